@@ -1,0 +1,53 @@
+import { type Fault, printable } from '../faults.ts';
+import type { Waiver } from '../schemas/gate.ts';
+import { matchesWildcard } from '../wildcard.ts';
+import type { Shortfall } from './compare.ts';
+
+function isDate(text: string): boolean {
+  return /^\d{4}-\d\d-\d\d$/.test(text) && new Date(text).toJSON()?.startsWith(text);
+}
+
+/** Faults in waivers that have the right shape. */
+export function waiverFaults(waivers: Waiver[]): Fault[] {
+  return waivers.flatMap(({ host, parameter, expires }, index) => [
+    ...(host || parameter ? [] : [{ path: [index], message: 'needs a host or a parameter' }]),
+    ...(!expires || isDate(expires)
+      ? []
+      : [{ path: [index, 'expires'], message: 'must be a date such as 2027-03-31' }]),
+  ]);
+}
+
+function label({ host, parameter, reason }: Waiver): string {
+  const subject = [host && `host ${host}`, parameter && `parameter ${parameter}`].filter(Boolean).join(' and ');
+  return printable(`${subject} (${reason})`);
+}
+
+export class Waivers {
+  private readonly expired: Waiver[];
+  private readonly current: Waiver[];
+  private readonly used = new Set<Waiver>();
+
+  /** `today` is a date such as 2027-03-31. A waiver holds through the day on which it expires. */
+  constructor(waivers: Waiver[], today: string) {
+    this.expired = waivers.filter(({ expires }) => expires && expires < today);
+    this.current = waivers.filter((waiver) => !this.expired.includes(waiver));
+  }
+
+  /** The waiver that covers a shortfall of a host. A waiver with both patterns needs both to fit. */
+  covering(certname: string, shortfall: Shortfall): Waiver | undefined {
+    const fitting = this.current.filter(
+      ({ host, parameter }) =>
+        (!host || matchesWildcard(host.toLowerCase(), certname)) &&
+        (!parameter || (shortfall.parameter !== undefined && matchesWildcard(parameter, shortfall.parameter))),
+    );
+    for (const waiver of fitting) this.used.add(waiver);
+    return fitting[0];
+  }
+
+  notes(): string[] {
+    return [
+      ...this.expired.map((waiver) => `the waiver for ${label(waiver)} expired on ${waiver.expires}`),
+      ...this.current.filter((waiver) => !this.used.has(waiver)).map((waiver) => `unused waiver: ${label(waiver)}`),
+    ];
+  }
+}

@@ -1,0 +1,13 @@
+const MIB = 1024 * 1024;
+
+export const LIMITS = {
+  nameLength: 255,
+  textLength: 2000,
+  /** Lists and maps inside one parameter. */
+  nesting: 32,
+  bodyBytes: MIB,
+  stackBodyBytes: 64 * MIB,
+  inventoryBytes: 64 * MIB,
+  /** Faults sent in one reply. The reply also says how many there are in all. */
+  listedFaults: 1000,
+} as const;

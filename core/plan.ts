@@ -1,0 +1,118 @@
+import { counted, type Fault } from './faults.ts';
+import { changedFields } from './fields.ts';
+import type { JsonObject } from './json.ts';
+import type { Node, Role, Status } from './model.ts';
+import { declaredEnvironment, isOverridden } from './placement.ts';
+import { type Reconciliation, rolesWithNewDefaults, type Step } from './reconcile.ts';
+import type { Change, FieldChange, Plan } from './schemas/stacks.ts';
+
+// A reconciliation as a reviewer wants to read it: by what Puppet will get.
+
+const MAX_NOTES = 50;
+
+export function actionOf({ before, after }: Step<unknown>): 'create' | 'update' | 'delete' {
+  if (!before) return 'create';
+  return after ? 'update' : 'delete';
+}
+
+function nodeAction(step: Step<Node>): 'create' | 'update' | 'delete' | 'adopt' {
+  return step.before && step.after && step.before.stack !== step.after.stack ? 'adopt' : actionOf(step);
+}
+
+function effective(node: Node | undefined, roles: Map<string, Role>): JsonObject | undefined {
+  if (!node) return undefined;
+  return {
+    role: node.role,
+    [isOverridden(node) ? 'returns_to' : 'environment']: declaredEnvironment(node),
+    params: { ...roles.get(node.role)?.default_params, ...node.params },
+    classes: node.classes,
+  };
+}
+
+function definitionChange(kind: string, step: Step<Status>): Change {
+  const withoutOwner = (record?: Status): JsonObject | undefined => record && { ...record, stack: null };
+  const fields = step.before
+    ? changedFields(step.before, step.after)
+    : changedFields(undefined, withoutOwner(step.after));
+  return { kind, name: step.after?.name ?? '', action: actionOf(step), fields };
+}
+
+function overrideNotes(nodes: Node[]): string[] {
+  const notes = nodes.filter(isOverridden).map((node) => {
+    const until = node.override_until ? ` until ${node.override_until}` : '';
+    const reason = node.override_reason ? ` (${node.override_reason})` : '';
+    return `${node.certname} stays in ${node.environment} by override${until}${reason}, and returns to ${node.previous_environment}`;
+  });
+  if (notes.length <= MAX_NOTES) return notes;
+  return [...notes.slice(0, MAX_NOTES), `and ${counted(notes.length - MAX_NOTES, 'more override')}`];
+}
+
+export interface PlanInput {
+  stack: string;
+  reconciliation: Reconciliation;
+  roles: Map<string, Role>;
+  /** Every node, of any stack, that has one of the roles whose defaults change. */
+  members: Node[];
+  warnings: Fault[];
+  listLimit: number;
+}
+
+export function describePlan({ stack, reconciliation, roles, members, warnings, listLimit }: PlanInput): Plan {
+  const newRoles = new Map(roles);
+  for (const { after } of reconciliation.roles) if (after) newRoles.set(after.name, after);
+  const effect = ({ before, after }: Step<Node>): FieldChange[] =>
+    changedFields(effective(before, roles), effective(after, newRoles));
+
+  const nodeChange = (step: Step<Node>): Change => {
+    const { before, after } = step;
+    const action = nodeAction(step);
+    const fields = action === 'delete' ? [] : effect(step);
+    if (action === 'adopt') fields.unshift({ field: 'stack', before: before?.stack ?? undefined, after: stack });
+    // A value that moves between the role and the node changes nothing for Puppet, but is still a write.
+    if (action === 'update' && fields.length === 0) {
+      fields.push(...changedFields(before, after).map((change) => ({ ...change, field: `own ${change.field}` })));
+    }
+    return { kind: 'node', name: (after ?? before)?.certname ?? '', action, fields };
+  };
+
+  const written = new Set(reconciliation.nodes.map(({ before, after }) => (after ?? before)?.certname));
+  const changedRoles = new Set(rolesWithNewDefaults(reconciliation));
+  const reached = members
+    .filter((node) => changedRoles.has(node.role) && !written.has(node.certname))
+    .map(
+      (node): Change => ({
+        kind: 'node',
+        name: node.certname,
+        action: 'reached',
+        fields: effect({ before: node, after: node }),
+      }),
+    )
+    .filter(({ fields }) => fields.length > 0);
+  const definitions = [
+    ...reconciliation.statuses.map((step) => definitionChange('environment', step)),
+    ...reconciliation.roles.map((step) => definitionChange('role', step)),
+  ];
+
+  const counts = { create: 0, update: 0, delete: 0, adopt: 0 };
+  for (const step of reconciliation.nodes) counts[nodeAction(step)]++;
+  // When the list is cut, what it keeps should be what can do harm.
+  const byRisk = (['delete', 'adopt', 'update', 'create'] as const).flatMap((action) =>
+    reconciliation.nodes.filter((step) => nodeAction(step) === action),
+  );
+  const changes = [...definitions, ...byRisk.slice(0, listLimit).map(nodeChange), ...reached].slice(0, listLimit);
+  const kept = [...reconciliation.unchanged, ...reconciliation.nodes.flatMap(({ after }) => after ?? [])];
+  return {
+    stack,
+    counts: {
+      ...counts,
+      reached: reached.length,
+      unchanged: reconciliation.unchanged.length,
+      definitions: definitions.length,
+    },
+    changes,
+    unlisted: definitions.length + byRisk.length + reached.length - changes.length,
+    notes: overrideNotes(kept),
+    warnings: warnings.filter(({ path }) => path[0] !== 'nodes' || written.has(String(path[1]))).slice(0, MAX_NOTES),
+    brake: reconciliation.brake,
+  };
+}

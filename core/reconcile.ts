@@ -1,0 +1,158 @@
+import { toClasses } from './classification.ts';
+import { counted, type Fault, quote } from './faults.ts';
+import { isEmpty, sameJson } from './json.ts';
+import type { Node, Role, Status } from './model.ts';
+import { afterApply, declaredEnvironment } from './placement.ts';
+import type { DesiredNode, DesiredRole, DesiredSet } from './schemas/stacks.ts';
+
+/** A record before and after. One side is missing when it is created or deleted. */
+export interface Step<Record> {
+  before?: Record;
+  after?: Record;
+}
+
+/** What the server holds. `nodes` has at least the stack's own nodes and those that it declares. */
+export interface Holdings {
+  statuses: Map<string, Status>;
+  roles: Map<string, Role>;
+  nodes: Map<string, Node>;
+}
+
+export interface Reconciliation {
+  statuses: Step<Status>[];
+  roles: Step<Role>[];
+  nodes: Step<Node>[];
+  unchanged: Node[];
+  /** Records that belong to another stack. */
+  conflicts: Fault[];
+  /** Set when the change is large enough to need an explicit go-ahead. */
+  brake?: string;
+}
+
+const BRAKE = { nodes: 10, share: 0.2 };
+
+/** Whether a listed role or environment is defined, not merely named. */
+export function defines({ description, default_params }: DesiredRole): boolean {
+  return Boolean(description) || !isEmpty(default_params ?? {});
+}
+
+/**
+ * Roles and environments are shared, so they are never deleted, and naming one changes nothing.
+ * The first stack to define one owns the definition. Otherwise two stacks would undo each other for ever.
+ */
+function reconcileDefinitions<Record extends Status>(
+  stack: string,
+  section: string,
+  listed: DesiredRole[],
+  used: Set<string>,
+  held: Map<string, Record>,
+  toRecord: (definition: DesiredRole, stack: string | null) => Record,
+  conflicts: Fault[],
+): Step<Record>[] {
+  const definitions = new Map(listed.map((definition) => [definition.name, definition]));
+  const owned = [...held.values()].filter((record) => record.stack === stack).map(({ name }) => name);
+  const target = (name: string, before?: Record): Record => {
+    const definition = definitions.get(name);
+    if (!definition || !defines(definition)) {
+      if (before && before.stack !== stack) return before;
+      // Listed bare by its owner, it is emptied. No longer listed, it is let go as it stands.
+      return before && !definition ? { ...before, stack: null } : toRecord({ name }, null);
+    }
+    const owner = before?.stack ?? stack;
+    const after = toRecord(definition, owner);
+    if (owner !== stack && !sameJson(before, after)) {
+      const advice = 'change it there, or list only its name here';
+      conflicts.push({ path: [section, name], message: `is defined differently by stack ${quote(owner)}; ${advice}` });
+    }
+    return after;
+  };
+  return [...new Set([...definitions.keys(), ...used, ...owned])]
+    .map((name) => ({ before: held.get(name), after: target(name, held.get(name)) }))
+    .filter(({ before, after }) => !sameJson(before, after));
+}
+
+function toNode(stack: string, declared: DesiredNode, before: Node | undefined): Node {
+  return {
+    certname: declared.certname,
+    role: declared.role,
+    params: declared.params ?? {},
+    classes: toClasses(declared.classes),
+    stack,
+    ...afterApply(before, declared.environment),
+  };
+}
+
+/** Why `steps` need an explicit go-ahead in `where`, which has `size` nodes before them. */
+export function brakeReason(where: string, size: number, steps: Step<Node>[]): string | undefined {
+  const deleted = steps.filter(({ after }) => !after).length;
+  const moved = steps.filter(
+    ({ before, after }) =>
+      before && after && (before.role !== after.role || declaredEnvironment(before) !== declaredEnvironment(after)),
+  ).length;
+  if (deleted > 0 && deleted === size && deleted === steps.length) {
+    return `this would empty ${where} by deleting ${counted(deleted, 'node')}`;
+  }
+  const affected = deleted + moved;
+  if (affected <= BRAKE.nodes || affected <= size * BRAKE.share) return undefined;
+  const share = Math.round((affected / size) * 100);
+  return (
+    `this would delete ${counted(deleted, 'node')} and change the role or environment of ${moved}: ` +
+    `${affected} of the ${size} nodes (${share}%) in ${where}`
+  );
+}
+
+/** What has to be written so that `stack` holds exactly `desired`. */
+export function reconcile(stack: string, desired: DesiredSet, held: Holdings): Reconciliation {
+  const conflicts: Fault[] = [];
+  const nodes: Step<Node>[] = [];
+  const unchanged: Node[] = [];
+  for (const declared of desired.nodes) {
+    const before = held.nodes.get(declared.certname);
+    if (before?.stack && before.stack !== stack && before.stack !== declared.take_from) {
+      const advice = `remove it here, or take it over with take_from: ${before.stack}`;
+      const message = `belongs to stack ${quote(before.stack)}; ${advice}`;
+      conflicts.push({ path: ['nodes', declared.certname], message });
+    }
+    const after = toNode(stack, declared, before);
+    if (sameJson(before, after)) unchanged.push(after);
+    else nodes.push({ before, after });
+  }
+  const certnames = new Set(desired.nodes.map(({ certname }) => certname));
+  for (const before of held.nodes.values()) {
+    if (before.stack === stack && !certnames.has(before.certname)) nodes.push({ before });
+  }
+
+  const toStatus = ({ name, description }: DesiredRole, owner: string | null): Status => ({
+    name,
+    description: description ?? '',
+    stack: owner,
+  });
+  const toRole = (definition: DesiredRole, owner: string | null): Role => ({
+    ...toStatus(definition, owner),
+    default_params: definition.default_params ?? {},
+  });
+  const used = (field: 'role' | 'environment'): Set<string> => new Set(desired.nodes.map((node) => node[field]));
+  return {
+    statuses: reconcileDefinitions(
+      stack,
+      'environments',
+      desired.environments ?? [],
+      used('environment'),
+      held.statuses,
+      toStatus,
+      conflicts,
+    ),
+    roles: reconcileDefinitions(stack, 'roles', desired.roles ?? [], used('role'), held.roles, toRole, conflicts),
+    nodes,
+    unchanged,
+    conflicts,
+    brake: brakeReason(`stack ${quote(stack)}`, unchanged.length + nodes.filter(({ before }) => before).length, nodes),
+  };
+}
+
+/** Roles whose defaults change, and so change what their nodes get. */
+export function rolesWithNewDefaults({ roles }: Reconciliation): string[] {
+  return roles.flatMap(({ before, after }) =>
+    before && after && !sameJson(before.default_params, after.default_params) ? [after.name] : [],
+  );
+}

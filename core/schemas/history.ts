@@ -1,0 +1,66 @@
+import { Type } from 'typebox';
+import { AnyJson, Nullable, OneOf, Text, Timestamp } from './parts.ts';
+import { Change } from './stacks.ts';
+
+const authorship = {
+  changeset: Type.Integer(),
+  at: Timestamp,
+  actor: Text('A token name, JWT subject or database role'),
+  stack: Nullable(Type.String()),
+  message: Nullable(Type.String()),
+  git_commit: Nullable(Type.String()),
+};
+
+export const Authorship = Type.Object(authorship);
+export type Authorship = Type.Static<typeof Authorship>;
+
+export const ChangesetView = Type.Object({ ...authorship, changes: Type.Integer() });
+export type ChangesetView = Type.Static<typeof ChangesetView>;
+
+export const HistoryEntry = Type.Object({ id: Type.Integer(), ...authorship, ...Change.properties });
+export type HistoryEntry = Type.Static<typeof HistoryEntry>;
+
+const Id = Type.Integer({ minimum: 1, maximum: Number.MAX_SAFE_INTEGER });
+
+export const Page = Type.Object({
+  before: Type.Optional(Type.Integer({ ...Id, description: 'Only entries with a lower number' })),
+  limit: Type.Optional(Type.Integer({ minimum: 1, maximum: 10_000, description: 'Default: 50' })),
+});
+export type Page = Type.Static<typeof Page>;
+
+export const HistoryFilter = Type.Object({
+  certname: Type.Optional(Text('Changes of this node, its enrollments and its signing decisions')),
+  role: Type.Optional(Text('Changes of this role')),
+  changeset: Type.Optional(Id),
+  ...Page.properties,
+});
+export type HistoryFilter = Type.Static<typeof HistoryFilter>;
+
+export const ChangesetParams = Type.Object({ id: Id });
+
+export const Revert = Type.Object({
+  reverts: Type.Integer(),
+  changes: Type.Array(Change),
+  changeset: Type.Optional(Type.Integer({ description: 'The new changeset. Absent from a preview' })),
+});
+export type Revert = Type.Static<typeof Revert>;
+
+const Layer = OneOf(['resolver', 'role', 'node', 'override']);
+
+export const Origin = Type.Object({
+  field: Type.String(),
+  value: AnyJson,
+  layer: Layer,
+  overrides: Type.Array(Type.Object({ layer: Layer, value: AnyJson })),
+  set_by: Type.Optional(Authorship),
+});
+export type Origin = Type.Static<typeof Origin>;
+
+export const Explanation = Type.Object({
+  certname: Type.String(),
+  role: Type.String(),
+  environment: Type.String(),
+  values: Type.Array(Origin),
+  hiera_files: Type.Array(Text('Where the control repo keeps data for the role, least specific first')),
+});
+export type Explanation = Type.Static<typeof Explanation>;

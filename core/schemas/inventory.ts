@@ -1,0 +1,25 @@
+import { Type } from 'typebox';
+import { MapOf, Nullable, Strict, Text, Unset } from './parts.ts';
+import { roleFields, statusFields } from './records.ts';
+import { declaredNodeFields } from './stacks.ts';
+
+/** A list of names, or a map from name to definition. */
+function Names<Definition extends Type.TSchema>(
+  definition: Definition,
+  description: string,
+): Type.TOptional<Type.TUnsafe<string[] | Record<string, Type.Static<Definition> | null> | null>> {
+  const forms = { type: ['array', 'object', 'null'], items: Type.String(), additionalProperties: Nullable(definition) };
+  return Type.Optional(Type.Unsafe({ ...forms, description }));
+}
+
+export const InventoryNode = Strict(declaredNodeFields);
+export type InventoryNode = Type.Static<typeof InventoryNode>;
+
+export const InventoryDocument = Strict({
+  $schema: Unset(Text('For editors')),
+  stack: Unset(Text('The stack, unless --stack names it')),
+  environments: Names(Strict(statusFields), 'When present, nodes may use no other environment'),
+  roles: Names(Strict(roleFields), 'When present, nodes may use no other role'),
+  nodes: Unset(MapOf(InventoryNode, 'By certname')),
+});
+export type InventoryDocument = Type.Static<typeof InventoryDocument>;

@@ -1,0 +1,83 @@
+import { Type } from 'typebox';
+import { Duration, MapOf, Nullable, Parameters, Strict, Text, Timestamp, Unset } from './parts.ts';
+
+export const statusFields = { description: Unset(Type.String()) };
+
+export const roleFields = {
+  ...statusFields,
+  default_params: Unset(Parameters('Top-scope variables of every node with this role, unless the node sets them')),
+};
+
+export const nodeFields = {
+  role: Text('The first class of the node'),
+  environment: Text('A Puppet environment. In `testing`, the agent chooses'),
+  params: Unset(Parameters('Top-scope variables')),
+  classes: Unset(
+    MapOf(Nullable(Parameters('Class parameters')), 'Further classes. Name the role here to give it class parameters'),
+  ),
+};
+
+/** A field of a reply that a client may send back. */
+const Ignored = Unset(Text('Ignored'));
+
+export const StatusBody = Strict({ name: Ignored, ...statusFields });
+export type StatusBody = Type.Static<typeof StatusBody>;
+
+export const RoleBody = Strict({ name: Ignored, ...roleFields });
+export type RoleBody = Type.Static<typeof RoleBody>;
+
+export const NodeBody = Strict({
+  ...nodeFields,
+  certname: Ignored,
+  previous_environment: Ignored,
+  stack: Ignored,
+  override_until: Ignored,
+  override_reason: Ignored,
+});
+export type NodeBody = Type.Static<typeof NodeBody>;
+
+export const MoveBody = Strict({
+  environment: nodeFields.environment,
+  for: Unset(Duration),
+  reason: Unset(Text('Why the node is overridden')),
+});
+export type MoveBody = Type.Static<typeof MoveBody>;
+
+export const StatusView = Type.Object({ name: Type.String(), description: Type.Optional(Type.String()) });
+export type StatusView = Type.Static<typeof StatusView>;
+
+export const RoleView = Type.Object({
+  ...StatusView.properties,
+  default_params: Type.Optional(Parameters('Left out when empty')),
+});
+export type RoleView = Type.Static<typeof RoleView>;
+
+export const NodeView = Type.Object({
+  certname: Type.String(),
+  role: Type.String(),
+  environment: Type.String(),
+  params: Type.Optional(Parameters('Left out when empty')),
+  previous_environment: Type.Optional(Text('Where the node returns to')),
+  classes: Type.Optional(MapOf(Parameters('Class parameters'))),
+  stack: Type.Optional(Text('The stack that owns the node')),
+  override_until: Type.Optional(Timestamp),
+  override_reason: Type.Optional(Type.String()),
+});
+export type NodeView = Type.Static<typeof NodeView>;
+
+export const NodeFilter = Type.Object(
+  {
+    role: Type.Optional(Text('Exactly this role')),
+    role_prefix: Type.Optional(Text('Roles that start with this text')),
+    environment: Type.Optional(Type.String()),
+    stack: Type.Optional(Type.String()),
+    name: Type.Optional(Text('Certnames that contain this text. With a *, a pattern for the whole certname')),
+    after: Type.Optional(Text('Only certnames after this one')),
+    limit: Type.Optional(Type.Integer({ minimum: 1, maximum: 10_000, description: 'Turns paging on' })),
+  },
+  { additionalProperties: false },
+);
+export type NodeFilter = Type.Static<typeof NodeFilter>;
+
+export const CertnameParams = Type.Object({ certname: Type.String() });
+export const NameParams = Type.Object({ name: Type.String() });

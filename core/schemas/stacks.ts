@@ -1,0 +1,92 @@
+import { Type } from 'typebox';
+import { AnyJson, FaultSchema, MapOf, OneOf, Parameters, Strict, Text, Unset } from './parts.ts';
+import { nodeFields, roleFields, statusFields } from './records.ts';
+
+export const declaredNodeFields = {
+  ...nodeFields,
+  take_from: Unset(Text('The stack from which this one may take the node over')),
+};
+
+export const DesiredNode = Strict({ certname: Type.String(), ...declaredNodeFields });
+export type DesiredNode = Type.Static<typeof DesiredNode>;
+
+export const DesiredRole = Strict({ name: Type.String(), ...roleFields });
+export type DesiredRole = Type.Static<typeof DesiredRole>;
+
+export const DesiredSet = Strict({
+  environments: Unset(Type.Array(Strict({ name: Type.String(), ...statusFields }))),
+  roles: Unset(Type.Array(DesiredRole)),
+  nodes: Type.Array(DesiredNode),
+});
+export type DesiredSet = Type.Static<typeof DesiredSet>;
+
+export const StackRequest = Strict({
+  ...DesiredSet.properties,
+  allow_mass_change: Unset(Type.Boolean({ description: 'Releases the brake' })),
+  basis: Unset(Text('Refuse the request unless this is still the basis of the stack')),
+  mark: Unset(Type.String({ maxLength: 100_000, description: 'Stored with the stack, and returned by later plans' })),
+  list_limit: Unset(Type.Integer({ minimum: 0, description: 'List at most this many changes. Counts stay complete' })),
+});
+export type StackRequest = Type.Static<typeof StackRequest>;
+
+export const FieldChange = Type.Object({
+  field: Text('Such as `role`, `params.rack` or `classes.ntp.servers`'),
+  before: Type.Optional(AnyJson),
+  after: Type.Optional(AnyJson),
+});
+export type FieldChange = Type.Static<typeof FieldChange>;
+
+export const Change = Type.Object({
+  kind: Type.String(),
+  name: Type.String(),
+  action: OneOf(['create', 'update', 'delete', 'adopt', 'reached', 'sign', 'refuse']),
+  fields: Type.Array(FieldChange),
+});
+export type Change = Type.Static<typeof Change>;
+
+export const Plan = Type.Object({
+  stack: Type.String(),
+  counts: Type.Object({
+    create: Type.Integer(),
+    update: Type.Integer(),
+    delete: Type.Integer(),
+    adopt: Type.Integer({ description: 'Nodes taken over by the stack' }),
+    reached: Type.Integer({ description: 'Other nodes, of any stack, that a changed role default reaches' }),
+    unchanged: Type.Integer(),
+    definitions: Type.Integer({ description: 'Roles and environments created or changed' }),
+  }),
+  changes: Type.Array(Change),
+  unlisted: Type.Integer({ description: 'Changes beyond `list_limit`' }),
+  notes: Type.Array(Text('Such as an override that stays in place')),
+  warnings: Type.Array(FaultSchema),
+  brake: Type.Optional(Text('Why this needs `allow_mass_change`')),
+  mark: Type.Optional(Text('The stored mark, while the server matches the desired set')),
+  changeset: Type.Optional(Type.Integer({ description: 'Set when the request changed something' })),
+});
+export type Plan = Type.Static<typeof Plan>;
+
+export const StackView = Type.Object({
+  name: Type.String(),
+  nodes: Type.Integer(),
+  basis: Text('A digest of what the stack owns. Overrides do not change it'),
+});
+export type StackView = Type.Static<typeof StackView>;
+
+export const Served = Type.Object({
+  role_defaults: MapOf(Parameters('Default parameters')),
+  nodes: Type.Array(
+    Type.Object({
+      certname: Type.String(),
+      classes: Type.Unsafe<[string, Type.Static<ReturnType<typeof Parameters>>][]>({ type: 'array', items: {} }),
+      environment: Text('For an overridden node, the environment it returns to'),
+      parameters: Parameters('Merged, without the distro resolver'),
+    }),
+  ),
+});
+export type Served = Type.Static<typeof Served>;
+
+export const Exported = Type.Object({
+  ...DesiredSet.properties,
+  stacks: Type.Array(Text('A stack that owns some of the nodes')),
+});
+export type Exported = Type.Static<typeof Exported>;

@@ -1,0 +1,52 @@
+import { Ajv, type ErrorObject } from 'ajv';
+import { type Fault, type Path, quote } from './faults.ts';
+import { didYouMean } from './names.ts';
+
+// Nothing is coerced, defaulted or dropped. Numbers that are not finite are left to rules.ts, which can say why.
+const ajv = new Ajv({ allErrors: true, verbose: true, strict: false, validateSchema: false, meta: false });
+
+const TYPE_WORDS: Record<string, string> = {
+  object: 'a map',
+  array: 'a list',
+  string: 'text',
+  integer: 'a whole number',
+  number: 'a number',
+  boolean: 'true or false',
+};
+
+function pathOf(pointer: string, root: unknown): Path {
+  let parent = root;
+  return pointer
+    .split('/')
+    .slice(1)
+    .map((step) => {
+      const key = step.replaceAll('~1', '/').replaceAll('~0', '~');
+      const inList = Array.isArray(parent);
+      parent = (parent as Record<string, unknown>)[key];
+      return inList ? Number(key) : key;
+    });
+}
+
+function typeMessage({ params, data }: ErrorObject): string {
+  const wanted: string[] = [params.type].flat();
+  const needsQuotes = wanted.includes('string') && (typeof data === 'number' || typeof data === 'boolean');
+  const words = wanted.flatMap((type) => TYPE_WORDS[type] ?? []).join(' or ');
+  return `must be ${words}${needsQuotes ? `; write it as ${quote(String(data))}` : ''}`;
+}
+
+function toFault(error: ErrorObject, root: unknown): Fault {
+  const path = pathOf(error.instancePath, root);
+  if (error.keyword === 'type') return { path, message: typeMessage(error) };
+  if (error.keyword === 'required') return { path: [...path, error.params.missingProperty], message: 'is required' };
+  if (error.keyword !== 'additionalProperties') return { path, message: error.message ?? 'is not valid' };
+  const field: string = error.params.additionalProperty;
+  const known = Object.keys(error.parentSchema?.properties ?? {});
+  const hint = didYouMean(field, known) || `; the fields are ${known.join(', ')}`;
+  return { path: [...path, field], message: `unknown field${hint}` };
+}
+
+/** Every way in which `value` departs from `schema`. Ajv compiles each schema once. */
+export function shapeFaults(schema: object, value: unknown): Fault[] {
+  const validate = ajv.compile(schema);
+  return validate(value) ? [] : (validate.errors ?? []).map((error) => toFault(error, value));
+}

@@ -1,0 +1,26 @@
+/** A name as one step of a URL path. `::` stays as it is, because the Go encapi does not decode it. */
+export function pathStep(name: string): string {
+  return encodeURIComponent(name.toWellFormed()).replaceAll('%3A', ':');
+}
+
+export function withoutTrailingSlash(url: string): string {
+  return url.replace(/\/+$/, '');
+}
+
+export function wirePath(certname: string): string {
+  return `/cblr/svc/op/puppet/hostname/${pathStep(certname)}`;
+}
+
+/** Cobbler's root, from any of the addresses by which people know it. */
+export function cobblerRoot(url: string): string {
+  return withoutTrailingSlash(url.replace(/\/(?:cobbler_api|cobbler_web|cblr)(?:\/.*)?$/, ''));
+}
+
+export function isHttpUrl(text: string): boolean {
+  return URL.canParse(text) && ['http:', 'https:'].includes(new URL(text).protocol);
+}
+
+/** A URL that is safe to print. */
+export function withoutCredentials(url: string): string {
+  return url.replace(/\/\/[^/]*@/, '//');
+}
