@@ -1,0 +1,69 @@
+import { createRemoteJWKSet, errors, type JWTVerifyGetKey, jwtVerify } from 'jose';
+import { EncapiError } from '../../core/faults.ts';
+import { withoutTrailingSlash } from '../../core/urls.ts';
+import type { Caller } from './permissions.ts';
+
+export interface OidcSettings {
+  issuer: string;
+  audience: string;
+  testingAudience: string;
+}
+
+const TIMEOUT_MS = 10_000;
+const RETRY_AFTER_MS = 15_000;
+/** How soon a token with an unknown key may cause another fetch. Short, so that a rotation locks nobody out. */
+const KEY_REFETCH_MS = 1000;
+
+async function discoverKeys(issuer: string): Promise<JWTVerifyGetKey> {
+  const url = `${withoutTrailingSlash(issuer)}/.well-known/openid-configuration`;
+  const response = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+  if (!response.ok) throw new Error(`discovery answered HTTP ${response.status}`);
+  const document = (await response.json()) as { issuer?: string; jwks_uri: string };
+  if (document.issuer !== issuer) throw new Error(`discovery names the issuer ${document.issuer}`);
+  return createRemoteJWKSet(new URL(document.jwks_uri), {
+    timeoutDuration: TIMEOUT_MS,
+    cooldownDuration: KEY_REFETCH_MS,
+  });
+}
+
+/** Whether jose is blaming the token, not the way to the issuer's keys. */
+function isTokenFault(error: unknown): boolean {
+  const issuerFaults = [errors.JOSEError.code, errors.JWKSTimeout.code, errors.JWKSInvalid.code];
+  return error instanceof errors.JOSEError && !issuerFaults.includes(error.code);
+}
+
+/** Verifies JWTs. Discovery waits for the first one, so that the server starts while the issuer is down. */
+export class OidcVerifier {
+  private readonly settings: OidcSettings;
+  private keys: Promise<JWTVerifyGetKey> | undefined;
+
+  constructor(settings: OidcSettings) {
+    this.settings = settings;
+  }
+
+  async verify(token: string): Promise<Caller | undefined> {
+    const { issuer, audience, testingAudience } = this.settings;
+    try {
+      const { payload } = await jwtVerify(token, await this.discover(), {
+        issuer,
+        audience: [audience, testingAudience],
+        requiredClaims: ['exp'],
+      });
+      const scope = [payload.aud].flat().includes(audience) ? 'full' : 'testing';
+      return { actor: payload.sub || issuer, via: 'jwt', scope };
+    } catch (cause) {
+      if (isTokenFault(cause)) return undefined;
+      throw new EncapiError('unavailable', 'token issuer unavailable', [], { cause });
+    }
+  }
+
+  private discover(): Promise<JWTVerifyGetKey> {
+    this.keys ??= discoverKeys(this.settings.issuer).catch((error) => {
+      setTimeout(() => {
+        this.keys = undefined;
+      }, RETRY_AFTER_MS).unref();
+      throw error;
+    });
+    return this.keys;
+  }
+}

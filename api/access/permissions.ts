@@ -1,0 +1,35 @@
+import type { Author } from '../store/transactions.ts';
+
+/** What a route asks of its caller. */
+export type Access = 'public' | 'read' | 'history' | 'plan' | 'testing' | 'report' | 'apply' | 'full';
+
+export interface Caller extends Pick<Author, 'actor' | 'via'> {
+  /** `read`, `testing`, `stack:NAME` or `full`. */
+  scope: string;
+}
+
+export const STACK_SCOPE = 'stack:';
+
+export const WHO_MAY: Record<Access, string> = {
+  public: 'anyone',
+  read: 'anyone; with ENCAPI_REQUIRE_READ_TOKEN, a read, stack or full token',
+  history: 'a read, stack or full token',
+  plan: 'a read or full token, or one for this stack',
+  testing: 'a testing or full token',
+  report: 'a stack or full token',
+  apply: 'a full token, or one for this stack',
+  full: 'a full token',
+};
+
+export function isWrite(access: Access): boolean {
+  return ['testing', 'report', 'apply', 'full'].includes(access);
+}
+
+/** `stack` is the one that the request names, if any. */
+export function permits({ scope }: Caller, access: Access, stack?: string): boolean {
+  if (scope === 'full' || access === 'public') return true;
+  if (scope === 'testing') return access === 'testing';
+  if (scope === 'read') return access === 'read' || access === 'history' || access === 'plan';
+  if (access === 'plan' || access === 'apply') return scope === STACK_SCOPE + stack;
+  return scope.startsWith(STACK_SCOPE) && (access === 'read' || access === 'history' || access === 'report');
+}

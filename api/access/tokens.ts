@@ -1,0 +1,55 @@
+import { sql } from 'kysely';
+import { parseDuration } from '../../core/duration.ts';
+import { EncapiError, Findings, notFound, quote, refusal } from '../../core/faults.ts';
+import { stackFault } from '../../core/names.ts';
+import type { NewToken, TokenBody, TokenView } from '../../core/schemas/access.ts';
+import { timeFromNow } from '../store/records.ts';
+import type { Db } from '../store/tables.ts';
+import { STACK_SCOPE } from './permissions.ts';
+import { hashSecret, newSecret } from './secrets.ts';
+
+export const TOKEN_PREFIX = 'encapi_';
+export const WRITE_TOKEN_ACTOR = 'write-token';
+
+const SHOWN = ['name', 'scope', 'created_at', 'expires_at', 'revoked_at'] as const;
+
+function scopeFault(scope: string): string | undefined {
+  if (scope.startsWith(STACK_SCOPE)) return stackFault(scope.slice(STACK_SCOPE.length));
+  return ['read', 'testing', 'full'].includes(scope)
+    ? undefined
+    : `${quote(scope)} is not read, testing, stack:NAME or full`;
+}
+
+export async function createToken(tx: Db, { name, scope, expires_in }: TokenBody): Promise<NewToken> {
+  const findings = new Findings();
+  if (!/^\w[\w.@-]{0,99}$/.test(name)) findings.error(['name'], 'use up to 100 letters, digits and . _ @ -');
+  if (name === WRITE_TOKEN_ACTOR || name === 'encapi') findings.error(['name'], 'the history uses this name itself');
+  findings.error(['scope'], scopeFault(scope));
+  if (findings.errors.length > 0) throw refusal('invalid', findings.errors);
+  const token = newSecret(TOKEN_PREFIX);
+  const expires_at = typeof expires_in === 'string' ? await timeFromNow(tx, parseDuration(expires_in)) : null;
+  const created = await tx
+    .insertInto('encapi_internal.tokens')
+    .values({ name, scope, secret_hash: hashSecret(token), expires_at })
+    .onConflict((conflict) => conflict.column('name').doNothing())
+    .returning(SHOWN)
+    .executeTakeFirst();
+  if (created) return { ...created, token };
+  throw new EncapiError(
+    'conflict',
+    `the token name ${quote(name)} is taken; names are never reused, since the history shows them`,
+  );
+}
+
+export function listTokens(db: Db): Promise<TokenView[]> {
+  return db.selectFrom('encapi_internal.tokens').select(SHOWN).orderBy('name').execute();
+}
+
+export function revokeToken(tx: Db, name: string): Promise<TokenView> {
+  return tx
+    .updateTable('encapi_internal.tokens')
+    .set({ revoked_at: sql`coalesce(revoked_at, now())` })
+    .where('name', '=', name)
+    .returning(SHOWN)
+    .executeTakeFirstOrThrow(notFound);
+}

@@ -1,0 +1,57 @@
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import type { TObject } from 'typebox';
+import { EncapiError, escapeCodeUnit, type Fault, formatFault } from '../../core/faults.ts';
+import { isJsonObject, type JsonObject } from '../../core/json.ts';
+import { HEADERS } from '../../core/model.ts';
+import { nearestName } from '../../core/names.ts';
+import { checkBody, parseBody } from '../request-body.ts';
+
+const WARNINGS_SENT = 10;
+
+/** In headers, because the Go clients take the body of a reply for their state. */
+export function sendWarnings(reply: FastifyReply, warnings: Fault[]): void {
+  if (warnings.length === 0) return;
+  const texts = warnings.slice(0, WARNINGS_SENT).map((warning) => JSON.stringify(formatFault(warning)));
+  const all = [reply.getHeader(HEADERS.warning) ?? [], texts].flat().join(', ');
+  reply.header(HEADERS.warning, all.replace(/[^ -~]/g, escapeCodeUnit));
+}
+
+/**
+ * Go matches field names in any case and passes over those it does not know. A PUT replaces the record,
+ * so passing over `parms` would clear the parameters: what looks like a slip stays in, to be refused.
+ */
+function asGoReadsIt(body: JsonObject, schema: TObject, reply: FastifyReply): JsonObject {
+  const known = Object.keys(schema.properties);
+  const entries = Object.entries(body).map(
+    ([key, value]) => [known.includes(key.toLowerCase()) ? key.toLowerCase() : key, value] as const,
+  );
+  const isForeign = (key: string): boolean =>
+    !known.includes(key) && !nearestName(key, known) && !/param|^env|^desc/i.test(key);
+  const foreign = entries.filter(([key]) => isForeign(key));
+  sendWarnings(
+    reply,
+    foreign.map(([key]) => ({ path: [key], message: 'unknown field, ignored' })),
+  );
+  return Object.fromEntries(entries.filter(([key]) => !isForeign(key)));
+}
+
+/** Turns the bytes of a body into a value of the route's schema. Nothing is coerced. */
+export async function readBody(request: FastifyRequest, reply: FastifyReply): Promise<void> {
+  const { config, schema: schemas } = request.routeOptions;
+  const schema = schemas?.body as TObject;
+  let body = parseBody(request.body as Buffer | undefined) ?? {};
+  if (config.goBody && isJsonObject(body)) {
+    const fields = asGoReadsIt(body, schema, reply);
+    const absent = (schema.required ?? []).filter((field: string) => (fields[field] ?? '') === '');
+    if (config.goBody.missing && absent.length > 0) {
+      throw new EncapiError(
+        'bad_request',
+        config.goBody.missing,
+        absent.map((field: string) => ({ path: [field], message: 'is required' })),
+      );
+    }
+    body = fields;
+  }
+  checkBody(schema, body);
+  request.body = body;
+}

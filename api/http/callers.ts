@@ -1,0 +1,28 @@
+import type { FastifyRequest } from 'fastify';
+import { EncapiError, Findings, refusal } from '../../core/faults.ts';
+import { HEADERS } from '../../core/model.ts';
+import { checkText } from '../../core/rules.ts';
+import type { Author } from '../store/transactions.ts';
+
+export function presentedToken({ headers }: FastifyRequest): string | undefined {
+  if (headers.authorization?.startsWith('Bearer ')) return headers.authorization.slice('Bearer '.length);
+  return typeof headers.token === 'string' ? headers.token : undefined;
+}
+
+function headerText(request: FastifyRequest, name: string): string | undefined {
+  const value = request.headers[name];
+  if (typeof value !== 'string') return undefined;
+  const findings = new Findings();
+  try {
+    checkText(decodeURIComponent(value), [name], findings);
+  } catch {
+    throw new EncapiError('bad_request', `the header ${name} must be percent-encoded`);
+  }
+  if (findings.errors.length > 0) throw refusal('bad_request', findings.errors);
+  return decodeURIComponent(value);
+}
+
+export function authorOf(request: FastifyRequest): Author {
+  const { actor, via } = request.caller ?? ({ actor: request.ip, via: 'anonymous' } as const);
+  return { actor, via, message: headerText(request, HEADERS.message), gitCommit: headerText(request, HEADERS.commit) };
+}

@@ -1,0 +1,35 @@
+import type { TypeBoxTypeProvider } from '@fastify/type-provider-typebox';
+import type {
+  FastifyBaseLogger,
+  FastifyInstance,
+  RawReplyDefaultExpression,
+  RawRequestDefaultExpression,
+  RawServerDefault,
+} from 'fastify';
+import type { Access, Caller } from '../access/permissions.ts';
+
+declare module 'fastify' {
+  interface FastifyContextConfig {
+    /** A route without it fails at start-up. */
+    access?: Access;
+    /** Too frequent to log. */
+    quiet?: boolean;
+    /** The handler gets the body as bytes. */
+    rawBody?: boolean;
+    /** A route of the Go encapi, which takes bodies as Go does. `missing` is its text for a required field left out. */
+    goBody?: { missing?: string };
+    /** The route also answers while the database is away. */
+    inMemory?: boolean;
+  }
+  interface FastifyRequest {
+    caller: Caller | undefined;
+  }
+}
+
+export type App = FastifyInstance<
+  RawServerDefault,
+  RawRequestDefaultExpression,
+  RawReplyDefaultExpression,
+  FastifyBaseLogger,
+  TypeBoxTypeProvider
+>;

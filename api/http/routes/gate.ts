@@ -1,0 +1,26 @@
+import { notFound } from '../../../core/faults.ts';
+import { GateReport, GateResult } from '../../../core/schemas/gate.ts';
+import type { Services } from '../../services.ts';
+import { latestGateResult, storeGateResult } from '../../store/gate-results.ts';
+import { authorOf } from '../callers.ts';
+import type { App } from '../route-config.ts';
+
+const schema = { tags: ['gate'], response: { 200: GateResult } };
+
+export function gateRoutes(app: App, { db }: Services): void {
+  app.post(
+    '/api/v1/gate-results',
+    { config: { access: 'report' }, schema: { ...schema, summary: 'Store the result of a gate', body: GateReport } },
+    (request) => storeGateResult(db, authorOf(request).actor, request.body),
+  );
+
+  app.get(
+    '/api/v1/gate-results/latest',
+    { config: { access: 'history' }, schema: { ...schema, summary: 'Get the latest result' } },
+    async () => {
+      const result = await latestGateResult(db);
+      if (!result) throw notFound();
+      return result;
+    },
+  );
+}

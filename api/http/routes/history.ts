@@ -1,0 +1,92 @@
+import { Type } from 'typebox';
+import {
+  ChangesetParams,
+  ChangesetView,
+  Explanation,
+  HistoryEntry,
+  HistoryFilter,
+  Page,
+  Revert,
+} from '../../../core/schemas/history.ts';
+import { Strict, Unset } from '../../../core/schemas/parts.ts';
+import { CertnameParams } from '../../../core/schemas/records.ts';
+import { permits } from '../../access/permissions.ts';
+import { explainNode, readHistory } from '../../history.ts';
+import { revertChangeset } from '../../revert.ts';
+import type { Services } from '../../services.ts';
+import { listChangesets } from '../../store/history.ts';
+import { authorOf, presentedToken } from '../callers.ts';
+import type { App } from '../route-config.ts';
+
+const tags = ['history'];
+
+export function historyRoutes(app: App, services: Services): void {
+  const { db, writer, authenticator } = services;
+  app.get(
+    '/api/v1/history',
+    {
+      config: { access: 'history' },
+      schema: {
+        tags,
+        summary: 'List changes, newest first',
+        querystring: HistoryFilter,
+        response: { 200: Type.Array(HistoryEntry) },
+      },
+    },
+    ({ query }) => readHistory(db, query),
+  );
+
+  app.get(
+    '/api/v1/changesets',
+    {
+      config: { access: 'history' },
+      schema: {
+        tags,
+        summary: 'List changesets, newest first',
+        querystring: Page,
+        response: { 200: Type.Array(ChangesetView) },
+      },
+    },
+    ({ query }) => listChangesets(db, query),
+  );
+
+  app.post(
+    '/api/v1/changesets/:id/revert',
+    {
+      config: { access: 'full' },
+      schema: {
+        tags,
+        summary: 'Undo a changeset with a new one',
+        params: ChangesetParams,
+        querystring: Strict({}),
+        body: Strict({ dry_run: Unset(Type.Boolean()), allow_mass_change: Unset(Type.Boolean()) }),
+        response: { 200: Revert },
+      },
+    },
+    (request) => {
+      const { params, body } = request;
+      const author = authorOf(request);
+      const message = [`Revert changeset ${params.id}`, author.message].filter(Boolean).join(': ');
+      const options = { preview: body.dry_run === true, allowMassChange: body.allow_mass_change === true };
+      return writer.transaction({ ...author, message }, (tx) => revertChangeset(tx, params.id, options));
+    },
+  );
+
+  app.get(
+    '/api/v1/nodes/:certname/explain',
+    {
+      config: { access: 'read' },
+      schema: {
+        tags,
+        summary: 'Say where each value of a node comes from',
+        description: '`set_by` is history, so it is only there for a token that may read history.',
+        params: CertnameParams,
+        response: { 200: Explanation },
+      },
+    },
+    async (request) => {
+      const caller = request.caller ?? (await authenticator.recognize(presentedToken(request), request.ip));
+      return explainNode(services, request.params.certname, caller !== undefined && permits(caller, 'history'));
+    },
+  );
+}

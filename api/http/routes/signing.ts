@@ -1,0 +1,65 @@
+import { Type } from 'typebox';
+import { EncapiError, refusal } from '../../../core/faults.ts';
+import { certnameFault } from '../../../core/names.ts';
+import { EnrollBody, Enrollment } from '../../../core/schemas/access.ts';
+import { CertnameParams } from '../../../core/schemas/records.ts';
+import { Strikes } from '../../access/strikes.ts';
+import type { Services } from '../../services.ts';
+import { decideSigning, enroll, objectionTo } from '../../signing/enrollments.ts';
+import { authorOf } from '../callers.ts';
+import type { App } from '../route-config.ts';
+
+const ofOneNode = { tags: ['signing'], params: CertnameParams };
+const CSR_BYTES = 32 * 1024;
+const RECORDED_REFUSALS_A_MINUTE = 60;
+
+export function signingRoutes(app: App, { db, writer }: Services): void {
+  app.post(
+    '/api/v1/nodes/:certname/enrollment',
+    {
+      config: { access: 'full' },
+      schema: {
+        ...ofOneNode,
+        summary: 'Issue a one-time secret for signing',
+        body: EnrollBody,
+        response: { 200: Enrollment },
+      },
+    },
+    (request) =>
+      writer.transaction(authorOf(request), (tx) => enroll(tx, request.params.certname, request.body.ttl ?? '30m')),
+  );
+
+  const refusals = new Strikes(RECORDED_REFUSALS_A_MINUTE);
+  app.post(
+    '/api/v1/nodes/:certname/autosign',
+    {
+      // The secret in the CSR is the credential.
+      config: { access: 'read', rawBody: true },
+      bodyLimit: CSR_BYTES,
+      schema: {
+        ...ofOneNode,
+        summary: 'Decide whether a CSR may be signed',
+        description: 'Answers `sign <certname>` and uses up the secret, or 403 with the reason.',
+        consumes: ['text/plain'],
+        body: Type.String({ description: 'The CSR, as PEM' }),
+        response: { 200: { description: 'Sign it', content: { 'text/plain': { schema: Type.String() } } } },
+      },
+    },
+    async (request, reply) => {
+      const { certname } = request.params;
+      const fault = certnameFault(certname);
+      if (fault) throw refusal('invalid', [{ path: ['certname'], message: fault }]);
+      // Few servers ever see a CSR, and the ASN.1 library is large.
+      const { readSigningRequest } = await import('../../signing/csr.ts');
+      const csr = await readSigningRequest(String(request.body));
+      // A flood of bad requests must neither fill the history nor hold up a good one from the same CA.
+      if (refusals.exhausted(request.ip) && (await objectionTo(db, certname, csr))) {
+        throw new EncapiError('rate_limited', 'too many refused requests; this one is refused too, and not recorded');
+      }
+      const objection = await writer.transaction(authorOf(request), (tx) => decideSigning(tx, certname, csr));
+      if (!objection) return reply.type('text/plain').send(`sign ${certname}\n`);
+      refusals.add(request.ip);
+      throw new EncapiError('forbidden', objection);
+    },
+  );
+}

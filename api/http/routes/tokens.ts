@@ -1,0 +1,30 @@
+import { Type } from 'typebox';
+import { NewToken, TokenBody, TokenView } from '../../../core/schemas/access.ts';
+import { NameParams } from '../../../core/schemas/records.ts';
+import { createToken, listTokens, revokeToken } from '../../access/tokens.ts';
+import type { Services } from '../../services.ts';
+import { authorOf } from '../callers.ts';
+import type { App } from '../route-config.ts';
+
+const tags = ['tokens'];
+const config = { access: 'full' } as const;
+
+export function tokenRoutes(app: App, { db, writer }: Services): void {
+  app.post(
+    '/api/v1/tokens',
+    { config, schema: { tags, summary: 'Create a named token', body: TokenBody, response: { 200: NewToken } } },
+    (request) => writer.transaction(authorOf(request), (tx) => createToken(tx, request.body)),
+  );
+
+  app.get(
+    '/api/v1/tokens',
+    { config, schema: { tags, summary: 'List named tokens', response: { 200: Type.Array(TokenView) } } },
+    () => listTokens(db),
+  );
+
+  app.delete(
+    '/api/v1/tokens/:name',
+    { config, schema: { tags, summary: 'Revoke a named token', params: NameParams, response: { 200: TokenView } } },
+    (request) => writer.transaction(authorOf(request), (tx) => revokeToken(tx, request.params.name)),
+  );
+}

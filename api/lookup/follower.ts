@@ -1,0 +1,153 @@
+import type { FastifyBaseLogger } from 'fastify';
+import { messageOf } from '../../core/faults.ts';
+import { connect } from '../store/connection.ts';
+import { databaseUnavailable } from '../store/failures.ts';
+import {
+  changesetsSince,
+  kindsChangedIn,
+  listenForChanges,
+  nodePages,
+  type Position,
+  readHead,
+  readLiveTokens,
+  readRoleDefaults,
+} from '../store/feed.ts';
+import type { Db } from '../store/tables.ts';
+import { snapshot } from '../store/transactions.ts';
+import { Estate, Update } from './estate.ts';
+
+/** Notices only make it quicker. The poll is what guarantees that a replica converges. */
+export const POLL_MS = 400;
+const SILENCE_MS = 5000;
+const CONFIRM_DEADLINE_MS = 3000;
+const RETRY_GAP_MS = 100;
+/** A replica unheard from the database for this long says so, even before a query has failed. */
+const FRESH_MS = 2000;
+
+function samePosition(a: Position, b: Position | undefined): boolean {
+  return a.revision === b?.revision && a.nonce === b.nonce && a.triggers === b.triggers;
+}
+
+async function loadUpdate(tx: Db, held: Position | undefined): Promise<Update> {
+  const head = await readHead(tx);
+  const changesets = held?.triggers === head.triggers ? await changesetsSince(tx, held) : undefined;
+  const kinds = changesets ? await kindsChangedIn(tx, changesets) : ['node', 'role', 'token'];
+  const update = new Update(head, changesets === undefined);
+  if (kinds.includes('role')) update.roles = await readRoleDefaults(tx);
+  if (kinds.includes('token')) update.tokens = await readLiveTokens(tx);
+  if (kinds.includes('node')) {
+    for await (const page of nodePages(tx, changesets)) for (const row of page) update.add(row);
+  }
+  return update;
+}
+
+/** Keeps an `Estate` equal to the database, over one connection of its own. */
+export class Follower {
+  readonly estate = new Estate();
+  private readonly url: string;
+  private readonly log: FastifyBaseLogger;
+  private db: Db | undefined;
+  private confirmedAt = 0;
+  private failure: { cause: unknown; at: number } | undefined;
+  private running: Promise<void> | undefined;
+  private queued: Promise<void> | undefined;
+  private stopped = false;
+
+  constructor(url: string, log: FastifyBaseLogger) {
+    this.url = url;
+    this.log = log;
+  }
+
+  get loaded(): boolean {
+    return this.estate.position !== undefined;
+  }
+
+  get failing(): boolean {
+    return this.failure !== undefined;
+  }
+
+  /** Milliseconds since the estate was last known to be current. */
+  age(): number {
+    return performance.now() - this.confirmedAt;
+  }
+
+  /** The age, if the estate may be out of date. */
+  staleness(): number | undefined {
+    const age = this.age();
+    return this.failure || age > FRESH_MS ? age : undefined;
+  }
+
+  /**
+   * Resolves once the estate holds everything committed before the call. All callers that arrive during
+   * one pass share the next, so a flood of them costs the database one query at a time.
+   */
+  sync(): Promise<void> {
+    if (!this.running) {
+      this.running = this.pass().finally(() => {
+        this.running = undefined;
+      });
+      return this.running;
+    }
+    const again = (): Promise<void> => {
+      this.queued = undefined;
+      return this.sync();
+    };
+    this.queued ??= this.running.then(again, again);
+    return this.queued;
+  }
+
+  /** `sync` for a request that is waiting: it fails soon rather than late. */
+  confirm(): Promise<void> {
+    if (this.failure && performance.now() - this.failure.at < RETRY_GAP_MS) {
+      return Promise.reject(databaseUnavailable(this.failure.cause));
+    }
+    return new Promise((resolve, reject) => {
+      const deadline = setTimeout(() => reject(databaseUnavailable('no answer in time')), CONFIRM_DEADLINE_MS);
+      this.sync()
+        .then(resolve, reject)
+        .finally(() => clearTimeout(deadline));
+    });
+  }
+
+  /** `sync` for callers that have nobody to tell. The pass has logged the failure. */
+  readonly catchUp = (): Promise<void> => this.sync().catch(() => {});
+
+  async stop(): Promise<void> {
+    this.stopped = true;
+    await this.running?.catch(() => {});
+    await this.db?.destroy();
+  }
+
+  private async pass(): Promise<void> {
+    if (this.stopped) throw databaseUnavailable('shutting down');
+    const startedAt = performance.now();
+    try {
+      const db = this.db ?? (await this.open());
+      const held = this.estate.position;
+      if (!samePosition(await readHead(db), held)) {
+        const update = await snapshot(db, (tx) => loadUpdate(tx, held));
+        this.estate.apply(update);
+        if (update.whole)
+          this.log.info({ nodes: update.nodes.size, revision: update.position.revision }, 'estate loaded');
+      }
+    } catch (cause) {
+      if (!this.failure) this.log.warn({ reason: messageOf(cause) }, 'cannot follow the database');
+      this.failure = { cause, at: performance.now() };
+      // The next pass connects anew, and so finds the new primary and listens again.
+      void this.db?.destroy();
+      this.db = undefined;
+      throw databaseUnavailable(cause);
+    }
+    if (this.failure) this.log.info('following the database again');
+    this.failure = undefined;
+    this.confirmedAt = startedAt;
+  }
+
+  private async open(): Promise<Db> {
+    this.db = connect(this.url, { size: 1, silenceMs: SILENCE_MS, onNotice: this.catchUp });
+    await readHead(this.db);
+    // Some poolers refuse LISTEN. The poll covers for it.
+    await listenForChanges(this.db).catch((error) => this.log.warn({ reason: messageOf(error) }, 'cannot LISTEN'));
+    return this.db;
+  }
+}

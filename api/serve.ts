@@ -1,0 +1,48 @@
+import { once } from 'node:events';
+import { pino } from 'pino';
+import { type PrivateDatabase, startPrivateDatabase } from './postgres/private-database.ts';
+import { type Server, startServer } from './server.ts';
+import { type Environment, namesDatabase, readSettings } from './settings.ts';
+
+/** Below the 30 seconds after which Kubernetes kills a pod. */
+const SHUTDOWN_DEADLINE_MS = 20_000;
+
+function shellWord(text: string): string {
+  return /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+}
+
+function welcome({ url }: Server, { folder, env, psql, tokenFile }: PrivateDatabase): string {
+  return [
+    '',
+    `encapi is running on a private Postgres in ${folder}`,
+    '',
+    `  API       export ENCAPI_URL=${url}`,
+    ...(tokenFile ? [`  Writes    export ENCAPI_WRITE_TOKEN=$(cat ${shellWord(tokenFile)})`] : []),
+    `  Database  ${shellWord(psql)} ${shellWord(env.DATABASE_URL ?? '')}`,
+    `  Console   ${url}/ui`,
+    `  Routes    ${url}/docs`,
+    '\n',
+  ].join('\n');
+}
+
+/** `encapi serve`: runs until a signal asks it to stop. Logs go to stdout, and words for a person to stderr. */
+export async function serve(env: Environment): Promise<void> {
+  const log = pino({ level: readSettings(env).logLevel });
+  const stopping = new AbortController();
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stopping.abort());
+  const asked = once(stopping.signal, 'abort');
+  const database = namesDatabase(env) ? undefined : await startPrivateDatabase(env);
+  try {
+    const server = await startServer(readSettings({ ...env, ...database?.env }), log);
+    if (database) process.stderr.write(welcome(server, database));
+    try {
+      await Promise.race([asked, server.loaded.then(() => asked)]);
+    } finally {
+      log.info('shutting down');
+      setTimeout(() => process.exit(1), SHUTDOWN_DEADLINE_MS).unref();
+      await server.stop();
+    }
+  } finally {
+    await database?.stop();
+  }
+}

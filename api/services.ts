@@ -1,0 +1,42 @@
+import type { FastifyBaseLogger } from 'fastify';
+import { Authenticator } from './access/authenticator.ts';
+import { Applier } from './apply/applier.ts';
+import { Classifier } from './lookup/classifier.ts';
+import { Follower } from './lookup/follower.ts';
+import { Recorder } from './lookup/recorder.ts';
+import { Metrics } from './metrics.ts';
+import type { Settings } from './settings.ts';
+import { connect } from './store/connection.ts';
+import type { Db } from './store/tables.ts';
+import { LOCK_WAIT_MS } from './store/transactions.ts';
+import { Writer } from './writer.ts';
+
+export interface Services {
+  settings: Settings;
+  db: Db;
+  follower: Follower;
+  recorder: Recorder;
+  classifier: Classifier;
+  writer: Writer;
+  applier: Applier;
+  authenticator: Authenticator;
+  metrics: Metrics;
+}
+
+/** Connects to nothing yet. */
+export function createServices(settings: Settings, log: FastifyBaseLogger): Services {
+  const db = connect(settings.databaseUrl, { size: 8, silenceMs: LOCK_WAIT_MS + 5000 });
+  const follower = new Follower(settings.databaseUrl, log);
+  const recorder = new Recorder(db);
+  return {
+    settings,
+    db,
+    follower,
+    recorder,
+    classifier: new Classifier(follower, recorder, settings),
+    writer: new Writer(db, follower),
+    applier: new Applier(settings.databaseUrl),
+    authenticator: new Authenticator(settings, follower),
+    metrics: new Metrics(follower, db),
+  };
+}

@@ -1,0 +1,128 @@
+import { parseDuration } from '../core/duration.ts';
+import { messageOf, quote } from '../core/faults.ts';
+import { isHttpUrl } from '../core/urls.ts';
+import type { OidcSettings } from './access/oidc.ts';
+
+/** Each variable with its default and its meaning. docs/reference.md is generated from this. */
+export const SERVER_VARIABLES = {
+  DATABASE_URL: [
+    '',
+    'A `postgres://` URL. It wins over the `DB*` variables. With none of them set, a private cluster runs',
+  ],
+  DBHOST: ['localhost', 'Postgres host, or the folder of its socket'],
+  DBPORT: ['5432', 'Postgres port'],
+  DBUSER: ['encapi', 'Postgres role'],
+  DBPASS: ['encapi', 'Its password'],
+  DBNAME: ['encapi', 'Postgres database'],
+  DBSSL: ['disable', '`disable`, `require`, `verify-ca` or `verify-full`. `prefer` and `allow` act as `require`'],
+  LISTEN_ADDR: [':8000', '`host:port`. With a private cluster the default is `127.0.0.1:8000`'],
+  ENCAPI_WRITE_TOKEN: ['', 'The static token, with full scope'],
+  ENCAPI_REQUIRE_READ_TOKEN: ['false', 'Lookups and all other reads need a token'],
+  ENCAPI_OIDC_ISSUER: ['', 'Accept JWTs from this issuer'],
+  ENCAPI_OIDC_AUDIENCE: ['encapi', 'The audience that gives full scope'],
+  ENCAPI_OIDC_TESTING_AUDIENCE: ['encapi-testing', 'The audience that gives testing scope'],
+  ENCAPI_DISTRO_API_URL: ['', 'Every lookup gets the lowest layer of its parameters from `<url>/<certname>`'],
+  ENCAPI_FALLBACK_URL: ['', 'A Cobbler that answers for nodes that encapi does not know'],
+  ENCAPI_MAX_STALE: ['24h', 'How long known nodes are served without the database. `0` turns that off'],
+  ENCAPI_TRUST_PROXY: ['', 'Addresses or ranges, separated by commas, whose `X-Forwarded-*` headers are believed'],
+  ENCAPI_LOG_LEVEL: ['info', '`debug`, `info`, `warn`, `error` or `silent`'],
+  ENCAPI_DATA_DIR: [
+    '',
+    'The private cluster and its token. Default: `~/.local/state/encapi`; for root, `/var/lib/encapi`',
+  ],
+  ENCAPI_PG_BIN: ['', 'The folder of `initdb` and `pg_ctl`, if they are not on PATH or in a usual place'],
+} as const satisfies Record<string, [string, string]>;
+
+type Variable = keyof typeof SERVER_VARIABLES;
+export type Environment = Record<string, string | undefined>;
+
+export interface Settings {
+  databaseUrl: string;
+  /** No host means every address, IPv4 and IPv6. */
+  listen: { host: string | undefined; port: number };
+  writeToken: string | undefined;
+  requireReadToken: boolean;
+  oidc: OidcSettings | undefined;
+  distroApiUrl: string | undefined;
+  fallbackUrl: string | undefined;
+  maxStaleMs: number;
+  trustProxy: string | false;
+  logLevel: string;
+}
+
+const DATABASE_VARIABLES = ['DATABASE_URL', 'DBHOST', 'DBPORT', 'DBUSER', 'DBPASS', 'DBNAME', 'DBSSL'] as const;
+
+export function namesDatabase(env: Environment): boolean {
+  return DATABASE_VARIABLES.some((name) => env[name]);
+}
+
+function oneOf(...words: string[]): (text: string) => string {
+  return (text) => {
+    if (words.includes(text.toLowerCase())) return text.toLowerCase();
+    throw new Error(`${quote(text)} is not one of ${words.join(', ')}`);
+  };
+}
+
+function port(text: string): number {
+  if (/^\d{1,5}$/.test(text) && Number(text) <= 65_535) return Number(text);
+  throw new Error(`${quote(text)} is not a port`);
+}
+
+function listenAddress(text: string): Settings['listen'] {
+  const [, bracketed, host, digits] = text.match(/^(?:\[(.+)\]|([^:]*)):(\d+)$/) ?? [];
+  if (!digits) throw new Error(`${quote(text)} is not host:port, such as :8000, 127.0.0.1:8000 or [::1]:8000`);
+  return { host: bracketed ?? (host || undefined), port: port(digits) };
+}
+
+function httpUrl(text: string): string | undefined {
+  if (text === '' || isHttpUrl(text)) return text || undefined;
+  throw new Error('must start with http:// or https://');
+}
+
+function postgresUrl(text: string): string {
+  if (text !== '' && !/^postgres(?:ql)?:\/\//.test(text)) throw new Error('must start with postgres://');
+  return text;
+}
+
+/** An empty variable counts as unset. Throws one error that names every bad one. */
+export function readSettings(env: Environment): Settings {
+  const faults: string[] = [];
+  const text = (name: Variable): string => env[name] || SERVER_VARIABLES[name][0];
+  const read = <Value>(name: Variable, parse: (text: string) => Value): Value => {
+    try {
+      return parse(text(name));
+    } catch (error) {
+      faults.push(`${name}: ${messageOf(error)}`);
+      return parse(SERVER_VARIABLES[name][0]);
+    }
+  };
+  const fromParts = (): string => {
+    const [user, password, name] = [text('DBUSER'), text('DBPASS'), text('DBNAME')].map(encodeURIComponent);
+    const sslmode = read('DBSSL', oneOf('disable', 'allow', 'prefer', 'require', 'verify-ca', 'verify-full'));
+    const query = new URLSearchParams({
+      host: text('DBHOST'),
+      port: String(read('DBPORT', port)),
+      sslmode: sslmode === 'allow' ? 'require' : sslmode,
+    });
+    return `postgres://${user}:${password}@localhost/${name}?${query}`;
+  };
+  const url = read('DATABASE_URL', postgresUrl) || fromParts();
+  const issuer = read('ENCAPI_OIDC_ISSUER', httpUrl);
+  const settings: Settings = {
+    // Without this, pg reads every sslmode but `disable` as verify-full, unlike psql and the Go encapi.
+    databaseUrl: /[?&]sslmode=/.test(url) ? `${url}&uselibpqcompat=true` : url,
+    listen: read('LISTEN_ADDR', listenAddress),
+    writeToken: text('ENCAPI_WRITE_TOKEN') || undefined,
+    requireReadToken: ['true', '1'].includes(read('ENCAPI_REQUIRE_READ_TOKEN', oneOf('true', 'false', '1', '0'))),
+    oidc: issuer
+      ? { issuer, audience: text('ENCAPI_OIDC_AUDIENCE'), testingAudience: text('ENCAPI_OIDC_TESTING_AUDIENCE') }
+      : undefined,
+    distroApiUrl: read('ENCAPI_DISTRO_API_URL', httpUrl),
+    fallbackUrl: read('ENCAPI_FALLBACK_URL', httpUrl),
+    maxStaleMs: read('ENCAPI_MAX_STALE', (duration) => (duration === '0' ? 0 : parseDuration(duration))),
+    trustProxy: text('ENCAPI_TRUST_PROXY') || false,
+    logLevel: read('ENCAPI_LOG_LEVEL', oneOf('debug', 'info', 'warn', 'error', 'silent')),
+  };
+  if (faults.length > 0) throw new Error(faults.join('\n'));
+  return settings;
+}

@@ -1,0 +1,68 @@
+import { sql } from 'kysely';
+import { parseDuration } from '../../core/duration.ts';
+import { notFound, quote } from '../../core/faults.ts';
+import type { Enrollment } from '../../core/schemas/access.ts';
+import { hashSecret, newSecret, sameHash } from '../access/secrets.ts';
+import { recordSigningDecision } from '../store/history.ts';
+import { findRecord, timeFromNow } from '../store/records.ts';
+import type { Db } from '../store/tables.ts';
+import type { SigningRequest } from './csr.ts';
+
+/** Issues a secret for one signing, in place of any earlier one. */
+export async function enroll(tx: Db, certname: string, ttl: string): Promise<Enrollment> {
+  if (!(await findRecord(tx, 'nodes', certname))) throw notFound();
+  const secret = newSecret('enroll_');
+  const fresh = {
+    secret_hash: hashSecret(secret),
+    expires_at: await timeFromNow(tx, parseDuration(ttl)),
+    used_at: null,
+  };
+  await tx
+    .insertInto('encapi_internal.enrollments')
+    .values({ certname, ...fresh })
+    .onConflict((conflict) => conflict.column('certname').doUpdateSet(fresh))
+    .execute();
+  return { certname, secret, expires_at: fresh.expires_at };
+}
+
+/** Why the request must stay unsigned, or nothing if it may be signed. */
+export async function objectionTo(
+  db: Db,
+  certname: string,
+  csr: SigningRequest | undefined,
+): Promise<string | undefined> {
+  if (!csr) return 'the request is not a validly signed CSR';
+  if (csr.commonNames.length !== 1 || csr.commonNames[0] !== certname) {
+    return `the CSR is for ${quote(csr.commonNames.join(', '))}`;
+  }
+  if (csr.extras.length > 0) return `the CSR asks for more than an agent certificate: ${quote(csr.extras.join(', '))}`;
+  if (!(await findRecord(db, 'nodes', certname))) return 'the node is unknown';
+  if (!csr.secret) return 'the CSR holds no secret';
+  const enrollment = await db
+    .selectFrom('encapi_internal.enrollments')
+    .select(['secret_hash', 'used_at', sql<boolean>`expires_at <= clock_timestamp()`.as('expired')])
+    .where('certname', '=', certname)
+    .executeTakeFirst();
+  if (!enrollment) return 'the node is not enrolled';
+  if (!sameHash(enrollment.secret_hash, hashSecret(csr.secret))) return 'the secret is wrong';
+  if (enrollment.used_at) return 'the secret has been used';
+  return enrollment.expired ? 'the secret has expired' : undefined;
+}
+
+/** Decides, uses up the secret and records the decision, all in the one transaction. Returns the objection. */
+export async function decideSigning(
+  tx: Db,
+  certname: string,
+  csr: SigningRequest | undefined,
+): Promise<string | undefined> {
+  const reason = await objectionTo(tx, certname, csr);
+  if (!reason) {
+    await tx
+      .updateTable('encapi_internal.enrollments')
+      .set({ used_at: sql`now()` })
+      .where('certname', '=', certname)
+      .execute();
+  }
+  await recordSigningDecision(tx, certname, reason ? 'refuse' : 'sign', { reason: reason ?? 'the secret is valid' });
+  return reason;
+}

@@ -1,0 +1,107 @@
+import { sql } from 'kysely';
+import type { JsonObject } from '../../core/json.ts';
+import type { Db } from './tables.ts';
+
+// The queries by which a replica follows the database.
+
+/** A place in the database's history. */
+export interface Position {
+  revision: number;
+  nonce: string | null;
+  /** Changes whenever the history triggers are made anew or switched off and on, as a restore does. */
+  triggers: string;
+}
+
+export interface FeedNode {
+  certname: string;
+  /** Null when the node is gone. */
+  role: string | null;
+  environment: string;
+  declared_environment: string;
+  stack: string | null;
+  /** `[params, classes]` as JSON text, which takes far less memory than the objects. */
+  values: string;
+}
+
+export interface FeedToken {
+  name: string;
+  secret_hash: string;
+  scope: string;
+  expires_at: string | null;
+}
+
+const FOLLOWED_TRIGGERS = 12;
+const PAGE_ROWS = 500;
+
+export async function readHead(db: Db): Promise<Position> {
+  const { rows } = await sql<Position & { trigger_count: number; standby: boolean }>`
+    select coalesce(head.revision, 0) as revision, head.nonce, guards.*, pg_is_in_recovery() as standby
+    from (
+      select count(*) as trigger_count, string_agg(oid || ':' || xmin, ',' order by oid) as triggers from pg_trigger
+      where tgrelid in ('nodes'::regclass, 'roles'::regclass, 'statuses'::regclass)
+        and starts_with(tgname, 'encapi_') and tgenabled <> 'D'
+    ) as guards
+    left join (
+      select revision, nonce from encapi_internal.changesets where revision is not null order by revision desc limit 1
+    ) as head on true`.execute(db);
+  const [head] = rows;
+  if (head?.standby) throw new Error('the database is a standby, which may lag; point encapi at the primary');
+  // A restore adds the triggers last, so until then the tables may be half filled.
+  if (!head || head.trigger_count < FOLLOWED_TRIGGERS) {
+    throw new Error('the history triggers are missing or disabled; is a restore under way?');
+  }
+  return { revision: head.revision, nonce: head.nonce, triggers: head.triggers };
+}
+
+/** The changesets after `position`, or nothing if the history no longer passes through it. */
+export async function changesetsSince(db: Db, position: Position): Promise<number[] | undefined> {
+  const rows = await db
+    .selectFrom('encapi_internal.changesets')
+    .select(['id', 'nonce'])
+    .where('revision', '>=', position.revision)
+    .orderBy('revision')
+    .execute();
+  if (position.nonce !== null && rows.shift()?.nonce !== position.nonce) return undefined;
+  return rows.map(({ id }) => id);
+}
+
+export async function kindsChangedIn(db: Db, changesets: number[]): Promise<string[]> {
+  const { rows } = await sql<{ kind: string }>`
+    select distinct kind from encapi_internal.changes where changeset = any(${changesets})`.execute(db);
+  return rows.map(({ kind }) => kind);
+}
+
+/** The nodes that `changesets` touched, or all. Small pages let lookups run in between. */
+export async function* nodePages(tx: Db, changesets?: number[]): AsyncGenerator<FeedNode[]> {
+  const source = changesets
+    ? sql`(select distinct name as certname from encapi_internal.changes
+        where kind = 'node' and changeset = any(${changesets})) as touched left join nodes using (certname)`
+    : sql`nodes`;
+  await sql`declare feed no scroll cursor for
+    select certname, role, environment, stack, '[' || params::text || ',' || classes::text || ']' as "values",
+      case when override_environment = environment then coalesce(previous_environment, environment)
+        else environment end as declared_environment
+    from ${source}`.execute(tx);
+  for (let more = true; more; ) {
+    const { rows } = await sql<FeedNode>`fetch ${sql.lit(PAGE_ROWS)} from feed`.execute(tx);
+    more = rows.length === PAGE_ROWS;
+    yield rows;
+  }
+}
+
+export async function readRoleDefaults(db: Db): Promise<Map<string, JsonObject>> {
+  const roles = await db.selectFrom('roles').select(['name', 'default_params']).execute();
+  return new Map(roles.map((role) => [role.name, role.default_params]));
+}
+
+export function readLiveTokens(db: Db): Promise<FeedToken[]> {
+  return db
+    .selectFrom('encapi_internal.tokens')
+    .select(['name', 'secret_hash', 'scope', 'expires_at'])
+    .where('revoked_at', 'is', null)
+    .execute();
+}
+
+export async function listenForChanges(db: Db): Promise<void> {
+  await sql`listen encapi`.execute(db);
+}

@@ -1,0 +1,61 @@
+import type { Generated, Kysely } from 'kysely';
+import type { JsonObject } from '../../core/json.ts';
+import type { Node, Role, Status } from '../../core/model.ts';
+import type { GateReport } from '../../core/schemas/gate.ts';
+import type { Authorship, ChangesetView } from '../../core/schemas/history.ts';
+import type { Change } from '../../core/schemas/stacks.ts';
+
+export type LookupResult = 'known' | 'unknown' | 'fallback';
+
+export interface ChangeRow {
+  id: Generated<number>;
+  changeset: number;
+  kind: string;
+  name: string;
+  action: Change['action'];
+  before: JsonObject | null;
+  after: JsonObject | null;
+}
+
+export interface AskingHost {
+  certname: string;
+  first_asked: string;
+  last_asked: string;
+}
+
+export interface Override {
+  certname: string;
+  environment: string;
+  returns_to: string;
+  until: string | null;
+  reason: string | null;
+  actor: string | null;
+  since: string | null;
+}
+
+export interface Tables {
+  statuses: Status;
+  roles: Role;
+  nodes: Node;
+  'encapi_internal.stacks': { name: string; mark: string };
+  'encapi_internal.changes': ChangeRow;
+  'encapi_internal.changesets': Omit<Authorship, 'changeset'> & { id: number; revision: number; nonce: string };
+  'encapi_internal.tokens': {
+    name: string;
+    secret_hash: string;
+    scope: string;
+    created_at: Generated<string>;
+    expires_at: string | null;
+    revoked_at: string | null;
+  };
+  'encapi_internal.enrollments': { certname: string; secret_hash: string; expires_at: string; used_at: string | null };
+  'encapi_internal.gate_results': { id: Generated<number>; at: Generated<string>; actor: string; report: GateReport };
+  'audit.changesets': ChangesetView;
+  'audit.last_seen': { certname: string; role: string; last_asked: string | null };
+  'audit.unknown_hosts': AskingHost;
+  'audit.fallback_hosts': AskingHost;
+  'audit.overrides': Override;
+}
+
+/** A pool or a transaction. */
+export type Db = Kysely<Tables>;
