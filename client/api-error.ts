@@ -1,0 +1,35 @@
+import { type Fault, formatFault, printable, shorten } from '../core/faults.ts';
+import type { ErrorBody } from '../core/schemas/parts.ts';
+
+/** The server answered, and refused. */
+export class ApiError extends Error {
+  readonly status: number;
+  /** Empty when the answer was not encapi's, such as a proxy's page. */
+  readonly code: string;
+  readonly details: Fault[];
+
+  constructor(status: number, body: string) {
+    const { error, code = '', details = [] } = errorBody(body);
+    super(`HTTP ${status}: ${printable(error)}`);
+    this.status = status;
+    this.code = code;
+    this.details = details;
+  }
+
+  /** The message, then each fault that it does not already give. */
+  lines(describe: (fault: Fault) => string = formatFault): string[] {
+    const [only, second] = this.details;
+    const repeats = only && !second && this.message.endsWith(describe(only));
+    return [this.message, ...(repeats ? [] : this.details.map((fault) => `  ${describe(fault)}`))];
+  }
+}
+
+function errorBody(body: string): Partial<ErrorBody> & { error: string } {
+  try {
+    const parsed = JSON.parse(body);
+    if (typeof parsed.error === 'string') return parsed;
+  } catch {
+    // Not JSON: the start of the text is the best that can be said.
+  }
+  return { error: shorten(body.trim().replace(/\s+/g, ' '), 200) || 'no message' };
+}

@@ -1,0 +1,156 @@
+import type { Fault } from '../core/faults.ts';
+import { HEADERS } from '../core/model.ts';
+import type { Enrollment, NewToken, TokenBody, TokenView } from '../core/schemas/access.ts';
+import type { GateReport, GateResult } from '../core/schemas/gate.ts';
+import type { ChangesetView, Explanation, HistoryEntry, HistoryFilter, Page, Revert } from '../core/schemas/history.ts';
+import type {
+  MoveBody,
+  NodeBody,
+  NodeFilter,
+  NodeView,
+  RoleBody,
+  RoleView,
+  StatusBody,
+  StatusView,
+} from '../core/schemas/records.ts';
+import type { Exported, Plan, Served, StackRequest, StackView } from '../core/schemas/stacks.ts';
+import { pathStep } from '../core/urls.ts';
+import { type ClientOptions, Transport } from './transport.ts';
+
+const STACK_TIMEOUT_MS = 600_000;
+
+export interface Lookup {
+  /** The final form, as YAML. */
+  document: string;
+  /** Whether the answer is Cobbler's, for a node that is not seeded. */
+  fallback: boolean;
+  /** Set when the replica has lost its database. */
+  ageSeconds?: number;
+}
+
+/** The routes that nodes, roles and statuses have in common. */
+export class Collection<View, Body, Filter extends Record<string, string | number> = Record<string, never>> {
+  private readonly transport: Transport;
+  private readonly path: string;
+
+  constructor(transport: Transport, path: string) {
+    this.transport = transport;
+    this.path = path;
+  }
+
+  list(filter?: Partial<Filter>): Promise<View[]> {
+    return this.transport.json('GET', this.path, { query: filter });
+  }
+
+  get(name: string): Promise<View> {
+    return this.transport.json('GET', `${this.path}/${pathStep(name)}`);
+  }
+
+  /** Creates or replaces. */
+  put(name: string, body: Body): Promise<View> {
+    return this.transport.json('PUT', `${this.path}/${pathStep(name)}`, { body });
+  }
+
+  delete(name: string): Promise<void> {
+    return this.transport.json('DELETE', `${this.path}/${pathStep(name)}`);
+  }
+}
+
+/** Every method rejects with an `ApiError` when the server refuses. */
+export class EncapiClient {
+  readonly nodes: Collection<NodeView, NodeBody, NodeFilter>;
+  readonly roles: Collection<RoleView, RoleBody>;
+  readonly statuses: Collection<StatusView, StatusBody>;
+  private readonly transport: Transport;
+
+  constructor(options: ClientOptions) {
+    this.transport = new Transport(options);
+    this.nodes = new Collection(this.transport, '/nodes');
+    this.roles = new Collection(this.transport, '/roles');
+    this.statuses = new Collection(this.transport, '/statuses');
+  }
+
+  /** What Puppet gets. It does not count as the node asking. */
+  async classify(certname: string, { classParams = false } = {}): Promise<Lookup> {
+    const call = { query: { class_params: classParams || undefined }, headers: { [HEADERS.probe]: '1' } };
+    const { text, headers } = await this.transport.text('GET', `/api/v1/nodes/${pathStep(certname)}/enc`, call);
+    const age = headers.get('age');
+    return {
+      document: text,
+      fallback: headers.get(HEADERS.source) === 'fallback',
+      ageSeconds: age === null ? undefined : Number(age),
+    };
+  }
+
+  setEnvironment(certname: string, body: MoveBody): Promise<NodeView> {
+    return this.transport.json('PUT', `/nodes/${pathStep(certname)}/environment`, { body });
+  }
+
+  leaveTesting(certname: string): Promise<NodeView> {
+    return this.transport.json('DELETE', `/nodes/${pathStep(certname)}/environment/testing`);
+  }
+
+  endOverride(certname: string): Promise<NodeView> {
+    return this.transport.json('DELETE', `/nodes/${pathStep(certname)}/environment/override`);
+  }
+
+  explain(certname: string): Promise<Explanation> {
+    return this.transport.json('GET', `/nodes/${pathStep(certname)}/explain`);
+  }
+
+  enroll(certname: string, ttl?: string): Promise<Enrollment> {
+    return this.transport.json('POST', `/nodes/${pathStep(certname)}/enrollment`, { body: { ttl } });
+  }
+
+  plan(stack: string, body: StackRequest): Promise<Plan> {
+    return this.transport.json('POST', `/stacks/${pathStep(stack)}/plan`, { body, timeoutMs: STACK_TIMEOUT_MS });
+  }
+
+  apply(stack: string, body: StackRequest): Promise<Plan> {
+    return this.transport.json('PUT', `/stacks/${pathStep(stack)}`, { body, timeoutMs: STACK_TIMEOUT_MS });
+  }
+
+  stack(stack: string): Promise<StackView> {
+    return this.transport.json('GET', `/stacks/${pathStep(stack)}`);
+  }
+
+  served(stack: string): Promise<Served> {
+    return this.transport.json('GET', `/stacks/${pathStep(stack)}/served`);
+  }
+
+  export(stack?: string): Promise<Exported> {
+    return this.transport.json('GET', '/export', { query: { stack } });
+  }
+
+  nonconforming(): Promise<Fault[]> {
+    return this.transport.json('GET', '/nonconforming');
+  }
+
+  history(filter: HistoryFilter = {}): Promise<HistoryEntry[]> {
+    return this.transport.json('GET', '/history', { query: filter });
+  }
+
+  changesets(page: Page = {}): Promise<ChangesetView[]> {
+    return this.transport.json('GET', '/changesets', { query: page });
+  }
+
+  revert(changeset: number, body: { dry_run?: boolean; allow_mass_change?: boolean } = {}): Promise<Revert> {
+    return this.transport.json('POST', `/changesets/${changeset}/revert`, { body, timeoutMs: STACK_TIMEOUT_MS });
+  }
+
+  createToken(body: TokenBody): Promise<NewToken> {
+    return this.transport.json('POST', '/tokens', { body });
+  }
+
+  tokens(): Promise<TokenView[]> {
+    return this.transport.json('GET', '/tokens');
+  }
+
+  revokeToken(name: string): Promise<TokenView> {
+    return this.transport.json('DELETE', `/tokens/${pathStep(name)}`);
+  }
+
+  storeGateResult(body: GateReport): Promise<GateResult> {
+    return this.transport.json('POST', '/gate-results', { body });
+  }
+}

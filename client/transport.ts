@@ -1,0 +1,113 @@
+import { messageOf } from '../core/faults.ts';
+import { HEADERS } from '../core/model.ts';
+import { isHttpUrl, withoutCredentials, withoutTrailingSlash } from '../core/urls.ts';
+import { ApiError } from './api-error.ts';
+
+export interface ClientOptions {
+  url: string;
+  token?: string;
+  /** For a whole request. Plans and applies get ten minutes whatever this says. @default 30000 */
+  timeoutMs?: number;
+  /** Recorded in the history with every write. */
+  message?: string;
+  /** Recorded in the history with every write. */
+  gitCommit?: string;
+  onWarning?: (warning: string) => void;
+}
+
+export interface Call {
+  query?: Record<string, string | number | boolean | undefined>;
+  body?: unknown;
+  headers?: Record<string, string>;
+  timeoutMs?: number;
+}
+
+export const DEFAULT_URL = 'http://localhost:8000';
+
+/** The options that `ENCAPI_*` variables give. Of several servers in `ENCAPI_URL`, it takes the first. */
+export function optionsFromEnv(env: Record<string, string | undefined>): ClientOptions {
+  return {
+    url: env.ENCAPI_URL?.trim().split(/[\s,]+/)[0] || DEFAULT_URL,
+    token: env.ENCAPI_WRITE_TOKEN || env.ENCAPI_TOKEN || undefined,
+    message: env.ENCAPI_MESSAGE || undefined,
+    gitCommit: env.ENCAPI_GIT_COMMIT || undefined,
+  };
+}
+
+export function allowsMassChange(env: Record<string, string | undefined>): boolean {
+  return /^(?:1|true)$/i.test(env.ENCAPI_ALLOW_MASS_CHANGE ?? '');
+}
+
+/** `JSON.stringify` writes null for a number that is not finite. */
+function toJson(body: unknown): string {
+  const text = JSON.stringify(body);
+  if (!text.includes('null')) return text;
+  return JSON.stringify(body, (key, value) => {
+    if (typeof value === 'number' && !Number.isFinite(value))
+      throw new Error(`${key}: this number cannot be kept exactly; write it as a string`);
+    return value;
+  });
+}
+
+export class Transport {
+  readonly url: string;
+  private readonly options: ClientOptions;
+  private readonly headers: Record<string, string>;
+
+  constructor(options: ClientOptions) {
+    const { url, token, message, gitCommit } = options;
+    if (!isHttpUrl(url) || url !== withoutCredentials(url)) {
+      throw new Error(
+        `the encapi URL must look like ${DEFAULT_URL}, without credentials; it is ${withoutCredentials(url)}`,
+      );
+    }
+    // fetch would refuse it too, and print it.
+    if (token && !/^[ -~]+$/.test(token.trim()))
+      throw new Error('the token holds characters that a header cannot carry');
+    this.url = withoutTrailingSlash(url);
+    this.options = options;
+    this.headers = {
+      ...(token && { authorization: `Bearer ${token.trim()}` }),
+      ...(message && { [HEADERS.message]: encodeURIComponent(message) }),
+      ...(gitCommit && { [HEADERS.commit]: encodeURIComponent(gitCommit) }),
+    };
+  }
+
+  async text(
+    method: string,
+    path: string,
+    { query = {}, body, headers, timeoutMs }: Call = {},
+  ): Promise<{ text: string; headers: Headers }> {
+    const given = Object.entries(query).flatMap(([key, value]) =>
+      value === undefined ? [] : [[key, String(value)] as [string, string]],
+    );
+    const request: RequestInit = {
+      method,
+      headers: { ...this.headers, ...headers, ...(body !== undefined && { 'content-type': 'application/json' }) },
+      body: body === undefined ? undefined : toJson(body),
+      redirect: 'manual',
+      signal: AbortSignal.timeout(timeoutMs ?? this.options.timeoutMs ?? 30_000),
+    };
+    let response: Response;
+    let text: string;
+    try {
+      response = await fetch(`${this.url}${path}${given.length > 0 ? `?${new URLSearchParams(given)}` : ''}`, request);
+      text = await response.text();
+    } catch (cause) {
+      throw new Error(`no answer from encapi at ${this.url}: ${messageOf(cause)}`, { cause });
+    }
+    if (!response.ok) throw new ApiError(response.status, text);
+    for (const warning of JSON.parse(`[${response.headers.get(HEADERS.warning) ?? ''}]`))
+      this.options.onWarning?.(warning);
+    return { text, headers: response.headers };
+  }
+
+  async json<Reply>(method: string, path: string, call?: Call): Promise<Reply> {
+    const { text } = await this.text(method, `/api/v1${path}`, call);
+    try {
+      return method === 'DELETE' && text === '' ? (undefined as Reply) : JSON.parse(text);
+    } catch {
+      throw new Error(`${this.url} answered with something other than JSON; is that the URL of encapi?`);
+    }
+  }
+}
