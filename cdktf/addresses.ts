@@ -1,0 +1,19 @@
+// Resource names are part of users' state, so these never change. Each is one-to-one on valid names:
+// CDKTF's own ids drop dots, which makes `a.bc` and `ab.c` the same resource.
+
+export function nodeAddress(certname: string): string {
+  return `node_${certname.replaceAll('_', 'U').replaceAll('.', '_')}`;
+}
+
+export function roleAddress(name: string): string {
+  return `role_${name.replaceAll('::', '-')}`;
+}
+
+export function environmentAddress(name: string): string {
+  return `environment_${name}`;
+}
+
+/** Any text, one-to-one, as part of a resource name. */
+export function identifier(text: string): string {
+  return text.replace(/[^A-Za-z0-9-]/gu, (character) => `_${character.codePointAt(0)?.toString(16)}_`);
+}

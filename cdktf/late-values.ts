@@ -1,0 +1,56 @@
+import { escapeCodeUnit, type Path } from '../core/faults.ts';
+import { isJsonObject, type Json } from '../core/json.ts';
+import { Fn, Token } from './toolkit.ts';
+
+// Values that are only known at apply time. Whatever is not a token of this app is text, however it looks.
+
+const TOKEN_IN_TEXT = /(\$\{TfToken\[[^\]]+\]\}|-1\.\d{10,16}e\+289)/;
+
+function isToken(value: unknown): boolean {
+  try {
+    return Token.isUnresolved(value);
+  } catch {
+    // It has the shape of a token that nobody made.
+    return false;
+  }
+}
+
+function isLate(value: unknown): boolean {
+  return typeof value === 'string' ? value.split(TOKEN_IN_TEXT).some(isToken) : isToken(value);
+}
+
+/** The value with each late part replaced. `standIn` gets the path of each. */
+export function withStandIns(value: unknown, standIn: (path: Path) => Json, path: Path = []): unknown {
+  if (isLate(value)) return standIn(path);
+  if (Array.isArray(value)) return value.map((item, index) => withStandIns(item, standIn, [...path, index]));
+  if (!isJsonObject(value)) return value;
+  const entries = Object.entries(value).filter(([, item]) => item !== undefined);
+  return Object.fromEntries(entries.map(([key, item]) => [key, withStandIns(item, standIn, [...path, key])]));
+}
+
+/** JSON text in which nothing is left for Terraform or CDKTF to interpret or normalise. */
+function inertString(text: string): string {
+  return JSON.stringify(text).replace(/[^ -~]|[$%#&+]/g, escapeCodeUnit);
+}
+
+function stringTemplate(text: string): string {
+  const quote = Fn.rawString('"');
+  const pieces = text
+    .split(TOKEN_IN_TEXT)
+    .map((piece) =>
+      isToken(piece)
+        ? Fn.trimsuffix(Fn.trimprefix(Fn.jsonencode(Fn.tostring(piece)), quote), quote)
+        : inertString(piece).slice(1, -1),
+    );
+  return `"${pieces.join('')}"`;
+}
+
+/** A Terraform template that yields the value as JSON once its late parts are known. */
+export function jsonTemplate(value: unknown): string {
+  if (typeof value === 'string') return stringTemplate(value);
+  if (isToken(value)) return Fn.jsonencode(value);
+  if (Array.isArray(value)) return `[${value.map((item) => jsonTemplate(item ?? null)).join(',')}]`;
+  if (!isJsonObject(value)) return JSON.stringify(value).replace('e+', 'e');
+  const entries = Object.entries(value).filter(([, item]) => item !== undefined);
+  return `{${entries.map(([key, item]) => `${inertString(key)}:${jsonTemplate(item)}`).join(',')}}`;
+}

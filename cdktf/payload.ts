@@ -1,0 +1,37 @@
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { parseJsonUnrounded } from '../core/numbers.ts';
+import type { DesiredSet } from '../core/schemas/stacks.ts';
+
+// How the desired set travels through Terraform: parts joined by commas, each a piece of the set as
+// JSON, gzipped, in base64. In that form no template, token or Unicode normalisation can touch a value.
+// cdktf/hcl/main.tf writes the same format.
+
+/** Linux allows 128 KB for one variable and, by default, 2 MB for all of them. */
+export const SLICE_LENGTH = 120_000;
+export const SLICES = 15;
+
+export function sliceVariable(index: number): string {
+  return `ENCAPI_PAYLOAD_${index}`;
+}
+
+export function encodePart(part: DesiredSet): string {
+  return gzipSync(JSON.stringify(part)).toString('base64');
+}
+
+export function decodePayload(payload: string): DesiredSet {
+  if (payload.length >= SLICES * SLICE_LENGTH) {
+    throw new Error(
+      `the stack takes more than ${SLICES * SLICE_LENGTH} bytes even compressed; split it, or use encapi apply`,
+    );
+  }
+  const parts = payload
+    .split(',')
+    .map((part) => parseJsonUnrounded(gunzipSync(Buffer.from(part, 'base64')).toString()) as DesiredSet);
+  const joined = <Item>(lists: (Item[] | null | undefined)[]): Item[] | undefined =>
+    lists.some(Boolean) ? lists.flatMap((list) => list ?? []) : undefined;
+  return {
+    environments: joined(parts.map((part) => part.environments)),
+    roles: joined(parts.map((part) => part.roles)),
+    nodes: parts.flatMap((part) => part.nodes),
+  };
+}

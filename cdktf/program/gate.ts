@@ -1,0 +1,20 @@
+import { EncapiClient } from '../../client/client.ts';
+import { optionsFromEnv } from '../../client/transport.ts';
+import { GATE_FORMATS } from '../../core/gate/formats.ts';
+import { abridged } from '../../core/gate/tally.ts';
+import { remoteSources } from '../../cutover/connections.ts';
+import { runGate } from '../../cutover/gate.ts';
+import type { EncapiGateProps } from '../commit.ts';
+
+export async function runStackGate(
+  gate: EncapiGateProps,
+  env: Record<string, string | undefined>,
+): Promise<Record<string, string>> {
+  const report = await runGate({
+    ...remoteSources(gate, env),
+    client: new EncapiClient(optionsFromEnv(env)),
+    waivers: gate.waivers ?? [],
+    store: Boolean(env.ENCAPI_WRITE_TOKEN),
+  });
+  return { open: String(report.open), report: GATE_FORMATS.text(abridged(report)) };
+}

@@ -1,0 +1,21 @@
+import { json } from 'node:stream/consumers';
+import { ApiError } from '../../client/api-error.ts';
+import { messageOf } from '../../core/faults.ts';
+import { DEEDS, QUESTIONS } from './actions.ts';
+
+// The program that tofu runs. The build bundles it into one file, which is copied into every stack.
+
+async function run(action: string): Promise<string> {
+  const [question, deed] = [QUESTIONS[action], DEEDS[action]];
+  if (question)
+    return JSON.stringify(await question((await json(process.stdin)) as Record<string, string>, process.env));
+  if (deed) return deed(process.env.ENCAPI_STACK ?? '', process.env);
+  throw new Error(`unknown action ${action}; this program is run by tofu`);
+}
+
+run(process.argv[2] ?? '').then(console.log, (error) => {
+  const hint =
+    error instanceof ApiError && error.status === 401 ? ['Set ENCAPI_WRITE_TOKEN in the environment of tofu.'] : [];
+  console.error(`encapi: ${[...(error instanceof ApiError ? error.lines() : [messageOf(error)]), ...hint].join('\n')}`);
+  process.exitCode = 1;
+});
