@@ -1,0 +1,60 @@
+import type { Command } from 'commander';
+import type { JsonObject } from '../../core/json.ts';
+import { clientFor, define, type JsonFlag, parameter, reading, type WriteFlags, writing } from '../options.ts';
+import { briefly, show, table } from '../output.ts';
+import { addGetAndDelete, recordText } from './records.ts';
+
+type SetFlags = WriteFlags & { desc?: string; param?: JsonObject };
+
+function addRoleCommands(group: Command): void {
+  reading(define(group, 'list', 'List roles', 'encapi role list')).action(async (flags: JsonFlag) =>
+    show(flags, await clientFor().roles.list(), (roles) =>
+      table(
+        ['NAME', 'DESCRIPTION', 'DEFAULTS'],
+        roles.map((role) => [role.name, role.description, briefly(role.default_params)]),
+      ),
+    ),
+  );
+  addGetAndDelete(group, 'roles::base', (client) => client.roles);
+  writing(
+    define(
+      group,
+      'set <name>',
+      'Create or replace a role',
+      'encapi role set roles::web --desc "Web server" --param port=80',
+    ),
+  )
+    .option('--desc <text>', 'its description')
+    .option('--param <name=value>', 'a default: JSON if it parses, else a string (repeatable)', parameter)
+    .action(async (name: string, flags: SetFlags) =>
+      show(
+        flags,
+        await clientFor(flags).roles.put(name, { description: flags.desc, default_params: flags.param }),
+        recordText,
+      ),
+    );
+}
+
+function addStatusCommands(group: Command): void {
+  reading(define(group, 'list', 'List statuses', 'encapi status list')).action(async (flags: JsonFlag) =>
+    show(flags, await clientFor().statuses.list(), (statuses) =>
+      table(
+        ['NAME', 'DESCRIPTION'],
+        statuses.map((status) => [status.name, status.description]),
+      ),
+    ),
+  );
+  addGetAndDelete(group, 'development', (client) => client.statuses);
+  writing(
+    define(group, 'set <name>', 'Create or replace a status', 'encapi status set testing --desc "The agent chooses"'),
+  )
+    .option('--desc <text>', 'its description')
+    .action(async (name: string, flags: SetFlags) =>
+      show(flags, await clientFor(flags).statuses.put(name, { description: flags.desc }), recordText),
+    );
+}
+
+export function addDefinitionCommands(program: Command): void {
+  addRoleCommands(define(program, 'role', 'List, show and change roles'));
+  addStatusCommands(define(program, 'status', 'List, show and change statuses, which are Puppet environments'));
+}

@@ -1,0 +1,87 @@
+import { type Command, Option } from 'commander';
+import { counted, type Fault, formatFault } from '../../core/faults.ts';
+import type { DesiredSet } from '../../core/schemas/stacks.ts';
+import { ControlRepo } from '../../cutover/control-repo.ts';
+import { loadInventory } from '../inventory/load.ts';
+import { clientFor, define } from '../options.ts';
+import { print, warn } from '../output.ts';
+
+/** One fault for each class and reason, at the first node that has it. */
+function classFaults({ nodes }: DesiredSet, repo: ControlRepo): Record<'missing' | 'unchecked', Fault[]> {
+  const found = new Map<string, { kind: 'missing' | 'unchecked'; path: Fault['path']; count: number }>();
+  for (const { certname, role, environment, classes } of nodes) {
+    for (const name of new Set([role, ...Object.keys(classes ?? {})])) {
+      const verdict = repo.check(environment, name);
+      if (verdict.kind === 'found') continue;
+      const message = `class ${name} is ${verdict.kind} in ${environment}: ${verdict.reason}`;
+      const path = ['nodes', certname, ...(name === role ? ['role'] : ['classes', name])];
+      const first = found.get(message) ?? { kind: verdict.kind, path, count: 0 };
+      found.set(message, { ...first, count: first.count + 1 });
+    }
+  }
+  const of = (wanted: string): Fault[] =>
+    [...found]
+      .filter(([, { kind }]) => kind === wanted)
+      .map(([message, { path, count }]) => ({ path, message: `${message} (${counted(count, 'node')})` }));
+  return { missing: of('missing'), unchecked: of('unchecked') };
+}
+
+async function validate(path: string, controlRepo: string | undefined): Promise<void> {
+  const { desired, describe } = await loadInventory(path);
+  if (controlRepo !== undefined) {
+    const { missing, unchecked } = classFaults(desired, new ControlRepo(controlRepo));
+    for (const fault of unchecked) warn(describe(fault));
+    if (missing.length > 0) throw new Error(['Puppet would not find every class', ...missing.map(describe)].join('\n'));
+  }
+  const roles = new Set(desired.nodes.map(({ role }) => role));
+  print(`${path} is valid: ${counted(desired.nodes.length, 'node')} in ${counted(roles.size, 'role')}.`);
+}
+
+async function validateStored(): Promise<void> {
+  const faults = await clientFor().nonconforming();
+  if (faults.length > 0)
+    throw new Error(['these rows are served, but a write would refuse them', ...faults.map(formatFault)].join('\n'));
+  print('Every stored row is valid.');
+}
+
+async function exportInventory(flags: { stack?: string; format: 'yaml' | 'json' | 'csv' }): Promise<void> {
+  const { stacks, ...desired } = await clientFor().export(flags.stack);
+  if (flags.stack !== undefined && desired.nodes.length === 0) throw new Error(`stack ${flags.stack} owns no nodes`);
+  if (stacks.length > 1)
+    warn(`these nodes belong to the stacks ${stacks.join(', ')}; to apply them again, export each with --stack`);
+  const stack = stacks.length === 1 ? stacks[0] : undefined;
+  const { INVENTORY_WRITERS } = await import('../inventory/write.ts');
+  print(INVENTORY_WRITERS[flags.format](desired, stack, warn));
+}
+
+export function addInventoryCommands(program: Command): void {
+  define(
+    program,
+    'validate [inventory]',
+    'Check an inventory, offline',
+    'encapi validate inventory.yaml',
+    'encapi validate inventory/ --control-repo ../puppet',
+  )
+    .option('--control-repo <dir>', 'also check that every class exists in this repo, or folder of environments')
+    .addOption(
+      new Option('--stored', "check the server's rows instead, such as those of an adopted database").conflicts(
+        'controlRepo',
+      ),
+    )
+    .action((path: string | undefined, flags: { controlRepo?: string; stored?: boolean }, command: Command) => {
+      if ((path === undefined) !== Boolean(flags.stored)) command.error('error: give either an inventory or --stored');
+      return path === undefined ? validateStored() : validate(path, flags.controlRepo);
+    });
+
+  define(
+    program,
+    'export',
+    'Print what the server holds as an inventory',
+    'encapi export --stack k8s > inventory.yaml',
+    'encapi export --format csv',
+  )
+    .option('--stack <name>', 'only this stack')
+    .addOption(new Option('--format <format>', 'the format').choices(['yaml', 'json', 'csv']).default('yaml'))
+    .addOption(new Option('--json', 'the same as --format json').implies({ format: 'json' }))
+    .action(exportInventory);
+}

@@ -1,0 +1,53 @@
+import type { Command } from 'commander';
+import { shorten } from '../../core/faults.ts';
+import { showValue } from '../../core/plan-text.ts';
+import type { Explanation } from '../../core/schemas/history.ts';
+import { clientFor, define, type JsonFlag, reading } from '../options.ts';
+import { print, show, table, toSeconds, warn } from '../output.ts';
+
+function explanationText({ role, values, hiera_files }: Explanation): string {
+  const rows = values.map(({ field, value, layer, overrides, set_by }) => [
+    field,
+    shorten(showValue(value), 60),
+    layer === 'role' ? role : layer,
+    overrides.map((lost) => `${shorten(showValue(lost.value), 30)} (${lost.layer})`).join(', '),
+    set_by && `${set_by.actor}, ${toSeconds(set_by.at)}, changeset ${set_by.changeset}`,
+  ]);
+  return [
+    table(['FIELD', 'VALUE', 'FROM', 'OVERRIDES', 'SET BY'], rows),
+    ...(values.some(({ set_by }) => set_by)
+      ? []
+      : ['\nWho set each value is shown with a token that may read history.']),
+    '\nHiera files of the role:',
+    ...hiera_files.map((file) => `  ${file}`),
+  ].join('\n');
+}
+
+export function addLookupCommands(program: Command): void {
+  reading(
+    define(
+      program,
+      'classify <certname>',
+      'Print what Puppet gets for a node',
+      'encapi classify k8swrk01.main.example.net',
+    ),
+  )
+    .option('--class-params', 'give classes as a map with their parameters')
+    .action(async (certname: string, flags: JsonFlag & { classParams?: boolean }) => {
+      const { document, fallback, ageSeconds } = await clientFor().classify(certname, flags);
+      if (fallback) warn("the node is not seeded; this is Cobbler's answer");
+      if (ageSeconds !== undefined) warn(`the server has been without its database for ${ageSeconds} s`);
+      print(flags.json ? JSON.stringify((await import('js-yaml')).load(document), null, 2) : document);
+    });
+
+  reading(
+    define(
+      program,
+      'explain <certname>',
+      'Show where each value of a node comes from',
+      'encapi explain k8swrk01.main.example.net',
+    ),
+  ).action(async (certname: string, flags: JsonFlag) =>
+    show(flags, await clientFor().explain(certname), explanationText),
+  );
+}

@@ -1,0 +1,127 @@
+import type { Command } from 'commander';
+import type { JsonObject } from '../../core/json.ts';
+import { TESTING } from '../../core/model.ts';
+import type { Enrollment } from '../../core/schemas/access.ts';
+import type { NodeFilter, NodeView } from '../../core/schemas/records.ts';
+import {
+  clientFor,
+  define,
+  duration,
+  type JsonFlag,
+  parameter,
+  reading,
+  type WriteFlags,
+  wholeNumber,
+  writing,
+} from '../options.ts';
+import { briefly, show, table, toSeconds, warn } from '../output.ts';
+import { addGetAndDelete, recordText } from './records.ts';
+
+const EXAMPLE = 'k8swrk01.main.example.net';
+
+type ListFlags = JsonFlag & Omit<NodeFilter, 'role_prefix' | 'environment'> & { rolePrefix?: string; env?: string };
+
+function nodeTable(nodes: NodeView[]): string {
+  const rows = nodes.map(({ certname, role, environment, previous_environment, stack, params }) => [
+    certname,
+    role,
+    previous_environment ? `${environment} (returns to ${previous_environment})` : environment,
+    stack,
+    briefly(params),
+  ]);
+  return table(['CERTNAME', 'ROLE', 'ENVIRONMENT', 'STACK', 'PARAMS'], rows);
+}
+
+function csrAttributes({ certname, secret, expires_at }: Enrollment): string {
+  return [
+    `# csr_attributes.yaml for ${certname}. It signs once, until ${toSeconds(expires_at)}.`,
+    'custom_attributes:',
+    `  1.2.840.113549.1.9.7: ${secret}`,
+  ].join('\n');
+}
+
+export function addNodeCommands(program: Command): void {
+  const group = define(program, 'node', 'List, show and change single nodes');
+
+  reading(define(group, 'list', 'List nodes', 'encapi node list --role roles::infra::etcd::k8s --env production'))
+    .option('--role <role>', 'exactly this role')
+    .option('--role-prefix <text>', 'roles that start with this')
+    .option('--env <environment>', 'in this environment')
+    .option('--stack <name>', 'owned by this stack')
+    .option('--name <text>', 'certnames that contain this, or fit it if it has a *')
+    .option('--limit <count>', 'at most this many', wholeNumber(1, 10_000))
+    .option('--after <certname>', 'start after this certname')
+    .action(async ({ json, rolePrefix, env, ...filter }: ListFlags) =>
+      show({ json }, await clientFor().nodes.list({ ...filter, role_prefix: rolePrefix, environment: env }), nodeTable),
+    );
+
+  addGetAndDelete(group, EXAMPLE, (client) => client.nodes);
+
+  writing(
+    define(
+      group,
+      'set <certname>',
+      'Create or replace a node',
+      `encapi node set ${EXAMPLE} --role roles::base --env production --param rack=b2`,
+    ),
+  )
+    .requiredOption('--role <role>', 'its role')
+    .requiredOption('--env <environment>', 'its environment')
+    .option('--param <name=value>', 'a parameter: JSON if it parses, else a string (repeatable)', parameter)
+    .action(async (certname: string, flags: WriteFlags & { role: string; env: string; param?: JsonObject }) => {
+      const node = await clientFor(flags).nodes.put(certname, {
+        role: flags.role,
+        environment: flags.env,
+        params: flags.param,
+      });
+      if (node.stack) warn(`stack ${node.stack} owns this node, and its next apply puts back what it declares`);
+      show(flags, node, recordText);
+    });
+
+  writing(
+    define(
+      group,
+      'set-env <certname> <environment>',
+      'Move a node to an environment. Applies leave `testing`, and any move with --for, in place',
+      `encapi node set-env ${EXAMPLE} testing`,
+      `encapi node set-env ${EXAMPLE} development --for 4h --reason "new kernel"`,
+    ),
+  )
+    .option('--for <duration>', 'move back after this long', duration)
+    .option('--reason <text>', 'why; plans and the console show it')
+    .action(async (certname: string, environment: string, flags: WriteFlags & { for?: string; reason?: string }) =>
+      show(
+        flags,
+        await clientFor(flags).setEnvironment(certname, { environment, for: flags.for, reason: flags.reason }),
+        recordText,
+      ),
+    );
+
+  writing(
+    define(
+      group,
+      'restore-env <certname>',
+      'Return a node from `testing` or from an override',
+      `encapi node restore-env ${EXAMPLE}`,
+    ),
+  ).action(async (certname: string, flags: WriteFlags) => {
+    const client = clientFor(flags);
+    // A testing token may be unable to read, and can only end `testing` anyway.
+    const node = await client.nodes.get(certname).catch(() => undefined);
+    const elsewhere = node?.override_until !== undefined && node.environment !== TESTING;
+    show(flags, await (elsewhere ? client.endOverride(certname) : client.leaveTesting(certname)), recordText);
+  });
+
+  writing(
+    define(
+      group,
+      'enroll <certname>',
+      'Issue a one-time secret with which a host gets its certificate signed',
+      `encapi node enroll ${EXAMPLE} --ttl 30m > csr_attributes.yaml`,
+    ),
+  )
+    .option('--ttl <duration>', 'how long it holds', duration, '30m')
+    .action(async (certname: string, flags: WriteFlags & { ttl: string }) =>
+      show(flags, await clientFor(flags).enroll(certname, flags.ttl), csrAttributes),
+    );
+}

@@ -1,0 +1,29 @@
+import type { Command } from 'commander';
+import type { Collection, EncapiClient } from '../../client/client.ts';
+import type { JsonObject } from '../../core/json.ts';
+import { yamlBlock } from '../../core/yaml/write.ts';
+import { clientFor, define, type JsonFlag, reading, type WriteFlags, writing } from '../options.ts';
+import { show } from '../output.ts';
+
+export function recordText(record: object): string {
+  return yamlBlock(record as JsonObject).join('\n');
+}
+
+/** `get` and `delete`, which are the same for nodes, roles and statuses. */
+export function addGetAndDelete(
+  group: Command,
+  example: string,
+  collection: (client: EncapiClient) => Pick<Collection<object, never>, 'get' | 'delete'>,
+): void {
+  const kind = group.name();
+  const argument = kind === 'node' ? '<certname>' : '<name>';
+  reading(define(group, `get ${argument}`, `Show a ${kind}`, `encapi ${kind} get ${example}`)).action(
+    async (name: string, flags: JsonFlag) => show(flags, await collection(clientFor()).get(name), recordText),
+  );
+  writing(define(group, `delete ${argument}`, `Delete a ${kind}`, `encapi ${kind} delete ${example}`)).action(
+    async (name: string, flags: WriteFlags) => {
+      await collection(clientFor(flags)).delete(name);
+      show(flags, { deleted: kind, name }, () => `deleted ${kind} ${name}`);
+    },
+  );
+}

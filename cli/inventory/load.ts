@@ -1,0 +1,19 @@
+import { counted } from '../../core/faults.ts';
+import { LIMITS } from '../../core/limits.ts';
+import { warn } from '../output.ts';
+import { withClock } from '../progress.ts';
+import type { Inventory } from './read.ts';
+
+const LISTED_WARNINGS = 50;
+
+/** An inventory for a command: its warnings are printed, and its errors thrown together. */
+export async function loadInventory(path: string): Promise<Inventory> {
+  const inventory = await withClock(`Reading ${path}`, async () => (await import('./read.ts')).readInventory(path));
+  const { errors, warnings } = inventory;
+  for (const warning of warnings.slice(0, LISTED_WARNINGS)) warn(warning);
+  if (warnings.length > LISTED_WARNINGS) warn(`and ${warnings.length - LISTED_WARNINGS} more`);
+  if (errors.length === 0) return inventory;
+  throw new Error(
+    [`${path} has ${counted(errors.length, 'error')}`, ...errors.slice(0, LIMITS.listedFaults)].join('\n'),
+  );
+}

@@ -1,0 +1,23 @@
+#!/usr/bin/env node
+import { CommanderError } from 'commander';
+import { ApiError } from '../client/api-error.ts';
+import { messageOf } from '../core/faults.ts';
+import { buildProgram } from './program.ts';
+
+const [FAILED, WRONG_USAGE] = [1, 2];
+
+// A reader such as `head` may leave early.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+});
+
+try {
+  await buildProgram().parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : WRONG_USAGE;
+  } else {
+    console.error(`encapi: ${error instanceof ApiError ? error.lines().join('\n') : messageOf(error)}`);
+    process.exitCode = FAILED;
+  }
+}

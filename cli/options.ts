@@ -1,0 +1,112 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import { EncapiClient } from '../client/client.ts';
+import { optionsFromEnv } from '../client/transport.ts';
+import { parseDuration } from '../core/duration.ts';
+import { messageOf, quote } from '../core/faults.ts';
+import type { Json, JsonObject } from '../core/json.ts';
+import { parseJsonUnrounded } from '../core/numbers.ts';
+import { warn } from './output.ts';
+
+// Options that several commands share, and the parsers of their values.
+
+export interface JsonFlag {
+  json?: boolean;
+}
+
+export interface WriteFlags extends JsonFlag {
+  message?: string;
+  gitCommit?: string;
+}
+
+export function clientFor({ message, gitCommit }: WriteFlags = {}): EncapiClient {
+  const options = optionsFromEnv(process.env);
+  return new EncapiClient({
+    ...options,
+    message: message ?? options.message,
+    gitCommit: gitCommit ?? options.gitCommit,
+    onWarning: warn,
+  });
+}
+
+/** A subcommand with examples in its help. */
+export function define(parent: Command, usage: string, description: string, ...examples: string[]): Command {
+  const command = parent.command(usage).description(description);
+  return examples.length > 0
+    ? command.addHelpText('after', `\nExamples:\n${examples.map((line) => `  ${line}`).join('\n')}`)
+    : command;
+}
+
+export function reading(command: Command): Command {
+  return command.option('--json', 'print JSON');
+}
+
+export function writing(command: Command): Command {
+  return reading(command)
+    .option('-m, --message <text>', 'the reason, for the history')
+    .option('--git-commit <sha>', 'the commit, for the history');
+}
+
+export function patient(command: Command): Command {
+  return command
+    .option('--timeout <duration>', 'the longest wait for an answer (default: 30s)', milliseconds)
+    .option('--retries <count>', 'further attempts after a failure (default: 2)', wholeNumber(0, 10));
+}
+
+export function reachingCobbler(command: Command): Command {
+  return command
+    .option('--cobbler-ca <file>', "Cobbler's CA (or ENCAPI_COBBLER_CA)")
+    .option('--concurrency <count>', 'hosts asked about at a time (default: 4)', wholeNumber(1, 64));
+}
+
+export function reachingPuppetDb(command: Command): Command {
+  return patient(command)
+    .option('--puppetdb-ca <file>', "PuppetDB's CA (or ENCAPI_PUPPETDB_CA)")
+    .option('--puppetdb-cert <file>', 'a client certificate (or ENCAPI_PUPPETDB_CERT)')
+    .option('--puppetdb-key <file>', 'its key (or ENCAPI_PUPPETDB_KEY)');
+}
+
+export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(
+      `Give a whole number from ${least}${most === Number.MAX_SAFE_INTEGER ? ' up' : ` to ${most}`}.`,
+    );
+  };
+}
+
+function milliseconds(text: string): number {
+  try {
+    return parseDuration(text);
+  } catch (error) {
+    throw new InvalidArgumentError(`${messageOf(error)}.`);
+  }
+}
+
+/** A duration that the server will read. */
+export function duration(text: string): string {
+  milliseconds(text);
+  return text;
+}
+
+export function repeatable(text: string, earlier: string[] = []): string[] {
+  return [...earlier, text];
+}
+
+/** JSON if it parses, else a string. */
+function parameterValue(text: string): Json {
+  try {
+    return parseJsonUnrounded(text) as Json;
+  } catch {
+    return text;
+  }
+}
+
+export function parameter(text: string, earlier: JsonObject = {}): JsonObject {
+  const [, name, typed = ''] = text.match(/^([^=]+)=(.*)$/s) ?? [];
+  if (!name) throw new InvalidArgumentError('Write it as name=value.');
+  const value = parameterValue(typed);
+  if (Number.isFinite(value) && String(value) !== typed) {
+    warn(`${name} is set to the number ${value}; for the text, write ${name}='${quote(typed)}'`);
+  }
+  return { ...earlier, [name]: value };
+}

@@ -1,0 +1,61 @@
+import colors from 'picocolors';
+import { printable, shorten } from '../core/faults.ts';
+import { type Json, sortedEntries } from '../core/json.ts';
+import type { PlanLine, Sign } from '../core/plan-text.ts';
+import { yamlValue } from '../core/yaml/write.ts';
+
+// picocolors alone also colours a pipe whenever CI is set.
+const wantsColor = Boolean(process.stdout.isTTY || process.env.FORCE_COLOR) && colors.isColorSupported;
+export const paint = colors.createColors(wantsColor);
+
+const SIGN_COLORS: Record<Sign, (text: string) => string> = {
+  '+': paint.green,
+  '-': paint.red,
+  '~': paint.yellow,
+  ' ': paint.dim,
+};
+
+export function print(text: string): void {
+  process.stdout.write(text.endsWith('\n') ? text : `${text}\n`);
+}
+
+export function warn(text: string): void {
+  console.error(`warning: ${printable(text)}`);
+}
+
+export function diffText(lines: PlanLine[]): string {
+  return lines.map(({ sign, text }) => `${SIGN_COLORS[sign](text)}\n`).join('');
+}
+
+/** Prints `value` as JSON if that was asked for, else what `readable` makes of it. */
+export function show<Value>({ json }: { json?: boolean }, value: Value, readable: (value: Value) => string): void {
+  print(json ? JSON.stringify(value, null, 2) : readable(value));
+}
+
+export function table(headings: string[], rows: (string | number | null | undefined)[][]): string {
+  const cells = [headings, ...rows.map((row) => row.map((cell) => printable(String(cell ?? '')) || '-'))];
+  const widths = headings.map((_heading, column) =>
+    cells.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), 0),
+  );
+  const lines = cells.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join('  ')
+      .trimEnd(),
+  );
+  return [paint.bold(lines[0]), ...lines.slice(1)].join('\n');
+}
+
+/** Parameters at the size of a table cell. */
+export function briefly(params: Record<string, Json> | undefined): string {
+  return shorten(
+    sortedEntries(params ?? {})
+      .map(([name, value]) => `${name}=${yamlValue(value)}`)
+      .join(' '),
+    60,
+  );
+}
+
+export function toSeconds(timestamp: string | null | undefined): string | undefined {
+  return timestamp?.replace(/\.\d+Z$/, 'Z');
+}

@@ -1,0 +1,2 @@
+roles::infra::k8s::worker::runtime: docker
+roles::infra::k8s::worker::version: "1.30"

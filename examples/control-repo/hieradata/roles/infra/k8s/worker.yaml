@@ -1,0 +1,1 @@
+roles::infra::k8s::worker::runtime: containerd

@@ -1,0 +1,3 @@
+class roles::infra::dns::master {
+  notify { "master of ${::zones}": }
+}

@@ -1,0 +1,3 @@
+class roles::infra::etcd::k8s {
+  notify { "etcd on ports ${::client_ports}": }
+}

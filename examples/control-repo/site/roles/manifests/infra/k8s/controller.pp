@@ -1,0 +1,3 @@
+class roles::infra::k8s::controller {
+  notify { "controller of ${::cluster}": }
+}

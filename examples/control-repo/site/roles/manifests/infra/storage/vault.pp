@@ -1,0 +1,3 @@
+class roles::infra::storage::vault {
+  notify { "vault in ${environment}": }
+}
