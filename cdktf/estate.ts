@@ -9,7 +9,7 @@ import { shapeFaults } from '../core/shape.ts';
 import { withoutCredentials } from '../core/urls.ts';
 import { environmentAddress, identifier, nodeAddress, roleAddress } from './addresses.ts';
 import { addCommit, type EncapiGateProps } from './commit.ts';
-import { jsonTemplate, withStandIns } from './late-values.ts';
+import { jsonTemplate, nonJsonFaults, withStandIns } from './late-values.ts';
 import { encodePart } from './payload.ts';
 import {
   Aspects,
@@ -90,6 +90,7 @@ export class EncapiEstate extends Construct {
   /** Everything, with a stand-in for each late value, and the places of those. */
   private readonly checkable: DesiredSet = { nodes: [] };
   private readonly latePaths: Path[] = [];
+  private readonly nonJson: Fault[] = [];
 
   constructor(scope: Construct, id: string, props: EncapiEstateProps = {}) {
     super(scope, id);
@@ -138,6 +139,9 @@ export class EncapiEstate extends Construct {
     }) as Declaration;
     const name = nameOf(checkable);
     this.latePaths.push(...paths.map((path) => [section, name, ...path]));
+    const nonJson = nonJsonFaults(declaration, [section, name]);
+    this.nonJson.push(...nonJson);
+    if (nonJson.length > 0) return;
     append(paths.length > 0 ? this.late : this.literal, section, declaration);
     append(this.checkable, section, checkable);
     const ownPath = owner.node.path.slice(TerraformStack.of(this).node.path.length + 1);
@@ -166,6 +170,7 @@ export class EncapiEstate extends Construct {
       ...(misshapen.length > 0
         ? misshapen
         : checkDesiredSet(this.checkable).errors.filter(({ path }) => !isLate(path))),
+      ...this.nonJson,
       ...[stackFault(stack) ?? []].flat().map((message) => ({ path: ['stack'], message })),
       ...waiverFaults(gate.waivers ?? []).map(({ path, message }) => ({ path: ['gate', 'waivers', ...path], message })),
       ...urls.map(() => ({ path: ['gate'], message: 'a URL holds credentials, which would end up in the state' })),

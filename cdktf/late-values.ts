@@ -1,4 +1,4 @@
-import { escapeCodeUnit, type Path } from '../core/faults.ts';
+import { escapeCodeUnit, type Fault, type Path } from '../core/faults.ts';
 import { isJsonObject, type Json } from '../core/json.ts';
 import { Fn, Token } from './toolkit.ts';
 
@@ -26,6 +26,15 @@ export function withStandIns(value: unknown, standIn: (path: Path) => Json, path
   if (!isJsonObject(value)) return value;
   const entries = Object.entries(value).filter(([, item]) => item !== undefined);
   return Object.fromEntries(entries.map(([key, item]) => [key, withStandIns(item, standIn, [...path, key])]));
+}
+
+/** Values that JSON would drop or turn into something else, such as a Date or a Map. */
+export function nonJsonFaults(value: unknown, path: Path): Fault[] {
+  if (value === null || ['undefined', 'string', 'number', 'boolean'].includes(typeof value) || isToken(value))
+    return [];
+  const kind = Object.getPrototypeOf(value)?.constructor.name ?? 'Object';
+  if (kind !== 'Object' && kind !== 'Array') return [{ path, message: `is a ${kind}; give a JSON value` }];
+  return Object.entries(value as object).flatMap(([key, item]) => nonJsonFaults(item, [...path, key]));
 }
 
 /** JSON text in which nothing is left for Terraform or CDKTF to interpret or normalise. */

@@ -29,16 +29,15 @@ function float(text: string, value: number): Reading {
   return wholeFloat ? { value: value + 0, foreign: `the Float ${value.toFixed(1)}` } : { value };
 }
 
-function base60(text: string, places: number): number {
-  const parts = text.replace(/[-+_]/g, '').split(':');
-  return parts.reduce((sum, part, index) => sum + Number(part) * 60 ** (places - 1 - index), 0);
-}
-
-function sexagesimal(text: string, places: number): Reading {
-  const magnitude = base60(text, places);
-  const value = text.startsWith('-') ? -magnitude : magnitude;
+/** `fields` are worth 60 to the power of `places - 1`, `places - 2` and so on. */
+function sexagesimal(text: string, fields: number[], places: number): Reading {
+  const value = fields.reduce((sum, field, index) => sum + field * 60 ** (places - 1 - index), 0);
   if (text.includes('.')) return float(text, value);
   return Number.isSafeInteger(value) ? { value } : { value: text, foreign: `the base-60 Integer ${text}` };
+}
+
+function fieldsOf(text: string): number[] {
+  return text.replaceAll('_', '').split(':').map(Number);
 }
 
 function nonFinite(text: string): Reading {
@@ -54,7 +53,8 @@ export function readAsPyYaml(text: string): Reading {
   if (/^(?:no|No|NO|false|False|FALSE|off|Off|OFF)$/.test(text)) return { value: false };
   if (/^[-+]?(?:0b[01_]+|0[0-7_]+|0|[1-9][\d_]*|0x[\da-fA-F_]+)$/.test(text)) return positionalInteger(text);
   if (/^[-+]?(?:[1-9][\d_]*(?::[0-5]?\d)+|\d[\d_]*(?::[0-5]?\d)+\.[\d_]*)$/.test(text)) {
-    return sexagesimal(text, text.split(':').length);
+    const fields = fieldsOf(text).map((field) => (text.startsWith('-') ? -Math.abs(field) : field));
+    return sexagesimal(text, fields, fields.length);
   }
   if (/^(?:[-+]?\d[\d_]*\.[\d_]*|\.\d[\d_]*)(?:[eE][-+]\d+)?$/.test(text)) {
     return float(text, Number(text.replaceAll('_', '')));
@@ -75,8 +75,8 @@ export function readAsPsych(text: string): Reading {
   }
   if (/^(?:[-+]?\.inf|\.nan)$/i.test(text)) return nonFinite(text);
   if (/^:./.test(text)) return { value: text.slice(1), foreign: `the Symbol ${text.slice(1)}` };
-  // Psych takes the first field for hours even when there are only two.
-  if (/^[-+]?\d[\d_]*(?::[0-5]?\d){1,2}(?:\.[\d_]*)?$/.test(text)) return sexagesimal(text, 3);
+  // Psych takes the first field for hours even when there are only two, and gives the sign to it alone.
+  if (/^[-+]?\d[\d_]*(?::[0-5]?\d){1,2}(?:\.[\d_]*)?$/.test(text)) return sexagesimal(text, fieldsOf(text), 3);
   if (/^[-+]?(?:\d[\d_,]*\.\d*|\.\d+)(?:[eE][-+]\d+)?$/.test(text))
     return float(text, Number(text.replace(/[_,]/g, '')));
   if (/^[-+]?(?:0b[01_,]+|0[0-7_,]+|0|[1-9](?:[_,]?\d)*|0x[\da-fA-F_,]+)$/.test(text)) return positionalInteger(text);

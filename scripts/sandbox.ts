@@ -1,0 +1,66 @@
+import { execFile } from 'node:child_process';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Cluster } from '../api/postgres/cluster.ts';
+import type { Environment } from '../api/settings.ts';
+
+// What the demo, the benchmark and the tests share: a throwaway Postgres, and programs run apart from any real one.
+
+export interface Sandbox {
+  folder: string;
+  cluster: Cluster;
+  remove: () => Promise<void>;
+}
+
+/** This process's variables, without any that could point at a real database, server or state. */
+export function isolatedEnv(): Environment {
+  const configured =
+    /^(?:DATABASE_URL$|DB[A-Z]+$|PG[A-Z]+$|LISTEN_ADDR$|ENCAPI_(?!PG_BIN)|TF_(?!CLI_CONFIG_FILE)|FORCE_COLOR$)/;
+  const kept = Object.entries(process.env).filter(([name]) => !configured.test(name) && !/_proxy$/i.test(name));
+  return { ...Object.fromEntries(kept), ENCAPI_CONFIG: '/dev/null', CHECKPOINT_DISABLE: '1' };
+}
+
+export async function createSandbox(postgresSettings: string[] = []): Promise<Sandbox> {
+  // Root's own temporary folder may be closed to the user that Postgres runs as.
+  const folder = mkdtempSync(join(process.getuid?.() === 0 ? '/tmp' : tmpdir(), 'encapi-'));
+  const removeFolder = (): void => rmSync(folder, { recursive: true, force: true });
+  try {
+    const cluster = new Cluster(folder, process.env);
+    await cluster.start(postgresSettings);
+    // It may have been stopped already, on purpose.
+    return { folder, cluster, remove: () => cluster.stop('immediate').then(removeFolder, removeFolder) };
+  } catch (error) {
+    removeFolder();
+    throw error;
+  }
+}
+
+export interface Run {
+  /** -1 when it could not be started, or was killed. */
+  code: number;
+  stdout: string;
+  stderr: string;
+  /** Both, for when it does not matter which. */
+  output: string;
+}
+
+export interface RunOptions {
+  env?: Environment;
+  cwd?: string;
+  input?: string;
+}
+
+const LONGEST_RUN_MS = 900_000;
+
+export function run(program: string, args: string[], { env, cwd, input }: RunOptions = {}): Promise<Run> {
+  return new Promise((resolve) => {
+    const options = { env: { ...isolatedEnv(), ...env }, cwd, maxBuffer: 2 ** 29, timeout: LONGEST_RUN_MS };
+    const child = execFile(program, args, options, (error, stdout, stderr) => {
+      const code = typeof error?.code === 'number' ? error.code : -1;
+      resolve({ code: error ? code : 0, stdout, stderr, output: stdout + stderr });
+    });
+    // A program that does not read its input closes the pipe.
+    child.stdin?.on('error', () => {}).end(input);
+  });
+}

@@ -1,0 +1,140 @@
+import { join } from 'node:path';
+import { NullProvider } from '@cdktf/provider-null/lib/provider/index.js';
+import { App, DataResource, Fn, LocalBackend, TerraformStack, Token } from 'cdktf';
+import { describe, expect, test } from 'vitest';
+import { EncapiEnvironment, EncapiEstate, EncapiNode, EncapiRole, EncapiStack } from '../cdktf/index.ts';
+import { ROOT } from '../scripts/project.ts';
+import { run } from '../scripts/sandbox.ts';
+import { startEncapi } from './support/encapi.ts';
+import { scratch, writeFiles } from './support/files.ts';
+import { describeWith } from './support/programs.ts';
+import { TOFU, tofuIn } from './support/tofu.ts';
+
+const WEB = { role: 'roles::web', environment: 'production' };
+
+describe('synthesis', () => {
+  test('reports every fault at once', () => {
+    const app = new App({ outdir: scratch() });
+    const stack = new EncapiStack(app, 'encapi');
+    new EncapiEnvironment(stack, 'production');
+    new EncapiNode(stack, 'a.example.net', { ...WEB, environment: 'prodution', params: { facts: 1, n: Number.NaN } });
+    new EncapiNode(stack, 'again', { ...WEB, certname: 'a.example.net' });
+    new EncapiNode(stack, 'dated.example.net', { ...WEB, params: { since: new Date(0) } });
+    expect(() => app.synth()).toThrow(
+      /params.facts: Puppet reserves.*params.n: this number.*did you mean "production".*listed twice.*params.since: is a Date/s,
+    );
+  });
+
+  test('asks for an estate where there is none', () => {
+    const stack = new TerraformStack(new App({ outdir: scratch() }), 'plain');
+    expect(() => new EncapiNode(stack, 'a.example.net', WEB)).toThrow('needs an EncapiEstate');
+  });
+
+  test("leaves a user's own provider and backend alone", () => {
+    const stack = new EncapiStack(new App({ outdir: scratch() }), 'encapi');
+    new NullProvider(stack, 'mine');
+    new LocalBackend(stack, { path: 'mine.tfstate' });
+    stack.node.root.synth();
+    const { provider, terraform } = stack.toTerraform();
+    expect([provider.null.length, terraform.backend]).toEqual([1, { local: { path: 'mine.tfstate' } }]);
+  });
+});
+
+describeWith(TOFU, 'constructs', () => {
+  test('run as the stack of cdktf.json', async () => {
+    const encapi = await startEncapi();
+    const out = scratch();
+    expect((await run(process.execPath, ['dist/cdktf/main.js'], { cwd: ROOT, env: { CDKTF_OUTDIR: out } })).code).toBe(
+      0,
+    );
+    const stack = tofuIn(join(out, 'stacks/encapi'), encapi);
+    await stack.init();
+    await stack.apply();
+    expect((await encapi.lookUp('proxy01.edge.example.net')).text).toContain('cluster: au-mel1');
+  });
+
+  test("take values known only at apply time, inside a user's stack", async () => {
+    const encapi = await startEncapi();
+    const app = new App({ outdir: scratch() });
+    const own = new TerraformStack(app, 'own');
+    new LocalBackend(own, { path: 'terraform.tfstate' });
+    const vm = new DataResource(own, 'vm', { input: { cores: 4, note: 'a "quoted" \\ word' } });
+    new EncapiEstate(own, 'puppet', { stack: 'vms' });
+    const role = new EncapiRole(own, 'roles::web', { defaultParams: { built_by: vm.id } });
+    const literal = '${HOME} %{facts.x} ${TfToken[TOKEN.99999]} e\u0301 $';
+    new EncapiNode(own, 'fixed.example.net', { role, environment: 'production', params: { literal } });
+    new EncapiNode(own, 'vm', {
+      certname: `vm-${vm.id}.example.net`,
+      role,
+      environment: 'production',
+      params: {
+        cores: vm.getNumberAttribute('output.cores'),
+        mixed: `${literal}${vm.getStringAttribute('output.note')}"`,
+        list: [null, vm.id],
+        parts: Fn.split('-', vm.id),
+        whole: Token.asAny(vm.interpolationForAttribute('output')),
+      },
+    });
+    app.synth();
+
+    const stack = tofuIn(join(app.outdir, 'stacks/own'), encapi);
+    await stack.init();
+    await stack.apply();
+    const [fixed, late] = await encapi.client.nodes.list();
+    const id = (await encapi.client.roles.get('roles::web')).default_params.built_by;
+    expect(fixed.params).toEqual({ literal });
+    expect(late).toMatchObject({ certname: `vm-${id}.example.net`, stack: 'vms' });
+    const note = 'a "quoted" \\ word';
+    expect(late.params).toEqual({
+      cores: 4,
+      mixed: `${literal}${note}"`,
+      list: [null, id],
+      parts: id.split('-'),
+      whole: { cores: 4, note },
+    });
+    await stack.expectEmptyPlan();
+  });
+});
+
+describeWith(TOFU, 'the HCL module', () => {
+  const configuration = (rack) => `
+    resource "terraform_data" "vm" { input = "${rack}" }
+    module "encapi" {
+      source = "./encapi"
+      stack  = "vms"
+      roles  = { "roles::web" = { default_params = { port = 80 } } }
+      nodes = {
+        "a.example.net" = { role = "roles::web", environment = "production", params = { on = true, n = 1, fqdn = "%%{facts.fqdn}" } }
+        vm = { certname = "vm-\${terraform_data.vm.id}.example.net", role = "roles::web", environment = "testing", params = { rack = terraform_data.vm.output } }
+      }
+    }`;
+
+  test('commits, finds drift, refuses a stale plan and destroys under the brake', async () => {
+    const encapi = await startEncapi();
+    const stack = tofuIn(scratch({ 'main.tf': configuration('b2') }), encapi);
+    await encapi.cli('module', '--out', join(stack.folder, 'encapi'));
+    await stack.init();
+    await stack.apply();
+    expect((await encapi.client.nodes.list()).map(({ params }) => params)).toEqual([
+      { on: true, n: 1, fqdn: '%{facts.fqdn}' },
+      { rack: 'b2' },
+    ]);
+    await stack.expectEmptyPlan();
+
+    await encapi.client.nodes.delete('a.example.net');
+    expect(await stack.plan()).toMatchObject({ code: 2, flat: expect.stringContaining('+ node a.example.net') });
+    await stack.apply();
+
+    // The new rack is unknown when this plan is made, and the plan goes stale all the same.
+    writeFiles(stack.folder, { 'main.tf': configuration('b3') });
+    await stack.plan('-out=saved');
+    await encapi.sql(`update nodes set params = '{}'`);
+    expect((await stack.tofu(['apply', 'saved'])).flat).toContain('has changed on the server');
+    await stack.apply();
+    await stack.expectEmptyPlan();
+
+    expect((await stack.destroy()).flat).toContain('would empty stack "vms"');
+    expect((await stack.destroy({ ENCAPI_ALLOW_MASS_CHANGE: '1' })).code).toBe(0);
+    expect(await encapi.certnames()).toEqual([]);
+  });
+});

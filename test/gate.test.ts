@@ -1,0 +1,263 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { SaxesParser } from 'saxes';
+import { expect, test } from 'vitest';
+import { ENCAPI_ENC } from '../scripts/project.ts';
+import { selfSigned } from './support/certificates.ts';
+import { cli, inventory, node, nodes, startEncapi } from './support/encapi.ts';
+import { scratch, scratchFile } from './support/files.ts';
+import { describeWith } from './support/programs.ts';
+import { cobblerAnswer, deadUrl, puppetDbHandler, serveCobbler, serveHttp } from './support/stand-ins.ts';
+import { synthesized, TOFU } from './support/tofu.ts';
+
+async function gate(encapi, ...flags) {
+  const { code, stdout, stderr } = await encapi.cli('gate', '--json', '--retries', '0', ...flags);
+  expect(stdout, stderr).not.toBe('');
+  const report = JSON.parse(stdout);
+  expect(code).toBe(report.open ? 0 : 1);
+  const causes = (group) =>
+    report[group].map(({ cause, examples }) => `${examples.map(({ host }) => host)}: ${cause}`).sort();
+  return { ...report, differences: causes('differences'), broken: causes('broken_today'), waived: causes('waived') };
+}
+
+describeWith(['postgres'], 'the gate', () => {
+  test('finds each kind of difference from Cobbler', async () => {
+    const encapi = await startEncapi();
+    const { url } = await serveCobbler({
+      same: cobblerAnswer('{ports: "80,443", deep: {a: [1, 1.5]}}'),
+      agent: 'classes: {roles::web: {}}\nparameters: {}\n',
+      order: cobblerAnswer('{}', '{ntp: {}, roles::web: {}}'),
+      role: cobblerAnswer('{}', '{roles::db: {}}'),
+      env: cobblerAnswer(),
+      type: cobblerAnswer('{n: 1, f: 1.0}'),
+      value: cobblerAnswer('{n: 1, gone: null}', '{roles::web: {tls: true}}'),
+      unseeded: cobblerAnswer(),
+      classless: cobblerAnswer('{}', '{}'),
+    });
+    await encapi.seed([
+      node('same', { params: { ports: '80,443', deep: { a: [1, 1.5] } } }),
+      node('agent', { environment: 'testing' }),
+      node('order', { classes: { ntp: {} } }),
+      node('role'),
+      node('env', { environment: 'testing' }),
+      node('type', { params: { n: '1', f: 1 } }),
+      node('value', { params: { n: 2, added: '' } }),
+    ]);
+    expect(await gate(encapi, '--cobbler-url', url)).toMatchObject({
+      verdict: 'GATE CLOSED: 7 of 9 hosts would not classify as expected',
+      broken: ['classless: Cobbler gives no class'],
+      differences: [
+        "env: the environment is the agent's choice instead of `production`",
+        'order: the classes are in another order',
+        'role: class `roles::db` is missing',
+        'role: class `roles::web` is new',
+        'type: parameter `f` has another type',
+        'type: parameter `n` has another type',
+        'unseeded: not seeded',
+        'value: parameter `added` is new',
+        'value: parameter `gone` is missing',
+        'value: parameter `n` has another value',
+        'value: parameter `tls` of class `roles::web` is missing',
+      ],
+    });
+    expect(await encapi.sql('select open, hosts, failing_hosts, actor from audit.gate_results')).toEqual([
+      { open: false, hosts: 9, failing_hosts: 7, actor: 'write-token' },
+    ]);
+  });
+
+  test("holds a node to the inventory, with the server's defaults for a role that it only names", async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([node('a')], { roles: [{ name: 'roles::web', default_params: { port: 80 } }] });
+    const against = (sections) => gate(encapi, '--inventory', scratchFile('i.json', inventory([node('a')], sections)));
+    expect((await against()).open).toBe(true);
+    expect((await against({ roles: { 'roles::web': { default_params: { port: 81 } } } })).differences).toEqual([
+      'a: parameter `port` has another value',
+    ]);
+  });
+
+  test('is closed by no hosts, an unreadable source, a dead server or one that knows every host', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([node('a')]);
+    const good = [
+      '--inventory',
+      scratchFile('i.json', inventory([node('a')])),
+      '--waivers',
+      scratchFile('w.yaml', '- {host: "*", reason: all}'),
+    ];
+    const problem = async (on, ...flags) => (await gate(on, ...flags)).verdict;
+    expect(await problem(encapi)).toBe('GATE CLOSED: there are no hosts to check');
+    expect(await problem(encapi, ...good, '--cobbler-url', (await serveCobbler({})).url)).toBe(
+      'GATE CLOSED: Cobbler lists no hosts',
+    );
+    expect(await problem(encapi, ...good, '--cobbler-url', await deadUrl())).toMatch(
+      /^GATE CLOSED: Cobbler cannot be read/,
+    );
+    expect(await problem(encapi, ...good, '--puppetdb-url', '')).toMatch(/^GATE CLOSED: PuppetDB cannot be read/);
+    expect(await problem(encapi, '--inventory', 'absent.yaml')).toMatch(/^GATE CLOSED: the inventory cannot be read/);
+    const at = (ENCAPI_URL) => ({ cli: (...args) => cli(args, { env: { ENCAPI_URL } }) });
+    expect(await problem(at(await deadUrl()), ...good)).toMatch(/^GATE CLOSED: .*no answer from encapi/);
+    const obliging = await serveHttp((request, response) =>
+      response.end(request.url.endsWith('roles') ? '[]' : cobblerAnswer()),
+    );
+    expect(await problem(at(obliging), ...good)).toBe('GATE CLOSED: a made-up host gets a classification, not a 404');
+  });
+
+  test('takes waivers by host and parameter, and reports those that are unused or expired', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([node('a'), node('b')]);
+    const { url, answers } = await serveCobbler({
+      a: cobblerAnswer('{tree: x}'),
+      b: cobblerAnswer('{tree: x, rack: 1}'),
+      c: cobblerAnswer('{name: x}'),
+    });
+    const waivers = scratchFile(
+      'w.yaml',
+      `- {parameter: tr*, reason: provisioning, expires: 2999-01-01}
+- {parameter: name, reason: reserved}
+- {host: b, reason: too late, expires: 2020-01-01}
+- {host: a, parameter: rack, reason: other host}`,
+    );
+    expect(await gate(encapi, '--cobbler-url', url, '--waivers', waivers)).toMatchObject({
+      waived: [
+        'a,b: parameter `tree` is missing (provisioning)',
+        'c: Cobbler gives the reserved parameter `name` (reserved)',
+      ],
+      differences: ['b: parameter `rack` is missing', 'c: not seeded'],
+      notes: [
+        'the waiver for host b (too late) expired on 2020-01-01',
+        'unused waiver: host a and parameter rack (other host)',
+      ],
+    });
+    answers.delete('c');
+    answers.set('b', cobblerAnswer());
+    expect((await gate(encapi, '--cobbler-url', url, '--waivers', waivers)).open).toBe(true);
+    const bad = await encapi.cli(
+      'gate',
+      '--waivers',
+      scratchFile('w.yaml', '- {reason: x}\n- {host: a, reason: x, expires: 31/03/2027}'),
+    );
+    expect(bad.stderr).toMatch(/w.yaml:1: .*needs a host or a parameter\n.*w.yaml:2: .*must be a date/);
+  });
+
+  test('groups by cause in every format, in which markup stays text', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed(nodes(12));
+    const { url } = await serveCobbler(
+      Object.fromEntries(nodes(12).map(({ certname }) => [certname, cobblerAnswer('{tree: "<b>@all & [x](y)\\e"}')])),
+    );
+    const file = join(scratch(), 'gate.xml');
+    const { stdout } = await encapi.cli('gate', '--cobbler-url', url, '--format', 'junit', '--output', file);
+    expect(stdout).toMatch(
+      / {2}12 hosts: parameter `tree` is missing\n( {6}web.*\n){3} {6}and 9 more\n\nGATE CLOSED: 12 of 12 hosts.*\n$/,
+    );
+    const elements = [];
+    const parser = new SaxesParser();
+    parser.on('opentag', ({ name }) => elements.push(name));
+    parser.write(readFileSync(file, 'utf8')).close();
+    expect(elements).toEqual(['testsuites', 'testsuite', 'testcase', 'failure', 'testcase', 'failure', 'system-out']);
+    const markdown = (await encapi.cli('gate', '--cobbler-url', url, '--format', 'markdown')).stdout;
+    expect(markdown).toContain('- 12 hosts: parameter `tree` is missing');
+    expect(markdown).not.toMatch(/<b>|@all|\[x\]/);
+  });
+});
+
+describeWith(['postgres', 'curl'], 'the gate with both executables', () => {
+  test('compares what Puppet would read from each, without a shell', async () => {
+    const encapi = await startEncapi();
+    const declared = [node('a', { params: { ports: '80,443' } }), node('b', { params: { ports: 80443 } }), node('c')];
+    await encapi.seed(declared);
+    const document =
+      'classes: [roles::web]\nenvironment: production\nparameters:\n  enc_env: production\n  enc_role: [roles::web]\n  ports: 80,443\n';
+    const old = scratchFile('old enc; $(x)', `#!/bin/sh\n[ "$1" != c ] && printf '%s' '${document}'\n`);
+    const flags = ['--inventory', scratchFile('i.json', inventory(declared)), '--old-enc', old];
+    expect(await gate(encapi, ...flags, '--new-enc', ENCAPI_ENC)).toMatchObject({
+      problems: [],
+      differences: ['a: parameter `ports` has another type'],
+      broken: ['c: the old ENC fails'],
+    });
+    expect((await gate(encapi, ...flags, '--new-enc', old)).problems).toEqual([
+      'the new ENC classifies a made-up host, where it should fail',
+    ]);
+    expect((await gate(encapi, ...flags, '--new-enc', '/absent')).verdict).toContain('cannot be run: ENOENT');
+    expect((await encapi.cli('gate', ...flags)).code).toBe(2);
+    await encapi.stop();
+    expect(await encapi.sql('select from encapi_internal.lookups')).toEqual([]);
+  });
+});
+
+describeWith(['postgres', 'openssl'], 'the gate with PuppetDB', () => {
+  test('reads every page, with a client certificate and a token', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed(nodes(1100));
+    const { cert, key, pem } = await selfSigned();
+    const known = [...nodes(1101), { certname: 'retired.net', deactivated: '2026-01-01T00:00:00Z' }];
+    const tokens = [];
+    const url = await serveHttp(
+      puppetDbHandler(known, ({ headers }) => tokens.push(headers['x-authentication'])),
+      { ...pem, ca: pem.cert, requestCert: true },
+    );
+    const withToken = { cli: (...args) => cli(args, { env: { ...encapi.env, ENCAPI_PUPPETDB_TOKEN: 'rbac' } }) };
+    const flags = ['--puppetdb-url', url, '--puppetdb-ca', cert];
+    expect((await gate(withToken, ...flags)).verdict).toContain('PuppetDB cannot be read');
+    expect(await gate(withToken, ...flags, '--puppetdb-cert', cert, '--puppetdb-key', key)).toMatchObject({
+      hosts: 1101,
+      differences: ['web1100.example.net: not seeded'],
+    });
+    expect(tokens).toEqual(['rbac', 'rbac']);
+
+    const shifting = await serveHttp(puppetDbHandler(known, () => known.shift()));
+    expect((await gate(encapi, '--puppetdb-url', shifting)).verdict).toContain('changed while they were being read');
+  });
+});
+
+describeWith(TOFU, 'the gate in a stack', () => {
+  test('fails tofu apply while a known host is unseeded, and does not block a destroy', async () => {
+    const encapi = await startEncapi();
+    const known = nodes(2);
+    const stack = await synthesized(encapi, inventory(nodes(1)), {
+      flags: ['--gate-puppetdb-url', await serveHttp(puppetDbHandler(known))],
+    });
+    const closed = { code: 1, flat: expect.stringMatching(/not seeded web\d.example.net.*GATE CLOSED/) };
+    expect(await stack.tryApply()).toMatchObject(closed);
+    expect(await stack.tryApply()).toMatchObject(closed);
+    await stack.synth(inventory(nodes(2)));
+    await stack.apply();
+    await stack.expectEmptyPlan();
+    known.push(node('web2.example.net'));
+    expect(await stack.tryApply()).toMatchObject(closed);
+    const destroyed = await stack.destroy({ ENCAPI_ALLOW_MASS_CHANGE: '1' });
+    expect(destroyed.code, destroyed.output).toBe(0);
+  });
+});
+
+describeWith(['postgres'], 'the fallback', () => {
+  test("gives Cobbler's answer in either form, and never counts as seeded", async () => {
+    const { url } = await serveCobbler({
+      'old.net': cobblerAnswer('\n  ports: 80,443\n  f: 1.0', '{ntp: {a: 1}, base: {}}'),
+      'a.net': cobblerAnswer('{from: cobbler}'),
+      'classless.net': cobblerAnswer('{a: 1}', '{}'),
+    });
+    const encapi = await startEncapi({ ENCAPI_FALLBACK_URL: url });
+    await encapi.seed([node('a.net')]);
+    const values = 'environment: production\nparameters:\n';
+    expect((await encapi.get('/cblr/svc/op/puppet/hostname/old.net')).text).toBe(
+      `classes:\n  ntp: {"a": 1}\n  base: {}\n${values}  f: 1.0\n  ports: "80,443"\n`,
+    );
+    expect((await encapi.lookUp('old.net')).text).toMatch(
+      /^classes:\n {2}- ntp\n {2}- base\n.*enc_role: \["ntp", "base"\]\n$/s,
+    );
+    expect((await encapi.lookUp('a.net')).text).not.toContain('cobbler');
+    for (const certname of ['nobody.net', 'classless.net']) expect((await encapi.lookUp(certname)).status).toBe(404);
+    await expect.poll(() => encapi.sql('select certname from audit.fallback_hosts')).toEqual([{ certname: 'old.net' }]);
+    expect((await gate(encapi, '--cobbler-url', url)).differences).toContain('old.net: not seeded');
+  });
+
+  test.each([
+    ['an error', (_, response) => response.writeHead(500).end()],
+    ['a missing endpoint', (_, response) => response.writeHead(404).end()],
+    ['a page', (_, response) => response.end('hostname is required')],
+  ])('turns %s from Cobbler into 503', async (_name, handler) => {
+    const encapi = await startEncapi({ ENCAPI_FALLBACK_URL: await serveHttp(handler) });
+    expect((await encapi.lookUp('old.net')).status).toBe(503);
+  });
+});

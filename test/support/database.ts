@@ -1,0 +1,62 @@
+import { randomUUID } from 'node:crypto';
+import pg from 'pg';
+import { expect, inject, onTestFinished } from 'vitest';
+import { run } from '../../scripts/sandbox.ts';
+import { postgresProgram } from './programs.ts';
+
+/** The rows of the last statement. */
+export async function query(url, text, values) {
+  const client = new pg.Client(url);
+  await client.connect();
+  return [await client.query(text, values).finally(() => client.end())].flat().at(-1).rows;
+}
+
+/** A connection that stays open until the test ends. */
+export async function session(url) {
+  const client = new pg.Client(url).on('error', () => {});
+  await client.connect();
+  onTestFinished(() => client.end());
+  return client;
+}
+
+export function uniqueName() {
+  return `test_${randomUUID().slice(0, 8)}`;
+}
+
+/** The URL of a new database: migrated, or with `template0` empty. */
+export async function createDatabase(template = 'migrated') {
+  const [admin, name] = [inject('postgresUrl'), uniqueName()];
+  await query(admin, `create database ${name} template ${template}`);
+  onTestFinished(() => query(admin, `drop database ${name} with (force)`));
+  return admin.replace('/postgres?', `/${name}?`);
+}
+
+export function psql(url, text) {
+  return run(postgresProgram('psql'), ['-X', '-q', '-v', 'ON_ERROR_STOP=1', '-At', url], { input: text });
+}
+
+/**
+ * Makes any write to this node wait inside its transaction. `reached` resolves once one is waiting.
+ * It is how a test stops an apply halfway without guessing at times.
+ */
+export async function holdNode(url, certname) {
+  const holder = await session(url);
+  await holder.query('begin');
+  await holder.query('select from nodes where certname = $1 for update', [certname]);
+  const waiting = `select from pg_stat_activity where datname = current_database() and wait_event = 'transactionid'`;
+  return {
+    reached: () => expect.poll(async () => (await query(url, waiting)).length, { timeout: 120_000 }).toBe(1),
+    release: () => holder.query('rollback'),
+  };
+}
+
+export async function dump(url) {
+  const result = await run(postgresProgram('pg_dump'), ['--clean', '--if-exists', url]);
+  expect(result.code, result.stderr).toBe(0);
+  return result.stdout;
+}
+
+export async function restore(url, dumped) {
+  const result = await psql(url, dumped);
+  expect(result.code, result.stderr).toBe(0);
+}

@@ -1,0 +1,94 @@
+import { pino } from 'pino';
+import { onTestFinished } from 'vitest';
+import { startServer } from '../../api/server.ts';
+import { readSettings } from '../../api/settings.ts';
+import { EncapiClient } from '../../client/index.ts';
+import { ENCAPI, ENCAPI_ENC, EXAMPLE_INVENTORY } from '../../scripts/project.ts';
+import { run } from '../../scripts/sandbox.ts';
+import { spawnServer } from '../../scripts/server-process.ts';
+import { createDatabase, query } from './database.ts';
+
+export const TOKEN = 'the-write-token-of-the-tests';
+export const WORKER = 'k8swrk01.main.example.net';
+
+/** The command line, with no server to talk to. */
+export function cli(args, options = {}) {
+  return run(process.execPath, [ENCAPI, ...args], {
+    ...options,
+    env: { ENCAPI_URL: 'http://127.0.0.1:1', ...options.env },
+  });
+}
+
+function handle(server, databaseUrl) {
+  const env = { ENCAPI_URL: server.url, ENCAPI_WRITE_TOKEN: TOKEN };
+  /** A string or buffer is sent as it is. `token: null` sends none. */
+  const request = async (method, path, body, { token = TOKEN, headers } = {}) => {
+    const response = await fetch(server.url + path, {
+      method,
+      body: typeof body === 'object' && !Buffer.isBuffer(body) ? JSON.stringify(body) : body,
+      headers: { ...(token && { authorization: `Bearer ${token}` }), ...headers },
+      redirect: 'manual',
+    });
+    const text = await response.text();
+    const json = response.headers.get('content-type')?.startsWith('application/json') ? JSON.parse(text) : undefined;
+    return { status: response.status, headers: response.headers, text, json };
+  };
+  const client = new EncapiClient({ url: server.url, token: TOKEN });
+  return {
+    ...server,
+    env,
+    databaseUrl,
+    client,
+    request,
+    get: (path, options) => request('GET', path, undefined, { token: null, ...options }),
+    /** As a compiler asks. */
+    lookUp: (certname, search = '') =>
+      request('GET', `/api/v1/nodes/${certname}/enc${search}`, undefined, { token: null }),
+    sql: (text, values) => query(databaseUrl, text, values),
+    cli: (...args) => cli(args, { env }),
+    enc: (certname, more) => run(ENCAPI_ENC, [certname], { env: { ...env, ...more } }),
+    seed: (nodes, more, stack = 'default') => client.apply(stack, { nodes, ...more }),
+    seedExample: () => cli(['apply', EXAMPLE_INVENTORY], { env }),
+    certnames: async () => (await client.nodes.list()).map(({ certname }) => certname),
+  };
+}
+
+async function withDatabase(env) {
+  return {
+    ENCAPI_WRITE_TOKEN: TOKEN,
+    LISTEN_ADDR: '127.0.0.1:0',
+    ...env,
+    DATABASE_URL: env.DATABASE_URL ?? (await createDatabase()),
+  };
+}
+
+/** A server in this process, on a new database unless DATABASE_URL is given. */
+export async function startEncapi(env = {}) {
+  const settings = await withDatabase(env);
+  const server = await startServer(readSettings(settings), pino({ level: 'error' }));
+  let stopping = null;
+  const stop = () => (stopping ??= server.stop());
+  onTestFinished(stop);
+  return handle({ ...server, stop }, settings.DATABASE_URL);
+}
+
+/** The same as a real process, which can be killed. */
+export async function spawnEncapi(env = {}) {
+  const settings = await withDatabase(env);
+  const server = await spawnServer(settings);
+  onTestFinished(() => server.stop('SIGKILL'));
+  return handle(server, settings.DATABASE_URL);
+}
+
+export function node(certname, fields) {
+  return { certname, role: 'roles::web', environment: 'production', ...fields };
+}
+
+export function nodes(count, fields, prefix = 'web') {
+  return Array.from({ length: count }, (_, index) => node(`${prefix}${index}.example.net`, fields));
+}
+
+/** Nodes as an inventory document. */
+export function inventory(declared, sections) {
+  return { ...sections, nodes: Object.fromEntries(declared.map(({ certname, ...fields }) => [certname, fields])) };
+}

@@ -1,0 +1,23 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { onTestFinished } from 'vitest';
+
+const MOST_ROUNDS = 20_000;
+
+/** Calls `round` over and over until the returned function is called, which gives every result. */
+export function keepDoing(round) {
+  const results = [];
+  let running = true;
+  const finished = (async () => {
+    for (let index = 0; running && index < MOST_ROUNDS; index++) {
+      results.push(await round(index));
+      await sleep(2);
+    }
+  })();
+  const stop = async () => {
+    running = false;
+    await finished;
+    return results;
+  };
+  onTestFinished(stop);
+  return stop;
+}
