@@ -1,0 +1,55 @@
+import { compareText } from '../../core/json.ts';
+import type { CensusRow } from '../store/surveys.ts';
+
+export interface Segment {
+  environment: string;
+  nodes: number;
+  /** Picks the colour. */
+  series: number;
+  /** Percentages of the longest bar. */
+  start: number;
+  width: number;
+}
+
+export interface Chart {
+  legend: { environment: string; nodes: number; series: number }[];
+  bars: { role: string; nodes: number; segments: Segment[] }[];
+  moreRoles: number;
+}
+
+const BARS = 12;
+/** The style sheet has this many colours, and grey for the rest. */
+const COLOURS = 6;
+
+export function largestFirst(rows: CensusRow[], key: 'role' | 'environment'): [name: string, nodes: number][] {
+  const totals = new Map<string, number>();
+  for (const row of rows) totals.set(row[key], (totals.get(row[key]) ?? 0) + row.nodes);
+  return [...totals].sort(([a, left], [b, right]) => right - left || compareText(a, b));
+}
+
+/** Nodes by role, each bar split by environment. */
+export function chartOf(rows: CensusRow[]): Chart {
+  const legend = largestFirst(rows, 'environment').map(([environment, nodes], rank) => ({
+    environment,
+    nodes,
+    series: Math.min(rank, COLOURS),
+  }));
+  const roles = largestFirst(rows, 'role');
+  const scale = 100 / (roles[0]?.[1] ?? 1);
+  const bars = roles.slice(0, BARS).map(([role, nodes]) => {
+    const counts = new Map(rows.filter((row) => row.role === role).map((row) => [row.environment, row.nodes]));
+    const segments: Segment[] = [];
+    for (const { environment, series } of legend.filter((entry) => counts.has(entry.environment))) {
+      const [last, count] = [segments.at(-1), counts.get(environment) ?? 0];
+      segments.push({
+        environment,
+        series,
+        nodes: count,
+        start: last ? last.start + last.width : 0,
+        width: count * scale,
+      });
+    }
+    return { role, nodes, segments };
+  });
+  return { legend, bars, moreRoles: roles.length - bars.length };
+}

@@ -1,0 +1,190 @@
+import type { FastifyRequest } from 'fastify';
+import { Type } from 'typebox';
+import { notFound } from '../../core/faults.ts';
+import { GROUP_TITLES } from '../../core/gate/formats.ts';
+import { isEmpty, sortedEntries } from '../../core/json.ts';
+import { isOverridden } from '../../core/placement.ts';
+import { switchOffConditions } from '../../core/readiness.ts';
+import { ChangesetParams, Page } from '../../core/schemas/history.ts';
+import { CertnameParams, NameParams } from '../../core/schemas/records.ts';
+import { permits } from '../access/permissions.ts';
+import { explainNode, readHistory } from '../history.ts';
+import type { App } from '../http/route-config.ts';
+import type { Services } from '../services.ts';
+import { latestGateResult } from '../store/gate-results.ts';
+import { findChangeset, listChangesets } from '../store/history.ts';
+import { findRecord, listRecords } from '../store/records.ts';
+import {
+  askingHosts,
+  census,
+  countAsked,
+  currentOverrides,
+  findSeenNode,
+  pageOfNodes,
+  stackNames,
+} from '../store/surveys.ts';
+import { chartOf, largestFirst } from './chart.ts';
+import { render } from './render.ts';
+
+const PAGE_ROWS = 50;
+const read = { access: 'read' } as const;
+const history = { access: 'history' } as const;
+const Older = Type.Pick(Page, ['before']);
+
+const NodeSearch = Type.Object({
+  ...Object.fromEntries(['name', 'role', 'environment', 'stack'].map((field) => [field, Type.Optional(Type.String())])),
+  asked: Type.Optional(Type.String({ pattern: '^(yes|no)?$' })),
+  page: Type.Optional(Type.Integer({ minimum: 1, maximum: 1_000_000 })),
+});
+type NodeSearch = Partial<Record<'name' | 'role' | 'environment' | 'stack' | 'asked', string>> & { page?: number };
+
+function seesHistory({ caller }: FastifyRequest): boolean {
+  return caller !== undefined && permits(caller, 'history');
+}
+
+export function addPages(app: App, services: Services): void {
+  const { db, classifier } = services;
+
+  const nodeListing = async (search: NodeSearch): Promise<Record<string, unknown>> => {
+    const { name, role, environment, stack, asked, page = 1 } = search;
+    // A form sends the fields that were left empty too.
+    const filter = {
+      name: name?.trim() || undefined,
+      role: role || undefined,
+      environment: environment || undefined,
+      stack: stack || undefined,
+    };
+    const offset = (page - 1) * PAGE_ROWS;
+    const found = await pageOfNodes(db, filter, asked ? asked === 'yes' : undefined, offset, PAGE_ROWS);
+    return {
+      ...found,
+      search: { ...filter, asked },
+      page,
+      offset,
+      pages: Math.ceil(found.total / PAGE_ROWS),
+      isOverridden,
+    };
+  };
+
+  app.get('/ui', { config: read }, async (request, reply) => {
+    const [rows, asked, gate, unknown, fallback, overrides] = await Promise.all([
+      census(db),
+      countAsked(db),
+      latestGateResult(db),
+      askingHosts(db, 'audit.unknown_hosts'),
+      askingHosts(db, 'audit.fallback_hosts'),
+      currentOverrides(db),
+    ]);
+    const nodes = rows.reduce((sum, row) => sum + row.nodes, 0);
+    const conditions = switchOffConditions({
+      nodes,
+      asked,
+      gateOpen: gate?.report.open,
+      recentFallbacks: fallback.recent,
+      recentUnknown: unknown.recent,
+    });
+    const origin = `${request.protocol}://${request.host}`;
+    return render(reply, 'overview', {
+      title: 'Overview',
+      nodes,
+      asked,
+      gate,
+      unknown,
+      fallback,
+      overrides,
+      conditions,
+      origin,
+      chart: chartOf(rows),
+      GROUP_TITLES,
+    });
+  });
+
+  app.get('/ui/nodes', { config: read, schema: { querystring: NodeSearch } }, async ({ query }, reply) => {
+    const [listing, roles, statuses, stacks] = await Promise.all([
+      nodeListing(query),
+      listRecords(db, 'roles'),
+      listRecords(db, 'statuses'),
+      stackNames(db),
+    ]);
+    const choices = {
+      role: roles.map(({ name }) => name),
+      environment: statuses.map(({ name }) => name),
+      stack: stacks,
+    };
+    return render(reply, 'nodes', { title: 'Nodes', ...listing, choices });
+  });
+
+  app.get(
+    '/ui/nodes/:certname',
+    { config: read, schema: { params: CertnameParams, querystring: Older } },
+    async (request, reply) => {
+      const explanation = await explainNode(services, request.params.certname, seesHistory(request)).catch((error) => {
+        // A deleted node still has a history.
+        if (error.code !== 'not_found') throw error;
+      });
+      const certname = explanation?.certname ?? request.params.certname;
+      const entries = seesHistory(request)
+        ? await readHistory(db, { certname, before: request.query.before, limit: PAGE_ROWS })
+        : [];
+      const node = explanation && (await findSeenNode(db, certname));
+      if (!node && entries.length === 0) throw notFound();
+      return render(reply, 'node', {
+        title: certname,
+        node,
+        explanation,
+        overridden: node && isOverridden(node),
+        hasClassParameters: Object.values(node?.classes ?? {}).some((params) => !isEmpty(params)),
+        document: node && (await classifier.lookUp(certname, 'final', true)).document,
+        entries,
+        more: entries.length === PAGE_ROWS,
+      });
+    },
+  );
+
+  app.get('/ui/roles', { config: read }, async (_request, reply) => {
+    const [roles, rows] = await Promise.all([listRecords(db, 'roles'), census(db)]);
+    return render(reply, 'roles', { title: 'Roles', roles, sizes: new Map(largestFirst(rows, 'role')) });
+  });
+
+  app.get(
+    '/ui/roles/:name',
+    { config: read, schema: { params: NameParams, querystring: Older } },
+    async (request, reply) => {
+      const role = await findRecord(db, 'roles', request.params.name);
+      if (!role) throw notFound();
+      const entries = seesHistory(request)
+        ? await readHistory(db, { role: role.name, before: request.query.before, limit: PAGE_ROWS })
+        : [];
+      const listing = await nodeListing({ role: role.name });
+      return render(reply, 'role', {
+        title: role.name,
+        role,
+        defaults: sortedEntries(role.default_params),
+        ...listing,
+        entries,
+        more: entries.length === PAGE_ROWS,
+      });
+    },
+  );
+
+  app.get('/ui/changesets', { config: history, schema: { querystring: Older } }, async ({ query }, reply) => {
+    const changesets = await listChangesets(db, { before: query.before, limit: PAGE_ROWS });
+    return render(reply, 'changesets', { title: 'Changesets', changesets, more: changesets.length === PAGE_ROWS });
+  });
+
+  app.get(
+    '/ui/changesets/:id',
+    { config: history, schema: { params: ChangesetParams, querystring: Older } },
+    async ({ params, query }, reply) => {
+      const changeset = await findChangeset(db, params.id);
+      if (!changeset) throw notFound();
+      const entries = await readHistory(db, { changeset: params.id, before: query.before, limit: PAGE_ROWS });
+      return render(reply, 'changeset', {
+        title: `Changeset ${params.id}`,
+        changeset,
+        entries,
+        more: entries.length === PAGE_ROWS,
+      });
+    },
+  );
+}

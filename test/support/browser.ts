@@ -1,0 +1,31 @@
+import { chromium } from 'playwright-core';
+import { expect, onTestFinished } from 'vitest';
+import { which } from './programs.ts';
+
+const QUIET = [
+  '--disable-gpu',
+  '--disable-quic',
+  '--no-first-run',
+  '--disable-background-networking',
+  '--disable-component-update',
+  '--disable-sync',
+];
+
+/** A page of real Chromium. The test fails if it asks another host, opens a dialog or breaks its content policy. */
+export async function openPage(baseURL, options = {}) {
+  const browser = await chromium.launch({ executablePath: which('chromium'), args: QUIET });
+  const page = await browser.newPage({ baseURL, ...options });
+  const surprises = [];
+  page.on(
+    'request',
+    (request) =>
+      request.url().startsWith(baseURL) || request.url().startsWith('data:') || surprises.push(request.url()),
+  );
+  page.on('dialog', (dialog) => surprises.push(dialog.message()) && dialog.dismiss());
+  page.on('console', (message) => /Content Security Policy/.test(message.text()) && surprises.push(message.text()));
+  onTestFinished(async () => {
+    await browser.close();
+    expect(surprises).toEqual([]);
+  });
+  return page;
+}
