@@ -1,0 +1,6 @@
+# For deploy/puppetserver. It lies here because kustomize reads no file outside a kustomization's own folder.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+configMapGenerator:
+  - name: puppet-encapi-enc
+    files: [encapi-enc]
