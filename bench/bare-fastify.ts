@@ -1,0 +1,8 @@
+import Fastify from 'fastify';
+
+// The floor for a lookup: the same route and body, and nothing else.
+const body = process.env.BODY;
+const app = Fastify().get('/api/v1/nodes/:certname/enc', (_request, reply) => {
+  reply.header('content-type', 'application/x-yaml').send(body);
+});
+console.log(`listening at ${await app.listen({ host: '127.0.0.1', port: 0 })}`);

@@ -1,0 +1,41 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { declaredClassifications } from '../core/declared.ts';
+import { encDocument } from '../core/enc-document.ts';
+import { ENCAPI } from '../scripts/project.ts';
+import { cobblerHandler } from './cobbler-stand-in.ts';
+import { estate, type Rig, seconds, succeed } from './rig.ts';
+
+const PRINT_PEAK_MEMORY = 'data:text/javascript,process.on("exit",()=>console.log(process.resourceUsage().maxRSS))';
+
+/** Against an inventory and a Cobbler that answers at once, so that the time is the gate's own. */
+async function measure(rig: Rig, size: number): Promise<{ time: number; memory: number }> {
+  const { env } = await rig.seeded(size);
+  const answers = [...declaredClassifications(estate(size), [])].map(
+    ([name, answer]) => [name, encDocument(answer, 'wire')] as const,
+  );
+  const cobbler = createServer(cobblerHandler(new Map(answers))).listen(0, '127.0.0.1');
+  await once(cobbler, 'listening');
+  try {
+    const sources = [
+      '--inventory',
+      rig.inventoryFile(estate(size)),
+      '--cobbler-url',
+      `http://127.0.0.1:${(cobbler.address() as AddressInfo).port}`,
+    ];
+    let output = '';
+    const time = await seconds(async () => {
+      output = await succeed(process.execPath, ['--import', PRINT_PEAK_MEMORY, ENCAPI, 'gate', ...sources], { env });
+    });
+    return { time, memory: Number(output.trim().split('\n').at(-1)) / 1024 };
+  } finally {
+    cobbler.close();
+  }
+}
+
+export async function gate(rig: Rig): Promise<void> {
+  const [small, large] = [await measure(rig, 1000), await measure(rig, 10_000)];
+  rig.ratio('The gate on 10,000 hosts, against 1,000', large.time, small.time, 's', 10);
+  rig.ratio('Its peak memory, against the same', large.memory, small.memory, 'MB', 10);
+}

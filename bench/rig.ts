@@ -1,0 +1,134 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Environment } from '../api/settings.ts';
+import { INVENTORY_WRITERS } from '../cli/inventory/write.ts';
+import { EncapiClient } from '../client/index.ts';
+import type { DesiredSet } from '../core/schemas/stacks.ts';
+import { ENCAPI } from '../scripts/project.ts';
+import { type RunOptions, run, type Sandbox } from '../scripts/sandbox.ts';
+import { type ServerProcess, spawnServer } from '../scripts/server-process.ts';
+
+const TOKEN = 'the-token-of-the-benchmark';
+
+export function certname(index: number): string {
+  return `host${String(index).padStart(6, '0')}.main.example.net`;
+}
+
+/** Forty roles with three defaults each, and three parameters on every node. */
+export function estate(size: number, generation = 1): DesiredSet {
+  const role = (index: number): string => `roles::infra::service${index % 40}`;
+  return {
+    roles: Array.from({ length: 40 }, (_, index) => ({
+      name: role(index),
+      default_params: { cluster: 'au-syd1', epel: '9', port: 8000 + index },
+    })),
+    nodes: Array.from({ length: size }, (_, index) => ({
+      certname: certname(index),
+      role: role(index),
+      environment: index % 10 === 0 ? 'development' : 'production',
+      params: { rack: `r${index % 97}`, asset: `A${(index * 7919) % 1_000_003}`, generation },
+    })),
+  };
+}
+
+export interface Replica extends ServerProcess {
+  databaseUrl: string;
+  client: EncapiClient;
+  env: Environment;
+}
+
+/** What each benchmark gets: fresh servers, a folder, and the table of results. */
+export class Rig {
+  readonly rows: string[][] = [];
+  private readonly sandbox: Sandbox;
+  private readonly servers: ServerProcess[] = [];
+  private made = 0;
+
+  constructor(sandbox: Sandbox) {
+    this.sandbox = sandbox;
+  }
+
+  path(name: string): string {
+    return join(this.sandbox.folder, `${++this.made}-${name}`);
+  }
+
+  inventoryFile(desired: DesiredSet, format: 'yaml' | 'json' = 'yaml'): string {
+    const path = this.path(`inventory.${format}`);
+    writeFileSync(path, INVENTORY_WRITERS[format](desired));
+    return path;
+  }
+
+  async spawn(env: Environment, command?: string[]): Promise<ServerProcess> {
+    const server = await spawnServer(env, command);
+    this.servers.push(server);
+    return server;
+  }
+
+  /** With default settings, on a new database unless one is given. */
+  async replica(existing?: string): Promise<Replica> {
+    const databaseUrl = existing ?? (await this.sandbox.cluster.ensureDatabase(`bench${++this.made}`));
+    const server = await this.spawn({ DATABASE_URL: databaseUrl, ENCAPI_WRITE_TOKEN: TOKEN });
+    const client = new EncapiClient({ url: server.url, token: TOKEN });
+    return { ...server, databaseUrl, client, env: { ENCAPI_URL: server.url, ENCAPI_WRITE_TOKEN: TOKEN } };
+  }
+
+  async seeded(size: number): Promise<Replica> {
+    const replica = await this.replica();
+    await replica.client.apply('default', { ...estate(size), list_limit: 0 });
+    return replica;
+  }
+
+  /** So that what one measurement left for Postgres to write does not land in the next. */
+  async settle(): Promise<void> {
+    await this.sandbox.cluster.query('checkpoint');
+  }
+
+  async stopServers(): Promise<void> {
+    await Promise.all(this.servers.splice(0).map((server) => server.stop('SIGKILL')));
+  }
+
+  /** Records `measured / reference`. The target is the most, or with `atLeast` the least, that it may be. */
+  ratio(measure: string, measured: number, reference: number, unit: string, target?: number, atLeast = false): void {
+    const ratio = measured / reference;
+    const figure = (value: number): string => `${Number(value.toPrecision(3)).toLocaleString('en')} ${unit}`;
+    const met = target === undefined || (atLeast ? ratio >= target : ratio <= target);
+    const goal = target === undefined ? '' : `${atLeast ? 'at least' : 'at most'} ${target}${met ? '' : ', MISSED'}`;
+    this.rows.push([measure, figure(measured), figure(reference), ratio.toFixed(2), goal]);
+    console.error(`  ${measure}: ${ratio.toFixed(2)}`);
+  }
+}
+
+export async function seconds(work: () => Promise<unknown>): Promise<number> {
+  const start = performance.now();
+  await work();
+  return (performance.now() - start) / 1000;
+}
+
+export function median(values: number[]): number {
+  return values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
+}
+
+/** The median of each figure over the rounds. What is compared alternates inside a round, so drift hits all alike. */
+export async function medians<Name extends string>(
+  rounds: number,
+  round: (index: number) => Promise<Record<Name, number>>,
+): Promise<Record<Name, number>> {
+  const results: Record<Name, number>[] = [];
+  for (let index = 0; index < rounds; index++) results.push(await round(index));
+  const names = Object.keys(results[0] ?? {}) as Name[];
+  return Object.fromEntries(names.map((name) => [name, median(results.map((result) => result[name]))])) as Record<
+    Name,
+    number
+  >;
+}
+
+/** A run that fails would be timed as a fast one. */
+export async function succeed(program: string, args: string[], options?: RunOptions): Promise<string> {
+  const { code, stdout, output } = await run(program, args, options);
+  if (code !== 0) throw new Error(`${program} ${args.join(' ')} ended with ${code}:\n${output.slice(-2000)}`);
+  return stdout;
+}
+
+export function encapi(args: string[], env?: Environment): Promise<string> {
+  return succeed(process.execPath, [ENCAPI, ...args], { env });
+}

@@ -1,0 +1,132 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { ENCAPI_ENC, ROOT } from '../scripts/project.ts';
+import { certname, estate, median, medians, type Replica, type Rig, seconds, succeed } from './rig.ts';
+
+const NODES = 100_000;
+
+/** Loads a server with wrk for some seconds, or for as long as `during` takes. */
+async function wrk(url: string, during: number | (() => Promise<unknown>)): Promise<{ rate: number; p99: number }> {
+  const duration = typeof during === 'number' ? during : 60;
+  const child = spawn('wrk', [
+    '-t1',
+    '-c32',
+    `-d${duration}s`,
+    '-s',
+    join(ROOT, 'bench/lookups.lua'),
+    url,
+    '--',
+    String(NODES),
+  ]);
+  const output = text(child.stdout);
+  if (typeof during !== 'number') {
+    await once(child.stderr, 'data');
+    await during().finally(() => child.kill('SIGINT'));
+  }
+  const result = JSON.parse((await output).trim().split('\n').at(-1) ?? '');
+  if (result.failed > 0) throw new Error(`${result.failed} lookups failed`);
+  return result;
+}
+
+export async function lookups(rig: Rig): Promise<void> {
+  const { url, client, env } = await rig.seeded(NODES);
+  const { document } = await client.classify(certname(1));
+  const bare = await rig.spawn({ BODY: document }, [process.execPath, join(ROOT, 'dist/bench/bare-fastify.js')]);
+  await rig.settle();
+  for (const warming of [bare.url, url]) await wrk(warming, 8);
+  const calm = await medians(7, async () => ({ bare: (await wrk(bare.url, 5)).rate, ...(await wrk(url, 5)) }));
+  rig.ratio('Lookups a second over 100,000 nodes, against bare Fastify', calm.rate, calm.bare, '/s', 0.7, true);
+
+  // The estate's last 10,000 nodes move to a stack of their own, which each round then changes whole.
+  const change = (generation: number): string => {
+    const nodes = estate(NODES, generation)
+      .nodes.slice(-10_000)
+      .map((node) => ({ ...node, take_from: 'default' }));
+    return JSON.stringify({ nodes, list_limit: 0 });
+  };
+  const send = async (body: string): Promise<void> => {
+    const response = await fetch(`${url}/api/v1/stacks/moving`, {
+      method: 'PUT',
+      body,
+      headers: { token: env.ENCAPI_WRITE_TOKEN ?? '' },
+    });
+    if (!response.ok) throw new Error(await response.text());
+  };
+  const { busy, idle } = await medians(5, async (round) => {
+    const body = change(round + 2);
+    return { idle: (await wrk(url, 3)).p99, busy: (await wrk(url, () => send(body))).p99 };
+  });
+  rig.ratio('p99 of lookups during a 10,000-node apply, against none', busy, idle, 'ms', 5);
+}
+
+export async function enc(rig: Rig): Promise<void> {
+  const { url } = await rig.seeded(1000);
+  const file = rig.path('hyperfine.json');
+  const commands = [`'${ENCAPI_ENC}' ${certname(1)}`, `curl -sf ${url}/api/v1/nodes/${certname(1)}/enc`];
+  const { script, curl } = await medians(5, async () => {
+    await succeed('hyperfine', ['-N', '--warmup', '20', '--runs', '100', '--export-json', file, ...commands], {
+      env: { ENCAPI_URL: url },
+    });
+    const [first, second] = JSON.parse(readFileSync(file, 'utf8')).results;
+    return { script: first.median * 1000, curl: second.median * 1000 };
+  });
+  rig.ratio('`encapi-enc` as a whole process, against bare curl', script, curl, 'ms', 1.4);
+}
+
+async function residentMegabytes({ child }: Replica): Promise<number> {
+  return Number(await succeed('ps', ['-o', 'rss=', '-p', String(child.pid)])) / 1024;
+}
+
+export async function scale(rig: Rig): Promise<void> {
+  const [small, middle, large] = [await rig.seeded(1000), await rig.seeded(10_000), await rig.seeded(NODES)];
+  await rig.settle();
+  const write = async ({ client }: Replica, index: number): Promise<number> =>
+    1000 *
+    (await seconds(() =>
+      client.nodes.put(certname(index), {
+        role: 'roles::infra::service0',
+        environment: 'production',
+        params: { index },
+      }),
+    ));
+  const writes = await medians(300, async (index) => ({
+    small: await write(small, index),
+    large: await write(large, index),
+  }));
+  rig.ratio('One-node write at 100,000 nodes, against 1,000', writes.large, writes.small, 'ms', 2);
+
+  const page = ({ url }: Replica): Promise<number> =>
+    seconds(async () => (await fetch(`${url}/ui/nodes?name=99&page=2`)).text());
+  const pages = await medians(9, async () => ({
+    middle: 1000 * (await page(middle)),
+    large: 1000 * (await page(large)),
+  }));
+  rig.ratio('A search in the console at 100,000 nodes, against 10,000', pages.large, pages.middle, 'ms');
+
+  await wrk(large.url, 15);
+  rig.ratio(
+    'Memory of the replica that applied 100,000 nodes and served each, against 400 MB',
+    await residentMegabytes(large),
+    400,
+    'MB',
+    1,
+  );
+  await rig.stopServers();
+
+  const restart = async ({ databaseUrl }: Replica): Promise<{ time: number; memory: number }> => {
+    const runs: { time: number; memory: number }[] = [];
+    for (let round = 0; round < 3; round++) {
+      const start = performance.now();
+      const replica = await rig.replica(databaseUrl);
+      runs.push({ time: (performance.now() - start) / 1000, memory: await residentMegabytes(replica) });
+      await rig.stopServers();
+    }
+    return { time: median(runs.map(({ time }) => time)), memory: median(runs.map(({ memory }) => memory)) };
+  };
+  const [atMiddle, atLarge] = [await restart(middle), await restart(large)];
+  rig.ratio('Start-up at 100,000 nodes, against 10,000', atLarge.time, atMiddle.time, 's', 10);
+  rig.ratio('Memory after start-up at 100,000 nodes, against 10,000', atLarge.memory, atMiddle.memory, 'MB', 10);
+}
