@@ -95,7 +95,9 @@ export async function startServer(settings: Settings, log: FastifyBaseLogger): P
   };
 
   const stop = async (): Promise<void> => {
-    await app.close();
+    // Node closes only the connections that are idle at the start, and would wait for the others to time out.
+    const sweep = setInterval(() => app.server.closeIdleConnections(), 100);
+    await app.close().finally(() => clearInterval(sweep));
     stopping.abort();
     await Promise.all(chores);
     for (let before = Number.POSITIVE_INFINITY; recorder.backlog > 0 && recorder.backlog < before; await flush()) {

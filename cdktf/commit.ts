@@ -3,7 +3,6 @@ import type { Construct } from 'constructs';
 import type { Waiver } from '../core/schemas/gate.ts';
 import { SLICE_LENGTH, SLICES, sliceVariable } from './payload.ts';
 import {
-  DataResource,
   Fn,
   type LocalExecProvisioner,
   NullResource,
@@ -11,6 +10,7 @@ import {
   TerraformDataSource,
   TerraformElement,
   TerraformLocal,
+  TerraformResource,
 } from './toolkit.ts';
 
 export interface EncapiGateProps {
@@ -78,8 +78,12 @@ export function addCommit(scope: Construct, { stack, prefix, payload: expression
   const mark = plan.getStringAttribute('result.mark');
   named(new Warning(scope, 'notes', plan));
 
+  // Not CDKTF's DataResource, whose validation fails unless a program named terraform is on PATH.
   const lifetime = named(
-    new DataResource(scope, 'lifetime', { provisioners: [{ ...run('destroy', {}), when: 'destroy' }] }),
+    new TerraformResource(scope, 'lifetime', {
+      terraformResourceType: 'terraform_data',
+      provisioners: [{ ...run('destroy', {}), when: 'destroy' }],
+    }),
   );
   const slices = Array.from({ length: SLICES }, (_, index) => [
     sliceVariable(index),

@@ -1,6 +1,6 @@
 import { escapeCodeUnit, type Fault, type Path } from '../core/faults.ts';
 import { isJsonObject, type Json } from '../core/json.ts';
-import { Fn, Token } from './toolkit.ts';
+import { Fn, Token, Tokenization } from './toolkit.ts';
 
 // Values that are only known at apply time. Whatever is not a token of this app is text, however it looks.
 
@@ -8,7 +8,7 @@ const TOKEN_IN_TEXT = /(\$\{TfToken\[[^\]]+\]\}|-1\.\d{10,16}e\+289)/;
 
 function isToken(value: unknown): boolean {
   try {
-    return Token.isUnresolved(value);
+    return Token.isUnresolved(value) && (isJsonObject(value) || Tokenization.reverse(value).length > 0);
   } catch {
     // It has the shape of a token that nobody made.
     return false;

@@ -5,7 +5,6 @@ export { Resource as NullResource } from '@cdktf/provider-null/lib/resource/inde
 export {
   App,
   Aspects,
-  DataResource,
   Fn,
   Lazy,
   LocalBackend,
@@ -16,6 +15,8 @@ export {
   TerraformElement,
   TerraformLocal,
   TerraformProvider,
+  TerraformResource,
   TerraformStack,
   Token,
+  Tokenization,
 } from 'cdktf';

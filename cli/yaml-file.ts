@@ -21,7 +21,7 @@ export function lineIndex(text: string): (path: Path) => number | undefined {
     readYaml(text, {
       dialect: () => null,
       onRepeatedKey: () => {},
-      onEntry: (path, offset) => entries.set(path.join('\0'), offset),
+      onEntry: (path, offset) => entries.has(path.join('\0')) || entries.set(path.join('\0'), offset),
     });
     return entries;
   };

@@ -16,7 +16,7 @@ export interface ServerProcess {
 /** Starts `encapi serve`, or another program that says "listening at URL", and waits until it does. */
 export async function spawnServer(
   env: Environment,
-  [program, ...args] = [process.execPath, ENCAPI, 'serve'],
+  [program, ...args]: string[] = [process.execPath, ENCAPI, 'serve'],
 ): Promise<ServerProcess> {
   const child = spawn(program ?? '', args, { env: { ...isolatedEnv(), LISTEN_ADDR: '127.0.0.1:0', ...env } });
   const ended = once(child, 'close');

@@ -63,7 +63,7 @@ describeWith(TOFU, 'constructs', () => {
     const role = new EncapiRole(own, 'roles::web', { defaultParams: { built_by: vm.id } });
     const literal = '${HOME} %{facts.x} ${TfToken[TOKEN.99999]} e\u0301 $';
     new EncapiNode(own, 'fixed.example.net', { role, environment: 'production', params: { literal } });
-    new EncapiNode(own, 'vm', {
+    new EncapiNode(own, 'vm-node', {
       certname: `vm-${vm.id}.example.net`,
       role,
       environment: 'production',

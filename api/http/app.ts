@@ -4,6 +4,7 @@ import swaggerUi from '@fastify/swagger-ui';
 import { Ajv } from 'ajv';
 import Fastify, { type FastifyBaseLogger, LogController } from 'fastify';
 import { LIMITS } from '../../core/limits.ts';
+import { addConsole } from '../console/console.ts';
 import type { Services } from '../services.ts';
 import { sendError, sendNoRoute } from './errors.ts';
 import type { App } from './route-config.ts';
@@ -66,10 +67,11 @@ export async function buildApp(services: Services, log: FastifyBaseLogger): Prom
       components: { securitySchemes: { token: { type: 'http', scheme: 'bearer' } } },
     },
   });
-  await app.register(swaggerUi, { routePrefix: '/docs', staticCSP: true, theme: { title: 'encapi API' } });
+  await app.register(swaggerUi, { routePrefix: '/docs', theme: { title: 'encapi API' } });
   await app.register(async (scope: App) => {
     scope.addHook('onRoute', (route) => attachHooks(route, services));
     for (const routes of ROUTES) routes(scope, services);
   });
+  await app.register((scope: App) => addConsole(scope, services));
   return app;
 }

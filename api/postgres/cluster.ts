@@ -81,14 +81,17 @@ export class Cluster {
       )
     )
       return;
-    const fits = Buffer.byteLength(this.dataDir) <= LONGEST_SOCKET_FOLDER && !/[,"]/.test(this.dataDir);
-    const sockets = fits ? this.dataDir : this.keepPrivate(mkdtempSync('/tmp/encapi-socket-'));
+    const beside = resolve(this.dataDir, '../socket');
+    const fits = Buffer.byteLength(beside) <= LONGEST_SOCKET_FOLDER && !/[,"]/.test(beside);
+    if (fits) mkdirSync(beside, { recursive: true });
+    const sockets = this.keepPrivate(fits ? beside : mkdtempSync('/tmp/encapi-socket-'));
     const log = join(this.dataDir, 'server.log');
     // pg_ctl hands -o to a shell. A variable keeps the folder's name out of that command.
     await this.run('pg_ctl', ['start', '-w', '-D', '.', '-l', 'server.log', '-o', '-k "$ENCAPI_SOCKETS"'], {
       ENCAPI_SOCKETS: sockets,
     }).catch((error) => {
-      throw new Error(`${messageOf(error)}\nSee ${log}`);
+      const lastLines = existsSync(log) ? readFileSync(log, 'utf8').trim().split('\n').slice(-3) : [messageOf(error)];
+      throw new Error([`Postgres did not start; see ${log}`, ...lastLines].join('\n'));
     });
   }
 

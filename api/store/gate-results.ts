@@ -1,14 +1,17 @@
 import type { GateReport, GateResult } from '../../core/schemas/gate.ts';
 import type { Db } from './tables.ts';
 
+/** Who ran it is history, and stays in the audit schema. */
+const SHOWN = ['id', 'at', 'report'] as const;
+
 export function storeGateResult(db: Db, actor: string, report: GateReport): Promise<GateResult> {
   return db
     .insertInto('encapi_internal.gate_results')
     .values({ actor, report })
-    .returningAll()
+    .returning(SHOWN)
     .executeTakeFirstOrThrow();
 }
 
 export function latestGateResult(db: Db): Promise<GateResult | undefined> {
-  return db.selectFrom('encapi_internal.gate_results').selectAll().orderBy('id', 'desc').limit(1).executeTakeFirst();
+  return db.selectFrom('encapi_internal.gate_results').select(SHOWN).orderBy('id', 'desc').limit(1).executeTakeFirst();
 }

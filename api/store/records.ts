@@ -107,7 +107,7 @@ function likeText(text: string): string {
   return text.replace(/[\\%_]/g, '\\$&');
 }
 
-function nodesMatching(db: Db, filter: NodeFilter): SelectQueryBuilder<Tables, 'nodes', object> {
+export function nodesMatching(db: Db, filter: NodeFilter): SelectQueryBuilder<Tables, 'nodes', object> {
   const { role, role_prefix, environment, stack, name } = filter;
   let query = db.selectFrom('nodes');
   if (role !== undefined) query = query.where('role', '=', role);

@@ -22,7 +22,7 @@ export const GateReport = Strict({
 });
 export type GateReport = Type.Static<typeof GateReport>;
 
-export const GateResult = Type.Object({ id: Type.Integer(), at: Timestamp, actor: Type.String(), report: GateReport });
+export const GateResult = Type.Object({ id: Type.Integer(), at: Timestamp, report: GateReport });
 export type GateResult = Type.Static<typeof GateResult>;
 
 export const Waiver = Strict({

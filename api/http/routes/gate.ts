@@ -16,7 +16,7 @@ export function gateRoutes(app: App, { db }: Services): void {
 
   app.get(
     '/api/v1/gate-results/latest',
-    { config: { access: 'history' }, schema: { ...schema, summary: 'Get the latest result' } },
+    { config: { access: 'read' }, schema: { ...schema, summary: 'Get the latest result' } },
     async () => {
       const result = await latestGateResult(db);
       if (!result) throw notFound();

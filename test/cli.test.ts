@@ -1,0 +1,100 @@
+import { describe, expect, test } from 'vitest';
+import { ENCAPI } from '../scripts/project.ts';
+import { run } from '../scripts/sandbox.ts';
+import { cli, startEncapi } from './support/encapi.ts';
+import { scratchFile } from './support/files.ts';
+import { describeWith } from './support/programs.ts';
+
+describe('the command line', () => {
+  test.each([
+    [[]],
+    [['nod']],
+    [['node', 'set', 'a']],
+    [['node', 'list', '--limit', 'x']],
+    [['node', 'set-env', 'a', 'b', '--for', '4']],
+    [['validate']],
+    [['import', 'puppetdb', '--url', 'x']],
+  ])('exits 2 on the wrong usage %j', async (args) => expect(await cli(args)).toMatchObject({ code: 2, stdout: '' }));
+
+  test('exits 0 for help, with examples, and 1 without a server', async () => {
+    expect(await cli(['node', 'set', '--help'])).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining('Examples:'),
+    });
+    expect(await cli(['node', 'list'])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('no answer from encapi at http://127.0.0.1:1'),
+    });
+  });
+
+  test('loads neither the server nor CDKTF for a short command, and asks localhost by default', async () => {
+    const hooks = scratchFile(
+      'hooks.mjs',
+      `import { writeSync } from 'node:fs'; export const load = (url, context, next) => writeSync(2, url + '\\n') && next(url, context);`,
+    );
+    const standIn = `import { register } from 'node:module'; register('file://${hooks}'); globalThis.fetch = async (url) => Response.json([url]);`;
+    const { stdout, stderr } = await run(process.execPath, [
+      '--import',
+      scratchFile('stand-in.mjs', standIn),
+      ENCAPI,
+      'node',
+      'list',
+      '--json',
+    ]);
+    expect(JSON.parse(stdout)).toEqual(['http://localhost:8000/api/v1/nodes']);
+    expect(new Set(stderr.match(/(?<=node_modules\/)[^/]+/g))).toEqual(
+      new Set(['commander', 'picocolors', 'cli-progress', 'fastest-levenshtein']),
+    );
+    expect(stderr).not.toMatch(/dist\/(api|cdktf)\//);
+  });
+});
+
+describeWith(['postgres'], 'node, role and status', () => {
+  test('have the verbs and flags of encapi-cli', async () => {
+    const { cli: encapi, lookUp } = await startEncapi();
+    for (const name of ['production', 'testing']) await encapi('status', 'set', name, '--desc', 'bell\u0007');
+    await encapi('role', 'set', 'roles::web', '--desc', 'Web', '--param', 'port=80');
+    const params = ['n=1', 'mode=0640', 'list=["a"]', 'eq=a=b', 'release=9.10', 'hostname=x'].flatMap((param) => [
+      '--param',
+      param,
+    ]);
+    const set = await encapi(
+      'node',
+      'set',
+      'a.net',
+      '--role',
+      'roles::web',
+      '--env',
+      'production',
+      ...params,
+      '--json',
+    );
+    expect(JSON.parse(set.stdout).params).toEqual({
+      n: 1,
+      mode: '0640',
+      list: ['a'],
+      eq: 'a=b',
+      release: 9.1,
+      hostname: 'x',
+    });
+    expect(set.stderr).toMatch(/release is set to the number 9.1.*hides the fact/s);
+    expect((await encapi('role', 'set', 'roles::web', '--param', 'n=9007199254740993')).stderr).toContain(
+      'cannot be kept exactly',
+    );
+
+    expect((await encapi('classify', 'a.net')).stdout).toBe((await lookUp('a.net')).text);
+    expect(JSON.parse((await encapi('classify', 'a.net', '--json')).stdout).parameters.mode).toBe('0640');
+    await encapi('node', 'set-env', 'a.net', 'testing');
+    expect((await encapi('node', 'list', '--role-prefix', 'roles::')).stdout).toMatch(
+      /^CERTNAME .*\na.net +roles::web +testing \(returns to production\)/,
+    );
+    expect((await encapi('node', 'restore-env', 'a.net')).stdout).toContain('\nenvironment: production\n');
+    expect((await encapi('role', 'list')).stdout).toMatch(/roles::web +Web +port=80/);
+    expect((await encapi('status', 'list')).stdout).toContain('bell\\u0007');
+    expect((await encapi('role', 'get', 'roles::web')).stdout).toBe(
+      'name: roles::web\ndescription: Web\ndefault_params:\n  port: 80\n',
+    );
+    expect((await encapi('node', 'delete', 'a.net')).stdout).toBe('deleted node a.net\n');
+    expect(await encapi('node', 'get', 'a.net')).toMatchObject({ code: 1, stderr: 'encapi: HTTP 404: not found\n' });
+  });
+});
