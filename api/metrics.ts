@@ -14,7 +14,7 @@ export class Metrics {
   readonly lookups: Record<LookupOutcome, number> = { found: 0, stale: 0, fallback: 0, not_found: 0, error: 0 };
   readonly lookupSeconds: Histogram;
   readonly applySeconds: Histogram<'mode' | 'result'>;
-  private untilTimed = 0;
+  private ended = 0;
 
   constructor(follower: Follower, db: Db) {
     const registers = [this.registry];
@@ -76,12 +76,11 @@ export class Metrics {
 
   /** The start time, if this lookup is one to time. */
   startLookup(): number | undefined {
-    if (this.untilTimed-- > 0) return undefined;
-    this.untilTimed = TIMED_ONE_IN - 1;
-    return performance.now();
+    return this.ended % TIMED_ONE_IN === 0 ? performance.now() : undefined;
   }
 
   endLookup(outcome: LookupOutcome, startedAt: number | undefined): void {
+    this.ended++;
     this.lookups[outcome]++;
     if (startedAt !== undefined) this.lookupSeconds.observe((performance.now() - startedAt) / 1000);
   }

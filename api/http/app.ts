@@ -7,6 +7,7 @@ import { LIMITS } from '../../core/limits.ts';
 import { addConsole } from '../console/console.ts';
 import type { Services } from '../services.ts';
 import { sendError, sendNoRoute } from './errors.ts';
+import { serverWithFastLane } from './fast-lane.ts';
 import type { App } from './route-config.ts';
 import { attachHooks } from './route-hooks.ts';
 import { definitionRoutes } from './routes/definitions.ts';
@@ -39,7 +40,7 @@ export async function buildApp(services: Services, log: FastifyBaseLogger): Prom
     // A child logger for each request would cost more than the lookup.
     childLoggerFactory: (logger) => logger,
     bodyLimit: LIMITS.bodyBytes,
-    requestTimeout: 120_000,
+    serverFactory: (routes) => serverWithFastLane(services, routes),
     trustProxy: services.settings.trustProxy,
     exposeHeadRoutes: false,
     // A compiler whose request is already here should get its answer.

@@ -41,8 +41,17 @@ export class Classifier {
     return tooOld ? 'the database has been unavailable for longer than ENCAPI_MAX_STALE' : undefined;
   }
 
-  /** Not async, because the usual lookup needs no promise. A probe is not a node asking. */
-  lookUp(certname: string, form: EncForm, probe: boolean): Answer | Promise<Answer> {
+  /** The answer to a node that asks, if it takes no waiting and needs no remark. Otherwise `lookUp` has it. */
+  readyDocument(certname: string, form: EncForm): string | undefined {
+    const { estate } = this.follower;
+    const node = estate.nodes.get(certname);
+    if (!node || this.settings.distroApiUrl || this.follower.staleness() !== undefined) return undefined;
+    this.recorder.known(node);
+    return node.document(form, estate);
+  }
+
+  /** A probe is not a node asking. */
+  lookUp(certname: string, form: EncForm, probe: boolean): Promise<Answer> {
     const node = this.follower.estate.find(certname);
     return node ? this.known(node, form, probe) : this.afterConfirming(certname, form, probe);
   }
@@ -65,19 +74,20 @@ export class Classifier {
     return { role_defaults: Object.fromEntries(roles), nodes };
   }
 
-  private known(node: HeldNode, form: EncForm, probe: boolean): Answer | Promise<Answer> {
+  private async known(node: HeldNode, form: EncForm, probe: boolean): Promise<Answer> {
     const staleMs = this.follower.staleness();
-    const unreadiness = staleMs === undefined ? undefined : this.unreadiness();
+    const unreadiness = this.unreadiness();
     if (unreadiness) throw new EncapiError('unavailable', unreadiness);
     if (!probe) this.recorder.known(node);
-    const defaults = this.follower.estate.defaultsOf(node);
-    const resolving = this.resolve(node.certname);
-    if (!resolving) return { document: node.document(form, defaults), source: 'encapi', staleMs };
-    return resolving.then((resolved) => ({
-      document: encDocument(node.classify(defaults, resolved), form),
+    const { estate } = this.follower;
+    // Both taken before the resolver is asked, so that the node and its role are of one moment.
+    const [defaults, plain] = [estate.defaultsOf(node), node.document(form, estate)];
+    const resolved = await this.resolve(node.certname);
+    return {
+      document: resolved ? encDocument(node.classify(defaults, resolved), form) : plain,
       source: 'encapi',
       staleMs,
-    }));
+    };
   }
 
   /** 404 means "known not to exist", and another replica may have written the node a moment ago. */

@@ -16,7 +16,8 @@ export class HeldNode {
   /** When a lookup of it was last queued for the audit schema, in seconds. */
   recordedAt = 0;
   private readonly values: string;
-  private writtenWith: JsonObject | undefined;
+  private rolesVersion = -1;
+  private writtenWith = NO_DEFAULTS;
   private wire: string | undefined;
   private final: string | undefined;
   private finalMap: string | undefined;
@@ -35,12 +36,14 @@ export class HeldNode {
     return classify({ role: this.role, environment: this.environment, params, classes }, roleDefaults, resolved);
   }
 
-  document(form: EncForm, roleDefaults: JsonObject): string {
-    if (this.writtenWith !== roleDefaults) {
-      this.writtenWith = roleDefaults;
-      this.wire = this.final = this.finalMap = undefined;
+  document(form: EncForm, estate: Estate): string {
+    if (this.rolesVersion !== estate.rolesVersion) {
+      this.rolesVersion = estate.rolesVersion;
+      const defaults = estate.defaultsOf(this);
+      if (this.writtenWith !== defaults) this.wire = this.final = this.finalMap = undefined;
+      this.writtenWith = defaults;
     }
-    this[form] ??= encDocument(this.classify(roleDefaults), form);
+    this[form] ??= encDocument(this.classify(this.writtenWith), form);
     return this[form];
   }
 }
@@ -80,6 +83,8 @@ export class Estate {
   position: Position | undefined;
   nodes = new Map<string, HeldNode>();
   roles = new Map<string, JsonObject>();
+  /** Goes up with every change of a role, which spares a lookup the search for its own. */
+  rolesVersion = 0;
   /** By the hash of the secret. */
   tokens = new Map<string, FeedToken>();
   /** Adopted certnames with upper case in them, by their lower-case form. */
@@ -98,7 +103,10 @@ export class Estate {
       const folded = certname.toLowerCase();
       this.mixedCase.set(folded, (this.mixedCase.get(folded) ?? new Set<string>()).add(certname));
     }
-    if (update.roles) this.roles = this.keepingUnchanged(update.roles);
+    if (update.roles) {
+      this.roles = this.keepingUnchanged(update.roles);
+      this.rolesVersion++;
+    }
     if (update.tokens) this.tokens = new Map(update.tokens.map((token) => [token.secret_hash, token]));
     this.position = update.position;
   }

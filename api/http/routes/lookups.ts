@@ -9,32 +9,38 @@ import type { LookupOutcome } from '../../metrics.ts';
 import type { Services } from '../../services.ts';
 import type { App } from '../route-config.ts';
 
-const YAML = 'application/x-yaml';
+export const ENC_CONTENT_TYPE = 'application/x-yaml';
 const config = { access: 'read', quiet: true, inMemory: true } as const;
-const response = { 200: { description: 'An ENC document', content: { [YAML]: { schema: Type.String() } } } };
+const response = {
+  200: { description: 'An ENC document', content: { [ENC_CONTENT_TYPE]: { schema: Type.String() } } },
+};
 
 function send(reply: FastifyReply, { document, source, staleMs }: Answer): LookupOutcome {
   if (staleMs !== undefined) reply.header('age', Math.floor(staleMs / 1000));
   if (source === 'fallback') reply.header(HEADERS.source, source);
-  reply.header('content-type', YAML).send(document);
+  reply.header('content-type', ENC_CONTENT_TYPE).send(document);
   if (source === 'fallback') return source;
   return staleMs === undefined ? 'found' : 'stale';
 }
 
 export function lookupRoutes(app: App, { classifier, metrics }: Services): void {
-  const answer = (request: FastifyRequest, reply: FastifyReply, certname: string, form: EncForm): void => {
+  const answer = async (
+    request: FastifyRequest,
+    reply: FastifyReply,
+    certname: string,
+    form: EncForm,
+  ): Promise<void> => {
     const startedAt = metrics.startLookup();
-    const fail = (error: unknown): void => {
-      metrics.endLookup(error instanceof EncapiError && error.code === 'not_found' ? 'not_found' : 'error', startedAt);
-      reply.send(error);
-    };
     try {
-      const found = classifier.lookUp(certname, form, HEADERS.probe in request.headers);
-      if (found instanceof Promise) found.then((late) => metrics.endLookup(send(reply, late), startedAt), fail);
-      else metrics.endLookup(send(reply, found), startedAt);
+      metrics.endLookup(
+        send(reply, await classifier.lookUp(certname, form, HEADERS.probe in request.headers)),
+        startedAt,
+      );
     } catch (error) {
-      fail(error);
+      metrics.endLookup(error instanceof EncapiError && error.code === 'not_found' ? 'not_found' : 'error', startedAt);
+      throw error;
     }
+    await reply;
   };
 
   app.get(
