@@ -1,11 +1,14 @@
 import { defineConfig } from 'vitest/config';
 
+// `npm run test:package` needs a package registry and `npm run test:puppetserver` a JVM, so each is asked for by name.
+const asked = process.env.ON_REQUEST;
+
 export default defineConfig({
   test: {
-    include: ['test/**/*.test.ts'],
+    include: [asked ? `test/on-request/${asked}.test.ts` : 'test/*.test.ts'],
     globalSetup: 'test/support/global-setup.ts',
     // Most tests start real programs. These limits only catch one that hangs.
-    testTimeout: 240_000,
+    testTimeout: asked ? 900_000 : 240_000,
     hookTimeout: 240_000,
     maxWorkers: 2,
     expect: { poll: { timeout: 30_000, interval: 50 } },

@@ -26,7 +26,7 @@ export function showValue(value: Json | undefined): string {
   return value === undefined ? '(unset)' : yamlValue(value);
 }
 
-export function signOf({ before, after }: FieldChange): Sign {
+function signOf({ before, after }: FieldChange): Sign {
   if (before === undefined) return '+';
   return after === undefined ? '-' : '~';
 }

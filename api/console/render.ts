@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import { dirname } from 'node:path';
 import { Eta } from 'eta';
 import type { FastifyReply } from 'fastify';
-import { showValue, signOf } from '../../core/plan-text.ts';
+import { showValue } from '../../core/plan-text.ts';
 import { pathStep } from '../../core/urls.ts';
 import { permits } from '../access/permissions.ts';
 
@@ -37,7 +37,6 @@ function withQuery(path: string, query: Record<string, string | number | undefin
 const helpers = {
   fromNow,
   showValue,
-  signOf,
   withQuery,
   number: (count: number): string => count.toLocaleString('en'),
   utc: (timestamp: string): string => `${timestamp.slice(0, 19).replace('T', ' ')} UTC`,
