@@ -8,7 +8,11 @@ export function readYamlFile(name: string, text: string, options: ReadOptions): 
     return readYaml(text, options).filter((document) => document !== null);
   } catch (error) {
     if (!(error instanceof YamlError)) throw error;
-    throw new Error(`${name}:${lineFinder(text)(error.offset)}: ${error.message}`);
+    const lineAt = lineFinder(text);
+    const pasted = text.lastIndexOf('\u00a0', error.offset);
+    const hint =
+      pasted < 0 ? '' : `; line ${lineAt(pasted)} has a no-break space, which YAML does not take for a space`;
+    throw new Error(`${name}:${lineAt(error.offset)}: ${error.message}${hint}`);
   }
 }
 

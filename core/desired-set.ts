@@ -28,6 +28,23 @@ function listedIn(
   };
 }
 
+/** Without a list to hold them to, `Production` next to `production` would quietly become a second environment. */
+function checkLetterCase({ nodes }: DesiredSet, field: 'role' | 'environment', findings: Findings): void {
+  const firstUsers = new Map(nodes.toReversed().map((node) => [node[field], node.certname]));
+  for (const [name, certname] of firstUsers) {
+    const lower = name.toLowerCase();
+    const path = ['nodes', certname, field];
+    if (name === lower) continue;
+    if (firstUsers.has(lower))
+      findings.error(
+        path,
+        `${quote(name)} differs only in letter case from ${quote(lower)}; keep one, or list both under ${field}s`,
+      );
+    else if (field === 'environment')
+      findings.warn(path, `letter case counts: to Puppet, ${quote(name)} is not ${quote(lower)}`);
+  }
+}
+
 /** Checks a set of the right shape. Paths name records, as in `nodes["web1.example.net"].role`. */
 export function checkDesiredSet(desired: DesiredSet): Findings {
   const findings = new Findings();
@@ -49,5 +66,7 @@ export function checkDesiredSet(desired: DesiredSet): Findings {
     desired.nodes.map(({ certname }) => certname),
     findings,
   );
+  if (!desired.roles) checkLetterCase(desired, 'role', findings);
+  if (!desired.environments) checkLetterCase(desired, 'environment', findings);
   return findings;
 }

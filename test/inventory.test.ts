@@ -93,6 +93,7 @@ nodes:
     ['no nodes', 'roles: [a]\n', 'it declares no nodes'],
     ['two documents', 'nodes: {}\n---\nnodes: {}\n', 'it holds 2 YAML documents'],
     ['a tab', 'nodes:\n\ta: 1\n', 'i.yaml:2:'],
+    ['a pasted space', withParams(['a:\u00a0b', 'c: 1']), 'line 6 has a no-break space'],
     ['an unknown tag', withParams(['a: !vault x']), 'i.yaml:6: the tag "!vault"'],
     ['UTF-16', Buffer.from('\ufeffnodes: {}', 'utf16le'), 'save it as UTF-8'],
     ['an alias bomb', withParams(['l0: &l0 x', ...bomb]), 'aliases unfold into more than'],
@@ -192,6 +193,10 @@ describe('a CSV inventory', () => {
 
   test.each([
     ['host,role\n', 'no header row'],
+    [
+      clean.replace('production', 'Production'),
+      'i.csv:2: nodes["a.net"].environment: "Production" differs only in letter case',
+    ],
     ['certname,role,enviroment\n', 'i.csv:1: unknown column "enviroment"; did you mean "environment"?'],
     ['certname,role,environment,rack\n', 'name it params.rack'],
     [clean.replace('"80,443"', '80,443'), 'i.csv:2: the cell "443" is under no heading'],

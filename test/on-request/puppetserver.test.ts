@@ -1,0 +1,133 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
+import { isolatedEnv, run } from '../../scripts/sandbox.ts';
+import { TRICKY_STRINGS } from '../support/arbitraries.ts';
+import { startEncapi, WORKER } from '../support/encapi.ts';
+import { scratch, writeFiles } from '../support/files.ts';
+import { describeWith } from '../support/programs.ts';
+import { deployEnvironments, puppetFolders } from '../support/puppet.ts';
+import { freePort } from '../support/stand-ins.ts';
+
+const PACKAGED = '/etc/puppet/puppetserver';
+
+/** Debian's puppetserver on loopback, with its own CA and every folder of its own. */
+async function startPuppetServer(env) {
+  const [folder, port] = [scratch(), await freePort()];
+  const packaged = (path) => readFileSync(join(PACKAGED, path), 'utf8');
+  const services = readdirSync(join(PACKAGED, 'services.d')).flatMap((name) =>
+    packaged(`services.d/${name}`).split('\n'),
+  );
+  const folders = ['conf', 'code', 'var', 'run', 'log'].map((name) => `server-${name}-dir: "${folder}/${name}"`);
+  writeFiles(folder, {
+    ...Object.fromEntries(
+      ['auth', 'web-routes', 'puppetserver'].map((name) => [`conf.d/${name}.conf`, packaged(`conf.d/${name}.conf`)]),
+    ),
+    'conf.d/puppetserver.conf': `${packaged('conf.d/puppetserver.conf')}
+      jruby-puppet: { max-active-instances: 1, gem-home: "${folder}/gems", ${folders.join(', ')} }
+      webserver: { client-auth: want, ssl-host: 127.0.0.1, ssl-port: ${port} }
+      metrics: { server-id: test }
+      product: { check-for-updates: false }
+      global: { logging-config: "${folder}/logback.xml" }`,
+    'logback.xml':
+      '<configuration><appender name="out" class="ch.qos.logback.core.ConsoleAppender"><encoder><pattern>%m%n</pattern></encoder></appender><root level="info"><appender-ref ref="out"/></root></configuration>',
+    // The analytics service would call its vendor.
+    'services.cfg': services.filter((line) => !line.includes('analytics')).join('\n'),
+    'conf/puppet.conf': `[main]\ncertname = localhost\nssldir = ${folder}/ssl\n[server]\ncadir = ${folder}/ca\nreports = none
+      node_terminus = exec\nexternal_nodes = ${ENCAPI_ENC}\nautosign = ${join(ROOT, 'puppet/encapi-autosign')}\n`,
+  });
+  const environments = deployEnvironments(join(folder, 'code'), ['production', 'feature_x']);
+  const args = [
+    '-Xmx1g',
+    '-Djruby.lib=/usr/share/jruby/lib',
+    '-jar',
+    '/usr/share/puppetserver/puppetserver.jar',
+    '--config',
+    'conf.d',
+    '--bootstrap-config',
+    'services.cfg',
+  ];
+  const server = spawn('java', args, { cwd: folder, env: { ...isolatedEnv(), ...env } });
+  let log = '';
+  for (const stream of [server.stdout, server.stderr]) stream.on('data', (chunk) => (log += chunk));
+  const ended = once(server, 'close');
+  onTestFinished(() => server.kill('SIGKILL') && ended);
+  await expect
+    .poll(() => server.exitCode !== null || log.includes('ready to handle requests'), { timeout: 300_000 })
+    .toBe(true);
+  expect(server.exitCode, log).toBeNull();
+  return { port, environments };
+}
+
+function agentOf(certname, port) {
+  const folder = scratch({ [`facts/${certname}.json`]: { name: certname, values: { clientcert: certname } } });
+  const settings = [
+    `--certname=${certname}`,
+    '--server=localhost',
+    `--serverport=${port}`,
+    '--facts_terminus=json',
+    `--client_datadir=${folder}`,
+  ];
+  return {
+    folder,
+    run: (...more) =>
+      run('puppet', [
+        'agent',
+        '--test',
+        '--color=false',
+        '--waitforcert=0',
+        '--no-report',
+        ...puppetFolders(folder),
+        ...settings,
+        ...more,
+      ]),
+  };
+}
+
+describeWith(['postgres', 'puppet', 'puppetserver', 'java', 'curl'], 'a real agent and puppetserver', () => {
+  test('sign through encapi-autosign and classify through encapi-enc', async () => {
+    const encapi = await startEncapi();
+    await encapi.seedExample();
+    const { port, environments } = await startPuppetServer({ ENCAPI_URL: encapi.url });
+    const enrolled = async (certname) => {
+      const agent = agentOf(certname, port);
+      writeFiles(agent.folder, {
+        'confdir/csr_attributes.yaml': (await encapi.cli('node', 'enroll', certname)).stdout,
+      });
+      return agent;
+    };
+    expect((await agentOf('etcd01.main.example.net', port).run()).output).toContain('has not been signed yet');
+
+    const worker = await enrolled(WORKER);
+    expect((await worker.run('--environment=feature_x')).output).toContain(
+      'worker of au-syd1 in rack b2: 110 pods, containerd, Kubernetes 1.33',
+    );
+    const testing = await enrolled('vault02.main.example.net');
+    expect((await testing.run('--environment=feature_x')).output).toContain('vault in feature_x');
+
+    // JRuby has a YAML parser of its own.
+    const values = [...TRICKY_STRINGS, 1e6, 1.5e-7, true, { a: [1, null] }];
+    const target = join(testing.folder, 'values.json');
+    writeFiles(environments, {
+      'production/site/roles/manifests/probe.pp': `class roles::probe { file { '${target}': content => inline_template('<%= require "json"; JSON.generate(@values) %>') } }`,
+    });
+    await encapi.client.roles.put('roles::probe', {});
+    await encapi.client.nodes.put('vault02.main.example.net', {
+      role: 'roles::probe',
+      environment: 'production',
+      params: { values },
+    });
+    const probed = await testing.run();
+    expect(probed.code, probed.output).toBe(2);
+    expect(JSON.parse(readFileSync(target, 'utf8'))).toEqual(values);
+
+    await encapi.client.nodes.delete(WORKER);
+    const refused = await worker.run();
+    console.log(refused.output);
+    expect(refused.code).toBe(1);
+    expect(refused.output).toContain(`${WORKER} is not known to encapi`);
+  });
+});
