@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import type { Construct } from 'constructs';
 import type { Waiver } from '../core/schemas/gate.ts';
+import { jsonTemplate } from './late-values.ts';
 import { SLICE_LENGTH, SLICES, sliceVariable } from './payload.ts';
 import {
   Fn,
@@ -98,7 +99,7 @@ export function addCommit(scope: Construct, { stack, prefix, payload: expression
   );
 
   if (gate) {
-    const verdict = ask('gate', { options: Buffer.from(JSON.stringify(gate)).toString('base64') });
+    const verdict = ask('gate', { options: jsonTemplate(gate) });
     verdict.addOverride('depends_on', [`null_resource.${commit.friendlyUniqueId}`]);
     verdict.addOverride('lifecycle.postcondition', [
       { condition: '${self.result.open == "true"}', error_message: '${self.result.report}' },

@@ -74,6 +74,14 @@ describeWith(['postgres'], 'migrations', () => {
     await expect(startEncapi({ DATABASE_URL })).rejects.toThrow('upgrade encapi');
   });
 
+  test('say what to do when the tables were dropped, and that works', async () => {
+    const DATABASE_URL = await createDatabase();
+    await query(DATABASE_URL, 'drop table nodes, roles, statuses cascade');
+    await expect(startEncapi({ DATABASE_URL })).rejects.toThrow('drop the schemas encapi_internal and audit');
+    await query(DATABASE_URL, 'drop schema encapi_internal, audit cascade');
+    expect((await (await startEncapi({ DATABASE_URL })).lookUp('a.net')).status).toBe(404);
+  });
+
   test('need no more than owning the database', async () => {
     const owner = uniqueName();
     await query(inject('postgresUrl'), `create role ${owner} login`);

@@ -121,6 +121,10 @@ describe('a JSON inventory', () => {
     expect(JSON.stringify(nodes[0].params.values)).toBe(JSON.stringify(values));
   });
 
+  test('refuses a bare word', () => {
+ expect(read({ 'i.json': `{"nodes": {${entry('{"n": NaN}')}}}` }).errors).toEqual([expect.stringContaining('"NaN" is not JSON')]);
+});
+
   test('refuses a repeated node and a number that would be rounded', () => {
     expect(read({ 'i.json': `{"nodes": {\n${entry('{"n": 9007199254740993}')},\n${entry('{}')}}}` }).errors).toEqual([
       expect.stringMatching(/^i.json:2: .*cannot be kept exactly/),

@@ -101,7 +101,7 @@ resource "terraform_data" "commit" {
 data "external" "gate" {
   count      = var.gate == null ? 0 : 1
   program    = concat(local.program, ["gate"])
-  query      = { options = base64encode(jsonencode(var.gate)) }
+  query      = { options = jsonencode(var.gate) }
   depends_on = [terraform_data.commit]
 
   lifecycle {

@@ -38,7 +38,7 @@ export const QUESTIONS: Record<string, (query: Strings, env: Strings) => Promise
 
   async gate({ options = '' }, env) {
     const { runStackGate } = await import('./gate.ts');
-    return runStackGate(JSON.parse(Buffer.from(options, 'base64').toString()) as EncapiGateProps, env);
+    return runStackGate(JSON.parse(options) as EncapiGateProps, env);
   },
 };
 
