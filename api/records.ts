@@ -6,12 +6,9 @@ import { classFault, didYouMean, environmentFault } from '../core/names.ts';
 import { afterMove, afterPut, declaredEnvironment, isOverridden, placedIn } from '../core/placement.ts';
 import { checkNode, checkRole, checkStatus, checkText } from '../core/rules.ts';
 import type { MoveBody, NodeBody, RoleBody, StatusBody } from '../core/schemas/records.ts';
-import type { Exported } from '../core/schemas/stacks.ts';
-import { declaration, roleView, statusView } from '../core/views.ts';
 import {
   deleteRecords,
   findRecord,
-  listNodes,
   listRecords,
   nodesPastTheirOverride,
   saveRecords,
@@ -124,41 +121,4 @@ export async function endExpiredOverrides(tx: Db): Promise<void> {
 
 export async function deleteRecord(tx: Db, table: Table, key: string): Promise<void> {
   if ((await deleteRecords(tx, table, [key])) === 0) throw notFound();
-}
-
-/** The desired set that would change nothing: of one stack, or of the whole estate. */
-export async function exportEstate(tx: Db, stack: string | undefined): Promise<Exported> {
-  const nodes = await listNodes(tx, { stack });
-  const declarations = nodes.map(declaration);
-  const section = <Record extends Status, View>(
-    records: Record[],
-    field: 'role' | 'environment',
-    view: (record: Record) => View,
-  ): (View | { name: string })[] => {
-    const used = new Set(declarations.map((node) => node[field]));
-    if (stack === undefined) return records.map(view);
-    return records.flatMap((record): (View | { name: string })[] => {
-      if (record.stack === stack) return [view(record)];
-      return used.has(record.name) ? [{ name: record.name }] : [];
-    });
-  };
-  return {
-    stacks: [...new Set(nodes.flatMap((node) => node.stack ?? []))].sort(),
-    environments: section(await listRecords(tx, 'statuses'), 'environment', statusView),
-    roles: section(await listRecords(tx, 'roles'), 'role', roleView),
-    nodes: declarations,
-  };
-}
-
-/** Stored rows that a write would refuse. They come from an adopted database or from psql, and are served all the same. */
-export async function nonconformingRows(tx: Db): Promise<Fault[]> {
-  const findings = new Findings();
-  for (const status of await listRecords(tx, 'statuses')) checkStatus(status, ['environments', status.name], findings);
-  for (const role of await listRecords(tx, 'roles')) checkRole(role, ['roles', role.name], findings);
-  for (let after: string | undefined = ''; after !== undefined; ) {
-    const page: Node[] = await listNodes(tx, { after, limit: 1000 });
-    for (const node of page) checkNode(node, ['nodes', node.certname], findings);
-    after = page.at(-1)?.certname;
-  }
-  return findings.errors;
 }

@@ -1,15 +1,13 @@
 import { Construct, type IConstruct } from 'constructs';
-import { checkDesiredSet } from '../core/desired-set.ts';
-import { type Fault, formatFault, type Path } from '../core/faults.ts';
+import { type Fault, Findings, formatFault } from '../core/faults.ts';
 import { waiverFaults } from '../core/gate/waivers.ts';
-import { DEFAULT_STACK } from '../core/model.ts';
 import { stackFault } from '../core/names.ts';
-import { type DesiredNode, type DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
-import { shapeFaults } from '../core/shape.ts';
+import type { DesiredSet } from '../core/schemas/stacks.ts';
 import { withoutCredentials } from '../core/urls.ts';
 import { environmentAddress, identifier, nodeAddress, roleAddress } from './addresses.ts';
 import { addCommit, type EncapiGateProps } from './commit.ts';
-import { jsonTemplate, nonJsonFaults, withStandIns } from './late-values.ts';
+import { type Declaration, DeclaredSet, nameOf, type Section } from './declared-set.ts';
+import { isLate, jsonTemplate } from './late-values.ts';
 import { encodePart } from './payload.ts';
 import {
   Aspects,
@@ -26,7 +24,7 @@ import { triggersOf } from './triggers.ts';
 export interface EncapiEstateProps {
   /**
    * The stack on the server that owns these nodes.
-   * @default "default"
+   * @default - the id of the Terraform stack
    */
   readonly stack?: string;
   /**
@@ -41,9 +39,6 @@ export interface EncapiEstateProps {
   readonly gate?: EncapiGateProps;
 }
 
-type Section = keyof DesiredSet;
-type Declaration = DesiredNode | DesiredRole;
-
 /** A registered symbol also finds an estate made by another copy of this package. */
 const ESTATE = Symbol.for('encapi.EncapiEstate');
 const ADDRESS: Record<Section, (name: string) => string> = {
@@ -57,15 +52,6 @@ const PROVIDERS = { null: '>= 3.2.0, < 4.0.0', external: '>= 2.3.0, < 3.0.0' };
 
 function isEstate(construct: IConstruct): construct is EncapiEstate {
   return ESTATE in construct;
-}
-
-function nameOf(declaration: Declaration): string {
-  return 'certname' in declaration ? declaration.certname : declaration.name;
-}
-
-function append(set: DesiredSet, section: Section, declaration: Declaration): void {
-  set[section] ??= [];
-  (set[section] as Declaration[]).push(declaration);
 }
 
 /** Nodes, roles and environments that reach encapi in one transaction. It fits into any CDKTF stack. */
@@ -83,14 +69,11 @@ export class EncapiEstate extends Construct {
 
   /** What depends on this is created once every node is being served. */
   readonly commit: NullResource;
+  /** The stack on the server. */
+  readonly stackName: string;
   private readonly props: EncapiEstateProps;
   private readonly prefix: string;
-  private readonly literal: DesiredSet = { nodes: [] };
-  private readonly late: DesiredSet = { nodes: [] };
-  /** Everything, with a stand-in for each late value, and the places of those. */
-  private readonly checkable: DesiredSet = { nodes: [] };
-  private readonly latePaths: Path[] = [];
-  private readonly nonJson: Fault[] = [];
+  private readonly declared = new DeclaredSet();
 
   constructor(scope: Construct, id: string, props: EncapiEstateProps = {}) {
     super(scope, id);
@@ -98,15 +81,20 @@ export class EncapiEstate extends Construct {
     const stack = TerraformStack.of(this);
     EncapiEstate.byStack.set(stack, [...(EncapiEstate.byStack.get(stack) ?? []), this]);
     this.props = props;
+    this.stackName = props.stack ?? stack.node.id;
     const path = this.node.scopes.slice(stack.node.scopes.length).map(({ node }) => identifier(node.id));
     this.prefix = id === 'Default' ? '' : `${path.join('_').replace(/^(?![A-Za-z_])/, '_')}_`;
 
     // A local has to stand between the template and the function, or CDKTF would quote the JSON.
-    const late = new TerraformLocal(this, 'late', Lazy.stringValue({ produce: () => jsonTemplate(this.late) }));
+    const late = new TerraformLocal(
+      this,
+      'late',
+      Lazy.stringValue({ produce: () => jsonTemplate(this.declared.late) }),
+    );
     late.overrideLogicalId(`${this.prefix}late`);
-    const payload = `${Lazy.stringValue({ produce: () => encodePart(this.literal) })},${Fn.base64gzip(late.asString)}`;
+    const payload = `${Lazy.stringValue({ produce: () => encodePart(this.declared.literal) })},${Fn.base64gzip(late.asString)}`;
     this.commit = addCommit(this, {
-      stack: props.stack ?? DEFAULT_STACK,
+      stack: this.stackName,
       prefix: this.prefix,
       payload,
       gate: props.gate,
@@ -119,10 +107,9 @@ export class EncapiEstate extends Construct {
   /** Adds a whole set as plain data. Nothing in it is taken for a token. */
   addAll(desired: DesiredSet): void {
     for (const section of SECTIONS) {
-      if (desired[section]) this.literal[section] ??= [];
+      if (desired[section]) this.declared.literal[section] ??= [];
       for (const declaration of desired[section] ?? []) {
-        append(this.literal, section, declaration);
-        append(this.checkable, section, declaration);
+        this.declared.addLiteral(section, declaration);
         this.addResource(ADDRESS[section](nameOf(declaration)), declaration, false);
       }
     }
@@ -130,51 +117,43 @@ export class EncapiEstate extends Construct {
 
   /** For `EncapiNode`, `EncapiRole` and `EncapiEnvironment`. @internal */
   add(owner: Construct, section: Section, declaration: Declaration): void {
-    const paths: Path[] = [];
-    const unnamed = `late-${this.latePaths.length}`;
-    const checkable = withStandIns(declaration, (path) => {
-      paths.push(path);
-      if (path[0] === 'certname' || path[0] === 'name') return unnamed;
-      return ['params', 'default_params', 'classes'].includes(String(path[0])) ? {} : 'late';
-    }) as Declaration;
-    const name = nameOf(checkable);
-    this.latePaths.push(...paths.map((path) => [section, name, ...path]));
-    const nonJson = nonJsonFaults(declaration, [section, name]);
-    this.nonJson.push(...nonJson);
-    if (nonJson.length > 0) return;
-    append(paths.length > 0 ? this.late : this.literal, section, declaration);
-    append(this.checkable, section, checkable);
+    if (!this.declared.add(section, declaration)) return;
+    const name = nameOf(declaration);
     const ownPath = owner.node.path.slice(TerraformStack.of(this).node.path.length + 1);
-    const address =
-      name === nameOf(declaration) ? ADDRESS[section](name) : `late_${identifier(ownPath.replaceAll('/', '-'))}`;
-    this.addResource(address, declaration, paths.length > 0);
+    this.addResource(
+      isLate(name) ? `late_${identifier(ownPath.replaceAll('/', '-'))}` : ADDRESS[section](name),
+      declaration,
+      true,
+    );
   }
 
-  private addResource(address: string, declaration: Declaration, late: boolean): void {
+  private addResource(address: string, declaration: Declaration, mayBeLate: boolean): void {
     // A repeated or invalid name is reported at synthesis, with everything else.
     if (this.props.nodeResources === false || !/^[\w-]+$/.test(address) || this.node.tryFindChild(address)) return;
     const resource = new NullResource(this, address, {
-      triggers: triggersOf(declaration, late),
+      triggers: triggersOf(declaration, mayBeLate),
       dependsOn: [this.commit],
     });
     resource.overrideLogicalId(this.prefix + address);
   }
 
   private faults(): Fault[] {
-    const { stack = DEFAULT_STACK, gate = {} } = this.props;
-    const misshapen = shapeFaults(DesiredSet, this.checkable);
-    const isLate = (path: Path): boolean =>
-      this.latePaths.some((late) => late.every((step, index) => step === path[index]));
-    const urls = [gate.cobblerUrl, gate.puppetdbUrl].filter((url) => url && url !== withoutCredentials(url));
-    return [
-      ...(misshapen.length > 0
-        ? misshapen
-        : checkDesiredSet(this.checkable).errors.filter(({ path }) => !isLate(path))),
-      ...this.nonJson,
-      ...[stackFault(stack) ?? []].flat().map((message) => ({ path: ['stack'], message })),
-      ...waiverFaults(gate.waivers ?? []).map(({ path, message }) => ({ path: ['gate', 'waivers', ...path], message })),
-      ...urls.map(() => ({ path: ['gate'], message: 'a URL holds credentials, which would end up in the state' })),
-    ];
+    const { gate = {} } = this.props;
+    const findings = new Findings();
+    findings.error(['stack'], stackFault(this.stackName));
+    const twin = this.node.root.node
+      .findAll()
+      .find((other) => other !== this && isEstate(other) && other.stackName === this.stackName);
+    findings.error(
+      ['stack'],
+      twin && `${twin.node.path} has the same stack name, and each would delete the other's nodes`,
+    );
+    for (const { path, message } of waiverFaults(gate.waivers ?? []))
+      findings.error(['gate', 'waivers', ...path], message);
+    if ([gate.cobblerUrl, gate.puppetdbUrl].some((url) => url && url !== withoutCredentials(url))) {
+      findings.error(['gate'], 'a URL holds credentials, which would end up in the state');
+    }
+    return [...this.declared.faults(), ...findings.errors];
   }
 
   private requireProviders(stack: TerraformStack): void {

@@ -15,8 +15,12 @@ function isToken(value: unknown): boolean {
   }
 }
 
-function isLate(value: unknown): boolean {
+export function isLate(value: unknown): boolean {
   return typeof value === 'string' ? value.split(TOKEN_IN_TEXT).some(isToken) : isToken(value);
+}
+
+export function holdsLate(value: unknown): boolean {
+  return isLate(value) || (typeof value === 'object' && value !== null && Object.values(value).some(holdsLate));
 }
 
 /** The value with each late part replaced. `standIn` gets the path of each. */

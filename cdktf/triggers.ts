@@ -5,7 +5,7 @@ import type { Json, JsonObject } from '../core/json.ts';
 import type { Classes } from '../core/model.ts';
 import { readAsTyped } from '../core/yaml/scalars.ts';
 import { yamlValue } from '../core/yaml/write.ts';
-import { jsonTemplate, withStandIns } from './late-values.ts';
+import { holdsLate, isLate, jsonTemplate } from './late-values.ts';
 
 // Triggers are what a reviewer reads in the plan. The values that the server gets travel in the payload.
 
@@ -21,22 +21,28 @@ function valueText(value: Json): string {
   return shown(isPlainText ? value : yamlValue(value));
 }
 
-/** One trigger per field. With `late`, the record may hold values that are only known at apply time. */
-export function triggersOf(record: object, late: boolean): Record<string, string> {
-  const { certname, name, classes, take_from: _, ...rest } = record as JsonObject;
-  const fields = flatten({ ...rest, classes: toClasses(classes as Classes | undefined) });
-  const text = (value: Json): string => {
-    let holdsLate = false;
-    if (late) {
-      withStandIns(value, () => {
-        holdsLate = true;
-        return null;
-      });
-    }
-    return holdsLate ? jsonTemplate(value) : valueText(value);
+/** A map that is late as a whole cannot be split into fields. */
+function splitOffLateMaps(record: object): { record: JsonObject; lateMaps: [string, Json][] } {
+  const entries = Object.entries(record);
+  const isLateMap = ([field, value]: [string, unknown]): boolean =>
+    ['params', 'default_params', 'classes'].includes(field) &&
+    (isLate(value) || (field === 'classes' && Object.values(value ?? {}).some(isLate)));
+  return {
+    record: Object.fromEntries(entries.filter((entry) => !isLateMap(entry))),
+    lateMaps: entries.filter(isLateMap),
   };
+}
+
+/** One trigger per field. Unless `mayBeLate`, whatever looks like a token is text. */
+export function triggersOf(declaration: object, mayBeLate: boolean): Record<string, string> {
+  const { record, lateMaps } = mayBeLate
+    ? splitOffLateMaps(declaration)
+    : { record: declaration as JsonObject, lateMaps: [] };
+  const { certname, name, classes, take_from: _, ...rest } = record;
+  const fields = flatten({ ...rest, classes: toClasses(classes as Classes | undefined) });
+  const text = (value: Json): string => (mayBeLate && holdsLate(value) ? jsonTemplate(value) : valueText(value));
   return Object.fromEntries([
     certname ? ['certname', text(certname)] : ['name', text(name ?? '')],
-    ...[...fields].map(([field, value]) => [shown(field.replace(/[^ -~]/g, escapeCodeUnit)), text(value)]),
+    ...[...fields, ...lateMaps].map(([field, value]) => [shown(field.replace(/[^ -~]/g, escapeCodeUnit)), text(value)]),
   ]);
 }

@@ -4,14 +4,12 @@ import { isJsonObject } from '../core/json.ts';
 import { type Waiver, WaiverList } from '../core/schemas/gate.ts';
 import { shapeFaults } from '../core/shape.ts';
 import { readTextFile } from './text-file.ts';
-import { lineIndex, readYamlFile } from './yaml-file.ts';
+import { ALL_TEXT, lineIndex, readYamlFile } from './yaml-file.ts';
 
 /** A YAML or JSON list of waivers, by itself or under the key `waivers`. */
 export function readWaivers(path: string): Waiver[] {
   const text = readTextFile(path);
-  const [document = [], second] = readYamlFile(path, text, {
-    dialect: (scalar) => (scalar === '' || scalar === 'null' ? null : scalar),
-  });
+  const [document = [], second] = readYamlFile(path, text, ALL_TEXT);
   if (second) throw new Error(`${path}: it holds several YAML documents; make them one list`);
   const keyed = isJsonObject(document) && 'waivers' in document;
   const list = keyed ? (document.waivers ?? []) : document;

@@ -2,6 +2,9 @@ import type { Path } from '../core/faults.ts';
 import type { Json } from '../core/json.ts';
 import { lineFinder, type ReadOptions, readYaml, YamlError } from '../core/yaml/read.ts';
 
+/** For files of names and dates: a MAC address of digits must not be taken for a number. */
+export const ALL_TEXT: ReadOptions = { dialect: (scalar) => (scalar === '' || scalar === 'null' ? null : scalar) };
+
 /** The documents of a file that are not empty. A syntax error names the file and the line. */
 export function readYamlFile(name: string, text: string, options: ReadOptions): Json[] {
   try {

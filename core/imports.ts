@@ -31,7 +31,8 @@ export function isDropped(name: string, dropParams: string[]): boolean {
 function cleaned(node: DesiredNode, dropParams: string[], say: (message: string) => void): DesiredNode | undefined {
   const certname = node.certname.toLowerCase();
   if (certname !== node.certname) say(`has upper case, which Puppet refuses in a certname; imported as ${certname}`);
-  if (/[A-Z]/.test(node.environment)) say(`its environment ${quote(node.environment)} has upper case, which counts to Puppet`);
+  if (/[A-Z]/.test(node.environment))
+    say(`its environment ${quote(node.environment)} has upper case, which counts to Puppet`);
   const params = Object.entries(node.params ?? {}).filter(([name]) => {
     if (isDropped(name, dropParams)) return false;
     const fault = parameterNameFault(name);

@@ -82,6 +82,19 @@ need_postgres() {
   need postgres postgres "$from" postgresql postgresql-server postgresql@17
 }
 
+# Tests talk to loopback only, so without conda the providers are fetched here, once.
+mirror_from_registry() {
+  have tofu || return 0
+  mkdir -p "$tools/fetch"
+  printf 'provider "null" {}\nprovider "external" {}\n' >"$tools/fetch/main.tf"
+  if logged tofu -chdir="$tools/fetch" providers mirror mirror; then
+    cp -R "$tools/fetch/mirror/registry.opentofu.org" "$tools/fetch/mirror/registry.terraform.io"
+    mv "$tools/fetch/mirror" "$mirror"
+  else
+    say 'the providers null and external are missing. Install micromamba or conda, and run this again'
+  fi
+}
+
 # One mirror under both registries' names serves tofu and terraform alike, with no network.
 need_tofu() {
   mirror=$tools/providers
@@ -97,6 +110,7 @@ need_tofu() {
   fi
   have terraform || need tofu tofu - - opentofu opentofu 2>/dev/null ||
     say 'tofu is missing. To install it, run: micromamba create -y -p .tools/tofu -c conda-forge opentofu'
+  [ -d "$mirror" ] || [ "$job" = demo ] || mirror_from_registry
   [ -d "$mirror" ] || return 0
   printf 'provider_installation {\n  filesystem_mirror {\n    path = "%s"\n  }\n}\n' "$mirror" >"$tools/tofu.rc"
   export TF_CLI_CONFIG_FILE="$tools/tofu.rc" CHECKPOINT_DISABLE=1

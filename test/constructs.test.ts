@@ -25,6 +25,13 @@ describe('synthesis', () => {
     );
   });
 
+  test("gives each stack its own nodes, and refuses two that would delete each other's", () => {
+    const app = new App({ outdir: scratch() });
+    expect(new EncapiStack(app, 'web').estate.stackName).toBe('web');
+    new EncapiStack(app, 'db', { stack: 'web' });
+    expect(() => app.synth()).toThrow('has the same stack name');
+  });
+
   test('asks for an estate where there is none', () => {
     const stack = new TerraformStack(new App({ outdir: scratch() }), 'plain');
     expect(() => new EncapiNode(stack, 'a.example.net', WEB)).toThrow('needs an EncapiEstate');
@@ -75,16 +82,22 @@ describeWith(TOFU, 'constructs', () => {
         whole: Token.asAny(vm.interpolationForAttribute('output')),
       },
     });
+    new EncapiNode(own, 'whole.example.net', {
+      role,
+      environment: 'production',
+      params: Token.asAnyMap(vm.interpolationForAttribute('output')),
+    });
     app.synth();
 
     const stack = tofuIn(join(app.outdir, 'stacks/own'), encapi);
     await stack.init();
     await stack.apply();
-    const [fixed, late] = await encapi.client.nodes.list();
+    const [fixed, late, whole] = await encapi.client.nodes.list();
     const id = (await encapi.client.roles.get('roles::web')).default_params.built_by;
     expect(fixed.params).toEqual({ literal });
     expect(late).toMatchObject({ certname: `vm-${id}.example.net`, stack: 'vms' });
     const note = 'a "quoted" \\ word';
+    expect(whole.params).toEqual({ cores: 4, note });
     expect(late.params).toEqual({
       cores: 4,
       mixed: `${literal}${note}"`,

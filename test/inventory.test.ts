@@ -122,8 +122,10 @@ describe('a JSON inventory', () => {
   });
 
   test('refuses a bare word', () => {
- expect(read({ 'i.json': `{"nodes": {${entry('{"n": NaN}')}}}` }).errors).toEqual([expect.stringContaining('"NaN" is not JSON')]);
-});
+    expect(read({ 'i.json': `{"nodes": {${entry('{"n": NaN}')}}}` }).errors).toEqual([
+      expect.stringContaining('"NaN" is not JSON'),
+    ]);
+  });
 
   test('refuses a repeated node and a number that would be rounded', () => {
     expect(read({ 'i.json': `{"nodes": {\n${entry('{"n": 9007199254740993}')},\n${entry('{}')}}}` }).errors).toEqual([

@@ -25,6 +25,10 @@ export function isWrite(access: Access): boolean {
   return ['testing', 'report', 'apply', 'full'].includes(access);
 }
 
+export function seesHistory(caller: Caller | undefined): boolean {
+  return caller !== undefined && permits(caller, 'history');
+}
+
 /** `stack` is the one that the request names, if any. */
 export function permits({ scope }: Caller, access: Access, stack?: string): boolean {
   if (scope === 'full' || access === 'public') return true;

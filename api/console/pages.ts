@@ -1,4 +1,3 @@
-import type { FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
 import { notFound } from '../../core/faults.ts';
 import { GROUP_TITLES } from '../../core/gate/formats.ts';
@@ -7,7 +6,7 @@ import { isOverridden } from '../../core/placement.ts';
 import { switchOffConditions } from '../../core/readiness.ts';
 import { ChangesetParams, Page } from '../../core/schemas/history.ts';
 import { CertnameParams, NameParams } from '../../core/schemas/records.ts';
-import { permits } from '../access/permissions.ts';
+import { seesHistory } from '../access/permissions.ts';
 import { explainNode, readHistory } from '../history.ts';
 import type { App } from '../http/route-config.ts';
 import type { Services } from '../services.ts';
@@ -37,10 +36,6 @@ const NodeSearch = Type.Object({
   page: Type.Optional(Type.Integer({ minimum: 1, maximum: 1_000_000 })),
 });
 type NodeSearch = Partial<Record<'name' | 'role' | 'environment' | 'stack' | 'asked', string>> & { page?: number };
-
-function seesHistory({ caller }: FastifyRequest): boolean {
-  return caller !== undefined && permits(caller, 'history');
-}
 
 export function addPages(app: App, services: Services): void {
   const { db, classifier } = services;
@@ -118,12 +113,14 @@ export function addPages(app: App, services: Services): void {
     '/ui/nodes/:certname',
     { config: read, schema: { params: CertnameParams, querystring: Older } },
     async (request, reply) => {
-      const explanation = await explainNode(services, request.params.certname, seesHistory(request)).catch((error) => {
-        // A deleted node still has a history.
-        if (error.code !== 'not_found') throw error;
-      });
+      const explanation = await explainNode(services, request.params.certname, seesHistory(request.caller)).catch(
+        (error) => {
+          // A deleted node still has a history.
+          if (error.code !== 'not_found') throw error;
+        },
+      );
       const certname = explanation?.certname ?? request.params.certname;
-      const entries = seesHistory(request)
+      const entries = seesHistory(request.caller)
         ? await readHistory(db, { certname, before: request.query.before, limit: PAGE_ROWS })
         : [];
       const node = explanation && (await findSeenNode(db, certname));
@@ -152,7 +149,7 @@ export function addPages(app: App, services: Services): void {
     async (request, reply) => {
       const role = await findRecord(db, 'roles', request.params.name);
       if (!role) throw notFound();
-      const entries = seesHistory(request)
+      const entries = seesHistory(request.caller)
         ? await readHistory(db, { role: role.name, before: request.query.before, limit: PAGE_ROWS })
         : [];
       const listing = await nodeListing({ role: role.name });

@@ -4,7 +4,7 @@ import { Eta } from 'eta';
 import type { FastifyReply } from 'fastify';
 import { showValue } from '../../core/plan-text.ts';
 import { pathStep } from '../../core/urls.ts';
-import { permits } from '../access/permissions.ts';
+import { seesHistory } from '../access/permissions.ts';
 
 export function consoleFile(path: string): string {
   return createRequire(import.meta.url).resolve(`#console/${path}`);
@@ -50,7 +50,7 @@ export function render(
   data: { title: string } & Record<string, unknown>,
 ): FastifyReply {
   const { caller, url } = reply.request;
-  const viewer = { name: caller?.actor, seesHistory: caller !== undefined && permits(caller, 'history') };
+  const viewer = { name: caller?.actor, seesHistory: seesHistory(caller) };
   return reply
     .type('text/html; charset=utf-8')
     .header('cache-control', 'no-store')

@@ -1,5 +1,6 @@
 import { sql } from 'kysely';
 import type { JsonObject } from '../../core/json.ts';
+import { DECLARED_ENVIRONMENT } from './records.ts';
 import type { Db } from './tables.ts';
 
 // The queries by which a replica follows the database.
@@ -79,8 +80,7 @@ export async function* nodePages(tx: Db, changesets?: number[]): AsyncGenerator<
     : sql`nodes`;
   await sql`declare feed no scroll cursor for
     select certname, role, environment, stack, '[' || params::text || ',' || classes::text || ']' as "values",
-      case when override_environment = environment then coalesce(previous_environment, environment)
-        else environment end as declared_environment
+      ${DECLARED_ENVIRONMENT} as declared_environment
     from ${source}`.execute(tx);
   for (let more = true; more; ) {
     const { rows } = await sql<FeedNode>`fetch ${sql.lit(PAGE_ROWS)} from feed`.execute(tx);

@@ -37,7 +37,9 @@ export async function migrate(url: string): Promise<void> {
             version integer primary key, applied_at timestamptz not null default now())`.execute(tx);
       }
       const applied = await sql<{ version: number | null; intact: boolean }>`
-        select max(version) as version, to_regclass('nodes') is not null as intact from encapi_internal.migrations`.execute(tx);
+        select max(version) as version, to_regclass('nodes') is not null as intact from encapi_internal.migrations`.execute(
+        tx,
+      );
       const version = applied.rows[0]?.version ?? 0;
       if (version > MIGRATIONS.length) {
         throw new Error(
@@ -45,7 +47,8 @@ export async function migrate(url: string): Promise<void> {
         );
       }
       if (version > 0 && !applied.rows[0]?.intact) {
-        const advice = 'restore a backup or, to start afresh without the history, drop the schemas encapi_internal and audit';
+        const advice =
+          'restore a backup or, to start afresh without the history, drop the schemas encapi_internal and audit';
         throw new Error(`its table nodes is gone; ${advice}`);
       }
       for (const [index, migration] of [...MIGRATIONS.entries()].slice(version)) {

@@ -29,6 +29,10 @@ export const COLUMNS = {
   ],
 } as const;
 
+/** `declaredEnvironment` of core/placement.ts, for a row of `nodes`. */
+export const DECLARED_ENVIRONMENT = sql<string>`
+  case when override_environment = environment then coalesce(previous_environment, environment) else environment end`;
+
 const BATCH_ROWS = 5000;
 
 function columnList(table: Table, prefix = ''): ReturnType<typeof sql.join> {

@@ -1,5 +1,6 @@
 import { sql } from 'kysely';
 import type { StackView } from '../../core/schemas/stacks.ts';
+import { DECLARED_ENVIRONMENT } from './records.ts';
 import type { Db } from './tables.ts';
 
 /** The basis covers what a saved plan assumed. It holds an overridden node to the environment it returns to. */
@@ -9,8 +10,7 @@ export async function describeStack(db: Db, name: string): Promise<StackView> {
       encode(sha256(convert_to(coalesce(string_agg(line, '' order by kind, name collate "C"), ''), 'UTF8')), 'hex') as basis
     from (
       select 'node' as kind, certname as name, jsonb_build_array(certname, role, params, classes,
-        case when override_environment = environment then coalesce(previous_environment, environment)
-          else environment end)::text as line
+        ${DECLARED_ENVIRONMENT})::text as line
       from nodes where stack = ${name}
       union all
       select 'role', name, jsonb_build_array(name, default_params)::text from roles where stack = ${name}

@@ -65,7 +65,7 @@ async function synth(path: string, flags: SynthFlags, command: Command): Promise
   const { desired, stack } = await loadInventory(path);
   const waivers = gateWaivers ? (await import('../waiver-file.ts')).readWaivers(gateWaivers) : undefined;
   const props = {
-    stack: flags.stack ?? stack,
+    stack: flags.stack ?? stack ?? DEFAULT_STACK,
     nodeResources,
     gate: gated ? { cobblerUrl, puppetdbUrl, waivers } : undefined,
   };

@@ -63,8 +63,12 @@ export function fromYaml(file: string, text: string): Source {
     dialect: (scalar, path, offset) => {
       const value = (isJson ? jsonScalar(scalar) : undefined) ?? readAsTyped(scalar);
       if (isJson && typeof value === 'string') {
- errors.push({ path: [...path], line: lineAt(offset), message: `${quote(scalar)} is not JSON; put text in quotes` });
-} else if (value === scalar && looksTyped(scalar)) {
+        errors.push({
+          path: [...path],
+          line: lineAt(offset),
+          message: `${quote(scalar)} is not JSON; put text in quotes`,
+        });
+      } else if (value === scalar && looksTyped(scalar)) {
         const advice = /^[a-z]/i.test(scalar)
           ? 'for a boolean, write true or false'
           : 'for a number, write it in plain decimal';

@@ -2,7 +2,7 @@ import type { Harvest } from '../../core/imports.ts';
 import { isJsonObject, type Json, type JsonObject, own } from '../../core/json.ts';
 import { TESTING } from '../../core/model.ts';
 import { readInput } from '../text-file.ts';
-import { readYamlFile } from '../yaml-file.ts';
+import { ALL_TEXT, readYamlFile } from '../yaml-file.ts';
 
 // What the sources share that read hosts out of another tool's YAML or JSON.
 
@@ -13,12 +13,11 @@ export interface ManifestFlags {
   dropParam?: string[];
 }
 
-/** Every scalar stays text, so a MAC address of digits is not taken for a number. */
 export async function readManifests(file: string | undefined): Promise<{ name: string; documents: Json[] }> {
   const { name, text } = await readInput(file);
   return {
     name,
-    documents: readYamlFile(name, text, { dialect: (scalar) => (scalar === '' || scalar === 'null' ? null : scalar) }),
+    documents: readYamlFile(name, text, ALL_TEXT),
   };
 }
 

@@ -10,7 +10,7 @@ import {
 } from '../../../core/schemas/history.ts';
 import { Strict, Unset } from '../../../core/schemas/parts.ts';
 import { CertnameParams } from '../../../core/schemas/records.ts';
-import { permits } from '../../access/permissions.ts';
+import { seesHistory } from '../../access/permissions.ts';
 import { explainNode, readHistory } from '../../history.ts';
 import { revertChangeset } from '../../revert.ts';
 import type { Services } from '../../services.ts';
@@ -86,7 +86,7 @@ export function historyRoutes(app: App, services: Services): void {
     },
     async (request) => {
       const caller = request.caller ?? (await authenticator.recognize(presentedToken(request), request.ip));
-      return explainNode(services, request.params.certname, caller !== undefined && permits(caller, 'history'));
+      return explainNode(services, request.params.certname, seesHistory(caller));
     },
   );
 }

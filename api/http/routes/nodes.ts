@@ -5,7 +5,8 @@ import { afterEndingOverride, afterLeavingTesting } from '../../../core/placemen
 import { FaultSchema, NoContent } from '../../../core/schemas/parts.ts';
 import { CertnameParams, MoveBody, NodeBody, NodeFilter, NodeView } from '../../../core/schemas/records.ts';
 import { nodeView } from '../../../core/views.ts';
-import { deleteRecord, moveNode, nonconformingRows, placeNode, putNode } from '../../records.ts';
+import { nonconformingRows } from '../../estate-reports.ts';
+import { deleteRecord, moveNode, placeNode, putNode } from '../../records.ts';
 import type { Services } from '../../services.ts';
 import { findRecord, listNodes } from '../../store/records.ts';
 import { sendWarnings } from '../bodies.ts';

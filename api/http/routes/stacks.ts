@@ -5,7 +5,7 @@ import { LIMITS } from '../../../core/limits.ts';
 import { Strict } from '../../../core/schemas/parts.ts';
 import { Exported, Plan, Served, StackRequest, StackView } from '../../../core/schemas/stacks.ts';
 import { STACK_SCOPE } from '../../access/permissions.ts';
-import { exportEstate } from '../../records.ts';
+import { exportEstate } from '../../estate-reports.ts';
 import type { Services } from '../../services.ts';
 import { describeStack } from '../../store/stacks.ts';
 import { snapshot } from '../../store/transactions.ts';

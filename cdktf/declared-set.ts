@@ -1,0 +1,61 @@
+import { checkDesiredSet } from '../core/desired-set.ts';
+import type { Fault, Path } from '../core/faults.ts';
+import { type DesiredNode, type DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
+import { shapeFaults } from '../core/shape.ts';
+import { nonJsonFaults, withStandIns } from './late-values.ts';
+
+export type Section = keyof DesiredSet;
+export type Declaration = DesiredNode | DesiredRole;
+
+export function nameOf(declaration: Declaration): string {
+  return 'certname' in declaration ? declaration.certname : declaration.name;
+}
+
+function append(set: DesiredSet, section: Section, declaration: Declaration): void {
+  set[section] ??= [];
+  (set[section] as Declaration[]).push(declaration);
+}
+
+/** What an estate declares, split by whether it holds a value that is only known at apply time. */
+export class DeclaredSet {
+  readonly literal: DesiredSet = { nodes: [] };
+  readonly late: DesiredSet = { nodes: [] };
+  /** Everything, with a stand-in for each late value, and the places of those. */
+  private readonly checkable: DesiredSet = { nodes: [] };
+  private readonly latePaths: Path[] = [];
+  private readonly nonJson: Fault[] = [];
+
+  addLiteral(section: Section, declaration: Declaration): void {
+    append(this.literal, section, declaration);
+    append(this.checkable, section, declaration);
+  }
+
+  /** Returns whether it could be taken. */
+  add(section: Section, declaration: Declaration): boolean {
+    const paths: Path[] = [];
+    const checkable = withStandIns(declaration, (path) => {
+      paths.push(path);
+      if (path[0] === 'certname' || path[0] === 'name') return `late-${this.latePaths.length}`;
+      return ['params', 'default_params', 'classes'].includes(String(path[0])) ? {} : 'late';
+    }) as Declaration;
+    const place = [section, nameOf(checkable)];
+    const nonJson = nonJsonFaults(declaration, place);
+    this.nonJson.push(...nonJson);
+    if (nonJson.length > 0) return false;
+    this.latePaths.push(...paths.map((path) => [...place, ...path]));
+    append(paths.length > 0 ? this.late : this.literal, section, declaration);
+    append(this.checkable, section, checkable);
+    return true;
+  }
+
+  /** What can be told at synthesis. The server checks the late values. */
+  faults(): Fault[] {
+    const misshapen = shapeFaults(DesiredSet, this.checkable);
+    const isLate = ({ path }: Fault): boolean =>
+      this.latePaths.some((late) => late.every((step, index) => step === path[index]));
+    return [
+      ...(misshapen.length > 0 ? misshapen : checkDesiredSet(this.checkable).errors.filter((fault) => !isLate(fault))),
+      ...this.nonJson,
+    ];
+  }
+}
