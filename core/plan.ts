@@ -93,6 +93,7 @@ export function describePlan({ stack, reconciliation, roles, members, warnings, 
     ...reconciliation.roles.map((step) => definitionChange('role', step)),
   ];
 
+  const writtenRoles = new Set(reconciliation.roles.map(({ after }) => after?.name));
   const counts = { create: 0, update: 0, delete: 0, adopt: 0 };
   for (const step of reconciliation.nodes) counts[nodeAction(step)]++;
   // When the list is cut, what it keeps should be what can do harm.
@@ -112,7 +113,12 @@ export function describePlan({ stack, reconciliation, roles, members, warnings, 
     changes,
     unlisted: definitions.length + byRisk.length + reached.length - changes.length,
     notes: overrideNotes(kept),
-    warnings: warnings.filter(({ path }) => path[0] !== 'nodes' || written.has(String(path[1]))).slice(0, MAX_NOTES),
+    // Only about what is being written, or every plan would repeat them.
+    warnings: warnings
+      .filter(({ path: [section, name] }) =>
+        section === 'nodes' ? written.has(String(name)) : writtenRoles.has(String(name)),
+      )
+      .slice(0, MAX_NOTES),
     brake: reconciliation.brake,
   };
 }

@@ -4,8 +4,16 @@ set -eu
 cd "$(dirname "$0")/.."
 PATH=$PWD/node_modules/.bin:$PATH
 
+# npx in this folder runs `prepare` each time, perhaps next to a server that is running from dist/.
+if [ "${1:-}" = --if-stale ] && [ -e dist/.built ]; then
+  sources='api bench cdktf cli client core cutover migrations scripts package-lock.json tsconfig.json'
+  # shellcheck disable=SC2086
+  [ -n "$(find $sources -newer dist/.built | head -n 1)" ] || exit 0
+fi
+
+echo 'building' >&2
 rm -rf dist
-tsc --noCheck
+tsc --noCheck >&2
 esbuild cdktf/program/main.ts --bundle --minify --platform=node --target=node20 --log-level=warning \
   --outfile=dist/encapi-tofu.cjs
 chmod +x dist/cli/main.js

@@ -14,7 +14,6 @@ for prefix in postgres tofu ruby kustomize compose hyperfine; do PATH=$PATH:$too
 say() { printf 'setup: %s\n' "$*" >&2; }
 have() { command -v "$1" >/dev/null 2>&1; }
 is_root() { [ "$(id -u)" -eq 0 ]; }
-changed_since() { stamp=$1 && shift && { [ ! -e "$stamp" ] || [ -n "$(find "$@" -newer "$stamp" | head -n 1)" ]; }; }
 logged() { mkdir -p "$tools" && "$@" >>"$tools/setup.log" 2>&1 </dev/null; }
 
 # from_conda PREFIX PACKAGE...
@@ -116,14 +115,12 @@ need_tofu() {
   export TF_CLI_CONFIG_FILE="$tools/tofu.rc" CHECKPOINT_DISABLE=1
 }
 
-if changed_since node_modules/.package-lock.json package-lock.json; then
+installed=node_modules/.package-lock.json
+if [ ! -e $installed ] || [ -n "$(find package-lock.json -newer $installed)" ]; then
   say 'installing packages'
   npm ci --include=dev --ignore-scripts --no-audit --no-fund >&2
 fi
-if changed_since dist/.built api bench cdktf cli client core cutover migrations scripts package-lock.json tsconfig.json; then
-  say 'building'
-  sh scripts/build.sh >&2
-fi
+sh scripts/build.sh --if-stale
 
 case $job in
   server)

@@ -1,7 +1,11 @@
-import { expect, inject, test } from 'vitest';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
 import { migrate } from '../api/store/migrate.ts';
 import { MIGRATIONS } from '../migrations/index.ts';
-import { createDatabase, dump, query, restore, uniqueName } from './support/database.ts';
+import { ROOT } from '../scripts/project.ts';
+import { createSandbox } from '../scripts/sandbox.ts';
+import { createDatabase, dump, psql, query, restore } from './support/database.ts';
 import { node, spawnEncapi, startEncapi } from './support/encapi.ts';
 import { describeWith } from './support/programs.ts';
 
@@ -82,15 +86,19 @@ describeWith(['postgres'], 'migrations', () => {
     expect((await (await startEncapi({ DATABASE_URL })).lookUp('a.net')).status).toBe(404);
   });
 
-  test('need no more than owning the database', async () => {
-    const owner = uniqueName();
-    await query(inject('postgresUrl'), `create role ${owner} login`);
-    const url = await createDatabase(`template0 owner ${owner}`);
-    const encapi = await startEncapi({ DATABASE_URL: url.replace('encapi@', `${owner}@`) });
+  test("need no more than owning the database, and the manual's grants make the auditor", async () => {
+    // A cluster of its own, because on the shared one the auditor's role exists already.
+    const { cluster, remove } = await createSandbox();
+    onTestFinished(remove);
+    await cluster.query('create role modest login');
+    await cluster.query('create database theirs owner modest');
+    const asAdmin = cluster.url('theirs');
+    const encapi = await startEncapi({ DATABASE_URL: asAdmin.replace('encapi@', 'modest@') });
     await encapi.seed([node('a.net')]);
-    expect(await query(url, 'set role encapi_auditor; select certname from audit.classification')).toEqual([
-      { certname: 'a.net' },
-    ]);
+    const audit = () => psql(asAdmin, 'set role encapi_auditor; select certname from audit.classification_at(now());');
+    expect((await audit()).stderr).toContain('does not exist');
+    await psql(asAdmin, readFileSync(join(ROOT, 'docs/audit.md'), 'utf8').match(/```psql\n(.*?)```/s)[1]);
+    expect((await audit()).output).toBe('a.net\n');
   });
 });
 

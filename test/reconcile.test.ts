@@ -91,6 +91,13 @@ describeWith(['postgres'], 'an apply', () => {
     expect((await seed(next, { allow_mass_change: braked })).changeset).toBe(2);
   });
 
+  test('warns about a parameter when it is written, not in every later plan', async () => {
+    const { seed } = await startEncapi();
+    const apply = () => seed([{ ...A, params: { hostname: 'x' } }], web({ domain: 'x' }));
+    expect((await apply()).warnings.map(({ path }) => path.at(-1))).toEqual(['domain', 'hostname']);
+    expect((await apply()).warnings).toEqual([]);
+  });
+
   test('leaves an override in place and moves only its way back', async () => {
     const { seed, client } = await startEncapi();
     await seed([A, { ...B, environment: 'testing' }, C]);

@@ -51,7 +51,9 @@ export class Classifier {
   }
 
   /** A probe is not a node asking. */
-  lookUp(certname: string, form: EncForm, probe: boolean): Promise<Answer> {
+  async lookUp(certname: string, form: EncForm, probe: boolean): Promise<Answer> {
+    // The gate closes on a stale answer, so a replica that is only busy gets the chance to catch up.
+    if (probe && this.follower.staleness() !== undefined) await this.follower.confirm().catch(() => {});
     const node = this.follower.estate.find(certname);
     return node ? this.known(node, form, probe) : this.afterConfirming(certname, form, probe);
   }

@@ -28,7 +28,7 @@ function samePosition(a: Position, b: Position | undefined): boolean {
   return a.revision === b?.revision && a.nonce === b.nonce && a.triggers === b.triggers;
 }
 
-async function loadUpdate(tx: Db, held: Position | undefined): Promise<Update> {
+async function loadUpdate(tx: Db, held: Position | undefined, onPage: () => void): Promise<Update> {
   const head = await readHead(tx);
   const changesets = held?.triggers === head.triggers ? await changesetsSince(tx, held) : undefined;
   const kinds = changesets ? await kindsChangedIn(tx, changesets) : ['node', 'role', 'token'];
@@ -36,7 +36,10 @@ async function loadUpdate(tx: Db, held: Position | undefined): Promise<Update> {
   if (kinds.includes('role')) update.roles = await readRoleDefaults(tx);
   if (kinds.includes('token')) update.tokens = await readLiveTokens(tx);
   if (kinds.includes('node')) {
-    for await (const page of nodePages(tx, changesets)) for (const row of page) update.add(row);
+    for await (const page of nodePages(tx, changesets)) {
+      for (const row of page) update.add(row);
+      onPage();
+    }
   }
   return update;
 }
@@ -51,6 +54,7 @@ export class Follower {
   private failure: { cause: unknown; at: number } | undefined;
   private running: Promise<void> | undefined;
   private queued: Promise<void> | undefined;
+  private pagesLoaded = 0;
   private stopped = false;
 
   constructor(url: string, log: FastifyBaseLogger) {
@@ -102,10 +106,15 @@ export class Follower {
       return Promise.reject(databaseUnavailable(this.failure.cause));
     }
     return new Promise((resolve, reject) => {
-      const deadline = setTimeout(() => reject(databaseUnavailable('no answer in time')), CONFIRM_DEADLINE_MS);
+      let pagesSeen = this.pagesLoaded;
+      const deadline = setInterval(() => {
+        // Loading a large apply is slow, but no outage.
+        if (pagesSeen === this.pagesLoaded) reject(databaseUnavailable('no answer in time'));
+        pagesSeen = this.pagesLoaded;
+      }, CONFIRM_DEADLINE_MS);
       this.sync()
         .then(resolve, reject)
-        .finally(() => clearTimeout(deadline));
+        .finally(() => clearInterval(deadline));
     });
   }
 
@@ -125,7 +134,7 @@ export class Follower {
       const db = this.db ?? (await this.open());
       const held = this.estate.position;
       if (!samePosition(await readHead(db), held)) {
-        const update = await snapshot(db, (tx) => loadUpdate(tx, held));
+        const update = await snapshot(db, (tx) => loadUpdate(tx, held, () => this.pagesLoaded++));
         this.estate.apply(update);
         if (update.whole)
           this.log.info({ nodes: update.nodes.size, revision: update.position.revision }, 'estate loaded');
