@@ -7,6 +7,7 @@ export const LIMITS = {
   nesting: 32,
   bodyBytes: MIB,
   stackBodyBytes: 64 * MIB,
+  stackNodes: 250_000,
   inventoryBytes: 64 * MIB,
   /** Faults sent in one reply. The reply also says how many there are in all. */
   listedFaults: 1000,

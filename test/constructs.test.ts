@@ -8,6 +8,7 @@ import { run } from '../scripts/sandbox.ts';
 import { startEncapi } from './support/encapi.ts';
 import { scratch, writeFiles } from './support/files.ts';
 import { describeWith } from './support/programs.ts';
+import { puppetDbHandler, serveHttp } from './support/stand-ins.ts';
 import { TOFU, tofuIn } from './support/tofu.ts';
 
 const WEB = { role: 'roles::web', environment: 'production' };
@@ -121,6 +122,24 @@ describeWith(TOFU, 'the HCL module', () => {
         vm = { certname = "vm-\${terraform_data.vm.id}.example.net", role = "roles::web", environment = "testing", params = { rack = terraform_data.vm.output } }
       }
     }`;
+
+  test('fails the apply while its gate is closed', async () => {
+    const encapi = await startEncapi();
+    const puppetdb = await serveHttp(
+      puppetDbHandler([{ certname: 'a.example.net' }, { certname: 'lab1.example.net' }]),
+    );
+    const gated = (waivers) =>
+      configuration('b2').replace('stack ', `gate = { puppetdbUrl = "${puppetdb}", waivers = [${waivers}] }\nstack `);
+    const stack = tofuIn(scratch({ 'main.tf': gated('') }), encapi);
+    await encapi.cli('module', '--out', join(stack.folder, 'encapi'));
+    await stack.init();
+    expect(await stack.tryApply()).toMatchObject({
+      code: 1,
+      flat: expect.stringContaining('not seeded lab1.example.net'),
+    });
+    writeFiles(stack.folder, { 'main.tf': gated('{ host = "lab*", reason = "not ours" }') });
+    await stack.apply();
+  });
 
   test('commits, finds drift, refuses a stale plan and destroys under the brake', async () => {
     const encapi = await startEncapi();

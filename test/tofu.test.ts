@@ -124,6 +124,22 @@ describeWith(TOFU, 'tofu apply', () => {
     expect(await stack.plan()).toMatchObject({ code: 1, flat: expect.stringContaining('belongs to stack "other"') });
   });
 
+  test('runs beside another stack that shares a new role, and hands it a node without a gap', async () => {
+    const encapi = await startEncapi();
+    const roles = { 'roles::web': { default_params: { port: 80 } } };
+    const old = await synthesized(encapi, inventory([A, B], { stack: 'old', roles }));
+    const next = await synthesized(encapi, inventory([C], { stack: 'next', roles }));
+    await Promise.all([old.apply(), next.apply()]);
+    const stop = keepDoing(async () => (await encapi.lookUp(B.certname)).status);
+    await next.synth(inventory([{ ...B, take_from: 'old' }, C], { stack: 'next', roles }));
+    await next.apply();
+    await old.synth(inventory([A], { stack: 'old', roles }));
+    await old.apply();
+    expect(new Set(await stop())).toEqual(new Set([200]));
+    await Promise.all([old.expectEmptyPlan(), next.expectEmptyPlan()]);
+    expect((await encapi.client.nodes.list()).map(({ stack }) => stack)).toEqual(['old', 'next', 'next']);
+  });
+
   test("is braked, as is destroy, which uses today's token", async () => {
     const encapi = await startEncapi();
     const stack = await applied(encapi, nodes(30));

@@ -94,6 +94,15 @@ describeWith(['postgres'], 'a write', () => {
     expect(large).toMatchObject({ status: 413, json: { error: expect.stringContaining('1048576 bytes') } });
   });
 
+  test('of a stack is refused past its limits', async () => {
+    const { request } = await seeded();
+    const plan = async (body) => (await request('POST', '/api/v1/stacks/x/plan', body)).json.error;
+    expect(await plan({ nodes: Array(LIMITS.stackNodes + 1).fill(1) })).toContain('the limit is 250000');
+    expect(await plan({ nodes: [], roles: [{ name: 'a', description: 'x'.repeat(2001) }] })).toContain(
+      'the limit is 2000',
+    );
+  });
+
   test('with a dry run in the query is refused, not applied', async () => {
     const { request, certnames } = await seeded();
     expect((await request('PUT', '/api/v1/stacks/x?dry_run=true', { nodes: [node('b.example.net')] })).status).toBe(

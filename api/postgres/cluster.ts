@@ -17,6 +17,7 @@ import type { Environment } from '../settings.ts';
 import { findPostgresBinaries } from './binaries.ts';
 
 const SUPERUSER = 'encapi';
+const INITDB_OPTIONS = ['--auth-local=trust', '--auth-host=reject', '--encoding=UTF8', '--locale=C'];
 /** The kernel allows about 100 bytes for a socket's whole path. */
 const LONGEST_SOCKET_FOLDER = 85;
 
@@ -61,29 +62,13 @@ export class Cluster {
   /** Starts it, or joins it if it has outlived the process that started it. */
   async start(settings: string[] = []): Promise<void> {
     if (!this.exists()) {
-      await this.run('initdb', [
-        '-D',
-        this.dataDir,
-        '-U',
-        SUPERUSER,
-        '--auth-local=trust',
-        '--auth-host=reject',
-        '-E',
-        'UTF8',
-        '--locale=C',
-      ]);
+      await this.run('initdb', ['-D', this.dataDir, '-U', SUPERUSER, ...INITDB_OPTIONS]);
       appendFileSync(join(this.dataDir, 'postgresql.conf'), ["listen_addresses = ''", ...settings, ''].join('\n'));
     }
-    if (
-      await this.run('pg_ctl', ['status', '-D', this.dataDir]).then(
-        () => true,
-        () => false,
-      )
-    )
-      return;
+    if (await this.isRunning()) return;
     const beside = resolve(this.dataDir, '../socket');
     const fits = Buffer.byteLength(beside) <= LONGEST_SOCKET_FOLDER && !/[,"]/.test(beside);
-    if (fits) mkdirSync(beside, { recursive: true });
+    if (fits) mkdirSync(beside, { recursive: true, mode: 0o700 });
     const sockets = this.keepPrivate(fits ? beside : mkdtempSync('/tmp/encapi-socket-'));
     const log = join(this.dataDir, 'server.log');
     // pg_ctl hands -o to a shell. A variable keeps the folder's name out of that command.
@@ -130,6 +115,13 @@ export class Cluster {
         `Postgres runs as an ordinary user, who must be able to reach ${places}; set ENCAPI_DATA_DIR or ENCAPI_PG_BIN`,
       );
     }
+  }
+
+  private isRunning(): Promise<boolean> {
+    return this.run('pg_ctl', ['status', '-D', this.dataDir]).then(
+      () => true,
+      () => false,
+    );
   }
 
   private exists(): boolean {
