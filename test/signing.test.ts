@@ -44,7 +44,9 @@ async function enrolled(env) {
 describeWith(['postgres', 'puppet', 'ruby', 'curl'], 'encapi-autosign', () => {
   test('signs an enrolled node once, however many ask at the same time', async () => {
     const { encapi, attributes, autosign } = await enrolled({ ENCAPI_REQUIRE_READ_TOKEN: 'true' });
-    const csr = await csrOf('a.net', `${attributes}extension_requests:\n  pp_role: web\n`);
+    // Agents of Puppet 8 add this attribute, which says that they can renew.
+    const renews = "  1.3.6.1.4.1.34380.1.3.2: 'true'\n";
+    const csr = await csrOf('a.net', `${attributes}${renews}extension_requests:\n  pp_role: web\n`);
     const env = { ENCAPI_TOKEN: TOKEN, ENCAPI_URL: `${await deadUrl()},${encapi.url}` };
     const outcomes = await Promise.all([1, 2, 3].map(() => autosign('a.net', csr, env)));
     expect(outcomes.sort()).toEqual([
