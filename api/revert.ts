@@ -1,8 +1,7 @@
 import { EncapiError, type Fault, notFound, refusal } from '../core/faults.ts';
 import { changedFields } from '../core/fields.ts';
 import { actionOf } from '../core/plan.ts';
-import { MASS_CHANGE_ADVICE } from '../core/plan-text.ts';
-import { brakeReason, type Step } from '../core/reconcile.ts';
+import { brakeReason, enforceBrake, type Step } from '../core/reconcile.ts';
 import type { Revert } from '../core/schemas/history.ts';
 import { findChangeset, type NetChange, netChanges } from './store/history.ts';
 import { countNodes, findRecord, nodesWith, type Steps, writeSteps } from './store/records.ts';
@@ -72,8 +71,7 @@ export async function revertChangeset(
     })),
   };
   if (preview) return revert;
-  const brake = brakeReason('encapi', await countNodes(tx, {}), steps.nodes);
-  if (brake && !allowMassChange) throw new EncapiError('mass_change', `${brake}. ${MASS_CHANGE_ADVICE}`);
+  enforceBrake(brakeReason('encapi', await countNodes(tx), steps.nodes), allowMassChange);
   await writeSteps(tx, steps);
   return { ...revert, changeset: await changesetOf(tx) };
 }

@@ -8,7 +8,7 @@ import { Metrics } from './metrics.ts';
 import type { Settings } from './settings.ts';
 import { connect } from './store/connection.ts';
 import type { Db } from './store/tables.ts';
-import { LOCK_WAIT_MS } from './store/transactions.ts';
+import { WRITER_SILENCE_MS } from './store/transactions.ts';
 import { Writer } from './writer.ts';
 
 export interface Services {
@@ -25,7 +25,7 @@ export interface Services {
 
 /** Connects to nothing yet. */
 export function createServices(settings: Settings, log: FastifyBaseLogger): Services {
-  const db = connect(settings.databaseUrl, { size: 8, silenceMs: LOCK_WAIT_MS + 5000 });
+  const db = connect(settings.databaseUrl, { size: 8, silenceMs: WRITER_SILENCE_MS });
   const follower = new Follower(settings.databaseUrl, log);
   const recorder = new Recorder(db);
   return {

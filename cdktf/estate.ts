@@ -3,7 +3,7 @@ import { type Fault, Findings, formatFault } from '../core/faults.ts';
 import { waiverFaults } from '../core/gate/waivers.ts';
 import { stackFault } from '../core/names.ts';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
-import { withoutCredentials } from '../core/urls.ts';
+import { hasCredentials } from '../core/urls.ts';
 import { environmentAddress, identifier, nodeAddress, roleAddress } from './addresses.ts';
 import { addCommit, type EncapiGateProps } from './commit.ts';
 import { type Declaration, DeclaredSet, nameOf, type Section } from './declared-set.ts';
@@ -150,7 +150,7 @@ export class EncapiEstate extends Construct {
     );
     for (const { path, message } of waiverFaults(gate.waivers ?? []))
       findings.error(['gate', 'waivers', ...path], message);
-    if ([gate.cobblerUrl, gate.puppetdbUrl].some((url) => url && url !== withoutCredentials(url))) {
+    if ([gate.cobblerUrl, gate.puppetdbUrl].some((url) => url && hasCredentials(url))) {
       findings.error(['gate'], 'a URL holds credentials, which would end up in the state');
     }
     return [...this.declared.faults(), ...findings.errors];

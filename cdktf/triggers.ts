@@ -1,5 +1,5 @@
 import { toClasses } from '../core/classification.ts';
-import { escapeCodeUnit } from '../core/faults.ts';
+import { asciiOnly, escapeCodeUnit } from '../core/faults.ts';
 import { flatten } from '../core/fields.ts';
 import type { Json, JsonObject } from '../core/json.ts';
 import type { Classes } from '../core/model.ts';
@@ -43,6 +43,6 @@ export function triggersOf(declaration: object, mayBeLate: boolean): Record<stri
   const text = (value: Json): string => (mayBeLate && holdsLate(value) ? jsonTemplate(value) : valueText(value));
   return Object.fromEntries([
     certname ? ['certname', text(certname)] : ['name', text(name ?? '')],
-    ...[...fields, ...lateMaps].map(([field, value]) => [shown(field.replace(/[^ -~]/g, escapeCodeUnit)), text(value)]),
+    ...[...fields, ...lateMaps].map(([field, value]) => [shown(asciiOnly(field)), text(value)]),
   ]);
 }

@@ -1,7 +1,6 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
-import { ApiError } from '../client/api-error.ts';
-import { messageOf } from '../core/faults.ts';
+import { failureText } from '../client/api-error.ts';
 import { buildProgram } from './program.ts';
 
 const [FAILED, WRONG_USAGE] = [1, 2];
@@ -17,7 +16,7 @@ try {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : WRONG_USAGE;
   } else {
-    console.error(`encapi: ${error instanceof ApiError ? error.lines().join('\n') : messageOf(error)}`);
+    console.error(`encapi: ${failureText(error)}`);
     process.exitCode = FAILED;
   }
 }

@@ -1,4 +1,4 @@
-import { type Fault, formatFault, printable, shorten } from '../core/faults.ts';
+import { type Fault, formatFault, messageOf, printable, shorten } from '../core/faults.ts';
 import type { ErrorBody } from '../core/schemas/parts.ts';
 
 /** The server answered, and refused. */
@@ -15,13 +15,14 @@ export class ApiError extends Error {
     this.code = code;
     this.details = details;
   }
+}
 
-  /** The message, then each fault that it does not already give. */
-  lines(describe: (fault: Fault) => string = formatFault): string[] {
-    const [only, second] = this.details;
-    const repeats = only && !second && this.message.endsWith(describe(only));
-    return [this.message, ...(repeats ? [] : this.details.map((fault) => `  ${describe(fault)}`))];
-  }
+/** What a program prints for any failure: the message, then each fault that it does not already give. */
+export function failureText(error: unknown): string {
+  if (!(error instanceof ApiError)) return messageOf(error);
+  const faults = error.details.map(formatFault);
+  const repeats = faults.length === 1 && faults.every((fault) => error.message.endsWith(fault));
+  return [error.message, ...(repeats ? [] : faults)].join('\n  ');
 }
 
 function errorBody(body: string): Partial<ErrorBody> & { error: string } {

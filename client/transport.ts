@@ -1,6 +1,6 @@
 import { messageOf } from '../core/faults.ts';
 import { HEADERS } from '../core/model.ts';
-import { isHttpUrl, withoutCredentials, withoutTrailingSlash } from '../core/urls.ts';
+import { hasCredentials, isHttpUrl, withoutCredentials, withoutTrailingSlash } from '../core/urls.ts';
 import { ApiError } from './api-error.ts';
 
 export interface ClientOptions {
@@ -56,7 +56,7 @@ export class Transport {
 
   constructor(options: ClientOptions) {
     const { url, token, message, gitCommit } = options;
-    if (!isHttpUrl(url) || url !== withoutCredentials(url)) {
+    if (!isHttpUrl(url) || hasCredentials(url)) {
       throw new Error(
         `the encapi URL must look like ${DEFAULT_URL}, without credentials; it is ${withoutCredentials(url)}`,
       );

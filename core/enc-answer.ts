@@ -15,8 +15,6 @@ export interface EncAnswer {
   parameters: JsonObject;
 }
 
-export class NotAnEncDocument extends Error {}
-
 function classesOf(classes: Json | undefined): EncAnswer['classes'] {
   if (classes === undefined || classes === null) return [];
   if (Array.isArray(classes) && classes.every((name) => typeof name === 'string')) {
@@ -25,16 +23,16 @@ function classesOf(classes: Json | undefined): EncAnswer['classes'] {
   if (isJsonObject(classes) && Object.values(classes).every((params) => params === null || isJsonObject(params))) {
     return Object.entries(classes).map(([name, params]) => [name, isJsonObject(params) ? params : {}]);
   }
-  throw new NotAnEncDocument('`classes` is neither a list of names nor a map of names to parameters');
+  throw new Error('`classes` is neither a list of names nor a map of names to parameters');
 }
 
 export function toEncAnswer(document: Json | undefined): EncAnswer {
   if (!isJsonObject(document) || !('classes' in document || 'parameters' in document)) {
-    throw new NotAnEncDocument('it has neither `classes` nor `parameters`');
+    throw new Error('it has neither `classes` nor `parameters`');
   }
   const [environment, parameters] = [document.environment ?? '', document.parameters ?? {}];
-  if (typeof environment !== 'string') throw new NotAnEncDocument('`environment` is not text');
-  if (!isJsonObject(parameters)) throw new NotAnEncDocument('`parameters` is not a map');
+  if (typeof environment !== 'string') throw new Error('`environment` is not text');
+  if (!isJsonObject(parameters)) throw new Error('`parameters` is not a map');
   return { classes: classesOf(document.classes), environment: environment || undefined, parameters };
 }
 
@@ -42,7 +40,7 @@ function readEncAnswer(text: string, options: ReadOptions): EncAnswer {
   try {
     return toEncAnswer(readYaml(text, options)[0]);
   } catch (error) {
-    throw new NotAnEncDocument(`not an ENC document: ${messageOf(error)}`);
+    throw new Error(`not an ENC document: ${messageOf(error)}`);
   }
 }
 
@@ -96,7 +94,7 @@ export function readCobblerAnswer(text: string): EncAnswer & { remarks: Remark[]
 
 /** Cobbler answers 200 with this for a host that it does not know. */
 export function isBlank({ classes, environment, parameters }: EncAnswer): boolean {
-  return classes.length === 0 && environment === undefined && Object.keys(parameters).length === 0;
+  return classes.length === 0 && environment === undefined && isEmpty(parameters);
 }
 
 /** No environment and `testing` both leave the choice to the agent. */

@@ -63,6 +63,11 @@ export function printable(text: string): string {
   return text.replace(/[\p{Cc}\u2028\u2029]/gu, escapeCodeUnit);
 }
 
+/** For a header, or for Terraform, which would normalise Unicode. */
+export function asciiOnly(text: string): string {
+  return text.replace(/[^ -~]/g, escapeCodeUnit);
+}
+
 export function escapeCodeUnit(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }

@@ -3,7 +3,7 @@ import { changedFields } from './fields.ts';
 import type { JsonObject } from './json.ts';
 import type { Node, Role, Status } from './model.ts';
 import { declaredEnvironment, isOverridden } from './placement.ts';
-import { type Reconciliation, rolesWithNewDefaults, type Step } from './reconcile.ts';
+import type { Reconciliation, Step } from './reconcile.ts';
 import type { Change, FieldChange, Plan } from './schemas/stacks.ts';
 
 // A reconciliation as a reviewer wants to read it: by what Puppet will get.
@@ -76,9 +76,8 @@ export function describePlan({ stack, reconciliation, roles, members, warnings, 
   };
 
   const written = new Set(reconciliation.nodes.map(({ before, after }) => (after ?? before)?.certname));
-  const changedRoles = new Set(rolesWithNewDefaults(reconciliation));
   const reached = members
-    .filter((node) => changedRoles.has(node.role) && !written.has(node.certname))
+    .filter((node) => !written.has(node.certname))
     .map(
       (node): Change => ({
         kind: 'node',

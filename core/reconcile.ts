@@ -1,8 +1,9 @@
 import { toClasses } from './classification.ts';
-import { counted, type Fault, quote } from './faults.ts';
+import { counted, EncapiError, type Fault, quote } from './faults.ts';
 import { isEmpty, sameJson } from './json.ts';
 import type { Node, Role, Status } from './model.ts';
 import { afterApply, declaredEnvironment } from './placement.ts';
+import { MASS_CHANGE_ADVICE } from './plan-text.ts';
 import type { DesiredNode, DesiredRole, DesiredSet } from './schemas/stacks.ts';
 
 /** A record before and after. One side is missing when it is created or deleted. */
@@ -99,6 +100,10 @@ export function brakeReason(where: string, size: number, steps: Step<Node>[]): s
     `this would delete ${counted(deleted, 'node')} and change the role or environment of ${moved}: ` +
     `${affected} of the ${size} nodes (${share}%) in ${where}`
   );
+}
+
+export function enforceBrake(reason: string | undefined, released: boolean): void {
+  if (reason && !released) throw new EncapiError('mass_change', `${reason}. ${MASS_CHANGE_ADVICE}`);
 }
 
 /** What has to be written so that `stack` holds exactly `desired`. */

@@ -20,6 +20,10 @@ export function isHttpUrl(text: string): boolean {
   return URL.canParse(text) && ['http:', 'https:'].includes(new URL(text).protocol);
 }
 
+export function hasCredentials(url: string): boolean {
+  return url !== withoutCredentials(url);
+}
+
 /** A URL that is safe to print. */
 export function withoutCredentials(url: string): string {
   return url.replace(/\/\/[^/]*@/, '//');

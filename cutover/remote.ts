@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import pRetry, { AbortError } from 'p-retry';
 import { Agent, type Dispatcher, request } from 'undici';
 import { messageOf, printable, quote, shorten } from '../core/faults.ts';
-import { isHttpUrl, withoutCredentials } from '../core/urls.ts';
+import { hasCredentials, isHttpUrl, withoutCredentials } from '../core/urls.ts';
 
 export interface RemoteOptions {
   /** Paths of PEM files. */
@@ -24,7 +24,7 @@ export class Remote {
   private readonly retries: number;
 
   constructor(root: string, { ca, cert, key, timeoutMs = 30_000, retries = 2 }: RemoteOptions) {
-    if (!isHttpUrl(root) || root !== withoutCredentials(root)) {
+    if (!isHttpUrl(root) || hasCredentials(root)) {
       throw new Error(`${quote(withoutCredentials(root))} must be an http:// or https:// URL without credentials`);
     }
     const pem = (path?: string): Buffer | undefined => (path ? readFileSync(path) : undefined);

@@ -3,8 +3,14 @@ import { EncapiError, quote, refusal } from '../../core/faults.ts';
 import type { Node } from '../../core/model.ts';
 import { stackFault } from '../../core/names.ts';
 import { describePlan } from '../../core/plan.ts';
-import { hasChanges, MASS_CHANGE_ADVICE } from '../../core/plan-text.ts';
-import { type Holdings, type Reconciliation, reconcile, rolesWithNewDefaults } from '../../core/reconcile.ts';
+import { hasChanges } from '../../core/plan-text.ts';
+import {
+  enforceBrake,
+  type Holdings,
+  type Reconciliation,
+  reconcile,
+  rolesWithNewDefaults,
+} from '../../core/reconcile.ts';
 import { storableTextFault } from '../../core/rules.ts';
 import type { Plan, StackRequest } from '../../core/schemas/stacks.ts';
 import { byKey, listNodes, listRecords, nodesWith, writeSteps } from '../store/records.ts';
@@ -70,8 +76,7 @@ export async function reconcileStack(
     });
     if (!author) return { ...plan, mark: hasChanges(plan) ? undefined : await readMark(tx, stack) };
 
-    if (plan.brake && !request.allow_mass_change)
-      throw new EncapiError('mass_change', `${plan.brake}. ${MASS_CHANGE_ADVICE}`);
+    enforceBrake(plan.brake, request.allow_mass_change === true);
     await writeSteps(tx, reconciliation);
     if (request.mark) await storeMark(tx, stack, request.mark);
     return { ...plan, changeset: await changesetOf(tx) };

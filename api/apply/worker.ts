@@ -6,7 +6,7 @@ import { StackRequest } from '../../core/schemas/stacks.ts';
 import { checkBody, parseBody } from '../request-body.ts';
 import { connect } from '../store/connection.ts';
 import { databaseFailure } from '../store/failures.ts';
-import { LOCK_WAIT_MS } from '../store/transactions.ts';
+import { WRITER_SILENCE_MS } from '../store/transactions.ts';
 import { reconcileStack, type StackOrder } from './reconciler.ts';
 
 export interface Task {
@@ -20,7 +20,7 @@ export type Outcome =
   | { kind: 'refused'; code: ErrorCode; message: string; details: Fault[]; cause?: string };
 
 const { url, connections } = workerData as { url: string; connections: number };
-const db = connect(url, { size: connections, silenceMs: LOCK_WAIT_MS + 5000 });
+const db = connect(url, { size: connections, silenceMs: WRITER_SILENCE_MS });
 
 /** Before the shape is checked, which would list a fault for each of millions of entries. */
 function refuseTooManyNodes(request: unknown): void {

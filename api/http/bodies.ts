@@ -1,6 +1,6 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { TObject } from 'typebox';
-import { EncapiError, escapeCodeUnit, type Fault, formatFault } from '../../core/faults.ts';
+import { asciiOnly, EncapiError, type Fault, formatFault } from '../../core/faults.ts';
 import { isJsonObject, type JsonObject } from '../../core/json.ts';
 import { HEADERS } from '../../core/model.ts';
 import { nearestName } from '../../core/names.ts';
@@ -13,7 +13,7 @@ export function sendWarnings(reply: FastifyReply, warnings: Fault[]): void {
   if (warnings.length === 0) return;
   const texts = warnings.slice(0, WARNINGS_SENT).map((warning) => JSON.stringify(formatFault(warning)));
   const all = [reply.getHeader(HEADERS.warning) ?? [], texts].flat().join(', ');
-  reply.header(HEADERS.warning, all.replace(/[^ -~]/g, escapeCodeUnit));
+  reply.header(HEADERS.warning, asciiOnly(all));
 }
 
 /**

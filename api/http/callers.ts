@@ -12,14 +12,16 @@ export function presentedToken({ headers }: FastifyRequest): string | undefined 
 function headerText(request: FastifyRequest, name: string): string | undefined {
   const value = request.headers[name];
   if (typeof value !== 'string') return undefined;
-  const findings = new Findings();
+  let text: string;
   try {
-    checkText(decodeURIComponent(value), [name], findings);
+    text = decodeURIComponent(value);
   } catch {
     throw new EncapiError('bad_request', `the header ${name} must be percent-encoded`);
   }
+  const findings = new Findings();
+  checkText(text, [name], findings);
   if (findings.errors.length > 0) throw refusal('bad_request', findings.errors);
-  return decodeURIComponent(value);
+  return text;
 }
 
 export function authorOf(request: FastifyRequest): Author {

@@ -154,6 +154,7 @@ export class Follower {
 
   private async open(): Promise<Db> {
     this.db = connect(this.url, { size: 1, silenceMs: SILENCE_MS, onNotice: this.catchUp });
+    // First, so that a failure to connect is not passed over as a refused LISTEN.
     await readHead(this.db);
     // Some poolers refuse LISTEN. The poll covers for it.
     await listenForChanges(this.db).catch((error) => this.log.warn({ reason: messageOf(error) }, 'cannot LISTEN'));

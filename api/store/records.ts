@@ -132,8 +132,8 @@ export function listNodes(db: Db, filter: NodeFilter): Promise<Node[]> {
   return query.execute();
 }
 
-export async function countNodes(db: Db, filter: NodeFilter): Promise<number> {
-  return (await nodesMatching(db, filter).select(sql<number>`count(*)`.as('count')).executeTakeFirstOrThrow()).count;
+export async function countNodes(db: Db): Promise<number> {
+  return (await db.selectFrom('nodes').select(sql<number>`count(*)`.as('count')).executeTakeFirstOrThrow()).count;
 }
 
 export function nodesWith(

@@ -10,7 +10,9 @@ export interface Author {
   gitCommit?: string;
 }
 
-export const LOCK_WAIT_MS = 30_000;
+const LOCK_WAIT_MS = 30_000;
+/** For pools that write: a connection that is only waiting for the lock must not be taken for dead. */
+export const WRITER_SILENCE_MS = LOCK_WAIT_MS + 5000;
 
 /**
  * A write, alone among the writes of all replicas. One lock for all of them is why applies can neither

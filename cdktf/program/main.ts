@@ -1,6 +1,5 @@
 import { json } from 'node:stream/consumers';
-import { ApiError } from '../../client/api-error.ts';
-import { messageOf } from '../../core/faults.ts';
+import { ApiError, failureText } from '../../client/api-error.ts';
 import { DEEDS, QUESTIONS } from './actions.ts';
 
 // The program that tofu runs. The build bundles it into one file, which is copied into every stack.
@@ -16,6 +15,6 @@ async function run(action: string): Promise<string> {
 run(process.argv[2] ?? '').then(console.log, (error) => {
   const hint =
     error instanceof ApiError && error.status === 401 ? ['Set ENCAPI_WRITE_TOKEN in the environment of tofu.'] : [];
-  console.error(`encapi: ${[...(error instanceof ApiError ? error.lines() : [messageOf(error)]), ...hint].join('\n')}`);
+  console.error(`encapi: ${[failureText(error), ...hint].join('\n')}`);
   process.exitCode = 1;
 });

@@ -1,4 +1,4 @@
-import { counted, escapeCodeUnit, shorten } from '../../core/faults.ts';
+import { asciiOnly, counted, shorten } from '../../core/faults.ts';
 import { changeLines, hasChanges, planSummary } from '../../core/plan-text.ts';
 import type { Plan } from '../../core/schemas/stacks.ts';
 
@@ -16,7 +16,7 @@ export function freshMark(plan: Plan, nonce: string): string {
   const brief = plan.counts.create > DETAILED_CREATES;
   const lines = plan.changes
     .flatMap((change) => changeLines(brief && change.action === 'create' ? { ...change, fields: [] } : change))
-    .map(({ text }) => shorten(text.replace(/[^ -~]/g, escapeCodeUnit), LINE_LENGTH));
+    .map(({ text }) => shorten(asciiOnly(text), LINE_LENGTH));
   const cut = lines.length > LISTED_LINES || plan.unlisted > 0;
   const total = counted(plan.changes.length + plan.unlisted, 'change');
   return [
