@@ -16,6 +16,8 @@ COPY package.json ./
 COPY api/console/assets api/console/assets
 COPY api/console/templates api/console/templates
 COPY cdktf/hcl cdktf/hcl
+# A new volume that is mounted here takes this owner.
+RUN install -d -o 1000 -g 1000 -m 0700 /var/lib/encapi
 USER 1000:1000
 EXPOSE 8000
 ENTRYPOINT ["node", "dist/cli/main.js"]

@@ -29,6 +29,9 @@ services:
       DBHOST: postgres
       DBPASS: ${DBPASS:-encapi}
       ENCAPI_WRITE_TOKEN: ${ENCAPI_WRITE_TOKEN:-}
+      ENCAPI_SNAPSHOT_DIR: /var/lib/encapi/snapshot
+    volumes:
+      - state:/var/lib/encapi
     ports:
       - ${ENCAPI_PUBLISH:-127.0.0.1:8000}:8000
     depends_on:
@@ -52,3 +55,4 @@ services:
 
 volumes:
   data:
+  state:

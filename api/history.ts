@@ -5,66 +5,61 @@ import type { JsonObject } from '../core/json.ts';
 import type { Node } from '../core/model.ts';
 import { declaredEnvironment } from '../core/placement.ts';
 import type { Authorship, Explanation, HistoryEntry, HistoryFilter, Origin } from '../core/schemas/history.ts';
-import type { Services } from './services.ts';
-import { type AuthoredChange, listChanges } from './store/history.ts';
+import { type AuthoredChange, eachChange } from './store/history.ts';
 import { findRecord } from './store/records.ts';
 import type { Db } from './store/tables.ts';
-import { snapshot } from './store/transactions.ts';
 
 const SEARCHED_CHANGES = 5000;
 
-export async function readHistory(db: Db, filter: HistoryFilter): Promise<HistoryEntry[]> {
-  const changes = await listChanges(db, filter);
-  return changes.map(({ before, after, ...entry }) => ({
-    ...entry,
-    fields: changedFields(before, after).filter(({ field }) => field !== 'override_environment'),
-  }));
-}
-
-/** For each field, the latest of `changes` that set it. */
-function lastSetters(changes: AuthoredChange[], view: (record: JsonObject) => JsonObject): Map<string, Authorship> {
-  const setters = new Map<string, Authorship>();
-  for (const { before, after, changeset, at, actor, stack, message, git_commit } of changes.toReversed()) {
-    for (const { field } of changedFields(before && view(before), after && view(after))) {
-      setters.set(field, { changeset, at, actor, stack, message, git_commit });
-    }
+export async function* historyEntries(db: Db, filter: HistoryFilter): AsyncGenerator<HistoryEntry> {
+  for await (const { before, after, ...entry } of eachChange(db, filter)) {
+    yield { ...entry, fields: changedFields(before, after).filter(({ field }) => field !== 'override_environment') };
   }
-  return setters;
 }
 
-async function withAuthors(db: Db, node: Node, values: Origin[]): Promise<Origin[]> {
-  const ofNode = (await listChanges(db, { certname: node.certname, limit: SEARCHED_CHANGES })).filter(
-    ({ kind }) => kind === 'node',
-  );
-  const ofRole = await listChanges(db, { role: node.role, limit: SEARCHED_CHANGES });
-  const setters: Partial<Record<Origin['layer'], Map<string, Authorship>>> = {
-    role: lastSetters(ofRole, (role) => ({ params: role.default_params ?? {} })),
-    node: lastSetters(ofNode, (record) => ({ ...record, environment: declaredEnvironment(record as Node) })),
-    override: lastSetters(ofNode, (record) => record),
-  };
-  return values.map((origin) => ({ ...origin, set_by: setters[origin.layer]?.get(origin.field) }));
+/** The layers that have a history, each with the fields that it takes from its record. */
+const LAYER_VIEWS = {
+  role: (role: JsonObject): JsonObject => ({ params: role.default_params ?? {} }),
+  node: (node: JsonObject): JsonObject => ({ ...node, environment: declaredEnvironment(node as Node) }),
+  override: ({ environment = null }: JsonObject): JsonObject => ({ environment }),
+};
+
+/** Gives each value of one layer the latest of `changes` that set it, and reads no further than that takes. */
+async function addAuthors(
+  values: Origin[],
+  layer: keyof typeof LAYER_VIEWS,
+  changes: AsyncIterable<AuthoredChange>,
+): Promise<void> {
+  const open = new Map(values.filter((origin) => origin.layer === layer).map((origin) => [origin.field, origin]));
+  if (open.size === 0) return;
+  const view = LAYER_VIEWS[layer];
+  for await (const { kind, before, after, changeset, at, actor, stack, message, git_commit } of changes) {
+    if (kind !== 'node' && kind !== 'role') continue;
+    const authorship: Authorship = { changeset, at, actor, stack, message, git_commit };
+    for (const { field } of changedFields(before && view(before), after && view(after))) {
+      const origin = open.get(field);
+      if (origin) origin.set_by = authorship;
+      open.delete(field);
+    }
+    if (open.size === 0) return;
+  }
 }
 
-export async function explainNode(
-  { db, classifier, follower }: Services,
-  asked: string,
-  authors: boolean,
-): Promise<Explanation> {
-  await follower.confirm();
-  const certname = follower.estate.find(asked)?.certname;
-  if (certname === undefined) throw notFound();
-  const resolved = await classifier.resolve(certname);
-  return snapshot(db, async (tx) => {
-    const node = await findRecord(tx, 'nodes', certname);
-    if (!node) throw notFound();
-    const role = await findRecord(tx, 'roles', node.role);
-    const values = origins(node, role?.default_params ?? {}, resolved);
-    return {
-      certname,
-      role: node.role,
-      environment: node.environment,
-      values: authors ? await withAuthors(tx, node, values) : values,
-      hiera_files: hieraFiles(node.role),
-    };
-  });
+export interface ExplainRequest {
+  certname: string;
+  /** What the distro resolver gives. */
+  resolved: JsonObject | undefined;
+  withAuthors: boolean;
+}
+
+export async function explainNode(tx: Db, { certname, resolved, withAuthors }: ExplainRequest): Promise<Explanation> {
+  const node = await findRecord(tx, 'nodes', certname);
+  if (!node) throw notFound();
+  const role = await findRecord(tx, 'roles', node.role);
+  const values = origins(node, role?.default_params ?? {}, resolved);
+  for (const layer of withAuthors ? (['role', 'node', 'override'] as const) : []) {
+    const subject = layer === 'role' ? { role: node.role } : { certname };
+    await addAuthors(values, layer, eachChange(tx, { ...subject, limit: SEARCHED_CHANGES }));
+  }
+  return { certname, role: node.role, environment: node.environment, values, hiera_files: hieraFiles(node.role) };
 }

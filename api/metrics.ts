@@ -1,5 +1,6 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
 import type { Follower } from './lookup/follower.ts';
+import type { Snapshot } from './lookup/snapshot.ts';
 import { poolFigures } from './store/connection.ts';
 import type { Db } from './store/tables.ts';
 
@@ -16,7 +17,7 @@ export class Metrics {
   readonly applySeconds: Histogram<'mode' | 'result'>;
   private ended = 0;
 
-  constructor(follower: Follower, db: Db) {
+  constructor(follower: Follower, db: Db, snapshot: Snapshot | undefined) {
     const registers = [this.registry];
     const { lookups } = this;
     const gauge = (name: string, help: string, read: () => number): void => {
@@ -55,6 +56,14 @@ export class Metrics {
     });
     gauge('encapi_revision', 'The revision that this replica serves', () => follower.estate.position?.revision ?? 0);
     gauge('encapi_nodes', 'Nodes in memory', () => follower.estate.nodes.size);
+    gauge(
+      'encapi_retained_nodes',
+      'Nodes that this replica held and the database has no record of',
+      () => follower.estate.retainedNodes.size,
+    );
+    gauge('encapi_snapshot_failing', '1 while the copy in ENCAPI_SNAPSHOT_DIR cannot be written', () =>
+      Number(snapshot?.failing ?? false),
+    );
     gauge(
       'encapi_staleness_seconds',
       'Time since the database last confirmed what is in memory',

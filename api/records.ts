@@ -1,20 +1,12 @@
 import { toClasses } from '../core/classification.ts';
-import { parseDuration } from '../core/duration.ts';
 import { EncapiError, type Fault, Findings, notFound, quote, refusal } from '../core/faults.ts';
-import type { Node, Placement, Role, Status } from '../core/model.ts';
+import type { Node, Role, Status } from '../core/model.ts';
 import { classFault, didYouMean, environmentFault } from '../core/names.ts';
-import { afterMove, afterPut, declaredEnvironment, isOverridden, placedIn } from '../core/placement.ts';
-import { checkNode, checkRole, checkStatus, checkText } from '../core/rules.ts';
-import type { MoveBody, NodeBody, RoleBody, StatusBody } from '../core/schemas/records.ts';
-import {
-  deleteRecords,
-  findRecord,
-  listRecords,
-  nodesPastTheirOverride,
-  saveRecords,
-  type Table,
-  timeFromNow,
-} from './store/records.ts';
+import { afterPut, isOverridden, repeatsEndedOverride } from '../core/placement.ts';
+import { checkNode, checkRole, checkStatus } from '../core/rules.ts';
+import type { NodeBody, RoleBody, StatusBody } from '../core/schemas/records.ts';
+import { recordChange } from './store/history.ts';
+import { deleteRecords, findRecord, listRecords, nodesWith, saveRecords, type Table } from './store/records.ts';
 import type { Db } from './store/tables.ts';
 
 // Use cases for single records. Those that write run inside a write transaction.
@@ -24,12 +16,12 @@ export interface Written<Record> {
   warnings: Fault[];
 }
 
-function refuseFaults(findings: Findings, unknown: Fault[] = []): void {
+export function refuseFaults(findings: Findings, unknown: Fault[] = []): void {
   if (findings.errors.length > 0) throw refusal('invalid', [...findings.errors, ...unknown]);
   if (unknown.length > 0) throw new EncapiError('unknown_reference', 'unknown role or environment', unknown);
 }
 
-async function unknownReference(tx: Db, field: 'role' | 'environment', name: string): Promise<Fault[]> {
+export async function unknownReference(tx: Db, field: 'role' | 'environment', name: string): Promise<Fault[]> {
   const [table, fault] =
     field === 'role' ? (['roles', classFault] as const) : (['statuses', environmentFault] as const);
   if (fault(name) || (await findRecord(tx, table, name))) return [];
@@ -72,6 +64,8 @@ export async function putNode(tx: Db, certname: string, body: NodeBody): Promise
     ...(await unknownReference(tx, 'environment', body.environment)),
   ]);
   const before = await findRecord(tx, 'nodes', certname, 'lock');
+  const outdated = before && before.environment !== body.environment && repeatsEndedOverride(before, body);
+  if (outdated) findings.warn(['environment'], `the override has ended, so the node stays in ${before.environment}`);
   const record: Node = {
     certname,
     role: body.role,
@@ -79,46 +73,23 @@ export async function putNode(tx: Db, certname: string, body: NodeBody): Promise
     // The Go clients do not know `classes`, so leaving it out must not clear it.
     classes: body.classes ? toClasses(body.classes) : (before?.classes ?? {}),
     stack: before?.stack ?? null,
-    ...afterPut(before, body.environment),
+    ...afterPut(before, outdated ? before.environment : body.environment),
   };
   await saveRecords(tx, 'nodes', [record]);
   return { record, warnings: findings.warnings };
 }
 
-export async function placeNode(
-  tx: Db,
-  certname: string,
-  place: (node: Node) => Placement | Promise<Placement>,
-): Promise<Node> {
-  const before = await findRecord(tx, 'nodes', certname, 'lock');
-  if (!before) throw notFound();
-  const after = { ...before, ...(await place(before)) };
-  await saveRecords(tx, 'nodes', [after]);
-  return after;
-}
-
-export function moveNode(tx: Db, certname: string, body: MoveBody): Promise<Node> {
-  return placeNode(tx, certname, async (node) => {
-    const findings = new Findings();
-    findings.error(['environment'], environmentFault(body.environment));
-    checkText(body.reason, ['reason'], findings);
-    refuseFaults(findings, await unknownReference(tx, 'environment', body.environment));
-    const until = typeof body.for === 'string' ? await timeFromNow(tx, parseDuration(body.for)) : undefined;
-    return afterMove(node, body.environment, until, body.reason ?? undefined);
-  });
-}
-
-export async function endExpiredOverrides(tx: Db): Promise<void> {
-  for (const { certname } of await nodesPastTheirOverride(tx)) {
-    // An override that psql has already undone only needs its traces cleared.
-    await placeNode(tx, certname, (node) =>
-      isOverridden(node)
-        ? placedIn(declaredEnvironment(node))
-        : { ...placedIn(node.environment), previous_environment: node.previous_environment },
-    );
-  }
-}
-
 export async function deleteRecord(tx: Db, table: Table, key: string): Promise<void> {
+  // The foreign key would only forget the way back, and the override would never end.
+  const returning = table === 'statuses' ? await nodesWith(tx, 'previous_environment', [key]) : [];
+  const timed = returning.find((node) => isOverridden(node) && node.override_until);
+  if (timed) throw new EncapiError('in_use', `still in use: ${timed.certname} returns to it when its override ends`);
   if ((await deleteRecords(tx, table, [key])) === 0) throw notFound();
+}
+
+/** A node that the replica only retains has no row. Its deletion goes into the history, and so reaches every replica. */
+export async function deleteNode(tx: Db, certname: string, retained: Node | undefined): Promise<void> {
+  if ((await deleteRecords(tx, 'nodes', [certname])) > 0) return;
+  if (!retained) throw notFound();
+  await recordChange(tx, { kind: 'node', name: certname, action: 'delete', before: retained });
 }

@@ -12,8 +12,11 @@ export function parseBody(bytes: Uint8Array | undefined): unknown {
   }
 }
 
-export function checkBody(schema: object, body: unknown): void {
-  const faults = shapeFaults(schema, body);
+/** A body can have more faults than bytes. In a larger one than this, the search ends at the first. */
+const FULLY_CHECKED_BYTES = 128 * 1024;
+
+export function checkBody(schema: object, body: unknown, bytes = 0): void {
+  const faults = shapeFaults(schema, body, bytes > FULLY_CHECKED_BYTES ? 'first' : 'all');
   if (faults.length === 0) return;
   throw new EncapiError('bad_request', `invalid JSON: ${refusal('bad_request', faults).message}`, faults);
 }

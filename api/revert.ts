@@ -1,10 +1,11 @@
 import { EncapiError, type Fault, notFound, refusal } from '../core/faults.ts';
 import { changedFields } from '../core/fields.ts';
+import type { Node } from '../core/model.ts';
 import { actionOf } from '../core/plan.ts';
-import { brakeReason, enforceBrake, type Step } from '../core/reconcile.ts';
+import { brakeReason, enforceBrake, type Step, stackBrakeReason } from '../core/reconcile.ts';
 import type { Revert } from '../core/schemas/history.ts';
 import { findChangeset, type NetChange, netChanges } from './store/history.ts';
-import { countNodes, findRecord, nodesWith, type Steps, writeSteps } from './store/records.ts';
+import { countNodesByStack, findRecord, nodesWith, type Steps, writeSteps } from './store/records.ts';
 import type { Db } from './store/tables.ts';
 import { changesetOf } from './store/transactions.ts';
 
@@ -38,6 +39,22 @@ async function brokenReferences(tx: Db, steps: Steps): Promise<Fault[]> {
   return faults;
 }
 
+/** The brake holds for the whole estate, and for each stack as it would for an apply. */
+async function brakeOf(tx: Db, steps: Step<Node>[]): Promise<string | undefined> {
+  const sizes = await countNodesByStack(tx);
+  const total = [...sizes.values()].reduce((sum, size) => sum + size, 0);
+  const stackOf = ({ before, after }: Step<Node>): string | null | undefined => (before ?? after)?.stack;
+  const stacks = [...new Set(steps.flatMap((step) => stackOf(step) ?? []))];
+  const ofStacks = stacks.map((stack) =>
+    stackBrakeReason(
+      stack,
+      sizes.get(stack) ?? 0,
+      steps.filter((step) => stackOf(step) === stack),
+    ),
+  );
+  return brakeReason('encapi', total, steps) ?? ofStacks.find(Boolean);
+}
+
 export interface RevertOptions {
   preview: boolean;
   allowMassChange: boolean;
@@ -69,9 +86,10 @@ export async function revertChangeset(
       action: actionOf(reversed(change)),
       fields: change.before ? changedFields(change.after, change.before) : [],
     })),
+    brake: await brakeOf(tx, steps.nodes),
   };
   if (preview) return revert;
-  enforceBrake(brakeReason('encapi', await countNodes(tx), steps.nodes), allowMassChange);
+  enforceBrake(revert.brake, allowMassChange);
   await writeSteps(tx, steps);
   return { ...revert, changeset: await changesetOf(tx) };
 }

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { pino } from 'pino';
 import { type PrivateDatabase, startPrivateDatabase } from './postgres/private-database.ts';
 import { type Server, startServer } from './server.ts';
@@ -32,6 +33,7 @@ export async function serve(env: Environment): Promise<void> {
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stopping.abort());
   const asked = once(stopping.signal, 'abort');
   const database = namesDatabase(env) ? undefined : await startPrivateDatabase(env);
+  let overdue = false;
   try {
     const server = await startServer(readSettings({ ...env, ...database?.env }), log);
     if (database) process.stderr.write(welcome(server, database));
@@ -39,10 +41,16 @@ export async function serve(env: Environment): Promise<void> {
       await Promise.race([asked, server.loaded.then(() => asked)]);
     } finally {
       log.info('shutting down');
-      setTimeout(() => process.exit(1), SHUTDOWN_DEADLINE_MS).unref();
-      await server.stop();
+      overdue = await Promise.race([
+        server.stop().then(() => false),
+        sleep(SHUTDOWN_DEADLINE_MS, true, { ref: false }),
+      ]);
     }
   } finally {
     await database?.stop();
+    if (overdue) {
+      log.warn('gave up waiting for requests in flight');
+      process.exit(1);
+    }
   }
 }

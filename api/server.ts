@@ -3,15 +3,16 @@ import { networkInterfaces } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { FastifyBaseLogger } from 'fastify';
 import { formatFault, messageOf } from '../core/faults.ts';
+import { Chores } from './chores.ts';
 import { nonconformingRows } from './estate-reports.ts';
 import { buildApp } from './http/app.ts';
+import { prepareShutdown } from './http/shutdown.ts';
 import { POLL_MS } from './lookup/follower.ts';
-import { endExpiredOverrides } from './records.ts';
+import { expireOverrides } from './overrides.ts';
 import { createServices, type Services } from './services.ts';
 import type { Settings } from './settings.ts';
 import { isUnreachable } from './store/failures.ts';
-import { migrate } from './store/migrate.ts';
-import { nodesPastTheirOverride } from './store/records.ts';
+import { migrate, NewerSchemaError } from './store/migrate.ts';
 
 export interface Server {
   /** How to reach it from this machine. */
@@ -23,12 +24,10 @@ export interface Server {
 }
 
 const CHORE_MS = 1000;
+const MIGRATION_RETRY_MS = 5000;
+/** How long a replica that has a snapshot waits for the database before it listens. */
+const DATABASE_GRACE_MS = 10_000;
 const LOGGED_FAULTS = 50;
-
-async function expireOverrides({ db, writer }: Services): Promise<void> {
-  if ((await nodesPastTheirOverride(db)).length === 0) return;
-  await writer.transaction({ actor: 'encapi', via: 'encapi', message: 'Override expired' }, endExpiredOverrides);
-}
 
 async function reportNonconforming({ db }: Services, log: FastifyBaseLogger): Promise<void> {
   const faults = await nonconformingRows(db);
@@ -38,11 +37,6 @@ async function reportNonconforming({ db }: Services, log: FastifyBaseLogger): Pr
     { count: faults.length, faults: listed },
     'rows that a write would refuse are served as they are; see: encapi validate --stored',
   );
-}
-
-/** Runs `chore` again and again, each time `pauseMs` after it ended, until `signal` aborts. */
-async function repeat(chore: () => Promise<void>, pauseMs: number, signal: AbortSignal): Promise<void> {
-  while (await sleep(pauseMs, true, { signal }).catch(() => false)) await chore();
 }
 
 function everyAddress(): string {
@@ -58,63 +52,78 @@ function urlOf({ address, family, port }: AddressInfo): string {
   return `http://${family === 'IPv6' ? `[${address}]` : address}:${port}`;
 }
 
-/** Migrates, loads the estate and listens. Without a database it listens all the same, unready, and keeps trying. */
+/** Migrates, loads the estate and starts what keeps it current. Resolves with false if it should be tried again. */
+async function attach(services: Services, chores: Chores, log: FastifyBaseLogger): Promise<boolean> {
+  const { settings, db, follower, recorder, writer } = services;
+  let postponed: string | undefined;
+  try {
+    postponed = await migrate(settings.databaseUrl);
+  } catch (error) {
+    // A replica with a snapshot is of more use serving it than ending.
+    const waits = isUnreachable(error) || (follower.loaded && !(error instanceof NewerSchemaError));
+    if (!waits) throw new Error(`cannot use the database: ${messageOf(error)}`);
+    log.warn({ reason: messageOf(error) }, 'waiting for the database');
+    return false;
+  }
+  const following = (chore: () => Promise<unknown>) => async (): Promise<unknown> => follower.failing || chore();
+  const expire = following(() => expireOverrides(db, writer));
+  await follower.catchUp();
+  await chores.attempt('end overrides', expire);
+  // After a long load the estate counts as stale until the database has confirmed it once more.
+  if (!follower.failing) await follower.catchUp();
+  chores.repeat('follow the database', POLL_MS, follower.catchUp);
+  chores.repeat(
+    'record lookups',
+    CHORE_MS,
+    following(() => recorder.flush()),
+  );
+  chores.repeat('end overrides', CHORE_MS, expire);
+  chores.untilDone('check the stored rows', CHORE_MS, () => reportNonconforming(services, log));
+  if (postponed) {
+    chores.untilDone('finish the migrations yet', MIGRATION_RETRY_MS, async () => {
+      // Migrating an emptied database would put tables in the way of its restore.
+      await follower.confirm();
+      const reason = await migrate(settings.databaseUrl);
+      if (reason) throw new Error(reason);
+    });
+  }
+  return true;
+}
+
+/** Stores what is only in memory, and closes what talks to the database. */
+async function detach({ db, follower, recorder, snapshot, jobs }: Services, chores: Chores): Promise<void> {
+  await chores.stop();
+  if (snapshot) await chores.attempt('write the snapshot', () => snapshot.save());
+  while (recorder.backlog > 0 && !follower.failing && (await chores.attempt('record lookups', () => recorder.flush())));
+  await Promise.all([follower.stop(), jobs.stop(), db.destroy()]);
+}
+
+/** Listens once it has loaded the estate. Without a database it listens all the same, and keeps trying. */
 export async function startServer(settings: Settings, log: FastifyBaseLogger): Promise<Server> {
+  for (const warning of settings.warnings) log.warn(warning);
   const services = createServices(settings, log);
-  const { follower, recorder } = services;
+  const { follower, snapshot } = services;
   const app = await buildApp(services, log);
-  const stopping = new AbortController();
-  const chores: Promise<void>[] = [];
-
-  const whileFollowing = (name: string, chore: () => Promise<void>) => async (): Promise<void> => {
-    if (follower.staleness() !== undefined) return;
-    await chore().catch((error) => log.warn({ reason: messageOf(error) }, `could not ${name}`));
-  };
-  const flush = whileFollowing('record lookups', () => recorder.flush());
-  const expire = whileFollowing('end overrides', () => expireOverrides(services));
-
-  const tryToLoad = async (): Promise<boolean> => {
-    try {
-      await migrate(settings.databaseUrl);
-    } catch (error) {
-      if (!isUnreachable(error)) throw new Error(`cannot use the database: ${messageOf(error)}`);
-      log.warn({ reason: messageOf(error) }, 'waiting for the database');
-      return false;
-    }
-    await follower.catchUp();
-    await expire();
-    chores.push(
-      repeat(follower.catchUp, POLL_MS, stopping.signal),
-      repeat(flush, CHORE_MS, stopping.signal),
-      repeat(expire, CHORE_MS, stopping.signal),
-      whileFollowing('check the stored rows', () => reportNonconforming(services, log))(),
-    );
-    return true;
-  };
-  const keepTrying = async (): Promise<void> => {
-    while ((await sleep(CHORE_MS, true, { signal: stopping.signal }).catch(() => false)) && !(await tryToLoad()));
-  };
-
-  const stop = async (): Promise<void> => {
-    // Node closes only the connections that are idle at the start, and would wait for the others to time out.
-    const sweep = setInterval(() => app.server.closeIdleConnections(), 100);
-    await app.close().finally(() => clearInterval(sweep));
-    stopping.abort();
-    await Promise.all(chores);
-    for (let before = Number.POSITIVE_INFINITY; recorder.backlog > 0 && recorder.backlog < before; await flush()) {
-      before = recorder.backlog;
-    }
-    await Promise.all([follower.stop(), services.applier.stop(), services.db.destroy()]);
+  const closeApp = prepareShutdown(app);
+  const chores = new Chores(log);
+  const stop = (): Promise<void> => closeApp().then(() => detach(services, chores));
+  const keepTrying = async (attached: boolean): Promise<void> => {
+    while (!attached && (await chores.pause(CHORE_MS))) attached = await attach(services, chores, log);
   };
 
   try {
-    const ready = await tryToLoad();
+    await snapshot?.restore(log);
+    if (snapshot) chores.repeat('write the snapshot', CHORE_MS, () => snapshot.save());
+    const firstAttempt = attach(services, chores, log);
+    await (follower.loaded
+      ? Promise.race([firstAttempt, sleep(DATABASE_GRACE_MS, false, { ref: false })])
+      : firstAttempt);
     await app.listen({
       host: settings.listen.host ?? everyAddress(),
       port: settings.listen.port,
       listenTextResolver: (address) => `listening at ${address}`,
     });
-    return { url: urlOf(app.server.address() as AddressInfo), loaded: ready ? Promise.resolve() : keepTrying(), stop };
+    return { url: urlOf(app.server.address() as AddressInfo), loaded: firstAttempt.then(keepTrying), stop };
   } catch (error) {
     await stop();
     throw error;

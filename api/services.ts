@@ -1,12 +1,14 @@
 import type { FastifyBaseLogger } from 'fastify';
 import { Authenticator } from './access/authenticator.ts';
-import { Applier } from './apply/applier.ts';
+import { JobRunner } from './jobs/job-runner.ts';
 import { Classifier } from './lookup/classifier.ts';
 import { Follower } from './lookup/follower.ts';
 import { Recorder } from './lookup/recorder.ts';
+import { Snapshot } from './lookup/snapshot.ts';
 import { Metrics } from './metrics.ts';
 import type { Settings } from './settings.ts';
 import { connect } from './store/connection.ts';
+import { parseDatabaseUrl } from './store/database-url.ts';
 import type { Db } from './store/tables.ts';
 import { WRITER_SILENCE_MS } from './store/transactions.ts';
 import { Writer } from './writer.ts';
@@ -18,7 +20,8 @@ export interface Services {
   recorder: Recorder;
   classifier: Classifier;
   writer: Writer;
-  applier: Applier;
+  jobs: JobRunner;
+  snapshot: Snapshot | undefined;
   authenticator: Authenticator;
   metrics: Metrics;
 }
@@ -28,6 +31,8 @@ export function createServices(settings: Settings, log: FastifyBaseLogger): Serv
   const db = connect(settings.databaseUrl, { size: 8, silenceMs: WRITER_SILENCE_MS });
   const follower = new Follower(settings.databaseUrl, log);
   const recorder = new Recorder(db);
+  const { database } = parseDatabaseUrl(settings.databaseUrl);
+  const snapshot = settings.snapshotDir ? new Snapshot(settings.snapshotDir, database, follower) : undefined;
   return {
     settings,
     db,
@@ -35,8 +40,9 @@ export function createServices(settings: Settings, log: FastifyBaseLogger): Serv
     recorder,
     classifier: new Classifier(follower, recorder, settings),
     writer: new Writer(db, follower),
-    applier: new Applier(settings.databaseUrl),
-    authenticator: new Authenticator(settings, follower),
-    metrics: new Metrics(follower, db),
+    jobs: new JobRunner(settings.databaseUrl),
+    snapshot,
+    authenticator: new Authenticator(settings, follower, log),
+    metrics: new Metrics(follower, db, snapshot),
   };
 }

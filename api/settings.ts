@@ -2,28 +2,35 @@ import { parseDuration } from '../core/duration.ts';
 import { messageOf, quote } from '../core/faults.ts';
 import { isHttpUrl } from '../core/urls.ts';
 import type { OidcSettings } from './access/oidc.ts';
+import { parseSubjects } from './access/subjects.ts';
+import { completeDatabaseUrl, SSL_MODES } from './store/database-url.ts';
 
 /** Each variable with its default and its meaning. docs/reference.md is generated from this. */
 export const SERVER_VARIABLES = {
   DATABASE_URL: [
     '',
-    'A `postgres://` URL. It wins over the `DB*` variables. With none of them set, a private cluster runs',
+    'A `postgres://` URL, as psql takes it. It wins over the `DB*` variables. With none of them set, a private cluster runs',
   ],
   DBHOST: ['localhost', 'Postgres host, or the folder of its socket'],
   DBPORT: ['5432', 'Postgres port'],
   DBUSER: ['encapi', 'Postgres role'],
   DBPASS: ['encapi', 'Its password'],
   DBNAME: ['encapi', 'Postgres database'],
-  DBSSL: ['disable', '`disable`, `require`, `verify-ca` or `verify-full`. `prefer` and `allow` act as `require`'],
+  DBSSL: ['disable', "psql's `sslmode`: `disable`, `allow`, `prefer`, `require`, `verify-ca` or `verify-full`"],
   LISTEN_ADDR: [':8000', '`host:port`. With a private cluster the default is `127.0.0.1:8000`'],
   ENCAPI_WRITE_TOKEN: ['', 'The static token, with full scope'],
   ENCAPI_REQUIRE_READ_TOKEN: ['false', 'Lookups and all other reads need a token'],
   ENCAPI_OIDC_ISSUER: ['', 'Accept JWTs from this issuer'],
   ENCAPI_OIDC_AUDIENCE: ['encapi', 'The audience that gives full scope'],
   ENCAPI_OIDC_TESTING_AUDIENCE: ['encapi-testing', 'The audience that gives testing scope'],
+  ENCAPI_OIDC_SUBJECTS: [
+    '',
+    'Accept only JWTs whose subject fits one of these patterns, separated by commas, each with an optional `=SCOPE`',
+  ],
   ENCAPI_DISTRO_API_URL: ['', 'Every lookup gets the lowest layer of its parameters from `<url>/<certname>`'],
   ENCAPI_FALLBACK_URL: ['', 'A Cobbler that answers for nodes that encapi does not know'],
   ENCAPI_MAX_STALE: ['24h', 'How long known nodes are served without the database. `0` turns that off'],
+  ENCAPI_SNAPSHOT_DIR: ['', 'A folder for a copy of the estate, from which a replica starts while Postgres is down'],
   ENCAPI_TRUST_PROXY: ['', 'Addresses or ranges, separated by commas, whose `X-Forwarded-*` headers are believed'],
   ENCAPI_LOG_LEVEL: ['info', '`debug`, `info`, `warn`, `error` or `silent`'],
   ENCAPI_DATA_DIR: [
@@ -46,8 +53,11 @@ export interface Settings {
   distroApiUrl: string | undefined;
   fallbackUrl: string | undefined;
   maxStaleMs: number;
+  snapshotDir: string | undefined;
   trustProxy: string | false;
   logLevel: string;
+  /** About settings that work, but may be less safe than they look. */
+  warnings: string[];
 }
 
 const DATABASE_VARIABLES = ['DATABASE_URL', 'DBHOST', 'DBPORT', 'DBUSER', 'DBPASS', 'DBNAME', 'DBSSL'] as const;
@@ -79,49 +89,55 @@ function httpUrl(text: string): string | undefined {
   throw new Error('must start with http:// or https://');
 }
 
-function postgresUrl(text: string): string {
-  if (text !== '' && !/^postgres(?:ql)?:\/\//.test(text)) throw new Error('must start with postgres://');
-  return text;
-}
-
 /** An empty variable counts as unset. Throws one error that names every bad one. */
 export function readSettings(env: Environment): Settings {
   const faults: string[] = [];
   const text = (name: Variable): string => env[name] || SERVER_VARIABLES[name][0];
-  const read = <Value>(name: Variable, parse: (text: string) => Value): Value => {
+  const attempt = <Value>(name: string, read: () => Value): Value | undefined => {
     try {
-      return parse(text(name));
+      return read();
     } catch (error) {
       faults.push(`${name}: ${messageOf(error)}`);
-      return parse(SERVER_VARIABLES[name][0]);
+      return undefined;
     }
   };
+  const read = <Value>(name: Variable, parse: (text: string) => Value): Value =>
+    attempt(name, () => parse(text(name))) ?? parse(SERVER_VARIABLES[name][0]);
   const fromParts = (): string => {
     const [user, password, name] = [text('DBUSER'), text('DBPASS'), text('DBNAME')].map(encodeURIComponent);
-    const sslmode = read('DBSSL', oneOf('disable', 'allow', 'prefer', 'require', 'verify-ca', 'verify-full'));
     const query = new URLSearchParams({
       host: text('DBHOST'),
       port: String(read('DBPORT', port)),
-      sslmode: sslmode === 'allow' ? 'require' : sslmode,
+      sslmode: read('DBSSL', oneOf(...SSL_MODES)),
     });
     return `postgres://${user}:${password}@localhost/${name}?${query}`;
   };
-  const url = read('DATABASE_URL', postgresUrl) || fromParts();
+  const database = attempt(env.DATABASE_URL ? 'DATABASE_URL' : 'DBSSL', () =>
+    completeDatabaseUrl(text('DATABASE_URL') || fromParts(), env),
+  );
   const issuer = read('ENCAPI_OIDC_ISSUER', httpUrl);
+  const subjects = attempt('ENCAPI_OIDC_SUBJECTS', () => parseSubjects(text('ENCAPI_OIDC_SUBJECTS'), issuer));
+  const anySubject = `whoever can get a JWT from ${issuer} with the right audience may write; set ENCAPI_OIDC_SUBJECTS`;
   const settings: Settings = {
-    // Without this, pg reads every sslmode but `disable` as verify-full, unlike psql and the Go encapi.
-    databaseUrl: /[?&]sslmode=/.test(url) ? `${url}&uselibpqcompat=true` : url,
+    databaseUrl: database?.url ?? '',
     listen: read('LISTEN_ADDR', listenAddress),
     writeToken: text('ENCAPI_WRITE_TOKEN') || undefined,
     requireReadToken: ['true', '1'].includes(read('ENCAPI_REQUIRE_READ_TOKEN', oneOf('true', 'false', '1', '0'))),
     oidc: issuer
-      ? { issuer, audience: text('ENCAPI_OIDC_AUDIENCE'), testingAudience: text('ENCAPI_OIDC_TESTING_AUDIENCE') }
+      ? {
+          issuer,
+          audience: text('ENCAPI_OIDC_AUDIENCE'),
+          testingAudience: text('ENCAPI_OIDC_TESTING_AUDIENCE'),
+          subjects,
+        }
       : undefined,
     distroApiUrl: read('ENCAPI_DISTRO_API_URL', httpUrl),
     fallbackUrl: read('ENCAPI_FALLBACK_URL', httpUrl),
     maxStaleMs: read('ENCAPI_MAX_STALE', (duration) => (duration === '0' ? 0 : parseDuration(duration))),
+    snapshotDir: text('ENCAPI_SNAPSHOT_DIR') || undefined,
     trustProxy: text('ENCAPI_TRUST_PROXY') || false,
     logLevel: read('ENCAPI_LOG_LEVEL', oneOf('debug', 'info', 'warn', 'error', 'silent')),
+    warnings: [...(database?.warnings ?? []), ...(issuer && !subjects ? [anySubject] : [])],
   };
   if (faults.length > 0) throw new Error(faults.join('\n'));
   return settings;

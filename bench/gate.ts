@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { declaredClassifications } from '../core/declared.ts';
+import { declaredClassifier } from '../core/declared.ts';
 import { encDocument } from '../core/enc-document.ts';
 import { ENCAPI } from '../scripts/project.ts';
 import { cobblerHandler } from './cobbler-stand-in.ts';
@@ -12,9 +12,8 @@ const PRINT_PEAK_MEMORY = 'data:text/javascript,process.on("exit",()=>console.lo
 /** Against an inventory and a Cobbler that answers at once, so that the time is the gate's own. */
 async function measure(rig: Rig, size: number): Promise<{ time: number; memory: number }> {
   const { env } = await rig.seeded(size);
-  const answers = [...declaredClassifications(estate(size), [])].map(
-    ([name, answer]) => [name, encDocument(answer, 'wire')] as const,
-  );
+  const classify = declaredClassifier(estate(size), []);
+  const answers = estate(size).nodes.map((node) => [node.certname, encDocument(classify(node), 'wire')] as const);
   const cobbler = createServer(cobblerHandler(new Map(answers))).listen(0, '127.0.0.1');
   await once(cobbler, 'listening');
   try {

@@ -64,10 +64,10 @@ export class Rig {
     return server;
   }
 
-  /** With default settings, on a new database unless one is given. */
-  async replica(existing?: string): Promise<Replica> {
+  /** On a new database unless one is given. */
+  async replica(existing?: string, settings?: Environment): Promise<Replica> {
     const databaseUrl = existing ?? (await this.sandbox.cluster.ensureDatabase(`bench${++this.made}`));
-    const server = await this.spawn({ DATABASE_URL: databaseUrl, ENCAPI_WRITE_TOKEN: TOKEN });
+    const server = await this.spawn({ DATABASE_URL: databaseUrl, ENCAPI_WRITE_TOKEN: TOKEN, ...settings });
     const client = new EncapiClient({ url: server.url, token: TOKEN });
     return { ...server, databaseUrl, client, env: { ENCAPI_URL: server.url, ENCAPI_WRITE_TOKEN: TOKEN } };
   }

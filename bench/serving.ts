@@ -1,43 +1,21 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
 import { ENCAPI_ENC, ROOT } from '../scripts/project.ts';
+import { residentMegabytes, wrk } from './probes.ts';
 import { certname, estate, median, medians, type Replica, type Rig, seconds, succeed } from './rig.ts';
 
 const NODES = 100_000;
-
-/** Loads a server with wrk for some seconds, or for as long as `during` takes. */
-async function wrk(url: string, during: number | (() => Promise<unknown>)): Promise<{ rate: number; p99: number }> {
-  const duration = typeof during === 'number' ? during : 60;
-  const child = spawn('wrk', [
-    '-t1',
-    '-c32',
-    `-d${duration}s`,
-    '-s',
-    join(ROOT, 'bench/lookups.lua'),
-    url,
-    '--',
-    String(NODES),
-  ]);
-  const output = text(child.stdout);
-  if (typeof during !== 'number') {
-    await once(child.stderr, 'data');
-    await during().finally(() => child.kill('SIGINT'));
-  }
-  const result = JSON.parse((await output).trim().split('\n').at(-1) ?? '');
-  if (result.failed > 0) throw new Error(`${result.failed} lookups failed`);
-  return result;
-}
 
 export async function lookups(rig: Rig): Promise<void> {
   const { url, client, env } = await rig.seeded(NODES);
   const { document } = await client.classify(certname(1));
   const bare = await rig.spawn({ BODY: document }, [process.execPath, join(ROOT, 'dist/bench/bare-fastify.js')]);
   await rig.settle();
-  for (const warming of [bare.url, url]) await wrk(warming, 8);
-  const calm = await medians(7, async () => ({ bare: (await wrk(bare.url, 5)).rate, ...(await wrk(url, 5)) }));
+  for (const warming of [bare.url, url]) await wrk(warming, NODES, 8);
+  const calm = await medians(7, async () => ({
+    bare: (await wrk(bare.url, NODES, 5)).rate,
+    ...(await wrk(url, NODES, 5)),
+  }));
   rig.ratio('Lookups a second over 100,000 nodes, against bare Fastify', calm.rate, calm.bare, '/s', 0.7, true);
 
   // The estate's last 10,000 nodes move to a stack of their own, which each round then changes whole.
@@ -57,7 +35,7 @@ export async function lookups(rig: Rig): Promise<void> {
   };
   const { busy, idle } = await medians(5, async (round) => {
     const body = change(round + 2);
-    return { idle: (await wrk(url, 3)).p99, busy: (await wrk(url, () => send(body))).p99 };
+    return { idle: (await wrk(url, NODES, 3)).p99, busy: (await wrk(url, NODES, () => send(body))).p99 };
   });
   rig.ratio('p99 of lookups during a 10,000-node apply, against none', busy, idle, 'ms', 5);
 }
@@ -74,10 +52,6 @@ export async function enc(rig: Rig): Promise<void> {
     return { script: first.median * 1000, curl: second.median * 1000 };
   });
   rig.ratio('`encapi-enc` as a whole process, against bare curl', script, curl, 'ms', 1.4);
-}
-
-async function residentMegabytes({ child }: Replica): Promise<number> {
-  return Number(await succeed('ps', ['-o', 'rss=', '-p', String(child.pid)])) / 1024;
 }
 
 export async function scale(rig: Rig): Promise<void> {
@@ -106,7 +80,7 @@ export async function scale(rig: Rig): Promise<void> {
   }));
   rig.ratio('A search in the console at 100,000 nodes, against 10,000', pages.large, pages.middle, 'ms');
 
-  await wrk(large.url, 15);
+  await wrk(large.url, NODES, 15);
   rig.ratio(
     'Memory of the replica that applied 100,000 nodes and served each, against 400 MB',
     await residentMegabytes(large),

@@ -1,7 +1,7 @@
 import { type Fault, formatFault, messageOf, printable, shorten } from '../core/faults.ts';
 import type { ErrorBody } from '../core/schemas/parts.ts';
 
-/** The server answered, and refused. */
+/** The server answered, and refused. A status of 404 always means that encapi has no such record. */
 export class ApiError extends Error {
   readonly status: number;
   /** Empty when the answer was not encapi's, such as a proxy's page. */
@@ -25,7 +25,11 @@ export function failureText(error: unknown): string {
   return [error.message, ...(repeats ? [] : faults)].join('\n  ');
 }
 
+/** The Go encapi's errors have no code. */
+const GO_NOT_FOUND = '{"error":"not found"}';
+
 function errorBody(body: string): Partial<ErrorBody> & { error: string } {
+  if (body.trim() === GO_NOT_FOUND) return { error: 'not found', code: 'not_found' };
   try {
     const parsed = JSON.parse(body);
     if (typeof parsed.error === 'string') return parsed;

@@ -24,7 +24,7 @@ export interface Lookup {
   document: string;
   /** Whether the answer is Cobbler's, for a node that is not seeded. */
   fallback: boolean;
-  /** Set when the replica has lost its database. */
+  /** Set when the answer is stale: the replica has lost its database, or the database has lost the node. */
   ageSeconds?: number;
 }
 
@@ -56,7 +56,7 @@ export class Collection<View, Body, Filter extends Record<string, string | numbe
   }
 }
 
-/** Every method rejects with an `ApiError` when the server refuses. */
+/** Every method rejects with an `ApiError` when encapi refuses, and with another error when it gives no answer. */
 export class EncapiClient {
   readonly nodes: Collection<NodeView, NodeBody, NodeFilter>;
   readonly roles: Collection<RoleView, RoleBody>;
@@ -114,8 +114,9 @@ export class EncapiClient {
     return this.transport.json('GET', `/stacks/${pathStep(stack)}`);
   }
 
-  served(stack: string): Promise<Served> {
-    return this.transport.json('GET', `/stacks/${pathStep(stack)}/served`);
+  /** With `merged: false`, the nodes do not repeat the defaults of their roles. */
+  served(stack: string, query: { merged?: boolean } = {}): Promise<Served> {
+    return this.transport.json('GET', `/stacks/${pathStep(stack)}/served`, { query });
   }
 
   export(stack?: string): Promise<Exported> {

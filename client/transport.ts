@@ -96,10 +96,16 @@ export class Transport {
     } catch (cause) {
       throw new Error(`no answer from encapi at ${this.url}: ${messageOf(cause)}`, { cause });
     }
-    if (!response.ok) throw new ApiError(response.status, text);
+    if (!response.ok) throw this.failure(new ApiError(response.status, text));
     for (const warning of JSON.parse(`[${response.headers.get(HEADERS.warning) ?? ''}]`))
       this.options.onWarning?.(warning);
     return { text, headers: response.headers };
+  }
+
+  /** Anything on the way can answer 404, and a caller must not take that for a missing record. */
+  private failure(refusal: ApiError): Error {
+    if (refusal.status !== 404 || refusal.code === 'not_found') return refusal;
+    return new Error(`no answer from encapi at ${this.url}; check the URL. It gave ${refusal.message}`);
   }
 
   async json<Reply>(method: string, path: string, call?: Call): Promise<Reply> {

@@ -46,8 +46,7 @@ function checkLetterCase({ nodes }: DesiredSet, field: 'role' | 'environment', f
 }
 
 /** Checks a set of the right shape. Paths name records, as in `nodes["web1.example.net"].role`. */
-export function checkDesiredSet(desired: DesiredSet): Findings {
-  const findings = new Findings();
+export function checkDesiredSet(desired: DesiredSet, findings = new Findings()): Findings {
   for (const status of desired.environments ?? []) checkStatus(status, ['environments', status.name], findings);
   for (const role of desired.roles ?? []) checkRole(role, ['roles', role.name], findings);
   const unlistedRole = listedIn('roles', desired, classFault);

@@ -5,16 +5,16 @@ import { yamlPair, yamlText } from './yaml/write.ts';
 /** `wire` is Cobbler's shape; `final` is what Puppet gets; `finalMap` is that with class parameters. */
 export type EncForm = 'wire' | 'final' | 'finalMap';
 
-function section(key: string, entries: [string, Json][]): string[] {
+function section(key: string, entries: [string, Json][], writePair = yamlPair): string[] {
   if (entries.length === 0) return [`${key}: {}`];
-  return [`${key}:`, ...entries.map(([name, value]) => `  ${yamlPair(name, value)}`)];
+  return [`${key}:`, ...entries.map(([name, value]) => `  ${writePair(name, value)}`)];
 }
 
 /**
  * One line per class and per parameter, with no `---`, comment, anchor or folding: encapic's line-based
  * parser reads nothing else. `encapi-enc` relies on `classes:` coming first and on `enc_role` coming last.
  */
-export function encDocument(classification: Classification, form: EncForm): string {
+export function encDocument(classification: Classification, form: EncForm, writeParameter = yamlPair): string {
   const classes =
     form === 'final'
       ? ['classes:', ...classNames(classification).map((name) => `  - ${yamlText(name)}`)]
@@ -25,7 +25,7 @@ export function encDocument(classification: Classification, form: EncForm): stri
   return [
     ...classes,
     ...(environment === undefined ? [] : [yamlPair('environment', environment)]),
-    ...section('parameters', parameters),
+    ...section('parameters', parameters, writeParameter),
     '',
   ].join('\n');
 }

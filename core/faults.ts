@@ -12,9 +12,16 @@ export interface Fault {
 export class Findings {
   readonly errors: Fault[] = [];
   readonly warnings: Fault[] = [];
+  errorCount = 0;
+  private readonly keptErrors: number;
+
+  /** Errors past `keptErrors` are only counted. */
+  constructor(keptErrors = Number.POSITIVE_INFINITY) {
+    this.keptErrors = keptErrors;
+  }
 
   error(path: Path, message: string | undefined): void {
-    if (message) this.errors.push({ path, message });
+    if (message && ++this.errorCount <= this.keptErrors) this.errors.push({ path, message });
   }
 
   warn(path: Path, message: string | undefined): void {
@@ -54,8 +61,8 @@ export class EncapiError extends Error {
   }
 }
 
-export function notFound(): EncapiError {
-  return new EncapiError('not_found', 'not found');
+export function notFound(details: Fault[] = []): EncapiError {
+  return new EncapiError('not_found', 'not found', details);
 }
 
 /** Text from outside, made safe for one line of a terminal or a log. */
@@ -97,9 +104,9 @@ export function formatFault({ path, message }: Fault): string {
 }
 
 /** Go clients print only the `error` text, so it has to carry the first fault itself. */
-export function refusal(code: ErrorCode, faults: Fault[]): EncapiError {
+export function refusal(code: ErrorCode, faults: Fault[], count = faults.length): EncapiError {
   const [first] = faults;
-  const more = faults.length > 1 ? ` (and ${faults.length - 1} more)` : '';
+  const more = count > 1 ? ` (and ${count - 1} more)` : '';
   return new EncapiError(code, `${first ? formatFault(first) : code}${more}`, faults);
 }
 

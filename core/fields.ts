@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject, sameJson, sortedEntries } from './json.ts';
+import { isJsonObject, type Json, type JsonObject, own, sameJson, sortedEntries } from './json.ts';
 import type { FieldChange } from './schemas/stacks.ts';
 
 /** The value of the field `classes.<name>`, which stands for the class itself. */
@@ -30,11 +30,23 @@ function rank(field: string): number {
   return LEADING_FIELDS.includes(field) ? LEADING_FIELDS.indexOf(field) : LEADING_FIELDS.length;
 }
 
+/** The record without the parameters that `other` has too. Of thousands, few differ, and only those need sorting. */
+function withoutCommon(record: JsonObject | undefined | null, other: JsonObject | undefined | null): JsonObject {
+  const result = { ...record };
+  for (const field of ['params', 'default_params']) {
+    const [mine, theirs] = [record?.[field], other?.[field]];
+    if (!isJsonObject(mine) || !isJsonObject(theirs)) continue;
+    const differing = Object.keys(mine).filter((key) => !sameJson(mine[key], own(theirs, key)));
+    result[field] = Object.fromEntries(differing.map((key) => [key, mine[key] ?? null]));
+  }
+  return result;
+}
+
 export function changedFields(
   before: JsonObject | undefined | null,
   after: JsonObject | undefined | null,
 ): FieldChange[] {
-  const [old, now] = [flatten(before), flatten(after)];
+  const [old, now] = [flatten(withoutCommon(before, after)), flatten(withoutCommon(after, before))];
   return [...new Set([...old.keys(), ...now.keys()])]
     .filter((field) => !sameJson(old.get(field), now.get(field)))
     .map((field) => ({ field, before: old.get(field), after: now.get(field) }));

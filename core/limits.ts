@@ -7,7 +7,12 @@ export const LIMITS = {
   nesting: 32,
   bodyBytes: MIB,
   stackBodyBytes: 64 * MIB,
+  /** Also the limit for its roles, and for its environments. */
   stackNodes: 250_000,
+  /** Maps, lists and scalars together. */
+  stackValues: 5_000_000,
+  /** The changes listed in one plan, as JSON. The rest are counted. */
+  planCharacters: 128 * MIB,
   inventoryBytes: 64 * MIB,
   /** Faults sent in one reply. The reply also says how many there are in all. */
   listedFaults: 1000,

@@ -1,6 +1,7 @@
 import { counted, type Fault } from './faults.ts';
 import { changedFields } from './fields.ts';
-import type { JsonObject } from './json.ts';
+import { type JsonObject, own, sameJson } from './json.ts';
+import { LIMITS } from './limits.ts';
 import type { Node, Role, Status } from './model.ts';
 import { declaredEnvironment, isOverridden } from './placement.ts';
 import type { Reconciliation, Step } from './reconcile.ts';
@@ -47,6 +48,23 @@ function overrideNotes(nodes: Node[]): string[] {
   return [...notes.slice(0, MAX_NOTES), `and ${counted(notes.length - MAX_NOTES, 'more override')}`];
 }
 
+function changedDefaultNames({ before, after }: Step<Role>): string[] {
+  const [old, now] = [before?.default_params ?? {}, after?.default_params ?? {}];
+  return Object.keys({ ...old, ...now }).filter((name) => !sameJson(own(old, name), own(now, name)));
+}
+
+/** Each node repeats the defaults of its role, so the whole list can be far larger than the desired set. */
+function firstChanges(changes: Iterable<Change>, limit: number): Change[] {
+  const listed: Change[] = [];
+  let characters = 0;
+  for (const change of changes) {
+    characters += JSON.stringify(change).length;
+    if (listed.length === limit || characters > LIMITS.planCharacters) break;
+    listed.push(change);
+  }
+  return listed;
+}
+
 export interface PlanInput {
   stack: string;
   reconciliation: Reconciliation;
@@ -76,17 +94,11 @@ export function describePlan({ stack, reconciliation, roles, members, warnings, 
   };
 
   const written = new Set(reconciliation.nodes.map(({ before, after }) => (after ?? before)?.certname));
-  const reached = members
-    .filter((node) => !written.has(node.certname))
-    .map(
-      (node): Change => ({
-        kind: 'node',
-        name: node.certname,
-        action: 'reached',
-        fields: effect({ before: node, after: node }),
-      }),
-    )
-    .filter(({ fields }) => fields.length > 0);
+  const changedDefaults = new Map(reconciliation.roles.map((step) => [step.after?.name, changedDefaultNames(step)]));
+  const reached = members.filter(
+    ({ certname, role, params }) =>
+      !written.has(certname) && changedDefaults.get(role)?.some((name) => !Object.hasOwn(params, name)),
+  );
   const definitions = [
     ...reconciliation.statuses.map((step) => definitionChange('environment', step)),
     ...reconciliation.roles.map((step) => definitionChange('role', step)),
@@ -99,7 +111,14 @@ export function describePlan({ stack, reconciliation, roles, members, warnings, 
   const byRisk = (['delete', 'adopt', 'update', 'create'] as const).flatMap((action) =>
     reconciliation.nodes.filter((step) => nodeAction(step) === action),
   );
-  const changes = [...definitions, ...byRisk.slice(0, listLimit).map(nodeChange), ...reached].slice(0, listLimit);
+  function* allChanges(): Generator<Change> {
+    yield* definitions;
+    for (const step of byRisk) yield nodeChange(step);
+    for (const node of reached) {
+      yield { kind: 'node', name: node.certname, action: 'reached', fields: effect({ before: node, after: node }) };
+    }
+  }
+  const changes = firstChanges(allChanges(), listLimit);
   const kept = [...reconciliation.unchanged, ...reconciliation.nodes.flatMap(({ after }) => after ?? [])];
   return {
     stack,

@@ -1,7 +1,7 @@
 import { toClasses } from './classification.ts';
 import { counted, EncapiError, type Fault, quote } from './faults.ts';
 import { isEmpty, sameJson } from './json.ts';
-import type { Node, Role, Status } from './model.ts';
+import { DEFAULT_STACK, type Node, type Role, type Status } from './model.ts';
 import { afterApply, declaredEnvironment } from './placement.ts';
 import { MASS_CHANGE_ADVICE } from './plan-text.ts';
 import type { DesiredNode, DesiredRole, DesiredSet } from './schemas/stacks.ts';
@@ -102,6 +102,17 @@ export function brakeReason(where: string, size: number, steps: Step<Node>[]): s
   );
 }
 
+/** Why `steps` need an explicit go-ahead in a stack of `size` nodes. */
+export function stackBrakeReason(stack: string, size: number, steps: Step<Node>[]): string | undefined {
+  const deleted = steps.filter(({ after }) => !after).length;
+  // Two inventories that name no stack share this one, and each would replace the other.
+  if (stack === DEFAULT_STACK && size > 0 && deleted === size && steps.length > deleted) {
+    const advice = 'if these nodes are a set of their own, name the stacks, with --stack or the setting `stack`';
+    return `stack ${quote(stack)} would keep none of its ${counted(size, 'node')}; ${advice}`;
+  }
+  return brakeReason(`stack ${quote(stack)}`, size, steps);
+}
+
 export function enforceBrake(reason: string | undefined, released: boolean): void {
   if (reason && !released) throw new EncapiError('mass_change', `${reason}. ${MASS_CHANGE_ADVICE}`);
 }
@@ -151,7 +162,7 @@ export function reconcile(stack: string, desired: DesiredSet, held: Holdings): R
     nodes,
     unchanged,
     conflicts,
-    brake: brakeReason(`stack ${quote(stack)}`, unchanged.length + nodes.filter(({ before }) => before).length, nodes),
+    brake: stackBrakeReason(stack, unchanged.length + nodes.filter(({ before }) => before).length, nodes),
   };
 }
 

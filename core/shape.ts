@@ -3,7 +3,8 @@ import { type Fault, type Path, quote } from './faults.ts';
 import { didYouMean } from './names.ts';
 
 // Nothing is coerced, defaulted or dropped. Numbers that are not finite are left to rules.ts, which can say why.
-const ajv = new Ajv({ allErrors: true, verbose: true, strict: false, validateSchema: false, meta: false });
+const OPTIONS = { verbose: true, strict: false, validateSchema: false, meta: false };
+const VALIDATORS = { all: new Ajv({ ...OPTIONS, allErrors: true }), first: new Ajv(OPTIONS) };
 
 const TYPE_WORDS: Record<string, string> = {
   object: 'a map',
@@ -45,8 +46,8 @@ function toFault(error: ErrorObject, root: unknown): Fault {
   return { path: [...path, field], message: `unknown field${hint}` };
 }
 
-/** Every way in which `value` departs from `schema`. Ajv compiles each schema once. */
-export function shapeFaults(schema: object, value: unknown): Fault[] {
-  const validate = ajv.compile(schema);
+/** The ways in which `value` departs from `schema`: all of them, or the first. Ajv compiles each schema once. */
+export function shapeFaults(schema: object, value: unknown, which: 'all' | 'first' = 'all'): Fault[] {
+  const validate = VALIDATORS[which].compile(schema);
   return validate(value) ? [] : (validate.errors ?? []).map((error) => toFault(error, value));
 }

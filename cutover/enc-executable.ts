@@ -5,12 +5,25 @@ import { readAsPsych } from '../core/yaml/scalars.ts';
 
 export type EncRun = { kind: 'answer'; answer: EncAnswer } | { kind: 'failure'; reason: string };
 
+/** The paths of today's ENC and of the one that will replace it. */
+export interface Executables {
+  old: string;
+  new: string;
+}
+
 const TIMEOUT_MS = 30_000;
 
+/** What Puppet removes from an ENC's environment, and the gate's credentials. The new ENC may need a token to read. */
+const WITHHELD: Record<keyof Executables, RegExp> = {
+  old: /^(?:HOME|USER|LOGNAME|ENCAPI_(?:WRITE_TOKEN|PUPPETDB_\w+|TOKEN|TOKEN_FILE))$/,
+  new: /^(?:HOME|USER|LOGNAME|ENCAPI_(?:WRITE_TOKEN|PUPPETDB_\w+))$/,
+};
+
 /** Runs an ENC as Puppet would, without a shell, and reads its output as Puppet would. Rejects if it cannot be run at all. */
-export function runEnc(path: string, certname: string): Promise<EncRun> {
-  const { HOME: _home, USER: _user, LOGNAME: _logname, ...inherited } = process.env;
-  const env = { ...inherited, LANG: 'C', LC_ALL: 'C', ENCAPI_PROBE: '1' };
+export function runEnc(executables: Executables, which: keyof Executables, certname: string): Promise<EncRun> {
+  const path = executables[which];
+  const inherited = Object.entries(process.env).filter(([name]) => !WITHHELD[which].test(name));
+  const env = { ...Object.fromEntries(inherited), LANG: 'C', LC_ALL: 'C', ENCAPI_PROBE: '1' };
   return new Promise((resolve, reject) => {
     const child = execFile(
       path,

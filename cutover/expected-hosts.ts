@@ -1,6 +1,6 @@
 import type { EncapiClient } from '../client/client.ts';
 import type { Classification } from '../core/classification.ts';
-import { declaredClassifications } from '../core/declared.ts';
+import { declaredClassifier } from '../core/declared.ts';
 import { counted, messageOf, printable } from '../core/faults.ts';
 import type { Tally } from '../core/gate/tally.ts';
 import type { JsonObject } from '../core/json.ts';
@@ -15,7 +15,7 @@ export interface HostSources extends RemoteSources {
 
 export interface ExpectedHost {
   /** What the inventory says that it gets. */
-  declared?: Classification;
+  declared?: () => Classification;
   /** Asks Cobbler, if it lists the host. */
   askCobbler?: () => Promise<string>;
   sources: string[];
@@ -29,7 +29,8 @@ export function someOf(names: string[]): string {
 
 async function fromInventory(desired: DesiredSet, client: EncapiClient): Promise<Listing> {
   const held = (await client.roles.list()).map((role): [string, JsonObject] => [role.name, role.default_params ?? {}]);
-  return [...declaredClassifications(desired, held)].map(([certname, declared]) => [certname, { declared }]);
+  const classify = declaredClassifier(desired, held);
+  return desired.nodes.map((node) => [node.certname, { declared: () => classify(node) }]);
 }
 
 async function fromCobbler(cobbler: Cobbler, tally: Tally): Promise<Listing> {

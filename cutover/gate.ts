@@ -15,12 +15,12 @@ import type { GateReport, Waiver } from '../core/schemas/gate.ts';
 import { readAsPsych, readAsPyYaml } from '../core/yaml/scalars.ts';
 import { COBBLER_CONCURRENCY } from './cobbler.ts';
 import type { ControlRepo } from './control-repo.ts';
-import { runEnc } from './enc-executable.ts';
+import { type Executables, runEnc } from './enc-executable.ts';
 import { type ExpectedHost, expectedHosts, type HostSources, someOf } from './expected-hosts.ts';
 
 export interface GateOptions extends HostSources {
   client: EncapiClient;
-  executables?: { old: string; new: string };
+  executables?: Executables;
   controlRepo?: ControlRepo;
   waivers: Waiver[];
   /** Hosts checked at a time. */
@@ -90,7 +90,7 @@ class Gate {
     const certname = `encapi-gate-${randomUUID()}.invalid`;
     const { executables } = this.options;
     if (await this.lookUp(certname)) this.tally.problems.push('a made-up host gets a classification, not a 404');
-    if (executables && (await runEnc(executables.new, certname)).kind === 'answer') {
+    if (executables && (await runEnc(executables, 'new', certname)).kind === 'answer') {
       this.tally.problems.push('the new ENC classifies a made-up host, where it should fail');
     }
   }
@@ -98,7 +98,8 @@ class Gate {
   private async lookUp(certname: string): Promise<EncAnswer | 'fallback' | undefined> {
     try {
       const { document, fallback, ageSeconds } = await this.options.client.classify(certname, { classParams: true });
-      if (ageSeconds !== undefined) throw new Error(`encapi has been without its database for ${ageSeconds} s`);
+      if (ageSeconds !== undefined)
+        throw new Error(`encapi's database has not confirmed the answer for ${ageSeconds} s`);
       return fallback ? 'fallback' : readForComparison(document, readAsPsych);
     } catch (error) {
       if (error instanceof ApiError && error.status === 404) return undefined;
@@ -121,7 +122,7 @@ class Gate {
     if (actual.classes.length === 0)
       shortfalls.push({ cause: 'encapi gives no class', detail: 'Puppet would compile an empty catalog' });
     if (actual.classes.some(([, params]) => !isEmpty(params))) this.withClassParameters.push(certname);
-    if (declared) shortfalls.push(...compareAnswers(inFinalForm(declared), actual, ['the inventory', 'encapi']));
+    if (declared) shortfalls.push(...compareAnswers(inFinalForm(declared()), actual, ['the inventory', 'encapi']));
     if (today && !hopeless)
       shortfalls.push(...compareAnswers(inFinalForm(toClassification(today)), actual, ['Cobbler', 'encapi']));
     // A name that starts with a hyphen would be an option to the executables.
@@ -132,7 +133,7 @@ class Gate {
   private async compareExecutables(certname: string): Promise<Shortfall[]> {
     const { executables } = this.options;
     if (!executables) return [];
-    const [before, after] = [await runEnc(executables.old, certname), await runEnc(executables.new, certname)];
+    const [before, after] = [await runEnc(executables, 'old', certname), await runEnc(executables, 'new', certname)];
     if (after.kind === 'failure') return [{ cause: 'the new ENC fails', detail: after.reason }];
     if (before.kind === 'failure') return [{ cause: 'the old ENC fails', detail: before.reason, brokenToday: true }];
     if (before.answer.classes.length === 0) return brokenToday(before.answer, 'the old ENC');

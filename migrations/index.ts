@@ -2,6 +2,19 @@ import { records } from './0001-records.ts';
 import { history } from './0002-history.ts';
 import { operations } from './0003-operations.ts';
 import { audit } from './0004-audit.ts';
+import { guards } from './0005-guards.ts';
 
 /** In order; the position is the version. They only go forward, and a released one never changes. */
 export const MIGRATIONS: readonly string[] = [records, history, operations, audit];
+
+export interface AdditiveMigration {
+  /** A query for one boolean. The schema itself is the record, so it stays true when an older backup is restored. */
+  isApplied: string;
+  statements: string;
+}
+
+/**
+ * Migrations that leave the version as it is, so that the release before still starts. A replica can serve
+ * without them, and applies them once the database lets it.
+ */
+export const ADDITIVE_MIGRATIONS: readonly AdditiveMigration[] = [guards];

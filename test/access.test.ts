@@ -1,6 +1,7 @@
 import { exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from 'jose';
 import { expect, test } from 'vitest';
-import { node, startEncapi, TOKEN } from './support/encapi.ts';
+import { readSettings } from '../api/settings.ts';
+import { node, spawnEncapi, startEncapi, TOKEN } from './support/encapi.ts';
 import { describeWith } from './support/programs.ts';
 import { deadUrl, serveHttp } from './support/stand-ins.ts';
 
@@ -111,6 +112,38 @@ describeWith(['postgres'], 'a named token', () => {
       403,
     );
   });
+
+  test('of one stack cannot take over a definition that other stacks use', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([node('theirs.net')], {}, 'theirs');
+    const token = await tokenOf(encapi, 'ci', 'stack:mine');
+    const apply = async (body) => (await encapi.request('PUT', '/api/v1/stacks/mine', body, { token })).status;
+    const described = (name) => [{ name, description: 'Mine' }];
+    expect(await apply({ nodes: [], roles: described('roles::web') })).toBe(403);
+    expect(await apply({ nodes: [node('mine.net')], roles: described('roles::web') })).toBe(403);
+    expect(await apply({ nodes: [], environments: described('production') })).toBe(403);
+    expect(await apply({ nodes: [node('mine.net', { role: 'roles::db' })], roles: described('roles::db') })).toBe(200);
+    await encapi.seed([node('theirs.net')], { roles: [{ name: 'roles::web', default_params: { a: 1 } }] }, 'theirs');
+  });
+
+  test.each([true, false])(
+    'for testing is shown parameters only if it may read them (reads need a token: %s)',
+    async (closed) => {
+      const encapi = await startEncapi({ ENCAPI_REQUIRE_READ_TOKEN: String(closed) });
+      const declared = node('a.net', { params: { a: 'hidden' }, classes: { ntp: { b: 'hidden' } } });
+      await encapi.seed([declared], { environments: [{ name: 'production' }, { name: 'testing' }] });
+      const token = await tokenOf(encapi, 'host', 'testing');
+      const moved = await encapi.request(
+        'PUT',
+        '/api/v1/nodes/a.net/environment',
+        { environment: 'testing' },
+        { token },
+      );
+      const back = await encapi.request('DELETE', '/api/v1/nodes/a.net/environment/testing', undefined, { token });
+      expect([moved.json.environment, back.json.environment]).toEqual(['testing', 'production']);
+      expect([moved, back].map(({ text }) => text.includes('hidden'))).toEqual([!closed, !closed]);
+    },
+  );
 });
 
 describeWith(['postgres'], 'repeated failures', () => {
@@ -137,7 +170,7 @@ describeWith(['postgres'], 'repeated failures', () => {
 });
 
 describeWith(['postgres'], 'a JWT', () => {
-  async function withIssuer() {
+  async function withIssuer(env) {
     const issuer = { requests: 0, down: false };
     issuer.rotate = async () => Object.assign(issuer, await generateKeyPair('RS256'), { kid: crypto.randomUUID() });
     await issuer.rotate();
@@ -151,7 +184,7 @@ describeWith(['postgres'], 'a JWT', () => {
     const claims = (more) => ({ iss: url, sub: 'pipeline', aud: 'encapi', exp: Date.now() / 1000 + 600, ...more });
     const sign = (more, key = issuer.privateKey) =>
       new SignJWT(claims(more)).setProtectedHeader({ alg: 'RS256', kid: issuer.kid }).sign(key);
-    const encapi = await startEncapi({ ENCAPI_OIDC_ISSUER: url });
+    const encapi = await startEncapi({ ENCAPI_OIDC_ISSUER: url, ...env });
     const write = async (token, path = '/api/v1/statuses/testing', body = {}) => {
       const { status, json } = await encapi.request('PUT', path, body, { token: await token });
       return `${status} ${json.error ?? ''}`.trim();
@@ -187,6 +220,64 @@ describeWith(['postgres'], 'a JWT', () => {
     ]) {
       expect(await write(token)).toBe('401 invalid or missing write token');
     }
+  });
+
+  test('needs a listed subject, and gets no more than both its subject and its audience allow', async () => {
+    const { sign, write, encapi } = await withIssuer({
+      ENCAPI_OIDC_SUBJECTS: 'repo:ours/web:* = stack:web, repo:ours/puppet:ref:refs/heads/main,repo:ours/*=read',
+    });
+    await encapi.seed([node('a.net')], { environments: [{ name: 'production' }, { name: 'testing' }] });
+    const may = async (claims) => {
+      const token = await sign(claims);
+      const outcomes = {
+        full: await write(token),
+        web: await write(token, '/api/v1/stacks/web', { nodes: [] }),
+        testing: await write(token, '/api/v1/nodes/a.net/environment', { environment: 'testing' }),
+        read: String((await encapi.get('/api/v1/history', { token })).status),
+      };
+      return Object.keys(outcomes)
+        .filter((name) => outcomes[name] === '200')
+        .join(' ');
+    };
+    const main = 'repo:ours/puppet:ref:refs/heads/main';
+    expect(await may({ sub: main })).toBe('full web testing read');
+    expect(await may({ sub: main, aud: 'encapi-testing' })).toBe('testing');
+    expect(await may({ sub: 'repo:ours/web:pull_request' })).toBe('web read');
+    expect(await may({ sub: 'repo:ours/web:pull_request', aud: 'encapi-testing' })).toBe('');
+    expect(await may({ sub: `${main}2` })).toBe('read');
+    for (const sub of ['repo:theirs/puppet:ref:refs/heads/main', undefined, 5]) expect(await may({ sub })).toBe('');
+  });
+
+  test('may be a minute early or late', async () => {
+    const { sign, write } = await withIssuer();
+    const now = Date.now() / 1000;
+    const claims = [{ nbf: now + 40 }, { exp: now - 20 }, { nbf: now + 120 }, { exp: now - 70 }];
+    expect(await Promise.all(claims.map(async (more) => (await write(sign(more))).slice(0, 3)))).toEqual([
+      '200',
+      '200',
+      '401',
+      '401',
+    ]);
+  });
+
+  test('of a public issuer needs subjects that name an owner, and of a private one brings a warning', async () => {
+    const settings = (ENCAPI_OIDC_ISSUER, ENCAPI_OIDC_SUBJECTS) => () =>
+      readSettings({ ENCAPI_OIDC_ISSUER, ENCAPI_OIDC_SUBJECTS });
+    const github = 'https://token.actions.githubusercontent.com';
+    for (const issuer of [github, `${github}/`, 'https://GitLab.com'])
+      expect(settings(issuer)).toThrow('ENCAPI_OIDC_SUBJECTS: ');
+    for (const subjects of ['*', 'repo:*', 'repo:ours*', '*:ref:refs/heads/main', ',', 'repo:ours/*=admin']) {
+      expect(settings(github, subjects)).toThrow('ENCAPI_OIDC_SUBJECTS: ');
+    }
+    expect(settings(github, 'repo:ours/*=stack:web')).not.toThrow();
+    expect((await spawnEncapi({ ENCAPI_OIDC_ISSUER: await deadUrl() })).output()).toContain('set ENCAPI_OIDC_SUBJECTS');
+  });
+
+  test('whose issuer is down leaves the write token no easier to guess', async () => {
+    const { issuer, write } = await withIssuer();
+    issuer.down = true;
+    await Promise.all(Array.from({ length: 30 }, (_, index) => write(`guess${index}`)));
+    expect(await write(TOKEN)).not.toBe('200');
   });
 
   test('follows a rotation of the key', async () => {

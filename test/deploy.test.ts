@@ -40,10 +40,13 @@ describeWith(['kustomize'], 'kustomize', () => {
         capabilities: { drop: ['ALL'] },
       },
     });
-    expect(pod.containers[0].env.map(({ valueFrom }) => valueFrom.secretKeyRef.key)).toEqual([
+    const { env, volumeMounts } = pod.containers[0];
+    expect(env.map(({ value, valueFrom }) => value ?? valueFrom.secretKeyRef.key)).toEqual([
       'database-url',
       'write-token',
+      `${volumeMounts[0].mountPath}/snapshot`,
     ]);
+    expect(pod.volumes).toEqual([{ name: volumeMounts[0].name, emptyDir: {} }]);
   });
 
   test.each(['Deployment', 'StatefulSet'])(
@@ -113,6 +116,7 @@ describeWith(['docker-compose'], 'docker-compose.yml', () => {
       environment: { ENCAPI_WRITE_TOKEN: '', DBHOST: 'postgres', DBPASS: postgres.environment.POSTGRES_PASSWORD },
       depends_on: { postgres: { condition: 'service_healthy' } },
     });
+    expect(api.environment.ENCAPI_SNAPSHOT_DIR).toBe(`${api.volumes[0].target}/snapshot`);
     expect([postgres.ports, postgres.volumes[0].type]).toEqual([undefined, 'volume']);
     const { seed } = await services(['--profile', 'seed'], { ENCAPI_WRITE_TOKEN: 'mine' });
     expect(seed).toMatchObject({

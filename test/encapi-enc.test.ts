@@ -1,12 +1,12 @@
-import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, copyFileSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ENCAPI_ENC } from '../scripts/project.ts';
 import { run } from '../scripts/sandbox.ts';
 import { node, startEncapi, TOKEN } from './support/encapi.ts';
 import { scratch, scratchFile } from './support/files.ts';
-import { describeWith } from './support/programs.ts';
-import { deadUrl, serveHttp } from './support/stand-ins.ts';
+import { describeWith, which } from './support/programs.ts';
+import { deadUrl, FOREIGN_404_BODIES, serveHttp, serveNotFound } from './support/stand-ins.ts';
 
 const DOCUMENT = 'classes:\n  - roles::web\nparameters:\n  enc_env: testing\n  enc_role: ["roles::web"]\n';
 
@@ -117,7 +117,7 @@ describeWith(['postgres', 'curl'], 'encapi-enc', () => {
     ]);
   });
 
-  test('moves on from a dead and a stalled server, but not from a 404', async () => {
+  test('moves on from a dead and a stalled server, but not from a 404 of the Go encapi', async () => {
     const good = await serveHttp((_, response) => response.end(DOCUMENT));
     const result = await enc({
       ENCAPI_URL: `${await deadUrl()}, ${await serveHttp(stall)} ${good}/`,
@@ -125,8 +125,8 @@ describeWith(['postgres', 'curl'], 'encapi-enc', () => {
     });
     expect(result).toMatchObject({ code: 0, stdout: DOCUMENT });
     expectFailure(
-      await enc({ ENCAPI_URL: `${await serveHttp((_, response) => response.writeHead(404).end())},${good}` }),
-      'HTTP 404',
+      await enc({ ENCAPI_URL: `${await serveNotFound('{"error":"not found"}\n')},${good}` }),
+      'is not known to encapi (HTTP 404)',
     );
   });
 
@@ -167,5 +167,82 @@ describeWith(['postgres', 'curl'], 'encapi-enc', () => {
     await second.client.nodes.delete('a.example.net');
     expectFailure(await second.enc('a.example.net', { ENCAPI_CACHE_DIR }), 'HTTP 404');
     expect(readdirSync(ENCAPI_CACHE_DIR)).toEqual([]);
+  });
+
+  test("takes a 404 that is not encapi's for an outage", async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([node('a.example.net')]);
+    const ENCAPI_CACHE_DIR = scratch();
+    const { stdout } = await encapi.enc('a.example.net', { ENCAPI_CACHE_DIR });
+    for (const url of [`${encapi.url}/wrong/base`, ...(await Promise.all(FOREIGN_404_BODIES.map(serveNotFound)))]) {
+      expectFailure(await enc({ ENCAPI_URL: url }), 'cannot classify a.example.net');
+      expect((await enc({ ENCAPI_URL: url, ENCAPI_CACHE_DIR })).stdout).toContain(`${stdout}# encapi-enc: cached`);
+      expect((await enc({ ENCAPI_URL: `${url},${encapi.url}` })).stdout).toBe(stdout);
+    }
+  });
+
+  test('sends a token through no proxy but the one named for it', async () => {
+    const seen = [];
+    const proxy = await serveHttp(
+      (request, response) => seen.push(request.headers.authorization) && response.end(DOCUMENT),
+    );
+    const ENCAPI_URL = await serveHttp((_, response) => response.end(DOCUMENT));
+    for (const name of ['http_proxy', 'ALL_PROXY'])
+      expect((await enc({ ENCAPI_URL, [name]: proxy, ENCAPI_TOKEN: 'secret' })).code).toBe(0);
+    expect(seen).toEqual([]);
+    expectFailure(
+      await enc({ ENCAPI_URL: await deadUrl(), http_proxy: proxy, ENCAPI_TOKEN: 'secret' }),
+      'set ENCAPI_PROXY',
+    );
+    await enc({ ENCAPI_URL, http_proxy: proxy });
+    await enc({ ENCAPI_URL, ENCAPI_PROXY: proxy, ENCAPI_TOKEN: 'secret' });
+    expect(seen).toEqual([undefined, 'Bearer secret']);
+  });
+});
+
+describeWith(['curl'], 'the cache of encapi-enc', () => {
+  const answerOf = (certname, version = 1) =>
+    DOCUMENT.replace('parameters:\n', `parameters:\n  me: ${certname} ${version}\n`);
+  const serveAnswers = (version) =>
+    serveHttp((request, response) => response.end(answerOf(request.url.split('/')[4], version)));
+
+  test("gives no node another's answer when equal process ids share it", async () => {
+    // Subshells share $$, as containers do. This mv waits until both drafts are written.
+    const folder = scratch({
+      mv: `#!/bin/sh\necho >> "$0.count"\nfor _ in $(seq 200); do [ "$(wc -l < "$0.count")" -lt 2 ] || break; sleep 0.05; done\nexec ${which('mv')} "$@"\n`,
+    });
+    const ENCAPI_CACHE_DIR = scratch();
+    const env = { ENCAPI_CACHE_DIR, ENCAPI_URL: await serveAnswers(), PATH: `${folder}:${process.env.PATH}` };
+    await run('sh', ['-c', 'for name in a.net b.net; do (set -- $name; . "$0") & done; wait', ENCAPI_ENC], { env });
+    const offline = { ENCAPI_CACHE_DIR, ENCAPI_URL: await deadUrl() };
+    for (const certname of ['a.net', 'b.net'])
+      expect((await enc(offline, certname)).stdout).toContain(answerOf(certname));
+
+    copyFileSync(join(ENCAPI_CACHE_DIR, 'a.net.yaml'), join(ENCAPI_CACHE_DIR, 'b.net.yaml'));
+    expectFailure(await enc(offline, 'b.net'), 'cannot classify');
+  });
+
+  test('still serves an entry of the first release, which names no node', async () => {
+    const ENCAPI_CACHE_DIR = scratch({ 'a.net.yaml': `# ${Math.floor(Date.now() / 1000)} list\n${DOCUMENT}` });
+    expect((await enc({ ENCAPI_CACHE_DIR, ENCAPI_URL: await deadUrl() }, 'a.net')).stdout).toContain(DOCUMENT);
+  });
+
+  test('serves no entry that cannot be replaced, nor one that could not be', async () => {
+    const folder = scratch({ 'encapi-enc': readFileSync(ENCAPI_ENC), 'cache/.keep': '' });
+    const ENCAPI_CACHE_DIR = join(folder, 'cache');
+    chmodSync(folder, 0o755);
+    // Permissions do not bind root.
+    const unprivileged =
+      process.getuid() === 0 ? ['setpriv', '--reuid=65534', '--regid=65534', '--clear-groups'] : ['env'];
+    const ask = async (mode, url) => {
+      chmodSync(ENCAPI_CACHE_DIR, mode);
+      const [program, ...args] = [...unprivileged, join(folder, 'encapi-enc'), 'a.net'];
+      return run(program, args, { env: { ENCAPI_CACHE_DIR, ENCAPI_URL: await url } });
+    };
+    await ask(0o777, serveAnswers(1));
+    expect((await ask(0o777, deadUrl())).stdout).toContain(answerOf('a.net', 1));
+    expectFailure(await ask(0o555, deadUrl()), 'cannot be replaced');
+    expect((await ask(0o555, serveAnswers(2))).stdout).toBe(answerOf('a.net', 2));
+    expectFailure(await ask(0o777, deadUrl()), 'cannot classify');
   });
 });

@@ -2,12 +2,21 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { SaxesParser } from 'saxes';
 import { expect, test } from 'vitest';
+import { EncapiClient } from '../client/index.ts';
 import { ENCAPI_ENC } from '../scripts/project.ts';
 import { selfSigned } from './support/certificates.ts';
 import { cli, inventory, node, nodes, startEncapi } from './support/encapi.ts';
 import { scratch, scratchFile } from './support/files.ts';
 import { describeWith } from './support/programs.ts';
-import { cobblerAnswer, deadUrl, puppetDbHandler, serveCobbler, serveHttp } from './support/stand-ins.ts';
+import {
+  cobblerAnswer,
+  deadUrl,
+  FOREIGN_404_BODIES,
+  puppetDbHandler,
+  serveCobbler,
+  serveHttp,
+  serveNotFound,
+} from './support/stand-ins.ts';
 import { synthesized, TOFU } from './support/tofu.ts';
 
 async function gate(encapi, ...flags) {
@@ -102,6 +111,27 @@ describeWith(['postgres'], 'the gate', () => {
     expect(await problem(at(obliging), ...good)).toBe('GATE CLOSED: a made-up host gets a classification, not a 404');
   });
 
+  test("takes only encapi's own 404, or the Go encapi's, for a missing node, as does the client", async () => {
+    const encapi = await startEncapi();
+    const waivedHost = [
+      '--cobbler-url',
+      (await serveCobbler({ a: cobblerAnswer() })).url,
+      '--waivers',
+      scratchFile('w.yaml', '- {host: a, reason: retired}'),
+    ];
+    const outcomeAt = async (url) => {
+      const { open } = await gate({ cli: (...args) => cli(args, { env: { ENCAPI_URL: url } }) }, ...waivedHost);
+      const { status, code } = await new EncapiClient({ url }).nodes.get('a').catch((error) => error);
+      return { open, status, code };
+    };
+    for (const url of [encapi.url, await serveNotFound('{"error":"not found"}\n')]) {
+      expect(await outcomeAt(url)).toEqual({ open: true, status: 404, code: 'not_found' });
+    }
+    for (const url of [`${encapi.url}/wrong/base`, ...(await Promise.all(FOREIGN_404_BODIES.map(serveNotFound)))]) {
+      expect(await outcomeAt(url)).toEqual({ open: false });
+    }
+  });
+
   test('takes waivers by host and parameter, and reports those that are unused or expired', async () => {
     const encapi = await startEncapi();
     await encapi.seed([node('a'), node('b')]);
@@ -162,6 +192,17 @@ describeWith(['postgres'], 'the gate', () => {
 });
 
 describeWith(['postgres', 'curl'], 'the gate with both executables', () => {
+  test('hands neither its write token, and the old one no token at all', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([node('a')]);
+    const folder = scratch({ old: '#!/bin/sh\nenv > "$0.env"\n', new: '#!/bin/sh\nenv > "$0.env"\n' });
+    const env = { ...encapi.env, ENCAPI_TOKEN: 'for-reading', ENCAPI_PUPPETDB_TOKEN: 'for-puppetdb' };
+    const flags = ['--old-enc', join(folder, 'old'), '--new-enc', join(folder, 'new')];
+    await cli(['gate', '--inventory', scratchFile('i.json', inventory([node('a')])), ...flags], { env });
+    const tokensOf = (name) => readFileSync(join(folder, `${name}.env`), 'utf8').match(/^ENCAPI_\w*TOKEN/gm) ?? [];
+    expect([tokensOf('old'), tokensOf('new')]).toEqual([[], ['ENCAPI_TOKEN']]);
+  });
+
   test('compares what Puppet would read from each, without a shell', async () => {
     const encapi = await startEncapi();
     const declared = [node('a', { params: { ports: '80,443' } }), node('b', { params: { ports: 80443 } }), node('c')];

@@ -166,4 +166,19 @@ describeWith(['postgres'], 'encapi apply', () => {
     expect((await cli(['apply', empty], { env: { ...encapi.env, ENCAPI_ALLOW_MASS_CHANGE: '1' } })).code).toBe(0);
     expect(await encapi.certnames()).toEqual([]);
   });
+
+  test('of a second file with no stack named does not delete the nodes of the first', async () => {
+    const encapi = await startEncapi();
+    const [web, db] = ['web', 'db'].map((name) =>
+      scratchFile(`${name}.csv`, `certname,role,environment\n${name}1.net,roles::${name},production\n`),
+    );
+    await encapi.cli('apply', web);
+    expect(await encapi.cli('apply', db)).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/keep none of.*--stack/),
+    });
+    expect(await encapi.certnames()).toEqual(['web1.net']);
+    expect((await encapi.cli('apply', db, '--stack', 'db')).code).toBe(0);
+    expect((await encapi.seed([node('renamed.net')], {}, 'db')).counts.delete).toBe(1);
+  });
 });

@@ -182,6 +182,19 @@ describeWith(['postgres'], 'ENC documents', () => {
     expect((await get(WIRE)).text).toContain('\nenvironment: testing\n');
   });
 
+  test("follow the distro resolver's redirects, but not for ever", async () => {
+    const resolver = await serveHttp((request, response) => {
+      if (request.url.startsWith('/final')) response.end('{"epel": "9"}');
+      else response.writeHead(301, { location: request.url.includes('loop') ? request.url : '/final' }).end();
+    });
+    const { seed, lookUp } = await startEncapi({ ENCAPI_DISTRO_API_URL: resolver });
+    await seed([node('a.net'), node('loop.net')]);
+    expect([(await lookUp('a.net')).text, (await lookUp('loop.net')).status]).toEqual([
+      expect.stringContaining('epel: "9"'),
+      502,
+    ]);
+  });
+
   test('take their lowest layer from the distro resolver, and fail with it', async () => {
     let answer = [200, '{"params": {"b": 9, "epel": "9"}}'];
     const asked = [];

@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { existsSync, readFileSync, statSync } from 'node:fs';
+import { connect } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { Cluster } from '../api/postgres/cluster.ts';
@@ -82,6 +84,20 @@ describeWith(['postgres'], 'encapi serve', () => {
         ).code,
       ).toBe(0);
     }
+  });
+
+  test.each([
+    ["a browser's spare connection, which sends nothing", '', 0],
+    ['a request that never ends', 'PUT /api/v1/statuses/x HTTP/1.1\r\n', 1],
+  ])('stops its private cluster in spite of %s', async (_name, sent, code) => {
+    const ENCAPI_DATA_DIR = scratch();
+    onTestFinished(() => new Cluster(ENCAPI_DATA_DIR, process.env).stop('immediate').catch(() => {}));
+    const server = await spawnServer({ ENCAPI_DATA_DIR });
+    const socket = connect(new URL(server.url).port, '127.0.0.1').on('error', () => {});
+    await once(socket, 'connect');
+    socket.write(sent);
+    await fetch(`${server.url}/healthz`);
+    expect([await server.stop(), existsSync(join(ENCAPI_DATA_DIR, 'postgres/postmaster.pid'))]).toEqual([code, false]);
   });
 
   test('takes the DB variables, and gives up on a database that waiting cannot mend', async () => {

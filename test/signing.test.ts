@@ -6,7 +6,7 @@ import { node, startEncapi, TOKEN } from './support/encapi.ts';
 import { scratch } from './support/files.ts';
 import { describeWith } from './support/programs.ts';
 import { puppetFolders } from './support/puppet.ts';
-import { deadUrl, serveHttp } from './support/stand-ins.ts';
+import { deadUrl, serveHttp, serveNotFound } from './support/stand-ins.ts';
 
 // `puppet ssl` only makes a request on its way to a CA, so this calls the same code directly.
 const MAKE_REQUEST = `require 'puppet'; Puppet.initialize_settings(ARGV); require 'puppet/x509'
@@ -96,5 +96,24 @@ describeWith(['postgres', 'puppet', 'ruby', 'curl'], 'encapi-autosign', () => {
     for (let flood = 0; flood < 80; flood++) await encapi.request('POST', '/api/v1/nodes/a.net/autosign', 'text');
     expect(await encapi.sql("select from audit.changes where action = 'refuse'")).toHaveLength(60);
     expect(await autosign('a.net', good)).toBe('signed');
+  });
+
+  test("goes past a 404 that is not encapi's, and sends the secret through no proxy", async () => {
+    const { encapi, attributes, autosign } = await enrolled();
+    let proxied = 0;
+    const http_proxy = await serveHttp((_, response) => ++proxied && response.writeHead(502).end());
+    const ENCAPI_URL = `${await serveNotFound('404 page not found')},${encapi.url}/wrong,${encapi.url}`;
+    expect([await autosign('a.net', csrOf('a.net', attributes), { ENCAPI_URL, http_proxy }), proxied]).toEqual([
+      'signed',
+      0,
+    ]);
+  });
+
+  test('records no more refusals than its limit when they come at once', async () => {
+    const { encapi } = await enrolled();
+    await Promise.all(
+      Array.from({ length: 150 }, () => encapi.request('POST', '/api/v1/nodes/a.net/autosign', 'text')),
+    );
+    expect(await encapi.sql("select from audit.changes where action = 'refuse'")).toHaveLength(60);
   });
 });

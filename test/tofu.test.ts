@@ -68,10 +68,11 @@ describeWith(TOFU, 'tofu apply', () => {
     process.kill(-tofu.pid, 'SIGKILL');
     await once(tofu, 'exit');
     await secondHold.release();
-    await expect.poll(() => versionsIn(encapi)).toEqual([2]);
 
     const again = tofuIn(stack.folder, encapi);
+    expect([(await again.plan()).code, await versionsIn(encapi)]).toEqual([2, [1]]);
     await again.apply();
+    expect(await versionsIn(encapi)).toEqual([2]);
     await again.expectEmptyPlan();
   });
 

@@ -61,10 +61,21 @@ describeWith(['postgres'], 'encapi revert', () => {
     await sql("update nodes set params = '{}' where certname = 'a.net'");
     await expect(client.revert(2)).rejects.toThrow('was changed again by changeset 3');
     await client.revert(3);
-    await client.revert(2);
+    await client.revert(2, { allow_mass_change: true });
     await expect(client.revert(99)).rejects.toThrow('404');
     await client.revert(1, { allow_mass_change: true });
     expect(await certnames()).toEqual([]);
+  });
+
+  test('is braked for each stack, however large the others are', async () => {
+    const { seed, client, cli: encapi } = await startEncapi();
+    await seed(nodes(300), {}, 'large');
+    const { changeset } = await seed(nodes(30, {}, 'small'), {}, 'small');
+    await expect(client.revert(changeset)).rejects.toThrow('would empty stack "small" by deleting 30 nodes');
+    expect((await encapi('revert', String(changeset), '--dry-run')).stderr).toContain('would empty stack "small"');
+    const moved = await seed(nodes(30, { role: 'roles::db' }, 'small'), { allow_mass_change: true }, 'small');
+    await expect(client.revert(moved.changeset)).rejects.toThrow('30 of the 30 nodes (100%) in stack "small"');
+    await client.revert(moved.changeset, { allow_mass_change: true });
   });
 });
 
@@ -111,5 +122,61 @@ describeWith(['postgres'], 'a timed override', () => {
     expect((await encapi.client.setEnvironment('a.net', { environment: 'testing' })).previous_environment).toBe(
       'production',
     );
+  });
+
+  test('keeps its end through a PUT of what a GET gave, and is not brought back by one', async () => {
+    const { client } = await overridden();
+    const read = await client.nodes.get('a.net');
+    expect(await client.nodes.put('a.net', read)).toEqual(read);
+    const { role, environment } = read;
+    expect(await client.nodes.put('a.net', { role, environment })).toMatchObject({
+      override_until: read.override_until,
+    });
+    await client.endOverride('a.net');
+    expect(await client.nodes.put('a.net', read)).toEqual({ ...A, stack: 'default' });
+  });
+
+  test('keeps the environment that it returns to from being deleted, also in psql', async () => {
+    const encapi = await overridden();
+    await expect(encapi.client.statuses.delete('production')).rejects.toThrow(/409.*a.net/);
+    await expect(encapi.sql("delete from statuses where name = 'production'")).rejects.toThrow(
+      'timed_override_has_a_way_back',
+    );
+  });
+
+  test("cannot be altered by a testing token unless it is the token's own", async () => {
+    const encapi = await overridden();
+    const [host, other] = await Promise.all(
+      ['host', 'other'].map(async (name) => (await encapi.client.createToken({ name, scope: 'testing' })).token),
+    );
+    const path = '/api/v1/nodes/a.net/environment';
+    const move = async (token, more) =>
+      (await encapi.request('PUT', path, { environment: 'testing', ...more }, { token })).status;
+    const leave = async (token) => (await encapi.request('DELETE', `${path}/testing`, undefined, { token })).status;
+    const stays = async (attempts, statuses) => {
+      const before = await encapi.client.nodes.get('a.net');
+      expect(await attempts()).toEqual(statuses);
+      expect(await encapi.client.nodes.get('a.net')).toEqual(before);
+    };
+    await stays(async () => [await move(host), await move(host, { for: '1s' })], [403, 403]);
+    await encapi.client.setEnvironment('a.net', { environment: 'testing', for: '4h' });
+    await stays(
+      async () => [
+        await move(host),
+        await move(host, { for: '9d' }),
+        await move(host, { reason: 'x' }),
+        await leave(host),
+      ],
+      [200, 403, 403, 403],
+    );
+
+    await encapi.client.endOverride('a.net');
+    await move(host, { for: '1h' });
+    await stays(async () => [await move(host), await leave(other)], [200, 403]);
+    expect([await move(host, { for: '2h' }), await leave(host)]).toEqual([200, 200]);
+
+    // As on the Go encapi, any testing token ends a plain move to testing.
+    await encapi.client.setEnvironment('a.net', { environment: 'testing' });
+    expect([await move(host, { for: '1h' }), await leave(host)]).toEqual([403, 200]);
   });
 });

@@ -1,5 +1,7 @@
+import type { FastifyBaseLogger } from 'fastify';
 import { LRUCache } from 'lru-cache';
 import { EncapiError } from '../../core/faults.ts';
+import { NEVER_HELD_A_NODE } from '../lookup/classifier.ts';
 import type { Follower } from '../lookup/follower.ts';
 import type { Settings } from '../settings.ts';
 import { OidcVerifier } from './oidc.ts';
@@ -10,33 +12,43 @@ import { TOKEN_PREFIX, WRITE_TOKEN_ACTOR } from './tokens.ts';
 
 const FAILURES_A_MINUTE = 20;
 
+export interface Purpose {
+  access: Access;
+  /** The stack that the request names. */
+  stack?: string;
+  /** Whether the route answers from memory, as lookups do. */
+  inMemory?: boolean;
+}
+
 export class Authenticator {
+  private readonly maxStaleMs: number;
   private readonly follower: Follower;
   private readonly writeTokenHash: string | undefined;
   private readonly oidc: OidcVerifier | undefined;
   private readonly failures = new Strikes(FAILURES_A_MINUTE);
   private readonly knowWriteToken = new LRUCache<string, true>({ max: 10_000 });
 
-  constructor(settings: Settings, follower: Follower) {
+  constructor(settings: Settings, follower: Follower, log: FastifyBaseLogger) {
+    this.maxStaleMs = settings.maxStaleMs;
     this.follower = follower;
     this.writeTokenHash = settings.writeToken && hashSecret(settings.writeToken);
-    this.oidc = settings.oidc && new OidcVerifier(settings.oidc);
+    this.oidc = settings.oidc && new OidcVerifier(settings.oidc, log);
   }
 
   /** The caller, if `token` allows `access`. Otherwise it throws. */
-  async authorize(token: string | undefined, address: string, access: Access, stack?: string): Promise<Caller> {
+  async authorize(token: string | undefined, address: string, { access, stack, inMemory }: Purpose): Promise<Caller> {
     if (isWrite(access) && !this.writeTokenHash && !this.oidc && this.follower.estate.tokens.size === 0) {
       throw new EncapiError(
         'writes_disabled',
         'writes disabled: neither ENCAPI_WRITE_TOKEN nor ENCAPI_OIDC_ISSUER set',
       );
     }
-    const caller = await this.recognize(token, address);
+    const caller = await this.recognize(token, address, access === 'read' && inMemory);
     if (!caller)
       throw new EncapiError('unauthorized', `invalid or missing ${isWrite(access) ? 'write token' : 'token'}`);
     if (permits(caller, access, stack)) return caller;
     const message =
-      caller.via === 'jwt'
+      caller.via === 'jwt' && caller.scope === 'testing'
         ? 'token audience not permitted on this route'
         : `token scope ${caller.scope} not permitted on this route, which needs ${WHO_MAY[access]}`;
     throw new EncapiError('forbidden', message);
@@ -47,26 +59,48 @@ export class Authenticator {
    * and JWTs cannot be guessed and always pass. The write token can, so during the limit it only passes from
    * an address that has used it before.
    */
-  async recognize(token: string | undefined, address: string): Promise<Caller | undefined> {
+  async recognize(token: string | undefined, address: string, forLookup = false): Promise<Caller | undefined> {
     if (!token) return undefined;
-    const limited = this.failures.exhausted(address);
     const hash = hashSecret(token);
-    if (this.writeTokenHash && sameHash(hash, this.writeTokenHash) && (!limited || this.knowWriteToken.has(address))) {
-      this.knowWriteToken.set(address, true);
-      return { actor: WRITE_TOKEN_ACTOR, via: 'token', scope: 'full' };
-    }
-    const caller = token.startsWith(TOKEN_PREFIX) ? await this.named(hash, limited) : await this.oidc?.verify(token);
-    if (caller) return caller;
-    if (limited) throw new EncapiError('rate_limited', 'too many failed attempts; try again in a minute');
-    this.failures.add(address);
-    return undefined;
+    const known = this.named(hash, forLookup);
+    if (known) return known;
+    // Counted before anything is awaited, so that neither a burst nor an outage lets more guesses through.
+    const limited = !this.failures.take(address);
+    const caller = this.staticToken(hash, address, limited) ?? (await this.afterAsking(token, limited, forLookup));
+    if (caller && !limited) this.failures.giveBack(address);
+    if (caller || !limited) return caller;
+    throw new EncapiError('rate_limited', 'too many failed attempts; try again in a minute');
   }
 
-  private async named(hash: string, limited: boolean): Promise<Caller | undefined> {
+  private staticToken(hash: string, address: string, limited: boolean): Caller | undefined {
+    if (!this.writeTokenHash || !sameHash(hash, this.writeTokenHash)) return undefined;
+    if (limited && !this.knowWriteToken.has(address)) return undefined;
+    this.knowWriteToken.set(address, true);
+    return { actor: WRITE_TOKEN_ACTOR, via: 'token', scope: 'full' };
+  }
+
+  /** A token that the database has lost still serves for lookups, for as long as the nodes that it lost do. */
+  private named(hash: string, forLookup: boolean): Caller | undefined {
+    const { tokens, retainedTokens } = this.follower.estate;
+    const retained = forLookup ? retainedTokens.get(hash) : undefined;
+    const token =
+      tokens.get(hash) ?? (retained && Date.now() - retained.confirmedAt < this.maxStaleMs ? retained : undefined);
+    return token && Date.now() < token.valid_until
+      ? { actor: token.name, via: 'token', scope: token.scope }
+      : undefined;
+  }
+
+  private async afterAsking(token: string, limited: boolean, forLookup: boolean): Promise<Caller | undefined> {
+    if (!token.startsWith(TOKEN_PREFIX)) return this.oidc?.verify(token);
+    const [hash, { estate }] = [hashSecret(token), this.follower];
+    if (limited || estate.tokens.has(hash)) return undefined;
     // It may have been made on another replica a moment ago.
-    if (!this.follower.estate.tokens.has(hash) && !limited) await this.follower.confirm();
-    const token = this.follower.estate.tokens.get(hash);
-    if (!token || (token.expires_at && Date.parse(token.expires_at) <= Date.now())) return undefined;
-    return { actor: token.name, via: 'token', scope: token.scope };
+    await this.follower.confirm();
+    const caller = this.named(hash, forLookup);
+    // A 401 would keep encapi-enc from its cache, and the database may have been replaced by an empty one.
+    if (!caller && forLookup && !estate.hasHeldNodes) {
+      throw new EncapiError('unavailable', `the token is unknown, but ${NEVER_HELD_A_NODE}`);
+    }
+    return caller;
   }
 }

@@ -1,15 +1,20 @@
+import type { FastifyBaseLogger } from 'fastify';
 import { createRemoteJWKSet, errors, type JWTVerifyGetKey, jwtVerify } from 'jose';
 import { EncapiError } from '../../core/faults.ts';
 import { withoutTrailingSlash } from '../../core/urls.ts';
 import type { Caller } from './permissions.ts';
+import { type SubjectRule, scopeOfSubject } from './subjects.ts';
 
 export interface OidcSettings {
   issuer: string;
   audience: string;
   testingAudience: string;
+  /** Without them, any subject is accepted. */
+  subjects: SubjectRule[] | undefined;
 }
 
 const TIMEOUT_MS = 10_000;
+const CLOCK_SKEW_SECONDS = 60;
 const RETRY_AFTER_MS = 15_000;
 /** How soon a token with an unknown key may cause another fetch. Short, so that a rotation locks nobody out. */
 const KEY_REFETCH_MS = 1000;
@@ -35,22 +40,29 @@ function isTokenFault(error: unknown): boolean {
 /** Verifies JWTs. Discovery waits for the first one, so that the server starts while the issuer is down. */
 export class OidcVerifier {
   private readonly settings: OidcSettings;
+  private readonly log: FastifyBaseLogger;
   private keys: Promise<JWTVerifyGetKey> | undefined;
 
-  constructor(settings: OidcSettings) {
+  constructor(settings: OidcSettings, log: FastifyBaseLogger) {
+    this.log = log;
     this.settings = settings;
   }
 
   async verify(token: string): Promise<Caller | undefined> {
-    const { issuer, audience, testingAudience } = this.settings;
+    const { issuer, audience, testingAudience, subjects } = this.settings;
     try {
       const { payload } = await jwtVerify(token, await this.discover(), {
         issuer,
         audience: [audience, testingAudience],
         requiredClaims: ['exp'],
+        clockTolerance: CLOCK_SKEW_SECONDS,
       });
-      const scope = [payload.aud].flat().includes(audience) ? 'full' : 'testing';
-      return { actor: payload.sub || issuer, via: 'jwt', scope };
+      const subject = typeof payload.sub === 'string' ? payload.sub : '';
+      const ofAudience = [payload.aud].flat().includes(audience) ? 'full' : 'testing';
+      const scope = subjects ? scopeOfSubject(subjects, subject, ofAudience) : ofAudience;
+      if (scope) return { actor: subject || issuer, via: 'jwt', scope };
+      this.log.warn({ subject, audience: payload.aud }, 'ENCAPI_OIDC_SUBJECTS does not admit this JWT');
+      return undefined;
     } catch (cause) {
       if (isTokenFault(cause)) return undefined;
       throw new EncapiError('unavailable', 'token issuer unavailable', [], { cause });

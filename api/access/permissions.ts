@@ -1,3 +1,5 @@
+import { quote } from '../../core/faults.ts';
+import { stackFault } from '../../core/names.ts';
 import type { Author } from '../store/transactions.ts';
 
 /** What a route asks of its caller. */
@@ -9,6 +11,13 @@ export interface Caller extends Pick<Author, 'actor' | 'via'> {
 }
 
 export const STACK_SCOPE = 'stack:';
+
+export function scopeFault(scope: string): string | undefined {
+  if (scope.startsWith(STACK_SCOPE)) return stackFault(scope.slice(STACK_SCOPE.length));
+  return ['read', 'testing', 'full'].includes(scope)
+    ? undefined
+    : `${quote(scope)} is not read, testing, stack:NAME or full`;
+}
 
 export const WHO_MAY: Record<Access, string> = {
   public: 'anyone',
@@ -34,6 +43,6 @@ export function permits({ scope }: Caller, access: Access, stack?: string): bool
   if (scope === 'full' || access === 'public') return true;
   if (scope === 'testing') return access === 'testing';
   if (scope === 'read') return access === 'read' || access === 'history' || access === 'plan';
-  if (access === 'plan' || access === 'apply') return scope === STACK_SCOPE + stack;
+  if (access === 'plan' || access === 'apply') return Boolean(stack) && scope === STACK_SCOPE + stack;
   return scope.startsWith(STACK_SCOPE) && (access === 'read' || access === 'history' || access === 'report');
 }

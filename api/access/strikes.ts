@@ -15,11 +15,17 @@ export class Strikes {
     this.allowed = allowed;
   }
 
-  add(address: string): void {
-    this.counts.set(address, (this.counts.get(address) ?? 0) + 1);
+  /** Counts one, unless the address has none left. Checking and counting are one step, so a burst cannot pass the limit. */
+  take(address: string): boolean {
+    const count = this.counts.get(address) ?? 0;
+    if (count < this.allowed) this.counts.set(address, count + 1);
+    return count < this.allowed;
   }
 
-  exhausted(address: string): boolean {
-    return (this.counts.get(address) ?? 0) >= this.allowed;
+  /** Undoes a `take` for an attempt that turned out well. */
+  giveBack(address: string): void {
+    const count = this.counts.get(address) ?? 0;
+    if (count > 1) this.counts.set(address, count - 1);
+    else this.counts.delete(address);
   }
 }

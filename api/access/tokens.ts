@@ -1,24 +1,16 @@
 import { sql } from 'kysely';
 import { parseDuration } from '../../core/duration.ts';
 import { EncapiError, Findings, notFound, quote, refusal } from '../../core/faults.ts';
-import { stackFault } from '../../core/names.ts';
 import type { NewToken, TokenBody, TokenView } from '../../core/schemas/access.ts';
 import { timeFromNow } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
-import { STACK_SCOPE } from './permissions.ts';
+import { scopeFault } from './permissions.ts';
 import { hashSecret, newSecret } from './secrets.ts';
 
 export const TOKEN_PREFIX = 'encapi_';
 export const WRITE_TOKEN_ACTOR = 'write-token';
 
 const SHOWN = ['name', 'scope', 'created_at', 'expires_at', 'revoked_at'] as const;
-
-function scopeFault(scope: string): string | undefined {
-  if (scope.startsWith(STACK_SCOPE)) return stackFault(scope.slice(STACK_SCOPE.length));
-  return ['read', 'testing', 'full'].includes(scope)
-    ? undefined
-    : `${quote(scope)} is not read, testing, stack:NAME or full`;
-}
 
 export async function createToken(tx: Db, { name, scope, expires_in }: TokenBody): Promise<NewToken> {
   const findings = new Findings();
@@ -51,5 +43,5 @@ export function revokeToken(tx: Db, name: string): Promise<TokenView> {
     .set({ revoked_at: sql`coalesce(revoked_at, now())` })
     .where('name', '=', name)
     .returning(SHOWN)
-    .executeTakeFirstOrThrow(notFound);
+    .executeTakeFirstOrThrow(() => notFound());
 }

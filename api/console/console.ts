@@ -108,7 +108,7 @@ export async function addConsole(app: App, services: Services): Promise<void> {
   app.post('/ui/sign-in', { config }, async (request, reply) => {
     const form = formOf(request);
     const token = form.get('token')?.trim() ?? '';
-    await authenticator.authorize(token, request.ip, 'history');
+    await authenticator.authorize(token, request.ip, { access: 'history' });
     return keepToken(reply, token).redirect(inConsole(form.get('next')), 303);
   });
   app.post('/ui/sign-out', { config }, (request, reply) =>

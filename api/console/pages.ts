@@ -1,14 +1,22 @@
+import type { FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
 import { notFound } from '../../core/faults.ts';
 import { GROUP_TITLES } from '../../core/gate/formats.ts';
 import { isEmpty, sortedEntries } from '../../core/json.ts';
 import { isOverridden } from '../../core/placement.ts';
 import { switchOffConditions } from '../../core/readiness.ts';
-import { ChangesetParams, Page } from '../../core/schemas/history.ts';
+import {
+  ChangesetParams,
+  type Explanation,
+  type HistoryEntry,
+  type HistoryFilter,
+  Page,
+} from '../../core/schemas/history.ts';
 import { CertnameParams, NameParams } from '../../core/schemas/records.ts';
 import { seesHistory } from '../access/permissions.ts';
-import { explainNode, readHistory } from '../history.ts';
+import { callerKey } from '../http/callers.ts';
 import type { App } from '../http/route-config.ts';
+import { parseSpool } from '../jobs/spool.ts';
 import type { Services } from '../services.ts';
 import { latestGateResult } from '../store/gate-results.ts';
 import { findChangeset, listChangesets } from '../store/history.ts';
@@ -37,8 +45,14 @@ const NodeSearch = Type.Object({
 });
 type NodeSearch = Partial<Record<'name' | 'role' | 'environment' | 'stack' | 'asked', string>> & { page?: number };
 
-export function addPages(app: App, services: Services): void {
-  const { db, classifier } = services;
+export function addPages(app: App, { db, classifier, jobs }: Services): void {
+  const readHistory = async (request: FastifyRequest, filter: HistoryFilter): Promise<HistoryEntry[]> =>
+    parseSpool(await jobs.read(callerKey(request), 'history', filter));
+
+  const explain = async (request: FastifyRequest, certname: string): Promise<Explanation> => {
+    const input = { ...(await classifier.identify(certname)), withAuthors: seesHistory(request.caller) };
+    return parseSpool(await jobs.read(callerKey(request), 'explain', input));
+  };
 
   const nodeListing = async (search: NodeSearch): Promise<Record<string, unknown>> => {
     const { name, role, environment, stack, asked, page = 1 } = search;
@@ -113,15 +127,13 @@ export function addPages(app: App, services: Services): void {
     '/ui/nodes/:certname',
     { config: read, schema: { params: CertnameParams, querystring: Older } },
     async (request, reply) => {
-      const explanation = await explainNode(services, request.params.certname, seesHistory(request.caller)).catch(
-        (error) => {
-          // A deleted node still has a history.
-          if (error.code !== 'not_found') throw error;
-        },
-      );
+      const explanation = await explain(request, request.params.certname).catch((error) => {
+        // A deleted node still has a history.
+        if (error.code !== 'not_found') throw error;
+      });
       const certname = explanation?.certname ?? request.params.certname;
       const entries = seesHistory(request.caller)
-        ? await readHistory(db, { certname, before: request.query.before, limit: PAGE_ROWS })
+        ? await readHistory(request, { certname, before: request.query.before, limit: PAGE_ROWS })
         : [];
       const node = explanation && (await findSeenNode(db, certname));
       if (!node && entries.length === 0) throw notFound();
@@ -150,7 +162,7 @@ export function addPages(app: App, services: Services): void {
       const role = await findRecord(db, 'roles', request.params.name);
       if (!role) throw notFound();
       const entries = seesHistory(request.caller)
-        ? await readHistory(db, { role: role.name, before: request.query.before, limit: PAGE_ROWS })
+        ? await readHistory(request, { role: role.name, before: request.query.before, limit: PAGE_ROWS })
         : [];
       const listing = await nodeListing({ role: role.name });
       return render(reply, 'role', {
@@ -172,10 +184,11 @@ export function addPages(app: App, services: Services): void {
   app.get(
     '/ui/changesets/:id',
     { config: history, schema: { params: ChangesetParams, querystring: Older } },
-    async ({ params, query }, reply) => {
+    async (request, reply) => {
+      const { params, query } = request;
       const changeset = await findChangeset(db, params.id);
       if (!changeset) throw notFound();
-      const entries = await readHistory(db, { changeset: params.id, before: query.before, limit: PAGE_ROWS });
+      const entries = await readHistory(request, { changeset: params.id, before: query.before, limit: PAGE_ROWS });
       return render(reply, 'changeset', {
         title: `Changeset ${params.id}`,
         changeset,

@@ -39,7 +39,8 @@ function asGoReadsIt(body: JsonObject, schema: TObject, reply: FastifyReply): Js
 export async function readBody(request: FastifyRequest, reply: FastifyReply): Promise<void> {
   const { config, schema: schemas } = request.routeOptions;
   const schema = schemas?.body as TObject;
-  let body = parseBody(request.body as Buffer | undefined) ?? {};
+  const bytes = request.body as Buffer | undefined;
+  let body = parseBody(bytes) ?? {};
   if (config.goBody && isJsonObject(body)) {
     const fields = asGoReadsIt(body, schema, reply);
     const absent = (schema.required ?? []).filter((field: string) => (fields[field] ?? '') === '');
@@ -52,6 +53,6 @@ export async function readBody(request: FastifyRequest, reply: FastifyReply): Pr
     }
     body = fields;
   }
-  checkBody(schema, body);
+  checkBody(schema, body, bytes?.length);
   request.body = body;
 }

@@ -1,8 +1,9 @@
-import type { FastifyRequest } from 'fastify';
+import type { FastifyReply, FastifyRequest } from 'fastify';
 import { EncapiError, Findings, refusal } from '../../core/faults.ts';
 import { HEADERS } from '../../core/model.ts';
 import { checkText } from '../../core/rules.ts';
 import type { Author } from '../store/transactions.ts';
+import type { WriteRequest } from '../writer.ts';
 
 export function presentedToken({ headers }: FastifyRequest): string | undefined {
   if (headers.authorization?.startsWith('Bearer ')) return headers.authorization.slice('Bearer '.length);
@@ -27,4 +28,18 @@ function headerText(request: FastifyRequest, name: string): string | undefined {
 export function authorOf(request: FastifyRequest): Author {
   const { actor, via } = request.caller ?? ({ actor: request.ip, via: 'anonymous' } as const);
   return { actor, via, message: headerText(request, HEADERS.message), gitCommit: headerText(request, HEADERS.commit) };
+}
+
+/** `describe` may replace the message that the client gave for the history. */
+export function writeOf(reply: FastifyReply, describe = (given?: string): string | undefined => given): WriteRequest {
+  const author = authorOf(reply.request);
+  const abandoned = new AbortController();
+  if (reply.raw.closed) abandoned.abort();
+  else reply.raw.once('close', () => abandoned.abort());
+  return { author: { ...author, message: describe(author.message) }, abandoned: abandoned.signal };
+}
+
+/** Who has to take turns with the others. */
+export function callerKey({ caller, ip }: FastifyRequest): string {
+  return caller ? `${caller.via} ${caller.actor}` : ip;
 }

@@ -25,17 +25,22 @@ export function attachHooks(route: RouteOptions, services: Services, tokenOf = p
   const { access, quiet, rawBody, inMemory } = route.config ?? {};
   if (!access) throw new Error(`${route.method} ${route.url} does not say who may call it`);
   const checks: ((request: FastifyRequest) => Promise<void>)[] = [];
+  // First, so that no token is judged by what a replica knew before an outage. If the database is still away,
+  // the request also gets its 503 now, not after a timeout.
+  if (!inMemory)
+    checks.push(async () => (services.follower.staleness() === undefined ? undefined : services.follower.confirm()));
   if (needsToken(access, services)) {
     checks.push(async (request) => {
       const { stack } = request.params as { stack?: string };
       // Named tokens are part of the estate, so a replica that has none yet cannot judge one.
       if (!services.follower.loaded) await services.follower.confirm();
-      request.caller = await services.authenticator.authorize(tokenOf(request), request.ip, access, stack);
+      request.caller = await services.authenticator.authorize(tokenOf(request), request.ip, {
+        access,
+        stack,
+        inMemory,
+      });
     });
   }
-  // A request that needs a database known to be away gets its 503 now, not after a timeout.
-  if (!inMemory)
-    checks.push(async () => (services.follower.staleness() === undefined ? undefined : services.follower.confirm()));
   if (checks.length > 0) route.onRequest = checks;
   if (route.schema?.body && !rawBody) route.preValidation = readBody;
   if (!quiet) route.onResponse = logRequest;

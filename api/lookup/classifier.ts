@@ -1,13 +1,13 @@
-import { setImmediate } from 'node:timers/promises';
 import { type EncForm, encDocument } from '../../core/enc-document.ts';
 import { EncapiError, notFound } from '../../core/faults.ts';
 import type { JsonObject } from '../../core/json.ts';
 import { certnameFault } from '../../core/names.ts';
 import type { Served } from '../../core/schemas/stacks.ts';
+import { jsonList } from '../json-stream.ts';
 import type { Settings } from '../settings.ts';
-import type { HeldNode } from './estate.ts';
 import { Fallback } from './fallback.ts';
 import type { Follower } from './follower.ts';
+import { BARE_ROLE, type HeldNode, type HeldRole } from './held.ts';
 import type { Recorder } from './recorder.ts';
 import { resolveDistro } from './resolver.ts';
 
@@ -18,7 +18,8 @@ export interface Answer {
   staleMs: number | undefined;
 }
 
-const NODES_PER_TURN = 500;
+/** `encapi-enc` looks for these words, and then tries its next server and its cache. */
+export const NEVER_HELD_A_NODE = 'the database has never held a node';
 
 /** Answers lookups from memory. */
 export class Classifier {
@@ -47,60 +48,89 @@ export class Classifier {
     const node = estate.nodes.get(certname);
     if (!node || this.settings.distroApiUrl || this.follower.staleness() !== undefined) return undefined;
     this.recorder.known(node);
-    return node.document(form, estate);
+    return node.document(form, estate.roleOf(node));
   }
 
   /** A probe is not a node asking. */
   async lookUp(certname: string, form: EncForm, probe: boolean): Promise<Answer> {
     // The gate closes on a stale answer, so a replica that is only busy gets the chance to catch up.
     if (probe && this.follower.staleness() !== undefined) await this.follower.confirm().catch(() => {});
-    const node = this.follower.estate.find(certname);
-    return node ? this.known(node, form, probe) : this.afterConfirming(certname, form, probe);
+    return this.fromMemory(certname, form, probe) ?? this.afterConfirming(certname, form, probe);
   }
 
-  resolve(certname: string): Promise<JsonObject> | undefined {
+  /** The name under which the database has a node, and what the distro resolver gives it. */
+  async identify(asked: string): Promise<{ certname: string; resolved: JsonObject | undefined }> {
+    await this.follower.confirm();
+    const certname = this.follower.estate.find(asked)?.certname;
+    if (certname === undefined) throw notFound();
+    return { certname, resolved: await this.resolve(certname) };
+  }
+
+  /** What this replica would serve for each node of a stack: a `Served`, as pieces of JSON. */
+  async served(stack: string, merged: boolean): Promise<AsyncIterable<string>> {
+    await this.follower.sync();
+    const { nodes, roles } = this.follower.estate;
+    const held = [...nodes.values()].filter((node) => node.stack === stack);
+    function* classifications(): Generator<Served['nodes'][number]> {
+      for (const node of held) {
+        const classification = node.classify((merged && roles.get(node.role)) || BARE_ROLE);
+        yield { certname: node.certname, ...classification, environment: node.declaredEnvironment };
+      }
+    }
+    const defaults = [...roles].map(([name, { text }]) => `${JSON.stringify(name)}:${text}`);
+    return jsonList(classifications(), `{"role_defaults":{${defaults.join(',')}},"nodes":`, '}\n');
+  }
+
+  private resolve(certname: string): Promise<JsonObject> | undefined {
     return this.settings.distroApiUrl ? resolveDistro(this.settings.distroApiUrl, certname) : undefined;
   }
 
-  /** What this replica would serve for each node of a stack. */
-  async served(stack: string): Promise<Served> {
-    await this.follower.sync();
-    const { nodes: all, roles } = this.follower.estate;
-    const held = [...all.values()].filter((node) => node.stack === stack);
-    const nodes: Served['nodes'] = [];
-    for (const node of held) {
-      const classification = node.classify(roles.get(node.role) ?? {});
-      const count = nodes.push({ certname: node.certname, ...classification, environment: node.declaredEnvironment });
-      if (count % NODES_PER_TURN === 0) await setImmediate();
+  private fromMemory(certname: string, form: EncForm, probe: boolean): Promise<Answer> | undefined {
+    const { estate } = this.follower;
+    const node = estate.find(certname);
+    if (node) {
+      const unreadiness = this.unreadiness();
+      if (unreadiness) throw new EncapiError('unavailable', unreadiness);
+      return this.answer(node, estate.roleOf(node), this.follower.staleness(), form, probe);
     }
-    return { role_defaults: Object.fromEntries(roles), nodes };
+    const retained = estate.findRetained(certname);
+    if (!retained) return undefined;
+    const staleMs = Math.max(0, Date.now() - retained.confirmedAt);
+    if (staleMs < this.settings.maxStaleMs) return this.answer(retained.node, retained.role, staleMs, form, probe);
+    throw new EncapiError(
+      'unavailable',
+      'the database lost this node longer ago than ENCAPI_MAX_STALE; apply its stack, or delete it',
+    );
   }
 
-  private async known(node: HeldNode, form: EncForm, probe: boolean): Promise<Answer> {
-    const staleMs = this.follower.staleness();
-    const unreadiness = this.unreadiness();
-    if (unreadiness) throw new EncapiError('unavailable', unreadiness);
+  private async answer(
+    node: HeldNode,
+    role: HeldRole,
+    staleMs: number | undefined,
+    form: EncForm,
+    probe: boolean,
+  ): Promise<Answer> {
     if (!probe) this.recorder.known(node);
-    const { estate } = this.follower;
-    // Both taken before the resolver is asked, so that the node and its role are of one moment.
-    const [defaults, plain] = [estate.defaultsOf(node), node.document(form, estate)];
     const resolved = await this.resolve(node.certname);
-    return {
-      document: resolved ? encDocument(node.classify(defaults, resolved), form) : plain,
-      source: 'encapi',
-      staleMs,
-    };
+    const document = resolved
+      ? encDocument(node.classify(role, resolved), form, role.writePair)
+      : node.document(form, role);
+    return { document, source: 'encapi', staleMs };
+  }
+
+  private notFound(): EncapiError {
+    return notFound(this.follower.estate.hasHeldNodes ? [] : [{ path: [], message: NEVER_HELD_A_NODE }]);
   }
 
   /** 404 means "known not to exist", and another replica may have written the node a moment ago. */
   private async afterConfirming(certname: string, form: EncForm, probe: boolean): Promise<Answer> {
     await this.follower.confirm();
-    const node = this.follower.estate.find(certname);
-    if (node) return this.known(node, form, probe);
-    if (certnameFault(certname.toLowerCase())) throw notFound();
+    const known = this.fromMemory(certname, form, probe);
+    if (known) return known;
+    if (certnameFault(certname.toLowerCase())) throw this.notFound();
     const classification = await this.fallback?.classify(certname);
     if (!probe) this.recorder.stranger(classification ? 'fallback' : 'unknown', certname);
-    if (!classification) throw notFound();
+    if (!classification) throw this.notFound();
     return { document: encDocument(classification, form), source: 'fallback', staleMs: undefined };
   }
 }

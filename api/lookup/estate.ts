@@ -1,51 +1,19 @@
-import { type Classification, classify } from '../../core/classification.ts';
-import { type EncForm, encDocument } from '../../core/enc-document.ts';
-import { type JsonObject, sameJson } from '../../core/json.ts';
-import type { Classes } from '../../core/model.ts';
 import type { FeedNode, FeedToken, Position } from '../store/feed.ts';
+import { BARE_ROLE, HeldNode, type HeldRole } from './held.ts';
 
-const NO_DEFAULTS: JsonObject = {};
+// A record is "retained" when the replica held it and the database has neither a row nor any history of it.
+// The database was then replaced or set back, and nobody deleted the record.
 
-/** One node in memory, with its documents written on first use. */
-export class HeldNode {
-  readonly certname: string;
-  readonly role: string;
-  readonly environment: string;
-  readonly declaredEnvironment: string;
-  readonly stack: string | null;
-  /** When a lookup of it was last queued for the audit schema, in seconds. */
-  recordedAt = 0;
-  private readonly values: string;
-  private rolesVersion = -1;
-  private writtenWith = NO_DEFAULTS;
-  private wire: string | undefined;
-  private final: string | undefined;
-  private finalMap: string | undefined;
+export interface RetainedNode {
+  node: HeldNode;
+  /** As it was then. The new database may have the role with other defaults, or none yet. */
+  role: HeldRole;
+  /** When a database last confirmed it, in milliseconds since 1970. */
+  confirmedAt: number;
+}
 
-  constructor(row: FeedNode, role: string, share: (text: string) => string) {
-    this.certname = row.certname;
-    this.role = share(role);
-    this.environment = share(row.environment);
-    this.declaredEnvironment = share(row.declared_environment);
-    this.stack = row.stack && share(row.stack);
-    this.values = row.values;
-  }
-
-  classify(roleDefaults: JsonObject, resolved?: JsonObject): Classification {
-    const [params, classes] = JSON.parse(this.values) as [JsonObject, Classes];
-    return classify({ role: this.role, environment: this.environment, params, classes }, roleDefaults, resolved);
-  }
-
-  document(form: EncForm, estate: Estate): string {
-    if (this.rolesVersion !== estate.rolesVersion) {
-      this.rolesVersion = estate.rolesVersion;
-      const defaults = estate.defaultsOf(this);
-      if (this.writtenWith !== defaults) this.wire = this.final = this.finalMap = undefined;
-      this.writtenWith = defaults;
-    }
-    this[form] ??= encDocument(this.classify(this.writtenWith), form);
-    return this[form];
-  }
+export interface RetainedToken extends FeedToken {
+  confirmedAt: number;
 }
 
 /** Everything that changed between two positions, loaded but not yet visible. */
@@ -56,8 +24,12 @@ export class Update {
   readonly nodes = new Map<string, HeldNode>();
   readonly deleted: string[] = [];
   readonly mixedCase: string[] = [];
-  roles?: Map<string, JsonObject>;
-  tokens?: FeedToken[];
+  /** Of a whole estate: all nodes to retain. */
+  readonly retainedNodes = new Map<string, RetainedNode>();
+  /** Whether the database has, or has had, any node. */
+  hasHeldNodes = false;
+  roles?: Map<string, HeldRole>;
+  tokens?: { live: FeedToken[]; retained: RetainedToken[] };
   private readonly texts = new Map<string, string>();
 
   constructor(position: Position, whole: boolean) {
@@ -66,27 +38,41 @@ export class Update {
   }
 
   add(row: FeedNode): void {
+    this.hasHeldNodes = true;
     if (row.role === null) this.deleted.push(row.certname);
     else this.nodes.set(row.certname, new HeldNode(row, row.role, this.share));
-    if (row.certname !== row.certname.toLowerCase()) this.mixedCase.push(row.certname);
+    this.noteSpelling(row.certname);
   }
 
-  /** One copy of each role, environment and stack name serves all nodes. */
-  private readonly share = (text: string): string => {
+  retain(retained: RetainedNode): void {
+    this.retainedNodes.set(retained.node.certname, retained);
+    this.noteSpelling(retained.node.certname);
+  }
+
+  readonly share = (text: string): string => {
     if (!this.texts.has(text)) this.texts.set(text, text);
     return this.texts.get(text) ?? text;
   };
+
+  private noteSpelling(certname: string): void {
+    if (certname !== certname.toLowerCase()) this.mixedCase.push(certname);
+  }
+}
+
+function byHash<Token extends FeedToken>(tokens: Token[]): Map<string, Token> {
+  return new Map(tokens.map((token) => [token.secret_hash, token]));
 }
 
 /** What a replica serves from. */
 export class Estate {
   position: Position | undefined;
+  hasHeldNodes = false;
   nodes = new Map<string, HeldNode>();
-  roles = new Map<string, JsonObject>();
-  /** Goes up with every change of a role, which spares a lookup the search for its own. */
-  rolesVersion = 0;
+  roles = new Map<string, HeldRole>();
   /** By the hash of the secret. */
   tokens = new Map<string, FeedToken>();
+  retainedNodes = new Map<string, RetainedNode>();
+  retainedTokens = new Map<string, RetainedToken>();
   /** Adopted certnames with upper case in them, by their lower-case form. */
   private readonly mixedCase = new Map<string, Set<string>>();
 
@@ -94,38 +80,52 @@ export class Estate {
   apply(update: Update): void {
     if (update.whole) {
       this.nodes = update.nodes;
+      this.retainedNodes = update.retainedNodes;
+      this.hasHeldNodes = update.hasHeldNodes;
       this.mixedCase.clear();
     } else {
       for (const [certname, node] of update.nodes) this.nodes.set(certname, node);
       for (const certname of update.deleted) this.nodes.delete(certname);
+      if (this.retainedNodes.size > 0) {
+        for (const certname of [...update.nodes.keys(), ...update.deleted]) this.retainedNodes.delete(certname);
+      }
+      this.hasHeldNodes ||= update.hasHeldNodes;
     }
     for (const certname of update.mixedCase) {
       const folded = certname.toLowerCase();
       this.mixedCase.set(folded, (this.mixedCase.get(folded) ?? new Set<string>()).add(certname));
     }
-    if (update.roles) {
-      this.roles = this.keepingUnchanged(update.roles);
-      this.rolesVersion++;
+    if (update.roles) this.roles = this.keepingUnchanged(update.roles);
+    if (update.tokens) {
+      this.tokens = byHash(update.tokens.live);
+      this.retainedTokens = byHash(update.tokens.retained);
     }
-    if (update.tokens) this.tokens = new Map(update.tokens.map((token) => [token.secret_hash, token]));
     this.position = update.position;
   }
 
-  /** Nodes keep their written documents for as long as their role's defaults are the same object. */
-  private keepingUnchanged(roles: Map<string, JsonObject>): Map<string, JsonObject> {
-    for (const [name, held] of this.roles) if (sameJson(held, roles.get(name))) roles.set(name, held);
+  /** Nodes keep their written documents for as long as their role is the same object. */
+  private keepingUnchanged(roles: Map<string, HeldRole>): Map<string, HeldRole> {
+    for (const [name, held] of this.roles) if (held.text === roles.get(name)?.text) roles.set(name, held);
     return roles;
   }
 
   find(certname: string): HeldNode | undefined {
-    const exact = this.nodes.get(certname);
+    return this.inAnyCase(this.nodes, certname);
+  }
+
+  findRetained(certname: string): RetainedNode | undefined {
+    return this.inAnyCase(this.retainedNodes, certname);
+  }
+
+  roleOf(node: HeldNode): HeldRole {
+    return this.roles.get(node.role) ?? BARE_ROLE;
+  }
+
+  private inAnyCase<Entry>(entries: Map<string, Entry>, certname: string): Entry | undefined {
+    const exact = entries.get(certname);
     if (exact) return exact;
     const folded = certname.toLowerCase();
     const spellings = [folded, ...[...(this.mixedCase.get(folded) ?? [])].sort()];
-    return spellings.map((spelling) => this.nodes.get(spelling)).find(Boolean);
-  }
-
-  defaultsOf(node: HeldNode): JsonObject {
-    return this.roles.get(node.role) ?? NO_DEFAULTS;
+    return spellings.map((spelling) => entries.get(spelling)).find(Boolean);
   }
 }

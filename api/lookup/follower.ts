@@ -2,19 +2,11 @@ import type { FastifyBaseLogger } from 'fastify';
 import { messageOf } from '../../core/faults.ts';
 import { connect } from '../store/connection.ts';
 import { databaseUnavailable } from '../store/failures.ts';
-import {
-  changesetsSince,
-  kindsChangedIn,
-  listenForChanges,
-  nodePages,
-  type Position,
-  readHead,
-  readLiveTokens,
-  readRoleDefaults,
-} from '../store/feed.ts';
+import { listenForChanges, type Position, readHead } from '../store/feed.ts';
 import type { Db } from '../store/tables.ts';
 import { snapshot } from '../store/transactions.ts';
-import { Estate, Update } from './estate.ts';
+import { Estate, type Update } from './estate.ts';
+import { loadUpdate } from './updates.ts';
 
 /** Notices only make it quicker. The poll is what guarantees that a replica converges. */
 export const POLL_MS = 400;
@@ -23,34 +15,24 @@ const CONFIRM_DEADLINE_MS = 3000;
 const RETRY_GAP_MS = 100;
 /** A replica unheard from the database for this long says so, even before a query has failed. */
 const FRESH_MS = 2000;
+const LOGGED_NAMES = 50;
 
-function samePosition(a: Position, b: Position | undefined): boolean {
+export function samePosition(a: Position, b: Position | undefined): boolean {
   return a.revision === b?.revision && a.nonce === b.nonce && a.triggers === b.triggers;
-}
-
-async function loadUpdate(tx: Db, held: Position | undefined, onPage: () => void): Promise<Update> {
-  const head = await readHead(tx);
-  const changesets = held?.triggers === head.triggers ? await changesetsSince(tx, held) : undefined;
-  const kinds = changesets ? await kindsChangedIn(tx, changesets) : ['node', 'role', 'token'];
-  const update = new Update(head, changesets === undefined);
-  if (kinds.includes('role')) update.roles = await readRoleDefaults(tx);
-  if (kinds.includes('token')) update.tokens = await readLiveTokens(tx);
-  if (kinds.includes('node')) {
-    for await (const page of nodePages(tx, changesets)) {
-      for (const row of page) update.add(row);
-      onPage();
-    }
-  }
-  return update;
 }
 
 /** Keeps an `Estate` equal to the database, over one connection of its own. */
 export class Follower {
   readonly estate = new Estate();
+  /** Whether the estate has come from the database, and not only from a snapshot. */
+  hasFollowed = false;
+  /** When the estate was last known to be current, in milliseconds since 1970. */
+  confirmedAt = 0;
   private readonly url: string;
   private readonly log: FastifyBaseLogger;
   private db: Db | undefined;
-  private confirmedAt = 0;
+  /** The same moment on the monotonic clock, which setting the time does not move. */
+  private confirmedTick = 0;
   private failure: { cause: unknown; at: number } | undefined;
   private running: Promise<void> | undefined;
   private queued: Promise<void> | undefined;
@@ -72,13 +54,20 @@ export class Follower {
 
   /** Milliseconds since the estate was last known to be current. */
   age(): number {
-    return performance.now() - this.confirmedAt;
+    return performance.now() - this.confirmedTick;
   }
 
   /** The age, if the estate may be out of date. */
   staleness(): number | undefined {
     const age = this.age();
-    return this.failure || age > FRESH_MS ? age : undefined;
+    return this.failure || age > FRESH_MS || !this.hasFollowed ? age : undefined;
+  }
+
+  /** Serves `update`, as stale, until the database answers. */
+  startFrom(update: Update, confirmedAt: number): void {
+    this.estate.apply(update);
+    this.confirmedAt = confirmedAt;
+    this.confirmedTick = performance.now() - Math.max(0, Date.now() - confirmedAt);
   }
 
   /**
@@ -129,15 +118,12 @@ export class Follower {
 
   private async pass(): Promise<void> {
     if (this.stopped) throw databaseUnavailable('shutting down');
-    const startedAt = performance.now();
+    const [startedAt, startedTick] = [Date.now(), performance.now()];
+    let update: Update | undefined;
     try {
       const db = this.db ?? (await this.open());
-      const held = this.estate.position;
-      if (!samePosition(await readHead(db), held)) {
-        const update = await snapshot(db, (tx) => loadUpdate(tx, held, () => this.pagesLoaded++));
-        this.estate.apply(update);
-        if (update.whole)
-          this.log.info({ nodes: update.nodes.size, revision: update.position.revision }, 'estate loaded');
+      if (!samePosition(await readHead(db), this.estate.position)) {
+        update = await snapshot(db, (tx) => loadUpdate(tx, this.estate, this.confirmedAt, () => this.pagesLoaded++));
       }
     } catch (cause) {
       if (!this.failure) this.log.warn({ reason: messageOf(cause) }, 'cannot follow the database');
@@ -149,7 +135,20 @@ export class Follower {
     }
     if (this.failure) this.log.info('following the database again');
     this.failure = undefined;
+    if (update) this.estate.apply(update);
+    if (update?.whole) this.logLoad(update);
+    this.hasFollowed = true;
     this.confirmedAt = startedAt;
+    this.confirmedTick = startedTick;
+  }
+
+  private logLoad({ nodes, position, retainedNodes }: Update): void {
+    this.log.info({ nodes: nodes.size, revision: position.revision }, 'estate loaded');
+    if (retainedNodes.size === 0) return;
+    this.log.warn(
+      { count: retainedNodes.size, certnames: [...retainedNodes.keys()].slice(0, LOGGED_NAMES) },
+      'serving nodes that the database has no record of; was it replaced? Restore it, or apply the stacks',
+    );
   }
 
   private async open(): Promise<Db> {

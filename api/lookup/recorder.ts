@@ -1,6 +1,6 @@
 import { storeLookups } from '../store/lookups.ts';
 import type { Db, LookupResult } from '../store/tables.ts';
-import type { HeldNode } from './estate.ts';
+import type { HeldNode } from './held.ts';
 
 const PRECISION_SECONDS = 60;
 const ROWS_PER_FLUSH = 2000;

@@ -6,9 +6,11 @@ import { pathStep, withoutTrailingSlash } from '../../core/urls.ts';
 import { getText } from './upstream.ts';
 
 const TIMEOUT_MS = 5000;
+/** As the Go encapi, which gives up at the tenth. */
+const REDIRECTS = 9;
 
 async function fetchParameters(url: string): Promise<JsonObject> {
-  const { status, text } = await getText(url, AbortSignal.timeout(TIMEOUT_MS));
+  const { status, text } = await getText(url, AbortSignal.timeout(TIMEOUT_MS), REDIRECTS);
   if (status === 404) return {};
   if (status !== 200) throw new Error(`HTTP ${status}`);
   const body = parseJsonUnrounded(text);

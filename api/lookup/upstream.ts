@@ -3,8 +3,12 @@ import { LIMITS } from '../../core/limits.ts';
 
 const dispatcher = new Agent({ maxResponseSize: LIMITS.bodyBytes });
 
-/** A GET with one deadline for headers and body together. */
-export async function getText(url: string, signal: AbortSignal): Promise<{ status: number; text: string }> {
-  const response = await request(url, { dispatcher, signal });
+/** A GET with one deadline for redirects, headers and body together. */
+export async function getText(
+  url: string,
+  signal: AbortSignal,
+  maxRedirections = 0,
+): Promise<{ status: number; text: string }> {
+  const response = await request(url, { dispatcher, signal, maxRedirections });
   return { status: response.statusCode, text: await response.body.text() };
 }

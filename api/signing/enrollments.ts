@@ -3,7 +3,7 @@ import { parseDuration } from '../../core/duration.ts';
 import { notFound, quote } from '../../core/faults.ts';
 import type { Enrollment } from '../../core/schemas/access.ts';
 import { hashSecret, newSecret, sameHash } from '../access/secrets.ts';
-import { recordSigningDecision } from '../store/history.ts';
+import { recordChange } from '../store/history.ts';
 import { findRecord, timeFromNow } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
 import type { SigningRequest } from './csr.ts';
@@ -63,6 +63,7 @@ export async function decideSigning(
       .where('certname', '=', certname)
       .execute();
   }
-  await recordSigningDecision(tx, certname, reason ? 'refuse' : 'sign', { reason: reason ?? 'the secret is valid' });
+  const after = { reason: reason ?? 'the secret is valid' };
+  await recordChange(tx, { kind: 'autosign', name: certname, action: reason ? 'refuse' : 'sign', after });
   return reason;
 }

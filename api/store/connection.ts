@@ -1,7 +1,11 @@
 import type { Socket } from 'node:net';
 import { Kysely, PostgresDialect } from 'kysely';
 import pg from 'pg';
+import { messageOf } from '../../core/faults.ts';
+import { type DatabaseHost, parseDatabaseUrl, type TlsParameters } from './database-url.ts';
+import { ConnectionError, StandbyError } from './failures.ts';
 import type { Db, Tables } from './tables.ts';
+import { tlsAttempts, tlsOptions } from './tls.ts';
 
 export interface PoolOptions {
   size: number;
@@ -18,17 +22,28 @@ const types = new pg.TypeOverrides();
 const parseTimestamp = pg.types.getTypeParser(pg.types.builtins.TIMESTAMPTZ);
 types.setTypeParser(pg.types.builtins.INT8, Number);
 types.setTypeParser(pg.types.builtins.TIMESTAMPTZ, (text: string) => {
+  if (/^-?infinity$/.test(text)) return text;
   const time: unknown = parseTimestamp(text);
-  return time instanceof Date ? time.toISOString() : text;
+  if (time instanceof Date) return time.toISOString();
+  throw new Error(`Postgres gave the time ${text}; a pooler on the way must pass on DateStyle, or it must be ISO`);
 });
 
-function socketOf(client: pg.PoolClient): Socket {
-  return (client as unknown as pg.Client).connection.stream as Socket;
+function socketOf(client: pg.ClientBase): Socket {
+  return (client as pg.Client).connection.stream as Socket;
 }
 
-export function connect(url: string, { size, silenceMs, onNotice }: PoolOptions): Db {
+/** The query that was running gets the error, and the pool replaces the connection. */
+function ignore(): void {}
+
+/** One way to reach the database: a host, with or without TLS. */
+interface Route extends DatabaseHost {
+  tls: boolean;
+  pool: pg.Pool;
+}
+
+function createPool(config: pg.PoolConfig, { size, silenceMs, onNotice }: PoolOptions, skipStandby: boolean): pg.Pool {
   const pool = new pg.Pool({
-    connectionString: url,
+    ...config,
     max: size,
     types,
     application_name: APPLICATION_NAME,
@@ -36,27 +51,89 @@ export function connect(url: string, { size, silenceMs, onNotice }: PoolOptions)
     connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
     // A short life moves the pool to the new primary after a failover that left the old one reachable.
     ...(onNotice ? { idleTimeoutMillis: 0 } : { idleTimeoutMillis: 5000, maxLifetimeSeconds: 60 }),
+    onConnect: async (client) => {
+      client.on('error', ignore);
+      if (onNotice) client.on('notification', onNotice);
+      // Unlike a query timeout, this also frees a half-open connection for replacement.
+      const socket = socketOf(client).setTimeout(CONNECT_TIMEOUT_MS);
+      socket.on('timeout', () =>
+        socket.destroy(new Error(`Connection terminated after ${socket.timeout} ms of silence`)),
+      );
+      // Times are parsed in this style. Poolers keep this setting for each client, also in transaction mode.
+      const { rows } = await client.query(
+        "select set_config('DateStyle', 'ISO', false), pg_is_in_recovery() as standby",
+      );
+      if (skipStandby && rows[0].standby) throw new StandbyError();
+    },
   });
-  // The query that was running gets the error, and the pool replaces the connection.
-  const ignore = (): void => {};
   pool.on('error', ignore);
-  pool.on('connect', (client) => {
-    client.on('error', ignore);
-    if (onNotice) client.on('notification', onNotice);
-    // Unlike a query timeout, this also frees a half-open connection for replacement.
-    const socket = socketOf(client);
-    socket.on('timeout', () => socket.destroy(new Error(`Connection terminated after ${silenceMs} ms of silence`)));
-  });
   pool.on('acquire', (client) => socketOf(client).setTimeout(silenceMs));
   pool.on('release', (_error, client) => socketOf(client).setTimeout(0));
+  return pool;
+}
+
+/** For each URL, the host that answered last. It is tried first, so that a dead one does not delay every connection. */
+const lastHosts = new Map<string, string>();
+
+/** A pool that tries hosts and TLS in libpq's order, and stays on one route while that has connections. */
+class RoutedPool {
+  readonly routes: Route[];
+  private readonly url: string;
+  private readonly tls: TlsParameters;
+
+  constructor(url: string, options: PoolOptions) {
+    const { hosts, tls } = parseDatabaseUrl(url);
+    const enableChannelBinding = tls.channel_binding === 'require';
+    this.url = url;
+    this.tls = tls;
+    this.routes = hosts.flatMap(({ host, connectionString }) =>
+      tlsAttempts(host, tls).map((withTls) => ({
+        host,
+        connectionString,
+        tls: withTls,
+        pool: createPool({ connectionString, ssl: withTls, enableChannelBinding }, options, hosts.length > 1),
+      })),
+    );
+  }
+
+  async connect(): Promise<pg.PoolClient> {
+    const rank = ({ pool, connectionString }: Route): number =>
+      pool.totalCount > 0 ? 0 : 2 - Number(connectionString === lastHosts.get(this.url));
+    const errors: unknown[] = [];
+    const silent = new Set<string>();
+    for (const { host, connectionString, tls, pool } of this.routes.toSorted((a, b) => rank(a) - rank(b))) {
+      if (silent.has(connectionString)) continue;
+      try {
+        if (tls && pool.idleCount === 0) pool.options.ssl = tlsOptions(host, this.tls);
+        const client = await pool.connect();
+        lastHosts.set(this.url, connectionString);
+        return client;
+      } catch (error) {
+        // All connections are in use, which another route would not mend.
+        if (messageOf(error).startsWith('timeout exceeded')) throw new ConnectionError([error]);
+        if (messageOf(error).startsWith('Connection terminated due to')) silent.add(connectionString);
+        errors.push(error);
+      }
+    }
+    throw new ConnectionError(errors);
+  }
+
+  async end(): Promise<void> {
+    await Promise.all(this.routes.map(({ pool }) => pool.end()));
+  }
+}
+
+const pools = new WeakMap<Db, RoutedPool>();
+
+export function connect(url: string, options: PoolOptions): Db {
+  const pool = new RoutedPool(url, options);
   const db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) });
   pools.set(db, pool);
   return db;
 }
 
-const pools = new WeakMap<Db, pg.Pool>();
-
 export function poolFigures(db: Db): { busy: number; idle: number; waiting: number } {
-  const { totalCount = 0, idleCount = 0, waitingCount = 0 } = pools.get(db) ?? {};
-  return { busy: totalCount - idleCount, idle: idleCount, waiting: waitingCount };
+  const sum = (count: 'totalCount' | 'idleCount' | 'waitingCount'): number =>
+    (pools.get(db)?.routes ?? []).reduce((total, { pool }) => total + pool[count], 0);
+  return { busy: sum('totalCount') - sum('idleCount'), idle: sum('idleCount'), waiting: sum('waitingCount') };
 }

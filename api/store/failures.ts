@@ -1,32 +1,81 @@
 import pg from 'pg';
 import { EncapiError, messageOf } from '../../core/faults.ts';
 
+// What errors from Postgres, and from the way there, mean.
+
+/** No route to the database gave a connection. `errors` has one reason for each route that was tried. */
+export class ConnectionError extends AggregateError {
+  constructor(errors: unknown[]) {
+    super(errors, [...new Set(errors.map(messageOf))].join('; '));
+  }
+}
+
+export class StandbyError extends Error {
+  constructor() {
+    super('the database is a standby, which may lag; point encapi at the primary');
+  }
+}
+
+/** A write met a row or table that another transaction holds. Nothing was written, so it can be tried again. */
+export class LockHeldError extends EncapiError {
+  constructor(cause?: unknown) {
+    super('unavailable', 'another transaction holds what this would write; try again', [], { cause });
+  }
+}
+
+const READ_ONLY = '25006';
+const LOCK_NOT_AVAILABLE = '55P03';
+/** SQLSTATEs of a lost connection, a lack of resources, a shutdown or start, a cancelled query and an I/O error. */
+const OUTAGE = /^(?:08|53|57|58|25P03)/;
+/** A deadlock or a conflict with recovery, and a table, function or schema that a restore has dropped for now. */
+const TRANSIENT = /^(?:40|42P01|42883|3F000)/;
+
+export function sqlState(error: unknown): string {
+  return error instanceof pg.DatabaseError ? (error.code ?? '') : '';
+}
+
+export function isLockTimeout(error: unknown): boolean {
+  return sqlState(error) === LOCK_NOT_AVAILABLE;
+}
+
 export function databaseUnavailable(cause: unknown): EncapiError {
   return new EncapiError('unavailable', 'the database is unavailable', [], { cause });
 }
 
 /** pg reports a lost connection with a bare Error or a socket error, not with a SQLSTATE. */
-function isConnectionFailure(error: unknown): boolean {
-  if (error instanceof AggregateError) return error.errors.some(isConnectionFailure);
-  if (error instanceof Error && 'syscall' in error) return true;
-  return /Connection terminated|timeout exceeded when trying to connect|not queryable/.test(messageOf(error));
+function isNetworkFailure(error: unknown): boolean {
+  // A certificate file that cannot be read has a syscall too.
+  if (error instanceof Error && 'syscall' in error) return !('path' in error);
+  return /Connection terminated|timeout exceeded when trying to connect|not queryable|socket disconnected/.test(
+    messageOf(error),
+  );
+}
+
+/** Whether waiting may help. A wrong password, a missing database, a bad certificate or a lack of rights does not pass. */
+export function isUnreachable(error: unknown): boolean {
+  if (error instanceof AggregateError) return error.errors.some(isUnreachable);
+  if (!(error instanceof pg.DatabaseError)) return error instanceof StandbyError || isNetworkFailure(error);
+  return OUTAGE.test(sqlState(error)) || sqlState(error) === READ_ONLY;
 }
 
 /** The meaning, for a client, of an error from Postgres or from the way there. */
 export function databaseFailure(error: unknown): EncapiError | undefined {
-  if (!(error instanceof pg.DatabaseError)) return isConnectionFailure(error) ? databaseUnavailable(error) : undefined;
-  if (error.code === '23503') return new EncapiError('in_use', `still in use: ${error.detail}`);
-  if (error.code === '23514') return new EncapiError('invalid', error.message);
-  if (error.code?.startsWith('22')) return new EncapiError('bad_request', error.message);
-  if (error.code === '55P03') {
-    return new EncapiError('unavailable', 'another transaction is holding up writes; try again', [], { cause: error });
+  if (!(error instanceof pg.DatabaseError)) {
+    return error instanceof ConnectionError || isUnreachable(error) ? databaseUnavailable(error) : undefined;
   }
-  return databaseUnavailable(error);
-}
-
-/** Whether waiting may help. A wrong password, a missing database or a lack of rights does not pass. */
-export function isUnreachable(error: unknown): boolean {
-  if (!(error instanceof pg.DatabaseError)) return isConnectionFailure(error);
-  // Connection exceptions, no free connection, shutting down or starting up, and a standby.
-  return /^(?:08|53|57|25006)/.test(error.code ?? '');
+  const [state, options] = [sqlState(error), { cause: error }];
+  if (state === '23503') return new EncapiError('in_use', `still in use: ${error.detail}`);
+  if (state === '23514') return new EncapiError('invalid', error.message);
+  if (state.startsWith('22')) return new EncapiError('bad_request', error.message);
+  if (state === READ_ONLY) return new EncapiError('unavailable', 'the database is read-only', [], options);
+  if (state === LOCK_NOT_AVAILABLE) {
+    return new EncapiError('unavailable', 'another transaction is holding up this request; try again', [], options);
+  }
+  if (OUTAGE.test(state) || TRANSIENT.test(state)) return databaseUnavailable(error);
+  return new EncapiError(
+    'internal',
+    `Postgres refused a query with SQLSTATE ${state}; see the server log`,
+    [],
+    options,
+  );
 }

@@ -1,7 +1,8 @@
 import { sql } from 'kysely';
-import type { JsonObject } from '../../core/json.ts';
+import { StandbyError } from './failures.ts';
 import { DECLARED_ENVIRONMENT } from './records.ts';
 import type { Db } from './tables.ts';
+import { inPages } from './transactions.ts';
 
 // The queries by which a replica follows the database.
 
@@ -28,7 +29,8 @@ export interface FeedToken {
   name: string;
   secret_hash: string;
   scope: string;
-  expires_at: string | null;
+  /** In milliseconds since 1970. As a number it depends on no setting of the session. */
+  valid_until: number;
 }
 
 const FOLLOWED_TRIGGERS = 12;
@@ -46,7 +48,7 @@ export async function readHead(db: Db): Promise<Position> {
       select revision, nonce from encapi_internal.changesets where revision is not null order by revision desc limit 1
     ) as head on true`.execute(db);
   const [head] = rows;
-  if (head?.standby) throw new Error('the database is a standby, which may lag; point encapi at the primary');
+  if (head?.standby) throw new StandbyError();
   // A restore adds the triggers last, so until then the tables may be half filled.
   if (!head || head.trigger_count < FOLLOWED_TRIGGERS) {
     throw new Error('the history triggers are missing or disabled; is a restore under way?');
@@ -73,33 +75,45 @@ export async function kindsChangedIn(db: Db, changesets: number[]): Promise<stri
 }
 
 /** The nodes that `changesets` touched, or all. Small pages let lookups run in between. */
-export async function* nodePages(tx: Db, changesets?: number[]): AsyncGenerator<FeedNode[]> {
+export function nodePages(tx: Db, changesets?: number[]): AsyncGenerator<FeedNode[]> {
   const source = changesets
     ? sql`(select distinct name as certname from encapi_internal.changes
         where kind = 'node' and changeset = any(${changesets})) as touched left join nodes using (certname)`
     : sql`nodes`;
-  await sql`declare feed no scroll cursor for
+  const query = sql<FeedNode>`
     select certname, role, environment, stack, '[' || params::text || ',' || classes::text || ']' as "values",
       ${DECLARED_ENVIRONMENT} as declared_environment
-    from ${source}`.execute(tx);
-  for (let more = true; more; ) {
-    const { rows } = await sql<FeedNode>`fetch ${sql.lit(PAGE_ROWS)} from feed`.execute(tx);
-    more = rows.length === PAGE_ROWS;
-    yield rows;
-  }
+    from ${source}`;
+  return inPages(tx, query, PAGE_ROWS);
 }
 
-export async function readRoleDefaults(db: Db): Promise<Map<string, JsonObject>> {
-  const roles = await db.selectFrom('roles').select(['name', 'default_params']).execute();
-  return new Map(roles.map((role) => [role.name, role.default_params]));
+export function readRoleDefaults(db: Db): Promise<{ name: string; text: string }[]> {
+  return db
+    .selectFrom('roles')
+    .select(['name', sql<string>`default_params::text`.as('text')])
+    .execute();
 }
 
 export function readLiveTokens(db: Db): Promise<FeedToken[]> {
+  const validUntil = sql<number>`
+    greatest(0, least(extract(epoch from coalesce(expires_at, 'infinity')) * 1000, ${Number.MAX_SAFE_INTEGER}))::bigint`;
   return db
     .selectFrom('encapi_internal.tokens')
-    .select(['name', 'secret_hash', 'scope', 'expires_at'])
+    .select(['name', 'secret_hash', 'scope', validUntil.as('valid_until')])
     .where('revoked_at', 'is', null)
     .execute();
+}
+
+/** Those of `names` that the history has any change of. */
+export async function namesInHistory(db: Db, kind: 'node' | 'token', names: string[]): Promise<Set<string>> {
+  if (names.length === 0) return new Set();
+  const { rows } = await sql<{ name: string }>`
+    select distinct name from encapi_internal.changes where kind = ${kind} and name = any(${names})`.execute(db);
+  return new Set(rows.map(({ name }) => name));
+}
+
+export async function hasHistoryOfNodes(db: Db): Promise<boolean> {
+  return (await sql`select from encapi_internal.changes where kind = 'node' limit 1`.execute(db)).rows.length > 0;
 }
 
 export async function listenForChanges(db: Db): Promise<void> {

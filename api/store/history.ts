@@ -1,14 +1,15 @@
-import { type Selectable, sql } from 'kysely';
+import { type Insertable, type Selectable, sql } from 'kysely';
 import type { JsonObject } from '../../core/json.ts';
 import type { Authorship, ChangesetView, HistoryFilter, Page } from '../../core/schemas/history.ts';
 import type { ChangeRow, Db } from './tables.ts';
 
 const DEFAULT_PAGE = 50;
+/** A row holds a whole record twice, and a record can be large. */
+const ROWS_PER_QUERY = 25;
 
 export type AuthoredChange = Selectable<ChangeRow> & Authorship;
 
-/** Newest first. */
-export function listChanges(db: Db, filter: HistoryFilter): Promise<AuthoredChange[]> {
+function listChanges(db: Db, filter: HistoryFilter): Promise<AuthoredChange[]> {
   let query = db
     .selectFrom('encapi_internal.changes as c')
     .innerJoin('encapi_internal.changesets as s', 's.id', 'c.changeset')
@@ -23,6 +24,28 @@ export function listChanges(db: Db, filter: HistoryFilter): Promise<AuthoredChan
   if (filter.changeset !== undefined) query = query.where('c.changeset', '=', filter.changeset);
   if (filter.before !== undefined) query = query.where('c.id', '<', filter.before);
   return query.execute();
+}
+
+/** Newest first. */
+export async function* eachChange(db: Db, filter: HistoryFilter): AsyncGenerator<AuthoredChange> {
+  let { before, limit: left = DEFAULT_PAGE } = filter;
+  for (; left > 0; left -= ROWS_PER_QUERY) {
+    const rows = await listChanges(db, { ...filter, before, limit: Math.min(left, ROWS_PER_QUERY) });
+    yield* rows;
+    if (rows.length < ROWS_PER_QUERY) return;
+    before = rows.at(-1)?.id;
+  }
+}
+
+/** Who last changed the override of a node. */
+export async function overrideAuthor(db: Db, certname: string): Promise<{ actor: string; via: string } | undefined> {
+  const { rows } = await sql<{ actor: string; via: string }>`
+    select actor, via from encapi_internal.changes as c join encapi_internal.changesets as s on s.id = c.changeset
+    where kind = 'node' and name = ${certname}
+      and (before -> 'override_environment', before -> 'override_until', before -> 'override_reason')
+        is distinct from (after -> 'override_environment', after -> 'override_until', after -> 'override_reason')
+    order by c.id desc limit 1`.execute(db);
+  return rows[0];
 }
 
 export function listChangesets(db: Db, page: Page): Promise<ChangesetView[]> {
@@ -66,20 +89,10 @@ export async function netChanges(db: Db, changeset: number): Promise<NetChange[]
   return rows;
 }
 
-export async function recordSigningDecision(
-  tx: Db,
-  certname: string,
-  action: 'sign' | 'refuse',
-  facts: JsonObject,
-): Promise<void> {
+/** For an event that changes no row, and so fires no trigger. */
+export async function recordChange(tx: Db, change: Omit<Insertable<ChangeRow>, 'changeset'>): Promise<void> {
   await tx
     .insertInto('encapi_internal.changes')
-    .values({
-      changeset: sql`encapi_internal.current_changeset()`,
-      kind: 'autosign',
-      name: certname,
-      action,
-      after: facts,
-    })
+    .values({ ...change, changeset: sql`encapi_internal.current_changeset()` })
     .execute();
 }

@@ -1,6 +1,8 @@
 import { sql } from 'kysely';
-import { MIGRATIONS } from '../../migrations/index.ts';
+import { ADDITIVE_MIGRATIONS, MIGRATIONS } from '../../migrations/index.ts';
 import { connect } from './connection.ts';
+import { isLockTimeout, sqlState } from './failures.ts';
+import type { Db } from './tables.ts';
 
 /** The Go encapi's lock, so that its migrations and ours exclude each other too. */
 const MIGRATION_LOCK = '-7124093699699113719';
@@ -20,43 +22,79 @@ do $$ begin
 exception when insufficient_privilege then null;
 end $$`;
 
-/**
- * Brings the schema up to date in one transaction. Kysely's own migrator takes a session lock, which
- * a pooler in transaction mode would hand to a stranger.
- */
-export async function migrate(url: string): Promise<void> {
+/** While ALTER TABLE waits for its lock, every reader waits behind it. */
+const ADDITIVE_LOCK_WAIT = '500ms';
+const INSUFFICIENT_PRIVILEGE = '42501';
+
+/** This release might serve such a database wrongly. */
+export class NewerSchemaError extends Error {}
+
+async function holds(tx: Db, query: string): Promise<boolean> {
+  return (await sql<{ holds: boolean }>`select (${sql.raw(query)}) as holds`.execute(tx)).rows[0]?.holds === true;
+}
+
+/** Kysely's own migrator takes a session lock, which a pooler in transaction mode would hand to another client. */
+function withMigrationLock<Result>(db: Db, work: (tx: Db) => Promise<Result>): Promise<Result> {
+  return db
+    .transaction()
+    .setIsolationLevel('read committed')
+    .execute(async (tx) => {
+      await sql`select pg_advisory_xact_lock(${MIGRATION_LOCK}::bigint)`.execute(tx);
+      return work(tx);
+    });
+}
+
+/** Writes nothing when the version is current. */
+async function raiseVersion(tx: Db): Promise<void> {
+  if (!(await holds(tx, "to_regnamespace('encapi_internal') is not null"))) {
+    await sql`create schema encapi_internal;
+      create table encapi_internal.migrations (
+        version integer primary key, applied_at timestamptz not null default now())`.execute(tx);
+  }
+  const applied = await sql<{ version: number | null }>`
+    select max(version) as version from encapi_internal.migrations`.execute(tx);
+  const version = applied.rows[0]?.version ?? 0;
+  if (version > MIGRATIONS.length) {
+    throw new NewerSchemaError(
+      `the database has schema version ${version} and this encapi knows ${MIGRATIONS.length}; upgrade encapi`,
+    );
+  }
+  if (version > 0 && !(await holds(tx, "to_regclass('nodes') is not null"))) {
+    const advice =
+      'restore a backup or, to start afresh without the history, drop the schemas encapi_internal and audit';
+    throw new Error(`its table nodes is gone; ${advice}`);
+  }
+  for (const [index, migration] of [...MIGRATIONS.entries()].slice(version)) {
+    await sql.raw(migration).execute(tx);
+    await sql`insert into encapi_internal.migrations (version) values (${index + 1})`.execute(tx);
+  }
+}
+
+/** Returns why that had to be put off, if it had to. */
+async function addTheRest(db: Db): Promise<string | undefined> {
+  if (await holds(db, "current_setting('transaction_read_only')::boolean")) return 'the database is read-only';
+  await withMigrationLock(db, (tx) => sql.raw(GRANT_AUDITOR).execute(tx));
+  try {
+    await withMigrationLock(db, async (tx) => {
+      await sql`select set_config('lock_timeout', ${ADDITIVE_LOCK_WAIT}, true)`.execute(tx);
+      for (const { isApplied, statements } of ADDITIVE_MIGRATIONS) {
+        if (!(await holds(tx, isApplied))) await sql.raw(statements).execute(tx);
+      }
+    });
+    return undefined;
+  } catch (error) {
+    if (isLockTimeout(error)) return 'another transaction is using the tables';
+    if (sqlState(error) === INSUFFICIENT_PRIVILEGE) return 'this role does not own the tables';
+    throw error;
+  }
+}
+
+/** Brings the schema up to date. Returns the reason if grants or additive migrations, which serving does not need, have to wait. */
+export async function migrate(url: string): Promise<string | undefined> {
   const db = connect(url, { size: 1, silenceMs: 600_000 });
   try {
-    await db.transaction().execute(async (tx) => {
-      await sql`select pg_advisory_xact_lock(${MIGRATION_LOCK}::bigint)`.execute(tx);
-      const tracked = await sql<{ found: boolean }>`
-        select exists (select from pg_namespace where nspname = 'encapi_internal') as found`.execute(tx);
-      if (!tracked.rows[0]?.found) {
-        await sql`create schema encapi_internal;
-          create table encapi_internal.migrations (
-            version integer primary key, applied_at timestamptz not null default now())`.execute(tx);
-      }
-      const applied = await sql<{ version: number | null; intact: boolean }>`
-        select max(version) as version, to_regclass('nodes') is not null as intact from encapi_internal.migrations`.execute(
-        tx,
-      );
-      const version = applied.rows[0]?.version ?? 0;
-      if (version > MIGRATIONS.length) {
-        throw new Error(
-          `the database has schema version ${version} and this encapi knows ${MIGRATIONS.length}; upgrade encapi`,
-        );
-      }
-      if (version > 0 && !applied.rows[0]?.intact) {
-        const advice =
-          'restore a backup or, to start afresh without the history, drop the schemas encapi_internal and audit';
-        throw new Error(`its table nodes is gone; ${advice}`);
-      }
-      for (const [index, migration] of [...MIGRATIONS.entries()].slice(version)) {
-        await sql.raw(migration).execute(tx);
-        await sql`insert into encapi_internal.migrations (version) values (${index + 1})`.execute(tx);
-      }
-      await sql.raw(GRANT_AUDITOR).execute(tx);
-    });
+    await withMigrationLock(db, raiseVersion);
+    return await addTheRest(db);
   } finally {
     await db.destroy();
   }

@@ -3,6 +3,7 @@ import type { Node, Role, Status } from '../../core/model.ts';
 import type { Step } from '../../core/reconcile.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
 import type { Db, Tables } from './tables.ts';
+import { inPages } from './transactions.ts';
 
 export interface Records {
   statuses: Status;
@@ -34,6 +35,7 @@ export const DECLARED_ENVIRONMENT = sql<string>`
   case when override_environment = environment then coalesce(previous_environment, environment) else environment end`;
 
 const BATCH_ROWS = 5000;
+const PAGE_ROWS = 200;
 
 function columnList(table: Table, prefix = ''): ReturnType<typeof sql.join> {
   return sql.join(COLUMNS[table].map((column) => sql.ref(prefix + column)));
@@ -125,15 +127,56 @@ export function nodesMatching(db: Db, filter: NodeFilter): SelectQueryBuilder<Ta
   return query;
 }
 
-export function listNodes(db: Db, filter: NodeFilter): Promise<Node[]> {
+function nodeList(db: Db, filter: NodeFilter): SelectQueryBuilder<Tables, 'nodes', Node> {
   let query = nodesMatching(db, filter).select(COLUMNS.nodes).orderBy('certname');
   if (filter.after !== undefined) query = query.where('certname', '>', filter.after);
   if (filter.limit !== undefined) query = query.limit(filter.limit);
-  return query.execute();
+  return query;
 }
 
-export async function countNodes(db: Db): Promise<number> {
-  return (await db.selectFrom('nodes').select(sql<number>`count(*)`.as('count')).executeTakeFirstOrThrow()).count;
+export function listNodes(db: Db, filter: NodeFilter): Promise<Node[]> {
+  return nodeList(db, filter).execute();
+}
+
+/** The same nodes, without holding them all. It needs a transaction. */
+export async function* eachNode(tx: Db, filter: NodeFilter): AsyncGenerator<Node> {
+  for await (const page of inPages(tx, sql<Node>`${nodeList(tx, filter)}`, PAGE_ROWS)) yield* page;
+}
+
+/** Each combination of stack, role and declared environment that the matching nodes have. */
+export function nodeUsage(db: Db, filter: NodeFilter): Promise<Pick<Node, 'stack' | 'role' | 'environment'>[]> {
+  return nodesMatching(db, filter)
+    .select(['stack', 'role', DECLARED_ENVIRONMENT.as('environment')])
+    .distinct()
+    .execute();
+}
+
+/** A node outside the stack, other than `except`, that has one of these roles or environments. */
+export function findUserOutside(
+  db: Db,
+  stack: string,
+  except: string[],
+  roles: string[],
+  environments: string[],
+): Promise<Node | undefined> {
+  return db
+    .selectFrom('nodes')
+    .select(COLUMNS.nodes)
+    .where('stack', 'is distinct from', stack)
+    .where(sql<boolean>`certname <> all(${except})`)
+    .where(sql<boolean>`(role = any(${roles}) or array[environment, previous_environment] && ${environments})`)
+    .limit(1)
+    .executeTakeFirst();
+}
+
+/** Nodes without a stack are counted under null. */
+export async function countNodesByStack(db: Db): Promise<Map<string | null, number>> {
+  const rows = await db
+    .selectFrom('nodes')
+    .select(['stack', sql<number>`count(*)`.as('count')])
+    .groupBy('stack')
+    .execute();
+  return new Map(rows.map(({ stack, count }) => [stack, count]));
 }
 
 export function nodesWith(
@@ -150,8 +193,21 @@ export function nodesWith(
 }
 
 /** By the database's clock, so that all replicas agree. */
+function pastTheirOverride(db: Db): SelectQueryBuilder<Tables, 'nodes', Node> {
+  return db.selectFrom('nodes').select(COLUMNS.nodes).where('override_until', '<=', sql<string>`now()`);
+}
+
 export function nodesPastTheirOverride(db: Db): Promise<Node[]> {
-  return db.selectFrom('nodes').select(COLUMNS.nodes).where('override_until', '<=', sql<string>`now()`).execute();
+  return pastTheirOverride(db).execute();
+}
+
+/** Those of the nodes that are still past their override, and whose rows no other transaction holds. */
+export function lockExpiredOverrides(tx: Db, certnames: string[]): Promise<Node[]> {
+  return pastTheirOverride(tx)
+    .where(sql<boolean>`certname = any(${certnames})`)
+    .forNoKeyUpdate()
+    .skipLocked()
+    .execute();
 }
 
 export async function timeFromNow(db: Db, milliseconds: number): Promise<string> {

@@ -1,4 +1,6 @@
-import { sql } from 'kysely';
+import { type RawBuilder, sql } from 'kysely';
+import { EncapiError } from '../../core/faults.ts';
+import { isLockTimeout, LockHeldError } from './failures.ts';
 import type { Db } from './tables.ts';
 
 /** Who writes, and why. The history triggers read it from the transaction's settings. */
@@ -10,20 +12,35 @@ export interface Author {
   gitCommit?: string;
 }
 
-const LOCK_WAIT_MS = 30_000;
+export interface Write {
+  author: Author;
+  /** Whether the client has gone. */
+  isAbandoned: () => boolean;
+}
+
+export const LOCK_WAIT_MS = 30_000;
+/** For a row, while holding the lock that all other writes need. */
+const ROW_WAIT = '250ms';
 /** For pools that write: a connection that is only waiting for the lock must not be taken for dead. */
 export const WRITER_SILENCE_MS = LOCK_WAIT_MS + 5000;
 
 /**
  * A write, alone among the writes of all replicas. One lock for all of them is why applies can neither
  * interleave nor deadlock. The idle limit takes the lock away from a replica that has gone silent.
+ * It rejects with a `LockHeldError` rather than keep that lock while it waits for a row.
  */
-export function writeTransaction<Result>(db: Db, author: Author, work: (tx: Db) => Promise<Result>): Promise<Result> {
-  return db
-    .transaction()
-    .setIsolationLevel('read committed')
-    .execute(async (tx) => {
-      await sql`select
+export async function writeTransaction<Result>(
+  db: Db,
+  { author, isAbandoned }: Write,
+  work: (tx: Db) => Promise<Result>,
+): Promise<Result> {
+  const dropIfAbandoned = (): void => {
+    if (isAbandoned())
+      throw new EncapiError('unavailable', 'the write was dropped', [], { cause: 'its client has gone' });
+  };
+  let hasLock = false;
+  const locked = async (tx: Db): Promise<Result> => {
+    await sql`select
       set_config('lock_timeout', ${String(LOCK_WAIT_MS)}, true),
       set_config('idle_in_transaction_session_timeout', '20s', true),
       set_config('encapi.actor', ${author.actor}, true),
@@ -31,9 +48,20 @@ export function writeTransaction<Result>(db: Db, author: Author, work: (tx: Db) 
       set_config('encapi.stack', ${author.stack ?? ''}, true),
       set_config('encapi.message', ${author.message ?? ''}, true),
       set_config('encapi.git_commit', ${author.gitCommit ?? ''}, true)`.execute(tx);
-      await sql`select pg_advisory_xact_lock(1701733217, 1)`.execute(tx);
-      return work(tx);
-    });
+    await sql`select pg_advisory_xact_lock(1701733217, 1); set local lock_timeout = ${sql.lit(ROW_WAIT)}`.execute(tx);
+    hasLock = true;
+    dropIfAbandoned();
+    const result = await work(tx);
+    // A client that leaves after this check can only write again after this commit, since the lock is held.
+    dropIfAbandoned();
+    return result;
+  };
+  dropIfAbandoned();
+  try {
+    return await db.transaction().setIsolationLevel('read committed').execute(locked);
+  } catch (error) {
+    throw hasLock && isLockTimeout(error) ? new LockHeldError(error) : error;
+  }
 }
 
 /** Reads that all see the same moment. */
@@ -47,6 +75,16 @@ export function snapshot<Result>(db: Db, work: (tx: Db) => Promise<Result>): Pro
       await sql`set local lock_timeout = '3s'; lock table nodes, roles, statuses in access share mode`.execute(tx);
       return work(tx);
     });
+}
+
+/** The rows of a query, a page at a time. One transaction can do this once. */
+export async function* inPages<Row>(tx: Db, query: RawBuilder<Row>, pageRows: number): AsyncGenerator<Row[]> {
+  await sql`declare pages no scroll cursor for ${query}`.execute(tx);
+  for (let more = true; more; ) {
+    const { rows } = await sql<Row>`fetch ${sql.lit(pageRows)} from pages`.execute(tx);
+    more = rows.length === pageRows;
+    yield rows;
+  }
 }
 
 /** The changeset of this transaction, if it has changed anything so far. */

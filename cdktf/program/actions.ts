@@ -56,7 +56,7 @@ export const DEEDS: Record<string, (stack: string, env: Strings) => Promise<stri
       list_limit: 0,
     };
     const plan = await client.apply(stack, { ...desired, ...options });
-    const wrong = mismatches(desired, await client.served(stack));
+    const wrong = mismatches(desired, await client.served(stack, { merged: false }));
     if (wrong.length === 0) return `${planSummary(plan, 'done')} Verified ${counted(desired.nodes.length, 'node')}.`;
     const heading = `the commit is stored, but the server does not serve ${counted(wrong.length, 'node')} as declared:`;
     throw new Error([heading, ...wrong.slice(0, LISTED_MISMATCHES)].join('\n  '));

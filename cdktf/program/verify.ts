@@ -1,14 +1,18 @@
-import { declaredClassifications } from '../../core/declared.ts';
-import { sameJson } from '../../core/json.ts';
+import { declaredClassifier } from '../../core/declared.ts';
+import { own, sameJson } from '../../core/json.ts';
 import type { DesiredSet, Served } from '../../core/schemas/stacks.ts';
 
 /** Where what the server serves departs from what was declared, worked out here and not by the server. */
 export function mismatches(desired: DesiredSet, served: Served): string[] {
-  const declared = declaredClassifications(desired, Object.entries(served.role_defaults));
-  const actuals = new Map(served.nodes.map((node) => [node.certname, node]));
-  const wrong = [...declared].flatMap(([certname, expected]) => {
-    const actual = actuals.get(certname);
-    if (!actual) return `${certname} is not served`;
+  const expectedOf = declaredClassifier(desired, Object.entries(served.role_defaults));
+  const declared = new Set(desired.nodes.map(({ certname }) => certname));
+  const unmerged = new Map(served.nodes.map((node) => [node.certname, node]));
+  const wrong = desired.nodes.flatMap((node) => {
+    const { certname } = node;
+    const held = unmerged.get(certname);
+    if (!held) return `${certname} is not served`;
+    const defaults = own(served.role_defaults, held.classes[0]?.[0] ?? '');
+    const [expected, actual] = [expectedOf(node), { ...held, parameters: { ...defaults, ...held.parameters } }];
     const fields = (['classes', 'environment', 'parameters'] as const).filter(
       (field) => !sameJson(expected[field], actual[field]),
     );

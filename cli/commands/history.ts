@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
 import { allowsMassChange } from '../../client/transport.ts';
 import { counted, printable } from '../../core/faults.ts';
-import { changeLines } from '../../core/plan-text.ts';
+import { changeLines, MASS_CHANGE_ADVICE } from '../../core/plan-text.ts';
 import type { ChangesetView, HistoryEntry, HistoryFilter, Revert } from '../../core/schemas/history.ts';
 import { clientFor, define, type JsonFlag, reading, type WriteFlags, wholeNumber, writing } from '../options.ts';
-import { diffText, paint, print, show, table, toSeconds } from '../output.ts';
+import { diffText, paint, print, show, table, toSeconds, warn } from '../output.ts';
 
 function changesetTable(changesets: ChangesetView[]): string {
   const rows = changesets.map((row) => [
@@ -88,6 +88,8 @@ export function addHistoryCommands(program: Command): void {
       const preview = await client.revert(id, { dry_run: true });
       if (!flags.json) print(diffText(preview.changes.flatMap(changeLines)));
       const allow_mass_change = flags.allowMassChange || allowsMassChange(process.env);
+      if (flags.dryRun && preview.brake && !allow_mass_change)
+        warn(`the revert will be refused: ${preview.brake}. ${MASS_CHANGE_ADVICE}`);
       show(flags, flags.dryRun ? preview : await client.revert(id, { allow_mass_change }), outcome);
     });
 }

@@ -36,7 +36,7 @@ export function addLookupCommands(program: Command): void {
     .action(async (certname: string, flags: JsonFlag & { classParams?: boolean }) => {
       const { document, fallback, ageSeconds } = await clientFor().classify(certname, flags);
       if (fallback) warn("the node is not seeded; this is Cobbler's answer");
-      if (ageSeconds !== undefined) warn(`the server has been without its database for ${ageSeconds} s`);
+      if (ageSeconds !== undefined) warn(`the server's database has not confirmed this answer for ${ageSeconds} s`);
       print(flags.json ? JSON.stringify((await import('js-yaml')).load(document), null, 2) : document);
     });
 

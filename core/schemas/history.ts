@@ -1,6 +1,6 @@
 import { Type } from 'typebox';
 import { AnyJson, Nullable, OneOf, Text, Timestamp } from './parts.ts';
-import { Change } from './stacks.ts';
+import { Change, Plan } from './stacks.ts';
 
 const authorship = {
   changeset: Type.Integer(),
@@ -41,6 +41,7 @@ export const ChangesetParams = Type.Object({ id: Id });
 export const Revert = Type.Object({
   reverts: Type.Integer(),
   changes: Type.Array(Change),
+  brake: Plan.properties.brake,
   changeset: Type.Optional(Type.Integer({ description: 'The new changeset. Absent from a preview' })),
 });
 export type Revert = Type.Static<typeof Revert>;

@@ -56,7 +56,7 @@ export const Plan = Type.Object({
     definitions: Type.Integer({ description: 'Roles and environments created or changed' }),
   }),
   changes: Type.Array(Change),
-  unlisted: Type.Integer({ description: 'Changes beyond `list_limit`' }),
+  unlisted: Type.Integer({ description: 'Changes beyond `list_limit`, or beyond 128 MiB of listed ones' }),
   notes: Type.Array(Text('Such as an override that stays in place')),
   warnings: Type.Array(FaultSchema),
   brake: Type.Optional(Text('Why this needs `allow_mass_change`')),
@@ -71,6 +71,12 @@ export const StackView = Type.Object({
   basis: Text('A digest of what the stack owns. Overrides do not change it'),
 });
 export type StackView = Type.Static<typeof StackView>;
+
+export const ServedQuery = Type.Object({
+  merged: Type.Optional(
+    Type.Boolean({ description: 'With `false`, the nodes do not repeat the defaults of their roles' }),
+  ),
+});
 
 export const Served = Type.Object({
   role_defaults: MapOf(Parameters('Default parameters')),

@@ -36,9 +36,14 @@ export class YamlError extends Error {
   }
 }
 
+interface Size {
+  values: number;
+  characters: number;
+}
+
 const MAX_DEPTH = LIMITS.nesting + 16;
-/** Values that aliases may add to a document, so that a few lines cannot unfold into gigabytes. */
-const MAX_ALIASED_VALUES = 5_000_000;
+/** What aliases may add to a document, so that a few lines cannot unfold into gigabytes. */
+const MAX_ALIASED: Size = { values: 5_000_000, characters: LIMITS.stackBodyBytes };
 const TEXT_TAGS = new Set(['!', '!!str', '!!python/unicode', '!!python/str']);
 
 function setEntry(map: JsonObject, key: string, value: Json): void {
@@ -50,12 +55,12 @@ class Composer {
   private readonly source: string;
   private readonly events: Event[];
   private readonly options: ReadOptions;
-  private readonly anchors = new Map<string, { value: Json; size: number }>();
+  private readonly anchors = new Map<string, { value: Json; size: Size }>();
   private readonly path: Path = [];
   private next = 0;
   private offset = 0;
-  private size = 0;
-  private aliased = 0;
+  private readonly size: Size = { values: 0, characters: 0 };
+  private readonly aliased: Size = { values: 0, characters: 0 };
 
   constructor(source: string, options: ReadOptions) {
     this.source = source;
@@ -81,7 +86,8 @@ class Composer {
     const event = this.events[this.next++];
     if (!event || event.type === EVENT_ID.DOCUMENT || event.type === EVENT_ID.POP) return null;
     if (event.type === EVENT_ID.ALIAS) return this.alias(event.anchorStart, event.anchorEnd);
-    const sizeBefore = this.size++;
+    const { values, characters } = this.size;
+    this.size.values++;
     const tag = event.tagStart < 0 ? undefined : this.source.slice(event.tagStart, event.tagEnd);
     if (tag && !(event.type === EVENT_ID.SCALAR && TEXT_TAGS.has(tag))) {
       throw new YamlError(
@@ -93,7 +99,8 @@ class Composer {
     if (event.type === EVENT_ID.SCALAR) value = this.scalar(event);
     else value = event.type === EVENT_ID.MAPPING ? this.map() : this.list();
     if (event.anchorStart >= 0) {
-      this.anchors.set(this.source.slice(event.anchorStart, event.anchorEnd), { value, size: this.size - sizeBefore });
+      const size = { values: this.size.values - values, characters: this.size.characters - characters };
+      this.anchors.set(this.source.slice(event.anchorStart, event.anchorEnd), { value, size });
     }
     return value;
   }
@@ -103,17 +110,22 @@ class Composer {
     const anchor = this.anchors.get(name);
     if (!anchor)
       throw new YamlError(`no anchor ${quote(name)} is complete here; put text that starts with * in quotes`, start);
-    this.size += anchor.size;
-    this.aliased += anchor.size;
-    if (this.aliased > MAX_ALIASED_VALUES) {
-      throw new YamlError(`aliases unfold into more than ${MAX_ALIASED_VALUES} values`, start);
+    for (const unit of ['values', 'characters'] as const) {
+      this.size[unit] += anchor.size[unit];
+      this.aliased[unit] += anchor.size[unit];
+      if (this.aliased[unit] > MAX_ALIASED[unit]) {
+        const advice = 'make what many nodes share a default of their role';
+        throw new YamlError(`aliases unfold into more than ${MAX_ALIASED[unit]} ${unit}; ${advice}`, start);
+      }
     }
     return anchor.value;
   }
 
   private text(event: ScalarEvent): string {
     this.offset = Math.max(this.offset, event.valueStart);
-    return getScalarValue(this.source, event);
+    const text = getScalarValue(this.source, event);
+    this.size.characters += text.length;
+    return text;
   }
 
   private scalar(event: ScalarEvent): Json {

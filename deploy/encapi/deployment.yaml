@@ -33,12 +33,15 @@ spec:
             - name: ENCAPI_WRITE_TOKEN
               valueFrom:
                 secretKeyRef: { name: encapi, key: write-token, optional: true }
+            - { name: ENCAPI_SNAPSHOT_DIR, value: /var/lib/encapi/snapshot }
+          volumeMounts:
+            - { name: state, mountPath: /var/lib/encapi }
           # It listens once it has migrated and loaded the estate.
           startupProbe:
             httpGet: { path: /healthz, port: http }
             periodSeconds: 2
             failureThreshold: 150
-          # Never the database: a restart during an outage would throw away what the replica serves from.
+          # Never the database: a restart would not bring it back, and would interrupt lookups.
           livenessProbe:
             httpGet: { path: /healthz, port: http }
             timeoutSeconds: 5
@@ -60,3 +63,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+      volumes:
+        # It outlives a restart of the container, but not the pod.
+        - name: state
+          emptyDir: {}

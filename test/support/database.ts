@@ -31,6 +31,22 @@ export async function createDatabase(template = 'migrated') {
   return admin.replace('/postgres?', `/${name}?`);
 }
 
+function nameOf(url) {
+  return new URL(url).pathname.slice(1);
+}
+
+/** Drops the database and, after `meanwhile`, makes an empty one of the same name. */
+export async function recreate(url, meanwhile = () => {}) {
+  await query(inject('postgresUrl'), `drop database ${nameOf(url)} with (force)`);
+  await meanwhile();
+  await query(inject('postgresUrl'), `create database ${nameOf(url)} template template0`);
+}
+
+/** Changes a setting for the sessions to come. */
+export function alterDatabase(url, change) {
+  return query(inject('postgresUrl'), `alter database ${nameOf(url)} ${change}`);
+}
+
 export function psql(url, text) {
   return run(postgresProgram('psql'), ['-X', '-q', '-v', 'ON_ERROR_STOP=1', '-At', url], { input: text });
 }

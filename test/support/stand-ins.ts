@@ -50,3 +50,16 @@ export function puppetDbHandler(known, onRequest = () => {}) {
     response.end(JSON.stringify(rows.slice(offset, offset + Number(searchParams.get('limit')))));
   };
 }
+
+/** What answers 404 without being encapi: an ingress, Go's router on a wrong path, and gateways with JSON errors. */
+export const FOREIGN_404_BODIES = [
+  '',
+  '<html><h1>404 Not Found</h1></html>\n',
+  '404 page not found\n',
+  '{"error":"Not Found"}',
+  '{"error":"not found","status":404}',
+];
+
+export function serveNotFound(body) {
+  return serveHttp((_, response) => response.writeHead(404).end(body));
+}

@@ -8,7 +8,7 @@ import type { Services } from '../../services.ts';
 import { findRecord, listRecords, type Records } from '../../store/records.ts';
 import type { Db } from '../../store/tables.ts';
 import { sendWarnings } from '../bodies.ts';
-import { authorOf } from '../callers.ts';
+import { writeOf } from '../callers.ts';
 import type { App } from '../route-config.ts';
 
 interface Collection<Table extends 'roles' | 'statuses'> {
@@ -47,7 +47,7 @@ function collectionRoutes<Table extends 'roles' | 'statuses'>(
     url,
     { config: { access: 'full', goBody: {} }, schema: { ...ofOne, summary: `Create or replace a ${noun}`, body } },
     async (request, reply) => {
-      const { record, warnings } = await writer.transaction(authorOf(request), (tx) =>
+      const { record, warnings } = await writer.transaction(writeOf(reply), (tx) =>
         put(tx, request.params.name, request.body),
       );
       sendWarnings(reply, warnings);
@@ -62,7 +62,7 @@ function collectionRoutes<Table extends 'roles' | 'statuses'>(
       schema: { ...ofOne, summary: `Delete a ${noun} that no node uses`, response: { 204: NoContent } },
     },
     async (request, reply) => {
-      await writer.transaction(authorOf(request), (tx) => deleteRecord(tx, table, request.params.name));
+      await writer.transaction(writeOf(reply), (tx) => deleteRecord(tx, table, request.params.name));
       return reply.code(204).send(null);
     },
   );

@@ -11,17 +11,15 @@ import {
 import { Strict, Unset } from '../../../core/schemas/parts.ts';
 import { CertnameParams } from '../../../core/schemas/records.ts';
 import { seesHistory } from '../../access/permissions.ts';
-import { explainNode, readHistory } from '../../history.ts';
-import { revertChangeset } from '../../revert.ts';
 import type { Services } from '../../services.ts';
 import { listChangesets } from '../../store/history.ts';
-import { authorOf, presentedToken } from '../callers.ts';
+import { callerKey, presentedToken, writeOf } from '../callers.ts';
+import { sendSpool } from '../large-bodies.ts';
 import type { App } from '../route-config.ts';
 
 const tags = ['history'];
 
-export function historyRoutes(app: App, services: Services): void {
-  const { db, writer, authenticator } = services;
+export function historyRoutes(app: App, { db, writer, authenticator, classifier, jobs }: Services): void {
   app.get(
     '/api/v1/history',
     {
@@ -33,7 +31,7 @@ export function historyRoutes(app: App, services: Services): void {
         response: { 200: Type.Array(HistoryEntry) },
       },
     },
-    ({ query }) => readHistory(db, query),
+    async (request, reply) => sendSpool(reply, await jobs.read(callerKey(request), 'history', request.query)),
   );
 
   app.get(
@@ -63,12 +61,16 @@ export function historyRoutes(app: App, services: Services): void {
         response: { 200: Revert },
       },
     },
-    (request) => {
-      const { params, body } = request;
-      const author = authorOf(request);
-      const message = [`Revert changeset ${params.id}`, author.message].filter(Boolean).join(': ');
-      const options = { preview: body.dry_run === true, allowMassChange: body.allow_mass_change === true };
-      return writer.transaction({ ...author, message }, (tx) => revertChangeset(tx, params.id, options));
+    async (request, reply) => {
+      const {
+        params: { id },
+        body,
+      } = request;
+      const { author, abandoned } = writeOf(reply, (given) =>
+        [`Revert changeset ${id}`, given].filter(Boolean).join(': '),
+      );
+      const input = { id, author, preview: body.dry_run === true, allowMassChange: body.allow_mass_change === true };
+      return sendSpool(reply, await writer.write(() => jobs.write(callerKey(request), 'revert', input, abandoned)));
     },
   );
 
@@ -84,9 +86,10 @@ export function historyRoutes(app: App, services: Services): void {
         response: { 200: Explanation },
       },
     },
-    async (request) => {
+    async (request, reply) => {
       const caller = request.caller ?? (await authenticator.recognize(presentedToken(request), request.ip));
-      return explainNode(services, request.params.certname, seesHistory(caller));
+      const input = { ...(await classifier.identify(request.params.certname)), withAuthors: seesHistory(caller) };
+      return sendSpool(reply, await jobs.read(callerKey(request), 'explain', input));
     },
   );
 }

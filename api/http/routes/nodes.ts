@@ -1,22 +1,30 @@
+import type { FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
 import { EncapiError, notFound } from '../../../core/faults.ts';
-import { TESTING } from '../../../core/model.ts';
+import { type Node, TESTING } from '../../../core/model.ts';
 import { afterEndingOverride, afterLeavingTesting } from '../../../core/placement.ts';
 import { FaultSchema, NoContent } from '../../../core/schemas/parts.ts';
 import { CertnameParams, MoveBody, NodeBody, NodeFilter, NodeView } from '../../../core/schemas/records.ts';
 import { nodeView } from '../../../core/views.ts';
-import { nonconformingRows } from '../../estate-reports.ts';
-import { deleteRecord, moveNode, placeNode, putNode } from '../../records.ts';
+import { moveNode, placeNode } from '../../overrides.ts';
+import { deleteNode, putNode } from '../../records.ts';
 import type { Services } from '../../services.ts';
-import { findRecord, listNodes } from '../../store/records.ts';
+import { findRecord } from '../../store/records.ts';
 import { sendWarnings } from '../bodies.ts';
-import { authorOf } from '../callers.ts';
+import { callerKey, writeOf } from '../callers.ts';
+import { sendSpool } from '../large-bodies.ts';
 import type { App } from '../route-config.ts';
 
 const tags = ['nodes'];
 const ofOneNode = { tags, params: CertnameParams, response: { 200: NodeView } };
 
-export function nodeRoutes(app: App, { db, writer }: Services): void {
+export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: Services): void {
+  /** A `testing` token may not read, so where reads need a token it sees only the node's role and place. */
+  const movedView = ({ caller }: FastifyRequest, node: Node): NodeView =>
+    nodeView(
+      caller?.scope === 'full' || !settings.requireReadToken ? node : { ...node, params: {}, classes: {}, stack: null },
+    );
+
   app.get(
     '/api/v1/nodes',
     {
@@ -29,14 +37,14 @@ export function nodeRoutes(app: App, { db, writer }: Services): void {
         response: { 200: Type.Array(NodeView) },
       },
     },
-    async ({ query }, reply) => {
-      const nodes = await listNodes(db, query);
-      const after = nodes.length === query.limit && nodes.at(-1)?.certname;
+    async (request, reply) => {
+      const { query } = request;
+      const { next: after, ...nodes } = await jobs.read(callerKey(request), 'listNodes', query);
       if (after) {
         const next = new URLSearchParams({ ...query, limit: String(query.limit), after });
         reply.header('link', `<?${next}>; rel="next"`);
       }
-      return nodes.map(nodeView);
+      return sendSpool(reply, nodes);
     },
   );
 
@@ -62,7 +70,7 @@ export function nodeRoutes(app: App, { db, writer }: Services): void {
       },
     },
     async (request, reply) => {
-      const { record, warnings } = await writer.transaction(authorOf(request), (tx) =>
+      const { record, warnings } = await writer.transaction(writeOf(reply), (tx) =>
         putNode(tx, request.params.certname, request.body),
       );
       sendWarnings(reply, warnings);
@@ -74,7 +82,10 @@ export function nodeRoutes(app: App, { db, writer }: Services): void {
     '/api/v1/nodes/:certname',
     { config: { access: 'full' }, schema: { ...ofOneNode, summary: 'Delete a node', response: { 204: NoContent } } },
     async (request, reply) => {
-      await writer.transaction(authorOf(request), (tx) => deleteRecord(tx, 'nodes', request.params.certname));
+      const { certname } = request.params;
+      await writer.transaction(writeOf(reply), (tx) =>
+        deleteNode(tx, certname, follower.estate.retainedNodes.get(certname)?.node.toRecord()),
+      );
       return reply.code(204).send(null);
     },
   );
@@ -90,14 +101,13 @@ export function nodeRoutes(app: App, { db, writer }: Services): void {
         body: MoveBody,
       },
     },
-    async (request) => {
+    async (request, reply) => {
       const { caller, params, body } = request;
       if (caller?.scope !== 'full' && body.environment !== TESTING) {
         throw new EncapiError('forbidden', 'token may only set environment to testing');
       }
-      const author = authorOf(request);
-      const message = author.message ?? body.reason?.replaceAll('\0', '');
-      return nodeView(await writer.transaction({ ...author, message }, (tx) => moveNode(tx, params.certname, body)));
+      const write = writeOf(reply, (given) => given ?? body.reason?.replaceAll('\0', ''));
+      return movedView(request, await writer.transaction(write, (tx) => moveNode(tx, caller, params.certname, body)));
     },
   );
 
@@ -108,8 +118,13 @@ export function nodeRoutes(app: App, { db, writer }: Services): void {
     app.delete(
       `/api/v1/nodes/:certname/environment/${ending}`,
       { config: { access }, schema: { ...ofOneNode, summary } },
-      async (request) =>
-        nodeView(await writer.transaction(authorOf(request), (tx) => placeNode(tx, request.params.certname, place))),
+      async (request, reply) =>
+        movedView(
+          request,
+          await writer.transaction(writeOf(reply), (tx) =>
+            placeNode(tx, request.caller, request.params.certname, place),
+          ),
+        ),
     );
   }
 
@@ -123,6 +138,6 @@ export function nodeRoutes(app: App, { db, writer }: Services): void {
         response: { 200: Type.Array(FaultSchema) },
       },
     },
-    () => nonconformingRows(db),
+    async (request, reply) => sendSpool(reply, await jobs.read(callerKey(request), 'nonconforming', {})),
   );
 }

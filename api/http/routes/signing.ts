@@ -6,7 +6,7 @@ import { CertnameParams } from '../../../core/schemas/records.ts';
 import { Strikes } from '../../access/strikes.ts';
 import type { Services } from '../../services.ts';
 import { decideSigning, enroll, objectionTo } from '../../signing/enrollments.ts';
-import { authorOf } from '../callers.ts';
+import { writeOf } from '../callers.ts';
 import type { App } from '../route-config.ts';
 
 const ofOneNode = { tags: ['signing'], params: CertnameParams };
@@ -25,8 +25,8 @@ export function signingRoutes(app: App, { db, writer }: Services): void {
         response: { 200: Enrollment },
       },
     },
-    (request) =>
-      writer.transaction(authorOf(request), (tx) => enroll(tx, request.params.certname, request.body.ttl ?? '30m')),
+    (request, reply) =>
+      writer.transaction(writeOf(reply), (tx) => enroll(tx, request.params.certname, request.body.ttl ?? '30m')),
   );
 
   const refusals = new Strikes(RECORDED_REFUSALS_A_MINUTE);
@@ -53,13 +53,21 @@ export function signingRoutes(app: App, { db, writer }: Services): void {
       const { readSigningRequest } = await import('../../signing/csr.ts');
       const csr = await readSigningRequest(String(request.body));
       // A flood of bad requests must neither fill the history nor hold up a good one from the same CA.
-      if (refusals.exhausted(request.ip) && (await objectionTo(db, certname, csr))) {
+      let counted = false;
+      const countRefusal = (): void => {
+        counted ||= refusals.take(request.ip);
+        if (counted) return;
         throw new EncapiError('rate_limited', 'too many refused requests; this one is refused too, and not recorded');
-      }
-      const objection = await writer.transaction(authorOf(request), (tx) => decideSigning(tx, certname, csr));
-      if (!objection) return reply.type('text/plain').send(`sign ${certname}\n`);
-      refusals.add(request.ip);
-      throw new EncapiError('forbidden', objection);
+      };
+      if (await objectionTo(db, certname, csr)) countRefusal();
+      const objection = await writer.transaction(writeOf(reply), async (tx) => {
+        const reason = await decideSigning(tx, certname, csr);
+        // Another request may have used the secret since the check above.
+        if (reason) countRefusal();
+        return reason;
+      });
+      if (objection) throw new EncapiError('forbidden', objection);
+      return reply.type('text/plain').send(`sign ${certname}\n`);
     },
   );
 }

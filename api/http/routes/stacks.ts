@@ -1,15 +1,16 @@
+import { Readable } from 'node:stream';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
 import { EncapiError } from '../../../core/faults.ts';
 import { LIMITS } from '../../../core/limits.ts';
 import { Strict } from '../../../core/schemas/parts.ts';
-import { Exported, Plan, Served, StackRequest, StackView } from '../../../core/schemas/stacks.ts';
-import { STACK_SCOPE } from '../../access/permissions.ts';
-import { exportEstate } from '../../estate-reports.ts';
+import { Exported, Plan, Served, ServedQuery, StackRequest, StackView } from '../../../core/schemas/stacks.ts';
+import type { Spool } from '../../jobs/spool.ts';
+import { inChunks } from '../../json-stream.ts';
 import type { Services } from '../../services.ts';
 import { describeStack } from '../../store/stacks.ts';
-import { snapshot } from '../../store/transactions.ts';
-import { authorOf } from '../callers.ts';
+import { callerKey, writeOf } from '../callers.ts';
+import { meterDesiredSets, sendJsonStream, sendSpool } from '../large-bodies.ts';
 import type { App } from '../route-config.ts';
 
 const tags = ['stacks'];
@@ -17,21 +18,26 @@ const params = Type.Object({ stack: Type.String() });
 // No query is taken: a `?dry_run` that was passed over would apply for real.
 const withDesiredSet = { tags, params, querystring: Strict({}), body: StackRequest, response: { 200: Plan } };
 
-export function stackRoutes(app: App, { db, applier, classifier, metrics, writer }: Services): void {
+export function stackRoutes(app: App, { db, jobs, classifier, metrics, writer }: Services): void {
+  const run = (mode: 'plan' | 'apply', request: FastifyRequest, reply: FastifyReply): Promise<Spool> => {
+    const order = {
+      stack: (request.params as Type.Static<typeof params>).stack,
+      // A read token only plans, and plans as a full one would.
+      confined: !['full', 'read'].includes(request.caller?.scope ?? ''),
+    };
+    const input = { order, body: request.body as Buffer | undefined };
+    if (mode === 'plan') return jobs.plan(callerKey(request), input);
+    const { author, abandoned } = writeOf(reply);
+    return writer.write(() => jobs.write(callerKey(request), 'apply', { ...input, author }, abandoned));
+  };
   const reconcile =
     (mode: 'plan' | 'apply') =>
     async (request: FastifyRequest, reply: FastifyReply): Promise<void> => {
-      const order = {
-        stack: (request.params as Type.Static<typeof params>).stack,
-        author: mode === 'apply' ? authorOf(request) : undefined,
-        confined: request.caller?.scope.startsWith(STACK_SCOPE) ?? false,
-      };
-      const run = (): Promise<string> => applier.run({ order, body: request.body as Buffer | undefined });
       const stopTimer = metrics.applySeconds.startTimer({ mode });
       try {
-        const plan = await (mode === 'apply' ? writer.visibly(run) : run());
+        const plan = await run(mode, request, reply);
         stopTimer({ result: 'ok' });
-        await reply.type('application/json').send(plan);
+        await sendSpool(reply, plan);
       } catch (error) {
         stopTimer({ result: error instanceof EncapiError ? error.code : 'internal' });
         throw error;
@@ -43,6 +49,7 @@ export function stackRoutes(app: App, { db, applier, classifier, metrics, writer
     {
       config: { access: 'apply', rawBody: true },
       bodyLimit: LIMITS.stackBodyBytes,
+      preParsing: meterDesiredSets(),
       schema: { ...withDesiredSet, summary: 'Make a stack hold exactly these nodes, in one transaction' },
     },
     reconcile('apply'),
@@ -53,6 +60,7 @@ export function stackRoutes(app: App, { db, applier, classifier, metrics, writer
     {
       config: { access: 'plan', rawBody: true },
       bodyLimit: LIMITS.stackBodyBytes,
+      preParsing: meterDesiredSets(),
       schema: { ...withDesiredSet, summary: 'Dry run: say what that PUT would change' },
     },
     reconcile('plan'),
@@ -71,9 +79,16 @@ export function stackRoutes(app: App, { db, applier, classifier, metrics, writer
     '/api/v1/stacks/:stack/served',
     {
       config: { access: 'plan' },
-      schema: { tags, summary: 'Get what this replica serves for a stack', params, response: { 200: Served } },
+      schema: {
+        tags,
+        summary: 'Get what this replica serves for a stack',
+        params,
+        querystring: ServedQuery,
+        response: { 200: Served },
+      },
     },
-    (request) => classifier.served(request.params.stack),
+    async ({ params: { stack }, query: { merged = true } }, reply) =>
+      sendJsonStream(reply, Readable.from(inChunks(await classifier.served(stack, merged)), { objectMode: false })),
   );
 
   app.get(
@@ -87,6 +102,6 @@ export function stackRoutes(app: App, { db, applier, classifier, metrics, writer
         response: { 200: Exported },
       },
     },
-    ({ query }) => snapshot(db, (tx) => exportEstate(tx, query.stack)),
+    async (request, reply) => sendSpool(reply, await jobs.read(callerKey(request), 'export', request.query)),
   );
 }

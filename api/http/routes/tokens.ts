@@ -3,7 +3,7 @@ import { NewToken, TokenBody, TokenView } from '../../../core/schemas/access.ts'
 import { NameParams } from '../../../core/schemas/records.ts';
 import { createToken, listTokens, revokeToken } from '../../access/tokens.ts';
 import type { Services } from '../../services.ts';
-import { authorOf } from '../callers.ts';
+import { writeOf } from '../callers.ts';
 import type { App } from '../route-config.ts';
 
 const tags = ['tokens'];
@@ -13,7 +13,7 @@ export function tokenRoutes(app: App, { db, writer }: Services): void {
   app.post(
     '/api/v1/tokens',
     { config, schema: { tags, summary: 'Create a named token', body: TokenBody, response: { 200: NewToken } } },
-    (request) => writer.transaction(authorOf(request), (tx) => createToken(tx, request.body)),
+    (request, reply) => writer.transaction(writeOf(reply), (tx) => createToken(tx, request.body)),
   );
 
   app.get(
@@ -25,6 +25,6 @@ export function tokenRoutes(app: App, { db, writer }: Services): void {
   app.delete(
     '/api/v1/tokens/:name',
     { config, schema: { tags, summary: 'Revoke a named token', params: NameParams, response: { 200: TokenView } } },
-    (request) => writer.transaction(authorOf(request), (tx) => revokeToken(tx, request.params.name)),
+    (request, reply) => writer.transaction(writeOf(reply), (tx) => revokeToken(tx, request.params.name)),
   );
 }

@@ -1,0 +1,68 @@
+import { Readable } from 'node:stream';
+import { finished } from 'node:stream/promises';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { EncapiError } from '../../core/faults.ts';
+import { DesiredSetMeter } from '../../core/json-size.ts';
+import { LIMITS } from '../../core/limits.ts';
+import { mostValuesInStack } from '../jobs/job-runner.ts';
+import { Lane } from '../jobs/lane.ts';
+import type { Spool } from '../jobs/spool.ts';
+import { openSpool } from '../jobs/spool.ts';
+import { callerKey } from './callers.ts';
+
+// Request and reply bodies that are too large to handle without care.
+
+const LARGE_BODIES_AT_ONCE = 2;
+const WAITING_PER_CALLER = 64;
+const STALLED_CLIENT_MS = 60_000;
+
+/** Resolves when the request has a place in the lane, which it keeps until its reply has ended. */
+function admit(lane: Lane, request: FastifyRequest, reply: FastifyReply): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const hold = (): Promise<void> => {
+      resolve();
+      return finished(reply.raw).catch(() => {});
+    };
+    lane.run(callerKey(request), hold).catch(reject);
+  });
+}
+
+/**
+ * A `preParsing` hook for a route that takes a desired set. It refuses one past the limits without keeping it,
+ * and reads only a few large ones into memory at a time.
+ */
+export function meterDesiredSets(): (
+  request: FastifyRequest,
+  reply: FastifyReply,
+  body: Readable,
+) => Promise<Readable> {
+  const lane = new Lane(LARGE_BODIES_AT_ONCE, WAITING_PER_CALLER);
+  async function* metered(request: FastifyRequest, reply: FastifyReply, body: Readable): AsyncGenerator<Buffer> {
+    const meter = new DesiredSetMeter(mostValuesInStack());
+    let [bytes, admitted] = [0, false];
+    let excess: string | undefined;
+    for await (const chunk of body.iterator({ destroyOnReturn: false })) {
+      bytes += chunk.length;
+      excess ??= meter.add(chunk);
+      // The rest of a refused body is read and dropped, because a client that is still sending would miss the reply.
+      if (excess && bytes > LIMITS.stackBodyBytes) break;
+      if (excess) continue;
+      if (bytes > LIMITS.bodyBytes && !admitted) await admit(lane, request, reply);
+      admitted = bytes > LIMITS.bodyBytes;
+      yield chunk;
+    }
+    if (excess) throw new EncapiError('too_large', excess);
+  }
+  // Fastify stops listening once a body is past its limit in bytes, and an error with no listener ends the process.
+  return async (request, reply, body) =>
+    Readable.from(metered(request, reply, body), { objectMode: false }).on('error', () => {});
+}
+
+export function sendJsonStream(reply: FastifyReply, stream: Readable): FastifyReply {
+  reply.raw.setTimeout(STALLED_CLIENT_MS);
+  return reply.type('application/json; charset=utf-8').send(stream);
+}
+
+export function sendSpool(reply: FastifyReply, spooled: Spool): FastifyReply {
+  return sendJsonStream(reply.header('content-length', spooled.bytes), openSpool(spooled));
+}

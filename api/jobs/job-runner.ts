@@ -1,0 +1,108 @@
+import { createRequire } from 'node:module';
+import { getHeapStatistics } from 'node:v8';
+import { Piscina } from 'piscina';
+import { EncapiError } from '../../core/faults.ts';
+import { LIMITS } from '../../core/limits.ts';
+import { LockHeldError } from '../store/failures.ts';
+import type { JobInput, JobName, JobResult } from './jobs.ts';
+import { Lane } from './lane.ts';
+import type { Outcome, Task } from './worker.ts';
+
+/** Threads for each kind of work. No kind can take those of another. */
+const THREADS = { write: 2, plan: 2, read: 1 };
+/** Per caller. A waiting write or plan holds its body. */
+const WAITING = { write: 64, plan: 64, read: 1000 };
+/** An idle thread ends, which hands back the memory that a large job took. */
+const IDLE_MS = 10_000;
+/** A job that needs more ends its thread, not the replica. */
+const HEAP_MB = 1024;
+const HEAP_BYTES_PER_VALUE = 200;
+
+type ReadJob = Exclude<JobName, 'plan' | 'apply' | 'revert'>;
+
+/** Running out of heap inside `JSON.parse` would end the whole process, so a smaller heap lowers the limit. */
+export function mostValuesInStack(): number {
+  return Math.min(LIMITS.stackValues, Math.floor(getHeapStatistics().heap_size_limit / HEAP_BYTES_PER_VALUE));
+}
+
+/** Runs jobs on other threads. `caller` is whoever takes turns with the others: an actor or an address. */
+export class JobRunner {
+  private readonly pool: Piscina<Task, Outcome>;
+  private readonly lanes = {
+    write: new Lane(THREADS.write, WAITING.write),
+    plan: new Lane(THREADS.plan, WAITING.plan),
+    read: new Lane(THREADS.read, WAITING.read),
+  };
+  private readonly waitingReads = new Map<string, Promise<unknown>>();
+
+  constructor(url: string) {
+    this.pool = new Piscina({
+      filename: createRequire(import.meta.url).resolve('#worker'),
+      workerData: { url },
+      minThreads: 0,
+      maxThreads: THREADS.write + THREADS.plan + THREADS.read,
+      idleTimeout: IDLE_MS,
+      resourceLimits: { maxOldGenerationSizeMb: HEAP_MB },
+      // The default blocks the thread between tasks, and with it the timers of its database pool.
+      atomics: 'disabled',
+    });
+  }
+
+  /** Equal reads that are waiting share one run. It starts after the last of them came, so it is current for all. */
+  read<Name extends ReadJob>(caller: string, name: Name, input: JobInput<Name>): Promise<JobResult<Name>> {
+    const key = JSON.stringify([name, input]);
+    const waiting = this.waitingReads.get(key) as Promise<JobResult<Name>> | undefined;
+    if (waiting) return waiting;
+    const stopSharing = (): void => {
+      if (this.waitingReads.get(key) === result) this.waitingReads.delete(key);
+    };
+    const result = this.lanes.read.run(caller, () => {
+      stopSharing();
+      return this.run(name, input);
+    });
+    this.waitingReads.set(key, result);
+    result.catch(stopSharing);
+    return result;
+  }
+
+  plan(caller: string, input: JobInput<'plan'>): Promise<JobResult<'plan'>> {
+    return this.lanes.plan.run(caller, () => this.run('plan', input));
+  }
+
+  /** One attempt, which commits nothing once `abandoned` has aborted. */
+  write<Name extends 'apply' | 'revert'>(
+    caller: string,
+    name: Name,
+    input: JobInput<Name>,
+    abandoned: AbortSignal,
+  ): Promise<JobResult<Name>> {
+    return this.lanes.write.run(caller, () => this.run(name, input, abandoned));
+  }
+
+  stop(): Promise<void> {
+    return this.pool.destroy();
+  }
+
+  private async run<Name extends JobName>(
+    name: Name,
+    input: JobInput<Name>,
+    signal?: AbortSignal,
+  ): Promise<JobResult<Name>> {
+    const abandoned = new Int32Array(new SharedArrayBuffer(4)).fill(Number(signal?.aborted));
+    const abandon = (): number => Atomics.store(abandoned, 0, 1);
+    signal?.addEventListener('abort', abandon);
+    const outcome = await this.pool
+      .run({ name, input, abandoned })
+      .catch((error) => {
+        if (error.code !== 'ERR_WORKER_OUT_OF_MEMORY') throw error;
+        throw new EncapiError(
+          'too_large',
+          'this request needs more memory than one may have; split the stack, or ask for less',
+        );
+      })
+      .finally(() => signal?.removeEventListener('abort', abandon));
+    if (outcome.kind === 'done') return outcome.result as JobResult<Name>;
+    if (outcome.kind === 'lockHeld') throw new LockHeldError();
+    throw new EncapiError(outcome.code, outcome.message, outcome.details, { cause: outcome.cause });
+  }
+}

@@ -1,0 +1,75 @@
+import type { HistoryFilter } from '../../core/schemas/history.ts';
+import type { NodeFilter } from '../../core/schemas/records.ts';
+import type { Plan } from '../../core/schemas/stacks.ts';
+import { nodeView } from '../../core/views.ts';
+import { exportJson, nonconformingRows } from '../estate-reports.ts';
+import { type ExplainRequest, explainNode, historyEntries } from '../history.ts';
+import { jsonList, jsonWithList } from '../json-stream.ts';
+import type { StackOrder } from '../reconciler.ts';
+import type { RevertOptions } from '../revert.ts';
+import { eachNode } from '../store/records.ts';
+import type { Db } from '../store/tables.ts';
+import { type Author, snapshot, type Write, writeTransaction } from '../store/transactions.ts';
+import { type Spool, spool } from './spool.ts';
+
+// The requests whose cost grows with the estate or the history. They run on other threads than lookups do.
+
+export interface JobContext {
+  db: Db;
+  isAbandoned: () => boolean;
+}
+
+interface StackInput {
+  order: StackOrder;
+  body: Uint8Array | undefined;
+}
+
+async function reconcile(db: Db, { order, body }: StackInput, write?: Write): Promise<Spool> {
+  // The schemas are slow to load, and reads do not need them.
+  const { parseStackRequest, reconcileStack } = await import('../reconciler.ts');
+  const plan: Plan = await reconcileStack(db, order, parseStackRequest(body), write);
+  return spool(jsonWithList(plan, 'changes', plan.changes));
+}
+
+export const JOBS = {
+  plan: ({ db }: JobContext, input: StackInput): Promise<Spool> => reconcile(db, input),
+
+  apply: ({ db, isAbandoned }: JobContext, input: StackInput & { author: Author }): Promise<Spool> =>
+    reconcile(db, input, { author: input.author, isAbandoned }),
+
+  async revert({ db, isAbandoned }: JobContext, input: RevertOptions & { id: number; author: Author }): Promise<Spool> {
+    const { revertChangeset } = await import('../revert.ts');
+    const write = { author: input.author, isAbandoned };
+    const revert = await writeTransaction(db, write, (tx) => revertChangeset(tx, input.id, input));
+    return spool(jsonWithList(revert, 'changes', revert.changes));
+  },
+
+  /** `next` is where the following page starts, if there may be one. */
+  async listNodes({ db }: JobContext, filter: NodeFilter): Promise<Spool & { next?: string }> {
+    let [count, next]: [number, string | undefined] = [0, undefined];
+    async function* views(tx: Db): AsyncGenerator<unknown> {
+      for await (const node of eachNode(tx, filter)) {
+        if (++count === filter.limit) next = node.certname;
+        yield nodeView(node);
+      }
+    }
+    return { ...(await snapshot(db, (tx) => spool(jsonList(views(tx))))), next };
+  },
+
+  export: ({ db }: JobContext, { stack }: { stack?: string }): Promise<Spool> =>
+    snapshot(db, async (tx) => spool(await exportJson(tx, stack))),
+
+  nonconforming: async ({ db }: JobContext, _input: object): Promise<Spool> =>
+    spool(jsonList(await nonconformingRows(db))),
+
+  history: ({ db }: JobContext, filter: HistoryFilter): Promise<Spool> => spool(jsonList(historyEntries(db, filter))),
+
+  async explain({ db }: JobContext, request: ExplainRequest): Promise<Spool> {
+    const explanation = await snapshot(db, (tx) => explainNode(tx, request));
+    return spool(jsonWithList(explanation, 'values', explanation.values));
+  },
+};
+
+export type JobName = keyof typeof JOBS;
+export type JobInput<Name extends JobName> = Parameters<(typeof JOBS)[Name]>[1];
+export type JobResult<Name extends JobName> = Awaited<ReturnType<(typeof JOBS)[Name]>>;

@@ -1,0 +1,36 @@
+import { workerData } from 'piscina';
+import { EncapiError, type ErrorCode, type Fault, messageOf } from '../../core/faults.ts';
+import { connect } from '../store/connection.ts';
+import { databaseFailure, LockHeldError } from '../store/failures.ts';
+import { WRITER_SILENCE_MS } from '../store/transactions.ts';
+import { JOBS, type JobName } from './jobs.ts';
+
+// The entry point of a thread, which runs one job at a time.
+
+export interface Task {
+  name: JobName;
+  input: unknown;
+  /** Shared memory. Its one number turns 1 when the client has gone. */
+  abandoned: Int32Array;
+}
+
+/** Plain data, because an error loses its class between threads. */
+export type Outcome =
+  | { kind: 'done'; result: unknown }
+  | { kind: 'lockHeld' }
+  | { kind: 'refused'; code: ErrorCode; message: string; details: Fault[]; cause?: string };
+
+const db = connect((workerData as { url: string }).url, { size: 1, silenceMs: WRITER_SILENCE_MS });
+
+export default async function run({ name, input, abandoned }: Task): Promise<Outcome> {
+  try {
+    const context = { db, isAbandoned: () => Atomics.load(abandoned, 0) === 1 };
+    return { kind: 'done', result: await JOBS[name](context, input as never) };
+  } catch (error) {
+    if (error instanceof LockHeldError) return { kind: 'lockHeld' };
+    const known = error instanceof EncapiError ? error : databaseFailure(error);
+    if (!known) throw error;
+    const { code, message, details, cause } = known;
+    return { kind: 'refused', code, message, details, cause: cause ? messageOf(cause) : undefined };
+  }
+}

@@ -1,0 +1,62 @@
+import { X509Certificate } from 'node:crypto';
+import { existsSync, readFileSync } from 'node:fs';
+import { isIP } from 'node:net';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import type { ConnectionOptions, PeerCertificate, SecureVersion } from 'node:tls';
+import type { TlsParameters } from './database-url.ts';
+
+// What libpq's TLS parameters mean, as options for Node.
+
+/** Where Debian, Red Hat, and Alpine or macOS keep the CAs that OpenSSL trusts. */
+const SYSTEM_BUNDLES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem'];
+
+/** Whether to use TLS, for each attempt in order. A Unix socket never has it. */
+export function tlsAttempts(host: string, { sslmode = 'prefer' }: TlsParameters): boolean[] {
+  if (host.startsWith('/') || sslmode === 'disable') return [false];
+  if (sslmode === 'allow') return [false, true];
+  return sslmode === 'prefer' ? [true, false] : [true];
+}
+
+/** The file that a parameter names, which must exist, or else libpq's default file if there is one. */
+function readNamedOrDefault(path: string | undefined, defaultName: string): Buffer | undefined {
+  const fallback = join(homedir(), '.postgresql', defaultName);
+  return path || existsSync(fallback) ? readFileSync(path ?? fallback) : undefined;
+}
+
+function rootCertificates({ sslrootcert }: TlsParameters): Buffer | undefined {
+  if (sslrootcert !== 'system') return readNamedOrDefault(sslrootcert, 'root.crt');
+  const bundle = process.env.SSL_CERT_FILE || SYSTEM_BUNDLES.find((path) => existsSync(path));
+  return bundle ? readFileSync(bundle) : undefined;
+}
+
+/** Unlike Node, libpq also looks for an address among the names of a certificate that lists no address. */
+function nameMismatch(host: string, { raw }: PeerCertificate): Error | undefined {
+  const certificate = new X509Certificate(raw);
+  const listsAddresses = /(?:^|, )IP Address:/.test(certificate.subjectAltName ?? '');
+  const matches =
+    isIP(host) && listsAddresses
+      ? certificate.checkIP(host)
+      : certificate.checkHost(host, { partialWildcards: false, subject: isIP(host) ? 'always' : 'default' });
+  return matches ? undefined : new Error(`the server's certificate is not for ${host}`);
+}
+
+/** Reads the files, so call it for each new connection: certificates are renewed while a replica runs. */
+export function tlsOptions(host: string, parameters: TlsParameters): ConnectionOptions {
+  const { sslmode = 'prefer', sslcrl, sslcert, sslkey, sslpassword } = parameters;
+  const ca = rootCertificates(parameters);
+  const cert = readNamedOrDefault(sslcert, 'postgresql.crt');
+  // Without a root certificate Node's own CAs are trusted, and anyone can get a certificate from those for some name.
+  const checksName = sslmode === 'verify-full' || (sslmode === 'verify-ca' && !ca);
+  return {
+    ca,
+    crl: ca && readNamedOrDefault(sslcrl, 'root.crl'),
+    cert,
+    key: cert && readNamedOrDefault(sslkey, 'postgresql.key'),
+    passphrase: sslpassword,
+    minVersion: parameters.ssl_min_protocol_version as SecureVersion | undefined,
+    maxVersion: parameters.ssl_max_protocol_version as SecureVersion | undefined,
+    rejectUnauthorized: Boolean(ca) || checksName,
+    checkServerIdentity: (_name, certificate) => (checksName ? nameMismatch(host, certificate) : undefined),
+  };
+}
