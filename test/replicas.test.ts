@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { load } from 'js-yaml';
 import { expect, onTestFinished, test } from 'vitest';
 import { ROOT } from '../scripts/project.ts';
-import { createDatabase, dump, query, restore, session } from './support/database.ts';
+import { alterDatabase, createDatabase, dump, query, restore, session } from './support/database.ts';
 import { node, nodes, startEncapi } from './support/encapi.ts';
 import { scratch } from './support/files.ts';
 import { describeSkipped, describeWith, which } from './support/programs.ts';
@@ -131,8 +131,9 @@ describeWith(['postgres'], 'a replica', () => {
 
 if (which('pgbouncer')) {
   describeWith(['postgres'], 'behind PgBouncer in transaction mode, which drops LISTEN', () => {
-    test('a replica migrates, writes and converges', async () => {
+    test('a replica migrates, writes and converges, whatever the DateStyle', async () => {
       const direct = await createDatabase('template0');
+      await alterDatabase(direct, "set datestyle = 'SQL, DMY'");
       const [{ pathname, searchParams }, port] = [new URL(direct), await freePort()];
       const folder = scratch({
         'pool.ini': `[databases]\npooled = host=${searchParams.get('host')} dbname=${pathname.slice(1)} user=encapi\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = ${port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\n`,
@@ -146,6 +147,9 @@ if (which('pgbouncer')) {
       await encapi.seed([node('a.net')]);
       await query(direct, setValue(7, 'a.net'));
       await expect.poll(valueAt(encapi, 'a.net')).toBe(7);
+      await encapi.client.createToken({ name: 'ci', scope: 'read' });
+      const lists = await Promise.all(Array.from({ length: 40 }, () => encapi.client.tokens()));
+      expect(new Set(lists.map(([{ created_at }]) => created_at.at(-1)))).toEqual(new Set(['Z']));
     });
   });
 } else describeSkipped('behind PgBouncer', 'pgbouncer is optional, and not installed');

@@ -16,6 +16,8 @@ const WAITING = { write: 64, plan: 64, read: 1000 };
 const IDLE_MS = 10_000;
 /** A job that needs more ends its thread, not the replica. */
 const HEAP_MB = 1024;
+/** A quarter of the default, which a long reply would fill with garbage. */
+const YOUNG_HEAP_MB = 12;
 const HEAP_BYTES_PER_VALUE = 200;
 
 type ReadJob = Exclude<JobName, 'plan' | 'apply' | 'revert'>;
@@ -42,7 +44,7 @@ export class JobRunner {
       minThreads: 0,
       maxThreads: THREADS.write + THREADS.plan + THREADS.read,
       idleTimeout: IDLE_MS,
-      resourceLimits: { maxOldGenerationSizeMb: HEAP_MB },
+      resourceLimits: { maxOldGenerationSizeMb: HEAP_MB, maxYoungGenerationSizeMb: YOUNG_HEAP_MB },
       // The default blocks the thread between tasks, and with it the timers of its database pool.
       atomics: 'disabled',
     });

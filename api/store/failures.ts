@@ -55,7 +55,7 @@ function isNetworkFailure(error: unknown): boolean {
 export function isUnreachable(error: unknown): boolean {
   if (error instanceof AggregateError) return error.errors.some(isUnreachable);
   if (!(error instanceof pg.DatabaseError)) return error instanceof StandbyError || isNetworkFailure(error);
-  return OUTAGE.test(sqlState(error)) || sqlState(error) === READ_ONLY;
+  return OUTAGE.test(sqlState(error)) || [READ_ONLY, LOCK_NOT_AVAILABLE].includes(sqlState(error));
 }
 
 /** The meaning, for a client, of an error from Postgres or from the way there. */

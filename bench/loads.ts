@@ -1,0 +1,147 @@
+import { Writable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import type { Environment } from '../api/settings.ts';
+import type { DesiredSet } from '../core/schemas/stacks.ts';
+import { residentMegabytes, withPeakMemory, wrk } from './probes.ts';
+import { certname, encapi, estate, medians, type Replica, type Rig, seconds, succeed } from './rig.ts';
+
+// What one heavy caller costs the others.
+
+const CLIENTS = 20;
+/** A server that drops what it is sent. */
+const SINK = `const server = http.createServer((request, response) => request.resume().on('end', () => response.end()));
+  server.listen(0, '127.0.0.1', () => console.log('listening at http://127.0.0.1:' + server.address().port))`;
+
+/** Reads a reply to its end without keeping it. */
+async function download(url: string, init?: RequestInit, expected = 200): Promise<void> {
+  const response = await fetch(url, init);
+  await response.body?.pipeTo(Writable.toWeb(new Writable({ write: (_chunk, _encoding, done) => done() })));
+  if (response.status !== expected) throw new Error(`${url} answered ${response.status}`);
+}
+
+/** A replica that has only loaded the estate, so that no memory is left over from seeding it. */
+async function restarted(rig: Rig, { databaseUrl }: Replica, settings?: Environment): Promise<Replica> {
+  await rig.stopServers();
+  await rig.settle();
+  return rig.replica(databaseUrl, settings);
+}
+
+function withRoleDefault(size: number, bytes: number): DesiredSet {
+  const role = 'roles::infra::service0';
+  const nodes = estate(size).nodes.map((node) => ({ ...node, role }));
+  return { roles: [{ name: role, default_params: { bundle: 'x'.repeat(bytes) } }], nodes };
+}
+
+async function largeRole(rig: Rig): Promise<void> {
+  const size = 20_000;
+  const seeded = await rig.replica();
+  await seeded.client.apply('default', { ...withRoleDefault(size, 200_000), list_limit: 0 });
+  const replica = await restarted(rig, seeded);
+  const before = await residentMegabytes(replica);
+  const lookUp = (index: number): Promise<void> => download(`${replica.url}/api/v1/nodes/${certname(index)}/enc`);
+  const [, peak] = await withPeakMemory(replica, pLimit(16).map(Array(size).keys(), lookUp));
+  rig.ratio('Peak memory while 20,000 nodes ask for a 200 KB role default, against before', peak, before, 'MB', 2);
+
+  const timeTofu = async (bytes: number): Promise<number> => {
+    const [cwd, { env }] = [rig.path('stack'), await rig.replica()];
+    await encapi(['synth', rig.inventoryFile(withRoleDefault(size, bytes)), '--out', cwd, '--no-node-resources']);
+    await succeed('tofu', ['init'], { cwd });
+    return seconds(() => succeed('tofu', ['apply', '-auto-approve'], { cwd, env }));
+  };
+  rig.ratio(
+    '`tofu apply` of those with a 30 KB default, against 30 bytes',
+    await timeTofu(30_000),
+    await timeTofu(30),
+    's',
+  );
+}
+
+async function besideLookups(
+  rig: Rig,
+  seeded: Replica,
+  size: number,
+  what: string,
+  load: (replica: Replica) => Promise<unknown>,
+  settings?: Environment,
+): Promise<void> {
+  const replica = await restarted(rig, seeded, settings);
+  await wrk(replica.url, size, 10);
+  const before = await residentMegabytes(replica);
+  const [{ idle, busy }, peak] = await withPeakMemory(
+    replica,
+    medians(3, async () => ({
+      idle: (await wrk(replica.url, size, 3)).p99,
+      busy: (await wrk(replica.url, size, () => load(replica))).p99,
+    })),
+  );
+  rig.ratio(`p99 of lookups during ${what}, against none`, busy, idle, 'ms', 5);
+  rig.ratio('Peak memory meanwhile, against before', peak, before, 'MB', 2);
+}
+
+async function longHistory(rig: Rig): Promise<void> {
+  const seeded = await rig.seeded(1000);
+  const params = Object.fromEntries(Array.from({ length: 5000 }, (_, index) => [`parameter${index}`, `value${index}`]));
+  for (let edit = 0; edit <= 300; edit++) {
+    await seeded.client.nodes.put('large', {
+      role: 'roles::infra::service0',
+      environment: 'production',
+      params: { ...params, edit },
+    });
+  }
+  await besideLookups(rig, seeded, 1000, '`explain` of a node with 5,000 parameters and 300 edits', ({ client }) =>
+    client.explain('large'),
+  );
+}
+
+async function wholeEstate(rig: Rig): Promise<void> {
+  const size = 100_000;
+  const seeded = await rig.seeded(size);
+  const paths: Record<string, (client: number) => string> = {
+    '20 lists of 100,000 nodes': () => 'nodes',
+    '20 exports of them': () => 'export',
+    '20 such lists that all differ': (client) => `nodes?after=${certname(client)}`,
+  };
+  for (const [what, pathOf] of Object.entries(paths)) {
+    await besideLookups(rig, seeded, size, what, ({ url }) =>
+      Promise.all(Array.from({ length: CLIENTS }, (_, client) => download(`${url}/api/v1/${pathOf(client)}`))),
+    );
+  }
+  const keepChanging = async ({ client }: Replica): Promise<void> => {
+    for (let write = 0; write < 8; write++) {
+      await client.roles.put('roles::unused', { description: String(performance.now()) });
+      await sleep(500);
+    }
+  };
+  const settings = { ENCAPI_SNAPSHOT_DIR: rig.path('snapshot') };
+  await besideLookups(rig, seeded, size, 'changes that keep rewriting a snapshot of them', keepChanging, settings);
+}
+
+async function junkPlans(rig: Rig): Promise<void> {
+  const replica = await rig.replica(undefined, { NODE_OPTIONS: '--max-old-space-size=256' });
+  const headers = { token: (await replica.client.createToken({ name: 'reader', scope: 'read' })).token };
+  const junk = { method: 'POST', headers, body: Buffer.from(`{"roles":[${'{},'.repeat(21_000_000)}{}]}`) };
+  const sink = await rig.spawn({}, [process.execPath, '-e', SINK]);
+  let generation = 0;
+  const apply = (): Promise<number> => seconds(() => replica.client.apply('other', estate(1, ++generation)));
+  await apply();
+  const before = await residentMegabytes(replica);
+  const [{ idle, busy, refusal, upload }, peak] = await withPeakMemory(
+    replica,
+    medians(9, async () => {
+      const [idle, upload] = [await apply(), await seconds(() => download(sink.url, junk))];
+      const refused = seconds(() => download(`${replica.url}/api/v1/stacks/default/plan`, junk, 413));
+      return { idle, upload, busy: await apply(), refusal: await refused };
+    }),
+  );
+  rig.ratio('Refusing a 63 MB plan of junk under a 256 MB heap, against only uploading it', refusal, upload, 's');
+  rig.ratio("Another caller's one-node apply meanwhile, against alone", 1000 * busy, 1000 * idle, 'ms', 5);
+  rig.ratio('Peak memory meanwhile, against before', peak, before, 'MB', 2);
+}
+
+export async function loads(rig: Rig): Promise<void> {
+  for (const load of [largeRole, longHistory, wholeEstate, junkPlans]) {
+    await load(rig);
+    await rig.stopServers();
+  }
+}
