@@ -1,6 +1,6 @@
 import { defineConfig } from 'vitest/config';
 
-// `npm run test:package` needs a package registry and `npm run test:puppetserver` a JVM, so each is asked for by name.
+// The tests under on-request/ need a package registry or a JVM, so each is asked for by name.
 const asked = process.env.ON_REQUEST;
 
 export default defineConfig({

@@ -1,12 +1,11 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { ROOT } from '../../scripts/project.ts';
-import { run } from '../../scripts/sandbox.ts';
 import { spawnServer } from '../../scripts/server-process.ts';
 import { createDatabase } from '../support/database.ts';
 import { TOKEN, WORKER } from '../support/encapi.ts';
 import { scratch, writeFiles } from '../support/files.ts';
-import { describeWith } from '../support/programs.ts';
+import { describeWith, succeed } from '../support/programs.ts';
 import { TOFU, tofuIn } from '../support/tofu.ts';
 
 const PROGRAM = `
@@ -26,12 +25,6 @@ export const incomplete = () => new EncapiNode(stack, 'b.example.net', { role: '
 // @ts-expect-error A node has no such field.
 nodes[0]?.certnme;
 `;
-
-async function succeed(program, args, options) {
-  const result = await run(program, args, options);
-  expect(result.code, result.output).toBe(0);
-  return result.stdout;
-}
 
 async function packed() {
   const folder = scratch();

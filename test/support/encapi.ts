@@ -73,9 +73,9 @@ export async function startEncapi(env = {}) {
 }
 
 /** The same as a real process, which can be killed. */
-export async function spawnEncapi(env = {}) {
+export async function spawnEncapi(env = {}, command = undefined) {
   const settings = await withDatabase(env);
-  const server = await spawnServer(settings);
+  const server = await spawnServer(settings, command);
   onTestFinished(() => server.stop('SIGKILL'));
   return handle(server, settings.DATABASE_URL);
 }

@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { describe, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { findPostgresBinaries } from '../../api/postgres/binaries.ts';
+import { run } from '../../scripts/sandbox.ts';
 
 export function which(program) {
   const folders = [...process.env.PATH.split(delimiter), '/usr/sbin'];
@@ -10,6 +11,13 @@ export function which(program) {
 
 export function postgresProgram(name) {
   return join(findPostgresBinaries(process.env), name);
+}
+
+/** What a program prints. The test fails unless it exits with 0. */
+export async function succeed(program, args, options) {
+  const result = await run(program, args, options);
+  expect(result.code, result.output).toBe(0);
+  return result.stdout;
 }
 
 function isMissing(need) {

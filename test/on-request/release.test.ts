@@ -1,0 +1,249 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { ROOT } from '../../scripts/project.ts';
+import { createDatabase, dump, restore } from '../support/database.ts';
+import { node, spawnEncapi, WORKER } from '../support/encapi.ts';
+import { scratch } from '../support/files.ts';
+import { describeWith, succeed } from '../support/programs.ts';
+import {
+  auditColumnsOf,
+  buildCommit,
+  commandsOf,
+  exportsOf,
+  importFrom,
+  routesOf,
+  variablesOf,
+} from '../support/release.ts';
+import { deadUrl } from '../support/stand-ins.ts';
+import { TOFU, tofuIn } from '../support/tofu.ts';
+import { keepDoing } from '../support/traffic.ts';
+
+/** Every released commit. Each is built from git and run beside today's build. */
+const RELEASES = ['5579b7f'];
+
+const MODULE_CALL = `module "encapi" {
+  source = "./encapi"
+  stack  = "vms"
+  roles  = { "roles::web" = { default_params = { port = 80 } } }
+  nodes  = { "vm.example.net" = { role = "roles::web", environment = "production", params = { n = 1 }, classes = { ntp = {} } } }
+}`;
+
+function encapiOf(root, args, env) {
+  return succeed(process.execPath, [join(root, 'dist/cli/main.js'), ...args], { env });
+}
+
+function serverOf(root, DATABASE_URL) {
+  return spawnEncapi({ DATABASE_URL }, [process.execPath, join(root, 'dist/cli/main.js'), 'serve']);
+}
+
+/** Writes a configuration with the build in `root`, and returns the folder for tofu. The input is always the release's. */
+const WAYS_TO_TOFU = {
+  'a synthesized stack': async (root, folder, released) => {
+    await encapiOf(root, ['synth', join(released, 'examples/inventory.yaml'), '--out', folder]);
+    return folder;
+  },
+  'the HCL module': async (root, folder) => {
+    await encapiOf(root, ['module', '--out', join(folder, 'encapi')]);
+    return folder;
+  },
+  constructs: async (root, folder) => {
+    await succeed(process.execPath, [join(root, 'dist/cdktf/main.js')], { env: { CDKTF_OUTDIR: join(folder, 'out') } });
+    // A synthesis empties its output folder, so the state lives in a copy.
+    await succeed('cp', ['-R', `${join(folder, 'out/stacks/encapi')}/.`, join(folder, 'work')]);
+    return join(folder, 'work');
+  },
+};
+
+for (const commit of RELEASES) {
+  describeWith([...TOFU, 'curl', 'git'], `release ${commit}`, () => {
+    let [released, remove] = ['', () => {}];
+    beforeAll(async () => {
+      ({ root: released, remove } = await buildCommit(commit));
+    });
+    afterAll(() => remove());
+    const example = () => join(released, 'examples/inventory.yaml');
+    const releasedServer = async () => serverOf(released, await createDatabase('template0'));
+
+    /** Runs a day's commands with the release's command line, and returns what they printed. */
+    async function useCommands(encapi) {
+      const waivers = join(scratch({ 'w.yaml': '- {host: "lab*", reason: unused, expires: 2999-01-01}' }), 'w.yaml');
+      const printed = {};
+      for (const line of [
+        `apply ${example()} -m first --git-commit abc123`,
+        `gate --inventory ${example()} --waivers ${waivers}`,
+        'token create ci --scope full --expires 90d',
+        'role set roles::extra --desc Extra --param ports=80,443',
+        'node set extra.net --role roles::extra --env production --param ratio=0.1',
+        `node set-env ${WORKER} development --for 4h --reason kernel`,
+        'node set-env extra.net testing',
+        'node enroll extra.net',
+        'node delete ns1.main.example.net',
+        `classify ${WORKER}`,
+        `explain ${WORKER}`,
+        'node list',
+        'export',
+        `apply ${example()} --dry-run`,
+        'revert 8 --dry-run --json',
+        'history',
+        'validate --stored',
+      ]) {
+        printed[line.replace(waivers, '')] = await encapiOf(released, line.split(' '), encapi.env);
+      }
+      return printed;
+    }
+
+    test('left a database that opens whole, with the same answers and audit rows', async () => {
+      const old = await releasedServer();
+      const token = (await useCommands(old))['token create ci --scope full --expires 90d'].trim();
+      await old.sql(`update nodes set params = params || '{"from": "psql"}' where certname = '${WORKER}'`);
+      await Promise.all([old.lookUp(WORKER), old.lookUp('unknown.net')]);
+      await expect.poll(() => old.sql('select from encapi_internal.lookups')).toHaveLength(2);
+
+      const ofNode = (name) => [
+        `/cblr/svc/op/puppet/hostname/${name}`,
+        ...['', '/enc', '/enc?class_params=true', '/explain'].map((tail) => `/api/v1/nodes/${name}${tail}`),
+      ];
+      const paths = [
+        ...(await old.certnames()).flatMap(ofNode),
+        ...'nodes roles statuses export export?stack=default stacks/default history?limit=1000 changesets tokens gate-results/latest'
+          .split(' ')
+          .map((path) => `/api/v1/${path}`),
+      ];
+      const views = await old.sql("select 'audit.' || viewname as name from pg_views where schemaname = 'audit'");
+      const selects = [];
+      for (const name of [...views.map((view) => view.name), 'audit.classification_at(now())']) {
+        const [row] = await old.sql(`select * from ${name} limit 1`);
+        selects.push(`select ${Object.keys(row ?? {})} from ${name} as rows order by rows::text`);
+      }
+      const everything = async (encapi) => ({
+        answers: await Promise.all(
+          paths.map((path) =>
+            encapi
+              .get(path, { token, headers: { 'encapi-probe': '1' } })
+              .then(({ status, text }) => `${path} ${status} ${text}`),
+          ),
+        ),
+        audit: await Promise.all(selects.map((select) => encapi.sql(select))),
+      });
+      const before = await everything(old);
+      expect(before.answers.filter((answer) => answer.split(' ')[1] !== '200')).toEqual([]);
+      // Only audit.fallback_hosts is empty.
+      expect(before.audit.filter((rows) => rows.length === 0)).toHaveLength(1);
+      await old.stop();
+      const backup = await dump(old.databaseUrl);
+
+      const today = await serverOf(ROOT, old.databaseUrl);
+      expect(await everything(today)).toEqual(before);
+      await today.client.revert(8);
+      await restore(old.databaseUrl, backup);
+      await today.stop();
+      expect(await everything(await serverOf(ROOT, old.databaseUrl))).toEqual(before);
+    });
+
+    test("has a command line that prints the same against today's server", async () => {
+      const steady = (printed) =>
+        JSON.stringify(printed, null, 1).replace(/\d{4}-\d\d-\d\dT[\d:.]+Z|(encapi|enroll)_[\da-f]{64}/g, '');
+      expect(steady(await useCommands(await spawnEncapi()))).toBe(steady(await useCommands(await releasedServer())));
+    });
+
+    test("has a client and an encapi-enc that work against today's server, and a cache that today's script reads", async () => {
+      const encapi = await spawnEncapi();
+      const { EncapiClient } = await importFrom(released, 'dist/client/index.js');
+      const client = new EncapiClient({ url: encapi.url, token: encapi.env.ENCAPI_WRITE_TOKEN });
+      await expect(client.classify('a.net')).rejects.toMatchObject({ status: 404, code: 'not_found' });
+      const declared = node('a.net', { params: { ports: '80,443' }, classes: { ntp: { iburst: true } } });
+      expect((await client.apply('default', { nodes: [declared] })).counts.create).toBe(1);
+      expect(await client.nodes.list()).toEqual([{ ...declared, stack: 'default' }]);
+      const { document } = await client.classify('a.net');
+
+      const [oldScript, newScript] = [released, ROOT].map((root) => join(root, 'puppet/encapi-enc'));
+      for (const [writer, reader] of [
+        [oldScript, newScript],
+        [newScript, oldScript],
+      ]) {
+        const ENCAPI_CACHE_DIR = scratch();
+        expect(await succeed(writer, ['a.net'], { env: { ...encapi.env, ENCAPI_CACHE_DIR } })).toBe(document);
+        expect(await succeed(reader, ['a.net'], { env: { ENCAPI_URL: await deadUrl(), ENCAPI_CACHE_DIR } })).toContain(
+          document,
+        );
+      }
+      await expect(succeed(oldScript, ['b.net'], { env: encapi.env })).rejects.toThrow('b.net is not known to encapi');
+    });
+
+    test.each(Object.keys(WAYS_TO_TOFU))(
+      "wrote %s, which works against today's server and whose state today's build takes over",
+      async (way) => {
+        const write = (root) => WAYS_TO_TOFU[way](root, folder, released);
+        const folder = scratch(way === 'the HCL module' ? { 'main.tf': MODULE_CALL } : {});
+        const old = await releasedServer();
+        const seeded = tofuIn(await write(released), old);
+        await seeded.init();
+        await seeded.apply();
+        await old.stop();
+
+        const today = await serverOf(ROOT, old.databaseUrl);
+        const stack = tofuIn(seeded.folder, today);
+        await stack.expectEmptyPlan();
+        await today.sql(`update nodes set params = '{"drift": true}'`);
+        await stack.apply();
+        expect(await today.sql("select from nodes where params ? 'drift'")).toEqual([]);
+
+        const traces = async () => [
+          await today.client.changesets(),
+          await succeed('tofu', ['state', 'list'], { cwd: stack.folder }),
+        ];
+        const before = await traces();
+        await write(ROOT);
+        await stack.init();
+        await stack.apply();
+        await stack.expectEmptyPlan();
+        expect(await traces()).toEqual(before);
+        expect((await stack.destroy({ ENCAPI_ALLOW_MASS_CHANGE: '1' })).code).toBe(0);
+        expect(await today.certnames()).toEqual([]);
+      },
+    );
+
+    test("has a replica that serves through today's migrations, and starts again afterwards", async () => {
+      const old = await releasedServer();
+      await old.seed([node('a.net')]);
+      const { text } = await old.lookUp('a.net');
+      const stop = keepDoing(async (round) => {
+        const write = await old.request('PUT', '/api/v1/nodes/b.net', node('b.net', { params: { round } }));
+        return `${write.status} ${(await old.lookUp('a.net')).text}`;
+      });
+      const today = await serverOf(ROOT, old.databaseUrl);
+      const schemaOf = async (url) => (await dump(url)).match(/^(?:CREATE|ALTER| {4}ADD) .*/gm);
+      await expect.poll(() => schemaOf(old.databaseUrl)).toEqual(await schemaOf(await createDatabase()));
+      await today.client.nodes.put('c.net', node('c.net'));
+      expect(new Set(await stop())).toEqual(new Set([`200 ${text}`]));
+      expect((await old.lookUp('c.net')).text).toBe(text);
+
+      await old.stop();
+      const again = await serverOf(released, old.databaseUrl);
+      await again.seed([node('a.net'), node('d.net')]);
+      for (const replica of [again, today]) expect((await replica.lookUp('d.net')).text).toBe(text);
+    });
+
+    test('has no export, route, command, flag, variable or audit column that is gone', async () => {
+      const [old, today] = [await releasedServer(), await spawnEncapi()];
+      const moduleInterface = async (root) => {
+        const folder = scratch();
+        await encapiOf(root, ['module', '--out', folder]);
+        return readFileSync(join(folder, 'main.tf'), 'utf8').match(/^(?:variable|output) "\w+"/gm);
+      };
+      for (const [list, then, now, sample] of [
+        [exportsOf, released, ROOT, './client EncapiClient.classify'],
+        [commandsOf, released, ROOT, ' encapi import cobbler --drop-param VALUE'],
+        [variablesOf, released, ROOT, 'puppet/encapi-enc ENCAPI_CACHE_DIR'],
+        [moduleInterface, released, ROOT, 'output "commit_id"'],
+        [routesOf, old, today, 'get /api/v1/nodes 200[].override_until'],
+        [auditColumnsOf, old, today, 'changes 7 before jsonb'],
+      ]) {
+        const [had, has] = [await list(then), new Set(await list(now))];
+        expect(had).toContain(sample);
+        expect(had.filter((line) => !has.has(line))).toEqual([]);
+      }
+    });
+  });
+}
