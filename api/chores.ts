@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { FastifyBaseLogger } from 'fastify';
-import { messageOf } from '../core/faults.ts';
+import { messageOf } from '../core/errors/message.ts';
 
 /** Work that a replica does by itself until it stops. A failure is logged once, however often it repeats. */
 export class Chores {

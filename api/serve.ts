@@ -1,9 +1,10 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pino } from 'pino';
-import { type PrivateDatabase, startPrivateDatabase } from './postgres/private-database.ts';
+import type { Variables } from '../io/variables.ts';
+import { type PrivateDatabase, startPrivateDatabase } from './private-postgres/private-database.ts';
 import { type Server, startServer } from './server.ts';
-import { type Environment, namesDatabase, readSettings } from './settings.ts';
+import { namesDatabase, readSettings } from './settings.ts';
 
 /** Below the 30 seconds after which Kubernetes kills a pod. */
 const SHUTDOWN_DEADLINE_MS = 20_000;
@@ -27,7 +28,7 @@ function welcome({ url }: Server, { folder, env, psql, tokenFile }: PrivateDatab
 }
 
 /** `encapi serve`: runs until a signal asks it to stop. Logs go to stdout, and words for a person to stderr. */
-export async function serve(env: Environment): Promise<void> {
+export async function serve(env: Variables): Promise<void> {
   const log = pino({ level: readSettings(env).logLevel });
   const stopping = new AbortController();
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stopping.abort());

@@ -2,17 +2,18 @@ import type { AddressInfo } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { FastifyBaseLogger } from 'fastify';
-import { formatFault, messageOf } from '../core/faults.ts';
+import { messageOf } from '../core/errors/message.ts';
+import { formatProblem } from '../core/errors/problem.ts';
+import { buildApp } from './app.ts';
 import { Chores } from './chores.ts';
-import { nonconformingRows } from './estate-reports.ts';
-import { buildApp } from './http/app.ts';
 import { prepareShutdown } from './http/shutdown.ts';
-import { POLL_MS } from './lookup/follower.ts';
-import { expireOverrides } from './overrides.ts';
+import { POLL_MS } from './replica/follower.ts';
 import { createServices, type Services } from './services.ts';
 import type { Settings } from './settings.ts';
 import { isUnreachable } from './store/failures.ts';
 import { migrate, NewerSchemaError } from './store/migrate.ts';
+import { nonconformingRows } from './usecases/nonconforming.ts';
+import { expireOverrides } from './usecases/overrides.ts';
 
 export interface Server {
   /** How to reach it from this machine. */
@@ -27,14 +28,14 @@ const CHORE_MS = 1000;
 const MIGRATION_RETRY_MS = 5000;
 /** How long a replica that has a snapshot waits for the database before it listens. */
 const DATABASE_GRACE_MS = 10_000;
-const LOGGED_FAULTS = 50;
+const LOGGED_PROBLEMS = 50;
 
 async function reportNonconforming({ db }: Services, log: FastifyBaseLogger): Promise<void> {
-  const faults = await nonconformingRows(db);
-  if (faults.length === 0) return;
-  const listed = faults.slice(0, LOGGED_FAULTS).map(formatFault);
+  const problems = await nonconformingRows(db);
+  if (problems.length === 0) return;
+  const listed = problems.slice(0, LOGGED_PROBLEMS).map(formatProblem);
   log.warn(
-    { count: faults.length, faults: listed },
+    { count: problems.length, faults: listed },
     'rows that a write would refuse are served as they are; see: encapi validate --stored',
   );
 }

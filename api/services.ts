@@ -1,17 +1,17 @@
 import type { FastifyBaseLogger } from 'fastify';
 import { Authenticator } from './access/authenticator.ts';
+import { Metrics } from './http/metrics.ts';
 import { JobRunner } from './jobs/job-runner.ts';
-import { Classifier } from './lookup/classifier.ts';
-import { Follower } from './lookup/follower.ts';
-import { Recorder } from './lookup/recorder.ts';
-import { Snapshot } from './lookup/snapshot.ts';
-import { Metrics } from './metrics.ts';
+import { Classifier } from './replica/classifier.ts';
+import { Follower } from './replica/follower.ts';
+import { Recorder } from './replica/recorder.ts';
+import { Snapshot } from './replica/snapshot.ts';
 import type { Settings } from './settings.ts';
 import { connect } from './store/connection.ts';
 import { parseDatabaseUrl } from './store/database-url.ts';
 import type { Db } from './store/tables.ts';
 import { WRITER_SILENCE_MS } from './store/transactions.ts';
-import { Writer } from './writer.ts';
+import { Writer } from './usecases/writer.ts';
 
 export interface Services {
   settings: Settings;

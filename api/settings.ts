@@ -1,6 +1,8 @@
-import { parseDuration } from '../core/duration.ts';
-import { messageOf, quote } from '../core/faults.ts';
-import { isHttpUrl } from '../core/urls.ts';
+import { messageOf } from '../core/errors/message.ts';
+import { quote } from '../core/text/display.ts';
+import { isHttpUrl } from '../core/text/urls.ts';
+import { parseDuration } from '../core/validate/duration.ts';
+import type { Variables } from '../io/variables.ts';
 import type { OidcSettings } from './access/oidc.ts';
 import { parseSubjects } from './access/subjects.ts';
 import { completeDatabaseUrl, SSL_MODES } from './store/database-url.ts';
@@ -41,7 +43,6 @@ export const SERVER_VARIABLES = {
 } as const satisfies Record<string, [string, string]>;
 
 type Variable = keyof typeof SERVER_VARIABLES;
-export type Environment = Record<string, string | undefined>;
 
 export interface Settings {
   databaseUrl: string;
@@ -62,7 +63,7 @@ export interface Settings {
 
 const DATABASE_VARIABLES = ['DATABASE_URL', 'DBHOST', 'DBPORT', 'DBUSER', 'DBPASS', 'DBNAME', 'DBSSL'] as const;
 
-export function namesDatabase(env: Environment): boolean {
+export function namesDatabase(env: Variables): boolean {
   return DATABASE_VARIABLES.some((name) => env[name]);
 }
 
@@ -90,14 +91,14 @@ function httpUrl(text: string): string | undefined {
 }
 
 /** An empty variable counts as unset. Throws one error that names every bad one. */
-export function readSettings(env: Environment): Settings {
-  const faults: string[] = [];
+export function readSettings(env: Variables): Settings {
+  const problems: string[] = [];
   const text = (name: Variable): string => env[name] || SERVER_VARIABLES[name][0];
   const attempt = <Value>(name: string, read: () => Value): Value | undefined => {
     try {
       return read();
     } catch (error) {
-      faults.push(`${name}: ${messageOf(error)}`);
+      problems.push(`${name}: ${messageOf(error)}`);
       return undefined;
     }
   };
@@ -139,6 +140,6 @@ export function readSettings(env: Environment): Settings {
     logLevel: read('ENCAPI_LOG_LEVEL', oneOf('debug', 'info', 'warn', 'error', 'silent')),
     warnings: [...(database?.warnings ?? []), ...(issuer && !subjects ? [anySubject] : [])],
   };
-  if (faults.length > 0) throw new Error(faults.join('\n'));
+  if (problems.length > 0) throw new Error(problems.join('\n'));
   return settings;
 }

@@ -1,25 +1,25 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { declaredClassifier } from '../core/declared.ts';
-import { encDocument } from '../core/enc-document.ts';
+import { declaredClassifier } from '../core/classify/declared.ts';
+import { encDocument } from '../core/classify/enc-document.ts';
 import { ENCAPI } from '../scripts/project.ts';
 import { cobblerHandler } from './cobbler-stand-in.ts';
-import { estate, type Rig, seconds, succeed } from './rig.ts';
+import { type Rig, sampleNodes, seconds, succeed } from './rig.ts';
 
 const PRINT_PEAK_MEMORY = 'data:text/javascript,process.on("exit",()=>console.log(process.resourceUsage().maxRSS))';
 
 /** Against an inventory and a Cobbler that answers at once, so that the time is the gate's own. */
 async function measure(rig: Rig, size: number): Promise<{ time: number; memory: number }> {
   const { env } = await rig.seeded(size);
-  const classify = declaredClassifier(estate(size), []);
-  const answers = estate(size).nodes.map((node) => [node.certname, encDocument(classify(node), 'wire')] as const);
+  const classify = declaredClassifier(sampleNodes(size), []);
+  const answers = sampleNodes(size).nodes.map((node) => [node.certname, encDocument(classify(node), 'wire')] as const);
   const cobbler = createServer(cobblerHandler(new Map(answers))).listen(0, '127.0.0.1');
   await once(cobbler, 'listening');
   try {
     const sources = [
       '--inventory',
-      rig.inventoryFile(estate(size)),
+      rig.inventoryFile(sampleNodes(size)),
       '--cobbler-url',
       `http://127.0.0.1:${(cobbler.address() as AddressInfo).port}`,
     ];

@@ -1,10 +1,10 @@
 import { Writable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import type { Environment } from '../api/settings.ts';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
+import type { Variables } from '../io/variables.ts';
 import { residentMegabytes, withPeakMemory, wrk } from './probes.ts';
-import { certname, encapi, estate, medians, type Replica, type Rig, seconds, succeed } from './rig.ts';
+import { certname, encapi, medians, type Replica, type Rig, sampleNodes, seconds, succeed } from './rig.ts';
 
 // What one heavy caller costs the others.
 
@@ -21,7 +21,7 @@ async function download(url: string, init?: RequestInit, expected = 200): Promis
 }
 
 /** A replica that has only loaded the estate, so that no memory is left over from seeding it. */
-async function restarted(rig: Rig, { databaseUrl }: Replica, settings?: Environment): Promise<Replica> {
+async function restarted(rig: Rig, { databaseUrl }: Replica, settings?: Variables): Promise<Replica> {
   await rig.stopServers();
   await rig.settle();
   return rig.replica(databaseUrl, settings);
@@ -29,7 +29,7 @@ async function restarted(rig: Rig, { databaseUrl }: Replica, settings?: Environm
 
 function withRoleDefault(size: number, bytes: number): DesiredSet {
   const role = 'roles::infra::service0';
-  const nodes = estate(size).nodes.map((node) => ({ ...node, role }));
+  const nodes = sampleNodes(size).nodes.map((node) => ({ ...node, role }));
   return { roles: [{ name: role, default_params: { bundle: 'x'.repeat(bytes) } }], nodes };
 }
 
@@ -63,7 +63,7 @@ async function besideLookups(
   size: number,
   what: string,
   load: (replica: Replica) => Promise<unknown>,
-  settings?: Environment,
+  settings?: Variables,
 ): Promise<void> {
   const replica = await restarted(rig, seeded, settings);
   await wrk(replica.url, size, 10);
@@ -123,7 +123,7 @@ async function junkPlans(rig: Rig): Promise<void> {
   const junk = { method: 'POST', headers, body: Buffer.from(`{"roles":[${'{},'.repeat(21_000_000)}{}]}`) };
   const sink = await rig.spawn({}, [process.execPath, '-e', SINK]);
   let generation = 0;
-  const apply = (): Promise<number> => seconds(() => replica.client.apply('other', estate(1, ++generation)));
+  const apply = (): Promise<number> => seconds(() => replica.client.apply('other', sampleNodes(1, ++generation)));
   await apply();
   const before = await residentMegabytes(replica);
   const [{ idle, busy, refusal, upload }, peak] = await withPeakMemory(

@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Environment } from '../api/settings.ts';
-import { INVENTORY_WRITERS } from '../cli/inventory/write.ts';
 import { EncapiClient } from '../client/index.ts';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
+import { INVENTORY_WRITERS } from '../inventory/write.ts';
+import type { Variables } from '../io/variables.ts';
 import { ENCAPI } from '../scripts/project.ts';
 import { type RunOptions, run, type Sandbox } from '../scripts/sandbox.ts';
 import { type ServerProcess, spawnServer } from '../scripts/server-process.ts';
@@ -15,7 +15,7 @@ export function certname(index: number): string {
 }
 
 /** Forty roles with three defaults each, and three parameters on every node. */
-export function estate(size: number, generation = 1): DesiredSet {
+export function sampleNodes(size: number, generation = 1): DesiredSet {
   const role = (index: number): string => `roles::infra::service${index % 40}`;
   return {
     roles: Array.from({ length: 40 }, (_, index) => ({
@@ -34,7 +34,7 @@ export function estate(size: number, generation = 1): DesiredSet {
 export interface Replica extends ServerProcess {
   databaseUrl: string;
   client: EncapiClient;
-  env: Environment;
+  env: Variables;
 }
 
 /** What each benchmark gets: fresh servers, a folder, and the table of results. */
@@ -58,14 +58,14 @@ export class Rig {
     return path;
   }
 
-  async spawn(env: Environment, command?: string[]): Promise<ServerProcess> {
+  async spawn(env: Variables, command?: string[]): Promise<ServerProcess> {
     const server = await spawnServer(env, command);
     this.servers.push(server);
     return server;
   }
 
   /** On a new database unless one is given. */
-  async replica(existing?: string, settings?: Environment): Promise<Replica> {
+  async replica(existing?: string, settings?: Variables): Promise<Replica> {
     const databaseUrl = existing ?? (await this.sandbox.cluster.ensureDatabase(`bench${++this.made}`));
     const server = await this.spawn({ DATABASE_URL: databaseUrl, ENCAPI_WRITE_TOKEN: TOKEN, ...settings });
     const client = new EncapiClient({ url: server.url, token: TOKEN });
@@ -74,7 +74,7 @@ export class Rig {
 
   async seeded(size: number): Promise<Replica> {
     const replica = await this.replica();
-    await replica.client.apply('default', { ...estate(size), list_limit: 0 });
+    await replica.client.apply('default', { ...sampleNodes(size), list_limit: 0 });
     return replica;
   }
 
@@ -129,6 +129,6 @@ export async function succeed(program: string, args: string[], options?: RunOpti
   return stdout;
 }
 
-export function encapi(args: string[], env?: Environment): Promise<string> {
+export function encapi(args: string[], env?: Variables): Promise<string> {
   return succeed(process.execPath, [ENCAPI, ...args], { env });
 }

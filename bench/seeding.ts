@@ -1,13 +1,13 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pg from 'pg';
-import type { Environment } from '../api/settings.ts';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
-import { encapi, estate, medians, type Rig, seconds, succeed } from './rig.ts';
+import type { Variables } from '../io/variables.ts';
+import { encapi, medians, type Rig, sampleNodes, seconds, succeed } from './rig.ts';
 
 type Times = { apply: number; plan: number };
 
-async function timeTofu(cwd: string, env?: Environment): Promise<Times> {
+async function timeTofu(cwd: string, env?: Variables): Promise<Times> {
   const tofu = (...args: string[]): Promise<string> => succeed('tofu', [...args, '-no-color'], { cwd, env });
   await tofu('init');
   return {
@@ -18,7 +18,7 @@ async function timeTofu(cwd: string, env?: Environment): Promise<Times> {
 
 async function timeStack(rig: Rig, size: number, ...flags: string[]): Promise<Times & { folder: string }> {
   const folder = rig.path('stack');
-  await encapi(['synth', rig.inventoryFile(estate(size)), '--out', folder, ...flags]);
+  await encapi(['synth', rig.inventoryFile(sampleNodes(size)), '--out', folder, ...flags]);
   const times = await timeTofu(folder, (await rig.replica()).env);
   await rig.stopServers();
   return { ...times, folder };
@@ -62,7 +62,7 @@ function bulkInsert({ roles, nodes }: DesiredSet): string {
 }
 
 export async function apply(rig: Rig): Promise<void> {
-  const desired = estate(100_000);
+  const desired = sampleNodes(100_000);
   const [statement, file] = [bulkInsert(desired), rig.inventoryFile(desired)];
   const times = await medians(3, async () => {
     const client = new pg.Client((await rig.replica()).databaseUrl);

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ENCAPI_ENC, ROOT } from '../scripts/project.ts';
 import { residentMegabytes, wrk } from './probes.ts';
-import { certname, estate, median, medians, type Replica, type Rig, seconds, succeed } from './rig.ts';
+import { certname, median, medians, type Replica, type Rig, sampleNodes, seconds, succeed } from './rig.ts';
 
 const NODES = 100_000;
 
@@ -20,7 +20,7 @@ export async function lookups(rig: Rig): Promise<void> {
 
   // The estate's last 10,000 nodes move to a stack of their own, which each round then changes whole.
   const change = (generation: number): string => {
-    const nodes = estate(NODES, generation)
+    const nodes = sampleNodes(NODES, generation)
       .nodes.slice(-10_000)
       .map((node) => ({ ...node, take_from: 'default' }));
     return JSON.stringify({ nodes, list_limit: 0 });

@@ -1,6 +1,6 @@
 import { Construct } from 'constructs';
-import type { JsonObject } from '../core/json.ts';
-import type { Classes } from '../core/model.ts';
+import type { Classes } from '../core/model/records.ts';
+import type { JsonObject } from '../core/values/json.ts';
 import { EncapiEstate } from './estate.ts';
 
 /** JSON values, and tokens for values that are only known at apply time. */

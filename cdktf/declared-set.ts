@@ -1,8 +1,8 @@
-import { checkDesiredSet } from '../core/desired-set.ts';
-import type { Fault, Path } from '../core/faults.ts';
+import type { Path, Problem } from '../core/errors/problem.ts';
 import { type DesiredNode, type DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
-import { shapeFaults } from '../core/shape.ts';
-import { nonJsonFaults, withStandIns } from './late-values.ts';
+import { checkDesiredSet } from '../core/validate/desired-set.ts';
+import { shapeProblems } from '../core/validate/shape.ts';
+import { nonJsonProblems, withStandIns } from './late-values.ts';
 
 export type Section = keyof DesiredSet;
 export type Declaration = DesiredNode | DesiredRole;
@@ -23,7 +23,7 @@ export class DeclaredSet {
   /** Everything, with a stand-in for each late value, and the places of those. */
   private readonly checkable: DesiredSet = { nodes: [] };
   private readonly latePaths: Path[] = [];
-  private readonly nonJson: Fault[] = [];
+  private readonly nonJson: Problem[] = [];
 
   addLiteral(section: Section, declaration: Declaration): void {
     append(this.literal, section, declaration);
@@ -39,7 +39,7 @@ export class DeclaredSet {
       return ['params', 'default_params', 'classes'].includes(String(path[0])) ? {} : 'late';
     }) as Declaration;
     const place = [section, nameOf(checkable)];
-    const nonJson = nonJsonFaults(declaration, place);
+    const nonJson = nonJsonProblems(declaration, place);
     this.nonJson.push(...nonJson);
     if (nonJson.length > 0) return false;
     this.latePaths.push(...paths.map((path) => [...place, ...path]));
@@ -49,12 +49,14 @@ export class DeclaredSet {
   }
 
   /** What can be told at synthesis. The server checks the late values. */
-  faults(): Fault[] {
-    const misshapen = shapeFaults(DesiredSet, this.checkable);
-    const isLate = ({ path }: Fault): boolean =>
+  problems(): Problem[] {
+    const misshapen = shapeProblems(DesiredSet, this.checkable);
+    const isLate = ({ path }: Problem): boolean =>
       this.latePaths.some((late) => late.every((step, index) => step === path[index]));
     return [
-      ...(misshapen.length > 0 ? misshapen : checkDesiredSet(this.checkable).errors.filter((fault) => !isLate(fault))),
+      ...(misshapen.length > 0
+        ? misshapen
+        : checkDesiredSet(this.checkable).errors.filter((problem) => !isLate(problem))),
       ...this.nonJson,
     ];
   }

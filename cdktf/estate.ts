@@ -1,9 +1,9 @@
 import { Construct, type IConstruct } from 'constructs';
-import { type Fault, Findings, formatFault } from '../core/faults.ts';
-import { waiverFaults } from '../core/gate/waivers.ts';
-import { stackFault } from '../core/names.ts';
+import { formatProblem, type Problem, Problems } from '../core/errors/problem.ts';
+import { waiverProblems } from '../core/gate/waivers.ts';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
-import { hasCredentials } from '../core/urls.ts';
+import { hasCredentials } from '../core/text/urls.ts';
+import { stackProblem } from '../core/validate/names.ts';
 import { environmentAddress, identifier, nodeAddress, roleAddress } from './addresses.ts';
 import { addCommit, type EncapiGateProps } from './commit.ts';
 import { type Declaration, DeclaredSet, nameOf, type Section } from './declared-set.ts';
@@ -99,7 +99,7 @@ export class EncapiEstate extends Construct {
       payload,
       gate: props.gate,
     });
-    this.node.addValidation({ validate: () => this.faults().map(formatFault) });
+    this.node.addValidation({ validate: () => this.problems().map(formatProblem) });
     // At synthesis, so that a provider of the user's own counts wherever it was declared.
     Aspects.of(this).add({ visit: (construct) => construct === this && this.requireProviders(stack) });
   }
@@ -137,23 +137,23 @@ export class EncapiEstate extends Construct {
     resource.overrideLogicalId(this.prefix + address);
   }
 
-  private faults(): Fault[] {
+  private problems(): Problem[] {
     const { gate = {} } = this.props;
-    const findings = new Findings();
-    findings.error(['stack'], stackFault(this.stackName));
+    const problems = new Problems();
+    problems.error(['stack'], stackProblem(this.stackName));
     const twin = this.node.root.node
       .findAll()
       .find((other) => other !== this && isEstate(other) && other.stackName === this.stackName);
-    findings.error(
+    problems.error(
       ['stack'],
       twin && `${twin.node.path} has the same stack name, and each would delete the other's nodes`,
     );
-    for (const { path, message } of waiverFaults(gate.waivers ?? []))
-      findings.error(['gate', 'waivers', ...path], message);
+    for (const { path, message } of waiverProblems(gate.waivers ?? []))
+      problems.error(['gate', 'waivers', ...path], message);
     if ([gate.cobblerUrl, gate.puppetdbUrl].some((url) => url && hasCredentials(url))) {
-      findings.error(['gate'], 'a URL holds credentials, which would end up in the state');
+      problems.error(['gate'], 'a URL holds credentials, which would end up in the state');
     }
-    return [...this.declared.faults(), ...findings.errors];
+    return [...this.declared.problems(), ...problems.errors];
   }
 
   private requireProviders(stack: TerraformStack): void {

@@ -1,5 +1,6 @@
-import { escapeCodeUnit, type Fault, type Path } from '../core/faults.ts';
-import { isJsonObject, type Json } from '../core/json.ts';
+import type { Path, Problem } from '../core/errors/problem.ts';
+import { escapeCodeUnit } from '../core/text/display.ts';
+import { isJsonObject, type Json } from '../core/values/json.ts';
 import { Fn, Token, Tokenization } from './toolkit.ts';
 
 // Values that are only known at apply time. Whatever is not a token of this app is text, however it looks.
@@ -33,12 +34,12 @@ export function withStandIns(value: unknown, standIn: (path: Path) => Json, path
 }
 
 /** Values that JSON would drop or turn into something else, such as a Date or a Map. */
-export function nonJsonFaults(value: unknown, path: Path): Fault[] {
+export function nonJsonProblems(value: unknown, path: Path): Problem[] {
   if (value === null || ['undefined', 'string', 'number', 'boolean'].includes(typeof value) || isToken(value))
     return [];
   const kind = Object.getPrototypeOf(value)?.constructor.name ?? 'Object';
   if (kind !== 'Object' && kind !== 'Array') return [{ path, message: `is a ${kind}; give a JSON value` }];
-  return Object.entries(value as object).flatMap(([key, item]) => nonJsonFaults(item, [...path, key]));
+  return Object.entries(value as object).flatMap(([key, item]) => nonJsonProblems(item, [...path, key]));
 }
 
 /** JSON text in which nothing is left for Terraform or CDKTF to interpret or normalise. */

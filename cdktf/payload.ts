@@ -1,6 +1,6 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { parseJsonUnrounded } from '../core/numbers.ts';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
+import { parseJsonUnrounded } from '../core/values/numbers.ts';
 
 // How the desired set travels through Terraform: parts joined by commas, each a piece of the set as
 // JSON, gzipped, in base64. In that form no template, token or Unicode normalisation can touch a value.

@@ -1,10 +1,10 @@
-import { toClasses } from '../core/classification.ts';
-import { asciiOnly, escapeCodeUnit } from '../core/faults.ts';
-import { flatten } from '../core/fields.ts';
-import type { Json, JsonObject } from '../core/json.ts';
-import type { Classes } from '../core/model.ts';
-import { readAsTyped } from '../core/yaml/scalars.ts';
-import { yamlValue } from '../core/yaml/write.ts';
+import { toClasses } from '../core/classify/classification.ts';
+import { flatten } from '../core/model/field-changes.ts';
+import type { Classes } from '../core/model/records.ts';
+import { asciiOnly, escapeCodeUnit } from '../core/text/display.ts';
+import type { Json, JsonObject } from '../core/values/json.ts';
+import { readAsTyped } from '../core/values/yaml-scalars.ts';
+import { yamlValue } from '../core/values/yaml-writer.ts';
 import { holdsLate, isLate, jsonTemplate } from './late-values.ts';
 
 // Triggers are what a reviewer reads in the plan. The values that the server gets travel in the payload.

@@ -1,10 +1,11 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { EncapiClient } from '../client/client.ts';
 import { optionsFromEnv } from '../client/transport.ts';
-import { parseDuration } from '../core/duration.ts';
-import { messageOf, quote } from '../core/faults.ts';
-import type { Json, JsonObject } from '../core/json.ts';
-import { parseJsonUnrounded } from '../core/numbers.ts';
+import { messageOf } from '../core/errors/message.ts';
+import { quote } from '../core/text/display.ts';
+import { parseDuration } from '../core/validate/duration.ts';
+import type { Json, JsonObject } from '../core/values/json.ts';
+import { parseJsonUnrounded } from '../core/values/numbers.ts';
 import { warn } from './output.ts';
 
 // Options that several commands share, and the parsers of their values.
@@ -36,12 +37,12 @@ export function define(parent: Command, usage: string, description: string, ...e
     : command;
 }
 
-export function reading(command: Command): Command {
+export function withJsonOption(command: Command): Command {
   return command.option('--json', 'print JSON');
 }
 
-export function writing(command: Command): Command {
-  return reading(command)
+export function withWriteOptions(command: Command): Command {
+  return withJsonOption(command)
     .option('-m, --message <text>', 'the reason, for the history')
     .option('--git-commit <sha>', 'the commit, for the history');
 }

@@ -1,8 +1,8 @@
 import colors from 'picocolors';
-import { printable, shorten } from '../core/faults.ts';
-import { type Json, sortedEntries } from '../core/json.ts';
-import type { PlanLine, Sign } from '../core/plan-text.ts';
-import { yamlValue } from '../core/yaml/write.ts';
+import type { PlanLine, Sign } from '../core/plan/plan-text.ts';
+import { printable, shorten } from '../core/text/display.ts';
+import { type Json, sortedEntries } from '../core/values/json.ts';
+import { yamlValue } from '../core/values/yaml-writer.ts';
 
 // picocolors alone also colours a pipe whenever CI is set.
 const wantsColor = Boolean(process.stdout.isTTY || process.env.FORCE_COLOR) && colors.isColorSupported;
@@ -47,7 +47,7 @@ export function table(headings: string[], rows: (string | number | null | undefi
 }
 
 /** Parameters at the size of a table cell. */
-export function briefly(params: Record<string, Json> | undefined): string {
+export function abbreviateParams(params: Record<string, Json> | undefined): string {
   return shorten(
     sortedEntries(params ?? {})
       .map(([name, value]) => `${name}=${yamlValue(value)}`)

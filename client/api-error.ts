@@ -1,12 +1,14 @@
-import { type Fault, formatFault, messageOf, printable, shorten } from '../core/faults.ts';
+import { messageOf } from '../core/errors/message.ts';
+import { formatProblem, type Problem } from '../core/errors/problem.ts';
 import type { ErrorBody } from '../core/schemas/parts.ts';
+import { printable, shorten } from '../core/text/display.ts';
 
 /** The server answered, and refused. A status of 404 always means that encapi has no such record. */
 export class ApiError extends Error {
   readonly status: number;
   /** Empty when the answer was not encapi's, such as a proxy's page. */
   readonly code: string;
-  readonly details: Fault[];
+  readonly details: Problem[];
 
   constructor(status: number, body: string) {
     const { error, code = '', details = [] } = errorBody(body);
@@ -17,12 +19,12 @@ export class ApiError extends Error {
   }
 }
 
-/** What a program prints for any failure: the message, then each fault that it does not already give. */
+/** What a program prints for any failure: the message, then each problem that it does not already give. */
 export function failureText(error: unknown): string {
   if (!(error instanceof ApiError)) return messageOf(error);
-  const faults = error.details.map(formatFault);
-  const repeats = faults.length === 1 && faults.every((fault) => error.message.endsWith(fault));
-  return [error.message, ...(repeats ? [] : faults)].join('\n  ');
+  const problems = error.details.map(formatProblem);
+  const repeats = problems.length === 1 && problems.every((problem) => error.message.endsWith(problem));
+  return [error.message, ...(repeats ? [] : problems)].join('\n  ');
 }
 
 /** The Go encapi's errors have no code. */

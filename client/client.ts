@@ -1,20 +1,20 @@
-import type { Fault } from '../core/faults.ts';
-import { HEADERS } from '../core/model.ts';
+import type { Problem } from '../core/errors/problem.ts';
 import type { Enrollment, NewToken, TokenBody, TokenView } from '../core/schemas/access.ts';
 import type { GateReport, GateResult } from '../core/schemas/gate.ts';
+import { HEADERS } from '../core/schemas/headers.ts';
 import type { ChangesetView, Explanation, HistoryEntry, HistoryFilter, Page, Revert } from '../core/schemas/history.ts';
 import type {
+  EnvironmentBody,
+  EnvironmentView,
   MoveBody,
   NodeBody,
   NodeFilter,
   NodeView,
   RoleBody,
   RoleView,
-  StatusBody,
-  StatusView,
 } from '../core/schemas/records.ts';
 import type { Exported, Plan, Served, StackRequest, StackView } from '../core/schemas/stacks.ts';
-import { pathStep } from '../core/urls.ts';
+import { pathStep } from '../core/text/urls.ts';
 import { type ClientOptions, Transport } from './transport.ts';
 
 const STACK_TIMEOUT_MS = 600_000;
@@ -60,7 +60,7 @@ export class Collection<View, Body, Filter extends Record<string, string | numbe
 export class EncapiClient {
   readonly nodes: Collection<NodeView, NodeBody, NodeFilter>;
   readonly roles: Collection<RoleView, RoleBody>;
-  readonly statuses: Collection<StatusView, StatusBody>;
+  readonly statuses: Collection<EnvironmentView, EnvironmentBody>;
   private readonly transport: Transport;
 
   constructor(options: ClientOptions) {
@@ -123,7 +123,7 @@ export class EncapiClient {
     return this.transport.json('GET', '/export', { query: { stack } });
   }
 
-  nonconforming(): Promise<Fault[]> {
+  nonconforming(): Promise<Problem[]> {
     return this.transport.json('GET', '/nonconforming');
   }
 

@@ -1,6 +1,6 @@
-import { messageOf } from '../core/faults.ts';
-import { HEADERS } from '../core/model.ts';
-import { hasCredentials, isHttpUrl, withoutCredentials, withoutTrailingSlash } from '../core/urls.ts';
+import { messageOf } from '../core/errors/message.ts';
+import { HEADERS } from '../core/schemas/headers.ts';
+import { hasCredentials, isHttpUrl, withoutCredentials, withoutTrailingSlash } from '../core/text/urls.ts';
 import { ApiError } from './api-error.ts';
 
 export interface ClientOptions {

@@ -6,7 +6,7 @@ PATH=$PWD/node_modules/.bin:$PATH
 
 # npx in this folder runs `prepare` each time, perhaps next to a server that is running from dist/.
 if [ "${1:-}" = --if-stale ] && [ -e dist/.built ]; then
-  sources='api bench cdktf cli client core cutover migrations scripts package-lock.json tsconfig.json'
+  sources='api bench cdktf cli client core gate inventory io migrations scripts sources package-lock.json tsconfig.json'
   # shellcheck disable=SC2086
   [ -n "$(find $sources -newer dist/.built | head -n 1)" ] || exit 0
 fi

@@ -4,8 +4,9 @@ import colors from 'picocolors';
 import { pino } from 'pino';
 import { newSecret } from '../api/access/secrets.ts';
 import { startServer } from '../api/server.ts';
-import { type Environment, readSettings } from '../api/settings.ts';
-import { messageOf } from '../core/faults.ts';
+import { readSettings } from '../api/settings.ts';
+import { messageOf } from '../core/errors/message.ts';
+import type { Variables } from '../io/variables.ts';
 import { ENCAPI, ENCAPI_ENC, EXAMPLE_INVENTORY } from './project.ts';
 import { createSandbox, type Run, run } from './sandbox.ts';
 
@@ -30,7 +31,7 @@ async function step(command: string, running: Promise<Run>, expected: number, li
   if (code !== 0) console.log(colors.dim(`(exit ${code})`));
 }
 
-async function tour(folder: string, env: Environment): Promise<void> {
+async function tour(folder: string, env: Variables): Promise<void> {
   const encapi = (...args: string[]): Promise<Run> => run(process.execPath, [ENCAPI, ...args], { env, cwd: folder });
   const lookUp = (certname: string, expected: number): Promise<void> =>
     step(`encapi-enc ${certname}`, run(ENCAPI_ENC, [certname], { env }), expected);

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { pino } from 'pino';
 import { type Access, WHO_MAY } from '../api/access/permissions.ts';
-import { buildApp } from '../api/http/app.ts';
+import { buildApp } from '../api/app.ts';
 import { STATUS } from '../api/http/errors.ts';
 import { createServices } from '../api/services.ts';
 import { readSettings, SERVER_VARIABLES } from '../api/settings.ts';

@@ -2,8 +2,8 @@ import { execFile } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Cluster } from '../api/postgres/cluster.ts';
-import type { Environment } from '../api/settings.ts';
+import { Cluster } from '../api/private-postgres/cluster.ts';
+import type { Variables } from '../io/variables.ts';
 
 // What the demo, the benchmark and the tests share: a throwaway Postgres, and programs run apart from any real one.
 
@@ -14,7 +14,7 @@ export interface Sandbox {
 }
 
 /** This process's variables, without any that could point at a real database, server or state. */
-export function isolatedEnv(): Environment {
+export function isolatedEnv(): Variables {
   const configured =
     /^(?:DATABASE_URL$|DB[A-Z]+$|PG[A-Z]+$|LISTEN_ADDR$|ENCAPI_(?!PG_BIN)|TF_(?!CLI_CONFIG_FILE)|FORCE_COLOR$)/;
   const kept = Object.entries(process.env).filter(([name]) => !configured.test(name) && !/_proxy$/i.test(name));
@@ -46,7 +46,7 @@ export interface Run {
 }
 
 export interface RunOptions {
-  env?: Environment;
+  env?: Variables;
   cwd?: string;
   input?: string;
 }

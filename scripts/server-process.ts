@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import type { Environment } from '../api/settings.ts';
+import type { Variables } from '../io/variables.ts';
 import { ENCAPI } from './project.ts';
 import { isolatedEnv } from './sandbox.ts';
 
@@ -15,7 +15,7 @@ export interface ServerProcess {
 
 /** Starts `encapi serve`, or another program that says "listening at URL", and waits until it does. */
 export async function spawnServer(
-  env: Environment,
+  env: Variables,
   [program, ...args]: string[] = [process.execPath, ENCAPI, 'serve'],
 ): Promise<ServerProcess> {
   const child = spawn(program ?? '', args, { env: { ...isolatedEnv(), LISTEN_ADDR: '127.0.0.1:0', ...env } });

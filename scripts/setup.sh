@@ -62,7 +62,7 @@ need() {
 }
 
 have_postgres() {
-  node --input-type=module -e "import { findPostgresBinaries } from './dist/api/postgres/binaries.js';
+  node --input-type=module -e "import { findPostgresBinaries } from './dist/api/private-postgres/binaries.js';
     process.exit(findPostgresBinaries(process.env) ? 0 : 1)"
 }
 

@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { load } from 'js-yaml';
 import { expect, test } from 'vitest';
-import { Recorder } from '../api/lookup/recorder.ts';
+import { Recorder } from '../api/replica/recorder.ts';
 import { connect } from '../api/store/connection.ts';
-import { KEPT_STRANGERS } from '../api/store/lookups.ts';
+import { KEPT_UNKNOWN_HOSTS } from '../api/store/lookups.ts';
 import { EXAMPLE_INVENTORY, ROOT } from '../scripts/project.ts';
 import { sample } from './support/arbitraries.ts';
 import { createDatabase, psql, query, uniqueName } from './support/database.ts';
@@ -166,12 +166,12 @@ describeWith(['postgres'], 'recorded lookups', () => {
     const db = connect(url, { size: 1, silenceMs: 0 });
     const recorder = new Recorder(db);
     for (let wave = 0; wave < 12; wave++) {
-      for (let index = 0; index < 5000; index++) recorder.stranger('unknown', `made-up-${wave}-${index}`);
+      for (let index = 0; index < 5000; index++) recorder.unknown('unknown', `made-up-${wave}-${index}`);
       expect(recorder.backlog).toBe(1000);
       await recorder.flush();
     }
     await db.destroy();
-    expect(await query(url, 'select count(*)::int from audit.unknown_hosts')).toEqual([{ count: KEPT_STRANGERS }]);
+    expect(await query(url, 'select count(*)::int from audit.unknown_hosts')).toEqual([{ count: KEPT_UNKNOWN_HOSTS }]);
   });
 });
 

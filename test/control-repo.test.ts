@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { ControlRepo } from '../cutover/control-repo.ts';
+import { ControlRepo } from '../gate/control-repo.ts';
 import { EXAMPLE_INVENTORY } from '../scripts/project.ts';
 import { cli, inventory, node, startEncapi } from './support/encapi.ts';
 import { scratch, scratchFile } from './support/files.ts';

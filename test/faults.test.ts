@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { Cluster } from '../api/postgres/cluster.ts';
+import { Cluster } from '../api/private-postgres/cluster.ts';
 import { createSandbox } from '../scripts/sandbox.ts';
 import { holdNode, query } from './support/database.ts';
 import { node, nodes, spawnEncapi } from './support/encapi.ts';

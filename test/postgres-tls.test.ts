@@ -1,7 +1,7 @@
 import { chmodSync, chownSync, copyFileSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { Cluster } from '../api/postgres/cluster.ts';
+import { Cluster } from '../api/private-postgres/cluster.ts';
 import { createSandbox, run } from '../scripts/sandbox.ts';
 import { spawnServer } from '../scripts/server-process.ts';
 import { node, startEncapi } from './support/encapi.ts';

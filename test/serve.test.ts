@@ -3,7 +3,7 @@ import { existsSync, readFileSync, statSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { Cluster } from '../api/postgres/cluster.ts';
+import { Cluster } from '../api/private-postgres/cluster.ts';
 import { readSettings } from '../api/settings.ts';
 import { EXAMPLE_INVENTORY, ROOT } from '../scripts/project.ts';
 import { run } from '../scripts/sandbox.ts';

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { formatPath } from '../core/faults.ts';
-import { LIMITS } from '../core/limits.ts';
+import { LIMITS } from '../core/errors/limits.ts';
+import { formatPath } from '../core/errors/problem.ts';
 import { jsonValue, sample, TRICKY_STRINGS } from './support/arbitraries.ts';
 import { node, startEncapi } from './support/encapi.ts';
 import { describeWith } from './support/programs.ts';

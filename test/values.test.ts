@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { readAsPsych } from '../core/yaml/scalars.ts';
+import { readAsPsych } from '../core/values/yaml-scalars.ts';
 import { jsonValue, sample, TRICKY_STRINGS } from './support/arbitraries.ts';
 import { inventory, node, startEncapi } from './support/encapi.ts';
 import { describeWith } from './support/programs.ts';

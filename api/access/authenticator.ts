@@ -1,14 +1,14 @@
 import type { FastifyBaseLogger } from 'fastify';
 import { LRUCache } from 'lru-cache';
-import { EncapiError } from '../../core/faults.ts';
-import { NEVER_HELD_A_NODE } from '../lookup/classifier.ts';
-import type { Follower } from '../lookup/follower.ts';
+import { EncapiError } from '../../core/errors/encapi-error.ts';
+import { NEVER_HELD_A_NODE } from '../replica/classifier.ts';
+import type { Follower } from '../replica/follower.ts';
 import type { Settings } from '../settings.ts';
+import { TOKEN_PREFIX, WRITE_TOKEN_ACTOR } from '../usecases/tokens.ts';
 import { OidcVerifier } from './oidc.ts';
 import { type Access, type Caller, isWrite, permits, WHO_MAY } from './permissions.ts';
+import { RateLimit } from './rate-limit.ts';
 import { hashSecret, sameHash } from './secrets.ts';
-import { Strikes } from './strikes.ts';
-import { TOKEN_PREFIX, WRITE_TOKEN_ACTOR } from './tokens.ts';
 
 const FAILURES_A_MINUTE = 20;
 
@@ -25,7 +25,7 @@ export class Authenticator {
   private readonly follower: Follower;
   private readonly writeTokenHash: string | undefined;
   private readonly oidc: OidcVerifier | undefined;
-  private readonly failures = new Strikes(FAILURES_A_MINUTE);
+  private readonly failures = new RateLimit(FAILURES_A_MINUTE);
   private readonly knowWriteToken = new LRUCache<string, true>({ max: 10_000 });
 
   constructor(settings: Settings, follower: Follower, log: FastifyBaseLogger) {
@@ -37,7 +37,7 @@ export class Authenticator {
 
   /** The caller, if `token` allows `access`. Otherwise it throws. */
   async authorize(token: string | undefined, address: string, { access, stack, inMemory }: Purpose): Promise<Caller> {
-    if (isWrite(access) && !this.writeTokenHash && !this.oidc && this.follower.estate.tokens.size === 0) {
+    if (isWrite(access) && !this.writeTokenHash && !this.oidc && this.follower.records.tokens.size === 0) {
       throw new EncapiError(
         'writes_disabled',
         'writes disabled: neither ENCAPI_WRITE_TOKEN nor ENCAPI_OIDC_ISSUER set',
@@ -81,7 +81,7 @@ export class Authenticator {
 
   /** A token that the database has lost still serves for lookups, for as long as the nodes that it lost do. */
   private named(hash: string, forLookup: boolean): Caller | undefined {
-    const { tokens, retainedTokens } = this.follower.estate;
+    const { tokens, retainedTokens } = this.follower.records;
     const retained = forLookup ? retainedTokens.get(hash) : undefined;
     const token =
       tokens.get(hash) ?? (retained && Date.now() - retained.confirmedAt < this.maxStaleMs ? retained : undefined);
@@ -92,13 +92,13 @@ export class Authenticator {
 
   private async afterAsking(token: string, limited: boolean, forLookup: boolean): Promise<Caller | undefined> {
     if (!token.startsWith(TOKEN_PREFIX)) return this.oidc?.verify(token);
-    const [hash, { estate }] = [hashSecret(token), this.follower];
-    if (limited || estate.tokens.has(hash)) return undefined;
+    const [hash, { records }] = [hashSecret(token), this.follower];
+    if (limited || records.tokens.has(hash)) return undefined;
     // It may have been made on another replica a moment ago.
     await this.follower.confirm();
     const caller = this.named(hash, forLookup);
     // A 401 would keep encapi-enc from its cache, and the database may have been replaced by an empty one.
-    if (!caller && forLookup && !estate.hasHeldNodes) {
+    if (!caller && forLookup && !records.hasHeldNodes) {
       throw new EncapiError('unavailable', `the token is unknown, but ${NEVER_HELD_A_NODE}`);
     }
     return caller;

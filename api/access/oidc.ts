@@ -1,7 +1,7 @@
 import type { FastifyBaseLogger } from 'fastify';
 import { createRemoteJWKSet, errors, type JWTVerifyGetKey, jwtVerify } from 'jose';
-import { EncapiError } from '../../core/faults.ts';
-import { withoutTrailingSlash } from '../../core/urls.ts';
+import { EncapiError } from '../../core/errors/encapi-error.ts';
+import { withoutTrailingSlash } from '../../core/text/urls.ts';
 import type { Caller } from './permissions.ts';
 import { type SubjectRule, scopeOfSubject } from './subjects.ts';
 
@@ -32,9 +32,9 @@ async function discoverKeys(issuer: string): Promise<JWTVerifyGetKey> {
 }
 
 /** Whether jose is blaming the token, not the way to the issuer's keys. */
-function isTokenFault(error: unknown): boolean {
-  const issuerFaults = [errors.JOSEError.code, errors.JWKSTimeout.code, errors.JWKSInvalid.code];
-  return error instanceof errors.JOSEError && !issuerFaults.includes(error.code);
+function isTokenProblem(error: unknown): boolean {
+  const issuerProblems = [errors.JOSEError.code, errors.JWKSTimeout.code, errors.JWKSInvalid.code];
+  return error instanceof errors.JOSEError && !issuerProblems.includes(error.code);
 }
 
 /** Verifies JWTs. Discovery waits for the first one, so that the server starts while the issuer is down. */
@@ -64,7 +64,7 @@ export class OidcVerifier {
       this.log.warn({ subject, audience: payload.aud }, 'ENCAPI_OIDC_SUBJECTS does not admit this JWT');
       return undefined;
     } catch (cause) {
-      if (isTokenFault(cause)) return undefined;
+      if (isTokenProblem(cause)) return undefined;
       throw new EncapiError('unavailable', 'token issuer unavailable', [], { cause });
     }
   }

@@ -1,5 +1,5 @@
-import { quote } from '../../core/faults.ts';
-import { stackFault } from '../../core/names.ts';
+import { quote } from '../../core/text/display.ts';
+import { stackProblem } from '../../core/validate/names.ts';
 import type { Author } from '../store/transactions.ts';
 
 /** What a route asks of its caller. */
@@ -12,8 +12,8 @@ export interface Caller extends Pick<Author, 'actor' | 'via'> {
 
 export const STACK_SCOPE = 'stack:';
 
-export function scopeFault(scope: string): string | undefined {
-  if (scope.startsWith(STACK_SCOPE)) return stackFault(scope.slice(STACK_SCOPE.length));
+export function scopeProblem(scope: string): string | undefined {
+  if (scope.startsWith(STACK_SCOPE)) return stackProblem(scope.slice(STACK_SCOPE.length));
   return ['read', 'testing', 'full'].includes(scope)
     ? undefined
     : `${quote(scope)} is not read, testing, stack:NAME or full`;

@@ -1,7 +1,7 @@
-import { quote } from '../../core/faults.ts';
-import { withoutTrailingSlash } from '../../core/urls.ts';
-import { matchesWildcard } from '../../core/wildcard.ts';
-import { scopeFault } from './permissions.ts';
+import { quote } from '../../core/text/display.ts';
+import { withoutTrailingSlash } from '../../core/text/urls.ts';
+import { matchesWildcard } from '../../core/text/wildcard.ts';
+import { scopeProblem } from './permissions.ts';
 
 // ENCAPI_OIDC_SUBJECTS: which of an issuer's subjects may call, and with which scope.
 
@@ -30,8 +30,8 @@ function isPublic(issuer: string): boolean {
 
 function parseRule(entry: string): SubjectRule {
   const [, pattern = entry, scope = 'full'] = entry.match(/^(.*?)\s*=\s*([^=]*)$/s) ?? [];
-  const fault = pattern ? scopeFault(scope) : 'the pattern is empty';
-  if (fault) throw new Error(`in ${quote(entry)}, ${fault}. A pattern that holds = must be followed by =SCOPE`);
+  const problem = pattern ? scopeProblem(scope) : 'the pattern is empty';
+  if (problem) throw new Error(`in ${quote(entry)}, ${problem}. A pattern that holds = must be followed by =SCOPE`);
   return { pattern, scope };
 }
 

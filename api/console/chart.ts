@@ -1,5 +1,5 @@
-import { compareText } from '../../core/json.ts';
-import type { CensusRow } from '../store/surveys.ts';
+import { compareText } from '../../core/values/json.ts';
+import type { NodeCount } from '../store/console-queries.ts';
 
 export interface Segment {
   environment: string;
@@ -21,14 +21,14 @@ const BARS = 12;
 /** The style sheet has this many colours, and grey for the rest. */
 const COLOURS = 6;
 
-export function largestFirst(rows: CensusRow[], key: 'role' | 'environment'): [name: string, nodes: number][] {
+export function largestFirst(rows: NodeCount[], key: 'role' | 'environment'): [name: string, nodes: number][] {
   const totals = new Map<string, number>();
   for (const row of rows) totals.set(row[key], (totals.get(row[key]) ?? 0) + row.nodes);
   return [...totals].sort(([a, left], [b, right]) => right - left || compareText(a, b));
 }
 
 /** Nodes by role, each bar split by environment. */
-export function chartOf(rows: CensusRow[]): Chart {
+export function chartOf(rows: NodeCount[]): Chart {
   const legend = largestFirst(rows, 'environment').map(([environment, nodes], rank) => ({
     environment,
     nodes,

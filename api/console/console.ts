@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import helmet from '@fastify/helmet';
 import { parse as parseCookies, serialize as serializeCookie } from 'cookie';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { EncapiError } from '../../core/faults.ts';
+import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { presentedToken } from '../http/callers.ts';
 import { STATUS, toPublicError } from '../http/errors.ts';
 import type { App } from '../http/route-config.ts';

@@ -1,10 +1,9 @@
 import type { FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
-import { notFound } from '../../core/faults.ts';
+import { notFound } from '../../core/errors/encapi-error.ts';
 import { GROUP_TITLES } from '../../core/gate/formats.ts';
-import { isEmpty, sortedEntries } from '../../core/json.ts';
-import { isOverridden } from '../../core/placement.ts';
-import { switchOffConditions } from '../../core/readiness.ts';
+import { switchOffConditions } from '../../core/gate/retirement.ts';
+import { isOverridden } from '../../core/model/placement.ts';
 import {
   ChangesetParams,
   type Explanation,
@@ -13,23 +12,24 @@ import {
   Page,
 } from '../../core/schemas/history.ts';
 import { CertnameParams, NameParams } from '../../core/schemas/records.ts';
+import { isEmpty, sortedEntries } from '../../core/values/json.ts';
 import { seesHistory } from '../access/permissions.ts';
 import { callerKey } from '../http/callers.ts';
 import type { App } from '../http/route-config.ts';
 import { parseSpool } from '../jobs/spool.ts';
 import type { Services } from '../services.ts';
-import { latestGateResult } from '../store/gate-results.ts';
-import { findChangeset, listChangesets } from '../store/history.ts';
-import { findRecord, listRecords } from '../store/records.ts';
 import {
   askingHosts,
-  census,
   countAsked,
+  countByRoleAndEnvironment,
   currentOverrides,
   findSeenNode,
   pageOfNodes,
   stackNames,
-} from '../store/surveys.ts';
+} from '../store/console-queries.ts';
+import { latestGateResult } from '../store/gate-results.ts';
+import { findChangeset, listChangesets } from '../store/history.ts';
+import { findRecord, listRecords } from '../store/records.ts';
 import { chartOf, largestFirst } from './chart.ts';
 import { render } from './render.ts';
 
@@ -77,7 +77,7 @@ export function addPages(app: App, { db, classifier, jobs }: Services): void {
 
   app.get('/ui', { config: read }, async (request, reply) => {
     const [rows, asked, gate, unknown, fallback, overrides] = await Promise.all([
-      census(db),
+      countByRoleAndEnvironment(db),
       countAsked(db),
       latestGateResult(db),
       askingHosts(db, 'audit.unknown_hosts'),
@@ -151,7 +151,7 @@ export function addPages(app: App, { db, classifier, jobs }: Services): void {
   );
 
   app.get('/ui/roles', { config: read }, async (_request, reply) => {
-    const [roles, rows] = await Promise.all([listRecords(db, 'roles'), census(db)]);
+    const [roles, rows] = await Promise.all([listRecords(db, 'roles'), countByRoleAndEnvironment(db)]);
     return render(reply, 'roles', { title: 'Roles', roles, sizes: new Map(largestFirst(rows, 'role')) });
   });
 

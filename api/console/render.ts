@@ -2,8 +2,8 @@ import { createRequire } from 'node:module';
 import { dirname } from 'node:path';
 import { Eta } from 'eta';
 import type { FastifyReply } from 'fastify';
-import { showValue } from '../../core/plan-text.ts';
-import { pathStep } from '../../core/urls.ts';
+import { showValue } from '../../core/plan/plan-text.ts';
+import { pathStep } from '../../core/text/urls.ts';
 import { seesHistory } from '../access/permissions.ts';
 
 export function consoleFile(path: string): string {

@@ -1,17 +1,19 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { TObject } from 'typebox';
-import { asciiOnly, EncapiError, type Fault, formatFault } from '../../core/faults.ts';
-import { isJsonObject, type JsonObject } from '../../core/json.ts';
-import { HEADERS } from '../../core/model.ts';
-import { nearestName } from '../../core/names.ts';
-import { checkBody, parseBody } from '../request-body.ts';
+import { EncapiError } from '../../core/errors/encapi-error.ts';
+import { formatProblem, type Problem } from '../../core/errors/problem.ts';
+import { HEADERS } from '../../core/schemas/headers.ts';
+import { asciiOnly } from '../../core/text/display.ts';
+import { nearestName } from '../../core/validate/suggestions.ts';
+import { isJsonObject, type JsonObject } from '../../core/values/json.ts';
+import { checkBody, parseBody } from '../json/request-body.ts';
 
 const WARNINGS_SENT = 10;
 
 /** In headers, because the Go clients take the body of a reply for their state. */
-export function sendWarnings(reply: FastifyReply, warnings: Fault[]): void {
+export function sendWarnings(reply: FastifyReply, warnings: Problem[]): void {
   if (warnings.length === 0) return;
-  const texts = warnings.slice(0, WARNINGS_SENT).map((warning) => JSON.stringify(formatFault(warning)));
+  const texts = warnings.slice(0, WARNINGS_SENT).map((warning) => JSON.stringify(formatProblem(warning)));
   const all = [reply.getHeader(HEADERS.warning) ?? [], texts].flat().join(', ');
   reply.header(HEADERS.warning, asciiOnly(all));
 }

@@ -1,9 +1,10 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { EncapiError, Findings, refusal } from '../../core/faults.ts';
-import { HEADERS } from '../../core/model.ts';
-import { checkText } from '../../core/rules.ts';
+import { EncapiError, refusal } from '../../core/errors/encapi-error.ts';
+import { Problems } from '../../core/errors/problem.ts';
+import { HEADERS } from '../../core/schemas/headers.ts';
+import { checkText } from '../../core/validate/records.ts';
 import type { Author } from '../store/transactions.ts';
-import type { WriteRequest } from '../writer.ts';
+import type { WriteRequest } from '../usecases/writer.ts';
 
 export function presentedToken({ headers }: FastifyRequest): string | undefined {
   if (headers.authorization?.startsWith('Bearer ')) return headers.authorization.slice('Bearer '.length);
@@ -19,9 +20,9 @@ function headerText(request: FastifyRequest, name: string): string | undefined {
   } catch {
     throw new EncapiError('bad_request', `the header ${name} must be percent-encoded`);
   }
-  const findings = new Findings();
-  checkText(text, [name], findings);
-  if (findings.errors.length > 0) throw refusal('bad_request', findings.errors);
+  const problems = new Problems();
+  checkText(text, [name], problems);
+  if (problems.errors.length > 0) throw refusal('bad_request', problems.errors);
   return text;
 }
 

@@ -1,7 +1,8 @@
 import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify';
-import { EncapiError, type ErrorCode, messageOf } from '../../core/faults.ts';
+import { EncapiError, type ErrorCode } from '../../core/errors/encapi-error.ts';
+import { messageOf } from '../../core/errors/message.ts';
 import type { ErrorBody } from '../../core/schemas/parts.ts';
-import { STRIKE_WINDOW_SECONDS } from '../access/strikes.ts';
+import { RATE_WINDOW_SECONDS } from '../access/rate-limit.ts';
 import { databaseFailure } from '../store/failures.ts';
 
 export const STATUS: Record<ErrorCode, number> = {
@@ -45,7 +46,7 @@ export function toPublicError(error: unknown, request: FastifyRequest): EncapiEr
 export function sendError(error: unknown, request: FastifyRequest, reply: FastifyReply): void {
   const { code, message, details, cause } = toPublicError(error, request);
   if (cause && !request.routeOptions.config?.quiet) request.log.warn({ reason: messageOf(cause) }, message);
-  if (code === 'rate_limited') reply.header('retry-after', STRIKE_WINDOW_SECONDS);
+  if (code === 'rate_limited') reply.header('retry-after', RATE_WINDOW_SECONDS);
   if (code === 'unauthorized') reply.header('www-authenticate', 'Bearer');
   const body: ErrorBody = { error: message, code, details };
   reply

@@ -1,6 +1,6 @@
 import { createServer, type IncomingMessage, type RequestListener, type Server, type ServerResponse } from 'node:http';
-import type { EncForm } from '../../core/enc-document.ts';
-import { HEADERS } from '../../core/model.ts';
+import type { EncForm } from '../../core/classify/enc-document.ts';
+import { HEADERS } from '../../core/schemas/headers.ts';
 import type { Services } from '../services.ts';
 import { needsToken } from './route-hooks.ts';
 import { ENC_CONTENT_TYPE } from './routes/lookups.ts';
@@ -21,7 +21,7 @@ function answeredAtOnce(
   if (!match || HEADERS.probe in request.headers) return false;
   const startedAt = metrics.startLookup();
   const finalForm: EncForm = match[2] ? 'finalMap' : 'final';
-  const document = classifier.readyDocument(match[1] ?? match[3] ?? '', match[1] ? finalForm : 'wire');
+  const document = classifier.immediateDocument(match[1] ?? match[3] ?? '', match[1] ? finalForm : 'wire');
   if (document === undefined) return false;
   response
     .writeHead(200, ['content-type', ENC_CONTENT_TYPE, 'content-length', String(Buffer.byteLength(document))])

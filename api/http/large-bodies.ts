@@ -1,9 +1,9 @@
 import { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { EncapiError } from '../../core/faults.ts';
-import { DesiredSetMeter } from '../../core/json-size.ts';
-import { LIMITS } from '../../core/limits.ts';
+import { EncapiError } from '../../core/errors/encapi-error.ts';
+import { LIMITS } from '../../core/errors/limits.ts';
+import { DesiredSetMeter } from '../../core/validate/json-size.ts';
 import { mostValuesInStack } from '../jobs/job-runner.ts';
 import { Lane } from '../jobs/lane.ts';
 import type { Spool } from '../jobs/spool.ts';

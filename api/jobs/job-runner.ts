@@ -1,8 +1,8 @@
 import { createRequire } from 'node:module';
 import { getHeapStatistics } from 'node:v8';
 import { Piscina } from 'piscina';
-import { EncapiError } from '../../core/faults.ts';
-import { LIMITS } from '../../core/limits.ts';
+import { EncapiError } from '../../core/errors/encapi-error.ts';
+import { LIMITS } from '../../core/errors/limits.ts';
 import { LockHeldError } from '../store/failures.ts';
 import type { JobInput, JobName, JobResult } from './jobs.ts';
 import { Lane } from './lane.ts';

@@ -1,15 +1,17 @@
+import { nodeView } from '../../core/model/views.ts';
 import type { HistoryFilter } from '../../core/schemas/history.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
 import type { Plan } from '../../core/schemas/stacks.ts';
-import { nodeView } from '../../core/views.ts';
-import { exportJson, nonconformingRows } from '../estate-reports.ts';
-import { type ExplainRequest, explainNode, historyEntries } from '../history.ts';
-import { jsonList, jsonWithList } from '../json-stream.ts';
-import type { StackOrder } from '../reconciler.ts';
-import type { RevertOptions } from '../revert.ts';
+import { jsonList, jsonWithList } from '../json/stream.ts';
 import { eachNode } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
-import { type Author, snapshot, type Write, writeTransaction } from '../store/transactions.ts';
+import { type Author, readTransaction, type Write, writeTransaction } from '../store/transactions.ts';
+import type { StackTarget } from '../usecases/apply.ts';
+import { type ExplainRequest, explainNode } from '../usecases/explain.ts';
+import { exportJson } from '../usecases/export.ts';
+import { historyEntries } from '../usecases/history.ts';
+import { nonconformingRows } from '../usecases/nonconforming.ts';
+import type { RevertOptions } from '../usecases/revert.ts';
 import { type Spool, spool } from './spool.ts';
 
 // The requests whose cost grows with the estate or the history. They run on other threads than lookups do.
@@ -20,13 +22,13 @@ export interface JobContext {
 }
 
 interface StackInput {
-  order: StackOrder;
+  order: StackTarget;
   body: Uint8Array | undefined;
 }
 
 async function reconcile(db: Db, { order, body }: StackInput, write?: Write): Promise<Spool> {
   // The schemas are slow to load, and reads do not need them.
-  const { parseStackRequest, reconcileStack } = await import('../reconciler.ts');
+  const { parseStackRequest, reconcileStack } = await import('../usecases/apply.ts');
   const plan: Plan = await reconcileStack(db, order, parseStackRequest(body), write);
   return spool(jsonWithList(plan, 'changes', plan.changes));
 }
@@ -38,7 +40,7 @@ export const JOBS = {
     reconcile(db, input, { author: input.author, isAbandoned }),
 
   async revert({ db, isAbandoned }: JobContext, input: RevertOptions & { id: number; author: Author }): Promise<Spool> {
-    const { revertChangeset } = await import('../revert.ts');
+    const { revertChangeset } = await import('../usecases/revert.ts');
     const write = { author: input.author, isAbandoned };
     const revert = await writeTransaction(db, write, (tx) => revertChangeset(tx, input.id, input));
     return spool(jsonWithList(revert, 'changes', revert.changes));
@@ -53,11 +55,11 @@ export const JOBS = {
         yield nodeView(node);
       }
     }
-    return { ...(await snapshot(db, (tx) => spool(jsonList(views(tx))))), next };
+    return { ...(await readTransaction(db, (tx) => spool(jsonList(views(tx))))), next };
   },
 
   export: ({ db }: JobContext, { stack }: { stack?: string }): Promise<Spool> =>
-    snapshot(db, async (tx) => spool(await exportJson(tx, stack))),
+    readTransaction(db, async (tx) => spool(await exportJson(tx, stack))),
 
   nonconforming: async ({ db }: JobContext, _input: object): Promise<Spool> =>
     spool(jsonList(await nonconformingRows(db))),
@@ -65,7 +67,7 @@ export const JOBS = {
   history: ({ db }: JobContext, filter: HistoryFilter): Promise<Spool> => spool(jsonList(historyEntries(db, filter))),
 
   async explain({ db }: JobContext, request: ExplainRequest): Promise<Spool> {
-    const explanation = await snapshot(db, (tx) => explainNode(tx, request));
+    const explanation = await readTransaction(db, (tx) => explainNode(tx, request));
     return spool(jsonWithList(explanation, 'values', explanation.values));
   },
 };

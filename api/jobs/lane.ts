@@ -1,5 +1,5 @@
 import pLimit, { type LimitFunction } from 'p-limit';
-import { EncapiError } from '../../core/faults.ts';
+import { EncapiError } from '../../core/errors/encapi-error.ts';
 
 /** Runs a few tasks at a time, and only one of each caller, so that callers take turns however much one of them sends. */
 export class Lane {

@@ -2,7 +2,7 @@ import type { Readable } from 'node:stream';
 import { buffer, json } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip, createGzip } from 'node:zlib';
-import { inChunks, type Sequence } from '../json-stream.ts';
+import { inChunks, type Sequence } from '../json/stream.ts';
 
 /**
  * A finished JSON reply, compressed. It is made at the pace of the database and sent at the pace of the client,

@@ -1,5 +1,7 @@
 import { workerData } from 'piscina';
-import { EncapiError, type ErrorCode, type Fault, messageOf } from '../../core/faults.ts';
+import { EncapiError, type ErrorCode } from '../../core/errors/encapi-error.ts';
+import { messageOf } from '../../core/errors/message.ts';
+import type { Problem } from '../../core/errors/problem.ts';
 import { connect } from '../store/connection.ts';
 import { databaseFailure, LockHeldError } from '../store/failures.ts';
 import { WRITER_SILENCE_MS } from '../store/transactions.ts';
@@ -18,7 +20,7 @@ export interface Task {
 export type Outcome =
   | { kind: 'done'; result: unknown }
   | { kind: 'lockHeld' }
-  | { kind: 'refused'; code: ErrorCode; message: string; details: Fault[]; cause?: string };
+  | { kind: 'refused'; code: ErrorCode; message: string; details: Problem[]; cause?: string };
 
 const db = connect((workerData as { url: string }).url, { size: 1, silenceMs: WRITER_SILENCE_MS });
 

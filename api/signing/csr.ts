@@ -5,7 +5,7 @@ export interface SigningRequest {
   commonNames: string[];
   secret: string | undefined;
   /** What it asks for beyond a plain agent certificate for its common name. */
-  extras: string[];
+  extraRequests: string[];
 }
 
 const CHALLENGE_PASSWORD = '1.2.840.113549.1.9.7';
@@ -36,7 +36,7 @@ export async function readSigningRequest(pem: string): Promise<SigningRequest | 
     const commonNames = csr.subjectName.getField('CN');
     const password = csr.getAttribute(CHALLENGE_PASSWORD);
     const secret = password instanceof ChallengePasswordAttribute ? password.password : undefined;
-    return { commonNames, secret, extras: extrasOf(csr, commonNames) };
+    return { commonNames, secret, extraRequests: extrasOf(csr, commonNames) };
   } catch {
     return undefined;
   }

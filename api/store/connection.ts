@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import { Kysely, PostgresDialect } from 'kysely';
 import pg from 'pg';
-import { messageOf } from '../../core/faults.ts';
+import { messageOf } from '../../core/errors/message.ts';
 import { type DatabaseHost, parseDatabaseUrl, type TlsParameters } from './database-url.ts';
 import { ConnectionError, StandbyError } from './failures.ts';
 import type { Db, Tables } from './tables.ts';

@@ -1,8 +1,7 @@
-import { quote } from '../../core/faults.ts';
+import { quote } from '../../core/text/display.ts';
+import type { Variables } from '../../io/variables.ts';
 
 // Reads a connection URL as libpq does. The driver takes one host only, and gives the TLS parameters other meanings.
-
-type Variables = Record<string, string | undefined>;
 
 export const SSL_MODES = ['disable', 'allow', 'prefer', 'require', 'verify-ca', 'verify-full'];
 

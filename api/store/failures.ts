@@ -1,5 +1,6 @@
 import pg from 'pg';
-import { EncapiError, messageOf } from '../../core/faults.ts';
+import { EncapiError } from '../../core/errors/encapi-error.ts';
+import { messageOf } from '../../core/errors/message.ts';
 
 // What errors from Postgres, and from the way there, mean.
 

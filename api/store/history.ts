@@ -1,6 +1,6 @@
 import { type Insertable, type Selectable, sql } from 'kysely';
-import type { JsonObject } from '../../core/json.ts';
 import type { Authorship, ChangesetView, HistoryFilter, Page } from '../../core/schemas/history.ts';
+import type { JsonObject } from '../../core/values/json.ts';
 import type { ChangeRow, Db } from './tables.ts';
 
 const DEFAULT_PAGE = 50;

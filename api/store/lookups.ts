@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import type { Db, LookupResult } from './tables.ts';
 
-export const KEPT_STRANGERS = 10_000;
+export const KEPT_UNKNOWN_HOSTS = 10_000;
 
 /** Stores when each certname asked, in milliseconds since 1970. */
 export async function storeLookups(db: Db, result: LookupResult, asked: [string, number][]): Promise<void> {
@@ -16,5 +16,5 @@ export async function storeLookups(db: Db, result: LookupResult, asked: [string,
   if (result !== 'unknown') return;
   await sql`delete from encapi_internal.lookups where result = 'unknown' and certname in (
     select certname from encapi_internal.lookups where result = 'unknown'
-    order by last_at desc offset ${KEPT_STRANGERS})`.execute(db);
+    order by last_at desc offset ${KEPT_UNKNOWN_HOSTS})`.execute(db);
 }

@@ -1,12 +1,12 @@
 import { type SelectQueryBuilder, sql } from 'kysely';
-import type { Node, Role, Status } from '../../core/model.ts';
-import type { Step } from '../../core/reconcile.ts';
+import type { Environment, Node, Role } from '../../core/model/records.ts';
+import type { Step } from '../../core/plan/reconcile.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
 import type { Db, Tables } from './tables.ts';
 import { inPages } from './transactions.ts';
 
 export interface Records {
-  statuses: Status;
+  statuses: Environment;
   roles: Role;
   nodes: Node;
 }

@@ -1,9 +1,9 @@
 import type { Generated, Kysely } from 'kysely';
-import type { JsonObject } from '../../core/json.ts';
-import type { Node, Role, Status } from '../../core/model.ts';
+import type { Environment, Node, Role } from '../../core/model/records.ts';
 import type { GateReport } from '../../core/schemas/gate.ts';
 import type { Authorship, ChangesetView } from '../../core/schemas/history.ts';
 import type { Change } from '../../core/schemas/stacks.ts';
+import type { JsonObject } from '../../core/values/json.ts';
 
 export type LookupResult = 'known' | 'unknown' | 'fallback';
 
@@ -34,7 +34,7 @@ export interface Override {
 }
 
 export interface Tables {
-  statuses: Status;
+  statuses: Environment;
   roles: Role;
   nodes: Node;
   'encapi_internal.stacks': { name: string; mark: string };

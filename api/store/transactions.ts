@@ -1,5 +1,5 @@
 import { type RawBuilder, sql } from 'kysely';
-import { EncapiError } from '../../core/faults.ts';
+import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { isLockTimeout, LockHeldError } from './failures.ts';
 import type { Db } from './tables.ts';
 
@@ -65,7 +65,7 @@ export async function writeTransaction<Result>(
 }
 
 /** Reads that all see the same moment. */
-export function snapshot<Result>(db: Db, work: (tx: Db) => Promise<Result>): Promise<Result> {
+export function readTransaction<Result>(db: Db, work: (tx: Db) => Promise<Result>): Promise<Result> {
   return db
     .transaction()
     .setIsolationLevel('repeatable read')

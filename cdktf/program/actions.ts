@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { EncapiClient } from '../../client/client.ts';
 import { allowsMassChange, optionsFromEnv } from '../../client/transport.ts';
-import { counted, formatFault, printable } from '../../core/faults.ts';
-import { MASS_CHANGE_ADVICE, planSummary } from '../../core/plan-text.ts';
+import { formatProblem } from '../../core/errors/problem.ts';
+import { MASS_CHANGE_ADVICE, planSummary } from '../../core/plan/plan-text.ts';
+import { counted, printable } from '../../core/text/display.ts';
 import type { EncapiGateProps } from '../commit.ts';
 import { decodePayload, SLICES, sliceVariable } from '../payload.ts';
 import { freshMark, LISTED_CHANGES } from './mark.ts';
@@ -17,7 +18,7 @@ function clientFor(env: Strings): EncapiClient {
 }
 
 /** What the `external` data sources ask. None of them changes a node. */
-export const QUESTIONS: Record<string, (query: Strings, env: Strings) => Promise<Record<string, string>>> = {
+export const DATA_SOURCES: Record<string, (query: Strings, env: Strings) => Promise<Record<string, string>>> = {
   async basis({ stack = '' }, env) {
     return { basis: (await clientFor(env).stack(stack)).basis };
   },
@@ -28,7 +29,7 @@ export const QUESTIONS: Record<string, (query: Strings, env: Strings) => Promise
     const notes = [
       ...(braked ? [`The apply will be refused: ${plan.brake}. ${MASS_CHANGE_ADVICE}.`] : []),
       ...plan.notes,
-      ...plan.warnings.map(formatFault),
+      ...plan.warnings.map(formatProblem),
     ];
     return {
       mark: plan.mark ?? freshMark(plan, randomBytes(6).toString('hex')),
@@ -43,7 +44,7 @@ export const QUESTIONS: Record<string, (query: Strings, env: Strings) => Promise
 };
 
 /** What the provisioners do. Each returns a line for the log. */
-export const DEEDS: Record<string, (stack: string, env: Strings) => Promise<string>> = {
+export const PROVISIONERS: Record<string, (stack: string, env: Strings) => Promise<string>> = {
   async commit(stack, env) {
     const client = clientFor(env);
     const desired = decodePayload(

@@ -1,9 +1,9 @@
 import { EncapiClient } from '../../client/client.ts';
 import { optionsFromEnv } from '../../client/transport.ts';
 import { GATE_FORMATS } from '../../core/gate/formats.ts';
-import { abridged } from '../../core/gate/tally.ts';
-import { remoteSources } from '../../cutover/connections.ts';
-import { runGate } from '../../cutover/gate.ts';
+import { abridged } from '../../core/gate/report.ts';
+import { runGate } from '../../gate/run.ts';
+import { remoteSources } from '../../sources/connections.ts';
 import type { EncapiGateProps } from '../commit.ts';
 
 export async function runStackGate(

@@ -1,11 +1,11 @@
 import { json } from 'node:stream/consumers';
 import { ApiError, failureText } from '../../client/api-error.ts';
-import { DEEDS, QUESTIONS } from './actions.ts';
+import { DATA_SOURCES, PROVISIONERS } from './actions.ts';
 
 // The program that tofu runs. The build bundles it into one file, which is copied into every stack.
 
 async function run(action: string): Promise<string> {
-  const [question, deed] = [QUESTIONS[action], DEEDS[action]];
+  const [question, deed] = [DATA_SOURCES[action], PROVISIONERS[action]];
   if (question)
     return JSON.stringify(await question((await json(process.stdin)) as Record<string, string>, process.env));
   if (deed) return deed(process.env.ENCAPI_STACK ?? '', process.env);

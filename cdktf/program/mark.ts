@@ -1,6 +1,6 @@
-import { asciiOnly, counted, shorten } from '../../core/faults.ts';
-import { changeLines, hasChanges, planSummary } from '../../core/plan-text.ts';
+import { changeLines, hasChanges, planSummary } from '../../core/plan/plan-text.ts';
 import type { Plan } from '../../core/schemas/stacks.ts';
+import { asciiOnly, counted, shorten } from '../../core/text/display.ts';
 
 /** The next plan shows this mark again as it is removed, and it has to fit into one variable. So it stays short. */
 export const LISTED_CHANGES = 100;

@@ -1,6 +1,7 @@
-import { declaredClassifier } from '../../core/declared.ts';
-import { own, sameJson } from '../../core/json.ts';
+import { declaredClassifier } from '../../core/classify/declared.ts';
 import type { DesiredSet, Served } from '../../core/schemas/stacks.ts';
+import { sameValue } from '../../core/values/compare.ts';
+import { own } from '../../core/values/json.ts';
 
 /** Where what the server serves departs from what was declared, worked out here and not by the server. */
 export function mismatches(desired: DesiredSet, served: Served): string[] {
@@ -14,7 +15,7 @@ export function mismatches(desired: DesiredSet, served: Served): string[] {
     const defaults = own(served.role_defaults, held.classes[0]?.[0] ?? '');
     const [expected, actual] = [expectedOf(node), { ...held, parameters: { ...defaults, ...held.parameters } }];
     const fields = (['classes', 'environment', 'parameters'] as const).filter(
-      (field) => !sameJson(expected[field], actual[field]),
+      (field) => !sameValue(expected[field], actual[field]),
     );
     return fields.length > 0 ? `${certname} is served with other ${fields.join(' and ')}` : [];
   });

@@ -4,12 +4,12 @@ import { basename, join } from 'node:path';
 import type { Command } from 'commander';
 import { ApiError } from '../../client/api-error.ts';
 import { allowsMassChange } from '../../client/transport.ts';
-import { counted, printable } from '../../core/faults.ts';
-import { DEFAULT_STACK } from '../../core/model.ts';
-import { MASS_CHANGE_ADVICE, planLines, planSummary } from '../../core/plan-text.ts';
+import { DEFAULT_STACK } from '../../core/model/records.ts';
+import { MASS_CHANGE_ADVICE, planLines, planSummary } from '../../core/plan/plan-text.ts';
 import type { Plan } from '../../core/schemas/stacks.ts';
-import { loadInventory } from '../inventory/load.ts';
-import { clientFor, define, type WriteFlags, writing } from '../options.ts';
+import { counted, printable } from '../../core/text/display.ts';
+import { loadInventory } from '../load-inventory.ts';
+import { clientFor, define, type WriteFlags, withWriteOptions } from '../options.ts';
 import { diffText, print, show, warn } from '../output.ts';
 import { withClock } from '../progress.ts';
 
@@ -63,7 +63,7 @@ async function synth(path: string, flags: SynthFlags, command: Command): Promise
   const gated = cobblerUrl !== undefined || puppetdbUrl !== undefined;
   if (gateWaivers && !gated) command.error('error: --gate-waivers needs --gate-cobbler-url or --gate-puppetdb-url');
   const { desired, stack } = await loadInventory(path);
-  const waivers = gateWaivers ? (await import('../waiver-file.ts')).readWaivers(gateWaivers) : undefined;
+  const waivers = gateWaivers ? (await import('../../gate/waiver-file.ts')).readWaivers(gateWaivers) : undefined;
   const props = {
     stack: flags.stack ?? stack ?? DEFAULT_STACK,
     nodeResources,
@@ -104,7 +104,7 @@ export function addApplyCommands(program: Command): void {
       print(`Wrote the module to ${out}.`);
     });
 
-  writing(
+  withWriteOptions(
     define(
       program,
       'apply <inventory>',

@@ -1,22 +1,30 @@
 import type { Command } from 'commander';
-import type { JsonObject } from '../../core/json.ts';
-import { clientFor, define, type JsonFlag, parameter, reading, type WriteFlags, writing } from '../options.ts';
-import { briefly, show, table } from '../output.ts';
+import type { JsonObject } from '../../core/values/json.ts';
+import {
+  clientFor,
+  define,
+  type JsonFlag,
+  parameter,
+  type WriteFlags,
+  withJsonOption,
+  withWriteOptions,
+} from '../options.ts';
+import { abbreviateParams, show, table } from '../output.ts';
 import { addGetAndDelete, recordText } from './records.ts';
 
 type SetFlags = WriteFlags & { desc?: string; param?: JsonObject };
 
 function addRoleCommands(group: Command): void {
-  reading(define(group, 'list', 'List roles', 'encapi role list')).action(async (flags: JsonFlag) =>
+  withJsonOption(define(group, 'list', 'List roles', 'encapi role list')).action(async (flags: JsonFlag) =>
     show(flags, await clientFor().roles.list(), (roles) =>
       table(
         ['NAME', 'DESCRIPTION', 'DEFAULTS'],
-        roles.map((role) => [role.name, role.description, briefly(role.default_params)]),
+        roles.map((role) => [role.name, role.description, abbreviateParams(role.default_params)]),
       ),
     ),
   );
   addGetAndDelete(group, 'roles::base', (client) => client.roles);
-  writing(
+  withWriteOptions(
     define(
       group,
       'set <name>',
@@ -36,7 +44,7 @@ function addRoleCommands(group: Command): void {
 }
 
 function addStatusCommands(group: Command): void {
-  reading(define(group, 'list', 'List statuses', 'encapi status list')).action(async (flags: JsonFlag) =>
+  withJsonOption(define(group, 'list', 'List statuses', 'encapi status list')).action(async (flags: JsonFlag) =>
     show(flags, await clientFor().statuses.list(), (statuses) =>
       table(
         ['NAME', 'DESCRIPTION'],
@@ -45,7 +53,7 @@ function addStatusCommands(group: Command): void {
     ),
   );
   addGetAndDelete(group, 'development', (client) => client.statuses);
-  writing(
+  withWriteOptions(
     define(group, 'set <name>', 'Create or replace a status', 'encapi status set testing --desc "The agent chooses"'),
   )
     .option('--desc <text>', 'its description')

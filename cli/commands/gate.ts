@@ -1,10 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { type Command, Option } from 'commander';
 import { GATE_FORMATS } from '../../core/gate/formats.ts';
-import { abridged } from '../../core/gate/tally.ts';
-import type { ConnectionFlags } from '../../cutover/connections.ts';
-import { ControlRepo } from '../../cutover/control-repo.ts';
-import { loadInventory } from '../inventory/load.ts';
+import { abridged } from '../../core/gate/report.ts';
+import { ControlRepo } from '../../gate/control-repo.ts';
+import type { ConnectionFlags } from '../../sources/connections.ts';
+import { loadInventory } from '../load-inventory.ts';
 import { clientFor, define, reachingCobbler, reachingPuppetDb } from '../options.ts';
 import { print } from '../output.ts';
 import { withBar } from '../progress.ts';
@@ -25,9 +25,9 @@ async function gate(flags: GateFlags, command: Command): Promise<void> {
   const { inventory, oldEnc, newEnc, controlRepo, format, output } = flags;
   if ((oldEnc === undefined) !== (newEnc === undefined)) command.error('error: --old-enc and --new-enc go together');
   const [{ runGate }, { remoteSources }, { readWaivers }] = await Promise.all([
-    import('../../cutover/gate.ts'),
-    import('../../cutover/connections.ts'),
-    import('../waiver-file.ts'),
+    import('../../gate/run.ts'),
+    import('../../sources/connections.ts'),
+    import('../../gate/waiver-file.ts'),
   ]);
   const options = {
     ...remoteSources(flags, process.env),

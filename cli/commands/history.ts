@@ -1,9 +1,17 @@
 import type { Command } from 'commander';
 import { allowsMassChange } from '../../client/transport.ts';
-import { counted, printable } from '../../core/faults.ts';
-import { changeLines, MASS_CHANGE_ADVICE } from '../../core/plan-text.ts';
+import { changeLines, MASS_CHANGE_ADVICE } from '../../core/plan/plan-text.ts';
 import type { ChangesetView, HistoryEntry, HistoryFilter, Revert } from '../../core/schemas/history.ts';
-import { clientFor, define, type JsonFlag, reading, type WriteFlags, wholeNumber, writing } from '../options.ts';
+import { counted, printable } from '../../core/text/display.ts';
+import {
+  clientFor,
+  define,
+  type JsonFlag,
+  type WriteFlags,
+  wholeNumber,
+  withJsonOption,
+  withWriteOptions,
+} from '../options.ts';
 import { diffText, paint, print, show, table, toSeconds, warn } from '../output.ts';
 
 function changesetTable(changesets: ChangesetView[]): string {
@@ -47,7 +55,7 @@ function outcome({ reverts, changes, changeset }: Revert): string {
 }
 
 export function addHistoryCommands(program: Command): void {
-  reading(
+  withJsonOption(
     define(
       program,
       'history [certname]',
@@ -71,7 +79,7 @@ export function addHistoryCommands(program: Command): void {
       else show({ json }, await clientFor().changesets(filter), changesetTable);
     });
 
-  writing(
+  withWriteOptions(
     define(
       program,
       'revert',

@@ -1,11 +1,11 @@
 import { type Command, Option } from 'commander';
-import { counted, printable } from '../../core/faults.ts';
-import { type Harvest, toInventory } from '../../core/imports.ts';
+import { counted, printable } from '../../core/text/display.ts';
+import { type Harvest, toInventory } from '../../inventory/from-import.ts';
+import type { CobblerFlags } from '../../sources/cobbler.ts';
+import type { ManifestFlags } from '../../sources/manifests.ts';
+import type { PuppetDbFlags } from '../../sources/puppetdb.ts';
 import { define, reachingCobbler, reachingPuppetDb, repeatable } from '../options.ts';
 import { print } from '../output.ts';
-import type { CobblerFlags } from '../sources/cobbler.ts';
-import type { ManifestFlags } from '../sources/manifests.ts';
-import type { PuppetDbFlags } from '../sources/puppetdb.ts';
 
 interface SourceFlags {
   dropParam?: string[];
@@ -27,7 +27,7 @@ function importing<Flags extends SourceFlags>(
       });
       for (const { host, message } of findings) console.error(printable(`${host}: ${message}`));
       if (desired.nodes.length === 0) throw new Error('there is no host to import');
-      print((await import('../inventory/write.ts')).INVENTORY_WRITERS.yaml(desired));
+      print((await import('../../inventory/write.ts')).INVENTORY_WRITERS.yaml(desired));
       console.error(
         `Imported ${counted(desired.nodes.length, 'node')} in ${counted(desired.roles?.length ?? 0, 'role')}, with ${counted(findings.length, 'finding')}.`,
       );
@@ -58,7 +58,7 @@ export function addImportCommands(program: Command): void {
     .option('--puppetdb-url <url>', "take the hosts from PuppetDB's active nodes")
     .addOption(new Option('--hosts <file>', 'take the hosts from this file, one a line').conflicts('puppetdbUrl'));
   importing(reachingPuppetDb(reachingCobbler(cobbler)), true, async (flags: CobblerFlags) =>
-    (await import('../sources/cobbler.ts')).harvestCobbler(flags),
+    (await import('../../sources/cobbler.ts')).harvestCobbler(flags),
   );
 
   const puppetdb = define(
@@ -80,7 +80,7 @@ export function addImportCommands(program: Command): void {
         command.error('error: give --role-fact or --role-extension');
     });
   importing(reachingPuppetDb(puppetdb), false, async (flags: PuppetDbFlags) =>
-    (await import('../sources/puppetdb.ts')).harvestPuppetDb(flags),
+    (await import('../../sources/puppetdb.ts')).harvestPuppetDb(flags),
   );
 
   const metal = define(
@@ -93,7 +93,7 @@ export function addImportCommands(program: Command): void {
     fromManifests(metal, 'encapi/role', 'encapi/environment', 'annotation or label'),
     false,
     async (flags: ManifestFlags, file) =>
-      (await import('../sources/baremetalhost.ts')).harvestBareMetalHosts(flags, file),
+      (await import('../../sources/baremetalhost.ts')).harvestBareMetalHosts(flags, file),
   );
 
   const incus = define(
@@ -105,6 +105,6 @@ export function addImportCommands(program: Command): void {
   importing(
     fromManifests(incus, 'user.role', 'user.environment', 'config key'),
     false,
-    async (flags: ManifestFlags, file) => (await import('../sources/incus.ts')).harvestIncus(flags, file),
+    async (flags: ManifestFlags, file) => (await import('../../sources/incus.ts')).harvestIncus(flags, file),
   );
 }

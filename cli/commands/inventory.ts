@@ -1,14 +1,15 @@
 import { type Command, Option } from 'commander';
-import { counted, type Fault, formatFault } from '../../core/faults.ts';
+import { formatProblem, type Problem } from '../../core/errors/problem.ts';
 import type { DesiredSet } from '../../core/schemas/stacks.ts';
-import { ControlRepo } from '../../cutover/control-repo.ts';
-import { loadInventory } from '../inventory/load.ts';
+import { counted } from '../../core/text/display.ts';
+import { ControlRepo } from '../../gate/control-repo.ts';
+import { loadInventory } from '../load-inventory.ts';
 import { clientFor, define } from '../options.ts';
 import { print, warn } from '../output.ts';
 
-/** One fault for each class and reason, at the first node that has it. */
-function classFaults({ nodes }: DesiredSet, repo: ControlRepo): Record<'missing' | 'unchecked', Fault[]> {
-  const found = new Map<string, { kind: 'missing' | 'unchecked'; path: Fault['path']; count: number }>();
+/** One problem for each class and reason, at the first node that has it. */
+function classProblems({ nodes }: DesiredSet, repo: ControlRepo): Record<'missing' | 'unchecked', Problem[]> {
+  const found = new Map<string, { kind: 'missing' | 'unchecked'; path: Problem['path']; count: number }>();
   for (const { certname, role, environment, classes } of nodes) {
     for (const name of new Set([role, ...Object.keys(classes ?? {})])) {
       const verdict = repo.check(environment, name);
@@ -19,7 +20,7 @@ function classFaults({ nodes }: DesiredSet, repo: ControlRepo): Record<'missing'
       found.set(message, { ...first, count: first.count + 1 });
     }
   }
-  const of = (wanted: string): Fault[] =>
+  const of = (wanted: string): Problem[] =>
     [...found]
       .filter(([, { kind }]) => kind === wanted)
       .map(([message, { path, count }]) => ({ path, message: `${message} (${counted(count, 'node')})` }));
@@ -29,8 +30,8 @@ function classFaults({ nodes }: DesiredSet, repo: ControlRepo): Record<'missing'
 async function validate(path: string, controlRepo: string | undefined): Promise<void> {
   const { desired, describe } = await loadInventory(path);
   if (controlRepo !== undefined) {
-    const { missing, unchecked } = classFaults(desired, new ControlRepo(controlRepo));
-    for (const fault of unchecked) warn(describe(fault));
+    const { missing, unchecked } = classProblems(desired, new ControlRepo(controlRepo));
+    for (const problem of unchecked) warn(describe(problem));
     if (missing.length > 0) throw new Error(['Puppet would not find every class', ...missing.map(describe)].join('\n'));
   }
   const roles = new Set(desired.nodes.map(({ role }) => role));
@@ -38,9 +39,11 @@ async function validate(path: string, controlRepo: string | undefined): Promise<
 }
 
 async function validateStored(): Promise<void> {
-  const faults = await clientFor().nonconforming();
-  if (faults.length > 0)
-    throw new Error(['these rows are served, but a write would refuse them', ...faults.map(formatFault)].join('\n'));
+  const problems = await clientFor().nonconforming();
+  if (problems.length > 0)
+    throw new Error(
+      ['these rows are served, but a write would refuse them', ...problems.map(formatProblem)].join('\n'),
+    );
   print('Every stored row is valid.');
 }
 
@@ -50,7 +53,7 @@ async function exportInventory(flags: { stack?: string; format: 'yaml' | 'json' 
   if (stacks.length > 1)
     warn(`these nodes belong to the stacks ${stacks.join(', ')}; to apply them again, export each with --stack`);
   const stack = stacks.length === 1 ? stacks[0] : undefined;
-  const { INVENTORY_WRITERS } = await import('../inventory/write.ts');
+  const { INVENTORY_WRITERS } = await import('../../inventory/write.ts');
   print(INVENTORY_WRITERS[flags.format](desired, stack, warn));
 }
 

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import { shorten } from '../../core/faults.ts';
-import { showValue } from '../../core/plan-text.ts';
+import { showValue } from '../../core/plan/plan-text.ts';
 import type { Explanation } from '../../core/schemas/history.ts';
-import { clientFor, define, type JsonFlag, reading } from '../options.ts';
+import { shorten } from '../../core/text/display.ts';
+import { clientFor, define, type JsonFlag, withJsonOption } from '../options.ts';
 import { print, show, table, toSeconds, warn } from '../output.ts';
 
 function explanationText({ role, values, hiera_files }: Explanation): string {
@@ -24,7 +24,7 @@ function explanationText({ role, values, hiera_files }: Explanation): string {
 }
 
 export function addLookupCommands(program: Command): void {
-  reading(
+  withJsonOption(
     define(
       program,
       'classify <certname>',
@@ -40,7 +40,7 @@ export function addLookupCommands(program: Command): void {
       print(flags.json ? JSON.stringify((await import('js-yaml')).load(document), null, 2) : document);
     });
 
-  reading(
+  withJsonOption(
     define(
       program,
       'explain <certname>',

@@ -1,20 +1,20 @@
 import type { Command } from 'commander';
-import type { JsonObject } from '../../core/json.ts';
-import { TESTING } from '../../core/model.ts';
+import { TESTING } from '../../core/model/records.ts';
 import type { Enrollment } from '../../core/schemas/access.ts';
 import type { NodeFilter, NodeView } from '../../core/schemas/records.ts';
+import type { JsonObject } from '../../core/values/json.ts';
 import {
   clientFor,
   define,
   duration,
   type JsonFlag,
   parameter,
-  reading,
   type WriteFlags,
   wholeNumber,
-  writing,
+  withJsonOption,
+  withWriteOptions,
 } from '../options.ts';
-import { briefly, show, table, toSeconds, warn } from '../output.ts';
+import { abbreviateParams, show, table, toSeconds, warn } from '../output.ts';
 import { addGetAndDelete, recordText } from './records.ts';
 
 const EXAMPLE = 'k8swrk01.main.example.net';
@@ -27,7 +27,7 @@ function nodeTable(nodes: NodeView[]): string {
     role,
     previous_environment ? `${environment} (returns to ${previous_environment})` : environment,
     stack,
-    briefly(params),
+    abbreviateParams(params),
   ]);
   return table(['CERTNAME', 'ROLE', 'ENVIRONMENT', 'STACK', 'PARAMS'], rows);
 }
@@ -43,7 +43,9 @@ function csrAttributes({ certname, secret, expires_at }: Enrollment): string {
 export function addNodeCommands(program: Command): void {
   const group = define(program, 'node', 'List, show and change single nodes');
 
-  reading(define(group, 'list', 'List nodes', 'encapi node list --role roles::infra::etcd::k8s --env production'))
+  withJsonOption(
+    define(group, 'list', 'List nodes', 'encapi node list --role roles::infra::etcd::k8s --env production'),
+  )
     .option('--role <role>', 'exactly this role')
     .option('--role-prefix <text>', 'roles that start with this')
     .option('--env <environment>', 'in this environment')
@@ -57,7 +59,7 @@ export function addNodeCommands(program: Command): void {
 
   addGetAndDelete(group, EXAMPLE, (client) => client.nodes);
 
-  writing(
+  withWriteOptions(
     define(
       group,
       'set <certname>',
@@ -78,7 +80,7 @@ export function addNodeCommands(program: Command): void {
       show(flags, node, recordText);
     });
 
-  writing(
+  withWriteOptions(
     define(
       group,
       'set-env <certname> <environment>',
@@ -97,7 +99,7 @@ export function addNodeCommands(program: Command): void {
       ),
     );
 
-  writing(
+  withWriteOptions(
     define(
       group,
       'restore-env <certname>',
@@ -112,7 +114,7 @@ export function addNodeCommands(program: Command): void {
     show(flags, await (elsewhere ? client.endOverride(certname) : client.leaveTesting(certname)), recordText);
   });
 
-  writing(
+  withWriteOptions(
     define(
       group,
       'enroll <certname>',

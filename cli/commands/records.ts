@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import type { Collection, EncapiClient } from '../../client/client.ts';
-import type { JsonObject } from '../../core/json.ts';
-import { yamlBlock } from '../../core/yaml/write.ts';
-import { clientFor, define, type JsonFlag, reading, type WriteFlags, writing } from '../options.ts';
+import type { JsonObject } from '../../core/values/json.ts';
+import { yamlBlock } from '../../core/values/yaml-writer.ts';
+import { clientFor, define, type JsonFlag, type WriteFlags, withJsonOption, withWriteOptions } from '../options.ts';
 import { show } from '../output.ts';
 
 export function recordText(record: object): string {
@@ -17,10 +17,10 @@ export function addGetAndDelete(
 ): void {
   const kind = group.name();
   const argument = kind === 'node' ? '<certname>' : '<name>';
-  reading(define(group, `get ${argument}`, `Show a ${kind}`, `encapi ${kind} get ${example}`)).action(
+  withJsonOption(define(group, `get ${argument}`, `Show a ${kind}`, `encapi ${kind} get ${example}`)).action(
     async (name: string, flags: JsonFlag) => show(flags, await collection(clientFor()).get(name), recordText),
   );
-  writing(define(group, `delete ${argument}`, `Delete a ${kind}`, `encapi ${kind} delete ${example}`)).action(
+  withWriteOptions(define(group, `delete ${argument}`, `Delete a ${kind}`, `encapi ${kind} delete ${example}`)).action(
     async (name: string, flags: WriteFlags) => {
       await collection(clientFor(flags)).delete(name);
       show(flags, { deleted: kind, name }, () => `deleted ${kind} ${name}`);

@@ -1,6 +1,14 @@
 import type { Command } from 'commander';
 import type { TokenView } from '../../core/schemas/access.ts';
-import { clientFor, define, duration, type JsonFlag, reading, type WriteFlags, writing } from '../options.ts';
+import {
+  clientFor,
+  define,
+  duration,
+  type JsonFlag,
+  type WriteFlags,
+  withJsonOption,
+  withWriteOptions,
+} from '../options.ts';
 import { show, table, toSeconds } from '../output.ts';
 
 function stateOf({ revoked_at, expires_at }: TokenView): string {
@@ -22,7 +30,7 @@ function tokenTable(tokens: TokenView[]): string {
 export function addTokenCommands(program: Command): void {
   const group = define(program, 'token', 'Create, list and revoke named tokens');
 
-  writing(
+  withWriteOptions(
     define(
       group,
       'create <name>',
@@ -40,11 +48,11 @@ export function addTokenCommands(program: Command): void {
       ),
     );
 
-  reading(define(group, 'list', 'List tokens', 'encapi token list')).action(async (flags: JsonFlag) =>
+  withJsonOption(define(group, 'list', 'List tokens', 'encapi token list')).action(async (flags: JsonFlag) =>
     show(flags, await clientFor().tokens(), tokenTable),
   );
 
-  writing(define(group, 'revoke <name>', 'Revoke a token', 'encapi token revoke ci-k8s')).action(
+  withWriteOptions(define(group, 'revoke <name>', 'Revoke a token', 'encapi token revoke ci-k8s')).action(
     async (name: string, flags: WriteFlags) =>
       show(flags, await clientFor(flags).revokeToken(name), () => `revoked token ${name}`),
   );

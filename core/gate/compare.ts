@@ -1,13 +1,14 @@
-import { classNames } from '../classification.ts';
-import { type EncAnswer, FOREIGN, isBlank } from '../enc-answer.ts';
-import { printable, shorten } from '../faults.ts';
-import { isJsonObject, type Json, type JsonObject, own, sameJson } from '../json.ts';
-import { classFault } from '../names.ts';
-import { parameterNameFault } from '../rules.ts';
-import { yamlValue } from '../yaml/write.ts';
+import { classNames } from '../classify/classification.ts';
+import { type EncAnswer, FOREIGN, isBlank } from '../classify/enc-answer.ts';
+import { printable, shorten } from '../text/display.ts';
+import { classProblem } from '../validate/names.ts';
+import { parameterNameProblem } from '../validate/records.ts';
+import { sameValue } from '../values/compare.ts';
+import { isJsonObject, type Json, type JsonObject, own } from '../values/json.ts';
+import { yamlValue } from '../values/yaml-writer.ts';
 
 /** One way in which a host falls short. Hosts with the same `cause` are reported together. */
-export interface Shortfall {
+export interface Difference {
   cause: string;
   detail: string;
   /** Set when it is about one parameter, which a waiver can then name. */
@@ -49,42 +50,42 @@ function howItDiffers(expected: Json | undefined, actual: Json | undefined): str
   return typeOf(expected) === typeOf(actual) ? 'has another value' : 'has another type';
 }
 
-function compareValues(expected: JsonObject, actual: JsonObject, sides: Sides, of = ''): Shortfall[] {
+function compareValues(expected: JsonObject, actual: JsonObject, sides: Sides, of = ''): Difference[] {
   return [...new Set([...Object.keys(expected), ...Object.keys(actual)])].flatMap((parameter) => {
     const [wanted, got] = [own(expected, parameter), own(actual, parameter)];
-    if (sameJson(wanted, got)) return [];
+    if (sameValue(wanted, got)) return [];
     const cause = `parameter \`${shorten(printable(parameter))}\`${of} ${howItDiffers(wanted, got)}`;
     return [{ cause, detail: contrast(sides, wanted, got), parameter }];
   });
 }
 
-function compareClasses(expected: EncAnswer, actual: EncAnswer, sides: Sides): Shortfall[] {
+function compareClasses(expected: EncAnswer, actual: EncAnswer, sides: Sides): Difference[] {
   const [wanted, got] = [classNames(expected), classNames(actual)];
   const detail = contrast(sides, wanted, got);
   const causes = [
     ...wanted.filter((name) => !got.includes(name)).map((name) => `class \`${printable(name)}\` is missing`),
     ...got.filter((name) => !wanted.includes(name)).map((name) => `class \`${printable(name)}\` is new`),
   ];
-  if (causes.length === 0 && !sameJson(wanted, got)) causes.push('the classes are in another order');
+  if (causes.length === 0 && !sameValue(wanted, got)) causes.push('the classes are in another order');
   return causes.map((cause) => ({ cause, detail }));
 }
 
 /** Every difference that Puppet could notice between two ENC answers. */
-export function compareAnswers(expected: EncAnswer, actual: EncAnswer, sides: Sides): Shortfall[] {
-  const shortfalls = compareClasses(expected, actual, sides);
-  // enc_role and enc_env repeat the classes and the environment. One fault should be reported once.
-  const repeated = new Set(shortfalls.length > 0 ? ['enc_role'] : []);
+export function compareAnswers(expected: EncAnswer, actual: EncAnswer, sides: Sides): Difference[] {
+  const differences = compareClasses(expected, actual, sides);
+  // enc_role and enc_env repeat the classes and the environment. One problem should be reported once.
+  const repeated = new Set(differences.length > 0 ? ['enc_role'] : []);
   const [wanted, got] = [expected.environment, actual.environment];
   if (wanted !== got) {
     const name = (environment?: string): string =>
       environment ? `\`${printable(environment)}\`` : "the agent's choice";
     const detail = contrast(sides, expected.environment, got);
-    shortfalls.push({ cause: `the environment is ${name(got)} instead of ${name(wanted)}`, detail });
+    differences.push({ cause: `the environment is ${name(got)} instead of ${name(wanted)}`, detail });
     repeated.add('enc_env');
   }
   const actualClasses = new Map(actual.classes);
   return [
-    ...shortfalls,
+    ...differences,
     ...expected.classes.flatMap(([name, params]) =>
       compareValues(params, actualClasses.get(name) ?? params, sides, ` of class \`${printable(name)}\``),
     ),
@@ -95,8 +96,8 @@ export function compareAnswers(expected: EncAnswer, actual: EncAnswer, sides: Si
 }
 
 /** Why Puppet cannot make a catalog from the answer that `source` gives today. */
-export function brokenToday(answer: EncAnswer, source: string): Shortfall[] {
-  const broken = (cause: string, detail: string, parameter?: string): Shortfall => ({
+export function brokenToday(answer: EncAnswer, source: string): Difference[] {
+  const broken = (cause: string, detail: string, parameter?: string): Difference => ({
     cause,
     detail,
     parameter,
@@ -106,12 +107,12 @@ export function brokenToday(answer: EncAnswer, source: string): Shortfall[] {
   if (answer.classes.length === 0) return [broken(`${source} gives no class`, 'Puppet compiles an empty catalog')];
   return [
     ...classNames(answer).flatMap((name) => {
-      const fault = classFault(name);
-      return fault ? broken(`${source} gives an invalid class`, fault) : [];
+      const problem = classProblem(name);
+      return problem ? broken(`${source} gives an invalid class`, problem) : [];
     }),
     ...Object.keys(answer.parameters).flatMap((name) => {
-      const fault = parameterNameFault(name);
-      return fault ? broken(`${source} gives the reserved parameter \`${printable(name)}\``, fault, name) : [];
+      const problem = parameterNameProblem(name);
+      return problem ? broken(`${source} gives the reserved parameter \`${printable(name)}\``, problem, name) : [];
     }),
   ];
 }

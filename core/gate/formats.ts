@@ -1,5 +1,5 @@
-import { counted } from '../faults.ts';
 import type { Cause, GateReport } from '../schemas/gate.ts';
+import { counted } from '../text/display.ts';
 
 export const GROUP_TITLES = {
   differences: 'Differences',

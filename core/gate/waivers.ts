@@ -1,14 +1,15 @@
-import { type Fault, printable } from '../faults.ts';
+import type { Problem } from '../errors/problem.ts';
 import type { Waiver } from '../schemas/gate.ts';
-import { matchesWildcard } from '../wildcard.ts';
-import type { Shortfall } from './compare.ts';
+import { printable } from '../text/display.ts';
+import { matchesWildcard } from '../text/wildcard.ts';
+import type { Difference } from './compare.ts';
 
 function isDate(text: string): boolean {
   return /^\d{4}-\d\d-\d\d$/.test(text) && new Date(text).toJSON()?.startsWith(text);
 }
 
-/** Faults in waivers that have the right shape. */
-export function waiverFaults(waivers: Waiver[]): Fault[] {
+/** Problems in waivers that have the right shape. */
+export function waiverProblems(waivers: Waiver[]): Problem[] {
   return waivers.flatMap(({ host, parameter, expires }, index) => [
     ...(host || parameter ? [] : [{ path: [index], message: 'needs a host or a parameter' }]),
     ...(!expires || isDate(expires)
@@ -33,12 +34,12 @@ export class Waivers {
     this.current = waivers.filter((waiver) => !this.expired.includes(waiver));
   }
 
-  /** The waiver that covers a shortfall of a host. A waiver with both patterns needs both to fit. */
-  covering(certname: string, shortfall: Shortfall): Waiver | undefined {
+  /** The waiver that covers a difference of a host. A waiver with both patterns needs both to fit. */
+  covering(certname: string, difference: Difference): Waiver | undefined {
     const fitting = this.current.filter(
       ({ host, parameter }) =>
         (!host || matchesWildcard(host.toLowerCase(), certname)) &&
-        (!parameter || (shortfall.parameter !== undefined && matchesWildcard(parameter, shortfall.parameter))),
+        (!parameter || (difference.parameter !== undefined && matchesWildcard(parameter, difference.parameter))),
     );
     for (const waiver of fitting) this.used.add(waiver);
     return fitting[0];

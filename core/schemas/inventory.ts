@@ -1,6 +1,6 @@
 import { Type } from 'typebox';
 import { MapOf, Nullable, Strict, Text, Unset } from './parts.ts';
-import { roleFields, statusFields } from './records.ts';
+import { environmentFields, roleFields } from './records.ts';
 import { declaredNodeFields } from './stacks.ts';
 
 /** A list of names, or a map from name to definition. */
@@ -18,7 +18,7 @@ export type InventoryNode = Type.Static<typeof InventoryNode>;
 export const InventoryDocument = Strict({
   $schema: Unset(Text('For editors')),
   stack: Unset(Text('The stack, unless --stack names it')),
-  environments: Names(Strict(statusFields), 'When present, nodes may use no other environment'),
+  environments: Names(Strict(environmentFields), 'When present, nodes may use no other environment'),
   roles: Names(Strict(roleFields), 'When present, nodes may use no other role'),
   nodes: Unset(MapOf(InventoryNode, 'By certname')),
 });

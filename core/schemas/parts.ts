@@ -1,7 +1,7 @@
 import { type TObject, type TOptional, type TProperties, type TSchema, type TUnsafe, Type } from 'typebox';
-import type { Json, JsonObject } from '../json.ts';
+import type { Json, JsonObject } from '../values/json.ts';
 
-/** An object in which an unknown field is a fault. */
+/** An object in which an unknown field is a problem. */
 export function Strict<Properties extends TProperties>(properties: Properties): TObject<Properties> {
   return Type.Object(properties, { additionalProperties: false });
 }
@@ -38,7 +38,7 @@ export const AnyJson = Type.Unsafe<Json>({});
 export const Timestamp = Text('RFC 3339, in UTC');
 export const Duration = Text('Such as 90s, 30m, 4h or 7d');
 
-export const FaultSchema = Type.Object({
+export const ProblemSchema = Type.Object({
   path: Type.Array(Type.Unsafe<string | number>({ type: ['string', 'integer'] })),
   message: Type.String(),
 });
@@ -46,7 +46,7 @@ export const FaultSchema = Type.Object({
 export const ErrorBody = Type.Object({
   error: Text('What went wrong, for people'),
   code: Text('What went wrong, for programs'),
-  details: Type.Array(FaultSchema),
+  details: Type.Array(ProblemSchema),
 });
 export type ErrorBody = Type.Static<typeof ErrorBody>;
 

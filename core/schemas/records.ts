@@ -1,10 +1,10 @@
 import { Type } from 'typebox';
 import { Duration, MapOf, Nullable, Parameters, Strict, Text, Timestamp, Unset } from './parts.ts';
 
-export const statusFields = { description: Unset(Type.String()) };
+export const environmentFields = { description: Unset(Type.String()) };
 
 export const roleFields = {
-  ...statusFields,
+  ...environmentFields,
   default_params: Unset(Parameters('Top-scope variables of every node with this role, unless the node sets them')),
 };
 
@@ -20,8 +20,8 @@ export const nodeFields = {
 /** A field of a reply that a client may send back. */
 const Ignored = Unset(Text('Ignored'));
 
-export const StatusBody = Strict({ name: Ignored, ...statusFields });
-export type StatusBody = Type.Static<typeof StatusBody>;
+export const EnvironmentBody = Strict({ name: Ignored, ...environmentFields });
+export type EnvironmentBody = Type.Static<typeof EnvironmentBody>;
 
 export const RoleBody = Strict({ name: Ignored, ...roleFields });
 export type RoleBody = Type.Static<typeof RoleBody>;
@@ -43,11 +43,11 @@ export const MoveBody = Strict({
 });
 export type MoveBody = Type.Static<typeof MoveBody>;
 
-export const StatusView = Type.Object({ name: Type.String(), description: Type.Optional(Type.String()) });
-export type StatusView = Type.Static<typeof StatusView>;
+export const EnvironmentView = Type.Object({ name: Type.String(), description: Type.Optional(Type.String()) });
+export type EnvironmentView = Type.Static<typeof EnvironmentView>;
 
 export const RoleView = Type.Object({
-  ...StatusView.properties,
+  ...EnvironmentView.properties,
   default_params: Type.Optional(Parameters('Left out when empty')),
 });
 export type RoleView = Type.Static<typeof RoleView>;

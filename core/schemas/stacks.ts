@@ -1,6 +1,6 @@
 import { Type } from 'typebox';
-import { AnyJson, FaultSchema, MapOf, OneOf, Parameters, Strict, Text, Unset } from './parts.ts';
-import { nodeFields, roleFields, statusFields } from './records.ts';
+import { AnyJson, MapOf, OneOf, Parameters, ProblemSchema, Strict, Text, Unset } from './parts.ts';
+import { environmentFields, nodeFields, roleFields } from './records.ts';
 
 export const declaredNodeFields = {
   ...nodeFields,
@@ -14,7 +14,7 @@ export const DesiredRole = Strict({ name: Type.String(), ...roleFields });
 export type DesiredRole = Type.Static<typeof DesiredRole>;
 
 export const DesiredSet = Strict({
-  environments: Unset(Type.Array(Strict({ name: Type.String(), ...statusFields }))),
+  environments: Unset(Type.Array(Strict({ name: Type.String(), ...environmentFields }))),
   roles: Unset(Type.Array(DesiredRole)),
   nodes: Type.Array(DesiredNode),
 });
@@ -58,7 +58,7 @@ export const Plan = Type.Object({
   changes: Type.Array(Change),
   unlisted: Type.Integer({ description: 'Changes beyond `list_limit`, or beyond 128 MiB of listed ones' }),
   notes: Type.Array(Text('Such as an override that stays in place')),
-  warnings: Type.Array(FaultSchema),
+  warnings: Type.Array(ProblemSchema),
   brake: Type.Optional(Text('Why this needs `allow_mass_change`')),
   mark: Type.Optional(Text('The stored mark, while the server matches the desired set')),
   changeset: Type.Optional(Type.Integer({ description: 'Set when the request changed something' })),

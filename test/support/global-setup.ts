@@ -1,4 +1,4 @@
-import { findPostgresBinaries } from '../../api/postgres/binaries.ts';
+import { findPostgresBinaries } from '../../api/private-postgres/binaries.ts';
 import { migrate } from '../../api/store/migrate.ts';
 import { createSandbox } from '../../scripts/sandbox.ts';
 

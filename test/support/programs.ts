@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { findPostgresBinaries } from '../../api/postgres/binaries.ts';
+import { findPostgresBinaries } from '../../api/private-postgres/binaries.ts';
 import { run } from '../../scripts/sandbox.ts';
 
 export function which(program) {

@@ -1,12 +1,12 @@
 import { type Static, type TObject, Type } from 'typebox';
-import { notFound } from '../../../core/faults.ts';
+import { notFound } from '../../../core/errors/encapi-error.ts';
+import { environmentView, roleView } from '../../../core/model/views.ts';
 import { NoContent } from '../../../core/schemas/parts.ts';
-import { NameParams, RoleBody, RoleView, StatusBody, StatusView } from '../../../core/schemas/records.ts';
-import { roleView, statusView } from '../../../core/views.ts';
-import { deleteRecord, putRole, putStatus, type Written } from '../../records.ts';
+import { EnvironmentBody, EnvironmentView, NameParams, RoleBody, RoleView } from '../../../core/schemas/records.ts';
 import type { Services } from '../../services.ts';
 import { findRecord, listRecords, type Records } from '../../store/records.ts';
 import type { Db } from '../../store/tables.ts';
+import { deleteRecord, putEnvironment, putRole, type Written } from '../../usecases/records.ts';
 import { sendWarnings } from '../bodies.ts';
 import { writeOf } from '../callers.ts';
 import type { App } from '../route-config.ts';
@@ -80,9 +80,9 @@ export function definitionRoutes(app: App, services: Services): void {
   collectionRoutes(app, services, {
     table: 'statuses',
     noun: 'status',
-    body: StatusBody,
-    view: StatusView,
-    show: statusView,
-    put: putStatus,
+    body: EnvironmentBody,
+    view: EnvironmentView,
+    show: environmentView,
+    put: putEnvironment,
   });
 }

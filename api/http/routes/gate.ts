@@ -1,4 +1,4 @@
-import { notFound } from '../../../core/faults.ts';
+import { notFound } from '../../../core/errors/encapi-error.ts';
 import { GateReport, GateResult } from '../../../core/schemas/gate.ts';
 import type { Services } from '../../services.ts';
 import { latestGateResult, storeGateResult } from '../../store/gate-results.ts';

@@ -1,5 +1,5 @@
 import { Type } from 'typebox';
-import { EncapiError } from '../../../core/faults.ts';
+import { EncapiError } from '../../../core/errors/encapi-error.ts';
 import type { Services } from '../../services.ts';
 import type { App } from '../route-config.ts';
 
@@ -13,7 +13,7 @@ export function healthRoutes(app: App, { classifier, metrics }: Services): void 
   app.get('/healthz', { config, schema: { ...schema, summary: 'Liveness: the process runs' } }, async () => 'ok\n');
 
   app.get('/readyz', { config, schema: { ...schema, summary: 'Readiness: known nodes get an answer' } }, async () => {
-    const unreadiness = classifier.unreadiness();
+    const unreadiness = classifier.whyNotReady();
     if (unreadiness) throw new EncapiError('unavailable', unreadiness);
     return 'ok\n';
   });

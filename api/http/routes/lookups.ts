@@ -1,12 +1,12 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
-import type { EncForm } from '../../../core/enc-document.ts';
-import { EncapiError } from '../../../core/faults.ts';
-import { HEADERS } from '../../../core/model.ts';
+import type { EncForm } from '../../../core/classify/enc-document.ts';
+import { EncapiError } from '../../../core/errors/encapi-error.ts';
+import { HEADERS } from '../../../core/schemas/headers.ts';
 import { CertnameParams } from '../../../core/schemas/records.ts';
-import type { Answer } from '../../lookup/classifier.ts';
-import type { LookupOutcome } from '../../metrics.ts';
+import type { Answer } from '../../replica/classifier.ts';
 import type { Services } from '../../services.ts';
+import type { LookupOutcome } from '../metrics.ts';
 import type { App } from '../route-config.ts';
 
 export const ENC_CONTENT_TYPE = 'application/x-yaml';

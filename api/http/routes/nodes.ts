@@ -1,15 +1,15 @@
 import type { FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
-import { EncapiError, notFound } from '../../../core/faults.ts';
-import { type Node, TESTING } from '../../../core/model.ts';
-import { afterEndingOverride, afterLeavingTesting } from '../../../core/placement.ts';
-import { FaultSchema, NoContent } from '../../../core/schemas/parts.ts';
+import { EncapiError, notFound } from '../../../core/errors/encapi-error.ts';
+import { afterEndingOverride, afterLeavingTesting } from '../../../core/model/placement.ts';
+import { type Node, TESTING } from '../../../core/model/records.ts';
+import { nodeView } from '../../../core/model/views.ts';
+import { NoContent, ProblemSchema } from '../../../core/schemas/parts.ts';
 import { CertnameParams, MoveBody, NodeBody, NodeFilter, NodeView } from '../../../core/schemas/records.ts';
-import { nodeView } from '../../../core/views.ts';
-import { moveNode, placeNode } from '../../overrides.ts';
-import { deleteNode, putNode } from '../../records.ts';
 import type { Services } from '../../services.ts';
 import { findRecord } from '../../store/records.ts';
+import { moveNode, placeNode } from '../../usecases/overrides.ts';
+import { deleteNode, putNode } from '../../usecases/records.ts';
 import { sendWarnings } from '../bodies.ts';
 import { callerKey, writeOf } from '../callers.ts';
 import { sendSpool } from '../large-bodies.ts';
@@ -84,7 +84,7 @@ export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: S
     async (request, reply) => {
       const { certname } = request.params;
       await writer.transaction(writeOf(reply), (tx) =>
-        deleteNode(tx, certname, follower.estate.retainedNodes.get(certname)?.node.toRecord()),
+        deleteNode(tx, certname, follower.records.retainedNodes.get(certname)?.node.toRecord()),
       );
       return reply.code(204).send(null);
     },
@@ -135,7 +135,7 @@ export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: S
       schema: {
         tags,
         summary: 'List stored rows that a write would refuse',
-        response: { 200: Type.Array(FaultSchema) },
+        response: { 200: Type.Array(ProblemSchema) },
       },
     },
     async (request, reply) => sendSpool(reply, await jobs.read(callerKey(request), 'nonconforming', {})),

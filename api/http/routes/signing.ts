@@ -1,11 +1,11 @@
 import { Type } from 'typebox';
-import { EncapiError, refusal } from '../../../core/faults.ts';
-import { certnameFault } from '../../../core/names.ts';
+import { EncapiError, refusal } from '../../../core/errors/encapi-error.ts';
 import { EnrollBody, Enrollment } from '../../../core/schemas/access.ts';
 import { CertnameParams } from '../../../core/schemas/records.ts';
-import { Strikes } from '../../access/strikes.ts';
+import { certnameProblem } from '../../../core/validate/names.ts';
+import { RateLimit } from '../../access/rate-limit.ts';
 import type { Services } from '../../services.ts';
-import { decideSigning, enroll, objectionTo } from '../../signing/enrollments.ts';
+import { decideSigning, enroll, refusalReason } from '../../usecases/signing.ts';
 import { writeOf } from '../callers.ts';
 import type { App } from '../route-config.ts';
 
@@ -29,7 +29,7 @@ export function signingRoutes(app: App, { db, writer }: Services): void {
       writer.transaction(writeOf(reply), (tx) => enroll(tx, request.params.certname, request.body.ttl ?? '30m')),
   );
 
-  const refusals = new Strikes(RECORDED_REFUSALS_A_MINUTE);
+  const refusals = new RateLimit(RECORDED_REFUSALS_A_MINUTE);
   app.post(
     '/api/v1/nodes/:certname/autosign',
     {
@@ -47,8 +47,8 @@ export function signingRoutes(app: App, { db, writer }: Services): void {
     },
     async (request, reply) => {
       const { certname } = request.params;
-      const fault = certnameFault(certname);
-      if (fault) throw refusal('invalid', [{ path: ['certname'], message: fault }]);
+      const problem = certnameProblem(certname);
+      if (problem) throw refusal('invalid', [{ path: ['certname'], message: problem }]);
       // Few servers ever see a CSR, and the ASN.1 library is large.
       const { readSigningRequest } = await import('../../signing/csr.ts');
       const csr = await readSigningRequest(String(request.body));
@@ -59,7 +59,7 @@ export function signingRoutes(app: App, { db, writer }: Services): void {
         if (counted) return;
         throw new EncapiError('rate_limited', 'too many refused requests; this one is refused too, and not recorded');
       };
-      if (await objectionTo(db, certname, csr)) countRefusal();
+      if (await refusalReason(db, certname, csr)) countRefusal();
       const objection = await writer.transaction(writeOf(reply), async (tx) => {
         const reason = await decideSigning(tx, certname, csr);
         // Another request may have used the secret since the check above.

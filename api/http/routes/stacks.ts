@@ -1,12 +1,12 @@
 import { Readable } from 'node:stream';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
-import { EncapiError } from '../../../core/faults.ts';
-import { LIMITS } from '../../../core/limits.ts';
+import { EncapiError } from '../../../core/errors/encapi-error.ts';
+import { LIMITS } from '../../../core/errors/limits.ts';
 import { Strict } from '../../../core/schemas/parts.ts';
 import { Exported, Plan, Served, ServedQuery, StackRequest, StackView } from '../../../core/schemas/stacks.ts';
 import type { Spool } from '../../jobs/spool.ts';
-import { inChunks } from '../../json-stream.ts';
+import { inChunks } from '../../json/stream.ts';
 import type { Services } from '../../services.ts';
 import { describeStack } from '../../store/stacks.ts';
 import { callerKey, writeOf } from '../callers.ts';

@@ -1,8 +1,8 @@
 import { Type } from 'typebox';
 import { NewToken, TokenBody, TokenView } from '../../../core/schemas/access.ts';
 import { NameParams } from '../../../core/schemas/records.ts';
-import { createToken, listTokens, revokeToken } from '../../access/tokens.ts';
 import type { Services } from '../../services.ts';
+import { createToken, listTokens, revokeToken } from '../../usecases/tokens.ts';
 import { writeOf } from '../callers.ts';
 import type { App } from '../route-config.ts';
 

@@ -1,0 +1,78 @@
+import { createRequire } from 'node:module';
+import swagger from '@fastify/swagger';
+import swaggerUi from '@fastify/swagger-ui';
+import { Ajv } from 'ajv';
+import Fastify, { type FastifyBaseLogger, LogController } from 'fastify';
+import { LIMITS } from '../core/errors/limits.ts';
+import { addConsole } from './console/console.ts';
+import { sendError, sendNoRoute } from './http/errors.ts';
+import { serverWithFastLane } from './http/fast-lane.ts';
+import type { App } from './http/route-config.ts';
+import { attachHooks } from './http/route-hooks.ts';
+import { definitionRoutes } from './http/routes/definitions.ts';
+import { gateRoutes } from './http/routes/gate.ts';
+import { healthRoutes } from './http/routes/health.ts';
+import { historyRoutes } from './http/routes/history.ts';
+import { lookupRoutes } from './http/routes/lookups.ts';
+import { nodeRoutes } from './http/routes/nodes.ts';
+import { signingRoutes } from './http/routes/signing.ts';
+import { stackRoutes } from './http/routes/stacks.ts';
+import { tokenRoutes } from './http/routes/tokens.ts';
+import type { Services } from './services.ts';
+
+const ROUTES = [
+  lookupRoutes,
+  nodeRoutes,
+  definitionRoutes,
+  stackRoutes,
+  historyRoutes,
+  gateRoutes,
+  tokenRoutes,
+  signingRoutes,
+  healthRoutes,
+];
+
+/** Builds the HTTP application, without listening. */
+export async function buildApp(services: Services, log: FastifyBaseLogger): Promise<App> {
+  const app: App = Fastify({
+    loggerInstance: log,
+    logController: new LogController({ disableRequestLogging: true }),
+    // A child logger for each request would cost more than the lookup.
+    childLoggerFactory: (logger) => logger,
+    bodyLimit: LIMITS.bodyBytes,
+    serverFactory: (routes) => serverWithFastLane(services, routes),
+    trustProxy: services.settings.trustProxy,
+    exposeHeadRoutes: false,
+    // A compiler whose request is already here should get its answer.
+    return503OnClosing: false,
+    // Wide enough that a name past the limit gets its own message, not "no such route".
+    routerOptions: { maxParamLength: 16_384 },
+    frameworkErrors: sendError,
+  }).withTypeProvider();
+  app.decorateRequest('caller', undefined);
+  app.setErrorHandler(sendError);
+  app.setNotFoundHandler(sendNoRoute);
+
+  // The Go encapi reads every body as JSON, whatever its Content-Type. bodies.ts parses and checks it.
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
+  const coercing = new Ajv({ coerceTypes: true });
+  app.setValidatorCompiler(({ schema, httpPart }) => (httpPart === 'body' ? () => true : coercing.compile(schema)));
+  app.setSerializerCompiler(() => (data) => `${JSON.stringify(data)}\n`);
+
+  const { version, description } = createRequire(import.meta.url)('#package');
+  await app.register(swagger, {
+    openapi: {
+      openapi: '3.1.0',
+      info: { title: 'encapi', version, description },
+      components: { securitySchemes: { token: { type: 'http', scheme: 'bearer' } } },
+    },
+  });
+  await app.register(swaggerUi, { routePrefix: '/docs', theme: { title: 'encapi API' } });
+  await app.register(async (scope: App) => {
+    scope.addHook('onRoute', (route) => attachHooks(route, services));
+    for (const routes of ROUTES) routes(scope, services);
+  });
+  await app.register((scope: App) => addConsole(scope, services));
+  return app;
+}

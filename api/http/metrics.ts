@@ -1,0 +1,96 @@
+import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
+import type { Follower } from '../replica/follower.ts';
+import type { Snapshot } from '../replica/snapshot.ts';
+import { poolFigures } from '../store/connection.ts';
+import type { Db } from '../store/tables.ts';
+
+export type LookupOutcome = 'found' | 'stale' | 'fallback' | 'not_found' | 'error';
+
+/** Timing every lookup would cost a good part of the lookup, so one in this many is timed. */
+const TIMED_ONE_IN = 8;
+
+export class Metrics {
+  readonly registry = new Registry();
+  /** Plain numbers, read at scrape time: a labelled counter hashes its labels on every increment. */
+  readonly lookups: Record<LookupOutcome, number> = { found: 0, stale: 0, fallback: 0, not_found: 0, error: 0 };
+  readonly lookupSeconds: Histogram;
+  readonly applySeconds: Histogram<'mode' | 'result'>;
+  private ended = 0;
+
+  constructor(follower: Follower, db: Db, snapshot: Snapshot | undefined) {
+    const registers = [this.registry];
+    const { lookups } = this;
+    const gauge = (name: string, help: string, read: () => number): void => {
+      new Gauge({
+        name,
+        help,
+        registers,
+        collect() {
+          this.set(read());
+        },
+      });
+    };
+    collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 100 });
+    new Counter({
+      name: 'encapi_lookups_total',
+      help: 'ENC lookups by result',
+      labelNames: ['result'],
+      registers,
+      collect() {
+        this.reset();
+        for (const [result, count] of Object.entries(lookups)) this.inc({ result }, count);
+      },
+    });
+    this.lookupSeconds = new Histogram({
+      name: 'encapi_lookup_duration_seconds',
+      help: `Time to answer, for one in ${TIMED_ONE_IN} lookups`,
+      buckets: [0.0001, 0.0005, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 5],
+      registers,
+    });
+    this.applySeconds = new Histogram({
+      name: 'encapi_apply_duration_seconds',
+      help: 'Plans and applies by result, which is ok or an error code',
+      labelNames: ['mode', 'result'],
+      buckets: [0.05, 0.25, 1, 5, 15, 60],
+      registers,
+    });
+    gauge('encapi_revision', 'The revision that this replica serves', () => follower.records.position?.revision ?? 0);
+    gauge('encapi_nodes', 'Nodes in memory', () => follower.records.nodes.size);
+    gauge(
+      'encapi_retained_nodes',
+      'Nodes that this replica held and the database has no record of',
+      () => follower.records.retainedNodes.size,
+    );
+    gauge('encapi_snapshot_failing', '1 while the copy in ENCAPI_SNAPSHOT_DIR cannot be written', () =>
+      Number(snapshot?.failing ?? false),
+    );
+    gauge(
+      'encapi_staleness_seconds',
+      'Time since the database last confirmed what is in memory',
+      () => follower.age() / 1000,
+    );
+    gauge('encapi_database_up', '1 while this replica follows the database', () =>
+      Number(follower.staleness() === undefined),
+    );
+    new Gauge({
+      name: 'encapi_pool_connections',
+      help: 'Connections of the request pool, and requests waiting for one',
+      labelNames: ['state'],
+      registers,
+      collect() {
+        for (const [state, count] of Object.entries(poolFigures(db))) this.set({ state }, count);
+      },
+    });
+  }
+
+  /** The start time, if this lookup is one to time. */
+  startLookup(): number | undefined {
+    return this.ended % TIMED_ONE_IN === 0 ? performance.now() : undefined;
+  }
+
+  endLookup(outcome: LookupOutcome, startedAt: number | undefined): void {
+    this.ended++;
+    this.lookups[outcome]++;
+    if (startedAt !== undefined) this.lookupSeconds.observe((performance.now() - startedAt) / 1000);
+  }
+}

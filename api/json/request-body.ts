@@ -1,0 +1,23 @@
+import { EncapiError, refusal } from '../../core/errors/encapi-error.ts';
+import { messageOf } from '../../core/errors/message.ts';
+import { shapeProblems } from '../../core/validate/shape.ts';
+import { parseJsonUnrounded } from '../../core/values/numbers.ts';
+
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+export function parseBody(bytes: Uint8Array | undefined): unknown {
+  try {
+    return parseJsonUnrounded(utf8.decode(bytes));
+  } catch (error) {
+    throw new EncapiError('bad_request', `invalid JSON: ${messageOf(error)}`);
+  }
+}
+
+/** A body can have more problems than bytes. In a larger one than this, the search ends at the first. */
+const FULLY_CHECKED_BYTES = 128 * 1024;
+
+export function checkBody(schema: object, body: unknown, bytes = 0): void {
+  const problems = shapeProblems(schema, body, bytes > FULLY_CHECKED_BYTES ? 'first' : 'all');
+  if (problems.length === 0) return;
+  throw new EncapiError('bad_request', `invalid JSON: ${refusal('bad_request', problems).message}`, problems);
+}

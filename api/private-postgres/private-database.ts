@@ -1,0 +1,52 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import type { Variables } from '../../io/variables.ts';
+import { newSecret } from '../access/secrets.ts';
+import { APPLICATION_NAME } from '../store/connection.ts';
+import { Cluster } from './cluster.ts';
+
+export interface PrivateDatabase {
+  folder: string;
+  /** The variables that point a server at it. */
+  env: Variables;
+  psql: string;
+  /** Absent when the user gave a token. */
+  tokenFile: string | undefined;
+  stop: () => Promise<void>;
+}
+
+function dataFolder(env: Variables): string {
+  if (env.ENCAPI_DATA_DIR) return resolve(env.ENCAPI_DATA_DIR);
+  // Root's home is closed to the user that Postgres then runs as.
+  if (process.getuid?.() === 0) return '/var/lib/encapi';
+  return join(env.XDG_STATE_HOME || join(homedir(), '.local', 'state'), 'encapi');
+}
+
+function keptToken(file: string): string {
+  if (!existsSync(file)) writeFileSync(file, `${newSecret('')}\n`, { mode: 0o600 });
+  return readFileSync(file, 'utf8').trim();
+}
+
+/** The database of `encapi serve` when none is configured. Its data and its token last from run to run. */
+export async function startPrivateDatabase(env: Variables): Promise<PrivateDatabase> {
+  const folder = dataFolder(env);
+  const cluster = new Cluster(folder, env);
+  await cluster.start();
+  const tokenFile = env.ENCAPI_WRITE_TOKEN ? undefined : join(folder, 'write-token');
+  return {
+    folder,
+    tokenFile,
+    psql: join(cluster.binaries, 'psql'),
+    env: {
+      DATABASE_URL: await cluster.ensureDatabase('encapi'),
+      LISTEN_ADDR: env.LISTEN_ADDR || '127.0.0.1:8000',
+      ENCAPI_WRITE_TOKEN: tokenFile ? keptToken(tokenFile) : env.ENCAPI_WRITE_TOKEN,
+    },
+    stop: async () => {
+      // A second `encapi serve`, even one that only fails to listen, must not stop the database of the first.
+      const others = "select from pg_stat_activity where application_name like 'encapi:%' and application_name <> $1";
+      if ((await cluster.query(others, [APPLICATION_NAME])).length === 0) await cluster.stop();
+    },
+  };
+}

@@ -1,0 +1,164 @@
+import type { FastifyBaseLogger } from 'fastify';
+import { messageOf } from '../../core/errors/message.ts';
+import { connect } from '../store/connection.ts';
+import { databaseUnavailable } from '../store/failures.ts';
+import { listenForChanges, type Position, readHead } from '../store/feed.ts';
+import type { Db } from '../store/tables.ts';
+import { readTransaction } from '../store/transactions.ts';
+import { LoadedRecords, type Update } from './loaded-records.ts';
+import { loadUpdate } from './updates.ts';
+
+/** Notices only make it quicker. The poll is what guarantees that a replica converges. */
+export const POLL_MS = 400;
+const SILENCE_MS = 5000;
+const CONFIRM_DEADLINE_MS = 3000;
+const RETRY_GAP_MS = 100;
+/** A replica unheard from the database for this long says so, even before a query has failed. */
+const FRESH_MS = 2000;
+const LOGGED_NAMES = 50;
+
+export function samePosition(a: Position, b: Position | undefined): boolean {
+  return a.revision === b?.revision && a.nonce === b.nonce && a.triggers === b.triggers;
+}
+
+/** Keeps an `Estate` equal to the database, over one connection of its own. */
+export class Follower {
+  readonly records = new LoadedRecords();
+  /** Whether the estate has come from the database, and not only from a snapshot. */
+  hasFollowed = false;
+  /** When the estate was last known to be current, in milliseconds since 1970. */
+  confirmedAt = 0;
+  private readonly url: string;
+  private readonly log: FastifyBaseLogger;
+  private db: Db | undefined;
+  /** The same moment on the monotonic clock, which setting the time does not move. */
+  private confirmedTick = 0;
+  private failure: { cause: unknown; at: number } | undefined;
+  private running: Promise<void> | undefined;
+  private queued: Promise<void> | undefined;
+  private pagesLoaded = 0;
+  private stopped = false;
+
+  constructor(url: string, log: FastifyBaseLogger) {
+    this.url = url;
+    this.log = log;
+  }
+
+  get loaded(): boolean {
+    return this.records.position !== undefined;
+  }
+
+  get failing(): boolean {
+    return this.failure !== undefined;
+  }
+
+  /** Milliseconds since the estate was last known to be current. */
+  age(): number {
+    return performance.now() - this.confirmedTick;
+  }
+
+  /** The age, if the estate may be out of date. */
+  staleness(): number | undefined {
+    const age = this.age();
+    return this.failure || age > FRESH_MS || !this.hasFollowed ? age : undefined;
+  }
+
+  /** Serves `update`, as stale, until the database answers. */
+  startFrom(update: Update, confirmedAt: number): void {
+    this.records.apply(update);
+    this.confirmedAt = confirmedAt;
+    this.confirmedTick = performance.now() - Math.max(0, Date.now() - confirmedAt);
+  }
+
+  /**
+   * Resolves once the estate holds everything committed before the call. All callers that arrive during
+   * one pass share the next, so a flood of them costs the database one query at a time.
+   */
+  sync(): Promise<void> {
+    if (!this.running) {
+      this.running = this.pass().finally(() => {
+        this.running = undefined;
+      });
+      return this.running;
+    }
+    const again = (): Promise<void> => {
+      this.queued = undefined;
+      return this.sync();
+    };
+    this.queued ??= this.running.then(again, again);
+    return this.queued;
+  }
+
+  /** `sync` for a request that is waiting: it fails soon rather than late. */
+  confirm(): Promise<void> {
+    if (this.failure && performance.now() - this.failure.at < RETRY_GAP_MS) {
+      return Promise.reject(databaseUnavailable(this.failure.cause));
+    }
+    return new Promise((resolve, reject) => {
+      let pagesSeen = this.pagesLoaded;
+      const deadline = setInterval(() => {
+        // Loading a large apply is slow, but no outage.
+        if (pagesSeen === this.pagesLoaded) reject(databaseUnavailable('no answer in time'));
+        pagesSeen = this.pagesLoaded;
+      }, CONFIRM_DEADLINE_MS);
+      this.sync()
+        .then(resolve, reject)
+        .finally(() => clearInterval(deadline));
+    });
+  }
+
+  /** `sync` for callers that have nobody to tell. The pass has logged the failure. */
+  readonly catchUp = (): Promise<void> => this.sync().catch(() => {});
+
+  async stop(): Promise<void> {
+    this.stopped = true;
+    await this.running?.catch(() => {});
+    await this.db?.destroy();
+  }
+
+  private async pass(): Promise<void> {
+    if (this.stopped) throw databaseUnavailable('shutting down');
+    const [startedAt, startedTick] = [Date.now(), performance.now()];
+    let update: Update | undefined;
+    try {
+      const db = this.db ?? (await this.open());
+      if (!samePosition(await readHead(db), this.records.position)) {
+        update = await readTransaction(db, (tx) =>
+          loadUpdate(tx, this.records, this.confirmedAt, () => this.pagesLoaded++),
+        );
+      }
+    } catch (cause) {
+      if (!this.failure) this.log.warn({ reason: messageOf(cause) }, 'cannot follow the database');
+      this.failure = { cause, at: performance.now() };
+      // The next pass connects anew, and so finds the new primary and listens again.
+      void this.db?.destroy();
+      this.db = undefined;
+      throw databaseUnavailable(cause);
+    }
+    if (this.failure) this.log.info('following the database again');
+    this.failure = undefined;
+    if (update) this.records.apply(update);
+    if (update?.whole) this.logLoad(update);
+    this.hasFollowed = true;
+    this.confirmedAt = startedAt;
+    this.confirmedTick = startedTick;
+  }
+
+  private logLoad({ nodes, position, retainedNodes }: Update): void {
+    this.log.info({ nodes: nodes.size, revision: position.revision }, 'estate loaded');
+    if (retainedNodes.size === 0) return;
+    this.log.warn(
+      { count: retainedNodes.size, certnames: [...retainedNodes.keys()].slice(0, LOGGED_NAMES) },
+      'serving nodes that the database has no record of; was it replaced? Restore it, or apply the stacks',
+    );
+  }
+
+  private async open(): Promise<Db> {
+    this.db = connect(this.url, { size: 1, silenceMs: SILENCE_MS, onNotice: this.catchUp });
+    // First, so that a failure to connect is not passed over as a refused LISTEN.
+    await readHead(this.db);
+    // Some poolers refuse LISTEN. The poll covers for it.
+    await listenForChanges(this.db).catch((error) => this.log.warn({ reason: messageOf(error) }, 'cannot LISTEN'));
+    return this.db;
+  }
+}

@@ -1,0 +1,90 @@
+import { type Classification, classify } from '../../core/classify/classification.ts';
+import { type EncForm, encDocument } from '../../core/classify/enc-document.ts';
+import { placedIn } from '../../core/model/placement.ts';
+import type { Classes, Node } from '../../core/model/records.ts';
+import { type Json, type JsonObject, own } from '../../core/values/json.ts';
+import { yamlPair } from '../../core/values/yaml-writer.ts';
+import type { FeedNode } from '../store/feed.ts';
+
+// Roles and nodes as a replica holds them in memory. A change replaces the object.
+
+/** A node keeps a document only up to this length plus twice its own values, so a large role is held once. */
+const KEPT_CHARACTERS = 640;
+
+export class LoadedRole {
+  /** Its default parameters as JSON. They are parsed on first use, so a role that cannot be used harms no other. */
+  readonly text: string;
+  private parsed: JsonObject | undefined;
+  private readonly pairs = new Map<string, string>();
+
+  constructor(text: string) {
+    this.text = text;
+  }
+
+  get defaults(): JsonObject {
+    this.parsed ??= JSON.parse(this.text) as JsonObject;
+    return this.parsed;
+  }
+
+  /** `yamlPair`, which writes each of the role's defaults only once. */
+  readonly writePair = (key: string, value: Json): string => {
+    if (own(this.defaults, key) !== value) return yamlPair(key, value);
+    const pair = this.pairs.get(key) ?? yamlPair(key, value);
+    this.pairs.set(key, pair);
+    return pair;
+  };
+}
+
+export const BARE_ROLE = new LoadedRole('{}');
+
+export class LoadedNode {
+  readonly certname: string;
+  readonly role: string;
+  readonly environment: string;
+  readonly declaredEnvironment: string;
+  readonly stack: string | null;
+  /** When a lookup of it was last queued for the audit schema, in seconds. */
+  recordedAt = 0;
+  private readonly values: string;
+  private writtenWith = BARE_ROLE;
+  private wire: string | undefined;
+  private final: string | undefined;
+  private finalMap: string | undefined;
+
+  /** `share` gives the one copy of a name that all nodes use. */
+  constructor(row: FeedNode, role: string, share: (text: string) => string) {
+    this.certname = row.certname;
+    this.role = share(role);
+    this.environment = share(row.environment);
+    this.declaredEnvironment = share(row.declared_environment);
+    this.stack = row.stack && share(row.stack);
+    this.values = row.values;
+  }
+
+  toRow(): FeedNode {
+    const { certname, role, environment, declaredEnvironment, stack, values } = this;
+    return { certname, role, environment, declared_environment: declaredEnvironment, stack, values };
+  }
+
+  /** Without its override, of which memory holds too little. */
+  toRecord(): Node {
+    const { certname, role, stack } = this;
+    const [params, classes] = JSON.parse(this.values) as [JsonObject, Classes];
+    return { certname, role, params, classes, stack, ...placedIn(this.declaredEnvironment) };
+  }
+
+  classify(role: LoadedRole, resolved?: JsonObject): Classification {
+    const [params, classes] = JSON.parse(this.values) as [JsonObject, Classes];
+    return classify({ role: this.role, environment: this.environment, params, classes }, role.defaults, resolved);
+  }
+
+  document(form: EncForm, role: LoadedRole): string {
+    if (this.writtenWith !== role) this.wire = this.final = this.finalMap = undefined;
+    this.writtenWith = role;
+    const kept = this[form];
+    if (kept !== undefined) return kept;
+    const document = encDocument(this.classify(role), form, role.writePair);
+    if (document.length <= KEPT_CHARACTERS + 2 * this.values.length) this[form] = document;
+    return document;
+  }
+}

@@ -1,0 +1,34 @@
+import { EncapiError } from '../../core/errors/encapi-error.ts';
+import { messageOf } from '../../core/errors/message.ts';
+import { formatProblem, Problems } from '../../core/errors/problem.ts';
+import { pathStep, withoutTrailingSlash } from '../../core/text/urls.ts';
+import { checkParameters } from '../../core/validate/records.ts';
+import { isJsonObject, type JsonObject } from '../../core/values/json.ts';
+import { parseJsonUnrounded } from '../../core/values/numbers.ts';
+import { getText } from './upstream.ts';
+
+const TIMEOUT_MS = 5000;
+/** As the Go encapi, which gives up at the tenth. */
+const REDIRECTS = 9;
+
+async function fetchParameters(url: string): Promise<JsonObject> {
+  const { status, text } = await getText(url, AbortSignal.timeout(TIMEOUT_MS), REDIRECTS);
+  if (status === 404) return {};
+  if (status !== 200) throw new Error(`HTTP ${status}`);
+  const body = parseJsonUnrounded(text);
+  if (!isJsonObject(body)) throw new Error('the answer is not a JSON object');
+  const params = isJsonObject(body.params) ? body.params : body;
+  const problems = new Problems();
+  checkParameters(params, [], problems);
+  if (problems.errors[0]) throw new Error(formatProblem(problems.errors[0]));
+  return params;
+}
+
+/** The lowest layer of a node's parameters, from the distro resolver. */
+export async function resolveDistro(baseUrl: string, certname: string): Promise<JsonObject> {
+  try {
+    return await fetchParameters(`${withoutTrailingSlash(baseUrl)}/${pathStep(certname)}`);
+  } catch (error) {
+    throw new EncapiError('resolver_failed', `distro resolver: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,155 @@
+import { existsSync } from 'node:fs';
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { FastifyBaseLogger } from 'fastify';
+import { messageOf } from '../../core/errors/message.ts';
+import { quote } from '../../core/text/display.ts';
+import type { FeedNode, FeedToken, Position } from '../store/feed.ts';
+import { readChecksummed, removeOldDrafts, writeChecksummed } from './checksummed-file.ts';
+import { type Follower, samePosition } from './follower.ts';
+import { BARE_ROLE, LoadedNode, LoadedRole } from './loaded-node.ts';
+import { type LoadedRecords, type RetainedToken, Update } from './loaded-records.ts';
+
+const VERSION = 1;
+/** A copy from further in the future means that the clock is wrong, and so its age is unknown. */
+const CLOCK_SKEW_MS = 60_000;
+
+/** That the estate at `position` was current at `confirmedAt`, in milliseconds since 1970. */
+interface Confirmation {
+  position: Position;
+  confirmedAt: number;
+}
+
+interface Header extends Confirmation {
+  version: number;
+  database: string;
+  hasHeldNodes: boolean;
+  tokens: FeedToken[];
+  retainedTokens: RetainedToken[];
+}
+
+/** The lines after the header. A retained node has the defaults of its role by their place among `retainedRole` lines. */
+type Line =
+  | [kind: 'role', name: string, defaults: string]
+  | [kind: 'node', row: FeedNode]
+  | [kind: 'retainedRole', defaults: string]
+  | [kind: 'retainedNode', row: FeedNode, role: number, confirmedAt: number];
+
+/** Takes hold of the estate as it is now. It may change while the lines are being written. */
+function linesOf(header: Header, estate: LoadedRecords): Iterable<Header | Line> {
+  const [roles, nodes, retained] = [[...estate.roles], [...estate.nodes.values()], [...estate.retainedNodes.values()]];
+  return (function* (): Generator<Header | Line> {
+    yield header;
+    for (const [name, role] of roles) yield ['role', name, role.text];
+    for (const node of nodes) yield ['node', node.toRow()];
+    const places = new Map<LoadedRole, number>();
+    for (const { node, role, confirmedAt } of retained) {
+      if (!places.has(role)) yield ['retainedRole', role.text];
+      const place = places.get(role) ?? places.size;
+      places.set(role, place);
+      yield ['retainedNode', node.toRow(), place, confirmedAt];
+    }
+  })();
+}
+
+function toUpdate(header: Header, lines: Iterable<Line>): Update {
+  // No database has these triggers, so the first one that answers is read whole.
+  const update = new Update({ ...header.position, triggers: '' }, true);
+  const retainedRoles: LoadedRole[] = [];
+  update.hasHeldNodes = header.hasHeldNodes;
+  update.tokens = { live: header.tokens, retained: header.retainedTokens };
+  update.roles = new Map();
+  for (const line of lines) {
+    if (line[0] === 'role') update.roles.set(line[1], new LoadedRole(line[2]));
+    else if (line[0] === 'node') update.add(line[1]);
+    else if (line[0] === 'retainedRole') retainedRoles.push(new LoadedRole(line[1]));
+    else {
+      const [, row, place, confirmedAt] = line;
+      const node = new LoadedNode(row, row.role ?? '', update.share);
+      update.retain({ node, role: retainedRoles[place] ?? BARE_ROLE, confirmedAt });
+    }
+  }
+  return update;
+}
+
+/**
+ * A replica's copy of the estate in ENCAPI_SNAPSHOT_DIR. The copy is written after each change. A second, small
+ * file says until when the database confirmed it, so that an estate that never changes does not look old.
+ */
+export class Snapshot {
+  /** Whether the last attempt to write failed. */
+  failing = false;
+  private readonly folder: string;
+  private readonly estateFile: string;
+  private readonly confirmationFile: string;
+  private readonly database: string;
+  private readonly follower: Follower;
+  private saved: Confirmation | undefined;
+
+  constructor(folder: string, database: string, follower: Follower) {
+    this.folder = folder;
+    this.estateFile = join(folder, 'estate.snapshot');
+    this.confirmationFile = join(folder, 'confirmed');
+    this.database = database;
+    this.follower = follower;
+  }
+
+  /** Gives the follower the copy to start from, if there is a sound one. */
+  async restore(log: FastifyBaseLogger): Promise<void> {
+    if (!existsSync(this.estateFile)) return;
+    try {
+      const lines = await readChecksummed(this.estateFile);
+      const header = lines.next().value as Header;
+      if (header.version !== VERSION)
+        throw new Error(`it has version ${header.version}, and this encapi reads ${VERSION}`);
+      if (header.database !== this.database) throw new Error(`it is of the database ${quote(header.database)}`);
+      const confirmedAt = await this.lastConfirmation(header);
+      if (confirmedAt > Date.now() + CLOCK_SKEW_MS) throw new Error('it is from the future; is the clock right?');
+      const update = toUpdate(header, lines as Iterable<Line>);
+      this.follower.startFrom(update, confirmedAt);
+      log.info({ nodes: update.nodes.size, confirmedAt: new Date(confirmedAt) }, 'snapshot loaded');
+    } catch (error) {
+      log.warn({ file: this.estateFile, reason: messageOf(error) }, 'snapshot ignored');
+    }
+  }
+
+  /** Writes whatever is newer than the files. Calls must not overlap. */
+  async save(): Promise<void> {
+    const { records, confirmedAt, hasFollowed } = this.follower;
+    const { position } = records;
+    if (!hasFollowed || !position || confirmedAt === this.saved?.confirmedAt) return;
+    const confirmation = { position, confirmedAt };
+    try {
+      if (samePosition(position, this.saved?.position) && existsSync(this.estateFile)) {
+        await writeChecksummed(this.confirmationFile, [confirmation], false);
+      } else {
+        await this.saveEstate(confirmation, records);
+      }
+      this.saved = confirmation;
+      this.failing = false;
+    } catch (error) {
+      this.failing = true;
+      throw error;
+    }
+  }
+
+  private async saveEstate(confirmation: Confirmation, estate: LoadedRecords): Promise<void> {
+    const header: Header = {
+      version: VERSION,
+      database: this.database,
+      ...confirmation,
+      hasHeldNodes: estate.hasHeldNodes,
+      tokens: [...estate.tokens.values()],
+      retainedTokens: [...estate.retainedTokens.values()],
+    };
+    const lines = linesOf(header, estate);
+    await mkdir(this.folder, { recursive: true, mode: 0o700 });
+    await removeOldDrafts(this.folder);
+    await writeChecksummed(this.estateFile, lines, true);
+  }
+
+  private async lastConfirmation(header: Header): Promise<number> {
+    const [later] = (await readChecksummed(this.confirmationFile).catch(() => [])) as Iterable<Confirmation>;
+    return later && samePosition(later.position, header.position) ? later.confirmedAt : header.confirmedAt;
+  }
+}

@@ -1,0 +1,75 @@
+import {
+  changesetsSince,
+  hasHistoryOfNodes,
+  kindsChangedIn,
+  namesInHistory,
+  nodePages,
+  readHead,
+  readLiveTokens,
+  readRoleDefaults,
+} from '../store/feed.ts';
+import type { Db } from '../store/tables.ts';
+import { LoadedRole } from './loaded-node.ts';
+import { type LoadedRecords, type RetainedNode, Update } from './loaded-records.ts';
+
+// Works out, within one snapshot of the database, how an estate has to change to equal it.
+
+async function nodesToRetain(
+  tx: Db,
+  held: LoadedRecords,
+  confirmedAt: number,
+  update: Update,
+): Promise<RetainedNode[]> {
+  const missing = [...held.retainedNodes.values()].filter(({ node }) => !update.nodes.has(node.certname));
+  for (const node of held.nodes.values()) {
+    if (!update.nodes.has(node.certname)) missing.push({ node, role: held.roleOf(node), confirmedAt });
+  }
+  const recorded = await namesInHistory(
+    tx,
+    'node',
+    missing.map(({ node }) => node.certname),
+  );
+  return missing.filter(({ node }) => !recorded.has(node.certname));
+}
+
+async function loadTokens(tx: Db, held: LoadedRecords, confirmedAt: number): Promise<Update['tokens']> {
+  const live = await readLiveTokens(tx);
+  const known = [
+    ...held.retainedTokens.values(),
+    ...[...held.tokens.values()].map((token) => ({ ...token, confirmedAt })),
+  ];
+  const recorded = await namesInHistory(
+    tx,
+    'token',
+    known.map(({ name }) => name),
+  );
+  return { live, retained: known.filter(({ name }) => !recorded.has(name)) };
+}
+
+/** `confirmedAt` is when `held` was last known to be current, in milliseconds since 1970. */
+export async function loadUpdate(
+  tx: Db,
+  held: LoadedRecords,
+  confirmedAt: number,
+  onPage: () => void,
+): Promise<Update> {
+  const head = await readHead(tx);
+  const changesets = held.position?.triggers === head.triggers ? await changesetsSince(tx, held.position) : undefined;
+  const kinds = changesets ? await kindsChangedIn(tx, changesets) : ['node', 'role', 'token'];
+  const update = new Update(head, changesets === undefined);
+  if (kinds.includes('role')) {
+    update.roles = new Map((await readRoleDefaults(tx)).map(({ name, text }) => [name, new LoadedRole(text)]));
+  }
+  if (kinds.includes('token')) update.tokens = await loadTokens(tx, held, confirmedAt);
+  if (kinds.includes('node')) {
+    for await (const page of nodePages(tx, changesets)) {
+      for (const row of page) update.add(row);
+      onPage();
+    }
+  }
+  if (update.whole) {
+    update.hasHeldNodes ||= await hasHistoryOfNodes(tx);
+    for (const retained of await nodesToRetain(tx, held, confirmedAt, update)) update.retain(retained);
+  }
+  return update;
+}

@@ -1,0 +1,106 @@
+import { EncapiError, notFound } from '../../core/errors/encapi-error.ts';
+import { Problems } from '../../core/errors/problem.ts';
+import { afterExpiry, afterMove, declaredEnvironment, needsOverrideAuthor } from '../../core/model/placement.ts';
+import type { Node, Placement } from '../../core/model/records.ts';
+import type { MoveBody } from '../../core/schemas/records.ts';
+import { parseDuration } from '../../core/validate/duration.ts';
+import { environmentProblem } from '../../core/validate/names.ts';
+import { checkText } from '../../core/validate/records.ts';
+import type { Caller } from '../access/permissions.ts';
+import { databaseFailure } from '../store/failures.ts';
+import { overrideAuthor } from '../store/history.ts';
+import {
+  findRecord,
+  lockExpiredOverrides,
+  nodesPastTheirOverride,
+  saveRecords,
+  timeFromNow,
+} from '../store/records.ts';
+import type { Db } from '../store/tables.ts';
+import { refuseProblems, unknownReference } from './records.ts';
+import type { WriteRequest, Writer } from './writer.ts';
+
+// Moving nodes between environments: by request, and when an override ends.
+
+async function refuseOverrideOfOthers(
+  tx: Db,
+  caller: Caller | undefined,
+  before: Node,
+  after: Placement,
+): Promise<void> {
+  if (caller?.scope === 'full' || !needsOverrideAuthor(before, after)) return;
+  const author = await overrideAuthor(tx, before.certname);
+  if (caller && author?.actor === caller.actor && author.via === caller.via) return;
+  throw new EncapiError(
+    'forbidden',
+    'the node is under an override that someone else made; changing it takes a full token',
+  );
+}
+
+export async function placeNode(
+  tx: Db,
+  caller: Caller | undefined,
+  certname: string,
+  place: (node: Node) => Placement | Promise<Placement>,
+): Promise<Node> {
+  const before = await findRecord(tx, 'nodes', certname, 'lock');
+  if (!before) throw notFound();
+  const after = { ...before, ...(await place(before)) };
+  await refuseOverrideOfOthers(tx, caller, before, after);
+  await saveRecords(tx, 'nodes', [after]);
+  return after;
+}
+
+export function moveNode(tx: Db, caller: Caller | undefined, certname: string, body: MoveBody): Promise<Node> {
+  return placeNode(tx, caller, certname, async (node) => {
+    const problems = new Problems();
+    problems.error(['environment'], environmentProblem(body.environment));
+    checkText(body.reason, ['reason'], problems);
+    refuseProblems(problems, await unknownReference(tx, 'environment', body.environment));
+    const until = typeof body.for === 'string' ? await timeFromNow(tx, parseDuration(body.for)) : undefined;
+    return afterMove(node, body.environment, until, body.reason ?? undefined);
+  });
+}
+
+const EXPIRY: WriteRequest = {
+  author: { actor: 'encapi', via: 'encapi', message: 'Override expired' },
+  abandoned: new AbortController().signal,
+};
+
+/** Returns the errors. If Postgres refuses the batch, each half is tried, so that one bad row holds up no other. */
+async function endOverrides(writer: Writer, certnames: string[]): Promise<unknown[]> {
+  const end = async (tx: Db): Promise<void> => {
+    const nodes = await lockExpiredOverrides(tx, certnames);
+    await saveRecords(
+      tx,
+      'nodes',
+      nodes.map((node) => ({ ...node, ...afterExpiry(node) })),
+    );
+  };
+  try {
+    await writer.transaction(EXPIRY, end, 0);
+    return [];
+  } catch (error) {
+    const { code } = error instanceof EncapiError ? error : (databaseFailure(error) ?? {});
+    if (code === 'unavailable' || certnames.length === 1) return [error];
+    const half = certnames.length >> 1;
+    return [
+      ...(await endOverrides(writer, certnames.slice(0, half))),
+      ...(await endOverrides(writer, certnames.slice(half))),
+    ];
+  }
+}
+
+/** Ends the overrides that are due, except on rows that another transaction holds. */
+export async function expireOverrides(db: Db, writer: Writer): Promise<void> {
+  // A transaction for each environment to return to, because the row of that can be held too.
+  const byEnvironment = new Map<string, string[]>();
+  for (const node of await nodesPastTheirOverride(db)) {
+    const certnames = byEnvironment.get(declaredEnvironment(node)) ?? [];
+    byEnvironment.set(declaredEnvironment(node), certnames);
+    certnames.push(node.certname);
+  }
+  const errors: unknown[] = [];
+  for (const certnames of byEnvironment.values()) errors.push(...(await endOverrides(writer, certnames)));
+  if (errors.length > 0) throw errors[0];
+}

@@ -1,0 +1,65 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import { EncapiError } from '../../core/errors/encapi-error.ts';
+import type { Follower } from '../replica/follower.ts';
+import { LockHeldError } from '../store/failures.ts';
+import type { Db } from '../store/tables.ts';
+import { type Author, LOCK_WAIT_MS, writeTransaction } from '../store/transactions.ts';
+
+/** Writes take one lock in turn. Waiting here instead leaves the pool's connections to readers. */
+const WAITING_IN_DATABASE = 2;
+
+export interface WriteRequest {
+  author: Author;
+  /** Aborts when the client has gone. It may have sent a newer write elsewhere, which this one must not undo. */
+  abandoned: AbortSignal;
+}
+
+/** The way of every write: refused early while the database is away, and visible here before it is answered. */
+export class Writer {
+  private readonly db: Db;
+  private readonly follower: Follower;
+  private readonly limit = pLimit(WAITING_IN_DATABASE);
+
+  constructor(db: Db, follower: Follower) {
+    this.db = db;
+    this.follower = follower;
+  }
+
+  /** `work` may run more than once. With `waitMs`, it gives up sooner on a row that another transaction holds. */
+  transaction<Result>(
+    { author, abandoned }: WriteRequest,
+    work: (tx: Db) => Promise<Result>,
+    waitMs?: number,
+  ): Promise<Result> {
+    const attempt = (): Promise<Result> =>
+      this.limit(async () => {
+        if (this.follower.failing) await this.follower.confirm();
+        return writeTransaction(this.db, { author, isAbandoned: () => abandoned.aborted }, work);
+      });
+    return this.write(attempt, waitMs);
+  }
+
+  /** Between attempts at a row that is held, it holds no lock and no place in a queue, so other writes go on. */
+  async write<Result>(attempt: () => Promise<Result>, waitMs = LOCK_WAIT_MS): Promise<Result> {
+    await this.follower.confirm();
+    const result = await untilUnlocked(attempt, performance.now() + waitMs);
+    await this.follower.sync().catch((cause) => {
+      throw new EncapiError('unavailable', 'the change was stored, but the database then went away', [], { cause });
+    });
+    return result;
+  }
+}
+
+async function untilUnlocked<Result>(attempt: () => Promise<Result>, deadline: number): Promise<Result> {
+  for (;;) {
+    const startedAt = performance.now();
+    try {
+      return await attempt();
+    } catch (error) {
+      const tookMs = performance.now() - startedAt;
+      if (!(error instanceof LockHeldError) || performance.now() + tookMs > deadline) throw error;
+      await sleep(tookMs);
+    }
+  }
+}

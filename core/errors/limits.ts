@@ -1,0 +1,19 @@
+const MIB = 1024 * 1024;
+
+export const LIMITS = {
+  nameLength: 255,
+  textLength: 2000,
+  /** Lists and maps inside one parameter. */
+  nesting: 32,
+  bodyBytes: MIB,
+  stackBodyBytes: 64 * MIB,
+  /** Also the limit for its roles, and for its environments. */
+  stackNodes: 250_000,
+  /** Maps, lists and scalars together. */
+  stackValues: 5_000_000,
+  /** The changes listed in one plan, as JSON. The rest are counted. */
+  planCharacters: 128 * MIB,
+  inventoryBytes: 64 * MIB,
+  /** Problems sent in one reply. The reply also says how many there are in all. */
+  listedProblems: 1000,
+} as const;

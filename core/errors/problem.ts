@@ -1,0 +1,42 @@
+import { quote } from '../text/display.ts';
+
+export type Path = (string | number)[];
+
+/** One thing wrong with, or worth saying about, the value at `path`. */
+export interface Problem {
+  path: Path;
+  message: string;
+}
+
+/** Errors refuse the input; warnings let it pass. */
+export class Problems {
+  readonly errors: Problem[] = [];
+  readonly warnings: Problem[] = [];
+  errorCount = 0;
+  private readonly keptErrors: number;
+
+  /** Errors past `keptErrors` are only counted. */
+  constructor(keptErrors = Number.POSITIVE_INFINITY) {
+    this.keptErrors = keptErrors;
+  }
+
+  error(path: Path, message: string | undefined): void {
+    if (message && ++this.errorCount <= this.keptErrors) this.errors.push({ path, message });
+  }
+
+  warn(path: Path, message: string | undefined): void {
+    if (message) this.warnings.push({ path, message });
+  }
+}
+
+export function formatPath(path: Path): string {
+  const steps = path.map((step) => {
+    if (typeof step === 'number') return `[${step}]`;
+    return /^[\w:-]{1,80}$/.test(step) ? `.${step}` : `[${quote(step)}]`;
+  });
+  return steps.join('').replace(/^\./, '');
+}
+
+export function formatProblem({ path, message }: Problem): string {
+  return path.length > 0 ? `${formatPath(path)}: ${message}` : message;
+}

@@ -1,0 +1,70 @@
+import type { Change, FieldChange, Plan } from '../schemas/stacks.ts';
+import { counted, printable } from '../text/display.ts';
+import type { Json } from '../values/json.ts';
+import { yamlValue } from '../values/yaml-writer.ts';
+
+export const MASS_CHANGE_ADVICE = 'If that is intended, pass --allow-mass-change or set ENCAPI_ALLOW_MASS_CHANGE=1';
+
+export type Sign = '+' | '-' | '~' | ' ';
+
+export interface PlanLine {
+  sign: Sign;
+  text: string;
+}
+
+const HEADINGS: Record<Change['action'], [Sign, string]> = {
+  create: ['+', ''],
+  update: ['~', ''],
+  delete: ['-', ''],
+  adopt: ['~', ' (taken over)'],
+  reached: ['~', ' (through its role)'],
+  sign: ['+', ' (signed)'],
+  refuse: ['-', ' (refused)'],
+};
+
+export function showValue(value: Json | undefined): string {
+  return value === undefined ? '(unset)' : yamlValue(value);
+}
+
+function signOf({ before, after }: FieldChange): Sign {
+  if (before === undefined) return '+';
+  return after === undefined ? '-' : '~';
+}
+
+function fieldLine(change: FieldChange): PlanLine {
+  const sign = signOf(change);
+  const values = [change.before, change.after].filter((value) => value !== undefined).map(showValue);
+  return { sign, text: `    ${sign} ${printable(change.field)}: ${values.join(' -> ')}` };
+}
+
+export function changeLines({ kind, name, action, fields }: Change): PlanLine[] {
+  const [sign, remark] = HEADINGS[action];
+  return [{ sign, text: `${sign} ${kind} ${printable(name)}${remark}` }, ...fields.map(fieldLine)];
+}
+
+export function planLines(plan: Plan): PlanLine[] {
+  const rest: PlanLine[] =
+    plan.unlisted > 0 ? [{ sign: ' ', text: `... and ${counted(plan.unlisted, 'more change')}` }] : [];
+  return [...plan.changes.flatMap(changeLines), ...rest];
+}
+
+export function hasChanges(plan: Plan): boolean {
+  return plan.changes.length + plan.unlisted > 0;
+}
+
+export function planSummary(plan: Plan, tense: 'planned' | 'done'): string {
+  const { counts } = plan;
+  if (!hasChanges(plan)) return `Stack ${plan.stack}: no changes, ${counted(counts.unchanged, 'node')} as declared.`;
+  const verb = (planned: string, done: string): string => (tense === 'planned' ? `to ${planned}` : done);
+  const parts = [
+    `${counted(counts.create, 'node')} ${verb('add', 'added')}`,
+    `${counts.update} ${verb('change', 'changed')}`,
+    `${counts.delete} ${verb('delete', 'deleted')}`,
+    counts.adopt > 0 && `${counts.adopt} ${verb('take over', 'taken over')}`,
+    `${counts.unchanged} unchanged`,
+    counts.reached > 0 && `${counts.reached} reached through a role`,
+    counts.definitions > 0 &&
+      `${counted(counts.definitions, 'role or environment', 'roles and environments')} ${verb('write', 'written')}`,
+  ];
+  return `Stack ${plan.stack}: ${parts.filter(Boolean).join(', ')}.`;
+}

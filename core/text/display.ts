@@ -1,0 +1,27 @@
+// Text as messages show it.
+
+/** Text from outside, made safe for one line of a terminal or a log. */
+export function printable(text: string): string {
+  return text.replace(/[\p{Cc}\u2028\u2029]/gu, escapeCodeUnit);
+}
+
+/** For a header, or for Terraform, which would normalise Unicode. */
+export function asciiOnly(text: string): string {
+  return text.replace(/[^ -~]/g, escapeCodeUnit);
+}
+
+export function escapeCodeUnit(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+}
+
+export function shorten(text: string, length = 80): string {
+  return text.length > length ? `${text.slice(0, length).toWellFormed()}...` : text;
+}
+
+export function quote(text: string): string {
+  return printable(JSON.stringify(shorten(text)));
+}
+
+export function counted(count: number, noun: string, plural = `${noun}s`): string {
+  return `${count} ${count === 1 ? noun : plural}`;
+}

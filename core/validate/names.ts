@@ -1,0 +1,48 @@
+import { LIMITS } from '../errors/limits.ts';
+import { quote } from '../text/display.ts';
+import { yamlText } from '../values/yaml-writer.ts';
+
+// Each check returns what is wrong with a name and how to mend it, or nothing.
+
+function lengthProblem(kind: string, name: string): string | undefined {
+  if (name === '') return `the ${kind} is empty`;
+  if (name.length <= LIMITS.nameLength) return undefined;
+  return `the ${kind} has ${name.length} characters; the limit is ${LIMITS.nameLength}`;
+}
+
+function patternProblem(kind: string, name: string, pattern: RegExp, advice: string): string | undefined {
+  return (
+    lengthProblem(kind, name) ?? (pattern.test(name) ? undefined : `${quote(name)} is not a valid ${kind}: ${advice}`)
+  );
+}
+
+export function certnameProblem(name: string): string | undefined {
+  if (name === 'ca') return 'the certname "ca" is reserved for the Puppet CA';
+  if (/[A-Z]/.test(name)) return `Puppet refuses upper case in a certname: write ${quote(name.toLowerCase())}`;
+  const advice = 'use a-z, 0-9, dots, hyphens and underscores, and do not start with a dot or hyphen';
+  return patternProblem('certname', name, /^[a-z0-9_][a-z0-9._-]*$/, advice);
+}
+
+export function classProblem(name: string): string | undefined {
+  const advice = /[,\s]/.test(name)
+    ? 'give each class by itself, without commas or spaces'
+    : 'write it like roles::web_server, each part starting with a-z and holding letters, digits and underscores';
+  return patternProblem('class name', name, /^[a-z]\w*(?:::[a-z]\w*)*$/, advice);
+}
+
+export function environmentProblem(name: string): string | undefined {
+  return patternProblem('environment name', name, /^\w+$/, 'Puppet allows only letters, digits and underscores');
+}
+
+export function stackProblem(name: string): string | undefined {
+  const advice = 'use letters, digits, dots, hyphens and underscores, starting with a letter or digit';
+  return patternProblem('stack name', name, /^[A-Za-z0-9][\w.-]*$/, advice);
+}
+
+export function keyProblem(key: string): string | undefined {
+  if (key === '<<') return 'Ruby merges the key "<<" into its parent; rename it';
+  if (key.length < 128) return undefined;
+  // Ruby gives up on a key of more than 1,024 characters as written, escapes included.
+  const tooManyEscapes = yamlText(key).length > 1000 ? 'the key holds too many control characters' : undefined;
+  return lengthProblem('key', key) ?? tooManyEscapes;
+}

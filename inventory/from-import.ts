@@ -1,0 +1,94 @@
+import { formatProblem, Problems } from '../core/errors/problem.ts';
+import type { DesiredNode, DesiredSet } from '../core/schemas/stacks.ts';
+import { quote } from '../core/text/display.ts';
+import { matchesWildcard } from '../core/text/wildcard.ts';
+import { checkNode, parameterNameProblem } from '../core/validate/records.ts';
+import { sameValue } from '../core/values/compare.ts';
+import { compareText, isEmpty, type JsonObject, own, sortKeys } from '../core/values/json.ts';
+
+/** What a reviewer of an import should know about one host. */
+export interface Finding {
+  host: string;
+  message: string;
+}
+
+/** What an import source yields. Certnames are as the source spells them. */
+export interface Harvest {
+  nodes: DesiredNode[];
+  findings: Finding[];
+}
+
+export interface ImportOptions {
+  /** Patterns of top-level parameters to leave out. */
+  dropParams: string[];
+  /** Whether parameters that all of a role's nodes share become role defaults. */
+  shareDefaults: boolean;
+}
+
+export function isDropped(name: string, dropParams: string[]): boolean {
+  return dropParams.some((pattern) => matchesWildcard(pattern, name));
+}
+
+/** The node as it can be stored, or nothing. A host is better missing, which fails loudly, than half right. */
+function cleaned(node: DesiredNode, dropParams: string[], say: (message: string) => void): DesiredNode | undefined {
+  const certname = node.certname.toLowerCase();
+  if (certname !== node.certname) say(`has upper case, which Puppet refuses in a certname; imported as ${certname}`);
+  if (/[A-Z]/.test(node.environment))
+    say(`its environment ${quote(node.environment)} has upper case, which counts to Puppet`);
+  const params = Object.entries(node.params ?? {}).filter(([name]) => {
+    if (isDropped(name, dropParams)) return false;
+    const problem = parameterNameProblem(name);
+    if (problem) say(`the reserved parameter ${quote(name)} is left out: ${problem}`);
+    return !problem;
+  });
+  const result = { ...node, certname, params: Object.fromEntries(params) };
+  const findings = new Problems();
+  checkNode(result, [], findings);
+  for (const problem of findings.errors) say(`left out: ${formatProblem(problem)}`);
+  return findings.errors.length === 0 ? result : undefined;
+}
+
+/** A single node shares with nobody: its values are as likely its own as its role's. */
+function sharedParameters([first, ...others]: DesiredNode[]): JsonObject {
+  if (others.length === 0) return {};
+  const entries = Object.entries(first?.params ?? {});
+  return Object.fromEntries(
+    entries.filter(([name, value]) => others.every(({ params }) => sameValue(own(params ?? {}, name), value))),
+  );
+}
+
+function unlessEmpty<Values extends JsonObject>(values: Values | null | undefined): Values | undefined {
+  return values && !isEmpty(values) ? sortKeys(values) : undefined;
+}
+
+/** An inventory that will validate, sorted throughout, so that a second import diffs cleanly. */
+export function toInventory(
+  harvest: Harvest,
+  { dropParams, shareDefaults }: ImportOptions,
+): { desired: DesiredSet; findings: Finding[] } {
+  const findings = [...harvest.findings];
+  const nodes = new Map<string, DesiredNode>();
+  // Lower case sorts last. It goes first, because that is the spelling that Puppet asks for.
+  for (const raw of harvest.nodes.toSorted((a, b) => compareText(b.certname, a.certname))) {
+    const say = (message: string): void => void findings.push({ host: raw.certname, message });
+    const node = nodes.has(raw.certname.toLowerCase())
+      ? say('left out: another host has the same certname')
+      : cleaned(raw, dropParams, say);
+    if (node) nodes.set(node.certname, node);
+  }
+  const sorted = [...nodes.values()].sort((a, b) => compareText(a.certname, b.certname));
+  const members = new Map<string, DesiredNode[]>(sorted.map(({ role }) => [role, []]));
+  for (const node of sorted) members.get(node.role)?.push(node);
+  const defaults = new Map([...members].map(([role, its]) => [role, shareDefaults ? sharedParameters(its) : {}]));
+  const desired: DesiredSet = {
+    environments: [...new Set(sorted.map(({ environment }) => environment))].sort().map((name) => ({ name })),
+    roles: [...defaults.keys()].sort().map((name) => ({ name, default_params: unlessEmpty(defaults.get(name)) })),
+    nodes: sorted.map((node) => {
+      const ownParams = Object.entries(node.params ?? {}).filter(
+        ([name]) => !Object.hasOwn(defaults.get(node.role) ?? {}, name),
+      );
+      return { ...node, params: unlessEmpty(Object.fromEntries(ownParams)), classes: unlessEmpty(node.classes) };
+    }),
+  };
+  return { desired, findings: findings.sort((a, b) => compareText(a.host, b.host)) };
+}

@@ -1,0 +1,80 @@
+import { stringify } from 'csv-stringify/sync';
+import { DEFAULT_STACK } from '../core/model/records.ts';
+import { defines } from '../core/plan/reconcile.ts';
+import type { DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
+import { counted } from '../core/text/display.ts';
+import { isEmpty, type Json, type JsonObject, own } from '../core/values/json.ts';
+import { yamlBlock } from '../core/values/yaml-writer.ts';
+
+type Writer = (desired: DesiredSet, stack?: string, warn?: (loss: string) => void) => string;
+
+function withoutUnset(fields: object): JsonObject {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
+}
+
+function definitionMap(definitions: DesiredRole[]): JsonObject {
+  return Object.fromEntries(definitions.map(({ name, ...fields }) => [name, withoutUnset(fields)]));
+}
+
+function toDocument({ environments, roles, nodes }: DesiredSet, stack?: string): JsonObject {
+  return withoutUnset({
+    stack,
+    environments: environments?.some(defines) ? definitionMap(environments) : environments?.map(({ name }) => name),
+    roles: roles ? definitionMap(roles) : undefined,
+    nodes: Object.fromEntries(nodes.map(({ certname, ...fields }) => [certname, withoutUnset(fields)])),
+  });
+}
+
+/** What a spreadsheet would run. */
+const FORMULA = /^[=+\-@\t\r\uff1d\uff0b\uff0d\uff20]/;
+
+function csvLosses({ environments, roles, nodes }: DesiredSet, stack: string | undefined): string[] {
+  const nodesWith = (test: (value: Json) => boolean): string[] =>
+    nodes.filter(({ params }) => Object.values(params ?? {}).some(test)).map(({ certname }) => certname);
+  const defined = [...(environments ?? []), ...(roles ?? [])].filter(defines).map(({ name }) => name);
+  const losses: [string, string[]][] = [
+    ['role defaults and descriptions, which are left out', defined],
+    [
+      'further classes, which are left out',
+      nodes.filter(({ classes }) => !isEmpty(classes ?? {})).map(({ certname }) => certname),
+    ],
+    ['values other than strings, which become JSON text', nodesWith((value) => typeof value !== 'string')],
+    ['blank strings, which read back as unset', nodesWith((value) => typeof value === 'string' && value.trim() === '')],
+    [
+      'carriage returns, which read back as line feeds',
+      nodesWith((value) => typeof value === 'string' && value.includes('\r')),
+    ],
+    ["text that starts like a formula, which gets a ' in front", nodesWith((value) => FORMULA.test(cell(value)))],
+    ['the name of the stack, so apply it with --stack', stack && stack !== DEFAULT_STACK ? [stack] : []],
+  ];
+  return losses
+    .filter(([, names]) => names.length > 0)
+    .map(
+      ([what, names]) =>
+        `CSV cannot hold ${what}: ${names[0]}${names.length > 1 ? ` and ${counted(names.length - 1, 'other')}` : ''}`,
+    );
+}
+
+function cell(value: Json | undefined): string {
+  if (value === undefined) return '';
+  return typeof value === 'string' ? value : JSON.stringify(value);
+}
+
+const csv: Writer = (desired, stack, warn) => {
+  for (const loss of csvLosses(desired, stack)) warn?.(loss);
+  const keys = [...new Set(desired.nodes.flatMap(({ params }) => Object.keys(params ?? {})))].sort();
+  const rows = desired.nodes.map(({ certname, role, environment, params }) => [
+    certname,
+    role,
+    environment,
+    ...keys.map((key) => cell(own(params ?? {}, key))),
+  ]);
+  const header = ['certname', 'role', 'environment', ...keys.map((key) => `params.${key}`)];
+  return stringify([header, ...rows], { escape_formulas: true, quoted_match: /^\s|\s$|[;\t]/ });
+};
+
+export const INVENTORY_WRITERS: Record<'yaml' | 'json' | 'csv', Writer> = {
+  yaml: (desired, stack) => `${yamlBlock(toDocument(desired, stack)).join('\n')}\n`,
+  json: (desired, stack) => `${JSON.stringify(toDocument(desired, stack), null, 2)}\n`,
+  csv,
+};

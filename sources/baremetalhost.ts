@@ -1,0 +1,36 @@
+import { isJsonObject, type Json } from '../core/values/json.ts';
+import type { Harvest } from '../inventory/from-import.ts';
+import { type DescribedHost, type ManifestFlags, mapAt, readManifests, textAt, toHarvest } from './manifests.ts';
+
+/** What Metal3 uses when a manifest names none. */
+const DEFAULT_BOOT_MODE = 'UEFI';
+
+/** `kubectl get -o yaml` wraps its objects in a List. */
+function objectsOf(document: Json): Json[] {
+  return isJsonObject(document) && Array.isArray(document.items) ? document.items : [document];
+}
+
+/** Only these few fields are read, which is how the BMC and its credentials stay behind. */
+function describe(manifest: Json, { roleKey, environmentKey }: ManifestFlags): DescribedHost {
+  const [metadata, spec] = [mapAt(manifest, 'metadata'), mapAt(manifest, 'spec')];
+  const [annotations, labels] = [mapAt(metadata, 'annotations'), mapAt(metadata, 'labels')];
+  const mac = textAt(spec, 'bootMACAddress');
+  return {
+    name: textAt(metadata, 'name') ?? '',
+    certname: textAt(annotations, 'encapi/certname'),
+    // A label cannot hold a colon, and a class name cannot hold a dot.
+    role: textAt(annotations, roleKey) ?? textAt(labels, roleKey)?.replaceAll('.', '::'),
+    environment: textAt(annotations, environmentKey) ?? textAt(labels, environmentKey),
+    params: { ...(mac && { boot_mac: mac }), boot_mode: textAt(spec, 'bootMode') ?? DEFAULT_BOOT_MODE },
+  };
+}
+
+export async function harvestBareMetalHosts(flags: ManifestFlags, file: string | undefined): Promise<Harvest> {
+  const { name, documents } = await readManifests(file);
+  const manifests = documents.flatMap(objectsOf).filter((object) => textAt(object, 'kind') === 'BareMetalHost');
+  if (manifests.length === 0) throw new Error(`${name}: it holds no object of kind BareMetalHost`);
+  return toHarvest(
+    manifests.map((manifest) => describe(manifest, flags)),
+    flags,
+  );
+}
