@@ -1,5 +1,5 @@
 import { Construct } from 'constructs';
-import type { Classes } from '../core/model/records.ts';
+import type { GivenValues, NodeField } from '../core/model/node-fields.ts';
 import type { JsonObject } from '../core/values/json.ts';
 import { EncapiEstate } from './estate.ts';
 
@@ -65,12 +65,12 @@ export class EncapiNode extends Construct {
   ) {
     super(scope, id);
     this.certname = certname;
+    const values: Record<NodeField, unknown> = { params, classes };
     EncapiEstate.of(this).add(this, 'nodes', {
       certname,
       role: typeof role === 'object' ? role.name : role,
       environment: typeof environment === 'object' ? environment.name : environment,
-      params: params as JsonObject,
-      classes: classes as Classes,
+      ...(values as GivenValues),
       take_from: takeFrom,
     });
   }

@@ -1,15 +1,16 @@
 import type { Path, Problem } from '../core/errors/problem.ts';
+import { holdsUserValues } from '../core/model/field-changes.ts';
+import { storedValues } from '../core/model/node-fields.ts';
+import type { Section } from '../core/model/records.ts';
+import { nameOf } from '../core/model/records.ts';
 import { type DesiredNode, type DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
 import { checkDesiredSet } from '../core/validate/desired-set.ts';
 import { shapeProblems } from '../core/validate/shape.ts';
+import type { Json } from '../core/values/json.ts';
+import { own } from '../core/values/json.ts';
 import { nonJsonProblems, withStandIns } from './late-values.ts';
 
-export type Section = keyof DesiredSet;
 export type Declaration = DesiredNode | DesiredRole;
-
-export function nameOf(declaration: Declaration): string {
-  return 'certname' in declaration ? declaration.certname : declaration.name;
-}
 
 function append(set: DesiredSet, section: Section, declaration: Declaration): void {
   set[section] ??= [];
@@ -36,7 +37,8 @@ export class DeclaredSet {
     const checkable = withStandIns(declaration, (path) => {
       paths.push(path);
       if (path[0] === 'certname' || path[0] === 'name') return `late-${this.latePaths.length}`;
-      return ['params', 'default_params', 'classes'].includes(String(path[0])) ? {} : 'late';
+      if (!holdsUserValues(String(path[0]))) return 'late';
+      return own<Json>(storedValues({}), String(path[0])) ?? {};
     }) as Declaration;
     const place = [section, nameOf(checkable)];
     const nonJson = nonJsonProblems(declaration, place);

@@ -1,12 +1,13 @@
 import { Construct, type IConstruct } from 'constructs';
 import { formatProblem, type Problem, Problems } from '../core/errors/problem.ts';
 import { waiverProblems } from '../core/gate/waivers.ts';
+import { nameOf, SECTIONS, type Section } from '../core/model/records.ts';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
 import { hasCredentials } from '../core/text/urls.ts';
 import { stackProblem } from '../core/validate/names.ts';
 import { environmentAddress, identifier, nodeAddress, roleAddress } from './addresses.ts';
 import { addCommit, type EncapiGateProps } from './commit.ts';
-import { type Declaration, DeclaredSet, nameOf, type Section } from './declared-set.ts';
+import { type Declaration, DeclaredSet } from './declared-set.ts';
 import { isLate, jsonTemplate } from './late-values.ts';
 import { encodePart } from './payload.ts';
 import {
@@ -46,7 +47,6 @@ const ADDRESS: Record<Section, (name: string) => string> = {
   roles: roleAddress,
   environments: environmentAddress,
 };
-const SECTIONS = Object.keys(ADDRESS) as Section[];
 /** The bindings pin one exact version of the null provider, which few mirrors hold. */
 const PROVIDERS = { null: '>= 3.2.0, < 4.0.0', external: '>= 2.3.0, < 3.0.0' };
 

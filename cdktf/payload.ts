@@ -1,4 +1,5 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
+import { SECTIONS } from '../core/model/records.ts';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
 import { parseJsonUnrounded } from '../core/values/numbers.ts';
 
@@ -27,11 +28,7 @@ export function decodePayload(payload: string): DesiredSet {
   const parts = payload
     .split(',')
     .map((part) => parseJsonUnrounded(gunzipSync(Buffer.from(part, 'base64')).toString()) as DesiredSet);
-  const joined = <Item>(lists: (Item[] | null | undefined)[]): Item[] | undefined =>
-    lists.some(Boolean) ? lists.flatMap((list) => list ?? []) : undefined;
-  return {
-    environments: joined(parts.map((part) => part.environments)),
-    roles: joined(parts.map((part) => part.roles)),
-    nodes: parts.flatMap((part) => part.nodes),
-  };
+  const sections = SECTIONS.filter((section) => parts.some((part) => part[section]));
+  const joined = sections.map((section) => [section, parts.flatMap((part): object[] => part[section] ?? [])]);
+  return { nodes: [], ...Object.fromEntries(joined) };
 }

@@ -1,6 +1,4 @@
-import { toClasses } from '../core/classify/classification.ts';
-import { flatten } from '../core/model/field-changes.ts';
-import type { Classes } from '../core/model/records.ts';
+import { flatten, holdsUserValues } from '../core/model/field-changes.ts';
 import { asciiOnly, escapeCodeUnit } from '../core/text/display.ts';
 import type { Json, JsonObject } from '../core/values/json.ts';
 import { readAsTyped } from '../core/values/yaml-scalars.ts';
@@ -25,8 +23,7 @@ function valueText(value: Json): string {
 function splitOffLateMaps(record: object): { record: JsonObject; lateMaps: [string, Json][] } {
   const entries = Object.entries(record);
   const isLateMap = ([field, value]: [string, unknown]): boolean =>
-    ['params', 'default_params', 'classes'].includes(field) &&
-    (isLate(value) || (field === 'classes' && Object.values(value ?? {}).some(isLate)));
+    holdsUserValues(field) && (isLate(value) || (field === 'classes' && Object.values(value ?? {}).some(isLate)));
   return {
     record: Object.fromEntries(entries.filter((entry) => !isLateMap(entry))),
     lateMaps: entries.filter(isLateMap),
@@ -38,8 +35,8 @@ export function triggersOf(declaration: object, mayBeLate: boolean): Record<stri
   const { record, lateMaps } = mayBeLate
     ? splitOffLateMaps(declaration)
     : { record: declaration as JsonObject, lateMaps: [] };
-  const { certname, name, classes, take_from: _, ...rest } = record;
-  const fields = flatten({ ...rest, classes: toClasses(classes as Classes | undefined) });
+  const { certname, name, take_from: _, ...rest } = record;
+  const fields = Object.entries(flatten(rest));
   const text = (value: Json): string => (mayBeLate && holdsLate(value) ? jsonTemplate(value) : valueText(value));
   return Object.fromEntries([
     certname ? ['certname', text(certname)] : ['name', text(name ?? '')],

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, join, relative, resolve } from 'node:path';
-import { TESTING } from '../core/model/records.ts';
+import { TESTING } from '../core/model/placement.ts';
 import { matchesWildcard } from '../core/text/wildcard.ts';
 
 export type ClassVerdict = { kind: 'found' } | { kind: 'missing' | 'unchecked'; reason: string };

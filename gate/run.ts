@@ -13,7 +13,7 @@ import { messageOf } from '../core/errors/message.ts';
 import { brokenToday, compareAnswers, type Difference } from '../core/gate/compare.ts';
 import { abridged, ReportBuilder } from '../core/gate/report.ts';
 import { Waivers } from '../core/gate/waivers.ts';
-import { TESTING } from '../core/model/records.ts';
+import { TESTING } from '../core/model/placement.ts';
 import type { GateReport, Waiver } from '../core/schemas/gate.ts';
 import { counted, printable } from '../core/text/display.ts';
 import { certnameProblem } from '../core/validate/names.ts';

@@ -34,20 +34,20 @@ function findHeader(file: string, lines: string[]): { index: number; delimiter: 
 }
 
 /** A field name, `params.<key>`, or '' for a column to pass over. */
-function columnOf(heading: string, line: number, source: InventoryFile): string {
+function columnOf(heading: string, line: number, input: InventoryFile): string {
   const name = heading.trim();
   if (name === '' || name.startsWith('#')) return '';
   if (FIELDS.includes(name.toLowerCase())) return name.toLowerCase();
   if (!name.toLowerCase().startsWith(PARAMS)) {
     const hint =
       didYouMean(name, FIELDS) || `; name it ${PARAMS}${name} to make it a parameter, or #${name} to ignore it`;
-    source.errors.push({ path: [], line, message: `unknown column ${quote(name)}${hint}` });
+    input.errors.push({ path: [], line, message: `unknown column ${quote(name)}${hint}` });
     return '';
   }
   const key = name.slice(PARAMS.length);
   // A Puppet variable cannot start with a capital, so this one is the spreadsheet's doing.
   if (name.startsWith(PARAMS) || !/^[A-Z]/.test(key)) return PARAMS + key;
-  source.warnings.push({
+  input.warnings.push({
     path: [],
     line,
     message: `the column ${quote(name)} is read as ${PARAMS}${key.toLowerCase()}`,
@@ -86,7 +86,7 @@ export function fromCsv(file: string, text: string): InventoryFile {
   const [header = { cells: [], line: 1 }, ...rows] = rowsOf(file, lines.slice(index).join('\n'), delimiter, index + 1);
   const nodes = new Map<string, JsonObject>();
   const lineByName = new Map<string, number>();
-  const source: InventoryFile = {
+  const input: InventoryFile = {
     file,
     document: { nodes: {} },
     lineOf: ([, name]) => lineByName.get(String(name)),
@@ -94,12 +94,12 @@ export function fromCsv(file: string, text: string): InventoryFile {
     warnings: [],
   };
   const fail = (line: number, message: string, path: FileProblem['path'] = []): void =>
-    void source.errors.push({ path, line, message });
+    void input.errors.push({ path, line, message });
 
-  const columns = header.cells.map((heading) => columnOf(heading, header.line, source));
+  const columns = header.cells.map((heading) => columnOf(heading, header.line, input));
   const problems = headerProblems(columns);
   for (const problem of problems) fail(header.line, problem);
-  if (problems.length > 0) return source;
+  if (problems.length > 0) return input;
 
   for (const { cells, line } of rows) {
     const filled = cells.flatMap((cell, position) =>
@@ -109,8 +109,8 @@ export function fromCsv(file: string, text: string): InventoryFile {
     const { certname, ...fields } = Object.fromEntries(
       named.filter(({ column = '' }) => FIELDS.includes(column)).map(({ column, cell }) => [column, cell.trim()]),
     );
-    const isRemark = cells[0]?.startsWith('#') && (columns[0] === 'certname' || filled.length === 1);
-    if (filled.length === 0 || isRemark || certname?.toLowerCase() === 'certname') continue;
+    const isComment = cells[0]?.startsWith('#') && (columns[0] === 'certname' || filled.length === 1);
+    if (filled.length === 0 || isComment || certname?.toLowerCase() === 'certname') continue;
     const stray = filled.find(({ position }) => !header.cells[position]?.trim());
     const params = named.flatMap(({ column, cell }) =>
       column?.startsWith(PARAMS) ? [[column.slice(PARAMS.length), cell]] : [],
@@ -128,5 +128,5 @@ export function fromCsv(file: string, text: string): InventoryFile {
       lineByName.set(certname, line);
     }
   }
-  return { ...source, document: { nodes: Object.fromEntries(nodes) } };
+  return { ...input, document: { nodes: Object.fromEntries(nodes) } };
 }

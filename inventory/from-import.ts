@@ -1,4 +1,5 @@
 import { formatProblem, Problems } from '../core/errors/problem.ts';
+import { shownValues } from '../core/model/node-fields.ts';
 import type { DesiredNode, DesiredSet } from '../core/schemas/stacks.ts';
 import { quote } from '../core/text/display.ts';
 import { matchesWildcard } from '../core/text/wildcard.ts';
@@ -87,7 +88,7 @@ export function toInventory(
       const ownParams = Object.entries(node.params ?? {}).filter(
         ([name]) => !Object.hasOwn(defaults.get(node.role) ?? {}, name),
       );
-      return { ...node, params: unlessEmpty(Object.fromEntries(ownParams)), classes: unlessEmpty(node.classes) };
+      return { ...node, ...shownValues({ ...node, params: Object.fromEntries(ownParams) }) };
     }),
   };
   return { desired, findings: findings.sort((a, b) => compareText(a.host, b.host)) };

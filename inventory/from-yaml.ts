@@ -21,19 +21,19 @@ function jsonScalar(text: string): Json | undefined {
 }
 
 /** A per-node file such as `web1.example.net.yaml`, which holds what an ENC would print. */
-function asNodeFile(source: InventoryFile, encDocument: JsonObject): InventoryFile {
-  const certname = basename(source.file, extname(source.file));
+function asNodeFile(input: InventoryFile, encDocument: JsonObject): InventoryFile {
+  const certname = basename(input.file, extname(input.file));
   const errors = Object.keys(encDocument)
     .filter((key) => !ENC_KEYS.includes(key))
     .map(
       (key): FileProblem => ({
         path: [key],
-        line: source.lineOf([key]),
+        line: input.lineOf([key]),
         message: `unknown field${didYouMean(key, ENC_KEYS)}`,
       }),
     );
   const lineOf = ([, , field = '', ...rest]: Path): number | undefined =>
-    source.lineOf([{ params: 'parameters', role: 'classes' }[field] ?? field, ...rest]) ?? 1;
+    input.lineOf([{ params: 'parameters', role: 'classes' }[field] ?? field, ...rest]) ?? 1;
   try {
     const answer = toEncAnswer(encDocument);
     const { enc_role: _, enc_env: _env, ...parameters } = answer.parameters;
@@ -41,16 +41,16 @@ function asNodeFile(source: InventoryFile, encDocument: JsonObject): InventoryFi
     if (!declaration) throw new Error('it has no class, and the first class is the role');
     const { certname: _name, ...node } = declaration;
     return {
-      ...source,
+      ...input,
       document: { nodes: { [certname]: node as JsonObject } },
       lineOf,
-      errors: [...source.errors, ...errors],
+      errors: [...input.errors, ...errors],
     };
   } catch (error) {
     return {
-      ...source,
+      ...input,
       document: { nodes: {} },
-      errors: [...source.errors, ...errors, { path: [], line: 1, message: messageOf(error) }],
+      errors: [...input.errors, ...errors, { path: [], line: 1, message: messageOf(error) }],
     };
   }
 }
@@ -88,7 +88,7 @@ export function fromYaml(file: string, text: string): InventoryFile {
   if (document === undefined) throw new Error(`${file}: the file is empty`);
   if (documents.length > 1)
     throw new Error(`${file}: it holds ${documents.length} YAML documents; make them one, or a file each in a folder`);
-  const source = { file, document, lineOf: lineIndex(text), errors, warnings };
+  const input = { file, document, lineOf: lineIndex(text), errors, warnings };
   const isNodeFile = isJsonObject(document) && !('nodes' in document) && ENC_KEYS.some((key) => key in document);
-  return isNodeFile ? asNodeFile(source, document) : source;
+  return isNodeFile ? asNodeFile(input, document) : input;
 }

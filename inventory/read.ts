@@ -1,5 +1,7 @@
 import { messageOf } from '../core/errors/message.ts';
 import { formatProblem, type Problem } from '../core/errors/problem.ts';
+import type { Section } from '../core/model/records.ts';
+import { SECTIONS } from '../core/model/records.ts';
 import { defines } from '../core/plan/reconcile.ts';
 import { InventoryDocument } from '../core/schemas/inventory.ts';
 import type { DesiredNode, DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
@@ -23,17 +25,17 @@ export interface Inventory {
   describe: (problem: Problem) => string;
 }
 
-type Section = keyof DesiredSet;
-type Position = { source: InventoryFile; key: string | number };
+type DefinitionSection = Exclude<Section, 'nodes'>;
+type Position = { input: InventoryFile; key: string | number };
 type Located = { file: string; line: number; text: string };
 
-function locate(source: InventoryFile, remark: FileProblem): Located {
-  const line = remark.line ?? source.lineOf(remark.path) ?? 1;
-  return { file: source.file, line, text: printable(`${source.file}:${line}: ${formatProblem(remark)}`) };
+function locate(input: InventoryFile, problem: FileProblem): Located {
+  const line = problem.line ?? input.lineOf(problem.path) ?? 1;
+  return { file: input.file, line, text: printable(`${input.file}:${line}: ${formatProblem(problem)}`) };
 }
 
-function inReadingOrder(remarks: Located[]): string[] {
-  return remarks.sort((a, b) => a.file.localeCompare(b.file, 'en') || a.line - b.line).map(({ text }) => text);
+function inReadingOrder(problems: Located[]): string[] {
+  return problems.sort((a, b) => a.file.localeCompare(b.file, 'en') || a.line - b.line).map(({ text }) => text);
 }
 
 /** A section as [key in the file, name, body], whether it is a list of names or a map. */
@@ -50,41 +52,41 @@ class InventoryMerger {
   stack: string | undefined;
   hasNodes = false;
   private readonly nodes: DesiredNode[] = [];
-  private readonly definitions: Partial<Record<'roles' | 'environments', Map<string, DesiredRole>>> = {};
-  private readonly origins: Record<Section, Map<string, Position>> = {
+  private readonly definitions: Partial<Record<DefinitionSection, Map<string, DesiredRole>>> = {};
+  private readonly positions: Record<Section, Map<string, Position>> = {
     nodes: new Map(),
     roles: new Map(),
     environments: new Map(),
   };
 
-  add(source: InventoryFile): void {
-    const misshapen = shapeProblems(InventoryDocument, source.document);
-    for (const remark of [...source.errors, ...misshapen]) this.errors.push(locate(source, remark));
-    for (const remark of source.warnings) this.warnings.push(locate(source, remark));
-    if (!isJsonObject(source.document)) return;
-    const { stack, nodes, ...sections } = source.document;
+  add(input: InventoryFile): void {
+    const misshapen = shapeProblems(InventoryDocument, input.document);
+    for (const problem of [...input.errors, ...misshapen]) this.errors.push(locate(input, problem));
+    for (const problem of input.warnings) this.warnings.push(locate(input, problem));
+    if (!isJsonObject(input.document)) return;
+    const { stack, nodes, ...sections } = input.document;
     // A record with a field of the wrong type cannot be checked any further. The others still are.
-    const spoiled = new Set(
+    const malformed = new Set(
       misshapen
         .filter(({ message }) => !message.startsWith('unknown field'))
         .map(({ path }) => path.slice(0, 2).join('\0')),
     );
-    if (typeof stack === 'string') this.addStack(source, stack);
-    for (const section of ['environments', 'roles'] as const) {
+    if (typeof stack === 'string') this.addStack(input, stack);
+    for (const section of SECTIONS.filter((name) => name !== 'nodes')) {
       if (sections[section]) this.definitions[section] ??= new Map();
       for (const [key, name, body] of entriesOf(sections[section])) {
         this.addDefinition(
           section,
-          { source, key },
-          { ...(spoiled.has(`${section}\0${key}`) ? {} : (body as JsonObject)), name },
+          { input, key },
+          { ...(malformed.has(`${section}\0${key}`) ? {} : (body as JsonObject)), name },
         );
       }
     }
     if (!isJsonObject(nodes)) return;
     this.hasNodes = true;
     for (const [key, body] of Object.entries(nodes)) {
-      if (spoiled.size === 0 || !spoiled.has(`nodes\0${key}`))
-        this.addNode(source, key, body as Omit<DesiredNode, 'certname'>);
+      if (malformed.size === 0 || !malformed.has(`nodes\0${key}`))
+        this.addNode(input, key, body as Omit<DesiredNode, 'certname'>);
     }
   }
 
@@ -99,72 +101,76 @@ class InventoryMerger {
 
   readonly place = ({ path, message }: Problem): Located => {
     const [section, name, ...rest] = path;
-    const origin = this.origins[section as Section]?.get(String(name));
-    if (!origin) return { file: '', line: 0, text: formatProblem({ path, message }) };
-    return locate(origin.source, { path, message, line: origin.source.lineOf([section ?? '', origin.key, ...rest]) });
+    const position = this.positions[section as Section]?.get(String(name));
+    if (!position) return { file: '', line: 0, text: formatProblem({ path, message }) };
+    return locate(position.input, {
+      path,
+      message,
+      line: position.input.lineOf([section ?? '', position.key, ...rest]),
+    });
   };
 
-  private addStack(source: InventoryFile, stack: string): void {
+  private addStack(input: InventoryFile, stack: string): void {
     const disagrees = this.stack !== undefined && this.stack !== stack;
     const message = disagrees ? `another file names the stack ${quote(this.stack ?? '')}` : stackProblem(stack);
-    if (message) this.errors.push(locate(source, { path: ['stack'], message }));
+    if (message) this.errors.push(locate(input, { path: ['stack'], message }));
     this.stack ??= stack;
   }
 
-  private addDefinition(section: 'roles' | 'environments', origin: Position, definition: DesiredRole): void {
+  private addDefinition(section: DefinitionSection, position: Position, definition: DesiredRole): void {
     const earlier = this.definitions[section]?.get(definition.name);
     if (earlier && defines(earlier)) {
       if (defines(definition) && !sameValue(earlier as JsonObject, definition as JsonObject)) {
-        this.repeated(section, definition.name, origin, 'is defined differently');
+        this.repeated(section, definition.name, position, 'is defined differently');
       }
       return;
     }
     this.definitions[section]?.set(definition.name, definition);
-    this.origins[section].set(definition.name, origin);
+    this.positions[section].set(definition.name, position);
   }
 
-  private addNode(source: InventoryFile, key: string, body: Omit<DesiredNode, 'certname'>): void {
+  private addNode(input: InventoryFile, key: string, body: Omit<DesiredNode, 'certname'>): void {
     const certname = key.toLowerCase();
-    if (this.origins.nodes.has(certname)) {
-      this.repeated('nodes', certname, { source, key }, 'is listed twice, first');
+    if (this.positions.nodes.has(certname)) {
+      this.repeated('nodes', certname, { input, key }, 'is listed twice, first');
       return;
     }
     if (certname !== key) {
       this.warnings.push(
-        locate(source, { path: ['nodes', key], message: `read as ${certname}, because Puppet refuses upper case` }),
+        locate(input, { path: ['nodes', key], message: `read as ${certname}, because Puppet refuses upper case` }),
       );
     }
-    this.origins.nodes.set(certname, { source, key });
+    this.positions.nodes.set(certname, { input, key });
     this.nodes.push({ ...body, certname });
   }
 
-  private repeated(section: Section, name: string, { source, key }: Position, what: string): void {
+  private repeated(section: Section, name: string, { input, key }: Position, what: string): void {
     const { file, line } = this.place({ path: [section, name], message: '' });
-    this.errors.push(locate(source, { path: [section, key], message: `${what} at ${file}:${line}` }));
+    this.errors.push(locate(input, { path: [section, key], message: `${what} at ${file}:${line}` }));
   }
 }
 
 /** Reads a file or a folder of files, and finds everything that is wrong with it in one go. */
 export function readInventory(path: string): Inventory {
-  const assembly = new InventoryMerger();
+  const merger = new InventoryMerger();
   for (const file of filesAt(path)) {
     try {
-      if (file === path || isInventoryFile(file)) assembly.add(readInventoryFile(file));
-      else assembly.warnings.push({ file, line: 0, text: `${file}: not read; inventory files end in ${ENDINGS}` });
+      if (file === path || isInventoryFile(file)) merger.add(readInventoryFile(file));
+      else merger.warnings.push({ file, line: 0, text: `${file}: not read; inventory files end in ${ENDINGS}` });
     } catch (error) {
-      assembly.errors.push({ file, line: 0, text: printable(messageOf(error)) });
+      merger.errors.push({ file, line: 0, text: printable(messageOf(error)) });
     }
   }
-  if (!assembly.hasNodes && assembly.errors.length === 0) {
-    assembly.errors.push({ file: path, line: 0, text: `${path}: it declares no nodes; to mean that, write nodes: {}` });
+  if (!merger.hasNodes && merger.errors.length === 0) {
+    merger.errors.push({ file: path, line: 0, text: `${path}: it declares no nodes; to mean that, write nodes: {}` });
   }
-  const { desired, stack, place } = assembly;
+  const { desired, stack, place } = merger;
   const problems = checkDesiredSet(desired);
   return {
     desired,
     stack,
-    errors: inReadingOrder([...assembly.errors, ...problems.errors.map(place)]),
-    warnings: inReadingOrder([...assembly.warnings, ...problems.warnings.map(place)]),
+    errors: inReadingOrder([...merger.errors, ...problems.errors.map(place)]),
+    warnings: inReadingOrder([...merger.warnings, ...problems.warnings.map(place)]),
     describe: (problem) => place(problem).text,
   };
 }

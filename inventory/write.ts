@@ -1,5 +1,7 @@
 import { stringify } from 'csv-stringify/sync';
-import { DEFAULT_STACK } from '../core/model/records.ts';
+import type { NodeField } from '../core/model/node-fields.ts';
+import type { Section } from '../core/model/records.ts';
+import { DEFAULT_STACK, nameOf } from '../core/model/records.ts';
 import { defines } from '../core/plan/reconcile.ts';
 import type { DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
 import { counted } from '../core/text/display.ts';
@@ -22,7 +24,7 @@ function toDocument({ environments, roles, nodes }: DesiredSet, stack?: string):
     environments: environments?.some(defines) ? definitionMap(environments) : environments?.map(({ name }) => name),
     roles: roles ? definitionMap(roles) : undefined,
     nodes: Object.fromEntries(nodes.map(({ certname, ...fields }) => [certname, withoutUnset(fields)])),
-  });
+  } satisfies Record<Section | 'stack', unknown>);
 }
 
 /** What a spreadsheet would run. */
@@ -32,19 +34,27 @@ function csvLosses({ environments, roles, nodes }: DesiredSet, stack: string | u
   const nodesWith = (test: (value: Json) => boolean): string[] =>
     nodes.filter(({ params }) => Object.values(params ?? {}).some(test)).map(({ certname }) => certname);
   const defined = [...(environments ?? []), ...(roles ?? [])].filter(defines).map(({ name }) => name);
-  const losses: [string, string[]][] = [
+  type Loss = [what: string, names: string[]];
+  const ofFields: Record<NodeField, Loss[]> = {
+    classes: [
+      ['further classes, which are left out', nodes.filter(({ classes }) => !isEmpty(classes ?? {})).map(nameOf)],
+    ],
+    params: [
+      ['values other than strings, which become JSON text', nodesWith((value) => typeof value !== 'string')],
+      [
+        'blank strings, which read back as unset',
+        nodesWith((value) => typeof value === 'string' && value.trim() === ''),
+      ],
+      [
+        'carriage returns, which read back as line feeds',
+        nodesWith((value) => typeof value === 'string' && value.includes('\r')),
+      ],
+      ["text that starts like a formula, which gets a ' in front", nodesWith((value) => FORMULA.test(cell(value)))],
+    ],
+  };
+  const losses: Loss[] = [
     ['role defaults and descriptions, which are left out', defined],
-    [
-      'further classes, which are left out',
-      nodes.filter(({ classes }) => !isEmpty(classes ?? {})).map(({ certname }) => certname),
-    ],
-    ['values other than strings, which become JSON text', nodesWith((value) => typeof value !== 'string')],
-    ['blank strings, which read back as unset', nodesWith((value) => typeof value === 'string' && value.trim() === '')],
-    [
-      'carriage returns, which read back as line feeds',
-      nodesWith((value) => typeof value === 'string' && value.includes('\r')),
-    ],
-    ["text that starts like a formula, which gets a ' in front", nodesWith((value) => FORMULA.test(cell(value)))],
+    ...Object.values(ofFields).flat(),
     ['the name of the stack, so apply it with --stack', stack && stack !== DEFAULT_STACK ? [stack] : []],
   ];
   return losses

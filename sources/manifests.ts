@@ -1,4 +1,4 @@
-import { TESTING } from '../core/model/records.ts';
+import { TESTING } from '../core/model/placement.ts';
 import { isJsonObject, type Json, type JsonObject, own } from '../core/values/json.ts';
 import type { Harvest } from '../inventory/from-import.ts';
 import { readInput } from '../io/text-file.ts';

@@ -1,5 +1,5 @@
 import { withClock } from '../cli/progress.ts';
-import { TESTING } from '../core/model/records.ts';
+import { TESTING } from '../core/model/placement.ts';
 import type { Harvest } from '../inventory/from-import.ts';
 import { type ConnectionFlags, openPuppetDb } from './connections.ts';
 

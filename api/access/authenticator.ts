@@ -4,11 +4,13 @@ import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { NEVER_HELD_A_NODE } from '../replica/classifier.ts';
 import type { Follower } from '../replica/follower.ts';
 import type { Settings } from '../settings.ts';
-import { TOKEN_PREFIX, WRITE_TOKEN_ACTOR } from '../usecases/tokens.ts';
 import { OidcVerifier } from './oidc.ts';
 import { type Access, type Caller, isWrite, permits, WHO_MAY } from './permissions.ts';
 import { RateLimit } from './rate-limit.ts';
 import { hashSecret, sameHash } from './secrets.ts';
+
+export const TOKEN_PREFIX = 'encapi_';
+export const WRITE_TOKEN_ACTOR = 'write-token';
 
 const FAILURES_A_MINUTE = 20;
 

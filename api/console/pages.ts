@@ -3,7 +3,6 @@ import { Type } from 'typebox';
 import { notFound } from '../../core/errors/encapi-error.ts';
 import { GROUP_TITLES } from '../../core/gate/formats.ts';
 import { switchOffConditions } from '../../core/gate/retirement.ts';
-import { isOverridden } from '../../core/model/placement.ts';
 import {
   ChangesetParams,
   type Explanation,
@@ -71,7 +70,6 @@ export function addPages(app: App, { db, classifier, jobs }: Services): void {
       page,
       offset,
       pages: Math.ceil(found.total / PAGE_ROWS),
-      isOverridden,
     };
   };
 
@@ -111,8 +109,8 @@ export function addPages(app: App, { db, classifier, jobs }: Services): void {
   app.get('/ui/nodes', { config: read, schema: { querystring: NodeSearch } }, async ({ query }, reply) => {
     const [listing, roles, statuses, stacks] = await Promise.all([
       nodeListing(query),
-      listRecords(db, 'roles'),
-      listRecords(db, 'statuses'),
+      listRecords(db, 'role'),
+      listRecords(db, 'environment'),
       stackNames(db),
     ]);
     const choices = {
@@ -141,7 +139,6 @@ export function addPages(app: App, { db, classifier, jobs }: Services): void {
         title: certname,
         node,
         explanation,
-        overridden: node && isOverridden(node),
         hasClassParameters: Object.values(node?.classes ?? {}).some((params) => !isEmpty(params)),
         document: node && (await classifier.lookUp(certname, 'final', true)).document,
         entries,
@@ -151,7 +148,7 @@ export function addPages(app: App, { db, classifier, jobs }: Services): void {
   );
 
   app.get('/ui/roles', { config: read }, async (_request, reply) => {
-    const [roles, rows] = await Promise.all([listRecords(db, 'roles'), countByRoleAndEnvironment(db)]);
+    const [roles, rows] = await Promise.all([listRecords(db, 'role'), countByRoleAndEnvironment(db)]);
     return render(reply, 'roles', { title: 'Roles', roles, sizes: new Map(largestFirst(rows, 'role')) });
   });
 
@@ -159,7 +156,7 @@ export function addPages(app: App, { db, classifier, jobs }: Services): void {
     '/ui/roles/:name',
     { config: read, schema: { params: NameParams, querystring: Older } },
     async (request, reply) => {
-      const role = await findRecord(db, 'roles', request.params.name);
+      const role = await findRecord(db, 'role', request.params.name);
       if (!role) throw notFound();
       const entries = seesHistory(request.caller)
         ? await readHistory(request, { role: role.name, before: request.query.before, limit: PAGE_ROWS })

@@ -3,7 +3,7 @@ import type { HistoryFilter } from '../../core/schemas/history.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
 import type { Plan } from '../../core/schemas/stacks.ts';
 import { jsonList, jsonWithList } from '../json/stream.ts';
-import { eachNode } from '../store/records.ts';
+import { eachNode } from '../store/nodes.ts';
 import type { Db } from '../store/tables.ts';
 import { type Author, readTransaction, type Write, writeTransaction } from '../store/transactions.ts';
 import type { StackTarget } from '../usecases/apply.ts';

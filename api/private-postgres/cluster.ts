@@ -11,9 +11,9 @@ import {
 } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import pg from 'pg';
 import { messageOf } from '../../core/errors/message.ts';
 import type { Variables } from '../../io/variables.ts';
+import { createDatabaseIfMissing, queryOnce } from '../store/cluster-admin.ts';
 import { findPostgresBinaries } from './binaries.ts';
 
 const SUPERUSER = 'encapi';
@@ -90,16 +90,13 @@ export class Cluster {
     return `postgres://${SUPERUSER}@localhost:${port}/${database}?host=${encodeURIComponent(socketFolder).replaceAll('%2F', '/')}`;
   }
 
-  async query<Row extends pg.QueryResultRow>(text: string, values: unknown[] = []): Promise<Row[]> {
-    const client = new pg.Client(this.url('postgres'));
-    await client.connect();
-    return (await client.query<Row>(text, values).finally(() => client.end())).rows;
+  query<Row extends object>(text: string, values?: unknown[]): Promise<Row[]> {
+    return queryOnce(this.url('postgres'), text, values);
   }
 
   /** Returns its URL. */
   async ensureDatabase(name: string): Promise<string> {
-    const found = await this.query('select from pg_database where datname = $1', [name]);
-    if (found.length === 0) await this.query(`create database ${pg.escapeIdentifier(name)}`);
+    await createDatabaseIfMissing(this.url('postgres'), name);
     return this.url(name);
   }
 

@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import type { Variables } from '../../io/variables.ts';
 import { newSecret } from '../access/secrets.ts';
-import { APPLICATION_NAME } from '../store/connection.ts';
+import { hasOtherReplicas } from '../store/cluster-admin.ts';
 import { Cluster } from './cluster.ts';
 
 export interface PrivateDatabase {
@@ -45,8 +45,7 @@ export async function startPrivateDatabase(env: Variables): Promise<PrivateDatab
     },
     stop: async () => {
       // A second `encapi serve`, even one that only fails to listen, must not stop the database of the first.
-      const others = "select from pg_stat_activity where application_name like 'encapi:%' and application_name <> $1";
-      if ((await cluster.query(others, [APPLICATION_NAME])).length === 0) await cluster.stop();
+      if (!(await hasOtherReplicas(cluster.url('postgres')))) await cluster.stop();
     },
   };
 }

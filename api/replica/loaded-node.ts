@@ -1,7 +1,10 @@
 import { type Classification, classify } from '../../core/classify/classification.ts';
 import { type EncForm, encDocument } from '../../core/classify/enc-document.ts';
-import { placedIn } from '../../core/model/placement.ts';
-import type { Classes, Node } from '../../core/model/records.ts';
+import { layersBelow } from '../../core/classify/resolve.ts';
+import type { GivenValues, NodeValues } from '../../core/model/node-fields.ts';
+import { byField, storedValues } from '../../core/model/node-fields.ts';
+import { assignedTo } from '../../core/model/placement.ts';
+import type { Node } from '../../core/model/records.ts';
 import { type Json, type JsonObject, own } from '../../core/values/json.ts';
 import { yamlPair } from '../../core/values/yaml-writer.ts';
 import type { FeedNode } from '../store/feed.ts';
@@ -69,13 +72,19 @@ export class LoadedNode {
   /** Without its override, of which memory holds too little. */
   toRecord(): Node {
     const { certname, role, stack } = this;
-    const [params, classes] = JSON.parse(this.values) as [JsonObject, Classes];
-    return { certname, role, params, classes, stack, ...placedIn(this.declaredEnvironment) };
+    return { certname, role, ...this.parseValues(), stack, placement: assignedTo(this.declaredEnvironment) };
   }
 
   classify(role: LoadedRole, resolved?: JsonObject): Classification {
-    const [params, classes] = JSON.parse(this.values) as [JsonObject, Classes];
-    return classify({ role: this.role, environment: this.environment, params, classes }, role.defaults, resolved);
+    const { environment, declaredEnvironment } = this;
+    const override = environment === declaredEnvironment ? undefined : environment;
+    const node = { role: this.role, environment: declaredEnvironment, override, ...this.parseValues() };
+    return classify(node, layersBelow(role.defaults, resolved));
+  }
+
+  private parseValues(): NodeValues {
+    const list: unknown[] = JSON.parse(this.values);
+    return storedValues(byField((_field, index) => list[index]) as GivenValues);
   }
 
   document(form: EncForm, role: LoadedRole): string {

@@ -1,3 +1,5 @@
+import type { Kind } from '../../core/model/records.ts';
+import { KIND_NAMES, KINDS } from '../../core/model/records.ts';
 import {
   changesetsSince,
   hasHistoryOfNodes,
@@ -55,18 +57,23 @@ export async function loadUpdate(
 ): Promise<Update> {
   const head = await readHead(tx);
   const changesets = held.position?.triggers === head.triggers ? await changesetsSince(tx, held.position) : undefined;
-  const kinds = changesets ? await kindsChangedIn(tx, changesets) : ['node', 'role', 'token'];
+  const changed = changesets && (await kindsChangedIn(tx, changesets));
   const update = new Update(head, changesets === undefined);
-  if (kinds.includes('role')) {
-    update.roles = new Map((await readRoleDefaults(tx)).map(({ name, text }) => [name, new LoadedRole(text)]));
-  }
-  if (kinds.includes('token')) update.tokens = await loadTokens(tx, held, confirmedAt);
-  if (kinds.includes('node')) {
-    for await (const page of nodePages(tx, changesets)) {
-      for (const row of page) update.add(row);
-      onPage();
-    }
-  }
+  const loaders: Record<Kind, () => Promise<void>> = {
+    // A lookup needs only an environment's name, which the node has.
+    async environment() {},
+    async role() {
+      update.roles = new Map((await readRoleDefaults(tx)).map(({ name, text }) => [name, new LoadedRole(text)]));
+    },
+    async node() {
+      for await (const page of nodePages(tx, changesets)) {
+        for (const row of page) update.add(row);
+        onPage();
+      }
+    },
+  };
+  for (const kind of KIND_NAMES) if (!changed || changed.includes(KINDS[kind].inHistory)) await loaders[kind]();
+  if (!changed || changed.includes('token')) update.tokens = await loadTokens(tx, held, confirmedAt);
   if (update.whole) {
     update.hasHeldNodes ||= await hasHistoryOfNodes(tx);
     for (const retained of await nodesToRetain(tx, held, confirmedAt, update)) update.retain(retained);

@@ -1,8 +1,10 @@
 import { sql } from 'kysely';
 import type { Node } from '../../core/model/records.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
-import { COLUMNS, nodesMatching } from './records.ts';
-import type { AskingHost, Db, Override } from './tables.ts';
+import { nodesMatching } from './nodes.ts';
+import type { NodeRow } from './rows.ts';
+import { nodeFromRow, TABLES } from './rows.ts';
+import type { AskingHost, Db, OverrideRow } from './tables.ts';
 
 // What the console asks of the database.
 
@@ -48,7 +50,7 @@ export async function askingHosts(
   return { rows, total: rows[0]?.total ?? 0, recent: rows[0]?.recent ?? 0 };
 }
 
-export async function currentOverrides(db: Db): Promise<Excerpt<Override>> {
+export async function currentOverrides(db: Db): Promise<Excerpt<OverrideRow>> {
   const rows = await db
     .selectFrom('audit.overrides')
     .selectAll()
@@ -70,12 +72,17 @@ export type SeenNode = Node & { last_asked: string | null };
 const LOOKUP = sql`from encapi_internal.lookups where result = 'known' and certname = nodes.certname`;
 const LAST_ASKED = sql<string | null>`(select last_at ${LOOKUP})`.as('last_asked');
 
-export function findSeenNode(db: Db, certname: string): Promise<SeenNode | undefined> {
-  return db
+function toSeenNode(row: NodeRow & Pick<SeenNode, 'last_asked'>): SeenNode {
+  return { ...nodeFromRow(row), last_asked: row.last_asked };
+}
+
+export async function findSeenNode(db: Db, certname: string): Promise<SeenNode | undefined> {
+  const rows = await db
     .selectFrom('nodes')
-    .select([...COLUMNS.nodes, LAST_ASKED])
+    .select([...TABLES.node.columns, LAST_ASKED])
     .where('certname', '=', certname)
-    .executeTakeFirst();
+    .execute();
+  return rows.map(toSeenNode)[0];
 }
 
 export async function pageOfNodes(
@@ -89,10 +96,10 @@ export async function pageOfNodes(
   if (asked !== undefined)
     matching = matching.where(sql<boolean>`${sql.raw(asked ? '' : 'not')} exists (select ${LOOKUP})`);
   // Paged first, so that the rows that are skipped are not looked up.
-  const page = matching.select(COLUMNS.nodes).orderBy('certname').offset(offset).limit(limit);
+  const page = matching.select(TABLES.node.columns).orderBy('certname').offset(offset).limit(limit);
   const [rows, { total }] = await Promise.all([
     db.selectFrom(page.as('nodes')).selectAll().select(LAST_ASKED).orderBy('certname').execute(),
     matching.select(COUNT.as('total')).executeTakeFirstOrThrow(),
   ]);
-  return { rows, total };
+  return { rows: rows.map(toSeenNode), total };
 }

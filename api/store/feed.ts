@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import { StandbyError } from './failures.ts';
-import { DECLARED_ENVIRONMENT } from './records.ts';
+import { DECLARED_ENVIRONMENT, FIELD_COLUMNS, TABLE_NAMES } from './rows.ts';
 import type { Db } from './tables.ts';
 import { inPages } from './transactions.ts';
 
@@ -21,7 +21,7 @@ export interface FeedNode {
   environment: string;
   declared_environment: string;
   stack: string | null;
-  /** `[params, classes]` as JSON text, which takes far less memory than the objects. */
+  /** The values of `NODE_FIELDS` as a JSON list, which takes far less memory than the objects. */
   values: string;
 }
 
@@ -33,17 +33,20 @@ export interface FeedToken {
   valid_until: number;
 }
 
-const FOLLOWED_TRIGGERS = 12;
+/** `encapi_internal.keep_history` gives a table one trigger for each of these. */
+const HISTORY_EVENTS = ['insert', 'update', 'delete', 'truncate'];
+const FOLLOWED_TRIGGERS = TABLE_NAMES.length * HISTORY_EVENTS.length;
+const FOLLOWED_TABLES = sql.join(TABLE_NAMES.map((name) => sql`${sql.lit(name)}::regclass`));
 const PAGE_ROWS = 500;
 
 export async function readHead(db: Db): Promise<Position> {
   const { rows } = await sql<Position & { trigger_count: number; standby: boolean }>`
-    select coalesce(head.revision, 0) as revision, head.nonce, guards.*, pg_is_in_recovery() as standby
+    select coalesce(head.revision, 0) as revision, head.nonce, history_triggers.*, pg_is_in_recovery() as standby
     from (
       select count(*) as trigger_count, string_agg(oid || ':' || xmin, ',' order by oid) as triggers from pg_trigger
-      where tgrelid in ('nodes'::regclass, 'roles'::regclass, 'statuses'::regclass)
+      where tgrelid in (${FOLLOWED_TABLES})
         and starts_with(tgname, 'encapi_') and tgenabled <> 'D'
-    ) as guards
+    ) as history_triggers
     left join (
       select revision, nonce from encapi_internal.changesets where revision is not null order by revision desc limit 1
     ) as head on true`.execute(db);
@@ -81,7 +84,7 @@ export function nodePages(tx: Db, changesets?: number[]): AsyncGenerator<FeedNod
         where kind = 'node' and changeset = any(${changesets})) as touched left join nodes using (certname)`
     : sql`nodes`;
   const query = sql<FeedNode>`
-    select certname, role, environment, stack, '[' || params::text || ',' || classes::text || ']' as "values",
+    select certname, role, environment, stack, jsonb_build_array(${FIELD_COLUMNS})::text as "values",
       ${DECLARED_ENVIRONMENT} as declared_environment
     from ${source}`;
   return inPages(tx, query, PAGE_ROWS);

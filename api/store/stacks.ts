@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import type { StackView } from '../../core/schemas/stacks.ts';
-import { DECLARED_ENVIRONMENT } from './records.ts';
+import { DECLARED_ENVIRONMENT, FIELD_COLUMNS } from './rows.ts';
 import type { Db } from './tables.ts';
 
 /** The basis covers what a saved plan assumed. It holds an overridden node to the environment it returns to. */
@@ -9,7 +9,7 @@ export async function describeStack(db: Db, name: string): Promise<StackView> {
     select count(*) filter (where kind = 'node') as nodes,
       encode(sha256(convert_to(coalesce(string_agg(line, '' order by kind, name collate "C"), ''), 'UTF8')), 'hex') as basis
     from (
-      select 'node' as kind, certname as name, jsonb_build_array(certname, role, params, classes,
+      select 'node' as kind, certname as name, jsonb_build_array(certname, role, ${FIELD_COLUMNS},
         ${DECLARED_ENVIRONMENT})::text as line
       from nodes where stack = ${name}
       union all

@@ -1,9 +1,10 @@
 import type { Generated, Kysely } from 'kysely';
-import type { Environment, Node, Role } from '../../core/model/records.ts';
+import type { Environment, Role } from '../../core/model/records.ts';
 import type { GateReport } from '../../core/schemas/gate.ts';
 import type { Authorship, ChangesetView } from '../../core/schemas/history.ts';
 import type { Change } from '../../core/schemas/stacks.ts';
 import type { JsonObject } from '../../core/values/json.ts';
+import type { NodeRow } from './rows.ts';
 
 export type LookupResult = 'known' | 'unknown' | 'fallback';
 
@@ -23,7 +24,7 @@ export interface AskingHost {
   last_asked: string;
 }
 
-export interface Override {
+export interface OverrideRow {
   certname: string;
   environment: string;
   returns_to: string;
@@ -36,7 +37,7 @@ export interface Override {
 export interface Tables {
   statuses: Environment;
   roles: Role;
-  nodes: Node;
+  nodes: NodeRow;
   'encapi_internal.stacks': { name: string; mark: string };
   'encapi_internal.changes': ChangeRow;
   'encapi_internal.changesets': Omit<Authorship, 'changeset'> & { id: number; revision: number; nonce: string };
@@ -54,7 +55,7 @@ export interface Tables {
   'audit.last_seen': { certname: string; role: string; last_asked: string | null };
   'audit.unknown_hosts': AskingHost;
   'audit.fallback_hosts': AskingHost;
-  'audit.overrides': Override;
+  'audit.overrides': OverrideRow;
 }
 
 /** A pool or a transaction. */

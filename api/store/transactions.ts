@@ -1,6 +1,7 @@
 import { type RawBuilder, sql } from 'kysely';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { isLockTimeout, LockHeldError } from './failures.ts';
+import { TABLE_NAMES } from './rows.ts';
 import type { Db } from './tables.ts';
 
 /** Who writes, and why. The history triggers read it from the transaction's settings. */
@@ -72,7 +73,8 @@ export function readTransaction<Result>(db: Db, work: (tx: Db) => Promise<Result
     .setAccessMode('read only')
     .execute(async (tx) => {
       // TRUNCATE empties a table for older snapshots too, so the locks come before the snapshot.
-      await sql`set local lock_timeout = '3s'; lock table nodes, roles, statuses in access share mode`.execute(tx);
+      const tables = sql.join(TABLE_NAMES.toReversed().map((name) => sql.table(name)));
+      await sql`set local lock_timeout = '3s'; lock table ${tables} in access share mode`.execute(tx);
       return work(tx);
     });
 }

@@ -1,24 +1,22 @@
 import { EncapiError, refusal } from '../../core/errors/encapi-error.ts';
 import { LIMITS } from '../../core/errors/limits.ts';
 import { Problems } from '../../core/errors/problem.ts';
-import type { Environment, Node } from '../../core/model/records.ts';
+import type { Node } from '../../core/model/records.ts';
+import { byName, DEFINITION_KINDS, nameOf } from '../../core/model/records.ts';
+import { enforceBrake } from '../../core/plan/brake.ts';
 import { describePlan } from '../../core/plan/describe.ts';
 import { hasChanges } from '../../core/plan/plan-text.ts';
-import {
-  enforceBrake,
-  type Reconciliation,
-  reconcile,
-  rolesWithNewDefaults,
-  type Step,
-  type StoredRecords,
-} from '../../core/plan/reconcile.ts';
+import { reconcile, rolesWithNewDefaults, type StoredRecords } from '../../core/plan/reconcile.ts';
+import { referencesOf } from '../../core/plan/revert.ts';
+import type { Steps } from '../../core/plan/steps.ts';
 import { type Plan, StackRequest } from '../../core/schemas/stacks.ts';
 import { quote } from '../../core/text/display.ts';
 import { checkDesiredSet } from '../../core/validate/desired-set.ts';
 import { stackProblem } from '../../core/validate/names.ts';
 import { storableTextProblem } from '../../core/validate/records.ts';
 import { checkBody, parseBody } from '../json/request-body.ts';
-import { byKey, findUserOutside, listNodes, listRecords, nodesWith, writeSteps } from '../store/records.ts';
+import { findUserOutside, listNodes, nodesNamed, nodesUsing } from '../store/nodes.ts';
+import { listRecords, writeSteps } from '../store/records.ts';
 import { describeStack, readMark, storeMark } from '../store/stacks.ts';
 import type { Db } from '../store/tables.ts';
 import { changesetOf, readTransaction, type Write, writeTransaction } from '../store/transactions.ts';
@@ -36,41 +34,43 @@ export function parseStackRequest(body: Uint8Array | undefined): StackRequest {
 }
 
 async function readStored(tx: Db, stack: string, request: StackRequest): Promise<StoredRecords> {
-  const nodes = byKey(await listNodes(tx, { stack }));
-  const others = request.nodes.map(({ certname }) => certname).filter((certname) => !nodes.has(certname));
-  for (const node of await nodesWith(tx, 'certname', others)) nodes.set(node.certname, node);
-  return { statuses: byKey(await listRecords(tx, 'statuses')), roles: byKey(await listRecords(tx, 'roles')), nodes };
+  const node = byName(await listNodes(tx, { stack }));
+  const others = request.nodes.map(nameOf).filter((certname) => !node.has(certname));
+  for (const other of await nodesNamed(tx, others)) node.set(other.certname, other);
+  return {
+    environment: byName(await listRecords(tx, 'environment')),
+    role: byName(await listRecords(tx, 'role')),
+    node,
+  };
 }
 
-function refuseChangesOutside(stack: string, reconciliation: Reconciliation, members: Node[]): void {
-  const written = new Set(reconciliation.nodes.map(({ after }) => after?.certname));
-  const taken = reconciliation.nodes.find(({ before }) => before?.stack && before.stack !== stack)?.before;
+function forbidden(stack: string, what: string): EncapiError {
+  return new EncapiError('forbidden', `a token for stack ${quote(stack)} may not ${what}`);
+}
+
+/** `members` are the nodes whose role gets other defaults. */
+function refuseChangesOutside(stack: string, steps: Steps, members: Node[]): void {
+  const written = new Set(steps.node.map(({ after }) => after?.certname));
+  const taken = steps.node.find(({ before }) => before?.stack && before.stack !== stack)?.before;
   const outsider = taken ?? members.find((node) => node.stack !== stack && !written.has(node.certname));
-  if (!outsider) return;
-  const message = `a token for stack ${quote(stack)} may not change ${outsider.certname}, which is outside it; use a full token`;
-  throw new EncapiError('forbidden', message);
+  if (outsider) throw forbidden(stack, `change ${outsider.certname}, which is outside it; use a full token`);
 }
 
 /** Whoever owns a definition keeps all other stacks from changing it. */
-async function refuseTakingSharedDefinitions(
-  tx: Db,
-  stack: string,
-  { roles, statuses, nodes }: Reconciliation,
-): Promise<void> {
-  const taken = (steps: Step<Environment>[]): string[] =>
-    steps.flatMap(({ before, after }) => (before?.stack === null && after?.stack === stack ? [after.name] : []));
-  const [takenRoles, takenEnvironments] = [taken(roles), taken(statuses)];
-  if (takenRoles.length + takenEnvironments.length === 0) return;
-  const adopted = nodes.flatMap(({ before }) => (before && before.stack !== stack ? [before.certname] : []));
-  const user = await findUserOutside(tx, stack, adopted, takenRoles, takenEnvironments);
-  if (!user) return;
-  const name =
-    [user.environment, user.previous_environment].find((its) => its && takenEnvironments.includes(its)) ?? user.role;
-  const advice = 'list only its name, or apply once with a full token';
-  throw new EncapiError(
-    'forbidden',
-    `a token for stack ${quote(stack)} may not define ${name}, which ${user.certname} uses outside it; ${advice}`,
-  );
+async function refuseTakingSharedDefinitions(tx: Db, stack: string, steps: Steps): Promise<void> {
+  const adopted = steps.node.flatMap(({ before }) => (before && before.stack !== stack ? [before.certname] : []));
+  for (const kind of DEFINITION_KINDS) {
+    const taken = steps[kind].flatMap(({ before, after }) =>
+      before?.stack === null && after?.stack === stack ? [after.name] : [],
+    );
+    const user = await findUserOutside(tx, kind, taken, stack, adopted);
+    if (!user) continue;
+    const name = referencesOf(user, kind).find((used) => taken.includes(used));
+    throw forbidden(
+      stack,
+      `define ${name}, which ${user.certname} uses outside it; list only its name, or apply once with a full token`,
+    );
+  }
 }
 
 /** Makes a stack hold exactly the desired set in one transaction or, without `write`, says what that would take. */
@@ -92,19 +92,20 @@ export async function reconcileStack(
         `stack ${quote(stack)} has changed on the server since this plan was made; plan again`,
       );
     }
-    const held = await readStored(tx, stack, request);
-    const reconciliation = reconcile(stack, request, held);
+    const stored = await readStored(tx, stack, request);
+    const reconciliation = reconcile(stack, request, stored);
     if (reconciliation.conflicts.length > 0) throw refusal('owned_by_other_stack', reconciliation.conflicts);
-    const members = await nodesWith(tx, 'role', rolesWithNewDefaults(reconciliation));
+    const { steps } = reconciliation;
+    const members = await nodesUsing(tx, 'role', rolesWithNewDefaults(steps));
     if (confined) {
-      refuseChangesOutside(stack, reconciliation, members);
-      await refuseTakingSharedDefinitions(tx, stack, reconciliation);
+      refuseChangesOutside(stack, steps, members);
+      await refuseTakingSharedDefinitions(tx, stack, steps);
     }
     const listLimit = request.list_limit ?? Number.MAX_SAFE_INTEGER;
     const plan = describePlan({
       stack,
       reconciliation,
-      roles: held.roles,
+      roles: stored.role,
       members,
       warnings: problems.warnings,
       listLimit,
@@ -112,7 +113,7 @@ export async function reconcileStack(
     if (!write) return { ...plan, mark: hasChanges(plan) ? undefined : await readMark(tx, stack) };
 
     enforceBrake(plan.brake, request.allow_mass_change === true);
-    await writeSteps(tx, reconciliation);
+    await writeSteps(tx, steps);
     if (request.mark) await storeMark(tx, stack, request.mark);
     return { ...plan, changeset: await changesetOf(tx) };
   };

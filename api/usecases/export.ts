@@ -2,7 +2,8 @@ import type { Environment } from '../../core/model/records.ts';
 import { declaration, environmentView, roleView } from '../../core/model/views.ts';
 import type { DesiredNode, Exported } from '../../core/schemas/stacks.ts';
 import { jsonWithList } from '../json/stream.ts';
-import { eachNode, listRecords, nodeUsage } from '../store/records.ts';
+import { eachNode, nodeUsage } from '../store/nodes.ts';
+import { listRecords } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
 
 async function* declarations(tx: Db, stack: string | undefined): AsyncGenerator<DesiredNode> {
@@ -26,8 +27,8 @@ export async function exportJson(tx: Db, stack: string | undefined): Promise<Asy
   };
   const exported: Exported = {
     stacks: [...new Set(usage.flatMap((row) => row.stack ?? []))].sort(),
-    environments: section(await listRecords(tx, 'statuses'), 'environment', environmentView),
-    roles: section(await listRecords(tx, 'roles'), 'role', roleView),
+    environments: section(await listRecords(tx, 'environment'), 'environment', environmentView),
+    roles: section(await listRecords(tx, 'role'), 'role', roleView),
     nodes: [],
   };
   return jsonWithList(exported, 'nodes', declarations(tx, stack));

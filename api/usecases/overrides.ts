@@ -1,21 +1,18 @@
 import { EncapiError, notFound } from '../../core/errors/encapi-error.ts';
 import { Problems } from '../../core/errors/problem.ts';
+import type { Placement } from '../../core/model/placement.ts';
 import { afterExpiry, afterMove, declaredEnvironment, needsOverrideAuthor } from '../../core/model/placement.ts';
-import type { Node, Placement } from '../../core/model/records.ts';
+import type { Node } from '../../core/model/records.ts';
 import type { MoveBody } from '../../core/schemas/records.ts';
 import { parseDuration } from '../../core/validate/duration.ts';
 import { environmentProblem } from '../../core/validate/names.ts';
 import { checkText } from '../../core/validate/records.ts';
 import type { Caller } from '../access/permissions.ts';
+import { timeFromNow } from '../store/clock.ts';
 import { databaseFailure } from '../store/failures.ts';
 import { overrideAuthor } from '../store/history.ts';
-import {
-  findRecord,
-  lockExpiredOverrides,
-  nodesPastTheirOverride,
-  saveRecords,
-  timeFromNow,
-} from '../store/records.ts';
+import { lockExpiredOverrides, nodesPastTheirOverride } from '../store/nodes.ts';
+import { findRecord, saveRecords } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
 import { refuseProblems, unknownReference } from './records.ts';
 import type { WriteRequest, Writer } from './writer.ts';
@@ -28,7 +25,7 @@ async function refuseOverrideOfOthers(
   before: Node,
   after: Placement,
 ): Promise<void> {
-  if (caller?.scope === 'full' || !needsOverrideAuthor(before, after)) return;
+  if (caller?.scope === 'full' || !needsOverrideAuthor(before.placement, after)) return;
   const author = await overrideAuthor(tx, before.certname);
   if (caller && author?.actor === caller.actor && author.via === caller.via) return;
   throw new EncapiError(
@@ -41,24 +38,24 @@ export async function placeNode(
   tx: Db,
   caller: Caller | undefined,
   certname: string,
-  place: (node: Node) => Placement | Promise<Placement>,
+  place: (current: Placement) => Placement | Promise<Placement>,
 ): Promise<Node> {
-  const before = await findRecord(tx, 'nodes', certname, 'lock');
+  const before = await findRecord(tx, 'node', certname, 'lock');
   if (!before) throw notFound();
-  const after = { ...before, ...(await place(before)) };
-  await refuseOverrideOfOthers(tx, caller, before, after);
-  await saveRecords(tx, 'nodes', [after]);
+  const after = { ...before, placement: await place(before.placement) };
+  await refuseOverrideOfOthers(tx, caller, before, after.placement);
+  await saveRecords(tx, 'node', [after]);
   return after;
 }
 
 export function moveNode(tx: Db, caller: Caller | undefined, certname: string, body: MoveBody): Promise<Node> {
-  return placeNode(tx, caller, certname, async (node) => {
+  return placeNode(tx, caller, certname, async (current) => {
     const problems = new Problems();
     problems.error(['environment'], environmentProblem(body.environment));
     checkText(body.reason, ['reason'], problems);
     refuseProblems(problems, await unknownReference(tx, 'environment', body.environment));
     const until = typeof body.for === 'string' ? await timeFromNow(tx, parseDuration(body.for)) : undefined;
-    return afterMove(node, body.environment, until, body.reason ?? undefined);
+    return afterMove(current, body.environment, until, body.reason ?? undefined);
   });
 }
 
@@ -73,8 +70,8 @@ async function endOverrides(writer: Writer, certnames: string[]): Promise<unknow
     const nodes = await lockExpiredOverrides(tx, certnames);
     await saveRecords(
       tx,
-      'nodes',
-      nodes.map((node) => ({ ...node, ...afterExpiry(node) })),
+      'node',
+      nodes.map((node) => ({ ...node, placement: afterExpiry(node.placement) })),
     );
   };
   try {
@@ -96,8 +93,8 @@ export async function expireOverrides(db: Db, writer: Writer): Promise<void> {
   // A transaction for each environment to return to, because the row of that can be held too.
   const byEnvironment = new Map<string, string[]>();
   for (const node of await nodesPastTheirOverride(db)) {
-    const certnames = byEnvironment.get(declaredEnvironment(node)) ?? [];
-    byEnvironment.set(declaredEnvironment(node), certnames);
+    const certnames = byEnvironment.get(declaredEnvironment(node.placement)) ?? [];
+    byEnvironment.set(declaredEnvironment(node.placement), certnames);
     certnames.push(node.certname);
   }
   const errors: unknown[] = [];

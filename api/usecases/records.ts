@@ -1,15 +1,19 @@
-import { toClasses } from '../../core/classify/classification.ts';
 import { EncapiError, notFound, refusal } from '../../core/errors/encapi-error.ts';
 import { type Problem, Problems } from '../../core/errors/problem.ts';
-import { afterPut, isOverridden, repeatsEndedOverride } from '../../core/model/placement.ts';
-import type { Environment, Node, Role } from '../../core/model/records.ts';
-import type { EnvironmentBody, NodeBody, RoleBody } from '../../core/schemas/records.ts';
+import { valuesAfterPut } from '../../core/model/node-fields.ts';
+import { afterPut, overrideOf, repeatsEndedOverride } from '../../core/model/placement.ts';
+import type { DefinitionKind, Node, Records } from '../../core/model/records.ts';
+import { nameOf } from '../../core/model/records.ts';
+import { TO_DEFINITION } from '../../core/plan/reconcile.ts';
+import type { NodeBody, RoleBody } from '../../core/schemas/records.ts';
 import { quote } from '../../core/text/display.ts';
 import { classProblem, environmentProblem } from '../../core/validate/names.ts';
 import { checkEnvironment, checkNode, checkRole } from '../../core/validate/records.ts';
 import { didYouMean } from '../../core/validate/suggestions.ts';
 import { recordChange } from '../store/history.ts';
-import { deleteRecords, findRecord, listRecords, nodesWith, saveRecords, type Table } from '../store/records.ts';
+import { nodesUsing } from '../store/nodes.ts';
+import { deleteRecords, findRecord, listRecords, saveRecords } from '../store/records.ts';
+import { nodeToRow } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
 
 // Use cases for single records. Those that write run inside a write transaction.
@@ -24,38 +28,32 @@ export function refuseProblems(problems: Problems, unknown: Problem[] = []): voi
   if (unknown.length > 0) throw new EncapiError('unknown_reference', 'unknown role or environment', unknown);
 }
 
-export async function unknownReference(tx: Db, field: 'role' | 'environment', name: string): Promise<Problem[]> {
-  const [table, problem] =
-    field === 'role' ? (['roles', classProblem] as const) : (['statuses', environmentProblem] as const);
-  if (problem(name) || (await findRecord(tx, table, name))) return [];
-  const known = (await listRecords(tx, table)).map((record) => record.name);
+const DEFINITIONS = {
+  environment: { check: checkEnvironment, nameProblem: environmentProblem, command: 'status' },
+  role: { check: checkRole, nameProblem: classProblem, command: 'role' },
+} satisfies Record<DefinitionKind, object>;
+
+/** A name that is invalid is reported by validation, and not again here. */
+export async function unknownReference(tx: Db, kind: DefinitionKind, name: string): Promise<Problem[]> {
+  const { nameProblem, command } = DEFINITIONS[kind];
+  if (nameProblem(name) || (await findRecord(tx, kind, name))) return [];
   const advice =
-    didYouMean(name, known) || `; create it with: encapi ${field === 'role' ? 'role' : 'status'} set ${name}`;
-  return [{ path: [field], message: `${quote(name)} does not exist${advice}` }];
+    didYouMean(name, (await listRecords(tx, kind)).map(nameOf)) || `; create it with: encapi ${command} set ${name}`;
+  return [{ path: [kind], message: `${quote(name)} does not exist${advice}` }];
 }
 
-export async function putEnvironment(tx: Db, name: string, body: EnvironmentBody): Promise<Written<Environment>> {
+export async function putDefinition<K extends DefinitionKind>(
+  tx: Db,
+  kind: K,
+  name: string,
+  body: RoleBody,
+): Promise<Written<Records[K]>> {
   const problems = new Problems();
-  checkEnvironment({ ...body, name }, [], problems);
+  DEFINITIONS[kind].check({ ...body, name }, [], problems);
   refuseProblems(problems);
-  const before = await findRecord(tx, 'statuses', name, 'lock');
-  const record = { name, description: body.description ?? '', stack: before?.stack ?? null };
-  await saveRecords(tx, 'statuses', [record]);
-  return { record, warnings: problems.warnings };
-}
-
-export async function putRole(tx: Db, name: string, body: RoleBody): Promise<Written<Role>> {
-  const problems = new Problems();
-  checkRole({ ...body, name }, [], problems);
-  refuseProblems(problems);
-  const before = await findRecord(tx, 'roles', name, 'lock');
-  const record = {
-    name,
-    description: body.description ?? '',
-    default_params: body.default_params ?? {},
-    stack: before?.stack ?? null,
-  };
-  await saveRecords(tx, 'roles', [record]);
+  const before = await findRecord(tx, kind, name, 'lock');
+  const record = TO_DEFINITION[kind]({ ...body, name }, before?.stack ?? null);
+  await saveRecords(tx, kind, [record]);
   return { record, warnings: problems.warnings };
 }
 
@@ -66,33 +64,31 @@ export async function putNode(tx: Db, certname: string, body: NodeBody): Promise
     ...(await unknownReference(tx, 'role', body.role)),
     ...(await unknownReference(tx, 'environment', body.environment)),
   ]);
-  const before = await findRecord(tx, 'nodes', certname, 'lock');
-  const outdated = before && before.environment !== body.environment && repeatsEndedOverride(before, body);
-  if (outdated) problems.warn(['environment'], `the override has ended, so the node stays in ${before.environment}`);
+  const before = await findRecord(tx, 'node', certname, 'lock');
+  const returnedTo = before && repeatsEndedOverride(before.placement, body) ? before.placement.environment : undefined;
+  problems.warn(['environment'], returnedTo && `the override has ended, so the node stays in ${returnedTo}`);
   const record: Node = {
     certname,
     role: body.role,
-    params: body.params ?? {},
-    // The Go clients do not know `classes`, so leaving it out must not clear it.
-    classes: body.classes ? toClasses(body.classes) : (before?.classes ?? {}),
+    ...valuesAfterPut(body, before),
     stack: before?.stack ?? null,
-    ...afterPut(before, outdated ? before.environment : body.environment),
+    placement: afterPut(before?.placement, returnedTo ?? body.environment),
   };
-  await saveRecords(tx, 'nodes', [record]);
+  await saveRecords(tx, 'node', [record]);
   return { record, warnings: problems.warnings };
 }
 
-export async function deleteRecord(tx: Db, table: Table, key: string): Promise<void> {
+export async function deleteDefinition(tx: Db, kind: DefinitionKind, name: string): Promise<void> {
   // The foreign key would only forget the way back, and the override would never end.
-  const returning = table === 'statuses' ? await nodesWith(tx, 'previous_environment', [key]) : [];
-  const timed = returning.find((node) => isOverridden(node) && node.override_until);
+  const users = kind === 'environment' ? await nodesUsing(tx, kind, [name]) : [];
+  const timed = users.find(({ placement }) => placement.previous === name && overrideOf(placement)?.until);
   if (timed) throw new EncapiError('in_use', `still in use: ${timed.certname} returns to it when its override ends`);
-  if ((await deleteRecords(tx, table, [key])) === 0) throw notFound();
+  if ((await deleteRecords(tx, kind, [name])) === 0) throw notFound();
 }
 
 /** A node that the replica only retains has no row. Its deletion goes into the history, and so reaches every replica. */
 export async function deleteNode(tx: Db, certname: string, retained: Node | undefined): Promise<void> {
-  if ((await deleteRecords(tx, 'nodes', [certname])) > 0) return;
+  if ((await deleteRecords(tx, 'node', [certname])) > 0) return;
   if (!retained) throw notFound();
-  await recordChange(tx, { kind: 'node', name: certname, action: 'delete', before: retained });
+  await recordChange(tx, { kind: 'node', name: certname, action: 'delete', before: nodeToRow(retained) });
 }

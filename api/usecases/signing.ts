@@ -1,29 +1,22 @@
-import { sql } from 'kysely';
 import { notFound } from '../../core/errors/encapi-error.ts';
 import type { Enrollment } from '../../core/schemas/access.ts';
 import { quote } from '../../core/text/display.ts';
 import { parseDuration } from '../../core/validate/duration.ts';
 import { hashSecret, newSecret, sameHash } from '../access/secrets.ts';
 import type { SigningRequest } from '../signing/csr.ts';
+import { timeFromNow } from '../store/clock.ts';
+import { findEnrollment, markEnrollmentUsed, saveEnrollment } from '../store/enrollments.ts';
 import { recordChange } from '../store/history.ts';
-import { findRecord, timeFromNow } from '../store/records.ts';
+import { findRecord } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
 
 /** Issues a secret for one signing, in place of any earlier one. */
 export async function enroll(tx: Db, certname: string, ttl: string): Promise<Enrollment> {
-  if (!(await findRecord(tx, 'nodes', certname))) throw notFound();
+  if (!(await findRecord(tx, 'node', certname))) throw notFound();
   const secret = newSecret('enroll_');
-  const fresh = {
-    secret_hash: hashSecret(secret),
-    expires_at: await timeFromNow(tx, parseDuration(ttl)),
-    used_at: null,
-  };
-  await tx
-    .insertInto('encapi_internal.enrollments')
-    .values({ certname, ...fresh })
-    .onConflict((conflict) => conflict.column('certname').doUpdateSet(fresh))
-    .execute();
-  return { certname, secret, expires_at: fresh.expires_at };
+  const expires_at = await timeFromNow(tx, parseDuration(ttl));
+  await saveEnrollment(tx, certname, hashSecret(secret), expires_at);
+  return { certname, secret, expires_at };
 }
 
 /** Why the request must stay unsigned, or nothing if it may be signed. */
@@ -38,33 +31,23 @@ export async function refusalReason(
   }
   if (csr.extraRequests.length > 0)
     return `the CSR asks for more than an agent certificate: ${quote(csr.extraRequests.join(', '))}`;
-  if (!(await findRecord(db, 'nodes', certname))) return 'the node is unknown';
+  if (!(await findRecord(db, 'node', certname))) return 'the node is unknown';
   if (!csr.secret) return 'the CSR holds no secret';
-  const enrollment = await db
-    .selectFrom('encapi_internal.enrollments')
-    .select(['secret_hash', 'used_at', sql<boolean>`expires_at <= clock_timestamp()`.as('expired')])
-    .where('certname', '=', certname)
-    .executeTakeFirst();
+  const enrollment = await findEnrollment(db, certname);
   if (!enrollment) return 'the node is not enrolled';
   if (!sameHash(enrollment.secret_hash, hashSecret(csr.secret))) return 'the secret is wrong';
   if (enrollment.used_at) return 'the secret has been used';
   return enrollment.expired ? 'the secret has expired' : undefined;
 }
 
-/** Decides, uses up the secret and records the decision, all in the one transaction. Returns the objection. */
+/** Decides, uses up the secret and records the decision, all in the one transaction. Returns the reason for a refusal. */
 export async function decideSigning(
   tx: Db,
   certname: string,
   csr: SigningRequest | undefined,
 ): Promise<string | undefined> {
   const reason = await refusalReason(tx, certname, csr);
-  if (!reason) {
-    await tx
-      .updateTable('encapi_internal.enrollments')
-      .set({ used_at: sql`now()` })
-      .where('certname', '=', certname)
-      .execute();
-  }
+  if (!reason) await markEnrollmentUsed(tx, certname);
   const after = { reason: reason ?? 'the secret is valid' };
   await recordChange(tx, { kind: 'autosign', name: certname, action: reason ? 'refuse' : 'sign', after });
   return reason;

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { allowsMassChange } from '../../client/transport.ts';
-import { changeLines, MASS_CHANGE_ADVICE } from '../../core/plan/plan-text.ts';
+import { MASS_CHANGE_ADVICE } from '../../core/plan/brake.ts';
+import { changeLines } from '../../core/plan/plan-text.ts';
 import type { ChangesetView, HistoryEntry, HistoryFilter, Revert } from '../../core/schemas/history.ts';
 import { counted, printable } from '../../core/text/display.ts';
 import {

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { TESTING } from '../../core/model/records.ts';
+import { TESTING } from '../../core/model/placement.ts';
 import type { Enrollment } from '../../core/schemas/access.ts';
 import type { NodeFilter, NodeView } from '../../core/schemas/records.ts';
 import type { JsonObject } from '../../core/values/json.ts';

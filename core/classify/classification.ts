@@ -1,5 +1,7 @@
-import { type Classes, TESTING } from '../model/records.ts';
+import { TESTING } from '../model/placement.ts';
 import { type JsonObject, own, sortedEntries } from '../values/json.ts';
+import type { Layer, NodeToResolve } from './resolve.ts';
+import { resolve, valuesOf } from './resolve.ts';
 
 /** What a node gets, before it is written in one of the ENC forms. */
 export interface Classification {
@@ -9,20 +11,10 @@ export interface Classification {
   parameters: JsonObject;
 }
 
-export interface Classifiable {
-  role: string;
-  environment: string;
-  params: JsonObject;
-  classes: Classes;
-}
-
-export function classify(node: Classifiable, roleDefaults: JsonObject, resolved?: JsonObject): Classification {
-  const others = sortedEntries(node.classes).filter(([name]) => name !== node.role);
-  return {
-    classes: [[node.role, own(node.classes, node.role) ?? {}], ...others],
-    environment: node.environment,
-    parameters: { ...resolved, ...roleDefaults, ...node.params },
-  };
+export function classify(node: NodeToResolve, layers: Layer[]): Classification {
+  const { role, environment, params, classes } = valuesOf(resolve(node, layers));
+  const others = sortedEntries(classes).filter(([name]) => name !== role);
+  return { classes: [[role, own(classes, role) ?? {}], ...others], environment, parameters: params };
 }
 
 export function classNames(classification: Pick<Classification, 'classes'>): string[] {
@@ -37,9 +29,4 @@ export function finalParameters(classification: Classification): JsonObject {
 /** The `environment` of the final form: none for `testing`, so that the agent's choice holds. */
 export function imposedEnvironment(environment: string | undefined): string | undefined {
   return environment === TESTING ? undefined : environment;
-}
-
-/** A class given as `null` is a class without parameters. */
-export function toClasses(classes: Record<string, JsonObject | null> | null | undefined): Classes {
-  return Object.fromEntries(Object.entries(classes ?? {}).map(([name, params]) => [name, params ?? {}]));
 }

@@ -1,15 +1,16 @@
+import { storedValues } from '../model/node-fields.ts';
 import { defines } from '../plan/reconcile.ts';
 import type { DesiredNode, DesiredSet } from '../schemas/stacks.ts';
 import type { JsonObject } from '../values/json.ts';
-import { type Classification, classify, toClasses } from './classification.ts';
+import { type Classification, classify } from './classification.ts';
+import { layersBelow } from './resolve.ts';
 
 /** Gives what a declared node should get. A role that the set only names has the defaults that the server holds. */
 export function declaredClassifier(
   desired: DesiredSet,
-  heldDefaults: [string, JsonObject][],
+  storedDefaults: [string, JsonObject][],
 ): (node: DesiredNode) => Classification {
-  const defaults = new Map(heldDefaults);
+  const defaults = new Map(storedDefaults);
   for (const role of (desired.roles ?? []).filter(defines)) defaults.set(role.name, role.default_params ?? {});
-  return ({ role, environment, params, classes }) =>
-    classify({ role, environment, params: params ?? {}, classes: toClasses(classes) }, defaults.get(role) ?? {});
+  return (node) => classify({ ...node, ...storedValues(node) }, layersBelow(defaults.get(node.role)));
 }

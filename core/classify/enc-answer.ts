@@ -1,7 +1,8 @@
 import { messageOf } from '../errors/message.ts';
 import type { Path } from '../errors/problem.ts';
-import { TESTING } from '../model/records.ts';
+import { TESTING } from '../model/placement.ts';
 import type { DesiredNode } from '../schemas/stacks.ts';
+import { sameValue } from '../values/compare.ts';
 import { isEmpty, isJsonObject, type Json, type JsonObject } from '../values/json.ts';
 import { type ReadOptions, readYaml } from '../values/yaml-reader.ts';
 import { type Reading, readAsPsych, readAsPyYaml } from '../values/yaml-scalars.ts';
@@ -80,7 +81,7 @@ export function readCobblerAnswer(text: string): EncAnswer & { remarks: ValueCha
       const [stored, read] = [readAsPyYaml(scalar), readAsPsych(scalar)];
       if (stored.foreign)
         remarks.push({ kind: 'inexact', path: [...path], stored: stored.foreign, kept: stored.value });
-      else if (read.foreign || read.value !== stored.value) {
+      else if (read.foreign || !sameValue(read.value, stored.value)) {
         remarks.push({ kind: 'misread', path: [...path], stored: stored.value, read });
       }
       return stored.value;

@@ -1,28 +1,31 @@
-import { flatten } from '../model/field-changes.ts';
-import { declaredEnvironment, isOverridden } from '../model/placement.ts';
-import type { Node } from '../model/records.ts';
+import { INCLUDED } from '../model/field-changes.ts';
+import type { NodeField } from '../model/node-fields.ts';
 import type { Origin } from '../schemas/history.ts';
-import { compareText, type JsonObject } from '../values/json.ts';
+import { compareText } from '../values/json.ts';
+import type { Resolution, Resolved } from './resolve.ts';
 
-/** Each value that a node gets, with the layer that won and those that lost. */
-export function origins(node: Node, roleDefaults: JsonObject, resolved: JsonObject = {}): Origin[] {
-  const { role, params, classes } = node;
-  const layers: [Origin['layer'], JsonObject][] = [
-    ['resolver', { params: resolved }],
-    ['role', { params: roleDefaults }],
-    ['node', { role, environment: declaredEnvironment(node), params, classes }],
-    ['override', isOverridden(node) ? { environment: node.environment } : {}],
-  ];
-  const winners = new Map<string, Origin>();
-  for (const [layer, record] of layers) {
-    for (const [field, value] of flatten(record)) {
-      const loser = winners.get(field);
-      const overrides = loser ? [{ layer: loser.layer, value: loser.value }, ...loser.overrides] : [];
-      winners.set(field, { field, value, layer, overrides });
-    }
-  }
-  const order = (field: string): string => ({ role: '0', environment: '1' })[field] ?? field;
-  return [...winners.values()].sort((a, b) => compareText(order(a.field), order(b.field)));
+function prefixed(prefix: string, values: Map<string, Resolved>): Origin[] {
+  return Array.from(values, ([key, resolved]) => ({ field: `${prefix}.${key}`, ...resolved }));
+}
+
+/** Each value that a node gets as a flat field, with the layer that won and those that lost. */
+export function origins({ role, environment, params, classes }: Resolution): Origin[] {
+  const ofFields: Record<NodeField, Origin[]> = {
+    params: prefixed('params', params),
+    classes: [...classes].flatMap(([name, { listed, params: its }]) => [
+      {
+        field: `classes.${name}`,
+        value: INCLUDED,
+        layer: listed.layer,
+        overrides: listed.overrides.map(({ layer }) => ({ layer, value: INCLUDED })),
+      },
+      ...prefixed(`classes.${name}`, its),
+    ]),
+  };
+  const sorted = Object.values(ofFields)
+    .flat()
+    .sort((a, b) => compareText(a.field, b.field));
+  return [{ field: 'role', ...role }, { field: 'environment', ...environment }, ...sorted];
 }
 
 /** The Hiera files of a role and of its parent, each with its encrypted twin. */

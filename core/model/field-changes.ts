@@ -1,28 +1,37 @@
 import type { FieldChange } from '../schemas/stacks.ts';
-import { sameValue } from '../values/compare.ts';
-import { isJsonObject, type Json, type JsonObject, own, sortedEntries } from '../values/json.ts';
+import { differingEntries } from '../values/compare.ts';
+import { isJsonObject, type Json, own, sortedEntries } from '../values/json.ts';
+import type { NodeField } from './node-fields.ts';
+
+// Records as the flat fields that plans, the history and `explain` show: `role`, `params.rack`, `classes.ntp.servers`.
 
 /** The value of the field `classes.<name>`, which stands for the class itself. */
 export const INCLUDED = 'included';
 
-/** A record as the flat fields that plans, history and `explain` show: `role`, `params.rack`, `classes.ntp.servers`. */
-export function flatten(record: { [field: string]: Json | undefined } | undefined | null): Map<string, Json> {
-  const fields = new Map<string, Json>();
-  const add = (prefix: string, values: Json): void => {
-    if (isJsonObject(values)) for (const [key, value] of sortedEntries(values)) fields.set(`${prefix}.${key}`, value);
-  };
-  const entries = Object.entries(record ?? {}).filter(([field]) => field !== 'name' && field !== 'certname');
-  for (const [field, value] of entries.sort(([a], [b]) => rank(a) - rank(b))) {
-    if (value === undefined || value === null || value === '') continue;
-    if (field === 'classes' && isJsonObject(value)) {
-      for (const [name, params] of sortedEntries(value)) {
-        fields.set(`classes.${name}`, INCLUDED);
-        add(`classes.${name}`, params);
-      }
-    } else if (field === 'params' || field === 'default_params') add(field, value);
-    else fields.set(field, value);
-  }
-  return fields;
+type Fields = [name: string, value: Json][];
+type FlatRecord = { [field: string]: Json | undefined } | undefined | null;
+
+function eachKey(field: string, values: Json): Fields {
+  return isJsonObject(values) ? sortedEntries(values).map(([key, value]) => [`${field}.${key}`, value]) : [];
+}
+
+function eachClass(field: string, classes: Json): Fields {
+  return eachKey(field, classes).flatMap(([name, params]): Fields => [[name, INCLUDED], ...eachKey(name, params)]);
+}
+
+function whole(field: string, value: Json): Fields {
+  return [[field, value]];
+}
+
+/** How each field that holds users' values is split. Any other field stays whole. */
+const SPLITTERS: Record<NodeField | 'default_params', (field: string, value: Json) => Fields> = {
+  default_params: eachKey,
+  params: eachKey,
+  classes: eachClass,
+};
+
+export function holdsUserValues(field: string): boolean {
+  return Object.hasOwn(SPLITTERS, field);
 }
 
 const LEADING_FIELDS = ['role', 'environment', 'previous_environment', 'description', 'stack'];
@@ -31,24 +40,33 @@ function rank(field: string): number {
   return LEADING_FIELDS.includes(field) ? LEADING_FIELDS.indexOf(field) : LEADING_FIELDS.length;
 }
 
+/** Without the record's name, and without fields that are unset. */
+export function flatten(record: FlatRecord): Record<string, Json> {
+  const entries = Object.entries(record ?? {}).filter(([field]) => field !== 'name' && field !== 'certname');
+  return Object.fromEntries(
+    entries
+      .sort(([a], [b]) => rank(a) - rank(b))
+      .flatMap(([field, value]) =>
+        value === undefined || value === null || value === '' ? [] : (own(SPLITTERS, field) ?? whole)(field, value),
+      ),
+  );
+}
+
 /** The record without the parameters that `other` has too. Of thousands, few differ, and only those need sorting. */
-function withoutCommon(record: JsonObject | undefined | null, other: JsonObject | undefined | null): JsonObject {
+function withoutCommon(record: FlatRecord, other: FlatRecord): FlatRecord {
   const result = { ...record };
-  for (const field of ['params', 'default_params']) {
-    const [mine, theirs] = [record?.[field], other?.[field]];
-    if (!isJsonObject(mine) || !isJsonObject(theirs)) continue;
-    const differing = Object.keys(mine).filter((key) => !sameValue(mine[key], own(theirs, key)));
-    result[field] = Object.fromEntries(differing.map((key) => [key, mine[key] ?? null]));
+  for (const [field, mine] of Object.entries(result)) {
+    const theirs = other?.[field];
+    if (own(SPLITTERS, field) !== eachKey || !isJsonObject(mine) || !isJsonObject(theirs)) continue;
+    const differing = differingEntries(mine, theirs);
+    result[field] = Object.fromEntries(
+      differing.flatMap(({ key, before }) => (before === undefined ? [] : [[key, before]])),
+    );
   }
   return result;
 }
 
-export function changedFields(
-  before: JsonObject | undefined | null,
-  after: JsonObject | undefined | null,
-): FieldChange[] {
-  const [old, now] = [flatten(withoutCommon(before, after)), flatten(withoutCommon(after, before))];
-  return [...new Set([...old.keys(), ...now.keys()])]
-    .filter((field) => !sameValue(old.get(field), now.get(field)))
-    .map((field) => ({ field, before: old.get(field), after: now.get(field) }));
+export function changedFields(before: FlatRecord, after: FlatRecord): FieldChange[] {
+  const differing = differingEntries(flatten(withoutCommon(before, after)), flatten(withoutCommon(after, before)));
+  return differing.map(({ key, ...values }) => ({ field: key, ...values }));
 }

@@ -1,14 +1,10 @@
 import type { JsonObject } from '../values/json.ts';
+import type { NodeValues } from './node-fields.ts';
+import type { Placement } from './placement.ts';
 
-/** The environment in which the agent, not the ENC, chooses. */
-export const TESTING = 'testing';
 export const DEFAULT_STACK = 'default';
 
-/** Class name to class parameters. */
-export type Classes = Record<string, JsonObject>;
-
-// The stored records. Field names are the column names, which are also the keys of history snapshots.
-
+/** A Puppet environment. The routes and the table, which come from the Go encapi, call it a status. */
 export type Environment = {
   name: string;
   description: string;
@@ -18,19 +14,45 @@ export type Environment = {
 
 export type Role = Environment & { default_params: JsonObject };
 
-export type Placement = {
-  environment: string;
-  previous_environment: string | null;
-  /** What an override set. The override holds only while `environment` still has this value. */
-  override_environment: string | null;
-  override_until: string | null;
-  override_reason: string | null;
-};
-
-export type Node = Placement & {
+export type Node = NodeValues & {
   certname: string;
   role: string;
-  params: JsonObject;
-  classes: Classes;
+  placement: Placement;
+  /** The stack that owns it. */
   stack: string | null;
 };
+
+/** Every kind of record, with its type. */
+export interface Records {
+  environment: Environment;
+  role: Role;
+  node: Node;
+}
+export type Kind = keyof Records;
+/** The kinds that nodes refer to by name, and that stacks share. */
+export type DefinitionKind = Exclude<Kind, 'node'>;
+
+/** For each kind, its list in a desired set and its name in the history. A kind comes after those that it refers to. */
+export const KINDS = {
+  environment: { section: 'environments', inHistory: 'status' },
+  role: { section: 'roles', inHistory: 'role' },
+  node: { section: 'nodes', inHistory: 'node' },
+} as const satisfies Record<Kind, { section: string; inHistory: string }>;
+
+export const KIND_NAMES = Object.keys(KINDS) as Kind[];
+export const DEFINITION_KINDS = KIND_NAMES.filter((kind) => kind !== 'node');
+export type Section = (typeof KINDS)[Kind]['section'];
+export const SECTIONS = KIND_NAMES.map((kind) => KINDS[kind].section);
+
+export function byKind<Value>(make: (kind: Kind) => Value): Record<Kind, Value> {
+  return Object.fromEntries(KIND_NAMES.map((kind) => [kind, make(kind)])) as Record<Kind, Value>;
+}
+
+/** The key of a record, or of its declaration. */
+export function nameOf(record: { certname: string } | { name: string }): string {
+  return 'certname' in record ? record.certname : record.name;
+}
+
+export function byName<Record extends Records[Kind]>(records: Record[]): Map<string, Record> {
+  return new Map(records.map((record) => [nameOf(record), record]));
+}

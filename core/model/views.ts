@@ -1,7 +1,8 @@
 import type { EnvironmentView, NodeView, RoleView } from '../schemas/records.ts';
 import type { DesiredNode } from '../schemas/stacks.ts';
 import { isEmpty, sortKeys } from '../values/json.ts';
-import { declaredEnvironment, isOverridden } from './placement.ts';
+import { shownValues } from './node-fields.ts';
+import { declaredEnvironment, overrideOf } from './placement.ts';
 import type { Environment, Node, Role } from './records.ts';
 
 // Records as the API shows them. Empty fields are left out, and the Go encapi's fields come first, in its order.
@@ -18,22 +19,27 @@ export function roleView(role: Role): RoleView {
 }
 
 export function nodeView(node: Node): NodeView {
-  const overridden = isOverridden(node);
+  const { certname, role, placement, stack } = node;
+  const { params, ...laterFields } = shownValues(node);
   return {
-    certname: node.certname,
-    role: node.role,
-    environment: node.environment,
-    params: isEmpty(node.params) ? undefined : sortKeys(node.params),
-    previous_environment: node.previous_environment ?? undefined,
-    classes: isEmpty(node.classes) ? undefined : sortKeys(node.classes),
-    stack: node.stack ?? undefined,
-    override_until: (overridden && node.override_until) || undefined,
-    override_reason: (overridden && node.override_reason) || undefined,
+    certname,
+    role,
+    environment: placement.environment,
+    params,
+    previous_environment: placement.previous ?? undefined,
+    ...laterFields,
+    stack: stack ?? undefined,
+    override_until: overrideOf(placement)?.until || undefined,
+    override_reason: overrideOf(placement)?.reason || undefined,
   };
 }
 
 /** The declaration that leaves this node as it is. */
 export function declaration(node: Node): DesiredNode {
-  const { certname, role, params, classes } = nodeView(node);
-  return { certname, role, environment: declaredEnvironment(node), params, classes };
+  return {
+    certname: node.certname,
+    role: node.role,
+    environment: declaredEnvironment(node.placement),
+    ...shownValues(node),
+  };
 }

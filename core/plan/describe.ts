@@ -1,35 +1,33 @@
+import type { Layer } from '../classify/resolve.ts';
+import { layersBelow, resolve, roleLayer, toResolve, valuesOf } from '../classify/resolve.ts';
 import { LIMITS } from '../errors/limits.ts';
 import type { Problem } from '../errors/problem.ts';
 import { changedFields } from '../model/field-changes.ts';
-import { declaredEnvironment, isOverridden } from '../model/placement.ts';
+import { shownValues } from '../model/node-fields.ts';
 import type { Environment, Node, Role } from '../model/records.ts';
+import { DEFINITION_KINDS } from '../model/records.ts';
 import type { Change, FieldChange, Plan } from '../schemas/stacks.ts';
 import { counted } from '../text/display.ts';
-import { sameValue } from '../values/compare.ts';
-import { type JsonObject, own } from '../values/json.ts';
-import type { Reconciliation, Step } from './reconcile.ts';
+import { differingEntries } from '../values/compare.ts';
+import type { JsonObject } from '../values/json.ts';
+import type { Reconciliation } from './reconcile.ts';
+import type { Step } from './steps.ts';
+import { actionOf, nameOfStep } from './steps.ts';
 
 // A reconciliation as a reviewer wants to read it: by what Puppet will get.
 
 const MAX_NOTES = 50;
 
-export function actionOf({ before, after }: Step<unknown>): 'create' | 'update' | 'delete' {
-  if (!before) return 'create';
-  return after ? 'update' : 'delete';
-}
-
 function nodeAction(step: Step<Node>): 'create' | 'update' | 'delete' | 'adopt' {
   return step.before && step.after && step.before.stack !== step.after.stack ? 'adopt' : actionOf(step);
 }
 
+/** What the node gets, leaving aside an override, which an apply does not change. */
 function effective(node: Node | undefined, roles: Map<string, Role>): JsonObject | undefined {
   if (!node) return undefined;
-  return {
-    role: node.role,
-    [isOverridden(node) ? 'returns_to' : 'environment']: declaredEnvironment(node),
-    params: { ...roles.get(node.role)?.default_params, ...node.params },
-    classes: node.classes,
-  };
+  const layers = layersBelow(roles.get(node.role)?.default_params);
+  const { role, environment, ...values } = valuesOf(resolve({ ...toResolve(node), override: undefined }, layers));
+  return { role, [node.placement.kind === 'override' ? 'returns_to' : 'environment']: environment, ...values };
 }
 
 function definitionChange(kind: string, step: Step<Environment>): Change {
@@ -37,22 +35,31 @@ function definitionChange(kind: string, step: Step<Environment>): Change {
   const fields = step.before
     ? changedFields(step.before, step.after)
     : changedFields(undefined, withoutOwner(step.after));
-  return { kind, name: step.after?.name ?? '', action: actionOf(step), fields };
+  return { kind, name: nameOfStep(step), action: actionOf(step), fields };
 }
 
 function overrideNotes(nodes: Node[]): string[] {
-  const notes = nodes.filter(isOverridden).map((node) => {
-    const until = node.override_until ? ` until ${node.override_until}` : '';
-    const reason = node.override_reason ? ` (${node.override_reason})` : '';
-    return `${node.certname} stays in ${node.environment} by override${until}${reason}, and returns to ${node.previous_environment}`;
+  const notes = nodes.flatMap(({ certname, placement }) => {
+    if (placement.kind !== 'override') return [];
+    const until = placement.until ? ` until ${placement.until}` : '';
+    const reason = placement.reason ? ` (${placement.reason})` : '';
+    return `${certname} stays in ${placement.environment} by override${until}${reason}, and returns to ${placement.previous}`;
   });
   if (notes.length <= MAX_NOTES) return notes;
   return [...notes.slice(0, MAX_NOTES), `and ${counted(notes.length - MAX_NOTES, 'more override')}`];
 }
 
-function changedDefaultNames({ before, after }: Step<Role>): string[] {
-  const [old, now] = [before?.default_params ?? {}, after?.default_params ?? {}];
-  return Object.keys({ ...old, ...now }).filter((name) => !sameValue(own(old, name), own(now, name)));
+/** A layer with just the defaults that change, whatever their values. */
+function changingDefaults({ before, after }: Step<Role>): Layer {
+  const differing = differingEntries(before?.default_params ?? {}, after?.default_params ?? {});
+  return roleLayer(Object.fromEntries(differing.map(({ key }) => [key, null])));
+}
+
+function getsAnyValueFrom(layer: Layer | undefined, node: Node): boolean {
+  return (
+    layer !== undefined &&
+    [...resolve(toResolve(node), [layer]).params.values()].some((value) => value.layer === layer.name)
+  );
 }
 
 /** Each node repeats the defaults of its role, so the whole list can be far larger than the desired set. */
@@ -78,8 +85,9 @@ export interface PlanInput {
 }
 
 export function describePlan({ stack, reconciliation, roles, members, warnings, listLimit }: PlanInput): Plan {
+  const { steps } = reconciliation;
   const newRoles = new Map(roles);
-  for (const { after } of reconciliation.roles) if (after) newRoles.set(after.name, after);
+  for (const { after } of steps.role) if (after) newRoles.set(after.name, after);
   const effect = ({ before, after }: Step<Node>): FieldChange[] =>
     changedFields(effective(before, roles), effective(after, newRoles));
 
@@ -90,28 +98,29 @@ export function describePlan({ stack, reconciliation, roles, members, warnings, 
     if (action === 'adopt') fields.unshift({ field: 'stack', before: before?.stack ?? undefined, after: stack });
     // A value that moves between the role and the node changes nothing for Puppet, but is still a write.
     if (action === 'update' && fields.length === 0) {
-      fields.push(...changedFields(before, after).map((change) => ({ ...change, field: `own ${change.field}` })));
+      fields.push(
+        ...changedFields(before && shownValues(before), after && shownValues(after)).map((change) => ({
+          ...change,
+          field: `own ${change.field}`,
+        })),
+      );
     }
-    return { kind: 'node', name: (after ?? before)?.certname ?? '', action, fields };
+    return { kind: 'node', name: nameOfStep(step), action, fields };
   };
 
-  const written = new Set(reconciliation.nodes.map(({ before, after }) => (after ?? before)?.certname));
-  const changedDefaults = new Map(reconciliation.roles.map((step) => [step.after?.name, changedDefaultNames(step)]));
+  const written = new Set(steps.node.map(nameOfStep));
+  const changing = new Map(steps.role.map((step) => [nameOfStep(step), changingDefaults(step)]));
   const reached = members.filter(
-    ({ certname, role, params }) =>
-      !written.has(certname) && changedDefaults.get(role)?.some((name) => !Object.hasOwn(params, name)),
+    (node) => !written.has(node.certname) && getsAnyValueFrom(changing.get(node.role), node),
   );
-  const definitions = [
-    ...reconciliation.statuses.map((step) => definitionChange('environment', step)),
-    ...reconciliation.roles.map((step) => definitionChange('role', step)),
-  ];
+  const definitions = DEFINITION_KINDS.flatMap((kind) => steps[kind].map((step) => definitionChange(kind, step)));
 
-  const writtenRoles = new Set(reconciliation.roles.map(({ after }) => after?.name));
+  const writtenRoles = new Set(steps.role.map(({ after }) => after?.name));
   const counts = { create: 0, update: 0, delete: 0, adopt: 0 };
-  for (const step of reconciliation.nodes) counts[nodeAction(step)]++;
-  // When the list is cut, what it keeps should be what can do harm.
+  for (const step of steps.node) counts[nodeAction(step)]++;
+  // The riskiest first, because the list may be cut.
   const byRisk = (['delete', 'adopt', 'update', 'create'] as const).flatMap((action) =>
-    reconciliation.nodes.filter((step) => nodeAction(step) === action),
+    steps.node.filter((step) => nodeAction(step) === action),
   );
   function* allChanges(): Generator<Change> {
     yield* definitions;
@@ -121,7 +130,7 @@ export function describePlan({ stack, reconciliation, roles, members, warnings, 
     }
   }
   const changes = firstChanges(allChanges(), listLimit);
-  const kept = [...reconciliation.unchanged, ...reconciliation.nodes.flatMap(({ after }) => after ?? [])];
+  const kept = [...reconciliation.unchanged, ...steps.node.flatMap(({ after }) => after ?? [])];
   return {
     stack,
     counts: {

@@ -3,8 +3,6 @@ import { counted, printable } from '../text/display.ts';
 import type { Json } from '../values/json.ts';
 import { yamlValue } from '../values/yaml-writer.ts';
 
-export const MASS_CHANGE_ADVICE = 'If that is intended, pass --allow-mass-change or set ENCAPI_ALLOW_MASS_CHANGE=1';
-
 export type Sign = '+' | '-' | '~' | ' ';
 
 export interface PlanLine {

@@ -1,4 +1,5 @@
 import { Type } from 'typebox';
+import { LAYER_NAMES } from '../classify/resolve.ts';
 import { AnyJson, Nullable, OneOf, Text, Timestamp } from './parts.ts';
 import { Change, Plan } from './stacks.ts';
 
@@ -46,7 +47,7 @@ export const Revert = Type.Object({
 });
 export type Revert = Type.Static<typeof Revert>;
 
-const Layer = OneOf(['resolver', 'role', 'node', 'override']);
+const Layer = OneOf(LAYER_NAMES);
 
 export const Origin = Type.Object({
   field: Type.String(),

@@ -1,4 +1,5 @@
 import { Type } from 'typebox';
+import type { Section } from '../model/records.ts';
 import { MapOf, Nullable, Strict, Text, Unset } from './parts.ts';
 import { environmentFields, roleFields } from './records.ts';
 import { declaredNodeFields } from './stacks.ts';
@@ -21,5 +22,5 @@ export const InventoryDocument = Strict({
   environments: Names(Strict(environmentFields), 'When present, nodes may use no other environment'),
   roles: Names(Strict(roleFields), 'When present, nodes may use no other role'),
   nodes: Unset(MapOf(InventoryNode, 'By certname')),
-});
+} satisfies Record<Section | '$schema' | 'stack', Type.TSchema>);
 export type InventoryDocument = Type.Static<typeof InventoryDocument>;

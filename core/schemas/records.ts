@@ -1,4 +1,5 @@
 import { Type } from 'typebox';
+import type { NodeField } from '../model/node-fields.ts';
 import { Duration, MapOf, Nullable, Parameters, Strict, Text, Timestamp, Unset } from './parts.ts';
 
 export const environmentFields = { description: Unset(Type.String()) };
@@ -8,13 +9,22 @@ export const roleFields = {
   default_params: Unset(Parameters('Top-scope variables of every node with this role, unless the node sets them')),
 };
 
-export const nodeFields = {
-  role: Text('The first class of the node'),
-  environment: Text('A Puppet environment. In `testing`, the agent chooses'),
+/** The fields of a node as requests and inventories give them, and as replies show them. */
+const givenValues = {
   params: Unset(Parameters('Top-scope variables')),
   classes: Unset(
     MapOf(Nullable(Parameters('Class parameters')), 'Further classes. Name the role here to give it class parameters'),
   ),
+} satisfies Record<NodeField, Type.TSchema>;
+const shownValues = {
+  params: Type.Optional(Parameters('Left out when empty')),
+  classes: Type.Optional(MapOf(Parameters('Class parameters'))),
+} satisfies Record<NodeField, Type.TSchema>;
+
+export const nodeFields = {
+  role: Text('The first class of the node'),
+  environment: Text('A Puppet environment. In `testing`, the agent chooses'),
+  ...givenValues,
 };
 
 /** A field of a reply that a client may send back. */
@@ -56,9 +66,8 @@ export const NodeView = Type.Object({
   certname: Type.String(),
   role: Type.String(),
   environment: Type.String(),
-  params: Type.Optional(Parameters('Left out when empty')),
+  ...shownValues,
   previous_environment: Type.Optional(Text('Where the node returns to')),
-  classes: Type.Optional(MapOf(Parameters('Class parameters'))),
   stack: Type.Optional(Text('The stack that owns the node')),
   override_until: Type.Optional(Timestamp),
   override_reason: Type.Optional(Type.String()),

@@ -1,4 +1,5 @@
 import { Type } from 'typebox';
+import type { Section } from '../model/records.ts';
 import { AnyJson, MapOf, OneOf, Parameters, ProblemSchema, Strict, Text, Unset } from './parts.ts';
 import { environmentFields, nodeFields, roleFields } from './records.ts';
 
@@ -17,7 +18,7 @@ export const DesiredSet = Strict({
   environments: Unset(Type.Array(Strict({ name: Type.String(), ...environmentFields }))),
   roles: Unset(Type.Array(DesiredRole)),
   nodes: Type.Array(DesiredNode),
-});
+} satisfies Record<Section, Type.TSchema>);
 export type DesiredSet = Type.Static<typeof DesiredSet>;
 
 export const StackRequest = Strict({

@@ -1,4 +1,5 @@
 import { type Path, Problems } from '../errors/problem.ts';
+import { nameOf, SECTIONS } from '../model/records.ts';
 import type { DesiredSet } from '../schemas/stacks.ts';
 import { quote } from '../text/display.ts';
 import { classProblem, environmentProblem, stackProblem } from './names.ts';
@@ -60,14 +61,8 @@ export function checkDesiredSet(desired: DesiredSet, problems = new Problems()):
     problems.error([...path, 'environment'], unlistedEnvironment(node.environment));
     if (node.take_from) problems.error([...path, 'take_from'], stackProblem(node.take_from));
   }
-  checkUnique('environments', desired.environments?.map(({ name }) => name) ?? [], problems);
-  checkUnique('roles', desired.roles?.map(({ name }) => name) ?? [], problems);
-  checkUnique(
-    'nodes',
-    desired.nodes.map(({ certname }) => certname),
-    problems,
-  );
+  for (const section of SECTIONS) checkUnique(section, desired[section]?.map(nameOf) ?? [], problems);
   if (!desired.roles) checkLetterCase(desired, 'role', problems);
   if (!desired.environments) checkLetterCase(desired, 'environment', problems);
-  return found;
+  return problems;
 }

@@ -1,5 +1,7 @@
 import { LIMITS } from '../errors/limits.ts';
 import type { Path, Problems } from '../errors/problem.ts';
+import type { GivenValues, NodeField } from '../model/node-fields.ts';
+import { NODE_FIELD_NAMES } from '../model/node-fields.ts';
 import { quote } from '../text/display.ts';
 import type { Json, JsonObject } from '../values/json.ts';
 import { certnameProblem, classProblem, environmentProblem, keyProblem } from './names.ts';
@@ -71,15 +73,9 @@ export function checkParameters(params: JsonObject | null | undefined, path: Pat
   }
 }
 
-interface NodeFields {
-  certname: string;
-  role: string;
-  environment: string;
-  params?: JsonObject | null;
-  classes?: Record<string, JsonObject | null> | null;
-}
+type GivenNode = GivenValues & { certname: string; role: string; environment: string };
 
-function checkClasses({ role, classes }: NodeFields, path: Path, problems: Problems): void {
+function checkClasses({ role, classes }: GivenNode, path: Path, problems: Problems): void {
   if (!classes) return;
   const spellings = new Map([[role.toLowerCase(), role]]);
   for (const [name, params] of Object.entries(classes)) {
@@ -96,12 +92,16 @@ function checkClasses({ role, classes }: NodeFields, path: Path, problems: Probl
   }
 }
 
-export function checkNode(node: NodeFields, path: Path, problems: Problems): void {
+const FIELD_CHECKS: Record<NodeField, (node: GivenNode, path: Path, problems: Problems) => void> = {
+  params: ({ params }, path, problems) => checkParameters(params, path, problems),
+  classes: checkClasses,
+};
+
+export function checkNode(node: GivenNode, path: Path, problems: Problems): void {
   problems.error([...path, 'certname'], certnameProblem(node.certname));
   problems.error([...path, 'role'], classProblem(node.role));
   problems.error([...path, 'environment'], environmentProblem(node.environment));
-  checkParameters(node.params, [...path, 'params'], problems);
-  checkClasses(node, [...path, 'classes'], problems);
+  for (const field of NODE_FIELD_NAMES) FIELD_CHECKS[field](node, [...path, field], problems);
 }
 
 interface Definition {

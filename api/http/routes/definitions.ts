@@ -1,44 +1,52 @@
 import { type Static, type TObject, Type } from 'typebox';
 import { notFound } from '../../../core/errors/encapi-error.ts';
+import type { DefinitionKind, Records } from '../../../core/model/records.ts';
 import { environmentView, roleView } from '../../../core/model/views.ts';
 import { NoContent } from '../../../core/schemas/parts.ts';
 import { EnvironmentBody, EnvironmentView, NameParams, RoleBody, RoleView } from '../../../core/schemas/records.ts';
 import type { Services } from '../../services.ts';
-import { findRecord, listRecords, type Records } from '../../store/records.ts';
-import type { Db } from '../../store/tables.ts';
-import { deleteRecord, putEnvironment, putRole, type Written } from '../../usecases/records.ts';
+import { findRecord, listRecords } from '../../store/records.ts';
+import { deleteDefinition, putDefinition } from '../../usecases/records.ts';
 import { sendWarnings } from '../bodies.ts';
 import { writeOf } from '../callers.ts';
 import type { App } from '../route-config.ts';
 
-interface Collection<Table extends 'roles' | 'statuses'> {
-  table: Table;
+interface Collection<K extends DefinitionKind> {
+  /** As the Go encapi names it, in the path and in the singular. */
+  path: string;
   noun: string;
   body: TObject;
   view: TObject;
-  show: (record: Records[Table]) => Static<TObject>;
-  put: (tx: Db, name: string, body: RoleBody) => Promise<Written<Records[Table]>>;
+  show: (record: Records[K]) => Static<TObject>;
 }
 
-function collectionRoutes<Table extends 'roles' | 'statuses'>(
-  app: App,
-  { db, writer }: Services,
-  { table, noun, body, view, show, put }: Collection<Table>,
-): void {
-  const url = `/api/v1/${table}/:name`;
-  const ofOne = { tags: [table], params: NameParams, response: { 200: view } };
+const COLLECTIONS: { [K in DefinitionKind]: Collection<K> } = {
+  role: { path: 'roles', noun: 'role', body: RoleBody, view: RoleView, show: roleView },
+  environment: {
+    path: 'statuses',
+    noun: 'status',
+    body: EnvironmentBody,
+    view: EnvironmentView,
+    show: environmentView,
+  },
+};
+
+function collectionRoutes<K extends DefinitionKind>(app: App, { db, writer }: Services, kind: K): void {
+  const { path, noun, body, view, show } = COLLECTIONS[kind];
+  const url = `/api/v1/${path}/:name`;
+  const ofOne = { tags: [path], params: NameParams, response: { 200: view } };
 
   app.get(
-    `/api/v1/${table}`,
+    `/api/v1/${path}`,
     {
       config: { access: 'read' },
-      schema: { tags: [table], summary: `List ${table}`, response: { 200: Type.Array(view) } },
+      schema: { tags: [path], summary: `List ${path}`, response: { 200: Type.Array(view) } },
     },
-    async () => (await listRecords(db, table)).map(show),
+    async () => (await listRecords(db, kind)).map(show),
   );
 
   app.get(url, { config: { access: 'read' }, schema: { ...ofOne, summary: `Get a ${noun}` } }, async ({ params }) => {
-    const record = await findRecord(db, table, params.name);
+    const record = await findRecord(db, kind, params.name);
     if (!record) throw notFound();
     return show(record);
   });
@@ -48,7 +56,7 @@ function collectionRoutes<Table extends 'roles' | 'statuses'>(
     { config: { access: 'full', goBody: {} }, schema: { ...ofOne, summary: `Create or replace a ${noun}`, body } },
     async (request, reply) => {
       const { record, warnings } = await writer.transaction(writeOf(reply), (tx) =>
-        put(tx, request.params.name, request.body),
+        putDefinition(tx, kind, request.params.name, request.body),
       );
       sendWarnings(reply, warnings);
       return show(record);
@@ -62,27 +70,12 @@ function collectionRoutes<Table extends 'roles' | 'statuses'>(
       schema: { ...ofOne, summary: `Delete a ${noun} that no node uses`, response: { 204: NoContent } },
     },
     async (request, reply) => {
-      await writer.transaction(writeOf(reply), (tx) => deleteRecord(tx, table, request.params.name));
+      await writer.transaction(writeOf(reply), (tx) => deleteDefinition(tx, kind, request.params.name));
       return reply.code(204).send(null);
     },
   );
 }
 
 export function definitionRoutes(app: App, services: Services): void {
-  collectionRoutes(app, services, {
-    table: 'roles',
-    noun: 'role',
-    body: RoleBody,
-    view: RoleView,
-    show: roleView,
-    put: putRole,
-  });
-  collectionRoutes(app, services, {
-    table: 'statuses',
-    noun: 'status',
-    body: EnvironmentBody,
-    view: EnvironmentView,
-    show: environmentView,
-    put: putEnvironment,
-  });
+  for (const kind of Object.keys(COLLECTIONS) as DefinitionKind[]) collectionRoutes(app, services, kind);
 }

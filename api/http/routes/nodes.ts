@@ -1,8 +1,9 @@
 import type { FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
 import { EncapiError, notFound } from '../../../core/errors/encapi-error.ts';
-import { afterEndingOverride, afterLeavingTesting } from '../../../core/model/placement.ts';
-import { type Node, TESTING } from '../../../core/model/records.ts';
+import { storedValues } from '../../../core/model/node-fields.ts';
+import { afterEndingOverride, afterLeavingTesting, TESTING } from '../../../core/model/placement.ts';
+import type { Node } from '../../../core/model/records.ts';
 import { nodeView } from '../../../core/model/views.ts';
 import { NoContent, ProblemSchema } from '../../../core/schemas/parts.ts';
 import { CertnameParams, MoveBody, NodeBody, NodeFilter, NodeView } from '../../../core/schemas/records.ts';
@@ -22,7 +23,7 @@ export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: S
   /** A `testing` token may not read, so where reads need a token it sees only the node's role and place. */
   const movedView = ({ caller }: FastifyRequest, node: Node): NodeView =>
     nodeView(
-      caller?.scope === 'full' || !settings.requireReadToken ? node : { ...node, params: {}, classes: {}, stack: null },
+      caller?.scope === 'full' || !settings.requireReadToken ? node : { ...node, ...storedValues({}), stack: null },
     );
 
   app.get(
@@ -52,7 +53,7 @@ export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: S
     '/api/v1/nodes/:certname',
     { config: { access: 'read' }, schema: { ...ofOneNode, summary: 'Get a node' } },
     async ({ params }) => {
-      const node = await findRecord(db, 'nodes', params.certname);
+      const node = await findRecord(db, 'node', params.certname);
       if (!node) throw notFound();
       return nodeView(node);
     },

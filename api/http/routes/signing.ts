@@ -60,13 +60,13 @@ export function signingRoutes(app: App, { db, writer }: Services): void {
         throw new EncapiError('rate_limited', 'too many refused requests; this one is refused too, and not recorded');
       };
       if (await refusalReason(db, certname, csr)) countRefusal();
-      const objection = await writer.transaction(writeOf(reply), async (tx) => {
+      const refused = await writer.transaction(writeOf(reply), async (tx) => {
         const reason = await decideSigning(tx, certname, csr);
         // Another request may have used the secret since the check above.
         if (reason) countRefusal();
         return reason;
       });
-      if (objection) throw new EncapiError('forbidden', objection);
+      if (refused) throw new EncapiError('forbidden', refused);
       return reply.type('text/plain').send(`sign ${certname}\n`);
     },
   );

@@ -1,0 +1,8 @@
+import { sql } from 'kysely';
+import type { Db } from './tables.ts';
+
+/** By the database's clock, so that all replicas agree. */
+export async function timeFromNow(db: Db, milliseconds: number): Promise<string> {
+  const later = sql<string>`date_trunc('milliseconds', clock_timestamp() + make_interval(secs => ${milliseconds / 1000}))`;
+  return (await db.selectNoFrom(later.as('later')).executeTakeFirstOrThrow()).later;
+}

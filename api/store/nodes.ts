@@ -1,0 +1,119 @@
+import { type SelectQueryBuilder, sql } from 'kysely';
+import type { DefinitionKind, Node } from '../../core/model/records.ts';
+import type { NodeFilter } from '../../core/schemas/records.ts';
+import type { NodeRow } from './rows.ts';
+import { DECLARED_ENVIRONMENT, nodeFromRow, TABLES } from './rows.ts';
+import type { Db, Tables } from './tables.ts';
+import { inPages } from './transactions.ts';
+
+// Queries for many nodes.
+
+const PAGE_ROWS = 200;
+
+type NodeQuery = SelectQueryBuilder<Tables, 'nodes', NodeRow>;
+
+function allNodes(db: Db): NodeQuery {
+  return db.selectFrom('nodes').select(TABLES.node.columns);
+}
+
+async function nodesOf(query: NodeQuery): Promise<Node[]> {
+  return (await query.execute()).map(nodeFromRow);
+}
+
+function likeText(text: string): string {
+  return text.replace(/[\\%_]/g, '\\$&');
+}
+
+export function nodesMatching(db: Db, filter: NodeFilter): SelectQueryBuilder<Tables, 'nodes', object> {
+  const { role, role_prefix, environment, stack, name } = filter;
+  let query = db.selectFrom('nodes');
+  if (role !== undefined) query = query.where('role', '=', role);
+  if (role_prefix !== undefined) query = query.where('role', 'like', `${likeText(role_prefix)}%`);
+  if (environment !== undefined) query = query.where('environment', '=', environment);
+  if (stack !== undefined) query = query.where('stack', '=', stack);
+  if (name !== undefined) {
+    const pattern = name.includes('*') ? name : `*${name}*`;
+    query = query.where('certname', 'ilike', likeText(pattern).replaceAll('*', '%'));
+  }
+  return query;
+}
+
+function nodeList(db: Db, filter: NodeFilter): NodeQuery {
+  let query = nodesMatching(db, filter).select(TABLES.node.columns).orderBy('certname');
+  if (filter.after !== undefined) query = query.where('certname', '>', filter.after);
+  if (filter.limit !== undefined) query = query.limit(filter.limit);
+  return query;
+}
+
+export function listNodes(db: Db, filter: NodeFilter): Promise<Node[]> {
+  return nodesOf(nodeList(db, filter));
+}
+
+/** The same nodes, without holding them all. It needs a transaction. */
+export async function* eachNode(tx: Db, filter: NodeFilter): AsyncGenerator<Node> {
+  for await (const page of inPages(tx, sql<NodeRow>`${nodeList(tx, filter)}`, PAGE_ROWS)) yield* page.map(nodeFromRow);
+}
+
+/** Each combination of stack, role and declared environment that the matching nodes have. */
+export function nodeUsage(db: Db, filter: NodeFilter): Promise<Pick<NodeRow, 'stack' | 'role' | 'environment'>[]> {
+  return nodesMatching(db, filter)
+    .select(['stack', 'role', DECLARED_ENVIRONMENT.as('environment')])
+    .distinct()
+    .execute();
+}
+
+/** Nodes without a stack are counted under null. */
+export async function countNodesByStack(db: Db): Promise<Map<string | null, number>> {
+  const rows = await db
+    .selectFrom('nodes')
+    .select(['stack', sql<number>`count(*)`.as('count')])
+    .groupBy('stack')
+    .execute();
+  return new Map(rows.map(({ stack, count }) => [stack, count]));
+}
+
+export async function nodesNamed(db: Db, certnames: string[]): Promise<Node[]> {
+  return certnames.length === 0 ? [] : nodesOf(allNodes(db).where(sql<boolean>`certname = any(${certnames})`));
+}
+
+function using(db: Db, kind: DefinitionKind, names: string[]): NodeQuery {
+  const conditions = {
+    role: sql<boolean>`role = any(${names})`,
+    environment: sql<boolean>`(environment = any(${names}) or previous_environment = any(${names}))`,
+  };
+  return allNodes(db).where(conditions[kind]);
+}
+
+/** The nodes that refer to one of these roles or environments. */
+export async function nodesUsing(db: Db, kind: DefinitionKind, names: string[]): Promise<Node[]> {
+  return names.length === 0 ? [] : nodesOf(using(db, kind, names));
+}
+
+/** One of those nodes that is outside the stack, and not among `except`. */
+export async function findUserOutside(
+  db: Db,
+  kind: DefinitionKind,
+  names: string[],
+  stack: string,
+  except: string[],
+): Promise<Node | undefined> {
+  if (names.length === 0) return undefined;
+  const outside = using(db, kind, names)
+    .where('stack', 'is distinct from', stack)
+    .where(sql<boolean>`certname <> all(${except})`);
+  return (await nodesOf(outside.limit(1)))[0];
+}
+
+/** By the database's clock, so that all replicas agree. It includes rows whose override psql has already undone. */
+function pastTheirOverride(db: Db): NodeQuery {
+  return allNodes(db).where('override_until', '<=', sql<string>`now()`);
+}
+
+export function nodesPastTheirOverride(db: Db): Promise<Node[]> {
+  return nodesOf(pastTheirOverride(db));
+}
+
+/** Those of the nodes that are still past their override, and whose rows no other transaction holds. */
+export function lockExpiredOverrides(tx: Db, certnames: string[]): Promise<Node[]> {
+  return nodesOf(pastTheirOverride(tx).where(sql<boolean>`certname = any(${certnames})`).forNoKeyUpdate().skipLocked());
+}

@@ -1,0 +1,112 @@
+import { sql } from 'kysely';
+import type { NodeValues } from '../../core/model/node-fields.ts';
+import { byField, NODE_FIELD_NAMES, storedValues } from '../../core/model/node-fields.ts';
+import type { Placement } from '../../core/model/placement.ts';
+import { assignedTo, overrideOf } from '../../core/model/placement.ts';
+import type { Environment, Kind, Node, Records, Role } from '../../core/model/records.ts';
+import { KIND_NAMES } from '../../core/model/records.ts';
+
+// Records as rows of their tables. The history holds rows too, as JSON.
+
+export type NodeRow = NodeValues & {
+  certname: string;
+  role: string;
+  environment: string;
+  stack: string | null;
+  previous_environment: string | null;
+  /** What an override set. The override holds only while `environment` still has this value, so an edit in psql ends it. */
+  override_environment: string | null;
+  override_until: string | null;
+  override_reason: string | null;
+};
+
+export interface Rows {
+  environment: Environment;
+  role: Role;
+  node: NodeRow;
+}
+
+function placementOf(row: NodeRow): Placement {
+  const { environment, previous_environment: previous, override_until: until, override_reason: reason } = row;
+  if (row.override_environment !== environment || previous === null) return assignedTo(environment, previous);
+  return { kind: 'override', environment, previous, until, reason };
+}
+
+/** `declaredEnvironment` of core/model/placement.ts, for a row of `nodes`. */
+export const DECLARED_ENVIRONMENT = sql<string>`
+  case when override_environment = environment then coalesce(previous_environment, environment) else environment end`;
+
+/** The columns of a node's fields, in the order of `NODE_FIELDS`. */
+export const FIELD_COLUMNS = sql.join(NODE_FIELD_NAMES.map((field) => sql.ref(field)));
+
+/** A row from the history may lack a field that was added later, which then has its default. */
+export function nodeFromRow(row: NodeRow): Node {
+  return {
+    certname: row.certname,
+    role: row.role,
+    ...storedValues(row),
+    stack: row.stack,
+    placement: placementOf(row),
+  };
+}
+
+export function nodeToRow({ placement, ...node }: Node): NodeRow {
+  const override = overrideOf(placement);
+  return {
+    ...node,
+    environment: placement.environment,
+    previous_environment: placement.previous,
+    override_environment: override?.environment ?? null,
+    override_until: override?.until ?? null,
+    override_reason: override?.reason ?? null,
+  };
+}
+
+/** Takes an object, so that the compiler notices a column that is left out. The key comes first. */
+function columnsOf<Row>(columns: Record<keyof Row, true>): (keyof Row & string)[] {
+  return Object.keys(columns) as (keyof Row & string)[];
+}
+
+function unchanged<Row>(row: Row): Row {
+  return row;
+}
+
+interface Table<K extends Kind> {
+  name: string;
+  columns: (keyof Rows[K] & string)[];
+  toRow: (record: Records[K]) => Rows[K];
+  fromRow: (row: Rows[K]) => Records[K];
+}
+
+export const TABLES: { [K in Kind]: Table<K> } = {
+  environment: {
+    name: 'statuses',
+    columns: columnsOf<Environment>({ name: true, description: true, stack: true }),
+    toRow: unchanged,
+    fromRow: unchanged,
+  },
+  role: {
+    name: 'roles',
+    columns: columnsOf<Role>({ name: true, description: true, default_params: true, stack: true }),
+    toRow: unchanged,
+    fromRow: unchanged,
+  },
+  node: {
+    name: 'nodes',
+    columns: columnsOf<NodeRow>({
+      certname: true,
+      role: true,
+      environment: true,
+      ...byField(() => true as const),
+      stack: true,
+      previous_environment: true,
+      override_environment: true,
+      override_until: true,
+      override_reason: true,
+    }),
+    toRow: nodeToRow,
+    fromRow: nodeFromRow,
+  },
+};
+
+export const TABLE_NAMES = KIND_NAMES.map((kind) => TABLES[kind].name);

@@ -1,0 +1,57 @@
+import type { Path, Problem } from '../errors/problem.ts';
+import type { DefinitionKind, Node } from '../model/records.ts';
+import { KINDS } from '../model/records.ts';
+import { brakeReason, stackBrakeReason } from './brake.ts';
+import type { Step, Steps } from './steps.ts';
+import { deletedNames, nameOfStep } from './steps.ts';
+
+// Undoing the steps of a changeset.
+
+export function reversed<Record>({ before, after }: Step<Record>): Step<Record> {
+  return { before: after, after: before };
+}
+
+/** The names of the roles or environments that a node needs. */
+export function referencesOf({ role, placement }: Node, kind: DefinitionKind): string[] {
+  const references: Record<DefinitionKind, (string | null)[]> = {
+    role: [role],
+    environment: [placement.environment, placement.previous],
+  };
+  return references[kind].filter((name) => name !== null);
+}
+
+/**
+ * Roles or environments that `steps` would delete from under a node, or that they need and that no longer exist.
+ * `existing` names all of the kind, and `users` has at least the nodes that refer to those being deleted.
+ */
+export function brokenReferences(kind: DefinitionKind, steps: Steps, existing: string[], users: Node[]): Problem[] {
+  const at = (name: string): Path => [KINDS[kind].inHistory, name];
+  const rewritten = new Set(steps.node.map(nameOfStep));
+  const deleted = new Set(deletedNames(steps[kind]));
+  const stillUsed = users
+    .filter(({ certname }) => !rewritten.has(certname))
+    .flatMap((node) =>
+      referencesOf(node, kind)
+        .filter((name) => deleted.has(name))
+        .map((name) => ({ path: at(name), message: `is now used by ${node.certname}` })),
+    );
+  const available = new Set([...existing, ...steps[kind].flatMap(({ after }) => after?.name ?? [])]);
+  const needed = new Set(steps.node.flatMap(({ after }) => (after ? referencesOf(after, kind) : [])));
+  const gone = [...needed].filter((name) => !available.has(name));
+  return [...stillUsed, ...gone.map((name) => ({ path: at(name), message: 'has since been deleted' }))];
+}
+
+/** The brake holds for all nodes together, and for each stack as it would for an apply. `sizes` counts nodes by stack. */
+export function revertBrakeReason(steps: Step<Node>[], sizes: Map<string | null, number>): string | undefined {
+  const total = [...sizes.values()].reduce((sum, size) => sum + size, 0);
+  const stackOf = ({ before, after }: Step<Node>): string | null | undefined => (before ?? after)?.stack;
+  const stacks = [...new Set(steps.flatMap((step) => stackOf(step) ?? []))];
+  const ofStacks = stacks.map((stack) =>
+    stackBrakeReason(
+      stack,
+      sizes.get(stack) ?? 0,
+      steps.filter((step) => stackOf(step) === stack),
+    ),
+  );
+  return brakeReason('encapi', total, steps) ?? ofStacks.find(Boolean);
+}

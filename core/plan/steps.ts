@@ -1,0 +1,23 @@
+import type { Kind, Records } from '../model/records.ts';
+import { nameOf } from '../model/records.ts';
+
+/** A record before and after a write. One side is missing when it is created or deleted. */
+export interface Step<Record> {
+  before?: Record;
+  after?: Record;
+}
+
+export type Steps = { [K in Kind]: Step<Records[K]>[] };
+
+export function actionOf({ before, after }: Step<unknown>): 'create' | 'update' | 'delete' {
+  if (!before) return 'create';
+  return after ? 'update' : 'delete';
+}
+
+export function nameOfStep({ before, after }: Step<Records[Kind]>): string {
+  return nameOf(after ?? before ?? { name: '' });
+}
+
+export function deletedNames(steps: Step<{ certname: string } | { name: string }>[]): string[] {
+  return steps.flatMap(({ before, after }) => (before && !after ? nameOf(before) : []));
+}
