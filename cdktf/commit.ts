@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import type { Construct } from 'constructs';
 import type { Waiver } from '../core/schemas/gate.ts';
+import type { ServerUrls } from '../sources/open.ts';
 import { jsonTemplate } from './late-values.ts';
 import { SLICE_LENGTH, SLICES, sliceVariable } from './payload.ts';
 import {
@@ -14,9 +15,8 @@ import {
   TerraformResource,
 } from './toolkit.ts';
 
-export interface EncapiGateProps {
-  readonly cobblerUrl?: string;
-  readonly puppetdbUrl?: string;
+/** The sources to check against, such as `cobblerUrl` and `puppetdbUrl`, and the accepted differences. */
+export interface EncapiGateProps extends ServerUrls {
   readonly waivers?: Waiver[];
 }
 

@@ -5,6 +5,7 @@ import { nameOf, SECTIONS, type Section } from '../core/model/records.ts';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
 import { hasCredentials } from '../core/text/urls.ts';
 import { stackProblem } from '../core/validate/names.ts';
+import { SERVER_NAMES } from '../sources/registry.ts';
 import { environmentAddress, identifier, nodeAddress, roleAddress } from './addresses.ts';
 import { addCommit, type EncapiGateProps } from './commit.ts';
 import { type Declaration, DeclaredSet } from './declared-set.ts';
@@ -150,7 +151,7 @@ export class EncapiEstate extends Construct {
     );
     for (const { path, message } of waiverProblems(gate.waivers ?? []))
       problems.error(['gate', 'waivers', ...path], message);
-    if ([gate.cobblerUrl, gate.puppetdbUrl].some((url) => url && hasCredentials(url))) {
+    if (SERVER_NAMES.some((name) => hasCredentials(gate[`${name}Url`] ?? ''))) {
       problems.error(['gate'], 'a URL holds credentials, which would end up in the state');
     }
     return [...this.declared.problems(), ...problems.errors];

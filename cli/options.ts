@@ -47,25 +47,6 @@ export function withWriteOptions(command: Command): Command {
     .option('--git-commit <sha>', 'the commit, for the history');
 }
 
-export function patient(command: Command): Command {
-  return command
-    .option('--timeout <duration>', 'the longest wait for an answer (default: 30s)', milliseconds)
-    .option('--retries <count>', 'further attempts after a failure (default: 2)', wholeNumber(0, 10));
-}
-
-export function reachingCobbler(command: Command): Command {
-  return command
-    .option('--cobbler-ca <file>', "Cobbler's CA (or ENCAPI_COBBLER_CA)")
-    .option('--concurrency <count>', 'hosts asked about at a time (default: 4)', wholeNumber(1, 64));
-}
-
-export function reachingPuppetDb(command: Command): Command {
-  return patient(command)
-    .option('--puppetdb-ca <file>', "PuppetDB's CA (or ENCAPI_PUPPETDB_CA)")
-    .option('--puppetdb-cert <file>', 'a client certificate (or ENCAPI_PUPPETDB_CERT)')
-    .option('--puppetdb-key <file>', 'its key (or ENCAPI_PUPPETDB_KEY)');
-}
-
 export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {
   return (text) => {
     if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
@@ -75,7 +56,7 @@ export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (tex
   };
 }
 
-function milliseconds(text: string): number {
+export function milliseconds(text: string): number {
   try {
     return parseDuration(text);
   } catch (error) {

@@ -73,12 +73,12 @@ export class EncapiClient {
   /** What Puppet gets. It does not count as the node asking. */
   async classify(certname: string, { classParams = false } = {}): Promise<Lookup> {
     const call = { query: { class_params: classParams || undefined }, headers: { [HEADERS.probe]: '1' } };
-    const { text, headers } = await this.transport.text('GET', `/api/v1/nodes/${pathStep(certname)}/enc`, call);
-    const age = headers.get('age');
+    const { text, header } = await this.transport.text('GET', `/api/v1/nodes/${pathStep(certname)}/enc`, call);
+    const age = header('age');
     return {
       document: text,
-      fallback: headers.get(HEADERS.source) === 'fallback',
-      ageSeconds: age === null ? undefined : Number(age),
+      fallback: header(HEADERS.source) === 'fallback',
+      ageSeconds: age === undefined ? undefined : Number(age),
     };
   }
 

@@ -1,6 +1,9 @@
 import { messageOf } from '../core/errors/message.ts';
 import { HEADERS } from '../core/schemas/headers.ts';
 import { hasCredentials, isHttpUrl, withoutCredentials, withoutTrailingSlash } from '../core/text/urls.ts';
+import type { HttpRequest } from '../io/http.ts';
+import { HttpClient, isSuccess } from '../io/http.ts';
+import type { Variables } from '../io/variables.ts';
 import { ApiError } from './api-error.ts';
 
 export interface ClientOptions {
@@ -25,7 +28,7 @@ export interface Call {
 export const DEFAULT_URL = 'http://localhost:8000';
 
 /** The options that `ENCAPI_*` variables give. Of several servers in `ENCAPI_URL`, it takes the first. */
-export function optionsFromEnv(env: Record<string, string | undefined>): ClientOptions {
+export function optionsFromEnv(env: Variables): ClientOptions {
   return {
     url: env.ENCAPI_URL?.trim().split(/[\s,]+/)[0] || DEFAULT_URL,
     token: env.ENCAPI_WRITE_TOKEN || env.ENCAPI_TOKEN || undefined,
@@ -34,7 +37,7 @@ export function optionsFromEnv(env: Record<string, string | undefined>): ClientO
   };
 }
 
-export function allowsMassChange(env: Record<string, string | undefined>): boolean {
+export function allowsMassChange(env: Variables): boolean {
   return /^(?:1|true)$/i.test(env.ENCAPI_ALLOW_MASS_CHANGE ?? '');
 }
 
@@ -51,6 +54,7 @@ function toJson(body: unknown): string {
 
 export class Transport {
   readonly url: string;
+  private readonly http = new HttpClient();
   private readonly options: ClientOptions;
   private readonly headers: Record<string, string>;
 
@@ -61,7 +65,7 @@ export class Transport {
         `the encapi URL must look like ${DEFAULT_URL}, without credentials; it is ${withoutCredentials(url)}`,
       );
     }
-    // fetch would refuse it too, and print it.
+    // Checked here so that no error of the HTTP library prints it.
     if (token && !/^[ -~]+$/.test(token.trim()))
       throw new Error('the token holds characters that a header cannot carry');
     this.url = withoutTrailingSlash(url);
@@ -77,29 +81,23 @@ export class Transport {
     method: string,
     path: string,
     { query = {}, body, headers, timeoutMs }: Call = {},
-  ): Promise<{ text: string; headers: Headers }> {
+  ): ReturnType<HttpClient['text']> {
     const given = Object.entries(query).flatMap(([key, value]) =>
       value === undefined ? [] : [[key, String(value)] as [string, string]],
     );
-    const request: RequestInit = {
+    const request: HttpRequest = {
       method,
       headers: { ...this.headers, ...headers, ...(body !== undefined && { 'content-type': 'application/json' }) },
       body: body === undefined ? undefined : toJson(body),
-      redirect: 'manual',
       signal: AbortSignal.timeout(timeoutMs ?? this.options.timeoutMs ?? 30_000),
     };
-    let response: Response;
-    let text: string;
-    try {
-      response = await fetch(`${this.url}${path}${given.length > 0 ? `?${new URLSearchParams(given)}` : ''}`, request);
-      text = await response.text();
-    } catch (cause) {
+    const url = `${this.url}${path}${given.length > 0 ? `?${new URLSearchParams(given)}` : ''}`;
+    const response = await this.http.text(url, request).catch((cause) => {
       throw new Error(`no answer from encapi at ${this.url}: ${messageOf(cause)}`, { cause });
-    }
-    if (!response.ok) throw this.failure(new ApiError(response.status, text));
-    for (const warning of JSON.parse(`[${response.headers.get(HEADERS.warning) ?? ''}]`))
-      this.options.onWarning?.(warning);
-    return { text, headers: response.headers };
+    });
+    if (!isSuccess(response.status)) throw this.failure(new ApiError(response.status, response.text));
+    for (const warning of JSON.parse(`[${response.header(HEADERS.warning) ?? ''}]`)) this.options.onWarning?.(warning);
+    return response;
   }
 
   /** Anything on the way can answer 404, and a caller must not take that for a missing record. */

@@ -3,6 +3,8 @@ import { type EncAnswer, readForComparison } from '../core/classify/enc-answer.t
 import { messageOf } from '../core/errors/message.ts';
 import { printable, shorten } from '../core/text/display.ts';
 import { readAsPsych } from '../core/values/yaml-scalars.ts';
+import { sourceVariable } from '../sources/open.ts';
+import { SOURCE_NAMES } from '../sources/registry.ts';
 
 export type EncRun = { kind: 'answer'; answer: EncAnswer } | { kind: 'failure'; reason: string };
 
@@ -14,16 +16,20 @@ export interface Executables {
 
 const TIMEOUT_MS = 30_000;
 
-/** What Puppet removes from an ENC's environment, and the gate's credentials. The new ENC may need a token to read. */
-const WITHHELD: Record<keyof Executables, RegExp> = {
-  old: /^(?:HOME|USER|LOGNAME|ENCAPI_(?:WRITE_TOKEN|PUPPETDB_\w+|TOKEN|TOKEN_FILE))$/,
-  new: /^(?:HOME|USER|LOGNAME|ENCAPI_(?:WRITE_TOKEN|PUPPETDB_\w+))$/,
-};
+/** What Puppet removes from an ENC's environment, and the gate's own credentials. */
+function isWithheld(variable: string, from: keyof Executables): boolean {
+  if (['HOME', 'USER', 'LOGNAME', 'ENCAPI_WRITE_TOKEN'].includes(variable)) return true;
+  // The new ENC may need a token to read.
+  if (['ENCAPI_TOKEN', 'ENCAPI_TOKEN_FILE'].includes(variable)) return from === 'old';
+  return SOURCE_NAMES.some(
+    (name) => variable.startsWith(sourceVariable(name, '')) && variable !== sourceVariable(name, 'ca'),
+  );
+}
 
 /** Runs an ENC as Puppet would, without a shell, and reads its output as Puppet would. Rejects if it cannot be run at all. */
 export function runEnc(executables: Executables, which: keyof Executables, certname: string): Promise<EncRun> {
   const path = executables[which];
-  const inherited = Object.entries(process.env).filter(([name]) => !WITHHELD[which].test(name));
+  const inherited = Object.entries(process.env).filter(([name]) => !isWithheld(name, which));
   const env = { ...Object.fromEntries(inherited), LANG: 'C', LC_ALL: 'C', ENCAPI_PROBE: '1' };
   return new Promise((resolve, reject) => {
     const child = execFile(

@@ -8,15 +8,15 @@ import { sameValue } from '../core/values/compare.ts';
 import { compareText, isEmpty, type JsonObject, own, sortKeys } from '../core/values/json.ts';
 
 /** What a reviewer of an import should know about one host. */
-export interface Finding {
+export interface HostNote {
   host: string;
   message: string;
 }
 
 /** What an import source yields. Certnames are as the source spells them. */
-export interface Harvest {
+export interface ImportedNodes {
   nodes: DesiredNode[];
-  findings: Finding[];
+  notes: HostNote[];
 }
 
 export interface ImportOptions {
@@ -30,7 +30,7 @@ export function isDropped(name: string, dropParams: string[]): boolean {
   return dropParams.some((pattern) => matchesWildcard(pattern, name));
 }
 
-/** The node as it can be stored, or nothing. A host is better missing, which fails loudly, than half right. */
+/** The node as it can be stored, or nothing. A missing host fails its run, which is safer than a partly right answer. */
 function cleaned(node: DesiredNode, dropParams: string[], say: (message: string) => void): DesiredNode | undefined {
   const certname = node.certname.toLowerCase();
   if (certname !== node.certname) say(`has upper case, which Puppet refuses in a certname; imported as ${certname}`);
@@ -43,13 +43,13 @@ function cleaned(node: DesiredNode, dropParams: string[], say: (message: string)
     return !problem;
   });
   const result = { ...node, certname, params: Object.fromEntries(params) };
-  const findings = new Problems();
-  checkNode(result, [], findings);
-  for (const problem of findings.errors) say(`left out: ${formatProblem(problem)}`);
-  return findings.errors.length === 0 ? result : undefined;
+  const problems = new Problems();
+  checkNode(result, [], problems);
+  for (const problem of problems.errors) say(`left out: ${formatProblem(problem)}`);
+  return problems.errors.length === 0 ? result : undefined;
 }
 
-/** A single node shares with nobody: its values are as likely its own as its role's. */
+/** The parameters that all the nodes have alike. None for a single node, whose values may be its own. */
 function sharedParameters([first, ...others]: DesiredNode[]): JsonObject {
   if (others.length === 0) return {};
   const entries = Object.entries(first?.params ?? {});
@@ -64,14 +64,14 @@ function unlessEmpty<Values extends JsonObject>(values: Values | null | undefine
 
 /** An inventory that will validate, sorted throughout, so that a second import diffs cleanly. */
 export function toInventory(
-  harvest: Harvest,
+  imported: ImportedNodes,
   { dropParams, shareDefaults }: ImportOptions,
-): { desired: DesiredSet; findings: Finding[] } {
-  const findings = [...harvest.findings];
+): { desired: DesiredSet; notes: HostNote[] } {
+  const notes = [...imported.notes];
   const nodes = new Map<string, DesiredNode>();
   // Lower case sorts last. It goes first, because that is the spelling that Puppet asks for.
-  for (const raw of harvest.nodes.toSorted((a, b) => compareText(b.certname, a.certname))) {
-    const say = (message: string): void => void findings.push({ host: raw.certname, message });
+  for (const raw of imported.nodes.toSorted((a, b) => compareText(b.certname, a.certname))) {
+    const say = (message: string): void => void notes.push({ host: raw.certname, message });
     const node = nodes.has(raw.certname.toLowerCase())
       ? say('left out: another host has the same certname')
       : cleaned(raw, dropParams, say);
@@ -91,5 +91,5 @@ export function toInventory(
       return { ...node, ...shownValues({ ...node, params: Object.fromEntries(ownParams) }) };
     }),
   };
-  return { desired, findings: findings.sort((a, b) => compareText(a.host, b.host)) };
+  return { desired, notes: notes.sort((a, b) => compareText(a.host, b.host)) };
 }

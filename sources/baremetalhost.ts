@@ -1,6 +1,6 @@
 import { isJsonObject, type Json } from '../core/values/json.ts';
-import type { Harvest } from '../inventory/from-import.ts';
-import { type DescribedHost, type ManifestFlags, mapAt, readManifests, textAt, toHarvest } from './manifests.ts';
+import { type DescribedHost, type ManifestSettings, mapAt, readManifests, textAt, toHostList } from './manifests.ts';
+import type { HostList, Source } from './source.ts';
 
 /** What Metal3 uses when a manifest names none. */
 const DEFAULT_BOOT_MODE = 'UEFI';
@@ -11,7 +11,7 @@ function objectsOf(document: Json): Json[] {
 }
 
 /** Only these few fields are read, which is how the BMC and its credentials stay behind. */
-function describe(manifest: Json, { roleKey, environmentKey }: ManifestFlags): DescribedHost {
+function describe(manifest: Json, { roleKey, environmentKey }: ManifestSettings): DescribedHost {
   const [metadata, spec] = [mapAt(manifest, 'metadata'), mapAt(manifest, 'spec')];
   const [annotations, labels] = [mapAt(metadata, 'annotations'), mapAt(metadata, 'labels')];
   const mac = textAt(spec, 'bootMACAddress');
@@ -25,12 +25,16 @@ function describe(manifest: Json, { roleKey, environmentKey }: ManifestFlags): D
   };
 }
 
-export async function harvestBareMetalHosts(flags: ManifestFlags, file: string | undefined): Promise<Harvest> {
-  const { name, documents } = await readManifests(file);
+async function listHosts(settings: ManifestSettings): Promise<HostList> {
+  const { name, documents } = await readManifests(settings.file);
   const manifests = documents.flatMap(objectsOf).filter((object) => textAt(object, 'kind') === 'BareMetalHost');
   if (manifests.length === 0) throw new Error(`${name}: it holds no object of kind BareMetalHost`);
-  return toHarvest(
-    manifests.map((manifest) => describe(manifest, flags)),
-    flags,
+  return toHostList(
+    manifests.map((manifest) => describe(manifest, settings)),
+    settings,
   );
+}
+
+export function open(settings: ManifestSettings): Source {
+  return { hosts: () => listHosts(settings) };
 }

@@ -1,17 +1,14 @@
 import { Readable } from 'node:stream';
 import { SaxesParser } from 'saxes';
 import { printable, shorten } from '../core/text/display.ts';
-import { cobblerRoot, wirePath } from '../core/text/urls.ts';
-import { Remote, type RemoteOptions } from './remote.ts';
+
+import type { Remote } from './remote.ts';
 
 export interface CobblerSystem {
   name: string;
   /** Cobbler finds a host by these, never by the system's name. */
   dnsNames: string[];
 }
-
-/** Cobbler answers a few dozen lookups a second, and is still serving the estate. */
-export const COBBLER_CONCURRENCY = 4;
 
 const GET_SYSTEMS = '<?xml version="1.0"?><methodCall><methodName>get_systems</methodName><params/></methodCall>';
 
@@ -50,22 +47,10 @@ async function readSystems(chunks: AsyncIterable<string>): Promise<CobblerSystem
   return systems;
 }
 
-export class Cobbler {
-  private readonly remote: Remote;
-
-  constructor(url: string, options: RemoteOptions) {
-    this.remote = new Remote(cobblerRoot(url), options);
-  }
-
-  systems(): Promise<CobblerSystem[]> {
-    const call = { method: 'POST', body: GET_SYSTEMS, headers: { 'content-type': 'text/xml' } } as const;
-    return this.remote.call('/cobbler_api', call, ({ body }) =>
-      readSystems(Readable.from(body, { objectMode: false }).setEncoding('utf8')),
-    );
-  }
-
-  /** The YAML that Puppet gets for a host today. */
-  answer(dnsName: string): Promise<string> {
-    return this.remote.call(wirePath(dnsName), { method: 'GET' }, ({ body }) => body.text());
-  }
+/** Asks Cobbler's XML-RPC API. */
+export function listSystems(remote: Remote): Promise<CobblerSystem[]> {
+  const request = { method: 'POST', body: GET_SYSTEMS, headers: { 'content-type': 'text/xml' } };
+  return remote.call('/cobbler_api', request, ({ body }) =>
+    readSystems(Readable.from(body, { objectMode: false }).setEncoding('utf8')),
+  );
 }

@@ -1,8 +1,8 @@
-import type { Harvest } from '../inventory/from-import.ts';
-import { type ManifestFlags, mapAt, readManifests, textAt, toHarvest } from './manifests.ts';
+import { type ManifestSettings, mapAt, readManifests, textAt, toHostList } from './manifests.ts';
+import type { HostList, Source } from './source.ts';
 
-export async function harvestIncus(flags: ManifestFlags, file: string | undefined): Promise<Harvest> {
-  const { name, documents } = await readManifests(file);
+async function listHosts(settings: ManifestSettings): Promise<HostList> {
+  const { name, documents } = await readManifests(settings.file);
   const instances = documents.flat();
   if (!documents.every(Array.isArray) || instances.some((instance) => !textAt(instance, 'name'))) {
     throw new Error(`${name}: this is not the output of: incus list --format json`);
@@ -13,9 +13,13 @@ export async function harvestIncus(flags: ManifestFlags, file: string | undefine
     return {
       name: textAt(instance, 'name') ?? '',
       certname: textAt(config, 'user.certname'),
-      role: textAt(config, flags.roleKey),
-      environment: textAt(config, flags.environmentKey),
+      role: textAt(config, settings.roleKey),
+      environment: textAt(config, settings.environmentKey),
     };
   });
-  return toHarvest(hosts, flags);
+  return toHostList(hosts, settings);
+}
+
+export function open(settings: ManifestSettings): Source {
+  return { hosts: () => listHosts(settings) };
 }

@@ -1,16 +1,17 @@
 import { TESTING } from '../core/model/placement.ts';
 import { isJsonObject, type Json, type JsonObject, own } from '../core/values/json.ts';
-import type { Harvest } from '../inventory/from-import.ts';
+import type { ImportedNodes } from '../inventory/from-import.ts';
 import { readInput } from '../io/text-file.ts';
 import { ALL_TEXT, readYamlFile } from '../io/yaml-file.ts';
+import type { HostList, SourceSettings } from './source.ts';
+import { noEnvironmentNote } from './source.ts';
 
 // What the sources share that read hosts out of another tool's YAML or JSON.
 
-export interface ManifestFlags {
+export interface ManifestSettings extends SourceSettings {
   roleKey: string;
   environmentKey: string;
   domain?: string;
-  dropParam?: string[];
 }
 
 export async function readManifests(file: string | undefined): Promise<{ name: string; documents: Json[] }> {
@@ -39,18 +40,18 @@ export interface DescribedHost {
   params?: JsonObject;
 }
 
-export function toHarvest(hosts: DescribedHost[], { roleKey, environmentKey, domain }: ManifestFlags): Harvest {
-  const harvest: Harvest = { nodes: [], findings: [] };
+export function toHostList(hosts: DescribedHost[], { roleKey, environmentKey, domain }: ManifestSettings): HostList {
+  const { nodes, notes }: ImportedNodes = { nodes: [], notes: [] };
   for (const { name, certname: given, role, environment, params } of hosts) {
     const certname = given ?? (domain && !name.includes('.') ? `${name}.${domain.replace(/^\./, '')}` : name);
-    const say = (message: string): void => void harvest.findings.push({ host: certname, message });
+    const say = (message: string): void => void notes.push({ host: certname, message });
     if (role === undefined) {
       say(`left out: it has no ${roleKey}`);
       continue;
     }
-    if (environment === undefined) say(`it has no ${environmentKey}; imported as testing, in which the agent chooses`);
+    if (environment === undefined) say(noEnvironmentNote(environmentKey));
     if (!certname.includes('.')) say('the certname has no domain; --domain adds one');
-    harvest.nodes.push({ certname, role, environment: environment ?? TESTING, params });
+    nodes.push({ certname, role, environment: environment ?? TESTING, params });
   }
-  return harvest;
+  return { certnames: nodes.map(({ certname }) => certname), nodes, hostNotes: notes };
 }

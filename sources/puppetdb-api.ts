@@ -1,11 +1,7 @@
 import { withoutTrailingSlash } from '../core/text/urls.ts';
 import type { Json } from '../core/values/json.ts';
-import { Remote, type RemoteOptions } from './remote.ts';
-
-export interface PuppetDbOptions extends RemoteOptions {
-  /** A Puppet Enterprise RBAC token. */
-  token?: string;
-}
+import { Remote } from './remote.ts';
+import type { ServerSettings } from './source.ts';
 
 export interface PuppetDbNode {
   certname: string;
@@ -16,13 +12,15 @@ export interface PuppetDbNode {
 
 const PAGE_ROWS = 1000;
 
+/** PuppetDB's query API, read page by page. */
 export class PuppetDb {
   private readonly remote: Remote;
   private readonly headers: Record<string, string>;
 
-  constructor(url: string, options: PuppetDbOptions) {
-    this.remote = new Remote(withoutTrailingSlash(url.replace(/\/pdb(?:\/.*)?$/, '')), options);
-    this.headers = { accept: 'application/json', ...(options.token && { 'x-authentication': options.token }) };
+  /** `token` is a Puppet Enterprise RBAC token. */
+  constructor(server: ServerSettings, token: string | undefined) {
+    this.remote = new Remote({ ...server, url: withoutTrailingSlash(server.url.replace(/\/pdb(?:\/.*)?$/, '')) });
+    this.headers = { accept: 'application/json', ...(token && { 'x-authentication': token }) };
   }
 
   async activeNodes(): Promise<PuppetDbNode[]> {
@@ -66,13 +64,13 @@ export class PuppetDb {
     });
     return this.remote.call(
       `/pdb/query/v4/${entity}?${search}`,
-      { method: 'GET', headers: this.headers },
-      async ({ body, headers }) => {
+      { headers: this.headers },
+      async ({ body, header }) => {
         const page = await body.json();
         if (!Array.isArray(page) || page.some((row) => typeof row?.certname !== 'string')) {
           throw new Error(`the answer is not a list of ${entity}`);
         }
-        return { page, total: headers['x-records'] ? Number(headers['x-records']) : undefined };
+        return { page, total: header('x-records') ? Number(header('x-records')) : undefined };
       },
     );
   }

@@ -1,39 +1,45 @@
-import { withClock } from '../cli/progress.ts';
 import { TESTING } from '../core/model/placement.ts';
-import type { Harvest } from '../inventory/from-import.ts';
-import { type ConnectionFlags, openPuppetDb } from './connections.ts';
+import type { ImportedNodes } from '../inventory/from-import.ts';
+import { PuppetDb } from './puppetdb-api.ts';
+import { type HostList, noEnvironmentNote, type Source, type SourceSettings } from './source.ts';
 
-export interface PuppetDbFlags extends ConnectionFlags {
-  url: string;
+interface PuppetDbSettings extends SourceSettings {
   roleFact?: string;
   roleExtension?: string;
   rolePrefix?: string;
-  dropParam?: string[];
 }
 
-export async function harvestPuppetDb(flags: PuppetDbFlags): Promise<Harvest> {
-  const { roleFact = '', roleExtension, rolePrefix = '' } = flags;
-  const puppetdb = openPuppetDb(flags.url, flags, process.env);
-  const factPath = roleFact.split('.').map((step) => (/^\d+$/.test(step) ? Number(step) : step));
-  const path = roleExtension ? ['trusted', 'extensions', roleExtension] : factPath;
-  const [active, roles] = await withClock(
-    'Asking PuppetDB',
-    async () => [await puppetdb.activeNodes(), await puppetdb.fact(path)] as const,
-  );
-  const harvest: Harvest = { nodes: [], findings: [] };
+/** Where in a node's facts its role lies. The gate names no place, because it needs only the certnames. */
+function rolePath({ roleFact, roleExtension }: PuppetDbSettings): (string | number)[] | undefined {
+  if (roleExtension) return ['trusted', 'extensions', roleExtension];
+  return roleFact?.split('.').map((step) => (/^\d+$/.test(step) ? Number(step) : step));
+}
+
+async function listHosts(puppetdb: PuppetDb, settings: PuppetDbSettings): Promise<HostList> {
+  const active = await puppetdb.activeNodes();
+  const certnames = active.map(({ certname }) => certname);
+  const path = rolePath(settings);
+  if (!path) return { certnames };
+  const roles = await puppetdb.fact(path);
+  const { rolePrefix = '' } = settings;
+  const { nodes, notes }: ImportedNodes = { nodes: [], notes: [] };
   for (const { certname, catalog_environment } of active) {
-    const say = (message: string): void => void harvest.findings.push({ host: certname, message });
     const role = roles.get(certname);
     if (typeof role !== 'string' || role === '') {
-      say(`left out: it has no text in ${path.join('.')}`);
+      notes.push({ host: certname, message: `left out: it has no text in ${path.join('.')}` });
       continue;
     }
-    if (!catalog_environment) say('it has no catalog yet; imported as testing, in which the agent chooses');
-    harvest.nodes.push({
+    if (!catalog_environment) notes.push({ host: certname, message: noEnvironmentNote('catalog yet') });
+    nodes.push({
       certname,
       role: role.startsWith(rolePrefix) ? role : rolePrefix + role,
       environment: catalog_environment || TESTING,
     });
   }
-  return harvest;
+  return { certnames, nodes, hostNotes: notes };
+}
+
+export function open(settings: PuppetDbSettings): Source {
+  const puppetdb = new PuppetDb(settings.server, settings.env.ENCAPI_PUPPETDB_TOKEN);
+  return { hosts: () => listHosts(puppetdb, settings) };
 }

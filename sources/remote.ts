@@ -1,61 +1,63 @@
-import { readFileSync } from 'node:fs';
 import pRetry, { AbortError } from 'p-retry';
-import { Agent, type Dispatcher, request } from 'undici';
 import { messageOf } from '../core/errors/message.ts';
 import { printable, quote, shorten } from '../core/text/display.ts';
 import { hasCredentials, isHttpUrl, withoutCredentials } from '../core/text/urls.ts';
+import { HttpClient, type HttpRequest, type HttpResponse } from '../io/http.ts';
+import type { ServerSettings } from './source.ts';
 
-export interface RemoteOptions {
-  /** Paths of PEM files. */
-  ca?: string;
-  cert?: string;
-  key?: string;
-  /** For connecting, and for each wait for more of the answer. @default 30000 */
-  timeoutMs?: number;
-  /** @default 2 */
-  retries?: number;
+/** The server answered with another status than 200. */
+class StatusError extends Error {
+  readonly status: number;
+
+  constructor(status: number, body: string) {
+    super(`HTTP ${status} ${printable(shorten(body.trim().replace(/\s+/g, ' ')))}`.trim());
+    this.status = status;
+  }
 }
 
-type Call = Pick<Dispatcher.RequestOptions, 'method' | 'body' | 'headers'>;
+export class RemoteError extends Error {
+  /** The failure without the URL and the server's page, for someone who may not know of the server. */
+  readonly reason: string;
 
-/** An HTTP server of someone else's, read with timeouts and retries. */
+  constructor(url: string, cause: unknown) {
+    super(`${url}: ${messageOf(cause)}`);
+    this.reason = cause instanceof StatusError ? `HTTP ${cause.status}` : messageOf(cause);
+  }
+}
+
+/** The server of a source, read with timeouts and retries. */
 export class Remote {
-  readonly root: string;
-  private readonly dispatcher: Agent;
+  private readonly root: string;
+  private readonly http: HttpClient;
   private readonly retries: number;
 
-  constructor(root: string, { ca, cert, key, timeoutMs = 30_000, retries = 2 }: RemoteOptions) {
-    if (!isHttpUrl(root) || hasCredentials(root)) {
-      throw new Error(`${quote(withoutCredentials(root))} must be an http:// or https:// URL without credentials`);
+  /** `url` is what the paths of calls are appended to. */
+  constructor({ url, timeoutMs = 30_000, retries = 2, ...options }: ServerSettings) {
+    if (!isHttpUrl(url) || hasCredentials(url)) {
+      throw new Error(`${quote(withoutCredentials(url))} must be an http:// or https:// URL without credentials`);
     }
-    const pem = (path?: string): Buffer | undefined => (path ? readFileSync(path) : undefined);
-    this.root = root;
+    this.root = url;
     this.retries = retries;
-    this.dispatcher = new Agent({
-      connect: { ca: pem(ca), cert: pem(cert), key: pem(key), timeout: timeoutMs },
-      headersTimeout: timeoutMs,
-      bodyTimeout: timeoutMs,
-    });
+    this.http = new HttpClient({ ...options, silenceMs: timeoutMs });
   }
 
   /** `read` is part of each attempt, so an answer that breaks off is fetched again. */
   async call<Result>(
     path: string,
-    call: Call,
-    read: (response: Dispatcher.ResponseData) => Promise<Result>,
+    request: HttpRequest,
+    read: (response: HttpResponse) => Promise<Result>,
   ): Promise<Result> {
     const attempt = async (): Promise<Result> => {
-      const response = await request(this.root + path, { ...call, dispatcher: this.dispatcher });
-      const { statusCode, body } = response;
-      if (statusCode === 200) return read(response);
-      const message =
-        `HTTP ${statusCode} ${printable(shorten((await body.text()).trim().replace(/\s+/g, ' ')))}`.trim();
-      throw statusCode >= 500 || statusCode === 429 ? new Error(message) : new AbortError(message);
+      const response = await this.http.send(this.root + path, request);
+      const { status, body } = response;
+      if (status === 200) return read(response);
+      const failure = new StatusError(status, await body.text());
+      throw status >= 500 || status === 429 ? failure : new AbortError(failure);
     };
     try {
       return await pRetry(attempt, { retries: this.retries, minTimeout: 250, randomize: true });
     } catch (error) {
-      throw new Error(`${this.root}${path.replace(/\?.*/, '')}: ${messageOf(error)}`);
+      throw new RemoteError(this.root + path.replace(/\?.*/, ''), error);
     }
   }
 }

@@ -2,6 +2,7 @@ import type { FastifyBaseLogger } from 'fastify';
 import { createRemoteJWKSet, errors, type JWTVerifyGetKey, jwtVerify } from 'jose';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { withoutTrailingSlash } from '../../core/text/urls.ts';
+import { HttpClient, isSuccess } from '../../io/http.ts';
 import type { Caller } from './permissions.ts';
 import { type SubjectRule, scopeOfSubject } from './subjects.ts';
 
@@ -14,6 +15,7 @@ export interface OidcSettings {
 }
 
 const TIMEOUT_MS = 10_000;
+const REDIRECTS = 20;
 const CLOCK_SKEW_SECONDS = 60;
 const RETRY_AFTER_MS = 15_000;
 /** How soon a token with an unknown key may cause another fetch. Short, so that a rotation locks nobody out. */
@@ -21,9 +23,10 @@ const KEY_REFETCH_MS = 1000;
 
 async function discoverKeys(issuer: string): Promise<JWTVerifyGetKey> {
   const url = `${withoutTrailingSlash(issuer)}/.well-known/openid-configuration`;
-  const response = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT_MS) });
-  if (!response.ok) throw new Error(`discovery answered HTTP ${response.status}`);
-  const document = (await response.json()) as { issuer?: string; jwks_uri: string };
+  const request = { signal: AbortSignal.timeout(TIMEOUT_MS), redirects: REDIRECTS };
+  const { status, text } = await new HttpClient().text(url, request);
+  if (!isSuccess(status)) throw new Error(`discovery answered HTTP ${status}`);
+  const document = JSON.parse(text) as { issuer?: string; jwks_uri: string };
   if (document.issuer !== issuer) throw new Error(`discovery names the issuer ${document.issuer}`);
   return createRemoteJWKSet(new URL(document.jwks_uri), {
     timeoutDuration: TIMEOUT_MS,

@@ -1,18 +1,21 @@
 import { EncapiError } from '../../core/errors/encapi-error.ts';
+import { LIMITS } from '../../core/errors/limits.ts';
 import { messageOf } from '../../core/errors/message.ts';
 import { formatProblem, Problems } from '../../core/errors/problem.ts';
 import { pathStep, withoutTrailingSlash } from '../../core/text/urls.ts';
 import { checkParameters } from '../../core/validate/records.ts';
 import { isJsonObject, type JsonObject } from '../../core/values/json.ts';
 import { parseJsonUnrounded } from '../../core/values/numbers.ts';
-import { getText } from './upstream.ts';
+import { HttpClient } from '../../io/http.ts';
 
 const TIMEOUT_MS = 5000;
 /** As the Go encapi, which gives up at the tenth. */
 const REDIRECTS = 9;
 
+const http = new HttpClient({ maxBytes: LIMITS.bodyBytes });
+
 async function fetchParameters(url: string): Promise<JsonObject> {
-  const { status, text } = await getText(url, AbortSignal.timeout(TIMEOUT_MS), REDIRECTS);
+  const { status, text } = await http.text(url, { signal: AbortSignal.timeout(TIMEOUT_MS), redirects: REDIRECTS });
   if (status === 404) return {};
   if (status !== 200) throw new Error(`HTTP ${status}`);
   const body = parseJsonUnrounded(text);

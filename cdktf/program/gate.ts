@@ -3,15 +3,13 @@ import { optionsFromEnv } from '../../client/transport.ts';
 import { GATE_FORMATS } from '../../core/gate/formats.ts';
 import { abridged } from '../../core/gate/report.ts';
 import { runGate } from '../../gate/run.ts';
-import { remoteSources } from '../../sources/connections.ts';
+import type { Variables } from '../../io/variables.ts';
+import { namedServers } from '../../sources/open.ts';
 import type { EncapiGateProps } from '../commit.ts';
 
-export async function runStackGate(
-  gate: EncapiGateProps,
-  env: Record<string, string | undefined>,
-): Promise<Record<string, string>> {
+export async function runStackGate(gate: EncapiGateProps, env: Variables): Promise<Record<string, string>> {
   const report = await runGate({
-    ...remoteSources(gate, env),
+    sources: namedServers(gate, env),
     client: new EncapiClient(optionsFromEnv(env)),
     waivers: gate.waivers ?? [],
     store: Boolean(env.ENCAPI_WRITE_TOKEN),

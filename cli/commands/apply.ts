@@ -1,7 +1,7 @@
 import { copyFileSync, mkdirSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { basename, join } from 'node:path';
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { ApiError } from '../../client/api-error.ts';
 import { allowsMassChange } from '../../client/transport.ts';
 import { DEFAULT_STACK } from '../../core/model/records.ts';
@@ -9,6 +9,8 @@ import { MASS_CHANGE_ADVICE } from '../../core/plan/brake.ts';
 import { planLines, planSummary } from '../../core/plan/plan-text.ts';
 import type { Plan } from '../../core/schemas/stacks.ts';
 import { counted, printable } from '../../core/text/display.ts';
+import type { ServerName } from '../../sources/registry.ts';
+import { SERVER_NAMES, SOURCES } from '../../sources/registry.ts';
 import { loadInventory } from '../load-inventory.ts';
 import { clientFor, define, type WriteFlags, withWriteOptions } from '../options.ts';
 import { diffText, print, show, warn } from '../output.ts';
@@ -31,8 +33,6 @@ interface SynthFlags {
   out: string;
   stack?: string;
   nodeResources: boolean;
-  gateCobblerUrl?: string;
-  gatePuppetdbUrl?: string;
   gateWaivers?: string;
 }
 
@@ -59,16 +59,23 @@ async function apply(path: string, flags: ApplyFlags): Promise<void> {
   if (plan.brake && !allow_mass_change) warn(`an apply will be refused: ${plan.brake}. ${MASS_CHANGE_ADVICE}`);
 }
 
+function gateUrlOption(name: ServerName): Option {
+  return new Option(`--gate-${name}-url <url>`, `after the commit, run the gate against this ${SOURCES[name].title}`);
+}
+
 async function synth(path: string, flags: SynthFlags, command: Command): Promise<void> {
-  const { out, nodeResources, gateCobblerUrl: cobblerUrl, gatePuppetdbUrl: puppetdbUrl, gateWaivers } = flags;
-  const gated = cobblerUrl !== undefined || puppetdbUrl !== undefined;
-  if (gateWaivers && !gated) command.error('error: --gate-waivers needs --gate-cobbler-url or --gate-puppetdb-url');
+  const { out, nodeResources, gateWaivers } = flags;
+  const urls = SERVER_NAMES.map((name) => [`${name}Url`, command.getOptionValue(gateUrlOption(name).attributeName())]);
+  const gated = urls.some(([, url]) => url !== undefined);
+  if (gateWaivers && !gated) {
+    command.error(`error: --gate-waivers needs ${SERVER_NAMES.map((name) => gateUrlOption(name).long).join(' or ')}`);
+  }
   const { desired, stack } = await loadInventory(path);
   const waivers = gateWaivers ? (await import('../../gate/waiver-file.ts')).readWaivers(gateWaivers) : undefined;
   const props = {
     stack: flags.stack ?? stack ?? DEFAULT_STACK,
     nodeResources,
-    gate: gated ? { cobblerUrl, puppetdbUrl, waivers } : undefined,
+    gate: gated ? { ...Object.fromEntries(urls), waivers } : undefined,
   };
   await withClock('Synthesizing', async () =>
     (await import('../../cdktf/synthesize.ts')).synthesize(desired, out, props),
@@ -77,7 +84,7 @@ async function synth(path: string, flags: SynthFlags, command: Command): Promise
 }
 
 export function addApplyCommands(program: Command): void {
-  define(
+  const synthCommand = define(
     program,
     'synth <inventory>',
     'Write a stack for tofu or terraform',
@@ -85,11 +92,9 @@ export function addApplyCommands(program: Command): void {
   )
     .requiredOption('--out <dir>', 'where to write it; the state there is kept')
     .option(...STACK_OPTION)
-    .option('--no-node-resources', 'leave out the resource per node, for very large estates')
-    .option('--gate-cobbler-url <url>', 'after the commit, run the gate against this Cobbler')
-    .option('--gate-puppetdb-url <url>', 'after the commit, run the gate against this PuppetDB')
-    .option('--gate-waivers <file>', 'waivers for that gate')
-    .action(synth);
+    .option('--no-node-resources', 'leave out the resource per node, for very large estates');
+  for (const name of SERVER_NAMES) synthCommand.addOption(gateUrlOption(name));
+  synthCommand.option('--gate-waivers <file>', 'waivers for that gate').action(synth);
 
   define(
     program,

@@ -3,13 +3,16 @@ import { type Command, Option } from 'commander';
 import { GATE_FORMATS } from '../../core/gate/formats.ts';
 import { abridged } from '../../core/gate/report.ts';
 import { ControlRepo } from '../../gate/control-repo.ts';
-import type { ConnectionFlags } from '../../sources/connections.ts';
+import type { ServerFlags } from '../../sources/open.ts';
+import { namedServers } from '../../sources/open.ts';
+import { SERVER_NAMES, SOURCES } from '../../sources/registry.ts';
 import { loadInventory } from '../load-inventory.ts';
-import { clientFor, define, reachingCobbler, reachingPuppetDb } from '../options.ts';
+import { clientFor, define } from '../options.ts';
 import { print } from '../output.ts';
 import { withBar } from '../progress.ts';
+import { withServerOptions } from '../source-options.ts';
 
-interface GateFlags extends ConnectionFlags {
+interface GateFlags extends ServerFlags {
   inventory?: string;
   oldEnc?: string;
   newEnc?: string;
@@ -24,13 +27,12 @@ interface GateFlags extends ConnectionFlags {
 async function gate(flags: GateFlags, command: Command): Promise<void> {
   const { inventory, oldEnc, newEnc, controlRepo, format, output } = flags;
   if ((oldEnc === undefined) !== (newEnc === undefined)) command.error('error: --old-enc and --new-enc go together');
-  const [{ runGate }, { remoteSources }, { readWaivers }] = await Promise.all([
+  const [{ runGate }, { readWaivers }] = await Promise.all([
     import('../../gate/run.ts'),
-    import('../../sources/connections.ts'),
     import('../../gate/waiver-file.ts'),
   ]);
   const options = {
-    ...remoteSources(flags, process.env),
+    sources: namedServers(flags, process.env),
     inventory: inventory === undefined ? undefined : async () => (await loadInventory(inventory)).desired,
     client: clientFor(),
     executables: oldEnc === undefined || newEnc === undefined ? undefined : { old: oldEnc, new: newEnc },
@@ -54,10 +56,12 @@ export function addGateCommand(program: Command): void {
     'Prove that every expected host will classify as before. Exits 0 when open, 1 when closed',
     'encapi gate --inventory inventory.yaml --cobbler-url https://cobbler.example.net --waivers waivers.yaml',
     'encapi gate --puppetdb-url http://localhost:8080 --format junit --output gate.xml',
-  )
-    .option('--inventory <path>', 'expect these nodes, as declared')
-    .option('--cobbler-url <url>', "expect Cobbler's hosts, with Cobbler's answers")
-    .option('--puppetdb-url <url>', "expect PuppetDB's active nodes")
+  ).option('--inventory <path>', 'expect these nodes, as declared');
+  for (const name of SERVER_NAMES) {
+    const { title, server, classifies } = SOURCES[name];
+    command.option(`--${name}-url <url>`, `expect ${server?.lists}${classifies ? `, with ${title}'s answers` : ''}`);
+  }
+  command
     .option('--old-enc <path>', "today's ENC executable, to compare with --new-enc")
     .option('--new-enc <path>', 'the ENC executable that will replace it')
     .option('--control-repo <dir>', 'check that every class exists in this repo, or folder of environments')
@@ -68,5 +72,5 @@ export function addGateCommand(program: Command): void {
     .addOption(new Option('--json', 'the same as --format json').implies({ format: 'json' }))
     .option('--output <file>', 'write that form here, and print text')
     .option('--all', 'list every host, not three examples of each cause');
-  reachingPuppetDb(reachingCobbler(command)).action(gate);
+  withServerOptions(command, SERVER_NAMES).action(gate);
 }

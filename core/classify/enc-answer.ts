@@ -5,17 +5,21 @@ import type { DesiredNode } from '../schemas/stacks.ts';
 import { sameValue } from '../values/compare.ts';
 import { isEmpty, isJsonObject, type Json, type JsonObject } from '../values/json.ts';
 import { type ReadOptions, readYaml } from '../values/yaml-reader.ts';
-import { type Reading, readAsPsych, readAsPyYaml } from '../values/yaml-scalars.ts';
+import { type Reading, readAsPsych } from '../values/yaml-scalars.ts';
 import { VERBATIM } from '../values/yaml-writer.ts';
 import type { Classification } from './classification.ts';
+import { finalParameters, imposedEnvironment } from './classification.ts';
 
-// Reads the ENC documents of others: Cobbler's answers and the output of ENC executables.
+// Reads the ENC documents of others: the answers of sources, and the output of ENC executables.
 
 export interface EncAnswer {
   classes: Classification['classes'];
   environment: string | undefined;
   parameters: JsonObject;
 }
+
+/** Reads a plain scalar as the program that wrote the document, or the one that reads it, means it. */
+type ScalarReader = (text: string) => Reading;
 
 function classesOf(classes: Json | undefined): EncAnswer['classes'] {
   if (classes === undefined || classes === null) return [];
@@ -50,7 +54,7 @@ function readEncAnswer(text: string, options: ReadOptions): EncAnswer {
 export const FOREIGN = '\0foreign';
 
 /** For comparing: `1.0` and `1` stay different, as they are to Puppet. */
-export function readForComparison(text: string, reader: (text: string) => Reading): EncAnswer {
+export function readForComparison(text: string, reader: ScalarReader): EncAnswer {
   return readEncAnswer(text, {
     dialect: (scalar) => {
       const { value, foreign } = reader(scalar);
@@ -59,11 +63,11 @@ export function readForComparison(text: string, reader: (text: string) => Readin
   });
 }
 
-/** For passing Cobbler's answer on: a value that encapi could not store reaches Puppet as Cobbler wrote it. */
-export function readForRelay(text: string): EncAnswer {
+/** For passing an answer on: a value that encapi could not store reaches Puppet as it was written. */
+export function readForRelay(text: string, reader: ScalarReader): EncAnswer {
   return readEncAnswer(text, {
     dialect: (scalar) => {
-      const { value, foreign } = readAsPyYaml(scalar);
+      const { value, foreign } = reader(scalar);
       return foreign ? { [VERBATIM]: scalar } : value;
     },
   });
@@ -73,28 +77,28 @@ export type ValueChange =
   | { kind: 'inexact'; path: Path; stored: string; kept: Json }
   | { kind: 'misread'; path: Path; stored: Json; read: Reading };
 
-/** For storing: what Cobbler holds, and remarks on what is not carried over as Puppet has known it. */
-export function readCobblerAnswer(text: string): EncAnswer & { remarks: ValueChange[] } {
-  const remarks: ValueChange[] = [];
+/** For storing: the values as `reader` gives them, and each that Puppet will get otherwise than it does today. */
+export function readForImport(text: string, reader: ScalarReader): EncAnswer & { changes: ValueChange[] } {
+  const changes: ValueChange[] = [];
   const answer = readEncAnswer(text, {
     dialect: (scalar, path) => {
-      const [stored, read] = [readAsPyYaml(scalar), readAsPsych(scalar)];
+      const [stored, read] = [reader(scalar), readAsPsych(scalar)];
       if (stored.foreign)
-        remarks.push({ kind: 'inexact', path: [...path], stored: stored.foreign, kept: stored.value });
+        changes.push({ kind: 'inexact', path: [...path], stored: stored.foreign, kept: stored.value });
       else if (read.foreign || !sameValue(read.value, stored.value)) {
-        remarks.push({ kind: 'misread', path: [...path], stored: stored.value, read });
+        changes.push({ kind: 'misread', path: [...path], stored: stored.value, read });
       }
       return stored.value;
     },
     onPlainKey: (key, path) => {
-      if (readAsPyYaml(key).value === key) return;
-      remarks.push({ kind: 'inexact', path: [...path], stored: `the key ${key}, which is not a string`, kept: key });
+      if (reader(key).value === key) return;
+      changes.push({ kind: 'inexact', path: [...path], stored: `the key ${key}, which is not a string`, kept: key });
     },
   });
-  return { ...answer, remarks };
+  return { ...answer, changes };
 }
 
-/** Cobbler answers 200 with this for a host that it does not know. */
+/** The answer of a source for a host that it does not know. */
 export function isBlank({ classes, environment, parameters }: EncAnswer): boolean {
   return classes.length === 0 && environment === undefined && isEmpty(parameters);
 }
@@ -111,4 +115,13 @@ export function toDeclaration(certname: string, answer: EncAnswer): DesiredNode 
   if (role === undefined) return undefined;
   const further = classes.filter(([name, params]) => name !== role || !isEmpty(params));
   return { certname, role, environment, params: parameters, classes: Object.fromEntries(further) };
+}
+
+/** The answer that Puppet gets for a classification. */
+export function inFinalForm(classification: Classification): EncAnswer {
+  return {
+    ...classification,
+    environment: imposedEnvironment(classification.environment),
+    parameters: finalParameters(classification),
+  };
 }

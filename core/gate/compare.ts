@@ -3,21 +3,31 @@ import { type EncAnswer, FOREIGN, isBlank } from '../classify/enc-answer.ts';
 import { printable, shorten } from '../text/display.ts';
 import { classProblem } from '../validate/names.ts';
 import { parameterNameProblem } from '../validate/records.ts';
-import { sameValue } from '../values/compare.ts';
-import { isJsonObject, type Json, type JsonObject, own } from '../values/json.ts';
+import { differingEntries, sameValue } from '../values/compare.ts';
+import { isJsonObject, type Json, type JsonObject } from '../values/json.ts';
 import { yamlValue } from '../values/yaml-writer.ts';
 
-/** One way in which a host falls short. Hosts with the same `cause` are reported together. */
+/** What a difference is about. Waivers match on it. */
+export type Subject =
+  | { kind: 'host' }
+  | { kind: 'environment' }
+  | { kind: 'class-order' }
+  | { kind: 'class'; name: string }
+  | { kind: 'parameter'; name: string }
+  | { kind: 'class-parameter'; name: string; className: string };
+
+export const WHOLE_HOST: Subject = { kind: 'host' };
+
+/** One way in which a host would not classify as expected. Hosts with the same `cause` are reported together. */
 export interface Difference {
+  subject: Subject;
   cause: string;
   detail: string;
-  /** Set when it is about one parameter, which a waiver can then name. */
-  parameter?: string;
   /** The host cannot classify today either. */
   brokenToday?: boolean;
 }
 
-/** What to call the two answers in a detail, such as "Cobbler" and "encapi". */
+/** What to call the two answers in a detail, such as "the inventory" and "encapi". */
 export type Sides = [expected: string, actual: string];
 
 function foreignName(value: Json): string | undefined {
@@ -50,69 +60,78 @@ function howItDiffers(expected: Json | undefined, actual: Json | undefined): str
   return typeOf(expected) === typeOf(actual) ? 'has another value' : 'has another type';
 }
 
-function compareValues(expected: JsonObject, actual: JsonObject, sides: Sides, of = ''): Difference[] {
-  return [...new Set([...Object.keys(expected), ...Object.keys(actual)])].flatMap((parameter) => {
-    const [wanted, got] = [own(expected, parameter), own(actual, parameter)];
-    if (sameValue(wanted, got)) return [];
-    const cause = `parameter \`${shorten(printable(parameter))}\`${of} ${howItDiffers(wanted, got)}`;
-    return [{ cause, detail: contrast(sides, wanted, got), parameter }];
-  });
+/** The top-scope parameters, or with `className` those of one class. */
+function compareParameters(expected: JsonObject, actual: JsonObject, sides: Sides, className?: string): Difference[] {
+  const of = className === undefined ? '' : ` of class \`${printable(className)}\``;
+  return differingEntries(expected, actual).map(({ key: name, before, after }) => ({
+    subject: className === undefined ? { kind: 'parameter', name } : { kind: 'class-parameter', name, className },
+    cause: `parameter \`${shorten(printable(name))}\`${of} ${howItDiffers(before, after)}`,
+    detail: contrast(sides, before, after),
+  }));
 }
 
 function compareClasses(expected: EncAnswer, actual: EncAnswer, sides: Sides): Difference[] {
   const [wanted, got] = [classNames(expected), classNames(actual)];
+  if (sameValue(wanted, got)) return [];
   const detail = contrast(sides, wanted, got);
-  const causes = [
-    ...wanted.filter((name) => !got.includes(name)).map((name) => `class \`${printable(name)}\` is missing`),
-    ...got.filter((name) => !wanted.includes(name)).map((name) => `class \`${printable(name)}\` is new`),
-  ];
-  if (causes.length === 0 && !sameValue(wanted, got)) causes.push('the classes are in another order');
-  return causes.map((cause) => ({ cause, detail }));
+  const onlyIn = (names: string[], others: string[], how: string): Difference[] =>
+    names
+      .filter((name) => !others.includes(name))
+      .map((name) => ({ subject: { kind: 'class', name }, cause: `class \`${printable(name)}\` ${how}`, detail }));
+  const differences = [...onlyIn(wanted, got, 'is missing'), ...onlyIn(got, wanted, 'is new')];
+  if (differences.length > 0) return differences;
+  return [{ subject: { kind: 'class-order' }, cause: 'the classes are in another order', detail }];
+}
+
+function compareEnvironments(
+  { environment: wanted }: EncAnswer,
+  { environment: got }: EncAnswer,
+  sides: Sides,
+): Difference[] {
+  if (wanted === got) return [];
+  const name = (environment?: string): string => (environment ? `\`${printable(environment)}\`` : "the agent's choice");
+  const cause = `the environment is ${name(got)} instead of ${name(wanted)}`;
+  return [{ subject: { kind: 'environment' }, cause, detail: contrast(sides, wanted, got) }];
 }
 
 /** Every difference that Puppet could notice between two ENC answers. */
 export function compareAnswers(expected: EncAnswer, actual: EncAnswer, sides: Sides): Difference[] {
-  const differences = compareClasses(expected, actual, sides);
-  // enc_role and enc_env repeat the classes and the environment. One problem should be reported once.
-  const repeated = new Set(differences.length > 0 ? ['enc_role'] : []);
-  const [wanted, got] = [expected.environment, actual.environment];
-  if (wanted !== got) {
-    const name = (environment?: string): string =>
-      environment ? `\`${printable(environment)}\`` : "the agent's choice";
-    const detail = contrast(sides, expected.environment, got);
-    differences.push({ cause: `the environment is ${name(got)} instead of ${name(wanted)}`, detail });
-    repeated.add('enc_env');
-  }
+  const ofClasses = compareClasses(expected, actual, sides);
+  const ofEnvironment = compareEnvironments(expected, actual, sides);
+  // enc_role and enc_env repeat the classes and the environment, so their differences are left out with those.
+  const isRepeat = ({ subject }: Difference): boolean =>
+    subject.kind === 'parameter' &&
+    ((subject.name === 'enc_role' && ofClasses.length > 0) || (subject.name === 'enc_env' && ofEnvironment.length > 0));
   const actualClasses = new Map(actual.classes);
   return [
-    ...differences,
+    ...ofClasses,
+    ...ofEnvironment,
     ...expected.classes.flatMap(([name, params]) =>
-      compareValues(params, actualClasses.get(name) ?? params, sides, ` of class \`${printable(name)}\``),
+      compareParameters(params, actualClasses.get(name) ?? params, sides, name),
     ),
-    ...compareValues(expected.parameters, actual.parameters, sides).filter(
-      ({ parameter = '' }) => !repeated.has(parameter),
-    ),
+    ...compareParameters(expected.parameters, actual.parameters, sides).filter((difference) => !isRepeat(difference)),
   ];
 }
 
 /** Why Puppet cannot make a catalog from the answer that `source` gives today. */
 export function brokenToday(answer: EncAnswer, source: string): Difference[] {
-  const broken = (cause: string, detail: string, parameter?: string): Difference => ({
-    cause,
+  const broken = (subject: Subject, cause: string, detail: string): Difference => ({
+    subject,
+    cause: `${source} ${cause}`,
     detail,
-    parameter,
     brokenToday: true,
   });
-  if (isBlank(answer)) return [broken(`${source} does not know the host`, 'its answer is empty')];
-  if (answer.classes.length === 0) return [broken(`${source} gives no class`, 'Puppet compiles an empty catalog')];
+  if (isBlank(answer)) return [broken(WHOLE_HOST, 'does not know the host', 'its answer is empty')];
+  if (answer.classes.length === 0) return [broken(WHOLE_HOST, 'gives no class', 'Puppet compiles an empty catalog')];
   return [
     ...classNames(answer).flatMap((name) => {
       const problem = classProblem(name);
-      return problem ? broken(`${source} gives an invalid class`, problem) : [];
+      return problem ? broken({ kind: 'class', name }, 'gives an invalid class', problem) : [];
     }),
     ...Object.keys(answer.parameters).flatMap((name) => {
       const problem = parameterNameProblem(name);
-      return problem ? broken(`${source} gives the reserved parameter \`${printable(name)}\``, problem, name) : [];
+      const cause = `gives the reserved parameter \`${printable(name)}\``;
+      return problem ? broken({ kind: 'parameter', name }, cause, problem) : [];
     }),
   ];
 }

@@ -35,11 +35,12 @@ export class Waivers {
   }
 
   /** The waiver that covers a difference of a host. A waiver with both patterns needs both to fit. */
-  covering(certname: string, difference: Difference): Waiver | undefined {
+  covering(certname: string, { subject }: Difference): Waiver | undefined {
+    const isParameter = subject.kind === 'parameter' || subject.kind === 'class-parameter';
     const fitting = this.current.filter(
       ({ host, parameter }) =>
         (!host || matchesWildcard(host.toLowerCase(), certname)) &&
-        (!parameter || (difference.parameter !== undefined && matchesWildcard(parameter, difference.parameter))),
+        (!parameter || (isParameter && matchesWildcard(parameter, subject.name))),
     );
     for (const waiver of fitting) this.used.add(waiver);
     return fitting[0];

@@ -25,3 +25,8 @@ export function quote(text: string): string {
 export function counted(count: number, noun: string, plural = `${noun}s`): string {
   return `${count} ${count === 1 ? noun : plural}`;
 }
+
+/** The first few names of a list. */
+export function someOf(names: string[]): string {
+  return printable(names.slice(0, 5).join(', ')) + (names.length > 5 ? ', ...' : '');
+}

@@ -7,13 +7,9 @@ export function withoutTrailingSlash(url: string): string {
   return url.replace(/\/+$/, '');
 }
 
+/** Where Cobbler, and encapi too, answer a lookup in the wire form. */
 export function wirePath(certname: string): string {
   return `/cblr/svc/op/puppet/hostname/${pathStep(certname)}`;
-}
-
-/** Cobbler's root, from any of the addresses by which people know it. */
-export function cobblerRoot(url: string): string {
-  return withoutTrailingSlash(url.replace(/\/(?:cobbler_api|cobbler_web|cblr)(?:\/.*)?$/, ''));
 }
 
 export function isHttpUrl(text: string): boolean {

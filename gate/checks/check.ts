@@ -1,0 +1,22 @@
+import type { EncapiClient } from '../../client/client.ts';
+import type { Difference } from '../../core/gate/compare.ts';
+import type { ControlRepo } from '../control-repo.ts';
+import type { Executables } from '../enc-executable.ts';
+import type { Host } from '../host.ts';
+
+/** What the checks work with. A check whose option is absent finds nothing. */
+export interface CheckOptions {
+  client: EncapiClient;
+  executables?: Executables;
+  controlRepo?: ControlRepo;
+}
+
+/** One check, made anew for each run of the gate. If it throws, the gate closes, and no waiver covers that. */
+export interface Check {
+  /** Runs once, before any host. `find` gives problems that close the gate. If it throws, no host is checked. */
+  first?: { name: string; find: () => Promise<string[]> };
+  /** Runs for each expected host. */
+  differences?: (host: Host) => Difference[] | Promise<Difference[]>;
+  /** Runs once, after all hosts. Notes do not close the gate. */
+  notes?: () => string[];
+}

@@ -1,0 +1,53 @@
+import type { Variables } from '../io/variables.ts';
+import { SERVER_NAMES, type ServerName, SOURCES, type SourceName } from './registry.ts';
+import type { ServerSettings, Source, SourceSettings } from './source.ts';
+
+// From flags, props and variables to an open source.
+
+/** `cobblerUrl` and its like, as the gate takes them. */
+export type ServerUrls = { readonly [Name in ServerName as `${Name}Url`]?: string };
+
+/** How to reach servers: `--cobbler-url`, `--puppetdb-key` and their like, in camel case. */
+export type ServerFlags = ServerUrls & {
+  [Flag in `${ServerName}${'Ca' | 'Cert' | 'Key'}`]?: string;
+} & {
+  /** In milliseconds. */
+  timeout?: number;
+  retries?: number;
+};
+
+/** A source that is opened only on demand, so that whoever asks can report a failure as that source's. */
+export interface NamedSource {
+  title: string;
+  open: () => Promise<Source>;
+}
+
+export function sourceVariable(name: SourceName, setting: string): string {
+  return `ENCAPI_${name}_${setting}`.toUpperCase();
+}
+
+export async function openSource(name: SourceName, settings: Partial<SourceSettings>): Promise<Source> {
+  return (await SOURCES[name].load()).open({ env: {}, ...settings } as never);
+}
+
+/** Files can come from variables, which keeps them out of a synthesized stack. */
+export function serverSettings(name: ServerName, url: string, flags: ServerFlags, env: Variables): ServerSettings {
+  const suffixes = { ca: 'Ca', cert: 'Cert', key: 'Key' } as const;
+  const files = (SOURCES[name].server?.tlsFiles ?? []).map((file) => [
+    file,
+    flags[`${name}${suffixes[file]}`] ?? env[sourceVariable(name, file)],
+  ]);
+  return { url, timeoutMs: flags.timeout, retries: flags.retries, ...Object.fromEntries(files) };
+}
+
+/** The servers that have a URL. An empty one, as an unset CI variable gives, counts, and then cannot be read. */
+export function namedServers(flags: ServerFlags, env: Variables): NamedSource[] {
+  return SERVER_NAMES.flatMap((name) => {
+    const url = flags[`${name}Url`];
+    if (url === undefined) return [];
+    return {
+      title: SOURCES[name].title,
+      open: () => openSource(name, { server: serverSettings(name, url, flags, env), env }),
+    };
+  });
+}
