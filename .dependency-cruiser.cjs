@@ -1,15 +1,27 @@
 const mayImport = {
   core: [],
   migrations: [],
-  client: ['core'],
-  api: ['core', 'migrations'],
-  cutover: ['core', 'client'],
-  cdktf: ['core', 'client', 'cutover'],
-  cli: ['core', 'client', 'cutover', 'cdktf', 'api'],
+  io: ['core'],
+  client: ['core', 'io'],
+  inventory: ['core', 'io'],
+  sources: ['core', 'io', 'inventory'],
+  gate: ['core', 'io', 'client', 'sources'],
+  api: ['core', 'io', 'migrations', 'sources'],
+  cdktf: ['core', 'io', 'client', 'sources', 'gate'],
+  cli: ['core', 'io', 'client', 'inventory', 'sources', 'gate', 'cdktf', 'api'],
 };
 
-const layers = Object.entries(mayImport).map(([folder, allowed]) => ({
-  name: `layer-${folder}`,
+/** Inside these folders, a subfolder may import only itself and those before it, and never a file at the top. */
+const stages = {
+  core: ['text', 'errors', 'values', 'model', 'schemas', 'validate', 'classify', 'plan', 'gate'],
+  api: ['json', 'signing', 'store', 'replica', 'access', 'private-postgres', 'usecases', 'jobs', 'http', 'console'],
+};
+
+/** The only files that may lie outside those subfolders. */
+const startUp = '^api/(app|chores|serve|server|services|settings)\\.ts$';
+
+const folderRules = Object.entries(mayImport).map(([folder, allowed]) => ({
+  name: `imports-of-${folder}`,
   severity: 'error',
   from: { path: `^${folder}/` },
   to: {
@@ -19,15 +31,55 @@ const layers = Object.entries(mayImport).map(([folder, allowed]) => ({
   },
 }));
 
+const stageRules = Object.entries(stages).flatMap(([folder, names]) => [
+  ...names.map((name, index) => ({
+    name: `imports-of-${folder}-${name}`,
+    severity: 'error',
+    from: { path: `^${folder}/${name}/` },
+    to: { path: `^${folder}/`, pathNot: `^${folder}/(${names.slice(0, index + 1).join('|')})/` },
+  })),
+  {
+    name: `${folder}-has-only-its-stages`,
+    severity: 'error',
+    from: {},
+    to: { path: `^${folder}/`, pathNot: [`^${folder}/(${names.join('|')})/`, startUp] },
+  },
+]);
+
 module.exports = {
   forbidden: [
-    ...layers,
+    ...folderRules,
+    ...stageRules,
     { name: 'no-cycles', severity: 'error', from: {}, to: { circular: true } },
     {
       name: 'core-is-pure',
       severity: 'error',
       from: { path: '^core/' },
       to: { pathNot: '^(core/|node_modules/(typebox|ajv|js-yaml|fastest-levenshtein)/)' },
+    },
+    {
+      name: 'sql-stays-in-the-store',
+      severity: 'error',
+      from: { pathNot: '^(api/store|bench)/' },
+      to: { path: '^node_modules/(kysely|pg|@types/pg)/' },
+    },
+    {
+      name: 'one-http-client',
+      severity: 'error',
+      from: { pathNot: '^io/http\\.ts$' },
+      to: { path: '^node_modules/undici/' },
+    },
+    {
+      name: 'sources-are-reached-through-the-registry',
+      severity: 'error',
+      from: { pathNot: '^sources/' },
+      to: { path: '^sources/', pathNot: '^sources/(hosts-file|import|open|registry|remote|source)\\.ts$' },
+    },
+    {
+      name: 'the-module-needs-no-cdktf',
+      severity: 'error',
+      from: { path: '^cdktf/(blocks\\.ts|hcl/)' },
+      to: { path: '^cdktf/toolkit\\.ts$', reachable: true },
     },
     {
       name: 'short-commands-stay-light',

@@ -18,7 +18,7 @@ import { nodeRoutes } from './http/routes/nodes.ts';
 import { signingRoutes } from './http/routes/signing.ts';
 import { stackRoutes } from './http/routes/stacks.ts';
 import { tokenRoutes } from './http/routes/tokens.ts';
-import type { Services } from './services.ts';
+import type { ServerServices } from './services.ts';
 
 const ROUTES = [
   lookupRoutes,
@@ -33,7 +33,7 @@ const ROUTES = [
 ];
 
 /** Builds the HTTP application, without listening. */
-export async function buildApp(services: Services, log: FastifyBaseLogger): Promise<App> {
+export async function buildApp(services: ServerServices, log: FastifyBaseLogger): Promise<App> {
   const app: App = Fastify({
     loggerInstance: log,
     logController: new LogController({ disableRequestLogging: true }),

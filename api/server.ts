@@ -8,7 +8,7 @@ import { buildApp } from './app.ts';
 import { Chores } from './chores.ts';
 import { prepareShutdown } from './http/shutdown.ts';
 import { POLL_MS } from './replica/follower.ts';
-import { createServices, type Services } from './services.ts';
+import { createServices, type ServerServices } from './services.ts';
 import type { Settings } from './settings.ts';
 import { isUnreachable } from './store/failures.ts';
 import { migrate, NewerSchemaError } from './store/migrate.ts';
@@ -30,7 +30,7 @@ const MIGRATION_RETRY_MS = 5000;
 const DATABASE_GRACE_MS = 10_000;
 const LOGGED_PROBLEMS = 50;
 
-async function reportNonconforming({ db }: Services, log: FastifyBaseLogger): Promise<void> {
+async function reportNonconforming({ db }: ServerServices, log: FastifyBaseLogger): Promise<void> {
   const problems = await nonconformingRows(db);
   if (problems.length === 0) return;
   const listed = problems.slice(0, LOGGED_PROBLEMS).map(formatProblem);
@@ -54,7 +54,7 @@ function urlOf({ address, family, port }: AddressInfo): string {
 }
 
 /** Migrates, loads the estate and starts what keeps it current. Resolves with false if it should be tried again. */
-async function attach(services: Services, chores: Chores, log: FastifyBaseLogger): Promise<boolean> {
+async function attach(services: ServerServices, chores: Chores, log: FastifyBaseLogger): Promise<boolean> {
   const { settings, db, follower, recorder, writer } = services;
   let postponed: string | undefined;
   try {
@@ -92,7 +92,7 @@ async function attach(services: Services, chores: Chores, log: FastifyBaseLogger
 }
 
 /** Stores what is only in memory, and closes what talks to the database. */
-async function detach({ db, follower, recorder, snapshot, jobs }: Services, chores: Chores): Promise<void> {
+async function detach({ db, follower, recorder, snapshot, jobs }: ServerServices, chores: Chores): Promise<void> {
   await chores.stop();
   if (snapshot) await chores.attempt('write the snapshot', () => snapshot.save());
   while (recorder.backlog > 0 && !follower.failing && (await chores.attempt('record lookups', () => recorder.flush())));

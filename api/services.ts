@@ -1,6 +1,7 @@
 import type { FastifyBaseLogger } from 'fastify';
 import { Authenticator } from './access/authenticator.ts';
 import { Metrics } from './http/metrics.ts';
+import type { Services } from './http/services.ts';
 import { JobRunner } from './jobs/job-runner.ts';
 import { Classifier } from './replica/classifier.ts';
 import { Follower } from './replica/follower.ts';
@@ -9,25 +10,18 @@ import { Snapshot } from './replica/snapshot.ts';
 import type { Settings } from './settings.ts';
 import { connect } from './store/connection.ts';
 import { parseDatabaseUrl } from './store/database-url.ts';
-import type { Db } from './store/tables.ts';
 import { WRITER_SILENCE_MS } from './store/transactions.ts';
 import { Writer } from './usecases/writer.ts';
 
-export interface Services {
+/** All the parts of a running replica. */
+export interface ServerServices extends Services {
   settings: Settings;
-  db: Db;
-  follower: Follower;
   recorder: Recorder;
-  classifier: Classifier;
-  writer: Writer;
-  jobs: JobRunner;
   snapshot: Snapshot | undefined;
-  authenticator: Authenticator;
-  metrics: Metrics;
 }
 
 /** Connects to nothing yet. */
-export function createServices(settings: Settings, log: FastifyBaseLogger): Services {
+export function createServices(settings: Settings, log: FastifyBaseLogger): ServerServices {
   const db = connect(settings.databaseUrl, { size: 8, silenceMs: WRITER_SILENCE_MS });
   const follower = new Follower(settings.databaseUrl, log);
   const recorder = new Recorder(db);

@@ -3,8 +3,9 @@ import { quote } from '../core/text/display.ts';
 import { isHttpUrl } from '../core/text/urls.ts';
 import { parseDuration } from '../core/validate/duration.ts';
 import type { Variables } from '../io/variables.ts';
-import type { OidcSettings } from './access/oidc.ts';
+import type { AccessSettings } from './access/authenticator.ts';
 import { parseSubjects } from './access/subjects.ts';
+import type { LookupSettings } from './replica/classifier.ts';
 import { completeDatabaseUrl, SSL_MODES } from './store/database-url.ts';
 
 /** Each variable with its default and its meaning. docs/reference.md is generated from this. */
@@ -44,16 +45,11 @@ export const SERVER_VARIABLES = {
 
 type Variable = keyof typeof SERVER_VARIABLES;
 
-export interface Settings {
+export interface Settings extends AccessSettings, LookupSettings {
   databaseUrl: string;
   /** No host means every address, IPv4 and IPv6. */
   listen: { host: string | undefined; port: number };
-  writeToken: string | undefined;
   requireReadToken: boolean;
-  oidc: OidcSettings | undefined;
-  distroApiUrl: string | undefined;
-  fallbackUrl: string | undefined;
-  maxStaleMs: number;
   snapshotDir: string | undefined;
   trustProxy: string | false;
   logLevel: string;

@@ -7,6 +7,7 @@ import { hasCredentials } from '../core/text/urls.ts';
 import { stackProblem } from '../core/validate/names.ts';
 import { SERVER_NAMES } from '../sources/registry.ts';
 import { environmentAddress, identifier, nodeAddress, roleAddress } from './addresses.ts';
+import { PROVIDER_VERSIONS } from './blocks.ts';
 import { addCommit, type EncapiGateProps } from './commit.ts';
 import { type Declaration, DeclaredSet } from './declared-set.ts';
 import { isLate, jsonTemplate } from './late-values.ts';
@@ -48,8 +49,6 @@ const ADDRESS: Record<Section, (name: string) => string> = {
   roles: roleAddress,
   environments: environmentAddress,
 };
-/** The bindings pin one exact version of the null provider, which few mirrors hold. */
-const PROVIDERS = { null: '>= 3.2.0, < 4.0.0', external: '>= 2.3.0, < 3.0.0' };
 
 function isEstate(construct: IConstruct): construct is EncapiEstate {
   return ESTATE in construct;
@@ -163,7 +162,7 @@ export class EncapiEstate extends Construct {
       .filter(TerraformProvider.isTerraformProvider)
       .map((provider) => provider.terraformResourceType);
     if (!declared.includes('null')) new NullProvider(stack, 'encapi-null-provider');
-    for (const [name, version] of Object.entries(PROVIDERS)) {
+    for (const [name, version] of Object.entries(PROVIDER_VERSIONS)) {
       if (!declared.includes(name))
         stack.addOverride(`terraform.required_providers.${name}`, { source: `hashicorp/${name}`, version });
     }

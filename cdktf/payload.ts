@@ -5,7 +5,7 @@ import { parseJsonUnrounded } from '../core/values/numbers.ts';
 
 // How the desired set travels through Terraform: parts joined by commas, each a piece of the set as
 // JSON, gzipped, in base64. In that form no template, token or Unicode normalisation can touch a value.
-// cdktf/hcl/main.tf writes the same format.
+// cdktf/hcl/interface.tf writes the same format.
 
 /** Linux allows 128 KB for one variable and, by default, 2 MB for all of them. */
 export const SLICE_LENGTH = 120_000;

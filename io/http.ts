@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
+import { text as readText } from 'node:stream/consumers';
 import type { Dispatcher } from 'undici';
 
 // The one HTTP client. It carries requests to encapi, to sources, to the distro resolver and to the OIDC issuer.
 
-/** Without any of these, requests go through the process's global dispatcher, and so through a proxy set there. */
 export interface HttpOptions {
   /** Paths of PEM files. */
   ca?: string;
@@ -30,57 +30,64 @@ export interface HttpResponse {
   status: number;
   header: (name: string) => string | undefined;
   /** It has to be read to its end, or the connection stays taken. */
-  body: Dispatcher.ResponseData['body'];
+  body: AsyncIterable<Uint8Array>;
 }
 
 const REDIRECT_STATUSES = new Set([301, 302, 303, 307, 308]);
 
-function readPem(path: string | undefined): Buffer | undefined {
-  return path ? readFileSync(path) : undefined;
+type Send = (url: string, request: Omit<HttpRequest, 'redirects'>) => Promise<HttpResponse>;
+
+const sendByFetch: Send = async (url, request) => {
+  const { status, headers, body } = await fetch(url, { ...request, redirect: 'manual' });
+  return { status, header: (name) => headers.get(name) ?? undefined, body: body ?? new Blob([]).stream() };
+};
+
+function sendByAgent({ ca, cert, key, silenceMs, maxBytes }: HttpOptions): Send {
+  const pem = (path?: string): Buffer | undefined => (path ? readFileSync(path) : undefined);
+  const connect = { ca: pem(ca), cert: pem(cert), key: pem(key), timeout: silenceMs };
+  let dispatcher: Dispatcher | undefined;
+  return async (url, { method = 'GET', ...request }) => {
+    // Loaded on first use, because it would slow down every short command.
+    const undici = await import('undici');
+    dispatcher ??= new undici.Agent({
+      connect,
+      headersTimeout: silenceMs,
+      bodyTimeout: silenceMs,
+      maxResponseSize: maxBytes,
+    });
+    const { statusCode, headers, body } = await undici.request(url, {
+      ...request,
+      method: method as Dispatcher.HttpMethod,
+      dispatcher,
+    });
+    return { status: statusCode, header: (name) => headers[name]?.toString(), body };
+  };
 }
 
 export class HttpClient {
-  private readonly agentOptions: object | undefined;
-  private readonly silenceMs: number;
-  private dispatcher: Dispatcher | undefined;
+  private readonly sendOnce: Send;
 
+  /**
+   * Without options, requests go through the global `fetch`, and so through a proxy or a stand-in that the program
+   * has set there. `fetch` takes none of the options, so with them the client has an undici agent of its own.
+   */
   constructor(options?: HttpOptions) {
-    this.silenceMs = options?.silenceMs ?? 0;
-    this.agentOptions = options && {
-      connect: {
-        ca: readPem(options.ca),
-        cert: readPem(options.cert),
-        key: readPem(options.key),
-        timeout: options.silenceMs,
-      },
-      maxResponseSize: options.maxBytes,
-    };
+    this.sendOnce = options ? sendByAgent(options) : sendByFetch;
   }
 
   /** Resolves with any status. */
   async send(url: string, { redirects = 0, ...request }: HttpRequest = {}): Promise<HttpResponse> {
-    // Loaded on first use, because it would slow down every command that makes no request.
-    const undici = await import('undici');
-    if (this.agentOptions) this.dispatcher ??= new undici.Agent(this.agentOptions);
-    const { statusCode, headers, body } = await undici.request(url, {
-      ...request,
-      method: (request.method ?? 'GET') as Dispatcher.HttpMethod,
-      headers: { 'user-agent': 'encapi', ...request.headers },
-      dispatcher: this.dispatcher,
-      headersTimeout: this.silenceMs,
-      bodyTimeout: this.silenceMs,
-    });
-    const header = (name: string): string | undefined => headers[name] && [headers[name]].flat().join(', ');
-    const location = redirects > 0 && REDIRECT_STATUSES.has(statusCode) && header('location');
-    if (!location) return { status: statusCode, header, body };
-    await body.dump();
+    const response = await this.sendOnce(url, request);
+    const location = redirects > 0 && REDIRECT_STATUSES.has(response.status) && response.header('location');
+    if (!location) return response;
+    await readText(response.body);
     return this.send(new URL(location, url).href, { ...request, redirects: redirects - 1 });
   }
 
   /** `send`, with the body read as text. */
   async text(url: string, request?: HttpRequest): Promise<Omit<HttpResponse, 'body'> & { text: string }> {
     const { body, ...response } = await this.send(url, request);
-    return { ...response, text: await body.text() };
+    return { ...response, text: await readText(body) };
   }
 }
 

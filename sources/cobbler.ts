@@ -1,3 +1,4 @@
+import { text as readText } from 'node:stream/consumers';
 import {
   isBlank,
   readForComparison,
@@ -81,6 +82,6 @@ export function open({ server }: SourceSettings): Source {
     hosts: () => listHosts(remote),
     // Cobbler never answers 404 for a host. A 404 means a wrong URL or a version without this route, and is a failure.
     classify: async (certname, purpose, signal) =>
-      READERS[purpose](await remote.call(wirePath(certname), { signal }, ({ body }) => body.text())),
+      READERS[purpose](await remote.call(wirePath(certname), { signal }, ({ body }) => readText(body))),
   };
 }

@@ -1,3 +1,4 @@
+import { json } from 'node:stream/consumers';
 import { withoutTrailingSlash } from '../core/text/urls.ts';
 import type { Json } from '../core/values/json.ts';
 import { Remote } from './remote.ts';
@@ -66,7 +67,7 @@ export class PuppetDb {
       `/pdb/query/v4/${entity}?${search}`,
       { headers: this.headers },
       async ({ body, header }) => {
-        const page = await body.json();
+        const page = await json(body);
         if (!Array.isArray(page) || page.some((row) => typeof row?.certname !== 'string')) {
           throw new Error(`the answer is not a list of ${entity}`);
         }

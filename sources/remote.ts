@@ -1,3 +1,4 @@
+import { text } from 'node:stream/consumers';
 import pRetry, { AbortError } from 'p-retry';
 import { messageOf } from '../core/errors/message.ts';
 import { printable, quote, shorten } from '../core/text/display.ts';
@@ -51,7 +52,7 @@ export class Remote {
       const response = await this.http.send(this.root + path, request);
       const { status, body } = response;
       if (status === 200) return read(response);
-      const failure = new StatusError(status, await body.text());
+      const failure = new StatusError(status, await text(body));
       throw status >= 500 || status === 429 ? failure : new AbortError(failure);
     };
     try {

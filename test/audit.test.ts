@@ -2,12 +2,19 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { load } from 'js-yaml';
-import { expect, test } from 'vitest';
+import { sql as raw } from 'kysely';
+import { expect, onTestFinished, test } from 'vitest';
 import { Recorder } from '../api/replica/recorder.ts';
 import { connect } from '../api/store/connection.ts';
 import { KEPT_UNKNOWN_HOSTS } from '../api/store/lookups.ts';
+import { saveRecords } from '../api/store/records.ts';
+import { DECLARED_ENVIRONMENT, nodeFromRow } from '../api/store/rows.ts';
+import { classify, classNames } from '../core/classify/classification.ts';
+import { layersBelow, toResolve } from '../core/classify/resolve.ts';
+import { declaredEnvironment } from '../core/model/placement.ts';
+import { compareText } from '../core/values/json.ts';
 import { EXAMPLE_INVENTORY, ROOT } from '../scripts/project.ts';
-import { sample } from './support/arbitraries.ts';
+import { SEED, sample, someEnvironment, someNodes, someParams, someRole } from './support/arbitraries.ts';
 import { createDatabase, psql, query, uniqueName } from './support/database.ts';
 import { node, startEncapi, WORKER } from './support/encapi.ts';
 import { describeWith } from './support/programs.ts';
@@ -88,24 +95,6 @@ describeWith(['postgres'], 'the history', () => {
 describeWith(['postgres'], 'audit.classification', () => {
   test('is what the route serves, now and at every earlier moment', async () => {
     const { seed, sql, get, certnames, client } = await startEncapi();
-    const params = fc.dictionary(
-      fc.constantFrom('a', 'b', 'c'),
-      fc.constantFrom(null, false, 0, '', 1.5, { a: 1 }, { b: 2 }, ['x']),
-      { noNullPrototype: true },
-    );
-    const role = fc.constantFrom('roles::web', 'roles::db');
-    const classes = fc.dictionary(fc.constantFrom('roles::web', 'ntp', 'a::z', 'a_b', 'aB'), params, {
-      noNullPrototype: true,
-    });
-    const declared = fc.record({
-      certname: fc.constantFrom('a', 'b', 'c', 'd'),
-      role,
-      environment: fc.constantFrom('production', 'testing'),
-      params,
-      classes,
-    });
-    const estate = fc.uniqueArray(declared, { selector: ({ certname }) => certname, maxLength: 4 });
-
     const served = async () =>
       Promise.all(
         (await certnames()).map(async (certname) => {
@@ -124,7 +113,7 @@ describeWith(['postgres'], 'audit.classification', () => {
         }),
       );
     const moments = [];
-    for (const [nodes, name, default_params] of sample(fc.tuple(estate, role, params), 30)) {
+    for (const [nodes, name, default_params] of sample(fc.tuple(someNodes, someRole, someParams), 30)) {
       for (const write of [
         () => seed(nodes, { allow_mass_change: true }),
         () => client.roles.put(name, { default_params }),
@@ -138,6 +127,52 @@ describeWith(['postgres'], 'audit.classification', () => {
     expect(moments.flatMap(([, expected]) => expected).length).toBeGreaterThan(60);
     for (const [moment, expected] of moments)
       expect(await sql('select * from audit.classification_at($1) order by certname', [moment])).toEqual(expected);
+  });
+
+  test('agrees with `resolve` on any rows, and so do the other queries that read an override', async () => {
+    const db = connect(await createDatabase(), { size: 1, silenceMs: 30_000 });
+    onTestFinished(() => db.destroy());
+    const rowsOf = async (text) => (await raw.raw(text).execute(db)).rows;
+    await rowsOf("insert into statuses (name) values ('production'), ('staging'), ('testing') on conflict do nothing");
+    // psql can leave these columns in any combination.
+    const columns = fc.record({
+      previous_environment: fc.option(someEnvironment),
+      override_environment: fc.option(someEnvironment),
+    });
+    const roles = fc.tuple(someParams, someParams);
+    const property = fc.asyncProperty(someNodes, columns, roles, async (nodes, placed, [web, database]) => {
+      const defaults = { 'roles::web': web, 'roles::db': database };
+      const rows = nodes
+        .map((its) => ({ ...its, ...placed, stack: null }))
+        .sort((a, b) => compareText(a.certname, b.certname));
+      await rowsOf('delete from nodes');
+      await saveRecords(
+        db,
+        'role',
+        Object.entries(defaults).map(([name, default_params]) => ({ name, description: '', default_params })),
+      );
+      if (rows.length > 0) await db.insertInto('nodes').values(rows).execute();
+
+      const records = rows.map(nodeFromRow);
+      const expected = records.map((record) => {
+        const { classes, environment, parameters } = classify(toResolve(record), layersBelow(defaults[record.role]));
+        const class_parameters = Object.fromEntries(classes);
+        const { certname, role, stack } = record;
+        return { certname, role, environment, classes: classNames({ classes }), class_parameters, parameters, stack };
+      });
+      for (const source of ['audit.classification', 'audit.classification_at(now())']) {
+        expect(await rowsOf(`select * from ${source} order by certname`)).toEqual(expected);
+      }
+      expect(
+        await db.selectFrom('nodes').select(DECLARED_ENVIRONMENT.as('name')).orderBy('certname').execute(),
+      ).toEqual(records.map(({ placement }) => ({ name: declaredEnvironment(placement) })));
+      expect(await rowsOf('select certname, returns_to from audit.overrides order by certname')).toEqual(
+        records.flatMap(({ certname, placement }) =>
+          placement.kind === 'override' ? { certname, returns_to: placement.previous } : [],
+        ),
+      );
+    });
+    await fc.assert(property, { seed: SEED, numRuns: 150 });
   });
 });
 

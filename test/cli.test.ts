@@ -43,7 +43,7 @@ describe('the command line', () => {
     ]);
     expect(JSON.parse(stdout)).toEqual(['http://localhost:8000/api/v1/nodes']);
     expect(new Set(stderr.match(/(?<=node_modules\/)[^/]+/g))).toEqual(
-      new Set(['commander', 'picocolors', 'cli-progress', 'fastest-levenshtein']),
+      new Set(['commander', 'picocolors', 'cli-progress']),
     );
     expect(stderr).not.toMatch(/dist\/(api|cdktf)\//);
   });

@@ -71,24 +71,13 @@ describeWith(['postgres'], 'an apply', () => {
     expect(await first.certnames()).toHaveLength(180);
   });
 
-  test.each([
-    [100, 20, 'delete', false],
-    [100, 21, 'delete', true],
-    [20, 10, 'role', false],
-    [20, 11, 'role', true],
-    [20, 11, 'environment', true],
-    [20, 20, 'params', false],
-    [1, 1, 'delete', true],
-  ])('of %i nodes with %i changed by %s is braked: %s', async (size, affected, what, braked) => {
+  test('is refused while the brake holds, as its plan says, and passes once it is released', async () => {
     const { seed, client } = await startEncapi();
-    await seed(nodes(size));
-    const edit = { role: { role: 'roles::db' }, environment: { environment: 'staging' }, params: { params: { a: 1 } } }[
-      what
-    ];
-    const next = [...(edit ? nodes(affected, edit) : []), ...nodes(size).slice(affected)];
-    expect((await client.plan('default', { nodes: next })).brake !== undefined).toBe(braked);
-    if (braked) await expect(seed(next)).rejects.toThrow(new RegExp(`409.*\\b${affected}\\b.*--allow-mass-change`));
-    expect((await seed(next, { allow_mass_change: braked })).changeset).toBe(2);
+    await seed(nodes(20));
+    const next = [...nodes(11, { role: 'roles::db' }), ...nodes(20).slice(11)];
+    expect((await client.plan('default', { nodes: next })).brake).toContain('11 of the 20 nodes');
+    await expect(seed(next)).rejects.toThrow(/409.*\b11\b.*--allow-mass-change/);
+    expect((await seed(next, { allow_mass_change: true })).changeset).toBe(2);
   });
 
   test('warns about a parameter when it is written, not in every later plan', async () => {

@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { NEVER_HELD_A_NODE } from '../replica/classifier.ts';
 import type { Follower } from '../replica/follower.ts';
-import type { Settings } from '../settings.ts';
+import type { OidcSettings } from './oidc.ts';
 import { OidcVerifier } from './oidc.ts';
 import { type Access, type Caller, isWrite, permits, WHO_MAY } from './permissions.ts';
 import { RateLimit } from './rate-limit.ts';
@@ -22,6 +22,12 @@ export interface Purpose {
   inMemory?: boolean;
 }
 
+export interface AccessSettings {
+  writeToken: string | undefined;
+  oidc: OidcSettings | undefined;
+  maxStaleMs: number;
+}
+
 export class Authenticator {
   private readonly maxStaleMs: number;
   private readonly follower: Follower;
@@ -30,7 +36,7 @@ export class Authenticator {
   private readonly failures = new RateLimit(FAILURES_A_MINUTE);
   private readonly knowWriteToken = new LRUCache<string, true>({ max: 10_000 });
 
-  constructor(settings: Settings, follower: Follower, log: FastifyBaseLogger) {
+  constructor(settings: AccessSettings, follower: Follower, log: FastifyBaseLogger) {
     this.maxStaleMs = settings.maxStaleMs;
     this.follower = follower;
     this.writeTokenHash = settings.writeToken && hashSecret(settings.writeToken);

@@ -7,7 +7,7 @@ import { presentedToken } from '../http/callers.ts';
 import { STATUS, toPublicError } from '../http/errors.ts';
 import type { App } from '../http/route-config.ts';
 import { attachHooks } from '../http/route-hooks.ts';
-import type { Services } from '../services.ts';
+import type { Services } from '../http/services.ts';
 import { addPages } from './pages.ts';
 import { consoleFile, render } from './render.ts';
 

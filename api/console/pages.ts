@@ -15,8 +15,8 @@ import { isEmpty, sortedEntries } from '../../core/values/json.ts';
 import { seesHistory } from '../access/permissions.ts';
 import { callerKey } from '../http/callers.ts';
 import type { App } from '../http/route-config.ts';
+import type { Services } from '../http/services.ts';
 import { parseSpool } from '../jobs/spool.ts';
-import type { Services } from '../services.ts';
 import {
   askingHosts,
   countAsked,

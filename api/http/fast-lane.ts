@@ -1,9 +1,9 @@
 import { createServer, type IncomingMessage, type RequestListener, type Server, type ServerResponse } from 'node:http';
 import type { EncForm } from '../../core/classify/enc-document.ts';
 import { HEADERS } from '../../core/schemas/headers.ts';
-import type { Services } from '../services.ts';
 import { needsToken } from './route-hooks.ts';
 import { ENC_CONTENT_TYPE } from './routes/lookups.ts';
+import type { Services } from './services.ts';
 
 const PLAIN_LOOKUP =
   /^\/(?:api\/v1\/nodes\/([\w.-]+)\/enc(\?class_params=true)?|cblr\/svc\/op\/puppet\/hostname\/([\w.-]+))$/;

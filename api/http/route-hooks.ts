@@ -1,9 +1,9 @@
 import type { FastifyReply, FastifyRequest, RouteOptions } from 'fastify';
 import { ErrorBody } from '../../core/schemas/parts.ts';
 import { type Access, WHO_MAY } from '../access/permissions.ts';
-import type { Services } from '../services.ts';
 import { readBody } from './bodies.ts';
 import { presentedToken } from './callers.ts';
+import type { Services } from './services.ts';
 import './route-config.ts';
 
 export function needsToken(access: Access, { settings }: Services): boolean {

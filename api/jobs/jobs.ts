@@ -1,7 +1,7 @@
-import { nodeView } from '../../core/model/views.ts';
 import type { HistoryFilter } from '../../core/schemas/history.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
 import type { Plan } from '../../core/schemas/stacks.ts';
+import { nodeView } from '../../core/schemas/views.ts';
 import { jsonList, jsonWithList } from '../json/stream.ts';
 import { eachNode } from '../store/nodes.ts';
 import type { Db } from '../store/tables.ts';

@@ -4,12 +4,17 @@ import type { Served } from '../../core/schemas/stacks.ts';
 import { certnameProblem } from '../../core/validate/names.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import { jsonList } from '../json/stream.ts';
-import type { Settings } from '../settings.ts';
 import { Fallback } from './fallback.ts';
 import type { Follower } from './follower.ts';
 import { BARE_ROLE, type LoadedNode, type LoadedRole } from './loaded-node.ts';
 import type { Recorder } from './recorder.ts';
 import { resolveDistro } from './resolver.ts';
+
+export interface LookupSettings {
+  distroApiUrl: string | undefined;
+  fallbackUrl: string | undefined;
+  maxStaleMs: number;
+}
 
 export interface Answer {
   document: string;
@@ -25,10 +30,10 @@ export const NEVER_HELD_A_NODE = 'the database has never held a node';
 export class Classifier {
   private readonly follower: Follower;
   private readonly recorder: Recorder;
-  private readonly settings: Settings;
+  private readonly settings: LookupSettings;
   private readonly fallback: Fallback | undefined;
 
-  constructor(follower: Follower, recorder: Recorder, settings: Settings) {
+  constructor(follower: Follower, recorder: Recorder, settings: LookupSettings) {
     this.follower = follower;
     this.recorder = recorder;
     this.settings = settings;

@@ -1,8 +1,9 @@
 import { hieraFiles, origins } from '../../core/classify/explain.ts';
-import type { Layer, LayerName } from '../../core/classify/resolve.ts';
+import type { Layer } from '../../core/classify/resolve.ts';
 import { layersBelow, ownLayers, resolve, roleLayer, toResolve } from '../../core/classify/resolve.ts';
 import { notFound } from '../../core/errors/encapi-error.ts';
 import { changedFields } from '../../core/model/field-changes.ts';
+import type { LayerName } from '../../core/model/layers.ts';
 import type { Role } from '../../core/model/records.ts';
 import type { Authorship, Explanation, Origin } from '../../core/schemas/history.ts';
 import type { JsonObject } from '../../core/values/json.ts';

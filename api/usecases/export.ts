@@ -1,6 +1,6 @@
 import type { Environment } from '../../core/model/records.ts';
-import { declaration, environmentView, roleView } from '../../core/model/views.ts';
 import type { DesiredNode, Exported } from '../../core/schemas/stacks.ts';
+import { declaration, environmentView, roleView } from '../../core/schemas/views.ts';
 import { jsonWithList } from '../json/stream.ts';
 import { eachNode, nodeUsage } from '../store/nodes.ts';
 import { listRecords } from '../store/records.ts';

@@ -5,10 +5,10 @@ import { DATA_SOURCES, PROVISIONERS } from './actions.ts';
 // The program that tofu runs. The build bundles it into one file, which is copied into every stack.
 
 async function run(action: string): Promise<string> {
-  const [question, deed] = [DATA_SOURCES[action], PROVISIONERS[action]];
-  if (question)
-    return JSON.stringify(await question((await json(process.stdin)) as Record<string, string>, process.env));
-  if (deed) return deed(process.env.ENCAPI_STACK ?? '', process.env);
+  const [dataSource, provisioner] = [DATA_SOURCES[action], PROVISIONERS[action]];
+  if (dataSource)
+    return JSON.stringify(await dataSource((await json(process.stdin)) as Record<string, string>, process.env));
+  if (provisioner) return provisioner(process.env.ENCAPI_STACK ?? '', process.env);
   throw new Error(`unknown action ${action}; this program is run by tofu`);
 }
 

@@ -1,6 +1,3 @@
-import { copyFileSync, mkdirSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { basename, join } from 'node:path';
 import { type Command, Option } from 'commander';
 import { ApiError } from '../../client/api-error.ts';
 import { allowsMassChange } from '../../client/transport.ts';
@@ -103,10 +100,8 @@ export function addApplyCommands(program: Command): void {
     'encapi module --out modules/encapi',
   )
     .requiredOption('--out <dir>', 'where to write it')
-    .action(({ out }: { out: string }) => {
-      mkdirSync(out, { recursive: true });
-      const sources = ['#hcl-module', '#tofu-program'].map((name) => createRequire(import.meta.url).resolve(name));
-      for (const source of sources) copyFileSync(source, join(out, basename(source)));
+    .action(async ({ out }: { out: string }) => {
+      (await import('../../cdktf/hcl/module.ts')).writeModule(out);
       print(`Wrote the module to ${out}.`);
     });
 

@@ -1,6 +1,6 @@
 import { storedValues } from '../model/node-fields.ts';
-import { defines } from '../plan/reconcile.ts';
 import type { DesiredNode, DesiredSet } from '../schemas/stacks.ts';
+import { defines } from '../schemas/stacks.ts';
 import type { JsonObject } from '../values/json.ts';
 import { type Classification, classify } from './classification.ts';
 import { layersBelow } from './resolve.ts';

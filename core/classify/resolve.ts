@@ -1,3 +1,4 @@
+import type { LayerName } from '../model/layers.ts';
 import type { NodeField, NodeValues } from '../model/node-fields.ts';
 import { byField } from '../model/node-fields.ts';
 import { declaredEnvironment, overrideOf } from '../model/placement.ts';
@@ -6,9 +7,6 @@ import type { Json, JsonObject } from '../values/json.ts';
 
 // The one place where layers are merged. Lookups, plans, `explain`, the check after a commit and the gate read from it.
 // The audit schema repeats it in SQL, and test/audit.test.ts holds that to this.
-
-export const LAYER_NAMES = ['resolver', 'role', 'node', 'override'] as const;
-export type LayerName = (typeof LAYER_NAMES)[number];
 
 /** What one source of values gives a node. */
 export interface Layer {

@@ -1,4 +1,3 @@
-import type { FieldChange } from '../schemas/stacks.ts';
 import { differingEntries } from '../values/compare.ts';
 import { isJsonObject, type Json, own, sortedEntries } from '../values/json.ts';
 import type { NodeField } from './node-fields.ts';
@@ -7,6 +6,12 @@ import type { NodeField } from './node-fields.ts';
 
 /** The value of the field `classes.<name>`, which stands for the class itself. */
 export const INCLUDED = 'included';
+
+export interface FieldChange {
+  field: string;
+  before?: Json;
+  after?: Json;
+}
 
 type Fields = [name: string, value: Json][];
 type FlatRecord = { [field: string]: Json | undefined } | undefined | null;

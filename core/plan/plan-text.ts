@@ -1,4 +1,5 @@
-import type { Change, FieldChange, Plan } from '../schemas/stacks.ts';
+import type { FieldChange } from '../model/field-changes.ts';
+import type { Change, Plan } from '../schemas/stacks.ts';
 import { counted, printable } from '../text/display.ts';
 import type { Json } from '../values/json.ts';
 import { yamlValue } from '../values/yaml-writer.ts';

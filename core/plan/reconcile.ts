@@ -4,9 +4,9 @@ import { afterApply } from '../model/placement.ts';
 import type { DefinitionKind, Kind, Node, Records } from '../model/records.ts';
 import { KINDS, nameOf } from '../model/records.ts';
 import type { DesiredNode, DesiredRole, DesiredSet } from '../schemas/stacks.ts';
+import { defines } from '../schemas/stacks.ts';
 import { quote } from '../text/display.ts';
 import { sameValue } from '../values/compare.ts';
-import { isEmpty } from '../values/json.ts';
 import { stackBrakeReason } from './brake.ts';
 import type { Step, Steps } from './steps.ts';
 
@@ -20,11 +20,6 @@ export interface Reconciliation {
   conflicts: Problem[];
   /** Set when the change is large enough to need an explicit go-ahead. */
   brake?: string;
-}
-
-/** Whether a listed role or environment is defined, not merely named. */
-export function defines({ description, default_params }: DesiredRole): boolean {
-  return Boolean(description) || !isEmpty(default_params ?? {});
 }
 
 /** The record that a listed role or environment stands for, with `stack` as its owner. */

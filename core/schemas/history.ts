@@ -1,5 +1,5 @@
 import { Type } from 'typebox';
-import { LAYER_NAMES } from '../classify/resolve.ts';
+import { LAYER_NAMES } from '../model/layers.ts';
 import { AnyJson, Nullable, OneOf, Text, Timestamp } from './parts.ts';
 import { Change, Plan } from './stacks.ts';
 

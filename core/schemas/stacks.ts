@@ -1,5 +1,6 @@
 import { Type } from 'typebox';
 import type { Section } from '../model/records.ts';
+import { isEmpty } from '../values/json.ts';
 import { AnyJson, MapOf, OneOf, Parameters, ProblemSchema, Strict, Text, Unset } from './parts.ts';
 import { environmentFields, nodeFields, roleFields } from './records.ts';
 
@@ -30,18 +31,17 @@ export const StackRequest = Strict({
 });
 export type StackRequest = Type.Static<typeof StackRequest>;
 
-export const FieldChange = Type.Object({
+export const FieldChangeView = Type.Object({
   field: Text('Such as `role`, `params.rack` or `classes.ntp.servers`'),
   before: Type.Optional(AnyJson),
   after: Type.Optional(AnyJson),
 });
-export type FieldChange = Type.Static<typeof FieldChange>;
 
 export const Change = Type.Object({
   kind: Type.String(),
   name: Type.String(),
   action: OneOf(['create', 'update', 'delete', 'adopt', 'reached', 'sign', 'refuse']),
-  fields: Type.Array(FieldChange),
+  fields: Type.Array(FieldChangeView),
 });
 export type Change = Type.Static<typeof Change>;
 
@@ -97,3 +97,8 @@ export const Exported = Type.Object({
   stacks: Type.Array(Text('A stack that owns some of the nodes')),
 });
 export type Exported = Type.Static<typeof Exported>;
+
+/** Whether a listed role or environment is defined, not merely named. */
+export function defines({ description, default_params }: DesiredRole): boolean {
+  return Boolean(description) || !isEmpty(default_params ?? {});
+}

@@ -41,3 +41,26 @@ export const jsonValue = fc
 export function sample(arbitrary, count) {
   return fc.sample(arbitrary, { seed: SEED, numRuns: count });
 }
+
+/** Checks a property with the fixed seed. A failure is shrunk to its smallest case. */
+export function holds(...arbitrariesAndPredicate) {
+  fc.assert(fc.property(...arbitrariesAndPredicate), { seed: SEED, numRuns: 500 });
+}
+
+// Few names and values, so that records and layers often meet.
+
+function mapOf(keys, values) {
+  return fc.dictionary(fc.constantFrom(...keys), values, { noNullPrototype: true });
+}
+
+export const someParams = mapOf(['a', 'b', 'c'], fc.constantFrom(null, false, 0, '', 1.5, { a: 1 }, { b: 2 }, ['x']));
+export const someRole = fc.constantFrom('roles::web', 'roles::db');
+export const someEnvironment = fc.constantFrom('production', 'staging', 'testing');
+export const someNode = fc.record({
+  certname: fc.constantFrom('a', 'b', 'c', 'd'),
+  role: someRole,
+  environment: someEnvironment,
+  params: someParams,
+  classes: mapOf(['roles::web', 'ntp', 'a::z', 'a_b', 'aB'], someParams),
+});
+export const someNodes = fc.uniqueArray(someNode, { selector: ({ certname }) => certname, maxLength: 4 });

@@ -1,15 +1,15 @@
 import { type Static, type TObject, Type } from 'typebox';
 import { notFound } from '../../../core/errors/encapi-error.ts';
 import type { DefinitionKind, Records } from '../../../core/model/records.ts';
-import { environmentView, roleView } from '../../../core/model/views.ts';
 import { NoContent } from '../../../core/schemas/parts.ts';
 import { EnvironmentBody, EnvironmentView, NameParams, RoleBody, RoleView } from '../../../core/schemas/records.ts';
-import type { Services } from '../../services.ts';
+import { environmentView, roleView } from '../../../core/schemas/views.ts';
 import { findRecord, listRecords } from '../../store/records.ts';
 import { deleteDefinition, putDefinition } from '../../usecases/records.ts';
 import { sendWarnings } from '../bodies.ts';
 import { writeOf } from '../callers.ts';
 import type { App } from '../route-config.ts';
+import type { Services } from '../services.ts';
 
 interface Collection<K extends DefinitionKind> {
   /** As the Go encapi names it, in the path and in the singular. */

@@ -1,9 +1,9 @@
 import { notFound } from '../../../core/errors/encapi-error.ts';
 import { GateReport, GateResult } from '../../../core/schemas/gate.ts';
-import type { Services } from '../../services.ts';
 import { latestGateResult, storeGateResult } from '../../store/gate-results.ts';
 import { authorOf } from '../callers.ts';
 import type { App } from '../route-config.ts';
+import type { Services } from '../services.ts';
 
 const schema = { tags: ['gate'], response: { 200: GateResult } };
 

@@ -1,7 +1,7 @@
 import { Type } from 'typebox';
 import { EncapiError } from '../../../core/errors/encapi-error.ts';
-import type { Services } from '../../services.ts';
 import type { App } from '../route-config.ts';
+import type { Services } from '../services.ts';
 
 const config = { access: 'public', quiet: true, inMemory: true } as const;
 const schema = {

@@ -11,11 +11,11 @@ import {
 import { Strict, Unset } from '../../../core/schemas/parts.ts';
 import { CertnameParams } from '../../../core/schemas/records.ts';
 import { seesHistory } from '../../access/permissions.ts';
-import type { Services } from '../../services.ts';
 import { listChangesets } from '../../store/history.ts';
 import { callerKey, presentedToken, writeOf } from '../callers.ts';
 import { sendSpool } from '../large-bodies.ts';
 import type { App } from '../route-config.ts';
+import type { Services } from '../services.ts';
 
 const tags = ['history'];
 

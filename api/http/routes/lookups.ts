@@ -5,9 +5,9 @@ import { EncapiError } from '../../../core/errors/encapi-error.ts';
 import { HEADERS } from '../../../core/schemas/headers.ts';
 import { CertnameParams } from '../../../core/schemas/records.ts';
 import type { Answer } from '../../replica/classifier.ts';
-import type { Services } from '../../services.ts';
 import type { LookupOutcome } from '../metrics.ts';
 import type { App } from '../route-config.ts';
+import type { Services } from '../services.ts';
 
 export const ENC_CONTENT_TYPE = 'application/x-yaml';
 const config = { access: 'read', quiet: true, inMemory: true } as const;

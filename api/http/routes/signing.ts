@@ -4,10 +4,10 @@ import { EnrollBody, Enrollment } from '../../../core/schemas/access.ts';
 import { CertnameParams } from '../../../core/schemas/records.ts';
 import { certnameProblem } from '../../../core/validate/names.ts';
 import { RateLimit } from '../../access/rate-limit.ts';
-import type { Services } from '../../services.ts';
 import { decideSigning, enroll, refusalReason } from '../../usecases/signing.ts';
 import { writeOf } from '../callers.ts';
 import type { App } from '../route-config.ts';
+import type { Services } from '../services.ts';
 
 const ofOneNode = { tags: ['signing'], params: CertnameParams };
 const CSR_BYTES = 32 * 1024;

@@ -7,11 +7,11 @@ import { Strict } from '../../../core/schemas/parts.ts';
 import { Exported, Plan, Served, ServedQuery, StackRequest, StackView } from '../../../core/schemas/stacks.ts';
 import type { Spool } from '../../jobs/spool.ts';
 import { inChunks } from '../../json/stream.ts';
-import type { Services } from '../../services.ts';
 import { describeStack } from '../../store/stacks.ts';
 import { callerKey, writeOf } from '../callers.ts';
 import { meterDesiredSets, sendJsonStream, sendSpool } from '../large-bodies.ts';
 import type { App } from '../route-config.ts';
+import type { Services } from '../services.ts';
 
 const tags = ['stacks'];
 const params = Type.Object({ stack: Type.String() });

@@ -1,11 +1,11 @@
 import { Type } from 'typebox';
 import { NewToken, TokenBody, TokenView } from '../../../core/schemas/access.ts';
 import { NameParams } from '../../../core/schemas/records.ts';
-import type { Services } from '../../services.ts';
 import { listTokens, revokeToken } from '../../store/tokens.ts';
 import { createToken } from '../../usecases/tokens.ts';
 import { writeOf } from '../callers.ts';
 import type { App } from '../route-config.ts';
+import type { Services } from '../services.ts';
 
 const tags = ['tokens'];
 const config = { access: 'full' } as const;

@@ -1,9 +1,9 @@
-import type { EnvironmentView, NodeView, RoleView } from '../schemas/records.ts';
-import type { DesiredNode } from '../schemas/stacks.ts';
+import { shownValues } from '../model/node-fields.ts';
+import { declaredEnvironment, overrideOf } from '../model/placement.ts';
+import type { Environment, Node, Role } from '../model/records.ts';
 import { isEmpty, sortKeys } from '../values/json.ts';
-import { shownValues } from './node-fields.ts';
-import { declaredEnvironment, overrideOf } from './placement.ts';
-import type { Environment, Node, Role } from './records.ts';
+import type { EnvironmentView, NodeView, RoleView } from './records.ts';
+import type { DesiredNode } from './stacks.ts';
 
 // Records as the API shows them. Empty fields are left out, and the Go encapi's fields come first, in its order.
 

@@ -1,0 +1,19 @@
+import type { Authenticator } from '../access/authenticator.ts';
+import type { JobRunner } from '../jobs/job-runner.ts';
+import type { Classifier } from '../replica/classifier.ts';
+import type { Follower } from '../replica/follower.ts';
+import type { Db } from '../store/tables.ts';
+import type { Writer } from '../usecases/writer.ts';
+import type { Metrics } from './metrics.ts';
+
+/** What routes and console pages work with. */
+export interface Services {
+  settings: { requireReadToken: boolean };
+  db: Db;
+  follower: Follower;
+  classifier: Classifier;
+  writer: Writer;
+  jobs: JobRunner;
+  authenticator: Authenticator;
+  metrics: Metrics;
+}

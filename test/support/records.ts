@@ -1,0 +1,69 @@
+import fc from 'fast-check';
+import { afterMove } from '../../core/model/placement.ts';
+import { byKind, KIND_NAMES, nameOf } from '../../core/model/records.ts';
+import { reconcile } from '../../core/plan/reconcile.ts';
+import { someEnvironment, someNodes, someParams, someRole } from './arbitraries.ts';
+
+// Stored records as plain maps, for the tests of the core.
+
+export const NOTHING_STORED = byKind(() => new Map());
+
+export function declared(certname, fields = {}) {
+  return { certname, role: 'roles::web', environment: 'production', ...fields };
+}
+
+export function afterSteps(stored, steps) {
+  const result = byKind((kind) => new Map(stored[kind]));
+  for (const kind of KIND_NAMES) {
+    for (const { before, after } of steps[kind]) {
+      if (after) result[kind].set(nameOf(after), after);
+      else result[kind].delete(nameOf(before));
+    }
+  }
+  return result;
+}
+
+/** As on the server, an apply with a conflict changes nothing. */
+export function applied(stored, stack, desired) {
+  const { steps, conflicts } = reconcile(stack, desired, stored);
+  return conflicts.length > 0 ? stored : afterSteps(stored, steps);
+}
+
+export function withOverride(stored, certname, environment, until = '2027-01-01T00:00:00Z') {
+  const before = stored.node.get(certname);
+  if (!before || [before.placement.environment, before.placement.previous].includes(environment)) return stored;
+  const after = { ...before, placement: afterMove(before.placement, environment, until) };
+  return { ...stored, node: new Map(stored.node).set(certname, after) };
+}
+
+export const someStack = fc.constantFrom('one', 'two');
+
+function definitions(name, fields) {
+  const definition = fc.record({ name, description: fc.constantFrom('', 'x'), ...fields }, { requiredKeys: ['name'] });
+  return fc.uniqueArray(definition, { selector: (its) => its.name });
+}
+
+export const someDesiredSet = fc
+  .tuple(
+    fc.record(
+      {
+        nodes: someNodes,
+        roles: definitions(someRole, { default_params: someParams }),
+        environments: definitions(someEnvironment),
+      },
+      { requiredKeys: ['nodes'], noNullPrototype: true },
+    ),
+    fc.option(someStack, { nil: undefined }),
+  )
+  .map(([desired, take_from]) => ({ ...desired, nodes: desired.nodes.map((node) => ({ ...node, take_from })) }));
+
+/** What some applies of two stacks leave behind, with an override on the node `a`. */
+export const someStored = fc
+  .tuple(fc.array(fc.tuple(someStack, someDesiredSet), { maxLength: 4 }), someEnvironment)
+  .map(([applies, environment]) =>
+    withOverride(
+      applies.reduce((stored, [stack, desired]) => applied(stored, stack, desired), NOTHING_STORED),
+      'a',
+      environment,
+    ),
+  );

@@ -1,0 +1,46 @@
+import { describe, expect, test } from 'vitest';
+import { enforceBrake } from '../../core/plan/brake.ts';
+import { reconcile } from '../../core/plan/reconcile.ts';
+import { reversed, revertBrakeReason } from '../../core/plan/revert.ts';
+import { applied, declared, NOTHING_STORED } from '../support/records.ts';
+
+const EDITS = { role: { role: 'roles::db' }, environment: { environment: 'staging' }, params: { params: { a: 1 } } };
+
+function nodes(count, fields, prefix = 'n') {
+  return Array.from({ length: count }, (_, index) => declared(`${prefix}${index}`, fields));
+}
+
+function brakeOf(stack, before, after) {
+  return reconcile(stack, { nodes: after }, applied(NOTHING_STORED, stack, { nodes: before })).brake;
+}
+
+describe('the brake', () => {
+  test.each([
+    [100, 20, 'delete', false],
+    [100, 21, 'delete', true],
+    [20, 10, 'role', false],
+    [20, 11, 'role', true],
+    [20, 11, 'environment', true],
+    [20, 20, 'params', false],
+    [1, 1, 'delete', true],
+  ])('for %i nodes with %i changed by %s holds: %s', (size, affected, what, braked) => {
+    const next = [...(EDITS[what] ? nodes(affected, EDITS[what]) : []), ...nodes(size).slice(affected)];
+    const brake = brakeOf('default', nodes(size), next);
+    expect(brake !== undefined).toBe(braked);
+    if (braked) expect(() => enforceBrake(brake, false)).toThrow(new RegExp(`\\b${affected}\\b.*--allow-mass-change`));
+    expect(() => enforceBrake(brake, true)).not.toThrow();
+  });
+
+  test('holds when all the nodes of the unnamed stack are replaced, and not those of a named one', () => {
+    const replacing = [nodes(2), nodes(2, {}, 'other')];
+    expect(brakeOf('default', ...replacing)).toMatch(/keep none of its 2 nodes.*--stack/);
+    expect(brakeOf('web', ...replacing)).toBeUndefined();
+  });
+
+  test('holds for a revert that would empty one stack among many nodes', () => {
+    const undone = reconcile('web', { nodes: nodes(30) }, NOTHING_STORED).steps.node.map(reversed);
+    const sizes = (web) => new Map(Object.entries({ web, db: 1000 }));
+    expect(revertBrakeReason(undone, sizes(30))).toContain('would empty stack "web"');
+    expect(revertBrakeReason(undone, sizes(300))).toBeUndefined();
+  });
+});

@@ -1,0 +1,87 @@
+import { describe, expect, test } from 'vitest';
+import { classify, classNames } from '../../core/classify/classification.ts';
+import { inFinalForm, readForComparison } from '../../core/classify/enc-answer.ts';
+import { encDocument } from '../../core/classify/enc-document.ts';
+import { origins } from '../../core/classify/explain.ts';
+import { layersBelow, resolve } from '../../core/classify/resolve.ts';
+import { readAsPsych } from '../../core/values/yaml-scalars.ts';
+import { holds, someNode, someParams } from '../support/arbitraries.ts';
+
+const NODE = { role: 'roles::web', environment: 'production', params: {}, classes: {} };
+
+describe('resolve', () => {
+  test('gives each value with its layer, and what it replaced from the highest down', () => {
+    const node = { ...NODE, override: 'staging', params: { a: 3 }, classes: { ntp: { server: 'x' } } };
+    expect(origins(resolve(node, layersBelow({ a: 2, b: null }, { a: 1, c: 1 })))).toEqual([
+      { field: 'role', value: 'roles::web', layer: 'node', overrides: [] },
+      {
+        field: 'environment',
+        value: 'staging',
+        layer: 'override',
+        overrides: [{ layer: 'node', value: 'production' }],
+      },
+      { field: 'classes.ntp', value: 'included', layer: 'node', overrides: [] },
+      { field: 'classes.ntp.server', value: 'x', layer: 'node', overrides: [] },
+      {
+        field: 'params.a',
+        value: 3,
+        layer: 'node',
+        overrides: [
+          { layer: 'role', value: 2 },
+          { layer: 'resolver', value: 1 },
+        ],
+      },
+      { field: 'params.b', value: null, layer: 'role', overrides: [] },
+      { field: 'params.c', value: 1, layer: 'resolver', overrides: [] },
+    ]);
+  });
+
+  test('adds classes up, and replaces their parameters key by key', () => {
+    const below = { name: 'role', values: { classes: { ntp: { a: 1, b: 1 }, ssh: {} } } };
+    expect(classify({ ...NODE, classes: { ntp: { b: 2 } } }, [below]).classes).toEqual([
+      ['roles::web', {}],
+      ['ntp', { a: 1, b: 2 }],
+      ['ssh', {}],
+    ]);
+  });
+
+  test('replaces a parameter whole, also by null, and never merges maps', () => {
+    holds(someNode, someParams, someParams, (node, defaults, resolved) => {
+      expect(classify(node, layersBelow(defaults, resolved)).parameters).toEqual({
+        ...resolved,
+        ...defaults,
+        ...node.params,
+      });
+    });
+  });
+
+  test('keeps a parameter that is named like a member of every object', () => {
+    const params = JSON.parse('{"__proto__": 1, "constructor": 2}');
+    expect(Object.entries(classify({ ...NODE, params }, layersBelow({})).parameters)).toEqual(Object.entries(params));
+  });
+});
+
+describe('a classification', () => {
+  test('lists the role first and once, then the other classes by name', () => {
+    holds(someNode, (node) => {
+      const others = Object.keys(node.classes).filter((name) => name !== node.role);
+      expect(classNames(classify(node, []))).toEqual([node.role, ...others.sort()]);
+    });
+  });
+
+  test('in its final form is what the gate expects of it', () => {
+    holds(someNode, someParams, (node, defaults) => {
+      const classification = classify(node, layersBelow(defaults));
+      expect(readForComparison(encDocument(classification, 'finalMap'), readAsPsych)).toEqual(
+        inFinalForm(classification),
+      );
+    });
+  });
+
+  test('in testing names no environment, so that the agent chooses', () => {
+    expect(inFinalForm(classify({ ...NODE, override: 'testing' }, []))).toMatchObject({
+      environment: undefined,
+      parameters: { enc_env: 'testing', enc_role: ['roles::web'] },
+    });
+  });
+});

@@ -1,0 +1,88 @@
+import { isDeepStrictEqual } from 'node:util';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { classify } from '../../core/classify/classification.ts';
+import { layersBelow, toResolve } from '../../core/classify/resolve.ts';
+import { describePlan } from '../../core/plan/describe.ts';
+import { reconcile, rolesWithNewDefaults } from '../../core/plan/reconcile.ts';
+import { holds } from '../support/arbitraries.ts';
+import {
+  applied,
+  declared,
+  NOTHING_STORED,
+  someDesiredSet,
+  someStack,
+  someStored,
+  withOverride,
+} from '../support/records.ts';
+
+function planOf(stored, stack, desired, listLimit = 100) {
+  const reconciliation = reconcile(stack, desired, stored);
+  const changing = rolesWithNewDefaults(reconciliation.steps);
+  const members = [...stored.node.values()].filter(({ role }) => changing.includes(role));
+  return describePlan({ stack, reconciliation, roles: stored.role, members, warnings: [], listLimit });
+}
+
+function answerOf(stored, certname) {
+  const node = stored.node.get(certname);
+  return node && classify(toResolve(node), layersBelow(stored.role.get(node.role).default_params));
+}
+
+function web(default_params) {
+  return [{ name: 'roles::web', default_params }];
+}
+
+describe('a plan', () => {
+  test('lists every node of any stack whose answer changes, and calls a node reached only then', () => {
+    holds(someStored, someStack, someDesiredSet, (before, stack, desired) => {
+      const after = applied(before, stack, desired);
+      fc.pre(after !== before);
+      const { changes } = planOf(before, stack, desired);
+      for (const certname of new Set([...before.node.keys(), ...after.node.keys()])) {
+        const change = changes.find(({ kind, name }) => kind === 'node' && name === certname);
+        const isSame = isDeepStrictEqual(answerOf(before, certname), answerOf(after, certname));
+        if (isSame) expect(change?.action).not.toBe('reached');
+        else expect(change).toBeDefined();
+      }
+    });
+  });
+
+  test('puts definitions and deletions first, and counts what it cuts', () => {
+    const stored = applied(NOTHING_STORED, 'one', { nodes: ['changed', 'gone', 'kept'].map((name) => declared(name)) });
+    const desired = {
+      roles: web({ port: 80 }),
+      nodes: [declared('new'), declared('changed', { params: { a: 1 } }), declared('kept')],
+    };
+    const actions = (plan) => plan.changes.map(({ action, name }) => `${action} ${name}`);
+    const whole = planOf(stored, 'one', desired);
+    expect(actions(whole)).toEqual([
+      'update roles::web',
+      'delete gone',
+      'update changed',
+      'create new',
+      'reached kept',
+    ]);
+    const cut = planOf(stored, 'one', desired, 2);
+    expect(actions(cut)).toEqual(['update roles::web', 'delete gone']);
+    expect(cut).toMatchObject({ unlisted: 3, counts: whole.counts });
+  });
+
+  test('shows a value that only moves from the node to its role as a change of its own values', () => {
+    const stored = applied(NOTHING_STORED, 'one', { nodes: [declared('a', { params: { port: 80 } })] });
+    expect(planOf(stored, 'one', { roles: web({ port: 80 }), nodes: [declared('a')] }).changes.at(-1).fields).toEqual([
+      { field: 'own params.port', before: 80 },
+    ]);
+  });
+
+  test('shows where an overridden node will return to', () => {
+    const stored = withOverride(
+      applied(NOTHING_STORED, 'one', { nodes: [declared('a')] }),
+      'a',
+      'testing',
+      '2027-01-01',
+    );
+    const { changes, notes } = planOf(stored, 'one', { nodes: [declared('a', { environment: 'staging' })] });
+    expect(changes.at(-1).fields).toEqual([{ field: 'returns_to', before: 'production', after: 'staging' }]);
+    expect(notes).toEqual(['a stays in testing by override until 2027-01-01, and returns to staging']);
+  });
+});
