@@ -53,14 +53,14 @@ function urlOf({ address, family, port }: AddressInfo): string {
   return `http://${family === 'IPv6' ? `[${address}]` : address}:${port}`;
 }
 
-/** Migrates, loads the estate and starts what keeps it current. Resolves with false if it should be tried again. */
+/** Migrates, loads the records and starts what keeps them current. Resolves with false if it should be tried again. */
 async function attach(services: ServerServices, chores: Chores, log: FastifyBaseLogger): Promise<boolean> {
   const { settings, db, follower, recorder, writer } = services;
   let postponed: string | undefined;
   try {
     postponed = await migrate(settings.databaseUrl);
   } catch (error) {
-    // A replica with a snapshot is of more use serving it than ending.
+    // A replica that has a snapshot keeps serving it, and does not exit.
     const waits = isUnreachable(error) || (follower.loaded && !(error instanceof NewerSchemaError));
     if (!waits) throw new Error(`cannot use the database: ${messageOf(error)}`);
     log.warn({ reason: messageOf(error) }, 'waiting for the database');
@@ -70,7 +70,7 @@ async function attach(services: ServerServices, chores: Chores, log: FastifyBase
   const expire = following(() => expireOverrides(db, writer));
   await follower.catchUp();
   await chores.attempt('end overrides', expire);
-  // After a long load the estate counts as stale until the database has confirmed it once more.
+  // After a long load the records count as stale until the database has confirmed them once more.
   if (!follower.failing) await follower.catchUp();
   chores.repeat('follow the database', POLL_MS, follower.catchUp);
   chores.repeat(
@@ -99,7 +99,7 @@ async function detach({ db, follower, recorder, snapshot, jobs }: ServerServices
   await Promise.all([follower.stop(), jobs.stop(), db.destroy()]);
 }
 
-/** Listens once it has loaded the estate. Without a database it listens all the same, and keeps trying. */
+/** Listens once it has loaded the records. Without a database it listens all the same, and keeps trying. */
 export async function startServer(settings: Settings, log: FastifyBaseLogger): Promise<Server> {
   for (const warning of settings.warnings) log.warn(warning);
   const services = createServices(settings, log);

@@ -94,7 +94,7 @@ async function longHistory(rig: Rig): Promise<void> {
   );
 }
 
-async function wholeEstate(rig: Rig): Promise<void> {
+async function longLists(rig: Rig): Promise<void> {
   const size = 100_000;
   const seeded = await rig.seeded(size);
   const paths: Record<string, (client: number) => string> = {
@@ -140,7 +140,7 @@ async function junkPlans(rig: Rig): Promise<void> {
 }
 
 export async function loads(rig: Rig): Promise<void> {
-  for (const load of [largeRole, longHistory, wholeEstate, junkPlans]) {
+  for (const load of [largeRole, longHistory, longLists, junkPlans]) {
     await load(rig);
     await rig.stopServers();
   }

@@ -31,7 +31,7 @@ export class DeclaredSet {
     append(this.checkable, section, declaration);
   }
 
-  /** Returns whether it could be taken. */
+  /** Returns false, and notes the problem, if it holds something that is not JSON. */
   add(section: Section, declaration: Declaration): boolean {
     const paths: Path[] = [];
     const checkable = withStandIns(declaration, (path) => {

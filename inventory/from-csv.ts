@@ -45,7 +45,7 @@ function columnOf(heading: string, line: number, input: InventoryFile): string {
     return '';
   }
   const key = name.slice(PARAMS.length);
-  // A Puppet variable cannot start with a capital, so this one is the spreadsheet's doing.
+  // A Puppet variable cannot start with a capital, so a spreadsheet must have capitalised it.
   if (name.startsWith(PARAMS) || !/^[A-Z]/.test(key)) return PARAMS + key;
   input.warnings.push({
     path: [],

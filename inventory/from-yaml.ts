@@ -14,7 +14,7 @@ import type { FileProblem, InventoryFile } from './inventory-file.ts';
 const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?$/;
 const ENC_KEYS = ['classes', 'environment', 'parameters'];
 
-/** In JSON a number is a number however it is spelled. rules.ts refuses the Infinity by its path. */
+/** In JSON a number is a number however it is spelled. Validation refuses the Infinity by its path. */
 function jsonScalar(text: string): Json | undefined {
   if (!JSON_NUMBER.test(text)) return undefined;
   return isExactNumber(text) ? Number(text) : Number.POSITIVE_INFINITY;

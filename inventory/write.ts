@@ -8,6 +8,8 @@ import { counted } from '../core/text/display.ts';
 import { isEmpty, type Json, type JsonObject, own } from '../core/values/json.ts';
 import { yamlBlock } from '../core/values/yaml-writer.ts';
 
+// Writes a desired set as an inventory in YAML, JSON or CSV.
+
 type Writer = (desired: DesiredSet, stack?: string, warn?: (loss: string) => void) => string;
 
 function withoutUnset(fields: object): JsonObject {
@@ -27,7 +29,7 @@ function toDocument({ environments, roles, nodes }: DesiredSet, stack?: string):
   } satisfies Record<Section | 'stack', unknown>);
 }
 
-/** What a spreadsheet would run. */
+/** Text that a spreadsheet would take for a formula. */
 const FORMULA = /^[=+\-@\t\r\uff1d\uff0b\uff0d\uff20]/;
 
 function csvLosses({ environments, roles, nodes }: DesiredSet, stack: string | undefined): string[] {

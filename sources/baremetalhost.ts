@@ -2,6 +2,8 @@ import { isJsonObject, type Json } from '../core/values/json.ts';
 import { type DescribedHost, type ManifestSettings, mapAt, readManifests, textAt, toHostList } from './manifests.ts';
 import type { HostList, Source } from './source.ts';
 
+// Metal3's BareMetalHost manifests as a source.
+
 /** What Metal3 uses when a manifest names none. */
 const DEFAULT_BOOT_MODE = 'UEFI';
 

@@ -22,6 +22,8 @@ import {
   type SourceSettings,
 } from './source.ts';
 
+// Cobbler as a source: its systems by XML-RPC, and each host's answer from its Puppet route.
+
 /** Cobbler's root, from any of the addresses by which people know it. */
 function cobblerRoot(url: string): string {
   return withoutTrailingSlash(url.replace(/\/(?:cobbler_api|cobbler_web|cblr)(?:\/.*)?$/, ''));

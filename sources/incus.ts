@@ -1,6 +1,8 @@
 import { type ManifestSettings, mapAt, readManifests, textAt, toHostList } from './manifests.ts';
 import type { HostList, Source } from './source.ts';
 
+// The output of `incus list --format json` as a source.
+
 async function listHosts(settings: ManifestSettings): Promise<HostList> {
   const { name, documents } = await readManifests(settings.file);
   const instances = documents.flat();

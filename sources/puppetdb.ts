@@ -3,6 +3,8 @@ import type { ImportedNodes } from '../inventory/from-import.ts';
 import { PuppetDb } from './puppetdb-api.ts';
 import { type HostList, noEnvironmentNote, type Source, type SourceSettings } from './source.ts';
 
+// PuppetDB as a source: its active nodes, and for an import each one's role from a fact.
+
 interface PuppetDbSettings extends SourceSettings {
   roleFact?: string;
   roleExtension?: string;

@@ -9,6 +9,8 @@ import { type Access, type Caller, isWrite, permits, WHO_MAY } from './permissio
 import { RateLimit } from './rate-limit.ts';
 import { hashSecret, sameHash } from './secrets.ts';
 
+// Finds out who a token belongs to (the write token, a named token or a JWT), and whether they may call a route.
+
 export const TOKEN_PREFIX = 'encapi_';
 export const WRITE_TOKEN_ACTOR = 'write-token';
 
@@ -87,7 +89,7 @@ export class Authenticator {
     return { actor: WRITE_TOKEN_ACTOR, via: 'token', scope: 'full' };
   }
 
-  /** A token that the database has lost still serves for lookups, for as long as the nodes that it lost do. */
+  /** A token that the database has lost stays valid for lookups only, and like a retained node until ENCAPI_MAX_STALE. */
   private named(hash: string, forLookup: boolean): Caller | undefined {
     const { tokens, retainedTokens } = this.follower.records;
     const retained = forLookup ? retainedTokens.get(hash) : undefined;

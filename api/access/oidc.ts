@@ -34,7 +34,7 @@ async function discoverKeys(issuer: string): Promise<JWTVerifyGetKey> {
   });
 }
 
-/** Whether jose is blaming the token, not the way to the issuer's keys. */
+/** Whether the error means an invalid token, rather than a failure to fetch the issuer's keys. */
 function isTokenProblem(error: unknown): boolean {
   const issuerProblems = [errors.JOSEError.code, errors.JWKSTimeout.code, errors.JWKSInvalid.code];
   return error instanceof errors.JOSEError && !issuerProblems.includes(error.code);

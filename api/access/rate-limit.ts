@@ -15,14 +15,14 @@ export class RateLimit {
     this.allowed = allowed;
   }
 
-  /** Counts one, unless the address has none left. Checking and counting are one step, so a burst cannot pass the limit. */
+  /** Counts one attempt, unless the address has reached its limit. Checking and counting are one step, so a burst cannot pass the limit. */
   take(address: string): boolean {
     const count = this.counts.get(address) ?? 0;
     if (count < this.allowed) this.counts.set(address, count + 1);
     return count < this.allowed;
   }
 
-  /** Undoes a `take` for an attempt that turned out well. */
+  /** Undoes a `take` for an attempt that succeeded. */
   giveBack(address: string): void {
     const count = this.counts.get(address) ?? 0;
     if (count > 1) this.counts.set(address, count - 1);

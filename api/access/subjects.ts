@@ -35,7 +35,7 @@ function parseRule(entry: string): SubjectRule {
   return { pattern, scope };
 }
 
-/** Nothing for an empty list. Throws if the list would let strangers in. */
+/** Nothing for an empty list. Throws if the list would admit other users of a public issuer. */
 export function parseSubjects(list: string, issuer: string | undefined): SubjectRule[] | undefined {
   const rules = list
     .split(',')
@@ -52,7 +52,7 @@ export function parseSubjects(list: string, issuer: string | undefined): Subject
   return rules.length > 0 ? rules : undefined;
 }
 
-/** What both the first fitting rule and the audience allow, if anything. */
+/** The scope that both the first matching rule and the audience allow. Undefined if there is none. */
 export function scopeOfSubject(
   rules: SubjectRule[],
   subject: string,

@@ -2,7 +2,6 @@ import type { FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
 import { notFound } from '../../core/errors/encapi-error.ts';
 import { GROUP_TITLES } from '../../core/gate/formats.ts';
-import { switchOffConditions } from '../../core/gate/retirement.ts';
 import {
   ChangesetParams,
   type Explanation,
@@ -31,6 +30,9 @@ import { findChangeset, listChangesets } from '../store/history.ts';
 import { findRecord, listRecords } from '../store/records.ts';
 import { chartOf, largestFirst } from './chart.ts';
 import { render } from './render.ts';
+import { switchOffConditions } from './switch-off.ts';
+
+// What each page of the console loads for its template.
 
 const PAGE_ROWS = 50;
 const read = { access: 'read' } as const;

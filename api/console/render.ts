@@ -6,6 +6,8 @@ import { showValue } from '../../core/plan/plan-text.ts';
 import { pathStep } from '../../core/text/urls.ts';
 import { seesHistory } from '../access/permissions.ts';
 
+// Renders the templates in templates/.
+
 export function consoleFile(path: string): string {
   return createRequire(import.meta.url).resolve(`#console/${path}`);
 }

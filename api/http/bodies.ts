@@ -20,7 +20,7 @@ export function sendWarnings(reply: FastifyReply, warnings: Problem[]): void {
 
 /**
  * Go matches field names in any case and passes over those it does not know. A PUT replaces the record,
- * so passing over `parms` would clear the parameters: what looks like a slip stays in, to be refused.
+ * so passing over `parms` would clear the parameters: a field that looks misspelt is kept, so that validation refuses it.
  */
 function asGoReadsIt(body: JsonObject, schema: TObject, reply: FastifyReply): JsonObject {
   const known = Object.keys(schema.properties);

@@ -40,7 +40,7 @@ export function writeOf(reply: FastifyReply, describe = (given?: string): string
   return { author: { ...author, message: describe(author.message) }, abandoned: abandoned.signal };
 }
 
-/** Who has to take turns with the others. */
+/** The key by which heavy requests are queued: the actor, or without a token the address. */
 export function callerKey({ caller, ip }: FastifyRequest): string {
   return caller ? `${caller.via} ${caller.actor}` : ip;
 }

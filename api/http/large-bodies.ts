@@ -10,7 +10,7 @@ import type { Spool } from '../jobs/spool.ts';
 import { openSpool } from '../jobs/spool.ts';
 import { callerKey } from './callers.ts';
 
-// Request and reply bodies that are too large to handle without care.
+// Limits for large request bodies, and streaming for large replies, so that neither fills the memory.
 
 const LARGE_BODIES_AT_ONCE = 2;
 const WAITING_PER_CALLER = 64;

@@ -8,6 +8,8 @@ import type {
 } from 'fastify';
 import type { Access, Caller } from '../access/permissions.ts';
 
+// What a route can declare in its `config`. route-hooks.ts acts on it.
+
 declare module 'fastify' {
   interface FastifyContextConfig {
     /** A route without it fails at start-up. */

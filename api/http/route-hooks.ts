@@ -32,7 +32,7 @@ export function attachHooks(route: RouteOptions, services: Services, tokenOf = p
   if (needsToken(access, services)) {
     checks.push(async (request) => {
       const { stack } = request.params as { stack?: string };
-      // Named tokens are part of the estate, so a replica that has none yet cannot judge one.
+      // Named tokens are loaded with the other records, so they cannot be checked before the first load.
       if (!services.follower.loaded) await services.follower.confirm();
       request.caller = await services.authenticator.authorize(tokenOf(request), request.ip, {
         access,

@@ -27,7 +27,7 @@ export function mostValuesInStack(): number {
   return Math.min(LIMITS.stackValues, Math.floor(getHeapStatistics().heap_size_limit / HEAP_BYTES_PER_VALUE));
 }
 
-/** Runs jobs on other threads. `caller` is whoever takes turns with the others: an actor or an address. */
+/** Runs jobs on other threads. `caller` is an actor or an address, and each caller runs one job of a kind at a time. */
 export class JobRunner {
   private readonly pool: Piscina<Task, Outcome>;
   private readonly lanes = {

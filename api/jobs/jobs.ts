@@ -14,7 +14,7 @@ import { nonconformingRows } from '../usecases/nonconforming.ts';
 import type { RevertOptions } from '../usecases/revert.ts';
 import { type Spool, spool } from './spool.ts';
 
-// The requests whose cost grows with the estate or the history. They run on other threads than lookups do.
+// The requests whose cost grows with the number of nodes or the history. They run on other threads than lookups do.
 
 export interface JobContext {
   db: Db;

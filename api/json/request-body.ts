@@ -3,6 +3,8 @@ import { messageOf } from '../../core/errors/message.ts';
 import { shapeProblems } from '../../core/validate/shape.ts';
 import { parseJsonUnrounded } from '../../core/values/numbers.ts';
 
+// Parses a JSON request body and checks its shape, for routes and for worker threads alike.
+
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 export function parseBody(bytes: Uint8Array | undefined): unknown {
@@ -13,7 +15,7 @@ export function parseBody(bytes: Uint8Array | undefined): unknown {
   }
 }
 
-/** A body can have more problems than bytes. In a larger one than this, the search ends at the first. */
+/** For a larger body only the first problem is reported, because listing all could take more memory than the body. */
 const FULLY_CHECKED_BYTES = 128 * 1024;
 
 export function checkBody(schema: object, body: unknown, bytes = 0): void {

@@ -19,7 +19,7 @@ export interface LookupSettings {
 export interface Answer {
   document: string;
   source: 'encapi' | 'fallback';
-  /** Set when the database could not vouch for the answer just now. */
+  /** Set when the database has not confirmed the answer recently. */
   staleMs: number | undefined;
 }
 
@@ -47,7 +47,7 @@ export class Classifier {
     return tooOld ? 'the database has been unavailable for longer than ENCAPI_MAX_STALE' : undefined;
   }
 
-  /** The answer to a node that asks, if it takes no waiting and needs no remark. Otherwise `lookUp` has it. */
+  /** The document of a known node, if memory is current and there is no resolver to ask. Otherwise use `lookUp`. */
   immediateDocument(certname: string, form: EncForm): string | undefined {
     const { records } = this.follower;
     const node = records.nodes.get(certname);
@@ -56,7 +56,7 @@ export class Classifier {
     return node.document(form, records.roleOf(node));
   }
 
-  /** A probe is not a node asking. */
+  /** A probe, such as the gate's, is not recorded as a lookup by the node. */
   async lookUp(certname: string, form: EncForm, probe: boolean): Promise<Answer> {
     // The gate closes on a stale answer, so a replica that is only busy gets the chance to catch up.
     if (probe && this.follower.staleness() !== undefined) await this.follower.confirm().catch(() => {});
@@ -75,9 +75,9 @@ export class Classifier {
   async served(stack: string, merged: boolean): Promise<AsyncIterable<string>> {
     await this.follower.sync();
     const { nodes, roles } = this.follower.records;
-    const held = [...nodes.values()].filter((node) => node.stack === stack);
+    const owned = [...nodes.values()].filter((node) => node.stack === stack);
     function* classifications(): Generator<Served['nodes'][number]> {
-      for (const node of held) {
+      for (const node of owned) {
         const classification = node.classify((merged && roles.get(node.role)) || BARE_ROLE);
         yield { certname: node.certname, ...classification, environment: node.declaredEnvironment };
       }

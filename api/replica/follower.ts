@@ -8,12 +8,12 @@ import { readTransaction } from '../store/transactions.ts';
 import { LoadedRecords, type Update } from './loaded-records.ts';
 import { loadUpdate } from './updates.ts';
 
-/** Notices only make it quicker. The poll is what guarantees that a replica converges. */
+/** Notices only shorten the delay. The poll is what guarantees that a replica converges. */
 export const POLL_MS = 400;
 const SILENCE_MS = 5000;
 const CONFIRM_DEADLINE_MS = 3000;
 const RETRY_GAP_MS = 100;
-/** A replica unheard from the database for this long says so, even before a query has failed. */
+/** After this long without a reply from the database, answers are marked stale, even if no query has failed. */
 const FRESH_MS = 2000;
 const LOGGED_NAMES = 50;
 
@@ -21,12 +21,12 @@ export function samePosition(a: Position, b: Position | undefined): boolean {
   return a.revision === b?.revision && a.nonce === b.nonce && a.triggers === b.triggers;
 }
 
-/** Keeps an `Estate` equal to the database, over one connection of its own. */
+/** Keeps the records in memory equal to the database, over one connection of its own. */
 export class Follower {
   readonly records = new LoadedRecords();
-  /** Whether the estate has come from the database, and not only from a snapshot. */
+  /** Whether the records have come from the database, and not only from a snapshot. */
   hasFollowed = false;
-  /** When the estate was last known to be current, in milliseconds since 1970. */
+  /** When the records were last known to be current, in milliseconds since 1970. */
   confirmedAt = 0;
   private readonly url: string;
   private readonly log: FastifyBaseLogger;
@@ -52,12 +52,12 @@ export class Follower {
     return this.failure !== undefined;
   }
 
-  /** Milliseconds since the estate was last known to be current. */
+  /** Milliseconds since the records were last known to be current. */
   age(): number {
     return performance.now() - this.confirmedTick;
   }
 
-  /** The age, if the estate may be out of date. */
+  /** The age, if the records may be out of date. */
   staleness(): number | undefined {
     const age = this.age();
     return this.failure || age > FRESH_MS || !this.hasFollowed ? age : undefined;
@@ -71,7 +71,7 @@ export class Follower {
   }
 
   /**
-   * Resolves once the estate holds everything committed before the call. All callers that arrive during
+   * Resolves once the records include everything committed before the call. All callers that arrive during
    * one pass share the next, so a flood of them costs the database one query at a time.
    */
   sync(): Promise<void> {
@@ -89,7 +89,7 @@ export class Follower {
     return this.queued;
   }
 
-  /** `sync` for a request that is waiting: it fails soon rather than late. */
+  /** `sync` with a short deadline, for a request that is waiting. */
   confirm(): Promise<void> {
     if (this.failure && performance.now() - this.failure.at < RETRY_GAP_MS) {
       return Promise.reject(databaseUnavailable(this.failure.cause));
@@ -107,7 +107,7 @@ export class Follower {
     });
   }
 
-  /** `sync` for callers that have nobody to tell. The pass has logged the failure. */
+  /** `sync` that never rejects. A failure is already in the log. */
   readonly catchUp = (): Promise<void> => this.sync().catch(() => {});
 
   async stop(): Promise<void> {

@@ -69,7 +69,7 @@ export class LoadedNode {
     return { certname, role, environment, declared_environment: declaredEnvironment, stack, values };
   }
 
-  /** Without its override, of which memory holds too little. */
+  /** In its declared environment, because memory does not hold the end or the reason of an override. */
   toRecord(): Node {
     const { certname, role, stack } = this;
     return { certname, role, ...this.parseValues(), stack, placement: assignedTo(this.declaredEnvironment) };

@@ -6,7 +6,7 @@ import { BARE_ROLE, LoadedNode, type LoadedRole } from './loaded-node.ts';
 
 export interface RetainedNode {
   node: LoadedNode;
-  /** As it was then. The new database may have the role with other defaults, or none yet. */
+  /** The role as it was before the loss. The new database may have the role with other defaults, or none yet. */
   role: LoadedRole;
   /** When a database last confirmed it, in milliseconds since 1970. */
   confirmedAt: number;
@@ -19,12 +19,12 @@ export interface RetainedToken extends FeedToken {
 /** Everything that changed between two positions, loaded but not yet visible. */
 export class Update {
   readonly position: Position;
-  /** Whether it is the whole estate rather than a difference. */
+  /** Whether it holds all records rather than a difference. */
   readonly whole: boolean;
   readonly nodes = new Map<string, LoadedNode>();
   readonly deleted: string[] = [];
   readonly mixedCase: string[] = [];
-  /** Of a whole estate: all nodes to retain. */
+  /** In an update of all records: the nodes to retain. */
   readonly retainedNodes = new Map<string, RetainedNode>();
   /** Whether the database has, or has had, any node. */
   hasHeldNodes = false;
@@ -105,7 +105,7 @@ export class LoadedRecords {
 
   /** Nodes keep their written documents for as long as their role is the same object. */
   private keepingUnchanged(roles: Map<string, LoadedRole>): Map<string, LoadedRole> {
-    for (const [name, held] of this.roles) if (held.text === roles.get(name)?.text) roles.set(name, held);
+    for (const [name, loaded] of this.roles) if (loaded.text === roles.get(name)?.text) roles.set(name, loaded);
     return roles;
   }
 

@@ -14,7 +14,7 @@ const VERSION = 1;
 /** A copy from further in the future means that the clock is wrong, and so its age is unknown. */
 const CLOCK_SKEW_MS = 60_000;
 
-/** That the estate at `position` was current at `confirmedAt`, in milliseconds since 1970. */
+/** States that the records at `position` were current at `confirmedAt`, in milliseconds since 1970. */
 interface Confirmation {
   position: Position;
   confirmedAt: number;
@@ -35,9 +35,13 @@ type Line =
   | [kind: 'retainedRole', defaults: string]
   | [kind: 'retainedNode', row: FeedNode, role: number, confirmedAt: number];
 
-/** Takes hold of the estate as it is now. It may change while the lines are being written. */
-function linesOf(header: Header, estate: LoadedRecords): Iterable<Header | Line> {
-  const [roles, nodes, retained] = [[...estate.roles], [...estate.nodes.values()], [...estate.retainedNodes.values()]];
+/** Copies the lists at once, because the records may change while the lines are being written. */
+function linesOf(header: Header, records: LoadedRecords): Iterable<Header | Line> {
+  const [roles, nodes, retained] = [
+    [...records.roles],
+    [...records.nodes.values()],
+    [...records.retainedNodes.values()],
+  ];
   return (function* (): Generator<Header | Line> {
     yield header;
     for (const [name, role] of roles) yield ['role', name, role.text];
@@ -73,14 +77,14 @@ function toUpdate(header: Header, lines: Iterable<Line>): Update {
 }
 
 /**
- * A replica's copy of the estate in ENCAPI_SNAPSHOT_DIR. The copy is written after each change. A second, small
- * file says until when the database confirmed it, so that an estate that never changes does not look old.
+ * A replica's copy of its records in ENCAPI_SNAPSHOT_DIR. The copy is written after each change. A second, small
+ * file says until when the database confirmed it, so that records that never change do not look old.
  */
 export class Snapshot {
   /** Whether the last attempt to write failed. */
   failing = false;
   private readonly folder: string;
-  private readonly estateFile: string;
+  private readonly recordsFile: string;
   private readonly confirmationFile: string;
   private readonly database: string;
   private readonly follower: Follower;
@@ -88,7 +92,7 @@ export class Snapshot {
 
   constructor(folder: string, database: string, follower: Follower) {
     this.folder = folder;
-    this.estateFile = join(folder, 'estate.snapshot');
+    this.recordsFile = join(folder, 'estate.snapshot');
     this.confirmationFile = join(folder, 'confirmed');
     this.database = database;
     this.follower = follower;
@@ -96,9 +100,9 @@ export class Snapshot {
 
   /** Gives the follower the copy to start from, if there is a sound one. */
   async restore(log: FastifyBaseLogger): Promise<void> {
-    if (!existsSync(this.estateFile)) return;
+    if (!existsSync(this.recordsFile)) return;
     try {
-      const lines = await readChecksummed(this.estateFile);
+      const lines = await readChecksummed(this.recordsFile);
       const header = lines.next().value as Header;
       if (header.version !== VERSION)
         throw new Error(`it has version ${header.version}, and this encapi reads ${VERSION}`);
@@ -109,7 +113,7 @@ export class Snapshot {
       this.follower.startFrom(update, confirmedAt);
       log.info({ nodes: update.nodes.size, confirmedAt: new Date(confirmedAt) }, 'snapshot loaded');
     } catch (error) {
-      log.warn({ file: this.estateFile, reason: messageOf(error) }, 'snapshot ignored');
+      log.warn({ file: this.recordsFile, reason: messageOf(error) }, 'snapshot ignored');
     }
   }
 
@@ -120,10 +124,10 @@ export class Snapshot {
     if (!hasFollowed || !position || confirmedAt === this.saved?.confirmedAt) return;
     const confirmation = { position, confirmedAt };
     try {
-      if (samePosition(position, this.saved?.position) && existsSync(this.estateFile)) {
+      if (samePosition(position, this.saved?.position) && existsSync(this.recordsFile)) {
         await writeChecksummed(this.confirmationFile, [confirmation], false);
       } else {
-        await this.saveEstate(confirmation, records);
+        await this.saveRecords(confirmation, records);
       }
       this.saved = confirmation;
       this.failing = false;
@@ -133,19 +137,19 @@ export class Snapshot {
     }
   }
 
-  private async saveEstate(confirmation: Confirmation, estate: LoadedRecords): Promise<void> {
+  private async saveRecords(confirmation: Confirmation, records: LoadedRecords): Promise<void> {
     const header: Header = {
       version: VERSION,
       database: this.database,
       ...confirmation,
-      hasHeldNodes: estate.hasHeldNodes,
-      tokens: [...estate.tokens.values()],
-      retainedTokens: [...estate.retainedTokens.values()],
+      hasHeldNodes: records.hasHeldNodes,
+      tokens: [...records.tokens.values()],
+      retainedTokens: [...records.retainedTokens.values()],
     };
-    const lines = linesOf(header, estate);
+    const lines = linesOf(header, records);
     await mkdir(this.folder, { recursive: true, mode: 0o700 });
     await removeOldDrafts(this.folder);
-    await writeChecksummed(this.estateFile, lines, true);
+    await writeChecksummed(this.recordsFile, lines, true);
   }
 
   private async lastConfirmation(header: Header): Promise<number> {

@@ -14,17 +14,17 @@ import type { Db } from '../store/tables.ts';
 import { LoadedRole } from './loaded-node.ts';
 import { type LoadedRecords, type RetainedNode, Update } from './loaded-records.ts';
 
-// Works out, within one snapshot of the database, how an estate has to change to equal it.
+// Works out, within one snapshot of the database, how the records in memory have to change to equal it.
 
 async function nodesToRetain(
   tx: Db,
-  held: LoadedRecords,
+  loaded: LoadedRecords,
   confirmedAt: number,
   update: Update,
 ): Promise<RetainedNode[]> {
-  const missing = [...held.retainedNodes.values()].filter(({ node }) => !update.nodes.has(node.certname));
-  for (const node of held.nodes.values()) {
-    if (!update.nodes.has(node.certname)) missing.push({ node, role: held.roleOf(node), confirmedAt });
+  const missing = [...loaded.retainedNodes.values()].filter(({ node }) => !update.nodes.has(node.certname));
+  for (const node of loaded.nodes.values()) {
+    if (!update.nodes.has(node.certname)) missing.push({ node, role: loaded.roleOf(node), confirmedAt });
   }
   const recorded = await namesInHistory(
     tx,
@@ -34,11 +34,11 @@ async function nodesToRetain(
   return missing.filter(({ node }) => !recorded.has(node.certname));
 }
 
-async function loadTokens(tx: Db, held: LoadedRecords, confirmedAt: number): Promise<Update['tokens']> {
+async function loadTokens(tx: Db, loaded: LoadedRecords, confirmedAt: number): Promise<Update['tokens']> {
   const live = await readLiveTokens(tx);
   const known = [
-    ...held.retainedTokens.values(),
-    ...[...held.tokens.values()].map((token) => ({ ...token, confirmedAt })),
+    ...loaded.retainedTokens.values(),
+    ...[...loaded.tokens.values()].map((token) => ({ ...token, confirmedAt })),
   ];
   const recorded = await namesInHistory(
     tx,
@@ -48,15 +48,16 @@ async function loadTokens(tx: Db, held: LoadedRecords, confirmedAt: number): Pro
   return { live, retained: known.filter(({ name }) => !recorded.has(name)) };
 }
 
-/** `confirmedAt` is when `held` was last known to be current, in milliseconds since 1970. */
+/** `confirmedAt` is when `loaded` was last known to be current, in milliseconds since 1970. */
 export async function loadUpdate(
   tx: Db,
-  held: LoadedRecords,
+  loaded: LoadedRecords,
   confirmedAt: number,
   onPage: () => void,
 ): Promise<Update> {
   const head = await readHead(tx);
-  const changesets = held.position?.triggers === head.triggers ? await changesetsSince(tx, held.position) : undefined;
+  const changesets =
+    loaded.position?.triggers === head.triggers ? await changesetsSince(tx, loaded.position) : undefined;
   const changed = changesets && (await kindsChangedIn(tx, changesets));
   const update = new Update(head, changesets === undefined);
   const loaders: Record<Kind, () => Promise<void>> = {
@@ -73,10 +74,10 @@ export async function loadUpdate(
     },
   };
   for (const kind of KIND_NAMES) if (!changed || changed.includes(KINDS[kind].inHistory)) await loaders[kind]();
-  if (!changed || changed.includes('token')) update.tokens = await loadTokens(tx, held, confirmedAt);
+  if (!changed || changed.includes('token')) update.tokens = await loadTokens(tx, loaded, confirmedAt);
   if (update.whole) {
     update.hasHeldNodes ||= await hasHistoryOfNodes(tx);
-    for (const retained of await nodesToRetain(tx, held, confirmedAt, update)) update.retain(retained);
+    for (const retained of await nodesToRetain(tx, loaded, confirmedAt, update)) update.retain(retained);
   }
   return update;
 }

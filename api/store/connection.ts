@@ -7,6 +7,8 @@ import { ConnectionError, StandbyError } from './failures.ts';
 import type { Db, Tables } from './tables.ts';
 import { tlsAttempts, tlsOptions } from './tls.ts';
 
+// Connection pools to Postgres.
+
 export interface PoolOptions {
   size: number;
   /** How long a connection in use may stay silent before it is taken for dead. 0 waits for ever. */

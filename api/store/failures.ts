@@ -2,7 +2,7 @@ import pg from 'pg';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { messageOf } from '../../core/errors/message.ts';
 
-// What errors from Postgres, and from the way there, mean.
+// Classifies the errors of Postgres and of connections to it.
 
 /** No route to the database gave a connection. `errors` has one reason for each route that was tried. */
 export class ConnectionError extends AggregateError {
@@ -52,14 +52,14 @@ function isNetworkFailure(error: unknown): boolean {
   );
 }
 
-/** Whether waiting may help. A wrong password, a missing database, a bad certificate or a lack of rights does not pass. */
+/** Whether waiting may help. A wrong password, a missing database, a bad certificate or a lack of rights is permanent. */
 export function isUnreachable(error: unknown): boolean {
   if (error instanceof AggregateError) return error.errors.some(isUnreachable);
   if (!(error instanceof pg.DatabaseError)) return error instanceof StandbyError || isNetworkFailure(error);
   return OUTAGE.test(sqlState(error)) || [READ_ONLY, LOCK_NOT_AVAILABLE].includes(sqlState(error));
 }
 
-/** The meaning, for a client, of an error from Postgres or from the way there. */
+/** The meaning, for a client, of an error from Postgres or from the connection. */
 export function databaseFailure(error: unknown): EncapiError | undefined {
   if (!(error instanceof pg.DatabaseError)) {
     return error instanceof ConnectionError || isUnreachable(error) ? databaseUnavailable(error) : undefined;

@@ -1,7 +1,7 @@
 import type { GateReport, GateResult } from '../../core/schemas/gate.ts';
 import type { Db } from './tables.ts';
 
-/** Who ran it is history, and stays in the audit schema. */
+/** Without the actor, which only the audit schema shows. */
 const SHOWN = ['id', 'at', 'report'] as const;
 
 export function storeGateResult(db: Db, actor: string, report: GateReport): Promise<GateResult> {

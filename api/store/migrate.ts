@@ -70,8 +70,8 @@ async function raiseVersion(tx: Db): Promise<void> {
   }
 }
 
-/** Returns why that had to be put off, if it had to. */
-async function addTheRest(db: Db): Promise<string | undefined> {
+/** Returns the reason if they have to be postponed. */
+async function applyGrantsAndAdditions(db: Db): Promise<string | undefined> {
   if (await holds(db, "current_setting('transaction_read_only')::boolean")) return 'the database is read-only';
   await withMigrationLock(db, (tx) => sql.raw(GRANT_AUDITOR).execute(tx));
   try {
@@ -94,7 +94,7 @@ export async function migrate(url: string): Promise<string | undefined> {
   const db = connect(url, { size: 1, silenceMs: 600_000 });
   try {
     await withMigrationLock(db, raiseVersion);
-    return await addTheRest(db);
+    return await applyGrantsAndAdditions(db);
   } finally {
     await db.destroy();
   }

@@ -3,7 +3,7 @@ import type { StackView } from '../../core/schemas/stacks.ts';
 import { DECLARED_ENVIRONMENT, FIELD_COLUMNS } from './rows.ts';
 import type { Db } from './tables.ts';
 
-/** The basis covers what a saved plan assumed. It holds an overridden node to the environment it returns to. */
+/** The basis is a digest of what a plan was made against. An override does not change it. */
 export async function describeStack(db: Db, name: string): Promise<StackView> {
   const { rows } = await sql<Omit<StackView, 'name'>>`
     select count(*) filter (where kind = 'node') as nodes,

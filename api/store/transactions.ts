@@ -20,7 +20,7 @@ export interface Write {
 }
 
 export const LOCK_WAIT_MS = 30_000;
-/** For a row, while holding the lock that all other writes need. */
+/** How long a write waits for a row. It is short, because meanwhile all other writes wait for the write lock. */
 const ROW_WAIT = '250ms';
 /** For pools that write: a connection that is only waiting for the lock must not be taken for dead. */
 export const WRITER_SILENCE_MS = LOCK_WAIT_MS + 5000;

@@ -56,7 +56,7 @@ function refuseChangesOutside(stack: string, steps: Steps, members: Node[]): voi
   if (outsider) throw forbidden(stack, `change ${outsider.certname}, which is outside it; use a full token`);
 }
 
-/** Whoever owns a definition keeps all other stacks from changing it. */
+/** Owning a definition locks other stacks out of it, so a stack token may not claim one that others use. */
 async function refuseTakingSharedDefinitions(tx: Db, stack: string, steps: Steps): Promise<void> {
   const adopted = steps.node.flatMap(({ before }) => (before && before.stack !== stack ? [before.certname] : []));
   for (const kind of DEFINITION_KINDS) {

@@ -14,6 +14,8 @@ import type { NodeRow } from '../store/rows.ts';
 import { nodeFromRow } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
 
+// Explains a node: each value with its layer, and the changeset that last set it.
+
 const SEARCHED_CHANGES = 5000;
 
 /** What a row of the history gave to a layer. */

@@ -10,7 +10,7 @@ async function* declarations(tx: Db, stack: string | undefined): AsyncGenerator<
   for await (const node of eachNode(tx, { stack })) yield declaration(node);
 }
 
-/** The desired set that would change nothing, of one stack or of the whole estate, as pieces of JSON. */
+/** The desired set that would change nothing, of one stack or of all, as pieces of JSON. */
 export async function exportJson(tx: Db, stack: string | undefined): Promise<AsyncIterable<string>> {
   const usage = await nodeUsage(tx, { stack });
   const section = <Record extends Environment, View>(

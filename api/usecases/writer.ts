@@ -15,7 +15,7 @@ export interface WriteRequest {
   abandoned: AbortSignal;
 }
 
-/** The way of every write: refused early while the database is away, and visible here before it is answered. */
+/** Runs every write. It refuses at once while the database is down, and resolves once this replica serves the change. */
 export class Writer {
   private readonly db: Db;
   private readonly follower: Follower;

@@ -5,21 +5,25 @@ import { formatProblem } from '../../core/errors/problem.ts';
 import { MASS_CHANGE_ADVICE } from '../../core/plan/brake.ts';
 import { planSummary } from '../../core/plan/plan-text.ts';
 import { counted, printable } from '../../core/text/display.ts';
+import type { Variables } from '../../io/variables.ts';
 import type { EncapiGateProps } from '../commit.ts';
 import { decodePayload, SLICES, sliceVariable } from '../payload.ts';
 import { freshMark, LISTED_CHANGES } from './mark.ts';
 import { mismatches } from './verify.ts';
 
-type Strings = Record<string, string | undefined>;
+// What the program does for each block of blocks.ts.
 
 const LISTED_MISMATCHES = 20;
 
-function clientFor(env: Strings): EncapiClient {
+function clientFor(env: Variables): EncapiClient {
   return new EncapiClient(optionsFromEnv(env));
 }
 
 /** What the `external` data sources ask. None of them changes a node. */
-export const DATA_SOURCES: Record<string, (query: Strings, env: Strings) => Promise<Record<string, string>>> = {
+export const DATA_SOURCES: Record<
+  string,
+  (query: Partial<Record<string, string>>, env: Variables) => Promise<Record<string, string>>
+> = {
   async basis({ stack = '' }, env) {
     return { basis: (await clientFor(env).stack(stack)).basis };
   },
@@ -45,7 +49,7 @@ export const DATA_SOURCES: Record<string, (query: Strings, env: Strings) => Prom
 };
 
 /** What the provisioners do. Each returns a line for the log. */
-export const PROVISIONERS: Record<string, (stack: string, env: Strings) => Promise<string>> = {
+export const PROVISIONERS: Record<string, (stack: string, env: Variables) => Promise<string>> = {
   async commit(stack, env) {
     const client = clientFor(env);
     const desired = decodePayload(

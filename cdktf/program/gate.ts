@@ -7,6 +7,8 @@ import type { Variables } from '../../io/variables.ts';
 import { namedServers } from '../../sources/open.ts';
 import type { EncapiGateProps } from '../commit.ts';
 
+// The gate as the last step of an apply.
+
 export async function runStackGate(gate: EncapiGateProps, env: Variables): Promise<Record<string, string>> {
   const report = await runGate({
     sources: namedServers(gate, env),

@@ -1,6 +1,8 @@
 import type { Cause, GateReport } from '../schemas/gate.ts';
 import { counted } from '../text/display.ts';
 
+// The gate's report as text, JSON, JUnit XML and Markdown.
+
 export const GROUP_TITLES = {
   differences: 'Differences',
   broken_today: 'Cannot classify today either: mend or waive',

@@ -31,7 +31,7 @@ export function assignedTo(environment: string, previous: string | null = null):
   return { kind: 'assigned', environment, previous };
 }
 
-/** The environment that a stack is held to: where the node is, or where it returns to after an override. */
+/** The environment that an apply compares with: where the node is, or where it returns to after an override. */
 export function declaredEnvironment(placement: Placement): string {
   return placement.kind === 'override' ? placement.previous : placement.environment;
 }

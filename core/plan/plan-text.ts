@@ -4,6 +4,8 @@ import { counted, printable } from '../text/display.ts';
 import type { Json } from '../values/json.ts';
 import { yamlValue } from '../values/yaml-writer.ts';
 
+// A plan as lines of text, for the command line and for tofu.
+
 export type Sign = '+' | '-' | '~' | ' ';
 
 export interface PlanLine {
@@ -37,8 +39,8 @@ function fieldLine(change: FieldChange): PlanLine {
 }
 
 export function changeLines({ kind, name, action, fields }: Change): PlanLine[] {
-  const [sign, remark] = HEADINGS[action];
-  return [{ sign, text: `${sign} ${kind} ${printable(name)}${remark}` }, ...fields.map(fieldLine)];
+  const [sign, suffix] = HEADINGS[action];
+  return [{ sign, text: `${sign} ${kind} ${printable(name)}${suffix}` }, ...fields.map(fieldLine)];
 }
 
 export function planLines(plan: Plan): PlanLine[] {

@@ -1,6 +1,8 @@
 import type { Kind, Records } from '../model/records.ts';
 import { nameOf } from '../model/records.ts';
 
+// Steps are what a write does to records. An apply and a revert both work out steps, and the store writes them.
+
 /** A record before and after a write. One side is missing when it is created or deleted. */
 export interface Step<Record> {
   before?: Record;

@@ -1,8 +1,8 @@
 /** Headers that the server and its clients agree on. */
 export const HEADERS = {
-  /** On a lookup that is not a node asking. */
+  /** On a lookup that must not be recorded as the node's own, such as the gate's. */
   probe: 'encapi-probe',
-  /** `fallback` on an answer that came from Cobbler. */
+  /** `fallback` on an answer that came from the fallback. */
   source: 'encapi-source',
   warning: 'encapi-warning',
   message: 'encapi-message',

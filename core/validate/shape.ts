@@ -3,7 +3,7 @@ import type { Path, Problem } from '../errors/problem.ts';
 import { quote } from '../text/display.ts';
 import { didYouMean } from './suggestions.ts';
 
-// Nothing is coerced, defaulted or dropped. Numbers that are not finite are left to rules.ts, which can say why.
+// Nothing is coerced, defaulted or dropped. Numbers that are not finite are left to records.ts, which can say why.
 const OPTIONS = { verbose: true, strict: false, validateSchema: false, meta: false };
 const VALIDATORS = { all: new Ajv({ ...OPTIONS, allErrors: true }), first: new Ajv(OPTIONS) };
 

@@ -20,7 +20,7 @@ const tags = ['nodes'];
 const ofOneNode = { tags, params: CertnameParams, response: { 200: NodeView } };
 
 export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: Services): void {
-  /** A `testing` token may not read, so where reads need a token it sees only the node's role and place. */
+  /** A `testing` token may not read, so where reads need a token it sees only the node's role and environment. */
   const movedView = ({ caller }: FastifyRequest, node: Node): NodeView =>
     nodeView(
       caller?.scope === 'full' || !settings.requireReadToken ? node : { ...node, ...storedValues({}), stack: null },

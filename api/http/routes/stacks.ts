@@ -15,14 +15,14 @@ import type { Services } from '../services.ts';
 
 const tags = ['stacks'];
 const params = Type.Object({ stack: Type.String() });
-// No query is taken: a `?dry_run` that was passed over would apply for real.
+// Any query is refused, because ignoring a `?dry_run` would apply for real.
 const withDesiredSet = { tags, params, querystring: Strict({}), body: StackRequest, response: { 200: Plan } };
 
 export function stackRoutes(app: App, { db, jobs, classifier, metrics, writer }: Services): void {
   const run = (mode: 'plan' | 'apply', request: FastifyRequest, reply: FastifyReply): Promise<Spool> => {
     const order = {
       stack: (request.params as Type.Static<typeof params>).stack,
-      // A read token only plans, and plans as a full one would.
+      // A read token can only plan, and gets the same plan as a full token.
       confined: !['full', 'read'].includes(request.caller?.scope ?? ''),
     };
     const input = { order, body: request.body as Buffer | undefined };

@@ -1,4 +1,6 @@
-import { counted } from '../text/display.ts';
+import { counted } from '../../core/text/display.ts';
+
+// The conditions behind the overview's answer to whether Cobbler can be switched off.
 
 export interface CutoverFacts {
   nodes: number;
@@ -15,7 +17,6 @@ export interface Condition {
   text: string;
 }
 
-/** What has to hold before Cobbler can be switched off. */
 export function switchOffConditions({
   nodes,
   asked,
