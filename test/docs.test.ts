@@ -53,6 +53,11 @@ test.each(PAGES)('%s links only to what exists', (page) => {
   expect(broken.map(([link]) => link)).toEqual([]);
 });
 
+test.each(PAGES)('%s names only source files that exist', (page) => {
+  const paths = read(page).match(/(?<=`)(?:api|cdktf|cli|client|core|gate|inventory|io|sources|test)\/[a-z/.-]+(?=`)/g);
+  expect((paths ?? []).filter((path) => !existsSync(join(ROOT, path)))).toEqual([]);
+});
+
 test.each(PAGES)('%s uses only commands and flags that exist', (page) => {
   const blocks = [
     ...read(page)
