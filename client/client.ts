@@ -32,27 +32,29 @@ export interface Lookup {
 export class Collection<View, Body, Filter extends Record<string, string | number> = Record<string, never>> {
   private readonly transport: Transport;
   private readonly path: string;
+  private readonly key: keyof View & string;
 
-  constructor(transport: Transport, path: string) {
+  constructor(transport: Transport, path: string, key: keyof View & string) {
     this.transport = transport;
     this.path = path;
+    this.key = key;
   }
 
   list(filter?: Partial<Filter>): Promise<View[]> {
-    return this.transport.json('GET', this.path, { query: filter });
+    return this.transport.list(this.path, { query: filter });
   }
 
   get(name: string): Promise<View> {
-    return this.transport.json('GET', `${this.path}/${pathStep(name)}`);
+    return this.transport.object('GET', `${this.path}/${pathStep(name)}`, this.key);
   }
 
   /** Creates or replaces. */
   put(name: string, body: Body): Promise<View> {
-    return this.transport.json('PUT', `${this.path}/${pathStep(name)}`, { body });
+    return this.transport.object('PUT', `${this.path}/${pathStep(name)}`, this.key, { body });
   }
 
   delete(name: string): Promise<void> {
-    return this.transport.json('DELETE', `${this.path}/${pathStep(name)}`);
+    return this.transport.delete(`${this.path}/${pathStep(name)}`);
   }
 }
 
@@ -65,15 +67,16 @@ export class EncapiClient {
 
   constructor(options: ClientOptions) {
     this.transport = new Transport(options);
-    this.nodes = new Collection(this.transport, '/nodes');
-    this.roles = new Collection(this.transport, '/roles');
-    this.statuses = new Collection(this.transport, '/statuses');
+    this.nodes = new Collection(this.transport, '/nodes', 'certname');
+    this.roles = new Collection(this.transport, '/roles', 'name');
+    this.statuses = new Collection(this.transport, '/statuses', 'name');
   }
 
   /** What Puppet gets. It does not count as the node asking. */
   async classify(certname: string, { classParams = false } = {}): Promise<Lookup> {
     const call = { query: { class_params: classParams || undefined }, headers: { [HEADERS.probe]: '1' } };
     const { text, header } = await this.transport.text('GET', `/api/v1/nodes/${pathStep(certname)}/enc`, call);
+    if (!/^classes:/m.test(text)) throw this.transport.notEncapi();
     const age = header('age');
     return {
       document: text,
@@ -83,75 +86,81 @@ export class EncapiClient {
   }
 
   setEnvironment(certname: string, body: MoveBody): Promise<NodeView> {
-    return this.transport.json('PUT', `/nodes/${pathStep(certname)}/environment`, { body });
+    return this.transport.object('PUT', `/nodes/${pathStep(certname)}/environment`, 'certname', { body });
   }
 
   leaveTesting(certname: string): Promise<NodeView> {
-    return this.transport.json('DELETE', `/nodes/${pathStep(certname)}/environment/testing`);
+    return this.transport.object('DELETE', `/nodes/${pathStep(certname)}/environment/testing`, 'certname');
   }
 
   endOverride(certname: string): Promise<NodeView> {
-    return this.transport.json('DELETE', `/nodes/${pathStep(certname)}/environment/override`);
+    return this.transport.object('DELETE', `/nodes/${pathStep(certname)}/environment/override`, 'certname');
   }
 
   explain(certname: string): Promise<Explanation> {
-    return this.transport.json('GET', `/nodes/${pathStep(certname)}/explain`);
+    return this.transport.object('GET', `/nodes/${pathStep(certname)}/explain`, 'values');
   }
 
   enroll(certname: string, ttl?: string): Promise<Enrollment> {
-    return this.transport.json('POST', `/nodes/${pathStep(certname)}/enrollment`, { body: { ttl } });
+    return this.transport.object('POST', `/nodes/${pathStep(certname)}/enrollment`, 'secret', { body: { ttl } });
   }
 
   plan(stack: string, body: StackRequest): Promise<Plan> {
-    return this.transport.json('POST', `/stacks/${pathStep(stack)}/plan`, { body, timeoutMs: STACK_TIMEOUT_MS });
+    return this.transport.object('POST', `/stacks/${pathStep(stack)}/plan`, 'counts', {
+      body,
+      timeoutMs: STACK_TIMEOUT_MS,
+    });
   }
 
   apply(stack: string, body: StackRequest): Promise<Plan> {
-    return this.transport.json('PUT', `/stacks/${pathStep(stack)}`, { body, timeoutMs: STACK_TIMEOUT_MS });
+    return this.transport.object('PUT', `/stacks/${pathStep(stack)}`, 'counts', { body, timeoutMs: STACK_TIMEOUT_MS });
   }
 
   stack(stack: string): Promise<StackView> {
-    return this.transport.json('GET', `/stacks/${pathStep(stack)}`);
+    return this.transport.object('GET', `/stacks/${pathStep(stack)}`, 'basis');
   }
 
   /** With `merged: false`, the nodes do not repeat the defaults of their roles. */
   served(stack: string, query: { merged?: boolean } = {}): Promise<Served> {
-    return this.transport.json('GET', `/stacks/${pathStep(stack)}/served`, { query });
+    return this.transport.object('GET', `/stacks/${pathStep(stack)}/served`, 'role_defaults', { query });
   }
 
   export(stack?: string): Promise<Exported> {
-    return this.transport.json('GET', '/export', { query: { stack } });
+    return this.transport.object('GET', '/export', 'stacks', { query: { stack } });
   }
 
   nonconforming(): Promise<Problem[]> {
-    return this.transport.json('GET', '/nonconforming');
+    return this.transport.list('/nonconforming');
   }
 
   history(filter: HistoryFilter = {}): Promise<HistoryEntry[]> {
-    return this.transport.json('GET', '/history', { query: filter });
+    return this.transport.list('/history', { query: filter });
   }
 
   changesets(page: Page = {}): Promise<ChangesetView[]> {
-    return this.transport.json('GET', '/changesets', { query: page });
+    return this.transport.list('/changesets', { query: page });
   }
 
   revert(changeset: number, body: { dry_run?: boolean; allow_mass_change?: boolean } = {}): Promise<Revert> {
-    return this.transport.json('POST', `/changesets/${changeset}/revert`, { body, timeoutMs: STACK_TIMEOUT_MS });
+    return this.transport.object('POST', `/changesets/${changeset}/revert`, 'reverts', {
+      body,
+      timeoutMs: STACK_TIMEOUT_MS,
+    });
   }
 
   createToken(body: TokenBody): Promise<NewToken> {
-    return this.transport.json('POST', '/tokens', { body });
+    return this.transport.object('POST', '/tokens', 'token', { body });
   }
 
   tokens(): Promise<TokenView[]> {
-    return this.transport.json('GET', '/tokens');
+    return this.transport.list('/tokens');
   }
 
   revokeToken(name: string): Promise<TokenView> {
-    return this.transport.json('DELETE', `/tokens/${pathStep(name)}`);
+    return this.transport.object('DELETE', `/tokens/${pathStep(name)}`, 'revoked_at');
   }
 
   storeGateResult(body: GateReport): Promise<GateResult> {
-    return this.transport.json('POST', '/gate-results', { body });
+    return this.transport.object('POST', '/gate-results', 'report', { body });
   }
 }

@@ -1,6 +1,7 @@
 import { messageOf } from '../core/errors/message.ts';
 import { HEADERS } from '../core/schemas/headers.ts';
 import { hasCredentials, isHttpUrl, withoutCredentials, withoutTrailingSlash } from '../core/text/urls.ts';
+import { isJsonObject, type Json } from '../core/values/json.ts';
 import type { HttpRequest } from '../io/http.ts';
 import { HttpClient, isSuccess } from '../io/http.ts';
 import type { Variables } from '../io/variables.ts';
@@ -106,12 +107,32 @@ export class Transport {
     return new Error(`no answer from encapi at ${this.url}; check the URL. It gave ${refusal.message}`);
   }
 
-  async json<Reply>(method: string, path: string, call?: Call): Promise<Reply> {
+  /** Another service at the URL can answer 200 too, so each call says how encapi's reply is recognised. */
+  notEncapi(): Error {
+    return new Error(`${this.url} answered with something other than encapi's reply; is that the URL of encapi?`);
+  }
+
+  /** `field` is one that the reply always has. */
+  object<Reply>(method: string, path: string, field: keyof Reply & string, call?: Call): Promise<Reply> {
+    return this.json(method, path, (reply) => isJsonObject(reply) && field in reply, call);
+  }
+
+  list<Item>(path: string, call?: Call): Promise<Item[]> {
+    return this.json('GET', path, Array.isArray, call);
+  }
+
+  async delete(path: string): Promise<void> {
+    if ((await this.text('DELETE', `/api/v1${path}`)).status !== 204) throw this.notEncapi();
+  }
+
+  private async json<Reply>(method: string, path: string, fits: (reply: Json) => boolean, call?: Call): Promise<Reply> {
     const { text } = await this.text(method, `/api/v1${path}`, call);
     try {
-      return method === 'DELETE' && text === '' ? (undefined as Reply) : JSON.parse(text);
+      const reply = JSON.parse(text);
+      if (fits(reply)) return reply;
     } catch {
-      throw new Error(`${this.url} answered with something other than JSON; is that the URL of encapi?`);
+      // Text that is not JSON gets the same message.
     }
+    throw this.notEncapi();
   }
 }

@@ -1,9 +1,10 @@
 import { describe, expect, test } from 'vitest';
-import { ENCAPI } from '../scripts/project.ts';
+import { ENCAPI, EXAMPLE_INVENTORY } from '../scripts/project.ts';
 import { run } from '../scripts/sandbox.ts';
 import { cli, startEncapi } from './support/encapi.ts';
 import { scratchFile } from './support/files.ts';
 import { describeWith } from './support/programs.ts';
+import { serveHttp } from './support/stand-ins.ts';
 
 describe('the command line', () => {
   test.each([
@@ -24,6 +25,23 @@ describe('the command line', () => {
     expect(await cli(['node', 'list'])).toMatchObject({
       code: 1,
       stderr: expect.stringContaining('no answer from encapi at http://127.0.0.1:1'),
+    });
+  });
+
+  test.each([
+    'node delete a.net',
+    'node set a.net --role roles::web --env production',
+    'node set-env a.net testing',
+    'node list --json',
+    'token revoke ci',
+    'classify a.net',
+    `apply ${EXAMPLE_INVENTORY}`,
+  ])('does not take the 200 of another service for success: %s', async (command) => {
+    const env = { ENCAPI_URL: await serveHttp((_, response) => response.end('{}')), ENCAPI_WRITE_TOKEN: 'x' };
+    expect(await cli(command.split(' '), { env })).toMatchObject({
+      code: 1,
+      stdout: '',
+      stderr: expect.stringContaining('is that the URL of encapi?'),
     });
   });
 

@@ -227,6 +227,14 @@ describeWith(['curl'], 'the cache of encapi-enc', () => {
     expect((await enc({ ENCAPI_CACHE_DIR, ENCAPI_URL: await deadUrl() }, 'a.net')).stdout).toContain(DOCUMENT);
   });
 
+  test('serves no entry that was cut short', async () => {
+    const [header, ENCAPI_URL] = [`# ${Math.floor(Date.now() / 1000)} list a.net\n`, await deadUrl()];
+    for (const length of [0, DOCUMENT.indexOf('parameters'), DOCUMENT.indexOf('  enc_role'), -4]) {
+      const ENCAPI_CACHE_DIR = scratch({ 'a.net.yaml': header + DOCUMENT.slice(0, length) });
+      expectFailure(await enc({ ENCAPI_CACHE_DIR, ENCAPI_URL }, 'a.net'), 'the cached answer is damaged');
+    }
+  });
+
   test('serves no entry that cannot be replaced, nor one that could not be', async () => {
     const folder = scratch({ 'encapi-enc': readFileSync(ENCAPI_ENC), 'cache/.keep': '' });
     const ENCAPI_CACHE_DIR = join(folder, 'cache');

@@ -51,7 +51,7 @@ describeWith(['postgres', 'curl'], 'when the database is dropped and made anew',
     ).toContain('GATE CLOSED');
 
     // The role comes back without its defaults, which must not change what the other nodes get.
-    await running.seed([A]);
+    await running.seed([A], { allow_mass_change: true });
     expect(await states()).toEqual(['fresh', 'stale', 'stale', 404]);
     expect((await running.lookUp('b.net')).text).toBe(before);
     expect((await running.client.served('default')).nodes.map(({ certname }) => certname)).toEqual(['a.net']);
@@ -62,6 +62,21 @@ describeWith(['postgres', 'curl'], 'when the database is dropped and made anew',
     expect(await states()).toEqual(['fresh', 404, 404, 404]);
     expect(await metric(running, 'encapi_retained_nodes')).toBe(0);
     expect(await running.client.history({ certname: 'c.net' })).toMatchObject([{ action: 'delete' }]);
+  });
+
+  test('an apply is braked while it would bring a node back without the defaults of its role', async () => {
+    const running = await startEncapi();
+    await running.seed([A], WEB, 'shared');
+    await running.seed([B], {}, 'web');
+    const before = (await running.lookUp('b.net')).text;
+    await replaceDatabase(running);
+    await running.seed([C], {}, 'new');
+    expect((await running.client.plan('web', { nodes: [B] })).brake).toMatch(/b\.net.*roles::web.*first/);
+    await expect(running.seed([B], {}, 'web')).rejects.toMatchObject({ code: 'mass_change' });
+
+    await running.seed([A], WEB, 'shared');
+    await running.seed([B], {}, 'web');
+    expect([await state(running, 'b.net'), (await running.lookUp('b.net')).text]).toEqual(['fresh', before]);
   });
 
   test('such a node is 503 past ENCAPI_MAX_STALE, and the others are not', async () => {
@@ -75,13 +90,18 @@ describeWith(['postgres', 'curl'], 'when the database is dropped and made anew',
 
   test('encapi-enc goes past the empty replica, to the next server and to its cache', async () => {
     const running = await startEncapi();
-    await running.seed([A]);
+    await running.seed([A, C]);
     const ENCAPI_CACHE_DIR = scratch();
     const { stdout } = await running.enc('a.net', { ENCAPI_CACHE_DIR });
     const newcomer = await replaceDatabase(running);
     expect((await newcomer.lookUp('a.net')).json).toMatchObject({ error: 'not found', code: 'not_found' });
     expect((await newcomer.enc('a.net', { ENCAPI_URL: `${newcomer.url},${running.url}` })).stdout).toBe(stdout);
     expect((await newcomer.enc('a.net', { ENCAPI_CACHE_DIR })).stdout).toContain(`${stdout}# encapi-enc: cached`);
+
+    await running.client.nodes.delete('c.net');
+    await expect.poll(() => metric(newcomer, 'encapi_revision')).toBe(1);
+    for (const replica of [newcomer, await startEncapi({ DATABASE_URL: running.databaseUrl })])
+      expect((await replica.enc('a.net', { ENCAPI_CACHE_DIR })).stdout).toContain(`${stdout}# encapi-enc: cached`);
 
     await newcomer.seed([B]);
     await newcomer.seed([], { allow_mass_change: true });
@@ -101,8 +121,10 @@ describeWith(['postgres', 'curl'], 'when the database is dropped and made anew',
     expect((await running.request('PUT', '/api/v1/statuses/x', {}, { token })).status).toBe(401);
     expect((await running.get('/api/v1/nodes', { token })).status).toBe(401);
   });
+});
 
-  test('so are nodes that a restored backup lacks, but not one that it records as deleted', async () => {
+describeWith(['postgres'], 'when a backup is restored', () => {
+  test('a replica retains nodes that were made since, and drops one whose deletion it missed', async () => {
     const direct = await createDatabase();
     const proxy = await proxyTo(direct);
     const running = await startEncapi({ DATABASE_URL: proxy.url });
@@ -112,9 +134,30 @@ describeWith(['postgres', 'curl'], 'when the database is dropped and made anew',
     await running.seed([A, B, C]);
     proxy.cut();
     await restore(direct, backup);
+    await query(direct, "delete from nodes where certname = 'a.net'");
     proxy.reopen();
-    await expect.poll(() => state(running, 'c.net')).toBe(404);
-    expect([await state(running, 'a.net'), await state(running, 'b.net')]).toEqual(['fresh', 'stale']);
+    await expect.poll(() => state(running, 'a.net')).toBe(404);
+    expect([await state(running, 'b.net'), await state(running, 'c.net')]).toEqual(['stale', 'stale']);
+
+    // Reading everything again changes nothing.
+    await running.seed([B]);
+    await restore(direct, await dump(direct));
+    await expect.poll(() => state(running, 'b.net')).toBe('fresh');
+    expect([await state(running, 'a.net'), await state(running, 'c.net')]).toEqual([404, 'stale']);
+  });
+
+  test.each([1, 2])('a replica that starts after section %i of 3 waits, and is not in the way', async (done) => {
+    const filled = await startEncapi();
+    await filled.seed([A]);
+    const sections = await Promise.all(
+      ['pre-data', 'data', 'post-data'].map((section) => dump(filled.databaseUrl, [`--section=${section}`])),
+    );
+    const DATABASE_URL = await createDatabase('template0');
+    for (const section of sections.slice(0, done)) await restore(DATABASE_URL, section);
+    const early = await startEncapi({ DATABASE_URL });
+    expect(await state(early, 'a.net')).toBe(503);
+    for (const section of sections.slice(done)) await restore(DATABASE_URL, section);
+    await expect.poll(() => state(early, 'a.net')).toBe('fresh');
   });
 });
 
@@ -219,7 +262,7 @@ describeWith(['postgres'], 'with ENCAPI_SNAPSHOT_DIR', () => {
       expect(await state(second, 'b.net')).toBe('stale');
     });
     await expect.poll(() => metric(second, 'encapi_retained_nodes')).toBe(2);
-    await second.seed([{ ...A, params: { applied: 'again' } }]);
+    await second.seed([{ ...A, params: { applied: 'again' } }], WEB);
     await saved('again');
     await second.stop();
 

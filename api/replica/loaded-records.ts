@@ -1,8 +1,8 @@
 import type { FeedNode, FeedToken, Position } from '../store/feed.ts';
 import { BARE_ROLE, LoadedNode, type LoadedRole } from './loaded-node.ts';
 
-// A record is "retained" when the replica held it and the database has neither a row nor any history of it.
-// The database was then replaced or set back, and nobody deleted the record.
+// A record is "retained" when the replica held it and the database has neither a row of it nor history that
+// explains why. The database was then replaced or set back, and nobody deleted the record.
 
 export interface RetainedNode {
   node: LoadedNode;
@@ -10,6 +10,8 @@ export interface RetainedNode {
   role: LoadedRole;
   /** When a database last confirmed it, in milliseconds since 1970. */
   confirmedAt: number;
+  /** `committedAt` of the last position at which it existed. An earlier deletion was of an earlier node of that name. */
+  existedAt: number;
 }
 
 export interface RetainedToken extends FeedToken {
@@ -38,7 +40,6 @@ export class Update {
   }
 
   add(row: FeedNode): void {
-    this.hasHeldNodes = true;
     if (row.role === null) this.deleted.push(row.certname);
     else this.nodes.set(row.certname, new LoadedNode(row, row.role, this.share));
     this.noteSpelling(row.certname);
@@ -81,7 +82,6 @@ export class LoadedRecords {
     if (update.whole) {
       this.nodes = update.nodes;
       this.retainedNodes = update.retainedNodes;
-      this.hasHeldNodes = update.hasHeldNodes;
       this.mixedCase.clear();
     } else {
       for (const [certname, node] of update.nodes) this.nodes.set(certname, node);
@@ -89,7 +89,6 @@ export class LoadedRecords {
       if (this.retainedNodes.size > 0) {
         for (const certname of [...update.nodes.keys(), ...update.deleted]) this.retainedNodes.delete(certname);
       }
-      this.hasHeldNodes ||= update.hasHeldNodes;
     }
     for (const certname of update.mixedCase) {
       const folded = certname.toLowerCase();
@@ -100,6 +99,7 @@ export class LoadedRecords {
       this.tokens = byHash(update.tokens.live);
       this.retainedTokens = byHash(update.tokens.retained);
     }
+    this.hasHeldNodes = update.hasHeldNodes;
     this.position = update.position;
   }
 
@@ -119,6 +119,12 @@ export class LoadedRecords {
 
   roleOf(node: LoadedNode): LoadedRole {
     return this.roles.get(node.role) ?? BARE_ROLE;
+  }
+
+  /** The role of each retained node that gets defaults from it, by certname. */
+  retainedRolesWithDefaults(): Map<string, string> {
+    const nodes = [...this.retainedNodes.values()].filter(({ role }) => role.text !== BARE_ROLE.text);
+    return new Map(nodes.map(({ node }) => [node.certname, node.role]));
   }
 
   private inAnyCase<Entry>(entries: Map<string, Entry>, certname: string): Entry | undefined {

@@ -33,7 +33,7 @@ type Line =
   | [kind: 'role', name: string, defaults: string]
   | [kind: 'node', row: FeedNode]
   | [kind: 'retainedRole', defaults: string]
-  | [kind: 'retainedNode', row: FeedNode, role: number, confirmedAt: number];
+  | [kind: 'retainedNode', row: FeedNode, role: number, confirmedAt: number, existedAt: number];
 
 /** Copies the lists at once, because the records may change while the lines are being written. */
 function linesOf(header: Header, records: LoadedRecords): Iterable<Header | Line> {
@@ -47,11 +47,11 @@ function linesOf(header: Header, records: LoadedRecords): Iterable<Header | Line
     for (const [name, role] of roles) yield ['role', name, role.text];
     for (const node of nodes) yield ['node', node.toRow()];
     const places = new Map<LoadedRole, number>();
-    for (const { node, role, confirmedAt } of retained) {
+    for (const { node, role, confirmedAt, existedAt } of retained) {
       if (!places.has(role)) yield ['retainedRole', role.text];
       const place = places.get(role) ?? places.size;
       places.set(role, place);
-      yield ['retainedNode', node.toRow(), place, confirmedAt];
+      yield ['retainedNode', node.toRow(), place, confirmedAt, existedAt];
     }
   })();
 }
@@ -68,9 +68,9 @@ function toUpdate(header: Header, lines: Iterable<Line>): Update {
     else if (line[0] === 'node') update.add(line[1]);
     else if (line[0] === 'retainedRole') retainedRoles.push(new LoadedRole(line[1]));
     else {
-      const [, row, place, confirmedAt] = line;
+      const [, row, place, confirmedAt, existedAt] = line;
       const node = new LoadedNode(row, row.role ?? '', update.share);
-      update.retain({ node, role: retainedRoles[place] ?? BARE_ROLE, confirmedAt });
+      update.retain({ node, role: retainedRoles[place] ?? BARE_ROLE, confirmedAt, existedAt });
     }
   }
   return update;

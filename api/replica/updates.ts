@@ -2,9 +2,9 @@ import type { Kind } from '../../core/model/records.ts';
 import { KIND_NAMES, KINDS } from '../../core/model/records.ts';
 import {
   changesetsSince,
-  hasHistoryOfNodes,
+  hasEverHeldNodes,
   kindsChangedIn,
-  namesInHistory,
+  lastChanges,
   nodePages,
   readHead,
   readLiveTokens,
@@ -23,15 +23,19 @@ async function nodesToRetain(
   update: Update,
 ): Promise<RetainedNode[]> {
   const missing = [...loaded.retainedNodes.values()].filter(({ node }) => !update.nodes.has(node.certname));
+  const existedAt = loaded.position?.committedAt ?? 0;
   for (const node of loaded.nodes.values()) {
-    if (!update.nodes.has(node.certname)) missing.push({ node, role: loaded.roleOf(node), confirmedAt });
+    if (!update.nodes.has(node.certname)) missing.push({ node, role: loaded.roleOf(node), confirmedAt, existedAt });
   }
-  const recorded = await namesInHistory(
+  const recorded = await lastChanges(
     tx,
     'node',
     missing.map(({ node }) => node.certname),
   );
-  return missing.filter(({ node }) => !recorded.has(node.certname));
+  return missing.filter((held) => {
+    const last = recorded.get(held.node.certname);
+    return !last || (last.action === 'delete' && last.committedAt < held.existedAt);
+  });
 }
 
 async function loadTokens(tx: Db, loaded: LoadedRecords, confirmedAt: number): Promise<Update['tokens']> {
@@ -40,7 +44,7 @@ async function loadTokens(tx: Db, loaded: LoadedRecords, confirmedAt: number): P
     ...loaded.retainedTokens.values(),
     ...[...loaded.tokens.values()].map((token) => ({ ...token, confirmedAt })),
   ];
-  const recorded = await namesInHistory(
+  const recorded = await lastChanges(
     tx,
     'token',
     known.map(({ name }) => name),
@@ -75,8 +79,8 @@ export async function loadUpdate(
   };
   for (const kind of KIND_NAMES) if (!changed || changed.includes(KINDS[kind].inHistory)) await loaders[kind]();
   if (!changed || changed.includes('token')) update.tokens = await loadTokens(tx, loaded, confirmedAt);
+  update.hasHeldNodes = update.nodes.size > 0 || (loaded.hasHeldNodes && !update.whole) || (await hasEverHeldNodes(tx));
   if (update.whole) {
-    update.hasHeldNodes ||= await hasHistoryOfNodes(tx);
     for (const retained of await nodesToRetain(tx, loaded, confirmedAt, update)) update.retain(retained);
   }
   return update;

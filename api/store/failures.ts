@@ -17,6 +17,13 @@ export class StandbyError extends Error {
   }
 }
 
+/** The database is as a restore leaves it before its end. */
+export class RestoreUnderWayError extends Error {
+  constructor(sign: string) {
+    super(`${sign}; is a restore under way?`);
+  }
+}
+
 /** A write met a row or table that another transaction holds. Nothing was written, so it can be tried again. */
 export class LockHeldError extends EncapiError {
   constructor(cause?: unknown) {
@@ -55,7 +62,8 @@ function isNetworkFailure(error: unknown): boolean {
 /** Whether waiting may help. A wrong password, a missing database, a bad certificate or a lack of rights is permanent. */
 export function isUnreachable(error: unknown): boolean {
   if (error instanceof AggregateError) return error.errors.some(isUnreachable);
-  if (!(error instanceof pg.DatabaseError)) return error instanceof StandbyError || isNetworkFailure(error);
+  if (error instanceof StandbyError || error instanceof RestoreUnderWayError) return true;
+  if (!(error instanceof pg.DatabaseError)) return isNetworkFailure(error);
   return OUTAGE.test(sqlState(error)) || [READ_ONLY, LOCK_NOT_AVAILABLE].includes(sqlState(error));
 }
 

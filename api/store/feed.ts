@@ -1,5 +1,5 @@
 import { sql } from 'kysely';
-import { StandbyError } from './failures.ts';
+import { RestoreUnderWayError, StandbyError } from './failures.ts';
 import { DECLARED_ENVIRONMENT, FIELD_COLUMNS, TABLE_NAMES } from './rows.ts';
 import type { Db } from './tables.ts';
 import { inPages } from './transactions.ts';
@@ -10,6 +10,8 @@ import { inPages } from './transactions.ts';
 export interface Position {
   revision: number;
   nonce: string | null;
+  /** When that revision was committed, in microseconds since 1970 on the database's clock. */
+  committedAt: number;
   /** Changes whenever the history triggers are made anew or switched off and on, as a restore does. */
   triggers: string;
 }
@@ -38,25 +40,27 @@ const HISTORY_EVENTS = ['insert', 'update', 'delete', 'truncate'];
 const FOLLOWED_TRIGGERS = TABLE_NAMES.length * HISTORY_EVENTS.length;
 const FOLLOWED_TABLES = sql.join(TABLE_NAMES.map((name) => sql`${sql.lit(name)}::regclass`));
 const PAGE_ROWS = 500;
+const COMMITTED_AT = sql`(extract(epoch from at) * 1000000)::bigint`;
 
 export async function readHead(db: Db): Promise<Position> {
   const { rows } = await sql<Position & { trigger_count: number; standby: boolean }>`
-    select coalesce(head.revision, 0) as revision, head.nonce, history_triggers.*, pg_is_in_recovery() as standby
+    select coalesce(head.revision, 0) as revision, head.nonce, coalesce(${COMMITTED_AT}, 0) as "committedAt",
+      history_triggers.*, pg_is_in_recovery() as standby
     from (
       select count(*) as trigger_count, string_agg(oid || ':' || xmin, ',' order by oid) as triggers from pg_trigger
       where tgrelid in (${FOLLOWED_TABLES})
         and starts_with(tgname, 'encapi_') and tgenabled <> 'D'
     ) as history_triggers
     left join (
-      select revision, nonce from encapi_internal.changesets where revision is not null order by revision desc limit 1
+      select revision, nonce, at from encapi_internal.changesets where revision is not null order by revision desc limit 1
     ) as head on true`.execute(db);
   const [head] = rows;
   if (head?.standby) throw new StandbyError();
   // A restore adds the triggers last, so until then the tables may be half filled.
   if (!head || head.trigger_count < FOLLOWED_TRIGGERS) {
-    throw new Error('the history triggers are missing or disabled; is a restore under way?');
+    throw new RestoreUnderWayError('the history triggers are missing or disabled');
   }
-  return { revision: head.revision, nonce: head.nonce, triggers: head.triggers };
+  return { revision: head.revision, nonce: head.nonce, committedAt: head.committedAt, triggers: head.triggers };
 }
 
 /** The changesets after `position`, or nothing if the history no longer passes through it. */
@@ -107,16 +111,27 @@ export function readLiveTokens(db: Db): Promise<FeedToken[]> {
     .execute();
 }
 
-/** Those of `names` that the history has any change of. */
-export async function namesInHistory(db: Db, kind: 'node' | 'token', names: string[]): Promise<Set<string>> {
-  if (names.length === 0) return new Set();
-  const { rows } = await sql<{ name: string }>`
-    select distinct name from encapi_internal.changes where kind = ${kind} and name = any(${names})`.execute(db);
-  return new Set(rows.map(({ name }) => name));
+export interface LastChange {
+  action: string;
+  /** As in `Position`. */
+  committedAt: number;
 }
 
-export async function hasHistoryOfNodes(db: Db): Promise<boolean> {
-  return (await sql`select from encapi_internal.changes where kind = 'node' limit 1`.execute(db)).rows.length > 0;
+/** The last change in the history of each of `names` that has any. */
+export async function lastChanges(db: Db, kind: 'node' | 'token', names: string[]): Promise<Map<string, LastChange>> {
+  if (names.length === 0) return new Map();
+  const { rows } = await sql<LastChange & { name: string }>`
+    select distinct on (name) name, action, ${COMMITTED_AT} as "committedAt"
+    from encapi_internal.changes as c join encapi_internal.changesets as s on s.id = c.changeset
+    where kind = ${kind} and name = any(${names}) order by name, c.id desc`.execute(db);
+  return new Map(rows.map((row) => [row.name, row]));
+}
+
+/** Deleting a retained node also leaves history, so only a creation counts. */
+export async function hasEverHeldNodes(db: Db): Promise<boolean> {
+  const { rows } = await sql`
+    select from encapi_internal.changes where kind = 'node' and action = 'create' limit 1`.execute(db);
+  return rows.length > 0;
 }
 
 export async function listenForChanges(db: Db): Promise<void> {

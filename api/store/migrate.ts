@@ -1,7 +1,8 @@
 import { sql } from 'kysely';
 import { ADDITIVE_MIGRATIONS, MIGRATIONS } from '../../migrations/index.ts';
 import { connect } from './connection.ts';
-import { isLockTimeout, sqlState } from './failures.ts';
+import { isLockTimeout, RestoreUnderWayError, sqlState } from './failures.ts';
+import { readHead } from './feed.ts';
 import type { Db } from './tables.ts';
 
 /** The Go encapi's lock, so that its migrations and ours exclude each other too. */
@@ -44,16 +45,24 @@ function withMigrationLock<Result>(db: Db, work: (tx: Db) => Promise<Result>): P
     });
 }
 
+/** The schema and its first version are made in one transaction, so only a restore leaves one without the other. */
+async function storedVersion(tx: Db): Promise<number> {
+  const query = sql<{ version: number | null }>`select max(version) as version from encapi_internal.migrations`;
+  const hasTable = await holds(tx, "to_regclass('encapi_internal.migrations') is not null");
+  const version = hasTable && (await query.execute(tx)).rows[0]?.version;
+  if (!version) throw new RestoreUnderWayError('the schema encapi_internal records no version');
+  return version;
+}
+
 /** Writes nothing when the version is current. */
 async function raiseVersion(tx: Db): Promise<void> {
-  if (!(await holds(tx, "to_regnamespace('encapi_internal') is not null"))) {
+  const isNew = await holds(tx, "to_regnamespace('encapi_internal') is null");
+  if (isNew) {
     await sql`create schema encapi_internal;
       create table encapi_internal.migrations (
         version integer primary key, applied_at timestamptz not null default now())`.execute(tx);
   }
-  const applied = await sql<{ version: number | null }>`
-    select max(version) as version from encapi_internal.migrations`.execute(tx);
-  const version = applied.rows[0]?.version ?? 0;
+  const version = isNew ? 0 : await storedVersion(tx);
   if (version > MIGRATIONS.length) {
     throw new NewerSchemaError(
       `the database has schema version ${version} and this encapi knows ${MIGRATIONS.length}; upgrade encapi`,
@@ -75,6 +84,8 @@ async function applyGrantsAndAdditions(db: Db): Promise<string | undefined> {
   if (await holds(db, "current_setting('transaction_read_only')::boolean")) return 'the database is read-only';
   await withMigrationLock(db, (tx) => sql.raw(GRANT_AUDITOR).execute(tx));
   try {
+    // A restore brings the additions itself, before the triggers that this insists on.
+    await readHead(db);
     await withMigrationLock(db, async (tx) => {
       await sql`select set_config('lock_timeout', ${ADDITIVE_LOCK_WAIT}, true)`.execute(tx);
       for (const { isApplied, statements } of ADDITIVE_MIGRATIONS) {
@@ -83,6 +94,7 @@ async function applyGrantsAndAdditions(db: Db): Promise<string | undefined> {
     });
     return undefined;
   } catch (error) {
+    if (error instanceof RestoreUnderWayError) return error.message;
     if (isLockTimeout(error)) return 'another transaction is using the tables';
     if (sqlState(error) === INSUFFICIENT_PRIVILEGE) return 'this role does not own the tables';
     throw error;

@@ -3,7 +3,7 @@ import { LIMITS } from '../../core/errors/limits.ts';
 import { Problems } from '../../core/errors/problem.ts';
 import type { Node } from '../../core/model/records.ts';
 import { byName, DEFINITION_KINDS, nameOf } from '../../core/model/records.ts';
-import { enforceBrake } from '../../core/plan/brake.ts';
+import { enforceBrake, lostDefaultsReason } from '../../core/plan/brake.ts';
 import { describePlan } from '../../core/plan/describe.ts';
 import { hasChanges } from '../../core/plan/plan-text.ts';
 import { reconcile, rolesWithNewDefaults, type StoredRecords } from '../../core/plan/reconcile.ts';
@@ -25,6 +25,8 @@ export interface StackTarget {
   stack: string;
   /** Set for a token of this one stack, which must not change what the nodes of other stacks get. */
   confined: boolean;
+  /** The role of each node that the replica retains with role defaults, by certname. */
+  retained: Map<string, string>;
 }
 
 export function parseStackRequest(body: Uint8Array | undefined): StackRequest {
@@ -76,7 +78,7 @@ async function refuseTakingSharedDefinitions(tx: Db, stack: string, steps: Steps
 /** Makes a stack hold exactly the desired set in one transaction or, without `write`, says what that would take. */
 export async function reconcileStack(
   db: Db,
-  { stack, confined }: StackTarget,
+  { stack, confined, retained }: StackTarget,
   request: StackRequest,
   write?: Write,
 ): Promise<Plan> {
@@ -102,9 +104,10 @@ export async function reconcileStack(
       await refuseTakingSharedDefinitions(tx, stack, steps);
     }
     const listLimit = request.list_limit ?? Number.MAX_SAFE_INTEGER;
+    const reasons = [lostDefaultsReason(steps, stored.role, retained), reconciliation.brake].filter(Boolean);
     const plan = describePlan({
       stack,
-      reconciliation,
+      reconciliation: { ...reconciliation, brake: reasons.join('. Also, ') || undefined },
       roles: stored.role,
       members,
       warnings: problems.warnings,

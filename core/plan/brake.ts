@@ -1,9 +1,10 @@
 import { EncapiError } from '../errors/encapi-error.ts';
 import { declaredEnvironment } from '../model/placement.ts';
-import type { Node } from '../model/records.ts';
+import type { Node, Role } from '../model/records.ts';
 import { DEFAULT_STACK } from '../model/records.ts';
 import { counted, quote } from '../text/display.ts';
-import type { Step } from './steps.ts';
+import { isEmpty } from '../values/json.ts';
+import type { Step, Steps } from './steps.ts';
 
 // The brake refuses a change of many nodes unless it is released.
 
@@ -41,6 +42,30 @@ export function stackBrakeReason(stack: string, size: number, steps: Step<Node>[
     return `stack ${quote(stack)} would keep none of its ${counted(size, 'node')}; ${advice}`;
   }
   return brakeReason(`stack ${quote(stack)}`, size, steps);
+}
+
+/**
+ * Why `steps` need an explicit go-ahead after the database has lost nodes: one would come back before the defaults of its
+ * role have. `retained` gives the role of each lost node that is still served with defaults.
+ */
+export function lostDefaultsReason(
+  steps: Steps,
+  storedRoles: Map<string, Role>,
+  retained: Map<string, string>,
+): string | undefined {
+  const written = new Map(steps.role.map(({ after }) => [after?.name, after]));
+  const isBare = (role: Role | undefined): boolean => !role?.stack && isEmpty(role?.default_params ?? {});
+  const node = steps.node.find(
+    ({ after }) =>
+      after &&
+      retained.get(after.certname) === after.role &&
+      isBare(written.get(after.role) ?? storedRoles.get(after.role)),
+  )?.after;
+  return (
+    node &&
+    `${node.certname} would come back without the defaults of ${node.role}, which the database has lost; ` +
+      'first apply the stack that defines that role, or set them with encapi role set'
+  );
 }
 
 export function enforceBrake(reason: string | undefined, released: boolean): void {

@@ -66,8 +66,8 @@ export async function holdNode(url, certname) {
   };
 }
 
-export async function dump(url) {
-  const result = await run(postgresProgram('pg_dump'), ['--clean', '--if-exists', url]);
+export async function dump(url, options = ['--clean', '--if-exists']) {
+  const result = await run(postgresProgram('pg_dump'), [...options, url]);
   expect(result.code, result.stderr).toBe(0);
   return result.stdout;
 }

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { enforceBrake } from '../../core/plan/brake.ts';
+import { enforceBrake, lostDefaultsReason } from '../../core/plan/brake.ts';
 import { reconcile } from '../../core/plan/reconcile.ts';
 import { reversed, revertBrakeReason } from '../../core/plan/revert.ts';
 import { applied, declared, NOTHING_STORED } from '../support/records.ts';
@@ -35,6 +35,21 @@ describe('the brake', () => {
     const replacing = [nodes(2), nodes(2, {}, 'other')];
     expect(brakeOf('default', ...replacing)).toMatch(/keep none of its 2 nodes.*--stack/);
     expect(brakeOf('web', ...replacing)).toBeUndefined();
+  });
+
+  test('holds for a lost node whose role has no defaults yet, unless a stack has defined it so', () => {
+    const [lost] = nodes(1);
+    const reason = (desired, stored = NOTHING_STORED) =>
+      lostDefaultsReason(reconcile('web', desired, stored).steps, stored.role, new Map([[lost.certname, lost.role]]));
+    const withRole = (fields) => ({ nodes: [], roles: [{ name: lost.role, ...fields }] });
+    expect(reason({ nodes: [lost] })).toContain(`n0 would come back without the defaults of ${lost.role}`);
+    expect(reason({ nodes: [lost] }, applied(NOTHING_STORED, 'db', withRole({})))).toBeDefined();
+    expect([
+      reason({ nodes: [lost] }, applied(NOTHING_STORED, 'db', withRole({ default_params: { a: 1 } }))),
+      reason({ ...withRole({ description: 'No defaults now' }), nodes: [lost] }),
+      reason({ nodes: [{ ...lost, role: 'roles::other' }] }),
+      reason({ nodes: nodes(1, {}, 'new') }),
+    ]).toEqual([undefined, undefined, undefined, undefined]);
   });
 
   test('holds for a revert that would empty one stack among many nodes', () => {

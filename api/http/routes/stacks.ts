@@ -18,12 +18,13 @@ const params = Type.Object({ stack: Type.String() });
 // Any query is refused, because ignoring a `?dry_run` would apply for real.
 const withDesiredSet = { tags, params, querystring: Strict({}), body: StackRequest, response: { 200: Plan } };
 
-export function stackRoutes(app: App, { db, jobs, classifier, metrics, writer }: Services): void {
+export function stackRoutes(app: App, { db, jobs, classifier, follower, metrics, writer }: Services): void {
   const run = (mode: 'plan' | 'apply', request: FastifyRequest, reply: FastifyReply): Promise<Spool> => {
     const order = {
       stack: (request.params as Type.Static<typeof params>).stack,
       // A read token can only plan, and gets the same plan as a full token.
       confined: !['full', 'read'].includes(request.caller?.scope ?? ''),
+      retained: follower.records.retainedRolesWithDefaults(),
     };
     const input = { order, body: request.body as Buffer | undefined };
     if (mode === 'plan') return jobs.plan(callerKey(request), input);
