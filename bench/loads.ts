@@ -27,10 +27,27 @@ async function restarted(rig: Rig, { databaseUrl }: Replica, settings?: Variable
   return rig.replica(databaseUrl, settings);
 }
 
-function withRoleDefault(size: number, bytes: number): DesiredSet {
+/** All nodes have one role, with `count` defaults of `bytes` each. */
+function withRoleDefault(size: number, bytes: number, count = 1): DesiredSet {
   const role = 'roles::infra::service0';
   const nodes = sampleNodes(size).nodes.map((node) => ({ ...node, role }));
-  return { roles: [{ name: role, default_params: { bundle: 'x'.repeat(bytes) } }], nodes };
+  const defaults = Array.from({ length: count }, (_, index) => [`bundle${index}`, 'x'.repeat(bytes)]);
+  return { roles: [{ name: role, default_params: Object.fromEntries(defaults) }], nodes };
+}
+
+async function manyDefaults(rig: Rig): Promise<void> {
+  const size = 3000;
+  const urlWith = async (desired: DesiredSet): Promise<string> => {
+    const { client, url } = await rig.replica();
+    await client.apply('default', { ...desired, list_limit: 0 });
+    return url;
+  };
+  const urls = [await urlWith(withRoleDefault(size, 30, 1000)), await urlWith(withRoleDefault(size, 45_000))] as const;
+  const { many, one } = await medians(3, async () => ({
+    many: (await wrk(urls[0], size, 3)).rate,
+    one: (await wrk(urls[1], size, 3)).rate,
+  }));
+  rig.ratio('Lookups a second for a role with 1,000 defaults, against one default of their size', many, one, '/s');
 }
 
 async function largeRole(rig: Rig): Promise<void> {
@@ -140,7 +157,7 @@ async function junkPlans(rig: Rig): Promise<void> {
 }
 
 export async function loads(rig: Rig): Promise<void> {
-  for (const load of [largeRole, longHistory, longLists, junkPlans]) {
+  for (const load of [largeRole, manyDefaults, longHistory, longLists, junkPlans]) {
     await load(rig);
     await rig.stopServers();
   }

@@ -68,6 +68,15 @@ describeWith(['postgres'], 'settings of the session', () => {
       expect(await read()).toBe(status);
     }
   });
+
+  test('do not hide the tables: a search_path without their schema', async () => {
+    const DATABASE_URL = await seededDatabase();
+    await query(DATABASE_URL, 'create schema app; create table app.nodes (other integer)');
+    await alterDatabase(DATABASE_URL, 'set search_path = app');
+    const encapi = await startEncapi({ DATABASE_URL });
+    await encapi.seed([node('a.net'), node('b.net')]);
+    expect([(await encapi.lookUp('b.net')).status, await encapi.certnames()]).toEqual([200, ['a.net', 'b.net']]);
+  });
 });
 
 describeWith(['postgres'], 'values nested thousands deep', () => {
@@ -110,6 +119,14 @@ describeWith(['postgres'], 'a SQL error that is no outage', () => {
       await expect(write()).rejects.toThrow(/HTTP 500: Postgres refused .*P0001/);
     }
     await expect.poll(encapi.output).toContain('change freeze');
+  });
+
+  test('is named if Postgres cancelled the query', async () => {
+    const encapi = await startEncapi();
+    await encapi.sql(`create function slow() returns trigger language plpgsql as $$ begin
+        perform pg_cancel_backend(pg_backend_pid()), pg_sleep(1); end $$;
+      create trigger slow before insert on nodes execute function slow()`);
+    await expect(encapi.seed([node('a.net')])).rejects.toThrow(/HTTP 503: Postgres cancelled .*statement_timeout/);
   });
 });
 

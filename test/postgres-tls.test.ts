@@ -126,6 +126,9 @@ describeWith(['postgres', 'openssl'], 'TLS to Postgres', () => {
     ['either@localhost?sslmode=allow', '', 'plain'],
     ['tls_only@localhost?sslmode=allow', '', 'tls'],
     ['plain_only@localhost?sslmode=require', '', 'refused'],
+    ['plain_only@localhost?sslmode=disable&sslmode=require', '', 'refused'],
+    ['plain_only@localhost?requiressl=1', '', 'refused'],
+    ['plain_only@localhost', 'PGREQUIRESSL=1', 'refused'],
     ['either@127.0.0.1', 'PGSSLMODE=require', 'tls'],
     ['either@127.0.0.1?sslmode=require', 'PGSSLROOTCERT=@/other-ca.crt', 'refused'],
     ['either@127.0.0.1?sslmode=require', 'HOME=@/other-home', 'refused'],
@@ -188,6 +191,9 @@ describeWith(['postgres', 'openssl'], 'TLS to Postgres', () => {
     expect((await serveWith(variables('either@localhost?channel_binding=require'))).output).toContain(
       'cannot insist on channel binding',
     );
+    const { output } = await serveWith(variables('either@localhost?sslmod=verify-full', 'PGSERVICE=production'));
+    expect(output).toContain('ignores the parameter sslmod');
+    expect(output).toContain('ignores PGSERVICE');
   });
 
   test('of several hosts, takes the primary and follows a failover', async () => {

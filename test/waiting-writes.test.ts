@@ -83,6 +83,23 @@ describeWith(['postgres'], 'while psql holds a row', () => {
     await Promise.all(waiting);
   });
 
+  test('however many writes wait for it, they leave no queue at the write lock', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([node('a.net')]);
+    const hold = await holdNode(encapi.databaseUrl, 'a.net');
+    const waiting = Array.from({ length: 12 }, (_, v) => encapi.client.nodes.put('a.net', valued(v)));
+    await hold.reached();
+    const queued = "select from pg_stat_activity where datname = current_database() and wait_event = 'advisory'";
+    let samplesWithoutQueue = 0;
+    const sample = async () => {
+      samplesWithoutQueue = (await encapi.sql(queued)).length === 0 ? samplesWithoutQueue + 1 : 0;
+      return samplesWithoutQueue;
+    };
+    await expect.poll(sample, { timeout: 15_000 }).toBeGreaterThan(20);
+    await hold.release();
+    await Promise.all(waiting);
+  });
+
   test.each([
     ['of a node', "select from nodes where certname = 'a.net' for update"],
     ['of the environment that a node returns to', "select from statuses where name = 'qa' for update"],

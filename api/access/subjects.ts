@@ -45,7 +45,8 @@ export function parseSubjects(list: string, issuer: string | undefined): Subject
   if (list !== '' && rules.length === 0) throw new Error('it lists no subject');
   if (issuer && isPublic(issuer)) {
     const loose = rules.find(({ pattern }) => !NAMES_ITS_OWNER.test(pattern));
-    const advice = 'list your own subjects, with the owner before any *, as in repo:OWNER/NAME:ref:refs/heads/main';
+    const advice =
+      "list your own subjects, with the owner before any *, as in GitHub's repo:OWNER/NAME:ref:refs/heads/main";
     if (loose) throw new Error(`${quote(loose.pattern)} fits the JWTs of strangers from ${issuer}; ${advice}`);
     if (rules.length === 0) throw new Error(`anyone can get a JWT from ${issuer}; ${advice}`);
   }

@@ -6,7 +6,7 @@ import type { JsonObject } from '../../core/values/json.ts';
 import { jsonList } from '../json/stream.ts';
 import { Fallback } from './fallback.ts';
 import type { Follower } from './follower.ts';
-import { BARE_ROLE, type LoadedNode, type LoadedRole } from './loaded-node.ts';
+import type { LoadedNode, LoadedRole } from './loaded-node.ts';
 import type { Recorder } from './recorder.ts';
 import { resolveDistro } from './resolver.ts';
 
@@ -78,7 +78,7 @@ export class Classifier {
     const owned = [...nodes.values()].filter((node) => node.stack === stack);
     function* classifications(): Generator<Served['nodes'][number]> {
       for (const node of owned) {
-        const classification = node.classify((merged && roles.get(node.role)) || BARE_ROLE);
+        const classification = node.classify((merged && roles.get(node.role)?.defaults) || {});
         yield { certname: node.certname, ...classification, environment: node.declaredEnvironment };
       }
     }
@@ -117,9 +117,7 @@ export class Classifier {
   ): Promise<Answer> {
     if (!probe) this.recorder.known(node);
     const resolved = await this.resolve(node.certname);
-    const document = resolved
-      ? encDocument(node.classify(role, resolved), form, role.writePair)
-      : node.document(form, role);
+    const document = resolved ? node.write(form, role, resolved) : node.document(form, role);
     return { document, source: 'encapi', staleMs };
   }
 

@@ -1,12 +1,12 @@
 import { type Classification, classify } from '../../core/classify/classification.ts';
 import { type EncForm, encDocument } from '../../core/classify/enc-document.ts';
 import { layersBelow } from '../../core/classify/resolve.ts';
+import { WrittenParameters } from '../../core/classify/written-parameters.ts';
 import type { GivenValues, NodeValues } from '../../core/model/node-fields.ts';
 import { byField, storedValues } from '../../core/model/node-fields.ts';
 import { assignedTo } from '../../core/model/placement.ts';
 import type { Node } from '../../core/model/records.ts';
-import { type Json, type JsonObject, own } from '../../core/values/json.ts';
-import { yamlPair } from '../../core/values/yaml-writer.ts';
+import { type JsonObject, pick } from '../../core/values/json.ts';
 import type { FeedNode } from '../store/feed.ts';
 
 // Roles and nodes as a replica holds them in memory. A change replaces the object.
@@ -18,7 +18,7 @@ export class LoadedRole {
   /** Its default parameters as JSON. They are parsed on first use, so a role that cannot be used harms no other. */
   readonly text: string;
   private parsed: JsonObject | undefined;
-  private readonly pairs = new Map<string, string>();
+  private lines: WrittenParameters | undefined;
 
   constructor(text: string) {
     this.text = text;
@@ -29,13 +29,10 @@ export class LoadedRole {
     return this.parsed;
   }
 
-  /** `yamlPair`, which writes each of the role's defaults only once. */
-  readonly writePair = (key: string, value: Json): string => {
-    if (own(this.defaults, key) !== value) return yamlPair(key, value);
-    const pair = this.pairs.get(key) ?? yamlPair(key, value);
-    this.pairs.set(key, pair);
-    return pair;
-  };
+  get written(): WrittenParameters {
+    this.lines ??= new WrittenParameters(this.defaults);
+    return this.lines;
+  }
 }
 
 export const BARE_ROLE = new LoadedRole('{}');
@@ -75,11 +72,11 @@ export class LoadedNode {
     return { certname, role, ...this.parseValues(), stack, placement: assignedTo(this.declaredEnvironment) };
   }
 
-  classify(role: LoadedRole, resolved?: JsonObject): Classification {
+  classify(defaults: JsonObject, resolved?: JsonObject): Classification {
     const { environment, declaredEnvironment } = this;
     const override = environment === declaredEnvironment ? undefined : environment;
     const node = { role: this.role, environment: declaredEnvironment, override, ...this.parseValues() };
-    return classify(node, layersBelow(role.defaults, resolved));
+    return classify(node, layersBelow(defaults, resolved));
   }
 
   private parseValues(): NodeValues {
@@ -87,12 +84,18 @@ export class LoadedNode {
     return storedValues(byField((_field, index) => list[index]) as GivenValues);
   }
 
+  /** Only defaults that replace a value of the resolver need merging. The others are added as they are written. */
+  write(form: EncForm, role: LoadedRole, resolved: JsonObject = {}): string {
+    return encDocument(this.classify(pick(role.defaults, Object.keys(resolved)), resolved), form, role.written);
+  }
+
+  /** `write` without a resolver, kept for the next lookup. */
   document(form: EncForm, role: LoadedRole): string {
     if (this.writtenWith !== role) this.wire = this.final = this.finalMap = undefined;
     this.writtenWith = role;
     const kept = this[form];
     if (kept !== undefined) return kept;
-    const document = encDocument(this.classify(role), form, role.writePair);
+    const document = this.write(form, role);
     if (document.length <= KEPT_CHARACTERS + 2 * this.values.length) this[form] = document;
     return document;
   }

@@ -20,6 +20,16 @@ export interface PoolOptions {
 const CONNECT_TIMEOUT_MS = 5000;
 export const APPLICATION_NAME = `encapi:${process.pid}`;
 
+/**
+ * Times are parsed in the ISO style. Poolers keep that setting for each client, also in transaction mode.
+ * The search path is set only if it misses the tables, which are found by their history trigger.
+ */
+const PREPARE_SESSION = `
+  select set_config('DateStyle', 'ISO', false), pg_is_in_recovery() as standby, (
+    select set_config('search_path', relnamespace::regnamespace::text, false)
+    from pg_trigger join pg_class on pg_class.oid = tgrelid
+    where tgname = 'encapi_insert' and relname = 'nodes' and not pg_table_is_visible(tgrelid) limit 1)`;
+
 const types = new pg.TypeOverrides();
 const parseTimestamp = pg.types.getTypeParser(pg.types.builtins.TIMESTAMPTZ);
 types.setTypeParser(pg.types.builtins.INT8, Number);
@@ -61,10 +71,7 @@ function createPool(config: pg.PoolConfig, { size, silenceMs, onNotice }: PoolOp
       socket.on('timeout', () =>
         socket.destroy(new Error(`Connection terminated after ${socket.timeout} ms of silence`)),
       );
-      // Times are parsed in this style. Poolers keep this setting for each client, also in transaction mode.
-      const { rows } = await client.query(
-        "select set_config('DateStyle', 'ISO', false), pg_is_in_recovery() as standby",
-      );
+      const { rows } = await client.query(PREPARE_SESSION);
       if (skipStandby && rows[0].standby) throw new StandbyError();
     },
   });

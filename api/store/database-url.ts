@@ -48,7 +48,8 @@ function split(url: string): UrlParts {
   const [, credentials = '', addresses, path = '', query] =
     url.match(/^postgres(?:ql)?:\/\/([^/?]*@)?([^/?]*)([^?]*)\??(.*)$/s) ?? [];
   if (addresses === undefined) throw new Error('must start with postgres://');
-  return { credentials, addresses, path, query: new URLSearchParams(query) };
+  // Of a parameter that is given twice, the last value counts.
+  return { credentials, addresses, path, query: new URLSearchParams(Object.fromEntries(new URLSearchParams(query))) };
 }
 
 function hostsAndPorts({ addresses, query }: UrlParts, env: Variables): [host: string, port: string][] {
@@ -79,7 +80,18 @@ function sslMode(query: URLSearchParams, env: Variables): string {
   if (namesFiles || ssl === 'true' || ssl === '1' || query.get('sslnegotiation') === 'direct') return 'verify-full';
   if (ssl) return ssl === 'no-verify' ? 'require' : 'disable';
   if (env.PGSSLMODE) return env.PGSSLMODE === 'no-verify' ? 'require' : env.PGSSLMODE;
-  return env.PGSSLROOTCERT === 'system' ? 'verify-full' : 'prefer';
+  if (env.PGSSLROOTCERT === 'system') return 'verify-full';
+  return (query.get('requiressl') ?? env.PGREQUIRESSL)?.startsWith('1') ? 'require' : 'prefer';
+}
+
+/** Settings that may ask for more security than the connection gets. They do not stop a start. */
+function ignoredSettings(query: URLSearchParams, env: Variables): string[] {
+  const known = [...Object.keys(OWN_PARAMETERS), ...Object.keys(UNSUPPORTED), 'ssl', 'sslnegotiation', 'requiressl'];
+  const unknown = [...query.keys()].filter((name) => /ssl/i.test(name) && !known.includes(name));
+  return [
+    ...unknown.map((name) => `encapi ignores the parameter ${name} of the database URL; is it misspelt?`),
+    ...(env.PGSERVICE ? ['encapi ignores PGSERVICE; put the settings of that service in the database URL'] : []),
+  ];
 }
 
 /** The URL with what the `PG*` variables add to it written out. Throws if it cannot be followed. */
@@ -108,7 +120,7 @@ export function completeDatabaseUrl(url: string, env: Variables): { url: string;
     throw new Error(`sslrootcert=system needs sslmode=verify-full, not ${mode}`);
   }
 
-  const warnings: string[] = [];
+  const warnings = ignoredSettings(query, env);
   const unverified = mode === 'allow' || (['prefer', 'require'].includes(mode) && env[source] === mode);
   if (unverified && !query.get('sslrootcert')) {
     warnings.push(`${source}=${mode} does not verify the name of the Postgres server; for that, use verify-full`);

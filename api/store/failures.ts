@@ -33,6 +33,7 @@ export class LockHeldError extends EncapiError {
 
 const READ_ONLY = '25006';
 const LOCK_NOT_AVAILABLE = '55P03';
+const QUERY_CANCELED = '57014';
 /** SQLSTATEs of a lost connection, a lack of resources, a shutdown or start, a cancelled query and an I/O error. */
 const OUTAGE = /^(?:08|53|57|58|25P03)/;
 /** A deadlock or a conflict with recovery, and a table, function or schema that a restore has dropped for now. */
@@ -79,6 +80,14 @@ export function databaseFailure(error: unknown): EncapiError | undefined {
   if (state === READ_ONLY) return new EncapiError('unavailable', 'the database is read-only', [], options);
   if (state === LOCK_NOT_AVAILABLE) {
     return new EncapiError('unavailable', 'another transaction is holding up this request; try again', [], options);
+  }
+  if (state === QUERY_CANCELED) {
+    return new EncapiError(
+      'unavailable',
+      'Postgres cancelled a query; is its statement_timeout too short?',
+      [],
+      options,
+    );
   }
   if (OUTAGE.test(state) || TRANSIENT.test(state)) return databaseUnavailable(error);
   return new EncapiError(

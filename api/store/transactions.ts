@@ -17,11 +17,13 @@ export interface Write {
   author: Author;
   /** Whether the client has gone. */
   isAbandoned: () => boolean;
+  /** How long it waits for a row, if less than `ROW_WAIT_MS`. */
+  rowWaitMs?: number;
 }
 
 export const LOCK_WAIT_MS = 30_000;
 /** How long a write waits for a row. It is short, because meanwhile all other writes wait for the write lock. */
-const ROW_WAIT = '250ms';
+const ROW_WAIT_MS = 250;
 /** For pools that write: a connection that is only waiting for the lock must not be taken for dead. */
 export const WRITER_SILENCE_MS = LOCK_WAIT_MS + 5000;
 
@@ -32,7 +34,7 @@ export const WRITER_SILENCE_MS = LOCK_WAIT_MS + 5000;
  */
 export async function writeTransaction<Result>(
   db: Db,
-  { author, isAbandoned }: Write,
+  { author, isAbandoned, rowWaitMs = ROW_WAIT_MS }: Write,
   work: (tx: Db) => Promise<Result>,
 ): Promise<Result> {
   const dropIfAbandoned = (): void => {
@@ -49,7 +51,7 @@ export async function writeTransaction<Result>(
       set_config('encapi.stack', ${author.stack ?? ''}, true),
       set_config('encapi.message', ${author.message ?? ''}, true),
       set_config('encapi.git_commit', ${author.gitCommit ?? ''}, true)`.execute(tx);
-    await sql`select pg_advisory_xact_lock(1701733217, 1); set local lock_timeout = ${sql.lit(ROW_WAIT)}`.execute(tx);
+    await sql`select pg_advisory_xact_lock(1701733217, 1); set local lock_timeout = ${sql.lit(rowWaitMs)}`.execute(tx);
     hasLock = true;
     dropIfAbandoned();
     const result = await work(tx);

@@ -8,6 +8,8 @@ import { type Author, LOCK_WAIT_MS, writeTransaction } from '../store/transactio
 
 /** Writes take one lock in turn. Waiting here instead leaves the pool's connections to readers. */
 const WAITING_IN_DATABASE = 2;
+/** A small write is cheap to repeat. Its first attempt hardly waits for a row, so that a burst of them delays no other. */
+const FIRST_ROW_WAIT_MS = 5;
 
 export interface WriteRequest {
   author: Author;
@@ -15,11 +17,16 @@ export interface WriteRequest {
   abandoned: AbortSignal;
 }
 
+/** Rejects with a `LockHeldError` if it has written nothing and can be repeated. */
+type Attempt<Result> = (isFirst: boolean) => Promise<Result>;
+
 /** Runs every write. It refuses at once while the database is down, and resolves once this replica serves the change. */
 export class Writer {
   private readonly db: Db;
   private readonly follower: Follower;
   private readonly limit = pLimit(WAITING_IN_DATABASE);
+  /** One repeated attempt at a time, so that a new write is behind at most one of them. */
+  private readonly retries = pLimit(1);
 
   constructor(db: Db, follower: Follower) {
     this.db = db;
@@ -32,34 +39,40 @@ export class Writer {
     work: (tx: Db) => Promise<Result>,
     waitMs?: number,
   ): Promise<Result> {
-    const attempt = (): Promise<Result> =>
+    const attempt = (isFirst: boolean): Promise<Result> =>
       this.limit(async () => {
         if (this.follower.failing) await this.follower.confirm();
-        return writeTransaction(this.db, { author, isAbandoned: () => abandoned.aborted }, work);
+        const rowWaitMs = isFirst ? FIRST_ROW_WAIT_MS : undefined;
+        return writeTransaction(this.db, { author, isAbandoned: () => abandoned.aborted, rowWaitMs }, work);
       });
     return this.write(attempt, waitMs);
   }
 
   /** Between attempts at a row that is held, it holds no lock and no place in a queue, so other writes go on. */
-  async write<Result>(attempt: () => Promise<Result>, waitMs = LOCK_WAIT_MS): Promise<Result> {
+  async write<Result>(attempt: Attempt<Result>, waitMs = LOCK_WAIT_MS): Promise<Result> {
     await this.follower.confirm();
-    const result = await untilUnlocked(attempt, performance.now() + waitMs);
+    const result = await this.untilUnlocked(attempt, performance.now() + waitMs);
     await this.follower.sync().catch((cause) => {
       throw new EncapiError('unavailable', 'the change was stored, but the database then went away', [], { cause });
     });
     return result;
   }
-}
 
-async function untilUnlocked<Result>(attempt: () => Promise<Result>, deadline: number): Promise<Result> {
-  for (;;) {
-    const startedAt = performance.now();
-    try {
-      return await attempt();
-    } catch (error) {
-      const tookMs = performance.now() - startedAt;
-      if (!(error instanceof LockHeldError) || performance.now() + tookMs > deadline) throw error;
-      await sleep(tookMs);
+  private async untilUnlocked<Result>(attempt: Attempt<Result>, deadline: number): Promise<Result> {
+    let startedAt = performance.now();
+    const retry = (): Promise<Result> => {
+      startedAt = performance.now();
+      if (startedAt > deadline) throw new LockHeldError();
+      return attempt(false);
+    };
+    for (let isFirst = true; ; isFirst = false) {
+      try {
+        return await (isFirst ? attempt(true) : this.retries(retry));
+      } catch (error) {
+        const tookMs = performance.now() - startedAt;
+        if (!(error instanceof LockHeldError) || performance.now() + tookMs > deadline) throw error;
+        await sleep(tookMs);
+      }
     }
   }
 }

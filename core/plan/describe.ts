@@ -10,7 +10,7 @@ import { DEFINITION_KINDS } from '../model/records.ts';
 import type { Change, Plan } from '../schemas/stacks.ts';
 import { counted } from '../text/display.ts';
 import { differingEntries } from '../values/compare.ts';
-import type { JsonObject } from '../values/json.ts';
+import { type JsonObject, pick } from '../values/json.ts';
 import type { Reconciliation } from './reconcile.ts';
 import type { Step } from './steps.ts';
 import { actionOf, nameOfStep } from './steps.ts';
@@ -24,11 +24,28 @@ function nodeAction(step: Step<Node>): 'create' | 'update' | 'delete' | 'adopt' 
 }
 
 /** What the node gets, leaving aside an override, which an apply does not change. */
-function effective(node: Node | undefined, roles: Map<string, Role>): JsonObject | undefined {
+function effective(node: Node | undefined, defaults: JsonObject): JsonObject | undefined {
   if (!node) return undefined;
-  const layers = layersBelow(roles.get(node.role)?.default_params);
+  const layers = layersBelow(defaults);
   const { role, environment, ...values } = valuesOf(resolve({ ...toResolve(node), override: undefined }, layers));
   return { role, [node.placement.kind === 'override' ? 'returns_to' : 'environment']: environment, ...values };
+}
+
+/**
+ * Gives the changes in what a node gets. It leaves out the defaults that are the same before and after and that the node
+ * does not set, so that a large role is compared once, and not for each node.
+ */
+function effectOfSteps(oldRoles: Map<string, Role>, newRoles: Map<string, Role>): (step: Step<Node>) => FieldChange[] {
+  const differingKeys = new Map<string, string[]>();
+  return ({ before, after }) => {
+    const oldDefaults = (before && oldRoles.get(before.role)?.default_params) ?? {};
+    const newDefaults = (after && newRoles.get(after.role)?.default_params) ?? {};
+    const pair = JSON.stringify([before?.role, after?.role]);
+    const differing = differingKeys.get(pair) ?? differingEntries(oldDefaults, newDefaults).map(({ key }) => key);
+    differingKeys.set(pair, differing);
+    const keys = [...differing, ...Object.keys(before?.params ?? {}), ...Object.keys(after?.params ?? {})];
+    return changedFields(effective(before, pick(oldDefaults, keys)), effective(after, pick(newDefaults, keys)));
+  };
 }
 
 function definitionChange(kind: string, step: Step<Environment>): Change {
@@ -89,8 +106,7 @@ export function describePlan({ stack, reconciliation, roles, members, warnings, 
   const { steps } = reconciliation;
   const newRoles = new Map(roles);
   for (const { after } of steps.role) if (after) newRoles.set(after.name, after);
-  const effect = ({ before, after }: Step<Node>): FieldChange[] =>
-    changedFields(effective(before, roles), effective(after, newRoles));
+  const effect = effectOfSteps(roles, newRoles);
 
   const nodeChange = (step: Step<Node>): Change => {
     const { before, after } = step;

@@ -29,3 +29,8 @@ export function sortKeys<Value extends Json>(value: Value): Value {
   if (!isJsonObject(value)) return value;
   return Object.fromEntries(sortedEntries<Json>(value).map(([key, item]) => [key, sortKeys(item)])) as Value;
 }
+
+/** The entries of `object` that have one of `keys`. */
+export function pick(object: JsonObject, keys: string[]): JsonObject {
+  return Object.fromEntries(keys.flatMap((key) => (Object.hasOwn(object, key) ? [[key, object[key] as Json]] : [])));
+}

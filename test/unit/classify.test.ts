@@ -1,11 +1,13 @@
+import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { LoadedNode, LoadedRole } from '../../api/replica/loaded-node.ts';
 import { classify, classNames } from '../../core/classify/classification.ts';
 import { inFinalForm, readForComparison } from '../../core/classify/enc-answer.ts';
 import { encDocument } from '../../core/classify/enc-document.ts';
 import { origins } from '../../core/classify/explain.ts';
 import { layersBelow, resolve } from '../../core/classify/resolve.ts';
 import { readAsPsych } from '../../core/values/yaml-scalars.ts';
-import { holds, someNode, someParams } from '../support/arbitraries.ts';
+import { holds, jsonValue, someNode, someParams } from '../support/arbitraries.ts';
 
 const NODE = { role: 'roles::web', environment: 'production', params: {}, classes: {} };
 
@@ -74,6 +76,18 @@ describe('a classification', () => {
       const classification = classify(node, layersBelow(defaults));
       expect(readForComparison(encDocument(classification, 'finalMap'), readAsPsych)).toEqual(
         inFinalForm(classification),
+      );
+    });
+  });
+
+  test('is written by a replica, which writes the defaults of a role once, as if all layers were merged', () => {
+    const params = fc.dictionary(fc.constantFrom('', 'a', 'b', 'B', '10', '9', 'enc_env', 'enc_role', 'z'), jsonValue);
+    const form = fc.constantFrom('wire', 'final', 'finalMap');
+    holds(params, params, params, form, (own, defaults, resolved, form) => {
+      const row = { environment: 'production', declared_environment: 'production', values: JSON.stringify([own, {}]) };
+      const node = new LoadedNode(row, NODE.role, (text) => text);
+      expect(node.write(form, new LoadedRole(JSON.stringify(defaults)), resolved)).toBe(
+        encDocument(classify({ ...NODE, params: own }, layersBelow(defaults, resolved)), form),
       );
     });
   });

@@ -33,7 +33,7 @@ function web(default_params) {
 }
 
 describe('a plan', () => {
-  test('lists every node of any stack whose answer changes, and calls a node reached only then', () => {
+  test('lists every node of any stack whose answer changes, with each parameter, and calls a node reached only then', () => {
     holds(someStored, someStack, someDesiredSet, (before, stack, desired) => {
       const after = applied(before, stack, desired);
       fc.pre(after !== before);
@@ -43,6 +43,12 @@ describe('a plan', () => {
         const isSame = isDeepStrictEqual(answerOf(before, certname), answerOf(after, certname));
         if (isSame) expect(change?.action).not.toBe('reached');
         else expect(change).toBeDefined();
+        if (!after.node.has(certname)) continue;
+        const [old, now] = [before, after].map((stored) => answerOf(stored, certname)?.parameters ?? {});
+        const differing = ['a', 'b', 'c'].filter((key) => !isDeepStrictEqual(old[key], now[key]));
+        expect(new Set(change?.fields.filter(({ field }) => field.startsWith('params.')))).toEqual(
+          new Set(differing.map((key) => ({ field: `params.${key}`, before: old[key], after: now[key] }))),
+        );
       }
     });
   });
