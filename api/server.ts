@@ -11,6 +11,7 @@ import { POLL_MS } from './replica/follower.ts';
 import { createServices, type ServerServices } from './services.ts';
 import type { Settings } from './settings.ts';
 import { isUnreachable } from './store/failures.ts';
+import { readHead } from './store/feed.ts';
 import { migrate, NewerSchemaError } from './store/migrate.ts';
 import { nonconformingRows } from './usecases/nonconforming.ts';
 import { expireOverrides } from './usecases/overrides.ts';
@@ -81,9 +82,9 @@ async function attach(services: ServerServices, chores: Chores, log: FastifyBase
   chores.repeat('end overrides', CHORE_MS, expire);
   chores.untilDone('check the stored rows', CHORE_MS, () => reportNonconforming(services, log));
   if (postponed) {
-    chores.untilDone('finish the migrations yet', MIGRATION_RETRY_MS, async () => {
-      // Migrating an emptied database would put tables in the way of its restore.
-      await follower.confirm();
+    chores.untilDone('run the postponed migrations', MIGRATION_RETRY_MS, async () => {
+      // Migrating an emptied database would put tables in the way of its restore, and this fails on one.
+      await readHead(db);
       const reason = await migrate(settings.databaseUrl);
       if (reason) throw new Error(reason);
     });

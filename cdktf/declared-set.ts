@@ -44,7 +44,10 @@ export class DeclaredSet {
     const nonJson = nonJsonProblems(declaration, place);
     this.nonJson.push(...nonJson);
     if (nonJson.length > 0) return false;
-    this.latePaths.push(...paths.map((path) => [...place, ...path]));
+    // The check of the shape names a declaration by its index, and the other checks by its name.
+    for (const start of [place, [section, this.checkable[section]?.length ?? 0]]) {
+      this.latePaths.push(...paths.map((path) => [...start, ...path]));
+    }
     append(paths.length > 0 ? this.late : this.literal, section, declaration);
     append(this.checkable, section, checkable);
     return true;
@@ -52,13 +55,11 @@ export class DeclaredSet {
 
   /** What can be told at synthesis. The server checks the late values. */
   problems(): Problem[] {
-    const misshapen = shapeProblems(DesiredSet, this.checkable);
-    const isLate = ({ path }: Problem): boolean =>
-      this.latePaths.some((late) => late.every((step, index) => step === path[index]));
+    const isKnown = ({ path }: Problem): boolean =>
+      !this.latePaths.some((late) => late.every((step, index) => step === path[index]));
+    const misshapen = shapeProblems(DesiredSet, this.checkable).filter(isKnown);
     return [
-      ...(misshapen.length > 0
-        ? misshapen
-        : checkDesiredSet(this.checkable).errors.filter((problem) => !isLate(problem))),
+      ...(misshapen.length > 0 ? misshapen : checkDesiredSet(this.checkable).errors.filter(isKnown)),
       ...this.nonJson,
     ];
   }

@@ -38,8 +38,9 @@ async function runChecks(options: GateOptions): Promise<GateReport> {
   const { client, concurrency = SOURCE_CONCURRENCY, onProgress } = options;
   const report = new ReportBuilder(new Waivers(options.waivers, new Date().toISOString().slice(0, 10)));
   const checks = CHECKS.map((create) => create(options));
-  for (const { name, find } of checks.flatMap(({ first }) => first ?? [])) {
-    if (!(await attempt(report, name, async () => report.problems.push(...(await find()))))) return report.report(0);
+  for (const { name, problems } of checks.flatMap(({ beforeHosts }) => beforeHosts ?? [])) {
+    if (!(await attempt(report, name, async () => report.problems.push(...(await problems())))))
+      return report.report(0);
   }
 
   const hosts = await expectedHosts(options, client, report);
@@ -53,7 +54,8 @@ async function runChecks(options: GateOptions): Promise<GateReport> {
       for (const check of checks) found.push((await check.differences?.(host)) ?? []);
       report.add(certname, found.flat());
     });
-    onProgress?.(++done, hosts.size);
+    done++;
+    onProgress?.(done, hosts.size);
   });
 
   if (done < hosts.size) report.notes.push(`gave up with ${counted(hosts.size - done, 'host')} unchecked`);

@@ -14,7 +14,7 @@ export interface AdditiveMigration {
 }
 
 /**
- * Migrations that leave the version as it is, so that the release before still starts. A replica can serve
- * without them, and applies them once the database lets it.
+ * Migrations that leave the version as it is, so that the release before still starts. A replica starts
+ * without them, and applies them once the database lets it. Until then it cannot load records that need a new column.
  */
 export const ADDITIVE_MIGRATIONS: readonly AdditiveMigration[] = [guards];

@@ -19,10 +19,13 @@ class StatusError extends Error {
 export class RemoteError extends Error {
   /** The failure without the URL and the server's page, for someone who may not know of the server. */
   readonly reason: string;
+  /** Set if the server answered. */
+  readonly status: number | undefined;
 
   constructor(url: string, cause: unknown) {
     super(`${url}: ${messageOf(cause)}`);
-    this.reason = cause instanceof StatusError ? `HTTP ${cause.status}` : messageOf(cause);
+    this.status = cause instanceof StatusError ? cause.status : undefined;
+    this.reason = this.status ? `HTTP ${this.status}` : messageOf(cause);
   }
 }
 

@@ -123,7 +123,7 @@ describeWith(TOFU, 'the HCL module', () => {
       }
     }`;
 
-  test('fails the apply while its gate is closed', async () => {
+  test('fails the apply while its gate is closed, or has a misspelt setting', async () => {
     const encapi = await startEncapi();
     const puppetdb = await serveHttp(
       puppetDbHandler([{ certname: 'a.example.net' }, { certname: 'lab1.example.net' }]),
@@ -137,7 +137,15 @@ describeWith(TOFU, 'the HCL module', () => {
       code: 1,
       flat: expect.stringContaining('not seeded lab1.example.net'),
     });
-    writeFiles(stack.folder, { 'main.tf': gated('{ host = "lab*", reason = "not ours" }') });
+    for (const [text, message] of [
+      [gated('{ hosts = "other*", reason = "x" }'), 'gate.waivers[0]: needs a host or a parameter'],
+      [gated('{ host = "*", paramter = "tree", reason = "x" }'), 'did you mean "parameter"?'],
+      [gated('{ host = "*", reason = "x" }').replace('waivers', 'cobblerURL = "x", $&'), 'did you mean "cobblerUrl"?'],
+    ]) {
+      writeFiles(stack.folder, { 'main.tf': text });
+      expect(await stack.tryApply()).toMatchObject({ code: 1, flat: expect.stringContaining(message) });
+    }
+    writeFiles(stack.folder, { 'main.tf': gated('{ host = "lab*", ticket = "OPS-1", reason = "not ours" }') });
     await stack.apply();
   });
 

@@ -40,6 +40,21 @@ describeWith(['postgres'], 'a database that is read-only by default', () => {
   });
 });
 
+describeWith(['postgres'], 'a migration that was postponed', () => {
+  test('runs even if the replica cannot load its records meanwhile, as when it adds a column', async () => {
+    const DATABASE_URL = await seededDatabase();
+    await query(DATABASE_URL, `${DROP_GUARDS}; alter table encapi_internal.tokens rename scope to not_there_yet`);
+    const reader = await session(DATABASE_URL);
+    await reader.query('begin; select from nodes');
+    const encapi = await startEncapi({ DATABASE_URL });
+    expect((await encapi.lookUp('a.net')).status).toBe(503);
+    await reader.query('rollback');
+    await expect
+      .poll(() => encapi.sql("select from pg_constraint where conname ~ 'too_deep|way_back'"))
+      .toHaveLength(3);
+  });
+});
+
 describeWith(['postgres'], 'settings of the session', () => {
   test.each([
     "datestyle = 'SQL, DMY'",

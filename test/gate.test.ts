@@ -264,6 +264,7 @@ describeWith(TOFU, 'the gate in a stack', () => {
     await stack.synth(inventory(nodes(2)));
     await stack.apply();
     await stack.expectEmptyPlan();
+    expect(await encapi.sql("select from audit.gate_results as result where result::text ~ 'gave up'")).toEqual([]);
     known.push(node('web2.example.net'));
     expect(await stack.tryApply()).toMatchObject(closed);
     const destroyed = await stack.destroy({ ENCAPI_ALLOW_MASS_CHANGE: '1' });

@@ -52,6 +52,18 @@ describeWith(['postgres'], 'encapi revert', () => {
     expect((await encapi.client.changesets())[0].message).toBe('Revert changeset 2: oops');
   });
 
+  test('goes back through changesets from before a column was added', async () => {
+    const { seed, client, sql } = await startEncapi();
+    await seed([node('a.net', { params: { v: 2 } })]);
+    await sql(`insert into encapi_internal.changes (changeset, kind, name, action, before, after)
+      select encapi_internal.current_changeset(), kind, name, 'update',
+        (after - 'classes') || '{"params": {"v": 1}}', after - 'classes'
+      from encapi_internal.changes where kind = 'node'`);
+    await seed([node('a.net', { params: { v: 3 } })]);
+    for (const changeset of [3, 2]) await client.revert(changeset);
+    expect((await client.nodes.get('a.net')).params).toEqual({ v: 1 });
+  });
+
   test('refuses when later changes conflict, and is braked', async () => {
     const { seed, client, sql, certnames } = await startEncapi();
     await seed(nodes(30));

@@ -1,4 +1,5 @@
 import { type Insertable, type Selectable, sql } from 'kysely';
+import { storedValues } from '../../core/model/node-fields.ts';
 import type { Authorship, ChangesetView, HistoryFilter, Page } from '../../core/schemas/history.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import type { ChangeRow, Db } from './tables.ts';
@@ -74,8 +75,11 @@ export interface NetChange {
 
 /** What a changeset did to each record, however many statements it took. */
 export async function netChanges(db: Db, changeset: number): Promise<NetChange[]> {
+  // A row from before a field was added lacks it, and equals a later row that has the field's default.
+  const defaults = sql`${JSON.stringify(storedValues({}))}::jsonb`;
   const { rows } = await sql<NetChange>`
-    select net.*, case when latest.after is distinct from net.after then latest.changeset end as superseded_by
+    select net.*,
+      case when ${defaults} || latest.after is distinct from ${defaults} || net.after then latest.changeset end as superseded_by
     from (
       select kind, name, (array_agg(before order by id))[1] as before, (array_agg(after order by id desc))[1] as after
       from encapi_internal.changes where changeset = ${changeset} group by kind, name

@@ -101,7 +101,7 @@ async function applyGrantsAndAdditions(db: Db): Promise<string | undefined> {
   }
 }
 
-/** Brings the schema up to date. Returns the reason if grants or additive migrations, which serving does not need, have to wait. */
+/** Brings the schema up to date. Returns the reason if grants or additive migrations have to wait. */
 export async function migrate(url: string): Promise<string | undefined> {
   const db = connect(url, { size: 1, silenceMs: 600_000 });
   try {

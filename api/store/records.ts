@@ -92,7 +92,7 @@ export function stepsOfRows(rowSteps: RowSteps): Steps {
 export function writeRowSteps(tx: Db, rowSteps: RowSteps): Promise<void> {
   return write(tx, stepsOfRows(rowSteps), (kind) => {
     const { toRow, fromRow } = TABLES[kind];
-    // The first part supplies columns that were added since.
+    // A column that was added since gets its default from `fromRow`.
     return rowSteps[kind].flatMap(({ after }) => (after ? [{ ...toRow(fromRow(after)), ...after }] : []));
   });
 }

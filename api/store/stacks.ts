@@ -1,7 +1,18 @@
 import { sql } from 'kysely';
+import { NODE_FIELD_NAMES, storedValues } from '../../core/model/node-fields.ts';
 import type { StackView } from '../../core/schemas/stacks.ts';
-import { DECLARED_ENVIRONMENT, FIELD_COLUMNS } from './rows.ts';
+import { DECLARED_ENVIRONMENT } from './rows.ts';
 import type { Db } from './tables.ts';
+
+/** Fields added since the first release count only where they are set, so that saved plans outlive an upgrade. */
+const LATER_FIELDS = NODE_FIELD_NAMES.filter((field) => !['params', 'classes'].includes(field)).map((field) => {
+  const unset = JSON.stringify(storedValues({})[field]);
+  return sql`${sql.lit(field)} || nullif(to_jsonb(${sql.ref(field)}), ${unset}::jsonb)::text`;
+});
+const NODE_LINE = sql.join([
+  sql`jsonb_build_array(certname, role, params, classes, ${DECLARED_ENVIRONMENT})`,
+  ...LATER_FIELDS,
+]);
 
 /** The basis is a digest of what a plan was made against. An override does not change it. */
 export async function describeStack(db: Db, name: string): Promise<StackView> {
@@ -9,8 +20,7 @@ export async function describeStack(db: Db, name: string): Promise<StackView> {
     select count(*) filter (where kind = 'node') as nodes,
       encode(sha256(convert_to(coalesce(string_agg(line, '' order by kind, name collate "C"), ''), 'UTF8')), 'hex') as basis
     from (
-      select 'node' as kind, certname as name, jsonb_build_array(certname, role, ${FIELD_COLUMNS},
-        ${DECLARED_ENVIRONMENT})::text as line
+      select 'node' as kind, certname as name, concat(${NODE_LINE}) as line
       from nodes where stack = ${name}
       union all
       select 'role', name, jsonb_build_array(name, default_params)::text from roles where stack = ${name}

@@ -1,15 +1,42 @@
 import { EncapiClient } from '../../client/client.ts';
 import { optionsFromEnv } from '../../client/transport.ts';
+import { formatProblem, type Path, type Problem } from '../../core/errors/problem.ts';
 import { GATE_FORMATS } from '../../core/gate/formats.ts';
 import { abridged } from '../../core/gate/report.ts';
+import { waiverProblems } from '../../core/gate/waivers.ts';
+import type { Waiver } from '../../core/schemas/gate.ts';
+import { didYouMean } from '../../core/validate/suggestions.ts';
 import { runGate } from '../../gate/run.ts';
 import type { Variables } from '../../io/variables.ts';
 import { namedServers } from '../../sources/open.ts';
+import { SERVER_NAMES } from '../../sources/registry.ts';
 import type { EncapiGateProps } from '../commit.ts';
 
 // The gate as the last step of an apply.
 
+const SERVER_KEYS = SERVER_NAMES.flatMap((name) => ['Url', 'Ca', 'Cert', 'Key'].map((suffix) => name + suffix));
+const WAIVER_KEYS = Object.keys({ host: 0, parameter: 0, reason: 0, expires: 0 } satisfies Record<keyof Waiver, 0>);
+
+/** HCL checks no key of a map. A misspelt one would leave a source unasked, or make a waiver wider. Others do no harm. */
+function misspeltKeys(given: object, known: string[], path: Path): Problem[] {
+  return Object.keys(given).flatMap((key) => {
+    const hint = known.includes(key) ? '' : didYouMean(key, known);
+    return hint ? [{ path: [...path, key], message: `unknown field${hint}` }] : [];
+  });
+}
+
+function settingProblems(gate: EncapiGateProps): Problem[] {
+  const waivers = gate.waivers ?? [];
+  return [
+    ...misspeltKeys(gate, [...SERVER_KEYS, 'waivers'], ['gate']),
+    ...waivers.flatMap((waiver, index) => misspeltKeys(waiver, WAIVER_KEYS, ['gate', 'waivers', index])),
+    ...waiverProblems(waivers).map(({ path, message }) => ({ path: ['gate', 'waivers', ...path], message })),
+  ];
+}
+
 export async function runStackGate(gate: EncapiGateProps, env: Variables): Promise<Record<string, string>> {
+  const problems = settingProblems(gate).map(formatProblem);
+  if (problems.length > 0) return { open: 'false', report: ['The gate cannot run:', ...problems].join('\n') };
   const report = await runGate({
     sources: namedServers(gate, env),
     client: new EncapiClient(optionsFromEnv(env)),

@@ -10,17 +10,17 @@ export type Classes = Record<string, JsonObject>;
 
 /**
  * The key is also the column, and the field in requests and inventories. `toStored` gives the default for a field
- * that is left out. With `keptByPut`, a PUT that leaves it out keeps the stored value, since the Go clients do not know it.
+ * that is left out. With `keptWhenOmitted`, a PUT that leaves it out keeps the stored value, since the Go clients do not know it.
  * Snapshots hold the values in this order, so a new field goes last.
  */
 export const NODE_FIELDS = {
-  params: { toStored: (given?: JsonObject | null): JsonObject => given ?? {}, keptByPut: false },
+  params: { toStored: (given?: JsonObject | null): JsonObject => given ?? {}, keptWhenOmitted: false },
   classes: {
     toStored: (given?: Record<string, JsonObject | null> | null): Classes =>
       Object.fromEntries(Object.entries(given ?? {}).map(([name, params]) => [name, params ?? {}])),
-    keptByPut: true,
+    keptWhenOmitted: true,
   },
-} satisfies Record<string, { toStored: (given?: never) => Json; keptByPut: boolean }>;
+} satisfies Record<string, { toStored: (given?: never) => Json; keptWhenOmitted: boolean }>;
 
 export type NodeField = keyof typeof NODE_FIELDS;
 export const NODE_FIELD_NAMES = Object.keys(NODE_FIELDS) as NodeField[];
@@ -42,7 +42,7 @@ export function storedValues(given: GivenValues): NodeValues {
 
 export function valuesAfterPut(given: GivenValues, stored: NodeValues | undefined): NodeValues {
   const source = (field: NodeField): unknown =>
-    given[field] ?? (NODE_FIELDS[field].keptByPut ? stored?.[field] : undefined);
+    given[field] ?? (NODE_FIELDS[field].keptWhenOmitted ? stored?.[field] : undefined);
   return storedValues(byField(source) as GivenValues);
 }
 

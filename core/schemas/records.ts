@@ -16,7 +16,7 @@ const givenValues = {
     MapOf(Nullable(Parameters('Class parameters')), 'Further classes. Name the role here to give it class parameters'),
   ),
 } satisfies Record<NodeField, Type.TSchema>;
-const shownValues = {
+const valuesInReplies = {
   params: Type.Optional(Parameters('Left out when empty')),
   classes: Type.Optional(MapOf(Parameters('Class parameters'))),
 } satisfies Record<NodeField, Type.TSchema>;
@@ -66,7 +66,7 @@ export const NodeView = Type.Object({
   certname: Type.String(),
   role: Type.String(),
   environment: Type.String(),
-  ...shownValues,
+  ...valuesInReplies,
   previous_environment: Type.Optional(Text('Where the node returns to')),
   stack: Type.Optional(Text('The stack that owns the node')),
   override_until: Type.Optional(Timestamp),

@@ -13,8 +13,8 @@ export interface CheckOptions {
 
 /** One check, made anew for each run of the gate. If it throws, the gate closes, and no waiver covers that. */
 export interface Check {
-  /** Runs once, before any host. `find` gives problems that close the gate. If it throws, no host is checked. */
-  first?: { name: string; find: () => Promise<string[]> };
+  /** Runs once. Its problems close the gate. If it throws, the report says "cannot check `name`" and no host is checked. */
+  beforeHosts?: { name: string; problems: () => Promise<string[]> };
   /** Runs for each expected host. */
   differences?: (host: Host) => Difference[] | Promise<Difference[]>;
   /** Runs once, after all hosts. Notes do not close the gate. */

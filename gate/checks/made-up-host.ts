@@ -5,7 +5,7 @@ import type { Check, CheckOptions } from './check.ts';
 
 /** A host that does not exist must fail. If it gets an answer, an answer for any other host proves nothing. */
 export function madeUpHost({ client, executables }: CheckOptions): Check {
-  const find = async (): Promise<string[]> => {
+  const ask = async (): Promise<string[]> => {
     const certname = `encapi-gate-${randomUUID()}.invalid`;
     const problems: string[] = [];
     const { served, byFallback } = await lookUp(client, certname);
@@ -15,5 +15,5 @@ export function madeUpHost({ client, executables }: CheckOptions): Check {
     }
     return problems;
   };
-  return { first: { name: 'a made-up host', find } };
+  return { beforeHosts: { name: 'a made-up host', problems: ask } };
 }

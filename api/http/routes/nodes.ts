@@ -1,7 +1,7 @@
 import type { FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
 import { EncapiError, notFound } from '../../../core/errors/encapi-error.ts';
-import { storedValues } from '../../../core/model/node-fields.ts';
+import { NODE_FIELD_NAMES, NODE_FIELDS, storedValues } from '../../../core/model/node-fields.ts';
 import { afterEndingOverride, afterLeavingTesting, TESTING } from '../../../core/model/placement.ts';
 import type { Node } from '../../../core/model/records.ts';
 import { NoContent, ProblemSchema } from '../../../core/schemas/parts.ts';
@@ -17,6 +17,9 @@ import type { App } from '../route-config.ts';
 import type { Services } from '../services.ts';
 
 const tags = ['nodes'];
+const KEPT_FIELDS = NODE_FIELD_NAMES.filter((field) => NODE_FIELDS[field].keptWhenOmitted).map(
+  (field) => `\`${field}\``,
+);
 const ofOneNode = { tags, params: CertnameParams, response: { 200: NodeView } };
 
 export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: Services): void {
@@ -66,7 +69,7 @@ export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: S
       schema: {
         ...ofOneNode,
         summary: 'Create or replace a node',
-        description: '`classes`, when left out, is kept.',
+        description: `${KEPT_FIELDS.join(' or ')}, when left out, is kept.`,
         body: NodeBody,
       },
     },
