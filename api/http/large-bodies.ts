@@ -1,6 +1,8 @@
 import { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
+import { setImmediate } from 'node:timers/promises';
 import type { FastifyReply, FastifyRequest } from 'fastify';
+import pLimit from 'p-limit';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { LIMITS } from '../../core/errors/limits.ts';
 import { DesiredSetMeter } from '../../core/validate/json-size.ts';
@@ -58,9 +60,19 @@ export function meterDesiredSets(): (
     Readable.from(metered(request, reply, body), { objectMode: false }).on('error', () => {});
 }
 
-export function sendJsonStream(reply: FastifyReply, stream: Readable): FastifyReply {
+/** All long replies together send one chunk in each turn of the event loop, so that lookups wait for one at most. */
+const oneChunkAtATime = pLimit(1);
+
+async function* inTurns(chunks: AsyncIterable<string | Buffer>): AsyncGenerator<string | Buffer> {
+  for await (const chunk of chunks) {
+    await oneChunkAtATime(() => setImmediate());
+    yield chunk;
+  }
+}
+
+export function sendJsonStream(reply: FastifyReply, chunks: AsyncIterable<string | Buffer>): FastifyReply {
   reply.raw.setTimeout(STALLED_CLIENT_MS);
-  return reply.type('application/json; charset=utf-8').send(stream);
+  return reply.type('application/json; charset=utf-8').send(Readable.from(inTurns(chunks), { objectMode: false }));
 }
 
 export function sendSpool(reply: FastifyReply, spooled: Spool): FastifyReply {

@@ -1,4 +1,3 @@
-import { Readable } from 'node:stream';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
 import { EncapiError } from '../../../core/errors/encapi-error.ts';
@@ -89,7 +88,7 @@ export function stackRoutes(app: App, { db, jobs, classifier, follower, metrics,
       },
     },
     async ({ params: { stack }, query: { merged = true } }, reply) =>
-      sendJsonStream(reply, Readable.from(inChunks(await classifier.served(stack, merged)), { objectMode: false })),
+      sendJsonStream(reply, inChunks(await classifier.served(stack, merged))),
   );
 
   app.get(
