@@ -50,15 +50,19 @@ export function nodeFromRow(row: NodeRow): Node {
   };
 }
 
-export function nodeToRow({ placement, ...node }: Node): NodeRow {
+export function nodeToRow(node: Node): NodeRow {
+  const { certname, role, stack, placement } = node;
   const override = overrideOf(placement);
   return {
-    ...node,
+    certname,
+    role,
+    stack,
     environment: placement.environment,
     previous_environment: placement.previous,
     override_environment: override?.environment ?? null,
     override_until: override?.until ?? null,
     override_reason: override?.reason ?? null,
+    ...(byField((field) => node[field]) as NodeValues),
   };
 }
 
