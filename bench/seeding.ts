@@ -38,7 +38,7 @@ function timeBare(rig: Rig, stackFolder: string): Promise<Times> {
 }
 
 export async function tofu(rig: Rig): Promise<void> {
-  const small = await medians(3, async () => {
+  const small = await medians(7, async () => {
     const { apply, plan, folder } = await timeStack(rig, 1000);
     const bare = await timeBare(rig, folder);
     return { apply, plan, bareApply: bare.apply, barePlan: bare.plan };

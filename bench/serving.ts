@@ -33,7 +33,7 @@ export async function lookups(rig: Rig): Promise<void> {
     });
     if (!response.ok) throw new Error(await response.text());
   };
-  const { busy, idle } = await medians(5, async (round) => {
+  const { busy, idle } = await medians(11, async (round) => {
     const body = change(round + 2);
     return { idle: (await wrk(url, NODES, 3)).p99, busy: (await wrk(url, NODES, () => send(body))).p99 };
   });
