@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { SaxesParser } from 'saxes';
 import { expect, test } from 'vitest';
+import { cobblerHandler } from '../bench/cobbler-stand-in.ts';
 import { EncapiClient } from '../client/index.ts';
 import { ENCAPI_ENC } from '../scripts/project.ts';
 import { selfSigned } from './support/certificates.ts';
@@ -269,6 +270,25 @@ describeWith(TOFU, 'the gate in a stack', () => {
     expect(await stack.tryApply()).toMatchObject(closed);
     const destroyed = await stack.destroy({ ENCAPI_ALLOW_MASS_CHANGE: '1' });
     expect(destroyed.code, destroyed.output).toBe(0);
+  });
+
+  test('takes the certificates of its sources from variables', async () => {
+    const encapi = await startEncapi();
+    const { cert, key, pem } = await selfSigned();
+    const cobbler = await serveHttp(cobblerHandler(new Map([['a.net', cobblerAnswer()]])), pem);
+    const puppetdb = await serveHttp(puppetDbHandler([node('a.net')]), { ...pem, ca: pem.cert, requestCert: true });
+    const stack = await synthesized(encapi, inventory([node('a.net')]), {
+      flags: ['--gate-cobbler-url', cobbler, '--gate-puppetdb-url', puppetdb],
+    });
+    const { code, flat } = await stack.tryApply();
+    expect(code).toBe(1);
+    for (const source of ['Cobbler', 'PuppetDB']) expect(flat).toContain(`${source} cannot be read`);
+    await stack.apply({
+      ENCAPI_COBBLER_CA: cert,
+      ENCAPI_PUPPETDB_CA: cert,
+      ENCAPI_PUPPETDB_CERT: cert,
+      ENCAPI_PUPPETDB_KEY: key,
+    });
   });
 });
 

@@ -97,6 +97,9 @@ export async function commandsOf(root) {
   return linesOf((await importFrom(root, 'dist/cli/program.js')).buildProgram(), '');
 }
 
+/** These names are put together at run time, so no text holds them. gate.test.ts sets each for a real tofu apply. */
+const COMPOSED_VARIABLES = /^ENCAPI_(?:COBBLER_CA|PUPPETDB_(?:CA|CERT|KEY))$/;
+
 /** The variables of the server with their defaults, and those that commands, scripts and tofu's program read. */
 export async function variablesOf(root) {
   const { SERVER_VARIABLES } = await importFrom(root, 'dist/api/settings.js');
@@ -104,6 +107,7 @@ export async function variablesOf(root) {
   const readBy = (file) =>
     readFileSync(join(root, file), 'utf8')
       .match(/ENCAPI_[A-Z_]+/g)
+      .filter((name) => !COMPOSED_VARIABLES.test(name))
       .map((name) => `${file} ${name}`);
   return [
     ...Object.entries(SERVER_VARIABLES).map(([name, [fallback]]) => `${name}=${fallback}`),
