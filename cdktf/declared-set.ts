@@ -1,6 +1,6 @@
 import type { Path, Problem } from '../core/errors/problem.ts';
 import { holdsUserValues } from '../core/model/field-changes.ts';
-import { storedValues } from '../core/model/node-fields.ts';
+import { FIELD_DEFAULTS } from '../core/model/node-fields.ts';
 import type { Section } from '../core/model/records.ts';
 import { nameOf } from '../core/model/records.ts';
 import { type DesiredNode, type DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
@@ -38,7 +38,7 @@ export class DeclaredSet {
       paths.push(path);
       if (path[0] === 'certname' || path[0] === 'name') return `late-${this.latePaths.length}`;
       if (!holdsUserValues(String(path[0]))) return 'late';
-      return own<Json>(storedValues({}), String(path[0])) ?? {};
+      return own<Json>(FIELD_DEFAULTS, String(path[0])) ?? {};
     }) as Declaration;
     const place = [section, nameOf(checkable)];
     const nonJson = nonJsonProblems(declaration, place);

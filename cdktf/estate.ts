@@ -148,8 +148,8 @@ export class EncapiEstate extends Construct {
       ['stack'],
       twin && `${twin.node.path} has the same stack name, and each would delete the other's nodes`,
     );
-    for (const { path, message } of waiverProblems(gate.waivers ?? []))
-      problems.error(['gate', 'waivers', ...path], message);
+    for (const { path, message } of waiverProblems(gate.waivers ?? [], ['gate', 'waivers']))
+      problems.error(path, message);
     if (SERVER_NAMES.some((name) => hasCredentials(gate[`${name}Url`] ?? ''))) {
       problems.error(['gate'], 'a URL holds credentials, which would end up in the state');
     }

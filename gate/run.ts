@@ -1,10 +1,10 @@
-import pLimit from 'p-limit';
 import { messageOf } from '../core/errors/message.ts';
 import type { Difference } from '../core/gate/compare.ts';
 import { abridged, ReportBuilder } from '../core/gate/report.ts';
 import { Waivers } from '../core/gate/waivers.ts';
 import type { GateReport, Waiver } from '../core/schemas/gate.ts';
 import { counted, printable } from '../core/text/display.ts';
+import { forEachHost } from '../io/for-each-host.ts';
 import { SOURCE_CONCURRENCY } from '../sources/registry.ts';
 import type { CheckOptions } from './checks/check.ts';
 import { CHECKS } from './checks/index.ts';
@@ -19,9 +19,6 @@ export interface GateOptions extends HostSources, CheckOptions {
   store: boolean;
   onProgress?: (done: number, total: number) => void;
 }
-
-/** After this many hosts could not be checked, something is down, and the rest would only time out. */
-const GIVE_UP_AFTER = 20;
 
 /** Resolves with whether `work` ended. A check that cannot be made closes the gate, and no waiver covers it. */
 async function attempt(report: ReportBuilder, name: string, work: () => Promise<unknown>): Promise<boolean> {
@@ -45,20 +42,17 @@ async function runChecks(options: GateOptions): Promise<GateReport> {
 
   const hosts = await expectedHosts(options, client, report);
   if (hosts.size === 0 && report.problems.length === 0) report.problems.push('there are no hosts to check');
-  let done = 0;
-  await pLimit(concurrency).map(hosts, async ([certname, listings]) => {
-    if (report.problems.length >= GIVE_UP_AFTER) return;
-    await attempt(report, certname, async () => {
+  const loop = { concurrency, failures: report.problems, onProgress };
+  const untried = await forEachHost([...hosts], loop, ([certname, listings]) =>
+    attempt(report, certname, async () => {
       const host = await inspectHost(client, certname, listings);
       const found: Difference[][] = [];
       for (const check of checks) found.push((await check.differences?.(host)) ?? []);
       report.add(certname, found.flat());
-    });
-    done++;
-    onProgress?.(done, hosts.size);
-  });
+    }),
+  );
 
-  if (done < hosts.size) report.notes.push(`gave up with ${counted(hosts.size - done, 'host')} unchecked`);
+  if (untried > 0) report.notes.push(`gave up with ${counted(untried, 'host')} unchecked`);
   report.notes.push(...checks.flatMap((check) => check.notes?.() ?? []));
   return report.report(hosts.size);
 }

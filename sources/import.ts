@@ -1,10 +1,10 @@
-import pLimit from 'p-limit';
 import { toDeclaration } from '../core/classify/enc-answer.ts';
 import { messageOf } from '../core/errors/message.ts';
 import type { DesiredNode } from '../core/schemas/stacks.ts';
 import { counted, printable } from '../core/text/display.ts';
 import { isEmpty } from '../core/values/json.ts';
 import { type ImportedNodes, isDropped } from '../inventory/from-import.ts';
+import { forEachHost } from '../io/for-each-host.ts';
 import { SOURCE_CONCURRENCY } from './registry.ts';
 import type { HostList, Source, SourceAnswer } from './source.ts';
 
@@ -15,9 +15,6 @@ export interface ClassifyOptions {
   concurrency?: number;
   onProgress: (done: number, total: number) => void;
 }
-
-/** After this many failures the source is down, and asking on would only add to its load. */
-const GIVE_UP_AFTER = 20;
 
 function notesOn(answer: SourceAnswer, node: DesiredNode | undefined, dropParams: string[]): string[] {
   const { classes, notes = [] } = answer;
@@ -40,11 +37,8 @@ export async function classifyHosts(
   { dropParams, concurrency = SOURCE_CONCURRENCY, onProgress }: ClassifyOptions,
 ): Promise<ImportedNodes> {
   const imported: ImportedNodes = { nodes: [], notes: [...hostNotes] };
-  const hosts = new Set(certnames);
   const failures: string[] = [];
-  let done = 0;
-  await pLimit(concurrency).map(hosts, async (host) => {
-    if (failures.length >= GIVE_UP_AFTER) return;
+  const untried = await forEachHost([...new Set(certnames)], { concurrency, failures, onProgress }, async (host) => {
     try {
       const answer = await classify(host, 'import');
       const node = toDeclaration(host, answer);
@@ -53,10 +47,9 @@ export async function classifyHosts(
     } catch (error) {
       failures.push(printable(`${host}: ${messageOf(error)}`));
     }
-    onProgress(++done, hosts.size);
   });
   if (failures.length === 0) return imported;
-  const untried = done < hosts.size ? `, and ${hosts.size - done} more were not tried` : '';
-  const heading = `nothing is imported: ${counted(failures.length, 'host')} could not be read${untried}`;
+  const rest = untried > 0 ? `, and ${untried} more were not tried` : '';
+  const heading = `nothing is imported: ${counted(failures.length, 'host')} could not be read${rest}`;
   throw new Error([heading, ...failures.sort()].join('\n'));
 }

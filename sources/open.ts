@@ -7,6 +7,13 @@ import type { ServerSettings, Source, SourceSettings } from './source.ts';
 /** `cobblerUrl` and its like, as the gate takes them. */
 export type ServerUrls = { readonly [Name in ServerName as `${Name}Url`]?: string };
 
+const FILE_SUFFIXES = { ca: 'Ca', cert: 'Cert', key: 'Key' } as const;
+
+/** The keys of `ServerFlags` that belong to one server. */
+export const SERVER_KEYS = SERVER_NAMES.flatMap((name) =>
+  ['Url', ...Object.values(FILE_SUFFIXES)].map((suffix) => name + suffix),
+);
+
 /** How to reach servers: `--cobbler-url`, `--puppetdb-key` and their like, in camel case. */
 export type ServerFlags = ServerUrls & {
   [Flag in `${ServerName}${'Ca' | 'Cert' | 'Key'}`]?: string;
@@ -32,10 +39,9 @@ export async function openSource(name: SourceName, settings: Partial<SourceSetti
 
 /** Files can come from variables, which keeps them out of a synthesized stack. */
 export function serverSettings(name: ServerName, url: string, flags: ServerFlags, env: Variables): ServerSettings {
-  const suffixes = { ca: 'Ca', cert: 'Cert', key: 'Key' } as const;
   const files = (SOURCES[name].server?.tlsFiles ?? []).map((file) => [
     file,
-    flags[`${name}${suffixes[file]}`] ?? env[sourceVariable(name, file)],
+    flags[`${name}${FILE_SUFFIXES[file]}`] ?? env[sourceVariable(name, file)],
   ]);
   return { url, timeoutMs: flags.timeout, retries: flags.retries, ...Object.fromEntries(files) };
 }

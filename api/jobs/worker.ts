@@ -1,5 +1,5 @@
 import { workerData } from 'piscina';
-import { EncapiError, type ErrorCode } from '../../core/errors/encapi-error.ts';
+import type { ErrorCode } from '../../core/errors/encapi-error.ts';
 import { messageOf } from '../../core/errors/message.ts';
 import type { Problem } from '../../core/errors/problem.ts';
 import { connect } from '../store/connection.ts';
@@ -30,7 +30,7 @@ export default async function run({ name, input, abandoned }: Task): Promise<Out
     return { kind: 'done', result: await JOBS[name](context, input as never) };
   } catch (error) {
     if (error instanceof LockHeldError) return { kind: 'lockHeld' };
-    const known = error instanceof EncapiError ? error : databaseFailure(error);
+    const known = databaseFailure(error);
     if (!known) throw error;
     const { code, message, details, cause } = known;
     return { kind: 'refused', code, message, details, cause: cause ? messageOf(cause) : undefined };

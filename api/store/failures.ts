@@ -68,8 +68,9 @@ export function isUnreachable(error: unknown): boolean {
   return OUTAGE.test(sqlState(error)) || [READ_ONLY, LOCK_NOT_AVAILABLE].includes(sqlState(error));
 }
 
-/** The meaning, for a client, of an error from Postgres or from the connection. */
+/** The meaning, for a client, of an error from work on the database. An `EncapiError` has one already. */
 export function databaseFailure(error: unknown): EncapiError | undefined {
+  if (error instanceof EncapiError) return error;
   if (!(error instanceof pg.DatabaseError)) {
     return error instanceof ConnectionError || isUnreachable(error) ? databaseUnavailable(error) : undefined;
   }

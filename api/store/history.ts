@@ -1,5 +1,5 @@
 import { type Insertable, type Selectable, sql } from 'kysely';
-import { storedValues } from '../../core/model/node-fields.ts';
+import { FIELD_DEFAULTS } from '../../core/model/node-fields.ts';
 import type { Authorship, ChangesetView, HistoryFilter, Page } from '../../core/schemas/history.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import type { ChangeRow, Db } from './tables.ts';
@@ -76,7 +76,7 @@ export interface NetChange {
 /** What a changeset did to each record, however many statements it took. */
 export async function netChanges(db: Db, changeset: number): Promise<NetChange[]> {
   // A row from before a field was added lacks it, and equals a later row that has the field's default.
-  const defaults = sql`${JSON.stringify(storedValues({}))}::jsonb`;
+  const defaults = sql`${JSON.stringify(FIELD_DEFAULTS)}::jsonb`;
   const { rows } = await sql<NetChange>`
     select net.*,
       case when ${defaults} || latest.after is distinct from ${defaults} || net.after then latest.changeset end as superseded_by

@@ -65,7 +65,11 @@ export async function deleteRecords(tx: Db, kind: Kind, names: string[]): Promis
 }
 
 /** In the order that the foreign keys need. */
-async function write(tx: Db, steps: Steps, rowsToSave: <K extends Kind>(kind: K) => Rows[K][]): Promise<void> {
+async function write(
+  tx: Db,
+  steps: Steps | RowSteps,
+  rowsToSave: <K extends Kind>(kind: K) => Rows[K][],
+): Promise<void> {
   for (const kind of KIND_NAMES) await saveRows(tx, kind, rowsToSave(kind));
   for (const kind of KIND_NAMES.toReversed()) await deleteRecords(tx, kind, deletedNames(steps[kind]));
 }
@@ -90,7 +94,7 @@ export function stepsOfRows(rowSteps: RowSteps): Steps {
 
 /** Writes each row exactly as the history has it, so that an earlier changeset can be reverted in turn. */
 export function writeRowSteps(tx: Db, rowSteps: RowSteps): Promise<void> {
-  return write(tx, stepsOfRows(rowSteps), (kind) => {
+  return write(tx, rowSteps, (kind) => {
     const { toRow, fromRow } = TABLES[kind];
     // A column that was added since gets its default from `fromRow`.
     return rowSteps[kind].flatMap(({ after }) => (after ? [{ ...toRow(fromRow(after)), ...after }] : []));

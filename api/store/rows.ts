@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import type { NodeValues } from '../../core/model/node-fields.ts';
-import { byField, NODE_FIELD_NAMES, storedValues } from '../../core/model/node-fields.ts';
+import { byField, fieldsOf, NODE_FIELD_NAMES, storedValues } from '../../core/model/node-fields.ts';
 import type { Placement } from '../../core/model/placement.ts';
 import { assignedTo, overrideOf } from '../../core/model/placement.ts';
 import type { Environment, Kind, Node, Records, Role } from '../../core/model/records.ts';
@@ -62,7 +62,7 @@ export function nodeToRow(node: Node): NodeRow {
     override_environment: override?.environment ?? null,
     override_until: override?.until ?? null,
     override_reason: override?.reason ?? null,
-    ...(byField((field) => node[field]) as NodeValues),
+    ...fieldsOf(node),
   };
 }
 

@@ -1,12 +1,12 @@
 import { sql } from 'kysely';
-import { NODE_FIELD_NAMES, storedValues } from '../../core/model/node-fields.ts';
+import { FIELD_DEFAULTS, NODE_FIELD_NAMES } from '../../core/model/node-fields.ts';
 import type { StackView } from '../../core/schemas/stacks.ts';
 import { DECLARED_ENVIRONMENT } from './rows.ts';
 import type { Db } from './tables.ts';
 
 /** Fields added since the first release count only where they are set, so that saved plans outlive an upgrade. */
 const LATER_FIELDS = NODE_FIELD_NAMES.filter((field) => !['params', 'classes'].includes(field)).map((field) => {
-  const unset = JSON.stringify(storedValues({})[field]);
+  const unset = JSON.stringify(FIELD_DEFAULTS[field]);
   return sql`${sql.lit(field)} || nullif(to_jsonb(${sql.ref(field)}), ${unset}::jsonb)::text`;
 });
 const NODE_LINE = sql.join([

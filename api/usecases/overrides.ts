@@ -78,8 +78,7 @@ async function endOverrides(writer: Writer, certnames: string[]): Promise<unknow
     await writer.transaction(EXPIRY, end, 0);
     return [];
   } catch (error) {
-    const { code } = error instanceof EncapiError ? error : (databaseFailure(error) ?? {});
-    if (code === 'unavailable' || certnames.length === 1) return [error];
+    if (databaseFailure(error)?.code === 'unavailable' || certnames.length === 1) return [error];
     const half = certnames.length >> 1;
     return [
       ...(await endOverrides(writer, certnames.slice(0, half))),

@@ -1,4 +1,4 @@
-import { EncapiError, refusal } from '../../core/errors/encapi-error.ts';
+import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { Problems } from '../../core/errors/problem.ts';
 import type { NewToken, TokenBody } from '../../core/schemas/access.ts';
 import { quote } from '../../core/text/display.ts';
@@ -9,13 +9,14 @@ import { hashSecret, newSecret } from '../access/secrets.ts';
 import { timeFromNow } from '../store/clock.ts';
 import type { Db } from '../store/tables.ts';
 import { insertToken } from '../store/tokens.ts';
+import { refuseProblems } from './records.ts';
 
 export async function createToken(tx: Db, { name, scope, expires_in }: TokenBody): Promise<NewToken> {
   const problems = new Problems();
   if (!/^\w[\w.@-]{0,99}$/.test(name)) problems.error(['name'], 'use up to 100 letters, digits and . _ @ -');
   if (name === WRITE_TOKEN_ACTOR || name === 'encapi') problems.error(['name'], 'the history uses this name itself');
   problems.error(['scope'], scopeProblem(scope));
-  if (problems.errors.length > 0) throw refusal('invalid', problems.errors);
+  refuseProblems(problems);
   const token = newSecret(TOKEN_PREFIX);
   const expires_at = typeof expires_in === 'string' ? await timeFromNow(tx, parseDuration(expires_in)) : null;
   const created = await insertToken(tx, { name, scope, secret_hash: hashSecret(token), expires_at });

@@ -8,13 +8,11 @@ import type { Waiver } from '../../core/schemas/gate.ts';
 import { didYouMean } from '../../core/validate/suggestions.ts';
 import { runGate } from '../../gate/run.ts';
 import type { Variables } from '../../io/variables.ts';
-import { namedServers } from '../../sources/open.ts';
-import { SERVER_NAMES } from '../../sources/registry.ts';
+import { namedServers, SERVER_KEYS } from '../../sources/open.ts';
 import type { EncapiGateProps } from '../commit.ts';
 
 // The gate as the last step of an apply.
 
-const SERVER_KEYS = SERVER_NAMES.flatMap((name) => ['Url', 'Ca', 'Cert', 'Key'].map((suffix) => name + suffix));
 const WAIVER_KEYS = Object.keys({ host: 0, parameter: 0, reason: 0, expires: 0 } satisfies Record<keyof Waiver, 0>);
 
 /** HCL checks no key of a map. A misspelt one would leave a source unasked, or make a waiver wider. Others do no harm. */
@@ -30,7 +28,7 @@ function settingProblems(gate: EncapiGateProps): Problem[] {
   return [
     ...misspeltKeys(gate, [...SERVER_KEYS, 'waivers'], ['gate']),
     ...waivers.flatMap((waiver, index) => misspeltKeys(waiver, WAIVER_KEYS, ['gate', 'waivers', index])),
-    ...waiverProblems(waivers).map(({ path, message }) => ({ path: ['gate', 'waivers', ...path], message })),
+    ...waiverProblems(waivers, ['gate', 'waivers']),
   ];
 }
 

@@ -1,6 +1,6 @@
 import type { LayerName } from '../model/layers.ts';
 import type { NodeField, NodeValues } from '../model/node-fields.ts';
-import { byField } from '../model/node-fields.ts';
+import { fieldsOf } from '../model/node-fields.ts';
 import { declaredEnvironment, overrideOf } from '../model/placement.ts';
 import type { Node } from '../model/records.ts';
 import type { Json, JsonObject } from '../values/json.ts';
@@ -53,7 +53,7 @@ export function layersBelow(roleDefaults: JsonObject | undefined, resolved?: Jso
 export function ownLayers(node: NodeToResolve): Layer[] {
   const { role, environment, override } = node;
   return [
-    { name: 'node', values: { role, environment, ...(byField((field) => node[field]) as NodeValues) } },
+    { name: 'node', values: { role, environment, ...fieldsOf(node) } },
     { name: 'override', values: { environment: override } },
   ];
 }

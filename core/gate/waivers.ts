@@ -1,4 +1,4 @@
-import type { Problem } from '../errors/problem.ts';
+import type { Path, Problem } from '../errors/problem.ts';
 import type { Waiver } from '../schemas/gate.ts';
 import { printable } from '../text/display.ts';
 import { matchesWildcard } from '../text/wildcard.ts';
@@ -8,13 +8,13 @@ function isDate(text: string): boolean {
   return /^\d{4}-\d\d-\d\d$/.test(text) && new Date(text).toJSON()?.startsWith(text);
 }
 
-/** Problems in waivers that have the right shape. */
-export function waiverProblems(waivers: Waiver[]): Problem[] {
+/** Problems in waivers that have the right shape. `at` is the path of their list. */
+export function waiverProblems(waivers: Waiver[], at: Path = []): Problem[] {
   return waivers.flatMap(({ host, parameter, expires }, index) => [
-    ...(host || parameter ? [] : [{ path: [index], message: 'needs a host or a parameter' }]),
+    ...(host || parameter ? [] : [{ path: [...at, index], message: 'needs a host or a parameter' }]),
     ...(!expires || isDate(expires)
       ? []
-      : [{ path: [index, 'expires'], message: 'must be a date such as 2027-03-31' }]),
+      : [{ path: [...at, index, 'expires'], message: 'must be a date such as 2027-03-31' }]),
   ]);
 }
 

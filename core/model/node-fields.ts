@@ -46,13 +46,19 @@ export function valuesAfterPut(given: GivenValues, stored: NodeValues | undefine
   return storedValues(byField(source) as GivenValues);
 }
 
-const DEFAULTS = storedValues({});
+/** Just the fields, of anything that has them. */
+export function fieldsOf(values: NodeValues): NodeValues {
+  return byField((field) => values[field]) as NodeValues;
+}
+
+/** The fields of a node that sets none. */
+export const FIELD_DEFAULTS = storedValues({});
 
 /** The fields as replies and inventories show them: with sorted keys, and undefined where they have their default. */
 export function shownValues(given: GivenValues): Partial<NodeValues> {
   const shown = (field: NodeField): unknown => {
-    const value = given[field] ?? DEFAULTS[field];
-    return sameValue(value, DEFAULTS[field]) ? undefined : sortKeys<Json>(value);
+    const value = given[field] ?? FIELD_DEFAULTS[field];
+    return sameValue(value, FIELD_DEFAULTS[field]) ? undefined : sortKeys<Json>(value);
   };
   return byField(shown) as Partial<NodeValues>;
 }

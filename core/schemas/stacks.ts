@@ -31,7 +31,7 @@ export const StackRequest = Strict({
 });
 export type StackRequest = Type.Static<typeof StackRequest>;
 
-export const FieldChangeView = Type.Object({
+const FieldChangeView = Type.Object({
   field: Text('Such as `role`, `params.rack` or `classes.ntp.servers`'),
   before: Type.Optional(AnyJson),
   after: Type.Optional(AnyJson),

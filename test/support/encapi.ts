@@ -7,6 +7,7 @@ import { ENCAPI, ENCAPI_ENC, EXAMPLE_INVENTORY } from '../../scripts/project.ts'
 import { run } from '../../scripts/sandbox.ts';
 import { spawnServer } from '../../scripts/server-process.ts';
 import { createDatabase, query } from './database.ts';
+import { declared } from './records.ts';
 
 export const TOKEN = 'the-write-token-of-the-tests';
 export const WORKER = 'k8swrk01.main.example.net';
@@ -80,15 +81,13 @@ export async function spawnEncapi(env = {}, command = undefined) {
   return handle(server, settings.DATABASE_URL);
 }
 
-export function node(certname, fields) {
-  return { certname, role: 'roles::web', environment: 'production', ...fields };
-}
+export const node = declared;
 
 export function nodes(count, fields, prefix = 'web') {
   return Array.from({ length: count }, (_, index) => node(`${prefix}${index}.example.net`, fields));
 }
 
 /** Nodes as an inventory document. */
-export function inventory(declared, sections) {
-  return { ...sections, nodes: Object.fromEntries(declared.map(({ certname, ...fields }) => [certname, fields])) };
+export function inventory(listed, sections) {
+  return { ...sections, nodes: Object.fromEntries(listed.map(({ certname, ...fields }) => [certname, fields])) };
 }

@@ -1,7 +1,7 @@
 import type { FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
 import { EncapiError, notFound } from '../../../core/errors/encapi-error.ts';
-import { NODE_FIELD_NAMES, NODE_FIELDS, storedValues } from '../../../core/model/node-fields.ts';
+import { FIELD_DEFAULTS, NODE_FIELD_NAMES, NODE_FIELDS } from '../../../core/model/node-fields.ts';
 import { afterEndingOverride, afterLeavingTesting, TESTING } from '../../../core/model/placement.ts';
 import type { Node } from '../../../core/model/records.ts';
 import { NoContent, ProblemSchema } from '../../../core/schemas/parts.ts';
@@ -26,7 +26,7 @@ export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: S
   /** A `testing` token may not read, so where reads need a token it sees only the node's role and environment. */
   const movedView = ({ caller }: FastifyRequest, node: Node): NodeView =>
     nodeView(
-      caller?.scope === 'full' || !settings.requireReadToken ? node : { ...node, ...storedValues({}), stack: null },
+      caller?.scope === 'full' || !settings.requireReadToken ? node : { ...node, ...FIELD_DEFAULTS, stack: null },
     );
 
   app.get(
