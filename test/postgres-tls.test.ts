@@ -1,10 +1,10 @@
-import { chmodSync, chownSync, copyFileSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, chownSync, copyFileSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { Cluster } from '../api/private-postgres/cluster.ts';
 import { createSandbox, run } from '../scripts/sandbox.ts';
 import { spawnServer } from '../scripts/server-process.ts';
-import { node, startEncapi } from './support/encapi.ts';
+import { node, spawnEncapi, startEncapi } from './support/encapi.ts';
 import { describeWith, postgresProgram } from './support/programs.ts';
 import { freePort } from './support/stand-ins.ts';
 
@@ -80,6 +80,15 @@ async function startTlsPostgres() {
   await cluster.start();
   await cluster.ensureDatabase('encapi');
   psqlVersion = Number((await run(postgresProgram('psql'), ['--version'])).stdout.match(/\d+/)[0]);
+}
+
+/** Restarts Postgres with another certificate. */
+async function presentCertificate(name) {
+  const { cluster } = sandbox;
+  await cluster.stop();
+  for (const suffix of ['crt', 'key'])
+    writeFileSync(join(cluster.dataDir, `server.${suffix}`), readFileSync(file(`${name}.${suffix}`)));
+  await cluster.start();
 }
 
 /** In a case, `@/` stands for the folder of the certificates and PORT for the port. */
@@ -182,7 +191,26 @@ describeWith(['postgres', 'openssl'], 'TLS to Postgres', () => {
     expect((await serveWith(variables(`either@127.0.0.1${search}`, settings))).outcome).toBe('refused');
   });
 
-  test('says what the driver cannot do, and where the first release verified and psql does not', async () => {
+  test.each([
+    ['', 'PGSSLMODE=require'],
+    ['', 'PGSSLMODE=prefer'],
+    ['?sslmode=allow', ''],
+  ])('goes on verifying a server that it could verify, although psql does not: %s %s', async (search, settings) => {
+    const encapi = await spawnEncapi(
+      variables(`either@localhost${search}`, `${settings} NODE_EXTRA_CA_CERTS=@/ca.crt`),
+    );
+    const writes = async () => [
+      (await encapi.request('PUT', '/api/v1/roles/roles::web', {})).status,
+      (await encapi.request('POST', '/api/v1/stacks/tls/plan', { nodes: [] })).status,
+    ];
+    onTestFinished(() => presentCertificate('server'));
+    await presentCertificate('other-ca');
+    expect(await writes()).toEqual([503, 503]);
+    await presentCertificate('server');
+    await expect.poll(writes).toEqual([200, 200]);
+  });
+
+  test('says what the driver cannot do, and where a server may go unverified', async () => {
     expect((await serveWith(variables('either@localhost', 'PGSSLMODE=require'))).output).toContain('use verify-full');
     expect(await serveWith(variables('either@localhost?gssencmode=require'))).toMatchObject({
       outcome: 'refused',

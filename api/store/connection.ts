@@ -1,11 +1,12 @@
 import type { Socket } from 'node:net';
+import { getEnvironmentData, setEnvironmentData } from 'node:worker_threads';
 import { Kysely, PostgresDialect } from 'kysely';
 import pg from 'pg';
 import { messageOf } from '../../core/errors/message.ts';
 import { type DatabaseHost, parseDatabaseUrl, type TlsParameters } from './database-url.ts';
 import { ConnectionError, StandbyError } from './failures.ts';
 import type { Db, Tables } from './tables.ts';
-import { tlsAttempts, tlsOptions } from './tls.ts';
+import { type TlsAttempt, tlsAttempts, tlsOptions } from './tls.ts';
 
 // Connection pools to Postgres.
 
@@ -49,7 +50,7 @@ function ignore(): void {}
 
 /** One way to reach the database: a host, with or without TLS. */
 interface Route extends DatabaseHost {
-  tls: boolean;
+  attempt: TlsAttempt;
   pool: pg.Pool;
 }
 
@@ -84,6 +85,12 @@ function createPool(config: pg.PoolConfig, { size, silenceMs, onNotice }: PoolOp
 /** For each URL, the host that answered last. It is tried first, so that a dead one does not delay every connection. */
 const lastHosts = new Map<string, string>();
 
+/** A host that was verified once must be from then on. Worker threads inherit this record when they start. */
+const verifiedHosts = {
+  add: (connectionString: string): void => setEnvironmentData(`verified ${connectionString}`, true),
+  has: (connectionString: string): boolean => getEnvironmentData(`verified ${connectionString}`) === true,
+};
+
 /** A pool that tries hosts and TLS in libpq's order, and stays on one route while that has connections. */
 class RoutedPool {
   readonly routes: Route[];
@@ -96,11 +103,15 @@ class RoutedPool {
     this.url = url;
     this.tls = tls;
     this.routes = hosts.flatMap(({ host, connectionString }) =>
-      tlsAttempts(host, tls).map((withTls) => ({
+      tlsAttempts(host, tls).map((attempt) => ({
         host,
         connectionString,
-        tls: withTls,
-        pool: createPool({ connectionString, ssl: withTls, enableChannelBinding }, options, hosts.length > 1),
+        attempt,
+        pool: createPool(
+          { connectionString, ssl: attempt !== 'plain', enableChannelBinding },
+          options,
+          hosts.length > 1,
+        ),
       })),
     );
   }
@@ -110,18 +121,22 @@ class RoutedPool {
       pool.totalCount > 0 ? 0 : 2 - Number(connectionString === lastHosts.get(this.url));
     const errors: unknown[] = [];
     const silent = new Set<string>();
-    for (const { host, connectionString, tls, pool } of this.routes.toSorted((a, b) => rank(a) - rank(b))) {
-      if (silent.has(connectionString)) continue;
+    for (const { host, connectionString, attempt, pool } of this.routes.toSorted((a, b) => rank(a) - rank(b))) {
+      const verifies = attempt === 'verified';
+      if (silent.has(connectionString) || (verifiedHosts.has(connectionString) && !verifies)) continue;
       try {
-        if (tls && pool.idleCount === 0) pool.options.ssl = tlsOptions(host, this.tls);
+        if (attempt !== 'plain' && pool.idleCount === 0)
+          pool.options.ssl = tlsOptions(host, verifies ? { ...this.tls, sslmode: 'verify-full' } : this.tls);
         const client = await pool.connect();
+        if (verifies) verifiedHosts.add(connectionString);
         lastHosts.set(this.url, connectionString);
         return client;
       } catch (error) {
         // All connections are in use, which another route would not mend.
         if (messageOf(error).startsWith('timeout exceeded')) throw new ConnectionError([error]);
         if (messageOf(error).startsWith('Connection terminated due to')) silent.add(connectionString);
-        errors.push(error);
+        // A failure to verify is not the cause where an unverified attempt follows.
+        if (!verifies || verifiedHosts.has(connectionString) || silent.has(connectionString)) errors.push(error);
       }
     }
     throw new ConnectionError(errors);

@@ -16,6 +16,8 @@ const OWN_PARAMETERS = {
   ssl_min_protocol_version: 'PGSSLMINPROTOCOLVERSION',
   ssl_max_protocol_version: 'PGSSLMAXPROTOCOLVERSION',
   channel_binding: 'PGCHANNELBINDING',
+  /** Not libpq's: `completeDatabaseUrl` sets it where `verify-full` is to be tried before `sslmode`. */
+  verify_first: '',
 } as const;
 
 export type TlsParameters = Partial<Record<keyof typeof OWN_PARAMETERS, string>>;
@@ -121,9 +123,10 @@ export function completeDatabaseUrl(url: string, env: Variables): { url: string;
   }
 
   const warnings = ignoredSettings(query, env);
-  const unverified = mode === 'allow' || (['prefer', 'require'].includes(mode) && env[source] === mode);
-  if (unverified && !query.get('sslrootcert')) {
-    warnings.push(`${source}=${mode} does not verify the name of the Postgres server; for that, use verify-full`);
+  // With these the driver alone verifies the server, and psql does not. A setup that relies on either keeps working.
+  if (source === 'sslmode' ? mode === 'allow' : ['prefer', 'require'].includes(mode) && env.PGSSLMODE === mode) {
+    query.set('verify_first', '1');
+    warnings.push(`${source}=${mode} accepts a Postgres server that cannot be verified; to refuse it, use verify-full`);
   }
   if (query.get('channel_binding') === 'require') {
     warnings.push('the Postgres driver cannot insist on channel binding; it uses it where the server offers it');

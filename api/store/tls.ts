@@ -11,11 +11,15 @@ import type { TlsParameters } from './database-url.ts';
 /** Where Debian, Red Hat, and Alpine or macOS keep the CAs that OpenSSL trusts. */
 const SYSTEM_BUNDLES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem'];
 
-/** Whether to use TLS, for each attempt in order. A Unix socket never has it. */
-export function tlsAttempts(host: string, { sslmode = 'prefer' }: TlsParameters): boolean[] {
-  if (host.startsWith('/') || sslmode === 'disable') return [false];
-  if (sslmode === 'allow') return [false, true];
-  return sslmode === 'prefer' ? [true, false] : [true];
+/** How one attempt to connect is encrypted: not at all, as `sslmode` says, or with `verify-full` whatever it says. */
+export type TlsAttempt = 'plain' | 'tls' | 'verified';
+
+/** The attempts in order. A Unix socket never has TLS. */
+export function tlsAttempts(host: string, { sslmode = 'prefer', verify_first }: TlsParameters): TlsAttempt[] {
+  if (host.startsWith('/') || sslmode === 'disable') return ['plain'];
+  const first: TlsAttempt[] = verify_first ? ['verified'] : [];
+  if (sslmode === 'allow') return [...first, 'plain', 'tls'];
+  return sslmode === 'prefer' ? [...first, 'tls', 'plain'] : [...first, 'tls'];
 }
 
 /** The file that a parameter names, which must exist, or else libpq's default file if there is one. */
