@@ -1,5 +1,4 @@
 import { readFileSync } from 'node:fs';
-import { text as readText } from 'node:stream/consumers';
 import type { Dispatcher } from 'undici';
 
 // The one HTTP client. It carries requests to encapi, to sources, to the distro resolver and to the OIDC issuer.
@@ -26,11 +25,12 @@ export interface HttpRequest {
   redirects?: number;
 }
 
+/** Read either `body` or `text()` to its end, or the connection stays taken. */
 export interface HttpResponse {
   status: number;
   header: (name: string) => string | undefined;
-  /** It has to be read to its end, or the connection stays taken. */
   body: AsyncIterable<Uint8Array>;
+  text: () => Promise<string>;
 }
 
 const REDIRECT_STATUSES = new Set([301, 302, 303, 307, 308]);
@@ -38,17 +38,23 @@ const REDIRECT_STATUSES = new Set([301, 302, 303, 307, 308]);
 type Send = (url: string, request: Omit<HttpRequest, 'redirects'>) => Promise<HttpResponse>;
 
 const sendByFetch: Send = async (url, request) => {
-  const { status, headers, body } = await fetch(url, { ...request, redirect: 'manual' });
-  return { status, header: (name) => headers.get(name) ?? undefined, body: body ?? new Blob([]).stream() };
+  const response = await fetch(url, { ...request, redirect: 'manual' });
+  return {
+    status: response.status,
+    header: (name) => response.headers.get(name) ?? undefined,
+    body: response.body ?? new Blob([]).stream(),
+    text: () => response.text(),
+  };
 };
 
 function sendByAgent({ ca, cert, key, silenceMs, maxBytes }: HttpOptions): Send {
   const pem = (path?: string): Buffer | undefined => (path ? readFileSync(path) : undefined);
   const connect = { ca: pem(ca), cert: pem(cert), key: pem(key), timeout: silenceMs };
+  let undici: Pick<typeof import('undici'), 'Agent' | 'request'> | undefined;
   let dispatcher: Dispatcher | undefined;
   return async (url, { method = 'GET', ...request }) => {
     // Loaded on first use, because it would slow down every short command.
-    const undici = await import('undici');
+    undici ??= await import('undici');
     dispatcher ??= new undici.Agent({
       connect,
       headersTimeout: silenceMs,
@@ -60,7 +66,7 @@ function sendByAgent({ ca, cert, key, silenceMs, maxBytes }: HttpOptions): Send 
       method: method as Dispatcher.HttpMethod,
       dispatcher,
     });
-    return { status: statusCode, header: (name) => headers[name]?.toString(), body };
+    return { status: statusCode, header: (name) => headers[name]?.toString(), body, text: () => body.text() };
   };
 }
 
@@ -80,14 +86,14 @@ export class HttpClient {
     const response = await this.sendOnce(url, request);
     const location = redirects > 0 && REDIRECT_STATUSES.has(response.status) && response.header('location');
     if (!location) return response;
-    await readText(response.body);
+    await response.text();
     return this.send(new URL(location, url).href, { ...request, redirects: redirects - 1 });
   }
 
   /** `send`, with the body read as text. */
-  async text(url: string, request?: HttpRequest): Promise<Omit<HttpResponse, 'body'> & { text: string }> {
-    const { body, ...response } = await this.send(url, request);
-    return { ...response, text: await readText(body) };
+  async text(url: string, request?: HttpRequest): Promise<Pick<HttpResponse, 'status' | 'header'> & { text: string }> {
+    const { status, header, text } = await this.send(url, request);
+    return { status, header, text: await text() };
   }
 }
 

@@ -1,4 +1,3 @@
-import { text as readText } from 'node:stream/consumers';
 import {
   isBlank,
   readForComparison,
@@ -84,6 +83,6 @@ export function open({ server }: SourceSettings): Source {
     hosts: () => listHosts(remote),
     // Cobbler never answers 404 for a host. A 404 means a wrong URL or a version without this route, and is a failure.
     classify: async (certname, purpose, signal) =>
-      READERS[purpose](await remote.call(wirePath(certname), { signal }, ({ body }) => readText(body))),
+      READERS[purpose](await remote.call(wirePath(certname), { signal }, ({ text }) => text())),
   };
 }

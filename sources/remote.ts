@@ -1,4 +1,3 @@
-import { text } from 'node:stream/consumers';
 import pRetry, { AbortError } from 'p-retry';
 import { messageOf } from '../core/errors/message.ts';
 import { printable, quote, shorten } from '../core/text/display.ts';
@@ -53,9 +52,9 @@ export class Remote {
   ): Promise<Result> {
     const attempt = async (): Promise<Result> => {
       const response = await this.http.send(this.root + path, request);
-      const { status, body } = response;
+      const { status } = response;
       if (status === 200) return read(response);
-      const failure = new StatusError(status, await text(body));
+      const failure = new StatusError(status, await response.text());
       throw status >= 500 || status === 429 ? failure : new AbortError(failure);
     };
     try {
