@@ -12,7 +12,7 @@ import { createServices, type ServerServices } from './services.ts';
 import type { Settings } from './settings.ts';
 import { isUnreachable } from './store/failures.ts';
 import { readHead } from './store/feed.ts';
-import { migrate, NewerSchemaError } from './store/migrate.ts';
+import { lacksAdditions, migrate, NewerSchemaError } from './store/migrate.ts';
 import { nonconformingRows } from './usecases/nonconforming.ts';
 import { expireOverrides } from './usecases/overrides.ts';
 
@@ -81,14 +81,14 @@ async function attach(services: ServerServices, chores: Chores, log: FastifyBase
   );
   chores.repeat('end overrides', CHORE_MS, expire);
   chores.untilDone('check the stored rows', CHORE_MS, () => reportNonconforming(services, log));
-  if (postponed) {
-    chores.untilDone('run the postponed migrations', MIGRATION_RETRY_MS, async () => {
-      // Migrating an emptied database would put tables in the way of its restore, and this fails on one.
-      await readHead(db);
-      const reason = await migrate(settings.databaseUrl);
-      if (reason) throw new Error(reason);
-    });
-  }
+  chores.repeat('run the postponed migrations', MIGRATION_RETRY_MS, async () => {
+    // Restoring an older backup takes the additions away again.
+    if (!postponed && (follower.failing || !(await lacksAdditions(db)))) return;
+    // Migrating an emptied database would put tables in the way of its restore, and this fails on one.
+    await readHead(db);
+    postponed = await migrate(settings.databaseUrl);
+    if (postponed) throw new Error(postponed);
+  });
   return true;
 }
 

@@ -2,7 +2,8 @@
 // CDKTF's own ids drop dots, which makes `a.bc` and `ab.c` the same resource.
 
 export function nodeAddress(certname: string): string {
-  return `node_${certname.replaceAll('_', 'U').replaceAll('.', '_')}`;
+  const escaped = certname.replace(/[+@:=~,]/g, (character) => `X${character.charCodeAt(0).toString(16)}`);
+  return `node_${escaped.replaceAll('_', 'U').replaceAll('.', '_')}`;
 }
 
 export function roleAddress(name: string): string {

@@ -1,9 +1,11 @@
 import { Construct } from 'constructs';
-import type { GivenValues, NodeField } from '../core/model/node-fields.ts';
-import type { JsonObject } from '../core/values/json.ts';
+import type { NodeField } from '../core/model/node-fields.ts';
 import { EncapiEstate } from './estate.ts';
 
-/** JSON values, and tokens for values that are only known at apply time. */
+/**
+ * JSON values, and tokens for values that are only known at apply time. The keys of an object reach Puppet sorted, and
+ * those of a `Map` in its order and with their types. A `bigint` is an exact Integer; see also `puppetFloat`.
+ */
 export type EncapiParameters = Readonly<Record<string, unknown>>;
 
 export interface EncapiEnvironmentProps {
@@ -38,19 +40,31 @@ export class EncapiRole extends Construct {
   constructor(scope: Construct, id: string, { name = id, description, defaultParams }: EncapiRoleProps = {}) {
     super(scope, id);
     this.name = name;
-    EncapiEstate.of(this).add(this, 'roles', { name, description, default_params: defaultParams as JsonObject });
+    EncapiEstate.of(this).add(this, 'roles', { name, description, default_params: defaultParams });
   }
 }
 
 export interface EncapiNodeProps {
   /** @default - the id */
   readonly certname?: string;
-  readonly role: EncapiRole | string;
-  readonly environment: EncapiEnvironment | string;
+  /** Null for a node without a role. */
+  readonly role: EncapiRole | string | null;
+  /** Only a verbatim node may have null, which leaves the choice to the agent. */
+  readonly environment: EncapiEnvironment | string | null;
   /** Top-scope variables. */
   readonly params?: EncapiParameters;
   /** Further classes, each with its class parameters. Name the role here to give it some. */
   readonly classes?: Readonly<Record<string, EncapiParameters>>;
+  /**
+   * The order in which the classes are served. Those that it leaves out follow by name.
+   * @default - the role, then the others by name
+   */
+  readonly classOrder?: readonly string[];
+  /**
+   * Sends the class parameters whatever the compiler asks for, and the environment as written, `testing` too.
+   * @default false
+   */
+  readonly verbatim?: boolean;
   /** The stack from which this one may take the node over. */
   readonly takeFrom?: string;
 }
@@ -61,16 +75,21 @@ export class EncapiNode extends Construct {
   constructor(
     scope: Construct,
     id: string,
-    { certname = id, role, environment, params, classes, takeFrom }: EncapiNodeProps,
+    { certname = id, role, environment, params, classes, classOrder, verbatim, takeFrom }: EncapiNodeProps,
   ) {
     super(scope, id);
     this.certname = certname;
-    const values: Record<NodeField, unknown> = { params, classes };
+    const values: Record<Exclude<NodeField, 'exact' | 'no_environment'>, unknown> = {
+      params,
+      classes,
+      class_order: classOrder,
+      verbatim,
+    };
     EncapiEstate.of(this).add(this, 'nodes', {
       certname,
-      role: typeof role === 'object' ? role.name : role,
-      environment: typeof environment === 'object' ? environment.name : environment,
-      ...(values as GivenValues),
+      role: role && typeof role === 'object' ? role.name : role,
+      environment: environment && typeof environment === 'object' ? environment.name : environment,
+      ...values,
       take_from: takeFrom,
     });
   }

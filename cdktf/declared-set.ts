@@ -1,14 +1,14 @@
 import type { Path, Problem } from '../core/errors/problem.ts';
+import { NO_ROLE } from '../core/model/class-order.ts';
 import { holdsUserValues } from '../core/model/field-changes.ts';
-import { FIELD_DEFAULTS } from '../core/model/node-fields.ts';
 import type { Section } from '../core/model/records.ts';
 import { nameOf } from '../core/model/records.ts';
 import { type DesiredNode, type DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
 import { checkDesiredSet } from '../core/validate/desired-set.ts';
 import { shapeProblems } from '../core/validate/shape.ts';
 import type { Json } from '../core/values/json.ts';
-import { own } from '../core/values/json.ts';
-import { nonJsonProblems, withStandIns } from './late-values.ts';
+import { isToken, nonJsonProblems, withStandIns } from './late-values.ts';
+import { fromTagged, keyProblems, tagged } from './values.ts';
 
 export type Declaration = DesiredNode | DesiredRole;
 
@@ -24,33 +24,42 @@ export class DeclaredSet {
   /** Everything, with a stand-in for each late value, and the places of those. */
   private readonly checkable: DesiredSet = { nodes: [] };
   private readonly latePaths: Path[] = [];
-  private readonly nonJson: Problem[] = [];
+  private readonly unfit: Problem[] = [];
 
   addLiteral(section: Section, declaration: Declaration): void {
     append(this.literal, section, declaration);
     append(this.checkable, section, declaration);
   }
 
-  /** Returns false, and notes the problem, if it holds something that is not JSON. */
-  add(section: Section, declaration: Declaration): boolean {
+  /** Returns the record for its triggers. Returns nothing, and notes the problem, if it holds something that is no value. */
+  add(section: Section, given: object): Declaration | undefined {
+    const declaration = tagged(given, isToken) as Declaration;
     const paths: Path[] = [];
-    const checkable = withStandIns(declaration, (path) => {
+    const withoutTokens = withStandIns(declaration, (path) => {
       paths.push(path);
-      if (path[0] === 'certname' || path[0] === 'name') return `late-${this.latePaths.length}`;
-      if (!holdsUserValues(String(path[0]))) return 'late';
-      return own<Json>(FIELD_DEFAULTS, String(path[0])) ?? {};
+      const field = String(path[0]);
+      if (field === 'certname' || field === 'name') return `late-${this.latePaths.length}`;
+      if (field === 'verbatim' || field === 'class_order') return path.length > 1 ? `late_${path[1]}` : null;
+      return holdsUserValues(field) ? {} : 'late';
     }) as Declaration;
-    const place = [section, nameOf(checkable)];
-    const nonJson = nonJsonProblems(declaration, place);
-    this.nonJson.push(...nonJson);
-    if (nonJson.length > 0) return false;
+    const place = [section, nameOf(withoutTokens)];
+    const unfit = nonJsonProblems(declaration, place);
+    if (unfit.length === 0) unfit.push(...keyProblems(withoutTokens as Json, place));
+    if ('role' in declaration && declaration.role === NO_ROLE) {
+      unfit.push({ path: [...place, 'role'], message: 'is empty; for a node without a role, give null' });
+    }
+    this.unfit.push(...unfit);
+    if (unfit.length > 0) return undefined;
     // The check of the shape names a declaration by its index, and the other checks by its name.
     for (const start of [place, [section, this.checkable[section]?.length ?? 0]]) {
       this.latePaths.push(...paths.map((path) => [...start, ...path]));
     }
-    append(paths.length > 0 ? this.late : this.literal, section, declaration);
+    const checkable = fromTagged(withoutTokens) as Declaration;
+    // What is late gets the API's form from tofu's program, once its tokens have their values.
+    if (paths.length > 0) append(this.late, section, declaration);
+    else append(this.literal, section, checkable);
     append(this.checkable, section, checkable);
-    return true;
+    return paths.length > 0 ? declaration : checkable;
   }
 
   /** What can be told at synthesis. The server checks the late values. */
@@ -60,7 +69,7 @@ export class DeclaredSet {
     const misshapen = shapeProblems(DesiredSet, this.checkable).filter(isKnown);
     return [
       ...(misshapen.length > 0 ? misshapen : checkDesiredSet(this.checkable).errors.filter(isKnown)),
-      ...this.nonJson,
+      ...this.unfit,
     ];
   }
 }

@@ -116,8 +116,9 @@ export class EncapiEstate extends Construct {
   }
 
   /** For `EncapiNode`, `EncapiRole` and `EncapiEnvironment`. @internal */
-  add(owner: Construct, section: Section, declaration: Declaration): void {
-    if (!this.declared.add(section, declaration)) return;
+  add(owner: Construct, section: Section, given: object): void {
+    const declaration = this.declared.add(section, given);
+    if (!declaration) return;
     const name = nameOf(declaration);
     const ownPath = owner.node.path.slice(TerraformStack.of(this).node.path.length + 1);
     this.addResource(

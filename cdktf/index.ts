@@ -11,3 +11,4 @@ export {
 } from './declarations.ts';
 export { EncapiEstate, type EncapiEstateProps } from './estate.ts';
 export { EncapiStack, type EncapiStackProps } from './stack.ts';
+export { type EncapiTypedValue, puppetFloat, rubySymbol } from './values.ts';

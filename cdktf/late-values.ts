@@ -7,7 +7,7 @@ import { Fn, Token, Tokenization } from './toolkit.ts';
 
 const TOKEN_IN_TEXT = /(\$\{TfToken\[[^\]]+\]\}|-1\.\d{10,16}e\+289)/;
 
-function isToken(value: unknown): boolean {
+export function isToken(value: unknown): boolean {
   try {
     return Token.isUnresolved(value) && (isJsonObject(value) || Tokenization.reverse(value).length > 0);
   } catch {

@@ -1,9 +1,11 @@
-import { flatten, holdsUserValues } from '../core/model/field-changes.ts';
+import { decodedRecord, flatten, holdsUserValues } from '../core/model/field-changes.ts';
 import { asciiOnly, escapeCodeUnit } from '../core/text/display.ts';
 import type { Json, JsonObject } from '../core/values/json.ts';
+import { isPlain, type Value } from '../core/values/value.ts';
 import { readAsTyped } from '../core/values/yaml-scalars.ts';
 import { yamlValue } from '../core/values/yaml-writer.ts';
 import { holdsLate, isLate, jsonTemplate } from './late-values.ts';
+import { untagged } from './values.ts';
 
 // Triggers are what a reviewer reads in the plan. The values that the server gets travel in the payload.
 
@@ -13,7 +15,7 @@ function shown(text: string): string {
 }
 
 /** Terraform quotes every trigger, so text needs its own quotes only where it could pass for another type. */
-function valueText(value: Json): string {
+function valueText(value: Value): string {
   const isPlainText =
     typeof value === 'string' && readAsTyped(value) === value && /^[^"'[{\p{Cc}]\P{Cc}*$/u.test(value);
   return shown(isPlainText ? value : yamlValue(value));
@@ -36,8 +38,11 @@ export function triggersOf(declaration: object, mayBeLate: boolean): Record<stri
     ? splitOffLateMaps(declaration)
     : { record: declaration as JsonObject, lateMaps: [] };
   const { certname, name, take_from: _, ...rest } = record;
-  const fields = Object.entries(flatten(rest));
-  const text = (value: Json): string => (mayBeLate && holdsLate(value) ? jsonTemplate(value) : valueText(value));
+  const fields = Object.entries(flatten(decodedRecord(rest)));
+  const text = (value: Value): string => {
+    if (!mayBeLate) return valueText(value);
+    return holdsLate(value) ? jsonTemplate(value) : valueText(isPlain(value) ? untagged(value) : value);
+  };
   return Object.fromEntries([
     certname ? ['certname', text(certname)] : ['name', text(name ?? '')],
     ...[...fields, ...lateMaps].map(([field, value]) => [shown(asciiOnly(field)), text(value)]),

@@ -2,10 +2,13 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { EncapiClient } from '../client/client.ts';
 import { optionsFromEnv } from '../client/transport.ts';
 import { messageOf } from '../core/errors/message.ts';
+import { exactText } from '../core/model/exact.ts';
 import { quote } from '../core/text/display.ts';
 import { parseDuration } from '../core/validate/duration.ts';
-import type { Json, JsonObject } from '../core/values/json.ts';
-import { parseJsonUnrounded } from '../core/values/numbers.ts';
+import type { JsonObject } from '../core/values/json.ts';
+import { type Params, plainOf, type Value } from '../core/values/value.ts';
+import { readYaml } from '../core/values/yaml-reader.ts';
+import { readAsJson } from '../core/values/yaml-scalars.ts';
 import { warn } from './output.ts';
 
 // Options that several commands share, and the parsers of their values.
@@ -74,16 +77,17 @@ export function repeatable(text: string, earlier: string[] = []): string[] {
   return [...earlier, text];
 }
 
-/** JSON if it parses, else a string. */
-function parameterValue(text: string): Json {
+/** JSON if it parses, with the order of its keys and the digits of its integers. Else a string. */
+function parameterValue(text: string): Value {
   try {
-    return parseJsonUnrounded(text) as Json;
+    JSON.parse(text);
   } catch {
     return text;
   }
+  return readYaml(text.trim(), { bare: (scalar) => readAsJson(scalar) ?? null })[0] ?? null;
 }
 
-export function parameter(text: string, earlier: JsonObject = {}): JsonObject {
+export function parameter(text: string, earlier: Params = {}): Params {
   const [, name, typed = ''] = text.match(/^([^=]+)=(.*)$/s) ?? [];
   if (!name) throw new InvalidArgumentError('Write it as name=value.');
   const value = parameterValue(typed);
@@ -91,4 +95,13 @@ export function parameter(text: string, earlier: JsonObject = {}): JsonObject {
     warn(`${name} is set to the number ${value}; for the text, write ${name}='${quote(typed)}'`);
   }
   return { ...earlier, [name]: value };
+}
+
+/** The field of a body for `--param`. It always states `exact`, so that no stored order or type outlives its value. */
+export function parameterFields<Field extends 'params' | 'default_params'>(
+  field: Field,
+  params: Params | undefined,
+): { [Name in Field]?: JsonObject } & { exact?: string } {
+  if (!params) return {};
+  return { [field]: plainOf(params), exact: exactText({ [field]: params }, false) ?? `{${field}: {}}` } as never;
 }

@@ -1,7 +1,8 @@
 import colors from 'picocolors';
 import type { PlanLine, Sign } from '../core/plan/plan-text.ts';
 import { printable, shorten } from '../core/text/display.ts';
-import { type Json, sortedEntries } from '../core/values/json.ts';
+import { sortedEntries } from '../core/values/json.ts';
+import type { Params } from '../core/values/value.ts';
 import { yamlValue } from '../core/values/yaml-writer.ts';
 
 // picocolors alone also colours a pipe whenever CI is set.
@@ -47,9 +48,9 @@ export function table(headings: string[], rows: (string | number | null | undefi
 }
 
 /** Parameters at the size of a table cell. */
-export function abbreviateParams(params: Record<string, Json> | undefined): string {
+export function abbreviateParams(params: Params): string {
   return shorten(
-    sortedEntries(params ?? {})
+    sortedEntries(params)
       .map(([name, value]) => `${name}=${yamlValue(value)}`)
       .join(' '),
     60,

@@ -25,6 +25,7 @@ nodes:
     role: roles::infra::k8s::worker
     environment: production
     params: { rack: b2 }
+    verbatim: true # sends the class parameters, whatever the compilers' setting
     classes:
       profiles::puppet::agent: { version: "7.34.0", openvox_enable: true }
   k8swrk02.main.example.net:

@@ -1,6 +1,5 @@
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, join, relative, resolve } from 'node:path';
-import { TESTING } from '../core/model/placement.ts';
 import { matchesWildcard } from '../core/text/wildcard.ts';
 
 export type ClassVerdict = { kind: 'found' } | { kind: 'missing' | 'unchecked'; reason: string };
@@ -99,11 +98,11 @@ export class ControlRepo {
       throw new Error(`${folder} holds no environment.conf, and neither do its folders`);
   }
 
-  check(environment: string, className: string): ClassVerdict {
-    // In `testing` the agent chooses, and unless told otherwise it chooses production.
-    const folder = this.only ?? this.environments.get(environment === TESTING ? 'production' : environment);
+  /** Without an environment the agent chooses, and unless told otherwise it chooses production. */
+  check(environment: string | undefined, className: string): ClassVerdict {
+    const folder = this.only ?? this.environments.get(environment ?? 'production');
     if (folder) return folder.check(className);
-    return environment === TESTING
+    return environment === undefined
       ? { kind: 'unchecked', reason: 'in testing the agent chooses the environment' }
       : { kind: 'missing', reason: `the environment ${environment} has no folder` };
   }

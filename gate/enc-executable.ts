@@ -1,8 +1,7 @@
 import { execFile } from 'node:child_process';
-import { type EncAnswer, readForComparison } from '../core/classify/enc-answer.ts';
+import { type EncAnswer, readAsPuppet } from '../core/classify/enc-answer.ts';
 import { messageOf } from '../core/errors/message.ts';
 import { printable, shorten } from '../core/text/display.ts';
-import { readAsPsych } from '../core/values/yaml-scalars.ts';
 import { sourceVariable } from '../sources/open.ts';
 import { SOURCE_NAMES } from '../sources/registry.ts';
 
@@ -59,7 +58,7 @@ export function runEnc(executables: Executables, which: keyof Executables, certn
 
 function readOutput(stdout: string): EncRun {
   try {
-    return { kind: 'answer', answer: readForComparison(stdout, readAsPsych) };
+    return { kind: 'answer', answer: readAsPuppet(stdout) };
   } catch (error) {
     return { kind: 'failure', reason: messageOf(error) };
   }

@@ -6,7 +6,6 @@ import { messageOf } from '../core/errors/message.ts';
 import type { ReportBuilder } from '../core/gate/report.ts';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
 import { printable, someOf } from '../core/text/display.ts';
-import type { JsonObject } from '../core/values/json.ts';
 import type { NamedSource } from '../sources/open.ts';
 
 /** Each is opened by the gate itself, so that one which cannot be read closes it. */
@@ -28,11 +27,7 @@ export interface Listing {
 type Listings = [certname: string, listing: Omit<Listing, 'title'>][];
 
 async function fromInventory(desired: DesiredSet, client: EncapiClient): Promise<Listings> {
-  const roles = await client.roles.list();
-  const classify = declaredClassifier(
-    desired,
-    roles.map((role): [string, JsonObject] => [role.name, role.default_params ?? {}]),
-  );
+  const classify = declaredClassifier(desired, await client.roles.list());
   return desired.nodes.map((node) => [node.certname, { declared: () => classify(node) }]);
 }
 
@@ -46,7 +41,7 @@ async function fromSource({ title, open }: NamedSource, report: ReportBuilder): 
   if (classify && mixedCase.length > 0) {
     report.notes.push(`Puppet asks in lower case, so ${title} may be giving nothing today to: ${someOf(mixedCase)}`);
   }
-  return sorted.map((name) => [name.toLowerCase(), { classify: classify && (() => classify(name, 'compare')) }]);
+  return sorted.map((name) => [name.toLowerCase(), { classify: classify && (() => classify(name, 'answer')) }]);
 }
 
 /** The hosts of the inventory and of all sources together, by certname. */

@@ -1,9 +1,8 @@
 import { ApiError } from '../client/api-error.ts';
 import type { EncapiClient } from '../client/client.ts';
 import type { Classification } from '../core/classify/classification.ts';
-import { type EncAnswer, readForComparison } from '../core/classify/enc-answer.ts';
+import { type EncAnswer, readAsPuppet } from '../core/classify/enc-answer.ts';
 import { brokenToday, type Difference } from '../core/gate/compare.ts';
-import { readAsPsych } from '../core/values/yaml-scalars.ts';
 import type { Listing } from './expected-hosts.ts';
 
 // What the gate finds out about a host before its checks judge it.
@@ -39,7 +38,7 @@ export async function lookUp(client: EncapiClient, certname: string): Promise<Se
   try {
     const { document, fallback, ageSeconds } = await client.classify(certname, { classParams: true });
     if (ageSeconds !== undefined) throw new Error(`encapi's database has not confirmed the answer for ${ageSeconds} s`);
-    return fallback ? { byFallback: true } : { served: readForComparison(document, readAsPsych) };
+    return fallback ? { byFallback: true } : { served: readAsPuppet(document) };
   } catch (error) {
     if (error instanceof ApiError && error.status === 404) return {};
     throw error;

@@ -4,12 +4,12 @@ import { type Waiver, WaiverList } from '../core/schemas/gate.ts';
 import { shapeProblems } from '../core/validate/shape.ts';
 import { isJsonObject } from '../core/values/json.ts';
 import { readTextFile } from '../io/text-file.ts';
-import { ALL_TEXT, lineIndex, readYamlFile } from '../io/yaml-file.ts';
+import { lineIndex, readYamlFile } from '../io/yaml-file.ts';
 
 /** A YAML or JSON list of waivers, by itself or under the key `waivers`. */
 export function readWaivers(path: string): Waiver[] {
   const text = readTextFile(path);
-  const [document = [], second] = readYamlFile(path, text, ALL_TEXT);
+  const [document = [], second] = readYamlFile(path, text);
   if (second) throw new Error(`${path}: it holds several YAML documents; make them one list`);
   const keyed = isJsonObject(document) && 'waivers' in document;
   const list = keyed ? (document.waivers ?? []) : document;

@@ -1,11 +1,14 @@
 import { formatProblem, Problems } from '../core/errors/problem.ts';
-import { shownValues } from '../core/model/node-fields.ts';
-import type { DesiredNode, DesiredSet } from '../core/schemas/stacks.ts';
+import { NO_ROLE } from '../core/model/class-order.ts';
+import { decodeValues, exactText } from '../core/model/exact.ts';
+import { shownValues, storedValues } from '../core/model/node-fields.ts';
+import type { DesiredNode, DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
 import { quote } from '../core/text/display.ts';
 import { matchesWildcard } from '../core/text/wildcard.ts';
-import { checkNode, parameterNameProblem } from '../core/validate/records.ts';
+import { checkNode, parameterProblem } from '../core/validate/records.ts';
 import { sameValue } from '../core/values/compare.ts';
 import { compareText, isEmpty, type JsonObject, own, sortKeys } from '../core/values/json.ts';
+import { type Params, plainOf } from '../core/values/value.ts';
 
 /** What a reviewer of an import should know about one host. */
 export interface HostNote {
@@ -36,9 +39,9 @@ function cleaned(node: DesiredNode, dropParams: string[], say: (message: string)
   if (certname !== node.certname) say(`has upper case, which Puppet refuses in a certname; imported as ${certname}`);
   if (/[A-Z]/.test(node.environment))
     say(`its environment ${quote(node.environment)} has upper case, which counts to Puppet`);
-  const params = Object.entries(node.params ?? {}).filter(([name]) => {
+  const params = Object.entries(node.params ?? {}).filter(([name, value]) => {
     if (isDropped(name, dropParams)) return false;
-    const problem = parameterNameProblem(name);
+    const problem = parameterProblem(name, value);
     if (problem) say(`the reserved parameter ${quote(name)} is left out: ${problem}`);
     return !problem;
   });
@@ -50,16 +53,18 @@ function cleaned(node: DesiredNode, dropParams: string[], say: (message: string)
 }
 
 /** The parameters that all the nodes have alike. None for a single node, whose values may be its own. */
-function sharedParameters([first, ...others]: DesiredNode[]): JsonObject {
+function sharedParameters(nodes: DesiredNode[]): Params {
+  const [first = {}, ...others] = nodes.map((node) => decodeValues(node).params);
   if (others.length === 0) return {};
-  const entries = Object.entries(first?.params ?? {});
   return Object.fromEntries(
-    entries.filter(([name, value]) => others.every(({ params }) => sameValue(own(params ?? {}, name), value))),
+    Object.entries(first).filter(([name, value]) => others.every((params) => sameValue(own(params, name), value))),
   );
 }
 
-function unlessEmpty<Values extends JsonObject>(values: Values | null | undefined): Values | undefined {
-  return values && !isEmpty(values) ? sortKeys(values) : undefined;
+function toRole(name: string, default_params: Params): DesiredRole {
+  if (isEmpty(default_params)) return { name };
+  const exact = exactText({ default_params }, false) ?? undefined;
+  return { name, default_params: sortKeys(plainOf(default_params) as JsonObject), exact };
 }
 
 /** An inventory that will validate, sorted throughout, so that a second import diffs cleanly. */
@@ -79,16 +84,18 @@ export function toInventory(
   }
   const sorted = [...nodes.values()].sort((a, b) => compareText(a.certname, b.certname));
   const members = new Map<string, DesiredNode[]>(sorted.map(({ role }) => [role, []]));
+  members.delete(NO_ROLE);
   for (const node of sorted) members.get(node.role)?.push(node);
   const defaults = new Map([...members].map(([role, its]) => [role, shareDefaults ? sharedParameters(its) : {}]));
   const desired: DesiredSet = {
     environments: [...new Set(sorted.map(({ environment }) => environment))].sort().map((name) => ({ name })),
-    roles: [...defaults.keys()].sort().map((name) => ({ name, default_params: unlessEmpty(defaults.get(name)) })),
+    roles: [...defaults.keys()].sort().map((name) => toRole(name, defaults.get(name) ?? {})),
     nodes: sorted.map((node) => {
       const ownParams = Object.entries(node.params ?? {}).filter(
         ([name]) => !Object.hasOwn(defaults.get(node.role) ?? {}, name),
       );
-      return { ...node, ...shownValues({ ...node, params: Object.fromEntries(ownParams) }) };
+      const values = storedValues({ ...node, params: Object.fromEntries(ownParams) }, node.role, node.environment);
+      return { ...node, ...shownValues(values) };
     }),
   };
   return { desired, notes: notes.sort((a, b) => compareText(a.host, b.host)) };

@@ -1,94 +1,116 @@
-import { basename, extname } from 'node:path';
-import { toDeclaration, toEncAnswer } from '../core/classify/enc-answer.ts';
-import { messageOf } from '../core/errors/message.ts';
+import { extname } from 'node:path';
 import type { Path } from '../core/errors/problem.ts';
+import type { WarningKind } from '../core/errors/warnings.ts';
+import { NO_ROLE } from '../core/model/class-order.ts';
+import { fromWritten } from '../core/model/written.ts';
 import { quote } from '../core/text/display.ts';
-import { didYouMean } from '../core/validate/suggestions.ts';
-import { isJsonObject, type Json, type JsonObject } from '../core/values/json.ts';
-import { isExactNumber } from '../core/values/numbers.ts';
-import { lineFinder } from '../core/values/yaml-reader.ts';
-import { looksTyped, readAsTyped } from '../core/values/yaml-scalars.ts';
-import { lineIndex, readYamlFile } from '../io/yaml-file.ts';
-import type { FileProblem, InventoryFile } from './inventory-file.ts';
+import { OUTDATED_EXACT } from '../core/validate/records.ts';
+import type { Json } from '../core/values/json.ts';
+import { isHash, isInteger, namedEntries, plainOf, type Scalar, type Value } from '../core/values/value.ts';
+import { type ParsedYaml, parseYaml } from '../core/values/yaml-parser.ts';
+import { type Place, readYaml } from '../core/values/yaml-reader.ts';
+import { looksTyped, readAsJson, readAsTyped, readKeyAsTyped } from '../core/values/yaml-scalars.ts';
+import { inYamlFile, lineIndex } from '../io/yaml-file.ts';
+import { encLayoutOf, fromEnc } from './from-enc.ts';
+import type { InventoryFile } from './inventory-file.ts';
 
-const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?$/;
-const ENC_KEYS = ['classes', 'environment', 'parameters'];
+/** Sections, names and fields lie above this depth, and their keys are always text. */
+const DEPTH_OF_VALUES = 3;
 
-/** In JSON a number is a number however it is spelled. Validation refuses the Infinity by its path. */
-function jsonScalar(text: string): Json | undefined {
-  if (!JSON_NUMBER.test(text)) return undefined;
-  return isExactNumber(text) ? Number(text) : Number.POSITIVE_INFINITY;
+function warn(input: InventoryFile, kind: WarningKind, { path, line }: Place, message: string): void {
+  input.warnings.push({ kind, path: [...path], line, message });
 }
 
-/** A per-node file such as `web1.example.net.yaml`, which holds what an ENC would print. */
-function asNodeFile(input: InventoryFile, encDocument: JsonObject): InventoryFile {
-  const certname = basename(input.file, extname(input.file));
-  const errors = Object.keys(encDocument)
-    .filter((key) => !ENC_KEYS.includes(key))
-    .map(
-      (key): FileProblem => ({
-        path: [key],
-        line: input.lineOf([key]),
-        message: `unknown field${didYouMean(key, ENC_KEYS)}`,
-      }),
+function jsonScalar(input: InventoryFile, text: string, place: Place): Scalar {
+  const value = readAsJson(text);
+  if (value === undefined) {
+    input.errors.push({
+      path: [...place.path],
+      line: place.line,
+      message: `${quote(text)} is not JSON; put text in quotes`,
+    });
+    return text;
+  }
+  if (isInteger(value) && /[.eE]/.test(text)) {
+    warn(
+      input,
+      'changed_value',
+      place,
+      `${text} reaches Puppet as the Integer ${value}; for a Float, use YAML and !!float`,
     );
-  const lineOf = ([, , field = '', ...rest]: Path): number | undefined =>
-    input.lineOf([{ params: 'parameters', role: 'classes' }[field] ?? field, ...rest]) ?? 1;
+  }
+  return value;
+}
+
+function yamlScalar(input: InventoryFile, text: string, place: Place): Scalar {
+  const value = readAsTyped(text);
+  if (value !== text || !looksTyped(text)) return value;
+  const looksFalse = /^(?:no|off)$/i.test(text);
+  const number = /\./.test(text) ? `for a Float, write !!float ${text}` : 'for a number, write it in plain decimal';
+  const advice = /^[a-z]/i.test(text) ? 'for a boolean, write true or false' : number;
+  const message = `kept as the text ${quote(text)}${looksFalse ? ', which is true in Puppet' : ''}. Quote it to say so; ${advice}`;
+  warn(input, looksFalse ? 'false_as_text' : 'changed_value', place, message);
+  return value;
+}
+
+function recordOf(input: InventoryFile, written: Value, at: Path): Json {
+  if (!isHash(written)) return plainOf(written);
+  const record = fromWritten(written, (path) =>
+    input.warnings.push({ kind: 'changed_value', path: [...at, ...path], message: OUTDATED_EXACT }),
+  );
+  if (at[0] !== 'nodes') return record;
+  if (record.role === undefined) {
+    const message =
+      'has no role, so it gets no class but those that it lists or site.pp gives; to mean that, write role: null';
+    if (record.verbatim !== true) input.warnings.push({ kind: 'no_role', path: at, message });
+    return { ...record, role: NO_ROLE };
+  }
+  if (record.role === NO_ROLE && namedEntries(written).some(([field, value]) => field === 'role' && value === '')) {
+    input.errors.push({ path: [...at, 'role'], message: 'is empty; for a node without a role, write null' });
+  }
+  return record;
+}
+
+function fromInventory(file: string, yaml: ParsedYaml): InventoryFile {
+  const input: InventoryFile = { file, document: null, lineOf: lineIndex(yaml.source), errors: [], warnings: [] };
+  const scalar = extname(file).toLowerCase() === '.json' ? jsonScalar : yamlScalar;
+  const documents = readYaml(yaml, {
+    bare: (text, place) => scalar(input, text, place),
+    bareKey: (text, { path }) => (path.length < DEPTH_OF_VALUES ? text : readKeyAsTyped(text)),
+    onRepeatedKey: ({ path, line }) => input.errors.push({ path: [...path], line, message: 'is listed twice' }),
+  }).filter((document) => document !== null);
+  const [document] = documents;
+  if (document === undefined) throw new Error(`${file}: the file is empty`);
+  if (documents.length > 1)
+    throw new Error(`${file}: it holds ${documents.length} YAML documents; make them one, or a file each in a folder`);
+  const sectionOf = (section: string, records: Value): Json =>
+    isHash(records)
+      ? Object.fromEntries(namedEntries(records).map(([name, its]) => [name, recordOf(input, its, [section, name])]))
+      : plainOf(records);
+  const sections = namedEntries(document).map(([section, records]) => [section, sectionOf(section, records)]);
+  return { ...input, document: isHash(document) ? Object.fromEntries(sections) : plainOf(document) };
+}
+
+/** Only ENC documents may be spaced as loosely as Ruby allows. In an inventory, that is more likely a quote left open. */
+function parse(file: string, text: string): ParsedYaml {
   try {
-    const answer = toEncAnswer(encDocument);
-    const { enc_role: _, enc_env: _env, ...parameters } = answer.parameters;
-    const declaration = toDeclaration(certname, { ...answer, parameters });
-    if (!declaration) throw new Error('it has no class, and the first class is the role');
-    const { certname: _name, ...node } = declaration;
-    return {
-      ...input,
-      document: { nodes: { [certname]: node as JsonObject } },
-      lineOf,
-      errors: [...input.errors, ...errors],
-    };
+    return parseYaml(text);
   } catch (error) {
-    return {
-      ...input,
-      document: { nodes: {} },
-      errors: [...input.errors, ...errors, { path: [], line: 1, message: messageOf(error) }],
-    };
+    try {
+      const yaml = parseYaml(text, { likeRuby: true });
+      if (encLayoutOf(file, yaml)) return yaml;
+    } catch {
+      // The first error is the nearer to the cause.
+    }
+    throw error;
   }
 }
 
 /** Reads YAML and JSON alike: `JSON.parse` would drop a repeated node in silence, and knows no lines. */
 export function fromYaml(file: string, text: string): InventoryFile {
-  const isJson = extname(file).toLowerCase() === '.json';
-  const lineAt = lineFinder(text);
-  const errors: FileProblem[] = [];
-  const warnings: FileProblem[] = [];
-  const documents = readYamlFile(file, text, {
-    dialect: (scalar, path, offset) => {
-      const value = (isJson ? jsonScalar(scalar) : undefined) ?? readAsTyped(scalar);
-      if (isJson && typeof value === 'string') {
-        errors.push({
-          path: [...path],
-          line: lineAt(offset),
-          message: `${quote(scalar)} is not JSON; put text in quotes`,
-        });
-      } else if (value === scalar && looksTyped(scalar)) {
-        const advice = /^[a-z]/i.test(scalar)
-          ? 'for a boolean, write true or false'
-          : 'for a number, write it in plain decimal';
-        warnings.push({
-          path: [...path],
-          line: lineAt(offset),
-          message: `kept as the text ${quote(scalar)}. Quote it to say so; ${advice}`,
-        });
-      }
-      return value;
-    },
-    onRepeatedKey: (path, offset) => errors.push({ path: [...path], line: lineAt(offset), message: 'is listed twice' }),
+  return inYamlFile(file, text, () => {
+    const yaml = parse(file, text);
+    const layout = encLayoutOf(file, yaml);
+    return layout ? fromEnc(file, yaml, layout) : fromInventory(file, yaml);
   });
-  const [document] = documents;
-  if (document === undefined) throw new Error(`${file}: the file is empty`);
-  if (documents.length > 1)
-    throw new Error(`${file}: it holds ${documents.length} YAML documents; make them one, or a file each in a folder`);
-  const input = { file, document, lineOf: lineIndex(text), errors, warnings };
-  const isNodeFile = isJsonObject(document) && !('nodes' in document) && ENC_KEYS.some((key) => key in document);
-  return isNodeFile ? asNodeFile(input, document) : input;
 }

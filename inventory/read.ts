@@ -1,18 +1,21 @@
 import { messageOf } from '../core/errors/message.ts';
-import { formatProblem, type Problem } from '../core/errors/problem.ts';
+import { formatProblem, type Problem, type Warning } from '../core/errors/problem.ts';
 import type { Section } from '../core/model/records.ts';
 import { SECTIONS } from '../core/model/records.ts';
 import { InventoryDocument } from '../core/schemas/inventory.ts';
 import type { DesiredNode, DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
 import { defines } from '../core/schemas/stacks.ts';
 import { printable, quote } from '../core/text/display.ts';
-import { checkDesiredSet } from '../core/validate/desired-set.ts';
+import { checkDesiredSet, warnOfNearEnvironments } from '../core/validate/desired-set.ts';
 import { stackProblem } from '../core/validate/names.ts';
 import { shapeProblems } from '../core/validate/shape.ts';
 import { sameValue } from '../core/values/compare.ts';
 import { isJsonObject, type Json, type JsonObject } from '../core/values/json.ts';
-import { ENDINGS, filesAt, isInventoryFile, readInventoryFile } from './formats.ts';
-import type { FileProblem, InventoryFile } from './inventory-file.ts';
+import { filesAt, readInventoryFile, whyNotRead } from './formats.ts';
+import type { FileProblem, FileWarning, InventoryFile } from './inventory-file.ts';
+
+type Located = { file: string; line: number; text: string };
+export type InventoryWarning = Located & Warning;
 
 export interface Inventory {
   desired: DesiredSet;
@@ -20,22 +23,25 @@ export interface Inventory {
   stack: string | undefined;
   /** Each is `file:line: what`. `desired` can be used only when there are no errors. */
   errors: string[];
-  warnings: string[];
-  /** Puts the file and line before a problem in `desired`. */
-  describe: (problem: Problem) => string;
+  warnings: InventoryWarning[];
+  /** Finds the file and line of a problem in `desired`. */
+  place: (problem: Problem) => Located;
 }
 
 type DefinitionSection = Exclude<Section, 'nodes'>;
 type Position = { input: InventoryFile; key: string | number };
-type Located = { file: string; line: number; text: string };
 
 function locate(input: InventoryFile, problem: FileProblem): Located {
   const line = problem.line ?? input.lineOf(problem.path) ?? 1;
   return { file: input.file, line, text: printable(`${input.file}:${line}: ${formatProblem(problem)}`) };
 }
 
-function inReadingOrder(problems: Located[]): string[] {
-  return problems.sort((a, b) => a.file.localeCompare(b.file, 'en') || a.line - b.line).map(({ text }) => text);
+function locateWarning(input: InventoryFile, warning: FileWarning): InventoryWarning {
+  return { ...warning, ...locate(input, warning) };
+}
+
+function inReadingOrder<Item extends Located>(problems: Item[]): Item[] {
+  return problems.sort((a, b) => a.file.localeCompare(b.file, 'en') || a.line - b.line);
 }
 
 /** A section as [key in the file, name, body], whether it is a list of names or a map. */
@@ -48,7 +54,7 @@ function entriesOf(section: Json | undefined): [string | number, string, Json][]
 /** Joins files into one desired set, and remembers where each record came from. */
 class InventoryMerger {
   readonly errors: Located[] = [];
-  readonly warnings: Located[] = [];
+  readonly warnings: InventoryWarning[] = [];
   stack: string | undefined;
   hasNodes = false;
   private readonly nodes: DesiredNode[] = [];
@@ -62,7 +68,7 @@ class InventoryMerger {
   add(input: InventoryFile): void {
     const misshapen = shapeProblems(InventoryDocument, input.document);
     for (const problem of [...input.errors, ...misshapen]) this.errors.push(locate(input, problem));
-    for (const problem of input.warnings) this.warnings.push(locate(input, problem));
+    for (const problem of input.warnings) this.warnings.push(locateWarning(input, problem));
     if (!isJsonObject(input.document)) return;
     const { stack, nodes, ...sections } = input.document;
     // A record with a field of the wrong type cannot be checked any further. The others still are.
@@ -136,9 +142,12 @@ class InventoryMerger {
       return;
     }
     if (certname !== key) {
-      this.warnings.push(
-        locate(input, { path: ['nodes', key], message: `read as ${certname}, because Puppet refuses upper case` }),
-      );
+      const message = `read as ${certname}, because Puppet refuses upper case`;
+      this.warnings.push(locateWarning(input, { kind: 'spelling', path: ['nodes', key], message }));
+    }
+    if (typeof body.environment !== 'string') {
+      this.errors.push(locate(input, { path: ['nodes', key, 'environment'], message: 'is required' }));
+      return;
     }
     this.positions.nodes.set(certname, { input, key });
     this.nodes.push({ ...body, certname });
@@ -155,8 +164,10 @@ export function readInventory(path: string): Inventory {
   const merger = new InventoryMerger();
   for (const file of filesAt(path)) {
     try {
-      if (file === path || isInventoryFile(file)) merger.add(readInventoryFile(file));
-      else merger.warnings.push({ file, line: 0, text: `${file}: not read; inventory files end in ${ENDINGS}` });
+      const reason = file === path ? undefined : whyNotRead(file);
+      const message = `not read; ${reason}`;
+      if (!reason) merger.add(readInventoryFile(file));
+      else merger.warnings.push({ kind: 'unread_file', path: [], message, file, line: 0, text: `${file}: ${message}` });
     } catch (error) {
       merger.errors.push({ file, line: 0, text: printable(messageOf(error)) });
     }
@@ -166,11 +177,14 @@ export function readInventory(path: string): Inventory {
   }
   const { desired, stack, place } = merger;
   const problems = checkDesiredSet(desired);
+  // Every Puppet installation has the environment production.
+  if (!desired.environments) warnOfNearEnvironments(desired, ['production'], problems);
+  const warnings = problems.warnings.map((warning) => ({ ...warning, ...place(warning) }));
   return {
     desired,
     stack,
-    errors: inReadingOrder([...merger.errors, ...problems.errors.map(place)]),
-    warnings: inReadingOrder([...merger.warnings, ...problems.warnings.map(place)]),
-    describe: (problem) => place(problem).text,
+    errors: inReadingOrder([...merger.errors, ...problems.errors.map(place)]).map(({ text }) => text),
+    warnings: inReadingOrder([...merger.warnings, ...warnings]),
+    place,
   };
 }

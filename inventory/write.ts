@@ -1,31 +1,35 @@
 import { stringify } from 'csv-stringify/sync';
+import { NO_ROLE } from '../core/model/class-order.ts';
 import type { NodeField } from '../core/model/node-fields.ts';
 import type { Section } from '../core/model/records.ts';
 import { DEFAULT_STACK, nameOf } from '../core/model/records.ts';
+import { toWritten } from '../core/model/written.ts';
 import type { DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
 import { defines } from '../core/schemas/stacks.ts';
 import { counted } from '../core/text/display.ts';
-import { isEmpty, type Json, type JsonObject, own } from '../core/values/json.ts';
+import { isEmpty, type Json, own } from '../core/values/json.ts';
+import { jsonText, survivesJson } from '../core/values/json-writer.ts';
+import { type Hash, hashOf, inOwnOrder, type Value } from '../core/values/value.ts';
 import { yamlBlock } from '../core/values/yaml-writer.ts';
+import { NO_ROLE_CELL } from './from-csv.ts';
 
 // Writes a desired set as an inventory in YAML, JSON or CSV.
 
 type Writer = (desired: DesiredSet, stack?: string, warn?: (loss: string) => void) => string;
 
-function withoutUnset(fields: object): JsonObject {
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
-}
-
-function definitionMap(definitions: DesiredRole[]): JsonObject {
-  return Object.fromEntries(definitions.map(({ name, ...fields }) => [name, withoutUnset(fields)]));
-}
-
-function toDocument({ environments, roles, nodes }: DesiredSet, stack?: string): JsonObject {
-  return withoutUnset({
+/** `survives` says which values the format holds. The others are repeated in `exact`. */
+function toDocument(
+  { environments, roles, nodes }: DesiredSet,
+  stack?: string,
+  survives?: (value: Value) => boolean,
+): Hash {
+  const definitionMap = (definitions: DesiredRole[]): Hash =>
+    hashOf(definitions.map(({ name, ...fields }) => [name, toWritten(fields, survives)]));
+  return inOwnOrder({
     stack,
     environments: environments?.some(defines) ? definitionMap(environments) : environments?.map(({ name }) => name),
     roles: roles ? definitionMap(roles) : undefined,
-    nodes: Object.fromEntries(nodes.map(({ certname, ...fields }) => [certname, withoutUnset(fields)])),
+    nodes: hashOf(nodes.map(({ certname, ...fields }) => [certname, toWritten(fields, survives)])),
   } satisfies Record<Section | 'stack', unknown>);
 }
 
@@ -37,7 +41,12 @@ function csvLosses({ environments, roles, nodes }: DesiredSet, stack: string | u
     nodes.filter(({ params }) => Object.values(params ?? {}).some(test)).map(({ certname }) => certname);
   const defined = [...(environments ?? []), ...(roles ?? [])].filter(defines).map(({ name }) => name);
   type Loss = [what: string, names: string[]];
+  const having = (field: NodeField): string[] => nodes.filter((node) => node[field]).map(nameOf);
   const ofFields: Record<NodeField, Loss[]> = {
+    verbatim: [['verbatim delivery, without which class parameters and `testing` are not sent', having('verbatim')]],
+    no_environment: [['a node without an environment, which goes to testing', having('no_environment')]],
+    class_order: [['the order of classes', having('class_order')]],
+    exact: [['the order of values, or types that JSON lacks', having('exact')]],
     classes: [
       ['further classes, which are left out', nodes.filter(({ classes }) => !isEmpty(classes ?? {})).map(nameOf)],
     ],
@@ -77,7 +86,7 @@ const csv: Writer = (desired, stack, warn) => {
   const keys = [...new Set(desired.nodes.flatMap(({ params }) => Object.keys(params ?? {})))].sort();
   const rows = desired.nodes.map(({ certname, role, environment, params }) => [
     certname,
-    role,
+    role === NO_ROLE ? NO_ROLE_CELL : role,
     environment,
     ...keys.map((key) => cell(own(params ?? {}, key))),
   ]);
@@ -87,6 +96,6 @@ const csv: Writer = (desired, stack, warn) => {
 
 export const INVENTORY_WRITERS: Record<'yaml' | 'json' | 'csv', Writer> = {
   yaml: (desired, stack) => `${yamlBlock(toDocument(desired, stack)).join('\n')}\n`,
-  json: (desired, stack) => `${JSON.stringify(toDocument(desired, stack), null, 2)}\n`,
+  json: (desired, stack) => `${jsonText(toDocument(desired, stack, survivesJson))}\n`,
   csv,
 };

@@ -1,12 +1,11 @@
 import { readFileSync, statSync } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
+import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import { LIMITS } from '../core/errors/limits.ts';
-
-const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 function decode(name: string, bytes: Uint8Array): string {
   try {
-    return utf8.decode(bytes);
+    return new TextDecoder(getBOMEncoding(bytes) ?? 'utf-8', { fatal: true }).decode(bytes);
   } catch {
     throw new Error(`${name}: this is not UTF-8 text; save it as UTF-8`);
   }

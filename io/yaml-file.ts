@@ -1,42 +1,50 @@
 import type { Path } from '../core/errors/problem.ts';
 import type { Json } from '../core/values/json.ts';
-import { lineFinder, type ReadOptions, readYaml, YamlError } from '../core/values/yaml-reader.ts';
+import { plainOf } from '../core/values/value.ts';
+import { lineFinder, YamlError } from '../core/values/yaml-parser.ts';
+import { type ReadOptions, readYaml } from '../core/values/yaml-reader.ts';
 
 /** For files of names and dates: a MAC address of digits must not be taken for a number. */
-export const ALL_TEXT: ReadOptions = { dialect: (scalar) => (scalar === '' || scalar === 'null' ? null : scalar) };
+const ALL_TEXT: ReadOptions = { bare: (scalar) => (scalar === '' || scalar === 'null' ? null : scalar) };
 
-/** The documents of a file that are not empty. A syntax error names the file and the line. */
-export function readYamlFile(name: string, text: string, options: ReadOptions): Json[] {
+/** The result of `read`. If that finds an error in the YAML, the message names the file and the line. */
+export function inYamlFile<Result>(name: string, text: string, read: () => Result): Result {
   try {
-    return readYaml(text, options).filter((document) => document !== null);
+    return read();
   } catch (error) {
     if (!(error instanceof YamlError)) throw error;
     const lineAt = lineFinder(text);
-    const pasted = text.lastIndexOf('\u00a0', error.offset);
-    const hint =
-      pasted < 0 ? '' : `; line ${lineAt(pasted)} has a no-break space, which YAML does not take for a space`;
-    throw new Error(`${name}:${lineAt(error.offset)}: ${error.message}${hint}`);
+    const pasted = Array.from(text.matchAll(/\u00a0/g), ({ index }) => lineAt(index)).findLast(
+      (line) => line <= error.line,
+    );
+    const hint = pasted ? `; line ${pasted} has a no-break space, which YAML does not take for a space` : '';
+    throw new Error(`${name}:${error.line}: ${error.message}${hint}`);
   }
 }
 
+/** The documents of a file that are not empty, with every scalar as text. */
+export function readYamlFile(name: string, text: string): Json[] {
+  const documents = inYamlFile(name, text, () => readYaml(text, ALL_TEXT));
+  return documents.filter((document) => document !== null).map(plainOf);
+}
+
 /** From a path to the line of the nearest entry. It reads the file again on first use, since a sound file never needs it. */
-export function lineIndex(text: string): (path: Path) => number | undefined {
-  const lineAt = lineFinder(text);
-  let offsets: Map<string, number> | undefined;
+export function lineIndex(text: string, options = ALL_TEXT): (path: Path) => number | undefined {
+  let lines: Map<string, number> | undefined;
   const index = (): Map<string, number> => {
     const entries = new Map<string, number>();
     readYaml(text, {
-      dialect: () => null,
+      ...options,
       onRepeatedKey: () => {},
-      onEntry: (path, offset) => entries.has(path.join('\0')) || entries.set(path.join('\0'), offset),
+      onEntry: ({ path, line }) => entries.has(path.join('\0')) || entries.set(path.join('\0'), line),
     });
     return entries;
   };
   return (path) => {
-    offsets ??= index();
+    lines ??= index();
     for (let length = path.length; length > 0; length--) {
-      const offset = offsets.get(path.slice(0, length).join('\0'));
-      if (offset !== undefined) return lineAt(offset);
+      const line = lines.get(path.slice(0, length).join('\0'));
+      if (line !== undefined) return line;
     }
     return undefined;
   };

@@ -3,9 +3,13 @@ import { history } from './0002-history.ts';
 import { operations } from './0003-operations.ts';
 import { audit } from './0004-audit.ts';
 import { guards } from './0005-guards.ts';
+import { exactValues } from './0006-exact-values.ts';
 
 /** In order; the position is the version. They only go forward, and a released one never changes. */
 export const MIGRATIONS: readonly string[] = [records, history, operations, audit];
+
+/** The highest version that this release can serve. A trigger of migration 0006 raises a database to it when a row needs that. */
+export const HIGHEST_VERSION = 5;
 
 export interface AdditiveMigration {
   /** A query for one boolean. The schema itself is the record, so it stays true when an older backup is restored. */
@@ -15,6 +19,6 @@ export interface AdditiveMigration {
 
 /**
  * Migrations that leave the version as it is, so that the release before still starts. A replica starts
- * without them, and applies them once the database lets it. Until then it cannot load records that need a new column.
+ * without them, and applies them once the database lets it.
  */
-export const ADDITIVE_MIGRATIONS: readonly AdditiveMigration[] = [guards];
+export const ADDITIVE_MIGRATIONS: readonly AdditiveMigration[] = [guards, exactValues];

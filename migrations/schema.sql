@@ -9,10 +9,36 @@ CREATE SCHEMA encapi_internal;
 CREATE FUNCTION audit.class_list(role text, classes jsonb) RETURNS text[]
     LANGUAGE sql IMMUTABLE
     AS $$
-  select role || array(select name from jsonb_object_keys(classes) as name where name <> role order by name collate "C")
+  select array_remove(array[role], null)
+    || array(select name from jsonb_object_keys(classes) as name where name is distinct from role order by name collate "C")
 $$;
 
 COMMENT ON FUNCTION audit.class_list(role text, classes jsonb) IS 'The classes of a node in the order in which they are served.';
+
+CREATE FUNCTION audit.class_list(role text, classes jsonb, class_order jsonb) RETURNS text[]
+    LANGUAGE sql IMMUTABLE
+    AS $$
+  select case when jsonb_typeof(class_order) = 'array' then array(
+    select name from unnest(audit.class_list(role, classes)) with ordinality as by_name (name, place)
+    order by coalesce(
+      (select min(stated.place) from jsonb_array_elements_text(class_order) with ordinality as stated (name, place)
+        where stated.name = by_name.name),
+      case when name = role then 0 end), place)
+  else audit.class_list(role, classes) end
+$$;
+
+COMMENT ON FUNCTION audit.class_list(role text, classes jsonb, class_order jsonb) IS 'The same for a node that may state the order.';
+
+CREATE FUNCTION audit.imposed_environment(node jsonb) RETURNS text
+    LANGUAGE sql IMMUTABLE
+    AS $$
+  select node ->> 'environment' where node ->> 'environment' <> 'testing'
+    or (node @> '{"verbatim": true, "no_environment": false}'
+      and (node ->> 'override_environment' is distinct from 'testing'
+        or coalesce(node ->> 'previous_environment', 'testing') = 'testing'))
+$$;
+
+COMMENT ON FUNCTION audit.imposed_environment(node jsonb) IS 'The environment that Puppet is told to use, for a row of nodes as JSON.';
 
 CREATE FUNCTION encapi_internal.has_exact_numbers(document jsonb) RETURNS boolean
     LANGUAGE sql IMMUTABLE
@@ -28,7 +54,7 @@ $_$;
 
 CREATE TABLE public.nodes (
     certname text NOT NULL,
-    role text NOT NULL,
+    role text,
     environment text NOT NULL,
     params jsonb DEFAULT '{}'::jsonb NOT NULL,
     created_at timestamp with time zone DEFAULT now() NOT NULL,
@@ -39,6 +65,11 @@ CREATE TABLE public.nodes (
     override_environment text,
     override_until timestamp with time zone,
     override_reason text,
+    class_order jsonb,
+    verbatim boolean DEFAULT false NOT NULL,
+    no_environment boolean DEFAULT false NOT NULL,
+    exact text,
+    CONSTRAINT class_order_is_a_list_of_names CHECK (((jsonb_typeof(class_order) = 'array'::text) AND (NOT (class_order @? 'strict $[*]?(@.type() != "string")'::jsonpath)))),
     CONSTRAINT classes_are_a_map_of_maps_with_exact_numbers CHECK (((classes = '{}'::jsonb) OR ((jsonb_typeof(classes) = 'object'::text) AND (NOT (classes @? 'strict $.*?(@.type() != "object")'::jsonpath)) AND encapi_internal.has_exact_numbers(classes))))
 );
 
@@ -48,29 +79,38 @@ CREATE TABLE public.roles (
     default_params jsonb DEFAULT '{}'::jsonb NOT NULL,
     created_at timestamp with time zone DEFAULT now() NOT NULL,
     updated_at timestamp with time zone DEFAULT now() NOT NULL,
-    stack text
+    stack text,
+    exact text
 );
 
 CREATE VIEW audit.classification AS
  SELECT n.certname,
     n.role,
     n.environment,
-    audit.class_list(n.role, n.classes) AS classes,
-    (jsonb_build_object(n.role, '{}'::jsonb) || n.classes) AS class_parameters,
-    (r.default_params || n.params) AS parameters,
-    n.stack
+    audit.class_list(n.role, n.classes, n.class_order) AS classes,
+    (
+        CASE
+            WHEN (n.role IS NULL) THEN '{}'::jsonb
+            ELSE jsonb_build_object(n.role, '{}'::jsonb)
+        END || n.classes) AS class_parameters,
+    (COALESCE(r.default_params, '{}'::jsonb) || n.params) AS parameters,
+    n.stack,
+    audit.imposed_environment(to_jsonb(n.*)) AS imposed_environment,
+    n.verbatim,
+    n.exact,
+    r.exact AS role_exact
    FROM (public.nodes n
-     JOIN public.roles r ON ((r.name = n.role)));
+     LEFT JOIN public.roles r ON ((r.name = n.role)));
 
 COMMENT ON VIEW audit.classification IS 'What each node gets now. Values from a distro resolver are not in it.';
 
 COMMENT ON COLUMN audit.classification.certname IS 'The node.';
 
-COMMENT ON COLUMN audit.classification.role IS 'Its first class.';
+COMMENT ON COLUMN audit.classification.role IS 'Its main class, if it has one.';
 
-COMMENT ON COLUMN audit.classification.environment IS 'In testing, the agent chooses.';
+COMMENT ON COLUMN audit.classification.environment IS 'Where it is. See imposed_environment for testing.';
 
-COMMENT ON COLUMN audit.classification.classes IS 'The role, then the other classes by name.';
+COMMENT ON COLUMN audit.classification.classes IS 'In the order in which they are served.';
 
 COMMENT ON COLUMN audit.classification.class_parameters IS 'Each class with its class parameters.';
 
@@ -78,18 +118,30 @@ COMMENT ON COLUMN audit.classification.parameters IS 'Role defaults, overlaid by
 
 COMMENT ON COLUMN audit.classification.stack IS 'The stack that owns it, if any.';
 
+COMMENT ON COLUMN audit.classification.imposed_environment IS 'What Puppet is told to use. Null where the agent chooses.';
+
+COMMENT ON COLUMN audit.classification.verbatim IS 'Whether class parameters are sent whatever the compiler asks for.';
+
+COMMENT ON COLUMN audit.classification.exact IS 'The order and types that JSON cannot hold, as YAML. A parameter counts only while its plain form equals the JSON.';
+
+COMMENT ON COLUMN audit.classification.role_exact IS 'The same for the defaults of its role.';
+
 CREATE FUNCTION audit.classification_at(moment timestamp with time zone) RETURNS SETOF audit.classification
     LANGUAGE sql STABLE
     AS $$
   select n.name, n.after ->> 'role', n.after ->> 'environment',
-    audit.class_list(n.after ->> 'role', n.after -> 'classes'),
-    jsonb_build_object(n.after ->> 'role', '{}'::jsonb) || (n.after -> 'classes'),
-    (select after -> 'default_params' from audit.changes
-      where kind = 'role' and name = n.after ->> 'role' and at <= moment and after is not null
-      order by id desc limit 1) || (n.after -> 'params'),
-    n.after ->> 'stack'
+    audit.class_list(n.after ->> 'role', n.after -> 'classes', n.after -> 'class_order'),
+    case when n.after ->> 'role' is null then '{}' else jsonb_build_object(n.after ->> 'role', '{}'::jsonb) end
+      || (n.after -> 'classes'),
+    coalesce(r.after -> 'default_params', '{}') || (n.after -> 'params'),
+    n.after ->> 'stack',
+    audit.imposed_environment(n.after),
+    n.after @> '{"verbatim": true}', n.after ->> 'exact', r.after ->> 'exact'
   from (select distinct on (name) name, after from audit.changes
     where kind = 'node' and at <= moment order by name, id desc) as n
+  left join lateral (select after from audit.changes
+    where kind = 'role' and name = n.after ->> 'role' and at <= moment and after is not null
+    order by id desc limit 1) as r on true
   where n.after is not null
 $$;
 
@@ -177,6 +229,30 @@ CREATE FUNCTION encapi_internal.refuse_rewrite() RETURNS trigger
 begin
   raise exception 'the history is append-only' using hint = 'Undo a change with: encapi revert <changeset>';
 end $$;
+
+CREATE FUNCTION encapi_internal.require_version_5() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $_$
+declare
+  replicas text;
+begin
+  if exists (select from encapi_internal.migrations where version >= 5) then
+    return new;
+  end if;
+  perform pg_advisory_xact_lock(-7124093699699113719);
+  perform pg_stat_clear_snapshot();
+  select string_agg(distinct application_name || coalesce(' from ' || host(client_addr), ''), ', ') into replicas
+    from pg_stat_activity where datname = current_database() and application_name ~ '^encapi:[0-9]+$';
+  if replicas is not null then
+    raise exception using errcode = 'EN005', message = format(
+      '%s %s needs schema version 5, for exact values, no role, a stated order of classes or verbatim delivery. '
+      'A replica of encapi 0.1.0 would serve it wrongly, and is still connected (%s); upgrade or stop it first',
+      tg_argv[0], to_jsonb(new) ->> tg_argv[1], replicas);
+  end if;
+  insert into encapi_internal.migrations (version) values (5) on conflict do nothing;
+  return new;
+end $_$;
 
 CREATE FUNCTION encapi_internal.seal_changeset() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER
@@ -615,6 +691,14 @@ ALTER TABLE public.roles ENABLE ALWAYS TRIGGER encapi_update;
 CREATE TRIGGER encapi_update AFTER UPDATE ON public.statuses REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('status', 'name');
 
 ALTER TABLE public.statuses ENABLE ALWAYS TRIGGER encapi_update;
+
+CREATE TRIGGER require_version_5 BEFORE INSERT OR UPDATE ON public.nodes FOR EACH ROW WHEN (((new.role IS NULL) OR (new.class_order IS NOT NULL) OR new.verbatim OR (new.exact IS NOT NULL))) EXECUTE FUNCTION encapi_internal.require_version_5('node', 'certname');
+
+ALTER TABLE public.nodes ENABLE ALWAYS TRIGGER require_version_5;
+
+CREATE TRIGGER require_version_5 BEFORE INSERT OR UPDATE ON public.roles FOR EACH ROW WHEN ((new.exact IS NOT NULL)) EXECUTE FUNCTION encapi_internal.require_version_5('role', 'name');
+
+ALTER TABLE public.roles ENABLE ALWAYS TRIGGER require_version_5;
 
 ALTER TABLE ONLY public.nodes
     ADD CONSTRAINT nodes_environment_fkey FOREIGN KEY (environment) REFERENCES public.statuses(name) ON UPDATE CASCADE;

@@ -1,15 +1,11 @@
-import {
-  isBlank,
-  readForComparison,
-  readForImport,
-  readForRelay,
-  type ValueChange,
-} from '../core/classify/enc-answer.ts';
+import { isBlank, readAsWritten, readForImport, type ValueChange } from '../core/classify/enc-answer.ts';
 import { formatPath, type Path, type Problem } from '../core/errors/problem.ts';
 import { counted, someOf } from '../core/text/display.ts';
 import { wirePath, withoutTrailingSlash } from '../core/text/urls.ts';
 import type { Json } from '../core/values/json.ts';
+import { Foreign, plainOf, RubySymbol, type Scalar } from '../core/values/value.ts';
 import { readAsPyYaml } from '../core/values/yaml-scalars.ts';
+import { yamlValue } from '../core/values/yaml-writer.ts';
 import { listSystems } from './cobbler-systems.ts';
 import { Remote } from './remote.ts';
 import {
@@ -40,12 +36,17 @@ async function listHosts(remote: Remote): Promise<HostList> {
   };
 }
 
-function changeText(change: ValueChange): string {
-  const place = formatPath(change.path);
-  if (change.kind === 'inexact')
-    return `${place} is ${change.stored}, which cannot be kept exactly; imported as ${JSON.stringify(change.kept)}`;
-  const read = change.read.foreign ?? JSON.stringify(change.read.value);
-  return `${place} is ${JSON.stringify(change.stored)} in Cobbler, but Puppet has been reading ${read}; it will now get Cobbler's value`;
+function described(value: Scalar): string {
+  if (value instanceof Foreign) return `${value.description}, which fails the whole run`;
+  if (value instanceof RubySymbol) return `the Symbol ${value.name}`;
+  return typeof value === 'string' ? JSON.stringify(value) : yamlValue(value);
+}
+
+function changeText({ path, stored, read }: ValueChange): string {
+  const place = formatPath(path);
+  if (stored instanceof Foreign)
+    return `${place} is ${stored.description}, which cannot be kept exactly; imported as ${JSON.stringify(stored.text)}`;
+  return `${place} is ${described(stored)} in Cobbler, but Puppet has been reading ${described(read)}; it will now get Cobbler's value`;
 }
 
 function tildeNotes(value: Json, path: Path): Problem[] {
@@ -65,15 +66,14 @@ function readWithNotes(text: string): SourceAnswer {
   const notes = [
     ...(answer.environment === undefined ? [{ path: ['environment'], message: noEnvironmentNote('status') }] : []),
     ...changes.map((change) => ({ path: change.path, message: changeText(change) })),
-    ...tildeNotes({ classes: Object.fromEntries(answer.classes), parameters: answer.parameters }, []),
+    ...tildeNotes(plainOf({ classes: Object.fromEntries(answer.classes), parameters: answer.parameters }), []),
   ];
   return { ...answer, notes };
 }
 
 /** Cobbler writes its answers with PyYAML, so they are read as PyYAML means them. */
 const READERS: Record<Purpose, (text: string) => SourceAnswer> = {
-  compare: (text) => readForComparison(text, readAsPyYaml),
-  relay: (text) => readForRelay(text, readAsPyYaml),
+  answer: (text) => readAsWritten(text, readAsPyYaml),
   import: readWithNotes,
 };
 

@@ -23,7 +23,7 @@ function notesOn(answer: SourceAnswer, node: DesiredNode | undefined, dropParams
   return [
     classes.length > 1 && `it has ${classes.length} classes; the first, ${node.role}, becomes its role`,
     parameterized.length > 0 &&
-      `the list form drops the class parameters of ${parameterized.join(', ')}; they are kept, and ENCAPI_CLASS_PARAMS=true delivers them`,
+      `the list form drops the class parameters of ${parameterized.join(', ')}; they are kept, and verbatim: true or ENCAPI_CLASS_PARAMS=true delivers them`,
     ...notes
       .filter(({ path: [section, name] }) => section !== 'parameters' || !isDropped(String(name), dropParams))
       .map(({ message }) => message),
@@ -41,7 +41,7 @@ export async function classifyHosts(
   const untried = await forEachHost([...new Set(certnames)], { concurrency, failures, onProgress }, async (host) => {
     try {
       const answer = await classify(host, 'import');
-      const node = toDeclaration(host, answer);
+      const node = answer.classes.length > 0 ? toDeclaration(host, answer, false) : undefined;
       if (node) imported.nodes.push(node);
       for (const message of notesOn(answer, node, dropParams)) imported.notes.push({ host, message });
     } catch (error) {

@@ -2,7 +2,7 @@ import { TESTING } from '../core/model/placement.ts';
 import { isJsonObject, type Json, type JsonObject, own } from '../core/values/json.ts';
 import type { ImportedNodes } from '../inventory/from-import.ts';
 import { readInput } from '../io/text-file.ts';
-import { ALL_TEXT, readYamlFile } from '../io/yaml-file.ts';
+import { readYamlFile } from '../io/yaml-file.ts';
 import type { HostList, SourceSettings } from './source.ts';
 import { noEnvironmentNote } from './source.ts';
 
@@ -18,7 +18,7 @@ export async function readManifests(file: string | undefined): Promise<{ name: s
   const { name, text } = await readInput(file);
   return {
     name,
-    documents: readYamlFile(name, text, ALL_TEXT),
+    documents: readYamlFile(name, text),
   };
 }
 

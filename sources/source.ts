@@ -18,10 +18,10 @@ export interface HostList {
 }
 
 /**
- * What an answer is for, which decides what becomes of a value that encapi cannot store. To `compare` it equals no
- * stored value, to `relay` it stays as it was written, and to `import` it becomes the nearest value, with a note.
+ * What an answer is for, which decides what becomes of a scalar that Puppet has no value for, such as a date. In an
+ * `answer`, which is compared or passed on, it stays as it was written. For an `import` it becomes text, with a note.
  */
-export type Purpose = 'compare' | 'relay' | 'import';
+export type Purpose = 'answer' | 'import';
 
 export interface SourceAnswer extends EncAnswer {
   /** For an import. A path leads into the ENC document, such as `parameters.rack`. An empty one means the whole host. */

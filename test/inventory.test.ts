@@ -15,7 +15,7 @@ function read(files, path = Object.keys(files).length === 1 ? Object.keys(files)
   const folder = scratch(files);
   const { desired, errors, warnings } = readInventory(join(folder, path));
   const relative = (messages) => messages.map((message) => message.replaceAll(`${folder}/`, ''));
-  return { ...desired, errors: relative(errors), warnings: relative(warnings) };
+  return { ...desired, errors: relative(errors), warnings: relative(warnings.map(({ text }) => text)) };
 }
 
 function withParams(params) {

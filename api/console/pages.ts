@@ -2,6 +2,8 @@ import type { FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
 import { notFound } from '../../core/errors/encapi-error.ts';
 import { GROUP_TITLES } from '../../core/gate/formats.ts';
+import { roleDefaults } from '../../core/model/exact.ts';
+import { imposesEnvironment } from '../../core/model/node-fields.ts';
 import {
   ChangesetParams,
   type Explanation,
@@ -10,7 +12,8 @@ import {
   Page,
 } from '../../core/schemas/history.ts';
 import { CertnameParams, NameParams } from '../../core/schemas/records.ts';
-import { isEmpty, sortedEntries } from '../../core/values/json.ts';
+import { sortedEntries } from '../../core/values/json.ts';
+import { yamlValue } from '../../core/values/yaml-writer.ts';
 import { seesHistory } from '../access/permissions.ts';
 import { callerKey } from '../http/callers.ts';
 import type { App } from '../http/route-config.ts';
@@ -141,7 +144,7 @@ export function addPages(app: App, { db, classifier, jobs }: Services): void {
         title: certname,
         node,
         explanation,
-        hasClassParameters: Object.values(node?.classes ?? {}).some((params) => !isEmpty(params)),
+        agentChooses: node && !imposesEnvironment(node, node.placement.environment, node.placement.kind === 'override'),
         document: node && (await classifier.lookUp(certname, 'final', true)).document,
         entries,
         more: entries.length === PAGE_ROWS,
@@ -167,7 +170,7 @@ export function addPages(app: App, { db, classifier, jobs }: Services): void {
       return render(reply, 'role', {
         title: role.name,
         role,
-        defaults: sortedEntries(role.default_params),
+        defaults: sortedEntries(roleDefaults(role)).map(([name, value]) => `${name}: ${yamlValue(value)}`),
         ...listing,
         entries,
         more: entries.length === PAGE_ROWS,

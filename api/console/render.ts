@@ -2,7 +2,8 @@ import { createRequire } from 'node:module';
 import { dirname } from 'node:path';
 import { Eta } from 'eta';
 import type { FastifyReply } from 'fastify';
-import { showValue } from '../../core/plan/plan-text.ts';
+import { formatProblem } from '../../core/errors/problem.ts';
+import { fieldLabel, showValue } from '../../core/plan/plan-text.ts';
 import { pathStep } from '../../core/text/urls.ts';
 import { seesHistory } from '../access/permissions.ts';
 
@@ -39,6 +40,8 @@ function withQuery(path: string, query: Record<string, string | number | undefin
 const helpers = {
   fromNow,
   showValue,
+  fieldLabel,
+  formatProblem,
   withQuery,
   number: (count: number): string => count.toLocaleString('en'),
   utc: (timestamp: string): string => `${timestamp.slice(0, 19).replace('T', ' ')} UTC`,

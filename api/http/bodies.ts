@@ -45,7 +45,9 @@ export async function readBody(request: FastifyRequest, reply: FastifyReply): Pr
   let body = parseBody(bytes) ?? {};
   if (config.goBody && isJsonObject(body)) {
     const fields = asGoReadsIt(body, schema, reply);
-    const absent = (schema.required ?? []).filter((field: string) => (fields[field] ?? '') === '');
+    const isAbsent = (field: string): boolean =>
+      fields[field] === '' ? field !== config.goBody?.mayBeEmpty : (fields[field] ?? null) === null;
+    const absent = (schema.required ?? []).filter(isAbsent);
     if (config.goBody.missing && absent.length > 0) {
       throw new EncapiError(
         'bad_request',

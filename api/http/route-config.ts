@@ -18,8 +18,11 @@ declare module 'fastify' {
     quiet?: boolean;
     /** The handler gets the body as bytes. */
     rawBody?: boolean;
-    /** A route of the Go encapi, which takes bodies as Go does. `missing` is its text for a required field left out. */
-    goBody?: { missing?: string };
+    /**
+     * A route of the Go encapi, which takes bodies as Go does. `missing` is its text for a required field
+     * that is left out, or that is empty and not `mayBeEmpty`.
+     */
+    goBody?: { missing?: string; mayBeEmpty?: string };
     /** The route also answers while the database is away. */
     inMemory?: boolean;
   }

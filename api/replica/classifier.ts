@@ -1,4 +1,5 @@
 import { type EncForm, encDocument } from '../../core/classify/enc-document.ts';
+import { servedView } from '../../core/classify/served.ts';
 import { EncapiError, notFound } from '../../core/errors/encapi-error.ts';
 import type { Served } from '../../core/schemas/stacks.ts';
 import { certnameProblem } from '../../core/validate/names.ts';
@@ -77,13 +78,13 @@ export class Classifier {
     const { nodes, roles } = this.follower.records;
     const owned = [...nodes.values()].filter((node) => node.stack === stack);
     function* classifications(): Generator<Served['nodes'][number]> {
-      for (const node of owned) {
-        const classification = node.classify((merged && roles.get(node.role)?.defaults) || {});
-        yield { certname: node.certname, ...classification, environment: node.declaredEnvironment };
-      }
+      for (const node of owned)
+        yield servedView(node.toRecord(), node.classify((merged && roles.get(node.role)?.defaults) || {}));
     }
     const defaults = [...roles].map(([name, { text }]) => `${JSON.stringify(name)}:${text}`);
-    return jsonList(classifications(), `{"role_defaults":{${defaults.join(',')}},"nodes":`, '}\n');
+    const exact = [...roles].flatMap(([name, role]) => (role.exact ? [[name, role.exact]] : []));
+    const roleExact = exact.length > 0 ? `"role_exact":${JSON.stringify(Object.fromEntries(exact))},` : '';
+    return jsonList(classifications(), `{"role_defaults":{${defaults.join(',')}},${roleExact}"nodes":`, '}\n');
   }
 
   private resolve(certname: string): Promise<JsonObject> | undefined {

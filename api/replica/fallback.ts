@@ -31,7 +31,7 @@ export class Fallback {
       const source = await this.source;
       if (this.limit.pendingCount >= QUEUE_LENGTH) throw new Error('too many lookups are waiting for it');
       const signal = AbortSignal.timeout(TIMEOUT_MS);
-      const answer = await this.limit(() => source.classify?.(certname, 'relay', signal));
+      const answer = await this.limit(() => source.classify?.(certname, 'answer', signal));
       return answer?.classes.length ? toClassification(answer) : undefined;
     } catch (error) {
       const reason = error instanceof RemoteError ? error.reason : messageOf(error);

@@ -1,12 +1,15 @@
 import { type Classification, classify } from '../../core/classify/classification.ts';
-import { type EncForm, encDocument } from '../../core/classify/enc-document.ts';
-import { layersBelow } from '../../core/classify/resolve.ts';
+import { type EncForm, encDocument, readerOf } from '../../core/classify/enc-document.ts';
+import { declaredToResolve, layersBelow } from '../../core/classify/resolve.ts';
 import { WrittenParameters } from '../../core/classify/written-parameters.ts';
+import { roleDefaults } from '../../core/model/exact.ts';
 import type { GivenValues, NodeValues } from '../../core/model/node-fields.ts';
-import { byField, storedValues } from '../../core/model/node-fields.ts';
+import { byField, fieldsOf } from '../../core/model/node-fields.ts';
 import { assignedTo } from '../../core/model/placement.ts';
 import type { Node } from '../../core/model/records.ts';
 import { type JsonObject, pick } from '../../core/values/json.ts';
+import type { Params } from '../../core/values/value.ts';
+import type { Reader } from '../../core/values/yaml-writer.ts';
 import type { FeedNode } from '../store/feed.ts';
 
 // Roles and nodes as a replica holds them in memory. A change replaces the object.
@@ -17,21 +20,23 @@ const KEPT_CHARACTERS = 640;
 export class LoadedRole {
   /** Its default parameters as JSON. They are parsed on first use, so a role that cannot be used harms no other. */
   readonly text: string;
-  private parsed: JsonObject | undefined;
-  private lines: WrittenParameters | undefined;
+  readonly exact: string | null;
+  private parsed: Params | undefined;
+  private readonly lines: Partial<Record<Reader, WrittenParameters>> = {};
 
-  constructor(text: string) {
+  constructor(text: string, exact: string | null = null) {
     this.text = text;
+    this.exact = exact;
   }
 
-  get defaults(): JsonObject {
-    this.parsed ??= JSON.parse(this.text) as JsonObject;
+  get defaults(): Params {
+    this.parsed ??= roleDefaults({ default_params: JSON.parse(this.text), exact: this.exact });
     return this.parsed;
   }
 
-  get written(): WrittenParameters {
-    this.lines ??= new WrittenParameters(this.defaults);
-    return this.lines;
+  writtenFor(reader: Reader): WrittenParameters {
+    this.lines[reader] ??= new WrittenParameters(this.defaults, reader);
+    return this.lines[reader];
   }
 }
 
@@ -72,21 +77,22 @@ export class LoadedNode {
     return { certname, role, ...this.parseValues(), stack, placement: assignedTo(this.declaredEnvironment) };
   }
 
-  classify(defaults: JsonObject, resolved?: JsonObject): Classification {
+  classify(defaults: Params, resolved?: JsonObject): Classification {
     const { environment, declaredEnvironment } = this;
     const override = environment === declaredEnvironment ? undefined : environment;
-    const node = { role: this.role, environment: declaredEnvironment, override, ...this.parseValues() };
-    return classify(node, layersBelow(defaults, resolved));
+    const node = declaredToResolve({ role: this.role, environment: declaredEnvironment, ...this.parseValues() });
+    return classify({ ...node, override }, layersBelow(defaults, resolved));
   }
 
   private parseValues(): NodeValues {
     const list: unknown[] = JSON.parse(this.values);
-    return storedValues(byField((_field, index) => list[index]) as GivenValues);
+    return fieldsOf(byField((_field, index) => list[index]) as GivenValues);
   }
 
   /** Only defaults that replace a value of the resolver need merging. The others are added as they are written. */
   write(form: EncForm, role: LoadedRole, resolved: JsonObject = {}): string {
-    return encDocument(this.classify(pick(role.defaults, Object.keys(resolved)), resolved), form, role.written);
+    const classification = this.classify(pick(role.defaults, Object.keys(resolved)), resolved);
+    return encDocument(classification, form, role.writtenFor(readerOf(form)));
   }
 
   /** `write` without a resolver, kept for the next lookup. */

@@ -105,7 +105,10 @@ export class LoadedRecords {
 
   /** Nodes keep their written documents for as long as their role is the same object. */
   private keepingUnchanged(roles: Map<string, LoadedRole>): Map<string, LoadedRole> {
-    for (const [name, loaded] of this.roles) if (loaded.text === roles.get(name)?.text) roles.set(name, loaded);
+    for (const [name, loaded] of this.roles) {
+      const { text, exact } = roles.get(name) ?? {};
+      if (loaded.text === text && loaded.exact === exact) roles.set(name, loaded);
+    }
     return roles;
   }
 

@@ -10,7 +10,8 @@ import { type Follower, samePosition } from './follower.ts';
 import { BARE_ROLE, LoadedNode, LoadedRole } from './loaded-node.ts';
 import { type LoadedRecords, type RetainedToken, Update } from './loaded-records.ts';
 
-const VERSION = 1;
+/** Version 1 lacks only fields that were added later, so it is read too. */
+const VERSION = 2;
 /** A copy from further in the future means that the clock is wrong, and so its age is unknown. */
 const CLOCK_SKEW_MS = 60_000;
 
@@ -30,9 +31,9 @@ interface Header extends Confirmation {
 
 /** The lines after the header. A retained node has the defaults of its role by their place among `retainedRole` lines. */
 type Line =
-  | [kind: 'role', name: string, defaults: string]
+  | [kind: 'role', name: string, defaults: string, exact?: string | null]
   | [kind: 'node', row: FeedNode]
-  | [kind: 'retainedRole', defaults: string]
+  | [kind: 'retainedRole', defaults: string, exact?: string | null]
   | [kind: 'retainedNode', row: FeedNode, role: number, confirmedAt: number, existedAt: number];
 
 /** Copies the lists at once, because the records may change while the lines are being written. */
@@ -44,11 +45,11 @@ function linesOf(header: Header, records: LoadedRecords): Iterable<Header | Line
   ];
   return (function* (): Generator<Header | Line> {
     yield header;
-    for (const [name, role] of roles) yield ['role', name, role.text];
+    for (const [name, role] of roles) yield ['role', name, role.text, role.exact];
     for (const node of nodes) yield ['node', node.toRow()];
     const places = new Map<LoadedRole, number>();
     for (const { node, role, confirmedAt, existedAt } of retained) {
-      if (!places.has(role)) yield ['retainedRole', role.text];
+      if (!places.has(role)) yield ['retainedRole', role.text, role.exact];
       const place = places.get(role) ?? places.size;
       places.set(role, place);
       yield ['retainedNode', node.toRow(), place, confirmedAt, existedAt];
@@ -64,9 +65,9 @@ function toUpdate(header: Header, lines: Iterable<Line>): Update {
   update.tokens = { live: header.tokens, retained: header.retainedTokens };
   update.roles = new Map();
   for (const line of lines) {
-    if (line[0] === 'role') update.roles.set(line[1], new LoadedRole(line[2]));
+    if (line[0] === 'role') update.roles.set(line[1], new LoadedRole(line[2], line[3]));
     else if (line[0] === 'node') update.add(line[1]);
-    else if (line[0] === 'retainedRole') retainedRoles.push(new LoadedRole(line[1]));
+    else if (line[0] === 'retainedRole') retainedRoles.push(new LoadedRole(line[1], line[2]));
     else {
       const [, row, place, confirmedAt, existedAt] = line;
       const node = new LoadedNode(row, row.role ?? '', update.share);
@@ -104,7 +105,7 @@ export class Snapshot {
     try {
       const lines = await readChecksummed(this.recordsFile);
       const header = lines.next().value as Header;
-      if (header.version !== VERSION)
+      if (![1, VERSION].includes(header.version))
         throw new Error(`it has version ${header.version}, and this encapi reads ${VERSION}`);
       if (header.database !== this.database) throw new Error(`it is of the database ${quote(header.database)}`);
       const confirmedAt = await this.lastConfirmation(header);

@@ -68,7 +68,8 @@ export async function loadUpdate(
     // A lookup needs only an environment's name, which the node has.
     async environment() {},
     async role() {
-      update.roles = new Map((await readRoleDefaults(tx)).map(({ name, text }) => [name, new LoadedRole(text)]));
+      const roles = await readRoleDefaults(tx);
+      update.roles = new Map(roles.map(({ name, text, exact }) => [name, new LoadedRole(text, exact)]));
     },
     async node() {
       for await (const page of nodePages(tx, changesets)) {

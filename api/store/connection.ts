@@ -3,6 +3,7 @@ import { getEnvironmentData, setEnvironmentData } from 'node:worker_threads';
 import { Kysely, PostgresDialect } from 'kysely';
 import pg from 'pg';
 import { messageOf } from '../../core/errors/message.ts';
+import { HIGHEST_VERSION } from '../../migrations/index.ts';
 import { type DatabaseHost, parseDatabaseUrl, type TlsParameters } from './database-url.ts';
 import { ConnectionError, StandbyError } from './failures.ts';
 import type { Db, Tables } from './tables.ts';
@@ -19,7 +20,8 @@ export interface PoolOptions {
 }
 
 const CONNECT_TIMEOUT_MS = 5000;
-export const APPLICATION_NAME = `encapi:${process.pid}`;
+/** Release 0.1.0 names itself `encapi:PID` alone, which is how a write finds out whether one is connected. */
+export const APPLICATION_NAME = `encapi:${process.pid} schema ${HIGHEST_VERSION}`;
 
 /**
  * Times are parsed in the ISO style. Poolers keep that setting for each client, also in transaction mode.

@@ -1,9 +1,9 @@
 import { sql } from 'kysely';
 import type { Node } from '../../core/model/records.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
-import { nodesMatching } from './nodes.ts';
+import { fromNodes, nodesMatching } from './nodes.ts';
 import type { NodeRow } from './rows.ts';
-import { nodeFromRow, TABLES } from './rows.ts';
+import { nodeFromRow, ROLE, TABLES } from './rows.ts';
 import type { AskingHost, Db, OverrideRow } from './tables.ts';
 
 // What the console asks of the database.
@@ -25,7 +25,7 @@ const EXCERPT_ROWS = 10;
 export function countByRoleAndEnvironment(db: Db): Promise<NodeCount[]> {
   return db
     .selectFrom('nodes')
-    .select(['role', 'environment', COUNT.as('nodes')])
+    .select([ROLE.as('role'), 'environment', COUNT.as('nodes')])
     .groupBy(['role', 'environment'])
     .execute();
 }
@@ -77,8 +77,7 @@ function toSeenNode(row: NodeRow & Pick<SeenNode, 'last_asked'>): SeenNode {
 }
 
 export async function findSeenNode(db: Db, certname: string): Promise<SeenNode | undefined> {
-  const rows = await db
-    .selectFrom('nodes')
+  const rows = await fromNodes(db)
     .select([...TABLES.node.columns, LAST_ASKED])
     .where('certname', '=', certname)
     .execute();

@@ -34,6 +34,8 @@ export class LockHeldError extends EncapiError {
 const READ_ONLY = '25006';
 const LOCK_NOT_AVAILABLE = '55P03';
 const QUERY_CANCELED = '57014';
+/** Raised by the trigger of migration 0006. */
+const OLDER_REPLICA_CONNECTED = 'EN005';
 /** SQLSTATEs of a lost connection, a lack of resources, a shutdown or start, a cancelled query and an I/O error. */
 const OUTAGE = /^(?:08|53|57|58|25P03)/;
 /** A deadlock or a conflict with recovery, and a table, function or schema that a restore has dropped for now. */
@@ -76,6 +78,7 @@ export function databaseFailure(error: unknown): EncapiError | undefined {
   }
   const [state, options] = [sqlState(error), { cause: error }];
   if (state === '23503') return new EncapiError('in_use', `still in use: ${error.detail}`);
+  if (state === OLDER_REPLICA_CONNECTED) return new EncapiError('conflict', error.message);
   if (state === '23514') return new EncapiError('invalid', error.message);
   if (state.startsWith('22')) return new EncapiError('bad_request', error.message);
   if (state === READ_ONLY) return new EncapiError('unavailable', 'the database is read-only', [], options);

@@ -1,6 +1,7 @@
 import { sql } from 'kysely';
 import { RestoreUnderWayError, StandbyError } from './failures.ts';
-import { DECLARED_ENVIRONMENT, FIELD_COLUMNS, TABLE_NAMES } from './rows.ts';
+import { readable } from './later-columns.ts';
+import { DECLARED_ENVIRONMENT, FIELD_COLUMNS, ROLE, TABLE_NAMES } from './rows.ts';
 import type { Db } from './tables.ts';
 import { inPages } from './transactions.ts';
 
@@ -83,22 +84,23 @@ export async function kindsChangedIn(db: Db, changesets: number[]): Promise<stri
 
 /** The nodes that `changesets` touched, or all. Small pages let lookups run in between. */
 export function nodePages(tx: Db, changesets?: number[]): AsyncGenerator<FeedNode[]> {
+  const nodes = sql`${readable('node')} as nodes`;
   const source = changesets
     ? sql`(select distinct name as certname from encapi_internal.changes
-        where kind = 'node' and changeset = any(${changesets})) as touched left join nodes using (certname)`
-    : sql`nodes`;
+        where kind = 'node' and changeset = any(${changesets})) as touched left join ${nodes} using (certname)`
+    : nodes;
   const query = sql<FeedNode>`
-    select certname, role, environment, stack, jsonb_build_array(${FIELD_COLUMNS})::text as "values",
+    select certname, case when environment is not null then ${ROLE} end as role,
+      environment, stack, jsonb_build_array(${FIELD_COLUMNS})::text as "values",
       ${DECLARED_ENVIRONMENT} as declared_environment
     from ${source}`;
   return inPages(tx, query, PAGE_ROWS);
 }
 
-export function readRoleDefaults(db: Db): Promise<{ name: string; text: string }[]> {
-  return db
-    .selectFrom('roles')
-    .select(['name', sql<string>`default_params::text`.as('text')])
-    .execute();
+export async function readRoleDefaults(db: Db): Promise<{ name: string; text: string; exact: string | null }[]> {
+  const query = sql<{ name: string; text: string; exact: string | null }>`
+    select name, default_params::text as text, exact from ${readable('role')} as roles`;
+  return (await query.execute(db)).rows;
 }
 
 export function readLiveTokens(db: Db): Promise<FeedToken[]> {

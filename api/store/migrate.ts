@@ -1,5 +1,5 @@
 import { sql } from 'kysely';
-import { ADDITIVE_MIGRATIONS, MIGRATIONS } from '../../migrations/index.ts';
+import { ADDITIVE_MIGRATIONS, HIGHEST_VERSION, MIGRATIONS } from '../../migrations/index.ts';
 import { connect } from './connection.ts';
 import { isLockTimeout, RestoreUnderWayError, sqlState } from './failures.ts';
 import { readHead } from './feed.ts';
@@ -63,9 +63,9 @@ async function raiseVersion(tx: Db): Promise<void> {
         version integer primary key, applied_at timestamptz not null default now())`.execute(tx);
   }
   const version = isNew ? 0 : await storedVersion(tx);
-  if (version > MIGRATIONS.length) {
+  if (version > HIGHEST_VERSION) {
     throw new NewerSchemaError(
-      `the database has schema version ${version} and this encapi knows ${MIGRATIONS.length}; upgrade encapi`,
+      `the database has schema version ${version} and this encapi knows ${HIGHEST_VERSION}; upgrade encapi`,
     );
   }
   if (version > 0 && !(await holds(tx, "to_regclass('nodes') is not null"))) {
@@ -99,6 +99,11 @@ async function applyGrantsAndAdditions(db: Db): Promise<string | undefined> {
     if (sqlState(error) === INSUFFICIENT_PRIVILEGE) return 'this role does not own the tables';
     throw error;
   }
+}
+
+export async function lacksAdditions(db: Db): Promise<boolean> {
+  for (const { isApplied } of ADDITIVE_MIGRATIONS) if (!(await holds(db, isApplied))) return true;
+  return false;
 }
 
 /** Brings the schema up to date. Returns the reason if grants or additive migrations have to wait. */

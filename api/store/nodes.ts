@@ -1,6 +1,8 @@
 import { type SelectQueryBuilder, sql } from 'kysely';
+import { NO_ROLE } from '../../core/model/class-order.ts';
 import type { DefinitionKind, Node } from '../../core/model/records.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
+import { readable } from './later-columns.ts';
 import type { NodeRow } from './rows.ts';
 import { DECLARED_ENVIRONMENT, nodeFromRow, TABLES } from './rows.ts';
 import type { Db, Tables } from './tables.ts';
@@ -12,8 +14,12 @@ const PAGE_ROWS = 200;
 
 type NodeQuery = SelectQueryBuilder<Tables, 'nodes', NodeRow>;
 
+export function fromNodes(db: Db): SelectQueryBuilder<Tables, 'nodes', object> {
+  return db.selectFrom(readable('node').as('nodes')) as SelectQueryBuilder<Tables, 'nodes', object>;
+}
+
 function allNodes(db: Db): NodeQuery {
-  return db.selectFrom('nodes').select(TABLES.node.columns);
+  return fromNodes(db).select(TABLES.node.columns);
 }
 
 async function nodesOf(query: NodeQuery): Promise<Node[]> {
@@ -26,8 +32,8 @@ function likeText(text: string): string {
 
 export function nodesMatching(db: Db, filter: NodeFilter): SelectQueryBuilder<Tables, 'nodes', object> {
   const { role, role_prefix, environment, stack, name } = filter;
-  let query = db.selectFrom('nodes');
-  if (role !== undefined) query = query.where('role', '=', role);
+  let query = fromNodes(db);
+  if (role !== undefined) query = role === NO_ROLE ? query.where('role', 'is', null) : query.where('role', '=', role);
   if (role_prefix !== undefined) query = query.where('role', 'like', `${likeText(role_prefix)}%`);
   if (environment !== undefined) query = query.where('environment', '=', environment);
   if (stack !== undefined) query = query.where('stack', '=', stack);

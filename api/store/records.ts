@@ -3,6 +3,7 @@ import type { Kind, Records } from '../../core/model/records.ts';
 import { byKind, KIND_NAMES } from '../../core/model/records.ts';
 import type { Step, Steps } from '../../core/plan/steps.ts';
 import { deletedNames } from '../../core/plan/steps.ts';
+import { readable, writableColumns } from './later-columns.ts';
 import type { Rows } from './rows.ts';
 import { TABLES } from './rows.ts';
 import type { Db } from './tables.ts';
@@ -11,20 +12,21 @@ import type { Db } from './tables.ts';
 
 const BATCH_ROWS = 5000;
 
-function namesIn(
-  kind: Kind,
-): Record<'table' | 'key', RawBuilder<unknown>> & { columns: (prefix?: string) => RawBuilder<unknown> } {
+function namesIn(kind: Kind): Record<'table' | 'key', RawBuilder<unknown>> {
   const { name, columns } = TABLES[kind];
-  return {
-    table: sql.table(name),
-    key: sql.ref(columns[0] ?? ''),
-    columns: (prefix = '') => sql.join(columns.map((column) => sql.ref(prefix + column))),
-  };
+  return { table: sql.table(name), key: sql.ref(columns[0] ?? '') };
+}
+
+function refs(columns: string[], prefix = ''): RawBuilder<unknown> {
+  return sql.join(columns.map((column) => sql.ref(prefix + column)));
+}
+
+function allRows(kind: Kind): RawBuilder<unknown> {
+  return sql`select ${refs(TABLES[kind].columns)} from ${readable(kind)} as stored`;
 }
 
 export async function listRecords<K extends Kind>(db: Db, kind: K): Promise<Records[K][]> {
-  const { table, key, columns } = namesIn(kind);
-  const { rows } = await sql<Rows[K]>`select ${columns()} from ${table} order by ${key}`.execute(db);
+  const { rows } = await sql<Rows[K]>`${allRows(kind)} order by ${namesIn(kind).key}`.execute(db);
   return rows.map(TABLES[kind].fromRow);
 }
 
@@ -35,21 +37,22 @@ export async function findRecord<K extends Kind>(
   name: string,
   lock?: 'lock',
 ): Promise<Records[K] | undefined> {
-  const { table, key, columns } = namesIn(kind);
   const { rows } = await sql<Rows[K]>`
-    select ${columns()} from ${table} where ${key} = ${name} ${lock ? sql`for no key update` : sql``}`.execute(db);
+    ${allRows(kind)} where ${namesIn(kind).key} = ${name} ${lock ? sql`for no key update` : sql``}`.execute(db);
   return rows.map(TABLES[kind].fromRow)[0];
 }
 
 async function saveRows(tx: Db, kind: Kind, rows: Rows[Kind][]): Promise<void> {
-  const { table, key, columns } = namesIn(kind);
+  if (rows.length === 0) return;
+  const { table, key } = namesIn(kind);
+  const columns = await writableColumns(tx, kind, rows);
   for (let start = 0; start < rows.length; start += BATCH_ROWS) {
     const batch = JSON.stringify(rows.slice(start, start + BATCH_ROWS));
-    await sql`insert into ${table} as stored (${columns()})
-      select ${columns()} from jsonb_populate_recordset(null::${table}, ${batch}::jsonb)
+    await sql`insert into ${table} as stored (${refs(columns)})
+      select ${refs(columns)} from jsonb_populate_recordset(null::${table}, ${batch}::jsonb)
       on conflict (${key}) do update
-        set (${columns()}, updated_at) = (${columns('excluded.')}, now())
-        where (${columns('stored.')}) is distinct from (${columns('excluded.')})`.execute(tx);
+        set (${refs(columns)}, updated_at) = (${refs(columns, 'excluded.')}, now())
+        where (${refs(columns, 'stored.')}) is distinct from (${refs(columns, 'excluded.')})`.execute(tx);
   }
 }
 

@@ -1,8 +1,10 @@
 import { sql } from 'kysely';
+import { NO_ROLE } from '../../core/model/class-order.ts';
+import { canonicalExact } from '../../core/model/exact.ts';
 import type { NodeValues } from '../../core/model/node-fields.ts';
 import { byField, fieldsOf, NODE_FIELD_NAMES, storedValues } from '../../core/model/node-fields.ts';
 import type { Placement } from '../../core/model/placement.ts';
-import { assignedTo, overrideOf } from '../../core/model/placement.ts';
+import { assignedTo, declaredEnvironment, overrideOf } from '../../core/model/placement.ts';
 import type { Environment, Kind, Node, Records, Role } from '../../core/model/records.ts';
 import { KIND_NAMES } from '../../core/model/records.ts';
 
@@ -10,7 +12,7 @@ import { KIND_NAMES } from '../../core/model/records.ts';
 
 export type NodeRow = NodeValues & {
   certname: string;
-  role: string;
+  role: string | null;
   environment: string;
   stack: string | null;
   previous_environment: string | null;
@@ -36,18 +38,17 @@ function placementOf(row: NodeRow): Placement {
 export const DECLARED_ENVIRONMENT = sql<string>`
   case when override_environment = environment then coalesce(previous_environment, environment) else environment end`;
 
+/** The role of a row of `nodes`, as a node has it. */
+export const ROLE = sql<string>`coalesce(role, ${sql.lit(NO_ROLE)})`;
+
 /** The columns of a node's fields, in the order of `NODE_FIELDS`. */
 export const FIELD_COLUMNS = sql.join(NODE_FIELD_NAMES.map((field) => sql.ref(field)));
 
 /** A row from the history may lack a field that was added later, which then has its default. */
 export function nodeFromRow(row: NodeRow): Node {
-  return {
-    certname: row.certname,
-    role: row.role,
-    ...storedValues(row),
-    stack: row.stack,
-    placement: placementOf(row),
-  };
+  const [role, placement] = [row.role ?? NO_ROLE, placementOf(row)];
+  const values = storedValues(row, role, declaredEnvironment(placement));
+  return { certname: row.certname, role, ...values, stack: row.stack, placement };
 }
 
 export function nodeToRow(node: Node): NodeRow {
@@ -55,7 +56,7 @@ export function nodeToRow(node: Node): NodeRow {
   const override = overrideOf(placement);
   return {
     certname,
-    role,
+    role: role === NO_ROLE ? null : role,
     stack,
     environment: placement.environment,
     previous_environment: placement.previous,
@@ -91,9 +92,9 @@ export const TABLES: { [K in Kind]: Table<K> } = {
   },
   role: {
     name: 'roles',
-    columns: columnsOf<Role>({ name: true, description: true, default_params: true, stack: true }),
+    columns: columnsOf<Role>({ name: true, description: true, default_params: true, exact: true, stack: true }),
     toRow: unchanged,
-    fromRow: unchanged,
+    fromRow: (row) => ({ ...row, exact: canonicalExact(row) }),
   },
   node: {
     name: 'nodes',

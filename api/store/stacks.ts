@@ -1,6 +1,7 @@
 import { sql } from 'kysely';
 import { FIELD_DEFAULTS, NODE_FIELD_NAMES } from '../../core/model/node-fields.ts';
 import type { StackView } from '../../core/schemas/stacks.ts';
+import { readable } from './later-columns.ts';
 import { DECLARED_ENVIRONMENT } from './rows.ts';
 import type { Db } from './tables.ts';
 
@@ -21,9 +22,10 @@ export async function describeStack(db: Db, name: string): Promise<StackView> {
       encode(sha256(convert_to(coalesce(string_agg(line, '' order by kind, name collate "C"), ''), 'UTF8')), 'hex') as basis
     from (
       select 'node' as kind, certname as name, concat(${NODE_LINE}) as line
-      from nodes where stack = ${name}
+      from ${readable('node')} as nodes where stack = ${name}
       union all
-      select 'role', name, jsonb_build_array(name, default_params)::text from roles where stack = ${name}
+      select 'role', name, concat(jsonb_build_array(name, default_params), exact)
+      from ${readable('role')} as roles where stack = ${name}
     ) as owned`.execute(db);
   return { name, nodes: 0, basis: '', ...rows[0] };
 }

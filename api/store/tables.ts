@@ -52,7 +52,7 @@ export interface Tables {
   'encapi_internal.enrollments': { certname: string; secret_hash: string; expires_at: string; used_at: string | null };
   'encapi_internal.gate_results': { id: Generated<number>; at: Generated<string>; actor: string; report: GateReport };
   'audit.changesets': ChangesetView;
-  'audit.last_seen': { certname: string; role: string; last_asked: string | null };
+  'audit.last_seen': { certname: string; role: string | null; last_asked: string | null };
   'audit.unknown_hosts': AskingHost;
   'audit.fallback_hosts': AskingHost;
   'audit.overrides': OverrideRow;

@@ -11,7 +11,7 @@ import { referencesOf } from '../../core/plan/revert.ts';
 import type { Steps } from '../../core/plan/steps.ts';
 import { type Plan, StackRequest } from '../../core/schemas/stacks.ts';
 import { quote } from '../../core/text/display.ts';
-import { checkDesiredSet } from '../../core/validate/desired-set.ts';
+import { checkDesiredSet, warnOfNearEnvironments } from '../../core/validate/desired-set.ts';
 import { stackProblem } from '../../core/validate/names.ts';
 import { storableTextProblem } from '../../core/validate/records.ts';
 import { checkBody, parseBody } from '../json/request-body.ts';
@@ -103,6 +103,8 @@ export async function reconcileStack(
       refuseChangesOutside(stack, steps, members);
       await refuseTakingSharedDefinitions(tx, stack, steps);
     }
+    const near = new Problems();
+    warnOfNearEnvironments(request, [...stored.environment.keys()], near);
     const listLimit = request.list_limit ?? Number.MAX_SAFE_INTEGER;
     const reasons = [lostDefaultsReason(steps, stored.role, retained), reconciliation.brake].filter(Boolean);
     const plan = describePlan({
@@ -110,7 +112,7 @@ export async function reconcileStack(
       reconciliation: { ...reconciliation, brake: reasons.join('. Also, ') || undefined },
       roles: stored.role,
       members,
-      warnings: problems.warnings,
+      warnings: [...problems.warnings, ...near.warnings],
       listLimit,
     });
     if (!write) return { ...plan, mark: hasChanges(plan) ? undefined : await readMark(tx, stack) };

@@ -2,10 +2,13 @@ import { hieraFiles, origins } from '../../core/classify/explain.ts';
 import type { Layer } from '../../core/classify/resolve.ts';
 import { layersBelow, ownLayers, resolve, roleLayer, toResolve } from '../../core/classify/resolve.ts';
 import { notFound } from '../../core/errors/encapi-error.ts';
+import { Problems } from '../../core/errors/problem.ts';
+import { roleDefaults } from '../../core/model/exact.ts';
 import { changedFields } from '../../core/model/field-changes.ts';
 import type { LayerName } from '../../core/model/layers.ts';
 import type { Role } from '../../core/model/records.ts';
 import type { Authorship, Explanation, Origin } from '../../core/schemas/history.ts';
+import { warnOfUnsentParameters } from '../../core/validate/records.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import type { AuthoredChange } from '../store/history.ts';
 import { eachChange } from '../store/history.ts';
@@ -22,7 +25,7 @@ const SEARCHED_CHANGES = 5000;
 function layerValues(name: LayerName, row: JsonObject | null): Layer['values'] | undefined {
   if (!row) return undefined;
   const layers =
-    name === 'role' ? [roleLayer((row as Role).default_params)] : ownLayers(toResolve(nodeFromRow(row as NodeRow)));
+    name === 'role' ? [roleLayer(roleDefaults(row as Role))] : ownLayers(toResolve(nodeFromRow(row as NodeRow)));
   return layers.find((layer) => layer.name === name)?.values;
 }
 
@@ -53,16 +56,19 @@ export async function explainNode(tx: Db, { certname, resolved, withAuthors }: E
   const node = await findRecord(tx, 'node', certname);
   if (!node) throw notFound();
   const role = await findRecord(tx, 'role', node.role);
-  const values = origins(resolve(toResolve(node), layersBelow(role?.default_params, resolved)));
+  const values = origins(resolve(toResolve(node), layersBelow(roleDefaults(role), resolved)));
   for (const layer of withAuthors ? (['role', 'node', 'override'] as const) : []) {
     const subject = layer === 'role' ? { role: node.role } : { certname };
     await addAuthors(values, layer, eachChange(tx, { ...subject, limit: SEARCHED_CHANGES }));
   }
+  const problems = new Problems();
+  warnOfUnsentParameters(node, ['classes'], problems);
   return {
     certname,
     role: node.role,
     environment: node.placement.environment,
     values,
     hiera_files: hieraFiles(node.role),
+    warnings: problems.warnings.length > 0 ? problems.warnings : undefined,
   };
 }

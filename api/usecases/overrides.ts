@@ -1,5 +1,6 @@
 import { EncapiError, notFound } from '../../core/errors/encapi-error.ts';
 import { Problems } from '../../core/errors/problem.ts';
+import { storedValues } from '../../core/model/node-fields.ts';
 import type { Placement } from '../../core/model/placement.ts';
 import { afterExpiry, afterMove, declaredEnvironment, needsOverrideAuthor } from '../../core/model/placement.ts';
 import type { Node } from '../../core/model/records.ts';
@@ -42,7 +43,8 @@ export async function placeNode(
 ): Promise<Node> {
   const before = await findRecord(tx, 'node', certname, 'lock');
   if (!before) throw notFound();
-  const after = { ...before, placement: await place(before.placement) };
+  const placement = await place(before.placement);
+  const after = { ...before, ...storedValues(before, before.role, declaredEnvironment(placement)), placement };
   await refuseOverrideOfOthers(tx, caller, before, after.placement);
   await saveRecords(tx, 'node', [after]);
   return after;

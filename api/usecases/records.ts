@@ -1,13 +1,14 @@
 import { EncapiError, notFound, refusal } from '../../core/errors/encapi-error.ts';
 import { type Problem, Problems } from '../../core/errors/problem.ts';
-import { valuesAfterPut } from '../../core/model/node-fields.ts';
-import { afterPut, overrideOf, repeatsEndedOverride } from '../../core/model/placement.ts';
-import type { DefinitionKind, Node, Records } from '../../core/model/records.ts';
+import { NO_ROLE } from '../../core/model/class-order.ts';
+import { storedValues, valuesAfterPut } from '../../core/model/node-fields.ts';
+import { afterPut, declaredEnvironment, overrideOf, repeatsEndedOverride } from '../../core/model/placement.ts';
+import type { DefinitionKind, Node, Records, Role } from '../../core/model/records.ts';
 import { nameOf } from '../../core/model/records.ts';
 import { TO_DEFINITION } from '../../core/plan/reconcile.ts';
 import type { NodeBody, RoleBody } from '../../core/schemas/records.ts';
 import { quote } from '../../core/text/display.ts';
-import { classProblem, environmentProblem } from '../../core/validate/names.ts';
+import { certnameProblem, classProblem, environmentProblem } from '../../core/validate/names.ts';
 import { checkEnvironment, checkNode, checkRole } from '../../core/validate/records.ts';
 import { didYouMean } from '../../core/validate/suggestions.ts';
 import { recordChange } from '../store/history.ts';
@@ -52,28 +53,38 @@ export async function putDefinition<K extends DefinitionKind>(
   DEFINITIONS[kind].check({ ...body, name }, [], problems);
   refuseProblems(problems);
   const before = await findRecord(tx, kind, name, 'lock');
-  const record = TO_DEFINITION[kind]({ ...body, name }, before?.stack ?? null);
+  // The Go clients do not know `exact`. It goes on counting for the defaults that they send back unchanged.
+  const exact = body.exact ?? (before as Partial<Role> | undefined)?.exact;
+  const record = TO_DEFINITION[kind]({ ...body, name, exact }, before?.stack ?? null);
   await saveRecords(tx, kind, [record]);
   return { record, warnings: problems.warnings };
 }
 
+/** The Go encapi's words for a body without them. */
+export const ROLE_AND_ENVIRONMENT_REQUIRED = 'role and environment are required';
+
+/** A Go client sends an empty role when it is given none, so that may only repeat what the node has. */
 export async function putNode(tx: Db, certname: string, body: NodeBody): Promise<Written<Node>> {
+  const { role } = body;
+  const before = certnameProblem(certname) ? undefined : await findRecord(tx, 'node', certname, 'lock');
+  if (role === NO_ROLE && before?.role !== NO_ROLE) {
+    throw new EncapiError('bad_request', ROLE_AND_ENVIRONMENT_REQUIRED, [{ path: ['role'], message: 'is required' }]);
+  }
   const problems = new Problems();
-  checkNode({ ...body, certname }, [], problems);
+  checkNode({ ...body, verbatim: body.verbatim ?? before?.verbatim, certname }, [], problems);
   refuseProblems(problems, [
-    ...(await unknownReference(tx, 'role', body.role)),
+    ...(await unknownReference(tx, 'role', role)),
     ...(await unknownReference(tx, 'environment', body.environment)),
   ]);
-  const before = await findRecord(tx, 'node', certname, 'lock');
   const returnedTo = before && repeatsEndedOverride(before.placement, body) ? before.placement.environment : undefined;
-  problems.warn(['environment'], returnedTo && `the override has ended, so the node stays in ${returnedTo}`);
-  const record: Node = {
-    certname,
-    role: body.role,
-    ...valuesAfterPut(body, before),
-    stack: before?.stack ?? null,
-    placement: afterPut(before?.placement, returnedTo ?? body.environment),
-  };
+  problems.warn(
+    'ignored_field',
+    ['environment'],
+    returnedTo && `the override has ended, so the node stays in ${returnedTo}`,
+  );
+  const placement = afterPut(before?.placement, returnedTo ?? body.environment);
+  const values = storedValues(valuesAfterPut(body, before), role, declaredEnvironment(placement));
+  const record: Node = { certname, role, ...values, stack: before?.stack ?? null, placement };
   await saveRecords(tx, 'node', [record]);
   return { record, warnings: problems.warnings };
 }

@@ -1,6 +1,6 @@
 import { EncapiError, notFound, refusal } from '../../core/errors/encapi-error.ts';
 import type { Problem } from '../../core/errors/problem.ts';
-import { changedFields } from '../../core/model/field-changes.ts';
+import { changedRowFields } from '../../core/model/field-changes.ts';
 import { byKind, DEFINITION_KINDS, KIND_NAMES, KINDS, nameOf } from '../../core/model/records.ts';
 import { enforceBrake } from '../../core/plan/brake.ts';
 import { brokenReferences, reversed, revertBrakeReason } from '../../core/plan/revert.ts';
@@ -62,7 +62,7 @@ export async function revertChangeset(
       kind: change.kind,
       name: change.name,
       action: actionOf(undoing(change)),
-      fields: change.before ? changedFields(change.after, change.before) : [],
+      fields: change.before ? changedRowFields(change.after, change.before) : [],
     })),
     brake: revertBrakeReason(steps.node, await countNodesByStack(tx)),
   };

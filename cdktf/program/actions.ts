@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { EncapiClient } from '../../client/client.ts';
 import { allowsMassChange, optionsFromEnv } from '../../client/transport.ts';
 import { formatProblem } from '../../core/errors/problem.ts';
+import { warningTexts } from '../../core/errors/warnings.ts';
 import { MASS_CHANGE_ADVICE } from '../../core/plan/brake.ts';
 import { planSummary } from '../../core/plan/plan-text.ts';
 import { counted, printable } from '../../core/text/display.ts';
@@ -34,7 +35,7 @@ export const DATA_SOURCES: Record<
     const notes = [
       ...(braked ? [`The apply will be refused: ${plan.brake}. ${MASS_CHANGE_ADVICE}.`] : []),
       ...plan.notes,
-      ...plan.warnings.map(formatProblem),
+      ...warningTexts(plan.warnings, formatProblem, 'encapi validate --json lists all of an inventory').flat(),
     ];
     return {
       mark: plan.mark ?? freshMark(plan, randomBytes(6).toString('hex')),

@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import { ApiError } from '../../client/api-error.ts';
 import { allowsMassChange } from '../../client/transport.ts';
+import { formatProblem, type Warning } from '../../core/errors/problem.ts';
 import { DEFAULT_STACK } from '../../core/model/records.ts';
 import { MASS_CHANGE_ADVICE } from '../../core/plan/brake.ts';
 import { planLines, planSummary } from '../../core/plan/plan-text.ts';
@@ -8,7 +9,7 @@ import type { Plan } from '../../core/schemas/stacks.ts';
 import { counted, printable } from '../../core/text/display.ts';
 import type { ServerName } from '../../sources/registry.ts';
 import { SERVER_NAMES, SOURCES } from '../../sources/registry.ts';
-import { loadInventory } from '../load-inventory.ts';
+import { loadInventory, printWarnings, warningsAsJson } from '../load-inventory.ts';
 import { clientFor, define, type WriteFlags, withWriteOptions } from '../options.ts';
 import { diffText, print, show, warn } from '../output.ts';
 import { withClock } from '../progress.ts';
@@ -40,7 +41,7 @@ function planText(plan: Plan, dryRun: boolean): string {
 }
 
 async function apply(path: string, flags: ApplyFlags): Promise<void> {
-  const { desired, stack: declaredStack, describe } = await loadInventory(path);
+  const { desired, stack: declaredStack, place, warnings } = await loadInventory(path);
   const stack = flags.stack ?? declaredStack ?? DEFAULT_STACK;
   const dryRun = flags.dryRun === true;
   const allow_mass_change = flags.allowMassChange || allowsMassChange(process.env);
@@ -49,10 +50,20 @@ async function apply(path: string, flags: ApplyFlags): Promise<void> {
   const plan = await withClock(label, () => clientFor(flags)[dryRun ? 'plan' : 'apply'](stack, request)).catch(
     (error) => {
       if (!(error instanceof ApiError) || error.details.length === 0) throw error;
-      throw new Error([`HTTP ${error.status}: nothing was changed`, ...error.details.map(describe)].join('\n'));
+      throw new Error(
+        [`HTTP ${error.status}: nothing was changed`, ...error.details.map((problem) => place(problem).text)].join(
+          '\n',
+        ),
+      );
     },
   );
-  show(flags, plan, () => planText(plan, dryRun));
+  // The server repeats the inventory's own warnings, and adds those that need its records.
+  const known = new Set(warnings.map(({ path, message }) => formatProblem({ path, message })));
+  const fresh = (plan.warnings as Warning[])
+    .filter((warning) => !known.has(formatProblem(warning)))
+    .map((warning) => ({ ...warning, ...place(warning) }));
+  printWarnings(fresh);
+  show(flags, { ...plan, warnings: warningsAsJson([...warnings, ...fresh]) }, () => planText(plan, dryRun));
   if (plan.brake && !allow_mass_change) warn(`an apply will be refused: ${plan.brake}. ${MASS_CHANGE_ADVICE}`);
 }
 

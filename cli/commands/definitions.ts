@@ -1,10 +1,12 @@
 import type { Command } from 'commander';
-import type { JsonObject } from '../../core/values/json.ts';
+import { roleDefaults } from '../../core/model/exact.ts';
+import type { Params } from '../../core/values/value.ts';
 import {
   clientFor,
   define,
   type JsonFlag,
   parameter,
+  parameterFields,
   type WriteFlags,
   withJsonOption,
   withWriteOptions,
@@ -12,14 +14,14 @@ import {
 import { abbreviateParams, show, table } from '../output.ts';
 import { addGetAndDelete, recordText } from './records.ts';
 
-type SetFlags = WriteFlags & { desc?: string; param?: JsonObject };
+type SetFlags = WriteFlags & { desc?: string; param?: Params };
 
 function addRoleCommands(group: Command): void {
   withJsonOption(define(group, 'list', 'List roles', 'encapi role list')).action(async (flags: JsonFlag) =>
     show(flags, await clientFor().roles.list(), (roles) =>
       table(
         ['NAME', 'DESCRIPTION', 'DEFAULTS'],
-        roles.map((role) => [role.name, role.description, abbreviateParams(role.default_params)]),
+        roles.map((role) => [role.name, role.description, abbreviateParams(roleDefaults(role))]),
       ),
     ),
   );
@@ -37,7 +39,10 @@ function addRoleCommands(group: Command): void {
     .action(async (name: string, flags: SetFlags) =>
       show(
         flags,
-        await clientFor(flags).roles.put(name, { description: flags.desc, default_params: flags.param }),
+        await clientFor(flags).roles.put(name, {
+          description: flags.desc,
+          ...parameterFields('default_params', flags.param),
+        }),
         recordText,
       ),
     );

@@ -1,18 +1,21 @@
 import { type Command, Option } from 'commander';
 import { formatProblem, type Problem } from '../../core/errors/problem.ts';
+import { NO_ROLE, orderedClasses } from '../../core/model/class-order.ts';
+import { imposesEnvironment } from '../../core/model/node-fields.ts';
 import type { DesiredSet } from '../../core/schemas/stacks.ts';
 import { counted } from '../../core/text/display.ts';
 import { ControlRepo } from '../../gate/control-repo.ts';
-import { loadInventory } from '../load-inventory.ts';
-import { clientFor, define } from '../options.ts';
+import { readWithClock, reportProblems, warningsAsJson } from '../load-inventory.ts';
+import { clientFor, define, type JsonFlag } from '../options.ts';
 import { print, warn } from '../output.ts';
 
 /** One problem for each class and reason, at the first node that has it. */
 function classProblems({ nodes }: DesiredSet, repo: ControlRepo): Record<'missing' | 'unchecked', Problem[]> {
   const found = new Map<string, { kind: 'missing' | 'unchecked'; path: Problem['path']; count: number }>();
-  for (const { certname, role, environment, classes } of nodes) {
-    for (const name of new Set([role, ...Object.keys(classes ?? {})])) {
-      const verdict = repo.check(environment, name);
+  for (const node of nodes) {
+    const { certname, role, environment, classes } = node;
+    for (const name of orderedClasses(role, Object.keys(classes ?? {}))) {
+      const verdict = repo.check(imposesEnvironment(node, environment) ? environment : undefined, name);
       if (verdict.kind === 'found') continue;
       const message = `class ${name} is ${verdict.kind} in ${environment}: ${verdict.reason}`;
       const path = ['nodes', certname, ...(name === role ? ['role'] : ['classes', name])];
@@ -27,15 +30,29 @@ function classProblems({ nodes }: DesiredSet, repo: ControlRepo): Record<'missin
   return { missing: of('missing'), unchecked: of('unchecked') };
 }
 
-async function validate(path: string, controlRepo: string | undefined): Promise<void> {
-  const { desired, describe } = await loadInventory(path);
-  if (controlRepo !== undefined) {
-    const { missing, unchecked } = classProblems(desired, new ControlRepo(controlRepo));
-    for (const problem of unchecked) warn(describe(problem));
-    if (missing.length > 0) throw new Error(['Puppet would not find every class', ...missing.map(describe)].join('\n'));
+interface ValidateFlags extends JsonFlag {
+  controlRepo?: string;
+  stored?: boolean;
+}
+
+async function validate(path: string, { controlRepo, json }: ValidateFlags): Promise<void> {
+  const inventory = await readWithClock(path);
+  const { desired, errors, warnings, place } = inventory;
+  const found =
+    controlRepo !== undefined && errors.length === 0 && classProblems(desired, new ControlRepo(controlRepo));
+  const [missing = [], unchecked = []] = found
+    ? [found.missing, found.unchecked].map((problems) => problems.map((problem) => place(problem).text))
+    : [];
+  const nodes = desired.nodes.length;
+  if (json) {
+    const all = [...errors, ...missing];
+    print(JSON.stringify({ valid: all.length === 0, nodes, errors: all, warnings: warningsAsJson(warnings) }, null, 2));
   }
-  const roles = new Set(desired.nodes.map(({ role }) => role));
-  print(`${path} is valid: ${counted(desired.nodes.length, 'node')} in ${counted(roles.size, 'role')}.`);
+  reportProblems(path, inventory);
+  for (const text of unchecked) warn(text);
+  if (missing.length > 0) throw new Error(['Puppet would not find every class', ...missing].join('\n'));
+  const roles = new Set(desired.nodes.map(({ role }) => role).filter((role) => role !== NO_ROLE));
+  if (!json) print(`${path} is valid: ${counted(nodes, 'node')} in ${counted(roles.size, 'role')}.`);
 }
 
 async function validateStored(): Promise<void> {
@@ -66,14 +83,16 @@ export function addInventoryCommands(program: Command): void {
     'encapi validate inventory/ --control-repo ../puppet',
   )
     .option('--control-repo <dir>', 'also check that every class exists in this repo, or folder of environments')
+    .option('--json', 'print the result as JSON, with every warning')
     .addOption(
-      new Option('--stored', "check the server's rows instead, such as those of an adopted database").conflicts(
+      new Option('--stored', "check the server's rows instead, such as those of an adopted database").conflicts([
         'controlRepo',
-      ),
+        'json',
+      ]),
     )
-    .action((path: string | undefined, flags: { controlRepo?: string; stored?: boolean }, command: Command) => {
+    .action((path: string | undefined, flags: ValidateFlags, command: Command) => {
       if ((path === undefined) !== Boolean(flags.stored)) command.error('error: give either an inventory or --stored');
-      return path === undefined ? validateStored() : validate(path, flags.controlRepo);
+      return path === undefined ? validateStored() : validate(path, flags);
     });
 
   define(

@@ -1,14 +1,16 @@
 import type { Command } from 'commander';
+import { decodeValues } from '../../core/model/exact.ts';
 import { TESTING } from '../../core/model/placement.ts';
 import type { Enrollment } from '../../core/schemas/access.ts';
 import type { NodeFilter, NodeView } from '../../core/schemas/records.ts';
-import type { JsonObject } from '../../core/values/json.ts';
+import type { Params } from '../../core/values/value.ts';
 import {
   clientFor,
   define,
   duration,
   type JsonFlag,
   parameter,
+  parameterFields,
   type WriteFlags,
   wholeNumber,
   withJsonOption,
@@ -22,12 +24,12 @@ const EXAMPLE = 'k8swrk01.main.example.net';
 type ListFlags = JsonFlag & Omit<NodeFilter, 'role_prefix' | 'environment'> & { rolePrefix?: string; env?: string };
 
 function nodeTable(nodes: NodeView[]): string {
-  const rows = nodes.map(({ certname, role, environment, previous_environment, stack, params }) => [
+  const rows = nodes.map(({ certname, role, environment, previous_environment, stack, ...values }) => [
     certname,
     role,
     previous_environment ? `${environment} (returns to ${previous_environment})` : environment,
     stack,
-    abbreviateParams(params),
+    abbreviateParams(decodeValues(values).params),
   ]);
   return table(['CERTNAME', 'ROLE', 'ENVIRONMENT', 'STACK', 'PARAMS'], rows);
 }
@@ -70,11 +72,11 @@ export function addNodeCommands(program: Command): void {
     .requiredOption('--role <role>', 'its role')
     .requiredOption('--env <environment>', 'its environment')
     .option('--param <name=value>', 'a parameter: JSON if it parses, else a string (repeatable)', parameter)
-    .action(async (certname: string, flags: WriteFlags & { role: string; env: string; param?: JsonObject }) => {
+    .action(async (certname: string, flags: WriteFlags & { role: string; env: string; param?: Params }) => {
       const node = await clientFor(flags).nodes.put(certname, {
         role: flags.role,
         environment: flags.env,
-        params: flags.param,
+        ...parameterFields('params', flags.param),
       });
       if (node.stack) warn(`stack ${node.stack} owns this node, and its next apply puts back what it declares`);
       show(flags, node, recordText);

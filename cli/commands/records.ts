@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
 import type { Collection, EncapiClient } from '../../client/client.ts';
-import type { JsonObject } from '../../core/values/json.ts';
+import { toWritten } from '../../core/model/written.ts';
 import { yamlBlock } from '../../core/values/yaml-writer.ts';
 import { clientFor, define, type JsonFlag, type WriteFlags, withJsonOption, withWriteOptions } from '../options.ts';
 import { show } from '../output.ts';
 
 export function recordText(record: object): string {
-  return yamlBlock(record as JsonObject).join('\n');
+  return yamlBlock(toWritten(record)).join('\n');
 }
 
 /** `get` and `delete`, which are the same for nodes, roles and statuses. */

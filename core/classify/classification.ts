@@ -1,32 +1,58 @@
-import { TESTING } from '../model/placement.ts';
-import { type JsonObject, own, sortedEntries } from '../values/json.ts';
+import { NO_ROLE, orderedClasses } from '../model/class-order.ts';
+import { imposesEnvironment } from '../model/node-fields.ts';
+import { own } from '../values/json.ts';
+import type { Params, Value } from '../values/value.ts';
 import type { Layer, NodeToResolve } from './resolve.ts';
 import { resolve, valuesOf } from './resolve.ts';
 
+/** The parameters that encapi adds to the final form. */
+export type AddedParameters = { enc_env: Value; enc_role: Value };
+
 /** What a node gets, before it is written in one of the ENC forms. */
-export interface Classification {
-  /** The role first, then the others by name. Agents read their Hiera role from the first. */
-  classes: [name: string, params: JsonObject][];
+export type Classification = {
+  /** In the order in which they are served. */
+  classes: [name: string, params: Params][];
   environment: string;
-  parameters: JsonObject;
+  /** False where the agent chooses. */
+  imposesEnvironment: boolean;
+  parameters: Params;
+  added: AddedParameters;
+  /** Only for a verbatim node: the names of its own parameters, in their order. */
+  verbatim?: string[];
+};
+
+/** `enc_role` lists the classes with the role first, because that is where manifests read their Hiera role from. */
+export function addedParameters(role: string, classes: string[], environment: string): AddedParameters {
+  const others = classes.filter((name) => name !== role);
+  return { enc_env: environment, enc_role: role === NO_ROLE ? others : [role, ...others] };
 }
 
 export function classify(node: NodeToResolve, layers: Layer[]): Classification {
   const { role, environment, params, classes } = valuesOf(resolve(node, layers));
-  const others = sortedEntries(classes).filter(([name]) => name !== role);
-  return { classes: [[role, own(classes, role) ?? {}], ...others], environment, parameters: params };
+  const names = orderedClasses(role, Object.keys(classes), node.class_order);
+  const added = addedParameters(role, names, environment);
+  const classification: Classification = {
+    classes: names.map((name) => [name, own(classes, name) ?? {}]),
+    environment,
+    imposesEnvironment: imposesEnvironment(node, environment, node.override !== undefined),
+    parameters: params,
+    added,
+  };
+  if (!node.verbatim) return classification;
+  // A document that sets one of these itself goes on giving Puppet its own value.
+  const { enc_env = added.enc_env, enc_role = added.enc_role } = node.params;
+  return { ...classification, added: { enc_env, enc_role }, verbatim: Object.keys(node.params) };
 }
 
 export function classNames(classification: Pick<Classification, 'classes'>): string[] {
   return classification.classes.map(([name]) => name);
 }
 
-/** The parameters of the final form. */
-export function finalParameters(classification: Classification): JsonObject {
-  return { ...classification.parameters, enc_role: classNames(classification), enc_env: classification.environment };
+export function hasClassParameters({ classes }: Pick<Classification, 'classes'>): boolean {
+  return classes.some(([, params]) => Object.keys(params).length > 0);
 }
 
-/** The `environment` of the final form: none for `testing`, so that the agent's choice holds. */
-export function imposedEnvironment(environment: string | undefined): string | undefined {
-  return environment === TESTING ? undefined : environment;
+/** The parameters of the final form. */
+export function finalParameters({ parameters, added }: Classification): Params {
+  return { ...parameters, ...added };
 }

@@ -1,16 +1,15 @@
-import { storedValues } from '../model/node-fields.ts';
-import type { DesiredNode, DesiredSet } from '../schemas/stacks.ts';
+import { roleDefaults } from '../model/exact.ts';
+import type { DesiredNode, DesiredRole, DesiredSet } from '../schemas/stacks.ts';
 import { defines } from '../schemas/stacks.ts';
-import type { JsonObject } from '../values/json.ts';
 import { type Classification, classify } from './classification.ts';
-import { layersBelow } from './resolve.ts';
+import { declaredToResolve, layersBelow } from './resolve.ts';
 
 /** Gives what a declared node should get. A role that the set only names has the defaults that the server holds. */
 export function declaredClassifier(
-  desired: DesiredSet,
-  storedDefaults: [string, JsonObject][],
+  desired: Pick<DesiredSet, 'roles'>,
+  storedRoles: DesiredRole[],
 ): (node: DesiredNode) => Classification {
-  const defaults = new Map(storedDefaults);
-  for (const role of (desired.roles ?? []).filter(defines)) defaults.set(role.name, role.default_params ?? {});
-  return (node) => classify({ ...node, ...storedValues(node) }, layersBelow(defaults.get(node.role)));
+  const roles = [...storedRoles, ...(desired.roles ?? []).filter(defines)];
+  const defaults = new Map(roles.map((role) => [role.name, roleDefaults(role)]));
+  return (node) => classify(declaredToResolve(node), layersBelow(defaults.get(node.role)));
 }

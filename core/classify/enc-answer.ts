@@ -1,99 +1,66 @@
 import { messageOf } from '../errors/message.ts';
-import type { Path } from '../errors/problem.ts';
+import { formatProblem, type Path, Problems } from '../errors/problem.ts';
+import { NO_ROLE } from '../model/class-order.ts';
+import { asHash } from '../model/exact.ts';
+import { shownValues, storedValues } from '../model/node-fields.ts';
 import { TESTING } from '../model/placement.ts';
+import { fromWritten } from '../model/written.ts';
 import type { DesiredNode } from '../schemas/stacks.ts';
 import { sameValue } from '../values/compare.ts';
-import { isEmpty, isJsonObject, type Json, type JsonObject } from '../values/json.ts';
-import { type ReadOptions, readYaml } from '../values/yaml-reader.ts';
-import { type Reading, readAsPsych } from '../values/yaml-scalars.ts';
-import { VERBATIM } from '../values/yaml-writer.ts';
+import { isEmpty, own } from '../values/json.ts';
+import { Foreign, type Params, type Scalar, type Value } from '../values/value.ts';
+import { AS_RUBY, type Place, type ReadOptions, readYaml } from '../values/yaml-reader.ts';
+import { readAsPsych, type ScalarReader } from '../values/yaml-scalars.ts';
 import type { Classification } from './classification.ts';
-import { finalParameters, imposedEnvironment } from './classification.ts';
+import { addedParameters, classNames, finalParameters } from './classification.ts';
+import { type EncAnswer, encFields, toEncAnswer } from './enc-fields.ts';
 
-// Reads the ENC documents of others: the answers of sources, and the output of ENC executables.
+// The ENC documents of others: the answers of sources, the output of ENC executables, and per-node files.
 
-export interface EncAnswer {
-  classes: Classification['classes'];
-  environment: string | undefined;
-  parameters: JsonObject;
-}
-
-/** Reads a plain scalar as the program that wrote the document, or the one that reads it, means it. */
-type ScalarReader = (text: string) => Reading;
-
-function classesOf(classes: Json | undefined): EncAnswer['classes'] {
-  if (classes === undefined || classes === null) return [];
-  if (Array.isArray(classes) && classes.every((name) => typeof name === 'string')) {
-    return [...new Set(classes)].map((name) => [name, {}]);
-  }
-  if (isJsonObject(classes) && Object.values(classes).every((params) => params === null || isJsonObject(params))) {
-    return Object.entries(classes).map(([name, params]) => [name, isJsonObject(params) ? params : {}]);
-  }
-  throw new Error('`classes` is neither a list of names nor a map of names to parameters');
-}
-
-export function toEncAnswer(document: Json | undefined): EncAnswer {
-  if (!isJsonObject(document) || !('classes' in document || 'parameters' in document)) {
-    throw new Error('it has neither `classes` nor `parameters`');
-  }
-  const [environment, parameters] = [document.environment ?? '', document.parameters ?? {}];
-  if (typeof environment !== 'string') throw new Error('`environment` is not text');
-  if (!isJsonObject(parameters)) throw new Error('`parameters` is not a map');
-  return { classes: classesOf(document.classes), environment: environment || undefined, parameters };
-}
+export type { EncAnswer };
 
 function readEncAnswer(text: string, options: ReadOptions): EncAnswer {
   try {
-    return toEncAnswer(readYaml(text, options)[0]);
+    const [document = null] = readYaml(text, options);
+    // Puppet takes any map for an answer, but one without these is more likely the error of a proxy.
+    if (encFields(document).size === 0) throw new Error('it has no `classes`, `environment` or `parameters`');
+    const problems = new Problems();
+    const answer = toEncAnswer(document, problems);
+    if (problems.errors[0]) throw new Error(formatProblem(problems.errors[0]));
+    return answer;
   } catch (error) {
     throw new Error(`not an ENC document: ${messageOf(error)}`);
   }
 }
 
-/** The one key of a stand-in for a value that JSON cannot hold. It never equals a stored value. */
-export const FOREIGN = '\0foreign';
-
-/** For comparing: `1.0` and `1` stay different, as they are to Puppet. */
-export function readForComparison(text: string, reader: ScalarReader): EncAnswer {
-  return readEncAnswer(text, {
-    dialect: (scalar) => {
-      const { value, foreign } = reader(scalar);
-      return foreign ? { [FOREIGN]: foreign } : value;
-    },
-  });
+/** What Puppet makes of the output of an ENC. */
+export function readAsPuppet(text: string): EncAnswer {
+  return readEncAnswer(text, AS_RUBY);
 }
 
-/** For passing an answer on: a value that encapi could not store reaches Puppet as it was written. */
-export function readForRelay(text: string, reader: ScalarReader): EncAnswer {
-  return readEncAnswer(text, {
-    dialect: (scalar) => {
-      const { value, foreign } = reader(scalar);
-      return foreign ? { [VERBATIM]: scalar } : value;
-    },
-  });
+/** What a source that writes by the rules of `reader` means. A date stays as it was written, and equals no stored value. */
+export function readAsWritten(text: string, reader: ScalarReader): EncAnswer {
+  return readEncAnswer(text, { bare: reader, bareKey: reader });
 }
 
-export type ValueChange =
-  | { kind: 'inexact'; path: Path; stored: string; kept: Json }
-  | { kind: 'misread'; path: Path; stored: Json; read: Reading };
+/** A scalar that Puppet will get otherwise than it does today. If `stored` is foreign, it is imported as text. */
+export interface ValueChange {
+  path: Path;
+  stored: Scalar;
+  read: Scalar;
+}
 
 /** For storing: the values as `reader` gives them, and each that Puppet will get otherwise than it does today. */
 export function readForImport(text: string, reader: ScalarReader): EncAnswer & { changes: ValueChange[] } {
   const changes: ValueChange[] = [];
+  const scalarAt = (scalar: string, path: Path): Scalar => {
+    const [stored, read] = [reader(scalar), readAsPsych(scalar)];
+    if (stored instanceof Foreign || !sameValue(stored, read)) changes.push({ path, stored, read });
+    return stored instanceof Foreign ? stored.text : stored;
+  };
   const answer = readEncAnswer(text, {
-    dialect: (scalar, path) => {
-      const [stored, read] = [reader(scalar), readAsPsych(scalar)];
-      if (stored.foreign)
-        changes.push({ kind: 'inexact', path: [...path], stored: stored.foreign, kept: stored.value });
-      else if (read.foreign || !sameValue(read.value, stored.value)) {
-        changes.push({ kind: 'misread', path: [...path], stored: stored.value, read });
-      }
-      return stored.value;
-    },
-    onPlainKey: (key, path) => {
-      if (reader(key).value === key) return;
-      changes.push({ kind: 'inexact', path: [...path], stored: `the key ${key}, which is not a string`, kept: key });
-    },
+    bare: (scalar: string, { path }: Place) => scalarAt(scalar, [...path]),
+    bareKey: (scalar: string, { path }: Place) => scalarAt(scalar, [...path, scalar]),
   });
   return { ...answer, changes };
 }
@@ -103,25 +70,39 @@ export function isBlank({ classes, environment, parameters }: EncAnswer): boolea
   return classes.length === 0 && environment === undefined && isEmpty(parameters);
 }
 
-/** No environment and `testing` both leave the choice to the agent. */
-export function toClassification({ classes, environment, parameters }: EncAnswer): Classification {
-  return { classes, environment: environment ?? TESTING, parameters };
+/** As a script in front of Cobbler has it: no environment and `testing` both leave the choice to the agent. */
+export function toClassification(answer: EncAnswer): Classification {
+  const { classes, environment = TESTING, parameters } = answer;
+  const added = addedParameters(NO_ROLE, classNames(answer), environment);
+  return { classes, environment, imposesEnvironment: environment !== TESTING, parameters, added };
 }
 
-/** The declaration of a node that gets this answer. Its first class is its role. */
-export function toDeclaration(certname: string, answer: EncAnswer): DesiredNode | undefined {
-  const { classes, environment, parameters } = toClassification(answer);
-  const [role] = classes[0] ?? [];
-  if (role === undefined) return undefined;
-  const further = classes.filter(([name, params]) => name !== role || !isEmpty(params));
-  return { certname, role, environment, params: parameters, classes: Object.fromEntries(further) };
+/** Without `enc_role` and `enc_env` where they are what encapi adds anyway, so that they go on following the node. */
+function withoutAdded(answer: EncAnswer): Params {
+  const { added } = toClassification(answer);
+  const entries = Object.entries(answer.parameters);
+  return Object.fromEntries(entries.filter(([name, value]) => !sameValue(value, own<Value>(added, name))));
+}
+
+/** The declaration of a node that gets this answer. Its first class, if it has one, is its role. */
+export function toDeclaration(certname: string, answer: EncAnswer, verbatim: boolean): DesiredNode {
+  const declared = fromWritten({
+    role: answer.classes[0]?.[0] ?? null,
+    environment: answer.environment ?? (verbatim ? null : TESTING),
+    verbatim,
+    params: asHash(verbatim ? withoutAdded(answer) : answer.parameters, verbatim),
+    classes: answer.classes.map(([name, params]) => (isEmpty(params) ? name : { [name]: asHash(params, verbatim) })),
+  }) as Omit<DesiredNode, 'certname'>;
+  const { role, environment } = declared;
+  return { certname, role, environment, ...shownValues(storedValues(declared, role, environment)) };
 }
 
 /** The answer that Puppet gets for a classification. */
 export function inFinalForm(classification: Classification): EncAnswer {
+  const { classes, environment, imposesEnvironment } = classification;
   return {
-    ...classification,
-    environment: imposedEnvironment(classification.environment),
+    classes,
+    environment: imposesEnvironment ? environment : undefined,
     parameters: finalParameters(classification),
   };
 }

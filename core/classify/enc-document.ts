@@ -1,42 +1,56 @@
+import { asHash } from '../model/exact.ts';
 import { sortedEntries } from '../values/json.ts';
-import { yamlPair, yamlText } from '../values/yaml-writer.ts';
-import { type Classification, classNames, finalParameters, imposedEnvironment } from './classification.ts';
+import type { Value } from '../values/value.ts';
+import { type Reader, yamlPair, yamlValue } from '../values/yaml-writer.ts';
+import { type Classification, finalParameters, hasClassParameters } from './classification.ts';
 import { entryLine, WrittenParameters } from './written-parameters.ts';
 
 /** `wire` is Cobbler's shape; `final` is what Puppet gets; `finalMap` is that with class parameters. */
 export type EncForm = 'wire' | 'final' | 'finalMap';
 
-const NOTHING_SHARED = new WrittenParameters({});
-
-function section(key: string, lines: string): string {
-  return lines === '' ? `${key}: {}\n` : `${key}:\n${lines}`;
+export function readerOf(form: EncForm): Reader {
+  return form === 'wire' ? 'encapic' : 'ruby';
 }
 
-function classLines(classification: Classification, form: EncForm): string[] {
-  if (form === 'final') return classNames(classification).map((name) => `  - ${yamlText(name)}\n`);
-  return classification.classes.map(([name, params]) => entryLine(name, params));
+const NOTHING_SHARED = new WrittenParameters({}, 'ruby');
+
+function classSection(classification: Classification, form: EncForm): string {
+  const { classes, verbatim } = classification;
+  const asList = form === 'final' && !(verbatim && hasClassParameters(classification));
+  // `encapi-enc` wants a line under `classes:`, and encapic would take such a line for a class.
+  if (classes.length === 0) return form === 'wire' ? 'classes: {}\n' : `classes:\n  ${asList ? '[]' : '{}'}\n`;
+  const lines = classes.map(([name, params]) =>
+    asList
+      ? `  - ${yamlValue(name, 'ruby')}\n`
+      : entryLine(name, asHash(params, verbatim !== undefined), readerOf(form)),
+  );
+  return `classes:\n${lines.join('')}`;
 }
 
+/** By name, except that those of a verbatim node follow in their own order, and that `enc_role` comes last. */
 function parameterLines(classification: Classification, form: EncForm, shared: WrittenParameters): string {
   const parameters = form === 'wire' ? classification.parameters : finalParameters(classification);
-  const isLast = (key: string): boolean => form !== 'wire' && key === 'enc_role';
-  const inOrder = sortedEntries(parameters).map(([key, value]): [string, string] => [
-    key,
-    isLast(key) ? '' : entryLine(key, value),
-  ]);
-  return shared.mergedWith(inOrder) + (form === 'wire' ? '' : entryLine('enc_role', classNames(classification)));
+  const trailing = new Set(classification.verbatim);
+  if (form !== 'wire') {
+    trailing.delete('enc_role');
+    trailing.add('enc_role');
+  }
+  const line = (key: string): string => entryLine(key, parameters[key] as Value, readerOf(form));
+  const byName = sortedEntries(parameters).map(([key]): [string, string] => [key, trailing.has(key) ? '' : line(key)]);
+  return shared.mergedWith(byName) + Array.from(trailing, line).join('');
 }
 
 /**
  * One line per class and per parameter, with no `---`, comment, anchor or folding: encapic's line-based
  * parser reads nothing else. `encapi-enc` relies on `classes:` coming first and on `enc_role` coming last.
- * `shared` adds the parameters that the classification does not have.
+ * `shared` adds the parameters that the classification does not have, and is written for the same form.
  */
 export function encDocument(classification: Classification, form: EncForm, shared = NOTHING_SHARED): string {
-  const environment = form === 'wire' ? classification.environment : imposedEnvironment(classification.environment);
+  const namesEnvironment = form === 'wire' || classification.imposesEnvironment;
+  const parameters = parameterLines(classification, form, shared);
   return [
-    section('classes', classLines(classification, form).join('')),
-    environment === undefined ? '' : `${yamlPair('environment', environment)}\n`,
-    section('parameters', parameterLines(classification, form, shared)),
+    classSection(classification, form),
+    namesEnvironment ? `${yamlPair('environment', classification.environment, readerOf(form))}\n` : '',
+    parameters === '' ? 'parameters: {}\n' : `parameters:\n${parameters}`,
   ].join('');
 }

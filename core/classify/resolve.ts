@@ -1,69 +1,83 @@
+import { decodeValues, type ExactValues } from '../model/exact.ts';
 import type { LayerName } from '../model/layers.ts';
-import type { NodeField, NodeValues } from '../model/node-fields.ts';
-import { fieldsOf } from '../model/node-fields.ts';
+import type { GivenValues } from '../model/node-fields.ts';
 import { declaredEnvironment, overrideOf } from '../model/placement.ts';
 import type { Node } from '../model/records.ts';
-import type { Json, JsonObject } from '../values/json.ts';
+import type { Params, Value } from '../values/value.ts';
 
 // The one place where layers are merged. Lookups, plans, `explain`, the check after a commit and the gate read from it.
 // The audit schema repeats it in SQL, and test/audit.test.ts holds that to this.
 
+/** How a node is to be served. Only the node itself says this. */
+export type Delivery = Pick<GivenValues, 'class_order' | 'verbatim' | 'no_environment'>;
+
+export type LayerValues = Delivery & Pick<ExactValues, 'params' | 'classes'> & { role: string; environment: string };
+
 /** What one source of values gives a node. */
 export interface Layer {
   name: LayerName;
-  values: Partial<NodeValues> & { role?: string; environment?: string };
+  values: Partial<LayerValues>;
 }
 
 /** What a node says about itself. `environment` is the declared one, and `override` the one that it is held in. */
-export type NodeToResolve = NodeValues & { role: string; environment: string; override?: string };
+export type NodeToResolve = LayerValues & { override?: string };
 
 /** A value, the layer that gave it, and what it replaced, highest layer first. */
-export interface Resolved<Value = Json> {
-  value: Value;
+export interface Resolved<Held = Value> {
+  value: Held;
   layer: LayerName;
-  overrides: { layer: LayerName; value: Value }[];
+  overrides: { layer: LayerName; value: Held }[];
 }
 
-export interface Resolution extends Record<NodeField, unknown> {
+export interface Resolution {
   role: Resolved<string>;
   environment: Resolved<string>;
+  /** The names of a higher layer come after those of a lower one, in that layer's order. */
   params: Map<string, Resolved>;
   /** The classes that a layer lists. The role is among them only if one does. */
   classes: Map<string, { listed: Resolved<true>; params: Map<string, Resolved> }>;
+  delivery: Delivery;
+}
+
+/** A declaration, or a node's fields with its role and its declared environment. */
+export function declaredToResolve(node: GivenValues & { role: string; environment: string }): NodeToResolve {
+  const { role, environment, class_order, verbatim, no_environment } = node;
+  const { params, classes } = decodeValues(node);
+  return { role, environment, params, classes, class_order, verbatim, no_environment };
 }
 
 export function toResolve(node: Node): NodeToResolve {
-  return {
-    ...node,
-    environment: declaredEnvironment(node.placement),
-    override: overrideOf(node.placement)?.environment,
-  };
+  const declared = declaredToResolve({ ...node, environment: declaredEnvironment(node.placement) });
+  return { ...declared, override: overrideOf(node.placement)?.environment };
 }
 
-export function roleLayer(defaults: JsonObject | undefined): Layer {
+export function roleLayer(defaults: Params | undefined): Layer {
   return { name: 'role', values: { params: defaults } };
 }
 
 /** The layers under a node, lowest first. `resolved` is what the distro resolver gives. */
-export function layersBelow(roleDefaults: JsonObject | undefined, resolved?: JsonObject): Layer[] {
+export function layersBelow(roleDefaults: Params | undefined, resolved?: Params): Layer[] {
   return [{ name: 'resolver', values: { params: resolved } }, roleLayer(roleDefaults)];
 }
 
 /** The layers of the node itself, lowest first. */
-export function ownLayers(node: NodeToResolve): Layer[] {
-  const { role, environment, override } = node;
+export function ownLayers({ override, ...values }: NodeToResolve): Layer[] {
   return [
-    { name: 'node', values: { role, environment, ...fieldsOf(node) } },
+    { name: 'node', values },
     { name: 'override', values: { environment: override } },
   ];
 }
 
-function replace<Value>(lower: Resolved<Value> | undefined, value: Value, layer: LayerName): Resolved<Value> {
+function replace<Held>(lower: Resolved<Held> | undefined, value: Held, layer: LayerName): Resolved<Held> {
   return { value, layer, overrides: lower ? [{ layer: lower.layer, value: lower.value }, ...lower.overrides] : [] };
 }
 
-function replaceKeys(resolved: Map<string, Resolved>, values: JsonObject | undefined, layer: LayerName): void {
-  for (const [key, value] of Object.entries(values ?? {})) resolved.set(key, replace(resolved.get(key), value, layer));
+function replaceKeys(resolved: Map<string, Resolved>, values: Params | undefined, layer: LayerName): void {
+  for (const [key, value] of Object.entries(values ?? {})) {
+    const lower = resolved.get(key);
+    if (lower) resolved.delete(key);
+    resolved.set(key, replace(lower, value, layer));
+  }
 }
 
 /**
@@ -86,20 +100,23 @@ export function resolve(node: NodeToResolve, layers: Layer[]): Resolution {
       classes.set(className, merged);
     }
   }
+  const { class_order, verbatim, no_environment } = node;
+  const delivery = { class_order, verbatim, no_environment };
   // The node's own layer always gives both.
-  return { role: role as Resolved<string>, environment: environment as Resolved<string>, params, classes };
+  return { role: role as Resolved<string>, environment: environment as Resolved<string>, params, classes, delivery };
 }
 
-function plain(resolved: Map<string, Resolved>): JsonObject {
+function withoutOrigins(resolved: Map<string, Resolved>): Params {
   return Object.fromEntries(Array.from(resolved, ([key, { value }]) => [key, value]));
 }
 
 /** The values without their origins. */
-export function valuesOf({ role, environment, params, classes }: Resolution): Required<Layer['values']> {
+export function valuesOf({ role, environment, params, classes, delivery }: Resolution): LayerValues {
   return {
     role: role.value,
     environment: environment.value,
-    params: plain(params),
-    classes: Object.fromEntries(Array.from(classes, ([name, its]) => [name, plain(its.params)])),
+    params: withoutOrigins(params),
+    classes: Object.fromEntries(Array.from(classes, ([name, its]) => [name, withoutOrigins(its.params)])),
+    ...delivery,
   };
 }

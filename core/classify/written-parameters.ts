@@ -1,9 +1,10 @@
-import { compareText, type Json, type JsonObject, sortedEntries } from '../values/json.ts';
-import { yamlPair } from '../values/yaml-writer.ts';
+import { compareText, sortedEntries } from '../values/json.ts';
+import type { Params, Value } from '../values/value.ts';
+import { type Reader, yamlPair } from '../values/yaml-writer.ts';
 
 /** One entry of a section of an ENC document. */
-export function entryLine(key: string, value: Json): string {
-  return `  ${yamlPair(key, value)}\n`;
+export function entryLine(key: string, value: Value, reader: Reader): string {
+  return `${yamlPair(key, value, reader, '  ')}\n`;
 }
 
 /** Parameters that many documents share, written once. A document then costs only as much work as its own parameters. */
@@ -13,9 +14,9 @@ export class WrittenParameters {
   private readonly offsets = [0];
   private readonly text: string = '';
 
-  constructor(parameters: JsonObject) {
+  constructor(parameters: Params, reader: Reader) {
     for (const [key, value] of sortedEntries(parameters)) {
-      this.text += entryLine(key, value);
+      this.text += entryLine(key, value, reader);
       this.keys.push(key);
       this.offsets.push(this.text.length);
     }

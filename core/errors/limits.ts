@@ -5,6 +5,9 @@ export const LIMITS = {
   textLength: 2000,
   /** Lists and maps inside one parameter. */
   nesting: 32,
+  integerDigits: 1000,
+  /** The field `exact` of one record. */
+  exactCharacters: 4 * MIB,
   bodyBytes: MIB,
   stackBodyBytes: 64 * MIB,
   /** Also the limit for its roles, and for its environments. */

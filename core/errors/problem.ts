@@ -1,4 +1,5 @@
 import { quote } from '../text/display.ts';
+import type { WarningKind } from './warnings.ts';
 
 export type Path = (string | number)[];
 
@@ -8,10 +9,14 @@ export interface Problem {
   message: string;
 }
 
+export interface Warning extends Problem {
+  kind: WarningKind;
+}
+
 /** Errors refuse the input; warnings let it pass. */
 export class Problems {
   readonly errors: Problem[] = [];
-  readonly warnings: Problem[] = [];
+  readonly warnings: Warning[] = [];
   errorCount = 0;
   private readonly keptErrors: number;
 
@@ -24,8 +29,8 @@ export class Problems {
     if (message && ++this.errorCount <= this.keptErrors) this.errors.push({ path, message });
   }
 
-  warn(path: Path, message: string | undefined): void {
-    if (message) this.warnings.push({ path, message });
+  warn(kind: WarningKind, path: Path, message: string | undefined): void {
+    if (message) this.warnings.push({ path, message, kind });
   }
 }
 

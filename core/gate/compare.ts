@@ -1,10 +1,10 @@
 import { classNames } from '../classify/classification.ts';
-import { type EncAnswer, FOREIGN, isBlank } from '../classify/enc-answer.ts';
+import { type EncAnswer, isBlank } from '../classify/enc-answer.ts';
 import { printable, shorten } from '../text/display.ts';
 import { classProblem } from '../validate/names.ts';
-import { parameterNameProblem } from '../validate/records.ts';
-import { differingEntries, sameValue } from '../values/compare.ts';
-import { isJsonObject, type Json, type JsonObject } from '../values/json.ts';
+import { parameterProblem } from '../validate/records.ts';
+import { differingEntries, differsOnlyInOrder, sameValue } from '../values/compare.ts';
+import { Float, Foreign, isHash, isInteger, type Params, type Value } from '../values/value.ts';
 import { yamlValue } from '../values/yaml-writer.ts';
 
 /** What a difference is about. Waivers match on it. */
@@ -30,38 +30,33 @@ export interface Difference {
 /** What to call the two answers in a detail, such as "the inventory" and "encapi". */
 export type Sides = [expected: string, actual: string];
 
-function foreignName(value: Json): string | undefined {
-  return isJsonObject(value) && FOREIGN in value ? String(value[FOREIGN]) : undefined;
-}
-
-function typeOf(value: Json): string {
-  if (foreignName(value)) return 'foreign';
-  if (typeof value === 'number') return Number.isInteger(value) ? 'integer' : 'float';
+function typeOf(value: Value): string {
+  if (isInteger(value)) return 'integer';
+  if (typeof value === 'number' || value instanceof Float) return 'float';
   if (value === null) return 'null';
-  return Array.isArray(value) ? 'list' : typeof value;
+  if (isHash(value)) return 'hash';
+  return typeof value === 'object' ? value.constructor.name : typeof value;
 }
 
-function show(value: Json | undefined): string {
+function show(value: Value | undefined): string {
   if (value === undefined) return 'nothing';
-  const text =
-    typeof value === 'string'
-      ? JSON.stringify(value)
-      : yamlValue(value).replace(/\{"\\u0000foreign": "(.*?)"\}/g, '$1');
-  return shorten(printable(text));
+  if (value instanceof Foreign) return value.description;
+  return shorten(printable(typeof value === 'string' ? JSON.stringify(value) : yamlValue(value)));
 }
 
-function contrast([left, right]: Sides, expected: Json | undefined, actual: Json | undefined): string {
+function contrast([left, right]: Sides, expected: Value | undefined, actual: Value | undefined): string {
   return `${left} has ${show(expected)}, ${right} has ${show(actual)}`;
 }
 
-function howItDiffers(expected: Json | undefined, actual: Json | undefined): string {
+function howItDiffers(expected: Value | undefined, actual: Value | undefined): string {
   if (actual === undefined) return 'is missing';
   if (expected === undefined) return 'is new';
+  if (differsOnlyInOrder(expected, actual)) return 'is in another order';
   return typeOf(expected) === typeOf(actual) ? 'has another value' : 'has another type';
 }
 
 /** The top-scope parameters, or with `className` those of one class. */
-function compareParameters(expected: JsonObject, actual: JsonObject, sides: Sides, className?: string): Difference[] {
+function compareParameters(expected: Params, actual: Params, sides: Sides, className?: string): Difference[] {
   const of = className === undefined ? '' : ` of class \`${printable(className)}\``;
   return differingEntries(expected, actual).map(({ key: name, before, after }) => ({
     subject: className === undefined ? { kind: 'parameter', name } : { kind: 'class-parameter', name, className },
@@ -128,8 +123,8 @@ export function brokenToday(answer: EncAnswer, source: string): Difference[] {
       const problem = classProblem(name);
       return problem ? broken({ kind: 'class', name }, 'gives an invalid class', problem) : [];
     }),
-    ...Object.keys(answer.parameters).flatMap((name) => {
-      const problem = parameterNameProblem(name);
+    ...Object.entries(answer.parameters).flatMap(([name, value]) => {
+      const problem = parameterProblem(name, value);
       const cause = `gives the reserved parameter \`${printable(name)}\``;
       return problem ? broken({ kind: 'parameter', name }, cause, problem) : [];
     }),

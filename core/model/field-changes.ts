@@ -1,6 +1,10 @@
-import { differingEntries } from '../values/compare.ts';
-import { isJsonObject, type Json, own, sortedEntries } from '../values/json.ts';
-import type { NodeField } from './node-fields.ts';
+import { differingEntries, differsOnlyInOrder, sameValue } from '../values/compare.ts';
+import { type Json, type JsonObject, own } from '../values/json.ts';
+import { isHash, isPlain, namedEntries, type Params, plainOf, type Value } from '../values/value.ts';
+import { yamlValue } from '../values/yaml-writer.ts';
+import { NO_ROLE, orderedClasses } from './class-order.ts';
+import { decodeValues, type EncodedValues, type ExactValues } from './exact.ts';
+import { TESTING } from './placement.ts';
 
 // Records as the flat fields that plans, the history and `explain` show: `role`, `params.rack`, `classes.ntp.servers`.
 
@@ -11,25 +15,41 @@ export interface FieldChange {
   field: string;
   before?: Json;
   after?: Json;
+  exact_before?: string;
+  exact_after?: string;
+  order_only?: boolean;
 }
 
-type Fields = [name: string, value: Json][];
-type FlatRecord = { [field: string]: Json | undefined } | undefined | null;
-
-function eachKey(field: string, values: Json): Fields {
-  return isJsonObject(values) ? sortedEntries(values).map(([key, value]) => [`${field}.${key}`, value]) : [];
+/** The YAML of a value, if its plain form is not all of it. */
+export function exactYaml(value: Value | undefined): string | undefined {
+  return value === undefined || isPlain(value) ? undefined : yamlValue(value);
 }
 
-function eachClass(field: string, classes: Json): Fields {
+type Fields = [name: string, value: Value][];
+/** A record whose values are as Puppet gets them. */
+export type DecodedRecord = { [field: string]: Value | undefined } | undefined;
+
+/** A row or a declaration of any kind, with its exact text laid over its values. */
+export function decodedRecord(record: JsonObject | null | undefined): DecodedRecord {
+  if (!record || !(record.exact || record.verbatim)) return record ?? undefined;
+  const values = Object.entries(decodeValues(record as EncodedValues)).filter(([field]) => field in record);
+  return { ...record, ...Object.fromEntries(values), exact: undefined };
+}
+
+function eachKey(field: string, values: Value): Fields {
+  return namedEntries(values).map(([key, value]) => [`${field}.${key}`, value]);
+}
+
+function eachClass(field: string, classes: Value): Fields {
   return eachKey(field, classes).flatMap(([name, params]): Fields => [[name, INCLUDED], ...eachKey(name, params)]);
 }
 
-function whole(field: string, value: Json): Fields {
+function whole(field: string, value: Value): Fields {
   return [[field, value]];
 }
 
 /** How each field that holds users' values is split. Any other field stays whole. */
-const SPLITTERS: Record<NodeField | 'default_params', (field: string, value: Json) => Fields> = {
+const SPLITTERS: Record<keyof ExactValues, (field: string, value: Value) => Fields> = {
   default_params: eachKey,
   params: eachKey,
   classes: eachClass,
@@ -39,39 +59,102 @@ export function holdsUserValues(field: string): boolean {
   return Object.hasOwn(SPLITTERS, field);
 }
 
-const LEADING_FIELDS = ['role', 'environment', 'previous_environment', 'description', 'stack'];
+const LEADING_FIELDS = [
+  'role',
+  'environment',
+  'no_environment',
+  'previous_environment',
+  'description',
+  'stack',
+  'verbatim',
+];
+const UNSET: (Value | undefined)[] = [undefined, null, '', false];
 
 function rank(field: string): number {
   return LEADING_FIELDS.includes(field) ? LEADING_FIELDS.indexOf(field) : LEADING_FIELDS.length;
 }
 
 /** Without the record's name, and without fields that are unset. */
-export function flatten(record: FlatRecord): Record<string, Json> {
-  const entries = Object.entries(record ?? {}).filter(([field]) => field !== 'name' && field !== 'certname');
+export function flatten(record: DecodedRecord): Params {
+  const isPlaceholder = (field: string): boolean =>
+    field === 'environment' && record?.no_environment === true && record.environment === TESTING;
+  const entries = Object.entries(record ?? {}).filter(
+    ([field, value]) => field !== 'name' && field !== 'certname' && !UNSET.includes(value) && !isPlaceholder(field),
+  );
   return Object.fromEntries(
     entries
       .sort(([a], [b]) => rank(a) - rank(b))
-      .flatMap(([field, value]) =>
-        value === undefined || value === null || value === '' ? [] : (own(SPLITTERS, field) ?? whole)(field, value),
-      ),
+      .flatMap(([field, value]) => (own(SPLITTERS, field) ?? whole)(field, value ?? null)),
   );
 }
 
 /** The record without the parameters that `other` has too. Of thousands, few differ, and only those need sorting. */
-function withoutCommon(record: FlatRecord, other: FlatRecord): FlatRecord {
+function withoutCommon(record: DecodedRecord, other: DecodedRecord): DecodedRecord {
   const result = { ...record };
   for (const [field, mine] of Object.entries(result)) {
     const theirs = other?.[field];
-    if (own(SPLITTERS, field) !== eachKey || !isJsonObject(mine) || !isJsonObject(theirs)) continue;
-    const differing = differingEntries(mine, theirs);
+    if (own(SPLITTERS, field) !== eachKey || !isHash(mine) || !isHash(theirs)) continue;
+    const differing = differingEntries(mine as Params, theirs as Params);
     result[field] = Object.fromEntries(
       differing.flatMap(({ key, before }) => (before === undefined ? [] : [[key, before]])),
     );
   }
+  if (other) result.class_order = undefined;
   return result;
 }
 
-export function changedFields(before: FlatRecord, after: FlatRecord): FieldChange[] {
+type NodeOrder = Partial<ExactValues> & { role?: string | null; class_order?: string[] | null; verbatim?: boolean };
+
+/** Both whole lists, because one side may have the order that needs no stating. */
+function classOrderChange(before: NodeOrder, after: NodeOrder): FieldChange[] {
+  if (!before.class_order && !after.class_order) return [];
+  const [was = [], is = []] = [before, after].map(({ role, classes, class_order }) =>
+    orderedClasses(role ?? NO_ROLE, Object.keys(classes ?? {}), class_order),
+  );
+  if (sameValue(was, is)) return [];
+  const isSameSet = sameValue(was.toSorted(), is.toSorted());
+  return [{ field: 'class_order', before: was, after: is, ...(isSameSet && { order_only: true }) }];
+}
+
+/** A verbatim node keeps the order of its parameters. This compares it among the names that both sides have. */
+function nameOrderChanges(before: NodeOrder, after: NodeOrder): FieldChange[] {
+  if (!before.verbatim || !after.verbatim) return [];
+  const change = (field: string, mine: Params = {}, theirs: Params = {}): FieldChange[] => {
+    const common = (a: Params, b: Params): string[] => Object.keys(a).filter((name) => Object.hasOwn(b, name));
+    const [was, is] = [common(mine, theirs), common(theirs, mine)];
+    return sameValue(was, is) ? [] : [{ field, before: was, after: is, order_only: true }];
+  };
+  return [
+    ...change('params', before.params, after.params),
+    ...Object.entries(before.classes ?? {}).flatMap(([name, params]) =>
+      change(`classes.${name}`, params, own(after.classes ?? {}, name)),
+    ),
+  ];
+}
+
+function valueChange(field: string, before: Value | undefined, after: Value | undefined): FieldChange {
+  const change: FieldChange = {
+    field,
+    before: before === undefined ? undefined : plainOf(before),
+    after: after === undefined ? undefined : plainOf(after),
+  };
+  const [exact_before, exact_after] = [exactYaml(before), exactYaml(after)];
+  if (exact_before === undefined && exact_after === undefined) return change;
+  return { ...change, exact_before, exact_after, order_only: differsOnlyInOrder(before, after) || undefined };
+}
+
+export function changedFields(before: DecodedRecord, after: DecodedRecord): FieldChange[] {
   const differing = differingEntries(flatten(withoutCommon(before, after)), flatten(withoutCommon(after, before)));
-  return differing.map(({ key, ...values }) => ({ field: key, ...values }));
+  const changes = differing.map(({ key, before, after }) => valueChange(key, before, after));
+  if (!before || !after) return changes;
+  const [was, is] = [before as NodeOrder, after as NodeOrder];
+  return [...changes, ...classOrderChange(was, is), ...nameOrderChanges(was, is)];
+}
+
+/** The same for rows of the history, or declarations. */
+export function changedRowFields(
+  before: JsonObject | null | undefined,
+  after: JsonObject | null | undefined,
+): FieldChange[] {
+  return changedFields(decodedRecord(before), decodedRecord(after));
 }

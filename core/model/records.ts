@@ -12,10 +12,11 @@ export type Environment = {
   stack: string | null;
 };
 
-export type Role = Environment & { default_params: JsonObject };
+export type Role = Environment & { default_params: JsonObject; exact: string | null };
 
 export type Node = NodeValues & {
   certname: string;
+  /** `NO_ROLE` if it has none. */
   role: string;
   placement: Placement;
   /** The stack that owns it. */

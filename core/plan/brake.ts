@@ -1,4 +1,5 @@
 import { EncapiError } from '../errors/encapi-error.ts';
+import { imposesEnvironment } from '../model/node-fields.ts';
 import { declaredEnvironment } from '../model/placement.ts';
 import type { Node, Role } from '../model/records.ts';
 import { DEFAULT_STACK } from '../model/records.ts';
@@ -12,14 +13,18 @@ const BRAKE = { nodes: 10, share: 0.2 };
 
 export const MASS_CHANGE_ADVICE = 'If that is intended, pass --allow-mass-change or set ENCAPI_ALLOW_MASS_CHANGE=1';
 
+/** The environment that Puppet is told to use once any override has ended. */
+function imposedEnvironment(node: Node): string | undefined {
+  const environment = declaredEnvironment(node.placement);
+  return imposesEnvironment(node, environment) ? environment : undefined;
+}
+
 /** Why `steps` need an explicit go-ahead in `where`, which has `size` nodes before them. */
 export function brakeReason(where: string, size: number, steps: Step<Node>[]): string | undefined {
   const deleted = steps.filter(({ after }) => !after).length;
   const moved = steps.filter(
     ({ before, after }) =>
-      before &&
-      after &&
-      (before.role !== after.role || declaredEnvironment(before.placement) !== declaredEnvironment(after.placement)),
+      before && after && (before.role !== after.role || imposedEnvironment(before) !== imposedEnvironment(after)),
   ).length;
   if (deleted > 0 && deleted === size && deleted === steps.length) {
     return `this would empty ${where} by deleting ${counted(deleted, 'node')}`;

@@ -1,16 +1,19 @@
 import type { Layer } from '../classify/resolve.ts';
 import { layersBelow, resolve, roleLayer, toResolve, valuesOf } from '../classify/resolve.ts';
 import { LIMITS } from '../errors/limits.ts';
-import type { Problem } from '../errors/problem.ts';
-import type { FieldChange } from '../model/field-changes.ts';
-import { changedFields } from '../model/field-changes.ts';
-import { shownValues } from '../model/node-fields.ts';
+import type { Warning } from '../errors/problem.ts';
+import { groupedByKind } from '../errors/warnings.ts';
+import { roleDefaults } from '../model/exact.ts';
+import type { DecodedRecord, FieldChange } from '../model/field-changes.ts';
+import { changedFields, changedRowFields } from '../model/field-changes.ts';
+import { fieldsOf } from '../model/node-fields.ts';
 import type { Environment, Node, Role } from '../model/records.ts';
-import { DEFINITION_KINDS } from '../model/records.ts';
+import { DEFINITION_KINDS, KIND_NAMES, KINDS } from '../model/records.ts';
 import type { Change, Plan } from '../schemas/stacks.ts';
 import { counted } from '../text/display.ts';
 import { differingEntries } from '../values/compare.ts';
 import { type JsonObject, pick } from '../values/json.ts';
+import type { Params } from '../values/value.ts';
 import type { Reconciliation } from './reconcile.ts';
 import type { Step } from './steps.ts';
 import { actionOf, nameOfStep } from './steps.ts';
@@ -24,7 +27,7 @@ function nodeAction(step: Step<Node>): 'create' | 'update' | 'delete' | 'adopt' 
 }
 
 /** What the node gets, leaving aside an override, which an apply does not change. */
-function effective(node: Node | undefined, defaults: JsonObject): JsonObject | undefined {
+function effective(node: Node | undefined, defaults: Params): DecodedRecord {
   if (!node) return undefined;
   const layers = layersBelow(defaults);
   const { role, environment, ...values } = valuesOf(resolve({ ...toResolve(node), override: undefined }, layers));
@@ -37,9 +40,15 @@ function effective(node: Node | undefined, defaults: JsonObject): JsonObject | u
  */
 function effectOfSteps(oldRoles: Map<string, Role>, newRoles: Map<string, Role>): (step: Step<Node>) => FieldChange[] {
   const differingKeys = new Map<string, string[]>();
+  const decoded = new Map<Role | undefined, Params>();
+  const defaultsOf = (role: Role | undefined): Params => {
+    const defaults = decoded.get(role) ?? roleDefaults(role);
+    decoded.set(role, defaults);
+    return defaults;
+  };
   return ({ before, after }) => {
-    const oldDefaults = (before && oldRoles.get(before.role)?.default_params) ?? {};
-    const newDefaults = (after && newRoles.get(after.role)?.default_params) ?? {};
+    const oldDefaults = defaultsOf(before && oldRoles.get(before.role));
+    const newDefaults = defaultsOf(after && newRoles.get(after.role));
     const pair = JSON.stringify([before?.role, after?.role]);
     const differing = differingKeys.get(pair) ?? differingEntries(oldDefaults, newDefaults).map(({ key }) => key);
     differingKeys.set(pair, differing);
@@ -51,8 +60,8 @@ function effectOfSteps(oldRoles: Map<string, Role>, newRoles: Map<string, Role>)
 function definitionChange(kind: string, step: Step<Environment>): Change {
   const withoutOwner = (record?: Environment): JsonObject | undefined => record && { ...record, stack: null };
   const fields = step.before
-    ? changedFields(step.before, step.after)
-    : changedFields(undefined, withoutOwner(step.after));
+    ? changedRowFields(step.before, step.after)
+    : changedRowFields(undefined, withoutOwner(step.after));
   return { kind, name: nameOfStep(step), action: actionOf(step), fields };
 }
 
@@ -69,7 +78,7 @@ function overrideNotes(nodes: Node[]): string[] {
 
 /** A layer with just the defaults that change, whatever their values. */
 function changingDefaults({ before, after }: Step<Role>): Layer {
-  const differing = differingEntries(before?.default_params ?? {}, after?.default_params ?? {});
+  const differing = differingEntries(roleDefaults(before), roleDefaults(after));
   return roleLayer(Object.fromEntries(differing.map(({ key }) => [key, null])));
 }
 
@@ -98,7 +107,7 @@ export interface PlanInput {
   roles: Map<string, Role>;
   /** Every node, of any stack, that has one of the roles whose defaults change. */
   members: Node[];
-  warnings: Problem[];
+  warnings: Warning[];
   listLimit: number;
 }
 
@@ -116,7 +125,7 @@ export function describePlan({ stack, reconciliation, roles, members, warnings, 
     // A value that moves between the role and the node changes nothing for Puppet, but is still a write.
     if (action === 'update' && fields.length === 0) {
       fields.push(
-        ...changedFields(before && shownValues(before), after && shownValues(after)).map((change) => ({
+        ...changedRowFields(before && fieldsOf(before), after && fieldsOf(after)).map((change) => ({
           ...change,
           field: `own ${change.field}`,
         })),
@@ -132,7 +141,11 @@ export function describePlan({ stack, reconciliation, roles, members, warnings, 
   );
   const definitions = DEFINITION_KINDS.flatMap((kind) => steps[kind].map((step) => definitionChange(kind, step)));
 
-  const writtenRoles = new Set(steps.role.map(({ after }) => after?.name));
+  // Only about what is being written, or every plan would repeat them.
+  const writtenNames = new Map<unknown, Set<string>>(
+    KIND_NAMES.map((kind) => [KINDS[kind].section, new Set(steps[kind].map(nameOfStep))]),
+  );
+  const relevant = warnings.filter(({ path: [section, name] }) => writtenNames.get(section)?.has(String(name)));
   const counts = { create: 0, update: 0, delete: 0, adopt: 0 };
   for (const step of steps.node) counts[nodeAction(step)]++;
   // The riskiest first, because the list may be cut.
@@ -159,12 +172,7 @@ export function describePlan({ stack, reconciliation, roles, members, warnings, 
     changes,
     unlisted: definitions.length + byRisk.length + reached.length - changes.length,
     notes: overrideNotes(kept),
-    // Only about what is being written, or every plan would repeat them.
-    warnings: warnings
-      .filter(({ path: [section, name] }) =>
-        section === 'nodes' ? written.has(String(name)) : writtenRoles.has(String(name)),
-      )
-      .slice(0, MAX_NOTES),
+    warnings: groupedByKind(relevant).flatMap(([, ofKind]) => ofKind.slice(0, LIMITS.listedProblems)),
     brake: reconciliation.brake,
   };
 }

@@ -23,7 +23,9 @@ const HEADINGS: Record<Change['action'], [Sign, string]> = {
   refuse: ['-', ' (refused)'],
 };
 
-export function showValue(value: Json | undefined): string {
+/** `exact` is the YAML that a reply has beside a value which is more than JSON. */
+export function showValue(value: Json | undefined, exact?: string): string {
+  if (exact !== undefined) return printable(exact);
   return value === undefined ? '(unset)' : yamlValue(value);
 }
 
@@ -32,10 +34,17 @@ function signOf({ before, after }: FieldChange): Sign {
   return after === undefined ? '-' : '~';
 }
 
+export function fieldLabel({ field, order_only }: FieldChange): string {
+  return printable(field) + (order_only ? ' (only the order changes)' : '');
+}
+
 function fieldLine(change: FieldChange): PlanLine {
   const sign = signOf(change);
-  const values = [change.before, change.after].filter((value) => value !== undefined).map(showValue);
-  return { sign, text: `    ${sign} ${printable(change.field)}: ${values.join(' -> ')}` };
+  const values = [
+    ...(change.before === undefined ? [] : [showValue(change.before, change.exact_before)]),
+    ...(change.after === undefined ? [] : [showValue(change.after, change.exact_after)]),
+  ];
+  return { sign, text: `    ${sign} ${fieldLabel(change)}: ${values.join(' -> ')}` };
 }
 
 export function changeLines({ kind, name, action, fields }: Change): PlanLine[] {

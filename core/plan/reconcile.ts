@@ -1,4 +1,6 @@
 import type { Problem } from '../errors/problem.ts';
+import { NO_ROLE } from '../model/class-order.ts';
+import { canonicalExact } from '../model/exact.ts';
 import { storedValues } from '../model/node-fields.ts';
 import { afterApply } from '../model/placement.ts';
 import type { DefinitionKind, Kind, Node, Records } from '../model/records.ts';
@@ -28,6 +30,7 @@ export const TO_DEFINITION: { [K in DefinitionKind]: (listed: DesiredRole, stack
   role: (listed, stack) => ({
     ...TO_DEFINITION.environment(listed, stack),
     default_params: listed.default_params ?? {},
+    exact: canonicalExact(listed),
   }),
 };
 
@@ -59,7 +62,7 @@ function reconcileDefinitions<K extends DefinitionKind>(
     }
     return after;
   };
-  const used = desired.nodes.map((node) => node[kind]);
+  const used = desired.nodes.map((node) => node[kind]).filter((name) => name !== NO_ROLE);
   const owned = [...stored.values()].filter((record) => record.stack === stack).map(nameOf);
   return [...new Set([...listed.keys(), ...used, ...owned])]
     .map((name) => ({ before: stored.get(name), after: target(name, stored.get(name)) }))
@@ -68,7 +71,8 @@ function reconcileDefinitions<K extends DefinitionKind>(
 
 function toNode(stack: string, declared: DesiredNode, before: Node | undefined): Node {
   const { certname, role, environment } = declared;
-  return { certname, role, ...storedValues(declared), stack, placement: afterApply(before?.placement, environment) };
+  const values = storedValues(declared, role, environment);
+  return { certname, role, ...values, stack, placement: afterApply(before?.placement, environment) };
 }
 
 /** What has to be written so that `stack` holds exactly `desired`. */
@@ -103,6 +107,8 @@ export function reconcile(stack: string, desired: DesiredSet, stored: StoredReco
 /** Roles whose defaults change, and so change what their nodes get. */
 export function rolesWithNewDefaults(steps: Steps): string[] {
   return steps.role.flatMap(({ before, after }) =>
-    before && after && !sameValue(before.default_params, after.default_params) ? [after.name] : [],
+    before && after && (before.exact !== after.exact || !sameValue(before.default_params, after.default_params))
+      ? [after.name]
+      : [],
   );
 }

@@ -1,4 +1,5 @@
 import type { Path, Problem } from '../errors/problem.ts';
+import { NO_ROLE } from '../model/class-order.ts';
 import type { DefinitionKind, Node } from '../model/records.ts';
 import { KINDS } from '../model/records.ts';
 import { brakeReason, stackBrakeReason } from './brake.ts';
@@ -14,7 +15,7 @@ export function reversed<Record>({ before, after }: Step<Record>): Step<Record> 
 /** The names of the roles or environments that a node needs. */
 export function referencesOf({ role, placement }: Node, kind: DefinitionKind): string[] {
   const references: Record<DefinitionKind, (string | null)[]> = {
-    role: [role],
+    role: role === NO_ROLE ? [] : [role],
     environment: [placement.environment, placement.previous],
   };
   return references[kind].filter((name) => name !== null);

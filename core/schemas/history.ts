@@ -1,6 +1,6 @@
 import { Type } from 'typebox';
 import { LAYER_NAMES } from '../model/layers.ts';
-import { AnyJson, Nullable, OneOf, Text, Timestamp } from './parts.ts';
+import { AnyJson, ExactYaml, Nullable, OneOf, Text, Timestamp, WarningSchema } from './parts.ts';
 import { Change, Plan } from './stacks.ts';
 
 const authorship = {
@@ -52,8 +52,9 @@ const Layer = OneOf(LAYER_NAMES);
 export const Origin = Type.Object({
   field: Type.String(),
   value: AnyJson,
+  exact: ExactYaml,
   layer: Layer,
-  overrides: Type.Array(Type.Object({ layer: Layer, value: AnyJson })),
+  overrides: Type.Array(Type.Object({ layer: Layer, value: AnyJson, exact: ExactYaml })),
   set_by: Type.Optional(Authorship),
 });
 export type Origin = Type.Static<typeof Origin>;
@@ -64,5 +65,6 @@ export const Explanation = Type.Object({
   environment: Type.String(),
   values: Type.Array(Origin),
   hiera_files: Type.Array(Text('Where the control repo keeps data for the role, least specific first')),
+  warnings: Type.Optional(Type.Array(WarningSchema, { description: 'Class parameters that do not reach Puppet' })),
 });
 export type Explanation = Type.Static<typeof Explanation>;

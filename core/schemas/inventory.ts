@@ -13,7 +13,30 @@ function Names<Definition extends Type.TSchema>(
   return Type.Optional(Type.Unsafe({ ...forms, description }));
 }
 
-export const InventoryNode = Strict(declaredNodeFields);
+const { classes } = declaredNodeFields;
+const ListedClass = {
+  ...classes,
+  type: ['string', 'object'],
+  minProperties: 1,
+  maxProperties: 1,
+  description: undefined,
+};
+
+/** As it is written. The check of a file sees it after `fromWritten`. */
+export const InventoryNode = Strict({
+  ...declaredNodeFields,
+  role: Unset(Text('The main class of the node, or null for none')),
+  environment: Unset(Text('A Puppet environment. Only a verbatim node may have none')),
+  classes: Type.Optional(
+    Type.Unsafe({
+      ...classes,
+      type: ['object', 'array', 'null'],
+      items: ListedClass,
+      description:
+        'Further classes: a map to their parameters, or a list of names and such maps that states their order',
+    }),
+  ),
+});
 export type InventoryNode = Type.Static<typeof InventoryNode>;
 
 export const InventoryDocument = Strict({

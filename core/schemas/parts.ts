@@ -1,4 +1,5 @@
 import { type TObject, type TOptional, type TProperties, type TSchema, type TUnsafe, Type } from 'typebox';
+import { WARNING_KINDS } from '../errors/warnings.ts';
 import type { Json, JsonObject } from '../values/json.ts';
 
 /** An object in which an unknown field is a problem. */
@@ -42,6 +43,14 @@ export const ProblemSchema = Type.Object({
   path: Type.Array(Type.Unsafe<string | number>({ type: ['string', 'integer'] })),
   message: Type.String(),
 });
+
+export const WarningSchema = Type.Object({
+  ...ProblemSchema.properties,
+  kind: Type.Optional(Text(`One of ${Object.keys(WARNING_KINDS).join(', ')}; later releases may add more`)),
+});
+
+/** Beside a value in a reply. */
+export const ExactYaml = Type.Optional(Text('The value as YAML, where JSON cannot hold its order or types'));
 
 export const ErrorBody = Type.Object({
   error: Text('What went wrong, for people'),

@@ -2,11 +2,26 @@ import { Type } from 'typebox';
 import type { NodeField } from '../model/node-fields.ts';
 import { Duration, MapOf, Nullable, Parameters, Strict, Text, Timestamp, Unset } from './parts.ts';
 
+const Exact = Text(
+  'What JSON cannot hold, as YAML that Ruby reads, such as `{params: {ports: {443: https, 80: http}}}`. ' +
+    'Each parameter in it counts only while its plain form equals the JSON',
+);
+const ClassOrder = Type.Array(Type.String(), {
+  description: 'The order of the classes, if not the role and then by name',
+});
+const Verbatim = Type.Boolean({
+  description: 'Send class parameters whatever the compiler asks for, and the environment as written, `testing` too',
+});
+const NoEnvironment = Type.Boolean({
+  description: 'For a verbatim node in `testing`: it names no environment, so the agent chooses',
+});
+
 export const environmentFields = { description: Unset(Type.String()) };
 
 export const roleFields = {
   ...environmentFields,
   default_params: Unset(Parameters('Top-scope variables of every node with this role, unless the node sets them')),
+  exact: Unset(Exact),
 };
 
 /** The fields of a node as requests and inventories give them, and as replies show them. */
@@ -15,15 +30,23 @@ const givenValues = {
   classes: Unset(
     MapOf(Nullable(Parameters('Class parameters')), 'Further classes. Name the role here to give it class parameters'),
   ),
+  class_order: Unset(ClassOrder),
+  verbatim: Unset(Verbatim),
+  no_environment: Unset(NoEnvironment),
+  exact: Unset(Exact),
 } satisfies Record<NodeField, Type.TSchema>;
-const valuesInReplies = {
+export const valuesInReplies = {
   params: Type.Optional(Parameters('Left out when empty')),
   classes: Type.Optional(MapOf(Parameters('Class parameters'))),
+  class_order: Type.Optional(ClassOrder),
+  verbatim: Type.Optional(Verbatim),
+  no_environment: Type.Optional(NoEnvironment),
+  exact: Type.Optional(Exact),
 } satisfies Record<NodeField, Type.TSchema>;
 
 export const nodeFields = {
-  role: Text('The first class of the node'),
-  environment: Text('A Puppet environment. In `testing`, the agent chooses'),
+  role: Text('The main class of the node. Empty if it has none'),
+  environment: Text('A Puppet environment. In `testing` the agent chooses, unless the node is verbatim'),
   ...givenValues,
 };
 
@@ -59,12 +82,13 @@ export type EnvironmentView = Type.Static<typeof EnvironmentView>;
 export const RoleView = Type.Object({
   ...EnvironmentView.properties,
   default_params: Type.Optional(Parameters('Left out when empty')),
+  exact: Type.Optional(Exact),
 });
 export type RoleView = Type.Static<typeof RoleView>;
 
 export const NodeView = Type.Object({
   certname: Type.String(),
-  role: Type.String(),
+  role: Text('Empty if it has none'),
   environment: Type.String(),
   ...valuesInReplies,
   previous_environment: Type.Optional(Text('Where the node returns to')),
@@ -76,7 +100,7 @@ export type NodeView = Type.Static<typeof NodeView>;
 
 export const NodeFilter = Type.Object(
   {
-    role: Type.Optional(Text('Exactly this role')),
+    role: Type.Optional(Text('Exactly this role. Empty for nodes without one')),
     role_prefix: Type.Optional(Text('Roles that start with this text')),
     environment: Type.Optional(Type.String()),
     stack: Type.Optional(Type.String()),

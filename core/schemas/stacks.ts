@@ -1,8 +1,8 @@
 import { Type } from 'typebox';
 import type { Section } from '../model/records.ts';
 import { isEmpty } from '../values/json.ts';
-import { AnyJson, MapOf, OneOf, Parameters, ProblemSchema, Strict, Text, Unset } from './parts.ts';
-import { environmentFields, nodeFields, roleFields } from './records.ts';
+import { AnyJson, ExactYaml, MapOf, OneOf, Parameters, Strict, Text, Unset, WarningSchema } from './parts.ts';
+import { environmentFields, nodeFields, roleFields, valuesInReplies } from './records.ts';
 
 export const declaredNodeFields = {
   ...nodeFields,
@@ -35,6 +35,9 @@ const FieldChangeView = Type.Object({
   field: Text('Such as `role`, `params.rack` or `classes.ntp.servers`'),
   before: Type.Optional(AnyJson),
   after: Type.Optional(AnyJson),
+  exact_before: ExactYaml,
+  exact_after: ExactYaml,
+  order_only: Type.Optional(Type.Boolean({ description: 'Set when nothing but an order changes' })),
 });
 
 export const Change = Type.Object({
@@ -59,7 +62,9 @@ export const Plan = Type.Object({
   changes: Type.Array(Change),
   unlisted: Type.Integer({ description: 'Changes beyond `list_limit`, or beyond 128 MiB of listed ones' }),
   notes: Type.Array(Text('Such as an override that stays in place')),
-  warnings: Type.Array(ProblemSchema),
+  warnings: Type.Array(WarningSchema, {
+    description: 'About the records being written, the most dangerous kinds first, and at most 1,000 of each',
+  }),
   brake: Type.Optional(Text('Why this needs `allow_mass_change`')),
   mark: Type.Optional(Text('The stored mark, while the server matches the desired set')),
   changeset: Type.Optional(Type.Integer({ description: 'Set when the request changed something' })),
@@ -81,12 +86,17 @@ export const ServedQuery = Type.Object({
 
 export const Served = Type.Object({
   role_defaults: MapOf(Parameters('Default parameters')),
+  role_exact: Type.Optional(MapOf(Type.String(), 'The `exact` of each role that has one')),
   nodes: Type.Array(
     Type.Object({
       certname: Type.String(),
       classes: Type.Unsafe<[string, Type.Static<ReturnType<typeof Parameters>>][]>({ type: 'array', items: {} }),
       environment: Text('For an overridden node, the environment it returns to'),
       parameters: Parameters('Merged, without the distro resolver'),
+      role: Type.Optional(Text('Only if it is not the first class')),
+      verbatim: valuesInReplies.verbatim,
+      no_environment: valuesInReplies.no_environment,
+      exact: valuesInReplies.exact,
     }),
   ),
 });

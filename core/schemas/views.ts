@@ -15,6 +15,7 @@ export function roleView(role: Role): RoleView {
   return {
     ...environmentView(role),
     ...(!isEmpty(role.default_params) && { default_params: sortKeys(role.default_params) }),
+    ...(role.exact && { exact: role.exact }),
   };
 }
 

@@ -1,10 +1,11 @@
 import { type Path, Problems } from '../errors/problem.ts';
+import { NO_ROLE } from '../model/class-order.ts';
 import { nameOf, SECTIONS } from '../model/records.ts';
 import type { DesiredSet } from '../schemas/stacks.ts';
 import { quote } from '../text/display.ts';
 import { classProblem, environmentProblem, stackProblem } from './names.ts';
 import { checkEnvironment, checkNode, checkRole } from './records.ts';
-import { didYouMean } from './suggestions.ts';
+import { didYouMean, isOneLetterOff } from './suggestions.ts';
 
 function checkUnique(section: string, names: string[], problems: Problems): void {
   const seen = new Set<string>();
@@ -33,18 +34,48 @@ function listedIn(
 
 /** Without a list to hold them to, `Production` next to `production` would quietly become a second environment. */
 function checkLetterCase({ nodes }: DesiredSet, field: 'role' | 'environment', problems: Problems): void {
-  const firstUsers = new Map(nodes.toReversed().map((node) => [node[field], node.certname]));
-  for (const [name, certname] of firstUsers) {
+  const firstUsers = new Map(nodes.toReversed().map((node) => [node[field], node]));
+  for (const [name, { certname, verbatim }] of firstUsers) {
     const lower = name.toLowerCase();
     const path = ['nodes', certname, field];
     if (name === lower) continue;
-    if (firstUsers.has(lower))
+    // Puppet gets a verbatim node's names today, so they are not refused.
+    if (firstUsers.has(lower) && !verbatim)
       problems.error(
         path,
         `${quote(name)} differs only in letter case from ${quote(lower)}; keep one, or list both under ${field}s`,
       );
     else if (field === 'environment')
-      problems.warn(path, `letter case counts: to Puppet, ${quote(name)} is not ${quote(lower)}`);
+      problems.warn(
+        'unknown_environment',
+        path,
+        `letter case counts: to Puppet, ${quote(name)} is not ${quote(lower)}`,
+      );
+  }
+}
+
+/** Comparing every pair of names takes too long for more. */
+const MOST_COMPARED_NAMES = 1000;
+
+/**
+ * Warns of each environment that is not among `existing`, and is one letter from one that is, or that more nodes use.
+ * An apply would create it, and Puppet fails in an environment that it has no folder for.
+ */
+export function warnOfNearEnvironments({ nodes }: DesiredSet, existing: string[], problems: Problems): void {
+  const users = new Map<string, { certname: string; count: number }>();
+  for (const { certname, environment, no_environment } of nodes) {
+    const { count = 0, ...first } = users.get(environment) ?? { certname };
+    if (!no_environment) users.set(environment, { ...first, count: count + 1 });
+  }
+  const used = [...users].slice(0, MOST_COMPARED_NAMES);
+  const known = new Set(existing);
+  for (const [name, { certname, count }] of used.filter(([name]) => !known.has(name))) {
+    const moreUsed = used.filter(([, other]) => other.count > count).map(([other]) => other);
+    const near = [...existing, ...moreUsed].find(
+      (other) => other !== name.toLowerCase() && isOneLetterOff(name, other),
+    );
+    const message = near && `${quote(name)} would be a new environment; did you mean ${quote(near)}?`;
+    problems.warn('unknown_environment', ['nodes', certname, 'environment'], message);
   }
 }
 
@@ -57,8 +88,8 @@ export function checkDesiredSet(desired: DesiredSet, problems = new Problems()):
   for (const node of desired.nodes) {
     const path: Path = ['nodes', node.certname];
     checkNode(node, path, problems);
-    problems.error([...path, 'role'], unlistedRole(node.role));
-    problems.error([...path, 'environment'], unlistedEnvironment(node.environment));
+    if (node.role !== NO_ROLE) problems.error([...path, 'role'], unlistedRole(node.role));
+    if (!node.no_environment) problems.error([...path, 'environment'], unlistedEnvironment(node.environment));
     if (node.take_from) problems.error([...path, 'take_from'], stackProblem(node.take_from));
   }
   for (const section of SECTIONS) checkUnique(section, desired[section]?.map(nameOf) ?? [], problems);

@@ -1,6 +1,5 @@
 import { LIMITS } from '../errors/limits.ts';
 import { quote } from '../text/display.ts';
-import { yamlText } from '../values/yaml-writer.ts';
 
 // Each check returns what is wrong with a name and how to mend it, or nothing.
 
@@ -19,15 +18,21 @@ function patternProblem(kind: string, name: string, pattern: RegExp, advice: str
 export function certnameProblem(name: string): string | undefined {
   if (name === 'ca') return 'the certname "ca" is reserved for the Puppet CA';
   if (/[A-Z]/.test(name)) return `Puppet refuses upper case in a certname: write ${quote(name.toLowerCase())}`;
+  // Puppet takes more, but these are what `encapi-enc` can ask for.
   const advice = 'use a-z, 0-9, dots, hyphens and underscores, and do not start with a dot or hyphen';
-  return patternProblem('certname', name, /^[a-z0-9_][a-z0-9._-]*$/, advice);
+  return patternProblem('certname', name, /^(?![.-])[a-z0-9._+@:=~,-]+$/, advice);
+}
+
+export function certnameWarning(name: string): string | undefined {
+  const [character] = name.match(/[+@:=~,]/) ?? [];
+  return character && `holds ${quote(character)}, which Puppet allows in a certname but no host name has`;
 }
 
 export function classProblem(name: string): string | undefined {
   const advice = /[,\s]/.test(name)
     ? 'give each class by itself, without commas or spaces'
-    : 'write it like roles::web_server, each part starting with a-z and holding letters, digits and underscores';
-  return patternProblem('class name', name, /^[a-z]\w*(?:::[a-z]\w*)*$/, advice);
+    : 'write it like roles::web_server, each part starting with a letter and holding letters, digits and underscores';
+  return patternProblem('class name', name, /^[a-z]\w*(?:::[a-z]\w*)*$/i, advice);
 }
 
 export function environmentProblem(name: string): string | undefined {
@@ -41,8 +46,5 @@ export function stackProblem(name: string): string | undefined {
 
 export function keyProblem(key: string): string | undefined {
   if (key === '<<') return 'Ruby merges the key "<<" into its parent; rename it';
-  if (key.length < 128) return undefined;
-  // Ruby gives up on a key of more than 1,024 characters as written, escapes included.
-  const tooManyEscapes = yamlText(key).length > 1000 ? 'the key holds too many control characters' : undefined;
-  return lengthProblem('key', key) ?? tooManyEscapes;
+  return key === '' ? undefined : lengthProblem('key', key);
 }

@@ -1,10 +1,13 @@
 import { LIMITS } from '../errors/limits.ts';
 import type { Path, Problems } from '../errors/problem.ts';
+import { NO_ROLE } from '../model/class-order.ts';
+import { decodeValues, type EncodedValues, type ExactValues, exactProblem } from '../model/exact.ts';
 import type { GivenValues, NodeField } from '../model/node-fields.ts';
 import { NODE_FIELD_NAMES } from '../model/node-fields.ts';
 import { quote } from '../text/display.ts';
-import type { Json, JsonObject } from '../values/json.ts';
-import { certnameProblem, classProblem, environmentProblem, keyProblem } from './names.ts';
+import { isEmpty } from '../values/json.ts';
+import { isScalar, OrderedHash, type Params, RubySymbol, type Value } from '../values/value.ts';
+import { certnameProblem, certnameWarning, classProblem, environmentProblem, keyProblem } from './names.ts';
 
 // What Puppet, Ruby and Postgres can take. The input has the right shape by the time it gets here.
 
@@ -33,87 +36,145 @@ export function checkText(text: string | null | undefined, path: Path, problems:
   problems.error(path, text.length > LIMITS.textLength ? tooLong : storableTextProblem(text));
 }
 
-function checkValue(value: Json, path: Path, problems: Problems, depth = 0): void {
-  if (typeof value === 'string') problems.error(path, storableTextProblem(value));
+function checkValue(value: Value, path: Path, problems: Problems, depth = 0): void {
+  if (typeof value === 'string' || value instanceof RubySymbol)
+    problems.error(path, storableTextProblem(String(value)));
   if (typeof value === 'number' && !Number.isFinite(value)) {
     problems.error(path, 'this number cannot be kept exactly; write it as a string');
   }
-  if (typeof value !== 'object' || value === null) return;
+  if (isScalar(value)) return;
   if (depth === LIMITS.nesting) {
     problems.error(path.slice(0, -depth), `is nested more than ${LIMITS.nesting} levels deep; flatten it`);
     return;
   }
-  for (const [key, item] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
-    if (typeof key === 'string') problems.error([...path, key], keyProblem(key) ?? storableTextProblem(key));
-    checkValue(item, [...path, key], problems, depth + 1);
+  if (Array.isArray(value)) {
+    for (const [index, item] of value.entries()) checkValue(item, [...path, index], problems, depth + 1);
+    return;
+  }
+  for (const [key, item] of value instanceof OrderedHash ? value.entries : Object.entries(value)) {
+    const name = String(key);
+    problems.error([...path, name], keyProblem(name) ?? storableTextProblem(name));
+    checkValue(item, [...path, name], problems, depth + 1);
   }
 }
 
-export function parameterNameProblem(name: string): string | undefined {
+/** Why Puppet would not compile with this top-level parameter, or why it cannot be stored under its name. */
+export function parameterProblem(name: string, value: Value): string | undefined {
   if (name === '') return 'a parameter needs a name';
-  if (RESERVED_PARAMETERS.has(name)) return `Puppet reserves $${name} and would fail to compile; rename the parameter`;
-  if (/^\d+$/.test(name)) return 'Puppet keeps numeric variables for regular expressions; rename the parameter';
+  if (RESERVED_PARAMETERS.has(name) || (name === 'trusted' && (value === false || value === null))) {
+    return `Puppet reserves $${name} and would fail to compile; rename the parameter`;
+  }
+  if (/(?:^|\n)\d+(?:\n|$)/.test(name))
+    return 'Puppet keeps numeric variables for regular expressions; rename the parameter';
   return keyProblem(name) ?? storableTextProblem(name);
 }
 
-function parameterNameWarning(name: string): string | undefined {
-  if (FACTS.has(name)) return `hides the fact $${name}; manifests still get the fact from $facts['${name}']`;
-  if (IGNORED_PARAMETERS.has(name)) return `Puppet ignores a parameter named ${name}`;
-  if (COMPUTED_PARAMETERS.has(name)) return `encapi sets ${name} itself and overrides this value`;
-  return VARIABLE_NAME.test(name) ? undefined : 'manifests cannot read this name as a plain $variable';
+function warnOfName(name: string, path: Path, problems: Problems, verbatim: boolean): void {
+  if (FACTS.has(name)) {
+    problems.warn('hidden_fact', path, `hides the fact $${name}; manifests still get the fact from $facts['${name}']`);
+  } else if (IGNORED_PARAMETERS.has(name)) {
+    problems.warn('ignored_parameter', path, `Puppet ignores a parameter named ${name}`);
+  } else if (COMPUTED_PARAMETERS.has(name) && !verbatim) {
+    problems.warn('ignored_parameter', path, `encapi sets ${name} itself and overrides this value`);
+  } else if (!VARIABLE_NAME.test(name)) {
+    problems.warn('spelling', path, 'manifests cannot read this name as a plain $variable');
+  }
 }
 
-export function checkParameters(params: JsonObject | null | undefined, path: Path, problems: Problems): void {
-  for (const [name, value] of Object.entries(params ?? {})) {
+export function checkParameters(params: Params, path: Path, problems: Problems, verbatim = false): void {
+  for (const [name, value] of Object.entries(params)) {
     const place = [...path, name];
-    const problem = parameterNameProblem(name);
+    const problem = parameterProblem(name, value);
     if (problem) problems.error(place, problem);
-    else problems.warn(place, parameterNameWarning(name));
+    else warnOfName(name, place, problems, verbatim);
     checkValue(value, place, problems);
   }
 }
 
-type GivenNode = GivenValues & { certname: string; role: string; environment: string };
+export const OUTDATED_EXACT =
+  'differs from its text in `exact`, so the order and types that are stated there do not count';
 
-function checkClasses({ role, classes }: GivenNode, path: Path, problems: Problems): void {
-  if (!classes) return;
-  const spellings = new Map([[role.toLowerCase(), role]]);
+/** The values as Puppet will get them, with a warning for each that `exact` no longer fits. */
+function checkedValues(record: EncodedValues, path: Path, problems: Problems): ExactValues {
+  return decodeValues(record, (place) => problems.warn('changed_value', [...path, ...place], OUTDATED_EXACT));
+}
+
+/** Warns of class parameters that are stored, and that Puppet will not get with its default settings. */
+export function warnOfUnsentParameters({ classes, verbatim }: GivenValues, path: Path, problems: Problems): void {
+  for (const [name, params] of Object.entries(classes ?? {})) {
+    if (isEmpty(params ?? {})) continue;
+    const lower = name.toLowerCase();
+    const unsent =
+      'these class parameters do not reach Puppet by default; ' +
+      'to send them, give the node verbatim: true, or set ENCAPI_CLASS_PARAMS=true on the compilers';
+    const ignored = `Puppet ignores the parameters of a class whose name has upper case; to send them, write ${lower}`;
+    if (name !== lower || !verbatim)
+      problems.warn('unsent_class_parameters', [...path, name], name === lower ? unsent : ignored);
+  }
+}
+
+type GivenNode = GivenValues & { certname: string; role: string; environment: string };
+type FieldCheck = (node: GivenNode, values: ExactValues, path: Path, problems: Problems) => void;
+
+const checkClasses: FieldCheck = (node, { classes }, path, problems) => {
+  const spellings = new Map([[node.role.toLowerCase(), node.role]]);
+  const withParameters = new Set<string>();
   for (const [name, params] of Object.entries(classes)) {
-    const twin = spellings.get(name.toLowerCase()) ?? name;
-    spellings.set(name.toLowerCase(), twin);
-    const twinProblem = twin === name ? undefined : `is the same class to Puppet as ${quote(twin)}; keep one spelling`;
-    problems.error([...path, name], classProblem(name) ?? twinProblem);
-    for (const [key, value] of Object.entries(params ?? {})) {
+    const lower = name.toLowerCase();
+    const twin = spellings.get(lower) ?? name;
+    spellings.set(lower, twin);
+    const sameClass = `is the same class to Puppet as ${quote(twin === name ? name.toLowerCase() : twin)}; keep one spelling`;
+    const isDeclaredTwice = !isEmpty(params) && withParameters.has(lower);
+    if (!isEmpty(params)) withParameters.add(lower);
+    problems.error([...path, name], classProblem(name) ?? (isDeclaredTwice ? sameClass : undefined));
+    if (twin !== name && !isDeclaredTwice) problems.warn('spelling', [...path, name], sameClass);
+    for (const [key, value] of Object.entries(params)) {
       const place = [...path, name, key];
       const advice = 'no class can declare this parameter; start with a-z or _ and use letters, digits and _';
       problems.error(place, VARIABLE_NAME.test(key) ? keyProblem(key) : advice);
       checkValue(value, place, problems);
     }
   }
-}
+  warnOfUnsentParameters(node, path, problems);
+};
 
-const FIELD_CHECKS: Record<NodeField, (node: GivenNode, path: Path, problems: Problems) => void> = {
-  params: ({ params }, path, problems) => checkParameters(params, path, problems),
+/** A name that is not among the classes has no effect. */
+const checkClassOrder: FieldCheck = ({ class_order }, _values, path, problems) => {
+  const seen = new Set<string>();
+  for (const name of class_order ?? []) {
+    if (seen.has(name)) problems.error([...path.slice(0, -1), 'classes', name], 'is listed twice');
+    seen.add(name);
+  }
+};
+
+const FIELD_CHECKS: Record<NodeField, FieldCheck | undefined> = {
+  params: ({ verbatim }, { params }, path, problems) => checkParameters(params, path, problems, verbatim === true),
   classes: checkClasses,
+  class_order: checkClassOrder,
+  verbatim: undefined,
+  no_environment: undefined,
+  exact: ({ exact }, _values, path, problems) => problems.error(path, exactProblem(exact)),
 };
 
 export function checkNode(node: GivenNode, path: Path, problems: Problems): void {
   problems.error([...path, 'certname'], certnameProblem(node.certname));
-  problems.error([...path, 'role'], classProblem(node.role));
+  problems.warn('spelling', [...path, 'certname'], certnameWarning(node.certname));
+  if (node.role !== NO_ROLE) problems.error([...path, 'role'], classProblem(node.role));
   problems.error([...path, 'environment'], environmentProblem(node.environment));
-  for (const field of NODE_FIELD_NAMES) FIELD_CHECKS[field](node, [...path, field], problems);
+  const values = checkedValues(node, path, problems);
+  for (const field of NODE_FIELD_NAMES) FIELD_CHECKS[field]?.(node, values, [...path, field], problems);
 }
 
-interface Definition {
+interface Definition extends EncodedValues {
   name: string;
   description?: string | null;
-  default_params?: JsonObject | null;
 }
 
 export function checkRole(role: Definition, path: Path, problems: Problems): void {
   problems.error([...path, 'name'], classProblem(role.name));
   checkText(role.description, [...path, 'description'], problems);
-  checkParameters(role.default_params, [...path, 'default_params'], problems);
+  problems.error([...path, 'exact'], exactProblem(role.exact));
+  checkParameters(checkedValues(role, path, problems).default_params, [...path, 'default_params'], problems);
 }
 
 export function checkEnvironment(status: Definition, path: Path, problems: Problems): void {

@@ -1,28 +1,80 @@
-import type { Json, JsonObject } from './json.ts';
-import { isJsonObject, own } from './json.ts';
+import { own } from './json.ts';
+import {
+  entriesOf,
+  Float,
+  isHash,
+  isScalar,
+  namedEntries,
+  OrderedHash,
+  type Params,
+  plainOf,
+  type Value,
+} from './value.ts';
 
 // The one comparison of values. Plans, the history, imports, the check after a commit and the gate all use it.
 
-/** Deep equality in which the order of keys does not count. */
-export function sameValue(a: Json | undefined, b: Json | undefined): boolean {
+/** Whether Puppet would hold the same, in order and in types. Plain objects count as sorted. */
+export function sameValue(a: Value | undefined, b: Value | undefined): boolean {
   if (a === b) return true;
-  if (Array.isArray(a)) {
-    return Array.isArray(b) && a.length === b.length && a.every((item, index) => sameValue(item, b[index]));
+  if (typeof a !== 'object' || typeof b !== 'object' || a === null || b === null) return false;
+  if (Array.isArray(a) || Array.isArray(b)) {
+    if (!Array.isArray(a) || !Array.isArray(b)) return false;
+    return a.length === b.length && a.every((item, index) => sameValue(item, b[index]));
   }
-  if (!isJsonObject(a) || !isJsonObject(b)) return false;
+  if (a instanceof Float) return b instanceof Float && Object.is(a.value, b.value);
+  if (isScalar(a) || isScalar(b)) {
+    return Object.getPrototypeOf(a) === Object.getPrototypeOf(b) && String(a) === String(b);
+  }
+  if (a instanceof OrderedHash || b instanceof OrderedHash) return sameValue(entriesOf(a), entriesOf(b));
   const keys = Object.keys(a);
   return keys.length === Object.keys(b).length && keys.every((key) => sameValue(a[key], own(b, key)));
+}
+
+/** Whether two values have the same plain form. It goes no deeper than `a` does. */
+export function samePlainForm(a: Value, b: Value | undefined): boolean {
+  if (b === undefined) return false;
+  if (isScalar(a) || isScalar(b)) return isScalar(a) && isScalar(b) && plainOf(a) === plainOf(b);
+  if (Array.isArray(a) || Array.isArray(b)) {
+    if (!Array.isArray(a) || !Array.isArray(b)) return false;
+    return a.length === b.length && a.every((item, index) => samePlainForm(item, b[index]));
+  }
+  const [mine, theirs] = [new Map(namedEntries(a)), new Map(namedEntries(b))];
+  return mine.size === theirs.size && [...mine].every(([key, item]) => samePlainForm(item, theirs.get(key)));
+}
+
+function sameButForOrder(a: Value, b: Value | undefined): boolean {
+  if (Array.isArray(a) && Array.isArray(b)) {
+    return a.length === b.length && a.every((item, index) => sameButForOrder(item, b[index]));
+  }
+  if (!isHash(a) || !isHash(b)) return sameValue(a, b);
+  const others = new Map(entriesOf(b).map(([key, item]) => [keyIdentity(key), item]));
+  const entries = entriesOf(a);
+  return (
+    entries.length === others.size &&
+    entries.every(([key, item]) => sameButForOrder(item, others.get(keyIdentity(key))))
+  );
+}
+
+/** Whether two values differ in nothing but the order of some hash. */
+export function differsOnlyInOrder(a: Value | undefined, b: Value | undefined): boolean {
+  return a !== undefined && !sameValue(a, b) && sameButForOrder(a, b);
+}
+
+/** Text that is equal for two keys only if they are the same key. */
+export function keyIdentity(key: Value): string {
+  if (typeof key === 'string') return `"${key}`;
+  return typeof key === 'object' && key !== null ? `${key.constructor.name} ${key}` : String(key);
 }
 
 export interface ValueDifference {
   key: string;
   /** Undefined where the key is absent. */
-  before: Json | undefined;
-  after: Json | undefined;
+  before: Value | undefined;
+  after: Value | undefined;
 }
 
 /** The entries in which two maps differ: first in the order of `before`, then those that only `after` has. */
-export function differingEntries(before: JsonObject, after: JsonObject): ValueDifference[] {
+export function differingEntries(before: Params, after: Params): ValueDifference[] {
   const keys = [...Object.keys(before), ...Object.keys(after).filter((key) => !Object.hasOwn(before, key))];
   return keys
     .filter((key) => !sameValue(own(before, key), own(after, key)))

@@ -31,6 +31,6 @@ export function sortKeys<Value extends Json>(value: Value): Value {
 }
 
 /** The entries of `object` that have one of `keys`. */
-export function pick(object: JsonObject, keys: string[]): JsonObject {
-  return Object.fromEntries(keys.flatMap((key) => (Object.hasOwn(object, key) ? [[key, object[key] as Json]] : [])));
+export function pick<Value>(object: Record<string, Value>, keys: string[]): Record<string, Value> {
+  return Object.fromEntries(keys.flatMap((key) => (Object.hasOwn(object, key) ? [[key, object[key] as Value]] : [])));
 }

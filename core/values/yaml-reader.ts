@@ -1,214 +1,223 @@
-import {
-  EVENT_ID,
-  type Event,
-  getScalarValue,
-  parseEvents,
-  SCALAR_STYLE,
-  type ScalarEvent,
-  YAMLException,
-} from 'js-yaml';
+import type { MappingEvent, ScalarEvent, SequenceEvent } from 'js-yaml';
+import { COLLECTION_STYLE, EVENT_ID, getScalarValue, SCALAR_STYLE } from 'js-yaml';
 import { LIMITS } from '../errors/limits.ts';
-import type { Path } from '../errors/problem.ts';
+import { messageOf } from '../errors/message.ts';
+import { formatProblem, type Path } from '../errors/problem.ts';
 import { quote } from '../text/display.ts';
-import { isJsonObject, type Json, type JsonObject } from './json.ts';
+import { keyIdentity } from './compare.ts';
+import { type Entry, entriesOf, type Hash, hashOf, isHash, isScalar, type Scalar, type Value } from './value.ts';
+import { type ParsedYaml, parseYaml, YamlError } from './yaml-parser.ts';
+import { readAsPsych } from './yaml-scalars.ts';
+import { loadable, namesRubyClass, readTagged, readTaggedAsPsych, shortTag, unsupportedTag } from './yaml-tags.ts';
 
-// Builds JSON values from js-yaml's events. The library's loader cannot serve here: it gives no lines,
-// stops at the first repeated key, and does not show the text of a scalar next to its place.
+// The one reader of YAML into values.
 
-/** Decides what an unquoted scalar means. `path` is only valid during the call. */
-export type Dialect = (text: string, path: Readonly<Path>, offset: number) => Json;
+/** Where the reader is. It is only valid during the call that gets it. */
+export interface Place {
+  readonly path: Readonly<Path>;
+  readonly line: number;
+}
 
 export interface ReadOptions {
-  dialect: Dialect;
-  /** Called with every unquoted key. Keys always stay text. */
-  onPlainKey?: (text: string, path: Readonly<Path>) => void;
+  /** What a bare scalar means. */
+  bare: (text: string, place: Place) => Scalar;
+  /** The same for a key. Without this, keys stay text. */
+  bareKey?: (text: string, place: Place) => Scalar;
+  /**
+   * Follows Ruby where it departs from an inventory: only the first document counts, tags mean what they mean to Psych,
+   * and a repeated key or a `<<` replaces the values before it.
+   */
+  likeRuby?: boolean;
   /** Called for every entry of a map or list. */
-  onEntry?: (path: Readonly<Path>, offset: number) => void;
-  /** Without this, a repeated key is a `YamlError`. */
-  onRepeatedKey?: (path: Readonly<Path>, offset: number) => void;
+  onEntry?: (place: Place) => void;
+  /** Without this or `likeRuby`, a repeated key is a `YamlError`. */
+  onRepeatedKey?: (place: Place) => void;
 }
 
-export class YamlError extends Error {
-  readonly offset: number;
-
-  constructor(message: string, offset: number) {
-    super(message);
-    this.offset = offset;
-  }
+function bareInRuby(text: string): Scalar {
+  return loadable(readAsPsych(text));
 }
+
+/** Reads a document as Puppet does. */
+export const AS_RUBY: ReadOptions = { bare: bareInRuby, bareKey: bareInRuby, likeRuby: true };
 
 interface Size {
   values: number;
   characters: number;
 }
 
-const MAX_DEPTH = LIMITS.nesting + 16;
 /** What aliases may add to a document, so that a few lines cannot unfold into gigabytes. */
 const MAX_ALIASED: Size = { values: 5_000_000, characters: LIMITS.stackBodyBytes };
-const TEXT_TAGS = new Set(['!', '!!str', '!!python/unicode', '!!python/str']);
+/** Ruby's parser takes these for line breaks, and js-yaml does not. */
+const RUBY_LINE_BREAK = /[\u0085\u2028\u2029]/;
 
-function setEntry(map: JsonObject, key: string, value: Json): void {
-  if (key !== '__proto__') map[key] = value;
-  else Object.defineProperty(map, key, { value, enumerable: true, writable: true, configurable: true });
-}
-
-class Composer {
-  private readonly source: string;
-  private readonly events: Event[];
+class Composer implements Place {
+  readonly path: Path = [];
+  private readonly yaml: ParsedYaml;
   private readonly options: ReadOptions;
-  private readonly anchors = new Map<string, { value: Json; size: Size }>();
-  private readonly path: Path = [];
+  private readonly anchors = new Map<string, { value: Value; size: Size }>();
   private next = 0;
   private offset = 0;
+  private openBrackets = 0;
   private readonly size: Size = { values: 0, characters: 0 };
   private readonly aliased: Size = { values: 0, characters: 0 };
 
-  constructor(source: string, options: ReadOptions) {
-    this.source = source;
-    this.events = parseEvents(source, { maxDepth: MAX_DEPTH });
+  constructor(yaml: ParsedYaml, options: ReadOptions) {
+    this.yaml = yaml;
     this.options = options;
   }
 
-  documents(): Json[] {
-    const documents: Json[] = [];
-    while (this.events[this.next++]?.type === EVENT_ID.DOCUMENT) {
-      while (!this.closes()) documents.push(this.value());
+  get line(): number {
+    return this.yaml.lineAt(this.offset);
+  }
+
+  documents(): Value[] {
+    const documents: Value[] = [];
+    while (this.yaml.events[this.next++]?.type === EVENT_ID.DOCUMENT) {
+      while (!this.closes()) documents.push(this.value(this.options.bare));
+      if (this.options.likeRuby) break;
     }
     return documents;
   }
 
   private closes(): boolean {
-    if (this.events[this.next]?.type !== EVENT_ID.POP) return false;
+    if (this.yaml.events[this.next]?.type !== EVENT_ID.POP) return false;
     this.next++;
     return true;
   }
 
-  private value(): Json {
-    const event = this.events[this.next++];
+  private value(bare: ReadOptions['bareKey']): Value {
+    const { events, source } = this.yaml;
+    const event = events[this.next++];
     if (!event || event.type === EVENT_ID.DOCUMENT || event.type === EVENT_ID.POP) return null;
     if (event.type === EVENT_ID.ALIAS) return this.alias(event.anchorStart, event.anchorEnd);
     const { values, characters } = this.size;
     this.size.values++;
-    const tag = event.tagStart < 0 ? undefined : this.source.slice(event.tagStart, event.tagEnd);
-    if (tag && !(event.type === EVENT_ID.SCALAR && TEXT_TAGS.has(tag))) {
-      throw new YamlError(
-        `the tag ${quote(tag)} is not supported; put text that starts with ! in quotes`,
-        event.tagStart,
-      );
-    }
-    let value: Json;
-    if (event.type === EVENT_ID.SCALAR) value = this.scalar(event);
-    else value = event.type === EVENT_ID.MAPPING ? this.map() : this.list();
+    this.offset = Math.max(this.offset, event.tagStart);
+    const tag = event.tagStart < 0 ? undefined : shortTag(source.slice(event.tagStart, event.tagEnd));
+    const value = event.type === EVENT_ID.SCALAR ? this.scalar(event, tag, bare) : this.collection(event, tag);
     if (event.anchorStart >= 0) {
       const size = { values: this.size.values - values, characters: this.size.characters - characters };
-      this.anchors.set(this.source.slice(event.anchorStart, event.anchorEnd), { value, size });
+      this.anchors.set(source.slice(event.anchorStart, event.anchorEnd), { value, size });
     }
     return value;
   }
 
-  private alias(start: number, end: number): Json {
-    const name = this.source.slice(start, end);
+  private alias(start: number, end: number): Value {
+    this.offset = start;
+    const name = this.yaml.source.slice(start, end);
     const anchor = this.anchors.get(name);
-    if (!anchor)
-      throw new YamlError(`no anchor ${quote(name)} is complete here; put text that starts with * in quotes`, start);
+    if (!anchor) throw new Error(`no anchor ${quote(name)} is complete here; put text that starts with * in quotes`);
     for (const unit of ['values', 'characters'] as const) {
       this.size[unit] += anchor.size[unit];
       this.aliased[unit] += anchor.size[unit];
       if (this.aliased[unit] > MAX_ALIASED[unit]) {
         const advice = 'make what many nodes share a default of their role';
-        throw new YamlError(`aliases unfold into more than ${MAX_ALIASED[unit]} ${unit}; ${advice}`, start);
+        throw new Error(`aliases unfold into more than ${MAX_ALIASED[unit]} ${unit}; ${advice}`);
       }
     }
     return anchor.value;
   }
 
-  private text(event: ScalarEvent): string {
+  private scalar(event: ScalarEvent, tag: string | undefined, bare: ReadOptions['bareKey']): Scalar {
+    const { likeRuby } = this.options;
     this.offset = Math.max(this.offset, event.valueStart);
-    const text = getScalarValue(this.source, event);
+    const text = likeRuby ? this.textInRuby(event) : getScalarValue(this.yaml.source, event);
     this.size.characters += text.length;
-    return text;
+    if (tag) return (likeRuby ? readTaggedAsPsych : readTagged)(tag, text);
+    return bare && event.style === SCALAR_STYLE.PLAIN ? bare(text, this) : text;
   }
 
-  private scalar(event: ScalarEvent): Json {
-    const text = this.text(event);
-    return isPlain(event) ? this.options.dialect(text, this.path, this.offset) : text;
+  private textInRuby(event: ScalarEvent): string {
+    const { source } = this.yaml;
+    const text = getScalarValue(source, event);
+    const written = source.slice(event.valueStart, event.valueEnd);
+    if (RUBY_LINE_BREAK.test(written)) {
+      throw new Error('Ruby takes U+0085, U+2028 and U+2029 for line breaks; write them as escapes in double quotes');
+    }
+    if (event.style === SCALAR_STYLE.PLAIN && this.openBrackets > 0 && /^[:?]/.test(text)) {
+      throw new Error(`inside brackets, Ruby does not read ${quote(text)} as one scalar; put it in quotes`);
+    }
+    // js-yaml ends a block scalar with a line break even where the file has none.
+    const isBlock = event.style === SCALAR_STYLE.LITERAL_BLOCK || event.style === SCALAR_STYLE.FOLDED_BLOCK;
+    if (!isBlock || event.valueEnd < source.length) return text;
+    const lastLine = written.split(/[\r\n]/).at(-1) ?? '';
+    return lastLine.length > event.indent ? text.replace(/\n$/, '') : text;
   }
 
-  private list(): Json[] {
-    const items: Json[] = [];
+  private collection(event: MappingEvent | SequenceEvent, tag: string | undefined): Value {
+    if (tag && (!this.options.likeRuby || namesRubyClass(tag) || /^!!?str$/.test(tag))) throw unsupportedTag(tag);
+    const brackets = Number(event.style === COLLECTION_STYLE.FLOW);
+    this.openBrackets += brackets;
+    const value = event.type === EVENT_ID.MAPPING ? this.map() : this.list();
+    this.openBrackets -= brackets;
+    return value;
+  }
+
+  private list(): Value[] {
+    const items: Value[] = [];
     while (!this.closes()) {
       this.path.push(items.length);
-      items.push(this.value());
-      this.options.onEntry?.(this.path, this.offset);
+      items.push(this.value(this.options.bare));
+      this.options.onEntry?.(this);
       this.path.pop();
     }
     return items;
   }
 
-  private map(): JsonObject {
-    const map: JsonObject = {};
-    let merged: JsonObject | undefined;
+  private map(): Hash {
+    const { bare, bareKey, likeRuby, onEntry, onRepeatedKey } = this.options;
+    const entries = new Map<string, Entry>();
+    let merged: Set<string> | undefined;
     while (!this.closes()) {
-      const event = this.events[this.next++];
-      if (event?.type !== EVENT_ID.SCALAR) {
-        throw new YamlError('a key must be text; put a value that starts with { or [ in quotes', this.offset);
+      const mayMerge = this.mayMerge();
+      const key = this.value(bareKey);
+      if (!isScalar(key))
+        throw new Error('a key cannot be a list or map; put a value that starts with { or [ in quotes');
+      if (mayMerge && key === '<<') {
+        merged ??= new Set();
+        this.merge(entries, merged);
+        continue;
       }
-      const key = this.text(event);
-      if (key === '<<' && isPlain(event)) merged = { ...this.mergeSource(), ...merged };
-      else this.entry(map, key, event);
+      const identity = keyIdentity(key);
+      const isRepeated = entries.has(identity) && !merged?.delete(identity);
+      if (isRepeated && !onRepeatedKey && !likeRuby) throw new Error(`the key ${quote(String(key))} is repeated`);
+      this.path.push(String(key));
+      (isRepeated ? onRepeatedKey : onEntry)?.(this);
+      const value = this.value(bare);
+      if (!isRepeated || likeRuby) entries.set(identity, [key, value]);
+      this.path.pop();
     }
-    return merged ? { ...merged, ...map } : map;
+    return hashOf([...entries.values()]);
   }
 
-  private entry(map: JsonObject, key: string, event: ScalarEvent): void {
-    const { onEntry, onPlainKey, onRepeatedKey } = this.options;
-    this.path.push(key);
-    if (onPlainKey && isPlain(event)) onPlainKey(key, this.path);
-    if (!Object.hasOwn(map, key)) {
-      onEntry?.(this.path, this.offset);
-      setEntry(map, key, this.value());
-    } else if (onRepeatedKey) {
-      onRepeatedKey(this.path, this.offset);
-      this.value();
-    } else {
-      throw new YamlError(`the key ${quote(key)} is repeated`, this.offset);
-    }
-    this.path.pop();
+  /** Whether the next key merges if it is `<<`. Quotes do not stop Ruby from merging; only the tag `!!str` does. */
+  private mayMerge(): boolean {
+    const event = this.yaml.events[this.next];
+    if (event?.type !== EVENT_ID.SCALAR) return false;
+    if (event.tagStart < 0) return this.options.likeRuby === true || event.style === SCALAR_STYLE.PLAIN;
+    return this.options.likeRuby === true && shortTag(this.yaml.source.slice(event.tagStart, event.tagEnd)) !== '!!str';
   }
 
-  private mergeSource(): JsonObject {
-    const offset = this.offset;
-    const sources = [this.value()].flat();
-    if (!sources.every(isJsonObject)) throw new YamlError('<< takes a map or a list of maps', offset);
-    return Object.fromEntries(sources.toReversed().flatMap((source) => Object.entries(source)));
+  /** Of a list of maps, the first wins. `merged` gains the keys that a later entry may replace. */
+  private merge(entries: Map<string, Entry>, merged: Set<string>): void {
+    const sources = [this.value(this.options.bare)].flat();
+    if (!sources.every(isHash)) throw new Error('<< takes a map or a list of maps');
+    const given = sources.toReversed().flatMap(entriesOf);
+    for (const [identity, entry] of new Map(given.map((entry) => [keyIdentity(entry[0]), entry]))) {
+      if (entries.has(identity) && !this.options.likeRuby) continue;
+      entries.set(identity, entry);
+      merged.add(identity);
+    }
   }
 }
 
-function isPlain(event: ScalarEvent): boolean {
-  return event.style === SCALAR_STYLE.PLAIN && event.tagStart < 0;
-}
-
-/** The documents of a YAML stream. JSON is YAML, so this reads it too. */
-export function readYaml(source: string, options: ReadOptions): Json[] {
+/** The documents of a YAML stream. */
+export function readYaml(yaml: string | ParsedYaml, options: ReadOptions): Value[] {
+  const composer = new Composer(typeof yaml === 'string' ? parseYaml(yaml, options) : yaml, options);
   try {
-    return new Composer(source, options).documents();
+    return composer.documents();
   } catch (error) {
-    if (error instanceof YAMLException) throw new YamlError(error.reason, error.mark?.position ?? 0);
-    throw error;
+    throw new YamlError(formatProblem({ path: composer.path, message: messageOf(error) }), composer.line);
   }
-}
-
-/** Returns a function from an offset in `source` to its line, counted from 1. */
-export function lineFinder(source: string): (offset: number) => number {
-  let starts: number[] | undefined;
-  return (offset) => {
-    starts ??= [0, ...Array.from(source.matchAll(/\r\n?|\n/g), (match) => match.index + match[0].length)];
-    let [low, high] = [0, starts.length];
-    while (high - low > 1) {
-      const middle = (low + high) >> 1;
-      if ((starts[middle] ?? 0) <= offset) low = middle;
-      else high = middle;
-    }
-    return low + 1;
-  };
 }

@@ -1,18 +1,22 @@
+import { hasClassParameters } from '../../core/classify/classification.ts';
+import { readAsPuppet } from '../../core/classify/enc-answer.ts';
 import { someOf } from '../../core/text/display.ts';
-import { isEmpty } from '../../core/values/json.ts';
-import type { Check } from './check.ts';
+import type { Check, CheckOptions } from './check.ts';
 
-/** Names the hosts that have class parameters. The gate asks for those, but a compiler does so only when set up to. */
-export function classParameters(): Check {
+/** Names the hosts with class parameters that the gate asked for, and that a compiler gets only when set up to. */
+export function classParameters({ client }: CheckOptions): Check {
   const hosts: string[] = [];
   return {
-    differences({ certname, served }) {
-      if (served?.classes.some(([, params]) => !isEmpty(params))) hosts.push(certname);
+    async differences({ certname, served }) {
+      if (!served || !hasClassParameters(served)) return [];
+      if (!hasClassParameters(readAsPuppet((await client.classify(certname)).document))) hosts.push(certname);
       return [];
     },
     notes: () =>
       hosts.length > 0
-        ? [`class parameters reach Puppet only with ENCAPI_CLASS_PARAMS=true on the compilers: ${someOf(hosts.sort())}`]
+        ? [
+            `class parameters reach Puppet only with ENCAPI_CLASS_PARAMS=true on the compilers, or verbatim: true: ${someOf(hosts.sort())}`,
+          ]
         : [],
   };
 }

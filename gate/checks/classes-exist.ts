@@ -1,6 +1,5 @@
 import { classNames } from '../../core/classify/classification.ts';
 import type { Difference } from '../../core/gate/compare.ts';
-import { TESTING } from '../../core/model/placement.ts';
 import { someOf } from '../../core/text/display.ts';
 import type { Check, CheckOptions } from './check.ts';
 
@@ -11,7 +10,7 @@ export function classesExist({ controlRepo }: CheckOptions): Check {
     differences({ served }) {
       if (!controlRepo || !served) return [];
       return classNames(served).flatMap((name): Difference[] => {
-        const verdict = controlRepo.check(served.environment ?? TESTING, name);
+        const verdict = controlRepo.check(served.environment, name);
         if (verdict.kind === 'unchecked') unchecked.add(name);
         if (verdict.kind !== 'missing') return [];
         const cause = `class \`${name}\` is not in the control repo`;

@@ -9,7 +9,8 @@ async function compare(executables: Executables, certname: string): Promise<Diff
   if (before.kind === 'failure') {
     return [{ subject: WHOLE_HOST, cause: 'the old ENC fails', detail: before.reason, brokenToday: true }];
   }
-  if (before.answer.classes.length === 0) return brokenToday(before.answer, 'the old ENC');
+  if (before.answer.classes.length === 0 && after.answer.classes.length > 0)
+    return brokenToday(before.answer, 'the old ENC');
   return compareAnswers(before.answer, after.answer, ['the old ENC', 'the new ENC']);
 }
 

@@ -5,7 +5,8 @@ import type { Check } from './check.ts';
 
 function differences(host: Host): Difference[] {
   const { certname, listedBy, served, byFallback } = host;
-  if (served?.classes.length === 0) {
+  // A node without a role has no class on purpose, and its answer says so with an empty `enc_role`.
+  if (served?.classes.length === 0 && served.parameters.enc_role === undefined) {
     return [{ subject: WHOLE_HOST, cause: 'encapi gives no class', detail: 'Puppet would compile an empty catalog' }];
   }
   // A host without classes today cannot be imported, and `compilesToday` has reported it.
@@ -14,7 +15,7 @@ function differences(host: Host): Difference[] {
   return [{ subject: WHOLE_HOST, cause: 'not seeded', detail: `known to ${listedBy.join(' and ')}, but ${why}` }];
 }
 
-/** encapi itself must know each host, and give it a class. */
+/** encapi itself must know each host, and give it an answer of its own. */
 export function seeded(): Check {
   return { differences };
 }

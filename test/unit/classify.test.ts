@@ -2,11 +2,10 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { LoadedNode, LoadedRole } from '../../api/replica/loaded-node.ts';
 import { classify, classNames } from '../../core/classify/classification.ts';
-import { inFinalForm, readForComparison } from '../../core/classify/enc-answer.ts';
+import { inFinalForm, readAsPuppet } from '../../core/classify/enc-answer.ts';
 import { encDocument } from '../../core/classify/enc-document.ts';
 import { origins } from '../../core/classify/explain.ts';
 import { layersBelow, resolve } from '../../core/classify/resolve.ts';
-import { readAsPsych } from '../../core/values/yaml-scalars.ts';
 import { holds, jsonValue, someNode, someParams } from '../support/arbitraries.ts';
 
 const NODE = { role: 'roles::web', environment: 'production', params: {}, classes: {} };
@@ -74,9 +73,7 @@ describe('a classification', () => {
   test('in its final form is what the gate expects of it', () => {
     holds(someNode, someParams, (node, defaults) => {
       const classification = classify(node, layersBelow(defaults));
-      expect(readForComparison(encDocument(classification, 'finalMap'), readAsPsych)).toEqual(
-        inFinalForm(classification),
-      );
+      expect(readAsPuppet(encDocument(classification, 'finalMap'))).toEqual(inFinalForm(classification));
     });
   });
 

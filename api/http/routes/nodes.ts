@@ -9,7 +9,7 @@ import { CertnameParams, MoveBody, NodeBody, NodeFilter, NodeView } from '../../
 import { nodeView } from '../../../core/schemas/views.ts';
 import { findRecord } from '../../store/records.ts';
 import { moveNode, placeNode } from '../../usecases/overrides.ts';
-import { deleteNode, putNode } from '../../usecases/records.ts';
+import { deleteNode, putNode, ROLE_AND_ENVIRONMENT_REQUIRED } from '../../usecases/records.ts';
 import { sendWarnings } from '../bodies.ts';
 import { callerKey, writeOf } from '../callers.ts';
 import { sendSpool } from '../large-bodies.ts';
@@ -65,11 +65,11 @@ export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: S
   app.put(
     '/api/v1/nodes/:certname',
     {
-      config: { access: 'full', goBody: { missing: 'role and environment are required' } },
+      config: { access: 'full', goBody: { missing: ROLE_AND_ENVIRONMENT_REQUIRED, mayBeEmpty: 'role' } },
       schema: {
         ...ofOneNode,
         summary: 'Create or replace a node',
-        description: `${KEPT_FIELDS.join(' or ')}, when left out, is kept.`,
+        description: `These are kept when they are left out: ${KEPT_FIELDS.join(', ')}. The role may be empty only if it is so already.`,
         body: NodeBody,
       },
     },

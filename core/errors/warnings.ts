@@ -1,0 +1,44 @@
+/** Every kind of warning, the most dangerous first, with the words for several of them. */
+export const WARNING_KINDS = {
+  false_as_text: 'texts look false, but are true in Puppet',
+  ignored_field: 'fields are ignored',
+  changed_value: 'values may reach Puppet otherwise than they were meant',
+  unsent_class_parameters: 'classes have parameters that do not reach Puppet',
+  unknown_environment: 'environments may be misspelt',
+  default_document: 'documents are defaults, not nodes',
+  no_role: 'nodes have no role',
+  ignored_parameter: 'parameters are ignored',
+  hidden_fact: 'parameters hide a fact',
+  unread_file: 'files are not read',
+  spelling: 'names have an unusual spelling',
+} as const;
+
+export type WarningKind = keyof typeof WARNING_KINDS;
+
+const KIND_ORDER: string[] = Object.keys(WARNING_KINDS);
+const SHOWN_OF_A_KIND = 10;
+
+/** A group for each kind, the most dangerous first. Kinds that another release knows come last. */
+export function groupedByKind<Item extends { kind?: string }>(warnings: Item[]): [kind: string, items: Item[]][] {
+  const groups = new Map<string, Item[]>(KIND_ORDER.map((kind) => [kind, []]));
+  for (const warning of warnings) {
+    const { kind = '' } = warning;
+    if (!groups.get(kind)?.push(warning)) groups.set(kind, [warning]);
+  }
+  return [...groups].filter(([, items]) => items.length > 0);
+}
+
+/** The lines to show for each kind. No kind is left out, however many there are of another. */
+export function warningTexts<Item extends { kind?: string }>(
+  warnings: Item[],
+  textOf: (warning: Item) => string,
+  whereAllAre: string,
+): string[][] {
+  return groupedByKind(warnings).map(([kind, items]) => {
+    const shown = items.slice(0, SHOWN_OF_A_KIND).map(textOf);
+    if (items.length === 1) return shown;
+    const rest = items.length > shown.length ? [`and ${items.length - shown.length} more; ${whereAllAre}`] : [];
+    const heading = `${items.length} ${WARNING_KINDS[kind as WarningKind] ?? 'other warnings'}:`;
+    return [heading, ...[...shown, ...rest].map((line) => `  ${line}`)];
+  });
+}

@@ -1,0 +1,142 @@
+import { EVENT_ID } from 'js-yaml';
+import { LIMITS } from '../errors/limits.ts';
+import { messageOf } from '../errors/message.ts';
+import type { Path } from '../errors/problem.ts';
+import { samePlainForm } from '../values/compare.ts';
+import type { Hash, Params, Value } from '../values/value.ts';
+import { hashOf, isHash, isPlain, namedEntries, OrderedHash } from '../values/value.ts';
+import { parseYaml } from '../values/yaml-parser.ts';
+import { AS_RUBY, readYaml } from '../values/yaml-reader.ts';
+import { yamlValue } from '../values/yaml-writer.ts';
+
+// A record is stored and sent as plain JSON, for auditors and the Go clients. Its field `exact` adds what JSON cannot
+// hold, as YAML: `{params: {ports: {443: https, 80: http}}}`. Each parameter there counts only while its plain form
+// equals the JSON, so an edit of the JSON wins and leaves the other parameters as they were.
+
+/** The fields of a node or a role that hold users' values. Any of them may hold more than JSON. */
+export interface EncodedValues {
+  params?: Value;
+  classes?: Value;
+  default_params?: Value;
+  exact?: string | null;
+  verbatim?: boolean | null;
+}
+
+/** The same as Puppet gets them. In a verbatim node, the order of the names counts too. */
+export interface ExactValues {
+  params: Params;
+  classes: Record<string, Params>;
+  default_params: Params;
+}
+
+const FIELDS = ['params', 'classes', 'default_params'];
+
+function parse(exact: string): Hash {
+  if (exact.length > LIMITS.exactCharacters) throw new Error(`it has more than ${LIMITS.exactCharacters} characters`);
+  const yaml = parseYaml(exact);
+  if (yaml.events.some(({ type }) => type === EVENT_ID.ALIAS)) throw new Error('it may not have aliases');
+  const [document = {}] = readYaml(yaml, AS_RUBY);
+  const isSound =
+    isHash(document) && namedEntries(document).every(([field, its]) => FIELDS.includes(field) && isHash(its));
+  if (isSound) return document;
+  throw new Error(`it must be a map that has only maps, under ${FIELDS.join(', ')}`);
+}
+
+export function exactProblem(exact: string | null | undefined): string | undefined {
+  try {
+    if (exact) parse(exact);
+    return undefined;
+  } catch (error) {
+    return `cannot be used: ${messageOf(error)}`;
+  }
+}
+
+/** Text that cannot be read adds nothing. Only psql can store such text. */
+function fieldsIn(exact: string | null | undefined): Map<string, Value> {
+  try {
+    return new Map(exact ? namedEntries(parse(exact)) : []);
+  } catch {
+    return new Map();
+  }
+}
+
+/** One text with the fields of both. Those of `given` win. */
+export function mergedExact(stored: string | null, given: string | null | undefined): string | null {
+  if (!stored || !given) return given ?? stored;
+  return yamlValue(Object.fromEntries([...fieldsIn(stored), ...fieldsIn(given)]), 'ruby');
+}
+
+export type OnOutdated = (path: Path) => void;
+
+function decodeParams(
+  given: Value | undefined,
+  exact: Value | undefined,
+  ordered: boolean,
+  onOutdated?: OnOutdated,
+): Params {
+  if (exact === undefined && !ordered && isHash(given) && !(given instanceof OrderedHash)) return given;
+  const values = new Map(namedEntries(given));
+  const stated = namedEntries(exact);
+  for (const [name, value] of stated) {
+    const plain = values.get(name);
+    if (samePlainForm(value, plain)) values.set(name, value);
+    else if (plain !== undefined && !isPlain(value)) onOutdated?.([name]);
+  }
+  const order = ordered && exact instanceof OrderedHash ? stated.filter(([name]) => values.has(name)) : [];
+  return Object.fromEntries([...order, ...values]);
+}
+
+/** `onOutdated` gets the path of each parameter whose exact text no longer counts. */
+export function decodeValues(record: EncodedValues, onOutdated?: OnOutdated): ExactValues {
+  const exact = fieldsIn(record.exact);
+  const ordered = record.verbatim === true;
+  const decode = (given: Value | undefined, its: Value | undefined, at: Path): Params =>
+    decodeParams(given, its, ordered, onOutdated && ((path) => onOutdated([...at, ...path])));
+  const ofClasses = new Map(namedEntries(exact.get('classes')));
+  return {
+    params: decode(record.params, exact.get('params'), ['params']),
+    classes: Object.fromEntries(
+      namedEntries(record.classes).map(([name, its]) => [name, decode(its, ofClasses.get(name), ['classes', name])]),
+    ),
+    default_params: decode(record.default_params, exact.get('default_params'), ['default_params']),
+  };
+}
+
+export function roleDefaults(role: EncodedValues | undefined): Params {
+  return role ? decodeValues(role).default_params : {};
+}
+
+/** Parameters as one value: in their order if that counts, else sorted. */
+export function asHash(params: Params, ordered: boolean): Hash {
+  return ordered ? hashOf(Object.entries(params)) : params;
+}
+
+function nonEmpty(entries: [string, Hash | undefined][]): Params | undefined {
+  const present = entries.filter((entry): entry is [string, Hash] => entry[1] !== undefined);
+  return present.length > 0 ? Object.fromEntries(present) : undefined;
+}
+
+/** The text for what JSON would lose of these values, if anything. The same values always give the same text. */
+export function exactText(
+  { params, classes, default_params }: Partial<ExactValues>,
+  ordered: boolean,
+  survives: (value: Value) => boolean = isPlain,
+): string | null {
+  const lost = (its: Params = {}): Hash | undefined => {
+    const hash = asHash(its, ordered);
+    if (hash instanceof OrderedHash) return hash;
+    const entries = Object.entries(its).filter(([, value]) => !survives(value));
+    return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+  };
+  const document = nonEmpty([
+    ['params', lost(params)],
+    ['classes', nonEmpty(Object.entries(classes ?? {}).map(([name, its]) => [name, lost(its)]))],
+    ['default_params', lost(default_params)],
+  ]);
+  return document ? yamlValue(document, 'ruby') : null;
+}
+
+/** The one text for what a record's `exact` still says. */
+export function canonicalExact(record: EncodedValues): string | null {
+  return record.exact ? exactText(decodeValues(record), record.verbatim === true) : null;
+}

@@ -1,0 +1,128 @@
+import { compareText, type Json, sortedEntries } from './json.ts';
+
+// Puppet's data. A value that JSON can hold is held as JSON, and a plain object stands for a hash with its keys sorted.
+// The classes hold the rest. Values are made with `integer`, `float` and `hashOf`, so each has exactly one form.
+
+/** A Float that a JSON number cannot stand for: a whole one, an infinity or NaN. */
+export class Float {
+  readonly value: number;
+
+  constructor(value: number) {
+    this.value = value;
+  }
+
+  /** As YAML spells it. */
+  toString(): string {
+    if (Number.isNaN(this.value)) return '.nan';
+    if (!Number.isFinite(this.value)) return this.value > 0 ? '.inf' : '-.inf';
+    return Object.is(this.value, -0) ? '-0.0' : this.value.toFixed(1);
+  }
+}
+
+export class RubySymbol {
+  readonly name: string;
+
+  constructor(name: string) {
+    this.name = name;
+  }
+
+  toString(): string {
+    return this.name;
+  }
+}
+
+/** A bare scalar that is no value to Puppet, such as a date. It can be compared and passed on, but is never stored. */
+export class Foreign {
+  readonly text: string;
+  /** Such as "the date 2031-04-01". */
+  readonly description: string;
+
+  constructor(text: string, description: string) {
+    this.text = text;
+    this.description = description;
+  }
+
+  toString(): string {
+    return this.text;
+  }
+}
+
+export type Scalar = null | boolean | number | string | bigint | Float | RubySymbol | Foreign;
+export type Entry = [key: Scalar, value: Value];
+
+/** A hash whose keys are not all strings, or not in sorted order. */
+export class OrderedHash {
+  readonly entries: Entry[];
+
+  constructor(entries: Entry[]) {
+    this.entries = entries;
+  }
+}
+
+/** Values by name, such as the parameters of a node. */
+export type Params = { [name: string]: Value };
+export type Hash = Params | OrderedHash;
+export type Value = Scalar | Value[] | Hash;
+
+/** From here on, JavaScript writes a number with an exponent, which Ruby reads as a Float. */
+const FIRST_EXPONENT = 1e21;
+
+export function integer(value: bigint): number | bigint {
+  return String(Number(value)) === String(value) ? Number(value) : value;
+}
+
+export function float(value: number): number | Float {
+  const looksLikeInteger = Number.isInteger(value) && Math.abs(value) < FIRST_EXPONENT;
+  return looksLikeInteger || !Number.isFinite(value) ? new Float(value) : value;
+}
+
+export function isInteger(value: Value): value is number | bigint {
+  return typeof value === 'bigint' || (typeof value === 'number' && float(value) !== value && Number.isFinite(value));
+}
+
+/** The keys must differ from each other. */
+export function hashOf(entries: Entry[]): Hash {
+  const isSorted = entries.every(
+    ([key], index) => typeof key === 'string' && (index === 0 || compareText(String(entries[index - 1]?.[0]), key) < 0),
+  );
+  return isSorted ? Object.fromEntries(entries) : new OrderedHash(entries);
+}
+
+/** An object as a hash in the order of its own keys, without those that are undefined. */
+export function inOwnOrder(object: object): Hash {
+  return hashOf(Object.entries(object).filter(([, value]) => value !== undefined));
+}
+
+export function isScalar(value: Value): value is Scalar {
+  if (typeof value !== 'object' || value === null) return true;
+  return value instanceof Float || value instanceof RubySymbol || value instanceof Foreign;
+}
+
+export function isHash(value: Value | undefined): value is Hash {
+  return value !== undefined && !isScalar(value) && !Array.isArray(value);
+}
+
+/** In the order in which Puppet gets them. */
+export function entriesOf(hash: Hash): Entry[] {
+  return hash instanceof OrderedHash ? hash.entries : sortedEntries(hash);
+}
+
+/** The entries of a hash whose keys are names, so that `443` and `"443"` mean the same. Anything else has none. */
+export function namedEntries(hash: Value | undefined): [name: string, value: Value][] {
+  return isHash(hash) ? entriesOf(hash).map(([key, value]) => [String(key), value]) : [];
+}
+
+/** Whether JSON holds all of it. */
+export function isPlain(value: Value): value is Json {
+  if (typeof value !== 'object' || value === null) return typeof value !== 'bigint';
+  return !isScalar(value) && !(value instanceof OrderedHash) && Object.values(value).every(isPlain);
+}
+
+/** The nearest JSON: keys become strings and lose their order, `2.0` becomes `2`, and other scalars become text. */
+export function plainOf(value: Value): Json {
+  if (isPlain(value)) return value;
+  if (value instanceof Float && Number.isFinite(value.value)) return value.value + 0;
+  if (isScalar(value)) return String(value);
+  if (Array.isArray(value)) return value.map(plainOf);
+  return Object.fromEntries(namedEntries(value).map(([key, item]) => [key, plainOf(item)]));
+}

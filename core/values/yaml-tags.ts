@@ -1,0 +1,72 @@
+import { quote } from '../text/display.ts';
+import { Float, Foreign, float, isInteger, RubySymbol, type Scalar } from './value.ts';
+import { readAsPsych } from './yaml-scalars.ts';
+
+// What a tag makes of a scalar. Each function throws the reason if it has no value.
+
+/** `!<tag:yaml.org,2002:str>` as `!!str`. */
+export function shortTag(tag: string): string {
+  return tag.replace(/^!<(.*)>$/, '$1').replace(/^tag:yaml\.org,2002:/, '!!');
+}
+
+function mismatch(tag: string, text: string): Error {
+  return new Error(`${quote(text)} does not fit the tag ${tag}`);
+}
+
+function taggedFloat(tag: string, text: string): Scalar {
+  const read = readAsPsych(text);
+  if (typeof read === 'number' || typeof read === 'bigint') return float(Number(read));
+  if (read instanceof Float) return read;
+  if (/^[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?$/.test(text)) return float(Number(text));
+  throw mismatch(tag, text);
+}
+
+const TEXT_TAGS = new Set(['!', '!!str', '!!python/unicode', '!!python/str']);
+const SYMBOL_TAG = /^!ruby\/sym/;
+const TYPE_TAGS = new Map<string, (value: Scalar) => boolean>([
+  ['!!int', isInteger],
+  ['!!bool', (value) => typeof value === 'boolean'],
+  ['!!null', (value) => value === null],
+]);
+
+export function unsupportedTag(tag: string): Error {
+  return new Error(`the tag ${quote(tag)} is not supported; put text that starts with ! in quotes`);
+}
+
+/** The tags that state one of Puppet's types. Any other is refused. */
+export function readTagged(tag: string, text: string): Scalar {
+  if (TEXT_TAGS.has(tag)) return text;
+  if (tag === '!!float') return taggedFloat(tag, text);
+  if (SYMBOL_TAG.test(tag)) return new RubySymbol(text);
+  const fits = TYPE_TAGS.get(tag);
+  if (!fits) throw unsupportedTag(tag);
+  if (!fits(readAsPsych(text))) throw mismatch(tag, text);
+  return readAsPsych(text);
+}
+
+function taggedBinary(text: string): string {
+  const bytes = atob(text.replace(/[^A-Za-z0-9+/]/g, ''));
+  if (/^\p{ASCII}*$/u.test(bytes)) return bytes;
+  throw new Error('binary data beyond ASCII cannot be kept; write it as text');
+}
+
+/** Whether Psych would make a Ruby object of it. Puppet allows none but Symbols. */
+export function namesRubyClass(tag: string): boolean {
+  return /^!(?:ruby\/|(?:str|seq|map):|!?(?:omap|set)$)/.test(tag);
+}
+
+/** As Psych does. Under a tag that it does not know, it reads the text as if it were bare. */
+export function readTaggedAsPsych(tag: string, text: string): Scalar {
+  if (['!!str', '!str', '!ruby/string'].includes(tag)) return text;
+  if (tag === '!!float' || tag === '!float') return taggedFloat(tag, text);
+  if (tag === '!!binary' || tag === '!binary') return taggedBinary(text);
+  if (SYMBOL_TAG.test(tag)) return new RubySymbol(text);
+  if (namesRubyClass(tag)) throw unsupportedTag(tag);
+  return loadable(readAsPsych(text));
+}
+
+/** The scalar, unless Puppet would fail on it. */
+export function loadable(value: Scalar): Scalar {
+  if (value instanceof Foreign) throw new Error(`Puppet cannot take ${value.description}; put it in quotes`);
+  return value;
+}

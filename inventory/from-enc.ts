@@ -1,0 +1,122 @@
+import { basename } from 'node:path';
+import { toDeclaration } from '../core/classify/enc-answer.ts';
+import { ENC_FIELDS, encFields, toEncAnswer } from '../core/classify/enc-fields.ts';
+import { type Path, Problems } from '../core/errors/problem.ts';
+import { InventoryDocument } from '../core/schemas/inventory.ts';
+import { quote } from '../core/text/display.ts';
+import { didYouMean } from '../core/validate/suggestions.ts';
+import type { JsonObject } from '../core/values/json.ts';
+import { Float, isHash, namedEntries, type Value } from '../core/values/value.ts';
+import { outlineOf, type ParsedYaml } from '../core/values/yaml-parser.ts';
+import { AS_RUBY, readYaml } from '../core/values/yaml-reader.ts';
+import { yamlValue } from '../core/values/yaml-writer.ts';
+import { lineIndex } from '../io/yaml-file.ts';
+import type { FileWarning, InventoryFile } from './inventory-file.ts';
+
+// Files that hold what an ENC would print: one document that is named after its node, or a map from host to document.
+// They are read exactly as Puppet reads them, and give verbatim nodes.
+
+export type EncLayout = 'document' | 'host map';
+
+const INVENTORY_FIELDS = Object.keys(InventoryDocument.properties);
+const FIELDS_IN_DOCUMENT = new Map([
+  ['params', 'parameters'],
+  ['role', 'classes'],
+]);
+
+function certnameOf(file: string): string {
+  return basename(file).replace(/\.(?:ya?ml|json|txt)$/i, '');
+}
+
+function hasEncField(keys: string[] = []): boolean {
+  return keys.some((key) => ENC_FIELDS.includes(key.replace(/^:/, '')));
+}
+
+/** How the file holds ENC documents. Nothing if it is an inventory. */
+export function encLayoutOf(file: string, yaml: ParsedYaml): EncLayout | undefined {
+  const outline = outlineOf(yaml);
+  if (!outline || outline.has('nodes')) return undefined;
+  const keys = [...outline.keys()];
+  if (hasEncField(keys)) return 'document';
+  if (keys.some((key) => INVENTORY_FIELDS.includes(key))) return undefined;
+  if ([...outline.values()].some(hasEncField)) return 'host map';
+  // A document that gives nothing can be told only by a file name that looks like a host's.
+  return keys.every((key) => /^:?name$/.test(key)) && certnameOf(file).includes('.') ? 'document' : undefined;
+}
+
+function checkOtherFields(certname: string, document: Value, problems: Problems): void {
+  const given = encFields(document);
+  for (const [field, value] of namedEntries(document)) {
+    if (given.has(field) || (field === 'name' && String(value).toLowerCase() === certname.toLowerCase())) continue;
+    if (FIELDS_IN_DOCUMENT.has(field) && !given.has('classes') && !given.has('parameters')) {
+      const advice = `for an ENC document, write ${FIELDS_IN_DOCUMENT.get(field)}; for an inventory, put the node under nodes`;
+      problems.error([field], `is a field of an inventory, which Puppet would ignore here; ${advice}`);
+    } else {
+      const hint = field === 'name' ? `; the node is ${quote(certname)}` : didYouMean(field, ENC_FIELDS);
+      problems.warn('ignored_field', [field], `Puppet ignores this field, so it is left out${hint}`);
+    }
+  }
+}
+
+/** The node, unless the document cannot be one. */
+function nodeOf(certname: string, document: Value, problems: Problems): JsonObject | undefined {
+  if (certname.toLowerCase() === 'default') {
+    const message =
+      'this is the document that the old ENC gives to hosts without one of their own, not a node, so it is left out. ' +
+      'encapi answers only for the hosts that it lists; give each host that relies on it a copy under its certname';
+    problems.warn('default_document', [], message);
+    return undefined;
+  }
+  if (!isHash(document)) problems.error([], `must be a map with any of ${ENC_FIELDS.join(', ')}`);
+  checkOtherFields(certname, document, problems);
+  const answer = toEncAnswer(document, problems);
+  const { certname: _, ...node } = toDeclaration(certname, answer, true);
+  return problems.errors.length > 0 ? undefined : (node as JsonObject);
+}
+
+/** The first document as Ruby reads it, with a warning where that is not what a person would expect. */
+function readDocument(yaml: ParsedYaml, warnings: FileWarning[]): Value {
+  const [document = null] = readYaml(yaml, {
+    ...AS_RUBY,
+    bare: (text, place) => {
+      const value = AS_RUBY.bare(text, place);
+      const isNumber = typeof value === 'number' || typeof value === 'bigint' || value instanceof Float;
+      if (isNumber && yamlValue(value) !== text) {
+        const message = `Puppet reads ${text} as ${yamlValue(value)}, and goes on getting that; for the text, quote it`;
+        warnings.push({ kind: 'changed_value', path: [...place.path], line: place.line, message });
+      }
+      return value;
+    },
+    onRepeatedKey: ({ path, line }) =>
+      warnings.push({
+        kind: 'ignored_field',
+        path: [...path],
+        line,
+        message: 'is given twice; Puppet takes the later',
+      }),
+  });
+  return document;
+}
+
+export function fromEnc(file: string, yaml: ParsedYaml, layout: EncLayout): InventoryFile {
+  const lineInFile = lineIndex(yaml.source, AS_RUBY);
+  const placeOf = (certname: string | number, path: Path): Path => (layout === 'host map' ? [certname, ...path] : path);
+  const lineOf = ([, certname = '', field = '', ...rest]: Path): number =>
+    lineInFile(placeOf(certname, [FIELDS_IN_DOCUMENT.get(String(field)) ?? field, ...rest])) ?? 1;
+  const input: InventoryFile = { file, document: {}, lineOf, errors: [], warnings: [] };
+  const content = readDocument(yaml, input.warnings);
+  const documents: [string, Value][] = layout === 'host map' ? namedEntries(content) : [[certnameOf(file), content]];
+  const nodes = documents.flatMap(([certname, document]): [string, JsonObject][] => {
+    const problems = new Problems();
+    const node = nodeOf(certname, document, problems);
+    const located = (path: Path): { path: Path; line: number } => ({
+      path: placeOf(certname, path),
+      line: lineInFile(placeOf(certname, path)) ?? 1,
+    });
+    for (const error of problems.errors) input.errors.push({ ...error, ...located(error.path) });
+    for (const warning of problems.warnings) input.warnings.push({ ...warning, ...located(warning.path) });
+    return node ? [[certname, node]] : [];
+  });
+  // Without `nodes`, a default document alone is not taken for a stack that is meant to be empty.
+  return { ...input, document: nodes.length > 0 ? { nodes: Object.fromEntries(nodes) } : {} };
+}
