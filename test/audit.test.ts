@@ -14,7 +14,7 @@ import { layersBelow, toResolve } from '../core/classify/resolve.ts';
 import { declaredEnvironment } from '../core/model/placement.ts';
 import { compareText } from '../core/values/json.ts';
 import { EXAMPLE_INVENTORY, ROOT } from '../scripts/project.ts';
-import { SEED, sample, someEnvironment, someNodes, someParams, someRole } from './support/arbitraries.ts';
+import { SEED, sample, someDeliveredNodes, someEnvironment, someParams, someRole } from './support/arbitraries.ts';
 import { createDatabase, psql, query, uniqueName } from './support/database.ts';
 import { node, startEncapi, WORKER } from './support/encapi.ts';
 import { describeWith } from './support/programs.ts';
@@ -101,9 +101,15 @@ describeWith(['postgres'], 'audit.classification', () => {
           const { classes, environment, parameters } = load(
             (await get(`/cblr/svc/op/puppet/hostname/${certname}`)).text,
           );
+          const final = load((await get(`/api/v1/nodes/${certname}/enc`)).text);
+          const { role, verbatim = false } = await client.nodes.get(certname);
           return {
             certname,
-            role: Object.keys(classes)[0],
+            role: role ? final.parameters.enc_role[0] : null,
+            imposed_environment: final.environment ?? null,
+            verbatim,
+            exact: null,
+            role_exact: null,
             environment,
             classes: Object.keys(classes),
             class_parameters: classes,
@@ -113,7 +119,8 @@ describeWith(['postgres'], 'audit.classification', () => {
         }),
       );
     const moments = [];
-    for (const [nodes, name, default_params] of sample(fc.tuple(someNodes, someRole, someParams), 30)) {
+    for (const [nodes, name, default_params] of sample(fc.tuple(someDeliveredNodes, someRole, someParams), 30)) {
+      for (const its of nodes) its.class_order &&= [...new Set(its.class_order)];
       for (const write of [
         () => seed(nodes, { allow_mass_change: true }),
         () => client.roles.put(name, { default_params }),
@@ -140,10 +147,10 @@ describeWith(['postgres'], 'audit.classification', () => {
       override_environment: fc.option(someEnvironment),
     });
     const roles = fc.tuple(someParams, someParams);
-    const property = fc.asyncProperty(someNodes, columns, roles, async (nodes, placed, [web, database]) => {
+    const property = fc.asyncProperty(someDeliveredNodes, columns, roles, async (nodes, placed, [web, database]) => {
       const defaults = { 'roles::web': web, 'roles::db': database };
       const rows = nodes
-        .map((its) => ({ ...its, ...placed, stack: null }))
+        .map((its) => ({ ...its, ...placed, role: its.role || null, stack: null }))
         .sort((a, b) => compareText(a.certname, b.certname));
       await rowsOf('delete from nodes');
       await saveRecords(
@@ -151,14 +158,27 @@ describeWith(['postgres'], 'audit.classification', () => {
         'role',
         Object.entries(defaults).map(([name, default_params]) => ({ name, description: '', default_params })),
       );
-      if (rows.length > 0) await db.insertInto('nodes').values(rows).execute();
+      const withJson = rows.map((row) => ({ ...row, class_order: row.class_order && JSON.stringify(row.class_order) }));
+      if (rows.length > 0) await db.insertInto('nodes').values(withJson).execute();
 
       const records = rows.map(nodeFromRow);
       const expected = records.map((record) => {
-        const { classes, environment, parameters } = classify(toResolve(record), layersBelow(defaults[record.role]));
+        const { classes, environment, imposesEnvironment, parameters } = classify(
+          toResolve(record),
+          layersBelow(defaults[record.role]),
+        );
         const class_parameters = Object.fromEntries(classes);
-        const { certname, role, stack } = record;
-        return { certname, role, environment, classes: classNames({ classes }), class_parameters, parameters, stack };
+        const { certname, role, stack, verbatim } = record;
+        const imposed_environment = imposesEnvironment ? environment : null;
+        const fields = { certname, role: role || null, environment, imposed_environment, stack, verbatim };
+        return {
+          ...fields,
+          classes: classNames({ classes }),
+          class_parameters,
+          parameters,
+          exact: null,
+          role_exact: null,
+        };
       });
       for (const source of ['audit.classification', 'audit.classification_at(now())']) {
         expect(await rowsOf(`select * from ${source} order by certname`)).toEqual(expected);

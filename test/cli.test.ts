@@ -61,7 +61,7 @@ describe('the command line', () => {
     ]);
     expect(JSON.parse(stdout)).toEqual(['http://localhost:8000/api/v1/nodes']);
     expect(new Set(stderr.match(/(?<=node_modules\/)[^/]+/g))).toEqual(
-      new Set(['commander', 'picocolors', 'cli-progress']),
+      new Set(['commander', 'picocolors', 'cli-progress', 'js-yaml']),
     );
     expect(stderr).not.toMatch(/dist\/(api|cdktf)\//);
   });
@@ -96,7 +96,7 @@ describeWith(['postgres'], 'node, role and status', () => {
       hostname: 'x',
     });
     expect(set.stderr).toMatch(/release is set to the number 9.1.*hides the fact/s);
-    expect((await encapi('role', 'set', 'roles::web', '--param', 'n=9007199254740993')).stderr).toContain(
+    expect((await encapi('role', 'set', 'roles::web', '--param', 'n=0.1234567890123456789')).stderr).toContain(
       'cannot be kept exactly',
     );
 

@@ -64,8 +64,9 @@ describe('encapi import cobbler', () => {
       'v.net': cobblerAnswer(values),
       'bad.net': cobblerAnswer('{}', '{"base,ntp": {}}'),
     });
-    const { code, stderr, imported } = await importFrom(url);
+    const { code, stdout, stderr, imported } = await importFrom(url);
     expect(code).toBe(0);
+    expect(stdout).toMatch(/big: 12345678901234567891\n.*one: !!float 1\.0\n/s);
     expect(imported.nodes).toEqual({
       'v.net': expect.objectContaining({
         params: {
@@ -75,7 +76,7 @@ describe('encapi import cobbler', () => {
           flag: true,
           e: '1e3',
           one: 1,
-          big: '12345678901234567891',
+          big: expect.any(Number),
           day: '2026-01-01',
           rack: '~',
           u: '1',
@@ -88,8 +89,6 @@ describe('encapi import cobbler', () => {
       /^bad.net: left out: role: "base,ntp" is not a valid class name/m,
       /^v.net: parameters.ports is "80,443" in Cobbler, but Puppet has been reading 80443/m,
       /^v.net: parameters.addr .* the Symbol :1/m,
-      /^v.net: parameters.one is the Float 1.0, which cannot be kept exactly/m,
-      /^v.net: parameters.big is the Integer 12345678901234567891/m,
       /^v.net: parameters.day is the date/m,
       /^v.net: parameters.rack is the text "~", probably a null/m,
       /^v.net: the reserved parameter "name" is left out/m,

@@ -28,7 +28,6 @@ describe('a YAML inventory', () => {
       mode: '0640',
       release: '9.10',
       one: '1.0',
-      big: '9007199254740993',
       on: 'yes',
       hex: '0x1F',
       time: '12:30',
@@ -46,7 +45,7 @@ describe('a YAML inventory', () => {
       nil: null,
       s: '1',
     });
-    expect([errors.length, warnings.length]).toEqual([0, 7]);
+    expect([errors.length, warnings.length]).toEqual([0, 6]);
     expect(warnings[0]).toMatch(/^i.yaml:6: nodes\["a.example.net"\].params.mode: kept as the text "0640"/);
   });
 
@@ -94,8 +93,8 @@ nodes:
     ['two documents', 'nodes: {}\n---\nnodes: {}\n', 'it holds 2 YAML documents'],
     ['a tab', 'nodes:\n\ta: 1\n', 'i.yaml:2:'],
     ['a pasted space', withParams(['a:\u00a0b', 'c: 1']), 'line 6 has a no-break space'],
-    ['an unknown tag', withParams(['a: !vault x']), 'i.yaml:6: the tag "!vault"'],
-    ['UTF-16', Buffer.from('\ufeffnodes: {}', 'utf16le'), 'save it as UTF-8'],
+    ['an unknown tag', withParams(['a: !vault x']), 'params.a: the tag "!vault"'],
+    ['Latin-1', Buffer.from('nodes: {} # é', 'latin1'), 'save it as UTF-8'],
     ['an alias bomb', withParams(['l0: &l0 x', ...bomb]), 'aliases unfold into more than'],
     ['endless nesting', withParams([`a: ${'['.repeat(100_000)}`]), 'nesting'],
   ])('of %s is refused with the cause', (_name, content, cause) => {
@@ -128,7 +127,9 @@ describe('a JSON inventory', () => {
   });
 
   test('refuses a repeated node and a number that would be rounded', () => {
-    expect(read({ 'i.json': `{"nodes": {\n${entry('{"n": 9007199254740993}')},\n${entry('{}')}}}` }).errors).toEqual([
+    expect(
+      read({ 'i.json': `{"nodes": {\n${entry('{"n": 0.1234567890123456789}')},\n${entry('{}')}}}` }).errors,
+    ).toEqual([
       expect.stringMatching(/^i.json:2: .*cannot be kept exactly/),
       expect.stringMatching(/^i.json:3: .*is listed twice/),
     ]);
@@ -152,7 +153,13 @@ describe('a folder', () => {
     expect(nodes).toEqual([
       node('a.net'),
       node('b.net'),
-      node('c.net', { environment: 'testing', params: { rack: 'b2' }, classes: { ntp: { iburst: true } } }),
+      node('c.net', {
+        environment: 'testing',
+        verbatim: true,
+        no_environment: true,
+        params: { rack: 'b2' },
+        classes: { ntp: { iburst: true } },
+      }),
     ]);
     expect(warnings).toEqual([expect.stringContaining('d.net.yaml.bak: not read')]);
   });
@@ -161,12 +168,12 @@ describe('a folder', () => {
     const { errors } = read({
       'a.net.yaml': 'classes: [roles::web]\nparameters:\n  title: x\n',
       'all.csv': 'certname,role,environment\na.net,roles::web,production\n',
-      'b.net.yaml': 'classes: []\n',
+      'b.net.yaml': 'classes: base\n',
     });
     expect(errors).toEqual([
       expect.stringMatching(/^a.net.yaml:3: .*reserves \$title/),
       'all.csv:2: nodes["a.net"]: is listed twice, first at a.net.yaml:1',
-      'b.net.yaml:1: it has no class, and the first class is the role',
+      'b.net.yaml:1: classes: must be a list of names, or a map of names to parameters',
     ]);
   });
 });
@@ -275,7 +282,7 @@ describeWith(['postgres'], 'encapi export', () => {
     for (const flags of [[], ['--stack', 'k8s']]) {
       const { stdout } = await encapi.cli('export', '--format', format, ...flags);
       expect(await encapi.cli('apply', scratchFile(`i.${format}`, stdout))).toMatchObject({
-        stderr: '',
+        stderr: expect.stringMatching(/^warning: .*classes.apt: these class parameters do not reach Puppet.*\n$/),
         stdout: expect.stringContaining('Stack k8s: no changes'),
       });
     }

@@ -94,5 +94,5 @@ test('a YAML alias of a large string gets a refusal that names the line', async 
   const aliases = nodes(2000).map(({ certname }) => `  ${certname}: {role: a, environment: b, params: {text: *big}}`);
   const first = `  first.net: {role: a, environment: b, params: {text: &big ${'x'.repeat(1_000_000)}}}`;
   const file = scratchFile('i.yaml', ['nodes:', first, ...aliases].join('\n'));
-  expect((await cli(['apply', file])).stderr).toMatch(/i.yaml:\d+: aliases unfold into more than .* role/);
+  expect((await cli(['apply', file])).stderr).toMatch(/i.yaml:\d+: .*aliases unfold into more than .* role/);
 });

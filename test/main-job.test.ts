@@ -20,8 +20,11 @@ describeWith([...TOFU, 'puppet', 'curl'], 'from an inventory to a catalog', () =
     expect(worker.code, worker.output).toBe(0);
     // The runtime comes from the role's Hiera file and the version from its parent's.
     expect(worker.output).toContain('worker of au-syd1 in rack b2: 110 pods, containerd, Kubernetes 1.33');
-    expect(worker.output).toContain('agent latest, OpenVox false');
+    expect(worker.output).toContain('agent 7.34.0, OpenVox true');
 
+    await encapi.sql('update nodes set verbatim = false');
+    await expect.poll(async () => (await encapi.lookUp(WORKER)).text).not.toContain('7.34.0');
+    expect((await compile(encapi, WORKER)).output).toContain('agent latest, OpenVox false');
     const withClassParameters = await compile(encapi, WORKER, { env: { ENCAPI_CLASS_PARAMS: 'true' } });
     expect(withClassParameters.output).toContain('agent 7.34.0, OpenVox true');
     expect((await compile(encapi, 'etcd01.main.example.net')).output).toContain('etcd on ports 2379,2380');

@@ -116,8 +116,8 @@ async function serveWith(env) {
   const server = await spawnServer(env).catch((error) => error);
   if (server instanceof Error) return { outcome: 'refused', output: server.message };
   const rows = await sandbox.cluster.query(
-    'select distinct ssl from pg_stat_ssl join pg_stat_activity using (pid) where application_name = $1',
-    [`encapi:${server.child.pid}`],
+    'select distinct ssl from pg_stat_ssl join pg_stat_activity using (pid) where application_name like $1',
+    [`encapi:${server.child.pid} %`],
   );
   await server.stop('SIGKILL');
   return { outcome: rows.map(({ ssl }) => (ssl ? 'tls' : 'plain')).join() || 'waiting', output: server.output() };

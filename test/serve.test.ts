@@ -141,7 +141,9 @@ describeWith([...TOFU, 'curl'], 'the demo', () => {
     const DATABASE_URL = await createDatabase('template0');
     const { code, output } = await demo({ DATABASE_URL, ENCAPI_URL: 'http://127.0.0.1:1' });
     expect(code, output).toBe(0);
-    expect(output).toMatch(/HTTP 404.*GATE CLOSED.*\$ tofu apply.*No changes.*GATE OPEN.*- roles::infra::k8s::worker/s);
+    expect(output).toMatch(
+      /HTTP 404.*GATE CLOSED.*\$ tofu apply.*No changes.*GATE OPEN.*classes:\n {2}roles::infra::k8s::worker/s,
+    );
     expect(await query(DATABASE_URL, "select from pg_tables where schemaname = 'public'")).toEqual([]);
   });
 

@@ -25,7 +25,7 @@ describeWith(['postgres'], 'a write', () => {
       role: 'roles::wep',
       environment: 'feature-x',
       params: { facts: 1, 12: 1, deep: { '<<': 1 }, nul: 'a\0b', half: '\ud83d' },
-      classes: { 'base,ntp': {}, '::roles::web': {}, ntp: { 'a-b': 1 }, nTp: {} },
+      classes: { 'base,ntp': {}, '::roles::web': {}, ntp: { 'a-b': 1 }, nTp: { a: 1 } },
     });
     expect(status).toBe(422);
     expect(json.details.map(({ path }) => formatPath(path)).sort()).toEqual(

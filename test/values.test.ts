@@ -1,10 +1,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { readAsPsych } from '../core/values/yaml-scalars.ts';
+import { AS_RUBY, readYaml } from '../core/values/yaml-reader.ts';
+import { yamlValue } from '../core/values/yaml-writer.ts';
 import { jsonValue, sample, TRICKY_STRINGS } from './support/arbitraries.ts';
 import { inventory, node, startEncapi } from './support/encapi.ts';
 import { describeWith } from './support/programs.ts';
-import { asRubyHoldsIt, loadInRuby } from './support/puppet.ts';
+import { asRubyHoldsIt, inspectInRuby, loadInRuby } from './support/puppet.ts';
 import { synthesized, TOFU } from './support/tofu.ts';
 
 const VALUES = [
@@ -59,21 +60,95 @@ describeWith(['postgres', 'ruby'], "Ruby's YAML loader", () => {
     expect(document.parameters.m).toEqual({ '<<': { x: 1 } });
   });
 
-  test('agrees with our model of how it reads bare text', async () => {
-    const numberLike = fc.string({ unit: fc.constantFrom(...'0123459:,._-+ex'), minLength: 1, maxLength: 7 });
-    const bare = [...TRICKY_STRINGS, ...sample(numberLike, 3000)].filter(
-      (text) => /^[\w.+:~-][\w.,:+-]*$/.test(text) && !/^-$|:$/.test(text),
-    );
-    const loaded = await loadInRuby(bare.map((text) => `v: ${text}`));
-    const disagreements = bare.filter((text, index) => {
-      const [{ value, foreign }, ruby] = [readAsPsych(text), loaded[index]];
-      if (ruby.$error) return false;
-      if (ruby.v?.$symbol) return foreign !== `the Symbol ${ruby.v.$symbol}`;
-      if (ruby.v?.$float !== undefined) return !foreign?.includes('Float') && value !== ruby.v.$float;
-      return foreign !== undefined || value !== ruby.v;
+  /** Reads each document with encapi's reader and writes it again. Ruby has to find no difference, or refuse it too. */
+  async function disagreements(documents) {
+    const rewritten = documents.map((text) => {
+      try {
+        return yamlValue(readYaml(text, AS_RUBY)[0], 'ruby');
+      } catch {
+        return '[';
+      }
     });
-    expect(bare.length).toBeGreaterThan(2000);
-    expect(disagreements).toEqual([]);
+    const [expected, actual] = [await inspectInRuby(documents), await inspectInRuby(rewritten)];
+    expect(expected.filter(Boolean).length).toBeGreaterThan(documents.length / 2);
+    return documents.flatMap((text, index) =>
+      expected[index] === actual[index] ? [] : { text, ruby: expected[index], encapi: actual[index] },
+    );
+  }
+
+  test('reads bare text as encapi does', async () => {
+    const numberLike = fc.string({ unit: fc.constantFrom(...'0123459:,._-+exb'), minLength: 1, maxLength: 8 });
+    const bare = [...TRICKY_STRINGS, ':"a b"', ":'a'b", '1__2:30', ...sample(numberLike, 20_000)].filter(
+      (text) => /^[\w.+:~-][\w.,:+"' -]*$/.test(text) && !/^-$|^- |:$/.test(text),
+    );
+    expect(bare.length).toBeGreaterThan(15_000);
+    expect(await disagreements(bare.map((text) => `parameters:\n  v: ${text}`))).toEqual([]);
+  });
+
+  test('reads the syntax that YAML parsers differ on as encapi does', async () => {
+    const blockScalars = ['|', '|-', '|+', '>', '>-', '>+', '|2'].flatMap((style) =>
+      ['x', 'x\n', 'x\n\n', 'x\n   ', 'x\n    ', 'x\n     ', 'x\n    y', 'x\n\n     y\n', 'x\r\n    y', 'x\n# c'].map(
+        (body) => `  v: ${style}\n    ${body}`,
+      ),
+    );
+    const entries = [
+      ...blockScalars,
+      '  v: [\n  a,\n  b\n]\n  w: {\n    x: 1\n  }',
+      '  v: \'x\n\n\'\n  w: "a\nb"',
+      '  v: "x"#comment\n  w: [x]#comment',
+      '  v: {b: 1, a: 2, b: 3}\n  w: 1\n  v: 2',
+      '  a: &a {y: 1, x: 1}\n  v: {x: 2, <<: *a, z: 3, y: 4}',
+      '  a: &a {y: 1, x: 1}\n  b: &b {z: 2, y: 2}\n  v: {"<<": [*a, *b]}\n  w: {!!str <<: *a}',
+      '  k: &k 443\n  v: {*k : a, "443": b, 443.0: c, ~: d, no: e, &j j: *j}',
+      '  v: [!!int "1", !!float 1, !!float 1e3, !!str 1, ! 1, !other "1", !!binary aGk=, !<tag:yaml.org,2002:str> 2]',
+      '  v: !other {b: 1, a: 2}\n  w: !!seq [1]',
+      '  v: a\n    b\n\n    c',
+      '  v: 1\n---\nparameters: {v: 2}',
+      '  v: 2031-04-01',
+      '  v: [::1]',
+      '  v: !ruby/object:Object {}',
+      '  v: !!set {a}',
+      '  v: *missing',
+    ];
+    expect(await disagreements(entries.map((text) => `parameters:\n${text}`))).toEqual([]);
+  });
+
+  test('reads from the wire form what a parser without escapes reads too, wherever YAML has such a spelling', async () => {
+    const encapi = await startEncapi();
+    const texts = [
+      `it's "prod"`,
+      `--name='a' --home="b"`,
+      "C:\\Bob's",
+      'a\tb',
+      `"a"`,
+      "'a'",
+      'a: b #c',
+      'Zürich',
+      ' a ',
+    ];
+    const beyondYaml = [`"it's"`, `it's: "x"`, 'a\nb'];
+    const params = Object.fromEntries([...texts, ...beyondYaml].map((text, index) => [`v${index}`, text]));
+    await encapi.seed([node('a.net', { params })]);
+    const { text } = await encapi.get('/cblr/svc/op/puppet/hostname/a.net');
+    expect((await loadInRuby([text]))[0].parameters).toEqual(params);
+    // As encapic: what follows the colon, without one pair of quotes.
+    const read = (_, index) => text.match(new RegExp(`^ +v${index}: (.*)$`, 'm'))[1].replace(/^(["'])(.*)\1$/, '$2');
+    expect(texts.map(read)).toEqual(texts);
+  });
+
+  test('gets only ASCII in the final form, also for long keys and the defaults of a role', async () => {
+    const encapi = await startEncapi();
+    const long = '😀'.repeat(127);
+    const params = { site: 'Zürich ☃ 😀', [long]: { [long]: `é"` } };
+    await encapi.seed([node('a.net', { params, classes: { ntp: { site: 'é' } } })], {
+      roles: [{ name: 'roles::web', default_params: { city: 'Köln' } }],
+    });
+    expect((await encapi.get('/cblr/svc/op/puppet/hostname/a.net')).text).toContain('Köln');
+    for (const search of ['', '?class_params=true']) {
+      const { text } = await encapi.lookUp('a.net', search);
+      expect(text).toMatch(/^[ -~\n]*$/);
+      expect((await loadInRuby([text]))[0].parameters).toMatchObject({ ...params, city: 'Köln' });
+    }
   });
 });
 

@@ -20,7 +20,7 @@ function listedClasses(items: Value[]): [string, Value][] | undefined {
 function withClassMap(fields: Params): Params {
   const listed = Array.isArray(fields.classes) ? listedClasses(fields.classes) : undefined;
   if (!listed) return fields;
-  const further = listed.filter(([name, params]) => name !== fields.role || params !== null);
+  const further = listed.filter(([name, params]) => name !== fields.role || name === NO_ROLE || params !== null);
   return { ...fields, classes: Object.fromEntries(further), class_order: listed.map(([name]) => name) };
 }
 

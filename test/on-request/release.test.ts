@@ -121,7 +121,8 @@ for (const commit of RELEASES) {
           paths.map((path) =>
             encapi
               .get(path, { token, headers: { 'encapi-probe': '1' } })
-              .then(({ status, text }) => `${path} ${status} ${text}`),
+              // `explain` has gained this field.
+              .then(({ status, text }) => `${path} ${status} ${text.replace(/,"warnings":\[.*\](?=\}$)/m, '')}`),
           ),
         ),
         audit: await Promise.all(selects.map((select) => encapi.sql(select))),
@@ -223,6 +224,47 @@ for (const commit of RELEASES) {
       const again = await serverOf(released, old.databaseUrl);
       await again.seed([node('a.net'), node('d.net')]);
       for (const replica of [again, today]) expect((await replica.lookUp('d.net')).text).toBe(text);
+    });
+
+    test('has a replica that never meets a node which it would serve wrongly', async () => {
+      const old = await releasedServer();
+      await old.seed([node('a.net')]);
+      const today = await serverOf(ROOT, old.databaseUrl);
+      const documents = scratch({ 'b.net.yaml': 'parameters: {acl: {office: allow, everyone: deny}}' });
+      const apply = () => today.cli('apply', documents, '--stack', 'documents');
+      await expect.poll(async () => (await apply()).stderr).toContain(`still connected (encapi:${old.child.pid}`);
+      expect(await today.certnames()).toEqual(['a.net']);
+
+      await old.stop();
+      await expect.poll(async () => (await apply()).code).toBe(0);
+      await expect(serverOf(released, old.databaseUrl)).rejects.toThrow('schema version 5');
+      const { text } = await today.lookUp('b.net');
+      expect(await succeed(join(released, 'puppet/encapi-enc'), ['b.net'], { env: today.env })).toBe(text);
+    });
+
+    test('stored files that today are read differently, which are served as before until a plan has shown that', async () => {
+      const old = await releasedServer();
+      const folder = scratch({
+        'a.net.yaml': 'classes: [web, zz, aa]\nparameters: {reboot_ok: no}',
+        'i.yaml':
+          'nodes: {b.net: {role: web, environment: production, params: {acl: {z: 1, a: 1}, ports: {80: http}}}}',
+      });
+      await encapiOf(released, ['apply', folder], old.env);
+      const answers = (encapi) => Promise.all(['a.net', 'b.net'].map(async (name) => (await encapi.lookUp(name)).text));
+      const before = await answers(old);
+      await old.stop();
+      const today = await serverOf(ROOT, old.databaseUrl);
+      expect(await answers(today)).toEqual(before);
+      const { stdout } = await today.cli('apply', folder, '--dry-run');
+      for (const line of [
+        '+ verbatim: true',
+        '~ params.reboot_ok: "no" -> false',
+        '~ class_order (only the order changes): ["web", "aa", "zz"] -> ["web", "zz", "aa"]',
+        '~ params.acl (only the order changes)',
+        '~ params.ports: {"80": "http"} -> {80: "http"}',
+      ]) {
+        expect(stdout).toContain(line);
+      }
     });
 
     test('has no export, route, command, flag, variable or audit column that is gone', async () => {

@@ -63,4 +63,19 @@ export const someNode = fc.record({
   params: someParams,
   classes: mapOf(['roles::web', 'ntp', 'a::z', 'a_b', 'aB'], someParams),
 });
+/** Nodes with every field, in any combination. */
+export const someDeliveredNodes = fc.uniqueArray(
+  fc
+    .tuple(
+      someNode,
+      fc.record({
+        role: fc.oneof(someRole, fc.constant('')),
+        class_order: fc.option(fc.array(fc.constantFrom('roles::web', 'ntp', 'a::z', 'a_b', 'aB', 'absent'))),
+        verbatim: fc.boolean(),
+        no_environment: fc.boolean(),
+      }),
+    )
+    .map(([node, delivery]) => ({ ...node, ...delivery })),
+  { selector: ({ certname }) => certname, maxLength: 4 },
+);
 export const someNodes = fc.uniqueArray(someNode, { selector: ({ certname }) => certname, maxLength: 4 });

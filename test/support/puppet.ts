@@ -2,7 +2,7 @@ import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
-import { scratch, writeFiles } from './files.ts';
+import { scratch, scratchFile, writeFiles } from './files.ts';
 
 export const CONTROL_REPO = join(ROOT, 'examples/control-repo');
 
@@ -40,6 +40,52 @@ export function compile(encapi, certname, { environment = 'production', env } = 
   return run('puppet', [...args, ...facts], { env: { ...encapi.env, ...env } });
 }
 
+async function inRuby(script, input) {
+  const result = await run('ruby', ['-ryaml', '-rjson', '-e', script], { input: JSON.stringify(input) });
+  if (result.code !== 0) throw new Error(result.output);
+  return result.stdout;
+}
+
+/**
+ * For each ENC document, Ruby's `inspect` of the classes with their parameters, the environment and the parameters.
+ * It leaves out `enc_role` and `enc_env`, and is null for a document that Ruby cannot load.
+ */
+export async function inspectInRuby(documents) {
+  const script = `
+    inspected = JSON.parse(STDIN.read.force_encoding('UTF-8')).map do |text|
+      document = YAML.safe_load(text, permitted_classes: [Symbol], aliases: true).transform_keys(&:to_s)
+      classes = (document['classes'] || []).map { |name, params| [name, params || {}] }
+      [classes, document['environment'], (document['parameters'] || {}).except('enc_role', 'enc_env')].inspect
+    rescue StandardError
+      nil
+    end
+    print JSON.generate(inspected)`;
+  return JSON.parse(await inRuby(script, documents));
+}
+
+/**
+ * The catalog or the error that real Puppet gives for each `{certname, enc}`.
+ * `files` are those of every environment. Where the ENC names none, the agent asks for `agents_choice`.
+ */
+export async function compileAll(jobs, files, { environments = [], env } = {}) {
+  const folder = scratch();
+  for (const name of ['agents_choice', 'production', ...environments])
+    writeFiles(join(folder, 'environments', name), files);
+  const args = [
+    join(ROOT, 'test/support/compile.rb'),
+    ...puppetFolders(folder),
+    `--environmentpath=${folder}/environments`,
+  ];
+  const result = await run('ruby', args, { input: JSON.stringify(jobs), env });
+  if (result.code !== 0) throw new Error(result.output);
+  return JSON.parse(result.stdout);
+}
+
+/** A value for `external_nodes` that prints a file, whatever the certname. */
+export function encOfFile(file) {
+  return `${scratchFile('enc', '#!/bin/sh\nexec cat "$1"\n')} ${file}`;
+}
+
 /** Each document as Puppet's YAML loader reads it. Floats come back as {$float}, so that their type shows. */
 export async function loadInRuby(documents) {
   const script = `
@@ -51,9 +97,7 @@ export async function loadInRuby(documents) {
       else v end }
     load = ->(text) { tag.(YAML.safe_load(text, permitted_classes: [Symbol], aliases: true)) rescue { '$error' => $!.class.name } }
     print JSON.generate(JSON.parse(STDIN.read.force_encoding('UTF-8')).map(&load))`;
-  const result = await run('ruby', ['-ryaml', '-rjson', '-e', script], { input: JSON.stringify(documents) });
-  if (result.code !== 0) throw new Error(result.output);
-  return JSON.parse(result.stdout, (_key, value) =>
+  return JSON.parse(await inRuby(script, documents), (_key, value) =>
     typeof value?.$float === 'string' ? { $float: Number(value.$float) } : value,
   );
 }

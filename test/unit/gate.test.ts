@@ -1,17 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { classify } from '../../core/classify/classification.ts';
-import { inFinalForm, readForComparison } from '../../core/classify/enc-answer.ts';
+import { inFinalForm, readAsPuppet } from '../../core/classify/enc-answer.ts';
 import { brokenToday, compareAnswers } from '../../core/gate/compare.ts';
 import { ReportBuilder } from '../../core/gate/report.ts';
 import { Waivers } from '../../core/gate/waivers.ts';
-import { readAsPsych } from '../../core/values/yaml-scalars.ts';
 import { holds, someNode } from '../support/arbitraries.ts';
 
 const SIDES = ['before', 'after'];
 
 function read(yaml) {
-  return readForComparison(yaml, readAsPsych);
+  return readAsPuppet(yaml);
 }
 
 function compare(before, after) {
@@ -43,6 +42,18 @@ describe('two answers', () => {
     ['parameters: {x: 1}', 'parameters: {x: 2}', { kind: 'parameter', name: 'x' }, 'parameter `x` has another value'],
     ['parameters: {x: 1}', 'parameters: {x: "1"}', { kind: 'parameter', name: 'x' }, 'parameter `x` has another type'],
     ['parameters: {x: 1.0}', 'parameters: {x: 1}', { kind: 'parameter', name: 'x' }, 'parameter `x` has another type'],
+    [
+      'parameters: {x: {a: 1, b: 1}}',
+      'parameters: {x: {b: 1, a: 1}}',
+      { kind: 'parameter', name: 'x' },
+      'parameter `x` is in another order',
+    ],
+    [
+      'parameters: {x: {1: a}}',
+      'parameters: {x: {"1": a}}',
+      { kind: 'parameter', name: 'x' },
+      'parameter `x` has another value',
+    ],
     ['parameters: {x: null}', 'parameters: {}', { kind: 'parameter', name: 'x' }, 'parameter `x` is missing'],
     [
       'classes: [a]',

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { FIELD_DEFAULTS } from '../../core/model/node-fields.ts';
 import { declaredEnvironment } from '../../core/model/placement.ts';
 import { byKind } from '../../core/model/records.ts';
 import { reconcile } from '../../core/plan/reconcile.ts';
@@ -32,7 +33,7 @@ describe('reconcile', () => {
         new Set(
           own.map(({ placement, stack: _, ...node }) => ({ ...node, environment: declaredEnvironment(placement) })),
         ),
-      ).toEqual(new Set(desired.nodes.map(({ take_from: _, ...node }) => node)));
+      ).toEqual(new Set(desired.nodes.map(({ take_from: _, ...node }) => ({ ...FIELD_DEFAULTS, ...node }))));
     });
   });
 
