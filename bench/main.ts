@@ -4,9 +4,18 @@ import { gate } from './gate.ts';
 import { loads } from './loads.ts';
 import { Rig } from './rig.ts';
 import { apply, tofu } from './seeding.ts';
-import { enc, lookups, scale } from './serving.ts';
+import { documents, enc, lookups, scale } from './serving.ts';
 
-const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = { lookups, enc, scale, loads, apply, gate, tofu };
+const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
+  lookups,
+  enc,
+  scale,
+  documents,
+  loads,
+  apply,
+  gate,
+  tofu,
+};
 
 const asked = process.argv.slice(2);
 if (asked.some((name) => !Object.hasOwn(BENCHMARKS, name))) {

@@ -1,21 +1,26 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ENCAPI_ENC, ROOT } from '../scripts/project.ts';
 import { residentMegabytes, wrk } from './probes.ts';
-import { certname, median, medians, type Replica, type Rig, sampleNodes, seconds, succeed } from './rig.ts';
+import { certname, encapi, median, medians, type Replica, type Rig, sampleNodes, seconds, succeed } from './rig.ts';
 
 const NODES = 100_000;
 
-export async function lookups(rig: Rig): Promise<void> {
-  const { url, client, env } = await rig.seeded(NODES);
+async function lookupRates(rig: Rig, { url, client }: Replica): Promise<{ rate: number; bare: number }> {
   const { document } = await client.classify(certname(1));
   const bare = await rig.spawn({ BODY: document }, [process.execPath, join(ROOT, 'dist/bench/bare-fastify.js')]);
   await rig.settle();
   for (const warming of [bare.url, url]) await wrk(warming, NODES, 8);
-  const calm = await medians(7, async () => ({
+  return medians(7, async () => ({
     bare: (await wrk(bare.url, NODES, 5)).rate,
     ...(await wrk(url, NODES, 5)),
   }));
+}
+
+export async function lookups(rig: Rig): Promise<void> {
+  const replica = await rig.seeded(NODES);
+  const { url, env } = replica;
+  const calm = await lookupRates(rig, replica);
   rig.ratio('Lookups a second over 100,000 nodes, against bare Fastify', calm.rate, calm.bare, '/s', 0.7, true);
 
   // The estate's last 10,000 nodes move to a stack of their own, which each round then changes whole.
@@ -38,6 +43,35 @@ export async function lookups(rig: Rig): Promise<void> {
     return { idle: (await wrk(url, NODES, 3)).p99, busy: (await wrk(url, NODES, () => send(body))).p99 };
   });
   rig.ratio('p99 of lookups during a 10,000-node apply, against none', busy, idle, 'ms', 5);
+}
+
+/** Every node is verbatim, states the order of its classes, and has values that JSON cannot hold. */
+export async function documents(rig: Rig): Promise<void> {
+  const entries = Array.from(
+    { length: NODES },
+    (_, index) => `${certname(index)}:
+  classes: {roles::infra::service${index % 40}: {}, profiles::ntp: {server: t1}, profiles::base: {}}
+  environment: production
+  parameters: {rack: r${index % 97}, timeout: 30.0, ports: {443: https, 80: http}}
+`,
+  );
+  const hostMap = rig.path('hosts.yaml');
+  writeFileSync(hostMap, entries.join(''));
+  const [inventory, other] = [rig.inventoryFile(sampleNodes(NODES)), await rig.replica()];
+  const plain = await seconds(() => encapi(['apply', inventory], other.env));
+  await rig.stopServers();
+  const replica = await rig.replica();
+  const exact = await seconds(() => encapi(['apply', hostMap], replica.env));
+  rig.ratio('`encapi apply` of 100,000 ENC documents with exact values, against plain nodes', exact, plain, 's');
+  const { rate, bare } = await lookupRates(rig, replica);
+  rig.ratio('Lookups a second over those, against bare Fastify', rate, bare, '/s', 0.7, true);
+  rig.ratio(
+    'Memory of the replica that applied and served those, against 400 MB',
+    await residentMegabytes(replica),
+    400,
+    'MB',
+    1,
+  );
 }
 
 export async function enc(rig: Rig): Promise<void> {

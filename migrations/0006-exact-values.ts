@@ -15,8 +15,12 @@ alter table nodes
   add column exact text;
 alter table roles add column if not exists exact text;
 
+-- Restoring a backup of 0.1.0 drops the schemas that it knows, and fails if they hold anything that it does not.
+create schema if not exists encapi_additions;
+grant usage on schema encapi_additions to public;
+
 -- The lock is the one under which a replica checks the version as it starts.
-create or replace function encapi_internal.require_version_5() returns trigger
+create or replace function encapi_additions.require_version_5() returns trigger
 language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 declare
   replicas text;
@@ -37,11 +41,12 @@ begin
   insert into encapi_internal.migrations (version) values (5) on conflict do nothing;
   return new;
 end $$;
+revoke execute on function encapi_additions.require_version_5 from public;
 create or replace trigger require_version_5 before insert or update on nodes for each row
   when (new.role is null or new.class_order is not null or new.verbatim or new.exact is not null)
-  execute function encapi_internal.require_version_5('node', 'certname');
+  execute function encapi_additions.require_version_5('node', 'certname');
 create or replace trigger require_version_5 before insert or update on roles for each row
-  when (new.exact is not null) execute function encapi_internal.require_version_5('role', 'name');
+  when (new.exact is not null) execute function encapi_additions.require_version_5('role', 'name');
 alter table nodes enable always trigger require_version_5;
 alter table roles enable always trigger require_version_5;
 
@@ -51,7 +56,7 @@ language sql immutable as $$
     || array(select name from jsonb_object_keys(classes) as name where name is distinct from role order by name collate "C")
 $$;
 
-create or replace function audit.class_list(role text, classes jsonb, class_order jsonb) returns text[]
+create or replace function encapi_additions.class_list(role text, classes jsonb, class_order jsonb) returns text[]
 language sql immutable as $$
   select case when jsonb_typeof(class_order) = 'array' then array(
     select name from unnest(audit.class_list(role, classes)) with ordinality as by_name (name, place)
@@ -61,24 +66,24 @@ language sql immutable as $$
       case when name = role then 0 end), place)
   else audit.class_list(role, classes) end
 $$;
-comment on function audit.class_list(text, jsonb, jsonb) is 'The same for a node that may state the order.';
+comment on function encapi_additions.class_list is 'As audit.class_list, for a node that may state the order.';
 
-create or replace function audit.imposed_environment(node jsonb) returns text
+create or replace function encapi_additions.imposed_environment(node jsonb) returns text
 language sql immutable as $$
   select node ->> 'environment' where node ->> 'environment' <> 'testing'
     or (node @> '{"verbatim": true, "no_environment": false}'
       and (node ->> 'override_environment' is distinct from 'testing'
         or coalesce(node ->> 'previous_environment', 'testing') = 'testing'))
 $$;
-comment on function audit.imposed_environment is 'The environment that Puppet is told to use, for a row of nodes as JSON.';
+comment on function encapi_additions.imposed_environment is 'The environment that Puppet is told to use, for a row of nodes as JSON.';
 
 create or replace view audit.classification as
   select n.certname, n.role, n.environment,
-    audit.class_list(n.role, n.classes, n.class_order) as classes,
+    encapi_additions.class_list(n.role, n.classes, n.class_order) as classes,
     case when n.role is null then '{}' else jsonb_build_object(n.role, '{}'::jsonb) end || n.classes as class_parameters,
     coalesce(r.default_params, '{}') || n.params as parameters,
     n.stack,
-    audit.imposed_environment(to_jsonb(n)) as imposed_environment,
+    encapi_additions.imposed_environment(to_jsonb(n)) as imposed_environment,
     n.verbatim, n.exact, r.exact as role_exact
   from nodes as n left join roles as r on r.name = n.role;
 comment on column audit.classification.role is 'Its main class, if it has one.';
@@ -93,12 +98,12 @@ comment on column audit.classification.role_exact is 'The same for the defaults 
 create or replace function audit.classification_at(moment timestamptz) returns setof audit.classification
 language sql stable as $$
   select n.name, n.after ->> 'role', n.after ->> 'environment',
-    audit.class_list(n.after ->> 'role', n.after -> 'classes', n.after -> 'class_order'),
+    encapi_additions.class_list(n.after ->> 'role', n.after -> 'classes', n.after -> 'class_order'),
     case when n.after ->> 'role' is null then '{}' else jsonb_build_object(n.after ->> 'role', '{}'::jsonb) end
       || (n.after -> 'classes'),
     coalesce(r.after -> 'default_params', '{}') || (n.after -> 'params'),
     n.after ->> 'stack',
-    audit.imposed_environment(n.after),
+    encapi_additions.imposed_environment(n.after),
     n.after @> '{"verbatim": true}', n.after ->> 'exact', r.after ->> 'exact'
   from (select distinct on (name) name, after from audit.changes
     where kind = 'node' and at <= moment order by name, id desc) as n

@@ -4,6 +4,8 @@ CREATE SCHEMA audit;
 
 COMMENT ON SCHEMA audit IS 'Read-only, stable views of encapi for auditors.';
 
+CREATE SCHEMA encapi_additions;
+
 CREATE SCHEMA encapi_internal;
 
 CREATE FUNCTION audit.class_list(role text, classes jsonb) RETURNS text[]
@@ -15,7 +17,7 @@ $$;
 
 COMMENT ON FUNCTION audit.class_list(role text, classes jsonb) IS 'The classes of a node in the order in which they are served.';
 
-CREATE FUNCTION audit.class_list(role text, classes jsonb, class_order jsonb) RETURNS text[]
+CREATE FUNCTION encapi_additions.class_list(role text, classes jsonb, class_order jsonb) RETURNS text[]
     LANGUAGE sql IMMUTABLE
     AS $$
   select case when jsonb_typeof(class_order) = 'array' then array(
@@ -27,9 +29,9 @@ CREATE FUNCTION audit.class_list(role text, classes jsonb, class_order jsonb) RE
   else audit.class_list(role, classes) end
 $$;
 
-COMMENT ON FUNCTION audit.class_list(role text, classes jsonb, class_order jsonb) IS 'The same for a node that may state the order.';
+COMMENT ON FUNCTION encapi_additions.class_list(role text, classes jsonb, class_order jsonb) IS 'As audit.class_list, for a node that may state the order.';
 
-CREATE FUNCTION audit.imposed_environment(node jsonb) RETURNS text
+CREATE FUNCTION encapi_additions.imposed_environment(node jsonb) RETURNS text
     LANGUAGE sql IMMUTABLE
     AS $$
   select node ->> 'environment' where node ->> 'environment' <> 'testing'
@@ -38,7 +40,7 @@ CREATE FUNCTION audit.imposed_environment(node jsonb) RETURNS text
         or coalesce(node ->> 'previous_environment', 'testing') = 'testing'))
 $$;
 
-COMMENT ON FUNCTION audit.imposed_environment(node jsonb) IS 'The environment that Puppet is told to use, for a row of nodes as JSON.';
+COMMENT ON FUNCTION encapi_additions.imposed_environment(node jsonb) IS 'The environment that Puppet is told to use, for a row of nodes as JSON.';
 
 CREATE FUNCTION encapi_internal.has_exact_numbers(document jsonb) RETURNS boolean
     LANGUAGE sql IMMUTABLE
@@ -87,7 +89,7 @@ CREATE VIEW audit.classification AS
  SELECT n.certname,
     n.role,
     n.environment,
-    audit.class_list(n.role, n.classes, n.class_order) AS classes,
+    encapi_additions.class_list(n.role, n.classes, n.class_order) AS classes,
     (
         CASE
             WHEN (n.role IS NULL) THEN '{}'::jsonb
@@ -95,7 +97,7 @@ CREATE VIEW audit.classification AS
         END || n.classes) AS class_parameters,
     (COALESCE(r.default_params, '{}'::jsonb) || n.params) AS parameters,
     n.stack,
-    audit.imposed_environment(to_jsonb(n.*)) AS imposed_environment,
+    encapi_additions.imposed_environment(to_jsonb(n.*)) AS imposed_environment,
     n.verbatim,
     n.exact,
     r.exact AS role_exact
@@ -130,12 +132,12 @@ CREATE FUNCTION audit.classification_at(moment timestamp with time zone) RETURNS
     LANGUAGE sql STABLE
     AS $$
   select n.name, n.after ->> 'role', n.after ->> 'environment',
-    audit.class_list(n.after ->> 'role', n.after -> 'classes', n.after -> 'class_order'),
+    encapi_additions.class_list(n.after ->> 'role', n.after -> 'classes', n.after -> 'class_order'),
     case when n.after ->> 'role' is null then '{}' else jsonb_build_object(n.after ->> 'role', '{}'::jsonb) end
       || (n.after -> 'classes'),
     coalesce(r.after -> 'default_params', '{}') || (n.after -> 'params'),
     n.after ->> 'stack',
-    audit.imposed_environment(n.after),
+    encapi_additions.imposed_environment(n.after),
     n.after @> '{"verbatim": true}', n.after ->> 'exact', r.after ->> 'exact'
   from (select distinct on (name) name, after from audit.changes
     where kind = 'node' and at <= moment order by name, id desc) as n
@@ -146,6 +148,30 @@ CREATE FUNCTION audit.classification_at(moment timestamp with time zone) RETURNS
 $$;
 
 COMMENT ON FUNCTION audit.classification_at(moment timestamp with time zone) IS 'What audit.classification showed at that moment.';
+
+CREATE FUNCTION encapi_additions.require_version_5() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $_$
+declare
+  replicas text;
+begin
+  if exists (select from encapi_internal.migrations where version >= 5) then
+    return new;
+  end if;
+  perform pg_advisory_xact_lock(-7124093699699113719);
+  perform pg_stat_clear_snapshot();
+  select string_agg(distinct application_name || coalesce(' from ' || host(client_addr), ''), ', ') into replicas
+    from pg_stat_activity where datname = current_database() and application_name ~ '^encapi:[0-9]+$';
+  if replicas is not null then
+    raise exception using errcode = 'EN005', message = format(
+      '%s %s needs schema version 5, for exact values, no role, a stated order of classes or verbatim delivery. '
+      'A replica of encapi 0.1.0 would serve it wrongly, and is still connected (%s); upgrade or stop it first',
+      tg_argv[0], to_jsonb(new) ->> tg_argv[1], replicas);
+  end if;
+  insert into encapi_internal.migrations (version) values (5) on conflict do nothing;
+  return new;
+end $_$;
 
 CREATE FUNCTION encapi_internal.current_changeset() RETURNS bigint
     LANGUAGE plpgsql
@@ -229,30 +255,6 @@ CREATE FUNCTION encapi_internal.refuse_rewrite() RETURNS trigger
 begin
   raise exception 'the history is append-only' using hint = 'Undo a change with: encapi revert <changeset>';
 end $$;
-
-CREATE FUNCTION encapi_internal.require_version_5() RETURNS trigger
-    LANGUAGE plpgsql SECURITY DEFINER
-    SET search_path TO 'pg_catalog', 'pg_temp'
-    AS $_$
-declare
-  replicas text;
-begin
-  if exists (select from encapi_internal.migrations where version >= 5) then
-    return new;
-  end if;
-  perform pg_advisory_xact_lock(-7124093699699113719);
-  perform pg_stat_clear_snapshot();
-  select string_agg(distinct application_name || coalesce(' from ' || host(client_addr), ''), ', ') into replicas
-    from pg_stat_activity where datname = current_database() and application_name ~ '^encapi:[0-9]+$';
-  if replicas is not null then
-    raise exception using errcode = 'EN005', message = format(
-      '%s %s needs schema version 5, for exact values, no role, a stated order of classes or verbatim delivery. '
-      'A replica of encapi 0.1.0 would serve it wrongly, and is still connected (%s); upgrade or stop it first',
-      tg_argv[0], to_jsonb(new) ->> tg_argv[1], replicas);
-  end if;
-  insert into encapi_internal.migrations (version) values (5) on conflict do nothing;
-  return new;
-end $_$;
 
 CREATE FUNCTION encapi_internal.seal_changeset() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER
@@ -692,11 +694,11 @@ CREATE TRIGGER encapi_update AFTER UPDATE ON public.statuses REFERENCING OLD TAB
 
 ALTER TABLE public.statuses ENABLE ALWAYS TRIGGER encapi_update;
 
-CREATE TRIGGER require_version_5 BEFORE INSERT OR UPDATE ON public.nodes FOR EACH ROW WHEN (((new.role IS NULL) OR (new.class_order IS NOT NULL) OR new.verbatim OR (new.exact IS NOT NULL))) EXECUTE FUNCTION encapi_internal.require_version_5('node', 'certname');
+CREATE TRIGGER require_version_5 BEFORE INSERT OR UPDATE ON public.nodes FOR EACH ROW WHEN (((new.role IS NULL) OR (new.class_order IS NOT NULL) OR new.verbatim OR (new.exact IS NOT NULL))) EXECUTE FUNCTION encapi_additions.require_version_5('node', 'certname');
 
 ALTER TABLE public.nodes ENABLE ALWAYS TRIGGER require_version_5;
 
-CREATE TRIGGER require_version_5 BEFORE INSERT OR UPDATE ON public.roles FOR EACH ROW WHEN ((new.exact IS NOT NULL)) EXECUTE FUNCTION encapi_internal.require_version_5('role', 'name');
+CREATE TRIGGER require_version_5 BEFORE INSERT OR UPDATE ON public.roles FOR EACH ROW WHEN ((new.exact IS NOT NULL)) EXECUTE FUNCTION encapi_additions.require_version_5('role', 'name');
 
 ALTER TABLE public.roles ENABLE ALWAYS TRIGGER require_version_5;
 
@@ -711,7 +713,11 @@ ALTER TABLE ONLY public.nodes
 
 GRANT USAGE ON SCHEMA audit TO encapi_auditor;
 
+GRANT USAGE ON SCHEMA encapi_additions TO PUBLIC;
+
 GRANT SELECT ON TABLE audit.classification TO encapi_auditor;
+
+REVOKE ALL ON FUNCTION encapi_additions.require_version_5() FROM PUBLIC;
 
 GRANT SELECT ON TABLE audit.changes TO encapi_auditor;
 

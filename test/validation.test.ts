@@ -24,8 +24,8 @@ describeWith(['postgres'], 'a write', () => {
     const { status, json } = await request('PUT', '/api/v1/nodes/Web1.example.net', {
       role: 'roles::wep',
       environment: 'feature-x',
-      params: { facts: 1, 12: 1, deep: { '<<': 1 }, nul: 'a\0b', half: '\ud83d' },
-      classes: { 'base,ntp': {}, '::roles::web': {}, ntp: { 'a-b': 1 }, nTp: { a: 1 } },
+      params: { facts: 1, trusted: false, 12: 1, deep: { '<<': 1 }, nul: 'a\0b', half: '\ud83d' },
+      classes: { 'base,ntp': {}, '::roles::web': {}, ntp: { 'a-b': 1 } },
     });
     expect(status).toBe(422);
     expect(json.details.map(({ path }) => formatPath(path)).sort()).toEqual(
@@ -35,13 +35,13 @@ describeWith(['postgres'], 'a write', () => {
         'role',
         'params.12',
         'params.facts',
+        'params.trusted',
         'params.deep["<<"]',
         'params.nul',
         'params.half',
         'classes["base,ntp"]',
         'classes.::roles::web',
         'classes.ntp.a-b',
-        'classes.nTp',
       ].sort(),
     );
     expect(json.error).toBe(

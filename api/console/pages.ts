@@ -3,7 +3,6 @@ import { Type } from 'typebox';
 import { notFound } from '../../core/errors/encapi-error.ts';
 import { GROUP_TITLES } from '../../core/gate/formats.ts';
 import { roleDefaults } from '../../core/model/exact.ts';
-import { imposesEnvironment } from '../../core/model/node-fields.ts';
 import {
   ChangesetParams,
   type Explanation,
@@ -140,12 +139,13 @@ export function addPages(app: App, { db, classifier, jobs }: Services): void {
         : [];
       const node = explanation && (await findSeenNode(db, certname));
       if (!node && entries.length === 0) throw notFound();
+      const document = node && (await classifier.lookUp(certname, 'final', true)).document;
       return render(reply, 'node', {
         title: certname,
         node,
         explanation,
-        agentChooses: node && !imposesEnvironment(node, node.placement.environment, node.placement.kind === 'override'),
-        document: node && (await classifier.lookUp(certname, 'final', true)).document,
+        document,
+        agentChooses: !/^environment:/m.test(document ?? ''),
         entries,
         more: entries.length === PAGE_ROWS,
       });

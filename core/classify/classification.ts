@@ -34,7 +34,7 @@ export function classify(node: NodeToResolve, layers: Layer[]): Classification {
   const classification: Classification = {
     classes: names.map((name) => [name, own(classes, name) ?? {}]),
     environment,
-    imposesEnvironment: imposesEnvironment(node, environment, node.override !== undefined),
+    imposesEnvironment: imposesEnvironment(node, environment, environment !== node.environment),
     parameters: params,
     added,
   };

@@ -7,6 +7,15 @@ require 'puppet'
 Puppet.initialize_settings(ARGV + ['--node_terminus=exec'])
 Puppet::Node.indirection.terminus_class = :exec
 
+# The same text under any locale.
+def inspected(value)
+  locale = Encoding.default_external
+  Encoding.default_external = Encoding::UTF_8
+  value.inspect
+ensure
+  Encoding.default_external = locale
+end
+
 def compile(certname, enc)
   Puppet[:certname] = certname
   Puppet::SSL::Base.validate_certname(certname)
@@ -19,8 +28,8 @@ def compile(certname, enc)
   catalog = Puppet::Parser::Compiler.compile(node).to_resource
   {
     environment: catalog.environment.to_s,
-    classes: catalog.classes,
-    resources: catalog.resources.map { |resource| "#{resource.ref} #{resource.to_hash.inspect}" },
+    classes: catalog.classes.uniq,
+    resources: catalog.resources.map { |resource| "#{resource.ref} #{inspected(resource.to_hash)}" },
     edges: catalog.edges.map(&:to_s),
   }
 rescue StandardError, ScriptError => e
