@@ -10,7 +10,9 @@ async function lookupRates(rig: Rig, { url, client }: Replica): Promise<{ rate: 
   const { document } = await client.classify(certname(1));
   const bare = await rig.spawn({ BODY: document }, [process.execPath, join(ROOT, 'dist/bench/bare-fastify.js')]);
   await rig.settle();
-  for (const warming of [bare.url, url]) await wrk(warming, NODES, 8);
+  await wrk(bare.url, NODES, 8);
+  // A node's first lookup writes its document. Each run starts at the same node, so one has to get through them all.
+  for (let time = 8; (await wrk(url, NODES, time)).rate * time < NODES; time *= 2);
   return medians(7, async () => ({
     bare: (await wrk(bare.url, NODES, 5)).rate,
     ...(await wrk(url, NODES, 5)),

@@ -94,7 +94,9 @@ export function toDeclaration(certname: string, answer: EncAnswer, verbatim: boo
     classes: answer.classes.map(([name, params]) => (isEmpty(params) ? name : { [name]: asHash(params, verbatim) })),
   }) as Omit<DesiredNode, 'certname'>;
   const { role, environment } = declared;
-  return { certname, role, environment, ...shownValues(storedValues(declared, role, environment)) };
+  // `exact` is as it would be stored already.
+  const values = { ...storedValues({ ...declared, exact: null }, role, environment), exact: declared.exact };
+  return { certname, role, environment, ...shownValues(values) };
 }
 
 /** The answer that Puppet gets for a classification. */

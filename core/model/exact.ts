@@ -42,28 +42,28 @@ function parse(exact: string): Hash {
   throw new Error(`it must be a map that has only maps, under ${FIELDS.join(', ')}`);
 }
 
-export function exactProblem(exact: string | null | undefined): string | undefined {
+/** Checking a record and decoding it ask for the same text in turn, and parsing is most of their cost. */
+let lastParsed: { exact: string; fields: Map<string, Value>; problem?: string } | undefined;
+
+/** Text that cannot be read has no fields. Only psql can store such text. */
+function parsed(exact: string): NonNullable<typeof lastParsed> {
+  if (lastParsed?.exact === exact) return lastParsed;
   try {
-    if (exact) parse(exact);
-    return undefined;
+    lastParsed = { exact, fields: new Map(namedEntries(parse(exact))) };
   } catch (error) {
-    return `cannot be used: ${messageOf(error)}`;
+    lastParsed = { exact, fields: new Map(), problem: `cannot be used: ${messageOf(error)}` };
   }
+  return lastParsed;
 }
 
-/** Text that cannot be read adds nothing. Only psql can store such text. */
-function fieldsIn(exact: string | null | undefined): Map<string, Value> {
-  try {
-    return new Map(exact ? namedEntries(parse(exact)) : []);
-  } catch {
-    return new Map();
-  }
+export function exactProblem(exact: string | null | undefined): string | undefined {
+  return exact ? parsed(exact).problem : undefined;
 }
 
 /** One text with the fields of both. Those of `given` win. */
 export function mergedExact(stored: string | null, given: string | null | undefined): string | null {
   if (!stored || !given) return given ?? stored;
-  return yamlValue(Object.fromEntries([...fieldsIn(stored), ...fieldsIn(given)]), 'ruby');
+  return yamlValue(Object.fromEntries([...parsed(stored).fields, ...parsed(given).fields]), 'ruby');
 }
 
 export type OnOutdated = (path: Path) => void;
@@ -74,6 +74,7 @@ function decodeParams(
   ordered: boolean,
   onOutdated?: OnOutdated,
 ): Params {
+  if (given === undefined || given === null) return {};
   if (exact === undefined && !ordered && isHash(given) && !(given instanceof OrderedHash)) return given;
   const values = new Map(namedEntries(given));
   const stated = namedEntries(exact);
@@ -88,17 +89,17 @@ function decodeParams(
 
 /** `onOutdated` gets the path of each parameter whose exact text no longer counts. */
 export function decodeValues(record: EncodedValues, onOutdated?: OnOutdated): ExactValues {
-  const exact = fieldsIn(record.exact);
+  const exact = record.exact ? parsed(record.exact).fields : undefined;
   const ordered = record.verbatim === true;
   const decode = (given: Value | undefined, its: Value | undefined, at: Path): Params =>
     decodeParams(given, its, ordered, onOutdated && ((path) => onOutdated([...at, ...path])));
-  const ofClasses = new Map(namedEntries(exact.get('classes')));
+  const ofClasses = new Map(namedEntries(exact?.get('classes')));
   return {
-    params: decode(record.params, exact.get('params'), ['params']),
+    params: decode(record.params, exact?.get('params'), ['params']),
     classes: Object.fromEntries(
       namedEntries(record.classes).map(([name, its]) => [name, decode(its, ofClasses.get(name), ['classes', name])]),
     ),
-    default_params: decode(record.default_params, exact.get('default_params'), ['default_params']),
+    default_params: decode(record.default_params, exact?.get('default_params'), ['default_params']),
   };
 }
 

@@ -64,8 +64,10 @@ const MOST_COMPARED_NAMES = 1000;
 export function warnOfNearEnvironments({ nodes }: DesiredSet, existing: string[], problems: Problems): void {
   const users = new Map<string, { certname: string; count: number }>();
   for (const { certname, environment, no_environment } of nodes) {
-    const { count = 0, ...first } = users.get(environment) ?? { certname };
-    if (!no_environment) users.set(environment, { ...first, count: count + 1 });
+    if (no_environment) continue;
+    const user = users.get(environment) ?? { certname, count: 0 };
+    user.count++;
+    users.set(environment, user);
   }
   const used = [...users].slice(0, MOST_COMPARED_NAMES);
   const known = new Set(existing);

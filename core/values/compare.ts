@@ -60,10 +60,9 @@ export function differsOnlyInOrder(a: Value | undefined, b: Value | undefined): 
   return a !== undefined && !sameValue(a, b) && sameButForOrder(a, b);
 }
 
-/** Text that is equal for two keys only if they are the same key. */
-export function keyIdentity(key: Value): string {
-  if (typeof key === 'string') return `"${key}`;
-  return typeof key === 'object' && key !== null ? `${key.constructor.name} ${key}` : String(key);
+/** What stands for a key in a `Map`. No text that can be stored starts with U+0000. */
+export function keyIdentity(key: Scalar): unknown {
+  return typeof key === 'object' && key !== null ? `\0${key.constructor.name} ${key}` : key;
 }
 
 export interface ValueDifference {

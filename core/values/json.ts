@@ -21,7 +21,10 @@ export function compareText(a: string, b: string): number {
 }
 
 export function sortedEntries<Value>(object: Record<string, Value>): [string, Value][] {
-  return Object.entries(object).sort(([a], [b]) => compareText(a, b));
+  // Without a comparator, text sorts by code unit too.
+  return Object.keys(object)
+    .sort()
+    .map((key) => [key, object[key] as Value]);
 }
 
 export function sortKeys<Value extends Json>(value: Value): Value {

@@ -1,4 +1,4 @@
-import { compareText, type Json, sortedEntries } from './json.ts';
+import { type Json, sortedEntries } from './json.ts';
 
 // Puppet's data. A value that JSON can hold is held as JSON, and a plain object stands for a hash with its keys sorted.
 // The classes hold the rest. Values are made with `integer`, `float` and `hashOf`, so each has exactly one form.
@@ -82,10 +82,12 @@ export function isInteger(value: Value): value is number | bigint {
 
 /** The keys must differ from each other. */
 export function hashOf(entries: Entry[]): Hash {
-  const isSorted = entries.every(
-    ([key], index) => typeof key === 'string' && (index === 0 || compareText(String(entries[index - 1]?.[0]), key) < 0),
-  );
-  return isSorted ? Object.fromEntries(entries) : new OrderedHash(entries);
+  let previous: string | undefined;
+  for (const [key] of entries) {
+    if (typeof key !== 'string' || (previous !== undefined && key < previous)) return new OrderedHash(entries);
+    previous = key;
+  }
+  return Object.fromEntries(entries);
 }
 
 /** An object as a hash in the order of its own keys, without those that are undefined. */
@@ -109,7 +111,8 @@ export function entriesOf(hash: Hash): Entry[] {
 
 /** The entries of a hash whose keys are names, so that `443` and `"443"` mean the same. Anything else has none. */
 export function namedEntries(hash: Value | undefined): [name: string, value: Value][] {
-  return isHash(hash) ? entriesOf(hash).map(([key, value]) => [String(key), value]) : [];
+  if (hash instanceof OrderedHash) return hash.entries.map(([key, value]) => [String(key), value]);
+  return isHash(hash) ? sortedEntries(hash) : [];
 }
 
 /** Whether JSON holds all of it. */

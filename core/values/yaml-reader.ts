@@ -167,8 +167,8 @@ class Composer implements Place {
 
   private map(): Hash {
     const { bare, bareKey, likeRuby, onEntry, onRepeatedKey } = this.options;
-    const entries = new Map<string, Entry>();
-    let merged: Set<string> | undefined;
+    const entries = new Map<unknown, Entry>();
+    let merged: Set<unknown> | undefined;
     while (!this.closes()) {
       const mayMerge = this.mayMerge();
       const key = this.value(bareKey);
@@ -200,7 +200,7 @@ class Composer implements Place {
   }
 
   /** Of a list of maps, the first wins. `merged` gains the keys that a later entry may replace. */
-  private merge(entries: Map<string, Entry>, merged: Set<string>): void {
+  private merge(entries: Map<unknown, Entry>, merged: Set<unknown>): void {
     const sources = [this.value(this.options.bare)].flat();
     if (!sources.every(isHash)) throw new Error('<< takes a map or a list of maps');
     const given = sources.toReversed().flatMap(entriesOf);

@@ -66,6 +66,7 @@ function leadingNumber(field: string): string {
 
 /** By the rules of Ruby's Psych, which is how Puppet reads an ENC's output. A foreign scalar fails the whole document. */
 export function readAsPsych(text: string): Scalar {
+  if (/^[1-9]\d{0,14}$/.test(text)) return Number(text);
   if (/^(?:|~|null)$/i.test(text)) return null;
   if (/^(?:yes|true|on)$/i.test(text)) return true;
   if (/^(?:no|false|off)$/i.test(text)) return false;

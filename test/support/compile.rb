@@ -28,7 +28,7 @@ def compile(certname, enc)
   catalog = Puppet::Parser::Compiler.compile(node).to_resource
   {
     environment: catalog.environment.to_s,
-    classes: catalog.classes.uniq,
+    classes: catalog.classes.map(&:to_s).uniq,
     resources: catalog.resources.map { |resource| "#{resource.ref} #{inspected(resource.to_hash)}" },
     edges: catalog.edges.map(&:to_s),
   }
