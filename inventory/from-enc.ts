@@ -34,7 +34,7 @@ function hasEncField(keys: string[] = []): boolean {
 
 /** How the file holds ENC documents. Nothing if it is an inventory. */
 export function encLayoutOf(file: string, yaml: ParsedYaml): EncLayout | undefined {
-  const outline = outlineOf(yaml);
+  const outline = outlineOf(yaml, 'nodes');
   if (!outline || outline.has('nodes')) return undefined;
   const keys = [...outline.keys()];
   if (hasEncField(keys)) return 'document';

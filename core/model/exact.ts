@@ -68,14 +68,18 @@ export function mergedExact(stored: string | null, given: string | null | undefi
 
 export type OnOutdated = (path: Path) => void;
 
+function byName(hash: Value | undefined): Params {
+  if (hash instanceof OrderedHash) return Object.fromEntries(namedEntries(hash));
+  return isHash(hash) ? hash : {};
+}
+
 function decodeParams(
   given: Value | undefined,
   exact: Value | undefined,
   ordered: boolean,
   onOutdated?: OnOutdated,
 ): Params {
-  if (given === undefined || given === null) return {};
-  if (exact === undefined && !ordered && isHash(given) && !(given instanceof OrderedHash)) return given;
+  if (exact === undefined && !ordered) return byName(given);
   const values = new Map(namedEntries(given));
   const stated = namedEntries(exact);
   for (const [name, value] of stated) {
@@ -89,6 +93,9 @@ function decodeParams(
 
 /** `onOutdated` gets the path of each parameter whose exact text no longer counts. */
 export function decodeValues(record: EncodedValues, onOutdated?: OnOutdated): ExactValues {
+  if (!record.exact && !record.verbatim && namedEntries(record.classes).length === 0) {
+    return { params: byName(record.params), classes: {}, default_params: byName(record.default_params) };
+  }
   const exact = record.exact ? parsed(record.exact).fields : undefined;
   const ordered = record.verbatim === true;
   const decode = (given: Value | undefined, its: Value | undefined, at: Path): Params =>

@@ -117,6 +117,7 @@ type GivenNode = GivenValues & { certname: string; role: string; environment: st
 type FieldCheck = (node: GivenNode, values: ExactValues, path: Path, problems: Problems) => void;
 
 const checkClasses: FieldCheck = (node, { classes }, path, problems) => {
+  if (isEmpty(classes)) return;
   const spellings = new Map([[node.role.toLowerCase(), node.role]]);
   const withParameters = new Set<string>();
   for (const [name, params] of Object.entries(classes)) {
@@ -140,8 +141,9 @@ const checkClasses: FieldCheck = (node, { classes }, path, problems) => {
 
 /** A name that is not among the classes has no effect. */
 const checkClassOrder: FieldCheck = ({ class_order }, _values, path, problems) => {
+  if (!class_order) return;
   const seen = new Set<string>();
-  for (const name of class_order ?? []) {
+  for (const name of class_order) {
     if (seen.has(name)) problems.error([...path.slice(0, -1), 'classes', name], 'is listed twice');
     seen.add(name);
   }

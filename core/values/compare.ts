@@ -8,6 +8,7 @@ import {
   OrderedHash,
   type Params,
   plainOf,
+  type Scalar,
   type Value,
 } from './value.ts';
 

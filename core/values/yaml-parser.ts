@@ -63,8 +63,11 @@ export function parseYaml(text: string, { likeRuby = false } = {}): ParsedYaml {
   }
 }
 
-/** The keys of the map at the top of the first document, each with the keys of its value if that is a map too. */
-export function outlineOf({ source, events }: ParsedYaml): Map<string, string[] | undefined> | undefined {
+/**
+ * The keys of the map at the top of the first document, each with the keys of its value if that is a map too.
+ * It reads no further than the key `last`.
+ */
+export function outlineOf({ source, events }: ParsedYaml, last: string): Map<string, string[] | undefined> | undefined {
   if (events[1]?.type !== EVENT_ID.MAPPING) return undefined;
   const outline = new Map<string, string[] | undefined>();
   /** How many keys and values each open collection has had. */
@@ -84,6 +87,7 @@ export function outlineOf({ source, events }: ParsedYaml): Map<string, string[] 
       else outline.get(key)?.push(getScalarValue(source, event));
     } else if (depth === 1) {
       outline.set(key, event.type === EVENT_ID.MAPPING ? [] : undefined);
+      if (key === last) break;
     }
     if (event.type === EVENT_ID.MAPPING || event.type === EVENT_ID.SEQUENCE) counts.push(0);
   }
