@@ -1,7 +1,8 @@
 import { readdirSync, statSync } from 'node:fs';
 import { extname, join } from 'node:path';
 import { readTextFile } from '../io/text-file.ts';
-import { fromCsv, isTable } from './from-csv.ts';
+import { isTable } from './csv-header.ts';
+import { fromCsv } from './from-csv.ts';
 import { fromYaml } from './from-yaml.ts';
 import type { InventoryFile } from './inventory-file.ts';
 
@@ -48,5 +49,5 @@ export function filesAt(path: string, depth = 0): string[] {
 export function readInventoryFile(file: string): InventoryFile {
   if (WORKBOOK.test(endingOf(file))) throw new Error(`${file}: ${WORKBOOK_ADVICE}`);
   const reader = READERS.get(endingOf(file)) ?? (isTableAsText(file) ? fromCsv : fromYaml);
-  return reader(file, readTextFile(file));
+  return reader(file, readTextFile(file, { keepsByteOrderMark: reader === fromYaml }));
 }

@@ -8,10 +8,10 @@ import { didYouMean } from '../core/validate/suggestions.ts';
 import type { JsonObject } from '../core/values/json.ts';
 import { Float, isHash, namedEntries, type Value } from '../core/values/value.ts';
 import { outlineOf, type ParsedYaml } from '../core/values/yaml-parser.ts';
-import { AS_RUBY, readYaml } from '../core/values/yaml-reader.ts';
+import { AS_RUBY, type ReadOptions, readYaml } from '../core/values/yaml-reader.ts';
 import { yamlValue } from '../core/values/yaml-writer.ts';
 import { lineIndex } from '../io/yaml-file.ts';
-import type { FileWarning, InventoryFile } from './inventory-file.ts';
+import type { InventoryFile } from './inventory-file.ts';
 
 // Files that hold what an ENC would print: one document that is named after its node, or a map from host to document.
 // They are read exactly as Puppet reads them, and give verbatim nodes.
@@ -35,7 +35,7 @@ function hasEncField(keys: string[] = []): boolean {
 /** How the file holds ENC documents. Nothing if it is an inventory. */
 export function encLayoutOf(file: string, yaml: ParsedYaml): EncLayout | undefined {
   const outline = outlineOf(yaml, 'nodes');
-  if (!outline || outline.has('nodes')) return undefined;
+  if (!outline || outline.get('nodes')) return undefined;
   const keys = [...outline.keys()];
   if (hasEncField(keys)) return 'document';
   if (keys.some((key) => INVENTORY_FIELDS.includes(key))) return undefined;
@@ -74,10 +74,16 @@ function nodeOf(certname: string, document: Value, problems: Problems): JsonObje
   return problems.errors.length > 0 ? undefined : (node as JsonObject);
 }
 
+/** The hosts of a map are names, which Puppet never reads, so they stay as typed. */
+function optionsFor(layout: EncLayout): ReadOptions {
+  if (layout === 'document') return AS_RUBY;
+  return { ...AS_RUBY, bareKey: (text, place) => (place.path.length === 0 ? text : AS_RUBY.bare(text, place)) };
+}
+
 /** The first document as Ruby reads it, with a warning where that is not what a person would expect. */
-function readDocument(yaml: ParsedYaml, warnings: FileWarning[]): Value {
+function readDocument(yaml: ParsedYaml, layout: EncLayout, { errors, warnings }: InventoryFile): Value {
   const [document = null] = readYaml(yaml, {
-    ...AS_RUBY,
+    ...optionsFor(layout),
     bare: (text, place) => {
       const value = AS_RUBY.bare(text, place);
       const isNumber = typeof value === 'number' || typeof value === 'bigint' || value instanceof Float;
@@ -87,24 +93,22 @@ function readDocument(yaml: ParsedYaml, warnings: FileWarning[]): Value {
       }
       return value;
     },
-    onRepeatedKey: ({ path, line }) =>
-      warnings.push({
-        kind: 'ignored_field',
-        path: [...path],
-        line,
-        message: 'is given twice; Puppet takes the later',
-      }),
+    onRepeatedKey: ({ path, line }) => {
+      const place = { path: [...path], line };
+      if (layout === 'host map' && path.length === 1) errors.push({ ...place, message: 'is listed twice' });
+      else warnings.push({ ...place, kind: 'ignored_field', message: 'is given twice; Puppet takes the later' });
+    },
   });
   return document;
 }
 
 export function fromEnc(file: string, yaml: ParsedYaml, layout: EncLayout): InventoryFile {
-  const lineInFile = lineIndex(yaml.source, AS_RUBY);
+  const lineInFile = lineIndex(yaml.source, optionsFor(layout));
   const placeOf = (certname: string | number, path: Path): Path => (layout === 'host map' ? [certname, ...path] : path);
   const lineOf = ([, certname = '', field = '', ...rest]: Path): number =>
     lineInFile(placeOf(certname, [FIELDS_IN_DOCUMENT.get(String(field)) ?? field, ...rest])) ?? 1;
   const input: InventoryFile = { file, document: {}, lineOf, errors: [], warnings: [] };
-  const content = readDocument(yaml, input.warnings);
+  const content = readDocument(yaml, layout, input);
   const documents: [string, Value][] = layout === 'host map' ? namedEntries(content) : [[certnameOf(file), content]];
   const nodes = documents.flatMap(([certname, document]): [string, JsonObject][] => {
     const problems = new Problems();

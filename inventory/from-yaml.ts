@@ -17,6 +17,10 @@ import type { InventoryFile } from './inventory-file.ts';
 /** Sections, names and fields lie above this depth, and their keys are always text. */
 const DEPTH_OF_VALUES = 3;
 
+const AFTER_BYTE_ORDER_MARK =
+  'the file starts with a byte-order mark. If your ENC prints it as it is, Puppet may read only its first key today, ' +
+  'and will now get all of it; save it without the mark, and check a run before you switch';
+
 function warn(input: InventoryFile, kind: WarningKind, { path, line }: Place, message: string): void {
   input.warnings.push({ kind, path: [...path], line, message });
 }
@@ -107,10 +111,14 @@ function parse(file: string, text: string): ParsedYaml {
 }
 
 /** Reads YAML and JSON alike: `JSON.parse` would drop a repeated node in silence, and knows no lines. */
-export function fromYaml(file: string, text: string): InventoryFile {
+export function fromYaml(file: string, saved: string): InventoryFile {
+  const text = saved.replace(/^\ufeff/, '');
   return inYamlFile(file, text, () => {
     const yaml = parse(file, text);
     const layout = encLayoutOf(file, yaml);
-    return layout ? fromEnc(file, yaml, layout) : fromInventory(file, yaml);
+    const input = layout ? fromEnc(file, yaml, layout) : fromInventory(file, yaml);
+    if (layout === 'document' && text !== saved)
+      warn(input, 'changed_value', { path: [], line: 1 }, AFTER_BYTE_ORDER_MARK);
+    return input;
   });
 }

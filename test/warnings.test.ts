@@ -66,6 +66,8 @@ describe('an ENC document', () => {
       'ignored_field 2: Puppet ignores this field, so it is left out; the node is "a.net"',
     ],
     ['parameters:\n  x: 1\n  x: 2', 'ignored_field 3: is given twice'],
+    ['\ufeffclasses: [base]\nenvironment: qa', 'changed_value 1: the file starts with a byte-order mark'],
+    ['classes: [base]\nnodes: [x]', 'ignored_field 2: Puppet ignores this field'],
     ['parameters:\n  mode: 0644', 'changed_value 2: Puppet reads 0644 as 420'],
     [
       'classes:\n  Ntp: {x: 1}',
@@ -85,15 +87,26 @@ describe('an ENC document', () => {
   test.each([
     ['role: roles::web\nenvironment: production', 'a.net.yaml:1: role: is a field of an inventory'],
     ['b.net: {role: roles::web, environment: production}', 'a.net.yaml:1: ["b.net"].role: is a field of an inventory'],
+    ['b.net: {classes: [a]}\nb.net: {classes: [b]}', 'a.net.yaml:2: ["b.net"]: is listed twice'],
+    ['classes:\n  a:\n  :b: {x: 1}', 'a.net.yaml:3: classes.b: Puppet ignores the parameters'],
+    [
+      `parameters:\n  a0: &a0 x\n${Array.from({ length: 1500 }, (_, n) => `  a${n + 1}: &a${n + 1} [[*a${n}]]\n`).join('')}`,
+      'aliases nest it more than 32 levels',
+    ],
     ['b.net: {classes: [a]}\nc.net:', 'a.net.yaml:2: ["c.net"]: must be a map'],
     ['b.net: {classes: [a]}\nc.net:\n  parameters:\n    facts: 1', 'a.net.yaml:4: nodes["c.net"].params.facts'],
     [
       'parameters:\n  eol: 2031-04-01',
       'a.net.yaml:2: parameters.eol: Puppet cannot take the date 2031-04-01; put it in quotes',
     ],
-  ])('%j is refused with the place', (text, error) => {
+  ])('is refused with the place (%#)', (text, error) => {
     expect(read(scratchFile('a.net.yaml', text)).errors).toEqual([expect.stringContaining(error)]);
   });
+});
+
+test('the hosts of a map keep their names as typed', () => {
+  const { nodes } = read(scratchFile('hosts.yaml', '010: {classes: [a]}\nno: {classes: [a]}'));
+  expect(nodes.map(({ certname }) => certname)).toEqual(['010', 'no']);
 });
 
 describe('warnings', () => {

@@ -2,7 +2,7 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import { EncapiError, refusal } from '../../core/errors/encapi-error.ts';
 import { Problems } from '../../core/errors/problem.ts';
 import { HEADERS } from '../../core/schemas/headers.ts';
-import { checkText } from '../../core/validate/records.ts';
+import { checkText } from '../../core/validate/values.ts';
 import type { Author } from '../store/transactions.ts';
 import type { WriteRequest } from '../usecases/writer.ts';
 

@@ -3,7 +3,7 @@ import { LIMITS } from '../../core/errors/limits.ts';
 import { messageOf } from '../../core/errors/message.ts';
 import { formatProblem, Problems } from '../../core/errors/problem.ts';
 import { pathStep, withoutTrailingSlash } from '../../core/text/urls.ts';
-import { checkParameters } from '../../core/validate/records.ts';
+import { checkParameters } from '../../core/validate/values.ts';
 import { isJsonObject, type JsonObject } from '../../core/values/json.ts';
 import { parseJsonUnrounded } from '../../core/values/numbers.ts';
 import { HttpClient } from '../../io/http.ts';

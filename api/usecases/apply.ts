@@ -13,7 +13,7 @@ import { type Plan, StackRequest } from '../../core/schemas/stacks.ts';
 import { quote } from '../../core/text/display.ts';
 import { checkDesiredSet, warnOfNearEnvironments } from '../../core/validate/desired-set.ts';
 import { stackProblem } from '../../core/validate/names.ts';
-import { storableTextProblem } from '../../core/validate/records.ts';
+import { storableTextProblem } from '../../core/validate/values.ts';
 import { checkBody, parseBody } from '../json/request-body.ts';
 import { findUserOutside, listNodes, nodesNamed, nodesUsing } from '../store/nodes.ts';
 import { listRecords, writeSteps } from '../store/records.ts';

@@ -7,7 +7,7 @@ import type { Node } from '../../core/model/records.ts';
 import type { MoveBody } from '../../core/schemas/records.ts';
 import { parseDuration } from '../../core/validate/duration.ts';
 import { environmentProblem } from '../../core/validate/names.ts';
-import { checkText } from '../../core/validate/records.ts';
+import { checkText } from '../../core/validate/values.ts';
 import type { Caller } from '../access/permissions.ts';
 import { timeFromNow } from '../store/clock.ts';
 import { databaseFailure } from '../store/failures.ts';

@@ -27,7 +27,11 @@ function nodeTable(nodes: NodeView[]): string {
   const rows = nodes.map(({ certname, role, environment, previous_environment, stack, ...values }) => [
     certname,
     role,
-    previous_environment ? `${environment} (returns to ${previous_environment})` : environment,
+    previous_environment
+      ? `${environment} (returns to ${previous_environment})`
+      : values.no_environment
+        ? undefined
+        : environment,
     stack,
     abbreviateParams(decodeValues(values).params),
   ]);

@@ -39,14 +39,19 @@ function paramsOf(hash: Value, path: Path, problems: Problems): Params {
   return Object.fromEntries(entries);
 }
 
-function classParameters(name: string | RubySymbol, given: Value, problems: Problems): Params {
+function classParameters(name: string | RubySymbol, given: Value, isOnlyClass: boolean, problems: Problems): Params {
   const path = ['classes', String(name)];
   if (isUnset(given) || given === '' || (Array.isArray(given) && given.length === 0)) return {};
   if (!isHash(given)) problems.error(path, 'must be a map of class parameters, or empty');
   const params = paramsOf(given, path, problems);
   if (typeof name === 'string' || isEmpty(params)) return params;
-  const message = `Puppet ignores the parameters of a class that is written as a Symbol; to send them, write ${name}`;
-  problems.warn('unsent_class_parameters', path, message);
+  const ignored = 'Puppet ignores the parameters of a class that is written as a Symbol';
+  if (isOnlyClass) problems.warn('unsent_class_parameters', path, `${ignored}; to send them, write ${name}`);
+  else
+    problems.error(
+      path,
+      `${ignored}, yet declares it early for them, which cannot be kept; write ${name}, or remove them`,
+    );
   return {};
 }
 
@@ -60,7 +65,10 @@ function classesOf(classes: Value | undefined, problems: Problems): EncAnswer['c
   const byName = new Map<string, Params>();
   for (const [index, [name = null, given = null]] of listed.entries()) {
     if (isName(name))
-      byName.set(String(name), { ...byName.get(String(name)), ...classParameters(name, given, problems) });
+      byName.set(String(name), {
+        ...byName.get(String(name)),
+        ...classParameters(name, given, listed.length === 1, problems),
+      });
     else problems.error(['classes', index], 'must be the name of a class; to give parameters, make `classes` a map');
   }
   return [...byName];
@@ -74,7 +82,7 @@ function environmentOf(environment: Value | undefined, problems: Problems): stri
   return undefined;
 }
 
-/** The answer in a document. Its errors are those on which Puppet fails too. */
+/** The answer in a document. An error means that Puppet fails on it too, or that it cannot be kept. */
 export function toEncAnswer(document: Value, problems: Problems): EncAnswer {
   const fields = encFields(document);
   const parameters = fields.get('parameters');

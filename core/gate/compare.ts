@@ -2,7 +2,7 @@ import { classNames } from '../classify/classification.ts';
 import { type EncAnswer, isBlank } from '../classify/enc-answer.ts';
 import { printable, shorten } from '../text/display.ts';
 import { classProblem } from '../validate/names.ts';
-import { parameterProblem } from '../validate/records.ts';
+import { parameterProblem } from '../validate/values.ts';
 import { differingEntries, differsOnlyInOrder, sameValue } from '../values/compare.ts';
 import { Float, Foreign, isHash, isInteger, type Params, type Value } from '../values/value.ts';
 import { yamlValue } from '../values/yaml-writer.ts';

@@ -105,15 +105,26 @@ function withoutCommon(record: DecodedRecord, other: DecodedRecord): DecodedReco
 
 type NodeOrder = Partial<ExactValues> & { role?: string | null; class_order?: string[] | null; verbatim?: boolean };
 
+function servedClasses({ role, classes, class_order }: NodeOrder): string[] {
+  return orderedClasses(role ?? NO_ROLE, Object.keys(classes ?? {}), class_order);
+}
+
 /** Both whole lists, because one side may have the order that needs no stating. */
 function classOrderChange(before: NodeOrder, after: NodeOrder): FieldChange[] {
-  if (!before.class_order && !after.class_order) return [];
-  const [was = [], is = []] = [before, after].map(({ role, classes, class_order }) =>
-    orderedClasses(role ?? NO_ROLE, Object.keys(classes ?? {}), class_order),
-  );
-  if (sameValue(was, is)) return [];
+  const isStated = Boolean(before.class_order ?? after.class_order);
+  if (!isStated && before.role === after.role) return [];
+  const [was, is] = [servedClasses(before), servedClasses(after)];
   const isSameSet = sameValue(was.toSorted(), is.toSorted());
+  if (sameValue(was, is) || !(isStated || isSameSet)) return [];
   return [{ field: 'class_order', before: was, after: is, ...(isSameSet && { order_only: true }) }];
+}
+
+/** A class that becomes the role, or stops being it, is neither added nor removed. */
+function withoutRoleMoves(changes: FieldChange[], before: NodeOrder, after: NodeOrder): FieldChange[] {
+  if (before.role === after.role) return changes;
+  const served = new Set(servedClasses(after));
+  const kept = new Set(servedClasses(before).flatMap((name) => (served.has(name) ? `classes.${name}` : [])));
+  return changes.filter(({ field }) => !kept.has(field));
 }
 
 /** A verbatim node keeps the order of its parameters. This compares it among the names that both sides have. */
@@ -148,7 +159,7 @@ export function changedFields(before: DecodedRecord, after: DecodedRecord): Fiel
   const changes = differing.map(({ key, before, after }) => valueChange(key, before, after));
   if (!before || !after) return changes;
   const [was, is] = [before as NodeOrder, after as NodeOrder];
-  return [...changes, ...classOrderChange(was, is), ...nameOrderChanges(was, is)];
+  return [...withoutRoleMoves(changes, was, is), ...classOrderChange(was, is), ...nameOrderChanges(was, is)];
 }
 
 /** The same for rows of the history, or declarations. */

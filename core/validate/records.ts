@@ -1,4 +1,3 @@
-import { LIMITS } from '../errors/limits.ts';
 import type { Path, Problems } from '../errors/problem.ts';
 import { NO_ROLE } from '../model/class-order.ts';
 import { decodeValues, type EncodedValues, type ExactValues, exactProblem } from '../model/exact.ts';
@@ -6,90 +5,10 @@ import type { GivenValues, NodeField } from '../model/node-fields.ts';
 import { NODE_FIELD_NAMES } from '../model/node-fields.ts';
 import { quote } from '../text/display.ts';
 import { isEmpty } from '../values/json.ts';
-import { isScalar, OrderedHash, type Params, RubySymbol, type Value } from '../values/value.ts';
 import { certnameProblem, certnameWarning, classProblem, environmentProblem, keyProblem } from './names.ts';
+import { checkParameters, checkText, checkValue, VARIABLE_NAME } from './values.ts';
 
-// What Puppet, Ruby and Postgres can take. The input has the right shape by the time it gets here.
-
-const RESERVED_PARAMETERS = new Set(['facts', 'server_facts', 'name', 'title', 'module_name']);
-const IGNORED_PARAMETERS = new Set(['trusted', 'environment']);
-const COMPUTED_PARAMETERS = new Set(['enc_role', 'enc_env']);
-const VARIABLE_NAME = /^[a-z_]\w*$/;
-
-/** Core and legacy facts that manifests commonly read as top-scope variables. */
-const FACTS = new Set(
-  `aio_agent_version architecture clientcert clientversion cloud disks dmi domain fqdn hardwaremodel hostname id
-   identity interfaces ipaddress ipaddress6 is_virtual kernel kernelrelease kernelversion macaddress manufacturer
-   memory memorysize mountpoints netmask network networking operatingsystem operatingsystemmajrelease
-   operatingsystemrelease os osfamily partitions path processorcount processors productname puppetversion ruby
-   selinux serialnumber ssh system_uptime timezone uptime uuid virtual`.split(/\s+/),
-);
-
-export function storableTextProblem(text: string): string | undefined {
-  if (text.includes('\0')) return 'Postgres cannot store the character U+0000; remove it or encode the value';
-  return text.isWellFormed() ? undefined : 'holds half of a surrogate pair, which is not valid Unicode';
-}
-
-export function checkText(text: string | null | undefined, path: Path, problems: Problems): void {
-  if (!text) return;
-  const tooLong = `has ${text.length} characters; the limit is ${LIMITS.textLength}`;
-  problems.error(path, text.length > LIMITS.textLength ? tooLong : storableTextProblem(text));
-}
-
-function checkValue(value: Value, path: Path, problems: Problems, depth = 0): void {
-  if (typeof value === 'string' || value instanceof RubySymbol)
-    problems.error(path, storableTextProblem(String(value)));
-  if (typeof value === 'number' && !Number.isFinite(value)) {
-    problems.error(path, 'this number cannot be kept exactly; write it as a string');
-  }
-  if (isScalar(value)) return;
-  if (depth === LIMITS.nesting) {
-    problems.error(path.slice(0, -depth), `is nested more than ${LIMITS.nesting} levels deep; flatten it`);
-    return;
-  }
-  if (Array.isArray(value)) {
-    for (const [index, item] of value.entries()) checkValue(item, [...path, index], problems, depth + 1);
-    return;
-  }
-  for (const [key, item] of value instanceof OrderedHash ? value.entries : Object.entries(value)) {
-    const name = String(key);
-    problems.error([...path, name], keyProblem(name) ?? storableTextProblem(name));
-    checkValue(item, [...path, name], problems, depth + 1);
-  }
-}
-
-/** Why Puppet would not compile with this top-level parameter, or why it cannot be stored under its name. */
-export function parameterProblem(name: string, value: Value): string | undefined {
-  if (name === '') return 'a parameter needs a name';
-  if (RESERVED_PARAMETERS.has(name) || (name === 'trusted' && (value === false || value === null))) {
-    return `Puppet reserves $${name} and would fail to compile; rename the parameter`;
-  }
-  if (/(?:^|\n)\d+(?:\n|$)/.test(name))
-    return 'Puppet keeps numeric variables for regular expressions; rename the parameter';
-  return keyProblem(name) ?? storableTextProblem(name);
-}
-
-function warnOfName(name: string, path: Path, problems: Problems, verbatim: boolean): void {
-  if (FACTS.has(name)) {
-    problems.warn('hidden_fact', path, `hides the fact $${name}; manifests still get the fact from $facts['${name}']`);
-  } else if (IGNORED_PARAMETERS.has(name)) {
-    problems.warn('ignored_parameter', path, `Puppet ignores a parameter named ${name}`);
-  } else if (COMPUTED_PARAMETERS.has(name) && !verbatim) {
-    problems.warn('ignored_parameter', path, `encapi sets ${name} itself and overrides this value`);
-  } else if (!VARIABLE_NAME.test(name)) {
-    problems.warn('spelling', path, 'manifests cannot read this name as a plain $variable');
-  }
-}
-
-export function checkParameters(params: Params, path: Path, problems: Problems, verbatim = false): void {
-  for (const [name, value] of Object.entries(params)) {
-    const place = [...path, name];
-    const problem = parameterProblem(name, value);
-    if (problem) problems.error(place, problem);
-    else warnOfName(name, place, problems, verbatim);
-    checkValue(value, place, problems);
-  }
-}
+// The checks of whole records. The input has the right shape by the time it gets here.
 
 export const OUTDATED_EXACT =
   'differs from its text in `exact`, so the order and types that are stated there do not count';

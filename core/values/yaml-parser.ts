@@ -35,7 +35,8 @@ export interface ParsedYaml {
   lineAt: (offset: number) => number;
 }
 
-const MAX_DEPTH = LIMITS.nesting + 16;
+/** Enough for the deepest value that can be stored, in its place in any file. */
+export const MAX_DEPTH = LIMITS.nesting + 16;
 /** Each inserted space costs another pass over the text. This bounds the characters of all passes together. */
 const MAX_REPARSED = 50_000_000;
 
@@ -65,7 +66,7 @@ export function parseYaml(text: string, { likeRuby = false } = {}): ParsedYaml {
 
 /**
  * The keys of the map at the top of the first document, each with the keys of its value if that is a map too.
- * It reads no further than the key `last`.
+ * It reads no further than a map under the key `last`.
  */
 export function outlineOf({ source, events }: ParsedYaml, last: string): Map<string, string[] | undefined> | undefined {
   if (events[1]?.type !== EVENT_ID.MAPPING) return undefined;
@@ -87,7 +88,7 @@ export function outlineOf({ source, events }: ParsedYaml, last: string): Map<str
       else outline.get(key)?.push(getScalarValue(source, event));
     } else if (depth === 1) {
       outline.set(key, event.type === EVENT_ID.MAPPING ? [] : undefined);
-      if (key === last) break;
+      if (key === last && event.type === EVENT_ID.MAPPING) break;
     }
     if (event.type === EVENT_ID.MAPPING || event.type === EVENT_ID.SEQUENCE) counts.push(0);
   }

@@ -6,9 +6,9 @@ import { formatProblem, type Path } from '../errors/problem.ts';
 import { quote } from '../text/display.ts';
 import { keyIdentity } from './compare.ts';
 import { type Entry, entriesOf, type Hash, hashOf, isHash, isScalar, type Scalar, type Value } from './value.ts';
-import { type ParsedYaml, parseYaml, YamlError } from './yaml-parser.ts';
+import { MAX_DEPTH, type ParsedYaml, parseYaml, YamlError } from './yaml-parser.ts';
 import { readAsPsych } from './yaml-scalars.ts';
-import { loadable, namesRubyClass, readTagged, readTaggedAsPsych, shortTag, unsupportedTag } from './yaml-tags.ts';
+import { loadable, namesRubyClass, readTagged, readTaggedAsPsych, shortTag } from './yaml-tags.ts';
 
 // The one reader of YAML into values.
 
@@ -55,10 +55,12 @@ class Composer implements Place {
   readonly path: Path = [];
   private readonly yaml: ParsedYaml;
   private readonly options: ReadOptions;
-  private readonly anchors = new Map<string, { value: Value; size: Size }>();
+  private readonly anchors = new Map<string, { value: Value; size: Size; height: number }>();
   private next = 0;
   private offset = 0;
   private openBrackets = 0;
+  /** The greatest depth within the value that is being read, with aliases unfolded. */
+  private deepest = 0;
   private readonly size: Size = { values: 0, characters: 0 };
   private readonly aliased: Size = { values: 0, characters: 0 };
 
@@ -92,14 +94,21 @@ class Composer implements Place {
     if (!event || event.type === EVENT_ID.DOCUMENT || event.type === EVENT_ID.POP) return null;
     if (event.type === EVENT_ID.ALIAS) return this.alias(event.anchorStart, event.anchorEnd);
     const { values, characters } = this.size;
+    const deepestBefore = this.deepest;
+    this.deepest = this.path.length;
     this.size.values++;
     this.offset = Math.max(this.offset, event.tagStart);
     const tag = event.tagStart < 0 ? undefined : shortTag(source.slice(event.tagStart, event.tagEnd));
     const value = event.type === EVENT_ID.SCALAR ? this.scalar(event, tag, bare) : this.collection(event, tag);
     if (event.anchorStart >= 0) {
       const size = { values: this.size.values - values, characters: this.size.characters - characters };
-      this.anchors.set(source.slice(event.anchorStart, event.anchorEnd), { value, size });
+      this.anchors.set(source.slice(event.anchorStart, event.anchorEnd), {
+        value,
+        size,
+        height: this.deepest - this.path.length,
+      });
     }
+    this.deepest = Math.max(this.deepest, deepestBefore);
     return value;
   }
 
@@ -108,6 +117,9 @@ class Composer implements Place {
     const name = this.yaml.source.slice(start, end);
     const anchor = this.anchors.get(name);
     if (!anchor) throw new Error(`no anchor ${quote(name)} is complete here; put text that starts with * in quotes`);
+    this.deepest = Math.max(this.deepest, this.path.length + anchor.height);
+    if (this.deepest > MAX_DEPTH)
+      throw new Error(`aliases nest it more than ${LIMITS.nesting} levels deep; flatten it`);
     for (const unit of ['values', 'characters'] as const) {
       this.size[unit] += anchor.size[unit];
       this.aliased[unit] += anchor.size[unit];
@@ -146,7 +158,8 @@ class Composer implements Place {
   }
 
   private collection(event: MappingEvent | SequenceEvent, tag: string | undefined): Value {
-    if (tag && (!this.options.likeRuby || namesRubyClass(tag) || /^!!?str$/.test(tag))) throw unsupportedTag(tag);
+    if (tag && (!this.options.likeRuby || namesRubyClass(tag) || /^!!?str$/.test(tag)))
+      throw new Error(`the tag ${quote(tag)} is not supported on a list or map; remove it`);
     const brackets = Number(event.style === COLLECTION_STYLE.FLOW);
     this.openBrackets += brackets;
     const value = event.type === EVENT_ID.MAPPING ? this.map() : this.list();

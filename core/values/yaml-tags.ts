@@ -29,7 +29,7 @@ const TYPE_TAGS = new Map<string, (value: Scalar) => boolean>([
   ['!!null', (value) => value === null],
 ]);
 
-export function unsupportedTag(tag: string): Error {
+function unsupportedTag(tag: string): Error {
   return new Error(`the tag ${quote(tag)} is not supported; put text that starts with ! in quotes`);
 }
 

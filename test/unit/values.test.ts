@@ -1,0 +1,71 @@
+import { describe, expect, test } from 'vitest';
+import { orderedClasses } from '../../core/model/class-order.ts';
+import { canonicalExact } from '../../core/model/exact.ts';
+import { changedRowFields } from '../../core/model/field-changes.ts';
+import { fromWritten, toWritten } from '../../core/model/written.ts';
+import { differsOnlyInOrder, sameValue } from '../../core/values/compare.ts';
+import { plainOf } from '../../core/values/value.ts';
+import { AS_RUBY, readYaml } from '../../core/values/yaml-reader.ts';
+import { yamlValue } from '../../core/values/yaml-writer.ts';
+import { holds } from '../support/arbitraries.ts';
+import { encDocumentText } from '../support/enc-documents.ts';
+
+function read(yaml) {
+  return readYaml(yaml, AS_RUBY)[0];
+}
+
+describe('two values', () => {
+  test.each([
+    ['{a: 1, b: 2}', '{b: 2, a: 1}', true],
+    ['[{1: x, 0: y}]', '[{0: y, 1: x}]', true],
+    ['{1: x}', '{"1": x}', false],
+    ['[1, 2]', '[2, 1]', false],
+    ['2', '2.0', false],
+    ['0.0', '-0.0', false],
+    [':web', 'web', false],
+    ['9007199254740993', '9007199254740992', false],
+    ['{entries: [[1, x]]}', '{1: x}', false],
+  ])('%s and %s differ; only in order: %s', (a, b, onlyInOrder) => {
+    expect([sameValue(read(a), read(b)), sameValue(read(b), read(a))]).toEqual([false, false]);
+    expect(differsOnlyInOrder(read(a), read(b))).toBe(onlyInOrder);
+  });
+
+  test.each([
+    ['0x10', '16'],
+    ['1.50', '1.5'],
+    ['.nan', '.NaN'],
+    ['{b: 1, a: 1, b: 2}', '{b: 2, a: 1}'],
+  ])('%s and %s are the same', (a, b) => {
+    expect(sameValue(read(a), read(b))).toBe(true);
+  });
+});
+
+test('the plain form of a value is the nearest JSON', () => {
+  const value = read('{2: [2.0, .inf, 9007199254740993, !ruby/symbol a], no: ~}');
+  expect(plainOf(value)).toEqual({ 2: [2, '.inf', '9007199254740993', 'a'], false: null });
+});
+
+test('any value comes back from the plain JSON and the exact text of a record, and that text is final', () => {
+  holds(encDocumentText, (text) => {
+    const written = { params: { value: read(text) } };
+    const record = JSON.parse(JSON.stringify(fromWritten(written)));
+    expect(yamlValue(toWritten(record))).toBe(yamlValue(written));
+    expect(canonicalExact(record)).toBe(record.exact ?? null);
+  });
+});
+
+test.each([
+  ['role', null, ['role', 'a', 'b']],
+  ['role', ['b', 'absent'], ['role', 'b', 'a']],
+  ['role', ['b', 'role'], ['b', 'role', 'a']],
+  ['', ['b'], ['b', 'a']],
+])('the role %j with the stated order %j is served as %j', (role, stated, served) => {
+  expect(orderedClasses(role, ['b', 'a'], stated)).toEqual(served);
+});
+
+test('a class that moves to the front is a new role and a new order, and is neither added nor removed', () => {
+  expect(changedRowFields({ role: 'a', classes: { b: {} } }, { role: 'b', classes: { a: {} } })).toEqual([
+    { field: 'role', before: 'a', after: 'b' },
+    { field: 'class_order', before: ['a', 'b'], after: ['b', 'a'], order_only: true },
+  ]);
+});
