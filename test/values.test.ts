@@ -95,6 +95,8 @@ describeWith(['postgres', 'ruby'], "Ruby's YAML loader", () => {
       ...blockScalars,
       '  v: [\n  a,\n  b\n]\n  w: {\n    x: 1\n  }',
       '  v: \'x\n\n\'\n  w: "a\nb"',
+      '  u: |\n    text\n  v: [1,\t"a,\tb", \t{c:\t2}]\n  w:\t{a: [1]}',
+      '  v: "a\\\n\n  \n    b\\\\\n\n    c"',
       '  v: "x"#comment\n  w: [x]#comment',
       '  v: {b: 1, a: 2, b: 3}\n  w: 1\n  v: 2',
       '  a: &a {y: 1, x: 1}\n  v: {x: 2, <<: *a, z: 3, y: 4}',

@@ -1,5 +1,14 @@
-import { EVENT_ID, type Event, getScalarValue, parseEvents, YAMLException } from 'js-yaml';
+import {
+  EVENT_ID,
+  type Event,
+  getScalarValue,
+  parseEvents,
+  SCALAR_STYLE,
+  type ScalarEvent,
+  YAMLException,
+} from 'js-yaml';
 import { LIMITS } from '../errors/limits.ts';
+import { quote } from '../text/display.ts';
 
 // YAML text as js-yaml's events. Its loader cannot serve here: it gives no lines, stops at the first repeated key,
 // and loses the order and the types of keys.
@@ -37,31 +46,71 @@ export interface ParsedYaml {
 
 /** Enough for the deepest value that can be stored, in its place in any file. */
 export const MAX_DEPTH = LIMITS.nesting + 16;
-/** Each inserted space costs another pass over the text. This bounds the characters of all passes together. */
+/** Each mended place costs another pass over the text. This bounds the characters of all passes together. */
 const MAX_REPARSED = 50_000_000;
 
-/** The text with the spaces added whose lack js-yaml complains of, and Ruby's parser does not. */
-function withSpacesAdded(source: string, { reason, mark }: YAMLException): string | undefined {
-  const position = mark?.position ?? 0;
-  const isComment = source[position] === '#' && /["'\]}]/.test(source[position - 1] ?? '');
-  const isUnderIndented = reason === 'deficient indentation' && position < source.length;
-  if (!isComment && !isUnderIndented) return undefined;
-  const place = isComment ? position : position - (mark?.column ?? 0);
-  return `${source.slice(0, place)}        ${source.slice(place)}`;
+/**
+ * The text with the spacing mended that js-yaml complains of, and Ruby's parser does not: a line inside brackets or
+ * quotes that is not indented, a tab between two tokens, and a comment that touches a quote or bracket.
+ */
+function withSpacingMended(source: string, { reason, mark }: YAMLException): string | undefined {
+  const { position = 0, column = 0 } = mark ?? {};
+  const [above, before, rest] = [
+    source.slice(0, position - column),
+    source.slice(position - column, position),
+    source.slice(position),
+  ];
+  if (rest === '') return undefined;
+  if (before.trim() === '') return reason === 'deficient indentation' ? `${above}        ${before}${rest}` : undefined;
+  if (rest.startsWith('#') && /["'\]}]$/.test(before)) return `${above}${before} ${rest}`;
+  // Only after the line's key and right before the place, because a tab elsewhere may be inside a scalar.
+  const mended = before.replace(/^ *(?:- +)*[\w:./-]+:[ \t]+|(?<![ \t])[ \t]+$/g, (space) =>
+    space.replaceAll('\t', ' '),
+  );
+  return mended === before ? undefined : above + mended + rest;
 }
 
-/** JSON is YAML, so this parses it too. With `likeRuby`, the lines inside brackets or quotes may have any indentation. */
+/** JSON is YAML, so this parses it too. With `likeRuby`, spacing may be as loose as Ruby allows. */
 export function parseYaml(text: string, { likeRuby = false } = {}): ParsedYaml {
   for (let [source, reparsed] = [text, 0]; ; reparsed += source.length) {
     try {
       return { source, events: parseEvents(source, { maxDepth: MAX_DEPTH }), lineAt: lineFinder(source) };
     } catch (error) {
       if (!(error instanceof YAMLException)) throw error;
-      const next = likeRuby && reparsed < MAX_REPARSED ? withSpacesAdded(source, error) : undefined;
+      const next = likeRuby && reparsed < MAX_REPARSED ? withSpacingMended(source, error) : undefined;
       if (next === undefined) throw new YamlError(error.reason, lineFinder(source)(error.mark?.position ?? 0));
       source = next;
     }
   }
+}
+
+/** Ruby's parser takes these for line breaks, and js-yaml does not. */
+const RUBY_LINE_BREAK = /[\u0085\u2028\u2029]/;
+
+/** js-yaml drops the empty lines after an escaped line break, and Ruby keeps them. */
+function doubleQuotedInRuby(written: string, event: ScalarEvent): string {
+  const escaped = written.replace(/\\\\|\\\r?\n((?:[ \t]*\r?\n)+)/g, (match, emptyLines?: string) =>
+    emptyLines ? `${'\\n'.repeat(emptyLines.split('\n').length - 1)}\\\n` : match,
+  );
+  return getScalarValue(escaped, { ...event, valueStart: 0, valueEnd: escaped.length });
+}
+
+/** The text of a scalar as Ruby's parser has it. It throws where that would not be this one scalar. */
+export function textInRuby(source: string, event: ScalarEvent, inBrackets: boolean): string {
+  const written = source.slice(event.valueStart, event.valueEnd);
+  if (RUBY_LINE_BREAK.test(written)) {
+    throw new Error('Ruby takes U+0085, U+2028 and U+2029 for line breaks; write them as escapes in double quotes');
+  }
+  if (event.style === SCALAR_STYLE.DOUBLE_QUOTED && written.includes('\n')) return doubleQuotedInRuby(written, event);
+  const text = getScalarValue(source, event);
+  if (event.style === SCALAR_STYLE.PLAIN && inBrackets && /^[:?]/.test(text)) {
+    throw new Error(`inside brackets, Ruby does not read ${quote(text)} as one scalar; put it in quotes`);
+  }
+  // js-yaml ends a block scalar with a line break even where the file has none.
+  const isBlock = event.style === SCALAR_STYLE.LITERAL_BLOCK || event.style === SCALAR_STYLE.FOLDED_BLOCK;
+  if (!isBlock || event.valueEnd < source.length) return text;
+  const lastLine = written.split(/[\r\n]/).at(-1) ?? '';
+  return lastLine.length > event.indent ? text.replace(/\n$/, '') : text;
 }
 
 /**

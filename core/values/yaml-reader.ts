@@ -6,7 +6,7 @@ import { formatProblem, type Path } from '../errors/problem.ts';
 import { quote } from '../text/display.ts';
 import { keyIdentity } from './compare.ts';
 import { type Entry, entriesOf, type Hash, hashOf, isHash, isScalar, type Scalar, type Value } from './value.ts';
-import { MAX_DEPTH, type ParsedYaml, parseYaml, YamlError } from './yaml-parser.ts';
+import { MAX_DEPTH, type ParsedYaml, parseYaml, textInRuby, YamlError } from './yaml-parser.ts';
 import { readAsPsych } from './yaml-scalars.ts';
 import { loadable, namesRubyClass, readTagged, readTaggedAsPsych, shortTag } from './yaml-tags.ts';
 
@@ -48,8 +48,6 @@ interface Size {
 
 /** What aliases may add to a document, so that a few lines cannot unfold into gigabytes. */
 const MAX_ALIASED: Size = { values: 5_000_000, characters: LIMITS.stackBodyBytes };
-/** Ruby's parser takes these for line breaks, and js-yaml does not. */
-const RUBY_LINE_BREAK = /[\u0085\u2028\u2029]/;
 
 class Composer implements Place {
   readonly path: Path = [];
@@ -134,27 +132,12 @@ class Composer implements Place {
   private scalar(event: ScalarEvent, tag: string | undefined, bare: ReadOptions['bareKey']): Scalar {
     const { likeRuby } = this.options;
     this.offset = Math.max(this.offset, event.valueStart);
-    const text = likeRuby ? this.textInRuby(event) : getScalarValue(this.yaml.source, event);
+    const text = likeRuby
+      ? textInRuby(this.yaml.source, event, this.openBrackets > 0)
+      : getScalarValue(this.yaml.source, event);
     this.size.characters += text.length;
     if (tag) return (likeRuby ? readTaggedAsPsych : readTagged)(tag, text);
     return bare && event.style === SCALAR_STYLE.PLAIN ? bare(text, this) : text;
-  }
-
-  private textInRuby(event: ScalarEvent): string {
-    const { source } = this.yaml;
-    const text = getScalarValue(source, event);
-    const written = source.slice(event.valueStart, event.valueEnd);
-    if (RUBY_LINE_BREAK.test(written)) {
-      throw new Error('Ruby takes U+0085, U+2028 and U+2029 for line breaks; write them as escapes in double quotes');
-    }
-    if (event.style === SCALAR_STYLE.PLAIN && this.openBrackets > 0 && /^[:?]/.test(text)) {
-      throw new Error(`inside brackets, Ruby does not read ${quote(text)} as one scalar; put it in quotes`);
-    }
-    // js-yaml ends a block scalar with a line break even where the file has none.
-    const isBlock = event.style === SCALAR_STYLE.LITERAL_BLOCK || event.style === SCALAR_STYLE.FOLDED_BLOCK;
-    if (!isBlock || event.valueEnd < source.length) return text;
-    const lastLine = written.split(/[\r\n]/).at(-1) ?? '';
-    return lastLine.length > event.indent ? text.replace(/\n$/, '') : text;
   }
 
   private collection(event: MappingEvent | SequenceEvent, tag: string | undefined): Value {
