@@ -81,7 +81,8 @@ export class LoadedNode {
     const { environment, declaredEnvironment } = this;
     const override = environment === declaredEnvironment ? undefined : environment;
     const node = declaredToResolve({ role: this.role, environment: declaredEnvironment, ...this.parseValues() });
-    return classify({ ...node, override }, layersBelow(defaults, resolved));
+    node.override = override;
+    return classify(node, layersBelow(defaults, resolved));
   }
 
   private parseValues(): NodeValues {

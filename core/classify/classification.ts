@@ -41,7 +41,7 @@ export function classify(node: NodeToResolve, layers: Layer[]): Classification {
   if (!node.verbatim) return classification;
   // A document that sets one of these itself goes on giving Puppet its own value.
   const { enc_env = added.enc_env, enc_role = added.enc_role } = node.params;
-  return { ...classification, added: { enc_env, enc_role }, verbatim: Object.keys(node.params) };
+  return Object.assign(classification, { added: { enc_env, enc_role }, verbatim: Object.keys(node.params) });
 }
 
 export function classNames(classification: Pick<Classification, 'classes'>): string[] {
@@ -54,5 +54,6 @@ export function hasClassParameters({ classes }: Pick<Classification, 'classes'>)
 
 /** The parameters of the final form. */
 export function finalParameters({ parameters, added }: Classification): Params {
-  return { ...parameters, ...added };
+  // V8 gives each object that starts as a spread a hidden class of its own, which a replica would pay for in memory.
+  return Object.fromEntries([...Object.entries(parameters), ...Object.entries(added)]);
 }

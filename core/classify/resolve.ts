@@ -61,9 +61,10 @@ export function layersBelow(roleDefaults: Params | undefined, resolved?: Params)
 }
 
 /** The layers of the node itself, lowest first. */
-export function ownLayers({ override, ...values }: NodeToResolve): Layer[] {
+export function ownLayers(node: NodeToResolve): Layer[] {
+  const { role, environment, params, classes, class_order, verbatim, no_environment, override } = node;
   return [
-    { name: 'node', values },
+    { name: 'node', values: { role, environment, params, classes, class_order, verbatim, no_environment } },
     { name: 'override', values: { environment: override } },
   ];
 }

@@ -9,6 +9,7 @@ import {
 } from 'js-yaml';
 import { LIMITS } from '../errors/limits.ts';
 import { quote } from '../text/display.ts';
+import { oneLineEvents } from './yaml-one-line.ts';
 
 // YAML text as js-yaml's events. Its loader cannot serve here: it gives no lines, stops at the first repeated key,
 // and loses the order and the types of keys.
@@ -74,7 +75,8 @@ function withSpacingMended(source: string, { reason, mark }: YAMLException): str
 export function parseYaml(text: string, { likeRuby = false } = {}): ParsedYaml {
   for (let [source, reparsed] = [text, 0]; ; reparsed += source.length) {
     try {
-      return { source, events: parseEvents(source, { maxDepth: MAX_DEPTH }), lineAt: lineFinder(source) };
+      const events = oneLineEvents(source, LIMITS.nesting) ?? parseEvents(source, { maxDepth: MAX_DEPTH });
+      return { source, events, lineAt: lineFinder(source) };
     } catch (error) {
       if (!(error instanceof YAMLException)) throw error;
       const next = likeRuby && reparsed < MAX_REPARSED ? withSpacingMended(source, error) : undefined;

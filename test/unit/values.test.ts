@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { orderedClasses } from '../../core/model/class-order.ts';
 import { canonicalExact } from '../../core/model/exact.ts';
@@ -5,9 +6,10 @@ import { changedRowFields } from '../../core/model/field-changes.ts';
 import { fromWritten, toWritten } from '../../core/model/written.ts';
 import { differsOnlyInOrder, sameValue } from '../../core/values/compare.ts';
 import { plainOf } from '../../core/values/value.ts';
+import { oneLineEvents } from '../../core/values/yaml-one-line.ts';
 import { AS_RUBY, readYaml } from '../../core/values/yaml-reader.ts';
 import { yamlValue } from '../../core/values/yaml-writer.ts';
-import { holds } from '../support/arbitraries.ts';
+import { holds, sample } from '../support/arbitraries.ts';
 import { encDocumentText } from '../support/enc-documents.ts';
 
 function read(yaml) {
@@ -52,6 +54,18 @@ test('any value comes back from the plain JSON and the exact text of a record, a
     expect(yamlValue(toWritten(record))).toBe(yamlValue(written));
     expect(canonicalExact(record)).toBe(record.exact ?? null);
   });
+});
+
+test('the shortcut for one line reads what js-yaml reads, and leaves it anything else', () => {
+  const sound = '{"a b": [1, -2.5, 1.0e+21, {}, []], 443: {true: null, "#,:": "x"}}';
+  const edit = fc.tuple(fc.nat(sound.length), fc.nat(3), fc.constantFrom('', ...'{}[],:" -.e1#\\', ', ', ': ', 'null'));
+  const lines = sample(edit, 3000).map(([at, length, put]) => sound.slice(0, at) + put + sound.slice(at + length));
+  const taken = [sound, ...lines].filter((line) => oneLineEvents(line, 32));
+  expect(taken.length).toBeGreaterThan(200);
+  expect(taken.length).toBeLessThan(lines.length / 2);
+  const asText = (text) => readYaml(text, { bare: (word) => `bare ${word}`, bareKey: (word) => `bare ${word}` });
+  // The shortcut does not take a text that ends in a line break.
+  for (const line of taken) expect(asText(line), line).toEqual(asText(`${line}\n`));
 });
 
 test.each([
