@@ -55,7 +55,7 @@ describeWith([...TOFU, 'curl', 'git'], 'installed outside the checkout', () => {
     const stack = tofuIn(join(cwd, 'seed'), { env });
     await stack.init();
     await stack.apply();
-    expect(await succeed(bin('encapi-enc'), [WORKER], { env })).toContain('- roles::infra::k8s::worker');
+    expect(await succeed(bin('encapi-enc'), [WORKER], { env })).toContain('roles::infra::k8s::worker: {}');
     expect(await (await fetch(`${server.url}/ui/nodes`)).text()).toContain(WORKER);
 
     writeFiles(cwd, { 'main.ts': PROGRAM.replace('URL', server.url) });
