@@ -32,6 +32,18 @@ export interface Source {
   hosts: () => Promise<HostList>;
   /** What a source that is a classifier gives a host today. For a host that it does not know, the answer is blank. */
   classify?: (certname: string, purpose: Purpose, signal?: AbortSignal) => Promise<SourceAnswer>;
+  /** What a source that stores facts has for a host, if anything. */
+  facts?: (certname: string) => Promise<StoredFacts | undefined>;
+}
+
+export interface StoredFacts {
+  /**
+   * A JSON list of one object, whose `facts` has the facts and whose `trusted` has the trusted ones. It stays text,
+   * because `JSON.parse` would round large integers and read `1.0` as `1`.
+   */
+  json: string;
+  /** The environment from which the agent last sent them. */
+  environment: string | undefined;
 }
 
 /** What opens a source. The flags of its own, as the registry declares them, come along in camel case. */
