@@ -73,7 +73,7 @@ module.exports = {
       name: 'sources-are-reached-through-the-registry',
       severity: 'error',
       from: { pathNot: '^sources/' },
-      to: { path: '^sources/', pathNot: '^sources/(hosts-file|import|open|registry|remote|source)\\.ts$' },
+      to: { path: '^sources/', pathNot: '^sources/(enc-executable|import|open|registry|remote|source)\\.ts$' },
     },
     {
       name: 'the-module-needs-no-cdktf',

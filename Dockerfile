@@ -16,6 +16,8 @@ COPY package.json ./
 COPY api/console/assets api/console/assets
 COPY api/console/templates api/console/templates
 COPY cdktf/hcl cdktf/hcl
+COPY puppet/encapi-enc puppet/
+COPY sources/compiler-settings.sh sources/
 # A new volume that is mounted here takes this owner.
 RUN install -d -o 1000 -g 1000 -m 0700 /var/lib/encapi
 USER 1000:1000

@@ -3,6 +3,7 @@ import { quote } from '../core/text/display.ts';
 import { isHttpUrl } from '../core/text/urls.ts';
 import { parseDuration } from '../core/validate/duration.ts';
 import type { Variables } from '../io/variables.ts';
+import { COBBLER_SCRIPTS } from '../sources/registry.ts';
 import type { AccessSettings } from './access/authenticator.ts';
 import { parseSubjects } from './access/subjects.ts';
 import type { LookupSettings } from './replica/classifier.ts';
@@ -31,7 +32,11 @@ export const SERVER_VARIABLES = {
     'Accept only JWTs whose subject fits one of these patterns, separated by commas, each with an optional `=SCOPE`',
   ],
   ENCAPI_DISTRO_API_URL: ['', 'Every lookup gets the lowest layer of its parameters from `<url>/<certname>`'],
-  ENCAPI_FALLBACK_URL: ['', 'A Cobbler that answers for nodes that encapi does not know'],
+  ENCAPI_FALLBACK_URL: [
+    '',
+    "The old classifier, which answers for nodes that encapi does not know. It must have Cobbler's route",
+  ],
+  ENCAPI_FALLBACK_SCRIPT: ['reshape', "What today's script does with its answers: `reshape` or `passthrough`"],
   ENCAPI_MAX_STALE: ['24h', 'How long known nodes are served without the database. `0` turns that off'],
   ENCAPI_SNAPSHOT_DIR: ['', 'A folder for a copy of the estate, from which a replica starts while Postgres is down'],
   ENCAPI_TRUST_PROXY: ['', 'Addresses or ranges, separated by commas, whose `X-Forwarded-*` headers are believed'],
@@ -63,9 +68,10 @@ export function namesDatabase(env: Variables): boolean {
   return DATABASE_VARIABLES.some((name) => env[name]);
 }
 
-function oneOf(...words: string[]): (text: string) => string {
+function oneOf<Word extends string>(...words: Word[]): (text: string) => Word {
   return (text) => {
-    if (words.includes(text.toLowerCase())) return text.toLowerCase();
+    const word = words.find((each) => each === text.toLowerCase());
+    if (word) return word;
     throw new Error(`${quote(text)} is not one of ${words.join(', ')}`);
   };
 }
@@ -130,6 +136,7 @@ export function readSettings(env: Variables): Settings {
       : undefined,
     distroApiUrl: read('ENCAPI_DISTRO_API_URL', httpUrl),
     fallbackUrl: read('ENCAPI_FALLBACK_URL', httpUrl),
+    fallbackScript: read('ENCAPI_FALLBACK_SCRIPT', oneOf(...COBBLER_SCRIPTS)),
     maxStaleMs: read('ENCAPI_MAX_STALE', (duration) => (duration === '0' ? 0 : parseDuration(duration))),
     snapshotDir: text('ENCAPI_SNAPSHOT_DIR') || undefined,
     trustProxy: text('ENCAPI_TRUST_PROXY') || false,

@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import type { Construct } from 'constructs';
 import type { Waiver } from '../core/schemas/gate.ts';
-import type { ServerUrls } from '../sources/open.ts';
+import type { ServerOptions, ServerUrls } from '../sources/open.ts';
 import type { Block, Condition } from './blocks.ts';
 import { commitBlocks } from './blocks.ts';
 import { jsonTemplate } from './late-values.ts';
@@ -15,7 +15,9 @@ import {
 } from './toolkit.ts';
 
 /** The sources to check against, such as `cobblerUrl` and `puppetdbUrl`, and the accepted differences. */
-export interface EncapiGateProps extends ServerUrls {
+export interface EncapiGateProps extends ServerUrls, ServerOptions {
+  /** Hosts to leave out, in which * stands for any text. */
+  readonly exclude?: string[];
   readonly waivers?: Waiver[];
 }
 

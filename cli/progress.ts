@@ -2,14 +2,19 @@ import { SingleBar } from 'cli-progress';
 
 export type OnProgress = (done: number, total: number) => void;
 
-/** Shows a bar while `work` runs. Off a terminal, cli-progress writes nothing. */
+const LOG_EVERY_MS = 10_000;
+
+/** Shows a bar while `work` runs. Off a terminal it writes nothing, or with `alsoInLogs` a line now and then. */
 export async function withBar<Result>(
   label: string,
   work: (onProgress: OnProgress) => Promise<Result>,
+  alsoInLogs = false,
 ): Promise<Result> {
   const bar = new SingleBar({
     format: `${label} [{bar}] {value}/{total}, {eta_formatted} left`,
-    clearOnComplete: true,
+    clearOnComplete: process.stderr.isTTY,
+    noTTYOutput: alsoInLogs,
+    notTTYSchedule: LOG_EVERY_MS,
   });
   let started = false;
   try {

@@ -22,10 +22,12 @@ const STACK_TIMEOUT_MS = 600_000;
 export interface Lookup {
   /** The final form, as YAML. */
   document: string;
-  /** Whether the answer is Cobbler's, for a node that is not seeded. */
+  /** Whether the answer is the old classifier's, for a node that is not seeded. */
   fallback: boolean;
   /** Set when the answer is stale: the replica has lost its database, or the database has lost the node. */
   ageSeconds?: number;
+  /** The revision of the records that answered, if the server says it. */
+  revision?: number;
 }
 
 /** The routes that nodes, roles and statuses have in common. */
@@ -77,11 +79,12 @@ export class EncapiClient {
     const call = { query: { class_params: classParams || undefined }, headers: { [HEADERS.probe]: '1' } };
     const { text, header } = await this.transport.text('GET', `/api/v1/nodes/${pathStep(certname)}/enc`, call);
     if (!/^classes:/m.test(text)) throw this.transport.notEncapi();
-    const age = header('age');
+    const numberIn = (name: string): number | undefined => (header(name) ? Number(header(name)) : undefined);
     return {
       document: text,
       fallback: header(HEADERS.source) === 'fallback',
-      ageSeconds: age === undefined ? undefined : Number(age),
+      ageSeconds: numberIn('age'),
+      revision: numberIn(HEADERS.revision),
     };
   }
 

@@ -1,70 +1,108 @@
+import { ApiError } from '../client/api-error.ts';
 import type { EncapiClient } from '../client/client.ts';
 import type { Classification } from '../core/classify/classification.ts';
 import { declaredClassifier } from '../core/classify/declared.ts';
-import type { EncAnswer } from '../core/classify/enc-answer.ts';
 import { messageOf } from '../core/errors/message.ts';
 import type { ReportBuilder } from '../core/gate/report.ts';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
-import { printable, someOf } from '../core/text/display.ts';
+import { printable } from '../core/text/display.ts';
 import type { NamedSource } from '../sources/open.ts';
+import type { OldClassifier } from '../sources/source.ts';
 
 /** Each is opened by the gate itself, so that one which cannot be read closes it. */
 export interface HostSources {
-  inventory?: () => Promise<DesiredSet>;
+  inventory?: { location: string; read: () => Promise<DesiredSet> };
+  /** The first of them that is a classifier says what hosts get today. */
   sources: NamedSource[];
 }
 
-/** One mention of a host, by the inventory or by a source. */
-export interface Listing {
-  /** Who lists it, as messages name them. */
-  title: string;
+export interface ExpectedHost {
+  /** Who lists it, as messages name them. Empty if only encapi has it. */
+  listedBy: string[];
   /** What the inventory says that it gets. */
   declared?: () => Classification;
-  /** Asks a source that is a classifier what the host gets today. */
-  classify?: () => Promise<EncAnswer>;
+  /** Its name in a classifier that lists it only with upper case. */
+  spelledAs?: string;
+  /** Whether it is seeded as a verbatim node. Known only if there is an old classifier. */
+  verbatim?: boolean;
 }
 
-type Listings = [certname: string, listing: Omit<Listing, 'title'>][];
+/** The hosts of the inventory and of all sources together, and the old classifier among those. */
+export class ExpectedHosts {
+  readonly byCertname = new Map<string, ExpectedHost>();
+  old: { title: string; classifier: OldClassifier } | undefined;
+  /** Whether they include a list that is not the classifier's or the inventory's, and so can show hosts that both lack. */
+  hasIndependentList = false;
+  private readonly client: EncapiClient;
+  private readonly report: ReportBuilder;
 
-async function fromInventory(desired: DesiredSet, client: EncapiClient): Promise<Listings> {
-  const classify = declaredClassifier(desired, await client.roles.list());
-  return desired.nodes.map((node) => [node.certname, { declared: () => classify(node) }]);
-}
-
-async function fromSource({ title, open }: NamedSource, report: ReportBuilder): Promise<Listings> {
-  const { hosts, classify } = await open();
-  const { certnames, notes = [] } = await hosts();
-  report.notes.push(...notes);
-  // Lower case sorts last, so of two spellings the one that Puppet asks for wins.
-  const sorted = certnames.toSorted();
-  const mixedCase = sorted.filter((name) => name !== name.toLowerCase());
-  if (classify && mixedCase.length > 0) {
-    report.notes.push(`Puppet asks in lower case, so ${title} may be giving nothing today to: ${someOf(mixedCase)}`);
+  constructor(client: EncapiClient, report: ReportBuilder) {
+    this.client = client;
+    this.report = report;
   }
-  return sorted.map((name) => [name.toLowerCase(), { classify: classify && (() => classify(name, 'answer')) }]);
-}
 
-/** The hosts of the inventory and of all sources together, by certname. */
-export async function expectedHosts(
-  { inventory, sources }: HostSources,
-  client: EncapiClient,
-  report: ReportBuilder,
-): Promise<Map<string, Listing[]>> {
-  const hosts = new Map<string, Listing[]>();
-  const add = async (title: string, read: () => Promise<Listings>): Promise<void> => {
+  async gather({ inventory, sources }: HostSources): Promise<void> {
+    if (inventory) await this.read('the inventory', () => this.addInventory(inventory));
+    for (const source of sources) await this.read(source.title, () => this.addSource(source));
+    // A host that has left the source would otherwise be on no list, and keep its old answer unseen.
+    if (this.old) await this.read("encapi's list of nodes", () => this.addSeeded());
+  }
+
+  private async read(title: string, work: () => Promise<void>): Promise<void> {
     try {
-      const listings = new Map(await read());
-      report.sources.push({ name: title, hosts: listings.size });
-      // An empty list more likely means a wrong URL or file than a site without hosts.
-      if (listings.size === 0) report.problems.push(`${title} lists no hosts`);
-      for (const [certname, listing] of listings) {
-        hosts.set(certname, [...(hosts.get(certname) ?? []), { title, ...listing }]);
-      }
+      await work();
     } catch (error) {
-      report.problems.push(`${title} cannot be read: ${printable(messageOf(error).replaceAll('\n', '; '))}`);
+      this.report.problems.push(`${title} cannot be read: ${printable(messageOf(error).replaceAll('\n', '; '))}`);
     }
-  };
-  if (inventory) await add('the inventory', async () => fromInventory(await inventory(), client));
-  for (const source of sources) await add(source.title, () => fromSource(source, report));
-  return hosts;
+  }
+
+  private host(certname: string): ExpectedHost {
+    const host = this.byCertname.get(certname) ?? { listedBy: [] };
+    this.byCertname.set(certname, host);
+    return host;
+  }
+
+  private addList(name: string, location: string, certnames: string[]): void {
+    const distinct = new Set(certnames.map((certname) => certname.toLowerCase()));
+    this.report.sources.push({ name, hosts: distinct.size, location });
+    // An empty list more likely means a wrong URL or file than a site without hosts.
+    if (distinct.size === 0) this.report.problems.push(`${name} lists no hosts`);
+    for (const certname of distinct) this.host(certname).listedBy.push(name);
+  }
+
+  private async addInventory({ location, read }: NonNullable<HostSources['inventory']>): Promise<void> {
+    const desired = await read();
+    const classify = declaredClassifier(desired, await this.client.roles.list());
+    this.addList(
+      'the inventory',
+      location,
+      desired.nodes.map(({ certname }) => certname),
+    );
+    for (const node of desired.nodes) this.host(node.certname).declared = () => classify(node);
+  }
+
+  private async addSource({ title, location, open }: NamedSource): Promise<void> {
+    const { hosts, classifier } = await open();
+    if (hosts) {
+      const { certnames, notes = [] } = await hosts();
+      this.report.notes.push(...notes);
+      this.addList(title, location, certnames);
+      this.hasIndependentList ||= !classifier;
+      const spellings = new Set(classifier ? certnames : []);
+      for (const name of spellings)
+        if (!spellings.has(name.toLowerCase())) this.host(name.toLowerCase()).spelledAs = name;
+    }
+    if (!classifier || this.old) return;
+    this.old = { title, classifier };
+    this.report.coverage.old_classifier = { name: title, location };
+  }
+
+  private async addSeeded(): Promise<void> {
+    const nodes = await this.client.nodes.list().catch((error) => {
+      if (!(error instanceof ApiError && error.status === 404)) throw error;
+      this.report.unchecked.push('seeded hosts that no source lists, since this server does not list its nodes');
+      return [];
+    });
+    for (const { certname, verbatim } of nodes) this.host(certname).verbatim = verbatim;
+  }
 }

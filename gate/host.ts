@@ -1,64 +1,84 @@
 import { ApiError } from '../client/api-error.ts';
-import type { EncapiClient } from '../client/client.ts';
-import type { Classification } from '../core/classify/classification.ts';
-import { type EncAnswer, readAsPuppet } from '../core/classify/enc-answer.ts';
-import { brokenToday, type Difference } from '../core/gate/compare.ts';
-import type { Listing } from './expected-hosts.ts';
+import type { EncapiClient, Lookup } from '../client/client.ts';
+import { type Classification, hasClassParameters } from '../core/classify/classification.ts';
+import { type EncAnswer, type EncOutcome, readAsPuppet } from '../core/classify/enc-answer.ts';
+import { brokenToday } from '../core/gate/compare.ts';
+import type { OldClassifier, Today } from '../sources/source.ts';
+import type { ExpectedHost } from './expected-hosts.ts';
+import type { NewEnc } from './new-enc.ts';
 
 // What the gate finds out about a host before its checks judge it.
 
-/** What one source gives a host today. */
-export interface AnswerToday {
-  title: string;
-  answer: EncAnswer;
-  /** What Puppet refuses in it. */
-  defects: Difference[];
-  /** False if its classes are missing or invalid, so that there is nothing to compare with. */
-  hasClasses: boolean;
-}
+/** `title` is how messages name whoever gave it. */
+type Titled<Value> = Value & { title: string };
 
 export interface Served {
-  /** What encapi answers, as Puppet reads it. Absent if the host is not seeded. */
+  /** What encapi holds, with class parameters, as Puppet reads it. Absent if the host is not seeded. */
   served?: EncAnswer;
   /** The host is not seeded, and the fallback answers for it. */
   byFallback?: boolean;
 }
 
-export interface Host extends Served {
+export interface Host extends Served, Omit<ExpectedHost, 'declared'> {
   certname: string;
-  /** Who lists it, as messages name them. */
-  listedBy: string[];
   /** What the inventory says that it gets. */
   declared?: Classification;
-  today: AnswerToday[];
+  /** What Puppet gets from the old classifier, if there is one. */
+  today?: Titled<Today>;
+  /** What Puppet will get, if the host is seeded. */
+  next?: Titled<EncOutcome>;
 }
 
-/** Asks encapi as a compiler would. Rejects if the answer is stale, since that proves nothing about the database. */
-export async function lookUp(client: EncapiClient, certname: string): Promise<Served> {
-  try {
-    const { document, fallback, ageSeconds } = await client.classify(certname, { classParams: true });
+/** False if Puppet refuses one of today's class names, so that there is nothing to compare with. */
+export function hasValidClassesToday({ today }: Host): boolean {
+  return today?.kind !== 'answer' || brokenToday(today.answer, '').every(({ subject }) => subject.kind !== 'class');
+}
+
+export class Inspector {
+  /** Those of encapi's records that have answered. */
+  readonly revisions = new Set<number>();
+  readonly newEnc: NewEnc | undefined;
+  private readonly client: EncapiClient;
+
+  constructor(client: EncapiClient, newEnc: NewEnc | undefined) {
+    this.client = client;
+    this.newEnc = newEnc;
+  }
+
+  async lookUp(certname: string): Promise<Served> {
+    try {
+      const { document, fallback } = await this.ask(certname, true);
+      return fallback ? { byFallback: true } : { served: readAsPuppet(document) };
+    } catch (error) {
+      if (error instanceof ApiError && error.status === 404) return {};
+      throw error;
+    }
+  }
+
+  async inspect(
+    certname: string,
+    expected: ExpectedHost,
+    old?: { title: string; classifier: OldClassifier },
+  ): Promise<Host> {
+    const { served, byFallback } = await this.lookUp(certname);
+    const today = old && { title: old.title, ...(await old.classifier.today(certname)) };
+    const next = served && (await this.next(certname, served));
+    return { certname, ...expected, declared: expected.declared?.(), served, byFallback, today, next };
+  }
+
+  /** Without a new ENC, it is what encapi sends to a compiler that has the default settings. */
+  private async next(certname: string, served: EncAnswer): Promise<Titled<EncOutcome>> {
+    if (this.newEnc) return { title: 'the new ENC', ...(await this.newEnc.run(certname)) };
+    const answer = hasClassParameters(served) ? readAsPuppet((await this.ask(certname, false)).document) : served;
+    return { title: 'encapi', kind: 'answer', answer };
+  }
+
+  /** Asks as a compiler would. Rejects if the answer is stale, since that proves nothing about the database. */
+  private async ask(certname: string, classParams: boolean): Promise<Lookup> {
+    const lookup = await this.client.classify(certname, { classParams });
+    const { ageSeconds, revision } = lookup;
     if (ageSeconds !== undefined) throw new Error(`encapi's database has not confirmed the answer for ${ageSeconds} s`);
-    return fallback ? { byFallback: true } : { served: readAsPuppet(document) };
-  } catch (error) {
-    if (error instanceof ApiError && error.status === 404) return {};
-    throw error;
+    if (revision !== undefined) this.revisions.add(revision);
+    return lookup;
   }
-}
-
-export async function inspectHost(client: EncapiClient, certname: string, listings: Listing[]): Promise<Host> {
-  const served = await lookUp(client, certname);
-  const today: AnswerToday[] = [];
-  for (const { title, classify } of listings) {
-    if (!classify) continue;
-    const answer = await classify();
-    const defects = brokenToday(answer, title);
-    today.push({ title, answer, defects, hasClasses: defects.every(({ subject }) => subject.kind === 'parameter') });
-  }
-  const declared = listings.find((listing) => listing.declared)?.declared?.();
-  return { certname, listedBy: listings.map(({ title }) => title), declared, today, ...served };
-}
-
-/** Whether every source that was asked gives it valid classes. */
-export function hasClassesToday({ today }: Host): boolean {
-  return today.every(({ hasClasses }) => hasClasses);
 }

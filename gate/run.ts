@@ -1,19 +1,34 @@
+import pLimit from 'p-limit';
+import type { EncapiClient } from '../client/client.ts';
+import { LIMITS } from '../core/errors/limits.ts';
 import { messageOf } from '../core/errors/message.ts';
-import type { Difference } from '../core/gate/compare.ts';
+import type { Difference } from '../core/gate/difference.ts';
+import type { Finding, Findings } from '../core/gate/findings.ts';
 import { abridged, ReportBuilder } from '../core/gate/report.ts';
 import { Waivers } from '../core/gate/waivers.ts';
 import type { GateReport, Waiver } from '../core/schemas/gate.ts';
 import { counted, printable } from '../core/text/display.ts';
+import { matchesAnyHost } from '../core/text/wildcard.ts';
 import { forEachHost } from '../io/for-each-host.ts';
 import { SOURCE_CONCURRENCY } from '../sources/registry.ts';
-import type { CheckOptions } from './checks/check.ts';
+import type { CatalogComparer } from './catalogs/comparer.ts';
+import { judgeByCatalogs } from './catalogs/judge.ts';
+import { Caveats } from './caveats.ts';
 import { CHECKS } from './checks/index.ts';
-import { expectedHosts, type HostSources } from './expected-hosts.ts';
-import { inspectHost } from './host.ts';
+import type { ControlRepo } from './control-repo.ts';
+import { ExpectedHosts, type HostSources } from './expected-hosts.ts';
+import { Inspector } from './host.ts';
+import type { NewEnc } from './new-enc.ts';
 
-export interface GateOptions extends HostSources, CheckOptions {
+export interface GateOptions extends HostSources {
+  client: EncapiClient;
+  newEnc?: NewEnc;
+  controlRepo?: ControlRepo;
+  catalogs?: CatalogComparer;
   waivers: Waiver[];
-  /** Hosts checked at a time. */
+  /** Patterns of hosts to leave out. */
+  exclude: string[];
+  /** Hosts asked about at a time. */
   concurrency?: number;
   /** Whether to store the result on the server. */
   store: boolean;
@@ -31,40 +46,63 @@ async function attempt(report: ReportBuilder, name: string, work: () => Promise<
   }
 }
 
-async function runChecks(options: GateOptions): Promise<GateReport> {
-  const { client, concurrency = SOURCE_CONCURRENCY, onProgress } = options;
-  const report = new ReportBuilder(new Waivers(options.waivers, new Date().toISOString().slice(0, 10)));
-  const checks = CHECKS.map((create) => create(options));
+async function runChecks(options: GateOptions, report: ReportBuilder): Promise<void> {
+  const { client, newEnc, controlRepo, catalogs, concurrency = SOURCE_CONCURRENCY, onProgress } = options;
+  const waivers = new Waivers(options.waivers, new Date().toISOString().slice(0, 10));
+  const inspector = new Inspector(client, newEnc);
+  const checks = CHECKS.map((create) => create({ inspector, controlRepo }));
   for (const { name, problems } of checks.flatMap(({ beforeHosts }) => beforeHosts ?? [])) {
-    if (!(await attempt(report, name, async () => report.problems.push(...(await problems())))))
-      return report.report(0);
+    if (!(await attempt(report, name, async () => report.problems.push(...(await problems()))))) return;
   }
 
-  const hosts = await expectedHosts(options, client, report);
-  if (hosts.size === 0 && report.problems.length === 0) report.problems.push('there are no hosts to check');
-  const loop = { concurrency, failures: report.problems, onProgress };
-  const untried = await forEachHost([...hosts], loop, ([certname, listings]) =>
+  const expected = new ExpectedHosts(client, report);
+  await expected.gather(options);
+  const hosts = [...expected.byCertname].filter(([certname]) => !matchesAnyHost(options.exclude, certname));
+  report.coverage.hosts = hosts.length;
+  if (hosts.length === 0 && report.problems.length === 0) report.problems.push('there are no hosts to check');
+
+  const caveats = new Caveats(options, expected);
+  const asking = pLimit(concurrency);
+  // Hosts that wait for a compile must not keep the others from being asked about.
+  const loop = { concurrency: concurrency + (catalogs?.concurrency ?? 0), failures: report.problems, onProgress };
+  const untried = await forEachHost(hosts, loop, ([certname, listed]) =>
     attempt(report, certname, async () => {
-      const host = await inspectHost(client, certname, listings);
+      const host = await asking(() => inspector.inspect(certname, listed, expected.old));
       const found: Difference[][] = [];
       for (const check of checks) found.push((await check.differences?.(host)) ?? []);
-      report.add(certname, found.flat());
+      const waive = (difference: Difference): Finding => ({
+        ...difference,
+        waiver: waivers.covering(certname, difference),
+      });
+      const findings = found.flat().map(waive);
+      report.findings.add(certname, catalogs ? await judgeByCatalogs(host, findings, catalogs, waive) : findings);
+      caveats.count(host);
     }),
   );
 
+  for (const name of catalogs?.sensitiveParameters ?? []) report.findings.sensitive.add(name);
+  if (hosts.length > 0) caveats.addTo(report, inspector.revisions);
   if (untried > 0) report.notes.push(`gave up with ${counted(untried, 'host')} unchecked`);
-  report.notes.push(...checks.flatMap((check) => check.notes?.() ?? []));
-  return report.report(hosts.size);
+  report.notes.push(...checks.flatMap((check) => check.notes?.() ?? []), ...waivers.notes());
+}
+
+/** Every failing host stays. Only where that would pass the limit do they lose their causes. */
+function toStore(report: GateReport): GateReport {
+  const short = abridged(report);
+  if (Buffer.byteLength(JSON.stringify(short)) <= LIMITS.gateResultBytes) return short;
+  return { ...short, failing: short.failing?.map(({ host }) => ({ host, causes: [] })) };
 }
 
 /** Checks that every expected host will classify as it should, through the route that the compilers use. */
-export async function runGate(options: GateOptions): Promise<GateReport> {
-  const report = await runChecks(options);
+export async function runGate(options: GateOptions): Promise<{ report: GateReport; findings: Findings }> {
+  const builder = new ReportBuilder();
+  await runChecks(options, builder);
+  const report = builder.report();
   if (options.store) {
     // The verdict stands whether or not it can be stored.
     await options.client
-      .storeGateResult(abridged(report))
+      .storeGateResult(toStore(report))
       .catch((error) => report.notes.push(`the result was not stored: ${messageOf(error)}`));
   }
-  return report;
+  return { report, findings: builder.findings };
 }

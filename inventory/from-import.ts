@@ -1,20 +1,28 @@
 import { formatProblem, Problems } from '../core/errors/problem.ts';
 import { NO_ROLE } from '../core/model/class-order.ts';
 import { decodeValues, exactText } from '../core/model/exact.ts';
+import { flatten } from '../core/model/field-changes.ts';
 import { shownValues, storedValues } from '../core/model/node-fields.ts';
+import type { Cause } from '../core/schemas/gate.ts';
 import type { DesiredNode, DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
-import { quote } from '../core/text/display.ts';
+import { printable, quote } from '../core/text/display.ts';
 import { matchesWildcard } from '../core/text/wildcard.ts';
 import { checkNode } from '../core/validate/records.ts';
-import { parameterProblem } from '../core/validate/values.ts';
+import { COMPUTED_PARAMETERS, parameterProblem } from '../core/validate/values.ts';
 import { sameValue } from '../core/values/compare.ts';
 import { compareText, isEmpty, type JsonObject, own, sortKeys } from '../core/values/json.ts';
 import { type Params, plainOf } from '../core/values/value.ts';
 
-/** What a reviewer of an import should know about one host. */
-export interface HostNote {
+/** What a reviewer of an import should know. Notes with the same `cause` are shown together. */
+export interface Note {
+  cause: string;
+  detail?: string;
+  /** The top-level parameter that it is about. */
+  parameter?: string;
+}
+
+export interface HostNote extends Note {
   host: string;
-  message: string;
 }
 
 /** What an import source yields. Certnames are as the source spells them. */
@@ -30,26 +38,43 @@ export interface ImportOptions {
   shareDefaults: boolean;
 }
 
-export function isDropped(name: string, dropParams: string[]): boolean {
+function isDropped(name: string, dropParams: string[]): boolean {
   return dropParams.some((pattern) => matchesWildcard(pattern, name));
 }
 
+type Say = (note: Note) => void;
+
+/** What Cobbler holds for a field that takes its parent's value. Where it reaches an answer, it is only that text. */
+const INHERIT = '<<inherit>>';
+
 /** The node as it can be stored, or nothing. A missing host fails its run, which is safer than a partly right answer. */
-function cleaned(node: DesiredNode, dropParams: string[], say: (message: string) => void): DesiredNode | undefined {
+function cleaned(node: DesiredNode, dropParams: string[], say: Say): DesiredNode | undefined {
   const certname = node.certname.toLowerCase();
-  if (certname !== node.certname) say(`has upper case, which Puppet refuses in a certname; imported as ${certname}`);
+  if (certname !== node.certname)
+    say({ cause: 'its name has upper case, which Puppet refuses in a certname', detail: `imported as ${certname}` });
   if (/[A-Z]/.test(node.environment))
-    say(`its environment ${quote(node.environment)} has upper case, which counts to Puppet`);
+    say({ cause: `its environment ${quote(node.environment)} has upper case, which counts to Puppet` });
   const params = Object.entries(node.params ?? {}).filter(([name, value]) => {
     if (isDropped(name, dropParams)) return false;
     const problem = parameterProblem(name, value);
-    if (problem) say(`the reserved parameter ${quote(name)} is left out: ${problem}`);
+    if (problem) say({ cause: `the reserved parameter ${quote(name)} is left out: ${problem}` });
     return !problem;
   });
   const result = { ...node, certname, params: Object.fromEntries(params) };
   const problems = new Problems();
   checkNode(result, [], problems);
-  for (const problem of problems.errors) say(`left out: ${formatProblem(problem)}`);
+  const inheriting = Object.entries(flatten({ ...result, class_order: null, exact: null }))
+    .filter((entry) => JSON.stringify(entry).includes(INHERIT))
+    .map(([field]) => field);
+  if (inheriting.length > 0) {
+    const outcome = problems.errors.length > 0 ? 'the host is left out' : 'imported as that text';
+    say({
+      cause: `it has ${INHERIT}, which Cobbler did not resolve`,
+      detail: `in ${inheriting.join(', ')}; ${outcome}`,
+    });
+  }
+  for (const problem of problems.errors.map(formatProblem).filter((text) => !text.includes(INHERIT)))
+    say({ cause: `left out: ${problem}` });
   return problems.errors.length === 0 ? result : undefined;
 }
 
@@ -58,7 +83,11 @@ function sharedParameters(nodes: DesiredNode[]): Params {
   const [first = {}, ...others] = nodes.map((node) => decodeValues(node).params);
   if (others.length === 0) return {};
   return Object.fromEntries(
-    Object.entries(first).filter(([name, value]) => others.every((params) => sameValue(own(params, name), value))),
+    Object.entries(first).filter(
+      // These two count only as a node's own.
+      ([name, value]) =>
+        !COMPUTED_PARAMETERS.has(name) && others.every((params) => sameValue(own(params, name), value)),
+    ),
   );
 }
 
@@ -73,13 +102,13 @@ export function toInventory(
   imported: ImportedNodes,
   { dropParams, shareDefaults }: ImportOptions,
 ): { desired: DesiredSet; notes: HostNote[] } {
-  const notes = [...imported.notes];
+  const notes = imported.notes.filter(({ parameter }) => parameter === undefined || !isDropped(parameter, dropParams));
   const nodes = new Map<string, DesiredNode>();
   // Lower case sorts last. It goes first, because that is the spelling that Puppet asks for.
   for (const raw of imported.nodes.toSorted((a, b) => compareText(b.certname, a.certname))) {
-    const say = (message: string): void => void notes.push({ host: raw.certname, message });
+    const say: Say = (note) => void notes.push({ ...note, host: raw.certname });
     const node = nodes.has(raw.certname.toLowerCase())
-      ? say('left out: another host has the same certname')
+      ? say({ cause: 'left out: another host has the same certname' })
       : cleaned(raw, dropParams, say);
     if (node) nodes.set(node.certname, node);
   }
@@ -100,4 +129,18 @@ export function toInventory(
     }),
   };
   return { desired, notes: notes.sort((a, b) => compareText(a.host, b.host)) };
+}
+
+/** Hosts that are left out first, then the largest cause first. */
+export function notesByCause(notes: HostNote[]): Cause[] {
+  const causes = new Map<string, Cause['examples']>();
+  for (const { host, cause, detail = '' } of notes) {
+    const examples = causes.get(cause) ?? [];
+    examples.push({ host: printable(host), detail: printable(detail) });
+    causes.set(cause, examples);
+  }
+  const isLeftOut = ({ cause }: Cause): number => Number(cause.startsWith('left out'));
+  return [...causes]
+    .map(([cause, examples]) => ({ cause: printable(cause), hosts: examples.length, examples }))
+    .sort((a, b) => isLeftOut(b) - isLeftOut(a) || b.hosts - a.hosts || compareText(a.cause, b.cause));
 }

@@ -13,15 +13,16 @@ function objectsOf(document: Json): Json[] {
 }
 
 /** Only these few fields are read, which is how the BMC and its credentials stay behind. */
-function describe(manifest: Json, { roleKey, environmentKey }: ManifestSettings): DescribedHost {
+function describe(manifest: Json, { roleKey, environmentKey, mapRole }: ManifestSettings): DescribedHost {
   const [metadata, spec] = [mapAt(manifest, 'metadata'), mapAt(manifest, 'spec')];
   const [annotations, labels] = [mapAt(metadata, 'annotations'), mapAt(metadata, 'labels')];
   const mac = textAt(spec, 'bootMACAddress');
+  const label = textAt(labels, roleKey);
   return {
     name: textAt(metadata, 'name') ?? '',
     certname: textAt(annotations, 'encapi/certname'),
     // A label cannot hold a colon, and a class name cannot hold a dot.
-    role: textAt(annotations, roleKey) ?? textAt(labels, roleKey)?.replaceAll('.', '::'),
+    role: textAt(annotations, roleKey) ?? (mapRole?.has(label ?? '') ? label : label?.replaceAll('.', '::')),
     environment: textAt(annotations, environmentKey) ?? textAt(labels, environmentKey),
     params: { ...(mac && { boot_mac: mac }), boot_mode: textAt(spec, 'bootMode') ?? DEFAULT_BOOT_MODE },
   };

@@ -1,88 +1,167 @@
-import { isBlank, readAsWritten, readForImport, type ValueChange } from '../core/classify/enc-answer.ts';
-import { formatPath, type Path, type Problem } from '../core/errors/problem.ts';
-import { counted, someOf } from '../core/text/display.ts';
-import { wirePath, withoutTrailingSlash } from '../core/text/urls.ts';
-import type { Json } from '../core/values/json.ts';
-import { Foreign, plainOf, RubySymbol, type Scalar } from '../core/values/value.ts';
-import { readAsPyYaml } from '../core/values/yaml-scalars.ts';
-import { yamlValue } from '../core/values/yaml-writer.ts';
-import { listSystems } from './cobbler-systems.ts';
-import { Remote } from './remote.ts';
 import {
-  type HostList,
-  noEnvironmentNote,
-  type Purpose,
-  type Source,
-  type SourceAnswer,
-  type SourceSettings,
-} from './source.ts';
+  addedParameters,
+  type Classification,
+  classify,
+  classNames,
+  hasClassParameters,
+} from '../core/classify/classification.ts';
+import {
+  type EncAnswer,
+  isBlank,
+  outcomeOf,
+  readAsPuppet,
+  readAsWritten,
+  toDeclaration,
+} from '../core/classify/enc-answer.ts';
+import type { EncForm } from '../core/classify/enc-document.ts';
+import { declaredToResolve } from '../core/classify/resolve.ts';
+import { NO_ROLE } from '../core/model/class-order.ts';
+import { TESTING } from '../core/model/placement.ts';
+import type { DesiredNode } from '../core/schemas/stacks.ts';
+import { counted, quote, someOf } from '../core/text/display.ts';
+import { wirePath, withoutTrailingSlash } from '../core/text/urls.ts';
+import { isEmpty } from '../core/values/json.ts';
+import { readAsPsych, readAsPyYaml } from '../core/values/yaml-scalars.ts';
+import type { Note } from '../inventory/from-import.ts';
+import { exactNode, hasRecords, readWithNotes, throughScript, withoutRecords } from './cobbler-answers.ts';
+import { listSystems, primaryName } from './cobbler-systems.ts';
+import { COBBLER_SCRIPTS, type CobblerScript } from './registry.ts';
+import { Remote } from './remote.ts';
+import type { DeclareOptions, HostList, OldClassifier, Source, SourceSettings, Today } from './source.ts';
+import { noEnvironmentNote } from './source.ts';
 
 // Cobbler as a source: its systems by XML-RPC, and each host's answer from its Puppet route.
+
+interface CobblerSettings extends SourceSettings {
+  cobblerScript?: CobblerScript | null;
+  primaryNames?: boolean;
+}
 
 /** Cobbler's root, from any of the addresses by which people know it. */
 function cobblerRoot(url: string): string {
   return withoutTrailingSlash(url.replace(/\/(?:cobbler_api|cobbler_web|cblr)(?:\/.*)?$/, ''));
 }
 
-async function listHosts(remote: Remote): Promise<HostList> {
+async function listHosts(remote: Remote, primaryOnly = false): Promise<HostList> {
   const systems = await listSystems(remote);
   const nameless = systems.filter(({ dnsNames }) => dnsNames.length === 0).map(({ name }) => name);
-  const message = 'left out: no interface has a dns_name, so Cobbler cannot classify it';
+  const cause = 'left out: no interface has a dns_name, so Cobbler cannot classify it';
   const summary = `not checked, for want of a dns_name: ${counted(nameless.length, 'Cobbler system')} (${someOf(nameless)})`;
+  const further = systems.flatMap((system) =>
+    system.dnsNames
+      .filter((name) => name !== primaryName(system))
+      .map((host) => ({
+        host,
+        cause: primaryOnly
+          ? "left out: it is not its system's primary name"
+          : "it is not its system's primary name, and may never ask; --primary-names leaves it out",
+        detail: `of ${system.name}`,
+      })),
+  );
   return {
-    certnames: systems.flatMap(({ dnsNames }) => dnsNames),
-    hostNotes: nameless.map((host) => ({ host, message })),
+    certnames: systems.flatMap((system) => (primaryOnly ? (primaryName(system) ?? []) : system.dnsNames)),
+    hostNotes: [...nameless.map((host) => ({ host, cause })), ...further],
     notes: nameless.length > 0 ? [summary] : [],
   };
 }
 
-function described(value: Scalar): string {
-  if (value instanceof Foreign) return `${value.description}, which fails the whole run`;
-  if (value instanceof RubySymbol) return `the Symbol ${value.name}`;
-  return typeof value === 'string' ? JSON.stringify(value) : yamlValue(value);
-}
-
-function changeText({ path, stored, read }: ValueChange): string {
-  const place = formatPath(path);
-  if (stored instanceof Foreign)
-    return `${place} is ${stored.description}, which cannot be kept exactly; imported as ${JSON.stringify(stored.text)}`;
-  return `${place} is ${described(stored)} in Cobbler, but Puppet has been reading ${described(read)}; it will now get Cobbler's value`;
-}
-
-function tildeNotes(value: Json, path: Path): Problem[] {
-  if (typeof value === 'object' && value !== null) {
-    return Object.entries(value).flatMap(([key, item]) => tildeNotes(item, [...path, key]));
-  }
-  const message = `${formatPath(path)} is the text "~", probably a null that Cobbler turned into text; imported as it is`;
-  return value === '~' ? [{ path, message }] : [];
-}
-
-function readWithNotes(text: string): SourceAnswer {
-  const { changes, ...answer } = readForImport(text, readAsPyYaml);
-  if (isBlank(answer)) {
-    const message = 'left out: Cobbler does not know this host, and answers 200 with an empty document';
-    return { ...answer, notes: [{ path: [], message }] };
-  }
-  const notes = [
-    ...(answer.environment === undefined ? [{ path: ['environment'], message: noEnvironmentNote('status') }] : []),
-    ...changes.map((change) => ({ path: change.path, message: changeText(change) })),
-    ...tildeNotes(plainOf({ classes: Object.fromEntries(answer.classes), parameters: answer.parameters }), []),
-  ];
-  return { ...answer, notes };
-}
-
-/** Cobbler writes its answers with PyYAML, so they are read as PyYAML means them. */
-const READERS: Record<Purpose, (text: string) => SourceAnswer> = {
-  answer: (text) => readAsWritten(text, readAsPyYaml),
-  import: readWithNotes,
+const SCRIPT_MEANINGS: Record<CobblerScript, string> = {
+  reshape: "reshapes Cobbler's YAML, and drops class parameters and the environment testing",
+  passthrough: "passes Cobbler's YAML through, with class parameters and the environment testing",
 };
 
-export function open({ server }: SourceSettings): Source {
+const RECORDS_FAIL =
+  'puppet_parameterized_classes is off, so with a script that passes the YAML through, Puppet fails today with "has no parameter named"';
+
+function dependsOnScript(answer: EncAnswer): boolean {
+  return answer.environment === TESTING || hasClassParameters(answer);
+}
+
+/** What an import should say about the way in which a host is served. */
+function deliveryNotes(answer: EncAnswer, node: DesiredNode, script: CobblerScript): Note[] {
+  const parameterized = answer.classes.filter(([, params]) => !isEmpty(params)).map(([name]) => name);
+  const fate = node.verbatim ? 'left out' : 'stored but not sent';
+  const notes: (Note | false)[] = [
+    isBlank(answer) && { cause: 'Cobbler does not know this host; imported without a role, as Puppet gets it today' },
+    !node.verbatim && answer.environment === undefined && noEnvironmentNote('status'),
+    script === 'reshape' &&
+      parameterized.length > 0 && {
+        cause: `its class parameters are ${fate}, because the list form drops them; if Puppet gets them today, give --cobbler-script passthrough`,
+        detail: parameterized.join(', '),
+      },
+    script === 'reshape' &&
+      answer.environment === TESTING && {
+        cause:
+          'its status is testing, so the agent chooses; if Puppet gets testing today, give --cobbler-script passthrough',
+      },
+  ];
+  return notes.filter((note) => note !== false);
+}
+
+class CobblerClassifier implements OldClassifier {
+  private readonly remote: Remote;
+  private readonly script: CobblerScript;
+  private dependentHosts = 0;
+
+  constructor(remote: Remote, script: CobblerScript) {
+    if (!COBBLER_SCRIPTS.includes(script))
+      throw new Error(`the kind of script is ${quote(String(script))}; give ${COBBLER_SCRIPTS.join(' or ')}`);
+    this.remote = remote;
+    this.script = script;
+  }
+
+  /** Either script leaves a string bare that PyYAML does, so Puppet reads values as it would read Cobbler's own text. */
+  async today(certname: string): Promise<Today> {
+    const document = await this.ask(certname);
+    // What Cobbler cannot have written, such as a proxy's page, is a failure to ask it.
+    const written = readAsWritten(document, readAsPyYaml);
+    if (dependsOnScript(withoutRecords(written))) this.dependentHosts++;
+    if (this.script === 'passthrough' && hasRecords(written)) throw new Error(RECORDS_FAIL);
+    const outcome = outcomeOf(document);
+    // A bare date fails the run. Read as it is written, it becomes a difference that names its parameter.
+    const answer = withoutRecords(outcome.kind === 'answer' ? outcome.answer : readAsWritten(document, readAsPsych));
+    return { kind: 'answer', answer: throughScript(answer, this.script), heldClasses: answer.classes };
+  }
+
+  async declare(host: string, options: DeclareOptions): Promise<{ node: DesiredNode; notes: Note[] }> {
+    const { roleOf, keepAsRead = false } = options;
+    const { script } = this;
+    const lowerCase = host.toLowerCase();
+    const { answer, notes } = readWithNotes(await this.ask(keepAsRead ? lowerCase : host), keepAsRead);
+    if (isBlank(answer) && !keepAsRead && host !== lowerCase) return this.declare(lowerCase, options);
+    const role = roleOf(classNames(answer));
+    const isExact = keepAsRead || script === 'passthrough' || isBlank(answer);
+    const node = isExact ? exactNode(host, answer, script, role) : toDeclaration(host, answer, false, role);
+    return { node, notes: [...notes, ...deliveryNotes(answer, node, script)] };
+  }
+
+  /** A client of the wire form gets what Cobbler means, and Puppet what it reads today. */
+  async passOn(certname: string, form: EncForm, signal: AbortSignal): Promise<Classification> {
+    const document = await this.ask(certname, signal);
+    const { classes, environment = TESTING, parameters } = withoutRecords(readAsWritten(document, readAsPyYaml));
+    if (form === 'wire') {
+      const added = addedParameters(NO_ROLE, classNames({ classes }), environment);
+      return { classes, environment, imposesEnvironment: true, parameters, added };
+    }
+    const node = exactNode(certname, withoutRecords(readAsPuppet(document)), this.script, NO_ROLE);
+    return classify(declaredToResolve(node), []);
+  }
+
+  assumptions(): string[] {
+    const depend = counted(this.dependentHosts, 'host depends', 'hosts depend');
+    return [`today's script ${SCRIPT_MEANINGS[this.script]} (--cobbler-script ${this.script}), and ${depend} on that`];
+  }
+
+  /** Cobbler never answers 404 for a host. A 404 means a wrong URL or a version without this route, and is a failure. */
+  private ask(host: string, signal?: AbortSignal): Promise<string> {
+    return this.remote.call(wirePath(host), { signal }, ({ text }) => text());
+  }
+}
+
+export function open({ server, cobblerScript, primaryNames }: CobblerSettings): Source {
   const remote = new Remote({ ...server, url: cobblerRoot(server.url) });
   return {
-    hosts: () => listHosts(remote),
-    // Cobbler never answers 404 for a host. A 404 means a wrong URL or a version without this route, and is a failure.
-    classify: async (certname, purpose, signal) =>
-      READERS[purpose](await remote.call(wirePath(certname), { signal }, ({ text }) => text())),
+    hosts: () => listHosts(remote, primaryNames),
+    classifier: new CobblerClassifier(remote, cobblerScript ?? COBBLER_SCRIPTS[0]),
   };
 }

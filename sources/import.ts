@@ -1,49 +1,53 @@
-import { toDeclaration } from '../core/classify/enc-answer.ts';
 import { messageOf } from '../core/errors/message.ts';
-import type { DesiredNode } from '../core/schemas/stacks.ts';
+import { NO_ROLE } from '../core/model/class-order.ts';
 import { counted, printable } from '../core/text/display.ts';
-import { isEmpty } from '../core/values/json.ts';
-import { type ImportedNodes, isDropped } from '../inventory/from-import.ts';
+import { matchesWildcard } from '../core/text/wildcard.ts';
+import type { ImportedNodes, Note } from '../inventory/from-import.ts';
 import { forEachHost } from '../io/for-each-host.ts';
 import { SOURCE_CONCURRENCY } from './registry.ts';
-import type { HostList, Source, SourceAnswer } from './source.ts';
+import type { OldClassifier } from './source.ts';
 
 // Turns the answers of a source that is a classifier into nodes.
 
 export interface ClassifyOptions {
-  dropParams: string[];
+  /** Patterns for the class that becomes the role, the preferred one first. Without any, it is the first class. */
+  rolePattern?: string[];
+  keepAsRead?: boolean;
   concurrency?: number;
   onProgress: (done: number, total: number) => void;
 }
 
-function notesOn(answer: SourceAnswer, node: DesiredNode | undefined, dropParams: string[]): string[] {
-  const { classes, notes = [] } = answer;
-  if (!node) return [notes.find(({ path }) => path.length === 0)?.message ?? 'left out: it has no class'];
-  const parameterized = classes.filter(([, params]) => !isEmpty(params)).map(([name]) => name);
-  return [
-    classes.length > 1 && `it has ${classes.length} classes; the first, ${node.role}, becomes its role`,
-    parameterized.length > 0 &&
-      `the list form drops the class parameters of ${parameterized.join(', ')}; they are kept, and verbatim: true or ENCAPI_CLASS_PARAMS=true delivers them`,
-    ...notes
-      .filter(({ path: [section, name] }) => section !== 'parameters' || !isDropped(String(name), dropParams))
-      .map(({ message }) => message),
-  ].filter((message) => message !== false);
+function chooseRole(classes: string[], patterns: string[]): { role: string; note?: Note } {
+  const fitting = patterns.map((pattern) => classes.filter((name) => matchesWildcard(pattern, name)));
+  const [role = NO_ROLE, ...others] = fitting.find(({ length }) => length > 0) ?? [];
+  if (classes.length === 0) return { role, note: { cause: 'it has no class; imported as a node without a role' } };
+  const detail = classes.join(', ');
+  if (role === NO_ROLE)
+    return { role, note: { cause: 'no class fits --role-pattern; imported as a node without a role', detail } };
+  if (others.length === 0) return { role };
+  const cause = `it has several classes that could be its role; the first becomes it, unless --role-pattern chooses`;
+  return { role, note: { cause, detail: [role, ...others].join(', ') } };
 }
 
 /** Rejects if any host cannot be read, because an inventory with gaps would look complete. */
 export async function classifyHosts(
-  classify: NonNullable<Source['classify']>,
-  { certnames, hostNotes = [] }: HostList,
-  { dropParams, concurrency = SOURCE_CONCURRENCY, onProgress }: ClassifyOptions,
+  classifier: OldClassifier,
+  hosts: string[],
+  { rolePattern = ['*'], keepAsRead, concurrency = SOURCE_CONCURRENCY, onProgress }: ClassifyOptions,
 ): Promise<ImportedNodes> {
-  const imported: ImportedNodes = { nodes: [], notes: [...hostNotes] };
+  const imported: ImportedNodes = { nodes: [], notes: [] };
   const failures: string[] = [];
-  const untried = await forEachHost([...new Set(certnames)], { concurrency, failures, onProgress }, async (host) => {
+  const untried = await forEachHost([...new Set(hosts)], { concurrency, failures, onProgress }, async (host) => {
+    const say = (note: Note): void => void imported.notes.push({ ...note, host });
+    const roleOf = (classes: string[]): string => {
+      const { role, note } = chooseRole(classes, rolePattern);
+      if (note) say(note);
+      return role;
+    };
     try {
-      const answer = await classify(host, 'import');
-      const node = answer.classes.length > 0 ? toDeclaration(host, answer, false) : undefined;
-      if (node) imported.nodes.push(node);
-      for (const message of notesOn(answer, node, dropParams)) imported.notes.push({ host, message });
+      const { node, notes } = await classifier.declare(host, { roleOf, keepAsRead });
+      imported.nodes.push(node);
+      for (const note of notes) say(note);
     } catch (error) {
       failures.push(printable(`${host}: ${messageOf(error)}`));
     }
@@ -51,5 +55,5 @@ export async function classifyHosts(
   if (failures.length === 0) return imported;
   const rest = untried > 0 ? `, and ${untried} more were not tried` : '';
   const heading = `nothing is imported: ${counted(failures.length, 'host')} could not be read${rest}`;
-  throw new Error([heading, ...failures.sort()].join('\n'));
+  throw new Error([heading, ...failures.sort(), 'To go on without a host, give --exclude HOST.'].join('\n'));
 }

@@ -3,7 +3,7 @@ import { isJsonObject, type Json, type JsonObject, own } from '../core/values/js
 import type { ImportedNodes } from '../inventory/from-import.ts';
 import { readInput } from '../io/text-file.ts';
 import { readYamlFile } from '../io/yaml-file.ts';
-import type { HostList, SourceSettings } from './source.ts';
+import type { HostList, RoleMap, SourceSettings } from './source.ts';
 import { noEnvironmentNote } from './source.ts';
 
 // What the sources share that read hosts out of another tool's YAML or JSON.
@@ -12,6 +12,7 @@ export interface ManifestSettings extends SourceSettings {
   roleKey: string;
   environmentKey: string;
   domain?: string;
+  mapRole?: RoleMap;
 }
 
 export async function readManifests(file: string | undefined): Promise<{ name: string; documents: Json[] }> {
@@ -40,18 +41,19 @@ export interface DescribedHost {
   params?: JsonObject;
 }
 
-export function toHostList(hosts: DescribedHost[], { roleKey, environmentKey, domain }: ManifestSettings): HostList {
+export function toHostList(hosts: DescribedHost[], settings: ManifestSettings): HostList {
+  const { roleKey, environmentKey, domain, mapRole } = settings;
   const { nodes, notes }: ImportedNodes = { nodes: [], notes: [] };
   for (const { name, certname: given, role, environment, params } of hosts) {
     const certname = given ?? (domain && !name.includes('.') ? `${name}.${domain.replace(/^\./, '')}` : name);
-    const say = (message: string): void => void notes.push({ host: certname, message });
+    const say = (cause: string): void => void notes.push({ host: certname, cause });
     if (role === undefined) {
       say(`left out: it has no ${roleKey}`);
       continue;
     }
-    if (environment === undefined) say(noEnvironmentNote(environmentKey));
+    if (environment === undefined) say(noEnvironmentNote(environmentKey).cause);
     if (!certname.includes('.')) say('the certname has no domain; --domain adds one');
-    nodes.push({ certname, role, environment: environment ?? TESTING, params });
+    nodes.push({ certname, role: mapRole?.get(role) ?? role, environment: environment ?? TESTING, params });
   }
   return { certnames: nodes.map(({ certname }) => certname), nodes, hostNotes: notes };
 }

@@ -1,7 +1,7 @@
 import { TESTING } from '../core/model/placement.ts';
 import type { ImportedNodes } from '../inventory/from-import.ts';
 import { PuppetDb } from './puppetdb-api.ts';
-import { type HostList, noEnvironmentNote, type Source, type SourceSettings } from './source.ts';
+import { type HostList, noEnvironmentNote, type RoleMap, type Source, type SourceSettings } from './source.ts';
 
 // PuppetDB as a source: its active nodes, and for an import each one's role from a fact.
 
@@ -9,6 +9,7 @@ interface PuppetDbSettings extends SourceSettings {
   roleFact?: string;
   roleExtension?: string;
   rolePrefix?: string;
+  mapRole?: RoleMap;
 }
 
 /** Where in a node's facts its role lies. The gate names no place, because it needs only the certnames. */
@@ -28,13 +29,13 @@ async function listHosts(puppetdb: PuppetDb, settings: PuppetDbSettings): Promis
   for (const { certname, catalog_environment } of active) {
     const role = roles.get(certname);
     if (typeof role !== 'string' || role === '') {
-      notes.push({ host: certname, message: `left out: it has no text in ${path.join('.')}` });
+      notes.push({ host: certname, cause: `left out: it has no text in ${path.join('.')}` });
       continue;
     }
-    if (!catalog_environment) notes.push({ host: certname, message: noEnvironmentNote('catalog yet') });
+    if (!catalog_environment) notes.push({ host: certname, ...noEnvironmentNote('catalog yet') });
     nodes.push({
       certname,
-      role: role.startsWith(rolePrefix) ? role : rolePrefix + role,
+      role: settings.mapRole?.get(role) ?? (role.startsWith(rolePrefix) ? role : rolePrefix + role),
       environment: catalog_environment || TESTING,
     });
   }

@@ -7,6 +7,8 @@ export interface SourceOption {
   flags: string;
   description: string;
   default?: string;
+  choices?: readonly string[];
+  isRequired?: boolean;
 }
 
 export interface SourceKind {
@@ -18,18 +20,26 @@ export interface SourceKind {
   options?: SourceOption[];
   /** Options of which an import needs exactly one. */
   oneOf?: SourceOption[];
-  /** Whether it has `classify`. Only then does an import turn parameters that a role's nodes share into defaults. */
+  /** Whether it has a `classifier`. */
   classifies?: boolean;
-  /** Set for a server, which the gate can ask too. Any other source reads a file. */
+  /** Whether an import turns parameters that a role's nodes share into defaults. */
+  sharesDefaults?: boolean;
+  /** Set for a server, which the gate can ask too. A source that is neither a server nor a classifier reads a file. */
   server?: {
     /** The hosts that it lists, in words. */
     lists: string;
     /** Each can come from `--NAME-ca` or `ENCAPI_NAME_CA`, and so on. */
     tlsFiles: ('ca' | 'cert' | 'key')[];
+    /** Options that the import and the gate both take. */
+    options?: SourceOption[];
   };
   /** Loads its file only when it is used, so that other commands start quickly. */
   load: () => Promise<{ open: (settings: never) => Source }>;
 }
+
+/** The kinds of script that stand between Cobbler and Puppet. The first is assumed. */
+export const COBBLER_SCRIPTS = ['reshape', 'passthrough'] as const;
+export type CobblerScript = (typeof COBBLER_SCRIPTS)[number];
 
 function manifestOptions(roleKey: string, environmentKey: string, place: string): SourceOption[] {
   return [
@@ -50,8 +60,36 @@ const KINDS = {
     summary: "Import Cobbler's hosts, with every class and parameter",
     example: 'encapi import cobbler --url https://cobbler.example.net --drop-param tree > inventory.yaml',
     classifies: true,
-    server: { lists: "Cobbler's hosts", tlsFiles: ['ca'] },
+    sharesDefaults: true,
+    options: [
+      { flags: '--keep-as-read', description: 'keep what Puppet gets today, also where Cobbler means something else' },
+    ],
+    server: {
+      lists: "Cobbler's hosts",
+      tlsFiles: ['ca'],
+      options: [
+        {
+          flags: '--cobbler-script <kind>',
+          description:
+            "what today's script does with Cobbler's YAML: reshape (the default) drops class parameters and " +
+            '"testing", and passthrough prints it as it is',
+          choices: COBBLER_SCRIPTS,
+        },
+        { flags: '--primary-names', description: "take one name of each Cobbler system, not every interface's" },
+      ],
+    },
     load: () => import('./cobbler.ts'),
+  },
+  enc: {
+    title: 'the old ENC',
+    summary: 'Import what any ENC executable prints, just as Puppet reads it',
+    example: 'encapi import enc --command /etc/puppetlabs/puppet/node.rb --hosts hosts.txt --into inventory.yaml',
+    classifies: true,
+    options: [
+      { flags: '--command <path>', description: 'the executable, as external_nodes names it', isRequired: true },
+      { flags: '--keep-as-read', description: 'changes nothing here: an executable is always imported so' },
+    ],
+    load: () => import('./enc.ts'),
   },
   puppetdb: {
     title: 'PuppetDB',

@@ -1,7 +1,8 @@
-import type { EncAnswer } from '../core/classify/enc-answer.ts';
-import type { Problem } from '../core/errors/problem.ts';
+import type { Classification } from '../core/classify/classification.ts';
+import type { EncAnswer, EncOutcome } from '../core/classify/enc-answer.ts';
+import type { EncForm } from '../core/classify/enc-document.ts';
 import type { DesiredNode } from '../core/schemas/stacks.ts';
-import type { HostNote } from '../inventory/from-import.ts';
+import type { HostNote, Note } from '../inventory/from-import.ts';
 import type { Variables } from '../io/variables.ts';
 
 // A source is another system that knows hosts. The import, the gate and the fallback reach each through this interface.
@@ -9,7 +10,7 @@ import type { Variables } from '../io/variables.ts';
 export interface HostList {
   /** As the source spells them. */
   certnames: string[];
-  /** For an import from a source without `classify`: the nodes that the list itself describes. */
+  /** For an import from a source that is no classifier: the nodes that the list itself describes. */
   nodes?: DesiredNode[];
   /** For an import: what to say about single hosts. */
   hostNotes?: HostNote[];
@@ -17,21 +18,35 @@ export interface HostList {
   notes?: string[];
 }
 
-/**
- * What an answer is for, which decides what becomes of a scalar that Puppet has no value for, such as a date. In an
- * `answer`, which is compared or passed on, it stays as it was written. For an `import` it becomes text, with a note.
- */
-export type Purpose = 'answer' | 'import';
+/** What Puppet gets for a host today. */
+export type Today = EncOutcome & {
+  /** The classes with the parameters that the source holds for them, where a script keeps those from Puppet. */
+  heldClasses?: EncAnswer['classes'];
+};
 
-export interface SourceAnswer extends EncAnswer {
-  /** For an import. A path leads into the ENC document, such as `parameters.rack`. An empty one means the whole host. */
-  notes?: Problem[];
+export interface DeclareOptions {
+  /** Chooses among a host's classes. */
+  roleOf: (classes: string[]) => string;
+  /** Whether the node must give Puppet just what it gets today, even where the source means something else. */
+  keepAsRead?: boolean;
+}
+
+/** A source that says what each host gets. Each method rejects if the source cannot be asked. */
+export interface OldClassifier {
+  /** For the gate. `certname` is in lower case, as Puppet asks. */
+  today: (certname: string) => Promise<Today>;
+  /** For an import. `host` is as a list spells it. */
+  declare: (host: string, options: DeclareOptions) => Promise<{ node: DesiredNode; notes: Note[] }>;
+  /** For the fallback. */
+  passOn?: (certname: string, form: EncForm, signal: AbortSignal) => Promise<Classification>;
+  /** What the answers of `today` so far rest on, for the gate's verdict. */
+  assumptions: () => string[];
 }
 
 export interface Source {
-  hosts: () => Promise<HostList>;
-  /** What a source that is a classifier gives a host today. For a host that it does not know, the answer is blank. */
-  classify?: (certname: string, purpose: Purpose, signal?: AbortSignal) => Promise<SourceAnswer>;
+  /** Absent if it cannot list its hosts. */
+  hosts?: () => Promise<HostList>;
+  classifier?: OldClassifier;
   /** What a source that stores facts has for a host, if anything. */
   facts?: (certname: string) => Promise<StoredFacts | undefined>;
 }
@@ -70,6 +85,9 @@ export interface ServerSettings {
 }
 
 /** The note for a host that is imported without an environment. `lacking` is the source's word for one. */
-export function noEnvironmentNote(lacking: string): string {
-  return `it has no ${lacking}; imported as testing, in which the agent chooses`;
+export function noEnvironmentNote(lacking: string): Note {
+  return { cause: `it has no ${lacking}; imported as testing, in which the agent chooses` };
 }
+
+/** `--map-role`: from what a source calls a role to its class. */
+export type RoleMap = Map<string, string>;

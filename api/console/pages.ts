@@ -1,7 +1,7 @@
 import type { FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
 import { notFound } from '../../core/errors/encapi-error.ts';
-import { GROUP_TITLES } from '../../core/gate/formats.ts';
+import { coverageLines, GROUP_TITLES } from '../../core/gate/formats.ts';
 import { roleDefaults } from '../../core/model/exact.ts';
 import {
   ChangesetParams,
@@ -27,7 +27,7 @@ import {
   pageOfNodes,
   stackNames,
 } from '../store/console-queries.ts';
-import { latestGateResult } from '../store/gate-results.ts';
+import { latestGateSummary } from '../store/gate-results.ts';
 import { findChangeset, listChangesets } from '../store/history.ts';
 import { findRecord, listRecords } from '../store/records.ts';
 import { chartOf, largestFirst } from './chart.ts';
@@ -81,7 +81,7 @@ export function addPages(app: App, { db, classifier, jobs }: Services): void {
     const [rows, asked, gate, unknown, fallback, overrides] = await Promise.all([
       countByRoleAndEnvironment(db),
       countAsked(db),
-      latestGateResult(db),
+      latestGateSummary(db),
       askingHosts(db, 'audit.unknown_hosts'),
       askingHosts(db, 'audit.fallback_hosts'),
       currentOverrides(db),
@@ -106,6 +106,7 @@ export function addPages(app: App, { db, classifier, jobs }: Services): void {
       conditions,
       origin,
       chart: chartOf(rows),
+      coverageLines,
       GROUP_TITLES,
     });
   });

@@ -1,6 +1,6 @@
 import { counted } from '../../core/text/display.ts';
 
-// The conditions behind the overview's answer to whether Cobbler can be switched off.
+// The conditions behind the overview's answer to whether the old classifier can be switched off.
 
 export interface CutoverFacts {
   nodes: number;
@@ -40,7 +40,7 @@ export function switchOffConditions({
     none(
       recentFallbacks,
       'No host needed the fallback in the last day',
-      `${counted(recentFallbacks, 'unseeded host')} got Cobbler's answer in the last day`,
+      `${counted(recentFallbacks, 'unseeded host')} got the old classifier's answer in the last day`,
     ),
     none(
       recentUnknown,

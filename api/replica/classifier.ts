@@ -4,6 +4,7 @@ import { EncapiError, notFound } from '../../core/errors/encapi-error.ts';
 import type { Served } from '../../core/schemas/stacks.ts';
 import { certnameProblem } from '../../core/validate/names.ts';
 import type { JsonObject } from '../../core/values/json.ts';
+import type { CobblerScript } from '../../sources/registry.ts';
 import { jsonList } from '../json/stream.ts';
 import { Fallback } from './fallback.ts';
 import type { Follower } from './follower.ts';
@@ -14,6 +15,7 @@ import { resolveDistro } from './resolver.ts';
 export interface LookupSettings {
   distroApiUrl: string | undefined;
   fallbackUrl: string | undefined;
+  fallbackScript: CobblerScript;
   maxStaleMs: number;
 }
 
@@ -38,7 +40,7 @@ export class Classifier {
     this.follower = follower;
     this.recorder = recorder;
     this.settings = settings;
-    this.fallback = settings.fallbackUrl ? new Fallback(settings.fallbackUrl) : undefined;
+    this.fallback = settings.fallbackUrl ? new Fallback(settings.fallbackUrl, settings.fallbackScript) : undefined;
   }
 
   /** Why this replica should get no traffic, if it should not. */
@@ -132,7 +134,7 @@ export class Classifier {
     const known = this.fromMemory(certname, form, probe);
     if (known) return known;
     if (certnameProblem(certname.toLowerCase())) throw this.notFound();
-    const classification = await this.fallback?.classify(certname);
+    const classification = await this.fallback?.classify(certname, form);
     if (!probe) this.recorder.unknown(classification ? 'fallback' : 'unknown', certname);
     if (!classification) throw this.notFound();
     return { document: encDocument(classification, form), source: 'fallback', staleMs: undefined };

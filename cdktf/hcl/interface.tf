@@ -26,7 +26,7 @@ variable "environments" {
 }
 
 variable "gate" {
-  description = "{ cobblerUrl, puppetdbUrl, waivers }. Runs the gate after the commit, and fails while it is closed."
+  description = "{ cobblerUrl, cobblerScript, primaryNames, puppetdbUrl, exclude, waivers }. Runs the gate after the commit, and fails while it is closed."
   type        = any
   default     = null
 }

@@ -4,7 +4,7 @@ import { formatProblem, type Path, type Problem } from '../../core/errors/proble
 import { GATE_FORMATS } from '../../core/gate/formats.ts';
 import { abridged } from '../../core/gate/report.ts';
 import { waiverProblems } from '../../core/gate/waivers.ts';
-import type { Waiver } from '../../core/schemas/gate.ts';
+import { Waiver } from '../../core/schemas/gate.ts';
 import { didYouMean } from '../../core/validate/suggestions.ts';
 import { runGate } from '../../gate/run.ts';
 import type { Variables } from '../../io/variables.ts';
@@ -13,7 +13,7 @@ import type { EncapiGateProps } from '../commit.ts';
 
 // The gate as the last step of an apply.
 
-const WAIVER_KEYS = Object.keys({ host: 0, parameter: 0, reason: 0, expires: 0 } satisfies Record<keyof Waiver, 0>);
+const WAIVER_KEYS = Object.keys(Waiver.properties);
 
 /** HCL checks no key of a map. A misspelt one would leave a source unasked, or make a waiver wider. Others do no harm. */
 function misspeltKeys(given: object, known: string[], path: Path): Problem[] {
@@ -26,7 +26,7 @@ function misspeltKeys(given: object, known: string[], path: Path): Problem[] {
 function settingProblems(gate: EncapiGateProps): Problem[] {
   const waivers = gate.waivers ?? [];
   return [
-    ...misspeltKeys(gate, [...SERVER_KEYS, 'waivers'], ['gate']),
+    ...misspeltKeys(gate, [...SERVER_KEYS, 'exclude', 'waivers'], ['gate']),
     ...waivers.flatMap((waiver, index) => misspeltKeys(waiver, WAIVER_KEYS, ['gate', 'waivers', index])),
     ...waiverProblems(waivers, ['gate', 'waivers']),
   ];
@@ -35,10 +35,11 @@ function settingProblems(gate: EncapiGateProps): Problem[] {
 export async function runStackGate(gate: EncapiGateProps, env: Variables): Promise<Record<string, string>> {
   const problems = settingProblems(gate).map(formatProblem);
   if (problems.length > 0) return { open: 'false', report: ['The gate cannot run:', ...problems].join('\n') };
-  const report = await runGate({
+  const { report } = await runGate({
     sources: namedServers(gate, env),
     client: new EncapiClient(optionsFromEnv(env)),
     waivers: gate.waivers ?? [],
+    exclude: gate.exclude ?? [],
     store: Boolean(env.ENCAPI_WRITE_TOKEN),
   });
   return { open: String(report.open), report: GATE_FORMATS.text(abridged(report)) };

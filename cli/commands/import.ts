@@ -1,61 +1,76 @@
-import { type Command, Option } from 'commander';
-import { counted, printable } from '../../core/text/display.ts';
-import { type ImportedNodes, toInventory } from '../../inventory/from-import.ts';
-import { namedServers, openSource, type ServerFlags, serverSettings } from '../../sources/open.ts';
-import {
-  SERVER_NAMES,
-  type ServerName,
-  SOURCE_NAMES,
-  SOURCES,
-  type SourceName,
-  type SourceOption,
-} from '../../sources/registry.ts';
-import type { HostList, Source } from '../../sources/source.ts';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { causeLines } from '../../core/gate/sections.ts';
+import { counted } from '../../core/text/display.ts';
+import { matchesAnyHost } from '../../core/text/wildcard.ts';
+import { type ImportedNodes, notesByCause, toInventory } from '../../inventory/from-import.ts';
+import { namedHostsFile, namedServers, openSource, type ServerFlags, serverSettings } from '../../sources/open.ts';
+import { SERVER_NAMES, type ServerName, SOURCE_NAMES, SOURCES, type SourceName } from '../../sources/registry.ts';
+import type { HostList, RoleMap, Source } from '../../sources/source.ts';
 import { define, repeatable } from '../options.ts';
 import { print } from '../output.ts';
 import { withBar, withClock } from '../progress.ts';
-import { withServerOptions } from '../source-options.ts';
+import { concurrencyOption, excludeOption, toOption, withServerOptions } from '../source-options.ts';
 
-type ImportFlags = ServerFlags & { url?: string; hosts?: string; concurrency?: number; dropParam?: string[] };
+interface ImportFlags extends ServerFlags {
+  url?: string;
+  hosts?: string;
+  exclude?: string[];
+  concurrency?: number;
+  dropParam?: string[];
+  rolePattern?: string[];
+  keepAsRead?: boolean;
+  into?: string;
+  prefer?: 'source' | 'file';
+}
 
 /** From `--hosts`, else from another server that was named, else from the source itself. */
 async function listHosts(source: Source, flags: ImportFlags): Promise<HostList> {
-  if (flags.hosts !== undefined) {
-    return { certnames: await (await import('../../sources/hosts-file.ts')).hostsInFile(flags.hosts) };
-  }
-  const [other] = namedServers(flags, process.env);
-  return ((await other?.open()) ?? source).hosts();
+  const [other] = flags.hosts === undefined ? namedServers(flags, process.env) : [namedHostsFile(flags.hosts)];
+  return (await ((await other?.open()) ?? source).hosts?.()) ?? { certnames: [] };
 }
 
 async function readNodes(name: SourceName, flags: ImportFlags, file: string | undefined): Promise<ImportedNodes> {
   const { env } = process;
+  const { title, server: isServer } = SOURCES[name];
   const server = flags.url === undefined ? undefined : serverSettings(name as ServerName, flags.url, flags, env);
   const source = await openSource(name, { ...flags, server, file, env });
-  const label = `Asking ${SOURCES[name].title}`;
-  const list = await (server ? withClock(label, () => listHosts(source, flags)) : listHosts(source, flags));
-  const { classify } = source;
-  if (!classify) return { nodes: list.nodes ?? [], notes: list.hostNotes ?? [] };
+  const label = `Asking ${title}`;
+  const list = await (isServer ? withClock(label, () => listHosts(source, flags)) : listHosts(source, flags));
+  const isWanted = (host: string): boolean => !matchesAnyHost(flags.exclude ?? [], host);
+  const listNotes = [
+    ...(list.hostNotes ?? []).filter(({ host }) => isWanted(host)),
+    ...list.certnames.filter((host) => !isWanted(host)).map((host) => ({ host, cause: 'left out: it is excluded' })),
+  ];
+  const { classifier } = source;
+  if (!classifier) return { nodes: (list.nodes ?? []).filter(({ certname }) => isWanted(certname)), notes: listNotes };
   const { classifyHosts } = await import('../../sources/import.ts');
-  const options = { dropParams: flags.dropParam ?? [], concurrency: flags.concurrency };
-  return withBar(label, (onProgress) => classifyHosts(classify, list, { ...options, onProgress }));
+  const { nodes, notes } = await withBar(label, (onProgress) =>
+    classifyHosts(classifier, list.certnames.filter(isWanted), { ...flags, onProgress }),
+  );
+  return { nodes, notes: [...listNotes, ...notes] };
 }
 
-/** Prints the whole inventory, or on a failure no part of it. */
+/** Writes the whole inventory, or on a failure no part of it. */
 async function runImport(name: SourceName, flags: ImportFlags, file: string | undefined): Promise<void> {
   const { desired, notes } = toInventory(await readNodes(name, flags, file), {
     dropParams: flags.dropParam ?? [],
-    shareDefaults: SOURCES[name].classifies ?? false,
+    shareDefaults: SOURCES[name].sharesDefaults ?? false,
   });
-  for (const { host, message } of notes) console.error(printable(`${host}: ${message}`));
+  for (const cause of notesByCause(notes)) console.error(causeLines(cause).join('\n'));
   if (desired.nodes.length === 0) throw new Error('there is no host to import');
-  print((await import('../../inventory/write.ts')).INVENTORY_WRITERS.yaml(desired));
-  console.error(
-    `Imported ${counted(desired.nodes.length, 'node')} in ${counted(desired.roles?.length ?? 0, 'role')}, with ${counted(notes.length, 'finding')}.`,
-  );
-}
-
-function toOption({ flags, description, default: fallback }: SourceOption): Option {
-  return new Option(flags, description).default(fallback);
+  const summary = `Imported ${counted(desired.nodes.length, 'node')} in ${counted(desired.roles?.length ?? 0, 'role')}, with ${counted(notes.length, 'finding')}.`;
+  if (flags.into === undefined) {
+    print((await import('../../inventory/write.ts')).INVENTORY_WRITERS.yaml(desired));
+    console.error(summary);
+    return;
+  }
+  // A host that is left out is still in the source, so it is no removal.
+  const leftOut = new Set(notes.map(({ host }) => host.toLowerCase()));
+  for (const { certname } of desired.nodes) leftOut.delete(certname);
+  const isUntouched = (certname: string): boolean =>
+    leftOut.has(certname) || matchesAnyHost(flags.exclude ?? [], certname);
+  const { importInto } = await import('../../inventory/merge/into.ts');
+  console.error([summary, ...importInto(flags.into, desired, { isUntouched, prefer: flags.prefer })].join('\n'));
 }
 
 /** Adds options of which at most one may be given. */
@@ -73,19 +88,34 @@ function addOneOf(command: Command, options: Option[]): void {
   });
 }
 
+function roleMapping(text: string, earlier: RoleMap = new Map()): RoleMap {
+  const [, label, role] = text.match(/^(.+)=([^=]+)$/) ?? [];
+  if (!label || !role) throw new InvalidArgumentError('Write it like control-plane=roles::k8s::controller.');
+  return new Map([...earlier, [label, role]]);
+}
+
 function addSourceCommand(group: Command, name: SourceName): void {
   const { title, summary, example, options = [], oneOf, classifies, server } = SOURCES[name];
-  const command = define(group, server ? name : `${name} [file]`, summary, example);
+  const command = define(group, server || classifies ? name : `${name} [file]`, summary, example);
   if (server) command.requiredOption('--url <url>', title);
   // A classifier can be asked about hosts that another source lists.
   const listers = classifies ? SERVER_NAMES.filter((other) => other !== name) : [];
   if (classifies) {
-    addAlternatives(command, [
+    (server ? addAlternatives : addOneOf)(command, [
       new Option('--hosts <file>', 'take the hosts from this file, one a line'),
       ...listers.map(
         (other) => new Option(`--${other}-url <url>`, `take the hosts from ${SOURCES[other].server?.lists}`),
       ),
     ]);
+    command
+      .option('--role-pattern <class>', 'the class that becomes the role, such as "roles::*" (repeatable)', repeatable)
+      .addOption(concurrencyOption());
+  } else {
+    command.option(
+      '--map-role <label=class>',
+      'the class for a role that the source names so (repeatable)',
+      roleMapping,
+    );
   }
   if (oneOf) addOneOf(command, oneOf.map(toOption));
   for (const option of options) command.addOption(toOption(option));
@@ -93,14 +123,21 @@ function addSourceCommand(group: Command, name: SourceName): void {
   if (servers.length > 0) withServerOptions(command, servers);
   command
     .option('--drop-param <name>', 'leave this parameter out; * stands for any text (repeatable)', repeatable)
-    .action(() => runImport(name, command.opts(), command.args[0]));
+    .addOption(excludeOption())
+    .option('--into <file>', "make this inventory, or merge the source's changes into it")
+    .addOption(new Option('--prefer <side>', 'with --into, who wins a conflict').choices(['source', 'file']))
+    .action(() => {
+      const flags: ImportFlags = command.opts();
+      if (flags.prefer && flags.into === undefined) command.error('error: --prefer needs --into');
+      return runImport(name, flags, command.args[0]);
+    });
 }
 
 export function addImportCommands(program: Command): void {
   const group = define(
     program,
     'import',
-    'Print an inventory made from another system, with findings on stderr. It changes no server',
+    'Make an inventory from another system, with findings on stderr. It changes no server',
   );
   for (const name of SOURCE_NAMES) addSourceCommand(group, name);
 }

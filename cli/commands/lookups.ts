@@ -39,7 +39,7 @@ export function addLookupCommands(program: Command): void {
     .option('--class-params', 'give classes as a map with their parameters')
     .action(async (certname: string, flags: JsonFlag & { classParams?: boolean }) => {
       const { document, fallback, ageSeconds } = await clientFor().classify(certname, flags);
-      if (fallback) warn("the node is not seeded; this is Cobbler's answer");
+      if (fallback) warn("the node is not seeded; this is the old classifier's answer");
       if (ageSeconds !== undefined) warn(`the server's database has not confirmed this answer for ${ageSeconds} s`);
       print(flags.json ? jsonText(readYaml(document, AS_RUBY)[0] ?? null) : document);
     });

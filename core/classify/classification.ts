@@ -6,7 +6,7 @@ import type { Layer, NodeToResolve } from './resolve.ts';
 import { resolve, valuesOf } from './resolve.ts';
 
 /** The parameters that encapi adds to the final form. */
-export type AddedParameters = { enc_env: Value; enc_role: Value };
+export type AddedParameters = { enc_env?: Value; enc_role: Value };
 
 /** What a node gets, before it is written in one of the ENC forms. */
 export type Classification = {
@@ -40,8 +40,13 @@ export function classify(node: NodeToResolve, layers: Layer[]): Classification {
   };
   if (!node.verbatim) return classification;
   // A document that sets one of these itself goes on giving Puppet its own value.
-  const { enc_env = added.enc_env, enc_role = added.enc_role } = node.params;
-  return Object.assign(classification, { added: { enc_env, enc_role }, verbatim: Object.keys(node.params) });
+  const { enc_env = added.enc_env ?? null, enc_role = added.enc_role } = node.params;
+  // A script that sets enc_role gives no enc_env to a host without an environment.
+  const lacksEncEnv = node.no_environment && environment === node.environment && !('enc_env' in node.params);
+  return Object.assign(classification, {
+    added: lacksEncEnv && 'enc_role' in node.params ? { enc_role } : { enc_env, enc_role },
+    verbatim: Object.keys(node.params),
+  });
 }
 
 export function classNames(classification: Pick<Classification, 'classes'>): string[] {

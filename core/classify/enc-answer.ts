@@ -8,9 +8,10 @@ import { fromWritten } from '../model/written.ts';
 import type { DesiredNode } from '../schemas/stacks.ts';
 import { sameValue } from '../values/compare.ts';
 import { isEmpty, own } from '../values/json.ts';
-import { Foreign, type Params, type Scalar, type Value } from '../values/value.ts';
+import { Foreign, hashOf, inOwnOrder, isHash, type Params, type Scalar } from '../values/value.ts';
 import { AS_RUBY, type Place, type ReadOptions, readYaml } from '../values/yaml-reader.ts';
 import { readAsPsych, type ScalarReader } from '../values/yaml-scalars.ts';
+import { yamlValue } from '../values/yaml-writer.ts';
 import type { Classification } from './classification.ts';
 import { addedParameters, classNames, finalParameters } from './classification.ts';
 import { type EncAnswer, encFields, toEncAnswer } from './enc-fields.ts';
@@ -19,11 +20,15 @@ import { type EncAnswer, encFields, toEncAnswer } from './enc-fields.ts';
 
 export type { EncAnswer };
 
-function readEncAnswer(text: string, options: ReadOptions): EncAnswer {
+/** What an ENC gives Puppet for one host. `document` is the text that it printed, where there is one. */
+export type EncOutcome = { kind: 'answer'; answer: EncAnswer; document?: string } | { kind: 'failure'; reason: string };
+
+function readEncAnswer(text: string, options: ReadOptions, takesAnyMap = false): EncAnswer {
   try {
     const [document = null] = readYaml(text, options);
-    // Puppet takes any map for an answer, but one without these is more likely the error of a proxy.
-    if (encFields(document).size === 0) throw new Error('it has no `classes`, `environment` or `parameters`');
+    // Puppet takes any map for an answer, but from a server one without these is more likely the error of a proxy.
+    if (encFields(document).size === 0 && !(takesAnyMap && isHash(document)))
+      throw new Error('it has no `classes`, `environment` or `parameters`');
     const problems = new Problems();
     const answer = toEncAnswer(document, problems);
     if (problems.errors[0]) throw new Error(formatProblem(problems.errors[0]));
@@ -35,7 +40,28 @@ function readEncAnswer(text: string, options: ReadOptions): EncAnswer {
 
 /** What Puppet makes of the output of an ENC. */
 export function readAsPuppet(text: string): EncAnswer {
-  return readEncAnswer(text, AS_RUBY);
+  return readEncAnswer(text, AS_RUBY, true);
+}
+
+/** The same, with a failure for output that Puppet cannot use. */
+export function outcomeOf(document: string): EncOutcome {
+  if (document.trim() === '') return { kind: 'failure', reason: 'it prints nothing, so Puppet finds no such node' };
+  if (document.startsWith('\ufeff'))
+    return {
+      kind: 'failure',
+      reason: 'its output starts with a byte-order mark, after which Puppet reads only one key',
+    };
+  try {
+    return { kind: 'answer', answer: readAsPuppet(document), document };
+  } catch (error) {
+    return { kind: 'failure', reason: messageOf(error) };
+  }
+}
+
+/** A document that Puppet reads as this answer. */
+export function documentOf({ classes, environment, parameters }: EncAnswer): string {
+  const classMap = hashOf(classes.map(([name, params]) => [name, asHash(params, true)]));
+  return yamlValue(inOwnOrder({ classes: classMap, environment, parameters: asHash(parameters, true) }), 'ruby');
 }
 
 /** What a source that writes by the rules of `reader` means. A date stays as it was written, and equals no stored value. */
@@ -70,27 +96,36 @@ export function isBlank({ classes, environment, parameters }: EncAnswer): boolea
   return classes.length === 0 && environment === undefined && isEmpty(parameters);
 }
 
-/** As a script in front of Cobbler has it: no environment and `testing` both leave the choice to the agent. */
-export function toClassification(answer: EncAnswer): Classification {
-  const { classes, environment = TESTING, parameters } = answer;
-  const added = addedParameters(NO_ROLE, classNames(answer), environment);
-  return { classes, environment, imposesEnvironment: environment !== TESTING, parameters, added };
+export function withoutClassParameters(answer: EncAnswer): EncAnswer {
+  return { ...answer, classes: answer.classes.map(([name]) => [name, {}]) };
+}
+
+/** Whether `enc_role` is there, and lists the classes in their order. */
+export function listsItsClasses(answer: EncAnswer): boolean {
+  return sameValue(own(answer.parameters, 'enc_role'), classNames(answer));
 }
 
 /** Without `enc_role` and `enc_env` where they are what encapi adds anyway, so that they go on following the node. */
-function withoutAdded(answer: EncAnswer): Params {
-  const { added } = toClassification(answer);
-  const entries = Object.entries(answer.parameters);
-  return Object.fromEntries(entries.filter(([name, value]) => !sameValue(value, own<Value>(added, name))));
+function withoutAdded(answer: EncAnswer, role: string): Params {
+  const { environment, parameters } = answer;
+  // Only a node with an enc_role of its own goes without enc_env.
+  if (environment === undefined && !Object.hasOwn(parameters, 'enc_env')) return parameters;
+  const added: Params = addedParameters(role, classNames(answer), environment ?? TESTING);
+  return Object.fromEntries(Object.entries(parameters).filter(([name, value]) => !sameValue(value, own(added, name))));
 }
 
-/** The declaration of a node that gets this answer. Its first class, if it has one, is its role. */
-export function toDeclaration(certname: string, answer: EncAnswer, verbatim: boolean): DesiredNode {
+/** The declaration of a node that gets this answer. Unless one is given, its first class is its role. */
+export function toDeclaration(
+  certname: string,
+  answer: EncAnswer,
+  verbatim: boolean,
+  givenRole = answer.classes[0]?.[0] ?? NO_ROLE,
+): DesiredNode {
   const declared = fromWritten({
-    role: answer.classes[0]?.[0] ?? null,
+    role: givenRole,
     environment: answer.environment ?? (verbatim ? null : TESTING),
     verbatim,
-    params: asHash(verbatim ? withoutAdded(answer) : answer.parameters, verbatim),
+    params: asHash(verbatim ? withoutAdded(answer, givenRole) : answer.parameters, verbatim),
     classes: answer.classes.map(([name, params]) => (isEmpty(params) ? name : { [name]: asHash(params, verbatim) })),
   }) as Omit<DesiredNode, 'certname'>;
   const { role, environment } = declared;

@@ -16,6 +16,7 @@ export const LIMITS = {
   stackValues: 5_000_000,
   /** The changes listed in one plan, as JSON. The rest are counted. */
   planCharacters: 128 * MIB,
+  gateResultBytes: 32 * MIB,
   inventoryBytes: 64 * MIB,
   /** Problems sent in one reply. The reply also says how many there are in all. */
   listedProblems: 1000,

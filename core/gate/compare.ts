@@ -1,34 +1,15 @@
 import { classNames } from '../classify/classification.ts';
-import { type EncAnswer, isBlank } from '../classify/enc-answer.ts';
+import { type EncAnswer, listsItsClasses } from '../classify/enc-answer.ts';
+import { TESTING } from '../model/placement.ts';
 import { printable, shorten } from '../text/display.ts';
 import { classProblem } from '../validate/names.ts';
 import { parameterProblem } from '../validate/values.ts';
 import { differingEntries, differsOnlyInOrder, sameValue } from '../values/compare.ts';
-import { Float, Foreign, isHash, isInteger, type Params, type Value } from '../values/value.ts';
-import { yamlValue } from '../values/yaml-writer.ts';
+import { own } from '../values/json.ts';
+import { Float, isHash, isInteger, type Params, type Value } from '../values/value.ts';
+import { contrast, type Difference, parameterOf, type Sides, type Subject } from './difference.ts';
 
-/** What a difference is about. Waivers match on it. */
-export type Subject =
-  | { kind: 'host' }
-  | { kind: 'environment' }
-  | { kind: 'class-order' }
-  | { kind: 'class'; name: string }
-  | { kind: 'parameter'; name: string }
-  | { kind: 'class-parameter'; name: string; className: string };
-
-export const WHOLE_HOST: Subject = { kind: 'host' };
-
-/** One way in which a host would not classify as expected. Hosts with the same `cause` are reported together. */
-export interface Difference {
-  subject: Subject;
-  cause: string;
-  detail: string;
-  /** The host cannot classify today either. */
-  brokenToday?: boolean;
-}
-
-/** What to call the two answers in a detail, such as "the inventory" and "encapi". */
-export type Sides = [expected: string, actual: string];
+// Compares two ENC answers.
 
 function typeOf(value: Value): string {
   if (isInteger(value)) return 'integer';
@@ -36,16 +17,6 @@ function typeOf(value: Value): string {
   if (value === null) return 'null';
   if (isHash(value)) return 'hash';
   return typeof value === 'object' ? value.constructor.name : typeof value;
-}
-
-function show(value: Value | undefined): string {
-  if (value === undefined) return 'nothing';
-  if (value instanceof Foreign) return value.description;
-  return shorten(printable(typeof value === 'string' ? JSON.stringify(value) : yamlValue(value)));
-}
-
-function contrast([left, right]: Sides, expected: Value | undefined, actual: Value | undefined): string {
-  return `${left} has ${show(expected)}, ${right} has ${show(actual)}`;
 }
 
 function howItDiffers(expected: Value | undefined, actual: Value | undefined): string {
@@ -61,21 +32,37 @@ function compareParameters(expected: Params, actual: Params, sides: Sides, class
   return differingEntries(expected, actual).map(({ key: name, before, after }) => ({
     subject: className === undefined ? { kind: 'parameter', name } : { kind: 'class-parameter', name, className },
     cause: `parameter \`${shorten(printable(name))}\`${of} ${howItDiffers(before, after)}`,
-    detail: contrast(sides, before, after),
+    ...contrast(sides, before, after),
   }));
+}
+
+/** Of the classes that `actual` has. Those of a new class count too, so that a waiver for its name cannot hide them. */
+export function compareClassParameters(expected: EncAnswer, actual: EncAnswer, sides: Sides): Difference[] {
+  const expectedClasses = new Map(expected.classes);
+  return actual.classes.flatMap(([name, params]) =>
+    compareParameters(expectedClasses.get(name) ?? {}, params, sides, name),
+  );
 }
 
 function compareClasses(expected: EncAnswer, actual: EncAnswer, sides: Sides): Difference[] {
   const [wanted, got] = [classNames(expected), classNames(actual)];
   if (sameValue(wanted, got)) return [];
-  const detail = contrast(sides, wanted, got);
+  const both = contrast(sides, wanted, got);
   const onlyIn = (names: string[], others: string[], how: string): Difference[] =>
     names
       .filter((name) => !others.includes(name))
-      .map((name) => ({ subject: { kind: 'class', name }, cause: `class \`${printable(name)}\` ${how}`, detail }));
-  const differences = [...onlyIn(wanted, got, 'is missing'), ...onlyIn(got, wanted, 'is new')];
-  if (differences.length > 0) return differences;
-  return [{ subject: { kind: 'class-order' }, cause: 'the classes are in another order', detail }];
+      .map((name) => ({ subject: { kind: 'class', name }, cause: `class \`${printable(name)}\` ${how}`, ...both }));
+  const shared = (names: string[], others: string[]): string[] => names.filter((name) => others.includes(name));
+  const reordered: Difference = {
+    subject: { kind: 'class-order' },
+    cause: 'the classes are in another order',
+    ...both,
+  };
+  return [
+    ...onlyIn(wanted, got, 'is missing'),
+    ...onlyIn(got, wanted, 'is new'),
+    ...(sameValue(shared(wanted, got), shared(got, wanted)) ? [] : [reordered]),
+  ];
 }
 
 function compareEnvironments(
@@ -86,26 +73,69 @@ function compareEnvironments(
   if (wanted === got) return [];
   const name = (environment?: string): string => (environment ? `\`${printable(environment)}\`` : "the agent's choice");
   const cause = `the environment is ${name(got)} instead of ${name(wanted)}`;
-  return [{ subject: { kind: 'environment' }, cause, detail: contrast(sides, wanted, got) }];
+  return [{ subject: { kind: 'environment' }, cause, ...contrast(sides, wanted, got) }];
+}
+
+function namesItsEnvironment({ environment = TESTING, parameters }: EncAnswer): boolean {
+  return own(parameters, 'enc_env') === environment;
 }
 
 /** Every difference that Puppet could notice between two ENC answers. */
 export function compareAnswers(expected: EncAnswer, actual: EncAnswer, sides: Sides): Difference[] {
-  const ofClasses = compareClasses(expected, actual, sides);
-  const ofEnvironment = compareEnvironments(expected, actual, sides);
-  // enc_role and enc_env repeat the classes and the environment, so their differences are left out with those.
-  const isRepeat = ({ subject }: Difference): boolean =>
-    subject.kind === 'parameter' &&
-    ((subject.name === 'enc_role' && ofClasses.length > 0) || (subject.name === 'enc_env' && ofEnvironment.length > 0));
-  const actualClasses = new Map(actual.classes);
+  const both = [expected, actual];
+  // Where enc_role and enc_env only repeat the classes and the environment, so would their differences.
+  const repeats: Record<string, boolean> = {
+    enc_role: both.every(listsItsClasses),
+    enc_env: expected.environment !== actual.environment && both.every(namesItsEnvironment),
+  };
   return [
-    ...ofClasses,
-    ...ofEnvironment,
-    ...expected.classes.flatMap(([name, params]) =>
-      compareParameters(params, actualClasses.get(name) ?? params, sides, name),
+    ...compareClasses(expected, actual, sides),
+    ...compareEnvironments(expected, actual, sides),
+    ...compareClassParameters(expected, actual, sides),
+    ...compareParameters(expected.parameters, actual.parameters, sides).filter(
+      (difference) => !own(repeats, parameterOf(difference) ?? ''),
     ),
-    ...compareParameters(expected.parameters, actual.parameters, sides).filter((difference) => !isRepeat(difference)),
   ];
+}
+
+/**
+ * Those of encapi's own variables that the new answer has and today's lacks. They are no difference, except for
+ * `enc_env` at a site that has these variables already, and whose manifests may count on its absence.
+ */
+export function addedVariables(today: EncAnswer, next: EncAnswer): string[] {
+  if (listsItsClasses(today) && today.environment === undefined) return [];
+  return ['enc_env', 'enc_role'].filter(
+    (name) => Object.hasOwn(next.parameters, name) && !Object.hasOwn(today.parameters, name),
+  );
+}
+
+/** The differences between what Puppet gets today and what it will get. */
+export function compareWithToday(today: EncAnswer, next: EncAnswer, sides: Sides): Difference[] {
+  const added = addedVariables(today, next);
+  const parameters = Object.fromEntries(Object.entries(next.parameters).filter(([name]) => !added.includes(name)));
+  return compareAnswers(today, { ...next, parameters }, sides).map((difference) => ({
+    ...difference,
+    reachesPuppet: true,
+  }));
+}
+
+/** `next`, with these parameters and class parameters as they are `today`. */
+export function withParametersReverted(next: EncAnswer, today: EncAnswer, subjects: Subject[]): EncAnswer {
+  const reverted = (params: Params, old: Params, className?: string): Params => {
+    const names = subjects
+      .filter((subject) => (subject.kind === 'class-parameter' ? subject.className : undefined) === className)
+      .map((subject) => parameterOf({ subject }));
+    return Object.fromEntries([
+      ...Object.entries(params).filter(([name]) => !names.includes(name)),
+      ...Object.entries(old).filter(([name]) => names.includes(name)),
+    ]);
+  };
+  const oldClasses = new Map(today.classes);
+  return {
+    environment: next.environment,
+    classes: next.classes.map(([name, params]) => [name, reverted(params, oldClasses.get(name) ?? {}, name)]),
+    parameters: reverted(next.parameters, today.parameters),
+  };
 }
 
 /** Why Puppet cannot make a catalog from the answer that `source` gives today. */
@@ -116,8 +146,6 @@ export function brokenToday(answer: EncAnswer, source: string): Difference[] {
     detail,
     brokenToday: true,
   });
-  if (isBlank(answer)) return [broken(WHOLE_HOST, 'does not know the host', 'its answer is empty')];
-  if (answer.classes.length === 0) return [broken(WHOLE_HOST, 'gives no class', 'Puppet compiles an empty catalog')];
   return [
     ...classNames(answer).flatMap((name) => {
       const problem = classProblem(name);

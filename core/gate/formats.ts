@@ -1,78 +1,52 @@
 import type { Cause, GateReport } from '../schemas/gate.ts';
 import { counted } from '../text/display.ts';
+import type { Group } from './findings.ts';
+import { exampleLines, headline, markdownText, type Section, sectionsAsMarkdown, sectionsAsText } from './sections.ts';
 
 // The gate's report as text, JSON, JUnit XML and Markdown.
 
-export const GROUP_TITLES = {
+export const GROUP_TITLES: Record<Group, string> = {
   differences: 'Differences',
   broken_today: 'Cannot classify today either: mend or waive',
   waived: 'Waived',
-} as const;
+  harmless: 'Harmless: the catalog stays the same',
+};
 
-function groupsOf(report: GateReport): [title: string, causes: Cause[], failed: boolean][] {
-  const keys = Object.keys(GROUP_TITLES) as (keyof typeof GROUP_TITLES)[];
-  return keys.filter((key) => report[key].length > 0).map((key) => [GROUP_TITLES[key], report[key], key !== 'waived']);
+function groupsOf(report: GateReport): [title: string, causes: Cause[], group: Group][] {
+  return (Object.keys(GROUP_TITLES) as Group[]).map((group) => [GROUP_TITLES[group], report[group] ?? [], group]);
 }
 
-function headline({ hosts, cause }: Cause): string {
-  return `${counted(hosts, 'host')}: ${cause}`;
-}
-
-function exampleLines({ hosts, examples }: Cause): string[] {
-  const rest = hosts > examples.length ? [`and ${hosts - examples.length} more`] : [];
-  return [...examples.map(({ host, detail }) => `${host}: ${detail}`), ...rest];
-}
-
-function sourcesLine({ sources }: GateReport): string {
-  return `Expected hosts: ${sources.map(({ name, hosts }) => `${hosts} from ${name}`).join(', ') || 'none'}`;
-}
-
-function lists({ problems, notes }: GateReport): [string, string[]][] {
-  const titled: [string, string[]][] = [
-    ['Problems', problems],
-    ['Notes', notes],
+function sectionsOf(report: GateReport): Section[] {
+  return [
+    ...groupsOf(report).map(([title, causes]): Section => [title, causes]),
+    ['Problems', report.problems],
+    ['Notes', report.notes],
   ];
-  return titled.filter(([, items]) => items.length > 0);
+}
+
+/** What the run covered, in a line or two. */
+export function coverageLines(report: GateReport): string[] {
+  const { sources, old_classifier, compared_hosts = 0, compiled_hosts, revision } = report;
+  const checked = [
+    old_classifier && `${counted(compared_hosts, 'host')} against ${old_classifier.name}`,
+    compiled_hosts !== undefined && `the catalogs of ${compiled_hosts}`,
+    revision !== undefined && `revision ${revision} of encapi`,
+  ].filter(Boolean);
+  return [
+    `Expected hosts: ${sources.map(({ name, hosts }) => `${hosts} from ${name}`).join(', ') || 'none'}`,
+    ...(checked.length > 0 ? [`Checked: ${checked.join(', ')}`] : []),
+  ];
 }
 
 function text(report: GateReport): string {
-  const causes = groupsOf(report).flatMap(([title, group]) => [
-    `\n${title}`,
-    ...group.flatMap((cause) => [`  ${headline(cause)}`, ...exampleLines(cause).map((line) => `      ${line}`)]),
-  ]);
-  const rest = lists(report).flatMap(([title, items]) => [`\n${title}`, ...items.map((item) => `  ${item}`)]);
-  return [sourcesLine(report), ...causes, ...rest, '', report.verdict].join('\n');
-}
-
-/** Users' text stays text: no markup, link or mention comes of it. */
-function markdownText(raw: string): string {
-  return raw.replace(/[\\`*_[\]<>|~&#!@$]|:(?=\/\/)/g, (character) => `&#${character.charCodeAt(0)};`);
+  return [...coverageLines(report), ...sectionsAsText(sectionsOf(report)), '', report.verdict].join('\n');
 }
 
 function markdown(report: GateReport): string {
-  // Every second piece lay between backticks, and inside a code span nothing is markup.
-  const withCode = (raw: string): string => {
-    const pieces = raw.split('`');
-    if (pieces.length % 2 === 0 || pieces.slice(1, -1).includes('')) return markdownText(raw);
-    return pieces.map((piece, index) => (index % 2 === 1 ? piece : markdownText(piece))).join('`');
-  };
-  const causes = groupsOf(report).flatMap(([title, group]) => [
-    `\n### ${title}\n`,
-    ...group.flatMap((cause) => [
-      `- ${withCode(headline(cause))}`,
-      ...exampleLines(cause).map((line) => `  - ${markdownText(line)}`),
-    ]),
-  ]);
-  const rest = lists(report).flatMap(([title, items]) => [
-    `\n### ${title}\n`,
-    ...items.map((item) => `- ${markdownText(item)}`),
-  ]);
   return [
     '## encapi gate',
-    '',
-    sourcesLine(report),
-    ...causes,
-    ...rest,
+    ...coverageLines(report).map((line) => `\n${line}`),
+    ...sectionsAsMarkdown(sectionsOf(report)),
     '',
     `**${markdownText(report.verdict)}**`,
   ].join('\n');
@@ -82,28 +56,37 @@ function xmlText(raw: string): string {
   return raw.replace(/[\ufffe\uffff]/g, '?').replace(/[<>&"]/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
+type Outcome = 'failure' | 'error' | 'skipped' | undefined;
+
+const OUTCOMES: Record<Group, Outcome> = {
+  differences: 'failure',
+  broken_today: 'failure',
+  waived: 'skipped',
+  harmless: undefined,
+};
+
+/** A check that could not be made is an error, and a difference a failure. */
 function junit(report: GateReport): string {
-  const testCase = (group: string, name: string, outcome?: 'failure' | 'skipped', body = ''): string => {
-    const result = outcome ? `<${outcome} message="${xmlText(name)}">${xmlText(body)}</${outcome}>` : '';
-    return `    <testcase classname="${xmlText(group)}" name="${xmlText(name)}">${result}</testcase>`;
-  };
-  const cases = [
-    ...report.problems.map((problem) => testCase('Problems', problem, 'failure')),
-    ...groupsOf(report).flatMap(([title, group, failed]) =>
-      group.map((cause) =>
-        testCase(title, headline(cause), failed ? 'failure' : 'skipped', exampleLines(cause).join('\n')),
-      ),
+  type Case = [title: string, name: string, outcome: Outcome, body?: string];
+  const cases: Case[] = [
+    ...report.problems.map((problem): Case => ['Problems', problem, 'error']),
+    ...groupsOf(report).flatMap(([title, causes, group]) =>
+      causes.map((cause): Case => [title, headline(cause), OUTCOMES[group], exampleLines(cause).join('\n')]),
     ),
-    testCase('Verdict', report.verdict, report.open ? undefined : 'failure'),
+    ['Verdict', report.verdict, report.open ? undefined : 'failure'],
   ];
-  const failures =
-    report.problems.length + report.differences.length + report.broken_today.length + Number(!report.open);
+  const testCase = ([title, name, outcome, body = '']: Case): string => {
+    const result = outcome ? `<${outcome} message="${xmlText(name)}">${xmlText(body)}</${outcome}>` : '';
+    return `    <testcase classname="${xmlText(title)}" name="${xmlText(name)}">${result}</testcase>`;
+  };
+  const count = (outcome: Outcome): number => cases.filter((each) => each[2] === outcome).length;
+  const counts = `tests="${cases.length}" failures="${count('failure')}" errors="${count('error')}"`;
   return [
     '<?xml version="1.0" encoding="UTF-8"?>',
-    '<testsuites>',
-    `  <testsuite name="encapi gate" tests="${cases.length}" failures="${failures}" skipped="${report.waived.length}">`,
-    ...cases,
-    `    <system-out>${xmlText([sourcesLine(report), ...report.notes].join('\n'))}</system-out>`,
+    `<testsuites ${counts}>`,
+    `  <testsuite name="encapi gate" ${counts} skipped="${count('skipped')}">`,
+    ...cases.map(testCase),
+    `    <system-out>${xmlText([...coverageLines(report), ...report.notes].join('\n'))}</system-out>`,
     '  </testsuite>',
     '</testsuites>',
   ].join('\n');

@@ -1,98 +1,99 @@
 import type { Cause, GateReport } from '../schemas/gate.ts';
 import { counted, printable } from '../text/display.ts';
-import { compareText } from '../values/json.ts';
-import type { Difference } from './compare.ts';
-import type { Waivers } from './waivers.ts';
-
-type Group = 'differences' | 'broken_today' | 'waived';
+import { Findings } from './findings.ts';
 
 const LISTED_PROBLEMS = 10;
+const CAUSES_OF_A_HOST = 5;
 
-/** Gathers what the gate finds, host by host, into a report. */
+/** What a run covered. */
+export type Coverage = Pick<GateReport, 'hosts' | 'old_classifier' | 'compared_hosts' | 'compiled_hosts' | 'revision'>;
+
+/** Gathers what the gate finds into a report. */
 export class ReportBuilder {
+  readonly findings = new Findings();
+  readonly coverage: Coverage = { hosts: 0 };
   readonly sources: GateReport['sources'] = [];
   readonly notes: string[] = [];
   /** What closes the gate whatever is waived. */
   readonly problems: string[] = [];
-  private readonly waivers: Waivers;
-  private readonly failing = new Set<string>();
-  /** Cause to host to detail. */
-  private readonly groups: Record<Group, Map<string, Map<string, string>>> = {
-    differences: new Map(),
-    broken_today: new Map(),
-    waived: new Map(),
-  };
+  /** What an open gate rests on, and what it says nothing about. Both end up in the verdict. */
+  readonly assumed: string[] = [];
+  readonly unchecked: string[] = [];
 
-  constructor(waivers: Waivers) {
-    this.waivers = waivers;
-  }
-
-  add(host: string, differences: Difference[]): void {
-    for (const difference of differences) {
-      const waiver = this.waivers.covering(host, difference);
-      if (!waiver) this.failing.add(host);
-      const unwaived: Group = difference.brokenToday ? 'broken_today' : 'differences';
-      const causes = this.groups[waiver ? 'waived' : unwaived];
-      const cause = waiver ? `${difference.cause} (${printable(waiver.reason)})` : difference.cause;
-      const hosts = causes.get(cause) ?? new Map<string, string>();
-      if (!hosts.has(host)) causes.set(cause, hosts.set(host, difference.detail));
-    }
-  }
-
-  report(hosts: number): GateReport {
-    const { problems, failing } = this;
-    const reasons = [
-      ...(failing.size > 0 ? [`${failing.size} of ${counted(hosts, 'host')} would not classify as expected`] : []),
-      ...(problems.length > 0
-        ? [problems.length === 1 ? problems[0] : `${problems.length} checks could not be made`]
-        : []),
-    ];
-    const waived = new Set([...this.groups.waived.values()].flatMap((waivedHosts) => [...waivedHosts.keys()])).size;
-    const passed = `${counted(hosts, 'host')} checked, no differences${waived > 0 ? ` but those waived on ${waived}` : ''}`;
+  report(): GateReport {
+    const { findings, problems, assumed, unchecked } = this;
+    const failing = findings.hostsIn('differences', 'broken_today');
+    const open = failing.length === 0 && problems.length === 0;
     const unlisted = problems.length - LISTED_PROBLEMS;
+    const sentences = [
+      open ? `GATE OPEN: ${this.whyOpen()}` : `GATE CLOSED: ${this.whyClosed(failing.length)}`,
+      assumed.length > 0 && `Assumed: ${assumed.join('; ')}`,
+      unchecked.length > 0 && `Not checked: ${unchecked.join('; ')}`,
+    ];
     return {
-      open: reasons.length === 0,
-      verdict: reasons.length === 0 ? `GATE OPEN: ${passed}` : `GATE CLOSED: ${reasons.join('; ')}`,
-      hosts,
-      failing_hosts: failing.size,
+      open,
+      verdict: sentences.filter(Boolean).join('. '),
+      ...this.coverage,
+      failing_hosts: failing.length,
       sources: this.sources,
       problems: [...problems.slice(0, LISTED_PROBLEMS), ...(unlisted > 0 ? [`and ${unlisted} more`] : [])],
-      differences: this.causes('differences'),
-      broken_today: this.causes('broken_today'),
-      waived: this.causes('waived'),
-      notes: [...this.notes, ...this.waivers.notes()],
+      differences: findings.causes('differences'),
+      broken_today: findings.causes('broken_today'),
+      waived: findings.causes('waived'),
+      harmless: findings.causes('harmless'),
+      failing: failing.map(([host, its]) => ({
+        host: printable(host),
+        causes: [...new Set(its.map(({ cause }) => cause))].slice(0, CAUSES_OF_A_HOST),
+      })),
+      assumed,
+      unchecked,
+      notes: this.notes,
     };
   }
 
-  private causes(group: Group): Cause[] {
-    const causes = [...this.groups[group]].map(([cause, hosts]) => ({
-      cause,
-      hosts: hosts.size,
-      examples: [...hosts]
-        .sort(([a], [b]) => compareText(a, b))
-        .map(([host, detail]) => ({ host: printable(host), detail })),
-    }));
-    return causes.sort((a, b) => b.hosts - a.hosts || compareText(a.cause, b.cause));
+  private whyOpen(): string {
+    const [waived, harmless] = [this.findings.hostsIn('waived').length, this.findings.hostsIn('harmless').length];
+    const exceptions = [waived > 0 && `those waived on ${waived}`, harmless > 0 && `harmless ones on ${harmless}`];
+    const but = exceptions.filter(Boolean).join(' and ');
+    return `${counted(this.coverage.hosts, 'host')} checked, no differences${but && ` but ${but}`}`;
+  }
+
+  private whyClosed(failing: number): string {
+    const { problems } = this;
+    return [
+      failing > 0 && `${failing} of ${counted(this.coverage.hosts, 'host')} would not classify as expected`,
+      problems.length > 1 ? `${problems.length} checks could not be made` : problems[0],
+    ]
+      .filter(Boolean)
+      .join('; ');
   }
 }
 
-/** The report at a size to read or store: the largest causes, each with a few of its hosts. */
-export function abridged(report: GateReport, examples = 3, listed = 100): GateReport {
-  const cut = (causes: Cause[]): Cause[] =>
-    causes.slice(0, listed).map((cause) => ({ ...cause, examples: cause.examples.slice(0, examples) }));
-  const { differences, broken_today, waived } = report;
-  const unlisted = [differences, broken_today, waived].reduce(
-    (sum, { length }) => sum + Math.max(0, length - listed),
-    0,
-  );
+const LISTED_CAUSES = 100;
+const LISTED_EXAMPLES = 3;
+
+/** The largest causes, each with a few of its hosts. */
+export function abridgedCauses(causes: Cause[]): Cause[] {
+  return causes
+    .slice(0, LISTED_CAUSES)
+    .map((cause) => ({ ...cause, examples: cause.examples.slice(0, LISTED_EXAMPLES) }));
+}
+
+/** A note on the causes that `abridgedCauses` leaves out of these groups. */
+export function unlistedNotes(...groups: Cause[][]): string[] {
+  const unlisted = groups.reduce((sum, { length }) => sum + Math.max(0, length - LISTED_CAUSES), 0);
+  return unlisted > 0 ? [`${counted(unlisted, 'smaller cause')} not shown`] : [];
+}
+
+/** The report at a size to read or store. `failing` stays whole. */
+export function abridged(report: GateReport): GateReport {
+  const { differences, broken_today, waived, harmless = [] } = report;
   return {
     ...report,
-    differences: cut(differences),
-    broken_today: cut(broken_today),
-    waived: cut(waived),
-    notes: [
-      ...report.notes.slice(0, listed),
-      ...(unlisted > 0 ? [`${counted(unlisted, 'smaller cause')} not shown`] : []),
-    ],
+    differences: abridgedCauses(differences),
+    broken_today: abridgedCauses(broken_today),
+    waived: abridgedCauses(waived),
+    harmless: abridgedCauses(harmless),
+    notes: [...report.notes.slice(0, LISTED_CAUSES), ...unlistedNotes(differences, broken_today, waived, harmless)],
   };
 }

@@ -1,55 +1,132 @@
+import { messageOf } from '../errors/message.ts';
 import type { Path, Problem } from '../errors/problem.ts';
 import type { Waiver } from '../schemas/gate.ts';
 import { printable } from '../text/display.ts';
 import { matchesWildcard } from '../text/wildcard.ts';
-import type { Difference } from './compare.ts';
+import { type ReadOptions, readYaml } from '../values/yaml-reader.ts';
+import { readAsTyped, readKeyAsTyped } from '../values/yaml-scalars.ts';
+import { type Difference, type Pins, parameterOf, pinOf } from './difference.ts';
+
+/** A pin is read as a value of an inventory is. */
+export const AS_PINS: ReadOptions = { bare: readAsTyped, bareKey: readKeyAsTyped };
+export const PINS = ['from', 'to'] as const satisfies (keyof Pins)[];
+
+function plainCause(cause: string): string {
+  return cause.replaceAll('`', '');
+}
+
+/** For each field that says what a waiver is about: whether its pattern fits a difference of a host. */
+const SELECTORS = {
+  host: (pattern, _difference, certname) => matchesWildcard(pattern.toLowerCase(), certname),
+  parameter: (pattern, difference) => {
+    const name = parameterOf(difference);
+    return name !== undefined && matchesWildcard(pattern, name);
+  },
+  class: (pattern, { subject }) =>
+    (subject.kind === 'class' && matchesWildcard(pattern, subject.name)) ||
+    (subject.kind === 'class-parameter' && matchesWildcard(pattern, subject.className)),
+  class_parameter: (pattern, { subject }) =>
+    subject.kind === 'class-parameter' &&
+    matchesWildcard(pattern, pattern.includes('::') ? `${subject.className}::${subject.name}` : subject.name),
+  cause: (pattern, { cause }) => matchesWildcard(plainCause(pattern), plainCause(cause)),
+} satisfies Partial<Record<keyof Waiver, (pattern: string, difference: Difference, certname: string) => boolean>>;
+
+const SELECTOR_NAMES = Object.keys(SELECTORS) as (keyof typeof SELECTORS)[];
 
 function isDate(text: string): boolean {
   return /^\d{4}-\d\d-\d\d$/.test(text) && new Date(text).toJSON()?.startsWith(text);
 }
 
-/** Problems in waivers that have the right shape. `at` is the path of their list. */
-export function waiverProblems(waivers: Waiver[], at: Path = []): Problem[] {
-  return waivers.flatMap(({ host, parameter, expires }, index) => [
-    ...(host || parameter ? [] : [{ path: [...at, index], message: 'needs a host or a parameter' }]),
-    ...(!expires || isDate(expires)
-      ? []
-      : [{ path: [...at, index, 'expires'], message: 'must be a date such as 2027-03-31' }]),
-  ]);
+/** The one spelling of a pin. HCL may give a number or a list where the schema has text. */
+function canonicalPin(pin: unknown): string | undefined {
+  if (pin === undefined || pin === null) return undefined;
+  return pinOf(readYaml(typeof pin === 'string' ? pin : JSON.stringify(pin), AS_PINS)[0] ?? null);
 }
 
-function label({ host, parameter, reason }: Waiver): string {
-  const subject = [host && `host ${host}`, parameter && `parameter ${parameter}`].filter(Boolean).join(' and ');
-  return printable(`${subject} (${reason})`);
+function pinProblem(pin: unknown): string | undefined {
+  try {
+    return void canonicalPin(pin);
+  } catch (error) {
+    return `must be a value in YAML: ${messageOf(error)}`;
+  }
 }
+
+/** Problems in waivers that have the right shape. `at` is the path of their list. */
+export function waiverProblems(waivers: Waiver[], at: Path = []): Problem[] {
+  return waivers.flatMap((waiver, index) => {
+    const problem = (message: string | false | undefined, ...field: string[]): Problem[] =>
+      message ? [{ path: [...at, index, ...field], message }] : [];
+    const isAboutNothing = !SELECTOR_NAMES.some((name) => waiver[name]);
+    return [
+      ...problem(isAboutNothing && 'needs a host or a parameter, or a class, class_parameter or cause'),
+      ...problem(!!waiver.expires && !isDate(waiver.expires) && 'must be a date such as 2027-03-31', 'expires'),
+      ...PINS.flatMap((field) => problem(pinProblem(waiver[field]), field)),
+    ];
+  });
+}
+
+function label(waiver: Waiver): string {
+  const subject = SELECTOR_NAMES.flatMap((name) => (waiver[name] ? `${name} ${waiver[name]}` : []));
+  return printable(`${subject.join(' and ')} (${waiver.reason})`);
+}
+
+/**
+ * Waivers for just these differences of a host, with these values. Where the answers differ, the changes in the catalog
+ * follow from that and need none.
+ */
+export function waiversFor(host: string, differences: Difference[], reason: string): Waiver[] {
+  const hasCauses = differences.some(({ reachesPuppet }) => reachesPuppet);
+  return differences
+    .filter(({ subject }) => !hasCauses || (subject.kind !== 'catalog' && subject.kind !== 'no-catalog'))
+    .map(({ cause, pins }) => ({ host, cause, ...pins, reason }));
+}
+
+const ANY_HOST = '*';
 
 export class Waivers {
   private readonly expired: Waiver[];
   private readonly current: Waiver[];
+  /** By the one host that they name, since a written file has waivers for each of thousands. */
+  private readonly byHost = new Map<string, Waiver[]>();
   private readonly used = new Set<Waiver>();
+  /** Those that fitted a difference but for their pins. */
+  private readonly outdated = new Set<Waiver>();
 
   /** `today` is a date such as 2027-03-31. A waiver holds through the day on which it expires. */
   constructor(waivers: Waiver[], today: string) {
-    this.expired = waivers.filter(({ expires }) => expires && expires < today);
-    this.current = waivers.filter((waiver) => !this.expired.includes(waiver));
+    const hasExpired = ({ expires }: Waiver): boolean => !!expires && expires < today;
+    this.expired = waivers.filter(hasExpired);
+    this.current = waivers
+      .filter((waiver) => !hasExpired(waiver))
+      .map((waiver) => ({ ...waiver, from: canonicalPin(waiver.from), to: canonicalPin(waiver.to) }));
+    for (const waiver of this.current) {
+      const key = !waiver.host || waiver.host.includes('*') ? ANY_HOST : waiver.host.toLowerCase();
+      const others = this.byHost.get(key) ?? [];
+      others.push(waiver);
+      this.byHost.set(key, others);
+    }
   }
 
-  /** The waiver that covers a difference of a host. A waiver with both patterns needs both to fit. */
-  covering(certname: string, { subject }: Difference): Waiver | undefined {
-    const isParameter = subject.kind === 'parameter' || subject.kind === 'class-parameter';
-    const fitting = this.current.filter(
-      ({ host, parameter }) =>
-        (!host || matchesWildcard(host.toLowerCase(), certname)) &&
-        (!parameter || (isParameter && matchesWildcard(parameter, subject.name))),
+  /** The waiver that covers a difference of a host. All that a waiver states must fit. */
+  covering(certname: string, difference: Difference): Waiver | undefined {
+    const fitting = [...(this.byHost.get(certname) ?? []), ...(this.byHost.get(ANY_HOST) ?? [])].filter((waiver) =>
+      SELECTOR_NAMES.every((name) => !waiver[name] || SELECTORS[name](waiver[name], difference, certname)),
     );
-    for (const waiver of fitting) this.used.add(waiver);
-    return fitting[0];
+    const holds = (waiver: Waiver): boolean =>
+      PINS.every((field) => waiver[field] === undefined || waiver[field] === difference.pins?.[field]);
+    for (const waiver of fitting) (holds(waiver) ? this.used : this.outdated).add(waiver);
+    return fitting.find(holds);
   }
 
   notes(): string[] {
+    const unused = this.current.filter((waiver) => !this.used.has(waiver));
     return [
       ...this.expired.map((waiver) => `the waiver for ${label(waiver)} expired on ${waiver.expires}`),
-      ...this.current.filter((waiver) => !this.used.has(waiver)).map((waiver) => `unused waiver: ${label(waiver)}`),
+      ...unused.map((waiver) =>
+        this.outdated.has(waiver)
+          ? `the waiver for ${label(waiver)} is for other values than today's`
+          : `unused waiver: ${label(waiver)}`,
+      ),
     ];
   }
 }

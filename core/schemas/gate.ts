@@ -1,24 +1,45 @@
 import { Type } from 'typebox';
 import { Strict, Text, Timestamp, Unset } from './parts.ts';
 
+const Count = (description: string): Type.TInteger => Type.Integer({ minimum: 0, description });
+const Location = Type.Optional(Text('Its URL or path'));
+
 export const Cause = Strict({
   cause: Text('Such as "parameter `tree` is missing"'),
   hosts: Type.Integer({ minimum: 0 }),
-  examples: Type.Array(Strict({ host: Type.String(), detail: Type.String() })),
+  examples: Type.Array(
+    Strict({
+      host: Type.String(),
+      detail: Type.String(),
+      diff: Type.Optional(Type.Array(Text('A line that starts with - or +'))),
+    }),
+  ),
 });
 export type Cause = Type.Static<typeof Cause>;
 
 export const GateReport = Strict({
   open: Type.Boolean(),
   verdict: Type.String(),
-  hosts: Type.Integer({ minimum: 0, description: 'Expected hosts' }),
+  hosts: Count('Expected hosts'),
   failing_hosts: Type.Integer({ minimum: 0 }),
-  sources: Type.Array(Strict({ name: Type.String(), hosts: Type.Integer({ minimum: 0 }) })),
+  sources: Type.Array(Strict({ name: Type.String(), hosts: Type.Integer({ minimum: 0 }), location: Location })),
   problems: Type.Array(Text('What closes the gate whatever the hosts answer')),
   differences: Type.Array(Cause),
   broken_today: Type.Array(Cause),
   waived: Type.Array(Cause),
   notes: Type.Array(Text('Such as an unused waiver')),
+  harmless: Type.Optional(Type.Array(Cause, { description: 'Differences that change no catalog' })),
+  failing: Type.Optional(
+    Type.Array(Strict({ host: Type.String(), causes: Type.Array(Text('Up to five')) }), {
+      description: 'Every failing host',
+    }),
+  ),
+  old_classifier: Type.Optional(Strict({ name: Type.String(), location: Location })),
+  compared_hosts: Type.Optional(Count('Hosts that were compared with the old classifier')),
+  compiled_hosts: Type.Optional(Count('Hosts whose catalogs were compared')),
+  revision: Type.Optional(Count("The earliest revision of encapi's records that answered")),
+  assumed: Type.Optional(Type.Array(Text('Also part of the verdict'))),
+  unchecked: Type.Optional(Type.Array(Text('Also part of the verdict'))),
 });
 export type GateReport = Type.Static<typeof GateReport>;
 
@@ -28,6 +49,11 @@ export type GateResult = Type.Static<typeof GateResult>;
 export const Waiver = Strict({
   host: Unset(Text('A certname, in which * stands for any text')),
   parameter: Unset(Text('A parameter name, in which * stands for any text')),
+  class: Unset(Text('A class name, in which * stands for any text')),
+  class_parameter: Unset(Text('Such as servers or ntp::servers, in which * stands for any text')),
+  cause: Unset(Text('A cause as the gate words it, in which * stands for any text')),
+  from: Unset(Text("Today's value, as YAML. The waiver holds only while it is this one")),
+  to: Unset(Text('The same for the new value')),
   reason: Type.String({ minLength: 1 }),
   expires: Unset(Text('The last day on which it holds, such as 2027-03-31')),
 });

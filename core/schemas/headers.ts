@@ -4,6 +4,8 @@ export const HEADERS = {
   probe: 'encapi-probe',
   /** `fallback` on an answer that came from the fallback. */
   source: 'encapi-source',
+  /** On the reply to a probe: the revision of the records that answered. */
+  revision: 'encapi-revision',
   warning: 'encapi-warning',
   message: 'encapi-message',
   commit: 'encapi-commit',

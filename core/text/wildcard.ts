@@ -12,3 +12,8 @@ export function matchesWildcard(pattern: string, text: string): boolean {
   }
   return text.length - last.length >= position && text.endsWith(last);
 }
+
+/** Whether any of the patterns fits a host's name, in any letter case. */
+export function matchesAnyHost(patterns: readonly string[], host: string): boolean {
+  return patterns.some((pattern) => matchesWildcard(pattern.toLowerCase(), host.toLowerCase()));
+}

@@ -68,8 +68,16 @@ const checkClassOrder: FieldCheck = ({ class_order }, _values, path, problems) =
   }
 };
 
+const checkOwnParameters: FieldCheck = ({ role, verbatim }, { params }, path, problems) => {
+  checkParameters(params, path, problems, verbatim === true);
+  if (verbatim && role !== NO_ROLE && Array.isArray(params.enc_role) && !params.enc_role.includes(role)) {
+    const message = `Puppet gets this list, which lacks the role ${role}; remove it, and encapi lists the classes`;
+    problems.warn('changed_value', [...path, 'enc_role'], message);
+  }
+};
+
 const FIELD_CHECKS: Record<NodeField, FieldCheck | undefined> = {
-  params: ({ verbatim }, { params }, path, problems) => checkParameters(params, path, problems, verbatim === true),
+  params: checkOwnParameters,
   classes: checkClasses,
   class_order: checkClassOrder,
   verbatim: undefined,

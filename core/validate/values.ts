@@ -7,7 +7,7 @@ import { keyProblem } from './names.ts';
 
 const RESERVED_PARAMETERS = new Set(['facts', 'server_facts', 'name', 'title', 'module_name']);
 const IGNORED_PARAMETERS = new Set(['trusted', 'environment']);
-const COMPUTED_PARAMETERS = new Set(['enc_role', 'enc_env']);
+export const COMPUTED_PARAMETERS = new Set(['enc_role', 'enc_env']);
 export const VARIABLE_NAME = /^[a-z_]\w*$/;
 
 /** Core and legacy facts that manifests commonly read as top-scope variables. */

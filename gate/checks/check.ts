@@ -1,13 +1,10 @@
-import type { EncapiClient } from '../../client/client.ts';
-import type { Difference } from '../../core/gate/compare.ts';
+import type { Difference } from '../../core/gate/difference.ts';
 import type { ControlRepo } from '../control-repo.ts';
-import type { Executables } from '../enc-executable.ts';
-import type { Host } from '../host.ts';
+import type { Host, Inspector } from '../host.ts';
 
 /** What the checks work with. A check whose option is absent finds nothing. */
 export interface CheckOptions {
-  client: EncapiClient;
-  executables?: Executables;
+  inspector: Inspector;
   controlRepo?: ControlRepo;
 }
 

@@ -1,15 +1,14 @@
 import { hasClassParameters } from '../../core/classify/classification.ts';
-import { readAsPuppet } from '../../core/classify/enc-answer.ts';
 import { someOf } from '../../core/text/display.ts';
-import type { Check, CheckOptions } from './check.ts';
+import type { Check } from './check.ts';
 
-/** Names the hosts with class parameters that the gate asked for, and that a compiler gets only when set up to. */
-export function classParameters({ client }: CheckOptions): Check {
+/** Names the hosts with class parameters that encapi holds, and that the compilers do not get. */
+export function classParameters(): Check {
   const hosts: string[] = [];
   return {
-    async differences({ certname, served }) {
-      if (!served || !hasClassParameters(served)) return [];
-      if (!hasClassParameters(readAsPuppet((await client.classify(certname)).document))) hosts.push(certname);
+    differences({ certname, served, next }) {
+      if (served && next?.kind === 'answer' && hasClassParameters(served) && !hasClassParameters(next.answer))
+        hosts.push(certname);
       return [];
     },
     notes: () =>

@@ -1,5 +1,5 @@
 import { classNames } from '../../core/classify/classification.ts';
-import type { Difference } from '../../core/gate/compare.ts';
+import type { Difference } from '../../core/gate/difference.ts';
 import { someOf } from '../../core/text/display.ts';
 import type { Check, CheckOptions } from './check.ts';
 

@@ -2,9 +2,10 @@ import type { Check, CheckOptions } from './check.ts';
 import { classParameters } from './class-parameters.ts';
 import { classesExist } from './classes-exist.ts';
 import { compilesToday } from './compiles-today.ts';
-import { executablesAgree } from './executables-agree.ts';
 import { madeUpHost } from './made-up-host.ts';
-import { sameAnswer } from './same-answer.ts';
+import { newEncWorks } from './new-enc-works.ts';
+import { sameAsDeclared } from './same-as-declared.ts';
+import { sameAsToday } from './same-as-today.ts';
 import { seeded } from './seeded.ts';
 
 /** Every check of the gate. When two give a host the same cause, the report shows the detail of the first. */
@@ -12,8 +13,9 @@ export const CHECKS: ((options: CheckOptions) => Check)[] = [
   madeUpHost,
   compilesToday,
   seeded,
-  sameAnswer,
-  executablesAgree,
+  newEncWorks,
+  sameAsToday,
+  sameAsDeclared,
   classesExist,
   classParameters,
 ];

@@ -1,18 +1,23 @@
-import { type Difference, WHOLE_HOST } from '../../core/gate/compare.ts';
+import { type Difference, WHOLE_HOST } from '../../core/gate/difference.ts';
 import { certnameProblem } from '../../core/validate/names.ts';
-import { type Host, hasClassesToday } from '../host.ts';
+import { type Host, hasValidClassesToday } from '../host.ts';
 import type { Check } from './check.ts';
 
 function differences(host: Host): Difference[] {
-  const { certname, listedBy, served, byFallback } = host;
+  const { certname, listedBy, served, byFallback, today } = host;
   // A node without a role has no class on purpose, and its answer says so with an empty `enc_role`.
   if (served?.classes.length === 0 && served.parameters.enc_role === undefined) {
     return [{ subject: WHOLE_HOST, cause: 'encapi gives no class', detail: 'Puppet would compile an empty catalog' }];
   }
-  // A host without classes today cannot be imported, and `compilesToday` has reported it.
-  if (served || !hasClassesToday(host)) return [];
+  // A host that fails today cannot be imported, and `compilesToday` has reported it.
+  if (served || !hasValidClassesToday(host) || (today?.kind === 'failure' && listedBy.length > 0)) return [];
   const why = byFallback ? 'only the fallback answers for it' : (certnameProblem(certname) ?? 'encapi answers 404');
-  return [{ subject: WHOLE_HOST, cause: 'not seeded', detail: `known to ${listedBy.join(' and ')}, but ${why}` }];
+  if (today?.kind === 'answer' && today.answer.classes.length === 0) {
+    const detail = `${today.title} gives it no class, so site.pp and Hiera classify it, but ${why}; import it as a node without a role`;
+    return [{ subject: WHOLE_HOST, cause: 'compiles today, will fail', detail }];
+  }
+  const detail = `known to ${listedBy.join(' and ') || 'encapi when the gate began'}, but ${why}`;
+  return [{ subject: WHOLE_HOST, cause: 'not seeded', detail }];
 }
 
 /** encapi itself must know each host, and give it an answer of its own. */

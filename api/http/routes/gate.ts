@@ -1,7 +1,9 @@
 import { notFound } from '../../../core/errors/encapi-error.ts';
+import { LIMITS } from '../../../core/errors/limits.ts';
 import { GateReport, GateResult } from '../../../core/schemas/gate.ts';
 import { latestGateResult, storeGateResult } from '../../store/gate-results.ts';
 import { authorOf } from '../callers.ts';
+import { meterDesiredSets } from '../large-bodies.ts';
 import type { App } from '../route-config.ts';
 import type { Services } from '../services.ts';
 
@@ -10,7 +12,12 @@ const schema = { tags: ['gate'], response: { 200: GateResult } };
 export function gateRoutes(app: App, { db }: Services): void {
   app.post(
     '/api/v1/gate-results',
-    { config: { access: 'report' }, schema: { ...schema, summary: 'Store the result of a gate', body: GateReport } },
+    {
+      config: { access: 'report' },
+      bodyLimit: LIMITS.gateResultBytes,
+      preParsing: meterDesiredSets(),
+      schema: { ...schema, summary: 'Store the result of a gate', body: GateReport },
+    },
     (request) => storeGateResult(db, authorOf(request).actor, request.body),
   );
 

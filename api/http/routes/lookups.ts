@@ -23,7 +23,7 @@ function send(reply: FastifyReply, { document, source, staleMs }: Answer): Looku
   return staleMs === undefined ? 'found' : 'stale';
 }
 
-export function lookupRoutes(app: App, { classifier, metrics }: Services): void {
+export function lookupRoutes(app: App, { classifier, follower, metrics }: Services): void {
   const answer = async (
     request: FastifyRequest,
     reply: FastifyReply,
@@ -32,10 +32,10 @@ export function lookupRoutes(app: App, { classifier, metrics }: Services): void 
   ): Promise<void> => {
     const startedAt = metrics.startLookup();
     try {
-      metrics.endLookup(
-        send(reply, await classifier.lookUp(certname, form, HEADERS.probe in request.headers)),
-        startedAt,
-      );
+      const isProbe = HEADERS.probe in request.headers;
+      const found = await classifier.lookUp(certname, form, isProbe);
+      if (isProbe) reply.header(HEADERS.revision, follower.records.position?.revision ?? 0);
+      metrics.endLookup(send(reply, found), startedAt);
     } catch (error) {
       metrics.endLookup(error instanceof EncapiError && error.code === 'not_found' ? 'not_found' : 'error', startedAt);
       throw error;

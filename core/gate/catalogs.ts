@@ -1,0 +1,167 @@
+import { printable, shorten } from '../text/display.ts';
+import { shortDiff } from '../text/line-diff.ts';
+import { own } from '../values/json.ts';
+import type { Difference } from './difference.ts';
+import { NOT_SHOWN } from './findings.ts';
+
+// Compares two catalogs of one host.
+
+/** A string as it is, or any other value as one line of text in a list. */
+export type Attribute = string | [literal: string];
+
+export interface CatalogResource {
+  /** Such as `File[/etc/motd]`. */
+  ref: string;
+  attributes: Record<string, Attribute>;
+  /** The attributes that Puppet would not log. */
+  sensitive: string[];
+  tags: string;
+  /** The classes and defined resources that contain it. */
+  containers: string;
+}
+
+export interface Catalog {
+  environment: string;
+  /** In the order in which the agent gets them. */
+  resources: CatalogResource[];
+  /** The text in its sensitive values. */
+  secrets: string[];
+}
+
+interface Change {
+  kind: 'environment' | 'new' | 'missing' | 'attribute' | 'order' | 'tags' | 'containers';
+  ref?: string;
+  attribute?: string;
+  before?: string;
+  after?: string;
+  sensitive?: boolean;
+}
+
+/** Two values of different types get their types back, so that the diff shows more than `80` and `80`. */
+function textsOf(...values: (Attribute | undefined)[]): (string | undefined)[] {
+  const areStrings = values.every((value) => typeof value !== 'object');
+  return values.map((value) => (typeof value === 'string' && !areStrings ? JSON.stringify(value) : value?.toString()));
+}
+
+function wholeText({ attributes }: CatalogResource): string {
+  return Object.entries(attributes)
+    .map(([name, value]) => `${name} => ${typeof value === 'string' ? JSON.stringify(value) : value}`)
+    .join('\n');
+}
+
+function attributeChanges(old: CatalogResource, next: CatalogResource): Change[] {
+  return [...new Set([...Object.keys(old.attributes), ...Object.keys(next.attributes)])].flatMap((attribute) => {
+    const [before, after] = textsOf(own(old.attributes, attribute), own(next.attributes, attribute));
+    const sensitive = [...old.sensitive, ...next.sensitive].includes(attribute);
+    return before === after ? [] : { kind: 'attribute', ref: old.ref, attribute, before, after, sensitive };
+  });
+}
+
+function changesBetween(old: Catalog, next: Catalog): Change[] {
+  const [oldByRef, nextByRef] = [old, next].map(({ resources }) => new Map(resources.map((its) => [its.ref, its])));
+  const kept = old.resources.flatMap((resource) => {
+    const other = nextByRef?.get(resource.ref);
+    return other ? [[resource, other] as const] : [];
+  });
+  const only =
+    (kind: 'new' | 'missing', side: 'before' | 'after') =>
+    (resource: CatalogResource): Change => ({
+      kind,
+      ref: resource.ref,
+      [side]: wholeText(resource),
+      sensitive: resource.sensitive.length > 0,
+    });
+  const ofLists = (kind: 'tags' | 'containers'): Change => {
+    const differing = kept.filter(([a, b]) => a[kind] !== b[kind]);
+    const [before, after] = [0, 1].map((side) =>
+      differing.map((pair) => `${pair[0].ref}: ${pair[side]?.[kind]}`).join('\n'),
+    );
+    return { kind, before, after };
+  };
+  const whole: Change[] = [
+    { kind: 'environment', before: old.environment, after: next.environment },
+    {
+      kind: 'order',
+      before: kept.map(([{ ref }]) => ref).join('\n'),
+      after: next.resources.flatMap(({ ref }) => (oldByRef?.has(ref) ? ref : [])).join('\n'),
+    },
+    ofLists('tags'),
+    ofLists('containers'),
+  ];
+  return [
+    ...old.resources.filter(({ ref }) => !nextByRef?.has(ref)).map(only('missing', 'before')),
+    ...next.resources.filter(({ ref }) => !oldByRef?.has(ref)).map(only('new', 'after')),
+    ...kept.flatMap(([a, b]) => attributeChanges(a, b)),
+    ...whole.filter(({ before, after }) => before !== after),
+  ];
+}
+
+export function areSame(old: Catalog, next: Catalog): boolean {
+  return changesBetween(old, next).length === 0;
+}
+
+/** Whether a sensitive attribute of a resource that both have differs. */
+export function changesSensitiveValue(old: Catalog, next: Catalog): boolean {
+  return changesBetween(old, next).some(({ kind, sensitive }) => kind === 'attribute' && sensitive);
+}
+
+/** What a change is about. A resource with a random title is another in each compile, so those count by their type. */
+function placeOf({ kind, ref = '', attribute }: Change): string {
+  if (kind === 'attribute') return `\`${ref}\`, attribute \`${attribute}\``;
+  return kind === 'new' || kind === 'missing'
+    ? `which \`${ref.replace(/\[.*/s, '')}\` resources it has`
+    : `its ${kind}`;
+}
+
+function causeOf(change: Change): string {
+  const { kind, ref, before, after } = change;
+  return {
+    environment: `the catalog is from the environment \`${after}\` instead of \`${before}\``,
+    new: `\`${ref}\` is new in the catalog`,
+    missing: `\`${ref}\` is no longer in the catalog`,
+    attribute: `${placeOf(change)} changes`,
+    order: 'the resources of the catalog are in another order',
+    tags: 'resources get other tags',
+    containers: 'resources are contained in other classes',
+  }[kind];
+}
+
+/** Whether lines that both compiles of the old answer agree on are gone, which chance and time do not explain. */
+function losesSteadyLines({ before = '', after = '' }: Change, again: Change): boolean {
+  const [steady, kept] = [new Set(again.after?.split('\n')), new Set(after.split('\n'))];
+  return before.split('\n').some((line) => steady.has(line) && !kept.has(line));
+}
+
+export interface CatalogContext {
+  certname: string;
+  /** A second catalog from the old answer, which shows what is random or depends on the time. */
+  again?: Catalog;
+  /** Whether a text has a secret in it, and the text without any. */
+  reveals: (text: string) => boolean;
+  redact: (text: string) => string;
+  /** Makes a pin of a text of any length. */
+  pin: (text: string | undefined) => string;
+}
+
+export function compareCatalogs(old: Catalog, next: Catalog, context: CatalogContext): Difference[] {
+  const { certname, again, reveals, redact, pin } = context;
+  const unsteady = new Map((again ? changesBetween(old, again) : []).map((change) => [placeOf(change), change]));
+  // Without the host's name in its titles, a cause is the same on every host.
+  const general = (cause: string): string => printable(shorten(redact(cause).replaceAll(certname, '<certname>'), 300));
+  return changesBetween(old, next).flatMap((change): Difference[] => {
+    const { kind, before, after } = change;
+    const isHidden = change.sensitive || [before, after].some((text) => text !== undefined && reveals(text));
+    const shown = isHidden ? { detail: NOT_SHOWN } : { detail: '', diff: shortDiff(before, after) };
+    const difference: Difference = { subject: { kind: 'catalog' }, cause: general(causeOf(change)), ...shown };
+    const random = unsteady.get(placeOf(change));
+    if (!random) return [isHidden ? difference : { ...difference, pins: { from: pin(before), to: pin(after) } }];
+    return [
+      {
+        subject: { kind: 'catalog' },
+        cause: general(`the catalog differs from itself in ${placeOf(change)}`),
+        detail: 'it is random or depends on the time, so a change in it cannot be seen',
+      },
+      ...(kind === 'attribute' && losesSteadyLines(change, random) ? [difference] : []),
+    ];
+  });
+}

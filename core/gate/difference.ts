@@ -1,0 +1,69 @@
+import { printable, shorten } from '../text/display.ts';
+import { Foreign, type Value } from '../values/value.ts';
+import { yamlValue } from '../values/yaml-writer.ts';
+
+/** What a difference is about. Waivers match on it. */
+export type Subject =
+  | { kind: 'host' }
+  | { kind: 'environment' }
+  | { kind: 'class-order' }
+  | { kind: 'class'; name: string }
+  | { kind: 'parameter'; name: string }
+  | { kind: 'class-parameter'; name: string; className: string }
+  /** Something in the catalog. */
+  | { kind: 'catalog' }
+  /** The catalogs could not be compared. */
+  | { kind: 'no-catalog' };
+
+export const WHOLE_HOST: Subject = { kind: 'host' };
+
+/** The two values of a difference as YAML, which a waiver can pin. */
+export interface Pins {
+  from: string;
+  to: string;
+}
+
+/** One way in which a host would not classify as expected. Hosts with the same `cause` are reported together. */
+export interface Difference {
+  subject: Subject;
+  cause: string;
+  detail: string;
+  /** Lines that start with - or +. */
+  diff?: string[];
+  pins?: Pins;
+  /** The host cannot classify today either. */
+  brokenToday?: boolean;
+  /** It lies between today's answer and the new one, so their catalogs show its effect. */
+  reachesPuppet?: boolean;
+}
+
+/** What to call the two answers in a detail, such as "the inventory" and "encapi". */
+export type Sides = [expected: string, actual: string];
+
+/** The parameter or class parameter that a difference is about, if any. */
+export function parameterOf({ subject }: Pick<Difference, 'subject'>): string | undefined {
+  return subject.kind === 'parameter' || subject.kind === 'class-parameter' ? subject.name : undefined;
+}
+
+export function pinOf(value: Value | undefined): string {
+  return yamlValue(value === undefined ? '(unset)' : value, 'inventory');
+}
+
+export function pinsOf(expected: Value | undefined, actual: Value | undefined): Pins {
+  return { from: pinOf(expected), to: pinOf(actual) };
+}
+
+function show(value: Value | undefined): string {
+  if (value === undefined) return 'nothing';
+  if (value instanceof Foreign) return value.description;
+  return shorten(printable(typeof value === 'string' ? JSON.stringify(value) : yamlValue(value)));
+}
+
+/** The detail and the pins of two values. */
+export function contrast(
+  [left, right]: Sides,
+  expected: Value | undefined,
+  actual: Value | undefined,
+): Pick<Difference, 'detail' | 'pins'> {
+  return { detail: `${left} has ${show(expected)}, ${right} has ${show(actual)}`, pins: pinsOf(expected, actual) };
+}

@@ -1,0 +1,59 @@
+import type { Cause, Waiver } from '../schemas/gate.ts';
+import { printable } from '../text/display.ts';
+import { compareText } from '../values/json.ts';
+import { type Difference, parameterOf } from './difference.ts';
+
+/** A difference, and what became of it. */
+export interface Finding extends Difference {
+  waiver?: Waiver;
+  /** It changes no catalog. */
+  harmless?: boolean;
+}
+
+export type Group = 'differences' | 'broken_today' | 'waived' | 'harmless';
+
+export const NOT_SHOWN = 'the values are sensitive, and not shown';
+
+function groupOf({ harmless, waiver, brokenToday }: Finding): Group {
+  if (harmless) return 'harmless';
+  if (waiver) return 'waived';
+  return brokenToday ? 'broken_today' : 'differences';
+}
+
+/** The findings of all hosts. */
+export class Findings {
+  /** Parameters that some catalog has in a sensitive value. Their values are shown for no host. */
+  readonly sensitive = new Set<string>();
+  private readonly byHost = new Map<string, Finding[]>();
+
+  add(host: string, findings: Finding[]): void {
+    if (findings.length > 0) this.byHost.set(host, findings);
+  }
+
+  /** The hosts that have findings in these groups, by name. */
+  hostsIn(...groups: Group[]): [host: string, findings: Finding[]][] {
+    const shown = (finding: Finding): Finding =>
+      this.sensitive.has(parameterOf(finding) as string) ? { ...finding, detail: NOT_SHOWN, pins: undefined } : finding;
+    return [...this.byHost]
+      .map(([host, all]): [string, Finding[]] => [host, all.filter((its) => groups.includes(groupOf(its))).map(shown)])
+      .filter(([, findings]) => findings.length > 0)
+      .sort(([a], [b]) => compareText(a, b));
+  }
+
+  /** The largest first. When a host has a cause twice, its first detail is shown. */
+  causes(group: Group): Cause[] {
+    const causes = new Map<string, Cause['examples']>();
+    for (const [certname, findings] of this.hostsIn(group)) {
+      const host = printable(certname);
+      for (const { cause, waiver, detail, diff } of findings) {
+        const heading = group === 'waived' ? `${cause} (${printable(waiver?.reason ?? '')})` : cause;
+        const examples = causes.get(heading) ?? [];
+        if (examples.at(-1)?.host !== host) examples.push({ host, detail, ...(diff && { diff }) });
+        causes.set(heading, examples);
+      }
+    }
+    return [...causes]
+      .map(([cause, examples]) => ({ cause, hosts: examples.length, examples }))
+      .sort((a, b) => b.hosts - a.hosts || compareText(a.cause, b.cause));
+  }
+}

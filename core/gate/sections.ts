@@ -1,0 +1,68 @@
+import type { Cause } from '../schemas/gate.ts';
+import { counted } from '../text/display.ts';
+
+// Causes and notes under their titles, as text and as Markdown.
+
+export type Section = [title: string, items: (Cause | string)[]];
+
+export function headline({ hosts, cause }: Cause): string {
+  return `${counted(hosts, 'host')}: ${cause}`;
+}
+
+function restOf({ hosts, examples }: Cause): string[] {
+  return hosts > examples.length ? [`and ${hosts - examples.length} more`] : [];
+}
+
+export function exampleLines(cause: Cause): string[] {
+  const examples = cause.examples.flatMap(({ host, detail, diff = [] }) => [
+    detail ? `${host}: ${detail}` : host,
+    ...diff.map((line) => `  ${line}`),
+  ]);
+  return [...examples, ...restOf(cause)];
+}
+
+export function causeLines(cause: Cause): string[] {
+  return [headline(cause), ...exampleLines(cause).map((line) => `    ${line}`)];
+}
+
+export function sectionsAsText(sections: Section[]): string[] {
+  const linesOf = (item: Cause | string): string[] => (typeof item === 'string' ? [item] : causeLines(item));
+  return sections.flatMap(([title, items]) =>
+    items.length > 0 ? [`\n${title}`, ...items.flatMap(linesOf).map((line) => `  ${line}`)] : [],
+  );
+}
+
+/** Users' text stays text: no markup, link or mention comes of it. */
+export function markdownText(raw: string): string {
+  return raw.replace(/[\\`*_[\]<>|~&#!@$]|:(?=\/\/)/g, (character) => `&#${character.charCodeAt(0)};`);
+}
+
+/** Every second piece lay between backticks, and inside a code span nothing is markup. */
+function withCode(raw: string): string {
+  const pieces = raw.split('`');
+  if (pieces.length % 2 === 0 || pieces.slice(1, -1).includes('')) return markdownText(raw);
+  return pieces.map((piece, index) => (index % 2 === 1 ? piece : markdownText(piece))).join('`');
+}
+
+/** No line may start with a backtick, which could end the block. */
+export function diffBlock(lines: string[]): string[] {
+  return lines.length > 0 ? ['```diff', ...lines, '```'] : [];
+}
+
+function itemAsMarkdown(item: Cause | string): string[] {
+  if (typeof item === 'string') return [`- ${markdownText(item)}`];
+  return [
+    `- ${withCode(headline(item))}`,
+    ...item.examples.flatMap(({ host, detail, diff = [] }) => [
+      `  - ${markdownText(detail ? `${host}: ${detail}` : host)}`,
+      ...diffBlock(diff).map((line) => `    ${line}`),
+    ]),
+    ...restOf(item).map((line) => `  - ${line}`),
+  ];
+}
+
+export function sectionsAsMarkdown(sections: Section[]): string[] {
+  return sections.flatMap(([title, items]) =>
+    items.length > 0 ? [`\n### ${title}\n`, ...items.flatMap(itemAsMarkdown)] : [],
+  );
+}

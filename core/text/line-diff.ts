@@ -1,0 +1,34 @@
+import { printable } from './display.ts';
+
+const LINES_A_SIDE = 4;
+const WIDTH = 120;
+/** What is kept of a long line before the place where it starts to differ. */
+const LEAD = 40;
+
+function sharedStart<Item>(a: ArrayLike<Item>, b: ArrayLike<Item>): number {
+  let length = 0;
+  while (length < a.length && length < b.length && a[length] === b[length]) length++;
+  return length;
+}
+
+function excerpt(line: string, other = ''): string {
+  const start = line.length > WIDTH ? Math.max(0, sharedStart(line, other) - LEAD) : 0;
+  const cut = line.slice(start, start + WIDTH).toWellFormed();
+  return `${start > 0 ? '...' : ''}${printable(cut)}${start + WIDTH < line.length ? '...' : ''}`;
+}
+
+/** A few of the lines that only one text has, after - and +. Where lines only move, those that moved. */
+export function shortDiff(before: string | undefined, after: string | undefined): string[] {
+  const [old, next] = [before?.split('\n') ?? [], after?.split('\n') ?? []];
+  const start = sharedStart(old, next);
+  const end = sharedStart(old.slice(start).reverse(), next.slice(start).reverse());
+  const [oldPart, nextPart] = [old.slice(start, old.length - end), next.slice(start, next.length - end)];
+  const without = (lines: string[], others: Set<string>): string[] => lines.filter((line) => !others.has(line));
+  const [removed, added] = [without(oldPart, new Set(nextPart)), without(nextPart, new Set(oldPart))];
+  const [minus, plus] = removed.length + added.length > 0 ? [removed, added] : [oldPart, nextPart];
+  const side = (sign: string, lines: string[], others: string[]): string[] => [
+    ...lines.slice(0, LINES_A_SIDE).map((line, index) => `${sign} ${excerpt(line, others[index])}`),
+    ...(lines.length > LINES_A_SIDE ? [`${sign} ... and ${lines.length - LINES_A_SIDE} more`] : []),
+  ];
+  return [...side('-', minus, plus), ...side('+', plus, minus)];
+}

@@ -1,0 +1,150 @@
+import { createHash } from 'node:crypto';
+import { statSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { join, resolve } from 'node:path';
+import { documentOf, type EncAnswer } from '../../core/classify/enc-answer.ts';
+import { areSame, type Catalog, changesSensitiveValue, compareCatalogs } from '../../core/gate/catalogs.ts';
+import { type Difference, pinOf, WHOLE_HOST } from '../../core/gate/difference.ts';
+import { Secrets } from '../../core/gate/secrets.ts';
+import { counted, printable, shorten } from '../../core/text/display.ts';
+import type { Variables } from '../../io/variables.ts';
+import type { NamedSource } from '../../sources/open.ts';
+import type { Source } from '../../sources/source.ts';
+import type { ControlRepo } from '../control-repo.ts';
+import { type Compiled, type Facts, Workers } from './workers.ts';
+
+export interface CatalogOptions {
+  controlRepo: ControlRepo;
+  /** The folder with a file of facts for each host. A host that it lacks gets them from `sources`. */
+  factsFolder?: string;
+  sources: NamedSource[];
+  confdir?: string;
+  workers?: number;
+  env: Variables;
+}
+
+/** An answer, and the text that the ENC printed for it if there is one. */
+export interface Answered {
+  answer: EncAnswer;
+  document?: string;
+}
+
+const LONGEST_PIN = 200;
+
+function pin(text: string | undefined): string {
+  const isLong = text !== undefined && text.length > LONGEST_PIN;
+  return pinOf(isLong ? `sha256:${createHash('sha256').update(text).digest('hex').slice(0, 32)}` : text);
+}
+
+function notCompared(cause: string, detail: string): Difference[] {
+  return [{ subject: { kind: 'no-catalog' }, cause, detail }];
+}
+
+function catalogOf(compiled: Compiled | undefined): Catalog | undefined {
+  return compiled?.kind === 'catalog' ? compiled.catalog : undefined;
+}
+
+/** Has real Puppet compile a host under two answers, and says how the catalogs differ. */
+export class CatalogComparer {
+  readonly controlRepo: ControlRepo;
+  /** Enough hosts at a time to keep every worker busy. */
+  readonly concurrency: number;
+  /** Parameters that have a part in a sensitive value of some host. */
+  readonly sensitiveParameters = new Set<string>();
+  private readonly options: CatalogOptions;
+  private readonly workers: Workers;
+  private readonly compiled = new Set<string>();
+  private readonly withoutTrustedFacts = new Set<string>();
+  private sources: Promise<Source[]> | undefined;
+
+  constructor(options: CatalogOptions) {
+    const { controlRepo, factsFolder, confdir, workers = availableParallelism(), env } = options;
+    for (const folder of [factsFolder, confdir]) {
+      if (folder !== undefined && !statSync(folder, { throwIfNoEntry: false })?.isDirectory())
+        throw new Error(`${folder} is not a folder`);
+    }
+    const { folder, isOneEnvironment } = controlRepo;
+    this.options = options;
+    this.controlRepo = controlRepo;
+    this.concurrency = 2 * workers;
+    this.workers = new Workers({ folder, isOneEnvironment, confdir: confdir && resolve(confdir), workers, env });
+  }
+
+  get compiledHosts(): number {
+    return this.compiled.size;
+  }
+
+  /** No difference means that both compile to the same catalog. Without `old`, it means that the new answer compiles. */
+  async compare(certname: string, old: Answered | undefined, next: Answered): Promise<Difference[]> {
+    const facts = await this.factsOf(certname);
+    if (!facts) return notCompared('it has no facts, so it was not compiled', `looked in ${this.placesOfFacts()}`);
+    const compile = ({ answer, document = documentOf(answer) }: Answered): Promise<Compiled> =>
+      this.workers.compile({ certname, document, facts });
+    const before = old && (await compile(old));
+    const after = await compile(next);
+    if (after.kind === 'bad-facts')
+      return notCompared('its facts cannot be used, so it was not compiled', printable(after.message));
+    if (after.kind === 'catalog' && !after.hasTrustedFacts) this.withoutTrustedFacts.add(certname);
+
+    const [oldCatalog, nextCatalog] = [catalogOf(before), catalogOf(after)];
+    const secrets = new Secrets(
+      [oldCatalog, nextCatalog].flatMap((catalog) => catalog?.secrets ?? []),
+      old?.answer,
+      next.answer,
+      !!oldCatalog && !!nextCatalog && changesSensitiveValue(oldCatalog, nextCatalog),
+    );
+    for (const name of secrets.parameters) this.sensitiveParameters.add(name);
+    const said = ({ message }: { message: string }): string => printable(shorten(secrets.redact(message), 600));
+    if (after.kind === 'failure') {
+      if (before?.kind === 'failure') return notCompared('it compiles here under neither answer', said(after));
+      this.compiled.add(certname);
+      const cause = before ? 'compiles today, will fail to compile' : 'it will fail to compile';
+      return [{ subject: WHOLE_HOST, cause, detail: said(after) }];
+    }
+    this.compiled.add(certname);
+    if (before?.kind === 'failure') return notCompared('it fails to compile today, and will compile', said(before));
+    if (!old || !oldCatalog || areSame(oldCatalog, after.catalog)) return [];
+    // This comes last, so that whatever the clock changed between the first two has changed here too.
+    const again = catalogOf(await compile(old));
+    return compareCatalogs(oldCatalog, after.catalog, {
+      certname,
+      again,
+      pin,
+      reveals: secrets.reveals,
+      redact: secrets.redact,
+    });
+  }
+
+  /** What the comparisons so far rest on. */
+  assumptions(): string[] {
+    const lacking = this.withoutTrustedFacts.size;
+    return [
+      this.compiled.size > 0 && "the control repo, and Puppet's settings here, are those of the compilers",
+      lacking > 0 &&
+        this.controlRepo.mentions(/\btrusted\b.{0,12}\b(?:extensions|external)\b/) &&
+        `$trusted['extensions'] is empty on ${counted(lacking, 'host')}, whose facts do not have it (PuppetDB's do)`,
+    ].filter((item) => item !== false);
+  }
+
+  stop(): Promise<void> {
+    return this.workers.stop();
+  }
+
+  private placesOfFacts(): string {
+    const { factsFolder, sources } = this.options;
+    return printable([...(factsFolder ? [factsFolder] : []), ...sources.map(({ title }) => title)].join(' and '));
+  }
+
+  private async factsOf(certname: string): Promise<Facts | undefined> {
+    const { factsFolder, sources } = this.options;
+    const files = factsFolder ? ['json', 'yaml'].map((ending) => join(factsFolder, `${certname}.${ending}`)) : [];
+    // Puppet changed the format of its cache, and leaves the older file behind.
+    const [newest] = files
+      .map((file) => ({ file, time: statSync(file, { throwIfNoEntry: false })?.mtimeMs }))
+      .filter(({ time }) => time !== undefined)
+      .sort((a, b) => Number(b.time) - Number(a.time));
+    if (newest) return { file: resolve(newest.file) };
+    this.sources ??= Promise.all(sources.map(({ open }) => open()));
+    return (await this.sources).find(({ facts }) => facts)?.facts?.(certname);
+  }
+}

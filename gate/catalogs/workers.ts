@@ -1,0 +1,146 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { hostname, tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import type { Readable } from 'node:stream';
+import pLimit, { type LimitFunction } from 'p-limit';
+import type { Catalog } from '../../core/gate/catalogs.ts';
+import { printable, shorten } from '../../core/text/display.ts';
+import type { Variables } from '../../io/variables.ts';
+import type { StoredFacts } from '../../sources/source.ts';
+
+// Ruby processes that each load Puppet once, and then compile one catalog after another.
+
+export type Facts = { file: string } | StoredFacts;
+
+export interface Job {
+  certname: string;
+  /** What the ENC prints. */
+  document: string;
+  facts: Facts;
+}
+
+export type Compiled =
+  | { kind: 'catalog'; catalog: Catalog; hasTrustedFacts: boolean }
+  | { kind: 'failure'; message: string }
+  | { kind: 'bad-facts'; message: string };
+
+export interface PuppetSetup {
+  /** The control repo, and whether it is one environment that stands for all. */
+  folder: string;
+  isOneEnvironment: boolean;
+  /** Where `puppet.conf` and the global `hiera.yaml` lie, if not where Puppet looks. */
+  confdir?: string;
+  workers: number;
+  env: Variables;
+}
+
+const COMPILE_TIMEOUT_MS = 300_000;
+/** The Ruby of Puppet's and OpenVox's own packages. */
+const BUNDLED_RUBY = '/opt/puppetlabs/puppet/bin/ruby';
+/** A compile makes many short-lived objects. With these, Ruby collects them less often. */
+const RUBY_TUNING = { RUBY_GC_HEAP_INIT_SLOTS: '1000000', RUBY_GC_MALLOC_LIMIT: '64000000' };
+
+class Worker {
+  private readonly child: ChildProcess;
+  private readonly results: AsyncIterator<string>;
+  /** Resolves with what it last said. */
+  private readonly ended: Promise<string>;
+
+  constructor(ruby: string, args: string[], env: Variables) {
+    this.child = spawn(ruby, args, { env, stdio: ['pipe', 'ignore', 'pipe', 'pipe'] });
+    this.results = createInterface({ input: this.child.stdio[3] as Readable })[Symbol.asyncIterator]();
+    let said = '';
+    this.child.stderr?.on('data', (chunk) => {
+      said = (said + chunk).slice(-4000);
+    });
+    // If it has ended, `ended` says why.
+    this.child.stdin?.on('error', () => {});
+    this.ended = new Promise((resolve) => {
+      this.child.on('error', (error) => resolve(error.message));
+      this.child.on('close', (code, signal) =>
+        resolve(said.trim().split('\n')[0] || `it ended with ${code ?? signal}`),
+      );
+    });
+  }
+
+  async compile(job: Job): Promise<Compiled> {
+    this.child.stdin?.write(`${JSON.stringify(job)}\n`);
+    const signal = AbortSignal.timeout(COMPILE_TIMEOUT_MS);
+    const kill = (): void => void this.stop();
+    signal.addEventListener('abort', kill);
+    const { done, value } = await this.results.next();
+    signal.removeEventListener('abort', kill);
+    if (!done) return JSON.parse(value);
+    if (signal.aborted) throw new Error(`its compile took more than ${COMPILE_TIMEOUT_MS / 1000} s`);
+    const advice = 'install Puppet or OpenVox here, or name the Ruby that has it in ENCAPI_PUPPET_RUBY';
+    const said = printable(shorten(await this.ended, 300));
+    throw new Error(`Puppet cannot be run: ${said}${/ENOENT|LoadError/.test(said) ? `; ${advice}` : ''}`);
+  }
+
+  stop(): Promise<string> {
+    this.child.kill('SIGKILL');
+    return this.ended;
+  }
+}
+
+export class Workers {
+  private readonly setup: PuppetSetup;
+  private readonly limit: LimitFunction;
+  private readonly all: Worker[] = [];
+  private readonly idle: Worker[] = [];
+  /** Takes whatever Puppet or a manifest's functions write. */
+  private scratch: string | undefined;
+
+  constructor(setup: PuppetSetup) {
+    this.setup = setup;
+    this.limit = pLimit(setup.workers);
+  }
+
+  /** Rejects if Puppet cannot be run, or does not end. */
+  compile(job: Job): Promise<Compiled> {
+    return this.limit(async () => {
+      const worker = this.idle.pop() ?? this.start();
+      const compiled = await worker.compile(job);
+      this.idle.push(worker);
+      return compiled;
+    });
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all(this.all.map((worker) => worker.stop()));
+    if (this.scratch) rmSync(this.scratch, { recursive: true, force: true });
+  }
+
+  private start(): Worker {
+    const { folder, isOneEnvironment, confdir, env } = this.setup;
+    this.scratch ??= mkdtempSync(join(tmpdir(), 'encapi-catalogs-'));
+    const { scratch } = this;
+    const links = join(scratch, 'environments');
+    mkdirSync(links, { recursive: true });
+    const settings = [
+      ...['vardir', 'logdir', 'rundir', 'publicdir'].map((name) => `--${name}=${scratch}`),
+      ...(confdir ? [`--confdir=${confdir}`] : []),
+      `--environmentpath=${isOneEnvironment ? links : folder}`,
+      '--versioned_environment_dirs',
+      '--no-storeconfigs',
+      // Puppet wants a program here, and is given the document instead. Without a certname it would ask Facter.
+      '--external_nodes=/bin/false',
+      `--certname=${hostname().toLowerCase()}`,
+    ];
+    const inherited = Object.entries(env).filter(([name]) => !name.startsWith('ENCAPI_'));
+    const worker = new Worker(
+      env.ENCAPI_PUPPET_RUBY || (existsSync(BUNDLED_RUBY) ? BUNDLED_RUBY : 'ruby'),
+      [createRequire(import.meta.url).resolve('#compile-worker'), ...settings],
+      {
+        ...RUBY_TUNING,
+        ...Object.fromEntries(inherited),
+        ...(isOneEnvironment && { ENCAPI_ONLY_ENVIRONMENT: folder }),
+      },
+    );
+    this.all.push(worker);
+    return worker;
+  }
+}

@@ -1,0 +1,77 @@
+import { addedVariables } from '../core/gate/compare.ts';
+import type { ReportBuilder } from '../core/gate/report.ts';
+import { counted, someOf } from '../core/text/display.ts';
+import { matchesAnyHost } from '../core/text/wildcard.ts';
+import type { CatalogComparer } from './catalogs/comparer.ts';
+import type { ControlRepo } from './control-repo.ts';
+import type { ExpectedHosts } from './expected-hosts.ts';
+import type { Host } from './host.ts';
+import type { NewEnc } from './new-enc.ts';
+
+/** Matches the names of the variables that encapi adds. */
+export const ADDED_VARIABLE = /\benc_(?:role|env)\b/;
+
+interface Means {
+  newEnc?: NewEnc;
+  controlRepo?: ControlRepo;
+  catalogs?: CatalogComparer;
+  exclude: string[];
+}
+
+/** Works out what a run covered, assumed and did not check. */
+export class Caveats {
+  private readonly means: Means;
+  private readonly expected: ExpectedHosts;
+  private compared = 0;
+  private withAddedVariables = 0;
+
+  constructor(means: Means, expected: ExpectedHosts) {
+    this.means = means;
+    this.expected = expected;
+  }
+
+  count({ today, next }: Host): void {
+    if (today?.kind !== 'answer' || next?.kind !== 'answer') return;
+    this.compared++;
+    if (addedVariables(today.answer, next.answer).length > 0) this.withAddedVariables++;
+  }
+
+  addTo(report: ReportBuilder, revisions: Set<number>): void {
+    const [first, ...later] = [...revisions].sort((a, b) => a - b);
+    Object.assign(report.coverage, {
+      revision: first,
+      compared_hosts: this.compared,
+      compiled_hosts: this.means.catalogs?.compiledHosts,
+    });
+    report.assumed.push(...this.assumed());
+    report.unchecked.push(...this.unchecked());
+    if (later.length > 0)
+      report.unchecked.push(`what changed in encapi during the run, from revision ${first} to ${later.at(-1)}`);
+  }
+
+  private assumed(): string[] {
+    const { newEnc, controlRepo, catalogs } = this.means;
+    const { old } = this.expected;
+    // With catalogs, those hosts are compiled if the control repo names the variables at all.
+    const mayBeRead = this.withAddedVariables > 0 && !catalogs && (controlRepo?.mentions(ADDED_VARIABLE) ?? true);
+    const byDefault = old ? ['the compilers will reach encapi, with default settings (--new-enc checks that)'] : [];
+    return [
+      ...(old?.classifier.assumptions() ?? []),
+      ...(newEnc?.assumptions() ?? byDefault),
+      ...(mayBeRead
+        ? [`no manifest reads $enc_role or $enc_env, which encapi adds on ${counted(this.withAddedVariables, 'host')}`]
+        : []),
+      ...(catalogs?.assumptions() ?? []),
+    ];
+  }
+
+  private unchecked(): string[] {
+    const { old, hasIndependentList, byCertname } = this.expected;
+    const excluded = [...byCertname.keys()].filter((certname) => matchesAnyHost(this.means.exclude, certname));
+    return [
+      !old && 'what hosts get today (--old-enc)',
+      old && !hasIndependentList && 'hosts that run Puppet and are on no list here (--puppetdb-url or --hosts)',
+      excluded.length > 0 && `${counted(excluded.length, 'excluded host')} (${someOf(excluded.sort())})`,
+    ].filter((item) => typeof item === 'string');
+  }
+}

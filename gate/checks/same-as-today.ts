@@ -1,0 +1,45 @@
+import { classNames, hasClassParameters } from '../../core/classify/classification.ts';
+import { type EncAnswer, isBlank } from '../../core/classify/enc-answer.ts';
+import { compareClassParameters, compareWithToday } from '../../core/gate/compare.ts';
+import { type Difference, pinsOf, WHOLE_HOST } from '../../core/gate/difference.ts';
+import { printable, someOf } from '../../core/text/display.ts';
+import { inOwnOrder } from '../../core/values/value.ts';
+import { type Host, hasValidClassesToday } from '../host.ts';
+import type { Check } from './check.ts';
+
+/** Whether it is what a classifier says of a host that it does not know. A script may have added `enc_role`. */
+function isForUnknownHost(answer: EncAnswer): boolean {
+  const { enc_role: _, ...parameters } = answer.parameters;
+  return isBlank({ ...answer, parameters });
+}
+
+function unknownToSource({ spelledAs }: Host, title: string, next: EncAnswer): Difference {
+  const gets = `encapi gives it ${someOf(classNames(next)) || 'an answer'}`;
+  const pins = pinsOf(undefined, inOwnOrder({ classes: classNames(next), environment: next.environment }));
+  const [cause, detail] = spelledAs
+    ? [
+        'it gets an answer for the first time',
+        `Puppet asks in lower case, and ${title} knows only ${printable(spelledAs)}; ${gets}`,
+      ]
+    : ['seeded, but no longer in the source', `${title} does not know it; ${gets}`];
+  return { subject: WHOLE_HOST, cause, detail, pins, reachesPuppet: true };
+}
+
+function differences(host: Host): Difference[] {
+  const { today, next, served, verbatim, listedBy } = host;
+  if (!today || next?.kind !== 'answer' || !served || !hasValidClassesToday(host)) return [];
+  if (today.kind === 'failure') return listedBy.length > 0 ? [] : [unknownToSource(host, today.title, next.answer)];
+  const found = compareWithToday(today.answer, next.answer, [today.title, next.title]);
+  if (found.length > 0 && isForUnknownHost(today.answer)) return [unknownToSource(host, today.title, next.answer)];
+  if (!today.heldClasses || verbatim || hasClassParameters(next.answer) || hasClassParameters(today.answer))
+    return found;
+  // Puppet gets these from neither, but they would be lost with the source, and one setting sends them.
+  const held = { ...today.answer, classes: today.heldClasses };
+  const unsent = compareClassParameters(held, served, [today.title, 'encapi']);
+  return [...found, ...unsent.map((difference) => ({ ...difference, reachesPuppet: true }))];
+}
+
+/** Puppet must get what it gets today. */
+export function sameAsToday(): Check {
+  return { differences };
+}

@@ -1,0 +1,44 @@
+import { optionsFromEnv } from '../client/transport.ts';
+import type { EncOutcome } from '../core/classify/enc-answer.ts';
+import { pick } from '../core/values/json.ts';
+import type { Variables } from '../io/variables.ts';
+import { bundledEnc, EncExecutable } from '../sources/enc-executable.ts';
+
+/** The executable that the compilers will run. */
+export interface NewEnc {
+  run: (certname: string) => Promise<EncOutcome>;
+  /** What its answers so far rest on, for the verdict. */
+  assumptions: () => string[];
+}
+
+/** One that is installed, with the compiler's settings. */
+export function installedEnc(command: string, env: Variables, timeout?: number): NewEnc {
+  const executable = new EncExecutable(command, { env, timeout, asksEncapi: true });
+  return {
+    run: (certname) => executable.run(certname),
+    assumptions: () =>
+      executable.shellSettingsUsed.length > 0
+        ? [
+            `the compilers will have ${executable.shellSettingsUsed.join(' and ')} as this shell does; the new ENC has no settings of its own, such as enc.conf, and ran with the shell's`,
+          ]
+        : [],
+  };
+}
+
+/** The `encapi-enc` of this package, against the server that the gate asks. */
+export function packagedEnc(env: Variables, timeout?: number): NewEnc {
+  const executable = new EncExecutable(bundledEnc(), { env, timeout });
+  const { url, token } = optionsFromEnv(env);
+  const settings = {
+    ...pick(env, ['ENCAPI_CLASS_PARAMS', 'ENCAPI_PROXY', 'ENCAPI_TIMEOUT', 'ENCAPI_TOKEN_FILE']),
+    ENCAPI_CONFIG: '/dev/null',
+    ENCAPI_URL: url,
+    ENCAPI_TOKEN: token,
+    ENCAPI_CACERT: env.ENCAPI_CACERT || env.NODE_EXTRA_CA_CERTS,
+  };
+  const named = ['ENCAPI_URL', ...(env.ENCAPI_CLASS_PARAMS ? ['ENCAPI_CLASS_PARAMS'] : [])].join(' and ');
+  return {
+    run: (certname) => executable.runWith(certname, settings),
+    assumptions: () => [`the compilers will run encapi-enc with this shell's ${named} (--new-enc checks their own)`],
+  };
+}

@@ -1,0 +1,127 @@
+import { isUtf8 } from 'node:buffer';
+import { execFile } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { resolve } from 'node:path';
+import { type EncOutcome, outcomeOf } from '../core/classify/enc-answer.ts';
+import { LIMITS } from '../core/errors/limits.ts';
+import { printable, shorten } from '../core/text/display.ts';
+import type { Variables } from '../io/variables.ts';
+
+// Runs an ENC as a compiler does: without a shell, and without the encapi settings of whoever runs this program.
+
+const TIMEOUT_MS = 30_000;
+const TOOK_SHELL_SETTINGS = 'encapi: took the settings of the shell\n';
+const TOKENS = ['ENCAPI_TOKEN', 'ENCAPI_TOKEN_FILE'];
+/** The settings of `encapi-enc`, but for those of its cache, which the gate passes by. */
+const SETTINGS = ['ENCAPI_URL', 'ENCAPI_TIMEOUT', 'ENCAPI_CLASS_PARAMS', 'ENCAPI_CACERT', 'ENCAPI_PROXY', ...TOKENS];
+
+/** What Puppet removes from an ENC's environment, the settings of `encapi-enc`, and this program's own credentials. */
+function isWithheld(name: string): boolean {
+  return (
+    SETTINGS.includes(name) || /^(?:HOME|USER|LOGNAME|ENCAPI_(?:CONFIG|CACHE_\w+|\w+_(?:TOKEN|CERT|KEY)))$/.test(name)
+  );
+}
+
+export interface ExecutableOptions {
+  /** The variables of this program. */
+  env: Variables;
+  /** In milliseconds, for each host. */
+  timeout?: number;
+  /** Whether it is a client of this encapi. Only then may it get a token to read, or the shell's settings as variables. */
+  asksEncapi?: boolean;
+}
+
+interface Ended {
+  code: number;
+  stdout: Buffer;
+  stderr: string;
+}
+
+function packagePath(name: string): string {
+  return createRequire(import.meta.url).resolve(name);
+}
+
+export function bundledEnc(): string {
+  return packagePath('#encapi-enc');
+}
+
+function inSingleQuotes(text: string): string {
+  return `'${text.replaceAll("'", "'\\''")}'`;
+}
+
+function toOutcome({ code, stdout, stderr }: Ended): EncOutcome {
+  if (code === 0)
+    return isUtf8(stdout) ? outcomeOf(String(stdout)) : { kind: 'failure', reason: 'its output is not UTF-8' };
+  const said = stderr.replace(TOOK_SHELL_SETTINGS, '').trim() || String(stdout).trim();
+  return { kind: 'failure', reason: `exit ${code}${said && `: ${printable(shorten(said, 200))}`}` };
+}
+
+export class EncExecutable {
+  /** The settings that only this program's shell has, if the executable has needed them. */
+  shellSettingsUsed: string[] = [];
+  private readonly words: string[];
+  private readonly options: ExecutableOptions;
+  private readonly shellSettings: Record<string, string>;
+
+  /** `command` is a path, or a path and arguments as in `external_nodes`. */
+  constructor(command: string, options: ExecutableOptions) {
+    this.words = existsSync(command) ? [resolve(command)] : command.trim().split(/\s+/);
+    this.options = options;
+    const names = SETTINGS.filter((name) => options.env[name] && (options.asksEncapi || !TOKENS.includes(name)));
+    this.shellSettings = Object.fromEntries(names.map((name) => [name, options.env[name] ?? '']));
+  }
+
+  /** What Puppet makes of it. Rejects if it cannot be run at all, or does not end. */
+  async run(certname: string): Promise<EncOutcome> {
+    if (certname.startsWith('-')) return { kind: 'failure', reason: 'it would take that name for an option' };
+    const ended = await this.execute(certname, this.compilersVariables());
+    const isEncapiEnc = ended.stderr.includes('encapi-enc: ');
+    if (ended.stderr.includes(TOOK_SHELL_SETTINGS)) this.shellSettingsUsed = Object.keys(this.shellSettings);
+    const outcome = toOutcome(ended);
+    if (outcome.kind === 'answer' || isEncapiEnc || !this.options.asksEncapi) return outcome;
+    // Another client, such as encapic, may have no settings but variables.
+    const withShell = toOutcome(await this.execute(certname, this.shellSettings));
+    if (withShell.kind === 'failure') return outcome;
+    this.shellSettingsUsed = Object.keys(this.shellSettings);
+    return withShell;
+  }
+
+  /** The same with just these of encapi's variables. */
+  async runWith(certname: string, settings: Variables): Promise<EncOutcome> {
+    return toOutcome(await this.execute(certname, settings));
+  }
+
+  /** compiler-settings.sh reads these. */
+  private compilersVariables(): Variables {
+    const assignments = Object.entries(this.shellSettings).map(
+      ([name, value]) => `[ -n "\${${name}:-}" ] || ${name}=${inSingleQuotes(value)}`,
+    );
+    return {
+      ENCAPI_CONFIG: packagePath('#compiler-settings'),
+      ENCAPI_COMPILER_CONFIG: this.options.env.ENCAPI_CONFIG,
+      ENCAPI_SHELL_SETTINGS: assignments.join('\n'),
+    };
+  }
+
+  private execute(certname: string, settings: Variables): Promise<Ended> {
+    const [path = '', ...args] = this.words;
+    const inherited = Object.entries(this.options.env).filter(([name]) => !isWithheld(name));
+    const options = {
+      env: { ...Object.fromEntries(inherited), ...settings, LANG: 'C', LC_ALL: 'C', ENCAPI_PROBE: '1' },
+      timeout: this.options.timeout ?? TIMEOUT_MS,
+      killSignal: 'SIGKILL',
+      encoding: 'buffer',
+      maxBuffer: LIMITS.stackBodyBytes,
+    } as const;
+    return new Promise((done, reject) => {
+      const child = execFile(path, [...args, certname], options, (error, stdout, stderr) => {
+        if (!error || typeof error.code === 'number')
+          done({ code: Number(error?.code ?? 0), stdout, stderr: String(stderr) });
+        else if (error.killed) reject(new Error(`${path} did not finish in time; --timeout gives it longer`));
+        else reject(new Error(`${path} cannot be run: ${error.code ?? error.signal}`));
+      });
+      child.stdin?.end();
+    });
+  }
+}
