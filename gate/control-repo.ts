@@ -1,15 +1,50 @@
-import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
-import { basename, join, relative, resolve } from 'node:path';
+import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
+import { join, relative, resolve } from 'node:path';
 import { matchesWildcard } from '../core/text/wildcard.ts';
+import { declaredClasses } from './declared-classes.ts';
 
 export type ClassVerdict = { kind: 'found' } | { kind: 'missing' | 'unchecked'; reason: string };
 
-function textOf(path: string): string {
-  return existsSync(path) ? readFileSync(path, 'utf8') : '';
+const READ_BY_A_COMPILE = /\.(?:pp|epp|erb|rb|yaml|yml|eyaml|json|conf)$/;
+const SKIPPED_FOLDERS = new Set(['.git', 'spec']);
+
+/** A link that leads nowhere, or to itself, counts as absent. */
+function isFile(path: string): boolean {
+  return existsSync(path) && statSync(path).isFile();
 }
 
 function isFolder(path: string): boolean {
-  return statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? false;
+  return existsSync(path) && statSync(path).isDirectory();
+}
+
+function textOf(path: string): string {
+  return isFile(path) ? readFileSync(path, 'utf8') : '';
+}
+
+/** The files of a main manifest. Puppet's glob passes over hidden names and links to folders. */
+function manifestFiles(path: string): string[] {
+  if (!isFolder(path)) return [path];
+  return readdirSync(path, { withFileTypes: true })
+    .filter((entry) => !entry.name.startsWith('.'))
+    .flatMap((entry) => {
+      if (entry.isDirectory()) return manifestFiles(join(path, entry.name));
+      return entry.name.endsWith('.pp') ? [join(path, entry.name)] : [];
+    });
+}
+
+/** The files at or under these paths that a compile can read. Links are followed, and each folder is entered once. */
+function readableFiles(paths: string[]): string[] {
+  const entered = new Set<string>();
+  const filesAt = (path: string): string[] => {
+    if (!isFolder(path)) return READ_BY_A_COMPILE.test(path) ? [path] : [];
+    const folder = realpathSync(path);
+    if (entered.has(folder)) return [];
+    entered.add(folder);
+    return readdirSync(folder)
+      .filter((name) => !SKIPPED_FOLDERS.has(name))
+      .flatMap((name) => filesAt(join(folder, name)));
+  };
+  return paths.flatMap(filesAt);
 }
 
 function isEnvironment(folder: string): boolean {
@@ -18,25 +53,30 @@ function isEnvironment(folder: string): boolean {
   );
 }
 
-function declares(manifest: string, className: string): boolean {
-  const code = textOf(manifest).replace(/^\s*#.*$|^\s*\/\*[\s\S]*?\*\//gm, '');
-  return [...code.matchAll(/(?:^|[\s{}])class\s+(?:::)?([a-z][\w:]*)/g)].some(
-    ([, name]) => name?.toLowerCase() === className,
-  );
+/** A setting of environment.conf as Puppet reads it: the first one counts, and a `#` after it starts no comment. */
+function settingOf(folder: string, name: string): string | undefined {
+  let section = 'main';
+  for (const line of textOf(join(folder, 'environment.conf')).split('\n')) {
+    section = line.match(/^\s*\[(\w+)\]\s*$/)?.[1] ?? section;
+    const [, key, value = ''] = line.trim().match(/^(\w+)\s*=\s*["']?(.*?)["']?$/) ?? [];
+    if (key === name && section === 'main') return value;
+  }
+  return undefined;
 }
 
 /** One Puppet environment on disk, searched as Puppet's autoloader does. */
 class EnvironmentFolder {
-  private readonly folder: string;
-  private readonly modulepath: string[];
+  readonly folder: string;
+  readonly manifest: string;
+  readonly modulepath: string[];
   private readonly fromPuppetfile: Set<string>;
   private readonly verdicts = new Map<string, ClassVerdict>();
+  private fromManifest: Set<string> | undefined;
 
   constructor(folder: string) {
     this.folder = folder;
-    const setting = textOf(join(folder, 'environment.conf')).match(/^\s*modulepath\s*=\s*["']?([^"'#\r\n]*)/m)?.[1];
-    this.modulepath = (setting ?? 'modules')
-      .replaceAll(/\$environment\b/g, basename(folder))
+    this.manifest = resolve(folder, settingOf(folder, 'manifest') ?? 'manifests');
+    this.modulepath = (settingOf(folder, 'modulepath') ?? 'modules')
       .split(':')
       .map((entry) => entry.trim())
       // $basemodulepath lies on the compiler, out of sight.
@@ -54,7 +94,8 @@ class EnvironmentFolder {
 
   private search(className: string): ClassVerdict {
     const [module = '', ...steps] = className.split('::');
-    if (declares(join(this.folder, 'manifests', 'site.pp'), className)) return { kind: 'found' };
+    this.fromManifest ??= new Set(manifestFiles(this.manifest).flatMap((file) => [...declaredClasses(textOf(file))]));
+    if (this.fromManifest.has(className)) return { kind: 'found' };
     // The first module of that name hides all later ones.
     const home = this.modulepath.map((entry) => join(entry, module)).find(isFolder);
     if (!home) {
@@ -66,8 +107,8 @@ class EnvironmentFolder {
     const manifest = (depth: number): string =>
       join(home, 'manifests', `${steps.slice(0, depth).join('/') || 'init'}.pp`);
     const ownFile = manifest(steps.length);
-    if ([ownFile, ...steps.map((_step, depth) => manifest(depth))].some((file) => declares(file, className)))
-      return { kind: 'found' };
+    const files = [ownFile, ...steps.map((_step, depth) => manifest(depth))];
+    if (files.some((file) => declaredClasses(textOf(file)).has(className))) return { kind: 'found' };
     const problem = existsSync(ownFile) ? 'does not declare it' : 'does not exist';
     return { kind: 'missing', reason: `${relative(this.folder, ownFile)} ${problem}` };
   }
@@ -84,6 +125,8 @@ function expandStars(path: string): string[] {
 export class ControlRepo {
   private readonly only: EnvironmentFolder | undefined;
   private readonly environments = new Map<string, EnvironmentFolder>();
+  private readonly mentioned = new Map<string, boolean>();
+  private files: string[] | undefined;
 
   constructor(folder: string) {
     if (!isFolder(folder)) throw new Error(`the control repo ${folder} is not a folder`);
@@ -105,5 +148,23 @@ export class ControlRepo {
     return environment === undefined
       ? { kind: 'unchecked', reason: 'in testing the agent chooses the environment' }
       : { kind: 'missing', reason: `the environment ${environment} has no folder` };
+  }
+
+  /** As an absolute path. */
+  folderOf(environment: string): string | undefined {
+    return (this.only ?? this.environments.get(environment))?.folder;
+  }
+
+  /** Whether any file that a compile can read matches, in any environment. Comments count too. */
+  mentions(pattern: RegExp): boolean {
+    const environments = this.only ? [this.only] : [...this.environments.values()];
+    this.files ??= readableFiles(
+      environments.flatMap(({ folder, manifest, modulepath }) => [folder, manifest, ...modulepath]),
+    );
+    const key = String(pattern);
+    // Unlike `test`, `search` keeps no position from one file to the next.
+    const found = this.mentioned.get(key) ?? this.files.some((file) => textOf(file).search(pattern) >= 0);
+    this.mentioned.set(key, found);
+    return found;
   }
 }
