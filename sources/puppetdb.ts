@@ -43,5 +43,5 @@ async function listHosts(puppetdb: PuppetDb, settings: PuppetDbSettings): Promis
 
 export function open(settings: PuppetDbSettings): Source {
   const puppetdb = new PuppetDb(settings.server, settings.env.ENCAPI_PUPPETDB_TOKEN);
-  return { hosts: () => listHosts(puppetdb, settings) };
+  return { hosts: () => listHosts(puppetdb, settings), facts: (certname) => puppetdb.facts(certname) };
 }

@@ -33,21 +33,36 @@ export function cobblerAnswer(parameters = '{}', classes = '{roles::web: {}}') {
   return `classes: ${classes}\nenvironment: production\nparameters: ${parameters}\n`;
 }
 
-/** PuppetDB's `nodes` and `fact-contents`, with paging. Each node may have `facts`. */
+function nodeRow({ certname, catalog_environment = null, facts_environment = null }) {
+  return { certname, catalog_environment, facts_environment, deactivated: null, expired: null };
+}
+
+/** A dotted field leads through hashes only, and comes back under its name in lower case. */
+function inventoryRow({ certname, facts, facts_environment }, fields) {
+  const whole = { certname, facts, trusted: facts.trusted, environment: facts_environment };
+  const into = (value, key) => (value?.constructor === Object && Object.hasOwn(value, key) ? value[key] : null);
+  return Object.fromEntries(fields.map((field) => [field.toLowerCase(), field.split('.').reduce(into, whole) ?? null]));
+}
+
+/** PuppetDB's `nodes`, and its `inventory` with `extract`, with paging. Each node may have `facts`. */
 export function puppetDbHandler(known, onRequest = () => {}) {
   return (request, response) => {
     const { pathname, searchParams } = new URL(request.url, 'http://puppetdb');
     if (onRequest(request, response) === 'answered') return;
-    const [, , path] = JSON.parse(searchParams.get('query') ?? '[]');
-    const factOf = ({ certname, facts }) => ({
-      certname,
-      path,
-      value: path.reduce((value, step) => value?.[step], facts),
-    });
-    const rows = pathname.endsWith('/nodes') ? known : known.map(factOf).filter(({ value }) => value !== undefined);
+    const entity = pathname.match(/^\/pdb\/query\/v4\/(nodes|inventory)$/)?.[1];
+    if (!entity) return void response.writeHead(404).end('Not Found');
+    const [, fields = [], [, , only] = []] = JSON.parse(searchParams.get('query') ?? '[]');
+    if (fields.some((field) => field.length > 63 || /\[\d+\]/.test(field))) return void response.writeHead(400).end();
+    const active = known
+      .filter(({ certname, deactivated, expired }) => !deactivated && !expired && certname === (only ?? certname))
+      .sort((one, other) => (one.certname < other.certname ? -1 : 1));
+    const rows =
+      entity === 'nodes'
+        ? active.map(nodeRow)
+        : active.filter(({ facts }) => facts).map((node) => inventoryRow(node, fields));
     const offset = Number(searchParams.get('offset'));
-    response.setHeader('x-records', rows.length);
-    response.end(JSON.stringify(rows.slice(offset, offset + Number(searchParams.get('limit')))));
+    if (searchParams.get('include_total') === 'true') response.setHeader('x-records', rows.length);
+    response.end(JSON.stringify(rows.slice(offset, offset + Number(searchParams.get('limit') ?? rows.length))));
   };
 }
 
