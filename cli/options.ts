@@ -3,6 +3,7 @@ import { EncapiClient } from '../client/client.ts';
 import { optionsFromEnv } from '../client/transport.ts';
 import { messageOf } from '../core/errors/message.ts';
 import { exactText } from '../core/model/exact.ts';
+import { DEFAULT_STACK } from '../core/model/records.ts';
 import { quote } from '../core/text/display.ts';
 import { parseDuration } from '../core/validate/duration.ts';
 import type { JsonObject } from '../core/values/json.ts';
@@ -105,3 +106,8 @@ export function parameterFields<Field extends 'params' | 'default_params'>(
   if (!params) return {};
   return { [field]: plainOf(params), exact: exactText({ [field]: params }, false) ?? `{${field}: {}}` } as never;
 }
+
+export const STACK_OPTION = [
+  '--stack <name>',
+  `the stack that owns the nodes (default: the inventory's, else "${DEFAULT_STACK}")`,
+] as const;

@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
-import { addApplyCommands } from './commands/apply.ts';
+import { addApplyCommand } from './commands/apply.ts';
 import { addDefinitionCommands } from './commands/definitions.ts';
 import { addGateCommand } from './commands/gate.ts';
 import { addHistoryCommands } from './commands/history.ts';
@@ -9,6 +9,7 @@ import { addInventoryCommands } from './commands/inventory.ts';
 import { addLookupCommands } from './commands/lookups.ts';
 import { addNodeCommands } from './commands/nodes.ts';
 import { addServeCommand } from './commands/serve.ts';
+import { addSynthCommands } from './commands/synth.ts';
 import { addTokenCommands } from './commands/tokens.ts';
 
 export const CLIENT_VARIABLES = {
@@ -41,7 +42,8 @@ export function buildProgram(): Command {
   for (const add of [
     addServeCommand,
     addLookupCommands,
-    addApplyCommands,
+    addSynthCommands,
+    addApplyCommand,
     addInventoryCommands,
     addImportCommands,
     addGateCommand,

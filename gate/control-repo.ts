@@ -123,6 +123,8 @@ function expandStars(path: string): string[] {
 
 /** A control repo, which stands for every environment, or a folder with one checkout per environment. */
 export class ControlRepo {
+  /** An absolute path. */
+  readonly folder: string;
   private readonly only: EnvironmentFolder | undefined;
   private readonly environments = new Map<string, EnvironmentFolder>();
   private readonly mentioned = new Map<string, boolean>();
@@ -130,6 +132,7 @@ export class ControlRepo {
 
   constructor(folder: string) {
     if (!isFolder(folder)) throw new Error(`the control repo ${folder} is not a folder`);
+    this.folder = resolve(folder);
     if (isEnvironment(folder)) {
       this.only = new EnvironmentFolder(resolve(folder));
       return;
@@ -150,9 +153,9 @@ export class ControlRepo {
       : { kind: 'missing', reason: `the environment ${environment} has no folder` };
   }
 
-  /** As an absolute path. */
-  folderOf(environment: string): string | undefined {
-    return (this.only ?? this.environments.get(environment))?.folder;
+  /** Whether the folder is one environment that stands for all. */
+  get isOneEnvironment(): boolean {
+    return this.only !== undefined;
   }
 
   /** Whether any file that a compile can read matches, in any environment. Comments count too. */

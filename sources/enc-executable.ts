@@ -60,6 +60,8 @@ function toOutcome({ code, stdout, stderr }: Ended): EncOutcome {
 export class EncExecutable {
   /** The settings that only this program's shell has, if the executable has needed them. */
   shellSettingsUsed: string[] = [];
+  /** What it wrote to stderr along with an answer, by certname. Puppet discards that. */
+  readonly complaints = new Map<string, string>();
   private readonly words: string[];
   private readonly options: ExecutableOptions;
   private readonly shellSettings: Record<string, string>;
@@ -79,6 +81,8 @@ export class EncExecutable {
     const isEncapiEnc = ended.stderr.includes('encapi-enc: ');
     if (ended.stderr.includes(TOOK_SHELL_SETTINGS)) this.shellSettingsUsed = Object.keys(this.shellSettings);
     const outcome = toOutcome(ended);
+    const complaint = ended.stderr.replace(TOOK_SHELL_SETTINGS, '').trim();
+    if (outcome.kind === 'answer' && complaint) this.complaints.set(certname, printable(shorten(complaint, 120)));
     if (outcome.kind === 'answer' || isEncapiEnc || !this.options.asksEncapi) return outcome;
     // Another client, such as encapic, may have no settings but variables.
     const withShell = toOutcome(await this.execute(certname, this.shellSettings));

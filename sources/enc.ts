@@ -1,5 +1,6 @@
 import { classNames } from '../core/classify/classification.ts';
 import { toDeclaration } from '../core/classify/enc-answer.ts';
+import { counted } from '../core/text/display.ts';
 import { EncExecutable } from './enc-executable.ts';
 import type { Source, SourceSettings } from './source.ts';
 
@@ -11,6 +12,19 @@ interface EncSettings extends SourceSettings {
   timeout?: number;
 }
 
+/** Foreman's `node.rb`, for one, says only on stderr that it gives an answer from its cache. */
+const COMPLAINED = 'the old ENC answered, but also wrote to stderr';
+
+function assumptionsOf({ shellSettingsUsed, complaints }: EncExecutable): string[] {
+  const [example] = [...complaints].sort();
+  return [
+    shellSettingsUsed.length > 0 &&
+      'the old ENC asks the server that this shell names, since it has no settings of its own',
+    example &&
+      `${COMPLAINED} for ${counted(complaints.size, 'host')}, and that does not matter (${example.join(': ')})`,
+  ].filter((item) => typeof item === 'string');
+}
+
 export function open({ command, timeout, env }: EncSettings): Source {
   const executable = new EncExecutable(command, { env, timeout });
   return {
@@ -19,12 +33,13 @@ export function open({ command, timeout, env }: EncSettings): Source {
       async declare(host, { roleOf }) {
         const outcome = await executable.run(host.toLowerCase());
         if (outcome.kind === 'failure') throw new Error(outcome.reason);
-        return { node: toDeclaration(host, outcome.answer, true, roleOf(classNames(outcome.answer))), notes: [] };
+        const detail = executable.complaints.get(host.toLowerCase());
+        return {
+          node: toDeclaration(host, outcome.answer, true, roleOf(classNames(outcome.answer))),
+          notes: detail ? [{ cause: COMPLAINED, detail }] : [],
+        };
       },
-      assumptions: () =>
-        executable.shellSettingsUsed.length > 0
-          ? ['the old ENC asks the server that this shell names, since it has no settings of its own']
-          : [],
+      assumptions: () => assumptionsOf(executable),
     },
   };
 }

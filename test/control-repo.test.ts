@@ -1,5 +1,5 @@
 import { symlinkSync } from 'node:fs';
-import { basename, join, relative } from 'node:path';
+import { basename, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { ControlRepo } from '../gate/control-repo.ts';
 import { EXAMPLE_INVENTORY } from '../scripts/project.ts';
@@ -41,17 +41,6 @@ describe('a control repo', () => {
       code: 0,
       stderr: '',
     });
-  });
-
-  test('gives the folder of an environment', () => {
-    const folder = scratch({ 'production/environment.conf': '', 'notes/README': '' });
-    const all = new ControlRepo(relative('.', folder));
-    expect(['production', 'notes', 'gone'].map((name) => all.folderOf(name))).toEqual([
-      join(folder, 'production'),
-      undefined,
-      undefined,
-    ]);
-    expect(new ControlRepo(relative('.', join(folder, 'production'))).folderOf('any')).toBe(join(folder, 'production'));
   });
 
   test('finds a mention in whatever a compile can read', () => {

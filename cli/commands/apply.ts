@@ -2,36 +2,30 @@ import { type Command, Option } from 'commander';
 import { ApiError } from '../../client/api-error.ts';
 import { allowsMassChange } from '../../client/transport.ts';
 import { formatProblem, type Warning } from '../../core/errors/problem.ts';
+import { previewText } from '../../core/gate/preview.ts';
+import { diffBlock, markdownText, sectionsAsMarkdown } from '../../core/gate/sections.ts';
 import { DEFAULT_STACK } from '../../core/model/records.ts';
 import { MASS_CHANGE_ADVICE } from '../../core/plan/brake.ts';
 import { planLines, planSummary } from '../../core/plan/plan-text.ts';
-import type { Plan } from '../../core/schemas/stacks.ts';
+import type { DesiredSet, Plan } from '../../core/schemas/stacks.ts';
 import { counted, printable } from '../../core/text/display.ts';
-import type { ServerName } from '../../sources/registry.ts';
-import { SERVER_NAMES, SOURCES } from '../../sources/registry.ts';
+import type { CatalogPreview } from '../../gate/catalogs/preview.ts';
+import { ControlRepo } from '../../gate/control-repo.ts';
+import { type CatalogFlags, withCatalogOptions, withCatalogs } from '../catalog-options.ts';
 import { loadInventory, printWarnings, warningsAsJson } from '../load-inventory.ts';
-import { clientFor, define, type WriteFlags, withWriteOptions } from '../options.ts';
-import { diffText, print, show, warn } from '../output.ts';
-import { withClock } from '../progress.ts';
+import { clientFor, define, STACK_OPTION, type WriteFlags, withWriteOptions } from '../options.ts';
+import { diffText, show, warn } from '../output.ts';
+import { withBar, withClock } from '../progress.ts';
+import { withServerOptions } from '../source-options.ts';
 
-const STACK_OPTION = [
-  '--stack <name>',
-  `the stack that owns the nodes (default: the inventory's, else "${DEFAULT_STACK}")`,
-] as const;
 /** What an apply lists of what it did. A dry run lists everything. */
 const LISTED_AFTER_APPLY = 50;
 
-interface ApplyFlags extends WriteFlags {
+interface ApplyFlags extends WriteFlags, CatalogFlags {
+  format: 'text' | 'markdown';
   stack?: string;
   dryRun?: boolean;
   allowMassChange?: boolean;
-}
-
-interface SynthFlags {
-  out: string;
-  stack?: string;
-  nodeResources: boolean;
-  gateWaivers?: string;
 }
 
 function planText(plan: Plan, dryRun: boolean): string {
@@ -40,7 +34,32 @@ function planText(plan: Plan, dryRun: boolean): string {
   return diffText(planLines(plan)) + notes + planSummary(plan, dryRun ? 'planned' : 'done') + changeset;
 }
 
-async function apply(path: string, flags: ApplyFlags): Promise<void> {
+async function preview(flags: ApplyFlags, desired: DesiredSet, plan: Plan): Promise<CatalogPreview | undefined> {
+  if (!flags.catalogs) return undefined;
+  const { previewCatalogs } = await import('../../gate/catalogs/preview.ts');
+  const classParams = /^(?:true|1)$/i.test(process.env.ENCAPI_CLASS_PARAMS ?? '');
+  return withCatalogs(flags, new ControlRepo(flags.controlRepo ?? ''), (catalogs) =>
+    withBar(
+      'Compiling catalogs',
+      (onProgress) => previewCatalogs({ client: clientFor(), catalogs, desired, plan, classParams, onProgress }),
+      true,
+    ),
+  );
+}
+
+function planMarkdown(plan: Plan, dryRun: boolean): string {
+  return [
+    `## encapi ${dryRun ? 'plan' : 'apply'}\n`,
+    ...diffBlock(planLines(plan).map(({ sign, text }) => (text.startsWith(' ') ? sign + text.slice(1) : text))),
+    ...sectionsAsMarkdown([['Notes', plan.notes.map(printable)]]),
+    `\n**${markdownText(planSummary(plan, dryRun ? 'planned' : 'done'))}**`,
+  ].join('\n');
+}
+
+async function apply(path: string, flags: ApplyFlags, command: Command): Promise<void> {
+  if (flags.catalogs && !flags.dryRun) command.error('error: --catalogs needs --dry-run');
+  if (!flags.catalogs && (flags.controlRepo ?? flags.puppetdbUrl) !== undefined)
+    command.error('error: --control-repo and --puppetdb-url need --catalogs');
   const { desired, stack: declaredStack, place, warnings } = await loadInventory(path);
   const stack = flags.stack ?? declaredStack ?? DEFAULT_STACK;
   const dryRun = flags.dryRun === true;
@@ -63,70 +82,35 @@ async function apply(path: string, flags: ApplyFlags): Promise<void> {
     .filter((warning) => !known.has(formatProblem(warning)))
     .map((warning) => ({ ...warning, ...place(warning) }));
   printWarnings(fresh);
-  show(flags, { ...plan, warnings: warningsAsJson([...warnings, ...fresh]) }, () => planText(plan, dryRun));
+  const previewed = await preview(flags, desired, plan);
+  const shown = previewed?.plan ?? plan;
+  const catalogs = previewed?.report;
+  show(flags, { ...shown, warnings: warningsAsJson([...warnings, ...fresh]), catalogs }, () =>
+    [
+      (flags.format === 'markdown' ? planMarkdown : planText)(shown, dryRun),
+      ...(catalogs ? [previewText(catalogs, flags.format)] : []),
+    ].join('\n'),
+  );
+  if (catalogs && catalogs.failing.length + catalogs.problems.length > 0) process.exitCode = 1;
   if (plan.brake && !allow_mass_change) warn(`an apply will be refused: ${plan.brake}. ${MASS_CHANGE_ADVICE}`);
 }
 
-function gateUrlOption(name: ServerName): Option {
-  return new Option(`--gate-${name}-url <url>`, `after the commit, run the gate against this ${SOURCES[name].title}`);
-}
-
-async function synth(path: string, flags: SynthFlags, command: Command): Promise<void> {
-  const { out, nodeResources, gateWaivers } = flags;
-  const urls = SERVER_NAMES.map((name) => [`${name}Url`, command.getOptionValue(gateUrlOption(name).attributeName())]);
-  const gated = urls.some(([, url]) => url !== undefined);
-  if (gateWaivers && !gated) {
-    command.error(`error: --gate-waivers needs ${SERVER_NAMES.map((name) => gateUrlOption(name).long).join(' or ')}`);
-  }
-  const { desired, stack } = await loadInventory(path);
-  const waivers = gateWaivers ? (await import('../../gate/waiver-file.ts')).readWaivers(gateWaivers) : undefined;
-  const props = {
-    stack: flags.stack ?? stack ?? DEFAULT_STACK,
-    nodeResources,
-    gate: gated ? { ...Object.fromEntries(urls), waivers } : undefined,
-  };
-  await withClock('Synthesizing', async () =>
-    (await import('../../cdktf/synthesize.ts')).synthesize(desired, out, props),
-  );
-  print(`Wrote ${counted(desired.nodes.length, 'node')} to ${out}. There, run: tofu init && tofu apply`);
-}
-
-export function addApplyCommands(program: Command): void {
-  const synthCommand = define(
-    program,
-    'synth <inventory>',
-    'Write a stack for tofu or terraform',
-    'encapi synth inventory.yaml --out seed && cd seed && tofu init && tofu apply',
-  )
-    .requiredOption('--out <dir>', 'where to write it; the state there is kept')
-    .option(...STACK_OPTION)
-    .option('--no-node-resources', 'leave out the resource per node, for very large estates');
-  for (const name of SERVER_NAMES) synthCommand.addOption(gateUrlOption(name));
-  synthCommand.option('--gate-waivers <file>', 'waivers for that gate').action(synth);
-
-  define(
-    program,
-    'module',
-    'Write the HCL module, for nodes that are declared in HCL',
-    'encapi module --out modules/encapi',
-  )
-    .requiredOption('--out <dir>', 'where to write it')
-    .action(async ({ out }: { out: string }) => {
-      (await import('../../cdktf/hcl/module.ts')).writeModule(out);
-      print(`Wrote the module to ${out}.`);
-    });
-
-  withWriteOptions(
+export function addApplyCommand(program: Command): void {
+  const applyCommand = withWriteOptions(
     define(
       program,
       'apply <inventory>',
       'Seed a stack in one transaction, without tofu',
       'encapi apply inventory.yaml --dry-run',
+      'encapi apply inventory.yaml --dry-run --catalogs --control-repo ../puppet --facts facts --format markdown',
       'encapi apply nodes.csv --stack k8s -m "rack b2"',
     ),
   )
     .option(...STACK_OPTION)
     .option('--dry-run', 'only show what Puppet would get differently')
     .option('--allow-mass-change', 'release the brake')
-    .action(apply);
+    .addOption(new Option('--format <format>', 'the form of the plan').choices(['text', 'markdown']).default('text'))
+    .option('--control-repo <dir>', 'for --catalogs: the repo, or folder of environments')
+    .option('--puppetdb-url <url>', 'for --catalogs: take facts from this PuppetDB');
+  withServerOptions(withCatalogOptions(applyCommand), ['puppetdb']).action(apply);
 }

@@ -73,10 +73,8 @@ const LISTED_CAUSES = 100;
 const LISTED_EXAMPLES = 3;
 
 /** The largest causes, each with a few of its hosts. */
-export function abridgedCauses(causes: Cause[]): Cause[] {
-  return causes
-    .slice(0, LISTED_CAUSES)
-    .map((cause) => ({ ...cause, examples: cause.examples.slice(0, LISTED_EXAMPLES) }));
+export function abridgedCauses(causes: Cause[], examples = LISTED_EXAMPLES): Cause[] {
+  return causes.slice(0, LISTED_CAUSES).map((cause) => ({ ...cause, examples: cause.examples.slice(0, examples) }));
 }
 
 /** A note on the causes that `abridgedCauses` leaves out of these groups. */

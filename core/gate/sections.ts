@@ -1,5 +1,6 @@
 import type { Cause } from '../schemas/gate.ts';
 import { counted } from '../text/display.ts';
+import { sameValue } from '../values/compare.ts';
 
 // Causes and notes under their titles, as text and as Markdown.
 
@@ -13,11 +14,16 @@ function restOf({ hosts, examples }: Cause): string[] {
   return hosts > examples.length ? [`and ${hosts - examples.length} more`] : [];
 }
 
+/** Hosts that follow each other with the same diff share one copy of it, after the last of them. */
+function withSharedDiffs({ examples }: Cause): { line: string; diff: string[] }[] {
+  return examples.map(({ host, detail, diff = [] }, index) => ({
+    line: detail ? `${host}: ${detail}` : host,
+    diff: sameValue(diff, examples[index + 1]?.diff) ? [] : diff,
+  }));
+}
+
 export function exampleLines(cause: Cause): string[] {
-  const examples = cause.examples.flatMap(({ host, detail, diff = [] }) => [
-    detail ? `${host}: ${detail}` : host,
-    ...diff.map((line) => `  ${line}`),
-  ]);
+  const examples = withSharedDiffs(cause).flatMap(({ line, diff }) => [line, ...diff.map((each) => `  ${each}`)]);
   return [...examples, ...restOf(cause)];
 }
 
@@ -53,9 +59,9 @@ function itemAsMarkdown(item: Cause | string): string[] {
   if (typeof item === 'string') return [`- ${markdownText(item)}`];
   return [
     `- ${withCode(headline(item))}`,
-    ...item.examples.flatMap(({ host, detail, diff = [] }) => [
-      `  - ${markdownText(detail ? `${host}: ${detail}` : host)}`,
-      ...diffBlock(diff).map((line) => `    ${line}`),
+    ...withSharedDiffs(item).flatMap(({ line, diff }) => [
+      `  - ${markdownText(line)}`,
+      ...diffBlock(diff).map((each) => `    ${each}`),
     ]),
     ...restOf(item).map((line) => `  - ${line}`),
   ];

@@ -1,0 +1,75 @@
+import type { FieldChange } from '../model/field-changes.ts';
+import type { Cause } from '../schemas/gate.ts';
+import type { Plan } from '../schemas/stacks.ts';
+import { counted } from '../text/display.ts';
+import { abridgedCauses, unlistedNotes } from './report.ts';
+import { markdownText, type Section, sectionsAsMarkdown, sectionsAsText } from './sections.ts';
+
+// What a plan would do to catalogs, as a reviewer reads it.
+
+export interface PreviewReport {
+  /** Runs that would fail. */
+  failing: Cause[];
+  changes: Cause[];
+  not_compared: Cause[];
+  /** Hosts whose answer changes, and whose catalog stays the same. */
+  harmless: string[];
+  /** New nodes whose catalog compiles. */
+  compiling: string[];
+  /** Checks that could not be made. */
+  problems: string[];
+  assumed: string[];
+}
+
+/** The plan without the values of these parameters, wherever they are set. */
+export function withValuesHidden(plan: Plan, parameters: Set<string>): Plan {
+  const hidden = ({ field, before, after, order_only }: FieldChange): FieldChange => ({
+    field,
+    before: before === undefined ? undefined : '(sensitive)',
+    after: after === undefined ? undefined : '(sensitive)',
+    order_only,
+  });
+  const isSensitive = ({ field }: FieldChange): boolean => [...parameters].some((name) => field.endsWith(`.${name}`));
+  const changes = plan.changes.map((change) => ({
+    ...change,
+    fields: change.fields.map((field) => (isSensitive(field) ? hidden(field) : field)),
+  }));
+  return { ...plan, changes };
+}
+
+function hostsIn(causes: Cause[]): number {
+  return new Set(causes.flatMap(({ examples }) => examples.map(({ host }) => host))).size;
+}
+
+function summaryOf({ failing, changes, not_compared, harmless, compiling, problems, assumed }: PreviewReport): string {
+  const counts = [
+    `${counted(hostsIn(changes), 'host')} would change`,
+    `${hostsIn(failing)} would fail`,
+    `${harmless.length} would stay the same`,
+    compiling.length > 0 && `${compiling.length} new would compile`,
+    not_compared.length > 0 && `${hostsIn(not_compared)} could not be compared`,
+    problems.length > 0 && `${counted(problems.length, 'check')} could not be made`,
+  ];
+  return `Catalogs: ${counts.filter(Boolean).join(', ')}.${assumed.length > 0 ? ` Assumed: ${assumed.join('; ')}.` : ''}`;
+}
+
+const LISTED_HOSTS = 50;
+
+export function previewText(report: PreviewReport, format: 'text' | 'markdown'): string {
+  const { failing, changes, not_compared, harmless, problems } = report;
+  const unlisted = harmless.length - LISTED_HOSTS;
+  const sections: Section[] = [
+    ['Runs that would fail', abridgedCauses(failing, LISTED_HOSTS)],
+    ['Changes in catalogs', abridgedCauses(changes, LISTED_HOSTS)],
+    ['Not compared', abridgedCauses(not_compared, LISTED_HOSTS)],
+    [
+      'Harmless: the catalog stays the same',
+      [...harmless.slice(0, LISTED_HOSTS), ...(unlisted > 0 ? [`and ${unlisted} more`] : [])],
+    ],
+    ['Problems', problems],
+    ['Notes', unlistedNotes(failing, changes, not_compared)],
+  ];
+  return format === 'text'
+    ? [...sectionsAsText(sections), '', summaryOf(report)].join('\n')
+    : [...sectionsAsMarkdown(sections), '', `**${markdownText(summaryOf(report))}**`].join('\n');
+}

@@ -1,0 +1,139 @@
+import { ApiError } from '../../client/api-error.ts';
+import type { EncapiClient } from '../../client/client.ts';
+import { classify } from '../../core/classify/classification.ts';
+import { readAsPuppet } from '../../core/classify/enc-answer.ts';
+import { encDocument } from '../../core/classify/enc-document.ts';
+import { declaredToResolve, layersBelow } from '../../core/classify/resolve.ts';
+import { messageOf } from '../../core/errors/message.ts';
+import { compareAnswers } from '../../core/gate/compare.ts';
+import { type Difference, WHOLE_HOST } from '../../core/gate/difference.ts';
+import { Findings } from '../../core/gate/findings.ts';
+import { type PreviewReport, withValuesHidden } from '../../core/gate/preview.ts';
+import { roleDefaults } from '../../core/model/exact.ts';
+import type { Origin } from '../../core/schemas/history.ts';
+import type { Change, DesiredNode, DesiredSet, Plan } from '../../core/schemas/stacks.ts';
+import { counted, printable } from '../../core/text/display.ts';
+import type { Params } from '../../core/values/value.ts';
+import { forEachHost } from '../../io/for-each-host.ts';
+import type { Answered, CatalogComparer } from './comparer.ts';
+
+// Compiles each node that a plan changes, under the answer that it has and the one that it would get.
+
+export interface PreviewOptions {
+  client: EncapiClient;
+  catalogs: CatalogComparer;
+  desired: DesiredSet;
+  plan: Plan;
+  /** Whether the compilers ask for class parameters. */
+  classParams: boolean;
+  onProgress: (done: number, total: number) => void;
+}
+
+export interface CatalogPreview {
+  report: PreviewReport;
+  /** Without the values that turned out to be sensitive. */
+  plan: Plan;
+}
+
+function answered(document: string): Answered {
+  return { answer: readAsPuppet(document), document };
+}
+
+/** The defaults of each role once the plan is applied. */
+async function defaultsAfter({ client, desired, plan }: PreviewOptions): Promise<Map<string, Params>> {
+  const roles = new Map((await client.roles.list()).map((role) => [role.name, roleDefaults(role)]));
+  for (const { kind, name, fields } of plan.changes) {
+    if (kind === 'role' && fields.some(({ field }) => field.startsWith('default_params')))
+      roles.set(name, roleDefaults(desired.roles?.find((role) => role.name === name)));
+  }
+  return roles;
+}
+
+/** What the distro resolver gives, also where a higher layer hides it now. */
+function resolverParameters(values: Origin[]): Params {
+  const given = values.flatMap((origin) =>
+    [origin, ...origin.overrides]
+      .filter(({ layer }) => layer === 'resolver')
+      .map(({ value }) => [origin.field.replace(/^params\./, ''), value]),
+  );
+  return Object.fromEntries(given);
+}
+
+class Previewer {
+  private readonly options: PreviewOptions;
+  private readonly defaults: Map<string, Params>;
+  private readonly declared: Map<string, DesiredNode>;
+
+  constructor(options: PreviewOptions, defaults: Map<string, Params>) {
+    this.options = options;
+    this.defaults = defaults;
+    this.declared = new Map(options.desired.nodes.map((node) => [node.certname, node]));
+  }
+
+  /** Nothing if the catalog stays the same, or if a new node compiles. */
+  async effects({ name, action }: Change): Promise<Difference[]> {
+    if (action === 'delete')
+      return [{ subject: { kind: 'catalog' }, cause: 'it is deleted, and encapi gives it no catalog', detail: '' }];
+    const [before, after] = [await this.now(name), await this.afterwards(name, action !== 'create')];
+    if (before && compareAnswers(before.answer, after.answer, ['', '']).length === 0) return [];
+    return this.options.catalogs.compare(name, before, after);
+  }
+
+  private async now(certname: string): Promise<Answered | undefined> {
+    const { client, classParams } = this.options;
+    try {
+      return answered((await client.classify(certname, { classParams })).document);
+    } catch (error) {
+      if (error instanceof ApiError && error.status === 404) return undefined;
+      throw error;
+    }
+  }
+
+  /** An apply leaves an override in place, and the distro resolver's parameters. */
+  private async afterwards(certname: string, exists: boolean): Promise<Answered> {
+    const { client, classParams } = this.options;
+    const values = exists ? (await client.explain(certname)).values : [];
+    const held = values.find(({ field, layer }) => field === 'environment' && layer === 'override');
+    const stored = async (): Promise<DesiredNode> => {
+      const node = await client.nodes.get(certname);
+      return { ...node, environment: (held && node.previous_environment) || node.environment };
+    };
+    const node = this.declared.get(certname) ?? (await stored());
+    const layers = layersBelow(this.defaults.get(node.role), resolverParameters(values));
+    const classification = classify({ ...declaredToResolve(node), override: held && String(held.value) }, layers);
+    return answered(encDocument(classification, classParams ? 'finalMap' : 'final'));
+  }
+}
+
+export async function previewCatalogs(options: PreviewOptions): Promise<CatalogPreview> {
+  const { catalogs, plan, classParams, onProgress } = options;
+  const previewer = new Previewer(options, await defaultsAfter(options));
+  const [failing, changes, notCompared] = [new Findings(), new Findings(), new Findings()];
+  const [harmless, compiling, problems]: [string[], string[], string[]] = [[], [], []];
+  const nodes = plan.changes.filter(({ kind }) => kind === 'node');
+  const loop = { concurrency: catalogs.concurrency, failures: problems, onProgress };
+  const untried = await forEachHost(nodes, loop, async (change) => {
+    try {
+      const effects = await previewer.effects(change);
+      const kind = effects[0]?.subject.kind;
+      if (kind === undefined) (change.action === 'create' ? compiling : harmless).push(change.name);
+      else if (kind === WHOLE_HOST.kind) failing.add(change.name, effects);
+      else (kind === 'catalog' ? changes : notCompared).add(change.name, effects);
+    } catch (error) {
+      problems.push(printable(`cannot check ${change.name}: ${messageOf(error)}`));
+    }
+  });
+  if (untried + plan.unlisted > 0) problems.push(`${counted(untried + plan.unlisted, 'more host')} not checked`);
+  const setting = `the compilers have ENCAPI_CLASS_PARAMS=${classParams}, as this shell does`;
+  const changesClasses = nodes.some(({ fields }) => fields.some(({ field }) => /^classes\..*\./.test(field)));
+  const report = {
+    failing: failing.causes('differences'),
+    changes: changes.causes('differences'),
+    not_compared: notCompared.causes('differences'),
+    harmless: harmless.sort(),
+    compiling: compiling.sort(),
+    problems,
+    assumed: [...catalogs.assumptions(), ...(changesClasses ? [setting] : [])],
+  };
+  return { report, plan: withValuesHidden(plan, catalogs.sensitiveParameters) };
+}
