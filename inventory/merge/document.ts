@@ -1,0 +1,185 @@
+import { NO_ROLE, orderedClasses } from '../../core/model/class-order.ts';
+import { sameValue } from '../../core/values/compare.ts';
+import { compareText } from '../../core/values/json.ts';
+import { type Entry, entriesOf, type Hash, hashOf, isHash, namedEntries, type Value } from '../../core/values/value.ts';
+import {
+  type Declarations,
+  type Host,
+  keysOf,
+  type Named,
+  namedDifferences,
+  SINGLE_FIELDS,
+  sameHost,
+} from './hosts.ts';
+
+// Carries new declarations into an inventory document as it is written. What did not change keeps its form and order.
+
+/** By name, a new value, or undefined to take the entry out. */
+type Changes = Map<string, Value | undefined>;
+
+const NOTHING: Named = new Map();
+
+function isSorted(names: string[]): boolean {
+  return names.every((name, index) => compareText(names[index - 1] ?? '', name) <= 0);
+}
+
+/** New items go in their sorted place if the others are sorted, else at the end. */
+function withAdded<Item>(items: Item[], added: Item[], nameOf: (item: Item) => string): Item[] {
+  const all = [...items, ...added];
+  const sorts = items.length > 0 && added.length > 0 && isSorted(items.map(nameOf));
+  return sorts ? all.sort((a, b) => compareText(nameOf(a), nameOf(b))) : all;
+}
+
+function changedEntries(
+  written: Value | undefined,
+  changes: Changes,
+  nameOf: (key: Entry[0]) => string,
+): [kept: Entry[], added: Entry[]] {
+  const entries = isHash(written) ? entriesOf(written) : [];
+  const present = new Set(entries.map(([key]) => nameOf(key)));
+  const kept = entries.map(([key, value]) => [key, changes.has(nameOf(key)) ? changes.get(nameOf(key)) : value]);
+  const added = [...changes].filter(([name]) => !present.has(name));
+  const isEntry = (entry: (Value | undefined)[]): boolean => entry[1] !== undefined;
+  return [kept.filter(isEntry) as Entry[], added.filter(isEntry) as Entry[]];
+}
+
+function withChanges(written: Value | undefined, changes: Changes, nameOf: (key: Entry[0]) => string = String): Hash {
+  const [kept, added] = changedEntries(written, changes, nameOf);
+  return hashOf(withAdded(kept, added, ([key]) => nameOf(key)));
+}
+
+/** New fields go last. */
+function withFields(written: Value | undefined, changes: Changes): Hash {
+  return hashOf(changedEntries(written, changes, String).flat());
+}
+
+function fieldsOf(written: Value | undefined): Named {
+  return new Map(namedEntries(written));
+}
+
+/** Undefined if none remain. */
+function withParameters(written: Value | undefined, before: Named, after: Named, ordered: boolean): Value | undefined {
+  const changes = namedDifferences(before, after).map(({ field, after }): [string, Value | undefined] => [
+    String(field[0]),
+    after,
+  ]);
+  if (changes.length === 0) return written;
+  if (after.size === 0) return undefined;
+  return withChanges(written, new Map(ordered ? changes : changes.sort(([a], [b]) => compareText(a, b))));
+}
+
+/** The changes to `classes` and `class_order`. A map stays a map, so that the comments in it stay. */
+function classChanges(fields: Named, before: Host | undefined, after: Host): Changes {
+  const written = fields.get('classes');
+  const items = new Map(
+    (Array.isArray(written) ? written : []).map((item) => [String(namedEntries(item)[0]?.[0] ?? item), item]),
+  );
+  const stated = Array.isArray(written) ? new Map([...items.values()].flatMap(namedEntries)) : fieldsOf(written);
+  const paramsOf = (name: string): Value | undefined =>
+    withParameters(
+      stated.get(name),
+      before?.classes.get(name) ?? NOTHING,
+      after.classes.get(name) ?? NOTHING,
+      after.verbatim,
+    );
+  const order = [...after.classes.keys()];
+  const isByName = sameValue(order, orderedClasses(after.role, order));
+  const isNeeded = (name: string): boolean => name !== after.role || paramsOf(name) !== undefined;
+  if (Array.isArray(written) || (stated.size === 0 && !isByName)) {
+    const listsRole = items.size === 0 || items.has(before?.role ?? NO_ROLE) || items.has(after.role);
+    const listed = order.filter((name, index) => index > 0 || listsRole || isNeeded(name));
+    const list = listed.map((name): Value => {
+      const params = paramsOf(name);
+      return params === undefined ? name : { [name]: params };
+    });
+    return new Map([['classes', list.length > 0 ? list : undefined]]);
+  }
+  const entryOf = (name: string): Value | undefined => {
+    if (!after.classes.has(name) || !isNeeded(name)) return undefined;
+    return paramsOf(name) ?? (stated.get(name) === null ? null : {});
+  };
+  const map = withChanges(written, new Map(keysOf(stated, after.classes).map((name) => [name, entryOf(name)])));
+  const keepsOrder = sameValue(
+    order,
+    orderedClasses(after.role, order, fields.get('class_order') as string[] | undefined),
+  );
+  return new Map([
+    ['classes', entriesOf(map).length > 0 ? map : stated.size > 0 ? undefined : written],
+    ['class_order', keepsOrder ? fields.get('class_order') : isByName ? undefined : order],
+  ]);
+}
+
+/** The node `written`, which declares `before`, made to declare `after`. */
+export function writtenNode(after: Host, before?: Host, written?: Value): Hash {
+  const fields = fieldsOf(written);
+  const changes: Changes = new Map([
+    ['role', after.role === NO_ROLE ? null : after.role],
+    ['environment', after.environment ?? undefined],
+    ['params', withParameters(fields.get('params'), before?.params ?? NOTHING, after.params, after.verbatim)],
+    ...classChanges(fields, before, after),
+    ['verbatim', after.verbatim || undefined],
+  ]);
+  for (const field of SINGLE_FIELDS) if (before?.[field] === after[field]) changes.delete(field);
+  if (changes.has('environment')) changes.set('no_environment', undefined);
+  return withFields(written, changes);
+}
+
+function certnameOf(key: Entry[0]): string {
+  return String(key).toLowerCase();
+}
+
+function withNodes(written: Value | undefined, before: Declarations, after: Declarations): Hash {
+  const nodes = new Map(namedEntries(written).map(([key, node]) => [certnameOf(key), node]));
+  const changes: Changes = new Map();
+  for (const certname of keysOf(before.hosts, after.hosts)) {
+    const [old, now] = [before.hosts.get(certname), after.hosts.get(certname)];
+    if (!sameHost(old, now)) changes.set(certname, now && writtenNode(now, old, nodes.get(certname)));
+  }
+  return withChanges(written, changes, certnameOf);
+}
+
+/** A section of definitions, in either form, with each of `used`. A section that the file lacks stays out. */
+function withNames(section: Value | undefined, used: string[]): Value | undefined {
+  if (!Array.isArray(section) && !isHash(section)) return section;
+  const listed = new Set(Array.isArray(section) ? section : fieldsOf(section).keys());
+  const added = [...new Set(used)].filter((name) => !listed.has(name)).sort();
+  if (Array.isArray(section)) return withAdded(section, added, String);
+  return withChanges(section, new Map(added.map((name) => [name, {}])));
+}
+
+function withDefaults(roles: Value | undefined, before: Declarations, after: Declarations): Value | undefined {
+  if (!isHash(roles)) return roles;
+  const changes: Changes = new Map();
+  for (const [role, written] of namedEntries(roles)) {
+    const stated = fieldsOf(written).get('default_params');
+    const defaults = withParameters(
+      stated,
+      before.defaults.get(role) ?? NOTHING,
+      after.defaults.get(role) ?? NOTHING,
+      false,
+    );
+    if (defaults !== stated) changes.set(role, withFields(written, new Map([['default_params', defaults]])));
+  }
+  return withChanges(roles, changes);
+}
+
+/** Only the map form of `roles` has a place for defaults. */
+export function holdsDefaults(document: Hash): boolean {
+  return isHash(fieldsOf(document).get('roles'));
+}
+
+/** The inventory `document`, which declares `before`, made to declare `after`. */
+export function withDeclarations(document: Hash, before: Declarations, after: Declarations): Hash {
+  const sections = fieldsOf(document);
+  const hosts = [...after.hosts.values()];
+  const roles = hosts.map(({ role }) => role).filter((role) => role !== NO_ROLE);
+  const environments = hosts.flatMap(({ environment }) => environment ?? []);
+  return withFields(
+    document,
+    new Map([
+      ['environments', withNames(sections.get('environments'), environments)],
+      ['roles', withDefaults(withNames(sections.get('roles'), roles), before, after)],
+      ['nodes', withNodes(sections.get('nodes'), before, after)],
+    ]),
+  );
+}

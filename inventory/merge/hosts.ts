@@ -1,0 +1,115 @@
+import type { Path } from '../../core/errors/problem.ts';
+import { orderedClasses } from '../../core/model/class-order.ts';
+import { decodeValues, roleDefaults } from '../../core/model/exact.ts';
+import { TESTING } from '../../core/model/placement.ts';
+import type { DesiredNode, DesiredSet } from '../../core/schemas/stacks.ts';
+import { sameValue } from '../../core/values/compare.ts';
+import { own } from '../../core/values/json.ts';
+import type { Value } from '../../core/values/value.ts';
+
+// Nodes in the form that a merge compares, where two spellings of one meaning are equal.
+
+/** Values by name. The order of the names is not compared. */
+export type Named = Map<string, Value>;
+
+export interface Host {
+  role: string;
+  /** Null for a verbatim node that names none. */
+  environment: string | null;
+  verbatim: boolean;
+  /** With the role, in the order in which they are served. */
+  classes: Map<string, Named>;
+  params: Named;
+}
+
+export type Hosts = Map<string, Host>;
+
+/** An inventory as it is declared: each host has only its own parameters. */
+export interface Declarations {
+  hosts: Hosts;
+  defaults: Map<string, Named>;
+}
+
+/** Undefined where that side lacks the field. */
+export interface Difference {
+  field: Path;
+  before: Value | undefined;
+  after: Value | undefined;
+}
+
+export const SINGLE_FIELDS = ['role', 'environment', 'verbatim'] as const;
+
+function toHost(node: DesiredNode): Host {
+  const { params, classes } = decodeValues(node);
+  const verbatim = node.verbatim === true;
+  const order = orderedClasses(node.role, Object.keys(classes), node.class_order);
+  return {
+    role: node.role,
+    environment: verbatim && node.no_environment && node.environment === TESTING ? null : node.environment,
+    verbatim,
+    classes: new Map(order.map((name) => [name, new Map(Object.entries(own(classes, name) ?? {}))])),
+    params: new Map(Object.entries(params)),
+  };
+}
+
+export function declarationsOf({ nodes, roles }: DesiredSet): Declarations {
+  return {
+    hosts: new Map(nodes.map((node) => [node.certname, toHost(node)])),
+    defaults: new Map(roles?.map((role) => [role.name, new Map(Object.entries(roleDefaults(role)))])),
+  };
+}
+
+/** Each host with the defaults of its role under its own parameters. */
+export function effectiveHosts({ hosts, defaults }: Declarations): Hosts {
+  const effective = (host: Host): Host => ({
+    ...host,
+    params: new Map([...(defaults.get(host.role) ?? []), ...host.params]),
+  });
+  return new Map(Array.from(hosts, ([certname, host]) => [certname, effective(host)]));
+}
+
+/** The keys of all the maps, each once. */
+export function keysOf(...maps: (Map<string, unknown> | undefined)[]): string[] {
+  return [...new Set(maps.flatMap((map) => [...(map?.keys() ?? [])]))];
+}
+
+export function asValue(named: Named | undefined): Value | undefined {
+  return named && Object.fromEntries(named);
+}
+
+/** The order of those classes of `host` that `other` has too. */
+export function sharedOrder(host: Host, other: Host): string[] {
+  return [...host.classes.keys()].filter((name) => other.classes.has(name));
+}
+
+function differs({ before, after }: Difference): boolean {
+  return !sameValue(before, after);
+}
+
+export function namedDifferences(before: Named, after: Named, at: Path = []): Difference[] {
+  return keysOf(before, after)
+    .map((name) => ({ field: [...at, name], before: before.get(name), after: after.get(name) }))
+    .filter(differs);
+}
+
+/** A class that comes and goes as the role, without parameters, is only a difference in the role. */
+function classDifferences(before: Host, after: Host, name: string): Difference[] {
+  const [old, now] = [before.classes.get(name), after.classes.get(name)];
+  if (old && now) return namedDifferences(old, now, ['classes', name]);
+  const isBareRole = (old ? before : after).role === name && (old ?? now)?.size === 0;
+  return isBareRole ? [] : [{ field: ['classes', name], before: asValue(old), after: asValue(now) }];
+}
+
+export function differences(before: Host, after: Host): Difference[] {
+  const order = { field: ['classes'], before: sharedOrder(before, after), after: sharedOrder(after, before) };
+  return [
+    ...SINGLE_FIELDS.map((field) => ({ field: [field], before: before[field], after: after[field] })).filter(differs),
+    ...keysOf(before.classes, after.classes).flatMap((name) => classDifferences(before, after, name)),
+    ...[order].filter(differs),
+    ...namedDifferences(before.params, after.params, ['params']),
+  ];
+}
+
+export function sameHost(a: Host | undefined, b: Host | undefined): boolean {
+  return a === b || (a !== undefined && b !== undefined && differences(a, b).length === 0);
+}

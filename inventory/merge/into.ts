@@ -1,0 +1,140 @@
+import type { DesiredSet } from '../../core/schemas/stacks.ts';
+import { printable } from '../../core/text/display.ts';
+import { sameValue } from '../../core/values/compare.ts';
+import { lineFinder } from '../../core/values/yaml-parser.ts';
+import { INVENTORY_WRITERS } from '../write.ts';
+import { holdsDefaults, withDeclarations } from './document.ts';
+import { declarationsOf, effectiveHosts, type Hosts, keysOf, sameHost } from './hosts.ts';
+import { readRecord, recordPathFor, recordText } from './last-import.ts';
+import { faultsOfDraft } from './read-back.ts';
+import { conflictLines, droppedLine, failure, outcomeLines, type PlaceOf, settledLine } from './report.ts';
+import { splitIntoDefaults } from './role-defaults.ts';
+import { SavedFile } from './saved-file.ts';
+import { checkName, placer, readTarget } from './target.ts';
+import { lineEndingOf } from './text-edits.ts';
+import { mergeHosts } from './three-way.ts';
+import { editYaml } from './yaml-editor.ts';
+
+export interface IntoOptions {
+  /**
+   * Hosts that this import says nothing about (excluded, or left out as invalid). They stay as they are, in the file
+   * and in the record of the last import.
+   */
+  isUntouched: (certname: string) => boolean;
+  /** Which side wins a conflict; without it a conflict is an error. */
+  prefer?: 'source' | 'file';
+}
+
+/** What an import would make of the inventory. */
+interface Outcome {
+  /** Undefined if the file stays as it is. */
+  text: string | undefined;
+  /** What each node has to get from `text`. */
+  hosts: Hosts;
+  /** What the record has to hold. */
+  imported: Hosts;
+  report: string[];
+  placeOf: PlaceOf;
+  /** What to do if `text` does not give the nodes that. */
+  advice: () => string[];
+}
+
+/** `comments` is all that the file has so far. */
+function created(file: string, comments: string, imported: DesiredSet): Outcome {
+  const hosts = effectiveHosts(declarationsOf(imported));
+  const heading = comments.trim() === '' ? '' : `${comments.trimEnd()}\n`;
+  return {
+    text: (heading + INVENTORY_WRITERS.yaml(imported)).replace(/\r\n?|\n/g, lineEndingOf(comments)),
+    hosts,
+    imported: hosts,
+    report: outcomeLines(file, new Map(), hosts, hosts),
+    placeOf: () => file,
+    advice: () => ['Mend these in the source, or leave the hosts out with --exclude PATTERN.'],
+  };
+}
+
+function merged(
+  file: string,
+  text: string,
+  last: Hosts | undefined,
+  imported: DesiredSet,
+  options: IntoOptions,
+): Outcome {
+  const { isUntouched, prefer } = options;
+  const { inventory, document } = readTarget(file, text);
+  const offered = declarationsOf(imported);
+  const spoken: Hosts = new Map([...effectiveHosts(offered)].filter(([certname]) => !isUntouched(certname)));
+  const base: Hosts = last ?? new Map();
+  const source: Hosts = new Map([...spoken, ...[...base].filter(([certname]) => isUntouched(certname))]);
+  const input = { base, file: declarationsOf(inventory.desired), source };
+  const placeOf = placer(file, inventory, input.file);
+
+  const { hosts, conflicts } = mergeHosts(input, prefer ?? 'file');
+  if (conflicts.length > 0 && !prefer) {
+    throw failure(conflictLines(file, conflicts, placeOf, last !== undefined));
+  }
+  const { declarations, dropped } = splitIntoDefaults(
+    input,
+    hosts,
+    holdsDefaults(document) ? offered.defaults : new Map(),
+  );
+  const wanted = withDeclarations(document, input.file, declarations);
+  const edited = sameValue(document, wanted) ? undefined : editYaml(text, document, wanted);
+
+  const after = effectiveHosts(declarations);
+  const unknown = last ? [] : [...hosts.keys()].filter((certname) => !source.has(certname) && !isUntouched(certname));
+  const report = [
+    ...conflicts.map((conflict) => settledLine(conflict, prefer ?? 'file')),
+    ...unknown.map((certname) => `${certname}: kept, though the source does not have it`),
+    ...dropped.map(droppedLine),
+    ...outcomeLines(file, effectiveHosts(input.file), after, spoken),
+  ];
+  const lineAt = lineFinder(text);
+  const advice = (): string[] => [
+    ...(edited?.touchedAnchors() ?? []).map(
+      ({ anchor, offset }) =>
+        `${file}:${lineAt(offset)}: the import changes the value of ${anchor}, which its aliases share; write them out in full`,
+    ),
+    'Change these places by hand, and import again.',
+  ];
+  return { text: edited?.text, hosts: after, imported: source, report, placeOf, advice };
+}
+
+function hasOnlyComments(text: string): boolean {
+  return text.split(/[\r\n]/).every((line) => /^\s*(?:#|$)|^---\s*$/.test(line));
+}
+
+/**
+ * Makes the inventory `file`, or merges into it what the source has changed since the last import. Gives the lines of a
+ * report. On a conflict or bad input it throws, and writes nothing.
+ */
+export function importInto(file: string, imported: DesiredSet, options: IntoOptions): string[] {
+  checkName(file);
+  const inventory = new SavedFile(file);
+  const record = new SavedFile(recordPathFor(inventory.path));
+  const { text = '' } = inventory;
+  const isNew = hasOnlyComments(text);
+  const last = isNew || record.text === undefined ? undefined : readRecord(record.path, record.text);
+  const outcome = isNew ? created(file, text, imported) : merged(file, text, last, imported, options);
+  try {
+    const faults =
+      outcome.text === undefined ? [] : faultsOfDraft(inventory.draft(outcome.text), outcome.hosts, outcome.placeOf);
+    if (faults.length > 0) {
+      throw failure([
+        `${file}: the import would not give every node its values, so nothing was written`,
+        ...faults,
+        ...outcome.advice(),
+      ]);
+    }
+    const isRecorded =
+      last && keysOf(last, outcome.imported).every((name) => sameHost(last.get(name), outcome.imported.get(name)));
+    if (!isRecorded) record.draft(recordText(outcome.imported, lineEndingOf(record.text ?? '')), inventory.path);
+    // If only the first is written, the next import finds that both sides have changed alike.
+    inventory.commit();
+    record.commit();
+  } finally {
+    inventory.discardDraft();
+    record.discardDraft();
+  }
+  return outcome.report.map(printable);
+}

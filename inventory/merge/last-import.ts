@@ -1,0 +1,61 @@
+import { basename, dirname, join } from 'node:path';
+import { messageOf } from '../../core/errors/message.ts';
+import { formatProblem } from '../../core/errors/problem.ts';
+import { InventoryDocument } from '../../core/schemas/inventory.ts';
+import type { DesiredNode } from '../../core/schemas/stacks.ts';
+import { shapeProblems } from '../../core/validate/shape.ts';
+import { compareText } from '../../core/values/json.ts';
+import { yamlBlock } from '../../core/values/yaml-writer.ts';
+import { fromYaml } from '../from-yaml.ts';
+import { writtenNode } from './document.ts';
+import { declarationsOf, type Host, type Hosts, type Named } from './hosts.ts';
+import { failure } from './report.ts';
+
+// The record of the last import: an inventory in which each host has all its values, so that each has its own lines.
+
+const HEADING = [
+  '# What `encapi import --into` last took from the source. The next import compares with it, to tell',
+  "# the source's changes from yours. Commit it together with the inventory beside it, and do not edit it.",
+];
+/** YAML's end of a document. A file that was cut short lacks it. */
+const LAST_LINE = '...';
+
+export function recordPathFor(inventory: string): string {
+  return join(dirname(inventory), `.${basename(inventory)}.imported`);
+}
+
+function sorted(named: Named): Named {
+  return new Map([...named].sort(([a], [b]) => compareText(a, b)));
+}
+
+/** The order of a host's parameters depends on which of them its role shares, so it is not kept. */
+function withSortedNames(host: Host): Host {
+  const classes = new Map(Array.from(host.classes, ([name, params]) => [name, sorted(params)]));
+  return { ...host, classes, params: sorted(host.params) };
+}
+
+export function recordText(hosts: Hosts, lineEnding: string): string {
+  const nodes = Object.fromEntries(Array.from(hosts, ([name, host]) => [name, writtenNode(withSortedNames(host))]));
+  return [...HEADING, ...yamlBlock({ nodes }), LAST_LINE, ''].join(lineEnding);
+}
+
+function nodesIn(path: string, text: string): DesiredNode[] {
+  const { document, errors, lineOf } = fromYaml(path, text);
+  const [problem] = [...errors, ...shapeProblems(InventoryDocument, document)];
+  if (problem) throw new Error(`${path}:${lineOf(problem.path) ?? 1}: ${formatProblem(problem)}`);
+  const { nodes } = document as { nodes?: Record<string, Omit<DesiredNode, 'certname'>> };
+  if (!nodes || !text.trimEnd().endsWith(LAST_LINE)) throw new Error(`${path}: it is not complete`);
+  return Object.entries(nodes).map(([certname, node]) => ({ ...node, certname }));
+}
+
+export function readRecord(path: string, text: string): Hosts {
+  try {
+    return declarationsOf({ nodes: nodesIn(path, text) }).hosts;
+  } catch (error) {
+    throw failure([
+      'the record of the last import is damaged, so nothing was written',
+      messageOf(error),
+      'Restore it from version control, or delete it: every value that differs from the source is then a conflict.',
+    ]);
+  }
+}

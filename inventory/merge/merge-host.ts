@@ -1,0 +1,109 @@
+import type { Path } from '../../core/errors/problem.ts';
+import { orderedClasses } from '../../core/model/class-order.ts';
+import { sameValue } from '../../core/values/compare.ts';
+import type { Value } from '../../core/values/value.ts';
+import { asValue, type Host, keysOf, type Named, sharedOrder } from './hosts.ts';
+
+// The three-way merge of one host that both the file and the source have.
+
+export type Side = 'source' | 'file';
+
+/** `base` is what was last imported. */
+export interface Versions<Held> {
+  base: Held | undefined;
+  file: Held;
+  source: Held;
+}
+
+export type FieldVersions = Versions<Value | undefined>;
+
+/** Takes note of a conflict, and says which side to go on with. */
+export type Settle = (field: Path, versions: FieldVersions) => Side;
+
+function each<Held, Part>({ base, file, source }: Versions<Held>, part: (held: Held) => Part): Versions<Part> {
+  return { base: base === undefined ? undefined : part(base), file: part(file), source: part(source) };
+}
+
+function winner(field: Path, versions: FieldVersions, settle: Settle): Side {
+  const { base, file, source } = versions;
+  if (sameValue(source, base) || sameValue(source, file)) return 'file';
+  return sameValue(file, base) ? 'source' : settle(field, versions);
+}
+
+function mergeNamed(at: Path, versions: Versions<Named>, settle: Settle): Named {
+  const merged: Named = new Map();
+  for (const name of keysOf(versions.file, versions.source)) {
+    const values = each(versions, (named) => named.get(name));
+    const value = values[winner([...at, name], values, settle)];
+    if (value !== undefined) merged.set(name, value);
+  }
+  return merged;
+}
+
+/** A class that one side lacks is taken or left as a whole. */
+function mergeClass(name: string, hosts: Versions<Host>, settle: Settle): Named | undefined {
+  const versions = each(hosts, ({ classes }) => classes.get(name));
+  const { base, file, source } = versions;
+  if (file && source) return mergeNamed(['classes', name], { base, file, source }, settle);
+  return versions[winner(['classes', name], each(versions, asValue), settle)];
+}
+
+function sameOrder(a: Host, b: Host): boolean {
+  return sameValue(sharedOrder(a, b), sharedOrder(b, a));
+}
+
+function orderOf({ classes }: Host): string[] {
+  return [...classes.keys()];
+}
+
+function statesOrder(host: Host): boolean {
+  return !sameValue(orderOf(host), orderedClasses(host.role, orderOf(host)));
+}
+
+function sideOfOrder(hosts: Versions<Host>, settle: Settle): Side {
+  const { base, file, source } = hosts;
+  if (sameOrder(file, source)) return 'file';
+  const [fileMoved, sourceMoved] = [file, source].map((host) => !base || !sameOrder(base, host));
+  if (fileMoved === sourceMoved) return settle(['classes'], each(hosts, orderOf));
+  return fileMoved ? 'file' : 'source';
+}
+
+/** The order of one side, with each class that only the other has after the one that it follows there. */
+function mergeOrder(hosts: Versions<Host>, role: string, names: string[], settle: Settle): string[] {
+  if (!statesOrder(hosts.file) && !statesOrder(hosts.source)) return orderedClasses(role, names);
+  const side = sideOfOrder(hosts, settle);
+  const order = orderOf(hosts[side]);
+  const other = orderOf(hosts[side === 'file' ? 'source' : 'file']);
+  let place = order[0] === role && !other.includes(role) ? 1 : 0;
+  for (const name of other) {
+    if (!order.includes(name)) order.splice(place, 0, name);
+    place = order.indexOf(name) + 1;
+  }
+  return orderedClasses(role, names, order);
+}
+
+export function mergeHost(hosts: Versions<Host>, settle: Settle): Host {
+  const sideOf = (field: 'role' | 'environment' | 'verbatim'): Host => {
+    const values = each(hosts, (host) => host[field]);
+    return hosts[winner([field], values, settle)];
+  };
+  const withRole = sideOf('role');
+  const { role } = withRole;
+  const outvoted = [hosts.file.role, hosts.source.role].filter(
+    (name) => name !== hosts.base?.role && !withRole.classes.has(name),
+  );
+  const classes = new Map<string, Named>();
+  for (const name of keysOf(hosts.file.classes, hosts.source.classes)) {
+    const params = outvoted.includes(name) ? undefined : mergeClass(name, hosts, settle);
+    if (params) classes.set(name, params);
+  }
+  const order = mergeOrder(hosts, role, [...classes.keys()], settle);
+  const params = each(hosts, (host) => host.params);
+  return {
+    role,
+    environment: sideOf('environment').environment,
+    verbatim: sideOf('verbatim').verbatim,
+    classes: new Map(order.map((name) => [name, classes.get(name) ?? new Map()])),
+    params: mergeNamed(['params'], params, settle),
+  };
+}

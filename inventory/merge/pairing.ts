@@ -1,0 +1,71 @@
+import { keyIdentity, sameValue } from '../../core/values/compare.ts';
+import { entriesOf, type Hash, isHash, type Scalar, type Value } from '../../core/values/value.ts';
+import { yamlValue } from '../../core/values/yaml-writer.ts';
+import type { Slot } from './yaml-ranges.ts';
+
+// Finds which entries of a map or list in the text can stay in their place when its value changes.
+
+/** An entry of a map, or an item of a list, which has no key. */
+export interface Item {
+  key?: Scalar;
+  value: Value;
+}
+
+/** An item of the new value. Without a `slot`, it has to be inserted. */
+export interface Step extends Item {
+  slot?: Slot;
+  /** What `slot` holds now. */
+  before?: Value;
+  /** An entry elsewhere in the text that is just this item. */
+  movedFrom?: Slot;
+}
+
+export function itemsOf(collection: Hash | Value[]): Item[] {
+  if (Array.isArray(collection)) return collection.map((value) => ({ value }));
+  return entriesOf(collection).map(([key, value]) => ({ key, value }));
+}
+
+/** In a list, a map is known by its first key if it has only one, as a class with parameters is. */
+function identityOf({ key, value }: Item): unknown {
+  if (key !== undefined) return keyIdentity(key);
+  const entries = isHash(value) ? entriesOf(value) : [];
+  return yamlValue(entries.length === 1 ? (entries[0]?.[0] ?? null) : value);
+}
+
+/** `slots` are those of `before`, one for one. The slots that stay are in the order of the text. */
+export function pairUp(slots: Slot[], before: Item[], after: Item[]): Step[] {
+  const places = new Map<unknown, number[]>();
+  const identities = before.map(identityOf);
+  for (const [index, identity] of identities.entries()) places.set(identity, [...(places.get(identity) ?? []), index]);
+  const wanted = new Set(after.map(identityOf));
+  let next = 0;
+  return after.map((item) => {
+    const candidates = places.get(identityOf(item)) ?? [];
+    const takesOver =
+      item.key === undefined && candidates.length === 0 && next < before.length && !wanted.has(identities[next]);
+    const index = takesOver ? next : candidates.find((candidate) => candidate >= next);
+    if (index === undefined) {
+      const same = candidates.find((candidate) => sameValue(before[candidate]?.value, item.value));
+      return { ...item, movedFrom: same === undefined ? undefined : slots[same] };
+    }
+    next = index + 1;
+    return { ...item, slot: slots[index], before: before[index]?.value };
+  });
+}
+
+/**
+ * The same for a map with `<<`, where new entries go last. `merged` are the keys that it brings. It stays unless one of
+ * those has to go, since no entry can take a merged key away.
+ */
+export function pairUpWithMerge(slots: Slot[], merged: Set<string>, before: Item[], after: Item[]): Step[] {
+  const [old, now] = [before, after].map((items) => new Map(items.map((item) => [String(item.key), item])));
+  const keepsMerge = [...merged].every((key) => now?.has(key));
+  const stated = new Set(slots.filter(({ merges }) => !merges).map(({ key }) => key));
+  const staying = slots.flatMap((slot): Step[] => {
+    if (slot.merges) return keepsMerge ? [{ key: '<<', value: null, before: null, slot }] : [];
+    const item = now?.get(String(slot.key));
+    return item ? [{ ...item, slot, before: old?.get(String(slot.key))?.value }] : [];
+  });
+  const isBrought = ({ key, value }: Item): boolean => keepsMerge && sameValue(old?.get(String(key))?.value, value);
+  return [...staying, ...after.filter((item) => !stated.has(String(item.key)) && !isBrought(item))];
+}

@@ -1,0 +1,29 @@
+import { LIMITS } from '../../core/errors/limits.ts';
+import { formatPath } from '../../core/errors/problem.ts';
+import { yamlValue } from '../../core/values/yaml-writer.ts';
+import { readInventory } from '../read.ts';
+import { type Difference, declarationsOf, differences, effectiveHosts, type Hosts, keysOf } from './hosts.ts';
+import type { PlaceOf } from './report.ts';
+
+function shown(value: Difference['after']): string {
+  return value === undefined ? 'unset' : yamlValue(value, 'inventory');
+}
+
+/** The ways in which the inventory at `draft` is invalid, or gives a node anything but what is `intended`. */
+export function faultsOfDraft(draft: string, intended: Hosts, placeOf: PlaceOf): string[] {
+  const { errors, desired } = readInventory(draft);
+  if (errors.length > 0) {
+    // The lines of a text that is never written would mislead.
+    const withoutPlace = (error: string): string => error.replace(draft, '').replace(/^(?::\d+)?: /, '');
+    return errors.slice(0, LIMITS.listedProblems).map(withoutPlace);
+  }
+  const read = effectiveHosts(declarationsOf(desired));
+  return keysOf(intended, read).flatMap((certname) => {
+    const [meant, got] = [intended.get(certname), read.get(certname)];
+    if (!meant || !got) return `${placeOf(certname, [])}: ${certname} would ${meant ? 'be missing' : 'remain'}`;
+    return differences(meant, got).map(
+      ({ field, before, after }) =>
+        `${placeOf(certname, field)}: ${certname}: ${formatPath(field)} should be ${shown(before)}, but would be ${shown(after)}`,
+    );
+  });
+}
