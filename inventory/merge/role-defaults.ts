@@ -74,7 +74,7 @@ class Split {
         const isTaken = members.some(([certname, host]) => !this.isOwn(certname, host, name));
         if (lacking.length === 0 && (isTaken || takers.size === 0)) continue;
         defaults.delete(name);
-        this.dropped.push({ role, name, lacking });
+        this.dropped.push({ role, name, lacking: lacking.length < members.length ? lacking : [] });
       }
     }
   }

@@ -168,7 +168,8 @@ class YamlEditor {
     const text = (slot.anchor ? ` ${slot.anchor}` : '') + head;
     const gap = /^ +(?=[^\s#])/.exec(edits.text.slice(slot.opened, headEnd))?.[0];
     const lacksColon = key !== undefined && edits.text[slot.opened - 1] !== ':';
-    if (slot.opened === slot.start) edits.replace(slot.start, headEnd, slot.anchor ? text.trimStart() : inBrackets({ value }));
+    if (slot.opened === slot.start)
+      edits.replace(slot.start, headEnd, slot.anchor ? text.trimStart() : inBrackets({ value }));
     else
       edits.replace(
         slot.opened,
