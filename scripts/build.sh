@@ -14,7 +14,8 @@ fi
 echo 'building' >&2
 rm -rf dist
 tsc --noCheck >&2
+# The gate in a stack runs no ENC executable, whose source needs other files of the package.
 esbuild cdktf/program/main.ts --bundle --minify --platform=node --target=node20 --log-level=warning \
-  --outfile=dist/encapi-tofu.cjs
+  --external:./enc.ts --outfile=dist/encapi-tofu.cjs
 chmod +x dist/cli/main.js
 touch dist/.built

@@ -139,6 +139,7 @@ case $job in
     need openssl - - openssl openssl openssl || true
     need puppet - - puppet-agent puppet - || true
     need ruby ruby ruby ruby ruby ruby || true
+    /usr/bin/python3 -c 'import yaml' 2>/dev/null || from_system python3-yaml python3-pyyaml - || say 'PyYAML is missing'
     need kustomize kustomize kustomize - kustomize kustomize || true
     need docker-compose compose docker-compose - docker-compose docker-compose || true
     need chromium - - chromium chromium - || true
@@ -147,6 +148,8 @@ case $job in
     need_postgres
     need_tofu
     need wrk - - wrk - wrk
+    need puppet - - puppet-agent puppet -
+    need octocatalog-diff - - octocatalog-diff - -
     need hyperfine hyperfine hyperfine hyperfine hyperfine hyperfine
     ;;
 esac

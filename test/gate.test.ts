@@ -6,6 +6,7 @@ import { cobblerHandler } from '../bench/cobbler-stand-in.ts';
 import { EncapiClient } from '../client/index.ts';
 import { ENCAPI_ENC } from '../scripts/project.ts';
 import { selfSigned } from './support/certificates.ts';
+import { gate } from './support/cutover.ts';
 import { cli, inventory, node, nodes, startEncapi } from './support/encapi.ts';
 import { scratch, scratchFile } from './support/files.ts';
 import { describeWith } from './support/programs.ts';
@@ -19,16 +20,6 @@ import {
   serveNotFound,
 } from './support/stand-ins.ts';
 import { synthesized, TOFU } from './support/tofu.ts';
-
-async function gate(encapi, ...flags) {
-  const { code, stdout, stderr } = await encapi.cli('gate', '--json', '--retries', '0', ...flags);
-  expect(stdout, stderr).not.toBe('');
-  const report = JSON.parse(stdout);
-  expect(code).toBe(report.open ? 0 : 1);
-  const causes = (group) =>
-    report[group].map(({ cause, examples }) => `${examples.map(({ host }) => host)}: ${cause}`).sort();
-  return { ...report, differences: causes('differences'), broken: causes('broken_today'), waived: causes('waived') };
-}
 
 describeWith(['postgres'], 'the gate', () => {
   test('finds each kind of difference from Cobbler', async () => {

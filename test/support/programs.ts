@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
@@ -24,6 +25,7 @@ function isMissing(need) {
   if (need === 'postgres') return !findPostgresBinaries(process.env);
   // Without a mirror, `tofu init` would go to the network.
   if (need === 'providers') return !existsSync(process.env.TF_CLI_CONFIG_FILE ?? '');
+  if (need === 'pyyaml') return spawnSync('/usr/bin/python3', ['-c', 'import yaml']).status !== 0;
   return !which(need);
 }
 
