@@ -147,18 +147,27 @@ export function compareCatalogs(old: Catalog, next: Catalog, context: CatalogCon
   const { certname, again, reveals, redact, pin } = context;
   const unsteady = new Map((again ? changesBetween(old, again) : []).map((change) => [placeOf(change), change]));
   // Without the host's name in its titles, a cause is the same on every host.
-  const general = (cause: string): string => printable(shorten(redact(cause).replaceAll(certname, '<certname>'), 300));
+  const hostName = new RegExp(`(?<![a-z0-9])${certname.replace(/\W/g, '\\$&')}(?![a-z0-9])`, 'gi');
+  const general = (change: Change): Change => ({
+    ...change,
+    ref: printable(
+      shorten(
+        redact(change.ref ?? '').replace(/\[.*/s, (title) => title.replace(hostName, '<certname>')),
+        250,
+      ),
+    ),
+  });
   return changesBetween(old, next).flatMap((change): Difference[] => {
     const { kind, before, after } = change;
     const isHidden = change.sensitive || [before, after].some((text) => text !== undefined && reveals(text));
     const shown = isHidden ? { detail: NOT_SHOWN } : { detail: '', diff: shortDiff(before, after) };
-    const difference: Difference = { subject: { kind: 'catalog' }, cause: general(causeOf(change)), ...shown };
+    const difference: Difference = { subject: { kind: 'catalog' }, cause: causeOf(general(change)), ...shown };
     const random = unsteady.get(placeOf(change));
     if (!random) return [isHidden ? difference : { ...difference, pins: { from: pin(before), to: pin(after) } }];
     return [
       {
         subject: { kind: 'catalog' },
-        cause: general(`the catalog differs from itself in ${placeOf(change)}`),
+        cause: `the catalog differs from itself in ${placeOf(general(change))}`,
         detail: 'it is random or depends on the time, so a change in it cannot be seen',
       },
       ...(kind === 'attribute' && losesSteadyLines(change, random) ? [difference] : []),

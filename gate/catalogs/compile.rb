@@ -17,10 +17,10 @@ require 'puppet/indirector/node/exec'
 module RecordedCollector
   QUERIES = []
 
-  def initialize(scope, type, query, *rest)
-    overrides = rest.last.is_a?(Hash) ? rest.last[:parameters].to_h { |each| [each.name.to_s, each.value] } : {}
-    QUERIES << [type.to_s, overrides.merge('query' => query)]
+  def initialize(scope, type, query, matcher, overrides = nil)
     super
+    values = (overrides ? overrides[:parameters] : []).to_h { |parameter| [parameter.name.to_s, parameter.value] }
+    QUERIES << [@type, values.merge('query' => query)]
   end
 end
 Puppet::Pops::Evaluator::Collectors::ExportedCollector.prepend(RecordedCollector)
