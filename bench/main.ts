@@ -1,5 +1,6 @@
 import { availableParallelism, cpus } from 'node:os';
 import { createSandbox } from '../scripts/sandbox.ts';
+import { catalogs } from './catalogs.ts';
 import { gate } from './gate.ts';
 import { loads } from './loads.ts';
 import { Rig } from './rig.ts';
@@ -14,6 +15,7 @@ const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   loads,
   apply,
   gate,
+  catalogs,
   tofu,
 };
 
