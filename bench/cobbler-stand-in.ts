@@ -1,15 +1,21 @@
 import type { RequestListener } from 'node:http';
 
 /** XML-RPC's answer to `get_systems`, reduced to the fields that name a host. */
-export function systemsXml(systems: { name: string; dnsNames: string[] }[]): string {
+export function systemsXml(
+  systems: { name: string; hostname?: string; dnsNames: string[]; bmcNames?: string[] }[],
+): string {
   const member = (name: string, value: string): string =>
     `<member><name>${name}</name><value>${value}</value></member>`;
+  const text = (name: string, value: string): string => member(name, `<string>${value}</string>`);
   const struct = (...members: string[]): string => `<struct>${members.join('')}</struct>`;
-  const values = systems.map(({ name, dnsNames }) => {
+  const values = systems.map(({ name, hostname = '', dnsNames, bmcNames = [] }) => {
     const interfaces = dnsNames.map((dnsName, index) =>
-      member(`eth${index}`, struct(member('dns_name', `<string>${dnsName}</string>`))),
+      member(
+        `eth${index}`,
+        struct(text('dns_name', dnsName), text('interface_type', bmcNames.includes(dnsName) ? 'bmc' : 'na')),
+      ),
     );
-    return `<value>${struct(member('name', `<string>${name}</string>`), member('interfaces', struct(...interfaces)))}</value>`;
+    return `<value>${struct(text('name', name), text('hostname', hostname), member('interfaces', struct(...interfaces)))}</value>`;
   });
   return `<?xml version='1.0'?><methodResponse><params><param><value><array><data>${values.join('\n')}</data></array></value></param></params></methodResponse>`;
 }

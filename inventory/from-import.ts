@@ -102,7 +102,8 @@ export function toInventory(
   imported: ImportedNodes,
   { dropParams, shareDefaults }: ImportOptions,
 ): { desired: DesiredSet; notes: HostNote[] } {
-  const notes = imported.notes.filter(({ parameter }) => parameter === undefined || !isDropped(parameter, dropParams));
+  const notes: HostNote[] = [];
+  const leftOut = new Set<string>();
   const nodes = new Map<string, DesiredNode>();
   // Lower case sorts last. It goes first, because that is the spelling that Puppet asks for.
   for (const raw of imported.nodes.toSorted((a, b) => compareText(b.certname, a.certname))) {
@@ -111,6 +112,11 @@ export function toInventory(
       ? say({ cause: 'left out: another host has the same certname' })
       : cleaned(raw, dropParams, say);
     if (node) nodes.set(node.certname, node);
+    else leftOut.add(raw.certname);
+  }
+  // What the source says of a host or parameter that is not imported would only mislead.
+  for (const note of imported.notes) {
+    if (!leftOut.has(note.host) && !(note.parameter && isDropped(note.parameter, dropParams))) notes.push(note);
   }
   const sorted = [...nodes.values()].sort((a, b) => compareText(a.certname, b.certname));
   const members = new Map<string, DesiredNode[]>(sorted.map(({ role }) => [role, []]));

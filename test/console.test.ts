@@ -15,7 +15,7 @@ async function signIn(page, token) {
 }
 
 describeWith(['postgres', 'chromium'], 'the console', () => {
-  test('says at each stage whether Cobbler can be switched off', async () => {
+  test('says at each stage whether the old classifier can be switched off', async () => {
     const encapi = await startEncapi();
     const page = await openPage(encapi.url);
     await encapi.cli('gate', '--inventory', EXAMPLE_INVENTORY);
@@ -35,7 +35,7 @@ describeWith(['postgres', 'chromium'], 'the console', () => {
 
     await encapi.seed([node('stranger.net')], {}, 'late');
     for (const certname of await encapi.certnames()) await encapi.lookUp(certname);
-    await expect.poll(() => textOf(page, '/ui')).toContain('Can Cobbler be switched off? Yes');
+    await expect.poll(() => textOf(page, '/ui')).toContain('Can the old classifier be switched off? Yes');
   });
 
   test('searches, filters and pages by keyboard, with the state in the URL', async () => {

@@ -45,9 +45,11 @@ describeWith(['postgres'], 'the gate', () => {
       node('value', { params: { n: 2, added: '' } }),
     ]);
     expect(await gate(encapi, '--cobbler-url', url)).toMatchObject({
-      verdict: 'GATE CLOSED: 7 of 9 hosts would not classify as expected',
-      broken: ['classless: Cobbler gives no class'],
+      verdict: expect.stringMatching(/^GATE CLOSED: 8 of 9 hosts would not classify as expected\. Assumed: /),
+      broken: [],
       differences: [
+        'agent: parameter `enc_env` is new',
+        'classless: compiles today, will fail',
         "env: the environment is the agent's choice instead of `production`",
         'order: the classes are in another order',
         'role: class `roles::db` is missing',
@@ -62,7 +64,7 @@ describeWith(['postgres'], 'the gate', () => {
       ],
     });
     expect(await encapi.sql('select open, hosts, failing_hosts, actor from audit.gate_results')).toEqual([
-      { open: false, hosts: 9, failing_hosts: 7, actor: 'write-token' },
+      { open: false, hosts: 9, failing_hosts: 8, actor: 'write-token' },
     ]);
   });
 
@@ -85,7 +87,8 @@ describeWith(['postgres'], 'the gate', () => {
       '--waivers',
       scratchFile('w.yaml', '- {host: "*", reason: all}'),
     ];
-    const problem = async (on, ...flags) => (await gate(on, ...flags)).verdict;
+    const problem = async (on, ...flags) =>
+      (await gate(on, ...flags)).verdict.replace(/\. (?:Assumed|Not checked): .*/, '');
     expect(await problem(encapi)).toBe('GATE CLOSED: there are no hosts to check');
     expect(await problem(encapi, ...good, '--cobbler-url', (await serveCobbler({})).url)).toBe(
       'GATE CLOSED: Cobbler lists no hosts',
@@ -158,7 +161,78 @@ describeWith(['postgres'], 'the gate', () => {
       '--waivers',
       scratchFile('w.yaml', '- {reason: x}\n- {host: a, reason: x, expires: 31/03/2027}'),
     );
-    expect(bad.stderr).toMatch(/w.yaml:1: .*needs a host or a parameter\n.*w.yaml:2: .*must be a date/);
+    expect(bad.stderr).toMatch(/w.yaml:1: .*needs a host or a parameter.*\n.*w.yaml:2: .*must be a date/);
+  });
+
+  test('adds pinned waivers to a file and keeps its comments, and a pin keeps its type', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([node('a', { params: { ports: '80,443', mode: '0644', acl: { a: 1.5 } } })]);
+    const { url, answers } = await serveCobbler({
+      a: cobblerAnswer('\n  ports: 80,443\n  mode: 2.0\n  acl: {443: x}'),
+    });
+    const file = scratchFile('w.yaml', '# ours\r\nwaivers:\r\n  - {host: other, reason: kept} # too');
+    const flags = ['--cobbler-url', url, '--waivers', file];
+    expect((await gate(encapi, ...flags, '--write-waivers', file)).differences).toHaveLength(3);
+    const written = readFileSync(file, 'utf8');
+    expect(written).toMatch(/^# ours\r\n.*# too\r\n {2}- host: a\r\n.*from: 80443\r\n {4}to: "80,443"\r\n/s);
+    expect((await gate(encapi, ...flags, '--write-waivers', file)).open).toBe(true);
+    expect(readFileSync(file, 'utf8')).toBe(written);
+    answers.set('a', answers.get('a').replace('2.0', '2'));
+    expect(await gate(encapi, ...flags)).toMatchObject({
+      differences: ['a: parameter `mode` has another type'],
+      notes: expect.arrayContaining([expect.stringMatching(/`mode` has another type .* is for other values/)]),
+    });
+    const json = scratchFile('w.json', '[{"host": "other", "reason": "kept"}]');
+    expect((await encapi.cli('gate', '--cobbler-url', url, '--write-waivers', json)).stderr).toContain(
+      'name a new file',
+    );
+    expect(readFileSync(json, 'utf8')).not.toContain('cause');
+  });
+
+  test('stores every failing host, its sources, what it covered and the revision', async () => {
+    const encapi = await startEncapi();
+    const label = 'x'.repeat(200);
+    const many = nodes(4500, {}, label);
+    await encapi.seed([node('a')]);
+    await encapi.seed([node('b')], {}, 'second');
+    const { url } = await serveCobbler({ a: cobblerAnswer(), b: cobblerAnswer(), broken: 'not YAML: [' });
+    const hosts = scratchFile('hosts', many.map(({ certname }) => certname).join('\n'));
+    expect((await gate(encapi, '--cobbler-url', url)).verdict).toMatch(/^GATE CLOSED: cannot check broken/);
+    const report = await gate(encapi, '--cobbler-url', url, '--hosts', hosts, '--exclude', 'BRO*');
+    expect(report.verdict).toContain('Not checked: 1 excluded host (broken)');
+    const [{ revision }] = await encapi.sql(
+      'select max(revision)::integer as revision from encapi_internal.changesets',
+    );
+    const stored = (await encapi.get('/api/v1/gate-results/latest')).json.report;
+    expect(stored).toMatchObject({
+      hosts: 4502,
+      compared_hosts: 2,
+      revision,
+      old_classifier: { name: 'Cobbler', location: url },
+      sources: [
+        { name: 'the hosts file', hosts: 4500, location: hosts },
+        { name: 'Cobbler', hosts: 3, location: url },
+      ],
+    });
+    expect(stored.failing).toEqual(
+      many
+        .map(({ certname }) => certname)
+        .sort()
+        .map((host) => ({ host, causes: ['compiles today, will fail'] })),
+    );
+  });
+
+  test('says so if encapi changes while it runs', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([node('a'), node('b')]);
+    const answer = cobblerHandler(new Map(['a', 'b'].map((host) => [host, cobblerAnswer()])));
+    const url = await serveHttp(async (request, response) => {
+      if (request.url.endsWith('/a')) await encapi.client.nodes.put('a', node('a', { params: { late: true } }));
+      answer(request, response);
+    });
+    expect((await gate(encapi, '--cobbler-url', url, '--concurrency', '1')).verdict).toMatch(
+      /Not checked: .*what changed in encapi during the run, from revision 1 to 2$/,
+    );
   });
 
   test('groups by cause in every format, in which markup stays text', async () => {
@@ -176,6 +250,10 @@ describeWith(['postgres'], 'the gate', () => {
     const parser = new SaxesParser();
     parser.on('opentag', ({ name }) => elements.push(name));
     parser.write(readFileSync(file, 'utf8')).close();
+    expect(readFileSync(file, 'utf8')).toContain('<testsuite name="encapi gate" tests="2" failures="2" errors="0" ');
+    expect(
+      (await encapi.cli('gate', '--cobbler-url', await deadUrl(), '--retries=0', '--format=junit')).stdout,
+    ).toMatch(/failures="1" errors="1".*<error message="Cobbler cannot be read/s);
     expect(elements).toEqual(['testsuites', 'testsuite', 'testcase', 'failure', 'testcase', 'failure', 'system-out']);
     const markdown = (await encapi.cli('gate', '--cobbler-url', url, '--format', 'markdown')).stdout;
     expect(markdown).toContain('- 12 hosts: parameter `tree` is missing');
@@ -212,7 +290,7 @@ describeWith(['postgres', 'curl'], 'the gate with both executables', () => {
       'the new ENC classifies a made-up host, where it should fail',
     ]);
     expect((await gate(encapi, ...flags, '--new-enc', '/absent')).verdict).toContain('cannot be run: ENOENT');
-    expect((await encapi.cli('gate', ...flags)).code).toBe(2);
+    expect((await gate(encapi, ...flags)).differences).toEqual(['a: parameter `ports` has another type']);
     await encapi.stop();
     expect(await encapi.sql('select from encapi_internal.lookups')).toEqual([]);
   });
@@ -263,6 +341,20 @@ describeWith(TOFU, 'the gate in a stack', () => {
     expect(destroyed.code, destroyed.output).toBe(0);
   });
 
+  test('takes the kind of script, hosts to exclude and pinned waivers', async () => {
+    const encapi = await startEncapi();
+    const { url } = await serveCobbler({
+      'a.net': cobblerAnswer('{}', '{roles::web: {port: 81}}'),
+      lab: cobblerAnswer(),
+    });
+    const declared = inventory([node('a.net', { classes: { 'roles::web': { port: 81 } } })]);
+    const flags = ['--gate-cobbler-url', url, '--gate-cobbler-script', 'passthrough', '--gate-exclude', 'lab'];
+    const closed = await (await synthesized(encapi, declared, { flags })).tryApply();
+    expect(closed.flat).toMatch(/parameter `port` of class `roles::web` is missing.*GATE CLOSED: 1 of 1 host/);
+    const waivers = scratchFile('w.yaml', '- {class_parameter: "roles::web::port", from: 81, reason: unused}');
+    await (await synthesized(encapi, declared, { flags: [...flags, '--gate-waivers', waivers] })).apply();
+  });
+
   test('takes the certificates of its sources from variables', async () => {
     const encapi = await startEncapi();
     const { cert, key, pem } = await selfSigned();
@@ -300,8 +392,11 @@ describeWith(['postgres'], 'the fallback', () => {
       /^classes:\n {2}- ntp\n {2}- base\n.*enc_role: \["ntp", "base"\]\n$/s,
     );
     expect((await encapi.lookUp('a.net')).text).not.toContain('cobbler');
-    for (const certname of ['nobody.net', 'classless.net']) expect((await encapi.lookUp(certname)).status).toBe(404);
-    await expect.poll(() => encapi.sql('select certname from audit.fallback_hosts')).toEqual([{ certname: 'old.net' }]);
+    expect((await encapi.lookUp('nobody.net')).text).toBe('classes:\n  []\nparameters:\n  enc_role: []\n');
+    expect((await encapi.lookUp('classless.net')).text).toMatch(
+      /^classes:\n {2}\[\]\nenvironment: production\n.* a: 1/s,
+    );
+    await expect.poll(() => encapi.sql('select certname from audit.fallback_hosts')).toHaveLength(3);
     expect((await gate(encapi, '--cobbler-url', url)).differences).toContain('old.net: not seeded');
   });
 

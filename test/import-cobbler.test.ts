@@ -1,14 +1,14 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { load } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
-import { cobblerHandler } from '../bench/cobbler-stand-in.ts';
+import { cobblerHandler, systemsXml } from '../bench/cobbler-stand-in.ts';
 import { ROOT } from '../scripts/project.ts';
 import { selfSigned } from './support/certificates.ts';
 import { cli, startEncapi } from './support/encapi.ts';
-import { scratchFile } from './support/files.ts';
+import { scratch, scratchFile } from './support/files.ts';
 import { describeSkipped, describeWith } from './support/programs.ts';
-import { cobblerAnswer, puppetDbHandler, serveCobbler, serveHttp } from './support/stand-ins.ts';
+import { cobblerAnswer, puppetDbHandler, serveCobbler, serveHttp, serveNotFound } from './support/stand-ins.ts';
 import { synthesized, TOFU } from './support/tofu.ts';
 
 const RECORDING = process.env.COBBLER_RECORDING ?? join(ROOT, '../shared/cobbler-3.3.7');
@@ -53,8 +53,8 @@ describe('encapi import cobbler', () => {
     ).toBe(stdout);
     const puppetdb = await serveHttp(puppetDbHandler([{ certname: 'c.net' }, { certname: 'new.net' }]));
     const fromPuppetDb = await importFrom(url, '--puppetdb-url', puppetdb);
-    expect(Object.keys(fromPuppetDb.imported.nodes)).toEqual(['c.net']);
-    expect(fromPuppetDb.stderr).toContain('new.net: left out: Cobbler does not know this host');
+    expect(Object.keys(fromPuppetDb.imported.nodes)).toEqual(['c.net', 'new.net']);
+    expect(fromPuppetDb.stderr).toMatch(/Cobbler does not know this host; imported without a role.*\n +new.net\n/);
   });
 
   test("reads by PyYAML's rules, and names each host in its findings", async () => {
@@ -86,12 +86,12 @@ describe('encapi import cobbler', () => {
       }),
     });
     for (const finding of [
-      /^bad.net: left out: role: "base,ntp" is not a valid class name/m,
-      /^v.net: parameters.ports is "80,443" in Cobbler, but Puppet has been reading 80443/m,
-      /^v.net: parameters.addr .* the Symbol :1/m,
-      /^v.net: parameters.day is the date/m,
-      /^v.net: parameters.rack is the text "~", probably a null/m,
-      /^v.net: the reserved parameter "name" is left out/m,
+      /^1 host: left out: role: "base,ntp" is not a valid class name.*\n +bad.net$/m,
+      /parameters.ports is misread by Puppet.*\n +v.net: it is "80,443" in Cobbler, but Puppet has been reading 80443/m,
+      /parameters.addr .*\n +v.net: .* the Symbol :1/m,
+      /parameters.day cannot be kept exactly\n +v.net: the date/m,
+      /parameters.rack is the text "~", probably a null.*\n +v.net$/m,
+      /the reserved parameter "name" is left out.*\n +v.net$/m,
     ]) {
       expect(stderr).toMatch(finding);
     }
@@ -119,7 +119,80 @@ describe('encapi import cobbler', () => {
     answers.set('h8.net', '<html>Please sign in</html>');
     const failed = await importFrom(url, '--timeout', '1s', '--retries', '0');
     expect(failed).toMatchObject({ code: 1, stdout: '' });
-    expect(failed.stderr).toMatch(/2 hosts could not be read\nh7.net: .*Timeout.*\nh8.net: not an ENC document/);
+    expect(failed.stderr).toMatch(
+      /2 hosts could not be read\nh7.net: .*Timeout.*\nh8.net: not an ENC document.*\n.*--exclude/,
+    );
+    const rest = await importFrom(url, '--exclude', 'h7.net', '--exclude', 'H8.*');
+    expect(Object.keys(rest.imported.nodes)).toHaveLength(28);
+    expect(rest.stderr).toContain('2 hosts: left out: it is excluded\n    h7.net\n    h8.net\n');
+  });
+
+  test('groups its findings by cause, and <<inherit>> is one', async () => {
+    const { url } = await serveCobbler({
+      a: cobblerAnswer().replace('production', '<<inherit>>'),
+      b: cobblerAnswer('{owners: <<inherit>>}'),
+      c: cobblerAnswer('{}', '{<<inherit>>: {}}'),
+      d: cobblerAnswer('{}', '{ntp: {}, roles::a: {}, roles::b: {}}'),
+      e: cobblerAnswer('{}', '{ntp: {}}'),
+    });
+    const { stderr, imported } = await importFrom(url, '--role-pattern', 'roles::*');
+    expect(stderr.split('\n').slice(0, 4)).toEqual([
+      '3 hosts: it has <<inherit>>, which Cobbler did not resolve',
+      '    a: in environment; the host is left out',
+      '    b: in params.owners; imported as that text',
+      '    c: in classes.<<inherit>>; the host is left out',
+    ]);
+    expect(stderr).toMatch(/1 host: no class fits --role-pattern.*\n +e: ntp\n/);
+    expect(stderr).toMatch(/several classes.*\n +d: roles::a, roles::b\n/);
+    expect(imported.nodes.d).toMatchObject({ role: 'roles::a', classes: ['ntp', 'roles::a', 'roles::b'] });
+    expect(imported.nodes.e).toMatchObject({ role: null, classes: { ntp: {} } });
+  });
+
+  test("with --primary-names takes one name of each system, and never its BMC's", async () => {
+    const systems = [
+      { name: 'dns01', hostname: 'DNS01.net', dnsNames: ['dns01-ipmi.net', 'dns01.mgmt.net', 'dns01.net'] },
+      { name: 'web01', dnsNames: ['web01-ipmi.net', 'web01.net'] },
+      { name: 'asset-17', dnsNames: ['oob.net', 'db.net'], bmcNames: ['oob.net'] },
+    ];
+    const names = systems.flatMap(({ dnsNames }) => dnsNames);
+    const { url } = await serveCobbler(
+      Object.fromEntries(names.map((name) => [name, cobblerAnswer()])),
+      systemsXml(systems),
+    );
+    expect((await importFrom(url)).stderr).toMatch(/^4 hosts: it is not its system's primary name.*--primary-names/);
+    expect(Object.keys((await importFrom(url, '--primary-names')).imported.nodes)).toEqual([
+      'db.net',
+      'dns01.net',
+      'web01.net',
+    ]);
+  });
+
+  test('with --into changes one line for one host, leaves an excluded one, and writes nothing on a conflict', async () => {
+    const workers = Array.from({ length: 19 }, (_, index) => [`w${index}.net`, cobblerAnswer('{pods: 110}')]);
+    const { url, answers } = await serveCobbler(Object.fromEntries(workers));
+    const file = join(scratch(), 'inventory.yaml');
+    const into = (...flags) => importFrom(url, '--into', file, ...flags);
+    expect(await into()).toMatchObject({ code: 0, stdout: '' });
+    const edited = `# ours\n${readFileSync(file, 'utf8')}`;
+    writeFileSync(file, edited);
+    answers.set('w3.net', cobblerAnswer('{pods: 250}'));
+    answers.set('w4.net', '<html>');
+    answers.set('w5.net', cobblerAnswer().replace('production', 'not valid'));
+    expect((await into('--exclude', 'w4.net')).code).toBe(0);
+    const merged = readFileSync(file, 'utf8');
+    expect(merged).toBe(edited.replace(/ {2}w3.net:\n.*\n.*\n/, '$&    params:\n      pods: 250\n'));
+
+    writeFileSync(file, merged.replace('250', '300'));
+    answers.set('w3.net', cobblerAnswer('{pods: 400}'));
+    answers.delete('w4.net');
+    expect(await into()).toMatchObject({ code: 1, stderr: expect.stringMatching(/w3.net.*300.*400/s) });
+    expect(readFileSync(file, 'utf8')).toBe(merged.replace('250', '300'));
+    expect((await into('--prefer', 'file')).stderr).toMatch(/w4.net: .*removed/);
+    expect(readFileSync(file, 'utf8')).not.toContain('w4.net');
+  });
+
+  test('names port 80 when /cobbler_api is not there', async () => {
+    expect((await importFrom(await serveNotFound(''))).stderr).toContain('/cobbler_api on port 80 only');
   });
 
   test('fails on an XML-RPC fault', async () => {
@@ -149,38 +222,42 @@ if (existsSync(RECORDING)) {
         recorded(`answers/${file}`),
       ]);
       const { url } = await serveCobbler(Object.fromEntries(documents), recorded('xmlrpc/get_systems.xml'));
-      const { stdout, stderr, imported } = await importFrom(url);
-      expect(Object.keys(imported.nodes)).toHaveLength(15);
+      const { stderr, imported } = await importFrom(url);
+      expect(Object.keys(imported.nodes)).toHaveLength(16);
       expect(Object.keys(imported.nodes)).toEqual(
         expect.arrayContaining(['ns1.main.example.net', 'resolver01.mgmt.example.net', 'upper01.main.example.net']),
       );
-      expect(stderr).toMatch(
-        /Upper01.*upper case.*multi01.*list form drops.*noclass01.*no class.*nodns01.*dns_name.*nostatus01.*no status/s,
-      );
+      for (const finding of [
+        /upper case.*\n +Upper01/,
+        /list form drops.*\n +multi01/,
+        /no class.*\n +noclass01/,
+        /dns_name.*\n +nodns01/,
+        /no status.*\n +nostatus01/,
+        /primary name.*\n +resolver01.mgmt/,
+      ])
+        expect(stderr).toMatch(finding);
 
       const encapi = await startEncapi();
-      const file = scratchFile('inventory.yaml', stdout);
-      const waivers = scratchFile('waivers.yaml', '- {host: noclass01.*, reason: not managed by Puppet}');
-      const gate = (...flags) => encapi.cli('gate', '--inventory', file, '--cobbler-url', url, ...flags);
-      expect(await gate('--waivers', waivers)).toMatchObject({
+      const file = scratchFile('inventory.yaml', (await importFrom(url, '--keep-as-read')).stdout);
+      const gate = () => encapi.cli('gate', '--inventory', file, '--cobbler-url', url);
+      expect(await gate()).toMatchObject({
         code: 1,
-        stdout: expect.stringContaining('15 hosts: not seeded'),
+        stdout: expect.stringMatching(/14 hosts: not seeded.*2 hosts: compiles today, will fail/s),
       });
       await (await synthesized(encapi, file)).apply();
-      expect((await gate()).stdout).toMatch(
-        /Cannot classify today either.*\n {2}1 host: Cobbler gives no class\n {6}noclass01/,
-      );
-      expect(await gate('--waivers', waivers)).toMatchObject({
-        code: 0,
-        stdout: expect.stringMatching(/\nGATE OPEN: 16 hosts.*\n$/),
-      });
+      expect(await gate()).toMatchObject({ code: 0, stdout: expect.stringMatching(/\nGATE OPEN: 16 hosts.*\n$/) });
 
       const typed = await encapi.client.nodes.get('typed01.main.example.net');
       await encapi.client.nodes.put(typed.certname, { ...typed, params: { ...typed.params, port: '8140' } });
-      expect(await gate('--waivers', waivers)).toMatchObject({
+      expect(await gate()).toMatchObject({
         code: 1,
         stdout: expect.stringContaining('1 host: parameter `port` has another type'),
       });
+    });
+
+    test('gives no class parameters with puppet_parameterized_classes off', async () => {
+      const { url } = await serveCobbler({ a: readFileSync(join(RECORDING, 'unparameterized-classes.yaml'), 'utf8') });
+      expect(Object.keys((await importFrom(url)).imported.nodes.a)).toEqual(['role', 'environment', 'params']);
     });
   });
 } else

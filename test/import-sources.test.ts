@@ -31,7 +31,7 @@ test('puppetdb takes the role from a fact or a trusted extension', async () => {
     'a.net': { role: 'roles::web', environment: 'production' },
     'b.net': { role: 'roles::web', environment: 'testing' },
   });
-  expect(byFact.stderr).toMatch(/b.net: it has no catalog yet.*\nc.net: left out: environment/);
+  expect(byFact.stderr).toMatch(/left out: environment.*\n +c.net\n.*it has no catalog yet.*\n +b.net/);
   const byExtension = await imported([
     'puppetdb',
     '--url',
@@ -42,7 +42,7 @@ test('puppetdb takes the role from a fact or a trusted extension', async () => {
     'roles::',
   ]);
   expect(byExtension.nodes).toEqual({ 'a.net': { role: 'roles::db', environment: 'production' } });
-  expect(byExtension.stderr).toContain('b.net: left out: it has no text in trusted.extensions.pp_role');
+  expect(byExtension.stderr).toContain('left out: it has no text in trusted.extensions.pp_role\n    b.net');
 });
 
 test("incus takes user.* keys, a profile's too, and nothing else", async () => {
@@ -60,13 +60,35 @@ test("incus takes user.* keys, a profile's too, and nothing else", async () => {
     'db.other.net': { role: 'roles::db', environment: 'testing' },
     'web1.example.net': { role: 'roles::web', environment: 'production' },
   });
-  expect(stderr).toContain('scratch.example.net: left out: it has no user.role');
+  expect(stderr).toContain('left out: it has no user.role\n    scratch.example.net');
   expect(output).not.toContain('hunter2');
   expect(await cli(['import', 'incus'], { input: '{"error": "x"}' })).toMatchObject({
     code: 1,
     stdout: '',
     stderr: expect.stringContaining('incus list --format json'),
   });
+});
+
+test('--map-role turns a label into a role, in each source that has labels', async () => {
+  const mapped = [
+    '--map-role',
+    'control-plane=roles::k8s::controller',
+    '--map-role',
+    'v1.db=roles::db',
+    '--exclude',
+    'c',
+  ];
+  const labels = Object.entries({ a: 'control-plane', b: 'v1.db', c: 'not wanted' });
+  const hosts = labels.map(([name, role]) => ({ kind: 'BareMetalHost', metadata: { name, labels: { role } } }));
+  const url = await serveHttp(puppetDbHandler(labels.map(([certname, role]) => ({ certname, facts: { role } }))));
+  for (const [args, input] of [
+    [['baremetalhost', '--role-key', 'role'], { items: hosts }],
+    [['incus'], labels.map(([name, role]) => ({ name, config: { 'user.role': role } }))],
+    [['puppetdb', '--url', url, '--role-fact', 'role', '--role-prefix', 'roles::']],
+  ]) {
+    const { nodes } = await imported([...args, ...mapped], JSON.stringify(input));
+    expect(Object.values(nodes).map(({ role }) => role)).toEqual(['roles::k8s::controller', 'roles::db']);
+  }
 });
 
 describeWith(['kustomize'], 'baremetalhost', () => {
@@ -106,7 +128,7 @@ describeWith(['kustomize'], 'baremetalhost', () => {
         params: { boot_mac: '10:20:30:40:50:59', boot_mode: 'legacy' },
       },
     });
-    expect(output).toContain('spare.example.net: left out: it has no encapi/role');
+    expect(output).toContain('left out: it has no encapi/role\n    spare.example.net');
     expect(output).not.toMatch(/hunter2|aHVudGVyMg|bmc/);
     expect(
       (await imported(['baremetalhost', scratchFile('hosts.yaml', manifests), '--domain', 'example.net'])).stdout,

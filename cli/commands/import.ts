@@ -29,7 +29,11 @@ async function listHosts(source: Source, flags: ImportFlags): Promise<HostList> 
   return (await ((await other?.open()) ?? source).hosts?.()) ?? { certnames: [] };
 }
 
-async function readNodes(name: SourceName, flags: ImportFlags, file: string | undefined): Promise<ImportedNodes> {
+async function readNodes(
+  name: SourceName,
+  flags: ImportFlags,
+  file: string | undefined,
+): Promise<ImportedNodes & { listed: string[] }> {
   const { env } = process;
   const { title, server: isServer } = SOURCES[name];
   const server = flags.url === undefined ? undefined : serverSettings(name as ServerName, flags.url, flags, env);
@@ -42,17 +46,23 @@ async function readNodes(name: SourceName, flags: ImportFlags, file: string | un
     ...list.certnames.filter((host) => !isWanted(host)).map((host) => ({ host, cause: 'left out: it is excluded' })),
   ];
   const { classifier } = source;
-  if (!classifier) return { nodes: (list.nodes ?? []).filter(({ certname }) => isWanted(certname)), notes: listNotes };
+  if (!classifier)
+    return {
+      nodes: (list.nodes ?? []).filter(({ certname }) => isWanted(certname)),
+      notes: listNotes,
+      listed: list.certnames,
+    };
   const { classifyHosts } = await import('../../sources/import.ts');
   const { nodes, notes } = await withBar(label, (onProgress) =>
     classifyHosts(classifier, list.certnames.filter(isWanted), { ...flags, onProgress }),
   );
-  return { nodes, notes: [...listNotes, ...notes] };
+  return { nodes, notes: [...listNotes, ...notes], listed: list.certnames };
 }
 
 /** Writes the whole inventory, or on a failure no part of it. */
 async function runImport(name: SourceName, flags: ImportFlags, file: string | undefined): Promise<void> {
-  const { desired, notes } = toInventory(await readNodes(name, flags, file), {
+  const imported = await readNodes(name, flags, file);
+  const { desired, notes } = toInventory(imported, {
     dropParams: flags.dropParam ?? [],
     shareDefaults: SOURCES[name].sharesDefaults ?? false,
   });
@@ -64,8 +74,8 @@ async function runImport(name: SourceName, flags: ImportFlags, file: string | un
     console.error(summary);
     return;
   }
-  // A host that is left out is still in the source, so it is no removal.
-  const leftOut = new Set(notes.map(({ host }) => host.toLowerCase()));
+  // A host that the source lists, and that could not be imported, is no removal.
+  const leftOut = new Set(imported.listed.map((host) => host.toLowerCase()));
   for (const { certname } of desired.nodes) leftOut.delete(certname);
   const isUntouched = (certname: string): boolean =>
     leftOut.has(certname) || matchesAnyHost(flags.exclude ?? [], certname);

@@ -48,14 +48,16 @@ async function inRuby(script, input) {
 
 /**
  * For each ENC document, Ruby's `inspect` of the classes with their parameters, the environment and the parameters.
- * It leaves out `enc_role` and `enc_env`, and is null for a document that Ruby cannot load.
+ * It leaves out `enc_role` and `enc_env`, and is null for a document that Ruby cannot load. With `sortsNames`, the
+ * order of the names of parameters does not count.
  */
-export async function inspectInRuby(documents) {
+export async function inspectInRuby(documents, { sortsNames = false } = {}) {
   const script = `
+    named = ->(params) { ${sortsNames ? 'params.transform_keys(&:to_s).sort_by(&:first)' : 'params'} }
     inspected = JSON.parse(STDIN.read.force_encoding('UTF-8')).map do |text|
       document = YAML.safe_load(text, permitted_classes: [Symbol], aliases: true).transform_keys(&:to_s)
-      classes = (document['classes'] || []).map { |name, params| [name, params || {}] }
-      [classes, document['environment'], (document['parameters'] || {}).except('enc_role', 'enc_env')].inspect
+      classes = (document['classes'] || []).map { |name, params| [name, named.(params || {})] }
+      [classes, document['environment'], named.((document['parameters'] || {}).except('enc_role', 'enc_env'))].inspect
     rescue StandardError
       nil
     end

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { classify } from '../../core/classify/classification.ts';
-import { inFinalForm, readAsPuppet } from '../../core/classify/enc-answer.ts';
-import { brokenToday, compareAnswers } from '../../core/gate/compare.ts';
-import { ReportBuilder } from '../../core/gate/report.ts';
-import { Waivers } from '../../core/gate/waivers.ts';
+import { documentOf, inFinalForm, readAsPuppet } from '../../core/classify/enc-answer.ts';
+import { brokenToday, compareAnswers, compareWithToday } from '../../core/gate/compare.ts';
+import { Waivers, waiversFor } from '../../core/gate/waivers.ts';
+import { shortDiff } from '../../core/text/line-diff.ts';
 import { holds, someNode } from '../support/arbitraries.ts';
 
 const SIDES = ['before', 'after'];
@@ -68,9 +68,40 @@ describe('two answers', () => {
       'class `b` is new',
     ],
   ])('%s and %s differ in %j', (before, after, subject, cause) => {
-    expect(compare(before, after)).toEqual([
+    expect(compare(before, after)).toMatchObject([
       { subject, cause, detail: expect.stringMatching(/^before has .+, after has /) },
     ]);
+  });
+
+  test('differ in each way apart, so that a waiver for one hides no other', () => {
+    const causes = compare(
+      '{classes: [a, b], environment: qa, parameters: {enc_role: [a, b], enc_env: qa}}',
+      '{classes: {b: , a: , c: {x: 1}}, environment: live, parameters: {enc_role: own, enc_env: other}}',
+    ).map(({ cause }) => cause);
+    expect(causes).toEqual([
+      'class `c` is new',
+      'the classes are in another order',
+      'the environment is `live` instead of `qa`',
+      'parameter `x` of class `c` is new',
+      'parameter `enc_role` has another type',
+      'parameter `enc_env` has another value',
+    ]);
+  });
+
+  test.each([
+    ['classes: [a]', []],
+    ['{classes: [a], parameters: {enc_env: testing}}', []],
+    ['{classes: [a], parameters: {enc_role: [a]}}', ['parameter `enc_env` is new']],
+  ])("with encapi's variables added to %s differ in %j", (today, causes) => {
+    const next = read('{classes: [a], parameters: {enc_env: testing, enc_role: [a]}}');
+    expect(compareWithToday(read(today), next, SIDES).map(({ cause }) => cause)).toEqual(causes);
+  });
+
+  test('are equal after one is written as a document and read back', () => {
+    holds(someNode, (node) => {
+      const answer = inFinalForm(classify(node, []));
+      expect(compareAnswers(answer, read(documentOf(answer)), SIDES)).toEqual([]);
+    });
   });
 
   test('are equal whether classes without parameters come as a list or a map', () => {
@@ -80,8 +111,6 @@ describe('two answers', () => {
 
 describe("today's answer", () => {
   test.each([
-    ['classes: []', 'it does not know the host', 'host'],
-    ['parameters: {x: 1}', 'it gives no class', 'host'],
     ['classes: [a b]', 'it gives an invalid class', 'class'],
     ['{classes: [a], parameters: {facts: 1}}', 'it gives the reserved parameter `facts`', 'parameter'],
   ])('%s is broken: %s', (yaml, cause, kind) => {
@@ -92,9 +121,8 @@ describe("today's answer", () => {
 describe('a waiver', () => {
   const differences = compare('{classes: {x: {x: 1}}, parameters: {x: 1, y: 1}}', '{classes: [x, z], parameters: {}}');
   const unwaived = (waiver) => {
-    const report = new ReportBuilder(new Waivers([{ ...waiver, reason: 'known' }], '2027-01-02'));
-    report.add('web1', differences);
-    return report.report(1).differences.length;
+    const waivers = new Waivers([{ ...waiver, reason: 'known' }], '2027-01-02');
+    return differences.filter((difference) => !waivers.covering('web1', difference)).length;
   };
 
   test.each([
@@ -105,7 +133,46 @@ describe('a waiver', () => {
     [{ host: 'db*', parameter: '*' }, 4],
     [{ host: '*', expires: '2027-01-02' }, 0],
     [{ host: '*', expires: '2027-01-01' }, 4],
+    [{ host: 'Web1' }, 0],
+    [{ class: 'z' }, 3],
+    [{ class: '*' }, 2],
+    [{ class: 'z', parameter: 'x' }, 4],
+    [{ class_parameter: 'x' }, 3],
+    [{ class_parameter: 'x::x' }, 3],
+    [{ class_parameter: 'z::*' }, 4],
+    [{ cause: 'parameter * is missing' }, 1],
+    [{ cause: 'class z is new', host: 'web1' }, 3],
+    [{ parameter: 'y', from: '1', to: '(unset)' }, 3],
+    [{ parameter: 'y', from: 1 }, 3],
+    [{ parameter: 'y', from: '"1"' }, 4],
+    [{ parameter: 'y', to: '2' }, 4],
+    [{ host: '*', to: '[x, z]' }, 3],
   ])('%j leaves %i of four differences', (waiver, left) => {
     expect(unwaived(waiver)).toBe(left);
+  });
+
+  test('that the gate writes covers its difference, and not that of another host or value', () => {
+    holds(someNode, someNode, someNode, (...nodes) => {
+      const [today, accepted, later] = nodes.map(({ params }) => ({ classes: [], parameters: params }));
+      const found = compareAnswers(today, accepted, SIDES);
+      const waivers = new Waivers(waiversFor('a', found, 'known'), '2027-01-02');
+      expect(found.filter((difference) => !waivers.covering('a', difference))).toEqual([]);
+      expect(found.filter((difference) => waivers.covering('b', difference))).toEqual([]);
+      for (const difference of compareAnswers(today, later, SIDES).filter((each) => waivers.covering('a', each)))
+        expect(later.parameters[difference.subject.name]).toEqual(accepted.parameters[difference.subject.name]);
+    });
+  });
+});
+
+describe('a short diff', () => {
+  const long = 'x'.repeat(200);
+  test.each([
+    ['a\nb\nc\nd\ne', 'a\nB\nc\nD\ne', ['- b', '- d', '+ B', '+ D']],
+    ['a\nb\nc', 'a\nc\nb', ['- b', '- c', '+ c', '+ b']],
+    ['a', 'a\na', ['+ a']],
+    [undefined, '1\n2\n3\n4\n5\n6', ['+ 1', '+ 2', '+ 3', '+ 4', '+ ... and 2 more']],
+    [`${long}1`, `${long}\u001b`, [`- ...${long.slice(-40)}1`, `+ ...${long.slice(-40)}\\u001b`]],
+  ])('of %j and %j', (before, after, lines) => {
+    expect(shortDiff(before, after)).toEqual(lines);
   });
 });
