@@ -3,7 +3,7 @@ import { quote } from '../core/text/display.ts';
 import { isHttpUrl } from '../core/text/urls.ts';
 import { parseDuration } from '../core/validate/duration.ts';
 import type { Variables } from '../io/variables.ts';
-import { COBBLER_SCRIPTS } from '../sources/registry.ts';
+import { COBBLER_SCRIPTS } from '../sources/source.ts';
 import type { AccessSettings } from './access/authenticator.ts';
 import { parseSubjects } from './access/subjects.ts';
 import type { LookupSettings } from './replica/classifier.ts';

@@ -20,6 +20,7 @@ export const CLIENT_VARIABLES = {
   ENCAPI_GIT_COMMIT: 'Recorded in the history, like --git-commit',
   ENCAPI_ALLOW_MASS_CHANGE: '1 releases the brake',
   ENCAPI_PUPPETDB_TOKEN: 'An RBAC token for PuppetDB',
+  ENCAPI_PUPPET_RUBY: 'The Ruby that has Puppet, for --catalogs',
 };
 
 /** Commands import what is slow to load, such as the server and CDKTF, only when they run. */

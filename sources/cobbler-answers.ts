@@ -15,7 +15,7 @@ import { Foreign, type Params, plainOf, RubySymbol, type Scalar } from '../core/
 import { readAsPsych, readAsPyYaml } from '../core/values/yaml-scalars.ts';
 import { yamlValue } from '../core/values/yaml-writer.ts';
 import type { Note } from '../inventory/from-import.ts';
-import type { CobblerScript } from './registry.ts';
+import type { CobblerScript } from './source.ts';
 
 // What Cobbler's answers mean, and what the script between Cobbler and Puppet makes of them.
 

@@ -25,10 +25,9 @@ import { readAsPsych, readAsPyYaml } from '../core/values/yaml-scalars.ts';
 import type { Note } from '../inventory/from-import.ts';
 import { exactNode, hasRecords, readWithNotes, throughScript, withoutRecords } from './cobbler-answers.ts';
 import { listSystems, primaryName } from './cobbler-systems.ts';
-import { COBBLER_SCRIPTS, type CobblerScript } from './registry.ts';
 import { Remote } from './remote.ts';
 import type { DeclareOptions, HostList, OldClassifier, Source, SourceSettings, Today } from './source.ts';
-import { noEnvironmentNote } from './source.ts';
+import { COBBLER_SCRIPTS, type CobblerScript, noEnvironmentNote } from './source.ts';
 
 // Cobbler as a source: its systems by XML-RPC, and each host's answer from its Puppet route.
 

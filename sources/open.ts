@@ -1,7 +1,7 @@
 import { withoutCredentials } from '../core/text/urls.ts';
 import type { Variables } from '../io/variables.ts';
-import { type CobblerScript, SERVER_NAMES, type ServerName, SOURCES, type SourceName } from './registry.ts';
-import type { HostList, ServerSettings, Source, SourceSettings } from './source.ts';
+import { SERVER_NAMES, type ServerName, SOURCES, type SourceName } from './registry.ts';
+import type { CobblerScript, HostList, ServerSettings, Source, SourceSettings } from './source.ts';
 
 // From flags, props and variables to an open source.
 

@@ -1,4 +1,4 @@
-import type { Source } from './source.ts';
+import { COBBLER_SCRIPTS, type Source } from './source.ts';
 
 // Every source. The commands `import NAME`, the options of the gate and of `synth`, and the gate's props follow from this.
 
@@ -36,10 +36,6 @@ export interface SourceKind {
   /** Loads its file only when it is used, so that other commands start quickly. */
   load: () => Promise<{ open: (settings: never) => Source }>;
 }
-
-/** The kinds of script that stand between Cobbler and Puppet. The first is assumed. */
-export const COBBLER_SCRIPTS = ['reshape', 'passthrough'] as const;
-export type CobblerScript = (typeof COBBLER_SCRIPTS)[number];
 
 function manifestOptions(roleKey: string, environmentKey: string, place: string): SourceOption[] {
   return [

@@ -91,3 +91,7 @@ export function noEnvironmentNote(lacking: string): Note {
 
 /** `--map-role`: from what a source calls a role to its class. */
 export type RoleMap = Map<string, string>;
+
+/** The kinds of script that stand between Cobbler and Puppet. The first is assumed. */
+export const COBBLER_SCRIPTS = ['reshape', 'passthrough'] as const;
+export type CobblerScript = (typeof COBBLER_SCRIPTS)[number];

@@ -4,7 +4,7 @@ import { EncapiError, notFound } from '../../core/errors/encapi-error.ts';
 import type { Served } from '../../core/schemas/stacks.ts';
 import { certnameProblem } from '../../core/validate/names.ts';
 import type { JsonObject } from '../../core/values/json.ts';
-import type { CobblerScript } from '../../sources/registry.ts';
+import type { CobblerScript } from '../../sources/source.ts';
 import { jsonList } from '../json/stream.ts';
 import { Fallback } from './fallback.ts';
 import type { Follower } from './follower.ts';

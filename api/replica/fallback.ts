@@ -6,9 +6,9 @@ import { LIMITS } from '../../core/errors/limits.ts';
 import { messageOf } from '../../core/errors/message.ts';
 import { withoutCredentials } from '../../core/text/urls.ts';
 import { openSource } from '../../sources/open.ts';
-import { type CobblerScript, FALLBACK_SOURCE, SOURCE_CONCURRENCY } from '../../sources/registry.ts';
+import { FALLBACK_SOURCE, SOURCE_CONCURRENCY } from '../../sources/registry.ts';
 import { RemoteError } from '../../sources/remote.ts';
-import type { ServerSettings, Source } from '../../sources/source.ts';
+import type { CobblerScript, ServerSettings, Source } from '../../sources/source.ts';
 
 const TIMEOUT_MS = 5000;
 /** With the limit on concurrency, this keeps a flood of made-up names from taking the source down. */

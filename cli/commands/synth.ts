@@ -1,7 +1,8 @@
 import { type Command, Option } from 'commander';
 import { DEFAULT_STACK } from '../../core/model/records.ts';
 import { counted } from '../../core/text/display.ts';
-import { COBBLER_SCRIPTS, type CobblerScript, SERVER_NAMES, type ServerName, SOURCES } from '../../sources/registry.ts';
+import { SERVER_NAMES, type ServerName, SOURCES } from '../../sources/registry.ts';
+import { COBBLER_SCRIPTS, type CobblerScript } from '../../sources/source.ts';
 import { loadInventory } from '../load-inventory.ts';
 import { define, repeatable, STACK_OPTION } from '../options.ts';
 import { print } from '../output.ts';

@@ -46,7 +46,7 @@ groups:
         expr: sum(increase(encapi_lookups_total{result="fallback"}[1h])) > 0
         labels: { severity: info }
         annotations:
-          summary: Unseeded hosts still depend on Cobbler. See audit.fallback_hosts.
+          summary: Unseeded hosts still depend on the old classifier. See audit.fallback_hosts.
       - alert: EncapiPoolExhausted
         expr: encapi_pool_connections{state="waiting"} > 0
         for: 5m
