@@ -6,6 +6,8 @@ import { wholeNumber } from './options.ts';
 
 // The options of `--catalogs`, which the gate and a dry run share.
 
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+
 export interface CatalogFlags extends ServerFlags {
   catalogs?: boolean;
   controlRepo?: string;
@@ -46,9 +48,16 @@ export async function withCatalogs<Result>(
     workers: flags.workers,
     env,
   });
+  // The signal is raised again, so that the exit status is the usual one.
+  const interrupt = (signal: NodeJS.Signals): void => {
+    catalogs.stop();
+    process.kill(process.pid, signal);
+  };
+  for (const signal of SIGNALS) process.once(signal, interrupt);
   try {
     return await work(catalogs);
   } finally {
-    await catalogs.stop();
+    for (const signal of SIGNALS) process.off(signal, interrupt);
+    catalogs.stop();
   }
 }

@@ -85,7 +85,7 @@ function parameterValue(text: string): Value {
   } catch {
     return text;
   }
-  return readYaml(text.trim(), { bare: (scalar) => readAsJson(scalar) ?? null })[0] ?? null;
+  return readYaml(text.trim(), { bare: (scalar) => readAsJson(scalar) ?? null, laterKeyWins: true })[0] ?? null;
 }
 
 export function parameter(text: string, earlier: Params = {}): Params {

@@ -1,10 +1,9 @@
 import pLimit from 'p-limit';
 import type { EncapiClient } from '../client/client.ts';
-import { LIMITS } from '../core/errors/limits.ts';
 import { messageOf } from '../core/errors/message.ts';
 import type { Difference } from '../core/gate/difference.ts';
 import type { Finding, Findings } from '../core/gate/findings.ts';
-import { abridged, ReportBuilder } from '../core/gate/report.ts';
+import { forStoring, ReportBuilder } from '../core/gate/report.ts';
 import { Waivers } from '../core/gate/waivers.ts';
 import type { GateReport, Waiver } from '../core/schemas/gate.ts';
 import { counted, printable } from '../core/text/display.ts';
@@ -86,13 +85,6 @@ async function runChecks(options: GateOptions, report: ReportBuilder): Promise<v
   report.notes.push(...checks.flatMap((check) => check.notes?.() ?? []), ...waivers.notes());
 }
 
-/** Every failing host stays. Only where that would pass the limit do they lose their causes. */
-function toStore(report: GateReport): GateReport {
-  const short = abridged(report);
-  if (Buffer.byteLength(JSON.stringify(short)) <= LIMITS.gateResultBytes) return short;
-  return { ...short, failing: short.failing?.map(({ host }) => ({ host, causes: [] })) };
-}
-
 /** Checks that every expected host will classify as it should, through the route that the compilers use. */
 export async function runGate(options: GateOptions): Promise<{ report: GateReport; findings: Findings }> {
   const builder = new ReportBuilder();
@@ -101,7 +93,7 @@ export async function runGate(options: GateOptions): Promise<{ report: GateRepor
   if (options.store) {
     // The verdict stands whether or not it can be stored.
     await options.client
-      .storeGateResult(toStore(report))
+      .storeGateResult(forStoring(report))
       .catch((error) => report.notes.push(`the result was not stored: ${messageOf(error)}`));
   }
   return { report, findings: builder.findings };

@@ -1,5 +1,5 @@
 import { existsSync, writeFileSync } from 'node:fs';
-import { formatProblem } from '../core/errors/problem.ts';
+import { formatProblem, type Problem } from '../core/errors/problem.ts';
 import { pinOf } from '../core/gate/difference.ts';
 import { AS_PINS, PINS, waiverProblems } from '../core/gate/waivers.ts';
 import { type Waiver, WaiverList } from '../core/schemas/gate.ts';
@@ -28,13 +28,23 @@ function withPins(list: Json, path: string, text: string): Json {
   });
 }
 
+/** Passing over one of these would make the waiver wider than it looks. */
+function emptyFields(waivers: Waiver[]): Problem[] {
+  return waivers.flatMap((waiver, index) =>
+    (['class', 'class_parameter', 'cause'] as const)
+      .filter((field) => field in waiver && !waiver[field])
+      .map((field) => ({ path: [index, field], message: 'is empty; fill it in, or remove it' })),
+  );
+}
+
 function parseWaivers(path: string, text: string): Waiver[] {
   const [document = [], second] = readYamlFile(path, text);
   if (second) throw new Error(`${path}: it holds several YAML documents; make them one list`);
   const keyed = isJsonObject(document) && 'waivers' in document;
   const list = withPins(keyed ? (document.waivers ?? []) : document, path, text);
   const misshapen = shapeProblems(WaiverList, list);
-  const problems = misshapen.length > 0 ? misshapen : waiverProblems(list as Waiver[]);
+  const problems =
+    misshapen.length > 0 ? misshapen : [...waiverProblems(list as Waiver[]), ...emptyFields(list as Waiver[])];
   if (problems.length === 0) return list as Waiver[];
   const lineOf = lineIndex(text);
   const lines = problems.map(

@@ -1,6 +1,10 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { ENCAPI } from '../scripts/project.ts';
+import { isolatedEnv } from '../scripts/sandbox.ts';
 import { encOfDocuments, factsFolder, gate, inPuppet } from './support/cutover.ts';
 import { cli, inventory, node, startEncapi } from './support/encapi.ts';
 import { scratch, scratchFile } from './support/files.ts';
@@ -60,6 +64,7 @@ describeWith(NEEDS, 'the gate with --catalogs', () => {
     expect(stdout).toMatch(/port1.net\n +port2.net\n +- port 80\n +\+ port 81\n/);
     expect(stdout).toMatch(/fails.net: .*expects an Integer value, got String/);
     expect(stderr).toMatch(/Checking hosts .* 7\/7/);
+    expect((await encapi.get('/api/v1/gate-results/latest')).text).not.toContain('port 81');
     expect(await encapi.sql('select from encapi_internal.lookups')).toEqual([]);
     expect(report.failing).toEqual((await inPuppet(encapi, old.command, Object.keys(hosts), repo)).changed);
   });
@@ -226,6 +231,22 @@ describeWith(NEEDS, 'the gate with --catalogs', () => {
       harmless: ['usual: parameter `zone` has another value'],
       differences: expect.arrayContaining(['chooses: `Notify[hello]` is new in the catalog']),
     });
+  });
+
+  test('leaves no process and no folder behind when it is stopped during a compile', async () => {
+    const [temporary, pidFile] = [scratch(), join(scratch(), 'pid')];
+    const repo = repoOf(`notice(inline_template('<% File.write("${pidFile}", Process.pid); sleep 200 %>'))`);
+    const { encapi, flags } = await estate(repo, { a: ['{x: 1}', {}] });
+    const env = { ...isolatedEnv(), ...encapi.env, TMPDIR: temporary };
+    const child = spawn(process.execPath, [ENCAPI, 'gate', ...flags], { env, stdio: 'ignore' });
+    await expect.poll(() => existsSync(pidFile) && readFileSync(pidFile, 'utf8')).toMatch(/\d/);
+    expect(readdirSync(temporary)).toHaveLength(1);
+    child.kill('SIGTERM');
+    expect(await once(child, 'exit')).toEqual([null, 'SIGTERM']);
+    expect(readdirSync(temporary)).toEqual([]);
+    const commandLine = `/proc/${readFileSync(pidFile, 'utf8')}/cmdline`;
+    await expect.poll(() => (existsSync(commandLine) ? readFileSync(commandLine, 'utf8') : '')).toBe('');
+    expect(await encapi.sql('select from audit.gate_results')).toEqual([]);
   });
 
   test('is closed, whatever is waived, if Puppet cannot be run, and refuses incomplete options', async () => {

@@ -154,7 +154,7 @@ describeWith(['postgres'], 'a writer that knows only JSON', () => {
 
     await encapi.cli('node', 'set', 'a.net', '--role', role, '--env', environment, '--param', `acl=${SORTED_ACL}`);
     expect(await encapi.answer()).toMatch(/aa: \{"f": 2.0\}.* acl: \{"everyone"/s);
-    await encapi.cli('role', 'set', role, '--param', 'd={"z": 9007199254740993, "a": 1}');
+    await encapi.cli('role', 'set', role, '--param', 'd={"z": 0, "a": 1, "z": 9007199254740993}');
     expect(await encapi.answer()).toContain('d: {"z": 9007199254740993, "a": 1}');
   });
 

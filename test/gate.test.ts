@@ -159,9 +159,14 @@ describeWith(['postgres'], 'the gate', () => {
     const bad = await encapi.cli(
       'gate',
       '--waivers',
-      scratchFile('w.yaml', '- {reason: x}\n- {host: a, reason: x, expires: 31/03/2027}'),
+      scratchFile(
+        'w.yaml',
+        '- {reason: x}\n- {host: a, reason: x, expires: 31/03/2027}\n- {host: a, cause: , reason: x}',
+      ),
     );
-    expect(bad.stderr).toMatch(/w.yaml:1: .*needs a host or a parameter.*\n.*w.yaml:2: .*must be a date/);
+    expect(bad.stderr).toMatch(
+      /w.yaml:1: .*needs a host or a parameter.*\n.*w.yaml:2: .*must be a date.*\n.*w.yaml:3: .*cause: is empty/,
+    );
   });
 
   test('adds pinned waivers to a file and keeps its comments, and a pin keeps its type', async () => {

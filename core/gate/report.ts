@@ -1,3 +1,4 @@
+import { LIMITS } from '../errors/limits.ts';
 import type { Cause, GateReport } from '../schemas/gate.ts';
 import { counted, printable } from '../text/display.ts';
 import { Findings } from './findings.ts';
@@ -94,4 +95,15 @@ export function abridged(report: GateReport): GateReport {
     harmless: abridgedCauses(harmless),
     notes: [...report.notes.slice(0, LISTED_CAUSES), ...unlistedNotes(differences, broken_today, waived, harmless)],
   };
+}
+
+/**
+ * Without diffs: a catalog has Hiera's data, and whoever may look a node up may read a stored result. Every failing host
+ * stays, and loses its causes only if they would pass the limit.
+ */
+export function forStoring(report: GateReport): GateReport {
+  const text = JSON.stringify(abridged(report), (key, value) => (key === 'diff' ? undefined : value));
+  const stored: GateReport = JSON.parse(text);
+  if (new TextEncoder().encode(text).length <= LIMITS.gateResultBytes) return stored;
+  return { ...stored, failing: stored.failing?.map(({ host }) => ({ host, causes: [] })) };
 }

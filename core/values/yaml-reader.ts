@@ -28,9 +28,11 @@ export interface ReadOptions {
    * and a repeated key or a `<<` replaces the values before it.
    */
   likeRuby?: boolean;
+  /** A repeated key replaces the value before it, as in `JSON.parse`. */
+  laterKeyWins?: boolean;
   /** Called for every entry of a map or list. */
   onEntry?: (place: Place) => void;
-  /** Without this or `likeRuby`, a repeated key is a `YamlError`. */
+  /** Without this, `laterKeyWins` or `likeRuby`, a repeated key is a `YamlError`. */
   onRepeatedKey?: (place: Place) => void;
 }
 
@@ -162,7 +164,7 @@ class Composer implements Place {
   }
 
   private map(): Hash {
-    const { bare, bareKey, likeRuby, onEntry, onRepeatedKey } = this.options;
+    const { bare, bareKey, likeRuby, laterKeyWins = likeRuby, onEntry, onRepeatedKey } = this.options;
     const entries = new Map<unknown, Entry>();
     let merged: Set<unknown> | undefined;
     while (!this.closes()) {
@@ -177,11 +179,11 @@ class Composer implements Place {
       }
       const identity = keyIdentity(key);
       const isRepeated = entries.has(identity) && !merged?.delete(identity);
-      if (isRepeated && !onRepeatedKey && !likeRuby) throw new Error(`the key ${quote(String(key))} is repeated`);
+      if (isRepeated && !onRepeatedKey && !laterKeyWins) throw new Error(`the key ${quote(String(key))} is repeated`);
       this.path.push(String(key));
       (isRepeated ? onRepeatedKey : onEntry)?.(this);
       const value = this.value(bare);
-      if (!isRepeated || likeRuby) entries.set(identity, [key, value]);
+      if (!isRepeated || laterKeyWins) entries.set(identity, [key, value]);
       this.path.pop();
     }
     return hashOf([...entries.values()]);

@@ -126,8 +126,8 @@ export class CatalogComparer {
     ].filter((item) => item !== false);
   }
 
-  stop(): Promise<void> {
-    return this.workers.stop();
+  stop(): void {
+    this.workers.stop();
   }
 
   private placesOfFacts(): string {

@@ -69,7 +69,7 @@ class Worker {
   async compile(job: Job): Promise<Compiled> {
     this.child.stdin?.write(`${JSON.stringify(job)}\n`);
     const signal = AbortSignal.timeout(COMPILE_TIMEOUT_MS);
-    const kill = (): void => void this.stop();
+    const kill = (): void => this.stop();
     signal.addEventListener('abort', kill);
     const { done, value } = await this.results.next();
     signal.removeEventListener('abort', kill);
@@ -80,9 +80,8 @@ class Worker {
     throw new Error(`Puppet cannot be run: ${said}${/ENOENT|LoadError/.test(said) ? `; ${advice}` : ''}`);
   }
 
-  stop(): Promise<string> {
+  stop(): void {
     this.child.kill('SIGKILL');
-    return this.ended;
   }
 }
 
@@ -109,9 +108,9 @@ export class Workers {
     });
   }
 
-  async stop(): Promise<void> {
-    await Promise.all(this.all.map((worker) => worker.stop()));
-    if (this.scratch) rmSync(this.scratch, { recursive: true, force: true });
+  stop(): void {
+    for (const worker of this.all) worker.stop();
+    if (this.scratch) rmSync(this.scratch, { recursive: true, force: true, maxRetries: 3 });
   }
 
   private start(): Worker {

@@ -2,10 +2,12 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { ROOT } from '../../scripts/project.ts';
 import { spawnServer } from '../../scripts/server-process.ts';
+import { encOfDocuments, factsFolder } from '../support/cutover.ts';
 import { createDatabase } from '../support/database.ts';
 import { TOKEN, WORKER } from '../support/encapi.ts';
 import { scratch, writeFiles } from '../support/files.ts';
 import { describeWith, succeed } from '../support/programs.ts';
+import { CONTROL_REPO } from '../support/puppet.ts';
 import { TOFU, tofuIn } from '../support/tofu.ts';
 
 const PROGRAM = `
@@ -35,7 +37,7 @@ async function packed() {
   return join(folder, name);
 }
 
-describeWith([...TOFU, 'curl', 'git'], 'installed outside the checkout', () => {
+describeWith([...TOFU, 'curl', 'git', 'puppet'], 'installed outside the checkout', () => {
   test.each([
     ['npm pack', packed],
     ['a git URL', () => `git+file://${ROOT}`],
@@ -57,6 +59,12 @@ describeWith([...TOFU, 'curl', 'git'], 'installed outside the checkout', () => {
     await stack.apply();
     expect(await succeed(bin('encapi-enc'), [WORKER], { env })).toContain('roles::infra::k8s::worker: {}');
     expect(await (await fetch(`${server.url}/ui/nodes`)).text()).toContain(WORKER);
+
+    const old = encOfDocuments({ [WORKER]: `${await succeed(bin('encapi-enc'), [WORKER], { env })}  tree: x\n` });
+    const others = ['ns*', 'etcd*', 'vault*', 'k8sctl*', 'k8swrk02*'].flatMap((pattern) => ['--exclude', pattern]);
+    const encs = ['--old-enc', old.command, '--hosts', old.hosts, ...others];
+    const catalogs = ['--catalogs', '--control-repo', CONTROL_REPO, '--facts', factsFolder([WORKER])];
+    expect(await succeed(bin('encapi'), ['gate', ...encs, ...catalogs], { env })).toContain('harmless ones on 1');
 
     writeFiles(cwd, { 'main.ts': PROGRAM.replace('URL', server.url) });
     await succeed(
