@@ -14,6 +14,7 @@ export interface CatalogFlags extends ServerFlags {
   facts?: string;
   puppetConfdir?: string;
   workers?: number;
+  compileAll?: boolean;
 }
 
 export function withCatalogOptions(command: Command): Command {
@@ -23,9 +24,10 @@ export function withCatalogOptions(command: Command): Command {
     .option('--puppet-confdir <dir>', "for --catalogs: the compilers' puppet.conf and hiera.yaml (default: Puppet's)")
     .option('--workers <count>', 'for --catalogs: compiles at a time (default: one for each core)', wholeNumber(1, 256))
     .hook('preAction', () => {
-      const { catalogs, controlRepo, facts, puppetdbUrl, puppetConfdir, workers }: CatalogFlags = command.opts();
-      if (!catalogs && (facts ?? puppetConfdir ?? workers) !== undefined)
-        command.error('error: --facts, --puppet-confdir and --workers need --catalogs');
+      const { catalogs, controlRepo, facts, puppetdbUrl, puppetConfdir, workers, compileAll }: CatalogFlags =
+        command.opts();
+      if (!catalogs && (facts ?? puppetConfdir ?? workers ?? compileAll) !== undefined)
+        command.error('error: --facts, --puppet-confdir, --workers and --compile-all need --catalogs');
       if (catalogs && controlRepo === undefined) command.error('error: --catalogs needs --control-repo');
       if (catalogs && (facts ?? puppetdbUrl) === undefined)
         command.error('error: --catalogs needs facts, from --facts or --puppetdb-url');
@@ -46,6 +48,7 @@ export async function withCatalogs<Result>(
     sources: namedServers({ ...flags, cobblerUrl: undefined }, env),
     confdir: flags.puppetConfdir,
     workers: flags.workers,
+    compileAll: flags.compileAll,
     env,
   });
   // The signal is raised again, so that the exit status is the usual one.

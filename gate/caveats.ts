@@ -3,17 +3,12 @@ import type { ReportBuilder } from '../core/gate/report.ts';
 import { counted, someOf } from '../core/text/display.ts';
 import { matchesAnyHost } from '../core/text/wildcard.ts';
 import type { CatalogComparer } from './catalogs/comparer.ts';
-import type { ControlRepo } from './control-repo.ts';
 import type { ExpectedHosts } from './expected-hosts.ts';
 import type { Host } from './host.ts';
 import type { NewEnc } from './new-enc.ts';
 
-/** Matches the names of the variables that encapi adds. */
-export const ADDED_VARIABLE = /\benc_(?:role|env)\b/;
-
 interface Means {
   newEnc?: NewEnc;
-  controlRepo?: ControlRepo;
   catalogs?: CatalogComparer;
   exclude: string[];
 }
@@ -50,16 +45,18 @@ export class Caveats {
   }
 
   private assumed(): string[] {
-    const { newEnc, controlRepo, catalogs } = this.means;
+    const { newEnc, catalogs } = this.means;
     const { old } = this.expected;
-    // With catalogs, those hosts are compiled if the control repo names the variables at all.
-    const mayBeRead = this.withAddedVariables > 0 && !catalogs && (controlRepo?.mentions(ADDED_VARIABLE) ?? true);
+    const mayBeRead = this.withAddedVariables > 0 && !catalogs?.checksAddedVariables;
+    const remedy = catalogs ? '--compile-all' : '--catalogs --compile-all';
     const byDefault = old ? ['the compilers will reach encapi, with default settings (--new-enc checks that)'] : [];
     return [
       ...(old?.classifier.assumptions() ?? []),
       ...(newEnc?.assumptions() ?? byDefault),
       ...(mayBeRead
-        ? [`no manifest reads $enc_role or $enc_env, which encapi adds on ${counted(this.withAddedVariables, 'host')}`]
+        ? [
+            `no manifest reads $enc_role or $enc_env, which encapi adds on ${counted(this.withAddedVariables, 'host')} (${remedy} checks that)`,
+          ]
         : []),
       ...(catalogs?.assumptions() ?? []),
     ];
@@ -72,6 +69,7 @@ export class Caveats {
       !old && 'what hosts get today (--old-enc)',
       old && !hasIndependentList && 'hosts that run Puppet and are on no list here (--puppetdb-url or --hosts)',
       excluded.length > 0 && `${counted(excluded.length, 'excluded host')} (${someOf(excluded.sort())})`,
+      ...(this.means.catalogs?.unchecked() ?? []),
     ].filter((item) => typeof item === 'string');
   }
 }

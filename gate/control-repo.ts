@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
-import { join, relative, resolve } from 'node:path';
+import { join, relative, resolve, sep } from 'node:path';
 import { matchesWildcard } from '../core/text/wildcard.ts';
 import { declaredClasses } from './declared-classes.ts';
 
@@ -36,7 +36,7 @@ function manifestFiles(path: string): string[] {
 function readableFiles(paths: string[]): string[] {
   const entered = new Set<string>();
   const filesAt = (path: string): string[] => {
-    if (!isFolder(path)) return READ_BY_A_COMPILE.test(path) ? [path] : [];
+    if (!isFolder(path)) return READ_BY_A_COMPILE.test(path) || path.includes(`${sep}templates${sep}`) ? [path] : [];
     const folder = realpathSync(path);
     if (entered.has(folder)) return [];
     entered.add(folder);

@@ -21,7 +21,7 @@ function assumptionsOf({ shellSettingsUsed, complaints }: EncExecutable): string
     shellSettingsUsed.length > 0 &&
       'the old ENC asks the server that this shell names, since it has no settings of its own',
     example &&
-      `${COMPLAINED} for ${counted(complaints.size, 'host')}, and that does not matter (${example.join(': ')})`,
+      `the old ENC's answers are current, although it wrote to stderr for ${counted(complaints.size, 'host')} (${example.join(': ')})`,
   ].filter((item) => typeof item === 'string');
 }
 

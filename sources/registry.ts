@@ -54,7 +54,7 @@ const KINDS = {
   cobbler: {
     title: 'Cobbler',
     summary: "Import Cobbler's hosts, with every class and parameter",
-    example: 'encapi import cobbler --url https://cobbler.example.net --drop-param tree > inventory.yaml',
+    example: 'encapi import cobbler --url http://cobbler.example.net --keep-as-read --into inventory.yaml',
     classifies: true,
     sharesDefaults: true,
     options: [

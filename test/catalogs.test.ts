@@ -194,12 +194,105 @@ describeWith(NEEDS, 'the gate with --catalogs', () => {
     );
   });
 
+  test('sees what would be set on collected resources, and says that it collected none', async () => {
+    const repo = repoOf(`
+      File { owner => $owner }
+      notify { ['a', 'b']: }
+      File <<| |>> ~> Notify[$target]
+      if $settings::storeconfigs { notify { "stored \${stored}": } }`);
+    const values = { owner: 'root', target: 'a', stored: 1 };
+    const old = JSON.stringify({ ...values, tree: 'x' });
+    const { run } = await estate(repo, {
+      calm: [old, values],
+      owner: [old, { ...values, owner: 'web' }],
+      target: [old, { ...values, target: 'b' }],
+      stored: [old, { ...values, stored: 2 }],
+    });
+    expect(await run('--puppet-confdir', scratch({ 'puppet.conf': '[server]\nstoreconfigs = true\n' }))).toMatchObject({
+      failing: ['owner', 'stored', 'target'],
+      unchecked: ['the exported resources that 4 hosts collect'],
+    });
+  });
+
+  test("takes the agent's environment from PuppetDB, also with facts from files, and says where it guesses", async () => {
+    const repo = Object.fromEntries(
+      Object.entries({ production: '', staging: 'notify { "x${x}": }' }).map(([name, code]) => [
+        `${name}/modules/roles/manifests/web.pp`,
+        `class roles::web { ${code} }`,
+      ]),
+    );
+    const { run, old } = await estate(repo, { a: ['{}', { x: 2 }, { environment: 'testing' }] });
+    writeFileSync(join(old.folder, 'a'), 'classes: [roles::web]\nparameters: {x: 1}');
+    expect((await run()).verdict).toMatch(/^GATE OPEN.*the agent chooses production on 1 host/);
+    const puppetdb = await serveHttp(
+      puppetDbHandler([{ certname: 'a', facts: { a: 1 }, facts_environment: 'staging' }]),
+    );
+    expect((await run('--puppetdb-url', puppetdb)).differences).toContain('a: `Notify[x2]` is new in the catalog');
+  });
+
+  test('lets no function remember a value from the compile before', async () => {
+    const remembers = "Puppet::Functions.create_function(:'roles::x') { def x; @x ||= closure_scope['x']; end }";
+    const repo = repoOf("notify { 'n': message => roles::x() }", {
+      'modules/roles/lib/puppet/functions/roles/x.rb': remembers,
+    });
+    const { run } = await estate(repo, { a: ['{x: 1}', { x: 2 }] });
+    expect((await run('--workers', '1')).differences).toContain('a: `Notify[n]`, attribute `message` changes');
+  });
+
+  test('hides a value that was sensitive at any time in the compile, or is named like a password', async () => {
+    const repo = repoOf(
+      `$fromhiera = lookup('stored', Sensitive[String]).unwrap
+      file { '/a': content => "\${db} \${fromhiera}" }
+      file { '/b': content => "\${db} hunter6", show_diff => 'no' }
+      safe { 'c': hidden => "\${db} hunter7" }
+      exec { 'd': command => "\${db} \${regsubst(Sensitive("hunter'8").unwrap, "'", "'\\\\\\\\''")}" }
+      class { 'roles::login': db_password => "\${db} hunter9" }`,
+      {
+        'data/common.yaml': 'stored: hunter5\nlookup_options: {stored: {convert_to: Sensitive}}',
+        'hiera.yaml': 'version: 5',
+        'modules/roles/manifests/login.pp': 'class roles::login($db_password) {}',
+        'modules/roles/lib/puppet/type/safe.rb':
+          'Puppet::Type.newtype(:safe) { newparam(:name); newproperty(:hidden) { sensitive true } }',
+      },
+    );
+    const { encapi, flags } = await estate(repo, {
+      a: ['{db: d1, login: {port: 1, pw: hunter1}}', { db: 'd2', login: { port: 2, pw: 'hunter1' } }],
+    });
+    const { stdout } = await encapi.cli('gate', ...flags);
+    expect(stdout.match(/attribute `\w+` changes/g)).toHaveLength(5);
+    expect(stdout).not.toContain('hunter');
+  });
+
   test('compiles for the variables that encapi adds only if the control repo names them', async () => {
     const { run, encapi, plain } = await estate(repoOf('if $enc_role { notify { "role": } }'), { a: ['{}', {}] });
     expect((await run()).differences).toEqual(['a: `Notify[role]` is new in the catalog']);
     expect((await gate(encapi, ...plain)).verdict).toMatch(/^GATE OPEN.*no manifest reads \$enc_role or \$enc_env/);
     const calm = await estate(repoOf(''), { a: ['{}', {}] });
-    expect(await calm.run()).toMatchObject({ open: true, compiled_hosts: 0 });
+    expect(await calm.run()).toMatchObject({
+      open: true,
+      compiled_hosts: 0,
+      assumed: expect.arrayContaining([expect.stringMatching(/no manifest reads.*--compile-all/)]),
+    });
+    const template = await estate(
+      repoOf("notify { template('roles/motd'): }", { 'modules/roles/templates/motd': 'in <%= @enc_env %>' }),
+      { a: ['{}', {}] },
+    );
+    expect((await template.run()).open).toBe(false);
+    const computed = await estate(
+      repoOf("notify { 'n': message => getvar(join(['enc', 'env'], '_')) }\nnotify { \"x${x}\": }"),
+      {
+        a: ['{x: 1}', { x: 1 }],
+        b: ['{x: 1}', { x: 2 }],
+      },
+    );
+    const written = join(scratch(), 'w.yaml');
+    expect((await computed.run('--compile-all', '--write-waivers', written)).differences).toContain(
+      'a,b: `Notify[n]`, attribute `message` changes',
+    );
+    expect((await computed.run('--compile-all', '--waivers', written)).open).toBe(true);
+    expect(
+      (await computed.run('--waivers', scratchFile('w.yaml', '- {parameter: x, reason: planned}'))).failing,
+    ).toEqual(['b']);
   });
 
   test("uses a host's own environment, its Hiera data and the compilers' puppet.conf, and stores no catalog", async () => {
@@ -336,7 +429,7 @@ describeWith(NEEDS, 'encapi apply --dry-run --catalogs', () => {
     const encapi = await startEncapi();
     const args = [
       'apply',
-      scratchFile('i.json', inventory([node('a')])),
+      scratchFile('i.json', inventory([node('a', { params: { site: 'x' } })])),
       '--catalogs',
       '--control-repo',
       scratch(repo),
@@ -344,7 +437,8 @@ describeWith(NEEDS, 'encapi apply --dry-run --catalogs', () => {
     expect((await encapi.cli(...args, '--facts', factsFolder(['a']))).code).toBe(2);
     expect(await encapi.cli(...args, '--facts', factsFolder([]), '--dry-run')).toMatchObject({
       code: 0,
-      stdout: expect.stringContaining('1 host: it has no facts'),
+      // Nothing shows whether the value is sensitive.
+      stdout: expect.stringMatching(/params.site: "\(not shown\)".*1 host: it has no facts/s),
     });
     expect(await encapi.certnames()).toEqual([]);
   });

@@ -88,9 +88,10 @@ describeWith(['postgres', 'puppet', 'curl', 'pyyaml'], 'the gate and real Puppet
   test('on a role that a pattern chooses, which changes $enc_role unless it is kept as read', async () => {
     const { encapi, url, reshape, hosts } = await cutover({
       a: cobblerAnswer('{}', '{ntp: {}, roles::web: {port: 1}}'),
+      b: cobblerAnswer('{}', '{ntp: {}, roles::web: {}}').replace('production', 'testing'),
     });
     for (const [flags, changed] of [
-      [[], ['a']],
+      [[], ['a', 'b']],
       [['--keep-as-read'], []],
     ]) {
       await importAndApply(encapi, 'cobbler', '--url', url, '--role-pattern', 'roles::*', ...flags);

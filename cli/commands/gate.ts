@@ -112,6 +112,7 @@ export function addGateCommand(program: Command): void {
     .addOption(excludeOption())
     .option('--control-repo <dir>', 'check that every class exists in this repo, or folder of environments');
   withCatalogOptions(command)
+    .option('--compile-all', 'for --catalogs: also compile hosts whose answer only gains enc_role and enc_env')
     .option('--waivers <file>', 'differences that are accepted')
     .option('--write-waivers <file>', 'add a waiver for each difference to this file, pinned to its values')
     .addOption(

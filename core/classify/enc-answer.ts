@@ -108,10 +108,13 @@ export function listsItsClasses(answer: EncAnswer): boolean {
 /** Without `enc_role` and `enc_env` where they are what encapi adds anyway, so that they go on following the node. */
 function withoutAdded(answer: EncAnswer, role: string): Params {
   const { environment, parameters } = answer;
-  // Only a node with an enc_role of its own goes without enc_env.
-  if (environment === undefined && !Object.hasOwn(parameters, 'enc_env')) return parameters;
   const added: Params = addedParameters(role, classNames(answer), environment ?? TESTING);
-  return Object.fromEntries(Object.entries(parameters).filter(([name, value]) => !sameValue(value, own(added, name))));
+  const isAdded = (name: string): boolean =>
+    Object.hasOwn(added, name) && sameValue(own(parameters, name), added[name]);
+  // Without an environment, a node that has an enc_role of its own gets no enc_env. So it keeps both or neither.
+  if (environment === undefined && Object.hasOwn(parameters, 'enc_role') && !Object.keys(added).every(isAdded))
+    return parameters;
+  return Object.fromEntries(Object.entries(parameters).filter(([name]) => !isAdded(name)));
 }
 
 /** The declaration of a node that gets this answer. Unless one is given, its first class is its role. */

@@ -3,6 +3,7 @@ import { shortDiff } from '../text/line-diff.ts';
 import { own } from '../values/json.ts';
 import type { Difference } from './difference.ts';
 import { NOT_SHOWN } from './findings.ts';
+import { isNamedLikeSecret } from './secrets.ts';
 
 // Compares two catalogs of one host.
 
@@ -35,6 +36,8 @@ interface Change {
   before?: string;
   after?: string;
   sensitive?: boolean;
+  /** The attributes whose values it holds. */
+  names?: string[];
 }
 
 /** Two values of different types get their types back, so that the diff shows more than `80` and `80`. */
@@ -53,7 +56,9 @@ function attributeChanges(old: CatalogResource, next: CatalogResource): Change[]
   return [...new Set([...Object.keys(old.attributes), ...Object.keys(next.attributes)])].flatMap((attribute) => {
     const [before, after] = textsOf(own(old.attributes, attribute), own(next.attributes, attribute));
     const sensitive = [...old.sensitive, ...next.sensitive].includes(attribute);
-    return before === after ? [] : { kind: 'attribute', ref: old.ref, attribute, before, after, sensitive };
+    return before === after
+      ? []
+      : { kind: 'attribute', ref: old.ref, attribute, before, after, sensitive, names: [attribute] };
   });
 }
 
@@ -70,6 +75,7 @@ function changesBetween(old: Catalog, next: Catalog): Change[] {
       ref: resource.ref,
       [side]: wholeText(resource),
       sensitive: resource.sensitive.length > 0,
+      names: Object.keys(resource.attributes),
     });
   const ofLists = (kind: 'tags' | 'containers'): Change => {
     const differing = kept.filter(([a, b]) => a[kind] !== b[kind]);
@@ -152,14 +158,17 @@ export function compareCatalogs(old: Catalog, next: Catalog, context: CatalogCon
     ...change,
     ref: printable(
       shorten(
-        redact(change.ref ?? '').replace(/\[.*/s, (title) => title.replace(hostName, '<certname>')),
+        (change.ref ?? '').replace(/(?<=\[).*(?=\]$)/s, (title) => redact(title).replace(hostName, '<certname>')),
         250,
       ),
     ),
   });
   return changesBetween(old, next).flatMap((change): Difference[] => {
     const { kind, before, after } = change;
-    const isHidden = change.sensitive || [before, after].some((text) => text !== undefined && reveals(text));
+    const isHidden =
+      change.sensitive ||
+      change.names?.some(isNamedLikeSecret) ||
+      [before, after].some((text) => text !== undefined && reveals(text));
     const shown = isHidden ? { detail: NOT_SHOWN } : { detail: '', diff: shortDiff(before, after) };
     const difference: Difference = { subject: { kind: 'catalog' }, cause: causeOf(general(change)), ...shown };
     const random = unsteady.get(placeOf(change));

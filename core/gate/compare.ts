@@ -98,6 +98,9 @@ export function compareAnswers(expected: EncAnswer, actual: EncAnswer, sides: Si
   ];
 }
 
+/** Matches the names of the variables that encapi adds. */
+export const ADDED_VARIABLE = /\benc_(?:role|env)\b/;
+
 /**
  * Those of encapi's own variables that the new answer has and today's lacks. They are no difference, except for
  * `enc_env` at a site that has these variables already, and whose manifests may count on its absence.

@@ -35,6 +35,8 @@ export interface Difference {
   brokenToday?: boolean;
   /** It lies between today's answer and the new one, so their catalogs show its effect. */
   reachesPuppet?: boolean;
+  /** It is such an effect, and is waived with its causes. */
+  followsFromAnswer?: boolean;
 }
 
 /** What to call the two answers in a detail, such as "the inventory" and "encapi". */

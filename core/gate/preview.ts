@@ -2,7 +2,7 @@ import type { FieldChange } from '../model/field-changes.ts';
 import type { Cause } from '../schemas/gate.ts';
 import type { Plan } from '../schemas/stacks.ts';
 import { counted } from '../text/display.ts';
-import { abridgedCauses, unlistedNotes } from './report.ts';
+import { abridgedCauses, caveatSentences, unlistedNotes } from './report.ts';
 import { markdownText, type Section, sectionsAsMarkdown, sectionsAsText } from './sections.ts';
 
 // What a plan would do to catalogs, as a reviewer reads it.
@@ -19,17 +19,21 @@ export interface PreviewReport {
   /** Checks that could not be made. */
   problems: string[];
   assumed: string[];
+  unchecked: string[];
 }
 
-/** The plan without the values of these parameters, wherever they are set. */
-export function withValuesHidden(plan: Plan, parameters: Set<string>): Plan {
+/** The plan with the values of only those parameters and class parameters for which `mayShow` holds. */
+export function withValuesHidden(plan: Plan, mayShow: (parameter: string) => boolean): Plan {
   const hidden = ({ field, before, after, order_only }: FieldChange): FieldChange => ({
     field,
-    before: before === undefined ? undefined : '(sensitive)',
-    after: after === undefined ? undefined : '(sensitive)',
+    before: before === undefined ? undefined : '(not shown)',
+    after: after === undefined ? undefined : '(not shown)',
     order_only,
   });
-  const isSensitive = ({ field }: FieldChange): boolean => [...parameters].some((name) => field.endsWith(`.${name}`));
+  const isSensitive = ({ field }: FieldChange): boolean => {
+    const [, parameter] = field.match(/^(?:own )?(?:params|default_params|classes\.[^.]+)\.(.+)$/s) ?? [];
+    return parameter !== undefined && !mayShow(parameter);
+  };
   const changes = plan.changes.map((change) => ({
     ...change,
     fields: change.fields.map((field) => (isSensitive(field) ? hidden(field) : field)),
@@ -41,7 +45,8 @@ function hostsIn(causes: Cause[]): number {
   return new Set(causes.flatMap(({ examples }) => examples.map(({ host }) => host))).size;
 }
 
-function summaryOf({ failing, changes, not_compared, harmless, compiling, problems, assumed }: PreviewReport): string {
+function summaryOf(report: PreviewReport): string {
+  const { failing, changes, not_compared, harmless, compiling, problems } = report;
   const counts = [
     `${counted(hostsIn(changes), 'host')} would change`,
     `${hostsIn(failing)} would fail`,
@@ -50,7 +55,7 @@ function summaryOf({ failing, changes, not_compared, harmless, compiling, proble
     not_compared.length > 0 && `${hostsIn(not_compared)} could not be compared`,
     problems.length > 0 && `${counted(problems.length, 'check')} could not be made`,
   ];
-  return `Catalogs: ${counts.filter(Boolean).join(', ')}.${assumed.length > 0 ? ` Assumed: ${assumed.join('; ')}.` : ''}`;
+  return `${[`Catalogs: ${counts.filter(Boolean).join(', ')}`, ...caveatSentences(report)].join('. ')}.`;
 }
 
 const LISTED_HOSTS = 50;

@@ -9,6 +9,12 @@ const CAUSES_OF_A_HOST = 5;
 /** What a run covered. */
 export type Coverage = Pick<GateReport, 'hosts' | 'old_classifier' | 'compared_hosts' | 'compiled_hosts' | 'revision'>;
 
+export function caveatSentences({ assumed, unchecked }: Record<'assumed' | 'unchecked', string[]>): string[] {
+  return Object.entries({ Assumed: assumed, 'Not checked': unchecked })
+    .filter(([, items]) => items.length > 0)
+    .map(([title, items]) => `${title}: ${items.join('; ')}`);
+}
+
 /** Gathers what the gate finds into a report. */
 export class ReportBuilder {
   readonly findings = new Findings();
@@ -28,12 +34,11 @@ export class ReportBuilder {
     const unlisted = problems.length - LISTED_PROBLEMS;
     const sentences = [
       open ? `GATE OPEN: ${this.whyOpen()}` : `GATE CLOSED: ${this.whyClosed(failing.length)}`,
-      assumed.length > 0 && `Assumed: ${assumed.join('; ')}`,
-      unchecked.length > 0 && `Not checked: ${unchecked.join('; ')}`,
+      ...caveatSentences(this),
     ];
     return {
       open,
-      verdict: sentences.filter(Boolean).join('. '),
+      verdict: sentences.join('. '),
       ...this.coverage,
       failing_hosts: failing.length,
       sources: this.sources,

@@ -1,4 +1,5 @@
 import type { EncAnswer } from '../classify/enc-answer.ts';
+import { COMPUTED_PARAMETERS } from '../validate/values.ts';
 import { sameValue } from '../values/compare.ts';
 import { own } from '../values/json.ts';
 import { entriesOf, isScalar, type Params, type Value } from '../values/value.ts';
@@ -8,6 +9,7 @@ import { entriesOf, isScalar, type Params, type Value } from '../values/value.ts
 
 /** Shorter text is in too many values by chance, so it counts only as a whole value. */
 const SHORTEST_PART = 4;
+const REDACTED = '[sensitive]';
 
 function textsIn(value: Value | undefined): string[] {
   if (value === undefined || value === null || typeof value === 'boolean') return [];
@@ -15,13 +17,35 @@ function textsIn(value: Value | undefined): string[] {
   return (Array.isArray(value) ? value : entriesOf(value).map(([, item]) => item)).flatMap(textsIn);
 }
 
-function holds(text: string, secret: string): boolean {
-  if (secret.length < SHORTEST_PART) return secret !== '' && (text === secret || text === JSON.stringify(secret));
-  return text.includes(secret) || text.includes(JSON.stringify(secret).slice(1, -1));
+/** Quoting for a shell, for JSON or for SQL adds only these. */
+function unquoted(text: string): string {
+  return text.replace(/['"\\]/g, '');
 }
 
-/** Each parameter and class parameter that differs, with the text in its two values. */
-function differingParameters(old: EncAnswer | undefined, next: EncAnswer): [name: string, texts: string[]][] {
+function holds(text: string, secret: string): boolean {
+  const [bareText, bareSecret] = [unquoted(text), unquoted(secret)];
+  if (bareSecret.length < SHORTEST_PART) return bareSecret !== '' && bareText === bareSecret;
+  return bareText.includes(bareSecret) || bareText.includes(unquoted(JSON.stringify(secret)));
+}
+
+/** A secret is often marked as sensitive only after it is hashed, or not at all. */
+export function isNamedLikeSecret(name: string): boolean {
+  return /passw|passphrase|secret|token|private_?key|pw$/i.test(name);
+}
+
+function hasSecretKey(value: Value | undefined): boolean {
+  if (value === undefined || isScalar(value)) return false;
+  if (Array.isArray(value)) return value.some(hasSecretKey);
+  return entriesOf(value).some(([key, item]) => isNamedLikeSecret(String(key)) || hasSecretKey(item));
+}
+
+interface Differing {
+  name: string;
+  values: (Value | undefined)[];
+}
+
+/** Each parameter and class parameter that differs, with its two values. */
+function differingParameters(old: EncAnswer | undefined, next: EncAnswer): Differing[] {
   const [oldClasses, nextClasses] = [new Map(old?.classes), new Map(next.classes)];
   const pairs: [Params | undefined, Params | undefined][] = [
     [old?.parameters, next.parameters],
@@ -32,31 +56,36 @@ function differingParameters(old: EncAnswer | undefined, next: EncAnswer): [name
   return pairs.flatMap(([before = {}, after = {}]) =>
     Object.keys({ ...before, ...after })
       .filter((name) => !sameValue(own(before, name), own(after, name)))
-      .map((name): [string, string[]] => [name, [own(before, name), own(after, name)].flatMap(textsIn)]),
+      .map((name) => ({ name, values: [own(before, name), own(after, name)] })),
   );
 }
 
 export class Secrets {
-  /** The differing parameters that have a part in a sensitive value. */
+  /** The parameters that differ, and those of them that have a part in a sensitive value. */
+  readonly examined: string[];
   readonly parameters: string[];
   private readonly texts: string[];
 
   /** `isAffected` says that a sensitive value changes. If no parameter shows in one, any may be behind that. */
   constructor(marked: string[], old: EncAnswer | undefined, next: EncAnswer, isAffected: boolean) {
-    const differing = differingParameters(old, next).filter(([name]) => !/^enc_(?:role|env)$/.test(name));
-    const showing = differing.filter(([, texts]) =>
-      texts.some((text) => marked.some((secret) => holds(secret, text) || holds(text, secret))),
+    const differing = differingParameters(old, next).filter(({ name }) => !COMPUTED_PARAMETERS.has(name));
+    const textsOf = ({ values }: Differing): string[] => values.flatMap(textsIn);
+    const showing = differing.filter((each) =>
+      textsOf(each).some((text) => marked.some((secret) => holds(secret, text) || holds(text, secret))),
     );
-    const secret = showing.length === 0 && isAffected ? differing : showing;
-    this.parameters = secret.map(([name]) => name);
-    this.texts = [...new Set([...marked, ...secret.flatMap(([, texts]) => texts)])].sort((a, b) => b.length - a.length);
+    const named = differing.filter(({ name, values }) => isNamedLikeSecret(name) || values.some(hasSecretKey));
+    const secret = showing.length === 0 && isAffected ? differing : [...showing, ...named];
+    this.examined = differing.map(({ name }) => name);
+    this.parameters = secret.map(({ name }) => name);
+    this.texts = [...new Set([...marked, ...secret.flatMap(textsOf)])].sort((a, b) => b.length - a.length);
   }
 
   readonly reveals = (text: string): boolean => this.texts.some((secret) => holds(text, secret));
 
-  readonly redact = (text: string): string =>
-    this.texts
-      .filter(({ length }) => length >= SHORTEST_PART)
-      .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)])
-      .reduce((rest, secret) => rest.replaceAll(secret, '[sensitive]'), text);
+  /** Where a secret is quoted in a way that cannot be cut out, nothing of the text is left. */
+  readonly redact = (text: string): string => {
+    const long = this.texts.filter(({ length }) => length >= SHORTEST_PART);
+    const pieces = long.reduce((rest, secret) => rest.flatMap((piece) => piece.split(secret)), [text]);
+    return pieces.some((piece) => long.some((secret) => holds(piece, secret))) ? REDACTED : pieces.join(REDACTED);
+  };
 }

@@ -70,14 +70,10 @@ function label(waiver: Waiver): string {
   return printable(`${subject.join(' and ')} (${waiver.reason})`);
 }
 
-/**
- * Waivers for just these differences of a host, with these values. Where the answers differ, the changes in the catalog
- * follow from that and need none.
- */
+/** Waivers for just these differences of a host, with these values. */
 export function waiversFor(host: string, differences: Difference[], reason: string): Waiver[] {
-  const hasCauses = differences.some(({ reachesPuppet }) => reachesPuppet);
   return differences
-    .filter(({ subject }) => !hasCauses || (subject.kind !== 'catalog' && subject.kind !== 'no-catalog'))
+    .filter(({ followsFromAnswer }) => !followsFromAnswer)
     .map(({ cause, pins }) => ({ host, cause, ...pins, reason }));
 }
 

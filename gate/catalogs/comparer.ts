@@ -4,6 +4,7 @@ import { availableParallelism } from 'node:os';
 import { join, resolve } from 'node:path';
 import { documentOf, type EncAnswer } from '../../core/classify/enc-answer.ts';
 import { areSame, type Catalog, changesSensitiveValue, compareCatalogs } from '../../core/gate/catalogs.ts';
+import { ADDED_VARIABLE } from '../../core/gate/compare.ts';
 import { type Difference, pinOf, WHOLE_HOST } from '../../core/gate/difference.ts';
 import { Secrets } from '../../core/gate/secrets.ts';
 import { counted, printable, shorten } from '../../core/text/display.ts';
@@ -20,6 +21,7 @@ export interface CatalogOptions {
   sources: NamedSource[];
   confdir?: string;
   workers?: number;
+  compileAll?: boolean;
   env: Variables;
 }
 
@@ -46,15 +48,19 @@ function catalogOf(compiled: Compiled | undefined): Catalog | undefined {
 
 /** Has real Puppet compile a host under two answers, and says how the catalogs differ. */
 export class CatalogComparer {
-  readonly controlRepo: ControlRepo;
+  private readonly controlRepo: ControlRepo;
   /** Enough hosts at a time to keep every worker busy. */
   readonly concurrency: number;
   /** Parameters that have a part in a sensitive value of some host. */
   readonly sensitiveParameters = new Set<string>();
+  /** Parameters that differed on a host that compiled, which would have shown it if they were sensitive. */
+  readonly examinedParameters = new Set<string>();
   private readonly options: CatalogOptions;
   private readonly workers: Workers;
   private readonly compiled = new Set<string>();
   private readonly withoutTrustedFacts = new Set<string>();
+  private readonly inGuessedEnvironment = new Set<string>();
+  private readonly collecting = new Set<string>();
   private sources: Promise<Source[]> | undefined;
 
   constructor(options: CatalogOptions) {
@@ -76,7 +82,8 @@ export class CatalogComparer {
 
   /** No difference means that both compile to the same catalog. Without `old`, it means that the new answer compiles. */
   async compare(certname: string, old: Answered | undefined, next: Answered): Promise<Difference[]> {
-    const facts = await this.factsOf(certname);
+    const leavesChoice = [old ?? next, next].some(({ answer }) => answer.environment === undefined);
+    const facts = await this.factsOf(certname, leavesChoice);
     if (!facts) return notCompared('it has no facts, so it was not compiled', `looked in ${this.placesOfFacts()}`);
     const compile = ({ answer, document = documentOf(answer) }: Answered): Promise<Compiled> =>
       this.workers.compile({ certname, document, facts });
@@ -84,16 +91,21 @@ export class CatalogComparer {
     const after = await compile(next);
     if (after.kind === 'bad-facts')
       return notCompared('its facts cannot be used, so it was not compiled', printable(after.message));
-    if (after.kind === 'catalog' && !after.hasTrustedFacts) this.withoutTrustedFacts.add(certname);
+    if (after.kind === 'catalog') {
+      if (!after.hasTrustedFacts) this.withoutTrustedFacts.add(certname);
+      if (!after.knowsAgentsChoice && leavesChoice) this.inGuessedEnvironment.add(certname);
+      if (after.collects) this.collecting.add(certname);
+    }
 
     const [oldCatalog, nextCatalog] = [catalogOf(before), catalogOf(after)];
     const secrets = new Secrets(
-      [oldCatalog, nextCatalog].flatMap((catalog) => catalog?.secrets ?? []),
+      [before, after].flatMap((each) => (each?.kind === 'failure' ? each.secrets : (catalogOf(each)?.secrets ?? []))),
       old?.answer,
       next.answer,
       !!oldCatalog && !!nextCatalog && changesSensitiveValue(oldCatalog, nextCatalog),
     );
     for (const name of secrets.parameters) this.sensitiveParameters.add(name);
+    for (const name of oldCatalog || nextCatalog ? secrets.examined : []) this.examinedParameters.add(name);
     const said = ({ message }: { message: string }): string => printable(shorten(secrets.redact(message), 600));
     if (after.kind === 'failure') {
       if (before?.kind === 'failure') return notCompared('it compiles here under neither answer', said(after));
@@ -120,10 +132,23 @@ export class CatalogComparer {
     const lacking = this.withoutTrustedFacts.size;
     return [
       this.compiled.size > 0 && "the control repo, and Puppet's settings here, are those of the compilers",
+      this.inGuessedEnvironment.size > 0 &&
+        `the agent chooses production on ${counted(this.inGuessedEnvironment.size, 'host')} (--puppetdb-url knows its choice)`,
       lacking > 0 &&
         this.controlRepo.mentions(/\btrusted\b.{0,12}\b(?:extensions|external)\b/) &&
         `$trusted['extensions'] is empty on ${counted(lacking, 'host')}, whose facts do not have it (PuppetDB's do)`,
     ].filter((item) => item !== false);
+  }
+
+  /** What they say nothing about. */
+  unchecked(): string[] {
+    const { size } = this.collecting;
+    return size > 0 ? [`the exported resources that ${counted(size, 'host collects', 'hosts collect')}`] : [];
+  }
+
+  /** Whether to compile a host whose answer only gains encapi's own variables. */
+  get checksAddedVariables(): boolean {
+    return this.options.compileAll === true || this.controlRepo.mentions(ADDED_VARIABLE);
   }
 
   stop(): void {
@@ -135,7 +160,7 @@ export class CatalogComparer {
     return printable([...(factsFolder ? [factsFolder] : []), ...sources.map(({ title }) => title)].join(' and '));
   }
 
-  private async factsOf(certname: string): Promise<Facts | undefined> {
+  private async factsOf(certname: string, needsEnvironment: boolean): Promise<Facts | undefined> {
     const { factsFolder, sources } = this.options;
     const files = factsFolder ? ['json', 'yaml'].map((ending) => join(factsFolder, `${certname}.${ending}`)) : [];
     // Puppet changed the format of its cache, and leaves the older file behind.
@@ -143,8 +168,9 @@ export class CatalogComparer {
       .map((file) => ({ file, time: statSync(file, { throwIfNoEntry: false })?.mtimeMs }))
       .filter(({ time }) => time !== undefined)
       .sort((a, b) => Number(b.time) - Number(a.time));
-    if (newest) return { file: resolve(newest.file) };
+    if (newest && !needsEnvironment) return { file: resolve(newest.file) };
     this.sources ??= Promise.all(sources.map(({ open }) => open()));
-    return (await this.sources).find(({ facts }) => facts)?.facts?.(certname);
+    const stored = await (await this.sources).find(({ facts }) => facts)?.facts?.(certname);
+    return newest ? { file: resolve(newest.file), environment: stored?.environment } : stored;
   }
 }

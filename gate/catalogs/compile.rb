@@ -12,97 +12,11 @@ Puppet::Util::Log.close_all
 Puppet::Util::Log.newdesttype(:nowhere) { define_method(:handle) { |_message| } }
 Puppet::Util::Log.newdestination(:nowhere)
 require 'puppet/indirector/node/exec'
+require_relative 'catalog_writer'
+require_relative 'observers'
 
-# Nothing is collected without PuppetDB, so what a collector of exported resources would ask for is compared instead.
-module RecordedCollector
-  QUERIES = []
-
-  def initialize(scope, type, query, matcher, overrides = nil)
-    super
-    values = (overrides ? overrides[:parameters] : []).to_h { |parameter| [parameter.name.to_s, parameter.value] }
-    QUERIES << [@type, values.merge('query' => query)]
-  end
-end
-Puppet::Pops::Evaluator::Collectors::ExportedCollector.prepend(RecordedCollector)
-
-# A catalog in the form that core/gate/catalogs.ts compares.
-class CatalogWriter
-  SENSITIVE = Puppet::Pops::Types::PSensitiveType::Sensitive
-
-  def initialize
-    @secrets = []
-  end
-
-  def write(catalog)
-    containers = catalog.edges.group_by { |edge| edge.target.ref }
-    resources = catalog.resources.map do |resource|
-      values = resource.to_hash.transform_keys(&:to_s)
-      values['exported'] = true if resource.exported
-      entry(resource.ref, values, unlogged(resource)).merge(
-        tags: resource.tags.sort.join(', '),
-        containers: containers.fetch(resource.ref, []).map { |edge| edge.source.ref }.sort.join(', ')
-      )
-    end
-    collectors = RecordedCollector::QUERIES.each_with_index.map do |(type, values), index|
-      entry("Collector[#{index + 1}, of exported #{type} resources]", values, []).merge(tags: '', containers: '')
-    end
-    { environment: catalog.environment.to_s, resources: resources + collectors, secrets: @secrets.uniq }
-  end
-
-  private
-
-  # Besides Sensitive values, Puppet logs no user's password, and no content where it is told to show no diff.
-  def unlogged(resource)
-    names = resource.sensitive_parameters.map(&:to_s)
-    names << 'password' if resource.type == 'User' && resource[:password]
-    names << 'content' if [false, 'false'].include?(resource[:show_diff]) && resource[:content]
-    names
-  end
-
-  def entry(ref, values, marked)
-    sensitive = marked.dup
-    attributes = values.to_h do |name, value|
-      known = @secrets.size
-      is_secret = marked.include?(name)
-      text = literal(value, is_secret) if is_secret || !text?(value)
-      sensitive << name if @secrets.size > known
-      [name, text ? [is_secret ? "Sensitive(#{text})" : text] : value]
-    end
-    { ref: ref.scrub, attributes: attributes, sensitive: sensitive }
-  end
-
-  def text?(value)
-    value.is_a?(String) && value.valid_encoding? && (value.encoding == Encoding::UTF_8 || value.ascii_only?)
-  end
-
-  def literal(value, is_secret)
-    @secrets << value.to_s.dup.force_encoding('UTF-8').scrub if is_secret && (value.is_a?(String) || value.is_a?(Numeric))
-    case value
-    when String then text?(value) ? JSON.generate(value) : value.b.inspect
-    when nil, :undef then 'undef'
-    when Symbol then ":#{value}"
-    when Numeric, true, false, Puppet::Resource then value.to_s
-    when Array then "[#{value.map { |item| literal(item, is_secret) }.join(', ')}]"
-    when Hash then "{#{value.map { |key, item| "#{literal(key, false)} => #{literal(item, is_secret)}" }.join(', ')}}"
-    when SENSITIVE then "Sensitive(#{literal(value.unwrap, true)})"
-    else rich_literal(value, is_secret)
-    end
-  end
-
-  # Such as a Deferred or a Timestamp, as it is sent to the agent.
-  def rich_literal(value, is_secret)
-    data = Puppet::Pops::Serialization::ToDataConverter.convert(value, rich_data: true, local_reference: false)
-    literal(rewrapped(data), is_secret)
-  end
-
-  def rewrapped(data)
-    return data.map { |item| rewrapped(item) } if data.is_a?(Array)
-    return data unless data.is_a?(Hash)
-    return SENSITIVE.new(data['__pvalue']) if data['__ptype'] == 'Sensitive'
-
-    data.transform_values { |item| rewrapped(item) }
-  end
-end
+# With storeconfigs on, Puppet would cache these in PuppetDB.
+[Puppet::Resource::Catalog, Puppet::Node::Facts].each { |model| model.indirection.cache_class = nil }
 
 class Compiler
   class UnusableFacts < StandardError; end
@@ -118,16 +32,18 @@ class Compiler
     certname = job['certname']
     facts = facts_of(job['facts'], certname)
     trusted = facts.values.delete('trusted') || {}
-    RecordedCollector::QUERIES.clear
+    chosen = facts.values['agent_specified_environment'] || job['facts']['environment']
     catalog = Puppet.override(environments: self, trusted_information: trusted_information(certname, trusted)) do
-      requested = facts.values['agent_specified_environment'] || job['facts']['environment'] || 'production'
-      compile(node_of(certname, job['document'], facts, requested))
+      compile(node_of(certname, job['document'], facts, chosen || 'production'))
     end
-    { kind: 'catalog', catalog: catalog, hasTrustedFacts: !trusted.empty? }
+    { kind: 'catalog', catalog: catalog, hasTrustedFacts: !trusted.empty?, knowsAgentsChoice: !chosen.nil?,
+      collects: !Observed.collectors.empty? }
   rescue UnusableFacts => e
     { kind: 'bad-facts', message: e.message.scrub }
   rescue StandardError, ScriptError, SystemStackError => e
-    { kind: 'failure', message: e.message.dup.force_encoding('UTF-8').scrub }
+    { kind: 'failure', message: e.message.dup.force_encoding('UTF-8').scrub, secrets: CatalogWriter.new.secrets }
+  ensure
+    Observed.reset
   end
 
   # Puppet asks this object for environments. Each is parsed once, whatever its environment_timeout, and its

@@ -1,7 +1,6 @@
 import { addedVariables, withParametersReverted } from '../../core/gate/compare.ts';
 import { type Difference, parameterOf, type Subject } from '../../core/gate/difference.ts';
 import type { Finding } from '../../core/gate/findings.ts';
-import { ADDED_VARIABLE } from '../caveats.ts';
 import type { Host } from '../host.ts';
 import type { CatalogComparer } from './comparer.ts';
 
@@ -28,12 +27,17 @@ export async function judgeByCatalogs(
   if (today?.kind !== 'answer' || next?.kind !== 'answer') return findings;
   const causes = findings.filter(({ reachesPuppet }) => reachesPuppet);
   const added = addedVariables(today.answer, next.answer);
-  const readsAdded = added.length > 0 && catalogs.controlRepo.mentions(ADDED_VARIABLE);
+  const readsAdded = added.length > 0 && catalogs.checksAddedVariables;
   if (causes.length === 0 && !readsAdded) return findings;
 
   const marked = (those: Finding[], mark: Partial<Finding>): Finding[] =>
     findings.map((finding) => (those.includes(finding) && showsInCatalog(finding) ? { ...finding, ...mark } : finding));
-  const effects = (await catalogs.compare(certname, today, next)).map(waive);
+  const effects = (await catalogs.compare(certname, today, next)).map((effect) =>
+    waive({
+      ...effect,
+      followsFromAnswer: causes.length > 0 && effect.subject.kind !== 'host' && !(readsAdded && isInCatalog(effect)),
+    }),
+  );
   if (effects.length === 0) return marked(causes, { harmless: true });
 
   const unwaived = causes.filter(({ waiver }) => !waiver);
@@ -45,7 +49,7 @@ export async function judgeByCatalogs(
   // The waived causes explain the effects only if the others make no difference on top of them.
   const others = [
     ...unwaived.map(({ subject }) => subject),
-    ...(readsAdded && effects.every(isInCatalog) ? added.map((name): Subject => ({ kind: 'parameter', name })) : []),
+    ...(effects.every(isInCatalog) ? added.map((name): Subject => ({ kind: 'parameter', name })) : []),
   ];
   if (others.length > 0) {
     const withOnlyWaived = { answer: withParametersReverted(next.answer, today.answer, others) };

@@ -31,7 +31,7 @@ export interface PreviewOptions {
 
 export interface CatalogPreview {
   report: PreviewReport;
-  /** Without the values that turned out to be sensitive. */
+  /** Without the values that are sensitive, or that no compile has shown not to be. */
   plan: Plan;
 }
 
@@ -134,6 +134,9 @@ export async function previewCatalogs(options: PreviewOptions): Promise<CatalogP
     compiling: compiling.sort(),
     problems,
     assumed: [...catalogs.assumptions(), ...(changesClasses ? [setting] : [])],
+    unchecked: catalogs.unchecked(),
   };
-  return { report, plan: withValuesHidden(plan, catalogs.sensitiveParameters) };
+  const mayShow = (name: string): boolean =>
+    catalogs.examinedParameters.has(name) && !catalogs.sensitiveParameters.has(name);
+  return { report, plan: withValuesHidden(plan, mayShow) };
 }

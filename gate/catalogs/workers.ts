@@ -13,7 +13,7 @@ import type { StoredFacts } from '../../sources/source.ts';
 
 // Ruby processes that each load Puppet once, and then compile one catalog after another.
 
-export type Facts = { file: string } | StoredFacts;
+export type Facts = { file: string; environment?: string } | StoredFacts;
 
 export interface Job {
   certname: string;
@@ -23,8 +23,8 @@ export interface Job {
 }
 
 export type Compiled =
-  | { kind: 'catalog'; catalog: Catalog; hasTrustedFacts: boolean }
-  | { kind: 'failure'; message: string }
+  | { kind: 'catalog'; catalog: Catalog; hasTrustedFacts: boolean; knowsAgentsChoice: boolean; collects: boolean }
+  | { kind: 'failure'; message: string; secrets: string[] }
   | { kind: 'bad-facts'; message: string };
 
 export interface PuppetSetup {
@@ -124,7 +124,6 @@ export class Workers {
       ...(confdir ? [`--confdir=${confdir}`] : []),
       `--environmentpath=${isOneEnvironment ? links : folder}`,
       '--versioned_environment_dirs',
-      '--no-storeconfigs',
       // Puppet wants a program here, and is given the document instead. Without a certname it would ask Facter.
       '--external_nodes=/bin/false',
       `--certname=${hostname().toLowerCase()}`,
