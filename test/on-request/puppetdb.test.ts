@@ -1,7 +1,9 @@
 import { expect, test } from 'vitest';
 import { open } from '../../sources/puppetdb.ts';
 import { selfSigned } from '../support/certificates.ts';
-import { nodes, startEncapi } from '../support/encapi.ts';
+import { encOfDocuments } from '../support/cutover.ts';
+import { node, nodes, startEncapi } from '../support/encapi.ts';
+import { scratch } from '../support/files.ts';
 import { describeWith } from '../support/programs.ts';
 import {
   certificateFlags,
@@ -36,7 +38,7 @@ async function expectSameAnswers(realUrl, known, ask) {
   }
 }
 
-describeWith(['postgres', 'puppetdb', 'java', 'openssl'], 'a real PuppetDB', () => {
+describeWith(['postgres', 'puppetdb', 'java', 'openssl', 'puppet'], 'a real PuppetDB', () => {
   test('gives roles, hosts and facts, as the stand-in does', async () => {
     const { url } = await startPuppetDb();
     await storeNodes(url, KNOWN_NODES);
@@ -87,6 +89,23 @@ describeWith(['postgres', 'puppetdb', 'java', 'openssl'], 'a real PuppetDB', () 
     expect((await sourceAt(url).facts('numbers.net')).json).toContain(
       `[${numbers.map(([, kept]) => kept).join(', ')}]`,
     );
+  });
+
+  test('gives --catalogs its facts and trusted facts, and stores nothing for it', async () => {
+    const { url } = await startPuppetDb();
+    await storeNodes(url, KNOWN_NODES);
+    const encapi = await startEncapi();
+    await encapi.seed([node('a.net', { params: { x: 2 } })]);
+    const old = encOfDocuments({ 'a.net': 'classes: [roles::web]\nenvironment: production\nparameters: {x: 1}' });
+    const repo = scratch({
+      'modules/roles/manifests/web.pp': `class roles::web {
+        @@notify { 'n': message => [$facts['site']['role'], $trusted['extensions']['pp_role'], $x] } }`,
+    });
+    const stored = () => Promise.all(['nodes', 'resources'].map((entity) => answerTo(`${url}/pdb/query/v4/${entity}`)));
+    const before = await stored();
+    const flags = ['--old-enc', old.command, '--puppetdb-url', url, '--catalogs', '--control-repo', repo];
+    expect((await encapi.cli('gate', ...flags)).stdout).toMatch(/- \["web", "db", 1\]\n +\+ \["web", "db", 2\]/);
+    expect(await stored()).toEqual(before);
   });
 
   test('is read over TLS with a listed certificate, and any other failure is explained', async () => {
