@@ -22,7 +22,11 @@ export function concurrencyOption(): Option {
 /** Adds the options that say how to reach these servers. They are parsed into `ServerFlags`. */
 export function withServerOptions(command: Command, names: ServerName[]): Command {
   command
-    .option('--timeout <duration>', 'the longest wait for an answer (default: 30s)', milliseconds)
+    .option(
+      '--timeout <duration>',
+      "the longest wait for an executable, or for more of a server's answer (default: 30s)",
+      milliseconds,
+    )
     .option('--retries <count>', 'further attempts after a server fails (default: 2)', wholeNumber(0, 10));
   for (const name of names) {
     const { title, server } = SOURCES[name];

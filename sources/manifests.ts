@@ -44,8 +44,10 @@ export interface DescribedHost {
 export function toHostList(hosts: DescribedHost[], settings: ManifestSettings): HostList {
   const { roleKey, environmentKey, domain, mapRole } = settings;
   const { nodes, notes }: ImportedNodes = { nodes: [], notes: [] };
+  const certnames: string[] = [];
   for (const { name, certname: given, role, environment, params } of hosts) {
     const certname = given ?? (domain && !name.includes('.') ? `${name}.${domain.replace(/^\./, '')}` : name);
+    certnames.push(certname);
     const say = (cause: string): void => void notes.push({ host: certname, cause });
     if (role === undefined) {
       say(`left out: it has no ${roleKey}`);
@@ -55,5 +57,5 @@ export function toHostList(hosts: DescribedHost[], settings: ManifestSettings): 
     if (!certname.includes('.')) say('the certname has no domain; --domain adds one');
     nodes.push({ certname, role: mapRole?.get(role) ?? role, environment: environment ?? TESTING, params });
   }
-  return { certnames: nodes.map(({ certname }) => certname), nodes, hostNotes: notes };
+  return { certnames, nodes, hostNotes: notes };
 }

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ENCAPI } from '../scripts/project.ts';
@@ -8,7 +8,8 @@ import { isolatedEnv } from '../scripts/sandbox.ts';
 import { encOfDocuments, factsFolder, gate, inPuppet } from './support/cutover.ts';
 import { cli, inventory, node, startEncapi } from './support/encapi.ts';
 import { scratch, scratchFile } from './support/files.ts';
-import { describeWith } from './support/programs.ts';
+import { describeWith, succeed } from './support/programs.ts';
+import { puppetFolders } from './support/puppet.ts';
 import { puppetDbHandler, serveHttp } from './support/stand-ins.ts';
 
 const NEEDS = ['postgres', 'puppet', 'curl'];
@@ -230,6 +231,26 @@ describeWith(NEEDS, 'the gate with --catalogs', () => {
     expect((await run('--puppetdb-url', puppetdb)).differences).toContain('a: `Notify[x2]` is new in the catalog');
   });
 
+  test("keeps one environment's Ruby code from another's hosts", async () => {
+    const environment = (name, value) => ({
+      [`${name}/modules/roles/manifests/web.pp`]: "class roles::web { notify { 'n': message => roles::x($x) } }",
+      [`${name}/modules/roles/lib/helper.rb`]: `module Helper; def self.x(x) = ${value}; end`,
+      [`${name}/modules/roles/lib/puppet/functions/roles/x.rb`]:
+        "require_relative '../../../helper'\nPuppet::Functions.create_function(:'roles::x') { def x(x) = Helper.x(x) }",
+    });
+    const places = { a: 'staging', b: 'production', c: 'staging', d: 'production' };
+    const hosts = Object.entries(places).map(([host, name]) => [host, ['{}', { x: 2 }, { environment: name }]]);
+    const repo = { ...environment('production', '0'), ...environment('staging', 'x') };
+    const { run, old } = await estate(repo, Object.fromEntries(hosts));
+    for (const [host, name] of Object.entries(places))
+      writeFileSync(join(old.folder, host), `classes: [roles::web]\nenvironment: ${name}\nparameters: {x: 1}`);
+    const report = await run('--workers', '1', '--concurrency', '1');
+    expect(report.differences).toEqual([
+      'a,c: `Notify[n]`, attribute `message` changes',
+      'a,c: parameter `x` has another value',
+    ]);
+  });
+
   test('lets no function remember a value from the compile before', async () => {
     const remembers = "Puppet::Functions.create_function(:'roles::x') { def x; @x ||= closure_scope['x']; end }";
     const repo = repoOf("notify { 'n': message => roles::x() }", {
@@ -246,11 +267,18 @@ describeWith(NEEDS, 'the gate with --catalogs', () => {
       file { '/b': content => "\${db} hunter6", show_diff => 'no' }
       safe { 'c': hidden => "\${db} hunter7" }
       exec { 'd': command => "\${db} \${regsubst(Sensitive("hunter'8").unwrap, "'", "'\\\\\\\\''")}" }
-      class { 'roles::login': db_password => "\${db} hunter9" }`,
+      class { 'roles::login': db_password => "\${db} hunter9" }
+      concat_file { '/e': show_diff => false }
+      concat_fragment { 'e': target => '/e', content => "\${db} hunter10" }`,
       {
         'data/common.yaml': 'stored: hunter5\nlookup_options: {stored: {convert_to: Sensitive}}',
         'hiera.yaml': 'version: 5',
-        'modules/roles/manifests/login.pp': 'class roles::login($db_password) {}',
+        'modules/roles/manifests/login.pp':
+          'class roles::login($db_password) { exec { "f": command => "PASS=$db_password" } }',
+        'modules/roles/lib/puppet/type/concat_file.rb':
+          'Puppet::Type.newtype(:concat_file) { newparam(:name); newparam(:show_diff) }',
+        'modules/roles/lib/puppet/type/concat_fragment.rb':
+          'Puppet::Type.newtype(:concat_fragment) { newparam(:name); newparam(:target); newparam(:content) }',
         'modules/roles/lib/puppet/type/safe.rb':
           'Puppet::Type.newtype(:safe) { newparam(:name); newproperty(:hidden) { sensitive true } }',
       },
@@ -258,9 +286,20 @@ describeWith(NEEDS, 'the gate with --catalogs', () => {
     const { encapi, flags } = await estate(repo, {
       a: ['{db: d1, login: {port: 1, pw: hunter1}}', { db: 'd2', login: { port: 2, pw: 'hunter1' } }],
     });
-    const { stdout } = await encapi.cli('gate', ...flags);
-    expect(stdout.match(/attribute `\w+` changes/g)).toHaveLength(5);
-    expect(stdout).not.toContain('hunter');
+    const expectHidden = async () => {
+      const { stdout } = await encapi.cli('gate', ...flags);
+      expect(stdout.match(/attribute `\w+` changes/g), stdout).toHaveLength(7);
+      expect(stdout).not.toContain('hunter');
+    };
+    await expectHidden();
+
+    // Deployment tools have Puppet describe each type in a file, which the compiler then reads in place of the Ruby.
+    const [folder, environments] = [flags[flags.indexOf('--control-repo') + 1], scratch()];
+    symlinkSync(folder, join(environments, 'production'));
+    const settings = [...puppetFolders(scratch()), `--environmentpath=${environments}`, '--certname=a'];
+    await succeed('puppet', ['generate', 'types', ...settings]);
+    expect(readdirSync(join(folder, '.resource_types'))).toContain('safe.pp');
+    await expectHidden();
   });
 
   test('compiles for the variables that encapi adds only if the control repo names them', async () => {

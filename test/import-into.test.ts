@@ -177,7 +177,7 @@ describe('role defaults', () => {
       ['e', 'two'],
       ['ours', 'one'],
     ]);
-    expect(run(file, WITHOUT_C)).toContain('c: removed, since the source no longer has it');
+    expect(run(file, WITHOUT_C)).toContain('c: removed, since the import no longer finds it');
   });
 
   test.each([
@@ -198,7 +198,7 @@ describe('role defaults', () => {
     edit(file, 'ntp: one', 'ntp: one\n      backup: true');
     expect(run(file, { a: { ...host('r1'), role: 'db' }, e: host('r3'), n: host('r4') })).toEqual([
       'a: removed params.backup',
-      'c: removed, since the source no longer has it',
+      'c: removed, since the import no longer finds it',
       'FILE: 1 node added, 1 changed, 1 removed, 1 unchanged.',
     ]);
     expect(served(file).n.parameters).toEqual({ backup: true, ntp: 'one', rack: 'r4' });

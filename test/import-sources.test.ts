@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { load } from 'js-yaml';
 import { expect, test } from 'vitest';
 import { run } from '../scripts/sandbox.ts';
@@ -89,6 +90,20 @@ test('--map-role turns a label into a role, in each source that has labels', asy
     const { nodes } = await imported([...args, ...mapped], JSON.stringify(input));
     expect(Object.values(nodes).map(({ role }) => role)).toEqual(['roles::k8s::controller', 'roles::db']);
   }
+});
+
+test('--into keeps a host that has lost its label, and --map-role names a label that no host has', async () => {
+  const file = scratchFile('inventory.yaml', '');
+  const into = (config, ...flags) =>
+    cli(['import', 'incus', '--into', file, ...flags], {
+      input: JSON.stringify([
+        { name: 'a', config: { 'user.role': 'web' } },
+        { name: 'b', config },
+      ]),
+    });
+  await into({ 'user.role': 'web' });
+  expect((await into({}, '--map-role', 'wbe=roles::web')).stderr).toContain('no host has the label wbe');
+  expect(Object.keys(load(readFileSync(file, 'utf8')).nodes)).toEqual(['a', 'b']);
 });
 
 describeWith(['kustomize'], 'baremetalhost', () => {

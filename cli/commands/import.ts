@@ -7,7 +7,7 @@ import { namedHostsFile, namedServers, openSource, type ServerFlags, serverSetti
 import { SERVER_NAMES, type ServerName, SOURCE_NAMES, SOURCES, type SourceName } from '../../sources/registry.ts';
 import type { HostList, RoleMap, Source } from '../../sources/source.ts';
 import { define, repeatable } from '../options.ts';
-import { print } from '../output.ts';
+import { print, warn } from '../output.ts';
 import { withBar, withClock } from '../progress.ts';
 import { concurrencyOption, excludeOption, toOption, withServerOptions } from '../source-options.ts';
 
@@ -19,6 +19,7 @@ interface ImportFlags extends ServerFlags {
   dropParam?: string[];
   rolePattern?: string[];
   keepAsRead?: boolean;
+  mapRole?: RoleMap;
   into?: string;
   prefer?: 'source' | 'file';
 }
@@ -67,6 +68,9 @@ async function runImport(name: SourceName, flags: ImportFlags, file: string | un
     shareDefaults: SOURCES[name].sharesDefaults ?? false,
   });
   for (const cause of notesByCause(notes)) console.error(causeLines(cause).join('\n'));
+  const roles = new Set(imported.nodes.map(({ role }) => role));
+  for (const [label, role] of flags.mapRole ?? [])
+    if (!roles.has(role)) warn(`no host has the label ${label} of --map-role`);
   if (desired.nodes.length === 0) throw new Error('there is no host to import');
   const summary = `Imported ${counted(desired.nodes.length, 'node')} in ${counted(desired.roles?.length ?? 0, 'role')}, with ${counted(notes.length, 'finding')}.`;
   if (flags.into === undefined) {
@@ -101,6 +105,7 @@ function addOneOf(command: Command, options: Option[]): void {
 function roleMapping(text: string, earlier: RoleMap = new Map()): RoleMap {
   const [, label, role] = text.match(/^(.+)=([^=]+)$/) ?? [];
   if (!label || !role) throw new InvalidArgumentError('Write it like control-plane=roles::k8s::controller.');
+  if (earlier.has(label)) throw new InvalidArgumentError(`${label} is mapped twice.`);
   return new Map([...earlier, [label, role]]);
 }
 

@@ -102,6 +102,19 @@ function changesBetween(old: Catalog, next: Catalog): Change[] {
   ];
 }
 
+/** Under a name such as `password`, shorter text is more likely a setting such as `yes` or `UNSET`. */
+const SHORTEST_NAMED_SECRET = 6;
+
+/** The text in its sensitive values, and in attributes that are named like a secret. */
+export function secretsIn(catalog: Catalog | undefined): string[] {
+  const named = catalog?.resources
+    .flatMap(({ attributes }) => Object.entries(attributes))
+    .flatMap(([name, value]) =>
+      typeof value === 'string' && value.length >= SHORTEST_NAMED_SECRET && isNamedLikeSecret(name) ? value : [],
+    );
+  return [...(catalog?.secrets ?? []), ...(named ?? [])];
+}
+
 export function areSame(old: Catalog, next: Catalog): boolean {
   return changesBetween(old, next).length === 0;
 }

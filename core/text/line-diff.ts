@@ -12,6 +12,7 @@ function sharedStart<Item>(a: ArrayLike<Item>, b: ArrayLike<Item>): number {
 }
 
 function excerpt(line: string, other = ''): string {
+  if (line === '') return '(an empty line, or a line break at the end)';
   const start = line.length > WIDTH ? Math.max(0, sharedStart(line, other) - LEAD) : 0;
   const cut = line.slice(start, start + WIDTH).toWellFormed();
   return `${start > 0 ? '...' : ''}${printable(cut)}${start + WIDTH < line.length ? '...' : ''}`;

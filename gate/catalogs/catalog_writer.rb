@@ -8,10 +8,11 @@ class CatalogWriter
 
   def write(catalog)
     containers = catalog.edges.group_by { |edge| edge.target.ref }
+    quiet = quiet_targets(catalog)
     resources = catalog.resources.map do |resource|
       values = resource.to_hash.transform_keys(&:to_s)
       values['exported'] = true if resource.exported
-      entry(resource.ref, values, unlogged(resource)).merge(
+      entry(resource.ref, values, unlogged(resource, quiet)).merge(
         tags: resource.tags.sort.join(', '),
         containers: containers.fetch(resource.ref, []).map { |edge| edge.source.ref }.sort.join(', ')
       )
@@ -28,14 +29,30 @@ class CatalogWriter
 
   private
 
-  # Besides Sensitive values: what a type declares as sensitive, and content where Puppet is told to show no diff.
-  def unlogged(resource)
-    names = resource.sensitive_parameters.map(&:to_s)
-    type = resource.resource_type
-    declared = type.respond_to?(:attrclass) ? resource.keys.select { |name| type.attrclass(name)&.method_defined?(:is_sensitive) } : []
-    names.concat(declared.map(&:to_s))
-    names << 'content' if %w[false no].include?(resource[:show_diff].to_s) && resource[:content]
-    names
+  def shows_no_diff?(resource)
+    %w[false no].include?(resource[:show_diff].to_s)
+  end
+
+  # The names by which a fragment of puppetlabs-concat can point to a file that shows no diff.
+  def quiet_targets(catalog)
+    files = catalog.resources.select { |resource| resource.type == 'Concat_file' && shows_no_diff?(resource) }
+    files.flat_map { |file| [file.title, file[:path], *file[:tag]] }.compact
+  end
+
+  # From the type's Ruby, since what `puppet generate types` writes does not say it.
+  def declared_sensitive(resource)
+    type = Puppet::Type.type(resource.type.downcase) if resource.builtin_type?
+    type ? resource.keys.select { |name| type.attrclass(name)&.method_defined?(:is_sensitive) } : []
+  rescue StandardError, ScriptError
+    [] # Its Ruby may need what only an agent has.
+  end
+
+  # The attributes that Puppet would not log.
+  def unlogged(resource, quiet_targets)
+    is_quiet = shows_no_diff?(resource) ||
+               (resource.type == 'Concat_fragment' && !([resource[:target], *resource[:tag]] & quiet_targets).empty?)
+    quiet = is_quiet ? resource.keys & %i[content value] : []
+    (resource.sensitive_parameters + declared_sensitive(resource) + quiet).map(&:to_s)
   end
 
   def entry(ref, values, marked)

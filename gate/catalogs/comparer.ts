@@ -3,7 +3,7 @@ import { statSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join, resolve } from 'node:path';
 import { documentOf, type EncAnswer } from '../../core/classify/enc-answer.ts';
-import { areSame, type Catalog, changesSensitiveValue, compareCatalogs } from '../../core/gate/catalogs.ts';
+import { areSame, type Catalog, changesSensitiveValue, compareCatalogs, secretsIn } from '../../core/gate/catalogs.ts';
 import { ADDED_VARIABLE } from '../../core/gate/compare.ts';
 import { type Difference, pinOf, WHOLE_HOST } from '../../core/gate/difference.ts';
 import { Secrets } from '../../core/gate/secrets.ts';
@@ -30,6 +30,8 @@ export interface Answered {
   answer: EncAnswer;
   document?: string;
 }
+
+export const FAILS_EITHER_WAY = 'it compiles here under neither answer';
 
 const LONGEST_PIN = 200;
 
@@ -86,7 +88,7 @@ export class CatalogComparer {
     const facts = await this.factsOf(certname, leavesChoice);
     if (!facts) return notCompared('it has no facts, so it was not compiled', `looked in ${this.placesOfFacts()}`);
     const compile = ({ answer, document = documentOf(answer) }: Answered): Promise<Compiled> =>
-      this.workers.compile({ certname, document, facts });
+      this.workers.compile({ certname, document, environment: answer.environment, facts });
     const before = old && (await compile(old));
     const after = await compile(next);
     if (after.kind === 'bad-facts')
@@ -99,7 +101,7 @@ export class CatalogComparer {
 
     const [oldCatalog, nextCatalog] = [catalogOf(before), catalogOf(after)];
     const secrets = new Secrets(
-      [before, after].flatMap((each) => (each?.kind === 'failure' ? each.secrets : (catalogOf(each)?.secrets ?? []))),
+      [before, after].flatMap((each) => (each?.kind === 'failure' ? each.secrets : secretsIn(catalogOf(each)))),
       old?.answer,
       next.answer,
       !!oldCatalog && !!nextCatalog && changesSensitiveValue(oldCatalog, nextCatalog),
@@ -108,7 +110,7 @@ export class CatalogComparer {
     for (const name of oldCatalog || nextCatalog ? secrets.examined : []) this.examinedParameters.add(name);
     const said = ({ message }: { message: string }): string => printable(shorten(secrets.redact(message), 600));
     if (after.kind === 'failure') {
-      if (before?.kind === 'failure') return notCompared('it compiles here under neither answer', said(after));
+      if (before?.kind === 'failure') return notCompared(FAILS_EITHER_WAY, said(after));
       this.compiled.add(certname);
       const cause = before ? 'compiles today, will fail to compile' : 'it will fail to compile';
       return [{ subject: WHOLE_HOST, cause, detail: said(after) }];

@@ -15,7 +15,7 @@ import type { Change, DesiredNode, DesiredSet, Plan } from '../../core/schemas/s
 import { counted, printable } from '../../core/text/display.ts';
 import type { Params } from '../../core/values/value.ts';
 import { forEachHost } from '../../io/for-each-host.ts';
-import type { Answered, CatalogComparer } from './comparer.ts';
+import { type Answered, type CatalogComparer, FAILS_EITHER_WAY } from './comparer.ts';
 
 // Compiles each node that a plan changes, under the answer that it has and the one that it would get.
 
@@ -117,7 +117,7 @@ export async function previewCatalogs(options: PreviewOptions): Promise<CatalogP
       const effects = await previewer.effects(change);
       const kind = effects[0]?.subject.kind;
       if (kind === undefined) (change.action === 'create' ? compiling : harmless).push(change.name);
-      else if (kind === WHOLE_HOST.kind) failing.add(change.name, effects);
+      else if (kind === WHOLE_HOST.kind || effects[0]?.cause === FAILS_EITHER_WAY) failing.add(change.name, effects);
       else (kind === 'catalog' ? changes : notCompared).add(change.name, effects);
     } catch (error) {
       problems.push(printable(`cannot check ${change.name}: ${messageOf(error)}`));

@@ -19,6 +19,8 @@ export interface Job {
   certname: string;
   /** What the ENC prints. */
   document: string;
+  /** The one that the document names, if any. */
+  environment: string | undefined;
   facts: Facts;
 }
 
@@ -50,7 +52,8 @@ class Worker {
   private readonly ended: Promise<string>;
 
   constructor(ruby: string, args: string[], env: Variables) {
-    this.child = spawn(ruby, args, { env, stdio: ['pipe', 'ignore', 'pipe', 'pipe'] });
+    // In a process group of its own, so that its forks can be stopped with it.
+    this.child = spawn(ruby, args, { env, detached: true, stdio: ['pipe', 'ignore', 'pipe', 'pipe'] });
     this.results = createInterface({ input: this.child.stdio[3] as Readable })[Symbol.asyncIterator]();
     let said = '';
     this.child.stderr?.on('data', (chunk) => {
@@ -81,7 +84,8 @@ class Worker {
   }
 
   stop(): void {
-    this.child.kill('SIGKILL');
+    const { pid, exitCode, signalCode } = this.child;
+    if (pid !== undefined && exitCode === null && signalCode === null) process.kill(-pid, 'SIGKILL');
   }
 }
 

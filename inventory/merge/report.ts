@@ -69,7 +69,7 @@ export function outcomeLines(file: string, before: Hosts, after: Hosts, source: 
     lines.push(`${counted(deleted.length, 'host')} that you deleted stayed out: ${someOf(deleted)}`);
   for (const certname of keysOf(before, after)) {
     const [old, now] = [before.get(certname), after.get(certname)];
-    if (!now) lines.push(`${certname}: removed, since the source no longer has it`);
+    if (!now) lines.push(`${certname}: removed, since the import no longer finds it`);
     const changes = old && now ? differences(old, now) : [];
     const lost = changes.filter((change) => change.after === undefined).map(({ field }) => formatPath(field));
     if (lost.length > 0) lines.push(`${certname}: removed ${lost.join(', ')}`);

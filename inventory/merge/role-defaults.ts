@@ -58,7 +58,7 @@ class Split {
     this.defaults = new Map(Array.from(input.file.defaults, ([role, named]) => [role, new Map(named)]));
   }
 
-  /** Changes each imported default that all its takers leave alike, and drops one that does not fit the role any more. */
+  /** Changes each imported default that its takers, if it has several, all leave alike, and drops one that does not fit the role any more. */
   adjustDefaults(merged: Hosts): void {
     const [before, after] = [byRole(this.input.file.hosts), byRole(merged)];
     for (const [role, defaults] of this.defaults) {
@@ -69,8 +69,10 @@ class Split {
         );
         const values = members.filter(([certname]) => takers.has(certname)).map(([, { params }]) => params.get(name));
         const [first] = values;
-        if (first !== undefined && values.every((value) => sameValue(value, first))) defaults.set(name, first);
+        if (first !== undefined && values.length > 1 && values.every((value) => sameValue(value, first)))
+          defaults.set(name, first);
         const lacking = members.filter(([, { params }]) => !params.has(name)).map(([certname]) => certname);
+        // A default without takers would pass for the user's own at the next import, and reach hosts that lack it.
         const isTaken = members.some(([certname, host]) => !this.isOwn(certname, host, name));
         if (lacking.length === 0 && (isTaken || takers.size === 0)) continue;
         defaults.delete(name);
