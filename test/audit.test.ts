@@ -239,6 +239,7 @@ describeWith(['postgres'], 'an auditor with psql', () => {
     await encapi.sql(
       `update nodes set params = '{"rack": "z9"}' where certname = '${WORKER}'; delete from nodes where certname like 'ns1%'`,
     );
+    await encapi.cli('gate', '--inventory', EXAMPLE_INVENTORY);
     await encapi.client.setEnvironment('etcd01.main.example.net', {
       environment: 'development',
       for: '4h',
@@ -265,6 +266,7 @@ describeWith(['postgres'], 'an auditor with psql', () => {
         /^(.*\|\n){8}$/,
         /^etcd01.main.example.net\|development\|production\|2.*\|write-token\|new kernel\n$/,
         /\|write-token\|GATE OPEN/,
+        /^\d+\|k8swrk01.*`rack` has another value.*\n\d+\|ns1.*not seeded/,
       ].map((pattern) => expect.stringMatching(pattern)),
     );
     for (const text of ['select from encapi_internal.tokens', 'select from nodes', 'delete from audit.gate_results']) {
