@@ -100,6 +100,9 @@ export async function commandsOf(root) {
 /** These names are put together at run time, so no text holds them. gate.test.ts sets each for a real tofu apply. */
 const COMPOSED_VARIABLES = /^ENCAPI_(?:COBBLER_CA|PUPPETDB_(?:CA|CERT|KEY))$/;
 
+/** Release 0.1.0 bundles the code that sets this for an ENC executable, and a stack runs none. */
+const NEVER_READ = 'dist/encapi-tofu.cjs ENCAPI_PROBE';
+
 /** The variables of the server with their defaults, and those that commands, scripts and tofu's program read. */
 export async function variablesOf(root) {
   const { SERVER_VARIABLES } = await importFrom(root, 'dist/api/settings.js');
@@ -108,7 +111,8 @@ export async function variablesOf(root) {
     readFileSync(join(root, file), 'utf8')
       .match(/ENCAPI_[A-Z_]+/g)
       .filter((name) => !COMPOSED_VARIABLES.test(name))
-      .map((name) => `${file} ${name}`);
+      .map((name) => `${file} ${name}`)
+      .filter((line) => line !== NEVER_READ);
   return [
     ...Object.entries(SERVER_VARIABLES).map(([name, [fallback]]) => `${name}=${fallback}`),
     ...Object.keys(CLIENT_VARIABLES),
