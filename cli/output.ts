@@ -1,5 +1,7 @@
 import colors from 'picocolors';
-import type { PlanLine, Sign } from '../core/plan/plan-text.ts';
+import { MASS_CHANGE_ADVICE } from '../core/plan/brake.ts';
+import { type PlanLine, planLines, planSummary, type Sign } from '../core/plan/plan-text.ts';
+import type { Plan } from '../core/schemas/stacks.ts';
 import { printable, shorten } from '../core/text/display.ts';
 import { sortedEntries } from '../core/values/json.ts';
 import type { Params } from '../core/values/value.ts';
@@ -26,6 +28,16 @@ export function warn(text: string): void {
 
 export function diffText(lines: PlanLine[]): string {
   return lines.map(({ sign, text }) => `${SIGN_COLORS[sign](text)}\n`).join('');
+}
+
+export function planText(plan: Plan, dryRun: boolean): string {
+  const notes = plan.notes.map((note) => `note: ${printable(note)}\n`).join('');
+  const changeset = plan.changeset ? ` Changeset ${plan.changeset}.` : '';
+  return diffText(planLines(plan)) + notes + planSummary(plan, dryRun ? 'planned' : 'done') + changeset;
+}
+
+export function warnOfBrake({ brake }: Plan, what: string): void {
+  if (brake) warn(`${what} will be refused: ${brake}. ${MASS_CHANGE_ADVICE}`);
 }
 
 /** Prints `value` as JSON if that was asked for, else what `readable` makes of it. */

@@ -9,6 +9,7 @@ import { addInventoryCommands } from './commands/inventory.ts';
 import { addLookupCommands } from './commands/lookups.ts';
 import { addNodeCommands } from './commands/nodes.ts';
 import { addServeCommand } from './commands/serve.ts';
+import { addStackCommands } from './commands/stacks.ts';
 import { addSynthCommands } from './commands/synth.ts';
 import { addTokenCommands } from './commands/tokens.ts';
 
@@ -50,6 +51,7 @@ export function buildProgram(): Command {
     addGateCommand,
     addNodeCommands,
     addDefinitionCommands,
+    addStackCommands,
     addHistoryCommands,
     addTokenCommands,
   ]) {

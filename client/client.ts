@@ -13,7 +13,16 @@ import type {
   RoleBody,
   RoleView,
 } from '../core/schemas/records.ts';
-import type { Exported, Plan, Served, StackRequest, StackView } from '../core/schemas/stacks.ts';
+import type {
+  Exported,
+  Plan,
+  Retirement,
+  Served,
+  StackDetails,
+  StackRequest,
+  StackSummary,
+  StackView,
+} from '../core/schemas/stacks.ts';
 import { pathStep } from '../core/text/urls.ts';
 import { type ClientOptions, Transport } from './transport.ts';
 
@@ -121,6 +130,22 @@ export class EncapiClient {
 
   stack(stack: string): Promise<StackView> {
     return this.transport.object('GET', `/stacks/${pathStep(stack)}`, 'basis');
+  }
+
+  stacks(): Promise<StackSummary[]> {
+    return this.transport.list('/stacks');
+  }
+
+  stackDetails(stack: string): Promise<StackDetails> {
+    return this.transport.object('GET', `/stacks/${pathStep(stack)}/details`, 'members');
+  }
+
+  /** Deletes its nodes, whichever tofu state holds it. */
+  deleteStack(stack: string, query: Retirement = {}): Promise<Plan> {
+    return this.transport.object('DELETE', `/stacks/${pathStep(stack)}`, 'counts', {
+      query,
+      timeoutMs: STACK_TIMEOUT_MS,
+    });
   }
 
   /** With `merged: false`, the nodes do not repeat the defaults of their roles. */

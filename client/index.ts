@@ -14,7 +14,15 @@ export type {
   RoleBody,
   RoleView,
 } from '../core/schemas/records.ts';
-export type { Change, DesiredNode, DesiredSet, Plan, StackRequest } from '../core/schemas/stacks.ts';
+export type {
+  Change,
+  DesiredNode,
+  DesiredSet,
+  Plan,
+  StackDetails,
+  StackRequest,
+  StackSummary,
+} from '../core/schemas/stacks.ts';
 export type { Json, JsonObject } from '../core/values/json.ts';
 export { ApiError } from './api-error.ts';
 export { EncapiClient, type Lookup } from './client.ts';

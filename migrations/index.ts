@@ -4,6 +4,7 @@ import { operations } from './0003-operations.ts';
 import { audit } from './0004-audit.ts';
 import { guards } from './0005-guards.ts';
 import { exactValues } from './0006-exact-values.ts';
+import { applies } from './0007-applies.ts';
 
 /** In order; the position is the version. They only go forward, and a released one never changes. */
 export const MIGRATIONS: readonly string[] = [records, history, operations, audit];
@@ -21,4 +22,4 @@ export interface AdditiveMigration {
  * Migrations that leave the version as it is, so that the release before still starts. A replica starts
  * without them, and applies them once the database lets it.
  */
-export const ADDITIVE_MIGRATIONS: readonly AdditiveMigration[] = [guards, exactValues];
+export const ADDITIVE_MIGRATIONS: readonly AdditiveMigration[] = [guards, exactValues, applies];

@@ -458,6 +458,17 @@ CREATE VIEW audit.unknown_hosts AS
 
 COMMENT ON VIEW audit.unknown_hosts IS 'Hosts that got a 404 and are still not nodes: the latest 10,000.';
 
+CREATE TABLE encapi_additions.last_applies (
+    stack text NOT NULL,
+    at timestamp with time zone NOT NULL,
+    actor text NOT NULL,
+    environments text[] NOT NULL,
+    holder text,
+    basis text,
+    sensitive text[] DEFAULT '{}'::text[] NOT NULL,
+    xid xid8
+);
+
 ALTER TABLE encapi_internal.changes ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME encapi_internal.changes_id_seq
     START WITH 1
@@ -531,6 +542,9 @@ CREATE TABLE public.statuses (
     stack text
 );
 
+ALTER TABLE ONLY encapi_additions.last_applies
+    ADD CONSTRAINT last_applies_pkey PRIMARY KEY (stack);
+
 ALTER TABLE ONLY encapi_internal.changes
     ADD CONSTRAINT changes_pkey PRIMARY KEY (id);
 
@@ -587,6 +601,8 @@ ALTER TABLE public.nodes
 
 ALTER TABLE public.nodes
     ADD CONSTRAINT values_are_not_nested_too_deep CHECK (((NOT (params @? 'strict $.**{256}'::jsonpath)) AND (NOT (classes @? 'strict $.**{256}'::jsonpath)))) NOT VALID;
+
+CREATE INDEX last_applies_holder ON encapi_additions.last_applies USING btree (holder);
 
 CREATE INDEX changes_changeset ON encapi_internal.changes USING btree (changeset, id);
 

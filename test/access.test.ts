@@ -12,22 +12,23 @@ const ALLOWED = {
   'none read testing mine other full': ['GET /healthz', 'GET /readyz'],
   [READERS]: [
     ...['/metrics', '/cblr/svc/op/puppet/hostname/{certname}'].map((path) => `GET ${path}`),
-    ...'nodes nodes/{certname} nodes/{certname}/enc nodes/{certname}/explain roles roles/{name} statuses statuses/{name} stacks/{stack} export nonconforming gate-results/latest history changesets'
+    ...'nodes nodes/{certname} nodes/{certname}/enc nodes/{certname}/explain roles roles/{name} statuses statuses/{name} stacks/{stack} export nonconforming gate-results/latest history changesets stacks stacks/{stack}/details'
       .split(' ')
       .map((path) => `GET /api/v1/${path}`),
     'POST /api/v1/nodes/{certname}/autosign',
   ],
   'read mine full': ['POST /api/v1/stacks/{stack}/plan', 'GET /api/v1/stacks/{stack}/served'],
-  'mine full': ['PUT /api/v1/stacks/{stack}'],
-  'mine other full': ['POST /api/v1/gate-results'],
+  'mine full': ['PUT /api/v1/stacks/{stack}', 'DELETE /api/v1/stacks/{stack}'],
+  'mine other full': [
+    'POST /api/v1/gate-results',
+    'PUT /api/v1/nodes/{certname}',
+    'DELETE /api/v1/nodes/{certname}',
+    'POST /api/v1/nodes/{certname}/enrollment',
+  ],
   'testing full': ['PUT /api/v1/nodes/{certname}/environment', 'DELETE /api/v1/nodes/{certname}/environment/testing'],
   full: [
-    ...['nodes/{certname}', 'roles/{name}', 'statuses/{name}'].flatMap((path) => [
-      `PUT /api/v1/${path}`,
-      `DELETE /api/v1/${path}`,
-    ]),
+    ...['roles/{name}', 'statuses/{name}'].flatMap((path) => [`PUT /api/v1/${path}`, `DELETE /api/v1/${path}`]),
     'DELETE /api/v1/nodes/{certname}/environment/override',
-    'POST /api/v1/nodes/{certname}/enrollment',
     'POST /api/v1/changesets/{id}/revert',
     'POST /api/v1/tokens',
     'GET /api/v1/tokens',
@@ -67,7 +68,7 @@ describeWith(['postgres'], 'every route', () => {
         admitted[`${method} ${path}`] = names.join(' ');
       }
     }
-    const isOpen = (who, route) => !closed && who === READERS && !/history|changesets/.test(route);
+    const isOpen = (who, route) => !closed && who === READERS && !/history|changesets|stacks$|details/.test(route);
     const expected = Object.entries(ALLOWED).flatMap(([who, routes]) =>
       routes.map((route) => [route, isOpen(who, route) ? Object.keys(tokens).join(' ') : who]),
     );
@@ -111,6 +112,28 @@ describeWith(['postgres'], 'a named token', () => {
     expect(await apply({ nodes: [node('mine.net')], roles: [{ name: 'roles::web', default_params: { a: 1 } }] })).toBe(
       403,
     );
+  });
+
+  test('of one stack writes, enrolls and deletes single nodes of that stack, and of no other', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([node('theirs.net')], {}, 'theirs');
+    for (const name of ['loose.net', 'taken.net']) await encapi.client.nodes.put(name, node(name));
+    const token = await tokenOf(encapi, 'ci', 'stack:mine');
+    const ask = async (method, path, body) =>
+      (await encapi.request(method, `/api/v1/nodes/${path}`, body, { token })).status;
+    const put = (name) => ask('PUT', name, node(name, { params: { by: 'ci' } }));
+    const enroll = (name) => ask('POST', `${name}/enrollment`, {});
+    expect([await put('theirs.net'), await enroll('theirs.net'), await ask('DELETE', 'theirs.net')]).toEqual([
+      403, 403, 403,
+    ]);
+    expect([await enroll('loose.net'), await ask('DELETE', 'loose.net')]).toEqual([403, 403]);
+    expect([await put('new.net'), await enroll('new.net'), await put('taken.net')]).toEqual([200, 200, 200]);
+    expect((await encapi.client.nodes.list({ stack: 'mine' })).map(({ certname }) => certname)).toEqual([
+      'new.net',
+      'taken.net',
+    ]);
+    expect([await ask('DELETE', 'new.net'), await ask('DELETE', 'new.net')]).toEqual([204, 404]);
+    expect(await encapi.client.nodes.get('theirs.net')).toEqual({ ...node('theirs.net'), stack: 'theirs' });
   });
 
   test('of one stack cannot take over a definition that other stacks use', async () => {

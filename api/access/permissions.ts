@@ -3,7 +3,7 @@ import { stackProblem } from '../../core/validate/names.ts';
 import type { Author } from '../store/transactions.ts';
 
 /** What a route asks of its caller. */
-export type Access = 'public' | 'read' | 'history' | 'plan' | 'testing' | 'report' | 'apply' | 'full';
+export type Access = 'public' | 'read' | 'history' | 'plan' | 'testing' | 'report' | 'node' | 'apply' | 'full';
 
 export interface Caller extends Pick<Author, 'actor' | 'via'> {
   /** `read`, `testing`, `stack:NAME` or `full`. */
@@ -26,23 +26,29 @@ export const WHO_MAY: Record<Access, string> = {
   plan: 'a read or full token, or one for this stack',
   testing: 'a testing or full token',
   report: 'a stack or full token',
+  node: 'a full token, or one for the stack of this node',
   apply: 'a full token, or one for this stack',
   full: 'a full token',
 };
 
 export function isWrite(access: Access): boolean {
-  return ['testing', 'report', 'apply', 'full'].includes(access);
+  return ['testing', 'report', 'node', 'apply', 'full'].includes(access);
+}
+
+/** The one stack that a caller may write to, if it has a token for a stack. */
+export function stackOf(caller: Caller | undefined): string | undefined {
+  return caller?.scope.startsWith(STACK_SCOPE) ? caller.scope.slice(STACK_SCOPE.length) : undefined;
 }
 
 export function seesHistory(caller: Caller | undefined): boolean {
   return caller !== undefined && permits(caller, 'history');
 }
 
-/** `stack` is the one that the request names, if any. */
+/** `stack` is the one that the request names, if any. Whose a node is, the use case checks. */
 export function permits({ scope }: Caller, access: Access, stack?: string): boolean {
   if (scope === 'full' || access === 'public') return true;
   if (scope === 'testing') return access === 'testing';
   if (scope === 'read') return access === 'read' || access === 'history' || access === 'plan';
   if (access === 'plan' || access === 'apply') return Boolean(stack) && scope === STACK_SCOPE + stack;
-  return scope.startsWith(STACK_SCOPE) && (access === 'read' || access === 'history' || access === 'report');
+  return scope.startsWith(STACK_SCOPE) && ['read', 'history', 'report', 'node'].includes(access);
 }

@@ -14,6 +14,7 @@ export const STATUS: Record<ErrorCode, number> = {
   conflict: 409,
   in_use: 409,
   owned_by_other_stack: 409,
+  held_by_other_state: 409,
   stale_plan: 409,
   mass_change: 409,
   too_large: 413,

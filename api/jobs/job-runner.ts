@@ -20,7 +20,9 @@ const HEAP_MB = 1024;
 const YOUNG_HEAP_MB = 12;
 const HEAP_BYTES_PER_VALUE = 200;
 
-type ReadJob = Exclude<JobName, 'plan' | 'apply' | 'revert'>;
+type PlanJob = 'plan' | 'planDeletion';
+type WriteJob = 'apply' | 'deleteStack' | 'revert';
+type ReadJob = Exclude<JobName, PlanJob | WriteJob>;
 
 /** Running out of heap inside `JSON.parse` would end the whole process, so a smaller heap lowers the limit. */
 export function mostValuesInStack(): number {
@@ -67,12 +69,12 @@ export class JobRunner {
     return result;
   }
 
-  plan(caller: string, input: JobInput<'plan'>): Promise<JobResult<'plan'>> {
-    return this.lanes.plan.run(caller, () => this.run('plan', input));
+  plan<Name extends PlanJob>(caller: string, name: Name, input: JobInput<Name>): Promise<JobResult<Name>> {
+    return this.lanes.plan.run(caller, () => this.run(name, input));
   }
 
   /** One attempt, which commits nothing once `abandoned` has aborted. */
-  write<Name extends 'apply' | 'revert'>(
+  write<Name extends WriteJob>(
     caller: string,
     name: Name,
     input: JobInput<Name>,

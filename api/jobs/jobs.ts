@@ -1,16 +1,18 @@
+import { notFound } from '../../core/errors/encapi-error.ts';
 import type { HistoryFilter } from '../../core/schemas/history.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
-import type { Plan } from '../../core/schemas/stacks.ts';
+import type { Plan, Retirement } from '../../core/schemas/stacks.ts';
 import { nodeView } from '../../core/schemas/views.ts';
 import { jsonList, jsonWithList } from '../json/stream.ts';
 import { eachNode } from '../store/nodes.ts';
+import { stackDetails, stackSummaries } from '../store/stack-summaries.ts';
 import type { Db } from '../store/tables.ts';
 import { type Author, readTransaction, type Write, writeTransaction } from '../store/transactions.ts';
-import type { StackTarget } from '../usecases/apply.ts';
 import { type ExplainRequest, explainNode } from '../usecases/explain.ts';
 import { exportJson } from '../usecases/export.ts';
 import { historyEntries } from '../usecases/history.ts';
 import { nonconformingRows } from '../usecases/nonconforming.ts';
+import type { StackTarget } from '../usecases/proposal.ts';
 import type { RevertOptions } from '../usecases/revert.ts';
 import { type Spool, spool } from './spool.ts';
 
@@ -33,11 +35,34 @@ async function reconcile(db: Db, { order, body }: StackInput, write?: Write): Pr
   return spool(jsonWithList(plan, 'changes', plan.changes));
 }
 
+interface DeletionInput {
+  order: StackTarget;
+  options: Retirement;
+}
+
+async function deletion(db: Db, { order, options }: DeletionInput, write?: Write): Promise<Plan> {
+  return (await import('../usecases/apply.ts')).deleteStack(db, order, options, write);
+}
+
 export const JOBS = {
   plan: ({ db }: JobContext, input: StackInput): Promise<Spool> => reconcile(db, input),
 
   apply: ({ db, isAbandoned }: JobContext, input: StackInput & { author: Author }): Promise<Spool> =>
     reconcile(db, input, { author: input.author, isAbandoned }),
+
+  planDeletion: ({ db }: JobContext, input: DeletionInput): Promise<Plan> => deletion(db, input),
+
+  deleteStack: ({ db, isAbandoned }: JobContext, input: DeletionInput & { author: Author }): Promise<Plan> =>
+    deletion(db, input, { author: input.author, isAbandoned }),
+
+  listStacks: async ({ db }: JobContext, _input: object): Promise<Spool> =>
+    spool(jsonList(await readTransaction(db, (tx) => stackSummaries(tx)))),
+
+  async stackDetails({ db }: JobContext, { stack }: { stack: string }): Promise<Spool> {
+    const details = await readTransaction(db, (tx) => stackDetails(tx, stack));
+    if (!details) throw notFound();
+    return spool(jsonWithList(details, 'members', details.members));
+  },
 
   async revert({ db, isAbandoned }: JobContext, input: RevertOptions & { id: number; author: Author }): Promise<Spool> {
     const { revertChangeset } = await import('../usecases/revert.ts');

@@ -26,6 +26,13 @@ export function readable<K extends Kind>(kind: K): RawBuilder<Rows[K]> {
     lateral (select ${sql.join(columns.map((column) => sql.ref(column)))} from ${sql.table(name)}) as present)`;
 }
 
+export function migrationPending(): EncapiError {
+  return new EncapiError(
+    'unavailable',
+    'this needs a migration that has not run yet; the server log says why it waits',
+  );
+}
+
 /** The columns to write these rows to. It refuses rows that need a column which the table lacks. */
 export async function writableColumns(tx: Db, kind: Kind, rows: object[]): Promise<string[]> {
   const { name, columns } = TABLES[kind];
@@ -38,11 +45,6 @@ export async function writableColumns(tx: Db, kind: Kind, rows: object[]): Promi
     Object.entries(row).some(([column, value]) =>
       column === 'role' ? value === null : value && missing.includes(column),
     );
-  if (missing.length > 0 && rows.some(needsMissing)) {
-    throw new EncapiError(
-      'unavailable',
-      'this needs a migration that has not run yet; the server log says why it waits',
-    );
-  }
+  if (missing.length > 0 && rows.some(needsMissing)) throw migrationPending();
   return columns.filter((column) => !missing.includes(column));
 }

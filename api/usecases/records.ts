@@ -16,6 +16,7 @@ import { nodesUsing } from '../store/nodes.ts';
 import { deleteRecords, findRecord, listRecords, saveRecords } from '../store/records.ts';
 import { nodeToRow } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
+import { refuseNodeOutside } from './stack-tokens.ts';
 
 // Use cases for single records. Those that write run inside a write transaction.
 
@@ -63,10 +64,14 @@ export async function putDefinition<K extends DefinitionKind>(
 /** The Go encapi's words for a body without them. */
 export const ROLE_AND_ENVIRONMENT_REQUIRED = 'role and environment are required';
 
-/** A Go client sends an empty role when it is given none, so that may only repeat what the node has. */
-export async function putNode(tx: Db, certname: string, body: NodeBody): Promise<Written<Node>> {
+/**
+ * A Go client sends an empty role when it is given none, so that may only repeat what the node has.
+ * `stack` is that of a stack token. As in an apply, it gets the node if no stack has it.
+ */
+export async function putNode(tx: Db, certname: string, body: NodeBody, stack?: string): Promise<Written<Node>> {
   const { role } = body;
   const before = certnameProblem(certname) ? undefined : await findRecord(tx, 'node', certname, 'lock');
+  if (before?.stack) refuseNodeOutside(stack, before);
   if (role === NO_ROLE && before?.role !== NO_ROLE) {
     throw new EncapiError('bad_request', ROLE_AND_ENVIRONMENT_REQUIRED, [{ path: ['role'], message: 'is required' }]);
   }
@@ -84,7 +89,7 @@ export async function putNode(tx: Db, certname: string, body: NodeBody): Promise
   );
   const placement = afterPut(before?.placement, returnedTo ?? body.environment);
   const values = storedValues(valuesAfterPut(body, before), role, declaredEnvironment(placement));
-  const record: Node = { certname, role, ...values, stack: before?.stack ?? null, placement };
+  const record: Node = { certname, role, ...values, stack: before?.stack ?? stack ?? null, placement };
   await saveRecords(tx, 'node', [record]);
   return { record, warnings: problems.warnings };
 }
@@ -98,7 +103,8 @@ export async function deleteDefinition(tx: Db, kind: DefinitionKind, name: strin
 }
 
 /** A node that the replica only retains has no row. Its deletion goes into the history, and so reaches every replica. */
-export async function deleteNode(tx: Db, certname: string, retained: Node | undefined): Promise<void> {
+export async function deleteNode(tx: Db, certname: string, retained: Node | undefined, stack?: string): Promise<void> {
+  if (stack !== undefined) refuseNodeOutside(stack, (await findRecord(tx, 'node', certname, 'lock')) ?? retained);
   if ((await deleteRecords(tx, 'node', [certname])) > 0) return;
   if (!retained) throw notFound();
   await recordChange(tx, { kind: 'node', name: certname, action: 'delete', before: nodeToRow(retained) });

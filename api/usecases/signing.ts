@@ -9,10 +9,13 @@ import { findEnrollment, markEnrollmentUsed, saveEnrollment } from '../store/enr
 import { recordChange } from '../store/history.ts';
 import { findRecord } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
+import { refuseNodeOutside } from './stack-tokens.ts';
 
-/** Issues a secret for one signing, in place of any earlier one. */
-export async function enroll(tx: Db, certname: string, ttl: string): Promise<Enrollment> {
-  if (!(await findRecord(tx, 'node', certname))) throw notFound();
+/** Issues a secret for one signing, in place of any earlier one. `stack` is that of a stack token. */
+export async function enroll(tx: Db, certname: string, ttl: string, stack?: string): Promise<Enrollment> {
+  const node = await findRecord(tx, 'node', certname);
+  if (!node) throw notFound();
+  refuseNodeOutside(stack, node);
   const secret = newSecret('enroll_');
   const expires_at = await timeFromNow(tx, parseDuration(ttl));
   await saveEnrollment(tx, certname, hashSecret(secret), expires_at);

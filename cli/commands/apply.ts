@@ -5,7 +5,6 @@ import { formatProblem, type Warning } from '../../core/errors/problem.ts';
 import { previewText } from '../../core/gate/preview.ts';
 import { diffBlock, markdownText, sectionsAsMarkdown } from '../../core/gate/sections.ts';
 import { DEFAULT_STACK } from '../../core/model/records.ts';
-import { MASS_CHANGE_ADVICE } from '../../core/plan/brake.ts';
 import { planLines, planSummary } from '../../core/plan/plan-text.ts';
 import type { DesiredSet, Plan } from '../../core/schemas/stacks.ts';
 import { counted, printable } from '../../core/text/display.ts';
@@ -14,7 +13,7 @@ import { ControlRepo } from '../../gate/control-repo.ts';
 import { type CatalogFlags, withCatalogOptions, withCatalogs } from '../catalog-options.ts';
 import { loadInventory, printWarnings, warningsAsJson } from '../load-inventory.ts';
 import { clientFor, define, STACK_OPTION, type WriteFlags, withWriteOptions } from '../options.ts';
-import { diffText, show, warn } from '../output.ts';
+import { planText, show, warnOfBrake } from '../output.ts';
 import { withBar, withClock } from '../progress.ts';
 import { withServerOptions } from '../source-options.ts';
 
@@ -26,12 +25,7 @@ interface ApplyFlags extends WriteFlags, CatalogFlags {
   stack?: string;
   dryRun?: boolean;
   allowMassChange?: boolean;
-}
-
-function planText(plan: Plan, dryRun: boolean): string {
-  const notes = plan.notes.map((note) => `note: ${printable(note)}\n`).join('');
-  const changeset = plan.changeset ? ` Changeset ${plan.changeset}.` : '';
-  return diffText(planLines(plan)) + notes + planSummary(plan, dryRun ? 'planned' : 'done') + changeset;
+  takeOver?: boolean;
 }
 
 async function preview(flags: ApplyFlags, desired: DesiredSet, plan: Plan): Promise<CatalogPreview | undefined> {
@@ -64,7 +58,12 @@ async function apply(path: string, flags: ApplyFlags, command: Command): Promise
   const stack = flags.stack ?? declaredStack ?? DEFAULT_STACK;
   const dryRun = flags.dryRun === true;
   const allow_mass_change = flags.allowMassChange || allowsMassChange(process.env);
-  const request = { ...desired, allow_mass_change, list_limit: dryRun ? undefined : LISTED_AFTER_APPLY };
+  const request = {
+    ...desired,
+    allow_mass_change,
+    take_over: flags.takeOver,
+    list_limit: dryRun ? undefined : LISTED_AFTER_APPLY,
+  };
   const label = `${dryRun ? 'Planning' : 'Applying'} ${counted(desired.nodes.length, 'node')}`;
   const plan = await withClock(label, () => clientFor(flags)[dryRun ? 'plan' : 'apply'](stack, request)).catch(
     (error) => {
@@ -92,7 +91,7 @@ async function apply(path: string, flags: ApplyFlags, command: Command): Promise
     ].join('\n'),
   );
   if (catalogs && catalogs.failing.length + catalogs.problems.length > 0) process.exitCode = 1;
-  if (plan.brake && !allow_mass_change) warn(`an apply will be refused: ${plan.brake}. ${MASS_CHANGE_ADVICE}`);
+  if (!allow_mass_change) warnOfBrake(plan, 'an apply');
 }
 
 export function addApplyCommand(program: Command): void {
@@ -109,6 +108,7 @@ export function addApplyCommand(program: Command): void {
     .option(...STACK_OPTION)
     .option('--dry-run', 'only show what Puppet would get differently')
     .option('--allow-mass-change', 'release the brake')
+    .option('--take-over', 'take the stack away from the tofu state that holds it')
     .addOption(new Option('--format <format>', 'the form of the plan').choices(['text', 'markdown']).default('text'))
     .option('--control-repo <dir>', 'for --catalogs: the repo, or folder of environments')
     .option('--puppetdb-url <url>', 'for --catalogs: take facts from this PuppetDB');

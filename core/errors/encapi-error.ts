@@ -11,6 +11,7 @@ export type ErrorCode =
   | 'conflict'
   | 'in_use'
   | 'owned_by_other_stack'
+  | 'held_by_other_state'
   | 'stale_plan'
   | 'mass_change'
   | 'too_large'

@@ -38,11 +38,21 @@ export function brakeReason(where: string, size: number, steps: Step<Node>[]): s
   );
 }
 
-/** Why `steps` need an explicit go-ahead in a stack of `size` nodes. */
-export function stackBrakeReason(stack: string, size: number, steps: Step<Node>[]): string | undefined {
+/** Why the deletion of a whole stack needs an explicit go-ahead. */
+export function retirementBrakeReason(stack: string, steps: Step<Node>[]): string | undefined {
+  return steps.length > BRAKE.nodes ? stackBrakeReason(stack, steps.length, steps) : undefined;
+}
+
+/** Why `steps` need an explicit go-ahead in a stack of `size` nodes. `isHolder` is set for the state that holds it. */
+export function stackBrakeReason(
+  stack: string,
+  size: number,
+  steps: Step<Node>[],
+  isHolder = false,
+): string | undefined {
   const deleted = steps.filter(({ after }) => !after).length;
   // Two inventories that name no stack share this one, and each would replace the other.
-  if (stack === DEFAULT_STACK && size > 0 && deleted === size && steps.length > deleted) {
+  if (stack === DEFAULT_STACK && !isHolder && size > 0 && deleted === size && steps.length > deleted) {
     const advice = 'if these nodes are a set of their own, name the stacks, with --stack or the setting `stack`';
     return `stack ${quote(stack)} would keep none of its ${counted(size, 'node')}; ${advice}`;
   }

@@ -108,10 +108,9 @@ export interface PlanInput {
   /** Every node, of any stack, that has one of the roles whose defaults change. */
   members: Node[];
   warnings: Warning[];
-  listLimit: number;
 }
 
-export function describePlan({ stack, reconciliation, roles, members, warnings, listLimit }: PlanInput): Plan {
+export function describePlan({ stack, reconciliation, roles, members, warnings }: PlanInput, listLimit: number): Plan {
   const { steps } = reconciliation;
   const newRoles = new Map(roles);
   for (const { after } of steps.role) if (after) newRoles.set(after.name, after);

@@ -23,3 +23,10 @@ export function nameOfStep({ before, after }: Step<Records[Kind]>): string {
 export function deletedNames(steps: Step<{ certname: string } | { name: string }>[]): string[] {
   return steps.flatMap(({ before, after }) => (before && !after ? nameOf(before) : []));
 }
+
+/** The certnames of the nodes that change their stack. */
+export function takenNodes(steps: Steps): string[] {
+  return steps.node.flatMap(({ before, after }) =>
+    before && after && before.stack !== after.stack ? after.certname : [],
+  );
+}

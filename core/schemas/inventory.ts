@@ -1,8 +1,7 @@
 import { Type } from 'typebox';
 import type { Section } from '../model/records.ts';
 import { MapOf, Nullable, Strict, Text, Unset } from './parts.ts';
-import { environmentFields, roleFields } from './records.ts';
-import { declaredNodeFields } from './stacks.ts';
+import { declaredEnvironmentFields, declaredNodeFields, declaredRoleFields } from './stacks.ts';
 
 /** A list of names, or a map from name to definition. */
 function Names<Definition extends Type.TSchema>(
@@ -42,8 +41,8 @@ export type InventoryNode = Type.Static<typeof InventoryNode>;
 export const InventoryDocument = Strict({
   $schema: Unset(Text('For editors')),
   stack: Unset(Text('The stack, unless --stack names it')),
-  environments: Names(Strict(environmentFields), 'When present, nodes may use no other environment'),
-  roles: Names(Strict(roleFields), 'When present, nodes may use no other role'),
+  environments: Names(Strict(declaredEnvironmentFields), 'When present, nodes may use no other environment'),
+  roles: Names(Strict(declaredRoleFields), 'When present, nodes may use no other role'),
   nodes: Unset(MapOf(InventoryNode, 'By certname')),
 } satisfies Record<Section | '$schema' | 'stack', Type.TSchema>);
 export type InventoryDocument = Type.Static<typeof InventoryDocument>;

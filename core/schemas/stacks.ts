@@ -1,7 +1,19 @@
 import { Type } from 'typebox';
 import type { Section } from '../model/records.ts';
 import { isEmpty } from '../values/json.ts';
-import { AnyJson, ExactYaml, MapOf, OneOf, Parameters, Strict, Text, Unset, WarningSchema } from './parts.ts';
+import {
+  AnyJson,
+  ExactYaml,
+  MapOf,
+  Nullable,
+  OneOf,
+  Parameters,
+  Strict,
+  Text,
+  Timestamp,
+  Unset,
+  WarningSchema,
+} from './parts.ts';
 import { environmentFields, nodeFields, roleFields, valuesInReplies } from './records.ts';
 
 export const declaredNodeFields = {
@@ -9,14 +21,18 @@ export const declaredNodeFields = {
   take_from: Unset(Text('The stack from which this one may take the node over')),
 };
 
+const take_from = Unset(Text('The stack from which this one may take the definition over'));
+export const declaredRoleFields = { ...roleFields, take_from };
+export const declaredEnvironmentFields = { ...environmentFields, take_from };
+
 export const DesiredNode = Strict({ certname: Type.String(), ...declaredNodeFields });
 export type DesiredNode = Type.Static<typeof DesiredNode>;
 
-export const DesiredRole = Strict({ name: Type.String(), ...roleFields });
+export const DesiredRole = Strict({ name: Type.String(), ...declaredRoleFields });
 export type DesiredRole = Type.Static<typeof DesiredRole>;
 
 export const DesiredSet = Strict({
-  environments: Unset(Type.Array(Strict({ name: Type.String(), ...environmentFields }))),
+  environments: Unset(Type.Array(Strict({ name: Type.String(), ...declaredEnvironmentFields }))),
   roles: Unset(Type.Array(DesiredRole)),
   nodes: Type.Array(DesiredNode),
 } satisfies Record<Section, Type.TSchema>);
@@ -25,6 +41,7 @@ export type DesiredSet = Type.Static<typeof DesiredSet>;
 export const StackRequest = Strict({
   ...DesiredSet.properties,
   allow_mass_change: Unset(Type.Boolean({ description: 'Releases the brake' })),
+  take_over: Unset(Type.Boolean({ description: 'Takes the stack away from the tofu state that holds it' })),
   basis: Unset(Text('Refuse the request unless this is still the basis of the stack')),
   mark: Unset(Type.String({ maxLength: 100_000, description: 'Stored with the stack, and returned by later plans' })),
   list_limit: Unset(Type.Integer({ minimum: 0, description: 'List at most this many changes. Counts stay complete' })),
@@ -57,7 +74,7 @@ export const Plan = Type.Object({
     adopt: Type.Integer({ description: 'Nodes taken over by the stack' }),
     reached: Type.Integer({ description: 'Other nodes, of any stack, that a changed role default reaches' }),
     unchanged: Type.Integer(),
-    definitions: Type.Integer({ description: 'Roles and environments created or changed' }),
+    definitions: Type.Integer({ description: 'Roles and environments created, changed or removed' }),
   }),
   changes: Type.Array(Change),
   unlisted: Type.Integer({ description: 'Changes beyond `list_limit`, or beyond 128 MiB of listed ones' }),
@@ -77,6 +94,35 @@ export const StackView = Type.Object({
   basis: Text('A digest of what the stack owns. Overrides do not change it'),
 });
 export type StackView = Type.Static<typeof StackView>;
+
+const LastAsked = Nullable(Text('When Puppet last asked, to within a minute'));
+
+export const StackSummary = Type.Object({
+  name: Type.String(),
+  nodes: Type.Integer(),
+  definitions: Type.Integer({ description: 'Roles and environments that it defines' }),
+  holder: Nullable(Text('The id of the tofu state that holds it')),
+  applied_at: Nullable(Timestamp),
+  applied_by: Nullable(Type.String()),
+  last_asked: LastAsked,
+});
+export type StackSummary = Type.Static<typeof StackSummary>;
+
+export const StackDetails = Type.Object({
+  ...StackSummary.properties,
+  roles: Type.Array(Text('A role that it defines')),
+  environments: Type.Array(Text('An environment that it defines')),
+  members: Type.Array(
+    Type.Object({ certname: Type.String(), role: Type.String(), environment: Type.String(), last_asked: LastAsked }),
+  ),
+});
+export type StackDetails = Type.Static<typeof StackDetails>;
+
+export const Retirement = Strict({
+  dry_run: Type.Optional(Type.Boolean({ description: 'Only say what would be deleted' })),
+  allow_mass_change: Type.Optional(Type.Boolean({ description: 'Releases the brake' })),
+});
+export type Retirement = Type.Static<typeof Retirement>;
 
 export const ServedQuery = Type.Object({
   merged: Type.Optional(

@@ -92,9 +92,13 @@ export function checkDesiredSet(desired: DesiredSet, problems = new Problems()):
     checkNode(node, path, problems);
     if (node.role !== NO_ROLE) problems.error([...path, 'role'], unlistedRole(node.role));
     if (!node.no_environment) problems.error([...path, 'environment'], unlistedEnvironment(node.environment));
-    if (node.take_from) problems.error([...path, 'take_from'], stackProblem(node.take_from));
   }
-  for (const section of SECTIONS) checkUnique(section, desired[section]?.map(nameOf) ?? [], problems);
+  for (const section of SECTIONS) {
+    for (const record of desired[section] ?? []) {
+      if (record.take_from) problems.error([section, nameOf(record), 'take_from'], stackProblem(record.take_from));
+    }
+    checkUnique(section, desired[section]?.map(nameOf) ?? [], problems);
+  }
   if (!desired.roles) checkLetterCase(desired, 'role', problems);
   if (!desired.environments) checkLetterCase(desired, 'environment', problems);
   return problems;

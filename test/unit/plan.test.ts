@@ -20,7 +20,7 @@ function planOf(stored, stack, desired, listLimit = 100) {
   const reconciliation = reconcile(stack, desired, stored);
   const changing = rolesWithNewDefaults(reconciliation.steps);
   const members = [...stored.node.values()].filter(({ role }) => changing.includes(role));
-  return describePlan({ stack, reconciliation, roles: stored.role, members, warnings: [], listLimit });
+  return describePlan({ stack, reconciliation, roles: stored.role, members, warnings: [] }, listLimit);
 }
 
 function answerOf(stored, certname) {

@@ -7,6 +7,7 @@ import type { Node } from '../../../core/model/records.ts';
 import { NoContent, ProblemSchema } from '../../../core/schemas/parts.ts';
 import { CertnameParams, MoveBody, NodeBody, NodeFilter, NodeView } from '../../../core/schemas/records.ts';
 import { nodeView } from '../../../core/schemas/views.ts';
+import { stackOf } from '../../access/permissions.ts';
 import { findRecord } from '../../store/records.ts';
 import { moveNode, placeNode } from '../../usecases/overrides.ts';
 import { deleteNode, putNode, ROLE_AND_ENVIRONMENT_REQUIRED } from '../../usecases/records.ts';
@@ -65,7 +66,7 @@ export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: S
   app.put(
     '/api/v1/nodes/:certname',
     {
-      config: { access: 'full', goBody: { missing: ROLE_AND_ENVIRONMENT_REQUIRED, mayBeEmpty: 'role' } },
+      config: { access: 'node', goBody: { missing: ROLE_AND_ENVIRONMENT_REQUIRED, mayBeEmpty: 'role' } },
       schema: {
         ...ofOneNode,
         summary: 'Create or replace a node',
@@ -75,7 +76,7 @@ export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: S
     },
     async (request, reply) => {
       const { record, warnings } = await writer.transaction(writeOf(reply), (tx) =>
-        putNode(tx, request.params.certname, request.body),
+        putNode(tx, request.params.certname, request.body, stackOf(request.caller)),
       );
       sendWarnings(reply, warnings);
       return nodeView(record);
@@ -84,11 +85,16 @@ export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: S
 
   app.delete(
     '/api/v1/nodes/:certname',
-    { config: { access: 'full' }, schema: { ...ofOneNode, summary: 'Delete a node', response: { 204: NoContent } } },
+    { config: { access: 'node' }, schema: { ...ofOneNode, summary: 'Delete a node', response: { 204: NoContent } } },
     async (request, reply) => {
       const { certname } = request.params;
       await writer.transaction(writeOf(reply), (tx) =>
-        deleteNode(tx, certname, follower.records.retainedNodes.get(certname)?.node.toRecord()),
+        deleteNode(
+          tx,
+          certname,
+          follower.records.retainedNodes.get(certname)?.node.toRecord(),
+          stackOf(request.caller),
+        ),
       );
       return reply.code(204).send(null);
     },

@@ -3,6 +3,7 @@ import { EncapiError, refusal } from '../../../core/errors/encapi-error.ts';
 import { EnrollBody, Enrollment } from '../../../core/schemas/access.ts';
 import { CertnameParams } from '../../../core/schemas/records.ts';
 import { certnameProblem } from '../../../core/validate/names.ts';
+import { stackOf } from '../../access/permissions.ts';
 import { RateLimit } from '../../access/rate-limit.ts';
 import { decideSigning, enroll, refusalReason } from '../../usecases/signing.ts';
 import { writeOf } from '../callers.ts';
@@ -17,7 +18,7 @@ export function signingRoutes(app: App, { db, writer }: Services): void {
   app.post(
     '/api/v1/nodes/:certname/enrollment',
     {
-      config: { access: 'full' },
+      config: { access: 'node' },
       schema: {
         ...ofOneNode,
         summary: 'Issue a one-time secret for signing',
@@ -26,7 +27,9 @@ export function signingRoutes(app: App, { db, writer }: Services): void {
       },
     },
     (request, reply) =>
-      writer.transaction(writeOf(reply), (tx) => enroll(tx, request.params.certname, request.body.ttl ?? '30m')),
+      writer.transaction(writeOf(reply), (tx) =>
+        enroll(tx, request.params.certname, request.body.ttl ?? '30m', stackOf(request.caller)),
+      ),
   );
 
   const refusals = new RateLimit(RECORDED_REFUSALS_A_MINUTE);

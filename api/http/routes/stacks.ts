@@ -3,10 +3,22 @@ import { Type } from 'typebox';
 import { EncapiError } from '../../../core/errors/encapi-error.ts';
 import { LIMITS } from '../../../core/errors/limits.ts';
 import { Strict } from '../../../core/schemas/parts.ts';
-import { Exported, Plan, Served, ServedQuery, StackRequest, StackView } from '../../../core/schemas/stacks.ts';
+import {
+  Exported,
+  Plan,
+  Retirement,
+  Served,
+  ServedQuery,
+  StackDetails,
+  StackRequest,
+  StackSummary,
+  StackView,
+} from '../../../core/schemas/stacks.ts';
+import { stackOf } from '../../access/permissions.ts';
 import type { Spool } from '../../jobs/spool.ts';
 import { inChunks } from '../../json/stream.ts';
 import { describeStack } from '../../store/stacks.ts';
+import type { StackTarget } from '../../usecases/proposal.ts';
 import { callerKey, writeOf } from '../callers.ts';
 import { meterDesiredSets, sendJsonStream, sendSpool } from '../large-bodies.ts';
 import type { App } from '../route-config.ts';
@@ -17,16 +29,21 @@ const params = Type.Object({ stack: Type.String() });
 // Any query is refused, because ignoring a `?dry_run` would apply for real.
 const withDesiredSet = { tags, params, querystring: Strict({}), body: StackRequest, response: { 200: Plan } };
 
-export function stackRoutes(app: App, { db, jobs, classifier, follower, metrics, writer }: Services): void {
+export function targetOf(request: FastifyRequest, { follower }: Services): StackTarget {
+  return {
+    stack: (request.params as Type.Static<typeof params>).stack,
+    // A read token can only plan, and gets the same plan as a full token.
+    confined: stackOf(request.caller) !== undefined,
+    retained: follower.records.retainedRolesWithDefaults(),
+  };
+}
+
+export function stackRoutes(app: App, services: Services): void {
+  const { db, jobs, classifier, metrics, writer } = services;
   const run = (mode: 'plan' | 'apply', request: FastifyRequest, reply: FastifyReply): Promise<Spool> => {
-    const order = {
-      stack: (request.params as Type.Static<typeof params>).stack,
-      // A read token can only plan, and gets the same plan as a full token.
-      confined: !['full', 'read'].includes(request.caller?.scope ?? ''),
-      retained: follower.records.retainedRolesWithDefaults(),
-    };
+    const order = targetOf(request, services);
     const input = { order, body: request.body as Buffer | undefined };
-    if (mode === 'plan') return jobs.plan(callerKey(request), input);
+    if (mode === 'plan') return jobs.plan(callerKey(request), 'plan', input);
     const { author, abandoned } = writeOf(reply);
     return writer.write(() => jobs.write(callerKey(request), 'apply', { ...input, author }, abandoned));
   };
@@ -64,6 +81,50 @@ export function stackRoutes(app: App, { db, jobs, classifier, follower, metrics,
       schema: { ...withDesiredSet, summary: 'Dry run: say what that PUT would change' },
     },
     reconcile('plan'),
+  );
+
+  app.delete(
+    '/api/v1/stacks/:stack',
+    {
+      config: { access: 'apply' },
+      schema: {
+        tags,
+        summary: 'Delete a stack and its nodes',
+        params,
+        querystring: Retirement,
+        response: { 200: Plan },
+      },
+    },
+    (request, reply) => {
+      const input = { order: targetOf(request, services), options: { ...request.query } };
+      if (input.options.dry_run) return jobs.plan(callerKey(request), 'planDeletion', input);
+      const { author, abandoned } = writeOf(reply);
+      return writer.write(() => jobs.write(callerKey(request), 'deleteStack', { ...input, author }, abandoned));
+    },
+  );
+
+  app.get(
+    '/api/v1/stacks',
+    {
+      config: { access: 'history' },
+      schema: { tags, summary: 'List stacks', response: { 200: Type.Array(StackSummary) } },
+    },
+    async (request, reply) => sendSpool(reply, await jobs.read(callerKey(request), 'listStacks', {})),
+  );
+
+  app.get(
+    '/api/v1/stacks/:stack/details',
+    {
+      config: { access: 'history' },
+      schema: {
+        tags,
+        summary: 'Get the last apply of a stack, and when its nodes last asked',
+        params,
+        response: { 200: StackDetails },
+      },
+    },
+    async (request, reply) =>
+      sendSpool(reply, await jobs.read(callerKey(request), 'stackDetails', { ...request.params })),
   );
 
   app.get(

@@ -1,0 +1,94 @@
+import { sql } from 'kysely';
+import { applies } from '../../migrations/0007-applies.ts';
+import { migrationPending } from './later-columns.ts';
+import type { Db } from './tables.ts';
+
+// What the last apply of each stack left behind. The table comes with an additive migration. While that waits, no stack
+// has a holder, and only the commits of tofu are refused.
+
+export interface LastApply {
+  stack: string;
+  at: string;
+  actor: string;
+  environments: string[];
+  /** The id of the state that holds the stack. */
+  holder: string | null;
+  /** The basis of the stack after that state's last commit. */
+  basis: string | null;
+  /** The fields that were sensitive in that commit. */
+  sensitive: string[];
+  /** False if the database may have been restored since that commit, and so may lack later ones. */
+  is_original: boolean;
+}
+
+export type Commit = { holder: string; basis: string; sensitive: string[] };
+
+async function hasTable(db: Db): Promise<boolean> {
+  return (await sql<{ exists: boolean }>`${sql.raw(applies.isApplied)}`.execute(db)).rows[0]?.exists === true;
+}
+
+/** Those of the named stacks and of the stack that `holder` holds or, without a filter, of all. By stack. */
+export async function lastApplies(
+  db: Db,
+  filter?: { stacks: string[]; holder?: string },
+): Promise<Map<string, LastApply>> {
+  if (!(await hasTable(db))) return new Map();
+  const { rows } = await sql<LastApply>`
+    select stack, at, actor, environments, holder, basis, sensitive,
+      coalesce(xid::xid = xmin, false) and at > pg_postmaster_start_time() as is_original
+    from encapi_additions.last_applies
+    ${filter ? sql`where stack = any(${filter.stacks}) or holder = ${filter.holder ?? null}` : sql``}`.execute(db);
+  return new Map(rows.map((row) => [row.stack, row]));
+}
+
+/** Without `commit`, the stack keeps its holder. */
+export async function recordApply(tx: Db, stack: string, environments: string[], commit?: Commit): Promise<void> {
+  if (!(await hasTable(tx))) {
+    if (commit) throw migrationPending();
+    return;
+  }
+  await sql`insert into encapi_additions.last_applies (stack, at, actor, environments)
+    values (${stack}, now(), encapi_internal.setting('actor'), ${environments})
+    on conflict (stack) do update set (at, actor, environments) = (excluded.at, excluded.actor, excluded.environments)`.execute(
+    tx,
+  );
+  if (!commit) return;
+  await sql`update encapi_additions.last_applies
+    set (holder, basis, sensitive, xid) = (${commit.holder}, ${commit.basis}, ${commit.sensitive}, pg_current_xact_id())
+    where stack = ${stack}`.execute(tx);
+}
+
+/** Removes what applies have recorded of a stack, its holder and its mark too. */
+export async function forgetStack(tx: Db, stack: string): Promise<void> {
+  await tx.deleteFrom('encapi_internal.stacks').where('name', '=', stack).execute();
+  if (await hasTable(tx)) await sql`delete from encapi_additions.last_applies where stack = ${stack}`.execute(tx);
+}
+
+/**
+ * Those of the environments that belong to one of the stacks, and that no other stack lists and no other node uses.
+ * One without a definition belongs to the stack whose apply last wrote it. `taken` names the nodes that join the stacks.
+ */
+export async function removableEnvironments(
+  tx: Db,
+  names: string[],
+  stacks: string[],
+  taken: string[],
+): Promise<string[]> {
+  if (names.length === 0 || !(await hasTable(tx))) return [];
+  const { rows } = await sql<{ name: string }>`
+    select name from statuses
+    where name = any(${names})
+      and coalesce(stack, (
+        select changesets.stack
+        from encapi_internal.changes join encapi_internal.changesets on changesets.id = changes.changeset
+        where changes.kind = 'status' and changes.name = statuses.name order by changes.id desc limit 1)) = any(${stacks})
+      and not exists (
+        select from encapi_additions.last_applies as other
+        where other.stack <> all(${stacks}) and statuses.name = any(other.environments))
+      and not exists (
+        select from nodes
+        where statuses.name in (environment, previous_environment)
+          and coalesce(nodes.stack, '') <> all(${stacks}) and certname <> all(${taken}))
+    order by name`.execute(tx);
+  return rows.map(({ name }) => name);
+}

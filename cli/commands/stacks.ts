@@ -1,0 +1,66 @@
+import type { Command } from 'commander';
+import { allowsMassChange } from '../../client/transport.ts';
+import type { StackDetails, StackSummary } from '../../core/schemas/stacks.ts';
+import { clientFor, define, type JsonFlag, type WriteFlags, withJsonOption, withWriteOptions } from '../options.ts';
+import { planText, show, table, toSeconds, warnOfBrake } from '../output.ts';
+
+function summaryTable(stacks: StackSummary[]): string {
+  const rows = stacks.map((stack) => [
+    stack.name,
+    stack.nodes,
+    stack.definitions,
+    stack.holder,
+    toSeconds(stack.applied_at),
+    stack.applied_by,
+    toSeconds(stack.last_asked) ?? 'never',
+  ]);
+  return table(['NAME', 'NODES', 'DEFINITIONS', 'TOFU STATE', 'LAST APPLY', 'BY', 'LAST ASKED'], rows);
+}
+
+function detailsText(stack: StackDetails): string {
+  const defined = [
+    ...stack.roles.map((name) => ['role', name]),
+    ...stack.environments.map((name) => ['environment', name]),
+  ];
+  const members = stack.members.map((node) => [
+    node.certname,
+    node.role,
+    node.environment,
+    toSeconds(node.last_asked) ?? 'never',
+  ]);
+  return [
+    summaryTable([stack]),
+    ...(members.length > 0 ? [table(['CERTNAME', 'ROLE', 'ENVIRONMENT', 'LAST ASKED'], members)] : []),
+    ...(defined.length > 0 ? [table(['DEFINES', 'NAME'], defined)] : []),
+  ].join('\n\n');
+}
+
+async function deleteStack(
+  name: string,
+  flags: WriteFlags & { dryRun?: boolean; allowMassChange?: boolean },
+): Promise<void> {
+  const allow_mass_change = flags.allowMassChange || allowsMassChange(process.env);
+  const dry_run = flags.dryRun === true;
+  const plan = await clientFor(flags).deleteStack(name, { dry_run, allow_mass_change });
+  show(flags, plan, () => planText(plan, dry_run));
+  if (!allow_mass_change) warnOfBrake(plan, 'the deletion');
+}
+
+export function addStackCommands(program: Command): void {
+  const group = define(program, 'stack', 'List, show and delete stacks');
+
+  withJsonOption(
+    define(group, 'list', 'List stacks, with their last apply and when a node last asked', 'encapi stack list'),
+  ).action(async (flags: JsonFlag) => show(flags, await clientFor().stacks(), summaryTable));
+
+  withJsonOption(
+    define(group, 'show <name>', 'Show a stack, its nodes and when each last asked', 'encapi stack show web'),
+  ).action(async (name: string, flags: JsonFlag) => show(flags, await clientFor().stackDetails(name), detailsText));
+
+  withWriteOptions(
+    define(group, 'delete <name>', 'Delete a stack and its nodes, without tofu', 'encapi stack delete web --dry-run'),
+  )
+    .option('--dry-run', 'only show what would be deleted')
+    .option('--allow-mass-change', 'release the brake, for more than 10 nodes')
+    .action(deleteStack);
+}

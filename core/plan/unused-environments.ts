@@ -1,0 +1,36 @@
+import { declaredEnvironment, TESTING } from '../model/placement.ts';
+import type { Node } from '../model/records.ts';
+import { nameOf } from '../model/records.ts';
+import type { DesiredSet } from '../schemas/stacks.ts';
+import type { Reconciliation } from './reconcile.ts';
+import { nameOfStep } from './steps.ts';
+
+/** Puppet's default environment, and the one that `testing` tokens move nodes to. */
+const NEVER_REMOVED = ['production', TESTING];
+
+function environmentsOf({ placement }: Node): string[] {
+  return [placement.environment, placement.previous ?? declaredEnvironment(placement)];
+}
+
+/**
+ * The environments that a stack defined, listed or used before an apply, and does not afterwards. Looking only at those
+ * keeps what other stacks do from showing up in its plans.
+ */
+export function environmentsGivenUp(
+  desired: DesiredSet,
+  { steps, unchanged }: Reconciliation,
+  listedBefore: string[],
+): string[] {
+  const before = new Set([
+    ...listedBefore,
+    ...steps.environment.map(nameOfStep),
+    ...steps.node.flatMap((step) => (step.before ? environmentsOf(step.before) : [])),
+  ]);
+  if (before.size === 0) return [];
+  const after = new Set([
+    ...NEVER_REMOVED,
+    ...(desired.environments ?? []).map(nameOf),
+    ...[...unchanged, ...steps.node.flatMap((step) => step.after ?? [])].flatMap(environmentsOf),
+  ]);
+  return [...before].filter((name) => !after.has(name));
+}
