@@ -76,9 +76,9 @@ module.exports = {
       to: { path: '^sources/', pathNot: '^sources/(enc-executable|import|open|registry|remote|source)\\.ts$' },
     },
     {
-      name: 'the-module-needs-no-cdktf',
+      name: 'commands-need-no-cdktf',
       severity: 'error',
-      from: { path: '^cdktf/(blocks\\.ts|hcl/)' },
+      from: { path: '^(cli|api)/' },
       to: { path: '^cdktf/toolkit\\.ts$', reachable: true },
     },
     {

@@ -15,6 +15,7 @@ COPY --from=build /app/dist dist
 COPY package.json ./
 COPY api/console/assets api/console/assets
 COPY api/console/templates api/console/templates
+COPY cdktf/encapi.sh cdktf/
 COPY cdktf/hcl cdktf/hcl
 COPY puppet/encapi-enc puppet/
 COPY sources/compiler-settings.sh sources/

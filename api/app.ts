@@ -17,6 +17,7 @@ import { lookupRoutes } from './http/routes/lookups.ts';
 import { nodeRoutes } from './http/routes/nodes.ts';
 import { signingRoutes } from './http/routes/signing.ts';
 import { stackRoutes } from './http/routes/stacks.ts';
+import { tofuRoutes } from './http/routes/tofu.ts';
 import { tokenRoutes } from './http/routes/tokens.ts';
 import type { ServerServices } from './services.ts';
 
@@ -25,6 +26,7 @@ const ROUTES = [
   nodeRoutes,
   definitionRoutes,
   stackRoutes,
+  tofuRoutes,
   historyRoutes,
   gateRoutes,
   tokenRoutes,

@@ -1,17 +1,21 @@
+import type { Section } from '../core/model/records.ts';
+
 // Resource names are part of users' state, so these never change. Each is one-to-one on valid names:
 // CDKTF's own ids drop dots, which makes `a.bc` and `ab.c` the same resource.
 
-export function nodeAddress(certname: string): string {
+function nodeAddress(certname: string): string {
   const escaped = certname.replace(/[+@:=~,]/g, (character) => `X${character.charCodeAt(0).toString(16)}`);
   return `node_${escaped.replaceAll('_', 'U').replaceAll('.', '_')}`;
 }
 
-export function roleAddress(name: string): string {
-  return `role_${name.replaceAll('::', '-')}`;
-}
+const ADDRESSES: Record<Section, (name: string) => string> = {
+  nodes: nodeAddress,
+  roles: (name) => `role_${name.replaceAll('::', '-')}`,
+  environments: (name) => `environment_${name}`,
+};
 
-export function environmentAddress(name: string): string {
-  return `environment_${name}`;
+export function recordAddress(section: Section, name: string): string {
+  return ADDRESSES[section](name);
 }
 
 /** Any text, one-to-one, as part of a resource name. */

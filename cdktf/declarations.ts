@@ -12,16 +12,18 @@ export interface EncapiEnvironmentProps {
   /** @default - the id */
   readonly name?: string;
   readonly description?: string;
+  /** The stack from which this one may take the definition over. */
+  readonly takeFrom?: string;
 }
 
 /** A Puppet environment. Once an estate has one, its nodes may use only those that it declares. */
 export class EncapiEnvironment extends Construct {
   readonly name: string;
 
-  constructor(scope: Construct, id: string, { name = id, description }: EncapiEnvironmentProps = {}) {
+  constructor(scope: Construct, id: string, { name = id, description, takeFrom }: EncapiEnvironmentProps = {}) {
     super(scope, id);
     this.name = name;
-    EncapiEstate.of(this).add(this, 'environments', { name, description });
+    EncapiEstate.of(this).add(this, 'environments', { name, description, take_from: takeFrom });
   }
 }
 
@@ -31,16 +33,18 @@ export interface EncapiRoleProps {
   readonly description?: string;
   /** Top-scope variables of every node with this role, unless the node sets them. */
   readonly defaultParams?: EncapiParameters;
+  /** The stack from which this one may take the definition over. */
+  readonly takeFrom?: string;
 }
 
 /** A role class. Once an estate has one, its nodes may use only those that it declares. */
 export class EncapiRole extends Construct {
   readonly name: string;
 
-  constructor(scope: Construct, id: string, { name = id, description, defaultParams }: EncapiRoleProps = {}) {
+  constructor(scope: Construct, id: string, { name = id, description, defaultParams, takeFrom }: EncapiRoleProps = {}) {
     super(scope, id);
     this.name = name;
-    EncapiEstate.of(this).add(this, 'roles', { name, description, default_params: defaultParams });
+    EncapiEstate.of(this).add(this, 'roles', { name, description, default_params: defaultParams, take_from: takeFrom });
   }
 }
 

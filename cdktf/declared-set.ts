@@ -1,14 +1,15 @@
 import type { Path, Problem } from '../core/errors/problem.ts';
-import { NO_ROLE } from '../core/model/class-order.ts';
 import { holdsUserValues } from '../core/model/field-changes.ts';
 import type { Section } from '../core/model/records.ts';
 import { nameOf } from '../core/model/records.ts';
+import { fromTagged } from '../core/model/tagged.ts';
+import { emptyRoleProblem } from '../core/model/written.ts';
 import { type DesiredNode, type DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
 import { checkDesiredSet } from '../core/validate/desired-set.ts';
 import { shapeProblems } from '../core/validate/shape.ts';
 import type { Json } from '../core/values/json.ts';
 import { isToken, nonJsonProblems, withStandIns } from './late-values.ts';
-import { fromTagged, keyProblems, tagged } from './values.ts';
+import { keyProblems, tagged } from './values.ts';
 
 export type Declaration = DesiredNode | DesiredRole;
 
@@ -45,9 +46,7 @@ export class DeclaredSet {
     const place = [section, nameOf(withoutTokens)];
     const unfit = nonJsonProblems(declaration, place);
     if (unfit.length === 0) unfit.push(...keyProblems(withoutTokens as Json, place));
-    if ('role' in declaration && declaration.role === NO_ROLE) {
-      unfit.push({ path: [...place, 'role'], message: 'is empty; for a node without a role, give null' });
-    }
+    unfit.push(...emptyRoleProblem(declaration as Partial<DesiredNode>, place));
     this.unfit.push(...unfit);
     if (unfit.length > 0) return undefined;
     // The check of the shape names a declaration by its index, and the other checks by its name.
@@ -55,7 +54,7 @@ export class DeclaredSet {
       this.latePaths.push(...paths.map((path) => [...start, ...path]));
     }
     const checkable = fromTagged(withoutTokens) as Declaration;
-    // What is late gets the API's form from tofu's program, once its tokens have their values.
+    // What is late gets the API's form on the server, once its tokens have their values.
     if (paths.length > 0) append(this.late, section, declaration);
     else append(this.literal, section, checkable);
     append(this.checkable, section, checkable);

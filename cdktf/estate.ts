@@ -1,71 +1,43 @@
 import { Construct, type IConstruct } from 'constructs';
-import { formatProblem, type Problem, Problems } from '../core/errors/problem.ts';
-import { waiverProblems } from '../core/gate/waivers.ts';
+import { formatProblem, type Problem } from '../core/errors/problem.ts';
 import { nameOf, SECTIONS, type Section } from '../core/model/records.ts';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
-import { hasCredentials } from '../core/text/urls.ts';
-import { stackProblem } from '../core/validate/names.ts';
-import { SERVER_NAMES } from '../sources/registry.ts';
-import { environmentAddress, identifier, nodeAddress, roleAddress } from './addresses.ts';
-import { PROVIDER_VERSIONS } from './blocks.ts';
-import { addCommit, type EncapiGateProps } from './commit.ts';
+import { identifier, recordAddress } from './addresses.ts';
+import { commitArguments } from './blocks/apply.ts';
+import { asConfiguration, type BlockInputs, PROVIDERS, referencesOf, template } from './blocks/block.ts';
+import { estateBlocks } from './blocks/index.ts';
 import { type Declaration, DeclaredSet } from './declared-set.ts';
-import { isLate, jsonTemplate } from './late-values.ts';
-import { encodePart } from './payload.ts';
-import {
-  Aspects,
-  Fn,
-  Lazy,
-  NullProvider,
-  NullResource,
-  TerraformLocal,
-  TerraformProvider,
-  TerraformStack,
-} from './toolkit.ts';
+import { NullResource, RawBlocks } from './elements.ts';
+import { gateProgram, SCRIPT } from './files.ts';
+import { payloadLocals } from './late-payload.ts';
+import * as lateValues from './late-values.ts';
+import { type EncapiEstateProps, propProblems } from './props.ts';
+import { Aspects, type LocalExecProvisioner, TerraformAsset, TerraformProvider, TerraformStack } from './toolkit.ts';
 import { triggersOf } from './triggers.ts';
 
-export interface EncapiEstateProps {
-  /**
-   * The stack on the server that owns these nodes.
-   * @default - the id of the Terraform stack
-   */
-  readonly stack?: string;
-  /**
-   * One `null_resource` per node, role and environment, for reviewers of the plan. Turn it off above 10,000 nodes.
-   * @default true
-   */
-  readonly nodeResources?: boolean;
-  /**
-   * Runs the gate after the commit, and fails while it is closed.
-   * @default - no gate
-   */
-  readonly gate?: EncapiGateProps;
-}
-
-/** A registered symbol also finds an estate made by another copy of this package. */
+// Registered symbols also find what another copy of this package has made.
 const ESTATE = Symbol.for('encapi.EncapiEstate');
-const ADDRESS: Record<Section, (name: string) => string> = {
-  nodes: nodeAddress,
-  roles: roleAddress,
-  environments: environmentAddress,
-};
+const ESTATES = Symbol.for('encapi.estates');
 
 function isEstate(construct: IConstruct): construct is EncapiEstate {
   return ESTATE in construct;
 }
 
-/** Nodes, roles and environments that reach encapi in one transaction. It fits into any CDKTF stack. */
+function estatesOf(stack: TerraformStack & { [ESTATES]?: EncapiEstate[] }): EncapiEstate[] {
+  stack[ESTATES] ??= [];
+  return stack[ESTATES];
+}
+
+/** Nodes, roles and environments that reach encapi in one transaction. It fits into any Terraform stack. */
 export class EncapiEstate extends Construct {
   /** The estate around `construct`, or else the only one in its Terraform stack. */
   static of(construct: IConstruct): EncapiEstate {
     const around = construct.node.scopes.findLast(isEstate);
-    const [only, second] = around ? [around] : (EncapiEstate.byStack.get(TerraformStack.of(construct)) ?? []);
+    const [only, second] = around ? [around] : estatesOf(TerraformStack.of(construct));
     if (only && !second) return only;
     const advice = only ? 'the stack has several, so give one as the scope' : 'create one first, or use an EncapiStack';
     throw new Error(`${construct.node.path} needs an EncapiEstate: ${advice}`);
   }
-
-  private static readonly byStack = new WeakMap<TerraformStack, EncapiEstate[]>();
 
   /** What depends on this is created once every node is being served. */
   readonly commit: NullResource;
@@ -74,31 +46,21 @@ export class EncapiEstate extends Construct {
   private readonly props: EncapiEstateProps;
   private readonly prefix: string;
   private readonly declared = new DeclaredSet();
+  private readonly recordResources: string[] = [];
 
   constructor(scope: Construct, id: string, props: EncapiEstateProps = {}) {
     super(scope, id);
     Object.defineProperty(this, ESTATE, { value: true });
     const stack = TerraformStack.of(this);
-    EncapiEstate.byStack.set(stack, [...(EncapiEstate.byStack.get(stack) ?? []), this]);
     this.props = props;
     this.stackName = props.stack ?? stack.node.id;
     const path = this.node.scopes.slice(stack.node.scopes.length).map(({ node }) => identifier(node.id));
-    this.prefix = id === 'Default' ? '' : `${path.join('_').replace(/^(?![A-Za-z_])/, '_')}_`;
+    // Only the first `Default` of a stack can do without a prefix.
+    const isBare = id === 'Default' && estatesOf(stack).every(({ prefix }) => prefix !== '');
+    this.prefix = isBare ? '' : `${path.join('_').replace(/^(?![A-Za-z_])/, '_')}_`;
+    estatesOf(stack).push(this);
 
-    // A local has to stand between the template and the function, or CDKTF would quote the JSON.
-    const late = new TerraformLocal(
-      this,
-      'late',
-      Lazy.stringValue({ produce: () => jsonTemplate(this.declared.late) }),
-    );
-    late.overrideLogicalId(`${this.prefix}late`);
-    const payload = `${Lazy.stringValue({ produce: () => encodePart(this.declared.literal) })},${Fn.base64gzip(late.asString)}`;
-    this.commit = addCommit(this, {
-      stack: this.stackName,
-      prefix: this.prefix,
-      payload,
-      gate: props.gate,
-    });
+    this.commit = this.addBlocks();
     this.node.addValidation({ validate: () => this.problems().map(formatProblem) });
     // At synthesis, so that a provider of the user's own counts wherever it was declared.
     Aspects.of(this).add({ visit: (construct) => construct === this && this.requireProviders(stack) });
@@ -110,7 +72,7 @@ export class EncapiEstate extends Construct {
       if (desired[section]) this.declared.literal[section] ??= [];
       for (const declaration of desired[section] ?? []) {
         this.declared.addLiteral(section, declaration);
-        this.addResource(ADDRESS[section](nameOf(declaration)), declaration, false);
+        this.addResource(recordAddress(section, nameOf(declaration)), declaration);
       }
     }
   }
@@ -122,39 +84,65 @@ export class EncapiEstate extends Construct {
     const name = nameOf(declaration);
     const ownPath = owner.node.path.slice(TerraformStack.of(this).node.path.length + 1);
     this.addResource(
-      isLate(name) ? `late_${identifier(ownPath.replaceAll('/', '-'))}` : ADDRESS[section](name),
+      lateValues.isLate(name) ? `late_${identifier(ownPath.replaceAll('/', '-'))}` : recordAddress(section, name),
       declaration,
-      true,
+      lateValues,
     );
   }
 
-  private addResource(address: string, declaration: Declaration, mayBeLate: boolean): void {
+  /** Adds the blocks of blocks/, and returns the commit among them. The others depend on what is declared later. */
+  private addBlocks(): NullResource {
+    const { prefix, props, recordResources } = this;
+    // With a fixed hash, a newer file leaves the path, and so the plan, as it was.
+    const asset = (id: string, path: string): string => new TerraformAsset(this, id, { path, assetHash: 'v1' }).path;
+    const inputs: BlockInputs = {
+      target: 'stack',
+      prefix,
+      stack: this.stackName,
+      scriptPath: asset('script', SCRIPT),
+      payload: `local.${prefix}payload`,
+      outlines: {},
+      recordResources,
+      gate: props.gate && {
+        options: lateValues.jsonTemplate(props.gate),
+        programPath: asset('program', gateProgram()),
+      },
+    };
+    new RawBlocks(this, 'blocks', () => {
+      const { locals, outlines } = payloadLocals(prefix, this.declared);
+      const blocks = estateBlocks({ ...inputs, outlines }, { withCommit: false });
+      return asConfiguration([...blocks, { address: ['locals'], body: locals }]);
+    });
+    const { depends_on, provisioner, lifecycle } = commitArguments(inputs);
+    const commit = new NullResource(this, 'commit', { mark: template(referencesOf(inputs).mark) });
+    commit.overrideLogicalId(`${prefix}commit`);
+    commit.dependsOn = depends_on;
+    commit.provisioners = provisioner.map(
+      (item) => ({ type: 'local-exec', ...item['local-exec'] }) as LocalExecProvisioner,
+    );
+    commit.addOverride('lifecycle', lifecycle);
+    return commit;
+  }
+
+  private addResource(address: string, declaration: Declaration, late?: typeof lateValues): void {
     // A repeated or invalid name is reported at synthesis, with everything else.
     if (this.props.nodeResources === false || !/^[\w-]+$/.test(address) || this.node.tryFindChild(address)) return;
-    const resource = new NullResource(this, address, {
-      triggers: triggersOf(declaration, mayBeLate),
-      dependsOn: [this.commit],
-    });
+    const resource = new NullResource(this, address, triggersOf(declaration, late));
     resource.overrideLogicalId(this.prefix + address);
+    resource.dependsOn = [`null_resource.${this.prefix}commit`];
+    this.recordResources.push(`null_resource.${this.prefix}${address}`);
   }
 
   private problems(): Problem[] {
-    const { gate = {} } = this.props;
-    const problems = new Problems();
-    problems.error(['stack'], stackProblem(this.stackName));
     const twin = this.node.root.node
       .findAll()
       .find((other) => other !== this && isEstate(other) && other.stackName === this.stackName);
-    problems.error(
-      ['stack'],
-      twin && `${twin.node.path} has the same stack name, and each would delete the other's nodes`,
-    );
-    for (const { path, message } of waiverProblems(gate.waivers ?? [], ['gate', 'waivers']))
-      problems.error(path, message);
-    if (SERVER_NAMES.some((name) => hasCredentials(gate[`${name}Url`] ?? ''))) {
-      problems.error(['gate'], 'a URL holds credentials, which would end up in the state');
-    }
-    return [...this.declared.problems(), ...problems.errors];
+    const message = `${twin?.node.path} has the same stack name; give each a \`stack\` of its own`;
+    return [
+      ...this.declared.problems(),
+      ...(twin ? [{ path: ['stack'], message }] : []),
+      ...propProblems({ ...this.props, stack: this.stackName }),
+    ];
   }
 
   private requireProviders(stack: TerraformStack): void {
@@ -162,10 +150,8 @@ export class EncapiEstate extends Construct {
       .findAll()
       .filter(TerraformProvider.isTerraformProvider)
       .map((provider) => provider.terraformResourceType);
-    if (!declared.includes('null')) new NullProvider(stack, 'encapi-null-provider');
-    for (const [name, version] of Object.entries(PROVIDER_VERSIONS)) {
-      if (!declared.includes(name))
-        stack.addOverride(`terraform.required_providers.${name}`, { source: `hashicorp/${name}`, version });
+    for (const [name, requirement] of Object.entries(PROVIDERS)) {
+      if (!declared.includes(name)) stack.addOverride(`terraform.required_providers.${name}`, requirement);
     }
   }
 }

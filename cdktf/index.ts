@@ -1,5 +1,4 @@
 export type { DesiredSet } from '../core/schemas/stacks.ts';
-export type { EncapiGateProps } from './commit.ts';
 export {
   EncapiEnvironment,
   type EncapiEnvironmentProps,
@@ -9,6 +8,7 @@ export {
   EncapiRole,
   type EncapiRoleProps,
 } from './declarations.ts';
-export { EncapiEstate, type EncapiEstateProps } from './estate.ts';
+export { EncapiEstate } from './estate.ts';
+export type { EncapiEstateProps, EncapiGateProps } from './props.ts';
 export { EncapiStack, type EncapiStackProps } from './stack.ts';
 export { type EncapiTypedValue, puppetFloat, rubySymbol } from './values.ts';

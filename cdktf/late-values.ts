@@ -1,6 +1,6 @@
 import type { Path, Problem } from '../core/errors/problem.ts';
-import { escapeCodeUnit } from '../core/text/display.ts';
 import { isJsonObject, type Json } from '../core/values/json.ts';
+import { inertJson } from './inert-json.ts';
 import { Fn, Token, Tokenization } from './toolkit.ts';
 
 // Values that are only known at apply time. Whatever is not a token of this app is text, however it looks.
@@ -42,11 +42,6 @@ export function nonJsonProblems(value: unknown, path: Path): Problem[] {
   return Object.entries(value as object).flatMap(([key, item]) => nonJsonProblems(item, [...path, key]));
 }
 
-/** JSON text in which nothing is left for Terraform or CDKTF to interpret or normalise. */
-function inertString(text: string): string {
-  return JSON.stringify(text).replace(/[^ -~]|[$%#&+]/g, escapeCodeUnit);
-}
-
 function stringTemplate(text: string): string {
   const quote = Fn.rawString('"');
   const pieces = text
@@ -54,7 +49,7 @@ function stringTemplate(text: string): string {
     .map((piece) =>
       isToken(piece)
         ? Fn.trimsuffix(Fn.trimprefix(Fn.jsonencode(Fn.tostring(piece)), quote), quote)
-        : inertString(piece).slice(1, -1),
+        : inertJson(piece).slice(1, -1),
     );
   return `"${pieces.join('')}"`;
 }
@@ -64,7 +59,7 @@ export function jsonTemplate(value: unknown): string {
   if (typeof value === 'string') return stringTemplate(value);
   if (isToken(value)) return Fn.jsonencode(value);
   if (Array.isArray(value)) return `[${value.map((item) => jsonTemplate(item ?? null)).join(',')}]`;
-  if (!isJsonObject(value)) return JSON.stringify(value).replace('e+', 'e');
+  if (!isJsonObject(value)) return inertJson(value);
   const entries = Object.entries(value).filter(([, item]) => item !== undefined);
-  return `{${entries.map(([key, item]) => `${inertString(key)}:${jsonTemplate(item)}`).join(',')}}`;
+  return `{${entries.map(([key, item]) => `${inertJson(key)}:${jsonTemplate(item)}`).join(',')}}`;
 }

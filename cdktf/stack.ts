@@ -1,5 +1,6 @@
 import type { Construct } from 'constructs';
-import { EncapiEstate, type EncapiEstateProps } from './estate.ts';
+import { EncapiEstate } from './estate.ts';
+import type { EncapiEstateProps } from './props.ts';
 import { LocalBackend, TerraformBackend, TerraformStack } from './toolkit.ts';
 
 export type EncapiStackProps = EncapiEstateProps;

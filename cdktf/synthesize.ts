@@ -1,27 +1,49 @@
-import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { cpSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { formatProblem } from '../core/errors/problem.ts';
+import { nameOf, SECTIONS } from '../core/model/records.ts';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
-import { EncapiStack, type EncapiStackProps } from './stack.ts';
-import { App } from './toolkit.ts';
+import { recordAddress } from './addresses.ts';
+import { asConfiguration, PROVIDERS } from './blocks/block.ts';
+import { estateBlocks } from './blocks/index.ts';
+import { gateProgram, SCRIPT } from './files.ts';
+import { inertJson } from './inert-json.ts';
+import { encodePart } from './payload.ts';
+import { type EncapiEstateProps, propProblems } from './props.ts';
+import { triggersOf } from './triggers.ts';
 
-const CONFIGURATION = 'cdk.tf.json';
-
-/** Writes a stack that tofu can run in `folder` itself. Other files there, the state among them, stay. */
-export function synthesize(desired: DesiredSet, folder: string, props: EncapiStackProps): void {
-  const scratch = mkdtempSync(join(tmpdir(), 'encapi-synth-'));
-  try {
-    const app = new App({ outdir: scratch, stackTraces: false });
-    new EncapiStack(app, 'encapi', props).estate.addAll(desired);
-    app.synth();
-    const made = join(scratch, 'stacks', 'encapi');
-    mkdirSync(folder, { recursive: true });
-    cpSync(join(made, 'assets'), join(folder, 'assets'), { recursive: true });
-    const configuration = JSON.parse(readFileSync(join(made, CONFIGURATION), 'utf8'));
-    // Without one the state is a file in the folder, and users can name their own in a file beside this.
-    configuration.terraform.backend = undefined;
-    writeFileSync(join(folder, CONFIGURATION), `${JSON.stringify(configuration, null, 2)}\n`);
-  } finally {
-    rmSync(scratch, { recursive: true, force: true });
-  }
+/**
+ * Writes what an `EncapiStack` of this set would, without CDKTF, so that tofu can run it in `folder` itself. Other files
+ * there, the state among them, stay. It names no backend, so that users can in a file beside it.
+ */
+export function synthesize(desired: DesiredSet, folder: string, props: EncapiEstateProps & { stack: string }): void {
+  const problems = propProblems(props);
+  if (problems.length > 0) throw new Error(problems.map(formatProblem).join('\n'));
+  const asset = (file: string): string => {
+    cpSync(file, join(folder, 'assets', basename(file)));
+    return `assets/${basename(file)}`;
+  };
+  const records = (props.nodeResources === false ? [] : SECTIONS).flatMap((section) =>
+    (desired[section] ?? []).map((declaration) => ({
+      address: ['resource', 'null_resource', recordAddress(section, nameOf(declaration))],
+      body: { triggers: triggersOf(declaration), depends_on: ['null_resource.commit'] },
+    })),
+  );
+  const blocks = estateBlocks({
+    target: 'stack',
+    prefix: '',
+    stack: props.stack,
+    scriptPath: asset(SCRIPT),
+    payload: 'local.payload',
+    outlines: {},
+    recordResources: records.map(({ address }) => address.slice(1).join('.')),
+    gate: props.gate && { options: inertJson(props.gate), programPath: asset(gateProgram()) },
+  });
+  const configuration = asConfiguration([
+    { address: ['terraform', 'required_providers'], body: PROVIDERS },
+    ...blocks,
+    ...records,
+    { address: ['locals'], body: { payload: encodePart(desired) } },
+  ]);
+  writeFileSync(join(folder, 'cdk.tf.json'), `${JSON.stringify(configuration, null, 2)}\n`);
 }

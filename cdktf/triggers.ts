@@ -1,13 +1,19 @@
 import { decodedRecord, flatten, holdsUserValues } from '../core/model/field-changes.ts';
+import { untagged } from '../core/model/tagged.ts';
 import { asciiOnly, escapeCodeUnit } from '../core/text/display.ts';
 import type { Json, JsonObject } from '../core/values/json.ts';
 import { isPlain, type Value } from '../core/values/value.ts';
 import { readAsTyped } from '../core/values/yaml-scalars.ts';
 import { yamlValue } from '../core/values/yaml-writer.ts';
-import { holdsLate, isLate, jsonTemplate } from './late-values.ts';
-import { untagged } from './values.ts';
 
 // Triggers are what a reviewer reads in the plan. The values that the server gets travel in the payload.
+
+/** The functions of late-values.ts, which need the toolkit. */
+interface LateValues {
+  isLate: (value: unknown) => boolean;
+  holdsLate: (value: unknown) => boolean;
+  jsonTemplate: (value: unknown) => string;
+}
 
 /** Text that Terraform shows as it is, not as a template, and that CDKTF does not take for a token. */
 function shown(text: string): string {
@@ -22,7 +28,7 @@ function valueText(value: Value): string {
 }
 
 /** A map that is late as a whole cannot be split into fields. */
-function splitOffLateMaps(record: object): { record: JsonObject; lateMaps: [string, Json][] } {
+function splitOffLateMaps(record: object, { isLate }: LateValues): { record: JsonObject; lateMaps: [string, Json][] } {
   const entries = Object.entries(record);
   const isLateMap = ([field, value]: [string, unknown]): boolean =>
     holdsUserValues(field) && (isLate(value) || (field === 'classes' && Object.values(value ?? {}).some(isLate)));
@@ -32,16 +38,16 @@ function splitOffLateMaps(record: object): { record: JsonObject; lateMaps: [stri
   };
 }
 
-/** One trigger per field. Unless `mayBeLate`, whatever looks like a token is text. */
-export function triggersOf(declaration: object, mayBeLate: boolean): Record<string, string> {
-  const { record, lateMaps } = mayBeLate
-    ? splitOffLateMaps(declaration)
+/** One trigger per field. Without `late`, whatever looks like a token is text. */
+export function triggersOf(declaration: object, late?: LateValues): Record<string, string> {
+  const { record, lateMaps } = late
+    ? splitOffLateMaps(declaration, late)
     : { record: declaration as JsonObject, lateMaps: [] };
   const { certname, name, take_from: _, ...rest } = record;
   const fields = Object.entries(flatten(decodedRecord(rest)));
   const text = (value: Value): string => {
-    if (!mayBeLate) return valueText(value);
-    return holdsLate(value) ? jsonTemplate(value) : valueText(isPlain(value) ? untagged(value) : value);
+    if (!late) return valueText(value);
+    return late.holdsLate(value) ? late.jsonTemplate(value) : valueText(isPlain(value) ? untagged(value) : value);
   };
   return Object.fromEntries([
     certname ? ['certname', text(certname)] : ['name', text(name ?? '')],

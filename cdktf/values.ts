@@ -1,22 +1,8 @@
 import type { Path, Problem } from '../core/errors/problem.ts';
-import { fromWritten } from '../core/model/written.ts';
-import { keyIdentity } from '../core/values/compare.ts';
-import { isJsonObject, type Json, type JsonObject } from '../core/values/json.ts';
-import {
-  type Entry,
-  float,
-  type Hash,
-  hashOf,
-  integer,
-  RubySymbol,
-  type Scalar,
-  type Value,
-} from '../core/values/value.ts';
+import { FLOAT, HASH, INTEGER, SYMBOL, untagged } from '../core/model/tagged.ts';
+import { isJsonObject, type Json } from '../core/values/json.ts';
 
-// What constructs take beyond JSON, and how that travels through Terraform. As JSON, each such value is an object
-// with one of the keys below. No key that can be stored has U+0000.
-
-const [HASH, FLOAT, INTEGER, SYMBOL] = ['\0hash', '\0float', '\0integer', '\0symbol'];
+// What constructs take beyond JSON. core/model/tagged.ts says how it travels through Terraform.
 
 /** A value of a type that JSON lacks. */
 export type EncapiTypedValue = Readonly<Record<string, string>>;
@@ -57,22 +43,4 @@ export function keyProblems(value: Json | undefined, path: Path): Problem[] {
       ? keyProblems(item, [...path, String(untagged(key))])
       : [{ path, message: 'a key cannot be a list or map' }],
   );
-}
-
-/** The value that tagged JSON stands for. */
-export function untagged(json: Json | undefined): Value {
-  if (Array.isArray(json)) return json.map(untagged);
-  if (!isJsonObject(json)) return json ?? null;
-  // Infinity stands for a number that would be rounded, which validation refuses.
-  if (FLOAT in json) return json[FLOAT] === Number.POSITIVE_INFINITY ? json[FLOAT] : float(Number(json[FLOAT]));
-  if (INTEGER in json) return integer(BigInt(String(json[INTEGER])));
-  if (SYMBOL in json) return new RubySymbol(String(json[SYMBOL]));
-  if (!(HASH in json)) return Object.fromEntries(Object.entries(json).map(([key, item]) => [key, untagged(item)]));
-  const entries = (json[HASH] as [Json, Json][]).map(([key, item]): Entry => [untagged(key) as Scalar, untagged(item)]);
-  return hashOf([...new Map(entries.map((entry) => [keyIdentity(entry[0]), entry])).values()]);
-}
-
-/** The API's form of a record that constructs or HCL declare. One that has that form already stays as it is. */
-export function fromTagged(record: object): JsonObject {
-  return fromWritten(untagged(record as JsonObject) as Hash);
 }

@@ -1,5 +1,5 @@
 import { messageOf } from '../core/errors/message.ts';
-import { formatProblem, type Problem } from '../core/errors/problem.ts';
+import { type Problem, refusalText } from '../core/errors/problem.ts';
 import type { ErrorBody } from '../core/schemas/parts.ts';
 import { printable, shorten } from '../core/text/display.ts';
 
@@ -19,12 +19,9 @@ export class ApiError extends Error {
   }
 }
 
-/** What a program prints for any failure: the message, then each problem that it does not already give. */
+/** What a program prints for any failure. */
 export function failureText(error: unknown): string {
-  if (!(error instanceof ApiError)) return messageOf(error);
-  const problems = error.details.map(formatProblem);
-  const repeats = problems.length === 1 && problems.every((problem) => error.message.endsWith(problem));
-  return [error.message, ...(repeats ? [] : problems)].join('\n  ');
+  return error instanceof ApiError ? refusalText(error) : messageOf(error);
 }
 
 /** The Go encapi's errors have no code. */

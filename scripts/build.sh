@@ -1,5 +1,5 @@
 #!/bin/sh
-# Compiles into dist/, and bundles the program that tofu runs into one file.
+# Compiles into dist/, and bundles the gate that tofu runs into one file.
 set -eu
 cd "$(dirname "$0")/.."
 PATH=$PWD/node_modules/.bin:$PATH
@@ -15,7 +15,7 @@ echo 'building' >&2
 rm -rf dist
 tsc --noCheck >&2
 # The gate in a stack runs no ENC executable, whose source needs other files of the package.
-esbuild cdktf/program/main.ts --bundle --minify --platform=node --target=node20 --log-level=warning \
+esbuild cdktf/gate/main.ts --bundle --minify --platform=node --target=node20 --log-level=warning \
   --external:./enc.ts --outfile=dist/encapi-tofu.cjs
 chmod +x dist/cli/main.js
 touch dist/.built

@@ -17,8 +17,17 @@ const ALLOWED = {
       .map((path) => `GET /api/v1/${path}`),
     'POST /api/v1/nodes/{certname}/autosign',
   ],
-  'read mine full': ['POST /api/v1/stacks/{stack}/plan', 'GET /api/v1/stacks/{stack}/served'],
-  'mine full': ['PUT /api/v1/stacks/{stack}', 'DELETE /api/v1/stacks/{stack}'],
+  'read mine full': [
+    'POST /api/v1/stacks/{stack}/plan',
+    'GET /api/v1/stacks/{stack}/served',
+    'GET /api/v1/stacks/{stack}/tofu/basis',
+    ...['outline', 'plan'].map((action) => `POST /api/v1/stacks/{stack}/tofu/${action}`),
+  ],
+  'mine full': [
+    'PUT /api/v1/stacks/{stack}',
+    'DELETE /api/v1/stacks/{stack}',
+    ...['commit', 'guard', 'destroy'].map((action) => `POST /api/v1/stacks/{stack}/tofu/${action}`),
+  ],
   'mine other full': [
     'POST /api/v1/gate-results',
     'PUT /api/v1/nodes/{certname}',

@@ -1,6 +1,7 @@
 import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify';
 import { EncapiError, type ErrorCode } from '../../core/errors/encapi-error.ts';
 import { messageOf } from '../../core/errors/message.ts';
+import { refusalText } from '../../core/errors/problem.ts';
 import type { ErrorBody } from '../../core/schemas/parts.ts';
 import { RATE_WINDOW_SECONDS } from '../access/rate-limit.ts';
 import { databaseFailure } from '../store/failures.ts';
@@ -49,6 +50,13 @@ export function sendError(error: unknown, request: FastifyRequest, reply: Fastif
   if (cause && !request.routeOptions.config?.quiet) request.log.warn({ reason: messageOf(cause) }, message);
   if (code === 'rate_limited') reply.header('retry-after', RATE_WINDOW_SECONDS);
   if (code === 'unauthorized') reply.header('www-authenticate', 'Bearer');
+  if (request.routeOptions.config?.textErrors && request.headers.accept === 'text/plain') {
+    reply
+      .code(STATUS[code])
+      .type('text/plain')
+      .send(`encapi: ${refusalText({ message, details })}\n`);
+    return;
+  }
   const body: ErrorBody = { error: message, code, details };
   reply
     .code(STATUS[code])

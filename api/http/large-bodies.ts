@@ -6,10 +6,10 @@ import pLimit from 'p-limit';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { LIMITS } from '../../core/errors/limits.ts';
 import { DesiredSetMeter } from '../../core/validate/json-size.ts';
-import { mostValuesInStack } from '../jobs/job-runner.ts';
 import { Lane } from '../jobs/lane.ts';
 import type { Spool } from '../jobs/spool.ts';
 import { openSpool } from '../jobs/spool.ts';
+import { mostValuesInStack } from '../json/request-body.ts';
 import { callerKey } from './callers.ts';
 
 // Limits for large request bodies, and streaming for large replies, so that neither fills the memory.

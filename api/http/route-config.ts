@@ -23,6 +23,8 @@ declare module 'fastify' {
      * that is left out, or that is empty and not `mayBeEmpty`.
      */
     goBody?: { missing?: string; mayBeEmpty?: string };
+    /** A client that accepts only `text/plain` gets errors as text, because a shell script cannot read JSON. */
+    textErrors?: boolean;
     /** The route also answers while the database is away. */
     inMemory?: boolean;
   }

@@ -1,8 +1,6 @@
 import { createRequire } from 'node:module';
-import { getHeapStatistics } from 'node:v8';
 import { Piscina } from 'piscina';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
-import { LIMITS } from '../../core/errors/limits.ts';
 import { LockHeldError } from '../store/failures.ts';
 import type { JobInput, JobName, JobResult } from './jobs.ts';
 import { Lane } from './lane.ts';
@@ -18,16 +16,10 @@ const IDLE_MS = 10_000;
 const HEAP_MB = 1024;
 /** A quarter of the default, which a long reply would fill with garbage. */
 const YOUNG_HEAP_MB = 12;
-const HEAP_BYTES_PER_VALUE = 200;
 
-type PlanJob = 'plan' | 'planDeletion';
-type WriteJob = 'apply' | 'deleteStack' | 'revert';
+type PlanJob = 'plan' | 'planDeletion' | 'tofuPlan' | 'tofuVerify' | 'tofuGuard';
+type WriteJob = 'apply' | 'deleteStack' | 'revert' | 'tofuCommit' | 'tofuDestroy';
 type ReadJob = Exclude<JobName, PlanJob | WriteJob>;
-
-/** Running out of heap inside `JSON.parse` would end the whole process, so a smaller heap lowers the limit. */
-export function mostValuesInStack(): number {
-  return Math.min(LIMITS.stackValues, Math.floor(getHeapStatistics().heap_size_limit / HEAP_BYTES_PER_VALUE));
-}
 
 /** Runs jobs on other threads. `caller` is an actor or an address, and each caller runs one job of a kind at a time. */
 export class JobRunner {

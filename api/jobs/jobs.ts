@@ -2,6 +2,7 @@ import { notFound } from '../../core/errors/encapi-error.ts';
 import type { HistoryFilter } from '../../core/schemas/history.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
 import type { Plan, Retirement } from '../../core/schemas/stacks.ts';
+import type { TofuPlan } from '../../core/schemas/tofu.ts';
 import { nodeView } from '../../core/schemas/views.ts';
 import { jsonList, jsonWithList } from '../json/stream.ts';
 import { eachNode } from '../store/nodes.ts';
@@ -15,6 +16,7 @@ import { nonconformingRows } from '../usecases/nonconforming.ts';
 import type { StackTarget } from '../usecases/proposal.ts';
 import type { RevertOptions } from '../usecases/revert.ts';
 import { type Spool, spool } from './spool.ts';
+import type { TofuInput } from './tofu-jobs.ts';
 
 // The requests whose cost grows with the number of nodes or the history. They run on other threads than lookups do.
 
@@ -44,6 +46,8 @@ async function deletion(db: Db, { order, options }: DeletionInput, write?: Write
   return (await import('../usecases/apply.ts')).deleteStack(db, order, options, write);
 }
 
+const tofuJobs = (): Promise<typeof import('./tofu-jobs.ts')> => import('./tofu-jobs.ts');
+
 export const JOBS = {
   plan: ({ db }: JobContext, input: StackInput): Promise<Spool> => reconcile(db, input),
 
@@ -54,6 +58,22 @@ export const JOBS = {
 
   deleteStack: ({ db, isAbandoned }: JobContext, input: DeletionInput & { author: Author }): Promise<Plan> =>
     deletion(db, input, { author: input.author, isAbandoned }),
+
+  tofuPlan: async ({ db }: JobContext, input: TofuInput & { kind: 'plan' | 'outline' }): Promise<TofuPlan> =>
+    (await tofuJobs()).plan(db, input),
+
+  tofuCommit: async ({ db, isAbandoned }: JobContext, input: TofuInput & { author: Author }): Promise<string> =>
+    (await tofuJobs()).commit(db, input, { author: input.author, isAbandoned }),
+
+  tofuVerify: async (
+    _context: JobContext,
+    { body, served }: Pick<TofuInput, 'body'> & { served: Spool },
+  ): Promise<string> => (await tofuJobs()).verify(body, served),
+
+  tofuGuard: async ({ db }: JobContext, input: TofuInput): Promise<string> => (await tofuJobs()).destroy(db, input),
+
+  tofuDestroy: async ({ db, isAbandoned }: JobContext, input: TofuInput & { author: Author }): Promise<string> =>
+    (await tofuJobs()).destroy(db, input, { author: input.author, isAbandoned }),
 
   listStacks: async ({ db }: JobContext, _input: object): Promise<Spool> =>
     spool(jsonList(await readTransaction(db, (tx) => stackSummaries(tx)))),

@@ -1,11 +1,20 @@
+import { getHeapStatistics } from 'node:v8';
 import { EncapiError, refusal } from '../../core/errors/encapi-error.ts';
+import { LIMITS } from '../../core/errors/limits.ts';
 import { messageOf } from '../../core/errors/message.ts';
 import { shapeProblems } from '../../core/validate/shape.ts';
 import { parseJsonUnrounded } from '../../core/values/numbers.ts';
 
-// Parses a JSON request body and checks its shape, for routes and for worker threads alike.
+// Parses a request body and checks its shape, for routes and for worker threads alike.
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+const HEAP_BYTES_PER_VALUE = 200;
+
+/** Running out of heap inside `JSON.parse` would end the whole process, so a smaller heap lowers the limit. */
+export function mostValuesInStack(): number {
+  return Math.min(LIMITS.stackValues, Math.floor(getHeapStatistics().heap_size_limit / HEAP_BYTES_PER_VALUE));
+}
 
 export function parseBody(bytes: Uint8Array | undefined): unknown {
   try {
@@ -22,4 +31,11 @@ export function checkBody(schema: object, body: unknown, bytes = 0): void {
   const problems = shapeProblems(schema, body, bytes > FULLY_CHECKED_BYTES ? 'first' : 'all');
   if (problems.length === 0) return;
   throw new EncapiError('bad_request', `invalid JSON: ${refusal('bad_request', problems).message}`, problems);
+}
+
+export function parseForm<Form>(schema: object, bytes: Uint8Array | undefined): Form {
+  const form = Object.fromEntries(new URLSearchParams(new TextDecoder().decode(bytes)));
+  const problems = shapeProblems(schema, form, 'first');
+  if (problems.length > 0) throw refusal('bad_request', problems);
+  return form as Form;
 }

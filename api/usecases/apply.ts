@@ -1,6 +1,6 @@
 import { notFound } from '../../core/errors/encapi-error.ts';
 import { nameOf } from '../../core/model/records.ts';
-import { enforceBrake, retirementBrakeReason } from '../../core/plan/brake.ts';
+import { enforceBrake, isSmallRetirement } from '../../core/plan/brake.ts';
 import { describePlan } from '../../core/plan/describe.ts';
 import { hasChanges } from '../../core/plan/plan-text.ts';
 import { type Plan, type Retirement, StackRequest } from '../../core/schemas/stacks.ts';
@@ -68,11 +68,20 @@ export async function reconcileStack(db: Db, target: StackTarget, request: Stack
   });
 }
 
-/** Deletes the nodes of a stack whoever holds it, gives up its definitions, and forgets it. */
-export async function retire(tx: Db, target: StackTarget, standing: Standing, options: Retirement): Promise<Plan> {
+/**
+ * Deletes the nodes of a stack whoever holds it, gives up its definitions, and forgets it.
+ * With `isBraked`, the brake holds however few they are.
+ */
+export async function retire(
+  tx: Db,
+  target: StackTarget,
+  standing: Standing,
+  options: Retirement & { isBraked?: boolean },
+): Promise<Plan> {
   const proposal = await propose(tx, target, standing, { desired: { nodes: [] }, takeOver: true });
   const { steps } = proposal.reconciliation;
-  const plan = { ...describePlan(proposal, LISTED_DELETIONS), brake: retirementBrakeReason(target.stack, steps.node) };
+  const plan = describePlan(proposal, LISTED_DELETIONS);
+  if (!options.isBraked && isSmallRetirement(steps.node)) plan.brake = undefined;
   if (options.dry_run) return plan;
   enforceBrake(plan.brake, options.allow_mass_change === true);
   await writeSteps(tx, steps);

@@ -43,7 +43,7 @@ export function checkRequest(stack: string, desired: DesiredSet): Problems {
   return problems;
 }
 
-export function refuseInvalid({ errors, errorCount }: Problems): void {
+export function refuseInvalid({ errors, errorCount }: Pick<Problems, 'errors' | 'errorCount'>): void {
   if (errors.length > 0) throw refusal('invalid', errors, errorCount);
 }
 

@@ -1,8 +1,8 @@
-# Seeds encapi with a map of nodes, in one transaction. Written by `encapi module`.
-# It needs Node.js on PATH, and ENCAPI_URL and ENCAPI_WRITE_TOKEN in the environment.
+# Seeds encapi with a map of nodes, in one transaction. Written by `encapi module` of encapi ENCAPI_VERSION.
+# It needs sh and curl, and ENCAPI_URL and ENCAPI_WRITE_TOKEN in the environment.
 
 variable "stack" {
-  description = "The stack on the server that owns these nodes."
+  description = "The stack on the server that owns these nodes. Give each state and each call of the module its own."
   type        = string
   default     = "default"
 }
@@ -14,7 +14,7 @@ variable "nodes" {
 }
 
 variable "roles" {
-  description = "Name => { description, default_params }. When given, nodes may use no other role."
+  description = "Name => { description, default_params, take_from }. When given, nodes may use no other role."
   type        = any
   default     = null
 }
@@ -31,13 +31,75 @@ variable "gate" {
   default     = null
 }
 
+# Indexing, unlike iterating, keeps the mark of a sensitive map on its items. lookup() and try() are not used on a
+# record, because they wait until all of it is known.
 locals {
-  payload = base64gzip(format(
-    "{\"nodes\":%s,\"roles\":%s,\"environments\":%s}",
-    jsonencode([for certname, node in var.nodes : merge({ certname = certname }, node)]),
-    var.roles == null ? "null" : jsonencode([for name, role in var.roles : merge({ name = name }, role)]),
-    var.environments == null ? "null" : jsonencode([for name in var.environments : { name = name }]),
-  ))
+  lists_roles = nonsensitive(sensitive(var.roles != null))
+  roles       = [{}, var.roles][local.lists_roles ? 1 : 0]
+  records = merge(
+    { for key, _ in var.nodes : "node ${key}" => merge({ certname = key }, var.nodes[key]) },
+    { for key, _ in local.roles : "role ${key}" => merge({ name = key }, local.roles[key]) },
+  )
+
+  # For each record, the names of its fields that hold a map or a list of values.
+  maps = {
+    for key, record in local.records : key => [
+      for field in keys(record) : field
+      if contains(["params", "default_params", "classes"], field) ? !can(tostring(record[field])) : false
+    ]
+  }
+
+  # Each record as flat fields, such as params.rack, for tofu's own diff. A sensitive value stays out of it.
+  hidden = "(sensitive value)"
+  fields = {
+    for key, record in local.records : key => {
+      for field, value in merge(
+        { for field in keys(record) : field => record[field] if !contains(local.maps[key], field) },
+        [for map in local.maps[key] : { for name, _ in record[map] : "${map}.${name}" => record[map][name] }]...
+      ) : field => [value, local.hidden][is_sensitive(value) ? 1 : 0]
+    }
+  }
+
+  # The server plans a value that is `late` as if it stayed as it is. So while some values are known only after the
+  # apply, the plan still checks and shows the rest.
+  late = "\u0000late"
+  views = {
+    plan = local.records
+    outline = {
+      for key, record in local.records : key => merge(record, {
+        for map in local.maps[key] : map => { for name, _ in record[map] : name => local.late } if map != "classes"
+      })
+    }
+    names = {
+      for key, record in local.records : key => merge(record, {
+        for field in keys(record) : field => local.late if contains(["params", "default_params", "classes"], field)
+      })
+    }
+  }
+
+  sensitive = merge(
+    { plan = [for fields in local.fields : [for field, value in fields : field if value == local.hidden]] },
+    {
+      for view in ["outline", "names"] : view => [
+        for record in local.views[view] : [for field in keys(record) : field if is_sensitive(record[field])]
+        if is_sensitive(record)
+      ]
+    },
+  )
+
+  payloads = {
+    for view, records in local.views : view => base64gzip(jsonencode({
+      nodes        = [for key, record in records : record if startswith(key, "node ")]
+      roles        = local.lists_roles ? [for key, record in records : record if startswith(key, "role ")] : null
+      environments = var.environments == null ? null : [for name in var.environments : { name = name }]
+      sensitive    = toset(flatten(local.sensitive[view]))
+    }))
+  }
+}
+
+output "encapi_version" {
+  description = "The release of encapi that wrote this module. The server must not be older."
+  value       = "ENCAPI_VERSION"
 }
 
 output "commit_id" {

@@ -77,8 +77,15 @@ export function addSynthCommands(program: Command): void {
     'encapi module --out modules/encapi',
   )
     .requiredOption('--out <dir>', 'where to write it')
-    .action(async ({ out }: { out: string }) => {
-      (await import('../../cdktf/hcl/module.ts')).writeModule(out);
+    .option('--with-gate', 'add the program for its gate, for a runner that has Node.js and no encapi command')
+    .action(async ({ out, withGate = false }: { out: string; withGate?: boolean }) => {
+      const program = (await import('../../cdktf/hcl/module.ts')).writeModule(out, withGate);
       print(`Wrote the module to ${out}.`);
+      if (program && !withGate) print(`Only the setting \`gate\` needs ${program}. Without that setting, delete it.`);
     });
+
+  program
+    .command('tofu-gate', { hidden: true })
+    .description('Run by the HCL module, for its gate')
+    .action(async () => (await import('../../cdktf/gate/run.ts')).answerGateQuery());
 }

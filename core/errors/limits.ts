@@ -10,6 +10,8 @@ export const LIMITS = {
   exactCharacters: 4 * MIB,
   bodyBytes: MIB,
   stackBodyBytes: 64 * MIB,
+  /** A stack as tofu sends it, compressed. Linux allows 2 MB for the variables of a program, which carry it. */
+  payloadCharacters: 1_800_000,
   /** Also the limit for its roles, and for its environments. */
   stackNodes: 250_000,
   /** Maps, lists and scalars together. */

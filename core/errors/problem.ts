@@ -45,3 +45,10 @@ export function formatPath(path: Path): string {
 export function formatProblem({ path, message }: Problem): string {
   return path.length > 0 ? `${formatPath(path)}: ${message}` : message;
 }
+
+/** A refusal as a program prints it: the message, then each problem that it does not already give. */
+export function refusalText({ message, details }: { message: string; details: Problem[] }): string {
+  const problems = details.map(formatProblem);
+  const repeats = problems.length === 1 && problems.every((problem) => message.endsWith(problem));
+  return [message, ...(repeats ? [] : problems)].join('\n  ');
+}

@@ -1,3 +1,4 @@
+import type { Path, Problem } from '../errors/problem.ts';
 import type { JsonObject } from '../values/json.ts';
 import { own } from '../values/json.ts';
 import type { Entry, Hash, Params, Value } from '../values/value.ts';
@@ -22,6 +23,13 @@ function withClassMap(fields: Params): Params {
   if (!listed) return fields;
   const further = listed.filter(([name, params]) => name !== fields.role || name === NO_ROLE || params !== null);
   return { ...fields, classes: Object.fromEntries(further), class_order: listed.map(([name]) => name) };
+}
+
+/** Empty text is more likely a variable that was not set, so only null means that a written node has no role. */
+export function emptyRoleProblem({ role }: { role?: unknown }, path: Path): Problem[] {
+  return role === NO_ROLE
+    ? [{ path: [...path, 'role'], message: 'is empty; for a node without a role, give null' }]
+    : [];
 }
 
 /** The API's form of a written record. What is malformed stays so, for the check of its shape to report. */

@@ -38,9 +38,9 @@ export function brakeReason(where: string, size: number, steps: Step<Node>[]): s
   );
 }
 
-/** Why the deletion of a whole stack needs an explicit go-ahead. */
-export function retirementBrakeReason(stack: string, steps: Step<Node>[]): string | undefined {
-  return steps.length > BRAKE.nodes ? stackBrakeReason(stack, steps.length, steps) : undefined;
+/** Whether a stack is small enough to be deleted as a whole without a go-ahead. */
+export function isSmallRetirement(steps: Step<Node>[]): boolean {
+  return steps.length <= BRAKE.nodes;
 }
 
 /** Why `steps` need an explicit go-ahead in a stack of `size` nodes. `isHolder` is set for the state that holds it. */

@@ -3,17 +3,19 @@ import { layersBelow, resolve, roleLayer, toResolve, valuesOf } from '../classif
 import { LIMITS } from '../errors/limits.ts';
 import type { Warning } from '../errors/problem.ts';
 import { groupedByKind } from '../errors/warnings.ts';
+import { orderedClasses } from '../model/class-order.ts';
 import { roleDefaults } from '../model/exact.ts';
 import type { DecodedRecord, FieldChange } from '../model/field-changes.ts';
 import { changedFields, changedRowFields } from '../model/field-changes.ts';
 import { fieldsOf } from '../model/node-fields.ts';
+import { declaredEnvironment } from '../model/placement.ts';
 import type { Environment, Node, Role } from '../model/records.ts';
 import { DEFINITION_KINDS, KIND_NAMES, KINDS } from '../model/records.ts';
 import type { Change, Plan } from '../schemas/stacks.ts';
 import { counted } from '../text/display.ts';
-import { differingEntries } from '../values/compare.ts';
+import { differingEntries, sameValue } from '../values/compare.ts';
 import { type JsonObject, pick } from '../values/json.ts';
-import type { Params } from '../values/value.ts';
+import type { Params, Value } from '../values/value.ts';
 import type { Reconciliation } from './reconcile.ts';
 import type { Step } from './steps.ts';
 import { actionOf, nameOfStep } from './steps.ts';
@@ -110,8 +112,26 @@ export interface PlanInput {
   warnings: Warning[];
 }
 
-export function describePlan({ stack, reconciliation, roles, members, warnings }: PlanInput, listLimit: number): Plan {
-  const { steps } = reconciliation;
+/** Whether a step changes the role, the environment or the classes of a node that stays. */
+function isDangerous({ before, after }: Step<Node>): boolean {
+  const traits = ({ role, classes, class_order, verbatim, no_environment, placement }: Node): Value => [
+    orderedClasses(role, Object.keys(classes), class_order),
+    [role, declaredEnvironment(placement), verbatim, no_environment],
+  ];
+  return before !== undefined && after !== undefined && !sameValue(traits(before), traits(after));
+}
+
+/** The nodes that are not written, and get another value from their role. */
+function reachedNodes({ reconciliation: { steps }, members }: PlanInput): Node[] {
+  const written = new Set(steps.node.map(nameOfStep));
+  const changing = new Map(steps.role.map((step) => [nameOfStep(step), changingDefaults(step)]));
+  return members.filter((node) => !written.has(node.certname) && getsAnyValueFrom(changing.get(node.role), node));
+}
+
+/** Every change, the most dangerous first, because a list may be cut. With `briefCreates`, new nodes have no fields. */
+export function* eachChange(input: PlanInput, briefCreates = false): Generator<Change> {
+  const { stack, roles } = input;
+  const { steps } = input.reconciliation;
   const newRoles = new Map(roles);
   for (const { after } of steps.role) if (after) newRoles.set(after.name, after);
   const effect = effectOfSteps(roles, newRoles);
@@ -119,7 +139,7 @@ export function describePlan({ stack, reconciliation, roles, members, warnings }
   const nodeChange = (step: Step<Node>): Change => {
     const { before, after } = step;
     const action = nodeAction(step);
-    const fields = action === 'delete' ? [] : effect(step);
+    const fields = action === 'delete' || (action === 'create' && briefCreates) ? [] : effect(step);
     if (action === 'adopt') fields.unshift({ field: 'stack', before: before?.stack ?? undefined, after: stack });
     // A value that moves between the role and the node changes nothing for Puppet, but is still a write.
     if (action === 'update' && fields.length === 0) {
@@ -133,13 +153,23 @@ export function describePlan({ stack, reconciliation, roles, members, warnings }
     return { kind: 'node', name: nameOfStep(step), action, fields };
   };
 
-  const written = new Set(steps.node.map(nameOfStep));
-  const changing = new Map(steps.role.map((step) => [nameOfStep(step), changingDefaults(step)]));
-  const reached = members.filter(
-    (node) => !written.has(node.certname) && getsAnyValueFrom(changing.get(node.role), node),
-  );
-  const definitions = DEFINITION_KINDS.flatMap((kind) => steps[kind].map((step) => definitionChange(kind, step)));
+  const risks = steps.node.map((step) => (isDangerous(step) ? 'dangerous' : nodeAction(step)));
+  function* nodeChanges(...wanted: typeof risks): Generator<Change> {
+    for (const risk of wanted) {
+      for (const [index, step] of steps.node.entries()) if (risks[index] === risk) yield nodeChange(step);
+    }
+  }
+  yield* nodeChanges('delete', 'dangerous');
+  for (const kind of DEFINITION_KINDS) for (const step of steps[kind]) yield definitionChange(kind, step);
+  yield* nodeChanges('adopt', 'update', 'create');
+  for (const node of reachedNodes(input)) {
+    yield { kind: 'node', name: node.certname, action: 'reached', fields: effect({ before: node, after: node }) };
+  }
+}
 
+export function describePlan(input: PlanInput, listLimit: number): Plan {
+  const { stack, reconciliation, warnings } = input;
+  const { steps } = reconciliation;
   // Only about what is being written, or every plan would repeat them.
   const writtenNames = new Map<unknown, Set<string>>(
     KIND_NAMES.map((kind) => [KINDS[kind].section, new Set(steps[kind].map(nameOfStep))]),
@@ -147,29 +177,15 @@ export function describePlan({ stack, reconciliation, roles, members, warnings }
   const relevant = warnings.filter(({ path: [section, name] }) => writtenNames.get(section)?.has(String(name)));
   const counts = { create: 0, update: 0, delete: 0, adopt: 0 };
   for (const step of steps.node) counts[nodeAction(step)]++;
-  // The riskiest first, because the list may be cut.
-  const byRisk = (['delete', 'adopt', 'update', 'create'] as const).flatMap((action) =>
-    steps.node.filter((step) => nodeAction(step) === action),
-  );
-  function* allChanges(): Generator<Change> {
-    yield* definitions;
-    for (const step of byRisk) yield nodeChange(step);
-    for (const node of reached) {
-      yield { kind: 'node', name: node.certname, action: 'reached', fields: effect({ before: node, after: node }) };
-    }
-  }
-  const changes = firstChanges(allChanges(), listLimit);
+  const reached = reachedNodes(input).length;
+  const definitions = DEFINITION_KINDS.flatMap((kind) => steps[kind]).length;
+  const changes = listLimit > 0 ? firstChanges(eachChange(input), listLimit) : [];
   const kept = [...reconciliation.unchanged, ...steps.node.flatMap(({ after }) => after ?? [])];
   return {
     stack,
-    counts: {
-      ...counts,
-      reached: reached.length,
-      unchanged: reconciliation.unchanged.length,
-      definitions: definitions.length,
-    },
+    counts: { ...counts, reached, unchanged: reconciliation.unchanged.length, definitions },
     changes,
-    unlisted: definitions.length + byRisk.length + reached.length - changes.length,
+    unlisted: definitions + steps.node.length + reached - changes.length,
     notes: overrideNotes(kept),
     warnings: groupedByKind(relevant).flatMap(([, ofKind]) => ofKind.slice(0, LIMITS.listedProblems)),
     brake: reconciliation.brake,

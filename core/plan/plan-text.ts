@@ -23,6 +23,11 @@ const HEADINGS: Record<Change['action'], [Sign, string]> = {
   refuse: ['-', ' (refused)'],
 };
 
+/** What follows the name of a record. */
+export function actionSuffix(action: Change['action']): string {
+  return HEADINGS[action][1];
+}
+
 /** `exact` is the YAML that a reply has beside a value which is more than JSON. */
 export function showValue(value: Json | undefined, exact?: string): string {
   if (exact !== undefined) return printable(exact);

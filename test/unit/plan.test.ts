@@ -53,7 +53,7 @@ describe('a plan', () => {
     });
   });
 
-  test('puts definitions and deletions first, and counts what it cuts', () => {
+  test('puts deletions and then definitions first, and counts what it cuts', () => {
     const stored = applied(NOTHING_STORED, 'one', { nodes: ['changed', 'gone', 'kept'].map((name) => declared(name)) });
     const desired = {
       roles: web({ port: 80 }),
@@ -62,14 +62,14 @@ describe('a plan', () => {
     const actions = (plan) => plan.changes.map(({ action, name }) => `${action} ${name}`);
     const whole = planOf(stored, 'one', desired);
     expect(actions(whole)).toEqual([
-      'update roles::web',
       'delete gone',
+      'update roles::web',
       'update changed',
       'create new',
       'reached kept',
     ]);
     const cut = planOf(stored, 'one', desired, 2);
-    expect(actions(cut)).toEqual(['update roles::web', 'delete gone']);
+    expect(actions(cut)).toEqual(['delete gone', 'update roles::web']);
     expect(cut).toMatchObject({ unlisted: 3, counts: whole.counts });
   });
 

@@ -25,7 +25,8 @@ import type { App } from '../route-config.ts';
 import type { Services } from '../services.ts';
 
 const tags = ['stacks'];
-const params = Type.Object({ stack: Type.String() });
+export const StackParams = Type.Object({ stack: Type.String() });
+const params = StackParams;
 // Any query is refused, because ignoring a `?dry_run` would apply for real.
 const withDesiredSet = { tags, params, querystring: Strict({}), body: StackRequest, response: { 200: Plan } };
 
@@ -38,8 +39,25 @@ export function targetOf(request: FastifyRequest, { follower }: Services): Stack
   };
 }
 
+/** Counts a plan or an apply in the metrics. */
+export async function timed<Result>(
+  { metrics }: Services,
+  mode: 'plan' | 'apply',
+  work: () => Promise<Result>,
+): Promise<Result> {
+  const stopTimer = metrics.applySeconds.startTimer({ mode });
+  try {
+    const result = await work();
+    stopTimer({ result: 'ok' });
+    return result;
+  } catch (error) {
+    stopTimer({ result: error instanceof EncapiError ? error.code : 'internal' });
+    throw error;
+  }
+}
+
 export function stackRoutes(app: App, services: Services): void {
-  const { db, jobs, classifier, metrics, writer } = services;
+  const { db, jobs, classifier, writer } = services;
   const run = (mode: 'plan' | 'apply', request: FastifyRequest, reply: FastifyReply): Promise<Spool> => {
     const order = targetOf(request, services);
     const input = { order, body: request.body as Buffer | undefined };
@@ -50,15 +68,7 @@ export function stackRoutes(app: App, services: Services): void {
   const reconcile =
     (mode: 'plan' | 'apply') =>
     async (request: FastifyRequest, reply: FastifyReply): Promise<void> => {
-      const stopTimer = metrics.applySeconds.startTimer({ mode });
-      try {
-        const plan = await run(mode, request, reply);
-        stopTimer({ result: 'ok' });
-        await sendSpool(reply, plan);
-      } catch (error) {
-        stopTimer({ result: error instanceof EncapiError ? error.code : 'internal' });
-        throw error;
-      }
+      await sendSpool(reply, await timed(services, mode, () => run(mode, request, reply)));
     };
 
   app.put(

@@ -1,3 +1,4 @@
+import { json } from 'node:stream/consumers';
 import { EncapiClient } from '../../client/client.ts';
 import { optionsFromEnv } from '../../client/transport.ts';
 import { formatProblem, type Path, type Problem } from '../../core/errors/problem.ts';
@@ -9,7 +10,7 @@ import { didYouMean } from '../../core/validate/suggestions.ts';
 import { runGate } from '../../gate/run.ts';
 import type { Variables } from '../../io/variables.ts';
 import { namedServers, SERVER_KEYS } from '../../sources/open.ts';
-import type { EncapiGateProps } from '../commit.ts';
+import type { EncapiGateProps } from '../props.ts';
 
 // The gate as the last step of an apply.
 
@@ -32,7 +33,7 @@ function settingProblems(gate: EncapiGateProps): Problem[] {
   ];
 }
 
-export async function runStackGate(gate: EncapiGateProps, env: Variables): Promise<Record<string, string>> {
+async function runStackGate(gate: EncapiGateProps, env: Variables): Promise<Record<string, string>> {
   const problems = settingProblems(gate).map(formatProblem);
   if (problems.length > 0) return { open: 'false', report: ['The gate cannot run:', ...problems].join('\n') };
   const { report } = await runGate({
@@ -43,4 +44,10 @@ export async function runStackGate(gate: EncapiGateProps, env: Variables): Promi
     store: Boolean(env.ENCAPI_WRITE_TOKEN),
   });
   return { open: String(report.open), report: GATE_FORMATS.text(abridged(report)) };
+}
+
+/** Reads the query of the data source from stdin, and prints the result. */
+export async function answerGateQuery(): Promise<void> {
+  const { options } = (await json(process.stdin)) as { options: string };
+  console.log(JSON.stringify(await runStackGate(JSON.parse(options), process.env)));
 }

@@ -1,10 +1,10 @@
-import type { Classification } from '../../core/classify/classification.ts';
-import { declaredClassifier } from '../../core/classify/declared.ts';
-import { servedDeclaration } from '../../core/classify/served.ts';
-import type { DesiredSet, Served } from '../../core/schemas/stacks.ts';
-import { differingEntries } from '../../core/values/compare.ts';
-import { own } from '../../core/values/json.ts';
-import type { Params } from '../../core/values/value.ts';
+import type { Classification } from '../classify/classification.ts';
+import { declaredClassifier } from '../classify/declared.ts';
+import { servedDeclaration } from '../classify/served.ts';
+import type { DesiredSet, Served } from '../schemas/stacks.ts';
+import { differingEntries } from '../values/compare.ts';
+import { own } from '../values/json.ts';
+import type { Params } from '../values/value.ts';
 
 // The check after a commit.
 

@@ -1,0 +1,51 @@
+import { refusal } from '../../core/errors/encapi-error.ts';
+import { Problems } from '../../core/errors/problem.ts';
+import type { Served } from '../../core/schemas/stacks.ts';
+import { TofuCommit, TofuDestroy, type TofuOptions, type TofuPlan, TofuQuery } from '../../core/schemas/tofu.ts';
+import { checkText } from '../../core/validate/values.ts';
+import { checkBody, parseBody, parseForm } from '../json/request-body.ts';
+import type { Db } from '../store/tables.ts';
+import type { Write } from '../store/transactions.ts';
+import type { StackTarget } from '../usecases/proposal.ts';
+import { commitForTofu, destroyForTofu, verifyForTofu } from '../usecases/tofu-commit.ts';
+import { planForTofu } from '../usecases/tofu-plan.ts';
+import { parseSpool, type Spool } from './spool.ts';
+
+// Reads the bodies of tofu's requests. Data sources send JSON. Provisioners send a form, which curl can encode for them.
+
+export interface TofuInput {
+  order: StackTarget;
+  options: TofuOptions;
+  body: Uint8Array | undefined;
+}
+
+function withHistory(write: Write, { message, git_commit }: TofuDestroy): Write {
+  const problems = new Problems();
+  checkText(message, ['ENCAPI_MESSAGE'], problems);
+  checkText(git_commit, ['ENCAPI_GIT_COMMIT'], problems);
+  if (problems.errors.length > 0) throw refusal('bad_request', problems.errors);
+  return { ...write, author: { ...write.author, message, gitCommit: git_commit } };
+}
+
+export function plan(
+  db: Db,
+  { order, options, body, kind }: TofuInput & { kind: 'plan' | 'outline' },
+): Promise<TofuPlan> {
+  const query = parseBody(body);
+  checkBody(TofuQuery, query, body?.length);
+  return planForTofu(db, order, kind, query as TofuQuery, options);
+}
+
+export function commit(db: Db, { order, options, body }: TofuInput, write: Write): Promise<string> {
+  const form = parseForm<TofuCommit>(TofuCommit, body);
+  return commitForTofu(db, order, form, options, withHistory(write, form));
+}
+
+export async function verify(body: Uint8Array | undefined, served: Spool): Promise<string> {
+  return verifyForTofu(parseForm<TofuCommit>(TofuCommit, body).payload, await parseSpool<Served>(served));
+}
+
+export function destroy(db: Db, { order, options, body }: TofuInput, write?: Write): Promise<string> {
+  const form = parseForm<TofuDestroy>(TofuDestroy, body);
+  return destroyForTofu(db, order, form.state, options, write && withHistory(write, form));
+}

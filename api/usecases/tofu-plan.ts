@@ -1,0 +1,194 @@
+import { randomBytes } from 'node:crypto';
+import { EncapiError, type ErrorCode } from '../../core/errors/encapi-error.ts';
+import { formatProblem, type Problem, refusalText } from '../../core/errors/problem.ts';
+import { warningTexts } from '../../core/errors/warnings.ts';
+import { nameOf } from '../../core/model/records.ts';
+import { MASS_CHANGE_ADVICE } from '../../core/plan/brake.ts';
+import { describePlan, eachChange, type PlanInput } from '../../core/plan/describe.ts';
+import { fillOutline, NOT_KNOWN_YET } from '../../core/plan/outline.ts';
+import { hasChanges, planSummary } from '../../core/plan/plan-text.ts';
+import { reviewLines } from '../../core/plan/review.ts';
+import type { SensitiveFields } from '../../core/plan/sensitive.ts';
+import type { Change, Plan } from '../../core/schemas/stacks.ts';
+import type { TofuOptions, TofuPlan, TofuQuery } from '../../core/schemas/tofu.ts';
+import { asciiOnly, counted, quote, someOf } from '../../core/text/display.ts';
+import { sameValue } from '../../core/values/compare.ts';
+import { decodePayload, type Payload } from '../json/payload.ts';
+import { readMark } from '../store/stacks.ts';
+import type { Db } from '../store/tables.ts';
+import { readTransaction } from '../store/transactions.ts';
+import { isHolder, propose, type StackTarget } from './proposal.ts';
+import {
+  checkedSet,
+  declaredSections,
+  hiding,
+  refuseEmptyRoles,
+  type StateStanding,
+  sensitiveFields,
+  standingOfState,
+} from './tofu-request.ts';
+
+// The plan that tofu shows.
+
+/** More new nodes than this are listed by name only. */
+const DETAILED_CREATES = 10;
+/** macOS allows 1 MiB for the arguments and variables of a program together. */
+const MACOS_PAYLOAD_CHARACTERS = 900_000;
+/** These are part of the reply, and a precondition raises them. Otherwise they would also stop `tofu destroy`. */
+const REFUSALS: ErrorCode[] = [
+  'bad_request',
+  'conflict',
+  'forbidden',
+  'held_by_other_state',
+  'invalid',
+  'owned_by_other_stack',
+  'stale_plan',
+  'too_large',
+];
+
+interface Request {
+  payload: Payload;
+  payloadLength: number;
+  standing: StateStanding;
+  sensitive: SensitiveFields;
+}
+
+interface Review {
+  plan: Plan;
+  lines: string[];
+  first?: Change;
+  writesSensitive: boolean;
+}
+
+function newMark(): string {
+  return randomBytes(6).toString('hex');
+}
+
+/** Terraform would normalise other Unicode. */
+function asText(lines: (string | false | undefined)[], sensitive: SensitiveFields): string {
+  return lines.flatMap((line) => (line ? asciiOnly(sensitive.inText(line)) : [])).join('\n');
+}
+
+function review(proposal: PlanInput, sensitive: SensitiveFields): Review {
+  const plan = describePlan(proposal, 0);
+  const result: Review = { plan, lines: [], writesSensitive: false };
+  function* shown(): Generator<Change> {
+    for (const change of eachChange(proposal, plan.counts.create > DETAILED_CREATES)) {
+      result.first ??= change;
+      result.writesSensitive ||= change.fields.some(({ field, after }) => after !== undefined && sensitive.has(field));
+      yield sensitive.inChange(change);
+    }
+  }
+  const lines = reviewLines(shown(), plan.unlisted);
+  result.lines = lines.length > 1 ? [planSummary(plan, 'planned'), ...lines] : lines;
+  return result;
+}
+
+function notesOf(plan: Plan, standing: StateStanding, sensitive: SensitiveFields, options: TofuOptions): string[] {
+  const stack = quote(plan.stack);
+  const takesOver = standing.last?.holder && !isHolder(standing);
+  const warnings = plan.warnings.map((warning) => sensitive.inProblem(warning));
+  return [
+    plan.brake && !options.allow_mass_change && `The apply will be refused: ${plan.brake}. ${MASS_CHANGE_ADVICE}.`,
+    takesOver &&
+      `This state takes stack ${stack} over from another one. If both stay in use, give each a stack of its own.`,
+    standing.former && `Stack ${quote(standing.former.stack)} is renamed to ${stack}.`,
+    ...plan.notes,
+    ...warningTexts(warnings, formatProblem, 'encapi validate --json lists all of an inventory').flat(),
+  ].flatMap((note) => note || []);
+}
+
+async function wholePlan(
+  tx: Db,
+  target: StackTarget,
+  request: Request,
+  options: TofuOptions,
+): Promise<Partial<TofuPlan>> {
+  const { payload, standing, sensitive } = request;
+  const { desired, warnings } = checkedSet(target.stack, declaredSections(payload));
+  const proposal = await propose(tx, target, standing, { desired, warnings, takeOver: options.take_over });
+  const { plan, lines, first, writesSensitive } = review(proposal, sensitive);
+  const { last } = standing;
+  const hasNewSensitive = payload.sensitive.some((field) => !last?.sensitive.includes(field));
+  const listsSame = sameValue(last?.environments, desired.environments?.map(nameOf) ?? []);
+  const isCommitted = isHolder(standing) && !hasChanges(plan) && !hasNewSensitive && listsSame;
+  const mark = isCommitted ? await readMark(tx, target.stack) : undefined;
+  const hasDrifted = isHolder(standing) && hasChanges(plan) && last?.basis !== standing.basis;
+  const isOneField =
+    plan.unlisted === 1 && first?.kind === 'node' && first.action === 'update' && first.fields.length === 1;
+  const notes = [
+    hasDrifted &&
+      `Stack ${quote(target.stack)} has changed on the server since the last apply from this state. An apply undoes that.`,
+    ...notesOf(plan, standing, sensitive, options),
+    (hasNewSensitive || (writesSensitive && payload.sensitive.length > 0)) &&
+      `Sensitive values (${someOf(payload.sensitive)}) are hidden in this plan only. encapi serves them to whoever can ` +
+        'look the node up, and keeps them in its history.',
+    request.payloadLength > MACOS_PAYLOAD_CHARACTERS &&
+      !mark &&
+      `The stack takes ${request.payloadLength} bytes compressed, and an apply on macOS fails at about 1 MiB. ` +
+        'Apply on Linux, or split the stack.',
+  ];
+  return {
+    ...(mark && { mark }),
+    changes: mark ? '' : asText(lines.length > 0 ? lines : [planSummary(plan, 'planned')], sensitive),
+    one_field: String(isOneField && isHolder(standing) && !hasDrifted && last?.is_original === true),
+    notes: asText(notes, sensitive),
+  };
+}
+
+async function outlinePlan(
+  tx: Db,
+  target: StackTarget,
+  request: Request,
+  options: TofuOptions,
+): Promise<Partial<TofuPlan>> {
+  const { standing, sensitive } = request;
+  refuseEmptyRoles(request.payload);
+  const { sections, guesses, leftOut } = fillOutline(target.stack, request.payload, standing.stored);
+  const guessed = new Set(guesses.map((path) => path.join()));
+  const isGuess = ({ path }: Problem): boolean =>
+    guessed.has(path.slice(0, 2).join()) || guessed.has(path.slice(0, 3).join());
+  const { desired, warnings } = checkedSet(target.stack, sections, isGuess);
+  const proposal = await propose(tx, target, standing, { desired, warnings, takeOver: options.take_over });
+  const { plan, lines } = review(proposal, sensitive);
+  const text = [
+    ...(lines.length > 0 ? lines : ['No change is known yet.']).map((line) =>
+      line.replaceAll(`"${NOT_KNOWN_YET}"`, NOT_KNOWN_YET),
+    ),
+    leftOut > 0 &&
+      `Not shown: ${counted(leftOut, 'record')} whose name, role or environment is known only after the apply.`,
+    ...notesOf(plan, standing, sensitive, options).map((note) => `Warning: ${note}`),
+  ];
+  return { changes: asText(text, sensitive) };
+}
+
+/** An outline has only `changes`, which also holds its warnings. */
+export async function planForTofu(
+  db: Db,
+  target: StackTarget,
+  kind: 'plan' | 'outline',
+  query: TofuQuery,
+  options: TofuOptions,
+): Promise<TofuPlan> {
+  const reply: TofuPlan = {
+    accepted: 'true',
+    refusal: '',
+    mark: newMark(),
+    changes: '',
+    one_field: 'false',
+    notes: '',
+  };
+  try {
+    const payload = decodePayload(query.payload);
+    return await readTransaction(db, async (tx) => {
+      const standing = await standingOfState(tx, target.stack, query, payload);
+      const sensitive = await sensitiveFields(tx, payload, standing);
+      const request = { payload, payloadLength: query.payload.length, standing, sensitive };
+      const work = kind === 'plan' ? wholePlan : outlinePlan;
+      return { ...reply, ...(await hiding(sensitive, () => work(tx, target, request, options))) };
+    });
+  } catch (error) {
+    if (!(error instanceof EncapiError && REFUSALS.includes(error.code))) throw error;
+    return { ...reply, accepted: 'false', refusal: refusalText(error) };
+  }
+}

@@ -1,0 +1,108 @@
+import type { JsonObject } from '../../core/values/json.ts';
+import { SLICE_LENGTH, SLICES } from '../payload.ts';
+import {
+  type Block,
+  type BlockInputs,
+  external,
+  type Provisioner,
+  provisioner,
+  referencesOf,
+  template,
+} from './block.ts';
+
+/** Raises the refusal of the first of these data sources that has one. The later ones repeat it. */
+function preconditions(inputs: BlockInputs, names: string[]): JsonObject[] {
+  const { resultOf } = referencesOf(inputs);
+  const accepted = (name: string, value: boolean): string => `${resultOf(name, 'accepted')} == "${value}"`;
+  return names.map((name, index) => ({
+    condition: template(
+      [accepted(name, true), ...names.slice(0, index).map((earlier) => accepted(earlier, false))].join(' || '),
+    ),
+    error_message: template(resultOf(name, 'refusal')),
+  }));
+}
+
+/** The commit without its triggers. */
+export function commitArguments(inputs: BlockInputs): {
+  depends_on: string[];
+  lifecycle: JsonObject;
+  provisioner: Provisioner[];
+} {
+  const { prefix } = inputs;
+  return {
+    depends_on: [referencesOf(inputs).lifetime, `data.external.${prefix}changes`],
+    lifecycle: { precondition: preconditions(inputs, ['plan']) },
+    provisioner: provisioner(inputs, 'commit', template(`merge(local.${prefix}variables, local.${prefix}slices)`)),
+  };
+}
+
+export function commitBlock(inputs: BlockInputs): Block {
+  const { commit, mark } = referencesOf(inputs);
+  const triggers: JsonObject =
+    inputs.target === 'module'
+      ? { triggers_replace: template(`merge(local.fields, { mark = ${mark} })`) }
+      : { triggers: { mark: template(mark) } };
+  return {
+    address: ['resource', ...commit.split('.')],
+    reason: 'Sends the whole desired set whenever the mark changes. The fields are there to be read in the plan.',
+    body: { ...triggers, ...commitArguments(inputs) },
+  };
+}
+
+function gateBlocks(inputs: BlockInputs): Block[] {
+  const { target, gate } = inputs;
+  if (!gate) return [];
+  const { script, commit } = referencesOf(inputs);
+  const isOpen = { condition: template('self.result.open == "true"'), error_message: template('self.result.report') };
+  return [
+    external(inputs, 'gate', 'Runs the gate after the commit, and fails while it is closed.', {
+      ...(target === 'module' && { count: template('var.gate == null ? 0 : 1') }),
+      program: [...script, 'gate', `${template('path.module')}/${gate.programPath}`],
+      depends_on: [commit],
+      query: { options: gate.options },
+      lifecycle: { postcondition: [isOpen] },
+    }),
+  ];
+}
+
+/** The blocks around the commit. */
+export function applyBlocks(inputs: BlockInputs): Block[] {
+  const { target, prefix, stack, payload, recordResources } = inputs;
+  const { commit, state, mark, resultOf } = referencesOf(inputs);
+  const outlines = Object.keys(inputs.outlines);
+  const slice = `substr(nonsensitive(sensitive(${payload})), index * ${SLICE_LENGTH}, ${SLICE_LENGTH})`;
+  return [
+    {
+      address: ['locals'],
+      reason: 'What the commit gets. One variable holds at most 128 KB, and a sensitive one would hide its errors.',
+      body: {
+        [`${prefix}slices`]: template(
+          `{ for index in range(${SLICES}) : format("ENCAPI_PAYLOAD_%d", index) => ${slice} }`,
+        ),
+        [`${prefix}variables`]: {
+          ENCAPI_STACK: stack,
+          ENCAPI_STATE: state,
+          ENCAPI_BASIS: template(resultOf('basis', 'basis')),
+          ENCAPI_MARK: template(mark),
+        },
+      },
+    },
+    {
+      address: ['resource', 'terraform_data', `${prefix}guard`],
+      reason:
+        'A destroy starts here, so a refusal by the brake comes before anything that the nodes refer to is destroyed.',
+      body: {
+        depends_on: [commit, ...recordResources],
+        input: { ENCAPI_STACK: stack, ENCAPI_STATE: state },
+        ...(outlines.length > 0 && { lifecycle: { precondition: preconditions(inputs, outlines) } }),
+        provisioner: provisioner(inputs, 'guard', template('self.input')),
+      },
+    },
+    {
+      address: ['output', target === 'module' ? 'mark' : `${prefix}encapi_mark`],
+      reason: 'As an output of the root module, it makes `plan -refresh-only` see drift.',
+      body: { description: 'Changes whenever the server differs from the configuration.', value: template(mark) },
+    },
+    ...gateBlocks(inputs),
+  ];
+}

@@ -1,0 +1,93 @@
+import type { JsonObject } from '../../core/values/json.ts';
+
+// A Terraform block in the JSON syntax, in which every string is a template.
+
+export interface Block {
+  /** The block type and its labels, such as `data`, `external`, `plan`. */
+  address: string[];
+  reason: string;
+  body: JsonObject;
+}
+
+export interface BlockInputs {
+  /** In the module, the stack and the gate are variables, and the null provider is not needed. */
+  target: 'stack' | 'module';
+  /** Starts the name of every block. */
+  prefix: string;
+  stack: string;
+  /** The path of encapi.sh within the module. */
+  scriptPath: string;
+  /** An expression for the desired set; see payload.ts. */
+  payload: string;
+  /** The same without what may be late, by the name of its data source. The one that leaves out most comes first. */
+  outlines: Record<string, string>;
+  /** The addresses of the resources that show single records. */
+  recordResources: string[];
+  /** The gate's props as JSON, and the path of its program within the module. */
+  gate?: { options: string; programPath: string };
+}
+
+export const PROVIDERS = {
+  null: { source: 'hashicorp/null', version: '>= 3.2.0, < 4.0.0' },
+  external: { source: 'hashicorp/external', version: '>= 2.3.0, < 3.0.0' },
+};
+
+/** The template that yields an expression. */
+export function template(expression: string): string {
+  return `\${${expression}}`;
+}
+
+/** An expression for whether a value is sensitive or holds one that is. `issensitive` came with Terraform 1.8. */
+export function isSensitive(value: string): string {
+  return `try(issensitive(jsonencode(${value})), can(nonsensitive(jsonencode(${value}))))`;
+}
+
+/** The names by which the blocks refer to each other. */
+export function referencesOf({ target, prefix, scriptPath }: BlockInputs): {
+  script: string[];
+  lifetime: string;
+  commit: string;
+  state: string;
+  mark: string;
+  resultOf: (name: string, field: string) => string;
+} {
+  return {
+    script: ['sh', `${template('path.module')}/${scriptPath}`],
+    lifetime: `terraform_data.${prefix}lifetime`,
+    commit: `${target === 'module' ? 'terraform_data' : 'null_resource'}.${prefix}commit`,
+    state: template(`local.${prefix}state`),
+    mark: `data.external.${prefix}plan.result.mark`,
+    resultOf: (name, field) => `data.external.${prefix}${name}.result.${field}`,
+  };
+}
+
+export function external({ prefix }: BlockInputs, name: string, reason: string, body: JsonObject): Block {
+  return { address: ['data', 'external', prefix + name], reason, body };
+}
+
+export type Provisioner = {
+  'local-exec': { when?: string; interpreter: string[]; command: string; environment: Record<string, string> | string };
+};
+
+export function provisioner(
+  inputs: BlockInputs,
+  command: string,
+  environment: Record<string, string> | string,
+): Provisioner[] {
+  const when = command === 'commit' ? undefined : { when: 'destroy' };
+  return [{ 'local-exec': { ...when, interpreter: referencesOf(inputs).script, command, environment } }];
+}
+
+/** Blocks as one document in Terraform's JSON syntax. */
+export function asConfiguration(blocks: Pick<Block, 'address' | 'body'>[]): JsonObject {
+  const configuration: JsonObject = {};
+  for (const { address, body } of blocks) {
+    let parent = configuration;
+    for (const step of address) {
+      parent[step] ??= {};
+      parent = parent[step] as JsonObject;
+    }
+    Object.assign(parent, body);
+  }
+  return configuration;
+}

@@ -1,0 +1,17 @@
+import { applyBlocks, commitBlock } from './apply.ts';
+import type { Block, BlockInputs } from './block.ts';
+import { planBlocks } from './plan.ts';
+import { stateBlocks } from './state.ts';
+
+// The Terraform blocks that talk to the server. The constructs, `encapi synth` and the HCL module are all made of them.
+// Types and names of resources are part of users' state, so they never change.
+
+/** Constructs do without the commit, because theirs is a construct that users can refer to. */
+export function estateBlocks(inputs: BlockInputs, { withCommit = true } = {}): Block[] {
+  return [
+    ...stateBlocks(inputs),
+    ...planBlocks(inputs),
+    ...(withCommit ? [commitBlock(inputs)] : []),
+    ...applyBlocks(inputs),
+  ];
+}

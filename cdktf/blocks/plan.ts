@@ -1,0 +1,47 @@
+import { type Block, type BlockInputs, external, referencesOf, template } from './block.ts';
+
+/** The blocks that check and show what a commit would do. */
+export function planBlocks(inputs: BlockInputs): Block[] {
+  const { prefix, stack, payload, outlines, recordResources } = inputs;
+  const { script, state, resultOf } = referencesOf(inputs);
+  const reads = [...Object.entries(outlines), ['plan', payload]];
+  const read = ([name = '', desired]: string[], index: number): Block => {
+    const earlier = reads[index - 1]?.[0];
+    const reason =
+      name === 'plan'
+        ? 'Checks the desired set, and gives the mark of the last commit while the server matches.'
+        : 'Checks an outline of the desired set. If the next data source has to wait for a value, the plan shows\n' +
+          'its query, and with it what this one found.';
+    return external(inputs, name, reason, {
+      program: [...script, name === 'plan' ? 'plan' : 'outline', stack],
+      query: {
+        ...(earlier && { known_changes: template(resultOf(earlier, 'changes')) }),
+        state,
+        basis: template(resultOf('basis', 'basis')),
+        payload: template(`sensitive(${desired})`),
+      },
+    });
+  };
+  const [changes, notes] = [resultOf('plan', 'changes'), resultOf('plan', 'notes')];
+  const isShownElsewhere = recordResources.length > 0 ? ` || ${resultOf('plan', 'one_field')} == "true"` : '';
+  const doNothing = '["sh", "-c", "echo {}"]';
+  return [
+    ...reads.map(read),
+    external(
+      inputs,
+      'changes',
+      'Does nothing. While there are changes, timestamp() makes it wait for the apply, so the plan shows its query.',
+      {
+        program: template(
+          `${changes} == ""${isShownElsewhere} ? ${doNothing} : timestamp() == "" ? null : ${doNothing}`,
+        ),
+        query: { changes: template(changes) },
+      },
+    ),
+    {
+      address: ['check', `${prefix}notes`],
+      reason: 'Shows the notes of the plan. A check warns and never fails.',
+      body: { assert: [{ condition: template(`${notes} == ""`), error_message: template(notes) }] },
+    },
+  ];
+}

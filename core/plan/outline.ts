@@ -1,0 +1,92 @@
+import type { Path } from '../errors/problem.ts';
+import { declaredEnvironment } from '../model/placement.ts';
+import { KIND_NAMES, KINDS, type Kind, nameOf, type Records } from '../model/records.ts';
+import { LATE, type Sections, untagged } from '../model/tagged.ts';
+import { fromWritten, toWritten } from '../model/written.ts';
+import { entriesOf, type Hash, hashOf, isHash, namedEntries, type Params, type Value } from '../values/value.ts';
+import type { StoredRecords } from './reconcile.ts';
+
+// An outline is a desired set in which `LATE` stands for each value that tofu may not know yet. It is planned as if each
+// such value stayed as it is stored. So whatever it shows or is refused for also holds once the values are known.
+
+export const NOT_KNOWN_YET = '(known after apply)';
+
+export interface Outline {
+  sections: Sections;
+  /** Where it holds guesses, about which no problem counts. */
+  guesses: Path[];
+  /** How many records it cannot show, because their name, or the role or environment of a new node, is late. */
+  leftOut: number;
+}
+
+function holdsLate(value: Value): boolean {
+  if (Array.isArray(value)) return value.some(holdsLate);
+  return value === LATE || (isHash(value) && entriesOf(value).some((entry) => entry.some(holdsLate)));
+}
+
+/** The fields of a stored record as they are written, with the classes as a map. */
+function writtenFields(record: Records[Kind]): Params {
+  const fieldsOf = (declared: object): Params => Object.fromEntries(namedEntries(toWritten(declared)));
+  if (!('placement' in record)) return fieldsOf({ ...record, stack: undefined });
+  const { placement, class_order, stack: _, ...fields } = record;
+  return { environment: null, ...fieldsOf({ ...fields, environment: declaredEnvironment(placement) }), class_order };
+}
+
+/** `depth` is the number of maps between here and a parameter, which is late as a whole if any part of it is. */
+function filled(value: Value, stored: Value | undefined, depth: number): Value | undefined {
+  if (!holdsLate(value)) return value;
+  if (depth === 0) return stored === undefined ? NOT_KNOWN_YET : stored;
+  if (!isHash(value)) return stored;
+  const items = new Map(namedEntries(stored));
+  return hashOf(entriesOf(value).map(([key, item]) => [key, filled(item, items.get(String(key)), depth - 1) ?? null]));
+}
+
+function filledRecord(given: Params, stored: Params = {}): Hash {
+  const depths: Record<string, number> = { params: 1, default_params: 1, classes: 2, description: 0 };
+  const fields = Object.entries(given).map(([field, value]) => [
+    field,
+    filled(value, stored[field], depths[field] ?? -1) ?? null,
+  ]);
+  // Late classes may be a list, which states their order.
+  return { ...(given.classes === LATE && { class_order: stored.class_order ?? null }), ...Object.fromEntries(fields) };
+}
+
+export function fillOutline(stack: string, given: Sections, stored: StoredRecords): Outline {
+  const outline: Outline = { sections: {}, guesses: [], leftOut: 0 };
+  for (const kind of KIND_NAMES) {
+    const { section } = KINDS[kind];
+    const records = given[section]?.map((record) => Object.fromEntries(namedEntries(untagged(record))));
+    if (!records) continue;
+    const nameIn = (record: Params): Value => (kind === 'node' ? record.certname : record.name) ?? null;
+    const known: Hash[] = [];
+    for (const record of records) {
+      const name = String(nameIn(record));
+      const before = stored[kind].get(name);
+      const late = Object.keys(record).filter((field) => holdsLate(record[field] ?? null));
+      const isNewAndVague = !before && late.some((field) => ['role', 'environment', 'verbatim'].includes(field));
+      if (name === LATE || isNewAndVague) {
+        outline.leftOut++;
+      } else if (kind !== 'node' && late.length > 0 && before?.stack && before.stack !== stack) {
+        // Whether it repeats the other stack's definition cannot be told yet.
+        known.push({ name });
+      } else {
+        const isLent = kind !== 'node' && before?.stack !== stack;
+        const base = before && !(isLent && record.default_params === LATE) ? writtenFields(before) : undefined;
+        known.push(filledRecord(record, base));
+        outline.guesses.push(...late.filter((field) => record[field] === LATE).map((field) => [section, name, field]));
+      }
+    }
+    // A late name may turn out to be that of any record which is no longer declared.
+    if (records.some((record) => nameIn(record) === LATE)) {
+      const declared = new Set(records.map(nameIn));
+      for (const record of stored[kind].values()) {
+        const isOwn = record.stack === stack;
+        if (declared.has(nameOf(record)) || (kind === 'node' && !isOwn)) continue;
+        known.push(isOwn ? writtenFields(record) : { name: nameOf(record) });
+        outline.guesses.push([section, nameOf(record)]);
+      }
+    }
+    outline.sections[section] = known.map((record) => fromWritten(record));
+  }
+  return outline;
+}

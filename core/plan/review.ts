@@ -1,0 +1,110 @@
+import { LIMITS } from '../errors/limits.ts';
+import type { FieldChange } from '../model/field-changes.ts';
+import { INCLUDED } from '../model/field-changes.ts';
+import type { Change } from '../schemas/stacks.ts';
+import { counted, printable, shorten, someOf } from '../text/display.ts';
+import { actionSuffix, fieldLabel, showValue } from './plan-text.ts';
+
+// The changes of a plan as tofu shows them to a reviewer: a line for each changed field, with equal changes in one.
+// What is dangerous comes first, and is never cut.
+
+/** From this many nodes on, an equal change takes one line. */
+const GROUPED_FROM = 3;
+const ORDINARY_LINES = 200;
+const VALUE_LENGTH = 100;
+const NAMES_IN_A_LINE = 4;
+
+/** In the order in which they are listed. */
+const RANKS = ['deletion', 'dangerous', 'loss', 'ordinary'] as const;
+type Rank = (typeof RANKS)[number];
+
+interface Entry {
+  rank: Rank;
+  sign: string;
+  /** What follows the name of the record. */
+  text: string;
+  /** What tells it from another entry whose values are shortened to the same text. */
+  identity?: string;
+}
+
+type Group = Entry & { kind: string; names: string[] };
+
+/** Whether it changes the role, the environment, or the classes that a node has. */
+function isDangerousField({ field, before, after }: FieldChange): boolean {
+  if (field.startsWith('classes.'))
+    return (before ?? after) === INCLUDED && (before === undefined || after === undefined);
+  return ['role', 'environment', 'returns_to', 'no_environment', 'verbatim', 'class_order'].includes(field);
+}
+
+function fieldEntry({ kind, action }: Change, change: FieldChange): Entry {
+  const isDangerous = kind === 'node' && action !== 'create' && isDangerousField(change);
+  const start = `${actionSuffix(action)}: ${fieldLabel(change)}`;
+  if (change.after === undefined && !isDangerous) {
+    // The old value is left out, because nothing says any more whether it is sensitive.
+    const isLoss = kind === 'node' && /^(?:params|classes)\./.test(change.field);
+    return { rank: isLoss ? 'loss' : 'ordinary', sign: '~', text: `: ${fieldLabel(change)} disappears` };
+  }
+  const values = [showValue(change.before, change.exact_before), showValue(change.after, change.exact_after)];
+  if (change.before === undefined) values[0] = '(unset)';
+  if (change.after === undefined) values[1] = '(unset)';
+  const length = isDangerous ? Number.POSITIVE_INFINITY : VALUE_LENGTH;
+  const text = `${start}: ${values.map((value) => shorten(value, length)).join(' -> ')}`;
+  return { rank: isDangerous ? 'dangerous' : 'ordinary', sign: '~', text, identity: values.join('\n') };
+}
+
+function entriesOf(change: Change): Entry[] {
+  const { kind, action, fields } = change;
+  if (action === 'delete') return [{ rank: kind === 'node' ? 'deletion' : 'dangerous', sign: '-', text: '' }];
+  if (action !== 'create') return fields.map((field) => fieldEntry(change, field));
+  const values = fields.map(
+    (field) => `${fieldLabel(field)}: ${shorten(showValue(field.after, field.exact_after), VALUE_LENGTH)}`,
+  );
+  return [{ rank: 'ordinary', sign: '+', text: values.length > 0 ? ` (${shorten(values.join(', '), 1000)})` : '' }];
+}
+
+function groupLines({ rank, sign, text, kind, names }: Group): string[] {
+  if (names.length < GROUPED_FROM) return names.map((name) => `${sign} ${kind} ${printable(name)}${text}`);
+  const heading = `${rank === 'loss' ? '!' : sign} ${counted(names.length, kind)}${text}`;
+  if (rank === 'loss' || rank === 'ordinary') return [heading, `    ${someOf(names)}`];
+  const rows = Array.from({ length: Math.ceil(names.length / NAMES_IN_A_LINE) }, (_, row) =>
+    names.slice(row * NAMES_IN_A_LINE, (row + 1) * NAMES_IN_A_LINE),
+  );
+  return [heading, ...rows.map((row) => `    ${printable(row.join(', '))}`)];
+}
+
+/** `changes` must have the dangerous ones first, as `eachChange` gives them. `total` is their number. */
+export function reviewLines(changes: Iterable<Change>, total: number): string[] {
+  const groups = new Map<string, Group>();
+  let [read, characters] = [0, 0];
+  for (const change of changes) {
+    const entries = entriesOf(change);
+    // Each node repeats the defaults of its role, so there can be far more to read than the desired set has.
+    if (characters > LIMITS.planCharacters && entries.every(({ rank }) => RANKS.indexOf(rank) > 1)) break;
+    read++;
+    for (const entry of entries) {
+      const key = [change.kind, entry.sign, entry.text, entry.identity].join('\n');
+      characters += key.length;
+      const group = groups.get(key) ?? { ...entry, kind: change.kind, names: [] };
+      group.names.push(change.name);
+      groups.set(key, group);
+    }
+  }
+  const rankOf = ({ rank, names }: Group): Rank => (rank === 'loss' && names.length < GROUPED_FROM ? 'ordinary' : rank);
+  // Definitions first, then the changes that reach the most nodes.
+  const weight = ({ kind, names }: Group): number =>
+    kind === 'node' ? (names.length < GROUPED_FROM ? 0 : names.length) : Number.MAX_SAFE_INTEGER;
+  const sorted = [...groups.values()].sort((a, b) => weight(b) - weight(a));
+  const linesOf = (rank: Rank): string[] => sorted.filter((group) => rankOf(group) === rank).flatMap(groupLines);
+  const ordinary = linesOf('ordinary');
+  const cut = [
+    ordinary.length > ORDINARY_LINES && counted(ordinary.length - ORDINARY_LINES, 'more line'),
+    read < total && counted(total - read, 'more change'),
+  ].filter(Boolean);
+  return [
+    ...RANKS.slice(0, -1).flatMap(linesOf),
+    ...ordinary.slice(0, ORDINARY_LINES),
+    ...(cut.length > 0
+      ? [`... and ${cut.join(' and ')}. None is a deletion, or changes a role, class or environment`]
+      : []),
+  ];
+}
