@@ -135,6 +135,7 @@ case $job in
     # A test whose program stays missing says so and skips, or fails when CI is set.
     need_postgres || true
     need_tofu
+    [ -e "$tools/terraform" ] || from_conda terraform terraform=1.5 || say 'Terraform 1.5 is missing; it needs micromamba or conda'
     need curl - - curl curl curl || true
     need openssl - - openssl openssl openssl || true
     need puppet - - puppet-agent puppet - || true

@@ -1,13 +1,15 @@
+import { cpSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { NullProvider } from '@cdktf/provider-null/lib/provider/index.js';
-import { App, DataResource, Fn, LocalBackend, TerraformStack, Token } from 'cdktf';
+import { App, DataResource, Fn, LocalBackend, TerraformStack, TerraformVariable, Token } from 'cdktf';
+import { Construct } from 'constructs';
 import { describe, expect, test } from 'vitest';
-import { EncapiEnvironment, EncapiEstate, EncapiNode, EncapiRole, EncapiStack } from '../cdktf/index.ts';
-import { ROOT } from '../scripts/project.ts';
+import { EncapiEnvironment, EncapiEstate, EncapiNode, EncapiRole, EncapiStack, puppetFloat } from '../cdktf/index.ts';
+import { ENCAPI, ROOT } from '../scripts/project.ts';
 import { run } from '../scripts/sandbox.ts';
 import { startEncapi } from './support/encapi.ts';
 import { scratch, writeFiles } from './support/files.ts';
-import { describeWith } from './support/programs.ts';
+import { describeWith, which } from './support/programs.ts';
 import { puppetDbHandler, serveHttp } from './support/stand-ins.ts';
 import { TOFU, tofuIn } from './support/tofu.ts';
 
@@ -108,6 +110,69 @@ describeWith(TOFU, 'constructs', () => {
     });
     await stack.expectEmptyPlan();
   });
+
+  /** A stack of the user's own, which `declare` fills anew for each synthesis. */
+  async function ownStack(encapi, declare) {
+    const stack = tofuIn(scratch(), encapi);
+    const synth = (...args) => {
+      const app = new App({ outdir: scratch() });
+      const own = new TerraformStack(app, 'own');
+      new LocalBackend(own, { path: 'terraform.tfstate' });
+      declare(own, ...args);
+      app.synth();
+      cpSync(join(app.outdir, 'stacks/own'), stack.folder, { recursive: true });
+    };
+    synth();
+    await stack.init();
+    await stack.apply();
+    return { ...stack, synth };
+  }
+
+  test('check and show what is known while a token is not, and hide a sensitive one', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([{ certname: 'theirs.net', ...WEB }], {}, 'theirs');
+    const stack = await ownStack(encapi, (own, generation = 1, others = { 'a.net': WEB, 'gone.net': WEB }) => {
+      const vm = new DataResource(own, 'vm', { input: { generation } });
+      const secret = new TerraformVariable(own, 'secret', { default: `hunter${generation}`, sensitive: true });
+      const estate = new EncapiEstate(own, 'puppet', { nodeResources: false });
+      const params = { n: puppetFloat(vm.getNumberAttribute('output.generation')), pw: `x-${secret.stringValue}` };
+      new EncapiNode(estate, 'late.net', { ...WEB, params: generation === 4 ? { pw: params.pw } : params });
+      for (const [name, fields] of Object.entries(others)) new EncapiNode(estate, name, fields);
+    });
+    stack.synth(2, { 'theirs.net': WEB });
+    expect(await stack.plan()).toMatchObject({ code: 1, flat: expect.stringContaining('belongs to stack "theirs"') });
+    stack.synth(3, { 'a.net': { ...WEB, role: 'roles::db' } });
+    const late = await stack.apply();
+    expect(late.flat).toMatch(
+      /- node gone.net ~ node a.net: role: roles::web -> roles::db \+ role roles::db EOT.*Plan:/,
+    );
+    stack.synth(4, {});
+    const known = await stack.apply();
+    expect(known.flat).toContain('params.pw: (sensitive value) -> (sensitive value)');
+    expect(late.output + known.output).not.toContain('hunter');
+    expect((await encapi.lookUp('late.net')).text).toContain('pw: x-hunter4');
+  });
+
+  test('keep two estates with the id Default apart', async () => {
+    const encapi = await startEncapi();
+    const stack = await ownStack(encapi, (own) => {
+      for (const name of ['web', 'db']) {
+        const estate = new EncapiEstate(new Construct(own, name), 'Default', { stack: name });
+        new EncapiNode(estate, `${name}.net`, WEB);
+      }
+    });
+    expect(await encapi.client.nodes.list()).toMatchObject([
+      { certname: 'db.net', stack: 'db' },
+      { certname: 'web.net', stack: 'web' },
+    ]);
+    const { resource } = JSON.parse(readFileSync(join(stack.folder, 'cdk.tf.json'), 'utf8'));
+    expect(Object.keys(resource.null_resource)).toEqual([
+      'commit',
+      'db_Default_commit',
+      'db_Default_node_db_net',
+      'node_web_net',
+    ]);
+  });
 });
 
 describeWith(TOFU, 'the HCL module', () => {
@@ -133,10 +198,14 @@ describeWith(TOFU, 'the HCL module', () => {
     const stack = tofuIn(scratch({ 'main.tf': gated('') }), encapi);
     await encapi.cli('module', '--out', join(stack.folder, 'encapi'));
     await stack.init();
-    expect(await stack.tryApply()).toMatchObject({
-      code: 1,
-      flat: expect.stringContaining('not seeded lab1.example.net'),
-    });
+    const closed = { code: 1, flat: expect.stringContaining('not seeded lab1.example.net') };
+    const bare = scratch();
+    for (const program of ['sh', 'curl', 'tofu']) symlinkSync(which(program), join(bare, program));
+    expect((await stack.tryApply({ PATH: bare })).flat).toContain('the gate needs the encapi command on PATH');
+    writeFiles(bare, { encapi: `#!/bin/sh\nexec '${process.execPath}' '${ENCAPI}' "$@"` });
+    expect(await stack.tryApply({ PATH: bare })).toMatchObject(closed);
+    await encapi.cli('module', '--out', join(stack.folder, 'encapi'), '--with-gate');
+    expect(await stack.tryApply()).toMatchObject(closed);
     for (const [text, message] of [
       [gated('{ hosts = "other*", reason = "x" }'), 'gate.waivers[0]: needs a host or a parameter'],
       [gated('{ host = "*", paramter = "tree", reason = "x" }'), 'did you mean "parameter"?'],
@@ -149,7 +218,7 @@ describeWith(TOFU, 'the HCL module', () => {
     await stack.apply();
   });
 
-  test('commits, finds drift, refuses a stale plan and destroys under the brake', async () => {
+  test('commits, finds drift, refuses a stale plan and destroys', async () => {
     const encapi = await startEncapi();
     const stack = tofuIn(scratch({ 'main.tf': configuration('b2') }), encapi);
     await encapi.cli('module', '--out', join(stack.folder, 'encapi'));
@@ -173,8 +242,7 @@ describeWith(TOFU, 'the HCL module', () => {
     await stack.apply();
     await stack.expectEmptyPlan();
 
-    expect((await stack.destroy()).flat).toContain('would empty stack "vms"');
-    expect((await stack.destroy({ ENCAPI_ALLOW_MASS_CHANGE: '1' })).code).toBe(0);
+    expect((await stack.destroy()).code).toBe(0);
     expect(await encapi.certnames()).toEqual([]);
   });
 });

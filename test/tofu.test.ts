@@ -83,14 +83,15 @@ describeWith(TOFU, 'tofu apply', () => {
     await stack.synth(inventory([A, B, C]));
     await stack.apply();
     const edit = () => encapi.sql(`update nodes set params = '{"rack": "zz"}' where certname = 'b.example.net'`);
-    const wipe = () => encapi.sql('truncate nodes, roles, statuses, encapi_internal.stacks');
+    const wipe = () =>
+      encapi.sql('truncate nodes, roles, statuses, encapi_internal.stacks, encapi_additions.last_applies');
     for (const [drift, named] of [
-      [edit, /\+ ~ node b.example.net \+ ~ params.rack: zz -> b2/],
+      [edit, /~ node b.example.net: params.rack: zz -> b2/],
       [edit, /~ node b.example.net/],
       [() => encapi.client.nodes.delete(A.certname), /\+ node a.example.net/],
-      [wipe, /node a.example.net.*node b.example.net.*node c.example.net/],
-      [wipe, /node c.example.net/],
-      [() => restore(encapi.databaseUrl, backup), /1 node to add.*\+ node c.example.net/],
+      [wipe, /a.example.net.*b.example.net.*c.example.net/],
+      [wipe, /c.example.net/],
+      [() => restore(encapi.databaseUrl, backup), /\+ node c.example.net/],
     ]) {
       await drift();
       const plan = await stack.plan();
@@ -154,7 +155,9 @@ describeWith(TOFU, 'tofu apply', () => {
 
     const rotated = await startEncapi({ DATABASE_URL: encapi.databaseUrl, ENCAPI_WRITE_TOKEN: 'the-rotated-token' });
     const today = { ENCAPI_URL: rotated.url, ENCAPI_WRITE_TOKEN: 'the-rotated-token' };
-    expect(await stack.destroy(today)).toMatchObject({ code: 1, flat: expect.stringContaining('would empty stack') });
+    const stopped = await stack.destroy(today);
+    expect(stopped).toMatchObject({ code: 1, flat: expect.stringContaining('would empty stack') });
+    expect(stopped.flat).not.toContain('Destruction complete');
     await stack.apply(today);
     for (const file of ['cdk.tf.json', 'terraform.tfstate']) {
       const text = readFileSync(join(stack.folder, file), 'utf8');
@@ -203,7 +206,10 @@ describeWith(TOFU, 'tofu apply', () => {
       inventory(declared, { roles: ['roles::web'], environments: ['production'] }),
     );
     const { resource, data } = JSON.parse(readFileSync(join(stack.folder, 'cdk.tf.json'), 'utf8'));
-    expect([resource.null_resource, resource.terraform_data, data.external].map(Object.keys)).toEqual([
+    expect([
+      Object.keys(resource.null_resource).sort(),
+      ...[resource.terraform_data, data.external].map(Object.keys),
+    ]).toEqual([
       [
         'commit',
         'environment_production',
@@ -214,8 +220,8 @@ describeWith(TOFU, 'tofu apply', () => {
         'node_ab_c',
         'role_roles-web',
       ],
-      ['lifetime'],
-      ['basis', 'plan'],
+      ['lifetime', 'guard'],
+      ['basis', 'plan', 'changes'],
     ]);
   });
 

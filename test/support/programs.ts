@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { delimiter, isAbsolute, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { findPostgresBinaries } from '../../api/private-postgres/binaries.ts';
 import { run } from '../../scripts/sandbox.ts';
@@ -26,7 +26,7 @@ function isMissing(need) {
   // Without a mirror, `tofu init` would go to the network.
   if (need === 'providers') return !existsSync(process.env.TF_CLI_CONFIG_FILE ?? '');
   if (need === 'pyyaml') return spawnSync('/usr/bin/python3', ['-c', 'import yaml']).status !== 0;
-  return !which(need);
+  return isAbsolute(need) ? !existsSync(need) : !which(need);
 }
 
 export function describeSkipped(title, reason) {

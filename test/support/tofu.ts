@@ -1,9 +1,14 @@
 import { join } from 'node:path';
 import { expect } from 'vitest';
+import { writeModule } from '../../cdktf/hcl/module.ts';
+import { ROOT } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
 import { scratch, writeFiles } from './files.ts';
 
 export const TOFU = ['postgres', 'tofu', 'providers'];
+
+/** The oldest release that the module promises to work with. scripts/setup.sh installs it. */
+export const OLDEST_TERRAFORM = join(ROOT, '.tools/terraform/bin/terraform');
 
 /** tofu in one folder. Its output is also given as `flat`, since tofu wraps messages where it likes. */
 export function tofuIn(folder, encapi, program = 'tofu') {
@@ -44,4 +49,28 @@ export async function synthesized(encapi, declared, { flags = [], program } = {}
   const stack = tofuIn(join(folder, 'seed'), encapi, program);
   await stack.init();
   return { ...stack, synth };
+}
+
+/** A folder with the HCL module under ./encapi and this configuration, initialized. */
+export async function withModule(encapi, configuration, program) {
+  const folder = scratch({ 'main.tf': configuration });
+  writeModule(join(folder, 'encapi'), false);
+  const state = tofuIn(folder, encapi, program);
+  await state.init();
+  return { ...state, write: (next) => writeFiles(folder, { 'main.tf': next }) };
+}
+
+/** A call of the module. Text that is an expression as a whole, as `hcl` makes it, stays one. */
+export function moduleCall(inputs, name = 'encapi') {
+  const lines = Object.entries(inputs).map(([input, value]) => `${input} = ${JSON.stringify(value)}`);
+  return `\nmodule "${name}" {\nsource = "./encapi"\n${lines.join('\n')}\n}\n`.replace(/"\$\{([^{}"]+)\}"/g, '$1');
+}
+
+export function hcl(expression) {
+  return `\${${expression}}`;
+}
+
+/** The lines of a plan without those of tofu's refresh. */
+export function planLines({ stdout }) {
+  return stdout.split('\n').filter((line) => !/: (?:Reading|Read complete|Refreshing state)/.test(line));
 }
