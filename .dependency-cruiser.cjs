@@ -82,6 +82,12 @@ module.exports = {
       to: { path: '^cdktf/toolkit\\.ts$', reachable: true },
     },
     {
+      name: 'constructs-load-nothing-of-the-server',
+      severity: 'error',
+      from: { path: '^cdktf/[^/]+\\.ts$' },
+      to: { path: '^(api|client|gate|io|sources)/', dependencyTypesNot: ['type-only'] },
+    },
+    {
       name: 'short-commands-stay-light',
       severity: 'error',
       from: { path: '^cli/' },
@@ -89,7 +95,7 @@ module.exports = {
     },
     {
       name: 'cdktf-is-imported-once',
-      comment: 'CDKTF is archived. One importing file keeps a move to its fork small.',
+      comment: 'The build swaps this one import to make encapi/cdktn.',
       severity: 'error',
       from: { pathNot: '^cdktf/toolkit\\.ts$' },
       to: { path: '^node_modules/(cdktf|@cdktf)/' },

@@ -20,6 +20,7 @@ export const CLIENT_VARIABLES = {
   ENCAPI_MESSAGE: 'Recorded in the history, like --message',
   ENCAPI_GIT_COMMIT: 'Recorded in the history, like --git-commit',
   ENCAPI_ALLOW_MASS_CHANGE: '1 releases the brake',
+  ENCAPI_TAKE_OVER: 'For tofu: the stack that this state may take from another',
   ENCAPI_PUPPETDB_TOKEN: 'An RBAC token for PuppetDB',
   ENCAPI_PUPPET_RUBY: 'The Ruby that has Puppet, for --catalogs',
 };

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Compiles into dist/, and bundles the gate that tofu runs into one file.
+# Compiles into dist/, and bundles the gate that tofu runs, and the constructs for each toolkit.
 set -eu
 cd "$(dirname "$0")/.."
 PATH=$PWD/node_modules/.bin:$PATH
@@ -17,5 +17,13 @@ tsc --noCheck >&2
 # The gate in a stack runs no ENC executable, whose source needs other files of the package.
 esbuild cdktf/gate/main.ts --bundle --minify --platform=node --target=node20 --log-level=warning \
   --external:./enc.ts --outfile=dist/encapi-tofu.cjs
+# As CommonJS, which `require`, `import` and Jest can all load. The toolkit stays the user's own copy.
+mkdir dist/cdktn
+for toolkit in cdktf cdktn; do
+  esbuild cdktf/index.ts --bundle --platform=node --target=node20 --log-level=warning --define:import.meta.url=__filename \
+    --alias:cdktf=$toolkit --external:$toolkit --external:constructs --outfile=dist/$toolkit/index.cjs
+  echo "export * from './index.js';" >dist/$toolkit/index.d.cts
+done
+for types in dist/cdktf/*.d.ts; do sed "s/from 'cdktf'/from 'cdktn'/" "$types" >"dist/cdktn/${types##*/}"; done
 chmod +x dist/cli/main.js
 touch dist/.built

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 import { EXAMPLE_INVENTORY } from '../scripts/project.ts';
 import { startEncapi, WORKER } from './support/encapi.ts';
-import { describeSkipped, describeWith, which } from './support/programs.ts';
+import { describeWith } from './support/programs.ts';
 import { compile } from './support/puppet.ts';
-import { synthesized, TOFU } from './support/tofu.ts';
+import { OLDEST_TERRAFORM, synthesized, TOFU } from './support/tofu.ts';
 
 describeWith([...TOFU, 'puppet', 'curl'], 'from an inventory to a catalog', () => {
   test('Puppet fails on an empty encapi, and compiles once tofu has seeded it', async () => {
@@ -45,19 +45,17 @@ describeWith([...TOFU, 'puppet', 'curl'], 'from an inventory to a catalog', () =
   });
 });
 
-if (which('terraform')) {
-  describeWith(['postgres', 'providers'], 'with Terraform', () => {
-    test('seeds, plans empty, repairs drift and destroys', async () => {
-      const encapi = await startEncapi();
-      const stack = await synthesized(encapi, EXAMPLE_INVENTORY, { program: 'terraform' });
-      await stack.apply();
-      await stack.expectEmptyPlan();
-      await encapi.sql('delete from nodes where certname = $1', [WORKER]);
-      expect((await stack.plan()).code).toBe(2);
-      await stack.apply();
-      expect((await encapi.lookUp(WORKER)).status).toBe(200);
-      expect((await stack.destroy({ ENCAPI_ALLOW_MASS_CHANGE: '1' })).code).toBe(0);
-      expect(await encapi.certnames()).toEqual([]);
-    });
+describeWith(['postgres', 'providers', OLDEST_TERRAFORM], 'with Terraform', () => {
+  test('seeds, plans empty, repairs drift and destroys', async () => {
+    const encapi = await startEncapi();
+    const stack = await synthesized(encapi, EXAMPLE_INVENTORY, { program: OLDEST_TERRAFORM });
+    await stack.apply();
+    await stack.expectEmptyPlan();
+    await encapi.sql('delete from nodes where certname = $1', [WORKER]);
+    expect((await stack.plan()).code).toBe(2);
+    await stack.apply();
+    expect((await encapi.lookUp(WORKER)).status).toBe(200);
+    expect((await stack.destroy()).code).toBe(0);
+    expect(await encapi.certnames()).toEqual([]);
   });
-} else describeSkipped('with Terraform', 'terraform is optional, and not installed');
+});

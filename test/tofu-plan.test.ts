@@ -34,13 +34,16 @@ describe.each([
       const changed = { 'a.net': { ...WEB, role: 'roles::db', classes: ['ntp'], params: { n: 2 } } };
       state.write(declared(2, changed));
       const { flat } = await state.plan();
-      expect(flat).toMatch(/- node gone.net ~ node a.net: role: roles::web -> roles::db ~ node a.net: classes.ntp/);
+      expect(flat).toContain('- node gone.net ~ node a.net: role: roles::web -> roles::db');
+      // Terraform 1.5 does not look into a map that holds an unknown value, so only its own diff shows the rest.
+      const seesIntoMaps = program === 'tofu';
+      expect(flat).toContain(seesIntoMaps ? '~ node a.net: classes.ntp' : '+ "classes.0" = "ntp"');
       expect(flat).toContain('~ "params.n" = 1 -> 2');
       expect(flat).not.toContain('node late.net:');
 
       for (const [known, late, message] of [
         [{ ...WEB, role: 'Roles web' }, undefined, 'is not a valid class name'],
-        [{ ...WEB, params: { facts: 1 } }, undefined, 'Puppet reserves $facts'],
+        ...(seesIntoMaps ? [[{ ...WEB, params: { facts: 1 } }, undefined, 'Puppet reserves $facts']] : []),
         [{ ...WEB, rol: 'x' }, undefined, 'nodes["a.net"].rol: unknown field'],
         [{ ...WEB, role: '' }, undefined, 'for a node without a role, give null'],
         [{ ...WEB, role: 'Roles web' }, { params: hcl('terraform_data.all.output') }, 'is not a valid class name'],
@@ -173,7 +176,7 @@ describeWith(TOFU, 'a plan', () => {
     const ofSize = (bytes) =>
       inventory(nodes(20).map((each) => ({ ...each, params: { blob: randomBytes(bytes / 20).toString('base64') } })));
     const stack = await synthesized(encapi, ofSize(800_000), { flags: ['--no-node-resources'] });
-    expect((await stack.apply()).flat).toMatch(/an apply on macOS fails.*Verified 20 nodes/);
+    expect((await stack.apply()).flat).toMatch(/Verified 20 nodes.*an apply on macOS fails/);
     await stack.synth(ofSize(1_400_000));
     expect(await stack.plan()).toMatchObject({
       code: 1,

@@ -84,18 +84,24 @@ function review(proposal: PlanInput, sensitive: SensitiveFields): Review {
   return result;
 }
 
-function notesOf(plan: Plan, standing: StateStanding, sensitive: SensitiveFields, options: TofuOptions): string[] {
+/** `tofu apply` shows the warning of a check only at its end, so these also stand above the changes. */
+function urgentNotes(plan: Plan, standing: StateStanding, options: TofuOptions): string[] {
   const stack = quote(plan.stack);
-  const takesOver = standing.last?.holder && !isHolder(standing);
-  const warnings = plan.warnings.map((warning) => sensitive.inProblem(warning));
   return [
     plan.brake && !options.allow_mass_change && `The apply will be refused: ${plan.brake}. ${MASS_CHANGE_ADVICE}.`,
-    takesOver &&
+    standing.last?.holder &&
+      !isHolder(standing) &&
       `This state takes stack ${stack} over from another one. If both stay in use, give each a stack of its own.`,
     standing.former && `Stack ${quote(standing.former.stack)} is renamed to ${stack}.`,
+  ].flatMap((note) => note || []);
+}
+
+function otherNotes(plan: Plan, sensitive: SensitiveFields): string[] {
+  const warnings = plan.warnings.map((warning) => sensitive.inProblem(warning));
+  return [
     ...plan.notes,
     ...warningTexts(warnings, formatProblem, 'encapi validate --json lists all of an inventory').flat(),
-  ].flatMap((note) => note || []);
+  ];
 }
 
 async function wholePlan(
@@ -116,10 +122,12 @@ async function wholePlan(
   const hasDrifted = isHolder(standing) && hasChanges(plan) && last?.basis !== standing.basis;
   const isOneField =
     plan.unlisted === 1 && first?.kind === 'node' && first.action === 'update' && first.fields.length === 1;
+  const urgent = urgentNotes(plan, standing, options);
   const notes = [
+    ...urgent,
     hasDrifted &&
       `Stack ${quote(target.stack)} has changed on the server since the last apply from this state. An apply undoes that.`,
-    ...notesOf(plan, standing, sensitive, options),
+    ...otherNotes(plan, sensitive),
     (hasNewSensitive || (writesSensitive && payload.sensitive.length > 0)) &&
       `Sensitive values (${someOf(payload.sensitive)}) are hidden in this plan only. encapi serves them to whoever can ` +
         'look the node up, and keeps them in its history.',
@@ -130,8 +138,9 @@ async function wholePlan(
   ];
   return {
     ...(mark && { mark }),
-    changes: mark ? '' : asText(lines.length > 0 ? lines : [planSummary(plan, 'planned')], sensitive),
+    changes: mark ? '' : asText([...urgent, ...(lines.length > 0 ? lines : [planSummary(plan, 'planned')])], sensitive),
     one_field: String(isOneField && isHolder(standing) && !hasDrifted && last?.is_original === true),
+    has_notes: notes.some(Boolean) ? 'true' : 'false',
     notes: asText(notes, sensitive),
   };
 }
@@ -152,12 +161,13 @@ async function outlinePlan(
   const proposal = await propose(tx, target, standing, { desired, warnings, takeOver: options.take_over });
   const { plan, lines } = review(proposal, sensitive);
   const text = [
+    ...urgentNotes(plan, standing, options),
     ...(lines.length > 0 ? lines : ['No change is known yet.']).map((line) =>
       line.replaceAll(`"${NOT_KNOWN_YET}"`, NOT_KNOWN_YET),
     ),
     leftOut > 0 &&
       `Not shown: ${counted(leftOut, 'record')} whose name, role or environment is known only after the apply.`,
-    ...notesOf(plan, standing, sensitive, options).map((note) => `Warning: ${note}`),
+    ...otherNotes(plan, sensitive).map((note) => `Warning: ${note}`),
   ];
   return { changes: asText(text, sensitive) };
 }
@@ -176,6 +186,7 @@ export async function planForTofu(
     mark: newMark(),
     changes: '',
     one_field: 'false',
+    has_notes: 'false',
     notes: '',
   };
   try {

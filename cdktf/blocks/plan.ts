@@ -41,7 +41,11 @@ export function planBlocks(inputs: BlockInputs): Block[] {
     {
       address: ['check', `${prefix}notes`],
       reason: 'Shows the notes of the plan. A check warns and never fails.',
-      body: { assert: [{ condition: template(`${notes} == ""`), error_message: template(notes) }] },
+      body: {
+        assert: [
+          { condition: template(`${resultOf('plan', 'has_notes')} == "false"`), error_message: template(notes) },
+        ],
+      },
     },
   ];
 }

@@ -21,6 +21,7 @@ export const TofuPlan = Type.Object({
   mark: Text('That of the last commit while there is nothing to commit, otherwise a new one'),
   changes: Text('What a commit would change, for reviewers. Empty if there is nothing to commit'),
   one_field: Text('`true` if the configuration changes one field of one node, and the server has not drifted'),
+  has_notes: OneOf(['true', 'false']),
   notes: Text('Warnings'),
 });
 export type TofuPlan = Type.Static<typeof TofuPlan>;

@@ -1,10 +1,11 @@
+import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { ROOT } from '../../scripts/project.ts';
 import { spawnServer } from '../../scripts/server-process.ts';
 import { encOfDocuments, factsFolder } from '../support/cutover.ts';
 import { createDatabase } from '../support/database.ts';
-import { TOKEN, WORKER } from '../support/encapi.ts';
+import { startEncapi, TOKEN, WORKER } from '../support/encapi.ts';
 import { scratch, writeFiles } from '../support/files.ts';
 import { describeWith, succeed } from '../support/programs.ts';
 import { CONTROL_REPO } from '../support/puppet.ts';
@@ -27,6 +28,36 @@ export const incomplete = () => new EncapiNode(stack, 'b.example.net', { role: '
 // @ts-expect-error A node has no such field.
 nodes[0]?.certnme;
 `;
+
+/** An estate in a stack of the user's own, beside a resource of the toolkit. */
+function estateProgram(toolkit) {
+  return `
+import { App, LocalBackend, TerraformOutput, TerraformStack, TerraformVariable } from '${toolkit}';
+import type { Construct } from 'constructs';
+import { EncapiEstate, EncapiNode } from '${toolkit === 'cdktf' ? 'encapi' : 'encapi/cdktn'}';
+
+class Mine extends TerraformStack {
+  constructor(scope: Construct, id: string) {
+    super(scope, id);
+    new LocalBackend(this, { path: '../../../terraform.tfstate' });
+    const rack = new TerraformVariable(this, 'rack', { default: 'b2' });
+    const estate = new EncapiEstate(this, 'puppet');
+    new EncapiNode(estate, 'a.example.net', { role: 'roles::web', environment: 'production', params: { rack: rack.stringValue } });
+    new TerraformOutput(this, 'commit', { value: estate.commit.id, dependsOn: [estate.commit] });
+  }
+}
+const app = new App({ outdir: 'out' });
+export const mine = new Mine(app, 'mine');
+app.synth();
+
+// @ts-expect-error A node needs an environment.
+export const incomplete = () => new EncapiNode(mine, 'b.example.net', { role: 'roles::web' });
+`;
+}
+
+/** What matters here of the settings that `cdktf init` writes. */
+const AS_CDKTF_INIT = { module: 'CommonJS', target: 'ES2018', lib: ['es2018'], declaration: true };
+const LOADED_FILES = "require('./main.js'); console.log(Object.keys(require.cache).join('\\n'))";
 
 async function packed() {
   const folder = scratch();
@@ -73,5 +104,45 @@ describeWith([...TOFU, 'curl', 'git', 'puppet'], 'installed outside the checkout
       { cwd },
     );
     expect(await succeed(process.execPath, ['main.js'], { cwd })).toBe('3\n');
+  });
+});
+
+describeWith(TOFU, 'as a construct library', () => {
+  test("compiles and deploys with the user's own toolkit, and each kind of project takes over the state of the last", async () => {
+    const [encapi, tarball] = [await startEncapi(), await packed()];
+    let earlier = '';
+    for (const [toolkit, type, settings] of [
+      ['cdktf', 'commonjs', AS_CDKTF_INIT],
+      ['cdktn', 'commonjs', { module: 'node16', target: 'es2022' }],
+      ['cdktn', 'module', { module: 'nodenext', target: 'es2022' }],
+    ]) {
+      const cwd = scratch({
+        'package.json': { type },
+        'tsconfig.json': { compilerOptions: { strict: true, skipLibCheck: true, ...settings }, files: ['main.ts'] },
+        'main.ts': estateProgram(toolkit),
+      });
+      const install = (...names) => succeed('npm', ['install', '--no-audit', '--no-fund', ...names], { cwd });
+      await install(toolkit, ...(toolkit === 'cdktf' ? ['constructs@10'] : []), 'typescript@5', '@types/node@20');
+      await install(tarball);
+      const copies = await succeed('find', ['node_modules', '-path', '*node_modules/constructs/package.json'], { cwd });
+      expect(copies).toBe('node_modules/constructs/package.json\n');
+      await succeed(join(cwd, 'node_modules/.bin/tsc'), [], { cwd });
+      if (type === 'module') await succeed(process.execPath, ['main.js'], { cwd });
+      else {
+        const loaded = await succeed(process.execPath, ['-e', LOADED_FILES], { cwd });
+        const packages = new Set(
+          loaded.match(/(?<=^.*?node_modules\/)[^/]+/gm).filter((name) => /^(?:cdkt.|fastify|pg|undici)$/.test(name)),
+        );
+        expect([...packages]).toEqual([toolkit]);
+        expect(loaded.match(/encapi\/dist.*/g)).toEqual([`encapi/dist/${toolkit}/index.cjs`]);
+      }
+
+      if (earlier) cpSync(join(earlier, 'terraform.tfstate'), join(cwd, 'terraform.tfstate'));
+      const stack = tofuIn(join(cwd, 'out/stacks/mine'), encapi);
+      await stack.init();
+      await (earlier ? stack.expectEmptyPlan() : stack.apply());
+      expect((await encapi.lookUp('a.example.net')).text).toContain('rack: b2');
+      earlier = cwd;
+    }
   });
 });

@@ -190,17 +190,18 @@ for (const commit of RELEASES) {
         await stack.apply();
         expect(await today.sql("select from nodes where params ? 'drift'")).toEqual([]);
 
-        const traces = async () => [
-          await today.client.changesets(),
-          await succeed('tofu', ['state', 'list'], { cwd: stack.folder }),
-        ];
-        const before = await traces();
+        const addresses = async () => (await succeed('tofu', ['state', 'list'], { cwd: stack.folder })).split('\n');
+        const [history, before] = [await today.client.changesets(), await addresses()];
         await write(ROOT);
         await stack.init();
         await stack.apply();
         await stack.expectEmptyPlan();
-        expect(await traces()).toEqual(before);
-        expect((await stack.destroy({ ENCAPI_ALLOW_MASS_CHANGE: '1' })).code).toBe(0);
+        expect(await today.client.changesets()).toEqual(history);
+        expect(await addresses()).toEqual(expect.arrayContaining(before));
+        const [{ name, holder }] = await today.client.stacks();
+        expect(holder).toMatch(/^released-/);
+        await expect(today.seed([], { allow_mass_change: true }, name)).rejects.toThrow('is held by a tofu state');
+        expect((await stack.destroy()).code).toBe(0);
         expect(await today.certnames()).toEqual([]);
       },
     );

@@ -1,4 +1,4 @@
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -107,8 +107,14 @@ const NEVER_READ = 'dist/encapi-tofu.cjs ENCAPI_PROBE';
 export async function variablesOf(root) {
   const { SERVER_VARIABLES } = await importFrom(root, 'dist/api/settings.js');
   const { CLIENT_VARIABLES } = await importFrom(root, 'dist/cli/program.js');
+  // What release 0.1.0 has in tofu's program is now in that and in a script.
+  const textOf = (file) =>
+    [file, ...(file === 'dist/encapi-tofu.cjs' ? ['cdktf/encapi.sh'] : [])]
+      .filter((name) => existsSync(join(root, name)))
+      .map((name) => readFileSync(join(root, name), 'utf8'))
+      .join('\n');
   const readBy = (file) =>
-    readFileSync(join(root, file), 'utf8')
+    textOf(file)
       .match(/ENCAPI_[A-Z_]+/g)
       .filter((name) => !COMPOSED_VARIABLES.test(name))
       .map((name) => `${file} ${name}`)
