@@ -4,7 +4,7 @@ import { catalogs } from './catalogs.ts';
 import { gate } from './gate.ts';
 import { loads } from './loads.ts';
 import { Rig } from './rig.ts';
-import { apply, tofu } from './seeding.ts';
+import { apply, oneVm, tofu } from './seeding.ts';
 import { documents, enc, lookups, scale } from './serving.ts';
 
 const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
@@ -17,6 +17,7 @@ const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   gate,
   catalogs,
   tofu,
+  'one-vm': oneVm,
 };
 
 const asked = process.argv.slice(2);

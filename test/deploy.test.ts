@@ -126,3 +126,10 @@ describeWith(['docker-compose'], 'docker-compose.yml', () => {
     });
   });
 });
+
+test('the packages that the image keeps after its prune include no toolkit', () => {
+  const { packages } = JSON.parse(readFileSync(join(ROOT, 'package-lock.json'), 'utf8'));
+  const kept = Object.keys(packages).filter((path) => !packages[path].dev);
+  expect(kept).toContain('node_modules/fastify');
+  expect(kept.filter((path) => /cdkt[fn]|constructs/.test(path))).toEqual([]);
+});

@@ -61,8 +61,15 @@ export class JobRunner {
     return result;
   }
 
-  plan<Name extends PlanJob>(caller: string, name: Name, input: JobInput<Name>): Promise<JobResult<Name>> {
-    return this.lanes.plan.run(caller, () => this.run(name, input));
+  /** `shortcut` runs first, on this thread. The job runs only if it gives nothing. */
+  plan<Name extends PlanJob>(
+    caller: string,
+    name: Name,
+    input: JobInput<Name>,
+    shortcut?: () => Promise<JobResult<Name> | undefined>,
+  ): Promise<JobResult<Name>> {
+    const work = async (): Promise<JobResult<Name>> => (await shortcut?.()) ?? (await this.run<Name>(name, input));
+    return this.lanes.plan.run(caller, work);
   }
 
   /** One attempt, which commits nothing once `abandoned` has aborted. */

@@ -16,7 +16,7 @@ import { nonconformingRows } from '../usecases/nonconforming.ts';
 import type { StackTarget } from '../usecases/proposal.ts';
 import type { RevertOptions } from '../usecases/revert.ts';
 import { type Spool, spool } from './spool.ts';
-import type { TofuInput } from './tofu-jobs.ts';
+import type { PlanInput, TofuInput } from './tofu-jobs.ts';
 
 // The requests whose cost grows with the number of nodes or the history. They run on other threads than lookups do.
 
@@ -59,8 +59,7 @@ export const JOBS = {
   deleteStack: ({ db, isAbandoned }: JobContext, input: DeletionInput & { author: Author }): Promise<Plan> =>
     deletion(db, input, { author: input.author, isAbandoned }),
 
-  tofuPlan: async ({ db }: JobContext, input: TofuInput & { kind: 'plan' | 'outline' }): Promise<TofuPlan> =>
-    (await tofuJobs()).plan(db, input),
+  tofuPlan: async ({ db }: JobContext, input: PlanInput): Promise<TofuPlan> => (await tofuJobs()).plan(db, input),
 
   tofuCommit: async ({ db, isAbandoned }: JobContext, input: TofuInput & { author: Author }): Promise<string> =>
     (await tofuJobs()).commit(db, input, { author: input.author, isAbandoned }),

@@ -3,7 +3,10 @@ import { Problems } from '../../core/errors/problem.ts';
 import type { Served } from '../../core/schemas/stacks.ts';
 import { TofuCommit, TofuDestroy, type TofuOptions, type TofuPlan, TofuQuery } from '../../core/schemas/tofu.ts';
 import { checkText } from '../../core/validate/values.ts';
+import { decodePayload } from '../json/payload.ts';
 import { checkBody, parseBody, parseForm } from '../json/request-body.ts';
+import { lastApplies } from '../store/last-applies.ts';
+import { readsAtMost } from '../store/stacks.ts';
 import type { Db } from '../store/tables.ts';
 import type { Write } from '../store/transactions.ts';
 import type { StackTarget } from '../usecases/proposal.ts';
@@ -19,6 +22,8 @@ export interface TofuInput {
   body: Uint8Array | undefined;
 }
 
+export type PlanInput = TofuInput & { kind: 'plan' | 'outline' };
+
 function withHistory(write: Write, { message, git_commit }: TofuDestroy): Write {
   const problems = new Problems();
   checkText(message, ['ENCAPI_MESSAGE'], problems);
@@ -27,13 +32,33 @@ function withHistory(write: Write, { message, git_commit }: TofuDestroy): Write 
   return { ...write, author: { ...write.author, message, gitCommit: git_commit } };
 }
 
-export function plan(
-  db: Db,
-  { order, options, body, kind }: TofuInput & { kind: 'plan' | 'outline' },
-): Promise<TofuPlan> {
+export function plan(db: Db, { order, options, body, kind }: PlanInput): Promise<TofuPlan> {
   const query = parseBody(body);
   checkBody(TofuQuery, query, body?.length);
   return planForTofu(db, order, kind, query as TofuQuery, options);
+}
+
+/** Starting a thread takes longer than all the rest of a one-VM plan, so one that is this small runs where it arrives. */
+const SMALL = { bodyBytes: 16 * 1024, recordBytes: 128 * 1024 };
+
+async function isSmall(db: Db, { order: { stack }, body }: TofuInput): Promise<boolean> {
+  if (!body || body.length > SMALL.bodyBytes) return false;
+  const { state, payload } = parseBody(body) as TofuQuery;
+  const { nodes = [], roles = [] } = decodePayload(payload, SMALL.bodyBytes);
+  const stacks = [stack, ...(await lastApplies(db, { stacks: [], holder: state })).keys()];
+  const defined = roles.filter((role) => role.default_params).map(({ name }) => String(name));
+  return readsAtMost(
+    db,
+    SMALL.recordBytes,
+    stacks,
+    nodes.map(({ certname }) => String(certname)),
+    defined,
+  );
+}
+
+/** The plan, if it is small. Whatever is wrong with the request, the job says. */
+export async function smallPlan(db: Db, input: PlanInput): Promise<TofuPlan | undefined> {
+  return (await isSmall(db, input).catch(() => false)) ? plan(db, input) : undefined;
 }
 
 export function commit(db: Db, { order, options, body }: TofuInput, write: Write): Promise<string> {

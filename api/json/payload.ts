@@ -30,10 +30,10 @@ function inflate(part: string, maxOutputLength: number): Buffer {
   }
 }
 
-export function decodePayload(payload: string): Payload {
+export function decodePayload(payload: string, mostBytes: number = LIMITS.stackBodyBytes): Payload {
   if (payload.length >= LIMITS.payloadCharacters) throw tooLarge(`${LIMITS.payloadCharacters} bytes even compressed`);
   const meter = new DesiredSetMeter(mostValuesInStack());
-  let room = LIMITS.stackBodyBytes;
+  let room = mostBytes;
   const parts = payload.split(',').map((text) => {
     const bytes = inflate(text, room);
     room -= bytes.length;

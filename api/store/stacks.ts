@@ -42,3 +42,25 @@ export async function storeMark(tx: Db, name: string, mark: string): Promise<voi
     .onConflict((conflict) => conflict.column('name').doUpdateSet({ mark }))
     .execute();
 }
+
+/** Whether a plan for these stacks, which declares these nodes and defines these roles, reads at most `bytes` of records. */
+export async function readsAtMost(
+  db: Db,
+  bytes: number,
+  stacks: string[],
+  certnames: string[],
+  roles: string[],
+): Promise<boolean> {
+  // No row is smaller than this, so more rows need not be looked at.
+  const rows = Math.ceil(bytes / 50);
+  const { rows: sums } = await sql<{ size: number | null }>`
+    select sum(size) as size from (
+      select octet_length(nodes::text) as size from nodes where stack = any(${stacks}) or certname = any(${certnames})
+      union all select octet_length(nodes::text) from nodes
+        where role = any(${roles} || array(select name from roles where stack = any(${stacks})))
+      union all select octet_length(roles::text) from roles
+      union all select octet_length(statuses::text) from statuses
+      limit ${rows}
+    ) as records`.execute(db);
+  return (sums[0]?.size ?? 0) <= bytes;
+}

@@ -43,7 +43,7 @@ class Mine extends TerraformStack {
     const rack = new TerraformVariable(this, 'rack', { default: 'b2' });
     const estate = new EncapiEstate(this, 'puppet');
     new EncapiNode(estate, 'a.example.net', { role: 'roles::web', environment: 'production', params: { rack: rack.stringValue } });
-    new TerraformOutput(this, 'commit', { value: estate.commit.id, dependsOn: [estate.commit] });
+    new TerraformOutput(this, 'commit', { value: estate.commit.id });
   }
 }
 const app = new App({ outdir: 'out' });

@@ -3,7 +3,7 @@ import { Type } from 'typebox';
 import { LIMITS } from '../../../core/errors/limits.ts';
 import { TofuBasis, TofuCommit, TofuDestroy, TofuOptions, TofuPlan, TofuQuery } from '../../../core/schemas/tofu.ts';
 import { spool } from '../../jobs/spool.ts';
-import type { TofuInput } from '../../jobs/tofu-jobs.ts';
+import { smallPlan, type TofuInput } from '../../jobs/tofu-jobs.ts';
 import { basisForTofu } from '../../usecases/tofu-request.ts';
 import { callerKey, writeOf } from '../callers.ts';
 import { meterDesiredSets } from '../large-bodies.ts';
@@ -50,8 +50,12 @@ export function tofuRoutes(app: App, services: Services): void {
         config: { ...config, access: 'plan' },
         schema: { ...ofStack, summary, body: TofuQuery, response: { 200: TofuPlan } },
       },
-      (request) =>
-        timed(services, 'plan', () => jobs.plan(callerKey(request), 'tofuPlan', { ...inputOf(request), kind })),
+      (request) => {
+        const input = { ...inputOf(request), kind };
+        return timed(services, 'plan', () =>
+          jobs.plan(callerKey(request), 'tofuPlan', input, () => smallPlan(db, input)),
+        );
+      },
     );
   }
 
