@@ -2,7 +2,7 @@ import { extname } from 'node:path';
 import type { Path } from '../core/errors/problem.ts';
 import type { WarningKind } from '../core/errors/warnings.ts';
 import { NO_ROLE } from '../core/model/class-order.ts';
-import { fromWritten } from '../core/model/written.ts';
+import { emptyRoleProblem, fromWritten } from '../core/model/written.ts';
 import { quote } from '../core/text/display.ts';
 import { OUTDATED_EXACT } from '../core/validate/records.ts';
 import type { Json } from '../core/values/json.ts';
@@ -69,9 +69,7 @@ function recordOf(input: InventoryFile, written: Value, at: Path): Json {
     if (record.verbatim !== true) input.warnings.push({ kind: 'no_role', path: at, message });
     return { ...record, role: NO_ROLE };
   }
-  if (record.role === NO_ROLE && namedEntries(written).some(([field, value]) => field === 'role' && value === '')) {
-    input.errors.push({ path: [...at, 'role'], message: 'is empty; for a node without a role, write null' });
-  }
+  if (record.role === NO_ROLE) input.errors.push(...emptyRoleProblem(Object.fromEntries(namedEntries(written)), at));
   return record;
 }
 

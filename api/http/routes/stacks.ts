@@ -26,13 +26,18 @@ import type { Services } from '../services.ts';
 
 const tags = ['stacks'];
 export const StackParams = Type.Object({ stack: Type.String() });
-const params = StackParams;
 // Any query is refused, because ignoring a `?dry_run` would apply for real.
-const withDesiredSet = { tags, params, querystring: Strict({}), body: StackRequest, response: { 200: Plan } };
+const withDesiredSet = {
+  tags,
+  params: StackParams,
+  querystring: Strict({}),
+  body: StackRequest,
+  response: { 200: Plan },
+};
 
 export function targetOf(request: FastifyRequest, { follower }: Services): StackTarget {
   return {
-    stack: (request.params as Type.Static<typeof params>).stack,
+    stack: (request.params as Type.Static<typeof StackParams>).stack,
     // A read token can only plan, and gets the same plan as a full token.
     confined: stackOf(request.caller) !== undefined,
     retained: follower.records.retainedRolesWithDefaults(),
@@ -100,7 +105,7 @@ export function stackRoutes(app: App, services: Services): void {
       schema: {
         tags,
         summary: 'Delete a stack and its nodes',
-        params,
+        params: StackParams,
         querystring: Retirement,
         response: { 200: Plan },
       },
@@ -129,7 +134,7 @@ export function stackRoutes(app: App, services: Services): void {
       schema: {
         tags,
         summary: 'Get the last apply of a stack, and when its nodes last asked',
-        params,
+        params: StackParams,
         response: { 200: StackDetails },
       },
     },
@@ -141,7 +146,7 @@ export function stackRoutes(app: App, services: Services): void {
     '/api/v1/stacks/:stack',
     {
       config: { access: 'read' },
-      schema: { tags, summary: 'Get the size and basis of a stack', params, response: { 200: StackView } },
+      schema: { tags, summary: 'Get the size and basis of a stack', params: StackParams, response: { 200: StackView } },
     },
     (request) => describeStack(db, request.params.stack),
   );
@@ -153,7 +158,7 @@ export function stackRoutes(app: App, services: Services): void {
       schema: {
         tags,
         summary: 'Get what this replica serves for a stack',
-        params,
+        params: StackParams,
         querystring: ServedQuery,
         response: { 200: Served },
       },
