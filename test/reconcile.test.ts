@@ -123,13 +123,13 @@ describeWith(['postgres'], 'encapi apply', () => {
       ),
     );
     expect((await encapi.cli('apply', file, '--dry-run')).stdout.split('\n')).toEqual([
-      '~ role roles::web',
-      '    ~ default_params.port: 80 -> "80"',
       '- node gone.example.net',
       '~ node a.example.net',
       '    ~ params.port: 80 -> "80"',
       '    ~ params.rack: b2 -> b3',
       '    + classes.ntp: included',
+      '~ role roles::web',
+      '    ~ default_params.port: 80 -> "80"',
       '~ node c.example.net (through its role)',
       '    ~ params.port: 80 -> "80"',
       'Stack default: 0 nodes to add, 1 to change, 1 to delete, 1 unchanged, 1 reached through a role, 1 role or environment to write.',

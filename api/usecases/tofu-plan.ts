@@ -84,6 +84,11 @@ function review(proposal: PlanInput, sensitive: SensitiveFields): Review {
   return result;
 }
 
+/** Whether tofu's own diff of a node says all that there is to say of this change. */
+function isPlainEdit({ kind, action, fields }: Change): boolean {
+  return kind === 'node' && action === 'update' && fields.length === 1 && !fields[0]?.order_only;
+}
+
 /** `tofu apply` shows the warning of a check only at its end, so these also stand above the changes. */
 function urgentNotes(plan: Plan, standing: StateStanding, options: TofuOptions): string[] {
   const stack = quote(plan.stack);
@@ -120,8 +125,7 @@ async function wholePlan(
   const isCommitted = isHolder(standing) && !hasChanges(plan) && !hasNewSensitive && listsSame;
   const mark = isCommitted ? await readMark(tx, target.stack) : undefined;
   const hasDrifted = isHolder(standing) && hasChanges(plan) && last?.basis !== standing.basis;
-  const isOneField =
-    plan.unlisted === 1 && first?.kind === 'node' && first.action === 'update' && first.fields.length === 1;
+  const isOneField = plan.unlisted === 1 && first !== undefined && isPlainEdit(first);
   const urgent = urgentNotes(plan, standing, options);
   const notes = [
     ...urgent,

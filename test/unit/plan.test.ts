@@ -88,7 +88,7 @@ describe('a plan', () => {
       '2027-01-01',
     );
     const { changes, notes } = planOf(stored, 'one', { nodes: [declared('a', { environment: 'staging' })] });
-    expect(changes.at(-1).fields).toEqual([{ field: 'returns_to', before: 'production', after: 'staging' }]);
+    expect(changes[0].fields).toEqual([{ field: 'returns_to', before: 'production', after: 'staging' }]);
     expect(notes).toEqual(['a stays in testing by override until 2027-01-01, and returns to staging']);
   });
 });
