@@ -147,6 +147,14 @@ describeWith(TOFU, 'tofu destroy', () => {
     expect(await encapi.certnames()).toEqual([]);
   });
 
+  test('of a synthesized stack is refused before it drops the resource of a node', async () => {
+    const stack = await synthesized(await startEncapi(), inventory(nodes(11)));
+    await stack.apply();
+    const refused = await stack.destroy();
+    expect(refused).toMatchObject(refusal('deleting 11 nodes'));
+    expect(refused.output).not.toContain('Destruction complete');
+  });
+
   test('leaves the nodes of a removed block, which encapi stack finds and deletes', async () => {
     const encapi = await startEncapi();
     const state = await withModule(encapi, oneVm('vm', { stack: 'left' }));

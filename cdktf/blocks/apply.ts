@@ -10,6 +10,9 @@ import {
   template,
 } from './block.ts';
 
+/** The guard does not wait for more record resources than this, because that slows every plan. They do nothing. */
+const GUARDED_RECORDS = 2000;
+
 /** Raises the refusal of the first of these data sources that has one. The later ones repeat it. */
 function preconditions(inputs: BlockInputs, names: string[]): JsonObject[] {
   const { resultOf } = referencesOf(inputs);
@@ -92,7 +95,7 @@ export function applyBlocks(inputs: BlockInputs): Block[] {
       reason:
         'A destroy starts here, so a refusal by the brake comes before anything that the nodes refer to is destroyed.',
       body: {
-        depends_on: [commit, ...recordResources],
+        depends_on: [commit, ...(recordResources.length <= GUARDED_RECORDS ? recordResources : [])],
         input: { ENCAPI_STACK: stack, ENCAPI_STATE: state },
         ...(outlines.length > 0 && { lifecycle: { precondition: preconditions(inputs, outlines) } }),
         provisioner: provisioner(inputs, 'guard', template('self.input')),
