@@ -98,7 +98,8 @@ case $action in
   outline | plan) ask '{"accepted":' --header 'Content-Type: application/json' --data-binary @- ;;
   commit)
     print_payload |
-      provision --data-urlencode "basis=$ENCAPI_BASIS" --data-urlencode "mark=$ENCAPI_MARK" --data-urlencode payload@-
+      provision --data-urlencode "basis=$ENCAPI_BASIS" --data-urlencode "mark=$ENCAPI_MARK" \
+        --data-urlencode "late_basis=${ENCAPI_LATE_BASIS:-false}" --data-urlencode payload@-
     ;;
   guard)
     # When a module's key is renamed, this gives the new state time to take the stack over, so that no node is deleted.

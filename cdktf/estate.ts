@@ -109,8 +109,8 @@ export class EncapiEstate extends Construct {
       },
     };
     new RawBlocks(this, 'blocks', () => {
-      const { locals, outlines } = payloadLocals(prefix, this.declared);
-      const blocks = estateBlocks({ ...inputs, outlines }, { withCommit: false });
+      const { locals, ...late } = payloadLocals(prefix, this.declared);
+      const blocks = estateBlocks({ ...inputs, ...late }, { withCommit: false });
       return asConfiguration([...blocks, { address: ['locals'], body: locals }]);
     });
     const { depends_on, provisioner, lifecycle } = commitArguments(inputs);

@@ -3,7 +3,7 @@ import { SECTIONS } from '../core/model/records.ts';
 import { HASH, LATE } from '../core/model/tagged.ts';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
 import { isJsonObject, type Json, type JsonObject } from '../core/values/json.ts';
-import { isSensitive, template } from './blocks/block.ts';
+import { type BlockInputs, isSensitive, template } from './blocks/block.ts';
 import type { DeclaredSet } from './declared-set.ts';
 import { inertJson } from './inert-json.ts';
 import { holdsLate, isLate, jsonTemplate, withStandIns } from './late-values.ts';
@@ -35,7 +35,7 @@ function outlineOf(value: Json): Json {
 export function payloadLocals(
   prefix: string,
   { literal, late }: DeclaredSet,
-): { locals: JsonObject; outlines: Record<string, string> } {
+): { locals: JsonObject } & Pick<BlockInputs, 'outlines' | 'holdsSensitive'> {
   const fields = SECTIONS.flatMap((section) => (late[section] ?? []).flatMap(lateFields));
   if (fields.length === 0) return { locals: { [`${prefix}payload`]: encodePart(literal) }, outlines: {} };
   const local = (name: string): string => `local.${prefix}${name}`;
@@ -53,5 +53,6 @@ export function payloadLocals(
   return {
     locals: Object.fromEntries(Object.entries(locals).map(([name, value]) => [prefix + name, value])),
     outlines: { outline: local('outline') },
+    holdsSensitive: `anytrue([for field in ${local('late_fields')} : ${isSensitive('field[1]')}])`,
   };
 }

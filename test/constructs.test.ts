@@ -144,7 +144,7 @@ describeWith(TOFU, 'constructs', () => {
     stack.synth(3, { 'a.net': { ...WEB, role: 'roles::db' } });
     const late = await stack.apply();
     expect(late.flat).toMatch(
-      /- node gone.net ~ node a.net: role: roles::web -> roles::db \+ role roles::db EOT.*Plan:/,
+      /- node gone.net ~ node a.net: role: roles::web -> roles::db \+ role roles::db Values that may be unknown .*whoever can look the node up.*Plan:/,
     );
     stack.synth(4, {});
     const known = await stack.apply();

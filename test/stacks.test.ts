@@ -32,7 +32,10 @@ describeWith(['postgres'], 'encapi stack', () => {
         's',
       ),
     );
-    expect(await encapi.cli('stack', 'show', 'wbe')).toMatchObject({ code: 1, stderr: expect.stringContaining('404') });
+    for (const verb of ['show', 'delete']) {
+      const stderr = expect.stringContaining('there is no stack "wbe"; encapi stack list');
+      expect(await encapi.cli('stack', verb, 'wbe')).toMatchObject({ code: 1, stderr });
+    }
 
     await encapi.sql('truncate encapi_additions.last_applies');
     expect(await encapi.client.stackDetails('idle')).toMatchObject({ applied_by: 'write-token' });

@@ -56,6 +56,46 @@ describe.each([
       expect((await encapi.client.nodes.get('late.net')).params).toEqual({ generation: 2 });
     });
 
+    test('warns of drift and of a sensitive value while an address is not known', async () => {
+      const encapi = await startEncapi();
+      const declared = (generation, params) =>
+        `resource "terraform_data" "vm" { input = "10.0.0.${generation}" }
+        ${moduleCall({ nodes: { 'late.net': { ...WEB, params: { address: hcl('terraform_data.vm.output') } }, 'a.net': { ...WEB, params } } })}`;
+      const [drift, served] = ['has changed on the server since the last apply', 'whoever can look the node up'];
+      const state = await withModule(encapi, declared(1, { ntp: 't1' }), program);
+      await state.apply();
+      state.write(declared(2, { ntp: 't2' }));
+      const { flat } = await state.plan();
+      expect(flat).toContain('Values that may be unknown are not compared here');
+      expect([flat.includes(drift), flat.includes(served)]).toEqual([false, false]);
+
+      await encapi.sql(`update nodes set params = '{"ntp": "hotfix"}' where certname = 'a.net'`);
+      expect((await state.plan()).flat).toContain(drift);
+      state.write(`locals { secret = sensitive("hunter1") }\n${declared(2, { pw: hcl('local.secret') })}`);
+      expect((await state.plan()).flat).toContain(served);
+    });
+
+    test('that depends_on has kept from asking the server does not undo a change there', async () => {
+      const encapi = await startEncapi();
+      const declared = (generation, rack) =>
+        `resource "terraform_data" "vm" { input = "10.0.0.${generation}" }
+        ${moduleCall({ stack: 'vms', depends_on: [hcl('terraform_data.vm')], nodes: { 'a.net': { ...WEB, params: { rack } } } })}`;
+      const state = await withModule(encapi, declared(1, 'r1'), program);
+      await state.apply();
+      await state.expectEmptyPlan();
+      state.write(declared(2, 'r2'));
+      expect((await state.apply()).flat).toMatch(/checked by encapi when the plan is made" -> \(known after apply\)/);
+
+      await encapi.sql(`insert into nodes (certname, role, environment, stack)
+        values ('enrolled.net', 'roles::web', 'production', 'vms')`);
+      state.write(declared(3, 'r2'));
+      expect(await state.tryApply()).toMatchObject({ code: 1, flat: expect.stringContaining('could not show that') });
+      expect(await encapi.certnames()).toEqual(['a.net', 'enrolled.net']);
+      expect((await state.apply()).flat).toMatch(/- node enrolled.net.*Plan:/);
+      expect(await encapi.certnames()).toEqual(['a.net']);
+      expect((await state.plan('-destroy', '-target=terraform_data.vm')).flat).toContain('deletes every node');
+    });
+
     test('shows no sensitive value, before or after it changes, and warns that encapi serves it', async () => {
       const encapi = await startEncapi();
       const secret = hcl('var.secret');

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { expect, test } from 'vitest';
+import { run } from '../scripts/sandbox.ts';
 import { inventory, node, nodes, startEncapi } from './support/encapi.ts';
 import { scratch, scratchFile, writeFiles } from './support/files.ts';
 import { describeWith } from './support/programs.ts';
@@ -104,6 +105,46 @@ describeWith(TOFU, 'a rename', () => {
     expect((await state.apply()).flat).toMatch(/1 deleted.*1 node added/);
     expect((await encapi.lookUp('vm.example.net')).text).toContain('key: c');
     await state.expectEmptyPlan();
+  });
+
+  test("of a module's key that is refused comes with advice that works", async () => {
+    const encapi = await startEncapi();
+    const declared = (key, stack) =>
+      `resource "terraform_data" "vm" { for_each = toset(["${key}"]) }` +
+      moduleCall({
+        for_each: { [key]: 1 },
+        stack,
+        nodes: inventory(nodes(11, { params: { id: hcl('terraform_data.vm[each.key].id') } })).nodes,
+      });
+    const state = await withModule(encapi, declared('a', 'a'));
+    await state.apply();
+    const stop = keepDoing(async () => (await encapi.lookUp('web0.example.net')).status);
+    state.write(declared('b', 'b'));
+    expect(await state.tryApply()).toMatchObject(refusal('add a `moved` block'));
+    state.write(`${declared('b', 'b')}moved {\nfrom = module.encapi["a"]\nto = module.encapi["b"]\n}`);
+    await state.apply();
+
+    state.write(declared('c', 'b'));
+    expect(await state.tryApply()).toMatchObject(refusal('remove the old instance with `tofu state rm`'));
+    expect((await run('tofu', ['state', 'rm', 'module.encapi["b"]'], { cwd: state.folder })).code).toBe(0);
+    await state.apply();
+    await state.expectEmptyPlan();
+    expect(new Set(await stop())).toEqual(new Set([200]));
+    expect(await encapi.client.stacks()).toMatchObject([{ name: 'b', nodes: 11 }]);
+  });
+
+  test('of the stack that failed half-way tells a destroy how to go on', async () => {
+    const encapi = await startEncapi();
+    const state = await withModule(encapi, oneVm('vm', { stack: 'old' }));
+    await state.apply();
+    const { token } = await encapi.client.createToken({ name: 'reader', scope: 'read' });
+    state.write(oneVm('vm', { stack: 'new' }));
+    expect((await state.tryApply({ ENCAPI_WRITE_TOKEN: token })).code).toBe(1);
+    state.write(oneVm('vm', { stack: 'old' }));
+    expect(await state.destroy()).toMatchObject(refusal('name that one and apply before the destroy'));
+    await state.apply();
+    expect((await state.destroy()).code).toBe(0);
+    expect(await encapi.certnames()).toEqual([]);
   });
 
   test('of the stack moves its nodes and definitions, and fails if it would leave a node behind', async () => {

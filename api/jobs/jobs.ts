@@ -1,4 +1,4 @@
-import { notFound } from '../../core/errors/encapi-error.ts';
+import { noSuchStack } from '../../core/errors/encapi-error.ts';
 import type { HistoryFilter } from '../../core/schemas/history.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
 import type { Plan, Retirement } from '../../core/schemas/stacks.ts';
@@ -79,7 +79,7 @@ export const JOBS = {
 
   async stackDetails({ db }: JobContext, { stack }: { stack: string }): Promise<Spool> {
     const details = await readTransaction(db, (tx) => stackDetails(tx, stack));
-    if (!details) throw notFound();
+    if (!details) throw noSuchStack(stack);
     return spool(jsonWithList(details, 'members', details.members));
   },
 

@@ -1,4 +1,4 @@
-import { notFound } from '../../core/errors/encapi-error.ts';
+import { noSuchStack } from '../../core/errors/encapi-error.ts';
 import { nameOf } from '../../core/model/records.ts';
 import { enforceBrake, isSmallRetirement } from '../../core/plan/brake.ts';
 import { describePlan } from '../../core/plan/describe.ts';
@@ -92,7 +92,7 @@ export async function retire(
 export function deleteStack(db: Db, target: StackTarget, options: Retirement, write?: Write): Promise<Plan> {
   const { stack } = target;
   return inStackTransaction(db, stack, write, async (tx) => {
-    if ((await stackSummaries(tx, stack)).length === 0) throw notFound();
+    if ((await stackSummaries(tx, stack)).length === 0) throw noSuchStack(stack);
     return retire(tx, target, await readStanding(tx, stack, []), options);
   });
 }

@@ -2,8 +2,8 @@ import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { nameOf } from '../../core/model/records.ts';
 import { enforceBrake } from '../../core/plan/brake.ts';
 import { describePlan } from '../../core/plan/describe.ts';
-import { mayDeleteNodes } from '../../core/plan/holder.ts';
-import { planSummary } from '../../core/plan/plan-text.ts';
+import { mayDeleteNodes, RENAMED_KEY_ADVICE, unseenDriftRefusal } from '../../core/plan/holder.ts';
+import { hasChanges, planSummary } from '../../core/plan/plan-text.ts';
 import { mismatches } from '../../core/plan/verify.ts';
 import type { DesiredSet, Served } from '../../core/schemas/stacks.ts';
 import type { TofuCommit, TofuOptions } from '../../core/schemas/tofu.ts';
@@ -16,7 +16,15 @@ import type { Db } from '../store/tables.ts';
 import type { Write } from '../store/transactions.ts';
 import { inStackTransaction, retire } from './apply.ts';
 import { isHolder, propose, readStanding, type StackTarget } from './proposal.ts';
-import { checkedSet, declaredSections, hiding, sensitiveFields, sensitiveIn, standingOfState } from './tofu-request.ts';
+import {
+  checkedSet,
+  declaredSections,
+  hasDrifted,
+  hiding,
+  sensitiveFields,
+  sensitiveIn,
+  standingOfState,
+} from './tofu-request.ts';
 
 // What tofu's provisioners do. Each returns a line for its log.
 
@@ -38,6 +46,7 @@ export async function commitForTofu(
     return hiding(await sensitiveFields(tx, payload, standing), async () => {
       const proposal = await propose(tx, target, standing, { desired, takeOver: options.take_over });
       const plan = describePlan(proposal, 0);
+      if (request.late_basis === 'true' && hasDrifted(standing) && hasChanges(plan)) throw unseenDriftRefusal(stack);
       enforceBrake(plan.brake, options.allow_mass_change === true);
       await writeSteps(tx, proposal.reconciliation.steps);
       if (standing.former) await forgetStack(tx, standing.former.stack);
@@ -77,7 +86,7 @@ export function destroyForTofu(
     const standing = await readStanding(tx, stack, [], state);
     if (standing.former) {
       const held = standing.former.stack;
-      const advice = `name that one again, or first run: encapi stack delete ${held}`;
+      const advice = `name that one and apply before the destroy, or first run: encapi stack delete ${held}`;
       throw new EncapiError('conflict', `this state holds stack ${quote(held)}, not ${quote(stack)}; ${advice}`);
     }
     if (!mayDeleteNodes(state, standing.last?.holder ?? undefined)) {
@@ -86,7 +95,7 @@ export function destroyForTofu(
     // A state of release 0.1.0 that has not been applied since may share its stack with another.
     const isBraked = !isHolder(standing);
     const plan = await retire(tx, target, standing, { ...options, dry_run: !write, isBraked });
-    enforceBrake(plan.brake, options.allow_mass_change === true);
+    enforceBrake(plan.brake, options.allow_mass_change === true, RENAMED_KEY_ADVICE.inDestroy);
     return planSummary(plan, write ? 'done' : 'planned');
   });
 }

@@ -5,10 +5,11 @@ import { warningTexts } from '../../core/errors/warnings.ts';
 import { nameOf } from '../../core/model/records.ts';
 import { MASS_CHANGE_ADVICE } from '../../core/plan/brake.ts';
 import { describePlan, eachChange, type PlanInput } from '../../core/plan/describe.ts';
+import { RENAMED_KEY_ADVICE } from '../../core/plan/holder.ts';
 import { fillOutline, NOT_KNOWN_YET } from '../../core/plan/outline.ts';
 import { hasChanges, planSummary } from '../../core/plan/plan-text.ts';
 import { reviewLines } from '../../core/plan/review.ts';
-import type { SensitiveFields } from '../../core/plan/sensitive.ts';
+import { SERVED_IN_CLEAR, type SensitiveFields } from '../../core/plan/sensitive.ts';
 import type { Change, Plan } from '../../core/schemas/stacks.ts';
 import type { TofuOptions, TofuPlan, TofuQuery } from '../../core/schemas/tofu.ts';
 import { asciiOnly, counted, quote, someOf } from '../../core/text/display.ts';
@@ -21,6 +22,7 @@ import { isHolder, propose, type StackTarget } from './proposal.ts';
 import {
   checkedSet,
   declaredSections,
+  hasDrifted,
   hiding,
   refuseEmptyRoles,
   type StateStanding,
@@ -101,6 +103,13 @@ function urgentNotes(plan: Plan, standing: StateStanding, options: TofuOptions):
   ].flatMap((note) => note || []);
 }
 
+function driftNote(stack: string): string {
+  return (
+    `Stack ${quote(stack)} has changed on the server since the last apply from this state. An apply undoes that. ` +
+    'encapi history shows the changes.'
+  );
+}
+
 function otherNotes(plan: Plan, sensitive: SensitiveFields): string[] {
   const warnings = plan.warnings.map((warning) => sensitive.inProblem(warning));
   return [
@@ -124,17 +133,15 @@ async function wholePlan(
   const listsSame = sameValue(last?.environments, desired.environments?.map(nameOf) ?? []);
   const isCommitted = isHolder(standing) && !hasChanges(plan) && !hasNewSensitive && listsSame;
   const mark = isCommitted ? await readMark(tx, target.stack) : undefined;
-  const hasDrifted = isHolder(standing) && hasChanges(plan) && last?.basis !== standing.basis;
+  const undoesDrift = hasDrifted(standing) && hasChanges(plan);
   const isOneField = plan.unlisted === 1 && first !== undefined && isPlainEdit(first);
   const urgent = urgentNotes(plan, standing, options);
   const notes = [
     ...urgent,
-    hasDrifted &&
-      `Stack ${quote(target.stack)} has changed on the server since the last apply from this state. An apply undoes that.`,
+    undoesDrift && driftNote(target.stack),
     ...otherNotes(plan, sensitive),
     (hasNewSensitive || (writesSensitive && payload.sensitive.length > 0)) &&
-      `Sensitive values (${someOf(payload.sensitive)}) are hidden in this plan only. encapi serves them to whoever can ` +
-        'look the node up, and keeps them in its history.',
+      `Sensitive values (${someOf(payload.sensitive)}) are hidden in this plan only. ${SERVED_IN_CLEAR}.`,
     request.payloadLength > MACOS_PAYLOAD_CHARACTERS &&
       !mark &&
       `The stack takes ${request.payloadLength} bytes compressed, and an apply on macOS fails at about 1 MiB. ` +
@@ -143,7 +150,7 @@ async function wholePlan(
   return {
     ...(mark && { mark }),
     changes: mark ? '' : asText([...urgent, ...(lines.length > 0 ? lines : [planSummary(plan, 'planned')])], sensitive),
-    one_field: String(isOneField && isHolder(standing) && !hasDrifted && last?.is_original === true),
+    one_field: String(isOneField && isHolder(standing) && !undoesDrift && last?.is_original === true),
     has_notes: notes.some(Boolean) ? 'true' : 'false',
     notes: asText(notes, sensitive),
   };
@@ -166,11 +173,13 @@ async function outlinePlan(
   const { plan, lines } = review(proposal, sensitive);
   const text = [
     ...urgentNotes(plan, standing, options),
+    hasDrifted(standing) && driftNote(target.stack),
     ...(lines.length > 0 ? lines : ['No change is known yet.']).map((line) =>
       line.replaceAll(`"${NOT_KNOWN_YET}"`, NOT_KNOWN_YET),
     ),
     leftOut > 0 &&
       `Not shown: ${counted(leftOut, 'record')} whose name, role or environment is known only after the apply.`,
+    "Values that may be unknown are not compared here. tofu's own diff shows those that the configuration changes.",
     ...otherNotes(plan, sensitive).map((note) => `Warning: ${note}`),
   ];
   return { changes: asText(text, sensitive) };
@@ -204,6 +213,7 @@ export async function planForTofu(
     });
   } catch (error) {
     if (!(error instanceof EncapiError && REFUSALS.includes(error.code))) throw error;
-    return { ...reply, accepted: 'false', refusal: refusalText(error) };
+    const advice = error.code === 'owned_by_other_stack' ? `\n${RENAMED_KEY_ADVICE.inPlan}` : '';
+    return { ...reply, accepted: 'false', refusal: refusalText(error) + advice };
   }
 }

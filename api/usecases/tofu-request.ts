@@ -13,7 +13,7 @@ import type { Payload } from '../json/payload.ts';
 import { lastApplies } from '../store/last-applies.ts';
 import { describeStack } from '../store/stacks.ts';
 import type { Db } from '../store/tables.ts';
-import { checkRequest, readStanding, refuseInvalid, type Standing, stalePlan } from './proposal.ts';
+import { checkRequest, isHolder, readStanding, refuseInvalid, type Standing, stalePlan } from './proposal.ts';
 
 // The steps that a plan and a commit of tofu have in common.
 
@@ -21,6 +21,11 @@ import { checkRequest, readStanding, refuseInvalid, type Standing, stalePlan } f
 const FULLY_CHECKED_RECORDS = 1000;
 
 export type StateStanding = Standing & { basis: string };
+
+/** Whether the stack has changed on the server since the last commit of this state. */
+export function hasDrifted(standing: StateStanding): boolean {
+  return isHolder(standing) && standing.last?.basis !== standing.basis;
+}
 
 export function refuseEmptyRoles({ nodes = [] }: Sections): void {
   const empty = nodes.flatMap((node) => emptyRoleProblem(node, ['nodes', String(node.certname)]));

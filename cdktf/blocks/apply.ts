@@ -87,6 +87,9 @@ export function applyBlocks(inputs: BlockInputs): Block[] {
           ENCAPI_STATE: state,
           ENCAPI_BASIS: template(resultOf('basis', 'basis')),
           ENCAPI_MARK: template(mark),
+          ...(target === 'module' && {
+            ENCAPI_LATE_BASIS: template(`terraform_data.witness.input == ${resultOf('basis', 'nonce')}`),
+          }),
         },
       },
     },

@@ -21,6 +21,8 @@ export interface BlockInputs {
   payload: string;
   /** The same without what may be late, by the name of its data source. The one that leaves out most comes first. */
   outlines: Record<string, string>;
+  /** An expression for whether a value is sensitive. It is known as soon as one is. Only needed with outlines. */
+  holdsSensitive?: string;
   /** The addresses of the resources that show single records. */
   recordResources: string[];
   /** The gate's props as JSON, and the path of its program within the module. */

@@ -1,8 +1,9 @@
+import { SERVED_IN_CLEAR } from '../../core/plan/sensitive.ts';
 import { type Block, type BlockInputs, external, referencesOf, template } from './block.ts';
 
 /** The blocks that check and show what a commit would do. */
 export function planBlocks(inputs: BlockInputs): Block[] {
-  const { prefix, stack, payload, outlines, recordResources } = inputs;
+  const { prefix, stack, payload, outlines, holdsSensitive, recordResources } = inputs;
   const { script, state, resultOf } = referencesOf(inputs);
   const reads = [...Object.entries(outlines), ['plan', payload]];
   const read = ([name = '', desired]: string[], index: number): Block => {
@@ -16,6 +17,8 @@ export function planBlocks(inputs: BlockInputs): Block[] {
       program: [...script, name === 'plan' ? 'plan' : 'outline', stack],
       query: {
         ...(earlier && { known_changes: template(resultOf(earlier, 'changes')) }),
+        ...(name === 'plan' &&
+          holdsSensitive && { sensitive_values: template(`${holdsSensitive} ? "${SERVED_IN_CLEAR}" : "none"`) }),
         state,
         basis: template(resultOf('basis', 'basis')),
         payload: template(`sensitive(${desired})`),

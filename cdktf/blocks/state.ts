@@ -1,7 +1,7 @@
 import { RELEASED_STATE } from '../../core/plan/holder.ts';
 import { type Block, type BlockInputs, external, provisioner, referencesOf, template } from './block.ts';
 
-/** The blocks that give a state its id. */
+/** The blocks that give a state its id, and a plan its basis. */
 export function stateBlocks(inputs: BlockInputs): Block[] {
   const { target, prefix, stack } = inputs;
   const { script, lifetime, resultOf } = referencesOf(inputs);
@@ -22,11 +22,14 @@ export function stateBlocks(inputs: BlockInputs): Block[] {
       reason: 'Keeps the id of this state. It is never replaced, so only a destroy removes the nodes.',
       body: {
         // A provisioner that runs on destroy cannot read a variable, so the module keeps the stack in the resource.
-        ...(target === 'module' && { input: stack }),
+        // Release 0.1.0 kept the bare name there.
+        ...(target === 'module' && {
+          input: { stack, warning: '`tofu destroy` of this resource deletes every node of the stack' },
+        }),
         triggers_replace: template(resultOf('basis', 'nonce')),
         lifecycle: { ignore_changes: ['triggers_replace'] },
         provisioner: provisioner(inputs, 'destroy', {
-          ENCAPI_STACK: target === 'module' ? template('self.input') : stack,
+          ENCAPI_STACK: target === 'module' ? template('try(self.input.stack, self.input)') : stack,
           ENCAPI_STATE: idOf('self'),
         }),
       },
@@ -36,5 +39,22 @@ export function stateBlocks(inputs: BlockInputs): Block[] {
       reason: 'A data source that named the resource itself would wait for the apply whenever the resource changes.',
       body: { [`${prefix}state`]: idOf(lifetime) },
     },
+    ...(target === 'module' ? [witnessBlock(inputs)] : []),
   ];
+}
+
+/** Only a module can be given `depends_on`, or a stack name that is not known yet. */
+function witnessBlock(inputs: BlockInputs): Block {
+  const nonce = referencesOf(inputs).resultOf('basis', 'nonce');
+  return {
+    address: ['resource', 'terraform_data', 'witness'],
+    reason:
+      'Is replaced whenever the basis has to wait for the apply, as it does with depends_on. The plan then shows\n' +
+      'nothing of the server, so the commit refuses to undo a change that was made there.',
+    body: {
+      input: template(nonce),
+      triggers_replace: template(`${nonce} == "" ? "" : "checked by encapi when the plan is made"`),
+      lifecycle: { ignore_changes: ['input'] },
+    },
+  };
 }

@@ -1,5 +1,6 @@
 # Seeds encapi with a map of nodes, in one transaction. Written by `encapi module` of encapi ENCAPI_VERSION.
 # It needs sh and curl, and ENCAPI_URL and ENCAPI_WRITE_TOKEN in the environment.
+# Do not give it depends_on: tofu could then neither ask the server for the plan, nor destroy one VM and keep the nodes.
 
 variable "stack" {
   description = "The stack on the server that owns these nodes. Give each state and each call of the module its own."
@@ -77,6 +78,7 @@ locals {
     }
   }
 
+  holds_sensitive = anytrue([for fields in local.fields : anytrue([for value in fields : value == local.hidden])])
   sensitive = merge(
     { plan = [for fields in local.fields : [for field, value in fields : field if value == local.hidden]] },
     {

@@ -63,6 +63,7 @@ export function writeModule(folder: string, withGate: boolean): string | undefin
     scriptPath: basename(SCRIPT),
     payload: 'local.payloads.plan',
     outlines: { names: 'local.payloads.names', outline: 'local.payloads.outline' },
+    holdsSensitive: 'local.holds_sensitive',
     recordResources: [],
     gate: { options: template('jsonencode(var.gate)'), programPath: basename(program) },
   });

@@ -1,3 +1,4 @@
+import { quote } from '../text/display.ts';
 import { LIMITS } from './limits.ts';
 import type { Problem } from './problem.ts';
 import { formatProblem } from './problem.ts';
@@ -37,6 +38,12 @@ export class EncapiError extends Error {
 
 export function notFound(details: Problem[] = []): EncapiError {
   return new EncapiError('not_found', 'not found', details);
+}
+
+export function noSuchStack(name: string): EncapiError {
+  return notFound([
+    { path: [], message: `there is no stack ${quote(name)}; encapi stack list shows those that exist` },
+  ]);
 }
 
 /** Go clients print only the `error` text, so it has to carry the first problem itself. */

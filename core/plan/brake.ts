@@ -83,6 +83,6 @@ export function lostDefaultsReason(
   );
 }
 
-export function enforceBrake(reason: string | undefined, released: boolean): void {
-  if (reason && !released) throw new EncapiError('mass_change', `${reason}. ${MASS_CHANGE_ADVICE}`);
+export function enforceBrake(reason: string | undefined, released: boolean, ...advice: string[]): void {
+  if (reason && !released) throw new EncapiError('mass_change', [reason, MASS_CHANGE_ADVICE, ...advice].join('. '));
 }

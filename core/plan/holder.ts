@@ -32,3 +32,21 @@ export function orphanRefusal(former: string, stack: string, left: string[]): En
       'another. If this state is a copy of one that is still in use, start it afresh',
   );
 }
+
+/**
+ * A module under a new key is a new state, and the old one is destroyed. Once an apply has started on the new one, tofu
+ * ignores a `moved` block.
+ */
+export const RENAMED_KEY_ADVICE = {
+  inPlan: "If you renamed a module's key, add a `moved` block instead",
+  inDestroy: "If you renamed a module's key, remove the old instance with `tofu state rm` instead, and apply again",
+};
+
+/** For a commit that would undo a change on the server which its plan could not show. */
+export function unseenDriftRefusal(stack: string): EncapiError {
+  return new EncapiError(
+    'stale_plan',
+    `stack ${quote(stack)} has changed on the server since the last apply from this state. The plan could not show ` +
+      'that, because the module had to wait for another resource. Plan again, or remove depends_on from the module',
+  );
+}

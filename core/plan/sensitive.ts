@@ -7,6 +7,8 @@ import type { Change } from '../schemas/stacks.ts';
 
 export const HIDDEN = '(sensitive value)';
 
+export const SERVED_IN_CLEAR = 'encapi serves them to whoever can look the node up, and keeps them in its history';
+
 /** The fields that hold the name of a record. */
 export const NAME_FIELDS = ['certname', 'name', 'role', 'environment'];
 

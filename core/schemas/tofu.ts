@@ -29,6 +29,7 @@ export type TofuPlan = Type.Static<typeof TofuPlan>;
 export const TofuCommit = Strict({
   ...TofuQuery.properties,
   mark: Type.String({ pattern: '^\\w{1,100}$' }),
+  late_basis: Type.Optional(Text('`true` if the basis was read during the apply, so that the plan showed no drift')),
   ...forHistory,
 });
 export type TofuCommit = Type.Static<typeof TofuCommit>;
