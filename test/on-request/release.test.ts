@@ -206,6 +206,19 @@ for (const commit of RELEASES) {
       },
     );
 
+    test("wrote a module whose state today's module destroys without an apply in between", async () => {
+      const [encapi, folder] = [await spawnEncapi(), scratch({ 'main.tf': MODULE_CALL })];
+      const write = (root) => WAYS_TO_TOFU['the HCL module'](root, folder, released);
+      const state = tofuIn(await write(released), encapi);
+      await state.init();
+      await state.apply();
+      expect(await encapi.certnames()).not.toEqual([]);
+      await write(ROOT);
+      await state.init();
+      expect((await state.destroy({ ENCAPI_ALLOW_MASS_CHANGE: '1' })).code).toBe(0);
+      expect(await encapi.certnames()).toEqual([]);
+    });
+
     test("has a replica that serves through today's migrations, and starts again afterwards", async () => {
       const old = await releasedServer();
       await old.seed([node('a.net')]);
