@@ -37,8 +37,30 @@ const REDIRECT_STATUSES = new Set([301, 302, 303, 307, 308]);
 
 type Send = (url: string, request: Omit<HttpRequest, 'redirects'>) => Promise<HttpResponse>;
 
+const unanswered = new Set<(error: Error) => void>();
+
+function failUnanswered(): void {
+  for (const reject of unanswered) reject(new Error('the server closed the connection'));
+}
+
+/**
+ * The `fetch` of Node 20 never settles if the server closes a program's first connection at once. The program would then
+ * end without a message, since it has nothing left to wait for.
+ */
+function failAtExit(response: Promise<Response>): Promise<Response> {
+  let fail: (error: Error) => void;
+  return new Promise<Response>((resolve, reject) => {
+    fail = reject;
+    if (unanswered.add(fail).size === 1) process.on('beforeExit', failUnanswered);
+    response.then(resolve, reject);
+  }).finally(() => {
+    unanswered.delete(fail);
+    if (unanswered.size === 0) process.off('beforeExit', failUnanswered);
+  });
+}
+
 const sendByFetch: Send = async (url, request) => {
-  const response = await fetch(url, { ...request, redirect: 'manual' });
+  const response = await failAtExit(fetch(url, { ...request, redirect: 'manual' }));
   return {
     status: response.status,
     header: (name) => response.headers.get(name) ?? undefined,

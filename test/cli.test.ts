@@ -1,4 +1,6 @@
-import { describe, expect, test } from 'vitest';
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { ENCAPI, EXAMPLE_INVENTORY } from '../scripts/project.ts';
 import { run } from '../scripts/sandbox.ts';
 import { cli, startEncapi } from './support/encapi.ts';
@@ -7,6 +9,18 @@ import { describeWith } from './support/programs.ts';
 import { serveHttp } from './support/stand-ins.ts';
 
 describe('the command line', () => {
+  test('fails with a message when a server hangs up before the request', async () => {
+    const server = createServer((socket) => socket.destroy());
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void server.close());
+    const url = `http://127.0.0.1:${server.address().port}`;
+    const failure = { code: 1, stderr: expect.stringContaining(url) };
+    expect.soft(await cli(['import', 'puppetdb', '--url', url, '--role-fact', 'role'])).toMatchObject(failure);
+    expect
+      .soft(await run(process.execPath, [ENCAPI, 'node', 'list'], { env: { ENCAPI_URL: url } }))
+      .toMatchObject(failure);
+  });
+
   test.each([
     [[]],
     [['nod']],
