@@ -16,9 +16,7 @@ describe('the command line', () => {
     const url = `http://127.0.0.1:${server.address().port}`;
     const failure = { code: 1, stderr: expect.stringContaining(url) };
     expect.soft(await cli(['import', 'puppetdb', '--url', url, '--role-fact', 'role'])).toMatchObject(failure);
-    expect
-      .soft(await run(process.execPath, [ENCAPI, 'node', 'list'], { env: { ENCAPI_URL: url } }))
-      .toMatchObject(failure);
+    expect.soft(await cli(['node', 'list'], { env: { ENCAPI_URL: url } })).toMatchObject(failure);
   });
 
   test.each([

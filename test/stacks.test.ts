@@ -33,7 +33,7 @@ describeWith(['postgres'], 'encapi stack', () => {
       ),
     );
     for (const verb of ['show', 'delete']) {
-      const stderr = expect.stringContaining('there is no stack "wbe"; encapi stack list');
+      const stderr = expect.stringMatching(/404.*there is no stack "wbe"; encapi stack list/s);
       expect(await encapi.cli('stack', verb, 'wbe')).toMatchObject({ code: 1, stderr });
     }
 

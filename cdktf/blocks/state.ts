@@ -45,9 +45,10 @@ export function stateBlocks(inputs: BlockInputs): Block[] {
 
 /** Only a module can be given `depends_on`, or a stack name that is not known yet. */
 function witnessBlock(inputs: BlockInputs): Block {
-  const nonce = referencesOf(inputs).resultOf('basis', 'nonce');
+  const { witness, resultOf } = referencesOf(inputs);
+  const nonce = resultOf('basis', 'nonce');
   return {
-    address: ['resource', 'terraform_data', 'witness'],
+    address: ['resource', ...witness.split('.')],
     reason:
       'Is replaced whenever the basis has to wait for the apply, as it does with depends_on. The plan then shows\n' +
       'nothing of the server, so the commit refuses to undo a change that was made there.',
