@@ -11,6 +11,7 @@ import type { App } from './http/route-config.ts';
 import { attachHooks } from './http/route-hooks.ts';
 import { definitionRoutes } from './http/routes/definitions.ts';
 import { gateRoutes } from './http/routes/gate.ts';
+import { groupRoutes } from './http/routes/groups.ts';
 import { healthRoutes } from './http/routes/health.ts';
 import { historyRoutes } from './http/routes/history.ts';
 import { lookupRoutes } from './http/routes/lookups.ts';
@@ -27,6 +28,7 @@ const ROUTES = [
   definitionRoutes,
   stackRoutes,
   tofuRoutes,
+  groupRoutes,
   historyRoutes,
   gateRoutes,
   tokenRoutes,

@@ -12,7 +12,7 @@ const PRINT_PEAK_MEMORY = 'data:text/javascript,process.on("exit",()=>console.lo
 /** Against an inventory and a Cobbler that answers at once, so that the time is the gate's own. */
 async function measure(rig: Rig, size: number): Promise<{ time: number; memory: number }> {
   const { env } = await rig.seeded(size);
-  const classify = declaredClassifier(sampleNodes(size), []);
+  const classify = declaredClassifier(sampleNodes(size));
   const answers = sampleNodes(size).nodes.map((node) => [node.certname, encDocument(classify(node), 'wire')] as const);
   const cobbler = createServer(cobblerHandler(new Map(answers))).listen(0, '127.0.0.1');
   await once(cobbler, 'listening');

@@ -11,6 +11,7 @@ function nodeAddress(certname: string): string {
 const ADDRESSES: Record<Section, (name: string) => string> = {
   nodes: nodeAddress,
   roles: (name) => `role_${name.replaceAll('::', '-')}`,
+  groups: (name) => `group_${identifier(name)}`,
   environments: (name) => `environment_${name}`,
 };
 

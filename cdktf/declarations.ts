@@ -33,6 +33,8 @@ export interface EncapiRoleProps {
   readonly description?: string;
   /** Top-scope variables of every node with this role, unless the node sets them. */
   readonly defaultParams?: EncapiParameters;
+  /** Further classes of every node with this role. Their parameters reach Puppet whatever the compiler asks for. */
+  readonly classes?: Readonly<Record<string, EncapiParameters>>;
   /** The stack from which this one may take the definition over. */
   readonly takeFrom?: string;
 }
@@ -41,10 +43,87 @@ export interface EncapiRoleProps {
 export class EncapiRole extends Construct {
   readonly name: string;
 
-  constructor(scope: Construct, id: string, { name = id, description, defaultParams, takeFrom }: EncapiRoleProps = {}) {
+  constructor(
+    scope: Construct,
+    id: string,
+    { name = id, description, defaultParams, classes, takeFrom }: EncapiRoleProps = {},
+  ) {
     super(scope, id);
     this.name = name;
-    EncapiEstate.of(this).add(this, 'roles', { name, description, default_params: defaultParams, take_from: takeFrom });
+    EncapiEstate.of(this).add(this, 'roles', {
+      name,
+      description,
+      default_params: defaultParams,
+      classes,
+      take_from: takeFrom,
+    });
+  }
+}
+
+function nameOf(given: { readonly name: string } | string | null | undefined): string | null | undefined {
+  return given && typeof given === 'object' ? given.name : given;
+}
+
+/** A value in which `*` stands for any text, a list of which any may fit, or null for none. Only a parameter has subnets. */
+export type EncapiCondition =
+  | string
+  | number
+  | boolean
+  | null
+  | readonly EncapiCondition[]
+  | { readonly not?: EncapiCondition; readonly in_subnet?: string | readonly string[] };
+
+/** What a node must declare. All conditions must hold. */
+export interface EncapiMatch {
+  readonly certname?: EncapiCondition;
+  readonly role?: EncapiCondition;
+  readonly environment?: EncapiCondition;
+  readonly stack?: EncapiCondition;
+  readonly params?: Readonly<Record<string, EncapiCondition>>;
+  readonly not?: EncapiMatch | readonly EncapiMatch[];
+}
+
+export interface EncapiGroupProps {
+  /** @default - the id */
+  readonly name?: string;
+  readonly description?: string;
+  readonly match: EncapiMatch;
+  /**
+   * The higher wins. The role has 0.
+   * @default 10
+   */
+  readonly priority?: number;
+  /** Also answers for hosts that match and are not listed. Without an environment, the agent chooses. */
+  readonly admit?: {
+    readonly role?: EncapiRole | string | null;
+    readonly environment?: EncapiEnvironment | string | null;
+  };
+  /** Top-scope variables of every node that matches. */
+  readonly params?: EncapiParameters;
+  /** Further classes. Their parameters reach Puppet whatever the compiler asks for. */
+  readonly classes?: Readonly<Record<string, EncapiParameters>>;
+  /** The stack from which this one may take the group over. */
+  readonly takeFrom?: string;
+}
+
+/** Values for every node that matches, of this stack or any other. */
+export class EncapiGroup extends Construct {
+  readonly name: string;
+
+  constructor(scope: Construct, id: string, props: EncapiGroupProps) {
+    super(scope, id);
+    const { name = id, description, match, priority, admit, params, classes, takeFrom } = props;
+    this.name = name;
+    EncapiEstate.of(this).add(this, 'groups', {
+      name,
+      description,
+      match,
+      priority,
+      admit: admit && { role: nameOf(admit.role), environment: nameOf(admit.environment) },
+      params,
+      classes,
+      take_from: takeFrom,
+    });
   }
 }
 
@@ -91,8 +170,8 @@ export class EncapiNode extends Construct {
     };
     EncapiEstate.of(this).add(this, 'nodes', {
       certname,
-      role: role && typeof role === 'object' ? role.name : role,
-      environment: environment && typeof environment === 'object' ? environment.name : environment,
+      role: nameOf(role),
+      environment: nameOf(environment),
       ...values,
       take_from: takeFrom,
     });

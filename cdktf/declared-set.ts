@@ -1,17 +1,18 @@
+import { declaredTies } from '../core/classify/declared.ts';
 import type { Path, Problem } from '../core/errors/problem.ts';
 import { holdsUserValues } from '../core/model/field-changes.ts';
 import type { Section } from '../core/model/records.ts';
 import { nameOf } from '../core/model/records.ts';
 import { fromTagged } from '../core/model/tagged.ts';
 import { emptyRoleProblem } from '../core/model/written.ts';
-import { type DesiredNode, type DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
+import { type DesiredGroup, type DesiredNode, type DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
 import { checkDesiredSet } from '../core/validate/desired-set.ts';
 import { shapeProblems } from '../core/validate/shape.ts';
 import type { Json } from '../core/values/json.ts';
 import { isToken, nonJsonProblems, withStandIns } from './late-values.ts';
 import { keyProblems, tagged } from './values.ts';
 
-export type Declaration = DesiredNode | DesiredRole;
+export type Declaration = DesiredNode | DesiredRole | DesiredGroup;
 
 function append(set: DesiredSet, section: Section, declaration: Declaration): void {
   set[section] ??= [];
@@ -41,9 +42,14 @@ export class DeclaredSet {
       const field = String(path[0]);
       if (field === 'certname' || field === 'name') return `late-${this.latePaths.length}`;
       if (field === 'verbatim' || field === 'class_order') return path.length > 1 ? `late_${path[1]}` : null;
+      if (field === 'priority' || (field === 'admit' && path.length === 1)) return null;
       return holdsUserValues(field) ? {} : 'late';
     }) as Declaration;
     const place = [section, nameOf(withoutTokens)];
+    // What is left of a match without its late parts would mislead the checks.
+    if (paths.some(([field]) => field === 'match' || field === 'admit')) {
+      Object.assign(withoutTokens, { match: { certname: '*' }, admit: undefined });
+    }
     const unfit = nonJsonProblems(declaration, place);
     if (unfit.length === 0) unfit.push(...keyProblems(withoutTokens as Json, place));
     unfit.push(...emptyRoleProblem(declaration as Partial<DesiredNode>, place));
@@ -53,7 +59,7 @@ export class DeclaredSet {
     for (const start of [place, [section, this.checkable[section]?.length ?? 0]]) {
       this.latePaths.push(...paths.map((path) => [...start, ...path]));
     }
-    const checkable = fromTagged(withoutTokens) as Declaration;
+    const checkable = fromTagged(withoutTokens, section) as Declaration;
     // What is late gets the API's form on the server, once its tokens have their values.
     if (paths.length > 0) append(this.late, section, declaration);
     else append(this.literal, section, checkable);
@@ -66,9 +72,7 @@ export class DeclaredSet {
     const isKnown = ({ path }: Problem): boolean =>
       !this.latePaths.some((late) => late.every((step, index) => step === path[index]));
     const misshapen = shapeProblems(DesiredSet, this.checkable).filter(isKnown);
-    return [
-      ...(misshapen.length > 0 ? misshapen : checkDesiredSet(this.checkable).errors.filter(isKnown)),
-      ...this.unfit,
-    ];
+    const invalid = misshapen.length > 0 ? misshapen : checkDesiredSet(this.checkable).errors.filter(isKnown);
+    return [...(invalid.length > 0 ? invalid : declaredTies(this.literal)), ...this.unfit];
   }
 }

@@ -28,7 +28,7 @@ function estatesOf(stack: TerraformStack & { [ESTATES]?: EncapiEstate[] }): Enca
   return stack[ESTATES];
 }
 
-/** Nodes, roles and environments that reach encapi in one transaction. It fits into any Terraform stack. */
+/** Nodes, groups, roles and environments that reach encapi in one transaction. It fits into any Terraform stack. */
 export class EncapiEstate extends Construct {
   /** The estate around `construct`, or else the only one in its Terraform stack. */
   static of(construct: IConstruct): EncapiEstate {
@@ -77,7 +77,7 @@ export class EncapiEstate extends Construct {
     }
   }
 
-  /** For `EncapiNode`, `EncapiRole` and `EncapiEnvironment`. @internal */
+  /** For `EncapiNode`, `EncapiGroup`, `EncapiRole` and `EncapiEnvironment`. @internal */
   add(owner: Construct, section: Section, given: object): void {
     const declaration = this.declared.add(section, given);
     if (!declaration) return;

@@ -1,7 +1,11 @@
 export type { DesiredSet } from '../core/schemas/stacks.ts';
 export {
+  type EncapiCondition,
   EncapiEnvironment,
   type EncapiEnvironmentProps,
+  EncapiGroup,
+  type EncapiGroupProps,
+  type EncapiMatch,
   EncapiNode,
   type EncapiNodeProps,
   type EncapiParameters,

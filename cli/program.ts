@@ -3,6 +3,7 @@ import { Command } from 'commander';
 import { addApplyCommand } from './commands/apply.ts';
 import { addDefinitionCommands } from './commands/definitions.ts';
 import { addGateCommand } from './commands/gate.ts';
+import { addGroupCommands } from './commands/groups.ts';
 import { addHistoryCommands } from './commands/history.ts';
 import { addImportCommands } from './commands/import.ts';
 import { addInventoryCommands } from './commands/inventory.ts';
@@ -52,6 +53,7 @@ export function buildProgram(): Command {
     addGateCommand,
     addNodeCommands,
     addDefinitionCommands,
+    addGroupCommands,
     addStackCommands,
     addHistoryCommands,
     addTokenCommands,

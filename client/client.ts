@@ -1,6 +1,7 @@
 import type { Problem } from '../core/errors/problem.ts';
 import type { Enrollment, NewToken, TokenBody, TokenView } from '../core/schemas/access.ts';
 import type { GateReport, GateResult } from '../core/schemas/gate.ts';
+import type { GroupMembers, GroupSummary, GroupView } from '../core/schemas/groups.ts';
 import { HEADERS } from '../core/schemas/headers.ts';
 import type { ChangesetView, Explanation, HistoryEntry, HistoryFilter, Page, Revert } from '../core/schemas/history.ts';
 import type {
@@ -33,6 +34,8 @@ export interface Lookup {
   document: string;
   /** Whether the answer is the old classifier's, for a node that is not seeded. */
   fallback: boolean;
+  /** For a host that is not listed, the group that admits it. */
+  admittedBy?: string;
   /** Set when the answer is stale: the replica has lost its database, or the database has lost the node. */
   ageSeconds?: number;
   /** The revision of the records that answered, if the server says it. */
@@ -74,6 +77,8 @@ export class EncapiClient {
   readonly nodes: Collection<NodeView, NodeBody, NodeFilter>;
   readonly roles: Collection<RoleView, RoleBody>;
   readonly statuses: Collection<EnvironmentView, EnvironmentBody>;
+  /** Only an apply writes groups. */
+  readonly groups: { list: () => Promise<GroupSummary[]>; get: (name: string) => Promise<GroupView> };
   private readonly transport: Transport;
 
   constructor(options: ClientOptions) {
@@ -81,6 +86,7 @@ export class EncapiClient {
     this.nodes = new Collection(this.transport, '/nodes', 'certname');
     this.roles = new Collection(this.transport, '/roles', 'name');
     this.statuses = new Collection(this.transport, '/statuses', 'name');
+    this.groups = new Collection<GroupSummary, never>(this.transport, '/groups', 'name');
   }
 
   /** What Puppet gets. It does not count as the node asking. */
@@ -92,6 +98,7 @@ export class EncapiClient {
     return {
       document: text,
       fallback: header(HEADERS.source) === 'fallback',
+      admittedBy: header(HEADERS.group) ?? undefined,
       ageSeconds: numberIn('age'),
       revision: numberIn(HEADERS.revision),
     };
@@ -111,6 +118,10 @@ export class EncapiClient {
 
   explain(certname: string): Promise<Explanation> {
     return this.transport.object('GET', `/nodes/${pathStep(certname)}/explain`, 'values');
+  }
+
+  groupMembers(name: string): Promise<GroupMembers> {
+    return this.transport.object('GET', `/groups/${pathStep(name)}/members`, 'admitted');
   }
 
   enroll(certname: string, ttl?: string): Promise<Enrollment> {
@@ -140,7 +151,7 @@ export class EncapiClient {
     return this.transport.object('GET', `/stacks/${pathStep(stack)}/details`, 'members');
   }
 
-  /** Deletes its nodes, whichever tofu state holds it. */
+  /** Deletes its nodes and groups, whichever tofu state holds it. */
   deleteStack(stack: string, query: Retirement = {}): Promise<Plan> {
     return this.transport.object('DELETE', `/stacks/${pathStep(stack)}`, 'counts', {
       query,

@@ -1,6 +1,7 @@
 export type { Problem as Fault, Problem } from '../core/errors/problem.ts';
 export type { Enrollment, NewToken, TokenBody, TokenView } from '../core/schemas/access.ts';
 export type { GateReport, GateResult } from '../core/schemas/gate.ts';
+export type { GroupMembers, GroupSummary, GroupView } from '../core/schemas/groups.ts';
 export type { ChangesetView, Explanation, HistoryEntry, HistoryFilter, Revert } from '../core/schemas/history.ts';
 export type {
   EnvironmentBody,
@@ -16,6 +17,7 @@ export type {
 } from '../core/schemas/records.ts';
 export type {
   Change,
+  DesiredGroup,
   DesiredNode,
   DesiredSet,
   Plan,

@@ -1,13 +1,14 @@
 import { ApiError } from '../client/api-error.ts';
 import type { EncapiClient } from '../client/client.ts';
 import type { Classification } from '../core/classify/classification.ts';
-import { declaredClassifier } from '../core/classify/declared.ts';
 import { messageOf } from '../core/errors/message.ts';
 import type { ReportBuilder } from '../core/gate/report.ts';
+import { nameOf } from '../core/model/records.ts';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
 import { printable } from '../core/text/display.ts';
 import type { NamedSource } from '../sources/open.ts';
 import type { OldClassifier } from '../sources/source.ts';
+import { declaredHosts } from './declared-hosts.ts';
 
 /** Each is opened by the gate itself, so that one which cannot be read closes it. */
 export interface HostSources {
@@ -72,12 +73,11 @@ export class ExpectedHosts {
 
   private async addInventory({ location, read }: NonNullable<HostSources['inventory']>): Promise<void> {
     const desired = await read();
-    const classify = declaredClassifier(desired, await this.client.roles.list());
-    this.addList(
-      'the inventory',
-      location,
-      desired.nodes.map(({ certname }) => certname),
-    );
+    const { classify, mismatches } = await declaredHosts(this.client, desired);
+    this.report.problems.push(...mismatches.map(printable));
+    // An inventory of groups alone lists no hosts.
+    if (desired.nodes.length > 0 || !desired.groups?.length)
+      this.addList('the inventory', location, desired.nodes.map(nameOf));
     for (const node of desired.nodes) this.host(node.certname).declared = () => classify(node);
   }
 

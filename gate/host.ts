@@ -17,6 +17,8 @@ export interface Served {
   served?: EncAnswer;
   /** The host is not seeded, and the fallback answers for it. */
   byFallback?: boolean;
+  /** The host is not listed, and this group gives `served`. */
+  admittedBy?: string;
 }
 
 export interface Host extends Served, Omit<ExpectedHost, 'declared'> {
@@ -27,6 +29,8 @@ export interface Host extends Served, Omit<ExpectedHost, 'declared'> {
   today?: Titled<Today>;
   /** What Puppet will get, if the host is seeded. */
   next?: Titled<EncOutcome>;
+  /** What encapi sends to a compiler that has the default settings. */
+  sentByDefault?: EncAnswer;
 }
 
 /** False if Puppet refuses one of today's class names, so that there is nothing to compare with. */
@@ -47,8 +51,8 @@ export class Inspector {
 
   async lookUp(certname: string): Promise<Served> {
     try {
-      const { document, fallback } = await this.ask(certname, true);
-      return fallback ? { byFallback: true } : { served: readAsPuppet(document) };
+      const { document, fallback, admittedBy } = await this.ask(certname, true);
+      return fallback ? { byFallback: true } : { served: readAsPuppet(document), admittedBy };
     } catch (error) {
       if (error instanceof ApiError && error.status === 404) return {};
       throw error;
@@ -60,16 +64,16 @@ export class Inspector {
     expected: ExpectedHost,
     old?: { title: string; classifier: OldClassifier },
   ): Promise<Host> {
-    const { served, byFallback } = await this.lookUp(certname);
+    const { served, ...source } = await this.lookUp(certname);
     const today = old && { title: old.title, ...(await old.classifier.today(certname)) };
-    const next = served && (await this.next(certname, served));
-    return { certname, ...expected, declared: expected.declared?.(), served, byFallback, today, next };
+    const sentByDefault =
+      served && hasClassParameters(served) ? readAsPuppet((await this.ask(certname, false)).document) : served;
+    const next = sentByDefault && (await this.next(certname, sentByDefault));
+    return { certname, ...expected, declared: expected.declared?.(), served, ...source, today, next, sentByDefault };
   }
 
-  /** Without a new ENC, it is what encapi sends to a compiler that has the default settings. */
-  private async next(certname: string, served: EncAnswer): Promise<Titled<EncOutcome>> {
+  private async next(certname: string, answer: EncAnswer): Promise<Titled<EncOutcome>> {
     if (this.newEnc) return { title: 'the new ENC', ...(await this.newEnc.run(certname)) };
-    const answer = hasClassParameters(served) ? readAsPuppet((await this.ask(certname, false)).document) : served;
     return { title: 'encapi', kind: 'answer', answer };
   }
 

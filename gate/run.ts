@@ -81,6 +81,7 @@ async function runChecks(options: GateOptions, report: ReportBuilder): Promise<v
 
   for (const name of catalogs?.sensitiveParameters ?? []) report.findings.sensitive.add(name);
   if (hosts.length > 0) caveats.addTo(report, inspector.revisions);
+  report.assumed.push(...checks.flatMap((check) => check.assumptions?.() ?? []));
   if (untried > 0) report.notes.push(`gave up with ${counted(untried, 'host')} unchecked`);
   report.notes.push(...checks.flatMap((check) => check.notes?.() ?? []), ...waivers.notes());
 }

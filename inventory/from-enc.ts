@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import { toDeclaration } from '../core/classify/enc-answer.ts';
 import { ENC_FIELDS, encFields, toEncAnswer } from '../core/classify/enc-fields.ts';
 import { type Path, Problems } from '../core/errors/problem.ts';
-import { InventoryDocument } from '../core/schemas/inventory.ts';
+import { EXTENSION, InventoryDocument } from '../core/schemas/inventory.ts';
 import { quote } from '../core/text/display.ts';
 import { didYouMean } from '../core/validate/suggestions.ts';
 import type { JsonObject } from '../core/values/json.ts';
@@ -18,7 +18,9 @@ import type { InventoryFile } from './inventory-file.ts';
 
 export type EncLayout = 'document' | 'host map';
 
-const INVENTORY_FIELDS = Object.keys(InventoryDocument.properties);
+/** These came with a later release, and a map of hosts that was read before may have hosts or anchors of such names. */
+const LATER_FIELDS = ['groups', 'defaults'];
+const INVENTORY_FIELDS = Object.keys(InventoryDocument.properties).filter((field) => !LATER_FIELDS.includes(field));
 const FIELDS_IN_DOCUMENT = new Map([
   ['params', 'parameters'],
   ['role', 'classes'],
@@ -39,6 +41,9 @@ export function encLayoutOf(file: string, yaml: ParsedYaml): EncLayout | undefin
   const keys = [...outline.keys()];
   if (hasEncField(keys)) return 'document';
   if (keys.some((key) => INVENTORY_FIELDS.includes(key))) return undefined;
+  const isLater = (key: string): boolean =>
+    LATER_FIELDS.includes(key) || (key.startsWith(EXTENSION) && !key.includes('.'));
+  if (keys.includes('groups') && keys.every(isLater)) return undefined;
   if ([...outline.values()].some(hasEncField)) return 'host map';
   // A document that gives nothing can be told only by a file name that looks like a host's.
   return keys.every((key) => /^:?name$/.test(key)) && certnameOf(file).includes('.') ? 'document' : undefined;
@@ -63,7 +68,8 @@ function nodeOf(certname: string, document: Value, problems: Problems): JsonObje
   if (certname.toLowerCase() === 'default') {
     const message =
       'this is the document that the old ENC gives to hosts without one of their own, not a node, so it is left out. ' +
-      'encapi answers only for the hosts that it lists; give each host that relies on it a copy under its certname';
+      'To go on answering for such hosts, declare a catch-all: a group with match: {certname: "*", role: roles::default} and ' +
+      "admit: {role: roles::default}, which has this document's classes and parameters";
     problems.warn('default_document', [], message);
     return undefined;
   }

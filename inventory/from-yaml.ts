@@ -2,9 +2,13 @@ import { extname } from 'node:path';
 import type { Path } from '../core/errors/problem.ts';
 import type { WarningKind } from '../core/errors/warnings.ts';
 import { NO_ROLE } from '../core/model/class-order.ts';
+import { SECTIONS, type Section } from '../core/model/records.ts';
 import { emptyRoleProblem, fromWritten } from '../core/model/written.ts';
+import { EXTENSION, InventoryDocument } from '../core/schemas/inventory.ts';
 import { quote } from '../core/text/display.ts';
 import { OUTDATED_EXACT } from '../core/validate/records.ts';
+import { shapeProblems } from '../core/validate/shape.ts';
+import { sameValue } from '../core/values/compare.ts';
 import type { Json } from '../core/values/json.ts';
 import { isHash, isInteger, namedEntries, plainOf, type Scalar, type Value } from '../core/values/value.ts';
 import { type ParsedYaml, parseYaml } from '../core/values/yaml-parser.ts';
@@ -13,6 +17,7 @@ import { looksTyped, readAsJson, readAsTyped, readKeyAsTyped } from '../core/val
 import { inYamlFile, lineIndex } from '../io/yaml-file.ts';
 import { encLayoutOf, fromEnc } from './from-enc.ts';
 import type { InventoryFile } from './inventory-file.ts';
+import { withDefaults } from './node-defaults.ts';
 
 /** Sections, names and fields lie above this depth, and their keys are always text. */
 const DEPTH_OF_VALUES = 3;
@@ -20,6 +25,11 @@ const DEPTH_OF_VALUES = 3;
 const AFTER_BYTE_ORDER_MARK =
   'the file starts with a byte-order mark. If your ENC prints it as it is, Puppet may read only its first key today, ' +
   'and will now get all of it; save it without the mark, and check a run before you switch';
+
+/** An alias may put what it holds at any depth. */
+function isInExtension([section]: Readonly<Path>): boolean {
+  return String(section ?? '').startsWith(EXTENSION);
+}
 
 function warn(input: InventoryFile, kind: WarningKind, { path, line }: Place, message: string): void {
   input.warnings.push({ kind, path: [...path], line, message });
@@ -57,12 +67,47 @@ function yamlScalar(input: InventoryFile, text: string, place: Place): Scalar {
   return value;
 }
 
-function recordOf(input: InventoryFile, written: Value, at: Path): Json {
+function warnOfStatedOrder(input: InventoryFile, written: Value, at: Path): void {
+  const classes = new Map(namedEntries(written)).get('classes');
+  const names = (Array.isArray(classes) ? classes : []).map((item) => namedEntries(item)[0]?.[0] ?? String(item));
+  if (sameValue(names, names.toSorted())) return;
+  const message = 'these classes are served by name; only the list of a node states an order';
+  input.warnings.push({ kind: 'ignored_field', path: [...at, 'classes'], message });
+}
+
+/** Defaults that are misshapen are reported once, and not for each node. */
+function soundDefaults(defaults: Value | undefined): Value | undefined {
+  return defaults && shapeProblems(InventoryDocument, { defaults: plainOf(defaults) }).length === 0
+    ? defaults
+    : undefined;
+}
+
+function valueAt(root: Value | undefined, path: Path): Value | undefined {
+  return path.reduce((parent, step) => namedEntries(parent).find(([key]) => key === String(step))?.[1], root);
+}
+
+/** A field that a node has from `defaults` stands there. */
+function placeInFile(defaults: Value | undefined, nodes: Map<string, Value>, path: Path): Path {
+  const [section, name = '', ...field] = path;
+  const key = field.slice(0, 2);
+  const isDefault =
+    section === 'nodes' &&
+    key.length > 0 &&
+    valueAt(defaults, key) !== undefined &&
+    valueAt(nodes.get(String(name)), key) === undefined;
+  return isDefault ? ['defaults', ...field] : path;
+}
+
+function recordOf(input: InventoryFile, section: Section, name: string, written: Value): Json {
   if (!isHash(written)) return plainOf(written);
-  const record = fromWritten(written, (path) =>
+  const at = [section, name];
+  const record = fromWritten(written, section, (path) =>
     input.warnings.push({ kind: 'changed_value', path: [...at, ...path], message: OUTDATED_EXACT }),
   );
-  if (at[0] !== 'nodes') return record;
+  if (section !== 'nodes') {
+    warnOfStatedOrder(input, written, at);
+    return record;
+  }
   if (record.role === undefined) {
     const message =
       'has no role, so it gets no class but those that it lists or site.pp gives; to mean that, write role: null';
@@ -78,19 +123,29 @@ function fromInventory(file: string, yaml: ParsedYaml): InventoryFile {
   const scalar = extname(file).toLowerCase() === '.json' ? jsonScalar : yamlScalar;
   const documents = readYaml(yaml, {
     bare: (text, place) => scalar(input, text, place),
-    bareKey: (text, { path }) => (path.length < DEPTH_OF_VALUES ? text : readKeyAsTyped(text)),
+    bareKey: (text, { path }) => (path.length < DEPTH_OF_VALUES && !isInExtension(path) ? text : readKeyAsTyped(text)),
     onRepeatedKey: ({ path, line }) => input.errors.push({ path: [...path], line, message: 'is listed twice' }),
   }).filter((document) => document !== null);
   const [document] = documents;
   if (document === undefined) throw new Error(`${file}: the file is empty`);
   if (documents.length > 1)
     throw new Error(`${file}: it holds ${documents.length} YAML documents; make them one, or a file each in a folder`);
-  const sectionOf = (section: string, records: Value): Json =>
-    isHash(records)
-      ? Object.fromEntries(namedEntries(records).map(([name, its]) => [name, recordOf(input, its, [section, name])]))
-      : plainOf(records);
-  const sections = namedEntries(document).map(([section, records]) => [section, sectionOf(section, records)]);
-  return { ...input, document: isHash(document) ? Object.fromEntries(sections) : plainOf(document) };
+  if (!isHash(document)) return { ...input, document: plainOf(document) };
+  const sections = new Map(namedEntries(document).filter(([key]) => !key.startsWith(EXTENSION)));
+  const defaults = soundDefaults(sections.get('defaults'));
+  const nodes = new Map(defaults ? namedEntries(sections.get('nodes')) : []);
+  const sectionOf = (key: string, records: Value): Json => {
+    const section = SECTIONS.find((name) => name === key);
+    if (!section || !isHash(records)) return plainOf(records);
+    const record = (name: string, its: Value): Json =>
+      recordOf(input, section, name, section === 'nodes' ? withDefaults(defaults, its ?? {}) : its);
+    return Object.fromEntries(namedEntries(records).map(([name, its]) => [name, record(name, its)]));
+  };
+  return {
+    ...input,
+    document: Object.fromEntries(Array.from(sections, ([key, records]) => [key, sectionOf(key, records)])),
+    lineOf: (path) => input.lineOf(placeInFile(defaults, nodes, path)),
+  };
 }
 
 /** Only ENC documents may be spaced as loosely as Ruby allows. In an inventory, that is more likely a quote left open. */

@@ -1,9 +1,11 @@
+import { certainLayering, declaredTies, withoutSentParameters } from '../core/classify/declared.ts';
 import { messageOf } from '../core/errors/message.ts';
-import { formatProblem, type Problem, type Warning } from '../core/errors/problem.ts';
+import { formatProblem, type Problem, type Problems, type Warning } from '../core/errors/problem.ts';
+import { Subject } from '../core/match/subject.ts';
 import type { Section } from '../core/model/records.ts';
-import { SECTIONS } from '../core/model/records.ts';
+import { DEFINITION_KINDS, KINDS } from '../core/model/records.ts';
 import { InventoryDocument } from '../core/schemas/inventory.ts';
-import type { DesiredNode, DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
+import type { DesiredGroup, DesiredNode, DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
 import { defines } from '../core/schemas/stacks.ts';
 import { printable, quote } from '../core/text/display.ts';
 import { checkDesiredSet, warnOfNearEnvironments } from '../core/validate/desired-set.ts';
@@ -28,7 +30,7 @@ export interface Inventory {
   place: (problem: Problem) => Located;
 }
 
-type DefinitionSection = Exclude<Section, 'nodes'>;
+type DefinitionSection = Exclude<Section, 'nodes' | 'groups'>;
 type Position = { input: InventoryFile; key: string | number };
 
 function locate(input: InventoryFile, problem: FileProblem): Located {
@@ -56,11 +58,14 @@ class InventoryMerger {
   readonly errors: Located[] = [];
   readonly warnings: InventoryWarning[] = [];
   stack: string | undefined;
-  hasNodes = false;
+  /** Whether any file has a section of nodes, or a group. */
+  declaresAny = false;
+  private readonly groups: DesiredGroup[] = [];
   private readonly nodes: DesiredNode[] = [];
   private readonly definitions: Partial<Record<DefinitionSection, Map<string, DesiredRole>>> = {};
   private readonly positions: Record<Section, Map<string, Position>> = {
     nodes: new Map(),
+    groups: new Map(),
     roles: new Map(),
     environments: new Map(),
   };
@@ -70,7 +75,7 @@ class InventoryMerger {
     for (const problem of [...input.errors, ...misshapen]) this.errors.push(locate(input, problem));
     for (const problem of input.warnings) this.warnings.push(locateWarning(input, problem));
     if (!isJsonObject(input.document)) return;
-    const { stack, nodes, ...sections } = input.document;
+    const { stack, nodes, groups, ...sections } = input.document;
     // A record with a field of the wrong type cannot be checked any further. The others still are.
     const malformed = new Set(
       misshapen
@@ -78,7 +83,7 @@ class InventoryMerger {
         .map(({ path }) => path.slice(0, 2).join('\0')),
     );
     if (typeof stack === 'string') this.addStack(input, stack);
-    for (const section of SECTIONS.filter((name) => name !== 'nodes')) {
+    for (const section of DEFINITION_KINDS.map((kind) => KINDS[kind].section)) {
       if (sections[section]) this.definitions[section] ??= new Map();
       for (const [key, name, body] of entriesOf(sections[section])) {
         this.addDefinition(
@@ -88,8 +93,12 @@ class InventoryMerger {
         );
       }
     }
+    for (const [name, body] of isJsonObject(groups) ? Object.entries(groups) : []) {
+      this.declaresAny = true;
+      if (!malformed.has(`groups\0${name}`)) this.addGroup(input, { ...(body as DesiredGroup), name });
+    }
     if (!isJsonObject(nodes)) return;
-    this.hasNodes = true;
+    this.declaresAny = true;
     for (const [key, body] of Object.entries(nodes)) {
       if (malformed.size === 0 || !malformed.has(`nodes\0${key}`))
         this.addNode(input, key, body as Omit<DesiredNode, 'certname'>);
@@ -101,6 +110,7 @@ class InventoryMerger {
     return {
       environments: environments && [...environments.values()],
       roles: roles && [...roles.values()],
+      ...(this.groups.length > 0 && { groups: this.groups }),
       nodes: this.nodes,
     };
   }
@@ -135,6 +145,16 @@ class InventoryMerger {
     this.positions[section].set(definition.name, position);
   }
 
+  private addGroup(input: InventoryFile, group: DesiredGroup): void {
+    const position = { input, key: group.name };
+    if (this.positions.groups.has(group.name)) {
+      this.repeated('groups', group.name, position, 'is listed twice, first');
+      return;
+    }
+    this.positions.groups.set(group.name, position);
+    this.groups.push(group);
+  }
+
   private addNode(input: InventoryFile, key: string, body: Omit<DesiredNode, 'certname'>): void {
     const certname = key.toLowerCase();
     if (this.positions.nodes.has(certname)) {
@@ -159,6 +179,17 @@ class InventoryMerger {
   }
 }
 
+/** For a valid set. */
+function checkLayers(desired: DesiredSet, problems: Problems): Warning[] {
+  for (const { path, message } of declaredTies(desired)) problems.error(path, message);
+  if (!problems.warnings.some(({ kind }) => kind === 'unsent_class_parameters')) return problems.warnings;
+  const [layering, nodes] = [certainLayering(desired), new Map(desired.nodes.map((node) => [node.certname, node]))];
+  return withoutSentParameters(problems.warnings, (certname) => {
+    const node = nodes.get(certname);
+    return node && layering.below(new Subject(node, null));
+  });
+}
+
 /** Reads a file or a folder of files, and finds everything that is wrong with it in one go. */
 export function readInventory(path: string): Inventory {
   const merger = new InventoryMerger();
@@ -172,14 +203,18 @@ export function readInventory(path: string): Inventory {
       merger.errors.push({ file, line: 0, text: printable(messageOf(error)) });
     }
   }
-  if (!merger.hasNodes && merger.errors.length === 0) {
+  if (!merger.declaresAny && merger.errors.length === 0) {
     merger.errors.push({ file: path, line: 0, text: `${path}: it declares no nodes; to mean that, write nodes: {}` });
   }
   const { desired, stack, place } = merger;
   const problems = checkDesiredSet(desired);
   // Every Puppet installation has the environment production.
   if (!desired.environments) warnOfNearEnvironments(desired, ['production'], problems);
-  const warnings = problems.warnings.map((warning) => ({ ...warning, ...place(warning) }));
+  const isValid = merger.errors.length + problems.errors.length === 0;
+  const warnings = (isValid ? checkLayers(desired, problems) : problems.warnings).map((warning) => ({
+    ...warning,
+    ...place(warning),
+  }));
   return {
     desired,
     stack,

@@ -4,7 +4,7 @@ import type { NodeField } from '../core/model/node-fields.ts';
 import type { Section } from '../core/model/records.ts';
 import { DEFAULT_STACK, nameOf } from '../core/model/records.ts';
 import { toWritten } from '../core/model/written.ts';
-import type { DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
+import type { DesiredGroup, DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
 import { defines } from '../core/schemas/stacks.ts';
 import { counted } from '../core/text/display.ts';
 import { isEmpty, type Json, own } from '../core/values/json.ts';
@@ -19,16 +19,17 @@ type Writer = (desired: DesiredSet, stack?: string, warn?: (loss: string) => voi
 
 /** `survives` says which values the format holds. The others are repeated in `exact`. */
 function toDocument(
-  { environments, roles, nodes }: DesiredSet,
+  { environments, roles, groups, nodes }: DesiredSet,
   stack?: string,
   survives?: (value: Value) => boolean,
 ): Hash {
-  const definitionMap = (definitions: DesiredRole[]): Hash =>
+  const definitionMap = (definitions: (DesiredRole | DesiredGroup)[]): Hash =>
     hashOf(definitions.map(({ name, ...fields }) => [name, toWritten(fields, survives)]));
   return inOwnOrder({
     stack,
     environments: environments?.some(defines) ? definitionMap(environments) : environments?.map(({ name }) => name),
     roles: roles ? definitionMap(roles) : undefined,
+    groups: groups?.length ? definitionMap(groups) : undefined,
     nodes: hashOf(nodes.map(({ certname, ...fields }) => [certname, toWritten(fields, survives)])),
   } satisfies Record<Section | 'stack', unknown>);
 }
@@ -36,7 +37,7 @@ function toDocument(
 /** Text that a spreadsheet would take for a formula. */
 const FORMULA = /^[=+\-@\t\r\uff1d\uff0b\uff0d\uff20]/;
 
-function csvLosses({ environments, roles, nodes }: DesiredSet, stack: string | undefined): string[] {
+function csvLosses({ environments, roles, groups, nodes }: DesiredSet, stack: string | undefined): string[] {
   const nodesWith = (test: (value: Json) => boolean): string[] =>
     nodes.filter(({ params }) => Object.values(params ?? {}).some(test)).map(({ certname }) => certname);
   const defined = [...(environments ?? []), ...(roles ?? [])].filter(defines).map(({ name }) => name);
@@ -65,6 +66,7 @@ function csvLosses({ environments, roles, nodes }: DesiredSet, stack: string | u
   };
   const losses: Loss[] = [
     ['role defaults and descriptions, which are left out', defined],
+    ['groups, which are left out, so that applying it deletes them', groups?.map(nameOf) ?? []],
     ...Object.values(ofFields).flat(),
     ['the name of the stack, so apply it with --stack', stack && stack !== DEFAULT_STACK ? [stack] : []],
   ];

@@ -5,12 +5,14 @@ import { audit } from './0004-audit.ts';
 import { guards } from './0005-guards.ts';
 import { exactValues } from './0006-exact-values.ts';
 import { applies } from './0007-applies.ts';
+import { layers } from './0008-layers.ts';
+import { GROUPS_VERSION } from './0009-groups.ts';
 
 /** In order; the position is the version. They only go forward, and a released one never changes. */
 export const MIGRATIONS: readonly string[] = [records, history, operations, audit];
 
-/** The highest version that this release can serve. A trigger of migration 0006 raises a database to it when a row needs that. */
-export const HIGHEST_VERSION = 5;
+/** The highest version that this release can serve. A database is raised to 5, or to this, by the first row that needs it. */
+export const HIGHEST_VERSION = GROUPS_VERSION;
 
 export interface AdditiveMigration {
   /** A query for one boolean. The schema itself is the record, so it stays true when an older backup is restored. */
@@ -22,4 +24,4 @@ export interface AdditiveMigration {
  * Migrations that leave the version as it is, so that the release before still starts. A replica starts
  * without them, and applies them once the database lets it.
  */
-export const ADDITIVE_MIGRATIONS: readonly AdditiveMigration[] = [guards, exactValues, applies];
+export const ADDITIVE_MIGRATIONS: readonly AdditiveMigration[] = [guards, exactValues, applies, layers];

@@ -10,7 +10,7 @@ import { KEPT_UNKNOWN_HOSTS } from '../api/store/lookups.ts';
 import { saveRecords } from '../api/store/records.ts';
 import { DECLARED_ENVIRONMENT, nodeFromRow } from '../api/store/rows.ts';
 import { classify, classNames } from '../core/classify/classification.ts';
-import { layersBelow, toResolve } from '../core/classify/resolve.ts';
+import { toResolve } from '../core/classify/resolve.ts';
 import { declaredEnvironment } from '../core/model/placement.ts';
 import { compareText } from '../core/values/json.ts';
 import { EXAMPLE_INVENTORY, ROOT } from '../scripts/project.ts';
@@ -18,6 +18,7 @@ import { SEED, sample, someDeliveredNodes, someEnvironment, someParams, someRole
 import { createDatabase, psql, query, uniqueName } from './support/database.ts';
 import { node, startEncapi, WORKER } from './support/encapi.ts';
 import { describeWith } from './support/programs.ts';
+import { layersBelow } from './support/records.ts';
 
 const MANUAL = readFileSync(join(ROOT, 'docs/audit.md'), 'utf8');
 const A = node('a.net', { params: { x: 1, y: 2 } });
@@ -156,7 +157,12 @@ describeWith(['postgres'], 'audit.classification', () => {
       await saveRecords(
         db,
         'role',
-        Object.entries(defaults).map(([name, default_params]) => ({ name, description: '', default_params })),
+        Object.entries(defaults).map(([name, default_params]) => ({
+          name,
+          description: '',
+          default_params,
+          classes: {},
+        })),
       );
       const withJson = rows.map((row) => ({ ...row, class_order: row.class_order && JSON.stringify(row.class_order) }));
       if (rows.length > 0) await db.insertInto('nodes').values(withJson).execute();

@@ -71,7 +71,7 @@ function diffOf(file, change) {
 }
 
 function servedBy(desired) {
-  const classify = declaredClassifier(desired, []);
+  const classify = declaredClassifier(desired);
   const answer = (node) => ({ ...classify(node), verbatim: node.verbatim === true, role: node.role });
   return Object.fromEntries(desired.nodes.map((node) => [node.certname, answer(node)]));
 }

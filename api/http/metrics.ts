@@ -4,7 +4,7 @@ import type { Snapshot } from '../replica/snapshot.ts';
 import { poolFigures } from '../store/connection.ts';
 import type { Db } from '../store/tables.ts';
 
-export type LookupOutcome = 'found' | 'stale' | 'fallback' | 'not_found' | 'error';
+export type LookupOutcome = 'found' | 'stale' | 'admitted' | 'fallback' | 'not_found' | 'error';
 
 /** Timing every lookup would cost a good part of the lookup, so one in this many is timed. */
 const TIMED_ONE_IN = 8;
@@ -12,7 +12,14 @@ const TIMED_ONE_IN = 8;
 export class Metrics {
   readonly registry = new Registry();
   /** Plain numbers, read at scrape time: a labelled counter hashes its labels on every increment. */
-  readonly lookups: Record<LookupOutcome, number> = { found: 0, stale: 0, fallback: 0, not_found: 0, error: 0 };
+  readonly lookups: Record<LookupOutcome, number> = {
+    found: 0,
+    stale: 0,
+    admitted: 0,
+    fallback: 0,
+    not_found: 0,
+    error: 0,
+  };
   readonly lookupSeconds: Histogram;
   readonly applySeconds: Histogram<'mode' | 'result'>;
   private ended = 0;

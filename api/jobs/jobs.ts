@@ -11,6 +11,7 @@ import type { Db } from '../store/tables.ts';
 import { type Author, readTransaction, type Write, writeTransaction } from '../store/transactions.ts';
 import { type ExplainRequest, explainNode } from '../usecases/explain.ts';
 import { exportJson } from '../usecases/export.ts';
+import { groupMembers, groupSummaries } from '../usecases/groups.ts';
 import { historyEntries } from '../usecases/history.ts';
 import { nonconformingRows } from '../usecases/nonconforming.ts';
 import type { StackTarget } from '../usecases/proposal.ts';
@@ -81,6 +82,14 @@ export const JOBS = {
     const details = await readTransaction(db, (tx) => stackDetails(tx, stack));
     if (!details) throw noSuchStack(stack);
     return spool(jsonWithList(details, 'members', details.members));
+  },
+
+  listGroups: async ({ db }: JobContext, _input: object): Promise<Spool> =>
+    spool(jsonList(await readTransaction(db, groupSummaries))),
+
+  async groupMembers({ db }: JobContext, { name }: { name: string }): Promise<Spool> {
+    const members = await readTransaction(db, (tx) => groupMembers(tx, name));
+    return spool(jsonWithList(members, 'nodes', members.nodes));
   },
 
   async revert({ db, isAbandoned }: JobContext, input: RevertOptions & { id: number; author: Author }): Promise<Spool> {

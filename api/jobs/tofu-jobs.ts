@@ -44,9 +44,10 @@ const SMALL = { bodyBytes: 16 * 1024, recordBytes: 128 * 1024 };
 async function isSmall(db: Db, { order: { stack }, body }: TofuInput): Promise<boolean> {
   if (!body || body.length > SMALL.bodyBytes) return false;
   const { state, payload } = parseBody(body) as TofuQuery;
-  const { nodes = [], roles = [] } = decodePayload(payload, SMALL.bodyBytes);
+  const { nodes = [], roles = [], groups = [] } = decodePayload(payload, SMALL.bodyBytes);
+  if (groups.length > 0) return false;
   const stacks = [stack, ...(await lastApplies(db, { stacks: [], holder: state })).keys()];
-  const defined = roles.filter((role) => role.default_params).map(({ name }) => String(name));
+  const defined = roles.filter((role) => role.default_params ?? role.classes).map(({ name }) => String(name));
   return readsAtMost(
     db,
     SMALL.recordBytes,

@@ -1,16 +1,21 @@
+import type { Classification } from '../../core/classify/classification.ts';
 import { type EncForm, encDocument } from '../../core/classify/enc-document.ts';
-import { servedView } from '../../core/classify/served.ts';
+import { toResolve } from '../../core/classify/resolve.ts';
 import { EncapiError, notFound } from '../../core/errors/encapi-error.ts';
-import type { Served } from '../../core/schemas/stacks.ts';
+import { admittedNode, isCatchAll } from '../../core/match/groups.ts';
+import { subjectOf } from '../../core/match/subject.ts';
+import { TESTING } from '../../core/model/placement.ts';
+import type { Group } from '../../core/model/records.ts';
 import { certnameProblem } from '../../core/validate/names.ts';
-import type { JsonObject } from '../../core/values/json.ts';
+import { isEmpty, type JsonObject } from '../../core/values/json.ts';
 import type { CobblerScript } from '../../sources/source.ts';
-import { jsonList } from '../json/stream.ts';
 import { Fallback } from './fallback.ts';
 import type { Follower } from './follower.ts';
-import type { LoadedNode, LoadedRole } from './loaded-node.ts';
+import type { LoadedLayers } from './loaded-layers.ts';
+import { type LoadedNode, writeDocument } from './loaded-node.ts';
 import type { Recorder } from './recorder.ts';
 import { resolveDistro } from './resolver.ts';
+import { servedJson } from './served.ts';
 
 export interface LookupSettings {
   distroApiUrl: string | undefined;
@@ -21,13 +26,19 @@ export interface LookupSettings {
 
 export interface Answer {
   document: string;
-  source: 'encapi' | 'fallback';
+  source: 'encapi' | 'admitted' | 'fallback';
+  /** The group that admits the host. */
+  group?: string;
   /** Set when the database has not confirmed the answer recently. */
   staleMs: number | undefined;
 }
 
 /** `encapi-enc` looks for these words, and then tries its next server and its cache. */
 export const NEVER_HELD_A_NODE = 'the database has never held a node';
+
+function givesAnything({ classes, environment, parameters }: Classification): boolean {
+  return classes.length > 0 || environment !== TESTING || !isEmpty(parameters);
+}
 
 /** Answers lookups from memory. */
 export class Classifier {
@@ -56,7 +67,7 @@ export class Classifier {
     const node = records.nodes.get(certname);
     if (!node || this.settings.distroApiUrl || this.follower.staleness() !== undefined) return undefined;
     this.recorder.known(node);
-    return node.document(form, records.roleOf(node));
+    return node.document(form, records.layersOf(node), records.roomForDocument);
   }
 
   /** A probe, such as the gate's, is not recorded as a lookup by the node. */
@@ -66,10 +77,12 @@ export class Classifier {
     return this.fromMemory(certname, form, probe) ?? this.afterConfirming(certname, form, probe);
   }
 
-  /** The name under which the database has a node, and what the distro resolver gives it. */
+  /** The name under which the database has a node or a group admits it, and what the distro resolver gives it. */
   async identify(asked: string): Promise<{ certname: string; resolved: JsonObject | undefined }> {
     await this.follower.confirm();
-    const certname = this.follower.records.find(asked)?.certname;
+    const { records } = this.follower;
+    const isAdmitted = !certnameProblem(asked.toLowerCase()) && records.groups.admitting(asked).length > 0;
+    const certname = records.find(asked)?.certname ?? (isAdmitted ? asked.toLowerCase() : undefined);
     if (certname === undefined) throw notFound();
     return { certname, resolved: await this.resolve(certname) };
   }
@@ -77,16 +90,7 @@ export class Classifier {
   /** What this replica would serve for each node of a stack: a `Served`, as pieces of JSON. */
   async served(stack: string, merged: boolean): Promise<AsyncIterable<string>> {
     await this.follower.sync();
-    const { nodes, roles } = this.follower.records;
-    const owned = [...nodes.values()].filter((node) => node.stack === stack);
-    function* classifications(): Generator<Served['nodes'][number]> {
-      for (const node of owned)
-        yield servedView(node.toRecord(), node.classify((merged && roles.get(node.role)?.defaults) || {}));
-    }
-    const defaults = [...roles].map(([name, { text }]) => `${JSON.stringify(name)}:${text}`);
-    const exact = [...roles].flatMap(([name, role]) => (role.exact ? [[name, role.exact]] : []));
-    const roleExact = exact.length > 0 ? `"role_exact":${JSON.stringify(Object.fromEntries(exact))},` : '';
-    return jsonList(classifications(), `{"role_defaults":{${defaults.join(',')}},${roleExact}"nodes":`, '}\n');
+    return servedJson(this.follower.records, stack, merged);
   }
 
   private resolve(certname: string): Promise<JsonObject> | undefined {
@@ -99,12 +103,12 @@ export class Classifier {
     if (node) {
       const whyNotReady = this.whyNotReady();
       if (whyNotReady) throw new EncapiError('unavailable', whyNotReady);
-      return this.answer(node, records.roleOf(node), this.follower.staleness(), form, probe);
+      return this.answer(node, records.layersOf(node), this.follower.staleness(), form, probe);
     }
     const retained = records.findRetained(certname);
     if (!retained) return undefined;
     const staleMs = Math.max(0, Date.now() - retained.confirmedAt);
-    if (staleMs < this.settings.maxStaleMs) return this.answer(retained.node, retained.role, staleMs, form, probe);
+    if (staleMs < this.settings.maxStaleMs) return this.answer(retained.node, retained, staleMs, form, probe);
     throw new EncapiError(
       'unavailable',
       'the database lost this node longer ago than ENCAPI_MAX_STALE; apply its stack, or delete it',
@@ -113,14 +117,16 @@ export class Classifier {
 
   private async answer(
     node: LoadedNode,
-    role: LoadedRole,
+    layers: LoadedLayers,
     staleMs: number | undefined,
     form: EncForm,
     probe: boolean,
   ): Promise<Answer> {
     if (!probe) this.recorder.known(node);
     const resolved = await this.resolve(node.certname);
-    const document = resolved ? node.write(form, role, resolved) : node.document(form, role);
+    const document = resolved
+      ? node.write(form, layers, resolved)
+      : node.document(form, layers, this.follower.records.roomForDocument);
     return { document, source: 'encapi', staleMs };
   }
 
@@ -128,15 +134,39 @@ export class Classifier {
     return notFound(this.follower.records.hasHeldNodes ? [] : [{ path: [], message: NEVER_HELD_A_NODE }]);
   }
 
-  /** 404 means "known not to exist", and another replica may have written the node a moment ago. */
+  /** 404 means "known not to exist" and a listed node always wins, but another replica may have written it a moment ago. */
   private async afterConfirming(certname: string, form: EncForm, probe: boolean): Promise<Answer> {
-    await this.follower.confirm();
+    const isValid = !certnameProblem(certname.toLowerCase());
+    const admitting = (): Group | undefined =>
+      isValid ? this.follower.records.groups.admitting(certname)[0] : undefined;
+    // A catch-all would also answer for every node that was listed since, so it waits for the database.
+    const servesStale = (group = admitting()): boolean => Boolean(group && !isCatchAll(group) && !this.whyNotReady());
+    if (!(this.follower.failing && servesStale())) {
+      await this.follower.confirm().catch((error) => {
+        if (!servesStale()) throw error;
+      });
+    }
     const known = this.fromMemory(certname, form, probe);
     if (known) return known;
-    if (certnameProblem(certname.toLowerCase())) throw this.notFound();
+    if (!isValid) throw this.notFound();
+    const group = admitting();
+    if (group && !(this.fallback && isCatchAll(group))) return this.admit(group, certname, form, probe);
     const classification = await this.fallback?.classify(certname, form);
+    // The old classifier may still know a host that a catch-all would give a default to.
+    if (group && !(classification && givesAnything(classification))) return this.admit(group, certname, form, probe);
     if (!probe) this.recorder.unknown(classification ? 'fallback' : 'unknown', certname);
     if (!classification) throw this.notFound();
     return { document: encDocument(classification, form), source: 'fallback', staleMs: undefined };
+  }
+
+  /** Nothing is kept for an admitted host, because anyone can make up names. */
+  private async admit(group: Group, asked: string, form: EncForm, probe: boolean): Promise<Answer> {
+    const { records } = this.follower;
+    const node = admittedNode(group, asked.toLowerCase());
+    const layers = { role: records.roleNamed(node.role), groups: records.groups.matching(subjectOf(node)) };
+    const staleMs = this.follower.staleness();
+    if (!probe) this.recorder.unknown('admitted', node.certname);
+    const document = writeDocument(toResolve(node), form, layers, await this.resolve(node.certname));
+    return { document, source: 'admitted', group: group.name, staleMs };
   }
 }

@@ -1,47 +1,36 @@
 import { type Classification, classify } from '../../core/classify/classification.ts';
 import { type EncForm, encDocument, readerOf } from '../../core/classify/enc-document.ts';
-import { declaredToResolve, layersBelow } from '../../core/classify/resolve.ts';
-import { WrittenParameters } from '../../core/classify/written-parameters.ts';
-import { roleDefaults } from '../../core/model/exact.ts';
+import { overResolver } from '../../core/classify/layering.ts';
+import { declaredToResolve, type Layer, type NodeToResolve } from '../../core/classify/resolve.ts';
+import { type Groups, NO_GROUPS } from '../../core/match/groups.ts';
+import { Subject } from '../../core/match/subject.ts';
 import type { GivenValues, NodeValues } from '../../core/model/node-fields.ts';
 import { byField, fieldsOf } from '../../core/model/node-fields.ts';
 import { assignedTo } from '../../core/model/placement.ts';
-import type { Node } from '../../core/model/records.ts';
+import type { Group, Node } from '../../core/model/records.ts';
 import { type JsonObject, pick } from '../../core/values/json.ts';
-import type { Params } from '../../core/values/value.ts';
-import type { Reader } from '../../core/values/yaml-writer.ts';
 import type { FeedNode } from '../store/feed.ts';
+import { BARE_ROLE, type LoadedLayers, layersOf, writtenParameters } from './loaded-layers.ts';
 
-// Roles and nodes as a replica holds them in memory. A change replaces the object.
+const NONE: Group[] = [];
 
-/** A node keeps a document only up to this length plus twice its own values, so a large role is held once. */
-const KEPT_CHARACTERS = 640;
-
-export class LoadedRole {
-  /** Its default parameters as JSON. They are parsed on first use, so a role that cannot be used harms no other. */
-  readonly text: string;
-  readonly exact: string | null;
-  private parsed: Params | undefined;
-  private readonly lines: Partial<Record<Reader, WrittenParameters>> = {};
-
-  constructor(text: string, exact: string | null = null) {
-    this.text = text;
-    this.exact = exact;
-  }
-
-  get defaults(): Params {
-    this.parsed ??= roleDefaults({ default_params: JSON.parse(this.text), exact: this.exact });
-    return this.parsed;
-  }
-
-  writtenFor(reader: Reader): WrittenParameters {
-    this.lines[reader] ??= new WrittenParameters(this.defaults, reader);
-    return this.lines[reader];
-  }
+/** Only shared values that replace one of the resolver need merging. The others are added as they are written. */
+export function writeDocument(
+  node: NodeToResolve,
+  form: EncForm,
+  loaded: LoadedLayers,
+  resolved: JsonObject = {},
+): string {
+  const layers = layersOf(loaded);
+  const replacing = layers.map(({ name, values }) => ({
+    name,
+    values: { classes: values.classes, params: pick(values.params ?? {}, Object.keys(resolved)) },
+  }));
+  const written = layers.map((layer) => writtenParameters(layer, readerOf(form)));
+  return encDocument(classify(node, overResolver(replacing, resolved)), form, written);
 }
 
-export const BARE_ROLE = new LoadedRole('{}');
-
+/** A node as a replica holds it in memory. A change replaces the object. */
 export class LoadedNode {
   readonly certname: string;
   readonly role: string;
@@ -51,7 +40,10 @@ export class LoadedNode {
   /** When a lookup of it was last queued for the audit schema, in seconds. */
   recordedAt = 0;
   private readonly values: string;
-  private writtenWith = BARE_ROLE;
+  private matchedAgainst = NO_GROUPS.id;
+  private groups = NONE;
+  private writtenWithRole = BARE_ROLE;
+  private writtenWithGroups = NONE;
   private wire: string | undefined;
   private final: string | undefined;
   private finalMap: string | undefined;
@@ -77,33 +69,51 @@ export class LoadedNode {
     return { certname, role, ...this.parseValues(), stack, placement: assignedTo(this.declaredEnvironment) };
   }
 
-  classify(defaults: Params, resolved?: JsonObject): Classification {
+  /**
+   * Those that match it, lowest first. It is the same list for as long as none of them changes. Matching waits for the
+   * first lookup, so a change of groups is served at once however many nodes there are.
+   */
+  groupsAmong(groups: Groups): Group[] {
+    if (this.matchedAgainst === groups.id) return this.groups;
+    const { certname, role, declaredEnvironment: environment } = this;
+    const matching = groups.matching(new Subject({ certname, role, environment, ...this.parseValues() }, this.stack));
+    const isSame = matching.length === this.groups.length && matching.every((group, at) => group === this.groups[at]);
+    if (!isSame) this.groups = matching;
+    this.matchedAgainst = groups.id;
+    return this.groups;
+  }
+
+  classify(layers: Layer[]): Classification {
+    return classify(this.toResolve(), layers);
+  }
+
+  write(form: EncForm, layers: LoadedLayers, resolved?: JsonObject): string {
+    return writeDocument(this.toResolve(), form, layers, resolved);
+  }
+
+  /** `write` without a resolver. It is kept for the next lookup if it takes at most `room` plus twice the node's own values. */
+  document(form: EncForm, layers: LoadedLayers, room: number): string {
+    if (this.writtenWithRole !== layers.role || this.writtenWithGroups !== layers.groups) {
+      this.wire = this.final = this.finalMap = undefined;
+      this.writtenWithRole = layers.role;
+      this.writtenWithGroups = layers.groups;
+    }
+    const kept = this[form];
+    if (kept !== undefined) return kept;
+    const document = this.write(form, layers);
+    if (document.length <= room + 2 * this.values.length) this[form] = document;
+    return document;
+  }
+
+  private toResolve(): NodeToResolve {
     const { environment, declaredEnvironment } = this;
-    const override = environment === declaredEnvironment ? undefined : environment;
     const node = declaredToResolve({ role: this.role, environment: declaredEnvironment, ...this.parseValues() });
-    node.override = override;
-    return classify(node, layersBelow(defaults, resolved));
+    node.override = environment === declaredEnvironment ? undefined : environment;
+    return node;
   }
 
   private parseValues(): NodeValues {
     const list: unknown[] = JSON.parse(this.values);
     return fieldsOf(byField((_field, index) => list[index]) as GivenValues);
-  }
-
-  /** Only defaults that replace a value of the resolver need merging. The others are added as they are written. */
-  write(form: EncForm, role: LoadedRole, resolved: JsonObject = {}): string {
-    const classification = this.classify(pick(role.defaults, Object.keys(resolved)), resolved);
-    return encDocument(classification, form, role.writtenFor(readerOf(form)));
-  }
-
-  /** `write` without a resolver, kept for the next lookup. */
-  document(form: EncForm, role: LoadedRole): string {
-    if (this.writtenWith !== role) this.wire = this.final = this.finalMap = undefined;
-    this.writtenWith = role;
-    const kept = this[form];
-    if (kept !== undefined) return kept;
-    const document = this.write(form, role);
-    if (document.length <= KEPT_CHARACTERS + 2 * this.values.length) this[form] = document;
-    return document;
   }
 }

@@ -1,13 +1,17 @@
+import { Groups, NO_GROUPS } from '../../core/match/groups.ts';
+import { byName, type Group } from '../../core/model/records.ts';
+import type { RetainedLayers } from '../../core/plan/brake.ts';
+import { sameValue } from '../../core/values/compare.ts';
 import type { FeedNode, FeedToken, Position } from '../store/feed.ts';
-import { BARE_ROLE, LoadedNode, type LoadedRole } from './loaded-node.ts';
+import { BARE_ROLE, type LoadedLayers, type LoadedRole } from './loaded-layers.ts';
+import { LoadedNode } from './loaded-node.ts';
 
 // A record is "retained" when the replica held it and the database has neither a row of it nor history that
 // explains why. The database was then replaced or set back, and nobody deleted the record.
 
-export interface RetainedNode {
+/** Its layers are as they were before the loss. The new database may have them with other values, or not yet. */
+export interface RetainedNode extends LoadedLayers {
   node: LoadedNode;
-  /** The role as it was before the loss. The new database may have the role with other defaults, or none yet. */
-  role: LoadedRole;
   /** When a database last confirmed it, in milliseconds since 1970. */
   confirmedAt: number;
   /** `committedAt` of the last position at which it existed. An earlier deletion was of an earlier node of that name. */
@@ -31,6 +35,7 @@ export class Update {
   /** Whether the database has, or has had, any node. */
   hasHeldNodes = false;
   roles?: Map<string, LoadedRole>;
+  groups?: Group[];
   tokens?: { live: FeedToken[]; retained: RetainedToken[] };
   private readonly texts = new Map<string, string>();
 
@@ -60,6 +65,9 @@ export class Update {
   }
 }
 
+/** What the kept documents of all nodes may take besides their own values, and the least that one of them may. */
+const KEPT_CHARACTERS = { all: 100_000_000, each: 640 };
+
 function byHash<Token extends FeedToken>(tokens: Token[]): Map<string, Token> {
   return new Map(tokens.map((token) => [token.secret_hash, token]));
 }
@@ -70,6 +78,7 @@ export class LoadedRecords {
   hasHeldNodes = false;
   nodes = new Map<string, LoadedNode>();
   roles = new Map<string, LoadedRole>();
+  groups = NO_GROUPS;
   /** By the hash of the secret. */
   tokens = new Map<string, FeedToken>();
   retainedNodes = new Map<string, RetainedNode>();
@@ -95,6 +104,7 @@ export class LoadedRecords {
       this.mixedCase.set(folded, (this.mixedCase.get(folded) ?? new Set<string>()).add(certname));
     }
     if (update.roles) this.roles = this.keepingUnchanged(update.roles);
+    if (update.groups) this.groups = this.keepingUnchangedGroups(update.groups);
     if (update.tokens) {
       this.tokens = byHash(update.tokens.live);
       this.retainedTokens = byHash(update.tokens.retained);
@@ -103,13 +113,16 @@ export class LoadedRecords {
     this.position = update.position;
   }
 
-  /** Nodes keep their written documents for as long as their role is the same object. */
+  /** Nodes keep their written documents for as long as their role and groups are the same objects. */
   private keepingUnchanged(roles: Map<string, LoadedRole>): Map<string, LoadedRole> {
-    for (const [name, loaded] of this.roles) {
-      const { text, exact } = roles.get(name) ?? {};
-      if (loaded.text === text && loaded.exact === exact) roles.set(name, loaded);
-    }
+    for (const [name, loaded] of this.roles) if (loaded.equals(roles.get(name))) roles.set(name, loaded);
     return roles;
+  }
+
+  private keepingUnchangedGroups(groups: Group[]): Groups {
+    if (groups.length === 0) return NO_GROUPS;
+    const loaded = byName(this.groups.all);
+    return new Groups(groups.map((group) => [loaded.get(group.name)].find((old) => sameValue(old, group)) ?? group));
   }
 
   find(certname: string): LoadedNode | undefined {
@@ -120,14 +133,26 @@ export class LoadedRecords {
     return this.inAnyCase(this.retainedNodes, certname);
   }
 
-  roleOf(node: LoadedNode): LoadedRole {
-    return this.roles.get(node.role) ?? BARE_ROLE;
+  roleNamed(name: string): LoadedRole {
+    return this.roles.get(name) ?? BARE_ROLE;
   }
 
-  /** The role of each retained node that gets defaults from it, by certname. */
-  retainedRolesWithDefaults(): Map<string, string> {
-    const nodes = [...this.retainedNodes.values()].filter(({ role }) => role.text !== BARE_ROLE.text);
-    return new Map(nodes.map(({ node }) => [node.certname, node.role]));
+  layersOf(node: LoadedNode): LoadedLayers {
+    return { role: this.roleNamed(node.role), groups: node.groupsAmong(this.groups) };
+  }
+
+  /** The length up to which a node keeps its document. Beyond it, large shared values are held once. */
+  get roomForDocument(): number {
+    return Math.max(KEPT_CHARACTERS.each, KEPT_CHARACTERS.all / (this.nodes.size + this.retainedNodes.size));
+  }
+
+  /** By certname, for each retained node that gets values from a role or group. */
+  retainedLayers(): Map<string, RetainedLayers> {
+    const layers = Array.from(this.retainedNodes.values(), ({ node, role, groups }): [string, RetainedLayers] => [
+      node.certname,
+      { role: role.equals(BARE_ROLE) ? undefined : node.role, groups: groups.map(({ name }) => name) },
+    ]);
+    return new Map(layers.filter(([, { role, groups }]) => role !== undefined || groups.length > 0));
   }
 
   private inAnyCase<Entry>(entries: Map<string, Entry>, certname: string): Entry | undefined {

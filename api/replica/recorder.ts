@@ -14,6 +14,7 @@ export class Recorder {
     known: new Map(),
     unknown: new Map(),
     fallback: new Map(),
+    admitted: new Map(),
   };
   private readonly epoch = Date.now() - (PRECISION_SECONDS + 1) * 1000;
 
@@ -29,7 +30,7 @@ export class Recorder {
     this.pending.known.set(node.certname, now);
   }
 
-  unknown(result: 'unknown' | 'fallback', certname: string): void {
+  unknown(result: Exclude<LookupResult, 'known'>, certname: string): void {
     const pending = this.pending[result];
     if (pending.size < PENDING_UNKNOWN_HOSTS) pending.set(certname.toLowerCase(), Date.now());
   }

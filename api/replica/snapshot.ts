@@ -3,15 +3,17 @@ import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { FastifyBaseLogger } from 'fastify';
 import { messageOf } from '../../core/errors/message.ts';
+import type { Group } from '../../core/model/records.ts';
 import { quote } from '../../core/text/display.ts';
 import type { FeedNode, FeedToken, Position } from '../store/feed.ts';
 import { readChecksummed, removeOldDrafts, writeChecksummed } from './checksummed-file.ts';
 import { type Follower, samePosition } from './follower.ts';
-import { BARE_ROLE, LoadedNode, LoadedRole } from './loaded-node.ts';
+import { BARE_ROLE, LoadedRole } from './loaded-layers.ts';
+import { LoadedNode } from './loaded-node.ts';
 import { type LoadedRecords, type RetainedToken, Update } from './loaded-records.ts';
 
-/** Version 1 lacks only fields that were added later, so it is read too. */
-const VERSION = 2;
+/** Earlier versions lack only what was added later, so they are read too. */
+const VERSION = 3;
 /** A copy from further in the future means that the clock is wrong, and so its age is unknown. */
 const CLOCK_SKEW_MS = 60_000;
 
@@ -29,30 +31,45 @@ interface Header extends Confirmation {
   retainedTokens: RetainedToken[];
 }
 
-/** The lines after the header. A retained node has the defaults of its role by their place among `retainedRole` lines. */
+/** The lines after the header. A retained node has its role and groups by their places among the lines of their kinds. */
 type Line =
-  | [kind: 'role', name: string, defaults: string, exact?: string | null]
+  | [kind: 'role', name: string, defaults: string, exact?: string | null, classes?: string]
+  | [kind: 'group' | 'retainedGroup', group: Group]
   | [kind: 'node', row: FeedNode]
-  | [kind: 'retainedRole', defaults: string, exact?: string | null]
-  | [kind: 'retainedNode', row: FeedNode, role: number, confirmedAt: number, existedAt: number];
+  | [kind: 'retainedRole', defaults: string, exact?: string | null, classes?: string]
+  | [kind: 'retainedNode', row: FeedNode, role: number, confirmedAt: number, existedAt: number, groups?: number[]];
+
+function placesOf<Item>(items: Item[]): Map<Item, number> {
+  return new Map(Array.from(new Set(items), (item, place) => [item, place]));
+}
 
 /** Copies the lists at once, because the records may change while the lines are being written. */
 function linesOf(header: Header, records: LoadedRecords): Iterable<Header | Line> {
-  const [roles, nodes, retained] = [
+  const [roles, groups, nodes, retained] = [
     [...records.roles],
+    records.groups.all,
     [...records.nodes.values()],
     [...records.retainedNodes.values()],
   ];
   return (function* (): Generator<Header | Line> {
     yield header;
-    for (const [name, role] of roles) yield ['role', name, role.text, role.exact];
+    for (const [name, role] of roles) yield ['role', name, role.text, role.exact, role.classes];
+    for (const group of groups) yield ['group', group];
     for (const node of nodes) yield ['node', node.toRow()];
-    const places = new Map<LoadedRole, number>();
-    for (const { node, role, confirmedAt, existedAt } of retained) {
-      if (!places.has(role)) yield ['retainedRole', role.text, role.exact];
-      const place = places.get(role) ?? places.size;
-      places.set(role, place);
-      yield ['retainedNode', node.toRow(), place, confirmedAt, existedAt];
+    const rolePlaces = placesOf(retained.map(({ role }) => role));
+    const groupPlaces = placesOf(retained.flatMap((held) => held.groups));
+    for (const { text, exact, classes } of rolePlaces.keys()) yield ['retainedRole', text, exact, classes];
+    for (const group of groupPlaces.keys()) yield ['retainedGroup', group];
+    for (const held of retained) {
+      const places = held.groups.flatMap((group) => groupPlaces.get(group) ?? []);
+      yield [
+        'retainedNode',
+        held.node.toRow(),
+        rolePlaces.get(held.role) ?? 0,
+        held.confirmedAt,
+        held.existedAt,
+        places,
+      ];
     }
   })();
 }
@@ -60,18 +77,22 @@ function linesOf(header: Header, records: LoadedRecords): Iterable<Header | Line
 function toUpdate(header: Header, lines: Iterable<Line>): Update {
   // No database has these triggers, so the first one that answers is read whole.
   const update = new Update({ ...header.position, triggers: '' }, true);
-  const retainedRoles: LoadedRole[] = [];
+  const [retainedRoles, retainedGroups]: [LoadedRole[], Group[]] = [[], []];
   update.hasHeldNodes = header.hasHeldNodes;
   update.tokens = { live: header.tokens, retained: header.retainedTokens };
   update.roles = new Map();
+  update.groups = [];
   for (const line of lines) {
-    if (line[0] === 'role') update.roles.set(line[1], new LoadedRole(line[2], line[3]));
+    if (line[0] === 'role') update.roles.set(line[1], new LoadedRole(line[2], line[3], line[4]));
+    else if (line[0] === 'group') update.groups.push(line[1]);
+    else if (line[0] === 'retainedGroup') retainedGroups.push(line[1]);
     else if (line[0] === 'node') update.add(line[1]);
-    else if (line[0] === 'retainedRole') retainedRoles.push(new LoadedRole(line[1], line[2]));
-    else {
-      const [, row, place, confirmedAt, existedAt] = line;
+    else if (line[0] === 'retainedRole') retainedRoles.push(new LoadedRole(line[1], line[2], line[3]));
+    else if (line[0] === 'retainedNode') {
+      const [, row, place, confirmedAt, existedAt, places = []] = line;
+      const groups = places.flatMap((at) => retainedGroups[at] ?? []);
       const node = new LoadedNode(row, row.role ?? '', update.share);
-      update.retain({ node, role: retainedRoles[place] ?? BARE_ROLE, confirmedAt, existedAt });
+      update.retain({ node, role: retainedRoles[place] ?? BARE_ROLE, groups, confirmedAt, existedAt });
     }
   }
   return update;
@@ -105,7 +126,7 @@ export class Snapshot {
     try {
       const lines = await readChecksummed(this.recordsFile);
       const header = lines.next().value as Header;
-      if (![1, VERSION].includes(header.version))
+      if (![1, 2, VERSION].includes(header.version))
         throw new Error(`it has version ${header.version}, and this encapi reads ${VERSION}`);
       if (header.database !== this.database) throw new Error(`it is of the database ${quote(header.database)}`);
       const confirmedAt = await this.lastConfirmation(header);

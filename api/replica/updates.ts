@@ -8,10 +8,11 @@ import {
   nodePages,
   readHead,
   readLiveTokens,
-  readRoleDefaults,
+  readRoles,
 } from '../store/feed.ts';
+import { readGroups } from '../store/groups.ts';
 import type { Db } from '../store/tables.ts';
-import { LoadedRole } from './loaded-node.ts';
+import { LoadedRole } from './loaded-layers.ts';
 import { type LoadedRecords, type RetainedNode, Update } from './loaded-records.ts';
 
 // Works out, within one snapshot of the database, how the records in memory have to change to equal it.
@@ -25,7 +26,7 @@ async function nodesToRetain(
   const missing = [...loaded.retainedNodes.values()].filter(({ node }) => !update.nodes.has(node.certname));
   const existedAt = loaded.position?.committedAt ?? 0;
   for (const node of loaded.nodes.values()) {
-    if (!update.nodes.has(node.certname)) missing.push({ node, role: loaded.roleOf(node), confirmedAt, existedAt });
+    if (!update.nodes.has(node.certname)) missing.push({ node, ...loaded.layersOf(node), confirmedAt, existedAt });
   }
   const recorded = await lastChanges(
     tx,
@@ -68,8 +69,13 @@ export async function loadUpdate(
     // A lookup needs only an environment's name, which the node has.
     async environment() {},
     async role() {
-      const roles = await readRoleDefaults(tx);
-      update.roles = new Map(roles.map(({ name, text, exact }) => [name, new LoadedRole(text, exact)]));
+      const roles = await readRoles(tx);
+      update.roles = new Map(
+        roles.map(({ name, text, exact, classes }) => [name, new LoadedRole(text, exact, classes)]),
+      );
+    },
+    async group() {
+      update.groups = (await readGroups(tx)).all;
     },
     async node() {
       for await (const page of nodePages(tx, changesets)) {

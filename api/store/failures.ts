@@ -34,7 +34,7 @@ export class LockHeldError extends EncapiError {
 const READ_ONLY = '25006';
 const LOCK_NOT_AVAILABLE = '55P03';
 const QUERY_CANCELED = '57014';
-/** Raised by the trigger of migration 0006. */
+/** Raised by `encapi_additions.shut_out_first_release`. */
 const OLDER_REPLICA_CONNECTED = 'EN005';
 /** SQLSTATEs of a lost connection, a lack of resources, a shutdown or start, a cancelled query and an I/O error. */
 const OUTAGE = /^(?:08|53|57|58|25P03)/;

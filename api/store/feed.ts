@@ -1,7 +1,8 @@
 import { sql } from 'kysely';
 import { RestoreUnderWayError, StandbyError } from './failures.ts';
+import { HAS_GROUPS_TABLE } from './groups-table.ts';
 import { readable } from './later-columns.ts';
-import { DECLARED_ENVIRONMENT, FIELD_COLUMNS, ROLE, TABLE_NAMES } from './rows.ts';
+import { DECLARED_ENVIRONMENT, FIELD_COLUMNS, ROLE, TABLE_NAMES, TABLES } from './rows.ts';
 import type { Db } from './tables.ts';
 import { inPages } from './transactions.ts';
 
@@ -28,6 +29,9 @@ export interface FeedNode {
   values: string;
 }
 
+/** `text` has its default parameters, as JSON like its classes. */
+type FeedRole = Record<'name' | 'text' | 'classes', string> & { exact: string | null };
+
 export interface FeedToken {
   name: string;
   secret_hash: string;
@@ -38,19 +42,21 @@ export interface FeedToken {
 
 /** `encapi_internal.keep_history` gives a table one trigger for each of these. */
 const HISTORY_EVENTS = ['insert', 'update', 'delete', 'truncate'];
-const FOLLOWED_TRIGGERS = TABLE_NAMES.length * HISTORY_EVENTS.length;
-const FOLLOWED_TABLES = sql.join(TABLE_NAMES.map((name) => sql`${sql.lit(name)}::regclass`));
+const FOLLOWED_TABLES = sql.join([
+  ...TABLE_NAMES.map((name) => sql`${sql.lit(name)}::regclass`),
+  sql`to_regclass(${sql.lit(TABLES.group.name)})`,
+]);
 const PAGE_ROWS = 500;
 const COMMITTED_AT = sql`(extract(epoch from at) * 1000000)::bigint`;
 
 export async function readHead(db: Db): Promise<Position> {
-  const { rows } = await sql<Position & { trigger_count: number; standby: boolean }>`
+  const { rows } = await sql<Position & { trigger_count: number; standby: boolean; has_groups: boolean }>`
     select coalesce(head.revision, 0) as revision, head.nonce, coalesce(${COMMITTED_AT}, 0) as "committedAt",
-      history_triggers.*, pg_is_in_recovery() as standby
+      history_triggers.*, pg_is_in_recovery() as standby, ${HAS_GROUPS_TABLE} as has_groups
     from (
-      select count(*) as trigger_count, string_agg(oid || ':' || xmin, ',' order by oid) as triggers from pg_trigger
-      where tgrelid in (${FOLLOWED_TABLES})
-        and starts_with(tgname, 'encapi_') and tgenabled <> 'D'
+      select count(distinct (tgrelid, tgtype)) as trigger_count, string_agg(oid || ':' || xmin, ',' order by oid) as triggers
+      from pg_trigger
+      where tgrelid in (${FOLLOWED_TABLES}) and tgfoid = to_regproc('encapi_internal.record_changes') and tgenabled <> 'D'
     ) as history_triggers
     left join (
       select revision, nonce, at from encapi_internal.changesets where revision is not null order by revision desc limit 1
@@ -58,7 +64,7 @@ export async function readHead(db: Db): Promise<Position> {
   const [head] = rows;
   if (head?.standby) throw new StandbyError();
   // A restore adds the triggers last, so until then the tables may be half filled.
-  if (!head || head.trigger_count < FOLLOWED_TRIGGERS) {
+  if (!head || head.trigger_count < (TABLE_NAMES.length + Number(head.has_groups)) * HISTORY_EVENTS.length) {
     throw new RestoreUnderWayError('the history triggers are missing or disabled');
   }
   return { revision: head.revision, nonce: head.nonce, committedAt: head.committedAt, triggers: head.triggers };
@@ -97,9 +103,9 @@ export function nodePages(tx: Db, changesets?: number[]): AsyncGenerator<FeedNod
   return inPages(tx, query, PAGE_ROWS);
 }
 
-export async function readRoleDefaults(db: Db): Promise<{ name: string; text: string; exact: string | null }[]> {
-  const query = sql<{ name: string; text: string; exact: string | null }>`
-    select name, default_params::text as text, exact from ${readable('role')} as roles`;
+export async function readRoles(db: Db): Promise<FeedRole[]> {
+  const query = sql<FeedRole>`
+    select name, default_params::text as text, exact, classes::text from ${readable('role')} as roles`;
   return (await query.execute(db)).rows;
 }
 

@@ -21,7 +21,10 @@ function listChanges(db: Db, filter: HistoryFilter): Promise<AuthoredChange[]> {
   if (filter.certname !== undefined) {
     query = query.where('c.name', '=', filter.certname).where('c.kind', 'in', ['node', 'enrollment', 'autosign']);
   }
-  if (filter.role !== undefined) query = query.where('c.name', '=', filter.role).where('c.kind', '=', 'role');
+  for (const kind of ['role', 'group'] as const) {
+    const name = filter[kind];
+    if (name !== undefined) query = query.where('c.name', '=', name).where('c.kind', '=', kind);
+  }
   if (filter.changeset !== undefined) query = query.where('c.changeset', '=', filter.changeset);
   if (filter.before !== undefined) query = query.where('c.id', '<', filter.before);
   return query.execute();

@@ -23,7 +23,7 @@ export interface LastApply {
 
 export type Commit = { holder: string; basis: string; sensitive: string[] };
 
-async function hasTable(db: Db): Promise<boolean> {
+export async function hasAppliesTable(db: Db): Promise<boolean> {
   return (await sql<{ exists: boolean }>`${sql.raw(applies.isApplied)}`.execute(db)).rows[0]?.exists === true;
 }
 
@@ -32,7 +32,7 @@ export async function lastApplies(
   db: Db,
   filter?: { stacks: string[]; holder?: string },
 ): Promise<Map<string, LastApply>> {
-  if (!(await hasTable(db))) return new Map();
+  if (!(await hasAppliesTable(db))) return new Map();
   const { rows } = await sql<LastApply>`
     select stack, at, actor, environments, holder, basis, sensitive,
       coalesce(xid::xid = xmin, false) and at > pg_postmaster_start_time() as is_original
@@ -43,7 +43,7 @@ export async function lastApplies(
 
 /** Without `commit`, the stack keeps its holder. */
 export async function recordApply(tx: Db, stack: string, environments: string[], commit?: Commit): Promise<void> {
-  if (!(await hasTable(tx))) {
+  if (!(await hasAppliesTable(tx))) {
     if (commit) throw migrationPending();
     return;
   }
@@ -61,34 +61,6 @@ export async function recordApply(tx: Db, stack: string, environments: string[],
 /** Removes what applies have recorded of a stack, its holder and its mark too. */
 export async function forgetStack(tx: Db, stack: string): Promise<void> {
   await tx.deleteFrom('encapi_internal.stacks').where('name', '=', stack).execute();
-  if (await hasTable(tx)) await sql`delete from encapi_additions.last_applies where stack = ${stack}`.execute(tx);
-}
-
-/**
- * Those of the environments that belong to one of the stacks, and that no other stack lists and no other node uses.
- * One without a definition belongs to the stack whose apply last wrote it. `taken` names the nodes that join the stacks.
- */
-export async function removableEnvironments(
-  tx: Db,
-  names: string[],
-  stacks: string[],
-  taken: string[],
-): Promise<string[]> {
-  if (names.length === 0 || !(await hasTable(tx))) return [];
-  const { rows } = await sql<{ name: string }>`
-    select name from statuses
-    where name = any(${names})
-      and coalesce(stack, (
-        select changesets.stack
-        from encapi_internal.changes join encapi_internal.changesets on changesets.id = changes.changeset
-        where changes.kind = 'status' and changes.name = statuses.name order by changes.id desc limit 1)) = any(${stacks})
-      and not exists (
-        select from encapi_additions.last_applies as other
-        where other.stack <> all(${stacks}) and statuses.name = any(other.environments))
-      and not exists (
-        select from nodes
-        where statuses.name in (environment, previous_environment)
-          and coalesce(nodes.stack, '') <> all(${stacks}) and certname <> all(${taken}))
-    order by name`.execute(tx);
-  return rows.map(({ name }) => name);
+  if (await hasAppliesTable(tx))
+    await sql`delete from encapi_additions.last_applies where stack = ${stack}`.execute(tx);
 }

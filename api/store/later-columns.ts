@@ -1,6 +1,7 @@
 import { type RawBuilder, sql } from 'kysely';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
 import type { Kind } from '../../core/model/records.ts';
+import { sameValue } from '../../core/values/compare.ts';
 import type { Rows } from './rows.ts';
 import { TABLES } from './rows.ts';
 import type { Db } from './tables.ts';
@@ -11,7 +12,8 @@ import type { Db } from './tables.ts';
 /** Each with its default, in SQL. */
 const LATER_COLUMNS: Record<Kind, Record<string, string>> = {
   environment: {},
-  role: { exact: 'null::text' },
+  role: { exact: 'null::text', classes: "'{}'::jsonb" },
+  group: {},
   node: { class_order: 'null::jsonb', verbatim: 'false', no_environment: 'false', exact: 'null::text' },
 };
 
@@ -43,7 +45,7 @@ export async function writableColumns(tx: Db, kind: Kind, rows: object[]): Promi
   const missing = later.filter((column) => !present.some(({ attname }) => attname === column));
   const needsMissing = (row: object): boolean =>
     Object.entries(row).some(([column, value]) =>
-      column === 'role' ? value === null : value && missing.includes(column),
+      column === 'role' ? value === null : missing.includes(column) && value && !sameValue(value, {}),
     );
   if (missing.length > 0 && rows.some(needsMissing)) throw migrationPending();
   return columns.filter((column) => !missing.includes(column));

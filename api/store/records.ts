@@ -1,8 +1,9 @@
 import { type RawBuilder, sql } from 'kysely';
 import type { Kind, Records } from '../../core/model/records.ts';
-import { byKind, KIND_NAMES } from '../../core/model/records.ts';
+import { byKind, KIND_NAMES, nameOf } from '../../core/model/records.ts';
 import type { Step, Steps } from '../../core/plan/steps.ts';
 import { deletedNames } from '../../core/plan/steps.ts';
+import { ensureGroupsTable, hasGroupsTable } from './groups-table.ts';
 import { readable, writableColumns } from './later-columns.ts';
 import type { Rows } from './rows.ts';
 import { TABLES } from './rows.ts';
@@ -25,7 +26,12 @@ function allRows(kind: Kind): RawBuilder<unknown> {
   return sql`select ${refs(TABLES[kind].columns)} from ${readable(kind)} as stored`;
 }
 
+async function hasTable(db: Db, kind: Kind): Promise<boolean> {
+  return kind !== 'group' || hasGroupsTable(db);
+}
+
 export async function listRecords<K extends Kind>(db: Db, kind: K): Promise<Records[K][]> {
+  if (!(await hasTable(db, kind))) return [];
   const { rows } = await sql<Rows[K]>`${allRows(kind)} order by ${namesIn(kind).key}`.execute(db);
   return rows.map(TABLES[kind].fromRow);
 }
@@ -37,13 +43,15 @@ export async function findRecord<K extends Kind>(
   name: string,
   lock?: 'lock',
 ): Promise<Records[K] | undefined> {
+  if (!(await hasTable(db, kind))) return undefined;
   const { rows } = await sql<Rows[K]>`
     ${allRows(kind)} where ${namesIn(kind).key} = ${name} ${lock ? sql`for no key update` : sql``}`.execute(db);
   return rows.map(TABLES[kind].fromRow)[0];
 }
 
 async function saveRows(tx: Db, kind: Kind, rows: Rows[Kind][]): Promise<void> {
-  if (rows.length === 0) return;
+  if (!rows[0]) return;
+  if (kind === 'group') await ensureGroupsTable(tx, nameOf(rows[0]));
   const { table, key } = namesIn(kind);
   const columns = await writableColumns(tx, kind, rows);
   for (let start = 0; start < rows.length; start += BATCH_ROWS) {

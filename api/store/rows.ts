@@ -5,8 +5,7 @@ import type { NodeValues } from '../../core/model/node-fields.ts';
 import { byField, fieldsOf, NODE_FIELD_NAMES, storedValues } from '../../core/model/node-fields.ts';
 import type { Placement } from '../../core/model/placement.ts';
 import { assignedTo, declaredEnvironment, overrideOf } from '../../core/model/placement.ts';
-import type { Environment, Kind, Node, Records, Role } from '../../core/model/records.ts';
-import { KIND_NAMES } from '../../core/model/records.ts';
+import type { Environment, Group, Kind, Node, Records, Role } from '../../core/model/records.ts';
 
 // Records as rows of their tables. The history holds rows too, as JSON.
 
@@ -25,6 +24,7 @@ export type NodeRow = NodeValues & {
 export interface Rows {
   environment: Environment;
   role: Role;
+  group: Group;
   node: NodeRow;
 }
 
@@ -92,7 +92,30 @@ export const TABLES: { [K in Kind]: Table<K> } = {
   },
   role: {
     name: 'roles',
-    columns: columnsOf<Role>({ name: true, description: true, default_params: true, exact: true, stack: true }),
+    columns: columnsOf<Role>({
+      name: true,
+      description: true,
+      default_params: true,
+      classes: true,
+      exact: true,
+      stack: true,
+    }),
+    toRow: unchanged,
+    fromRow: (row) => ({ ...row, classes: row.classes ?? {}, exact: canonicalExact(row) }),
+  },
+  group: {
+    name: 'encapi_additions.groups',
+    columns: columnsOf<Group>({
+      name: true,
+      description: true,
+      match: true,
+      priority: true,
+      admit: true,
+      params: true,
+      classes: true,
+      exact: true,
+      stack: true,
+    }),
     toRow: unchanged,
     fromRow: (row) => ({ ...row, exact: canonicalExact(row) }),
   },
@@ -114,4 +137,5 @@ export const TABLES: { [K in Kind]: Table<K> } = {
   },
 };
 
-export const TABLE_NAMES = KIND_NAMES.map((kind) => TABLES[kind].name);
+/** Those that every database has. */
+export const TABLE_NAMES = [TABLES.environment.name, TABLES.role.name, TABLES.node.name];

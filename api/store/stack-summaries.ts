@@ -1,26 +1,30 @@
 import { sql } from 'kysely';
 import type { StackDetails, StackSummary } from '../../core/schemas/stacks.ts';
+import { readGroups } from './groups.ts';
 import { lastApplies } from './last-applies.ts';
 import { ROLE } from './rows.ts';
 import type { Db } from './tables.ts';
 
 // Stacks as `encapi stack list` and `show` give them.
 
-type Counts = Pick<StackSummary, 'name' | 'nodes' | 'definitions' | 'last_asked'>;
+type Counts = Pick<StackSummary, 'name' | 'nodes' | 'definitions' | 'groups' | 'last_asked'>;
 
 /** Every stack that owns a record or has been applied, or with `only` just that one. */
 export async function stackSummaries(db: Db, only?: string): Promise<StackSummary[]> {
   const applies = await lastApplies(db, only === undefined ? undefined : { stacks: [only] });
+  const groupOwners = (await readGroups(db)).all.map(({ stack }) => stack);
   // For a stack that no apply has been recorded of, the history has the last one that changed something.
   const { rows } = await sql<Counts & { at: string | null; actor: string | null }>`
     select counts.*, latest.at, latest.actor
     from (
       select stack as name, count(*) filter (where kind = 'node') as nodes,
-        count(*) filter (where kind = 'definition') as definitions, max(last_asked) as last_asked
+        count(*) filter (where kind = 'definition') as definitions, count(*) filter (where kind = 'group') as groups,
+        max(last_asked) as last_asked
       from (
         select stack, 'node' as kind, last_asked from nodes join audit.last_seen using (certname)
         union all select stack, 'definition', null from roles
         union all select stack, 'definition', null from statuses
+        union all select unnest(${groupOwners}::text[]), 'group', null
         union all select name, 'mark', null from encapi_internal.stacks
         union all select unnest(${[...applies.keys()]}::text[]), 'apply', null
       ) as owned
@@ -47,5 +51,12 @@ export async function stackDetails(db: Db, name: string): Promise<StackDetails |
   const members = await sql<StackDetails['members'][number]>`
     select certname, ${ROLE} as role, environment, last_asked from audit.last_seen
     where certname in (select certname from nodes where stack = ${name}) order by certname`.execute(db);
-  return { ...summary, roles: await defined('roles'), environments: await defined('statuses'), members: members.rows };
+  const group_names = (await readGroups(db)).all.flatMap((group) => (group.stack === name ? group.name : [])).sort();
+  return {
+    ...summary,
+    roles: await defined('roles'),
+    environments: await defined('statuses'),
+    group_names,
+    members: members.rows,
+  };
 }

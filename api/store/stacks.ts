@@ -1,6 +1,7 @@
 import { sql } from 'kysely';
 import { FIELD_DEFAULTS, NODE_FIELD_NAMES } from '../../core/model/node-fields.ts';
 import type { StackView } from '../../core/schemas/stacks.ts';
+import { hasGroupsTable } from './groups-table.ts';
 import { readable } from './later-columns.ts';
 import { DECLARED_ENVIRONMENT } from './rows.ts';
 import type { Db } from './tables.ts';
@@ -17,6 +18,9 @@ const NODE_LINE = sql.join([
 
 /** The basis is a digest of what a plan was made against. An override does not change it. */
 export async function describeStack(db: Db, name: string): Promise<StackView> {
+  const groups = sql`union all
+    select 'group', name, jsonb_build_array(name, match, priority, admit, params, classes, exact)::text
+    from encapi_additions.groups where stack = ${name}`;
   const { rows } = await sql<Omit<StackView, 'name'>>`
     select count(*) filter (where kind = 'node') as nodes,
       encode(sha256(convert_to(coalesce(string_agg(line, '' order by kind, name collate "C"), ''), 'UTF8')), 'hex') as basis
@@ -24,8 +28,9 @@ export async function describeStack(db: Db, name: string): Promise<StackView> {
       select 'node' as kind, certname as name, concat(${NODE_LINE}) as line
       from ${readable('node')} as nodes where stack = ${name}
       union all
-      select 'role', name, concat(jsonb_build_array(name, default_params), exact)
+      select 'role', name, concat(jsonb_build_array(name, default_params), exact, nullif(classes, '{}'))
       from ${readable('role')} as roles where stack = ${name}
+      ${(await hasGroupsTable(db)) ? groups : sql``}
     ) as owned`.execute(db);
   return { name, nodes: 0, basis: '', ...rows[0] };
 }
@@ -51,10 +56,13 @@ export async function readsAtMost(
   certnames: string[],
   roles: string[],
 ): Promise<boolean> {
+  // A change of a group reads every node.
+  const ofGroups = sql`exists (select from encapi_additions.groups where stack = any(${stacks}))`;
+  const ownsGroups = (await hasGroupsTable(db)) ? ofGroups : sql`false`;
   // No row is smaller than this, so more rows need not be looked at.
   const rows = Math.ceil(bytes / 50);
-  const { rows: sums } = await sql<{ size: number | null }>`
-    select sum(size) as size from (
+  const { rows: sums } = await sql<{ size: number | null; owns_groups: boolean }>`
+    select sum(size) as size, ${ownsGroups} as owns_groups from (
       select octet_length(nodes::text) as size from nodes where stack = any(${stacks}) or certname = any(${certnames})
       union all select octet_length(nodes::text) from nodes
         where role = any(${roles} || array(select name from roles where stack = any(${stacks})))
@@ -62,5 +70,5 @@ export async function readsAtMost(
       union all select octet_length(statuses::text) from statuses
       limit ${rows}
     ) as records`.execute(db);
-  return (sums[0]?.size ?? 0) <= bytes;
+  return !sums[0]?.owns_groups && (sums[0]?.size ?? 0) <= bytes;
 }

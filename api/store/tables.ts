@@ -6,7 +6,7 @@ import type { Change } from '../../core/schemas/stacks.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import type { NodeRow } from './rows.ts';
 
-export type LookupResult = 'known' | 'unknown' | 'fallback';
+export type LookupResult = 'known' | 'unknown' | 'fallback' | 'admitted';
 
 export interface ChangeRow {
   id: Generated<number>;
@@ -55,6 +55,7 @@ export interface Tables {
   'audit.last_seen': { certname: string; role: string | null; last_asked: string | null };
   'audit.unknown_hosts': AskingHost;
   'audit.fallback_hosts': AskingHost;
+  'audit.admitted_hosts': AskingHost & { group_name: string };
   'audit.overrides': OverrideRow;
 }
 

@@ -81,7 +81,7 @@ export function readTransaction<Result>(db: Db, work: (tx: Db) => Promise<Result
     });
 }
 
-/** The rows of a query, a page at a time. One transaction can do this once. */
+/** The rows of a query, a page at a time. One transaction can do this for one query at a time. */
 export async function* inPages<Row>(tx: Db, query: RawBuilder<Row>, pageRows: number): AsyncGenerator<Row[]> {
   await sql`declare pages no scroll cursor for ${query}`.execute(tx);
   for (let more = true; more; ) {
@@ -89,6 +89,7 @@ export async function* inPages<Row>(tx: Db, query: RawBuilder<Row>, pageRows: nu
     more = rows.length === pageRows;
     yield rows;
   }
+  await sql`close pages`.execute(tx);
 }
 
 /** The changeset of this transaction, if it has changed anything so far. */

@@ -1,6 +1,6 @@
 import { noSuchStack } from '../../core/errors/encapi-error.ts';
 import { nameOf } from '../../core/model/records.ts';
-import { enforceBrake, isSmallRetirement } from '../../core/plan/brake.ts';
+import { enforceBrake, isSmallRetirement, retirementReason } from '../../core/plan/brake.ts';
 import { describePlan } from '../../core/plan/describe.ts';
 import { hasChanges } from '../../core/plan/plan-text.ts';
 import { type Plan, type Retirement, StackRequest } from '../../core/schemas/stacks.ts';
@@ -69,7 +69,7 @@ export async function reconcileStack(db: Db, target: StackTarget, request: Stack
 }
 
 /**
- * Deletes the nodes of a stack whoever holds it, gives up its definitions, and forgets it.
+ * Deletes the nodes and groups of a stack whoever holds it, gives up its definitions, and forgets it.
  * With `isBraked`, the brake holds however few they are.
  */
 export async function retire(
@@ -81,7 +81,8 @@ export async function retire(
   const proposal = await propose(tx, target, standing, { desired: { nodes: [] }, takeOver: true });
   const { steps } = proposal.reconciliation;
   const plan = describePlan(proposal, LISTED_DELETIONS);
-  if (!options.isBraked && isSmallRetirement(steps.node)) plan.brake = undefined;
+  if (!options.isBraked && isSmallRetirement(steps.node)) plan.brake = proposal.admittedBrake;
+  plan.brake ??= retirementReason(target.stack, plan.counts.reached);
   if (options.dry_run) return plan;
   enforceBrake(plan.brake, options.allow_mass_change === true);
   await writeSteps(tx, steps);

@@ -1,15 +1,15 @@
-import { hieraFiles, origins } from '../../core/classify/explain.ts';
+import { explanationOf } from '../../core/classify/explain.ts';
+import { groupLayer, Layering, roleLayer } from '../../core/classify/layering.ts';
 import type { Layer } from '../../core/classify/resolve.ts';
-import { layersBelow, ownLayers, resolve, roleLayer, toResolve } from '../../core/classify/resolve.ts';
+import { ownLayers, toResolve } from '../../core/classify/resolve.ts';
 import { notFound } from '../../core/errors/encapi-error.ts';
-import { Problems } from '../../core/errors/problem.ts';
-import { roleDefaults } from '../../core/model/exact.ts';
+import { admittedNode } from '../../core/match/groups.ts';
 import { changedFields } from '../../core/model/field-changes.ts';
 import type { LayerName } from '../../core/model/layers.ts';
-import type { Role } from '../../core/model/records.ts';
-import type { Authorship, Explanation, Origin } from '../../core/schemas/history.ts';
-import { warnOfUnsentParameters } from '../../core/validate/records.ts';
+import { byName, type Group } from '../../core/model/records.ts';
+import type { Authorship, Explanation, HistoryFilter, Origin } from '../../core/schemas/history.ts';
 import type { JsonObject } from '../../core/values/json.ts';
+import { readGroups } from '../store/groups.ts';
 import type { AuthoredChange } from '../store/history.ts';
 import { eachChange } from '../store/history.ts';
 import { findRecord } from '../store/records.ts';
@@ -17,24 +17,24 @@ import type { NodeRow } from '../store/rows.ts';
 import { nodeFromRow } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
 
-// Explains a node: each value with its layer, and the changeset that last set it.
+// Explains a node or an admitted host: each value with its layer, and the changeset that last set it.
 
 const SEARCHED_CHANGES = 5000;
 
 /** What a row of the history gave to a layer. */
 function layerValues(name: LayerName, row: JsonObject | null): Layer['values'] | undefined {
   if (!row) return undefined;
-  const layers =
-    name === 'role' ? [roleLayer(roleDefaults(row as Role))] : ownLayers(toResolve(nodeFromRow(row as NodeRow)));
-  return layers.find((layer) => layer.name === name)?.values;
+  if (name === 'role') return roleLayer(row).values;
+  if (name === 'group') return { ...groupLayer(row as Group).values, ...(row as Group).admit };
+  return ownLayers(toResolve(nodeFromRow(row as NodeRow))).find((layer) => layer.name === name)?.values;
 }
 
-/** Gives each value of one layer the latest of `changes` that set it, and reads no further than that takes. */
+/** Gives each value, all of one layer, the latest of `changes` that set it, and reads no further than that takes. */
 async function addAuthors(values: Origin[], layer: LayerName, changes: AsyncIterable<AuthoredChange>): Promise<void> {
-  const open = new Map(values.filter((origin) => origin.layer === layer).map((origin) => [origin.field, origin]));
+  const open = new Map(values.map((origin) => [origin.field, origin]));
   if (open.size === 0) return;
   for await (const { kind, before, after, changeset, at, actor, stack, message, git_commit } of changes) {
-    if (kind !== 'node' && kind !== 'role') continue;
+    if (!['node', 'role', 'group'].includes(kind)) continue;
     const authorship: Authorship = { changeset, at, actor, stack, message, git_commit };
     for (const { field } of changedFields(layerValues(layer, before), layerValues(layer, after))) {
       const origin = open.get(field);
@@ -53,22 +53,21 @@ export interface ExplainRequest {
 }
 
 export async function explainNode(tx: Db, { certname, resolved, withAuthors }: ExplainRequest): Promise<Explanation> {
-  const node = await findRecord(tx, 'node', certname);
+  const [listed, groups] = [await findRecord(tx, 'node', certname), await readGroups(tx)];
+  const admitting = listed ? [] : groups.admitting(certname);
+  const node = listed ?? (admitting[0] && admittedNode(admitting[0], certname));
   if (!node) throw notFound();
   const role = await findRecord(tx, 'role', node.role);
-  const values = origins(resolve(toResolve(node), layersBelow(roleDefaults(role), resolved)));
-  for (const layer of withAuthors ? (['role', 'node', 'override'] as const) : []) {
-    const subject = layer === 'role' ? { role: node.role } : { certname };
-    await addAuthors(values, layer, eachChange(tx, { ...subject, limit: SEARCHED_CHANGES }));
+  const explanation = explanationOf(node, new Layering(byName(role ? [role] : []), groups), admitting, resolved);
+  const sources: [LayerName, HistoryFilter][] = [
+    ['role', { role: node.role }],
+    ...(explanation.groups ?? []).map(({ name }): [LayerName, HistoryFilter] => ['group', { group: name }]),
+    ['node', { certname }],
+    ['override', { certname }],
+  ];
+  for (const [layer, filter] of withAuthors ? sources : []) {
+    const values = explanation.values.filter((origin) => origin.layer === layer && origin.group === filter.group);
+    await addAuthors(values, layer, eachChange(tx, { ...filter, limit: SEARCHED_CHANGES }));
   }
-  const problems = new Problems();
-  warnOfUnsentParameters(node, ['classes'], problems);
-  return {
-    certname,
-    role: node.role,
-    environment: node.placement.environment,
-    values,
-    hiera_files: hieraFiles(node.role),
-    warnings: problems.warnings.length > 0 ? problems.warnings : undefined,
-  };
+  return explanation;
 }

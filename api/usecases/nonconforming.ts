@@ -1,7 +1,11 @@
+import { Layering } from '../../core/classify/layering.ts';
+import { TieFinder, TieReport } from '../../core/classify/ties.ts';
 import type { Problem } from '../../core/errors/problem.ts';
 import { Problems } from '../../core/errors/problem.ts';
-import type { Node } from '../../core/model/records.ts';
+import { byName, DEFINITION_KINDS, type Node } from '../../core/model/records.ts';
+import { checkGroup } from '../../core/validate/groups.ts';
 import { checkEnvironment, checkNode, checkRole } from '../../core/validate/records.ts';
+import { readGroups } from '../store/groups.ts';
 import { listNodes } from '../store/nodes.ts';
 import { listRecords } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
@@ -9,14 +13,27 @@ import type { Db } from '../store/tables.ts';
 /** Stored rows that a write would refuse. They come from an adopted database or from psql, and are served all the same. */
 export async function nonconformingRows(tx: Db): Promise<Problem[]> {
   const problems = new Problems();
-  for (const environment of await listRecords(tx, 'environment'))
-    checkEnvironment(environment, ['environments', environment.name], problems);
-  for (const role of await listRecords(tx, 'role')) checkRole(role, ['roles', role.name], problems);
+  const stored = {
+    environment: byName(await listRecords(tx, 'environment')),
+    role: byName(await listRecords(tx, 'role')),
+  };
+  for (const [name, environment] of stored.environment) checkEnvironment(environment, ['environments', name], problems);
+  for (const [name, role] of stored.role) checkRole(role, ['roles', name], problems);
+  const [layering, finder, ties] = [new Layering(stored.role, await readGroups(tx)), new TieFinder(), new TieReport()];
+  for (const group of layering.groups.all) {
+    checkGroup(group, ['groups', group.name], problems);
+    for (const kind of DEFINITION_KINDS) {
+      const name = group.admit?.[kind];
+      if (name && !stored[kind].has(name)) problems.error(['groups', group.name, 'admit', kind], 'does not exist');
+    }
+  }
   for (let after: string | undefined = ''; after !== undefined; ) {
     const page: Node[] = await listNodes(tx, { after, limit: 1000 });
-    for (const node of page)
+    for (const node of page) {
       checkNode({ ...node, environment: node.placement.environment }, ['nodes', node.certname], problems);
+      if (layering.groups.all.length > 0) ties.add(node, finder.tiesOf(node, layering.belowNode(node)));
+    }
     after = page.at(-1)?.certname;
   }
-  return problems.errors;
+  return [...problems.errors, ...ties.problems()];
 }

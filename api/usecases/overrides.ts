@@ -15,7 +15,9 @@ import { overrideAuthor } from '../store/history.ts';
 import { lockExpiredOverrides, nodesPastTheirOverride } from '../store/nodes.ts';
 import { findRecord, saveRecords } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
-import { refuseProblems, unknownReference } from './records.ts';
+import { refuseTiesOfNode } from './effects.ts';
+import { createFeatureEnvironment, removeFeatureEnvironments } from './feature-environments.ts';
+import { refuseProblems, unknownReference, type Written } from './records.ts';
 import type { WriteRequest, Writer } from './writer.ts';
 
 // Moving nodes between environments: by request, and when an override ends.
@@ -46,19 +48,31 @@ export async function placeNode(
   const placement = await place(before.placement);
   const after = { ...before, ...storedValues(before, before.role, declaredEnvironment(placement)), placement };
   await refuseOverrideOfOthers(tx, caller, before, after.placement);
+  await refuseTiesOfNode(tx, { before, after });
   await saveRecords(tx, 'node', [after]);
+  await removeFeatureEnvironments(tx, [before]);
   return after;
 }
 
-export function moveNode(tx: Db, caller: Caller | undefined, certname: string, body: MoveBody): Promise<Node> {
-  return placeNode(tx, caller, certname, async (current) => {
-    const problems = new Problems();
+/** A move with an end may name an environment that does not exist. */
+export async function moveNode(
+  tx: Db,
+  caller: Caller | undefined,
+  certname: string,
+  body: MoveBody,
+): Promise<Written<Node>> {
+  const problems = new Problems();
+  const record = await placeNode(tx, caller, certname, async (current) => {
     problems.error(['environment'], environmentProblem(body.environment));
     checkText(body.reason, ['reason'], problems);
-    refuseProblems(problems, await unknownReference(tx, 'environment', body.environment));
+    const unknown = await unknownReference(tx, 'environment', body.environment);
+    const mayCreate = typeof body.for === 'string' && caller?.scope === 'full';
+    refuseProblems(problems, mayCreate ? [] : unknown);
+    if (unknown.length > 0) await createFeatureEnvironment(tx, body.environment, problems);
     const until = typeof body.for === 'string' ? await timeFromNow(tx, parseDuration(body.for)) : undefined;
     return afterMove(current, body.environment, until, body.reason ?? undefined);
   });
+  return { record, warnings: problems.warnings };
 }
 
 const EXPIRY: WriteRequest = {
@@ -75,6 +89,7 @@ async function endOverrides(writer: Writer, certnames: string[]): Promise<unknow
       'node',
       nodes.map((node) => ({ ...node, placement: afterExpiry(node.placement) })),
     );
+    await removeFeatureEnvironments(tx, nodes);
   };
   try {
     await writer.transaction(EXPIRY, end, 0);

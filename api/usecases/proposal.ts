@@ -1,21 +1,28 @@
+import { withoutSentParameters } from '../../core/classify/declared.ts';
+import type { Layer } from '../../core/classify/resolve.ts';
 import { EncapiError, refusal } from '../../core/errors/encapi-error.ts';
 import { LIMITS } from '../../core/errors/limits.ts';
 import { Problems, type Warning } from '../../core/errors/problem.ts';
-import { byName, nameOf } from '../../core/model/records.ts';
-import { lostDefaultsReason } from '../../core/plan/brake.ts';
+import type { Groups } from '../../core/match/groups.ts';
+import { byName, KINDS, nameOf, OWNED_KINDS } from '../../core/model/records.ts';
+import { allReasons, lostLayersReason, type RetainedLayers } from '../../core/plan/brake.ts';
 import type { PlanInput } from '../../core/plan/describe.ts';
+import { Effects } from '../../core/plan/effects.ts';
 import { deletionRefusal, mayDeleteNodes, orphanRefusal } from '../../core/plan/holder.ts';
-import { reconcile, rolesWithNewDefaults, type StoredRecords } from '../../core/plan/reconcile.ts';
-import { deletedNames, nameOfStep, takenNodes } from '../../core/plan/steps.ts';
+import { reconcile, type StoredRecords } from '../../core/plan/reconcile.ts';
+import { deletedNames, nameOfStep, type Steps, takenNodes } from '../../core/plan/steps.ts';
 import { environmentsGivenUp } from '../../core/plan/unused-environments.ts';
 import type { DesiredSet } from '../../core/schemas/stacks.ts';
 import { quote } from '../../core/text/display.ts';
 import { checkDesiredSet, warnOfNearEnvironments } from '../../core/validate/desired-set.ts';
 import { stackProblem } from '../../core/validate/names.ts';
-import { type LastApply, lastApplies, removableEnvironments } from '../store/last-applies.ts';
-import { listNodes, nodesNamed, nodesUsing } from '../store/nodes.ts';
+import { readGroups } from '../store/groups.ts';
+import { type LastApply, lastApplies } from '../store/last-applies.ts';
+import { listNodes, nodesNamed } from '../store/nodes.ts';
 import { listRecords } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
+import { removableEnvironments } from '../store/unused-environments.ts';
+import { membersOf, refuseTies, reviewEffects } from './effects.ts';
 import { refuseChangesOutside } from './stack-tokens.ts';
 
 // Works out what it takes to make a stack hold a desired set, and refuses what may not be done. It writes nothing.
@@ -24,13 +31,15 @@ export interface StackTarget {
   stack: string;
   /** Set for a token of this one stack, which must not change what the nodes of other stacks get. */
   confined: boolean;
-  /** The role of each node that the replica retains with role defaults, by certname. */
-  retained: Map<string, string>;
+  /** By certname, for each node that the replica retains with values of a role or group. */
+  retained: Map<string, RetainedLayers>;
 }
 
 /** What the server holds of a stack, as a tofu state or an apply without one finds it. */
 export interface Standing {
   stored: StoredRecords;
+  /** The same groups, ready for matching. */
+  groups: Groups;
   state?: string;
   last?: LastApply;
   /** The stack that the state holds, if that is another one. The apply then renames it. */
@@ -66,7 +75,9 @@ export async function readStanding(tx: Db, stack: string, certnames: string[], s
   const others = certnames.filter((certname) => !node.has(certname));
   for (const other of await nodesNamed(tx, others)) node.set(other.certname, other);
   const [environment, role] = [await listRecords(tx, 'environment'), await listRecords(tx, 'role')];
-  return { stored: { environment: byName(environment), role: byName(role), node }, state, last, former };
+  const groups = await readGroups(tx);
+  const stored = { environment: byName(environment), role: byName(role), group: byName(groups.all), node };
+  return { stored, groups, state, last, former };
 }
 
 export function isHolder({ state, last }: Standing): boolean {
@@ -75,19 +86,43 @@ export function isHolder({ state, last }: Standing): boolean {
 
 function refuseOrphans(stack: string, desired: DesiredSet, { stored, former }: Standing): void {
   if (!former) return;
-  const declared = new Set(desired.nodes.map(nameOf));
-  const left = [...stored.node.values()].filter((node) => node.stack === former.stack && !declared.has(node.certname));
-  if (left.length > 0) throw orphanRefusal(former.stack, stack, left.map(nameOf));
+  for (const kind of OWNED_KINDS.toReversed()) {
+    const declared = new Set(desired[KINDS[kind].section]?.map(nameOf));
+    const left = [...stored[kind]].filter(([name, record]) => record.stack === former.stack && !declared.has(name));
+    if (left.length > 0)
+      throw orphanRefusal(
+        former.stack,
+        stack,
+        kind,
+        left.map(([name]) => name),
+      );
+  }
 }
 
-/** With `takeOver`, it may delete the nodes of a stack that another state holds. */
+function refuseDeletionsOfOthers(stack: string, steps: Steps, { state, last }: Standing): void {
+  if (mayDeleteNodes(state, last?.holder ?? undefined)) return;
+  for (const kind of OWNED_KINDS.toReversed()) {
+    const deleted = deletedNames(steps[kind]);
+    if (deleted.length > 0) throw deletionRefusal(stack, state, kind, deleted);
+  }
+}
+
+export interface Wish {
+  desired: DesiredSet;
+  warnings?: Warning[];
+  /** Lets it delete the nodes and groups of a stack that another state holds. */
+  takeOver?: boolean | null;
+  /** Some values are guesses, so the ties that they lead to are too. */
+  isOutline?: boolean;
+}
+
 export async function propose(
   tx: Db,
   { stack, confined, retained }: StackTarget,
   standing: Standing,
-  { desired, warnings = [], takeOver }: { desired: DesiredSet; warnings?: Warning[]; takeOver?: boolean | null },
-): Promise<PlanInput> {
-  const { stored, state, last, former } = standing;
+  { desired, warnings = [], takeOver, isOutline }: Wish,
+): Promise<PlanInput & { admittedBrake?: string }> {
+  const { stored, groups, last, former } = standing;
   refuseOrphans(stack, desired, standing);
   const reconciliation = reconcile(stack, desired, stored, {
     former: former?.stack,
@@ -95,28 +130,37 @@ export async function propose(
   });
   const { steps, conflicts } = reconciliation;
   if (conflicts.length > 0) throw refusal('owned_by_other_stack', conflicts);
-  const deleted = deletedNames(steps.node);
-  if (deleted.length > 0 && !takeOver && !mayDeleteNodes(state, last?.holder ?? undefined)) {
-    throw deletionRefusal(stack, state, deleted);
-  }
+  if (!takeOver) refuseDeletionsOfOthers(stack, steps, standing);
 
-  const givenUp = environmentsGivenUp(desired, reconciliation, (former ?? last)?.environments ?? []);
+  const members = await membersOf(tx, steps);
+  const effects = new Effects({ roles: stored.role, groups }, steps, members);
+  const listedBefore = (former ?? last)?.environments ?? [];
+  const givenUp = environmentsGivenUp(desired, reconciliation, listedBefore, effects.after.groups.all);
   const removed = await removableEnvironments(tx, givenUp, [stack, former?.stack ?? stack], takenNodes(steps));
   steps.environment = [
     ...steps.environment.filter((step) => !removed.includes(nameOfStep(step))),
     ...removed.map((name) => ({ before: stored.environment.get(name) })),
   ];
 
-  const members = await nodesUsing(tx, 'role', rolesWithNewDefaults(steps));
-  if (confined) await refuseChangesOutside(tx, stack, steps, members);
+  if (confined) await refuseChangesOutside(tx, stack, steps, members, groups.all);
+  if (!isOutline) refuseTies(effects);
   const near = new Problems();
   warnOfNearEnvironments(desired, [...stored.environment.keys()], near);
-  const reasons = [lostDefaultsReason(steps, stored.role, retained), reconciliation.brake].filter(Boolean);
+  const { notes, classBrake, admittedBrake } = await reviewEffects(tx, effects, steps);
+  const written = byName(steps.node.flatMap(({ after }) => after ?? []));
+  const layersOf = (certname: string): Layer[] | undefined => {
+    const node = written.get(certname);
+    return node && effects.after.belowNode(node);
+  };
   return {
     stack,
-    reconciliation: { ...reconciliation, brake: reasons.join('. Also, ') || undefined },
-    roles: stored.role,
-    members,
-    warnings: [...warnings, ...near.warnings],
+    reconciliation: {
+      ...reconciliation,
+      brake: allReasons(lostLayersReason(steps, stored, retained), reconciliation.brake, classBrake, admittedBrake),
+    },
+    effects,
+    notes,
+    admittedBrake,
+    warnings: [...withoutSentParameters(warnings, layersOf), ...near.warnings],
   };
 }

@@ -1,6 +1,7 @@
 import { EncapiError, notFound, refusal } from '../../core/errors/encapi-error.ts';
 import { type Problem, Problems } from '../../core/errors/problem.ts';
 import { NO_ROLE } from '../../core/model/class-order.ts';
+import { mergedExact } from '../../core/model/exact.ts';
 import { storedValues, valuesAfterPut } from '../../core/model/node-fields.ts';
 import { afterPut, declaredEnvironment, overrideOf, repeatsEndedOverride } from '../../core/model/placement.ts';
 import type { DefinitionKind, Node, Records, Role } from '../../core/model/records.ts';
@@ -11,11 +12,14 @@ import { quote } from '../../core/text/display.ts';
 import { certnameProblem, classProblem, environmentProblem } from '../../core/validate/names.ts';
 import { checkEnvironment, checkNode, checkRole } from '../../core/validate/records.ts';
 import { didYouMean } from '../../core/validate/suggestions.ts';
+import { readGroups } from '../store/groups.ts';
 import { recordChange } from '../store/history.ts';
 import { nodesUsing } from '../store/nodes.ts';
 import { deleteRecords, findRecord, listRecords, saveRecords } from '../store/records.ts';
 import { nodeToRow } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
+import { refuseTiesOfNode, refuseTiesOfRole } from './effects.ts';
+import { removeFeatureEnvironments } from './feature-environments.ts';
 import { refuseNodeOutside } from './stack-tokens.ts';
 
 // Use cases for single records. Those that write run inside a write transaction.
@@ -54,9 +58,11 @@ export async function putDefinition<K extends DefinitionKind>(
   DEFINITIONS[kind].check({ ...body, name }, [], problems);
   refuseProblems(problems);
   const before = await findRecord(tx, kind, name, 'lock');
-  // The Go clients do not know `exact`. It goes on counting for the defaults that they send back unchanged.
-  const exact = body.exact ?? (before as Partial<Role> | undefined)?.exact;
-  const record = TO_DEFINITION[kind]({ ...body, name, exact }, before?.stack ?? null);
+  // The Go clients know neither. `exact` goes on counting for the defaults that they send back unchanged.
+  const stored = before as Role | undefined;
+  const kept = { classes: body.classes ?? stored?.classes, exact: mergedExact(stored?.exact ?? null, body.exact) };
+  const record = TO_DEFINITION[kind]({ ...body, name, ...kept }, before?.stack ?? null);
+  if (kind === 'role') await refuseTiesOfRole(tx, { before: stored, after: record as Role });
   await saveRecords(tx, kind, [record]);
   return { record, warnings: problems.warnings };
 }
@@ -90,7 +96,9 @@ export async function putNode(tx: Db, certname: string, body: NodeBody, stack?: 
   const placement = afterPut(before?.placement, returnedTo ?? body.environment);
   const values = storedValues(valuesAfterPut(body, before), role, declaredEnvironment(placement));
   const record: Node = { certname, role, ...values, stack: before?.stack ?? stack ?? null, placement };
+  await refuseTiesOfNode(tx, { before, after: record });
   await saveRecords(tx, 'node', [record]);
+  await removeFeatureEnvironments(tx, [before]);
   return { record, warnings: problems.warnings };
 }
 
@@ -99,13 +107,16 @@ export async function deleteDefinition(tx: Db, kind: DefinitionKind, name: strin
   const users = kind === 'environment' ? await nodesUsing(tx, kind, [name]) : [];
   const timed = users.find(({ placement }) => placement.previous === name && overrideOf(placement)?.until);
   if (timed) throw new EncapiError('in_use', `still in use: ${timed.certname} returns to it when its override ends`);
+  const admitting = (await readGroups(tx)).all.find(({ admit }) => admit?.[kind] === name);
+  if (admitting) throw new EncapiError('in_use', `still in use: group ${admitting.name} admits hosts with it`);
   if ((await deleteRecords(tx, kind, [name])) === 0) throw notFound();
 }
 
 /** A node that the replica only retains has no row. Its deletion goes into the history, and so reaches every replica. */
 export async function deleteNode(tx: Db, certname: string, retained: Node | undefined, stack?: string): Promise<void> {
-  if (stack !== undefined) refuseNodeOutside(stack, (await findRecord(tx, 'node', certname, 'lock')) ?? retained);
-  if ((await deleteRecords(tx, 'node', [certname])) > 0) return;
+  const before = await findRecord(tx, 'node', certname, 'lock');
+  refuseNodeOutside(stack, before ?? retained);
+  if ((await deleteRecords(tx, 'node', [certname])) > 0) return removeFeatureEnvironments(tx, [before]);
   if (!retained) throw notFound();
   await recordChange(tx, { kind: 'node', name: certname, action: 'delete', before: nodeToRow(retained) });
 }

@@ -1,19 +1,24 @@
 import { EncapiError, notFound, refusal } from '../../core/errors/encapi-error.ts';
 import type { Problem } from '../../core/errors/problem.ts';
 import { changedRowFields } from '../../core/model/field-changes.ts';
-import { byKind, DEFINITION_KINDS, KIND_NAMES, KINDS, nameOf } from '../../core/model/records.ts';
-import { enforceBrake } from '../../core/plan/brake.ts';
+import { byKind, byName, DEFINITION_KINDS, KIND_NAMES, KINDS, nameOf } from '../../core/model/records.ts';
+import { allReasons, enforceBrake } from '../../core/plan/brake.ts';
+import { firstChanges, reachedChanges } from '../../core/plan/describe.ts';
+import { Effects } from '../../core/plan/effects.ts';
 import { brokenReferences, reversed, revertBrakeReason } from '../../core/plan/revert.ts';
 import type { Step, Steps } from '../../core/plan/steps.ts';
 import { actionOf, deletedNames } from '../../core/plan/steps.ts';
 import type { Revert } from '../../core/schemas/history.ts';
 import type { JsonObject } from '../../core/values/json.ts';
+import { readGroups } from '../store/groups.ts';
 import { findChangeset, type NetChange, netChanges } from '../store/history.ts';
 import { countNodesByStack, nodesUsing } from '../store/nodes.ts';
 import type { RowSteps } from '../store/records.ts';
 import { listRecords, stepsOfRows, writeRowSteps } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
 import { changesetOf } from '../store/transactions.ts';
+import { membersOf, refuseTies, reviewEffects } from './effects.ts';
+import { removeFeatureEnvironments } from './feature-environments.ts';
 
 /** Tokens, enrollments and signing decisions are in the history too, and are not reverted. */
 const REVERSIBLE = new Set<string>(KIND_NAMES.map((kind) => KINDS[kind].inHistory));
@@ -28,9 +33,8 @@ async function conflictsOf(tx: Db, changes: NetChange[], steps: Steps): Promise<
   );
   for (const kind of DEFINITION_KINDS.toReversed()) {
     const existing = (await listRecords(tx, kind)).map(nameOf);
-    conflicts = conflicts.concat(
-      brokenReferences(kind, steps, existing, await nodesUsing(tx, kind, deletedNames(steps[kind]))),
-    );
+    const users = [...(await nodesUsing(tx, kind, deletedNames(steps[kind]))), ...(await readGroups(tx)).all];
+    conflicts = conflicts.concat(brokenReferences(kind, steps, existing, users));
   }
   return conflicts;
 }
@@ -48,13 +52,19 @@ export async function revertChangeset(
 ): Promise<Revert> {
   if (!(await findChangeset(tx, id))) throw notFound();
   const changes = (await netChanges(tx, id)).filter(({ kind }) => REVERSIBLE.has(kind));
-  if (changes.length === 0) throw new EncapiError('conflict', `changeset ${id} changed no node, role or environment`);
+  if (changes.length === 0)
+    throw new EncapiError('conflict', `changeset ${id} changed no node, group, role or environment`);
   const rowSteps = byKind((kind) =>
     changes.filter((change) => change.kind === KINDS[kind].inHistory).map(undoing),
   ) as RowSteps;
   const steps = stepsOfRows(rowSteps);
   const conflicts = await conflictsOf(tx, changes, steps);
   if (conflicts.length > 0) throw refusal('conflict', conflicts);
+  const shared = { roles: byName(await listRecords(tx, 'role')), groups: await readGroups(tx) };
+  const effects = new Effects(shared, steps, await membersOf(tx, steps));
+  refuseTies(effects);
+  const { notes, classBrake, admittedBrake } = await reviewEffects(tx, effects, steps);
+  const reached = firstChanges(reachedChanges(effects), Number.MAX_SAFE_INTEGER);
 
   const revert: Revert = {
     reverts: id,
@@ -64,10 +74,16 @@ export async function revertChangeset(
       action: actionOf(undoing(change)),
       fields: change.before ? changedRowFields(change.after, change.before) : [],
     })),
-    brake: revertBrakeReason(steps.node, await countNodesByStack(tx)),
+    brake: allReasons(revertBrakeReason(steps.node, await countNodesByStack(tx)), classBrake, admittedBrake),
+    reached: reached.length > 0 ? reached : undefined,
+    notes: notes.length > 0 ? notes : undefined,
   };
   if (preview) return revert;
   enforceBrake(revert.brake, allowMassChange);
   await writeRowSteps(tx, rowSteps);
+  await removeFeatureEnvironments(
+    tx,
+    steps.node.map(({ before }) => before),
+  );
   return { ...revert, changeset: await changesetOf(tx) };
 }

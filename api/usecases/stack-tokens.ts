@@ -1,7 +1,9 @@
 import { EncapiError } from '../../core/errors/encapi-error.ts';
-import type { Node } from '../../core/model/records.ts';
-import { DEFINITION_KINDS, KIND_NAMES } from '../../core/model/records.ts';
-import { referencesOf } from '../../core/plan/revert.ts';
+import { staysWithin } from '../../core/match/groups.ts';
+import type { Group, Node } from '../../core/model/records.ts';
+import { DEFINITION_KINDS, type DefinitionKind, KIND_NAMES } from '../../core/model/records.ts';
+import { rolesWithNewValues } from '../../core/plan/reconcile.ts';
+import { namesUsedBy, userName } from '../../core/plan/revert.ts';
 import type { Steps } from '../../core/plan/steps.ts';
 import { nameOfStep, takenNodes } from '../../core/plan/steps.ts';
 import { quote } from '../../core/text/display.ts';
@@ -23,32 +25,59 @@ export function refuseNodeOutside(stack: string | undefined, node: Node | undefi
   if (stack !== undefined && node && node.stack !== stack) throw outside(stack, node.certname);
 }
 
+/** Admitted hosts belong to no stack's list, so they count as outside. */
+function admittingWith(groups: Group[], kind: DefinitionKind, names: string[]): Group | undefined {
+  return groups.find((group) => namesUsedBy(group, kind).some((name) => names.includes(name)));
+}
+
+/** What other stacks declare later counts too, so it is not enough that a group reaches none of their nodes now. */
+function refuseWideGroups(stack: string, steps: Steps): void {
+  const wide = steps.group
+    .flatMap(({ before, after }) => [before ?? [], after ?? []].flat())
+    .find((group) => !staysWithin(group, stack));
+  if (!wide) return;
+  const [reason, advice] = wide.admit
+    ? ['admits hosts', 'use a full token']
+    : ['can reach the nodes of other stacks', `use a full token, or add stack: ${stack} to its match`];
+  throw forbidden(stack, `write group ${wide.name}, which ${reason}; ${advice}`);
+}
+
 /** Owning a definition locks other stacks out of it, so a stack token may not claim one that others use. */
-async function refuseTakingSharedDefinitions(tx: Db, stack: string, steps: Steps): Promise<void> {
+async function refuseTakingSharedDefinitions(tx: Db, stack: string, steps: Steps, groups: Group[]): Promise<void> {
   for (const kind of DEFINITION_KINDS) {
     const taken = steps[kind].flatMap(({ before, after }) =>
       before?.stack === null && after?.stack === stack ? [after.name] : [],
     );
-    const user = await findUserOutside(tx, kind, taken, stack, takenNodes(steps));
+    const user =
+      (await findUserOutside(tx, kind, taken, stack, takenNodes(steps))) ?? admittingWith(groups, kind, taken);
     if (!user) continue;
-    const name = referencesOf(user, kind).find((used) => taken.includes(used));
+    const name = namesUsedBy(user, kind).find((used) => taken.includes(used));
     throw forbidden(
       stack,
-      `define ${name}, which ${user.certname} uses outside it; list only its name, or apply once with a full token`,
+      `define ${name}, which ${userName(user)} uses outside it; list only its name, or apply once with a full token`,
     );
   }
 }
 
-/** For an apply. `members` are the nodes whose role gets other defaults. */
-export async function refuseChangesOutside(tx: Db, stack: string, steps: Steps, members: Node[]): Promise<void> {
+/** For an apply. `members` are the nodes whose role or groups change, and `groups` all that are stored. */
+export async function refuseChangesOutside(
+  tx: Db,
+  stack: string,
+  steps: Steps,
+  members: Node[],
+  groups: Group[],
+): Promise<void> {
   for (const kind of KIND_NAMES) {
     const taken = steps[kind].find(({ before }) => before?.stack && before.stack !== stack);
     if (taken) throw outside(stack, nameOfStep(taken));
   }
+  refuseWideGroups(stack, steps);
+  const admitting = admittingWith(groups, 'role', rolesWithNewValues(steps));
+  if (admitting) throw outside(stack, `the role of the hosts of group ${admitting.name}`);
   const written = new Set(steps.node.map(nameOfStep));
   refuseNodeOutside(
     stack,
     members.find((node) => node.stack !== stack && !written.has(node.certname)),
   );
-  await refuseTakingSharedDefinitions(tx, stack, steps);
+  await refuseTakingSharedDefinitions(tx, stack, steps, groups);
 }

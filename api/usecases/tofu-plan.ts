@@ -169,7 +169,8 @@ async function outlinePlan(
   const isGuess = ({ path }: Problem): boolean =>
     guessed.has(path.slice(0, 2).join()) || guessed.has(path.slice(0, 3).join());
   const { desired, warnings } = checkedSet(target.stack, sections, isGuess);
-  const proposal = await propose(tx, target, standing, { desired, warnings, takeOver: options.take_over });
+  const wish = { desired, warnings, takeOver: options.take_over, isOutline: true };
+  const proposal = await propose(tx, target, standing, wish);
   const { plan, lines } = review(proposal, sensitive);
   const text = [
     ...urgentNotes(plan, standing, options),
@@ -178,7 +179,7 @@ async function outlinePlan(
       line.replaceAll(`"${NOT_KNOWN_YET}"`, NOT_KNOWN_YET),
     ),
     leftOut > 0 &&
-      `Not shown: ${counted(leftOut, 'record')} whose name, role or environment is known only after the apply.`,
+      `Not shown: ${counted(leftOut, 'record')} whose name, role, environment or match is known only after the apply.`,
     "Values that may be unknown are not compared here. tofu's own diff shows those that the configuration changes.",
     ...otherNotes(plan, sensitive).map((note) => `Warning: ${note}`),
   ];

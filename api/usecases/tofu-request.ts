@@ -35,16 +35,18 @@ export function refuseEmptyRoles({ nodes = [] }: Sections): void {
 /** The API's form of the records of a payload. */
 export function declaredSections(payload: Payload): Sections {
   refuseEmptyRoles(payload);
-  return Object.fromEntries(SECTIONS.map((section) => [section, payload[section]?.map(fromTagged)]));
+  return Object.fromEntries(
+    SECTIONS.map((section) => [section, payload[section]?.map((record) => fromTagged(record, section))]),
+  );
 }
 
 /** Refuses a set that is misshapen or invalid, leaving aside the problems that `isIgnored` names. */
 export function checkedSet(
   stack: string,
-  { nodes = [], roles, environments }: Sections,
+  { nodes = [], groups, roles, environments }: Sections,
   isIgnored = (_problem: Problem): boolean => false,
 ): { desired: DesiredSet; warnings: Warning[] } {
-  const sections: Sections = { nodes, roles, environments };
+  const sections: Sections = { nodes, groups, roles, environments };
   const isLarge = Object.values(sections).some((records) => (records?.length ?? 0) > FULLY_CHECKED_RECORDS);
   const misshapen = shapeProblems(DesiredSet, sections, isLarge ? 'first' : 'all').map(({ path, message }) => {
     // An index means nothing to whoever wrote a map.

@@ -12,10 +12,17 @@ variable "stack" {
 variable "nodes" {
   description = "Certname => { role, environment, params, classes, verbatim, take_from }. The role may be null, and classes a list that states their order. A `certname` attribute replaces the key."
   type        = any
+  default     = {}
+}
+
+variable "groups" {
+  description = "Name => { description, match, priority, admit, params, classes, take_from }. A group may reach the nodes of any stack."
+  type        = any
+  default     = {}
 }
 
 variable "roles" {
-  description = "Name => { description, default_params, take_from }. When given, nodes may use no other role."
+  description = "Name => { description, default_params, classes, take_from }. When given, nodes may use no other role."
   type        = any
   default     = null
 }
@@ -39,6 +46,7 @@ locals {
   roles       = [{}, var.roles][local.lists_roles ? 1 : 0]
   records = merge(
     { for key, _ in var.nodes : "node ${key}" => merge({ certname = key }, var.nodes[key]) },
+    { for key, _ in var.groups : "group ${key}" => merge({ name = key }, var.groups[key]) },
     { for key, _ in local.roles : "role ${key}" => merge({ name = key }, local.roles[key]) },
   )
 
@@ -73,7 +81,7 @@ locals {
     }
     names = {
       for key, record in local.records : key => merge(record, {
-        for field in keys(record) : field => local.late if contains(["params", "default_params", "classes"], field)
+        for field in keys(record) : field => local.late if contains(["params", "default_params", "classes", "match"], field)
       })
     }
   }
@@ -92,6 +100,7 @@ locals {
   payloads = {
     for view, records in local.views : view => base64gzip(jsonencode({
       nodes        = [for key, record in records : record if startswith(key, "node ")]
+      groups       = [for key, record in records : record if startswith(key, "group ")]
       roles        = local.lists_roles ? [for key, record in records : record if startswith(key, "role ")] : null
       environments = var.environments == null ? null : [for name in var.environments : { name = name }]
       sensitive    = toset(flatten(local.sensitive[view]))

@@ -43,7 +43,7 @@ function heading({ changeset, at, actor, stack, git_commit, message }: HistoryEn
 function historyText(entries: HistoryEntry[]): string {
   const texts = entries.map((entry, index) => {
     const opens = entries[index - 1]?.changeset !== entry.changeset;
-    return (opens ? `\n${heading(entry)}\n` : '') + diffText(changeLines(entry));
+    return (opens ? `\n${heading(entry)}\n` : '') + diffText(changeLines([entry]));
   });
   return texts.join('').trimStart() || 'No changes.';
 }
@@ -60,13 +60,14 @@ export function addHistoryCommands(program: Command): void {
     define(
       program,
       'history [certname]',
-      'List changesets, or the changes of one node, role or changeset',
+      'List changesets, or the changes of one node, role, group or changeset',
       'encapi history',
       'encapi history k8swrk01.main.example.net',
       'encapi history --changeset 12',
     ),
   )
     .option('--role <name>', 'the changes of this role')
+    .option('--group <name>', 'the changes of this group')
     .option('--changeset <number>', 'the changes in this changeset', wholeNumber(1))
     .option('--limit <count>', 'at most this many (default: 50)', wholeNumber(1, 10_000))
     .option(
@@ -75,7 +76,7 @@ export function addHistoryCommands(program: Command): void {
       wholeNumber(1),
     )
     .action(async (certname: string | undefined, { json, ...filter }: JsonFlag & HistoryFilter) => {
-      if (certname ?? filter.role ?? filter.changeset)
+      if (certname ?? filter.role ?? filter.group ?? filter.changeset)
         show({ json }, await clientFor().history({ ...filter, certname }), historyText);
       else show({ json }, await clientFor().changesets(filter), changesetTable);
     });
@@ -95,7 +96,8 @@ export function addHistoryCommands(program: Command): void {
     .action(async (id: number, flags: WriteFlags & { dryRun?: boolean; allowMassChange?: boolean }) => {
       const client = clientFor(flags);
       const preview = await client.revert(id, { dry_run: true });
-      if (!flags.json) print(diffText(preview.changes.flatMap(changeLines)));
+      const notes = (preview.notes ?? []).map((note) => `note: ${printable(note)}\n`).join('');
+      if (!flags.json) print(diffText(changeLines([...preview.changes, ...(preview.reached ?? [])])) + notes);
       const allow_mass_change = flags.allowMassChange || allowsMassChange(process.env);
       if (flags.dryRun && preview.brake && !allow_mass_change)
         warn(`the revert will be refused: ${preview.brake}. ${MASS_CHANGE_ADVICE}`);

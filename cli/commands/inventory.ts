@@ -1,8 +1,13 @@
 import { type Command, Option } from 'commander';
-import { formatProblem, type Problem } from '../../core/errors/problem.ts';
+import { certainLayering } from '../../core/classify/declared.ts';
+import { declaredToResolve, resolve } from '../../core/classify/resolve.ts';
+import { formatProblem, type Path, type Problem } from '../../core/errors/problem.ts';
+import { admittedNode, requiredPatterns, ruleOf } from '../../core/match/groups.ts';
+import { Subject } from '../../core/match/subject.ts';
 import { NO_ROLE, orderedClasses } from '../../core/model/class-order.ts';
 import { imposesEnvironment } from '../../core/model/node-fields.ts';
-import type { DesiredSet } from '../../core/schemas/stacks.ts';
+import type { DesiredNode, DesiredSet } from '../../core/schemas/stacks.ts';
+import { declaration } from '../../core/schemas/views.ts';
 import { counted } from '../../core/text/display.ts';
 import { ControlRepo } from '../../gate/control-repo.ts';
 import { readWithClock, reportProblems, warningsAsJson } from '../load-inventory.ts';
@@ -10,18 +15,29 @@ import { clientFor, define, type JsonFlag } from '../options.ts';
 import { print, warn } from '../output.ts';
 
 /** One problem for each class and reason, at the first node that has it. */
-function classProblems({ nodes }: DesiredSet, repo: ControlRepo): Record<'missing' | 'unchecked', Problem[]> {
+function classProblems(desired: DesiredSet, repo: ControlRepo): Record<'missing' | 'unchecked', Problem[]> {
   const found = new Map<string, { kind: 'missing' | 'unchecked'; path: Problem['path']; count: number }>();
-  for (const node of nodes) {
-    const { certname, role, environment, classes } = node;
-    for (const name of orderedClasses(role, Object.keys(classes ?? {}))) {
+  const layering = certainLayering(desired);
+  const check = (node: DesiredNode, at: Path): void => {
+    const { role, environment } = node;
+    const { classes } = resolve(declaredToResolve(node), layering.below(new Subject(node, null)));
+    for (const name of orderedClasses(role, [...classes.keys()])) {
       const verdict = repo.check(imposesEnvironment(node, environment) ? environment : undefined, name);
       if (verdict.kind === 'found') continue;
       const message = `class ${name} is ${verdict.kind} in ${environment}: ${verdict.reason}`;
-      const path = ['nodes', certname, ...(name === role ? ['role'] : ['classes', name])];
+      const layer = classes.get(name)?.listed.layer;
+      const giver =
+        layer?.group === undefined ? (layer?.name === 'role' ? ['roles', role] : at) : ['groups', layer.group];
+      const path = name === role ? [...at, 'role'] : [...giver, 'classes', name];
       const first = found.get(message) ?? { kind: verdict.kind, path, count: 0 };
       found.set(message, { ...first, count: first.count + 1 });
     }
+  };
+  for (const node of desired.nodes) check(node, ['nodes', node.certname]);
+  // A pattern fits itself, so it can stand for the hosts that it admits.
+  for (const group of layering.groups.all.filter(({ admit }) => admit)) {
+    const [pattern = ''] = requiredPatterns(ruleOf(group), 'certname') ?? [];
+    check(declaration(admittedNode(group, pattern)), ['groups', group.name, 'admit']);
   }
   const of = (wanted: string): Problem[] =>
     [...found]
@@ -52,7 +68,8 @@ async function validate(path: string, { controlRepo, json }: ValidateFlags): Pro
   for (const text of unchecked) warn(text);
   if (missing.length > 0) throw new Error(['Puppet would not find every class', ...missing].join('\n'));
   const roles = new Set(desired.nodes.map(({ role }) => role).filter((role) => role !== NO_ROLE));
-  if (!json) print(`${path} is valid: ${counted(nodes, 'node')} in ${counted(roles.size, 'role')}.`);
+  const groups = desired.groups ? `, and ${counted(desired.groups.length, 'group')}` : '';
+  if (!json) print(`${path} is valid: ${counted(nodes, 'node')} in ${counted(roles.size, 'role')}${groups}.`);
 }
 
 async function validateStored(): Promise<void> {
@@ -66,7 +83,7 @@ async function validateStored(): Promise<void> {
 
 async function exportInventory(flags: { stack?: string; format: 'yaml' | 'json' | 'csv' }): Promise<void> {
   const { stacks, ...desired } = await clientFor().export(flags.stack);
-  if (flags.stack !== undefined && desired.nodes.length === 0) throw new Error(`stack ${flags.stack} owns no nodes`);
+  if (flags.stack !== undefined && stacks.length === 0) throw new Error(`stack ${flags.stack} owns no nodes or groups`);
   if (stacks.length > 1)
     warn(`these nodes belong to the stacks ${stacks.join(', ')}; to apply them again, export each with --stack`);
   const stack = stacks.length === 1 ? stacks[0] : undefined;

@@ -1,23 +1,37 @@
 import type { Command } from 'commander';
 import { formatProblem } from '../../core/errors/problem.ts';
 import { showValue } from '../../core/plan/plan-text.ts';
-import type { Explanation } from '../../core/schemas/history.ts';
+import type { Explanation, Origin } from '../../core/schemas/history.ts';
 import { printable, shorten } from '../../core/text/display.ts';
 import { jsonText } from '../../core/values/json-writer.ts';
 import { AS_RUBY, readYaml } from '../../core/values/yaml-reader.ts';
 import { clientFor, define, type JsonFlag, withJsonOption } from '../options.ts';
 import { print, show, table, toSeconds, warn } from '../output.ts';
 
-function explanationText({ role, values, hiera_files, warnings = [] }: Explanation): string {
-  const rows = values.map(({ field, value, exact, layer, overrides, set_by }) => [
+function layerText({ layer, group }: Pick<Origin, 'layer' | 'group'>): string {
+  return group === undefined ? layer : `group ${group}`;
+}
+
+function groupLines({ groups = [], admitted_by }: Explanation): string[] {
+  const rows = groups.map(({ name, priority, stack, because }) => [name, priority, stack, because.join('; ')]);
+  return [
+    ...(admitted_by ? [`\nThis host is not listed. Group ${printable(admitted_by)} admits it.`] : []),
+    ...(rows.length > 0 ? [`\n${table(['GROUP', 'PRIORITY', 'STACK', 'MATCHES BECAUSE'], rows)}`] : []),
+  ];
+}
+
+function explanationText(explanation: Explanation): string {
+  const { role, values, hiera_files, warnings = [] } = explanation;
+  const rows = values.map(({ field, value, exact, layer, group, overrides, set_by }) => [
     field,
     shorten(showValue(value, exact), 60),
-    layer === 'role' ? role : layer,
-    overrides.map((lost) => `${shorten(showValue(lost.value, lost.exact), 30)} (${lost.layer})`).join(', '),
+    layer === 'role' ? role : layerText({ layer, group }),
+    overrides.map((lost) => `${shorten(showValue(lost.value, lost.exact), 30)} (${layerText(lost)})`).join(', '),
     set_by && `${set_by.actor}, ${toSeconds(set_by.at)}, changeset ${set_by.changeset}`,
   ]);
   return [
     table(['FIELD', 'VALUE', 'FROM', 'OVERRIDES', 'SET BY'], rows),
+    ...groupLines(explanation),
     ...(values.some(({ set_by }) => set_by)
       ? []
       : ['\nWho set each value is shown with a token that may read history.']),
@@ -38,8 +52,9 @@ export function addLookupCommands(program: Command): void {
   )
     .option('--class-params', 'give classes as a map with their parameters')
     .action(async (certname: string, flags: JsonFlag & { classParams?: boolean }) => {
-      const { document, fallback, ageSeconds } = await clientFor().classify(certname, flags);
+      const { document, fallback, admittedBy, ageSeconds } = await clientFor().classify(certname, flags);
       if (fallback) warn("the node is not seeded; this is the old classifier's answer");
+      if (admittedBy) warn(`the host is not listed; group ${admittedBy} admits it`);
       if (ageSeconds !== undefined) warn(`the server's database has not confirmed this answer for ${ageSeconds} s`);
       print(flags.json ? jsonText(readYaml(document, AS_RUBY)[0] ?? null) : document);
     });

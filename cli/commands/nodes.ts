@@ -95,7 +95,7 @@ export function addNodeCommands(program: Command): void {
       `encapi node set-env ${EXAMPLE} development --for 4h --reason "new kernel"`,
     ),
   )
-    .option('--for <duration>', 'move back after this long', duration)
+    .option('--for <duration>', 'move back after this long; the environment need not exist yet', duration)
     .option('--reason <text>', 'why; plans and the console show it')
     .action(async (certname: string, environment: string, flags: WriteFlags & { for?: string; reason?: string }) =>
       show(

@@ -8,17 +8,19 @@ function summaryTable(stacks: StackSummary[]): string {
   const rows = stacks.map((stack) => [
     stack.name,
     stack.nodes,
+    stack.groups,
     stack.definitions,
     stack.holder,
     toSeconds(stack.applied_at),
     stack.applied_by,
     toSeconds(stack.last_asked) ?? 'never',
   ]);
-  return table(['NAME', 'NODES', 'DEFINITIONS', 'TOFU STATE', 'LAST APPLY', 'BY', 'LAST ASKED'], rows);
+  return table(['NAME', 'NODES', 'GROUPS', 'DEFINITIONS', 'TOFU STATE', 'LAST APPLY', 'BY', 'LAST ASKED'], rows);
 }
 
 function detailsText(stack: StackDetails): string {
   const defined = [
+    ...stack.group_names.map((name) => ['group', name]),
     ...stack.roles.map((name) => ['role', name]),
     ...stack.environments.map((name) => ['environment', name]),
   ];
@@ -58,7 +60,12 @@ export function addStackCommands(program: Command): void {
   ).action(async (name: string, flags: JsonFlag) => show(flags, await clientFor().stackDetails(name), detailsText));
 
   withWriteOptions(
-    define(group, 'delete <name>', 'Delete a stack and its nodes, without tofu', 'encapi stack delete web --dry-run'),
+    define(
+      group,
+      'delete <name>',
+      'Delete a stack with its nodes and groups, without tofu',
+      'encapi stack delete web --dry-run',
+    ),
   )
     .option('--dry-run', 'only show what would be deleted')
     .option('--allow-mass-change', 'release the brake, for more than 10 nodes')

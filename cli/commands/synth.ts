@@ -49,7 +49,8 @@ async function synth(path: string, flags: SynthFlags, command: Command): Promise
   await withClock('Synthesizing', async () =>
     (await import('../../cdktf/synthesize.ts')).synthesize(desired, out, props),
   );
-  print(`Wrote ${counted(desired.nodes.length, 'node')} to ${out}. There, run: tofu init && tofu apply`);
+  const groups = desired.groups ? ` and ${counted(desired.groups.length, 'group')}` : '';
+  print(`Wrote ${counted(desired.nodes.length, 'node')}${groups} to ${out}. There, run: tofu init && tofu apply`);
 }
 
 export function addSynthCommands(program: Command): void {

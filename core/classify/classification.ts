@@ -1,6 +1,6 @@
 import { NO_ROLE, orderedClasses } from '../model/class-order.ts';
 import { imposesEnvironment } from '../model/node-fields.ts';
-import { own } from '../values/json.ts';
+import { isEmpty, own } from '../values/json.ts';
 import type { Params, Value } from '../values/value.ts';
 import type { Layer, NodeToResolve } from './resolve.ts';
 import { resolve, valuesOf } from './resolve.ts';
@@ -19,12 +19,20 @@ export type Classification = {
   added: AddedParameters;
   /** Only for a verbatim node: the names of its own parameters, in their order. */
   verbatim?: string[];
+  /** For any other node: the classes whose parameters are sent whatever the compiler asks for, if there are any. */
+  alwaysSent?: string[];
 };
 
 /** `enc_role` lists the classes with the role first, because that is where manifests read their Hiera role from. */
 export function addedParameters(role: string, classes: string[], environment: string): AddedParameters {
   const others = classes.filter((name) => name !== role);
   return { enc_env: environment, enc_role: role === NO_ROLE ? others : [role, ...others] };
+}
+
+/** The classes to which a role or a group gives parameters. All parameters of those are sent, the node's own too. */
+export function classesWithSharedParameters(layers: Layer[]): string[] {
+  const classes = layers.flatMap(({ values }) => Object.entries(values.classes ?? {}));
+  return [...new Set(classes.flatMap(([name, params]) => (isEmpty(params) ? [] : name)))];
 }
 
 export function classify(node: NodeToResolve, layers: Layer[]): Classification {
@@ -38,7 +46,10 @@ export function classify(node: NodeToResolve, layers: Layer[]): Classification {
     parameters: params,
     added,
   };
-  if (!node.verbatim) return classification;
+  if (!node.verbatim) {
+    const alwaysSent = classesWithSharedParameters(layers);
+    return alwaysSent.length > 0 ? Object.assign(classification, { alwaysSent }) : classification;
+  }
   // A document that sets one of these itself goes on giving Puppet its own value.
   const { enc_env = added.enc_env ?? null, enc_role = added.enc_role } = node.params;
   // A script that sets enc_role gives no enc_env to a host without an environment.

@@ -3,7 +3,7 @@ import { sortedEntries } from '../values/json.ts';
 import type { Value } from '../values/value.ts';
 import { type Reader, yamlPair, yamlValue } from '../values/yaml-writer.ts';
 import { type Classification, finalParameters, hasClassParameters } from './classification.ts';
-import { entryLine, WrittenParameters } from './written-parameters.ts';
+import { entryLine, mergedLines, type WrittenParameters } from './written-parameters.ts';
 
 /** `wire` is Cobbler's shape; `final` is what Puppet gets; `finalMap` is that with class parameters. */
 export type EncForm = 'wire' | 'final' | 'finalMap';
@@ -12,11 +12,10 @@ export function readerOf(form: EncForm): Reader {
   return form === 'wire' ? 'encapic' : 'ruby';
 }
 
-const NOTHING_SHARED = new WrittenParameters({}, 'ruby');
-
-function classSection(classification: Classification, form: EncForm): string {
-  const { classes, verbatim } = classification;
-  const asList = form === 'final' && !(verbatim && hasClassParameters(classification));
+function classSection({ classes: all, verbatim, alwaysSent }: Classification, form: EncForm): string {
+  const classes: Classification['classes'] =
+    form === 'final' && !verbatim ? all.map(([name, params]) => [name, alwaysSent?.includes(name) ? params : {}]) : all;
+  const asList = form === 'final' && !hasClassParameters({ classes });
   // `encapi-enc` wants a line under `classes:`, and encapic would take such a line for a class.
   if (classes.length === 0) return form === 'wire' ? 'classes: {}\n' : `classes:\n  ${asList ? '[]' : '{}'}\n`;
   const lines = classes.map(([name, params]) =>
@@ -28,7 +27,7 @@ function classSection(classification: Classification, form: EncForm): string {
 }
 
 /** By name, except that those of a verbatim node follow in their own order, and that `enc_role` comes last. */
-function parameterLines(classification: Classification, form: EncForm, shared: WrittenParameters): string {
+function parameterLines(classification: Classification, form: EncForm, shared: WrittenParameters[]): string {
   const parameters = form === 'wire' ? classification.parameters : finalParameters(classification);
   const trailing = new Set(classification.verbatim);
   if (form !== 'wire') {
@@ -37,15 +36,15 @@ function parameterLines(classification: Classification, form: EncForm, shared: W
   }
   const line = (key: string): string => entryLine(key, parameters[key] as Value, readerOf(form));
   const byName = sortedEntries(parameters).map(([key]): [string, string] => [key, trailing.has(key) ? '' : line(key)]);
-  return shared.mergedWith(byName) + Array.from(trailing, line).join('');
+  return mergedLines(shared, byName) + Array.from(trailing, line).join('');
 }
 
 /**
  * One line per class and per parameter, with no `---`, comment, anchor or folding: encapic's line-based
  * parser reads nothing else. `encapi-enc` relies on `classes:` coming first and on `enc_role` coming last.
- * `shared` adds the parameters that the classification does not have, and is written for the same form.
+ * `shared`, lowest first, add the parameters that the classification does not have, and are written for the same form.
  */
-export function encDocument(classification: Classification, form: EncForm, shared = NOTHING_SHARED): string {
+export function encDocument(classification: Classification, form: EncForm, shared: WrittenParameters[] = []): string {
   const namesEnvironment = form === 'wire' || classification.imposesEnvironment;
   const parameters = parameterLines(classification, form, shared);
   return [

@@ -16,17 +16,21 @@ export type LayerValues = Delivery & Pick<ExactValues, 'params' | 'classes'> & {
 /** What one source of values gives a node. */
 export interface Layer {
   name: LayerName;
+  /** The name of a group. */
+  group?: string;
+  /** Of a role or a group. */
+  priority?: number;
   values: Partial<LayerValues>;
 }
 
 /** What a node says about itself. `environment` is the declared one, and `override` the one that it is held in. */
 export type NodeToResolve = LayerValues & { override?: string };
 
-/** A value, the layer that gave it, and what it replaced, highest layer first. */
+/** A value, the layer that gave it, and what it replaced. */
 export interface Resolved<Held = Value> {
   value: Held;
-  layer: LayerName;
-  overrides: { layer: LayerName; value: Held }[];
+  layer: Layer;
+  replaced?: Resolved<Held>;
 }
 
 export interface Resolution {
@@ -51,15 +55,6 @@ export function toResolve(node: Node): NodeToResolve {
   return { ...declared, override: overrideOf(node.placement)?.environment };
 }
 
-export function roleLayer(defaults: Params | undefined): Layer {
-  return { name: 'role', values: { params: defaults } };
-}
-
-/** The layers under a node, lowest first. `resolved` is what the distro resolver gives. */
-export function layersBelow(roleDefaults: Params | undefined, resolved?: Params): Layer[] {
-  return [{ name: 'resolver', values: { params: resolved } }, roleLayer(roleDefaults)];
-}
-
 /** The layers of the node itself, lowest first. */
 export function ownLayers(node: NodeToResolve): Layer[] {
   const { role, environment, params, classes, class_order, verbatim, no_environment, override } = node;
@@ -69,11 +64,11 @@ export function ownLayers(node: NodeToResolve): Layer[] {
   ];
 }
 
-function replace<Held>(lower: Resolved<Held> | undefined, value: Held, layer: LayerName): Resolved<Held> {
-  return { value, layer, overrides: lower ? [{ layer: lower.layer, value: lower.value }, ...lower.overrides] : [] };
+function replace<Held>(replaced: Resolved<Held> | undefined, value: Held, layer: Layer): Resolved<Held> {
+  return { value, layer, replaced };
 }
 
-function replaceKeys(resolved: Map<string, Resolved>, values: Params | undefined, layer: LayerName): void {
+function replaceKeys(resolved: Map<string, Resolved>, values: Params | undefined, layer: Layer): void {
   for (const [key, value] of Object.entries(values ?? {})) {
     const lower = resolved.get(key);
     if (lower) resolved.delete(key);
@@ -90,14 +85,15 @@ export function resolve(node: NodeToResolve, layers: Layer[]): Resolution {
   let environment: Resolved<string> | undefined;
   const params: Resolution['params'] = new Map();
   const classes: Resolution['classes'] = new Map();
-  for (const { name, values } of [...layers, ...ownLayers(node)]) {
-    if (values.role !== undefined) role = replace(role, values.role, name);
-    if (values.environment !== undefined) environment = replace(environment, values.environment, name);
-    replaceKeys(params, values.params, name);
+  for (const layer of [...layers, ...ownLayers(node)]) {
+    const { values } = layer;
+    if (values.role !== undefined) role = replace(role, values.role, layer);
+    if (values.environment !== undefined) environment = replace(environment, values.environment, layer);
+    replaceKeys(params, values.params, layer);
     for (const [className, given] of Object.entries(values.classes ?? {})) {
       const lower = classes.get(className);
-      const merged = { listed: replace(lower?.listed, true as const, name), params: lower?.params ?? new Map() };
-      replaceKeys(merged.params, given, name);
+      const merged = { listed: replace(lower?.listed, true as const, layer), params: lower?.params ?? new Map() };
+      replaceKeys(merged.params, given, layer);
       classes.set(className, merged);
     }
   }

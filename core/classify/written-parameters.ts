@@ -7,6 +7,8 @@ export function entryLine(key: string, value: Value, reader: Reader): string {
   return `${yamlPair(key, value, reader, '  ')}\n`;
 }
 
+type Line = [key: string, line: string];
+
 /** Parameters that many documents share, written once. A document then costs only as much work as its own parameters. */
 export class WrittenParameters {
   private readonly keys: string[] = [];
@@ -22,8 +24,20 @@ export class WrittenParameters {
     }
   }
 
+  get size(): number {
+    return this.keys.length;
+  }
+
+  has(key: string): boolean {
+    return this.keys[this.placeOf(key)] === key;
+  }
+
+  lines(): Line[] {
+    return this.keys.map((key, place) => [key, this.text.slice(this.offsets[place], this.offsets[place + 1])]);
+  }
+
   /** All lines in the order of their keys. Each of `lines`, which are sorted, replaces the shared one of its key. */
-  mergedWith(lines: [key: string, line: string][]): string {
+  mergedWith(lines: Line[]): string {
     let [merged, next] = ['', 0];
     for (const [key, line] of lines) {
       const place = this.placeOf(key);
@@ -43,4 +57,19 @@ export class WrittenParameters {
     }
     return low;
   }
+}
+
+/** The lines of all layers, lowest first, under `lines`, which are sorted. The layer with the most is not taken apart. */
+export function mergedLines(layers: WrittenParameters[], lines: Line[]): string {
+  const filled = layers.filter(({ size }) => size > 0);
+  const largest = filled.reduce((found, layer) => (found && found.size >= layer.size ? found : layer), filled[0]);
+  if (!largest) return lines.map(([, line]) => line).join('');
+  if (filled.length === 1) return largest.mergedWith(lines);
+  const place = filled.indexOf(largest);
+  const others = new Map([
+    ...filled.slice(0, place).flatMap((layer) => layer.lines().filter(([key]) => !largest.has(key))),
+    ...filled.slice(place + 1).flatMap((layer) => layer.lines()),
+    ...lines,
+  ]);
+  return largest.mergedWith([...others].sort(([a], [b]) => compareText(a, b)));
 }

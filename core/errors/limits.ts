@@ -14,6 +14,9 @@ export const LIMITS = {
   payloadCharacters: 1_800_000,
   /** Also the limit for its roles, and for its environments. */
   stackNodes: 250_000,
+  stackGroups: 10_000,
+  /** Patterns, subnets and other values in the match of one group. */
+  matchValues: 1000,
   /** Maps, lists and scalars together. */
   stackValues: 5_000_000,
   /** The changes listed in one plan, as JSON. The rest are counted. */

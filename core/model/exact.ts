@@ -13,7 +13,7 @@ import { yamlValue } from '../values/yaml-writer.ts';
 // hold, as YAML: `{params: {ports: {443: https, 80: http}}}`. Each parameter there counts only while its plain form
 // equals the JSON, so an edit of the JSON wins and leaves the other parameters as they were.
 
-/** The fields of a node or a role that hold users' values. Any of them may hold more than JSON. */
+/** The fields of a node, role or group that hold users' values. Any of them may hold more than JSON. */
 export interface EncodedValues {
   params?: Value;
   classes?: Value;

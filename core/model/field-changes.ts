@@ -66,6 +66,9 @@ const LEADING_FIELDS = [
   'previous_environment',
   'description',
   'stack',
+  'match',
+  'priority',
+  'admit',
   'verbatim',
 ];
 const UNSET: (Value | undefined)[] = [undefined, null, '', false];

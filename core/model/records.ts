@@ -1,5 +1,5 @@
 import type { JsonObject } from '../values/json.ts';
-import type { NodeValues } from './node-fields.ts';
+import type { Classes, NodeValues } from './node-fields.ts';
 import type { Placement } from './placement.ts';
 
 export const DEFAULT_STACK = 'default';
@@ -12,7 +12,24 @@ export type Environment = {
   stack: string | null;
 };
 
-export type Role = Environment & { default_params: JsonObject; exact: string | null };
+export type Role = Environment & { default_params: JsonObject; classes: Classes; exact: string | null };
+
+export const DEFAULT_PRIORITY = 10;
+
+/** Values for every node that `match` holds for. */
+export type Group = {
+  name: string;
+  description: string;
+  match: JsonObject;
+  priority: number;
+  /** What a host that matches and is not listed counts as. Null if the group gives such hosts no answer. */
+  admit: { role?: string; environment?: string } | null;
+  params: JsonObject;
+  classes: Classes;
+  exact: string | null;
+  /** The stack that owns it. */
+  stack: string | null;
+};
 
 export type Node = NodeValues & {
   certname: string;
@@ -27,21 +44,26 @@ export type Node = NodeValues & {
 export interface Records {
   environment: Environment;
   role: Role;
+  group: Group;
   node: Node;
 }
 export type Kind = keyof Records;
 /** The kinds that nodes refer to by name, and that stacks share. */
-export type DefinitionKind = Exclude<Kind, 'node'>;
+export type DefinitionKind = 'environment' | 'role';
+/** The kinds that belong to one stack, and that go when it stops declaring them. */
+export type OwnedKind = Exclude<Kind, DefinitionKind>;
 
 /** For each kind, its list in a desired set and its name in the history. A kind comes after those that it refers to. */
 export const KINDS = {
   environment: { section: 'environments', inHistory: 'status' },
   role: { section: 'roles', inHistory: 'role' },
+  group: { section: 'groups', inHistory: 'group' },
   node: { section: 'nodes', inHistory: 'node' },
 } as const satisfies Record<Kind, { section: string; inHistory: string }>;
 
 export const KIND_NAMES = Object.keys(KINDS) as Kind[];
-export const DEFINITION_KINDS = KIND_NAMES.filter((kind) => kind !== 'node');
+export const DEFINITION_KINDS: DefinitionKind[] = ['environment', 'role'];
+export const OWNED_KINDS: OwnedKind[] = ['group', 'node'];
 export type Section = (typeof KINDS)[Kind]['section'];
 export const SECTIONS = KIND_NAMES.map((kind) => KINDS[kind].section);
 

@@ -30,6 +30,6 @@ export function untagged(json: Json | undefined): Value {
 }
 
 /** The API's form of a record that constructs or HCL declare. One that has that form already stays as it is. */
-export function fromTagged(record: object): JsonObject {
-  return fromWritten(untagged(record as JsonObject) as Hash);
+export function fromTagged(record: object, section: Section): JsonObject {
+  return fromWritten(untagged(record as JsonObject) as Hash, section);
 }

@@ -6,8 +6,9 @@ import { hashOf, inOwnOrder, isPlain, namedEntries, plainOf } from '../values/va
 import { NO_ROLE } from './class-order.ts';
 import { asHash, decodeValues, type EncodedValues, exactProblem, exactText, type OnOutdated } from './exact.ts';
 import { TESTING } from './placement.ts';
+import type { Section } from './records.ts';
 
-// A node or role as people write it, in an inventory or in constructs, and as the API has it. Written, values are
+// A record as people write it, in an inventory or in constructs, and as the API has it. Written, values are
 // more than JSON, `classes` may be a list that states their order, and the role may be null.
 
 /** The entries of `classes` as a list: each item is a name, or a map from one name to its parameters. */
@@ -18,9 +19,11 @@ function listedClasses(items: Value[]): [string, Value][] | undefined {
   return entries.every(({ length }) => length === 1) ? entries.flat() : undefined;
 }
 
-function withClassMap(fields: Params): Params {
+/** Only a node can state the order of its classes. */
+function withClassMap(fields: Params, section: Section): Params {
   const listed = Array.isArray(fields.classes) ? listedClasses(fields.classes) : undefined;
   if (!listed) return fields;
+  if (section !== 'nodes') return { ...fields, classes: Object.fromEntries(listed) };
   const further = listed.filter(([name, params]) => name !== fields.role || name === NO_ROLE || params !== null);
   return { ...fields, classes: Object.fromEntries(further), class_order: listed.map(([name]) => name) };
 }
@@ -33,8 +36,8 @@ export function emptyRoleProblem({ role }: { role?: unknown }, path: Path): Prob
 }
 
 /** The API's form of a written record. What is malformed stays so, for the check of its shape to report. */
-export function fromWritten(written: Hash, onOutdated?: OnOutdated): JsonObject {
-  const fields = withClassMap(Object.fromEntries(namedEntries(written)));
+export function fromWritten(written: Hash, section: Section = 'nodes', onOutdated?: OnOutdated): JsonObject {
+  const fields = withClassMap(Object.fromEntries(namedEntries(written)), section);
   if (fields.role === null) fields.role = NO_ROLE;
   if (fields.verbatim === true && (fields.environment ?? null) === null) {
     Object.assign(fields, { environment: TESTING, no_environment: true });

@@ -1,11 +1,11 @@
 import { EncapiError } from '../errors/encapi-error.ts';
 import { imposesEnvironment } from '../model/node-fields.ts';
 import { declaredEnvironment } from '../model/placement.ts';
-import type { Node, Role } from '../model/records.ts';
-import { DEFAULT_STACK } from '../model/records.ts';
+import type { Group, Node, Role } from '../model/records.ts';
+import { byName, DEFAULT_STACK } from '../model/records.ts';
 import { counted, quote } from '../text/display.ts';
 import { isEmpty } from '../values/json.ts';
-import type { Step, Steps } from './steps.ts';
+import { nameOfStep, type Step, type Steps } from './steps.ts';
 
 // The brake refuses a change of many nodes unless it is released.
 
@@ -19,18 +19,24 @@ function imposedEnvironment(node: Node): string | undefined {
   return imposesEnvironment(node, environment) ? environment : undefined;
 }
 
+export function isMany(affected: number, size: number): boolean {
+  return affected > BRAKE.nodes && affected > size * BRAKE.share;
+}
+
+function isMoved({ before, after }: Step<Node>): boolean {
+  if (!before || !after) return false;
+  return before.role !== after.role || imposedEnvironment(before) !== imposedEnvironment(after);
+}
+
 /** Why `steps` need an explicit go-ahead in `where`, which has `size` nodes before them. */
 export function brakeReason(where: string, size: number, steps: Step<Node>[]): string | undefined {
   const deleted = steps.filter(({ after }) => !after).length;
-  const moved = steps.filter(
-    ({ before, after }) =>
-      before && after && (before.role !== after.role || imposedEnvironment(before) !== imposedEnvironment(after)),
-  ).length;
+  const moved = steps.filter(isMoved).length;
   if (deleted > 0 && deleted === size && deleted === steps.length) {
     return `this would empty ${where} by deleting ${counted(deleted, 'node')}`;
   }
   const affected = deleted + moved;
-  if (affected <= BRAKE.nodes || affected <= size * BRAKE.share) return undefined;
+  if (!isMany(affected, size)) return undefined;
   const share = Math.round((affected / size) * 100);
   return (
     `this would delete ${counted(deleted, 'node')} and change the role or environment of ${moved}: ` +
@@ -38,7 +44,39 @@ export function brakeReason(where: string, size: number, steps: Step<Node>[]): s
   );
 }
 
-/** Whether a stack is small enough to be deleted as a whole without a go-ahead. */
+/**
+ * The same for nodes whose classes change through a role or group, together with those that `steps` delete or move.
+ * They may be of any stack, so it holds for each stack and for all nodes together. `sizes` counts nodes by stack.
+ */
+export function classBrakeReason(
+  reclassed: Node[],
+  steps: Step<Node>[],
+  sizes: Map<string | null, number>,
+): string | undefined {
+  const others = steps.flatMap((step) => (step.before && (!step.after || isMoved(step)) ? step.before : []));
+  const affected = [...byName([...others, ...reclassed]).values()];
+  const reason = (where: string, size: number, isThere: (node: Node) => boolean): string | undefined => {
+    const [count, ofClasses] = [affected.filter(isThere).length, reclassed.filter(isThere).length];
+    if (!isMany(count, size)) return undefined;
+    const rest = count > ofClasses ? `, and delete or move ${count - ofClasses} more` : '';
+    const share = `${count} of the ${size} nodes (${Math.round((count / size) * 100)}%) in ${where}`;
+    return `this would change the classes of ${counted(ofClasses, 'node')} through a group or role${rest}: ${share}`;
+  };
+  const total = [...sizes.values()].reduce((sum, size) => sum + size, 0);
+  const stacks = [...new Set(reclassed.flatMap(({ stack }) => stack ?? []))];
+  const ofStacks = stacks
+    .filter((stack) => (sizes.get(stack) ?? 0) > BRAKE.nodes)
+    .map((stack) => reason(`stack ${quote(stack)}`, sizes.get(stack) ?? 0, (node) => node.stack === stack));
+  return ofStacks.find(Boolean) ?? (reclassed.length > 0 ? reason('encapi', total, () => true) : undefined);
+}
+
+/** Why the deletion of a whole stack needs a go-ahead for the sake of other nodes, which its groups reach. */
+export function retirementReason(stack: string, reached: number): string | undefined {
+  if (reached <= BRAKE.nodes) return undefined;
+  return `this would change what ${counted(reached, 'node')} outside stack ${quote(stack)} get from its groups`;
+}
+
+/** Whether a stack has so few nodes that it can be deleted as a whole without a go-ahead. */
 export function isSmallRetirement(steps: Step<Node>[]): boolean {
   return steps.length <= BRAKE.nodes;
 }
@@ -59,28 +97,43 @@ export function stackBrakeReason(
   return brakeReason(`stack ${quote(stack)}`, size, steps);
 }
 
+/** What a node that the database has lost is still served with. */
+export interface RetainedLayers {
+  /** Its role, if that gives it any values. */
+  role?: string;
+  groups: string[];
+}
+
 /**
- * Why `steps` need an explicit go-ahead after the database has lost nodes: one would come back before the defaults of its
- * role have. `retained` gives the role of each lost node that is still served with defaults.
+ * Why `steps` need an explicit go-ahead after the database has lost nodes: one would come back before the values of its
+ * role or its groups have. `retained` is by certname.
  */
-export function lostDefaultsReason(
+export function lostLayersReason(
   steps: Steps,
-  storedRoles: Map<string, Role>,
-  retained: Map<string, string>,
+  stored: { role: Map<string, Role>; group: Map<string, Group> },
+  retained: Map<string, RetainedLayers>,
 ): string | undefined {
   const written = new Map(steps.role.map(({ after }) => [after?.name, after]));
-  const isBare = (role: Role | undefined): boolean => !role?.stack && isEmpty(role?.default_params ?? {});
-  const node = steps.node.find(
-    ({ after }) =>
-      after &&
-      retained.get(after.certname) === after.role &&
-      isBare(written.get(after.role) ?? storedRoles.get(after.role)),
-  )?.after;
-  return (
-    node &&
-    `${node.certname} would come back without the defaults of ${node.role}, which the database has lost; ` +
-      'first apply the stack that defines that role, or set them with encapi role set'
-  );
+  const writtenGroups = new Set(steps.group.map(nameOfStep));
+  const isBare = (role: Role | undefined): boolean =>
+    !role?.stack && isEmpty(role?.default_params ?? {}) && isEmpty(role?.classes ?? {});
+  for (const { after: node } of steps.node) {
+    const layers = node && retained.get(node.certname);
+    if (!node || !layers) continue;
+    const start = `${node.certname} would come back without`;
+    if (layers.role === node.role && isBare(written.get(node.role) ?? stored.role.get(node.role))) {
+      const advice = 'first apply the stack that defines that role, or set them with encapi role set';
+      return `${start} the defaults of ${node.role}, which the database has lost; ${advice}`;
+    }
+    const group = layers.groups.find((name) => !stored.group.has(name) && !writtenGroups.has(name));
+    if (group) return `${start} group ${group}, which the database has lost; first apply the stack that declares it`;
+  }
+  return undefined;
+}
+
+/** Several reasons as one. */
+export function allReasons(...reasons: (string | false | undefined)[]): string | undefined {
+  return reasons.filter(Boolean).join('. Also, ') || undefined;
 }
 
 export function enforceBrake(reason: string | undefined, released: boolean, ...advice: string[]): void {

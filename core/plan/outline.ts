@@ -15,9 +15,12 @@ export interface Outline {
   sections: Sections;
   /** Where it holds guesses, about which no problem counts. */
   guesses: Path[];
-  /** How many records it cannot show, because their name, or the role or environment of a new node, is late. */
+  /** How many records it cannot show, because their name, or what decides whom a new one reaches, is late. */
   leftOut: number;
 }
+
+/** A new record cannot be planned while one of these is late. */
+const DECIDING_FIELDS = ['role', 'environment', 'verbatim', 'match', 'priority', 'admit'];
 
 function holdsLate(value: Value): boolean {
   if (Array.isArray(value)) return value.some(holdsLate);
@@ -41,14 +44,22 @@ function filled(value: Value, stored: Value | undefined, depth: number): Value |
   return hashOf(entriesOf(value).map(([key, item]) => [key, filled(item, items.get(String(key)), depth - 1) ?? null]));
 }
 
-function filledRecord(given: Params, stored: Params = {}): Hash {
-  const depths: Record<string, number> = { params: 1, default_params: 1, classes: 2, description: 0 };
+function filledRecord(kind: Kind, given: Params, stored: Params = {}): Hash {
+  const depths: Record<string, number> = {
+    params: 1,
+    default_params: 1,
+    classes: 2,
+    description: 0,
+    match: 0,
+    admit: 0,
+  };
   const fields = Object.entries(given).map(([field, value]) => [
     field,
     filled(value, stored[field], depths[field] ?? -1) ?? null,
   ]);
   // Late classes may be a list, which states their order.
-  return { ...(given.classes === LATE && { class_order: stored.class_order ?? null }), ...Object.fromEntries(fields) };
+  const mayStateOrder = kind === 'node' && given.classes === LATE;
+  return { ...(mayStateOrder && { class_order: stored.class_order ?? null }), ...Object.fromEntries(fields) };
 }
 
 export function fillOutline(stack: string, given: Sections, stored: StoredRecords): Outline {
@@ -58,21 +69,25 @@ export function fillOutline(stack: string, given: Sections, stored: StoredRecord
     const records = given[section]?.map((record) => Object.fromEntries(namedEntries(untagged(record))));
     if (!records) continue;
     const nameIn = (record: Params): Value => (kind === 'node' ? record.certname : record.name) ?? null;
+    const isDefinition = kind === 'role' || kind === 'environment';
     const known: Hash[] = [];
     for (const record of records) {
       const name = String(nameIn(record));
       const before = stored[kind].get(name);
       const late = Object.keys(record).filter((field) => holdsLate(record[field] ?? null));
-      const isNewAndVague = !before && late.some((field) => ['role', 'environment', 'verbatim'].includes(field));
+      const isNewAndVague = !before && late.some((field) => DECIDING_FIELDS.includes(field));
       if (name === LATE || isNewAndVague) {
         outline.leftOut++;
-      } else if (kind !== 'node' && late.length > 0 && before?.stack && before.stack !== stack) {
+      } else if (isDefinition && late.length > 0 && before?.stack && before.stack !== stack) {
         // Whether it repeats the other stack's definition cannot be told yet.
         known.push({ name });
       } else {
-        const isLent = kind !== 'node' && before?.stack !== stack;
-        const base = before && !(isLent && record.default_params === LATE) ? writtenFields(before) : undefined;
-        known.push(filledRecord(record, base));
+        const isLent = isDefinition && before?.stack !== stack;
+        const base =
+          before && !(isLent && [record.default_params, record.classes].includes(LATE))
+            ? writtenFields(before)
+            : undefined;
+        known.push(filledRecord(kind, record, base));
         outline.guesses.push(...late.filter((field) => record[field] === LATE).map((field) => [section, name, field]));
       }
     }
@@ -81,12 +96,12 @@ export function fillOutline(stack: string, given: Sections, stored: StoredRecord
       const declared = new Set(records.map(nameIn));
       for (const record of stored[kind].values()) {
         const isOwn = record.stack === stack;
-        if (declared.has(nameOf(record)) || (kind === 'node' && !isOwn)) continue;
+        if (declared.has(nameOf(record)) || (!isDefinition && !isOwn)) continue;
         known.push(isOwn ? writtenFields(record) : { name: nameOf(record) });
         outline.guesses.push([section, nameOf(record)]);
       }
     }
-    outline.sections[section] = known.map((record) => fromWritten(record));
+    outline.sections[section] = known.map((record) => fromWritten(record, section));
   }
   return outline;
 }

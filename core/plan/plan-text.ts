@@ -1,4 +1,4 @@
-import type { FieldChange } from '../model/field-changes.ts';
+import { type FieldChange, INCLUDED } from '../model/field-changes.ts';
 import type { Change, Plan } from '../schemas/stacks.ts';
 import { counted, printable } from '../text/display.ts';
 import type { Json } from '../values/json.ts';
@@ -24,8 +24,8 @@ const HEADINGS: Record<Change['action'], [Sign, string]> = {
 };
 
 /** What follows the name of a record. */
-export function actionSuffix(action: Change['action']): string {
-  return HEADINGS[action][1];
+export function actionSuffix({ action, through }: Change): string {
+  return through ? ` (${printable(through)})` : HEADINGS[action][1];
 }
 
 /** `exact` is the YAML that a reply has beside a value which is more than JSON. */
@@ -52,15 +52,57 @@ function fieldLine(change: FieldChange): PlanLine {
   return { sign, text: `    ${sign} ${fieldLabel(change)}: ${values.join(' -> ')}` };
 }
 
-export function changeLines({ kind, name, action, fields }: Change): PlanLine[] {
-  const [sign, suffix] = HEADINGS[action];
-  return [{ sign, text: `${sign} ${kind} ${printable(name)}${suffix}` }, ...fields.map(fieldLine)];
+/** From this many nodes on, an equal change is shown once. */
+export const GROUPED_FROM = 3;
+const NAMES_IN_A_LINE = 4;
+const LISTED_NAMES = 20;
+
+/** Whether it changes the role, the environment, or the classes that a node has. */
+export function isDangerousField({ field, before, after }: FieldChange): boolean {
+  if (field.startsWith('classes.'))
+    return (before ?? after) === INCLUDED && (before === undefined || after === undefined);
+  return ['role', 'environment', 'returns_to', 'no_environment', 'verbatim', 'class_order'].includes(field);
+}
+
+export function nameRows(names: string[]): string[] {
+  return Array.from({ length: Math.ceil(names.length / NAMES_IN_A_LINE) }, (_, row) =>
+    printable(names.slice(row * NAMES_IN_A_LINE, (row + 1) * NAMES_IN_A_LINE).join(', ')),
+  );
+}
+
+function linesOf(change: Change, subject = `${change.kind} ${printable(change.name)}`): PlanLine[] {
+  const [sign] = HEADINGS[change.action];
+  return [{ sign, text: `${sign} ${subject}${actionSuffix(change)}` }, ...change.fields.map(fieldLine)];
+}
+
+/** Nodes whose classes change are all named. */
+function equalChangeLines(changes: Change[]): PlanLine[] {
+  const [first] = changes;
+  if (!first || changes.length < GROUPED_FROM) return changes.flatMap((change) => linesOf(change));
+  const names = changes
+    .slice(0, first.fields.some(isDangerousField) ? undefined : LISTED_NAMES)
+    .map(({ name }) => name);
+  const rest = changes.length > names.length ? [`and ${changes.length - names.length} more; --json lists all`] : [];
+  return [
+    ...linesOf(first, counted(changes.length, first.kind)),
+    ...[...nameRows(names), ...rest].map((row): PlanLine => ({ sign: ' ', text: `      ${row}` })),
+  ];
+}
+
+/** Nodes that groups or a role reach in the same way are shown together, where the first of them stands. */
+export function changeLines(changes: Change[]): PlanLine[] {
+  const equal = new Map<unknown, Change[]>();
+  for (const change of changes) {
+    const key = change.action === 'reached' ? JSON.stringify([change.through, change.fields]) : change;
+    if (!equal.get(key)?.push(change)) equal.set(key, [change]);
+  }
+  return [...equal.values()].flatMap(equalChangeLines);
 }
 
 export function planLines(plan: Plan): PlanLine[] {
   const rest: PlanLine[] =
     plan.unlisted > 0 ? [{ sign: ' ', text: `... and ${counted(plan.unlisted, 'more change')}` }] : [];
-  return [...plan.changes.flatMap(changeLines), ...rest];
+  return [...changeLines(plan.changes), ...rest];
 }
 
 export function hasChanges(plan: Plan): boolean {
@@ -77,7 +119,8 @@ export function planSummary(plan: Plan, tense: 'planned' | 'done'): string {
     `${counts.delete} ${verb('delete', 'deleted')}`,
     counts.adopt > 0 && `${counts.adopt} ${verb('take over', 'taken over')}`,
     `${counts.unchanged} unchanged`,
-    counts.reached > 0 && `${counts.reached} reached through a role`,
+    counts.reached > 0 && `${counts.reached} reached through a role${counts.groups ? ' or group' : ''}`,
+    counts.groups && `${counted(counts.groups, 'group')} ${verb('write', 'written')}`,
     counts.definitions > 0 &&
       `${counted(counts.definitions, 'role or environment', 'roles and environments')} ${verb('write', 'written')}`,
   ];

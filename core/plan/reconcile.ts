@@ -1,14 +1,15 @@
 import type { Problem } from '../errors/problem.ts';
 import { NO_ROLE } from '../model/class-order.ts';
 import { canonicalExact } from '../model/exact.ts';
-import { storedValues } from '../model/node-fields.ts';
+import { NODE_FIELDS, storedValues } from '../model/node-fields.ts';
 import { afterApply } from '../model/placement.ts';
-import type { DefinitionKind, Kind, Node, Records } from '../model/records.ts';
+import type { DefinitionKind, Kind, Node, OwnedKind, Records, Role } from '../model/records.ts';
 import { KINDS, nameOf } from '../model/records.ts';
-import type { DesiredNode, DesiredRole, DesiredSet } from '../schemas/stacks.ts';
-import { defines } from '../schemas/stacks.ts';
+import type { DesiredGroup, DesiredNode, DesiredRole, DesiredSet } from '../schemas/stacks.ts';
+import { defines, toGroup } from '../schemas/stacks.ts';
 import { quote } from '../text/display.ts';
 import { sameValue } from '../values/compare.ts';
+import type { Value } from '../values/value.ts';
 import { stackBrakeReason } from './brake.ts';
 import type { Step, Steps } from './steps.ts';
 
@@ -37,6 +38,7 @@ export const TO_DEFINITION: { [K in DefinitionKind]: (listed: DesiredRole, stack
   role: (listed, stack) => ({
     ...TO_DEFINITION.environment(listed, stack),
     default_params: listed.default_params ?? {},
+    classes: NODE_FIELDS.classes.toStored(listed.classes),
     exact: canonicalExact(listed),
   }),
 };
@@ -59,7 +61,7 @@ function reconcileDefinitions<K extends DefinitionKind>(
     const definition = listed.get(name);
     if (!definition || !defines(definition)) {
       if (before && !isOwn(before)) return before;
-      // The owner gives the definition up. If it still lists the name, the description and defaults are cleared too.
+      // The owner gives the definition up. If it still lists the name, its description and values are cleared too.
       return before && !definition ? { ...before, stack: null } : toRecord({ name }, null);
     }
     const owner = before?.stack && !isOwn(before) && before.stack !== definition.take_from ? before.stack : stack;
@@ -70,7 +72,8 @@ function reconcileDefinitions<K extends DefinitionKind>(
     }
     return after;
   };
-  const used = desired.nodes.map((node) => node[kind]).filter((name) => name !== NO_ROLE);
+  const users = [...desired.nodes, ...(desired.groups ?? []).flatMap(({ admit }) => admit ?? [])];
+  const used = users.map((user) => user[kind] ?? NO_ROLE).filter((name) => name !== NO_ROLE);
   const owned = [...stored.values()].filter(isOwn).map(nameOf);
   return [...new Set([...listed.keys(), ...used, ...owned])]
     .map((name) => ({ before: stored.get(name), after: target(name, stored.get(name)) }))
@@ -83,6 +86,31 @@ function toNode(stack: string, declared: DesiredNode, before: Node | undefined):
   return { certname, role, ...values, stack, placement: afterApply(before?.placement, environment) };
 }
 
+/** Nodes and groups belong to one stack, which deletes those that it no longer declares. */
+function reconcileOwned<K extends OwnedKind, Declared extends DesiredNode | DesiredGroup>(
+  kind: K,
+  { stack, former }: Claims & { stack: string },
+  desired: Declared[],
+  stored: Map<string, Records[K]>,
+  toRecord: (declared: Declared, before: Records[K] | undefined) => Records[K],
+): { steps: Step<Records[K]>[]; unchanged: Records[K][]; conflicts: Problem[] } {
+  const [steps, unchanged, conflicts]: [Step<Records[K]>[], Records[K][], Problem[]] = [[], [], []];
+  for (const declared of desired) {
+    const before = stored.get(nameOf(declared));
+    if (before?.stack && ![stack, former, declared.take_from].includes(before.stack)) {
+      const advice = `remove it here, or take it over with take_from: ${before.stack}`;
+      const message = `belongs to stack ${quote(before.stack)}; ${advice}`;
+      conflicts.push({ path: [KINDS[kind].section, nameOf(declared)], message });
+    }
+    const after = toRecord(declared, before);
+    if (sameValue(before, after)) unchanged.push(after);
+    else steps.push({ before, after });
+  }
+  const names = new Set(desired.map(nameOf));
+  for (const [name, before] of stored) if (before.stack === stack && !names.has(name)) steps.push({ before });
+  return { steps, unchanged, conflicts };
+}
+
 /** What has to be written so that `stack` holds exactly `desired`. */
 export function reconcile(
   stack: string,
@@ -90,38 +118,29 @@ export function reconcile(
   stored: StoredRecords,
   { isHolder, former }: Claims = {},
 ): Reconciliation {
-  const conflicts: Problem[] = [];
-  const nodes: Step<Node>[] = [];
-  const unchanged: Node[] = [];
-  for (const declared of desired.nodes) {
-    const before = stored.node.get(declared.certname);
-    if (before?.stack && ![stack, former, declared.take_from].includes(before.stack)) {
-      const advice = `remove it here, or take it over with take_from: ${before.stack}`;
-      const message = `belongs to stack ${quote(before.stack)}; ${advice}`;
-      conflicts.push({ path: ['nodes', declared.certname], message });
-    }
-    const after = toNode(stack, declared, before);
-    if (sameValue(before, after)) unchanged.push(after);
-    else nodes.push({ before, after });
-  }
-  const certnames = new Set(desired.nodes.map(nameOf));
-  for (const before of stored.node.values()) {
-    if (before.stack === stack && !certnames.has(before.certname)) nodes.push({ before });
-  }
+  const claims = { stack, former };
+  const nodes = reconcileOwned('node', claims, desired.nodes, stored.node, (its, before) => toNode(stack, its, before));
+  const groups = reconcileOwned('group', claims, desired.groups ?? [], stored.group, (its) => toGroup(its, stack));
+  const conflicts = [...nodes.conflicts, ...groups.conflicts];
   const steps: Steps = {
-    environment: reconcileDefinitions('environment', { stack, former }, desired, stored.environment, conflicts),
-    role: reconcileDefinitions('role', { stack, former }, desired, stored.role, conflicts),
-    node: nodes,
+    environment: reconcileDefinitions('environment', claims, desired, stored.environment, conflicts),
+    role: reconcileDefinitions('role', claims, desired, stored.role, conflicts),
+    group: groups.steps,
+    node: nodes.steps,
   };
-  const size = unchanged.length + nodes.filter(({ before }) => before).length;
-  return { steps, unchanged, conflicts, brake: stackBrakeReason(stack, size, nodes, isHolder) };
+  const { unchanged } = nodes;
+  const size = unchanged.length + steps.node.filter(({ before }) => before).length;
+  return { steps, unchanged, conflicts, brake: stackBrakeReason(stack, size, steps.node, isHolder) };
 }
 
-/** Roles whose defaults change, and so change what their nodes get. */
-export function rolesWithNewDefaults(steps: Steps): string[] {
+/** Roles whose defaults or classes change, and so change what their nodes get. */
+export function rolesWithNewValues(steps: Steps): string[] {
+  const valuesOf = (role: Role | undefined): Value => [
+    role?.exact ?? null,
+    role?.default_params ?? {},
+    role?.classes ?? {},
+  ];
   return steps.role.flatMap(({ before, after }) =>
-    before && after && (before.exact !== after.exact || !sameValue(before.default_params, after.default_params))
-      ? [after.name]
-      : [],
+    before && after && !sameValue(valuesOf(before), valuesOf(after)) ? [after.name] : [],
   );
 }

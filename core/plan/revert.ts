@@ -1,10 +1,10 @@
 import type { Path, Problem } from '../errors/problem.ts';
 import { NO_ROLE } from '../model/class-order.ts';
-import type { DefinitionKind, Node } from '../model/records.ts';
+import type { DefinitionKind, Group, Node } from '../model/records.ts';
 import { KINDS } from '../model/records.ts';
 import { brakeReason, stackBrakeReason } from './brake.ts';
 import type { Step, Steps } from './steps.ts';
-import { deletedNames, nameOfStep } from './steps.ts';
+import { deletedNames } from './steps.ts';
 
 // Undoing the steps of a changeset.
 
@@ -13,7 +13,7 @@ export function reversed<Record>({ before, after }: Step<Record>): Step<Record> 
 }
 
 /** The names of the roles or environments that a node needs. */
-export function referencesOf({ role, placement }: Node, kind: DefinitionKind): string[] {
+function referencesOf({ role, placement }: Node, kind: DefinitionKind): string[] {
   const references: Record<DefinitionKind, (string | null)[]> = {
     role: role === NO_ROLE ? [] : [role],
     environment: [placement.environment, placement.previous],
@@ -21,23 +21,38 @@ export function referencesOf({ role, placement }: Node, kind: DefinitionKind): s
   return references[kind].filter((name) => name !== null);
 }
 
+/** The same for a node or a group. */
+export function namesUsedBy(record: Node | Group, kind: DefinitionKind): string[] {
+  return 'certname' in record ? referencesOf(record, kind) : [record.admit?.[kind] ?? []].flat();
+}
+
+export function userName(record: Node | Group): string {
+  return 'certname' in record ? record.certname : `group ${record.name}`;
+}
+
 /**
- * Roles or environments that `steps` would delete from under a node, or that they need and that no longer exist.
- * `existing` names all of the kind, and `users` has at least the nodes that refer to those being deleted.
+ * Roles or environments that `steps` would delete from under a node or group, or that they need and that no longer exist.
+ * `existing` names all of the kind, and `users` has at least the nodes and groups that refer to those being deleted.
  */
-export function brokenReferences(kind: DefinitionKind, steps: Steps, existing: string[], users: Node[]): Problem[] {
+export function brokenReferences(
+  kind: DefinitionKind,
+  steps: Steps,
+  existing: string[],
+  users: (Node | Group)[],
+): Problem[] {
   const at = (name: string): Path => [KINDS[kind].inHistory, name];
-  const rewritten = new Set(steps.node.map(nameOfStep));
+  const ofUsers: Step<Node | Group>[] = [...steps.group, ...steps.node];
+  const rewritten = new Set(ofUsers.flatMap(({ before }) => (before ? userName(before) : [])));
   const deleted = new Set(deletedNames(steps[kind]));
   const stillUsed = users
-    .filter(({ certname }) => !rewritten.has(certname))
-    .flatMap((node) =>
-      referencesOf(node, kind)
+    .filter((user) => !rewritten.has(userName(user)))
+    .flatMap((user) =>
+      namesUsedBy(user, kind)
         .filter((name) => deleted.has(name))
-        .map((name) => ({ path: at(name), message: `is now used by ${node.certname}` })),
+        .map((name) => ({ path: at(name), message: `is now used by ${userName(user)}` })),
     );
   const available = new Set([...existing, ...steps[kind].flatMap(({ after }) => after?.name ?? [])]);
-  const needed = new Set(steps.node.flatMap(({ after }) => (after ? referencesOf(after, kind) : [])));
+  const needed = new Set(ofUsers.flatMap(({ after }) => (after ? namesUsedBy(after, kind) : [])));
   const gone = [...needed].filter((name) => !available.has(name));
   return [...stillUsed, ...gone.map((name) => ({ path: at(name), message: 'has since been deleted' }))];
 }

@@ -1,18 +1,14 @@
 import { LIMITS } from '../errors/limits.ts';
 import type { FieldChange } from '../model/field-changes.ts';
-import { INCLUDED } from '../model/field-changes.ts';
 import type { Change } from '../schemas/stacks.ts';
 import { counted, printable, shorten, someOf } from '../text/display.ts';
-import { actionSuffix, fieldLabel, showValue } from './plan-text.ts';
+import { actionSuffix, fieldLabel, GROUPED_FROM, isDangerousField, nameRows, showValue } from './plan-text.ts';
 
 // The changes of a plan as tofu shows them to a reviewer: a line for each changed field, with equal changes in one.
 // What is dangerous comes first, and is never cut.
 
-/** From this many nodes on, an equal change takes one line. */
-const GROUPED_FROM = 3;
 const ORDINARY_LINES = 200;
 const VALUE_LENGTH = 100;
-const NAMES_IN_A_LINE = 4;
 
 /** In the order in which they are listed. */
 const RANKS = ['deletion', 'dangerous', 'loss', 'ordinary'] as const;
@@ -27,22 +23,20 @@ interface Entry {
   identity?: string;
 }
 
-type Group = Entry & { kind: string; names: string[] };
+type EqualEntries = Entry & { kind: string; names: string[] };
 
-/** Whether it changes the role, the environment, or the classes that a node has. */
-function isDangerousField({ field, before, after }: FieldChange): boolean {
-  if (field.startsWith('classes.'))
-    return (before ?? after) === INCLUDED && (before === undefined || after === undefined);
-  return ['role', 'environment', 'returns_to', 'no_environment', 'verbatim', 'class_order'].includes(field);
-}
-
-function fieldEntry({ kind, action }: Change, change: FieldChange): Entry {
-  const isDangerous = kind === 'node' && action !== 'create' && isDangerousField(change);
-  const start = `${actionSuffix(action)}: ${fieldLabel(change)}`;
+function fieldEntry(record: Change, change: FieldChange): Entry {
+  const { kind, action, through } = record;
+  const isDangerous = kind === 'node' ? action !== 'create' && isDangerousField(change) : change.field === 'admit';
+  const start = `${actionSuffix(record)}: ${fieldLabel(change)}`;
   if (change.after === undefined && !isDangerous) {
     // The old value is left out, because nothing says any more whether it is sensitive.
     const isLoss = kind === 'node' && /^(?:params|classes)\./.test(change.field);
-    return { rank: isLoss ? 'loss' : 'ordinary', sign: '~', text: `: ${fieldLabel(change)} disappears` };
+    return {
+      rank: isLoss ? 'loss' : 'ordinary',
+      sign: '~',
+      text: `${through ? start : `: ${fieldLabel(change)}`} disappears`,
+    };
   }
   const values = [showValue(change.before, change.exact_before), showValue(change.after, change.exact_after)];
   if (change.before === undefined) values[0] = '(unset)';
@@ -59,22 +53,20 @@ function entriesOf(change: Change): Entry[] {
   const values = fields.map(
     (field) => `${fieldLabel(field)}: ${shorten(showValue(field.after, field.exact_after), VALUE_LENGTH)}`,
   );
-  return [{ rank: 'ordinary', sign: '+', text: values.length > 0 ? ` (${shorten(values.join(', '), 1000)})` : '' }];
+  const rank = fields.some(({ field }) => field === 'admit') ? 'dangerous' : 'ordinary';
+  return [{ rank, sign: '+', text: values.length > 0 ? ` (${shorten(values.join(', '), 1000)})` : '' }];
 }
 
-function groupLines({ rank, sign, text, kind, names }: Group): string[] {
+function groupLines({ rank, sign, text, kind, names }: EqualEntries): string[] {
   if (names.length < GROUPED_FROM) return names.map((name) => `${sign} ${kind} ${printable(name)}${text}`);
   const heading = `${rank === 'loss' ? '!' : sign} ${counted(names.length, kind)}${text}`;
   if (rank === 'loss' || rank === 'ordinary') return [heading, `    ${someOf(names)}`];
-  const rows = Array.from({ length: Math.ceil(names.length / NAMES_IN_A_LINE) }, (_, row) =>
-    names.slice(row * NAMES_IN_A_LINE, (row + 1) * NAMES_IN_A_LINE),
-  );
-  return [heading, ...rows.map((row) => `    ${printable(row.join(', '))}`)];
+  return [heading, ...nameRows(names).map((row) => `    ${row}`)];
 }
 
 /** `changes` must have the dangerous ones first, as `eachChange` gives them. `total` is their number. */
 export function reviewLines(changes: Iterable<Change>, total: number): string[] {
-  const groups = new Map<string, Group>();
+  const groups = new Map<string, EqualEntries>();
   let [read, characters] = [0, 0];
   for (const change of changes) {
     const entries = entriesOf(change);
@@ -89,9 +81,10 @@ export function reviewLines(changes: Iterable<Change>, total: number): string[] 
       groups.set(key, group);
     }
   }
-  const rankOf = ({ rank, names }: Group): Rank => (rank === 'loss' && names.length < GROUPED_FROM ? 'ordinary' : rank);
+  const rankOf = ({ rank, names }: EqualEntries): Rank =>
+    rank === 'loss' && names.length < GROUPED_FROM ? 'ordinary' : rank;
   // Definitions first, then the changes that reach the most nodes.
-  const weight = ({ kind, names }: Group): number =>
+  const weight = ({ kind, names }: EqualEntries): number =>
     kind === 'node' ? (names.length < GROUPED_FROM ? 0 : names.length) : Number.MAX_SAFE_INTEGER;
   const sorted = [...groups.values()].sort((a, b) => weight(b) - weight(a));
   const linesOf = (rank: Rank): string[] => sorted.filter((group) => rankOf(group) === rank).flatMap(groupLines);

@@ -1,5 +1,5 @@
 import type { Kind, Records } from '../model/records.ts';
-import { nameOf } from '../model/records.ts';
+import { byKind, nameOf } from '../model/records.ts';
 
 // Steps are what a write does to records. An apply and a revert both work out steps, and the store writes them.
 
@@ -10,6 +10,11 @@ export interface Step<Record> {
 }
 
 export type Steps = { [K in Kind]: Step<Records[K]>[] };
+
+/** Steps of which those that are not given are none. */
+export function onlySteps(given: Partial<Steps>): Steps {
+  return { ...byKind(() => []), ...given };
+}
 
 export function actionOf({ before, after }: Step<unknown>): 'create' | 'update' | 'delete' {
   if (!before) return 'create';

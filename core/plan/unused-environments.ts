@@ -1,5 +1,5 @@
 import { declaredEnvironment, TESTING } from '../model/placement.ts';
-import type { Node } from '../model/records.ts';
+import type { Group, Node } from '../model/records.ts';
 import { nameOf } from '../model/records.ts';
 import type { DesiredSet } from '../schemas/stacks.ts';
 import type { Reconciliation } from './reconcile.ts';
@@ -20,16 +20,19 @@ export function environmentsGivenUp(
   desired: DesiredSet,
   { steps, unchanged }: Reconciliation,
   listedBefore: string[],
+  groupsAfter: Group[],
 ): string[] {
   const before = new Set([
     ...listedBefore,
     ...steps.environment.map(nameOfStep),
+    ...steps.group.flatMap((step) => step.before?.admit?.environment ?? []),
     ...steps.node.flatMap((step) => (step.before ? environmentsOf(step.before) : [])),
   ]);
   if (before.size === 0) return [];
   const after = new Set([
     ...NEVER_REMOVED,
     ...(desired.environments ?? []).map(nameOf),
+    ...groupsAfter.flatMap(({ admit }) => admit?.environment ?? []),
     ...[...unchanged, ...steps.node.flatMap((step) => step.after ?? [])].flatMap(environmentsOf),
   ]);
   return [...before].filter((name) => !after.has(name));

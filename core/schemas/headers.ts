@@ -2,8 +2,10 @@
 export const HEADERS = {
   /** On a lookup that must not be recorded as the node's own, such as the gate's. */
   probe: 'encapi-probe',
-  /** `fallback` on an answer that came from the fallback. */
+  /** `fallback` on an answer that came from the fallback, and `admitted` on one for a host that a group admits. */
   source: 'encapi-source',
+  /** On the answer for an admitted host: the group that admits it. */
+  group: 'encapi-group',
   /** On the reply to a probe: the revision of the records that answered. */
   revision: 'encapi-revision',
   warning: 'encapi-warning',

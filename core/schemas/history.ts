@@ -32,6 +32,7 @@ export type Page = Type.Static<typeof Page>;
 export const HistoryFilter = Type.Object({
   certname: Type.Optional(Text('Changes of this node, its enrollments and its signing decisions')),
   role: Type.Optional(Text('Changes of this role')),
+  group: Type.Optional(Text('Changes of this group')),
   changeset: Type.Optional(Id),
   ...Page.properties,
 });
@@ -43,18 +44,20 @@ export const Revert = Type.Object({
   reverts: Type.Integer(),
   changes: Type.Array(Change),
   brake: Plan.properties.brake,
+  reached: Type.Optional(Type.Array(Change, { description: 'Other nodes that a reverted role or group reaches' })),
+  notes: Type.Optional(Type.Array(Text('On admitted hosts'))),
   changeset: Type.Optional(Type.Integer({ description: 'The new changeset. Absent from a preview' })),
 });
 export type Revert = Type.Static<typeof Revert>;
 
-const Layer = OneOf(LAYER_NAMES);
+const source = { layer: OneOf(LAYER_NAMES), group: Type.Optional(Text('For the layer `group`, its name')) };
 
 export const Origin = Type.Object({
   field: Type.String(),
   value: AnyJson,
   exact: ExactYaml,
-  layer: Layer,
-  overrides: Type.Array(Type.Object({ layer: Layer, value: AnyJson, exact: ExactYaml })),
+  ...source,
+  overrides: Type.Array(Type.Object({ ...source, value: AnyJson, exact: ExactYaml })),
   set_by: Type.Optional(Authorship),
 });
 export type Origin = Type.Static<typeof Origin>;
@@ -63,8 +66,22 @@ export const Explanation = Type.Object({
   certname: Type.String(),
   role: Type.String(),
   environment: Type.String(),
+  admitted_by: Type.Optional(Text('For a host that is not listed, the group that admits it')),
+  groups: Type.Optional(
+    Type.Array(
+      Type.Object({
+        name: Type.String(),
+        priority: Type.Integer(),
+        stack: Nullable(Type.String()),
+        because: Type.Array(Text('Why one condition of its match holds')),
+      }),
+      { description: 'Those that match, the highest first' },
+    ),
+  ),
   values: Type.Array(Origin),
   hiera_files: Type.Array(Text('Where the control repo keeps data for the role, least specific first')),
-  warnings: Type.Optional(Type.Array(WarningSchema, { description: 'Class parameters that do not reach Puppet' })),
+  warnings: Type.Optional(
+    Type.Array(WarningSchema, { description: 'Class parameters that do not reach Puppet, and ties between layers' }),
+  ),
 });
 export type Explanation = Type.Static<typeof Explanation>;

@@ -1,7 +1,7 @@
 import { Type } from 'typebox';
 import type { Section } from '../model/records.ts';
 import { MapOf, Nullable, Strict, Text, Unset } from './parts.ts';
-import { declaredEnvironmentFields, declaredNodeFields, declaredRoleFields } from './stacks.ts';
+import { declaredEnvironmentFields, declaredGroupFields, declaredNodeFields, declaredRoleFields } from './stacks.ts';
 
 /** A list of names, or a map from name to definition. */
 function Names<Definition extends Type.TSchema>(
@@ -21,28 +21,43 @@ const ListedClass = {
   description: undefined,
 };
 
+function WrittenClasses(description: string): Type.TOptional<Type.TUnsafe<unknown>> {
+  return Type.Optional(Type.Unsafe({ ...classes, type: ['object', 'array', 'null'], items: ListedClass, description }));
+}
+
+const SharedClasses = WrittenClasses('Further classes: a map to their parameters, or a list of names and such maps');
+
 /** As it is written. The check of a file sees it after `fromWritten`. */
 export const InventoryNode = Strict({
   ...declaredNodeFields,
   role: Unset(Text('The main class of the node, or null for none')),
   environment: Unset(Text('A Puppet environment. Only a verbatim node may have none')),
-  classes: Type.Optional(
-    Type.Unsafe({
-      ...classes,
-      type: ['object', 'array', 'null'],
-      items: ListedClass,
-      description:
-        'Further classes: a map to their parameters, or a list of names and such maps that states their order',
-    }),
+  classes: WrittenClasses(
+    'Further classes: a map to their parameters, or a list of names and such maps that states their order',
   ),
 });
 export type InventoryNode = Type.Static<typeof InventoryNode>;
 
-export const InventoryDocument = Strict({
+/** Starts a top-level key that is passed over, and so can hold YAML anchors. */
+export const EXTENSION = 'x-';
+
+const sections = {
   $schema: Unset(Text('For editors')),
   stack: Unset(Text('The stack, unless --stack names it')),
   environments: Names(Strict(declaredEnvironmentFields), 'When present, nodes may use no other environment'),
-  roles: Names(Strict(declaredRoleFields), 'When present, nodes may use no other role'),
-  nodes: Unset(MapOf(InventoryNode, 'By certname')),
-} satisfies Record<Section | '$schema' | 'stack', Type.TSchema>);
+  roles: Names(Strict({ ...declaredRoleFields, classes: SharedClasses }), 'When present, nodes may use no other role'),
+  groups: Unset(MapOf(Strict({ ...declaredGroupFields, classes: SharedClasses }), 'By name')),
+  defaults: Unset({
+    ...Strict(
+      Type.Pick(InventoryNode, ['role', 'environment', 'params', 'classes', 'verbatim', 'take_from']).properties,
+    ),
+    description: 'What each node of this file declares, unless it says otherwise',
+  }),
+  nodes: Unset(MapOf(Nullable(InventoryNode), 'By certname')),
+} satisfies Record<Section | '$schema' | 'stack' | 'defaults', Type.TSchema>;
+
+export const InventoryDocument = Type.Object(sections, {
+  additionalProperties: false,
+  patternProperties: { [`^${EXTENSION}`]: {} },
+});
 export type InventoryDocument = Type.Static<typeof InventoryDocument>;

@@ -2,7 +2,7 @@ import { Type } from 'typebox';
 import type { NodeField } from '../model/node-fields.ts';
 import { Duration, MapOf, Nullable, Parameters, Strict, Text, Timestamp, Unset } from './parts.ts';
 
-const Exact = Text(
+export const Exact = Text(
   'What JSON cannot hold, as YAML that Ruby reads, such as `{params: {ports: {443: https, 80: http}}}`. ' +
     'Each parameter in it counts only while its plain form equals the JSON',
 );
@@ -16,11 +16,18 @@ const NoEnvironment = Type.Boolean({
   description: 'For a verbatim node in `testing`: it names no environment, so the agent chooses',
 });
 
+/** The classes of a role or group. */
+export const SharedClasses = MapOf(
+  Nullable(Parameters('Class parameters')),
+  'Further classes. Their parameters reach Puppet whatever the compiler asks for',
+);
+
 export const environmentFields = { description: Unset(Type.String()) };
 
 export const roleFields = {
   ...environmentFields,
   default_params: Unset(Parameters('Top-scope variables of every node with this role, unless the node sets them')),
+  classes: Unset(SharedClasses),
   exact: Unset(Exact),
 };
 
@@ -82,6 +89,7 @@ export type EnvironmentView = Type.Static<typeof EnvironmentView>;
 export const RoleView = Type.Object({
   ...EnvironmentView.properties,
   default_params: Type.Optional(Parameters('Left out when empty')),
+  classes: valuesInReplies.classes,
   exact: Type.Optional(Exact),
 });
 export type RoleView = Type.Static<typeof RoleView>;

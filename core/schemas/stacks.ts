@@ -1,6 +1,9 @@
 import { Type } from 'typebox';
-import type { Section } from '../model/records.ts';
+import { canonicalExact } from '../model/exact.ts';
+import { NODE_FIELDS } from '../model/node-fields.ts';
+import { DEFAULT_PRIORITY, type Group, type Section } from '../model/records.ts';
 import { isEmpty } from '../values/json.ts';
+import { GroupView, groupFields } from './groups.ts';
 import {
   AnyJson,
   ExactYaml,
@@ -24,6 +27,10 @@ export const declaredNodeFields = {
 const take_from = Unset(Text('The stack from which this one may take the definition over'));
 export const declaredRoleFields = { ...roleFields, take_from };
 export const declaredEnvironmentFields = { ...environmentFields, take_from };
+export const declaredGroupFields = {
+  ...groupFields,
+  take_from: Unset(Text('The stack from which this one may take the group over')),
+};
 
 export const DesiredNode = Strict({ certname: Type.String(), ...declaredNodeFields });
 export type DesiredNode = Type.Static<typeof DesiredNode>;
@@ -31,9 +38,13 @@ export type DesiredNode = Type.Static<typeof DesiredNode>;
 export const DesiredRole = Strict({ name: Type.String(), ...declaredRoleFields });
 export type DesiredRole = Type.Static<typeof DesiredRole>;
 
+export const DesiredGroup = Strict({ name: Type.String(), ...declaredGroupFields });
+export type DesiredGroup = Type.Static<typeof DesiredGroup>;
+
 export const DesiredSet = Strict({
   environments: Unset(Type.Array(Strict({ name: Type.String(), ...declaredEnvironmentFields }))),
   roles: Unset(Type.Array(DesiredRole)),
+  groups: Unset(Type.Array(DesiredGroup)),
   nodes: Type.Array(DesiredNode),
 } satisfies Record<Section, Type.TSchema>);
 export type DesiredSet = Type.Static<typeof DesiredSet>;
@@ -62,6 +73,7 @@ export const Change = Type.Object({
   name: Type.String(),
   action: OneOf(['create', 'update', 'delete', 'adopt', 'reached', 'sign', 'refuse']),
   fields: Type.Array(FieldChangeView),
+  through: Type.Optional(Text('For a node that groups reach, such as `joins group sydney`')),
 });
 export type Change = Type.Static<typeof Change>;
 
@@ -72,9 +84,10 @@ export const Plan = Type.Object({
     update: Type.Integer(),
     delete: Type.Integer(),
     adopt: Type.Integer({ description: 'Nodes taken over by the stack' }),
-    reached: Type.Integer({ description: 'Other nodes, of any stack, that a changed role default reaches' }),
+    reached: Type.Integer({ description: 'Other nodes, of any stack, that a changed role or group reaches' }),
     unchanged: Type.Integer(),
     definitions: Type.Integer({ description: 'Roles and environments created, changed or removed' }),
+    groups: Type.Optional(Type.Integer({ description: 'The same for groups. Left out when there are none' })),
   }),
   changes: Type.Array(Change),
   unlisted: Type.Integer({ description: 'Changes beyond `list_limit`, or beyond 128 MiB of listed ones' }),
@@ -101,6 +114,7 @@ export const StackSummary = Type.Object({
   name: Type.String(),
   nodes: Type.Integer(),
   definitions: Type.Integer({ description: 'Roles and environments that it defines' }),
+  groups: Type.Integer(),
   holder: Nullable(Text('The id of the tofu state that holds it')),
   applied_at: Nullable(Timestamp),
   applied_by: Nullable(Type.String()),
@@ -112,6 +126,7 @@ export const StackDetails = Type.Object({
   ...StackSummary.properties,
   roles: Type.Array(Text('A role that it defines')),
   environments: Type.Array(Text('An environment that it defines')),
+  group_names: Type.Array(Text('A group that it owns')),
   members: Type.Array(
     Type.Object({ certname: Type.String(), role: Type.String(), environment: Type.String(), last_asked: LastAsked }),
   ),
@@ -133,12 +148,14 @@ export const ServedQuery = Type.Object({
 export const Served = Type.Object({
   role_defaults: MapOf(Parameters('Default parameters')),
   role_exact: Type.Optional(MapOf(Type.String(), 'The `exact` of each role that has one')),
+  role_classes: Type.Optional(MapOf(MapOf(Parameters('Class parameters')), 'The classes of each role that has any')),
+  groups: Type.Optional(Type.Array(GroupView, { description: 'Those that the stack owns' })),
   nodes: Type.Array(
     Type.Object({
       certname: Type.String(),
       classes: Type.Unsafe<[string, Type.Static<ReturnType<typeof Parameters>>][]>({ type: 'array', items: {} }),
       environment: Text('For an overridden node, the environment it returns to'),
-      parameters: Parameters('Merged, without the distro resolver'),
+      parameters: Parameters('Without the distro resolver and groups'),
       role: Type.Optional(Text('Only if it is not the first class')),
       verbatim: valuesInReplies.verbatim,
       no_environment: valuesInReplies.no_environment,
@@ -150,11 +167,27 @@ export type Served = Type.Static<typeof Served>;
 
 export const Exported = Type.Object({
   ...DesiredSet.properties,
-  stacks: Type.Array(Text('A stack that owns some of the nodes')),
+  stacks: Type.Array(Text('A stack that owns some of the nodes or groups')),
 });
 export type Exported = Type.Static<typeof Exported>;
 
 /** Whether a listed role or environment is defined, not merely named. */
-export function defines({ description, default_params }: DesiredRole): boolean {
-  return Boolean(description) || !isEmpty(default_params ?? {});
+export function defines({ description, default_params, classes }: DesiredRole): boolean {
+  return Boolean(description) || !isEmpty(default_params ?? {}) || !isEmpty(classes ?? {});
+}
+
+/** The record that a declared group stands for, with `stack` as its owner. */
+export function toGroup(declared: DesiredGroup, stack: string | null): Group {
+  const { name, description, match, priority, admit, params, classes } = declared;
+  return {
+    name,
+    description: description ?? '',
+    match,
+    priority: priority ?? DEFAULT_PRIORITY,
+    admit: admit ? Object.fromEntries(Object.entries(admit).filter(([, value]) => typeof value === 'string')) : null,
+    params: params ?? {},
+    classes: NODE_FIELDS.classes.toStored(classes),
+    exact: canonicalExact(declared),
+    stack,
+  };
 }

@@ -1,9 +1,10 @@
 import { shownValues } from '../model/node-fields.ts';
 import { declaredEnvironment, overrideOf } from '../model/placement.ts';
-import type { Environment, Node, Role } from '../model/records.ts';
+import { DEFAULT_PRIORITY, type Environment, type Group, type Node, type Role } from '../model/records.ts';
 import { isEmpty, sortKeys } from '../values/json.ts';
+import type { GroupView } from './groups.ts';
 import type { EnvironmentView, NodeView, RoleView } from './records.ts';
-import type { DesiredNode } from './stacks.ts';
+import type { DesiredGroup, DesiredNode } from './stacks.ts';
 
 // Records as the API shows them. Empty fields are left out, and the Go encapi's fields come first, in its order.
 
@@ -15,8 +16,31 @@ export function roleView(role: Role): RoleView {
   return {
     ...environmentView(role),
     ...(!isEmpty(role.default_params) && { default_params: sortKeys(role.default_params) }),
+    ...(!isEmpty(role.classes) && { classes: sortKeys(role.classes) }),
     ...(role.exact && { exact: role.exact }),
   };
+}
+
+export function groupView(group: Group): GroupView {
+  const { name, description, match, priority, admit, stack } = group;
+  const { params, classes, exact } = shownValues(group);
+  return {
+    name,
+    description: description || undefined,
+    match: sortKeys(match),
+    priority,
+    admit: admit ?? undefined,
+    params,
+    classes,
+    exact,
+    stack: stack ?? undefined,
+  };
+}
+
+/** The declaration that leaves this group as it is. */
+export function groupDeclaration(group: Group): DesiredGroup {
+  const { stack: _, ...view } = groupView(group);
+  return { ...view, priority: view.priority === DEFAULT_PRIORITY ? undefined : view.priority };
 }
 
 export function nodeView(node: Node): NodeView {

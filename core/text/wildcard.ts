@@ -1,16 +1,22 @@
-/** Whether `text` fits `pattern`, in which `*` stands for any text and nothing else is special. */
-export function matchesWildcard(pattern: string, text: string): boolean {
+/** Gives the test of whether a text fits `pattern`, in which `*` stands for any text and nothing else is special. */
+export function wildcardTest(pattern: string): (text: string) => boolean {
   const [first = '', ...rest] = pattern.split('*');
   const last = rest.pop();
-  if (last === undefined) return text === first;
-  if (!text.startsWith(first)) return false;
-  let position = first.length;
-  for (const part of rest) {
-    const found = text.indexOf(part, position);
-    if (found < 0) return false;
-    position = found + part.length;
-  }
-  return text.length - last.length >= position && text.endsWith(last);
+  if (last === undefined) return (text) => text === first;
+  return (text) => {
+    if (!text.startsWith(first) || !text.endsWith(last)) return false;
+    let position = first.length;
+    for (const part of rest) {
+      const found = text.indexOf(part, position);
+      if (found < 0) return false;
+      position = found + part.length;
+    }
+    return text.length - last.length >= position;
+  };
+}
+
+export function matchesWildcard(pattern: string, text: string): boolean {
+  return wildcardTest(pattern)(text);
 }
 
 /** Whether any of the patterns fits a host's name, in any letter case. */

@@ -3,6 +3,7 @@ import { NO_ROLE } from '../model/class-order.ts';
 import { nameOf, SECTIONS } from '../model/records.ts';
 import type { DesiredSet } from '../schemas/stacks.ts';
 import { quote } from '../text/display.ts';
+import { checkGroups } from './groups.ts';
 import { classProblem, environmentProblem, stackProblem } from './names.ts';
 import { checkEnvironment, checkNode, checkRole } from './records.ts';
 import { didYouMean, isOneLetterOff } from './suggestions.ts';
@@ -87,6 +88,12 @@ export function checkDesiredSet(desired: DesiredSet, problems = new Problems()):
   for (const role of desired.roles ?? []) checkRole(role, ['roles', role.name], problems);
   const unlistedRole = listedIn('roles', desired, classProblem);
   const unlistedEnvironment = listedIn('environments', desired, environmentProblem);
+  checkGroups(desired.groups ?? [], problems);
+  for (const { name, admit } of desired.groups ?? []) {
+    const path: Path = ['groups', name, 'admit'];
+    if (admit?.role) problems.error([...path, 'role'], unlistedRole(admit.role));
+    if (admit?.environment) problems.error([...path, 'environment'], unlistedEnvironment(admit.environment));
+  }
   for (const node of desired.nodes) {
     const path: Path = ['nodes', node.certname];
     checkNode(node, path, problems);

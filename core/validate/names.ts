@@ -39,9 +39,17 @@ export function environmentProblem(name: string): string | undefined {
   return patternProblem('environment name', name, /^\w+$/, 'Puppet allows only letters, digits and underscores');
 }
 
-export function stackProblem(name: string): string | undefined {
+function labelProblem(kind: string, name: string): string | undefined {
   const advice = 'use letters, digits, dots, hyphens and underscores, starting with a letter or digit';
-  return patternProblem('stack name', name, /^[A-Za-z0-9][\w.-]*$/, advice);
+  return patternProblem(kind, name, /^[A-Za-z0-9][\w.-]*$/, advice);
+}
+
+export function stackProblem(name: string): string | undefined {
+  return labelProblem('stack name', name);
+}
+
+export function groupProblem(name: string): string | undefined {
+  return labelProblem('group name', name);
 }
 
 export function keyProblem(key: string): string | undefined {

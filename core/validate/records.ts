@@ -13,31 +13,39 @@ import { checkParameters, checkText, checkValue, VARIABLE_NAME } from './values.
 export const OUTDATED_EXACT =
   'differs from its text in `exact`, so the order and types that are stated there do not count';
 
+export const UNSENT_BY_DEFAULT =
+  'these class parameters do not reach Puppet by default; ' +
+  'to send them, give the node verbatim: true, or set ENCAPI_CLASS_PARAMS=true on the compilers';
+
 /** The values as Puppet will get them, with a warning for each that `exact` no longer fits. */
-function checkedValues(record: EncodedValues, path: Path, problems: Problems): ExactValues {
+export function checkedValues(record: EncodedValues, path: Path, problems: Problems): ExactValues {
   return decodeValues(record, (place) => problems.warn('changed_value', [...path, ...place], OUTDATED_EXACT));
 }
 
-/** Warns of class parameters that are stored, and that Puppet will not get with its default settings. */
-export function warnOfUnsentParameters({ classes, verbatim }: GivenValues, path: Path, problems: Problems): void {
-  for (const [name, params] of Object.entries(classes ?? {})) {
+/** Warns of class parameters that are stored, and that Puppet will not get. `isSent` says whether those of a class go out by default. */
+export function warnOfUnsentParameters(
+  classes: Record<string, object | null>,
+  isSent: (name: string) => boolean,
+  path: Path,
+  problems: Problems,
+): void {
+  for (const [name, params] of Object.entries(classes)) {
     if (isEmpty(params ?? {})) continue;
     const lower = name.toLowerCase();
-    const unsent =
-      'these class parameters do not reach Puppet by default; ' +
-      'to send them, give the node verbatim: true, or set ENCAPI_CLASS_PARAMS=true on the compilers';
     const ignored = `Puppet ignores the parameters of a class whose name has upper case; to send them, write ${lower}`;
-    if (name !== lower || !verbatim)
-      problems.warn('unsent_class_parameters', [...path, name], name === lower ? unsent : ignored);
+    if (name !== lower || !isSent(name))
+      problems.warn('unsent_class_parameters', [...path, name], name === lower ? UNSENT_BY_DEFAULT : ignored);
   }
 }
 
-type GivenNode = GivenValues & { certname: string; role: string; environment: string };
-type FieldCheck = (node: GivenNode, values: ExactValues, path: Path, problems: Problems) => void;
-
-const checkClasses: FieldCheck = (node, { classes }, path, problems) => {
+export function checkClasses(
+  classes: ExactValues['classes'],
+  { role = NO_ROLE, isSent }: { role?: string; isSent: boolean },
+  path: Path,
+  problems: Problems,
+): void {
   if (isEmpty(classes)) return;
-  const spellings = new Map([[node.role.toLowerCase(), node.role]]);
+  const spellings = new Map([[role.toLowerCase(), role]]);
   const withParameters = new Set<string>();
   for (const [name, params] of Object.entries(classes)) {
     const lower = name.toLowerCase();
@@ -55,8 +63,11 @@ const checkClasses: FieldCheck = (node, { classes }, path, problems) => {
       checkValue(value, place, problems);
     }
   }
-  warnOfUnsentParameters(node, path, problems);
-};
+  warnOfUnsentParameters(classes, () => isSent, path, problems);
+}
+
+type GivenNode = GivenValues & { certname: string; role: string; environment: string };
+type FieldCheck = (node: GivenNode, values: ExactValues, path: Path, problems: Problems) => void;
 
 /** A name that is not among the classes has no effect. */
 const checkClassOrder: FieldCheck = ({ class_order }, _values, path, problems) => {
@@ -78,7 +89,8 @@ const checkOwnParameters: FieldCheck = ({ role, verbatim }, { params }, path, pr
 
 const FIELD_CHECKS: Record<NodeField, FieldCheck | undefined> = {
   params: checkOwnParameters,
-  classes: checkClasses,
+  classes: ({ role, verbatim }, { classes }, path, problems) =>
+    checkClasses(classes, { role, isSent: verbatim === true }, path, problems),
   class_order: checkClassOrder,
   verbatim: undefined,
   no_environment: undefined,
@@ -103,7 +115,9 @@ export function checkRole(role: Definition, path: Path, problems: Problems): voi
   problems.error([...path, 'name'], classProblem(role.name));
   checkText(role.description, [...path, 'description'], problems);
   problems.error([...path, 'exact'], exactProblem(role.exact));
-  checkParameters(checkedValues(role, path, problems).default_params, [...path, 'default_params'], problems);
+  const { default_params, classes } = checkedValues(role, path, problems);
+  checkParameters(default_params, [...path, 'default_params'], problems);
+  checkClasses(classes, { role: role.name, isSent: true }, [...path, 'classes'], problems);
 }
 
 export function checkEnvironment(status: Definition, path: Path, problems: Problems): void {

@@ -3,18 +3,22 @@ import type { EncapiClient } from '../../client/client.ts';
 import { classify } from '../../core/classify/classification.ts';
 import { readAsPuppet } from '../../core/classify/enc-answer.ts';
 import { encDocument } from '../../core/classify/enc-document.ts';
-import { declaredToResolve, layersBelow } from '../../core/classify/resolve.ts';
+import { Layering, overResolver } from '../../core/classify/layering.ts';
+import { declaredToResolve } from '../../core/classify/resolve.ts';
 import { messageOf } from '../../core/errors/message.ts';
 import { compareAnswers } from '../../core/gate/compare.ts';
 import { type Difference, WHOLE_HOST } from '../../core/gate/difference.ts';
 import { Findings } from '../../core/gate/findings.ts';
 import { type PreviewReport, withValuesHidden } from '../../core/gate/preview.ts';
-import { roleDefaults } from '../../core/model/exact.ts';
+import { Subject } from '../../core/match/subject.ts';
+import type { EncodedValues } from '../../core/model/exact.ts';
+import { byName } from '../../core/model/records.ts';
 import type { Origin } from '../../core/schemas/history.ts';
-import type { Change, DesiredNode, DesiredSet, Plan } from '../../core/schemas/stacks.ts';
+import { type Change, type DesiredNode, type DesiredSet, type Plan, toGroup } from '../../core/schemas/stacks.ts';
 import { counted, printable } from '../../core/text/display.ts';
 import type { Params } from '../../core/values/value.ts';
 import { forEachHost } from '../../io/for-each-host.ts';
+import { storedGroups } from '../declared-hosts.ts';
 import { type Answered, type CatalogComparer, FAILS_EITHER_WAY } from './comparer.ts';
 
 // Compiles each node that a plan changes, under the answer that it has and the one that it would get.
@@ -39,14 +43,16 @@ function answered(document: string): Answered {
   return { answer: readAsPuppet(document), document };
 }
 
-/** The defaults of each role once the plan is applied. */
-async function defaultsAfter({ client, desired, plan }: PreviewOptions): Promise<Map<string, Params>> {
-  const roles = new Map((await client.roles.list()).map((role) => [role.name, roleDefaults(role)]));
+/** The roles and groups once the plan is applied. */
+async function layeringAfter({ client, desired, plan }: PreviewOptions): Promise<Layering> {
+  const roles = new Map<string, EncodedValues>((await client.roles.list()).map((role) => [role.name, role]));
   for (const { kind, name, fields } of plan.changes) {
-    if (kind === 'role' && fields.some(({ field }) => field.startsWith('default_params')))
-      roles.set(name, roleDefaults(desired.roles?.find((role) => role.name === name)));
+    if (kind === 'role' && fields.some(({ field }) => /^(?:default_params|classes)/.test(field)))
+      roles.set(name, desired.roles?.find((role) => role.name === name) ?? {});
   }
-  return roles;
+  const ofOthers = (await storedGroups(client)).filter(({ stack }) => stack !== plan.stack);
+  const declared = (desired.groups ?? []).map((group) => toGroup(group, plan.stack));
+  return new Layering(roles, byName([...ofOthers, ...declared]).values());
 }
 
 /** What the distro resolver gives, also where a higher layer hides it now. */
@@ -61,12 +67,12 @@ function resolverParameters(values: Origin[]): Params {
 
 class Previewer {
   private readonly options: PreviewOptions;
-  private readonly defaults: Map<string, Params>;
+  private readonly layering: Layering;
   private readonly declared: Map<string, DesiredNode>;
 
-  constructor(options: PreviewOptions, defaults: Map<string, Params>) {
+  constructor(options: PreviewOptions, layering: Layering) {
     this.options = options;
-    this.defaults = defaults;
+    this.layering = layering;
     this.declared = new Map(options.desired.nodes.map((node) => [node.certname, node]));
   }
 
@@ -94,12 +100,13 @@ class Previewer {
     const { client, classParams } = this.options;
     const values = exists ? (await client.explain(certname)).values : [];
     const held = values.find(({ field, layer }) => field === 'environment' && layer === 'override');
-    const stored = async (): Promise<DesiredNode> => {
+    const stored = async (): Promise<DesiredNode & { stack?: string }> => {
       const node = await client.nodes.get(certname);
       return { ...node, environment: (held && node.previous_environment) || node.environment };
     };
-    const node = this.declared.get(certname) ?? (await stored());
-    const layers = layersBelow(this.defaults.get(node.role), resolverParameters(values));
+    const declared = this.declared.get(certname);
+    const node = declared ? { ...declared, stack: this.options.plan.stack } : await stored();
+    const layers = overResolver(this.layering.below(new Subject(node, node.stack ?? null)), resolverParameters(values));
     const classification = classify({ ...declaredToResolve(node), override: held && String(held.value) }, layers);
     return answered(encDocument(classification, classParams ? 'finalMap' : 'final'));
   }
@@ -107,7 +114,7 @@ class Previewer {
 
 export async function previewCatalogs(options: PreviewOptions): Promise<CatalogPreview> {
   const { catalogs, plan, classParams, onProgress } = options;
-  const previewer = new Previewer(options, await defaultsAfter(options));
+  const previewer = new Previewer(options, await layeringAfter(options));
   const [failing, changes, notCompared] = [new Findings(), new Findings(), new Findings()];
   const [harmless, compiling, problems]: [string[], string[], string[]] = [[], [], []];
   const nodes = plan.changes.filter(({ kind }) => kind === 'node');

@@ -16,4 +16,6 @@ export interface Check {
   differences?: (host: Host) => Difference[] | Promise<Difference[]>;
   /** Runs once, after all hosts. Notes do not close the gate. */
   notes?: () => string[];
+  /** The same, for what belongs in the verdict. */
+  assumptions?: () => string[];
 }

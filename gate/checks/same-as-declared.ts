@@ -5,7 +5,9 @@ import type { Check } from './check.ts';
 /** encapi must answer what the inventory declares. */
 export function sameAsDeclared(): Check {
   return {
-    differences: ({ served, declared }) =>
-      served && declared ? compareAnswers(inFinalForm(declared), served, ['the inventory', 'encapi']) : [],
+    differences: ({ served, declared, admittedBy }) =>
+      served && declared && !admittedBy
+        ? compareAnswers(inFinalForm(declared), served, ['the inventory', 'encapi'])
+        : [],
   };
 }

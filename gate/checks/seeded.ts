@@ -4,7 +4,11 @@ import { type Host, hasValidClassesToday } from '../host.ts';
 import type { Check } from './check.ts';
 
 function differences(host: Host): Difference[] {
-  const { certname, listedBy, served, byFallback, today } = host;
+  const { certname, listedBy, served, byFallback, admittedBy, declared, today } = host;
+  if (admittedBy && declared) {
+    const detail = `the inventory lists it, but only group ${admittedBy} admits it`;
+    return [{ subject: WHOLE_HOST, cause: 'not seeded', detail }];
+  }
   // A node without a role has no class on purpose, and its answer says so with an empty `enc_role`.
   if (served?.classes.length === 0 && served.parameters.enc_role === undefined) {
     return [{ subject: WHOLE_HOST, cause: 'encapi gives no class', detail: 'Puppet would compile an empty catalog' }];

@@ -56,12 +56,13 @@ function mapOf(keys, values) {
 export const someParams = mapOf(['a', 'b', 'c'], fc.constantFrom(null, false, 0, '', 1.5, { a: 1 }, { b: 2 }, ['x']));
 export const someRole = fc.constantFrom('roles::web', 'roles::db');
 export const someEnvironment = fc.constantFrom('production', 'staging', 'testing');
+export const someClasses = mapOf(['roles::web', 'ntp', 'a::z', 'a_b', 'aB'], someParams);
 export const someNode = fc.record({
   certname: fc.constantFrom('a', 'b', 'c', 'd'),
   role: someRole,
   environment: someEnvironment,
   params: someParams,
-  classes: mapOf(['roles::web', 'ntp', 'a::z', 'a_b', 'aB'], someParams),
+  classes: someClasses,
 });
 /** Nodes with every field, in any combination. */
 export const someDeliveredNodes = fc.uniqueArray(
@@ -79,3 +80,27 @@ export const someDeliveredNodes = fc.uniqueArray(
   { selector: ({ certname }) => certname, maxLength: 4 },
 );
 export const someNodes = fc.uniqueArray(someNode, { selector: ({ certname }) => certname, maxLength: 4 });
+
+const someMatch = fc.constantFrom(
+  { certname: '*' },
+  { certname: ['a', 'c'] },
+  { role: 'roles::w*' },
+  { role: null },
+  { environment: { not: 'production' } },
+  { stack: 'one' },
+  { params: { a: [0, false, 'x'] } },
+  { not: { params: { b: '*' } } },
+);
+export const someGroups = fc.uniqueArray(
+  fc.record(
+    {
+      name: fc.constantFrom('g', 'h', 'H', 'i'),
+      match: someMatch,
+      priority: fc.constantFrom(-1, 0, 10, 11),
+      params: someParams,
+      classes: someClasses,
+    },
+    { requiredKeys: ['name', 'match'], noNullPrototype: true },
+  ),
+  { selector: ({ name }) => name, maxLength: 4 },
+);

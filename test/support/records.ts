@@ -1,8 +1,9 @@
 import fc from 'fast-check';
+import { overResolver, roleLayer } from '../../core/classify/layering.ts';
 import { afterMove } from '../../core/model/placement.ts';
 import { byKind, KIND_NAMES, nameOf } from '../../core/model/records.ts';
 import { reconcile } from '../../core/plan/reconcile.ts';
-import { someEnvironment, someNodes, someParams, someRole } from './arbitraries.ts';
+import { someClasses, someEnvironment, someGroups, someNodes, someParams, someRole } from './arbitraries.ts';
 
 // Stored records as plain maps, for the tests of the core.
 
@@ -10,6 +11,11 @@ export const NOTHING_STORED = byKind(() => new Map());
 
 export function declared(certname, fields = {}) {
   return { certname, role: 'roles::web', environment: 'production', ...fields };
+}
+
+/** The layers under a node that is in no group. */
+export function layersBelow(default_params, resolved) {
+  return overResolver([roleLayer({ default_params })], resolved);
 }
 
 export function afterSteps(stored, steps) {
@@ -48,7 +54,8 @@ export const someDesiredSet = fc
     fc.record(
       {
         nodes: someNodes,
-        roles: definitions(someRole, { default_params: someParams }),
+        roles: definitions(someRole, { default_params: someParams, classes: someClasses }),
+        groups: someGroups,
         environments: definitions(someEnvironment),
       },
       { requiredKeys: ['nodes'], noNullPrototype: true },

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { enforceBrake, lostDefaultsReason } from '../../core/plan/brake.ts';
+import { enforceBrake, lostLayersReason } from '../../core/plan/brake.ts';
 import { reconcile } from '../../core/plan/reconcile.ts';
 import { reversed, revertBrakeReason } from '../../core/plan/revert.ts';
 import { applied, declared, NOTHING_STORED } from '../support/records.ts';
@@ -40,7 +40,11 @@ describe('the brake', () => {
   test('holds for a lost node whose role has no defaults yet, unless a stack has defined it so', () => {
     const [lost] = nodes(1);
     const reason = (desired, stored = NOTHING_STORED) =>
-      lostDefaultsReason(reconcile('web', desired, stored).steps, stored.role, new Map([[lost.certname, lost.role]]));
+      lostLayersReason(
+        reconcile('web', desired, stored).steps,
+        stored,
+        new Map([[lost.certname, { role: lost.role, groups: [] }]]),
+      );
     const withRole = (fields) => ({ nodes: [], roles: [{ name: lost.role, ...fields }] });
     expect(reason({ nodes: [lost] })).toContain(`n0 would come back without the defaults of ${lost.role}`);
     expect(reason({ nodes: [lost] }, applied(NOTHING_STORED, 'db', withRole({})))).toBeDefined();

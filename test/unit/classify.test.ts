@@ -1,12 +1,15 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { LoadedNode, LoadedRole } from '../../api/replica/loaded-node.ts';
+import { LoadedRole } from '../../api/replica/loaded-layers.ts';
+import { LoadedNode } from '../../api/replica/loaded-node.ts';
 import { classify, classNames } from '../../core/classify/classification.ts';
 import { inFinalForm, readAsPuppet } from '../../core/classify/enc-answer.ts';
 import { encDocument } from '../../core/classify/enc-document.ts';
 import { origins } from '../../core/classify/explain.ts';
-import { layersBelow, resolve } from '../../core/classify/resolve.ts';
+import { overResolver, roleLayer, sharedLayers } from '../../core/classify/layering.ts';
+import { resolve } from '../../core/classify/resolve.ts';
 import { holds, jsonValue, someNode, someParams } from '../support/arbitraries.ts';
+import { layersBelow } from '../support/records.ts';
 
 const NODE = { role: 'roles::web', environment: 'production', params: {}, classes: {} };
 
@@ -77,16 +80,29 @@ describe('a classification', () => {
     });
   });
 
-  test('is written by a replica, which writes the defaults of a role once, as if all layers were merged', () => {
+  test('is written by a replica, which writes the values of a role or group once, as if all layers were merged', () => {
     const params = fc.dictionary(fc.constantFrom('', 'a', 'b', 'B', '10', '9', 'enc_env', 'enc_role', 'z'), jsonValue);
     const form = fc.constantFrom('wire', 'final', 'finalMap');
-    holds(params, params, params, form, (own, defaults, resolved, form) => {
-      const row = { environment: 'production', declared_environment: 'production', values: JSON.stringify([own, {}]) };
-      const node = new LoadedNode(row, NODE.role, (text) => text);
-      expect(node.write(form, new LoadedRole(JSON.stringify(defaults)), resolved)).toBe(
-        encDocument(classify({ ...NODE, params: own }, layersBelow(defaults, resolved)), form),
-      );
-    });
+    holds(
+      params,
+      params,
+      params,
+      fc.array(params, { maxLength: 3 }),
+      form,
+      (own, defaults, resolved, ofGroups, form) => {
+        const groups = ofGroups.map((its, index) => ({ name: `g${index}`, priority: index - 1, params: its }));
+        const layers = overResolver(sharedLayers(roleLayer({ default_params: defaults }), groups), resolved);
+        const row = {
+          environment: 'production',
+          declared_environment: 'production',
+          values: JSON.stringify([own, {}]),
+        };
+        const node = new LoadedNode(row, NODE.role, (text) => text);
+        expect(node.write(form, { role: new LoadedRole(JSON.stringify(defaults)), groups }, resolved)).toBe(
+          encDocument(classify({ ...NODE, params: own }, layers), form),
+        );
+      },
+    );
   });
 
   test('in testing names no environment, so that the agent chooses', () => {

@@ -2,9 +2,13 @@ import { isDeepStrictEqual } from 'node:util';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { classify } from '../../core/classify/classification.ts';
-import { layersBelow, toResolve } from '../../core/classify/resolve.ts';
+import { encDocument } from '../../core/classify/enc-document.ts';
+import { Layering } from '../../core/classify/layering.ts';
+import { toResolve } from '../../core/classify/resolve.ts';
+import { Groups } from '../../core/match/groups.ts';
 import { describePlan } from '../../core/plan/describe.ts';
-import { reconcile, rolesWithNewDefaults } from '../../core/plan/reconcile.ts';
+import { Effects } from '../../core/plan/effects.ts';
+import { reconcile } from '../../core/plan/reconcile.ts';
 import { holds } from '../support/arbitraries.ts';
 import {
   applied,
@@ -18,14 +22,19 @@ import {
 
 function planOf(stored, stack, desired, listLimit = 100) {
   const reconciliation = reconcile(stack, desired, stored);
-  const changing = rolesWithNewDefaults(reconciliation.steps);
-  const members = [...stored.node.values()].filter(({ role }) => changing.includes(role));
-  return describePlan({ stack, reconciliation, roles: stored.role, members, warnings: [] }, listLimit);
+  const shared = { roles: stored.role, groups: new Groups(stored.group.values()) };
+  const effects = new Effects(shared, reconciliation.steps, [...stored.node.values()]);
+  return describePlan({ stack, reconciliation, effects, warnings: [] }, listLimit);
 }
 
 function answerOf(stored, certname) {
   const node = stored.node.get(certname);
-  return node && classify(toResolve(node), layersBelow(stored.role.get(node.role).default_params));
+  return node && classify(toResolve(node), new Layering(stored.role, stored.group.values()).belowNode(node));
+}
+
+function documentsOf(stored, certname) {
+  const answer = answerOf(stored, certname);
+  return answer && ['final', 'finalMap'].map((form) => encDocument(answer, form));
 }
 
 function web(default_params) {
@@ -40,7 +49,7 @@ describe('a plan', () => {
       const { changes } = planOf(before, stack, desired);
       for (const certname of new Set([...before.node.keys(), ...after.node.keys()])) {
         const change = changes.find(({ kind, name }) => kind === 'node' && name === certname);
-        const isSame = isDeepStrictEqual(answerOf(before, certname), answerOf(after, certname));
+        const isSame = isDeepStrictEqual(documentsOf(before, certname), documentsOf(after, certname));
         if (isSame) expect(change?.action).not.toBe('reached');
         else expect(change).toBeDefined();
         if (!after.node.has(certname)) continue;

@@ -4,6 +4,7 @@ import type { EncForm } from '../../../core/classify/enc-document.ts';
 import { EncapiError } from '../../../core/errors/encapi-error.ts';
 import { HEADERS } from '../../../core/schemas/headers.ts';
 import { CertnameParams } from '../../../core/schemas/records.ts';
+import { asciiOnly } from '../../../core/text/display.ts';
 import type { Answer } from '../../replica/classifier.ts';
 import type { LookupOutcome } from '../metrics.ts';
 import type { App } from '../route-config.ts';
@@ -15,12 +16,13 @@ const response = {
   200: { description: 'An ENC document', content: { [ENC_CONTENT_TYPE]: { schema: Type.String() } } },
 };
 
-function send(reply: FastifyReply, { document, source, staleMs }: Answer): LookupOutcome {
+function send(reply: FastifyReply, { document, source, group, staleMs }: Answer): LookupOutcome {
   if (staleMs !== undefined) reply.header('age', Math.floor(staleMs / 1000));
-  if (source === 'fallback') reply.header(HEADERS.source, source);
+  if (source !== 'encapi') reply.header(HEADERS.source, source);
+  if (group !== undefined) reply.header(HEADERS.group, asciiOnly(group));
   reply.header('content-type', ENC_CONTENT_TYPE).send(document);
-  if (source === 'fallback') return source;
-  return staleMs === undefined ? 'found' : 'stale';
+  if (staleMs !== undefined) return 'stale';
+  return source === 'encapi' ? 'found' : source;
 }
 
 export function lookupRoutes(app: App, { classifier, follower, metrics }: Services): void {

@@ -107,7 +107,9 @@ export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: S
       schema: {
         ...ofOneNode,
         summary: 'Move a node to an environment',
-        description: 'A move to `testing`, or any move with `for`, is an override: applies leave it in place.',
+        description:
+          'A move to `testing`, or any move with `for`, is an override: applies leave it in place. ' +
+          'With `for`, an environment that does not exist is created, and goes when no node is in it any more.',
         body: MoveBody,
       },
     },
@@ -117,7 +119,9 @@ export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: S
         throw new EncapiError('forbidden', 'token may only set environment to testing');
       }
       const write = writeOf(reply, (given) => given ?? body.reason?.replaceAll('\0', ''));
-      return movedView(request, await writer.transaction(write, (tx) => moveNode(tx, caller, params.certname, body)));
+      const { record, warnings } = await writer.transaction(write, (tx) => moveNode(tx, caller, params.certname, body));
+      sendWarnings(reply, warnings);
+      return movedView(request, record);
     },
   );
 

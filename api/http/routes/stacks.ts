@@ -40,7 +40,7 @@ export function targetOf(request: FastifyRequest, { follower }: Services): Stack
     stack: (request.params as Type.Static<typeof StackParams>).stack,
     // A read token can only plan, and gets the same plan as a full token.
     confined: stackOf(request.caller) !== undefined,
-    retained: follower.records.retainedRolesWithDefaults(),
+    retained: follower.records.retainedLayers(),
   };
 }
 
@@ -82,7 +82,7 @@ export function stackRoutes(app: App, services: Services): void {
       config: { access: 'apply', rawBody: true },
       bodyLimit: LIMITS.stackBodyBytes,
       preParsing: meterDesiredSets(),
-      schema: { ...withDesiredSet, summary: 'Make a stack hold exactly these nodes, in one transaction' },
+      schema: { ...withDesiredSet, summary: 'Make a stack hold exactly these nodes and groups, in one transaction' },
     },
     reconcile('apply'),
   );
@@ -104,7 +104,7 @@ export function stackRoutes(app: App, services: Services): void {
       config: { access: 'apply' },
       schema: {
         tags,
-        summary: 'Delete a stack and its nodes',
+        summary: 'Delete a stack with its nodes and groups',
         params: StackParams,
         querystring: Retirement,
         response: { 200: Plan },

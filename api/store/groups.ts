@@ -1,0 +1,41 @@
+import { sql } from 'kysely';
+import { Groups, NO_GROUPS } from '../../core/match/groups.ts';
+import { RestoreUnderWayError } from './failures.ts';
+import { hasGroupsTable } from './groups-table.ts';
+import { listRecords } from './records.ts';
+import type { Db } from './tables.ts';
+
+/** Every write of a node needs all groups, so a thread keeps the last that it has read. */
+let lastRead: { stamp: string; groups: Groups } | undefined;
+
+/** Changes with every write to the table. Null if it is empty. */
+async function readStamp(db: Db): Promise<string | null> {
+  const { rows } = await sql<{ stamp: string | null; is_truncated: boolean }>`
+    select md5(string_agg(concat(xmin, ctid), '') || extract(epoch from max(updated_at))) as stamp,
+      (select relfilenode <> pg_relation_filenode(oid) from pg_class where oid = 'encapi_additions.groups'::regclass) as is_truncated
+    from encapi_additions.groups`.execute(db);
+  // TRUNCATE empties a table for older snapshots too.
+  if (rows[0]?.is_truncated)
+    throw new RestoreUnderWayError('the table of groups was rewritten while it was being read');
+  return rows[0]?.stamp ?? null;
+}
+
+/** All groups. Nobody may change what it returns. */
+export async function readGroups(db: Db): Promise<Groups> {
+  const stamp = (await hasGroupsTable(db)) && (await readStamp(db));
+  if (!stamp) return NO_GROUPS;
+  if (lastRead?.stamp === stamp) return lastRead.groups;
+  const groups = new Groups(await listRecords(db, 'group'));
+  if ((await readStamp(db)) === stamp) lastRead = { stamp, groups };
+  return groups;
+}
+
+/** The hosts that got their answer from `admit` in the last day, and are still not nodes. */
+export async function recentlyAdmitted(db: Db): Promise<string[]> {
+  const { rows } = await sql<{ certname: string }>`
+    select certname from encapi_internal.lookups as l
+    where result = 'admitted' and last_at > now() - interval '1 day'
+      and not exists (select from nodes where certname = l.certname)
+    order by certname`.execute(db);
+  return rows.map(({ certname }) => certname);
+}

@@ -1,0 +1,68 @@
+import { ROLE_PRIORITY } from '../../core/classify/layering.ts';
+import { refusal } from '../../core/errors/encapi-error.ts';
+import { Groups } from '../../core/match/groups.ts';
+import { subjectOf } from '../../core/match/subject.ts';
+import { byName, type Node, type Role } from '../../core/model/records.ts';
+import { effectOnAdmitted } from '../../core/plan/admitted.ts';
+import { classBrakeReason } from '../../core/plan/brake.ts';
+import { Effects, type Shared } from '../../core/plan/effects.ts';
+import { rolesWithNewValues } from '../../core/plan/reconcile.ts';
+import { onlySteps, type Step, type Steps } from '../../core/plan/steps.ts';
+import { readGroups, recentlyAdmitted } from '../store/groups.ts';
+import { countNodesByStack, eachNode, nodesUsing } from '../store/nodes.ts';
+import { findRecord } from '../store/records.ts';
+import type { Db } from '../store/tables.ts';
+
+// Reads what it takes to tell the effects of a write, before that write is made.
+
+/** The nodes of the roles that change, and those that a changing group matches before or after. It needs a transaction. */
+export async function membersOf(tx: Db, steps: Steps): Promise<Node[]> {
+  const roles = rolesWithNewValues(steps);
+  if (steps.group.length === 0) return nodesUsing(tx, 'role', roles);
+  const changing = new Groups(steps.group.flatMap(({ before, after }) => [before ?? [], after ?? []].flat()));
+  const changingRoles = new Set(roles);
+  const members: Node[] = [];
+  for await (const node of eachNode(tx, {})) {
+    if (changingRoles.has(node.role) || changing.matching(subjectOf(node)).length > 0) members.push(node);
+  }
+  return members;
+}
+
+export function refuseTies(effects: Effects): void {
+  const ties = effects.newTies();
+  if (ties.length > 0) throw refusal('conflict', ties);
+}
+
+/** What a plan has to say of admitted hosts, and the reasons that the brake finds in classes and in those hosts. */
+export async function reviewEffects(
+  tx: Db,
+  effects: Effects,
+  steps: Steps,
+): Promise<{ notes: string[]; classBrake?: string; admittedBrake?: string }> {
+  const reclassed = effects.reclassed();
+  const sizes = reclassed.length > 0 ? await countNodesByStack(tx) : new Map();
+  const mayReachAdmitted = effects.before.groups.admitsAny && steps.group.length + steps.role.length > 0;
+  const { notes, brake } = effectOnAdmitted(effects, mayReachAdmitted ? await recentlyAdmitted(tx) : []);
+  return { notes, classBrake: classBrakeReason(reclassed, steps.node, sizes), admittedBrake: brake };
+}
+
+async function refuseTiesOf(tx: Db, steps: Steps, roleNames: (string | undefined)[]): Promise<void> {
+  const shared: Shared = { groups: await readGroups(tx), roles: new Map() };
+  // A role can tie only with a group of its own priority.
+  const meetsRoles = shared.groups.all.some(({ priority }) => priority === ROLE_PRIORITY);
+  if (shared.groups.all.length === 0 || (steps.node.length === 0 && !meetsRoles)) return;
+  const roles: Role[] = [];
+  for (const name of new Set(meetsRoles ? roleNames : [])) {
+    const role = name && (await findRecord(tx, 'role', name));
+    if (role) roles.push(role);
+  }
+  refuseTies(new Effects({ ...shared, roles: byName(roles) }, steps, await membersOf(tx, steps)));
+}
+
+export function refuseTiesOfNode(tx: Db, step: Step<Node>): Promise<void> {
+  return refuseTiesOf(tx, onlySteps({ node: [step] }), [step.before?.role, step.after?.role]);
+}
+
+export function refuseTiesOfRole(tx: Db, step: Step<Role>): Promise<void> {
+  return refuseTiesOf(tx, onlySteps({ role: [step] }), [step.before?.name]);
+}

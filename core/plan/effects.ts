@@ -1,0 +1,203 @@
+import { classesWithSharedParameters } from '../classify/classification.ts';
+import { Layering } from '../classify/layering.ts';
+import { type Layer, resolve, toResolve, valuesOf } from '../classify/resolve.ts';
+import { combinationOf, identityOf, TieFinder, TieReport } from '../classify/ties.ts';
+import type { Problem } from '../errors/problem.ts';
+import type { Groups } from '../match/groups.ts';
+import { NO_ROLE } from '../model/class-order.ts';
+import { changedFields, type DecodedRecord, type FieldChange } from '../model/field-changes.ts';
+import { byName, KIND_NAMES, KINDS, type Node, type Records, type Role } from '../model/records.ts';
+import { sameValue } from '../values/compare.ts';
+import { isEmpty, own, pick } from '../values/json.ts';
+import type { Value } from '../values/value.ts';
+import { nameOfStep, type Step, type Steps } from './steps.ts';
+
+// What steps do to the answers of nodes, also of those that they do not write.
+
+/** The roles and groups before the steps. */
+export interface Shared {
+  roles: Map<string, Role>;
+  groups: Groups;
+}
+
+/** How the role and groups under a node change. */
+interface Shift {
+  before: Layer[];
+  after: Layer[];
+  /** The parameters to which they give another value. */
+  params: string[];
+  touchesClasses: boolean;
+}
+
+function afterSteps<Record extends Records['role' | 'group']>(
+  stored: Map<string, Record>,
+  steps: Step<Record>[],
+): Map<string, Record> {
+  const records = new Map(stored);
+  for (const step of steps) {
+    if (step.after) records.set(step.after.name, step.after);
+    else records.delete(nameOfStep(step));
+  }
+  return records;
+}
+
+function highestValue(layers: Layer[], name: string): Value | undefined {
+  const params = layers.findLast(({ values }) => values.params && Object.hasOwn(values.params, name))?.values.params;
+  return params?.[name];
+}
+
+/** Only layers that are on one side alone are read, so a large one that stays costs nothing. */
+function shiftBetween(before: Layer[], after: Layer[]): Shift {
+  const moving = [
+    ...before.filter((layer) => !after.includes(layer)),
+    ...after.filter((layer) => !before.includes(layer)),
+  ];
+  const names = new Set(moving.flatMap(({ values }) => Object.keys(values.params ?? {})));
+  return {
+    before,
+    after,
+    params: [...names].filter((name) => !sameValue(highestValue(before, name), highestValue(after, name))),
+    touchesClasses: moving.some(({ values }) => !isEmpty(values.classes ?? {})),
+  };
+}
+
+/** What the node gets of its classes and these parameters, leaving aside an override, which an apply does not change. */
+function effective(node: Node | undefined, layers: Layer[], names: string[]): DecodedRecord {
+  if (!node) return undefined;
+  const picked = layers.map((layer) => ({
+    ...layer,
+    values: { classes: layer.values.classes, params: pick(layer.values.params ?? {}, names) },
+  }));
+  const { role, environment, ...values } = valuesOf(resolve({ ...toResolve(node), override: undefined }, picked));
+  const sent = classesWithSharedParameters(layers).filter((name) => !isEmpty(own(node.classes, name) ?? {}));
+  return {
+    role,
+    [node.placement.kind === 'override' ? 'returns_to' : 'environment']: environment,
+    ...values,
+    own_parameters_sent_for: sent.length > 0 && !node.verbatim ? sent.sort() : undefined,
+  };
+}
+
+function classesFrom(layers: Layer[]): Set<string> {
+  return new Set(layers.flatMap(({ values }) => Object.keys(values.classes ?? {})));
+}
+
+function groupsOf(layers: Layer[]): string[] {
+  return layers.flatMap(({ group }) => group ?? []).sort();
+}
+
+function named(verb: string, groups: string[]): string[] {
+  return groups.length === 0 ? [] : [`${verb} ${groups.length === 1 ? 'group' : 'groups'} ${groups.join(', ')}`];
+}
+
+export class Effects {
+  readonly before: Layering;
+  readonly after: Layering;
+  /** The nodes that are not written, and get another answer. */
+  readonly reached: Node[];
+  private readonly steps: Steps;
+  private readonly unwritten: Node[];
+  private readonly shifts = new Map<string, Shift>();
+
+  /** `members` has at least the nodes of the roles that change, and those that a changing group matches before or after. */
+  constructor({ roles, groups }: Shared, steps: Steps, members: Node[]) {
+    this.steps = steps;
+    this.before = new Layering(roles, groups);
+    const groupsAfter = steps.group.length > 0 ? afterSteps(byName(groups.all), steps.group).values() : groups;
+    this.after = new Layering(afterSteps(roles, steps.role), groupsAfter);
+    const written = new Set(steps.node.map(nameOfStep));
+    this.unwritten = members.filter(({ certname }) => !written.has(certname));
+    this.reached = this.unwritten.filter((node) => this.changesAnswer(node));
+  }
+
+  /** The changes in what a node gets. */
+  fields(step: Step<Node>): FieldChange[] {
+    const { before, after, params } = this.shiftOf(step);
+    const names = [...params, ...Object.keys(step.before?.params ?? {}), ...Object.keys(step.after?.params ?? {})];
+    return changedFields(effective(step.before, before, names), effective(step.after, after, names));
+  }
+
+  /** How groups reach a node, such as "joins group sydney". Nothing if only its role does. */
+  through(node: Node): string | undefined {
+    const { before, after } = this.shiftOf({ before: node, after: node });
+    const [was, is] = [groupsOf(before), groupsOf(after)];
+    const changing = groupsOf(after.filter((layer) => !before.includes(layer)));
+    const phrases = [
+      ...named(
+        'joins',
+        is.filter((name) => !was.includes(name)),
+      ),
+      ...named(
+        'leaves',
+        was.filter((name) => !is.includes(name)),
+      ),
+      ...named(
+        'through',
+        changing.filter((name) => was.includes(name)),
+      ),
+    ];
+    return phrases.join('; ') || undefined;
+  }
+
+  /** Whether a node that stays gains or loses a class because its role or a group starts or stops giving it. */
+  changesClasses(step: Step<Node>): boolean {
+    const { before, after } = step;
+    const shift = before && after && this.shiftOf(step);
+    if (!before || !after || !shift?.touchesClasses) return false;
+    const [was, is] = [classesFrom(shift.before), classesFrom(shift.after)];
+    const has = (node: Node, given: Set<string>, name: string): boolean =>
+      given.has(name) || Object.hasOwn(node.classes, name) || (name === node.role && name !== NO_ROLE);
+    return [...was, ...is].some(
+      (name) => was.has(name) !== is.has(name) && has(before, was, name) !== has(after, is, name),
+    );
+  }
+
+  /** The written and reached nodes for which `changesClasses` holds, as they were. */
+  reclassed(): Node[] {
+    return [...this.steps.node, ...this.reached.map((node) => ({ before: node, after: node }))].flatMap((step) =>
+      step.before && this.changesClasses(step) ? step.before : [],
+    );
+  }
+
+  /** The ties that the steps would bring about. One that psql has left does not stop other writes. */
+  newTies(): Problem[] {
+    if (this.after.groups.all.length === 0) return [];
+    const [earlier, later, report] = [new TieFinder(), new TieFinder(), new TieReport()];
+    for (const { before, after } of [
+      ...this.steps.node,
+      ...this.unwritten.map((node) => ({ before: node, after: node })),
+    ]) {
+      const ties = after ? later.tiesOf(after, this.after.belowNode(after)) : [];
+      if (!after || ties.length === 0) continue;
+      const known = new Set(before && earlier.tiesOf(before, this.before.belowNode(before)).map(identityOf));
+      report.add(
+        after,
+        ties.filter((tie) => !known.has(identityOf(tie))),
+      );
+    }
+    const written = new Set(
+      KIND_NAMES.filter((kind) => kind !== 'node').flatMap((kind) =>
+        this.steps[kind].map((step) => `${KINDS[kind].section} ${nameOfStep(step)}`),
+      ),
+    );
+    return report.problems((section, name) => written.has(`${section} ${name}`));
+  }
+
+  private changesAnswer(node: Node): boolean {
+    const step = { before: node, after: node };
+    const { params, touchesClasses } = this.shiftOf(step);
+    return params.some((name) => !Object.hasOwn(node.params, name)) || (touchesClasses && this.fields(step).length > 0);
+  }
+
+  private shiftOf(step: Step<Node>): Shift {
+    const before = step.before ? this.before.belowNode(step.before) : [];
+    const after = step.after ? this.after.belowNode(step.after) : [];
+    const key = JSON.stringify([
+      step.before && combinationOf(step.before.role, before),
+      step.after && combinationOf(step.after.role, after),
+    ]);
+    const shift = this.shifts.get(key) ?? shiftBetween(before, after);
+    this.shifts.set(key, shift);
+    return shift;
+  }
+}
