@@ -8,14 +8,20 @@ function nodeAddress(certname: string): string {
   return `node_${escaped.replaceAll('_', 'U').replaceAll('.', '_')}`;
 }
 
-const ADDRESSES: Record<Section, (name: string) => string> = {
+/** A group has no resource, because the list of changes shows it together with the nodes that it reaches. */
+export type ResourceSection = Exclude<Section, 'groups'>;
+
+export function hasResources(section: Section): section is ResourceSection {
+  return section !== 'groups';
+}
+
+const ADDRESSES: Record<ResourceSection, (name: string) => string> = {
   nodes: nodeAddress,
   roles: (name) => `role_${name.replaceAll('::', '-')}`,
-  groups: (name) => `group_${identifier(name)}`,
   environments: (name) => `environment_${name}`,
 };
 
-export function recordAddress(section: Section, name: string): string {
+export function recordAddress(section: ResourceSection, name: string): string {
   return ADDRESSES[section](name);
 }
 

@@ -2,7 +2,7 @@ import { Construct, type IConstruct } from 'constructs';
 import { formatProblem, type Problem } from '../core/errors/problem.ts';
 import { nameOf, SECTIONS, type Section } from '../core/model/records.ts';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
-import { identifier, recordAddress } from './addresses.ts';
+import { hasResources, identifier, recordAddress } from './addresses.ts';
 import { commitArguments } from './blocks/apply.ts';
 import { asConfiguration, type BlockInputs, PROVIDERS, referencesOf, template } from './blocks/block.ts';
 import { estateBlocks } from './blocks/index.ts';
@@ -72,7 +72,7 @@ export class EncapiEstate extends Construct {
       if (desired[section]) this.declared.literal[section] ??= [];
       for (const declaration of desired[section] ?? []) {
         this.declared.addLiteral(section, declaration);
-        this.addResource(recordAddress(section, nameOf(declaration)), declaration);
+        if (hasResources(section)) this.addResource(recordAddress(section, nameOf(declaration)), declaration);
       }
     }
   }
@@ -80,7 +80,7 @@ export class EncapiEstate extends Construct {
   /** For `EncapiNode`, `EncapiGroup`, `EncapiRole` and `EncapiEnvironment`. @internal */
   add(owner: Construct, section: Section, given: object): void {
     const declaration = this.declared.add(section, given);
-    if (!declaration) return;
+    if (!declaration || !hasResources(section)) return;
     const name = nameOf(declaration);
     const ownPath = owner.node.path.slice(TerraformStack.of(this).node.path.length + 1);
     this.addResource(

@@ -3,7 +3,7 @@ import { basename, join } from 'node:path';
 import { formatProblem } from '../core/errors/problem.ts';
 import { nameOf, SECTIONS } from '../core/model/records.ts';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
-import { recordAddress } from './addresses.ts';
+import { hasResources, recordAddress } from './addresses.ts';
 import { asConfiguration, PROVIDERS } from './blocks/block.ts';
 import { estateBlocks } from './blocks/index.ts';
 import { gateProgram, SCRIPT } from './files.ts';
@@ -23,7 +23,7 @@ export function synthesize(desired: DesiredSet, folder: string, props: EncapiEst
     cpSync(file, join(folder, 'assets', basename(file)));
     return `assets/${basename(file)}`;
   };
-  const records = (props.nodeResources === false ? [] : SECTIONS).flatMap((section) =>
+  const records = (props.nodeResources === false ? [] : SECTIONS.filter(hasResources)).flatMap((section) =>
     (desired[section] ?? []).map((declaration) => ({
       address: ['resource', 'null_resource', recordAddress(section, nameOf(declaration))],
       body: { triggers: triggersOf(declaration), depends_on: ['null_resource.commit'] },

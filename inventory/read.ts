@@ -77,9 +77,10 @@ class InventoryMerger {
     if (!isJsonObject(input.document)) return;
     const { stack, nodes, groups, ...sections } = input.document;
     // A record with a field of the wrong type cannot be checked any further. The others still are.
+    // Nor can a match with an unknown field, because it means something else without it.
     const malformed = new Set(
       misshapen
-        .filter(({ message }) => !message.startsWith('unknown field'))
+        .filter(({ message, path }) => !message.startsWith('unknown field') || (path[2] === 'match' && path.length > 3))
         .map(({ path }) => path.slice(0, 2).join('\0')),
     );
     if (typeof stack === 'string') this.addStack(input, stack);

@@ -11,6 +11,7 @@ import { ENCAPI, ENCAPI_ENC, EXAMPLE_INVENTORY } from './project.ts';
 import { createSandbox, type Run, run } from './sandbox.ts';
 
 const NODE = 'k8swrk01.main.example.net';
+const ADMITTED_HOST = 'wrk-7f3a.syd1.example.net';
 const TESTING_NODE = 'vault02.main.example.net';
 
 function say(text: string): void {
@@ -66,6 +67,10 @@ async function tour(folder: string, env: Variables): Promise<void> {
   await gate(0);
   say('A node in testing gets no environment, so the agent chooses');
   await lookUp(TESTING_NODE, 0);
+  say('An address puts a node into the group of its site');
+  await step(`encapi explain ${NODE}`, encapi('explain', NODE), 0, /^FIELD|group|^GROUP|^sydney/);
+  say('A group admits autoscaled workers, which no inventory lists');
+  await lookUp(ADMITTED_HOST, 0);
   say('What Puppet now gets for the node that failed');
   await lookUp(NODE, 0);
 }

@@ -26,7 +26,7 @@ import type { Note } from '../inventory/from-import.ts';
 import { exactNode, hasRecords, readWithNotes, throughScript, withoutRecords } from './cobbler-answers.ts';
 import { listSystems, primaryName } from './cobbler-systems.ts';
 import { Remote } from './remote.ts';
-import type { DeclareOptions, HostList, OldClassifier, Source, SourceSettings, Today } from './source.ts';
+import type { DeclareOptions, HostList, OldClassifier, PassedOn, Source, SourceSettings, Today } from './source.ts';
 import { COBBLER_SCRIPTS, type CobblerScript, noEnvironmentNote } from './source.ts';
 
 // Cobbler as a source: its systems by XML-RPC, and each host's answer from its Puppet route.
@@ -135,15 +135,17 @@ class CobblerClassifier implements OldClassifier {
   }
 
   /** A client of the wire form gets what Cobbler means, and Puppet what it reads today. */
-  async passOn(certname: string, form: EncForm, signal: AbortSignal): Promise<Classification> {
+  async passOn(certname: string, form: EncForm, signal: AbortSignal): Promise<PassedOn> {
     const document = await this.ask(certname, signal);
-    const { classes, environment = TESTING, parameters } = withoutRecords(readAsWritten(document, readAsPyYaml));
+    const answer = withoutRecords(readAsWritten(document, readAsPyYaml));
+    const { classes, environment = TESTING, parameters } = answer;
+    const isKnown = !isBlank(answer);
     if (form === 'wire') {
       const added = addedParameters(NO_ROLE, classNames({ classes }), environment);
-      return { classes, environment, imposesEnvironment: true, parameters, added };
+      return { classification: { classes, environment, imposesEnvironment: true, parameters, added }, isKnown };
     }
     const node = exactNode(certname, withoutRecords(readAsPuppet(document)), this.script, NO_ROLE);
-    return classify(declaredToResolve(node), []);
+    return { classification: classify(declaredToResolve(node), []), isKnown };
   }
 
   assumptions(): string[] {

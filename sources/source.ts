@@ -38,9 +38,15 @@ export interface OldClassifier {
   /** For an import. `host` is as a list spells it. */
   declare: (host: string, options: DeclareOptions) => Promise<{ node: DesiredNode; notes: Note[] }>;
   /** For the fallback. */
-  passOn?: (certname: string, form: EncForm, signal: AbortSignal) => Promise<Classification>;
+  passOn?: (certname: string, form: EncForm, signal: AbortSignal) => Promise<PassedOn>;
   /** What the answers of `today` so far rest on, for the gate's verdict. */
   assumptions: () => string[];
+}
+
+export interface PassedOn {
+  classification: Classification;
+  /** False if this is what the source answers for any name that it does not know. */
+  isKnown: boolean;
 }
 
 export interface Source {

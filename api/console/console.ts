@@ -8,6 +8,7 @@ import { STATUS, toPublicError } from '../http/errors.ts';
 import type { App } from '../http/route-config.ts';
 import { attachHooks } from '../http/route-hooks.ts';
 import type { Services } from '../http/services.ts';
+import { addGroupPages } from './group-pages.ts';
 import { addPages } from './pages.ts';
 import { consoleFile, render } from './render.ts';
 
@@ -116,4 +117,5 @@ export async function addConsole(app: App, services: Services): Promise<void> {
   );
 
   addPages(app, services);
+  addGroupPages(app, services);
 }

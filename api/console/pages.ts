@@ -2,16 +2,11 @@ import type { FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
 import { notFound } from '../../core/errors/encapi-error.ts';
 import { coverageLines, GROUP_TITLES } from '../../core/gate/formats.ts';
-import { roleDefaults } from '../../core/model/exact.ts';
-import {
-  ChangesetParams,
-  type Explanation,
-  type HistoryEntry,
-  type HistoryFilter,
-  Page,
-} from '../../core/schemas/history.ts';
+import { decodeValues } from '../../core/model/exact.ts';
+import { ChangesetParams, type Explanation } from '../../core/schemas/history.ts';
 import { CertnameParams, NameParams } from '../../core/schemas/records.ts';
 import { sortedEntries } from '../../core/values/json.ts';
+import type { Params } from '../../core/values/value.ts';
 import { yamlValue } from '../../core/values/yaml-writer.ts';
 import { seesHistory } from '../access/permissions.ts';
 import { callerKey } from '../http/callers.ts';
@@ -19,6 +14,7 @@ import type { App } from '../http/route-config.ts';
 import type { Services } from '../http/services.ts';
 import { parseSpool } from '../jobs/spool.ts';
 import {
+  admittedHosts,
   askingHosts,
   countAsked,
   countByRoleAndEnvironment,
@@ -31,15 +27,14 @@ import { latestGateSummary } from '../store/gate-results.ts';
 import { findChangeset, listChangesets } from '../store/history.ts';
 import { findRecord, listRecords } from '../store/records.ts';
 import { chartOf, largestFirst } from './chart.ts';
+import { historyPage, Older, PAGE_ROWS } from './history-page.ts';
 import { render } from './render.ts';
 import { switchOffConditions } from './switch-off.ts';
 
 // What each page of the console loads for its template.
 
-const PAGE_ROWS = 50;
 const read = { access: 'read' } as const;
 const history = { access: 'history' } as const;
-const Older = Type.Pick(Page, ['before']);
 
 const NodeSearch = Type.Object({
   ...Object.fromEntries(['name', 'role', 'environment', 'stack'].map((field) => [field, Type.Optional(Type.String())])),
@@ -48,9 +43,12 @@ const NodeSearch = Type.Object({
 });
 type NodeSearch = Partial<Record<'name' | 'role' | 'environment' | 'stack' | 'asked', string>> & { page?: number };
 
-export function addPages(app: App, { db, classifier, jobs }: Services): void {
-  const readHistory = async (request: FastifyRequest, filter: HistoryFilter): Promise<HistoryEntry[]> =>
-    parseSpool(await jobs.read(callerKey(request), 'history', filter));
+function valueLines(values: Params): string[] {
+  return sortedEntries(values).map(([name, value]) => `${name}: ${yamlValue(value)}`);
+}
+
+export function addPages(app: App, services: Services): void {
+  const { db, classifier, jobs } = services;
 
   const explain = async (request: FastifyRequest, certname: string): Promise<Explanation> => {
     const input = { ...(await classifier.identify(certname)), withAuthors: seesHistory(request.caller) };
@@ -78,12 +76,13 @@ export function addPages(app: App, { db, classifier, jobs }: Services): void {
   };
 
   app.get('/ui', { config: read }, async (request, reply) => {
-    const [rows, asked, gate, unknown, fallback, overrides] = await Promise.all([
+    const [rows, asked, gate, unknown, fallback, admitted, overrides] = await Promise.all([
       countByRoleAndEnvironment(db),
       countAsked(db),
       latestGateSummary(db),
       askingHosts(db, 'audit.unknown_hosts'),
       askingHosts(db, 'audit.fallback_hosts'),
+      admittedHosts(db),
       currentOverrides(db),
     ]);
     const nodes = rows.reduce((sum, row) => sum + row.nodes, 0);
@@ -102,6 +101,7 @@ export function addPages(app: App, { db, classifier, jobs }: Services): void {
       gate,
       unknown,
       fallback,
+      admitted,
       overrides,
       conditions,
       origin,
@@ -135,12 +135,10 @@ export function addPages(app: App, { db, classifier, jobs }: Services): void {
         if (error.code !== 'not_found') throw error;
       });
       const certname = explanation?.certname ?? request.params.certname;
-      const entries = seesHistory(request.caller)
-        ? await readHistory(request, { certname, before: request.query.before, limit: PAGE_ROWS })
-        : [];
+      const { entries, more } = await historyPage(services, request, { certname, before: request.query.before });
       const node = explanation && (await findSeenNode(db, certname));
-      if (!node && entries.length === 0) throw notFound();
-      const document = node && (await classifier.lookUp(certname, 'final', true)).document;
+      if (!explanation && entries.length === 0) throw notFound();
+      const document = explanation && (await classifier.lookUp(certname, 'final', true)).document;
       return render(reply, 'node', {
         title: certname,
         node,
@@ -148,7 +146,7 @@ export function addPages(app: App, { db, classifier, jobs }: Services): void {
         document,
         agentChooses: !/^environment:/m.test(document ?? ''),
         entries,
-        more: entries.length === PAGE_ROWS,
+        more,
       });
     },
   );
@@ -164,17 +162,15 @@ export function addPages(app: App, { db, classifier, jobs }: Services): void {
     async (request, reply) => {
       const role = await findRecord(db, 'role', request.params.name);
       if (!role) throw notFound();
-      const entries = seesHistory(request.caller)
-        ? await readHistory(request, { role: role.name, before: request.query.before, limit: PAGE_ROWS })
-        : [];
+      const { default_params, classes } = decodeValues(role);
       const listing = await nodeListing({ role: role.name });
       return render(reply, 'role', {
         title: role.name,
         role,
-        defaults: sortedEntries(roleDefaults(role)).map(([name, value]) => `${name}: ${yamlValue(value)}`),
+        defaults: valueLines(default_params),
+        classes: valueLines(classes),
         ...listing,
-        entries,
-        more: entries.length === PAGE_ROWS,
+        ...(await historyPage(services, request, { role: role.name, before: request.query.before })),
       });
     },
   );
@@ -191,12 +187,10 @@ export function addPages(app: App, { db, classifier, jobs }: Services): void {
       const { params, query } = request;
       const changeset = await findChangeset(db, params.id);
       if (!changeset) throw notFound();
-      const entries = await readHistory(request, { changeset: params.id, before: query.before, limit: PAGE_ROWS });
       return render(reply, 'changeset', {
         title: `Changeset ${params.id}`,
         changeset,
-        entries,
-        more: entries.length === PAGE_ROWS,
+        ...(await historyPage(services, request, { changeset: params.id, before: query.before })),
       });
     },
   );

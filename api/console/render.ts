@@ -4,6 +4,7 @@ import { Eta } from 'eta';
 import type { FastifyReply } from 'fastify';
 import { formatProblem } from '../../core/errors/problem.ts';
 import { fieldLabel, showValue } from '../../core/plan/plan-text.ts';
+import { shorten } from '../../core/text/display.ts';
 import { pathStep } from '../../core/text/urls.ts';
 import { seesHistory } from '../access/permissions.ts';
 
@@ -40,12 +41,14 @@ function withQuery(path: string, query: Record<string, string | number | undefin
 const helpers = {
   fromNow,
   showValue,
+  shorten,
   fieldLabel,
   formatProblem,
   withQuery,
   number: (count: number): string => count.toLocaleString('en'),
   utc: (timestamp: string): string => `${timestamp.slice(0, 19).replace('T', ' ')} UTC`,
   nodeUrl: (certname: string): string => `/ui/nodes/${pathStep(certname)}`,
+  groupUrl: (name: string): string => `/ui/groups/${pathStep(name)}`,
   roleUrl: (name: string): string => `/ui/roles/${pathStep(name)}`,
 };
 

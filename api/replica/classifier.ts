@@ -1,13 +1,11 @@
-import type { Classification } from '../../core/classify/classification.ts';
 import { type EncForm, encDocument } from '../../core/classify/enc-document.ts';
 import { toResolve } from '../../core/classify/resolve.ts';
 import { EncapiError, notFound } from '../../core/errors/encapi-error.ts';
 import { admittedNode, isCatchAll } from '../../core/match/groups.ts';
 import { subjectOf } from '../../core/match/subject.ts';
-import { TESTING } from '../../core/model/placement.ts';
 import type { Group } from '../../core/model/records.ts';
 import { certnameProblem } from '../../core/validate/names.ts';
-import { isEmpty, type JsonObject } from '../../core/values/json.ts';
+import type { JsonObject } from '../../core/values/json.ts';
 import type { CobblerScript } from '../../sources/source.ts';
 import { Fallback } from './fallback.ts';
 import type { Follower } from './follower.ts';
@@ -35,10 +33,6 @@ export interface Answer {
 
 /** `encapi-enc` looks for these words, and then tries its next server and its cache. */
 export const NEVER_HELD_A_NODE = 'the database has never held a node';
-
-function givesAnything({ classes, environment, parameters }: Classification): boolean {
-  return classes.length > 0 || environment !== TESTING || !isEmpty(parameters);
-}
 
 /** Answers lookups from memory. */
 export class Classifier {
@@ -151,12 +145,12 @@ export class Classifier {
     if (!isValid) throw this.notFound();
     const group = admitting();
     if (group && !(this.fallback && isCatchAll(group))) return this.admit(group, certname, form, probe);
-    const classification = await this.fallback?.classify(certname, form);
+    const passedOn = await this.fallback?.classify(certname, form);
     // The old classifier may still know a host that a catch-all would give a default to.
-    if (group && !(classification && givesAnything(classification))) return this.admit(group, certname, form, probe);
-    if (!probe) this.recorder.unknown(classification ? 'fallback' : 'unknown', certname);
-    if (!classification) throw this.notFound();
-    return { document: encDocument(classification, form), source: 'fallback', staleMs: undefined };
+    if (group && !passedOn?.isKnown) return this.admit(group, certname, form, probe);
+    if (!probe) this.recorder.unknown(passedOn ? 'fallback' : 'unknown', certname);
+    if (!passedOn) throw this.notFound();
+    return { document: encDocument(passedOn.classification, form), source: 'fallback', staleMs: undefined };
   }
 
   /** Nothing is kept for an admitted host, because anyone can make up names. */

@@ -1,5 +1,4 @@
 import pLimit from 'p-limit';
-import type { Classification } from '../../core/classify/classification.ts';
 import type { EncForm } from '../../core/classify/enc-document.ts';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { LIMITS } from '../../core/errors/limits.ts';
@@ -8,7 +7,7 @@ import { withoutCredentials } from '../../core/text/urls.ts';
 import { openSource } from '../../sources/open.ts';
 import { FALLBACK_SOURCE, SOURCE_CONCURRENCY } from '../../sources/registry.ts';
 import { RemoteError } from '../../sources/remote.ts';
-import type { CobblerScript, ServerSettings, Source } from '../../sources/source.ts';
+import type { CobblerScript, PassedOn, ServerSettings, Source } from '../../sources/source.ts';
 
 const TIMEOUT_MS = 5000;
 /** With the limit on concurrency, this keeps a flood of made-up names from taking the source down. */
@@ -26,7 +25,7 @@ export class Fallback {
   }
 
   /** An answer without classes is passed on too: with it the host compiles today, from `site.pp` and Hiera. */
-  async classify(certname: string, form: EncForm): Promise<Classification | undefined> {
+  async classify(certname: string, form: EncForm): Promise<PassedOn | undefined> {
     try {
       this.source ??= openSource(FALLBACK_SOURCE, this.settings);
       const { classifier } = await this.source;

@@ -1,6 +1,7 @@
 import { sql } from 'kysely';
 import type { Node } from '../../core/model/records.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
+import { readGroups } from './groups.ts';
 import { fromNodes, nodesMatching } from './nodes.ts';
 import type { NodeRow } from './rows.ts';
 import { nodeFromRow, ROLE, TABLES } from './rows.ts';
@@ -37,7 +38,7 @@ export async function countAsked(db: Db): Promise<number> {
 
 export async function askingHosts(
   db: Db,
-  view: 'audit.unknown_hosts' | 'audit.fallback_hosts',
+  view: 'audit.unknown_hosts' | 'audit.fallback_hosts' | 'audit.admitted_hosts',
 ): Promise<Excerpt<AskingHost> & { recent: number }> {
   const rows = await db
     .selectFrom(view)
@@ -48,6 +49,11 @@ export async function askingHosts(
     .limit(EXCERPT_ROWS)
     .execute();
   return { rows, total: rows[0]?.total ?? 0, recent: rows[0]?.recent ?? 0 };
+}
+
+/** Nothing unless some group admits hosts. */
+export async function admittedHosts(db: Db): Promise<Excerpt<AskingHost> | undefined> {
+  return (await readGroups(db)).admitsAny ? askingHosts(db, 'audit.admitted_hosts') : undefined;
 }
 
 export async function currentOverrides(db: Db): Promise<Excerpt<OverrideRow>> {

@@ -57,37 +57,54 @@ function entriesOf(change: Change): Entry[] {
   return [{ rank, sign: '+', text: values.length > 0 ? ` (${shorten(values.join(', '), 1000)})` : '' }];
 }
 
-function groupLines({ rank, sign, text, kind, names }: EqualEntries): string[] {
+function equalLines({ rank, sign, text, kind, names }: EqualEntries): string[] {
   if (names.length < GROUPED_FROM) return names.map((name) => `${sign} ${kind} ${printable(name)}${text}`);
   const heading = `${rank === 'loss' ? '!' : sign} ${counted(names.length, kind)}${text}`;
   if (rank === 'loss' || rank === 'ordinary') return [heading, `    ${someOf(names)}`];
   return [heading, ...nameRows(names).map((row) => `    ${row}`)];
 }
 
+function keyOf(kind: string, { sign, text, identity }: Entry): string {
+  return [kind, sign, text, identity].join('\n');
+}
+
+/** An ordinary change of a group and the many nodes that get just that change share a line. */
+function joinReachedNodes(equal: Map<string, EqualEntries>): void {
+  for (const entry of equal.values()) {
+    if (entry.kind !== 'group' || entry.names.length > 1) continue;
+    const key = keyOf('node', { ...entry, text: ` (through group ${entry.names[0]})${entry.text}` });
+    const reached = equal.get(key);
+    if (reached?.rank !== 'ordinary' || reached.names.length < GROUPED_FROM) continue;
+    entry.text += `, for ${counted(reached.names.length, 'node')}: ${someOf(reached.names)}`;
+    equal.delete(key);
+  }
+}
+
 /** `changes` must have the dangerous ones first, as `eachChange` gives them. `total` is their number. */
 export function reviewLines(changes: Iterable<Change>, total: number): string[] {
-  const groups = new Map<string, EqualEntries>();
+  const equal = new Map<string, EqualEntries>();
   let [read, characters] = [0, 0];
   for (const change of changes) {
-    const entries = entriesOf(change);
+    const ofChange = entriesOf(change);
     // Each node repeats the defaults of its role, so there can be far more to read than the desired set has.
-    if (characters > LIMITS.planCharacters && entries.every(({ rank }) => RANKS.indexOf(rank) > 1)) break;
+    if (characters > LIMITS.planCharacters && ofChange.every(({ rank }) => RANKS.indexOf(rank) > 1)) break;
     read++;
-    for (const entry of entries) {
-      const key = [change.kind, entry.sign, entry.text, entry.identity].join('\n');
+    for (const entry of ofChange) {
+      const key = keyOf(change.kind, entry);
       characters += key.length;
-      const group = groups.get(key) ?? { ...entry, kind: change.kind, names: [] };
-      group.names.push(change.name);
-      groups.set(key, group);
+      const entries = equal.get(key) ?? { ...entry, kind: change.kind, names: [] };
+      entries.names.push(change.name);
+      equal.set(key, entries);
     }
   }
+  joinReachedNodes(equal);
   const rankOf = ({ rank, names }: EqualEntries): Rank =>
     rank === 'loss' && names.length < GROUPED_FROM ? 'ordinary' : rank;
   // Definitions first, then the changes that reach the most nodes.
   const weight = ({ kind, names }: EqualEntries): number =>
     kind === 'node' ? (names.length < GROUPED_FROM ? 0 : names.length) : Number.MAX_SAFE_INTEGER;
-  const sorted = [...groups.values()].sort((a, b) => weight(b) - weight(a));
-  const linesOf = (rank: Rank): string[] => sorted.filter((group) => rankOf(group) === rank).flatMap(groupLines);
+  const sorted = [...equal.values()].sort((a, b) => weight(b) - weight(a));
+  const linesOf = (rank: Rank): string[] => sorted.filter((entries) => rankOf(entries) === rank).flatMap(equalLines);
   const ordinary = linesOf('ordinary');
   const cut = [
     ordinary.length > ORDINARY_LINES && counted(ordinary.length - ORDINARY_LINES, 'more line'),

@@ -1,0 +1,3 @@
+class profiles::ntp (String $server) {
+  notify { "time from ${server}": }
+}
