@@ -2,6 +2,7 @@ import { availableParallelism, cpus } from 'node:os';
 import { createSandbox } from '../scripts/sandbox.ts';
 import { catalogs } from './catalogs.ts';
 import { gate } from './gate.ts';
+import { groups } from './groups.ts';
 import { loads } from './loads.ts';
 import { Rig } from './rig.ts';
 import { apply, oneVm, tofu } from './seeding.ts';
@@ -12,6 +13,7 @@ const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   enc,
   scale,
   documents,
+  groups,
   loads,
   apply,
   gate,

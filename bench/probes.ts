@@ -30,6 +30,11 @@ export async function wrk(
   return result;
 }
 
+/** A node's first lookup writes its document. Each run starts at the same node, so one has to get through them all. */
+export async function warmUp(url: string, nodes: number): Promise<void> {
+  for (let time = 8; (await wrk(url, nodes, time)).rate * time < nodes; time *= 2);
+}
+
 export async function residentMegabytes({ child }: Replica): Promise<number> {
   return Number(await succeed('ps', ['-o', 'rss=', '-p', String(child.pid)])) / 1024;
 }

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ENCAPI_ENC, ROOT } from '../scripts/project.ts';
-import { residentMegabytes, wrk } from './probes.ts';
+import { residentMegabytes, warmUp, wrk } from './probes.ts';
 import { certname, encapi, median, medians, type Replica, type Rig, sampleNodes, seconds, succeed } from './rig.ts';
 
 const NODES = 100_000;
@@ -11,8 +11,7 @@ async function lookupRates(rig: Rig, { url, client }: Replica): Promise<{ rate: 
   const bare = await rig.spawn({ BODY: document }, [process.execPath, join(ROOT, 'dist/bench/bare-fastify.js')]);
   await rig.settle();
   await wrk(bare.url, NODES, 8);
-  // A node's first lookup writes its document. Each run starts at the same node, so one has to get through them all.
-  for (let time = 8; (await wrk(url, NODES, time)).rate * time < NODES; time *= 2);
+  await warmUp(url, NODES);
   return medians(7, async () => ({
     bare: (await wrk(bare.url, NODES, 5)).rate,
     ...(await wrk(url, NODES, 5)),

@@ -12,6 +12,7 @@ import { COMPUTED_PARAMETERS, parameterProblem } from '../core/validate/values.t
 import { sameValue } from '../core/values/compare.ts';
 import { compareText, isEmpty, type JsonObject, own, sortKeys } from '../core/values/json.ts';
 import { type Params, plainOf } from '../core/values/value.ts';
+import { NO_OFFER, type Offer, offerGroups } from './grouping/offer.ts';
 
 /** What a reviewer of an import should know. Notes with the same `cause` are shown together. */
 export interface Note {
@@ -36,6 +37,8 @@ export interface ImportOptions {
   dropParams: string[];
   /** Whether parameters that all of a role's nodes share become role defaults. */
   shareDefaults: boolean;
+  /** Whether parameters that many hosts share go to groups. */
+  makeGroups?: boolean;
 }
 
 function isDropped(name: string, dropParams: string[]): boolean {
@@ -79,14 +82,16 @@ function cleaned(node: DesiredNode, dropParams: string[], say: Say): DesiredNode
 }
 
 /** The parameters that all the nodes have alike. None for a single node, whose values may be its own. */
-function sharedParameters(nodes: DesiredNode[]): Params {
+function sharedParameters(nodes: DesiredNode[], ownOnly: Set<string>): Params {
   const [first = {}, ...others] = nodes.map((node) => decodeValues(node).params);
   if (others.length === 0) return {};
   return Object.fromEntries(
     Object.entries(first).filter(
-      // These two count only as a node's own.
+      // These count only as a node's own.
       ([name, value]) =>
-        !COMPUTED_PARAMETERS.has(name) && others.every((params) => sameValue(own(params, name), value)),
+        !COMPUTED_PARAMETERS.has(name) &&
+        !ownOnly.has(name) &&
+        others.every((params) => sameValue(own(params, name), value)),
     ),
   );
 }
@@ -97,10 +102,37 @@ function toRole(name: string, default_params: Params): DesiredRole {
   return { name, default_params: sortKeys(plainOf(default_params) as JsonObject), exact };
 }
 
+function withoutParameters(node: DesiredNode, isShared: (name: string) => boolean): DesiredNode {
+  const params = Object.fromEntries(Object.entries(node.params ?? {}).filter(([name]) => !isShared(name)));
+  return { ...node, ...shownValues(storedValues({ ...node, params }, node.role, node.environment)) };
+}
+
+/** Nodes, sorted by certname, with what they share moved to groups and role defaults. */
+function withSharedValues(sorted: DesiredNode[], shareDefaults: boolean, offer: Offer): DesiredSet {
+  const nodes = sorted.map((node, place) => {
+    const taken = offer.taken.get(place);
+    return taken ? withoutParameters(node, (name) => taken.has(name)) : node;
+  });
+  const members = new Map<string, DesiredNode[]>(nodes.map(({ role }) => [role, []]));
+  members.delete(NO_ROLE);
+  for (const node of nodes) members.get(node.role)?.push(node);
+  // A group goes before the role, so only a node itself can give what a group also does.
+  const ownOnly = new Set([...offer.matched, ...offer.groups.flatMap(({ params }) => Object.keys(params ?? {}))]);
+  const defaults = new Map(
+    [...members].map(([role, its]) => [role, shareDefaults ? sharedParameters(its, ownOnly) : {}]),
+  );
+  return {
+    environments: [...new Set(nodes.map(({ environment }) => environment))].sort().map((name) => ({ name })),
+    roles: [...defaults.keys()].sort().map((name) => toRole(name, defaults.get(name) ?? {})),
+    ...(offer.groups.length > 0 && { groups: offer.groups }),
+    nodes: nodes.map((node) => withoutParameters(node, (name) => Object.hasOwn(defaults.get(node.role) ?? {}, name))),
+  };
+}
+
 /** An inventory that will validate, sorted throughout, so that a second import diffs cleanly. */
 export function toInventory(
   imported: ImportedNodes,
-  { dropParams, shareDefaults }: ImportOptions,
+  { dropParams, shareDefaults, makeGroups }: ImportOptions,
 ): { desired: DesiredSet; notes: HostNote[] } {
   const notes: HostNote[] = [];
   const leftOut = new Set<string>();
@@ -119,21 +151,7 @@ export function toInventory(
     if (!leftOut.has(note.host) && !(note.parameter && isDropped(note.parameter, dropParams))) notes.push(note);
   }
   const sorted = [...nodes.values()].sort((a, b) => compareText(a.certname, b.certname));
-  const members = new Map<string, DesiredNode[]>(sorted.map(({ role }) => [role, []]));
-  members.delete(NO_ROLE);
-  for (const node of sorted) members.get(node.role)?.push(node);
-  const defaults = new Map([...members].map(([role, its]) => [role, shareDefaults ? sharedParameters(its) : {}]));
-  const desired: DesiredSet = {
-    environments: [...new Set(sorted.map(({ environment }) => environment))].sort().map((name) => ({ name })),
-    roles: [...defaults.keys()].sort().map((name) => toRole(name, defaults.get(name) ?? {})),
-    nodes: sorted.map((node) => {
-      const ownParams = Object.entries(node.params ?? {}).filter(
-        ([name]) => !Object.hasOwn(defaults.get(node.role) ?? {}, name),
-      );
-      const values = storedValues({ ...node, params: Object.fromEntries(ownParams) }, node.role, node.environment);
-      return { ...node, ...shownValues(values) };
-    }),
-  };
+  const desired = withSharedValues(sorted, shareDefaults, makeGroups ? offerGroups(sorted, shareDefaults) : NO_OFFER);
   return { desired, notes: notes.sort((a, b) => compareText(a.host, b.host)) };
 }
 

@@ -31,6 +31,18 @@ $$;
 
 COMMENT ON FUNCTION encapi_additions.class_list(role text, classes jsonb, class_order jsonb) IS 'As audit.class_list, for a node that may state the order.';
 
+CREATE FUNCTION encapi_additions.groups_at(moment timestamp with time zone) RETURNS TABLE(name text, priority integer, rule jsonpath, definition jsonb)
+    LANGUAGE plpgsql STABLE ROWS 50
+    AS $$
+begin
+  if to_regclass('encapi_additions.groups') is not null then
+    return query select latest.name, (after -> 'priority')::integer, encapi_additions.rule(after -> 'match'), after
+    from (select distinct on (c.name) c.name, c.after from audit.changes as c
+      where c.kind = 'group' and c.at <= moment order by c.name desc, c.id desc) as latest
+    where after is not null;
+  end if;
+end $$;
+
 CREATE FUNCTION encapi_additions.imposed_environment(node jsonb) RETURNS text
     LANGUAGE sql IMMUTABLE
     AS $$
@@ -41,6 +53,50 @@ CREATE FUNCTION encapi_additions.imposed_environment(node jsonb) RETURNS text
 $$;
 
 COMMENT ON FUNCTION encapi_additions.imposed_environment(node jsonb) IS 'The environment that Puppet is told to use, for a row of nodes as JSON.';
+
+CREATE FUNCTION encapi_additions.merged(node jsonb, role jsonb, groups jsonb[], OUT params jsonb, OUT classes jsonb) RETURNS record
+    LANGUAGE plpgsql IMMUTABLE
+    AS $$
+declare
+  layer jsonb;
+  lower integer := 0;
+begin
+  params := '{}';
+  classes := '{}';
+  while (groups[lower + 1] -> 'priority')::integer < 0 loop
+    lower := lower + 1;
+  end loop;
+  foreach layer in array groups[1:lower] || role || groups[lower + 1:] || node loop
+    params := params || coalesce(layer -> 'params', layer -> 'default_params', '{}');
+    if layer -> 'classes' <> '{}' then
+      select classes || jsonb_object_agg(key, coalesce(classes -> key, '{}') || value) into classes
+        from jsonb_each(layer -> 'classes');
+    end if;
+  end loop;
+end $$;
+
+CREATE FUNCTION encapi_additions.subject(node jsonb) RETURNS jsonb
+    LANGUAGE plpgsql IMMUTABLE
+    AS $$
+declare
+  environment text := case when node -> 'override_environment' = node -> 'environment'
+    then coalesce(node ->> 'previous_environment', node ->> 'environment') else node ->> 'environment' end;
+  subject jsonb := jsonb_strip_nulls(jsonb_build_object(
+    'certname', lower((node ->> 'certname') collate "C"), 'role', node -> 'role', 'stack', node -> 'stack',
+    'environment', case when environment <> 'testing' or not node @> '{"verbatim": true, "no_environment": true}'
+      then environment end));
+begin
+  return subject || coalesce((
+    select jsonb_object_agg('params.' || key, texts) || jsonb_object_agg('addresses.' || key, addresses)
+    from (
+      select key, jsonb_agg(text) as texts,
+        coalesce(jsonb_agg(encapi_additions.sortable(address)) filter (where address is not null), '[]') as addresses
+      from jsonb_each(node -> 'params'), encapi_additions.texts(value) as text,
+        lateral (select case when text ~ '^[0-9a-fA-F]*[.:]' then encapi_additions.address(text) end offset 0) as parsed (address)
+      group by key) as params), '{}');
+end $$;
+
+COMMENT ON FUNCTION encapi_additions.subject(node jsonb) IS 'What a match sees of a row of nodes.';
 
 CREATE FUNCTION encapi_internal.has_exact_numbers(document jsonb) RETURNS boolean
     LANGUAGE sql IMMUTABLE
@@ -82,27 +138,44 @@ CREATE TABLE public.roles (
     created_at timestamp with time zone DEFAULT now() NOT NULL,
     updated_at timestamp with time zone DEFAULT now() NOT NULL,
     stack text,
-    exact text
+    exact text,
+    classes jsonb DEFAULT '{}'::jsonb NOT NULL,
+    CONSTRAINT classes_are_a_map_of_maps_with_exact_numbers CHECK (((classes = '{}'::jsonb) OR ((jsonb_typeof(classes) = 'object'::text) AND (NOT (classes @? 'strict $.*?(@.type() != "object")'::jsonpath)) AND (NOT (classes @? 'strict $.**{256}'::jsonpath)) AND encapi_internal.has_exact_numbers(classes))))
 );
 
 CREATE VIEW audit.classification AS
+ WITH groups AS MATERIALIZED (
+         SELECT groups_at.name,
+            groups_at.priority,
+            groups_at.rule,
+            groups_at.definition
+           FROM encapi_additions.groups_at('infinity'::timestamp with time zone) groups_at(name, priority, rule, definition)
+        )
  SELECT n.certname,
     n.role,
     n.environment,
-    encapi_additions.class_list(n.role, n.classes, n.class_order) AS classes,
+    encapi_additions.class_list(n.role, merged.classes, n.class_order) AS classes,
     (
         CASE
             WHEN (n.role IS NULL) THEN '{}'::jsonb
             ELSE jsonb_build_object(n.role, '{}'::jsonb)
-        END || n.classes) AS class_parameters,
-    (COALESCE(r.default_params, '{}'::jsonb) || n.params) AS parameters,
+        END || merged.classes) AS class_parameters,
+    merged.params AS parameters,
     n.stack,
     encapi_additions.imposed_environment(to_jsonb(n.*)) AS imposed_environment,
     n.verbatim,
     n.exact,
     r.exact AS role_exact
-   FROM (public.nodes n
-     LEFT JOIN public.roles r ON ((r.name = n.role)));
+   FROM ((public.nodes n
+     LEFT JOIN public.roles r ON ((r.name = n.role)))
+     LEFT JOIN LATERAL encapi_additions.merged(jsonb_build_object('params', n.params, 'classes', n.classes),
+        CASE
+            WHEN (r.name IS NOT NULL) THEN jsonb_build_object('params', r.default_params, 'classes', r.classes)
+            ELSE NULL::jsonb
+        END, ARRAY( SELECT groups.definition
+           FROM groups
+          WHERE (( SELECT encapi_additions.subject(to_jsonb(n.*)) AS subject) @@ groups.rule)
+          ORDER BY groups.priority, (groups.name COLLATE "C") DESC)) merged(params, classes) ON (true));
 
 COMMENT ON VIEW audit.classification IS 'What each node gets now. Values from a distro resolver are not in it.';
 
@@ -116,13 +189,13 @@ COMMENT ON COLUMN audit.classification.classes IS 'In the order in which they ar
 
 COMMENT ON COLUMN audit.classification.class_parameters IS 'Each class with its class parameters.';
 
-COMMENT ON COLUMN audit.classification.parameters IS 'Role defaults, overlaid by the parameters of the node.';
+COMMENT ON COLUMN audit.classification.parameters IS 'Those of its role and groups by priority, overlaid by its own.';
 
 COMMENT ON COLUMN audit.classification.stack IS 'The stack that owns it, if any.';
 
 COMMENT ON COLUMN audit.classification.imposed_environment IS 'What Puppet is told to use. Null where the agent chooses.';
 
-COMMENT ON COLUMN audit.classification.verbatim IS 'Whether class parameters are sent whatever the compiler asks for.';
+COMMENT ON COLUMN audit.classification.verbatim IS 'Whether all its class parameters are sent whatever the compiler asks for.';
 
 COMMENT ON COLUMN audit.classification.exact IS 'The order and types that JSON cannot hold, as YAML. A parameter counts only while its plain form equals the JSON.';
 
@@ -131,11 +204,12 @@ COMMENT ON COLUMN audit.classification.role_exact IS 'The same for the defaults 
 CREATE FUNCTION audit.classification_at(moment timestamp with time zone) RETURNS SETOF audit.classification
     LANGUAGE sql STABLE
     AS $$
+  with groups as materialized (select * from encapi_additions.groups_at(moment))
   select n.name, n.after ->> 'role', n.after ->> 'environment',
-    encapi_additions.class_list(n.after ->> 'role', n.after -> 'classes', n.after -> 'class_order'),
+    encapi_additions.class_list(n.after ->> 'role', merged.classes, n.after -> 'class_order'),
     case when n.after ->> 'role' is null then '{}' else jsonb_build_object(n.after ->> 'role', '{}'::jsonb) end
-      || (n.after -> 'classes'),
-    coalesce(r.after -> 'default_params', '{}') || (n.after -> 'params'),
+      || merged.classes,
+    merged.params,
     n.after ->> 'stack',
     encapi_additions.imposed_environment(n.after),
     n.after @> '{"verbatim": true}', n.after ->> 'exact', r.after ->> 'exact'
@@ -144,34 +218,141 @@ CREATE FUNCTION audit.classification_at(moment timestamp with time zone) RETURNS
   left join lateral (select after from audit.changes
     where kind = 'role' and name = n.after ->> 'role' and at <= moment and after is not null
     order by id desc limit 1) as r on true
+  left join lateral encapi_additions.merged(n.after, r.after,
+    array(select definition from groups where (select encapi_additions.subject(n.after)) @@ rule
+      order by priority, name collate "C" desc)) as merged on true
   where n.after is not null
 $$;
 
 COMMENT ON FUNCTION audit.classification_at(moment timestamp with time zone) IS 'What audit.classification showed at that moment.';
 
+CREATE FUNCTION encapi_additions.address(given text) RETURNS inet
+    LANGUAGE plpgsql IMMUTABLE
+    AS $_$
+declare
+  ipv4 constant text := '(?:(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])\.){3}(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])';
+  hex constant text := '[0-9a-fA-F]{1,4}';
+  host text := split_part(given, '/', 1);
+  width integer := 32;
+begin
+  if given !~ '^[0-9a-fA-F:.]{2,45}(?:/(?:0|[1-9][0-9]{0,2}))?$' then
+    return null;
+  elsif strpos(host, ':') > 0 then
+    width := 128;
+    host := regexp_replace(host, ':' || ipv4 || '$', ':0:0');
+    if host !~ format('^%1$s(?::%1$s){7}$', hex) and (
+      host !~ format('^(?:%1$s(?::%1$s)*)?::(?:%1$s(?::%1$s)*)?$', hex) or host ~ format('(?:%1$s:+){7}%1$s', hex)) then
+      return null;
+    end if;
+  elsif host !~ ('^' || ipv4 || '$') then
+    return null;
+  end if;
+  return case when coalesce(nullif(split_part(given, '/', 2), '')::integer, 0) <= width then given::inet end;
+end $_$;
+
+CREATE FUNCTION encapi_additions.predicate(part text, given jsonb) RETURNS text
+    LANGUAGE plpgsql IMMUTABLE
+    AS $_$
+declare
+  items text := format('$.%s[*]', to_jsonb(part));
+  value text;
+  subnet inet;
+begin
+  if jsonb_typeof(given) = 'array' then
+    return (select '(' || coalesce(string_agg(encapi_additions.predicate(part, item), ' || '), '1 == 0') || ')'
+      from jsonb_array_elements(given) as item);
+  elsif starts_with(part, 'addresses.') then
+    subnet := case when given #>> '{}' like '%/%' then encapi_additions.address(given #>> '{}') end;
+    if subnet is not null then
+      return format('exists(%s ? (@ >= "%s" && @ <= "%s"))', items,
+        encapi_additions.sortable(network(subnet)), encapi_additions.sortable(broadcast(subnet)));
+    end if;
+  elsif jsonb_typeof(given) = 'object' and given <> '{}' then
+    select string_agg(case
+        when key = 'not' then '!(' || encapi_additions.predicate(part, inner_value) || ')'
+        when key = 'in_subnet' and starts_with(part, 'params.')
+          then encapi_additions.predicate('addresses.' || substr(part, 8), inner_value)
+        when part = 'match' and key in ('certname', 'role', 'environment', 'stack')
+          then encapi_additions.predicate(key, inner_value)
+        when part = 'match' and key = 'params' and jsonb_typeof(inner_value) = 'object' and inner_value <> '{}' then (
+          select string_agg(encapi_additions.predicate('params.' || name, its), ' && ')
+          from jsonb_each(inner_value) as params (name, its))
+        else encapi_additions.predicate(key, '{}') end, ' && ')
+      into value from jsonb_each(given) as entries (key, inner_value);
+    return '(' || value || ')';
+  elsif part <> 'match' and given = 'null' then
+    return format('!(exists(%s))', items);
+  elsif part <> 'match' then
+    select case part when 'certname' then lower(text collate "C") else text end into value
+      from encapi_additions.texts(given) as text;
+    if strpos(value, '*') = 0 then
+      return format('exists(%s ? (@ == %s))', items, to_jsonb(value));
+    elsif value is not null then
+      return format('exists(%s ? (@ starts with %s && @ like_regex %s flag "s"))', items, to_jsonb(split_part(value, '*', 1)),
+        to_jsonb('^' || replace(regexp_replace(value, '[][\\^$.|?+(){}]', '\\\&', 'g'), '*', '.*') || '$'));
+    end if;
+  end if;
+  raise check_violation using message = format('the match of a group is not valid at %s', part);
+end $_$;
+
 CREATE FUNCTION encapi_additions.require_version_5() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+begin
+  if not exists (select from encapi_internal.migrations where version >= 5) then
+    perform encapi_additions.shut_out_first_release(
+      format('%s %s needs schema version 5, for exact values, no role, a stated order of classes, verbatim delivery '
+        'or the classes of a role', tg_argv[0], to_jsonb(new) ->> tg_argv[1]),
+      format('%I.statuses', tg_table_schema)::regclass);
+  end if;
+  return new;
+end $$;
+
+CREATE FUNCTION encapi_additions.rule(match jsonb) RETURNS jsonpath
+    LANGUAGE sql IMMUTABLE
+    AS $$ select encapi_additions.predicate('match', match)::jsonpath $$;
+
+COMMENT ON FUNCTION encapi_additions.rule(match jsonb) IS 'The match of a group, as a predicate of a subject. It fails on one that is not valid.';
+
+CREATE FUNCTION encapi_additions.shut_out_first_release(need text, statuses regclass) RETURNS void
+    LANGUAGE plpgsql
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $_$
 declare
   replicas text;
 begin
-  if exists (select from encapi_internal.migrations where version >= 5) then
-    return new;
-  end if;
   perform pg_advisory_xact_lock(-7124093699699113719);
   perform pg_stat_clear_snapshot();
   select string_agg(distinct application_name || coalesce(' from ' || host(client_addr), ''), ', ') into replicas
     from pg_stat_activity where datname = current_database() and application_name ~ '^encapi:[0-9]+$';
-  if replicas is not null then
+  if replicas is not null and not exists (select from encapi_internal.migrations where version >= 5) then
     raise exception using errcode = 'EN005', message = format(
-      '%s %s needs schema version 5, for exact values, no role, a stated order of classes or verbatim delivery. '
-      'A replica of encapi 0.1.0 would serve it wrongly, and is still connected (%s); upgrade or stop it first',
-      tg_argv[0], to_jsonb(new) ->> tg_argv[1], replicas);
+      '%s. A replica of encapi 0.1.0 would serve it wrongly, and is still connected (%s); upgrade or stop it first',
+      need, replicas);
   end if;
   insert into encapi_internal.migrations (version) values (5) on conflict do nothing;
-  return new;
+  execute format(
+    'create or replace trigger history_of_truncate before truncate on %1$s for each statement
+       execute function encapi_internal.record_changes(''status'', ''name'');
+     alter table %1$s enable always trigger history_of_truncate, disable trigger encapi_truncate', statuses);
 end $_$;
+
+CREATE FUNCTION encapi_additions.sortable(address inet) RETURNS text
+    LANGUAGE sql IMMUTABLE
+    AS $$ select family(address) || encode(substr(inet_send(address), 5), 'hex') $$;
+
+CREATE FUNCTION encapi_additions.texts(value jsonb) RETURNS SETOF text
+    LANGUAGE sql IMMUTABLE
+    AS $$
+  select case jsonb_typeof(item) when 'number' then trim_scale(item::numeric)::text else item #>> '{}' end
+  from jsonb_array_elements(case jsonb_typeof(value) when 'array' then value else jsonb_build_array(value) end) as item
+  where case jsonb_typeof(item)
+    when 'number' then item::numeric = 0 or (abs(item::numeric) >= 1e-6 and abs(item::numeric) < 1e21)
+    else jsonb_typeof(item) in ('string', 'boolean') end
+$$;
+
+COMMENT ON FUNCTION encapi_additions.texts(value jsonb) IS 'What a match compares of a value.';
 
 CREATE FUNCTION encapi_internal.current_changeset() RETURNS bigint
     LANGUAGE plpgsql
@@ -276,6 +457,61 @@ CREATE FUNCTION encapi_internal.snapshot(record jsonb) RETURNS jsonb
     LANGUAGE sql IMMUTABLE
     AS $$ select record - '{created_at,updated_at,secret_hash}'::text[] $$;
 
+CREATE TABLE encapi_additions.groups (
+    name text NOT NULL,
+    description text DEFAULT ''::text NOT NULL,
+    match jsonb NOT NULL,
+    priority integer DEFAULT 10 NOT NULL,
+    admit jsonb,
+    params jsonb DEFAULT '{}'::jsonb NOT NULL,
+    classes jsonb DEFAULT '{}'::jsonb NOT NULL,
+    exact text,
+    stack text,
+    created_at timestamp with time zone DEFAULT now() NOT NULL,
+    updated_at timestamp with time zone DEFAULT now() NOT NULL,
+    CONSTRAINT admit_has_a_certname_to_match_and_only_a_role_and_an_environmen CHECK (((admit IS NULL) OR ((jsonb_typeof(admit) = 'object'::text) AND (match ? 'certname'::text) AND ((admit - '{role,environment}'::text[]) = '{}'::jsonb) AND (NOT (admit @? 'strict $.*?(@.type() != "string" || @ == "")'::jsonpath))))),
+    CONSTRAINT classes_are_a_map_of_maps_with_exact_numbers CHECK (((jsonb_typeof(classes) = 'object'::text) AND (NOT (classes @? 'strict $.*?(@.type() != "object")'::jsonpath)) AND (NOT (classes @? 'strict $.**{256}'::jsonpath)) AND encapi_internal.has_exact_numbers(classes))),
+    CONSTRAINT match_is_valid CHECK (((jsonb_typeof(match) = 'object'::text) AND (NOT (match @? 'strict $.**{64}'::jsonpath)) AND encapi_internal.has_exact_numbers(match) AND (encapi_additions.rule(match) IS NOT NULL))),
+    CONSTRAINT params_are_a_map_with_exact_numbers CHECK (((jsonb_typeof(params) = 'object'::text) AND (NOT (params @? 'strict $.**{256}'::jsonpath)) AND encapi_internal.has_exact_numbers(params)))
+);
+
+CREATE TABLE encapi_internal.lookups (
+    result text NOT NULL,
+    certname text NOT NULL,
+    first_at timestamp with time zone NOT NULL,
+    last_at timestamp with time zone NOT NULL
+)
+WITH (fillfactor='70');
+
+CREATE VIEW audit.admitted_hosts AS
+ WITH rules AS MATERIALIZED (
+         SELECT groups.name,
+            groups.priority,
+            groups.admit,
+            encapi_additions.rule(groups.match) AS rule,
+            (groups.admit || jsonb_strip_nulls(jsonb_build_object('stack', groups.stack))) AS subject
+           FROM encapi_additions.groups
+          WHERE (groups.admit IS NOT NULL)
+        )
+ SELECT l.certname,
+    admitting.name AS group_name,
+    (admitting.admit ->> 'role'::text) AS role,
+    (admitting.admit ->> 'environment'::text) AS environment,
+    l.first_at AS first_asked,
+    l.last_at AS last_asked
+   FROM encapi_internal.lookups l,
+    LATERAL ( SELECT rules.name,
+            rules.admit
+           FROM rules
+          WHERE ((rules.subject || jsonb_build_object('certname', l.certname)) @@ rules.rule)
+          ORDER BY rules.priority DESC, (rules.name COLLATE "C")
+         LIMIT 1) admitting
+  WHERE ((l.result = 'admitted'::text) AND (NOT (EXISTS ( SELECT
+           FROM public.nodes
+          WHERE (nodes.certname = l.certname)))));
+
+COMMENT ON VIEW audit.admitted_hosts IS 'Hosts that have asked, are not listed, and that a group still admits: the latest 10,000.';
+
 CREATE TABLE encapi_internal.changes (
     id bigint NOT NULL,
     changeset bigint NOT NULL,
@@ -321,7 +557,7 @@ COMMENT ON COLUMN audit.changes.changeset IS 'The transaction; see audit.changes
 
 COMMENT ON COLUMN audit.changes.actor IS 'A token name, a JWT subject or a database role.';
 
-COMMENT ON COLUMN audit.changes.kind IS 'node, role, status, token, enrollment or autosign.';
+COMMENT ON COLUMN audit.changes.kind IS 'node, role, status, group, token, enrollment or autosign.';
 
 COMMENT ON COLUMN audit.changes.name IS 'The certname or name of the record.';
 
@@ -367,15 +603,6 @@ COMMENT ON COLUMN audit.changesets.git_commit IS 'The commit that the writer nam
 
 COMMENT ON COLUMN audit.changesets.changes IS 'How many rows it has in audit.changes.';
 
-CREATE TABLE encapi_internal.lookups (
-    result text NOT NULL,
-    certname text NOT NULL,
-    first_at timestamp with time zone NOT NULL,
-    last_at timestamp with time zone NOT NULL,
-    CONSTRAINT lookups_result_check CHECK ((result = ANY (ARRAY['known'::text, 'unknown'::text, 'fallback'::text])))
-)
-WITH (fillfactor='70');
-
 CREATE VIEW audit.fallback_hosts AS
  SELECT l.certname,
     l.first_at AS first_asked,
@@ -383,7 +610,9 @@ CREATE VIEW audit.fallback_hosts AS
    FROM encapi_internal.lookups l
   WHERE ((l.result = 'fallback'::text) AND (NOT (EXISTS ( SELECT
            FROM public.nodes
-          WHERE (nodes.certname = l.certname)))));
+          WHERE (nodes.certname = l.certname)))) AND (NOT (EXISTS ( SELECT
+           FROM encapi_internal.lookups later
+          WHERE ((later.result = 'admitted'::text) AND (later.certname = l.certname) AND (later.last_at > l.last_at))))));
 
 COMMENT ON VIEW audit.fallback_hosts IS 'Hosts that got the answer of Cobbler and are still unseeded.';
 
@@ -406,6 +635,42 @@ CREATE VIEW audit.gate_results AS
    FROM encapi_internal.gate_results;
 
 COMMENT ON VIEW audit.gate_results IS 'Every run of the gate that had a write token, with its whole report.';
+
+CREATE VIEW audit.group_members AS
+ WITH rules AS MATERIALIZED (
+         SELECT groups.name,
+            encapi_additions.rule(groups.match) AS rule
+           FROM encapi_additions.groups
+        )
+ SELECT group_name.group_name,
+    n.certname,
+    n.stack
+   FROM public.nodes n,
+    LATERAL unnest(ARRAY( SELECT rules.name
+           FROM rules
+          WHERE (( SELECT encapi_additions.subject(to_jsonb(n.*)) AS subject) @@ rules.rule))) group_name(group_name);
+
+COMMENT ON VIEW audit.group_members IS 'One row for each group and each node that it matches. The stack is that of the node.';
+
+CREATE VIEW audit.groups AS
+ SELECT groups.name,
+    groups.description,
+    groups.priority,
+    groups.match,
+    groups.admit,
+    groups.params AS parameters,
+    groups.classes,
+    groups.exact,
+    groups.stack
+   FROM encapi_additions.groups;
+
+COMMENT ON VIEW audit.groups IS 'Each group as it is declared.';
+
+COMMENT ON COLUMN audit.groups.priority IS 'The higher wins. A role has 0.';
+
+COMMENT ON COLUMN audit.groups.admit IS 'The role and environment of hosts that match and are not listed. Null if it admits none.';
+
+COMMENT ON COLUMN audit.groups.exact IS 'The order and types that JSON cannot hold, as YAML.';
 
 CREATE VIEW audit.last_seen AS
  SELECT n.certname,
@@ -454,7 +719,9 @@ CREATE VIEW audit.unknown_hosts AS
    FROM encapi_internal.lookups l
   WHERE ((l.result = 'unknown'::text) AND (NOT (EXISTS ( SELECT
            FROM public.nodes
-          WHERE (nodes.certname = l.certname)))));
+          WHERE (nodes.certname = l.certname)))) AND (NOT (EXISTS ( SELECT
+           FROM encapi_internal.lookups later
+          WHERE ((later.result = 'admitted'::text) AND (later.certname = l.certname) AND (later.last_at > l.last_at))))));
 
 COMMENT ON VIEW audit.unknown_hosts IS 'Hosts that got a 404 and are still not nodes: the latest 10,000.';
 
@@ -542,6 +809,9 @@ CREATE TABLE public.statuses (
     stack text
 );
 
+ALTER TABLE ONLY encapi_additions.groups
+    ADD CONSTRAINT groups_pkey PRIMARY KEY (name);
+
 ALTER TABLE ONLY encapi_additions.last_applies
     ADD CONSTRAINT last_applies_pkey PRIMARY KEY (stack);
 
@@ -562,6 +832,9 @@ ALTER TABLE ONLY encapi_internal.gate_results
 
 ALTER TABLE ONLY encapi_internal.lookups
     ADD CONSTRAINT lookups_pkey PRIMARY KEY (result, certname);
+
+ALTER TABLE encapi_internal.lookups
+    ADD CONSTRAINT lookups_result_check CHECK ((result = ANY (ARRAY['known'::text, 'unknown'::text, 'fallback'::text, 'admitted'::text]))) NOT VALID;
 
 ALTER TABLE ONLY encapi_internal.migrations
     ADD CONSTRAINT migrations_pkey PRIMARY KEY (version);
@@ -608,11 +881,29 @@ CREATE INDEX changes_changeset ON encapi_internal.changes USING btree (changeset
 
 CREATE INDEX changes_name ON encapi_internal.changes USING btree (name, id);
 
+CREATE INDEX changes_of_groups ON encapi_internal.changes USING btree (name, id) WHERE (kind = 'group'::text);
+
 CREATE INDEX nodes_override_until ON public.nodes USING btree (override_until) WHERE (override_until IS NOT NULL);
 
 CREATE INDEX nodes_role ON public.nodes USING btree (role);
 
 CREATE INDEX nodes_stack ON public.nodes USING btree (stack);
+
+CREATE TRIGGER encapi_delete AFTER DELETE ON encapi_additions.groups REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('group', 'name');
+
+ALTER TABLE encapi_additions.groups ENABLE ALWAYS TRIGGER encapi_delete;
+
+CREATE TRIGGER encapi_insert AFTER INSERT ON encapi_additions.groups REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('group', 'name');
+
+ALTER TABLE encapi_additions.groups ENABLE ALWAYS TRIGGER encapi_insert;
+
+CREATE TRIGGER encapi_truncate BEFORE TRUNCATE ON encapi_additions.groups FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('group', 'name');
+
+ALTER TABLE encapi_additions.groups ENABLE ALWAYS TRIGGER encapi_truncate;
+
+CREATE TRIGGER encapi_update AFTER UPDATE ON encapi_additions.groups REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('group', 'name');
+
+ALTER TABLE encapi_additions.groups ENABLE ALWAYS TRIGGER encapi_update;
 
 CREATE TRIGGER encapi_append_only BEFORE DELETE OR UPDATE OR TRUNCATE ON encapi_internal.changes FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.refuse_rewrite();
 
@@ -696,7 +987,7 @@ ALTER TABLE public.roles ENABLE ALWAYS TRIGGER encapi_truncate;
 
 CREATE TRIGGER encapi_truncate BEFORE TRUNCATE ON public.statuses FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('status', 'name');
 
-ALTER TABLE public.statuses ENABLE ALWAYS TRIGGER encapi_truncate;
+ALTER TABLE public.statuses DISABLE TRIGGER encapi_truncate;
 
 CREATE TRIGGER encapi_update AFTER UPDATE ON public.nodes REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('node', 'certname');
 
@@ -710,11 +1001,15 @@ CREATE TRIGGER encapi_update AFTER UPDATE ON public.statuses REFERENCING OLD TAB
 
 ALTER TABLE public.statuses ENABLE ALWAYS TRIGGER encapi_update;
 
+CREATE TRIGGER history_of_truncate BEFORE TRUNCATE ON public.statuses FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('status', 'name');
+
+ALTER TABLE public.statuses ENABLE ALWAYS TRIGGER history_of_truncate;
+
 CREATE TRIGGER require_version_5 BEFORE INSERT OR UPDATE ON public.nodes FOR EACH ROW WHEN (((new.role IS NULL) OR (new.class_order IS NOT NULL) OR new.verbatim OR (new.exact IS NOT NULL))) EXECUTE FUNCTION encapi_additions.require_version_5('node', 'certname');
 
 ALTER TABLE public.nodes ENABLE ALWAYS TRIGGER require_version_5;
 
-CREATE TRIGGER require_version_5 BEFORE INSERT OR UPDATE ON public.roles FOR EACH ROW WHEN ((new.exact IS NOT NULL)) EXECUTE FUNCTION encapi_additions.require_version_5('role', 'name');
+CREATE TRIGGER require_version_5 BEFORE INSERT OR UPDATE ON public.roles FOR EACH ROW WHEN (((new.exact IS NOT NULL) OR (new.classes <> '{}'::jsonb))) EXECUTE FUNCTION encapi_additions.require_version_5('role', 'name');
 
 ALTER TABLE public.roles ENABLE ALWAYS TRIGGER require_version_5;
 
@@ -735,6 +1030,8 @@ GRANT SELECT ON TABLE audit.classification TO encapi_auditor;
 
 REVOKE ALL ON FUNCTION encapi_additions.require_version_5() FROM PUBLIC;
 
+GRANT SELECT ON TABLE audit.admitted_hosts TO encapi_auditor;
+
 GRANT SELECT ON TABLE audit.changes TO encapi_auditor;
 
 GRANT SELECT ON TABLE audit.changesets TO encapi_auditor;
@@ -742,6 +1039,10 @@ GRANT SELECT ON TABLE audit.changesets TO encapi_auditor;
 GRANT SELECT ON TABLE audit.fallback_hosts TO encapi_auditor;
 
 GRANT SELECT ON TABLE audit.gate_results TO encapi_auditor;
+
+GRANT SELECT ON TABLE audit.group_members TO encapi_auditor;
+
+GRANT SELECT ON TABLE audit.groups TO encapi_auditor;
 
 GRANT SELECT ON TABLE audit.last_seen TO encapi_auditor;
 

@@ -1,10 +1,4 @@
-import {
-  addedParameters,
-  type Classification,
-  classify,
-  classNames,
-  hasClassParameters,
-} from '../core/classify/classification.ts';
+import { addedParameters, classify, classNames, hasClassParameters } from '../core/classify/classification.ts';
 import {
   type EncAnswer,
   isBlank,

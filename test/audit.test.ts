@@ -16,7 +16,7 @@ import { compareText } from '../core/values/json.ts';
 import { EXAMPLE_INVENTORY, ROOT } from '../scripts/project.ts';
 import { SEED, sample, someDeliveredNodes, someEnvironment, someParams, someRole } from './support/arbitraries.ts';
 import { createDatabase, psql, query, uniqueName } from './support/database.ts';
-import { node, startEncapi, WORKER } from './support/encapi.ts';
+import { BURST_WORKER, node, startEncapi, WORKER } from './support/encapi.ts';
 import { describeWith } from './support/programs.ts';
 import { layersBelow } from './support/records.ts';
 
@@ -243,7 +243,7 @@ describeWith(['postgres'], 'an auditor with psql', () => {
     const [{ now }] = await encapi.sql('select now()::text');
     await encapi.cli('gate', '--inventory', EXAMPLE_INVENTORY);
     await encapi.sql(
-      `update nodes set params = '{"rack": "z9"}' where certname = '${WORKER}'; delete from nodes where certname like 'ns1%'`,
+      `update nodes set params = params || '{"rack": "z9"}' where certname = '${WORKER}'; delete from nodes where certname like 'ns1%'`,
     );
     await encapi.cli('gate', '--inventory', EXAMPLE_INVENTORY);
     await encapi.client.setEnvironment('etcd01.main.example.net', {
@@ -253,6 +253,7 @@ describeWith(['postgres'], 'an auditor with psql', () => {
     });
     await encapi.client.createToken({ name: 'ci', scope: 'read' });
     await encapi.lookUp('stranger.net');
+    await encapi.lookUp(BURST_WORKER);
     await encapi.stop();
 
     const asAuditor = (text) => psql(encapi.databaseUrl, `set role encapi_auditor;\n${text}`);
@@ -268,7 +269,9 @@ describeWith(['postgres'], 'an auditor with psql', () => {
         /ns1.main.example.net\|roles::infra::dns::master\n$/,
         /^etcd01.main.example.net\|\|roles/,
         /^(.*\n){6}$/,
+        /^sydney\|.*k8swrk01/m,
         /^stranger.net\|.*\|refused\n$/,
+        new RegExp(`^${BURST_WORKER}\\|burst\\|roles::infra::k8s::worker\\|2.*\n$`),
         /^(.*\|\n){8}$/,
         /^etcd01.main.example.net\|development\|production\|2.*\|write-token\|new kernel\n$/,
         /\|write-token\|GATE OPEN/,

@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { EXAMPLE_INVENTORY } from '../scripts/project.ts';
 import { openPage } from './support/browser.ts';
-import { node, nodes, startEncapi, TOKEN, WORKER } from './support/encapi.ts';
+import { BURST_WORKER, node, nodes, startEncapi, TOKEN, WORKER } from './support/encapi.ts';
+import { everyNode, share } from './support/groups.ts';
 import { describeWith } from './support/programs.ts';
 
 async function textOf(page, path) {
@@ -36,6 +37,25 @@ describeWith(['postgres', 'chromium'], 'the console', () => {
     await encapi.seed([node('stranger.net')], {}, 'late');
     for (const certname of await encapi.certnames()) await encapi.lookUp(certname);
     await expect.poll(() => textOf(page, '/ui')).toContain('Can the old classifier be switched off? Yes');
+  });
+
+  test('leads from a group to its members, and from a node or an admitted host to its groups', async () => {
+    const encapi = await startEncapi();
+    await encapi.seedExample();
+    await encapi.lookUp(BURST_WORKER);
+    const page = await openPage(encapi.url);
+    await expect.poll(() => textOf(page, '/ui')).toContain(BURST_WORKER);
+    await page.getByRole('link', { name: BURST_WORKER }).click();
+    expect(await textOf(page)).toMatch(/not listed.*burst.*max_pods 64/);
+    expect(await textOf(page, '/ui/groups/burst')).toMatch(
+      /It matches no listed node.*admitted in the last day 1 wrk-7/,
+    );
+    await page.getByRole('link', { name: 'Groups', exact: true }).click();
+    await page.getByRole('link', { name: 'sydney' }).click();
+    expect(await textOf(page)).toMatch(/in_subnet.*Nodes 6 etcd01/);
+    await page.getByRole('link', { name: WORKER }).click();
+    expect(await textOf(page)).toMatch(/region syd1 .*sydney/);
+    expect(await textOf(page)).toMatch(/198.18.30.21.*198.18.30.0\/24/);
   });
 
   test('searches, filters and pages by keyboard, with the state in the URL', async () => {
@@ -107,6 +127,11 @@ describeWith(['postgres', 'chromium'], 'the console', () => {
         select $1, $1, $1, $2, jsonb_build_object($1::text, $2::jsonb), $1, 'production', $1, $1 from author`,
       [markup, json],
     );
+    await share(encapi, [everyNode('all')]);
+    await encapi.sql(
+      `insert into encapi_additions.groups (name, description, match, params, stack) values ($1, $1, '{"certname": "*"}', $2, $1)`,
+      [markup, json],
+    );
     const causes = [{ cause: `${markup} \`${markup}\``, hosts: 1, examples: [{ host: markup, detail: markup }] }];
     const report = {
       open: false,
@@ -131,6 +156,8 @@ describeWith(['postgres', 'chromium'], 'the console', () => {
       `/nodes/${name}`,
       '/roles',
       `/roles/${name}`,
+      '/groups',
+      `/groups/${name}`,
       '/changesets',
       '/changesets/1',
     ]) {

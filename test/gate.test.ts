@@ -101,7 +101,7 @@ describeWith(['postgres'], 'the gate', () => {
     const at = (ENCAPI_URL) => ({ cli: (...args) => cli(args, { env: { ENCAPI_URL } }) });
     expect(await problem(at(await deadUrl()), ...good)).toMatch(/^GATE CLOSED: .*no answer from encapi/);
     const obliging = await serveHttp((request, response) =>
-      response.end(request.url.endsWith('roles') ? '[]' : cobblerAnswer()),
+      response.end(/(?:roles|groups)$/.test(request.url) ? '[]' : cobblerAnswer()),
     );
     expect(await problem(at(obliging), ...good)).toBe('GATE CLOSED: a made-up host gets a classification, not a 404');
   });

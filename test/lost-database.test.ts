@@ -242,7 +242,7 @@ describeWith(['postgres'], 'with ENCAPI_SNAPSHOT_DIR', () => {
       sound.slice(0, -10),
       sound.replace(/[^\n]*\n$/, ''),
       `${sound}more\n`,
-      sound.replace('"version":2', '"version":3'),
+      sound.replace('"version":3', '"version":4'),
     ]) {
       expect(await startsWith(text)).toBe(503);
     }

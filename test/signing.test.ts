@@ -4,6 +4,7 @@ import { ROOT } from '../scripts/project.ts';
 import { run } from '../scripts/sandbox.ts';
 import { node, startEncapi, TOKEN } from './support/encapi.ts';
 import { scratch } from './support/files.ts';
+import { BURST, share } from './support/groups.ts';
 import { describeWith } from './support/programs.ts';
 import { puppetFolders } from './support/puppet.ts';
 import { deadUrl, serveHttp, serveNotFound } from './support/stand-ins.ts';
@@ -58,6 +59,15 @@ describeWith(['postgres', 'puppet', 'ruby', 'curl'], 'encapi-autosign', () => {
     expect(JSON.stringify(await encapi.sql('select * from audit.changes'))).not.toContain(
       attributes.match(/enroll_\w+/)[0],
     );
+  });
+
+  test('never signs for a pattern, not even with the secret of a node', async () => {
+    const { encapi, attributes, autosign } = await enrolled();
+    await share(encapi, [BURST]);
+    const host = 'wrk-1.example.net';
+    expect((await encapi.lookUp(host)).status).toBe(200);
+    for (const its of ['', attributes]) expect(await autosign(host, csrOf(host, its))).toContain('not signed');
+    await expect(encapi.cli('node', 'enroll', host)).resolves.toMatchObject({ code: 1 });
   });
 
   test('refuses everything else, says why, and leaves the secret unused', async () => {

@@ -24,7 +24,9 @@ describeWith(['postgres'], 'encapi stack', () => {
     await expect.poll(() => encapi.sql('select from encapi_internal.lookups')).toHaveLength(1);
     const time = String.raw`\d{4}-\S+Z`;
     expect((await encapi.cli('stack', 'list')).stdout).toMatch(
-      new RegExp(`^NAME.*\nidle +1 +0 +- +${time} +write-token +never\nweb +2 +1 +- +${time} +write-token +${time}\n$`),
+      new RegExp(
+        `^NAME.*\nidle +1 +0 +0 +- +${time} +write-token +never\nweb +2 +0 +1 +- +${time} +write-token +${time}\n$`,
+      ),
     );
     expect((await encapi.cli('stack', 'show', 'web')).stdout).toMatch(
       new RegExp(

@@ -202,7 +202,7 @@ describeWith(TOFU, 'tofu destroy', () => {
     await state.apply();
     state.write(VM);
     await state.apply();
-    expect((await encapi.cli('stack', 'list')).stdout).toMatch(/^left +1 +0 +[\da-f-]{36} .* never$/m);
+    expect((await encapi.cli('stack', 'list')).stdout).toMatch(/^left +1 +0 +0 +[\da-f-]{36} .* never$/m);
     await encapi.cli('stack', 'delete', 'left');
     expect(await encapi.certnames()).toEqual([]);
   });

@@ -1,6 +1,8 @@
+import { existsSync } from 'node:fs';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { causeLines } from '../../core/gate/sections.ts';
-import { counted } from '../../core/text/display.ts';
+import type { DesiredSet } from '../../core/schemas/stacks.ts';
+import { counted, someOf } from '../../core/text/display.ts';
 import { matchesAnyHost } from '../../core/text/wildcard.ts';
 import { type ImportedNodes, notesByCause, toInventory } from '../../inventory/from-import.ts';
 import { namedHostsFile, namedServers, openSource, type ServerFlags, serverSettings } from '../../sources/open.ts';
@@ -20,6 +22,7 @@ interface ImportFlags extends ServerFlags {
   rolePattern?: string[];
   keepAsRead?: boolean;
   mapRole?: RoleMap;
+  groups?: boolean;
   into?: string;
   prefer?: 'source' | 'file';
 }
@@ -60,22 +63,38 @@ async function readNodes(
   return { nodes, notes: [...listNotes, ...notes], listed: list.certnames };
 }
 
+function ownValues({ nodes }: DesiredSet): number {
+  return nodes.reduce((sum, { params }) => sum + Object.keys(params ?? {}).length, 0);
+}
+
+function offerLines(plain: DesiredSet, grouped: DesiredSet): string[] {
+  const saved = ownValues(plain) - ownValues(grouped);
+  if (!grouped.groups || saved <= 0) return [];
+  return [
+    `With --groups, ${counted(grouped.groups.length, 'group')} would replace ${counted(saved, 'value')} on nodes, ` +
+      `and no host's answer would change: ${someOf(grouped.groups.map(({ name }) => name))}`,
+  ];
+}
+
 /** Writes the whole inventory, or on a failure no part of it. */
 async function runImport(name: SourceName, flags: ImportFlags, file: string | undefined): Promise<void> {
   const imported = await readNodes(name, flags, file);
-  const { desired, notes } = toInventory(imported, {
-    dropParams: flags.dropParam ?? [],
-    shareDefaults: SOURCES[name].sharesDefaults ?? false,
-  });
+  const options = { dropParams: flags.dropParam ?? [], shareDefaults: SOURCES[name].sharesDefaults ?? false };
+  const { desired, notes } = toInventory(imported, { ...options, makeGroups: flags.groups });
+  // Only a new file gets groups from an import.
+  const isNew = flags.into === undefined || !existsSync(flags.into);
+  const offer =
+    flags.groups || !isNew ? [] : offerLines(desired, toInventory(imported, { ...options, makeGroups: true }).desired);
   for (const cause of notesByCause(notes)) console.error(causeLines(cause).join('\n'));
   const roles = new Set(imported.nodes.map(({ role }) => role));
   for (const [label, role] of flags.mapRole ?? [])
     if (!roles.has(role)) warn(`no host has the label ${label} of --map-role`);
   if (desired.nodes.length === 0) throw new Error('there is no host to import');
-  const summary = `Imported ${counted(desired.nodes.length, 'node')} in ${counted(desired.roles?.length ?? 0, 'role')}, with ${counted(notes.length, 'finding')}.`;
+  const groups = isNew && desired.groups ? ` and ${counted(desired.groups.length, 'group')}` : '';
+  const summary = `Imported ${counted(desired.nodes.length, 'node')} in ${counted(desired.roles?.length ?? 0, 'role')}${groups}, with ${counted(notes.length, 'finding')}.`;
   if (flags.into === undefined) {
     print((await import('../../inventory/write.ts')).INVENTORY_WRITERS.yaml(desired));
-    console.error(summary);
+    console.error([...offer, summary].join('\n'));
     return;
   }
   // A host that the source lists, and that could not be imported, is no removal.
@@ -84,7 +103,9 @@ async function runImport(name: SourceName, flags: ImportFlags, file: string | un
   const isUntouched = (certname: string): boolean =>
     leftOut.has(certname) || matchesAnyHost(flags.exclude ?? [], certname);
   const { importInto } = await import('../../inventory/merge/into.ts');
-  console.error([summary, ...importInto(flags.into, desired, { isUntouched, prefer: flags.prefer })].join('\n'));
+  console.error(
+    [...offer, summary, ...importInto(flags.into, desired, { isUntouched, prefer: flags.prefer })].join('\n'),
+  );
 }
 
 /** Adds options of which at most one may be given. */
@@ -139,6 +160,7 @@ function addSourceCommand(group: Command, name: SourceName): void {
   command
     .option('--drop-param <name>', 'leave this parameter out; * stands for any text (repeatable)', repeatable)
     .addOption(excludeOption())
+    .option('--groups', 'in a new inventory, make groups for the parameters that many hosts share')
     .option('--into <file>', "make this inventory, or merge the source's changes into it")
     .addOption(new Option('--prefer <side>', 'with --into, who wins a conflict').choices(['source', 'file']))
     .action(() => {

@@ -1,50 +1,11 @@
 import { type Command, Option } from 'commander';
-import { certainLayering } from '../../core/classify/declared.ts';
-import { declaredToResolve, resolve } from '../../core/classify/resolve.ts';
-import { formatProblem, type Path, type Problem } from '../../core/errors/problem.ts';
-import { admittedNode, requiredPatterns, ruleOf } from '../../core/match/groups.ts';
-import { Subject } from '../../core/match/subject.ts';
-import { NO_ROLE, orderedClasses } from '../../core/model/class-order.ts';
-import { imposesEnvironment } from '../../core/model/node-fields.ts';
-import type { DesiredNode, DesiredSet } from '../../core/schemas/stacks.ts';
-import { declaration } from '../../core/schemas/views.ts';
+import { formatProblem } from '../../core/errors/problem.ts';
+import { NO_ROLE } from '../../core/model/class-order.ts';
 import { counted } from '../../core/text/display.ts';
 import { ControlRepo } from '../../gate/control-repo.ts';
 import { readWithClock, reportProblems, warningsAsJson } from '../load-inventory.ts';
 import { clientFor, define, type JsonFlag } from '../options.ts';
 import { print, warn } from '../output.ts';
-
-/** One problem for each class and reason, at the first node that has it. */
-function classProblems(desired: DesiredSet, repo: ControlRepo): Record<'missing' | 'unchecked', Problem[]> {
-  const found = new Map<string, { kind: 'missing' | 'unchecked'; path: Problem['path']; count: number }>();
-  const layering = certainLayering(desired);
-  const check = (node: DesiredNode, at: Path): void => {
-    const { role, environment } = node;
-    const { classes } = resolve(declaredToResolve(node), layering.below(new Subject(node, null)));
-    for (const name of orderedClasses(role, [...classes.keys()])) {
-      const verdict = repo.check(imposesEnvironment(node, environment) ? environment : undefined, name);
-      if (verdict.kind === 'found') continue;
-      const message = `class ${name} is ${verdict.kind} in ${environment}: ${verdict.reason}`;
-      const layer = classes.get(name)?.listed.layer;
-      const giver =
-        layer?.group === undefined ? (layer?.name === 'role' ? ['roles', role] : at) : ['groups', layer.group];
-      const path = name === role ? [...at, 'role'] : [...giver, 'classes', name];
-      const first = found.get(message) ?? { kind: verdict.kind, path, count: 0 };
-      found.set(message, { ...first, count: first.count + 1 });
-    }
-  };
-  for (const node of desired.nodes) check(node, ['nodes', node.certname]);
-  // A pattern fits itself, so it can stand for the hosts that it admits.
-  for (const group of layering.groups.all.filter(({ admit }) => admit)) {
-    const [pattern = ''] = requiredPatterns(ruleOf(group), 'certname') ?? [];
-    check(declaration(admittedNode(group, pattern)), ['groups', group.name, 'admit']);
-  }
-  const of = (wanted: string): Problem[] =>
-    [...found]
-      .filter(([, { kind }]) => kind === wanted)
-      .map(([message, { path, count }]) => ({ path, message: `${message} (${counted(count, 'node')})` }));
-  return { missing: of('missing'), unchecked: of('unchecked') };
-}
 
 interface ValidateFlags extends JsonFlag {
   controlRepo?: string;
@@ -55,7 +16,9 @@ async function validate(path: string, { controlRepo, json }: ValidateFlags): Pro
   const inventory = await readWithClock(path);
   const { desired, errors, warnings, place } = inventory;
   const found =
-    controlRepo !== undefined && errors.length === 0 && classProblems(desired, new ControlRepo(controlRepo));
+    controlRepo !== undefined &&
+    errors.length === 0 &&
+    (await import('../class-problems.ts')).classProblems(desired, new ControlRepo(controlRepo));
   const [missing = [], unchecked = []] = found
     ? [found.missing, found.unchecked].map((problems) => problems.map((problem) => place(problem).text))
     : [];

@@ -42,3 +42,15 @@ export function subnetBits(text: string): string | undefined {
   const { bits, prefix } = parse(text) ?? {};
   return prefix === undefined ? undefined : bits?.slice(0, prefix + 1);
 }
+
+/** The subnet of an address as it is written. The prefix lengths, for IPv4 and IPv6, must be multiples of 8 and 16. */
+export function subnetAround(address: string, [ofV4, ofV6]: readonly [number, number]): string {
+  const numbers = (prefix: number, width: number): number[] =>
+    Array.from({ length: prefix / width }, (_, index) =>
+      Number.parseInt(address.slice(1 + index * width, 1 + (index + 1) * width), 2),
+    );
+  if (address.startsWith('4')) return `${[...numbers(ofV4, 8), 0, 0, 0, 0].slice(0, 4).join('.')}/${ofV4}`;
+  return `${numbers(ofV6, 16)
+    .map((number) => number.toString(16))
+    .join(':')}::/${ofV6}`;
+}

@@ -147,20 +147,21 @@ function withNames(section: Value | undefined, used: string[]): Value | undefine
   return withChanges(section, new Map(added.map((name) => [name, {}])));
 }
 
-function withDefaults(roles: Value | undefined, before: Declarations, after: Declarations): Value | undefined {
-  if (!isHash(roles)) return roles;
+/** The section of roles or of groups, whose records have their parameters under `field`. */
+function withShared(
+  section: Value | undefined,
+  field: string,
+  before: Map<string, Named>,
+  after: Map<string, Named>,
+): Value | undefined {
+  if (!isHash(section)) return section;
   const changes: Changes = new Map();
-  for (const [role, written] of namedEntries(roles)) {
-    const stated = fieldsOf(written).get('default_params');
-    const defaults = withParameters(
-      stated,
-      before.defaults.get(role) ?? NOTHING,
-      after.defaults.get(role) ?? NOTHING,
-      false,
-    );
-    if (defaults !== stated) changes.set(role, withFields(written, new Map([['default_params', defaults]])));
+  for (const [name, written] of namedEntries(section)) {
+    const stated = fieldsOf(written).get(field);
+    const params = withParameters(stated, before.get(name) ?? NOTHING, after.get(name) ?? NOTHING, false);
+    if (params !== stated) changes.set(name, withFields(written, new Map([[field, params]])));
   }
-  return withChanges(roles, changes);
+  return withChanges(section, changes);
 }
 
 /** Only the map form of `roles` has a place for defaults. */
@@ -178,7 +179,8 @@ export function withDeclarations(document: Hash, before: Declarations, after: De
     document,
     new Map([
       ['environments', withNames(sections.get('environments'), environments)],
-      ['roles', withDefaults(withNames(sections.get('roles'), roles), before, after)],
+      ['roles', withShared(withNames(sections.get('roles'), roles), 'default_params', before.defaults, after.defaults)],
+      ['groups', withShared(sections.get('groups'), 'params', before.groups.params, after.groups.params)],
       ['nodes', withNodes(sections.get('nodes'), before, after)],
     ]),
   );

@@ -1,11 +1,16 @@
+import { ROLE_PRIORITY } from '../../core/classify/layering.ts';
 import type { Path } from '../../core/errors/problem.ts';
+import { Groups, ruleOf } from '../../core/match/groups.ts';
+import { testsOf } from '../../core/match/rule.ts';
+import { PARAMETER_FIELD, Subject } from '../../core/match/subject.ts';
 import { orderedClasses } from '../../core/model/class-order.ts';
 import { decodeValues, roleDefaults } from '../../core/model/exact.ts';
 import { TESTING } from '../../core/model/placement.ts';
-import type { DesiredNode, DesiredSet } from '../../core/schemas/stacks.ts';
+import { DEFAULT_STACK, type Group } from '../../core/model/records.ts';
+import { type DesiredNode, type DesiredSet, toGroup } from '../../core/schemas/stacks.ts';
 import { sameValue } from '../../core/values/compare.ts';
-import { own } from '../../core/values/json.ts';
-import type { Value } from '../../core/values/value.ts';
+import { type JsonObject, own } from '../../core/values/json.ts';
+import { plainOf, type Value } from '../../core/values/value.ts';
 
 // Nodes in the form that a merge compares, where two spellings of one meaning are equal.
 
@@ -24,10 +29,20 @@ export interface Host {
 
 export type Hosts = Map<string, Host>;
 
+export interface FileGroups {
+  /** By group. */
+  params: Map<string, Named>;
+  /** The parameters that their matches read. */
+  matched: Set<string>;
+  /** The lowest first. `host` has only its own parameters. */
+  matching: (certname: string, host: Host) => Pick<Group, 'name' | 'priority'>[];
+}
+
 /** An inventory as it is declared: each host has only its own parameters. */
 export interface Declarations {
   hosts: Hosts;
   defaults: Map<string, Named>;
+  groups: FileGroups;
 }
 
 /** Undefined where that side lacks the field. */
@@ -39,7 +54,7 @@ export interface Difference {
 
 export const SINGLE_FIELDS = ['role', 'environment', 'verbatim'] as const;
 
-function toHost(node: DesiredNode): Host {
+export function toHost(node: DesiredNode): Host {
   const { params, classes } = decodeValues(node);
   const verbatim = node.verbatim === true;
   const order = orderedClasses(node.role, Object.keys(classes), node.class_order);
@@ -52,20 +67,60 @@ function toHost(node: DesiredNode): Host {
   };
 }
 
-export function declarationsOf({ nodes, roles }: DesiredSet): Declarations {
+function subjectOf(certname: string, { role, environment, verbatim, params }: Host, stack: string): Subject {
+  const placed = { environment: environment ?? TESTING, no_environment: environment === null };
+  return new Subject(
+    { certname, role, verbatim, ...placed, params: plainOf(Object.fromEntries(params)) as JsonObject },
+    stack,
+  );
+}
+
+function fileGroups(declared: DesiredSet['groups'], stack: string): FileGroups {
+  const groups = new Groups((declared ?? []).map((group) => toGroup(group, stack)));
+  const fields = groups.all.flatMap((group) => testsOf(ruleOf(group)).map(({ field }) => field));
   return {
+    params: new Map(groups.all.map((group) => [group.name, new Map(Object.entries(decodeValues(group).params))])),
+    matched: new Set(
+      fields.flatMap((field) => (field.startsWith(PARAMETER_FIELD) ? field.slice(PARAMETER_FIELD.length) : [])),
+    ),
+    matching: (certname, host) => (groups.all.length === 0 ? [] : groups.matching(subjectOf(certname, host, stack))),
+  };
+}
+
+export function declarationsOf({ nodes, roles, groups }: DesiredSet, stack = DEFAULT_STACK): Declarations {
+  return {
+    groups: fileGroups(groups, stack),
     hosts: new Map(nodes.map((node) => [node.certname, toHost(node)])),
     defaults: new Map(roles?.map((role) => [role.name, new Map(Object.entries(roleDefaults(role)))])),
   };
 }
 
-/** Each host with the defaults of its role under its own parameters. */
-export function effectiveHosts({ hosts, defaults }: Declarations): Hosts {
-  const effective = (host: Host): Host => ({
-    ...host,
-    params: new Map([...(defaults.get(host.role) ?? []), ...host.params]),
-  });
-  return new Map(Array.from(hosts, ([certname, host]) => [certname, effective(host)]));
+/** For each parameter that a host takes from a group, the name of that group. */
+export function giversOf(certname: string, host: Host, { defaults, groups }: Declarations): Map<string, string> {
+  const givers = new Map<string, string>();
+  for (const group of groups.matching(certname, host)) {
+    for (const name of groups.params.get(group.name)?.keys() ?? []) {
+      const isUnderRole = group.priority < ROLE_PRIORITY && defaults.get(host.role)?.has(name);
+      if (!isUnderRole && !host.params.has(name)) givers.set(name, group.name);
+    }
+  }
+  return givers;
+}
+
+/** A host with the parameters of its role and its groups under its own. */
+export function effectiveHost(certname: string, host: Host, declarations: Declarations): Host {
+  const { defaults, groups } = declarations;
+  const params = new Map([...(defaults.get(host.role) ?? []), ...host.params]);
+  for (const [name, group] of giversOf(certname, host, declarations)) {
+    params.set(name, groups.params.get(group)?.get(name) ?? null);
+  }
+  return { ...host, params };
+}
+
+export function effectiveHosts(declarations: Declarations): Hosts {
+  return new Map(
+    Array.from(declarations.hosts, ([certname, host]) => [certname, effectiveHost(certname, host, declarations)]),
+  );
 }
 
 /** The keys of all the maps, each once. */

@@ -4,10 +4,20 @@ import { sameValue } from '../../core/values/compare.ts';
 import { lineFinder } from '../../core/values/yaml-parser.ts';
 import { INVENTORY_WRITERS } from '../write.ts';
 import { holdsDefaults, withDeclarations } from './document.ts';
-import { declarationsOf, effectiveHosts, type Hosts, keysOf, sameHost } from './hosts.ts';
+import { GroupSplit } from './group-params.ts';
+import { declarationsOf, effectiveHosts, type Hosts, keysOf, type Named, sameHost } from './hosts.ts';
 import { readRecord, recordPathFor, recordText } from './last-import.ts';
+import { withAddedDefaults } from './new-nodes.ts';
 import { faultsOfDraft } from './read-back.ts';
-import { conflictLines, droppedLine, failure, outcomeLines, type PlaceOf, settledLine } from './report.ts';
+import {
+  conflictLines,
+  contradictionLines,
+  droppedLine,
+  failure,
+  outcomeLines,
+  type PlaceOf,
+  settledLine,
+} from './report.ts';
 import { splitIntoDefaults } from './role-defaults.ts';
 import { SavedFile } from './saved-file.ts';
 import { checkName, placer, readTarget } from './target.ts';
@@ -53,6 +63,10 @@ function created(file: string, comments: string, imported: DesiredSet): Outcome 
   };
 }
 
+function withoutNames(defaults: Map<string, Named>, names: Set<string>): Map<string, Named> {
+  return new Map(Array.from(defaults, ([role, its]) => [role, new Map([...its].filter(([name]) => !names.has(name)))]));
+}
+
 function merged(
   file: string,
   text: string,
@@ -66,22 +80,25 @@ function merged(
   const spoken: Hosts = new Map([...effectiveHosts(offered)].filter(([certname]) => !isUntouched(certname)));
   const base: Hosts = last ?? new Map();
   const source: Hosts = new Map([...spoken, ...[...base].filter(([certname]) => isUntouched(certname))]);
-  const input = { base, file: declarationsOf(inventory.desired), source };
+  const input = { base, file: declarationsOf(inventory.desired, inventory.stack), source };
   const placeOf = placer(file, inventory, input.file);
 
   const { hosts, conflicts } = mergeHosts(input, prefer ?? 'file');
   if (conflicts.length > 0 && !prefer) {
     throw failure(conflictLines(file, conflicts, placeOf, last !== undefined));
   }
-  const { declarations, dropped } = splitIntoDefaults(
-    input,
+  const groupSplit = new GroupSplit(input);
+  const { declarations: split, dropped } = splitIntoDefaults(
+    { ...input, file: groupSplit.withoutGroups },
     hosts,
-    holdsDefaults(document) ? offered.defaults : new Map(),
+    holdsDefaults(document) ? withoutNames(offered.defaults, input.file.groups.matched) : new Map(),
   );
+  const { declarations, contradicted } = groupSplit.apply(hosts, split);
+  if (contradicted.length > 0) throw failure(contradictionLines(file, contradicted, placeOf));
   const wanted = withDeclarations(document, input.file, declarations);
   const edited = sameValue(document, wanted) ? undefined : editYaml(text, document, wanted);
 
-  const after = effectiveHosts(declarations);
+  const after = effectiveHosts(withAddedDefaults(document, input, declarations));
   const unknown = last ? [] : [...hosts.keys()].filter((certname) => !source.has(certname) && !isUntouched(certname));
   const report = [
     ...conflicts.map((conflict) => settledLine(conflict, prefer ?? 'file')),

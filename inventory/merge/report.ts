@@ -1,7 +1,9 @@
+import { LIMITS } from '../../core/errors/limits.ts';
 import { formatPath, type Path } from '../../core/errors/problem.ts';
 import { NO_ROLE } from '../../core/model/class-order.ts';
 import { counted, printable, someOf } from '../../core/text/display.ts';
 import { yamlValue } from '../../core/values/yaml-writer.ts';
+import type { ContradictedHost } from './group-params.ts';
 import { differences, type Hosts, keysOf } from './hosts.ts';
 import type { Side } from './merge-host.ts';
 import type { DroppedDefault } from './role-defaults.ts';
@@ -42,6 +44,16 @@ export function conflictLines(file: string, conflicts: Conflict[], placeOf: Plac
     ...(hasRecord ? [] : ['There is no record of an earlier import, so every value that differs is a conflict.']),
     'Make the two agree and import again, or settle every conflict with --prefer source|file.',
     ...(hasDeleted ? ['To keep a host that you deleted out for good, add --exclude PATTERN.'] : []),
+  ];
+}
+
+export function contradictionLines(file: string, hosts: ContradictedHost[], placeOf: PlaceOf): string[] {
+  return [
+    `${file}: a group would change what the source gives a host, so nothing was written`,
+    ...hosts
+      .slice(0, LIMITS.listedProblems)
+      .map(({ certname, message }) => `${placeOf(certname, [])}: ${certname}: ${message}`),
+    "Leave the host out of the group's match with not, or move the parameter to the nodes, and import again.",
   ];
 }
 

@@ -123,5 +123,5 @@ export function splitIntoDefaults(
     const params = new Map([...host.params].filter(([name]) => split.isOwn(certname, host, name)));
     hosts.set(certname, { ...host, params });
   }
-  return { declarations: { hosts, defaults: split.defaults }, dropped: split.dropped };
+  return { declarations: { ...input.file, hosts, defaults: split.defaults }, dropped: split.dropped };
 }

@@ -7,7 +7,7 @@ import { readYaml } from '../../core/values/yaml-reader.ts';
 import { readAsTyped, readKeyAsTyped } from '../../core/values/yaml-scalars.ts';
 import { encLayoutOf } from '../from-enc.ts';
 import { type Inventory, readInventory } from '../read.ts';
-import type { Declarations } from './hosts.ts';
+import { type Declarations, giversOf } from './hosts.ts';
 import { failure, type PlaceOf } from './report.ts';
 
 // The inventory that an import goes into.
@@ -54,14 +54,17 @@ export function readTarget(file: string, text: string): { inventory: Inventory; 
   ]);
 }
 
-/** A parameter that a node takes from its role is placed at the default. */
-export function placer(file: string, inventory: Inventory, { hosts, defaults }: Declarations): PlaceOf {
+/** A parameter that a node takes from its role or a group is placed there. */
+export function placer(file: string, inventory: Inventory, declarations: Declarations): PlaceOf {
+  const { hosts, defaults } = declarations;
   return (certname, field) => {
     const host = hosts.get(certname);
     if (!host) return file;
     const name = String(field[1]);
     const isDefault = field[0] === 'params' && !host.params.has(name) && defaults.get(host.role)?.has(name);
-    const path = isDefault ? ['roles', host.role, 'default_params', name] : ['nodes', certname, ...field];
+    const group = field[0] === 'params' && giversOf(certname, host, declarations).get(name);
+    const ownOrDefault = isDefault ? ['roles', host.role, 'default_params', name] : ['nodes', certname, ...field];
+    const path = group ? ['groups', group, 'params', name] : ownOrDefault;
     return `${file}:${inventory.place({ path, message: '' }).line}`;
   };
 }

@@ -27,7 +27,7 @@ export interface MergeInput {
   source: Hosts;
 }
 
-/** A changed role default is no edit of the nodes that take it. */
+/** A changed parameter of a role or a group is no edit of the nodes that take it. */
 function editsOf(base: Host, effective: Host, declared: Host | undefined): Difference[] {
   return differences(base, effective).filter(
     ({ field: [kind, name], after }) => kind !== 'params' || after === undefined || declared?.params.has(String(name)),

@@ -1,11 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { ROOT } from '../../scripts/project.ts';
 import { createDatabase, dump, restore } from '../support/database.ts';
 import { node, spawnEncapi, WORKER } from '../support/encapi.ts';
 import { scratch } from '../support/files.ts';
+import { answerOf, everyNode, share } from '../support/groups.ts';
 import { describeWith, succeed } from '../support/programs.ts';
+import { proxyTo } from '../support/proxy.ts';
 import {
   auditColumnsOf,
   buildCommit,
@@ -254,6 +257,84 @@ for (const commit of RELEASES) {
       await expect(serverOf(released, old.databaseUrl)).rejects.toThrow('schema version 5');
       const { text } = await today.lookUp('b.net');
       expect(await succeed(join(released, 'puppet/encapi-enc'), ['b.net'], { env: today.env })).toBe(text);
+    });
+
+    test.each([
+      ['a group', { groups: [everyNode('all', { params: { region: 'syd1' } })] }, 6],
+      ['a class of a role', { roles: [{ name: 'roles::web', classes: { ntp: { region: 'syd1' } } }] }, 5],
+    ])('has a replica that never serves a node without %s', async (_what, shared, version) => {
+      const old = await releasedServer();
+      await old.seed([node('a.net')]);
+      const today = await serverOf(ROOT, old.databaseUrl);
+      const write = () => today.seed([], shared, 'shared').then(() => 'written', String);
+      await expect.poll(write).toContain(`still connected (encapi:${old.child.pid}`);
+      expect((await today.lookUp('a.net')).text).not.toContain('syd1');
+
+      await old.stop();
+      await expect.poll(write).toBe('written');
+      await expect(serverOf(released, old.databaseUrl)).rejects.toThrow(`schema version ${version}`);
+      expect(await succeed(join(released, 'puppet/encapi-enc'), ['a.net'], { env: today.env })).toContain('syd1');
+    });
+
+    test('has a replica that was cut off while the first group was stored, and never again says that it is current', async () => {
+      const today = await spawnEncapi();
+      await today.seed([node('a.net')]);
+      const proxy = await proxyTo(today.databaseUrl);
+      const command = [process.execPath, join(released, 'dist/cli/main.js'), 'serve'];
+      const old = await spawnEncapi({ DATABASE_URL: proxy.url }, command);
+      proxy.cut();
+      const groups = [everyNode('all', { params: { region: 'syd1' } })];
+      await expect.poll(() => share(today, groups).then(() => 'written', String)).toBe('written');
+      await today.seed([node('a.net'), node('b.net')]);
+      proxy.reopen();
+
+      const answers = new Set();
+      for (let round = 0; round < 20; round++) {
+        await sleep(400);
+        const [known, added] = [await old.lookUp('a.net'), await old.lookUp('b.net')];
+        if (round > 10) answers.add(`${known.headers.get('age') !== null} ${added.status}`);
+        expect(added.status).not.toBe(200);
+      }
+      expect(answers).toEqual(new Set(['true 503']));
+    });
+
+    test.each(Object.keys(WAYS_TO_TOFU))(
+      'wrote %s, which still applies when a group reaches its nodes',
+      async (way) => {
+        const folder = scratch(way === 'the HCL module' ? { 'main.tf': MODULE_CALL } : {});
+        const today = await spawnEncapi();
+        await share(today, [everyNode('all', { params: { shared: 1 }, classes: { motd: { text: 'hello' } } })]);
+        const stack = tofuIn(await WAYS_TO_TOFU[way](released, folder, released), today);
+        await stack.init();
+        await stack.apply();
+        await stack.expectEmptyPlan();
+        const [certname] = await today.certnames();
+        expect(await answerOf(today, certname)).toMatchObject({
+          parameters: { shared: 1 },
+          classes: { motd: { text: 'hello' } },
+        });
+        expect(await today.client.groups.list()).toHaveLength(1);
+      },
+    );
+
+    test('left a backup that is restored over a database with groups, as the manual says', async () => {
+      const old = await releasedServer();
+      await old.seed([node('a.net')]);
+      const { text } = await old.lookUp('a.net');
+      await old.stop();
+      const backup = await dump(old.databaseUrl);
+      const today = await serverOf(ROOT, old.databaseUrl);
+      const groups = [everyNode('all', { params: { region: 'syd1' } })];
+      await expect.poll(() => share(today, groups).then(() => 'written', String)).toBe('written');
+      await today.stop();
+      await today.sql('drop table encapi_additions.groups cascade');
+      await restore(old.databaseUrl, backup);
+      const rolledBack = await serverOf(released, old.databaseUrl);
+      expect((await rolledBack.lookUp('a.net')).text).toBe(text);
+      await rolledBack.stop();
+      const again = await serverOf(ROOT, old.databaseUrl);
+      await expect.poll(() => share(again, groups).then(() => 'written', String)).toBe('written');
+      expect((await again.lookUp('a.net')).text).toContain('syd1');
     });
 
     test('stored files that today are read differently, which are served as before until a plan has shown that', async () => {

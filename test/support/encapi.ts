@@ -10,6 +10,7 @@ import { createDatabase, query } from './database.ts';
 import { declared } from './records.ts';
 
 export const TOKEN = 'the-write-token-of-the-tests';
+export const BURST_WORKER = 'wrk-7.syd1.example.net';
 export const WORKER = 'k8swrk01.main.example.net';
 
 /** The command line, with no server to talk to. */

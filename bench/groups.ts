@@ -1,0 +1,149 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import pg from 'pg';
+import type { DesiredGroup, DesiredSet } from '../core/schemas/stacks.ts';
+import { residentMegabytes, warmUp, wrk } from './probes.ts';
+import { certname, medians, type Replica, type Rig, sampleNodes, seconds } from './rig.ts';
+
+const NODES = 100_000;
+const REGIONS = 10;
+const FLOOD = 100_000;
+const LONGEST_WAIT_MS = 120_000;
+
+/** Each region has a tenth of the nodes, in 85 subnets. */
+function estate(): DesiredSet {
+  const { roles, nodes } = sampleNodes(NODES);
+  const address = (index: number): string =>
+    `10.${index % REGIONS}.${Math.floor(index / REGIONS) % 85}.${1 + Math.floor(index / (REGIONS * 85))}`;
+  return {
+    roles,
+    nodes: nodes.map((node, index) => ({ ...node, params: { ...node.params, address: address(index) } })),
+  };
+}
+
+/** 1,000 groups, of which each node is in six. Only the first region has the generation. */
+function sampleGroups(generation: number): DesiredGroup[] {
+  const many = (count: number, group: (index: number) => DesiredGroup): DesiredGroup[] =>
+    Array.from({ length: count }, (_, index) => group(index));
+  const inSubnet = (in_subnet: string): DesiredGroup['match'] => ({ params: { address: { in_subnet } } });
+  return [
+    ...many(REGIONS, (index) => ({
+      name: `region${index}`,
+      match: inSubnet(`10.${index}.0.0/16`),
+      params: { region: `region${index}`, proxy: `proxy${index === 0 ? generation : 0}` },
+      classes: { 'profiles::ntp': { server: `ntp${index}` } },
+    })),
+    ...many(850, (index) => ({
+      name: `subnet${index}`,
+      match: inSubnet(`10.${index % REGIONS}.${Math.floor(index / REGIONS)}.0/24`),
+      params: { vlan: index },
+    })),
+    ...many(97, (index) => ({
+      name: `rack${index}`,
+      match: { params: { rack: `r${index}` } },
+      params: { pdu: index },
+    })),
+    ...many(40, (index) => ({
+      name: `team${index}`,
+      match: { role: `roles::infra::service${index}` },
+      params: { team: `team${index}` },
+    })),
+    { name: 'base', match: { certname: '*' }, priority: -1, params: { timezone: 'UTC' } },
+    { name: 'main', match: { certname: 'host*.main.example.net' }, params: { site: 'main' } },
+    { name: 'burst', match: { certname: 'wrk-*.example.net' }, admit: { role: 'roles::infra::service0' } },
+  ];
+}
+
+function share({ client }: Replica, generation: number): Promise<unknown> {
+  const groups = sampleGroups(generation);
+  return client.apply('shared', { nodes: [], groups, list_limit: 0, allow_mass_change: true });
+}
+
+/** The moment at which a condition is first seen to hold. */
+async function whenTrue(holds: () => Promise<boolean>): Promise<number> {
+  const deadline = performance.now() + LONGEST_WAIT_MS;
+  while (!(await holds())) {
+    if (performance.now() > deadline) throw new Error('the change of a group did not arrive');
+    await sleep(5);
+  }
+  return performance.now();
+}
+
+/** Seconds from the commit of a change of the first region until `replica` serves it to the region's last node. */
+async function timeToServe(writer: Replica, replica: Replica, generation: number): Promise<number> {
+  const db = new pg.Client(writer.databaseUrl);
+  await db.connect();
+  const wanted = `proxy${generation}`;
+  const select = `select from encapi_additions.groups where params ->> 'proxy' = '${wanted}'`;
+  const [committed, served] = await Promise.all([
+    whenTrue(async () => (await db.query(select)).rowCount === 1),
+    whenTrue(async () => (await replica.client.classify(certname(NODES - REGIONS))).document.includes(wanted)),
+    share(writer, generation),
+  ]).finally(() => db.end());
+  return Math.max(0, served - committed) / 1000;
+}
+
+async function flood({ url }: Replica, wave: number): Promise<void> {
+  await pLimit(32).map(Array(FLOOD).keys(), async (index) => {
+    const response = await fetch(`${url}/api/v1/nodes/wrk-${wave}-${index}.example.net/enc`);
+    if (!response.ok) throw new Error(await response.text());
+    await response.text();
+  });
+}
+
+export async function groups(rig: Rig): Promise<void> {
+  const [plain, grouped] = [await rig.replica(), await rig.replica()];
+  for (const { client } of [plain, grouped]) await client.apply('default', { ...estate(), list_limit: 0 });
+  await share(grouped, 0);
+  await rig.settle();
+  for (const { url } of [plain, grouped]) await warmUp(url, NODES);
+  const rates = await medians(11, async () => ({
+    plain: (await wrk(plain.url, NODES, 4)).rate,
+    grouped: (await wrk(grouped.url, NODES, 4)).rate,
+  }));
+  const measure = 'Lookups a second over 100,000 nodes in 1,000 groups, against no groups';
+  rig.ratio(measure, rates.grouped, rates.plain, '/s', 0.9, true);
+  const memory = await residentMegabytes(grouped);
+  rig.ratio('Memory of the replica that applied and served those, against 400 MB', memory, 400, 'MB', 1);
+
+  const write = async ({ client }: Replica, index: number): Promise<number> => {
+    const params = { address: `10.1.${index % 85}.250`, rack: `r${index % 97}` };
+    const node = { role: 'roles::infra::service0', environment: 'production', params };
+    return 1000 * (await seconds(() => client.nodes.put(certname(index * REGIONS + 1), node)));
+  };
+  const writes = await medians(300, async (index) => ({
+    plain: await write(plain, index),
+    grouped: await write(grouped, index),
+  }));
+  rig.ratio('One-node write among them, against no groups', writes.grouped, writes.plain, 'ms', 2);
+
+  await plain.stop();
+  const other = await rig.replica(grouped.databaseUrl);
+  await warmUp(other.url, NODES);
+  const { delay } = await medians(5, async (round) => ({ delay: await timeToServe(grouped, other, round + 1) }));
+  rig.ratio(
+    'From the commit of a group of 10,000 nodes until another replica serves it, against 2 s',
+    delay,
+    2,
+    's',
+    1,
+  );
+  const { busy, idle } = await medians(3, async (round) => ({
+    idle: (await wrk(grouped.url, NODES, 3)).p99,
+    busy: (await wrk(grouped.url, NODES, () => share(grouped, round + 10))).p99,
+  }));
+  rig.ratio('p99 of lookups during that apply, against none', busy, idle, 'ms');
+  const afterChanges = await residentMegabytes(grouped);
+  rig.ratio('Memory of the replica after eight such applies, against 400 MB', afterChanges, 400, 'MB', 1);
+
+  await flood(other, 0);
+  const before = await residentMegabytes(other);
+  for (const wave of [1, 2]) await flood(other, wave);
+  rig.ratio(
+    'Memory after 300,000 admitted names, against after 100,000',
+    await residentMegabytes(other),
+    before,
+    'MB',
+    1.1,
+  );
+}
