@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
 import { pino } from 'pino';
 import type { Variables } from '../io/variables.ts';
 import { type PrivateDatabase, startPrivateDatabase } from './private-postgres/private-database.ts';
@@ -29,6 +30,10 @@ function welcome({ url }: Server, { folder, env, psql, tokenFile }: PrivateDatab
 
 /** `encapi serve`: runs until a signal asks it to stop. Logs go to stdout, and words for a person to stderr. */
 export async function serve(env: Variables): Promise<void> {
+  // After loading many nodes, V8 would take what lookups allocate for long-lived too, and fill the old heap with it.
+  setFlagsFromString('--no-allocation-site-pretenuring');
+  // By default, garbage may grow to three times the live heap before it is collected.
+  setFlagsFromString('--heap-growing-percent=80');
   const log = pino({ level: readSettings(env).logLevel });
   const stopping = new AbortController();
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stopping.abort());

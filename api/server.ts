@@ -30,9 +30,11 @@ const MIGRATION_RETRY_MS = 5000;
 /** How long a replica that has a snapshot waits for the database before it listens. */
 const DATABASE_GRACE_MS = 10_000;
 const LOGGED_PROBLEMS = 50;
+/** The check of the stored rows shares its thread with lookups, and leaves most of it to them. */
+const CHECK_PAUSE_MS = 100;
 
-async function reportNonconforming({ db }: ServerServices, log: FastifyBaseLogger): Promise<void> {
-  const problems = await nonconformingRows(db);
+async function reportNonconforming({ db }: ServerServices, chores: Chores, log: FastifyBaseLogger): Promise<void> {
+  const problems = await nonconformingRows(db, () => chores.pause(CHECK_PAUSE_MS));
   if (problems.length === 0) return;
   const listed = problems.slice(0, LOGGED_PROBLEMS).map(formatProblem);
   log.warn(
@@ -80,7 +82,7 @@ async function attach(services: ServerServices, chores: Chores, log: FastifyBase
     following(() => recorder.flush()),
   );
   chores.repeat('end overrides', CHORE_MS, expire);
-  chores.untilDone('check the stored rows', CHORE_MS, () => reportNonconforming(services, log));
+  chores.untilDone('check the stored rows', CHORE_MS, () => reportNonconforming(services, chores, log));
   chores.repeat('run the postponed migrations', MIGRATION_RETRY_MS, async () => {
     // Restoring an older backup takes the additions away again.
     if (!postponed && (follower.failing || !(await lacksAdditions(db)))) return;

@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import pLimit from 'p-limit';
 import pg from 'pg';
 import type { DesiredGroup, DesiredSet } from '../core/schemas/stacks.ts';
-import { residentMegabytes, warmUp, wrk } from './probes.ts';
+import { residentMegabytes, warmUp, withPeakMemory, wrk } from './probes.ts';
 import { certname, medians, type Replica, type Rig, sampleNodes, seconds } from './rig.ts';
 
 const NODES = 100_000;
 const REGIONS = 10;
-const FLOOD = 100_000;
+/** Those beyond the nodes are admitted. */
+const ASKED_NAMES = 1_000_000;
+const THREADS_END_MS = 15_000;
 const LONGEST_WAIT_MS = 120_000;
 
 /** Each region has a tenth of the nodes, in 85 subnets. */
@@ -21,7 +22,7 @@ function estate(): DesiredSet {
   };
 }
 
-/** 1,000 groups, of which each node is in six. Only the first region has the generation. */
+/** 1,000 groups, of which each node is in seven. Only the first region has the generation. */
 function sampleGroups(generation: number): DesiredGroup[] {
   const many = (count: number, group: (index: number) => DesiredGroup): DesiredGroup[] =>
     Array.from({ length: count }, (_, index) => group(index));
@@ -49,8 +50,8 @@ function sampleGroups(generation: number): DesiredGroup[] {
       params: { team: `team${index}` },
     })),
     { name: 'base', match: { certname: '*' }, priority: -1, params: { timezone: 'UTC' } },
-    { name: 'main', match: { certname: 'host*.main.example.net' }, params: { site: 'main' } },
-    { name: 'burst', match: { certname: 'wrk-*.example.net' }, admit: { role: 'roles::infra::service0' } },
+    { name: 'main', match: { certname: '*.main.example.net' }, params: { site: 'main' } },
+    { name: 'burst', match: { certname: 'host*.main.example.net' }, admit: { role: 'roles::infra::service0' } },
   ];
 }
 
@@ -83,23 +84,15 @@ async function timeToServe(writer: Replica, replica: Replica, generation: number
   return Math.max(0, served - committed) / 1000;
 }
 
-async function flood({ url }: Replica, wave: number): Promise<void> {
-  await pLimit(32).map(Array(FLOOD).keys(), async (index) => {
-    const response = await fetch(`${url}/api/v1/nodes/wrk-${wave}-${index}.example.net/enc`);
-    if (!response.ok) throw new Error(await response.text());
-    await response.text();
-  });
-}
-
 export async function groups(rig: Rig): Promise<void> {
   const [plain, grouped] = [await rig.replica(), await rig.replica()];
   for (const { client } of [plain, grouped]) await client.apply('default', { ...estate(), list_limit: 0 });
   await share(grouped, 0);
   await rig.settle();
   for (const { url } of [plain, grouped]) await warmUp(url, NODES);
-  const rates = await medians(11, async () => ({
-    plain: (await wrk(plain.url, NODES, 4)).rate,
-    grouped: (await wrk(grouped.url, NODES, 4)).rate,
+  const rates = await medians(31, async () => ({
+    plain: (await wrk(plain.url, NODES, 2)).rate,
+    grouped: (await wrk(grouped.url, NODES, 2)).rate,
   }));
   const measure = 'Lookups a second over 100,000 nodes in 1,000 groups, against no groups';
   rig.ratio(measure, rates.grouped, rates.plain, '/s', 0.9, true);
@@ -133,17 +126,16 @@ export async function groups(rig: Rig): Promise<void> {
     busy: (await wrk(grouped.url, NODES, () => share(grouped, round + 10))).p99,
   }));
   rig.ratio('p99 of lookups during that apply, against none', busy, idle, 'ms');
+  await sleep(THREADS_END_MS);
   const afterChanges = await residentMegabytes(grouped);
-  rig.ratio('Memory of the replica after eight such applies, against 400 MB', afterChanges, 400, 'MB', 1);
-
-  await flood(other, 0);
-  const before = await residentMegabytes(other);
-  for (const wave of [1, 2]) await flood(other, wave);
   rig.ratio(
-    'Memory after 300,000 admitted names, against after 100,000',
-    await residentMegabytes(other),
-    before,
+    'Memory of the replica once it is idle after eight such applies, against 400 MB',
+    afterChanges,
+    400,
     'MB',
-    1.1,
+    1,
   );
+
+  const [, peak] = await withPeakMemory(other, wrk(other.url, ASKED_NAMES, 90));
+  rig.ratio('Peak memory during 90 s of admitted names that all differ, against 400 MB', peak, 400, 'MB', 1);
 }

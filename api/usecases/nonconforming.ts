@@ -10,8 +10,13 @@ import { listNodes } from '../store/nodes.ts';
 import { listRecords } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
 
-/** Stored rows that a write would refuse. They come from an adopted database or from psql, and are served all the same. */
-export async function nonconformingRows(tx: Db): Promise<Problem[]> {
+const PAGE = 200;
+
+/**
+ * Stored rows that a write would refuse. They come from an adopted database or from psql, and are served all the same.
+ * `pause` runs between pages of nodes, and ends the check by giving false.
+ */
+export async function nonconformingRows(tx: Db, pause?: () => Promise<boolean>): Promise<Problem[]> {
   const problems = new Problems();
   const stored = {
     environment: byName(await listRecords(tx, 'environment')),
@@ -28,12 +33,13 @@ export async function nonconformingRows(tx: Db): Promise<Problem[]> {
     }
   }
   for (let after: string | undefined = ''; after !== undefined; ) {
-    const page: Node[] = await listNodes(tx, { after, limit: 1000 });
+    const page: Node[] = await listNodes(tx, { after, limit: PAGE });
     for (const node of page) {
       checkNode({ ...node, environment: node.placement.environment }, ['nodes', node.certname], problems);
       if (layering.groups.all.length > 0) ties.add(node, finder.tiesOf(node, layering.belowNode(node)));
     }
-    after = page.at(-1)?.certname;
+    const goesOn = page.length === PAGE && (!pause || (await pause()));
+    after = goesOn ? page.at(-1)?.certname : undefined;
   }
   return [...problems.errors, ...ties.problems()];
 }
