@@ -84,6 +84,13 @@ async function timeToServe(writer: Replica, replica: Replica, generation: number
   return Math.max(0, served - committed) / 1000;
 }
 
+async function audit({ databaseUrl }: Replica): Promise<number> {
+  const db = new pg.Client(databaseUrl);
+  await db.connect();
+  const select = `select * from audit.classification where certname < '${certname(10_000)}'`;
+  return seconds(() => db.query(select)).finally(() => db.end());
+}
+
 export async function groups(rig: Rig): Promise<void> {
   const [plain, grouped] = [await rig.replica(), await rig.replica()];
   for (const { client } of [plain, grouped]) await client.apply('default', { ...estate(), list_limit: 0 });
@@ -109,6 +116,9 @@ export async function groups(rig: Rig): Promise<void> {
     grouped: await write(grouped, index),
   }));
   rig.ratio('One-node write among them, against no groups', writes.grouped, writes.plain, 'ms', 2);
+
+  const audits = await medians(3, async () => ({ plain: await audit(plain), grouped: await audit(grouped) }));
+  rig.ratio('Reading 10,000 of them from `audit.classification`, against no groups', audits.grouped, audits.plain, 's');
 
   await plain.stop();
   const other = await rig.replica(grouped.databaseUrl);

@@ -39,9 +39,8 @@ comment on column audit.groups.exact is 'The order and types that JSON cannot ho
 
 create view audit.group_members as
   with rules as materialized (select name, encapi_additions.rule(match) as rule from encapi_additions.groups)
-  select group_name, certname, stack
-  from nodes as n, unnest(array(
-    select name from rules where (select encapi_additions.subject(to_jsonb(n))) @@ rule)) as group_name;
+  select name as group_name, certname, stack
+  from nodes as n cross join lateral encapi_additions.subject(to_jsonb(n)) as subject join rules on subject @@ rule;
 comment on view audit.group_members is 'One row for each group and each node that it matches. The stack is that of the node.';
 
 create view audit.admitted_hosts as

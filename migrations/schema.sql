@@ -642,13 +642,12 @@ CREATE VIEW audit.group_members AS
             encapi_additions.rule(groups.match) AS rule
            FROM encapi_additions.groups
         )
- SELECT group_name.group_name,
+ SELECT rules.name AS group_name,
     n.certname,
     n.stack
-   FROM public.nodes n,
-    LATERAL unnest(ARRAY( SELECT rules.name
-           FROM rules
-          WHERE (( SELECT encapi_additions.subject(to_jsonb(n.*)) AS subject) @@ rules.rule))) group_name(group_name);
+   FROM ((public.nodes n
+     CROSS JOIN LATERAL encapi_additions.subject(to_jsonb(n.*)) subject(subject))
+     JOIN rules ON ((subject.subject @@ rules.rule)));
 
 COMMENT ON VIEW audit.group_members IS 'One row for each group and each node that it matches. The stack is that of the node.';
 
