@@ -13,11 +13,13 @@ import type { ControlRepo } from '../gate/control-repo.ts';
 /** One problem for each class and reason, at the first node that has it. */
 export function classProblems(desired: DesiredSet, repo: ControlRepo): Record<'missing' | 'unchecked', Problem[]> {
   const found = new Map<string, { kind: 'missing' | 'unchecked'; path: Problem['path']; count: number }>();
+  const checked = new Set<string>();
   const layering = certainLayering(desired);
   const check = (node: DesiredNode, at: Path): void => {
     const { role, environment } = node;
     const { classes } = resolve(declaredToResolve(node), layering.below(new Subject(node, null)));
     for (const name of orderedClasses(role, [...classes.keys()])) {
+      checked.add(name);
       const verdict = repo.check(imposesEnvironment(node, environment) ? environment : undefined, name);
       if (verdict.kind === 'found') continue;
       const message = `class ${name} is ${verdict.kind} in ${environment}: ${verdict.reason}`;
@@ -35,9 +37,23 @@ export function classProblems(desired: DesiredSet, repo: ControlRepo): Record<'m
     const [pattern = ''] = requiredPatterns(ruleOf(group), 'certname') ?? [];
     check(declaration(admittedNode(group, pattern)), ['groups', group.name, 'admit']);
   }
+  // A role or group may also reach nodes of other stacks, whose environments are not known here.
+  for (const section of ['roles', 'groups'] as const) {
+    for (const record of desired[section] ?? []) {
+      for (const name of Object.keys(record.classes ?? {}).filter((its) => !checked.has(its))) {
+        const verdict = repo.check(undefined, name);
+        if (verdict.kind === 'found') continue;
+        const path = [section, record.name, 'classes', name];
+        found.set(`class ${name} is ${verdict.kind}: ${verdict.reason}`, { kind: verdict.kind, path, count: 0 });
+      }
+    }
+  }
   const of = (wanted: string): Problem[] =>
     [...found]
       .filter(([, { kind }]) => kind === wanted)
-      .map(([message, { path, count }]) => ({ path, message: `${message} (${counted(count, 'node')})` }));
+      .map(([message, { path, count }]) => ({
+        path,
+        message: count > 0 ? `${message} (${counted(count, 'node')})` : message,
+      }));
   return { missing: of('missing'), unchecked: of('unchecked') };
 }

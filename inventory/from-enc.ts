@@ -68,7 +68,7 @@ function nodeOf(certname: string, document: Value, problems: Problems): JsonObje
   if (certname.toLowerCase() === 'default') {
     const message =
       'this is the document that the old ENC gives to hosts without one of their own, not a node, so it is left out. ' +
-      'To go on answering for such hosts, declare a catch-all: a group with match: {certname: "*", role: roles::default} and ' +
+      'To go on answering for such hosts, declare a catch-all: a group with priority: -100, match: {certname: "*", role: roles::default} and ' +
       "admit: {role: roles::default}, which has this document's classes and parameters";
     problems.warn('default_document', [], message);
     return undefined;

@@ -76,7 +76,7 @@ describeWith(['postgres', 'curl'], 'a host that a group admits', () => {
     expect((await planOf([BURST])).notes).toEqual([]);
     const milder = await planOf([{ ...BURST, params: {} }]);
     expect([milder.notes[0], milder.brake]).toEqual([
-      expect.stringMatching(/^11 hosts admitted in the last day will get other values: wrk-0/),
+      expect.stringMatching(/^11 hosts admitted in the last day will get other values \(params.pool\): wrk-0/),
       undefined,
     ]);
     expect(await planOf([])).toMatchObject({

@@ -178,7 +178,7 @@ describeWith(['postgres'], 'groups', () => {
       classes: ['roles::web'],
       parameters: { region: 'syd1' },
     });
-    await encapi.client.revert(changeset - 1);
+    await encapi.client.revert(changeset - 1, { allow_mass_change: true });
     expect(await encapi.client.groups.list()).toEqual([]);
   });
 });
@@ -310,7 +310,7 @@ describeWith(['postgres'], 'a group and its stack', () => {
     expect(await brakeOf([SYDNEY, { name: 'some', match: { certname: ['db1*', 'db2.*', 'web*'] }, ...ntp }])).toContain(
       '23 of the 111 nodes (21%) in encapi',
     );
-    expect(await brakeOf([], { roles: [{ name: 'roles::web', ...ntp }] })).toContain('the classes of 100 nodes');
+    expect(await brakeOf([], { roles: [{ name: 'roles::web', ...ntp }] })).toContain('the classes of 111 nodes');
     await expect(share(encapi, [everyNode('all', ntp)])).rejects.toMatchObject({ code: 'mass_change' });
     await share(encapi, [everyNode('all', ntp)], { allow_mass_change: true });
     expect(await brakeOf([everyNode('renamed', { classes: { ntp: { server: 'b' } } })])).toBeUndefined();
@@ -393,7 +393,7 @@ describeWith(['postgres'], 'without its database', () => {
     const early = await dump(encapi.databaseUrl);
     await share(encapi, [SYDNEY]);
     const late = await dump(encapi.databaseUrl);
-    await share(encapi, []);
+    await encapi.client.deleteStack('shared');
     await restore(encapi.databaseUrl, late);
     await expect.poll(regionOf).toBe('syd1');
     await encapi.sql('drop table encapi_additions.groups cascade');

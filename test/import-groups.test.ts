@@ -171,6 +171,21 @@ describe('a merge into a file with groups', () => {
     expect(newLines(file, all)).toEqual([]);
   });
 
+  test("changes the group also for the user's own nodes, and not for a host that is left out", () => {
+    const file = imported(
+      estate(),
+      'nodes:',
+      'nodes:\n  mine: {role: role0, environment: production, params: {region: mel1}}',
+    );
+    const hosts = estate((all) => {
+      for (const { params } of inMelbourne(all)) params.ntp = 'new';
+    });
+    importInto(file, source(hosts), { isUntouched: (certname) => certname === 'h1.example.net' });
+    expect(read(file).match(/ntp: new/g)).toHaveLength(1);
+    const { mine, 'h1.example.net': leftOut } = served(file);
+    expect([mine.parameters.ntp, leftOut.parameters.ntp]).toEqual(['new', 'ntp.mel1.example.net']);
+  });
+
   test('gives a new or moved host only what its groups do not', () => {
     const hosts = estate((all) => {
       all['new.example.net'] = structuredClone(all['h0.example.net']);

@@ -108,6 +108,24 @@ describe('groups in an inventory', () => {
     ]);
   });
 
+  test('are warned of conditions that cannot mean what they seem to', () => {
+    const warningsOf = (match) =>
+      read(`groups: {a: {match: {certname: "*"}, params: {region: syd}}, b: {match: ${match}}}`).warnings.join();
+    expect(warningsOf('{params: {address: 10.0.0.0/16}}')).toContain('write {in_subnet: 10.0.0.0/16}');
+    expect(warningsOf('{params: {region: {not: syd}}}')).toContain('a match never sees what group a gives');
+    expect(warningsOf('{params: {address: 10.0.0.1/16, rack: a}}')).toBe('');
+    expect(read('groups: {a: {match: {os: el9}}}').errors[0]).toContain('the fields are certname');
+  });
+
+  test('have their classes checked although they reach no node of the file', async () => {
+    const file = scratch({
+      'i.yaml':
+        'roles: {web: {classes: [profiles::gone]}}\ngroups: {a: {match: {certname: "*"}, classes: [profiles::ntpp]}}',
+    });
+    const { code, stderr } = await cli(['validate', file, '--control-repo', CONTROL_REPO]);
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/profiles::gone is missing.*profiles::ntpp is missing/s)]);
+  });
+
   test('have their classes checked against the control repo', async () => {
     const folder = scratch({
       'i.yaml': `groups:\n  a: {match: {certname: a}, classes: [profiles::ntpp]}\n  b: {match: {certname: "b*"}, admit: {role: roles::absent, environment: production}}

@@ -90,7 +90,7 @@ describe.each([
       shared.write(declared(30, { classes: ['ntp'] }));
       const braked = await shared.tryApply();
       expect(braked.flat).toMatch(/~ 12 nodes \(through group sydney\): classes.ntp.*vm.net.*web9.example.net/);
-      expect(braked).toMatchObject({ code: 1, flat: expect.stringContaining('would change the classes of 11 nodes') });
+      expect(braked).toMatchObject({ code: 1, flat: expect.stringContaining('would change the classes of 12 nodes') });
 
       shared.write(declared(30));
       await encapi.sql(`update encapi_additions.groups set params = params || '{"region": "edited"}'`);

@@ -3,11 +3,12 @@ import { refusal } from '../../core/errors/encapi-error.ts';
 import { Groups } from '../../core/match/groups.ts';
 import { subjectOf } from '../../core/match/subject.ts';
 import { byName, type Node, type Role } from '../../core/model/records.ts';
-import { effectOnAdmitted } from '../../core/plan/admitted.ts';
-import { classBrakeReason } from '../../core/plan/brake.ts';
+import { admittedAfterDeletion, effectOnAdmitted } from '../../core/plan/admitted.ts';
+import { classBrakeReason, deletedGroupsReason } from '../../core/plan/brake.ts';
 import { Effects, type Shared } from '../../core/plan/effects.ts';
 import { rolesWithNewValues } from '../../core/plan/reconcile.ts';
-import { onlySteps, type Step, type Steps } from '../../core/plan/steps.ts';
+import { deletedNames, onlySteps, type Step, type Steps } from '../../core/plan/steps.ts';
+import { counted, someOf } from '../../core/text/display.ts';
 import { readGroups, recentlyAdmitted } from '../store/groups.ts';
 import { countNodesByStack, eachNode, nodesUsing } from '../store/nodes.ts';
 import { findRecord } from '../store/records.ts';
@@ -33,17 +34,28 @@ export function refuseTies(effects: Effects): void {
   if (ties.length > 0) throw refusal('conflict', ties);
 }
 
-/** What a plan has to say of admitted hosts, and the reasons that the brake finds in classes and in those hosts. */
+/** The notes of a plan on groups and admitted hosts, and the reasons that the brake finds in reached nodes and in those hosts. */
 export async function reviewEffects(
   tx: Db,
   effects: Effects,
   steps: Steps,
-): Promise<{ notes: string[]; classBrake?: string; admittedBrake?: string }> {
+): Promise<{ notes: string[]; reachBrake?: string; admittedBrake?: string }> {
   const reclassed = effects.reclassed();
-  const sizes = reclassed.length > 0 ? await countNodesByStack(tx) : new Map();
+  const deletedGroups = deletedNames(steps.group);
+  const [stripped, unmatched] = [effects.strippedBy(deletedGroups), effects.unmatched()];
+  const needsSizes = reclassed.length + stripped.length + unmatched.length > 0;
+  const sizes = needsSizes ? await countNodesByStack(tx) : new Map<string | null, number>();
+  const total = [...sizes.values()].reduce((sum, size) => sum + size, 0);
   const mayReachAdmitted = effects.before.groups.admitsAny && steps.group.length + steps.role.length > 0;
   const { notes, brake } = effectOnAdmitted(effects, mayReachAdmitted ? await recentlyAdmitted(tx) : []);
-  return { notes, classBrake: classBrakeReason(reclassed, steps.node, sizes), admittedBrake: brake };
+  notes.push(...admittedAfterDeletion(effects, deletedNames(steps.node)));
+  // Groups are often seeded before any node is.
+  if (unmatched.length > 0 && total + steps.node.length > 0) {
+    notes.push(`${counted(unmatched.length, 'group matches', 'groups match')} no listed node: ${someOf(unmatched)}`);
+  }
+  const reachBrake =
+    classBrakeReason(reclassed, steps.node, sizes) ?? deletedGroupsReason(deletedGroups, stripped.length, total);
+  return { notes, reachBrake, admittedBrake: brake };
 }
 
 async function refuseTiesOf(tx: Db, steps: Steps, roleNames: (string | undefined)[]): Promise<void> {

@@ -15,6 +15,7 @@ import { environmentsGivenUp } from '../../core/plan/unused-environments.ts';
 import type { DesiredSet } from '../../core/schemas/stacks.ts';
 import { quote } from '../../core/text/display.ts';
 import { checkDesiredSet, warnOfNearEnvironments } from '../../core/validate/desired-set.ts';
+import { warnOfShadowedAdmission } from '../../core/validate/group-warnings.ts';
 import { stackProblem } from '../../core/validate/names.ts';
 import { readGroups } from '../store/groups.ts';
 import { type LastApply, lastApplies } from '../store/last-applies.ts';
@@ -146,7 +147,8 @@ export async function propose(
   if (!isOutline) refuseTies(effects);
   const near = new Problems();
   warnOfNearEnvironments(desired, [...stored.environment.keys()], near);
-  const { notes, classBrake, admittedBrake } = await reviewEffects(tx, effects, steps);
+  warnOfShadowedAdmission(effects.after.groups.all, near, new Set(desired.groups?.map(nameOf)));
+  const { notes, reachBrake, admittedBrake } = await reviewEffects(tx, effects, steps);
   const written = byName(steps.node.flatMap(({ after }) => after ?? []));
   const layersOf = (certname: string): Layer[] | undefined => {
     const node = written.get(certname);
@@ -156,7 +158,7 @@ export async function propose(
     stack,
     reconciliation: {
       ...reconciliation,
-      brake: allReasons(lostLayersReason(steps, stored, retained), reconciliation.brake, classBrake, admittedBrake),
+      brake: allReasons(lostLayersReason(steps, stored, retained), reconciliation.brake, reachBrake, admittedBrake),
     },
     effects,
     notes,

@@ -63,7 +63,7 @@ export async function revertChangeset(
   const shared = { roles: byName(await listRecords(tx, 'role')), groups: await readGroups(tx) };
   const effects = new Effects(shared, steps, await membersOf(tx, steps));
   refuseTies(effects);
-  const { notes, classBrake, admittedBrake } = await reviewEffects(tx, effects, steps);
+  const { notes, reachBrake, admittedBrake } = await reviewEffects(tx, effects, steps);
   const reached = firstChanges(reachedChanges(effects), Number.MAX_SAFE_INTEGER);
 
   const revert: Revert = {
@@ -74,7 +74,7 @@ export async function revertChangeset(
       action: actionOf(undoing(change)),
       fields: change.before ? changedRowFields(change.after, change.before) : [],
     })),
-    brake: allReasons(revertBrakeReason(steps.node, await countNodesByStack(tx)), classBrake, admittedBrake),
+    brake: allReasons(revertBrakeReason(steps.node, await countNodesByStack(tx)), reachBrake, admittedBrake),
     reached: reached.length > 0 ? reached : undefined,
     notes: notes.length > 0 ? notes : undefined,
   };

@@ -4,6 +4,7 @@ export const WARNING_KINDS = {
   ignored_field: 'fields are ignored',
   changed_value: 'values may reach Puppet otherwise than they were meant',
   unsent_class_parameters: 'classes have parameters that do not reach Puppet',
+  doubtful_match: 'conditions of groups may not match what they seem to',
   tie: 'ties between layers are settled by name',
   unknown_environment: 'environments may be misspelt',
   default_document: 'documents are defaults, not nodes',

@@ -1,33 +1,69 @@
+import { identityOf, TieFinder, tieText } from '../classify/ties.ts';
+import type { Node } from '../model/records.ts';
 import { counted, someOf } from '../text/display.ts';
 import { isMany } from './brake.ts';
 import type { Effects } from './effects.ts';
 
-/** What steps do to the hosts that groups have admitted lately. Those are no records, so a plan has only notes of them. */
+// Admitted hosts are no records, so a plan has only notes of them.
+
+/** Such a tie is not refused, because anyone can make up a name that meets one. */
+function tieNotes(effects: Effects, hosts: { before: Node; after: Node }[]): string[] {
+  const [earlier, later] = [new TieFinder(), new TieFinder()];
+  const tied = new Map<string, string[]>();
+  for (const { before, after } of hosts) {
+    const known = new Set(earlier.tiesOf(before, effects.before.belowNode(before)).map(identityOf));
+    for (const tie of later.tiesOf(after, effects.after.belowNode(after))) {
+      const text = tieText(tie, after.role);
+      if (!known.has(identityOf(tie)) && !tied.get(text)?.push(after.certname)) tied.set(text, [after.certname]);
+    }
+  }
+  return Array.from(
+    tied,
+    ([text, names]) => `for ${someOf(names)}, ${text}; for an admitted host, the first by name wins`,
+  );
+}
+
+/** What steps do to the hosts that groups have admitted lately. */
 export function effectOnAdmitted(effects: Effects, certnames: string[]): { notes: string[]; brake?: string } {
   const [refused, reclassed, changed]: [string[], string[], string[]] = [[], [], []];
-  let size = 0;
+  const staying: { before: Node; after: Node }[] = [];
+  const fields = new Set<string>();
   for (const certname of certnames) {
     const [before, after] = [effects.before.admitted(certname), effects.after.admitted(certname)];
-    if (!before) continue;
-    size++;
-    const isMoved = before.role !== after?.role || before.placement.environment !== after.placement.environment;
-    if (!after) refused.push(certname);
-    else if (isMoved || effects.changesClasses({ before, after })) reclassed.push(certname);
-    else if (effects.fields({ before, after }).length > 0) changed.push(certname);
+    if (before && !after) refused.push(certname);
+    if (!before || !after) continue;
+    const step = { before, after };
+    staying.push(step);
+    const isMoved = before.role !== after.role || before.placement.environment !== after.placement.environment;
+    if (isMoved || effects.changesClasses(step)) reclassed.push(certname);
+    else {
+      const changes = effects.fields(step);
+      if (changes.length > 0) changed.push(certname);
+      for (const { field } of changes) fields.add(field);
+    }
   }
   const note = (hosts: string[], what: string): string[] =>
     hosts.length > 0
       ? [`${counted(hosts.length, 'host')} admitted in the last day will ${what}: ${someOf(hosts)}`]
       : [];
-  const affected = refused.length + reclassed.length;
+  const [affected, size] = [refused.length + reclassed.length, refused.length + staying.length];
   return {
     notes: [
       ...note(refused, 'get no answer'),
       ...note(reclassed, 'get another role, environment or classes'),
-      ...note(changed, 'get other values'),
+      ...note(changed, `get other values (${someOf([...fields])})`),
+      ...tieNotes(effects, staying),
     ],
     brake: isMany(affected, size)
       ? `this would take away the answer of ${affected} of the ${size} hosts admitted in the last day, or change their role, environment or classes`
       : undefined,
   };
+}
+
+/** The run of a deleted node is expected to fail, so a plan says where it will not. */
+export function admittedAfterDeletion(effects: Effects, deleted: string[]): string[] {
+  const names = effects.after.groups.admitsAny ? deleted.filter((certname) => effects.after.admitted(certname)) : [];
+  if (names.length === 0) return [];
+  const [nodes, them] = [counted(names.length, 'deleted node'), names.length === 1 ? 'it' : 'them'];
+  return [`${nodes} will get the answer of a group that admits ${them}, and no 404: ${someOf(names)}`];
 }

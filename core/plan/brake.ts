@@ -3,9 +3,9 @@ import { imposesEnvironment } from '../model/node-fields.ts';
 import { declaredEnvironment } from '../model/placement.ts';
 import type { Group, Node, Role } from '../model/records.ts';
 import { byName, DEFAULT_STACK } from '../model/records.ts';
-import { counted, quote } from '../text/display.ts';
+import { counted, quote, someOf } from '../text/display.ts';
 import { isEmpty } from '../values/json.ts';
-import { nameOfStep, type Step, type Steps } from './steps.ts';
+import { deletedNames, nameOfStep, type Step, type Steps } from './steps.ts';
 
 // The brake refuses a change of many nodes unless it is released.
 
@@ -56,11 +56,12 @@ export function classBrakeReason(
   const others = steps.flatMap((step) => (step.before && (!step.after || isMoved(step)) ? step.before : []));
   const affected = [...byName([...others, ...reclassed]).values()];
   const reason = (where: string, size: number, isThere: (node: Node) => boolean): string | undefined => {
-    const [count, ofClasses] = [affected.filter(isThere).length, reclassed.filter(isThere).length];
+    const count = affected.filter(isThere).length;
     if (!isMany(count, size)) return undefined;
-    const rest = count > ofClasses ? `, and delete or move ${count - ofClasses} more` : '';
+    const rest =
+      affected.length > reclassed.length ? `, and delete or move ${affected.length - reclassed.length} more` : '';
     const share = `${count} of the ${size} nodes (${Math.round((count / size) * 100)}%) in ${where}`;
-    return `this would change the classes of ${counted(ofClasses, 'node')} through a group or role${rest}: ${share}`;
+    return `this would change the classes of ${counted(reclassed.length, 'node')} through a group or role${rest}: ${share}`;
   };
   const total = [...sizes.values()].reduce((sum, size) => sum + size, 0);
   const stacks = [...new Set(reclassed.flatMap(({ stack }) => stack ?? []))];
@@ -68,6 +69,13 @@ export function classBrakeReason(
     .filter((stack) => (sizes.get(stack) ?? 0) > BRAKE.nodes)
     .map((stack) => reason(`stack ${quote(stack)}`, sizes.get(stack) ?? 0, (node) => node.stack === stack));
   return ofStacks.find(Boolean) ?? (reclassed.length > 0 ? reason('encapi', total, () => true) : undefined);
+}
+
+/** Why the deletion of `groups` needs a go-ahead, when `stripped` of all `size` nodes lose a parameter by it. */
+export function deletedGroupsReason(groups: string[], stripped: number, size: number): string | undefined {
+  if (!isMany(stripped, size)) return undefined;
+  const deleted = `${groups.length === 1 ? 'group' : 'groups'} ${someOf(groups)}`;
+  return `this would delete ${deleted}, and so take parameters away from ${stripped} of the ${size} nodes in encapi`;
 }
 
 /** Why the deletion of a whole stack needs a go-ahead for the sake of other nodes, which its groups reach. */
@@ -81,6 +89,14 @@ export function isSmallRetirement(steps: Step<Node>[]): boolean {
   return steps.length <= BRAKE.nodes;
 }
 
+/** Two inventories that name no stack share the default one, and each would replace the other. */
+function replacementReason(stack: string, records: string, isHolder: boolean): string | undefined {
+  const advice = 'if these nodes are a set of their own, name the stacks, with --stack or the setting `stack`';
+  return stack === DEFAULT_STACK && !isHolder
+    ? `stack ${quote(stack)} would keep none of its ${records}; ${advice}`
+    : undefined;
+}
+
 /** Why `steps` need an explicit go-ahead in a stack of `size` nodes. `isHolder` is set for the state that holds it. */
 export function stackBrakeReason(
   stack: string,
@@ -89,12 +105,18 @@ export function stackBrakeReason(
   isHolder = false,
 ): string | undefined {
   const deleted = steps.filter(({ after }) => !after).length;
-  // Two inventories that name no stack share this one, and each would replace the other.
-  if (stack === DEFAULT_STACK && !isHolder && size > 0 && deleted === size && steps.length > deleted) {
-    const advice = 'if these nodes are a set of their own, name the stacks, with --stack or the setting `stack`';
-    return `stack ${quote(stack)} would keep none of its ${counted(size, 'node')}; ${advice}`;
-  }
-  return brakeReason(`stack ${quote(stack)}`, size, steps);
+  const isReplaced = size > 0 && deleted === size && steps.length > deleted;
+  const replaced = isReplaced ? replacementReason(stack, counted(size, 'node'), isHolder) : undefined;
+  return replaced ?? brakeReason(`stack ${quote(stack)}`, size, steps);
+}
+
+/** The same for a stack that has no nodes, and would lose all its `size` groups. */
+export function groupStackReason(stack: string, size: number, steps: Steps, isHolder = false): string | undefined {
+  const deleted = deletedNames(steps.group).length;
+  if (size === 0 || deleted < size) return undefined;
+  if (steps.node.length + steps.group.length > deleted)
+    return replacementReason(stack, counted(size, 'group'), isHolder);
+  return `this would empty stack ${quote(stack)} by deleting ${counted(size, 'group')}`;
 }
 
 /** What a node that the database has lost is still served with. */

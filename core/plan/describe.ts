@@ -78,7 +78,7 @@ export function* reachedChanges(effects: Effects, ofClasses?: boolean): Generato
   for (const node of effects.reached) {
     const step = { before: node, after: node };
     if (ofClasses !== undefined && effects.changesClasses(step) !== ofClasses) continue;
-    const [fields, through] = [effects.fields(step), effects.through(node)];
+    const [fields, through] = [effects.fields(step), effects.through(step)];
     yield { kind: 'node', name: node.certname, action: 'reached', fields, through };
   }
 }
@@ -102,7 +102,8 @@ export function* eachChange(input: PlanInput, briefCreates = false): Generator<C
         })),
       );
     }
-    return { kind: 'node', name: nameOfStep(step), action, fields };
+    const through = action === 'update' ? effects.through(step) : undefined;
+    return { kind: 'node', name: nameOfStep(step), action, fields, ...(through && { through }) };
   };
 
   const risks = steps.node.map((step) =>

@@ -3,7 +3,8 @@ import { Layering } from '../classify/layering.ts';
 import { type Layer, resolve, toResolve, valuesOf } from '../classify/resolve.ts';
 import { combinationOf, identityOf, TieFinder, TieReport } from '../classify/ties.ts';
 import type { Problem } from '../errors/problem.ts';
-import type { Groups } from '../match/groups.ts';
+import { Groups } from '../match/groups.ts';
+import { subjectOf } from '../match/subject.ts';
 import { NO_ROLE } from '../model/class-order.ts';
 import { changedFields, type DecodedRecord, type FieldChange } from '../model/field-changes.ts';
 import { byName, KIND_NAMES, KINDS, type Node, type Records, type Role } from '../model/records.ts';
@@ -117,9 +118,9 @@ export class Effects {
     return changedFields(effective(step.before, before, names), effective(step.after, after, names));
   }
 
-  /** How groups reach a node, such as "joins group sydney". Nothing if only its role does. */
-  through(node: Node): string | undefined {
-    const { before, after } = this.shiftOf({ before: node, after: node });
+  /** How groups reach a node that stays, such as "joins group sydney". Nothing if only its role does. */
+  through(step: Step<Node>): string | undefined {
+    const { before, after } = this.shiftOf(step);
     const [was, is] = [groupsOf(before), groupsOf(after)];
     const changing = groupsOf(after.filter((layer) => !before.includes(layer)));
     const phrases = [
@@ -157,6 +158,33 @@ export class Effects {
     return [...this.steps.node, ...this.reached.map((node) => ({ before: node, after: node }))].flatMap((step) =>
       step.before && this.changesClasses(step) ? step.before : [],
     );
+  }
+
+  /** The reached nodes that lose a parameter which one of these groups gave them. */
+  strippedBy(groups: string[]): Node[] {
+    const deleted = new Set<unknown>(groups);
+    return (groups.length > 0 ? this.reached : []).filter((node) => {
+      const { before, after, params } = this.shiftOf({ before: node, after: node });
+      const given = before.filter(({ group }) => deleted.has(group));
+      const isLost = (name: string): boolean =>
+        highestValue(given, name) !== undefined &&
+        highestValue(after, name) === undefined &&
+        !Object.hasOwn(node.params, name);
+      return params.some(isLost);
+    });
+  }
+
+  /** The groups that the steps give a new match, which holds for no node and admits no host. */
+  unmatched(): string[] {
+    const written = this.steps.group.flatMap(({ before, after }) =>
+      after && !after.admit && !sameValue(before?.match, after.match) ? after : [],
+    );
+    const [groups, names] = [new Groups(written), new Set(written.map(({ name }) => name))];
+    for (const node of [...this.unwritten, ...this.steps.node.flatMap(({ after }) => after ?? [])]) {
+      if (names.size === 0) break;
+      for (const { name } of groups.matching(subjectOf(node))) names.delete(name);
+    }
+    return [...names].sort();
   }
 
   /** The ties that the steps would bring about. One that psql has left does not stop other writes. */

@@ -76,33 +76,36 @@ function linesOf(change: Change, subject = `${change.kind} ${printable(change.na
 }
 
 /** Nodes whose classes change are all named. */
-function equalChangeLines(changes: Change[]): PlanLine[] {
+function equalChangeLines(changes: Change[], isCut: boolean): PlanLine[] {
   const [first] = changes;
   if (!first || changes.length < GROUPED_FROM) return changes.flatMap((change) => linesOf(change));
   const names = changes
     .slice(0, first.fields.some(isDangerousField) ? undefined : LISTED_NAMES)
     .map(({ name }) => name);
-  const rest = changes.length > names.length ? [`and ${changes.length - names.length} more; --json lists all`] : [];
+  const rest =
+    changes.length > names.length
+      ? [isCut ? 'and more' : `and ${changes.length - names.length} more; --json lists all`]
+      : [];
   return [
-    ...linesOf(first, counted(changes.length, first.kind)),
+    ...linesOf(first, `${changes.length}${isCut ? ' or more' : ''} ${first.kind}s`),
     ...[...nameRows(names), ...rest].map((row): PlanLine => ({ sign: ' ', text: `      ${row}` })),
   ];
 }
 
 /** Nodes that groups or a role reach in the same way are shown together, where the first of them stands. */
-export function changeLines(changes: Change[]): PlanLine[] {
+export function changeLines(changes: Change[], isCut = false): PlanLine[] {
   const equal = new Map<unknown, Change[]>();
   for (const change of changes) {
     const key = change.action === 'reached' ? JSON.stringify([change.through, change.fields]) : change;
     if (!equal.get(key)?.push(change)) equal.set(key, [change]);
   }
-  return [...equal.values()].flatMap(equalChangeLines);
+  return [...equal.values()].flatMap((run) => equalChangeLines(run, isCut));
 }
 
 export function planLines(plan: Plan): PlanLine[] {
   const rest: PlanLine[] =
     plan.unlisted > 0 ? [{ sign: ' ', text: `... and ${counted(plan.unlisted, 'more change')}` }] : [];
-  return [...changeLines(plan.changes), ...rest];
+  return [...changeLines(plan.changes, plan.unlisted > 0), ...rest];
 }
 
 export function hasChanges(plan: Plan): boolean {
@@ -120,7 +123,7 @@ export function planSummary(plan: Plan, tense: 'planned' | 'done'): string {
     counts.adopt > 0 && `${counts.adopt} ${verb('take over', 'taken over')}`,
     `${counts.unchanged} unchanged`,
     counts.reached > 0 && `${counts.reached} reached through a role${counts.groups ? ' or group' : ''}`,
-    counts.groups && `${counted(counts.groups, 'group')} ${verb('write', 'written')}`,
+    counts.groups && `${counted(counts.groups, 'group')} ${verb('write or delete', 'written or deleted')}`,
     counts.definitions > 0 &&
       `${counted(counts.definitions, 'role or environment', 'roles and environments')} ${verb('write', 'written')}`,
   ];

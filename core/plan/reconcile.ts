@@ -10,7 +10,7 @@ import { defines, toGroup } from '../schemas/stacks.ts';
 import { quote } from '../text/display.ts';
 import { sameValue } from '../values/compare.ts';
 import type { Value } from '../values/value.ts';
-import { stackBrakeReason } from './brake.ts';
+import { groupStackReason, stackBrakeReason } from './brake.ts';
 import type { Step, Steps } from './steps.ts';
 
 /** What the server holds, by name. Of the nodes, at least the stack's own and those that it declares. */
@@ -130,7 +130,12 @@ export function reconcile(
   };
   const { unchanged } = nodes;
   const size = unchanged.length + steps.node.filter(({ before }) => before).length;
-  return { steps, unchanged, conflicts, brake: stackBrakeReason(stack, size, steps.node, isHolder) };
+  const groupCount = groups.unchanged.length + steps.group.filter(({ before }) => before).length;
+  const brake =
+    size > 0
+      ? stackBrakeReason(stack, size, steps.node, isHolder)
+      : groupStackReason(stack, groupCount, steps, isHolder);
+  return { steps, unchanged, conflicts, brake };
 }
 
 /** Roles whose defaults or classes change, and so change what their nodes get. */

@@ -88,7 +88,7 @@ export function checkDesiredSet(desired: DesiredSet, problems = new Problems()):
   for (const role of desired.roles ?? []) checkRole(role, ['roles', role.name], problems);
   const unlistedRole = listedIn('roles', desired, classProblem);
   const unlistedEnvironment = listedIn('environments', desired, environmentProblem);
-  checkGroups(desired.groups ?? [], problems);
+  checkGroups(desired, problems);
   for (const { name, admit } of desired.groups ?? []) {
     const path: Path = ['groups', name, 'admit'];
     if (admit?.role) problems.error([...path, 'role'], unlistedRole(admit.role));

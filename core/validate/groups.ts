@@ -4,10 +4,9 @@ import { admittedNode, requiredPatterns } from '../match/groups.ts';
 import { holds, parseMatch, type Rule, testsOf } from '../match/rule.ts';
 import { subjectOf } from '../match/subject.ts';
 import { exactProblem } from '../model/exact.ts';
-import { type DesiredGroup, toGroup } from '../schemas/stacks.ts';
+import { type DesiredGroup, type DesiredSet, toGroup } from '../schemas/stacks.ts';
 import { quote } from '../text/display.ts';
-import { matchesWildcard } from '../text/wildcard.ts';
-import { sameValue } from '../values/compare.ts';
+import { warnOfShadowedAdmission, warnOfUnlikelyConditions } from './group-warnings.ts';
 import { classProblem, environmentProblem, groupProblem } from './names.ts';
 import { checkClasses, checkedValues } from './records.ts';
 import { checkParameters, checkText, checkValue } from './values.ts';
@@ -67,40 +66,15 @@ export function checkGroup(group: DesiredGroup, path: Path, problems: Problems):
   return rule;
 }
 
-/** Comparing every pair takes too long for more. */
-const MOST_COMPARED_PATTERNS = 1000;
-
-/** Warns where only its name puts a wider group before a narrower one, which then admits nothing for that pattern. */
-function warnOfShadowedAdmission(admitting: [DesiredGroup, Rule][], problems: Problems): void {
-  const patterns = admitting
-    .flatMap(([declared, rule]) => {
-      const group = toGroup(declared, null);
-      return (requiredPatterns(rule, 'certname') ?? []).map((pattern) => ({ group, pattern }));
-    })
-    .slice(0, MOST_COMPARED_PATTERNS);
-  for (const { group, pattern } of patterns) {
-    const wider = patterns.find(
-      (other) =>
-        other.group.priority === group.priority &&
-        other.group.name < group.name &&
-        !sameValue(other.group.admit, group.admit) &&
-        matchesWildcard(other.pattern, pattern),
-    )?.group;
-    const message =
-      wider &&
-      `group ${wider.name} also admits ${quote(pattern)}, and wins because it is first by name; give the two different priorities`;
-    problems.warn('ignored_field', ['groups', group.name, 'admit'], message);
-  }
-}
-
-export function checkGroups(groups: DesiredGroup[], problems: Problems): void {
+export function checkGroups(desired: DesiredSet, problems: Problems): void {
+  const groups = desired.groups ?? [];
   if (groups.length > LIMITS.stackGroups) {
     problems.error(['groups'], `there are ${groups.length}; the limit is ${LIMITS.stackGroups} in a stack`);
     return;
   }
-  const admitting = groups.flatMap((group): [DesiredGroup, Rule][] => {
-    const rule = checkGroup(group, ['groups', group.name], problems);
-    return rule && group.admit ? [[group, rule]] : [];
-  });
-  warnOfShadowedAdmission(admitting, problems);
+  const valid = groups.flatMap((group) =>
+    checkGroup(group, ['groups', group.name], problems) ? toGroup(group, null) : [],
+  );
+  warnOfShadowedAdmission(valid, problems);
+  warnOfUnlikelyConditions(valid, desired, problems);
 }

@@ -5,7 +5,8 @@ import { quote } from '../text/display.ts';
 export function nearestName(name: string, known: readonly string[]): string | undefined {
   if (known.length === 0 || name.length > LIMITS.nameLength) return undefined;
   const candidate = closest(name.toLowerCase(), known);
-  return distance(name.toLowerCase(), candidate) <= Math.max(2, name.length / 4) ? candidate : undefined;
+  const edits = distance(name.toLowerCase(), candidate);
+  return edits < name.length && edits <= Math.max(2, name.length / 4) ? candidate : undefined;
 }
 
 function lettersOf(name: string): string {

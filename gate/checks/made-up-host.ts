@@ -22,8 +22,8 @@ export function madeUpHost({ inspector }: CheckOptions): Check {
   };
   return {
     beforeHosts: { name: 'a made-up host', problems: ask },
-    differences({ certname, admittedBy }) {
-      if (admittedBy && !admitted.get(admittedBy)?.push(certname)) admitted.set(admittedBy, [certname]);
+    differences({ certname, admittedBy, declared }) {
+      if (admittedBy && !declared && !admitted.get(admittedBy)?.push(certname)) admitted.set(admittedBy, [certname]);
       return [];
     },
     assumptions: () =>

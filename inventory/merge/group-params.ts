@@ -83,6 +83,11 @@ export class GroupSplit {
     return { declarations, contradicted };
   }
 
+  private isSpokenOf(certname: string): boolean {
+    const host = this.input.source.get(certname);
+    return host !== undefined && host !== this.input.base.get(certname);
+  }
+
   private isKnownToSource(certname: string, name: string): boolean {
     return [this.input.base, this.input.source].some((hosts) => hosts.get(certname)?.params.has(name));
   }
@@ -96,7 +101,7 @@ export class GroupSplit {
     return new Map([...(merged.get(certname)?.params ?? [])].filter(([name]) => belongs(name)));
   }
 
-  /** An imported parameter changes if the takers that stay in the group, at least two, all change alike. */
+  /** An imported parameter changes if the imported takers that stay in the group, at least two, all change alike. */
   private adjustedParams(merged: Hosts, split: Declarations): Map<string, Named> {
     const { groups } = split;
     const memberships = new Map(
@@ -109,7 +114,7 @@ export class GroupSplit {
       const result = new Map(params);
       for (const [name, takers] of this.imported.get(group) ?? []) {
         const values = takers
-          .filter((certname) => memberships.get(certname)?.includes(group))
+          .filter((certname) => this.isSpokenOf(certname) && memberships.get(certname)?.includes(group))
           .map((certname) => merged.get(certname)?.params.get(name));
         const [first] = values;
         if (values.length === 0 || !values.every((value) => sameValue(value, first))) continue;

@@ -24,10 +24,7 @@ const matches = (match, node = NODE) => ruleHolds(ruleOf(group(match)), new Subj
 
 function problemsOf(...groups) {
   const problems = new Problems();
-  checkGroups(
-    groups.map((fields) => ({ name: 'g', ...fields })),
-    problems,
-  );
+  checkGroups({ nodes: [], groups: groups.map((fields) => ({ name: 'g', ...fields })) }, problems);
   return [...problems.errors, ...problems.warnings].map(formatProblem);
 }
 
