@@ -6,6 +6,7 @@ import { certname, medians, type Replica, type Rig, sampleNodes, seconds } from 
 
 const NODES = 100_000;
 const REGIONS = 10;
+const RATE_ROUNDS = 80;
 /** Those beyond the nodes are admitted. */
 const ASKED_NAMES = 1_000_000;
 const THREADS_END_MS = 15_000;
@@ -84,6 +85,18 @@ async function timeToServe(writer: Replica, replica: Replica, generation: number
   return Math.max(0, served - committed) / 1000;
 }
 
+/** A shared machine's speed moves by a quarter within seconds, so the rounds are short and many, and swap their order. */
+async function meanRates(replicas: Record<'plain' | 'grouped', Replica>): Promise<Record<'plain' | 'grouped', number>> {
+  const rates = { plain: 0, grouped: 0 };
+  const order = ['plain', 'grouped'] as const;
+  for (let round = 0; round < RATE_ROUNDS; round++) {
+    for (const name of round % 2 === 0 ? order : order.toReversed()) {
+      rates[name] += (await wrk(replicas[name].url, NODES, 1)).rate / RATE_ROUNDS;
+    }
+  }
+  return rates;
+}
+
 async function audit({ databaseUrl }: Replica): Promise<number> {
   const db = new pg.Client(databaseUrl);
   await db.connect();
@@ -97,10 +110,7 @@ export async function groups(rig: Rig): Promise<void> {
   await share(grouped, 0);
   await rig.settle();
   for (const { url } of [plain, grouped]) await warmUp(url, NODES);
-  const rates = await medians(31, async () => ({
-    plain: (await wrk(plain.url, NODES, 2)).rate,
-    grouped: (await wrk(grouped.url, NODES, 2)).rate,
-  }));
+  const rates = await meanRates({ plain, grouped });
   const measure = 'Lookups a second over 100,000 nodes in 1,000 groups, against no groups';
   rig.ratio(measure, rates.grouped, rates.plain, '/s', 0.9, true);
   const memory = await residentMegabytes(grouped);
