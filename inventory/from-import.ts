@@ -129,11 +129,11 @@ function withSharedValues(sorted: DesiredNode[], shareDefaults: boolean, offer: 
   };
 }
 
-/** An inventory that will validate, sorted throughout, so that a second import diffs cleanly. */
+/** An inventory that will validate, sorted throughout, so that a second import diffs cleanly. `withGroups` gives it as `makeGroups` would. */
 export function toInventory(
   imported: ImportedNodes,
   { dropParams, shareDefaults, makeGroups }: ImportOptions,
-): { desired: DesiredSet; notes: HostNote[] } {
+): { desired: DesiredSet; notes: HostNote[]; withGroups: () => DesiredSet } {
   const notes: HostNote[] = [];
   const leftOut = new Set<string>();
   const nodes = new Map<string, DesiredNode>();
@@ -151,8 +151,9 @@ export function toInventory(
     if (!leftOut.has(note.host) && !(note.parameter && isDropped(note.parameter, dropParams))) notes.push(note);
   }
   const sorted = [...nodes.values()].sort((a, b) => compareText(a.certname, b.certname));
-  const desired = withSharedValues(sorted, shareDefaults, makeGroups ? offerGroups(sorted, shareDefaults) : NO_OFFER);
-  return { desired, notes: notes.sort((a, b) => compareText(a.host, b.host)) };
+  const withGroups = (): DesiredSet => withSharedValues(sorted, shareDefaults, offerGroups(sorted, shareDefaults));
+  const desired = makeGroups ? withGroups() : withSharedValues(sorted, shareDefaults, NO_OFFER);
+  return { desired, withGroups, notes: notes.sort((a, b) => compareText(a.host, b.host)) };
 }
 
 /** Hosts that are left out first, then the largest cause first. */

@@ -79,12 +79,14 @@ function offerLines(plain: DesiredSet, grouped: DesiredSet): string[] {
 /** Writes the whole inventory, or on a failure no part of it. */
 async function runImport(name: SourceName, flags: ImportFlags, file: string | undefined): Promise<void> {
   const imported = await readNodes(name, flags, file);
-  const options = { dropParams: flags.dropParam ?? [], shareDefaults: SOURCES[name].sharesDefaults ?? false };
-  const { desired, notes } = toInventory(imported, { ...options, makeGroups: flags.groups });
+  const { desired, notes, withGroups } = toInventory(imported, {
+    dropParams: flags.dropParam ?? [],
+    shareDefaults: SOURCES[name].sharesDefaults ?? false,
+    makeGroups: flags.groups,
+  });
   // Only a new file gets groups from an import.
   const isNew = flags.into === undefined || !existsSync(flags.into);
-  const offer =
-    flags.groups || !isNew ? [] : offerLines(desired, toInventory(imported, { ...options, makeGroups: true }).desired);
+  const offer = flags.groups || !isNew ? [] : offerLines(desired, withGroups());
   for (const cause of notesByCause(notes)) console.error(causeLines(cause).join('\n'));
   const roles = new Set(imported.nodes.map(({ role }) => role));
   for (const [label, role] of flags.mapRole ?? [])

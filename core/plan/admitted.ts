@@ -1,20 +1,18 @@
-import { identityOf, TieFinder, tieText } from '../classify/ties.ts';
+import { tieText } from '../classify/ties.ts';
 import type { Node } from '../model/records.ts';
 import { counted, someOf } from '../text/display.ts';
 import { isMany } from './brake.ts';
 import type { Effects } from './effects.ts';
+import type { Step } from './steps.ts';
 
 // Admitted hosts are no records, so a plan has only notes of them.
 
 /** Such a tie is not refused, because anyone can make up a name that meets one. */
-function tieNotes(effects: Effects, hosts: { before: Node; after: Node }[]): string[] {
-  const [earlier, later] = [new TieFinder(), new TieFinder()];
+function tieNotes(effects: Effects, hosts: Step<Node>[]): string[] {
   const tied = new Map<string, string[]>();
-  for (const { before, after } of hosts) {
-    const known = new Set(earlier.tiesOf(before, effects.before.belowNode(before)).map(identityOf));
-    for (const tie of later.tiesOf(after, effects.after.belowNode(after))) {
-      const text = tieText(tie, after.role);
-      if (!known.has(identityOf(tie)) && !tied.get(text)?.push(after.certname)) tied.set(text, [after.certname]);
+  for (const [{ certname, role }, ties] of effects.newTiesOf(hosts)) {
+    for (const text of ties.map((tie) => tieText(tie, role))) {
+      if (!tied.get(text)?.push(certname)) tied.set(text, [certname]);
     }
   }
   return Array.from(
@@ -26,7 +24,7 @@ function tieNotes(effects: Effects, hosts: { before: Node; after: Node }[]): str
 /** What steps do to the hosts that groups have admitted lately. */
 export function effectOnAdmitted(effects: Effects, certnames: string[]): { notes: string[]; brake?: string } {
   const [refused, reclassed, changed]: [string[], string[], string[]] = [[], [], []];
-  const staying: { before: Node; after: Node }[] = [];
+  const staying: Step<Node>[] = [];
   const fields = new Set<string>();
   for (const certname of certnames) {
     const [before, after] = [effects.before.admitted(certname), effects.after.admitted(certname)];

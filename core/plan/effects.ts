@@ -1,7 +1,7 @@
 import { classesWithSharedParameters } from '../classify/classification.ts';
 import { Layering } from '../classify/layering.ts';
 import { type Layer, resolve, toResolve, valuesOf } from '../classify/resolve.ts';
-import { combinationOf, identityOf, TieFinder, TieReport } from '../classify/ties.ts';
+import { combinationOf, identityOf, type Tie, TieFinder, TieReport } from '../classify/ties.ts';
 import type { Problem } from '../errors/problem.ts';
 import { Groups } from '../match/groups.ts';
 import { subjectOf } from '../match/subject.ts';
@@ -187,22 +187,23 @@ export class Effects {
     return [...names].sort();
   }
 
-  /** The ties that the steps would bring about. One that psql has left does not stop other writes. */
-  newTies(): Problem[] {
-    if (this.after.groups.all.length === 0) return [];
-    const [earlier, later, report] = [new TieFinder(), new TieFinder(), new TieReport()];
-    for (const { before, after } of [
-      ...this.steps.node,
-      ...this.unwritten.map((node) => ({ before: node, after: node })),
-    ]) {
+  /** Each node that stays or comes, with the ties that it did not have before. */
+  *newTiesOf(steps: Step<Node>[]): Generator<[Node, Tie[]]> {
+    const [earlier, later] = [new TieFinder(), new TieFinder()];
+    for (const { before, after } of steps) {
       const ties = after ? later.tiesOf(after, this.after.belowNode(after)) : [];
       if (!after || ties.length === 0) continue;
       const known = new Set(before && earlier.tiesOf(before, this.before.belowNode(before)).map(identityOf));
-      report.add(
-        after,
-        ties.filter((tie) => !known.has(identityOf(tie))),
-      );
+      yield [after, ties.filter((tie) => !known.has(identityOf(tie)))];
     }
+  }
+
+  /** The ties that the steps would bring about. One that psql has left does not stop other writes. */
+  newTies(): Problem[] {
+    if (this.after.groups.all.length === 0) return [];
+    const report = new TieReport();
+    const steps = [...this.steps.node, ...this.unwritten.map((node) => ({ before: node, after: node }))];
+    for (const [node, ties] of this.newTiesOf(steps)) report.add(node, ties);
     const written = new Set(
       KIND_NAMES.filter((kind) => kind !== 'node').flatMap((kind) =>
         this.steps[kind].map((step) => `${KINDS[kind].section} ${nameOfStep(step)}`),

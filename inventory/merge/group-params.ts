@@ -63,10 +63,10 @@ export class GroupSplit {
    * would get a parameter from a group although the source does not give it to them.
    */
   apply(merged: Hosts, split: Declarations): { declarations: Declarations; contradicted: ContradictedHost[] } {
+    if (split.groups.params.size === 0) return { declarations: split, contradicted: [] };
     const groups = { ...split.groups, params: this.adjustedParams(merged, split) };
     const declarations = { ...split, groups, hosts: new Map(split.hosts) };
     const contradicted: ContradictedHost[] = [];
-    if (groups.params.size === 0) return { declarations, contradicted };
     for (const [certname, stated] of split.hosts) {
       const wanted = this.wantedBy(certname, merged, stated, split);
       const host = this.withOwnOnly(certname, stated, wanted, declarations);
@@ -105,7 +105,7 @@ export class GroupSplit {
   private adjustedParams(merged: Hosts, split: Declarations): Map<string, Named> {
     const { groups } = split;
     const memberships = new Map(
-      Array.from(groups.params.size > 0 ? split.hosts : [], ([certname, host]) => [
+      Array.from(split.hosts, ([certname, host]) => [
         certname,
         groups.matching(certname, host).map(({ name }) => name),
       ]),
