@@ -25,17 +25,22 @@ export function installedEnc(command: string, env: Variables, timeout?: number):
   };
 }
 
-/** The `encapi-enc` of this package, against the server that the gate asks. */
-export function packagedEnc(env: Variables, timeout?: number): NewEnc {
-  const executable = new EncExecutable(bundledEnc(), { env, timeout });
+/** The settings with which `encapi-enc` asks the server that this program asks. */
+export function encSettings(env: Variables): Variables {
   const { url, token } = optionsFromEnv(env);
-  const settings = {
+  return {
     ...pick(env, ['ENCAPI_CLASS_PARAMS', 'ENCAPI_PROXY', 'ENCAPI_TIMEOUT', 'ENCAPI_TOKEN_FILE']),
     ENCAPI_CONFIG: '/dev/null',
     ENCAPI_URL: url,
     ENCAPI_TOKEN: token,
     ENCAPI_CACERT: env.ENCAPI_CACERT || env.NODE_EXTRA_CA_CERTS,
   };
+}
+
+/** The `encapi-enc` of this package, against the server that the gate asks. */
+export function packagedEnc(env: Variables, timeout?: number): NewEnc {
+  const executable = new EncExecutable(bundledEnc(), { env, timeout });
+  const settings = encSettings(env);
   const named = ['ENCAPI_URL', ...(env.ENCAPI_CLASS_PARAMS ? ['ENCAPI_CLASS_PARAMS'] : [])].join(' and ');
   return {
     run: (certname) => executable.runWith(certname, settings),

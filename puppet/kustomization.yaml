@@ -2,5 +2,5 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 configMapGenerator:
-  - name: puppet-encapi-enc
-    files: [encapi-enc]
+  - name: encapi-scripts-to-embed
+    files: [encapi-enc, encapi-autosign]

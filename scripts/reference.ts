@@ -7,6 +7,7 @@ import { createServices } from '../api/services.ts';
 import { readSettings, SERVER_VARIABLES } from '../api/settings.ts';
 import { buildProgram, CLIENT_VARIABLES } from '../cli/program.ts';
 import { InventoryDocument } from '../core/schemas/inventory.ts';
+import { helmValues } from './helm-values.ts';
 
 type Operations = Record<string, Record<string, { summary: string; 'x-access': Access }>>;
 
@@ -88,6 +89,7 @@ export async function generatedDocs(): Promise<Record<string, string>> {
   };
   return {
     'docs/reference.md': `${reference.join('\n\n')}\n`,
+    'deploy/helm/values.yaml': helmValues(),
     'docs/inventory.schema.json': `${JSON.stringify(schema, null, 2)}\n`,
   };
 }

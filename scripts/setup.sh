@@ -9,7 +9,7 @@ job=$1
 shift
 tools=$PWD/.tools
 PATH=$PWD/node_modules/.bin:$PATH
-for prefix in postgres tofu ruby kustomize compose hyperfine; do PATH=$PATH:$tools/$prefix/bin; done
+for prefix in postgres tofu ruby kustomize compose hyperfine kubernetes; do PATH=$PATH:$tools/$prefix/bin; done
 
 say() { printf 'setup: %s\n' "$*" >&2; }
 have() { command -v "$1" >/dev/null 2>&1; }
@@ -139,11 +139,16 @@ case $job in
     need curl - - curl curl curl || true
     need openssl - - openssl openssl openssl || true
     need puppet - - puppet-agent puppet - || true
+    need eyaml - - hiera-eyaml rubygem-hiera-eyaml - || true
+    need r10k - - r10k - - || true
     need ruby ruby ruby ruby ruby ruby || true
     /usr/bin/python3 -c 'import yaml' 2>/dev/null || from_system python3-yaml python3-pyyaml - || say 'PyYAML is missing'
     need kustomize kustomize kustomize - kustomize kustomize || true
     need docker-compose compose docker-compose - docker-compose docker-compose || true
     need chromium - - chromium chromium - || true
+    if [ "${ON_REQUEST:-}" = kubernetes ] && ! have kube-apiserver; then
+      from_conda kubernetes kubernetes-server kubernetes-client etcd || say 'Kubernetes is missing; it needs micromamba or conda'
+    fi
     ;;
   bench)
     need_postgres

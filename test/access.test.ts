@@ -12,7 +12,7 @@ const ALLOWED = {
   'none read testing mine other full': ['GET /healthz', 'GET /readyz'],
   [READERS]: [
     ...['/metrics', '/cblr/svc/op/puppet/hostname/{certname}'].map((path) => `GET ${path}`),
-    ...'nodes nodes/{certname} nodes/{certname}/enc nodes/{certname}/explain roles roles/{name} statuses statuses/{name} stacks/{stack} export nonconforming gate-results/latest history changesets stacks stacks/{stack}/details groups groups/{name} groups/{name}/members'
+    ...'nodes nodes/{certname} nodes/{certname}/enc nodes/{certname}/explain roles roles/{name} roles/{name}/members statuses statuses/{name} stacks/{stack} export nonconforming gate-results/latest history changesets stacks stacks/{stack}/details groups groups/{name} groups/{name}/members'
       .split(' ')
       .map((path) => `GET /api/v1/${path}`),
     'POST /api/v1/nodes/{certname}/autosign',

@@ -1,10 +1,9 @@
 import { readFileSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { join } from 'node:path';
 import { loadAll } from 'js-yaml';
 import { expect, test } from 'vitest';
-import { ENCAPI_ENC, ROOT } from '../scripts/project.ts';
+import { ROOT } from '../scripts/project.ts';
 import { run } from '../scripts/sandbox.ts';
-import { scratch, writeFiles } from './support/files.ts';
 import { describeWith } from './support/programs.ts';
 
 const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
@@ -48,55 +47,6 @@ describeWith(['kustomize'], 'kustomize', () => {
     ]);
     expect(pod.volumes).toEqual([{ name: volumeMounts[0].name, emptyDir: {} }]);
   });
-
-  test.each(['Deployment', 'StatefulSet'])(
-    "adds the script to a compiler's %s, where puppet.conf looks for it",
-    async (kind) => {
-      const folder = scratch();
-      const pod = {
-        initContainers: [{ name: 'r10k' }],
-        containers: [
-          { name: 'puppetserver', image: 'theirs', volumeMounts: [{ name: 'old-enc', mountPath: '/opt/bin' }] },
-        ],
-      };
-      writeFiles(folder, {
-        'compiler.json': {
-          apiVersion: 'apps/v1',
-          kind,
-          metadata: { name: 'puppetserver-compiler' },
-          spec: { template: { spec: pod } },
-        },
-        'kustomization.yaml': {
-          namespace: 'puppet',
-          resources: ['compiler.json'],
-          components: [relative(folder, join(ROOT, 'deploy/puppetserver'))],
-        },
-      });
-      const { ConfigMap, [kind]: compiler } = await rendered(folder);
-      expect(ConfigMap).toMatchObject({
-        metadata: { name: expect.stringMatching(/^puppet-encapi-enc-/), namespace: 'puppet' },
-        data: { 'encapi-enc': readFileSync(ENCAPI_ENC, 'utf8') },
-      });
-      const { initContainers, containers, volumes } = compiler.spec.template.spec;
-      expect(volumes).toContainEqual({ name: 'encapi-enc-source', configMap: { name: ConfigMap.metadata.name } });
-      expect(initContainers.map(({ name }) => name).sort()).toEqual(['install-encapi-enc', 'r10k']);
-      const [, installed] = readFileSync(join(ROOT, 'deploy/puppetserver/puppet.conf'), 'utf8').match(
-        /node_terminus = exec\nexternal_nodes = (.*)/,
-      );
-      expect(containers).toHaveLength(1);
-      expect(containers[0].volumeMounts.map(({ mountPath }) => mountPath).sort()).toEqual(['/opt/bin', installed]);
-
-      // The init container's command, with its mounts under a scratch folder.
-      const root = scratch({ 'encapi/encapi-enc': ConfigMap.data['encapi-enc'], 'opt/bin/.keep': '' });
-      await run('chmod', ['644', join(root, 'encapi/encapi-enc')]);
-      const [program, ...args] = initContainers.find(({ command }) => command).command;
-      await run(
-        program,
-        args.map((arg) => (arg.startsWith('/') ? root + arg : arg)),
-      );
-      expect((await run(root + installed, [])).stdout).toContain('usage: encapi-enc CERTNAME');
-    },
-  );
 });
 
 describeWith(['docker-compose'], 'docker-compose.yml', () => {

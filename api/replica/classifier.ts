@@ -1,4 +1,5 @@
 import { type EncForm, encDocument } from '../../core/classify/enc-document.ts';
+import { incompleteMembers } from '../../core/classify/members.ts';
 import { toResolve } from '../../core/classify/resolve.ts';
 import { EncapiError, notFound } from '../../core/errors/encapi-error.ts';
 import { admittedNode, isCatchAll } from '../../core/match/groups.ts';
@@ -13,6 +14,7 @@ import type { LoadedLayers } from './loaded-layers.ts';
 import { type LoadedNode, writeDocument } from './loaded-node.ts';
 import type { Recorder } from './recorder.ts';
 import { resolveDistro } from './resolver.ts';
+import { RoleMembers } from './role-members.ts';
 import { servedJson } from './served.ts';
 
 export interface LookupSettings {
@@ -40,11 +42,13 @@ export class Classifier {
   private readonly recorder: Recorder;
   private readonly settings: LookupSettings;
   private readonly fallback: Fallback | undefined;
+  private readonly roleMembers: RoleMembers;
 
   constructor(follower: Follower, recorder: Recorder, settings: LookupSettings) {
     this.follower = follower;
     this.recorder = recorder;
     this.settings = settings;
+    this.roleMembers = new RoleMembers(follower.records);
     this.fallback = settings.fallbackUrl ? new Fallback(settings.fallbackUrl, settings.fallbackScript) : undefined;
   }
 
@@ -81,6 +85,24 @@ export class Classifier {
     return { certname, resolved: await this.resolve(certname) };
   }
 
+  /** The certnames of all nodes that get a role's class. It fails where it cannot be sure of having them all. */
+  async members(role: string, environment?: string): Promise<{ names: string[]; staleMs: number | undefined }> {
+    // Another replica may have stored a member a moment ago.
+    if (!this.follower.failing) await this.follower.confirm().catch(() => {});
+    const { hasHeldNodes, retainedNodes } = this.follower.records;
+    const whyNot = this.whyNotReady() ?? (hasHeldNodes || retainedNodes.size > 0 ? undefined : NEVER_HELD_A_NODE);
+    if (whyNot) throw new EncapiError('unavailable', whyNot);
+    if (this.fallback) {
+      const reason = 'ENCAPI_FALLBACK_URL is set, so hosts that are not seeded may get it; unset that first';
+      throw incompleteMembers(role, reason);
+    }
+    const { names, retainedSince } = this.roleMembers.of(role, environment);
+    return {
+      names,
+      staleMs: retainedSince === undefined ? this.follower.staleness() : this.ageOfRetained(retainedSince),
+    };
+  }
+
   /** What this replica would serve for each node of a stack: a `Served`, as pieces of JSON. */
   async served(stack: string, merged: boolean): Promise<AsyncIterable<string>> {
     await this.follower.sync();
@@ -101,8 +123,13 @@ export class Classifier {
     }
     const retained = records.findRetained(certname);
     if (!retained) return undefined;
-    const staleMs = Math.max(0, Date.now() - retained.confirmedAt);
-    if (staleMs < this.settings.maxStaleMs) return this.answer(retained.node, retained, staleMs, form, probe);
+    return this.answer(retained.node, retained, this.ageOfRetained(retained.confirmedAt), form, probe);
+  }
+
+  /** Throws once it is too old to serve. */
+  private ageOfRetained(confirmedAt: number): number {
+    const staleMs = Math.max(0, Date.now() - confirmedAt);
+    if (staleMs < this.settings.maxStaleMs) return staleMs;
     throw new EncapiError(
       'unavailable',
       'the database lost this node longer ago than ENCAPI_MAX_STALE; apply its stack, or delete it',

@@ -29,6 +29,10 @@ export class LoadedRole {
     return this.parsed;
   }
 
+  hasClass(name: string): boolean {
+    return this.classes.includes(name) && Object.hasOwn(JSON.parse(this.classes), name);
+  }
+
   equals(other: LoadedRole | undefined): boolean {
     return this.text === other?.text && this.exact === other.exact && this.classes === other.classes;
   }

@@ -83,6 +83,11 @@ export class LoadedNode {
     return this.groups;
   }
 
+  /** Whether it is the node's role or one of its own classes. The search of the text spares most nodes the parsing. */
+  hasClass(name: string): boolean {
+    return this.role === name || (this.values.includes(name) && Object.hasOwn(this.parseValues().classes, name));
+  }
+
   classify(layers: Layer[]): Classification {
     return classify(this.toResolve(), layers);
   }

@@ -1,6 +1,5 @@
+import { imposedEnvironment } from '../classify/imposed-environment.ts';
 import { EncapiError } from '../errors/encapi-error.ts';
-import { imposesEnvironment } from '../model/node-fields.ts';
-import { declaredEnvironment } from '../model/placement.ts';
 import type { Group, Node, Role } from '../model/records.ts';
 import { byName, DEFAULT_STACK } from '../model/records.ts';
 import { counted, quote, someOf } from '../text/display.ts';
@@ -12,12 +11,6 @@ import { deletedNames, nameOfStep, type Step, type Steps } from './steps.ts';
 const BRAKE = { nodes: 10, share: 0.2 };
 
 export const MASS_CHANGE_ADVICE = 'If that is intended, pass --allow-mass-change or set ENCAPI_ALLOW_MASS_CHANGE=1';
-
-/** The environment that Puppet is told to use once any override has ended. */
-function imposedEnvironment(node: Node): string | undefined {
-  const environment = declaredEnvironment(node.placement);
-  return imposesEnvironment(node, environment) ? environment : undefined;
-}
 
 export function isMany(affected: number, size: number): boolean {
   return affected > BRAKE.nodes && affected > size * BRAKE.share;

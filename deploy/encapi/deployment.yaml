@@ -57,7 +57,7 @@ spec:
                 command: [sleep, "5"]
           resources:
             requests: { cpu: 100m, memory: 256Mi }
-            limits: { memory: 1536Mi }
+            limits: { cpu: "2", memory: 1536Mi }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -1,9 +1,9 @@
-# Puts /opt/bin/encapi-enc into the container `puppetserver` of every workload whose name starts with
-# puppetserver. It changes no classification until puppet.conf names the script.
+# Puts encapi-enc and encapi-autosign into /opt/bin of each compiler. It changes no classification until puppet.conf
+# names the script. docs/kubernetes.md says which workloads count as compilers, and how to give settings.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:
   - ../../puppet
-patches:
-  - path: install-enc.yaml
-    target: { kind: Deployment|StatefulSet, name: puppetserver.* }
+transformers:
+  - find-compilers.yaml
+  - install-scripts.yaml

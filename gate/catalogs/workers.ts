@@ -10,6 +10,7 @@ import type { Catalog } from '../../core/gate/catalogs.ts';
 import { printable, shorten } from '../../core/text/display.ts';
 import type { Variables } from '../../io/variables.ts';
 import type { StoredFacts } from '../../sources/source.ts';
+import { encSettings } from '../new-enc.ts';
 
 // Ruby processes that each load Puppet once, and then compile one catalog after another.
 
@@ -139,6 +140,8 @@ export class Workers {
       {
         ...RUBY_TUNING,
         ...Object.fromEntries(inherited),
+        // For `encapi::members`. Manifests may come from a pull request, so they get no token that writes.
+        ...encSettings({ ...env, ENCAPI_WRITE_TOKEN: undefined }),
         ...(isOneEnvironment && { ENCAPI_ONLY_ENVIRONMENT: folder }),
       },
     );

@@ -7,9 +7,10 @@ import { ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
 import { isolatedEnv, run } from '../../scripts/sandbox.ts';
 import { TRICKY_STRINGS } from '../support/arbitraries.ts';
 import { startEncapi, WORKER } from '../support/encapi.ts';
+import { eyamlKeys, hieraWith } from '../support/eyaml.ts';
 import { scratch, writeFiles } from '../support/files.ts';
 import { describeWith } from '../support/programs.ts';
-import { deployEnvironments, puppetFolders } from '../support/puppet.ts';
+import { deployEnvironments, moduleFiles, puppetFolders } from '../support/puppet.ts';
 import { freePort } from '../support/stand-ins.ts';
 
 const PACKAGED = '/etc/puppet/puppetserver';
@@ -87,7 +88,7 @@ function agentOf(certname, port) {
   };
 }
 
-describeWith(['postgres', 'puppet', 'puppetserver', 'java', 'curl'], 'a real agent and puppetserver', () => {
+describeWith(['postgres', 'puppet', 'puppetserver', 'java', 'curl', 'eyaml'], 'a real agent and puppetserver', () => {
   test('sign through encapi-autosign and classify through encapi-enc', async () => {
     const encapi = await startEncapi();
     await encapi.seedExample();
@@ -123,6 +124,24 @@ describeWith(['postgres', 'puppet', 'puppetserver', 'java', 'curl'], 'a real age
     const probed = await testing.run();
     expect(probed.code, probed.output).toBe(2);
     expect(JSON.parse(readFileSync(target, 'utf8'))).toEqual(values);
+
+    // The module's functions run in JRuby, which has its own OpenSSL and sees none of the server's variables.
+    const keys = await eyamlKeys();
+    const content = `"\${encapi::members('roles::infra::k8s::worker')[0]} \${encapi::unseal($secret).unwrap}"`;
+    writeFiles(join(environments, 'production'), {
+      ...moduleFiles(),
+      'hiera.yaml': hieraWith(await eyamlKeys(), keys),
+      'environment.conf': 'modulepath = site:modules\n',
+      'site/roles/manifests/probe.pp': `class roles::probe { file { '${target}': content => ${content} } }`,
+    });
+    await encapi.client.nodes.put('vault02.main.example.net', {
+      role: 'roles::probe',
+      environment: 'production',
+      params: { secret: await keys.encrypt('pässword') },
+    });
+    const unsealed = await testing.run();
+    expect(unsealed.code, unsealed.output).toBe(2);
+    expect(readFileSync(target, 'utf8')).toBe(`${WORKER} pässword`);
 
     await encapi.client.nodes.delete(WORKER);
     const refused = await worker.run();

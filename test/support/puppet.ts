@@ -1,4 +1,4 @@
-import { cpSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
@@ -16,6 +16,28 @@ export function puppetFolders(folder) {
 export function deployEnvironments(folder, names) {
   for (const name of names) cpSync(CONTROL_REPO, join(folder, 'environments', name), { recursive: true });
   return join(folder, 'environments');
+}
+
+/** The Puppet module, as files of an environment. */
+export function moduleFiles() {
+  const folder = join(ROOT, 'puppet');
+  const files = readdirSync(folder, { recursive: true }).filter((name) => statSync(join(folder, name)).isFile());
+  return Object.fromEntries(files.map((name) => [`modules/encapi/${name}`, readFileSync(join(folder, name))]));
+}
+
+/** Applies a manifest with real Puppet, in an environment of these files. It exits with 2 if it changed something. */
+export function applyManifest(manifest, files, { certname = 'compiler.example.net', args = [], env } = {}) {
+  const folder = scratch({ [`facts/${certname}.json`]: { name: certname, values: { clientcert: certname } } });
+  writeFiles(join(folder, 'environments/production'), { ...files, 'manifests/site.pp': manifest });
+  const settings = [
+    ...puppetFolders(folder),
+    `--environmentpath=${folder}/environments`,
+    `--certname=${certname}`,
+    // Facter would otherwise look for cloud metadata and resolve host names.
+    ...['--facts_terminus=json', `--server_datadir=${folder}`, `--client_datadir=${folder}`],
+    ...['--color=false', '--no-report', '--detailed-exitcodes', '--strict=error', '--strict_variables'],
+  ];
+  return run('puppet', ['apply', ...settings, ...args, `${folder}/environments/production/manifests`], { env });
 }
 
 /** Compiles and applies a node's catalog with real Puppet, classified by encapi-enc. Facts are left out, for speed. */
@@ -81,6 +103,11 @@ export async function compileAll(jobs, files, { environments = [], env } = {}) {
   const result = await run('ruby', args, { input: JSON.stringify(jobs), env });
   if (result.code !== 0) throw new Error(result.output);
   return JSON.parse(result.stdout);
+}
+
+/** What each `notify` of a compiled catalog is called, or the error. */
+export function notices({ resources, error }) {
+  return error ?? resources.flatMap((resource) => resource.match(/(?<=^Notify\[).*(?=\] \{)/s) ?? []);
 }
 
 /** A value for `external_nodes` that prints a file, whatever the certname. */

@@ -3,7 +3,7 @@ import { Type } from 'typebox';
 import type { EncForm } from '../../../core/classify/enc-document.ts';
 import { EncapiError } from '../../../core/errors/encapi-error.ts';
 import { HEADERS } from '../../../core/schemas/headers.ts';
-import { CertnameParams } from '../../../core/schemas/records.ts';
+import { CertnameParams, MembersQuery, MembersView, NameParams } from '../../../core/schemas/records.ts';
 import { asciiOnly } from '../../../core/text/display.ts';
 import type { Answer } from '../../replica/classifier.ts';
 import type { LookupOutcome } from '../metrics.ts';
@@ -16,8 +16,12 @@ const response = {
   200: { description: 'An ENC document', content: { [ENC_CONTENT_TYPE]: { schema: Type.String() } } },
 };
 
-function send(reply: FastifyReply, { document, source, group, staleMs }: Answer): LookupOutcome {
+function markStale(reply: FastifyReply, staleMs: number | undefined): void {
   if (staleMs !== undefined) reply.header('age', Math.floor(staleMs / 1000));
+}
+
+function send(reply: FastifyReply, { document, source, group, staleMs }: Answer): LookupOutcome {
+  markStale(reply, staleMs);
   if (source !== 'encapi') reply.header(HEADERS.source, source);
   if (group !== undefined) reply.header(HEADERS.group, asciiOnly(group));
   reply.header('content-type', ENC_CONTENT_TYPE).send(document);
@@ -76,5 +80,25 @@ export function lookupRoutes(app: App, { classifier, follower, metrics }: Servic
     },
     (request, reply) =>
       answer(request, reply, request.params.certname, request.query.class_params ? 'finalMap' : 'final'),
+  );
+
+  app.get(
+    '/api/v1/roles/:name/members',
+    {
+      config,
+      schema: {
+        tags: ['lookups'],
+        summary: 'List the nodes that get a role, from memory',
+        description: 'It answers 409 where hosts that are not listed could have the role.',
+        params: NameParams,
+        querystring: MembersQuery,
+        response: { 200: MembersView },
+      },
+    },
+    async ({ params, query }, reply) => {
+      const { names, staleMs } = await classifier.members(params.name, query.environment);
+      markStale(reply, staleMs);
+      return { members: names };
+    },
   );
 }

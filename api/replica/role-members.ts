@@ -1,0 +1,63 @@
+import { imposedEnvironment } from '../../core/classify/imposed-environment.ts';
+import { type Candidates, type Member, memberNames } from '../../core/classify/members.ts';
+import { EncapiError } from '../../core/errors/encapi-error.ts';
+import type { Group } from '../../core/model/records.ts';
+import type { Position } from '../store/feed.ts';
+import type { LoadedRole } from './loaded-layers.ts';
+import type { LoadedNode } from './loaded-node.ts';
+import type { LoadedRecords } from './loaded-records.ts';
+
+interface Found extends Candidates {
+  /** When a database last confirmed the oldest of the retained members, if there is one. */
+  retainedSince: number | undefined;
+}
+
+/** Finds the members of roles in a replica's memory. Each role is searched once for each revision. */
+export class RoleMembers {
+  private readonly records: LoadedRecords;
+  private readonly found = new Map<string, Found>();
+  private foundAt: Position | undefined;
+
+  constructor(records: LoadedRecords) {
+    this.records = records;
+  }
+
+  of(role: string, environment: string | undefined): Pick<Found, 'retainedSince'> & { names: string[] } {
+    if (this.foundAt !== this.records.position) this.found.clear();
+    this.foundAt = this.records.position;
+    const found = this.found.get(role) ?? this.search(role);
+    this.found.set(role, found);
+    return { names: memberNames(role, found, environment), retainedSince: found.retainedSince };
+  }
+
+  private search(role: string): Found {
+    const { records } = this;
+    const retained = [...records.retainedNodes.values()];
+    if (!records.roles.has(role) && !retained.some(({ node }) => node.role === role)) {
+      throw new EncapiError('not_found', `there is no role ${role}`);
+    }
+    const fromGroup = (group: Group): boolean => Object.hasOwn(group.classes, role);
+    const fromRole = (loaded: LoadedRole): boolean => loaded.hasClass(role);
+    const anyFromGroups = records.groups.all.some(fromGroup);
+    const nodes = [...records.nodes.values()].filter(
+      (node) =>
+        node.hasClass(role) ||
+        fromRole(records.roleNamed(node.role)) ||
+        (anyFromGroups && node.groupsAmong(records.groups).some(fromGroup)),
+    );
+    const lost = retained.filter(
+      (each) => each.node.hasClass(role) || fromRole(each.role) || each.groups.some(fromGroup),
+    );
+    const memberOf = (node: LoadedNode): Member => ({
+      certname: node.certname,
+      environment: imposedEnvironment(node.toRecord()),
+    });
+    return {
+      listed: [...nodes, ...lost.map(({ node }) => node)].map(memberOf),
+      admitting: records.groups.all.filter(
+        ({ admit }) => admit && (admit.role === role || anyFromGroups || fromRole(records.roleNamed(admit.role ?? ''))),
+      ),
+      retainedSince: lost.length > 0 ? lost.reduce((at, each) => Math.min(at, each.confirmedAt), Infinity) : undefined,
+    };
+  }
+}
