@@ -9,6 +9,7 @@ import { addImportCommands } from './commands/import.ts';
 import { addInventoryCommands } from './commands/inventory.ts';
 import { addLookupCommands } from './commands/lookups.ts';
 import { addNodeCommands } from './commands/nodes.ts';
+import { addRedactCommand } from './commands/redact.ts';
 import { addServeCommand } from './commands/serve.ts';
 import { addStackCommands } from './commands/stacks.ts';
 import { addSynthCommands } from './commands/synth.ts';
@@ -56,6 +57,7 @@ export function buildProgram(): Command {
     addGroupCommands,
     addStackCommands,
     addHistoryCommands,
+    addRedactCommand,
     addTokenCommands,
   ]) {
     add(program);

@@ -3,7 +3,16 @@ import type { Enrollment, NewToken, TokenBody, TokenView } from '../core/schemas
 import type { GateReport, GateResult } from '../core/schemas/gate.ts';
 import type { GroupMembers, GroupSummary, GroupView } from '../core/schemas/groups.ts';
 import { HEADERS } from '../core/schemas/headers.ts';
-import type { ChangesetView, Explanation, HistoryEntry, HistoryFilter, Page, Revert } from '../core/schemas/history.ts';
+import type {
+  ChangesetView,
+  Explanation,
+  HistoryEntry,
+  HistoryFilter,
+  Page,
+  Redaction,
+  RedactionBody,
+  Revert,
+} from '../core/schemas/history.ts';
 import type {
   EnvironmentBody,
   EnvironmentView,
@@ -185,6 +194,11 @@ export class EncapiClient {
       body,
       timeoutMs: STACK_TIMEOUT_MS,
     });
+  }
+
+  /** Blanks the earlier values of a key in all history. That cannot be undone, so preview it with `dry_run`. */
+  redact(body: RedactionBody): Promise<Redaction> {
+    return this.transport.object('POST', '/redactions', 'values', { body, timeoutMs: STACK_TIMEOUT_MS });
   }
 
   createToken(body: TokenBody): Promise<NewToken> {

@@ -2,7 +2,15 @@ export type { Problem as Fault, Problem } from '../core/errors/problem.ts';
 export type { Enrollment, NewToken, TokenBody, TokenView } from '../core/schemas/access.ts';
 export type { GateReport, GateResult } from '../core/schemas/gate.ts';
 export type { GroupMembers, GroupSummary, GroupView } from '../core/schemas/groups.ts';
-export type { ChangesetView, Explanation, HistoryEntry, HistoryFilter, Revert } from '../core/schemas/history.ts';
+export type {
+  ChangesetView,
+  Explanation,
+  HistoryEntry,
+  HistoryFilter,
+  Redaction,
+  RedactionBody,
+  Revert,
+} from '../core/schemas/history.ts';
 export type {
   EnvironmentBody,
   EnvironmentBody as StatusBody,

@@ -82,7 +82,7 @@ export function fromCsv(file: string, text: string): InventoryFile {
     if (stray)
       fail(
         line,
-        `the cell ${quote(stray.cell)} is under no heading; put a value that holds ${quote(delimiter)} in quotes`,
+        `cell ${stray.position + 1} is under no heading; put a value that holds ${quote(delimiter)} in quotes`,
       );
     else if (!certname) fail(line, 'the row has no certname');
     else if (nodes.has(certname))

@@ -3,6 +3,7 @@ import { toDeclaration } from '../core/classify/enc-answer.ts';
 import { ENC_FIELDS, encFields, toEncAnswer } from '../core/classify/enc-fields.ts';
 import { type Path, Problems } from '../core/errors/problem.ts';
 import { EXTENSION, InventoryDocument } from '../core/schemas/inventory.ts';
+import { unlessSecret } from '../core/secrets/messages.ts';
 import { quote } from '../core/text/display.ts';
 import { didYouMean } from '../core/validate/suggestions.ts';
 import type { JsonObject } from '../core/values/json.ts';
@@ -94,7 +95,8 @@ function readDocument(yaml: ParsedYaml, layout: EncLayout, { errors, warnings }:
       const value = AS_RUBY.bare(text, place);
       const isNumber = typeof value === 'number' || typeof value === 'bigint' || value instanceof Float;
       if (isNumber && yamlValue(value) !== text) {
-        const message = `Puppet reads ${text} as ${yamlValue(value)}, and goes on getting that; for the text, quote it`;
+        const [written, read] = [text, yamlValue(value)].map((each) => unlessSecret(place.path, each));
+        const message = `Puppet reads ${written} as ${read}, and goes on getting that; for the text, quote it`;
         warnings.push({ kind: 'changed_value', path: [...place.path], line: place.line, message });
       }
       return value;

@@ -1,4 +1,4 @@
-import { formatProblem, Problems } from '../core/errors/problem.ts';
+import { formatPath, formatProblem, Problems } from '../core/errors/problem.ts';
 import { NO_ROLE } from '../core/model/class-order.ts';
 import { decodeValues, exactText } from '../core/model/exact.ts';
 import { flatten } from '../core/model/field-changes.ts';
@@ -78,7 +78,11 @@ function cleaned(node: DesiredNode, dropParams: string[], say: Say): DesiredNode
   }
   for (const problem of problems.errors.map(formatProblem).filter((text) => !text.includes(INHERIT)))
     say({ cause: `left out: ${problem}` });
-  return problems.errors.length === 0 ? result : undefined;
+  if (problems.errors.length > 0) return undefined;
+  for (const { kind, path, message } of problems.warnings) {
+    if (kind === 'clear_secret') say({ cause: `${formatPath(path)} ${message}, or leave it out with --drop-param` });
+  }
+  return result;
 }
 
 /** The parameters that all the nodes have alike. None for a single node, whose values may be its own. */

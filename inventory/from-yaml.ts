@@ -5,6 +5,7 @@ import { NO_ROLE } from '../core/model/class-order.ts';
 import { SECTIONS, type Section } from '../core/model/records.ts';
 import { emptyRoleProblem, fromWritten } from '../core/model/written.ts';
 import { EXTENSION, InventoryDocument } from '../core/schemas/inventory.ts';
+import { unlessSecret } from '../core/secrets/messages.ts';
 import { quote } from '../core/text/display.ts';
 import { OUTDATED_EXACT } from '../core/validate/records.ts';
 import { shapeProblems } from '../core/validate/shape.ts';
@@ -41,16 +42,17 @@ function jsonScalar(input: InventoryFile, text: string, place: Place): Scalar {
     input.errors.push({
       path: [...place.path],
       line: place.line,
-      message: `${quote(text)} is not JSON; put text in quotes`,
+      message: `${unlessSecret(place.path, quote(text))} is not JSON; put text in quotes`,
     });
     return text;
   }
   if (isInteger(value) && /[.eE]/.test(text)) {
+    const [written, read] = [text, String(value)].map((each) => unlessSecret(place.path, each));
     warn(
       input,
       'changed_value',
       place,
-      `${text} reaches Puppet as the Integer ${value}; for a Float, use YAML and !!float`,
+      `${written} reaches Puppet as the Integer ${read}; for a Float, use YAML and !!float`,
     );
   }
   return value;
@@ -60,9 +62,11 @@ function yamlScalar(input: InventoryFile, text: string, place: Place): Scalar {
   const value = readAsTyped(text);
   if (value !== text || !looksTyped(text)) return value;
   const looksFalse = /^(?:no|off)$/i.test(text);
-  const number = /\./.test(text) ? `for a Float, write !!float ${text}` : 'for a number, write it in plain decimal';
+  const number = /\./.test(text)
+    ? `for a Float, write !!float ${unlessSecret(place.path, text)}`
+    : 'for a number, write it in plain decimal';
   const advice = /^[a-z]/i.test(text) ? 'for a boolean, write true or false' : number;
-  const message = `kept as the text ${quote(text)}${looksFalse ? ', which is true in Puppet' : ''}. Quote it to say so; ${advice}`;
+  const message = `kept as the text ${looksFalse ? quote(text) : unlessSecret(place.path, quote(text))}${looksFalse ? ', which is true in Puppet' : ''}. Quote it to say so; ${advice}`;
   warn(input, looksFalse ? 'false_as_text' : 'changed_value', place, message);
   return value;
 }

@@ -10,6 +10,7 @@ import { formatPath, type Path } from '../core/errors/problem.ts';
 import { NO_ROLE } from '../core/model/class-order.ts';
 import { TESTING } from '../core/model/placement.ts';
 import type { DesiredNode } from '../core/schemas/stacks.ts';
+import { isAtSecret } from '../core/secrets/messages.ts';
 import type { Json } from '../core/values/json.ts';
 import { Foreign, type Params, plainOf, RubySymbol, type Scalar } from '../core/values/value.ts';
 import { readAsPsych, readAsPyYaml } from '../core/values/yaml-scalars.ts';
@@ -62,7 +63,7 @@ function described(value: Scalar): string {
 function noteAt(path: Path, cause: string, detail?: string): Note {
   const [section, name] = path;
   const parameter = section === 'parameters' ? String(name) : undefined;
-  return { cause: `${formatPath(path)} ${cause}`, detail, parameter };
+  return { cause: `${formatPath(path)} ${cause}`, detail: isAtSecret(path) ? undefined : detail, parameter };
 }
 
 function changeNote({ path, stored, read }: ValueChange, keepAsRead: boolean): Note {

@@ -39,6 +39,7 @@ const ALLOWED = {
     ...['roles/{name}', 'statuses/{name}'].flatMap((path) => [`PUT /api/v1/${path}`, `DELETE /api/v1/${path}`]),
     'DELETE /api/v1/nodes/{certname}/environment/override',
     'POST /api/v1/changesets/{id}/revert',
+    'POST /api/v1/redactions',
     'POST /api/v1/tokens',
     'GET /api/v1/tokens',
     'DELETE /api/v1/tokens/{name}',

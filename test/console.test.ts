@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { EXAMPLE_INVENTORY } from '../scripts/project.ts';
-import { openPage } from './support/browser.ts';
+import { openPage, signIn } from './support/browser.ts';
 import { BURST_WORKER, node, nodes, startEncapi, TOKEN, WORKER } from './support/encapi.ts';
 import { everyNode, share } from './support/groups.ts';
 import { describeWith } from './support/programs.ts';
@@ -8,11 +8,6 @@ import { describeWith } from './support/programs.ts';
 async function textOf(page, path) {
   if (path) await page.goto(path);
   return (await page.locator('main').innerText()).replace(/\s+/g, ' ');
-}
-
-async function signIn(page, token) {
-  await page.getByLabel('Token').fill(token);
-  await Promise.all([page.waitForEvent('load'), page.keyboard.press('Enter')]);
 }
 
 describeWith(['postgres', 'chromium'], 'the console', () => {

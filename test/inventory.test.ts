@@ -212,7 +212,7 @@ describe('a CSV inventory', () => {
     ],
     ['certname,role,enviroment\n', 'i.csv:1: unknown column "enviroment"; did you mean "environment"?'],
     ['certname,role,environment,rack\n', 'name it params.rack'],
-    [clean.replace('"80,443"', '80,443'), 'i.csv:2: the cell "443" is under no heading'],
+    [clean.replace('"80,443"', '80,443'), 'i.csv:2: cell 6 is under no heading'],
     [clean.replace('443"', '443'), 'a quote is opened and never closed'],
     [
       `${clean.replace('80,443', '80\n443')}a.net,roles::web,production\n`,
@@ -282,7 +282,9 @@ describeWith(['postgres'], 'encapi export', () => {
     for (const flags of [[], ['--stack', 'k8s']]) {
       const { stdout } = await encapi.cli('export', '--format', format, ...flags);
       expect(await encapi.cli('apply', scratchFile(`i.${format}`, stdout))).toMatchObject({
-        stderr: expect.stringMatching(/^warning: .*classes.apt: these class parameters do not reach Puppet.*\n$/),
+        stderr: expect.stringMatching(
+          /^warning: 9 values look like secrets.*\n(?: {2}.*\n)+warning: .*classes.apt: these class parameters do not reach Puppet.*\n$/,
+        ),
         stdout: expect.stringContaining('Stack k8s: no changes'),
       });
     }

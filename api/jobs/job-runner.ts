@@ -17,8 +17,8 @@ const HEAP_MB = 1024;
 /** A quarter of the default, which a long reply would fill with garbage. */
 const YOUNG_HEAP_MB = 12;
 
-type PlanJob = 'plan' | 'planDeletion' | 'tofuPlan' | 'tofuVerify' | 'tofuGuard';
-type WriteJob = 'apply' | 'deleteStack' | 'revert' | 'tofuCommit' | 'tofuDestroy';
+type PlanJob = 'plan' | 'planDeletion' | 'planRedaction' | 'tofuPlan' | 'tofuVerify' | 'tofuGuard';
+type WriteJob = 'apply' | 'deleteStack' | 'revert' | 'redact' | 'tofuCommit' | 'tofuDestroy';
 type ReadJob = Exclude<JobName, PlanJob | WriteJob>;
 
 /** Runs jobs on other threads. `caller` is an actor or an address, and each caller runs one job of a kind at a time. */

@@ -1,5 +1,5 @@
 import { noSuchStack } from '../../core/errors/encapi-error.ts';
-import type { HistoryFilter } from '../../core/schemas/history.ts';
+import type { HistoryFilter, Redaction, RedactionBody } from '../../core/schemas/history.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
 import type { Plan, Retirement } from '../../core/schemas/stacks.ts';
 import type { TofuPlan } from '../../core/schemas/tofu.ts';
@@ -97,6 +97,19 @@ export const JOBS = {
     const write = { author: input.author, isAbandoned };
     const revert = await writeTransaction(db, write, (tx) => revertChangeset(tx, input.id, input));
     return spool(jsonWithList(revert, 'changes', revert.changes));
+  },
+
+  async planRedaction({ db }: JobContext, target: RedactionBody): Promise<Redaction> {
+    const { redact } = await import('../usecases/redact.ts');
+    return readTransaction(db, (tx) => redact(tx, target, { preview: true }));
+  },
+
+  async redact(
+    { db, isAbandoned }: JobContext,
+    { author, ...target }: RedactionBody & { author: Author },
+  ): Promise<Redaction> {
+    const { redact } = await import('../usecases/redact.ts');
+    return writeTransaction(db, { author, isAbandoned }, (tx) => redact(tx, target, { preview: false }));
   },
 
   /** `next` is where the following page starts, if there may be one. */

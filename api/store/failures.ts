@@ -31,6 +31,7 @@ export class LockHeldError extends EncapiError {
   }
 }
 
+export const INSUFFICIENT_PRIVILEGE = '42501';
 const READ_ONLY = '25006';
 const LOCK_NOT_AVAILABLE = '55P03';
 const QUERY_CANCELED = '57014';

@@ -8,6 +8,9 @@ const DEFAULT_PAGE = 50;
 /** A row holds a whole record twice, and a record can be large. */
 const ROWS_PER_QUERY = 25;
 
+/** A redaction stands in the history of the record that it names. */
+const SUBJECT = sql<string>`case c.kind when 'redaction' then c.after ->> 'record' else c.kind end`;
+
 export type AuthoredChange = Selectable<ChangeRow> & Authorship;
 
 function listChanges(db: Db, filter: HistoryFilter): Promise<AuthoredChange[]> {
@@ -19,11 +22,11 @@ function listChanges(db: Db, filter: HistoryFilter): Promise<AuthoredChange[]> {
     .orderBy('c.id', 'desc')
     .limit(filter.limit ?? DEFAULT_PAGE);
   if (filter.certname !== undefined) {
-    query = query.where('c.name', '=', filter.certname).where('c.kind', 'in', ['node', 'enrollment', 'autosign']);
+    query = query.where('c.name', '=', filter.certname).where(SUBJECT, 'in', ['node', 'enrollment', 'autosign']);
   }
   for (const kind of ['role', 'group'] as const) {
     const name = filter[kind];
-    if (name !== undefined) query = query.where('c.name', '=', name).where('c.kind', '=', kind);
+    if (name !== undefined) query = query.where('c.name', '=', name).where(SUBJECT, '=', kind);
   }
   if (filter.changeset !== undefined) query = query.where('c.changeset', '=', filter.changeset);
   if (filter.before !== undefined) query = query.where('c.id', '<', filter.before);

@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import { ADDITIVE_MIGRATIONS, HIGHEST_VERSION, MIGRATIONS } from '../../migrations/index.ts';
 import { connect } from './connection.ts';
-import { isLockTimeout, RestoreUnderWayError, sqlState } from './failures.ts';
+import { INSUFFICIENT_PRIVILEGE, isLockTimeout, RestoreUnderWayError, sqlState } from './failures.ts';
 import { readHead } from './feed.ts';
 import type { Db } from './tables.ts';
 
@@ -25,7 +25,6 @@ end $$`;
 
 /** While ALTER TABLE waits for its lock, every reader waits behind it. */
 const ADDITIVE_LOCK_WAIT = '500ms';
-const INSUFFICIENT_PRIVILEGE = '42501';
 
 /** This release might serve such a database wrongly. */
 export class NewerSchemaError extends Error {}

@@ -9,6 +9,7 @@ import { brokenReferences, reversed, revertBrakeReason } from '../../core/plan/r
 import type { Step, Steps } from '../../core/plan/steps.ts';
 import { actionOf, deletedNames } from '../../core/plan/steps.ts';
 import type { Revert } from '../../core/schemas/history.ts';
+import { bringsBackBlanks } from '../../core/secrets/redaction.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import { readGroups } from '../store/groups.ts';
 import { findChangeset, type NetChange, netChanges } from '../store/history.ts';
@@ -30,6 +31,13 @@ function undoing({ before, after }: NetChange): Step<JsonObject> {
 async function conflictsOf(tx: Db, changes: NetChange[], steps: Steps): Promise<Problem[]> {
   let conflicts = changes.flatMap(({ kind, name, superseded_by }): Problem[] =>
     superseded_by ? [{ path: [kind, name], message: `was changed again by changeset ${superseded_by}` }] : [],
+  );
+  conflicts = conflicts.concat(
+    changes.flatMap(({ kind, name, before, after }) =>
+      before && bringsBackBlanks(after, before)
+        ? [{ path: [kind, name], message: 'had a value that is redacted, so it cannot be put back' }]
+        : [],
+    ),
   );
   for (const kind of DEFINITION_KINDS.toReversed()) {
     const existing = (await listRecords(tx, kind)).map(nameOf);

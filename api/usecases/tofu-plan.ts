@@ -12,6 +12,7 @@ import { reviewLines } from '../../core/plan/review.ts';
 import { SERVED_IN_CLEAR, type SensitiveFields } from '../../core/plan/sensitive.ts';
 import type { Change, Plan } from '../../core/schemas/stacks.ts';
 import type { TofuOptions, TofuPlan, TofuQuery } from '../../core/schemas/tofu.ts';
+import { withSecretsHidden } from '../../core/secrets/plans.ts';
 import { asciiOnly, counted, quote, someOf } from '../../core/text/display.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import { decodePayload, type Payload } from '../json/payload.ts';
@@ -78,7 +79,7 @@ function review(proposal: PlanInput, sensitive: SensitiveFields): Review {
     for (const change of eachChange(proposal, plan.counts.create > DETAILED_CREATES)) {
       result.first ??= change;
       result.writesSensitive ||= change.fields.some(({ field, after }) => after !== undefined && sensitive.has(field));
-      yield sensitive.inChange(change);
+      yield sensitive.inChange(withSecretsHidden(change));
     }
   }
   const lines = reviewLines(shown(), plan.unlisted);

@@ -7,6 +7,7 @@ import { diffBlock, markdownText, sectionsAsMarkdown } from '../../core/gate/sec
 import { DEFAULT_STACK } from '../../core/model/records.ts';
 import { planLines, planSummary } from '../../core/plan/plan-text.ts';
 import type { DesiredSet, Plan } from '../../core/schemas/stacks.ts';
+import { withSecretsHidden } from '../../core/secrets/plans.ts';
 import { counted, printable } from '../../core/text/display.ts';
 import type { CatalogPreview } from '../../gate/catalogs/preview.ts';
 import { ControlRepo } from '../../gate/control-repo.ts';
@@ -82,7 +83,8 @@ async function apply(path: string, flags: ApplyFlags, command: Command): Promise
     .map((warning) => ({ ...warning, ...place(warning) }));
   printWarnings(fresh);
   const previewed = await preview(flags, desired, plan);
-  const shown = previewed?.plan ?? plan;
+  const { changes } = previewed?.plan ?? plan;
+  const shown = { ...plan, changes: changes.map(withSecretsHidden) };
   const catalogs = previewed?.report;
   show(flags, { ...shown, warnings: warningsAsJson([...warnings, ...fresh]), catalogs }, () =>
     [

@@ -1,5 +1,6 @@
 /** Every kind of warning, the most dangerous first, with the words for several of them. */
 export const WARNING_KINDS = {
+  clear_secret: 'values look like secrets in clear text',
   false_as_text: 'texts look false, but are true in Puppet',
   ignored_field: 'fields are ignored',
   changed_value: 'values may reach Puppet otherwise than they were meant',

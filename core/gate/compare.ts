@@ -1,6 +1,7 @@
 import { classNames } from '../classify/classification.ts';
 import { type EncAnswer, listsItsClasses } from '../classify/enc-answer.ts';
 import { TESTING } from '../model/placement.ts';
+import { holdsClearSecret } from '../secrets/clear-secrets.ts';
 import { printable, shorten } from '../text/display.ts';
 import { classProblem } from '../validate/names.ts';
 import { parameterProblem } from '../validate/values.ts';
@@ -33,6 +34,7 @@ function compareParameters(expected: Params, actual: Params, sides: Sides, class
     subject: className === undefined ? { kind: 'parameter', name } : { kind: 'class-parameter', name, className },
     cause: `parameter \`${shorten(printable(name))}\`${of} ${howItDiffers(before, after)}`,
     ...contrast(sides, before, after),
+    ...([before, after].some((value) => holdsClearSecret(value, [name])) && { holdsSecret: true }),
   }));
 }
 

@@ -31,6 +31,8 @@ export interface Difference {
   /** Lines that start with - or +. */
   diff?: string[];
   pins?: Pins;
+  /** One of the two values looks like a secret. A waiver can still pin them, but no report shows them. */
+  holdsSecret?: boolean;
   /** The host cannot classify today either. */
   brokenToday?: boolean;
   /** It lies between today's answer and the new one, so their catalogs show its effect. */

@@ -33,7 +33,9 @@ export class Findings {
   /** The hosts that have findings in these groups, by name. */
   hostsIn(...groups: Group[]): [host: string, findings: Finding[]][] {
     const shown = (finding: Finding): Finding =>
-      this.sensitive.has(parameterOf(finding) as string) ? { ...finding, detail: NOT_SHOWN, pins: undefined } : finding;
+      finding.holdsSecret || this.sensitive.has(parameterOf(finding) as string)
+        ? { ...finding, detail: NOT_SHOWN, pins: undefined }
+        : finding;
     return [...this.byHost]
       .map(([host, all]): [string, Finding[]] => [host, all.filter((its) => groups.includes(groupOf(its))).map(shown)])
       .filter(([, findings]) => findings.length > 0)

@@ -1,6 +1,7 @@
-import type { FieldChange } from '../model/field-changes.ts';
+import { type FieldChange, parameterOfField } from '../model/field-changes.ts';
 import type { Cause } from '../schemas/gate.ts';
 import type { Plan } from '../schemas/stacks.ts';
+import { VALUE_NOT_SHOWN } from '../secrets/messages.ts';
 import { counted } from '../text/display.ts';
 import { abridgedCauses, caveatSentences, unlistedNotes } from './report.ts';
 import { markdownText, type Section, sectionsAsMarkdown, sectionsAsText } from './sections.ts';
@@ -26,12 +27,12 @@ export interface PreviewReport {
 export function withValuesHidden(plan: Plan, mayShow: (parameter: string) => boolean): Plan {
   const hidden = ({ field, before, after, order_only }: FieldChange): FieldChange => ({
     field,
-    before: before === undefined ? undefined : '(not shown)',
-    after: after === undefined ? undefined : '(not shown)',
+    before: before === undefined ? undefined : VALUE_NOT_SHOWN,
+    after: after === undefined ? undefined : VALUE_NOT_SHOWN,
     order_only,
   });
   const isSensitive = ({ field }: FieldChange): boolean => {
-    const [, parameter] = field.match(/^(?:own )?(?:params|default_params|classes\.[^.]+)\.(.+)$/s) ?? [];
+    const parameter = parameterOfField(field);
     return parameter !== undefined && !mayShow(parameter);
   };
   const changes = plan.changes.map((change) => ({

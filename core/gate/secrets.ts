@@ -1,4 +1,5 @@
 import type { EncAnswer } from '../classify/enc-answer.ts';
+import { holdsClearSecret } from '../secrets/clear-secrets.ts';
 import { COMPUTED_PARAMETERS } from '../validate/values.ts';
 import { sameValue } from '../values/compare.ts';
 import { own } from '../values/json.ts';
@@ -28,7 +29,10 @@ function holds(text: string, secret: string): boolean {
   return bareText.includes(bareSecret) || bareText.includes(unquoted(JSON.stringify(secret)));
 }
 
-/** A secret is often marked as sensitive only after it is hashed, or not at all. */
+/**
+ * A secret is often marked as sensitive only after it is hashed, or not at all. This takes more names than a warning does,
+ * since hiding too much does no harm.
+ */
 export function isNamedLikeSecret(name: string): boolean {
   return /passw|passphrase|secret|token|private_?key|pw$/i.test(name);
 }
@@ -73,7 +77,10 @@ export class Secrets {
     const showing = differing.filter((each) =>
       textsOf(each).some((text) => marked.some((secret) => holds(secret, text) || holds(text, secret))),
     );
-    const named = differing.filter(({ name, values }) => isNamedLikeSecret(name) || values.some(hasSecretKey));
+    const named = differing.filter(
+      ({ name, values }) =>
+        isNamedLikeSecret(name) || values.some((value) => hasSecretKey(value) || holdsClearSecret(value, [name])),
+    );
     const secret = showing.length === 0 && isAffected ? differing : [...showing, ...named];
     this.examined = differing.map(({ name }) => name);
     this.parameters = secret.map(({ name }) => name);

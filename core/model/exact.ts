@@ -2,7 +2,7 @@ import { EVENT_ID } from 'js-yaml';
 import { LIMITS } from '../errors/limits.ts';
 import { messageOf } from '../errors/message.ts';
 import type { Path } from '../errors/problem.ts';
-import { samePlainForm } from '../values/compare.ts';
+import { samePlainForm, sameValue } from '../values/compare.ts';
 import type { Hash, Params, Value } from '../values/value.ts';
 import { hashOf, isHash, isPlain, namedEntries, OrderedHash } from '../values/value.ts';
 import { parseYaml } from '../values/yaml-parser.ts';
@@ -64,6 +64,14 @@ export function exactProblem(exact: string | null | undefined): string | undefin
 export function mergedExact(stored: string | null, given: string | null | undefined): string | null {
   if (!stored || !given) return given ?? stored;
   return yamlValue(Object.fromEntries([...parsed(stored).fields, ...parsed(given).fields]), 'ruby');
+}
+
+/** The text with its fields changed by `change`. Undefined if it cannot be read. */
+export function changedExact(exact: string, change: (fields: Params) => Value): string | undefined {
+  const { fields, problem } = parsed(exact);
+  if (problem) return undefined;
+  const [before, after] = [Object.fromEntries(fields), change(Object.fromEntries(fields))];
+  return sameValue(before, after) ? exact : yamlValue(after, 'ruby');
 }
 
 export type OnOutdated = (path: Path) => void;

@@ -55,6 +55,11 @@ const SPLITTERS: Record<keyof ExactValues, (field: string, value: Value) => Fiel
   classes: eachClass,
 };
 
+/** The name of the parameter or class parameter that a field of a plan stands for, if any. */
+export function parameterOfField(field: string): string | undefined {
+  return field.match(/^(?:own )?(?:params|default_params|classes\.[^.]+)\.(.+)$/s)?.[1];
+}
+
 export function holdsUserValues(field: string): boolean {
   return Object.hasOwn(SPLITTERS, field);
 }

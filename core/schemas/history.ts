@@ -1,6 +1,7 @@
 import { Type } from 'typebox';
+import { LIMITS } from '../errors/limits.ts';
 import { LAYER_NAMES } from '../model/layers.ts';
-import { AnyJson, ExactYaml, Nullable, OneOf, Text, Timestamp, WarningSchema } from './parts.ts';
+import { AnyJson, ExactYaml, Nullable, OneOf, Strict, Text, Timestamp, Unset, WarningSchema } from './parts.ts';
 import { Change, Plan } from './stacks.ts';
 
 const authorship = {
@@ -49,6 +50,32 @@ export const Revert = Type.Object({
   changeset: Type.Optional(Type.Integer({ description: 'The new changeset. Absent from a preview' })),
 });
 export type Revert = Type.Static<typeof Revert>;
+
+export const RedactionBody = Strict({
+  kind: OneOf(['node', 'role', 'group'] as const),
+  name: Type.String({ minLength: 1, maxLength: LIMITS.nameLength }),
+  key: Type.String({
+    minLength: 1,
+    maxLength: LIMITS.textLength,
+    description: 'Such as db_password, params.db.password or classes.mysql.root_password',
+  }),
+  dry_run: Unset(Type.Boolean()),
+});
+export type RedactionBody = Type.Static<typeof RedactionBody>;
+
+export const Redaction = Type.Object({
+  values: Type.Integer({ description: 'How many different values are blanked' }),
+  places: Type.Array(Type.Object({ kind: Type.String(), name: Type.String(), field: Type.String() }), {
+    description: 'The first fields in whose history they stand',
+  }),
+  changes: Type.Integer({ description: 'Rows of the history' }),
+  messages: Type.Integer({ description: 'Messages of changesets' }),
+  marks: Type.Integer(),
+  gate_results: Type.Integer(),
+  keeps_current: Type.Boolean({ description: 'Whether the key now has another clear value, which stays' }),
+  changeset: Type.Optional(Type.Integer({ description: 'The record of the redaction. Absent from a preview' })),
+});
+export type Redaction = Type.Static<typeof Redaction>;
 
 const source = { layer: OneOf(LAYER_NAMES), group: Type.Optional(Text('For the layer `group`, its name')) };
 

@@ -6,7 +6,7 @@ import { NODE_FIELD_NAMES } from '../model/node-fields.ts';
 import { quote } from '../text/display.ts';
 import { isEmpty } from '../values/json.ts';
 import { certnameProblem, certnameWarning, classProblem, environmentProblem, keyProblem } from './names.ts';
-import { checkParameters, checkText, checkValue, VARIABLE_NAME } from './values.ts';
+import { checkParameters, checkParameterValue, checkText, VARIABLE_NAME } from './values.ts';
 
 // The checks of whole records. The input has the right shape by the time it gets here.
 
@@ -60,7 +60,7 @@ export function checkClasses(
       const place = [...path, name, key];
       const advice = 'no class can declare this parameter; start with a-z or _ and use letters, digits and _';
       problems.error(place, VARIABLE_NAME.test(key) ? keyProblem(key) : advice);
-      checkValue(value, place, problems);
+      checkParameterValue(value, place, problems);
     }
   }
   warnOfUnsentParameters(classes, () => isSent, path, problems);

@@ -1,5 +1,6 @@
 import { LIMITS } from '../errors/limits.ts';
 import type { Path, Problems } from '../errors/problem.ts';
+import { CLEAR_SECRET, clearSecretsIn } from '../secrets/clear-secrets.ts';
 import { isScalar, OrderedHash, type Params, RubySymbol, type Value } from '../values/value.ts';
 import { keyProblem } from './names.ts';
 
@@ -75,12 +76,20 @@ function warnOfName(name: string, path: Path, problems: Problems, verbatim: bool
   }
 }
 
+/** For a parameter or class parameter. `path` ends with its name. */
+export function checkParameterValue(value: Value, path: Path, problems: Problems): void {
+  checkValue(value, path, problems);
+  for (const within of clearSecretsIn(value, path.slice(-1))) {
+    problems.warn('clear_secret', [...path.slice(0, -1), ...within], CLEAR_SECRET);
+  }
+}
+
 export function checkParameters(params: Params, path: Path, problems: Problems, verbatim = false): void {
   for (const [name, value] of Object.entries(params)) {
     const place = [...path, name];
     const problem = parameterProblem(name, value);
     if (problem) problems.error(place, problem);
     else warnOfName(name, place, problems, verbatim);
-    checkValue(value, place, problems);
+    checkParameterValue(value, place, problems);
   }
 }

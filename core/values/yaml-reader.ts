@@ -3,6 +3,7 @@ import { COLLECTION_STYLE, EVENT_ID, getScalarValue, SCALAR_STYLE } from 'js-yam
 import { LIMITS } from '../errors/limits.ts';
 import { messageOf } from '../errors/message.ts';
 import { formatProblem, type Path } from '../errors/problem.ts';
+import { withoutQuotedSecret } from '../secrets/messages.ts';
 import { quote } from '../text/display.ts';
 import { keyIdentity } from './compare.ts';
 import { type Entry, entriesOf, type Hash, hashOf, isHash, isScalar, type Scalar, type Value } from './value.ts';
@@ -216,6 +217,7 @@ export function readYaml(yaml: string | ParsedYaml, options: ReadOptions): Value
   try {
     return composer.documents();
   } catch (error) {
-    throw new YamlError(formatProblem({ path: composer.path, message: messageOf(error) }), composer.line);
+    const { path, line } = composer;
+    throw new YamlError(formatProblem({ path, message: withoutQuotedSecret(path, messageOf(error)) }), line);
   }
 }

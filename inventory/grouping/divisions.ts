@@ -1,6 +1,7 @@
 import { subnetAround } from '../../core/match/addresses.ts';
 import { PARAMETER_FIELD, Subject } from '../../core/match/subject.ts';
 import type { DesiredNode } from '../../core/schemas/stacks.ts';
+import { holdsClearSecret } from '../../core/secrets/clear-secrets.ts';
 import { COMPUTED_PARAMETERS } from '../../core/validate/values.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 
@@ -84,7 +85,8 @@ function likeliestParameters(subjects: Subject[], nodes: DesiredNode[]): string[
   for (const [place, subject] of subjects.entries()) {
     for (const [name, value] of Object.entries(nodes[place]?.params ?? {})) {
       const [text] = Array.isArray(value) ? [] : subject.texts(PARAMETER_FIELD + name);
-      if (text === undefined || COMPUTED_PARAMETERS.has(name)) continue;
+      // The value would become part of a group's name.
+      if (text === undefined || COMPUTED_PARAMETERS.has(name) || holdsClearSecret(text, [name])) continue;
       const its = seen.get(name) ?? { holders: 0, characters: 0, values: new Set() };
       its.holders++;
       its.characters += text.length;

@@ -1,6 +1,8 @@
 import { LIMITS } from '../../core/errors/limits.ts';
 import { formatPath, type Path } from '../../core/errors/problem.ts';
 import { NO_ROLE } from '../../core/model/class-order.ts';
+import { fromParameter, holdsClearSecret } from '../../core/secrets/clear-secrets.ts';
+import { VALUE_NOT_SHOWN } from '../../core/secrets/messages.ts';
 import { counted, printable, someOf } from '../../core/text/display.ts';
 import { yamlValue } from '../../core/values/yaml-writer.ts';
 import type { ContradictedHost } from './group-params.ts';
@@ -22,6 +24,7 @@ function shown(conflict: Conflict, version: Side | 'base'): string {
   if (conflict.removedFrom === version) return version === 'file' ? 'the host is deleted' : 'the host is gone';
   const value = conflict[version];
   if (value === undefined) return '(not set)';
+  if (holdsClearSecret(value, fromParameter(conflict.field))) return VALUE_NOT_SHOWN;
   const [field] = conflict.field;
   const isNone = field === 'role' ? value === NO_ROLE : field === 'environment' && value === null;
   return isNone ? '(none)' : yamlValue(value, 'inventory');

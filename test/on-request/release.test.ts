@@ -5,7 +5,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { ROOT } from '../../scripts/project.ts';
 import { createDatabase, dump, restore } from '../support/database.ts';
 import { node, spawnEncapi, WORKER } from '../support/encapi.ts';
-import { scratch } from '../support/files.ts';
+import { scratch, writeFiles } from '../support/files.ts';
 import { answerOf, everyNode, share } from '../support/groups.ts';
 import { describeWith, succeed } from '../support/programs.ts';
 import { proxyTo } from '../support/proxy.ts';
@@ -208,6 +208,24 @@ for (const commit of RELEASES) {
         expect(await today.certnames()).toEqual([]);
       },
     );
+
+    test('stored a secret in its history and its mark, which a redaction blanks while its replica and its stack go on', async () => {
+      const [old, folder] = [await releasedServer(), scratch()];
+      const stack = tofuIn(await WAYS_TO_TOFU['the HCL module'](released, folder), old);
+      for (const n of [`"Canary7x-ü'${'0123456789'.repeat(20)}"`, '"ENC[PKCS7,AAAA]"']) {
+        writeFiles(folder, { 'main.tf': MODULE_CALL.replace('n = 1', `n = ${n}`) });
+        await stack.init();
+        await stack.apply();
+      }
+      const today = await serverOf(ROOT, old.databaseUrl);
+      expect(await today.client.redact({ kind: 'node', name: 'vm.example.net', key: 'n' })).toMatchObject({ marks: 1 });
+      await stack.apply();
+      await stack.expectEmptyPlan();
+      expect(await dump(old.databaseUrl)).not.toContain('Canary7x');
+      await today.client.nodes.put('new.net', node('new.net'));
+      await expect.poll(async () => (await old.lookUp('new.net')).status).toBe(200);
+      expect(await encapiOf(released, ['history'], old.env)).toContain('redaction');
+    });
 
     test("wrote a module whose state today's module destroys without an apply in between", async () => {
       const [encapi, folder] = [await spawnEncapi(), scratch({ 'main.tf': MODULE_CALL })];

@@ -29,3 +29,8 @@ export async function openPage(baseURL, options = {}) {
   });
   return page;
 }
+
+export async function signIn(page, token) {
+  await page.getByLabel('Token').fill(token);
+  await Promise.all([page.waitForEvent('load'), page.keyboard.press('Enter')]);
+}

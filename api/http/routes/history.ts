@@ -6,6 +6,8 @@ import {
   HistoryEntry,
   HistoryFilter,
   Page,
+  Redaction,
+  RedactionBody,
   Revert,
 } from '../../../core/schemas/history.ts';
 import { Strict, Unset } from '../../../core/schemas/parts.ts';
@@ -71,6 +73,26 @@ export function historyRoutes(app: App, { db, writer, authenticator, classifier,
       );
       const input = { id, author, preview: body.dry_run === true, allowMassChange: body.allow_mass_change === true };
       return sendSpool(reply, await writer.write(() => jobs.write(callerKey(request), 'revert', input, abandoned)));
+    },
+  );
+
+  app.post(
+    '/api/v1/redactions',
+    {
+      config: { access: 'full' },
+      schema: {
+        tags,
+        summary: 'Blank the earlier values of a key in all history, marks and gate results',
+        querystring: Strict({}),
+        body: RedactionBody,
+        response: { 200: Redaction },
+      },
+    },
+    (request, reply) => {
+      const [caller, { body }] = [callerKey(request), request];
+      if (body.dry_run) return jobs.plan(caller, 'planRedaction', body);
+      const { author, abandoned } = writeOf(reply);
+      return writer.write(() => jobs.write(caller, 'redact', { ...body, author }, abandoned));
     },
   );
 

@@ -1,0 +1,133 @@
+import { EncapiError, refusal } from '../../core/errors/encapi-error.ts';
+import { LIMITS } from '../../core/errors/limits.ts';
+import { Problems } from '../../core/errors/problem.ts';
+import type { Redaction, RedactionBody } from '../../core/schemas/history.ts';
+import { redactedReport } from '../../core/secrets/redacted-report.ts';
+import { dottedKey, Redactor, type Secret, secretsAt } from '../../core/secrets/redaction.ts';
+import { quote } from '../../core/text/display.ts';
+import { storableTextProblem } from '../../core/validate/values.ts';
+import { sameValue } from '../../core/values/compare.ts';
+import type { Json, JsonObject } from '../../core/values/json.ts';
+import { recordChange } from '../store/history.ts';
+import {
+  changeOwnMessage,
+  historyHolding,
+  historyOf,
+  type Quoting,
+  quotesIn,
+  recordsHolding,
+  rewriteHistory,
+  rewriteQuote,
+  withHistoryWritable,
+} from '../store/redactions.ts';
+import type { Db } from '../store/tables.ts';
+import { changesetOf } from '../store/transactions.ts';
+
+const STILL_SERVED = 'still has this value; remove or encrypt it there, apply that, and then redact';
+
+/** The clear values that the key has now, and those that it had earlier and has no more. */
+async function valuesOfKey(
+  tx: Db,
+  { kind, name, key }: RedactionBody,
+): Promise<Record<'current' | 'earlier', Secret[]>> {
+  const seen = new Map<string, Secret>();
+  let latest: JsonObject | null | undefined;
+  for await (const page of historyOf(tx, kind, name)) {
+    for (const { before, after } of page) {
+      for (const secret of [before, after].flatMap((row) => secretsAt(row, key)))
+        seen.set(JSON.stringify(secret), secret);
+      latest = after;
+    }
+  }
+  const current = secretsAt(latest, key);
+  return { current, earlier: [...seen.values()].filter(({ text }) => !current.some((kept) => kept.text === text)) };
+}
+
+/** The history of a record must end in the record as it is, and blanking a served value would hide nothing. */
+async function refuseIfServed(tx: Db, redactor: Redactor): Promise<void> {
+  const problems = new Problems(LIMITS.listedProblems);
+  for await (const page of recordsHolding(tx, redactor.needles)) {
+    for (const { kind, row } of page) {
+      for (const { path } of redactor.editsOf(row)) {
+        problems.error([kind, String(row.certname ?? row.name), ...path], STILL_SERVED);
+      }
+    }
+  }
+  if (problems.errorCount > 0) throw refusal('conflict', problems.errors, problems.errorCount);
+}
+
+async function blankHistory(
+  tx: Db,
+  redactor: Redactor,
+  preview: boolean,
+): Promise<Pick<Redaction, 'changes' | 'places'>> {
+  const places = new Map<string, Redaction['places'][number]>();
+  let changes = 0;
+  for await (const page of historyHolding(tx, redactor.needles)) {
+    const edits = page.flatMap(({ id, kind, name, ...sides }) =>
+      (['before', 'after'] as const).flatMap((side) =>
+        redactor
+          .editsOf(sides[side])
+          .map((edit) => ({ ...edit, id, side, place: { kind, name, field: edit.path.join('.') } })),
+      ),
+    );
+    changes += new Set(edits.map(({ id }) => id)).size;
+    for (const { place } of edits) {
+      if (place.field !== 'exact' && places.size < LIMITS.listedProblems) places.set(JSON.stringify(place), place);
+    }
+    if (!preview) await rewriteHistory(tx, edits);
+  }
+  return { changes, places: [...places.values()] };
+}
+
+async function blankQuotes(tx: Db, where: Quoting, blank: (content: Json) => Json, preview: boolean): Promise<number> {
+  let count = 0;
+  for await (const page of quotesIn(tx, where)) {
+    for (const { key, content } of page) {
+      const blanked = blank(content);
+      if (sameValue(blanked, content)) continue;
+      count++;
+      if (!preview) await rewriteQuote(tx, where, { key, content: blanked });
+    }
+  }
+  return count;
+}
+
+/** Blanks the earlier values of a key wherever they stand, and records that it did. */
+export async function redact(tx: Db, body: RedactionBody, { preview }: { preview: boolean }): Promise<Redaction> {
+  const { kind, name } = body;
+  const key = dottedKey(body.key);
+  const problem = storableTextProblem(name + key);
+  if (problem) throw new EncapiError('bad_request', problem);
+  const { current, earlier } = await valuesOfKey(tx, { kind, name, key });
+  if (current.length > 0 && earlier.length === 0) {
+    throw refusal('conflict', [{ path: [kind, name, ...key.split('.')], message: STILL_SERVED }]);
+  }
+  const redactor = new Redactor(earlier);
+  await refuseIfServed(tx, redactor);
+
+  const [parameter = ''] = key.replace(/^(?:params|classes\.[^.]+)\./, '').split('.');
+  const shown = kind === 'node' ? { host: name, parameter } : undefined;
+  const inLines = (text: Json): string => redactor.inLines(String(text));
+  const blankAll = async (): Promise<Redaction> => ({
+    values: redactor.size,
+    ...(await blankHistory(tx, redactor, preview)),
+    messages: await blankQuotes(tx, 'messages', inLines, preview),
+    marks: await blankQuotes(tx, 'marks', inLines, preview),
+    gate_results: await blankQuotes(tx, 'gate_results', (report) => redactedReport(report, redactor, shown), preview),
+    keeps_current: current.length > 0,
+  });
+  const redaction = await (preview ? blankAll() : withHistoryWritable(tx, blankAll));
+  if (redaction.changes + redaction.gate_results === 0) {
+    throw new EncapiError(
+      'not_found',
+      `the history of ${kind} ${quote(name)} has no clear value under that key. ` +
+        'If the value came from a role or group, name that one; encapi history shows the keys',
+    );
+  }
+  if (preview) return redaction;
+  const { places: _places, keeps_current: _kept, ...counts } = redaction;
+  await changeOwnMessage(tx, inLines);
+  await recordChange(tx, { kind: 'redaction', name, action: 'create', after: { record: kind, key, ...counts } });
+  return { ...redaction, changeset: await changesetOf(tx) };
+}

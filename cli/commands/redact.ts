@@ -1,0 +1,51 @@
+import { Argument, type Command } from 'commander';
+import type { Redaction, RedactionBody } from '../../core/schemas/history.ts';
+import { counted, printable } from '../../core/text/display.ts';
+import { clientFor, define, type WriteFlags, withWriteOptions } from '../options.ts';
+import { show } from '../output.ts';
+
+function redactionText({
+  values,
+  places,
+  changes,
+  messages,
+  marks,
+  gate_results,
+  keeps_current,
+  changeset,
+}: Redaction): string {
+  const where = [
+    counted(changes, 'change'),
+    counted(messages, 'message'),
+    counted(marks, 'mark'),
+    counted(gate_results, 'gate result'),
+  ].join(', ');
+  const what = values > 0 ? counted(values, 'value') : 'what the gate showed';
+  return [
+    ...places.map(({ kind, name, field }) => printable(`~ ${kind} ${name}: ${field}`)),
+    ...(keeps_current ? ['note: the key has another clear value now, which is still served and is not blanked'] : []),
+    changeset
+      ? `Blanked ${what} in ${where}. Changeset ${changeset}.`
+      : `This would blank ${what} in ${where}. It cannot be undone; add --yes to do it.`,
+    'Backups, logs and tofu state may still hold the secret, so change it too.',
+  ].join('\n');
+}
+
+export function addRedactCommand(program: Command): void {
+  withWriteOptions(
+    define(
+      program,
+      'redact',
+      'Blank a secret that was stored by mistake, in all history, marks and gate results',
+      'encapi redact node db01.main.example.net db_password',
+      'encapi redact role roles::db classes.mysql.root_password --yes -m "stored in clear"',
+    ),
+  )
+    .addArgument(new Argument('<kind>', 'the kind of record that had the secret').choices(['node', 'role', 'group']))
+    .argument('<name>', 'its certname or name')
+    .argument('<key>', 'a parameter, or a path such as params.db.password or classes.mysql.root_password')
+    .option('--yes', 'do it; without this, it is only previewed')
+    .action(async (kind: RedactionBody['kind'], name: string, key: string, flags: WriteFlags & { yes?: boolean }) => {
+      show(flags, await clientFor(flags).redact({ kind, name, key, dry_run: !flags.yes }), redactionText);
+    });
+}

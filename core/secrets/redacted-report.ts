@@ -1,0 +1,22 @@
+import { NOT_SHOWN } from '../gate/findings.ts';
+import { isJsonObject, type Json } from '../values/json.ts';
+import type { Redactor } from './redaction.ts';
+
+/** A host and a parameter, whose values a gate may have shown although encapi never stored them. */
+export interface Shown {
+  host: string;
+  parameter: string;
+}
+
+/** A stored gate result without the secrets, and without the values that it shows for `shown`. */
+export function redactedReport(report: Json, redactor: Redactor, shown: Shown | undefined, cause = ''): Json {
+  if (typeof report === 'string') return redactor.inText(report, report === cause ? '' : cause);
+  if (Array.isArray(report)) return report.map((item) => redactedReport(item, redactor, shown, cause));
+  if (!isJsonObject(report)) return report;
+  const within = typeof report.cause === 'string' ? report.cause : cause;
+  const isShown = shown && report.host === shown.host && within.startsWith(`parameter \`${shown.parameter}\``);
+  const entries = Object.entries(isShown ? { ...report, detail: NOT_SHOWN } : report);
+  return Object.fromEntries(
+    entries.map(([key, item]) => [key, key === 'host' ? item : redactedReport(item, redactor, shown, within)]),
+  );
+}

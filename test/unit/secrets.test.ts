@@ -1,0 +1,100 @@
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { clearSecretsIn, holdsClearSecret } from '../../core/secrets/clear-secrets.ts';
+import { dottedKey, Redactor, secretsAt } from '../../core/secrets/redaction.ts';
+import { printable, shorten } from '../../core/text/display.ts';
+import { yamlValue } from '../../core/values/yaml-writer.ts';
+
+describe('a clear secret', () => {
+  test.each([
+    ...['password', 'db_password', 'DB_PASSWD', 'rootPassword', 'mysql::server::root_password', 'passphrase'],
+    ...['token', 'vault_token', 'client-secret', 'secret_key', 'private_key', 'privateKey', 'apikey', 'aws_access_key'],
+    ...['db_pass', 'bindpw', 'wifi_psk', 'credentials', 'password_hash', 'password2'],
+  ])('is found under the name %s', (name) => {
+    expect(clearSecretsIn('hunter2', [name])).toEqual([[name]]);
+  });
+
+  test.each([
+    ...['password_file', 'token_ttl', 'secret_name', 'password_authentication', 'private_key_path', 'tokenizer'],
+    ...['public_key', 'key', 'keyboard', 'bypass', 'compass', 'proxy_pass', 'passive', 'secretary'],
+  ])('is not found under the name %s', (name) => {
+    expect(clearSecretsIn('hunter2', [name])).toEqual([]);
+  });
+
+  test.each([['ENC[PKCS7,MIIB+/==]'], ['ENC[PKCS7,MII\n  B]'], [''], ['!!'], ['no'], ['/etc/app/key'], [null], [true]])(
+    'is not %j',
+    (value) => {
+      expect(holdsClearSecret(value, ['password'])).toBe(false);
+    },
+  );
+
+  test('is found at any depth, as a number, and by its form under any name', () => {
+    const value = {
+      users: [{ name: 'app', password: 1234 }],
+      secrets: { smtp: 'a', smtp_host: 'mail' },
+      max_tokens: 5,
+      dsn: 'postgres://app:hunter2@db/app',
+      url: 'https://db:5432/a@b',
+      pem: '-----BEGIN RSA PRIVATE KEY-----',
+    };
+    expect(clearSecretsIn(value, ['app']).map((path) => path.join('.'))).toEqual([
+      'app.dsn',
+      'app.pem',
+      'app.secrets.smtp',
+      'app.users.0.password',
+    ]);
+  });
+});
+
+describe('a key to redact', () => {
+  const row = {
+    params: { password: 'a', 'x.y': 'b', db: { users: [{ password: 'c' }], sealed: 'ENC[PKCS7,AA]', tls: true } },
+    classes: { 'mysql::server': { root_password: 'd' } },
+  };
+
+  test.each([
+    ['password', 'a'],
+    ['params.password', 'a'],
+    ['x.y', 'b'],
+    ['db', 'c'],
+    ['params.db.users[0].password', 'c'],
+    ['classes["mysql::server"].root_password', 'd'],
+    ['classes.mysql::server.root_password', 'd'],
+  ])('may be written as %s', (key, text) => {
+    expect(secretsAt(row, dottedKey(key))).toMatchObject([{ text }]);
+  });
+});
+
+describe('a redactor', () => {
+  const of = (...texts) => new Redactor(texts.map((text) => ({ name: 'password', text })));
+
+  test('blanks a long secret inside any value, and a short one only under its name', () => {
+    const params = { password: '1234', port: 1234, dsn: 'db://u:hunter22@h', list: [{ password: 1234 }] };
+    expect(of('hunter22', '1234').editsOf({ certname: 'hunter22', params })).toEqual([
+      { path: ['params', 'password'], value: '(redacted value 2)' },
+      { path: ['params', 'dsn'], value: 'db://u:(redacted value 1)@h' },
+      { path: ['params', 'list'], value: [{ password: '(redacted value 2)' }] },
+    ]);
+    expect(of('1234').inLines('password: 1234\nport: 1234\npassword: 12345')).toBe(
+      'password: (redacted value 1)\nport: 1234\npassword: 12345',
+    );
+  });
+
+  test('leaves nothing of a secret that contains another, and does not blank its own blanks', () => {
+    expect(of('hunter2', 'hunter2-again', 'redacted', '2').inText('password hunter2-again redacted hunter2')).toBe(
+      'password (redacted value 2) (redacted value 3) (redacted value 1)',
+    );
+  });
+
+  test('blanks a secret however a plan or a gate quotes it or cuts it short', () => {
+    const secret = fc.string({ unit: 'binary', maxLength: 300 }).map((tail) => `Xq7${tail}Zk9`);
+    fc.assert(
+      fc.property(secret, (text) => {
+        for (const quoted of [text, JSON.stringify(text), yamlValue(text)]) {
+          const shown = `was ${shorten(printable(quoted))}, is now 5`;
+          expect(of(text).inText(shown)).toMatch(/^was "?\(redacted value 1\)(?:"|\.\.\.)?, is now 5$/);
+        }
+      }),
+    );
+  });
+});
