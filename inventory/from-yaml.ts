@@ -1,11 +1,11 @@
 import { extname } from 'node:path';
 import type { Path } from '../core/errors/problem.ts';
+import { unlessSecret } from '../core/errors/secret-names.ts';
 import type { WarningKind } from '../core/errors/warnings.ts';
 import { NO_ROLE } from '../core/model/class-order.ts';
 import { SECTIONS, type Section } from '../core/model/records.ts';
 import { emptyRoleProblem, fromWritten } from '../core/model/written.ts';
 import { EXTENSION, InventoryDocument } from '../core/schemas/inventory.ts';
-import { unlessSecret } from '../core/secrets/messages.ts';
 import { quote } from '../core/text/display.ts';
 import { OUTDATED_EXACT } from '../core/validate/records.ts';
 import { shapeProblems } from '../core/validate/shape.ts';

@@ -7,10 +7,10 @@ import {
   withoutClassParameters,
 } from '../core/classify/enc-answer.ts';
 import { formatPath, type Path } from '../core/errors/problem.ts';
+import { isAtSecret } from '../core/errors/secret-names.ts';
 import { NO_ROLE } from '../core/model/class-order.ts';
 import { TESTING } from '../core/model/placement.ts';
 import type { DesiredNode } from '../core/schemas/stacks.ts';
-import { isAtSecret } from '../core/secrets/messages.ts';
 import type { Json } from '../core/values/json.ts';
 import { Foreign, type Params, plainOf, RubySymbol, type Scalar } from '../core/values/value.ts';
 import { readAsPsych, readAsPyYaml } from '../core/values/yaml-scalars.ts';

@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
-import type { Edit } from '../../core/secrets/redaction.ts';
+import type { Edit } from '../../core/redaction/redactor.ts';
 import type { Json, JsonObject } from '../../core/values/json.ts';
 import { INSUFFICIENT_PRIVILEGE, sqlState } from './failures.ts';
 import { hasGroupsTable } from './groups-table.ts';

@@ -1,9 +1,9 @@
 import { EncapiError, refusal } from '../../core/errors/encapi-error.ts';
 import { LIMITS } from '../../core/errors/limits.ts';
 import { Problems } from '../../core/errors/problem.ts';
+import { redactedReport } from '../../core/redaction/redacted-report.ts';
+import { dottedKey, Redactor, type Secret, secretsAt } from '../../core/redaction/redactor.ts';
 import type { Redaction, RedactionBody } from '../../core/schemas/history.ts';
-import { redactedReport } from '../../core/secrets/redacted-report.ts';
-import { dottedKey, Redactor, type Secret, secretsAt } from '../../core/secrets/redaction.ts';
 import { quote } from '../../core/text/display.ts';
 import { storableTextProblem } from '../../core/validate/values.ts';
 import { sameValue } from '../../core/values/compare.ts';

@@ -1,10 +1,10 @@
 import { classNames } from '../classify/classification.ts';
 import { type EncAnswer, listsItsClasses } from '../classify/enc-answer.ts';
 import { TESTING } from '../model/placement.ts';
-import { holdsClearSecret } from '../secrets/clear-secrets.ts';
 import { printable, shorten } from '../text/display.ts';
 import { classProblem } from '../validate/names.ts';
 import { parameterProblem } from '../validate/values.ts';
+import { holdsClearSecret } from '../values/clear-secrets.ts';
 import { differingEntries, differsOnlyInOrder, sameValue } from '../values/compare.ts';
 import { own } from '../values/json.ts';
 import { Float, isHash, isInteger, type Params, type Value } from '../values/value.ts';

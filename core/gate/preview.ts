@@ -1,7 +1,7 @@
+import { VALUE_NOT_SHOWN } from '../errors/secret-names.ts';
 import { type FieldChange, parameterOfField } from '../model/field-changes.ts';
 import type { Cause } from '../schemas/gate.ts';
 import type { Plan } from '../schemas/stacks.ts';
-import { VALUE_NOT_SHOWN } from '../secrets/messages.ts';
 import { counted } from '../text/display.ts';
 import { abridgedCauses, caveatSentences, unlistedNotes } from './report.ts';
 import { markdownText, type Section, sectionsAsMarkdown, sectionsAsText } from './sections.ts';

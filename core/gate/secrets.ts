@@ -1,6 +1,6 @@
 import type { EncAnswer } from '../classify/enc-answer.ts';
-import { holdsClearSecret } from '../secrets/clear-secrets.ts';
 import { COMPUTED_PARAMETERS } from '../validate/values.ts';
+import { holdsClearSecret } from '../values/clear-secrets.ts';
 import { sameValue } from '../values/compare.ts';
 import { own } from '../values/json.ts';
 import { entriesOf, isScalar, type Params, type Value } from '../values/value.ts';

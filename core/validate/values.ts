@@ -1,6 +1,6 @@
 import { LIMITS } from '../errors/limits.ts';
 import type { Path, Problems } from '../errors/problem.ts';
-import { CLEAR_SECRET, clearSecretsIn } from '../secrets/clear-secrets.ts';
+import { CLEAR_SECRET, clearSecretsIn } from '../values/clear-secrets.ts';
 import { isScalar, OrderedHash, type Params, RubySymbol, type Value } from '../values/value.ts';
 import { keyProblem } from './names.ts';
 

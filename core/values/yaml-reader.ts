@@ -3,7 +3,7 @@ import { COLLECTION_STYLE, EVENT_ID, getScalarValue, SCALAR_STYLE } from 'js-yam
 import { LIMITS } from '../errors/limits.ts';
 import { messageOf } from '../errors/message.ts';
 import { formatProblem, type Path } from '../errors/problem.ts';
-import { withoutQuotedSecret } from '../secrets/messages.ts';
+import { withoutQuotedSecret } from '../errors/secret-names.ts';
 import { quote } from '../text/display.ts';
 import { keyIdentity } from './compare.ts';
 import { type Entry, entriesOf, type Hash, hashOf, isHash, isScalar, type Scalar, type Value } from './value.ts';

@@ -1,8 +1,8 @@
 import { subnetAround } from '../../core/match/addresses.ts';
 import { PARAMETER_FIELD, Subject } from '../../core/match/subject.ts';
 import type { DesiredNode } from '../../core/schemas/stacks.ts';
-import { holdsClearSecret } from '../../core/secrets/clear-secrets.ts';
 import { COMPUTED_PARAMETERS } from '../../core/validate/values.ts';
+import { holdsClearSecret } from '../../core/values/clear-secrets.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 
 // The ways in which imported hosts can be divided by something that a group can match.

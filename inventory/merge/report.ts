@@ -1,9 +1,9 @@
 import { LIMITS } from '../../core/errors/limits.ts';
 import { formatPath, type Path } from '../../core/errors/problem.ts';
+import { fromParameter, VALUE_NOT_SHOWN } from '../../core/errors/secret-names.ts';
 import { NO_ROLE } from '../../core/model/class-order.ts';
-import { fromParameter, holdsClearSecret } from '../../core/secrets/clear-secrets.ts';
-import { VALUE_NOT_SHOWN } from '../../core/secrets/messages.ts';
 import { counted, printable, someOf } from '../../core/text/display.ts';
+import { holdsClearSecret } from '../../core/values/clear-secrets.ts';
 import { yamlValue } from '../../core/values/yaml-writer.ts';
 import type { ContradictedHost } from './group-params.ts';
 import { differences, type Hosts, keysOf } from './hosts.ts';

@@ -14,6 +14,8 @@ import { deployEnvironments, moduleFiles, puppetFolders } from '../support/puppe
 import { freePort } from '../support/stand-ins.ts';
 
 const PACKAGED = '/etc/puppet/puppetserver';
+/** Where hiera-eyaml is. JRuby does not look there by itself. */
+const DEBIAN_GEMS = '/usr/share/rubygems-integration/all';
 
 /** Debian's puppetserver on loopback, with its own CA and every folder of its own. */
 async function startPuppetServer(env) {
@@ -29,6 +31,7 @@ async function startPuppetServer(env) {
     ),
     'conf.d/puppetserver.conf': `${packaged('conf.d/puppetserver.conf')}
       jruby-puppet: { max-active-instances: 1, gem-home: "${folder}/gems", ${folders.join(', ')} }
+      jruby-puppet.gem-path += "${DEBIAN_GEMS}"
       webserver: { client-auth: want, ssl-host: 127.0.0.1, ssl-port: ${port} }
       metrics: { server-id: test }
       product: { check-for-updates: false }
@@ -127,7 +130,7 @@ describeWith(['postgres', 'puppet', 'puppetserver', 'java', 'curl', 'eyaml'], 'a
 
     // The module's functions run in JRuby, which has its own OpenSSL and sees none of the server's variables.
     const keys = await eyamlKeys();
-    const content = `"\${encapi::members('roles::infra::k8s::worker')[0]} \${encapi::unseal($secret).unwrap}"`;
+    const content = `"\${encapi::members('roles::infra::etcd::k8s')[0]} \${encapi::unseal($secret).unwrap}"`;
     writeFiles(join(environments, 'production'), {
       ...moduleFiles(),
       'hiera.yaml': hieraWith(await eyamlKeys(), keys),
@@ -141,7 +144,7 @@ describeWith(['postgres', 'puppet', 'puppetserver', 'java', 'curl', 'eyaml'], 'a
     });
     const unsealed = await testing.run();
     expect(unsealed.code, unsealed.output).toBe(2);
-    expect(readFileSync(target, 'utf8')).toBe(`${WORKER} pässword`);
+    expect(readFileSync(target, 'utf8')).toBe('etcd01.main.example.net pässword');
 
     await encapi.client.nodes.delete(WORKER);
     const refused = await worker.run();

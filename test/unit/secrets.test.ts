@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { clearSecretsIn, holdsClearSecret } from '../../core/secrets/clear-secrets.ts';
-import { dottedKey, Redactor, secretsAt } from '../../core/secrets/redaction.ts';
+import { dottedKey, Redactor, secretsAt } from '../../core/redaction/redactor.ts';
 import { printable, shorten } from '../../core/text/display.ts';
+import { clearSecretsIn, holdsClearSecret } from '../../core/values/clear-secrets.ts';
 import { yamlValue } from '../../core/values/yaml-writer.ts';
 
 describe('a clear secret', () => {

@@ -1,24 +1,14 @@
-import { LIMITS } from '../errors/limits.ts';
-import type { Path } from '../errors/problem.ts';
-import { isScalar, namedEntries, type Value } from '../values/value.ts';
+import type { Path } from './problem.ts';
 
-// Recognises a secret that is not encrypted, by its name or its form.
+// Recognises the name of a secret, and keeps a value of that name out of errors and warnings.
 
 const SECRET_WORD =
   /(?:pass(?:word|wd|phrase)|secret|token|credential|(?:private|priv|api|access|auth|encryption|signing) ?key)s?\b|\b(?:(?:root|bind|admin|db)?pw|pwd|psk)\b|(?<!(?:proxy|cgi|wsgi) )\b(?:db|root|admin)?pass$/;
 /** After such a word these say something about the secret, as in `password_file` or `token_ttl`. */
 const DESCRIBING_WORD =
   /\b(?:files?|path|dir|names?|url|uri|endpoint|ttl|timeout|lifetime|length|len|size|min|max|age|days|expir\w*|auth|authentication|type|policy|id|algo\w*|method|enabled?|required|backend|store|provider|engine|namespace|mount|user|username|host|server|port|owner|group|mode|ref|command|cmd|header|prompt|format|version)\b/;
-const SECRET_FORM = /-----BEGIN [A-Z ]*PRIVATE KEY|\w:\/\/[^\s/:@]{0,200}:[^\s/@$%{<]{1,200}@/;
-const STANDS_FOR_NONE = /^(?:|yes|no|on|off|true|false|none|null|undef|~|[*!]+|<<inherit>>)$/i;
-const NAMES_ANOTHER_PLACE = /^(?:\/(?:etc|var|opt|run|usr|srv|home|root|mnt)\/\S+|%\{.*\})$/;
 
-export const CLEAR_SECRET =
-  'looks like a secret in clear text, which lookups and the history would show; encrypt it with eyaml, and read it with encapi::unseal';
-
-export function isEncrypted(text: string): boolean {
-  return /ENC\[(?:\w+,)?[\w+/=\s]+\]/.test(text);
-}
+export const VALUE_NOT_SHOWN = '(not shown)';
 
 function wordsOf(name: string): string {
   return name
@@ -42,26 +32,6 @@ export function hasSecretName(path: Path): boolean {
   return path.reduce<boolean>((is, step) => (typeof step === 'number' ? is : namesSecret(step, is)), false);
 }
 
-function isClearSecret(value: Value, path: Path): boolean {
-  if (value === null || typeof value === 'boolean') return false;
-  // A number under a plural, such as num_tokens, is a count.
-  if (typeof value !== 'string') return hasSecretName(path) && !/s$/i.test(String(path.at(-1)));
-  const looksSecret = hasSecretName(path) || SECRET_FORM.test(value);
-  return looksSecret && !isEncrypted(value) && !STANDS_FOR_NONE.test(value) && !NAMES_ANOTHER_PLACE.test(value);
-}
-
-/** Where a value holds clear secrets. `path` starts at the name of its parameter, and so does each result. */
-export function clearSecretsIn(value: Value | undefined, path: Path): Path[] {
-  if (value === undefined || path.length > LIMITS.nesting + 1) return [];
-  if (isScalar(value)) return isClearSecret(value, path) ? [path] : [];
-  const entries: [string | number, Value][] = Array.isArray(value) ? [...value.entries()] : namedEntries(value);
-  return entries.flatMap(([step, item]) => clearSecretsIn(item, [...path, step]));
-}
-
-export function holdsClearSecret(value: Value | undefined, path: Path): boolean {
-  return clearSecretsIn(value, path).length > 0;
-}
-
 /** The rest of a path into a record or an ENC document, from the name of a parameter or class parameter down. */
 export function fromParameter(path: Readonly<Path>): Path {
   const start = path.findIndex((step) => /^(?:(?:default_)?params|:?parameters|:?classes)$/.test(String(step)));
@@ -69,4 +39,18 @@ export function fromParameter(path: Readonly<Path>): Path {
   const rest = path.slice(start + 1);
   // A class may stand in a list, and its name is no parameter.
   return String(path[start]).endsWith('classes') ? rest.slice(typeof rest[0] === 'number' ? 2 : 1) : rest;
+}
+
+export function isAtSecret(path: Readonly<Path>): boolean {
+  return hasSecretName(fromParameter(path));
+}
+
+/** `text` as a message about the value at `path` may give it. */
+export function unlessSecret(path: Readonly<Path>, text: string): string {
+  return isAtSecret(path) ? VALUE_NOT_SHOWN : text;
+}
+
+/** For a message that gives the value at `path`, or a part of it, in double quotes. */
+export function withoutQuotedSecret(path: Readonly<Path>, message: string): string {
+  return message.replace(/"(?:[^"\\]|\\.)*"/g, (quoted) => unlessSecret(path, quoted));
 }

@@ -1,7 +1,7 @@
+import { VALUE_NOT_SHOWN } from '../errors/secret-names.ts';
 import { type FieldChange, parameterOfField } from '../model/field-changes.ts';
 import type { Change } from '../schemas/stacks.ts';
-import { holdsClearSecret } from './clear-secrets.ts';
-import { VALUE_NOT_SHOWN } from './messages.ts';
+import { holdsClearSecret } from '../values/clear-secrets.ts';
 
 // Keeps clear secrets out of plans, which end up in CI logs and pull requests.
 

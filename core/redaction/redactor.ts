@@ -1,11 +1,11 @@
 import type { Path } from '../errors/problem.ts';
 import { changedExact } from '../model/exact.ts';
 import { asciiOnly, escapeCodeUnit, printable } from '../text/display.ts';
+import { isEncrypted } from '../values/clear-secrets.ts';
 import { sameValue } from '../values/compare.ts';
 import { isJsonObject, type Json, type JsonObject } from '../values/json.ts';
 import { entriesOf, hashOf, isScalar, plainOf, type Value } from '../values/value.ts';
 import { yamlValue } from '../values/yaml-writer.ts';
-import { isEncrypted } from './clear-secrets.ts';
 
 // Finds a secret that was stored by mistake, and blanks it in records and in the texts that quote it.
 

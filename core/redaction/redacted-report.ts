@@ -1,6 +1,6 @@
 import { NOT_SHOWN } from '../gate/findings.ts';
 import { isJsonObject, type Json } from '../values/json.ts';
-import type { Redactor } from './redaction.ts';
+import type { Redactor } from './redactor.ts';
 
 /** A host and a parameter, whose values a gate may have shown although encapi never stored them. */
 export interface Shown {

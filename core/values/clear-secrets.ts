@@ -1,0 +1,37 @@
+import { LIMITS } from '../errors/limits.ts';
+import type { Path } from '../errors/problem.ts';
+import { hasSecretName } from '../errors/secret-names.ts';
+import { isScalar, namedEntries, type Value } from './value.ts';
+
+// Recognises a secret that is not encrypted, by its name or its form.
+
+const SECRET_FORM = /-----BEGIN [A-Z ]*PRIVATE KEY|\w:\/\/[^\s/:@]{0,200}:[^\s/@$%{<]{1,200}@/;
+const STANDS_FOR_NONE = /^(?:|yes|no|on|off|true|false|none|null|undef|~|[*!]+|<<inherit>>)$/i;
+const NAMES_ANOTHER_PLACE = /^(?:\/(?:etc|var|opt|run|usr|srv|home|root|mnt)\/\S+|%\{.*\})$/;
+
+export const CLEAR_SECRET =
+  'looks like a secret in clear text, which lookups and the history would show; encrypt it with eyaml, and read it with encapi::unseal';
+
+export function isEncrypted(text: string): boolean {
+  return /ENC\[(?:\w+,)?[\w+/=\s]+\]/.test(text);
+}
+
+function isClearSecret(value: Value, path: Path): boolean {
+  if (value === null || typeof value === 'boolean') return false;
+  // A number under a plural, such as num_tokens, is a count.
+  if (typeof value !== 'string') return hasSecretName(path) && !/s$/i.test(String(path.at(-1)));
+  const looksSecret = hasSecretName(path) || SECRET_FORM.test(value);
+  return looksSecret && !isEncrypted(value) && !STANDS_FOR_NONE.test(value) && !NAMES_ANOTHER_PLACE.test(value);
+}
+
+/** Where a value holds clear secrets. `path` starts at the name of its parameter, and so does each result. */
+export function clearSecretsIn(value: Value | undefined, path: Path): Path[] {
+  if (value === undefined || path.length > LIMITS.nesting + 1) return [];
+  if (isScalar(value)) return isClearSecret(value, path) ? [path] : [];
+  const entries: [string | number, Value][] = Array.isArray(value) ? [...value.entries()] : namedEntries(value);
+  return entries.flatMap(([step, item]) => clearSecretsIn(item, [...path, step]));
+}
+
+export function holdsClearSecret(value: Value | undefined, path: Path): boolean {
+  return clearSecretsIn(value, path).length > 0;
+}
