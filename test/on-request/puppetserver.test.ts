@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync, readFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
@@ -9,13 +9,21 @@ import { TRICKY_STRINGS } from '../support/arbitraries.ts';
 import { startEncapi, WORKER } from '../support/encapi.ts';
 import { eyamlKeys, hieraWith } from '../support/eyaml.ts';
 import { scratch, writeFiles } from '../support/files.ts';
-import { describeWith } from '../support/programs.ts';
+import { describeWith, succeed } from '../support/programs.ts';
 import { deployEnvironments, moduleFiles, puppetFolders } from '../support/puppet.ts';
 import { freePort } from '../support/stand-ins.ts';
 
 const PACKAGED = '/etc/puppet/puppetserver';
-/** Where hiera-eyaml is. JRuby does not look there by itself. */
-const DEBIAN_GEMS = '/usr/share/rubygems-integration/all';
+
+/** JRuby does not see Debian's gems, and fails on some of them if it does. So it gets copies of just these. */
+async function copyEyaml(target) {
+  const script = `%w[hiera/backend/eyaml optimist highline].each do |feature|
+    require feature
+    FileUtils.cp_r(Dir[$:.resolve_feature_path(feature).last.delete_suffix("#{feature}.rb") + feature[/\\w+/] + '{,.rb}'], ARGV[0])
+  end`;
+  mkdirSync(target);
+  await succeed('ruby', ['-rfileutils', '-e', script, target]);
+}
 
 /** Debian's puppetserver on loopback, with its own CA and every folder of its own. */
 async function startPuppetServer(env) {
@@ -31,7 +39,7 @@ async function startPuppetServer(env) {
     ),
     'conf.d/puppetserver.conf': `${packaged('conf.d/puppetserver.conf')}
       jruby-puppet: { max-active-instances: 1, gem-home: "${folder}/gems", ${folders.join(', ')} }
-      jruby-puppet.gem-path += "${DEBIAN_GEMS}"
+      jruby-puppet.ruby-load-path += "${folder}/lib"
       webserver: { client-auth: want, ssl-host: 127.0.0.1, ssl-port: ${port} }
       metrics: { server-id: test }
       product: { check-for-updates: false }
@@ -43,6 +51,7 @@ async function startPuppetServer(env) {
     'conf/puppet.conf': `[main]\ncertname = localhost\nssldir = ${folder}/ssl\n[server]\ncadir = ${folder}/ca\nreports = none
       node_terminus = exec\nexternal_nodes = ${ENCAPI_ENC}\nautosign = ${join(ROOT, 'puppet/encapi-autosign')}\n`,
   });
+  await copyEyaml(join(folder, 'lib'));
   const environments = deployEnvironments(join(folder, 'code'), ['production', 'feature_x']);
   const args = [
     '-Xmx1g',
