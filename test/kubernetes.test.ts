@@ -71,6 +71,7 @@ describeWith(['kustomize'], 'the component for compilers', () => {
       workload('puppetserver-ca', [container('puppetserver')], labelled('false')),
       workload('ca-puppetserver-master', [container('ca')], labelled('false')),
       workload('redis-master', [container('redis')]),
+      workload('puppetserver-redis-master', [container('redis')], { labels: { 'app.kubernetes.io/name': 'redis' } }),
     ];
     const objects = await byName(siteWith([...byContainer, byLabel, ...others]));
     for (const given of byContainer) await expectInstalled(objects[given.metadata.name], given, 'puppetserver');

@@ -55,6 +55,23 @@ describeWith(['postgres', 'puppet', 'curl'], 'encapi::members', () => {
     expect(await inPuppet({ ENCAPI_URL: encapi.url }, ETCD)).toEqual([expect.stringContaining('HTTP 401')]);
   });
 
+  test('ignores the letter case of a class, as Puppet does, and takes a class that only a group gives', async () => {
+    const encapi = await startEncapi();
+    const name = 'Roles::Infra::Etcd::K8s';
+    const others = [
+      node('d.net', { role: name }),
+      node('e.net', { classes: { [name]: {} } }),
+      node('f.net', { role: 'roles::all' }),
+      node('g.net'),
+    ];
+    await encapi.seed([...PEERS, ...others], {
+      roles: [{ name }, { name: ETCD }, { name: 'roles::web' }, { name: 'roles::all', classes: { [name]: {} } }],
+      groups: [{ name: 'g', match: { certname: 'g.net' }, classes: { [name]: {}, ntp: {} } }],
+    });
+    const all = [...'abcdefg'].map((letter) => `${letter}.net`);
+    expect(await inPuppet(encapi.env, ETCD, ETCD.toUpperCase(), 'ntp')).toEqual([all, all, ['g.net']]);
+  });
+
   test('outlives Postgres as lookups do, and no longer', async () => {
     const proxy = await proxyTo(await createDatabase());
     const encapi = await startEncapi({ DATABASE_URL: proxy.url });

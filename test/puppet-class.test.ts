@@ -83,7 +83,7 @@ describeWith(['postgres', 'puppet', 'curl'], 'the class encapi', () => {
     expect(readFileSync(restarts, 'utf8')).toBe('\n');
 
     // Settings that do not work would leave the compiler unable to compile its own repair.
-    expect(expectCode(await host.apply({ ...settings, url: await deadUrl() }, { more }), 4)).toContain(
+    expect(expectCode(await host.apply({ ...settings, url: await deadUrl() }, { more }), 6)).toContain(
       'cannot classify',
     );
     expectCode(await host.enc(COMPILER), 0);
@@ -94,16 +94,20 @@ describeWith(['postgres', 'puppet', 'curl'], 'the class encapi', () => {
     const host = compiler();
     const settings = { url, known_certname: 'other.example.net' };
     expectCode(await host.apply(settings), 2);
-    expect(expectCode(await host.apply({ ...settings, repoint: true }), 4)).toContain('is not known to encapi');
+    expect(expectCode(await host.apply({ ...settings, repoint: true }), 6)).toContain('is not known to encapi');
     expect(host.conf()).toBe(OLD_CONF);
   });
 
-  test.runIf(uid === 0)('does not repoint while only root can read the token', async () => {
+  test.runIf(uid === 0)('neither repoints nor changes settings while only root can read the token', async () => {
     const { url } = await seeded();
     const host = compiler();
     const token_file = join(scratch({ token: TOKEN }), 'token');
     expect(expectCode(await host.apply({ url, token_file, repoint: true }), 6)).toContain(`cannot read ${token_file}`);
     expect(host.conf()).toBe(OLD_CONF);
+
+    expectCode(await host.apply({ url, repoint: true }), 2);
+    for (const code of [6, 4]) expectCode(await host.apply({ url, token_file, repoint: true }), code);
+    expect(readFileSync(host.config_file, 'utf8')).not.toContain(token_file);
   });
 });
 

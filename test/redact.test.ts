@@ -97,6 +97,34 @@ describeWith(['postgres'], 'encapi redact', () => {
     );
   });
 
+  test('blanks a value that holds the blank of an earlier redaction, or an encrypted part', async () => {
+    const params = { a: 'Winter24', b: `Winter24-${CANARY}`, c: `db://u:${CANARY}@h/${SEALED}` };
+    const encapi = await withHistory(params, {});
+    for (const key of Object.keys(params)) await encapi.client.redact({ kind: 'node', name: HOST, key });
+    expect(await dump(encapi.databaseUrl)).not.toContain(CANARY);
+  });
+
+  test('takes only what looks like a secret from a hash, and says which keys', async () => {
+    const encapi = await withHistory({ db: { password: SECRET, pin: 'the-pin', env: 'production' } }, {});
+    const { stdout } = await encapi.cli('redact', 'node', HOST, 'db', '--yes');
+    expect(stdout).toMatch(/^db.password: the value set by changeset 1\n~/);
+    expect((await encapi.cli('history', HOST)).stdout).toMatch(/"env": "production".*"pin": "the-pin"/);
+    expect((await encapi.cli('redact', 'node', HOST, 'db.pin', '--yes')).code).toBe(0);
+    expect(await dump(encapi.databaseUrl)).not.toMatch(/Canary|the-pin/);
+  });
+
+  test('takes just the value that one changeset set, even if that looks encrypted', async () => {
+    const versions = ['changeme', SECRET, `ENC[PKCS7,${CANARY}]`, SEALED];
+    const encapi = await withHistory(...versions.map((password) => ({ password, motd: 'changeme' })));
+    const redact = (...more) => encapi.cli('redact', 'node', HOST, 'password', '--yes', ...more);
+    expect((await redact()).stderr).toMatch(/motd.*still has this value.*set by changeset 1/);
+    for (const id of ['2', '3']) expect((await redact('--changeset', id)).stdout).toContain('Blanked 1 value');
+    expect(await dump(encapi.databaseUrl)).not.toContain(CANARY);
+    expect((await redact('--changeset', '4')).stderr).toContain('still has this value');
+    expect((await redact('--changeset', '9')).stderr).toContain('has no clear value');
+    expect((await encapi.cli('redact', 'node', 'DB1.net', 'password')).stderr).toContain('is not in the history');
+  });
+
   test('blanks the copies on many nodes at once', async () => {
     const encapi = await startEncapi();
     await encapi.seed(nodes(450, { params: { password: SECRET, copy: SECRET } }));

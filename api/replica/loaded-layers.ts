@@ -1,4 +1,5 @@
 import { roleLayer, sharedLayers } from '../../core/classify/layering.ts';
+import { listsClass } from '../../core/classify/members.ts';
 import type { Layer } from '../../core/classify/resolve.ts';
 import { WrittenParameters } from '../../core/classify/written-parameters.ts';
 import type { Group } from '../../core/model/records.ts';
@@ -30,7 +31,7 @@ export class LoadedRole {
   }
 
   hasClass(name: string): boolean {
-    return this.classes.includes(name) && Object.hasOwn(JSON.parse(this.classes), name);
+    return this.classes.toLowerCase().includes(name.toLowerCase()) && listsClass(JSON.parse(this.classes), name);
   }
 
   equals(other: LoadedRole | undefined): boolean {

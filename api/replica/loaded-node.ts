@@ -1,6 +1,7 @@
 import { type Classification, classify } from '../../core/classify/classification.ts';
 import { type EncForm, encDocument, readerOf } from '../../core/classify/enc-document.ts';
 import { overResolver } from '../../core/classify/layering.ts';
+import { isSameClass, listsClass } from '../../core/classify/members.ts';
 import { declaredToResolve, type Layer, type NodeToResolve } from '../../core/classify/resolve.ts';
 import { type Groups, NO_GROUPS } from '../../core/match/groups.ts';
 import { Subject } from '../../core/match/subject.ts';
@@ -85,7 +86,8 @@ export class LoadedNode {
 
   /** Whether it is the node's role or one of its own classes. The search of the text spares most nodes the parsing. */
   hasClass(name: string): boolean {
-    return this.role === name || (this.values.includes(name) && Object.hasOwn(this.parseValues().classes, name));
+    if (isSameClass(this.role, name)) return true;
+    return this.values.toLowerCase().includes(name.toLowerCase()) && listsClass(this.parseValues().classes, name);
   }
 
   classify(layers: Layer[]): Classification {

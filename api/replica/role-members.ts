@@ -1,5 +1,5 @@
 import { imposedEnvironment } from '../../core/classify/imposed-environment.ts';
-import { type Candidates, type Member, memberNames } from '../../core/classify/members.ts';
+import { type Candidates, isSameClass, listsClass, type Member, memberNames } from '../../core/classify/members.ts';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
 import type { Group } from '../../core/model/records.ts';
 import type { Position } from '../store/feed.ts';
@@ -25,20 +25,22 @@ export class RoleMembers {
   of(role: string, environment: string | undefined): Pick<Found, 'retainedSince'> & { names: string[] } {
     if (this.foundAt !== this.records.position) this.found.clear();
     this.foundAt = this.records.position;
-    const found = this.found.get(role) ?? this.search(role);
-    this.found.set(role, found);
+    const found = this.found.get(role.toLowerCase()) ?? this.search(role);
+    this.found.set(role.toLowerCase(), found);
     return { names: memberNames(role, found, environment), retainedSince: found.retainedSince };
   }
 
   private search(role: string): Found {
     const { records } = this;
     const retained = [...records.retainedNodes.values()];
-    if (!records.roles.has(role) && !retained.some(({ node }) => node.role === role)) {
-      throw new EncapiError('not_found', `there is no role ${role}`);
-    }
-    const fromGroup = (group: Group): boolean => Object.hasOwn(group.classes, role);
+    const fromGroup = (group: Group): boolean => listsClass(group.classes, role);
     const fromRole = (loaded: LoadedRole): boolean => loaded.hasClass(role);
     const anyFromGroups = records.groups.all.some(fromGroup);
+    const isKnown =
+      anyFromGroups ||
+      [...records.roles].some(([name, loaded]) => isSameClass(name, role) || fromRole(loaded)) ||
+      retained.some(({ node }) => isSameClass(node.role, role));
+    if (!isKnown) throw new EncapiError('not_found', `there is no role ${role}`);
     const nodes = [...records.nodes.values()].filter(
       (node) =>
         node.hasClass(role) ||
@@ -55,7 +57,9 @@ export class RoleMembers {
     return {
       listed: [...nodes, ...lost.map(({ node }) => node)].map(memberOf),
       admitting: records.groups.all.filter(
-        ({ admit }) => admit && (admit.role === role || anyFromGroups || fromRole(records.roleNamed(admit.role ?? ''))),
+        ({ admit }) =>
+          admit &&
+          (isSameClass(admit.role ?? '', role) || anyFromGroups || fromRole(records.roleNamed(admit.role ?? ''))),
       ),
       retainedSince: lost.length > 0 ? lost.reduce((at, each) => Math.min(at, each.confirmedAt), Infinity) : undefined,
     };

@@ -19,6 +19,7 @@ const SEARCHED_IDS = 50_000;
 
 export interface HistoryRow {
   id: number;
+  changeset: number;
   kind: string;
   name: string;
   before: JsonObject | null;
@@ -33,7 +34,7 @@ function patternsOf(needles: string[]): string[] {
 
 /** Oldest first. */
 export function historyOf(tx: Db, kind: RecordKind, name: string): AsyncGenerator<HistoryRow[]> {
-  const query = sql<HistoryRow>`select id, kind, name, before, after from encapi_internal.changes
+  const query = sql<HistoryRow>`select id, changeset, kind, name, before, after from encapi_internal.changes
     where kind = ${kind} and name = ${name} order by id`;
   return inPages(tx, query, PAGE_ROWS);
 }
@@ -42,7 +43,7 @@ export function historyOf(tx: Db, kind: RecordKind, name: string): AsyncGenerato
 export async function* historyHolding(tx: Db, needles: string[]): AsyncGenerator<HistoryRow[]> {
   const { rows } = await sql<{ last: number | null }>`select max(id) as last from encapi_internal.changes`.execute(tx);
   for (let from = 0; from < (rows[0]?.last ?? 0) && needles.length > 0; from += SEARCHED_IDS) {
-    const query = sql<HistoryRow>`select id, kind, name, before, after from encapi_internal.changes
+    const query = sql<HistoryRow>`select id, changeset, kind, name, before, after from encapi_internal.changes
       where id > ${from} and id <= ${from + SEARCHED_IDS} and kind = any(${RECORD_KINDS})
         and concat(before, after) like any(${patternsOf(needles)}) order by id`;
     yield* inPages(tx, query, PAGE_ROWS);

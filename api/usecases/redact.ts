@@ -1,11 +1,13 @@
 import { EncapiError, refusal } from '../../core/errors/encapi-error.ts';
 import { LIMITS } from '../../core/errors/limits.ts';
 import { Problems } from '../../core/errors/problem.ts';
+import { dottedKey, type Secret, secretsAt } from '../../core/redaction/key-values.ts';
 import { redactedReport } from '../../core/redaction/redacted-report.ts';
-import { dottedKey, Redactor, type Secret, secretsAt } from '../../core/redaction/redactor.ts';
+import { Redactor } from '../../core/redaction/redactor.ts';
 import type { Redaction, RedactionBody } from '../../core/schemas/history.ts';
 import { quote } from '../../core/text/display.ts';
 import { storableTextProblem } from '../../core/validate/values.ts';
+import { hasEncryptedPart, isEncrypted } from '../../core/values/clear-secrets.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import type { Json, JsonObject } from '../../core/values/json.ts';
 import { recordChange } from '../store/history.ts';
@@ -25,31 +27,51 @@ import { changesetOf } from '../store/transactions.ts';
 
 const STILL_SERVED = 'still has this value; remove or encrypt it there, apply that, and then redact';
 
-/** The clear values that the key has now, and those that it had earlier and has no more. */
+type SetSecret = Secret & { changeset: number };
+
+/** The values that the key has now, and those that it had earlier and has no more. Without a changeset, the clear ones. */
 async function valuesOfKey(
   tx: Db,
-  { kind, name, key }: RedactionBody,
-): Promise<Record<'current' | 'earlier', Secret[]>> {
-  const seen = new Map<string, Secret>();
+  { kind, name, key, changeset: only }: RedactionBody,
+): Promise<{ current: Secret[]; earlier: SetSecret[] }> {
+  const seen = new Map<string, SetSecret>();
   let latest: JsonObject | null | undefined;
   for await (const page of historyOf(tx, kind, name)) {
-    for (const { before, after } of page) {
-      for (const secret of [before, after].flatMap((row) => secretsAt(row, key)))
-        seen.set(JSON.stringify(secret), secret);
+    for (const { changeset, before, after } of page) {
+      const rows = only ? [changeset === only ? after : null] : [before, after];
+      for (const secret of rows.flatMap((row) => secretsAt(row, key))) {
+        const identity = JSON.stringify([secret.name, secret.text]);
+        if (!seen.has(identity) && (only || !isEncrypted(secret.text))) seen.set(identity, { ...secret, changeset });
+      }
       latest = after;
     }
   }
+  if (latest === undefined) {
+    throw new EncapiError(
+      'not_found',
+      `${kind} ${quote(name)} is not in the history; check its spelling and letter case`,
+    );
+  }
   const current = secretsAt(latest, key);
-  return { current, earlier: [...seen.values()].filter(({ text }) => !current.some((kept) => kept.text === text)) };
+  const earlier = [...seen.values()].filter(({ text }) => !current.some((kept) => kept.text === text));
+  if (seen.size > 0 && earlier.length === 0) {
+    throw refusal('conflict', [{ path: [kind, name, ...key.split('.')], message: STILL_SERVED }]);
+  }
+  return { current, earlier };
 }
 
 /** The history of a record must end in the record as it is, and blanking a served value would hide nothing. */
-async function refuseIfServed(tx: Db, redactor: Redactor): Promise<void> {
+async function refuseIfServed(tx: Db, redactor: Redactor, secrets: SetSecret[]): Promise<void> {
   const problems = new Problems(LIMITS.listedProblems);
+  const whichOf = (row: JsonObject): string => {
+    const held = secrets.find((secret) => new Redactor([secret]).editsOf(row).length > 0);
+    return `. It is the one set by changeset ${held?.changeset}; to redact only another, name the changeset that set that`;
+  };
   for await (const page of recordsHolding(tx, redactor.needles)) {
     for (const { kind, row } of page) {
       for (const { path } of redactor.editsOf(row)) {
-        problems.error([kind, String(row.certname ?? row.name), ...path], STILL_SERVED);
+        const which = redactor.size > 1 && problems.errorCount === 0 ? whichOf(row) : '';
+        problems.error([kind, String(row.certname ?? row.name), ...path], STILL_SERVED + which);
       }
     }
   }
@@ -99,34 +121,32 @@ export async function redact(tx: Db, body: RedactionBody, { preview }: { preview
   const key = dottedKey(body.key);
   const problem = storableTextProblem(name + key);
   if (problem) throw new EncapiError('bad_request', problem);
-  const { current, earlier } = await valuesOfKey(tx, { kind, name, key });
-  if (current.length > 0 && earlier.length === 0) {
-    throw refusal('conflict', [{ path: [kind, name, ...key.split('.')], message: STILL_SERVED }]);
-  }
+  const { current, earlier } = await valuesOfKey(tx, { ...body, key });
   const redactor = new Redactor(earlier);
-  await refuseIfServed(tx, redactor);
+  await refuseIfServed(tx, redactor, earlier);
 
   const [parameter = ''] = key.replace(/^(?:params|classes\.[^.]+)\./, '').split('.');
   const shown = kind === 'node' ? { host: name, parameter } : undefined;
   const inLines = (text: Json): string => redactor.inLines(String(text));
   const blankAll = async (): Promise<Redaction> => ({
     values: redactor.size,
+    keys: earlier.slice(0, LIMITS.listedProblems).map(({ key, changeset }) => ({ key, changeset })),
     ...(await blankHistory(tx, redactor, preview)),
     messages: await blankQuotes(tx, 'messages', inLines, preview),
     marks: await blankQuotes(tx, 'marks', inLines, preview),
     gate_results: await blankQuotes(tx, 'gate_results', (report) => redactedReport(report, redactor, shown), preview),
-    keeps_current: current.length > 0,
+    keeps_current: current.some(({ text }) => !hasEncryptedPart(text)),
   });
   const redaction = await (preview ? blankAll() : withHistoryWritable(tx, blankAll));
   if (redaction.changes + redaction.gate_results === 0) {
     throw new EncapiError(
       'not_found',
       `the history of ${kind} ${quote(name)} has no clear value under that key. ` +
-        'If the value came from a role or group, name that one; encapi history shows the keys',
+        'If it came from a role or group, name that one. If it is in a hash, name its own key, as in db.pin',
     );
   }
   if (preview) return redaction;
-  const { places: _places, keeps_current: _kept, ...counts } = redaction;
+  const { keys: _keys, places: _places, keeps_current: _kept, ...counts } = redaction;
   await changeOwnMessage(tx, inLines);
   await recordChange(tx, { kind: 'redaction', name, action: 'create', after: { record: kind, key, ...counts } });
   return { ...redaction, changeset: await changesetOf(tx) };

@@ -8,7 +8,7 @@ import { Effects } from '../../core/plan/effects.ts';
 import { brokenReferences, reversed, revertBrakeReason } from '../../core/plan/revert.ts';
 import type { Step, Steps } from '../../core/plan/steps.ts';
 import { actionOf, deletedNames } from '../../core/plan/steps.ts';
-import { bringsBackBlanks } from '../../core/redaction/redactor.ts';
+import { bringsBackBlanks } from '../../core/redaction/blanks.ts';
 import type { Revert } from '../../core/schemas/history.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import { readGroups } from '../store/groups.ts';

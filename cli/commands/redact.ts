@@ -1,11 +1,12 @@
 import { Argument, type Command } from 'commander';
 import type { Redaction, RedactionBody } from '../../core/schemas/history.ts';
 import { counted, printable } from '../../core/text/display.ts';
-import { clientFor, define, type WriteFlags, withWriteOptions } from '../options.ts';
+import { clientFor, define, type WriteFlags, wholeNumber, withWriteOptions } from '../options.ts';
 import { show } from '../output.ts';
 
 function redactionText({
   values,
+  keys,
   places,
   changes,
   messages,
@@ -22,6 +23,7 @@ function redactionText({
   ].join(', ');
   const what = values > 0 ? counted(values, 'value') : 'what the gate showed';
   return [
+    ...keys.map((each) => printable(`${each.key}: the value set by changeset ${each.changeset}`)),
     ...places.map(({ kind, name, field }) => printable(`~ ${kind} ${name}: ${field}`)),
     ...(keeps_current ? ['note: the key has another clear value now, which is still served and is not blanked'] : []),
     changeset
@@ -44,8 +46,20 @@ export function addRedactCommand(program: Command): void {
     .addArgument(new Argument('<kind>', 'the kind of record that had the secret').choices(['node', 'role', 'group']))
     .argument('<name>', 'its certname or name')
     .argument('<key>', 'a parameter, or a path such as params.db.password or classes.mysql.root_password')
+    .option('--changeset <id>', 'only the value that this changeset set', wholeNumber(1))
     .option('--yes', 'do it; without this, it is only previewed')
-    .action(async (kind: RedactionBody['kind'], name: string, key: string, flags: WriteFlags & { yes?: boolean }) => {
-      show(flags, await clientFor(flags).redact({ kind, name, key, dry_run: !flags.yes }), redactionText);
-    });
+    .action(
+      async (
+        kind: RedactionBody['kind'],
+        name: string,
+        key: string,
+        flags: WriteFlags & { changeset?: number; yes?: boolean },
+      ) => {
+        show(
+          flags,
+          await clientFor(flags).redact({ kind, name, key, changeset: flags.changeset, dry_run: !flags.yes }),
+          redactionText,
+        );
+      },
+    );
 }

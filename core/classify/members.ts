@@ -17,6 +17,15 @@ export interface Candidates {
   admitting: Group[];
 }
 
+/** Puppet ignores the letter case of a class's name. */
+export function isSameClass(a: string, b: string): boolean {
+  return a.length === b.length && a.toLowerCase() === b.toLowerCase();
+}
+
+export function listsClass(classes: object, name: string): boolean {
+  return Object.keys(classes).some((each) => isSameClass(each, name));
+}
+
 export function incompleteMembers(role: string, reason: string): EncapiError {
   return new EncapiError('conflict', `the members of ${role} are not all known: ${reason}`);
 }

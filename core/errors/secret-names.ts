@@ -2,11 +2,19 @@ import type { Path } from './problem.ts';
 
 // Recognises the name of a secret, and keeps a value of that name out of errors and warnings.
 
-const SECRET_WORD =
-  /(?:pass(?:word|wd|phrase)|secret|token|credential|(?:private|priv|api|access|auth|encryption|signing) ?key)s?\b|\b(?:(?:root|bind|admin|db)?pw|pwd|psk)\b|(?<!(?:proxy|cgi|wsgi) )\b(?:db|root|admin)?pass$/;
+const SECRET_WORD = new RegExp(
+  [
+    /(?:pass(?:word|wd|phrase)|(?<!(?:pull|existing) )secret|token|credential)s?\b/,
+    /(?:private|priv|api|access|auth|encryption|signing|ssl|tls|shared|gossip|master|licen[cs]e) ?keys?\b/,
+    /\b(?:(?:root|bind|admin|db)?pw|pwd|psk|masterauth|(?:snmp|r[ow]) ?community)\b/,
+    /(?<!(?:proxy|cgi|wsgi) )\b(?:db|root|admin|require|store|key)?pass$/,
+  ]
+    .map(({ source }) => source)
+    .join('|'),
+);
 /** After such a word these say something about the secret, as in `password_file` or `token_ttl`. */
 const DESCRIBING_WORD =
-  /\b(?:files?|path|dir|names?|url|uri|endpoint|ttl|timeout|lifetime|length|len|size|min|max|age|days|expir\w*|auth|authentication|type|policy|id|algo\w*|method|enabled?|required|backend|store|provider|engine|namespace|mount|user|username|host|server|port|owner|group|mode|ref|command|cmd|header|prompt|format|version)\b/;
+  /\b(?:files?|path|dir|names?|url|uri|endpoint|ttl|timeout|lifetime|length|len|size|min|max|age|days|expir\w*|auth|authentication|encryption|type|policy|id|algo\w*|method|enabled?|required|backend|store|provider|engine|namespace|mount|user|username|host|server|port|owner|group|mode|ref|command|cmd|header|prompt|format|version)\b/;
 
 export const VALUE_NOT_SHOWN = '(not shown)';
 
@@ -21,10 +29,12 @@ function wordsOf(name: string): string {
 /** `isWithin` says that the name is a key in a hash of secrets. */
 function namesSecret(name: string, isWithin: boolean): boolean {
   // Nearly every name ends here.
-  if (!isWithin && !/pass|pw|psk|secret|token|key|cred/i.test(name)) return false;
+  if (!isWithin && !/pass|pw|psk|secret|token|key|cred|auth|commun/i.test(name)) return false;
   const words = wordsOf(name);
   const match = SECRET_WORD.exec(words);
-  return (isWithin || match !== null) && !DESCRIBING_WORD.test(words.slice(match?.index ?? 0));
+  return (
+    (isWithin || match !== null) && !DESCRIBING_WORD.test(match ? words.slice(match.index + match[0].length) : words)
+  );
 }
 
 /** For the path of a value, from the name of its parameter down. */

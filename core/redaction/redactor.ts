@@ -1,64 +1,21 @@
 import type { Path } from '../errors/problem.ts';
 import { changedExact } from '../model/exact.ts';
 import { asciiOnly, escapeCodeUnit, printable } from '../text/display.ts';
-import { isEncrypted } from '../values/clear-secrets.ts';
 import { sameValue } from '../values/compare.ts';
 import { isJsonObject, type Json, type JsonObject } from '../values/json.ts';
 import { entriesOf, hashOf, isScalar, plainOf, type Value } from '../values/value.ts';
 import { yamlValue } from '../values/yaml-writer.ts';
+import { blankOf, withBlank } from './blanks.ts';
+import type { Secret } from './key-values.ts';
 
-// Finds a secret that was stored by mistake, and blanks it in records and in the texts that quote it.
+// Blanks a secret that was stored by mistake, in records and in the texts that quote it.
 
 /** A shorter secret is in other values by chance, so it counts only as a whole value under the same name. */
 const SHORTEST_PART = 6;
 /** Marks and gate results cut a long value short, and add three dots. This much of a secret before them counts. */
 const SHORTEST_START = 3;
-const BLANK = /\(redacted value \d+\)/g;
 const VALUE_FIELDS = ['params', 'default_params', 'classes', 'match'];
 const TEXT_FIELDS = ['description', 'override_reason'];
-
-/** Whether putting a record back from `current` to `earlier` would store a blank as if it were the value. */
-export function bringsBackBlanks(current: JsonObject | null, earlier: JsonObject): boolean {
-  const blanksIn = (record: JsonObject | null): number => JSON.stringify(record).match(BLANK)?.length ?? 0;
-  return blanksIn(earlier) > blanksIn(current);
-}
-
-/** A key may itself hold dots, so every way to read the path is tried. */
-function* foundAt(value: Json | undefined, dotted: string): Generator<[name: string, value: Json]> {
-  for (const [key, item] of typeof value === 'object' && value !== null ? Object.entries(value) : []) {
-    if (key === dotted) yield [key, item];
-    else if (dotted.startsWith(`${key}.`)) yield* foundAt(item, dotted.slice(key.length + 1));
-  }
-}
-
-export interface Secret {
-  /** The nearest key above it. */
-  name: string;
-  text: string;
-}
-
-function secretsIn(value: Json, name: string): Secret[] {
-  if (Array.isArray(value)) return value.flatMap((item) => secretsIn(item, name));
-  if (isJsonObject(value)) return Object.entries(value).flatMap(([key, item]) => secretsIn(item, key));
-  const text = String(value);
-  const isNone = value === null || typeof value === 'boolean' || text.trim() === '';
-  return isNone || isEncrypted(text) || text.search(BLANK) >= 0 ? [] : [{ name, text }];
-}
-
-/** A key as plans and warnings write it, with its steps between dots. */
-export function dottedKey(key: string): string {
-  return key.replace(/\[(\d+)\]|\["([^"]*)"\]/g, (_all, index, name) => `.${index ?? name}`);
-}
-
-/** The clear texts and numbers that a row has under a dotted key. A bare name is that of a parameter. */
-export function secretsAt(row: JsonObject | null | undefined, key: string): Secret[] {
-  const params = row?.params ?? row?.default_params ?? {};
-  const named = [...foundAt({ params, default_params: params, classes: row?.classes ?? {} }, key)];
-  const nearestName = key.split('.').findLast((step) => !/^\d+$/.test(step)) ?? key;
-  return (named.length > 0 && key.includes('.') ? named : [...foundAt(params, key)]).flatMap(([name, value]) =>
-    secretsIn(value, /^\d+$/.test(name) ? nearestName : name),
-  );
-}
 
 /** How plans, marks and gate results of any release write a text, the longest first. */
 function spellingsOf(text: string): string[] {
@@ -78,14 +35,6 @@ function withoutCutOff(text: string, spelling: string, blank: string): string {
   return blanked.join('') + pieces.at(-1);
 }
 
-/** A secret such as `redacted` or `1` is not looked for in the blanks themselves. */
-function betweenBlanks(text: string, change: (piece: string) => string): string {
-  return text
-    .split(new RegExp(`(${BLANK.source})`))
-    .map((piece, index) => (index % 2 === 0 ? change(piece) : piece))
-    .join('');
-}
-
 /** One parameter, class parameter or other field of a row, with its new value. */
 export interface Edit {
   path: Path;
@@ -95,11 +44,11 @@ export interface Edit {
 export class Redactor {
   /** Each different text has its own blank, so the history still shows where the value changed. The longest first. */
   private readonly blanks: Map<string, string>;
-  private readonly secrets: Secret[];
+  private readonly secrets: Pick<Secret, 'name' | 'text'>[];
 
-  constructor(secrets: Secret[]) {
+  constructor(secrets: Pick<Secret, 'name' | 'text'>[]) {
     const texts = [...new Set(secrets.map(({ text }) => text))];
-    const entries = texts.map((text, index): [string, string] => [text, `(redacted value ${index + 1})`]);
+    const entries = texts.map((text, index): [string, string] => [text, blankOf(index + 1)]);
     this.blanks = new Map(entries.sort(([a], [b]) => b.length - a.length));
     this.secrets = secrets;
   }
@@ -136,7 +85,7 @@ export class Redactor {
       if (isShort && !this.secrets.some((each) => each.text === secret && about.includes(each.name))) continue;
       for (const spelling of spellingsOf(secret)) {
         const found = isShort ? new RegExp(`(?<!\\w)${spelling.replace(/\W/g, escapeCodeUnit)}(?!\\w)`, 'g') : spelling;
-        result = betweenBlanks(result, (piece) => piece.replaceAll(found, blank));
+        result = withBlank(result, found, blank);
         if (!isShort) result = withoutCutOff(result, spelling, blank);
       }
     }
@@ -161,10 +110,7 @@ export class Redactor {
 
   private inString(text: string): string {
     const long = [...this.blanks].filter(([secret]) => secret.length >= SHORTEST_PART);
-    return long.reduce(
-      (rest, [secret, blank]) => betweenBlanks(rest, (piece) => piece.replaceAll(secret, blank)),
-      text,
-    );
+    return long.reduce((rest, [secret, blank]) => withBlank(rest, secret, blank), text);
   }
 
   private inValue(value: Value, name: string): Value {

@@ -59,12 +59,18 @@ export const RedactionBody = Strict({
     maxLength: LIMITS.textLength,
     description: 'Such as db_password, params.db.password or classes.mysql.root_password',
   }),
+  changeset: Unset(
+    Type.Integer({ minimum: 1, description: 'Only the value that this changeset set, even an encrypted one' }),
+  ),
   dry_run: Unset(Type.Boolean()),
 });
 export type RedactionBody = Type.Static<typeof RedactionBody>;
 
 export const Redaction = Type.Object({
   values: Type.Integer({ description: 'How many different values are blanked' }),
+  keys: Type.Array(Type.Object({ key: Type.String(), changeset: Type.Integer() }), {
+    description: 'Where the first of them stood, and the changeset that set each',
+  }),
   places: Type.Array(Type.Object({ kind: Type.String(), name: Type.String(), field: Type.String() }), {
     description: 'The first fields in whose history they stand',
   }),

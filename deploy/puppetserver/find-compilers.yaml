@@ -57,7 +57,8 @@ metadata: { name: label-by-name }
 target:
   kind: Deployment|StatefulSet
   name: (.*-)?(puppet|openvox)server(-.*)?-(master|compiler)s?|openvoxserver
-  labelSelector: encapi/compiler!=false
+  # The charts of these two also end a name in -master.
+  labelSelector: encapi/compiler!=false,app.kubernetes.io/name notin (postgresql,redis)
 patch: |
   kind: Deployment
   metadata: { name: any, labels: { encapi/compiler: "true" } }

@@ -84,17 +84,22 @@ class encapi (
   $lines = $values.filter |$_, $value| { $value != undef }.map |$name, $value| {
     "${name}='${String($value).regsubst("'", "'\"'\"'", 'G')}'\n"
   }
-  # A compiler whose classifier fails gives out no catalog, not even the one that would repair it. So neither new
-  # settings nor puppet.conf are put in force before a lookup has worked.
   $enc = "${bin_dir}/encapi-enc"
-  file { $config_file:
-    ensure       => file,
-    content      => Sensitive("# Managed by Puppet's class encapi.\n${lines.join}"),
-    owner        => $owner,
-    group        => $group,
-    mode         => '0640',
-    validate_cmd => if $repoint { "/usr/bin/env ENCAPI_CONFIG=% ENCAPI_PROBE=1 ${enc} ${known_certname}" },
-    require      => File[$enc],
+  $proposed = "${config_file}.proposed"
+  file {
+    default:
+      content => Sensitive("# Managed by Puppet's class encapi.\n${lines.join}"),
+      owner   => $owner,
+      group   => $group,
+      mode    => '0640',
+      require => File[$enc],
+    ;
+    $config_file:
+      ensure => file,
+    ;
+    $proposed:
+      ensure => if $repoint { file } else { absent },
+    ;
   }
 
   if $cache_dir {
@@ -116,14 +121,17 @@ class encapi (
   if $repoint {
     $is_repointed = $prints + ["external_nodes = ${enc}\nnode_terminus = exec", 'external_nodes', 'node_terminus'] + $where
     $set = 'puppet config set external_nodes "$0" "$@" && puppet config set node_terminus exec "$@"'
+    # A compiler whose classifier fails gives out no catalog, not even the one that would repair it. So neither new
+    # settings nor puppet.conf are put in force before a lookup has worked for the server's user.
     exec { 'encapi: look a node up as the server':
       command     => [$enc, $known_certname],
-      environment => ["ENCAPI_CONFIG=${config_file}", 'ENCAPI_PROBE=1', 'HOME=/'],
+      environment => ["ENCAPI_CONFIG=${proposed}", 'ENCAPI_PROBE=1', 'HOME=/'],
       cwd         => '/',
       user        => $user,
-      unless      => [$is_repointed],
-      require     => File[$enc, $config_file],
+      unless      => [['sh', '-c', 'cmp -s "$1" "$2" && shift 2 && "$@"', 'sh', $proposed, $config_file] + $is_repointed],
+      require     => File[$proposed],
     }
+    -> File[$config_file]
     -> exec { 'encapi: repoint external_nodes':
       command => ['sh', '-c', $set, $enc] + $where,
       unless  => [$is_repointed],

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { dottedKey, Redactor, secretsAt } from '../../core/redaction/redactor.ts';
+import { dottedKey, secretsAt } from '../../core/redaction/key-values.ts';
+import { Redactor } from '../../core/redaction/redactor.ts';
 import { printable, shorten } from '../../core/text/display.ts';
 import { clearSecretsIn, holdsClearSecret } from '../../core/values/clear-secrets.ts';
 import { yamlValue } from '../../core/values/yaml-writer.ts';
@@ -10,6 +11,16 @@ describe('a clear secret', () => {
     ...['password', 'db_password', 'DB_PASSWD', 'rootPassword', 'mysql::server::root_password', 'passphrase'],
     ...['token', 'vault_token', 'client-secret', 'secret_key', 'private_key', 'privateKey', 'apikey', 'aws_access_key'],
     ...['db_pass', 'bindpw', 'wifi_psk', 'credentials', 'password_hash', 'password2'],
+    ...[
+      'auth_key',
+      'encryption_key',
+      'tls_key',
+      'shared_key',
+      'license_key',
+      'requirepass',
+      'storepass',
+      'snmp_community',
+    ],
   ])('is found under the name %s', (name) => {
     expect(clearSecretsIn('hunter2', [name])).toEqual([[name]]);
   });
@@ -17,16 +28,38 @@ describe('a clear secret', () => {
   test.each([
     ...['password_file', 'token_ttl', 'secret_name', 'password_authentication', 'private_key_path', 'tokenizer'],
     ...['public_key', 'key', 'keyboard', 'bypass', 'compass', 'proxy_pass', 'passive', 'secretary'],
+    ...['PasswordAuthentication', 'password_encryption', 'imagePullSecrets', 'existingSecret', 'community'],
   ])('is not found under the name %s', (name) => {
     expect(clearSecretsIn('hunter2', [name])).toEqual([]);
   });
 
-  test.each([['ENC[PKCS7,MIIB+/==]'], ['ENC[PKCS7,MII\n  B]'], [''], ['!!'], ['no'], ['/etc/app/key'], [null], [true]])(
-    'is not %j',
-    (value) => {
-      expect(holdsClearSecret(value, ['password'])).toBe(false);
-    },
-  );
+  test.each([
+    ['ENC[PKCS7,MIIB+/==]'],
+    ['ENC[PKCS7,MII\n  B]'],
+    [''],
+    ['!!'],
+    ['no'],
+    ['/etc/app/key'],
+    ['puppet:///modules/a/key'],
+    ['C:\\keys\\pw.txt'],
+    [null],
+    [true],
+  ])('is not %j', (value) => {
+    expect(holdsClearSecret(value, ['password'])).toBe(false);
+  });
+
+  test.each([
+    ['jdbc:postgresql://h/db?user=u&password=hunter2', true],
+    ['host=h password=hunter2', true],
+    [['DB_PASSWORD=hunter2'], true],
+    [[{ name: 'DB_PASSWORD', value: 'hunter2' }], true],
+    ['db://u:hunter2@h/?k=ENC[PKCS7,AAAA]', true],
+    ['db://u:ENC[PKCS7,AAAA]@h/?password=ENC[PKCS7,AAAA]', false],
+    ['run --password=$PASSWORD --token-file=a token=', false],
+    [[{ name: 'DB_HOST', value: 'db' }], false],
+  ])('in %j, under an ordinary name: %s', (value, isFound) => {
+    expect(holdsClearSecret(value, ['app'])).toBe(isFound);
+  });
 
   test('is found at any depth, as a number, and by its form under any name', () => {
     const value = {
@@ -48,7 +81,7 @@ describe('a clear secret', () => {
 
 describe('a key to redact', () => {
   const row = {
-    params: { password: 'a', 'x.y': 'b', db: { users: [{ password: 'c' }], sealed: 'ENC[PKCS7,AA]', tls: true } },
+    params: { password: 'a', 'x.y': 'b', db: { users: [{ password: 'c' }], host: 'h', tls: true } },
     classes: { 'mysql::server': { root_password: 'd' } },
   };
 
