@@ -4,6 +4,7 @@ import { catalogs } from './catalogs.ts';
 import { gate } from './gate.ts';
 import { groups } from './groups.ts';
 import { loads } from './loads.ts';
+import { redaction } from './redaction.ts';
 import { Rig } from './rig.ts';
 import { apply, oneVm, tofu } from './seeding.ts';
 import { documents, enc, lookups, scale } from './serving.ts';
@@ -16,6 +17,7 @@ const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   groups,
   loads,
   apply,
+  redaction,
   gate,
   catalogs,
   tofu,

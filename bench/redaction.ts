@@ -1,0 +1,24 @@
+import type { DesiredSet } from '../core/schemas/stacks.ts';
+import { certname, encapi, type Rig, sampleNodes, seconds } from './rig.ts';
+
+const SIZE = 100_000;
+
+function withPassword({ nodes, ...rest }: DesiredSet): DesiredSet {
+  return { ...rest, nodes: nodes.map((node) => ({ ...node, params: { ...node.params, password: 'Canary7x' } })) };
+}
+
+/** The worst case: every node had the secret, so every row of the history is rewritten. */
+export async function redaction(rig: Rig): Promise<void> {
+  const { client, env } = await rig.replica();
+  await client.apply('default', { ...withPassword(sampleNodes(SIZE)), list_limit: 0 });
+  await rig.settle();
+  const removal = await seconds(() => client.apply('default', { ...sampleNodes(SIZE), list_limit: 0 }));
+  await rig.settle();
+  const redact = await seconds(() => encapi(['redact', 'node', certname(0), 'password', '--yes'], env));
+  rig.ratio(
+    '`encapi redact` of a secret that 100,000 nodes had, against the apply that removed it',
+    redact,
+    removal,
+    's',
+  );
+}
