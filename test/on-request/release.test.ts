@@ -218,13 +218,17 @@ for (const commit of RELEASES) {
         await stack.apply();
       }
       const today = await serverOf(ROOT, old.databaseUrl);
-      expect(await today.client.redact({ kind: 'node', name: 'vm.example.net', key: 'n' })).toMatchObject({ marks: 1 });
+      const { marks, changeset } = await today.client.redact({ kind: 'node', name: 'vm.example.net', key: 'n' });
+      expect(marks).toBe(1);
       await stack.apply();
       await stack.expectEmptyPlan();
       expect(await dump(old.databaseUrl)).not.toContain('Canary7x');
       await today.client.nodes.put('new.net', node('new.net'));
       await expect.poll(async () => (await old.lookUp('new.net')).status).toBe(200);
-      expect(await encapiOf(released, ['history'], old.env)).toContain('redaction');
+      expect(await encapiOf(released, ['history', '--changeset', `${changeset}`], old.env)).toContain('redaction');
+      expect(await encapiOf(released, ['history', 'vm.example.net'], today.env)).toMatch(
+        /redaction.*redacted value 1/s,
+      );
     });
 
     test("wrote a module whose state today's module destroys without an apply in between", async () => {
