@@ -10,9 +10,10 @@ function withPassword({ nodes, ...rest }: DesiredSet): DesiredSet {
 /** The worst case: every node had the secret, so every row of the history is rewritten. */
 export async function redaction(rig: Rig): Promise<void> {
   const { client, env } = await rig.replica();
-  await client.apply('default', { ...withPassword(sampleNodes(SIZE)), list_limit: 0 });
+  const clean = sampleNodes(SIZE);
+  await client.apply('default', { ...withPassword(clean), list_limit: 0 });
   await rig.settle();
-  const removal = await seconds(() => client.apply('default', { ...sampleNodes(SIZE), list_limit: 0 }));
+  const removal = await seconds(() => client.apply('default', { ...clean, list_limit: 0 }));
   await rig.settle();
   const redact = await seconds(() => encapi(['redact', 'node', certname(0), 'password', '--yes'], env));
   rig.ratio(
