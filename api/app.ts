@@ -4,7 +4,9 @@ import swaggerUi from '@fastify/swagger-ui';
 import { Ajv } from 'ajv';
 import Fastify, { type FastifyBaseLogger, LogController } from 'fastify';
 import { LIMITS } from '../core/errors/limits.ts';
-import { addConsole } from './console/console.ts';
+import type { HEADERS } from '../core/schemas/headers.ts';
+import { addConsole, isConsoleUrl } from './console/console.ts';
+import { showError } from './console/error-pages.ts';
 import { sendError, sendNoRoute } from './http/errors.ts';
 import { serverWithFastLane } from './http/fast-lane.ts';
 import type { App } from './http/route-config.ts';
@@ -36,6 +38,12 @@ const ROUTES = [
   healthRoutes,
 ];
 
+/** "Try it out" must not count as a node asking. The browser runs this function's text, so it can use no import. */
+function markAsProbe<Request extends object>(request: Request): Request {
+  const probe: typeof HEADERS.probe = 'encapi-probe';
+  return Object.assign(request, { headers: { ...(request as { headers?: object }).headers, [probe]: '1' } });
+}
+
 /** Builds the HTTP application, without listening. */
 export async function buildApp(services: ServerServices, log: FastifyBaseLogger): Promise<App> {
   const app: App = Fastify({
@@ -51,7 +59,8 @@ export async function buildApp(services: ServerServices, log: FastifyBaseLogger)
     return503OnClosing: false,
     // Wide enough that a name past the limit gets its own message, not "no such route".
     routerOptions: { maxParamLength: 16_384 },
-    frameworkErrors: sendError,
+    frameworkErrors: (error, request, reply) =>
+      isConsoleUrl(request.url) ? void showError(services, error, request, reply) : sendError(error, request, reply),
   }).withTypeProvider();
   app.decorateRequest('caller', undefined);
   app.setErrorHandler(sendError);
@@ -60,7 +69,7 @@ export async function buildApp(services: ServerServices, log: FastifyBaseLogger)
   // The Go encapi reads every body as JSON, whatever its Content-Type. bodies.ts parses and checks it.
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
-  const coercing = new Ajv({ coerceTypes: true });
+  const coercing = new Ajv({ coerceTypes: 'array' });
   app.setValidatorCompiler(({ schema, httpPart }) => (httpPart === 'body' ? () => true : coercing.compile(schema)));
   app.setSerializerCompiler(() => (data) => `${JSON.stringify(data)}\n`);
 
@@ -72,7 +81,11 @@ export async function buildApp(services: ServerServices, log: FastifyBaseLogger)
       components: { securitySchemes: { token: { type: 'http', scheme: 'bearer' } } },
     },
   });
-  await app.register(swaggerUi, { routePrefix: '/docs', theme: { title: 'encapi API' } });
+  await app.register(swaggerUi, {
+    routePrefix: '/docs',
+    theme: { title: 'encapi API' },
+    uiConfig: { requestInterceptor: markAsProbe },
+  });
   await app.register(async (scope: App) => {
     scope.addHook('onRoute', (route) => attachHooks(route, services));
     for (const routes of ROUTES) routes(scope, services);

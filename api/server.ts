@@ -13,6 +13,7 @@ import type { Settings } from './settings.ts';
 import { isUnreachable } from './store/failures.ts';
 import { readHead } from './store/feed.ts';
 import { lacksAdditions, migrate, NewerSchemaError } from './store/migrate.ts';
+import { BREAK_SECONDS, extendPeriod } from './store/periods.ts';
 import { nonconformingRows } from './usecases/nonconforming.ts';
 import { expireOverrides } from './usecases/overrides.ts';
 
@@ -27,6 +28,7 @@ export interface Server {
 
 const CHORE_MS = 1000;
 const MIGRATION_RETRY_MS = 5000;
+const FALLBACK_NOTICE_MS = (BREAK_SECONDS.fallback * 1000) / 3;
 /** How long a replica that has a snapshot waits for the database before it listens. */
 const DATABASE_GRACE_MS = 10_000;
 const LOGGED_PROBLEMS = 50;
@@ -81,6 +83,11 @@ async function attach(services: ServerServices, chores: Chores, log: FastifyBase
     CHORE_MS,
     following(() => recorder.flush()),
   );
+  if (settings.fallbackUrl) {
+    const announce = following(() => extendPeriod(db, 'fallback'));
+    await chores.attempt('record that the fallback is set', announce);
+    chores.repeat('record that the fallback is set', FALLBACK_NOTICE_MS, announce);
+  }
   chores.repeat('end overrides', CHORE_MS, expire);
   chores.untilDone('check the stored rows', CHORE_MS, () => reportNonconforming(services, chores, log));
   chores.repeat('run the postponed migrations', MIGRATION_RETRY_MS, async () => {

@@ -37,6 +37,7 @@ export const SERVER_VARIABLES = {
     "The old classifier, which answers for nodes that encapi does not know. It must have Cobbler's route",
   ],
   ENCAPI_FALLBACK_SCRIPT: ['reshape', "What today's script does with its answers: `reshape` or `passthrough`"],
+  ENCAPI_CUTOVER_DONE: ['false', "The old classifier is switched off, so the console leads with the estate's health"],
   ENCAPI_MAX_STALE: ['24h', 'How long known nodes are served without the database. `0` turns that off'],
   ENCAPI_SNAPSHOT_DIR: ['', 'A folder for a copy of the estate, from which a replica starts while Postgres is down'],
   ENCAPI_TRUST_PROXY: ['', 'Addresses or ranges, separated by commas, whose `X-Forwarded-*` headers are believed'],
@@ -55,6 +56,7 @@ export interface Settings extends AccessSettings, LookupSettings {
   /** No host means every address, IPv4 and IPv6. */
   listen: { host: string | undefined; port: number };
   requireReadToken: boolean;
+  cutoverDone: boolean;
   snapshotDir: string | undefined;
   trustProxy: string | false;
   logLevel: string;
@@ -74,6 +76,10 @@ function oneOf<Word extends string>(...words: Word[]): (text: string) => Word {
     if (word) return word;
     throw new Error(`${quote(text)} is not one of ${words.join(', ')}`);
   };
+}
+
+function flag(text: string): boolean {
+  return ['true', '1'].includes(oneOf('true', 'false', '1', '0')(text));
 }
 
 function port(text: string): number {
@@ -125,7 +131,8 @@ export function readSettings(env: Variables): Settings {
     databaseUrl: database?.url ?? '',
     listen: read('LISTEN_ADDR', listenAddress),
     writeToken: text('ENCAPI_WRITE_TOKEN') || undefined,
-    requireReadToken: ['true', '1'].includes(read('ENCAPI_REQUIRE_READ_TOKEN', oneOf('true', 'false', '1', '0'))),
+    requireReadToken: read('ENCAPI_REQUIRE_READ_TOKEN', flag),
+    cutoverDone: read('ENCAPI_CUTOVER_DONE', flag),
     oidc: issuer
       ? {
           issuer,

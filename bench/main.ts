@@ -7,12 +7,13 @@ import { loads } from './loads.ts';
 import { redaction } from './redaction.ts';
 import { Rig } from './rig.ts';
 import { apply, oneVm, tofu } from './seeding.ts';
-import { documents, enc, lookups, scale } from './serving.ts';
+import { consolePages, documents, enc, lookups, scale } from './serving.ts';
 
 const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   lookups,
   enc,
   scale,
+  console: consolePages,
   documents,
   groups,
   loads,

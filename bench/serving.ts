@@ -107,14 +107,6 @@ export async function scale(rig: Rig): Promise<void> {
   }));
   rig.ratio('One-node write at 100,000 nodes, against 1,000', writes.large, writes.small, 'ms', 2);
 
-  const page = ({ url }: Replica): Promise<number> =>
-    seconds(async () => (await fetch(`${url}/ui/nodes?name=99&page=2`)).text());
-  const pages = await medians(9, async () => ({
-    middle: 1000 * (await page(middle)),
-    large: 1000 * (await page(large)),
-  }));
-  rig.ratio('A search in the console at 100,000 nodes, against 10,000', pages.large, pages.middle, 'ms');
-
   await wrk(large.url, NODES, 15);
   rig.ratio(
     'Memory of the replica that applied 100,000 nodes and served each, against 400 MB',
@@ -138,4 +130,24 @@ export async function scale(rig: Rig): Promise<void> {
   const [atMiddle, atLarge] = [await restart(middle), await restart(large)];
   rig.ratio('Start-up at 100,000 nodes, against 10,000', atLarge.time, atMiddle.time, 's', 10);
   rig.ratio('Memory after start-up at 100,000 nodes, against 10,000', atLarge.memory, atMiddle.memory, 'MB', 10);
+}
+
+export async function consolePages(rig: Rig): Promise<void> {
+  const [middle, large] = [await rig.seeded(10_000), await rig.seeded(NODES)];
+  await rig.settle();
+  for (const [title, path] of [
+    ["The console's overview", '/ui'],
+    ['A search by name', '/ui/nodes?name=99&page=2'],
+    ['A search by the value of a parameter', '/ui/nodes?param=*9'],
+  ]) {
+    const load = async ({ url }: Replica): Promise<number> =>
+      1000 *
+      (await seconds(async () => {
+        const response = await fetch(url + path);
+        if (!response.ok) throw new Error(`${path} answered ${response.status}`);
+        await response.text();
+      }));
+    const pages = await medians(9, async () => ({ middle: await load(middle), large: await load(large) }));
+    rig.ratio(`${title} at 100,000 nodes, against 10,000`, pages.large, pages.middle, 'ms');
+  }
 }

@@ -33,7 +33,7 @@ import type {
   StackSummary,
   StackView,
 } from '../core/schemas/stacks.ts';
-import { pathStep } from '../core/text/urls.ts';
+import { pathStep, type Query } from '../core/text/urls.ts';
 import { type ClientOptions, Transport } from './transport.ts';
 
 const STACK_TIMEOUT_MS = 600_000;
@@ -52,7 +52,7 @@ export interface Lookup {
 }
 
 /** The routes that nodes, roles and statuses have in common. */
-export class Collection<View, Body, Filter extends Record<string, string | number> = Record<string, never>> {
+export class Collection<View, Body, Filter extends Query = Record<string, never>> {
   private readonly transport: Transport;
   private readonly path: string;
   private readonly key: keyof View & string;

@@ -1,6 +1,13 @@
 import { messageOf } from '../core/errors/message.ts';
 import { HEADERS } from '../core/schemas/headers.ts';
-import { hasCredentials, isHttpUrl, withoutCredentials, withoutTrailingSlash } from '../core/text/urls.ts';
+import {
+  hasCredentials,
+  isHttpUrl,
+  type Query,
+  withoutCredentials,
+  withoutTrailingSlash,
+  withQuery,
+} from '../core/text/urls.ts';
 import { isJsonObject, type Json } from '../core/values/json.ts';
 import type { HttpRequest } from '../io/http.ts';
 import { HttpClient, isSuccess } from '../io/http.ts';
@@ -20,7 +27,7 @@ export interface ClientOptions {
 }
 
 export interface Call {
-  query?: Record<string, string | number | boolean | undefined>;
+  query?: Query;
   body?: unknown;
   headers?: Record<string, string>;
   timeoutMs?: number;
@@ -83,16 +90,13 @@ export class Transport {
     path: string,
     { query = {}, body, headers, timeoutMs }: Call = {},
   ): ReturnType<HttpClient['text']> {
-    const given = Object.entries(query).flatMap(([key, value]) =>
-      value === undefined ? [] : [[key, String(value)] as [string, string]],
-    );
     const request: HttpRequest = {
       method,
       headers: { ...this.headers, ...headers, ...(body !== undefined && { 'content-type': 'application/json' }) },
       body: body === undefined ? undefined : toJson(body),
       signal: AbortSignal.timeout(timeoutMs ?? this.options.timeoutMs ?? 30_000),
     };
-    const url = `${this.url}${path}${given.length > 0 ? `?${new URLSearchParams(given)}` : ''}`;
+    const url = withQuery(this.url + path, query);
     const response = await this.http.text(url, request).catch((cause) => {
       throw new Error(`no answer from encapi at ${this.url}: ${messageOf(cause)}`, { cause });
     });

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { addedVariables } from '../core/gate/compare.ts';
 import type { ReportBuilder } from '../core/gate/report.ts';
 import { counted, someOf } from '../core/text/display.ts';
@@ -18,6 +19,7 @@ export class Caveats {
   private readonly means: Means;
   private readonly expected: ExpectedHosts;
   private compared = 0;
+  private comparedNodes = 0;
   private withAddedVariables = 0;
 
   constructor(means: Means, expected: ExpectedHosts) {
@@ -25,9 +27,10 @@ export class Caveats {
     this.expected = expected;
   }
 
-  count({ today, next }: Host): void {
+  count({ certname, today, next }: Host): void {
     if (today?.kind !== 'answer' || next?.kind !== 'answer') return;
     this.compared++;
+    if (this.expected.seeded.has(certname)) this.comparedNodes++;
     if (addedVariables(today.answer, next.answer).length > 0) this.withAddedVariables++;
   }
 
@@ -36,12 +39,21 @@ export class Caveats {
     Object.assign(report.coverage, {
       revision: first,
       compared_hosts: this.compared,
+      compared_nodes: this.comparesWithItself() ? 0 : this.comparedNodes,
       compiled_hosts: this.means.catalogs?.compiledHosts,
     });
     report.assumed.push(...this.assumed());
     report.unchecked.push(...this.unchecked());
     if (later.length > 0)
       report.unchecked.push(`what changed in encapi during the run, from revision ${first} to ${later.at(-1)}`);
+  }
+
+  private comparesWithItself(): boolean {
+    const [{ old }, command] = [this.expected, this.means.newEnc?.command];
+    if (!old) return false;
+    return (
+      old.classifier.isEncapiEnc?.() === true || (command !== undefined && resolve(command) === resolve(old.location))
+    );
   }
 
   private assumed(): string[] {
@@ -67,6 +79,8 @@ export class Caveats {
     const excluded = [...byCertname.keys()].filter((certname) => matchesAnyHost(this.means.exclude, certname));
     return [
       !old && 'what hosts get today (--old-enc)',
+      this.comparesWithItself() &&
+        'what hosts get from another classifier, since the old ENC is encapi-enc or the same as the new one',
       old && !hasIndependentList && 'hosts that run Puppet and are on no list here (--puppetdb-url or --hosts)',
       excluded.length > 0 && `${counted(excluded.length, 'excluded host')} (${someOf(excluded.sort())})`,
       ...(this.means.catalogs?.unchecked() ?? []),

@@ -31,7 +31,9 @@ export interface ExpectedHost {
 /** The hosts of the inventory and of all sources together, and the old classifier among those. */
 export class ExpectedHosts {
   readonly byCertname = new Map<string, ExpectedHost>();
-  old: { title: string; classifier: OldClassifier } | undefined;
+  old: { title: string; location: string; classifier: OldClassifier } | undefined;
+  /** The nodes that encapi has. Known only if there is an old classifier. */
+  seeded = new Set<string>();
   /** Whether they include a list that is not the classifier's or the inventory's, and so can show hosts that both lack. */
   hasIndependentList = false;
   private readonly client: EncapiClient;
@@ -93,7 +95,7 @@ export class ExpectedHosts {
         if (!spellings.has(name.toLowerCase())) this.host(name.toLowerCase()).spelledAs = name;
     }
     if (!classifier || this.old) return;
-    this.old = { title, classifier };
+    this.old = { title, location, classifier };
     this.report.coverage.old_classifier = { name: title, location };
   }
 
@@ -104,5 +106,6 @@ export class ExpectedHosts {
       return [];
     });
     for (const { certname, verbatim } of nodes) this.host(certname).verbatim = verbatim;
+    this.seeded = new Set(nodes.map(nameOf));
   }
 }

@@ -6,6 +6,8 @@ import { bundledEnc, EncExecutable } from '../sources/enc-executable.ts';
 
 /** The executable that the compilers will run. */
 export interface NewEnc {
+  /** As the user named it. */
+  command?: string;
   run: (certname: string) => Promise<EncOutcome>;
   /** What its answers so far rest on, for the verdict. */
   assumptions: () => string[];
@@ -15,6 +17,7 @@ export interface NewEnc {
 export function installedEnc(command: string, env: Variables, timeout?: number): NewEnc {
   const executable = new EncExecutable(command, { env, timeout, asksEncapi: true });
   return {
+    command,
     run: (certname) => executable.run(certname),
     assumptions: () =>
       executable.shellSettingsUsed.length > 0

@@ -7,6 +7,7 @@ import { exactValues } from './0006-exact-values.ts';
 import { applies } from './0007-applies.ts';
 import { layers } from './0008-layers.ts';
 import { GROUPS_VERSION } from './0009-groups.ts';
+import { periods } from './0010-periods.ts';
 
 /** In order; the position is the version. They only go forward, and a released one never changes. */
 export const MIGRATIONS: readonly string[] = [records, history, operations, audit];
@@ -24,4 +25,4 @@ export interface AdditiveMigration {
  * Migrations that leave the version as it is, so that the release before still starts. A replica starts
  * without them, and applies them once the database lets it.
  */
-export const ADDITIVE_MIGRATIONS: readonly AdditiveMigration[] = [guards, exactValues, applies, layers];
+export const ADDITIVE_MIGRATIONS: readonly AdditiveMigration[] = [guards, exactValues, applies, layers, periods];

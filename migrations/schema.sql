@@ -606,7 +606,10 @@ COMMENT ON COLUMN audit.changesets.changes IS 'How many rows it has in audit.cha
 CREATE VIEW audit.fallback_hosts AS
  SELECT l.certname,
     l.first_at AS first_asked,
-    l.last_at AS last_asked
+    l.last_at AS last_asked,
+    ( SELECT lookups.last_at
+           FROM encapi_internal.lookups
+          WHERE ((lookups.result = 'failed'::text) AND (lookups.certname = l.certname))) AS last_failed
    FROM encapi_internal.lookups l
   WHERE ((l.result = 'fallback'::text) AND (NOT (EXISTS ( SELECT
            FROM public.nodes
@@ -614,7 +617,9 @@ CREATE VIEW audit.fallback_hosts AS
            FROM encapi_internal.lookups later
           WHERE ((later.result = 'admitted'::text) AND (later.certname = l.certname) AND (later.last_at > l.last_at))))));
 
-COMMENT ON VIEW audit.fallback_hosts IS 'Hosts that got the answer of Cobbler and are still unseeded.';
+COMMENT ON VIEW audit.fallback_hosts IS 'Hosts whose lookup was passed on to the old classifier, and that are still unseeded.';
+
+COMMENT ON COLUMN audit.fallback_hosts.last_failed IS 'When it last got 503 because the old classifier failed. Null if never.';
 
 CREATE TABLE encapi_internal.gate_results (
     id bigint NOT NULL,
@@ -735,6 +740,12 @@ CREATE TABLE encapi_additions.last_applies (
     xid xid8
 );
 
+CREATE TABLE encapi_additions.periods (
+    name text NOT NULL,
+    since timestamp with time zone NOT NULL,
+    until timestamp with time zone NOT NULL
+);
+
 ALTER TABLE encapi_internal.changes ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME encapi_internal.changes_id_seq
     START WITH 1
@@ -814,6 +825,9 @@ ALTER TABLE ONLY encapi_additions.groups
 ALTER TABLE ONLY encapi_additions.last_applies
     ADD CONSTRAINT last_applies_pkey PRIMARY KEY (stack);
 
+ALTER TABLE ONLY encapi_additions.periods
+    ADD CONSTRAINT periods_pkey PRIMARY KEY (name);
+
 ALTER TABLE ONLY encapi_internal.changes
     ADD CONSTRAINT changes_pkey PRIMARY KEY (id);
 
@@ -833,7 +847,7 @@ ALTER TABLE ONLY encapi_internal.lookups
     ADD CONSTRAINT lookups_pkey PRIMARY KEY (result, certname);
 
 ALTER TABLE encapi_internal.lookups
-    ADD CONSTRAINT lookups_result_check CHECK ((result = ANY (ARRAY['known'::text, 'unknown'::text, 'fallback'::text, 'admitted'::text]))) NOT VALID;
+    ADD CONSTRAINT lookups_result_check CHECK ((result = ANY (ARRAY['known'::text, 'unknown'::text, 'fallback'::text, 'admitted'::text, 'failed'::text]))) NOT VALID;
 
 ALTER TABLE ONLY encapi_internal.migrations
     ADD CONSTRAINT migrations_pkey PRIMARY KEY (version);
@@ -881,6 +895,8 @@ CREATE INDEX changes_changeset ON encapi_internal.changes USING btree (changeset
 CREATE INDEX changes_name ON encapi_internal.changes USING btree (name, id);
 
 CREATE INDEX changes_of_groups ON encapi_internal.changes USING btree (name, id) WHERE (kind = 'group'::text);
+
+CREATE INDEX changes_that_delete ON encapi_internal.changes USING btree (kind, name) WHERE (action = 'delete'::text);
 
 CREATE INDEX nodes_override_until ON public.nodes USING btree (override_until) WHERE (override_until IS NOT NULL);
 

@@ -12,6 +12,7 @@ import type { Variables } from '../io/variables.ts';
 
 const TIMEOUT_MS = 30_000;
 const TOOK_SHELL_SETTINGS = 'encapi: took the settings of the shell\n';
+const READ_SETTINGS = 'encapi: the settings are read by encapi-enc\n';
 const TOKENS = ['ENCAPI_TOKEN', 'ENCAPI_TOKEN_FILE'];
 /** The settings of `encapi-enc`, but for those of its cache, which the gate passes by. */
 const SETTINGS = ['ENCAPI_URL', 'ENCAPI_TIMEOUT', 'ENCAPI_CLASS_PARAMS', 'ENCAPI_CACERT', 'ENCAPI_PROXY', ...TOKENS];
@@ -50,16 +51,23 @@ function inSingleQuotes(text: string): string {
   return `'${text.replaceAll("'", "'\\''")}'`;
 }
 
+/** Without what compiler-settings.sh has written. */
+function ownWords(stderr: string): string {
+  return stderr.replaceAll(READ_SETTINGS, '').replace(TOOK_SHELL_SETTINGS, '').trim();
+}
+
 function toOutcome({ code, stdout, stderr }: Ended): EncOutcome {
   if (code === 0)
     return isUtf8(stdout) ? outcomeOf(String(stdout)) : { kind: 'failure', reason: 'its output is not UTF-8' };
-  const said = stderr.replace(TOOK_SHELL_SETTINGS, '').trim() || String(stdout).trim();
+  const said = ownWords(stderr) || String(stdout).trim();
   return { kind: 'failure', reason: `exit ${code}${said && `: ${printable(shorten(said, 200))}`}` };
 }
 
 export class EncExecutable {
   /** The settings that only this program's shell has, if the executable has needed them. */
   shellSettingsUsed: string[] = [];
+  /** Whether it has turned out to be `encapi-enc`, or a script that runs that. */
+  isEncapiEnc = false;
   /** What it wrote to stderr along with an answer, by certname. Puppet discards that. */
   readonly complaints = new Map<string, string>();
   private readonly words: string[];
@@ -78,10 +86,11 @@ export class EncExecutable {
   async run(certname: string): Promise<EncOutcome> {
     if (certname.startsWith('-')) return { kind: 'failure', reason: 'it would take that name for an option' };
     const ended = await this.execute(certname, this.compilersVariables());
-    const isEncapiEnc = ended.stderr.includes('encapi-enc: ');
+    const isEncapiEnc = ended.stderr.includes(READ_SETTINGS) || ended.stderr.includes('encapi-enc: ');
+    this.isEncapiEnc ||= isEncapiEnc;
     if (ended.stderr.includes(TOOK_SHELL_SETTINGS)) this.shellSettingsUsed = Object.keys(this.shellSettings);
     const outcome = toOutcome(ended);
-    const complaint = ended.stderr.replace(TOOK_SHELL_SETTINGS, '').trim();
+    const complaint = ownWords(ended.stderr);
     if (outcome.kind === 'answer' && complaint) this.complaints.set(certname, printable(shorten(complaint, 120)));
     if (outcome.kind === 'answer' || isEncapiEnc || !this.options.asksEncapi) return outcome;
     // Another client, such as encapic, may have no settings but variables.

@@ -40,6 +40,7 @@ export function open({ command, timeout, env }: EncSettings): Source {
         };
       },
       assumptions: () => assumptionsOf(executable),
+      isEncapiEnc: () => executable.isEncapiEnc,
     },
   };
 }

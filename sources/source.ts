@@ -41,6 +41,8 @@ export interface OldClassifier {
   passOn?: (certname: string, form: EncForm, signal: AbortSignal) => Promise<PassedOn>;
   /** What the answers of `today` so far rest on, for the gate's verdict. */
   assumptions: () => string[];
+  /** Whether those answers have come through `encapi-enc`. */
+  isEncapiEnc?: () => boolean;
 }
 
 export interface PassedOn {

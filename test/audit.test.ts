@@ -227,7 +227,7 @@ describeWith(['postgres'], 'recorded lookups', () => {
     const db = connect(url, { size: 1, silenceMs: 0 });
     const recorder = new Recorder(db);
     for (let wave = 0; wave < 12; wave++) {
-      for (let index = 0; index < 5000; index++) recorder.unknown('unknown', `made-up-${wave}-${index}`);
+      for (let index = 0; index < 5000; index++) recorder.note('unknown', `made-up-${wave}-${index}`);
       expect(recorder.backlog).toBe(1000);
       await recorder.flush();
     }

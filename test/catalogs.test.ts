@@ -66,6 +66,10 @@ describeWith(NEEDS, 'the gate with --catalogs', () => {
     expect(stdout).toMatch(/fails.net: .*expects an Integer value, got String/);
     expect(stderr).toMatch(/Checking hosts .* 7\/7/);
     expect((await encapi.get('/api/v1/gate-results/latest')).text).not.toContain('port 81');
+    const { text: catalogChanges } = await encapi.get('/ui/gates/1?catalog=true');
+    expect(catalogChanges).toMatch(/2 hosts<\/a>: <code>File\[.*attribute <code>content<\/code> changes/);
+    expect(catalogChanges).toContain('<code>Package[extra]</code> is new');
+    expect(catalogChanges).not.toContain('parameter <code>');
     expect(await encapi.sql('select from encapi_internal.lookups')).toEqual([]);
     expect(report.failing).toEqual((await inPuppet(encapi, old.command, Object.keys(hosts), repo)).changed);
   });

@@ -1,39 +1,11 @@
 import { expect, test } from 'vitest';
-import { EXAMPLE_INVENTORY } from '../scripts/project.ts';
-import { openPage, signIn } from './support/browser.ts';
+import { openPage, signIn, textOf } from './support/browser.ts';
+import { hostsFile } from './support/cutover.ts';
 import { BURST_WORKER, node, nodes, startEncapi, TOKEN, WORKER } from './support/encapi.ts';
 import { everyNode, share } from './support/groups.ts';
 import { describeWith } from './support/programs.ts';
 
-async function textOf(page, path) {
-  if (path) await page.goto(path);
-  return (await page.locator('main').innerText()).replace(/\s+/g, ' ');
-}
-
 describeWith(['postgres', 'chromium'], 'the console', () => {
-  test('says at each stage whether the old classifier can be switched off', async () => {
-    const encapi = await startEncapi();
-    const page = await openPage(encapi.url);
-    await encapi.cli('gate', '--inventory', EXAMPLE_INVENTORY);
-    expect(await textOf(page, '/')).toMatch(/No: encapi is empty.*tofu apply.*GATE CLOSED.*9 hosts: not seeded/);
-
-    await encapi.seedExample();
-    await encapi.cli('gate', '--inventory', EXAMPLE_INVENTORY);
-    await encapi.client.setEnvironment(WORKER, { environment: 'development', for: '4h', reason: 'new kernel' });
-    for (const certname of [WORKER, 'stranger.net']) await encapi.lookUp(certname);
-    await expect
-      .poll(() => textOf(page, '/ui'))
-      .toMatch(
-        /Not yet.*The last gate was open.*8 seeded nodes have not asked yet.*1 unknown host asked.*stranger.net/,
-      );
-    expect(await textOf(page)).toContain(`${WORKER} development production in 4 hours new kernel`);
-    expect(await page.getByRole('img', { name: '3 in production' }).count()).toBe(1);
-
-    await encapi.seed([node('stranger.net')], {}, 'late');
-    for (const certname of await encapi.certnames()) await encapi.lookUp(certname);
-    await expect.poll(() => textOf(page, '/ui')).toContain('Can the old classifier be switched off? Yes');
-  });
-
   test('leads from a group to its members, and from a node or an admitted host to its groups', async () => {
     const encapi = await startEncapi();
     await encapi.seedExample();
@@ -47,7 +19,7 @@ describeWith(['postgres', 'chromium'], 'the console', () => {
     );
     await page.getByRole('link', { name: 'Groups', exact: true }).click();
     await page.getByRole('link', { name: 'sydney' }).click();
-    expect(await textOf(page)).toMatch(/in_subnet.*Nodes 6 etcd01/);
+    expect(await textOf(page)).toMatch(/in_subnet.*Nodes 6 .*etcd01/);
     await page.getByRole('link', { name: WORKER }).click();
     expect(await textOf(page)).toMatch(/region syd1 .*sydney/);
     expect(await textOf(page)).toMatch(/198.18.30.21.*198.18.30.0\/24/);
@@ -61,7 +33,7 @@ describeWith(['postgres', 'chromium'], 'the console', () => {
     for (const key of ['Tab', 'Enter', 'Tab']) await page.keyboard.press(key);
     await page.keyboard.type('example');
     await page.getByLabel('Role').selectOption('roles::db');
-    await Promise.all([page.waitForURL(/name=example&role=roles%3A%3Adb/), page.getByLabel('Name').press('Enter')]);
+    await Promise.all([page.waitForURL(/name=example&.*role=roles%3A%3Adb/), page.getByLabel('Name').press('Enter')]);
     expect(await textOf(page)).toContain('1 to 50 of 60');
     await Promise.all([page.waitForURL(/page=2/), page.getByRole('link', { name: 'Next' }).press('Enter')]);
     await page.reload();
@@ -102,7 +74,12 @@ describeWith(['postgres', 'chromium'], 'the console', () => {
     const encapi = await startEncapi({ ENCAPI_REQUIRE_READ_TOKEN: 'true' });
     await encapi.seed([node('a.net')]);
     const { token: testing } = await encapi.client.createToken({ name: 't', scope: 'testing' });
-    for (const path of ['', '/nodes', '/nodes/a.net', '/roles', '/roles/roles::web', '/changesets', '/changesets/1']) {
+    await share(encapi, [everyNode('all')]);
+    await encapi.cli('gate', '--hosts', hostsFile(['b.net']));
+    const paths = `cutover nodes nodes/a.net roles roles/roles::web groups groups/all groups/all/admitted stacks stacks/default
+      gates gates/1 gates/1/hosts gates/1/changes gates/1/differences/1 changesets changesets/1 hosts/unknown overrides edits
+      retained deleted/node`;
+    for (const path of ['', ...paths.split(/\s+/).map((tail) => `/${tail}`)]) {
       const statuses = await Promise.all(
         [null, testing, TOKEN].map(async (token) => (await encapi.get(`/ui${path}`, { token })).status),
       );
@@ -153,6 +130,13 @@ describeWith(['postgres', 'chromium'], 'the console', () => {
       `/roles/${name}`,
       '/groups',
       `/groups/${name}`,
+      '/stacks',
+      `/stacks/${name}`,
+      '/gates/1',
+      '/gates/1/waived/1',
+      '/overrides',
+      `/edits?stack=${name}`,
+      `/nodes?param=*&class=${name}`,
       '/changesets',
       '/changesets/1',
     ]) {

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { App, DataResource, LocalBackend, TerraformStack, Token } from 'cdktf';
 import { expect, test } from 'vitest';
 import { EncapiEstate, EncapiNode, EncapiRole, puppetFloat, rubySymbol } from '../cdktf/index.ts';
-import { openPage } from './support/browser.ts';
+import { openPage, textOf } from './support/browser.ts';
 import { createDatabase, query, session } from './support/database.ts';
 import { node, nodes, startEncapi, TOKEN } from './support/encapi.ts';
 import { scratch, scratchFile, writeFiles } from './support/files.ts';
@@ -371,20 +371,16 @@ describeWith(['postgres', 'chromium'], 'the console', () => {
     await encapi.cli('apply', scratch(files(ACL)));
     const page = await openPage(encapi.url);
     await page.setExtraHTTPHeaders({ authorization: `Bearer ${TOKEN}` });
-    const textOf = async (path) => {
-      await page.goto(path);
-      return (await page.locator('main').innerText()).replace(/\s+/g, ' ');
-    };
-    const shown = await textOf('/ui/nodes/b.net');
+    const shown = await textOf(page, '/ui/nodes/b.net');
     expect(shown).toMatch(/Role none Environment none \(the agent chooses\)/i);
     for (const text of [`params.acl ${ACL}`, 'params.timeout 30.0', `+ params.acl (only the order changes): ${ACL}`]) {
       expect(shown).toContain(text);
     }
-    expect(await textOf('/ui/nodes/a.net')).toMatch(
+    expect(await textOf(page, '/ui/nodes/a.net')).toMatch(
       /classes.ntp: these class parameters do not reach Puppet.*verbatim: true/,
     );
-    expect(await textOf('/ui/roles/roles::web')).toContain(`ports: ${PORTS}`);
-    expect(await textOf('/ui')).toContain('no role');
-    expect(await textOf('/ui/nodes')).toContain('b.net none none');
+    expect(await textOf(page, '/ui/roles/roles::web')).toContain(`ports: ${PORTS}`);
+    expect(await textOf(page, '/ui')).toContain('no role');
+    expect(await textOf(page, '/ui/nodes')).toContain('b.net none none');
   });
 });

@@ -87,6 +87,20 @@ describeWith(['postgres'], 'a plan', () => {
     expect(changes).toMatchObject([{ action: 'update', through: 'joins group sydney' }]);
   });
 
+  test("does not put a node's own change down to a group that changes in the same apply", async () => {
+    const encapi = await startEncapi();
+    const inventory = (region, rack) =>
+      scratchFile('i.json', {
+        groups: { sydney: { match: SYDNEY.match, params: { region } } },
+        defaults: { role: 'roles::web', environment: 'production' },
+        nodes: { 'a.net': { params: { ...IN_SYDNEY.params, rack } }, 'b.net': IN_SYDNEY },
+      });
+    expect(await encapi.cli('apply', inventory('syd1', 'b2'))).toMatchObject({ code: 0 });
+    const { stdout } = await encapi.cli('apply', '--dry-run', inventory('syd2', 'b3'));
+    expect(stdout).toContain('~ node a.net\n    ~ params.rack: b2 -> b3\n    ~ params.region: syd1 -> syd2\n');
+    expect(stdout).toContain('~ node b.net (through group sydney)\n    ~ params.region: syd1 -> syd2\n');
+  });
+
   test('that is cut short does not give a part of the nodes for all', async () => {
     const encapi = await startEncapi();
     await encapi.seed(nodes(60), {}, 'web');

@@ -1,5 +1,5 @@
 import { compareText } from '../../core/values/json.ts';
-import type { NodeCount } from '../store/console-queries.ts';
+import type { NodeCount } from '../store/node-listing.ts';
 
 export interface Segment {
   environment: string;

@@ -3,10 +3,13 @@ import { dirname } from 'node:path';
 import { Eta } from 'eta';
 import type { FastifyReply } from 'fastify';
 import { formatProblem } from '../../core/errors/problem.ts';
+import { coverageLines, GROUP_TITLES } from '../../core/gate/formats.ts';
 import { fieldLabel, showValue } from '../../core/plan/plan-text.ts';
 import { shorten } from '../../core/text/display.ts';
-import { pathStep } from '../../core/text/urls.ts';
+import { withQuery } from '../../core/text/urls.ts';
 import { seesHistory } from '../access/permissions.ts';
+import { urlOf, WITHOUT_ROLE } from './links.ts';
+import { fromNow, utc } from './times.ts';
 
 // Renders the templates in templates/.
 
@@ -16,40 +19,25 @@ export function consoleFile(path: string): string {
 
 const eta = new Eta({ views: dirname(consoleFile('templates/layout.eta')), cache: true, autoEscape: true });
 
-const UNITS = [
-  ['day', 86_400_000],
-  ['hour', 3_600_000],
-  ['minute', 60_000],
-] as const;
-const relative = new Intl.RelativeTimeFormat('en');
-
-function fromNow(timestamp: string): string {
-  const distance = Date.parse(timestamp) - Date.now();
-  const [unit, size] = UNITS.find(([, length]) => Math.abs(distance) >= length) ?? [];
-  if (unit && size && Number.isFinite(distance)) return relative.format(Math.round(distance / size), unit);
-  return distance > 0 ? 'in a moment' : 'just now';
+function number(count: number): string {
+  return count.toLocaleString('en');
 }
 
-function withQuery(path: string, query: Record<string, string | number | undefined>): string {
-  const given = Object.entries(query).flatMap(([key, value]) =>
-    value ? [[key, String(value)] as [string, string]] : [],
-  );
-  return given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path;
-}
-
-/** What every template can call. */
+/** What every template can use. */
 const helpers = {
-  fromNow,
-  showValue,
-  shorten,
+  coverageLines,
   fieldLabel,
   formatProblem,
+  fromNow,
+  number,
+  shorten,
+  showValue,
+  urlOf,
+  utc,
   withQuery,
-  number: (count: number): string => count.toLocaleString('en'),
-  utc: (timestamp: string): string => `${timestamp.slice(0, 19).replace('T', ' ')} UTC`,
-  nodeUrl: (certname: string): string => `/ui/nodes/${pathStep(certname)}`,
-  groupUrl: (name: string): string => `/ui/groups/${pathStep(name)}`,
-  roleUrl: (name: string): string => `/ui/roles/${pathStep(name)}`,
+  counted: (count: number, noun: string): string => `${number(count)} ${noun}${count === 1 ? '' : 's'}`,
+  GROUP_TITLES,
+  WITHOUT_ROLE,
 };
 
 export function render(
@@ -57,10 +45,10 @@ export function render(
   template: string,
   data: { title: string } & Record<string, unknown>,
 ): FastifyReply {
-  const { caller, url } = reply.request;
+  const { caller, url, query } = reply.request;
   const viewer = { name: caller?.actor, seesHistory: seesHistory(caller) };
   return reply
     .type('text/html; charset=utf-8')
     .header('cache-control', 'no-store')
-    .send(eta.render(template, { ...helpers, viewer, url, ...data }));
+    .send(eta.render(template, { ...helpers, viewer, url, path: url.replace(/\?.*/s, ''), query, ...data }));
 }

@@ -1,3 +1,4 @@
+import type { IncomingMessage } from 'node:http';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { EncapiError, refusal } from '../../core/errors/encapi-error.ts';
 import { Problems } from '../../core/errors/problem.ts';
@@ -9,6 +10,14 @@ import type { WriteRequest } from '../usecases/writer.ts';
 export function presentedToken({ headers }: FastifyRequest): string | undefined {
   if (headers.authorization?.startsWith('Bearer ')) return headers.authorization.slice('Bearer '.length);
   return typeof headers.token === 'string' ? headers.token : undefined;
+}
+
+/**
+ * Whether a lookup comes from a tool or a person, and so does not count as the node asking.
+ * A browser sends the second header when someone opens a URL, and no client of Puppet's does.
+ */
+export function isProbe({ headers }: Pick<IncomingMessage, 'headers'>): boolean {
+  return HEADERS.probe in headers || 'upgrade-insecure-requests' in headers;
 }
 
 function headerText(request: FastifyRequest, name: string): string | undefined {

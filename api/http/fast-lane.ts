@@ -1,6 +1,6 @@
 import { createServer, type IncomingMessage, type RequestListener, type Server, type ServerResponse } from 'node:http';
 import type { EncForm } from '../../core/classify/enc-document.ts';
-import { HEADERS } from '../../core/schemas/headers.ts';
+import { isProbe } from './callers.ts';
 import { needsToken } from './route-hooks.ts';
 import { ENC_CONTENT_TYPE } from './routes/lookups.ts';
 import type { Services } from './services.ts';
@@ -18,7 +18,7 @@ function answeredAtOnce(
   response: ServerResponse,
 ): boolean {
   const match = request.method === 'GET' && PLAIN_LOOKUP.exec(request.url ?? '');
-  if (!match || HEADERS.probe in request.headers) return false;
+  if (!match || isProbe(request)) return false;
   const startedAt = metrics.startLookup();
   const finalForm: EncForm = match[2] ? 'finalMap' : 'final';
   const document = classifier.immediateDocument(match[1] ?? match[3] ?? '', match[1] ? finalForm : 'wire');

@@ -1,6 +1,6 @@
 import type { Authenticator } from '../access/authenticator.ts';
 import type { JobRunner } from '../jobs/job-runner.ts';
-import type { Classifier } from '../replica/classifier.ts';
+import type { Classifier, LookupSettings } from '../replica/classifier.ts';
 import type { Follower } from '../replica/follower.ts';
 import type { Db } from '../store/tables.ts';
 import type { Writer } from '../usecases/writer.ts';
@@ -8,7 +8,7 @@ import type { Metrics } from './metrics.ts';
 
 /** What routes and console pages work with. */
 export interface Services {
-  settings: { requireReadToken: boolean };
+  settings: LookupSettings & { requireReadToken: boolean; cutoverDone: boolean };
   db: Db;
   follower: Follower;
   classifier: Classifier;

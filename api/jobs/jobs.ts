@@ -5,7 +5,6 @@ import type { Plan, Retirement } from '../../core/schemas/stacks.ts';
 import type { TofuPlan } from '../../core/schemas/tofu.ts';
 import { nodeView } from '../../core/schemas/views.ts';
 import { jsonList, jsonWithList } from '../json/stream.ts';
-import { eachNode } from '../store/nodes.ts';
 import { stackDetails, stackSummaries } from '../store/stack-summaries.ts';
 import type { Db } from '../store/tables.ts';
 import { type Author, readTransaction, type Write, writeTransaction } from '../store/transactions.ts';
@@ -13,9 +12,11 @@ import { type ExplainRequest, explainNode } from '../usecases/explain.ts';
 import { exportJson } from '../usecases/export.ts';
 import { groupMembers, groupSummaries } from '../usecases/groups.ts';
 import { historyEntries } from '../usecases/history.ts';
+import { matchingNodes } from '../usecases/node-search.ts';
 import { nonconformingRows } from '../usecases/nonconforming.ts';
 import type { StackTarget } from '../usecases/proposal.ts';
 import type { RevertOptions } from '../usecases/revert.ts';
+import { CONSOLE_JOBS } from './console-jobs.ts';
 import { type Spool, spool } from './spool.ts';
 import type { PlanInput, TofuInput } from './tofu-jobs.ts';
 
@@ -50,6 +51,8 @@ async function deletion(db: Db, { order, options }: DeletionInput, write?: Write
 const tofuJobs = (): Promise<typeof import('./tofu-jobs.ts')> => import('./tofu-jobs.ts');
 
 export const JOBS = {
+  ...CONSOLE_JOBS,
+
   plan: ({ db }: JobContext, input: StackInput): Promise<Spool> => reconcile(db, input),
 
   apply: ({ db, isAbandoned }: JobContext, input: StackInput & { author: Author }): Promise<Spool> =>
@@ -116,7 +119,7 @@ export const JOBS = {
   async listNodes({ db }: JobContext, filter: NodeFilter): Promise<Spool & { next?: string }> {
     let [count, next]: [number, string | undefined] = [0, undefined];
     async function* views(tx: Db): AsyncGenerator<unknown> {
-      for await (const node of eachNode(tx, filter)) {
+      for await (const node of matchingNodes(tx, filter)) {
         if (++count === filter.limit) next = node.certname;
         yield nodeView(node);
       }

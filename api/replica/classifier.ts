@@ -7,7 +7,7 @@ import { subjectOf } from '../../core/match/subject.ts';
 import type { Group } from '../../core/model/records.ts';
 import { certnameProblem } from '../../core/validate/names.ts';
 import type { JsonObject } from '../../core/values/json.ts';
-import type { CobblerScript } from '../../sources/source.ts';
+import type { CobblerScript, PassedOn } from '../../sources/source.ts';
 import { Fallback } from './fallback.ts';
 import type { Follower } from './follower.ts';
 import type { LoadedLayers } from './loaded-layers.ts';
@@ -75,14 +75,17 @@ export class Classifier {
     return this.fromMemory(certname, form, probe) ?? this.afterConfirming(certname, form, probe);
   }
 
-  /** The name under which the database has a node or a group admits it, and what the distro resolver gives it. */
-  async identify(asked: string): Promise<{ certname: string; resolved: JsonObject | undefined }> {
+  /** The name under which the database has a node, or a group admits the host. Undefined if neither is so. */
+  async identify(asked: string): Promise<string | undefined> {
     await this.follower.confirm();
     const { records } = this.follower;
     const isAdmitted = !certnameProblem(asked.toLowerCase()) && records.groups.admitting(asked).length > 0;
-    const certname = records.find(asked)?.certname ?? (isAdmitted ? asked.toLowerCase() : undefined);
-    if (certname === undefined) throw notFound();
-    return { certname, resolved: await this.resolve(certname) };
+    return records.find(asked)?.certname ?? (isAdmitted ? asked.toLowerCase() : undefined);
+  }
+
+  /** What the distro resolver gives a host, if there is a resolver. */
+  resolve(certname: string): Promise<JsonObject> | undefined {
+    return this.settings.distroApiUrl ? resolveDistro(this.settings.distroApiUrl, certname) : undefined;
   }
 
   /** The certnames of all nodes that get a role's class. It fails where it cannot be sure of having them all. */
@@ -109,8 +112,21 @@ export class Classifier {
     return servedJson(this.follower.records, stack, merged);
   }
 
-  private resolve(certname: string): Promise<JsonObject> | undefined {
-    return this.settings.distroApiUrl ? resolveDistro(this.settings.distroApiUrl, certname) : undefined;
+  private resolveForLookup(certname: string, probe: boolean): Promise<JsonObject> | undefined {
+    return this.resolve(certname)?.catch((error) => {
+      if (!probe) this.recorder.failed(certname, this.follower.records.find(certname));
+      throw error;
+    });
+  }
+
+  private askFallback(certname: string, form: EncForm, probe: boolean): Promise<PassedOn | undefined> | undefined {
+    return this.fallback?.classify(certname, form).catch((error) => {
+      if (!probe) {
+        this.recorder.note('fallback', certname);
+        this.recorder.failed(certname);
+      }
+      throw error;
+    });
   }
 
   private fromMemory(certname: string, form: EncForm, probe: boolean): Promise<Answer> | undefined {
@@ -144,7 +160,7 @@ export class Classifier {
     probe: boolean,
   ): Promise<Answer> {
     if (!probe) this.recorder.known(node);
-    const resolved = await this.resolve(node.certname);
+    const resolved = await this.resolveForLookup(node.certname, probe);
     const document = resolved
       ? node.write(form, layers, resolved)
       : node.document(form, layers, this.follower.records.roomForDocument);
@@ -172,10 +188,10 @@ export class Classifier {
     if (!isValid) throw this.notFound();
     const group = admitting();
     if (group && !(this.fallback && isCatchAll(group))) return this.admit(group, certname, form, probe);
-    const passedOn = await this.fallback?.classify(certname, form);
+    const passedOn = await this.askFallback(certname, form, probe);
     // The old classifier may still know a host that a catch-all would give a default to.
     if (group && !passedOn?.isKnown) return this.admit(group, certname, form, probe);
-    if (!probe) this.recorder.unknown(passedOn ? 'fallback' : 'unknown', certname);
+    if (!probe) this.recorder.note(passedOn ? 'fallback' : 'unknown', certname);
     if (!passedOn) throw this.notFound();
     return { document: encDocument(passedOn.classification, form), source: 'fallback', staleMs: undefined };
   }
@@ -186,8 +202,8 @@ export class Classifier {
     const node = admittedNode(group, asked.toLowerCase());
     const layers = { role: records.roleNamed(node.role), groups: records.groups.matching(subjectOf(node)) };
     const staleMs = this.follower.staleness();
-    if (!probe) this.recorder.unknown('admitted', node.certname);
-    const document = writeDocument(toResolve(node), form, layers, await this.resolve(node.certname));
+    if (!probe) this.recorder.note('admitted', node.certname);
+    const document = writeDocument(toResolve(node), form, layers, await this.resolveForLookup(node.certname, probe));
     return { document, source: 'admitted', group: group.name, staleMs };
   }
 }

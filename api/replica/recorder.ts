@@ -1,4 +1,6 @@
+import { isMadeUpName } from '../../core/gate/made-up-name.ts';
 import { storeLookups } from '../store/lookups.ts';
+import { extendPeriod } from '../store/periods.ts';
 import type { Db, LookupResult } from '../store/tables.ts';
 import type { LoadedNode } from './loaded-node.ts';
 
@@ -15,6 +17,7 @@ export class Recorder {
     unknown: new Map(),
     fallback: new Map(),
     admitted: new Map(),
+    failed: new Map(),
   };
   private readonly epoch = Date.now() - (PRECISION_SECONDS + 1) * 1000;
 
@@ -30,9 +33,17 @@ export class Recorder {
     this.pending.known.set(node.certname, now);
   }
 
-  unknown(result: Exclude<LookupResult, 'known'>, certname: string): void {
+  /** Any other result than the plain lookup of a node. */
+  note(result: Exclude<LookupResult, 'known'>, certname: string): void {
     const pending = this.pending[result];
-    if (pending.size < PENDING_UNKNOWN_HOSTS) pending.set(certname.toLowerCase(), Date.now());
+    if (pending.size < PENDING_UNKNOWN_HOSTS && !isMadeUpName(certname))
+      pending.set(certname.toLowerCase(), Date.now());
+  }
+
+  /** The next lookup of the node is recorded however soon it comes, since it may show that the failure is over. */
+  failed(certname: string, node?: LoadedNode): void {
+    this.note('failed', certname);
+    if (node) node.recordedAt = 0;
   }
 
   get backlog(): number {
@@ -47,6 +58,7 @@ export class Recorder {
       if (batch.length === 0) continue;
       await storeLookups(this.db, result, batch);
       for (const [certname, at] of batch) if (pending.get(certname) === at) pending.delete(certname);
+      if (result === 'known') await extendPeriod(this.db, 'lookups');
     }
   }
 }

@@ -1,8 +1,9 @@
+import { createHash } from 'node:crypto';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { LIMITS } from '../../core/errors/limits.ts';
 import { messageOf } from '../../core/errors/message.ts';
 import { formatProblem, Problems } from '../../core/errors/problem.ts';
-import { pathStep, withoutTrailingSlash } from '../../core/text/urls.ts';
+import { pathStep, withoutCredentials, withoutTrailingSlash } from '../../core/text/urls.ts';
 import { checkParameters } from '../../core/validate/values.ts';
 import { isJsonObject, type JsonObject } from '../../core/values/json.ts';
 import { parseJsonUnrounded } from '../../core/values/numbers.ts';
@@ -34,4 +35,14 @@ export async function resolveDistro(baseUrl: string, certname: string): Promise<
   } catch (error) {
     throw new EncapiError('resolver_failed', `distro resolver: ${messageOf(error)}`);
   }
+}
+
+/** Tells one resolver from another without showing its URL. */
+export function resolverDigest(baseUrl: string | undefined): string | undefined {
+  return (
+    baseUrl &&
+    createHash('sha256')
+      .update(withoutTrailingSlash(withoutCredentials(baseUrl)))
+      .digest('hex')
+  );
 }

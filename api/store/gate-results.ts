@@ -1,4 +1,3 @@
-import { sql } from 'kysely';
 import type { GateReport, GateResult } from '../../core/schemas/gate.ts';
 import type { Db } from './tables.ts';
 
@@ -15,14 +14,4 @@ export function storeGateResult(db: Db, actor: string, report: GateReport): Prom
 
 export function latestGateResult(db: Db): Promise<GateResult | undefined> {
   return db.selectFrom('encapi_internal.gate_results').select(SHOWN).orderBy('id', 'desc').limit(1).executeTakeFirst();
-}
-
-/** The same without `failing`, which can be megabytes. */
-export function latestGateSummary(db: Db): Promise<GateResult | undefined> {
-  return db
-    .selectFrom('encapi_internal.gate_results')
-    .select(['id', 'at', sql<GateReport>`report - 'failing'`.as('report')])
-    .orderBy('id', 'desc')
-    .limit(1)
-    .executeTakeFirst();
 }

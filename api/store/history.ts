@@ -1,5 +1,6 @@
-import { type Insertable, type Selectable, sql } from 'kysely';
+import { type Insertable, type RawBuilder, type Selectable, sql } from 'kysely';
 import { FIELD_DEFAULTS } from '../../core/model/node-fields.ts';
+import { KIND_NAMES, KINDS } from '../../core/model/records.ts';
 import type { Authorship, ChangesetView, HistoryFilter, Page } from '../../core/schemas/history.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import type { ChangeRow, Db } from './tables.ts';
@@ -11,26 +12,32 @@ const ROWS_PER_QUERY = 25;
 /** A redaction stands in the history of the record that it names. */
 const SUBJECT = sql<string>`case c.kind when 'redaction' then c.after ->> 'record' else c.kind end`;
 
+/** Orders a column `kind`: what nodes refer to, then nodes, then the rest. */
+export const KIND_RANK = sql`array_position(${KIND_NAMES.map((kind) => KINDS[kind].inHistory)}::text[], kind), kind`;
+
 export type AuthoredChange = Selectable<ChangeRow> & Authorship;
 
-function listChanges(db: Db, filter: HistoryFilter): Promise<AuthoredChange[]> {
-  let query = db
-    .selectFrom('encapi_internal.changes as c')
-    .innerJoin('encapi_internal.changesets as s', 's.id', 'c.changeset')
-    .selectAll('c')
-    .select(['s.at', 's.actor', 's.stack', 's.message', 's.git_commit'])
-    .orderBy('c.id', 'desc')
-    .limit(filter.limit ?? DEFAULT_PAGE);
-  if (filter.certname !== undefined) {
-    query = query.where('c.name', '=', filter.certname).where(SUBJECT, 'in', ['node', 'enrollment', 'autosign']);
-  }
-  for (const kind of ['role', 'group'] as const) {
-    const name = filter[kind];
-    if (name !== undefined) query = query.where('c.name', '=', name).where(SUBJECT, '=', kind);
-  }
-  if (filter.changeset !== undefined) query = query.where('c.changeset', '=', filter.changeset);
-  if (filter.before !== undefined) query = query.where('c.id', '<', filter.before);
-  return query.execute();
+/** The changes `c` that meet a condition, with their changesets `s`. */
+export function authoredChanges(condition: RawBuilder<unknown>): RawBuilder<AuthoredChange> {
+  return sql`select c.*, s.at, s.actor, s.stack, s.message, s.git_commit
+    from encapi_internal.changes as c join encapi_internal.changesets as s on s.id = c.changeset where ${condition}`;
+}
+
+/** The filter as a condition on the changes `c`. */
+export function changeFits({ certname, role, group, changeset, before }: HistoryFilter): RawBuilder<unknown> {
+  const conditions = [
+    certname !== undefined && sql`c.name = ${certname} and ${SUBJECT} in ('node', 'enrollment', 'autosign')`,
+    role !== undefined && sql`c.name = ${role} and ${SUBJECT} = 'role'`,
+    group !== undefined && sql`c.name = ${group} and ${SUBJECT} = 'group'`,
+    changeset !== undefined && sql`c.changeset = ${changeset}`,
+    before !== undefined && sql`c.id < ${before}`,
+  ];
+  return sql`(${sql.join([sql`true`, ...conditions.filter((condition) => condition !== false)], sql` and `)})`;
+}
+
+async function listChanges(db: Db, filter: HistoryFilter): Promise<AuthoredChange[]> {
+  const query = sql<AuthoredChange>`${authoredChanges(changeFits(filter))} order by c.id desc limit ${filter.limit}`;
+  return (await query.execute(db)).rows;
 }
 
 /** Newest first. */
@@ -79,13 +86,17 @@ export interface NetChange {
   superseded_by: number | null;
 }
 
+/** A row from before a field was added lacks it, and equals a later row that has the field's default. */
+export function withDefaults(row: RawBuilder<unknown>): RawBuilder<unknown> {
+  return sql`(${JSON.stringify(FIELD_DEFAULTS)}::jsonb || ${row})`;
+}
+
 /** What a changeset did to each record, however many statements it took. */
 export async function netChanges(db: Db, changeset: number): Promise<NetChange[]> {
-  // A row from before a field was added lacks it, and equals a later row that has the field's default.
-  const defaults = sql`${JSON.stringify(FIELD_DEFAULTS)}::jsonb`;
+  const [latest, left] = [withDefaults(sql`latest.after`), withDefaults(sql`net.after`)];
   const { rows } = await sql<NetChange>`
     select net.*,
-      case when ${defaults} || latest.after is distinct from ${defaults} || net.after then latest.changeset end as superseded_by
+      case when ${latest} is distinct from ${left} then latest.changeset end as superseded_by
     from (
       select kind, name, (array_agg(before order by id))[1] as before, (array_agg(after order by id desc))[1] as after
       from encapi_internal.changes where changeset = ${changeset} group by kind, name

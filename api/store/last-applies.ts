@@ -1,5 +1,6 @@
 import { sql } from 'kysely';
 import { applies } from '../../migrations/0007-applies.ts';
+import { isApplied } from './conditions.ts';
 import { migrationPending } from './later-columns.ts';
 import type { Db } from './tables.ts';
 
@@ -23,8 +24,8 @@ export interface LastApply {
 
 export type Commit = { holder: string; basis: string; sensitive: string[] };
 
-export async function hasAppliesTable(db: Db): Promise<boolean> {
-  return (await sql<{ exists: boolean }>`${sql.raw(applies.isApplied)}`.execute(db)).rows[0]?.exists === true;
+export function hasAppliesTable(db: Db): Promise<boolean> {
+  return isApplied(db, applies);
 }
 
 /** Those of the named stacks and of the stack that `holder` holds or, without a filter, of all. By stack. */

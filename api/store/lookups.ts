@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import type { Db, LookupResult } from './tables.ts';
 
-/** Anyone can make up names. It holds for admitted hosts too. */
+/** Anyone can make up names. It holds for admitted hosts and failed lookups too. */
 export const KEPT_UNKNOWN_HOSTS = 10_000;
 
 /** Stores when each certname asked, in milliseconds since 1970. */
@@ -14,7 +14,7 @@ export async function storeLookups(db: Db, result: LookupResult, asked: [string,
       from jsonb_array_elements(${JSON.stringify(asked)}::jsonb) as entry
     ) as asked order by certname collate "C"
     on conflict (result, certname) do update set last_at = greatest(l.last_at, excluded.last_at)`.execute(db);
-  if (result !== 'unknown' && result !== 'admitted') return;
+  if (result === 'known' || result === 'fallback') return;
   await sql`delete from encapi_internal.lookups where result = ${result} and certname in (
     select certname from encapi_internal.lookups where result = ${result}
     order by last_at desc offset ${KEPT_UNKNOWN_HOSTS})`.execute(db);

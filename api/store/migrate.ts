@@ -1,5 +1,6 @@
 import { sql } from 'kysely';
 import { ADDITIVE_MIGRATIONS, HIGHEST_VERSION, MIGRATIONS } from '../../migrations/index.ts';
+import { holds, isApplied } from './conditions.ts';
 import { connect } from './connection.ts';
 import { INSUFFICIENT_PRIVILEGE, isLockTimeout, RestoreUnderWayError, sqlState } from './failures.ts';
 import { readHead } from './feed.ts';
@@ -29,10 +30,6 @@ const ADDITIVE_LOCK_WAIT = '500ms';
 /** This release might serve such a database wrongly. */
 export class NewerSchemaError extends Error {}
 
-async function holds(tx: Db, query: string): Promise<boolean> {
-  return (await sql<{ holds: boolean }>`select (${sql.raw(query)}) as holds`.execute(tx)).rows[0]?.holds === true;
-}
-
 /** Kysely's own migrator takes a session lock, which a pooler in transaction mode would hand to another client. */
 function withMigrationLock<Result>(db: Db, work: (tx: Db) => Promise<Result>): Promise<Result> {
   return db
@@ -47,7 +44,7 @@ function withMigrationLock<Result>(db: Db, work: (tx: Db) => Promise<Result>): P
 /** The schema and its first version are made in one transaction, so only a restore leaves one without the other. */
 async function storedVersion(tx: Db): Promise<number> {
   const query = sql<{ version: number | null }>`select max(version) as version from encapi_internal.migrations`;
-  const hasTable = await holds(tx, "to_regclass('encapi_internal.migrations') is not null");
+  const hasTable = await holds(tx, sql`to_regclass('encapi_internal.migrations') is not null`);
   const version = hasTable && (await query.execute(tx)).rows[0]?.version;
   if (!version) throw new RestoreUnderWayError('the schema encapi_internal records no version');
   return version;
@@ -55,7 +52,7 @@ async function storedVersion(tx: Db): Promise<number> {
 
 /** Writes nothing when the version is current. */
 async function raiseVersion(tx: Db): Promise<void> {
-  const isNew = await holds(tx, "to_regnamespace('encapi_internal') is null");
+  const isNew = await holds(tx, sql`to_regnamespace('encapi_internal') is null`);
   if (isNew) {
     await sql`create schema encapi_internal;
       create table encapi_internal.migrations (
@@ -67,7 +64,7 @@ async function raiseVersion(tx: Db): Promise<void> {
       `the database has schema version ${version} and this encapi knows ${HIGHEST_VERSION}; upgrade encapi`,
     );
   }
-  if (version > 0 && !(await holds(tx, "to_regclass('nodes') is not null"))) {
+  if (version > 0 && !(await holds(tx, sql`to_regclass('nodes') is not null`))) {
     const advice =
       'restore a backup or, to start afresh without the history, drop the schemas encapi_internal and audit';
     throw new Error(`its table nodes is gone; ${advice}`);
@@ -80,15 +77,15 @@ async function raiseVersion(tx: Db): Promise<void> {
 
 /** Returns the reason if they have to be postponed. */
 async function applyGrantsAndAdditions(db: Db): Promise<string | undefined> {
-  if (await holds(db, "current_setting('transaction_read_only')::boolean")) return 'the database is read-only';
+  if (await holds(db, sql`current_setting('transaction_read_only')::boolean`)) return 'the database is read-only';
   await withMigrationLock(db, (tx) => sql.raw(GRANT_AUDITOR).execute(tx));
   try {
     // A restore brings the additions itself, before the triggers that this insists on.
     await readHead(db);
     await withMigrationLock(db, async (tx) => {
       await sql`select set_config('lock_timeout', ${ADDITIVE_LOCK_WAIT}, true)`.execute(tx);
-      for (const { isApplied, statements } of ADDITIVE_MIGRATIONS) {
-        if (!(await holds(tx, isApplied))) await sql.raw(statements).execute(tx);
+      for (const migration of ADDITIVE_MIGRATIONS) {
+        if (!(await isApplied(tx, migration))) await sql.raw(migration.statements).execute(tx);
       }
     });
     return undefined;
@@ -101,7 +98,7 @@ async function applyGrantsAndAdditions(db: Db): Promise<string | undefined> {
 }
 
 export async function lacksAdditions(db: Db): Promise<boolean> {
-  for (const { isApplied } of ADDITIVE_MIGRATIONS) if (!(await holds(db, isApplied))) return true;
+  for (const migration of ADDITIVE_MIGRATIONS) if (!(await isApplied(db, migration))) return true;
   return false;
 }
 

@@ -3,8 +3,9 @@ import { NO_ROLE } from '../../core/model/class-order.ts';
 import type { DefinitionKind, Node } from '../../core/model/records.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
 import { readable } from './later-columns.ts';
+import { likeText, nameFits } from './names.ts';
 import type { NodeRow } from './rows.ts';
-import { DECLARED_ENVIRONMENT, nodeFromRow, TABLES } from './rows.ts';
+import { DECLARED_ENVIRONMENT, IS_OVERRIDDEN, nodeFromRow, TABLES } from './rows.ts';
 import type { Db, Tables } from './tables.ts';
 import { inPages } from './transactions.ts';
 
@@ -12,7 +13,7 @@ import { inPages } from './transactions.ts';
 
 const PAGE_ROWS = 200;
 
-type NodeQuery = SelectQueryBuilder<Tables, 'nodes', NodeRow>;
+export type NodeQuery = SelectQueryBuilder<Tables, 'nodes', NodeRow>;
 
 export function fromNodes(db: Db): SelectQueryBuilder<Tables, 'nodes', object> {
   return db.selectFrom(readable('node').as('nodes')) as SelectQueryBuilder<Tables, 'nodes', object>;
@@ -26,42 +27,43 @@ async function nodesOf(query: NodeQuery): Promise<Node[]> {
   return (await query.execute()).map(nodeFromRow);
 }
 
-function likeText(text: string): string {
-  return text.replace(/[\\%_]/g, '\\$&');
-}
+/** The filters that a row alone decides. core/classify/node-search.ts has the others. */
+export type RowFilter = Omit<NodeFilter, 'param' | 'class' | 'group'>;
 
-export function nodesMatching(db: Db, filter: NodeFilter): SelectQueryBuilder<Tables, 'nodes', object> {
-  const { role, role_prefix, environment, stack, name } = filter;
+export function nodesMatching(db: Db, filter: RowFilter): SelectQueryBuilder<Tables, 'nodes', object> {
+  const { role, role_prefix, environment, stack, name, overridden } = filter;
   let query = fromNodes(db);
   if (role !== undefined) query = role === NO_ROLE ? query.where('role', 'is', null) : query.where('role', '=', role);
   if (role_prefix !== undefined) query = query.where('role', 'like', `${likeText(role_prefix)}%`);
   if (environment !== undefined) query = query.where('environment', '=', environment);
   if (stack !== undefined) query = query.where('stack', '=', stack);
-  if (name !== undefined) {
-    const pattern = name.includes('*') ? name : `*${name}*`;
-    query = query.where('certname', 'ilike', likeText(pattern).replaceAll('*', '%'));
-  }
+  if (name !== undefined) query = query.where(nameFits('certname', name));
+  if (overridden !== undefined) query = query.where(IS_OVERRIDDEN, '=', overridden);
   return query;
 }
 
-function nodeList(db: Db, filter: NodeFilter): NodeQuery {
+function nodeList(db: Db, filter: RowFilter): NodeQuery {
   let query = nodesMatching(db, filter).select(TABLES.node.columns).orderBy('certname');
   if (filter.after !== undefined) query = query.where('certname', '>', filter.after);
   if (filter.limit !== undefined) query = query.limit(filter.limit);
   return query;
 }
 
-export function listNodes(db: Db, filter: NodeFilter): Promise<Node[]> {
+export function listNodes(db: Db, filter: RowFilter): Promise<Node[]> {
   return nodesOf(nodeList(db, filter));
 }
 
-/** The same nodes, without holding them all. It needs a transaction. */
-export async function* eachNode(tx: Db, filter: NodeFilter): AsyncGenerator<Node> {
-  for await (const page of inPages(tx, sql<NodeRow>`${nodeList(tx, filter)}`, PAGE_ROWS)) yield* page.map(nodeFromRow);
+/** The nodes of a query, without holding them all. It needs a transaction. */
+export async function* eachNodeOf(tx: Db, query: NodeQuery): AsyncGenerator<Node> {
+  for await (const page of inPages(tx, sql<NodeRow>`${query}`, PAGE_ROWS)) yield* page.map(nodeFromRow);
+}
+
+export function eachNode(tx: Db, filter: RowFilter): AsyncGenerator<Node> {
+  return eachNodeOf(tx, nodeList(tx, filter));
 }
 
 /** Each combination of stack, role and declared environment that the matching nodes have. */
-export function nodeUsage(db: Db, filter: NodeFilter): Promise<Pick<NodeRow, 'stack' | 'role' | 'environment'>[]> {
+export function nodeUsage(db: Db, filter: RowFilter): Promise<Pick<NodeRow, 'stack' | 'role' | 'environment'>[]> {
   return nodesMatching(db, filter)
     .select(['stack', 'role', DECLARED_ENVIRONMENT.as('environment')])
     .distinct()

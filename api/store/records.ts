@@ -3,8 +3,10 @@ import type { Kind, Records } from '../../core/model/records.ts';
 import { byKind, KIND_NAMES, nameOf } from '../../core/model/records.ts';
 import type { Step, Steps } from '../../core/plan/steps.ts';
 import { deletedNames } from '../../core/plan/steps.ts';
+import { type Excerpt, readExcerpt, type Slice } from './excerpts.ts';
 import { ensureGroupsTable, hasGroupsTable } from './groups-table.ts';
 import { readable, writableColumns } from './later-columns.ts';
+import { exactFirst, nameFits } from './names.ts';
 import type { Rows } from './rows.ts';
 import { TABLES } from './rows.ts';
 import type { Db } from './tables.ts';
@@ -34,6 +36,21 @@ export async function listRecords<K extends Kind>(db: Db, kind: K): Promise<Reco
   if (!(await hasTable(db, kind))) return [];
   const { rows } = await sql<Rows[K]>`${allRows(kind)} order by ${namesIn(kind).key}`.execute(db);
   return rows.map(TABLES[kind].fromRow);
+}
+
+/** The names of the records that a search for `typed` finds, or of all. */
+export async function recordNames(
+  db: Db,
+  kind: Kind,
+  typed: string | undefined,
+  slice: Slice,
+): Promise<Excerpt<string>> {
+  if (!(await hasTable(db, kind))) return { rows: [], total: 0 };
+  const { table, key } = namesIn(kind);
+  const names = sql<{ name: string }>`select * from (select ${key} as name from ${table}) as names
+    where ${nameFits('name', typed)}`;
+  const { rows, total } = await readExcerpt(db, names, exactFirst('name', typed), slice);
+  return { rows: rows.map(nameOf), total };
 }
 
 /** With `lock`, a concurrent edit in psql cannot be lost between this read and the write. */

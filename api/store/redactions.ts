@@ -1,5 +1,6 @@
 import { sql } from 'kysely';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
+import { RECORD_KINDS, type RecordKind } from '../../core/model/records.ts';
 import type { Edit } from '../../core/redaction/redactor.ts';
 import type { Json, JsonObject } from '../../core/values/json.ts';
 import { INSUFFICIENT_PRIVILEGE, sqlState } from './failures.ts';
@@ -10,8 +11,6 @@ import { inPages } from './transactions.ts';
 
 // Reads every place where a value can stand, and rewrites it there. Nothing else changes the history.
 
-export type RecordKind = 'node' | 'role' | 'group';
-const RECORD_KINDS: RecordKind[] = ['group', 'role', 'node'];
 /** A row holds a whole record twice, and a record can be large. */
 const PAGE_ROWS = 200;
 /** A search through this many rows of the history ends well before its connection counts as dead. */
@@ -55,7 +54,7 @@ export async function* recordsHolding(
   tx: Db,
   needles: string[],
 ): AsyncGenerator<{ kind: RecordKind; row: JsonObject }[]> {
-  for (const kind of RECORD_KINDS) {
+  for (const kind of RECORD_KINDS.toReversed()) {
     if (kind === 'group' && !(await hasGroupsTable(tx))) continue;
     const query = sql<{ kind: RecordKind; row: JsonObject }>`select ${sql.lit(kind)} as kind, to_jsonb(stored) as row
       from ${sql.table(TABLES[kind].name)} as stored where to_jsonb(stored)::text like any(${patternsOf(needles)})`;

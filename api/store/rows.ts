@@ -38,6 +38,9 @@ function placementOf(row: NodeRow): Placement {
 export const DECLARED_ENVIRONMENT = sql<string>`
   case when override_environment = environment then coalesce(previous_environment, environment) else environment end`;
 
+export const IS_OVERRIDDEN = sql<boolean>`(
+  override_environment is not distinct from environment and previous_environment is not null)`;
+
 /** The role of a row of `nodes`, as a node has it. */
 export const ROLE = sql<string>`coalesce(role, ${sql.lit(NO_ROLE)})`;
 

@@ -41,22 +41,23 @@ export async function stackSummaries(db: Db, only?: string): Promise<StackSummar
   });
 }
 
-export async function stackDetails(db: Db, name: string): Promise<StackDetails | undefined> {
-  const [summary] = await stackSummaries(db, name);
-  if (!summary) return undefined;
+export async function stackDefinitions(
+  db: Db,
+  name: string,
+): Promise<Pick<StackDetails, 'roles' | 'environments' | 'group_names'>> {
   const defined = async (table: 'roles' | 'statuses'): Promise<string[]> =>
     (await db.selectFrom(table).select('name').where('stack', '=', name).orderBy('name').execute()).map(
       (row) => row.name,
     );
+  const group_names = (await readGroups(db)).all.flatMap((group) => (group.stack === name ? group.name : [])).sort();
+  return { roles: await defined('roles'), environments: await defined('statuses'), group_names };
+}
+
+export async function stackDetails(db: Db, name: string): Promise<StackDetails | undefined> {
+  const [summary] = await stackSummaries(db, name);
+  if (!summary) return undefined;
   const members = await sql<StackDetails['members'][number]>`
     select certname, ${ROLE} as role, environment, last_asked from audit.last_seen
     where certname in (select certname from nodes where stack = ${name}) order by certname`.execute(db);
-  const group_names = (await readGroups(db)).all.flatMap((group) => (group.stack === name ? group.name : [])).sort();
-  return {
-    ...summary,
-    roles: await defined('roles'),
-    environments: await defined('statuses'),
-    group_names,
-    members: members.rows,
-  };
+  return { ...summary, ...(await stackDefinitions(db, name)), members: members.rows };
 }

@@ -6,7 +6,8 @@ import type { Change } from '../../core/schemas/stacks.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import type { NodeRow } from './rows.ts';
 
-export type LookupResult = 'known' | 'unknown' | 'fallback' | 'admitted';
+/** A lookup that fails at the fallback or the resolver is stored as what it would have been, and as `failed` too. */
+export type LookupResult = 'known' | 'unknown' | 'fallback' | 'admitted' | 'failed';
 
 export interface ChangeRow {
   id: Generated<number>;
@@ -16,12 +17,6 @@ export interface ChangeRow {
   action: Change['action'];
   before: JsonObject | null;
   after: JsonObject | null;
-}
-
-export interface AskingHost {
-  certname: string;
-  first_asked: string;
-  last_asked: string;
 }
 
 export interface OverrideRow {
@@ -52,11 +47,6 @@ export interface Tables {
   'encapi_internal.enrollments': { certname: string; secret_hash: string; expires_at: string; used_at: string | null };
   'encapi_internal.gate_results': { id: Generated<number>; at: Generated<string>; actor: string; report: GateReport };
   'audit.changesets': ChangesetView;
-  'audit.last_seen': { certname: string; role: string | null; last_asked: string | null };
-  'audit.unknown_hosts': AskingHost;
-  'audit.fallback_hosts': AskingHost;
-  'audit.admitted_hosts': AskingHost & { group_name: string };
-  'audit.overrides': OverrideRow;
 }
 
 /** A pool or a transaction. */

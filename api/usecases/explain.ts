@@ -6,7 +6,7 @@ import { notFound } from '../../core/errors/encapi-error.ts';
 import { admittedNode } from '../../core/match/groups.ts';
 import { changedFields } from '../../core/model/field-changes.ts';
 import type { LayerName } from '../../core/model/layers.ts';
-import { byName, type Group } from '../../core/model/records.ts';
+import { byName, type Group, isRecordKind } from '../../core/model/records.ts';
 import type { Authorship, Explanation, HistoryFilter, Origin } from '../../core/schemas/history.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import { readGroups } from '../store/groups.ts';
@@ -34,7 +34,7 @@ async function addAuthors(values: Origin[], layer: LayerName, changes: AsyncIter
   const open = new Map(values.map((origin) => [origin.field, origin]));
   if (open.size === 0) return;
   for await (const { kind, before, after, changeset, at, actor, stack, message, git_commit } of changes) {
-    if (!['node', 'role', 'group'].includes(kind)) continue;
+    if (!isRecordKind(kind)) continue;
     const authorship: Authorship = { changeset, at, actor, stack, message, git_commit };
     for (const { field } of changedFields(layerValues(layer, before), layerValues(layer, after))) {
       const origin = open.get(field);

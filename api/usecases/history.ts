@@ -1,10 +1,12 @@
 import { changedRowFields } from '../../core/model/field-changes.ts';
 import type { HistoryEntry, HistoryFilter } from '../../core/schemas/history.ts';
-import { eachChange } from '../store/history.ts';
+import { type AuthoredChange, eachChange } from '../store/history.ts';
 import type { Db } from '../store/tables.ts';
 
+export function historyEntry({ before, after, ...entry }: AuthoredChange): HistoryEntry {
+  return { ...entry, fields: changedRowFields(before, after).filter(({ field }) => field !== 'override_environment') };
+}
+
 export async function* historyEntries(db: Db, filter: HistoryFilter): AsyncGenerator<HistoryEntry> {
-  for await (const { before, after, ...entry } of eachChange(db, filter)) {
-    yield { ...entry, fields: changedRowFields(before, after).filter(({ field }) => field !== 'override_environment') };
-  }
+  for await (const change of eachChange(db, filter)) yield historyEntry(change);
 }

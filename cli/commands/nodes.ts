@@ -3,6 +3,7 @@ import { decodeValues } from '../../core/model/exact.ts';
 import { TESTING } from '../../core/model/placement.ts';
 import type { Enrollment } from '../../core/schemas/access.ts';
 import type { NodeFilter, NodeView } from '../../core/schemas/records.ts';
+import { hostIn, shortName } from '../../core/text/host-names.ts';
 import type { Params } from '../../core/values/value.ts';
 import {
   clientFor,
@@ -11,6 +12,7 @@ import {
   type JsonFlag,
   parameter,
   parameterFields,
+  repeatable,
   type WriteFlags,
   wholeNumber,
   withJsonOption,
@@ -38,6 +40,13 @@ function nodeTable(nodes: NodeView[]): string {
   return table(['CERTNAME', 'ROLE', 'ENVIRONMENT', 'STACK', 'PARAMS'], rows);
 }
 
+/** For a list that is not paged, since `--after` needs the order by name. */
+function exactFirst(nodes: NodeView[], typed = ''): NodeView[] {
+  const host = hostIn(typed);
+  const isExact = ({ certname }: NodeView): number => Number([certname, shortName(certname)].includes(host));
+  return nodes.toSorted((a, b) => isExact(b) - isExact(a));
+}
+
 function csrAttributes({ certname, secret, expires_at }: Enrollment): string {
   return [
     `# csr_attributes.yaml for ${certname}. It signs once, until ${toSeconds(expires_at)}.`,
@@ -50,18 +59,33 @@ export function addNodeCommands(program: Command): void {
   const group = define(program, 'node', 'List, show and change single nodes');
 
   withJsonOption(
-    define(group, 'list', 'List nodes', 'encapi node list --role roles::infra::etcd::k8s --env production'),
+    define(
+      group,
+      'list',
+      'List nodes',
+      'encapi node list --role roles::infra::etcd::k8s --env production',
+      'encapi node list --param rack=b2 --class profiles::ntp',
+    ),
   )
     .option('--role <role>', 'exactly this role')
     .option('--role-prefix <text>', 'roles that start with this')
     .option('--env <environment>', 'in this environment')
     .option('--stack <name>', 'owned by this stack')
     .option('--name <text>', 'certnames that contain this, or fit it if it has a *')
+    .option(
+      '--param <name=value>',
+      'that get this value, also from a role or group; * stands for any text, and a value alone fits any name (repeatable)',
+      repeatable,
+    )
+    .option('--class <name>', 'that get this class, as their role or in any other way; * stands for any text')
+    .option('--group <name>', 'that this group matches')
+    .option('--overridden', 'that an override holds in another environment')
     .option('--limit <count>', 'at most this many', wholeNumber(1, 10_000))
     .option('--after <certname>', 'start after this certname')
-    .action(async ({ json, rolePrefix, env, ...filter }: ListFlags) =>
-      show({ json }, await clientFor().nodes.list({ ...filter, role_prefix: rolePrefix, environment: env }), nodeTable),
-    );
+    .action(async ({ json, rolePrefix, env, ...filter }: ListFlags) => {
+      const nodes = await clientFor().nodes.list({ ...filter, role_prefix: rolePrefix, environment: env });
+      show({ json }, nodes, (found) => nodeTable(filter.limit ? found : exactFirst(found, filter.name)));
+    });
 
   addGetAndDelete(group, EXAMPLE, (client) => client.nodes);
 

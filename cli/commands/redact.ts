@@ -1,4 +1,5 @@
 import { Argument, type Command } from 'commander';
+import { RECORD_KINDS } from '../../core/model/records.ts';
 import type { Redaction, RedactionBody } from '../../core/schemas/history.ts';
 import { counted, printable } from '../../core/text/display.ts';
 import { clientFor, define, type WriteFlags, wholeNumber, withWriteOptions } from '../options.ts';
@@ -43,7 +44,7 @@ export function addRedactCommand(program: Command): void {
       'encapi redact role roles::db classes.mysql.root_password --yes -m "stored in clear"',
     ),
   )
-    .addArgument(new Argument('<kind>', 'the kind of record that had the secret').choices(['node', 'role', 'group']))
+    .addArgument(new Argument('<kind>', 'the kind of record that had the secret').choices(RECORD_KINDS))
     .argument('<name>', 'its certname or name')
     .argument('<key>', 'a parameter, or a path such as params.db.password or classes.mysql.root_password')
     .option('--changeset <id>', 'only the value that this changeset set', wholeNumber(1))

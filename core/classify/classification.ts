@@ -2,7 +2,7 @@ import { NO_ROLE, orderedClasses } from '../model/class-order.ts';
 import { imposesEnvironment } from '../model/node-fields.ts';
 import { isEmpty, own } from '../values/json.ts';
 import type { Params, Value } from '../values/value.ts';
-import type { Layer, NodeToResolve } from './resolve.ts';
+import type { Layer, NodeToResolve, Resolution } from './resolve.ts';
 import { resolve, valuesOf } from './resolve.ts';
 
 /** The parameters that encapi adds to the final form. */
@@ -58,6 +58,19 @@ export function classify(node: NodeToResolve, layers: Layer[]): Classification {
     added: lacksEncEnv && 'enc_role' in node.params ? { enc_role } : { enc_env, enc_role },
     verbatim: Object.keys(node.params),
   });
+}
+
+/** `resolve`, except that a layer's `enc_env` or `enc_role` loses to the one that encapi adds, as it does for Puppet. */
+export function resolveFinally(node: NodeToResolve, layers: Layer[]): Resolution {
+  const resolution = resolve(node, layers);
+  if (!resolution.params.has('enc_env') && !resolution.params.has('enc_role')) return resolution;
+  const layer: Layer = { name: 'encapi', values: { params: classify(node, layers).added } };
+  for (const [name, value] of Object.entries(layer.values.params ?? {})) {
+    const replaced = resolution.params.get(name);
+    const isKept = node.verbatim && replaced?.layer.name === 'node';
+    if (replaced && !isKept) resolution.params.set(name, { value, layer, replaced });
+  }
+  return resolution;
 }
 
 export function classNames(classification: Pick<Classification, 'classes'>): string[] {

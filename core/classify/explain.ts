@@ -8,9 +8,9 @@ import type { Explanation, Origin } from '../schemas/history.ts';
 import { warnOfUnsentParameters } from '../validate/records.ts';
 import { compareText, type Json } from '../values/json.ts';
 import { type Params, plainOf, type Value } from '../values/value.ts';
-import { classesWithSharedParameters } from './classification.ts';
+import { classesWithSharedParameters, resolveFinally } from './classification.ts';
 import { type Layering, overResolver } from './layering.ts';
-import { type Layer, type Resolution, type Resolved, resolve, toResolve } from './resolve.ts';
+import { type Layer, type Resolution, type Resolved, toResolve } from './resolve.ts';
 import { TieFinder, tieText } from './ties.ts';
 
 function shown(value: Value): { value: Json; exact?: string } {
@@ -49,7 +49,7 @@ export function origins({ role, environment, params, classes, delivery }: Resolu
 export function hieraFiles(role: string): string[] {
   if (role === NO_ROLE) return [];
   const parts = role.split('::');
-  const levels = parts.length > 2 ? [parts.slice(0, -1), parts] : [parts];
+  const levels = parts.length > 1 ? [parts.slice(0, -1), parts] : [parts];
   return levels.flatMap((level) => ['yaml', 'eyaml'].map((ending) => `hieradata/${level.join('/')}.${ending}`));
 }
 
@@ -70,7 +70,7 @@ export function explanationOf(node: Node, layering: Layering, admitting: Group[]
   const subject = subjectOf(node);
   const layers = layering.below(subject);
   const admitted_by = admitting[0]?.name;
-  const values = origins(resolve(toResolve(node), overResolver(layers, resolved))).flatMap((its): Origin[] => {
+  const values = origins(resolveFinally(toResolve(node), overResolver(layers, resolved))).flatMap((its): Origin[] => {
     if (admitted_by === undefined || its.layer !== 'node') return [its];
     return ['role', 'environment'].includes(its.field) ? [{ ...its, layer: 'group', group: admitted_by }] : [];
   });

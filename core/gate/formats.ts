@@ -7,7 +7,7 @@ import { exampleLines, headline, markdownText, type Section, sectionsAsMarkdown,
 
 export const GROUP_TITLES: Record<Group, string> = {
   differences: 'Differences',
-  broken_today: 'Cannot classify today either: mend or waive',
+  broken_today: 'Cannot classify today either: fix or waive',
   waived: 'Waived',
   harmless: 'Harmless: the catalog stays the same',
 };
@@ -25,7 +25,7 @@ function sectionsOf(report: GateReport): Section[] {
 }
 
 /** What the run covered, in a line or two. */
-export function coverageLines(report: GateReport): string[] {
+export function coverageLines(report: Omit<GateReport, Group>): string[] {
   const { sources, old_classifier, compared_hosts = 0, compiled_hosts, revision } = report;
   const checked = [
     old_classifier && `${counted(compared_hosts, 'host')} against ${old_classifier.name}`,

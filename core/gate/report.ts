@@ -7,7 +7,10 @@ const LISTED_PROBLEMS = 10;
 const CAUSES_OF_A_HOST = 5;
 
 /** What a run covered. */
-export type Coverage = Pick<GateReport, 'hosts' | 'old_classifier' | 'compared_hosts' | 'compiled_hosts' | 'revision'>;
+export type Coverage = Pick<
+  GateReport,
+  'hosts' | 'old_classifier' | 'compared_hosts' | 'compared_nodes' | 'compiled_hosts' | 'revision'
+>;
 
 export function caveatSentences({ assumed, unchecked }: Record<'assumed' | 'unchecked', string[]>): string[] {
   return Object.entries({ Assumed: assumed, 'Not checked': unchecked })
@@ -89,7 +92,7 @@ export function unlistedNotes(...groups: Cause[][]): string[] {
   return unlisted > 0 ? [`${counted(unlisted, 'smaller cause')} not shown`] : [];
 }
 
-/** The report at a size to read or store. `failing` stays whole. */
+/** The report at a size to read. `failing` stays whole. */
 export function abridged(report: GateReport): GateReport {
   const { differences, broken_today, waived, harmless = [] } = report;
   return {
@@ -102,13 +105,22 @@ export function abridged(report: GateReport): GateReport {
   };
 }
 
+function withoutDiffs(report: GateReport): string {
+  return JSON.stringify(report, (key, value) => (key === 'diff' ? undefined : value));
+}
+
+function fitsLimit(json: string): boolean {
+  return new TextEncoder().encode(json).length <= LIMITS.gateResultBytes;
+}
+
 /**
- * Without diffs: a catalog has Hiera's data, and whoever may look a node up may read a stored result. Every failing host
- * stays, and loses its causes only if they would pass the limit.
+ * Every cause with all its hosts, but without diffs: a catalog has Hiera's data, and whoever may look a node up may read
+ * a stored result. A report that would pass the limit is abridged, and if need be its failing hosts lose their causes.
  */
 export function forStoring(report: GateReport): GateReport {
-  const text = JSON.stringify(abridged(report), (key, value) => (key === 'diff' ? undefined : value));
-  const stored: GateReport = JSON.parse(text);
-  if (new TextEncoder().encode(text).length <= LIMITS.gateResultBytes) return stored;
-  return { ...stored, failing: stored.failing?.map(({ host }) => ({ host, causes: [] })) };
+  const whole = withoutDiffs(report);
+  if (fitsLimit(whole)) return JSON.parse(whole);
+  const short = withoutDiffs(abridged(report));
+  const stored: GateReport = JSON.parse(short);
+  return fitsLimit(short) ? stored : { ...stored, failing: stored.failing?.map(({ host }) => ({ host, causes: [] })) };
 }

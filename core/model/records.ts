@@ -64,6 +64,9 @@ export const KINDS = {
 export const KIND_NAMES = Object.keys(KINDS) as Kind[];
 export const DEFINITION_KINDS: DefinitionKind[] = ['environment', 'role'];
 export const OWNED_KINDS: OwnedKind[] = ['group', 'node'];
+/** The kinds that give hosts their values. */
+export const RECORD_KINDS = ['node', 'role', 'group'] as const;
+export type RecordKind = (typeof RECORD_KINDS)[number];
 export type Section = (typeof KINDS)[Kind]['section'];
 export const SECTIONS = KIND_NAMES.map((kind) => KINDS[kind].section);
 
@@ -78,4 +81,8 @@ export function nameOf(record: { certname: string } | { name: string }): string 
 
 export function byName<Record extends Records[Kind]>(records: Record[]): Map<string, Record> {
   return new Map(records.map((record) => [nameOf(record), record]));
+}
+
+export function isRecordKind(kind: string): kind is RecordKind {
+  return RECORD_KINDS.some((each) => each === kind);
 }

@@ -102,7 +102,8 @@ export function* eachChange(input: PlanInput, briefCreates = false): Generator<C
         })),
       );
     }
-    const through = action === 'update' ? effects.through(step) : undefined;
+    // Some of these fields are the node's own, so no group is named as their cause.
+    const through = action === 'update' ? effects.moves(step) : undefined;
     return { kind: 'node', name: nameOfStep(step), action, fields, ...(through && { through }) };
   };
 

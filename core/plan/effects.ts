@@ -87,8 +87,8 @@ function groupsOf(layers: Layer[]): string[] {
   return layers.flatMap(({ group }) => group ?? []).sort();
 }
 
-function named(verb: string, groups: string[]): string[] {
-  return groups.length === 0 ? [] : [`${verb} ${groups.length === 1 ? 'group' : 'groups'} ${groups.join(', ')}`];
+function named(verb: string, groups: string[]): string | undefined {
+  return groups.length === 0 ? undefined : `${verb} ${groups.length === 1 ? 'group' : 'groups'} ${groups.join(', ')}`;
 }
 
 export class Effects {
@@ -118,26 +118,20 @@ export class Effects {
     return changedFields(effective(step.before, before, names), effective(step.after, after, names));
   }
 
-  /** How groups reach a node that stays, such as "joins group sydney". Nothing if only its role does. */
-  through(step: Step<Node>): string | undefined {
+  /** The groups that a node which stays joins and leaves, such as "joins group sydney". */
+  moves(step: Step<Node>): string | undefined {
     const { before, after } = this.shiftOf(step);
     const [was, is] = [groupsOf(before), groupsOf(after)];
-    const changing = groupsOf(after.filter((layer) => !before.includes(layer)));
-    const phrases = [
-      ...named(
-        'joins',
-        is.filter((name) => !was.includes(name)),
-      ),
-      ...named(
-        'leaves',
-        was.filter((name) => !is.includes(name)),
-      ),
-      ...named(
-        'through',
-        changing.filter((name) => was.includes(name)),
-      ),
-    ];
-    return phrases.join('; ') || undefined;
+    const [joined, left] = [is.filter((name) => !was.includes(name)), was.filter((name) => !is.includes(name))];
+    return [named('joins', joined), named('leaves', left)].filter(Boolean).join('; ') || undefined;
+  }
+
+  /** How groups reach a node that is not written: its moves, and its groups that change. Nothing if only its role does. */
+  through(step: Step<Node>): string | undefined {
+    const { before, after } = this.shiftOf(step);
+    const was = groupsOf(before);
+    const changing = groupsOf(after.filter((layer) => !before.includes(layer))).filter((name) => was.includes(name));
+    return [this.moves(step), named('through', changing)].filter(Boolean).join('; ') || undefined;
   }
 
   /** Whether a node that stays gains or loses a class because its role or a group starts or stops giving it. */

@@ -7,6 +7,7 @@ const Location = Type.Optional(Text('Its URL or path'));
 export const Cause = Strict({
   cause: Text('Such as "parameter `tree` is missing"'),
   hosts: Type.Integer({ minimum: 0 }),
+  in_catalog: Type.Optional(Type.Boolean({ description: 'It is a difference between the two catalogs' })),
   examples: Type.Array(
     Strict({
       host: Type.String(),
@@ -36,8 +37,12 @@ export const GateReport = Strict({
   ),
   old_classifier: Type.Optional(Strict({ name: Type.String(), location: Location })),
   compared_hosts: Type.Optional(Count('Hosts that were compared with the old classifier')),
+  compared_nodes: Type.Optional(Count('Those of them that are seeded. None if both answers came from the same place')),
   compiled_hosts: Type.Optional(Count('Hosts whose catalogs were compared')),
   revision: Type.Optional(Count("The earliest revision of encapi's records that answered")),
+  resolver: Type.Optional(
+    Text('The server sets it as it stores the result: a digest of the URL of its resolver, if it has one'),
+  ),
   assumed: Type.Optional(Type.Array(Text('Also part of the verdict'))),
   unchecked: Type.Optional(Type.Array(Text('Also part of the verdict'))),
 });

@@ -1,6 +1,7 @@
 import { Type } from 'typebox';
 import { LIMITS } from '../errors/limits.ts';
 import { LAYER_NAMES } from '../model/layers.ts';
+import { RECORD_KINDS } from '../model/records.ts';
 import { AnyJson, ExactYaml, Nullable, OneOf, Strict, Text, Timestamp, Unset, WarningSchema } from './parts.ts';
 import { Change, Plan } from './stacks.ts';
 
@@ -52,7 +53,7 @@ export const Revert = Type.Object({
 export type Revert = Type.Static<typeof Revert>;
 
 export const RedactionBody = Strict({
-  kind: OneOf(['node', 'role', 'group'] as const),
+  kind: OneOf(RECORD_KINDS),
   name: Type.String({ minLength: 1, maxLength: LIMITS.nameLength }),
   key: Type.String({
     minLength: 1,

@@ -1,4 +1,5 @@
 import { Type } from 'typebox';
+import { LIMITS } from '../errors/limits.ts';
 import type { NodeField } from '../model/node-fields.ts';
 import { Duration, MapOf, Nullable, Parameters, Strict, Text, Timestamp, Unset } from './parts.ts';
 
@@ -112,7 +113,22 @@ export const NodeFilter = Type.Object(
     role_prefix: Type.Optional(Text('Roles that start with this text')),
     environment: Type.Optional(Type.String()),
     stack: Type.Optional(Type.String()),
-    name: Type.Optional(Text('Certnames that contain this text. With a *, a pattern for the whole certname')),
+    name: Type.Optional(
+      Text(
+        'Certnames that contain this text. With a *, a pattern for the whole certname. A port or a trailing dot is passed over',
+      ),
+    ),
+    param: Type.Optional(
+      Type.Array(Type.String({ minLength: 1, maxLength: LIMITS.textLength }), {
+        maxItems: 20,
+        description:
+          'Nodes that get this value, also from their role or a group: `rack=b2`, `rack=*`, ' +
+          '`ntp::server=ntp1*` for a class parameter, or just `b2` for any parameter. All must fit',
+      }),
+    ),
+    class: Type.Optional(Text('Nodes that get this class, as their role or in any other way. A * stands for any text')),
+    group: Type.Optional(Text('Nodes that this group matches')),
+    overridden: Type.Optional(Type.Boolean({ description: 'Whether an override holds them in another environment' })),
     after: Type.Optional(Text('Only certnames after this one')),
     limit: Type.Optional(Type.Integer({ minimum: 1, maximum: 10_000, description: 'Turns paging on' })),
   },

@@ -24,3 +24,13 @@ export function hasCredentials(url: string): boolean {
 export function withoutCredentials(url: string): string {
   return url.replace(/\/\/[^/]*@/, '//');
 }
+
+export type Query = Record<string, string | number | boolean | string[] | undefined>;
+
+/** A list repeats its key, and what is undefined is left out. */
+export function withQuery(path: string, query: Query): string {
+  const given = Object.entries(query).flatMap(([key, value]) =>
+    [value ?? []].flat().map((item): [string, string] => [key, String(item)]),
+  );
+  return given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path;
+}

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { madeUpName } from '../../core/gate/made-up-name.ts';
 import { counted, printable, someOf } from '../../core/text/display.ts';
 import type { Check, CheckOptions } from './check.ts';
 
@@ -10,7 +11,7 @@ export function madeUpHost({ inspector }: CheckOptions): Check {
   const admitted = new Map<string, string[]>();
   let catchAll: string | undefined;
   const ask = async (): Promise<string[]> => {
-    const certname = `encapi-gate-${randomUUID()}.invalid`;
+    const certname = madeUpName(randomUUID());
     const { served, byFallback, admittedBy } = await inspector.lookUp(certname);
     const isAnswered = (await inspector.newEnc?.run(certname))?.kind === 'answer';
     catchAll = admittedBy;

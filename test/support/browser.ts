@@ -13,7 +13,11 @@ const QUIET = [
 
 /** A page of real Chromium. The test fails if it asks another host, opens a dialog or breaks its content policy. */
 export async function openPage(baseURL, options = {}) {
-  const browser = await chromium.launch({ executablePath: which('chromium'), args: QUIET });
+  const browser = await chromium.launch({
+    executablePath: which('chromium'),
+    args: QUIET,
+    ignoreDefaultArgs: ['--disable-back-forward-cache'],
+  });
   const page = await browser.newPage({ baseURL, ...options });
   const surprises = [];
   page.on(
@@ -33,4 +37,28 @@ export async function openPage(baseURL, options = {}) {
 export async function signIn(page, token) {
   await page.getByLabel('Token').fill(token);
   await Promise.all([page.waitForEvent('load'), page.keyboard.press('Enter')]);
+}
+
+/** What the page says, on one line. With `path`, it goes there first. */
+export async function textOf(page, path) {
+  if (path) await page.goto(path);
+  return (await page.locator('main').innerText()).replace(/\s+/g, ' ').trim();
+}
+
+/** Follows the first link of this name, and gives what the new page says. */
+export async function follow(page, name) {
+  await page.goto(
+    await page
+      .getByRole('link', { name })
+      .first()
+      .evaluate((link) => link.href),
+  );
+  return textOf(page);
+}
+
+export async function openSignedIn(baseURL, token, options) {
+  const page = await openPage(baseURL, options);
+  await page.goto('/ui/sign-in');
+  await signIn(page, token);
+  return page;
 }

@@ -1,6 +1,7 @@
 import { notFound } from '../../../core/errors/encapi-error.ts';
 import { LIMITS } from '../../../core/errors/limits.ts';
 import { GateReport, GateResult } from '../../../core/schemas/gate.ts';
+import { resolverDigest } from '../../replica/resolver.ts';
 import { latestGateResult, storeGateResult } from '../../store/gate-results.ts';
 import { authorOf } from '../callers.ts';
 import { meterDesiredSets } from '../large-bodies.ts';
@@ -9,7 +10,7 @@ import type { Services } from '../services.ts';
 
 const schema = { tags: ['gate'], response: { 200: GateResult } };
 
-export function gateRoutes(app: App, { db }: Services): void {
+export function gateRoutes(app: App, { db, settings }: Services): void {
   app.post(
     '/api/v1/gate-results',
     {
@@ -18,7 +19,11 @@ export function gateRoutes(app: App, { db }: Services): void {
       preParsing: meterDesiredSets(),
       schema: { ...schema, summary: 'Store the result of a gate', body: GateReport },
     },
-    (request) => storeGateResult(db, authorOf(request).actor, request.body),
+    (request) =>
+      storeGateResult(db, authorOf(request).actor, {
+        ...request.body,
+        resolver: resolverDigest(settings.distroApiUrl),
+      }),
   );
 
   app.get(

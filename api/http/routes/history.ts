@@ -1,4 +1,5 @@
 import { Type } from 'typebox';
+import { notFound } from '../../../core/errors/encapi-error.ts';
 import {
   ChangesetParams,
   ChangesetView,
@@ -110,7 +111,9 @@ export function historyRoutes(app: App, { db, writer, authenticator, classifier,
     },
     async (request, reply) => {
       const caller = request.caller ?? (await authenticator.recognize(presentedToken(request), request.ip));
-      const input = { ...(await classifier.identify(request.params.certname)), withAuthors: seesHistory(caller) };
+      const certname = await classifier.identify(request.params.certname);
+      if (certname === undefined) throw notFound();
+      const input = { certname, resolved: await classifier.resolve(certname), withAuthors: seesHistory(caller) };
       return sendSpool(reply, await jobs.read(callerKey(request), 'explain', input));
     },
   );

@@ -6,6 +6,7 @@ import { HEADERS } from '../../../core/schemas/headers.ts';
 import { CertnameParams, MembersQuery, MembersView, NameParams } from '../../../core/schemas/records.ts';
 import { asciiOnly } from '../../../core/text/display.ts';
 import type { Answer } from '../../replica/classifier.ts';
+import { isProbe } from '../callers.ts';
 import type { LookupOutcome } from '../metrics.ts';
 import type { App } from '../route-config.ts';
 import type { Services } from '../services.ts';
@@ -38,9 +39,9 @@ export function lookupRoutes(app: App, { classifier, follower, metrics }: Servic
   ): Promise<void> => {
     const startedAt = metrics.startLookup();
     try {
-      const isProbe = HEADERS.probe in request.headers;
-      const found = await classifier.lookUp(certname, form, isProbe);
-      if (isProbe) reply.header(HEADERS.revision, follower.records.position?.revision ?? 0);
+      const probe = isProbe(request);
+      const found = await classifier.lookUp(certname, form, probe);
+      if (probe) reply.header(HEADERS.revision, follower.records.position?.revision ?? 0);
       metrics.endLookup(send(reply, found), startedAt);
     } catch (error) {
       metrics.endLookup(error instanceof EncapiError && error.code === 'not_found' ? 'not_found' : 'error', startedAt);

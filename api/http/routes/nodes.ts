@@ -7,6 +7,7 @@ import type { Node } from '../../../core/model/records.ts';
 import { NoContent, ProblemSchema } from '../../../core/schemas/parts.ts';
 import { CertnameParams, MoveBody, NodeBody, NodeFilter, NodeView } from '../../../core/schemas/records.ts';
 import { nodeView } from '../../../core/schemas/views.ts';
+import { withQuery } from '../../../core/text/urls.ts';
 import { stackOf } from '../../access/permissions.ts';
 import { findRecord } from '../../store/records.ts';
 import { moveNode, placeNode } from '../../usecases/overrides.ts';
@@ -46,8 +47,7 @@ export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: S
       const { query } = request;
       const { next: after, ...nodes } = await jobs.read(callerKey(request), 'listNodes', query);
       if (after) {
-        const next = new URLSearchParams({ ...query, limit: String(query.limit), after });
-        reply.header('link', `<?${next}>; rel="next"`);
+        reply.header('link', `<${withQuery('', { ...query, after })}>; rel="next"`);
       }
       return sendSpool(reply, nodes);
     },

@@ -1,0 +1,49 @@
+import { counted } from '../../../core/text/display.ts';
+
+/** One line of a verdict. In its texts, backticks mark code. */
+export interface Check {
+  met: boolean;
+  text: string;
+  /** The list behind it. */
+  href?: string;
+  /** What to do, if it is not met. */
+  advice?: string;
+  /** What it rests on, if it is met. Plain text. */
+  basis?: string;
+}
+
+/** A check that there are none of something. */
+export function noneOf(count: number, met: string, unmet: Required<Omit<Check, 'met' | 'basis'>>): Check {
+  return count === 0 ? { met: true, text: met } : { met: false, ...unmet };
+}
+
+/** What lookups have shown. The counts of hosts are for the last day. */
+export interface LookupFacts {
+  unknownHosts: number;
+  failedHosts: number;
+  /** Nodes that this replica serves although the database has no record of them. */
+  retainedNodes: number;
+}
+
+/** They matter during a cutover and after it. */
+export function lookupChecks({ unknownHosts, failedHosts, retainedNodes }: LookupFacts): Check[] {
+  const lost: Check = {
+    met: false,
+    text: `The database has lost ${counted(retainedNodes, 'node')}, which this replica still serves from memory`,
+    href: '/ui/retained',
+    advice: 'Restore the database, or apply the stacks again.',
+  };
+  return [
+    noneOf(unknownHosts, 'No unknown host asked in the last day', {
+      text: `${counted(unknownHosts, 'unknown host')} asked in the last day, and got 404`,
+      href: '/ui/hosts/unknown?today=true',
+      advice: 'Add each to an inventory and apply it, or stop its Puppet agent.',
+    }),
+    noneOf(failedHosts, 'No host is left with a failed lookup from the last day', {
+      text: `The last lookup of ${counted(failedHosts, 'host')} failed`,
+      href: '/ui/hosts/failed?today=true',
+      advice: "The fallback or the resolver gave no answer. A host's page shows whether that is still so, and why.",
+    }),
+    ...(retainedNodes > 0 ? [lost] : []),
+  ];
+}

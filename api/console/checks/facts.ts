@@ -1,0 +1,70 @@
+import type { Services } from '../../http/services.ts';
+import { resolverDigest } from '../../replica/resolver.ts';
+import { askingHosts, type HostList, lastFallbackLookup } from '../../store/asking-hosts.ts';
+import { changedSinceGate } from '../../store/changed-records.ts';
+import { latestClosedAfter, latestComparison } from '../../store/gate-runs.ts';
+import { type AskingCounts, firstLookups } from '../../store/node-listing.ts';
+import { latestPeriod } from '../../store/periods.ts';
+import { COUNT_ONLY } from '../paging.ts';
+import type { LookupFacts } from './check.ts';
+import type { CutoverFacts, StageFacts } from './cutover.ts';
+
+// Reads what the checks judge.
+
+async function hostsToday({ db }: Services, list: HostList): Promise<number> {
+  return (await askingHosts(db, list, { today: true }, COUNT_ONLY)).total;
+}
+
+export async function readLookupFacts(services: Services): Promise<LookupFacts> {
+  return {
+    unknownHosts: await hostsToday(services, 'unknown'),
+    failedHosts: await hostsToday(services, 'failed'),
+    retainedNodes: services.follower.records.retainedNodes.size,
+  };
+}
+
+/** What both the stage and the conditions of a cutover depend on. */
+type OldClassifierUse = Pick<CutoverFacts, 'comparison' | 'fallbackIsSet'> & Pick<StageFacts, 'lastUse'>;
+
+export async function readOldClassifierUse({ db, settings }: Services): Promise<OldClassifierUse> {
+  const [comparison, fallback] = [await latestComparison(db), await latestPeriod(db, 'fallback')];
+  const uses = [comparison?.at, fallback?.until, await lastFallbackLookup(db)].flatMap((time) => time ?? []);
+  const elsewhere = fallback && !fallback.hasEnded ? 'elsewhere' : undefined;
+  return { comparison, fallbackIsSet: settings.fallbackUrl ? 'here' : elsewhere, lastUse: uses.sort().at(-1) };
+}
+
+export async function readCutoverFacts(
+  services: Services,
+  counts: AskingCounts,
+  { comparison, fallbackIsSet }: OldClassifierUse,
+): Promise<CutoverFacts> {
+  const { db } = services;
+  const asking = await latestPeriod(db, 'lookups');
+  return {
+    ...(await readLookupFacts(services)),
+    nodes: counts.nodes,
+    absentNodes: counts['not-today'],
+    comparison,
+    closedLater: comparison && (await latestClosedAfter(db, comparison.id)),
+    changedSince: comparison?.report.open ? (await changedSinceGate(db, comparison, COUNT_ONLY)).total : 0,
+    resolver: resolverDigest(services.settings.distroApiUrl),
+    asking,
+    lastArrival: asking ? (await firstLookups(db, asking.since)).latest : null,
+    fallbackHosts: await hostsToday(services, 'fallback'),
+    fallbackIsSet,
+  };
+}
+
+export async function readStageFacts(
+  { db, settings }: Services,
+  counts: AskingCounts,
+  { fallbackIsSet, lastUse }: OldClassifierUse,
+): Promise<StageFacts> {
+  return {
+    fallbackIsSet: fallbackIsSet !== undefined,
+    declaredDone: settings.cutoverDone,
+    lastUse,
+    arrivals: lastUse ? await firstLookups(db, lastUse) : { latest: null, isComplete: true },
+    lastAsked: counts.last_asked,
+  };
+}

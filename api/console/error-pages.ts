@@ -1,0 +1,72 @@
+import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify';
+import { EncapiError } from '../../core/errors/encapi-error.ts';
+import { messageOf } from '../../core/errors/message.ts';
+import { STATUS, toPublicError } from '../http/errors.ts';
+import type { Services } from '../http/services.ts';
+import { render } from './render.ts';
+import { inConsole, keepToken, recognizeViewer, viewerToken } from './session.ts';
+
+function showSignIn(reply: FastifyReply, { code, message }: EncapiError): FastifyReply {
+  const { request } = reply;
+  const signingIn = request.method === 'POST';
+  // Others at the same address can reach the limit, so it says nothing about this viewer's token.
+  return render(code === 'rate_limited' ? reply : keepToken(reply, ''), 'sign-in', {
+    title: 'Sign in',
+    next: inConsole(signingIn ? new URLSearchParams(String(request.body)).get('next') : request.url),
+    failure: signingIn || viewerToken(request) ? message : undefined,
+  });
+}
+
+/** Says what this replica does with lookups meanwhile. */
+async function showOutage(
+  reply: FastifyReply,
+  { follower, classifier, settings }: Services,
+  message: string,
+): Promise<FastifyReply> {
+  const [someNode] = follower.records.nodes.keys();
+  const resolverFailure = someNode && (await classifier.resolve(someNode)?.then(() => undefined, messageOf));
+  return render(reply, 'outage', {
+    title: 'This page cannot be shown now',
+    message,
+    retry: inConsole(reply.request.url),
+    whyNotServed: classifier.whyNotReady() ?? resolverFailure,
+    nodes: follower.records.nodes.size,
+    confirmedAt: follower.staleness() === undefined ? undefined : new Date(follower.confirmedAt).toISOString(),
+    servedUntil: new Date(follower.confirmedAt + settings.maxStaleMs).toISOString(),
+  });
+}
+
+/** The title and text for an error that is about the address, and its status. */
+function aboutAddress(
+  error: unknown,
+  { code }: EncapiError,
+): [status: number, title: string, text: string] | undefined {
+  const { validation, validationContext } = error as FastifyError;
+  if (code === 'not_found' || validationContext === 'params')
+    return [404, 'Not found', 'There is nothing at this address.'];
+  if (validation) {
+    const field = validation[0]?.instancePath.split('/')[1];
+    return [400, 'This link is damaged', `The value that it gives for "${field}" cannot be used.`];
+  }
+  if (code === 'bad_request' && !(error instanceof EncapiError)) {
+    return [400, 'This link is damaged', 'It has characters that no name can have.'];
+  }
+  return undefined;
+}
+
+/** Every error under /ui is a page, on which the viewer stays signed in. */
+export async function showError(
+  services: Services,
+  error: unknown,
+  request: FastifyRequest,
+  reply: FastifyReply,
+): Promise<FastifyReply> {
+  const failure = toPublicError(error, request);
+  const { code, message } = failure;
+  reply.code(STATUS[code]);
+  if (['unauthorized', 'forbidden', 'rate_limited'].includes(code)) return showSignIn(reply, failure);
+  await recognizeViewer(services, reply).catch(() => {});
+  if (code === 'unavailable') return showOutage(reply, services, message);
+  const [status, title, text] = aboutAddress(error, failure) ?? [STATUS[code], 'This page cannot be shown', message];
+  return render(reply.code(status), 'error', { title, text, isAboutQuery: status === 400 });
+}

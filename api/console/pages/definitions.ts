@@ -1,0 +1,123 @@
+import type { FastifyRequest } from 'fastify';
+import { notFound } from '../../../core/errors/encapi-error.ts';
+import { decodeValues } from '../../../core/model/exact.ts';
+import { byName, type Records } from '../../../core/model/records.ts';
+import { toWritten } from '../../../core/model/written.ts';
+import type { GroupMembers, GroupSummary } from '../../../core/schemas/groups.ts';
+import { NameParams } from '../../../core/schemas/records.ts';
+import { groupView } from '../../../core/schemas/views.ts';
+import { sortedEntries } from '../../../core/values/json.ts';
+import type { Params } from '../../../core/values/value.ts';
+import { yamlBlock, yamlValue } from '../../../core/values/yaml-writer.ts';
+import { seesHistory } from '../../access/permissions.ts';
+import { callerKey } from '../../http/callers.ts';
+import type { App } from '../../http/route-config.ts';
+import type { Services } from '../../http/services.ts';
+import { parseSpool } from '../../jobs/spool.ts';
+import { type Deletion, deletedRecords } from '../../store/changed-records.ts';
+import { excerptOf } from '../../store/excerpts.ts';
+import { rowBefore } from '../../store/history-pages.ts';
+import { countByRoleAndEnvironment, seenNodes } from '../../store/node-listing.ts';
+import { findRecord, listRecords, recordNames } from '../../store/records.ts';
+import { TABLES } from '../../store/rows.ts';
+import { largestFirst } from '../chart.ts';
+import { FIRST, given, NameQuery, PageQuery, PREVIEW, paged } from '../paging.ts';
+import { render } from '../render.ts';
+import { deletedMatches, findNodes } from '../search.ts';
+
+// The pages of roles and groups.
+
+type Kind = 'role' | 'group';
+
+const config = { access: 'read' } as const;
+const ofList = { config, schema: { querystring: NameQuery } };
+const ofOne = { config, schema: { params: NameParams, querystring: PageQuery } };
+
+function valueLines(values: Params): string[] {
+  return sortedEntries(values).map(([name, value]) => `${name}: ${yamlValue(value)}`);
+}
+
+export function definitionPages(app: App, services: Services): void {
+  const { db, jobs } = services;
+
+  const listing = async (kind: Kind, query: { name?: string; page?: number }): Promise<object> => {
+    const name = given(query.name);
+    const others = name === undefined ? [] : [await deletedMatches(services, kind, name)];
+    return {
+      names: await paged(query, (slice) => recordNames(db, kind, name, slice)),
+      others: others.filter(({ total }) => total > 0),
+    };
+  };
+
+  /** The record as it is or, for a viewer who may see history, as it was before its deletion. */
+  const load = async <K extends Kind>(
+    kind: K,
+    name: string,
+    request: FastifyRequest<{ Querystring: { page?: number } }>,
+  ): Promise<{ title: string; record?: Records[K]; deletion?: Deletion; history?: object }> => {
+    const current = await findRecord(db, kind, name);
+    const [deletion] = current ? [] : (await deletedRecords(db, kind, { exactly: name }, FIRST)).rows;
+    if (!current && !deletion) throw notFound();
+    if (!seesHistory(request.caller)) return { title: name, record: current, deletion };
+    const record = deletion ? TABLES[kind].fromRow((await rowBefore(db, deletion.id)) as never) : current;
+    const { rows, ...paging } = await paged(request.query, (slice) =>
+      jobs.read(callerKey(request), 'changesPage', { search: { [kind]: name }, slice }),
+    );
+    const steps = rows.map((entry) => ({ ...entry, own: [entry], inherited: [] }));
+    return { title: name, record, deletion, history: { ...paging, rows: steps } };
+  };
+
+  const groupMembers = async (request: FastifyRequest, name: string): Promise<GroupMembers> =>
+    parseSpool(await jobs.read(callerKey(request), 'groupMembers', { name }));
+
+  app.get('/ui/roles', ofList, async ({ query }, reply) =>
+    render(reply, 'roles', {
+      title: 'Roles',
+      ...(await listing('role', query)),
+      roles: byName(await listRecords(db, 'role')),
+      sizes: new Map(largestFirst(await countByRoleAndEnvironment(db), 'role')),
+    }),
+  );
+
+  app.get('/ui/roles/:name', ofOne, async (request, reply) => {
+    const { name } = request.params;
+    const role = await load('role', name, request);
+    const { default_params, classes } = decodeValues(role.record ?? {});
+    return render(reply, 'role', {
+      ...role,
+      defaults: valueLines(default_params),
+      classes: valueLines(classes),
+      nodes: await findNodes(services, request, { role: name }, PREVIEW),
+    });
+  });
+
+  app.get('/ui/groups', ofList, async (request, reply) => {
+    const groups = await parseSpool<GroupSummary[]>(await jobs.read(callerKey(request), 'listGroups', {}));
+    return render(reply, 'groups', {
+      title: 'Groups',
+      ...(await listing('group', request.query)),
+      groups: new Map(groups.map((group) => [group.name, group])),
+    });
+  });
+
+  app.get('/ui/groups/:name', ofOne, async (request, reply) => {
+    const group = await load('group', request.params.name, request);
+    const { name: _, description: __, stack: ___, ...fields } = group.record ? groupView(group.record) : { name: '' };
+    const { nodes, admitted } = group.deletion ? { nodes: [], admitted: [] } : await groupMembers(request, group.title);
+    return render(reply, 'group', {
+      ...group,
+      declaration: yamlBlock(toWritten(fields)).join('\n'),
+      nodes: { rows: await seenNodes(db, excerptOf(nodes, PREVIEW).rows), total: nodes.length },
+      admitted: excerptOf(admitted, PREVIEW),
+    });
+  });
+
+  app.get('/ui/groups/:name/admitted', ofOne, async (request, reply) => {
+    const { admitted } = await groupMembers(request, request.params.name);
+    return render(reply, 'names', {
+      title: `Admitted hosts of group ${request.params.name}`,
+      lead: 'They are not listed, have asked in the last day, and get the values of this group.',
+      names: await paged(request.query, (slice) => excerptOf(admitted, slice)),
+    });
+  });
+}

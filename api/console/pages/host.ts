@@ -1,0 +1,80 @@
+import type { FastifyRequest } from 'fastify';
+import { EncapiError } from '../../../core/errors/encapi-error.ts';
+import type { RecordKind } from '../../../core/model/records.ts';
+import type { Explanation } from '../../../core/schemas/history.ts';
+import { CertnameParams } from '../../../core/schemas/records.ts';
+import { hostIn } from '../../../core/text/host-names.ts';
+import { certnameProblem } from '../../../core/validate/names.ts';
+import { seesHistory } from '../../access/permissions.ts';
+import { callerKey } from '../../http/callers.ts';
+import { STATUS } from '../../http/errors.ts';
+import type { App } from '../../http/route-config.ts';
+import type { Services } from '../../http/services.ts';
+import { parseSpool } from '../../jobs/spool.ts';
+import type { Answer } from '../../replica/classifier.ts';
+import { lookupsOf } from '../../store/asking-hosts.ts';
+import { deletedRecords, editsPastStacks } from '../../store/changed-records.ts';
+import { seenNodes } from '../../store/node-listing.ts';
+import { urlOf } from '../links.ts';
+import { FIRST, PageQuery, PREVIEW, paged } from '../paging.ts';
+import { render } from '../render.ts';
+import { nearHosts } from '../search.ts';
+
+// The page of any name that a host could ask with: a node, an admitted host, a deleted node or an unknown one.
+
+/** What a lookup gets now. */
+type Outcome = Partial<Answer> & { failure?: { status: number; message: string } };
+
+function sourcesOf({ certname, role, groups = [] }: Explanation): [RecordKind, string][] {
+  return [['node', certname], ['role', role], ...groups.map(({ name }): [RecordKind, string] => ['group', name])];
+}
+
+export function hostPage(app: App, services: Services): void {
+  const { db, classifier, jobs, settings } = services;
+
+  const probe = (certname: string): Promise<Outcome> =>
+    classifier.lookUp(certname, 'final', true).catch((error) => {
+      if (!(error instanceof EncapiError)) throw error;
+      return { failure: { status: STATUS[error.code], message: error.message } };
+    });
+
+  const explain = async (request: FastifyRequest, certname: string): Promise<Explanation> => {
+    // The probe reports a resolver that fails. What encapi itself holds is worth showing all the same.
+    const resolved = await classifier.resolve(certname)?.catch(() => undefined);
+    const input = { certname, resolved, withAuthors: seesHistory(request.caller) };
+    return parseSpool(await jobs.read(callerKey(request), 'explain', input));
+  };
+
+  const schema = { params: CertnameParams, querystring: PageQuery };
+  app.get('/ui/nodes/:certname', { config: { access: 'read' }, schema }, async (request, reply) => {
+    const typed = request.params.certname;
+    const known = await classifier.identify(typed);
+    const certname = known ?? typed;
+    const [[deletion], lookups] = [
+      (await deletedRecords(db, 'node', { exactly: certname }, FIRST)).rows,
+      await lookupsOf(db, certname),
+    ];
+    const hasTrace = deletion !== undefined || lookups.length > 0;
+    const host = hostIn(typed);
+    if (!known && !hasTrace && host && host !== typed) return reply.redirect(urlOf('node', host) as string);
+
+    const [answer, explanation] = await Promise.all([probe(certname), known && explain(request, known)]);
+    const history = seesHistory(request.caller)
+      ? await paged(request.query, (slice) => jobs.read(callerKey(request), 'hostHistory', { certname, slice }))
+      : undefined;
+    return render(reply.code(known || hasTrace || answer.document ? 200 : 404), 'host', {
+      title: certname,
+      node: (await seenNodes(db, [certname]))[0],
+      edits: explanation ? (await editsPastStacks(db, { records: sourcesOf(explanation) }, PREVIEW)).rows : [],
+      near: known ? [] : await nearHosts(services, request, certname),
+      nameProblem: certnameProblem(certname),
+      hasFallback: Boolean(settings.fallbackUrl),
+      hasResolver: Boolean(settings.distroApiUrl),
+      answer,
+      explanation,
+      deletion,
+      lookups,
+      history,
+    });
+  });
+}

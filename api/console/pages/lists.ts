@@ -1,0 +1,77 @@
+import { Type } from 'typebox';
+import { RECORD_KINDS } from '../../../core/model/records.ts';
+import { OneOf } from '../../../core/schemas/parts.ts';
+import type { App } from '../../http/route-config.ts';
+import type { Services } from '../../http/services.ts';
+import { askingHosts, type HostList } from '../../store/asking-hosts.ts';
+import { deletedRecords, editsPastStacks } from '../../store/changed-records.ts';
+import { excerptOf } from '../../store/excerpts.ts';
+import { currentOverrides } from '../../store/node-listing.ts';
+import { Field, given, NameQuery, PageQuery, paged, pageField } from '../paging.ts';
+import { render } from '../render.ts';
+
+// The full lists behind the counts of other pages.
+
+export const HOST_LISTS: Record<HostList, { title: string; lead: string }> = {
+  unknown: { title: 'Unknown hosts', lead: 'They asked, got 404, and are still not nodes.' },
+  fallback: {
+    title: 'Passed to the fallback',
+    lead: 'They are not seeded, so encapi asked the old classifier about them.',
+  },
+  failed: {
+    title: 'Failed lookups',
+    lead: 'Their last lookup got an error, because the fallback or the resolver gave no answer.',
+  },
+  admitted: { title: 'Admitted hosts', lead: 'They are not listed, and a group gives them their answer.' },
+};
+
+const config = { access: 'read' } as const;
+
+export function listPages(app: App, { db, follower }: Services): void {
+  const ofHosts = {
+    params: Type.Object({ list: OneOf(Object.keys(HOST_LISTS) as HostList[]) }),
+    querystring: Type.Object({ ...NameQuery.properties, today: Type.Optional(Type.Boolean()) }),
+  };
+  app.get('/ui/hosts/:list', { config, schema: ofHosts }, async ({ params: { list }, query }, reply) => {
+    const filter = { today: query.today, name: given(query.name) };
+    const hosts = await paged(query, (slice) => askingHosts(db, list, filter, slice));
+    return render(reply, 'hosts', { ...HOST_LISTS[list], hosts });
+  });
+
+  app.get('/ui/retained', { config, schema: { querystring: PageQuery } }, async ({ query }, reply) =>
+    render(reply, 'names', {
+      title: 'Nodes that the database has lost',
+      lead: 'This replica held them, and still serves them from memory. Restore the database, or apply their stacks again.',
+      names: await paged(query, (slice) => excerptOf([...follower.records.retainedNodes.keys()].sort(), slice)),
+    }),
+  );
+
+  app.get('/ui/overrides', { config, schema: { querystring: PageQuery } }, async ({ query }, reply) =>
+    render(reply, 'overrides', {
+      title: 'Overrides',
+      overrides: await paged(query, (slice) => currentOverrides(db, slice)),
+    }),
+  );
+
+  const ofEdits = { querystring: Type.Object({ ...pageField, stack: Field }) };
+  app.get('/ui/edits', { config, schema: ofEdits }, async ({ query }, reply) => {
+    const stack = given(query.stack);
+    return render(reply, 'changed', {
+      title: stack === undefined ? 'Edits past a stack' : `Edits past stack ${stack}`,
+      lead: 'These were changed outside an apply since the last apply of their stack. The next apply undoes each edit, unless the stack declares it by then.',
+      records: await paged(query, (slice) => editsPastStacks(db, { stack }, slice)),
+    });
+  });
+
+  const ofDeleted = {
+    params: Type.Object({ kind: OneOf(RECORD_KINDS) }),
+    querystring: NameQuery,
+  };
+  app.get('/ui/deleted/:kind', { config, schema: ofDeleted }, async ({ params: { kind }, query }, reply) =>
+    render(reply, 'deleted', {
+      title: `Deleted ${kind}s`,
+      kind,
+      deleted: await paged(query, (slice) => deletedRecords(db, kind, { name: given(query.name) }, slice)),
+    }),
+  );
+}

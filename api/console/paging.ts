@@ -1,0 +1,38 @@
+import { Type } from 'typebox';
+import type { Excerpt, Slice } from '../store/excerpts.ts';
+
+const PAGE_ROWS = 50;
+
+/** What a page shows of a list that has a page of its own. */
+export const PREVIEW: Slice = { offset: 0, limit: 8 };
+export const FIRST: Slice = { offset: 0, limit: 1 };
+export const COUNT_ONLY: Slice = { offset: 0, limit: 0 };
+
+export const pageField = { page: Type.Optional(Type.Integer({ minimum: 1, maximum: 1_000_000 })) };
+export const PageQuery = Type.Object(pageField);
+
+/** A text field of a filter. */
+export const Field = Type.Optional(Type.String({ maxLength: 2000 }));
+export const NameQuery = Type.Object({ ...pageField, name: Field });
+
+/** A form sends the fields that were left empty too. */
+export function given(field: string | undefined): string | undefined {
+  return field?.trim() || undefined;
+}
+
+export interface Paging {
+  page: number;
+  pages: number;
+  offset: number;
+}
+
+/** What the template `pager` needs. A page past the end gives the last one, so no link leads to an empty page. */
+export async function paged<Found extends Excerpt<unknown>>(
+  { page = 1 }: { page?: number },
+  load: (slice: Slice) => Found | Promise<Found>,
+): Promise<Found & Paging> {
+  const offset = (page - 1) * PAGE_ROWS;
+  const found = await load({ offset, limit: PAGE_ROWS });
+  const pages = Math.max(1, Math.ceil(found.total / PAGE_ROWS));
+  return page > pages ? paged({ page: pages }, load) : { ...found, page, pages, offset };
+}

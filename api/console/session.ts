@@ -1,0 +1,75 @@
+import { parse as parseCookies, serialize as serializeCookie } from 'cookie';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { EncapiError } from '../../core/errors/encapi-error.ts';
+import { presentedToken } from '../http/callers.ts';
+import type { App } from '../http/route-config.ts';
+import type { Services } from '../http/services.ts';
+import { render } from './render.ts';
+
+// The console's cookies, and signing in and out. The session is the token itself, in a cookie.
+
+const COOKIE = 'encapi_token';
+const SESSION_SECONDS = 12 * 3600;
+
+/** Only the console reads the cookie, so no other site can make a browser write with it. */
+export function viewerToken(request: FastifyRequest): string | undefined {
+  return presentedToken(request) ?? parseCookies(request.headers.cookie ?? '')[COOKIE];
+}
+
+/** The empty token signs out. */
+export function keepToken(reply: FastifyReply, token: string): FastifyReply {
+  const secure = reply.request.protocol === 'https';
+  const attributes = {
+    path: '/ui',
+    httpOnly: true,
+    sameSite: 'lax',
+    secure,
+    maxAge: token ? SESSION_SECONDS : 0,
+  } as const;
+  return reply.header('set-cookie', serializeCookie(COOKIE, token, attributes));
+}
+
+/**
+ * On Back, Chromium shows a page as it was left, so its form holds the filter that was sent and its list the one before.
+ * It loads the page anew if a cookie has changed since, so each search changes one.
+ */
+export function markSearch(reply: FastifyReply): void {
+  const attributes = { path: '/ui', httpOnly: true, sameSite: 'lax', maxAge: 60 } as const;
+  reply.header('set-cookie', serializeCookie('encapi_searched', String(Date.now()), attributes));
+}
+
+/** For a page that needs no token, and shows more to someone who has one. A token that is no longer valid is dropped. */
+export async function recognizeViewer({ authenticator }: Services, reply: FastifyReply): Promise<void> {
+  const { request } = reply;
+  const token = viewerToken(request);
+  if (!token || request.caller) return;
+  request.caller = await authenticator.recognize(token, request.ip);
+  if (!request.caller) keepToken(reply, '');
+}
+
+/** A place to return to after signing in: in the console, and nowhere else. */
+export function inConsole(url: unknown): string {
+  return typeof url === 'string' && /^\/ui(?:[/?][!-~]*)?$/.test(url) && !/^\/ui\/sign-/.test(url) ? url : '/ui';
+}
+
+function formOf(request: FastifyRequest): URLSearchParams {
+  if (request.headers['sec-fetch-site'] === 'cross-site')
+    throw new EncapiError('bad_request', 'this form must be sent from the console');
+  return new URLSearchParams(String(request.body ?? ''));
+}
+
+export function addSessionRoutes(app: App, { authenticator }: Services): void {
+  const config = { access: 'public', inMemory: true, rawBody: true } as const;
+  app.get('/ui/sign-in', { config }, (request, reply) =>
+    render(reply, 'sign-in', { title: 'Sign in', next: inConsole((request.query as { next?: unknown }).next) }),
+  );
+  app.post('/ui/sign-in', { config }, async (request, reply) => {
+    const form = formOf(request);
+    const token = form.get('token')?.trim() ?? '';
+    await authenticator.authorize(token, request.ip, { access: 'history' });
+    return keepToken(reply, token).redirect(inConsole(form.get('next')), 303);
+  });
+  app.post('/ui/sign-out', { config }, (request, reply) =>
+    keepToken(reply, '').redirect(inConsole(formOf(request).get('next')), 303),
+  );
+}

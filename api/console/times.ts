@@ -1,0 +1,26 @@
+// Times as the console shows them.
+
+const MINUTE_MS = 60_000;
+const HOUR_MS = 60 * MINUTE_MS;
+export const DAY_MS = 24 * HOUR_MS;
+
+export function utc(timestamp: string): string {
+  return `${timestamp.slice(0, 19).replace('T', ' ')} UTC`;
+}
+
+/** To the minute, or from a day on to the hour: `3 h 5 min`, `2 d 11 h`. */
+export function duration(milliseconds: number): string {
+  const [minutes, hours] = [Math.round(milliseconds / MINUTE_MS), Math.round(milliseconds / HOUR_MS)];
+  const parts =
+    minutes < 24 * 60
+      ? { h: Math.floor(minutes / 60), min: minutes % 60 }
+      : { d: Math.floor(hours / 24), h: hours % 24 };
+  const texts = Object.entries(parts).flatMap(([unit, count]) => (count > 0 ? `${count} ${unit}` : []));
+  return texts.join(' ') || 'less than a minute';
+}
+
+export function fromNow(timestamp: string): string {
+  const distance = Date.parse(timestamp) - Date.now();
+  if (Math.abs(distance) < MINUTE_MS / 2) return 'just now';
+  return distance > 0 ? `in ${duration(distance)}` : `${duration(-distance)} ago`;
+}

@@ -1,0 +1,36 @@
+import type { GetsFilter } from '../../core/classify/node-search.ts';
+import type { HistoryEntry } from '../../core/schemas/history.ts';
+import { nearHosts } from '../../core/validate/suggestions.ts';
+import type { Excerpt, Slice } from '../store/excerpts.ts';
+import { type ChangeSearch, changesPage } from '../store/history-pages.ts';
+import { allCertnames, type ListingFilter } from '../store/node-listing.ts';
+import type { Db } from '../store/tables.ts';
+import { readTransaction } from '../store/transactions.ts';
+import { historyEntry } from '../usecases/history.ts';
+import { type HostHistory, hostHistory } from '../usecases/host-history.ts';
+import { type FoundNode, searchNodes } from '../usecases/node-search.ts';
+
+// The jobs behind pages of the console. Each result is one page long.
+
+type Context = { db: Db };
+
+export const CONSOLE_JOBS = {
+  searchNodes: (
+    { db }: Context,
+    { filter, slice }: { filter: ListingFilter & GetsFilter; slice: Slice },
+  ): Promise<Excerpt<FoundNode>> => readTransaction(db, (tx) => searchNodes(tx, filter, slice)),
+
+  nearHosts: async ({ db }: Context, { host }: { host: string }): Promise<string[]> =>
+    nearHosts(host, await allCertnames(db)),
+
+  hostHistory: ({ db }: Context, { certname, slice }: { certname: string; slice: Slice }): Promise<HostHistory> =>
+    readTransaction(db, (tx) => hostHistory(tx, certname, slice)),
+
+  async changesPage(
+    { db }: Context,
+    { search, slice }: { search: ChangeSearch; slice: Slice },
+  ): Promise<Excerpt<HistoryEntry>> {
+    const { rows, total } = await changesPage(db, search, slice);
+    return { rows: rows.map(historyEntry), total };
+  },
+};

@@ -1,0 +1,40 @@
+import { sql } from 'kysely';
+import { periods } from '../../migrations/0010-periods.ts';
+import { isApplied } from './conditions.ts';
+import type { Db } from './tables.ts';
+
+// For how long something has gone on without a break, as all replicas together have seen it. The table comes with an
+// additive migration. While that waits, nothing is recorded, and no period has begun.
+
+/** For each period, the silence that ends it. */
+export const BREAK_SECONDS = {
+  /** Nodes ask for their classification. Puppet's default is a run every 30 minutes. */
+  lookups: 3600,
+  /** Some replica has ENCAPI_FALLBACK_URL set. */
+  fallback: 15,
+};
+export type PeriodName = keyof typeof BREAK_SECONDS;
+
+export interface Period {
+  since: string;
+  until: string;
+  hasEnded: boolean;
+}
+
+/** Records that it goes on now. After a break, a new period begins. */
+export async function extendPeriod(db: Db, name: PeriodName): Promise<void> {
+  if (!(await isApplied(db, periods))) return;
+  await sql`insert into encapi_additions.periods as p values (${name}, now(), now())
+    on conflict (name) do update set until = now(),
+      since = case when p.until < now() - make_interval(secs => ${BREAK_SECONDS[name]}) then now() else p.since end`.execute(
+    db,
+  );
+}
+
+export async function latestPeriod(db: Db, name: PeriodName): Promise<Period | undefined> {
+  if (!(await isApplied(db, periods))) return undefined;
+  const { rows } = await sql<Period>`
+    select since, until, until < now() - make_interval(secs => ${BREAK_SECONDS[name]}) as "hasEnded"
+    from encapi_additions.periods where name = ${name}`.execute(db);
+  return rows[0];
+}

@@ -1,0 +1,46 @@
+import {
+  type HostAnswer,
+  HostTimeline,
+  type InheritedChange,
+  type Outcome,
+} from '../../core/classify/host-timeline.ts';
+import { isRecordKind } from '../../core/model/records.ts';
+import type { Authorship, HistoryEntry } from '../../core/schemas/history.ts';
+import { type Excerpt, excerptOf, type Slice } from '../store/excerpts.ts';
+import type { AuthoredChange } from '../store/history.ts';
+import { changesAround } from '../store/history-pages.ts';
+import { TABLES } from '../store/rows.ts';
+import type { Db } from '../store/tables.ts';
+import { historyEntry } from './history.ts';
+
+/** What one changeset did to a record. */
+export type HistoryStep = Authorship & { own: HistoryEntry[]; inherited: InheritedChange[] };
+
+export type HostHistory = Excerpt<HistoryStep> & { lastAnswer: HostAnswer | undefined };
+
+function outcomesOf({ kind, name, after }: AuthoredChange): Outcome[] {
+  if (!isRecordKind(kind)) return [];
+  return [{ kind, name, record: after ? TABLES[kind].fromRow(after as never) : undefined } as Outcome];
+}
+
+/** Each changeset that changed the host or what it inherits, the latest first. */
+export async function hostHistory(tx: Db, certname: string, slice: Slice): Promise<HostHistory> {
+  const timeline = new HostTimeline(certname);
+  const steps: HistoryStep[] = [];
+  let changes: AuthoredChange[] = [];
+  const endChangeset = (): void => {
+    if (!changes[0]) return;
+    const { changeset, at, actor, stack, message, git_commit } = changes[0];
+    const own = changes.filter(({ kind }) => kind !== 'role' && kind !== 'group').map(historyEntry);
+    const inherited = timeline.advance(changes.flatMap(outcomesOf));
+    if (own.length + inherited.length > 0)
+      steps.push({ changeset, at, actor, stack, message, git_commit, own, inherited });
+    changes = [];
+  };
+  for await (const change of changesAround(tx, certname)) {
+    if (change.changeset !== changes[0]?.changeset) endChangeset();
+    changes.push(change);
+  }
+  endChangeset();
+  return { ...excerptOf(steps.reverse(), slice), lastAnswer: timeline.lastAnswer() };
+}

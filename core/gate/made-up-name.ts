@@ -1,0 +1,11 @@
+// The name with which the gate checks that an unknown host fails. It is no host, so a server does not record it.
+
+const MADE_UP = /^encapi-gate-[0-9a-f-]+\.invalid$/;
+
+export function madeUpName(uuid: string): string {
+  return `encapi-gate-${uuid}.invalid`;
+}
+
+export function isMadeUpName(certname: string): boolean {
+  return MADE_UP.test(certname);
+}
