@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { ROOT } from '../../scripts/project.ts';
-import { createDatabase, dump, restore } from '../support/database.ts';
+import { alterDatabase, createDatabase, dump, restore } from '../support/database.ts';
 import { node, spawnEncapi, WORKER } from '../support/encapi.ts';
 import { scratch, writeFiles } from '../support/files.ts';
 import { answerOf, everyNode, share } from '../support/groups.ts';
@@ -31,6 +31,11 @@ const MODULE_CALL = `module "encapi" {
   roles  = { "roles::web" = { default_params = { port = 80 } } }
   nodes  = { "vm.example.net" = { role = "roles::web", environment = "production", params = { n = 1 }, classes = { ntp = {} } } }
 }`;
+
+/** An answer of the release, with the Hiera files that Puppet reads for `roles::extra` and that the release left out. */
+function corrected(answer) {
+  return answer.replace('"hieradata/roles/extra.yaml"', '"hieradata/roles.yaml","hieradata/roles.eyaml",$&');
+}
 
 function encapiOf(root, args, env) {
   return succeed(process.execPath, [join(root, 'dist/cli/main.js'), ...args], { env });
@@ -137,12 +142,13 @@ for (const commit of RELEASES) {
       await old.stop();
       const backup = await dump(old.databaseUrl);
 
+      const expected = { ...before, answers: before.answers.map(corrected) };
       const today = await serverOf(ROOT, old.databaseUrl);
-      expect(await everything(today)).toEqual(before);
+      expect(await everything(today)).toEqual(expected);
       await today.client.revert(8);
       await restore(old.databaseUrl, backup);
       await today.stop();
-      expect(await everything(await serverOf(ROOT, old.databaseUrl))).toEqual(before);
+      expect(await everything(await serverOf(ROOT, old.databaseUrl))).toEqual(expected);
     });
 
     test("has a command line that prints the same against today's server", async () => {
@@ -208,6 +214,42 @@ for (const commit of RELEASES) {
         expect(await today.certnames()).toEqual([]);
       },
     );
+
+    test.each(['a synthesized stack', 'the HCL module'])(
+      "takes %s back from today's build as the manual says, and deletes no node",
+      async (way) => {
+        const folder = scratch(way === 'the HCL module' ? { 'main.tf': MODULE_CALL } : {});
+        const today = await spawnEncapi();
+        const made = tofuIn(await WAYS_TO_TOFU[way](ROOT, folder, released), today);
+        await made.init();
+        await made.apply();
+        await today.stop();
+
+        const old = await serverOf(released, today.databaseUrl);
+        const stack = tofuIn(await WAYS_TO_TOFU[way](released, folder, released), old);
+        await stack.init();
+        const [, lifetime] = (await stack.plan()).flat.match(/# (\S*terraform_data\S*lifetime) must be replaced/);
+        await succeed('tofu', ['state', 'rm', lifetime], { cwd: stack.folder });
+        await stack.apply();
+        await stack.expectEmptyPlan();
+        expect(await old.certnames()).not.toEqual([]);
+        expect(await old.sql("select name from audit.changes where action = 'delete'")).toEqual([]);
+      },
+    );
+
+    test("left a database that today's console shows before its migrations can run", async () => {
+      const old = await releasedServer();
+      await useCommands(old);
+      await old.stop();
+      await alterDatabase(old.databaseUrl, 'set default_transaction_read_only = on');
+      const today = await serverOf(ROOT, old.databaseUrl);
+      const pages = `cutover nodes?name=ns1 nodes?param=b2 nodes/${WORKER} nodes/ns1.main.example.net roles roles/roles::extra
+        groups stacks/default gates/1 gates/1/changes edits hosts/fallback hosts/admitted changesets/1`;
+      for (const path of ['', ...pages.split(/\s+/)].map((tail) => `/ui/${tail}`.replace(/\/$/, ''))) {
+        expect((await today.request('GET', path)).status, path).toBe(200);
+      }
+      expect((await today.get('/ui/edits')).text).toMatch(/ns1.main.example.net.*deleted/s);
+    });
 
     test('stored a secret in its history and its mark, which a redaction blanks while its replica and its stack go on', async () => {
       const [old, folder] = [await releasedServer(), scratch()];
