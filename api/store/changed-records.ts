@@ -1,5 +1,6 @@
 import { type RawBuilder, sql } from 'kysely';
 import { RECORD_KINDS, type RecordKind } from '../../core/model/records.ts';
+import { holds } from './conditions.ts';
 import { type Excerpt, readExcerpt, type Slice } from './excerpts.ts';
 import type { GateRun } from './gate-runs.ts';
 import { KIND_RANK, withDefaults } from './history.ts';
@@ -101,7 +102,7 @@ export async function changedSinceGate(db: Db, run: GateRun, slice: Slice): Prom
 
 export async function isOutdated(db: Db, run: GateRun): Promise<boolean> {
   const changed = stillDiffering(await firstChangesAfter(db, run), asServed);
-  return (await sql`${changed} limit 1`.execute(db)).rows.length > 0;
+  return holds(db, sql`exists (${changed})`);
 }
 
 /** What was changed outside an apply since the last apply of the stack that owns it. The next apply undoes it. */

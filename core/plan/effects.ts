@@ -91,6 +91,11 @@ function named(verb: string, groups: string[]): string | undefined {
   return groups.length === 0 ? undefined : `${verb} ${groups.length === 1 ? 'group' : 'groups'} ${groups.join(', ')}`;
 }
 
+function movesBetween(was: string[], is: string[]): string | undefined {
+  const [joined, left] = [is.filter((name) => !was.includes(name)), was.filter((name) => !is.includes(name))];
+  return [named('joins', joined), named('leaves', left)].filter(Boolean).join('; ') || undefined;
+}
+
 export class Effects {
   readonly before: Layering;
   readonly after: Layering;
@@ -121,9 +126,7 @@ export class Effects {
   /** The groups that a node which stays joins and leaves, such as "joins group sydney". */
   moves(step: Step<Node>): string | undefined {
     const { before, after } = this.shiftOf(step);
-    const [was, is] = [groupsOf(before), groupsOf(after)];
-    const [joined, left] = [is.filter((name) => !was.includes(name)), was.filter((name) => !is.includes(name))];
-    return [named('joins', joined), named('leaves', left)].filter(Boolean).join('; ') || undefined;
+    return movesBetween(groupsOf(before), groupsOf(after));
   }
 
   /** How groups reach a node that is not written: its moves, and its groups that change. Nothing if only its role does. */
@@ -131,7 +134,7 @@ export class Effects {
     const { before, after } = this.shiftOf(step);
     const was = groupsOf(before);
     const changing = groupsOf(after.filter((layer) => !before.includes(layer))).filter((name) => was.includes(name));
-    return [this.moves(step), named('through', changing)].filter(Boolean).join('; ') || undefined;
+    return [movesBetween(was, groupsOf(after)), named('through', changing)].filter(Boolean).join('; ') || undefined;
   }
 
   /** Whether a node that stays gains or loses a class because its role or a group starts or stops giving it. */
