@@ -9,7 +9,8 @@ export default defineConfig(({ mode }) => ({
     mode === 'unit'
       ? { include: [UNIT_TESTS], testTimeout: 60_000 }
       : {
-          include: asked ? [`test/on-request/${asked}.test.ts`] : ['test/*.test.ts', UNIT_TESTS],
+          include: [asked ? `test/on-request/${asked}.test.ts` : 'test/*/*.test.ts'],
+          exclude: asked ? [] : ['test/on-request/**'],
           globalSetup: 'test/support/global-setup.ts',
           // Most tests start real programs. These limits only catch one that hangs.
           testTimeout: asked ? 900_000 : 240_000,

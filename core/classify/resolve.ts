@@ -6,7 +6,7 @@ import type { Node } from '../model/records.ts';
 import type { Params, Value } from '../values/value.ts';
 
 // The one place where layers are merged. Lookups, plans, `explain`, the check after a commit and the gate read from it.
-// The audit schema repeats it in SQL, and test/audit.test.ts holds that to this.
+// The audit schema repeats it in SQL, and test/database/audit.test.ts holds that to this.
 
 /** How a node is to be served. Only the node itself says this. */
 export type Delivery = Pick<GivenValues, 'class_order' | 'verbatim' | 'no_environment'>;

@@ -1,5 +1,6 @@
 import { chromium } from 'playwright-core';
-import { expect, onTestFinished } from 'vitest';
+import { expect } from 'vitest';
+import { atEnd } from './lifetime.ts';
 import { which } from './programs.ts';
 
 const QUIET = [
@@ -27,7 +28,7 @@ export async function openPage(baseURL, options = {}) {
   );
   page.on('dialog', (dialog) => surprises.push(dialog.message()) && dialog.dismiss());
   page.on('console', (message) => /Content Security Policy/.test(message.text()) && surprises.push(message.text()));
-  onTestFinished(async () => {
+  atEnd(async () => {
     await browser.close();
     expect(surprises).toEqual([]);
   });

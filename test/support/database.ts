@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import pg from 'pg';
-import { expect, inject, onTestFinished } from 'vitest';
+import { expect, inject } from 'vitest';
 import { run } from '../../scripts/sandbox.ts';
+import { atEnd } from './lifetime.ts';
 import { postgresProgram } from './programs.ts';
 
 /** The rows of the last statement. */
@@ -15,7 +16,7 @@ export async function query(url, text, values) {
 export async function session(url) {
   const client = new pg.Client(url).on('error', () => {});
   await client.connect();
-  onTestFinished(() => client.end());
+  atEnd(() => client.end());
   return client;
 }
 
@@ -27,7 +28,7 @@ export function uniqueName() {
 export async function createDatabase(template = 'migrated') {
   const [admin, name] = [inject('postgresUrl'), uniqueName()];
   await query(admin, `create database ${name} template ${template}`);
-  onTestFinished(() => query(admin, `drop database ${name} with (force)`));
+  atEnd(() => query(admin, `drop database ${name} with (force)`));
   return admin.replace('/postgres?', `/${name}?`);
 }
 

@@ -1,5 +1,4 @@
 import { pino } from 'pino';
-import { onTestFinished } from 'vitest';
 import { startServer } from '../../api/server.ts';
 import { readSettings } from '../../api/settings.ts';
 import { EncapiClient } from '../../client/index.ts';
@@ -7,6 +6,7 @@ import { ENCAPI, ENCAPI_ENC, EXAMPLE_INVENTORY } from '../../scripts/project.ts'
 import { run } from '../../scripts/sandbox.ts';
 import { spawnServer } from '../../scripts/server-process.ts';
 import { createDatabase, query } from './database.ts';
+import { atEnd } from './lifetime.ts';
 import { declared } from './records.ts';
 
 export const TOKEN = 'the-write-token-of-the-tests';
@@ -70,7 +70,7 @@ export async function startEncapi(env = {}) {
   const server = await startServer(readSettings(settings), pino({ level: 'error' }));
   let stopping = null;
   const stop = () => (stopping ??= server.stop());
-  onTestFinished(stop);
+  atEnd(stop);
   return handle({ ...server, stop }, settings.DATABASE_URL);
 }
 
@@ -78,7 +78,7 @@ export async function startEncapi(env = {}) {
 export async function spawnEncapi(env = {}, command = undefined) {
   const settings = await withDatabase(env);
   const server = await spawnServer(settings, command);
-  onTestFinished(() => server.stop('SIGKILL'));
+  atEnd(() => server.stop('SIGKILL'));
   return handle(server, settings.DATABASE_URL);
 }
 

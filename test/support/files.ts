@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { onTestFinished } from 'vitest';
+import { atEnd } from './lifetime.ts';
 
 /** Objects are written as JSON, and text that starts with #! is made executable. */
 export function writeFiles(folder, files) {
@@ -16,7 +16,7 @@ export function writeFiles(folder, files) {
 /** A folder with these files, removed when the test ends. */
 export function scratch(files = {}) {
   const folder = mkdtempSync(join(tmpdir(), 'encapi-test-'));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  atEnd(() => rmSync(folder, { recursive: true, force: true }));
   return writeFiles(folder, files);
 }
 

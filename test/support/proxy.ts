@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
-import { onTestFinished } from 'vitest';
+import { atEnd } from './lifetime.ts';
 
 function socketPath(databaseUrl) {
   const { searchParams, port } = new URL(databaseUrl);
@@ -28,7 +28,7 @@ export async function proxyTo(databaseUrl) {
     mode = 'cut';
     for (const socket of sockets) socket.destroy();
   };
-  onTestFinished(() => {
+  atEnd(() => {
     cut();
     server.close();
   });

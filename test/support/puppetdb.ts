@@ -2,12 +2,13 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { load } from 'js-yaml';
-import { expect, onTestFinished } from 'vitest';
+import { expect } from 'vitest';
 import { isolatedEnv } from '../../scripts/sandbox.ts';
 import { selfSigned } from './certificates.ts';
 import { createDatabase, query } from './database.ts';
 import { cli } from './encapi.ts';
 import { scratch, writeFiles } from './files.ts';
+import { atEnd } from './lifetime.ts';
 import { succeed } from './programs.ts';
 import { proxyTo } from './proxy.ts';
 import { freePort } from './stand-ins.ts';
@@ -92,7 +93,7 @@ ssl-cert = ${ca.cert}\nssl-key = ${ca.key}\nssl-ca-cert = ${ca.cert}\n`,
   let log = '';
   for (const stream of [server.stdout, server.stderr]) stream.on('data', (chunk) => (log += chunk));
   const ended = once(server, 'close');
-  onTestFinished(() => server.kill('SIGKILL') && ended);
+  atEnd(() => server.kill('SIGKILL') && ended);
   await expect
     .poll(() => server.exitCode !== null || log.includes('PuppetDB finished starting'), { timeout: 300_000 })
     .toBe(true);

@@ -1,14 +1,14 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
-import { onTestFinished } from 'vitest';
 import { cobblerHandler } from '../../bench/cobbler-stand-in.ts';
+import { atEnd } from './lifetime.ts';
 
 /** The URL of a loopback server that lives as long as the test. */
 export async function serveHttp(handler, tls) {
   const server = tls ? createTlsServer(tls, handler) : createServer(handler);
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close().closeAllConnections());
+  atEnd(() => void server.close().closeAllConnections());
   return `${tls ? 'https' : 'http'}://127.0.0.1:${server.address().port}`;
 }
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { onTestFinished } from 'vitest';
+import { atEnd } from './lifetime.ts';
 
 const MOST_ROUNDS = 20_000;
 
@@ -18,6 +18,6 @@ export function keepDoing(round) {
     await finished;
     return results;
   };
-  onTestFinished(stop);
+  atEnd(stop);
   return stop;
 }

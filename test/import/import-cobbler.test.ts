@@ -1,0 +1,267 @@
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { load } from 'js-yaml';
+import { describe, expect, test } from 'vitest';
+import { cobblerHandler, systemsXml } from '../../bench/cobbler-stand-in.ts';
+import { ROOT } from '../../scripts/project.ts';
+import { selfSigned } from '../support/certificates.ts';
+import { cli, startEncapi } from '../support/encapi.ts';
+import { scratch, scratchFile } from '../support/files.ts';
+import { describeSkipped, describeWith } from '../support/programs.ts';
+import { cobblerAnswer, puppetDbHandler, serveCobbler, serveHttp, serveNotFound } from '../support/stand-ins.ts';
+import { synthesized, TOFU } from '../support/tofu.ts';
+
+const RECORDING = process.env.COBBLER_RECORDING ?? join(ROOT, '../shared/cobbler-3.3.7');
+
+async function importFrom(url, ...flags) {
+  const result = await cli(['import', 'cobbler', '--url', url, ...flags]);
+  return { ...result, imported: result.stdout && load(result.stdout) };
+}
+
+describe('encapi import cobbler', () => {
+  test('loses nothing, and makes role defaults of what all nodes of a role share', async () => {
+    const { url } = await serveCobbler({
+      'b.net': cobblerAnswer('{epel: "9", rack: b, tree: x, port: 80}'),
+      'a.net': cobblerAnswer('{epel: "9", rack: a, tree: x, port: "80"}', '{roles::web: {tls: true}, ntp: {}}'),
+      'c.net': 'classes: {roles::db: {}}\nparameters: {only: 1}\n',
+    });
+    const { stdout, imported } = await importFrom(`${url}/cobbler_api`, '--drop-param', 'tr*');
+    expect(imported).toEqual({
+      environments: ['production', 'testing'],
+      roles: { 'roles::db': {}, 'roles::web': { default_params: { epel: '9' } } },
+      nodes: {
+        'a.net': {
+          role: 'roles::web',
+          environment: 'production',
+          params: { port: '80', rack: 'a' },
+          classes: { ntp: {}, 'roles::web': { tls: true } },
+        },
+        'b.net': { role: 'roles::web', environment: 'production', params: { port: 80, rack: 'b' } },
+        'c.net': { role: 'roles::db', environment: 'testing', params: { only: 1 } },
+      },
+    });
+    expect(
+      (
+        await importFrom(
+          url,
+          '--drop-param',
+          'tree',
+          '--hosts',
+          scratchFile('h', '\ufeffc.net\r\n\r\n# web\r\n a.net \r\nb.net'),
+        )
+      ).stdout,
+    ).toBe(stdout);
+    const puppetdb = await serveHttp(puppetDbHandler([{ certname: 'c.net' }, { certname: 'new.net' }]));
+    const fromPuppetDb = await importFrom(url, '--puppetdb-url', puppetdb);
+    expect(Object.keys(fromPuppetDb.imported.nodes)).toEqual(['c.net', 'new.net']);
+    expect(fromPuppetDb.stderr).toMatch(/Cobbler does not know this host; imported without a role.*\n +new.net\n/);
+  });
+
+  test("reads by PyYAML's rules, and names each host in its findings", async () => {
+    const values =
+      "\n  ports: 80,443\n  addr: ::1\n  mode: 0755\n  flag: yes\n  e: 1e3\n  one: 1.0\n  big: 12345678901234567891\n  day: 2026-01-01\n  rack: '~'\n  name: x\n  u: !!python/unicode '1'\n  a: &id001 [1]\n  b: *id001";
+    const { url } = await serveCobbler({
+      'v.net': cobblerAnswer(values),
+      'bad.net': cobblerAnswer('{}', '{"base,ntp": {}}'),
+    });
+    const { code, stdout, stderr, imported } = await importFrom(url);
+    expect(code).toBe(0);
+    expect(stdout).toMatch(/big: 12345678901234567891\n.*one: !!float 1\.0\n/s);
+    expect(imported.nodes).toEqual({
+      'v.net': expect.objectContaining({
+        params: {
+          ports: '80,443',
+          addr: '::1',
+          mode: 493,
+          flag: true,
+          e: '1e3',
+          one: 1,
+          big: expect.any(Number),
+          day: '2026-01-01',
+          rack: '~',
+          u: '1',
+          a: [1],
+          b: [1],
+        },
+      }),
+    });
+    for (const finding of [
+      /^1 host: left out: role: "base,ntp" is not a valid class name.*\n +bad.net$/m,
+      /parameters.ports is misread by Puppet.*\n +v.net: it is "80,443" in Cobbler, but Puppet has been reading 80443/m,
+      /parameters.addr .*\n +v.net: .* the Symbol :1/m,
+      /parameters.day cannot be kept exactly\n +v.net: the date/m,
+      /parameters.rack is the text "~", probably a null.*\n +v.net$/m,
+      /the reserved parameter "name" is left out.*\n +v.net$/m,
+    ]) {
+      expect(stderr).toMatch(finding);
+    }
+  });
+
+  test('retries, asks only a few at a time, and fails as a whole on a host that it cannot read', async () => {
+    const answers = new Map(Array.from({ length: 30 }, (_, index) => [`h${index}.net`, cobblerAnswer()]));
+    const failedOnce = new Set();
+    const load = { now: 0, most: 0 };
+    let stalled = 'none';
+    const url = await serveHttp((request, response) => {
+      load.most = Math.max(load.most, ++load.now);
+      if (request.url.endsWith(stalled)) return;
+      setTimeout(() => {
+        load.now--;
+        if (request.url.includes('h1') && failedOnce.size < failedOnce.add(request.url).size)
+          response.writeHead(500).end();
+        else cobblerHandler(answers)(request, response);
+      }, 5);
+    });
+    expect(Object.keys((await importFrom(url)).imported.nodes)).toHaveLength(30);
+    expect(load.most).toBeLessThanOrEqual(4);
+
+    stalled = '/h7.net';
+    answers.set('h8.net', '<html>Please sign in</html>');
+    const failed = await importFrom(url, '--timeout', '1s', '--retries', '0');
+    expect(failed).toMatchObject({ code: 1, stdout: '' });
+    expect(failed.stderr).toMatch(
+      /2 hosts could not be read\nh7.net: .*Timeout.*\nh8.net: not an ENC document.*\n.*--exclude/,
+    );
+    const rest = await importFrom(url, '--exclude', 'h7.net', '--exclude', 'H8.*');
+    expect(Object.keys(rest.imported.nodes)).toHaveLength(28);
+    expect(rest.stderr).toContain('2 hosts: left out: it is excluded\n    h7.net\n    h8.net\n');
+  });
+
+  test('groups its findings by cause, and <<inherit>> is one', async () => {
+    const { url } = await serveCobbler({
+      a: cobblerAnswer().replace('production', '<<inherit>>'),
+      b: cobblerAnswer('{owners: <<inherit>>}'),
+      c: cobblerAnswer('{}', '{<<inherit>>: {}}'),
+      d: cobblerAnswer('{}', '{ntp: {}, roles::a: {}, roles::b: {}}'),
+      e: cobblerAnswer('{}', '{ntp: {}}'),
+    });
+    const { stderr, imported } = await importFrom(url, '--role-pattern', 'roles::*');
+    expect(stderr.split('\n').slice(0, 4)).toEqual([
+      '3 hosts: it has <<inherit>>, which Cobbler did not resolve',
+      '    a: in environment; the host is left out',
+      '    b: in params.owners; imported as that text',
+      '    c: in classes.<<inherit>>; the host is left out',
+    ]);
+    expect(stderr).toMatch(/1 host: no class fits --role-pattern.*\n +e: ntp\n/);
+    expect(stderr).toMatch(/several classes.*\n +d: roles::a, roles::b\n/);
+    expect(imported.nodes.d).toMatchObject({ role: 'roles::a', classes: ['ntp', 'roles::a', 'roles::b'] });
+    expect(imported.nodes.e).toMatchObject({ role: null, classes: { ntp: {} } });
+  });
+
+  test("with --primary-names takes one name of each system, and never its BMC's", async () => {
+    const systems = [
+      { name: 'dns01', hostname: 'DNS01.net', dnsNames: ['dns01-ipmi.net', 'dns01.mgmt.net', 'dns01.net'] },
+      { name: 'web01', dnsNames: ['web01-ipmi.net', 'web01.net'] },
+      { name: 'asset-17', dnsNames: ['oob.net', 'db.net'], bmcNames: ['oob.net'] },
+    ];
+    const names = systems.flatMap(({ dnsNames }) => dnsNames);
+    const { url } = await serveCobbler(
+      Object.fromEntries(names.map((name) => [name, cobblerAnswer()])),
+      systemsXml(systems),
+    );
+    expect((await importFrom(url)).stderr).toMatch(/^4 hosts: it is not its system's primary name.*--primary-names/);
+    expect(Object.keys((await importFrom(url, '--primary-names')).imported.nodes)).toEqual([
+      'db.net',
+      'dns01.net',
+      'web01.net',
+    ]);
+  });
+
+  test('with --into changes one line for one host, leaves an excluded one, and writes nothing on a conflict', async () => {
+    const workers = Array.from({ length: 19 }, (_, index) => [`w${index}.net`, cobblerAnswer('{pods: 110}')]);
+    const { url, answers } = await serveCobbler(Object.fromEntries(workers));
+    const file = join(scratch(), 'inventory.yaml');
+    const into = (...flags) => importFrom(url, '--into', file, ...flags);
+    expect(await into()).toMatchObject({ code: 0, stdout: '' });
+    const edited = `# ours\n${readFileSync(file, 'utf8')}`;
+    writeFileSync(file, edited);
+    answers.set('w3.net', cobblerAnswer('{pods: 250}'));
+    answers.set('w4.net', '<html>');
+    answers.set('w5.net', cobblerAnswer().replace('production', 'not valid'));
+    expect((await into('--exclude', 'w4.net')).code).toBe(0);
+    const merged = readFileSync(file, 'utf8');
+    expect(merged).toBe(edited.replace(/ {2}w3.net:\n.*\n.*\n/, '$&    params:\n      pods: 250\n'));
+
+    writeFileSync(file, merged.replace('250', '300'));
+    answers.set('w3.net', cobblerAnswer('{pods: 400}'));
+    answers.delete('w4.net');
+    expect(await into()).toMatchObject({ code: 1, stderr: expect.stringMatching(/w3.net.*300.*400/s) });
+    expect(readFileSync(file, 'utf8')).toBe(merged.replace('250', '300'));
+    expect((await into('--prefer', 'file')).stderr).toMatch(/w4.net: .*removed/);
+    expect(readFileSync(file, 'utf8')).not.toContain('w4.net');
+  });
+
+  test('names port 80 when /cobbler_api is not there', async () => {
+    expect((await importFrom(await serveNotFound(''))).stderr).toContain('/cobbler_api on port 80 only');
+  });
+
+  test('fails on an XML-RPC fault', async () => {
+    const fault =
+      '<methodResponse><fault><value><struct><member><name>faultString</name><value><string>no &lt;such&gt; method</string></value></member></struct></value></fault></methodResponse>';
+    expect((await importFrom((await serveCobbler({}, fault)).url, '--retries', '0')).stderr).toContain(
+      'XML-RPC fault: no <such> method',
+    );
+  });
+});
+
+describeWith(['openssl'], 'a Cobbler with a private CA', () => {
+  test('is trusted only when that CA is named', async () => {
+    const { cert, pem } = await selfSigned();
+    const url = await serveHttp(cobblerHandler(new Map([['a.net', cobblerAnswer()]])), pem);
+    expect((await importFrom(url, '--retries', '0')).stderr).toContain('self-signed certificate');
+    expect((await importFrom(url, '--cobbler-ca', cert)).code).toBe(0);
+  });
+});
+
+if (existsSync(RECORDING)) {
+  describeWith(TOFU, 'the recorded Cobbler 3.3.7', () => {
+    test("goes through import, tofu apply and the gate, which closes when one value's type changes", async () => {
+      const recorded = (path) => readFileSync(join(RECORDING, path), 'utf8');
+      const documents = readdirSync(join(RECORDING, 'answers')).map((file) => [
+        file.replace(/\.yaml$/, ''),
+        recorded(`answers/${file}`),
+      ]);
+      const { url } = await serveCobbler(Object.fromEntries(documents), recorded('xmlrpc/get_systems.xml'));
+      const { stderr, imported } = await importFrom(url);
+      expect(Object.keys(imported.nodes)).toHaveLength(16);
+      expect(Object.keys(imported.nodes)).toEqual(
+        expect.arrayContaining(['ns1.main.example.net', 'resolver01.mgmt.example.net', 'upper01.main.example.net']),
+      );
+      for (const finding of [
+        /upper case.*\n +Upper01/,
+        /list form drops.*\n +multi01/,
+        /no class.*\n +noclass01/,
+        /dns_name.*\n +nodns01/,
+        /no status.*\n +nostatus01/,
+        /primary name.*\n +resolver01.mgmt/,
+      ])
+        expect(stderr).toMatch(finding);
+
+      const encapi = await startEncapi();
+      const file = scratchFile('inventory.yaml', (await importFrom(url, '--keep-as-read')).stdout);
+      const gate = () => encapi.cli('gate', '--inventory', file, '--cobbler-url', url);
+      expect(await gate()).toMatchObject({
+        code: 1,
+        stdout: expect.stringMatching(/14 hosts: not seeded.*2 hosts: compiles today, will fail/s),
+      });
+      await (await synthesized(encapi, file)).apply();
+      expect(await gate()).toMatchObject({ code: 0, stdout: expect.stringMatching(/\nGATE OPEN: 16 hosts.*\n$/) });
+
+      const typed = await encapi.client.nodes.get('typed01.main.example.net');
+      await encapi.client.nodes.put(typed.certname, { ...typed, params: { ...typed.params, port: '8140' } });
+      expect(await gate()).toMatchObject({
+        code: 1,
+        stdout: expect.stringContaining('1 host: parameter `port` has another type'),
+      });
+    });
+
+    test('gives no class parameters with puppet_parameterized_classes off', async () => {
+      const { url } = await serveCobbler({ a: readFileSync(join(RECORDING, 'unparameterized-classes.yaml'), 'utf8') });
+      expect(Object.keys((await importFrom(url)).imported.nodes.a)).toEqual(['role', 'environment', 'params']);
+    });
+  });
+} else
+  describeSkipped(
+    'the recorded Cobbler 3.3.7',
+    'the recording is not part of the project; COBBLER_RECORDING names its folder',
+  );

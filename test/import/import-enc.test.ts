@@ -1,0 +1,148 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { load } from 'js-yaml';
+import { expect, test } from 'vitest';
+import { readAsPuppet } from '../../core/classify/enc-answer.ts';
+import { compareAnswers } from '../../core/gate/compare.ts';
+import { SEED } from '../support/arbitraries.ts';
+import { encOfDocuments, gate, hostsFile, importAndApply } from '../support/cutover.ts';
+import { encDocumentText } from '../support/enc-documents.ts';
+import { cli, node, startEncapi } from '../support/encapi.ts';
+import { scratchFile } from '../support/files.ts';
+import { describeWith } from '../support/programs.ts';
+import { inspectInRuby } from '../support/puppet.ts';
+import { puppetDbHandler, serveHttp } from '../support/stand-ins.ts';
+
+/** As Ruby's `to_yaml` writes a host of Foreman's. */
+const FROM_FOREMAN = `---
+parameters:
+  hostgroup: base/web
+  foreman_interfaces:
+  - ip: 192.0.2.10
+    mac: '52:54:00:12:34:56'
+    attrs: {}
+    identifier:
+  kernel_modules: &1
+    zram: 1.0
+    443: :web
+classes:
+  ntp:
+    modules: *1
+  roles::web:
+environment: testing
+`;
+
+describeWith(['postgres', 'curl', 'ruby'], 'an ENC executable', () => {
+  test('is taken over as Ruby reads it, and the gate then opens', async () => {
+    const generated = fc.sample(encDocumentText, { seed: SEED, numRuns: 60 });
+    const loadable = await inspectInRuby(generated);
+    const documents = [FROM_FOREMAN, '{}', '{"classes": ["a"]}', ...generated.filter((_, index) => loadable[index])];
+    const old = encOfDocuments(Object.fromEntries(documents.map((text, index) => [`h${index}`, text])));
+    const encapi = await startEncapi();
+    await importAndApply(encapi, 'enc', '--command', old.command, '--hosts', old.hosts);
+    const served = await Promise.all(documents.map(async (_, index) => (await encapi.enc(`h${index}`)).stdout));
+    expect(await inspectInRuby(served)).toEqual(await inspectInRuby(documents));
+    expect(await gate(encapi, '--old-enc', old.command, '--hosts', old.hosts)).toMatchObject({
+      open: true,
+      compared_hosts: documents.length,
+    });
+  });
+
+  test('takes arguments, hosts from PuppetDB and a role by pattern, and can leave out a host that it fails for', async () => {
+    const old = encOfDocuments({ 'a.net': FROM_FOREMAN });
+    const command = `${scratchFile('enc', `#!/bin/sh\necho cached >&2\n[ "$1" = --flag ] && exec ${old.command} "$2"\n`)} --flag`;
+    const puppetdb = ['--puppetdb-url', await serveHttp(puppetDbHandler([node('a.net'), node('lost.net')]))];
+    const encapi = await startEncapi();
+    expect(await encapi.cli('import', 'enc', '--command', command, ...puppetdb)).toMatchObject({
+      code: 1,
+      stdout: '',
+      stderr: expect.stringMatching(/lost.net: exit 1.*--exclude/s),
+    });
+    const flags = [...puppetdb, '--exclude', 'lost.*'];
+    const { stdout, stderr } = await importAndApply(
+      encapi,
+      'enc',
+      '--command',
+      command,
+      '--role-pattern',
+      'roles::*',
+      ...flags,
+    );
+    expect(stdout).toMatch(/role: roles::web\n/);
+    expect(stderr).toMatch(/also wrote to stderr\n +a.net: cached/);
+    expect((await gate(encapi, '--old-enc', command, ...puppetdb)).broken).toEqual(['lost.net: the old ENC fails']);
+    expect((await gate(encapi, '--old-enc', command, ...flags)).verdict).toMatch(
+      /^GATE OPEN.*wrote to stderr for 1 host/,
+    );
+  });
+
+  test("is not pointed at encapi by the operator's shell", async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([node('a')]);
+    const old = scratchFile(
+      'enc',
+      '#!/bin/sh\n[ -n "$ENCAPI_URL" ] && exec curl -sf "$ENCAPI_URL/api/v1/nodes/$1/enc"\necho "classes: [other]"',
+    );
+    expect((await gate(encapi, '--old-enc', old, '--hosts', hostsFile(['a']))).differences).toContain(
+      'a: class `other` is missing',
+    );
+  });
+
+  test.each([
+    ['nothing', '', /prints nothing/],
+    ['a date', 'parameters:\n  day: 2026-01-01\n', /the date 2026-01-01/],
+    ['bytes that are not UTF-8', Buffer.from('parameters: {a: \xe9}', 'latin1'), /not UTF-8/],
+    ['a byte-order mark', '\ufeffclasses: [a]\nenvironment: qa\n', /byte-order mark/],
+  ])('that prints %s is not imported', async (_name, text, message) => {
+    const old = encOfDocuments({ a: '' });
+    writeFileSync(join(old.folder, 'a'), text);
+    expect(await cli(['import', 'enc', '--command', old.command, '--hosts', old.hosts])).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(message),
+    });
+  });
+
+  test('needs a list of hosts, and gets them in lower case', async () => {
+    const old = encOfDocuments({ 'a.net': 'classes: [a]' });
+    expect((await cli(['import', 'enc', '--command', old.command])).code).toBe(2);
+    const { stdout } = await cli(['import', 'enc', '--command', old.command, '--hosts', hostsFile(['A.net'])]);
+    expect(load(stdout).nodes).toEqual({ 'a.net': { role: 'a', verbatim: true } });
+  });
+});
+
+describeWith(['ruby'], 'the comparison of two answers', () => {
+  test('finds a difference exactly when Ruby reads one', async () => {
+    /** Each changes a document in one place, or only its spelling. */
+    const swaps = [
+      [/\b(\d+)\b/g, '"$1"'],
+      [/\b(\d+)\.0\b/g, '$1'],
+      [/\b(\d)(\d\d)\b/g, '$1_$2'],
+      [/\b(?:yes|ON|true|yEs)\b/g, 'True'],
+      [/~|\bnull\b/g, 'Null'],
+      [/"(\w+)"/g, '$1'],
+      [/^( {4,})(\S.*: \S.*\n)\1(\S.*: \S.*\n)/gm, '$1$3$1$2'],
+      [/([[{])([^,[\]{}"]+), ([^,[\]{}"]+)(?=[,\]}])/g, '$1$3, $2'],
+    ];
+    const pairs = fc.sample(fc.tuple(encDocumentText, fc.nat()), { seed: SEED, numRuns: 400 }).flatMap(([text, pick]) =>
+      swaps.flatMap(([pattern, replacement]) => {
+        const matches = [...text.matchAll(pattern)];
+        const match = matches[pick % matches.length];
+        if (!match) return [];
+        const changed = replacement.replace(/\$(\d)/g, (_, group) => match[group]);
+        return [[text, text.slice(0, match.index) + changed + text.slice(match.index + match[0].length)]];
+      }),
+    );
+    const inRuby = await inspectInRuby(pairs.flat(), { sortsNames: true });
+    const verdicts = pairs.flatMap((pair, index) => {
+      const [before, after] = inRuby.slice(2 * index, 2 * index + 2);
+      if (before === null || after === null) return [];
+      const differs = compareAnswers(...pair.map(readAsPuppet), ['a', 'b']).length > 0;
+      expect(differs, pair.join('\n')).toBe(before !== after);
+      return [differs];
+    });
+    expect(
+      Math.min(...[true, false].map((verdict) => verdicts.filter((each) => each === verdict).length)),
+    ).toBeGreaterThan(100);
+  });
+});

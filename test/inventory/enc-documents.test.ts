@@ -1,0 +1,258 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { readInventory } from '../../inventory/read.ts';
+import { ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
+import { sample } from '../support/arbitraries.ts';
+import { encDocumentText } from '../support/enc-documents.ts';
+import { cli, startEncapi } from '../support/encapi.ts';
+import { scratch, scratchFile } from '../support/files.ts';
+import { describeWith } from '../support/programs.ts';
+import { compileAll, encOfFile, inspectInRuby } from '../support/puppet.ts';
+import { synthesized, TOFU } from '../support/tofu.ts';
+
+const CASES = join(ROOT, 'test/cases/enc');
+
+/** A folder of random documents, and what Ruby reads from each. */
+async function randomFolder(count) {
+  const texts = sample(encDocumentText, count);
+  const inspected = await inspectInRuby(texts);
+  const documents = texts.flatMap((text, index) =>
+    inspected[index] ? { certname: `n${index}.net`, text, index } : [],
+  );
+  const expected = Object.fromEntries(documents.map(({ certname, index }) => [certname, inspected[index]]));
+  expect(documents.length).toBeGreaterThan(0.9 * count);
+  for (const sign of [/\{-?\d+=>/, /\d\.0\b/, /\d{19}/, /=>:\w/, /(?:true|false|nil)=>/, /"testing"/]) {
+    expect(inspected.join()).toMatch(sign);
+  }
+  return {
+    folder: scratch(Object.fromEntries(documents.map(({ certname, text }) => [`${certname}.yaml`, text]))),
+    expected,
+  };
+}
+
+/** The answers are those that a compiler with default settings gets. */
+async function expectServed(encapi, expected) {
+  const certnames = Object.keys(expected);
+  const answers = [];
+  for (const certname of certnames) answers.push((await encapi.lookUp(certname)).text);
+  const inspected = await inspectInRuby(answers);
+  expect(Object.fromEntries(certnames.map((certname, index) => [certname, inspected[index]]))).toEqual(expected);
+}
+
+async function applied(encapi, path) {
+  const result = await encapi.cli('apply', path);
+  expect(result.code, result.stderr).toBe(0);
+  return result;
+}
+
+describeWith(['postgres', 'ruby'], 'Ruby reads from encapi what it reads from a random ENC document', () => {
+  test('through encapi apply, and through its export as YAML and as JSON', async () => {
+    const { folder, expected } = await randomFolder(600);
+    const encapi = await startEncapi();
+    await applied(encapi, folder);
+    await expectServed(encapi, expected);
+    expect((await applied(encapi, folder)).stdout).toContain('no changes');
+    expect((await encapi.cli('gate', '--inventory', folder)).stdout).toContain('GATE OPEN');
+    expect((await encapi.cli('validate', '--stored')).stdout).toContain('Every stored row is valid');
+    for (const format of ['yaml', 'json']) {
+      const exported = scratchFile(`export.${format}`, (await encapi.cli('export', '--format', format)).stdout);
+      expect((await applied(encapi, exported)).stdout).toContain('no changes');
+      const other = await startEncapi();
+      await applied(other, exported);
+      await expectServed(other, expected);
+    }
+    await encapi.cli('apply', scratchFile('none.yaml', 'nodes: {}'), '--allow-mass-change');
+    expect(await encapi.certnames()).toEqual([]);
+    await encapi.client.revert(2);
+    await expectServed(encapi, expected);
+  });
+});
+
+describeWith([...TOFU, 'ruby'], 'Ruby reads from encapi what it reads from a random ENC document', () => {
+  test('through tofu', async () => {
+    const { folder, expected } = await randomFolder(200);
+    const encapi = await startEncapi();
+    const stack = await synthesized(encapi, folder);
+    await stack.apply();
+    await expectServed(encapi, expected);
+    await stack.expectEmptyPlan();
+  });
+});
+
+const PUPPET_CODE = {
+  'manifests/site.pp': `
+    $shown = [$acl, $ports, $reboot_ok, $timeout, $mode, $limit, $tier, $rack, $site]
+    notify { 'variables': message => $shown }
+    if $ports { notify { "https is \${ports[443]}": } }
+    if $site { notify { "site \${site.upcase} ü": } }`,
+  'modules/roles/manifests/web.pp':
+    'class roles::web ($port = 80, $camelCase = 1, $_under = 1) { notify { "web ${port}": } }',
+  'modules/clock/manifests/init.pp': 'class clock ($server = "pool") { notify { "clock ${server}": } }',
+  ...Object.fromEntries(
+    ['base/manifests/init.pp', 'web/manifests/init.pp', 'web/manifests/globals.pp'].map((path) => [
+      `modules/${path}`,
+      readFileSync(join(CASES, 'modules', path), 'utf8'),
+    ]),
+  ),
+};
+
+/**
+ * What Puppet compiles from each `[certname, file]`, and from encapi once that has been applied. For encapi it runs
+ * under `LC_ALL=C`, as on a compiler without a locale, where it cannot read a file that is not ASCII.
+ */
+async function catalogs(encapi, files, environments) {
+  const compiled = (encOf, LC_ALL) =>
+    compileAll(
+      files.map(([certname, file]) => ({ certname, enc: encOf(file) })),
+      PUPPET_CODE,
+      { environments, env: { ...encapi.env, LC_ALL } },
+    );
+  const [ofFiles, ofEncapi] = await Promise.all([compiled(encOfFile, 'C.UTF-8'), compiled(() => ENCAPI_ENC, 'C')]);
+  return ofFiles.map((fromFile, index) => ({ fromFile, fromEncapi: ofEncapi[index] }));
+}
+
+describeWith(['postgres', 'puppet', 'ruby', 'curl'], 'real Puppet', () => {
+  test('compiles each case to the same catalog from its file and from encapi', async () => {
+    const encapi = await startEncapi();
+    const { stderr } = await applied(encapi, CASES);
+    expect(stderr).toContain('default.yaml:1: this is the document that the old ENC gives to hosts without one');
+    const ofHostMap = readFileSync(join(CASES, 'host-map.yaml'), 'utf8').replace(/^.*\n/, '');
+    const files = [
+      ...readdirSync(CASES)
+        .filter((name) => name.endsWith('.test.yaml'))
+        .map((name) => [name.replace('.yaml', ''), join(CASES, name)]),
+      ['web01.example.test', scratchFile('web01.yaml', ofHostMap)],
+    ];
+    expect(await encapi.certnames()).toEqual(files.map(([certname]) => certname));
+
+    const compiled = await catalogs(encapi, files, ['testing', 'staging']);
+    const of = (name) => compiled[files.findIndex(([certname]) => certname === `${name}.example.test`)].fromEncapi;
+    for (const [index, { fromFile, fromEncapi }] of compiled.entries()) {
+      expect(fromFile.error, files[index][0]).toBeUndefined();
+      expect(fromEncapi, files[index][0]).toEqual(fromFile);
+    }
+    for (const [name, text] of [
+      ['acl', '{"office"=>"allow", "everyone"=>"deny"}'],
+      ['ports', 'Notify[https is https]'],
+      ['flags', 'false, 30.0, 420, 1000, "web"'],
+      ['order', '"3"'],
+      ['clock', 'Notify[clock time.example.test]'],
+      ['uni', 'Notify[site ZÜRICH ☃ ü]'],
+    ]) {
+      expect(of(name).resources.join('\n')).toContain(text);
+    }
+    expect(['qa', 'env-only', 'named'].map((name) => of(name).environment)).toEqual([
+      'testing',
+      'staging',
+      'agents_choice',
+    ]);
+  });
+
+  test('and encapi accept the same names and shapes, but for those that encapi cannot keep', async () => {
+    const [ACCEPTED, REFUSED, NOT_KEPT] = ['accepted by both', 'refused by both', 'refused by encapi alone'];
+    const parameter = (entry) => `parameters:\n  ${entry}`;
+    const documents = {
+      [ACCEPTED]: [
+        ...['[Roles::Web]', '[roles::Web, BASE]', '[base, Base]', '[base, base]', '[]', '{}', '~', 'false'].map(
+          (its) => `classes: ${its}`,
+        ),
+        ...['{base: }', '{base: ""}', '{base: []}', '{base: false}', '\n- :base', '\n  :base:'].map(
+          (its) => `classes: ${its}`,
+        ),
+        ...['port: 1', 'port: ~', ':port: 1', 'camelCase: 2', '_under: 2', 'stage: main'].map(
+          (its) => `classes:\n  roles::web:\n    ${its}`,
+        ),
+        'classes: {Roles::Web: {port: 1}}',
+        'classes:\n  :roles::web: {port: 1}',
+        'classes: {roles::web: {port: 1}, Roles::Web: }',
+        ...['Feat_1', '"2024"', ':production', 'false', '~'].map((name) => `environment: ${name}`),
+        ...[
+          'trusted',
+          'Trusted',
+          'Facts',
+          'environment',
+          'settings',
+          'caller_module_name',
+          'a-b.c',
+          'x::y',
+          '"::x"',
+          '-1',
+          '1.5',
+          'true',
+          ':rack',
+        ].map((name) => parameter(`${name}: production`)),
+        'parameters: false',
+        'classes: [base]\n:classes: [roles::web]',
+        'classes: [base]\nunknown: 1\nname: other',
+        '{}',
+      ],
+      [REFUSED]: [
+        ...[
+          '["::base"]',
+          '["base "]',
+          '[roles/web]',
+          '[a-b]',
+          '[_a]',
+          '[1a]',
+          '[""]',
+          '[~]',
+          '[[base]]',
+          '[{base: {}}]',
+          'base',
+          '""',
+        ].map((its) => `classes: ${its}`),
+        ...[
+          '{base: true}',
+          '{base: x}',
+          '{roles::web: [port]}',
+          '{roles::web: {Port: 1}}',
+          '{roles::web: {a-b: 1}}',
+        ].map((its) => `classes: ${its}`),
+        'classes: {roles::web: {port: 1}, Roles::Web: {port: 2}}',
+        ...['feat-x', '2024', 'true', '[production]'].map((name) => `environment: ${name}`),
+        ...['facts', 'server_facts', 'name', 'title', 'module_name', '1', '"01"', '"a\\n1"'].map((name) =>
+          parameter(`${name}: x`),
+        ),
+        ...['trusted: false', 'trusted: ~', 'a: 1\n  :a: 2', 'a: 2031-04-01', 'a: [:b]'].map(parameter),
+        'parameters: []',
+        'classes: [base]\n1: x',
+      ],
+      [NOT_KEPT]: [
+        'environment: ""',
+        ...['"": x', 'a: "\\0"', 'a: {[b]: c}', 'a: {<<: 1}', 'a: !binary /w=='].map(parameter),
+      ],
+    };
+    const certnames = {
+      [ACCEPTED]: ['a_b', '_a', '123', 'a+b', 'a@b', 'a:b', 'a=b', 'a~b', 'a,b'],
+      [REFUSED]: ['é'],
+      [NOT_KEPT]: ['ca', '-a', 'a b', 'a*'],
+    };
+    const rows = [ACCEPTED, REFUSED, NOT_KEPT].flatMap((verdict, group) => [
+      ...documents[verdict].map((text, index) => ({ verdict, text, certname: `n${group}-${index}.net` })),
+      ...certnames[verdict].map((certname) => ({ verdict, text: 'classes: [base]', certname })),
+    ]);
+    const fileOf = ({ certname, text }) => [`${certname}.yaml`, `${text}\n`];
+    const files = rows.map((row) => [row.certname, scratchFile('document', fileOf(row)[1])]);
+    const isValid = rows.map((row) => readInventory(scratchFile(...fileOf(row))).errors.length === 0);
+    const encapi = await startEncapi();
+    await applied(encapi, scratch(Object.fromEntries(rows.filter((_, index) => isValid[index]).map(fileOf))));
+
+    const compiled = await catalogs(encapi, files, ['Feat_1', '2024', 'feat-x']);
+    const verdicts = compiled.map(({ fromFile }, index) => {
+      if (isValid[index]) return fromFile.error ?? ACCEPTED;
+      return fromFile.error ? REFUSED : NOT_KEPT;
+    });
+    expect(rows.map((row, index) => ({ ...row, verdict: verdicts[index] }))).toEqual(rows);
+    for (const [index, { fromFile, fromEncapi }] of compiled.entries()) {
+      if (isValid[index]) expect(fromEncapi, rows[index].text).toEqual(fromFile);
+    }
+  });
+});
+
+test('a default document alone gets a message that says what it is, and empties no stack', async () => {
+  expect(await cli(['validate', join(CASES, 'default.yaml')])).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/gives to hosts without one of their own, not a node.*declares no nodes/s),
+  });
+});

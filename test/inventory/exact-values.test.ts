@@ -1,0 +1,386 @@
+import { join } from 'node:path';
+import { App, DataResource, LocalBackend, TerraformStack, Token } from 'cdktf';
+import { expect, test } from 'vitest';
+import { EncapiEstate, EncapiNode, EncapiRole, puppetFloat, rubySymbol } from '../../cdktf/index.ts';
+import { openPage, textOf } from '../support/browser.ts';
+import { createDatabase, query, session } from '../support/database.ts';
+import { node, nodes, startEncapi, TOKEN } from '../support/encapi.ts';
+import { scratch, scratchFile, writeFiles } from '../support/files.ts';
+import { describeWith } from '../support/programs.ts';
+import { cobblerAnswer, serveCobbler } from '../support/stand-ins.ts';
+import { synthesized, TOFU, tofuIn } from '../support/tofu.ts';
+
+const ACL = '{"office": "allow", "everyone": "deny"}';
+const SORTED_ACL = '{"everyone": "deny", "office": "allow"}';
+const PORTS = '{443: "https", 80: "http"}';
+
+function inventoryOf(fields, more = '') {
+  return scratchFile('i.yaml', `${more}\nnodes:\n  a.net: {role: roles::web, environment: production, ${fields}}\n`);
+}
+
+async function seeded(path) {
+  const encapi = await startEncapi();
+  const result = await encapi.cli('apply', path);
+  expect(result.code, result.stderr).toBe(0);
+  return { ...encapi, answer: async (certname = 'a.net') => (await encapi.lookUp(certname)).text };
+}
+
+describeWith(['postgres'], 'an inventory', () => {
+  test('keeps nested order, integer keys, stated Floats and large Integers, and reads other scalars as released', async () => {
+    const values = `z: 1, acl: ${ACL}, ports: ${PORTS}, keys: {"1": a, true: b, 0644: c}, f: !!float 2.0, t: 2.0, big: 9007199254740993`;
+    const encapi = await seeded(inventoryOf(`params: {${values}}, classes: {zz: , aa: }`));
+    expect(await encapi.answer()).toBe(`classes:
+  - roles::web
+  - aa
+  - zz
+environment: production
+parameters:
+  acl: ${ACL}
+  big: 9007199254740993
+  enc_env: production
+  f: 2.0
+  keys: {"1": "a", "true": "b", "0644": "c"}
+  ports: ${PORTS}
+  t: "2.0"
+  z: 1
+  enc_role: ["roles::web", "aa", "zz"]
+`);
+    const plain = { acl: JSON.parse(ACL), ports: { 80: 'http', 443: 'https' }, f: 2, big: '9007199254740993' };
+    expect((await encapi.client.nodes.get('a.net')).params).toMatchObject(plain);
+    expect((await encapi.sql('select parameters from audit.classification'))[0].parameters).toMatchObject(plain);
+    expect((await encapi.cli('node', 'get', 'a.net')).stdout).toContain('  f: !!float 2.0\n');
+    expect((await encapi.cli('classify', 'a.net', '--json')).stdout).toMatch(/office.*everyone.*: 9007199254740993,/s);
+  });
+
+  test('states the order of classes with a list, and enc_role still starts with the role', async () => {
+    const encapi = await seeded(inventoryOf('classes: [zz, roles::web, {aa: {x: 1}}], verbatim: true'));
+    expect(await encapi.answer()).toMatch(
+      /^classes:\n {2}zz: \{\}\n {2}roles::web: \{\}\n {2}aa: \{"x": 1\}\n.*enc_role: \["roles::web", "zz", "aa"\]\n$/s,
+    );
+    const twice = await encapi.cli('validate', inventoryOf('classes: [aa, {aa: {x: 1}}]'));
+    expect(twice.stderr).toContain('classes.aa: is listed twice');
+    expect((await encapi.cli('validate', inventoryOf('classes: [{aa: , x: 1}]'))).stderr).toContain('classes[0]');
+  });
+
+  test('may give a node no role, and is warned unless it says so', async () => {
+    const text =
+      'nodes:\n  a.net: {role: null, environment: production}\n  b.net: {environment: production, classes: {ntp: }}';
+    const encapi = await seeded(scratchFile('i.yaml', text));
+    expect((await encapi.cli('validate', scratchFile('i.yaml', text))).stderr).toMatch(
+      /^warning: .*b.net.*has no role.*\n$/,
+    );
+    const final = 'classes:\n  []\nenvironment: production\nparameters:\n  enc_env: production\n  enc_role: []\n';
+    expect((await encapi.enc('a.net')).stdout).toBe(final);
+    expect((await encapi.enc('a.net', { ENCAPI_CLASS_PARAMS: 'true' })).stdout).toBe(final.replace('[]', '{}'));
+    expect((await encapi.get('/cblr/svc/op/puppet/hostname/a.net')).text).toMatch(/^classes: \{\}\nenvironment/);
+    expect(await encapi.answer('b.net')).toContain('classes:\n  - ntp\n');
+    expect(await encapi.client.nodes.list({ role: '' })).toHaveLength(2);
+    const csv = scratchFile('i.csv', (await encapi.cli('export', '--format', 'csv')).stdout);
+    expect((await encapi.cli('apply', csv)).stdout).toContain('1 changed, 0 deleted, 1 unchanged');
+  });
+});
+
+describeWith(['postgres'], 'a change of order alone', () => {
+  test.each([
+    [
+      `params: {acl: ${SORTED_ACL}}`,
+      `params: {acl: ${ACL}}`,
+      `params.acl (only the order changes): ${SORTED_ACL} -> ${ACL}`,
+    ],
+    [
+      'classes: {a: , b: }',
+      'classes: [b, a]',
+      'class_order (only the order changes): ["roles::web", "a", "b"] -> ["roles::web", "b", "a"]',
+    ],
+    [
+      'verbatim: true, params: {a: 1, b: 1}',
+      'verbatim: true, params: {b: 1, a: 1}',
+      'params (only the order changes): ["a", "b"] -> ["b", "a"]',
+    ],
+  ])('from %s to %s is in the plan and the history in words, and can be reverted', async (before, after, line) => {
+    const encapi = await seeded(inventoryOf(before));
+    const [answer, { basis }] = [await encapi.answer(), await encapi.client.stack('default')];
+    expect((await encapi.cli('apply', inventoryOf(after))).stdout).toContain(`~ node a.net\n    ~ ${line}\nStack`);
+    expect(await encapi.answer()).not.toBe(answer);
+    expect((await encapi.client.stack('default')).basis).not.toBe(basis);
+    expect((await encapi.cli('history', 'a.net')).stdout).toContain(line);
+    expect((await encapi.cli('revert', '2')).stdout).toContain('only the order changes');
+    expect(await encapi.answer()).toBe(answer);
+  });
+
+  test("in a role's defaults reaches its nodes, and explain shows who made it", async () => {
+    const withDefault = (acl) => inventoryOf('', `roles: {roles::web: {default_params: {acl: ${acl}}}}`);
+    const encapi = await seeded(withDefault(SORTED_ACL));
+    expect(await encapi.answer()).toContain(SORTED_ACL);
+    expect((await encapi.cli('apply', withDefault(ACL))).stdout).toContain(
+      '(through its role)\n    ~ params.acl (only the order',
+    );
+    expect(await encapi.answer()).toContain(ACL);
+    expect((await encapi.cli('explain', 'a.net')).stdout).toMatch(/params.acl +\{"office".*changeset 2/);
+  });
+
+  test('is none where it does not reach Puppet, and a change of type is more than one', async () => {
+    const encapi = await seeded(inventoryOf('params: {a: 1, b: {1: x}}, classes: {a: , b: }'));
+    const planOf = async (fields) => (await encapi.cli('apply', inventoryOf(fields), '--dry-run')).stdout;
+    expect(await planOf('params: {b: {1: x}, a: 1}, classes: [roles::web, a, b]')).toContain('no changes');
+    expect(await planOf('params: {a: !!float 1, b: {"1": x}}, classes: [a, b]')).toContain(
+      '    ~ params.a: 1 -> 1.0\n    ~ params.b: {1: "x"} -> {"1": "x"}\n',
+    );
+  });
+});
+
+describeWith(['postgres'], 'a writer that knows only JSON', () => {
+  const FIELDS = `params: {acl: ${ACL}, ports: ${PORTS}, rack: a1}, classes: [zz, {aa: {f: !!float 2}}], verbatim: true`;
+
+  test('in psql wins for the parameter that it changes, and leaves the others exact', async () => {
+    const encapi = await seeded(inventoryOf(FIELDS));
+    await encapi.sql(`update nodes set params = jsonb_set(params, '{acl,guests}', '"deny"') - 'rack'`);
+    await expect
+      .poll(encapi.answer)
+      .toContain(`  acl: {"everyone": "deny", "guests": "deny", "office": "allow"}\n  ports: ${PORTS}\n  enc_role`);
+    await encapi.sql("update nodes set exact = '{params: ['");
+    await expect.poll(encapi.answer).toContain('ports: {"443": "https", "80": "http"}');
+    expect((await encapi.cli('apply', inventoryOf(FIELDS))).stdout).toContain('1 changed');
+    expect(await encapi.answer()).toContain(ACL);
+  });
+
+  test('with a PUT, as the Go clients send it, changes only what it changes', async () => {
+    const encapi = await seeded(inventoryOf(FIELDS, `roles: {roles::web: {default_params: {d: ${ACL}}}}`));
+    const before = await encapi.answer();
+    const { role, environment, params } = await encapi.client.nodes.get('a.net');
+    await encapi.client.nodes.put('a.net', { role, environment, params: { ...params, rack: 'b2' } });
+    await encapi.client.roles.put(role, { description: 'new', default_params: { d: JSON.parse(SORTED_ACL) } });
+    expect(await encapi.answer()).toBe(before.replace('a1', 'b2'));
+
+    await encapi.cli('node', 'set', 'a.net', '--role', role, '--env', environment, '--param', `acl=${SORTED_ACL}`);
+    expect(await encapi.answer()).toMatch(/aa: \{"f": 2.0\}.* acl: \{"everyone"/s);
+    await encapi.cli('role', 'set', role, '--param', 'd={"z": 0, "a": 1, "z": 9007199254740993}');
+    expect(await encapi.answer()).toContain('d: {"z": 9007199254740993, "a": 1}');
+  });
+
+  test('cannot take a role away by leaving it empty, but can repeat a node that has none', async () => {
+    const encapi = await seeded(scratchFile('b.net.yaml', 'parameters: {rack: a1}'));
+    await encapi.seed([node('a.net')], {}, 'other');
+    expect((await encapi.request('PUT', '/api/v1/nodes/a.net', node('a.net', { role: '' }))).status).toBe(400);
+    const before = await encapi.answer('b.net');
+    await encapi.client.nodes.put('b.net', { role: '', environment: 'testing', params: { rack: 'a1' } });
+    expect(await encapi.answer('b.net')).toBe(before);
+    expect(before).not.toContain('environment');
+  });
+
+  test.each([
+    ['{params: [', 'exact: cannot be used'],
+    ['{other: {}}', 'exact: cannot be used'],
+    ['{params: {a: &a [1], b: *a}}', 'may not have aliases'],
+  ])('is refused the exact text %s', async (exact, message) => {
+    await expect((await startEncapi()).seed([node('a.net', { exact })])).rejects.toThrow(message);
+  });
+});
+
+describeWith(['postgres'], 'a verbatim node', () => {
+  test('is told to use testing if it names it, but an override to testing lets the agent choose', async () => {
+    const folder = scratch({
+      'qa.net.yaml': 'environment: testing',
+      'a.net.yaml': 'environment: production',
+      'free.net.yaml': '{}',
+    });
+    const encapi = await seeded(folder);
+    const environmentOf = async (certname) => (await encapi.answer(certname)).match(/^environment: (.*)/m)?.[1];
+    await encapi.client.setEnvironment('a.net', { environment: 'testing' });
+    expect(await Promise.all(['qa.net', 'a.net', 'free.net'].map(environmentOf))).toEqual([
+      'testing',
+      undefined,
+      undefined,
+    ]);
+    await encapi.client.setEnvironment('free.net', { environment: 'production', for: '1h' });
+    expect(await environmentOf('free.net')).toBe('production');
+    expect((await encapi.cli('apply', folder)).stdout).toContain('no changes');
+    await encapi.client.endOverride('free.net');
+    expect(await environmentOf('free.net')).toBeUndefined();
+  });
+
+  test('keeps an enc_role or enc_env that its document sets to something else', async () => {
+    const encapi = await seeded(
+      scratchFile('a.net.yaml', 'classes: [base]\nparameters: {enc_role: web, enc_env: dev}'),
+    );
+    expect((await encapi.enc('a.net')).stdout).toBe(
+      'classes:\n  - base\nparameters:\n  enc_env: dev\n  enc_role: web\n',
+    );
+  });
+
+  test('is under the brake when many start to be told to use testing', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed(nodes(11, { environment: 'testing' }));
+    await encapi.seed(nodes(11, { environment: 'testing', verbatim: true, no_environment: true }));
+    await expect(encapi.seed(nodes(11, { environment: 'testing', verbatim: true }))).rejects.toThrow(
+      'role or environment of 11',
+    );
+  });
+});
+
+describeWith(['postgres'], 'an import from Cobbler', () => {
+  test('keeps Floats, integer keys and a class with upper case, and opens the gate', async () => {
+    const values = '{ratio: 2.0, ports: {80: http, 443: https}, big: 12345678901234567891}';
+    const answer = (own) => cobblerAnswer(values.replace('{', `{own: ${own}, `), '{Roles::Web: {}}');
+    const { url } = await serveCobbler({ 'a.net': answer('1.0'), 'b.net': answer('1') });
+    const encapi = await startEncapi();
+    await encapi.cli('apply', scratchFile('i.yaml', (await encapi.cli('import', 'cobbler', '--url', url)).stdout));
+    expect((await encapi.lookUp('a.net')).text).toMatch(
+      /- Roles::Web\n.*big: 12345678901234567891\n.*own: 1.0\n {2}ports: \{80: "http", 443: "https"\}\n {2}ratio: 2.0\n/s,
+    );
+    expect((await encapi.cli('gate', '--cobbler-url', url)).stdout).toContain('GATE OPEN');
+  });
+});
+
+describeWith(['postgres'], 'the schema version', () => {
+  const versionOf = async (url) => (await query(url, 'select max(version) from encapi_internal.migrations'))[0].max;
+
+  test.each([
+    { role: '' },
+    { verbatim: true },
+    { classes: { a: {}, b: {} }, class_order: ['b', 'a'] },
+    { params: { f: 2 }, exact: '{params: {f: 2.0}}' },
+  ])('rises with %j, and not while a replica of 0.1.0 is connected', async (fields) => {
+    const encapi = await startEncapi();
+    const released = await session(`${encapi.databaseUrl}&application_name=encapi:4242`);
+    await encapi.seed([node('a.net')]);
+    await expect(encapi.seed([node('a.net', fields)])).rejects.toThrow(
+      /HTTP 409: node a.net needs schema version 5.*encapi:4242/,
+    );
+    await expect(encapi.sql("update roles set exact = '{}'")).rejects.toThrow('role roles::web needs schema version 5');
+    expect(await versionOf(encapi.databaseUrl)).toBe(4);
+    await released.query("set application_name = 'psql'");
+    await encapi.seed([node('a.net', fields)]);
+    expect(await versionOf(encapi.databaseUrl)).toBe(5);
+    const again = await startEncapi({ DATABASE_URL: encapi.databaseUrl });
+    expect((await again.lookUp('a.net')).text).toBe((await encapi.lookUp('a.net')).text);
+  });
+
+  test('is no obstacle while the new columns are missing, except to records that need them', async () => {
+    const DATABASE_URL = await createDatabase();
+    await query(
+      DATABASE_URL,
+      `alter table nodes drop class_order cascade, drop verbatim cascade, drop no_environment cascade, drop exact cascade;
+       alter table roles drop exact cascade`,
+    );
+    const reader = await session(DATABASE_URL);
+    await reader.query('begin; select from nodes');
+    const encapi = await startEncapi({ DATABASE_URL });
+    await encapi.seed([node('a.net')]);
+    await encapi.client.nodes.put('b.net', node('b.net'));
+    for (const path of ['nodes/b.net/enc', 'nodes', 'roles', 'export', 'stacks/default', 'nodes/a.net/explain']) {
+      expect((await encapi.get(`/api/v1/${path}`)).status, path).toBe(200);
+    }
+    const verbatim = () => encapi.seed([node('a.net', { verbatim: true })]).then(() => 'stored', String);
+    expect(await verbatim()).toContain('HTTP 503: this needs a migration that has not run yet');
+    await reader.query('rollback');
+    await expect.poll(verbatim).toBe('stored');
+  });
+});
+
+describeWith(TOFU, 'tofu', () => {
+  test('plans a change of order in words, and sees one that was lost on the server', async () => {
+    const encapi = await startEncapi();
+    const stack = await synthesized(encapi, inventoryOf(`params: {acl: ${SORTED_ACL}}`));
+    await stack.apply();
+    await stack.synth(inventoryOf(`params: {acl: ${ACL}}`));
+    expect((await stack.plan()).flat).toContain('params.acl (only the order changes)');
+    await stack.apply();
+    await encapi.sql('update nodes set exact = null');
+    expect((await stack.plan()).code).toBe(2);
+  });
+
+  test('takes order, key types and Floats from constructs, also around values that are known only at apply time', async () => {
+    const encapi = await startEncapi();
+    const app = new App({ outdir: scratch() });
+    const own = new TerraformStack(app, 'own');
+    new LocalBackend(own, { path: 'terraform.tfstate' });
+    const output = (id, input) =>
+      new DataResource(own, id, { input: { value: input } }).interpolationForAttribute('output.value');
+    new EncapiEstate(own, 'puppet');
+    const valuesWith = (scheme, cores) => ({
+      ports: new Map([
+        [443, scheme],
+        [80, 'http'],
+        [true, rubySymbol('web')],
+      ]),
+      scale: [puppetFloat(cores), 2n ** 63n - 1n],
+    });
+    const role = new EncapiRole(own, 'roles::web', { defaultParams: { ratio: puppetFloat(1) } });
+    const fields = {
+      role,
+      environment: null,
+      verbatim: true,
+      classes: { aa: { f: puppetFloat(3) }, zz: {} },
+      classOrder: ['zz', 'aa'],
+    };
+    new EncapiNode(own, 'literal.net', { ...fields, params: valuesWith('https', 4) });
+    new EncapiNode(own, 'late.net', {
+      ...fields,
+      params: valuesWith(Token.asString(output('scheme', 'https')), Token.asNumber(output('cores', 4))),
+    });
+    new EncapiNode(own, 'bare.net', { role: null, environment: 'production' });
+    app.synth();
+    const stack = tofuIn(join(app.outdir, 'stacks/own'), encapi);
+    await stack.init();
+    await stack.apply();
+    await stack.expectEmptyPlan();
+    for (const certname of ['literal.net', 'late.net']) {
+      expect((await encapi.lookUp(certname)).text).toBe(`classes:
+  roles::web: {}
+  zz: {}
+  aa: {"f": 3.0}
+parameters:
+  enc_env: testing
+  ratio: 1.0
+  ports: {443: "https", 80: "http", true: !ruby/symbol "web"}
+  scale: [4.0, 9223372036854775807]
+  enc_role: ["roles::web", "zz", "aa"]
+`);
+    }
+    expect((await encapi.lookUp('bare.net')).text).toContain('enc_role: []');
+  });
+
+  test('takes a list of classes and a null role from HCL, and refuses an empty role', async () => {
+    const encapi = await startEncapi();
+    const folder = scratch();
+    const declare = (role) =>
+      writeFiles(folder, {
+        'main.tf': `module "encapi" {
+          source = "./encapi"
+          nodes  = { "a.net" = { role = ${role}, environment = "testing", verbatim = true, classes = ["zz", { aa = { x = 1 } }] } }
+        }`,
+      });
+    await encapi.cli('module', '--out', join(declare('null'), 'encapi'));
+    const stack = tofuIn(folder, encapi);
+    await stack.init();
+    await stack.apply();
+    expect((await encapi.lookUp('a.net')).text).toContain('classes:\n  zz: {}\n  aa: {"x": 1}\nenvironment: testing\n');
+    declare('""');
+    expect((await stack.plan()).flat).toContain('role: is empty; for a node without a role, give null');
+  });
+});
+
+describeWith(['postgres', 'chromium'], 'the console', () => {
+  test('shows exact values, a change of order, a node without a role, and class parameters that are not sent', async () => {
+    const files = (acl) => ({
+      'b.net.yaml': `parameters: {acl: ${acl}, timeout: 30.0}`,
+      'i.yaml': `roles: {roles::web: {default_params: {ports: ${PORTS}}}}\nnodes: {a.net: {role: roles::web, environment: production, classes: {ntp: {x: 1}}}}`,
+    });
+    const encapi = await seeded(scratch(files(SORTED_ACL)));
+    await encapi.cli('apply', scratch(files(ACL)));
+    const page = await openPage(encapi.url);
+    await page.setExtraHTTPHeaders({ authorization: `Bearer ${TOKEN}` });
+    const shown = await textOf(page, '/ui/nodes/b.net');
+    expect(shown).toMatch(/Role none Environment none \(the agent chooses\)/i);
+    for (const text of [`params.acl ${ACL}`, 'params.timeout 30.0', `+ params.acl (only the order changes): ${ACL}`]) {
+      expect(shown).toContain(text);
+    }
+    expect(await textOf(page, '/ui/nodes/a.net')).toMatch(
+      /classes.ntp: these class parameters do not reach Puppet.*verbatim: true/,
+    );
+    expect(await textOf(page, '/ui/roles/roles::web')).toContain(`ports: ${PORTS}`);
+    expect(await textOf(page, '/ui')).toContain('no role');
+    expect(await textOf(page, '/ui/nodes')).toContain('b.net none none');
+  });
+});

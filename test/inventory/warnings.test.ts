@@ -1,0 +1,194 @@
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { readInventory } from '../../inventory/read.ts';
+import { EXAMPLE_INVENTORY, ROOT } from '../../scripts/project.ts';
+import { cli, inventory, node, nodes, startEncapi } from '../support/encapi.ts';
+import { scratch, scratchFile } from '../support/files.ts';
+import { describeWith } from '../support/programs.ts';
+
+const SHEETS = join(ROOT, 'test/cases/spreadsheets');
+const WEB = node('web01.example.test');
+
+function read(path) {
+  const { desired, errors, warnings } = readInventory(path);
+  return {
+    nodes: desired.nodes,
+    errors,
+    warnings: warnings.map(({ kind, line, message }) => `${kind} ${line}: ${message}`),
+  };
+}
+
+describe('a spreadsheet', () => {
+  test.each(['h-env.csv', 'h-hostname.csv'])('%s is read under its other headings', (name) => {
+    expect(read(join(SHEETS, name))).toEqual({ nodes: [WEB], errors: [], warnings: [] });
+  });
+
+  test('with both fqdn and hostname takes the first for the certname, and asks about the other', () => {
+    const sheet = (heading) =>
+      scratchFile(
+        'i.csv',
+        `Hosts,by hostname\n${heading},FQDN,Role,Env\nweb01,web01.example.test,roles::web,production\n`,
+      );
+    expect(read(sheet('Hostname')).errors).toEqual([expect.stringContaining('unknown column "Hostname"')]);
+    expect(read(sheet('#Hostname'))).toMatchObject({ nodes: [WEB], errors: [] });
+  });
+
+  test.each(['false.csv', 'tabs.txt', 'utf16.csv'])('%s is read, with a warning for its cell FALSE', (name) => {
+    expect(read(join(SHEETS, name))).toEqual({
+      nodes: [{ ...WEB, params: { site: 'Zürich – Süd', gpu: 'FALSE' } }],
+      errors: [],
+      warnings: [expect.stringMatching(/^false_as_text 2: .*"FALSE" is true in Puppet/)],
+    });
+  });
+
+  test('as a workbook is told to be saved as CSV', () => {
+    expect(read(join(SHEETS, 'nodes.xlsx')).errors).toEqual([expect.stringContaining('save the sheet as CSV')]);
+  });
+
+  test('as .txt is read in a folder, where notes are not, and YAML may still end in .txt', () => {
+    const folder = scratch({
+      'hosts.txt': 'fqdn\trole\tenv\nweb01.example.test\troles::web\tproduction\n',
+      'notes.txt': 'hostname, role and more',
+    });
+    expect(read(folder)).toEqual({ nodes: [WEB], errors: [], warnings: [expect.stringMatching(/^unread_file/)] });
+    expect(read(scratchFile('i.txt', inventory([WEB]))).nodes).toEqual([WEB]);
+  });
+});
+
+describe('an ENC document', () => {
+  test.each([
+    [
+      'clases: [base]\nenvironment: production',
+      'ignored_field 1: Puppet ignores this field, so it is left out; did you mean "classes"?',
+    ],
+    [
+      'classes: [base]\nname: b.net',
+      'ignored_field 2: Puppet ignores this field, so it is left out; the node is "a.net"',
+    ],
+    ['parameters:\n  x: 1\n  x: 2', 'ignored_field 3: is given twice'],
+    ['\ufeffclasses: [base]\nenvironment: qa', 'changed_value 1: the file starts with a byte-order mark'],
+    ['classes: [base]\nnodes: [x]', 'ignored_field 2: Puppet ignores this field'],
+    ['parameters:\n  mode: 0644', 'changed_value 2: Puppet reads 0644 as 420'],
+    [
+      'classes:\n  Ntp: {x: 1}',
+      'unsent_class_parameters 2: Puppet ignores the parameters of a class whose name has upper case',
+    ],
+    [
+      'classes:\n  :ntp: {x: 1}',
+      'unsent_class_parameters 2: Puppet ignores the parameters of a class that is written as a Symbol',
+    ],
+  ])('%j is read, with a warning', (text, warning) => {
+    expect(read(scratchFile('a.net.yaml', text))).toMatchObject({
+      errors: [],
+      warnings: [expect.stringContaining(warning)],
+    });
+  });
+
+  test.each([
+    ['role: roles::web\nenvironment: production', 'a.net.yaml:1: role: is a field of an inventory'],
+    ['b.net: {role: roles::web, environment: production}', 'a.net.yaml:1: ["b.net"].role: is a field of an inventory'],
+    ['b.net: {classes: [a]}\nb.net: {classes: [b]}', 'a.net.yaml:2: ["b.net"]: is listed twice'],
+    ['classes:\n  a:\n  :b: {x: 1}', 'a.net.yaml:3: classes.b: Puppet ignores the parameters'],
+    [
+      `parameters:\n  a0: &a0 x\n${Array.from({ length: 1500 }, (_, n) => `  a${n + 1}: &a${n + 1} [[*a${n}]]\n`).join('')}`,
+      'aliases nest it more than 32 levels',
+    ],
+    ['b.net: {classes: [a]}\nc.net:', 'a.net.yaml:2: ["c.net"]: must be a map'],
+    ['b.net: {classes: [a]}\nc.net:\n  parameters:\n    facts: 1', 'a.net.yaml:4: nodes["c.net"].params.facts'],
+    [
+      'parameters:\n  eol: 2031-04-01',
+      'a.net.yaml:2: parameters.eol: Puppet cannot take the date 2031-04-01; put it in quotes',
+    ],
+  ])('is refused with the place (%#)', (text, error) => {
+    expect(read(scratchFile('a.net.yaml', text)).errors).toEqual([expect.stringContaining(error)]);
+  });
+});
+
+test('the hosts of a map keep their names as typed', () => {
+  const { nodes } = read(scratchFile('hosts.yaml', '010: {classes: [a]}\nno: {classes: [a]}'));
+  expect(nodes.map(({ certname }) => certname)).toEqual(['010', 'no']);
+});
+
+describe('warnings', () => {
+  const harmless = nodes(80, { params: { hostname: 'x' } }).map(
+    ({ certname, ...fields }) => `  ${certname}: ${JSON.stringify(fields)}`,
+  );
+  const text = [
+    'nodes:',
+    ...harmless,
+    '  z.net: {role: a, environment: production, params: {mode: 0644, reboot: no}}',
+  ].join('\n');
+
+  test('are grouped by kind with the dangerous first, however many harmless ones there are', async () => {
+    const lines = (await cli(['validate', scratchFile('i.yaml', text)])).stderr.trimEnd().split('\n');
+    expect(lines.slice(0, 3)).toEqual([
+      expect.stringMatching(/^warning: .*i.yaml:82: .*"no", which is true in Puppet/),
+      expect.stringMatching(/^warning: .*kept as the text "0644"/),
+      'warning: 80 parameters hide a fact:',
+    ]);
+    expect(lines.slice(13)).toEqual(['  and 70 more; encapi validate --json lists all']);
+  });
+
+  test('are all given with --json, also beside errors', async () => {
+    const file = scratchFile('i.yaml', `${text}\n  bad.net: {role: a}`);
+    const { code, stdout } = await cli(['validate', file, '--json']);
+    const { valid, errors, warnings } = JSON.parse(stdout);
+    expect([code, valid, errors.length, warnings.length]).toEqual([1, false, 1, 82]);
+    expect(warnings[0]).toEqual({
+      kind: 'false_as_text',
+      file,
+      line: 82,
+      path: ['nodes', 'z.net', 'params', 'reboot'],
+      message: expect.any(String),
+    });
+  });
+
+  test('are none for the example inventory', () => {
+    expect(read(EXAMPLE_INVENTORY).warnings).toEqual([]);
+  });
+
+  test('ask about an environment that is one letter from production, or from one that more nodes use', () => {
+    expect(read(join(SHEETS, 'typo.csv')).warnings).toEqual([
+      expect.stringMatching(/"prodution".*did you mean "production"\?/),
+    ]);
+    const used = ['staging', 'staging', 'stagnig', 'qa1', 'qa1', 'qa2'].map((environment, index) =>
+      node(`n${index}`, { environment }),
+    );
+    expect(read(scratchFile('i.json', inventory(used))).warnings).toEqual([
+      expect.stringMatching(/"stagnig".*did you mean "staging"\?/),
+    ]);
+  });
+
+  describeWith(['postgres'], 'of an apply', () => {
+    test('ask about an environment that is one letter from one on the server, and come once', async () => {
+      const encapi = await startEncapi();
+      await encapi.seed([node('a.net', { environment: 'staging' })], {}, 'other');
+      const file = scratchFile(
+        'i.json',
+        inventory([node('b.net', { environment: 'stagin' }), node('c.net', { environment: 'prodution' })]),
+      );
+      const { stderr } = await encapi.cli('apply', file, '--dry-run');
+      expect(stderr.match(/did you mean "\w+"/g)).toEqual(['did you mean "production"', 'did you mean "staging"']);
+      expect(
+        JSON.parse((await encapi.cli('apply', scratchFile('i.yaml', text), '--json')).stdout).warnings,
+      ).toHaveLength(82);
+    });
+
+    test('name class parameters that will not reach Puppet, and the ways to send them, as explain does', async () => {
+      const encapi = await startEncapi();
+      const declared = [
+        node('a.net', { classes: { ntp: { x: 1 } } }),
+        node('b.net', { classes: { ntp: { x: 1 } }, verbatim: true }),
+      ];
+      const file = scratchFile('i.json', inventory(declared));
+      const advice =
+        /classes.ntp: these class parameters do not reach Puppet by default.*verbatim: true.*ENCAPI_CLASS_PARAMS=true/;
+      for (const command of ['validate', 'apply']) {
+        const { stderr } = await encapi.cli(command, file);
+        expect(stderr.trimEnd().split('\n')).toEqual([expect.stringMatching(advice)]);
+      }
+      expect((await encapi.cli('explain', 'a.net')).stdout).toMatch(advice);
+      expect((await encapi.cli('explain', 'b.net')).stdout).not.toMatch(advice);
+    });
+  });
+});

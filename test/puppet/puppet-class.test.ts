@@ -1,0 +1,141 @@
+import { chmodSync, existsSync, readFileSync, statSync } from 'node:fs';
+import { userInfo } from 'node:os';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
+import { run } from '../../scripts/sandbox.ts';
+import { node, startEncapi, TOKEN } from '../support/encapi.ts';
+import { scratch } from '../support/files.ts';
+import { describeWith, succeed } from '../support/programs.ts';
+import { applyManifest, moduleFiles } from '../support/puppet.ts';
+import { deadUrl } from '../support/stand-ins.ts';
+
+const COMPILER = 'compiler.example.net';
+const OLD_CONF = '[master]\n# Until the cutover\nnode_terminus = exec\nexternal_nodes = /opt/bin/old-enc\n';
+const { username, uid, gid } = userInfo();
+/** Under root the server is another user, as on a real compiler. */
+const SERVER = uid === 0 ? { user: 'nobody', group: '65534' } : { user: username, group: String(gid) };
+
+/** A compiler's folders, and the class applied to them. */
+function compiler() {
+  const root = scratch({ 'puppet.conf': OLD_CONF });
+  chmodSync(root, 0o755);
+  const paths = { bin_dir: `${root}/opt/bin`, config_file: `${root}/etc/enc.conf`, puppet_conf: `${root}/puppet.conf` };
+  const apply = (parameters, { more = '', files = moduleFiles(), args } = {}) => {
+    const data = Object.entries({ ...paths, ...SERVER, owner: username, ...parameters });
+    const hiera = {
+      'hiera.yaml': { version: 5, hierarchy: [{ name: 'all', path: 'all.json', data_hash: 'json_data' }] },
+      'data/all.json': Object.fromEntries(data.map(([name, value]) => [`encapi::${name}`, value])),
+    };
+    return applyManifest(`include encapi\n${more}`, { ...files, ...hiera }, { args });
+  };
+  const enc = (...args) => run(`${paths.bin_dir}/encapi-enc`, args, { env: { ENCAPI_CONFIG: paths.config_file } });
+  return { root, ...paths, apply, enc, conf: () => readFileSync(paths.puppet_conf, 'utf8') };
+}
+
+async function seeded(env) {
+  const encapi = await startEncapi(env);
+  await encapi.seed([node(COMPILER, { classes: { ntp: { server: 'a' } } })]);
+  return encapi;
+}
+
+function expectCode(result, code) {
+  expect(result.code, result.output).toBe(code);
+  return result.output;
+}
+
+describeWith(['postgres', 'puppet', 'curl'], 'the class encapi', () => {
+  test('installs a working encapi-enc, leaves puppet.conf alone, and changes nothing the second time', async () => {
+    const encapi = await seeded({ ENCAPI_REQUIRE_READ_TOKEN: 'true' });
+    const host = compiler();
+    const cache_dir = `${host.root}/it's $(a) \\cache`;
+    const settings = { url: [await deadUrl(), encapi.url], token: TOKEN, class_params: true, cache_dir };
+    const more = `file { '${host.root}/opt': ensure => directory }`;
+    const output = expectCode(await host.apply(settings, { more, args: ['--show_diff'] }), 2);
+    expect(output).not.toContain(TOKEN);
+    expect(output).not.toContain('Warning');
+    expect(readFileSync(`${host.bin_dir}/encapi-enc`, 'utf8')).toBe(readFileSync(ENCAPI_ENC, 'utf8'));
+    expect(statSync(host.config_file).mode & 0o777).toBe(0o640);
+    expect([existsSync(`${host.bin_dir}/encapi-autosign`), host.conf()]).toEqual([false, OLD_CONF]);
+    expect((await host.enc(COMPILER)).stdout).toContain('ntp: {"server": "a"}');
+    expect(existsSync(`${cache_dir}/${COMPILER}.yaml`)).toBe(true);
+    expectCode(await host.apply(settings, { more }), 0);
+
+    expectCode(await host.apply({ ...settings, autosign: true }), 2);
+    expect([statSync(`${host.bin_dir}/encapi-autosign`).mode & 0o777, host.conf()]).toEqual([0o755, OLD_CONF]);
+  });
+
+  test('repoints when asked, and restarts the server just then', async () => {
+    const encapi = await seeded();
+    const host = compiler();
+    const restarts = `${host.root}/restarts`;
+    const more = `service { 'puppetserver': provider => base, status => '/bin/true', restart => 'echo >> ${restarts}' }`;
+    const settings = { url: encapi.url, repoint: true, repoint_autosign: true, service: 'puppetserver' };
+    expectCode(await host.apply(settings, { more, args: ['--noop'] }), 0);
+    expect(host.conf()).toBe(OLD_CONF);
+
+    expectCode(await host.apply(settings, { more }), 2);
+    expectCode(await host.enc('--check', host.puppet_conf), 0);
+    expect(host.conf()).toContain(`autosign = ${host.bin_dir}/encapi-autosign`);
+    expect(host.conf()).toContain('# Until the cutover');
+    expectCode(await host.apply(settings, { more }), 0);
+    expectCode(await host.apply({ ...settings, timeout: 5 }, { more }), 2);
+    expect(readFileSync(restarts, 'utf8')).toBe('\n');
+
+    // Settings that do not work would leave the compiler unable to compile its own repair.
+    expect(expectCode(await host.apply({ ...settings, url: await deadUrl() }, { more }), 6)).toContain(
+      'cannot classify',
+    );
+    expectCode(await host.enc(COMPILER), 0);
+  });
+
+  test('does not repoint to a server that does not know the compiler', async () => {
+    const { url } = await seeded();
+    const host = compiler();
+    const settings = { url, known_certname: 'other.example.net' };
+    expectCode(await host.apply(settings), 2);
+    expect(expectCode(await host.apply({ ...settings, repoint: true }), 6)).toContain('is not known to encapi');
+    expect(host.conf()).toBe(OLD_CONF);
+  });
+
+  test.runIf(uid === 0)('neither repoints nor changes settings while only root can read the token', async () => {
+    const { url } = await seeded();
+    const host = compiler();
+    const token_file = join(scratch({ token: TOKEN }), 'token');
+    expect(expectCode(await host.apply({ url, token_file, repoint: true }), 6)).toContain(`cannot read ${token_file}`);
+    expect(host.conf()).toBe(OLD_CONF);
+
+    expectCode(await host.apply({ url, repoint: true }), 2);
+    for (const code of [6, 4]) expectCode(await host.apply({ url, token_file, repoint: true }), code);
+    expect(readFileSync(host.config_file, 'utf8')).not.toContain(token_file);
+  });
+});
+
+describeWith(['postgres', 'puppet', 'curl', 'r10k', 'git'], 'a Puppetfile', () => {
+  test('installs the module from the repository, and its class and functions work', async () => {
+    const repository = scratch();
+    await succeed('cp', ['-RP', 'puppet', 'lib', 'manifests', 'metadata.json', repository], { cwd: ROOT });
+    const git = (...args) =>
+      succeed('git', ['-c', 'user.name=a', '-c', 'user.email=a@example.net', ...args], { cwd: repository });
+    await git('init', '--initial-branch=main');
+    await git('add', '.');
+    await git('commit', '--message=module');
+    const control = scratch({ Puppetfile: `mod 'encapi', git: 'file://${repository}', ref: 'main'\n` });
+    await succeed('r10k', ['puppetfile', 'install'], { cwd: control, env: { HOME: control } });
+
+    const encapi = await seeded();
+    const host = compiler();
+    const args = [`--basemodulepath=${control}/modules`];
+    expectCode(await host.apply({ url: encapi.url }, { files: {}, args }), 2);
+    expectCode(await host.enc(COMPILER), 0);
+    const env = { ENCAPI_CONFIG: host.config_file };
+    expect(expectCode(await applyManifest("notice(encapi::members('roles::web'))", {}, { args, env }), 0)).toContain(
+      `[${COMPILER}]`,
+    );
+  });
+});
+
+test("the module has the package's version", () => {
+  const versionIn = (file) => JSON.parse(readFileSync(join(ROOT, file), 'utf8')).version;
+  expect(versionIn('puppet/metadata.json')).toBe(versionIn('package.json'));
+});

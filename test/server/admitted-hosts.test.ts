@@ -1,0 +1,155 @@
+import pLimit from 'p-limit';
+import { expect, onTestFinished, test } from 'vitest';
+import { Recorder } from '../../api/replica/recorder.ts';
+import { connect } from '../../api/store/connection.ts';
+import { KEPT_UNKNOWN_HOSTS } from '../../api/store/lookups.ts';
+import { encOfDocuments, gate, hostsFile } from '../support/cutover.ts';
+import { inventory, node, startEncapi } from '../support/encapi.ts';
+import { scratchFile } from '../support/files.ts';
+import { answerOf, BURST, everyNode, share } from '../support/groups.ts';
+import { describeWith } from '../support/programs.ts';
+import { cobblerAnswer, serveCobbler } from '../support/stand-ins.ts';
+
+const HOST = 'wrk-1.example.net';
+const CATCH_ALL = everyNode('rest', { priority: -1, admit: {} });
+
+describeWith(['postgres', 'curl'], 'a host that a group admits', () => {
+  test('gets its role, and the values of every group that then matches it', async () => {
+    const encapi = await startEncapi();
+    const workers = {
+      name: 'workers',
+      match: { role: 'roles::worker', stack: 'shared' },
+      classes: { kubelet: { pods: 64 } },
+    };
+    await share(encapi, [BURST, workers], { roles: [{ name: 'roles::worker', default_params: { port: 1 } }] });
+    expect((await encapi.enc(HOST)).stdout).toBe((await encapi.lookUp(HOST.toUpperCase())).text);
+    expect(await answerOf(encapi, HOST)).toEqual({
+      classes: { 'roles::worker': {}, kubelet: { pods: 64 } },
+      environment: 'production',
+      parameters: { enc_env: 'production', enc_role: ['roles::worker', 'kubelet'], pool: 'burst', port: 1 },
+    });
+    expect((await encapi.cli('explain', HOST)).stdout).toMatch(
+      /role +roles::worker +group burst +- +write-token.*not listed. Group burst admits it/s,
+    );
+    for (const other of ['db-1.example.net', 'wrk-%20.example.net', `wrk-${'x'.repeat(250)}.example.net`]) {
+      expect(await answerOf(encapi, other)).toBe(404);
+    }
+    expect(await encapi.certnames()).toEqual([]);
+    await expect(encapi.client.roles.delete('roles::worker')).rejects.toThrow('group burst admits hosts with it');
+  });
+
+  test('loses to a node that another replica has just listed', async () => {
+    const encapi = await startEncapi();
+    const other = await startEncapi({ DATABASE_URL: encapi.databaseUrl });
+    await encapi.seed([node('a.net')], { groups: [BURST] });
+    for (let index = 0; index < 20; index++) {
+      const certname = `wrk-${index}.example.net`;
+      await encapi.sql("insert into nodes (certname, role, environment) values ($1, 'roles::web', 'production')", [
+        certname,
+      ]);
+      expect((await answerOf(other, certname)).classes).toEqual(['roles::web']);
+    }
+  });
+
+  test('gets the values of the group that is first by name, and explain says so', async () => {
+    const encapi = await startEncapi();
+    await share(encapi, [
+      BURST,
+      { ...BURST, name: 'another', admit: { role: 'roles::other' }, params: { pool: 'another' } },
+    ]);
+    expect(await answerOf(encapi, HOST)).toEqual({
+      classes: ['roles::other'],
+      parameters: { enc_env: 'testing', enc_role: ['roles::other'], pool: 'another' },
+    });
+    expect((await encapi.client.explain(HOST)).warnings.map(({ message }) => message)).toEqual([
+      expect.stringMatching(/params.pool different values; group another wins, because it is first by name/),
+      expect.stringMatching(/admit this host; group another wins/),
+    ]);
+  });
+
+  test('is named in a plan that changes its answer, and many are under the brake', async () => {
+    const encapi = await startEncapi();
+    await share(encapi, [BURST]);
+    await Promise.all(Array.from({ length: 11 }, (_, index) => encapi.lookUp(`wrk-${index}.example.net`)));
+    await expect.poll(async () => (await encapi.client.groupMembers('burst')).admitted).toHaveLength(11);
+    const planOf = (groups) => encapi.client.plan('shared', { nodes: [], groups });
+    expect((await planOf([BURST])).notes).toEqual([]);
+    const milder = await planOf([{ ...BURST, params: {} }]);
+    expect([milder.notes[0], milder.brake]).toEqual([
+      expect.stringMatching(/^11 hosts admitted in the last day will get other values \(params.pool\): wrk-0/),
+      undefined,
+    ]);
+    expect(await planOf([])).toMatchObject({
+      notes: [expect.stringContaining('will get no answer')],
+      brake: expect.stringContaining('11 of the 11 hosts'),
+    });
+    await expect(encapi.client.deleteStack('shared')).rejects.toMatchObject({ code: 'mass_change' });
+  });
+
+  test('goes before the fallback, which goes before a catch-all if it knows the host', async () => {
+    const cobbler = await serveCobbler({ [HOST]: cobblerAnswer(), 'old.net': cobblerAnswer() });
+    const encapi = await startEncapi({ ENCAPI_FALLBACK_URL: cobbler.url });
+    await share(encapi, [BURST, CATCH_ALL]);
+    const sources = await Promise.all(
+      [HOST, 'old.net', 'new.net'].map(async (name) => (await encapi.lookUp(name)).headers.get('encapi-source')),
+    );
+    expect(sources).toEqual(['admitted', 'fallback', 'admitted']);
+  });
+
+  test('is one of a bounded number that are recorded', async () => {
+    const encapi = await startEncapi();
+    await share(encapi, [BURST]);
+    const db = connect(encapi.databaseUrl, { size: 1, silenceMs: 0 });
+    onTestFinished(() => db.destroy());
+    const recorder = new Recorder(db);
+    for (let wave = 0; wave < 11; wave++) {
+      for (let index = 0; index < 5000; index++) recorder.note('admitted', `wrk-${wave}-${index}.example.net`);
+      expect(recorder.backlog).toBe(1000);
+      await recorder.flush();
+    }
+    await pLimit(16).map(Array(500).keys(), (index) => encapi.lookUp(`wrk-real-${index}.example.net`));
+    await encapi.stop();
+    expect(
+      await encapi.sql(
+        "select count(*)::int, count(*) filter (where certname like '%real%')::int as real from audit.admitted_hosts",
+      ),
+    ).toEqual([{ count: KEPT_UNKNOWN_HOSTS, real: 500 }]);
+    expect(await encapi.sql('select count(*)::int from encapi_internal.lookups')).toEqual([
+      { count: KEPT_UNKNOWN_HOSTS },
+    ]);
+  });
+});
+
+describeWith(['postgres', 'curl'], 'the gate', () => {
+  test('names a catch-all and the hosts that it answers for, and still compares them with today', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([node('a.net')], { groups: [CATCH_ALL] });
+    const old = encOfDocuments({
+      'a.net': cobblerAnswer(),
+      'plain.net': 'parameters: {}',
+      'forgotten.net': cobblerAnswer(),
+    });
+    const flags = ['--old-enc', old.command, '--hosts'];
+    expect(await gate(encapi, ...flags, hostsFile(['a.net', 'plain.net']))).toMatchObject({
+      open: true,
+      verdict: expect.stringMatching(/group rest is meant as a catch-all.*1 host that group rest admits \(plain.net\)/),
+    });
+    expect(await gate(encapi, ...flags, old.hosts)).toMatchObject({
+      open: false,
+      failing: ['forgotten.net'],
+      problems: [],
+    });
+  });
+
+  test('closes for a declared node that is only admitted, and for a declared group that is not seeded', async () => {
+    const encapi = await startEncapi();
+    await share(encapi, [BURST]);
+    const groups = { absent: { match: { certname: 'nobody*' }, admit: {} } };
+    expect(await gate(encapi, '--inventory', scratchFile('i.json', inventory([node(HOST)], { groups })))).toMatchObject(
+      {
+        differences: [`${HOST}: not seeded`],
+        problems: ['group absent is not served'],
+      },
+    );
+  });
+});

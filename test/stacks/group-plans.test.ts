@@ -1,0 +1,114 @@
+import { expect, test } from 'vitest';
+import { node, nodes, startEncapi } from '../support/encapi.ts';
+import { scratchFile } from '../support/files.ts';
+import { BURST, everyNode, SYDNEY, share } from '../support/groups.ts';
+import { describeWith } from '../support/programs.ts';
+
+const IN_SYDNEY = { params: { address: '198.18.30.7' } };
+
+const planOf = (encapi, groups, stack = 'shared') => encapi.client.plan(stack, { nodes: [], groups });
+
+describeWith(['postgres'], 'the brake', () => {
+  test('refuses an apply that would empty a stack of groups, or replace all of the default stack', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([], { groups: [SYDNEY] });
+    await expect(encapi.seed([])).rejects.toThrow('this would empty stack "default" by deleting 1 group');
+    await expect(encapi.seed([node('a.net')])).rejects.toThrow('stack "default" would keep none of its 1 group');
+    await encapi.client.deleteStack('default');
+    expect(await encapi.client.groups.list()).toEqual([]);
+  });
+
+  test('refuses the deletion of a group if many nodes lose a parameter by it, and not its renaming', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed(nodes(11, IN_SYDNEY), {}, 'web');
+    await share(encapi, [SYDNEY, BURST]);
+    expect((await planOf(encapi, [BURST])).brake).toBe(
+      'this would delete group sydney, and so take parameters away from 11 of the 11 nodes in encapi',
+    );
+    expect((await planOf(encapi, [BURST, { ...SYDNEY, name: 'syd' }])).brake).toBeUndefined();
+  });
+
+  test('counts all the nodes whose classes change, and then names the stack', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed(nodes(11), {}, 'web');
+    await encapi.seed(nodes(5, {}, 'db'), {}, 'db');
+    expect((await planOf(encapi, [everyNode('all', { classes: { ntp: {} } })])).brake).toMatch(
+      /the classes of 16 nodes through a group or role: 11 of the 11 nodes \(100%\) in stack "web"$/,
+    );
+  });
+});
+
+describeWith(['postgres'], 'a plan', () => {
+  test('warns of a catch-all that would shadow the pool of another stack, whichever comes second', async () => {
+    const catchAll = everyNode('any', { admit: {} });
+    for (const [first, second] of [
+      [catchAll, BURST],
+      [BURST, catchAll],
+    ]) {
+      const encapi = await startEncapi();
+      await share(encapi, [first]);
+      expect((await planOf(encapi, [second], 'other')).warnings).toMatchObject([
+        { path: ['groups', second.name, 'admit'], message: expect.stringContaining('group any also admits') },
+      ]);
+    }
+  });
+
+  test('notes a written group that matches no node, unless there are none', async () => {
+    const encapi = await startEncapi();
+    const typo = { name: 'typo', match: { environment: 'prodution' } };
+    expect((await planOf(encapi, [typo])).notes).toEqual([]);
+    await encapi.seed([node('a.net', IN_SYDNEY)]);
+    expect((await planOf(encapi, [typo, SYDNEY, BURST])).notes).toEqual(['1 group matches no listed node: typo']);
+  });
+
+  test('notes what changes for admitted hosts, a tie among their groups, and a deleted node that is then admitted', async () => {
+    const encapi = await startEncapi();
+    await share(encapi, [BURST]);
+    await encapi.seed([node('wrk-db.example.net'), node('a.net')]);
+    expect((await encapi.client.plan('default', { nodes: [node('a.net')] })).notes).toEqual([
+      '1 deleted node will get the answer of a group that admits it, and no 404: wrk-db.example.net',
+    ]);
+    await encapi.seed([node('a.net')]);
+    await encapi.lookUp('wrk-1.example.net');
+    await expect.poll(async () => (await encapi.client.groupMembers('burst')).admitted).toHaveLength(1);
+    const other = { name: 'another', match: BURST.match, params: { pool: 'other' } };
+    expect((await planOf(encapi, [other], 'other')).notes).toEqual([
+      '1 host admitted in the last day will get other values (params.pool): wrk-1.example.net',
+      expect.stringMatching(/^for wrk-1.example.net, group another and group burst.*the first by name wins/),
+      '1 group matches no listed node: another',
+    ]);
+  });
+
+  test('says which groups a changed node joins and leaves', async () => {
+    const encapi = await startEncapi();
+    await share(encapi, [SYDNEY]);
+    await encapi.seed([node('a.net')]);
+    const { changes } = await encapi.client.plan('default', { nodes: [node('a.net', IN_SYDNEY)] });
+    expect(changes).toMatchObject([{ action: 'update', through: 'joins group sydney' }]);
+  });
+
+  test("does not put a node's own change down to a group that changes in the same apply", async () => {
+    const encapi = await startEncapi();
+    const inventory = (region, rack) =>
+      scratchFile('i.json', {
+        groups: { sydney: { match: SYDNEY.match, params: { region } } },
+        defaults: { role: 'roles::web', environment: 'production' },
+        nodes: { 'a.net': { params: { ...IN_SYDNEY.params, rack } }, 'b.net': IN_SYDNEY },
+      });
+    expect(await encapi.cli('apply', inventory('syd1', 'b2'))).toMatchObject({ code: 0 });
+    const { stdout } = await encapi.cli('apply', '--dry-run', inventory('syd2', 'b3'));
+    expect(stdout).toContain('~ node a.net\n    ~ params.rack: b2 -> b3\n    ~ params.region: syd1 -> syd2\n');
+    expect(stdout).toContain('~ node b.net (through group sydney)\n    ~ params.region: syd1 -> syd2\n');
+  });
+
+  test('that is cut short does not give a part of the nodes for all', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed(nodes(60), {}, 'web');
+    const { stdout } = await encapi.cli(
+      'apply',
+      scratchFile('i.yaml', 'groups: {all: {match: {certname: "*"}, params: {a: 1}}}'),
+    );
+    expect(stdout).toMatch(/~ 49 or more nodes \(joins group all\).*60 reached/s);
+    expect(stdout).not.toContain('--json lists all');
+  });
+});

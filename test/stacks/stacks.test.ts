@@ -1,0 +1,111 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { inventory, node, nodes, startEncapi } from '../support/encapi.ts';
+import { scratch } from '../support/files.ts';
+import { describeWith } from '../support/programs.ts';
+
+const WEB = [{ name: 'roles::web', default_params: { port: 80 } }];
+
+function listing(...names) {
+  return { environments: names.map((name) => ({ name })) };
+}
+
+async function environmentsOf({ client }) {
+  return (await client.statuses.list()).map(({ name }) => name);
+}
+
+describeWith(['postgres'], 'encapi stack', () => {
+  test('lists and shows stacks with their last apply, and when their nodes last asked', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([node('a.net'), node('b.net')], { roles: WEB }, 'web');
+    await encapi.seed([node('c.net')], {}, 'idle');
+    await encapi.client.nodes.put('loose.net', node('loose.net'));
+    await encapi.lookUp('a.net');
+    await expect.poll(() => encapi.sql('select from encapi_internal.lookups')).toHaveLength(1);
+    const time = String.raw`\d{4}-\S+Z`;
+    expect((await encapi.cli('stack', 'list')).stdout).toMatch(
+      new RegExp(
+        `^NAME.*\nidle +1 +0 +0 +- +${time} +write-token +never\nweb +2 +0 +1 +- +${time} +write-token +${time}\n$`,
+      ),
+    );
+    expect((await encapi.cli('stack', 'show', 'web')).stdout).toMatch(
+      new RegExp(
+        `a.net +roles::web +production +${time}\nb.net +roles::web +production +never\n.*role +roles::web`,
+        's',
+      ),
+    );
+    for (const verb of ['show', 'delete']) {
+      const stderr = expect.stringMatching(/404.*there is no stack "wbe"; encapi stack list/s);
+      expect(await encapi.cli('stack', verb, 'wbe')).toMatchObject({ code: 1, stderr });
+    }
+
+    await encapi.sql('truncate encapi_additions.last_applies');
+    expect(await encapi.client.stackDetails('idle')).toMatchObject({ applied_by: 'write-token' });
+  });
+
+  test('deletes ten nodes without a release of the brake, and eleven only with it', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed(nodes(10), { roles: WEB }, 'small');
+    await encapi.seed(nodes(11, {}, 'db'), {}, 'large');
+    const remove = (...args) => encapi.cli('stack', 'delete', ...args);
+    expect((await remove('small', '--dry-run')).stdout).toContain('- node web9.example.net');
+    expect((await remove('large', '--dry-run')).stderr).toContain('the deletion will be refused');
+    expect(await remove('large')).toMatchObject({ code: 1, stderr: expect.stringContaining('would empty stack') });
+    expect(await encapi.certnames()).toHaveLength(21);
+
+    expect((await remove('small')).stdout).toContain('10 deleted');
+    expect((await encapi.client.stacks()).map(({ name }) => name)).toEqual(['large']);
+    expect((await encapi.lookUp('db0.example.net')).text).toContain('port: 80');
+    expect((await remove('large', '--allow-mass-change')).code).toBe(0);
+    expect([await encapi.client.stacks(), (await remove('large')).code]).toEqual([[], 1]);
+  });
+});
+
+describeWith(['postgres'], 'a definition', () => {
+  test('is handed to another stack with take_from, by a full token only', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([node('a.net')], { roles: WEB }, 'old');
+    const roles = { 'roles::web': { default_params: { port: 443 }, take_from: 'old' } };
+    const file = join(scratch({ 'i.json': inventory([], { stack: 'new', roles }) }), 'i.json');
+    const { token } = await encapi.client.createToken({ name: 'ci', scope: 'stack:new' });
+    const taking = { nodes: [], roles: [{ ...WEB[0], take_from: 'old' }] };
+    expect((await encapi.request('PUT', '/api/v1/stacks/new', taking, { token })).status).toBe(403);
+
+    expect((await encapi.cli('apply', file)).stdout).toContain('~ stack: old -> new');
+    await expect(encapi.seed([node('a.net')], { roles: WEB }, 'old')).rejects.toThrow(
+      'defined differently by stack "new"',
+    );
+    await encapi.seed([node('a.net')], { roles: [{ name: 'roles::web' }] }, 'old');
+    expect((await encapi.lookUp('a.net')).text).toContain('port: 443');
+  });
+});
+
+describeWith(['postgres'], 'an apply', () => {
+  test('removes the environments of its own that nothing uses or lists any more', async () => {
+    const encapi = await startEncapi();
+    await encapi.client.statuses.put('by_hand', {});
+    const all = listing('by_hand', 'listed', 'listed_there', 'production', 'testing', 'used_there', 'way_back');
+    all.environments.push({ name: 'defined', description: 'A branch' });
+    await encapi.seed([], all, 'mine');
+    await encapi.seed([node('b.net', { environment: 'used_there' })], listing('listed_there', 'used_there'), 'theirs');
+    await encapi.client.nodes.put('c.net', node('b.net', { certname: undefined, environment: 'way_back' }));
+    await encapi.client.setEnvironment('c.net', { environment: 'testing' });
+
+    await encapi.seed([node('a.net', { environment: 'prodution' })], {}, 'mine');
+    const kept = ['by_hand', 'listed_there', 'production', 'testing', 'used_there', 'way_back'];
+    expect(await environmentsOf(encapi)).toEqual([...kept, 'prodution'].sort());
+    const { changes, changeset } = await encapi.seed([node('a.net')], {}, 'mine');
+    expect(changes).toContainEqual({ kind: 'environment', name: 'prodution', action: 'delete', fields: [] });
+    expect(await environmentsOf(encapi)).toEqual(kept);
+
+    await encapi.client.revert(changeset);
+    expect((await encapi.lookUp('a.net')).text).toContain('environment: prodution');
+  });
+
+  test('works while the migration that records applies waits', async () => {
+    const encapi = await startEncapi();
+    await encapi.sql('drop table encapi_additions.last_applies');
+    await encapi.seed([node('a.net')]);
+    expect(await encapi.client.stacks()).toMatchObject([{ name: 'default', nodes: 1, holder: null }]);
+  });
+});

@@ -1,0 +1,92 @@
+import { readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs';
+import { request } from 'node:http';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { SCRIPT } from '../../cdktf/files.ts';
+import { ROOT } from '../../scripts/project.ts';
+import { run } from '../../scripts/sandbox.ts';
+import { selfSigned } from '../support/certificates.ts';
+import { startEncapi, TOKEN } from '../support/encapi.ts';
+import { scratch } from '../support/files.ts';
+import { describeWith, succeed, which } from '../support/programs.ts';
+import { deadUrl, serveHttp } from '../support/stand-ins.ts';
+import { moduleCall, TOFU, withModule } from '../support/tofu.ts';
+
+const ONE_NODE = moduleCall({ stack: 'vm', nodes: { 'a.net': { role: 'roles::web', environment: 'production' } } });
+
+function basis(env, stack = 'vm') {
+  return run('sh', [SCRIPT, 'basis', stack], { env });
+}
+
+describeWith([...TOFU, 'curl', 'openssl'], 'the script of the module', () => {
+  test.each(['sh', 'bash'])('needs only %s and curl, and records a message as it was given', async (shell) => {
+    const encapi = await startEncapi();
+    const PATH = scratch();
+    for (const [name, program] of Object.entries({ sh: shell, curl: 'curl', tofu: 'tofu' }))
+      symlinkSync(which(program), join(PATH, name));
+    const state = await withModule(encapi, ONE_NODE);
+    const message = '@rack "b2" & 100% $(né), *\nsecond line';
+    await state.apply({
+      PATH,
+      ENCAPI_MESSAGE: message,
+      ENCAPI_GIT_COMMIT: 'abc123',
+      ENCAPI_WRITE_TOKEN: ` ${TOKEN}\r\n`,
+    });
+    expect((await encapi.client.changesets())[0]).toMatchObject({ message, git_commit: 'abc123', stack: 'vm' });
+    expect((await state.destroy({ PATH })).code).toBe(0);
+    expect(await encapi.certnames()).toEqual([]);
+  });
+
+  test('is small, formatted as tofu would, and names its version', async () => {
+    const encapi = await startEncapi();
+    const folder = scratch();
+    await encapi.cli('module', '--out', folder);
+    expect(readdirSync(folder).filter((name) => statSync(join(folder, name)).size < 16_000)).toEqual(
+      readdirSync(folder),
+    );
+    await succeed('tofu', ['fmt', '-check', '-diff', folder]);
+    const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
+    expect(readFileSync(join(folder, 'main.tf'), 'utf8')).toContain(`of encapi ${version}.`);
+  });
+
+  test('plans with a read token, and says which token or server is wanting', async () => {
+    const encapi = await startEncapi();
+    const { token } = await encapi.client.createToken({ name: 'review', scope: 'read' });
+    const state = await withModule(encapi, ONE_NODE);
+    const reader = { ENCAPI_WRITE_TOKEN: '', ENCAPI_TOKEN: token };
+    expect((await state.tofu(['plan'], reader)).code).toBe(0);
+    expect((await state.tryApply(reader)).flat).toContain('token scope read not permitted');
+
+    const older = await serveHttp((_, response) => response.writeHead(404).end('{"error":"x","code":"no_such_route"}'));
+    for (const [env, stack, message] of [
+      [{ ENCAPI_URL: encapi.url }, 'vm', 'set ENCAPI_WRITE_TOKEN'],
+      [{ ENCAPI_URL: older }, 'vm', 'upgrade the server first'],
+      [{ ENCAPI_URL: await deadUrl() }, 'vm', 'no answer from encapi at'],
+      [{ ENCAPI_URL: 'http://me:pw@127.0.0.1:1' }, 'vm', 'may not hold credentials'],
+      [{ ...encapi.env, ENCAPI_WRITE_TOKEN: 'a\nb' }, 'vm', 'a header cannot carry'],
+      [encapi.env, '../tokens', 'is not a valid stack name'],
+    ]) {
+      expect(await basis(env, stack)).toMatchObject({ code: 1, stderr: expect.stringContaining(message) });
+    }
+  });
+
+  test('trusts the CA that it is given, and uses a proxy only when told to', async () => {
+    const encapi = await startEncapi();
+    const forward = ({ url, headers }, response) =>
+      request(new URL(new URL(url, encapi.url).pathname, encapi.url), { headers }, (reply) =>
+        reply.pipe(response),
+      ).end();
+    const { cert, pem } = await selfSigned();
+    const secure = {
+      ...encapi.env,
+      ENCAPI_URL: `${await serveHttp(forward, pem)}/, http://127.0.0.1:1`,
+      NODE_EXTRA_CA_CERTS: '',
+    };
+    const codes = (...envs) => Promise.all(envs.map(async (env) => (await basis(env)).code));
+    expect(await codes(secure, { ...secure, ENCAPI_CACERT: cert }, { ...secure, NODE_EXTRA_CA_CERTS: cert })).toEqual([
+      1, 0, 0,
+    ]);
+    const proxied = { ...encapi.env, ENCAPI_URL: await deadUrl(), ENCAPI_PROXY: await serveHttp(forward) };
+    expect(await codes({ ...encapi.env, http_proxy: await deadUrl() }, proxied)).toEqual([0, 0]);
+  });
+});
