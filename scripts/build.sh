@@ -1,5 +1,5 @@
 #!/bin/sh
-# Compiles into dist/, and bundles the gate that tofu runs, and the constructs for each toolkit.
+# Compiles into dist/, and bundles the command, its worker, the gate that tofu runs, and the constructs for each toolkit.
 set -eu
 cd "$(dirname "$0")/.."
 PATH=$PWD/node_modules/.bin:$PATH
@@ -14,6 +14,14 @@ fi
 echo 'building' >&2
 rm -rf dist
 tsc --noCheck >&2
+# Loading hundreds of small modules would take most of a command's time, and of a worker thread's first job. So the
+# libraries that come in the most files are bundled too. The others stay outside, where users can update them.
+outside=$(node -p "Object.keys(require('./package.json').dependencies)
+  .filter((name) => !/^(typebox|kysely|ajv|yaml|csv-parse|@exodus.bytes)$/.test(name)).map((name) => '--external:' + name).join(' ')")
+# shellcheck disable=SC2086
+esbuild cli/main.ts api/jobs/worker.ts --bundle --splitting --format=esm --platform=node --target=node20 --log-level=warning \
+  $outside --outdir=dist '--chunk-names=cli/chunks/[name]-[hash]' \
+  '--banner:js=const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);'
 # The gate in a stack runs no ENC executable, whose source needs other files of the package.
 esbuild cdktf/gate/main.ts --bundle --minify --platform=node --target=node20 --log-level=warning \
   --external:./enc.ts --outfile=dist/encapi-tofu.cjs
