@@ -10,12 +10,15 @@ export const TOFU = ['postgres', 'tofu', 'providers'];
 /** The oldest release that the module promises to work with. scripts/setup.sh installs it. */
 export const OLDEST_TERRAFORM = join(ROOT, '.tools/terraform/bin/terraform');
 
+/** tofu starts its providers six times for a plan, and making keys for their sockets would take a third of its time. */
+const PLAIN_PLUGINS = { TF_DISABLE_PLUGIN_TLS: '1' };
+
 /** tofu in one folder. Its output is also given as `flat`, since tofu wraps messages where it likes. */
 export function tofuIn(folder, encapi, program = 'tofu') {
   const tofu = async ([verb, ...args], env) => {
     const result = await run(program, [verb, '-no-color', '-input=false', ...args], {
       cwd: folder,
-      env: { ...encapi.env, ...env },
+      env: { ...PLAIN_PLUGINS, ...encapi.env, ...env },
     });
     return { ...result, flat: result.output.replace(/\s+/g, ' ') };
   };
