@@ -1,13 +1,11 @@
 import type { Socket } from 'node:net';
-import { getEnvironmentData, setEnvironmentData } from 'node:worker_threads';
 import { Kysely, PostgresDialect } from 'kysely';
 import pg from 'pg';
 import { messageOf } from '../../core/errors/message.ts';
-import { HIGHEST_VERSION } from '../../migrations/index.ts';
 import { type DatabaseHost, parseDatabaseUrl, type TlsParameters } from './database-url.ts';
 import { ConnectionError, StandbyError } from './failures.ts';
 import type { Db, Tables } from './tables.ts';
-import { type TlsAttempt, tlsAttempts, tlsOptions } from './tls.ts';
+import { tlsAttempts, tlsOptions } from './tls.ts';
 
 // Connection pools to Postgres.
 
@@ -20,8 +18,7 @@ export interface PoolOptions {
 }
 
 const CONNECT_TIMEOUT_MS = 5000;
-/** Release 0.1.0 names itself `encapi:PID` alone, which is how a write finds out whether one is connected. */
-export const APPLICATION_NAME = `encapi:${process.pid} schema ${HIGHEST_VERSION}`;
+export const APPLICATION_NAME = `encapi:${process.pid} server`;
 
 /**
  * Times are parsed in the ISO style. Poolers keep that setting for each client, also in transaction mode.
@@ -52,7 +49,7 @@ function ignore(): void {}
 
 /** One way to reach the database: a host, with or without TLS. */
 interface Route extends DatabaseHost {
-  attempt: TlsAttempt;
+  usesTls: boolean;
   pool: pg.Pool;
 }
 
@@ -87,12 +84,6 @@ function createPool(config: pg.PoolConfig, { size, silenceMs, onNotice }: PoolOp
 /** For each URL, the host that answered last. It is tried first, so that a dead one does not delay every connection. */
 const lastHosts = new Map<string, string>();
 
-/** A host that was verified once must be from then on. Worker threads inherit this record when they start. */
-const verifiedHosts = {
-  add: (connectionString: string): void => setEnvironmentData(`verified ${connectionString}`, true),
-  has: (connectionString: string): boolean => getEnvironmentData(`verified ${connectionString}`) === true,
-};
-
 /** A pool that tries hosts and TLS in libpq's order, and stays on one route while that has connections. */
 class RoutedPool {
   readonly routes: Route[];
@@ -102,15 +93,21 @@ class RoutedPool {
   constructor(url: string, options: PoolOptions) {
     const { hosts, tls } = parseDatabaseUrl(url);
     const enableChannelBinding = tls.channel_binding === 'require';
+    const sslnegotiation = tls.sslnegotiation as pg.PoolConfig['sslnegotiation'];
     this.url = url;
     this.tls = tls;
     this.routes = hosts.flatMap(({ host, connectionString }) =>
-      tlsAttempts(host, tls).map((attempt) => ({
+      tlsAttempts(host, tls).map((usesTls) => ({
         host,
         connectionString,
-        attempt,
+        usesTls,
         pool: createPool(
-          { connectionString, ssl: attempt !== 'plain', enableChannelBinding },
+          {
+            connectionString,
+            ssl: usesTls,
+            sslnegotiation: usesTls ? sslnegotiation : 'postgres',
+            enableChannelBinding,
+          },
           options,
           hosts.length > 1,
         ),
@@ -123,22 +120,18 @@ class RoutedPool {
       pool.totalCount > 0 ? 0 : 2 - Number(connectionString === lastHosts.get(this.url));
     const errors: unknown[] = [];
     const silent = new Set<string>();
-    for (const { host, connectionString, attempt, pool } of this.routes.toSorted((a, b) => rank(a) - rank(b))) {
-      const verifies = attempt === 'verified';
-      if (silent.has(connectionString) || (verifiedHosts.has(connectionString) && !verifies)) continue;
+    for (const { host, connectionString, usesTls, pool } of this.routes.toSorted((a, b) => rank(a) - rank(b))) {
+      if (silent.has(connectionString)) continue;
       try {
-        if (attempt !== 'plain' && pool.idleCount === 0)
-          pool.options.ssl = tlsOptions(host, verifies ? { ...this.tls, sslmode: 'verify-full' } : this.tls);
+        if (usesTls && pool.idleCount === 0) pool.options.ssl = tlsOptions(host, this.tls);
         const client = await pool.connect();
-        if (verifies) verifiedHosts.add(connectionString);
         lastHosts.set(this.url, connectionString);
         return client;
       } catch (error) {
         // All connections are in use, which another route would not mend.
         if (messageOf(error).startsWith('timeout exceeded')) throw new ConnectionError([error]);
         if (messageOf(error).startsWith('Connection terminated due to')) silent.add(connectionString);
-        // A failure to verify is not the cause where an unverified attempt follows.
-        if (!verifies || verifiedHosts.has(connectionString) || silent.has(connectionString)) errors.push(error);
+        errors.push(error);
       }
     }
     throw new ConnectionError(errors);

@@ -16,8 +16,7 @@ const OWN_PARAMETERS = {
   ssl_min_protocol_version: 'PGSSLMINPROTOCOLVERSION',
   ssl_max_protocol_version: 'PGSSLMAXPROTOCOLVERSION',
   channel_binding: 'PGCHANNELBINDING',
-  /** Not libpq's: `completeDatabaseUrl` sets it where `verify-full` is to be tried before `sslmode`. */
-  verify_first: '',
+  sslnegotiation: 'PGSSLNEGOTIATION',
 } as const;
 
 export type TlsParameters = Partial<Record<keyof typeof OWN_PARAMETERS, string>>;
@@ -46,12 +45,21 @@ interface UrlParts {
   query: URLSearchParams;
 }
 
+/** libpq takes `ssl=true` and `requiressl` for other spellings of `sslmode`. */
+function respelled([name, value]: [string, string]): [string, string] {
+  if (name === 'requiressl') return ['sslmode', value.startsWith('1') ? 'require' : 'prefer'];
+  if (name !== 'ssl') return [name, value];
+  if (value === 'true') return ['sslmode', 'require'];
+  throw new Error(`psql does not take ssl=${value}; in its place, set sslmode to one of ${SSL_MODES.join(', ')}`);
+}
+
 function split(url: string): UrlParts {
   const [, credentials = '', addresses, path = '', query] =
     url.match(/^postgres(?:ql)?:\/\/([^/?]*@)?([^/?]*)([^?]*)\??(.*)$/s) ?? [];
   if (addresses === undefined) throw new Error('must start with postgres://');
   // Of a parameter that is given twice, the last value counts.
-  return { credentials, addresses, path, query: new URLSearchParams(Object.fromEntries(new URLSearchParams(query))) };
+  const parameters = Object.fromEntries([...new URLSearchParams(query)].map(respelled));
+  return { credentials, addresses, path, query: new URLSearchParams(parameters) };
 }
 
 function hostsAndPorts({ addresses, query }: UrlParts, env: Variables): [host: string, port: string][] {
@@ -70,26 +78,16 @@ function hostsAndPorts({ addresses, query }: UrlParts, env: Variables): [host: s
   return hosts.map((host, index) => [host || 'localhost', (ports[index] ?? ports[0]) || '5432']);
 }
 
-/**
- * The mode that `sslmode` has, or stands for. Where the driver alone verifies the server's name because of
- * another parameter, that is kept, although psql would not verify.
- */
-function sslMode(query: URLSearchParams, env: Variables): string {
-  const [stated, ssl] = [query.get('sslmode'), query.get('ssl')];
-  if (stated)
-    return stated === 'no-verify' || (stated === 'allow' && query.get('sslrootcert')) ? 'verify-full' : stated;
-  const namesFiles = ['sslrootcert', 'sslcert', 'sslkey'].some((name) => query.get(name));
-  if (namesFiles || ssl === 'true' || ssl === '1' || query.get('sslnegotiation') === 'direct') return 'verify-full';
-  if (ssl) return ssl === 'no-verify' ? 'require' : 'disable';
-  if (env.PGSSLMODE) return env.PGSSLMODE === 'no-verify' ? 'require' : env.PGSSLMODE;
-  if (env.PGSSLROOTCERT === 'system') return 'verify-full';
-  return (query.get('requiressl') ?? env.PGREQUIRESSL)?.startsWith('1') ? 'require' : 'prefer';
+function defaultSslMode(query: URLSearchParams, env: Variables): string {
+  if (env.PGREQUIRESSL?.startsWith('1')) return 'require';
+  return query.get('sslrootcert') === 'system' ? 'verify-full' : 'prefer';
 }
 
 /** Settings that may ask for more security than the connection gets. They do not stop a start. */
 function ignoredSettings(query: URLSearchParams, env: Variables): string[] {
-  const known = [...Object.keys(OWN_PARAMETERS), ...Object.keys(UNSUPPORTED), 'ssl', 'sslnegotiation', 'requiressl'];
-  const unknown = [...query.keys()].filter((name) => /ssl/i.test(name) && !known.includes(name));
+  const unknown = [...query.keys()].filter(
+    (name) => /ssl/i.test(name) && !(name in OWN_PARAMETERS || name in UNSUPPORTED),
+  );
   return [
     ...unknown.map((name) => `encapi ignores the parameter ${name} of the database URL; is it misspelt?`),
     ...(env.PGSERVICE ? ['encapi ignores PGSERVICE; put the settings of that service in the database URL'] : []),
@@ -108,26 +106,24 @@ export function completeDatabaseUrl(url: string, env: Variables): { url: string;
       );
     }
   }
-  const mode = sslMode(query, env);
   const source = query.get('sslmode') ? 'sslmode' : 'PGSSLMODE';
+  for (const [name, variable] of Object.entries(OWN_PARAMETERS)) {
+    if (!query.get(name) && env[variable]) query.set(name, env[variable]);
+  }
+  const mode = query.get('sslmode') || defaultSslMode(query, env);
   if (!SSL_MODES.includes(mode)) throw new Error(`${source} ${quote(mode)} is not one of ${SSL_MODES.join(', ')}`);
   const endpoints = hostsAndPorts(parts, env);
   query.set('host', endpoints.map(([host]) => host).join(','));
   query.set('port', endpoints.map(([, port]) => port).join(','));
   query.set('sslmode', mode);
-  for (const [name, variable] of Object.entries(OWN_PARAMETERS)) {
-    if (!query.get(name) && env[variable]) query.set(name, env[variable]);
-  }
   if (query.get('sslrootcert') === 'system' && mode !== 'verify-full') {
     throw new Error(`sslrootcert=system needs sslmode=verify-full, not ${mode}`);
   }
+  if (query.get('sslnegotiation') === 'direct' && ['disable', 'allow', 'prefer'].includes(mode)) {
+    throw new Error(`sslnegotiation=direct needs sslmode=require, verify-ca or verify-full, not ${mode}`);
+  }
 
   const warnings = ignoredSettings(query, env);
-  // With these the driver alone verifies the server, and psql does not. A setup that relies on either keeps working.
-  if (source === 'sslmode' ? mode === 'allow' : ['prefer', 'require'].includes(mode) && env.PGSSLMODE === mode) {
-    query.set('verify_first', '1');
-    warnings.push(`${source}=${mode} accepts a Postgres server that cannot be verified; to refuse it, use verify-full`);
-  }
   if (query.get('channel_binding') === 'require') {
     warnings.push('the Postgres driver cannot insist on channel binding; it uses it where the server offers it');
   }
@@ -138,7 +134,7 @@ export function parseDatabaseUrl(url: string): { hosts: DatabaseHost[]; database
   const parts = split(url);
   const { credentials, path, query } = parts;
   const tls = Object.fromEntries(Object.keys(OWN_PARAMETERS).map((name) => [name, query.get(name) || undefined]));
-  const others = [...query].filter(([name]) => !(name in tls || ['host', 'port', 'ssl'].includes(name)));
+  const others = [...query].filter(([name]) => !(name in tls || ['host', 'port'].includes(name)));
   const hosts = hostsAndPorts(parts, {}).map(([host, port]) => ({
     host,
     connectionString: `postgres://${credentials}localhost${path}?${new URLSearchParams([...others, ['host', host], ['port', port]])}`,

@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import type { ConnectionOptions, PeerCertificate, SecureVersion } from 'node:tls';
+import { type ConnectionOptions, type PeerCertificate, rootCertificates, type SecureVersion } from 'node:tls';
 import type { TlsParameters } from './database-url.ts';
 
 // What libpq's TLS parameters mean, as options for Node.
@@ -11,15 +11,11 @@ import type { TlsParameters } from './database-url.ts';
 /** Where Debian, Red Hat, and Alpine or macOS keep the CAs that OpenSSL trusts. */
 const SYSTEM_BUNDLES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem'];
 
-/** How one attempt to connect is encrypted: not at all, as `sslmode` says, or with `verify-full` whatever it says. */
-export type TlsAttempt = 'plain' | 'tls' | 'verified';
-
-/** The attempts in order. A Unix socket never has TLS. */
-export function tlsAttempts(host: string, { sslmode = 'prefer', verify_first }: TlsParameters): TlsAttempt[] {
-  if (host.startsWith('/') || sslmode === 'disable') return ['plain'];
-  const first: TlsAttempt[] = verify_first ? ['verified'] : [];
-  if (sslmode === 'allow') return [...first, 'plain', 'tls'];
-  return sslmode === 'prefer' ? [...first, 'tls', 'plain'] : [...first, 'tls'];
+/** Whether each attempt to connect uses TLS, in the order of the attempts. A Unix socket never has TLS. */
+export function tlsAttempts(host: string, { sslmode = 'prefer' }: TlsParameters): boolean[] {
+  if (host.startsWith('/') || sslmode === 'disable') return [false];
+  if (sslmode === 'allow') return [false, true];
+  return sslmode === 'prefer' ? [true, false] : [true];
 }
 
 /** The file that a parameter names, which must exist, or else libpq's default file if there is one. */
@@ -28,10 +24,10 @@ function readNamedOrDefault(path: string | undefined, defaultName: string): Buff
   return path || existsSync(fallback) ? readFileSync(path ?? fallback) : undefined;
 }
 
-function rootCertificates({ sslrootcert }: TlsParameters): Buffer | undefined {
+function trustedCertificates({ sslrootcert }: TlsParameters): ConnectionOptions['ca'] {
   if (sslrootcert !== 'system') return readNamedOrDefault(sslrootcert, 'root.crt');
   const bundle = process.env.SSL_CERT_FILE || SYSTEM_BUNDLES.find((path) => existsSync(path));
-  return bundle ? readFileSync(bundle) : undefined;
+  return bundle ? readFileSync(bundle) : [...rootCertificates];
 }
 
 /** Unlike Node, libpq also looks for an address among the names of a certificate that lists no address. */
@@ -48,10 +44,11 @@ function nameMismatch(host: string, { raw }: PeerCertificate): Error | undefined
 /** Reads the files, so call it for each new connection: certificates are renewed while a replica runs. */
 export function tlsOptions(host: string, parameters: TlsParameters): ConnectionOptions {
   const { sslmode = 'prefer', sslcrl, sslcert, sslkey, sslpassword } = parameters;
-  const ca = rootCertificates(parameters);
+  const ca = trustedCertificates(parameters);
+  if (!ca && sslmode.startsWith('verify')) {
+    throw new Error(`sslmode=${sslmode} needs a root certificate; set sslrootcert to the file of the CA, or to system`);
+  }
   const cert = readNamedOrDefault(sslcert, 'postgresql.crt');
-  // Without a root certificate Node's own CAs are trusted, and anyone can get a certificate from those for some name.
-  const checksName = sslmode === 'verify-full' || (sslmode === 'verify-ca' && !ca);
   return {
     ca,
     crl: ca && readNamedOrDefault(sslcrl, 'root.crl'),
@@ -60,7 +57,8 @@ export function tlsOptions(host: string, parameters: TlsParameters): ConnectionO
     passphrase: sslpassword,
     minVersion: parameters.ssl_min_protocol_version as SecureVersion | undefined,
     maxVersion: parameters.ssl_max_protocol_version as SecureVersion | undefined,
-    rejectUnauthorized: Boolean(ca) || checksName,
-    checkServerIdentity: (_name, certificate) => (checksName ? nameMismatch(host, certificate) : undefined),
+    rejectUnauthorized: Boolean(ca),
+    checkServerIdentity: (_name, certificate) =>
+      sslmode === 'verify-full' ? nameMismatch(host, certificate) : undefined,
   };
 }

@@ -1,10 +1,10 @@
-import { chmodSync, chownSync, copyFileSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, chownSync, copyFileSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { Cluster } from '../../api/private-postgres/cluster.ts';
 import { createSandbox, run } from '../../scripts/sandbox.ts';
 import { spawnServer } from '../../scripts/server-process.ts';
-import { node, spawnEncapi, startEncapi } from '../support/encapi.ts';
+import { node, startEncapi } from '../support/encapi.ts';
 import { describeWith, postgresProgram } from '../support/programs.ts';
 import { freePort } from '../support/stand-ins.ts';
 
@@ -17,6 +17,8 @@ hostssl all tls_only 127.0.0.1/32 trust
 hostnossl all plain_only 127.0.0.1/32 trust
 hostssl all by_certificate 127.0.0.1/32 cert
 `;
+
+const USES_TLS = 'select ssl from pg_stat_ssl where pid = pg_backend_pid()';
 
 let sandbox = null;
 let port = 0;
@@ -82,15 +84,6 @@ async function startTlsPostgres() {
   psqlVersion = Number((await run(postgresProgram('psql'), ['--version'])).stdout.match(/\d+/)[0]);
 }
 
-/** Restarts Postgres with another certificate. */
-async function presentCertificate(name) {
-  const { cluster } = sandbox;
-  await cluster.stop();
-  for (const suffix of ['crt', 'key'])
-    writeFileSync(join(cluster.dataDir, `server.${suffix}`), readFileSync(file(`${name}.${suffix}`)));
-  await cluster.start();
-}
-
 /** In a case, `@/` stands for the folder of the certificates and PORT for the port. */
 function variables(target, settings = '') {
   const filled = (text) => text.replaceAll('@/', `${sandbox.folder}/`).replaceAll('PORT', port);
@@ -106,9 +99,22 @@ function variables(target, settings = '') {
 }
 
 async function byPsql(env) {
-  const ask = 'select ssl from pg_stat_ssl where pid = pg_backend_pid()';
-  const { stdout } = await run(postgresProgram('psql'), ['-XAtw', '-c', ask, env.DATABASE_URL], { env });
+  const { stdout } = await run(postgresProgram('psql'), ['-XAtw', '-c', USES_TLS, env.DATABASE_URL], { env });
   return { t: 'tls', f: 'plain' }[stdout.trim()] ?? 'refused';
+}
+
+/** How the server's pool connects. A process that loads only the pool starts much sooner than a whole server. */
+async function byEncapi(env) {
+  const store = new URL('../../dist/api/store/', import.meta.url);
+  const program = `
+    import { connect } from '${store}connection.js';
+    import { completeDatabaseUrl } from '${store}database-url.js';
+    const db = connect(completeDatabaseUrl(process.env.DATABASE_URL, process.env).url, { size: 1, silenceMs: 0 });
+    const { rows } = await db.executeQuery({ sql: '${USES_TLS}', parameters: [] });
+    console.log(rows[0].ssl ? 'tls' : 'plain');
+    await db.destroy();`;
+  const { stdout, output } = await run(process.execPath, ['--input-type=module', '-e', program], { env });
+  return { outcome: stdout.trim() || 'refused', output };
 }
 
 /** How a real `encapi serve` is connected, or what it said as it ended. */
@@ -148,7 +154,14 @@ describeWith(['postgres', 'openssl'], 'TLS to Postgres', () => {
     ['either@localhost?sslmode=verify-full', 'PGSSLROOTCERT=@/ca.crt', 'tls'],
     ['either@127.0.0.1?sslmode=verify-full', 'PGSSLROOTCERT=@/ca.crt', 'refused'],
     ['either@localhost?sslmode=verify-full&sslrootcert=@/absent.crt', '', 'refused'],
-    ['either@localhost?sslmode=verified', '', 'refused'],
+    ['either@localhost?sslmode=verify-full', 'NODE_EXTRA_CA_CERTS=@/ca.crt', 'refused'],
+    ['either@127.0.0.1?sslrootcert=@/ca.crt', '', 'tls'],
+    ['either@localhost?sslmode=allow&sslrootcert=@/ca.crt', '', 'plain'],
+    ['either@127.0.0.1?sslmode=disable&ssl=true', '', 'tls'],
+    ['plain_only@localhost?ssl=true', '', 'refused'],
+    ['either@localhost?ssl=1', '', 'refused'],
+    ['either@localhost?sslmode=no-verify', '', 'refused'],
+    ['either@localhost?sslnegotiation=direct', '', 'refused'],
     ['by_certificate@localhost', 'PGSSLCERT=@/client.crt PGSSLKEY=@/client.key', 'tls'],
     [
       'by_certificate@localhost?sslmode=require&sslcert=@/client.crt&sslkey=@/locked.key&sslpassword=open%20sesame',
@@ -164,7 +177,7 @@ describeWith(['postgres', 'openssl'], 'TLS to Postgres', () => {
     ['either@localhost?sslrootcert=system&sslmode=require', 'SSL_CERT_FILE=@/ca.crt', 'refused', 16],
   ])('means what it means to psql: %s %s', async ([target, settings, expected, since = 0]) => {
     const env = variables(target, settings);
-    const { outcome, output } = await serveWith(env);
+    const { outcome, output } = await byEncapi(env);
     expect(outcome, output).toBe(expected);
     if (psqlVersion >= since) expect(await byPsql(env)).toBe(expected);
   });
@@ -181,50 +194,25 @@ describeWith(['postgres', 'openssl'], 'TLS to Postgres', () => {
   });
 
   test.each([
-    ['?sslmode=verify-full', 'NODE_EXTRA_CA_CERTS=@/ca.crt'],
-    ['?ssl=true', 'NODE_EXTRA_CA_CERTS=@/ca.crt'],
-    ['?sslrootcert=@/ca.crt', ''],
-    ['', 'PGSSLMODE=verify-ca NODE_EXTRA_CA_CERTS=@/ca.crt'],
-    ['?sslmode=allow&sslrootcert=@/ca.crt', ''],
-  ])('goes on verifying the name where the first release did: %s %s', async (search, settings) => {
-    expect((await serveWith(variables(`either@localhost${search}`, settings))).outcome).toBe('tls');
-    expect((await serveWith(variables(`either@127.0.0.1${search}`, settings))).outcome).toBe('refused');
-  });
-
-  test.each([
-    ['', 'PGSSLMODE=require'],
-    ['', 'PGSSLMODE=prefer'],
-    ['?sslmode=allow', ''],
-  ])('goes on verifying a server that it could verify, although psql does not: %s %s', async (search, settings) => {
-    const encapi = await spawnEncapi(
-      variables(`either@localhost${search}`, `${settings} NODE_EXTRA_CA_CERTS=@/ca.crt`),
-    );
-    const writes = async () => [
-      (await encapi.request('PUT', '/api/v1/roles/roles::web', {})).status,
-      (await encapi.request('POST', '/api/v1/stacks/tls/plan', { nodes: [] })).status,
-    ];
-    onTestFinished(() => presentCertificate('server'));
-    await presentCertificate('other-ca');
-    expect(await writes()).toEqual([503, 503]);
-    await presentCertificate('server');
-    await expect.poll(writes).toEqual([200, 200]);
-  });
-
-  test('says what the driver cannot do, and where a server may go unverified', async () => {
-    expect((await serveWith(variables('either@localhost', 'PGSSLMODE=require'))).output).toContain('use verify-full');
-    expect(await serveWith(variables('either@localhost?gssencmode=require'))).toMatchObject({
+    ['?ssl=no-verify', 'in its place, set sslmode'],
+    ['?sslmode=verify-full', 'set sslrootcert to the file of the CA, or to system'],
+    ['?gssencmode=require', 'does not support gssencmode=require'],
+  ])('refuses %s with the remedy', async (search, remedy) => {
+    expect(await serveWith(variables(`either@localhost${search}`))).toEqual({
       outcome: 'refused',
-      output: expect.stringContaining('does not support gssencmode=require'),
+      output: expect.stringContaining(remedy),
     });
-    expect((await serveWith(variables('either@localhost?channel_binding=require'))).output).toContain(
-      'cannot insist on channel binding',
-    );
-    const { output } = await serveWith(variables('either@localhost?sslmod=verify-full', 'PGSERVICE=production'));
+  });
+
+  test('warns of each setting that it does not follow', async () => {
+    const env = variables('either@localhost?channel_binding=require&sslmod=verify-full', 'PGSERVICE=production');
+    const { output } = await serveWith(env);
+    expect(output).toContain('cannot insist on channel binding');
     expect(output).toContain('ignores the parameter sslmod');
     expect(output).toContain('ignores PGSERVICE');
   });
 
-  test('of several hosts, takes the primary and follows a failover', async () => {
+  test('follows a failover among several hosts', async () => {
     const { cluster, folder } = sandbox;
     const standby = new Cluster(join(folder, 'standby'), process.env);
     await standby.run('pg_basebackup', ['-d', cluster.url('encapi'), '-D', standby.dataDir, '-R', '--checkpoint=fast']);
