@@ -55,7 +55,7 @@ module.exports = {
       name: 'core-is-pure',
       severity: 'error',
       from: { path: '^core/' },
-      to: { pathNot: '^(core/|node_modules/(typebox|ajv|js-yaml|fastest-levenshtein)/)' },
+      to: { pathNot: '^(core/|node_modules/(typebox|ajv|js-yaml|fastest-levenshtein|ipaddr\\.js)/)' },
     },
     {
       name: 'sql-stays-in-the-store',

@@ -1,43 +1,36 @@
-// IP addresses as text of bits, after a 4 or a 6. An address is in a subnet if it starts with the subnet's text.
+import ipaddr from 'ipaddr.js';
 
-const IPV4 = /^(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.(?!$)|$)){4}$/;
-const HEX_GROUPS = /^(?:[\da-f]{1,4}(?::(?!$)|$))*$/i;
-const WITH_PREFIX = /^([^/]{2,45})(?:\/(0|[1-9]\d{0,2}))?$/;
+// An IP address is held as a 4 or a 6 followed by its bits, as text. It is in a subnet if it starts with the subnet's text.
 
-function bitsOf(numbers: string[], radix: number, width: number): string {
-  return numbers.map((number) => Number.parseInt(number, radix).toString(2).padStart(width, '0')).join('');
-}
+/** ipaddr.js also takes a zone, such as `%eth0`. The SQL of the audit schema does not, so this leaves it out. */
+const WITH_PREFIX = /^([\da-f:.]{2,45})(?:\/(0|[1-9]\d{0,2}))?$/i;
 
-function ipv4Bits(text: string): string | undefined {
-  return IPV4.test(text) ? bitsOf(text.split('.'), 10, 8) : undefined;
-}
-
-function ipv6Bits(text: string): string | undefined {
-  const end = text.lastIndexOf(':') + 1;
-  const embedded = ipv4Bits(text.slice(end));
-  const halves = (embedded ? `${text.slice(0, end)}0:0` : text).split('::');
-  if (halves.length > 2 || !halves.every((half) => HEX_GROUPS.test(half))) return undefined;
-  const [head = '', tail] = halves.map((half) => bitsOf(half === '' ? [] : half.split(':'), 16, 16));
-  const missing = 128 - head.length - (tail?.length ?? 0);
-  if (tail === undefined ? missing !== 0 : missing <= 0) return undefined;
-  const bits = head + '0'.repeat(missing) + (tail ?? '');
-  return embedded ? bits.slice(0, -embedded.length) + embedded : bits;
+function bytesOf(address: string): number[] | undefined {
+  const head = address.slice(0, address.lastIndexOf(':') + 1);
+  const tail = address.slice(head.length);
+  if (head && !tail.includes('.')) {
+    return ipaddr.IPv6.isValid(address) ? ipaddr.IPv6.parse(address).toByteArray() : undefined;
+  }
+  // A dotted end is read apart, because ipaddr.js takes octal numbers there, and reads `::1.2.3.4` as `::ffff:1.2.3.4`.
+  if (!ipaddr.IPv4.isValidFourPartDecimal(tail)) return undefined;
+  const { octets } = ipaddr.IPv4.parse(tail);
+  return head ? bytesOf(`${head}0:0`)?.toSpliced(12, 4, ...octets) : octets;
 }
 
 function parse(text: string): { bits: string; prefix?: number } | undefined {
   const [, address = '', prefix] = WITH_PREFIX.exec(text) ?? [];
-  const isV6 = address.includes(':');
-  const bits = isV6 ? ipv6Bits(address) : ipv4Bits(address);
-  if (bits === undefined || Number(prefix) > bits.length) return undefined;
-  return { bits: (isV6 ? '6' : '4') + bits, prefix: prefix === undefined ? undefined : Number(prefix) };
+  const bytes = address ? bytesOf(address) : undefined;
+  if (!bytes || Number(prefix) > bytes.length * 8) return undefined;
+  const bits = bytes.map((byte) => byte.toString(2).padStart(8, '0')).join('');
+  return { bits: (bytes.length === 4 ? '4' : '6') + bits, prefix: prefix === undefined ? undefined : Number(prefix) };
 }
 
-/** A prefix length after the address, as in `198.18.30.5/24`, is passed over. */
+/** A prefix length after the address, as in `198.18.30.5/24`, is ignored. */
 export function addressBits(text: string): string | undefined {
   return parse(text)?.bits;
 }
 
-/** It needs a prefix length. */
+/** Returns undefined unless the text has a prefix length. */
 export function subnetBits(text: string): string | undefined {
   const { bits, prefix } = parse(text) ?? {};
   return prefix === undefined ? undefined : bits?.slice(0, prefix + 1);

@@ -73,7 +73,7 @@ describe('the command line', () => {
     ]);
     expect(JSON.parse(stdout)).toEqual(['http://localhost:8000/api/v1/nodes']);
     expect(new Set(stderr.match(/(?<=node_modules\/)[^/]+/g))).toEqual(
-      new Set(['commander', 'picocolors', 'cli-progress', 'js-yaml']),
+      new Set(['commander', 'picocolors', 'cli-progress', 'ipaddr.js', 'js-yaml']),
     );
     expect(stderr).not.toMatch(/dist\/(api|cdktf)\//);
   });
