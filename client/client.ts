@@ -101,13 +101,13 @@ export class EncapiClient {
   /** What Puppet gets. It does not count as the node asking. */
   async classify(certname: string, { classParams = false } = {}): Promise<Lookup> {
     const call = { query: { class_params: classParams || undefined }, headers: { [HEADERS.probe]: '1' } };
-    const { text, header } = await this.transport.text('GET', `/api/v1/nodes/${pathStep(certname)}/enc`, call);
+    const { text, headers } = await this.transport.text('GET', `/api/v1/nodes/${pathStep(certname)}/enc`, call);
     if (!/^classes:/m.test(text)) throw this.transport.notEncapi();
-    const numberIn = (name: string): number | undefined => (header(name) ? Number(header(name)) : undefined);
+    const numberIn = (name: string): number | undefined => (headers.get(name) ? Number(headers.get(name)) : undefined);
     return {
       document: text,
-      fallback: header(HEADERS.source) === 'fallback',
-      admittedBy: header(HEADERS.group) ?? undefined,
+      fallback: headers.get(HEADERS.source) === 'fallback',
+      admittedBy: headers.get(HEADERS.group) ?? undefined,
       ageSeconds: numberIn('age'),
       revision: numberIn(HEADERS.revision),
     };

@@ -13,9 +13,7 @@ export type {
 } from '../core/schemas/history.ts';
 export type {
   EnvironmentBody,
-  EnvironmentBody as StatusBody,
   EnvironmentView,
-  EnvironmentView as StatusView,
   MoveBody,
   NodeBody,
   NodeFilter,

@@ -9,15 +9,14 @@ import {
   withQuery,
 } from '../core/text/urls.ts';
 import { isJsonObject, type Json } from '../core/values/json.ts';
-import type { HttpRequest } from '../io/http.ts';
-import { HttpClient, isSuccess } from '../io/http.ts';
+import { fetchText, type TextResponse } from '../io/http.ts';
 import type { Variables } from '../io/variables.ts';
 import { ApiError } from './api-error.ts';
 
 export interface ClientOptions {
   url: string;
   token?: string;
-  /** For a whole request. Plans and applies get ten minutes whatever this says. @default 30000 */
+  /** The deadline of a whole request. Plans and applies get ten minutes whatever this says. @default 30000 */
   timeoutMs?: number;
   /** Recorded in the history with every write. */
   message?: string;
@@ -62,7 +61,6 @@ function toJson(body: unknown): string {
 
 export class Transport {
   readonly url: string;
-  private readonly http = new HttpClient();
   private readonly options: ClientOptions;
   private readonly headers: Record<string, string>;
 
@@ -73,7 +71,7 @@ export class Transport {
         `the encapi URL must look like ${DEFAULT_URL}, without credentials; it is ${withoutCredentials(url)}`,
       );
     }
-    // Checked here so that no error of the HTTP library prints it.
+    // The token is checked here so that no error of the HTTP library prints it.
     if (token && !/^[ -~]+$/.test(token.trim()))
       throw new Error('the token holds characters that a header cannot carry');
     this.url = withoutTrailingSlash(url);
@@ -85,23 +83,21 @@ export class Transport {
     };
   }
 
-  async text(
-    method: string,
-    path: string,
-    { query = {}, body, headers, timeoutMs }: Call = {},
-  ): ReturnType<HttpClient['text']> {
-    const request: HttpRequest = {
+  async text(method: string, path: string, { query = {}, body, headers, timeoutMs }: Call = {}): Promise<TextResponse> {
+    const request: RequestInit = {
       method,
+      redirect: 'manual',
       headers: { ...this.headers, ...headers, ...(body !== undefined && { 'content-type': 'application/json' }) },
       body: body === undefined ? undefined : toJson(body),
       signal: AbortSignal.timeout(timeoutMs ?? this.options.timeoutMs ?? 30_000),
     };
     const url = withQuery(this.url + path, query);
-    const response = await this.http.text(url, request).catch((cause) => {
+    const response = await fetchText(url, request).catch((cause) => {
       throw new Error(`no answer from encapi at ${this.url}: ${messageOf(cause)}`, { cause });
     });
-    if (!isSuccess(response.status)) throw this.failure(new ApiError(response.status, response.text));
-    for (const warning of JSON.parse(`[${response.header(HEADERS.warning) ?? ''}]`)) this.options.onWarning?.(warning);
+    if (!response.ok) throw this.failure(new ApiError(response.status, response.text));
+    for (const warning of JSON.parse(`[${response.headers.get(HEADERS.warning) ?? ''}]`))
+      this.options.onWarning?.(warning);
     return response;
   }
 
@@ -116,7 +112,7 @@ export class Transport {
     return new Error(`${this.url} answered with something other than encapi's reply; is that the URL of encapi?`);
   }
 
-  /** `field` is one that the reply always has. */
+  /** `field` names a field that encapi's reply always has. */
   object<Reply>(method: string, path: string, field: keyof Reply & string, call?: Call): Promise<Reply> {
     return this.json(method, path, (reply) => isJsonObject(reply) && field in reply, call);
   }

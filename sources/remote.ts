@@ -2,7 +2,7 @@ import pRetry, { AbortError } from 'p-retry';
 import { messageOf } from '../core/errors/message.ts';
 import { printable, quote, shorten } from '../core/text/display.ts';
 import { hasCredentials, isHttpUrl, withoutCredentials } from '../core/text/urls.ts';
-import { HttpClient, type HttpRequest, type HttpResponse } from '../io/http.ts';
+import { type HttpClient, type HttpRequest, type HttpResponse, httpClient } from '../io/http.ts';
 import type { ServerSettings } from './source.ts';
 
 /** The server answered with another status than 200. */
@@ -111,7 +111,7 @@ export class Remote {
     this.retries = retries;
     this.hasCertificate = Boolean(options.cert);
     this.tlsOptions = tlsOptions;
-    this.http = new HttpClient({ ...options, silenceMs: timeoutMs });
+    this.http = httpClient({ ...options, silenceMs: timeoutMs });
   }
 
   /** `read` is part of each attempt, so an answer that breaks off is fetched again. */
@@ -121,7 +121,7 @@ export class Remote {
     read: (response: HttpResponse) => Promise<Result>,
   ): Promise<Result> {
     const attempt = async (): Promise<Result> => {
-      const response = await this.http.send(this.root + path, request).catch((error) => {
+      const response = await this.http(this.root + path, request).catch((error) => {
         throw this.diagnose(error)?.final ? new AbortError(error) : error;
       });
       const { status } = response;

@@ -2,7 +2,7 @@ import type { FastifyBaseLogger } from 'fastify';
 import { createRemoteJWKSet, errors, type JWTVerifyGetKey, jwtVerify } from 'jose';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { withoutTrailingSlash } from '../../core/text/urls.ts';
-import { HttpClient, isSuccess } from '../../io/http.ts';
+import { fetchText } from '../../io/http.ts';
 import type { Caller } from './permissions.ts';
 import { type SubjectRule, scopeOfSubject } from './subjects.ts';
 
@@ -10,22 +10,20 @@ export interface OidcSettings {
   issuer: string;
   audience: string;
   testingAudience: string;
-  /** Without them, any subject is accepted. */
+  /** If there are no rules, any subject is accepted. */
   subjects: SubjectRule[] | undefined;
 }
 
 const TIMEOUT_MS = 10_000;
-const REDIRECTS = 20;
 const CLOCK_SKEW_SECONDS = 60;
 const RETRY_AFTER_MS = 15_000;
-/** How soon a token with an unknown key may cause another fetch. Short, so that a rotation locks nobody out. */
+/** How soon a token with an unknown key may cause another fetch. It is short, so that a rotation locks nobody out. */
 const KEY_REFETCH_MS = 1000;
 
 async function discoverKeys(issuer: string): Promise<JWTVerifyGetKey> {
   const url = `${withoutTrailingSlash(issuer)}/.well-known/openid-configuration`;
-  const request = { signal: AbortSignal.timeout(TIMEOUT_MS), redirects: REDIRECTS };
-  const { status, text } = await new HttpClient().text(url, request);
-  if (!isSuccess(status)) throw new Error(`discovery answered HTTP ${status}`);
+  const { ok, status, text } = await fetchText(url, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+  if (!ok) throw new Error(`discovery answered HTTP ${status}`);
   const document = JSON.parse(text) as { issuer?: string; jwks_uri: string };
   if (document.issuer !== issuer) throw new Error(`discovery names the issuer ${document.issuer}`);
   return createRemoteJWKSet(new URL(document.jwks_uri), {

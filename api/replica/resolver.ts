@@ -7,16 +7,17 @@ import { pathStep, withoutCredentials, withoutTrailingSlash } from '../../core/t
 import { checkParameters } from '../../core/validate/values.ts';
 import { isJsonObject, type JsonObject } from '../../core/values/json.ts';
 import { parseJsonUnrounded } from '../../core/values/numbers.ts';
-import { HttpClient } from '../../io/http.ts';
+import { httpClient } from '../../io/http.ts';
 
 const TIMEOUT_MS = 5000;
 /** As the Go encapi, which gives up at the tenth. */
 const REDIRECTS = 9;
 
-const http = new HttpClient({ maxBytes: LIMITS.bodyBytes });
+const http = httpClient({ maxBytes: LIMITS.bodyBytes, redirects: REDIRECTS });
 
 async function fetchParameters(url: string): Promise<JsonObject> {
-  const { status, text } = await http.text(url, { signal: AbortSignal.timeout(TIMEOUT_MS), redirects: REDIRECTS });
+  const { status, text: readText } = await http(url, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+  const text = await readText();
   if (status === 404) return {};
   if (status !== 200) throw new Error(`HTTP ${status}`);
   const body = parseJsonUnrounded(text);
