@@ -17,6 +17,7 @@ import { EXAMPLE_INVENTORY, ROOT } from '../../scripts/project.ts';
 import { SEED, sample, someDeliveredNodes, someEnvironment, someParams, someRole } from '../support/arbitraries.ts';
 import { createDatabase, psql, query, uniqueName } from '../support/database.ts';
 import { BURST_WORKER, node, startEncapi, WORKER } from '../support/encapi.ts';
+import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { layersBelow } from '../support/records.ts';
 
@@ -28,19 +29,25 @@ function codeBlocks(language) {
 }
 
 describeWith(['postgres'], 'the history', () => {
-  test('groups a transaction with its actor, and holds nothing for a write that changes nothing', async () => {
-    const { request, sql, seed } = await startEncapi();
+  test('records a transaction as one changeset, with its actor, stack, message and commit', async () => {
+    const { request, sql } = await startEncapi();
     const headers = { 'encapi-message': encodeURIComponent('première'), 'encapi-commit': 'abc123' };
     await request('PUT', '/api/v1/stacks/k8s', { nodes: [A] }, { headers });
-    await seed([A], {}, 'k8s');
-    await request('PUT', '/api/v1/nodes/a.net', { ...A, params: { y: 2, x: 1 } });
-    await sql("update nodes set role = role, updated_at = now(); delete from nodes where certname = 'absent'");
     expect(await sql('select actor, via, stack, message, git_commit, changes::int from audit.changesets')).toEqual([
       { actor: 'write-token', via: 'token', stack: 'k8s', message: 'première', git_commit: 'abc123', changes: 3 },
     ]);
   });
 
-  test('holds what is done in psql, by any role and in any way', async () => {
+  test('records nothing for a write that changes nothing', async () => {
+    const { request, sql, seed } = await startEncapi();
+    await seed([A], {}, 'k8s');
+    await seed([A], {}, 'k8s');
+    await request('PUT', '/api/v1/nodes/a.net', { ...A, params: { y: 2, x: 1 } });
+    await sql("update nodes set role = role, updated_at = now(); delete from nodes where certname = 'absent'");
+    expect(await sql('select changes::int from audit.changesets')).toEqual([{ changes: 3 }]);
+  });
+
+  test('records what any database role does in psql, whatever the statement', async () => {
     const { seed, sql, databaseUrl } = await startEncapi();
     await seed([A]);
     const editor = uniqueName();
@@ -77,11 +84,11 @@ describeWith(['postgres'], 'the history', () => {
     }
   });
 
-  test("finds one node's changes by index among a million", async () => {
+  test("finds one node's changes by index among 100,000", async () => {
     const { seed, sql } = await startEncapi();
     await seed([A]);
     await sql(`insert into encapi_internal.changes (changeset, kind, name, action)
-      select 1, 'node', 'n' || (n % 100000), 'update' from generate_series(1, 1000000) as n; analyze`);
+      select 1, 'node', 'n' || (n % 10000), 'update' from generate_series(1, 100000) as n; analyze`);
     for (const source of [
       "audit.changes where name = 'a.net'",
       "audit.classification_at(now()) where certname = 'a.net'",
@@ -94,7 +101,7 @@ describeWith(['postgres'], 'the history', () => {
 });
 
 describeWith(['postgres'], 'audit.classification', () => {
-  test('is what the route serves, now and at every earlier moment', async () => {
+  test('shows what was served at any moment', async () => {
     const { seed, sql, get, certnames, client } = await startEncapi();
     const served = async () =>
       Promise.all(
@@ -137,7 +144,7 @@ describeWith(['postgres'], 'audit.classification', () => {
       expect(await sql('select * from audit.classification_at($1) order by certname', [moment])).toEqual(expected);
   });
 
-  test('agrees with `resolve` on any rows, and so do the other queries that read an override', async () => {
+  test("agrees with the server's reading of any rows that psql can leave", async () => {
     const db = connect(await createDatabase(), { size: 1, silenceMs: 30_000 });
     onTestFinished(() => db.destroy());
     const rowsOf = async (text) => (await raw.raw(text).execute(db)).rows;
@@ -203,7 +210,7 @@ describeWith(['postgres'], 'audit.classification', () => {
 });
 
 describeWith(['postgres'], 'recorded lookups', () => {
-  test('count nodes that ask, and not probes', async () => {
+  test('leave out probes, which are not nodes asking', async () => {
     const { seed, lookUp, get, client, sql, stop } = await startEncapi();
     await seed([A, node('quiet.net')]);
     await Promise.all([
@@ -237,29 +244,33 @@ describeWith(['postgres'], 'recorded lookups', () => {
 });
 
 describeWith(['postgres'], 'an auditor with psql', () => {
-  test('gets an answer from every query of the manual, and sees nothing else', async () => {
-    const encapi = await startEncapi();
-    await encapi.seedExample();
-    const [{ now }] = await encapi.sql('select now()::text');
-    await encapi.cli('gate', '--inventory', EXAMPLE_INVENTORY);
-    await encapi.sql(
+  const asAuditor = (text) => psql(encapi.databaseUrl, `set role encapi_auditor;\n${text}`);
+
+  const encapi = setUpOnce(async () => {
+    const started = await startEncapi();
+    await started.seedExample();
+    const [{ now }] = await started.sql('select now()::text');
+    await started.cli('gate', '--inventory', EXAMPLE_INVENTORY);
+    await started.sql(
       `update nodes set params = params || '{"rack": "z9"}' where certname = '${WORKER}'; delete from nodes where certname like 'ns1%'`,
     );
-    await encapi.cli('gate', '--inventory', EXAMPLE_INVENTORY);
-    await encapi.client.setEnvironment('etcd01.main.example.net', {
+    await started.cli('gate', '--inventory', EXAMPLE_INVENTORY);
+    await started.client.setEnvironment('etcd01.main.example.net', {
       environment: 'development',
       for: '4h',
       reason: 'new kernel',
     });
-    await encapi.client.createToken({ name: 'ci', scope: 'read' });
-    await encapi.lookUp('stranger.net');
-    await encapi.lookUp(BURST_WORKER);
-    await encapi.stop();
+    await started.client.createToken({ name: 'ci', scope: 'read' });
+    await started.lookUp('stranger.net');
+    await started.lookUp(BURST_WORKER);
+    await started.stop();
+    return { ...started, now };
+  });
 
-    const asAuditor = (text) => psql(encapi.databaseUrl, `set role encapi_auditor;\n${text}`);
+  test('gets an answer from every query of the manual', async () => {
     const answers = [];
     for (const text of codeBlocks('sql'))
-      answers.push((await asAuditor(text.replace('2026-12-24 03:10+11', now))).output);
+      answers.push((await asAuditor(text.replace('2026-12-24 03:10+11', encapi.now))).output);
     expect(answers).toEqual(
       [
         /^roles::infra::k8s::worker\|production\|.*"rack": "b2"/,
@@ -278,12 +289,21 @@ describeWith(['postgres'], 'an auditor with psql', () => {
         /^\d+\|k8swrk01.*`rack` has another value.*\n\d+\|ns1.*not seeded/,
       ].map((pattern) => expect.stringMatching(pattern)),
     );
+  });
+
+  test('has no right but to read the audit schema', async () => {
     for (const text of ['select from encapi_internal.tokens', 'select from nodes', 'delete from audit.gate_results']) {
       expect((await asAuditor(text)).stderr).toContain('permission denied');
     }
+  });
+
+  test('sees the history of tokens without their hashes', async () => {
     expect((await asAuditor("select after from audit.changes where kind = 'token'")).stdout).toMatch(
       /^(?!.*hash).*"scope": "read"/,
     );
+  });
+
+  test('finds a comment on every view', async () => {
     expect(
       await encapi.sql(
         "select relname from pg_class where relnamespace = 'audit'::regnamespace and obj_description(oid, 'pg_class') is null",

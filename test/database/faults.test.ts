@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { Cluster } from '../../api/private-postgres/cluster.ts';
 import { createSandbox } from '../../scripts/sandbox.ts';
-import { holdNode, query } from '../support/database.ts';
+import { createDatabase, holdNode, query } from '../support/database.ts';
 import { node, nodes, spawnEncapi } from '../support/encapi.ts';
 import { describeWith } from '../support/programs.ts';
 import { proxyTo } from '../support/proxy.ts';
@@ -11,19 +11,19 @@ import { keepDoing } from '../support/traffic.ts';
 const STANDING = nodes(20).map((each) => ({ ...each, params: { me: each.certname } }));
 
 /**
- * Two real replicas behind a proxy on a Postgres of their own, with lookups and writes running throughout.
+ * Two real replicas behind a proxy, with lookups and writes running throughout.
  * A replica in `down` is one that the test has taken away, and only such a one may fail to answer.
  */
-async function underLoad() {
-  const sandbox = await createSandbox();
-  onTestFinished(sandbox.remove);
-  const direct = await sandbox.cluster.ensureDatabase('encapi');
+async function underLoad(direct) {
   const proxy = await proxyTo(direct);
   const start = () => spawnEncapi({ DATABASE_URL: proxy.url });
   const replicas = await Promise.all([start(), start()]);
   await replicas[0].seed(STANDING);
   await replicas[1].lookUp(STANDING[0].certname);
-  const [down, acknowledged, wrong, seen] = [new Set(), [], [], { stale: 0, refusedWrites: 0 }];
+  const down = new Set();
+  const acknowledged = [];
+  const wrong = [];
+  const seen = { stale: 0, refusedWrites: 0 };
 
   const check = async (replica, certname, tolerated) => {
     const answer = await replica.lookUp(certname).catch(() => undefined);
@@ -51,7 +51,6 @@ async function underLoad() {
     expect.poll(() => acknowledged.length, { timeout: 90_000 }).toBeGreaterThan(from + 5);
   await writesGoOn();
   return {
-    ...sandbox,
     direct,
     proxy,
     replicas,
@@ -79,17 +78,24 @@ async function underLoad() {
   };
 }
 
-describeWith(['postgres'], 'no answer is wrong, empty or falsely missing, and no write is lost', () => {
+/** The same on a Postgres of its own, which the test may stop. */
+async function underLoadOnOwnPostgres() {
+  const sandbox = await createSandbox();
+  onTestFinished(sandbox.remove);
+  return { ...sandbox, ...(await underLoad(await sandbox.cluster.ensureDatabase('encapi'))) };
+}
+
+describeWith(['postgres'], 'lookups and acknowledged writes come to no harm', () => {
   test('when Postgres is killed', async () => {
-    const { cluster, outageIsFelt, expectNoHarm } = await underLoad();
+    const { cluster, outageIsFelt, expectNoHarm } = await underLoadOnOwnPostgres();
     await cluster.stop('immediate');
     await outageIsFelt();
     await cluster.start();
     await expectNoHarm();
   });
 
-  test('when its connections are cut, and when they stall', async () => {
-    const { proxy, outageIsFelt, writesGoOn, expectNoHarm } = await underLoad();
+  test('when the connections to Postgres are cut or stall', async () => {
+    const { proxy, outageIsFelt, writesGoOn, expectNoHarm } = await underLoad(await createDatabase());
     for (const fault of [proxy.cut, proxy.stall]) {
       fault();
       await outageIsFelt();
@@ -100,7 +106,7 @@ describeWith(['postgres'], 'no answer is wrong, empty or falsely missing, and no
   });
 
   test('when a replica is killed in mid-apply', async () => {
-    const { direct, replicas, replace, expectNoHarm } = await underLoad();
+    const { direct, replicas, replace, expectNoHarm } = await underLoad(await createDatabase());
     const hold = await holdNode(direct, STANDING.at(-1).certname);
     const doomed = replicas[0].seed(nodes(20, { params: { me: 'half applied' } })).catch((error) => error);
     await hold.reached();
@@ -111,7 +117,7 @@ describeWith(['postgres'], 'no answer is wrong, empty or falsely missing, and no
   });
 
   test('when a streaming standby is promoted', async () => {
-    const { folder, cluster, direct, proxy, writesGoOn, outageIsFelt, expectNoHarm } = await underLoad();
+    const { folder, cluster, direct, proxy, writesGoOn, outageIsFelt, expectNoHarm } = await underLoadOnOwnPostgres();
     const standby = new Cluster(join(folder, 'standby'), process.env);
     await standby.run('pg_basebackup', [
       '-d',
@@ -138,7 +144,7 @@ describeWith(['postgres'], 'no answer is wrong, empty or falsely missing, and no
   });
 
   test('when the replicas restart in turn', async () => {
-    const { replace, writesGoOn, expectNoHarm } = await underLoad();
+    const { replace, writesGoOn, expectNoHarm } = await underLoad(await createDatabase());
     for (const index of [0, 1]) {
       expect(await replace(index, 'SIGTERM')).toBe(0);
       await writesGoOn();

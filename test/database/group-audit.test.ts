@@ -21,7 +21,8 @@ import { describeWith } from '../support/programs.ts';
 
 describeWith(['postgres'], 'a match in SQL', () => {
   test('holds for the same nodes as in the server', async () => {
-    const [matches, nodes] = [sample(anyMatch, 600), sample(anySubject, 80)];
+    const matches = sample(anyMatch, 600);
+    const nodes = sample(anySubject, 80);
     const rows = await query(
       await createDatabase(),
       `with subjects as materialized (
@@ -39,7 +40,7 @@ describeWith(['postgres'], 'a match in SQL', () => {
       expect(rows[index].holds, JSON.stringify(match)).toEqual(expected[index]);
   });
 
-  test('takes the same texts for addresses', async () => {
+  test('reads the same texts as addresses as the server does', async () => {
     const texts = sample(
       fc.tuple(addressLike, fc.constantFrom('', '', '/0', '/32', '/64', '/129', '/08', '/')),
       5000,
@@ -93,7 +94,7 @@ describeWith(['postgres'], 'a match in SQL', () => {
 });
 
 describeWith(['postgres'], 'with groups, the audit schema', () => {
-  test('shows what is served, now and at every earlier moment, also where psql has left ties', async () => {
+  test('shows what was served at any moment, even where psql has left ties', async () => {
     const encapi = await startEncapi();
     const { sql, get, client, seed } = encapi;
     await share(encapi, [SYDNEY], { environments: ['production', 'staging', 'testing'].map((name) => ({ name })) });
@@ -105,7 +106,8 @@ describeWith(['postgres'], 'with groups, the audit schema', () => {
           return { certname, classes: Object.keys(classes), class_parameters: classes, parameters };
         }),
       );
-    const [moments, layersSeen] = [[], new Set()];
+    const moments = [];
+    const layersSeen = new Set();
     const check = async () => {
       // A 404 is given only once the replica has caught up.
       await encapi.lookUp('absent.net');
@@ -146,7 +148,7 @@ describeWith(['postgres'], 'with groups, the audit schema', () => {
     }
   });
 
-  test('lets an auditor read groups, members and admitted hosts from the first group on', async () => {
+  test('shows an auditor what the groups do, as soon as there is one', async () => {
     const encapi = await startEncapi();
     await encapi.seed([node('a.net', { params: { address: '198.18.30.1' } })]);
     await encapi.lookUp('wrk-1.example.net');

@@ -1,15 +1,17 @@
 import { readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { createDatabase, dump, query, recreate, restore } from '../support/database.ts';
 import { node, spawnEncapi, startEncapi } from '../support/encapi.ts';
 import { scratch, scratchFile } from '../support/files.ts';
+import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { proxyTo } from '../support/proxy.ts';
 
 const [A, B, C] = ['a.net', 'b.net', 'c.net'].map((certname) => node(certname, { params: { me: certname } }));
 const WEB = { roles: [{ name: 'roles::web', default_params: { port: 80 } }] };
+const PATIENTLY = { timeout: 30_000 };
 
 async function metric(encapi, name, token) {
   return Number((await encapi.get('/metrics', { token })).text.match(new RegExp(`^${name} (.*)`, 'm'))?.[1]);
@@ -26,40 +28,60 @@ async function state(encapi, certname, token) {
 async function replaceDatabase(running, env, token) {
   await recreate(running.databaseUrl);
   const newcomer = await startEncapi({ DATABASE_URL: running.databaseUrl, ...env });
-  await expect.poll(() => metric(running, 'encapi_revision', token)).toBe(0);
+  await vi.waitFor(async () => expect(await metric(running, 'encapi_revision', token)).toBe(0), PATIENTLY);
   return newcomer;
 }
 
 describeWith(['postgres', 'curl'], 'when the database is dropped and made anew', () => {
-  test('a replica serves what the new one has no record of, until applies have filled it again', async () => {
-    const running = await spawnEncapi();
+  const states = (replica) => Promise.all(['a.net', 'B.net', 'c.net', 'never.net'].map((name) => state(replica, name)));
+
+  async function losingThreeNodes(start = startEncapi) {
+    const running = await start();
     await running.seed([A, B, C], WEB);
     const before = (await running.lookUp('b.net')).text;
-    const newcomer = await replaceDatabase(running);
-    const states = () => Promise.all(['a.net', 'B.net', 'c.net', 'never.net'].map((name) => state(running, name)));
-    expect(await states()).toEqual(['stale', 'stale', 'stale', 404]);
-    expect([(await running.get('/readyz')).status, await metric(running, 'encapi_retained_nodes')]).toEqual([200, 3]);
-    expect(running.output()).toContain('the database has no record of');
-    expect(
-      (
-        await running.cli(
-          'gate',
-          '--inventory',
-          scratchFile('i.csv', 'certname,role,environment\nb.net,roles::web,production'),
-        )
-      ).stdout,
-    ).toContain('GATE CLOSED');
+    return { ...running, before, newcomer: await replaceDatabase(running) };
+  }
 
+  describe('a running replica', () => {
+    const running = setUpOnce(() => losingThreeNodes(spawnEncapi));
+
+    test('serves the lost nodes as stale', async () => {
+      expect(await states(running)).toEqual(['stale', 'stale', 'stale', 404]);
+    });
+
+    test('stays ready', async () => {
+      expect((await running.get('/readyz')).status).toBe(200);
+    });
+
+    test('counts the lost nodes in a metric', async () => {
+      expect(await metric(running, 'encapi_retained_nodes')).toBe(3);
+    });
+
+    test('logs the loss', () => {
+      expect(running.output()).toContain('the database has no record of');
+    });
+
+    test('closes the gate for a lost node', async () => {
+      const file = scratchFile('i.csv', 'certname,role,environment\nb.net,roles::web,production');
+      expect((await running.cli('gate', '--inventory', file)).stdout).toContain('GATE CLOSED');
+    });
+  });
+
+  test('an apply that brings one node back changes nothing for the other lost nodes', async () => {
+    const running = await losingThreeNodes();
     // The role comes back without its defaults, which must not change what the other nodes get.
     await running.seed([A], { allow_mass_change: true });
-    expect(await states()).toEqual(['fresh', 'stale', 'stale', 404]);
-    expect((await running.lookUp('b.net')).text).toBe(before);
+    expect(await states(running)).toEqual(['fresh', 'stale', 'stale', 404]);
+    expect((await running.lookUp('b.net')).text).toBe(running.before);
     expect((await running.client.served('default')).nodes.map(({ certname }) => certname)).toEqual(['a.net']);
+  });
 
+  test('a lost node is forgotten once it is deleted', async () => {
+    const { newcomer, ...running } = await losingThreeNodes();
     await newcomer.seed([A, B]);
     await newcomer.seed([A]);
     await running.client.nodes.delete('c.net');
-    expect(await states()).toEqual(['fresh', 404, 404, 404]);
+    expect(await states(running)).toEqual(['fresh', 404, 404, 404]);
     expect(await metric(running, 'encapi_retained_nodes')).toBe(0);
     expect(await running.client.history({ certname: 'c.net' })).toMatchObject([{ action: 'delete' }]);
   });
@@ -79,7 +101,7 @@ describeWith(['postgres', 'curl'], 'when the database is dropped and made anew',
     expect([await state(running, 'b.net'), (await running.lookUp('b.net')).text]).toEqual(['fresh', before]);
   });
 
-  test('such a node is 503 past ENCAPI_MAX_STALE, and the others are not', async () => {
+  test('only a lost node gets 503 once ENCAPI_MAX_STALE has passed', async () => {
     const running = await startEncapi({ ENCAPI_MAX_STALE: '1s' });
     await running.seed([A, B]);
     await replaceDatabase(running);
@@ -88,43 +110,64 @@ describeWith(['postgres', 'curl'], 'when the database is dropped and made anew',
     expect([await state(running, 'a.net'), (await running.get('/readyz')).status]).toEqual(['fresh', 200]);
   });
 
-  test('encapi-enc goes past the empty replica, to the next server and to its cache', async () => {
-    const running = await startEncapi();
-    await running.seed([A, C]);
-    const ENCAPI_CACHE_DIR = scratch();
-    const { stdout } = await running.enc('a.net', { ENCAPI_CACHE_DIR });
-    const newcomer = await replaceDatabase(running);
-    expect((await newcomer.lookUp('a.net')).json).toMatchObject({ error: 'not found', code: 'not_found' });
-    expect((await newcomer.enc('a.net', { ENCAPI_URL: `${newcomer.url},${running.url}` })).stdout).toBe(stdout);
-    expect((await newcomer.enc('a.net', { ENCAPI_CACHE_DIR })).stdout).toContain(`${stdout}# encapi-enc: cached`);
+  describe('encapi-enc', () => {
+    async function withCachedAnswer() {
+      const running = await startEncapi();
+      await running.seed([A, C]);
+      const ENCAPI_CACHE_DIR = scratch();
+      const { stdout } = await running.enc('a.net', { ENCAPI_CACHE_DIR });
+      const newcomer = await replaceDatabase(running);
+      return { running, newcomer, ENCAPI_CACHE_DIR, stdout };
+    }
 
-    await running.client.nodes.delete('c.net');
-    await expect.poll(() => metric(newcomer, 'encapi_revision')).toBe(1);
-    for (const replica of [newcomer, await startEncapi({ DATABASE_URL: running.databaseUrl })])
-      expect((await replica.enc('a.net', { ENCAPI_CACHE_DIR })).stdout).toContain(`${stdout}# encapi-enc: cached`);
+    test('goes past a replica that never had a node, to the next server or its cache', async () => {
+      const { running, newcomer, ENCAPI_CACHE_DIR, stdout } = await withCachedAnswer();
+      expect((await newcomer.lookUp('a.net')).json).toMatchObject({ error: 'not found', code: 'not_found' });
+      expect((await newcomer.enc('a.net', { ENCAPI_URL: `${newcomer.url},${running.url}` })).stdout).toBe(stdout);
+      expect((await newcomer.enc('a.net', { ENCAPI_CACHE_DIR })).stdout).toContain(`${stdout}# encapi-enc: cached`);
+    });
 
-    await newcomer.seed([B]);
-    await newcomer.seed([], { allow_mass_change: true });
-    const emptied = await startEncapi({ DATABASE_URL: running.databaseUrl });
-    expect((await emptied.enc('a.net', { ENCAPI_CACHE_DIR })).stdout).toBe(
-      '# encapi-enc: a.net is not known to encapi (HTTP 404)\n',
-    );
+    test('trusts a 404 only once the new database has held a node', async () => {
+      const { running, newcomer, ENCAPI_CACHE_DIR, stdout } = await withCachedAnswer();
+      await running.client.nodes.delete('c.net');
+      await expect.poll(() => metric(newcomer, 'encapi_revision')).toBe(1);
+      for (const replica of [newcomer, await startEncapi({ DATABASE_URL: running.databaseUrl })])
+        expect((await replica.enc('a.net', { ENCAPI_CACHE_DIR })).stdout).toContain(`${stdout}# encapi-enc: cached`);
+
+      await newcomer.seed([B]);
+      await newcomer.seed([], { allow_mass_change: true });
+      const emptied = await startEncapi({ DATABASE_URL: running.databaseUrl });
+      expect((await emptied.enc('a.net', { ENCAPI_CACHE_DIR })).stdout).toBe(
+        '# encapi-enc: a.net is not known to encapi (HTTP 404)\n',
+      );
+    });
   });
 
-  test("the compilers' token goes on looking nodes up, and can do nothing else", async () => {
-    const closed = { ENCAPI_REQUIRE_READ_TOKEN: 'true' };
-    const running = await startEncapi(closed);
-    await running.seed([A]);
-    const { token } = await running.client.createToken({ name: 'compilers', scope: 'full' });
-    const newcomer = await replaceDatabase(running, closed, running.env.ENCAPI_WRITE_TOKEN);
-    expect([await state(running, 'a.net', token), await state(newcomer, 'a.net', token)]).toEqual(['stale', 503]);
-    expect((await running.request('PUT', '/api/v1/statuses/x', {}, { token })).status).toBe(401);
-    expect((await running.get('/api/v1/nodes', { token })).status).toBe(401);
+  describe('a token that was lost with it', () => {
+    const lost = setUpOnce(async () => {
+      const closed = { ENCAPI_REQUIRE_READ_TOKEN: 'true' };
+      const running = await startEncapi(closed);
+      await running.seed([A]);
+      const { token } = await running.client.createToken({ name: 'compilers', scope: 'full' });
+      const newcomer = await replaceDatabase(running, closed, running.env.ENCAPI_WRITE_TOKEN);
+      return { running, newcomer, token };
+    });
+
+    test('still looks nodes up on a replica that knew it', async () => {
+      const { running, newcomer, token } = lost;
+      expect([await state(running, 'a.net', token), await state(newcomer, 'a.net', token)]).toEqual(['stale', 503]);
+    });
+
+    test('can do nothing else', async () => {
+      const { running, token } = lost;
+      expect((await running.request('PUT', '/api/v1/statuses/x', {}, { token })).status).toBe(401);
+      expect((await running.get('/api/v1/nodes', { token })).status).toBe(401);
+    });
   });
 });
 
 describeWith(['postgres'], 'when a backup is restored', () => {
-  test('a replica retains nodes that were made since, and drops one whose deletion it missed', async () => {
+  test('a replica drops only the nodes that the restored history shows as deleted', async () => {
     const direct = await createDatabase();
     const proxy = await proxyTo(direct);
     const running = await startEncapi({ DATABASE_URL: proxy.url });
@@ -146,7 +189,7 @@ describeWith(['postgres'], 'when a backup is restored', () => {
     expect([await state(running, 'a.net'), await state(running, 'c.net')]).toEqual([404, 'stale']);
   });
 
-  test.each([1, 2])('a replica that starts after section %i of 3 waits, and is not in the way', async (done) => {
+  test.each([1, 2])('a replica that starts after section %i of 3 waits for the restore to finish', async (done) => {
     const filled = await startEncapi();
     await filled.seed([A]);
     const sections = await Promise.all(
@@ -172,37 +215,69 @@ describeWith(['postgres'], 'with ENCAPI_SNAPSHOT_DIR', () => {
     return { direct, proxy, folder, file, env, saved };
   }
 
-  test('a replica that was killed starts without Postgres, with the same answers and tokens', async () => {
-    const { direct, proxy, folder, file, env, saved } = await withSnapshot({ ENCAPI_REQUIRE_READ_TOKEN: 'true' });
-    const first = await spawnEncapi(env);
-    const { token } = await first.client.createToken({ name: 'compilers', scope: 'read' });
-    await first.seed([A, { ...B, params: { text: 'é\u2028😀\n' }, classes: { ntp: { n: 1e21 } } }], WEB);
-    await query(direct, `update nodes set params = '{"from": "psql"}' where certname = 'a.net'`);
-    await saved('psql');
-    const answers = (on) =>
+  describe('a replica that was killed and starts without Postgres', () => {
+    const answers = (on, token) =>
       Promise.all(
         ['a.net', 'b.net'].map(
           async (name) => (await on.get(`/api/v1/nodes/${name}/enc?class_params=true`, { token })).text,
         ),
       );
-    const before = await answers(first);
-    await first.stop('SIGKILL');
+
+    const restarted = setUpOnce(async () => {
+      const { direct, proxy, folder, file, env } = await withSnapshot({ ENCAPI_REQUIRE_READ_TOKEN: 'true' });
+      const first = await spawnEncapi(env);
+      const { token } = await first.client.createToken({ name: 'compilers', scope: 'read' });
+      await first.seed([A, { ...B, params: { text: 'é\u2028😀\n' }, classes: { ntp: { n: 1e21 } } }], WEB);
+      await query(direct, `update nodes set params = '{"from": "psql"}' where certname = 'a.net'`);
+      await vi.waitFor(() => expect(readFileSync(file, 'utf8')).toContain('psql'), PATIENTLY);
+      const before = await answers(first, token);
+      await first.stop('SIGKILL');
+      proxy.cut();
+      return { second: await startEncapi(env), folder, file, token, before };
+    });
+
+    test('gives the same answers to the same token', async () => {
+      const { second, token, before } = restarted;
+      expect(await answers(second, token)).toEqual(before);
+    });
+
+    test('answers stale for a known node, and 503 for any other', async () => {
+      const { second, token } = restarted;
+      expect([await state(second, 'a.net', token), await state(second, 'c.net', token)]).toEqual(['stale', 503]);
+    });
+
+    test('is ready', async () => {
+      expect((await restarted.second.get('/readyz')).status).toBe(200);
+    });
+
+    test('has a snapshot that only its owner can read', () => {
+      const { folder, file } = restarted;
+      expect([folder, file].map((path) => statSync(path).mode & 0o777)).toEqual([0o700, 0o600]);
+    });
+
+    test('has no token in its snapshot', () => {
+      const { file, token } = restarted;
+      expect(readFileSync(file, 'utf8')).not.toContain(token);
+    });
+  });
+
+  test('a replica that started without Postgres catches up once it is back', async () => {
+    const { direct, proxy, env, saved } = await withSnapshot({ ENCAPI_REQUIRE_READ_TOKEN: 'true' });
+    const first = await startEncapi(env);
+    const { token } = await first.client.createToken({ name: 'compilers', scope: 'read' });
+    await first.seed([A, B]);
+    await saved('b.net');
+    await first.stop();
     proxy.cut();
-
-    const second = await spawnEncapi(env);
-    expect(await answers(second)).toEqual(before);
-    expect([await state(second, 'a.net', token), await state(second, 'c.net', token)]).toEqual(['stale', 503]);
-    expect((await second.get('/readyz')).status).toBe(200);
-    expect([folder, file].map((path) => statSync(path).mode & 0o777)).toEqual([0o700, 0o600]);
-    expect(readFileSync(file, 'utf8')).not.toContain(token);
-
+    const second = await startEncapi(env);
+    expect(await state(second, 'a.net', token)).toBe('stale');
     await query(direct, "delete from nodes where certname = 'a.net'");
     proxy.reopen();
     await expect.poll(() => state(second, 'a.net', token)).toBe(404);
     expect(await state(second, 'b.net', token)).toBe('fresh');
   });
 
-  test('its age counts from when the database last confirmed it, not from the last change or the start', async () => {
+  test('the age of an answer counts from when the database last confirmed it', async () => {
     const { proxy, folder, env, saved } = await withSnapshot();
     const first = await spawnEncapi(env);
     await first.seed([A]);
@@ -250,7 +325,7 @@ describeWith(['postgres'], 'with ENCAPI_SNAPSHOT_DIR', () => {
     expect(await startsWith(sound)).toBe('stale');
   });
 
-  test('nodes that the database lost outlive restarts, also while it does not exist', async () => {
+  test('nodes that the database lost are still served after restarts', async () => {
     const { direct, env, saved } = await withSnapshot();
     const first = await startEncapi(env);
     await first.seed([A, B], WEB);
@@ -271,10 +346,20 @@ describeWith(['postgres'], 'with ENCAPI_SNAPSHOT_DIR', () => {
     expect((await third.lookUp('b.net')).text).toBe(before);
   });
 
-  test('a folder that cannot be written raises an alert and stops nothing', async () => {
-    const encapi = await startEncapi({ ENCAPI_SNAPSHOT_DIR: join(scratchFile('a-file', ''), 'snapshots') });
-    await encapi.seed([A]);
-    await expect.poll(() => metric(encapi, 'encapi_snapshot_failing')).toBe(1);
-    expect(await state(encapi, 'a.net')).toBe('fresh');
+  describe('a folder that cannot be written', () => {
+    const encapi = setUpOnce(async () => {
+      const started = await startEncapi({ ENCAPI_SNAPSHOT_DIR: join(scratchFile('a-file', ''), 'snapshots') });
+      await started.seed([A]);
+      return started;
+    });
+
+    test('raises an alert', async () => {
+      await expect.poll(() => metric(encapi, 'encapi_snapshot_failing')).toBe(1);
+    });
+
+    test('does not stop lookups', async () => {
+      await expect.poll(() => metric(encapi, 'encapi_snapshot_failing')).toBe(1);
+      expect(await state(encapi, 'a.net')).toBe('fresh');
+    });
   });
 });

@@ -66,7 +66,7 @@ describeWith(['postgres'], 'a write whose client has given up', () => {
 });
 
 describeWith(['postgres'], 'while psql holds a row', () => {
-  test('writes to it wait, and no others do', async () => {
+  test('only writes to that row wait', async () => {
     const encapi = await startEncapi();
     await encapi.seed([node('a.net')]);
     await encapi.seed([node('b.net')], {}, 'other');
