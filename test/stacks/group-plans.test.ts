@@ -1,7 +1,8 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { node, nodes, startEncapi } from '../support/encapi.ts';
 import { scratchFile } from '../support/files.ts';
 import { BURST, everyNode, SYDNEY, share } from '../support/groups.ts';
+import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 
 const IN_SYDNEY = { params: { address: '198.18.30.7' } };
@@ -9,26 +10,40 @@ const IN_SYDNEY = { params: { address: '198.18.30.7' } };
 const planOf = (encapi, groups, stack = 'shared') => encapi.client.plan(stack, { nodes: [], groups });
 
 describeWith(['postgres'], 'the brake', () => {
-  test('refuses an apply that would empty a stack of groups, or replace all of the default stack', async () => {
+  test('refuses an apply that would remove every group of the default stack', async () => {
     const encapi = await startEncapi();
     await encapi.seed([], { groups: [SYDNEY] });
     await expect(encapi.seed([])).rejects.toThrow('this would empty stack "default" by deleting 1 group');
     await expect(encapi.seed([node('a.net')])).rejects.toThrow('stack "default" would keep none of its 1 group');
+  });
+
+  test('lets a stack of one group be deleted by name', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([], { groups: [SYDNEY] });
     await encapi.client.deleteStack('default');
     expect(await encapi.client.groups.list()).toEqual([]);
   });
 
-  test('refuses the deletion of a group if many nodes lose a parameter by it, and not its renaming', async () => {
-    const encapi = await startEncapi();
-    await encapi.seed(nodes(11, IN_SYDNEY), {}, 'web');
-    await share(encapi, [SYDNEY, BURST]);
-    expect((await planOf(encapi, [BURST])).brake).toBe(
-      'this would delete group sydney, and so take parameters away from 11 of the 11 nodes in encapi',
-    );
-    expect((await planOf(encapi, [BURST, { ...SYDNEY, name: 'syd' }])).brake).toBeUndefined();
+  describe('with a group that gives many nodes a parameter', () => {
+    const encapi = setUpOnce(async () => {
+      const started = await startEncapi();
+      await started.seed(nodes(11, IN_SYDNEY), {}, 'web');
+      await share(started, [SYDNEY, BURST]);
+      return started;
+    });
+
+    test('refuses to delete the group', async () => {
+      expect((await planOf(encapi, [BURST])).brake).toBe(
+        'this would delete group sydney, and so take parameters away from 11 of the 11 nodes in encapi',
+      );
+    });
+
+    test('lets the group be renamed', async () => {
+      expect((await planOf(encapi, [BURST, { ...SYDNEY, name: 'syd' }])).brake).toBeUndefined();
+    });
   });
 
-  test('counts all the nodes whose classes change, and then names the stack', async () => {
+  test('counts the nodes of every stack whose classes change', async () => {
     const encapi = await startEncapi();
     await encapi.seed(nodes(11), {}, 'web');
     await encapi.seed(nodes(5, {}, 'db'), {}, 'db');
@@ -61,13 +76,18 @@ describeWith(['postgres'], 'a plan', () => {
     expect((await planOf(encapi, [typo, SYDNEY, BURST])).notes).toEqual(['1 group matches no listed node: typo']);
   });
 
-  test('notes what changes for admitted hosts, a tie among their groups, and a deleted node that is then admitted', async () => {
+  test('notes a deleted node that a group will then admit', async () => {
     const encapi = await startEncapi();
     await share(encapi, [BURST]);
     await encapi.seed([node('wrk-db.example.net'), node('a.net')]);
     expect((await encapi.client.plan('default', { nodes: [node('a.net')] })).notes).toEqual([
       '1 deleted node will get the answer of a group that admits it, and no 404: wrk-db.example.net',
     ]);
+  });
+
+  test('notes what a new group means for hosts that were admitted', async () => {
+    const encapi = await startEncapi();
+    await share(encapi, [BURST]);
     await encapi.seed([node('a.net')]);
     await encapi.lookUp('wrk-1.example.net');
     await expect.poll(async () => (await encapi.client.groupMembers('burst')).admitted).toHaveLength(1);
@@ -101,7 +121,7 @@ describeWith(['postgres'], 'a plan', () => {
     expect(stdout).toContain('~ node b.net (through group sydney)\n    ~ params.region: syd1 -> syd2\n');
   });
 
-  test('that is cut short does not give a part of the nodes for all', async () => {
+  test('that is cut short says that it may reach more nodes than it lists', async () => {
     const encapi = await startEncapi();
     await encapi.seed(nodes(60), {}, 'web');
     const { stdout } = await encapi.cli(

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { EncapiClient } from '../../client/index.ts';
 import { ENCAPI_ENC } from '../../scripts/project.ts';
 import { factsFolder, gate } from '../support/cutover.ts';
@@ -8,6 +8,7 @@ import { createDatabase, dump, recreate, restore } from '../support/database.ts'
 import { node, nodes, startEncapi } from '../support/encapi.ts';
 import { scratch, scratchFile } from '../support/files.ts';
 import { answerOf, BURST, everyNode, regionalEstate, SYDNEY, share } from '../support/groups.ts';
+import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { proxyTo } from '../support/proxy.ts';
 import { compileAll } from '../support/puppet.ts';
@@ -54,8 +55,7 @@ const MANIFESTS = {
 describeWith(['postgres', 'puppet', 'curl'], 'in real Puppet', () => {
   test('groups, the role and the node give their values by priority, with default settings', async () => {
     const encapi = await startEncapi();
-    const applied = await encapi.cli('apply', scratchFile('i.yaml', LAYERED));
-    expect(applied.stderr.match(/classes\.\w+(?=: these class parameters do not reach)/g)).toEqual(['classes.ssh']);
+    await encapi.cli('apply', scratchFile('i.yaml', LAYERED));
     const jobs = ['a.net', 'own.net', 'elsewhere.net'].map((certname) => ({ certname, enc: ENCAPI_ENC }));
     const catalogs = await compileAll(jobs, MANIFESTS, { env: encapi.env });
     expect(
@@ -93,34 +93,60 @@ describeWith(['postgres', 'puppet', 'curl'], 'in real Puppet', () => {
   });
 });
 
-describeWith(['postgres'], 'groups', () => {
-  test('are explained: which gave a value, what it overrode, who set it and why the node matches', async () => {
-    const encapi = await startEncapi();
-    await encapi.cli('apply', scratchFile('i.yaml', LAYERED));
+describeWith(['postgres'], 'with layered groups', () => {
+  const encapi = setUpOnce(async () => {
+    const started = await startEncapi();
+    const applied = await started.cli('apply', scratchFile('i.yaml', LAYERED));
+    await share(started, [BURST]);
+    return { ...started, applied };
+  });
+
+  test('apply warns of the class parameters that Puppet will not get', () => {
+    expect(encapi.applied.stderr.match(/classes\.\w+(?=: these class parameters do not reach)/g)).toEqual([
+      'classes.ssh',
+    ]);
+  });
+
+  test('explain warns of the class parameters that Puppet will not get', async () => {
+    expect((await encapi.client.explain('own.net')).warnings.map(({ path }) => path)).toEqual([['classes', 'ssh']]);
+  });
+
+  test('explain names the layer that gave a value, what it overrode and who set it', async () => {
     const { stdout } = await encapi.cli('explain', 'a.net');
     expect(stdout).toMatch(
       /params.zone +syd1 +group sydney +role \(role\), base \(group base\) +write-token, .* changeset 1\n/,
     );
     expect(stdout).toMatch(/classes.motd.text +web +roles::web +- +write-token/);
+  });
+
+  test('explain says why the node matches each group', async () => {
+    const { stdout } = await encapi.cli('explain', 'a.net');
     expect(stdout).toMatch(
       /sydney +10 +default +params.address is "198.18.30.7", which fits {"in_subnet": "198.18.30.0\/24"}\nbase +-1/,
     );
-    expect((await encapi.client.explain('own.net')).warnings.map(({ path }) => path)).toEqual([['classes', 'ssh']]);
   });
 
-  test('are listed, shown, and exported so that applying the export changes nothing', async () => {
-    const encapi = await startEncapi();
-    expect(await encapi.client.groups.list()).toEqual([]);
-    await encapi.cli('apply', scratchFile('i.yaml', LAYERED));
-    await share(encapi, [BURST]);
+  test('group list counts the nodes of each group', async () => {
     expect((await encapi.cli('group', 'list')).stdout).toMatch(
       /base +-1 +default +3 +- .*\nburst +10 +shared +0 +roles::worker/,
     );
+  });
+
+  test('group get shows a group with its nodes', async () => {
     expect((await encapi.cli('group', 'get', 'sydney')).stdout).toMatch(
       /443: https\n +80: http.*# It matches 2 nodes.\n# {3}a.net, own.net/s,
     );
+  });
+
+  test('group get fails for an unknown group', async () => {
     expect((await encapi.cli('group', 'get', 'absent')).code).toBe(1);
+  });
+
+  test('stack show lists the groups of the stack', async () => {
     expect((await encapi.cli('stack', 'show', 'shared')).stdout).toMatch(/shared +0 +1 .*group +burst/s);
+  });
+
+  test('applying an export changes nothing', async () => {
     for (const stack of ['default', 'shared']) {
       for (const format of ['yaml', 'json']) {
         const { stdout } = await encapi.cli('export', '--stack', stack, '--format', format);
@@ -129,7 +155,17 @@ describeWith(['postgres'], 'groups', () => {
         );
       }
     }
+  });
+
+  test('an export as CSV says that it cannot hold groups', async () => {
     expect((await encapi.cli('export', '--format', 'csv')).stderr).toContain('CSV cannot hold groups');
+  });
+});
+
+describeWith(['postgres'], 'groups', () => {
+  test('are an empty list at first', async () => {
+    const encapi = await startEncapi();
+    expect(await encapi.client.groups.list()).toEqual([]);
   });
 
   test('follow the declared environment, and not an override', async () => {
@@ -141,7 +177,7 @@ describeWith(['postgres'], 'groups', () => {
     expect(await answerOf(encapi, 'a.net')).toMatchObject({ environment: 'feature_x', parameters: { live: true } });
   });
 
-  test('are served by another replica as they change, also in psql, and a Go client keeps the classes of a role', async () => {
+  test('are served by another replica as they change, even in psql', async () => {
     const encapi = await startEncapi();
     const other = await startEncapi({ DATABASE_URL: encapi.databaseUrl });
     const regionOf = async () => (await answerOf(other, 'a.net')).parameters.region;
@@ -157,29 +193,54 @@ describeWith(['postgres'], 'groups', () => {
     });
     await encapi.sql('truncate encapi_additions.groups');
     await expect.poll(regionOf).toBeUndefined();
+  });
+
+  test('leave the classes of a role in place when a Go client writes the role', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([A], { roles: [{ name: 'roles::web', classes: { motd: {} } }] });
     await encapi.client.roles.put('roles::web', { description: 'from Go' });
     expect((await answerOf(encapi, 'a.net')).classes).toEqual(['roles::web', 'motd']);
   });
 
-  test('have a history, and a revert shows whom it reaches and is under the brake', async () => {
-    const encapi = await startEncapi();
-    await encapi.seed(nodes(12, IN_SYDNEY));
-    await share(encapi, [SYDNEY]);
-    const changed = { ...SYDNEY, params: { region: 'syd2' }, classes: { ntp: {} } };
-    const { changeset } = await share(encapi, [changed], { allow_mass_change: true });
-    expect((await encapi.cli('history', '--group', 'sydney')).stdout).toMatch(
-      /~ params.region: syd1 -> syd2.*\+ group sydney/s,
-    );
-    const refused = await encapi.cli('revert', String(changeset));
-    expect(refused.stdout).toMatch(/~ 12 nodes \(through group sydney\)\n.*syd2 -> syd1/);
-    expect(refused.stderr).toContain('would change the classes of 12 nodes through a group');
-    await encapi.client.revert(changeset, { allow_mass_change: true });
-    expect(await answerOf(encapi, 'web0.example.net')).toMatchObject({
-      classes: ['roles::web'],
-      parameters: { region: 'syd1' },
+  describe('after a change that reaches many nodes', () => {
+    async function changedGroup() {
+      const encapi = await startEncapi();
+      await encapi.seed(nodes(12, IN_SYDNEY));
+      await share(encapi, [SYDNEY]);
+      const changed = { ...SYDNEY, params: { region: 'syd2' }, classes: { ntp: {} } };
+      const { changeset } = await share(encapi, [changed], { allow_mass_change: true });
+      return { ...encapi, changeset };
+    }
+
+    const encapi = setUpOnce(changedGroup);
+
+    test('have a history', async () => {
+      expect((await encapi.cli('history', '--group', 'sydney')).stdout).toMatch(
+        /~ params.region: syd1 -> syd2.*\+ group sydney/s,
+      );
     });
-    await encapi.client.revert(changeset - 1, { allow_mass_change: true });
-    expect(await encapi.client.groups.list()).toEqual([]);
+
+    test('show whom a revert would reach', async () => {
+      const refused = await encapi.cli('revert', String(encapi.changeset));
+      expect(refused.stdout).toMatch(/~ 12 nodes \(through group sydney\)\n.*syd2 -> syd1/);
+    });
+
+    test('are not reverted while the brake holds', async () => {
+      const refused = await encapi.cli('revert', String(encapi.changeset));
+      expect(refused.stderr).toContain('would change the classes of 12 nodes through a group');
+    });
+
+    test('are reverted step by step once the brake is released', async () => {
+      const reverting = await changedGroup();
+      const { changeset } = reverting;
+      await reverting.client.revert(changeset, { allow_mass_change: true });
+      expect(await answerOf(reverting, 'web0.example.net')).toMatchObject({
+        classes: ['roles::web'],
+        parameters: { region: 'syd1' },
+      });
+      await reverting.client.revert(changeset - 1, { allow_mass_change: true });
+      expect(await reverting.client.groups.list()).toEqual([]);
+    });
   });
 });
 
@@ -193,7 +254,7 @@ describeWith(['postgres'], 'a tie', () => {
     ),
   };
 
-  test('is refused whichever record brings it about, and nothing changes', async () => {
+  test('is refused, whichever write would bring it about', async () => {
     const encapi = await startEncapi();
     const { client, seed } = encapi;
     await seed([node('a.net', IN_BOTH)]);
@@ -209,24 +270,33 @@ describeWith(['postgres'], 'a tie', () => {
     expect(await client.changesets()).toEqual(before);
   });
 
-  test('is refused for a move, for a role of the same priority, and for class parameters', async () => {
-    const encapi = await startEncapi();
-    const { client } = encapi;
-    await encapi.seed([A], { environments: [{ name: 'production' }, { name: 'staging' }] });
-    await share(encapi, [
-      everyNode('level', { priority: 0, params: { port: 80 } }),
-      everyNode('all', { classes: { ntp: { server: 'a' } } }),
-      { name: 'staged', match: { environment: 'staging' }, classes: { ntp: { server: 'b' } } },
-    ]);
-    await expect(client.setEnvironment('a.net', { environment: 'staging' })).rejects.toThrow(
-      'give classes.ntp.server different values',
-    );
-    await expect(client.roles.put('roles::web', { default_params: { port: 81 } })).rejects.toThrow(
-      'group level and role roles::web, both of priority 0',
-    );
-    await client.roles.put('roles::web', { default_params: { port: 80 } });
-    await client.roles.put('roles::db', { default_params: { port: 81 } });
-    await expect(client.nodes.put('a.net', { ...A, role: 'roles::db' })).rejects.toThrow('role roles::db');
+  describe('of another kind', () => {
+    const encapi = setUpOnce(async () => {
+      const started = await startEncapi();
+      await started.seed([A], { environments: [{ name: 'production' }, { name: 'staging' }] });
+      await share(started, [
+        everyNode('level', { priority: 0, params: { port: 80 } }),
+        everyNode('all', { classes: { ntp: { server: 'a' } } }),
+        { name: 'staged', match: { environment: 'staging' }, classes: { ntp: { server: 'b' } } },
+      ]);
+      return started;
+    });
+
+    test('is refused when a move brings it about between class parameters', async () => {
+      await expect(encapi.client.setEnvironment('a.net', { environment: 'staging' })).rejects.toThrow(
+        'give classes.ntp.server different values',
+      );
+    });
+
+    test('is refused between a group and a role of the same priority', async () => {
+      const { client } = encapi;
+      await expect(client.roles.put('roles::web', { default_params: { port: 81 } })).rejects.toThrow(
+        'group level and role roles::web, both of priority 0',
+      );
+      await client.roles.put('roles::web', { default_params: { port: 80 } });
+      await client.roles.put('roles::db', { default_params: { port: 81 } });
+      await expect(client.nodes.put('a.net', { ...A, role: 'roles::db' })).rejects.toThrow('role roles::db');
+    });
   });
 
   test('is none where the values are equal, the priorities differ or the node sets the key', async () => {
@@ -243,19 +313,35 @@ describeWith(['postgres'], 'a tie', () => {
     await expect(regionWith({})).rejects.toMatchObject(TIE);
   });
 
-  test('that psql has left goes to the first by name, is reported, and stops no other write', async () => {
-    const encapi = await startEncapi();
-    await encapi.seed([A], { groups: [SYDNEY, RACK] });
-    await encapi.sql(`update nodes set params = params || '{"rack": "a1"}'`);
-    await encapi.client.nodes.put('a.net', node('a.net', { params: { ...IN_BOTH.params, more: 1 } }));
-    expect((await answerOf(encapi, 'a.net')).parameters.region).toBe('mel1');
-    expect((await encapi.cli('explain', 'a.net')).stdout).toContain('group rack wins, because it is first by name');
-    expect((await encapi.cli('validate', '--stored')).stderr).toContain('groups.rack.params.region: for a.net');
+  describe('that psql has left', () => {
+    const encapi = setUpOnce(async () => {
+      const started = await startEncapi();
+      await started.seed([A], { groups: [SYDNEY, RACK] });
+      await started.sql(`update nodes set params = params || '{"rack": "a1"}'`);
+      return started;
+    });
+
+    test('does not stop a write to the node', async () => {
+      await encapi.client.nodes.put('a.net', node('a.net', { params: { ...IN_BOTH.params, more: 1 } }));
+      expect((await encapi.client.nodes.get('a.net')).params.more).toBe(1);
+    });
+
+    test('goes to the group that is first by name', async () => {
+      expect((await answerOf(encapi, 'a.net')).parameters.region).toBe('mel1');
+    });
+
+    test('is reported by explain', async () => {
+      expect((await encapi.cli('explain', 'a.net')).stdout).toContain('group rack wins, because it is first by name');
+    });
+
+    test('is reported by validate --stored', async () => {
+      expect((await encapi.cli('validate', '--stored')).stderr).toContain('groups.rack.params.region: for a.net');
+    });
   });
 });
 
-describeWith(['postgres'], 'a group and its stack', () => {
-  test('goes when the stack stops declaring it, and is handed over only with take_from', async () => {
+describeWith(['postgres'], 'a group', () => {
+  test('passes to another stack only with take_from', async () => {
     const encapi = await startEncapi();
     await encapi.seed([A]);
     await share(encapi, [SYDNEY]);
@@ -263,6 +349,11 @@ describeWith(['postgres'], 'a group and its stack', () => {
     await encapi.seed([A], { groups: [{ ...SYDNEY, take_from: 'shared' }] });
     await share(encapi, []);
     expect((await answerOf(encapi, 'a.net')).parameters.region).toBe('syd1');
+  });
+
+  test('goes when its stack stops declaring it', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([A], { groups: [SYDNEY] });
     expect((await encapi.seed([A])).changes).toMatchObject([
       { kind: 'group', action: 'delete' },
       {
@@ -296,54 +387,104 @@ describeWith(['postgres'], 'a group and its stack', () => {
     }
   });
 
-  test('is braked by the nodes of any stack whose classes change, and not by their parameters', async () => {
-    const encapi = await startEncapi();
-    await encapi.seed(nodes(100, {}, 'db'), {}, 'db');
-    for (const its of nodes(11, IN_SYDNEY)) await encapi.seed([its], {}, its.certname);
-    const brakeOf = async (groups, more) => (await encapi.client.plan('shared', { nodes: [], groups, ...more })).brake;
+  describe('under the brake', () => {
+    const brakeOf = async (on, groups, more) => (await on.client.plan('shared', { nodes: [], groups, ...more })).brake;
     const ntp = { classes: { ntp: { server: 'a' } } };
-    expect(await brakeOf([everyNode('all', { params: { a: 1 } })])).toBeUndefined();
-    expect(await brakeOf([{ ...SYDNEY, ...ntp }])).toBeUndefined();
-    expect(await brakeOf([{ name: 'some', match: { certname: ['db1*', 'db2*'] }, ...ntp }])).toContain(
-      '22 of the 100 nodes (22%) in stack "db"',
-    );
-    expect(await brakeOf([SYDNEY, { name: 'some', match: { certname: ['db1*', 'db2.*', 'web*'] }, ...ntp }])).toContain(
-      '23 of the 111 nodes (21%) in encapi',
-    );
-    expect(await brakeOf([], { roles: [{ name: 'roles::web', ...ntp }] })).toContain('the classes of 111 nodes');
-    await expect(share(encapi, [everyNode('all', ntp)])).rejects.toMatchObject({ code: 'mass_change' });
-    await share(encapi, [everyNode('all', ntp)], { allow_mass_change: true });
-    expect(await brakeOf([everyNode('renamed', { classes: { ntp: { server: 'b' } } })])).toBeUndefined();
-    await share(encapi, [SYDNEY], { allow_mass_change: true });
-    await expect(encapi.client.deleteStack('shared')).rejects.toThrow(
-      'what 11 nodes outside stack "shared" get from its groups',
-    );
+
+    async function withManyStacks() {
+      const encapi = await startEncapi();
+      await encapi.seed(nodes(100, {}, 'db'), {}, 'db');
+      for (const its of nodes(11, IN_SYDNEY)) await encapi.seed([its], {}, its.certname);
+      return encapi;
+    }
+
+    const encapi = setUpOnce(withManyStacks);
+
+    test('may change the parameters of every node', async () => {
+      expect(await brakeOf(encapi, [everyNode('all', { params: { a: 1 } })])).toBeUndefined();
+    });
+
+    test('may change the classes of a few nodes', async () => {
+      expect(await brakeOf(encapi, [{ ...SYDNEY, ...ntp }])).toBeUndefined();
+    });
+
+    test('may not change the classes of much of one stack', async () => {
+      expect(await brakeOf(encapi, [{ name: 'some', match: { certname: ['db1*', 'db2*'] }, ...ntp }])).toContain(
+        '22 of the 100 nodes (22%) in stack "db"',
+      );
+    });
+
+    test('may not change the classes of much of all stacks together', async () => {
+      expect(
+        await brakeOf(encapi, [SYDNEY, { name: 'some', match: { certname: ['db1*', 'db2.*', 'web*'] }, ...ntp }]),
+      ).toContain('23 of the 111 nodes (21%) in encapi');
+    });
+
+    test('is held back like a role that changes the classes of every node', async () => {
+      expect(await brakeOf(encapi, [], { roles: [{ name: 'roles::web', ...ntp }] })).toContain(
+        'the classes of 111 nodes',
+      );
+      await expect(share(encapi, [everyNode('all', ntp)])).rejects.toMatchObject({ code: 'mass_change' });
+    });
+
+    test('may be renamed with other class parameters', async () => {
+      const own = await withManyStacks();
+      await share(own, [everyNode('all', ntp)], { allow_mass_change: true });
+      expect(await brakeOf(own, [everyNode('renamed', { classes: { ntp: { server: 'b' } } })])).toBeUndefined();
+    });
+
+    test('may not go with its stack while many nodes of other stacks get values from it', async () => {
+      const own = await withManyStacks();
+      await share(own, [SYDNEY], { allow_mass_change: true });
+      await expect(own.client.deleteStack('shared')).rejects.toThrow(
+        'what 11 nodes outside stack "shared" get from its groups',
+      );
+    });
   });
 
-  test("shows when a node's own class parameters start to be sent", async () => {
+  test("that gives a class makes the plan show that a node's own parameters for it will be sent", async () => {
     const encapi = await startEncapi();
     await encapi.seed([node('a.net', { classes: { ntp: { server: 'own' } } })]);
     const { changes } = await share(encapi, [everyNode('all', { classes: { ntp: { server: 'shared' } } })]);
     expect(changes.at(-1).fields).toEqual([{ field: 'own_parameters_sent_for', after: ['ntp'] }]);
   });
+});
 
-  test('of 400 nodes takes one line for a regional change, and under 40 in the plan', async () => {
-    const encapi = await startEncapi();
+describeWith(['postgres'], 'an inventory of 400 nodes with values by region, rack and OS', () => {
+  const encapi = setUpOnce(async () => {
+    const started = await startEncapi();
     const file = scratchFile('i.yaml', regionalEstate());
-    expect(await encapi.cli('apply', file)).toMatchObject({ code: 0, stderr: '' });
+    const changed = scratchFile('i.yaml', regionalEstate().replace('proxy: proxy.mel1', 'proxy: squid.mel1'));
+    const applied = await started.cli('apply', file);
+    return { ...started, file, changed, applied };
+  });
+
+  test('is applied without a warning', () => {
+    expect(encapi.applied).toMatchObject({ code: 0, stderr: '' });
+  });
+
+  test('gives a node the values of all its groups', async () => {
     expect((await answerOf(encapi, 'n13.example.net')).parameters).toMatchObject({
       region: 'mel1',
       switch: 'sw1',
       epel: '9',
     });
-    expect((await gate(encapi, '--inventory', file)).open).toBe(true);
-    const changed = scratchFile('i.yaml', regionalEstate().replace('proxy: proxy.mel1', 'proxy: squid.mel1'));
-    const { stdout } = await encapi.cli('apply', changed, '--dry-run');
+  });
+
+  test('opens the gate', async () => {
+    expect((await gate(encapi, '--inventory', encapi.file)).open).toBe(true);
+  });
+
+  test('has a plan of under 40 lines when one line changes a region', async () => {
+    const { stdout } = await encapi.cli('apply', encapi.changed, '--dry-run');
     expect(stdout).toContain(
       '~ 133 nodes (through group mel1)\n    ~ params.proxy: proxy.mel1.example.net -> squid.mel1.example.net',
     );
     expect(stdout.split('\n').length).toBeLessThan(40);
-    expect(await gate(encapi, '--inventory', changed)).toMatchObject({
+  });
+
+  test('closes the gate for the nodes of a region whose change is not applied', async () => {
+    expect(await gate(encapi, '--inventory', encapi.changed)).toMatchObject({
       failing_hosts: 133,
       problems: ['group mel1 is not served as declared'],
     });
@@ -351,22 +492,33 @@ describeWith(['postgres'], 'a group and its stack', () => {
 });
 
 describeWith(['postgres'], 'without its database', () => {
-  test('a replica serves groups and admitted hosts from its snapshot, and a catch-all admits nobody', async () => {
-    const proxy = await proxyTo(await createDatabase());
-    const env = { DATABASE_URL: proxy.url, ENCAPI_SNAPSHOT_DIR: scratch() };
-    const first = await startEncapi(env);
-    await first.cli('apply', scratchFile('i.yaml', LAYERED));
-    await share(first, [BURST, everyNode('rest', { admit: {} })]);
-    const answers = (on) => Promise.all(['a.net', 'wrk-1.example.net', 'other.net'].map((name) => answerOf(on, name)));
-    const [listed, admitted] = await answers(first);
-    await first.stop();
-    proxy.cut();
-    const second = await startEncapi(env);
-    expect(await answers(second)).toEqual([listed, admitted, 503]);
-    expect((await second.lookUp('wrk-1.example.net')).headers.has('age')).toBe(true);
+  describe('a replica that starts from its snapshot', () => {
+    const restarted = setUpOnce(async () => {
+      const proxy = await proxyTo(await createDatabase());
+      const env = { DATABASE_URL: proxy.url, ENCAPI_SNAPSHOT_DIR: scratch() };
+      const first = await startEncapi(env);
+      await first.cli('apply', scratchFile('i.yaml', LAYERED));
+      await share(first, [BURST, everyNode('rest', { admit: {} })]);
+      const answers = (on) =>
+        Promise.all(['a.net', 'wrk-1.example.net', 'other.net'].map((name) => answerOf(on, name)));
+      const [listed, admitted] = await answers(first);
+      await first.stop();
+      proxy.cut();
+      const second = await startEncapi(env);
+      return { second, listed, admitted, answers };
+    });
+
+    test('gives the answers that it gave before, except those of a catch-all', async () => {
+      const { second, listed, admitted, answers } = restarted;
+      expect(await answers(second)).toEqual([listed, admitted, 503]);
+    });
+
+    test('marks the answer for an admitted host as stale', async () => {
+      expect((await restarted.second.lookUp('wrk-1.example.net')).headers.has('age')).toBe(true);
+    });
   });
 
-  test('a lost node keeps its groups, also through a restart, and comes back only after them', async () => {
+  async function restartedAfterLoss() {
     const env = { DATABASE_URL: await createDatabase(), ENCAPI_SNAPSHOT_DIR: scratch() };
     const first = await startEncapi(env);
     await share(first, [SYDNEY]);
@@ -379,7 +531,16 @@ describeWith(['postgres'], 'without its database', () => {
       .toContain('retainedGroup');
     await first.stop();
     const second = await startEncapi(env);
+    return { second, before };
+  }
+
+  test('a lost node keeps the values of its groups through a restart', async () => {
+    const { second, before } = await restartedAfterLoss();
     expect(await answerOf(second, 'a.net')).toEqual(before);
+  });
+
+  test('a lost node can be applied again only after its groups', async () => {
+    const { second, before } = await restartedAfterLoss();
     await expect(second.seed([A])).rejects.toThrow('a.net would come back without group sydney');
     await share(second, [SYDNEY]);
     await second.seed([A]);

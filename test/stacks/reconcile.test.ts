@@ -1,6 +1,7 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { cli, inventory, node, nodes, startEncapi } from '../support/encapi.ts';
 import { scratchFile } from '../support/files.ts';
+import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { keepDoing } from '../support/traffic.ts';
 
@@ -11,26 +12,40 @@ function web(default_params) {
 }
 
 describeWith(['postgres'], 'an apply', () => {
-  test('prunes only its own nodes, and takes over an unowned one that it declares', async () => {
+  test('deletes only the nodes of its own stack', async () => {
     const { seed, client, certnames } = await startEncapi();
     await seed([A, B]);
     await seed([node('other.example.net')], {}, 'other');
-    for (const certname of [C.certname, 'manual.example.net'])
-      await client.nodes.put(certname, { role: C.role, environment: C.environment });
+    await client.nodes.put('manual.example.net', { role: C.role, environment: C.environment });
+    const { changes } = await seed([A]);
+    expect(changes.map(({ name, action }) => [name, action])).toEqual([[B.certname, 'delete']]);
+    expect(await certnames()).toEqual([A.certname, 'manual.example.net', 'other.example.net']);
+  });
+
+  test('takes over a node that it declares and no stack owns', async () => {
+    const { seed, client, certnames } = await startEncapi();
+    await seed([A, B]);
+    await client.nodes.put(C.certname, { role: C.role, environment: C.environment });
     const { changes } = await seed([A, C]);
     expect(changes.map(({ name, action }) => [name, action])).toEqual([
       [B.certname, 'delete'],
       [C.certname, 'adopt'],
     ]);
-    expect(await certnames()).toEqual([A.certname, C.certname, 'manual.example.net', 'other.example.net']);
+    expect(await certnames()).toEqual([A.certname, C.certname]);
   });
 
-  test('names the stack that owns a node, and hands it over without a gap', async () => {
+  test('is refused as a whole if another stack owns one of its nodes', async () => {
+    const { seed, lookUp } = await startEncapi();
+    await seed([A, B], {}, 'old');
+    await expect(seed([B, C], {}, 'new')).rejects.toThrow(/409.*belongs to stack "old"/);
+    expect((await lookUp(C.certname)).status).toBe(404);
+    expect((await lookUp(B.certname)).status).toBe(200);
+  });
+
+  test('takes a node from another stack with take_from, and no lookup fails meanwhile', async () => {
     const { seed, lookUp, client } = await startEncapi();
     await seed([A, B], {}, 'old');
     const stop = keepDoing(async () => (await lookUp(B.certname)).status);
-    await expect(seed([B, C], {}, 'new')).rejects.toThrow(/409.*belongs to stack "old"/);
-    expect((await lookUp(C.certname)).status).toBe(404);
     await seed([{ ...B, take_from: 'old' }], {}, 'new');
     await expect(seed([A, B], {}, 'old')).rejects.toThrow('belongs to stack "new"');
     await seed([A], {}, 'old');
@@ -71,7 +86,7 @@ describeWith(['postgres'], 'an apply', () => {
     expect(await first.certnames()).toHaveLength(180);
   });
 
-  test('is refused while the brake holds, as its plan says, and passes once it is released', async () => {
+  test('of a mass change passes only once the brake is released', async () => {
     const { seed, client } = await startEncapi();
     await seed(nodes(20));
     const next = [...nodes(11, { role: 'roles::db' }), ...nodes(20).slice(11)];
@@ -87,7 +102,7 @@ describeWith(['postgres'], 'an apply', () => {
     expect((await apply()).warnings).toEqual([]);
   });
 
-  test('leaves an override in place and moves only its way back', async () => {
+  test('moves only the environment that an overridden node returns to', async () => {
     const { seed, client } = await startEncapi();
     await seed([A, { ...B, environment: 'testing' }, C]);
     await client.setEnvironment(A.certname, { environment: 'testing' });
@@ -104,45 +119,58 @@ describeWith(['postgres'], 'an apply', () => {
 });
 
 describeWith(['postgres'], 'encapi apply', () => {
-  test('--dry-run shows what Puppet will get, also through a role, and writes nothing', async () => {
-    const encapi = await startEncapi();
-    await encapi.seed(
-      [{ ...A, params: { rack: 'b2' } }, { ...B, params: { port: 1 } }, node('gone.example.net')],
-      web({ port: 80 }),
-    );
-    await encapi.seed([C], {}, 'other');
-    const roles = { 'roles::web': { default_params: { port: '80' } } };
-    const file = scratchFile(
-      'i.json',
-      inventory(
-        [
-          { ...A, params: { rack: 'b3' }, classes: { ntp: {} } },
-          { ...B, params: { port: 1 } },
-        ],
-        { roles },
-      ),
-    );
-    expect((await encapi.cli('apply', file, '--dry-run')).stdout.split('\n')).toEqual([
-      '- node gone.example.net',
-      '~ node a.example.net',
-      '    ~ params.port: 80 -> "80"',
-      '    ~ params.rack: b2 -> b3',
-      '    + classes.ntp: included',
-      '~ role roles::web',
-      '    ~ default_params.port: 80 -> "80"',
-      '~ node c.example.net (through its role)',
-      '    ~ params.port: 80 -> "80"',
-      'Stack default: 0 nodes to add, 1 to change, 1 to delete, 1 unchanged, 1 reached through a role, 1 role or environment to write.',
-      '',
-    ]);
-    const coloured = await cli(['apply', file, '--dry-run'], {
-      env: { ...encapi.env, FORCE_COLOR: '1', NO_COLOR: '' },
+  describe('--dry-run', () => {
+    const encapi = setUpOnce(async () => {
+      const started = await startEncapi();
+      await started.seed(
+        [{ ...A, params: { rack: 'b2' } }, { ...B, params: { port: 1 } }, node('gone.example.net')],
+        web({ port: 80 }),
+      );
+      await started.seed([C], {}, 'other');
+      const roles = { 'roles::web': { default_params: { port: '80' } } };
+      const file = scratchFile(
+        'i.json',
+        inventory(
+          [
+            { ...A, params: { rack: 'b3' }, classes: { ntp: {} } },
+            { ...B, params: { port: 1 } },
+          ],
+          { roles },
+        ),
+      );
+      return { ...started, file };
     });
-    expect(coloured.stdout).toContain('\u001b[31m- node gone.example.net');
-    expect(await encapi.certnames()).toHaveLength(4);
+
+    test('shows what Puppet will get, also through a role', async () => {
+      expect((await encapi.cli('apply', encapi.file, '--dry-run')).stdout.split('\n')).toEqual([
+        '- node gone.example.net',
+        '~ node a.example.net',
+        '    ~ params.port: 80 -> "80"',
+        '    ~ params.rack: b2 -> b3',
+        '    + classes.ntp: included',
+        '~ role roles::web',
+        '    ~ default_params.port: 80 -> "80"',
+        '~ node c.example.net (through its role)',
+        '    ~ params.port: 80 -> "80"',
+        'Stack default: 0 nodes to add, 1 to change, 1 to delete, 1 unchanged, 1 reached through a role, 1 role or environment to write.',
+        '',
+      ]);
+    });
+
+    test('colours its plan on request', async () => {
+      const coloured = await cli(['apply', encapi.file, '--dry-run'], {
+        env: { ...encapi.env, FORCE_COLOR: '1', NO_COLOR: '' },
+      });
+      expect(coloured.stdout).toContain('\u001b[31m- node gone.example.net');
+    });
+
+    test('writes nothing', async () => {
+      await encapi.cli('apply', encapi.file, '--dry-run');
+      expect(await encapi.certnames()).toHaveLength(4);
+    });
   });
 
-  test("gives the file and line of the server's refusal, and releases the brake on request", async () => {
+  test('gives the file and line of what the server refuses', async () => {
     const encapi = await startEncapi();
     await encapi.seed([A], {}, 'other');
     const file = scratchFile('i.json', inventory([A]));
@@ -150,6 +178,11 @@ describeWith(['postgres'], 'encapi apply', () => {
       code: 1,
       stderr: expect.stringContaining('i.json:3: nodes["a.example.net"]: belongs to stack "other"'),
     });
+  });
+
+  test('empties a stack only with ENCAPI_ALLOW_MASS_CHANGE', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([A], {}, 'other');
     const empty = scratchFile('empty.yaml', 'stack: other\nnodes: {}\n');
     expect((await encapi.cli('apply', empty)).stderr).toContain('would empty stack "other"');
     expect((await cli(['apply', empty], { env: { ...encapi.env, ENCAPI_ALLOW_MASS_CHANGE: '1' } })).code).toBe(0);

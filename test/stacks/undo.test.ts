@@ -1,18 +1,23 @@
 import { expect, test } from 'vitest';
 import { cli, node, nodes, startEncapi } from '../support/encapi.ts';
+import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 
 const [A, B, C] = ['a.net', 'b.net', 'c.net'].map((certname) => node(certname, { params: { rack: 'b2' } }));
 
-describeWith(['postgres'], 'encapi explain and history', () => {
-  test('name the winning layer, what it overrode and who set it', async () => {
-    const encapi = await startEncapi();
+describeWith(['postgres'], 'for a node that an apply and psql have written', () => {
+  const encapi = setUpOnce(async () => {
+    const started = await startEncapi();
     const declared = node('a.net', { role: 'roles::infra::k8s::worker', params: { dns: { b: 2 }, rack: 'b2' } });
-    await encapi.seed([declared], {
+    await started.seed([declared], {
       roles: [{ name: declared.role, default_params: { dns: { a: 1 }, cluster: 'x' } }],
     });
-    await encapi.sql(`update nodes set params = params || '{"rack": "b3"}'`);
-    const { values, hiera_files } = JSON.parse((await encapi.cli('explain', 'A.net', '--json')).stdout);
+    await started.sql(`update nodes set params = params || '{"rack": "b3"}'`);
+    return started;
+  });
+
+  test('explain names the layer that gave a value, what it overrode and who set it', async () => {
+    const { values } = JSON.parse((await encapi.cli('explain', 'A.net', '--json')).stdout);
     expect(values.slice(2)).toMatchObject([
       { field: 'params.cluster', layer: 'role', set_by: { actor: 'write-token', changeset: 1 } },
       {
@@ -24,29 +29,48 @@ describeWith(['postgres'], 'encapi explain and history', () => {
       },
       { field: 'params.rack', value: 'b3', set_by: { actor: 'encapi', changeset: 2 } },
     ]);
+  });
+
+  test('explain lists the Hiera files of the role', async () => {
+    const { hiera_files } = JSON.parse((await encapi.cli('explain', 'A.net', '--json')).stdout);
     expect(hiera_files).toEqual(
       ['k8s.yaml', 'k8s.eyaml', 'k8s/worker.yaml', 'k8s/worker.eyaml'].map((file) => `hieradata/roles/infra/${file}`),
     );
+  });
+
+  test('explain does not tell an anonymous caller who set a value', async () => {
     const anonymous = await cli(['explain', 'a.net'], { env: { ENCAPI_URL: encapi.url } });
     expect(anonymous.stdout).toMatch(/params.dns +\{"b": 2\} +node +\{"a": 1\} \(role\) +-\n/);
+  });
+
+  test('history shows the changes of the node', async () => {
     expect((await encapi.cli('history', 'a.net')).stdout).toMatch(
       /^changeset 2 .* by encapi\n~ node a.net\n {4}~ params.rack: b2 -> b3\n\nchangeset 1 .*stack default\n\+ node a.net/,
     );
+  });
+
+  test('history without a name lists the changesets', async () => {
     expect((await encapi.cli('history')).stdout).toMatch(/^CHANGESET.*\n2 .*\n1 .*write-token +default +3/);
   });
 });
 
 describeWith(['postgres'], 'encapi revert', () => {
-  test('previews, and puts everything back as a new changeset', async () => {
+  test('--dry-run only shows what would change', async () => {
     const encapi = await startEncapi();
     await encapi.seed([A, B]);
-    const before = await encapi.client.export();
     await encapi.seed([{ ...A, role: 'roles::db', params: {} }, C]);
     const preview = await encapi.cli('revert', '2', '--dry-run');
     expect(preview.stdout).toMatch(
       /- role roles::db\n~ node a.net\n.*roles::db -> roles::web\n.*\+ node b.net.*- node c.net\nReverting changeset 2 would change 4 records/s,
     );
     expect(await encapi.certnames()).toEqual(['a.net', 'c.net']);
+  });
+
+  test('puts everything back as a new changeset', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([A, B]);
+    const before = await encapi.client.export();
+    await encapi.seed([{ ...A, role: 'roles::db', params: {} }, C]);
     expect((await encapi.cli('revert', '2', '-m', 'oops')).stdout).toContain('Reverted changeset 2 as changeset 3');
     expect(await encapi.client.export()).toEqual(before);
     expect((await encapi.client.changesets())[0].message).toBe('Revert changeset 2: oops');
@@ -64,19 +88,36 @@ describeWith(['postgres'], 'encapi revert', () => {
     expect((await client.nodes.get('a.net')).params).toEqual({ v: 1 });
   });
 
-  test('refuses when later changes conflict, and is braked', async () => {
-    const { seed, client, sql, certnames } = await startEncapi();
+  test('empties encapi only once the brake is released', async () => {
+    const { seed, client, certnames } = await startEncapi();
     await seed(nodes(30));
     await expect(client.revert(1)).rejects.toThrow('would empty encapi');
+    await client.revert(1, { allow_mass_change: true });
+    expect(await certnames()).toEqual([]);
+  });
+
+  test('refuses to delete a role that has come into use', async () => {
+    const { seed, client } = await startEncapi();
+    await seed(nodes(30));
     await seed([A], {}, 'other');
     await expect(client.revert(1, { dry_run: true })).rejects.toThrow(/409.*roles::web.*is now used by a.net/);
+  });
+
+  test('undoes a change only after the later changes to the same record', async () => {
+    const { seed, client, sql, certnames } = await startEncapi();
+    await seed(nodes(30));
+    await seed([A], {}, 'other');
     await sql("update nodes set params = '{}' where certname = 'a.net'");
     await expect(client.revert(2)).rejects.toThrow('was changed again by changeset 3');
     await client.revert(3);
     await client.revert(2, { allow_mass_change: true });
-    await expect(client.revert(99)).rejects.toThrow('404');
     await client.revert(1, { allow_mass_change: true });
     expect(await certnames()).toEqual([]);
+  });
+
+  test('answers 404 for an unknown changeset', async () => {
+    const { client } = await startEncapi();
+    await expect(client.revert(99)).rejects.toThrow('404');
   });
 
   test('is braked for each stack, however large the others are', async () => {
@@ -102,12 +143,16 @@ describeWith(['postgres'], 'a timed override', () => {
   }
   const environmentAt = async (encapi) => (await encapi.lookUp('a.net')).text.match(/enc_env: (\w+)/)[1];
 
-  test('survives an apply, and ends once, on every replica, where the apply says', async () => {
+  test('is noted in the plan of an apply', async () => {
     const first = await overridden();
-    const second = await startEncapi({ DATABASE_URL: first.databaseUrl });
     expect((await first.seed([A])).notes).toEqual([
       expect.stringMatching(/stays in staging by override until 2.*\(new kernel\)/),
     ]);
+  });
+
+  test('ends on every replica in the environment that was last applied', async () => {
+    const first = await overridden();
+    const second = await startEncapi({ DATABASE_URL: first.databaseUrl });
     await first.seed([{ ...A, environment: 'acceptance' }]);
     expect(await environmentAt(first)).toBe('staging');
     await first.client.setEnvironment('a.net', { environment: 'staging', for: '1s' });
@@ -124,19 +169,27 @@ describeWith(['postgres'], 'a timed override', () => {
     expect(await environmentAt(await startEncapi({ DATABASE_URL: stopped.databaseUrl }))).toBe('production');
   });
 
-  test('can be ended early, and keeps the way back through a move to testing', async () => {
+  test('can be ended early', async () => {
     const encapi = await overridden();
     expect((await encapi.cli('node', 'restore-env', 'a.net')).stdout).toContain('environment: production');
+  });
+
+  test('is refused for the environment that the node is declared in', async () => {
+    const encapi = await overridden();
+    await encapi.client.endOverride('a.net');
     await expect(encapi.client.setEnvironment('a.net', { environment: 'production', for: '1h' })).rejects.toThrow(
       'no environment to return to',
     );
-    await encapi.client.setEnvironment('a.net', { environment: 'staging', for: '1h' });
+  });
+
+  test('keeps the way back through a move to testing', async () => {
+    const encapi = await overridden();
     expect((await encapi.client.setEnvironment('a.net', { environment: 'testing' })).previous_environment).toBe(
       'production',
     );
   });
 
-  test('keeps its end through a PUT of what a GET gave, and is not brought back by one', async () => {
+  test('keeps its end through a PUT of what a GET gave', async () => {
     const { client } = await overridden();
     const read = await client.nodes.get('a.net');
     expect(await client.nodes.put('a.net', read)).toEqual(read);
@@ -144,6 +197,11 @@ describeWith(['postgres'], 'a timed override', () => {
     expect(await client.nodes.put('a.net', { role, environment })).toMatchObject({
       override_until: read.override_until,
     });
+  });
+
+  test('is not brought back by a PUT of what an earlier GET gave', async () => {
+    const { client } = await overridden();
+    const read = await client.nodes.get('a.net');
     await client.endOverride('a.net');
     expect(await client.nodes.put('a.net', read)).toEqual({ ...A, stack: 'default' });
   });
