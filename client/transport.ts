@@ -32,7 +32,7 @@ export interface Call {
   timeoutMs?: number;
 }
 
-export const DEFAULT_URL = 'http://localhost:8000';
+const DEFAULT_URL = 'http://localhost:8000';
 
 /** The options that `ENCAPI_*` variables give. Of several servers in `ENCAPI_URL`, it takes the first. */
 export function optionsFromEnv(env: Variables): ClientOptions {

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs and builds what a job needs, then runs the command. Usage: setup.sh server|demo|test|bench [COMMAND...]
+# Installs and builds what a job needs, then runs the command. Usage: setup.sh server|demo|test|bench|node24 [COMMAND...]
 #
 # A program on PATH is used as it is. A missing one goes into .tools/ with micromamba or conda, else is
 # installed with the system's package manager if that needs no password, else the line to run is printed.
@@ -157,6 +157,11 @@ case $job in
     need puppet - - puppet-agent puppet -
     need octocatalog-diff - - octocatalog-diff - -
     need hyperfine hyperfine hyperfine hyperfine hyperfine hyperfine
+    ;;
+  node24)
+    [ -x "$tools/node24/bin/node" ] || from_conda node24 nodejs=24 || true
+    PATH=$tools/node24/bin:$PATH
+    node --version | grep -q '^v24\.' || { say 'Node 24 is missing; it needs micromamba or conda' && exit 1; }
     ;;
 esac
 [ $# -eq 0 ] || exec "$@"

@@ -10,7 +10,7 @@ export interface Caller extends Pick<Author, 'actor' | 'via'> {
   scope: string;
 }
 
-export const STACK_SCOPE = 'stack:';
+const STACK_SCOPE = 'stack:';
 
 export function scopeProblem(scope: string): string | undefined {
   if (scope.startsWith(STACK_SCOPE)) return stackProblem(scope.slice(STACK_SCOPE.length));

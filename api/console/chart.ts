@@ -1,7 +1,7 @@
 import { compareText } from '../../core/values/json.ts';
 import type { NodeCount } from '../store/node-listing.ts';
 
-export interface Segment {
+interface Segment {
   environment: string;
   nodes: number;
   /** Picks the colour. */

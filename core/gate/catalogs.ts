@@ -8,9 +8,9 @@ import { isNamedLikeSecret } from './secrets.ts';
 // Compares two catalogs of one host.
 
 /** A string as it is, or any other value as one line of text in a list. */
-export type Attribute = string | [literal: string];
+type Attribute = string | [literal: string];
 
-export interface CatalogResource {
+interface CatalogResource {
   /** Such as `File[/etc/motd]`. */
   ref: string;
   attributes: Record<string, Attribute>;

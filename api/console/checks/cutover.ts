@@ -18,7 +18,7 @@ export interface GateFacts {
   resolver: string | undefined;
 }
 
-export interface WatchFacts {
+interface WatchFacts {
   /** The latest period in which nodes asked without a break. */
   asking: Period | undefined;
   /** The latest first lookup among the nodes that were stored when that period began. */
@@ -73,7 +73,7 @@ function latestOf(...times: (string | null | undefined)[]): number {
 }
 
 /** The day starts only once every compiler asks encapi, and the sign of that is the last node's first lookup. */
-export function watchCheck({ asking, lastArrival }: WatchFacts): Check {
+function watchCheck({ asking, lastArrival }: WatchFacts): Check {
   const advice = 'Point every compiler at encapi. The day counts only while no hour passes without a lookup by a node.';
   if (!asking)
     return { met: false, text: 'No day has been watched, because no lookup by a node has been seen', advice };
