@@ -10,9 +10,8 @@ import { prepareShutdown } from './http/shutdown.ts';
 import { POLL_MS } from './replica/follower.ts';
 import { createServices, type ServerServices } from './services.ts';
 import type { Settings } from './settings.ts';
-import { isUnreachable } from './store/failures.ts';
-import { readHead } from './store/feed.ts';
-import { lacksAdditions, migrate, NewerSchemaError } from './store/migrate.ts';
+import { isUnreachable, SchemaVersionError } from './store/failures.ts';
+import { isCompletelyRestored, migrate } from './store/migrate.ts';
 import { BREAK_SECONDS, extendPeriod } from './store/periods.ts';
 import { nonconformingRows } from './usecases/nonconforming.ts';
 import { expireOverrides } from './usecases/overrides.ts';
@@ -27,7 +26,6 @@ export interface Server {
 }
 
 const CHORE_MS = 1000;
-const MIGRATION_RETRY_MS = 5000;
 const FALLBACK_NOTICE_MS = (BREAK_SECONDS.fallback * 1000) / 3;
 /** How long a replica that has a snapshot waits for the database before it listens. */
 const DATABASE_GRACE_MS = 10_000;
@@ -61,12 +59,11 @@ function urlOf({ address, family, port }: AddressInfo): string {
 /** Migrates, loads the records and starts what keeps them current. Resolves with false if it should be tried again. */
 async function attach(services: ServerServices, chores: Chores, log: FastifyBaseLogger): Promise<boolean> {
   const { settings, db, follower, recorder, writer } = services;
-  let postponed: string | undefined;
   try {
-    postponed = await migrate(settings.databaseUrl);
+    await migrate(settings.databaseUrl);
   } catch (error) {
     // A replica that has a snapshot keeps serving it, and does not exit.
-    const waits = isUnreachable(error) || (follower.loaded && !(error instanceof NewerSchemaError));
+    const waits = isUnreachable(error) || (follower.loaded && !(error instanceof SchemaVersionError));
     if (!waits) throw new Error(`cannot use the database: ${messageOf(error)}`);
     log.warn({ reason: messageOf(error) }, 'waiting for the database');
     return false;
@@ -90,13 +87,11 @@ async function attach(services: ServerServices, chores: Chores, log: FastifyBase
   }
   chores.repeat('end overrides', CHORE_MS, expire);
   chores.untilDone('check the stored rows', CHORE_MS, () => reportNonconforming(services, chores, log));
-  chores.repeat('run the postponed migrations', MIGRATION_RETRY_MS, async () => {
-    // Restoring an older backup takes the additions away again.
-    if (!postponed && (follower.failing || !(await lacksAdditions(db)))) return;
-    // Migrating an emptied database would put tables in the way of its restore, and this fails on one.
-    await readHead(db);
-    postponed = await migrate(settings.databaseUrl);
-    if (postponed) throw new Error(postponed);
+  chores.repeat('migrate the restored database', CHORE_MS, async () => {
+    // The pause lets the restore give its grants, which follow everything else.
+    if (follower.awaitsMigration && (await isCompletelyRestored(db)) && (await chores.pause(CHORE_MS))) {
+      await migrate(settings.databaseUrl, { mayBeEmpty: false });
+    }
   });
   return true;
 }

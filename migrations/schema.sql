@@ -4,8 +4,6 @@ CREATE SCHEMA audit;
 
 COMMENT ON SCHEMA audit IS 'Read-only, stable views of encapi for auditors.';
 
-CREATE SCHEMA encapi_additions;
-
 CREATE SCHEMA encapi_internal;
 
 CREATE FUNCTION audit.class_list(role text, classes jsonb) RETURNS text[]
@@ -17,7 +15,7 @@ $$;
 
 COMMENT ON FUNCTION audit.class_list(role text, classes jsonb) IS 'The classes of a node in the order in which they are served.';
 
-CREATE FUNCTION encapi_additions.class_list(role text, classes jsonb, class_order jsonb) RETURNS text[]
+CREATE FUNCTION encapi_internal.class_list(role text, classes jsonb, class_order jsonb) RETURNS text[]
     LANGUAGE sql IMMUTABLE
     AS $$
   select case when jsonb_typeof(class_order) = 'array' then array(
@@ -29,21 +27,19 @@ CREATE FUNCTION encapi_additions.class_list(role text, classes jsonb, class_orde
   else audit.class_list(role, classes) end
 $$;
 
-COMMENT ON FUNCTION encapi_additions.class_list(role text, classes jsonb, class_order jsonb) IS 'As audit.class_list, for a node that may state the order.';
+CREATE FUNCTION encapi_internal.has_exact_numbers(document jsonb) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    SET extra_float_digits TO '1'
+    AS $_$
+  select not exists (
+    select from jsonb_path_query(document, 'strict $.** ? (@.type() == "number")') as found (number)
+    where number::numeric not in (
+      number::float8::text::numeric,
+      number::float8::numeric,
+      to_char(number::float8, '9.999999999999999EEEE')::numeric))
+$_$;
 
-CREATE FUNCTION encapi_additions.groups_at(moment timestamp with time zone) RETURNS TABLE(name text, priority integer, rule jsonpath, definition jsonb)
-    LANGUAGE plpgsql STABLE ROWS 50
-    AS $$
-begin
-  if to_regclass('encapi_additions.groups') is not null then
-    return query select latest.name, (after -> 'priority')::integer, encapi_additions.rule(after -> 'match'), after
-    from (select distinct on (c.name) c.name, c.after from audit.changes as c
-      where c.kind = 'group' and c.at <= moment order by c.name desc, c.id desc) as latest
-    where after is not null;
-  end if;
-end $$;
-
-CREATE FUNCTION encapi_additions.imposed_environment(node jsonb) RETURNS text
+CREATE FUNCTION encapi_internal.imposed_environment(node jsonb) RETURNS text
     LANGUAGE sql IMMUTABLE
     AS $$
   select node ->> 'environment' where node ->> 'environment' <> 'testing'
@@ -52,9 +48,7 @@ CREATE FUNCTION encapi_additions.imposed_environment(node jsonb) RETURNS text
         or coalesce(node ->> 'previous_environment', 'testing') = 'testing'))
 $$;
 
-COMMENT ON FUNCTION encapi_additions.imposed_environment(node jsonb) IS 'The environment that Puppet is told to use, for a row of nodes as JSON.';
-
-CREATE FUNCTION encapi_additions.merged(node jsonb, role jsonb, groups jsonb[], OUT params jsonb, OUT classes jsonb) RETURNS record
+CREATE FUNCTION encapi_internal.merged(node jsonb, role jsonb, groups jsonb[], OUT params jsonb, OUT classes jsonb) RETURNS record
     LANGUAGE plpgsql IMMUTABLE
     AS $$
 declare
@@ -75,8 +69,26 @@ begin
   end loop;
 end $$;
 
-CREATE FUNCTION encapi_additions.subject(node jsonb) RETURNS jsonb
-    LANGUAGE plpgsql IMMUTABLE
+CREATE FUNCTION encapi_internal.records_at(of_kind text, moment timestamp with time zone) RETURNS TABLE(name text, record jsonb)
+    LANGUAGE sql STABLE
+    AS $$
+  select * from (select distinct on (name) name, after from audit.changes
+    where kind = of_kind and at <= moment order by name, id desc) as latest
+  where after is not null
+$$;
+
+CREATE FUNCTION encapi_internal.rule(match jsonb) RETURNS jsonpath
+    LANGUAGE sql IMMUTABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+  select encapi_internal.predicate('match', match)::jsonpath
+$$;
+
+COMMENT ON FUNCTION encapi_internal.rule(match jsonb) IS 'The match of a group, as a predicate of a subject. It fails on one that is not valid.';
+
+CREATE FUNCTION encapi_internal.subject(node jsonb) RETURNS jsonb
+    LANGUAGE plpgsql IMMUTABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
 declare
   environment text := case when node -> 'override_environment' = node -> 'environment'
@@ -90,25 +102,31 @@ begin
     select jsonb_object_agg('params.' || key, texts) || jsonb_object_agg('addresses.' || key, addresses)
     from (
       select key, jsonb_agg(text) as texts,
-        coalesce(jsonb_agg(encapi_additions.sortable(address)) filter (where address is not null), '[]') as addresses
-      from jsonb_each(node -> 'params'), encapi_additions.texts(value) as text,
-        lateral (select case when text ~ '^[0-9a-fA-F]*[.:]' then encapi_additions.address(text) end offset 0) as parsed (address)
+        coalesce(jsonb_agg(encapi_internal.sortable(address)) filter (where address is not null), '[]') as addresses
+      from jsonb_each(node -> 'params'), encapi_internal.texts(value) as text,
+        lateral (select case when text ~ '^[0-9a-fA-F]*[.:]' then encapi_internal.address(text) end offset 0) as parsed (address)
       group by key) as params), '{}');
 end $$;
 
-COMMENT ON FUNCTION encapi_additions.subject(node jsonb) IS 'What a match sees of a row of nodes.';
+COMMENT ON FUNCTION encapi_internal.subject(node jsonb) IS 'What a match sees of a row of nodes.';
 
-CREATE FUNCTION encapi_internal.has_exact_numbers(document jsonb) RETURNS boolean
-    LANGUAGE sql IMMUTABLE
-    SET extra_float_digits TO '1'
-    AS $_$
-  select not exists (
-    select from jsonb_path_query(document, 'strict $.** ? (@.type() == "number")') as found (number)
-    where number::numeric not in (
-      number::float8::text::numeric,
-      number::float8::numeric,
-      to_char(number::float8, '9.999999999999999EEEE')::numeric))
-$_$;
+CREATE TABLE encapi_internal.groups (
+    name text NOT NULL,
+    description text DEFAULT ''::text NOT NULL,
+    match jsonb NOT NULL,
+    priority integer DEFAULT 10 NOT NULL,
+    admit jsonb,
+    params jsonb DEFAULT '{}'::jsonb NOT NULL,
+    classes jsonb DEFAULT '{}'::jsonb NOT NULL,
+    exact text,
+    stack text,
+    created_at timestamp with time zone DEFAULT now() NOT NULL,
+    updated_at timestamp with time zone DEFAULT now() NOT NULL,
+    CONSTRAINT admit_has_a_certname_to_match_and_only_a_role_and_an_environmen CHECK (((admit IS NULL) OR ((jsonb_typeof(admit) = 'object'::text) AND (match ? 'certname'::text) AND ((admit - '{role,environment}'::text[]) = '{}'::jsonb) AND (NOT (admit @? 'strict $.*?(@.type() != "string" || @ == "")'::jsonpath))))),
+    CONSTRAINT classes_are_a_map_of_maps_with_exact_numbers CHECK (((jsonb_typeof(classes) = 'object'::text) AND (NOT (classes @? 'strict $.*?(@.type() != "object")'::jsonpath)) AND (NOT (classes @? 'strict $.**{256}'::jsonpath)) AND encapi_internal.has_exact_numbers(classes))),
+    CONSTRAINT match_is_valid CHECK (((jsonb_typeof(match) = 'object'::text) AND (NOT (match @? 'strict $.**{64}'::jsonpath)) AND encapi_internal.has_exact_numbers(match) AND (encapi_internal.rule(match) IS NOT NULL))),
+    CONSTRAINT params_are_a_map_with_exact_numbers CHECK (((jsonb_typeof(params) = 'object'::text) AND (NOT (params @? 'strict $.**{256}'::jsonpath)) AND encapi_internal.has_exact_numbers(params)))
+);
 
 CREATE TABLE public.nodes (
     certname text NOT NULL,
@@ -145,16 +163,16 @@ CREATE TABLE public.roles (
 
 CREATE VIEW audit.classification AS
  WITH groups AS MATERIALIZED (
-         SELECT groups_at.name,
-            groups_at.priority,
-            groups_at.rule,
-            groups_at.definition
-           FROM encapi_additions.groups_at('infinity'::timestamp with time zone) groups_at(name, priority, rule, definition)
+         SELECT g.name,
+            g.priority,
+            encapi_internal.rule(g.match) AS rule,
+            to_jsonb(g.*) AS record
+           FROM encapi_internal.groups g
         )
  SELECT n.certname,
     n.role,
     n.environment,
-    encapi_additions.class_list(n.role, merged.classes, n.class_order) AS classes,
+    encapi_internal.class_list(n.role, merged.classes, n.class_order) AS classes,
     (
         CASE
             WHEN (n.role IS NULL) THEN '{}'::jsonb
@@ -162,19 +180,19 @@ CREATE VIEW audit.classification AS
         END || merged.classes) AS class_parameters,
     merged.params AS parameters,
     n.stack,
-    encapi_additions.imposed_environment(to_jsonb(n.*)) AS imposed_environment,
+    encapi_internal.imposed_environment(to_jsonb(n.*)) AS imposed_environment,
     n.verbatim,
     n.exact,
     r.exact AS role_exact
    FROM ((public.nodes n
      LEFT JOIN public.roles r ON ((r.name = n.role)))
-     LEFT JOIN LATERAL encapi_additions.merged(jsonb_build_object('params', n.params, 'classes', n.classes),
+     LEFT JOIN LATERAL encapi_internal.merged(jsonb_build_object('params', n.params, 'classes', n.classes),
         CASE
             WHEN (r.name IS NOT NULL) THEN jsonb_build_object('params', r.default_params, 'classes', r.classes)
             ELSE NULL::jsonb
-        END, ARRAY( SELECT groups.definition
+        END, ARRAY( SELECT groups.record
            FROM groups
-          WHERE (( SELECT encapi_additions.subject(to_jsonb(n.*)) AS subject) @@ groups.rule)
+          WHERE (( SELECT encapi_internal.subject(to_jsonb(n.*)) AS subject) @@ groups.rule)
           ORDER BY groups.priority, (groups.name COLLATE "C") DESC)) merged(params, classes) ON (true));
 
 COMMENT ON VIEW audit.classification IS 'What each node gets now. Values from a distro resolver are not in it.';
@@ -203,30 +221,43 @@ COMMENT ON COLUMN audit.classification.role_exact IS 'The same for the defaults 
 
 CREATE FUNCTION audit.classification_at(moment timestamp with time zone) RETURNS SETOF audit.classification
     LANGUAGE sql STABLE
-    AS $$
-  with groups as materialized (select * from encapi_additions.groups_at(moment))
-  select n.name, n.after ->> 'role', n.after ->> 'environment',
-    encapi_additions.class_list(n.after ->> 'role', merged.classes, n.after -> 'class_order'),
-    case when n.after ->> 'role' is null then '{}' else jsonb_build_object(n.after ->> 'role', '{}'::jsonb) end
-      || merged.classes,
-    merged.params,
-    n.after ->> 'stack',
-    encapi_additions.imposed_environment(n.after),
-    n.after @> '{"verbatim": true}', n.after ->> 'exact', r.after ->> 'exact'
-  from (select distinct on (name) name, after from audit.changes
-    where kind = 'node' and at <= moment order by name, id desc) as n
-  left join lateral (select after from audit.changes
-    where kind = 'role' and name = n.after ->> 'role' and at <= moment and after is not null
-    order by id desc limit 1) as r on true
-  left join lateral encapi_additions.merged(n.after, r.after,
-    array(select definition from groups where (select encapi_additions.subject(n.after)) @@ rule
-      order by priority, name collate "C" desc)) as merged on true
-  where n.after is not null
-$$;
+    BEGIN ATOMIC
+ WITH groups AS MATERIALIZED (
+          SELECT records_at.name,
+             ((records_at.record -> 'priority'::text))::integer AS priority,
+             encapi_internal.rule((records_at.record -> 'match'::text)) AS rule,
+             records_at.record
+            FROM encapi_internal.records_at('group'::text, classification_at.moment) records_at(name, record)
+         )
+  SELECT n.name,
+     (n.record ->> 'role'::text),
+     (n.record ->> 'environment'::text),
+     encapi_internal.class_list((n.record ->> 'role'::text), merged.classes, (n.record -> 'class_order'::text)) AS class_list,
+     (
+         CASE
+             WHEN ((n.record ->> 'role'::text) IS NULL) THEN '{}'::jsonb
+             ELSE jsonb_build_object((n.record ->> 'role'::text), '{}'::jsonb)
+         END || merged.classes),
+     merged.params,
+     (n.record ->> 'stack'::text),
+     encapi_internal.imposed_environment(n.record) AS imposed_environment,
+     (n.record @> '{"verbatim": true}'::jsonb),
+     (n.record ->> 'exact'::text),
+     (r.record ->> 'exact'::text)
+    FROM ((encapi_internal.records_at('node'::text, classification_at.moment) n(name, record)
+      LEFT JOIN LATERAL ( SELECT records_at.record
+            FROM encapi_internal.records_at('role'::text, classification_at.moment) records_at(name, record)
+           WHERE (records_at.name = (n.record ->> 'role'::text))
+          LIMIT 1) r ON (true))
+      LEFT JOIN LATERAL encapi_internal.merged(n.record, r.record, ARRAY( SELECT groups.record
+            FROM groups
+           WHERE (( SELECT encapi_internal.subject(n.record) AS subject) @@ groups.rule)
+           ORDER BY groups.priority, (groups.name COLLATE "C") DESC)) merged(params, classes) ON (true));
+END;
 
 COMMENT ON FUNCTION audit.classification_at(moment timestamp with time zone) IS 'What audit.classification showed at that moment.';
 
-CREATE FUNCTION encapi_additions.address(given text) RETURNS inet
+CREATE FUNCTION encapi_internal.address(given text) RETURNS inet
     LANGUAGE plpgsql IMMUTABLE
     AS $_$
 declare
@@ -250,109 +281,13 @@ begin
   return case when coalesce(nullif(split_part(given, '/', 2), '')::integer, 0) <= width then given::inet end;
 end $_$;
 
-CREATE FUNCTION encapi_additions.predicate(part text, given jsonb) RETURNS text
-    LANGUAGE plpgsql IMMUTABLE
-    AS $_$
-declare
-  items text := format('$.%s[*]', to_jsonb(part));
-  value text;
-  subnet inet;
-begin
-  if jsonb_typeof(given) = 'array' then
-    return (select '(' || coalesce(string_agg(encapi_additions.predicate(part, item), ' || '), '1 == 0') || ')'
-      from jsonb_array_elements(given) as item);
-  elsif starts_with(part, 'addresses.') then
-    subnet := case when given #>> '{}' like '%/%' then encapi_additions.address(given #>> '{}') end;
-    if subnet is not null then
-      return format('exists(%s ? (@ >= "%s" && @ <= "%s"))', items,
-        encapi_additions.sortable(network(subnet)), encapi_additions.sortable(broadcast(subnet)));
-    end if;
-  elsif jsonb_typeof(given) = 'object' and given <> '{}' then
-    select string_agg(case
-        when key = 'not' then '!(' || encapi_additions.predicate(part, inner_value) || ')'
-        when key = 'in_subnet' and starts_with(part, 'params.')
-          then encapi_additions.predicate('addresses.' || substr(part, 8), inner_value)
-        when part = 'match' and key in ('certname', 'role', 'environment', 'stack')
-          then encapi_additions.predicate(key, inner_value)
-        when part = 'match' and key = 'params' and jsonb_typeof(inner_value) = 'object' and inner_value <> '{}' then (
-          select string_agg(encapi_additions.predicate('params.' || name, its), ' && ')
-          from jsonb_each(inner_value) as params (name, its))
-        else encapi_additions.predicate(key, '{}') end, ' && ')
-      into value from jsonb_each(given) as entries (key, inner_value);
-    return '(' || value || ')';
-  elsif part <> 'match' and given = 'null' then
-    return format('!(exists(%s))', items);
-  elsif part <> 'match' then
-    select case part when 'certname' then lower(text collate "C") else text end into value
-      from encapi_additions.texts(given) as text;
-    if strpos(value, '*') = 0 then
-      return format('exists(%s ? (@ == %s))', items, to_jsonb(value));
-    elsif value is not null then
-      return format('exists(%s ? (@ starts with %s && @ like_regex %s flag "s"))', items, to_jsonb(split_part(value, '*', 1)),
-        to_jsonb('^' || replace(regexp_replace(value, '[][\\^$.|?+(){}]', '\\\&', 'g'), '*', '.*') || '$'));
-    end if;
-  end if;
-  raise check_violation using message = format('the match of a group is not valid at %s', part);
-end $_$;
-
-CREATE FUNCTION encapi_additions.require_version_5() RETURNS trigger
-    LANGUAGE plpgsql SECURITY DEFINER
+CREATE FUNCTION encapi_internal.admitted_lookups() RETURNS TABLE(certname text, first_at timestamp with time zone, last_at timestamp with time zone)
+    LANGUAGE sql STABLE SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
-begin
-  if not exists (select from encapi_internal.migrations where version >= 5) then
-    perform encapi_additions.shut_out_first_release(
-      format('%s %s needs schema version 5, for exact values, no role, a stated order of classes, verbatim delivery '
-        'or the classes of a role', tg_argv[0], to_jsonb(new) ->> tg_argv[1]),
-      format('%I.statuses', tg_table_schema)::regclass);
-  end if;
-  return new;
-end $$;
-
-CREATE FUNCTION encapi_additions.rule(match jsonb) RETURNS jsonpath
-    LANGUAGE sql IMMUTABLE
-    AS $$ select encapi_additions.predicate('match', match)::jsonpath $$;
-
-COMMENT ON FUNCTION encapi_additions.rule(match jsonb) IS 'The match of a group, as a predicate of a subject. It fails on one that is not valid.';
-
-CREATE FUNCTION encapi_additions.shut_out_first_release(need text, statuses regclass) RETURNS void
-    LANGUAGE plpgsql
-    SET search_path TO 'pg_catalog', 'pg_temp'
-    AS $_$
-declare
-  replicas text;
-begin
-  perform pg_advisory_xact_lock(-7124093699699113719);
-  perform pg_stat_clear_snapshot();
-  select string_agg(distinct application_name || coalesce(' from ' || host(client_addr), ''), ', ') into replicas
-    from pg_stat_activity where datname = current_database() and application_name ~ '^encapi:[0-9]+$';
-  if replicas is not null and not exists (select from encapi_internal.migrations where version >= 5) then
-    raise exception using errcode = 'EN005', message = format(
-      '%s. A replica of encapi 0.1.0 would serve it wrongly, and is still connected (%s); upgrade or stop it first',
-      need, replicas);
-  end if;
-  insert into encapi_internal.migrations (version) values (5) on conflict do nothing;
-  execute format(
-    'create or replace trigger history_of_truncate before truncate on %1$s for each statement
-       execute function encapi_internal.record_changes(''status'', ''name'');
-     alter table %1$s enable always trigger history_of_truncate, disable trigger encapi_truncate', statuses);
-end $_$;
-
-CREATE FUNCTION encapi_additions.sortable(address inet) RETURNS text
-    LANGUAGE sql IMMUTABLE
-    AS $$ select family(address) || encode(substr(inet_send(address), 5), 'hex') $$;
-
-CREATE FUNCTION encapi_additions.texts(value jsonb) RETURNS SETOF text
-    LANGUAGE sql IMMUTABLE
-    AS $$
-  select case jsonb_typeof(item) when 'number' then trim_scale(item::numeric)::text else item #>> '{}' end
-  from jsonb_array_elements(case jsonb_typeof(value) when 'array' then value else jsonb_build_array(value) end) as item
-  where case jsonb_typeof(item)
-    when 'number' then item::numeric = 0 or (abs(item::numeric) >= 1e-6 and abs(item::numeric) < 1e21)
-    else jsonb_typeof(item) in ('string', 'boolean') end
+  select certname, first_at, last_at from encapi_internal.lookups as l
+  where result = 'admitted' and not exists (select from audit.last_seen where certname = l.certname)
 $$;
-
-COMMENT ON FUNCTION encapi_additions.texts(value jsonb) IS 'What a match compares of a value.';
 
 CREATE FUNCTION encapi_internal.current_changeset() RETURNS bigint
     LANGUAGE plpgsql
@@ -397,6 +332,51 @@ begin
     'insert into encapi_internal.changes (changeset, kind, name, action, after)
      select (select encapi_internal.current_changeset()), $1, %I, ''create'', encapi_internal.snapshot(to_jsonb(present))
      from %s as present', key, target) using kind;
+end $_$;
+
+CREATE FUNCTION encapi_internal.predicate(part text, given jsonb) RETURNS text
+    LANGUAGE plpgsql IMMUTABLE
+    AS $_$
+declare
+  items text := format('$.%s[*]', to_jsonb(part));
+  value text;
+  subnet inet;
+begin
+  if jsonb_typeof(given) = 'array' then
+    return (select '(' || coalesce(string_agg(encapi_internal.predicate(part, item), ' || '), '1 == 0') || ')'
+      from jsonb_array_elements(given) as item);
+  elsif starts_with(part, 'addresses.') then
+    subnet := case when given #>> '{}' like '%/%' then encapi_internal.address(given #>> '{}') end;
+    if subnet is not null then
+      return format('exists(%s ? (@ >= "%s" && @ <= "%s"))', items,
+        encapi_internal.sortable(network(subnet)), encapi_internal.sortable(broadcast(subnet)));
+    end if;
+  elsif jsonb_typeof(given) = 'object' and given <> '{}' then
+    select string_agg(case
+        when key = 'not' then '!(' || encapi_internal.predicate(part, inner_value) || ')'
+        when key = 'in_subnet' and starts_with(part, 'params.')
+          then encapi_internal.predicate('addresses.' || substr(part, 8), inner_value)
+        when part = 'match' and key in ('certname', 'role', 'environment', 'stack')
+          then encapi_internal.predicate(key, inner_value)
+        when part = 'match' and key = 'params' and jsonb_typeof(inner_value) = 'object' and inner_value <> '{}' then (
+          select string_agg(encapi_internal.predicate('params.' || name, its), ' && ')
+          from jsonb_each(inner_value) as params (name, its))
+        else encapi_internal.predicate(key, '{}') end, ' && ')
+      into value from jsonb_each(given) as entries (key, inner_value);
+    return '(' || value || ')';
+  elsif part <> 'match' and given = 'null' then
+    return format('!(exists(%s))', items);
+  elsif part <> 'match' then
+    select case part when 'certname' then lower(text collate "C") else text end into value
+      from encapi_internal.texts(given) as text;
+    if strpos(value, '*') = 0 then
+      return format('exists(%s ? (@ == %s))', items, to_jsonb(value));
+    elsif value is not null then
+      return format('exists(%s ? (@ starts with %s && @ like_regex %s flag "s"))', items, to_jsonb(split_part(value, '*', 1)),
+        to_jsonb('^' || replace(regexp_replace(value, '[][\\^$.|?+(){}]', '\\\&', 'g'), '*', '.*') || '$'));
+    end if;
+  end if;
+  raise check_violation using message = format('the match of a group is not valid at %s', part);
 end $_$;
 
 CREATE FUNCTION encapi_internal.record_changes() RETURNS trigger
@@ -457,40 +437,30 @@ CREATE FUNCTION encapi_internal.snapshot(record jsonb) RETURNS jsonb
     LANGUAGE sql IMMUTABLE
     AS $$ select record - '{created_at,updated_at,secret_hash}'::text[] $$;
 
-CREATE TABLE encapi_additions.groups (
-    name text NOT NULL,
-    description text DEFAULT ''::text NOT NULL,
-    match jsonb NOT NULL,
-    priority integer DEFAULT 10 NOT NULL,
-    admit jsonb,
-    params jsonb DEFAULT '{}'::jsonb NOT NULL,
-    classes jsonb DEFAULT '{}'::jsonb NOT NULL,
-    exact text,
-    stack text,
-    created_at timestamp with time zone DEFAULT now() NOT NULL,
-    updated_at timestamp with time zone DEFAULT now() NOT NULL,
-    CONSTRAINT admit_has_a_certname_to_match_and_only_a_role_and_an_environmen CHECK (((admit IS NULL) OR ((jsonb_typeof(admit) = 'object'::text) AND (match ? 'certname'::text) AND ((admit - '{role,environment}'::text[]) = '{}'::jsonb) AND (NOT (admit @? 'strict $.*?(@.type() != "string" || @ == "")'::jsonpath))))),
-    CONSTRAINT classes_are_a_map_of_maps_with_exact_numbers CHECK (((jsonb_typeof(classes) = 'object'::text) AND (NOT (classes @? 'strict $.*?(@.type() != "object")'::jsonpath)) AND (NOT (classes @? 'strict $.**{256}'::jsonpath)) AND encapi_internal.has_exact_numbers(classes))),
-    CONSTRAINT match_is_valid CHECK (((jsonb_typeof(match) = 'object'::text) AND (NOT (match @? 'strict $.**{64}'::jsonpath)) AND encapi_internal.has_exact_numbers(match) AND (encapi_additions.rule(match) IS NOT NULL))),
-    CONSTRAINT params_are_a_map_with_exact_numbers CHECK (((jsonb_typeof(params) = 'object'::text) AND (NOT (params @? 'strict $.**{256}'::jsonpath)) AND encapi_internal.has_exact_numbers(params)))
-);
+CREATE FUNCTION encapi_internal.sortable(address inet) RETURNS text
+    LANGUAGE sql IMMUTABLE
+    AS $$ select family(address) || encode(substr(inet_send(address), 5), 'hex') $$;
 
-CREATE TABLE encapi_internal.lookups (
-    result text NOT NULL,
-    certname text NOT NULL,
-    first_at timestamp with time zone NOT NULL,
-    last_at timestamp with time zone NOT NULL
-)
-WITH (fillfactor='70');
+CREATE FUNCTION encapi_internal.texts(value jsonb) RETURNS SETOF text
+    LANGUAGE sql IMMUTABLE
+    AS $$
+  select case jsonb_typeof(item) when 'number' then trim_scale(item::numeric)::text else item #>> '{}' end
+  from jsonb_array_elements(case jsonb_typeof(value) when 'array' then value else jsonb_build_array(value) end) as item
+  where case jsonb_typeof(item)
+    when 'number' then item::numeric = 0 or (abs(item::numeric) >= 1e-6 and abs(item::numeric) < 1e21)
+    else jsonb_typeof(item) in ('string', 'boolean') end
+$$;
+
+COMMENT ON FUNCTION encapi_internal.texts(value jsonb) IS 'What a match compares of a value.';
 
 CREATE VIEW audit.admitted_hosts AS
  WITH rules AS MATERIALIZED (
          SELECT groups.name,
             groups.priority,
             groups.admit,
-            encapi_additions.rule(groups.match) AS rule,
+            encapi_internal.rule(groups.match) AS rule,
             (groups.admit || jsonb_strip_nulls(jsonb_build_object('stack', groups.stack))) AS subject
-           FROM encapi_additions.groups
+           FROM encapi_internal.groups
           WHERE (groups.admit IS NOT NULL)
         )
  SELECT l.certname,
@@ -499,16 +469,13 @@ CREATE VIEW audit.admitted_hosts AS
     (admitting.admit ->> 'environment'::text) AS environment,
     l.first_at AS first_asked,
     l.last_at AS last_asked
-   FROM encapi_internal.lookups l,
+   FROM encapi_internal.admitted_lookups() l(certname, first_at, last_at),
     LATERAL ( SELECT rules.name,
             rules.admit
            FROM rules
           WHERE ((rules.subject || jsonb_build_object('certname', l.certname)) @@ rules.rule)
           ORDER BY rules.priority DESC, (rules.name COLLATE "C")
-         LIMIT 1) admitting
-  WHERE ((l.result = 'admitted'::text) AND (NOT (EXISTS ( SELECT
-           FROM public.nodes
-          WHERE (nodes.certname = l.certname)))));
+         LIMIT 1) admitting;
 
 COMMENT ON VIEW audit.admitted_hosts IS 'Hosts that have asked, are not listed, and that a group still admits: the latest 10,000.';
 
@@ -603,6 +570,14 @@ COMMENT ON COLUMN audit.changesets.git_commit IS 'The commit that the writer nam
 
 COMMENT ON COLUMN audit.changesets.changes IS 'How many rows it has in audit.changes.';
 
+CREATE TABLE encapi_internal.lookups (
+    result text NOT NULL,
+    certname text NOT NULL,
+    first_at timestamp with time zone NOT NULL,
+    last_at timestamp with time zone NOT NULL
+)
+WITH (fillfactor='70');
+
 CREATE VIEW audit.fallback_hosts AS
  SELECT l.certname,
     l.first_at AS first_asked,
@@ -644,14 +619,14 @@ COMMENT ON VIEW audit.gate_results IS 'Every run of the gate that had a write to
 CREATE VIEW audit.group_members AS
  WITH rules AS MATERIALIZED (
          SELECT groups.name,
-            encapi_additions.rule(groups.match) AS rule
-           FROM encapi_additions.groups
+            encapi_internal.rule(groups.match) AS rule
+           FROM encapi_internal.groups
         )
  SELECT rules.name AS group_name,
-    n.certname,
-    n.stack
-   FROM ((public.nodes n
-     CROSS JOIN LATERAL encapi_additions.subject(to_jsonb(n.*)) subject(subject))
+    n.name AS certname,
+    (n.record ->> 'stack'::text) AS stack
+   FROM ((encapi_internal.records_at('node'::text, 'infinity'::timestamp with time zone) n(name, record)
+     CROSS JOIN LATERAL encapi_internal.subject(n.record) subject(subject))
      JOIN rules ON ((subject.subject @@ rules.rule)));
 
 COMMENT ON VIEW audit.group_members IS 'One row for each group and each node that it matches. The stack is that of the node.';
@@ -666,7 +641,7 @@ CREATE VIEW audit.groups AS
     groups.classes,
     groups.exact,
     groups.stack
-   FROM encapi_additions.groups;
+   FROM encapi_internal.groups;
 
 COMMENT ON VIEW audit.groups IS 'Each group as it is declared.';
 
@@ -729,23 +704,6 @@ CREATE VIEW audit.unknown_hosts AS
 
 COMMENT ON VIEW audit.unknown_hosts IS 'Hosts that got a 404 and are still not nodes: the latest 10,000.';
 
-CREATE TABLE encapi_additions.last_applies (
-    stack text NOT NULL,
-    at timestamp with time zone NOT NULL,
-    actor text NOT NULL,
-    environments text[] NOT NULL,
-    holder text,
-    basis text,
-    sensitive text[] DEFAULT '{}'::text[] NOT NULL,
-    xid xid8
-);
-
-CREATE TABLE encapi_additions.periods (
-    name text NOT NULL,
-    since timestamp with time zone NOT NULL,
-    until timestamp with time zone NOT NULL
-);
-
 ALTER TABLE encapi_internal.changes ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME encapi_internal.changes_id_seq
     START WITH 1
@@ -780,9 +738,26 @@ ALTER TABLE encapi_internal.gate_results ALTER COLUMN id ADD GENERATED ALWAYS AS
     CACHE 1
 );
 
+CREATE TABLE encapi_internal.last_applies (
+    stack text NOT NULL,
+    at timestamp with time zone NOT NULL,
+    actor text NOT NULL,
+    environments text[] NOT NULL,
+    holder text,
+    basis text,
+    sensitive text[] DEFAULT '{}'::text[] NOT NULL,
+    xid xid8
+);
+
 CREATE TABLE encapi_internal.migrations (
     version integer NOT NULL,
     applied_at timestamp with time zone DEFAULT now() NOT NULL
+);
+
+CREATE TABLE encapi_internal.periods (
+    name text NOT NULL,
+    since timestamp with time zone NOT NULL,
+    until timestamp with time zone NOT NULL
 );
 
 CREATE SEQUENCE encapi_internal.revisions
@@ -819,15 +794,6 @@ CREATE TABLE public.statuses (
     stack text
 );
 
-ALTER TABLE ONLY encapi_additions.groups
-    ADD CONSTRAINT groups_pkey PRIMARY KEY (name);
-
-ALTER TABLE ONLY encapi_additions.last_applies
-    ADD CONSTRAINT last_applies_pkey PRIMARY KEY (stack);
-
-ALTER TABLE ONLY encapi_additions.periods
-    ADD CONSTRAINT periods_pkey PRIMARY KEY (name);
-
 ALTER TABLE ONLY encapi_internal.changes
     ADD CONSTRAINT changes_pkey PRIMARY KEY (id);
 
@@ -843,6 +809,12 @@ ALTER TABLE ONLY encapi_internal.enrollments
 ALTER TABLE ONLY encapi_internal.gate_results
     ADD CONSTRAINT gate_results_pkey PRIMARY KEY (id);
 
+ALTER TABLE ONLY encapi_internal.groups
+    ADD CONSTRAINT groups_pkey PRIMARY KEY (name);
+
+ALTER TABLE ONLY encapi_internal.last_applies
+    ADD CONSTRAINT last_applies_pkey PRIMARY KEY (stack);
+
 ALTER TABLE ONLY encapi_internal.lookups
     ADD CONSTRAINT lookups_pkey PRIMARY KEY (result, certname);
 
@@ -851,6 +823,9 @@ ALTER TABLE encapi_internal.lookups
 
 ALTER TABLE ONLY encapi_internal.migrations
     ADD CONSTRAINT migrations_pkey PRIMARY KEY (version);
+
+ALTER TABLE ONLY encapi_internal.periods
+    ADD CONSTRAINT periods_pkey PRIMARY KEY (name);
 
 ALTER TABLE ONLY encapi_internal.stacks
     ADD CONSTRAINT stacks_pkey PRIMARY KEY (name);
@@ -888,8 +863,6 @@ ALTER TABLE public.nodes
 ALTER TABLE public.nodes
     ADD CONSTRAINT values_are_not_nested_too_deep CHECK (((NOT (params @? 'strict $.**{256}'::jsonpath)) AND (NOT (classes @? 'strict $.**{256}'::jsonpath)))) NOT VALID;
 
-CREATE INDEX last_applies_holder ON encapi_additions.last_applies USING btree (holder);
-
 CREATE INDEX changes_changeset ON encapi_internal.changes USING btree (changeset, id);
 
 CREATE INDEX changes_name ON encapi_internal.changes USING btree (name, id);
@@ -898,27 +871,13 @@ CREATE INDEX changes_of_groups ON encapi_internal.changes USING btree (name, id)
 
 CREATE INDEX changes_that_delete ON encapi_internal.changes USING btree (kind, name) WHERE (action = 'delete'::text);
 
+CREATE INDEX last_applies_holder ON encapi_internal.last_applies USING btree (holder);
+
 CREATE INDEX nodes_override_until ON public.nodes USING btree (override_until) WHERE (override_until IS NOT NULL);
 
 CREATE INDEX nodes_role ON public.nodes USING btree (role);
 
 CREATE INDEX nodes_stack ON public.nodes USING btree (stack);
-
-CREATE TRIGGER encapi_delete AFTER DELETE ON encapi_additions.groups REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('group', 'name');
-
-ALTER TABLE encapi_additions.groups ENABLE ALWAYS TRIGGER encapi_delete;
-
-CREATE TRIGGER encapi_insert AFTER INSERT ON encapi_additions.groups REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('group', 'name');
-
-ALTER TABLE encapi_additions.groups ENABLE ALWAYS TRIGGER encapi_insert;
-
-CREATE TRIGGER encapi_truncate BEFORE TRUNCATE ON encapi_additions.groups FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('group', 'name');
-
-ALTER TABLE encapi_additions.groups ENABLE ALWAYS TRIGGER encapi_truncate;
-
-CREATE TRIGGER encapi_update AFTER UPDATE ON encapi_additions.groups REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('group', 'name');
-
-ALTER TABLE encapi_additions.groups ENABLE ALWAYS TRIGGER encapi_update;
 
 CREATE TRIGGER encapi_append_only BEFORE DELETE OR UPDATE OR TRUNCATE ON encapi_internal.changes FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.refuse_rewrite();
 
@@ -932,6 +891,10 @@ CREATE TRIGGER encapi_delete AFTER DELETE ON encapi_internal.enrollments REFEREN
 
 ALTER TABLE encapi_internal.enrollments ENABLE ALWAYS TRIGGER encapi_delete;
 
+CREATE TRIGGER encapi_delete AFTER DELETE ON encapi_internal.groups REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('group', 'name');
+
+ALTER TABLE encapi_internal.groups ENABLE ALWAYS TRIGGER encapi_delete;
+
 CREATE TRIGGER encapi_delete AFTER DELETE ON encapi_internal.tokens REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('token', 'name');
 
 ALTER TABLE encapi_internal.tokens ENABLE ALWAYS TRIGGER encapi_delete;
@@ -939,6 +902,10 @@ ALTER TABLE encapi_internal.tokens ENABLE ALWAYS TRIGGER encapi_delete;
 CREATE TRIGGER encapi_insert AFTER INSERT ON encapi_internal.enrollments REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('enrollment', 'certname');
 
 ALTER TABLE encapi_internal.enrollments ENABLE ALWAYS TRIGGER encapi_insert;
+
+CREATE TRIGGER encapi_insert AFTER INSERT ON encapi_internal.groups REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('group', 'name');
+
+ALTER TABLE encapi_internal.groups ENABLE ALWAYS TRIGGER encapi_insert;
 
 CREATE TRIGGER encapi_insert AFTER INSERT ON encapi_internal.tokens REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('token', 'name');
 
@@ -956,6 +923,10 @@ CREATE TRIGGER encapi_truncate BEFORE TRUNCATE ON encapi_internal.enrollments FO
 
 ALTER TABLE encapi_internal.enrollments ENABLE ALWAYS TRIGGER encapi_truncate;
 
+CREATE TRIGGER encapi_truncate BEFORE TRUNCATE ON encapi_internal.groups FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('group', 'name');
+
+ALTER TABLE encapi_internal.groups ENABLE ALWAYS TRIGGER encapi_truncate;
+
 CREATE TRIGGER encapi_truncate BEFORE TRUNCATE ON encapi_internal.tokens FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('token', 'name');
 
 ALTER TABLE encapi_internal.tokens ENABLE ALWAYS TRIGGER encapi_truncate;
@@ -963,6 +934,10 @@ ALTER TABLE encapi_internal.tokens ENABLE ALWAYS TRIGGER encapi_truncate;
 CREATE TRIGGER encapi_update AFTER UPDATE ON encapi_internal.enrollments REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('enrollment', 'certname');
 
 ALTER TABLE encapi_internal.enrollments ENABLE ALWAYS TRIGGER encapi_update;
+
+CREATE TRIGGER encapi_update AFTER UPDATE ON encapi_internal.groups REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('group', 'name');
+
+ALTER TABLE encapi_internal.groups ENABLE ALWAYS TRIGGER encapi_update;
 
 CREATE TRIGGER encapi_update AFTER UPDATE ON encapi_internal.tokens REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('token', 'name');
 
@@ -1000,10 +975,6 @@ CREATE TRIGGER encapi_truncate BEFORE TRUNCATE ON public.roles FOR EACH STATEMEN
 
 ALTER TABLE public.roles ENABLE ALWAYS TRIGGER encapi_truncate;
 
-CREATE TRIGGER encapi_truncate BEFORE TRUNCATE ON public.statuses FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('status', 'name');
-
-ALTER TABLE public.statuses DISABLE TRIGGER encapi_truncate;
-
 CREATE TRIGGER encapi_update AFTER UPDATE ON public.nodes REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('node', 'certname');
 
 ALTER TABLE public.nodes ENABLE ALWAYS TRIGGER encapi_update;
@@ -1020,14 +991,6 @@ CREATE TRIGGER history_of_truncate BEFORE TRUNCATE ON public.statuses FOR EACH S
 
 ALTER TABLE public.statuses ENABLE ALWAYS TRIGGER history_of_truncate;
 
-CREATE TRIGGER require_version_5 BEFORE INSERT OR UPDATE ON public.nodes FOR EACH ROW WHEN (((new.role IS NULL) OR (new.class_order IS NOT NULL) OR new.verbatim OR (new.exact IS NOT NULL))) EXECUTE FUNCTION encapi_additions.require_version_5('node', 'certname');
-
-ALTER TABLE public.nodes ENABLE ALWAYS TRIGGER require_version_5;
-
-CREATE TRIGGER require_version_5 BEFORE INSERT OR UPDATE ON public.roles FOR EACH ROW WHEN (((new.exact IS NOT NULL) OR (new.classes <> '{}'::jsonb))) EXECUTE FUNCTION encapi_additions.require_version_5('role', 'name');
-
-ALTER TABLE public.roles ENABLE ALWAYS TRIGGER require_version_5;
-
 ALTER TABLE ONLY public.nodes
     ADD CONSTRAINT nodes_environment_fkey FOREIGN KEY (environment) REFERENCES public.statuses(name) ON UPDATE CASCADE;
 
@@ -1039,11 +1002,7 @@ ALTER TABLE ONLY public.nodes
 
 GRANT USAGE ON SCHEMA audit TO encapi_auditor;
 
-GRANT USAGE ON SCHEMA encapi_additions TO PUBLIC;
-
 GRANT SELECT ON TABLE audit.classification TO encapi_auditor;
-
-REVOKE ALL ON FUNCTION encapi_additions.require_version_5() FROM PUBLIC;
 
 GRANT SELECT ON TABLE audit.admitted_hosts TO encapi_auditor;
 

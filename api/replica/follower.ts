@@ -1,7 +1,7 @@
 import type { FastifyBaseLogger } from 'fastify';
 import { messageOf } from '../../core/errors/message.ts';
 import { connect } from '../store/connection.ts';
-import { databaseUnavailable } from '../store/failures.ts';
+import { databaseUnavailable, mayNeedMigration } from '../store/failures.ts';
 import { listenForChanges, type Position, readHead } from '../store/feed.ts';
 import type { Db } from '../store/tables.ts';
 import { readTransaction } from '../store/transactions.ts';
@@ -50,6 +50,11 @@ export class Follower {
 
   get failing(): boolean {
     return this.failure !== undefined;
+  }
+
+  /** Whether it has stopped following because the schema may be older, as it is after the restore of an old backup. */
+  get awaitsMigration(): boolean {
+    return mayNeedMigration(this.failure?.cause);
   }
 
   /** Milliseconds since the records were last known to be current. */
@@ -128,7 +133,8 @@ export class Follower {
         );
       }
     } catch (cause) {
-      if (!this.failure) this.log.warn({ reason: messageOf(cause) }, 'cannot follow the database');
+      const reason = messageOf(cause);
+      if (reason !== messageOf(this.failure?.cause)) this.log.warn({ reason }, 'cannot follow the database');
       this.failure = { cause, at: performance.now() };
       // The next pass connects anew, and so finds the new primary and listens again.
       void this.db?.destroy();

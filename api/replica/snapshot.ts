@@ -12,7 +12,6 @@ import { BARE_ROLE, LoadedRole } from './loaded-layers.ts';
 import { LoadedNode } from './loaded-node.ts';
 import { type LoadedRecords, type RetainedToken, Update } from './loaded-records.ts';
 
-/** Earlier versions lack only what was added later, so they are read too. */
 const VERSION = 3;
 /** A copy from further in the future means that the clock is wrong, and so its age is unknown. */
 const CLOCK_SKEW_MS = 60_000;
@@ -33,11 +32,11 @@ interface Header extends Confirmation {
 
 /** The lines after the header. A retained node has its role and groups by their places among the lines of their kinds. */
 type Line =
-  | [kind: 'role', name: string, defaults: string, exact?: string | null, classes?: string]
+  | [kind: 'role', name: string, defaults: string, exact: string | null, classes: string]
   | [kind: 'group' | 'retainedGroup', group: Group]
   | [kind: 'node', row: FeedNode]
-  | [kind: 'retainedRole', defaults: string, exact?: string | null, classes?: string]
-  | [kind: 'retainedNode', row: FeedNode, role: number, confirmedAt: number, existedAt: number, groups?: number[]];
+  | [kind: 'retainedRole', defaults: string, exact: string | null, classes: string]
+  | [kind: 'retainedNode', row: FeedNode, role: number, confirmedAt: number, existedAt: number, groups: number[]];
 
 function placesOf<Item>(items: Item[]): Map<Item, number> {
   return new Map(Array.from(new Set(items), (item, place) => [item, place]));
@@ -89,7 +88,7 @@ function toUpdate(header: Header, lines: Iterable<Line>): Update {
     else if (line[0] === 'node') update.add(line[1]);
     else if (line[0] === 'retainedRole') retainedRoles.push(new LoadedRole(line[1], line[2], line[3]));
     else if (line[0] === 'retainedNode') {
-      const [, row, place, confirmedAt, existedAt, places = []] = line;
+      const [, row, place, confirmedAt, existedAt, places] = line;
       const groups = places.flatMap((at) => retainedGroups[at] ?? []);
       const node = new LoadedNode(row, row.role ?? '', update.share);
       update.retain({ node, role: retainedRoles[place] ?? BARE_ROLE, groups, confirmedAt, existedAt });
@@ -126,7 +125,7 @@ export class Snapshot {
     try {
       const lines = await readChecksummed(this.recordsFile);
       const header = lines.next().value as Header;
-      if (![1, 2, VERSION].includes(header.version))
+      if (header.version !== VERSION)
         throw new Error(`it has version ${header.version}, and this encapi reads ${VERSION}`);
       if (header.database !== this.database) throw new Error(`it is of the database ${quote(header.database)}`);
       const confirmedAt = await this.lastConfirmation(header);

@@ -1,6 +1,5 @@
 import { type RawBuilder, sql } from 'kysely';
 import { type Excerpt, readExcerpt, type Slice } from './excerpts.ts';
-import { readGroups } from './groups.ts';
 import { nameFits } from './names.ts';
 import type { Db, LookupResult } from './tables.ts';
 
@@ -37,8 +36,6 @@ export async function askingHosts(
   { today = false, name }: { today?: boolean; name?: string },
   slice: Slice,
 ): Promise<Excerpt<AskingHost>> {
-  // The view of admitted hosts exists only from the first group on.
-  if (list === 'admitted' && !(await readGroups(db)).admitsAny) return { rows: [], total: 0 };
   const query = sql<AskingHost>`
     select *, certname in (select certname from ${FAILED} as failures) as has_failed from ${LISTS[list]} as hosts
     where (not ${today} or last_asked > now() - interval '1 day') and ${nameFits('certname', name)}`;

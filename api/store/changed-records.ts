@@ -4,7 +4,6 @@ import { holds } from './conditions.ts';
 import { type Excerpt, readExcerpt, type Slice } from './excerpts.ts';
 import type { GateRun } from './gate-runs.ts';
 import { KIND_RANK, withDefaults } from './history.ts';
-import { hasAppliesTable } from './last-applies.ts';
 import { exactFirst, nameFits } from './names.ts';
 import type { Db } from './tables.ts';
 
@@ -88,7 +87,7 @@ async function changesetsWhere(db: Db, condition: RawBuilder<unknown>): Promise<
 }
 
 async function firstChangesAfter(db: Db, { at, report: { revision } }: GateRun): Promise<RawBuilder<unknown>> {
-  // The gate of release 0.1.0 did not say which revision it saw.
+  // A stored report may lack the revision that the gate saw.
   const later = await changesetsWhere(db, revision === undefined ? sql`at > ${at}` : sql`revision > ${revision}`);
   return sql`select c.* from encapi_internal.changes as c where ${OF_RECORDS} and changeset = any(${later})
     and not exists (select from encapi_internal.changes
@@ -111,15 +110,12 @@ export async function editsPastStacks(
   only: { stack?: string; records?: [kind: RecordKind, name: string][] },
   slice: Slice,
 ): Promise<Excerpt<ChangedRecord>> {
-  // An apply that changes nothing makes no changeset, and release 0.1.0 recorded nothing else.
-  const recorded = (await hasAppliesTable(db))
-    ? sql`union all select stack, at from encapi_additions.last_applies`
-    : sql``;
+  // An apply that changes nothing makes no changeset, and an upgraded database may have only changesets.
   const applied = sql`
     select stack, max(at) as at from (
       select stack, at from encapi_internal.changesets as s
       where exists (select from nodes where stack = s.stack) or exists (select from roles where stack = s.stack)
-      ${recorded}) as applies
+      union all select stack, at from encapi_internal.last_applies) as applies
     where stack = coalesce(${only.stack ?? null}, stack) group by stack`;
   const outsideApplies = await changesetsWhere(
     db,

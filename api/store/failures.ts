@@ -20,7 +20,18 @@ export class StandbyError extends Error {
 /** The database is as a restore leaves it before its end. */
 export class RestoreUnderWayError extends Error {
   constructor(sign: string) {
-    super(`${sign}; is a restore under way?`);
+    super(`${sign}; is a restore under way? If one has failed, restore again into an empty database`);
+  }
+}
+
+/** The database has another version of the schema than this release serves. */
+export class SchemaVersionError extends Error {
+  readonly isNewer: boolean;
+
+  constructor(stored: number, known: number) {
+    const remedy = stored > known ? 'upgrade encapi' : 'it has to be migrated';
+    super(`the database has schema version ${stored} and this encapi knows ${known}; ${remedy}`);
+    this.isNewer = stored > known;
   }
 }
 
@@ -35,8 +46,8 @@ export const INSUFFICIENT_PRIVILEGE = '42501';
 const READ_ONLY = '25006';
 const LOCK_NOT_AVAILABLE = '55P03';
 const QUERY_CANCELED = '57014';
-/** Raised by `encapi_additions.shut_out_first_release`. */
-const OLDER_REPLICA_CONNECTED = 'EN005';
+const UNDEFINED_TABLE = '42P01';
+const DEADLOCK = '40P01';
 /** SQLSTATEs of a lost connection, a lack of resources, a shutdown or start, a cancelled query and an I/O error. */
 const OUTAGE = /^(?:08|53|57|58|25P03)/;
 /** A deadlock or a conflict with recovery, and a table, function or schema that a restore has dropped for now. */
@@ -50,8 +61,14 @@ export function isLockTimeout(error: unknown): boolean {
   return sqlState(error) === LOCK_NOT_AVAILABLE;
 }
 
+/** Whether a migration may mend it. A restored database of the Go encapi lacks even the table of versions. */
+export function mayNeedMigration(error: unknown): boolean {
+  return error instanceof SchemaVersionError ? !error.isNewer : sqlState(error) === UNDEFINED_TABLE;
+}
+
 export function databaseUnavailable(cause: unknown): EncapiError {
-  return new EncapiError('unavailable', 'the database is unavailable', [], { cause });
+  const message = cause instanceof SchemaVersionError ? cause.message : 'the database is unavailable';
+  return new EncapiError('unavailable', message, [], { cause });
 }
 
 /** pg reports a lost connection with a bare Error or a socket error, not with a SQLSTATE. */
@@ -68,18 +85,18 @@ export function isUnreachable(error: unknown): boolean {
   if (error instanceof AggregateError) return error.errors.some(isUnreachable);
   if (error instanceof StandbyError || error instanceof RestoreUnderWayError) return true;
   if (!(error instanceof pg.DatabaseError)) return isNetworkFailure(error);
-  return OUTAGE.test(sqlState(error)) || [READ_ONLY, LOCK_NOT_AVAILABLE].includes(sqlState(error));
+  return OUTAGE.test(sqlState(error)) || [READ_ONLY, LOCK_NOT_AVAILABLE, DEADLOCK].includes(sqlState(error));
 }
 
 /** The meaning, for a client, of an error from work on the database. An `EncapiError` has one already. */
 export function databaseFailure(error: unknown): EncapiError | undefined {
   if (error instanceof EncapiError) return error;
+  if (error instanceof SchemaVersionError) return databaseUnavailable(error);
   if (!(error instanceof pg.DatabaseError)) {
     return error instanceof ConnectionError || isUnreachable(error) ? databaseUnavailable(error) : undefined;
   }
   const [state, options] = [sqlState(error), { cause: error }];
   if (state === '23503') return new EncapiError('in_use', `still in use: ${error.detail}`);
-  if (state === OLDER_REPLICA_CONNECTED) return new EncapiError('conflict', error.message);
   if (state === '23514') return new EncapiError('invalid', error.message);
   if (state.startsWith('22')) return new EncapiError('bad_request', error.message);
   if (state === READ_ONLY) return new EncapiError('unavailable', 'the database is read-only', [], options);

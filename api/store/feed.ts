@@ -1,8 +1,7 @@
 import { sql } from 'kysely';
 import { RestoreUnderWayError, StandbyError } from './failures.ts';
-import { HAS_GROUPS_TABLE } from './groups-table.ts';
-import { readable } from './later-columns.ts';
-import { DECLARED_ENVIRONMENT, FIELD_COLUMNS, ROLE, TABLE_NAMES, TABLES } from './rows.ts';
+import { DECLARED_ENVIRONMENT, FIELD_COLUMNS, ROLE, TABLE_NAMES } from './rows.ts';
+import { recordedVersion, requireCurrentVersion, STORED_VERSION } from './schema-version.ts';
 import type { Db } from './tables.ts';
 import { inPages } from './transactions.ts';
 
@@ -42,17 +41,18 @@ export interface FeedToken {
 
 /** `encapi_internal.keep_history` gives a table one trigger for each of these. */
 const HISTORY_EVENTS = ['insert', 'update', 'delete', 'truncate'];
-const FOLLOWED_TABLES = sql.join([
-  ...TABLE_NAMES.map((name) => sql`${sql.lit(name)}::regclass`),
-  sql`to_regclass(${sql.lit(TABLES.group.name)})`,
-]);
+const FOLLOWED_TABLES = sql.join(TABLE_NAMES.map((name) => sql`to_regclass(${sql.lit(name)})`));
 const PAGE_ROWS = 500;
 const COMMITTED_AT = sql`(extract(epoch from at) * 1000000)::bigint`;
 
+type Head = Position & { trigger_count: number; key_count: number; standby: boolean; version: number | null };
+
+/** The latest position. It fails on a database that a replica must not follow. */
 export async function readHead(db: Db): Promise<Position> {
-  const { rows } = await sql<Position & { trigger_count: number; standby: boolean; has_groups: boolean }>`
+  const { rows } = await sql<Head>`
     select coalesce(head.revision, 0) as revision, head.nonce, coalesce(${COMMITTED_AT}, 0) as "committedAt",
-      history_triggers.*, pg_is_in_recovery() as standby, ${HAS_GROUPS_TABLE} as has_groups
+      history_triggers.*, pg_is_in_recovery() as standby, ${STORED_VERSION} as version,
+      (select count(*) from pg_constraint where conrelid in (${FOLLOWED_TABLES}) and contype = 'p') as key_count
     from (
       select count(distinct (tgrelid, tgtype)) as trigger_count, string_agg(oid || ':' || xmin, ',' order by oid) as triggers
       from pg_trigger
@@ -61,12 +61,14 @@ export async function readHead(db: Db): Promise<Position> {
     left join (
       select revision, nonce, at from encapi_internal.changesets where revision is not null order by revision desc limit 1
     ) as head on true`.execute(db);
-  const [head] = rows;
-  if (head?.standby) throw new StandbyError();
-  // A restore adds the triggers last, so until then the tables may be half filled.
-  if (!head || head.trigger_count < (TABLE_NAMES.length + Number(head.has_groups)) * HISTORY_EVENTS.length) {
+  const head = rows[0] as Head;
+  if (head.standby) throw new StandbyError();
+  requireCurrentVersion(recordedVersion(head.version));
+  // A restore adds the keys and the triggers after the rows, so until then the tables may be half filled.
+  if (head.trigger_count < TABLE_NAMES.length * HISTORY_EVENTS.length) {
     throw new RestoreUnderWayError('the history triggers are missing or disabled');
   }
+  if (head.key_count < TABLE_NAMES.length) throw new RestoreUnderWayError('a table lacks its primary key');
   return { revision: head.revision, nonce: head.nonce, committedAt: head.committedAt, triggers: head.triggers };
 }
 
@@ -90,11 +92,10 @@ export async function kindsChangedIn(db: Db, changesets: number[]): Promise<stri
 
 /** The nodes that `changesets` touched, or all. Small pages let lookups run in between. */
 export function nodePages(tx: Db, changesets?: number[]): AsyncGenerator<FeedNode[]> {
-  const nodes = sql`${readable('node')} as nodes`;
   const source = changesets
     ? sql`(select distinct name as certname from encapi_internal.changes
-        where kind = 'node' and changeset = any(${changesets})) as touched left join ${nodes} using (certname)`
-    : nodes;
+        where kind = 'node' and changeset = any(${changesets})) as touched left join nodes using (certname)`
+    : sql`nodes`;
   const query = sql<FeedNode>`
     select certname, case when environment is not null then ${ROLE} end as role,
       environment, stack, jsonb_build_array(${FIELD_COLUMNS})::text as "values",
@@ -105,7 +106,7 @@ export function nodePages(tx: Db, changesets?: number[]): AsyncGenerator<FeedNod
 
 export async function readRoles(db: Db): Promise<FeedRole[]> {
   const query = sql<FeedRole>`
-    select name, default_params::text as text, exact, classes::text from ${readable('role')} as roles`;
+    select name, default_params::text as text, exact, classes::text from roles`;
   return (await query.execute(db)).rows;
 }
 

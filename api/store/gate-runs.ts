@@ -43,7 +43,7 @@ export async function latestGateRun(db: Db): Promise<GateRun | undefined> {
   return (await findRuns(db, sql`true`))[0];
 }
 
-/** The latest run that asked an old classifier. Release 0.1.0 named Cobbler only among its lists of hosts. */
+/** The latest run that asked an old classifier. A stored report may name Cobbler only among its lists of hosts. */
 export async function latestComparison(db: Db): Promise<GateRun | undefined> {
   return (await findRuns(db, sql`report ? 'old_classifier' or report @> '{"sources": [{"name": "Cobbler"}]}'`))[0];
 }

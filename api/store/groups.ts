@@ -1,7 +1,5 @@
 import { sql } from 'kysely';
 import { Groups, NO_GROUPS } from '../../core/match/groups.ts';
-import { RestoreUnderWayError } from './failures.ts';
-import { hasGroupsTable } from './groups-table.ts';
 import { listRecords } from './records.ts';
 import type { Db } from './tables.ts';
 
@@ -10,19 +8,15 @@ let lastRead: { stamp: string; groups: Groups } | undefined;
 
 /** Changes with every write to the table. Null if it is empty. */
 async function readStamp(db: Db): Promise<string | null> {
-  const { rows } = await sql<{ stamp: string | null; is_truncated: boolean }>`
-    select md5(string_agg(concat(xmin, ctid), '') || extract(epoch from max(updated_at))) as stamp,
-      (select relfilenode <> pg_relation_filenode(oid) from pg_class where oid = 'encapi_additions.groups'::regclass) as is_truncated
-    from encapi_additions.groups`.execute(db);
-  // TRUNCATE empties a table for older snapshots too.
-  if (rows[0]?.is_truncated)
-    throw new RestoreUnderWayError('the table of groups was rewritten while it was being read');
+  const { rows } = await sql<{ stamp: string | null }>`
+    select sha256(textsend(string_agg(concat(xmin, ctid), '') || extract(epoch from max(updated_at))))::text as stamp
+    from encapi_internal.groups`.execute(db);
   return rows[0]?.stamp ?? null;
 }
 
 /** All groups. Nobody may change what it returns. */
 export async function readGroups(db: Db): Promise<Groups> {
-  const stamp = (await hasGroupsTable(db)) && (await readStamp(db));
+  const stamp = await readStamp(db);
   if (!stamp) return NO_GROUPS;
   if (lastRead?.stamp === stamp) return lastRead.groups;
   const groups = new Groups(await listRecords(db, 'group'));

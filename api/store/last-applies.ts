@@ -1,11 +1,7 @@
 import { sql } from 'kysely';
-import { applies } from '../../migrations/0007-applies.ts';
-import { isApplied } from './conditions.ts';
-import { migrationPending } from './later-columns.ts';
 import type { Db } from './tables.ts';
 
-// What the last apply of each stack left behind. The table comes with an additive migration. While that waits, no stack
-// has a holder, and only the commits of tofu are refused.
+// What the last apply of each stack left behind.
 
 export interface LastApply {
   stack: string;
@@ -24,37 +20,28 @@ export interface LastApply {
 
 export type Commit = { holder: string; basis: string; sensitive: string[] };
 
-export function hasAppliesTable(db: Db): Promise<boolean> {
-  return isApplied(db, applies);
-}
-
 /** Those of the named stacks and of the stack that `holder` holds or, without a filter, of all. By stack. */
 export async function lastApplies(
   db: Db,
   filter?: { stacks: string[]; holder?: string },
 ): Promise<Map<string, LastApply>> {
-  if (!(await hasAppliesTable(db))) return new Map();
   const { rows } = await sql<LastApply>`
     select stack, at, actor, environments, holder, basis, sensitive,
       coalesce(xid::xid = xmin, false) and at > pg_postmaster_start_time() as is_original
-    from encapi_additions.last_applies
+    from encapi_internal.last_applies
     ${filter ? sql`where stack = any(${filter.stacks}) or holder = ${filter.holder ?? null}` : sql``}`.execute(db);
   return new Map(rows.map((row) => [row.stack, row]));
 }
 
 /** Without `commit`, the stack keeps its holder. */
 export async function recordApply(tx: Db, stack: string, environments: string[], commit?: Commit): Promise<void> {
-  if (!(await hasAppliesTable(tx))) {
-    if (commit) throw migrationPending();
-    return;
-  }
-  await sql`insert into encapi_additions.last_applies (stack, at, actor, environments)
+  await sql`insert into encapi_internal.last_applies (stack, at, actor, environments)
     values (${stack}, now(), encapi_internal.setting('actor'), ${environments})
     on conflict (stack) do update set (at, actor, environments) = (excluded.at, excluded.actor, excluded.environments)`.execute(
     tx,
   );
   if (!commit) return;
-  await sql`update encapi_additions.last_applies
+  await sql`update encapi_internal.last_applies
     set (holder, basis, sensitive, xid) = (${commit.holder}, ${commit.basis}, ${commit.sensitive}, pg_current_xact_id())
     where stack = ${stack}`.execute(tx);
 }
@@ -62,6 +49,5 @@ export async function recordApply(tx: Db, stack: string, environments: string[],
 /** Removes what applies have recorded of a stack, its holder and its mark too. */
 export async function forgetStack(tx: Db, stack: string): Promise<void> {
   await tx.deleteFrom('encapi_internal.stacks').where('name', '=', stack).execute();
-  if (await hasAppliesTable(tx))
-    await sql`delete from encapi_additions.last_applies where stack = ${stack}`.execute(tx);
+  await sql`delete from encapi_internal.last_applies where stack = ${stack}`.execute(tx);
 }

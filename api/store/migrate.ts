@@ -1,10 +1,11 @@
 import { sql } from 'kysely';
-import { ADDITIVE_MIGRATIONS, HIGHEST_VERSION, MIGRATIONS } from '../../migrations/index.ts';
-import { holds, isApplied } from './conditions.ts';
+import { MIGRATIONS, SCHEMA_VERSION } from '../../migrations/index.ts';
+import { holds } from './conditions.ts';
 import { connect } from './connection.ts';
-import { INSUFFICIENT_PRIVILEGE, isLockTimeout, RestoreUnderWayError, sqlState } from './failures.ts';
-import { readHead } from './feed.ts';
+import { RestoreUnderWayError, SchemaVersionError } from './failures.ts';
+import { readVersion } from './schema-version.ts';
 import type { Db } from './tables.ts';
+import { WRITE_LOCK } from './transactions.ts';
 
 /** The Go encapi's lock, so that its migrations and ours exclude each other too. */
 const MIGRATION_LOCK = '-7124093699699113719';
@@ -21,93 +22,68 @@ do $$ begin
   end if;
   grant usage on schema audit to encapi_auditor;
   grant select on all tables in schema audit to encapi_auditor;
-exception when insufficient_privilege then null;
+exception when insufficient_privilege or read_only_sql_transaction then null;
 end $$`;
 
-/** While ALTER TABLE waits for its lock, every reader waits behind it. */
-const ADDITIVE_LOCK_WAIT = '500ms';
+/** While ALTER TABLE waits for its lock, every reader waits behind it. So a migration gives up soon, and is tried again. */
+const LOCK_WAIT = '500ms';
 
-/** This release might serve such a database wrongly. */
-export class NewerSchemaError extends Error {}
-
-/** Kysely's own migrator takes a session lock, which a pooler in transaction mode would hand to another client. */
-function withMigrationLock<Result>(db: Db, work: (tx: Db) => Promise<Result>): Promise<Result> {
-  return db
-    .transaction()
-    .setIsolationLevel('read committed')
-    .execute(async (tx) => {
-      await sql`select pg_advisory_xact_lock(${MIGRATION_LOCK}::bigint)`.execute(tx);
-      return work(tx);
-    });
+/** Whether a restore has ended. psql adds the foreign keys last, but pg_restore with several jobs keeps no order. */
+export function isCompletelyRestored(db: Db): Promise<boolean> {
+  return holds(
+    db,
+    sql`(select count(distinct confrelid) = 2 from pg_constraint
+        where conrelid = to_regclass('nodes') and confrelid in (to_regclass('roles'), to_regclass('statuses')))
+      and not exists (select from pg_stat_activity where datname = current_database() and application_name = 'pg_restore')`,
+  );
 }
 
-/** The schema and its first version are made in one transaction, so only a restore leaves one without the other. */
+/** 0 for an empty database, and for one of the Go encapi. */
 async function storedVersion(tx: Db): Promise<number> {
-  const query = sql<{ version: number | null }>`select max(version) as version from encapi_internal.migrations`;
-  const hasTable = await holds(tx, sql`to_regclass('encapi_internal.migrations') is not null`);
-  const version = hasTable && (await query.execute(tx)).rows[0]?.version;
-  if (!version) throw new RestoreUnderWayError('the schema encapi_internal records no version');
-  return version;
+  if (await holds(tx, sql`to_regnamespace('encapi_internal') is null`)) return 0;
+  if (await holds(tx, sql`to_regclass('encapi_internal.migrations') is not null`)) return readVersion(tx);
+  throw new RestoreUnderWayError('the schema encapi_internal has no table of migrations');
 }
 
-/** Writes nothing when the version is current. */
-async function raiseVersion(tx: Db): Promise<void> {
-  const isNew = await holds(tx, sql`to_regnamespace('encapi_internal') is null`);
-  if (isNew) {
-    await sql`create schema encapi_internal;
-      create table encapi_internal.migrations (
-        version integer primary key, applied_at timestamptz not null default now())`.execute(tx);
-  }
-  const version = isNew ? 0 : await storedVersion(tx);
-  if (version > HIGHEST_VERSION) {
-    throw new NewerSchemaError(
-      `the database has schema version ${version} and this encapi knows ${HIGHEST_VERSION}; upgrade encapi`,
-    );
-  }
-  if (version > 0 && !(await holds(tx, sql`to_regclass('nodes') is not null`))) {
+/** Writes nothing if the version is current. */
+async function runMigrations(tx: Db, mayBeEmpty: boolean): Promise<void> {
+  const version = await storedVersion(tx);
+  if (version > SCHEMA_VERSION) throw new SchemaVersionError(version, SCHEMA_VERSION);
+  const hasNodes = await holds(tx, sql`to_regclass('nodes') is not null`);
+  if (version > 0 && !hasNodes) {
     const advice =
       'restore a backup or, to start afresh without the history, drop the schemas encapi_internal and audit';
     throw new Error(`its table nodes is gone; ${advice}`);
   }
-  for (const [index, migration] of [...MIGRATIONS.entries()].slice(version)) {
-    await sql.raw(migration).execute(tx);
-    await sql`insert into encapi_internal.migrations (version) values (${index + 1})`.execute(tx);
+  if (version === SCHEMA_VERSION) return;
+  if ((hasNodes || !mayBeEmpty) && !(await isCompletelyRestored(tx))) {
+    throw new RestoreUnderWayError('the table nodes lacks its foreign keys, or pg_restore is connected');
+  }
+  await sql`set local lock_timeout = ${sql.lit(LOCK_WAIT)}; select ${WRITE_LOCK};
+    create schema if not exists encapi_internal;
+    create table if not exists encapi_internal.migrations (
+      version integer primary key, applied_at timestamptz not null default now());
+    notify encapi`.execute(tx);
+  for (const migration of MIGRATIONS.filter((each) => each.version > version)) {
+    await sql.raw(migration.statements).execute(tx);
+    await sql`insert into encapi_internal.migrations (version) values (${migration.version})`.execute(tx);
   }
 }
 
-/** Returns the reason if they have to be postponed. */
-async function applyGrantsAndAdditions(db: Db): Promise<string | undefined> {
-  if (await holds(db, sql`current_setting('transaction_read_only')::boolean`)) return 'the database is read-only';
-  await withMigrationLock(db, (tx) => sql.raw(GRANT_AUDITOR).execute(tx));
-  try {
-    // A restore brings the additions itself, before the triggers that this insists on.
-    await readHead(db);
-    await withMigrationLock(db, async (tx) => {
-      await sql`select set_config('lock_timeout', ${ADDITIVE_LOCK_WAIT}, true)`.execute(tx);
-      for (const migration of ADDITIVE_MIGRATIONS) {
-        if (!(await isApplied(tx, migration))) await sql.raw(migration.statements).execute(tx);
-      }
-    });
-    return undefined;
-  } catch (error) {
-    if (error instanceof RestoreUnderWayError) return error.message;
-    if (isLockTimeout(error)) return 'another transaction is using the tables';
-    if (sqlState(error) === INSUFFICIENT_PRIVILEGE) return 'this role does not own the tables';
-    throw error;
-  }
-}
-
-export async function lacksAdditions(db: Db): Promise<boolean> {
-  for (const migration of ADDITIVE_MIGRATIONS) if (!(await isApplied(db, migration))) return true;
-  return false;
-}
-
-/** Brings the schema up to date. Returns the reason if grants or additive migrations have to wait. */
-export async function migrate(url: string): Promise<string | undefined> {
+/**
+ * Brings the schema up to date in one transaction. Only with `mayBeEmpty` does it fill an empty database, because the
+ * tables would be in the way of a restore.
+ */
+export async function migrate(url: string, { mayBeEmpty = true } = {}): Promise<void> {
   const db = connect(url, { size: 1, silenceMs: 600_000 });
+  const locked = async (tx: Db): Promise<void> => {
+    // Kysely's own migrator takes a session lock, which a pooler in transaction mode would hand to another client.
+    await sql`select pg_advisory_xact_lock(${MIGRATION_LOCK}::bigint)`.execute(tx);
+    await runMigrations(tx, mayBeEmpty);
+    await sql.raw(GRANT_AUDITOR).execute(tx);
+  };
   try {
-    await withMigrationLock(db, raiseVersion);
-    return await applyGrantsAndAdditions(db);
+    await db.transaction().setIsolationLevel('read committed').execute(locked);
   } finally {
     await db.destroy();
   }

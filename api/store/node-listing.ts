@@ -2,7 +2,7 @@ import { type SelectQueryBuilder, sql } from 'kysely';
 import type { Node } from '../../core/model/records.ts';
 import { type Excerpt, readExcerpt, type Slice } from './excerpts.ts';
 import { exactFirst } from './names.ts';
-import { fromNodes, type NodeQuery, nodesMatching, type RowFilter } from './nodes.ts';
+import { type NodeQuery, nodesMatching, type RowFilter } from './nodes.ts';
 import { type NodeRow, nodeFromRow, ROLE, TABLES } from './rows.ts';
 import type { Db, OverrideRow, Tables } from './tables.ts';
 
@@ -69,7 +69,8 @@ const LAST_ASKED = sql<string | null>`(
 
 /** In the order of `certnames`. */
 export async function seenNodes(db: Db, certnames: string[]): Promise<SeenNode[]> {
-  const rows: (NodeRow & Pick<SeenNode, 'last_asked'>)[] = await fromNodes(db)
+  const rows: (NodeRow & Pick<SeenNode, 'last_asked'>)[] = await db
+    .selectFrom('nodes')
     .select([...TABLES.node.columns, LAST_ASKED])
     .where(sql<boolean>`certname = any(${certnames})`)
     .orderBy(sql`array_position(${certnames}::text[], certname)`)

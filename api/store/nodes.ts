@@ -2,7 +2,6 @@ import { type SelectQueryBuilder, sql } from 'kysely';
 import { NO_ROLE } from '../../core/model/class-order.ts';
 import type { DefinitionKind, Node } from '../../core/model/records.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
-import { readable } from './later-columns.ts';
 import { likeText, nameFits } from './names.ts';
 import type { NodeRow } from './rows.ts';
 import { DECLARED_ENVIRONMENT, IS_OVERRIDDEN, nodeFromRow, TABLES } from './rows.ts';
@@ -15,12 +14,8 @@ const PAGE_ROWS = 200;
 
 export type NodeQuery = SelectQueryBuilder<Tables, 'nodes', NodeRow>;
 
-export function fromNodes(db: Db): SelectQueryBuilder<Tables, 'nodes', object> {
-  return db.selectFrom(readable('node').as('nodes')) as SelectQueryBuilder<Tables, 'nodes', object>;
-}
-
 function allNodes(db: Db): NodeQuery {
-  return fromNodes(db).select(TABLES.node.columns);
+  return db.selectFrom('nodes').select(TABLES.node.columns);
 }
 
 async function nodesOf(query: NodeQuery): Promise<Node[]> {
@@ -32,7 +27,7 @@ export type RowFilter = Omit<NodeFilter, 'param' | 'class' | 'group'>;
 
 export function nodesMatching(db: Db, filter: RowFilter): SelectQueryBuilder<Tables, 'nodes', object> {
   const { role, role_prefix, environment, stack, name, overridden } = filter;
-  let query = fromNodes(db);
+  let query = db.selectFrom('nodes');
   if (role !== undefined) query = role === NO_ROLE ? query.where('role', 'is', null) : query.where('role', '=', role);
   if (role_prefix !== undefined) query = query.where('role', 'like', `${likeText(role_prefix)}%`);
   if (environment !== undefined) query = query.where('environment', '=', environment);

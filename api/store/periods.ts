@@ -1,10 +1,7 @@
 import { sql } from 'kysely';
-import { periods } from '../../migrations/0010-periods.ts';
-import { isApplied } from './conditions.ts';
 import type { Db } from './tables.ts';
 
-// For how long something has gone on without a break, as all replicas together have seen it. The table comes with an
-// additive migration. While that waits, nothing is recorded, and no period has begun.
+// For how long something has gone on without a break, as all replicas together have seen it.
 
 /** For each period, the silence that ends it. */
 export const BREAK_SECONDS = {
@@ -23,8 +20,7 @@ export interface Period {
 
 /** Records that it goes on now. After a break, a new period begins. */
 export async function extendPeriod(db: Db, name: PeriodName): Promise<void> {
-  if (!(await isApplied(db, periods))) return;
-  await sql`insert into encapi_additions.periods as p values (${name}, now(), now())
+  await sql`insert into encapi_internal.periods as p values (${name}, now(), now())
     on conflict (name) do update set until = now(),
       since = case when p.until < now() - make_interval(secs => ${BREAK_SECONDS[name]}) then now() else p.since end`.execute(
     db,
@@ -32,9 +28,8 @@ export async function extendPeriod(db: Db, name: PeriodName): Promise<void> {
 }
 
 export async function latestPeriod(db: Db, name: PeriodName): Promise<Period | undefined> {
-  if (!(await isApplied(db, periods))) return undefined;
   const { rows } = await sql<Period>`
     select since, until, until < now() - make_interval(secs => ${BREAK_SECONDS[name]}) as "hasEnded"
-    from encapi_additions.periods where name = ${name}`.execute(db);
+    from encapi_internal.periods where name = ${name}`.execute(db);
   return rows[0];
 }

@@ -4,8 +4,6 @@ import { byKind, KIND_NAMES, nameOf } from '../../core/model/records.ts';
 import type { Step, Steps } from '../../core/plan/steps.ts';
 import { deletedNames } from '../../core/plan/steps.ts';
 import { type Excerpt, readExcerpt, type Slice } from './excerpts.ts';
-import { ensureGroupsTable, hasGroupsTable } from './groups-table.ts';
-import { readable, writableColumns } from './later-columns.ts';
 import { exactFirst, nameFits } from './names.ts';
 import type { Rows } from './rows.ts';
 import { TABLES } from './rows.ts';
@@ -25,15 +23,10 @@ function refs(columns: string[], prefix = ''): RawBuilder<unknown> {
 }
 
 function allRows(kind: Kind): RawBuilder<unknown> {
-  return sql`select ${refs(TABLES[kind].columns)} from ${readable(kind)} as stored`;
-}
-
-async function hasTable(db: Db, kind: Kind): Promise<boolean> {
-  return kind !== 'group' || hasGroupsTable(db);
+  return sql`select ${refs(TABLES[kind].columns)} from ${namesIn(kind).table}`;
 }
 
 export async function listRecords<K extends Kind>(db: Db, kind: K): Promise<Records[K][]> {
-  if (!(await hasTable(db, kind))) return [];
   const { rows } = await sql<Rows[K]>`${allRows(kind)} order by ${namesIn(kind).key}`.execute(db);
   return rows.map(TABLES[kind].fromRow);
 }
@@ -45,7 +38,6 @@ export async function recordNames(
   typed: string | undefined,
   slice: Slice,
 ): Promise<Excerpt<string>> {
-  if (!(await hasTable(db, kind))) return { rows: [], total: 0 };
   const { table, key } = namesIn(kind);
   const names = sql<{ name: string }>`select * from (select ${key} as name from ${table}) as names
     where ${nameFits('name', typed)}`;
@@ -60,17 +52,14 @@ export async function findRecord<K extends Kind>(
   name: string,
   lock?: 'lock',
 ): Promise<Records[K] | undefined> {
-  if (!(await hasTable(db, kind))) return undefined;
   const { rows } = await sql<Rows[K]>`
     ${allRows(kind)} where ${namesIn(kind).key} = ${name} ${lock ? sql`for no key update` : sql``}`.execute(db);
   return rows.map(TABLES[kind].fromRow)[0];
 }
 
 async function saveRows(tx: Db, kind: Kind, rows: Rows[Kind][]): Promise<void> {
-  if (!rows[0]) return;
-  if (kind === 'group') await ensureGroupsTable(tx, nameOf(rows[0]));
   const { table, key } = namesIn(kind);
-  const columns = await writableColumns(tx, kind, rows);
+  const { columns } = TABLES[kind];
   for (let start = 0; start < rows.length; start += BATCH_ROWS) {
     const batch = JSON.stringify(rows.slice(start, start + BATCH_ROWS));
     await sql`insert into ${table} as stored (${refs(columns)})

@@ -4,7 +4,6 @@ import { RECORD_KINDS, type RecordKind } from '../../core/model/records.ts';
 import type { Edit } from '../../core/redaction/redactor.ts';
 import type { Json, JsonObject } from '../../core/values/json.ts';
 import { INSUFFICIENT_PRIVILEGE, sqlState } from './failures.ts';
-import { hasGroupsTable } from './groups-table.ts';
 import { TABLES } from './rows.ts';
 import type { Db } from './tables.ts';
 import { inPages } from './transactions.ts';
@@ -55,7 +54,6 @@ export async function* recordsHolding(
   needles: string[],
 ): AsyncGenerator<{ kind: RecordKind; row: JsonObject }[]> {
   for (const kind of RECORD_KINDS.toReversed()) {
-    if (kind === 'group' && !(await hasGroupsTable(tx))) continue;
     const query = sql<{ kind: RecordKind; row: JsonObject }>`select ${sql.lit(kind)} as kind, to_jsonb(stored) as row
       from ${sql.table(TABLES[kind].name)} as stored where to_jsonb(stored)::text like any(${patternsOf(needles)})`;
     yield* inPages(tx, query, PAGE_ROWS);

@@ -107,7 +107,7 @@ export const TABLES: { [K in Kind]: Table<K> } = {
     fromRow: (row) => ({ ...row, classes: row.classes ?? {}, exact: canonicalExact(row) }),
   },
   group: {
-    name: 'encapi_additions.groups',
+    name: 'encapi_internal.groups',
     columns: columnsOf<Group>({
       name: true,
       description: true,
@@ -140,5 +140,4 @@ export const TABLES: { [K in Kind]: Table<K> } = {
   },
 };
 
-/** Those that every database has. */
-export const TABLE_NAMES = [TABLES.environment.name, TABLES.role.name, TABLES.node.name];
+export const TABLE_NAMES = Object.values(TABLES).map(({ name }) => name);

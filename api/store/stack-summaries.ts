@@ -12,7 +12,6 @@ type Counts = Pick<StackSummary, 'name' | 'nodes' | 'definitions' | 'groups' | '
 /** Every stack that owns a record or has been applied, or with `only` just that one. */
 export async function stackSummaries(db: Db, only?: string): Promise<StackSummary[]> {
   const applies = await lastApplies(db, only === undefined ? undefined : { stacks: [only] });
-  const groupOwners = (await readGroups(db)).all.map(({ stack }) => stack);
   // For a stack that no apply has been recorded of, the history has the last one that changed something.
   const { rows } = await sql<Counts & { at: string | null; actor: string | null }>`
     select counts.*, latest.at, latest.actor
@@ -24,9 +23,9 @@ export async function stackSummaries(db: Db, only?: string): Promise<StackSummar
         select stack, 'node' as kind, last_asked from nodes join audit.last_seen using (certname)
         union all select stack, 'definition', null from roles
         union all select stack, 'definition', null from statuses
-        union all select unnest(${groupOwners}::text[]), 'group', null
+        union all select stack, 'group', null from encapi_internal.groups
         union all select name, 'mark', null from encapi_internal.stacks
-        union all select unnest(${[...applies.keys()]}::text[]), 'apply', null
+        union all select stack, 'apply', null from encapi_internal.last_applies
       ) as owned
       where ${only === undefined ? sql`stack is not null` : sql`stack = ${only}`} group by stack
     ) as counts

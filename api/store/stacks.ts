@@ -1,36 +1,33 @@
 import { sql } from 'kysely';
 import { FIELD_DEFAULTS, NODE_FIELD_NAMES } from '../../core/model/node-fields.ts';
 import type { StackView } from '../../core/schemas/stacks.ts';
-import { hasGroupsTable } from './groups-table.ts';
-import { readable } from './later-columns.ts';
 import { DECLARED_ENVIRONMENT } from './rows.ts';
 import type { Db } from './tables.ts';
 
-/** Fields added since the first release count only where they are set, so that saved plans outlive an upgrade. */
-const LATER_FIELDS = NODE_FIELD_NAMES.filter((field) => !['params', 'classes'].includes(field)).map((field) => {
+/** These count only where they are set. The last apply's basis is stored, so a new field must not change the digest. */
+const OPTIONAL_FIELDS = NODE_FIELD_NAMES.filter((field) => !['params', 'classes'].includes(field)).map((field) => {
   const unset = JSON.stringify(FIELD_DEFAULTS[field]);
   return sql`${sql.lit(field)} || nullif(to_jsonb(${sql.ref(field)}), ${unset}::jsonb)::text`;
 });
 const NODE_LINE = sql.join([
   sql`jsonb_build_array(certname, role, params, classes, ${DECLARED_ENVIRONMENT})`,
-  ...LATER_FIELDS,
+  ...OPTIONAL_FIELDS,
 ]);
 
 /** The basis is a digest of what a plan was made against. An override does not change it. */
 export async function describeStack(db: Db, name: string): Promise<StackView> {
-  const groups = sql`union all
-    select 'group', name, jsonb_build_array(name, match, priority, admit, params, classes, exact)::text
-    from encapi_additions.groups where stack = ${name}`;
   const { rows } = await sql<Omit<StackView, 'name'>>`
     select count(*) filter (where kind = 'node') as nodes,
       encode(sha256(convert_to(coalesce(string_agg(line, '' order by kind, name collate "C"), ''), 'UTF8')), 'hex') as basis
     from (
       select 'node' as kind, certname as name, concat(${NODE_LINE}) as line
-      from ${readable('node')} as nodes where stack = ${name}
+      from nodes where stack = ${name}
       union all
       select 'role', name, concat(jsonb_build_array(name, default_params), exact, nullif(classes, '{}'))
-      from ${readable('role')} as roles where stack = ${name}
-      ${(await hasGroupsTable(db)) ? groups : sql``}
+      from roles where stack = ${name}
+      union all
+      select 'group', name, jsonb_build_array(name, match, priority, admit, params, classes, exact)::text
+      from encapi_internal.groups where stack = ${name}
     ) as owned`.execute(db);
   return { name, nodes: 0, basis: '', ...rows[0] };
 }
@@ -57,8 +54,7 @@ export async function readsAtMost(
   roles: string[],
 ): Promise<boolean> {
   // A change of a group reads every node.
-  const ofGroups = sql`exists (select from encapi_additions.groups where stack = any(${stacks}))`;
-  const ownsGroups = (await hasGroupsTable(db)) ? ofGroups : sql`false`;
+  const ownsGroups = sql`exists (select from encapi_internal.groups where stack = any(${stacks}))`;
   // No row is smaller than this, so more rows need not be looked at.
   const rows = Math.ceil(bytes / 50);
   const { rows: sums } = await sql<{ size: number | null; owns_groups: boolean }>`

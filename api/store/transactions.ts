@@ -2,6 +2,7 @@ import { type RawBuilder, sql } from 'kysely';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { isLockTimeout, LockHeldError } from './failures.ts';
 import { TABLE_NAMES } from './rows.ts';
+import { readVersion, requireCurrentVersion } from './schema-version.ts';
 import type { Db } from './tables.ts';
 
 /** Who writes, and why. The history triggers read it from the transaction's settings. */
@@ -20,6 +21,9 @@ export interface Write {
   /** How long it waits for a row, if less than `ROW_WAIT_MS`. */
   rowWaitMs?: number;
 }
+
+/** Every write and every migration holds it until its transaction ends. */
+export const WRITE_LOCK = sql`pg_advisory_xact_lock(1701733217, 1)`;
 
 export const LOCK_WAIT_MS = 30_000;
 /** How long a write waits for a row. It is short, because meanwhile all other writes wait for the write lock. */
@@ -51,8 +55,9 @@ export async function writeTransaction<Result>(
       set_config('encapi.stack', ${author.stack ?? ''}, true),
       set_config('encapi.message', ${author.message ?? ''}, true),
       set_config('encapi.git_commit', ${author.gitCommit ?? ''}, true)`.execute(tx);
-    await sql`select pg_advisory_xact_lock(1701733217, 1); set local lock_timeout = ${sql.lit(rowWaitMs)}`.execute(tx);
+    await sql`select ${WRITE_LOCK}; set local lock_timeout = ${sql.lit(rowWaitMs)}`.execute(tx);
     hasLock = true;
+    requireCurrentVersion(await readVersion(tx));
     dropIfAbandoned();
     const result = await work(tx);
     // A client that leaves after this check can only write again after this commit, since the lock is held.

@@ -1,5 +1,4 @@
 import { sql } from 'kysely';
-import { hasAppliesTable } from './last-applies.ts';
 import type { Db } from './tables.ts';
 
 // The environments that may go once nothing uses them: those of a stack, and feature environments, which a timed
@@ -15,17 +14,11 @@ const IS_FEATURE_ENVIRONMENT = sql<boolean>`coalesce((
 
 /** Those of the names that are feature environments which no node uses and no stack lists. */
 export async function unusedFeatureEnvironments(tx: Db, names: string[]): Promise<string[]> {
-  const { rows: found } = await sql<{ name: string }>`
-    select name from statuses where name = any(${names}) and ${IS_FEATURE_ENVIRONMENT}`.execute(tx);
-  if (found.length === 0) return [];
-  const isListed = (await hasAppliesTable(tx))
-    ? sql`exists (select from encapi_additions.last_applies where name = any(environments))`
-    : sql`false`;
   const { rows } = await sql<{ name: string }>`
-    select name from unnest(${found.map(({ name }) => name)}::text[]) as name
-    where not ${isListed} and not exists (select from nodes where name in (environment, previous_environment))`.execute(
-    tx,
-  );
+    with found as materialized (select name from statuses where name = any(${names}) and ${IS_FEATURE_ENVIRONMENT})
+    select name from found
+    where not exists (select from encapi_internal.last_applies where name = any(environments))
+      and not exists (select from nodes where name in (environment, previous_environment))`.execute(tx);
   return rows.map(({ name }) => name);
 }
 
@@ -39,7 +32,7 @@ export async function removableEnvironments(
   stacks: string[],
   taken: string[],
 ): Promise<string[]> {
-  if (names.length === 0 || !(await hasAppliesTable(tx))) return [];
+  if (names.length === 0) return [];
   const { rows } = await sql<{ name: string }>`
     select name from statuses
     where name = any(${names})
@@ -48,7 +41,7 @@ export async function removableEnvironments(
         from encapi_internal.changes join encapi_internal.changesets on changesets.id = changes.changeset
         where changes.kind = 'status' and changes.name = statuses.name order by changes.id desc limit 1)) = any(${stacks}))
       and not exists (
-        select from encapi_additions.last_applies as other
+        select from encapi_internal.last_applies as other
         where other.stack <> all(${stacks}) and statuses.name = any(other.environments))
       and not exists (
         select from nodes

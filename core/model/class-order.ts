@@ -5,7 +5,7 @@ export const NO_ROLE = '';
 
 /**
  * The classes of a node in the order in which they are served: those that `stated` names as it has them, and the
- * others after them by name. The role comes first unless `stated` places it. `encapi_additions.class_list` repeats this in SQL.
+ * others after them by name. The role comes first unless `stated` places it. `encapi_internal.class_list` repeats this in SQL.
  */
 export function orderedClasses(role: string, further: string[], stated?: string[] | null): string[] {
   const roles = role === NO_ROLE ? [] : [role];

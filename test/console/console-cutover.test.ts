@@ -17,7 +17,7 @@ async function everyNodeAsks(encapi) {
   for (const certname of await encapi.certnames()) await encapi.lookUp(certname);
   await expect.poll(() => encapi.sql('select from audit.quiet_nodes')).toEqual([]);
   const isWatching =
-    "select from encapi_additions.periods where name = 'lookups' and until > now() - interval '1 minute'";
+    "select from encapi_internal.periods where name = 'lookups' and until > now() - interval '1 minute'";
   await expect.poll(() => encapi.sql(isWatching)).toHaveLength(1);
 }
 
@@ -29,7 +29,7 @@ function pass({ sql }, interval, { stillAsking }) {
     update encapi_internal.gate_results set at = at - ${span};
     update encapi_internal.lookups set first_at = first_at - ${span},
       last_at = last_at - case result when 'known' then ${quiet} else ${span} end;
-    update encapi_additions.periods set since = since - ${span},
+    update encapi_internal.periods set since = since - ${span},
       until = until - case name when 'lookups' then ${quiet} else ${span} end`);
 }
 

@@ -109,7 +109,7 @@ describeWith(['postgres', 'chromium'], "the console's lists", () => {
     await encapi.cli('node', 'set-env', WORKER, 'development');
     await encapi.cli('node', 'delete', 'ns1.main.example.net');
     await encapi.sql(`update nodes set params = '{}' where certname like 'etcd03%';
-      update encapi_additions.groups set priority = 5 where name = 'sydney'`);
+      update encapi_internal.groups set priority = 5 where name = 'sydney'`);
     expect(await edits()).toEqual([
       'sydney group: priority changed',
       'etcd03.main.example.net: params changed',

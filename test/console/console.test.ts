@@ -101,7 +101,7 @@ describeWith(['postgres', 'chromium'], 'the console', () => {
     );
     await share(encapi, [everyNode('all')]);
     await encapi.sql(
-      `insert into encapi_additions.groups (name, description, match, params, stack) values ($1, $1, '{"certname": "*"}', $2, $1)`,
+      `insert into encapi_internal.groups (name, description, match, params, stack) values ($1, $1, '{"certname": "*"}', $2, $1)`,
       [markup, json],
     );
     const causes = [{ cause: `${markup} \`${markup}\``, hosts: 1, examples: [{ host: markup, detail: markup }] }];

@@ -2,13 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { alterDatabase, createDatabase, psql, query, session } from '../support/database.ts';
 import { node, spawnEncapi, startEncapi } from '../support/encapi.ts';
+import { setUpOnce } from '../support/lifetime.ts';
+import { version4Database } from '../support/old-databases.ts';
 import { describeWith } from '../support/programs.ts';
 
 const DEEP = `(repeat('{"a":', 5000) || '1' || repeat('}', 5000))::jsonb`;
-/** What makes a database one that the first release left. */
-const DROP_GUARDS = `alter table roles drop constraint if exists default_params_are_not_nested_too_deep;
-  alter table nodes drop constraint if exists values_are_not_nested_too_deep,
-    drop constraint if exists timed_override_has_a_way_back`;
 
 async function seededDatabase() {
   const encapi = await startEncapi();
@@ -18,40 +16,28 @@ async function seededDatabase() {
 }
 
 describeWith(['postgres'], 'a database that is read-only by default', () => {
-  test('serves lookups and reads, refuses writes with 503, and is migrated once it can be', async () => {
+  const readOnly = setUpOnce(async () => {
     const DATABASE_URL = await seededDatabase();
-    await query(DATABASE_URL, DROP_GUARDS);
     await alterDatabase(DATABASE_URL, 'set default_transaction_read_only = on');
-    const encapi = await startEncapi({ DATABASE_URL });
+    return { encapi: await startEncapi({ DATABASE_URL }) };
+  });
+
+  test('serves lookups and reads', async () => {
     const paths = ['/readyz', '/api/v1/nodes/a.net/enc', '/api/v1/nodes/b.net/enc', '/api/v1/export'];
-    expect(await Promise.all(paths.map(async (path) => (await encapi.get(path)).status))).toEqual([200, 200, 404, 200]);
+    const statuses = await Promise.all(paths.map(async (path) => (await readOnly.encapi.get(path)).status));
+    expect(statuses).toEqual([200, 200, 404, 200]);
+  });
+
+  test('refuses writes with 503 until it is writable again', async () => {
+    const { encapi } = readOnly;
     for (const write of [
       () => encapi.client.nodes.put('b.net', node('b.net')),
       () => encapi.seed([node('a.net'), node('b.net')]),
     ]) {
       await expect(write()).rejects.toThrow('HTTP 503: the database is read-only');
     }
-
-    await alterDatabase(DATABASE_URL, 'reset default_transaction_read_only');
+    await alterDatabase(encapi.databaseUrl, 'reset default_transaction_read_only');
     await expect.poll(async () => (await encapi.request('PUT', '/api/v1/statuses/x', {})).status).toBe(200);
-    await expect
-      .poll(() => encapi.sql("select from pg_constraint where conname ~ 'too_deep|way_back'"))
-      .toHaveLength(3);
-  });
-});
-
-describeWith(['postgres'], 'a migration that was postponed', () => {
-  test('runs even if the replica cannot load its records meanwhile, as when it adds a column', async () => {
-    const DATABASE_URL = await seededDatabase();
-    await query(DATABASE_URL, `${DROP_GUARDS}; alter table encapi_internal.tokens rename scope to not_there_yet`);
-    const reader = await session(DATABASE_URL);
-    await reader.query('begin; select from nodes');
-    const encapi = await startEncapi({ DATABASE_URL });
-    expect((await encapi.lookUp('a.net')).status).toBe(503);
-    await reader.query('rollback');
-    await expect
-      .poll(() => encapi.sql("select from pg_constraint where conname ~ 'too_deep|way_back'"))
-      .toHaveLength(3);
   });
 });
 
@@ -107,10 +93,8 @@ describeWith(['postgres'], 'values nested thousands deep', () => {
   });
 
   test('harm no other record where they are stored already', async () => {
-    const DATABASE_URL = await seededDatabase();
-    await query(
-      DATABASE_URL,
-      `${DROP_GUARDS}; insert into roles (name, default_params) values ('roles::deep', ${DEEP})`,
+    const DATABASE_URL = await version4Database(
+      `insert into roles (name, default_params) values ('roles::deep', ${DEEP})`,
     );
     const encapi = await startEncapi({ DATABASE_URL });
     await encapi.seed([node('a.net')], { roles: [{ name: 'roles::web', default_params: { port: 80 } }] });
@@ -146,7 +130,7 @@ describeWith(['postgres'], 'a SQL error that is no outage', () => {
 });
 
 describeWith(['postgres'], 'a first load that takes seconds', () => {
-  test('is still followed by the end of overrides and the check of stored rows', async () => {
+  test('does not skip the chores of a start', async () => {
     const DATABASE_URL = await seededDatabase();
     await query(
       DATABASE_URL,

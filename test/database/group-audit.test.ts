@@ -26,9 +26,9 @@ describeWith(['postgres'], 'a match in SQL', () => {
     const rows = await query(
       await createDatabase(),
       `with subjects as materialized (
-         select encapi_additions.subject(node) as subject, place from jsonb_array_elements($2) with ordinality as n (node, place))
+         select encapi_internal.subject(node) as subject, place from jsonb_array_elements($2) with ordinality as n (node, place))
        select array(select subject @@ rule from subjects order by place) as holds
-       from jsonb_array_elements($1) with ordinality as m (match, place), encapi_additions.rule(match) as rule order by place`,
+       from jsonb_array_elements($1) with ordinality as m (match, place), encapi_internal.rule(match) as rule order by place`,
       [JSON.stringify(matches), JSON.stringify(nodes.map((its) => ({ ...its, role: its.role || null })))],
     );
     const expected = matches.map((match) => {
@@ -47,7 +47,7 @@ describeWith(['postgres'], 'a match in SQL', () => {
     ).map((parts) => parts.join(''));
     const rows = await query(
       await createDatabase(),
-      'select text, encapi_additions.sortable(encapi_additions.address(text)) as hex from unnest($1::text[]) as text',
+      'select text, encapi_internal.sortable(encapi_internal.address(text)) as hex from unnest($1::text[]) as text',
       [texts],
     );
     const bitsOf = (hex) =>
@@ -83,7 +83,7 @@ describeWith(['postgres'], 'a match in SQL', () => {
       const problems = new Problems();
       parseMatch(match, [], problems);
       await client.query('savepoint s');
-      const outcome = await client.query('update encapi_additions.groups set match = $1', [JSON.stringify(match)]).then(
+      const outcome = await client.query('update encapi_internal.groups set match = $1', [JSON.stringify(match)]).then(
         () => 'stored',
         ({ code }) => code,
       );
@@ -124,12 +124,12 @@ describeWith(['postgres'], 'with groups, the audit schema', () => {
     const rounds = fc.tuple(someDeliveredNodes, someGroups, someParams, someClasses, someEnvironment);
     for (const [nodes, groups, default_params, classes, environment] of sample(rounds, 30)) {
       for (const its of nodes) its.class_order &&= [...new Set(its.class_order)];
-      await sql('delete from encapi_additions.groups');
+      await sql('delete from encapi_internal.groups');
       await seed(nodes, { allow_mass_change: true }, 'one');
       await client.roles.put('roles::web', { default_params, classes });
       await sql(
-        'insert into encapi_additions.groups (name, match, priority, params, classes) ' +
-          'select name, match, priority, params, classes from jsonb_populate_recordset(null::encapi_additions.groups, $1)',
+        'insert into encapi_internal.groups (name, match, priority, params, classes) ' +
+          'select name, match, priority, params, classes from jsonb_populate_recordset(null::encapi_internal.groups, $1)',
         [JSON.stringify(groups.map((group) => ({ priority: 10, params: {}, classes: {}, ...group })))],
       );
       await check();

@@ -2,18 +2,14 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ROOT } from '../../scripts/project.ts';
-import { startEncapi } from '../support/encapi.ts';
-import { SYDNEY, share } from '../support/groups.ts';
+import { createDatabase } from '../support/database.ts';
 import { describeWith, postgresProgram, succeed } from '../support/programs.ts';
 
 const FILE = join(ROOT, 'migrations/schema.sql');
 
 describeWith(['postgres'], 'migrations/schema.sql', () => {
   test('is what the migrations make (npm run schema)', async ({ skip }) => {
-    // The table of groups comes with the first group.
-    const encapi = await startEncapi();
-    await share(encapi, [SYDNEY]);
-    const dumped = await succeed(postgresProgram('pg_dump'), ['--schema-only', '--no-owner', encapi.databaseUrl]);
+    const dumped = await succeed(postgresProgram('pg_dump'), ['--schema-only', '--no-owner', await createDatabase()]);
     const major = dumped.match(/pg_dump version (\d+)/)[1];
     const heading = `-- The schema after all migrations, as pg_dump ${major} prints it. \`npm run schema\` writes this file.\n`;
     if (!process.env.CI && !process.env.WRITE_SCHEMA && !readFileSync(FILE, 'utf8').startsWith(heading)) {

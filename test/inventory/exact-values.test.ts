@@ -3,7 +3,6 @@ import { App, DataResource, LocalBackend, TerraformStack, Token } from 'cdktf';
 import { expect, test } from 'vitest';
 import { EncapiEstate, EncapiNode, EncapiRole, puppetFloat, rubySymbol } from '../../cdktf/index.ts';
 import { openPage, textOf } from '../support/browser.ts';
-import { createDatabase, query, session } from '../support/database.ts';
 import { node, nodes, startEncapi, TOKEN } from '../support/encapi.ts';
 import { scratch, scratchFile, writeFiles } from '../support/files.ts';
 import { describeWith } from '../support/programs.ts';
@@ -229,52 +228,6 @@ describeWith(['postgres'], 'an import from Cobbler', () => {
       /- Roles::Web\n.*big: 12345678901234567891\n.*own: 1.0\n {2}ports: \{80: "http", 443: "https"\}\n {2}ratio: 2.0\n/s,
     );
     expect((await encapi.cli('gate', '--cobbler-url', url)).stdout).toContain('GATE OPEN');
-  });
-});
-
-describeWith(['postgres'], 'the schema version', () => {
-  const versionOf = async (url) => (await query(url, 'select max(version) from encapi_internal.migrations'))[0].max;
-
-  test.each([
-    { role: '' },
-    { verbatim: true },
-    { classes: { a: {}, b: {} }, class_order: ['b', 'a'] },
-    { params: { f: 2 }, exact: '{params: {f: 2.0}}' },
-  ])('rises with %j, and not while a replica of 0.1.0 is connected', async (fields) => {
-    const encapi = await startEncapi();
-    const released = await session(`${encapi.databaseUrl}&application_name=encapi:4242`);
-    await encapi.seed([node('a.net')]);
-    await expect(encapi.seed([node('a.net', fields)])).rejects.toThrow(
-      /HTTP 409: node a.net needs schema version 5.*encapi:4242/,
-    );
-    await expect(encapi.sql("update roles set exact = '{}'")).rejects.toThrow('role roles::web needs schema version 5');
-    expect(await versionOf(encapi.databaseUrl)).toBe(4);
-    await released.query("set application_name = 'psql'");
-    await encapi.seed([node('a.net', fields)]);
-    expect(await versionOf(encapi.databaseUrl)).toBe(5);
-    const again = await startEncapi({ DATABASE_URL: encapi.databaseUrl });
-    expect((await again.lookUp('a.net')).text).toBe((await encapi.lookUp('a.net')).text);
-  });
-
-  test('is no obstacle while the new columns are missing, except to records that need them', async () => {
-    const DATABASE_URL = await createDatabase();
-    await query(
-      DATABASE_URL,
-      `alter table nodes drop class_order cascade, drop verbatim cascade, drop no_environment cascade, drop exact cascade;
-       alter table roles drop exact cascade`,
-    );
-    const reader = await session(DATABASE_URL);
-    await reader.query('begin; select from nodes');
-    const encapi = await startEncapi({ DATABASE_URL });
-    await encapi.seed([node('a.net')]);
-    await encapi.client.nodes.put('b.net', node('b.net'));
-    for (const path of ['nodes/b.net/enc', 'nodes', 'roles', 'export', 'stacks/default', 'nodes/a.net/explain']) {
-      expect((await encapi.get(`/api/v1/${path}`)).status, path).toBe(200);
-    }
-    const verbatim = () => encapi.seed([node('a.net', { verbatim: true })]).then(() => 'stored', String);
-    expect(await verbatim()).toContain('HTTP 503: this needs a migration that has not run yet');
-    await reader.query('rollback');
-    await expect.poll(verbatim).toBe('stored');
   });
 });
 

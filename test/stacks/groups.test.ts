@@ -185,13 +185,13 @@ describeWith(['postgres'], 'groups', () => {
     expect(await regionOf()).toBeUndefined();
     await share(encapi, [SYDNEY]);
     await expect.poll(regionOf).toBe('syd1');
-    await encapi.sql(`update encapi_additions.groups set params = '{"region": "edited"}'`);
+    await encapi.sql(`update encapi_internal.groups set params = '{"region": "edited"}'`);
     await expect.poll(regionOf).toBe('edited');
     expect((await encapi.client.plan('shared', { nodes: [], groups: [SYDNEY] })).counts).toMatchObject({
       groups: 1,
       reached: 1,
     });
-    await encapi.sql('truncate encapi_additions.groups');
+    await encapi.sql('truncate encapi_internal.groups');
     await expect.poll(regionOf).toBeUndefined();
   });
 
@@ -557,9 +557,6 @@ describeWith(['postgres'], 'without its database', () => {
     await encapi.client.deleteStack('shared');
     await restore(encapi.databaseUrl, late);
     await expect.poll(regionOf).toBe('syd1');
-    await encapi.sql('drop table encapi_additions.groups cascade');
-    await expect.poll(async () => (await encapi.lookUp('a.net')).headers.has('age')).toBe(true);
-    expect(await regionOf()).toBe('syd1');
     await restore(encapi.databaseUrl, early);
     await expect.poll(regionOf).toBeUndefined();
     await share(encapi, [SYDNEY]);

@@ -59,7 +59,7 @@ describeWith(['postgres'], 'encapi stack', () => {
   test('takes the last apply from the history where none was recorded', async () => {
     const encapi = await startEncapi();
     await encapi.seed([node('c.net')], {}, 'idle');
-    await encapi.sql('truncate encapi_additions.last_applies');
+    await encapi.sql('truncate encapi_internal.last_applies');
     expect(await encapi.client.stackDetails('idle')).toMatchObject({ applied_by: 'write-token' });
   });
 
@@ -143,12 +143,5 @@ describeWith(['postgres'], 'an apply', () => {
 
     await encapi.client.revert(changeset);
     expect((await encapi.lookUp('a.net')).text).toContain('environment: prodution');
-  });
-
-  test('works while the migration that records applies waits', async () => {
-    const encapi = await startEncapi();
-    await encapi.sql('drop table encapi_additions.last_applies');
-    await encapi.seed([node('a.net')]);
-    expect(await encapi.client.stacks()).toMatchObject([{ name: 'default', nodes: 1, holder: null }]);
   });
 });

@@ -102,7 +102,7 @@ describe.each([
       expect(braked).toMatchObject({ code: 1, flat: expect.stringContaining('would change the classes of 12 nodes') });
 
       shared.write(declared(30));
-      await encapi.sql(`update encapi_additions.groups set params = params || '{"region": "edited"}'`);
+      await encapi.sql(`update encapi_internal.groups set params = params || '{"region": "edited"}'`);
       expect((await shared.apply()).flat).toContain('~ group sydney: params.region: edited -> syd1, for 12 nodes');
       await expect(share(encapi, [])).rejects.toThrow('is held by a tofu state, and this would delete 1 group');
       expect(await shared.destroy()).toMatchObject({

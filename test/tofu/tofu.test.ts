@@ -84,7 +84,7 @@ describeWith(TOFU, 'tofu apply', () => {
     await stack.apply();
     const edit = () => encapi.sql(`update nodes set params = '{"rack": "zz"}' where certname = 'b.example.net'`);
     const wipe = () =>
-      encapi.sql('truncate nodes, roles, statuses, encapi_internal.stacks, encapi_additions.last_applies');
+      encapi.sql('truncate nodes, roles, statuses, encapi_internal.stacks, encapi_internal.last_applies');
     for (const [drift, named] of [
       [edit, /~ node b.example.net: params.rack: zz -> b2/],
       [edit, /~ node b.example.net/],
