@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Recorder } from '../../api/replica/recorder.ts';
 import { connect } from '../../api/store/connection.ts';
 import { KEPT_UNKNOWN_HOSTS } from '../../api/store/lookups.ts';
@@ -7,6 +7,7 @@ import { encOfDocuments, gate, hostsFile } from '../support/cutover.ts';
 import { inventory, node, startEncapi } from '../support/encapi.ts';
 import { scratchFile } from '../support/files.ts';
 import { answerOf, BURST, everyNode, share } from '../support/groups.ts';
+import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { cobblerAnswer, serveCobbler } from '../support/stand-ins.ts';
 
@@ -14,28 +15,50 @@ const HOST = 'wrk-1.example.net';
 const CATCH_ALL = everyNode('rest', { priority: -1, admit: {} });
 
 describeWith(['postgres', 'curl'], 'a host that a group admits', () => {
-  test('gets its role, and the values of every group that then matches it', async () => {
-    const encapi = await startEncapi();
-    const workers = {
-      name: 'workers',
-      match: { role: 'roles::worker', stack: 'shared' },
-      classes: { kubelet: { pods: 64 } },
-    };
-    await share(encapi, [BURST, workers], { roles: [{ name: 'roles::worker', default_params: { port: 1 } }] });
-    expect((await encapi.enc(HOST)).stdout).toBe((await encapi.lookUp(HOST.toUpperCase())).text);
-    expect(await answerOf(encapi, HOST)).toEqual({
-      classes: { 'roles::worker': {}, kubelet: { pods: 64 } },
-      environment: 'production',
-      parameters: { enc_env: 'production', enc_role: ['roles::worker', 'kubelet'], pool: 'burst', port: 1 },
+  describe('with a role that another group matches', () => {
+    const encapi = setUpOnce(async () => {
+      const started = await startEncapi();
+      const workers = {
+        name: 'workers',
+        match: { role: 'roles::worker', stack: 'shared' },
+        classes: { kubelet: { pods: 64 } },
+      };
+      await share(started, [BURST, workers], { roles: [{ name: 'roles::worker', default_params: { port: 1 } }] });
+      return started;
     });
-    expect((await encapi.cli('explain', HOST)).stdout).toMatch(
-      /role +roles::worker +group burst +- +write-token.*not listed. Group burst admits it/s,
-    );
-    for (const other of ['db-1.example.net', 'wrk-%20.example.net', `wrk-${'x'.repeat(250)}.example.net`]) {
-      expect(await answerOf(encapi, other)).toBe(404);
-    }
-    expect(await encapi.certnames()).toEqual([]);
-    await expect(encapi.client.roles.delete('roles::worker')).rejects.toThrow('group burst admits hosts with it');
+
+    test('gets the same answer whatever the case of its name', async () => {
+      expect((await encapi.enc(HOST)).stdout).toBe((await encapi.lookUp(HOST.toUpperCase())).text);
+    });
+
+    test('gets the values of every group that matches it once it has its role', async () => {
+      expect(await answerOf(encapi, HOST)).toEqual({
+        classes: { 'roles::worker': {}, kubelet: { pods: 64 } },
+        environment: 'production',
+        parameters: { enc_env: 'production', enc_role: ['roles::worker', 'kubelet'], pool: 'burst', port: 1 },
+      });
+    });
+
+    test('is explained as admitted', async () => {
+      expect((await encapi.cli('explain', HOST)).stdout).toMatch(
+        /role +roles::worker +group burst +- +write-token.*not listed. Group burst admits it/s,
+      );
+    });
+
+    test('must have a valid name that fits the group', async () => {
+      for (const other of ['db-1.example.net', 'wrk-%20.example.net', `wrk-${'x'.repeat(250)}.example.net`]) {
+        expect(await answerOf(encapi, other)).toBe(404);
+      }
+    });
+
+    test('is not added to the nodes', async () => {
+      await encapi.lookUp(HOST);
+      expect(await encapi.certnames()).toEqual([]);
+    });
+
+    test('keeps its role from being deleted', async () => {
+      await expect(encapi.client.roles.delete('roles::worker')).rejects.toThrow('group burst admits hosts with it');
+    });
   });
 
   test('loses to a node that another replica has just listed', async () => {
@@ -51,42 +74,66 @@ describeWith(['postgres', 'curl'], 'a host that a group admits', () => {
     }
   });
 
-  test('gets the values of the group that is first by name, and explain says so', async () => {
-    const encapi = await startEncapi();
-    await share(encapi, [
-      BURST,
-      { ...BURST, name: 'another', admit: { role: 'roles::other' }, params: { pool: 'another' } },
-    ]);
-    expect(await answerOf(encapi, HOST)).toEqual({
-      classes: ['roles::other'],
-      parameters: { enc_env: 'testing', enc_role: ['roles::other'], pool: 'another' },
+  describe('while another group does too', () => {
+    const encapi = setUpOnce(async () => {
+      const started = await startEncapi();
+      await share(started, [
+        BURST,
+        { ...BURST, name: 'another', admit: { role: 'roles::other' }, params: { pool: 'another' } },
+      ]);
+      return started;
     });
-    expect((await encapi.client.explain(HOST)).warnings.map(({ message }) => message)).toEqual([
-      expect.stringMatching(/params.pool different values; group another wins, because it is first by name/),
-      expect.stringMatching(/admit this host; group another wins/),
-    ]);
+
+    test('gets the values of the group that is first by name', async () => {
+      expect(await answerOf(encapi, HOST)).toEqual({
+        classes: ['roles::other'],
+        parameters: { enc_env: 'testing', enc_role: ['roles::other'], pool: 'another' },
+      });
+    });
+
+    test('has the tie reported by explain', async () => {
+      expect((await encapi.client.explain(HOST)).warnings.map(({ message }) => message)).toEqual([
+        expect.stringMatching(/params.pool different values; group another wins, because it is first by name/),
+        expect.stringMatching(/admit this host; group another wins/),
+      ]);
+    });
   });
 
-  test('is named in a plan that changes its answer, and many are under the brake', async () => {
-    const encapi = await startEncapi();
-    await share(encapi, [BURST]);
-    await Promise.all(Array.from({ length: 11 }, (_, index) => encapi.lookUp(`wrk-${index}.example.net`)));
-    await expect.poll(async () => (await encapi.client.groupMembers('burst')).admitted).toHaveLength(11);
+  describe('like ten others', () => {
     const planOf = (groups) => encapi.client.plan('shared', { nodes: [], groups });
-    expect((await planOf([BURST])).notes).toEqual([]);
-    const milder = await planOf([{ ...BURST, params: {} }]);
-    expect([milder.notes[0], milder.brake]).toEqual([
-      expect.stringMatching(/^11 hosts admitted in the last day will get other values \(params.pool\): wrk-0/),
-      undefined,
-    ]);
-    expect(await planOf([])).toMatchObject({
-      notes: [expect.stringContaining('will get no answer')],
-      brake: expect.stringContaining('11 of the 11 hosts'),
+
+    const encapi = setUpOnce(async () => {
+      const started = await startEncapi();
+      await share(started, [BURST]);
+      await Promise.all(Array.from({ length: 11 }, (_, index) => started.lookUp(`wrk-${index}.example.net`)));
+      await vi.waitFor(async () => expect((await started.client.groupMembers('burst')).admitted).toHaveLength(11), {
+        timeout: 30_000,
+      });
+      return started;
     });
-    await expect(encapi.client.deleteStack('shared')).rejects.toMatchObject({ code: 'mass_change' });
+
+    test('is not named in a plan that changes nothing', async () => {
+      expect((await planOf([BURST])).notes).toEqual([]);
+    });
+
+    test('is named in a plan that changes its values, with no brake', async () => {
+      const milder = await planOf([{ ...BURST, params: {} }]);
+      expect([milder.notes[0], milder.brake]).toEqual([
+        expect.stringMatching(/^11 hosts admitted in the last day will get other values \(params.pool\): wrk-0/),
+        undefined,
+      ]);
+    });
+
+    test('loses its answer only once the brake is released', async () => {
+      expect(await planOf([])).toMatchObject({
+        notes: [expect.stringContaining('will get no answer')],
+        brake: expect.stringContaining('11 of the 11 hosts'),
+      });
+      await expect(encapi.client.deleteStack('shared')).rejects.toMatchObject({ code: 'mass_change' });
+    });
   });
 
-  test('goes before the fallback, which goes before a catch-all if it knows the host', async () => {
+  test('is asked for at the fallback first only if the group is a catch-all', async () => {
     const cobbler = await serveCobbler({ [HOST]: cobblerAnswer(), 'old.net': cobblerAnswer() });
     const encapi = await startEncapi({ ENCAPI_FALLBACK_URL: cobbler.url });
     await share(encapi, [BURST, CATCH_ALL]);
@@ -121,35 +168,51 @@ describeWith(['postgres', 'curl'], 'a host that a group admits', () => {
 });
 
 describeWith(['postgres', 'curl'], 'the gate', () => {
-  test('names a catch-all and the hosts that it answers for, and still compares them with today', async () => {
-    const encapi = await startEncapi();
-    await encapi.seed([node('a.net')], { groups: [CATCH_ALL] });
-    const old = encOfDocuments({
-      'a.net': cobblerAnswer(),
-      'plain.net': 'parameters: {}',
-      'forgotten.net': cobblerAnswer(),
+  describe('with a catch-all', () => {
+    const encapi = setUpOnce(async () => {
+      const started = await startEncapi();
+      await started.seed([node('a.net')], { groups: [CATCH_ALL] });
+      const old = encOfDocuments({
+        'a.net': cobblerAnswer(),
+        'plain.net': 'parameters: {}',
+        'forgotten.net': cobblerAnswer(),
+      });
+      const flags = ['--old-enc', old.command, '--hosts'];
+      return { ...started, old, flags };
     });
-    const flags = ['--old-enc', old.command, '--hosts'];
-    expect(await gate(encapi, ...flags, hostsFile(['a.net', 'plain.net']))).toMatchObject({
-      open: true,
-      verdict: expect.stringMatching(/group rest is meant as a catch-all.*1 host that group rest admits \(plain.net\)/),
+
+    test('names it and the hosts that it answers for', async () => {
+      expect(await gate(encapi, ...encapi.flags, hostsFile(['a.net', 'plain.net']))).toMatchObject({
+        open: true,
+        verdict: expect.stringMatching(
+          /group rest is meant as a catch-all.*1 host that group rest admits \(plain.net\)/,
+        ),
+      });
     });
-    expect(await gate(encapi, ...flags, old.hosts)).toMatchObject({
-      open: false,
-      failing: ['forgotten.net'],
-      problems: [],
+
+    test('still compares those hosts with what they get today', async () => {
+      expect(await gate(encapi, ...encapi.flags, encapi.old.hosts)).toMatchObject({
+        open: false,
+        failing: ['forgotten.net'],
+        problems: [],
+      });
     });
   });
 
-  test('closes for a declared node that is only admitted, and for a declared group that is not seeded', async () => {
-    const encapi = await startEncapi();
-    await share(encapi, [BURST]);
-    const groups = { absent: { match: { certname: 'nobody*' }, admit: {} } };
-    expect(await gate(encapi, '--inventory', scratchFile('i.json', inventory([node(HOST)], { groups })))).toMatchObject(
-      {
-        differences: [`${HOST}: not seeded`],
-        problems: ['group absent is not served'],
-      },
-    );
+  describe('with an inventory that was never applied', () => {
+    const report = setUpOnce(async () => {
+      const encapi = await startEncapi();
+      await share(encapi, [BURST]);
+      const groups = { absent: { match: { certname: 'nobody*' }, admit: {} } };
+      return gate(encapi, '--inventory', scratchFile('i.json', inventory([node(HOST)], { groups })));
+    });
+
+    test('closes for a declared node that is only admitted', () => {
+      expect(report.differences).toEqual([`${HOST}: not seeded`]);
+    });
+
+    test('closes for a declared group that is not served', () => {
+      expect(report.problems).toEqual(['group absent is not served']);
+    });
   });
 });

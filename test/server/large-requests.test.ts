@@ -13,7 +13,7 @@ function repeated(item, count) {
 }
 
 describeWith(['postgres'], 'a plan made of junk', () => {
-  test('is refused under a small heap, while an apply of another caller passes', async () => {
+  test('is refused under a small heap without harm to an apply of another caller', async () => {
     const encapi = await spawnEncapi(SMALL_HEAP);
     const { token } = await encapi.client.createToken({ name: 'reader', scope: 'read' });
     const inParams = (value) => `{"nodes":[{"certname":"a","role":"b","environment":"c","params":{"a":${value}}}]}`;
@@ -46,7 +46,7 @@ describeWith(['postgres'], 'a plan made of junk', () => {
 describeWith(TOFU, 'a large role default', () => {
   const roles = { 'roles::web': { default_params: { bundle: 'x'.repeat(200_000) } } };
 
-  test('is applied by tofu, and looked up by every node under a small heap', async () => {
+  test('reaches 3,000 nodes through tofu and a server with a small heap', async () => {
     const encapi = await spawnEncapi(SMALL_HEAP);
     const stack = await synthesized(encapi, inventory(nodes(3000), { roles }), { flags: ['--no-node-resources'] });
     expect((await stack.apply()).flat).toContain('Verified 3000 nodes');
@@ -63,7 +63,7 @@ describeWith(TOFU, 'a large role default', () => {
 });
 
 describeWith(['postgres'], 'long replies', () => {
-  test('are whole and the same for every client that asks at once', async () => {
+  test('are whole for every client that asks at once', async () => {
     const { seed, get, client } = await startEncapi();
     const all = nodes(1200, { params: { b: 'é', a: [1] } }).sort((a, b) => (a.certname < b.certname ? -1 : 1));
     await seed(all);

@@ -1,9 +1,10 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { encOfDocuments, factsFolder, gate } from '../support/cutover.ts';
 import { createDatabase, recreate } from '../support/database.ts';
 import { node, nodes, startEncapi, TOKEN } from '../support/encapi.ts';
 import { scratch, scratchFile } from '../support/files.ts';
 import { BURST, share } from '../support/groups.ts';
+import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { proxyTo } from '../support/proxy.ts';
 import { compileAll, encOfFile, moduleFiles, notices } from '../support/puppet.ts';
@@ -31,48 +32,91 @@ async function members(encapi, role = ETCD, search = '') {
 }
 
 describeWith(['postgres', 'puppet', 'curl'], 'encapi::members', () => {
-  test('gives the sorted members, and fails for a role or environment that has none by mistake', async () => {
-    const encapi = await startEncapi({ ENCAPI_REQUIRE_READ_TOKEN: 'true' });
-    const others = [
-      node('dev.net', { role: ETCD, environment: 'dev' }),
-      node('web.net'),
-      node('x.net', { role: `${ETCD}2` }),
-    ];
-    await encapi.seed([...PEERS, ...others]);
-    await encapi.client.roles.put('roles::unused', {});
-    await encapi.client.setEnvironment('b.net', { environment: 'feature_x', for: '1h' });
-    const env = { ENCAPI_URL: `${await deadUrl()},${encapi.url}`, ENCAPI_TOKEN: TOKEN };
-    expect(
-      await inPuppet(env, ETCD, [ETCD, 'production'], 'roles::unused', 'roles::etcd', [ETCD, 'feature_x'], 'a/../b'),
-    ).toEqual([
-      ['a.net', 'b.net', 'c.net', 'dev.net'],
-      ['a.net', 'b.net', 'c.net'],
-      [],
-      expect.stringMatching(/encapi::members: .*there is no role roles::etcd/),
-      expect.stringContaining(`no member of ${ETCD} is declared to be in the environment feature_x`),
-      expect.stringContaining('that is not a role'),
-    ]);
-    expect(await inPuppet({ ENCAPI_URL: encapi.url }, ETCD)).toEqual([expect.stringContaining('HTTP 401')]);
-  });
-
-  test('ignores the letter case of a class, as Puppet does, and takes a class that only a group gives', async () => {
-    const encapi = await startEncapi();
-    const name = 'Roles::Infra::Etcd::K8s';
-    const others = [
-      node('d.net', { role: name }),
-      node('e.net', { classes: { [name]: {} } }),
-      node('f.net', { role: 'roles::all' }),
-      node('g.net'),
-    ];
-    await encapi.seed([...PEERS, ...others], {
-      roles: [{ name }, { name: ETCD }, { name: 'roles::web' }, { name: 'roles::all', classes: { [name]: {} } }],
-      groups: [{ name: 'g', match: { certname: 'g.net' }, classes: { [name]: {}, ntp: {} } }],
+  describe('with one server down and one that needs a token', () => {
+    const got = setUpOnce(async () => {
+      const encapi = await startEncapi({ ENCAPI_REQUIRE_READ_TOKEN: 'true' });
+      const others = [
+        node('dev.net', { role: ETCD, environment: 'dev' }),
+        node('web.net'),
+        node('x.net', { role: `${ETCD}2` }),
+      ];
+      await encapi.seed([...PEERS, ...others]);
+      await encapi.client.roles.put('roles::unused', {});
+      await encapi.client.setEnvironment('b.net', { environment: 'feature_x', for: '1h' });
+      const env = { ENCAPI_URL: `${await deadUrl()},${encapi.url}`, ENCAPI_TOKEN: TOKEN };
+      const [all, inProduction, unused, unknown, overridden, malformed] = await inPuppet(
+        env,
+        ETCD,
+        [ETCD, 'production'],
+        'roles::unused',
+        'roles::etcd',
+        [ETCD, 'feature_x'],
+        'a/../b',
+      );
+      return { url: encapi.url, all, inProduction, unused, unknown, overridden, malformed };
     });
-    const all = [...'abcdefg'].map((letter) => `${letter}.net`);
-    expect(await inPuppet(encapi.env, ETCD, ETCD.toUpperCase(), 'ntp')).toEqual([all, all, ['g.net']]);
+
+    test('gives the members in order', () => {
+      expect(got.all).toEqual(['a.net', 'b.net', 'c.net', 'dev.net']);
+    });
+
+    test('gives those that are declared in one environment', () => {
+      expect(got.inProduction).toEqual(['a.net', 'b.net', 'c.net']);
+    });
+
+    test('gives an empty list for a role that no node has', () => {
+      expect(got.unused).toEqual([]);
+    });
+
+    test('fails for an unknown role', () => {
+      expect(got.unknown).toMatch(/encapi::members: .*there is no role roles::etcd/);
+    });
+
+    test('fails for an environment in which no member is declared', () => {
+      expect(got.overridden).toEqual(
+        expect.stringContaining(`no member of ${ETCD} is declared to be in the environment feature_x`),
+      );
+    });
+
+    test('fails for a name that cannot be a role', () => {
+      expect(got.malformed).toMatch('that is not a role');
+    });
+
+    test('fails without the token', async () => {
+      expect(await inPuppet({ ENCAPI_URL: got.url }, ETCD)).toEqual([expect.stringContaining('HTTP 401')]);
+    });
   });
 
-  test('outlives Postgres as lookups do, and no longer', async () => {
+  describe('with a class that nodes get in several ways', () => {
+    const all = [...'abcdefg'].map((letter) => `${letter}.net`);
+
+    const got = setUpOnce(async () => {
+      const encapi = await startEncapi();
+      const name = 'Roles::Infra::Etcd::K8s';
+      const others = [
+        node('d.net', { role: name }),
+        node('e.net', { classes: { [name]: {} } }),
+        node('f.net', { role: 'roles::all' }),
+        node('g.net'),
+      ];
+      await encapi.seed([...PEERS, ...others], {
+        roles: [{ name }, { name: ETCD }, { name: 'roles::web' }, { name: 'roles::all', classes: { [name]: {} } }],
+        groups: [{ name: 'g', match: { certname: 'g.net' }, classes: { [name]: {}, ntp: {} } }],
+      });
+      const [lower, upper, ofGroup] = await inPuppet(encapi.env, ETCD, ETCD.toUpperCase(), 'ntp');
+      return { lower, upper, ofGroup };
+    });
+
+    test('ignores letter case, as Puppet does', () => {
+      expect([got.lower, got.upper]).toEqual([all, all]);
+    });
+
+    test('takes a class that only a group gives', () => {
+      expect(got.ofGroup).toEqual(['g.net']);
+    });
+  });
+
+  test('outlives Postgres exactly as long as lookups do', async () => {
     const proxy = await proxyTo(await createDatabase());
     const encapi = await startEncapi({ DATABASE_URL: proxy.url });
     const strict = await startEncapi({ DATABASE_URL: proxy.url, ENCAPI_MAX_STALE: '1s' });
@@ -86,21 +130,32 @@ describeWith(['postgres', 'puppet', 'curl'], 'encapi::members', () => {
     expect(await inPuppet(cached, ETCD)).toEqual([expect.stringContaining('ENCAPI_MAX_STALE')]);
   });
 
-  test.each([
-    ['is cut off', (response) => response.end('{"members":["a.net"')],
-    [
-      'ends early',
-      (response) =>
-        response.writeHead(200, { 'content-length': 99 }).write('{"members":["a.net"]}', () => response.destroy()),
-    ],
-    ["is a proxy's page", (response) => response.end('<html></html>')],
-    ['is an empty list of something else', (response) => response.end('[]')],
-  ])('fails on an answer that %s', async (_, respond) => {
-    const ENCAPI_URL = await serveHttp((_request, response) => respond(response));
-    expect(await inPuppet({ ENCAPI_URL }, ETCD)).toEqual([expect.stringContaining('cannot list the members')]);
+  describe('given a broken answer', () => {
+    const BROKEN = [
+      ['is cut off', (response) => response.end('{"members":["a.net"')],
+      [
+        'ends early',
+        (response) =>
+          response.writeHead(200, { 'content-length': 99 }).write('{"members":["a.net"]}', () => response.destroy()),
+      ],
+      ["is a proxy's page", (response) => response.end('<html></html>')],
+      ['is an empty list of something else', (response) => response.end('[]')],
+    ];
+    // One Puppet asks for all of them. The number in the name of the role picks the answer.
+    const errors = setUpOnce(async () => {
+      const ENCAPI_URL = await serveHttp((request, response) =>
+        BROKEN[request.url.match(/broken(\d)/)[1]][1](response),
+      );
+      const results = await inPuppet({ ENCAPI_URL }, ...BROKEN.map((_, index) => `broken${index}`));
+      return Object.fromEntries(BROKEN.map(([fault], index) => [fault, results[index]]));
+    });
+
+    test.each(BROKEN)('fails if it %s', (fault) => {
+      expect(errors[fault]).toMatch('cannot list the members');
+    });
   });
 
-  test('asks once in a compile, and again in the next', async () => {
+  test('asks once in each compile', async () => {
     let asked = 0;
     const ENCAPI_URL = await serveHttp((_request, response) => response.end(`{"members":["n${++asked}"]}`));
     const site = `notify { "\${encapi::members('a')} \${encapi::members('a')}": }`;
@@ -162,19 +217,30 @@ describeWith(['postgres'], 'the members of a role', () => {
     }
   });
 
-  test('include those that the database has lost, and are unknown to a replica that never had any', async () => {
-    const running = await startEncapi();
-    await running.seed(PEERS);
-    await recreate(running.databaseUrl);
-    const newcomer = await startEncapi({ DATABASE_URL: running.databaseUrl });
-    await newcomer.client.roles.put(ETCD, {});
-    expect(await members(newcomer)).toBe('503 the database has never held a node');
-    await newcomer.seed([PEERS[0]]);
-    await expect.poll(async () => (await running.lookUp('b.net')).headers.has('age')).toBe(false);
-    expect(await members(running)).toEqual(['a.net', 'b.net', 'c.net']);
+  describe('after the database was lost', () => {
+    async function afterLoss() {
+      const running = await startEncapi();
+      await running.seed(PEERS);
+      await recreate(running.databaseUrl);
+      const newcomer = await startEncapi({ DATABASE_URL: running.databaseUrl });
+      await newcomer.client.roles.put(ETCD, {});
+      return { running, newcomer };
+    }
+
+    test('are unknown to a replica that never had a node', async () => {
+      const { newcomer } = await afterLoss();
+      expect(await members(newcomer)).toBe('503 the database has never held a node');
+    });
+
+    test('include the lost nodes on a replica that knew them', async () => {
+      const { running, newcomer } = await afterLoss();
+      await newcomer.seed([PEERS[0]]);
+      await expect.poll(async () => (await running.lookUp('b.net')).headers.has('age')).toBe(false);
+      expect(await members(running)).toEqual(['a.net', 'b.net', 'c.net']);
+    });
   });
 
-  test('are refused where a host that is not listed could be one', async () => {
+  test('are refused where a host that a group admits could be one', async () => {
     const encapi = await startEncapi();
     await encapi.seed([...PEERS, node('w.net', { role: 'roles::worker', environment: 'dev' })]);
     await share(encapi, [BURST]);
@@ -183,7 +249,9 @@ describeWith(['postgres'], 'the members of a role', () => {
     expect(await members(encapi, 'roles::worker', '?environment=dev')).toEqual(['w.net']);
     await share(encapi, [{ ...BURST, classes: { [ETCD]: {} } }]);
     expect(await members(encapi)).toMatch(/^409 .*the group burst admits/);
+  });
 
+  test('are refused while a fallback answers for hosts that are not listed', async () => {
     const passingOn = await startEncapi({ ENCAPI_FALLBACK_URL: (await serveCobbler({})).url });
     await passingOn.seed(PEERS);
     expect(await members(passingOn)).toMatch(/^409 .*ENCAPI_FALLBACK_URL/);

@@ -2,11 +2,12 @@ import { spawn } from 'node:child_process';
 import { chmodSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { load } from 'js-yaml';
-import { expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { ROOT } from '../../scripts/project.ts';
 import { alterDatabase, createDatabase, dump, query, restore, session } from '../support/database.ts';
 import { node, nodes, startEncapi } from '../support/encapi.ts';
 import { scratch } from '../support/files.ts';
+import { setUpOnce } from '../support/lifetime.ts';
 import { describeSkipped, describeWith, which } from '../support/programs.ts';
 import { proxyTo } from '../support/proxy.ts';
 import { freePort } from '../support/stand-ins.ts';
@@ -20,16 +21,30 @@ function setValue(value, certname) {
 }
 
 describeWith(['postgres'], 'a replica', () => {
-  test('shows its own write at once, never refuses a node written elsewhere, and follows roles', async () => {
+  test('never refuses a node that another replica has just stored', async () => {
     const writer = await startEncapi();
     const reader = await startEncapi({ DATABASE_URL: writer.databaseUrl });
     await writer.seed([node('a.net')]);
-    for (const [v, each] of nodes(30).entries()) {
+    for (const each of nodes(30)) {
       await writer.client.nodes.put(each.certname, each);
       expect((await reader.lookUp(each.certname)).status).toBe(200);
+    }
+  });
+
+  test('shows its own change of a role at once', async () => {
+    const writer = await startEncapi();
+    await writer.seed([node('a.net')]);
+    for (let v = 0; v < 30; v++) {
       await writer.client.roles.put('roles::web', { default_params: { v } });
       expect(await valueAt(writer, 'a.net')()).toBe(v);
     }
+  });
+
+  test('follows the changes that another replica makes to a role', async () => {
+    const writer = await startEncapi();
+    const reader = await startEncapi({ DATABASE_URL: writer.databaseUrl });
+    await writer.seed([node('a.net')]);
+    for (let v = 0; v < 30; v++) await writer.client.roles.put('roles::web', { default_params: { v } });
     await expect.poll(valueAt(reader, 'a.net')).toBe(29);
   });
 
@@ -60,7 +75,7 @@ describeWith(['postgres'], 'a replica', () => {
     expect(await valueAt(encapi, 'b.net')()).toBe(3);
   });
 
-  test('trusts no table whose triggers are off, and reloads once they are back', async () => {
+  test('trusts a table only while its triggers are on', async () => {
     const encapi = await startEncapi();
     await encapi.seed([node('a.net', { params: { v: 1 } })]);
     await encapi.sql(`alter table nodes disable trigger user; ${setValue(2, 'a.net')}`);
@@ -69,31 +84,54 @@ describeWith(['postgres'], 'a replica', () => {
     await expect.poll(valueAt(encapi, 'a.net')).toBe(2);
   });
 
-  test('without its database serves known nodes with their age, up to the limit, and 503 for the rest', async () => {
-    const proxy = await proxyTo(await createDatabase());
-    const patient = await startEncapi({ DATABASE_URL: proxy.url });
-    await patient.seed([node('a.net')]);
-    const strict = await startEncapi({ DATABASE_URL: proxy.url, ENCAPI_MAX_STALE: '1s' });
-    const fresh = await patient.lookUp('a.net');
-    expect(fresh.headers.get('age')).toBeNull();
-    proxy.cut();
-    const unloaded = await startEncapi({ DATABASE_URL: proxy.url });
-
-    await expect.poll(async () => (await strict.lookUp('a.net')).status).toBe(503);
-    const stale = await patient.lookUp('a.net');
-    expect([stale.text, stale.headers.get('age')]).toEqual([fresh.text, expect.stringMatching(/^\d+$/)]);
+  describe('without its database', () => {
     const statuses = (on, ...paths) => Promise.all(paths.map(async (path) => (await on.get(path)).status));
-    expect(await statuses(patient, '/readyz', '/api/v1/nodes/b.net/enc', '/api/v1/nodes')).toEqual([200, 503, 503]);
-    await expect(patient.seed([])).rejects.toThrow('HTTP 503');
-    for (const unready of [strict, unloaded])
-      expect(await statuses(unready, '/healthz', '/readyz', '/api/v1/nodes/a.net/enc')).toEqual([200, 503, 503]);
 
-    proxy.reopen();
-    for (const replica of [strict, unloaded])
-      await expect.poll(() => statuses(replica, '/readyz', '/api/v1/nodes/b.net/enc')).toEqual([200, 404]);
+    async function cutOff() {
+      const proxy = await proxyTo(await createDatabase());
+      const patient = await startEncapi({ DATABASE_URL: proxy.url });
+      await patient.seed([node('a.net')]);
+      const strict = await startEncapi({ DATABASE_URL: proxy.url, ENCAPI_MAX_STALE: '1s' });
+      const fresh = await patient.lookUp('a.net');
+      expect(fresh.headers.get('age')).toBeNull();
+      proxy.cut();
+      const unloaded = await startEncapi({ DATABASE_URL: proxy.url });
+      await vi.waitFor(async () => expect((await strict.lookUp('a.net')).status).toBe(503), { timeout: 30_000 });
+      return { proxy, patient, strict, unloaded, fresh };
+    }
+
+    const replicas = setUpOnce(cutOff);
+
+    test('serves a known node with the age of the answer', async () => {
+      const { patient, fresh } = replicas;
+      const stale = await patient.lookUp('a.net');
+      expect([stale.text, stale.headers.get('age')]).toEqual([fresh.text, expect.stringMatching(/^\d+$/)]);
+    });
+
+    test('stays ready, with 503 for what only the database knows', async () => {
+      expect(await statuses(replicas.patient, '/readyz', '/api/v1/nodes/b.net/enc', '/api/v1/nodes')).toEqual([
+        200, 503, 503,
+      ]);
+    });
+
+    test('refuses a write with 503', async () => {
+      await expect(replicas.patient.seed([])).rejects.toThrow('HTTP 503');
+    });
+
+    test('is alive but not ready if its copy is too old or missing', async () => {
+      for (const unready of [replicas.strict, replicas.unloaded])
+        expect(await statuses(unready, '/healthz', '/readyz', '/api/v1/nodes/a.net/enc')).toEqual([200, 503, 503]);
+    });
+
+    test('becomes ready once the database is back', async () => {
+      const { proxy, strict, unloaded } = await cutOff();
+      proxy.reopen();
+      for (const replica of [strict, unloaded])
+        await expect.poll(() => statuses(replica, '/readyz', '/api/v1/nodes/b.net/enc')).toEqual([200, 404]);
+    });
   });
 
-  test('answers a flood of unknown names over one connection, while writes and known nodes go on', async () => {
+  test('bears a flood of unknown names without more connections or harm to other requests', async () => {
     const encapi = await startEncapi();
     await encapi.seed([node('a.net')]);
     const flood = Promise.all(
@@ -108,33 +146,42 @@ describeWith(['postgres'], 'a replica', () => {
     expect(count).toBeLessThan(7);
   });
 
-  test('has every metric that the alert rules use', async () => {
-    const encapi = await startEncapi();
-    await encapi.seed([node('a.net')]);
-    for (const certname of ['a.net', 'a.net', 'b.net']) await encapi.lookUp(certname);
-    const { text } = await encapi.get('/metrics');
-    expect(text.split('\n')).toEqual(
-      expect.arrayContaining([
-        'encapi_lookups_total{result="found"} 2',
-        'encapi_lookups_total{result="not_found"} 1',
-        'encapi_lookup_duration_seconds_count 1',
-        'encapi_apply_duration_seconds_count{mode="apply",result="ok"} 1',
-        'encapi_revision 1',
-        'encapi_nodes 1',
-      ]),
-    );
-    const { groups } = load(readFileSync(join(ROOT, 'deploy/prometheus/alerts.yaml'), 'utf8'));
-    const series = groups[0].rules.flatMap(({ expr }) => expr.match(/encapi_\w+(\{.*?\})?/g));
-    expect(series.filter((name) => !text.includes(`\n${name} `))).toEqual([]);
+  describe('at /metrics', () => {
+    const metrics = setUpOnce(async () => {
+      const encapi = await startEncapi();
+      await encapi.seed([node('a.net')]);
+      for (const certname of ['a.net', 'a.net', 'b.net']) await encapi.lookUp(certname);
+      return encapi.get('/metrics');
+    });
+
+    test('counts what it has done', () => {
+      expect(metrics.text.split('\n')).toEqual(
+        expect.arrayContaining([
+          'encapi_lookups_total{result="found"} 2',
+          'encapi_lookups_total{result="not_found"} 1',
+          'encapi_lookup_duration_seconds_count 1',
+          'encapi_apply_duration_seconds_count{mode="apply",result="ok"} 1',
+          'encapi_revision 1',
+          'encapi_nodes 1',
+        ]),
+      );
+    });
+
+    test('has every metric that the alert rules use', () => {
+      const { groups } = load(readFileSync(join(ROOT, 'deploy/prometheus/alerts.yaml'), 'utf8'));
+      const series = groups[0].rules.flatMap(({ expr }) => expr.match(/encapi_\w+(\{.*?\})?/g));
+      expect(series.filter((name) => !metrics.text.includes(`\n${name} `))).toEqual([]);
+    });
   });
 });
 
 if (which('pgbouncer')) {
   describeWith(['postgres'], 'behind PgBouncer in transaction mode, which drops LISTEN', () => {
-    test('a replica migrates, writes and converges, whatever the DateStyle', async () => {
+    test('a replica works, whatever the DateStyle', async () => {
       const direct = await createDatabase('template0');
       await alterDatabase(direct, "set datestyle = 'SQL, DMY'");
-      const [{ pathname, searchParams }, port] = [new URL(direct), await freePort()];
+      const { pathname, searchParams } = new URL(direct);
+      const port = await freePort();
       const folder = scratch({
         'pool.ini': `[databases]\npooled = host=${searchParams.get('host')} dbname=${pathname.slice(1)} user=encapi\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = ${port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\n`,
       });

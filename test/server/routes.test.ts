@@ -1,5 +1,6 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { node, nodes, startEncapi, TOKEN } from '../support/encapi.ts';
+import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { deadUrl, serveHttp } from '../support/stand-ins.ts';
 
@@ -19,10 +20,30 @@ function outcome({ status, json }) {
 }
 
 describeWith(['postgres'], "the Go encapi's routes", () => {
-  test('write, read, list and delete with its JSON', async () => {
+  const PATHS = [NODE, '/api/v1/roles/roles::web', '/api/v1/statuses/production'];
+
+  describe('on an empty database', () => {
+    const encapi = setUpOnce(() => startEncapi());
+
+    test('answer ok at /healthz', async () => {
+      expect((await encapi.get('/healthz')).text).toBe('ok\n');
+    });
+
+    test('list no nodes', async () => {
+      expect((await encapi.get('/api/v1/nodes')).text).toBe('[]\n');
+    });
+
+    test('answer 405 for a wrong method', async () => {
+      expect(await encapi.request('POST', NODE)).toMatchObject({ status: 405, text: '' });
+    });
+
+    test('answer an unknown path with a code of its own', async () => {
+      expect((await encapi.get('/api/v2')).json.code).toBe('no_such_route');
+    });
+  });
+
+  test('write and read records in the same JSON', async () => {
     const { request, get } = await startEncapi();
-    expect((await get('/healthz')).text).toBe('ok\n');
-    expect((await get('/api/v1/nodes')).text).toBe('[]\n');
     expect((await request('PUT', '/api/v1/statuses/production', 'null')).text).toBe('{"name":"production"}\n');
     const role = await request('PUT', '/api/v1/roles/roles%3A%3Aweb', {
       name: 'other',
@@ -38,23 +59,36 @@ describeWith(['postgres'], "the Go encapi's routes", () => {
     expect((await get(NODE)).text).toBe(expected);
     expect((await get('/api/v1/nodes')).text).toBe(`[${expected.trim()}]\n`);
     expect((await request('PUT', '/api/v1/roles/roles::web', {})).json).toEqual({ name: 'roles::web' });
-
-    for (const path of ['/api/v1/roles/roles::web', '/api/v1/statuses/production']) {
-      expect(await request('DELETE', path)).toMatchObject({ status: 409, json: { code: 'in_use' } });
-    }
-    for (const path of [NODE, '/api/v1/roles/roles::web', '/api/v1/statuses/production']) {
-      expect(
-        await request('DELETE', path, undefined, { headers: { 'content-type': 'application/json' } }),
-      ).toMatchObject({ status: 204, text: '' });
-      expect(outcome(await request('DELETE', path))).toEqual([404, 'not found']);
-      expect(outcome(await get(path))).toEqual([404, 'not found']);
-    }
-    for (const path of [WIRE, `${NODE}/enc`]) expect(outcome(await get(path))).toEqual([404, 'not found']);
-    expect(await request('POST', NODE)).toMatchObject({ status: 405, text: '' });
-    expect((await get('/api/v2')).json.code).toBe('no_such_route');
   });
 
-  test('refuse with its texts', async () => {
+  describe('with one node', () => {
+    async function withNode() {
+      const encapi = await withDefinitions();
+      await encapi.request('PUT', NODE, WEB);
+      return encapi;
+    }
+
+    test('refuse to delete its role or environment', async () => {
+      const { request } = await withNode();
+      for (const path of ['/api/v1/roles/roles::web', '/api/v1/statuses/production']) {
+        expect(await request('DELETE', path)).toMatchObject({ status: 409, json: { code: 'in_use' } });
+      }
+    });
+
+    test('know nothing of a record once it is deleted', async () => {
+      const { request, get } = await withNode();
+      for (const path of PATHS) {
+        expect(
+          await request('DELETE', path, undefined, { headers: { 'content-type': 'application/json' } }),
+        ).toMatchObject({ status: 204, text: '' });
+        expect(outcome(await request('DELETE', path))).toEqual([404, 'not found']);
+        expect(outcome(await get(path))).toEqual([404, 'not found']);
+      }
+      for (const path of [WIRE, `${NODE}/enc`]) expect(outcome(await get(path))).toEqual([404, 'not found']);
+    });
+  });
+
+  test('refuse with the same texts', async () => {
     const { request } = await withDefinitions();
     expect(outcome(await request('PUT', NODE, { role: 'roles::web' }))).toEqual([
       400,
@@ -75,13 +109,25 @@ describeWith(['postgres'], "the Go encapi's routes", () => {
     ]);
   });
 
-  test('take any case of field name and pass over a foreign field, but refuse a misspelt one', async () => {
-    const { request } = await withDefinitions();
-    const lenient = await request('PUT', NODE, { Role: 'roles::web', ENVIRONMENT: 'production', owner: 'x' });
-    expect(lenient.status).toBe(200);
-    expect(lenient.headers.get('encapi-warning')).toBe('"owner: unknown field, ignored"');
-    expect((await request('PUT', NODE, { ...WEB, parms: { a: 1 } })).json.error).toContain('did you mean "params"?');
-    expect((await request('PUT', NODE, { ...WEB, parameters: { a: 1 } })).status).toBe(400);
+  describe('given unusual field names', () => {
+    const encapi = setUpOnce(() => withDefinitions());
+
+    test('take them in any letter case', async () => {
+      expect((await encapi.request('PUT', NODE, { Role: 'roles::web', ENVIRONMENT: 'production' })).status).toBe(200);
+    });
+
+    test('pass over a foreign one, with a warning', async () => {
+      const lenient = await encapi.request('PUT', NODE, { Role: 'roles::web', ENVIRONMENT: 'production', owner: 'x' });
+      expect(lenient.status).toBe(200);
+      expect(lenient.headers.get('encapi-warning')).toBe('"owner: unknown field, ignored"');
+    });
+
+    test('refuse a misspelt one', async () => {
+      expect((await encapi.request('PUT', NODE, { ...WEB, parms: { a: 1 } })).json.error).toContain(
+        'did you mean "params"?',
+      );
+      expect((await encapi.request('PUT', NODE, { ...WEB, parameters: { a: 1 } })).status).toBe(400);
+    });
   });
 
   test('keep previous_environment by one rule', async () => {
@@ -105,28 +151,43 @@ describeWith(['postgres'], "the Go encapi's routes", () => {
     expect((await client.nodes.get('a.example.net')).previous_environment).toBeUndefined();
   });
 
-  test('keep classes through a PUT that leaves them out, and all else through a move', async () => {
-    const { client } = await withDefinitions();
+  describe('for a node with parameters and classes', () => {
     const rest = { params: { x: 1 }, classes: { ntp: { iburst: true } } };
-    await client.nodes.put('a.example.net', { ...WEB, ...rest });
-    expect(await client.setEnvironment('a.example.net', { environment: 'staging' })).toMatchObject({
-      role: WEB.role,
-      ...rest,
+
+    async function withClasses() {
+      const { client } = await withDefinitions();
+      await client.nodes.put('a.example.net', { ...WEB, ...rest });
+      return client;
+    }
+
+    test('change nothing else in a move', async () => {
+      const client = await withClasses();
+      expect(await client.setEnvironment('a.example.net', { environment: 'staging' })).toMatchObject({
+        role: WEB.role,
+        ...rest,
+      });
     });
-    expect(await client.nodes.put('a.example.net', WEB)).toEqual({
-      certname: 'a.example.net',
-      ...WEB,
-      classes: rest.classes,
+
+    test('keep the classes through a PUT unless it names them', async () => {
+      const client = await withClasses();
+      expect(await client.nodes.put('a.example.net', WEB)).toEqual({
+        certname: 'a.example.net',
+        ...WEB,
+        classes: rest.classes,
+      });
+      expect((await client.nodes.put('a.example.net', { ...WEB, classes: {} })).classes).toBeUndefined();
     });
-    expect((await client.nodes.put('a.example.net', { ...WEB, classes: {} })).classes).toBeUndefined();
   });
 
-  test('take the token from either header, and are read-only without one', async () => {
+  test('take the write token from either header', async () => {
     const { request } = await startEncapi();
     const put = (options) => request('PUT', '/api/v1/statuses/x', {}, options);
     for (const token of [null, 'wrong'])
       expect(outcome(await put({ token }))).toEqual([401, 'invalid or missing write token']);
     expect((await put({ token: null, headers: { token: TOKEN } })).status).toBe(200);
+  });
+
+  test('are read-only when no write token is set', async () => {
     const readOnly = await startEncapi({ ENCAPI_WRITE_TOKEN: '' });
     expect(outcome(await readOnly.request('PUT', '/api/v1/statuses/x', {}))).toEqual([
       503,
@@ -149,37 +210,67 @@ describeWith(['postgres'], "the Go encapi's routes", () => {
 });
 
 describeWith(['postgres'], 'ENC documents', () => {
-  test('have the role first, one line per value, and the node over its role', async () => {
-    const { client, get } = await withDefinitions();
-    const params = { a: false, b: 0, c: '', dns: ['x'], path: 'C:\\temp' };
-    await client.nodes.put('a.example.net', {
-      ...WEB,
-      params,
-      classes: { ntp: null, 'roles::web': { port: 80 }, apt: { purge: { all: true } } },
-    });
-    const wire = await get(WIRE.replace('a.example', 'A.Example'));
-    expect(wire.headers.get('content-type')).toMatch(/^application\/x-yaml/);
+  describe('of a node with classes and a role with defaults', () => {
     const classes = ['classes:', '  roles::web: {"port": 80}', '  apt: {"purge": {"all": true}}', '  ntp: {}'];
     const values = ['parameters:', '  a: false', '  b: 0', '  c: ""', '  dns: ["x"]'];
-    expect(wire.text.split('\n')).toEqual([...classes, 'environment: production', ...values, "  path: 'C:\\temp'", '']);
 
-    await client.setEnvironment('a.example.net', { environment: 'testing' });
-    const tail = [
-      ...values,
-      '  enc_env: testing',
-      "  path: 'C:\\temp'",
-      '  enc_role: ["roles::web", "apt", "ntp"]',
-      '',
-    ];
-    expect((await get(`${NODE}/enc`)).text.split('\n')).toEqual([
-      'classes:',
-      '  - roles::web',
-      '  - apt',
-      '  - ntp',
-      ...tail,
-    ]);
-    expect((await get(`${NODE}/enc?class_params=true`)).text.split('\n')).toEqual([...classes, ...tail]);
-    expect((await get(WIRE)).text).toContain('\nenvironment: testing\n');
+    async function withNode() {
+      const { client, get } = await withDefinitions();
+      const params = { a: false, b: 0, c: '', dns: ['x'], path: 'C:\\temp' };
+      await client.nodes.put('a.example.net', {
+        ...WEB,
+        params,
+        classes: { ntp: null, 'roles::web': { port: 80 }, apt: { purge: { all: true } } },
+      });
+      return { client, get };
+    }
+
+    test('have one line for each value on the Cobbler route, with the role first', async () => {
+      const { get } = await withNode();
+      const wire = await get(WIRE.replace('a.example', 'A.Example'));
+      expect(wire.headers.get('content-type')).toMatch(/^application\/x-yaml/);
+      expect(wire.text.split('\n')).toEqual([
+        ...classes,
+        'environment: production',
+        ...values,
+        "  path: 'C:\\temp'",
+        '',
+      ]);
+    });
+
+    describe('in testing', () => {
+      const tail = [
+        ...values,
+        '  enc_env: testing',
+        "  path: 'C:\\temp'",
+        '  enc_role: ["roles::web", "apt", "ntp"]',
+        '',
+      ];
+
+      const moved = setUpOnce(async () => {
+        const encapi = await withNode();
+        await encapi.client.setEnvironment('a.example.net', { environment: 'testing' });
+        return encapi;
+      });
+
+      test('list the classes and name no environment on the final route', async () => {
+        expect((await moved.get(`${NODE}/enc`)).text.split('\n')).toEqual([
+          'classes:',
+          '  - roles::web',
+          '  - apt',
+          '  - ntp',
+          ...tail,
+        ]);
+      });
+
+      test('have class parameters on the final route on request', async () => {
+        expect((await moved.get(`${NODE}/enc?class_params=true`)).text.split('\n')).toEqual([...classes, ...tail]);
+      });
+
+      test('name the environment on the Cobbler route', async () => {
+        expect((await moved.get(WIRE)).text).toContain('\nenvironment: testing\n');
+      });
+    });
   });
 
   test("follow the distro resolver's redirects, but not for ever", async () => {
@@ -195,56 +286,88 @@ describeWith(['postgres'], 'ENC documents', () => {
     ]);
   });
 
-  test('take their lowest layer from the distro resolver, and fail with it', async () => {
-    let answer = [200, '{"params": {"b": 9, "epel": "9"}}'];
-    const asked = [];
-    const resolver = await serveHttp(
-      (request, response) => asked.push(request.url) && response.writeHead(answer[0]).end(answer[1]),
-    );
-    const { client, get } = await withDefinitions({ ENCAPI_DISTRO_API_URL: `${resolver}/distro/` });
-    await client.nodes.put('a.example.net', WEB);
-    expect((await get(WIRE)).text).toMatch(/ {2}b: 3\n.* {2}epel: "9"\n/s);
-    expect(asked).toEqual(['/distro/a.example.net']);
-    answer = [200, '{"epel": "8"}'];
-    expect((await get(WIRE)).text).toContain('epel: "8"');
-    answer = [404, ''];
-    expect(await get(WIRE)).toMatchObject({ status: 200, text: expect.not.stringContaining('epel') });
-    for (answer of [
-      [500, ''],
-      [200, '<html>'],
-      [200, '{"facts": 1}'],
-      [200, '{"n": 9007199254740993}'],
-    ]) {
-      expect(outcome(await get(`${NODE}/enc`))).toEqual([502, expect.stringMatching(/^distro resolver: /)]);
+  describe('with a distro resolver', () => {
+    async function withResolver(status, body) {
+      const resolver = { asked: [], status, body };
+      const url = await serveHttp((request, response) => {
+        resolver.asked.push(request.url);
+        response.writeHead(resolver.status).end(resolver.body);
+      });
+      const { client, get } = await withDefinitions({ ENCAPI_DISTRO_API_URL: `${url}/distro/` });
+      await client.nodes.put('a.example.net', WEB);
+      return { resolver, get };
     }
-    const cutOff = await startEncapi({ ENCAPI_DISTRO_API_URL: await deadUrl() });
-    await cutOff.seed([node('a.example.net')]);
-    expect((await cutOff.get(WIRE)).status).toBe(502);
+
+    test('take their lowest layer from its latest answer', async () => {
+      const { resolver, get } = await withResolver(200, '{"params": {"b": 9, "epel": "9"}}');
+      expect((await get(WIRE)).text).toMatch(/ {2}b: 3\n.* {2}epel: "9"\n/s);
+      expect(resolver.asked).toEqual(['/distro/a.example.net']);
+      resolver.body = '{"epel": "8"}';
+      expect((await get(WIRE)).text).toContain('epel: "8"');
+      Object.assign(resolver, { status: 404, body: '' });
+      expect(await get(WIRE)).toMatchObject({ status: 200, text: expect.not.stringContaining('epel') });
+    });
+
+    test('fail if its answer is unusable', async () => {
+      const { resolver, get } = await withResolver();
+      for (const [status, body] of [
+        [500, ''],
+        [200, '<html>'],
+        [200, '{"facts": 1}'],
+        [200, '{"n": 9007199254740993}'],
+      ]) {
+        Object.assign(resolver, { status, body });
+        expect(outcome(await get(`${NODE}/enc`))).toEqual([502, expect.stringMatching(/^distro resolver: /)]);
+      }
+    });
+
+    test('fail if it is down', async () => {
+      const cutOff = await startEncapi({ ENCAPI_DISTRO_API_URL: await deadUrl() });
+      await cutOff.seed([node('a.example.net')]);
+      expect((await cutOff.get(WIRE)).status).toBe(502);
+    });
   });
 });
 
 describeWith(['postgres'], 'the list of nodes', () => {
-  test('filters, and pages only when asked', async () => {
-    const { seed, get } = await startEncapi();
-    await seed([
+  const names = async (search) =>
+    (await encapi.get(`/api/v1/nodes?${search}`)).json.map(({ certname }) => certname.split('.')[0]);
+
+  const encapi = setUpOnce(async () => {
+    const started = await startEncapi();
+    await started.seed([
       ...nodes(3, { role: 'roles::etcd::k8s' }, 'etcd'),
       node('a_b.example.net', { environment: 'testing' }),
     ]);
-    await seed([node('axb.example.net', { role: 'roles::etcd' })], {}, 'other');
-    const names = async (search) =>
-      (await get(`/api/v1/nodes?${search}`)).json.map(({ certname }) => certname.split('.')[0]);
+    await started.seed([node('axb.example.net', { role: 'roles::etcd' })], {}, 'other');
+    return started;
+  });
+
+  test('is whole unless a page is asked for', async () => {
     expect(await names('')).toHaveLength(5);
+  });
+
+  test('is filtered by role, stack or environment', async () => {
     expect(await names('role=roles::etcd')).toEqual(['axb']);
     expect(await names('role_prefix=roles::etcd&stack=default')).toEqual(['etcd0', 'etcd1', 'etcd2']);
     expect(await names('environment=testing')).toEqual(['a_b']);
+  });
+
+  test('is filtered by a part or a pattern of the name', async () => {
     expect([await names('name=A_B'), await names('name=e*2.*'), await names('name=%25')]).toEqual([
       ['a_b'],
       ['etcd2'],
       [],
     ]);
-    const first = await get('/api/v1/nodes?role=roles::etcd::k8s&limit=2');
+  });
+
+  test('links a page to the next', async () => {
+    const first = await encapi.get('/api/v1/nodes?role=roles::etcd::k8s&limit=2');
     expect(first.json).toHaveLength(2);
     expect(await names(first.headers.get('link').match(/^<\?(.*)>; rel="next"$/)[1])).toEqual(['etcd2']);
-    expect((await get('/api/v1/nodes?rol=roles::etcd')).status).toBe(400);
+  });
+
+  test('refuses an unknown filter', async () => {
+    expect((await encapi.get('/api/v1/nodes?rol=roles::etcd')).status).toBe(400);
   });
 });
