@@ -5,6 +5,7 @@ import { ENCAPI, EXAMPLE_INVENTORY } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
 import { cli, startEncapi } from '../support/encapi.ts';
 import { scratchFile } from '../support/files.ts';
+import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { serveHttp } from '../support/stand-ins.ts';
 
@@ -29,11 +30,14 @@ describe('the command line', () => {
     [['import', 'puppetdb', '--url', 'x']],
   ])('exits 2 on the wrong usage %j', async (args) => expect(await cli(args)).toMatchObject({ code: 2, stdout: '' }));
 
-  test('exits 0 for help, with examples, and 1 without a server', async () => {
+  test('exits 0 for help, which has examples', async () => {
     expect(await cli(['node', 'set', '--help'])).toMatchObject({
       code: 0,
       stdout: expect.stringContaining('Examples:'),
     });
+  });
+
+  test('exits 1 without a server', async () => {
     expect(await cli(['node', 'list'])).toMatchObject({
       code: 1,
       stderr: expect.stringContaining('no answer from encapi at http://127.0.0.1:1'),
@@ -57,38 +61,48 @@ describe('the command line', () => {
     });
   });
 
-  test('loads neither the server nor CDKTF for a short command, and asks localhost by default', async () => {
-    const hooks = scratchFile(
-      'hooks.mjs',
-      `import { writeSync } from 'node:fs'; export const load = (url, context, next) => writeSync(2, url + '\\n') && next(url, context);`,
-    );
-    const standIn = `import { register } from 'node:module'; register('file://${hooks}'); globalThis.fetch = async (url) => Response.json([url]);`;
-    const { stdout, stderr } = await run(process.execPath, [
-      '--import',
-      scratchFile('stand-in.mjs', standIn),
-      ENCAPI,
-      'node',
-      'list',
-      '--json',
-    ]);
-    expect(JSON.parse(stdout)).toEqual(['http://localhost:8000/api/v1/nodes']);
-    expect(new Set(stderr.match(/(?<=node_modules\/)[^/]+/g))).toEqual(
-      new Set(['commander', 'picocolors', 'cli-progress', 'ipaddr.js', 'js-yaml']),
-    );
-    expect(stderr).not.toMatch(/dist\/(api|cdktf)\//);
+  describe('for a short command', () => {
+    const ran = setUpOnce(() => {
+      const hooks = scratchFile(
+        'hooks.mjs',
+        `import { writeSync } from 'node:fs'; export const load = (url, context, next) => writeSync(2, url + '\\n') && next(url, context);`,
+      );
+      const standIn = `import { register } from 'node:module'; register('file://${hooks}'); globalThis.fetch = async (url) => Response.json([url]);`;
+      return run(process.execPath, [
+        '--import',
+        scratchFile('stand-in.mjs', standIn),
+        ENCAPI,
+        'node',
+        'list',
+        '--json',
+      ]);
+    });
+
+    test('asks localhost by default', () => {
+      expect(JSON.parse(ran.stdout)).toEqual(['http://localhost:8000/api/v1/nodes']);
+    });
+
+    test('loads only the few modules that it needs', () => {
+      expect(new Set(ran.stderr.match(/(?<=node_modules\/)[^/]+/g))).toEqual(
+        new Set(['commander', 'picocolors', 'cli-progress', 'ipaddr.js', 'js-yaml']),
+      );
+      expect(ran.stderr).not.toMatch(/dist\/(api|cdktf)\//);
+    });
   });
 });
 
-describeWith(['postgres'], 'node, role and status', () => {
-  test('have the verbs and flags of encapi-cli', async () => {
-    const { cli: encapi, lookUp } = await startEncapi();
-    for (const name of ['production', 'testing']) await encapi('status', 'set', name, '--desc', 'bell\u0007');
-    await encapi('role', 'set', 'roles::web', '--desc', 'Web', '--param', 'port=80');
+describeWith(['postgres'], 'the commands of encapi-cli', () => {
+  const encapi = (...args) => server.cli(...args);
+
+  const server = setUpOnce(async () => {
+    const started = await startEncapi();
+    for (const name of ['production', 'testing']) await started.cli('status', 'set', name, '--desc', 'bell\u0007');
+    await started.cli('role', 'set', 'roles::web', '--desc', 'Web', '--param', 'port=80');
     const params = ['n=1', 'mode=0640', 'list=["a"]', 'eq=a=b', 'release=9.10', 'hostname=x'].flatMap((param) => [
       '--param',
       param,
     ]);
-    const set = await encapi(
+    const set = await started.cli(
       'node',
       'set',
       'a.net',
@@ -99,7 +113,11 @@ describeWith(['postgres'], 'node, role and status', () => {
       ...params,
       '--json',
     );
-    expect(JSON.parse(set.stdout).params).toEqual({
+    return { ...started, set };
+  });
+
+  test('node set reads a parameter as JSON where it can', () => {
+    expect(JSON.parse(server.set.stdout).params).toEqual({
       n: 1,
       mode: '0640',
       list: ['a'],
@@ -107,24 +125,51 @@ describeWith(['postgres'], 'node, role and status', () => {
       release: 9.1,
       hostname: 'x',
     });
-    expect(set.stderr).toMatch(/release is set to the number 9.1.*hides the fact/s);
+  });
+
+  test('node set warns of a parameter that may not be meant', () => {
+    expect(server.set.stderr).toMatch(/release is set to the number 9.1.*hides the fact/s);
+  });
+
+  test('role set refuses a number that would be rounded', async () => {
     expect((await encapi('role', 'set', 'roles::web', '--param', 'n=0.1234567890123456789')).stderr).toContain(
       'cannot be kept exactly',
     );
+  });
 
-    expect((await encapi('classify', 'a.net')).stdout).toBe((await lookUp('a.net')).text);
+  test('classify prints what a compiler gets', async () => {
+    expect((await encapi('classify', 'a.net')).stdout).toBe((await server.lookUp('a.net')).text);
+  });
+
+  test('classify --json prints the answer as JSON', async () => {
     expect(JSON.parse((await encapi('classify', 'a.net', '--json')).stdout).parameters.mode).toBe('0640');
+  });
+
+  test('node list shows an override from set-env until restore-env ends it', async () => {
     await encapi('node', 'set-env', 'a.net', 'testing');
     expect((await encapi('node', 'list', '--role-prefix', 'roles::')).stdout).toMatch(
       /^CERTNAME .*\na.net +roles::web +testing \(returns to production\)/,
     );
     expect((await encapi('node', 'restore-env', 'a.net')).stdout).toContain('\nenvironment: production\n');
+  });
+
+  test('role list shows descriptions and defaults', async () => {
     expect((await encapi('role', 'list')).stdout).toMatch(/roles::web +Web +port=80/);
+  });
+
+  test('status list escapes control characters', async () => {
     expect((await encapi('status', 'list')).stdout).toContain('bell\\u0007');
+  });
+
+  test('role get prints YAML', async () => {
     expect((await encapi('role', 'get', 'roles::web')).stdout).toBe(
       'name: roles::web\ndescription: Web\ndefault_params:\n  port: 80\n',
     );
-    expect((await encapi('node', 'delete', 'a.net')).stdout).toBe('deleted node a.net\n');
-    expect(await encapi('node', 'get', 'a.net')).toMatchObject({ code: 1, stderr: 'encapi: HTTP 404: not found\n' });
+  });
+
+  test('node delete removes a node', async () => {
+    await server.client.nodes.put('b.net', { role: 'roles::web', environment: 'production' });
+    expect((await encapi('node', 'delete', 'b.net')).stdout).toBe('deleted node b.net\n');
+    expect(await encapi('node', 'get', 'b.net')).toMatchObject({ code: 1, stderr: 'encapi: HTTP 404: not found\n' });
   });
 });

@@ -1,12 +1,13 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { readInventory } from '../../inventory/read.ts';
 import { ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
 import { sample } from '../support/arbitraries.ts';
 import { encDocumentText } from '../support/enc-documents.ts';
 import { cli, startEncapi } from '../support/encapi.ts';
 import { scratch, scratchFile } from '../support/files.ts';
+import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { compileAll, encOfFile, inspectInRuby } from '../support/puppet.ts';
 import { synthesized, TOFU } from '../support/tofu.ts';
@@ -46,26 +47,43 @@ async function applied(encapi, path) {
   return result;
 }
 
-describeWith(['postgres', 'ruby'], 'Ruby reads from encapi what it reads from a random ENC document', () => {
-  test('through encapi apply, and through its export as YAML and as JSON', async () => {
+describeWith(['postgres', 'ruby'], 'with random ENC documents applied', () => {
+  const encapi = setUpOnce(async () => {
     const { folder, expected } = await randomFolder(600);
-    const encapi = await startEncapi();
-    await applied(encapi, folder);
-    await expectServed(encapi, expected);
-    expect((await applied(encapi, folder)).stdout).toContain('no changes');
-    expect((await encapi.cli('gate', '--inventory', folder)).stdout).toContain('GATE OPEN');
+    const started = await startEncapi();
+    await applied(started, folder);
+    return { ...started, folder, expected };
+  });
+
+  test('Ruby reads from encapi what it reads from each document', async () => {
+    await expectServed(encapi, encapi.expected);
+  });
+
+  test('a second apply changes nothing', async () => {
+    expect((await applied(encapi, encapi.folder)).stdout).toContain('no changes');
+  });
+
+  test('the gate is open', async () => {
+    expect((await encapi.cli('gate', '--inventory', encapi.folder)).stdout).toContain('GATE OPEN');
+  });
+
+  test('every stored row is valid', async () => {
     expect((await encapi.cli('validate', '--stored')).stdout).toContain('Every stored row is valid');
-    for (const format of ['yaml', 'json']) {
-      const exported = scratchFile(`export.${format}`, (await encapi.cli('export', '--format', format)).stdout);
-      expect((await applied(encapi, exported)).stdout).toContain('no changes');
-      const other = await startEncapi();
-      await applied(other, exported);
-      await expectServed(other, expected);
-    }
+  });
+
+  test.each(['yaml', 'json'])('an export as %s holds all that Ruby reads', async (format) => {
+    const exported = scratchFile(`export.${format}`, (await encapi.cli('export', '--format', format)).stdout);
+    expect((await applied(encapi, exported)).stdout).toContain('no changes');
+    const other = await startEncapi();
+    await applied(other, exported);
+    await expectServed(other, encapi.expected);
+  });
+
+  test('a revert of their deletion brings back all that Ruby reads', async () => {
     await encapi.cli('apply', scratchFile('none.yaml', 'nodes: {}'), '--allow-mass-change');
     expect(await encapi.certnames()).toEqual([]);
     await encapi.client.revert(2);
-    await expectServed(encapi, expected);
+    await expectServed(encapi, encapi.expected);
   });
 });
 
@@ -113,44 +131,65 @@ async function catalogs(encapi, files, environments) {
 }
 
 describeWith(['postgres', 'puppet', 'ruby', 'curl'], 'real Puppet', () => {
-  test('compiles each case to the same catalog from its file and from encapi', async () => {
-    const encapi = await startEncapi();
-    const { stderr } = await applied(encapi, CASES);
-    expect(stderr).toContain('default.yaml:1: this is the document that the old ENC gives to hosts without one');
-    const ofHostMap = readFileSync(join(CASES, 'host-map.yaml'), 'utf8').replace(/^.*\n/, '');
-    const files = [
-      ...readdirSync(CASES)
-        .filter((name) => name.endsWith('.test.yaml'))
-        .map((name) => [name.replace('.yaml', ''), join(CASES, name)]),
-      ['web01.example.test', scratchFile('web01.yaml', ofHostMap)],
-    ];
-    expect(await encapi.certnames()).toEqual(files.map(([certname]) => certname));
+  describe('given the cases in test/cases/enc', () => {
+    const cases = setUpOnce(async () => {
+      const encapi = await startEncapi();
+      const { stderr } = await applied(encapi, CASES);
+      const ofHostMap = readFileSync(join(CASES, 'host-map.yaml'), 'utf8').replace(/^.*\n/, '');
+      const files = [
+        ...readdirSync(CASES)
+          .filter((name) => name.endsWith('.test.yaml'))
+          .map((name) => [name.replace('.yaml', ''), join(CASES, name)]),
+        ['web01.example.test', scratchFile('web01.yaml', ofHostMap)],
+      ];
+      const compiled = await catalogs(encapi, files, ['testing', 'staging']);
+      return { stderr, files, compiled, certnames: await encapi.certnames() };
+    });
 
-    const compiled = await catalogs(encapi, files, ['testing', 'staging']);
-    const of = (name) => compiled[files.findIndex(([certname]) => certname === `${name}.example.test`)].fromEncapi;
-    for (const [index, { fromFile, fromEncapi }] of compiled.entries()) {
-      expect(fromFile.error, files[index][0]).toBeUndefined();
-      expect(fromEncapi, files[index][0]).toEqual(fromFile);
-    }
-    for (const [name, text] of [
-      ['acl', '{"office"=>"allow", "everyone"=>"deny"}'],
-      ['ports', 'Notify[https is https]'],
-      ['flags', 'false, 30.0, 420, 1000, "web"'],
-      ['order', '"3"'],
-      ['clock', 'Notify[clock time.example.test]'],
-      ['uni', 'Notify[site ZÜRICH ☃ ü]'],
-    ]) {
-      expect(of(name).resources.join('\n')).toContain(text);
-    }
-    expect(['qa', 'env-only', 'named'].map((name) => of(name).environment)).toEqual([
-      'testing',
-      'staging',
-      'agents_choice',
-    ]);
+    test('gets no node for the default document', () => {
+      expect(cases.stderr).toContain(
+        'default.yaml:1: this is the document that the old ENC gives to hosts without one',
+      );
+      expect(cases.certnames).toEqual(cases.files.map(([certname]) => certname));
+    });
+
+    test('compiles each to the same catalog from its file and from encapi', () => {
+      const { files, compiled } = cases;
+      for (const [index, { fromFile, fromEncapi }] of compiled.entries()) {
+        expect(fromFile.error, files[index][0]).toBeUndefined();
+        expect(fromEncapi, files[index][0]).toEqual(fromFile);
+      }
+    });
+
+    const of = (name) =>
+      cases.compiled[cases.files.findIndex(([certname]) => certname === `${name}.example.test`)].fromEncapi;
+
+    test('gets the values that each is about', () => {
+      for (const [name, text] of [
+        ['acl', '{"office"=>"allow", "everyone"=>"deny"}'],
+        ['ports', 'Notify[https is https]'],
+        ['flags', 'false, 30.0, 420, 1000, "web"'],
+        ['order', '"3"'],
+        ['clock', 'Notify[clock time.example.test]'],
+        ['uni', 'Notify[site ZÜRICH ☃ ü]'],
+      ]) {
+        expect(of(name).resources.join('\n')).toContain(text);
+      }
+    });
+
+    test('gets the environment that each names', () => {
+      expect(['qa', 'env-only', 'named'].map((name) => of(name).environment)).toEqual([
+        'testing',
+        'staging',
+        'agents_choice',
+      ]);
+    });
   });
 
   test('and encapi accept the same names and shapes, but for those that encapi cannot keep', async () => {
-    const [ACCEPTED, REFUSED, NOT_KEPT] = ['accepted by both', 'refused by both', 'refused by encapi alone'];
+    const ACCEPTED = 'accepted by both';
+    const REFUSED = 'refused by both';
+    const NOT_KEPT = 'refused by encapi alone';
     const parameter = (entry) => `parameters:\n  ${entry}`;
     const documents = {
       [ACCEPTED]: [
@@ -250,7 +289,7 @@ describeWith(['postgres', 'puppet', 'ruby', 'curl'], 'real Puppet', () => {
   });
 });
 
-test('a default document alone gets a message that says what it is, and empties no stack', async () => {
+test('a default document alone is refused with a message that says what it is', async () => {
   expect(await cli(['validate', join(CASES, 'default.yaml')])).toMatchObject({
     code: 1,
     stderr: expect.stringMatching(/gives to hosts without one of their own, not a node.*declares no nodes/s),

@@ -33,7 +33,8 @@ nodes:
 
 describe('defaults and x- keys', () => {
   test('give what the nodes would be if they were written in full', () => {
-    const [ports, ntp] = ['ports: {443: https, 80: http}', 'ntp: {server: two, iburst: true}'];
+    const ports = 'ports: {443: https, 80: http}';
+    const ntp = 'ntp: {server: two, iburst: true}';
     expect(read(SHORT)).toEqual(
       read(`groups: {all: {match: {certname: "*"}, classes: {motd: }}}
 nodes:
@@ -71,7 +72,7 @@ nodes:
     ]);
   });
 
-  test('leave a map of ENC documents one, whatever its hosts are called', () => {
+  test('are read as host names in a map of ENC documents', () => {
     const { nodes } = read('x-ray.example.net: {classes: [web]}\ngroups: {classes: [web]}');
     expect(nodes.map(({ certname }) => certname).sort()).toEqual(['groups', 'x-ray.example.net']);
   });
@@ -80,15 +81,19 @@ nodes:
 describe('groups in an inventory', () => {
   const NODE = 'nodes: {a: {role: web, environment: production}}';
 
-  test('need no nodes beside them, and are listed once', () => {
-    const groups = 'groups:\n  a: {match: {certname: "*"}}';
+  const groups = 'groups:\n  a: {match: {certname: "*"}}';
+
+  test('need no nodes beside them', () => {
     expect(read(groups)).toMatchObject({ errors: [], nodes: [], groups: [{ name: 'a' }] });
+  });
+
+  test('may not be listed twice', () => {
     expect(read({ 'a.yaml': groups, 'b.yaml': groups }).errors).toEqual([
       'b.yaml:2: groups.a: is listed twice, first at a.yaml:2',
     ]);
   });
 
-  test('have ties and other faults reported with their line, without a server', () => {
+  test('have their faults reported with the line', () => {
     const second = (fields) =>
       read(`${NODE}\ngroups:\n  b: {match: {role: web}, params: {x: 1}}\n  a: {${fields}}`).errors;
     expect(second('match: {certname: a}, params: {x: 2}')).toEqual([

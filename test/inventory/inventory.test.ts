@@ -8,6 +8,7 @@ import { EXAMPLE_INVENTORY, ROOT } from '../../scripts/project.ts';
 import { jsonValue, sample } from '../support/arbitraries.ts';
 import { cli, node, startEncapi } from '../support/encapi.ts';
 import { scratch, scratchFile } from '../support/files.ts';
+import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 
 /** Messages come without the name of the scratch folder. */
@@ -23,7 +24,7 @@ function withParams(params) {
 }
 
 describe('a YAML inventory', () => {
-  test('keeps what was typed, and says so where it could have been meant otherwise', () => {
+  describe('with values that YAML readers differ on', () => {
     const typed = {
       mode: '0640',
       release: '9.10',
@@ -33,20 +34,37 @@ describe('a YAML inventory', () => {
       time: '12:30',
     };
     const lines = Object.entries(typed).map(([key, text]) => `${key}: ${text}`);
-    const { nodes, warnings, errors } = read({
-      'i.yaml': withParams([...lines, 'ports: 80,443', 'eol: 2031-04-01', 'n: -1.5', 't: true', 'nil:', 's: !!str 1']),
+    const result = setUpOnce(() =>
+      read({
+        'i.yaml': withParams([
+          ...lines,
+          'ports: 80,443',
+          'eol: 2031-04-01',
+          'n: -1.5',
+          't: true',
+          'nil:',
+          's: !!str 1',
+        ]),
+      }),
+    );
+
+    test('keeps what was typed', () => {
+      expect(result.nodes[0].params).toEqual({
+        ...typed,
+        ports: '80,443',
+        eol: '2031-04-01',
+        n: -1.5,
+        t: true,
+        nil: null,
+        s: '1',
+      });
     });
-    expect(nodes[0].params).toEqual({
-      ...typed,
-      ports: '80,443',
-      eol: '2031-04-01',
-      n: -1.5,
-      t: true,
-      nil: null,
-      s: '1',
+
+    test('warns where another value could have been meant', () => {
+      const { errors, warnings } = result;
+      expect([errors.length, warnings.length]).toEqual([0, 6]);
+      expect(warnings[0]).toMatch(/^i.yaml:6: nodes\["a.example.net"\].params.mode: kept as the text "0640"/);
     });
-    expect([errors.length, warnings.length]).toEqual([0, 6]);
-    expect(warnings[0]).toMatch(/^i.yaml:6: nodes\["a.example.net"\].params.mode: kept as the text "0640"/);
   });
 
   test('gives every error with its file and line', () => {
@@ -75,12 +93,19 @@ nodes:
     ]);
   });
 
-  test('may use anchors and merges, and upper case with a warning', () => {
+  describe('with an anchor and a certname in upper case', () => {
     const text =
       'nodes:\n  a.net: &web {role: roles::web, environment: production}\n  B.net:\n    environment: testing\n    <<: *web\n';
-    const { nodes, warnings } = read({ 'i.yaml': text });
-    expect(nodes).toEqual([node('a.net'), node('b.net', { environment: 'testing' })]);
-    expect(warnings).toEqual([expect.stringContaining('i.yaml:3: nodes["B.net"]: read as b.net')]);
+
+    test('merges the anchor', () => {
+      expect(read({ 'i.yaml': text }).nodes).toEqual([node('a.net'), node('b.net', { environment: 'testing' })]);
+    });
+
+    test('warns that the certname is read in lower case', () => {
+      expect(read({ 'i.yaml': text }).warnings).toEqual([
+        expect.stringContaining('i.yaml:3: nodes["B.net"]: read as b.net'),
+      ]);
+    });
   });
 
   const bomb = Array.from(
@@ -126,7 +151,7 @@ describe('a JSON inventory', () => {
     ]);
   });
 
-  test('refuses a repeated node and a number that would be rounded', () => {
+  test('reports the faults that JSON.parse would hide', () => {
     expect(
       read({ 'i.json': `{"nodes": {\n${entry('{"n": 0.1234567890123456789}')},\n${entry('{}')}}}` }).errors,
     ).toEqual([
@@ -164,7 +189,7 @@ describe('a folder', () => {
     expect(warnings).toEqual([expect.stringContaining('d.net.yaml.bak: not read')]);
   });
 
-  test('names both places of a node listed twice, and the faults of each file', () => {
+  test('has each fault reported with its file and line', () => {
     const { errors } = read({
       'a.net.yaml': 'classes: [roles::web]\nparameters:\n  title: x\n',
       'all.csv': 'certname,role,environment\na.net,roles::web,production\n',
@@ -197,7 +222,7 @@ describe('a CSV inventory', () => {
     ],
     ['with an empty column on each side', clean.replace(/^(.+)$/gm, ',$1,')],
     ['with its header again, and a remark', `${clean}# retired below\n${clean.split('\n')[0]}\n`],
-  ])('%s has strings for cells, and nothing for an empty one', (_name, text) => {
+  ])('%s is read like any other', (_name, text) => {
     expect(read({ 'i.csv': text })).toMatchObject({
       errors: [],
       nodes: [node('a.net', { params: { mode: '0640', ports: '80,443' } }), expect.toSatisfy((b) => !b.params)],
@@ -290,13 +315,23 @@ describeWith(['postgres'], 'encapi export', () => {
     }
   });
 
-  test('as CSV says what it cannot hold, and writes no formula', async () => {
-    const encapi = await startEncapi();
-    await encapi.seed([node('a.net', { params: { n: 1, f: '=cmd()', pad: ' x,y ' }, classes: { ntp: {} } })], {
-      roles: [{ name: 'roles::web', default_params: { a: 1 } }],
+  describe('as CSV', () => {
+    const exported = setUpOnce(async () => {
+      const encapi = await startEncapi();
+      await encapi.seed([node('a.net', { params: { n: 1, f: '=cmd()', pad: ' x,y ' }, classes: { ntp: {} } })], {
+        roles: [{ name: 'roles::web', default_params: { a: 1 } }],
+      });
+      return encapi.cli('export', '--format', 'csv');
     });
-    const { stdout, stderr } = await encapi.cli('export', '--format', 'csv');
-    expect(read({ 'i.csv': stdout }).nodes[0].params).toEqual({ f: "'=cmd()", n: '1', pad: ' x,y ' });
-    expect(stderr).toMatch(/role defaults.*roles::web\n.*further classes.*a.net\n.*other than strings.*\n.*formula/);
+
+    test('writes no cell that a spreadsheet would run as a formula', () => {
+      expect(read({ 'i.csv': exported.stdout }).nodes[0].params).toEqual({ f: "'=cmd()", n: '1', pad: ' x,y ' });
+    });
+
+    test('says what it cannot hold', () => {
+      expect(exported.stderr).toMatch(
+        /role defaults.*roles::web\n.*further classes.*a.net\n.*other than strings.*\n.*formula/,
+      );
+    });
   });
 });

@@ -4,6 +4,7 @@ import { LIMITS } from '../../core/errors/limits.ts';
 import { formatPath } from '../../core/errors/problem.ts';
 import { jsonValue, sample, TRICKY_STRINGS } from '../support/arbitraries.ts';
 import { node, startEncapi } from '../support/encapi.ts';
+import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 
 const NODE = '/api/v1/nodes/a.example.net';
@@ -19,8 +20,11 @@ async function seeded() {
 }
 
 describeWith(['postgres'], 'a write', () => {
+  // These tests leave nothing behind that another depends on, so they share a server.
+  const encapi = setUpOnce(seeded);
+
   test('reports everything that Puppet could not compile, together', async () => {
-    const { request } = await seeded();
+    const { request } = encapi;
     const { status, json } = await request('PUT', '/api/v1/nodes/Web1.example.net', {
       role: 'roles::wep',
       environment: 'feature-x',
@@ -50,12 +54,12 @@ describeWith(['postgres'], 'a write', () => {
   });
 
   test('accepts a parameter that hides a fact, with a warning', async () => {
-    const { status, headers } = await (await seeded()).request('PUT', NODE, withParams('{"hostname": "x"}'));
+    const { status, headers } = await encapi.request('PUT', NODE, withParams('{"hostname": "x"}'));
     expect([status, headers.get('encapi-warning')]).toEqual([200, expect.stringContaining('hides the fact $hostname')]);
   });
 
-  test('refuses a number that would be rounded, also in psql', async () => {
-    const { request, sql } = await seeded();
+  test('refuses a number that would be rounded', async () => {
+    const { request } = encapi;
     for (const literal of [
       '9007199254740993',
       '0.1234567890123456789',
@@ -68,18 +72,27 @@ describeWith(['postgres'], 'a write', () => {
         { path: ['params', 'n', 0], message: expect.stringContaining('cannot be kept exactly') },
       ]);
     }
-    const exact = await request(
+  });
+
+  test('takes any spelling of a number that is kept exactly', async () => {
+    const exact = await encapi.request(
       'PUT',
       NODE,
       withParams('{"n": [9007199254740992, 1.50, 1e3, 1e300, 0.30000000000000004]}'),
     );
     expect(exact.json.params.n).toEqual([2 ** 53, 1.5, 1000, 1e300, 0.1 + 0.2]);
-    await expect(sql(`update nodes set params = '{"n": [9007199254740993]}'`)).rejects.toThrow('exact_numbers');
-    await expect(sql(`update nodes set classes = '{"ntp": 1}'`)).rejects.toThrow('map_of_maps');
   });
 
-  test('is refused past each limit, and accepted at it', async () => {
-    const { request } = await seeded();
+  test('in psql refuses a number that would be rounded', async () => {
+    await expect(encapi.sql(`update nodes set params = '{"n": [9007199254740993]}'`)).rejects.toThrow('exact_numbers');
+  });
+
+  test('in psql refuses class parameters that are not a map', async () => {
+    await expect(encapi.sql(`update nodes set classes = '{"ntp": 1}'`)).rejects.toThrow('map_of_maps');
+  });
+
+  test('may nest values only up to the limit', async () => {
+    const { request } = encapi;
     const nested = (depth) => withParams(`{"v": ${'['.repeat(depth)}${']'.repeat(depth)}}`);
     expect((await request('PUT', NODE, nested(LIMITS.nesting))).status).toBe(200);
     for (const depth of [LIMITS.nesting + 1, 200_000]) {
@@ -87,16 +100,21 @@ describeWith(['postgres'], 'a write', () => {
         'params.v: is nested more than 32 levels deep; flatten it',
       );
     }
-    const named = (length) => request('PUT', `/api/v1/nodes/${'a'.repeat(length)}`, withParams('{}'));
+  });
+
+  test('may have a name only up to the limit', async () => {
+    const named = (length) => encapi.request('PUT', `/api/v1/nodes/${'a'.repeat(length)}`, withParams('{}'));
     expect((await named(LIMITS.nameLength)).status).toBe(200);
     expect((await named(LIMITS.nameLength + 1)).json.error).toContain('the limit is 255');
-    const large = await request('PUT', NODE, withParams(`{"v": "${'x'.repeat(LIMITS.bodyBytes)}"}`));
+  });
+
+  test('may have a body only up to the limit', async () => {
+    const large = await encapi.request('PUT', NODE, withParams(`{"v": "${'x'.repeat(LIMITS.bodyBytes)}"}`));
     expect(large).toMatchObject({ status: 413, json: { error: expect.stringContaining('1048576 bytes') } });
   });
 
   test('of a stack is refused past its limits', async () => {
-    const { request } = await seeded();
-    const plan = async (body) => (await request('POST', '/api/v1/stacks/x/plan', body)).json.error;
+    const plan = async (body) => (await encapi.request('POST', '/api/v1/stacks/x/plan', body)).json.error;
     expect(await plan({ nodes: Array(LIMITS.stackNodes + 1).fill(1) })).toContain('the limit is 250000');
     expect(await plan({ nodes: [], roles: [{ name: 'a', description: 'x'.repeat(2001) }] })).toContain(
       'the limit is 2000',

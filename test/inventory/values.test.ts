@@ -69,7 +69,7 @@ describeWith(['postgres', 'ruby'], "Ruby's YAML loader", () => {
         return '[';
       }
     });
-    const [expected, actual] = [await inspectInRuby(documents), await inspectInRuby(rewritten)];
+    const [expected, actual] = await Promise.all([inspectInRuby(documents), inspectInRuby(rewritten)]);
     expect(expected.filter(Boolean).length).toBeGreaterThan(documents.length / 2);
     return documents.flatMap((text, index) =>
       expected[index] === actual[index] ? [] : { text, ruby: expected[index], encapi: actual[index] },
@@ -115,7 +115,7 @@ describeWith(['postgres', 'ruby'], "Ruby's YAML loader", () => {
     expect(await disagreements(entries.map((text) => `parameters:\n${text}`))).toEqual([]);
   });
 
-  test('reads from the wire form what a parser without escapes reads too, wherever YAML has such a spelling', async () => {
+  test('reads from the Cobbler route what a parser without escapes reads, wherever YAML allows that', async () => {
     const encapi = await startEncapi();
     const texts = [
       `it's "prod"`,

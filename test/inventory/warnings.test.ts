@@ -23,14 +23,20 @@ describe('a spreadsheet', () => {
     expect(read(join(SHEETS, name))).toEqual({ nodes: [WEB], errors: [], warnings: [] });
   });
 
-  test('with both fqdn and hostname takes the first for the certname, and asks about the other', () => {
+  describe('with both fqdn and hostname', () => {
     const sheet = (heading) =>
       scratchFile(
         'i.csv',
         `Hosts,by hostname\n${heading},FQDN,Role,Env\nweb01,web01.example.test,roles::web,production\n`,
       );
-    expect(read(sheet('Hostname')).errors).toEqual([expect.stringContaining('unknown column "Hostname"')]);
-    expect(read(sheet('#Hostname'))).toMatchObject({ nodes: [WEB], errors: [] });
+
+    test('has the second refused as an unknown column', () => {
+      expect(read(sheet('Hostname')).errors).toEqual([expect.stringContaining('unknown column "Hostname"')]);
+    });
+
+    test('takes the first for the certname', () => {
+      expect(read(sheet('#Hostname'))).toMatchObject({ nodes: [WEB], errors: [] });
+    });
   });
 
   test.each(['false.csv', 'tabs.txt', 'utf16.csv'])('%s is read, with a warning for its cell FALSE', (name) => {
@@ -45,12 +51,15 @@ describe('a spreadsheet', () => {
     expect(read(join(SHEETS, 'nodes.xlsx')).errors).toEqual([expect.stringContaining('save the sheet as CSV')]);
   });
 
-  test('as .txt is read in a folder, where notes are not, and YAML may still end in .txt', () => {
+  test('as .txt is told from notes in a folder', () => {
     const folder = scratch({
       'hosts.txt': 'fqdn\trole\tenv\nweb01.example.test\troles::web\tproduction\n',
       'notes.txt': 'hostname, role and more',
     });
     expect(read(folder)).toEqual({ nodes: [WEB], errors: [], warnings: [expect.stringMatching(/^unread_file/)] });
+  });
+
+  test('is not assumed for an inventory that ends in .txt', () => {
     expect(read(scratchFile('i.txt', inventory([WEB]))).nodes).toEqual([WEB]);
   });
 });
@@ -160,7 +169,7 @@ describe('warnings', () => {
   });
 
   describeWith(['postgres'], 'of an apply', () => {
-    test('ask about an environment that is one letter from one on the server, and come once', async () => {
+    test('ask once about an environment that is one letter from one on the server', async () => {
       const encapi = await startEncapi();
       await encapi.seed([node('a.net', { environment: 'staging' })], {}, 'other');
       const file = scratchFile(
@@ -169,12 +178,16 @@ describe('warnings', () => {
       );
       const { stderr } = await encapi.cli('apply', file, '--dry-run');
       expect(stderr.match(/did you mean "\w+"/g)).toEqual(['did you mean "production"', 'did you mean "staging"']);
+    });
+
+    test('are all given with --json', async () => {
+      const encapi = await startEncapi();
       expect(
         JSON.parse((await encapi.cli('apply', scratchFile('i.yaml', text), '--json')).stdout).warnings,
       ).toHaveLength(82);
     });
 
-    test('name class parameters that will not reach Puppet, and the ways to send them, as explain does', async () => {
+    test('say how to send class parameters that will not reach Puppet', async () => {
       const encapi = await startEncapi();
       const declared = [
         node('a.net', { classes: { ntp: { x: 1 } } }),
