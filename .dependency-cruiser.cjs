@@ -13,7 +13,20 @@ const mayImport = {
 
 /** Inside these folders, a subfolder may import only itself and those before it, and never a file at the top. */
 const stages = {
-  core: ['text', 'errors', 'values', 'model', 'match', 'schemas', 'validate', 'classify', 'plan', 'gate', 'redaction'],
+  core: [
+    'text',
+    'errors',
+    'values',
+    'model',
+    'match',
+    'schemas',
+    'codec',
+    'validate',
+    'classify',
+    'plan',
+    'gate',
+    'redaction',
+  ],
   api: ['json', 'signing', 'store', 'replica', 'access', 'private-postgres', 'usecases', 'jobs', 'http', 'console'],
 };
 

@@ -1,8 +1,10 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { declaredClassifier } from '../core/classify/declared.ts';
-import { encDocument } from '../core/classify/enc-document.ts';
+import { certainLayering } from '../core/classify/declared.ts';
+import { documentOfNode } from '../core/classify/enc-document.ts';
+import { decodeSet } from '../core/codec/records.ts';
+import { toNode } from '../core/model/declarations.ts';
 import { ENCAPI } from '../scripts/project.ts';
 import { cobblerHandler } from './cobbler-stand-in.ts';
 import { type Rig, sampleNodes, seconds, succeed } from './rig.ts';
@@ -12,8 +14,11 @@ const PRINT_PEAK_MEMORY = 'data:text/javascript,process.on("exit",()=>console.lo
 /** Against an inventory and a Cobbler that answers at once, so that the time is the gate's own. */
 async function measure(rig: Rig, size: number): Promise<{ time: number; memory: number }> {
   const { env } = await rig.seeded(size);
-  const classify = declaredClassifier(sampleNodes(size));
-  const answers = sampleNodes(size).nodes.map((node) => [node.certname, encDocument(classify(node), 'wire')] as const);
+  const declared = decodeSet(sampleNodes(size));
+  const layering = certainLayering(declared);
+  const answers = declared.nodes
+    .map((node) => toNode(node))
+    .map((node) => [node.certname, documentOfNode(node, layering.below(node), 'wire')] as const);
   const cobbler = createServer(cobblerHandler(new Map(answers))).listen(0, '127.0.0.1');
   await once(cobbler, 'listening');
   try {

@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { EncapiClient } from '../client/index.ts';
+import { decodeSet } from '../core/codec/records.ts';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
 import { INVENTORY_WRITERS } from '../inventory/write.ts';
 import type { Variables } from '../io/variables.ts';
@@ -54,7 +55,7 @@ export class Rig {
 
   inventoryFile(desired: DesiredSet, format: 'yaml' | 'json' = 'yaml'): string {
     const path = this.path(`inventory.${format}`);
-    writeFileSync(path, INVENTORY_WRITERS[format](desired));
+    writeFileSync(path, INVENTORY_WRITERS[format](decodeSet(desired)));
     return path;
   }
 

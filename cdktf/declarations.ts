@@ -1,5 +1,5 @@
 import { Construct } from 'constructs';
-import type { NodeField } from '../core/model/node-fields.ts';
+import type { NodeValues } from '../core/model/records.ts';
 import { EncapiEstate } from './estate.ts';
 
 /**
@@ -162,7 +162,7 @@ export class EncapiNode extends Construct {
   ) {
     super(scope, id);
     this.certname = certname;
-    const values: Record<Exclude<NodeField, 'exact' | 'no_environment'>, unknown> = {
+    const values: Record<keyof NodeValues, unknown> = {
       params,
       classes,
       class_order: classOrder,

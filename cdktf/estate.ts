@@ -1,4 +1,5 @@
 import { Construct, type IConstruct } from 'constructs';
+import { decodeFields } from '../core/codec/records.ts';
 import { formatProblem, type Problem } from '../core/errors/problem.ts';
 import { nameOf, SECTIONS, type Section } from '../core/model/records.ts';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
@@ -6,7 +7,7 @@ import { hasResources, identifier, recordAddress } from './addresses.ts';
 import { commitArguments } from './blocks/apply.ts';
 import { asConfiguration, type BlockInputs, PROVIDERS, referencesOf, template } from './blocks/block.ts';
 import { estateBlocks } from './blocks/index.ts';
-import { type Declaration, DeclaredSet } from './declared-set.ts';
+import { type Declaration, EstateContents } from './contents.ts';
 import { NullResource, RawBlocks } from './elements.ts';
 import { gateProgram, SCRIPT } from './files.ts';
 import { payloadLocals } from './late-payload.ts';
@@ -45,7 +46,7 @@ export class EncapiEstate extends Construct {
   readonly stackName: string;
   private readonly props: EncapiEstateProps;
   private readonly prefix: string;
-  private readonly declared = new DeclaredSet();
+  private readonly contents = new EstateContents();
   private readonly recordResources: string[] = [];
 
   constructor(scope: Construct, id: string, props: EncapiEstateProps = {}) {
@@ -69,19 +70,20 @@ export class EncapiEstate extends Construct {
   /** Adds a whole set as plain data. Nothing in it is taken for a token. */
   addAll(desired: DesiredSet): void {
     for (const section of SECTIONS) {
-      if (desired[section]) this.declared.literal[section] ??= [];
-      for (const declaration of desired[section] ?? []) {
-        this.declared.addLiteral(section, declaration);
-        if (hasResources(section)) this.addResource(recordAddress(section, nameOf(declaration)), declaration);
+      const declarations = desired[section];
+      if (declarations) this.contents.addLiterals(section, declarations);
+      if (!declarations || !hasResources(section)) continue;
+      for (const declaration of declarations) {
+        this.addResource(recordAddress(section, nameOf(declaration)), decodeFields(declaration));
       }
     }
   }
 
   /** For `EncapiNode`, `EncapiGroup`, `EncapiRole` and `EncapiEnvironment`. @internal */
   add(owner: Construct, section: Section, given: object): void {
-    const declaration = this.declared.add(section, given);
+    const declaration = this.contents.add(section, given);
     if (!declaration || !hasResources(section)) return;
-    const name = nameOf(declaration);
+    const name = nameOf(declaration as Declaration);
     const ownPath = owner.node.path.slice(TerraformStack.of(this).node.path.length + 1);
     this.addResource(
       lateValues.isLate(name) ? `late_${identifier(ownPath.replaceAll('/', '-'))}` : recordAddress(section, name),
@@ -109,7 +111,7 @@ export class EncapiEstate extends Construct {
       },
     };
     new RawBlocks(this, 'blocks', () => {
-      const { locals, ...late } = payloadLocals(prefix, this.declared);
+      const { locals, ...late } = payloadLocals(prefix, this.contents);
       const blocks = estateBlocks({ ...inputs, ...late }, { withCommit: false });
       return asConfiguration([...blocks, { address: ['locals'], body: locals }]);
     });
@@ -124,7 +126,7 @@ export class EncapiEstate extends Construct {
     return commit;
   }
 
-  private addResource(address: string, declaration: Declaration, late?: typeof lateValues): void {
+  private addResource(address: string, declaration: object, late?: typeof lateValues): void {
     // A repeated or invalid name is reported at synthesis, with everything else.
     if (this.props.nodeResources === false || !/^[\w-]+$/.test(address) || this.node.tryFindChild(address)) return;
     const resource = new NullResource(this, address, triggersOf(declaration, late));
@@ -139,7 +141,7 @@ export class EncapiEstate extends Construct {
       .find((other) => other !== this && isEstate(other) && other.stackName === this.stackName);
     const message = `${twin?.node.path} has the same stack name; give each a \`stack\` of its own`;
     return [
-      ...this.declared.problems(),
+      ...this.contents.problems(),
       ...(twin ? [{ path: ['stack'], message }] : []),
       ...propProblems({ ...this.props, stack: this.stackName }),
     ];

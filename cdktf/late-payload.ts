@@ -4,7 +4,7 @@ import { HASH, LATE } from '../core/model/tagged.ts';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
 import { isJsonObject, type Json, type JsonObject } from '../core/values/json.ts';
 import { type BlockInputs, isSensitive, template } from './blocks/block.ts';
-import type { DeclaredSet } from './declared-set.ts';
+import type { EstateContents } from './contents.ts';
 import { inertJson } from './inert-json.ts';
 import { holdsLate, isLate, jsonTemplate, withStandIns } from './late-values.ts';
 import { encodePart } from './payload.ts';
@@ -34,7 +34,7 @@ function outlineOf(value: Json): Json {
 /** The locals that give `payload` and, if anything is late, the outline that goes with them. */
 export function payloadLocals(
   prefix: string,
-  { literal, late }: DeclaredSet,
+  { encodedLiteral: literal, late }: EstateContents,
 ): { locals: JsonObject } & Pick<BlockInputs, 'outlines' | 'holdsSensitive'> {
   const fields = SECTIONS.flatMap((section) => (late[section] ?? []).flatMap(lateFields));
   if (fields.length === 0) return { locals: { [`${prefix}payload`]: encodePart(literal) }, outlines: {} };

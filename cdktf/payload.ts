@@ -1,6 +1,5 @@
 import { gzipSync } from 'node:zlib';
 import { LIMITS } from '../core/errors/limits.ts';
-import { NO_ROLE } from '../core/model/class-order.ts';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
 
 // How the desired set travels through Terraform: parts joined by commas, each a piece of the set as JSON, gzipped, in
@@ -12,6 +11,6 @@ export const SLICE_LENGTH = 120_000;
 export const SLICES = LIMITS.payloadCharacters / SLICE_LENGTH;
 
 export function encodePart(part: DesiredSet): string {
-  const nodes = part.nodes.map((node) => (node.role === NO_ROLE ? { ...node, role: null } : node));
+  const nodes = part.nodes.map((node) => (node.role ? node : { ...node, role: null }));
   return gzipSync(JSON.stringify({ ...part, nodes })).toString('base64');
 }

@@ -1,8 +1,9 @@
 import { cpSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import { encodeSet } from '../core/codec/records.ts';
 import { formatProblem } from '../core/errors/problem.ts';
+import type { DeclaredSet } from '../core/model/declarations.ts';
 import { nameOf, SECTIONS } from '../core/model/records.ts';
-import type { DesiredSet } from '../core/schemas/stacks.ts';
 import { hasResources, recordAddress } from './addresses.ts';
 import { asConfiguration, PROVIDERS } from './blocks/block.ts';
 import { estateBlocks } from './blocks/index.ts';
@@ -16,7 +17,7 @@ import { triggersOf } from './triggers.ts';
  * Writes what an `EncapiStack` of this set would, without CDKTF, so that tofu can run it in `folder` itself. Other files
  * there, the state among them, stay. It names no backend, so that users can in a file beside it.
  */
-export function synthesize(desired: DesiredSet, folder: string, props: EncapiEstateProps & { stack: string }): void {
+export function synthesize(declared: DeclaredSet, folder: string, props: EncapiEstateProps & { stack: string }): void {
   const problems = propProblems(props);
   if (problems.length > 0) throw new Error(problems.map(formatProblem).join('\n'));
   const asset = (file: string): string => {
@@ -24,7 +25,7 @@ export function synthesize(desired: DesiredSet, folder: string, props: EncapiEst
     return `assets/${basename(file)}`;
   };
   const records = (props.nodeResources === false ? [] : SECTIONS.filter(hasResources)).flatMap((section) =>
-    (desired[section] ?? []).map((declaration) => ({
+    (declared[section] ?? []).map((declaration) => ({
       address: ['resource', 'null_resource', recordAddress(section, nameOf(declaration))],
       body: { triggers: triggersOf(declaration), depends_on: ['null_resource.commit'] },
     })),
@@ -43,7 +44,7 @@ export function synthesize(desired: DesiredSet, folder: string, props: EncapiEst
     { address: ['terraform', 'required_providers'], body: PROVIDERS },
     ...blocks,
     ...records,
-    { address: ['locals'], body: { payload: encodePart(desired) } },
+    { address: ['locals'], body: { payload: encodePart(encodeSet(declared)) } },
   ]);
   writeFileSync(join(folder, 'cdk.tf.json'), `${JSON.stringify(configuration, null, 2)}\n`);
 }

@@ -1,4 +1,4 @@
-import { decodedRecord, flatten, holdsUserValues } from '../core/model/field-changes.ts';
+import { flatten, holdsUserValues } from '../core/model/field-changes.ts';
 import { untagged } from '../core/model/tagged.ts';
 import { asciiOnly, escapeCodeUnit } from '../core/text/display.ts';
 import type { Json, JsonObject } from '../core/values/json.ts';
@@ -38,13 +38,13 @@ function splitOffLateMaps(record: object, { isLate }: LateValues): { record: Jso
   };
 }
 
-/** One trigger per field. Without `late`, whatever looks like a token is text. */
+/** One trigger for each field of a decoded record, or of one with late values. Without `late`, whatever looks like a token is text. */
 export function triggersOf(declaration: object, late?: LateValues): Record<string, string> {
   const { record, lateMaps } = late
     ? splitOffLateMaps(declaration, late)
     : { record: declaration as JsonObject, lateMaps: [] };
   const { certname, name, take_from: _, ...rest } = record;
-  const fields = Object.entries(flatten(decodedRecord(rest)));
+  const fields = Object.entries(flatten(rest));
   const text = (value: Value): string => {
     if (!late) return valueText(value);
     return late.holdsLate(value) ? late.jsonTemplate(value) : valueText(isPlain(value) ? untagged(value) : value);

@@ -2,12 +2,10 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { EncapiClient } from '../client/client.ts';
 import { optionsFromEnv } from '../client/transport.ts';
 import { messageOf } from '../core/errors/message.ts';
-import { exactText } from '../core/model/exact.ts';
 import { DEFAULT_STACK } from '../core/model/records.ts';
 import { quote } from '../core/text/display.ts';
 import { parseDuration } from '../core/validate/duration.ts';
-import type { JsonObject } from '../core/values/json.ts';
-import { type Params, plainOf, type Value } from '../core/values/value.ts';
+import type { Params, Value } from '../core/values/value.ts';
 import { readYaml } from '../core/values/yaml-reader.ts';
 import { readAsJson } from '../core/values/yaml-scalars.ts';
 import { warn } from './output.ts';
@@ -96,15 +94,6 @@ export function parameter(text: string, earlier: Params = {}): Params {
     warn(`${name} is set to the number ${value}; for the text, write ${name}='${quote(typed)}'`);
   }
   return { ...earlier, [name]: value };
-}
-
-/** The field of a body for `--param`. It always states `exact`, so that no stored order or type outlives its value. */
-export function parameterFields<Field extends 'params' | 'default_params'>(
-  field: Field,
-  params: Params | undefined,
-): { [Name in Field]?: JsonObject } & { exact?: string } {
-  if (!params) return {};
-  return { [field]: plainOf(params), exact: exactText({ [field]: params }, false) ?? `{${field}: {}}` } as never;
 }
 
 export const STACK_OPTION = [

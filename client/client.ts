@@ -168,9 +168,9 @@ export class EncapiClient {
     });
   }
 
-  /** With `merged: false`, the nodes do not repeat the defaults of their roles. */
-  served(stack: string, query: { merged?: boolean } = {}): Promise<Served> {
-    return this.transport.object('GET', `/stacks/${pathStep(stack)}/served`, 'role_defaults', { query });
+  /** The records in the memory of the replica that answers. */
+  served(stack: string): Promise<Served> {
+    return this.transport.object('GET', `/stacks/${pathStep(stack)}/served`, 'nodes');
   }
 
   export(stack?: string): Promise<Exported> {

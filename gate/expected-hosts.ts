@@ -3,8 +3,8 @@ import type { EncapiClient } from '../client/client.ts';
 import type { Classification } from '../core/classify/classification.ts';
 import { messageOf } from '../core/errors/message.ts';
 import type { ReportBuilder } from '../core/gate/report.ts';
+import type { DeclaredSet } from '../core/model/declarations.ts';
 import { nameOf } from '../core/model/records.ts';
-import type { DesiredSet } from '../core/schemas/stacks.ts';
 import { printable } from '../core/text/display.ts';
 import type { NamedSource } from '../sources/open.ts';
 import type { OldClassifier } from '../sources/source.ts';
@@ -12,7 +12,7 @@ import { declaredHosts } from './declared-hosts.ts';
 
 /** Each is opened by the gate itself, so that one which cannot be read closes it. */
 export interface HostSources {
-  inventory?: { location: string; read: () => Promise<DesiredSet> };
+  inventory?: { location: string; read: () => Promise<DeclaredSet> };
   /** The first of them that is a classifier says what hosts get today. */
   sources: NamedSource[];
 }
@@ -74,13 +74,13 @@ export class ExpectedHosts {
   }
 
   private async addInventory({ location, read }: NonNullable<HostSources['inventory']>): Promise<void> {
-    const desired = await read();
-    const { classify, mismatches } = await declaredHosts(this.client, desired);
+    const declared = await read();
+    const { classify, mismatches } = await declaredHosts(this.client, declared);
     this.report.problems.push(...mismatches.map(printable));
     // An inventory of groups alone lists no hosts.
-    if (desired.nodes.length > 0 || !desired.groups?.length)
-      this.addList('the inventory', location, desired.nodes.map(nameOf));
-    for (const node of desired.nodes) this.host(node.certname).declared = () => classify(node);
+    if (declared.nodes.length > 0 || !declared.groups?.length)
+      this.addList('the inventory', location, declared.nodes.map(nameOf));
+    for (const node of declared.nodes) this.host(node.certname).declared = () => classify(node);
   }
 
   private async addSource({ title, location, open }: NamedSource): Promise<void> {

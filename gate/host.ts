@@ -1,7 +1,7 @@
 import { ApiError } from '../client/api-error.ts';
 import type { EncapiClient, Lookup } from '../client/client.ts';
 import { type Classification, hasClassParameters } from '../core/classify/classification.ts';
-import { type EncAnswer, type EncOutcome, readAsPuppet } from '../core/classify/enc-answer.ts';
+import { type EncAnswer, type EncResult, readAsPuppet } from '../core/classify/enc-answer.ts';
 import { brokenToday } from '../core/gate/compare.ts';
 import type { OldClassifier, Today } from '../sources/source.ts';
 import type { ExpectedHost } from './expected-hosts.ts';
@@ -28,7 +28,7 @@ export interface Host extends Served, Omit<ExpectedHost, 'declared'> {
   /** What Puppet gets from the old classifier, if there is one. */
   today?: Titled<Today>;
   /** What Puppet will get, if the host is seeded. */
-  next?: Titled<EncOutcome>;
+  next?: Titled<EncResult>;
   /** What encapi sends to a compiler that has the default settings. */
   sentByDefault?: EncAnswer;
 }
@@ -72,7 +72,7 @@ export class Inspector {
     return { certname, ...expected, declared: expected.declared?.(), served, ...source, today, next, sentByDefault };
   }
 
-  private async next(certname: string, answer: EncAnswer): Promise<Titled<EncOutcome>> {
+  private async next(certname: string, answer: EncAnswer): Promise<Titled<EncResult>> {
     if (this.newEnc) return { title: 'the new ENC', ...(await this.newEnc.run(certname)) };
     return { title: 'encapi', kind: 'answer', answer };
   }

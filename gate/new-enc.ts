@@ -1,5 +1,5 @@
 import { optionsFromEnv } from '../client/transport.ts';
-import type { EncOutcome } from '../core/classify/enc-answer.ts';
+import type { EncResult } from '../core/classify/enc-answer.ts';
 import { pick } from '../core/values/json.ts';
 import type { Variables } from '../io/variables.ts';
 import { bundledEnc, EncExecutable } from '../sources/enc-executable.ts';
@@ -8,7 +8,7 @@ import { bundledEnc, EncExecutable } from '../sources/enc-executable.ts';
 export interface NewEnc {
   /** As the user named it. */
   command?: string;
-  run: (certname: string) => Promise<EncOutcome>;
+  run: (certname: string) => Promise<EncResult>;
   /** What its answers so far rest on, for the verdict. */
   assumptions: () => string[];
 }

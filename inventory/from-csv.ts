@@ -1,5 +1,4 @@
 import { CsvError, parse } from 'csv-parse/sync';
-import { NO_ROLE } from '../core/model/class-order.ts';
 import { quote } from '../core/text/display.ts';
 import type { JsonObject } from '../core/values/json.ts';
 import { columnsOf, FIELDS, findHeader, headerProblems, LENIENT, LINE_BREAK, PARAMS, REQUIRED } from './csv-header.ts';
@@ -90,7 +89,7 @@ export function fromCsv(file: string, text: string): InventoryFile {
     else if (!fields.role)
       fail(line, `is required; for a node without one, write ${NO_ROLE_CELL}`, ['nodes', certname, 'role']);
     else {
-      const node = { ...fields, role: fields.role.toLowerCase() === NO_ROLE_CELL ? NO_ROLE : fields.role };
+      const node = { ...fields, role: fields.role.toLowerCase() === NO_ROLE_CELL ? null : fields.role };
       nodes.set(certname, params.length > 0 ? { ...node, params: Object.fromEntries(params) } : node);
       lineByName.set(certname, line);
       input.warnings.push(...falseCellWarnings(certname, params));

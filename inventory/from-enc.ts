@@ -1,13 +1,13 @@
 import { basename } from 'node:path';
 import { toDeclaration } from '../core/classify/enc-answer.ts';
 import { ENC_FIELDS, encFields, toEncAnswer } from '../core/classify/enc-fields.ts';
+import { fromWritten, toWritten } from '../core/codec/written.ts';
 import { type Path, Problems } from '../core/errors/problem.ts';
 import { unlessSecret } from '../core/errors/secret-names.ts';
 import { EXTENSION, InventoryDocument } from '../core/schemas/inventory.ts';
 import { quote } from '../core/text/display.ts';
 import { didYouMean } from '../core/validate/suggestions.ts';
-import type { JsonObject } from '../core/values/json.ts';
-import { Float, isHash, namedEntries, type Value } from '../core/values/value.ts';
+import { Float, isHash, namedEntries, type Params, type Value } from '../core/values/value.ts';
 import { outlineOf, type ParsedYaml } from '../core/values/yaml-parser.ts';
 import { AS_RUBY, type ReadOptions, readYaml } from '../core/values/yaml-reader.ts';
 import { yamlValue } from '../core/values/yaml-writer.ts';
@@ -19,9 +19,9 @@ import type { InventoryFile } from './inventory-file.ts';
 
 export type EncLayout = 'document' | 'host map';
 
-/** These came with a later release, and a map of hosts that was read before may have hosts or anchors of such names. */
-const LATER_FIELDS = ['groups', 'defaults'];
-const INVENTORY_FIELDS = Object.keys(InventoryDocument.properties).filter((field) => !LATER_FIELDS.includes(field));
+/** A map of hosts may have hosts or anchors of these names, so they alone do not make a file an inventory. */
+const AMBIGUOUS_FIELDS = ['groups', 'defaults'];
+const INVENTORY_FIELDS = Object.keys(InventoryDocument.properties).filter((field) => !AMBIGUOUS_FIELDS.includes(field));
 const FIELDS_IN_DOCUMENT = new Map([
   ['params', 'parameters'],
   ['role', 'classes'],
@@ -42,9 +42,9 @@ export function encLayoutOf(file: string, yaml: ParsedYaml): EncLayout | undefin
   const keys = [...outline.keys()];
   if (hasEncField(keys)) return 'document';
   if (keys.some((key) => INVENTORY_FIELDS.includes(key))) return undefined;
-  const isLater = (key: string): boolean =>
-    LATER_FIELDS.includes(key) || (key.startsWith(EXTENSION) && !key.includes('.'));
-  if (keys.includes('groups') && keys.every(isLater)) return undefined;
+  const isAmbiguous = (key: string): boolean =>
+    AMBIGUOUS_FIELDS.includes(key) || (key.startsWith(EXTENSION) && !key.includes('.'));
+  if (keys.includes('groups') && keys.every(isAmbiguous)) return undefined;
   if ([...outline.values()].some(hasEncField)) return 'host map';
   // A document that gives nothing can be told only by a file name that looks like a host's.
   return keys.every((key) => /^:?name$/.test(key)) && certnameOf(file).includes('.') ? 'document' : undefined;
@@ -65,7 +65,7 @@ function checkOtherFields(certname: string, document: Value, problems: Problems)
 }
 
 /** The node, unless the document cannot be one. */
-function nodeOf(certname: string, document: Value, problems: Problems): JsonObject | undefined {
+function nodeOf(certname: string, document: Value, problems: Problems): Params | undefined {
   if (certname.toLowerCase() === 'default') {
     const message =
       'this is the document that the old ENC gives to hosts without one of their own, not a node, so it is left out. ' +
@@ -78,7 +78,7 @@ function nodeOf(certname: string, document: Value, problems: Problems): JsonObje
   checkOtherFields(certname, document, problems);
   const answer = toEncAnswer(document, problems);
   const { certname: _, ...node } = toDeclaration(certname, answer, true);
-  return problems.errors.length > 0 ? undefined : (node as JsonObject);
+  return problems.errors.length > 0 ? undefined : fromWritten(toWritten(node));
 }
 
 /** The hosts of a map are names, which Puppet never reads, so they stay as typed. */
@@ -118,7 +118,7 @@ export function fromEnc(file: string, yaml: ParsedYaml, layout: EncLayout): Inve
   const input: InventoryFile = { file, document: {}, lineOf, errors: [], warnings: [] };
   const content = readDocument(yaml, layout, input);
   const documents: [string, Value][] = layout === 'host map' ? namedEntries(content) : [[certnameOf(file), content]];
-  const nodes = documents.flatMap(([certname, document]): [string, JsonObject][] => {
+  const nodes = documents.flatMap(([certname, document]): [string, Params][] => {
     const problems = new Problems();
     const node = nodeOf(certname, document, problems);
     const located = (path: Path): { path: Path; line: number } => ({

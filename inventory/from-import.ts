@@ -1,16 +1,14 @@
 import { formatPath, formatProblem, Problems } from '../core/errors/problem.ts';
-import { NO_ROLE } from '../core/model/class-order.ts';
-import { decodeValues, exactText } from '../core/model/exact.ts';
+import { type DeclaredNode, type DeclaredSet, onlyNamed } from '../core/model/declarations.ts';
 import { flatten } from '../core/model/field-changes.ts';
-import { shownValues, storedValues } from '../core/model/node-fields.ts';
+import { statusOf } from '../core/model/placement.ts';
 import type { Cause } from '../core/schemas/gate.ts';
-import type { DesiredNode, DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
 import { printable, quote } from '../core/text/display.ts';
 import { matchesWildcard } from '../core/text/wildcard.ts';
 import { checkNode } from '../core/validate/records.ts';
 import { COMPUTED_PARAMETERS, parameterProblem } from '../core/validate/values.ts';
 import { sameValue } from '../core/values/compare.ts';
-import { compareText, isEmpty, type JsonObject, own, sortKeys } from '../core/values/json.ts';
+import { compareText, own } from '../core/values/json.ts';
 import { type Params, plainOf } from '../core/values/value.ts';
 import { NO_OFFER, type Offer, offerGroups } from './grouping/offer.ts';
 
@@ -28,7 +26,7 @@ export interface HostNote extends Note {
 
 /** What an import source yields. Certnames are as the source spells them. */
 export interface ImportedNodes {
-  nodes: DesiredNode[];
+  nodes: DeclaredNode[];
   notes: HostNote[];
 }
 
@@ -51,13 +49,13 @@ type Say = (note: Note) => void;
 const INHERIT = '<<inherit>>';
 
 /** The node as it can be stored, or nothing. A missing host fails its run, which is safer than a partly right answer. */
-function cleaned(node: DesiredNode, dropParams: string[], say: Say): DesiredNode | undefined {
+function cleaned(node: DeclaredNode, dropParams: string[], say: Say): DeclaredNode | undefined {
   const certname = node.certname.toLowerCase();
   if (certname !== node.certname)
     say({ cause: 'its name has upper case, which Puppet refuses in a certname', detail: `imported as ${certname}` });
-  if (/[A-Z]/.test(node.environment))
+  if (node.environment && /[A-Z]/.test(node.environment))
     say({ cause: `its environment ${quote(node.environment)} has upper case, which counts to Puppet` });
-  const params = Object.entries(node.params ?? {}).filter(([name, value]) => {
+  const params = Object.entries(node.params).filter(([name, value]) => {
     if (isDropped(name, dropParams)) return false;
     const problem = parameterProblem(name, value);
     if (problem) say({ cause: `the reserved parameter ${quote(name)} is left out: ${problem}` });
@@ -66,8 +64,8 @@ function cleaned(node: DesiredNode, dropParams: string[], say: Say): DesiredNode
   const result = { ...node, certname, params: Object.fromEntries(params) };
   const problems = new Problems();
   checkNode(result, [], problems);
-  const inheriting = Object.entries(flatten({ ...result, class_order: null, exact: null }))
-    .filter((entry) => JSON.stringify(entry).includes(INHERIT))
+  const inheriting = Object.entries(flatten({ ...result, class_order: null }))
+    .filter((entry) => JSON.stringify(plainOf(entry)).includes(INHERIT))
     .map(([field]) => field);
   if (inheriting.length > 0) {
     const outcome = problems.errors.length > 0 ? 'the host is left out' : 'imported as that text';
@@ -86,8 +84,8 @@ function cleaned(node: DesiredNode, dropParams: string[], say: Say): DesiredNode
 }
 
 /** The parameters that all the nodes have alike. None for a single node, whose values may be its own. */
-function sharedParameters(nodes: DesiredNode[], ownOnly: Set<string>): Params {
-  const [first = {}, ...others] = nodes.map((node) => decodeValues(node).params);
+function sharedParameters(nodes: DeclaredNode[], ownOnly: Set<string>): Params {
+  const [first = {}, ...others] = nodes.map((node) => node.params);
   if (others.length === 0) return {};
   return Object.fromEntries(
     Object.entries(first).filter(
@@ -100,34 +98,29 @@ function sharedParameters(nodes: DesiredNode[], ownOnly: Set<string>): Params {
   );
 }
 
-function toRole(name: string, default_params: Params): DesiredRole {
-  if (isEmpty(default_params)) return { name };
-  const exact = exactText({ default_params }, false) ?? undefined;
-  return { name, default_params: sortKeys(plainOf(default_params) as JsonObject), exact };
-}
-
-function withoutParameters(node: DesiredNode, isShared: (name: string) => boolean): DesiredNode {
-  const params = Object.fromEntries(Object.entries(node.params ?? {}).filter(([name]) => !isShared(name)));
-  return { ...node, ...shownValues(storedValues({ ...node, params }, node.role, node.environment)) };
+function withoutParameters(node: DeclaredNode, isShared: (name: string) => boolean): DeclaredNode {
+  return { ...node, params: Object.fromEntries(Object.entries(node.params).filter(([name]) => !isShared(name))) };
 }
 
 /** Nodes, sorted by certname, with what they share moved to groups and role defaults. */
-function withSharedValues(sorted: DesiredNode[], shareDefaults: boolean, offer: Offer): DesiredSet {
+function withSharedValues(sorted: DeclaredNode[], shareDefaults: boolean, offer: Offer): DeclaredSet {
   const nodes = sorted.map((node, place) => {
     const taken = offer.taken.get(place);
     return taken ? withoutParameters(node, (name) => taken.has(name)) : node;
   });
-  const members = new Map<string, DesiredNode[]>(nodes.map(({ role }) => [role, []]));
-  members.delete(NO_ROLE);
+  const members = new Map<string | null, DeclaredNode[]>(nodes.map(({ role }) => [role, []]));
+  members.delete(null);
   for (const node of nodes) members.get(node.role)?.push(node);
   // A group goes before the role, so only a node itself can give what a group also does.
-  const ownOnly = new Set([...offer.matched, ...offer.groups.flatMap(({ params }) => Object.keys(params ?? {}))]);
+  const ownOnly = new Set([...offer.matched, ...offer.groups.flatMap(({ params }) => Object.keys(params))]);
   const defaults = new Map(
     [...members].map(([role, its]) => [role, shareDefaults ? sharedParameters(its, ownOnly) : {}]),
   );
   return {
-    environments: [...new Set(nodes.map(({ environment }) => environment))].sort().map((name) => ({ name })),
-    roles: [...defaults.keys()].sort().map((name) => toRole(name, defaults.get(name) ?? {})),
+    environments: [...new Set(nodes.map(({ environment }) => statusOf(environment)))].sort().map(onlyNamed),
+    roles: [...defaults.keys()]
+      .sort()
+      .map((name) => ({ ...onlyNamed(String(name)), default_params: defaults.get(name) ?? {} })),
     ...(offer.groups.length > 0 && { groups: offer.groups }),
     nodes: nodes.map((node) => withoutParameters(node, (name) => Object.hasOwn(defaults.get(node.role) ?? {}, name))),
   };
@@ -137,10 +130,10 @@ function withSharedValues(sorted: DesiredNode[], shareDefaults: boolean, offer: 
 export function toInventory(
   imported: ImportedNodes,
   { dropParams, shareDefaults, makeGroups }: ImportOptions,
-): { desired: DesiredSet; notes: HostNote[]; withGroups: () => DesiredSet } {
+): { declared: DeclaredSet; notes: HostNote[]; withGroups: () => DeclaredSet } {
   const notes: HostNote[] = [];
   const leftOut = new Set<string>();
-  const nodes = new Map<string, DesiredNode>();
+  const nodes = new Map<string, DeclaredNode>();
   // Lower case sorts last. It goes first, because that is the spelling that Puppet asks for.
   for (const raw of imported.nodes.toSorted((a, b) => compareText(b.certname, a.certname))) {
     const say: Say = (note) => void notes.push({ ...note, host: raw.certname });
@@ -155,9 +148,9 @@ export function toInventory(
     if (!leftOut.has(note.host) && !(note.parameter && isDropped(note.parameter, dropParams))) notes.push(note);
   }
   const sorted = [...nodes.values()].sort((a, b) => compareText(a.certname, b.certname));
-  const withGroups = (): DesiredSet => withSharedValues(sorted, shareDefaults, offerGroups(sorted, shareDefaults));
-  const desired = makeGroups ? withGroups() : withSharedValues(sorted, shareDefaults, NO_OFFER);
-  return { desired, withGroups, notes: notes.sort((a, b) => compareText(a.host, b.host)) };
+  const withGroups = (): DeclaredSet => withSharedValues(sorted, shareDefaults, offerGroups(sorted, shareDefaults));
+  const declared = makeGroups ? withGroups() : withSharedValues(sorted, shareDefaults, NO_OFFER);
+  return { declared, withGroups, notes: notes.sort((a, b) => compareText(a.host, b.host)) };
 }
 
 /** Hosts that are left out first, then the largest cause first. */

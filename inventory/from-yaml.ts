@@ -1,16 +1,13 @@
 import { extname } from 'node:path';
+import { emptyRoleProblem, fromWritten } from '../core/codec/written.ts';
 import type { Path } from '../core/errors/problem.ts';
 import { unlessSecret } from '../core/errors/secret-names.ts';
 import type { WarningKind } from '../core/errors/warnings.ts';
-import { NO_ROLE } from '../core/model/class-order.ts';
 import { SECTIONS, type Section } from '../core/model/records.ts';
-import { emptyRoleProblem, fromWritten } from '../core/model/written.ts';
 import { EXTENSION, InventoryDocument } from '../core/schemas/inventory.ts';
 import { quote } from '../core/text/display.ts';
-import { OUTDATED_EXACT } from '../core/validate/records.ts';
 import { shapeProblems } from '../core/validate/shape.ts';
 import { sameValue } from '../core/values/compare.ts';
-import type { Json } from '../core/values/json.ts';
 import { isHash, isInteger, namedEntries, plainOf, type Scalar, type Value } from '../core/values/value.ts';
 import { type ParsedYaml, parseYaml } from '../core/values/yaml-parser.ts';
 import { type Place, readYaml } from '../core/values/yaml-reader.ts';
@@ -102,12 +99,10 @@ function placeInFile(defaults: Value | undefined, nodes: Map<string, Value>, pat
   return isDefault ? ['defaults', ...field] : path;
 }
 
-function recordOf(input: InventoryFile, section: Section, name: string, written: Value): Json {
+function recordOf(input: InventoryFile, section: Section, name: string, written: Value): Value {
   if (!isHash(written)) return plainOf(written);
   const at = [section, name];
-  const record = fromWritten(written, section, (path) =>
-    input.warnings.push({ kind: 'changed_value', path: [...at, ...path], message: OUTDATED_EXACT }),
-  );
+  const record = fromWritten(written, section);
   if (section !== 'nodes') {
     warnOfStatedOrder(input, written, at);
     return record;
@@ -116,9 +111,8 @@ function recordOf(input: InventoryFile, section: Section, name: string, written:
     const message =
       'has no role, so it gets no class but those that it lists or site.pp gives; to mean that, write role: null';
     if (record.verbatim !== true) input.warnings.push({ kind: 'no_role', path: at, message });
-    return { ...record, role: NO_ROLE };
   }
-  if (record.role === NO_ROLE) input.errors.push(...emptyRoleProblem(Object.fromEntries(namedEntries(written)), at));
+  if (!record.role) input.errors.push(...emptyRoleProblem(Object.fromEntries(namedEntries(written)), at));
   return record;
 }
 
@@ -138,10 +132,10 @@ function fromInventory(file: string, yaml: ParsedYaml): InventoryFile {
   const sections = new Map(namedEntries(document).filter(([key]) => !key.startsWith(EXTENSION)));
   const defaults = soundDefaults(sections.get('defaults'));
   const nodes = new Map(defaults ? namedEntries(sections.get('nodes')) : []);
-  const sectionOf = (key: string, records: Value): Json => {
+  const sectionOf = (key: string, records: Value): Value => {
     const section = SECTIONS.find((name) => name === key);
     if (!section || !isHash(records)) return plainOf(records);
-    const record = (name: string, its: Value): Json =>
+    const record = (name: string, its: Value): Value =>
       recordOf(input, section, name, section === 'nodes' ? withDefaults(defaults, its ?? {}) : its);
     return Object.fromEntries(namedEntries(records).map(([name, its]) => [name, record(name, its)]));
   };

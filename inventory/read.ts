@@ -1,18 +1,18 @@
 import { certainLayering, declaredTies, withoutSentParameters } from '../core/classify/declared.ts';
+import { decodeRole, decodeSet, type Given, type GivenSet } from '../core/codec/records.ts';
 import { messageOf } from '../core/errors/message.ts';
-import { formatProblem, type Problem, type Problems, type Warning } from '../core/errors/problem.ts';
-import { Subject } from '../core/match/subject.ts';
+import { formatProblem, type Problem, Problems, type Warning } from '../core/errors/problem.ts';
+import { type DeclaredSet, defines, toNode } from '../core/model/declarations.ts';
 import type { Section } from '../core/model/records.ts';
 import { DEFINITION_KINDS, KINDS } from '../core/model/records.ts';
 import { InventoryDocument } from '../core/schemas/inventory.ts';
-import type { DesiredGroup, DesiredNode, DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
-import { defines } from '../core/schemas/stacks.ts';
+import type { DesiredGroup, DesiredNode, DesiredRole } from '../core/schemas/stacks.ts';
 import { printable, quote } from '../core/text/display.ts';
-import { checkDesiredSet, warnOfNearEnvironments } from '../core/validate/desired-set.ts';
+import { checkDeclaredSet, warnOfNearEnvironments } from '../core/validate/declared-set.ts';
 import { stackProblem } from '../core/validate/names.ts';
 import { shapeProblems } from '../core/validate/shape.ts';
 import { sameValue } from '../core/values/compare.ts';
-import { isJsonObject, type Json, type JsonObject } from '../core/values/json.ts';
+import { isHash, type Params, plainOf, type Value } from '../core/values/value.ts';
 import { filesAt, readInventoryFile, whyNotRead } from './formats.ts';
 import type { FileProblem, FileWarning, InventoryFile } from './inventory-file.ts';
 
@@ -20,13 +20,13 @@ type Located = { file: string; line: number; text: string };
 export type InventoryWarning = Located & Warning;
 
 export interface Inventory {
-  desired: DesiredSet;
+  declared: DeclaredSet;
   /** The stack that the inventory names itself. */
   stack: string | undefined;
-  /** Each is `file:line: what`. `desired` can be used only when there are no errors. */
+  /** Each is `file:line: what`. `declared` can be used only when there are no errors. */
   errors: string[];
   warnings: InventoryWarning[];
-  /** Finds the file and line of a problem in `desired`. */
+  /** Finds the file and line of a problem in `declared`. */
   place: (problem: Problem) => Located;
 }
 
@@ -47,22 +47,22 @@ function inReadingOrder<Item extends Located>(problems: Item[]): Item[] {
 }
 
 /** A section as [key in the file, name, body], whether it is a list of names or a map. */
-function entriesOf(section: Json | undefined): [string | number, string, Json][] {
+function entriesOf(section: Value | undefined): [string | number, string, Value][] {
   if (Array.isArray(section))
     return section.flatMap((name, index) => (typeof name === 'string' ? [[index, name, null]] : []));
-  return isJsonObject(section) ? Object.entries(section).map(([name, body]) => [name, name, body]) : [];
+  return isHash(section) ? Object.entries(section).map(([name, body]) => [name, name, body]) : [];
 }
 
-/** Joins files into one desired set, and remembers where each record came from. */
+/** Joins files into one set, and remembers where each record came from. */
 class InventoryMerger {
   readonly errors: Located[] = [];
   readonly warnings: InventoryWarning[] = [];
   stack: string | undefined;
   /** Whether any file has a section of nodes, or a group. */
   declaresAny = false;
-  private readonly groups: DesiredGroup[] = [];
-  private readonly nodes: DesiredNode[] = [];
-  private readonly definitions: Partial<Record<DefinitionSection, Map<string, DesiredRole>>> = {};
+  private readonly groups: Given<DesiredGroup>[] = [];
+  private readonly nodes: Given<DesiredNode>[] = [];
+  private readonly definitions: Partial<Record<DefinitionSection, Map<string, Given<DesiredRole>>>> = {};
   private readonly positions: Record<Section, Map<string, Position>> = {
     nodes: new Map(),
     groups: new Map(),
@@ -71,11 +71,11 @@ class InventoryMerger {
   };
 
   add(input: InventoryFile): void {
-    const misshapen = shapeProblems(InventoryDocument, input.document);
+    const misshapen = shapeProblems(InventoryDocument, plainOf(input.document));
     for (const problem of [...input.errors, ...misshapen]) this.errors.push(locate(input, problem));
     for (const problem of input.warnings) this.warnings.push(locateWarning(input, problem));
-    if (!isJsonObject(input.document)) return;
-    const { stack, nodes, groups, ...sections } = input.document;
+    if (!isHash(input.document)) return;
+    const { stack, nodes, groups, ...sections } = input.document as Params;
     // A record with a field of the wrong type cannot be checked any further. The others still are.
     // Nor can a match with an unknown field, because it means something else without it.
     const malformed = new Set(
@@ -90,15 +90,15 @@ class InventoryMerger {
         this.addDefinition(
           section,
           { input, key },
-          { ...(malformed.has(`${section}\0${key}`) ? {} : (body as JsonObject)), name },
+          { ...(malformed.has(`${section}\0${key}`) ? {} : (body as Params)), name },
         );
       }
     }
-    for (const [name, body] of isJsonObject(groups) ? Object.entries(groups) : []) {
+    for (const [name, body] of isHash(groups) ? Object.entries(groups) : []) {
       this.declaresAny = true;
       if (!malformed.has(`groups\0${name}`)) this.addGroup(input, { ...(body as DesiredGroup), name });
     }
-    if (!isJsonObject(nodes)) return;
+    if (!isHash(nodes)) return;
     this.declaresAny = true;
     for (const [key, body] of Object.entries(nodes)) {
       if (malformed.size === 0 || !malformed.has(`nodes\0${key}`))
@@ -106,7 +106,7 @@ class InventoryMerger {
     }
   }
 
-  get desired(): DesiredSet {
+  get given(): GivenSet {
     const { environments, roles } = this.definitions;
     return {
       environments: environments && [...environments.values()],
@@ -134,10 +134,10 @@ class InventoryMerger {
     this.stack ??= stack;
   }
 
-  private addDefinition(section: DefinitionSection, position: Position, definition: DesiredRole): void {
+  private addDefinition(section: DefinitionSection, position: Position, definition: Given<DesiredRole>): void {
     const earlier = this.definitions[section]?.get(definition.name);
-    if (earlier && defines(earlier)) {
-      if (defines(definition) && !sameValue(earlier as JsonObject, definition as JsonObject)) {
+    if (earlier && defines(decodeRole(earlier))) {
+      if (defines(decodeRole(definition)) && !sameValue(decodeRole(earlier), decodeRole(definition))) {
         this.repeated(section, definition.name, position, 'is defined differently');
       }
       return;
@@ -180,14 +180,14 @@ class InventoryMerger {
   }
 }
 
-/** For a valid set. */
-function checkLayers(desired: DesiredSet, problems: Problems): Warning[] {
-  for (const { path, message } of declaredTies(desired)) problems.error(path, message);
+/** Adds the ties of a valid set to `problems`, and returns the warnings that still hold once its layers count. */
+function checkLayers(declared: DeclaredSet, problems: Problems): Warning[] {
+  for (const { path, message } of declaredTies(declared)) problems.error(path, message);
   if (!problems.warnings.some(({ kind }) => kind === 'unsent_class_parameters')) return problems.warnings;
-  const [layering, nodes] = [certainLayering(desired), new Map(desired.nodes.map((node) => [node.certname, node]))];
+  const [layering, nodes] = [certainLayering(declared), new Map(declared.nodes.map((node) => [node.certname, node]))];
   return withoutSentParameters(problems.warnings, (certname) => {
     const node = nodes.get(certname);
-    return node && layering.below(new Subject(node, null));
+    return node && layering.below(toNode(node));
   });
 }
 
@@ -207,17 +207,19 @@ export function readInventory(path: string): Inventory {
   if (!merger.declaresAny && merger.errors.length === 0) {
     merger.errors.push({ file: path, line: 0, text: `${path}: it declares no nodes; to mean that, write nodes: {}` });
   }
-  const { desired, stack, place } = merger;
-  const problems = checkDesiredSet(desired);
+  const { given, stack, place } = merger;
+  const problems = new Problems();
+  const declared = decodeSet(given, problems);
+  checkDeclaredSet(declared, problems);
   // Every Puppet installation has the environment production.
-  if (!desired.environments) warnOfNearEnvironments(desired, ['production'], problems);
+  if (!declared.environments) warnOfNearEnvironments(declared, ['production'], problems);
   const isValid = merger.errors.length + problems.errors.length === 0;
-  const warnings = (isValid ? checkLayers(desired, problems) : problems.warnings).map((warning) => ({
+  const warnings = (isValid ? checkLayers(declared, problems) : problems.warnings).map((warning) => ({
     ...warning,
     ...place(warning),
   }));
   return {
-    desired,
+    declared,
     stack,
     errors: inReadingOrder([...merger.errors, ...problems.errors.map(place)]).map(({ text }) => text),
     warnings: inReadingOrder([...merger.warnings, ...warnings]),

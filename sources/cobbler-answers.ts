@@ -8,9 +8,8 @@ import {
 } from '../core/classify/enc-answer.ts';
 import { formatPath, type Path } from '../core/errors/problem.ts';
 import { isAtSecret } from '../core/errors/secret-names.ts';
-import { NO_ROLE } from '../core/model/class-order.ts';
+import type { DeclaredNode } from '../core/model/declarations.ts';
 import { TESTING } from '../core/model/placement.ts';
-import type { DesiredNode } from '../core/schemas/stacks.ts';
 import type { Json } from '../core/values/json.ts';
 import { Foreign, type Params, plainOf, RubySymbol, type Scalar } from '../core/values/value.ts';
 import { readAsPsych, readAsPyYaml } from '../core/values/yaml-scalars.ts';
@@ -47,8 +46,13 @@ export function throughScript(answer: EncAnswer, script: CobblerScript): EncAnsw
 }
 
 /** The node that gives Puppet just what the script does. It is verbatim only if it has to be. */
-export function exactNode(certname: string, answer: EncAnswer, script: CobblerScript, role: string): DesiredNode {
-  const keepsEncRole = role === NO_ROLE || role === classNames(answer)[0];
+export function nodeAsScriptGives(
+  certname: string,
+  answer: EncAnswer,
+  script: CobblerScript,
+  role: string | null,
+): DeclaredNode {
+  const keepsEncRole = role === null || role === classNames(answer)[0];
   return script === 'reshape' && answer.environment !== undefined && keepsEncRole
     ? toDeclaration(certname, answer, false, role)
     : toDeclaration(certname, throughScript(answer, script), true, role);

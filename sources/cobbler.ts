@@ -8,16 +8,14 @@ import {
   toDeclaration,
 } from '../core/classify/enc-answer.ts';
 import type { EncForm } from '../core/classify/enc-document.ts';
-import { declaredToResolve } from '../core/classify/resolve.ts';
-import { NO_ROLE } from '../core/model/class-order.ts';
+import { type DeclaredNode, toNode } from '../core/model/declarations.ts';
 import { TESTING } from '../core/model/placement.ts';
-import type { DesiredNode } from '../core/schemas/stacks.ts';
 import { counted, quote, someOf } from '../core/text/display.ts';
 import { wirePath, withoutTrailingSlash } from '../core/text/urls.ts';
 import { isEmpty } from '../core/values/json.ts';
 import { readAsPsych, readAsPyYaml } from '../core/values/yaml-scalars.ts';
 import type { Note } from '../inventory/from-import.ts';
-import { exactNode, hasRecords, readWithNotes, throughScript, withoutRecords } from './cobbler-answers.ts';
+import { hasRecords, nodeAsScriptGives, readWithNotes, throughScript, withoutRecords } from './cobbler-answers.ts';
 import { listSystems, primaryName } from './cobbler-systems.ts';
 import { Remote } from './remote.ts';
 import type { DeclareOptions, HostList, OldClassifier, PassedOn, Source, SourceSettings, Today } from './source.ts';
@@ -71,7 +69,7 @@ function dependsOnScript(answer: EncAnswer): boolean {
 }
 
 /** What an import should say about the way in which a host is served. */
-function deliveryNotes(answer: EncAnswer, node: DesiredNode, script: CobblerScript): Note[] {
+function deliveryNotes(answer: EncAnswer, node: DeclaredNode, script: CobblerScript): Note[] {
   const parameterized = answer.classes.filter(([, params]) => !isEmpty(params)).map(([name]) => name);
   const fate = node.verbatim ? 'left out' : 'stored but not sent';
   const notes: (Note | false)[] = [
@@ -116,15 +114,15 @@ class CobblerClassifier implements OldClassifier {
     return { kind: 'answer', answer: throughScript(answer, this.script), heldClasses: answer.classes };
   }
 
-  async declare(host: string, options: DeclareOptions): Promise<{ node: DesiredNode; notes: Note[] }> {
+  async declare(host: string, options: DeclareOptions): Promise<{ node: DeclaredNode; notes: Note[] }> {
     const { roleOf, keepAsRead = false } = options;
     const { script } = this;
     const lowerCase = host.toLowerCase();
     const { answer, notes } = readWithNotes(await this.ask(keepAsRead ? lowerCase : host), keepAsRead);
     if (isBlank(answer) && !keepAsRead && host !== lowerCase) return this.declare(lowerCase, options);
     const role = roleOf(classNames(answer));
-    const isExact = keepAsRead || script === 'passthrough' || isBlank(answer);
-    const node = isExact ? exactNode(host, answer, script, role) : toDeclaration(host, answer, false, role);
+    const keepsAnswer = keepAsRead || script === 'passthrough' || isBlank(answer);
+    const node = keepsAnswer ? nodeAsScriptGives(host, answer, script, role) : toDeclaration(host, answer, false, role);
     return { node, notes: [...notes, ...deliveryNotes(answer, node, script)] };
   }
 
@@ -135,11 +133,11 @@ class CobblerClassifier implements OldClassifier {
     const { classes, environment = TESTING, parameters } = answer;
     const isKnown = !isBlank(answer);
     if (form === 'wire') {
-      const added = addedParameters(NO_ROLE, classNames({ classes }), environment);
+      const added = addedParameters(null, classNames({ classes }), environment);
       return { classification: { classes, environment, imposesEnvironment: true, parameters, added }, isKnown };
     }
-    const node = exactNode(certname, withoutRecords(readAsPuppet(document)), this.script, NO_ROLE);
-    return { classification: classify(declaredToResolve(node), []), isKnown };
+    const node = nodeAsScriptGives(certname, withoutRecords(readAsPuppet(document)), this.script, null);
+    return { classification: classify(toNode(node), []), isKnown };
   }
 
   assumptions(): string[] {

@@ -3,7 +3,7 @@ import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
-import { type EncOutcome, outcomeOf } from '../core/classify/enc-answer.ts';
+import { type EncResult, outcomeOf } from '../core/classify/enc-answer.ts';
 import { LIMITS } from '../core/errors/limits.ts';
 import { printable, shorten } from '../core/text/display.ts';
 import type { Variables } from '../io/variables.ts';
@@ -56,7 +56,7 @@ function ownWords(stderr: string): string {
   return stderr.replaceAll(READ_SETTINGS, '').replace(TOOK_SHELL_SETTINGS, '').trim();
 }
 
-function toOutcome({ code, stdout, stderr }: Ended): EncOutcome {
+function toOutcome({ code, stdout, stderr }: Ended): EncResult {
   if (code === 0)
     return isUtf8(stdout) ? outcomeOf(String(stdout)) : { kind: 'failure', reason: 'its output is not UTF-8' };
   const said = ownWords(stderr) || String(stdout).trim();
@@ -83,7 +83,7 @@ export class EncExecutable {
   }
 
   /** What Puppet makes of it. Rejects if it cannot be run at all, or does not end. */
-  async run(certname: string): Promise<EncOutcome> {
+  async run(certname: string): Promise<EncResult> {
     if (certname.startsWith('-')) return { kind: 'failure', reason: 'it would take that name for an option' };
     const ended = await this.execute(certname, this.compilersVariables());
     const isEncapiEnc = ended.stderr.includes(READ_SETTINGS) || ended.stderr.includes('encapi-enc: ');
@@ -101,7 +101,7 @@ export class EncExecutable {
   }
 
   /** The same with just these of encapi's variables. */
-  async runWith(certname: string, settings: Variables): Promise<EncOutcome> {
+  async runWith(certname: string, settings: Variables): Promise<EncResult> {
     return toOutcome(await this.execute(certname, settings));
   }
 

@@ -1,5 +1,4 @@
 import { messageOf } from '../core/errors/message.ts';
-import { NO_ROLE } from '../core/model/class-order.ts';
 import { counted, printable } from '../core/text/display.ts';
 import { matchesWildcard } from '../core/text/wildcard.ts';
 import type { ImportedNodes, Note } from '../inventory/from-import.ts';
@@ -17,12 +16,12 @@ export interface ClassifyOptions {
   onProgress: (done: number, total: number) => void;
 }
 
-function chooseRole(classes: string[], patterns: string[]): { role: string; note?: Note } {
+function chooseRole(classes: string[], patterns: string[]): { role: string | null; note?: Note } {
   const fitting = patterns.map((pattern) => classes.filter((name) => matchesWildcard(pattern, name)));
-  const [role = NO_ROLE, ...others] = fitting.find(({ length }) => length > 0) ?? [];
+  const [role = null, ...others] = fitting.find(({ length }) => length > 0) ?? [];
   if (classes.length === 0) return { role, note: { cause: 'it has no class; imported as a node without a role' } };
   const detail = classes.join(', ');
-  if (role === NO_ROLE)
+  if (role === null)
     return { role, note: { cause: 'no class fits --role-pattern; imported as a node without a role', detail } };
   if (others.length === 0) return { role };
   const cause = `it has several classes that could be its role; the first becomes it, unless --role-pattern chooses`;
@@ -39,7 +38,7 @@ export async function classifyHosts(
   const failures: string[] = [];
   const untried = await forEachHost([...new Set(hosts)], { concurrency, failures, onProgress }, async (host) => {
     const say = (note: Note): void => void imported.notes.push({ ...note, host });
-    const roleOf = (classes: string[]): string => {
+    const roleOf = (classes: string[]): string | null => {
       const { role, note } = chooseRole(classes, rolePattern);
       if (note) say(note);
       return role;

@@ -1,3 +1,4 @@
+import { NO_VALUES } from '../core/model/declarations.ts';
 import { TESTING } from '../core/model/placement.ts';
 import { isJsonObject, type Json, type JsonObject, own } from '../core/values/json.ts';
 import type { ImportedNodes } from '../inventory/from-import.ts';
@@ -45,7 +46,7 @@ export function toHostList(hosts: DescribedHost[], settings: ManifestSettings): 
   const { roleKey, environmentKey, domain, mapRole } = settings;
   const { nodes, notes }: ImportedNodes = { nodes: [], notes: [] };
   const certnames: string[] = [];
-  for (const { name, certname: given, role, environment, params } of hosts) {
+  for (const { name, certname: given, role, environment, params = {} } of hosts) {
     const certname = given ?? (domain && !name.includes('.') ? `${name}.${domain.replace(/^\./, '')}` : name);
     certnames.push(certname);
     const say = (cause: string): void => void notes.push({ host: certname, cause });
@@ -55,7 +56,13 @@ export function toHostList(hosts: DescribedHost[], settings: ManifestSettings): 
     }
     if (environment === undefined) say(noEnvironmentNote(environmentKey).cause);
     if (!certname.includes('.')) say('the certname has no domain; --domain adds one');
-    nodes.push({ certname, role: mapRole?.get(role) ?? role, environment: environment ?? TESTING, params });
+    nodes.push({
+      certname,
+      role: mapRole?.get(role) ?? role,
+      environment: environment ?? TESTING,
+      ...NO_VALUES,
+      params,
+    });
   }
   return { certnames, nodes, hostNotes: notes };
 }

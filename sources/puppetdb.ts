@@ -1,3 +1,4 @@
+import { NO_VALUES } from '../core/model/declarations.ts';
 import { TESTING } from '../core/model/placement.ts';
 import type { ImportedNodes } from '../inventory/from-import.ts';
 import { PuppetDb } from './puppetdb-api.ts';
@@ -37,6 +38,7 @@ async function listHosts(puppetdb: PuppetDb, settings: PuppetDbSettings): Promis
       certname,
       role: settings.mapRole?.get(role) ?? (role.startsWith(rolePrefix) ? role : rolePrefix + role),
       environment: catalog_environment || TESTING,
+      ...NO_VALUES,
     });
   }
   return { certnames, nodes, hostNotes: notes };

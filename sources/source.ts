@@ -1,7 +1,7 @@
 import type { Classification } from '../core/classify/classification.ts';
-import type { EncAnswer, EncOutcome } from '../core/classify/enc-answer.ts';
+import type { EncAnswer, EncResult } from '../core/classify/enc-answer.ts';
 import type { EncForm } from '../core/classify/enc-document.ts';
-import type { DesiredNode } from '../core/schemas/stacks.ts';
+import type { DeclaredNode } from '../core/model/declarations.ts';
 import type { HostNote, Note } from '../inventory/from-import.ts';
 import type { Variables } from '../io/variables.ts';
 
@@ -11,7 +11,7 @@ export interface HostList {
   /** As the source spells them. */
   certnames: string[];
   /** For an import from a source that is no classifier: the nodes that the list itself describes. */
-  nodes?: DesiredNode[];
+  nodes?: DeclaredNode[];
   /** For an import: what to say about single hosts. */
   hostNotes?: HostNote[];
   /** For the gate: what to say about the list as a whole. */
@@ -19,14 +19,14 @@ export interface HostList {
 }
 
 /** What Puppet gets for a host today. */
-export type Today = EncOutcome & {
+export type Today = EncResult & {
   /** The classes with the parameters that the source holds for them, where a script keeps those from Puppet. */
   heldClasses?: EncAnswer['classes'];
 };
 
 export interface DeclareOptions {
   /** Chooses among a host's classes. */
-  roleOf: (classes: string[]) => string;
+  roleOf: (classes: string[]) => string | null;
   /** Whether the node must give Puppet just what it gets today, even where the source means something else. */
   keepAsRead?: boolean;
 }
@@ -36,7 +36,7 @@ export interface OldClassifier {
   /** For the gate. `certname` is in lower case, as Puppet asks. */
   today: (certname: string) => Promise<Today>;
   /** For an import. `host` is as a list spells it. */
-  declare: (host: string, options: DeclareOptions) => Promise<{ node: DesiredNode; notes: Note[] }>;
+  declare: (host: string, options: DeclareOptions) => Promise<{ node: DeclaredNode; notes: Note[] }>;
   /** For the fallback. */
   passOn?: (certname: string, form: EncForm, signal: AbortSignal) => Promise<PassedOn>;
   /** What the answers of `today` so far rest on, for the gate's verdict. */

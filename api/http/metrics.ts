@@ -4,7 +4,7 @@ import type { Snapshot } from '../replica/snapshot.ts';
 import { poolFigures } from '../store/connection.ts';
 import type { Db } from '../store/tables.ts';
 
-export type LookupOutcome = 'found' | 'stale' | 'admitted' | 'fallback' | 'not_found' | 'error';
+export type LookupLabel = 'found' | 'stale' | 'admitted' | 'fallback' | 'not_found' | 'error';
 
 /** Timing every lookup would cost a good part of the lookup, so one in this many is timed. */
 const TIMED_ONE_IN = 8;
@@ -12,7 +12,7 @@ const TIMED_ONE_IN = 8;
 export class Metrics {
   readonly registry = new Registry();
   /** Plain numbers, read at scrape time: a labelled counter hashes its labels on every increment. */
-  readonly lookups: Record<LookupOutcome, number> = {
+  readonly lookups: Record<LookupLabel, number> = {
     found: 0,
     stale: 0,
     admitted: 0,
@@ -95,9 +95,9 @@ export class Metrics {
     return this.ended % TIMED_ONE_IN === 0 ? performance.now() : undefined;
   }
 
-  endLookup(outcome: LookupOutcome, startedAt: number | undefined): void {
+  endLookup(label: LookupLabel, startedAt: number | undefined): void {
     this.ended++;
-    this.lookups[outcome]++;
+    this.lookups[label]++;
     if (startedAt !== undefined) this.lookupSeconds.observe((performance.now() - startedAt) / 1000);
   }
 }

@@ -1,9 +1,9 @@
+import { nodeView } from '../../core/codec/views.ts';
 import { noSuchStack } from '../../core/errors/encapi-error.ts';
 import type { HistoryFilter, Redaction, RedactionBody } from '../../core/schemas/history.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
 import type { Plan, Retirement } from '../../core/schemas/stacks.ts';
 import type { TofuPlan } from '../../core/schemas/tofu.ts';
-import { nodeView } from '../../core/schemas/views.ts';
 import { jsonList, jsonWithList } from '../json/stream.ts';
 import { stackDetails, stackSummaries } from '../store/stack-summaries.ts';
 import type { Db } from '../store/tables.ts';
@@ -28,24 +28,24 @@ export interface JobContext {
 }
 
 interface StackInput {
-  order: StackTarget;
+  target: StackTarget;
   body: Uint8Array | undefined;
 }
 
-async function reconcile(db: Db, { order, body }: StackInput, write?: Write): Promise<Spool> {
+async function reconcile(db: Db, { target, body }: StackInput, write?: Write): Promise<Spool> {
   // The schemas are slow to load, and reads do not need them.
   const { parseStackRequest, reconcileStack } = await import('../usecases/apply.ts');
-  const plan: Plan = await reconcileStack(db, order, parseStackRequest(body), write);
+  const plan: Plan = await reconcileStack(db, target, parseStackRequest(body), write);
   return spool(jsonWithList(plan, 'changes', plan.changes));
 }
 
 interface DeletionInput {
-  order: StackTarget;
+  target: StackTarget;
   options: Retirement;
 }
 
-async function deletion(db: Db, { order, options }: DeletionInput, write?: Write): Promise<Plan> {
-  return (await import('../usecases/apply.ts')).deleteStack(db, order, options, write);
+async function deletion(db: Db, { target, options }: DeletionInput, write?: Write): Promise<Plan> {
+  return (await import('../usecases/apply.ts')).deleteStack(db, target, options, write);
 }
 
 const tofuJobs = (): Promise<typeof import('./tofu-jobs.ts')> => import('./tofu-jobs.ts');

@@ -17,7 +17,7 @@ import { parseSpool, type Spool } from './spool.ts';
 // Reads the bodies of tofu's requests. Data sources send JSON. Provisioners send a form, which curl can encode for them.
 
 export interface TofuInput {
-  order: StackTarget;
+  target: StackTarget;
   options: TofuOptions;
   body: Uint8Array | undefined;
 }
@@ -32,16 +32,16 @@ function withHistory(write: Write, { message, git_commit }: TofuDestroy): Write 
   return { ...write, author: { ...write.author, message, gitCommit: git_commit } };
 }
 
-export function plan(db: Db, { order, options, body, kind }: PlanInput): Promise<TofuPlan> {
+export function plan(db: Db, { target, options, body, kind }: PlanInput): Promise<TofuPlan> {
   const query = parseBody(body);
   checkBody(TofuQuery, query, body?.length);
-  return planForTofu(db, order, kind, query as TofuQuery, options);
+  return planForTofu(db, target, kind, query as TofuQuery, options);
 }
 
 /** Starting a thread takes longer than all the rest of a one-VM plan, so one that is this small runs where it arrives. */
 const SMALL = { bodyBytes: 16 * 1024, recordBytes: 128 * 1024 };
 
-async function isSmall(db: Db, { order: { stack }, body }: TofuInput): Promise<boolean> {
+async function isSmall(db: Db, { target: { stack }, body }: TofuInput): Promise<boolean> {
   if (!body || body.length > SMALL.bodyBytes) return false;
   const { state, payload } = parseBody(body) as TofuQuery;
   const { nodes = [], roles = [], groups = [] } = decodePayload(payload, SMALL.bodyBytes);
@@ -62,16 +62,16 @@ export async function smallPlan(db: Db, input: PlanInput): Promise<TofuPlan | un
   return (await isSmall(db, input).catch(() => false)) ? plan(db, input) : undefined;
 }
 
-export function commit(db: Db, { order, options, body }: TofuInput, write: Write): Promise<string> {
+export function commit(db: Db, { target, options, body }: TofuInput, write: Write): Promise<string> {
   const form = parseForm<TofuCommit>(TofuCommit, body);
-  return commitForTofu(db, order, form, options, withHistory(write, form));
+  return commitForTofu(db, target, form, options, withHistory(write, form));
 }
 
 export async function verify(body: Uint8Array | undefined, served: Spool): Promise<string> {
   return verifyForTofu(parseForm<TofuCommit>(TofuCommit, body).payload, await parseSpool<Served>(served));
 }
 
-export function destroy(db: Db, { order, options, body }: TofuInput, write?: Write): Promise<string> {
+export function destroy(db: Db, { target, options, body }: TofuInput, write?: Write): Promise<string> {
   const form = parseForm<TofuDestroy>(TofuDestroy, body);
-  return destroyForTofu(db, order, form.state, options, write && withHistory(write, form));
+  return destroyForTofu(db, target, form.state, options, write && withHistory(write, form));
 }

@@ -1,17 +1,17 @@
-import { type EncForm, encDocument } from '../../core/classify/enc-document.ts';
+import { documentOfNode, type EncForm, encDocument } from '../../core/classify/enc-document.ts';
+import { sharedLayers } from '../../core/classify/layering.ts';
+import { decideLookup, type HostKnowledge, LOST_TOO_LONG_AGO } from '../../core/classify/lookup.ts';
 import { incompleteMembers } from '../../core/classify/members.ts';
-import { toResolve } from '../../core/classify/resolve.ts';
 import { EncapiError, notFound } from '../../core/errors/encapi-error.ts';
-import { admittedNode, isCatchAll } from '../../core/match/groups.ts';
-import { subjectOf } from '../../core/match/subject.ts';
+import { admittedNode } from '../../core/match/groups.ts';
 import type { Group } from '../../core/model/records.ts';
 import { certnameProblem } from '../../core/validate/names.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import type { CobblerScript, PassedOn } from '../../sources/source.ts';
 import { Fallback } from './fallback.ts';
 import type { Follower } from './follower.ts';
-import type { LoadedLayers } from './loaded-layers.ts';
-import { type LoadedNode, writeDocument } from './loaded-node.ts';
+import type { LoadedLayers, LoadedNode } from './loaded-node.ts';
+import type { RetainedNode } from './loaded-records.ts';
 import type { Recorder } from './recorder.ts';
 import { resolveDistro } from './resolver.ts';
 import { RoleMembers } from './role-members.ts';
@@ -35,6 +35,19 @@ export interface Answer {
 
 /** `encapi-enc` looks for these words, and then tries its next server and its cache. */
 export const NEVER_HELD_A_NODE = 'the database has never held a node';
+
+type Knowledge = HostKnowledge<LoadedNode, RetainedNode, PassedOn>;
+
+interface Lookup {
+  certname: string;
+  form: EncForm;
+  /** A probe, such as the gate's, is not recorded as a lookup by the node. */
+  isProbe: boolean;
+}
+
+function ageOf(confirmedAt: number): number {
+  return Math.max(0, Date.now() - confirmedAt);
+}
 
 /** Answers lookups from memory. */
 export class Classifier {
@@ -68,11 +81,59 @@ export class Classifier {
     return node.document(form, records.layersOf(node), records.roomForDocument);
   }
 
-  /** A probe, such as the gate's, is not recorded as a lookup by the node. */
-  async lookUp(certname: string, form: EncForm, probe: boolean): Promise<Answer> {
+  /** Carries out what `decideLookup` says, until that is an answer or an error. */
+  async lookUp(certname: string, form: EncForm, isProbe: boolean): Promise<Answer> {
+    const { follower } = this;
+    const { records } = follower;
+    const lookup = { certname, form, isProbe };
     // The gate closes on a stale answer, so a replica that is only busy gets the chance to catch up.
-    if (probe && this.follower.staleness() !== undefined) await this.follower.confirm().catch(() => {});
-    return this.fromMemory(certname, form, probe) ?? this.afterConfirming(certname, form, probe);
+    if (isProbe && follower.staleness() !== undefined) await follower.confirm().catch(() => {});
+    const isValidName = !certnameProblem(certname.toLowerCase());
+    let database: Knowledge['database'] = follower.failing ? 'failing' : 'following';
+    let fallback: Knowledge['fallback'] = this.fallback && 'unasked';
+    let databaseError: unknown;
+    for (;;) {
+      const decision = decideLookup<LoadedNode, RetainedNode, PassedOn>({
+        ...this.inMemory(certname),
+        isValidName,
+        database,
+        fallback,
+      });
+      switch (decision.kind) {
+        case 'ask_database':
+          databaseError = await follower.confirm().catch((error) => error);
+          database = databaseError ? 'failed' : 'confirmed';
+          break;
+        case 'ask_fallback':
+          fallback = await this.askFallback(lookup);
+          break;
+        case 'listed':
+          return this.answerNode(lookup, decision.node, records.layersOf(decision.node), follower.staleness());
+        case 'retained':
+          return this.answerNode(
+            lookup,
+            decision.retained.node,
+            decision.retained,
+            ageOf(decision.retained.confirmedAt),
+          );
+        case 'admitted':
+          return this.answerAdmitted(lookup, decision.group);
+        case 'fallback':
+          if (!isProbe) this.recorder.note('fallback', certname);
+          return {
+            document: encDocument(decision.passedOn.classification, form),
+            source: 'fallback',
+            staleMs: undefined,
+          };
+        case 'not_found':
+          if (!isProbe && isValidName) this.recorder.note('unknown', certname);
+          throw notFound(records.hasHeldNodes ? [] : [{ path: [], message: NEVER_HELD_A_NODE }]);
+        case 'database_failed':
+          throw databaseError;
+        case 'unavailable':
+          throw new EncapiError('unavailable', decision.reason);
+      }
+    }
   }
 
   /** The name under which the database has a node, or a group admits the host. Undefined if neither is so. */
@@ -100,28 +161,41 @@ export class Classifier {
       throw incompleteMembers(role, reason);
     }
     const { names, retainedSince } = this.roleMembers.of(role, environment);
-    return {
-      names,
-      staleMs: retainedSince === undefined ? this.follower.staleness() : this.ageOfRetained(retainedSince),
-    };
+    if (retainedSince === undefined) return { names, staleMs: this.follower.staleness() };
+    if (this.hasExpired(retainedSince)) throw new EncapiError('unavailable', LOST_TOO_LONG_AGO);
+    return { names, staleMs: ageOf(retainedSince) };
   }
 
-  /** What this replica would serve for each node of a stack: a `Served`, as pieces of JSON. */
-  async served(stack: string, merged: boolean): Promise<AsyncIterable<string>> {
+  /** What this replica serves for a stack: a `Served`, as pieces of JSON. */
+  async served(stack: string): Promise<AsyncIterable<string>> {
     await this.follower.sync();
-    return servedJson(this.follower.records, stack, merged);
+    return servedJson(this.follower.records, stack);
   }
 
-  private resolveForLookup(certname: string, probe: boolean): Promise<JsonObject> | undefined {
+  private inMemory(certname: string): Omit<Knowledge, 'isValidName' | 'database' | 'fallback'> {
+    const { records } = this.follower;
+    const whyNotReady = this.whyNotReady();
+    const listed = records.find(certname);
+    if (listed) return { listed, whyNotReady };
+    const retained = records.findRetained(certname);
+    if (retained) return { retained, hasExpired: this.hasExpired(retained.confirmedAt) };
+    return { admitting: records.groups.admitting(certname)[0], whyNotReady };
+  }
+
+  private hasExpired(confirmedAt: number): boolean {
+    return ageOf(confirmedAt) >= this.settings.maxStaleMs;
+  }
+
+  private askResolver(certname: string, isProbe: boolean): Promise<JsonObject> | undefined {
     return this.resolve(certname)?.catch((error) => {
-      if (!probe) this.recorder.failed(certname, this.follower.records.find(certname));
+      if (!isProbe) this.recorder.failed(certname, this.follower.records.find(certname));
       throw error;
     });
   }
 
-  private askFallback(certname: string, form: EncForm, probe: boolean): Promise<PassedOn | undefined> | undefined {
+  private askFallback({ certname, form, isProbe }: Lookup): Promise<PassedOn | undefined> | undefined {
     return this.fallback?.classify(certname, form).catch((error) => {
-      if (!probe) {
+      if (!isProbe) {
         this.recorder.note('fallback', certname);
         this.recorder.failed(certname);
       }
@@ -129,81 +203,28 @@ export class Classifier {
     });
   }
 
-  private fromMemory(certname: string, form: EncForm, probe: boolean): Promise<Answer> | undefined {
-    const { records } = this.follower;
-    const node = records.find(certname);
-    if (node) {
-      const whyNotReady = this.whyNotReady();
-      if (whyNotReady) throw new EncapiError('unavailable', whyNotReady);
-      return this.answer(node, records.layersOf(node), this.follower.staleness(), form, probe);
-    }
-    const retained = records.findRetained(certname);
-    if (!retained) return undefined;
-    return this.answer(retained.node, retained, this.ageOfRetained(retained.confirmedAt), form, probe);
-  }
-
-  /** Throws once it is too old to serve. */
-  private ageOfRetained(confirmedAt: number): number {
-    const staleMs = Math.max(0, Date.now() - confirmedAt);
-    if (staleMs < this.settings.maxStaleMs) return staleMs;
-    throw new EncapiError(
-      'unavailable',
-      'the database lost this node longer ago than ENCAPI_MAX_STALE; apply its stack, or delete it',
-    );
-  }
-
-  private async answer(
+  private async answerNode(
+    { form, isProbe }: Lookup,
     node: LoadedNode,
     layers: LoadedLayers,
     staleMs: number | undefined,
-    form: EncForm,
-    probe: boolean,
   ): Promise<Answer> {
-    if (!probe) this.recorder.known(node);
-    const resolved = await this.resolveForLookup(node.certname, probe);
+    if (!isProbe) this.recorder.known(node);
+    const resolved = await this.askResolver(node.certname, isProbe);
     const document = resolved
-      ? node.write(form, layers, resolved)
+      ? documentOfNode(node.toRecord(), sharedLayers(layers.role.values, layers.groups), form, resolved)
       : node.document(form, layers, this.follower.records.roomForDocument);
     return { document, source: 'encapi', staleMs };
   }
 
-  private notFound(): EncapiError {
-    return notFound(this.follower.records.hasHeldNodes ? [] : [{ path: [], message: NEVER_HELD_A_NODE }]);
-  }
-
-  /** 404 means "known not to exist" and a listed node always wins, but another replica may have written it a moment ago. */
-  private async afterConfirming(certname: string, form: EncForm, probe: boolean): Promise<Answer> {
-    const isValid = !certnameProblem(certname.toLowerCase());
-    const admitting = (): Group | undefined =>
-      isValid ? this.follower.records.groups.admitting(certname)[0] : undefined;
-    // A catch-all would also answer for every node that was listed since, so it waits for the database.
-    const servesStale = (group = admitting()): boolean => Boolean(group && !isCatchAll(group) && !this.whyNotReady());
-    if (!(this.follower.failing && servesStale())) {
-      await this.follower.confirm().catch((error) => {
-        if (!servesStale()) throw error;
-      });
-    }
-    const known = this.fromMemory(certname, form, probe);
-    if (known) return known;
-    if (!isValid) throw this.notFound();
-    const group = admitting();
-    if (group && !(this.fallback && isCatchAll(group))) return this.admit(group, certname, form, probe);
-    const passedOn = await this.askFallback(certname, form, probe);
-    // The old classifier may still know a host that a catch-all would give a default to.
-    if (group && !passedOn?.isKnown) return this.admit(group, certname, form, probe);
-    if (!probe) this.recorder.note(passedOn ? 'fallback' : 'unknown', certname);
-    if (!passedOn) throw this.notFound();
-    return { document: encDocument(passedOn.classification, form), source: 'fallback', staleMs: undefined };
-  }
-
   /** Nothing is kept for an admitted host, because anyone can make up names. */
-  private async admit(group: Group, asked: string, form: EncForm, probe: boolean): Promise<Answer> {
+  private async answerAdmitted({ certname, form, isProbe }: Lookup, group: Group): Promise<Answer> {
     const { records } = this.follower;
-    const node = admittedNode(group, asked.toLowerCase());
-    const layers = { role: records.roleNamed(node.role), groups: records.groups.matching(subjectOf(node)) };
+    const node = admittedNode(group, certname.toLowerCase());
+    const layers = sharedLayers(records.roleNamed(node.role).values, records.groups.matching(node));
     const staleMs = this.follower.staleness();
-    if (!probe) this.recorder.note('admitted', node.certname);
-    const document = writeDocument(toResolve(node), form, layers, await this.resolveForLookup(node.certname, probe));
+    if (!isProbe) this.recorder.note('admitted', node.certname);
+    const document = documentOfNode(node, layers, form, await this.askResolver(node.certname, isProbe));
     return { document, source: 'admitted', group: group.name, staleMs };
   }
 }

@@ -2,9 +2,10 @@ import { Groups, NO_GROUPS } from '../../core/match/groups.ts';
 import { byName, type Group } from '../../core/model/records.ts';
 import type { RetainedLayers } from '../../core/plan/brake.ts';
 import { sameValue } from '../../core/values/compare.ts';
-import type { FeedNode, FeedToken, Position } from '../store/feed.ts';
-import { BARE_ROLE, type LoadedLayers, type LoadedRole } from './loaded-layers.ts';
-import { LoadedNode } from './loaded-node.ts';
+import type { FeedToken, Position } from '../store/feed.ts';
+import type { FeedNode } from '../store/feed-rows.ts';
+import { type LoadedLayers, LoadedNode } from './loaded-node.ts';
+import { BARE_ROLE, type LoadedRole } from './loaded-role.ts';
 
 // A record is "retained" when the replica held it and the database has neither a row of it nor history that
 // explains why. The database was then replaced or set back, and nobody deleted the record.
@@ -46,7 +47,7 @@ export class Update {
 
   add(row: FeedNode): void {
     if (row.role === null) this.deleted.push(row.certname);
-    else this.nodes.set(row.certname, new LoadedNode(row, row.role, this.share));
+    else this.nodes.set(row.certname, new LoadedNode(row, this.share));
     this.noteSpelling(row.certname);
   }
 
@@ -133,8 +134,8 @@ export class LoadedRecords {
     return this.inAnyCase(this.retainedNodes, certname);
   }
 
-  roleNamed(name: string): LoadedRole {
-    return this.roles.get(name) ?? BARE_ROLE;
+  roleNamed(name: string | null | undefined): LoadedRole {
+    return (name && this.roles.get(name)) || BARE_ROLE;
   }
 
   layersOf(node: LoadedNode): LoadedLayers {
@@ -156,8 +157,8 @@ export class LoadedRecords {
   }
 
   private inAnyCase<Entry>(entries: Map<string, Entry>, certname: string): Entry | undefined {
-    const exact = entries.get(certname);
-    if (exact) return exact;
+    const asAsked = entries.get(certname);
+    if (asAsked) return asAsked;
     const folded = certname.toLowerCase();
     const spellings = [folded, ...[...(this.mixedCase.get(folded) ?? [])].sort()];
     return spellings.map((spelling) => entries.get(spelling)).find(Boolean);

@@ -1,11 +1,11 @@
-import { imposedEnvironment } from '../../core/classify/imposed-environment.ts';
 import { type Candidates, isSameClass, listsClass, type Member, memberNames } from '../../core/classify/members.ts';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
+import { afterExpiry, imposedEnvironment } from '../../core/model/placement.ts';
 import type { Group } from '../../core/model/records.ts';
 import type { Position } from '../store/feed.ts';
-import type { LoadedRole } from './loaded-layers.ts';
 import type { LoadedNode } from './loaded-node.ts';
 import type { LoadedRecords } from './loaded-records.ts';
+import type { LoadedRole } from './loaded-role.ts';
 
 interface Found extends Candidates {
   /** When a database last confirmed the oldest of the retained members, if there is one. */
@@ -50,16 +50,15 @@ export class RoleMembers {
     const lost = retained.filter(
       (each) => each.node.hasClass(role) || fromRole(each.role) || each.groups.some(fromGroup),
     );
-    const memberOf = (node: LoadedNode): Member => ({
-      certname: node.certname,
-      environment: imposedEnvironment(node.toRecord()),
-    });
+    const memberOf = (node: LoadedNode): Member => {
+      const { certname, placement, verbatim } = node.toRecord('plain');
+      return { certname, environment: imposedEnvironment(afterExpiry(placement), verbatim) };
+    };
     return {
       listed: [...nodes, ...lost.map(({ node }) => node)].map(memberOf),
       admitting: records.groups.all.filter(
         ({ admit }) =>
-          admit &&
-          (isSameClass(admit.role ?? '', role) || anyFromGroups || fromRole(records.roleNamed(admit.role ?? ''))),
+          admit && (isSameClass(admit.role ?? null, role) || anyFromGroups || fromRole(records.roleNamed(admit.role))),
       ),
       retainedSince: lost.length > 0 ? lost.reduce((at, each) => Math.min(at, each.confirmedAt), Infinity) : undefined,
     };

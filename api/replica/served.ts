@@ -1,44 +1,15 @@
-import type { Layer } from '../../core/classify/resolve.ts';
-import { servedView } from '../../core/classify/served.ts';
-import type { Served } from '../../core/schemas/stacks.ts';
-import { groupView } from '../../core/schemas/views.ts';
+import { exportedGroup } from '../../core/codec/views.ts';
 import { jsonList } from '../json/stream.ts';
-import { BARE_ROLE, type LoadedRole } from './loaded-layers.ts';
+import { desiredFromFeed, roleJsonFromFeed } from '../store/feed-rows.ts';
 import type { LoadedRecords } from './loaded-records.ts';
 
-/**
- * A `Served`, as pieces of JSON. Groups and the classes of roles stand beside the nodes and are not merged into them,
- * because a stack of release 0.1.0 would take their values for a mismatch.
- */
-export function servedJson(
-  { nodes, roles, groups }: LoadedRecords,
-  stack: string,
-  merged: boolean,
-): AsyncIterable<string> {
+/** A `Served`, as pieces of JSON. */
+export function servedJson({ nodes, roles, groups }: LoadedRecords, stack: string): AsyncIterable<string> {
   const owned = [...nodes.values()].filter((node) => node.stack === stack);
-  function* classifications(): Generator<Served['nodes'][number]> {
-    for (const node of owned) {
-      const defaults: Layer = {
-        name: 'role',
-        values: { params: merged ? roles.get(node.role)?.layer.values.params : {} },
-      };
-      yield servedView(node.toRecord(), node.classify([defaults]));
-    }
+  function* desiredNodes(): Generator<object> {
+    for (const node of owned) yield desiredFromFeed(node);
   }
-  const byRole = (jsonOf: (role: LoadedRole) => string | false | null): string => {
-    const entries = [...roles].flatMap(([name, role]) =>
-      jsonOf(role) ? `${JSON.stringify(name)}:${jsonOf(role)}` : [],
-    );
-    return `{${entries.join(',')}}`;
-  };
-  const optional = Object.entries({
-    role_exact: byRole(({ exact }) => exact && JSON.stringify(exact)),
-    role_classes: byRole(({ classes }) => classes !== BARE_ROLE.classes && classes),
-    groups: JSON.stringify(groups.all.filter((group) => group.stack === stack).map(groupView)),
-  }).flatMap(([field, json]) => (json === '{}' || json === '[]' ? [] : `"${field}":${json},`));
-  return jsonList(
-    classifications(),
-    `{"role_defaults":${byRole(({ text }) => text)},${optional.join('')}"nodes":`,
-    '}\n',
-  );
+  const rolesJson = Array.from(roles, ([name, { row }]) => roleJsonFromFeed(name, row)).join(',');
+  const groupsJson = JSON.stringify(groups.all.filter((group) => group.stack === stack).map(exportedGroup));
+  return jsonList(desiredNodes(), `{"roles":[${rolesJson}],"groups":${groupsJson},"nodes":`, '}\n');
 }

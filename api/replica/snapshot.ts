@@ -5,12 +5,14 @@ import type { FastifyBaseLogger } from 'fastify';
 import { messageOf } from '../../core/errors/message.ts';
 import type { Group } from '../../core/model/records.ts';
 import { quote } from '../../core/text/display.ts';
-import type { FeedNode, FeedToken, Position } from '../store/feed.ts';
+import type { FeedToken, Position } from '../store/feed.ts';
+import type { FeedNode, FeedRole } from '../store/feed-rows.ts';
+import { type Rows, TABLES } from '../store/rows.ts';
 import { readChecksummed, removeOldDrafts, writeChecksummed } from './checksummed-file.ts';
 import { type Follower, samePosition } from './follower.ts';
-import { BARE_ROLE, LoadedRole } from './loaded-layers.ts';
 import { LoadedNode } from './loaded-node.ts';
 import { type LoadedRecords, type RetainedToken, Update } from './loaded-records.ts';
+import { BARE_ROLE, LoadedRole } from './loaded-role.ts';
 
 const VERSION = 3;
 /** A copy from further in the future means that the clock is wrong, and so its age is unknown. */
@@ -32,10 +34,10 @@ interface Header extends Confirmation {
 
 /** The lines after the header. A retained node has its role and groups by their places among the lines of their kinds. */
 type Line =
-  | [kind: 'role', name: string, defaults: string, exact: string | null, classes: string]
-  | [kind: 'group' | 'retainedGroup', group: Group]
+  | [kind: 'role', name: string, ...row: FeedRole]
+  | [kind: 'group' | 'retainedGroup', row: Rows['group']]
   | [kind: 'node', row: FeedNode]
-  | [kind: 'retainedRole', defaults: string, exact: string | null, classes: string]
+  | [kind: 'retainedRole', ...row: FeedRole]
   | [kind: 'retainedNode', row: FeedNode, role: number, confirmedAt: number, existedAt: number, groups: number[]];
 
 function placesOf<Item>(items: Item[]): Map<Item, number> {
@@ -52,13 +54,13 @@ function linesOf(header: Header, records: LoadedRecords): Iterable<Header | Line
   ];
   return (function* (): Generator<Header | Line> {
     yield header;
-    for (const [name, role] of roles) yield ['role', name, role.text, role.exact, role.classes];
-    for (const group of groups) yield ['group', group];
+    for (const [name, role] of roles) yield ['role', name, ...role.row];
+    for (const group of groups) yield ['group', TABLES.group.toRow(group)];
     for (const node of nodes) yield ['node', node.toRow()];
     const rolePlaces = placesOf(retained.map(({ role }) => role));
     const groupPlaces = placesOf(retained.flatMap((held) => held.groups));
-    for (const { text, exact, classes } of rolePlaces.keys()) yield ['retainedRole', text, exact, classes];
-    for (const group of groupPlaces.keys()) yield ['retainedGroup', group];
+    for (const { row } of rolePlaces.keys()) yield ['retainedRole', ...row];
+    for (const group of groupPlaces.keys()) yield ['retainedGroup', TABLES.group.toRow(group)];
     for (const held of retained) {
       const places = held.groups.flatMap((group) => groupPlaces.get(group) ?? []);
       yield [
@@ -82,15 +84,15 @@ function toUpdate(header: Header, lines: Iterable<Line>): Update {
   update.roles = new Map();
   update.groups = [];
   for (const line of lines) {
-    if (line[0] === 'role') update.roles.set(line[1], new LoadedRole(line[2], line[3], line[4]));
-    else if (line[0] === 'group') update.groups.push(line[1]);
-    else if (line[0] === 'retainedGroup') retainedGroups.push(line[1]);
+    if (line[0] === 'role') update.roles.set(line[1], new LoadedRole([line[2], line[3], line[4]]));
+    else if (line[0] === 'group') update.groups.push(TABLES.group.fromRow(line[1]));
+    else if (line[0] === 'retainedGroup') retainedGroups.push(TABLES.group.fromRow(line[1]));
     else if (line[0] === 'node') update.add(line[1]);
-    else if (line[0] === 'retainedRole') retainedRoles.push(new LoadedRole(line[1], line[2], line[3]));
+    else if (line[0] === 'retainedRole') retainedRoles.push(new LoadedRole([line[1], line[2], line[3]]));
     else if (line[0] === 'retainedNode') {
       const [, row, place, confirmedAt, existedAt, places] = line;
       const groups = places.flatMap((at) => retainedGroups[at] ?? []);
-      const node = new LoadedNode(row, row.role ?? '', update.share);
+      const node = new LoadedNode(row, update.share);
       update.retain({ node, role: retainedRoles[place] ?? BARE_ROLE, groups, confirmedAt, existedAt });
     }
   }

@@ -12,8 +12,8 @@ import {
 } from '../store/feed.ts';
 import { readGroups } from '../store/groups.ts';
 import type { Db } from '../store/tables.ts';
-import { LoadedRole } from './loaded-layers.ts';
 import { type LoadedRecords, type RetainedNode, Update } from './loaded-records.ts';
+import { LoadedRole } from './loaded-role.ts';
 
 // Works out, within one snapshot of the database, how the records in memory have to change to equal it.
 
@@ -70,9 +70,7 @@ export async function loadUpdate(
     async environment() {},
     async role() {
       const roles = await readRoles(tx);
-      update.roles = new Map(
-        roles.map(({ name, text, exact, classes }) => [name, new LoadedRole(text, exact, classes)]),
-      );
+      update.roles = new Map(roles.map(({ name, row }) => [name, new LoadedRole(row)]));
     },
     async group() {
       update.groups = (await readGroups(tx)).all;

@@ -1,6 +1,7 @@
 import { sql } from 'kysely';
 import { RestoreUnderWayError, StandbyError } from './failures.ts';
-import { DECLARED_ENVIRONMENT, FIELD_COLUMNS, ROLE, TABLE_NAMES } from './rows.ts';
+import type { FeedNode, FeedRole } from './feed-rows.ts';
+import { DECLARED_ENVIRONMENT, NODE_COLUMNS, ROLE, TABLE_NAMES } from './rows.ts';
 import { recordedVersion, requireCurrentVersion, STORED_VERSION } from './schema-version.ts';
 import type { Db } from './tables.ts';
 import { inPages } from './transactions.ts';
@@ -16,20 +17,6 @@ export interface Position {
   /** Changes whenever the history triggers are made anew or switched off and on, as a restore does. */
   triggers: string;
 }
-
-export interface FeedNode {
-  certname: string;
-  /** Null when the node is gone. */
-  role: string | null;
-  environment: string;
-  declared_environment: string;
-  stack: string | null;
-  /** The values of `NODE_FIELDS` as a JSON list, which takes far less memory than the objects. */
-  values: string;
-}
-
-/** `text` has its default parameters, as JSON like its classes. */
-type FeedRole = Record<'name' | 'text' | 'classes', string> & { exact: string | null };
 
 export interface FeedToken {
   name: string;
@@ -98,15 +85,15 @@ export function nodePages(tx: Db, changesets?: number[]): AsyncGenerator<FeedNod
     : sql`nodes`;
   const query = sql<FeedNode>`
     select certname, case when environment is not null then ${ROLE} end as role,
-      environment, stack, jsonb_build_array(${FIELD_COLUMNS})::text as "values",
+      environment, stack, jsonb_build_array(${sql.join(NODE_COLUMNS.map((column) => sql.ref(column)))})::text as "values",
       ${DECLARED_ENVIRONMENT} as declared_environment
     from ${source}`;
   return inPages(tx, query, PAGE_ROWS);
 }
 
-export async function readRoles(db: Db): Promise<FeedRole[]> {
-  const query = sql<FeedRole>`
-    select name, default_params::text as text, exact, classes::text from roles`;
+export async function readRoles(db: Db): Promise<{ name: string; row: FeedRole }[]> {
+  const query = sql<{ name: string; row: FeedRole }>`
+    select name, array[default_params::text, exact, classes::text] as row from roles`;
   return (await query.execute(db)).rows;
 }
 

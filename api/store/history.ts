@@ -1,8 +1,8 @@
 import { type Insertable, type RawBuilder, type Selectable, sql } from 'kysely';
-import { FIELD_DEFAULTS } from '../../core/model/node-fields.ts';
 import { KIND_NAMES, KINDS } from '../../core/model/records.ts';
 import type { Authorship, ChangesetView, HistoryFilter, Page } from '../../core/schemas/history.ts';
 import type { JsonObject } from '../../core/values/json.ts';
+import { DEFAULT_COLUMNS } from './rows.ts';
 import type { ChangeRow, Db } from './tables.ts';
 
 const DEFAULT_PAGE = 50;
@@ -88,7 +88,7 @@ export interface NetChange {
 
 /** A row from before a field was added lacks it, and equals a later row that has the field's default. */
 export function withDefaults(row: RawBuilder<unknown>): RawBuilder<unknown> {
-  return sql`(${JSON.stringify(FIELD_DEFAULTS)}::jsonb || ${row})`;
+  return sql`(${JSON.stringify(DEFAULT_COLUMNS)}::jsonb || ${row})`;
 }
 
 /** What a changeset did to each record, however many statements it took. */

@@ -1,5 +1,5 @@
 import { type SelectQueryBuilder, sql } from 'kysely';
-import { NO_ROLE } from '../../core/model/class-order.ts';
+import { NO_ROLE } from '../../core/codec/records.ts';
 import type { DefinitionKind, Node } from '../../core/model/records.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
 import { likeText, nameFits } from './names.ts';

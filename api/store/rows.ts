@@ -1,15 +1,22 @@
 import { sql } from 'kysely';
-import { NO_ROLE } from '../../core/model/class-order.ts';
-import { canonicalExact } from '../../core/model/exact.ts';
-import type { NodeValues } from '../../core/model/node-fields.ts';
-import { byField, fieldsOf, NODE_FIELD_NAMES, storedValues } from '../../core/model/node-fields.ts';
-import type { Placement } from '../../core/model/placement.ts';
-import { assignedTo, declaredEnvironment, overrideOf } from '../../core/model/placement.ts';
+import {
+  decodeGroup,
+  decodeNode,
+  decodePlacement,
+  decodeRole,
+  encodeNodeColumns,
+  encodeValues,
+  NO_ROLE,
+  type NodeColumns,
+} from '../../core/codec/records.ts';
+import { declarationOf, NO_VALUES, toGroup, toNode } from '../../core/model/declarations.ts';
+import { assignedTo, overrideOf, type Placement, statusesOf, TESTING } from '../../core/model/placement.ts';
 import type { Environment, Group, Kind, Node, Records, Role } from '../../core/model/records.ts';
+import type { JsonObject } from '../../core/values/json.ts';
 
 // Records as rows of their tables. The history holds rows too, as JSON.
 
-export type NodeRow = NodeValues & {
+export type NodeRow = NodeColumns & {
   certname: string;
   role: string | null;
   environment: string;
@@ -23,8 +30,11 @@ export type NodeRow = NodeValues & {
 
 export interface Rows {
   environment: Environment;
-  role: Role;
-  group: Group;
+  role: Omit<Role, 'default_params' | 'classes'> & { default_params: JsonObject } & Pick<
+      NodeColumns,
+      'classes' | 'exact'
+    >;
+  group: Omit<Group, 'params' | 'classes'> & Pick<NodeColumns, 'params' | 'classes' | 'exact'>;
   node: NodeRow;
 }
 
@@ -41,32 +51,31 @@ export const DECLARED_ENVIRONMENT = sql<string>`
 export const IS_OVERRIDDEN = sql<boolean>`(
   override_environment is not distinct from environment and previous_environment is not null)`;
 
-/** The role of a row of `nodes`, as a node has it. */
+/** The role of a row of `nodes`, as replies show it. */
 export const ROLE = sql<string>`coalesce(role, ${sql.lit(NO_ROLE)})`;
 
-/** The columns of a node's fields, in the order of `NODE_FIELDS`. */
-export const FIELD_COLUMNS = sql.join(NODE_FIELD_NAMES.map((field) => sql.ref(field)));
+export const DEFAULT_COLUMNS = encodeNodeColumns({ ...NO_VALUES, environment: TESTING });
+export const NODE_COLUMNS = Object.keys(DEFAULT_COLUMNS) as (keyof NodeColumns)[];
 
-/** A row from the history may lack a field that was added later, which then has its default. */
+/** A row from the history may lack a column that was added later, which then has its default. */
 export function nodeFromRow(row: NodeRow): Node {
-  const [role, placement] = [row.role ?? NO_ROLE, placementOf(row)];
-  const values = storedValues(row, role, declaredEnvironment(placement));
-  return { certname: row.certname, role, ...values, stack: row.stack, placement };
+  return toNode(decodeNode(row), row.stack, decodePlacement(placementOf(row), row));
 }
 
 export function nodeToRow(node: Node): NodeRow {
   const { certname, role, stack, placement } = node;
+  const { environment, previous } = statusesOf(placement);
   const override = overrideOf(placement);
   return {
     certname,
-    role: role === NO_ROLE ? null : role,
+    role,
     stack,
-    environment: placement.environment,
-    previous_environment: placement.previous,
+    environment,
+    previous_environment: previous,
     override_environment: override?.environment ?? null,
     override_until: override?.until ?? null,
     override_reason: override?.reason ?? null,
-    ...fieldsOf(node),
+    ...encodeNodeColumns(declarationOf(node)),
   };
 }
 
@@ -95,7 +104,7 @@ export const TABLES: { [K in Kind]: Table<K> } = {
   },
   role: {
     name: 'roles',
-    columns: columnsOf<Role>({
+    columns: columnsOf<Rows['role']>({
       name: true,
       description: true,
       default_params: true,
@@ -103,12 +112,12 @@ export const TABLES: { [K in Kind]: Table<K> } = {
       exact: true,
       stack: true,
     }),
-    toRow: unchanged,
-    fromRow: (row) => ({ ...row, classes: row.classes ?? {}, exact: canonicalExact(row) }),
+    toRow: (role) => ({ ...role, ...encodeValues({ default_params: role.default_params, classes: role.classes }) }),
+    fromRow: (row) => ({ ...decodeRole(row), stack: row.stack }),
   },
   group: {
     name: 'encapi_internal.groups',
-    columns: columnsOf<Group>({
+    columns: columnsOf<Rows['group']>({
       name: true,
       description: true,
       match: true,
@@ -119,8 +128,8 @@ export const TABLES: { [K in Kind]: Table<K> } = {
       exact: true,
       stack: true,
     }),
-    toRow: unchanged,
-    fromRow: (row) => ({ ...row, exact: canonicalExact(row) }),
+    toRow: (group) => ({ ...group, ...encodeValues({ params: group.params, classes: group.classes }) }),
+    fromRow: (row) => toGroup(decodeGroup(row), row.stack),
   },
   node: {
     name: 'nodes',
@@ -128,7 +137,12 @@ export const TABLES: { [K in Kind]: Table<K> } = {
       certname: true,
       role: true,
       environment: true,
-      ...byField(() => true as const),
+      params: true,
+      classes: true,
+      class_order: true,
+      verbatim: true,
+      no_environment: true,
+      exact: true,
       stack: true,
       previous_environment: true,
       override_environment: true,

@@ -1,12 +1,11 @@
 import { sql } from 'kysely';
-import { FIELD_DEFAULTS, NODE_FIELD_NAMES } from '../../core/model/node-fields.ts';
 import type { StackView } from '../../core/schemas/stacks.ts';
-import { DECLARED_ENVIRONMENT } from './rows.ts';
+import { DECLARED_ENVIRONMENT, DEFAULT_COLUMNS, NODE_COLUMNS } from './rows.ts';
 import type { Db } from './tables.ts';
 
 /** These count only where they are set. The last apply's basis is stored, so a new field must not change the digest. */
-const OPTIONAL_FIELDS = NODE_FIELD_NAMES.filter((field) => !['params', 'classes'].includes(field)).map((field) => {
-  const unset = JSON.stringify(FIELD_DEFAULTS[field]);
+const OPTIONAL_FIELDS = NODE_COLUMNS.filter((field) => !['params', 'classes'].includes(field)).map((field) => {
+  const unset = JSON.stringify(DEFAULT_COLUMNS[field]);
   return sql`${sql.lit(field)} || nullif(to_jsonb(${sql.ref(field)}), ${unset}::jsonb)::text`;
 });
 const NODE_LINE = sql.join([

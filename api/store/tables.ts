@@ -1,10 +1,9 @@
 import type { Generated, Kysely } from 'kysely';
-import type { Environment, Role } from '../../core/model/records.ts';
 import type { GateReport } from '../../core/schemas/gate.ts';
 import type { Authorship, ChangesetView } from '../../core/schemas/history.ts';
 import type { Change } from '../../core/schemas/stacks.ts';
 import type { JsonObject } from '../../core/values/json.ts';
-import type { NodeRow } from './rows.ts';
+import type { Rows } from './rows.ts';
 
 /** A lookup that fails at the fallback or the resolver is stored as what it would have been, and as `failed` too. */
 export type LookupResult = 'known' | 'unknown' | 'fallback' | 'admitted' | 'failed';
@@ -30,9 +29,9 @@ export interface OverrideRow {
 }
 
 export interface Tables {
-  statuses: Environment;
-  roles: Role;
-  nodes: NodeRow;
+  statuses: Rows['environment'];
+  roles: Rows['role'];
+  nodes: Rows['node'];
   'encapi_internal.stacks': { name: string; mark: string };
   'encapi_internal.changes': ChangeRow;
   'encapi_internal.changesets': Omit<Authorship, 'changeset'> & { id: number; revision: number; nonce: string };

@@ -2,29 +2,27 @@ import { noSuchStack } from '../../core/errors/encapi-error.ts';
 import { nameOf } from '../../core/model/records.ts';
 import { enforceBrake, isSmallRetirement, retirementReason } from '../../core/plan/brake.ts';
 import { describePlan } from '../../core/plan/describe.ts';
-import { hasChanges } from '../../core/plan/plan-text.ts';
 import { type Plan, type Retirement, StackRequest } from '../../core/schemas/stacks.ts';
-import { storableTextProblem } from '../../core/validate/values.ts';
 import { checkBody, parseBody } from '../json/request-body.ts';
 import { forgetStack, recordApply } from '../store/last-applies.ts';
 import { writeSteps } from '../store/records.ts';
 import { stackSummaries } from '../store/stack-summaries.ts';
-import { describeStack, readMark, storeMark } from '../store/stacks.ts';
+import { describeStack } from '../store/stacks.ts';
 import type { Db } from '../store/tables.ts';
 import { changesetOf, readTransaction, type Write, writeTransaction } from '../store/transactions.ts';
 import {
-  checkRequest,
+  decodeRequest,
   propose,
-  readStanding,
+  readStoredStack,
   refuseInvalid,
   type StackTarget,
-  type Standing,
+  type StoredStack,
   stalePlan,
 } from './proposal.ts';
 
 // Applying and deleting a stack. Without `write`, each only says what it would do.
 
-/** What the deletion of a stack lists of what it does. */
+/** The deletion of a stack lists at most this many of its changes. */
 const LISTED_DELETIONS = 1000;
 
 export function parseStackRequest(body: Uint8Array | undefined): StackRequest {
@@ -47,22 +45,20 @@ export function inStackTransaction<Result>(
 /** Makes a stack hold exactly the desired set, in one transaction. */
 export async function reconcileStack(db: Db, target: StackTarget, request: StackRequest, write?: Write): Promise<Plan> {
   const { stack } = target;
-  const problems = checkRequest(stack, request);
-  problems.error(['mark'], storableTextProblem(request.mark ?? ''));
+  const { declared, problems } = decodeRequest(stack, request);
   refuseInvalid(problems);
 
   return inStackTransaction(db, stack, write, async (tx) => {
     if (request.basis && request.basis !== (await describeStack(tx, stack)).basis) throw stalePlan(stack);
-    const standing = await readStanding(tx, stack, request.nodes.map(nameOf));
+    const current = await readStoredStack(tx, stack, request.nodes.map(nameOf));
     const { warnings } = problems;
-    const proposal = await propose(tx, target, standing, { desired: request, warnings, takeOver: request.take_over });
+    const proposal = await propose(tx, target, current, { declared, warnings, takeOver: request.take_over });
     const plan = describePlan(proposal, request.list_limit ?? Number.MAX_SAFE_INTEGER);
-    if (!write) return { ...plan, mark: hasChanges(plan) ? undefined : await readMark(tx, stack) };
+    if (!write) return plan;
 
     enforceBrake(plan.brake, request.allow_mass_change === true);
     await writeSteps(tx, proposal.reconciliation.steps);
     if (request.take_over) await forgetStack(tx, stack);
-    if (request.mark) await storeMark(tx, stack, request.mark);
     await recordApply(tx, stack, request.environments?.map(nameOf) ?? []);
     return { ...plan, changeset: await changesetOf(tx) };
   });
@@ -70,15 +66,15 @@ export async function reconcileStack(db: Db, target: StackTarget, request: Stack
 
 /**
  * Deletes the nodes and groups of a stack whoever holds it, gives up its definitions, and forgets it.
- * With `isBraked`, the brake holds however few they are.
+ * With `isBraked`, the brake holds even for a small stack.
  */
 export async function retire(
   tx: Db,
   target: StackTarget,
-  standing: Standing,
+  current: StoredStack,
   options: Retirement & { isBraked?: boolean },
 ): Promise<Plan> {
-  const proposal = await propose(tx, target, standing, { desired: { nodes: [] }, takeOver: true });
+  const proposal = await propose(tx, target, current, { declared: { nodes: [] }, takeOver: true });
   const { steps } = proposal.reconciliation;
   const plan = describePlan(proposal, LISTED_DELETIONS);
   if (!options.isBraked && isSmallRetirement(steps.node)) plan.brake = proposal.admittedBrake;
@@ -94,6 +90,6 @@ export function deleteStack(db: Db, target: StackTarget, options: Retirement, wr
   const { stack } = target;
   return inStackTransaction(db, stack, write, async (tx) => {
     if ((await stackSummaries(tx, stack)).length === 0) throw noSuchStack(stack);
-    return retire(tx, target, await readStanding(tx, stack, []), options);
+    return retire(tx, target, await readStoredStack(tx, stack, []), options);
   });
 }

@@ -1,7 +1,6 @@
-import { ROLE_PRIORITY } from '../../core/classify/layering.ts';
 import { refusal } from '../../core/errors/encapi-error.ts';
 import { Groups } from '../../core/match/groups.ts';
-import { subjectOf } from '../../core/match/subject.ts';
+import { ROLE_PRIORITY } from '../../core/model/layers.ts';
 import { byName, type Node, type Role } from '../../core/model/records.ts';
 import { admittedAfterDeletion, effectOnAdmitted } from '../../core/plan/admitted.ts';
 import { classBrakeReason, deletedGroupsReason } from '../../core/plan/brake.ts';
@@ -14,17 +13,17 @@ import { countNodesByStack, eachNode, nodesUsing } from '../store/nodes.ts';
 import { findRecord } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
 
-// Reads what it takes to tell the effects of a write, before that write is made.
+// Reads the records that are needed to work out the effects of a write, before that write is made.
 
 /** The nodes of the roles that change, and those that a changing group matches before or after. It needs a transaction. */
 export async function membersOf(tx: Db, steps: Steps): Promise<Node[]> {
   const roles = rolesWithNewValues(steps);
   if (steps.group.length === 0) return nodesUsing(tx, 'role', roles);
   const changing = new Groups(steps.group.flatMap(({ before, after }) => [before ?? [], after ?? []].flat()));
-  const changingRoles = new Set(roles);
+  const changingRoles = new Set<string | null>(roles);
   const members: Node[] = [];
   for await (const node of eachNode(tx, {})) {
-    if (changingRoles.has(node.role) || changing.matching(subjectOf(node)).length > 0) members.push(node);
+    if (changingRoles.has(node.role) || changing.matching(node).length > 0) members.push(node);
   }
   return members;
 }
@@ -58,7 +57,7 @@ export async function reviewEffects(
   return { notes, reachBrake, admittedBrake: brake };
 }
 
-async function refuseTiesOf(tx: Db, steps: Steps, roleNames: (string | undefined)[]): Promise<void> {
+async function refuseTiesOf(tx: Db, steps: Steps, roleNames: (string | null | undefined)[]): Promise<void> {
   const shared: Shared = { groups: await readGroups(tx), roles: new Map() };
   // A role can tie only with a group of its own priority.
   const meetsRoles = shared.groups.all.some(({ priority }) => priority === ROLE_PRIORITY);

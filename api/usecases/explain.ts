@@ -1,12 +1,12 @@
 import { explanationOf } from '../../core/classify/explain.ts';
 import { groupLayer, Layering, roleLayer } from '../../core/classify/layering.ts';
 import type { Layer } from '../../core/classify/resolve.ts';
-import { ownLayers, toResolve } from '../../core/classify/resolve.ts';
+import { ownLayers } from '../../core/classify/resolve.ts';
 import { notFound } from '../../core/errors/encapi-error.ts';
 import { admittedNode } from '../../core/match/groups.ts';
 import { changedFields } from '../../core/model/field-changes.ts';
 import type { LayerName } from '../../core/model/layers.ts';
-import { byName, type Group, isRecordKind } from '../../core/model/records.ts';
+import { byName, isRecordKind } from '../../core/model/records.ts';
 import type { Authorship, Explanation, HistoryFilter, Origin } from '../../core/schemas/history.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import { readGroups } from '../store/groups.ts';
@@ -14,7 +14,7 @@ import type { AuthoredChange } from '../store/history.ts';
 import { eachChange } from '../store/history.ts';
 import { findRecord } from '../store/records.ts';
 import type { NodeRow } from '../store/rows.ts';
-import { nodeFromRow } from '../store/rows.ts';
+import { nodeFromRow, TABLES } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
 
 // Explains a node or an admitted host: each value with its layer, and the changeset that last set it.
@@ -24,12 +24,13 @@ const SEARCHED_CHANGES = 5000;
 /** What a row of the history gave to a layer. */
 function layerValues(name: LayerName, row: JsonObject | null): Layer['values'] | undefined {
   if (!row) return undefined;
-  if (name === 'role') return roleLayer(row).values;
-  if (name === 'group') return { ...groupLayer(row as Group).values, ...(row as Group).admit };
-  return ownLayers(toResolve(nodeFromRow(row as NodeRow))).find((layer) => layer.name === name)?.values;
+  if (name === 'role') return roleLayer(TABLES.role.fromRow(row as never)).values;
+  const group = name === 'group' && TABLES.group.fromRow(row as never);
+  if (group) return { ...groupLayer(group).values, ...group.admit };
+  return ownLayers(nodeFromRow(row as NodeRow)).find((layer) => layer.name === name)?.values;
 }
 
-/** Gives each value, all of one layer, the latest of `changes` that set it, and reads no further than that takes. */
+/** Finds, for each value of one layer, the latest of `changes` that set it. It stops reading once it has them all. */
 async function addAuthors(values: Origin[], layer: LayerName, changes: AsyncIterable<AuthoredChange>): Promise<void> {
   const open = new Map(values.map((origin) => [origin.field, origin]));
   if (open.size === 0) return;
@@ -57,10 +58,10 @@ export async function explainNode(tx: Db, { certname, resolved, withAuthors }: E
   const admitting = listed ? [] : groups.admitting(certname);
   const node = listed ?? (admitting[0] && admittedNode(admitting[0], certname));
   if (!node) throw notFound();
-  const role = await findRecord(tx, 'role', node.role);
+  const role = node.role && (await findRecord(tx, 'role', node.role));
   const explanation = explanationOf(node, new Layering(byName(role ? [role] : []), groups), admitting, resolved);
   const sources: [LayerName, HistoryFilter][] = [
-    ['role', { role: node.role }],
+    ['role', { role: explanation.role }],
     ...(explanation.groups ?? []).map(({ name }): [LayerName, HistoryFilter] => ['group', { group: name }]),
     ['node', { certname }],
     ['override', { certname }],

@@ -1,36 +1,31 @@
-import type { Environment } from '../../core/model/records.ts';
-import type { DesiredNode, Exported } from '../../core/schemas/stacks.ts';
-import { declaration, environmentView, groupDeclaration, roleView } from '../../core/schemas/views.ts';
+import { definitionView, exportedGroup, exportedNode } from '../../core/codec/views.ts';
+import type { DefinitionKind } from '../../core/model/records.ts';
+import type { DesiredNode, DesiredRole, Exported } from '../../core/schemas/stacks.ts';
 import { jsonWithList } from '../json/stream.ts';
 import { eachNode, nodeUsage } from '../store/nodes.ts';
 import { listRecords } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
 
 async function* declarations(tx: Db, stack: string | undefined): AsyncGenerator<DesiredNode> {
-  for await (const node of eachNode(tx, { stack })) yield declaration(node);
+  for await (const node of eachNode(tx, { stack })) yield exportedNode(node);
 }
 
 /** The desired set that would change nothing, of one stack or of all, as pieces of JSON. */
 export async function exportJson(tx: Db, stack: string | undefined): Promise<AsyncIterable<string>> {
   const usage = await nodeUsage(tx, { stack });
   const groups = (await listRecords(tx, 'group')).filter((group) => stack === undefined || group.stack === stack);
-  const section = <Record extends Environment, View>(
-    records: Record[],
-    field: 'role' | 'environment',
-    view: (record: Record) => View,
-  ): (View | { name: string })[] => {
-    const used = new Set([...usage.map((row) => row[field]), ...groups.map(({ admit }) => admit?.[field])]);
-    if (stack === undefined) return records.map(view);
-    return records.flatMap((record): (View | { name: string })[] => {
-      if (record.stack === stack) return [view(record)];
-      return used.has(record.name) ? [{ name: record.name }] : [];
+  const section = async (kind: DefinitionKind): Promise<DesiredRole[]> => {
+    const used = new Set([...usage.map((row) => row[kind]), ...groups.map(({ admit }) => admit?.[kind])]);
+    return (await listRecords(tx, kind)).flatMap((record) => {
+      if (stack === undefined || record.stack === stack) return definitionView(record);
+      return used.has(record.name) ? { name: record.name } : [];
     });
   };
   const exported: Exported = {
     stacks: [...new Set([...usage, ...groups].flatMap((row) => row.stack ?? []))].sort(),
-    environments: section(await listRecords(tx, 'environment'), 'environment', environmentView),
-    roles: section(await listRecords(tx, 'role'), 'role', roleView),
-    groups: groups.length > 0 ? groups.map(groupDeclaration) : undefined,
+    environments: await section('environment'),
+    roles: await section('role'),
+    groups: groups.length > 0 ? groups.map(exportedGroup) : undefined,
     nodes: [],
   };
   return jsonWithList(exported, 'nodes', declarations(tx, stack));

@@ -1,9 +1,8 @@
+import { groupView } from '../../core/codec/views.ts';
 import { notFound } from '../../core/errors/encapi-error.ts';
 import { admittedNode, Groups } from '../../core/match/groups.ts';
-import { subjectOf } from '../../core/match/subject.ts';
 import type { Group } from '../../core/model/records.ts';
 import type { GroupMembers, GroupSummary } from '../../core/schemas/groups.ts';
-import { groupView } from '../../core/schemas/views.ts';
 import { compareText } from '../../core/values/json.ts';
 import { readGroups, recentlyAdmitted } from '../store/groups.ts';
 import { eachNode } from '../store/nodes.ts';
@@ -17,7 +16,7 @@ export async function groupSummaries(tx: Db): Promise<GroupSummary[]> {
   if (groups.all.length === 0) return [];
   const sizes = new Map<Group, number>();
   for await (const node of eachNode(tx, {})) {
-    for (const group of groups.matching(subjectOf(node))) sizes.set(group, (sizes.get(group) ?? 0) + 1);
+    for (const group of groups.matching(node)) sizes.set(group, (sizes.get(group) ?? 0) + 1);
   }
   return groups.all
     .toSorted((a, b) => compareText(a.name, b.name))
@@ -29,10 +28,10 @@ export async function groupMembers(tx: Db, name: string): Promise<GroupMembers> 
   const wanted = new Groups(all.all.filter((group) => group.name === name));
   if (wanted.all.length === 0) throw notFound();
   const nodes: string[] = [];
-  for await (const node of eachNode(tx, {})) if (wanted.matching(subjectOf(node)).length > 0) nodes.push(node.certname);
+  for await (const node of eachNode(tx, {})) if (wanted.matching(node).length > 0) nodes.push(node.certname);
   const admitted = (await recentlyAdmitted(tx)).filter((certname) => {
     const [admitting] = all.admitting(certname);
-    return admitting && wanted.matching(subjectOf(admittedNode(admitting, certname))).length > 0;
+    return admitting && wanted.matching(admittedNode(admitting, certname)).length > 0;
   });
   return { nodes, admitted };
 }

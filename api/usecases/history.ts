@@ -1,4 +1,4 @@
-import { changedRowFields } from '../../core/model/field-changes.ts';
+import { changedRowFields } from '../../core/codec/views.ts';
 import type { HistoryEntry, HistoryFilter } from '../../core/schemas/history.ts';
 import { type AuthoredChange, eachChange } from '../store/history.ts';
 import type { Db } from '../store/tables.ts';

@@ -2,7 +2,7 @@ import {
   type HostAnswer,
   HostTimeline,
   type InheritedChange,
-  type Outcome,
+  type RecordVersion,
 } from '../../core/classify/host-timeline.ts';
 import { isRecordKind } from '../../core/model/records.ts';
 import type { Authorship, HistoryEntry } from '../../core/schemas/history.ts';
@@ -18,9 +18,9 @@ export type HistoryStep = Authorship & { own: HistoryEntry[]; inherited: Inherit
 
 export type HostHistory = Excerpt<HistoryStep> & { lastAnswer: HostAnswer | undefined };
 
-function outcomesOf({ kind, name, after }: AuthoredChange): Outcome[] {
+function versionsOf({ kind, name, after }: AuthoredChange): RecordVersion[] {
   if (!isRecordKind(kind)) return [];
-  return [{ kind, name, record: after ? TABLES[kind].fromRow(after as never) : undefined } as Outcome];
+  return [{ kind, name, record: after ? TABLES[kind].fromRow(after as never) : undefined } as RecordVersion];
 }
 
 /** Each changeset that changed the host or what it inherits, the latest first. */
@@ -32,7 +32,7 @@ export async function hostHistory(tx: Db, certname: string, slice: Slice): Promi
     if (!changes[0]) return;
     const { changeset, at, actor, stack, message, git_commit } = changes[0];
     const own = changes.filter(({ kind }) => kind !== 'role' && kind !== 'group').map(historyEntry);
-    const inherited = timeline.advance(changes.flatMap(outcomesOf));
+    const inherited = timeline.advance(changes.flatMap(versionsOf));
     if (own.length + inherited.length > 0)
       steps.push({ changeset, at, actor, stack, message, git_commit, own, inherited });
     changes = [];

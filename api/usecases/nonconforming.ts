@@ -36,7 +36,7 @@ export async function nonconformingRows(tx: Db, pause?: () => Promise<boolean>):
     const page: Node[] = await listNodes(tx, { after, limit: PAGE });
     for (const node of page) {
       checkNode({ ...node, environment: node.placement.environment }, ['nodes', node.certname], problems);
-      if (layering.groups.all.length > 0) ties.add(node, finder.tiesOf(node, layering.belowNode(node)));
+      if (layering.groups.all.length > 0) ties.add(node, finder.tiesOf(node, layering.below(node)));
     }
     const goesOn = page.length === PAGE && (!pause || (await pause()));
     after = goesOn ? page.at(-1)?.certname : undefined;

@@ -1,6 +1,5 @@
 import { EncapiError, notFound } from '../../core/errors/encapi-error.ts';
 import { Problems } from '../../core/errors/problem.ts';
-import { storedValues } from '../../core/model/node-fields.ts';
 import type { Placement } from '../../core/model/placement.ts';
 import { afterExpiry, afterMove, declaredEnvironment, needsOverrideAuthor } from '../../core/model/placement.ts';
 import type { Node } from '../../core/model/records.ts';
@@ -45,8 +44,7 @@ export async function placeNode(
 ): Promise<Node> {
   const before = await findRecord(tx, 'node', certname, 'lock');
   if (!before) throw notFound();
-  const placement = await place(before.placement);
-  const after = { ...before, ...storedValues(before, before.role, declaredEnvironment(placement)), placement };
+  const after = { ...before, placement: await place(before.placement) };
   await refuseOverrideOfOthers(tx, caller, before, after.placement);
   await refuseTiesOfNode(tx, { before, after });
   await saveRecords(tx, 'node', [after]);
@@ -106,8 +104,8 @@ async function endOverrides(writer: Writer, certnames: string[]): Promise<unknow
 
 /** Ends the overrides that are due, except on rows that another transaction holds. */
 export async function expireOverrides(db: Db, writer: Writer): Promise<void> {
-  // A transaction for each environment to return to, because the row of that can be held too.
-  const byEnvironment = new Map<string, string[]>();
+  // Each environment to return to gets a transaction of its own, because another transaction may hold its row.
+  const byEnvironment = new Map<string | null, string[]>();
   for (const node of await nodesPastTheirOverride(db)) {
     const certnames = byEnvironment.get(declaredEnvironment(node.placement)) ?? [];
     byEnvironment.set(declaredEnvironment(node.placement), certnames);

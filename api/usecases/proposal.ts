@@ -1,9 +1,11 @@
 import { withoutSentParameters } from '../../core/classify/declared.ts';
 import type { Layer } from '../../core/classify/resolve.ts';
+import { decodeSet, type GivenSet } from '../../core/codec/records.ts';
 import { EncapiError, refusal } from '../../core/errors/encapi-error.ts';
 import { LIMITS } from '../../core/errors/limits.ts';
 import { Problems, type Warning } from '../../core/errors/problem.ts';
 import type { Groups } from '../../core/match/groups.ts';
+import type { DeclaredSet } from '../../core/model/declarations.ts';
 import { byName, KINDS, nameOf, OWNED_KINDS } from '../../core/model/records.ts';
 import { allReasons, lostLayersReason, type RetainedLayers } from '../../core/plan/brake.ts';
 import type { PlanInput } from '../../core/plan/describe.ts';
@@ -12,9 +14,8 @@ import { deletionRefusal, mayDeleteNodes, orphanRefusal } from '../../core/plan/
 import { reconcile, type StoredRecords } from '../../core/plan/reconcile.ts';
 import { deletedNames, nameOfStep, type Steps, takenNodes } from '../../core/plan/steps.ts';
 import { environmentsGivenUp } from '../../core/plan/unused-environments.ts';
-import type { DesiredSet } from '../../core/schemas/stacks.ts';
 import { quote } from '../../core/text/display.ts';
-import { checkDesiredSet, warnOfNearEnvironments } from '../../core/validate/desired-set.ts';
+import { checkDeclaredSet, warnOfNearEnvironments } from '../../core/validate/declared-set.ts';
 import { warnOfShadowedAdmission } from '../../core/validate/group-warnings.ts';
 import { stackProblem } from '../../core/validate/names.ts';
 import { readGroups } from '../store/groups.ts';
@@ -26,7 +27,7 @@ import { removableEnvironments } from '../store/unused-environments.ts';
 import { membersOf, refuseTies, reviewEffects } from './effects.ts';
 import { refuseChangesOutside } from './stack-tokens.ts';
 
-// Works out what it takes to make a stack hold a desired set, and refuses what may not be done. It writes nothing.
+// Works out what it takes to make a stack hold a declared set, and refuses what may not be done. It writes nothing.
 
 export interface StackTarget {
   stack: string;
@@ -37,7 +38,7 @@ export interface StackTarget {
 }
 
 /** What the server holds of a stack, as a tofu state or an apply without one finds it. */
-export interface Standing {
+export interface StoredStack {
   stored: StoredRecords;
   /** The same groups, ready for matching. */
   groups: Groups;
@@ -47,10 +48,13 @@ export interface Standing {
   former?: LastApply;
 }
 
-export function checkRequest(stack: string, desired: DesiredSet): Problems {
-  const problems = checkDesiredSet(desired, new Problems(LIMITS.listedProblems));
+/** Decodes a set of the right shape, and finds what is wrong with it. */
+export function decodeRequest(stack: string, given: GivenSet): { declared: DeclaredSet; problems: Problems } {
+  const problems = new Problems(LIMITS.listedProblems);
+  const declared = decodeSet(given, problems);
+  checkDeclaredSet(declared, problems);
   problems.error(['stack'], stackProblem(stack));
-  return problems;
+  return { declared, problems };
 }
 
 export function refuseInvalid({ errors, errorCount }: Pick<Problems, 'errors' | 'errorCount'>): void {
@@ -65,7 +69,12 @@ export function stalePlan(stack: string): EncapiError {
 }
 
 /** `certnames` are the nodes that are declared. */
-export async function readStanding(tx: Db, stack: string, certnames: string[], state?: string): Promise<Standing> {
+export async function readStoredStack(
+  tx: Db,
+  stack: string,
+  certnames: string[],
+  state?: string,
+): Promise<StoredStack> {
   const applies = await lastApplies(tx, { stacks: [stack], holder: state });
   const last = applies.get(stack);
   const former = last?.holder === state ? undefined : [...applies.values()].find((other) => other !== last);
@@ -81,15 +90,15 @@ export async function readStanding(tx: Db, stack: string, certnames: string[], s
   return { stored, groups, state, last, former };
 }
 
-export function isHolder({ state, last }: Standing): boolean {
+export function isHolder({ state, last }: StoredStack): boolean {
   return state !== undefined && last?.holder === state;
 }
 
-function refuseOrphans(stack: string, desired: DesiredSet, { stored, former }: Standing): void {
+function refuseOrphans(stack: string, declared: DeclaredSet, { stored, former }: StoredStack): void {
   if (!former) return;
   for (const kind of OWNED_KINDS.toReversed()) {
-    const declared = new Set(desired[KINDS[kind].section]?.map(nameOf));
-    const left = [...stored[kind]].filter(([name, record]) => record.stack === former.stack && !declared.has(name));
+    const names = new Set(declared[KINDS[kind].section]?.map(nameOf));
+    const left = [...stored[kind]].filter(([name, record]) => record.stack === former.stack && !names.has(name));
     if (left.length > 0)
       throw orphanRefusal(
         former.stack,
@@ -100,7 +109,7 @@ function refuseOrphans(stack: string, desired: DesiredSet, { stored, former }: S
   }
 }
 
-function refuseDeletionsOfOthers(stack: string, steps: Steps, { state, last }: Standing): void {
+function refuseDeletionsOfOthers(stack: string, steps: Steps, { state, last }: StoredStack): void {
   if (mayDeleteNodes(state, last?.holder ?? undefined)) return;
   for (const kind of OWNED_KINDS.toReversed()) {
     const deleted = deletedNames(steps[kind]);
@@ -108,35 +117,35 @@ function refuseDeletionsOfOthers(stack: string, steps: Steps, { state, last }: S
   }
 }
 
-export interface Wish {
-  desired: DesiredSet;
+interface ProposalRequest {
+  declared: DeclaredSet;
   warnings?: Warning[];
-  /** Lets it delete the nodes and groups of a stack that another state holds. */
+  /** Lets the apply delete the nodes and groups of a stack that another state holds. */
   takeOver?: boolean | null;
-  /** Some values are guesses, so the ties that they lead to are too. */
+  /** An outline holds guesses, so its ties are not refused. */
   isOutline?: boolean;
 }
 
 export async function propose(
   tx: Db,
   { stack, confined, retained }: StackTarget,
-  standing: Standing,
-  { desired, warnings = [], takeOver, isOutline }: Wish,
+  current: StoredStack,
+  { declared, warnings = [], takeOver, isOutline }: ProposalRequest,
 ): Promise<PlanInput & { admittedBrake?: string }> {
-  const { stored, groups, last, former } = standing;
-  refuseOrphans(stack, desired, standing);
-  const reconciliation = reconcile(stack, desired, stored, {
+  const { stored, groups, last, former } = current;
+  refuseOrphans(stack, declared, current);
+  const reconciliation = reconcile(stack, declared, stored, {
     former: former?.stack,
-    isHolder: isHolder(standing),
+    isHolder: isHolder(current),
   });
   const { steps, conflicts } = reconciliation;
   if (conflicts.length > 0) throw refusal('owned_by_other_stack', conflicts);
-  if (!takeOver) refuseDeletionsOfOthers(stack, steps, standing);
+  if (!takeOver) refuseDeletionsOfOthers(stack, steps, current);
 
   const members = await membersOf(tx, steps);
   const effects = new Effects({ roles: stored.role, groups }, steps, members);
   const listedBefore = (former ?? last)?.environments ?? [];
-  const givenUp = environmentsGivenUp(desired, reconciliation, listedBefore, effects.after.groups.all);
+  const givenUp = environmentsGivenUp(declared, reconciliation, listedBefore, effects.after.groups.all);
   const removed = await removableEnvironments(tx, givenUp, [stack, former?.stack ?? stack], takenNodes(steps));
   steps.environment = [
     ...steps.environment.filter((step) => !removed.includes(nameOfStep(step))),
@@ -146,13 +155,13 @@ export async function propose(
   if (confined) await refuseChangesOutside(tx, stack, steps, members, groups.all);
   if (!isOutline) refuseTies(effects);
   const near = new Problems();
-  warnOfNearEnvironments(desired, [...stored.environment.keys()], near);
-  warnOfShadowedAdmission(effects.after.groups.all, near, new Set(desired.groups?.map(nameOf)));
+  warnOfNearEnvironments(declared, [...stored.environment.keys()], near);
+  warnOfShadowedAdmission(effects.after.groups.all, near, new Set(declared.groups?.map(nameOf)));
   const { notes, reachBrake, admittedBrake } = await reviewEffects(tx, effects, steps);
   const written = byName(steps.node.flatMap(({ after }) => after ?? []));
   const layersOf = (certname: string): Layer[] | undefined => {
     const node = written.get(certname);
-    return node && effects.after.belowNode(node);
+    return node && effects.after.below(node);
   };
   return {
     stack,

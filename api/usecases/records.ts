@@ -1,12 +1,12 @@
+import { completeNodeBody, completeRoleBody } from '../../core/codec/put.ts';
+import { decodeNode, decodePlacement, decodeRole, NO_ROLE } from '../../core/codec/records.ts';
 import { EncapiError, notFound, refusal } from '../../core/errors/encapi-error.ts';
 import { type Problem, Problems } from '../../core/errors/problem.ts';
-import { NO_ROLE } from '../../core/model/class-order.ts';
-import { mergedExact } from '../../core/model/exact.ts';
-import { storedValues, valuesAfterPut } from '../../core/model/node-fields.ts';
-import { afterPut, declaredEnvironment, overrideOf, repeatsEndedOverride } from '../../core/model/placement.ts';
+import { toNode } from '../../core/model/declarations.ts';
+import { afterExpiry, afterPut, overrideOf, repeatsEndedOverride, statusesOf } from '../../core/model/placement.ts';
 import type { DefinitionKind, Node, Records, Role } from '../../core/model/records.ts';
 import { nameOf } from '../../core/model/records.ts';
-import { TO_DEFINITION } from '../../core/plan/reconcile.ts';
+import { toDefinition } from '../../core/plan/reconcile.ts';
 import type { NodeBody, RoleBody } from '../../core/schemas/records.ts';
 import { quote } from '../../core/text/display.ts';
 import { certnameProblem, classProblem, environmentProblem } from '../../core/validate/names.ts';
@@ -55,13 +55,11 @@ export async function putDefinition<K extends DefinitionKind>(
   body: RoleBody,
 ): Promise<Written<Records[K]>> {
   const problems = new Problems();
-  DEFINITIONS[kind].check({ ...body, name }, [], problems);
+  DEFINITIONS[kind].check(decodeRole({ ...body, name }, { problems, path: [] }), [], problems);
   refuseProblems(problems);
   const before = await findRecord(tx, kind, name, 'lock');
-  // The Go clients know neither. `exact` goes on counting for the defaults that they send back unchanged.
   const stored = before as Role | undefined;
-  const kept = { classes: body.classes ?? stored?.classes, exact: mergedExact(stored?.exact ?? null, body.exact) };
-  const record = TO_DEFINITION[kind]({ ...body, name, ...kept }, before?.stack ?? null);
+  const record = toDefinition(kind, decodeRole({ ...completeRoleBody(body, stored), name }), before?.stack ?? null);
   if (kind === 'role') await refuseTiesOfRole(tx, { before: stored, after: record as Role });
   await saveRecords(tx, kind, [record]);
   return { record, warnings: problems.warnings };
@@ -78,24 +76,26 @@ export async function putNode(tx: Db, certname: string, body: NodeBody, stack?: 
   const { role } = body;
   const before = certnameProblem(certname) ? undefined : await findRecord(tx, 'node', certname, 'lock');
   if (before?.stack) refuseNodeOutside(stack, before);
-  if (role === NO_ROLE && before?.role !== NO_ROLE) {
+  if (role === NO_ROLE && before?.role !== null) {
     throw new EncapiError('bad_request', ROLE_AND_ENVIRONMENT_REQUIRED, [{ path: ['role'], message: 'is required' }]);
   }
   const problems = new Problems();
-  checkNode({ ...body, verbatim: body.verbatim ?? before?.verbatim, certname }, [], problems);
+  const given = { ...body, verbatim: body.verbatim ?? before?.verbatim, certname };
+  checkNode(decodeNode(given, { problems, path: [] }), [], problems);
   refuseProblems(problems, [
     ...(await unknownReference(tx, 'role', role)),
     ...(await unknownReference(tx, 'environment', body.environment)),
   ]);
-  const returnedTo = before && repeatsEndedOverride(before.placement, body) ? before.placement.environment : undefined;
+  const returnedTo =
+    before && repeatsEndedOverride(before.placement, body) ? statusesOf(before.placement).environment : undefined;
   problems.warn(
     'ignored_field',
     ['environment'],
     returnedTo && `the override has ended, so the node stays in ${returnedTo}`,
   );
-  const placement = afterPut(before?.placement, returnedTo ?? body.environment);
-  const values = storedValues(valuesAfterPut(body, before), role, declaredEnvironment(placement));
-  const record: Node = { certname, role, ...values, stack: before?.stack ?? stack ?? null, placement };
+  const complete = { ...completeNodeBody(body, before), certname };
+  const placement = decodePlacement(afterPut(before?.placement, returnedTo ?? body.environment), complete);
+  const record = toNode(decodeNode(complete), before?.stack ?? stack, placement);
   await refuseTiesOfNode(tx, { before, after: record });
   await saveRecords(tx, 'node', [record]);
   await removeFeatureEnvironments(tx, [before]);
@@ -105,7 +105,7 @@ export async function putNode(tx: Db, certname: string, body: NodeBody, stack?: 
 export async function deleteDefinition(tx: Db, kind: DefinitionKind, name: string): Promise<void> {
   // The foreign key would only forget the way back, and the override would never end.
   const users = kind === 'environment' ? await nodesUsing(tx, kind, [name]) : [];
-  const timed = users.find(({ placement }) => placement.previous === name && overrideOf(placement)?.until);
+  const timed = users.find(({ placement }) => statusesOf(placement).previous === name && overrideOf(placement)?.until);
   if (timed) throw new EncapiError('in_use', `still in use: ${timed.certname} returns to it when its override ends`);
   const admitting = (await readGroups(tx)).all.find(({ admit }) => admit?.[kind] === name);
   if (admitting) throw new EncapiError('in_use', `still in use: group ${admitting.name} admits hosts with it`);
@@ -118,5 +118,6 @@ export async function deleteNode(tx: Db, certname: string, retained: Node | unde
   refuseNodeOutside(stack, before ?? retained);
   if ((await deleteRecords(tx, 'node', [certname])) > 0) return removeFeatureEnvironments(tx, [before]);
   if (!retained) throw notFound();
-  await recordChange(tx, { kind: 'node', name: certname, action: 'delete', before: nodeToRow(retained) });
+  const row = nodeToRow({ ...retained, placement: afterExpiry(retained.placement) });
+  await recordChange(tx, { kind: 'node', name: certname, action: 'delete', before: row });
 }

@@ -1,6 +1,6 @@
+import { changedRowFields } from '../../core/codec/views.ts';
 import { EncapiError, notFound, refusal } from '../../core/errors/encapi-error.ts';
 import type { Problem } from '../../core/errors/problem.ts';
-import { changedRowFields } from '../../core/model/field-changes.ts';
 import { byKind, byName, DEFINITION_KINDS, KIND_NAMES, KINDS, nameOf } from '../../core/model/records.ts';
 import { allReasons, enforceBrake } from '../../core/plan/brake.ts';
 import { firstChanges, reachedChanges } from '../../core/plan/describe.ts';

@@ -1,3 +1,4 @@
+import { decodeSet, type GivenSet } from '../../core/codec/records.ts';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { nameOf } from '../../core/model/records.ts';
 import { enforceBrake } from '../../core/plan/brake.ts';
@@ -5,7 +6,7 @@ import { describePlan } from '../../core/plan/describe.ts';
 import { mayDeleteNodes, RENAMED_KEY_ADVICE, unseenDriftRefusal } from '../../core/plan/holder.ts';
 import { hasChanges, planSummary } from '../../core/plan/plan-text.ts';
 import { mismatches } from '../../core/plan/verify.ts';
-import type { DesiredSet, Served } from '../../core/schemas/stacks.ts';
+import type { Served } from '../../core/schemas/stacks.ts';
 import type { TofuCommit, TofuOptions } from '../../core/schemas/tofu.ts';
 import { counted, quote } from '../../core/text/display.ts';
 import { decodePayload } from '../json/payload.ts';
@@ -15,15 +16,15 @@ import { describeStack, storeMark } from '../store/stacks.ts';
 import type { Db } from '../store/tables.ts';
 import type { Write } from '../store/transactions.ts';
 import { inStackTransaction, retire } from './apply.ts';
-import { isHolder, propose, readStanding, type StackTarget } from './proposal.ts';
+import { isHolder, propose, readStoredStack, type StackTarget } from './proposal.ts';
 import {
   checkedSet,
-  declaredSections,
+  givenSections,
   hasDrifted,
   hiding,
+  readStackOfState,
   sensitiveFields,
   sensitiveIn,
-  standingOfState,
 } from './tofu-request.ts';
 
 // What tofu's provisioners do. Each returns a line for its log.
@@ -40,20 +41,20 @@ export async function commitForTofu(
 ): Promise<string> {
   const { stack } = target;
   const payload = decodePayload(request.payload);
-  const { desired } = await hiding(sensitiveIn(payload), async () => checkedSet(stack, declaredSections(payload)));
+  const { declared } = await hiding(sensitiveIn(payload), async () => checkedSet(stack, givenSections(payload)));
   return inStackTransaction(db, stack, write, async (tx) => {
-    const standing = await standingOfState(tx, stack, request, payload);
-    return hiding(await sensitiveFields(tx, payload, standing), async () => {
-      const proposal = await propose(tx, target, standing, { desired, takeOver: options.take_over });
+    const current = await readStackOfState(tx, stack, request, payload);
+    return hiding(await sensitiveFields(tx, payload, current), async () => {
+      const proposal = await propose(tx, target, current, { declared, takeOver: options.take_over });
       const plan = describePlan(proposal, 0);
-      if (request.late_basis === 'true' && hasDrifted(standing) && hasChanges(plan)) throw unseenDriftRefusal(stack);
+      if (request.late_basis === 'true' && hasDrifted(current) && hasChanges(plan)) throw unseenDriftRefusal(stack);
       enforceBrake(plan.brake, options.allow_mass_change === true);
       await writeSteps(tx, proposal.reconciliation.steps);
-      if (standing.former) await forgetStack(tx, standing.former.stack);
+      if (current.former) await forgetStack(tx, current.former.stack);
       await storeMark(tx, stack, request.mark);
       const { basis } = await describeStack(tx, stack);
       const commit = { holder: request.state, basis, sensitive: payload.sensitive };
-      await recordApply(tx, stack, desired.environments?.map(nameOf) ?? [], commit);
+      await recordApply(tx, stack, declared.environments?.map(nameOf) ?? [], commit);
       return planSummary(plan, 'done');
     });
   });
@@ -62,9 +63,9 @@ export async function commitForTofu(
 /** Compares what a replica serves after a commit with what was declared. */
 export function verifyForTofu(encoded: string, served: Served): string {
   const payload = decodePayload(encoded);
-  const desired = { nodes: [], ...declaredSections(payload) } as DesiredSet;
-  const wrong = mismatches(desired, served);
-  if (wrong.length === 0) return `Verified ${counted(desired.nodes.length, 'node')}.`;
+  const declared = decodeSet({ nodes: [], ...givenSections(payload) } as object as GivenSet);
+  const wrong = mismatches(declared, decodeSet(served));
+  if (wrong.length === 0) return `Verified ${counted(declared.nodes.length, 'node')}.`;
   const sensitive = sensitiveIn(payload);
   throw new EncapiError(
     'conflict',
@@ -83,18 +84,18 @@ export function destroyForTofu(
 ): Promise<string> {
   const { stack } = target;
   return inStackTransaction(db, stack, write, async (tx) => {
-    const standing = await readStanding(tx, stack, [], state);
-    if (standing.former) {
-      const held = standing.former.stack;
+    const current = await readStoredStack(tx, stack, [], state);
+    if (current.former) {
+      const held = current.former.stack;
       const advice = `name that one and apply before the destroy, or first run: encapi stack delete ${held}`;
       throw new EncapiError('conflict', `this state holds stack ${quote(held)}, not ${quote(stack)}; ${advice}`);
     }
-    if (!mayDeleteNodes(state, standing.last?.holder ?? undefined)) {
+    if (!mayDeleteNodes(state, current.last?.holder ?? undefined)) {
       return `Stack ${stack}: no node is deleted, because this state does not hold it.`;
     }
-    // A state of release 0.1.0 that has not been applied since may share its stack with another.
-    const isBraked = !isHolder(standing);
-    const plan = await retire(tx, target, standing, { ...options, dry_run: !write, isBraked });
+    // A state of version 1 that has not been applied since may share its stack with another.
+    const isBraked = !isHolder(current);
+    const plan = await retire(tx, target, current, { ...options, dry_run: !write, isBraked });
     enforceBrake(plan.brake, options.allow_mass_change === true, RENAMED_KEY_ADVICE.inDestroy);
     return planSummary(plan, write ? 'done' : 'planned');
   });

@@ -22,13 +22,13 @@ import { readTransaction } from '../store/transactions.ts';
 import { isHolder, propose, type StackTarget } from './proposal.ts';
 import {
   checkedSet,
-  declaredSections,
+  givenSections,
   hasDrifted,
   hiding,
+  readStackOfState,
   refuseEmptyRoles,
-  type StateStanding,
+  type StackOfState,
   sensitiveFields,
-  standingOfState,
 } from './tofu-request.ts';
 
 // The plan that tofu shows.
@@ -49,10 +49,10 @@ const REFUSALS: ErrorCode[] = [
   'too_large',
 ];
 
-interface Request {
+interface PlanRequest {
   payload: Payload;
   payloadLength: number;
-  standing: StateStanding;
+  current: StackOfState;
   sensitive: SensitiveFields;
 }
 
@@ -93,14 +93,14 @@ function isPlainEdit({ kind, action, fields }: Change): boolean {
 }
 
 /** `tofu apply` shows the warning of a check only at its end, so these also stand above the changes. */
-function urgentNotes(plan: Plan, standing: StateStanding, options: TofuOptions): string[] {
+function urgentNotes(plan: Plan, current: StackOfState, options: TofuOptions): string[] {
   const stack = quote(plan.stack);
   return [
     plan.brake && !options.allow_mass_change && `The apply will be refused: ${plan.brake}. ${MASS_CHANGE_ADVICE}.`,
-    standing.last?.holder &&
-      !isHolder(standing) &&
+    current.last?.holder &&
+      !isHolder(current) &&
       `This state takes stack ${stack} over from another one. If both stay in use, give each a stack of its own.`,
-    standing.former && `Stack ${quote(standing.former.stack)} is renamed to ${stack}.`,
+    current.former && `Stack ${quote(current.former.stack)} is renamed to ${stack}.`,
   ].flatMap((note) => note || []);
 }
 
@@ -122,21 +122,21 @@ function otherNotes(plan: Plan, sensitive: SensitiveFields): string[] {
 async function wholePlan(
   tx: Db,
   target: StackTarget,
-  request: Request,
+  request: PlanRequest,
   options: TofuOptions,
 ): Promise<Partial<TofuPlan>> {
-  const { payload, standing, sensitive } = request;
-  const { desired, warnings } = checkedSet(target.stack, declaredSections(payload));
-  const proposal = await propose(tx, target, standing, { desired, warnings, takeOver: options.take_over });
+  const { payload, current, sensitive } = request;
+  const { declared, warnings } = checkedSet(target.stack, givenSections(payload));
+  const proposal = await propose(tx, target, current, { declared, warnings, takeOver: options.take_over });
   const { plan, lines, first, writesSensitive } = review(proposal, sensitive);
-  const { last } = standing;
+  const { last } = current;
   const hasNewSensitive = payload.sensitive.some((field) => !last?.sensitive.includes(field));
-  const listsSame = sameValue(last?.environments, desired.environments?.map(nameOf) ?? []);
-  const isCommitted = isHolder(standing) && !hasChanges(plan) && !hasNewSensitive && listsSame;
+  const listsSame = sameValue(last?.environments, declared.environments?.map(nameOf) ?? []);
+  const isCommitted = isHolder(current) && !hasChanges(plan) && !hasNewSensitive && listsSame;
   const mark = isCommitted ? await readMark(tx, target.stack) : undefined;
-  const undoesDrift = hasDrifted(standing) && hasChanges(plan);
+  const undoesDrift = hasDrifted(current) && hasChanges(plan);
   const isOneField = plan.unlisted === 1 && first !== undefined && isPlainEdit(first);
-  const urgent = urgentNotes(plan, standing, options);
+  const urgent = urgentNotes(plan, current, options);
   const notes = [
     ...urgent,
     undoesDrift && driftNote(target.stack),
@@ -151,7 +151,7 @@ async function wholePlan(
   return {
     ...(mark && { mark }),
     changes: mark ? '' : asText([...urgent, ...(lines.length > 0 ? lines : [planSummary(plan, 'planned')])], sensitive),
-    one_field: String(isOneField && isHolder(standing) && !undoesDrift && last?.is_original === true),
+    one_field: String(isOneField && isHolder(current) && !undoesDrift && last?.is_original === true),
     has_notes: notes.some(Boolean) ? 'true' : 'false',
     notes: asText(notes, sensitive),
   };
@@ -160,22 +160,26 @@ async function wholePlan(
 async function outlinePlan(
   tx: Db,
   target: StackTarget,
-  request: Request,
+  request: PlanRequest,
   options: TofuOptions,
 ): Promise<Partial<TofuPlan>> {
-  const { standing, sensitive } = request;
+  const { current, sensitive } = request;
   refuseEmptyRoles(request.payload);
-  const { sections, guesses, leftOut } = fillOutline(target.stack, request.payload, standing.stored);
+  const { sections, guesses, leftOut } = fillOutline(target.stack, request.payload, current.stored);
   const guessed = new Set(guesses.map((path) => path.join()));
   const isGuess = ({ path }: Problem): boolean =>
     guessed.has(path.slice(0, 2).join()) || guessed.has(path.slice(0, 3).join());
-  const { desired, warnings } = checkedSet(target.stack, sections, isGuess);
-  const wish = { desired, warnings, takeOver: options.take_over, isOutline: true };
-  const proposal = await propose(tx, target, standing, wish);
+  const { declared, warnings } = checkedSet(target.stack, sections, isGuess);
+  const proposal = await propose(tx, target, current, {
+    declared,
+    warnings,
+    takeOver: options.take_over,
+    isOutline: true,
+  });
   const { plan, lines } = review(proposal, sensitive);
   const text = [
-    ...urgentNotes(plan, standing, options),
-    hasDrifted(standing) && driftNote(target.stack),
+    ...urgentNotes(plan, current, options),
+    hasDrifted(current) && driftNote(target.stack),
     ...(lines.length > 0 ? lines : ['No change is known yet.']).map((line) =>
       line.replaceAll(`"${NOT_KNOWN_YET}"`, NOT_KNOWN_YET),
     ),
@@ -207,9 +211,9 @@ export async function planForTofu(
   try {
     const payload = decodePayload(query.payload);
     return await readTransaction(db, async (tx) => {
-      const standing = await standingOfState(tx, target.stack, query, payload);
-      const sensitive = await sensitiveFields(tx, payload, standing);
-      const request = { payload, payloadLength: query.payload.length, standing, sensitive };
+      const current = await readStackOfState(tx, target.stack, query, payload);
+      const sensitive = await sensitiveFields(tx, payload, current);
+      const request = { payload, payloadLength: query.payload.length, current, sensitive };
       const work = kind === 'plan' ? wholePlan : outlinePlan;
       return { ...reply, ...(await hiding(sensitive, () => work(tx, target, request, options))) };
     });

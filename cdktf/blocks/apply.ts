@@ -71,7 +71,7 @@ function gateBlocks(inputs: BlockInputs): Block[] {
 /** The blocks around the commit. */
 export function applyBlocks(inputs: BlockInputs): Block[] {
   const { target, prefix, stack, payload, recordResources } = inputs;
-  const { commit, witness, state, mark, resultOf } = referencesOf(inputs);
+  const { commit, firstNonce, state, mark, resultOf } = referencesOf(inputs);
   const outlines = Object.keys(inputs.outlines);
   const slice = `substr(nonsensitive(sensitive(${payload})), index * ${SLICE_LENGTH}, ${SLICE_LENGTH})`;
   return [
@@ -88,7 +88,7 @@ export function applyBlocks(inputs: BlockInputs): Block[] {
           ENCAPI_BASIS: template(resultOf('basis', 'basis')),
           ENCAPI_MARK: template(mark),
           ...(target === 'module' && {
-            ENCAPI_LATE_BASIS: template(`${witness}.input == ${resultOf('basis', 'nonce')}`),
+            ENCAPI_LATE_BASIS: template(`${firstNonce}.input == ${resultOf('basis', 'nonce')}`),
           }),
         },
       },

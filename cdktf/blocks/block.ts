@@ -48,7 +48,7 @@ export function isSensitive(value: string): string {
 export function referencesOf({ target, prefix, scriptPath }: BlockInputs): {
   script: string[];
   lifetime: string;
-  witness: string;
+  firstNonce: string;
   commit: string;
   state: string;
   mark: string;
@@ -57,7 +57,7 @@ export function referencesOf({ target, prefix, scriptPath }: BlockInputs): {
   return {
     script: ['sh', `${template('path.module')}/${scriptPath}`],
     lifetime: `terraform_data.${prefix}lifetime`,
-    witness: `terraform_data.${prefix}witness`,
+    firstNonce: `terraform_data.${prefix}witness`,
     commit: `${target === 'module' ? 'terraform_data' : 'null_resource'}.${prefix}commit`,
     state: template(`local.${prefix}state`),
     mark: `data.external.${prefix}plan.result.mark`,

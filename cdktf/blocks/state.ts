@@ -22,7 +22,7 @@ export function stateBlocks(inputs: BlockInputs): Block[] {
       reason: 'Keeps the id of this state. It is never replaced, so only a destroy removes the nodes.',
       body: {
         // A provisioner that runs on destroy cannot read a variable, so the module keeps the stack in the resource.
-        // Release 0.1.0 kept the bare name there.
+        // A state of version 1 has the bare name there.
         ...(target === 'module' && {
           input: { stack, warning: '`tofu destroy` of this resource deletes every node of the stack' },
         }),
@@ -39,16 +39,16 @@ export function stateBlocks(inputs: BlockInputs): Block[] {
       reason: 'A data source that named the resource itself would wait for the apply whenever the resource changes.',
       body: { [`${prefix}state`]: idOf(lifetime) },
     },
-    ...(target === 'module' ? [witnessBlock(inputs)] : []),
+    ...(target === 'module' ? [firstNonceBlock(inputs)] : []),
   ];
 }
 
 /** Only a module can be given `depends_on`, or a stack name that is not known yet. */
-function witnessBlock(inputs: BlockInputs): Block {
-  const { witness, resultOf } = referencesOf(inputs);
+function firstNonceBlock(inputs: BlockInputs): Block {
+  const { firstNonce, resultOf } = referencesOf(inputs);
   const nonce = resultOf('basis', 'nonce');
   return {
-    address: ['resource', ...witness.split('.')],
+    address: ['resource', ...firstNonce.split('.')],
     reason:
       'Is replaced whenever the basis has to wait for the apply, as it does with depends_on. The plan then shows\n' +
       'nothing of the server, so the commit refuses to undo a change that was made there.',

@@ -1,13 +1,15 @@
 import { type Command, Option } from 'commander';
 import { ApiError } from '../../client/api-error.ts';
 import { allowsMassChange } from '../../client/transport.ts';
+import { encodeSet } from '../../core/codec/records.ts';
 import { formatProblem, type Warning } from '../../core/errors/problem.ts';
 import { previewText } from '../../core/gate/preview.ts';
 import { diffBlock, markdownText, sectionsAsMarkdown } from '../../core/gate/sections.ts';
+import type { DeclaredSet } from '../../core/model/declarations.ts';
 import { DEFAULT_STACK } from '../../core/model/records.ts';
 import { withSecretsHidden } from '../../core/plan/hidden-secrets.ts';
 import { planLines, planSummary } from '../../core/plan/plan-text.ts';
-import type { DesiredSet, Plan } from '../../core/schemas/stacks.ts';
+import type { Plan } from '../../core/schemas/stacks.ts';
 import { counted, printable } from '../../core/text/display.ts';
 import type { CatalogPreview } from '../../gate/catalogs/preview.ts';
 import { ControlRepo } from '../../gate/control-repo.ts';
@@ -18,7 +20,7 @@ import { planText, show, warnOfBrake } from '../output.ts';
 import { withBar, withClock } from '../progress.ts';
 import { withServerOptions } from '../source-options.ts';
 
-/** What an apply lists of what it did. A dry run lists everything. */
+/** An apply lists at most this many of its changes. A dry run lists all. */
 const LISTED_AFTER_APPLY = 50;
 
 interface ApplyFlags extends WriteFlags, CatalogFlags {
@@ -29,14 +31,14 @@ interface ApplyFlags extends WriteFlags, CatalogFlags {
   takeOver?: boolean;
 }
 
-async function preview(flags: ApplyFlags, desired: DesiredSet, plan: Plan): Promise<CatalogPreview | undefined> {
+async function preview(flags: ApplyFlags, declared: DeclaredSet, plan: Plan): Promise<CatalogPreview | undefined> {
   if (!flags.catalogs) return undefined;
   const { previewCatalogs } = await import('../../gate/catalogs/preview.ts');
   const classParams = /^(?:true|1)$/i.test(process.env.ENCAPI_CLASS_PARAMS ?? '');
   return withCatalogs(flags, new ControlRepo(flags.controlRepo ?? ''), (catalogs) =>
     withBar(
       'Compiling catalogs',
-      (onProgress) => previewCatalogs({ client: clientFor(), catalogs, desired, plan, classParams, onProgress }),
+      (onProgress) => previewCatalogs({ client: clientFor(), catalogs, declared, plan, classParams, onProgress }),
       true,
     ),
   );
@@ -55,17 +57,17 @@ async function apply(path: string, flags: ApplyFlags, command: Command): Promise
   if (flags.catalogs && !flags.dryRun) command.error('error: --catalogs needs --dry-run');
   if (!flags.catalogs && (flags.controlRepo ?? flags.puppetdbUrl) !== undefined)
     command.error('error: --control-repo and --puppetdb-url need --catalogs');
-  const { desired, stack: declaredStack, place, warnings } = await loadInventory(path);
+  const { declared, stack: declaredStack, place, warnings } = await loadInventory(path);
   const stack = flags.stack ?? declaredStack ?? DEFAULT_STACK;
   const dryRun = flags.dryRun === true;
   const allow_mass_change = flags.allowMassChange || allowsMassChange(process.env);
   const request = {
-    ...desired,
+    ...encodeSet(declared),
     allow_mass_change,
     take_over: flags.takeOver,
     list_limit: dryRun ? undefined : LISTED_AFTER_APPLY,
   };
-  const label = `${dryRun ? 'Planning' : 'Applying'} ${counted(desired.nodes.length, 'node')}`;
+  const label = `${dryRun ? 'Planning' : 'Applying'} ${counted(declared.nodes.length, 'node')}`;
   const plan = await withClock(label, () => clientFor(flags)[dryRun ? 'plan' : 'apply'](stack, request)).catch(
     (error) => {
       if (!(error instanceof ApiError) || error.details.length === 0) throw error;
@@ -82,7 +84,7 @@ async function apply(path: string, flags: ApplyFlags, command: Command): Promise
     .filter((warning) => !known.has(formatProblem(warning)))
     .map((warning) => ({ ...warning, ...place(warning) }));
   printWarnings(fresh);
-  const previewed = await preview(flags, desired, plan);
+  const previewed = await preview(flags, declared, plan);
   const { changes } = previewed?.plan ?? plan;
   const shown = { ...plan, changes: changes.map(withSecretsHidden) };
   const catalogs = previewed?.report;

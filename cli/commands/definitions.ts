@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
-import { roleDefaults } from '../../core/model/exact.ts';
+import { replacing } from '../../core/codec/put.ts';
+import { decodeRole } from '../../core/codec/records.ts';
 import type { Params } from '../../core/values/value.ts';
 import {
   clientFor,
   define,
   type JsonFlag,
   parameter,
-  parameterFields,
   type WriteFlags,
   withJsonOption,
   withWriteOptions,
@@ -21,7 +21,7 @@ function addRoleCommands(group: Command): void {
     show(flags, await clientFor().roles.list(), (roles) =>
       table(
         ['NAME', 'DESCRIPTION', 'DEFAULTS'],
-        roles.map((role) => [role.name, role.description, abbreviateParams(roleDefaults(role))]),
+        roles.map((role) => [role.name, role.description, abbreviateParams(decodeRole(role).default_params)]),
       ),
     ),
   );
@@ -41,7 +41,7 @@ function addRoleCommands(group: Command): void {
         flags,
         await clientFor(flags).roles.put(name, {
           description: flags.desc,
-          ...parameterFields('default_params', flags.param),
+          ...replacing('default_params', flags.param),
         }),
         recordText,
       ),

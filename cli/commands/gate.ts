@@ -49,7 +49,7 @@ async function gateOptions(flags: GateFlags): Promise<GateOptions> {
     inventory:
       inventory === undefined
         ? undefined
-        : { location: inventory, read: async () => (await loadInventory(inventory)).desired },
+        : { location: inventory, read: async () => (await loadInventory(inventory)).declared },
     client: clientFor(),
     newEnc: newEnc === undefined ? defaultEnc : installedEnc(newEnc, env, timeout),
     controlRepo: controlRepo === undefined ? undefined : new ControlRepo(controlRepo),

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { causeLines } from '../../core/gate/sections.ts';
-import type { DesiredSet } from '../../core/schemas/stacks.ts';
+import type { DeclaredSet } from '../../core/model/declarations.ts';
 import { counted, someOf } from '../../core/text/display.ts';
 import { matchesAnyHost } from '../../core/text/wildcard.ts';
 import { type ImportedNodes, notesByCause, toInventory } from '../../inventory/from-import.ts';
@@ -63,11 +63,11 @@ async function readNodes(
   return { nodes, notes: [...listNotes, ...notes], listed: list.certnames };
 }
 
-function ownValues({ nodes }: DesiredSet): number {
-  return nodes.reduce((sum, { params }) => sum + Object.keys(params ?? {}).length, 0);
+function ownValues({ nodes }: DeclaredSet): number {
+  return nodes.reduce((sum, { params }) => sum + Object.keys(params).length, 0);
 }
 
-function offerLines(plain: DesiredSet, grouped: DesiredSet): string[] {
+function offerLines(plain: DeclaredSet, grouped: DeclaredSet): string[] {
   const saved = ownValues(plain) - ownValues(grouped);
   if (!grouped.groups || saved <= 0) return [];
   return [
@@ -79,34 +79,34 @@ function offerLines(plain: DesiredSet, grouped: DesiredSet): string[] {
 /** Writes the whole inventory, or on a failure no part of it. */
 async function runImport(name: SourceName, flags: ImportFlags, file: string | undefined): Promise<void> {
   const imported = await readNodes(name, flags, file);
-  const { desired, notes, withGroups } = toInventory(imported, {
+  const { declared, notes, withGroups } = toInventory(imported, {
     dropParams: flags.dropParam ?? [],
     shareDefaults: SOURCES[name].sharesDefaults ?? false,
     makeGroups: flags.groups,
   });
   // Only a new file gets groups from an import.
   const isNew = flags.into === undefined || !existsSync(flags.into);
-  const offer = flags.groups || !isNew ? [] : offerLines(desired, withGroups());
+  const offer = flags.groups || !isNew ? [] : offerLines(declared, withGroups());
   for (const cause of notesByCause(notes)) console.error(causeLines(cause).join('\n'));
   const roles = new Set(imported.nodes.map(({ role }) => role));
   for (const [label, role] of flags.mapRole ?? [])
     if (!roles.has(role)) warn(`no host has the label ${label} of --map-role`);
-  if (desired.nodes.length === 0) throw new Error('there is no host to import');
-  const groups = isNew && desired.groups ? ` and ${counted(desired.groups.length, 'group')}` : '';
-  const summary = `Imported ${counted(desired.nodes.length, 'node')} in ${counted(desired.roles?.length ?? 0, 'role')}${groups}, with ${counted(notes.length, 'finding')}.`;
+  if (declared.nodes.length === 0) throw new Error('there is no host to import');
+  const groups = isNew && declared.groups ? ` and ${counted(declared.groups.length, 'group')}` : '';
+  const summary = `Imported ${counted(declared.nodes.length, 'node')} in ${counted(declared.roles?.length ?? 0, 'role')}${groups}, with ${counted(notes.length, 'finding')}.`;
   if (flags.into === undefined) {
-    print((await import('../../inventory/write.ts')).INVENTORY_WRITERS.yaml(desired));
+    print((await import('../../inventory/write.ts')).INVENTORY_WRITERS.yaml(declared));
     console.error([...offer, summary].join('\n'));
     return;
   }
   // A host that the source lists, and that could not be imported, is no removal.
   const leftOut = new Set(imported.listed.map((host) => host.toLowerCase()));
-  for (const { certname } of desired.nodes) leftOut.delete(certname);
+  for (const { certname } of declared.nodes) leftOut.delete(certname);
   const isUntouched = (certname: string): boolean =>
     leftOut.has(certname) || matchesAnyHost(flags.exclude ?? [], certname);
   const { importInto } = await import('../../inventory/merge/into.ts');
   console.error(
-    [...offer, summary, ...importInto(flags.into, desired, { isUntouched, prefer: flags.prefer })].join('\n'),
+    [...offer, summary, ...importInto(flags.into, declared, { isUntouched, prefer: flags.prefer })].join('\n'),
   );
 }
 

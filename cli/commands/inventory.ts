@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
+import { decodeSet } from '../../core/codec/records.ts';
 import { formatProblem } from '../../core/errors/problem.ts';
-import { NO_ROLE } from '../../core/model/class-order.ts';
 import { counted } from '../../core/text/display.ts';
 import { ControlRepo } from '../../gate/control-repo.ts';
 import { readWithClock, reportProblems, warningsAsJson } from '../load-inventory.ts';
@@ -14,15 +14,15 @@ interface ValidateFlags extends JsonFlag {
 
 async function validate(path: string, { controlRepo, json }: ValidateFlags): Promise<void> {
   const inventory = await readWithClock(path);
-  const { desired, errors, warnings, place } = inventory;
+  const { declared, errors, warnings, place } = inventory;
   const found =
     controlRepo !== undefined &&
     errors.length === 0 &&
-    (await import('../class-problems.ts')).classProblems(desired, new ControlRepo(controlRepo));
+    (await import('../class-problems.ts')).classProblems(declared, new ControlRepo(controlRepo));
   const [missing = [], unchecked = []] = found
     ? [found.missing, found.unchecked].map((problems) => problems.map((problem) => place(problem).text))
     : [];
-  const nodes = desired.nodes.length;
+  const nodes = declared.nodes.length;
   if (json) {
     const all = [...errors, ...missing];
     print(JSON.stringify({ valid: all.length === 0, nodes, errors: all, warnings: warningsAsJson(warnings) }, null, 2));
@@ -30,8 +30,8 @@ async function validate(path: string, { controlRepo, json }: ValidateFlags): Pro
   reportProblems(path, inventory);
   for (const text of unchecked) warn(text);
   if (missing.length > 0) throw new Error(['Puppet would not find every class', ...missing].join('\n'));
-  const roles = new Set(desired.nodes.map(({ role }) => role).filter((role) => role !== NO_ROLE));
-  const groups = desired.groups ? `, and ${counted(desired.groups.length, 'group')}` : '';
+  const roles = new Set(declared.nodes.flatMap(({ role }) => role ?? []));
+  const groups = declared.groups ? `, and ${counted(declared.groups.length, 'group')}` : '';
   if (!json) print(`${path} is valid: ${counted(nodes, 'node')} in ${counted(roles.size, 'role')}${groups}.`);
 }
 
@@ -45,13 +45,13 @@ async function validateStored(): Promise<void> {
 }
 
 async function exportInventory(flags: { stack?: string; format: 'yaml' | 'json' | 'csv' }): Promise<void> {
-  const { stacks, ...desired } = await clientFor().export(flags.stack);
+  const { stacks, ...exported } = await clientFor().export(flags.stack);
   if (flags.stack !== undefined && stacks.length === 0) throw new Error(`stack ${flags.stack} owns no nodes or groups`);
   if (stacks.length > 1)
     warn(`these nodes belong to the stacks ${stacks.join(', ')}; to apply them again, export each with --stack`);
   const stack = stacks.length === 1 ? stacks[0] : undefined;
   const { INVENTORY_WRITERS } = await import('../../inventory/write.ts');
-  print(INVENTORY_WRITERS[flags.format](desired, stack, warn));
+  print(INVENTORY_WRITERS[flags.format](decodeSet(exported), stack, warn));
 }
 
 export function addInventoryCommands(program: Command): void {

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
-import { decodeValues } from '../../core/model/exact.ts';
+import { replacing } from '../../core/codec/put.ts';
+import { decodeNode } from '../../core/codec/records.ts';
 import { TESTING } from '../../core/model/placement.ts';
 import type { Enrollment } from '../../core/schemas/access.ts';
 import type { NodeFilter, NodeView } from '../../core/schemas/records.ts';
@@ -11,7 +12,6 @@ import {
   duration,
   type JsonFlag,
   parameter,
-  parameterFields,
   repeatable,
   type WriteFlags,
   wholeNumber,
@@ -26,17 +26,13 @@ const EXAMPLE = 'k8swrk01.main.example.net';
 type ListFlags = JsonFlag & Omit<NodeFilter, 'role_prefix' | 'environment'> & { rolePrefix?: string; env?: string };
 
 function nodeTable(nodes: NodeView[]): string {
-  const rows = nodes.map(({ certname, role, environment, previous_environment, stack, ...values }) => [
-    certname,
-    role,
-    previous_environment
-      ? `${environment} (returns to ${previous_environment})`
-      : values.no_environment
-        ? undefined
-        : environment,
-    stack,
-    abbreviateParams(decodeValues(values).params),
-  ]);
+  const rows = nodes.map((view) => {
+    const { certname, role, environment, params } = decodeNode(view);
+    const place = view.previous_environment
+      ? `${view.environment} (returns to ${view.previous_environment})`
+      : environment;
+    return [certname, role, place, view.stack, abbreviateParams(params)];
+  });
   return table(['CERTNAME', 'ROLE', 'ENVIRONMENT', 'STACK', 'PARAMS'], rows);
 }
 
@@ -104,7 +100,7 @@ export function addNodeCommands(program: Command): void {
       const node = await clientFor(flags).nodes.put(certname, {
         role: flags.role,
         environment: flags.env,
-        ...parameterFields('params', flags.param),
+        ...replacing('params', flags.param),
       });
       if (node.stack) warn(`stack ${node.stack} owns this node, and its next apply puts back what it declares`);
       show(flags, node, recordText);

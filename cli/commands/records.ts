@@ -1,12 +1,13 @@
 import type { Command } from 'commander';
 import type { Collection, EncapiClient } from '../../client/client.ts';
-import { toWritten } from '../../core/model/written.ts';
+import { decodeFields } from '../../core/codec/records.ts';
+import { toWritten } from '../../core/codec/written.ts';
 import { yamlBlock } from '../../core/values/yaml-writer.ts';
 import { clientFor, define, type JsonFlag, type WriteFlags, withJsonOption, withWriteOptions } from '../options.ts';
 import { show } from '../output.ts';
 
 export function recordText(record: object): string {
-  return yamlBlock(toWritten(record)).join('\n');
+  return yamlBlock(toWritten(decodeFields(record))).join('\n');
 }
 
 /** `get` and `delete`, which are the same for nodes, roles and statuses. */

@@ -31,7 +31,7 @@ async function synth(path: string, flags: SynthFlags, command: Command): Promise
       `error: the options of the gate need ${SERVER_NAMES.map((name) => gateUrlOption(name).long).join(' or ')}`,
     );
   }
-  const { desired, stack } = await loadInventory(path);
+  const { declared, stack } = await loadInventory(path);
   const waivers = gateWaivers ? (await import('../../gate/waiver-file.ts')).readWaivers(gateWaivers) : undefined;
   const props = {
     stack: flags.stack ?? stack ?? DEFAULT_STACK,
@@ -47,10 +47,10 @@ async function synth(path: string, flags: SynthFlags, command: Command): Promise
       : undefined,
   };
   await withClock('Synthesizing', async () =>
-    (await import('../../cdktf/synthesize.ts')).synthesize(desired, out, props),
+    (await import('../../cdktf/synthesize.ts')).synthesize(declared, out, props),
   );
-  const groups = desired.groups ? ` and ${counted(desired.groups.length, 'group')}` : '';
-  print(`Wrote ${counted(desired.nodes.length, 'node')}${groups} to ${out}. There, run: tofu init && tofu apply`);
+  const groups = declared.groups ? ` and ${counted(declared.groups.length, 'group')}` : '';
+  print(`Wrote ${counted(declared.nodes.length, 'node')}${groups} to ${out}. There, run: tofu init && tofu apply`);
 }
 
 export function addSynthCommands(program: Command): void {

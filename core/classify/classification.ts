@@ -1,8 +1,9 @@
-import { NO_ROLE, orderedClasses } from '../model/class-order.ts';
-import { imposesEnvironment } from '../model/node-fields.ts';
+import { orderedClasses } from '../model/class-order.ts';
+import { imposedEnvironment, statusOf } from '../model/placement.ts';
+import type { Node } from '../model/records.ts';
 import { isEmpty, own } from '../values/json.ts';
 import type { Params, Value } from '../values/value.ts';
-import type { Layer, NodeToResolve, Resolution } from './resolve.ts';
+import type { Layer, Resolution } from './resolve.ts';
 import { resolve, valuesOf } from './resolve.ts';
 
 /** The parameters that encapi adds to the final form. */
@@ -24,9 +25,9 @@ export type Classification = {
 };
 
 /** `enc_role` lists the classes with the role first, because that is where manifests read their Hiera role from. */
-export function addedParameters(role: string, classes: string[], environment: string): AddedParameters {
+export function addedParameters(role: string | null, classes: string[], environment: string): AddedParameters {
   const others = classes.filter((name) => name !== role);
-  return { enc_env: environment, enc_role: role === NO_ROLE ? others : [role, ...others] };
+  return { enc_env: environment, enc_role: role === null ? others : [role, ...others] };
 }
 
 /** The classes to which a role or a group gives parameters. All parameters of those are sent, the node's own too. */
@@ -35,14 +36,17 @@ export function classesWithSharedParameters(layers: Layer[]): string[] {
   return [...new Set(classes.flatMap(([name, params]) => (isEmpty(params) ? [] : name)))];
 }
 
-export function classify(node: NodeToResolve, layers: Layer[]): Classification {
-  const { role, environment, params, classes } = valuesOf(resolve(node, layers));
+/** What a node is served. Every lookup, check and preview gets it from here. */
+export function classify(node: Node, layers: Layer[]): Classification {
+  const { role, placement } = node;
+  const { params, classes } = valuesOf(resolve(node, layers));
+  const environment = statusOf(placement.environment);
   const names = orderedClasses(role, Object.keys(classes), node.class_order);
   const added = addedParameters(role, names, environment);
   const classification: Classification = {
     classes: names.map((name) => [name, own(classes, name) ?? {}]),
     environment,
-    imposesEnvironment: imposesEnvironment(node, environment, environment !== node.environment),
+    imposesEnvironment: imposedEnvironment(placement, node.verbatim) !== undefined,
     parameters: params,
     added,
   };
@@ -53,7 +57,7 @@ export function classify(node: NodeToResolve, layers: Layer[]): Classification {
   // A document that sets one of these itself goes on giving Puppet its own value.
   const { enc_env = added.enc_env ?? null, enc_role = added.enc_role } = node.params;
   // A script that sets enc_role gives no enc_env to a host without an environment.
-  const lacksEncEnv = node.no_environment && environment === node.environment && !('enc_env' in node.params);
+  const lacksEncEnv = placement.environment === null && !('enc_env' in node.params);
   return Object.assign(classification, {
     added: lacksEncEnv && 'enc_role' in node.params ? { enc_role } : { enc_env, enc_role },
     verbatim: Object.keys(node.params),
@@ -61,7 +65,7 @@ export function classify(node: NodeToResolve, layers: Layer[]): Classification {
 }
 
 /** `resolve`, except that a layer's `enc_env` or `enc_role` loses to the one that encapi adds, as it does for Puppet. */
-export function resolveFinally(node: NodeToResolve, layers: Layer[]): Resolution {
+export function resolveFinally(node: Node, layers: Layer[]): Resolution {
   const resolution = resolve(node, layers);
   if (!resolution.params.has('enc_env') && !resolution.params.has('enc_role')) return resolution;
   const layer: Layer = { name: 'encapi', values: { params: classify(node, layers).added } };

@@ -1,14 +1,11 @@
 import { messageOf } from '../errors/message.ts';
 import { formatProblem, type Path, Problems } from '../errors/problem.ts';
-import { NO_ROLE } from '../model/class-order.ts';
-import { asHash } from '../model/exact.ts';
-import { shownValues, storedValues } from '../model/node-fields.ts';
+import { statedOrder } from '../model/class-order.ts';
+import type { DeclaredNode } from '../model/declarations.ts';
 import { TESTING } from '../model/placement.ts';
-import { fromWritten } from '../model/written.ts';
-import type { DesiredNode } from '../schemas/stacks.ts';
 import { sameValue } from '../values/compare.ts';
 import { isEmpty, own } from '../values/json.ts';
-import { Foreign, hashOf, inOwnOrder, isHash, type Params, type Scalar } from '../values/value.ts';
+import { asHash, Foreign, hashOf, inOwnOrder, isHash, type Params, type Scalar } from '../values/value.ts';
 import { AS_RUBY, type Place, type ReadOptions, readYaml } from '../values/yaml-reader.ts';
 import { readAsPsych, type ScalarReader } from '../values/yaml-scalars.ts';
 import { yamlValue } from '../values/yaml-writer.ts';
@@ -21,7 +18,7 @@ import { type EncAnswer, encFields, toEncAnswer } from './enc-fields.ts';
 export type { EncAnswer };
 
 /** What an ENC gives Puppet for one host. `document` is the text that it printed, where there is one. */
-export type EncOutcome = { kind: 'answer'; answer: EncAnswer; document?: string } | { kind: 'failure'; reason: string };
+export type EncResult = { kind: 'answer'; answer: EncAnswer; document?: string } | { kind: 'failure'; reason: string };
 
 function readEncAnswer(text: string, options: ReadOptions, takesAnyMap = false): EncAnswer {
   try {
@@ -44,7 +41,7 @@ export function readAsPuppet(text: string): EncAnswer {
 }
 
 /** The same, with a failure for output that Puppet cannot use. */
-export function outcomeOf(document: string): EncOutcome {
+export function outcomeOf(document: string): EncResult {
   if (document.trim() === '') return { kind: 'failure', reason: 'it prints nothing, so Puppet finds no such node' };
   if (document.startsWith('\ufeff'))
     return {
@@ -106,7 +103,7 @@ export function listsItsClasses(answer: EncAnswer): boolean {
 }
 
 /** Without `enc_role` and `enc_env` where they are what encapi adds anyway, so that they go on following the node. */
-function withoutAdded(answer: EncAnswer, role: string): Params {
+function withoutAdded(answer: EncAnswer, role: string | null): Params {
   const { environment, parameters } = answer;
   const added: Params = addedParameters(role, classNames(answer), environment ?? TESTING);
   const isAdded = (name: string): boolean =>
@@ -122,19 +119,18 @@ export function toDeclaration(
   certname: string,
   answer: EncAnswer,
   verbatim: boolean,
-  givenRole = answer.classes[0]?.[0] ?? NO_ROLE,
-): DesiredNode {
-  const declared = fromWritten({
-    role: givenRole,
+  role: string | null = answer.classes[0]?.[0] ?? null,
+): DeclaredNode {
+  const classes = Object.fromEntries(answer.classes.filter(([name, params]) => name !== role || !isEmpty(params)));
+  return {
+    certname,
+    role,
     environment: answer.environment ?? (verbatim ? null : TESTING),
+    params: verbatim ? withoutAdded(answer, role) : answer.parameters,
+    classes,
+    class_order: statedOrder(role, Object.keys(classes), classNames(answer)),
     verbatim,
-    params: asHash(verbatim ? withoutAdded(answer, givenRole) : answer.parameters, verbatim),
-    classes: answer.classes.map(([name, params]) => (isEmpty(params) ? name : { [name]: asHash(params, verbatim) })),
-  }) as Omit<DesiredNode, 'certname'>;
-  const { role, environment } = declared;
-  // `exact` is as it would be stored already.
-  const values = { ...storedValues({ ...declared, exact: null }, role, environment), exact: declared.exact };
-  return { certname, role, environment, ...shownValues(values) };
+  };
 }
 
 /** The answer that Puppet gets for a classification. */

@@ -1,14 +1,16 @@
-import { asHash } from '../model/exact.ts';
-import { sortedEntries } from '../values/json.ts';
-import type { Value } from '../values/value.ts';
+import type { Node } from '../model/records.ts';
+import { pick, sortedEntries } from '../values/json.ts';
+import { asHash, type Params, type Value } from '../values/value.ts';
 import { type Reader, yamlPair, yamlValue } from '../values/yaml-writer.ts';
-import { type Classification, finalParameters, hasClassParameters } from './classification.ts';
-import { entryLine, mergedLines, type WrittenParameters } from './written-parameters.ts';
+import { type Classification, classify, finalParameters, hasClassParameters } from './classification.ts';
+import { resolverLayer } from './layering.ts';
+import type { Layer } from './resolve.ts';
+import { entryLine, mergedLines, type WrittenParameters, writtenParameters } from './written-parameters.ts';
 
 /** `wire` is Cobbler's shape; `final` is what Puppet gets; `finalMap` is that with class parameters. */
 export type EncForm = 'wire' | 'final' | 'finalMap';
 
-export function readerOf(form: EncForm): Reader {
+function readerOf(form: EncForm): Reader {
   return form === 'wire' ? 'encapic' : 'ruby';
 }
 
@@ -52,4 +54,19 @@ export function encDocument(classification: Classification, form: EncForm, share
     namesEnvironment ? `${yamlPair('environment', classification.environment, readerOf(form))}\n` : '',
     parameters === '' ? 'parameters: {}\n' : `parameters:\n${parameters}`,
   ].join('');
+}
+
+/**
+ * The document of `classify`, at a cost that does not grow with the shared parameters. Those are added as they were written
+ * for earlier nodes, unless they replace one of the resolver. `shared` are the role and the groups, lowest first.
+ */
+export function documentOfNode(node: Node, shared: Layer[], form: EncForm, resolved: Params = {}): string {
+  const replacing = shared.map(({ name, priority, group, values: { classes, params = {} } }) => ({
+    name,
+    priority,
+    group,
+    values: { classes, params: pick(params, Object.keys(resolved)) },
+  }));
+  const written = shared.map((layer) => writtenParameters(layer, readerOf(form)));
+  return encDocument(classify(node, [resolverLayer(resolved), ...replacing]), form, written);
 }

@@ -1,23 +1,24 @@
+import { NO_ROLE } from '../codec/records.ts';
 import { Problems } from '../errors/problem.ts';
 import { reasonsFor } from '../match/reasons.ts';
-import { subjectOf } from '../match/subject.ts';
-import { NO_ROLE } from '../model/class-order.ts';
+import { Subject } from '../match/subject.ts';
 import { exactYaml, flatten, INCLUDED } from '../model/field-changes.ts';
+import { statusOf } from '../model/placement.ts';
 import type { Group, Node } from '../model/records.ts';
 import type { Explanation, Origin } from '../schemas/history.ts';
 import { warnOfUnsentParameters } from '../validate/records.ts';
 import { compareText, type Json } from '../values/json.ts';
 import { type Params, plainOf, type Value } from '../values/value.ts';
 import { classesWithSharedParameters, resolveFinally } from './classification.ts';
-import { type Layering, overResolver } from './layering.ts';
-import { type Layer, type Resolution, type Resolved, toResolve } from './resolve.ts';
+import { type Layering, resolverLayer } from './layering.ts';
+import { type Layer, ownLayers, type Resolved } from './resolve.ts';
 import { TieFinder, tieText } from './ties.ts';
 
 function shown(value: Value): { value: Json; exact?: string } {
   return { value: plainOf(value), exact: exactYaml(value) };
 }
 
-/** With `value`, that is shown for each layer instead of what the layer holds. */
+/** If `value` is given, each layer shows that in place of what it holds. */
 function origin(field: string, resolved: Resolved, value?: Value): Origin {
   const overrides: Origin['overrides'] = [];
   for (let lost = resolved.replaced; lost; lost = lost.replaced) {
@@ -32,22 +33,26 @@ function prefixed(prefix: string, values: Map<string, Resolved>): Origin[] {
 }
 
 /** Each value that a node gets as a flat field, with the layer that won and those that lost. */
-export function origins({ role, environment, params, classes, delivery }: Resolution): Origin[] {
+export function origins(node: Node, layers: Layer[]): Origin[] {
+  const { environment, params, classes } = resolveFinally(node, layers);
+  const [own] = ownLayers(node);
+  const { role, class_order, verbatim } = node;
+  const ownFields = flatten({ class_order, verbatim, environment: own.values.environment === null ? null : undefined });
   const ofClasses = [...classes].flatMap(([name, { listed, params: its }]) => [
     origin(`classes.${name}`, listed, INCLUDED),
     ...prefixed(`classes.${name}`, its),
   ]);
   return [
-    ...(role.value === NO_ROLE ? [] : [origin('role', role)]),
-    ...(delivery.no_environment && environment.layer.name === 'node' ? [] : [origin('environment', environment)]),
-    ...Object.entries(flatten(delivery)).map(([field, value]) => origin(field, { value, layer: role.layer })),
+    ...(role === null ? [] : [origin('role', { value: role, layer: own })]),
+    ...(environment.value === null ? [] : [origin('environment', environment)]),
+    ...Object.entries(ownFields).map(([field, value]) => origin(field, { value, layer: own })),
     ...[...prefixed('params', params), ...ofClasses].sort((a, b) => compareText(a.field, b.field)),
   ];
 }
 
 /** The Hiera files of a role and of its parent, each with its encrypted twin. */
-export function hieraFiles(role: string): string[] {
-  if (role === NO_ROLE) return [];
+export function hieraFiles(role: string | null): string[] {
+  if (role === null) return [];
   const parts = role.split('::');
   const levels = parts.length > 1 ? [parts.slice(0, -1), parts] : [parts];
   return levels.flatMap((level) => ['yaml', 'eyaml'].map((ending) => `hieradata/${level.join('/')}.${ending}`));
@@ -65,24 +70,23 @@ function tieWarnings(node: Node, layers: Layer[], admitting: Group[], problems: 
   }
 }
 
-/** Everything but who set each value. `admitting` are the groups that would admit a host that is not listed. */
+/** Explains everything except who set each value. `admitting` are the groups that would admit a host that is not listed. */
 export function explanationOf(node: Node, layering: Layering, admitting: Group[], resolved?: Params): Explanation {
-  const subject = subjectOf(node);
-  const layers = layering.below(subject);
+  const layers = layering.below(node);
   const admitted_by = admitting[0]?.name;
-  const values = origins(resolveFinally(toResolve(node), overResolver(layers, resolved))).flatMap((its): Origin[] => {
+  const values = origins(node, [resolverLayer(resolved), ...layers]).flatMap((its): Origin[] => {
     if (admitted_by === undefined || its.layer !== 'node') return [its];
     return ['role', 'environment'].includes(its.field) ? [{ ...its, layer: 'group', group: admitted_by }] : [];
   });
-  const groups = layering.groups.matching(subject).reverse();
+  const groups = layering.groups.matching(node).reverse();
   const problems = new Problems();
   const sent = classesWithSharedParameters(layers);
   warnOfUnsentParameters(node.classes, (name) => node.verbatim || sent.includes(name), ['classes'], problems);
   tieWarnings(node, layers, admitting, problems);
   return {
     certname: node.certname,
-    role: node.role,
-    environment: node.placement.environment,
+    role: node.role ?? NO_ROLE,
+    environment: statusOf(node.placement.environment),
     admitted_by,
     groups:
       groups.length > 0
@@ -90,7 +94,7 @@ export function explanationOf(node: Node, layering: Layering, admitting: Group[]
             name,
             priority,
             stack,
-            because: reasonsFor(match, subject),
+            because: reasonsFor(match, new Subject(node)),
           }))
         : undefined,
     values,

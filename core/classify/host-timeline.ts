@@ -1,6 +1,6 @@
 import { admittedNode, Groups, ruleOf } from '../match/groups.ts';
 import { holds } from '../match/rule.ts';
-import { subjectOf } from '../match/subject.ts';
+import { Subject } from '../match/subject.ts';
 import type { Group, Node, Role } from '../model/records.ts';
 import type { Explanation, Origin } from '../schemas/history.ts';
 import { sameValue } from '../values/compare.ts';
@@ -9,12 +9,11 @@ import { classify } from './classification.ts';
 import { encDocument } from './enc-document.ts';
 import { explanationOf } from './explain.ts';
 import { Layering } from './layering.ts';
-import { toResolve } from './resolve.ts';
 
 // Replays the history for one host, to tell what reached it through its role and its groups.
 
-/** What a changeset left of a record. Nothing if it deleted it. */
-export type Outcome = { name: string } & (
+/** What a changeset left of a record. It has no `record` if the changeset deleted it. */
+export type RecordVersion = { name: string } & (
   | { kind: 'node'; record?: Node }
   | { kind: 'role'; record?: Role }
   | { kind: 'group'; record?: Group }
@@ -34,18 +33,18 @@ export interface HostAnswer {
   document: string;
 }
 
-interface Standing {
+interface ClassifiedHost {
   node: Node;
   layering: Layering;
   explanation: Explanation;
 }
 
-function inheritedBy(standing: Standing | undefined): Map<string, Inherited> {
-  const shared = standing?.explanation.values.filter(({ layer }) => layer === 'role' || layer === 'group') ?? [];
+function inheritedBy(host: ClassifiedHost | undefined): Map<string, Inherited> {
+  const shared = host?.explanation.values.filter(({ layer }) => layer === 'role' || layer === 'group') ?? [];
   return new Map(
     shared.map(({ field, value, exact, group }) => [
       field,
-      { value, exact, kind: group === undefined ? 'role' : 'group', name: group ?? standing?.node.role ?? '' },
+      { value, exact, kind: group === undefined ? 'role' : 'group', name: group ?? host?.node.role ?? '' },
     ]),
   );
 }
@@ -69,51 +68,51 @@ export class HostTimeline {
   private readonly roles = new Map<string, Role>();
   private readonly groups = new Map<string, Group>();
   private listed: Node | undefined;
-  private standing: Standing | undefined;
-  private beforeDeletion: Standing | undefined;
+  private host: ClassifiedHost | undefined;
+  private beforeDeletion: ClassifiedHost | undefined;
 
   constructor(certname: string) {
     this.certname = certname;
   }
 
   /** Takes one changeset, the oldest first, and gives what it changed of the values that the host inherits. */
-  advance(outcomes: Outcome[]): InheritedChange[] {
-    const [before, wasListed] = [this.standing, this.listed];
-    const isReached = outcomes.some((outcome) => this.mayReach(outcome));
-    for (const outcome of outcomes) {
-      if (outcome.kind === 'node') this.listed = outcome.record;
-      else if (outcome.kind === 'role') store(this.roles, outcome.name, outcome.record);
-      else store(this.groups, outcome.name, outcome.record);
+  advance(versions: RecordVersion[]): InheritedChange[] {
+    const [before, wasListed] = [this.host, this.listed];
+    const isReached = versions.some((version) => this.mayReach(version));
+    for (const version of versions) {
+      if (version.kind === 'node') this.listed = version.record;
+      else if (version.kind === 'role') store(this.roles, version.name, version.record);
+      else store(this.groups, version.name, version.record);
     }
     if (!isReached) return [];
-    this.standing = this.currentStanding();
+    this.host = this.classifyHost();
     if (wasListed && !this.listed) this.beforeDeletion = before;
-    return inheritedChanges(inheritedBy(before), inheritedBy(this.standing));
+    return inheritedChanges(inheritedBy(before), inheritedBy(this.host));
   }
 
   /** What the node got just before it was deleted, if it is deleted now. */
   lastAnswer(): HostAnswer | undefined {
     if (this.listed || !this.beforeDeletion) return undefined;
     const { node, layering, explanation } = this.beforeDeletion;
-    return { explanation, document: encDocument(classify(toResolve(node), layering.belowNode(node)), 'final') };
+    return { explanation, document: encDocument(classify(node, layering.below(node)), 'final') };
   }
 
-  private mayReach(outcome: Outcome): boolean {
-    const node = this.standing?.node;
-    if (outcome.kind !== 'group') return outcome.kind === 'node' || outcome.name === node?.role;
-    return [this.groups.get(outcome.name), outcome.record].some(
-      (group) => group && ((group.admit && !this.listed) || (node && holds(ruleOf(group), subjectOf(node)))),
+  private mayReach(version: RecordVersion): boolean {
+    const node = this.host?.node;
+    if (version.kind !== 'group') return version.kind === 'node' || version.name === node?.role;
+    return [this.groups.get(version.name), version.record].some(
+      (group) => group && ((group.admit && !this.listed) || (node && holds(ruleOf(group), new Subject(node)))),
     );
   }
 
-  private currentStanding(): Standing | undefined {
+  private classifyHost(): ClassifiedHost | undefined {
     const all = [...this.groups.values()];
     const admitting = this.listed ? [] : new Groups(all.filter(({ admit }) => admit)).admitting(this.certname);
     const node = this.listed ?? (admitting[0] && admittedNode(admitting[0], this.certname));
     if (!node) return undefined;
-    const [subject, role] = [subjectOf(node), this.roles.get(node.role)];
+    const subject = new Subject(node);
     const layering = new Layering(
-      new Map(role ? [[node.role, role]] : []),
+      new Map(this.roles),
       all.filter((group) => holds(ruleOf(group), subject)),
     );
     return { node, layering, explanation: explanationOf(node, layering, admitting) };

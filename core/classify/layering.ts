@@ -1,17 +1,16 @@
 import { admittedNode, Groups } from '../match/groups.ts';
-import { type Subject, subjectOf } from '../match/subject.ts';
-import { decodeValues, type EncodedValues } from '../model/exact.ts';
-import type { Group, Node } from '../model/records.ts';
+import { byPrecedence, ROLE_PRIORITY, rankOfGroup } from '../model/layers.ts';
+import type { Group, Node, Role } from '../model/records.ts';
 import type { Params } from '../values/value.ts';
 import type { Layer } from './resolve.ts';
 
-// Which layers lie under a node, and in what order.
+// Finds the layers that lie under a node.
 
-export const ROLE_PRIORITY = 0;
+export type RoleValues = Pick<Role, 'default_params' | 'classes'>;
 
 /** A record always gives the same object, so that layers can be compared by identity. */
 const LAYERS = new WeakMap<object, Layer>();
-const NO_VALUES = {};
+const BARE_ROLE: RoleValues = { default_params: {}, classes: {} };
 
 function remembered(record: object, make: () => Layer): Layer {
   const layer = LAYERS.get(record) ?? make();
@@ -19,48 +18,38 @@ function remembered(record: object, make: () => Layer): Layer {
   return layer;
 }
 
-export function roleLayer(role: EncodedValues = NO_VALUES): Layer {
-  return remembered(role, () => {
-    const { default_params, classes } = decodeValues(role);
-    return { name: 'role', priority: ROLE_PRIORITY, values: { params: default_params, classes } };
-  });
+export function roleLayer(role = BARE_ROLE): Layer {
+  const { default_params: params, classes } = role;
+  return remembered(role, () => ({ name: 'role', priority: ROLE_PRIORITY, values: { params, classes } }));
 }
 
 export function groupLayer(group: Group): Layer {
-  return remembered(group, () => {
-    const { params, classes } = decodeValues(group);
-    return { name: 'group', group: group.name, priority: group.priority, values: { params, classes } };
-  });
+  const { params, classes } = group;
+  return remembered(group, () => ({ ...rankOfGroup(group), values: { params, classes } }));
 }
 
-/** Lowest first, as `groups` are. */
-export function sharedLayers(role: Layer, groups: Group[]): Layer[] {
-  const lower = groups.filter(({ priority }) => priority < ROLE_PRIORITY).length;
-  return groups.map(groupLayer).toSpliced(lower, 0, role);
+export function resolverLayer(params: Params | undefined): Layer {
+  return { name: 'resolver', values: { params } };
 }
 
-/** `resolved` is what the distro resolver gives. */
-export function overResolver(layers: Layer[], resolved: Params | undefined): Layer[] {
-  return [{ name: 'resolver', values: { params: resolved } }, ...layers];
+/** The layers of a role and of groups, lowest first. */
+export function sharedLayers(role: RoleValues | undefined, groups: Group[]): Layer[] {
+  return [roleLayer(role), ...groups.map(groupLayer)].sort(byPrecedence);
 }
 
 /** The roles and groups of an estate at one moment. */
 export class Layering {
   readonly groups: Groups;
-  private readonly roles: Map<string, EncodedValues>;
+  private readonly roles: Map<string | null, RoleValues>;
 
-  constructor(roles: Map<string, EncodedValues>, groups: Groups | Iterable<Group>) {
+  constructor(roles: Map<string, RoleValues>, groups: Groups | Iterable<Group>) {
     this.roles = roles;
     this.groups = groups instanceof Groups ? groups : new Groups(groups);
   }
 
-  /** The role and the groups of a subject, lowest first. */
-  below(subject: Subject): Layer[] {
-    return sharedLayers(roleLayer(this.roles.get(subject.role)), this.groups.matching(subject));
-  }
-
-  belowNode(node: Node): Layer[] {
-    return this.below(subjectOf(node));
+  /** The role and the groups of a node, lowest first. */
+  below(node: Node): Layer[] {
+    return sharedLayers(this.roles.get(node.role), this.groups.matching(node));
   }
 
   /** What a host that is not listed stands for, if a group admits it. */

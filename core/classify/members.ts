@@ -18,8 +18,8 @@ export interface Candidates {
 }
 
 /** Puppet ignores the letter case of a class's name. */
-export function isSameClass(a: string, b: string): boolean {
-  return a.length === b.length && a.toLowerCase() === b.toLowerCase();
+export function isSameClass(a: string | null, b: string): boolean {
+  return a?.length === b.length && a.toLowerCase() === b.toLowerCase();
 }
 
 export function listsClass(classes: object, name: string): boolean {

@@ -1,11 +1,10 @@
-import { subjectOf } from '../match/subject.ts';
 import type { Node } from '../model/records.ts';
 import type { NodeFilter } from '../schemas/records.ts';
 import { wildcardTest } from '../text/wildcard.ts';
 import { entriesOf, isScalar, type Value } from '../values/value.ts';
 import { classify, resolveFinally } from './classification.ts';
 import type { Layering } from './layering.ts';
-import { type Layer, type NodeToResolve, type Resolution, type Resolved, toResolve } from './resolve.ts';
+import type { Layer, Resolution, Resolved } from './resolve.ts';
 
 // Finds nodes by what they get, wherever it comes from.
 
@@ -37,7 +36,7 @@ function parameterTest({ name, pattern }: ReturnType<typeof parseTerm>): (parame
 }
 
 /** They repeat the environment and the classes, so they are searched only by name. */
-function addedParameters(node: NodeToResolve, layers: Layer[]): FoundParameter[] {
+function addedParameters(node: Node, layers: Layer[]): FoundParameter[] {
   const { added } = classify(node, layers);
   return Object.entries(added).map(([name, value]) => [name, { value, layer: { name: 'encapi', values: {} } }]);
 }
@@ -57,14 +56,14 @@ export function nodeTest(filter: GetsFilter, layering: Layering): (node: Node) =
   const classFits =
     filter.class === undefined ? undefined : wildcardTest(filter.class.replace(/^::/, '').toLowerCase());
   return (node) => {
-    const layers = layering.below(subjectOf(node));
+    const layers = layering.below(node);
     if (filter.group !== undefined && !layers.some(({ group }) => group === filter.group)) return undefined;
     if (!classFits && tests.length === 0) return [];
-    const resolution = resolveFinally(toResolve(node), layers);
+    const resolution = resolveFinally(node, layers);
     const classes = [node.role, ...resolution.classes.keys()];
     if (classFits && !classes.some((name) => name && classFits(name.toLowerCase()))) return undefined;
     const parameters = tests.length > 0 ? parametersOf(resolution) : [];
-    if (namesAdded) parameters.push(...addedParameters(toResolve(node), layers));
+    if (namesAdded) parameters.push(...addedParameters(node, layers));
     const found = tests.map((fits) => parameters.find(fits));
     return found.every((parameter) => parameter !== undefined) ? found : undefined;
   };

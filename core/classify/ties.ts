@@ -1,5 +1,5 @@
 import type { Path, Problem } from '../errors/problem.ts';
-import type { GivenValues } from '../model/node-fields.ts';
+import type { Node } from '../model/records.ts';
 import { counted, someOf } from '../text/display.ts';
 import { sameValue } from '../values/compare.ts';
 import { own } from '../values/json.ts';
@@ -15,7 +15,7 @@ export interface Tie {
   layers: [Layer, Layer];
 }
 
-type TiedNode = Pick<GivenValues, 'params' | 'classes'> & { certname: string; role: string };
+type TiedNode = Pick<Node, 'certname' | 'role' | 'params' | 'classes'>;
 
 function keyedValues({ values: { params = {}, classes = {} } }: Layer): [string[], Value][] {
   const under = (start: string[], its: object): [string[], Value][] =>
@@ -43,13 +43,11 @@ function tiesAmong(layers: Layer[]): Tie[] {
 }
 
 function setsItself({ params, classes }: TiedNode, [field, name = '', parameter = '']: string[]): boolean {
-  return field === 'params'
-    ? Object.hasOwn(params ?? {}, name)
-    : Object.hasOwn(own(classes ?? {}, name) ?? {}, parameter);
+  return field === 'params' ? Object.hasOwn(params, name) : Object.hasOwn(own(classes, name) ?? {}, parameter);
 }
 
-/** What tells the layers of one node from those of another, in one estate. */
-export function combinationOf(role: string, layers: Layer[]): string {
+/** A key that is equal for the nodes of one estate that have the same role and groups. */
+export function combinationOf(role: string | null, layers: Layer[]): string {
   return layers.map(({ group }) => group ?? role).join('\0');
 }
 
@@ -67,20 +65,20 @@ export class TieFinder {
   }
 }
 
-/** The same for a tie before and after a change of other values. */
+/** A key that stays equal for a tie when other values change. */
 export function identityOf({ key, layers }: Tie): string {
   return [...key, ...layers.map(({ group }) => group)].join('\0');
 }
 
 /** Such as "group a and group b, both of priority 10, give params.region different values". */
-export function tieText({ key, layers }: Tie, role: string): string {
+export function tieText({ key, layers }: Tie, role: string | null): string {
   const [first, second] = layers.map(({ group }) => (group === undefined ? `role ${role}` : `group ${group}`));
   return `${first} and ${second}, both of priority ${layers[0].priority}, give ${key.join('.')} different values`;
 }
 
 /** Gathers ties into one problem for each pair of layers and key. No value is named, since it may be sensitive. */
 export class TieReport {
-  private readonly found = new Map<string, { tie: Tie; role: string; certnames: string[] }>();
+  private readonly found = new Map<string, { tie: Tie; role: string | null; certnames: string[] }>();
 
   add({ certname, role }: TiedNode, ties: Tie[]): void {
     for (const tie of ties) {
@@ -98,7 +96,7 @@ export class TieReport {
       const places = tie.layers.map(
         ({ group }): Path =>
           group === undefined
-            ? ['roles', role, field === 'params' ? 'default_params' : 'classes', ...rest]
+            ? ['roles', role ?? '', field === 'params' ? 'default_params' : 'classes', ...rest]
             : ['groups', group, ...tie.key],
       );
       const path = places.find(([section, name]) => isWritten(String(section), String(name)));

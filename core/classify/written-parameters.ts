@@ -1,6 +1,7 @@
 import { compareText, sortedEntries } from '../values/json.ts';
 import type { Params, Value } from '../values/value.ts';
 import { type Reader, yamlPair } from '../values/yaml-writer.ts';
+import type { Layer } from './resolve.ts';
 
 /** One entry of a section of an ENC document. */
 export function entryLine(key: string, value: Value, reader: Reader): string {
@@ -57,6 +58,16 @@ export class WrittenParameters {
     }
     return low;
   }
+}
+
+const WRITTEN = new WeakMap<Layer, Partial<Record<Reader, WrittenParameters>>>();
+
+/** The parameters of a layer are written once for all its nodes. */
+export function writtenParameters(layer: Layer, reader: Reader): WrittenParameters {
+  const written = WRITTEN.get(layer) ?? {};
+  WRITTEN.set(layer, written);
+  written[reader] ??= new WrittenParameters(layer.values.params ?? {}, reader);
+  return written[reader];
 }
 
 /** The lines of all layers, lowest first, under `lines`, which are sorted. The layer with the most is not taken apart. */

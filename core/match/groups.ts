@@ -1,16 +1,15 @@
 import { formatProblem, Problems } from '../errors/problem.ts';
-import { NO_ROLE } from '../model/class-order.ts';
-import { FIELD_DEFAULTS } from '../model/node-fields.ts';
-import { assignedTo, TESTING } from '../model/placement.ts';
+import { NO_VALUES } from '../model/declarations.ts';
+import { byPrecedence, rankOfGroup } from '../model/layers.ts';
+import { assignedTo } from '../model/placement.ts';
 import type { Group, Node } from '../model/records.ts';
-import { compareText } from '../values/json.ts';
 import { holds, parseMatch, type Rule, requirementsOf, testsOf } from './rule.ts';
 import { RuleIndex } from './rule-index.ts';
-import { type Subject, subjectOf } from './subject.ts';
+import { type MatchedNode, Subject } from './subject.ts';
 
 const RULES = new WeakMap<object, Rule>();
 
-/** For a valid group. Postgres stores no other. */
+/** Throws if the match is not valid. Postgres stores no such group. */
 export function ruleOf({ name, match }: Pick<Group, 'name' | 'match'>): Rule {
   const problems = new Problems();
   const rule = RULES.get(match) ?? parseMatch(match, ['groups', name, 'match'], problems);
@@ -43,15 +42,14 @@ export function readsField(group: Group, field: string): boolean {
 
 /** The node that a host stands for once this group has admitted it. */
 export function admittedNode({ admit, stack }: Pick<Group, 'admit' | 'stack'>, certname: string): Node {
-  const lacksEnvironment = admit?.environment === undefined;
+  const placement = assignedTo(admit?.environment ?? null);
   return {
     certname,
-    role: admit?.role ?? NO_ROLE,
-    ...FIELD_DEFAULTS,
-    verbatim: lacksEnvironment,
-    no_environment: lacksEnvironment,
+    role: admit?.role ?? null,
+    ...NO_VALUES,
+    verbatim: placement.environment === null,
     stack,
-    placement: assignedTo(admit?.environment ?? TESTING),
+    placement,
   };
 }
 
@@ -59,15 +57,15 @@ let made = 0;
 
 /** Groups, ready for matching. */
 export class Groups {
-  /** Tells it from any other, without keeping it in memory. */
+  /** A node remembers this number, and not the object, so that old groups can be freed. */
   readonly id = ++made;
-  /** The lowest first. Of one priority, the first by name is the highest. */
+  /** The lowest first. */
   readonly all: Group[];
   private readonly index: RuleIndex;
   private readonly admitters: Group[];
 
   constructor(groups: Iterable<Group>) {
-    this.all = [...groups].sort((a, b) => a.priority - b.priority || compareText(b.name, a.name));
+    this.all = [...groups].sort((a, b) => byPrecedence(rankOfGroup(a), rankOfGroup(b)));
     this.index = new RuleIndex(this.all.map(ruleOf));
     this.admitters = this.all.filter(({ admit }) => admit).reverse();
   }
@@ -77,13 +75,14 @@ export class Groups {
   }
 
   /** The lowest first. */
-  matching(subject: Subject): Group[] {
-    return this.all.length === 0 ? [] : this.index.holdingFor(subject).map((place) => this.all[place] as Group);
+  matching(node: MatchedNode): Group[] {
+    if (this.all.length === 0) return [];
+    return this.index.holdingFor(new Subject(node)).map((place) => this.all[place] as Group);
   }
 
-  /** Those that would admit a host that is not listed. The first one does. */
+  /** The groups that would admit a host that is not listed, the highest first. */
   admitting(certname: string): Group[] {
-    return this.admitters.filter((group) => holds(ruleOf(group), subjectOf(admittedNode(group, certname))));
+    return this.admitters.filter((group) => holds(ruleOf(group), new Subject(admittedNode(group, certname))));
   }
 }
 

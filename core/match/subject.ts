@@ -1,14 +1,13 @@
-import { NO_ROLE } from '../model/class-order.ts';
-import type { GivenValues } from '../model/node-fields.ts';
-import { declaredEnvironment, TESTING } from '../model/placement.ts';
+import { declaredEnvironment } from '../model/placement.ts';
 import type { Node } from '../model/records.ts';
-import { type Json, type JsonObject, own } from '../values/json.ts';
+import { type Json, own } from '../values/json.ts';
+import { type Params, plainOf } from '../values/value.ts';
 import { addressBits } from './addresses.ts';
 
 export const SUBJECT_FIELDS = ['certname', 'role', 'environment', 'stack'] as const;
 export const PARAMETER_FIELD = 'params.';
 
-export type Declared = GivenValues & { certname: string; role: string; environment: string };
+export type MatchedNode = Pick<Node, 'certname' | 'role' | 'placement' | 'params' | 'stack'>;
 
 /** Numbers and booleans count as they are written, so that `9` fits the `"9"` of a spreadsheet. */
 export function textOf(value: Json | undefined): string | undefined {
@@ -21,31 +20,23 @@ export function asciiLowerCase(text: string): string {
   return text.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 }
 
-/** What a match sees of a node: only what the node itself declares. */
+/** What a match sees of a node: only what the node itself declares, and of its values only their plain form. */
 export class Subject {
-  readonly role: string;
   private readonly fields: Record<string, string | null>;
-  private readonly params: JsonObject;
+  private readonly params: Params;
   private readonly knownTexts = new Map<string, string[]>();
   private readonly knownAddresses = new Map<string, string[]>();
 
-  /** `environment` is the declared one. */
-  constructor({ certname, role, environment, params, verbatim, no_environment }: Declared, stack: string | null) {
-    this.role = role;
-    this.params = params ?? {};
-    this.fields = {
-      certname: asciiLowerCase(certname),
-      role: role === NO_ROLE ? null : role,
-      environment: verbatim && no_environment && environment === TESTING ? null : environment,
-      stack,
-    };
+  constructor({ certname, role, placement, params, stack }: MatchedNode) {
+    this.params = params;
+    this.fields = { certname: asciiLowerCase(certname), role, environment: declaredEnvironment(placement), stack };
   }
 
   /** `field` is one of `SUBJECT_FIELDS`, or `PARAMETER_FIELD` and a name. */
   value(field: string): Json | undefined {
-    return field.startsWith(PARAMETER_FIELD)
-      ? own(this.params, field.slice(PARAMETER_FIELD.length))
-      : this.fields[field];
+    if (!field.startsWith(PARAMETER_FIELD)) return this.fields[field];
+    const value = own(this.params, field.slice(PARAMETER_FIELD.length));
+    return value === undefined ? undefined : plainOf(value);
   }
 
   /** A list has the text of each item. A map and null have none. */
@@ -60,9 +51,4 @@ export class Subject {
     this.knownAddresses.set(field, addresses);
     return addresses;
   }
-}
-
-export function subjectOf({ certname, role, placement, params, verbatim, no_environment, stack }: Node): Subject {
-  const environment = declaredEnvironment(placement);
-  return new Subject({ certname, role, environment, params, verbatim, no_environment }, stack);
 }

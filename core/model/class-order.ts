@@ -1,17 +1,22 @@
+import { sameValue } from '../values/compare.ts';
 import { compareText } from '../values/json.ts';
-
-/** The role of a node that has none. In SQL it is null. */
-export const NO_ROLE = '';
 
 /**
  * The classes of a node in the order in which they are served: those that `stated` names as it has them, and the
- * others after them by name. The role comes first unless `stated` places it. `encapi_internal.class_list` repeats this in SQL.
+ * others after them by name. The role comes first unless `stated` places it. The migrations repeat this in SQL.
  */
-export function orderedClasses(role: string, further: string[], stated?: string[] | null): string[] {
-  const roles = role === NO_ROLE ? [] : [role];
+export function orderedClasses(role: string | null, further: string[], stated?: string[] | null): string[] {
+  const roles = role === null ? [] : [role];
   const byName = [...roles, ...further.filter((name) => name !== role).sort(compareText)];
   if (!stated) return byName;
   const present = new Set(byName);
   const placed = stated.filter((name) => present.has(name));
-  return [...new Set([...(placed.includes(role) ? [] : roles), ...placed, ...byName])];
+  return [...new Set([...roles.filter((name) => !placed.includes(name)), ...placed, ...byName])];
+}
+
+/** The whole order that `stated` gives a node's own classes, or null if they would have it anyway. */
+export function statedOrder(role: string | null, further: string[], stated: string[] | null): string[] | null {
+  if (!stated) return null;
+  const order = orderedClasses(role, further, stated);
+  return sameValue(order, orderedClasses(role, further)) ? null : order;
 }

@@ -1,10 +1,9 @@
 import { differingEntries, differsOnlyInOrder, sameValue } from '../values/compare.ts';
-import { type Json, type JsonObject, own } from '../values/json.ts';
+import { type Json, own } from '../values/json.ts';
 import { isHash, isPlain, namedEntries, type Params, plainOf, type Value } from '../values/value.ts';
 import { yamlValue } from '../values/yaml-writer.ts';
-import { NO_ROLE, orderedClasses } from './class-order.ts';
-import { decodeValues, type EncodedValues, type ExactValues } from './exact.ts';
-import { TESTING } from './placement.ts';
+import { orderedClasses } from './class-order.ts';
+import type { Node } from './records.ts';
 
 // Records as the flat fields that plans, the history and `explain` show: `role`, `params.rack`, `classes.ntp.servers`.
 
@@ -26,15 +25,8 @@ export function exactYaml(value: Value | undefined): string | undefined {
 }
 
 type Fields = [name: string, value: Value][];
-/** A record whose values are as Puppet gets them. */
-export type DecodedRecord = { [field: string]: Value | undefined } | undefined;
-
-/** A row or a declaration of any kind, with its exact text laid over its values. */
-export function decodedRecord(record: JsonObject | null | undefined): DecodedRecord {
-  if (!record || !(record.exact || record.verbatim)) return record ?? undefined;
-  const values = Object.entries(decodeValues(record as EncodedValues)).filter(([field]) => field in record);
-  return { ...record, ...Object.fromEntries(values), exact: undefined };
-}
+/** A record, a declaration or a layer of any kind. Undefined where it does not exist. */
+export type AnyRecord = { [field: string]: Value | undefined } | undefined;
 
 function eachKey(field: string, values: Value): Fields {
   return namedEntries(values).map(([key, value]) => [`${field}.${key}`, value]);
@@ -49,7 +41,7 @@ function whole(field: string, value: Value): Fields {
 }
 
 /** How each field that holds users' values is split. Any other field stays whole. */
-const SPLITTERS: Record<keyof ExactValues, (field: string, value: Value) => Fields> = {
+const SPLITTERS: Record<string, (field: string, value: Value) => Fields> = {
   default_params: eachKey,
   params: eachKey,
   classes: eachClass,
@@ -82,12 +74,11 @@ function rank(field: string): number {
   return LEADING_FIELDS.includes(field) ? LEADING_FIELDS.indexOf(field) : LEADING_FIELDS.length;
 }
 
-/** Without the record's name, and without fields that are unset. */
-export function flatten(record: DecodedRecord): Params {
-  const isPlaceholder = (field: string): boolean =>
-    field === 'environment' && record?.no_environment === true && record.environment === TESTING;
-  const entries = Object.entries(record ?? {}).filter(
-    ([field, value]) => field !== 'name' && field !== 'certname' && !UNSET.includes(value) && !isPlaceholder(field),
+/** Leaves out the record's name and the fields that are unset. A node without an environment gets a field that says so. */
+export function flatten(record: AnyRecord): Params {
+  const lacksEnvironment = record?.environment === null || record?.returns_to === null;
+  const entries = Object.entries(lacksEnvironment ? { ...record, no_environment: true } : (record ?? {})).filter(
+    ([field, value]) => field !== 'name' && field !== 'certname' && !UNSET.includes(value),
   );
   return Object.fromEntries(
     entries
@@ -97,7 +88,7 @@ export function flatten(record: DecodedRecord): Params {
 }
 
 /** The record without the parameters that `other` has too. Of thousands, few differ, and only those need sorting. */
-function withoutCommon(record: DecodedRecord, other: DecodedRecord): DecodedRecord {
+function withoutCommon(record: AnyRecord, other: AnyRecord): AnyRecord {
   const result = { ...record };
   for (const [field, mine] of Object.entries(result)) {
     const theirs = other?.[field];
@@ -111,10 +102,10 @@ function withoutCommon(record: DecodedRecord, other: DecodedRecord): DecodedReco
   return result;
 }
 
-type NodeOrder = Partial<ExactValues> & { role?: string | null; class_order?: string[] | null; verbatim?: boolean };
+type NodeOrder = Partial<Node>;
 
 function servedClasses({ role, classes, class_order }: NodeOrder): string[] {
-  return orderedClasses(role ?? NO_ROLE, Object.keys(classes ?? {}), class_order);
+  return orderedClasses(role ?? null, Object.keys(classes ?? {}), class_order);
 }
 
 /** Both whole lists, because one side may have the order that needs no stating. */
@@ -162,18 +153,10 @@ function valueChange(field: string, before: Value | undefined, after: Value | un
   return { ...change, exact_before, exact_after, order_only: differsOnlyInOrder(before, after) || undefined };
 }
 
-export function changedFields(before: DecodedRecord, after: DecodedRecord): FieldChange[] {
+export function changedFields(before: AnyRecord, after: AnyRecord): FieldChange[] {
   const differing = differingEntries(flatten(withoutCommon(before, after)), flatten(withoutCommon(after, before)));
   const changes = differing.map(({ key, before, after }) => valueChange(key, before, after));
   if (!before || !after) return changes;
   const [was, is] = [before as NodeOrder, after as NodeOrder];
   return [...withoutRoleMoves(changes, was, is), ...classOrderChange(was, is), ...nameOrderChanges(was, is)];
-}
-
-/** The same for rows of the history, or declarations. */
-export function changedRowFields(
-  before: JsonObject | null | undefined,
-  after: JsonObject | null | undefined,
-): FieldChange[] {
-  return changedFields(decodedRecord(before), decodedRecord(after));
 }

@@ -1,5 +1,6 @@
+import { sameValue } from '../values/compare.ts';
 import type { JsonObject } from '../values/json.ts';
-import type { Classes, NodeValues } from './node-fields.ts';
+import { asHash, type Params, type Value } from '../values/value.ts';
 import type { Placement } from './placement.ts';
 
 export const DEFAULT_STACK = 'default';
@@ -12,7 +13,10 @@ export type Environment = {
   stack: string | null;
 };
 
-export type Role = Environment & { default_params: JsonObject; classes: Classes; exact: string | null };
+/** Class name to class parameters. */
+export type Classes = Record<string, Params>;
+
+export type Role = Environment & { default_params: Params; classes: Classes };
 
 export const DEFAULT_PRIORITY = 10;
 
@@ -24,17 +28,25 @@ export type Group = {
   priority: number;
   /** What a host that matches and is not listed counts as. Null if the group gives such hosts no answer. */
   admit: { role?: string; environment?: string } | null;
-  params: JsonObject;
+  params: Params;
   classes: Classes;
-  exact: string | null;
   /** The stack that owns it. */
   stack: string | null;
 };
 
+/** What a node declares besides its certname, role and environment. */
+export type NodeValues = {
+  params: Params;
+  classes: Classes;
+  /** Null for the usual order: the role, and then the others by name. */
+  class_order: string[] | null;
+  /** Whether it is sent as written: with its class parameters, the order of its parameters, and `testing` too. */
+  verbatim: boolean;
+};
+
 export type Node = NodeValues & {
   certname: string;
-  /** `NO_ROLE` if it has none. */
-  role: string;
+  role: string | null;
   placement: Placement;
   /** The stack that owns it. */
   stack: string | null;
@@ -79,8 +91,20 @@ export function nameOf(record: { certname: string } | { name: string }): string 
   return 'certname' in record ? record.certname : record.name;
 }
 
-export function byName<Record extends Records[Kind]>(records: Record[]): Map<string, Record> {
+export function byName<Record extends { certname: string } | { name: string }>(records: Record[]): Map<string, Record> {
   return new Map(records.map((record) => [nameOf(record), record]));
+}
+
+function inOrder({ params, classes }: Node): Value {
+  return [
+    asHash(params, true),
+    Object.fromEntries(Object.entries(classes).map(([name, its]) => [name, asHash(its, true)])),
+  ];
+}
+
+/** Unlike `sameValue`, it also compares the order of a verbatim node's parameters. */
+export function sameRecord<Record extends Records[Kind]>(a: Record | undefined, b: Record): boolean {
+  return sameValue(a, b) && !('verbatim' in b && b.verbatim && !sameValue(inOrder(a as Node), inOrder(b)));
 }
 
 export function isRecordKind(kind: string): kind is RecordKind {

@@ -1,8 +1,16 @@
 import { keyIdentity } from '../values/compare.ts';
-import { isJsonObject, type Json, type JsonObject } from '../values/json.ts';
-import { type Entry, float, type Hash, hashOf, integer, RubySymbol, type Scalar, type Value } from '../values/value.ts';
+import { isJsonObject, type Json } from '../values/json.ts';
+import {
+  type Entry,
+  float,
+  hashOf,
+  integer,
+  type Params,
+  RubySymbol,
+  type Scalar,
+  type Value,
+} from '../values/value.ts';
 import type { Section } from './records.ts';
-import { fromWritten } from './written.ts';
 
 // How values that are more than JSON travel through Terraform: each is an object with one of the keys below.
 // No key or text that can be stored has U+0000.
@@ -13,7 +21,7 @@ export const [HASH, FLOAT, INTEGER, SYMBOL] = ['\0hash', '\0float', '\0integer',
 export const LATE = '\0late';
 
 /** The records of a desired set, before their shape has been checked. */
-export type Sections = { [Name in Section]?: JsonObject[] };
+export type Sections = { [Name in Section]?: Params[] };
 
 /** The value that tagged JSON stands for. */
 export function untagged(json: Json | undefined): Value {
@@ -27,9 +35,4 @@ export function untagged(json: Json | undefined): Value {
   if (!(HASH in json)) return Object.fromEntries(Object.entries(json).map(([key, item]) => [key, untagged(item)]));
   const entries = (json[HASH] as [Json, Json][]).map(([key, item]): Entry => [untagged(key) as Scalar, untagged(item)]);
   return hashOf([...new Map(entries.map((entry) => [keyIdentity(entry[0]), entry])).values()]);
-}
-
-/** The API's form of a record that constructs or HCL declare. One that has that form already stays as it is. */
-export function fromTagged(record: object, section: Section): JsonObject {
-  return fromWritten(untagged(record as JsonObject) as Hash, section);
 }

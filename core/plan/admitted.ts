@@ -5,7 +5,7 @@ import { isMany } from './brake.ts';
 import type { Effects } from './effects.ts';
 import type { Step } from './steps.ts';
 
-// Admitted hosts are no records, so a plan has only notes of them.
+// Admitted hosts are not records, so a plan mentions them only in its notes.
 
 /** Such a tie is not refused, because anyone can make up a name that meets one. */
 function tieNotes(effects: Effects, hosts: Step<Node>[]): string[] {

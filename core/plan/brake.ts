@@ -1,5 +1,5 @@
-import { imposedEnvironment } from '../classify/imposed-environment.ts';
 import { EncapiError } from '../errors/encapi-error.ts';
+import { afterExpiry, imposedEnvironment } from '../model/placement.ts';
 import type { Group, Node, Role } from '../model/records.ts';
 import { byName, DEFAULT_STACK } from '../model/records.ts';
 import { counted, quote, someOf } from '../text/display.ts';
@@ -18,7 +18,8 @@ export function isMany(affected: number, size: number): boolean {
 
 function isMoved({ before, after }: Step<Node>): boolean {
   if (!before || !after) return false;
-  return before.role !== after.role || imposedEnvironment(before) !== imposedEnvironment(after);
+  const [was, is] = [before, after].map((node) => imposedEnvironment(afterExpiry(node.placement), node.verbatim));
+  return before.role !== after.role || was !== is;
 }
 
 /** Why `steps` need an explicit go-ahead in `where`, which has `size` nodes before them. */
@@ -136,7 +137,7 @@ export function lostLayersReason(
     const layers = node && retained.get(node.certname);
     if (!node || !layers) continue;
     const start = `${node.certname} would come back without`;
-    if (layers.role === node.role && isBare(written.get(node.role) ?? stored.role.get(node.role))) {
+    if (layers.role === node.role && isBare(written.get(layers.role) ?? stored.role.get(layers.role))) {
       const advice = 'first apply the stack that defines that role, or set them with encapi role set';
       return `${start} the defaults of ${node.role}, which the database has lost; ${advice}`;
     }
@@ -146,7 +147,7 @@ export function lostLayersReason(
   return undefined;
 }
 
-/** Several reasons as one. */
+/** Joins the reasons that are set into one text. */
 export function allReasons(...reasons: (string | false | undefined)[]): string | undefined {
   return reasons.filter(Boolean).join('. Also, ') || undefined;
 }

@@ -2,15 +2,13 @@ import { LIMITS } from '../errors/limits.ts';
 import type { Warning } from '../errors/problem.ts';
 import { groupedByKind } from '../errors/warnings.ts';
 import { orderedClasses } from '../model/class-order.ts';
-import { changedRowFields } from '../model/field-changes.ts';
-import { fieldsOf } from '../model/node-fields.ts';
-import { declaredEnvironment } from '../model/placement.ts';
+import { type AnyRecord, changedFields } from '../model/field-changes.ts';
+import { declaredEnvironment, statusOf } from '../model/placement.ts';
 import type { Environment, Node } from '../model/records.ts';
 import { DEFINITION_KINDS, KIND_NAMES, KINDS } from '../model/records.ts';
 import type { Change, Plan } from '../schemas/stacks.ts';
 import { counted } from '../text/display.ts';
 import { sameValue } from '../values/compare.ts';
-import type { JsonObject } from '../values/json.ts';
 import type { Value } from '../values/value.ts';
 import type { Effects } from './effects.ts';
 import type { Reconciliation } from './reconcile.ts';
@@ -26,10 +24,10 @@ function nodeAction(step: Step<Node>): 'create' | 'update' | 'delete' | 'adopt' 
 }
 
 function definitionChange(kind: string, step: Step<Environment>): Change {
-  const withoutOwner = (record?: Environment): JsonObject | undefined => record && { ...record, stack: null };
+  const withoutOwner = (record?: Environment): AnyRecord => record && { ...record, stack: null };
   const fields = step.before
-    ? changedRowFields(step.before, step.after)
-    : changedRowFields(undefined, withoutOwner(step.after));
+    ? changedFields(step.before, step.after)
+    : changedFields(undefined, withoutOwner(step.after));
   return { kind, name: nameOfStep(step), action: actionOf(step), fields };
 }
 
@@ -38,7 +36,7 @@ function overrideNotes(nodes: Node[]): string[] {
     if (placement.kind !== 'override') return [];
     const until = placement.until ? ` until ${placement.until}` : '';
     const reason = placement.reason ? ` (${placement.reason})` : '';
-    return `${certname} stays in ${placement.environment} by override${until}${reason}, and returns to ${placement.previous}`;
+    return `${certname} stays in ${placement.environment} by override${until}${reason}, and returns to ${statusOf(placement.previous)}`;
   });
   if (notes.length <= MAX_NOTES) return notes;
   return [...notes.slice(0, MAX_NOTES), `and ${counted(notes.length - MAX_NOTES, 'more override')}`];
@@ -66,14 +64,18 @@ export interface PlanInput {
 
 /** Whether a step changes the role, the environment or the classes of a node that stays. */
 function isDangerous({ before, after }: Step<Node>): boolean {
-  const traits = ({ role, classes, class_order, verbatim, no_environment, placement }: Node): Value => [
+  const traits = ({ role, classes, class_order, verbatim, placement }: Node): Value => [
     orderedClasses(role, Object.keys(classes), class_order),
-    [role, declaredEnvironment(placement), verbatim, no_environment],
+    [role, declaredEnvironment(placement), verbatim],
   ];
   return before !== undefined && after !== undefined && !sameValue(traits(before), traits(after));
 }
 
-/** With `ofClasses`, only those whose classes change, or only the others. */
+function ownValues(node: Node | undefined): AnyRecord {
+  return node && { params: node.params, classes: node.classes, class_order: node.class_order, verbatim: node.verbatim };
+}
+
+/** The changes of reached nodes. `ofClasses` picks those whose classes change or, if false, the others. */
 export function* reachedChanges(effects: Effects, ofClasses?: boolean): Generator<Change> {
   for (const node of effects.reached) {
     const step = { before: node, after: node };
@@ -96,7 +98,7 @@ export function* eachChange(input: PlanInput, briefCreates = false): Generator<C
     // A value that moves between the node and its role or a group changes nothing for Puppet, but is still a write.
     if (action === 'update' && fields.length === 0) {
       fields.push(
-        ...changedRowFields(before && fieldsOf(before), after && fieldsOf(after)).map((change) => ({
+        ...changedFields(ownValues(before), ownValues(after)).map((change) => ({
           ...change,
           field: `own ${change.field}`,
         })),
@@ -127,7 +129,7 @@ export function* eachChange(input: PlanInput, briefCreates = false): Generator<C
 export function describePlan(input: PlanInput, listLimit: number): Plan {
   const { stack, reconciliation, warnings } = input;
   const { steps } = reconciliation;
-  // Only about what is being written, or every plan would repeat them.
+  // Warnings count only for records that are being written, or every plan would repeat them.
   const writtenNames = new Map<unknown, Set<string>>(
     KIND_NAMES.map((kind) => [KINDS[kind].section, new Set(steps[kind].map(nameOfStep))]),
   );

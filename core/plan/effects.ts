@@ -1,12 +1,11 @@
 import { classesWithSharedParameters } from '../classify/classification.ts';
 import { Layering } from '../classify/layering.ts';
-import { type Layer, resolve, toResolve, valuesOf } from '../classify/resolve.ts';
+import { type Layer, resolve, valuesOf } from '../classify/resolve.ts';
 import { combinationOf, identityOf, type Tie, TieFinder, TieReport } from '../classify/ties.ts';
 import type { Problem } from '../errors/problem.ts';
 import { Groups } from '../match/groups.ts';
-import { subjectOf } from '../match/subject.ts';
-import { NO_ROLE } from '../model/class-order.ts';
-import { changedFields, type DecodedRecord, type FieldChange } from '../model/field-changes.ts';
+import { type AnyRecord, changedFields, type FieldChange } from '../model/field-changes.ts';
+import { declaredEnvironment } from '../model/placement.ts';
 import { byName, KIND_NAMES, KINDS, type Node, type Records, type Role } from '../model/records.ts';
 import { sameValue } from '../values/compare.ts';
 import { isEmpty, own, pick } from '../values/json.ts';
@@ -22,7 +21,7 @@ export interface Shared {
 }
 
 /** How the role and groups under a node change. */
-interface Shift {
+interface LayerChange {
   before: Layer[];
   after: Layer[];
   /** The parameters to which they give another value. */
@@ -48,7 +47,7 @@ function highestValue(layers: Layer[], name: string): Value | undefined {
 }
 
 /** Only layers that are on one side alone are read, so a large one that stays costs nothing. */
-function shiftBetween(before: Layer[], after: Layer[]): Shift {
+function layerChangeBetween(before: Layer[], after: Layer[]): LayerChange {
   const moving = [
     ...before.filter((layer) => !after.includes(layer)),
     ...after.filter((layer) => !before.includes(layer)),
@@ -63,19 +62,21 @@ function shiftBetween(before: Layer[], after: Layer[]): Shift {
 }
 
 /** What the node gets of its classes and these parameters, leaving aside an override, which an apply does not change. */
-function effective(node: Node | undefined, layers: Layer[], names: string[]): DecodedRecord {
+function effective(node: Node | undefined, layers: Layer[], names: string[]): AnyRecord {
   if (!node) return undefined;
   const picked = layers.map((layer) => ({
     ...layer,
     values: { classes: layer.values.classes, params: pick(layer.values.params ?? {}, names) },
   }));
-  const { role, environment, ...values } = valuesOf(resolve({ ...toResolve(node), override: undefined }, picked));
+  const { role, placement, class_order, verbatim } = node;
   const sent = classesWithSharedParameters(layers).filter((name) => !isEmpty(own(node.classes, name) ?? {}));
   return {
     role,
-    [node.placement.kind === 'override' ? 'returns_to' : 'environment']: environment,
-    ...values,
-    own_parameters_sent_for: sent.length > 0 && !node.verbatim ? sent.sort() : undefined,
+    [placement.kind === 'override' ? 'returns_to' : 'environment']: declaredEnvironment(placement),
+    ...valuesOf(resolve(node, picked)),
+    class_order,
+    verbatim,
+    own_parameters_sent_for: sent.length > 0 && !verbatim ? sent.sort() : undefined,
   };
 }
 
@@ -103,7 +104,7 @@ export class Effects {
   readonly reached: Node[];
   private readonly steps: Steps;
   private readonly unwritten: Node[];
-  private readonly shifts = new Map<string, Shift>();
+  private readonly layerChanges = new Map<string, LayerChange>();
 
   /** `members` has at least the nodes of the roles that change, and those that a changing group matches before or after. */
   constructor({ roles, groups }: Shared, steps: Steps, members: Node[]) {
@@ -118,20 +119,20 @@ export class Effects {
 
   /** The changes in what a node gets. */
   fields(step: Step<Node>): FieldChange[] {
-    const { before, after, params } = this.shiftOf(step);
+    const { before, after, params } = this.layerChangeOf(step);
     const names = [...params, ...Object.keys(step.before?.params ?? {}), ...Object.keys(step.after?.params ?? {})];
     return changedFields(effective(step.before, before, names), effective(step.after, after, names));
   }
 
   /** The groups that a node which stays joins and leaves, such as "joins group sydney". */
   moves(step: Step<Node>): string | undefined {
-    const { before, after } = this.shiftOf(step);
+    const { before, after } = this.layerChangeOf(step);
     return movesBetween(groupsOf(before), groupsOf(after));
   }
 
   /** How groups reach a node that is not written: its moves, and its groups that change. Nothing if only its role does. */
   through(step: Step<Node>): string | undefined {
-    const { before, after } = this.shiftOf(step);
+    const { before, after } = this.layerChangeOf(step);
     const was = groupsOf(before);
     const changing = groupsOf(after.filter((layer) => !before.includes(layer))).filter((name) => was.includes(name));
     return [movesBetween(was, groupsOf(after)), named('through', changing)].filter(Boolean).join('; ') || undefined;
@@ -140,11 +141,11 @@ export class Effects {
   /** Whether a node that stays gains or loses a class because its role or a group starts or stops giving it. */
   changesClasses(step: Step<Node>): boolean {
     const { before, after } = step;
-    const shift = before && after && this.shiftOf(step);
-    if (!before || !after || !shift?.touchesClasses) return false;
-    const [was, is] = [classesFrom(shift.before), classesFrom(shift.after)];
+    const change = before && after && this.layerChangeOf(step);
+    if (!before || !after || !change?.touchesClasses) return false;
+    const [was, is] = [classesFrom(change.before), classesFrom(change.after)];
     const has = (node: Node, given: Set<string>, name: string): boolean =>
-      given.has(name) || Object.hasOwn(node.classes, name) || (name === node.role && name !== NO_ROLE);
+      given.has(name) || Object.hasOwn(node.classes, name) || name === node.role;
     return [...was, ...is].some(
       (name) => was.has(name) !== is.has(name) && has(before, was, name) !== has(after, is, name),
     );
@@ -161,7 +162,7 @@ export class Effects {
   strippedBy(groups: string[]): Node[] {
     const deleted = new Set<unknown>(groups);
     return (groups.length > 0 ? this.reached : []).filter((node) => {
-      const { before, after, params } = this.shiftOf({ before: node, after: node });
+      const { before, after, params } = this.layerChangeOf({ before: node, after: node });
       const given = before.filter(({ group }) => deleted.has(group));
       const isLost = (name: string): boolean =>
         highestValue(given, name) !== undefined &&
@@ -179,7 +180,7 @@ export class Effects {
     const [groups, names] = [new Groups(written), new Set(written.map(({ name }) => name))];
     for (const node of [...this.unwritten, ...this.steps.node.flatMap(({ after }) => after ?? [])]) {
       if (names.size === 0) break;
-      for (const { name } of groups.matching(subjectOf(node))) names.delete(name);
+      for (const { name } of groups.matching(node)) names.delete(name);
     }
     return [...names].sort();
   }
@@ -188,9 +189,9 @@ export class Effects {
   *newTiesOf(steps: Step<Node>[]): Generator<[Node, Tie[]]> {
     const [earlier, later] = [new TieFinder(), new TieFinder()];
     for (const { before, after } of steps) {
-      const ties = after ? later.tiesOf(after, this.after.belowNode(after)) : [];
+      const ties = after ? later.tiesOf(after, this.after.below(after)) : [];
       if (!after || ties.length === 0) continue;
-      const known = new Set(before && earlier.tiesOf(before, this.before.belowNode(before)).map(identityOf));
+      const known = new Set(before && earlier.tiesOf(before, this.before.below(before)).map(identityOf));
       yield [after, ties.filter((tie) => !known.has(identityOf(tie)))];
     }
   }
@@ -211,19 +212,19 @@ export class Effects {
 
   private changesAnswer(node: Node): boolean {
     const step = { before: node, after: node };
-    const { params, touchesClasses } = this.shiftOf(step);
+    const { params, touchesClasses } = this.layerChangeOf(step);
     return params.some((name) => !Object.hasOwn(node.params, name)) || (touchesClasses && this.fields(step).length > 0);
   }
 
-  private shiftOf(step: Step<Node>): Shift {
-    const before = step.before ? this.before.belowNode(step.before) : [];
-    const after = step.after ? this.after.belowNode(step.after) : [];
+  private layerChangeOf(step: Step<Node>): LayerChange {
+    const before = step.before ? this.before.below(step.before) : [];
+    const after = step.after ? this.after.below(step.after) : [];
     const key = JSON.stringify([
       step.before && combinationOf(step.before.role, before),
       step.after && combinationOf(step.after.role, after),
     ]);
-    const shift = this.shifts.get(key) ?? shiftBetween(before, after);
-    this.shifts.set(key, shift);
-    return shift;
+    const change = this.layerChanges.get(key) ?? layerChangeBetween(before, after);
+    this.layerChanges.set(key, change);
+    return change;
   }
 }

@@ -5,7 +5,7 @@ import { counted, quote, someOf } from '../text/display.ts';
 // A stack is held by the tofu state that last committed to it. No other state, and no apply without a state, may delete
 // its nodes or groups. A state is known by an id that it keeps for life.
 
-/** Starts the id of a state that release 0.1.0 made. Such a state may have seeded a stack without holding it. */
+/** Starts the id of a state of version 1, which stores no id. Such a state may have seeded a stack without holding it. */
 export const RELEASED_STATE = 'released-';
 
 /** `state` is missing for an apply without tofu, and `holder` for a stack that no state holds. */

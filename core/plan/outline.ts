@@ -1,8 +1,9 @@
+import { fromWritten, toWritten } from '../codec/written.ts';
 import type { Path } from '../errors/problem.ts';
-import { declaredEnvironment } from '../model/placement.ts';
+import { declarationOf } from '../model/declarations.ts';
 import { KIND_NAMES, KINDS, type Kind, nameOf, type Records } from '../model/records.ts';
 import { LATE, type Sections, untagged } from '../model/tagged.ts';
-import { fromWritten, toWritten } from '../model/written.ts';
+import type { JsonObject } from '../values/json.ts';
 import { entriesOf, type Hash, hashOf, isHash, namedEntries, type Params, type Value } from '../values/value.ts';
 import type { StoredRecords } from './reconcile.ts';
 
@@ -29,10 +30,16 @@ function holdsLate(value: Value): boolean {
 
 /** The fields of a stored record as they are written, with the classes as a map. */
 function writtenFields(record: Records[Kind]): Params {
-  const fieldsOf = (declared: object): Params => Object.fromEntries(namedEntries(toWritten(declared)));
-  if (!('placement' in record)) return fieldsOf({ ...record, stack: undefined });
-  const { placement, class_order, stack: _, ...fields } = record;
-  return { environment: null, ...fieldsOf({ ...fields, environment: declaredEnvironment(placement) }), class_order };
+  const withWritten = (fields: object): Params => ({
+    ...fields,
+    ...Object.fromEntries(namedEntries(toWritten(fields))),
+  });
+  if (!('placement' in record)) {
+    const { stack: _, ...fields } = record;
+    return withWritten(fields);
+  }
+  const { class_order, ...fields } = declarationOf(record);
+  return { ...withWritten(fields), class_order };
 }
 
 /** `depth` is the number of maps between here and a parameter, which is late as a whole if any part of it is. */
@@ -66,7 +73,7 @@ export function fillOutline(stack: string, given: Sections, stored: StoredRecord
   const outline: Outline = { sections: {}, guesses: [], leftOut: 0 };
   for (const kind of KIND_NAMES) {
     const { section } = KINDS[kind];
-    const records = given[section]?.map((record) => Object.fromEntries(namedEntries(untagged(record))));
+    const records = given[section]?.map((record) => Object.fromEntries(namedEntries(untagged(record as JsonObject))));
     if (!records) continue;
     const nameIn = (record: Params): Value => (kind === 'node' ? record.certname : record.name) ?? null;
     const isDefinition = kind === 'role' || kind === 'environment';

@@ -1,12 +1,15 @@
 import type { Problem } from '../errors/problem.ts';
-import { NO_ROLE } from '../model/class-order.ts';
-import { canonicalExact } from '../model/exact.ts';
-import { NODE_FIELDS, storedValues } from '../model/node-fields.ts';
-import { afterApply } from '../model/placement.ts';
+import type {
+  DeclaredEnvironment,
+  DeclaredGroup,
+  DeclaredNode,
+  DeclaredRole,
+  DeclaredSet,
+} from '../model/declarations.ts';
+import { defines, onlyNamed, toGroup, toNode } from '../model/declarations.ts';
+import { afterApply, statusOf } from '../model/placement.ts';
 import type { DefinitionKind, Kind, Node, OwnedKind, Records, Role } from '../model/records.ts';
-import { KINDS, nameOf } from '../model/records.ts';
-import type { DesiredGroup, DesiredNode, DesiredRole, DesiredSet } from '../schemas/stacks.ts';
-import { defines, toGroup } from '../schemas/stacks.ts';
+import { KINDS, nameOf, sameRecord } from '../model/records.ts';
 import { quote } from '../text/display.ts';
 import { sameValue } from '../values/compare.ts';
 import type { Value } from '../values/value.ts';
@@ -25,7 +28,7 @@ export interface Reconciliation {
   brake?: string;
 }
 
-/** How the tofu state behind an apply stands to the stack. */
+/** What the tofu state behind an apply may claim of the stack. */
 export interface Claims {
   isHolder?: boolean;
   /** The name that the stack had before. Its records move to the new one. */
@@ -33,15 +36,14 @@ export interface Claims {
 }
 
 /** The record that a listed role or environment stands for, with `stack` as its owner. */
-export const TO_DEFINITION: { [K in DefinitionKind]: (listed: DesiredRole, stack: string | null) => Records[K] } = {
-  environment: ({ name, description }, stack) => ({ name, description: description ?? '', stack }),
-  role: (listed, stack) => ({
-    ...TO_DEFINITION.environment(listed, stack),
-    default_params: listed.default_params ?? {},
-    classes: NODE_FIELDS.classes.toStored(listed.classes),
-    exact: canonicalExact(listed),
-  }),
-};
+export function toDefinition<K extends DefinitionKind>(
+  kind: K,
+  listed: DeclaredEnvironment,
+  stack: string | null,
+): Records[K] {
+  const { name, description, default_params, classes } = listed as DeclaredRole;
+  return { name, description, stack, ...(kind === 'role' && { default_params, classes }) } as Records[K];
+}
 
 /**
  * Roles and environments are shared, so none is deleted here, and naming one changes nothing.
@@ -50,52 +52,50 @@ export const TO_DEFINITION: { [K in DefinitionKind]: (listed: DesiredRole, stack
 function reconcileDefinitions<K extends DefinitionKind>(
   kind: K,
   { stack, former }: Claims & { stack: string },
-  desired: DesiredSet,
+  declared: DeclaredSet,
   stored: Map<string, Records[K]>,
   conflicts: Problem[],
 ): Step<Records[K]>[] {
-  const [{ section }, toRecord] = [KINDS[kind], TO_DEFINITION[kind]];
-  const listed = new Map<string, DesiredRole>(desired[section]?.map((definition) => [definition.name, definition]));
+  const { section } = KINDS[kind];
+  const listed = new Map<string, DeclaredEnvironment>(
+    declared[section]?.map((definition) => [definition.name, definition]),
+  );
   const isOwn = (record: Records[K]): boolean => record.stack === stack || record.stack === former;
   const target = (name: string, before?: Records[K]): Records[K] => {
     const definition = listed.get(name);
     if (!definition || !defines(definition)) {
       if (before && !isOwn(before)) return before;
       // The owner gives the definition up. If it still lists the name, its description and values are cleared too.
-      return before && !definition ? { ...before, stack: null } : toRecord({ name }, null);
+      return before && !definition ? { ...before, stack: null } : toDefinition(kind, onlyNamed(name), null);
     }
     const owner = before?.stack && !isOwn(before) && before.stack !== definition.take_from ? before.stack : stack;
-    const after = toRecord(definition, owner);
+    const after = toDefinition(kind, definition, owner);
     if (owner !== stack && !sameValue(before, after)) {
       const advice = `change it there, list only its name here, or take it over with take_from: ${owner}`;
       conflicts.push({ path: [section, name], message: `is defined differently by stack ${quote(owner)}; ${advice}` });
     }
     return after;
   };
-  const users = [...desired.nodes, ...(desired.groups ?? []).flatMap(({ admit }) => admit ?? [])];
-  const used = users.map((user) => user[kind] ?? NO_ROLE).filter((name) => name !== NO_ROLE);
+  const used = [
+    ...declared.nodes.flatMap(({ role, environment }) => (kind === 'role' ? (role ?? []) : statusOf(environment))),
+    ...(declared.groups ?? []).flatMap(({ admit }) => admit?.[kind] ?? []),
+  ];
   const owned = [...stored.values()].filter(isOwn).map(nameOf);
   return [...new Set([...listed.keys(), ...used, ...owned])]
     .map((name) => ({ before: stored.get(name), after: target(name, stored.get(name)) }))
     .filter(({ before, after }) => !sameValue(before, after));
 }
 
-function toNode(stack: string, declared: DesiredNode, before: Node | undefined): Node {
-  const { certname, role, environment } = declared;
-  const values = storedValues(declared, role, environment);
-  return { certname, role, ...values, stack, placement: afterApply(before?.placement, environment) };
-}
-
 /** Nodes and groups belong to one stack, which deletes those that it no longer declares. */
-function reconcileOwned<K extends OwnedKind, Declared extends DesiredNode | DesiredGroup>(
+function reconcileOwned<K extends OwnedKind, Declared extends DeclaredNode | DeclaredGroup>(
   kind: K,
   { stack, former }: Claims & { stack: string },
-  desired: Declared[],
+  declarations: Declared[],
   stored: Map<string, Records[K]>,
   toRecord: (declared: Declared, before: Records[K] | undefined) => Records[K],
 ): { steps: Step<Records[K]>[]; unchanged: Records[K][]; conflicts: Problem[] } {
   const [steps, unchanged, conflicts]: [Step<Records[K]>[], Records[K][], Problem[]] = [[], [], []];
-  for (const declared of desired) {
+  for (const declared of declarations) {
     const before = stored.get(nameOf(declared));
     if (before?.stack && ![stack, former, declared.take_from].includes(before.stack)) {
       const advice = `remove it here, or take it over with take_from: ${before.stack}`;
@@ -103,28 +103,30 @@ function reconcileOwned<K extends OwnedKind, Declared extends DesiredNode | Desi
       conflicts.push({ path: [KINDS[kind].section, nameOf(declared)], message });
     }
     const after = toRecord(declared, before);
-    if (sameValue(before, after)) unchanged.push(after);
+    if (sameRecord(before, after)) unchanged.push(after);
     else steps.push({ before, after });
   }
-  const names = new Set(desired.map(nameOf));
+  const names = new Set(declarations.map(nameOf));
   for (const [name, before] of stored) if (before.stack === stack && !names.has(name)) steps.push({ before });
   return { steps, unchanged, conflicts };
 }
 
-/** What has to be written so that `stack` holds exactly `desired`. */
+/** What has to be written so that `stack` holds exactly `declared`. */
 export function reconcile(
   stack: string,
-  desired: DesiredSet,
+  declared: DeclaredSet,
   stored: StoredRecords,
   { isHolder, former }: Claims = {},
 ): Reconciliation {
   const claims = { stack, former };
-  const nodes = reconcileOwned('node', claims, desired.nodes, stored.node, (its, before) => toNode(stack, its, before));
-  const groups = reconcileOwned('group', claims, desired.groups ?? [], stored.group, (its) => toGroup(its, stack));
+  const nodes = reconcileOwned('node', claims, declared.nodes, stored.node, (its, before) =>
+    toNode(its, stack, afterApply(before?.placement, its.environment)),
+  );
+  const groups = reconcileOwned('group', claims, declared.groups ?? [], stored.group, (its) => toGroup(its, stack));
   const conflicts = [...nodes.conflicts, ...groups.conflicts];
   const steps: Steps = {
-    environment: reconcileDefinitions('environment', claims, desired, stored.environment, conflicts),
-    role: reconcileDefinitions('role', claims, desired, stored.role, conflicts),
+    environment: reconcileDefinitions('environment', claims, declared, stored.environment, conflicts),
+    role: reconcileDefinitions('role', claims, declared, stored.role, conflicts),
     group: groups.steps,
     node: nodes.steps,
   };
@@ -140,11 +142,7 @@ export function reconcile(
 
 /** Roles whose defaults or classes change, and so change what their nodes get. */
 export function rolesWithNewValues(steps: Steps): string[] {
-  const valuesOf = (role: Role | undefined): Value => [
-    role?.exact ?? null,
-    role?.default_params ?? {},
-    role?.classes ?? {},
-  ];
+  const valuesOf = ({ default_params, classes }: Role): Value => [default_params, classes];
   return steps.role.flatMap(({ before, after }) =>
     before && after && !sameValue(valuesOf(before), valuesOf(after)) ? [after.name] : [],
   );

@@ -1,5 +1,5 @@
 import type { Path, Problem } from '../errors/problem.ts';
-import { NO_ROLE } from '../model/class-order.ts';
+import { statusesOf } from '../model/placement.ts';
 import type { DefinitionKind, Group, Node } from '../model/records.ts';
 import { KINDS } from '../model/records.ts';
 import { brakeReason, stackBrakeReason } from './brake.ts';
@@ -12,18 +12,11 @@ export function reversed<Record>({ before, after }: Step<Record>): Step<Record> 
   return { before: after, after: before };
 }
 
-/** The names of the roles or environments that a node needs. */
-function referencesOf({ role, placement }: Node, kind: DefinitionKind): string[] {
-  const references: Record<DefinitionKind, (string | null)[]> = {
-    role: role === NO_ROLE ? [] : [role],
-    environment: [placement.environment, placement.previous],
-  };
-  return references[kind].filter((name) => name !== null);
-}
-
-/** The same for a node or a group. */
+/** The names of the roles or environments that a node or group needs. */
 export function namesUsedBy(record: Node | Group, kind: DefinitionKind): string[] {
-  return 'certname' in record ? referencesOf(record, kind) : [record.admit?.[kind] ?? []].flat();
+  if (!('certname' in record)) return [record.admit?.[kind] ?? []].flat();
+  const names = kind === 'role' ? [record.role] : Object.values(statusesOf(record.placement));
+  return names.filter((name) => name !== null);
 }
 
 export function userName(record: Node | Group): string {

@@ -1,15 +1,16 @@
-import { declaredEnvironment, TESTING } from '../model/placement.ts';
+import type { DeclaredSet } from '../model/declarations.ts';
+import { TESTING } from '../model/placement.ts';
 import type { Group, Node } from '../model/records.ts';
 import { nameOf } from '../model/records.ts';
-import type { DesiredSet } from '../schemas/stacks.ts';
 import type { Reconciliation } from './reconcile.ts';
+import { namesUsedBy } from './revert.ts';
 import { nameOfStep } from './steps.ts';
 
 /** Puppet's default environment, and the one that `testing` tokens move nodes to. */
 const NEVER_REMOVED = ['production', TESTING];
 
-function environmentsOf({ placement }: Node): string[] {
-  return [placement.environment, placement.previous ?? declaredEnvironment(placement)];
+function environmentsOf(node: Node): string[] {
+  return namesUsedBy(node, 'environment');
 }
 
 /**
@@ -17,7 +18,7 @@ function environmentsOf({ placement }: Node): string[] {
  * keeps what other stacks do from showing up in its plans.
  */
 export function environmentsGivenUp(
-  desired: DesiredSet,
+  declared: DeclaredSet,
   { steps, unchanged }: Reconciliation,
   listedBefore: string[],
   groupsAfter: Group[],
@@ -31,7 +32,7 @@ export function environmentsGivenUp(
   if (before.size === 0) return [];
   const after = new Set([
     ...NEVER_REMOVED,
-    ...(desired.environments ?? []).map(nameOf),
+    ...(declared.environments ?? []).map(nameOf),
     ...groupsAfter.flatMap(({ admit }) => admit?.environment ?? []),
     ...[...unchanged, ...steps.node.flatMap((step) => step.after ?? [])].flatMap(environmentsOf),
   ]);

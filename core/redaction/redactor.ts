@@ -1,5 +1,5 @@
+import { changedExact } from '../codec/exact-text.ts';
 import type { Path } from '../errors/problem.ts';
-import { changedExact } from '../model/exact.ts';
 import { asciiOnly, escapeCodeUnit, printable } from '../text/display.ts';
 import { sameValue } from '../values/compare.ts';
 import { isJsonObject, type Json, type JsonObject } from '../values/json.ts';

@@ -1,6 +1,5 @@
 import { Type } from 'typebox';
 import { LIMITS } from '../errors/limits.ts';
-import type { NodeField } from '../model/node-fields.ts';
 import { Duration, MapOf, Nullable, Parameters, Strict, Text, Timestamp, Unset } from './parts.ts';
 
 export const Exact = Text(
@@ -42,7 +41,7 @@ const givenValues = {
   verbatim: Unset(Verbatim),
   no_environment: Unset(NoEnvironment),
   exact: Unset(Exact),
-} satisfies Record<NodeField, Type.TSchema>;
+};
 export const valuesInReplies = {
   params: Type.Optional(Parameters('Left out when empty')),
   classes: Type.Optional(MapOf(Parameters('Class parameters'))),
@@ -50,7 +49,7 @@ export const valuesInReplies = {
   verbatim: Type.Optional(Verbatim),
   no_environment: Type.Optional(NoEnvironment),
   exact: Type.Optional(Exact),
-} satisfies Record<NodeField, Type.TSchema>;
+};
 
 export const nodeFields = {
   role: Text('The main class of the node. Empty if it has none'),

@@ -1,23 +1,8 @@
 import { Type } from 'typebox';
-import { canonicalExact } from '../model/exact.ts';
-import { NODE_FIELDS } from '../model/node-fields.ts';
-import { DEFAULT_PRIORITY, type Group, type Section } from '../model/records.ts';
-import { isEmpty } from '../values/json.ts';
-import { GroupView, groupFields } from './groups.ts';
-import {
-  AnyJson,
-  ExactYaml,
-  MapOf,
-  Nullable,
-  OneOf,
-  Parameters,
-  Strict,
-  Text,
-  Timestamp,
-  Unset,
-  WarningSchema,
-} from './parts.ts';
-import { environmentFields, nodeFields, roleFields, valuesInReplies } from './records.ts';
+import type { Section } from '../model/records.ts';
+import { groupFields } from './groups.ts';
+import { AnyJson, ExactYaml, Nullable, OneOf, Strict, Text, Timestamp, Unset, WarningSchema } from './parts.ts';
+import { environmentFields, nodeFields, roleFields } from './records.ts';
 
 export const declaredNodeFields = {
   ...nodeFields,
@@ -54,7 +39,6 @@ export const StackRequest = Strict({
   allow_mass_change: Unset(Type.Boolean({ description: 'Releases the brake' })),
   take_over: Unset(Type.Boolean({ description: 'Takes the stack away from the tofu state that holds it' })),
   basis: Unset(Text('Refuse the request unless this is still the basis of the stack')),
-  mark: Unset(Type.String({ maxLength: 100_000, description: 'Stored with the stack, and returned by later plans' })),
   list_limit: Unset(Type.Integer({ minimum: 0, description: 'List at most this many changes. Counts stay complete' })),
 });
 export type StackRequest = Type.Static<typeof StackRequest>;
@@ -96,7 +80,6 @@ export const Plan = Type.Object({
     description: 'About the records being written, the most dangerous kinds first, and at most 1,000 of each',
   }),
   brake: Type.Optional(Text('Why this needs `allow_mass_change`')),
-  mark: Type.Optional(Text('The stored mark, while the server matches the desired set')),
   changeset: Type.Optional(Type.Integer({ description: 'Set when the request changed something' })),
 });
 export type Plan = Type.Static<typeof Plan>;
@@ -139,29 +122,11 @@ export const Retirement = Strict({
 });
 export type Retirement = Type.Static<typeof Retirement>;
 
-export const ServedQuery = Type.Object({
-  merged: Type.Optional(
-    Type.Boolean({ description: 'With `false`, the nodes do not repeat the defaults of their roles' }),
-  ),
-});
-
+/** The records in a replica's memory: the nodes and groups of one stack, and all roles. */
 export const Served = Type.Object({
-  role_defaults: MapOf(Parameters('Default parameters')),
-  role_exact: Type.Optional(MapOf(Type.String(), 'The `exact` of each role that has one')),
-  role_classes: Type.Optional(MapOf(MapOf(Parameters('Class parameters')), 'The classes of each role that has any')),
-  groups: Type.Optional(Type.Array(GroupView, { description: 'Those that the stack owns' })),
-  nodes: Type.Array(
-    Type.Object({
-      certname: Type.String(),
-      classes: Type.Unsafe<[string, Type.Static<ReturnType<typeof Parameters>>][]>({ type: 'array', items: {} }),
-      environment: Text('For an overridden node, the environment it returns to'),
-      parameters: Parameters('Without the distro resolver and groups'),
-      role: Type.Optional(Text('Only if it is not the first class')),
-      verbatim: valuesInReplies.verbatim,
-      no_environment: valuesInReplies.no_environment,
-      exact: valuesInReplies.exact,
-    }),
-  ),
+  roles: Type.Array(DesiredRole),
+  groups: Type.Array(DesiredGroup),
+  nodes: Type.Array(DesiredNode),
 });
 export type Served = Type.Static<typeof Served>;
 
@@ -170,24 +135,3 @@ export const Exported = Type.Object({
   stacks: Type.Array(Text('A stack that owns some of the nodes or groups')),
 });
 export type Exported = Type.Static<typeof Exported>;
-
-/** Whether a listed role or environment is defined, not merely named. */
-export function defines({ description, default_params, classes }: DesiredRole): boolean {
-  return Boolean(description) || !isEmpty(default_params ?? {}) || !isEmpty(classes ?? {});
-}
-
-/** The record that a declared group stands for, with `stack` as its owner. */
-export function toGroup(declared: DesiredGroup, stack: string | null): Group {
-  const { name, description, match, priority, admit, params, classes } = declared;
-  return {
-    name,
-    description: description ?? '',
-    match,
-    priority: priority ?? DEFAULT_PRIORITY,
-    admit: admit ? Object.fromEntries(Object.entries(admit).filter(([, value]) => typeof value === 'string')) : null,
-    params: params ?? {},
-    classes: NODE_FIELDS.classes.toStored(classes),
-    exact: canonicalExact(declared),
-    stack,
-  };
-}

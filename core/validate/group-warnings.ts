@@ -3,15 +3,15 @@ import { addressBits, subnetBits } from '../match/addresses.ts';
 import { requiredPatterns, ruleOf } from '../match/groups.ts';
 import { testsOf } from '../match/rule.ts';
 import { PARAMETER_FIELD } from '../match/subject.ts';
+import type { DeclaredSet } from '../model/declarations.ts';
 import type { Group } from '../model/records.ts';
-import type { DesiredSet } from '../schemas/stacks.ts';
 import { quote } from '../text/display.ts';
 import { matchesWildcard } from '../text/wildcard.ts';
 import { sameValue } from '../values/compare.ts';
 
 // Valid groups that are unlikely to do what was meant.
 
-/** Comparing every pair takes too long for more. */
+/** With more patterns than this, comparing every pair would take too long. */
 const MOST_COMPARED_PATTERNS = 1000;
 
 /**
@@ -45,19 +45,18 @@ function isNetwork(text: string): boolean {
 }
 
 /** By parameter, a role or group of the set that gives it, unless a node of the set has it too. */
-function onlyShared({ roles, groups, nodes }: DesiredSet): Map<string, string> {
-  const given = (params: object | null | undefined, giver: string): [string, string][] =>
-    Object.keys(params ?? {}).map((name) => [name, giver]);
+function onlyShared({ roles, groups, nodes }: DeclaredSet): Map<string, string> {
+  const given = (params: object, giver: string): [string, string][] => Object.keys(params).map((name) => [name, giver]);
   const givers = new Map([
     ...(roles ?? []).flatMap(({ name, default_params }) => given(default_params, `role ${name}`)),
     ...(groups ?? []).flatMap(({ name, params }) => given(params, `group ${name}`)),
   ]);
-  for (const { params } of nodes) for (const name of Object.keys(params ?? {})) givers.delete(name);
+  for (const { params } of nodes) for (const name of Object.keys(params)) givers.delete(name);
   return givers;
 }
 
-export function warnOfUnlikelyConditions(groups: Group[], desired: DesiredSet, problems: Problems): void {
-  const givers = groups.length > 0 ? onlyShared(desired) : undefined;
+export function warnOfUnlikelyConditions(groups: Group[], declared: DeclaredSet, problems: Problems): void {
+  const givers = groups.length > 0 ? onlyShared(declared) : undefined;
   for (const group of groups) {
     const seen = new Set<string>();
     for (const test of testsOf(ruleOf(group)).filter(({ field }) => field.startsWith(PARAMETER_FIELD))) {

@@ -2,19 +2,18 @@ import { LIMITS } from '../errors/limits.ts';
 import type { Path, Problems } from '../errors/problem.ts';
 import { admittedNode, requiredPatterns } from '../match/groups.ts';
 import { holds, parseMatch, type Rule, testsOf } from '../match/rule.ts';
-import { subjectOf } from '../match/subject.ts';
-import { exactProblem } from '../model/exact.ts';
-import { type DesiredGroup, type DesiredSet, toGroup } from '../schemas/stacks.ts';
+import { Subject } from '../match/subject.ts';
+import { type DeclaredGroup, type DeclaredSet, toGroup } from '../model/declarations.ts';
 import { quote } from '../text/display.ts';
 import { warnOfShadowedAdmission, warnOfUnlikelyConditions } from './group-warnings.ts';
 import { classProblem, environmentProblem, groupProblem } from './names.ts';
-import { checkClasses, checkedValues } from './records.ts';
+import { checkClasses } from './records.ts';
 import { checkParameters, checkText, checkValue } from './values.ts';
 
-/** Users reach for these, and no certname has them. */
+/** Characters of regular expressions and shell patterns, which no name can have. */
 const FOREIGN_SYNTAX = /[?[\]{}()|^$\\/\s]/;
 
-function checkAdmit(group: DesiredGroup, rule: Rule, path: Path, problems: Problems): void {
+function checkAdmit(group: DeclaredGroup, rule: Rule, path: Path, problems: Problems): void {
   const { role, environment } = group.admit ?? {};
   if (typeof role === 'string') problems.error([...path, 'role'], classProblem(role));
   if (typeof environment === 'string') problems.error([...path, 'environment'], environmentProblem(environment));
@@ -25,7 +24,7 @@ function checkAdmit(group: DesiredGroup, rule: Rule, path: Path, problems: Probl
   // The name and the stack are not known here.
   const isKnown = (part: Rule): boolean =>
     testsOf(part).every(({ field }) => field !== 'certname' && field !== 'stack');
-  const subject = subjectOf(admittedNode(toGroup(group, null), ''));
+  const subject = new Subject(admittedNode(toGroup(group), ''));
   const failing = rule.kind === 'all' && rule.rules.find((part) => isKnown(part) && !holds(part, subject));
   if (!failing) return;
   const field = testsOf(failing)[0]?.field ?? 'match';
@@ -33,7 +32,7 @@ function checkAdmit(group: DesiredGroup, rule: Rule, path: Path, problems: Probl
   problems.error(path, `would admit no host, because of the condition on ${field}: ${reason}`);
 }
 
-function checkedRule({ match }: DesiredGroup, path: Path, problems: Problems): Rule | undefined {
+function checkedRule({ match }: DeclaredGroup, path: Path, problems: Problems): Rule | undefined {
   const { errorCount } = problems;
   checkValue(match, path, problems);
   if (problems.errorCount > errorCount) return undefined;
@@ -54,27 +53,23 @@ function checkedRule({ match }: DesiredGroup, path: Path, problems: Problems): R
 }
 
 /** Returns its rule, if the match is valid. */
-export function checkGroup(group: DesiredGroup, path: Path, problems: Problems): Rule | undefined {
+export function checkGroup(group: DeclaredGroup, path: Path, problems: Problems): Rule | undefined {
   problems.error([...path, 'name'], groupProblem(group.name));
   checkText(group.description, [...path, 'description'], problems);
-  problems.error([...path, 'exact'], exactProblem(group.exact));
-  const { params, classes } = checkedValues(group, path, problems);
-  checkParameters(params, [...path, 'params'], problems);
-  checkClasses(classes, { isSent: true }, [...path, 'classes'], problems);
+  checkParameters(group.params, [...path, 'params'], problems);
+  checkClasses(group.classes, { role: null, isSent: true }, [...path, 'classes'], problems);
   const rule = checkedRule(group, [...path, 'match'], problems);
   if (rule && group.admit) checkAdmit(group, rule, [...path, 'admit'], problems);
   return rule;
 }
 
-export function checkGroups(desired: DesiredSet, problems: Problems): void {
-  const groups = desired.groups ?? [];
+export function checkGroups(declared: DeclaredSet, problems: Problems): void {
+  const groups = declared.groups ?? [];
   if (groups.length > LIMITS.stackGroups) {
     problems.error(['groups'], `there are ${groups.length}; the limit is ${LIMITS.stackGroups} in a stack`);
     return;
   }
-  const valid = groups.flatMap((group) =>
-    checkGroup(group, ['groups', group.name], problems) ? toGroup(group, null) : [],
-  );
+  const valid = groups.flatMap((group) => (checkGroup(group, ['groups', group.name], problems) ? toGroup(group) : []));
   warnOfShadowedAdmission(valid, problems);
-  warnOfUnlikelyConditions(valid, desired, problems);
+  warnOfUnlikelyConditions(valid, declared, problems);
 }

@@ -90,6 +90,11 @@ export function hashOf(entries: Entry[]): Hash {
   return Object.fromEntries(entries);
 }
 
+/** Parameters as one value: in their order if that counts, else sorted. */
+export function asHash(params: Params, ordered: boolean): Hash {
+  return ordered ? hashOf(Object.entries(params)) : params;
+}
+
 /** An object as a hash in the order of its own keys, without those that are undefined. */
 export function inOwnOrder(object: object): Hash {
   return hashOf(Object.entries(object).filter(([, value]) => value !== undefined));

@@ -3,22 +3,21 @@ import type { EncapiClient } from '../../client/client.ts';
 import { classify } from '../../core/classify/classification.ts';
 import { readAsPuppet } from '../../core/classify/enc-answer.ts';
 import { encDocument } from '../../core/classify/enc-document.ts';
-import { Layering, overResolver } from '../../core/classify/layering.ts';
-import { declaredToResolve } from '../../core/classify/resolve.ts';
+import { Layering, resolverLayer } from '../../core/classify/layering.ts';
+import { decodeNode } from '../../core/codec/records.ts';
 import { messageOf } from '../../core/errors/message.ts';
 import { compareAnswers } from '../../core/gate/compare.ts';
 import { type Difference, WHOLE_HOST } from '../../core/gate/difference.ts';
 import { Findings } from '../../core/gate/findings.ts';
 import { type PreviewReport, withValuesHidden } from '../../core/gate/preview.ts';
-import { Subject } from '../../core/match/subject.ts';
-import type { EncodedValues } from '../../core/model/exact.ts';
-import { byName } from '../../core/model/records.ts';
+import { type DeclaredNode, type DeclaredSet, onlyNamed, toGroup, toNode } from '../../core/model/declarations.ts';
+import { byName, type Node } from '../../core/model/records.ts';
 import type { Origin } from '../../core/schemas/history.ts';
-import { type Change, type DesiredNode, type DesiredSet, type Plan, toGroup } from '../../core/schemas/stacks.ts';
+import type { Change, Plan } from '../../core/schemas/stacks.ts';
 import { counted, printable } from '../../core/text/display.ts';
 import type { Params } from '../../core/values/value.ts';
 import { forEachHost } from '../../io/for-each-host.ts';
-import { storedGroups } from '../declared-hosts.ts';
+import { storedGroups, storedRoles } from '../declared-hosts.ts';
 import { type Answered, type CatalogComparer, FAILS_EITHER_WAY } from './comparer.ts';
 
 // Compiles each node that a plan changes, under the answer that it has and the one that it would get.
@@ -26,7 +25,7 @@ import { type Answered, type CatalogComparer, FAILS_EITHER_WAY } from './compare
 export interface PreviewOptions {
   client: EncapiClient;
   catalogs: CatalogComparer;
-  desired: DesiredSet;
+  declared: DeclaredSet;
   plan: Plan;
   /** Whether the compilers ask for class parameters. */
   classParams: boolean;
@@ -44,15 +43,15 @@ function answered(document: string): Answered {
 }
 
 /** The roles and groups once the plan is applied. */
-async function layeringAfter({ client, desired, plan }: PreviewOptions): Promise<Layering> {
-  const roles = new Map<string, EncodedValues>((await client.roles.list()).map((role) => [role.name, role]));
+async function layeringAfter({ client, declared, plan }: PreviewOptions): Promise<Layering> {
+  const roles = byName(await storedRoles(client));
   for (const { kind, name, fields } of plan.changes) {
     if (kind === 'role' && fields.some(({ field }) => /^(?:default_params|classes)/.test(field)))
-      roles.set(name, desired.roles?.find((role) => role.name === name) ?? {});
+      roles.set(name, declared.roles?.find((role) => role.name === name) ?? onlyNamed(name));
   }
   const ofOthers = (await storedGroups(client)).filter(({ stack }) => stack !== plan.stack);
-  const declared = (desired.groups ?? []).map((group) => toGroup(group, plan.stack));
-  return new Layering(roles, byName([...ofOthers, ...declared]).values());
+  const own = (declared.groups ?? []).map((group) => toGroup(group, plan.stack));
+  return new Layering(roles, byName([...ofOthers, ...own]).values());
 }
 
 /** What the distro resolver gives, also where a higher layer hides it now. */
@@ -68,12 +67,12 @@ function resolverParameters(values: Origin[]): Params {
 class Previewer {
   private readonly options: PreviewOptions;
   private readonly layering: Layering;
-  private readonly declared: Map<string, DesiredNode>;
+  private readonly declared: Map<string, DeclaredNode>;
 
   constructor(options: PreviewOptions, layering: Layering) {
     this.options = options;
     this.layering = layering;
-    this.declared = new Map(options.desired.nodes.map((node) => [node.certname, node]));
+    this.declared = new Map(options.declared.nodes.map((node) => [node.certname, node]));
   }
 
   /** Nothing if the catalog stays the same, or if a new node compiles. */
@@ -100,15 +99,21 @@ class Previewer {
     const { client, classParams } = this.options;
     const values = exists ? (await client.explain(certname)).values : [];
     const held = values.find(({ field, layer }) => field === 'environment' && layer === 'override');
-    const stored = async (): Promise<DesiredNode & { stack?: string }> => {
-      const node = await client.nodes.get(certname);
-      return { ...node, environment: (held && node.previous_environment) || node.environment };
-    };
     const declared = this.declared.get(certname);
-    const node = declared ? { ...declared, stack: this.options.plan.stack } : await stored();
-    const layers = overResolver(this.layering.below(new Subject(node, node.stack ?? null)), resolverParameters(values));
-    const classification = classify({ ...declaredToResolve(node), override: held && String(held.value) }, layers);
+    const node = declared ? toNode(declared, this.options.plan.stack) : await this.stored(certname, held !== undefined);
+    if (held) {
+      const previous = node.placement.environment;
+      node.placement = { kind: 'override', environment: String(held.value), previous, until: null, reason: null };
+    }
+    const classification = classify(node, [resolverLayer(resolverParameters(values)), ...this.layering.below(node)]);
     return answered(encDocument(classification, classParams ? 'finalMap' : 'final'));
+  }
+
+  /** A node that the plan does not write, in its declared environment. */
+  private async stored(certname: string, isOverridden: boolean): Promise<Node> {
+    const view = await this.options.client.nodes.get(certname);
+    const environment = (isOverridden && view.previous_environment) || view.environment;
+    return toNode(decodeNode({ ...view, environment }), view.stack);
   }
 }
 

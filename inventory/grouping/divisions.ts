@@ -1,6 +1,6 @@
 import { subnetAround } from '../../core/match/addresses.ts';
 import { PARAMETER_FIELD, Subject } from '../../core/match/subject.ts';
-import type { DesiredNode } from '../../core/schemas/stacks.ts';
+import { type DeclaredNode, toNode } from '../../core/model/declarations.ts';
 import { COMPUTED_PARAMETERS } from '../../core/validate/values.ts';
 import { holdsClearSecret } from '../../core/values/clear-secrets.ts';
 import type { JsonObject } from '../../core/values/json.ts';
@@ -80,7 +80,7 @@ function byParameter(subjects: Subject[], name: string): Division {
 }
 
 /** Those that most nodes have, and of those the ones with the shortest values, which are more likely labels. */
-function likeliestParameters(subjects: Subject[], nodes: DesiredNode[]): string[] {
+function likeliestParameters(subjects: Subject[], nodes: DeclaredNode[]): string[] {
   const seen = new Map<string, { holders: number; characters: number; values: Set<string> }>();
   for (const [place, subject] of subjects.entries()) {
     for (const [name, value] of Object.entries(nodes[place]?.params ?? {})) {
@@ -102,8 +102,8 @@ function likeliestParameters(subjects: Subject[], nodes: DesiredNode[]): string[
 }
 
 /** Of two that serve equally well, the earlier is the better. */
-export function divisionsOf(nodes: DesiredNode[]): Division[] {
-  const subjects = nodes.map((node) => new Subject(node, null));
+export function divisionsOf(nodes: DeclaredNode[]): Division[] {
+  const subjects = nodes.map((node) => new Subject(toNode(node)));
   const names = likeliestParameters(subjects, nodes);
   // A parameter that names a server of the site has its address too, and is better moved than matched.
   const isOwnAddress = (name: string): boolean =>

@@ -1,8 +1,8 @@
-import { decodeValues, exactText } from '../../core/model/exact.ts';
-import type { DesiredGroup, DesiredNode } from '../../core/schemas/stacks.ts';
+import type { DeclaredGroup, DeclaredNode } from '../../core/model/declarations.ts';
+import { DEFAULT_PRIORITY } from '../../core/model/records.ts';
 import { COMPUTED_PARAMETERS } from '../../core/validate/values.ts';
-import { compareText, type JsonObject, sortKeys } from '../../core/values/json.ts';
-import { type Params, plainOf, type Value } from '../../core/values/value.ts';
+import { compareText } from '../../core/values/json.ts';
+import type { Params, Value } from '../../core/values/value.ts';
 import { yamlValue } from '../../core/values/yaml-writer.ts';
 import { type Division, divisionsOf, FEWEST_MEMBERS, type Part } from './divisions.ts';
 
@@ -14,7 +14,7 @@ const MAJORITY = 0.8;
 const LONGEST_LABEL = 56;
 
 export interface Offer {
-  groups: DesiredGroup[];
+  groups: DeclaredGroup[];
   /** By the place of a node, the names of the parameters that it gets from a group. */
   taken: Map<number, Set<string>>;
   /** The parameters that the groups' matches read. They count only as a node's own. */
@@ -102,8 +102,8 @@ function freeName(label: string, used: Set<string>): string {
 }
 
 /** With `leavesToRoles`, what goes best by role is left for the roles' defaults. */
-export function offerGroups(nodes: DesiredNode[], leavesToRoles: boolean): Offer {
-  const values = nodes.map((node) => decodeValues(node).params);
+export function offerGroups(nodes: DeclaredNode[], leavesToRoles: boolean): Offer {
+  const values = nodes.map((node) => node.params);
   // A host in two parts could get two values for one parameter.
   const divisions = divisionsOf(nodes).filter((division) => !overlaps(division));
   const sharings = [...columnsOf(values)].flatMap(([name, column]) =>
@@ -120,10 +120,17 @@ export function offerGroups(nodes: DesiredNode[], leavesToRoles: boolean): Offer
     }
   }
   const used = new Set<string>();
-  const groups = Array.from(given, ([{ label, match }, entries]): DesiredGroup => {
+  const groups = Array.from(given, ([{ label, match }, entries]): DeclaredGroup => {
     const params = Object.fromEntries(entries);
-    const exact = exactText({ params }, false) ?? undefined;
-    return { name: freeName(label, used), match, params: sortKeys(plainOf(params) as JsonObject), exact };
+    return {
+      name: freeName(label, used),
+      description: '',
+      match,
+      priority: DEFAULT_PRIORITY,
+      admit: null,
+      params,
+      classes: {},
+    };
   });
   return {
     groups: groups.sort((a, b) => compareText(a.name, b.name)),

@@ -1,4 +1,4 @@
-import { NO_ROLE, orderedClasses } from '../../core/model/class-order.ts';
+import { orderedClasses } from '../../core/model/class-order.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import { compareText } from '../../core/values/json.ts';
 import { type Entry, entriesOf, type Hash, hashOf, isHash, namedEntries, type Value } from '../../core/values/value.ts';
@@ -86,7 +86,7 @@ function classChanges(fields: Named, before: Host | undefined, after: Host): Cha
   const isByName = sameValue(order, orderedClasses(after.role, order));
   const isNeeded = (name: string): boolean => name !== after.role || paramsOf(name) !== undefined;
   if (Array.isArray(written) || (stated.size === 0 && !isByName)) {
-    const listsRole = items.size === 0 || items.has(before?.role ?? NO_ROLE) || items.has(after.role);
+    const listsRole = items.size === 0 || [before?.role, after.role].some((role) => role && items.has(role));
     const listed = order.filter((name, index) => index > 0 || listsRole || isNeeded(name));
     const list = listed.map((name): Value => {
       const params = paramsOf(name);
@@ -113,7 +113,7 @@ function classChanges(fields: Named, before: Host | undefined, after: Host): Cha
 export function writtenNode(after: Host, before?: Host, written?: Value): Hash {
   const fields = fieldsOf(written);
   const changes: Changes = new Map([
-    ['role', after.role === NO_ROLE ? null : after.role],
+    ['role', after.role],
     ['environment', after.environment ?? undefined],
     ['params', withParameters(fields.get('params'), before?.params ?? NOTHING, after.params, after.verbatim)],
     ...classChanges(fields, before, after),
@@ -151,8 +151,8 @@ function withNames(section: Value | undefined, used: string[]): Value | undefine
 function withShared(
   section: Value | undefined,
   field: string,
-  before: Map<string, Named>,
-  after: Map<string, Named>,
+  before: Map<string | null, Named>,
+  after: Map<string | null, Named>,
 ): Value | undefined {
   if (!isHash(section)) return section;
   const changes: Changes = new Map();
@@ -173,7 +173,7 @@ export function holdsDefaults(document: Hash): boolean {
 export function withDeclarations(document: Hash, before: Declarations, after: Declarations): Hash {
   const sections = fieldsOf(document);
   const hosts = [...after.hosts.values()];
-  const roles = hosts.map(({ role }) => role).filter((role) => role !== NO_ROLE);
+  const roles = hosts.flatMap(({ role }) => role ?? []);
   const environments = hosts.flatMap(({ environment }) => environment ?? []);
   return withFields(
     document,

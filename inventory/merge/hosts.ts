@@ -1,16 +1,15 @@
-import { ROLE_PRIORITY } from '../../core/classify/layering.ts';
 import type { Path } from '../../core/errors/problem.ts';
 import { Groups, ruleOf } from '../../core/match/groups.ts';
 import { testsOf } from '../../core/match/rule.ts';
-import { PARAMETER_FIELD, Subject } from '../../core/match/subject.ts';
+import { PARAMETER_FIELD } from '../../core/match/subject.ts';
 import { orderedClasses } from '../../core/model/class-order.ts';
-import { decodeValues, roleDefaults } from '../../core/model/exact.ts';
-import { TESTING } from '../../core/model/placement.ts';
+import { type DeclaredNode, type DeclaredSet, toGroup } from '../../core/model/declarations.ts';
+import { byPrecedence, ROLE_PRIORITY, rankOfGroup } from '../../core/model/layers.ts';
+import { assignedTo } from '../../core/model/placement.ts';
 import { DEFAULT_STACK, type Group } from '../../core/model/records.ts';
-import { type DesiredNode, type DesiredSet, toGroup } from '../../core/schemas/stacks.ts';
 import { sameValue } from '../../core/values/compare.ts';
-import { type JsonObject, own } from '../../core/values/json.ts';
-import { plainOf, type Value } from '../../core/values/value.ts';
+import { own } from '../../core/values/json.ts';
+import type { Value } from '../../core/values/value.ts';
 
 // Nodes in the form that a merge compares, where two spellings of one meaning are equal.
 
@@ -18,7 +17,7 @@ import { plainOf, type Value } from '../../core/values/value.ts';
 export type Named = Map<string, Value>;
 
 export interface Host {
-  role: string;
+  role: string | null;
   /** Null for a verbatim node that names none. */
   environment: string | null;
   verbatim: boolean;
@@ -41,7 +40,7 @@ export interface FileGroups {
 /** An inventory as it is declared: each host has only its own parameters. */
 export interface Declarations {
   hosts: Hosts;
-  defaults: Map<string, Named>;
+  defaults: Map<string | null, Named>;
   groups: FileGroups;
 }
 
@@ -54,44 +53,41 @@ export interface Difference {
 
 export const SINGLE_FIELDS = ['role', 'environment', 'verbatim'] as const;
 
-export function toHost(node: DesiredNode): Host {
-  const { params, classes } = decodeValues(node);
-  const verbatim = node.verbatim === true;
-  const order = orderedClasses(node.role, Object.keys(classes), node.class_order);
+export function toHost({ role, environment, params, classes, class_order, verbatim }: DeclaredNode): Host {
+  const order = orderedClasses(role, Object.keys(classes), class_order);
   return {
-    role: node.role,
-    environment: verbatim && node.no_environment && node.environment === TESTING ? null : node.environment,
+    role,
+    environment,
     verbatim,
     classes: new Map(order.map((name) => [name, new Map(Object.entries(own(classes, name) ?? {}))])),
     params: new Map(Object.entries(params)),
   };
 }
 
-function subjectOf(certname: string, { role, environment, verbatim, params }: Host, stack: string): Subject {
-  const placed = { environment: environment ?? TESTING, no_environment: environment === null };
-  return new Subject(
-    { certname, role, verbatim, ...placed, params: plainOf(Object.fromEntries(params)) as JsonObject },
-    stack,
-  );
-}
-
-function fileGroups(declared: DesiredSet['groups'], stack: string): FileGroups {
+function fileGroups(declared: DeclaredSet['groups'], stack: string): FileGroups {
   const groups = new Groups((declared ?? []).map((group) => toGroup(group, stack)));
   const fields = groups.all.flatMap((group) => testsOf(ruleOf(group)).map(({ field }) => field));
   return {
-    params: new Map(groups.all.map((group) => [group.name, new Map(Object.entries(decodeValues(group).params))])),
+    params: new Map(groups.all.map((group) => [group.name, new Map(Object.entries(group.params))])),
     matched: new Set(
       fields.flatMap((field) => (field.startsWith(PARAMETER_FIELD) ? field.slice(PARAMETER_FIELD.length) : [])),
     ),
-    matching: (certname, host) => (groups.all.length === 0 ? [] : groups.matching(subjectOf(certname, host, stack))),
+    matching: (certname, { role, environment, params }) =>
+      groups.matching({
+        certname,
+        role,
+        placement: assignedTo(environment),
+        params: Object.fromEntries(params),
+        stack,
+      }),
   };
 }
 
-export function declarationsOf({ nodes, roles, groups }: DesiredSet, stack = DEFAULT_STACK): Declarations {
+export function declarationsOf({ nodes, roles, groups }: DeclaredSet, stack = DEFAULT_STACK): Declarations {
   return {
     groups: fileGroups(groups, stack),
     hosts: new Map(nodes.map((node) => [node.certname, toHost(node)])),
-    defaults: new Map(roles?.map((role) => [role.name, new Map(Object.entries(roleDefaults(role)))])),
+    defaults: new Map(roles?.map((role) => [role.name, new Map(Object.entries(role.default_params))])),
   };
 }
 
@@ -99,9 +95,10 @@ export function declarationsOf({ nodes, roles, groups }: DesiredSet, stack = DEF
 export function giversOf(certname: string, host: Host, { defaults, groups }: Declarations): Map<string, string> {
   const givers = new Map<string, string>();
   for (const group of groups.matching(certname, host)) {
+    const isUnderRole = byPrecedence(rankOfGroup(group), { name: 'role', priority: ROLE_PRIORITY }) < 0;
     for (const name of groups.params.get(group.name)?.keys() ?? []) {
-      const isUnderRole = group.priority < ROLE_PRIORITY && defaults.get(host.role)?.has(name);
-      if (!isUnderRole && !host.params.has(name)) givers.set(name, group.name);
+      const losesToRole = isUnderRole && defaults.get(host.role)?.has(name);
+      if (!losesToRole && !host.params.has(name)) givers.set(name, group.name);
     }
   }
   return givers;

@@ -1,11 +1,11 @@
-import type { DesiredSet } from '../../core/schemas/stacks.ts';
+import type { DeclaredSet } from '../../core/model/declarations.ts';
 import { printable } from '../../core/text/display.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import { lineFinder } from '../../core/values/yaml-parser.ts';
 import { INVENTORY_WRITERS } from '../write.ts';
 import { holdsDefaults, withDeclarations } from './document.ts';
 import { GroupSplit } from './group-params.ts';
-import { declarationsOf, effectiveHosts, type Hosts, keysOf, type Named, sameHost } from './hosts.ts';
+import { type Declarations, declarationsOf, effectiveHosts, type Hosts, keysOf, sameHost } from './hosts.ts';
 import { readRecord, recordPathFor, recordText } from './last-import.ts';
 import { withAddedDefaults } from './new-nodes.ts';
 import { faultsOfDraft } from './read-back.ts';
@@ -36,7 +36,7 @@ export interface IntoOptions {
 }
 
 /** What an import would make of the inventory. */
-interface Outcome {
+interface Draft {
   /** Undefined if the file stays as it is. */
   text: string | undefined;
   /** What each node has to get from `text`. */
@@ -50,7 +50,7 @@ interface Outcome {
 }
 
 /** `comments` is all that the file has so far. */
-function created(file: string, comments: string, imported: DesiredSet): Outcome {
+function created(file: string, comments: string, imported: DeclaredSet): Draft {
   const hosts = effectiveHosts(declarationsOf(imported));
   const heading = comments.trim() === '' ? '' : `${comments.trimEnd()}\n`;
   return {
@@ -63,7 +63,7 @@ function created(file: string, comments: string, imported: DesiredSet): Outcome 
   };
 }
 
-function withoutNames(defaults: Map<string, Named>, names: Set<string>): Map<string, Named> {
+function withoutNames(defaults: Declarations['defaults'], names: Set<string>): Declarations['defaults'] {
   return new Map(Array.from(defaults, ([role, its]) => [role, new Map([...its].filter(([name]) => !names.has(name)))]));
 }
 
@@ -71,16 +71,16 @@ function merged(
   file: string,
   text: string,
   last: Hosts | undefined,
-  imported: DesiredSet,
+  imported: DeclaredSet,
   options: IntoOptions,
-): Outcome {
+): Draft {
   const { isUntouched, prefer } = options;
   const { inventory, document } = readTarget(file, text);
   const offered = declarationsOf(imported);
   const spoken: Hosts = new Map([...effectiveHosts(offered)].filter(([certname]) => !isUntouched(certname)));
   const base: Hosts = last ?? new Map();
   const source: Hosts = new Map([...spoken, ...[...base].filter(([certname]) => isUntouched(certname))]);
-  const input = { base, file: declarationsOf(inventory.desired, inventory.stack), source };
+  const input = { base, file: declarationsOf(inventory.declared, inventory.stack), source };
   const placeOf = placer(file, inventory, input.file);
 
   const { hosts, conflicts } = mergeHosts(input, prefer ?? 'file');
@@ -125,27 +125,27 @@ function hasOnlyComments(text: string): boolean {
  * Makes the inventory `file`, or merges into it what the source has changed since the last import. Gives the lines of a
  * report. On a conflict or bad input it throws, and writes nothing.
  */
-export function importInto(file: string, imported: DesiredSet, options: IntoOptions): string[] {
+export function importInto(file: string, imported: DeclaredSet, options: IntoOptions): string[] {
   checkName(file);
   const inventory = new SavedFile(file);
   const record = new SavedFile(recordPathFor(inventory.path));
   const { text = '' } = inventory;
   const isNew = hasOnlyComments(text);
   const last = isNew || record.text === undefined ? undefined : readRecord(record.path, record.text);
-  const outcome = isNew ? created(file, text, imported) : merged(file, text, last, imported, options);
+  const draft = isNew ? created(file, text, imported) : merged(file, text, last, imported, options);
   try {
     const faults =
-      outcome.text === undefined ? [] : faultsOfDraft(inventory.draft(outcome.text), outcome.hosts, outcome.placeOf);
+      draft.text === undefined ? [] : faultsOfDraft(inventory.draft(draft.text), draft.hosts, draft.placeOf);
     if (faults.length > 0) {
       throw failure([
         `${file}: the import would not give every node its values, so nothing was written`,
         ...faults,
-        ...outcome.advice(),
+        ...draft.advice(),
       ]);
     }
     const isRecorded =
-      last && keysOf(last, outcome.imported).every((name) => sameHost(last.get(name), outcome.imported.get(name)));
-    if (!isRecorded) record.draft(recordText(outcome.imported, lineEndingOf(record.text ?? '')), inventory.path);
+      last && keysOf(last, draft.imported).every((name) => sameHost(last.get(name), draft.imported.get(name)));
+    if (!isRecorded) record.draft(recordText(draft.imported, lineEndingOf(record.text ?? '')), inventory.path);
     // If only the first is written, the next import finds that both sides have changed alike.
     inventory.commit();
     record.commit();
@@ -153,5 +153,5 @@ export function importInto(file: string, imported: DesiredSet, options: IntoOpti
     inventory.discardDraft();
     record.discardDraft();
   }
-  return outcome.report.map(printable);
+  return draft.report.map(printable);
 }

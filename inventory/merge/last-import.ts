@@ -1,10 +1,13 @@
 import { basename, dirname, join } from 'node:path';
+import { decodeNode } from '../../core/codec/records.ts';
 import { messageOf } from '../../core/errors/message.ts';
 import { formatProblem } from '../../core/errors/problem.ts';
+import type { DeclaredNode } from '../../core/model/declarations.ts';
 import { InventoryDocument } from '../../core/schemas/inventory.ts';
 import type { DesiredNode } from '../../core/schemas/stacks.ts';
 import { shapeProblems } from '../../core/validate/shape.ts';
 import { compareText } from '../../core/values/json.ts';
+import { plainOf } from '../../core/values/value.ts';
 import { yamlBlock } from '../../core/values/yaml-writer.ts';
 import { fromYaml } from '../from-yaml.ts';
 import { writtenNode } from './document.ts';
@@ -39,13 +42,13 @@ export function recordText(hosts: Hosts, lineEnding: string): string {
   return [...HEADING, ...yamlBlock({ nodes }), LAST_LINE, ''].join(lineEnding);
 }
 
-function nodesIn(path: string, text: string): DesiredNode[] {
+function nodesIn(path: string, text: string): DeclaredNode[] {
   const { document, errors, lineOf } = fromYaml(path, text);
-  const [problem] = [...errors, ...shapeProblems(InventoryDocument, document)];
+  const [problem] = [...errors, ...shapeProblems(InventoryDocument, plainOf(document))];
   if (problem) throw new Error(`${path}:${lineOf(problem.path) ?? 1}: ${formatProblem(problem)}`);
   const { nodes } = document as { nodes?: Record<string, Omit<DesiredNode, 'certname'>> };
   if (!nodes || !text.trimEnd().endsWith(LAST_LINE)) throw new Error(`${path}: it is not complete`);
-  return Object.entries(nodes).map(([certname, node]) => ({ ...node, certname }));
+  return Object.entries(nodes).map(([certname, node]) => decodeNode({ ...node, certname }));
 }
 
 export function readRecord(path: string, text: string): Hosts {

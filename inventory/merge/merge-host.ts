@@ -69,12 +69,12 @@ function sideOfOrder(hosts: Versions<Host>, settle: Settle): Side {
 }
 
 /** The order of one side, with each class that only the other has after the one that it follows there. */
-function mergeOrder(hosts: Versions<Host>, role: string, names: string[], settle: Settle): string[] {
+function mergeOrder(hosts: Versions<Host>, role: string | null, names: string[], settle: Settle): string[] {
   if (!statesOrder(hosts.file) && !statesOrder(hosts.source)) return orderedClasses(role, names);
   const side = sideOfOrder(hosts, settle);
   const order = orderOf(hosts[side]);
   const other = orderOf(hosts[side === 'file' ? 'source' : 'file']);
-  let place = order[0] === role && !other.includes(role) ? 1 : 0;
+  let place = role !== null && order[0] === role && !other.includes(role) ? 1 : 0;
   for (const name of other) {
     if (!order.includes(name)) order.splice(place, 0, name);
     place = order.indexOf(name) + 1;
@@ -90,7 +90,7 @@ export function mergeHost(hosts: Versions<Host>, settle: Settle): Host {
   const withRole = sideOf('role');
   const { role } = withRole;
   const outvoted = [hosts.file.role, hosts.source.role].filter(
-    (name) => name !== hosts.base?.role && !withRole.classes.has(name),
+    (name) => name !== null && name !== hosts.base?.role && !withRole.classes.has(name),
   );
   const classes = new Map<string, Named>();
   for (const name of keysOf(hosts.file.classes, hosts.source.classes)) {

@@ -1,4 +1,5 @@
-import { fromWritten } from '../../core/model/written.ts';
+import { decodeNode } from '../../core/codec/records.ts';
+import { fromWritten } from '../../core/codec/written.ts';
 import type { DesiredNode } from '../../core/schemas/stacks.ts';
 import { type Hash, isHash, namedEntries } from '../../core/values/value.ts';
 import { withDefaults } from '../node-defaults.ts';
@@ -18,7 +19,8 @@ export function withAddedDefaults(document: Hash, { file, source }: MergeInput, 
   const [params, classes] = [imported('params'), imported('classes')];
   const completed = (certname: string, host: Host): Host => {
     if (file.hosts.has(certname)) return host;
-    const read = toHost({ ...fromWritten(withDefaults(defaults, writtenNode(host)) as Hash), certname } as DesiredNode);
+    const given = fromWritten(withDefaults(defaults, writtenNode(host)) as Hash);
+    const read = toHost(decodeNode({ ...given, certname } as DesiredNode));
     return {
       ...host,
       params: new Map([...[...read.params].filter(([name]) => !params.has(name)), ...host.params]),

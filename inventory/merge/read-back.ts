@@ -11,13 +11,13 @@ function shown(value: Difference['after']): string {
 
 /** The ways in which the inventory at `draft` is invalid, or gives a node anything but what is `intended`. */
 export function faultsOfDraft(draft: string, intended: Hosts, placeOf: PlaceOf): string[] {
-  const { errors, desired, stack } = readInventory(draft);
+  const { errors, declared, stack } = readInventory(draft);
   if (errors.length > 0) {
     // The lines of a text that is never written would mislead.
     const withoutPlace = (error: string): string => error.replace(draft, '').replace(/^(?::\d+)?: /, '');
     return errors.slice(0, LIMITS.listedProblems).map(withoutPlace);
   }
-  const read = effectiveHosts(declarationsOf(desired, stack));
+  const read = effectiveHosts(declarationsOf(declared, stack));
   return keysOf(intended, read).flatMap((certname) => {
     const [meant, got] = [intended.get(certname), read.get(certname)];
     if (!meant || !got) return `${placeOf(certname, [])}: ${certname} would ${meant ? 'be missing' : 'remain'}`;

@@ -1,7 +1,6 @@
 import { LIMITS } from '../../core/errors/limits.ts';
 import { formatPath, type Path } from '../../core/errors/problem.ts';
 import { fromParameter, VALUE_NOT_SHOWN } from '../../core/errors/secret-names.ts';
-import { NO_ROLE } from '../../core/model/class-order.ts';
 import { counted, printable, someOf } from '../../core/text/display.ts';
 import { holdsClearSecret } from '../../core/values/clear-secrets.ts';
 import { yamlValue } from '../../core/values/yaml-writer.ts';
@@ -26,7 +25,7 @@ function shown(conflict: Conflict, version: Side | 'base'): string {
   if (value === undefined) return '(not set)';
   if (holdsClearSecret(value, fromParameter(conflict.field))) return VALUE_NOT_SHOWN;
   const [field] = conflict.field;
-  const isNone = field === 'role' ? value === NO_ROLE : field === 'environment' && value === null;
+  const isNone = value === null && (field === 'role' || field === 'environment');
   return isNone ? '(none)' : yamlValue(value, 'inventory');
 }
 

@@ -1,19 +1,19 @@
 import { sameValue } from '../../core/values/compare.ts';
 import type { Value } from '../../core/values/value.ts';
-import type { Declarations, Host, Hosts, Named } from './hosts.ts';
+import type { Declarations, Host, Hosts } from './hosts.ts';
 import type { MergeInput } from './three-way.ts';
 
 // Splits merged hosts into role defaults and own parameters again, as near to the file's split as their values allow.
 
 export interface DroppedDefault {
-  role: string;
+  role: string | null;
   name: string;
   /** The hosts that must not get it. None if it went because no node takes it any more. */
   lacking: string[];
 }
 
 /** By role, the names of defaults. */
-type DefaultNames = Map<string, Set<string>>;
+type DefaultNames = Map<string | null, Set<string>>;
 
 /**
  * The defaults that stand for the source's values; the user added the others. A default does so if a node takes it for
@@ -36,8 +36,8 @@ function importedDefaults({ base, file, source }: MergeInput): DefaultNames {
   return imported;
 }
 
-function byRole(hosts: Hosts): Map<string, [certname: string, host: Host][]> {
-  const members = new Map<string, [string, Host][]>();
+function byRole(hosts: Hosts): Map<string | null, [certname: string, host: Host][]> {
+  const members = new Map<string | null, [string, Host][]>();
   for (const member of hosts) {
     const others = members.get(member[1].role);
     if (others) others.push(member);
@@ -47,7 +47,7 @@ function byRole(hosts: Hosts): Map<string, [certname: string, host: Host][]> {
 }
 
 class Split {
-  readonly defaults: Map<string, Named>;
+  readonly defaults: Declarations['defaults'];
   readonly dropped: DroppedDefault[] = [];
   private readonly input: MergeInput;
   private readonly imported: DefaultNames;
@@ -82,7 +82,7 @@ class Split {
   }
 
   /** A role that is new to the file keeps those of its defaults that all its nodes get. */
-  addRoles(offered: Map<string, Named>, merged: Hosts): void {
+  addRoles(offered: Declarations['defaults'], merged: Hosts): void {
     for (const [role, members] of byRole(merged)) {
       if (this.defaults.has(role)) continue;
       const isShared = ([name, value]: [string, Value]): boolean =>
@@ -113,7 +113,7 @@ class Split {
 export function splitIntoDefaults(
   input: MergeInput,
   merged: Hosts,
-  offered: Map<string, Named>,
+  offered: Declarations['defaults'],
 ): { declarations: Declarations; dropped: DroppedDefault[] } {
   const split = new Split(input);
   const hosts: Hosts = new Map(Array.from(merged, ([name, host]) => [name, split.withoutFormerDefaults(name, host)]));

@@ -63,7 +63,9 @@ export function placer(file: string, inventory: Inventory, declarations: Declara
     const name = String(field[1]);
     const isDefault = field[0] === 'params' && !host.params.has(name) && defaults.get(host.role)?.has(name);
     const group = field[0] === 'params' && giversOf(certname, host, declarations).get(name);
-    const ownOrDefault = isDefault ? ['roles', host.role, 'default_params', name] : ['nodes', certname, ...field];
+    const ownOrDefault = isDefault
+      ? ['roles', String(host.role), 'default_params', name]
+      : ['nodes', certname, ...field];
     const path = group ? ['groups', group, 'params', name] : ownOrDefault;
     return `${file}:${inventory.place({ path, message: '' }).line}`;
   };

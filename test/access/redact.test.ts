@@ -135,13 +135,15 @@ describeWith(['postgres'], 'encapi redact', () => {
     expect(await dump(encapi.databaseUrl)).not.toContain(CANARY);
   });
 
-  test('blanks the mark that a program stored with its stack', async () => {
-    const encapi = await withHistory({ password: SECRET });
-    await encapi.seed([node(HOST)], { mark: `a1\n- params.password: ${JSON.stringify(SECRET)}` });
+  test('blanks a stored mark that quotes it', async () => {
+    const encapi = await withHistory({ password: SECRET }, {});
+    await encapi.sql("insert into encapi_internal.stacks values ('default', $1)", [
+      `a1\n- params.password: ${JSON.stringify(SECRET)}`,
+    ]);
     expect(await encapi.client.redact({ kind: 'node', name: HOST, key: 'password' })).toMatchObject({ marks: 1 });
-    expect(await encapi.client.plan('default', { nodes: [node(HOST)] })).toMatchObject({
-      mark: `a1\n- params.password: "${BLANK}"`,
-    });
+    expect(await encapi.sql('select mark from encapi_internal.stacks')).toEqual([
+      { mark: `a1\n- params.password: "${BLANK}"` },
+    ]);
   });
 
   test('keeps a newer clear value, and says so', async () => {

@@ -10,7 +10,6 @@ import { KEPT_UNKNOWN_HOSTS } from '../../api/store/lookups.ts';
 import { saveRecords } from '../../api/store/records.ts';
 import { DECLARED_ENVIRONMENT, nodeFromRow } from '../../api/store/rows.ts';
 import { classify, classNames } from '../../core/classify/classification.ts';
-import { toResolve } from '../../core/classify/resolve.ts';
 import { declaredEnvironment } from '../../core/model/placement.ts';
 import { compareText } from '../../core/values/json.ts';
 import { EXAMPLE_INVENTORY, ROOT } from '../../scripts/project.ts';
@@ -177,13 +176,13 @@ describeWith(['postgres'], 'audit.classification', () => {
       const records = rows.map(nodeFromRow);
       const expected = records.map((record) => {
         const { classes, environment, imposesEnvironment, parameters } = classify(
-          toResolve(record),
+          record,
           layersBelow(defaults[record.role]),
         );
         const class_parameters = Object.fromEntries(classes);
         const { certname, role, stack, verbatim } = record;
         const imposed_environment = imposesEnvironment ? environment : null;
-        const fields = { certname, role: role || null, environment, imposed_environment, stack, verbatim };
+        const fields = { certname, role, environment, imposed_environment, stack, verbatim };
         return {
           ...fields,
           classes: classNames({ classes }),

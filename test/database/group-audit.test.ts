@@ -18,6 +18,7 @@ import { node, startEncapi } from '../support/encapi.ts';
 import { BURST, SYDNEY, share } from '../support/groups.ts';
 import { addressLike, anyMatch, anySubject } from '../support/matches.ts';
 import { describeWith } from '../support/programs.ts';
+import { storedNode } from '../support/records.ts';
 
 describeWith(['postgres'], 'a match in SQL', () => {
   test('holds for the same nodes as in the server', async () => {
@@ -33,7 +34,7 @@ describeWith(['postgres'], 'a match in SQL', () => {
     );
     const expected = matches.map((match) => {
       const rule = parseMatch(match, [], new Problems());
-      return nodes.map((its) => holds(rule, new Subject(its, its.stack)));
+      return nodes.map((its) => holds(rule, new Subject(storedNode(its))));
     });
     expect(expected.filter((row) => row.includes(true) && row.includes(false)).length).toBeGreaterThan(300);
     for (const [index, match] of matches.entries())

@@ -2,8 +2,8 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { declaredClassifier } from '../../core/classify/declared.ts';
-import { fromWritten } from '../../core/model/written.ts';
+import { decodeNode } from '../../core/codec/records.ts';
+import { fromWritten } from '../../core/codec/written.ts';
 import { Float } from '../../core/values/value.ts';
 import { toInventory } from '../../inventory/from-import.ts';
 import { importInto } from '../../inventory/merge/into.ts';
@@ -15,6 +15,7 @@ import { cli, startEncapi } from '../support/encapi.ts';
 import { scratch, scratchFile } from '../support/files.ts';
 import { describeWith } from '../support/programs.ts';
 import { inspectInRuby } from '../support/puppet.ts';
+import { declaredClassifier } from '../support/records.ts';
 
 const REGIONS = ['syd1', 'mel1', 'akl1'];
 
@@ -31,26 +32,28 @@ function estate(edit = () => {}) {
 }
 
 function source(hosts, options) {
-  const nodes = Object.entries(hosts).map(([certname, node]) => ({
-    certname,
-    ...fromWritten({ environment: 'production', ...node }),
-  }));
+  const nodes = Object.entries(hosts).map(([certname, node]) =>
+    decodeNode({
+      certname,
+      ...fromWritten({ environment: 'production', ...node }),
+    }),
+  );
   return toInventory({ nodes, notes: [] }, { dropParams: [], shareDefaults: true, makeGroups: true, ...options })
-    .desired;
+    .declared;
 }
 
-function answers(desired) {
-  const classify = declaredClassifier(desired);
+function answers(declared) {
+  const classify = declaredClassifier(declared);
   const answer = ({ classes, environment, parameters }) => ({ classes, environment, parameters });
-  return Object.fromEntries(desired.nodes.map((node) => [node.certname, answer(classify(node))]));
+  return Object.fromEntries(declared.nodes.map((node) => [node.certname, answer(classify(node))]));
 }
 
 const today = (hosts) => answers(source(hosts, { makeGroups: false, shareDefaults: false }));
 
 function served(file) {
-  const { errors, desired } = readInventory(file);
+  const { errors, declared } = readInventory(file);
   expect(errors).toEqual([]);
-  return answers(desired);
+  return answers(declared);
 }
 
 const scalar = fc.constantFrom('a', 'b', 'a*', '', 1, '1', true, null, new Float(1), ['a'], ['a', 'b'], { a: 1 });
@@ -119,9 +122,9 @@ describe('an import with groups', () => {
   test('changes no answer', () => {
     let withGroups = 0;
     const property = fc.property(anyEstate, fc.boolean(), (hosts, shareDefaults) => {
-      const desired = source(hosts, { shareDefaults });
-      if (desired.groups) withGroups++;
-      expect(served(scratchFile('i.yaml', INVENTORY_WRITERS.yaml(desired)))).toEqual(today(hosts));
+      const declared = source(hosts, { shareDefaults });
+      if (declared.groups) withGroups++;
+      expect(served(scratchFile('i.yaml', INVENTORY_WRITERS.yaml(declared)))).toEqual(today(hosts));
     });
     fc.assert(property, { seed: SEED, numRuns: 150 });
     expect(withGroups).toBeGreaterThan(75);

@@ -2,8 +2,8 @@ import { chmodSync, lstatSync, readdirSync, readFileSync, statSync, symlinkSync,
 import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { declaredClassifier } from '../../core/classify/declared.ts';
-import { fromWritten } from '../../core/model/written.ts';
+import { decodeNode } from '../../core/codec/records.ts';
+import { fromWritten } from '../../core/codec/written.ts';
 import { Float, hashOf, RubySymbol } from '../../core/values/value.ts';
 import { readYaml } from '../../core/values/yaml-reader.ts';
 import { readAsTyped, readKeyAsTyped } from '../../core/values/yaml-scalars.ts';
@@ -14,14 +14,17 @@ import { readInventory } from '../../inventory/read.ts';
 import { INVENTORY_WRITERS } from '../../inventory/write.ts';
 import { SEED, TRICKY_STRINGS } from '../support/arbitraries.ts';
 import { scratch, scratchFile } from '../support/files.ts';
+import { declaredClassifier } from '../support/records.ts';
 
 /** What an import yields for these hosts, each written as in an inventory. */
 function source(hosts) {
-  const nodes = Object.entries(hosts).map(([certname, node]) => ({
-    certname,
-    ...fromWritten({ role: 'web', environment: 'production', ...node }),
-  }));
-  return toInventory({ nodes, notes: [] }, { dropParams: [], shareDefaults: true }).desired;
+  const nodes = Object.entries(hosts).map(([certname, node]) =>
+    decodeNode({
+      certname,
+      ...fromWritten({ role: 'web', environment: 'production', ...node }),
+    }),
+  );
+  return toInventory({ nodes, notes: [] }, { dropParams: [], shareDefaults: true }).declared;
 }
 
 const read = (file) => readFileSync(file, 'utf8');
@@ -70,16 +73,16 @@ function diffOf(file, change) {
   return [...before.map((line) => `-${line}`), ...after.map((line) => `+${line}`)];
 }
 
-function servedBy(desired) {
-  const classify = declaredClassifier(desired);
+function servedBy(declared) {
+  const classify = declaredClassifier(declared);
   const answer = (node) => ({ ...classify(node), verbatim: node.verbatim === true, role: node.role });
-  return Object.fromEntries(desired.nodes.map((node) => [node.certname, answer(node)]));
+  return Object.fromEntries(declared.nodes.map((node) => [node.certname, answer(node)]));
 }
 
 function served(file) {
-  const { errors, desired } = readInventory(file);
+  const { errors, declared } = readInventory(file);
   expect(errors).toEqual([]);
-  return servedBy(desired);
+  return servedBy(declared);
 }
 
 const host = (rack, more = {}) => ({ params: { ntp: 'one', rack, ...more } });

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { Ajv } from 'ajv';
 import { load } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
+import { encodeSet } from '../../core/codec/records.ts';
 import { readInventory } from '../../inventory/read.ts';
 import { ROOT } from '../../scripts/project.ts';
 import { cli } from '../support/encapi.ts';
@@ -11,9 +12,9 @@ import { CONTROL_REPO } from '../support/puppet.ts';
 
 function read(files) {
   const folder = scratch(typeof files === 'string' ? { 'i.yaml': files } : files);
-  const { desired, errors, warnings } = readInventory(folder);
+  const { declared, errors, warnings } = readInventory(folder);
   const short = (text) => text.replaceAll(`${folder}/`, '');
-  return { ...desired, errors: errors.map(short), warnings: warnings.map(({ text }) => short(text)) };
+  return { ...encodeSet(declared), errors: errors.map(short), warnings: warnings.map(({ text }) => short(text)) };
 }
 
 const SHORT = `x-ports: &ports {443: https, 80: http}

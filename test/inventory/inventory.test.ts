@@ -2,6 +2,7 @@ import { readFileSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { encodeSet } from '../../core/codec/records.ts';
 import { LIMITS } from '../../core/errors/limits.ts';
 import { readInventory } from '../../inventory/read.ts';
 import { EXAMPLE_INVENTORY, ROOT } from '../../scripts/project.ts';
@@ -14,9 +15,9 @@ import { describeWith } from '../support/programs.ts';
 /** Messages come without the name of the scratch folder. */
 function read(files, path = Object.keys(files).length === 1 ? Object.keys(files)[0] : '') {
   const folder = scratch(files);
-  const { desired, errors, warnings } = readInventory(join(folder, path));
+  const { declared, errors, warnings } = readInventory(join(folder, path));
   const relative = (messages) => messages.map((message) => message.replaceAll(`${folder}/`, ''));
-  return { ...desired, errors: relative(errors), warnings: relative(warnings.map(({ text }) => text)) };
+  return { ...encodeSet(declared), errors: relative(errors), warnings: relative(warnings.map(({ text }) => text)) };
 }
 
 function withParams(params) {

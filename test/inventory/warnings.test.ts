@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { encodeSet } from '../../core/codec/records.ts';
 import { readInventory } from '../../inventory/read.ts';
 import { EXAMPLE_INVENTORY, ROOT } from '../../scripts/project.ts';
 import { cli, inventory, node, nodes, startEncapi } from '../support/encapi.ts';
@@ -10,9 +11,9 @@ const SHEETS = join(ROOT, 'test/cases/spreadsheets');
 const WEB = node('web01.example.test');
 
 function read(path) {
-  const { desired, errors, warnings } = readInventory(path);
+  const { declared, errors, warnings } = readInventory(path);
   return {
-    nodes: desired.nodes,
+    nodes: encodeSet(declared).nodes,
     errors,
     warnings: warnings.map(({ kind, line, message }) => `${kind} ${line}: ${message}`),
   };

@@ -1,5 +1,9 @@
 import fc from 'fast-check';
-import { overResolver, roleLayer } from '../../core/classify/layering.ts';
+import { classify } from '../../core/classify/classification.ts';
+import { certainLayering } from '../../core/classify/declared.ts';
+import { resolverLayer, roleLayer } from '../../core/classify/layering.ts';
+import { decodeNode, decodeSet } from '../../core/codec/records.ts';
+import { toNode } from '../../core/model/declarations.ts';
 import { afterMove } from '../../core/model/placement.ts';
 import { byKind, KIND_NAMES, nameOf } from '../../core/model/records.ts';
 import { reconcile } from '../../core/plan/reconcile.ts';
@@ -15,7 +19,24 @@ export function declared(certname, fields = {}) {
 
 /** The layers under a node that is in no group. */
 export function layersBelow(default_params, resolved) {
-  return overResolver([roleLayer({ default_params })], resolved);
+  return [resolverLayer(resolved), roleLayer({ default_params, classes: {} })];
+}
+
+/** The record of a node that has these fields in the API. `override` is the environment that it is held in. */
+export function storedNode({ override, stack, ...fields } = {}) {
+  const node = toNode(decodeNode(declared('a', fields)), stack);
+  return override ? { ...node, placement: afterMove(node.placement, override, '2027-01-01T00:00:00Z') } : node;
+}
+
+/** Gives what each node of a declared set gets where there is no other stack. */
+export function declaredClassifier(set) {
+  const layering = certainLayering(set);
+  return (node) => classify(toNode(node), layering.below(toNode(node)));
+}
+
+/** `reconcile` for a set as the API takes it. */
+export function reconciled(stack, desired, stored) {
+  return reconcile(stack, decodeSet(desired), stored);
 }
 
 export function afterSteps(stored, steps) {
@@ -31,7 +52,7 @@ export function afterSteps(stored, steps) {
 
 /** As on the server, an apply with a conflict changes nothing. */
 export function applied(stored, stack, desired) {
-  const { steps, conflicts } = reconcile(stack, desired, stored);
+  const { steps, conflicts } = reconciled(stack, desired, stored);
   return conflicts.length > 0 ? stored : afterSteps(stored, steps);
 }
 

@@ -1,8 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { enforceBrake, lostLayersReason } from '../../core/plan/brake.ts';
-import { reconcile } from '../../core/plan/reconcile.ts';
 import { reversed, revertBrakeReason } from '../../core/plan/revert.ts';
-import { applied, declared, NOTHING_STORED } from '../support/records.ts';
+import { applied, declared, NOTHING_STORED, reconciled } from '../support/records.ts';
 
 const EDITS = { role: { role: 'roles::db' }, environment: { environment: 'staging' }, params: { params: { a: 1 } } };
 
@@ -11,7 +10,7 @@ function nodes(count, fields, prefix = 'n') {
 }
 
 function brakeOf(stack, before, after) {
-  return reconcile(stack, { nodes: after }, applied(NOTHING_STORED, stack, { nodes: before })).brake;
+  return reconciled(stack, { nodes: after }, applied(NOTHING_STORED, stack, { nodes: before })).brake;
 }
 
 describe('the brake', () => {
@@ -41,7 +40,7 @@ describe('the brake', () => {
     const [lost] = nodes(1);
     const reason = (desired, stored = NOTHING_STORED) =>
       lostLayersReason(
-        reconcile('web', desired, stored).steps,
+        reconciled('web', desired, stored).steps,
         stored,
         new Map([[lost.certname, { role: lost.role, groups: [] }]]),
       );
@@ -57,7 +56,7 @@ describe('the brake', () => {
   });
 
   test('holds for a revert that would empty one stack among many nodes', () => {
-    const undone = reconcile('web', { nodes: nodes(30) }, NOTHING_STORED).steps.node.map(reversed);
+    const undone = reconciled('web', { nodes: nodes(30) }, NOTHING_STORED).steps.node.map(reversed);
     const sizes = (web) => new Map(Object.entries({ web, db: 1000 }));
     expect(revertBrakeReason(undone, sizes(30))).toContain('would empty stack "web"');
     expect(revertBrakeReason(undone, sizes(300))).toBeUndefined();

@@ -1,22 +1,20 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { LoadedRole } from '../../api/replica/loaded-layers.ts';
-import { LoadedNode } from '../../api/replica/loaded-node.ts';
 import { classify, classNames } from '../../core/classify/classification.ts';
 import { inFinalForm, readAsPuppet } from '../../core/classify/enc-answer.ts';
-import { encDocument } from '../../core/classify/enc-document.ts';
+import { documentOfNode, encDocument } from '../../core/classify/enc-document.ts';
 import { origins } from '../../core/classify/explain.ts';
-import { overResolver, roleLayer, sharedLayers } from '../../core/classify/layering.ts';
-import { resolve } from '../../core/classify/resolve.ts';
-import { holds, jsonValue, someNode, someParams } from '../support/arbitraries.ts';
-import { layersBelow } from '../support/records.ts';
+import { resolverLayer, sharedLayers } from '../../core/classify/layering.ts';
+import { holds, jsonValue, someNode as someDeclaration, someParams } from '../support/arbitraries.ts';
+import { layersBelow, storedNode } from '../support/records.ts';
 
-const NODE = { role: 'roles::web', environment: 'production', params: {}, classes: {} };
+const NODE = storedNode();
+const someNode = someDeclaration.map(storedNode);
 
 describe('resolve', () => {
-  test('gives each value with its layer, and what it replaced from the highest down', () => {
-    const node = { ...NODE, override: 'staging', params: { a: 3 }, classes: { ntp: { server: 'x' } } };
-    expect(origins(resolve(node, layersBelow({ a: 2, b: null }, { a: 1, c: 1 })))).toEqual([
+  test('traces each value through the layers that gave it', () => {
+    const node = storedNode({ override: 'staging', params: { a: 3 }, classes: { ntp: { server: 'x' } } });
+    expect(origins(node, layersBelow({ a: 2, b: null }, { a: 1, c: 1 }))).toEqual([
       { field: 'role', value: 'roles::web', layer: 'node', overrides: [] },
       {
         field: 'environment',
@@ -40,7 +38,7 @@ describe('resolve', () => {
     ]);
   });
 
-  test('adds classes up, and replaces their parameters key by key', () => {
+  test('merges the classes of layers key by key', () => {
     const below = { name: 'role', values: { classes: { ntp: { a: 1, b: 1 }, ssh: {} } } };
     expect(classify({ ...NODE, classes: { ntp: { b: 2 } } }, [below]).classes).toEqual([
       ['roles::web', {}],
@@ -49,7 +47,7 @@ describe('resolve', () => {
     ]);
   });
 
-  test('replaces a parameter whole, also by null, and never merges maps', () => {
+  test('replaces a parameter as a whole', () => {
     holds(someNode, someParams, someParams, (node, defaults, resolved) => {
       expect(classify(node, layersBelow(defaults, resolved)).parameters).toEqual({
         ...resolved,
@@ -66,7 +64,7 @@ describe('resolve', () => {
 });
 
 describe('a classification', () => {
-  test('lists the role first and once, then the other classes by name', () => {
+  test('orders the classes by name after the role', () => {
     holds(someNode, (node) => {
       const others = Object.keys(node.classes).filter((name) => name !== node.role);
       expect(classNames(classify(node, []))).toEqual([node.role, ...others.sort()]);
@@ -80,7 +78,7 @@ describe('a classification', () => {
     });
   });
 
-  test('is written by a replica, which writes the values of a role or group once, as if all layers were merged', () => {
+  test('gives the same document when shared values are written ahead', () => {
     const params = fc.dictionary(fc.constantFrom('', 'a', 'b', 'B', '10', '9', 'enc_env', 'enc_role', 'z'), jsonValue);
     const form = fc.constantFrom('wire', 'final', 'finalMap');
     holds(
@@ -91,22 +89,17 @@ describe('a classification', () => {
       form,
       (own, defaults, resolved, ofGroups, form) => {
         const groups = ofGroups.map((its, index) => ({ name: `g${index}`, priority: index - 1, params: its }));
-        const layers = overResolver(sharedLayers(roleLayer({ default_params: defaults }), groups), resolved);
-        const row = {
-          environment: 'production',
-          declared_environment: 'production',
-          values: JSON.stringify([own, {}]),
-        };
-        const node = new LoadedNode(row, NODE.role, (text) => text);
-        expect(node.write(form, { role: new LoadedRole(JSON.stringify(defaults)), groups }, resolved)).toBe(
-          encDocument(classify({ ...NODE, params: own }, layers), form),
+        const shared = sharedLayers({ default_params: defaults }, groups);
+        const node = { ...NODE, params: own };
+        expect(documentOfNode(node, shared, form, resolved)).toBe(
+          encDocument(classify(node, [resolverLayer(resolved), ...shared].reverse()), form),
         );
       },
     );
   });
 
   test('in testing names no environment, so that the agent chooses', () => {
-    expect(inFinalForm(classify({ ...NODE, override: 'testing' }, []))).toMatchObject({
+    expect(inFinalForm(classify(storedNode({ override: 'testing' }), []))).toMatchObject({
       environment: undefined,
       parameters: { enc_env: 'testing', enc_role: ['roles::web'] },
     });

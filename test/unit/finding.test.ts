@@ -1,12 +1,10 @@
 import { expect, test } from 'vitest';
 import { Layering } from '../../core/classify/layering.ts';
 import { nodeTest } from '../../core/classify/node-search.ts';
-import { exactText } from '../../core/model/exact.ts';
-import { FIELD_DEFAULTS } from '../../core/model/node-fields.ts';
-import { assignedTo } from '../../core/model/placement.ts';
 import { hostIn } from '../../core/text/host-names.ts';
 import { nearHosts } from '../../core/validate/suggestions.ts';
-import { float, plainOf } from '../../core/values/value.ts';
+import { float } from '../../core/values/value.ts';
+import { storedNode } from '../support/records.ts';
 
 test.each([
   ['Web1.Example.net.', 'web1.example.net'],
@@ -50,8 +48,7 @@ test.each([
     empty: [],
     url: 'http://x/?a=b',
   };
-  const values = { ...FIELD_DEFAULTS, params: plainOf(params), exact: exactText({ params }, false) };
-  const node = { certname: 'a', role: 'web', stack: null, placement: assignedTo('production'), ...values };
+  const node = storedNode({ role: 'web', params });
   const layering = new Layering(new Map([['web', { default_params: { rack: 'a1', pool: 'shared' } }]]), []);
   expect(nodeTest({ param: [term] }, layering)(node)?.map(([name]) => name)).toEqual(expected);
 });

@@ -6,6 +6,7 @@ import { brokenToday, compareAnswers, compareWithToday } from '../../core/gate/c
 import { Waivers, waiversFor } from '../../core/gate/waivers.ts';
 import { shortDiff } from '../../core/text/line-diff.ts';
 import { holds, someNode } from '../support/arbitraries.ts';
+import { storedNode } from '../support/records.ts';
 
 const SIDES = ['before', 'after'];
 
@@ -20,7 +21,7 @@ function compare(before, after) {
 describe('two answers', () => {
   test('have a difference exactly when they are not equal', () => {
     holds(someNode, someNode, (first, second) => {
-      const answer = (node) => inFinalForm(classify(node, []));
+      const answer = (node) => inFinalForm(classify(storedNode(node), []));
       // One field at a time, since two random nodes would nearly always differ somewhere.
       for (const field of ['certname', 'role', 'environment', 'params', 'classes']) {
         const [before, after] = [answer(first), answer({ ...first, [field]: second[field] })];
@@ -99,7 +100,7 @@ describe('two answers', () => {
 
   test('are equal after one is written as a document and read back', () => {
     holds(someNode, (node) => {
-      const answer = inFinalForm(classify(node, []));
+      const answer = inFinalForm(classify(storedNode(node), []));
       expect(compareAnswers(answer, read(documentOf(answer)), SIDES)).toEqual([]);
     });
   });

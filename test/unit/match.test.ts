@@ -1,16 +1,18 @@
 import { BlockList, isIP } from 'node:net';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { decodeGroup } from '../../core/codec/records.ts';
 import { formatProblem, Problems } from '../../core/errors/problem.ts';
 import { addressBits, subnetBits } from '../../core/match/addresses.ts';
 import { Groups, isCatchAll, ruleOf, staysWithin } from '../../core/match/groups.ts';
 import { reasonsFor } from '../../core/match/reasons.ts';
 import { holds as ruleHolds } from '../../core/match/rule.ts';
 import { Subject } from '../../core/match/subject.ts';
-import { toGroup } from '../../core/schemas/stacks.ts';
+import { toGroup } from '../../core/model/declarations.ts';
 import { checkGroups } from '../../core/validate/groups.ts';
 import { holds } from '../support/arbitraries.ts';
 import { addressLike, anyMatch, anySubject } from '../support/matches.ts';
+import { storedNode } from '../support/records.ts';
 
 const NODE = {
   certname: 'web1.syd1.example.net',
@@ -19,12 +21,13 @@ const NODE = {
   params: { os: '9', cores: 8, gpu: true, tags: ['a', 'b'], v4: '198.18.30.5/24', v6: '2001:DB8:30::5', map: { a: 1 } },
 };
 
-const group = (match, more) => toGroup({ name: 'g', match, ...more }, null);
-const matches = (match, node = NODE) => ruleHolds(ruleOf(group(match)), new Subject(node, 'web'));
+const group = (match, more) => toGroup(decodeGroup({ name: 'g', match, ...more }));
+const matches = (match, node = NODE) =>
+  ruleHolds(ruleOf(group(match)), new Subject(storedNode({ ...node, stack: 'web' })));
 
 function problemsOf(...groups) {
   const problems = new Problems();
-  checkGroups({ nodes: [], groups: groups.map((fields) => ({ name: 'g', ...fields })) }, problems);
+  checkGroups({ nodes: [], groups: groups.map((fields) => decodeGroup({ name: 'g', ...fields })) }, problems);
   return [...problems.errors, ...problems.warnings].map(formatProblem);
 }
 
@@ -62,10 +65,10 @@ describe('a match', () => {
   });
 
   test('is found through the index whenever it holds', () => {
-    holds(fc.array(anyMatch, { maxLength: 6 }), anySubject, (all, { stack, ...node }) => {
+    holds(fc.array(anyMatch, { maxLength: 6 }), anySubject, (all, fields) => {
       const groups = new Groups(all.map((match, index) => group(match, { name: `g${index}` })));
-      const subject = new Subject(node, stack);
-      expect(groups.matching(subject)).toEqual(groups.all.filter((its) => ruleHolds(ruleOf(its), subject)));
+      const node = storedNode(fields);
+      expect(groups.matching(node)).toEqual(groups.all.filter((its) => ruleHolds(ruleOf(its), new Subject(node))));
     });
   });
 
@@ -75,7 +78,7 @@ describe('a match', () => {
       params: { v4: { in_subnet: '198.18.30.0/24' }, rack: null },
       not: { stack: 'db' },
     };
-    expect(reasonsFor(match, new Subject(NODE, 'web'))).toEqual([
+    expect(reasonsFor(match, new Subject(storedNode(NODE)))).toEqual([
       'it does not fit {"stack": "db"}',
       'it has no params.rack',
       'params.v4 is "198.18.30.5/24", which fits {"in_subnet": "198.18.30.0/24"}',
@@ -152,8 +155,10 @@ describe('a group is refused', () => {
   ])('%#: with a message that names the place', (fields, message) => {
     expect(problemsOf(fields)).toEqual([expect.stringContaining(message)]);
   });
+});
 
-  test('not, but warned of, if a wider one admits its hosts only by name', () => {
+describe('a group', () => {
+  test('gets a warning if a wider one admits its hosts only by name', () => {
     const burst = { name: 'burst', match: { certname: 'wrk-*' }, admit: { role: 'worker' } };
     const all = { name: 'all', match: { certname: '*' }, admit: {} };
     expect(problemsOf(burst, all)).toEqual([

@@ -13,8 +13,10 @@ import {
   declaredEnvironment,
   needsOverrideAuthor,
   repeatsEndedOverride,
+  statusOf,
 } from '../../core/model/placement.ts';
 import { holds, someEnvironment } from '../support/arbitraries.ts';
+import { storedNode } from '../support/records.ts';
 
 const [NOON, NIGHT] = ['2027-01-01T12:00:00Z', '2027-01-01T23:00:00Z'];
 const PRODUCTION = assignedTo('production');
@@ -32,7 +34,8 @@ const WRITES = {
 
 const someWrites = fc.array(
   fc.oneof(
-    fc.tuple(fc.constantFrom('put', 'apply'), someEnvironment),
+    fc.tuple(fc.constant('put'), someEnvironment),
+    fc.tuple(fc.constant('apply'), fc.option(someEnvironment)),
     fc.tuple(
       fc.constant('move'),
       someEnvironment,
@@ -56,7 +59,7 @@ function write(placement, [name, ...args]) {
 
 /** A property of each write in any sequence. */
 function holdsForWrites(check) {
-  holds(someEnvironment, someWrites, (start, writes) => {
+  holds(fc.option(someEnvironment), someWrites, (start, writes) => {
     let before = assignedTo(start);
     for (const each of writes) {
       const after = write(before, each);
@@ -76,17 +79,27 @@ describe('in any sequence of writes', () => {
     });
   });
 
-  test('an override leads to another environment, and its expiry goes to the declared one', () => {
+  test('an override leads to another environment', () => {
     holdsForWrites((_before, _write, after) => {
-      if (after.kind === 'override') expect(after.previous).not.toBe(after.environment);
+      if (after.kind === 'override') expect(statusOf(after.previous)).not.toBe(after.environment);
+    });
+  });
+
+  test('an expiry goes to the declared environment', () => {
+    holdsForWrites((_before, _write, after) => {
       expect(afterExpiry(after)).toMatchObject({ kind: 'assigned', environment: declaredEnvironment(after) });
     });
   });
 
-  test('an apply sets the declared environment, and a timed move leaves it', () => {
-    holdsForWrites((before, [name, environment, until], after) => {
+  test('an apply sets the declared environment', () => {
+    holdsForWrites((_before, [name, environment], after) => {
       if (name === 'apply') expect(declaredEnvironment(after)).toBe(environment);
-      const wasPutIntoTesting = before.kind === 'assigned' && before.environment === 'testing';
+    });
+  });
+
+  test('a timed move leaves the declared environment', () => {
+    holdsForWrites((before, [name, _environment, until], after) => {
+      const wasPutIntoTesting = before.kind === 'assigned' && statusOf(before.environment) === 'testing';
       if (name === 'move' && until && !wasPutIntoTesting)
         expect(declaredEnvironment(after)).toBe(declaredEnvironment(before));
     });
@@ -94,7 +107,7 @@ describe('in any sequence of writes', () => {
 
   test('the columns hold the placement without loss', () => {
     holdsForWrites((_before, _write, placement) => {
-      const node = { certname: 'a', role: 'roles::web', stack: null, placement };
+      const node = { ...storedNode({ verbatim: true }), placement };
       expect(nodeFromRow(nodeToRow(node)).placement).toEqual(placement);
     });
   });
@@ -113,6 +126,9 @@ describe('a placement', () => {
     [TIMED, ['apply', 'production'], TIMED],
     [TIMED, ['apply', 'qa'], { ...TIMED, previous: 'qa' }],
     [TIMED, ['end'], PRODUCTION],
+    [assignedTo(null), ['move', 'testing'], assignedTo(null)],
+    [assignedTo(null), ['move', 'staging', NOON, 'trial'], { ...TIMED, previous: null }],
+    [{ ...TIMED, previous: null }, ['expire'], assignedTo(null)],
   ])('%j after %j is %j', (before, [name, ...args], after) => {
     expect(WRITES[name](before, ...args)).toEqual(after);
   });

@@ -4,16 +4,15 @@ import { describe, expect, test } from 'vitest';
 import { classify } from '../../core/classify/classification.ts';
 import { encDocument } from '../../core/classify/enc-document.ts';
 import { Layering } from '../../core/classify/layering.ts';
-import { toResolve } from '../../core/classify/resolve.ts';
 import { Groups } from '../../core/match/groups.ts';
 import { describePlan } from '../../core/plan/describe.ts';
 import { Effects } from '../../core/plan/effects.ts';
-import { reconcile } from '../../core/plan/reconcile.ts';
 import { holds } from '../support/arbitraries.ts';
 import {
   applied,
   declared,
   NOTHING_STORED,
+  reconciled,
   someDesiredSet,
   someStack,
   someStored,
@@ -21,7 +20,7 @@ import {
 } from '../support/records.ts';
 
 function planOf(stored, stack, desired, listLimit = 100) {
-  const reconciliation = reconcile(stack, desired, stored);
+  const reconciliation = reconciled(stack, desired, stored);
   const shared = { roles: stored.role, groups: new Groups(stored.group.values()) };
   const effects = new Effects(shared, reconciliation.steps, [...stored.node.values()]);
   return describePlan({ stack, reconciliation, effects, warnings: [] }, listLimit);
@@ -29,7 +28,7 @@ function planOf(stored, stack, desired, listLimit = 100) {
 
 function answerOf(stored, certname) {
   const node = stored.node.get(certname);
-  return node && classify(toResolve(node), new Layering(stored.role, stored.group.values()).belowNode(node));
+  return node && classify(node, new Layering(stored.role, stored.group.values()).below(node));
 }
 
 function documentsOf(stored, certname) {
@@ -42,7 +41,7 @@ function web(default_params) {
 }
 
 describe('a plan', () => {
-  test('lists every node of any stack whose answer changes, with each parameter, and calls a node reached only then', () => {
+  test('shows exactly the changes in the answers of the nodes of all stacks', () => {
     holds(someStored, someStack, someDesiredSet, (before, stack, desired) => {
       const after = applied(before, stack, desired);
       fc.pre(after !== before);
@@ -62,24 +61,27 @@ describe('a plan', () => {
     });
   });
 
-  test('puts deletions and then definitions first, and counts what it cuts', () => {
-    const stored = applied(NOTHING_STORED, 'one', { nodes: ['changed', 'gone', 'kept'].map((name) => declared(name)) });
-    const desired = {
-      roles: web({ port: 80 }),
-      nodes: [declared('new'), declared('changed', { params: { a: 1 } }), declared('kept')],
-    };
-    const actions = (plan) => plan.changes.map(({ action, name }) => `${action} ${name}`);
-    const whole = planOf(stored, 'one', desired);
-    expect(actions(whole)).toEqual([
+  const seeded = applied(NOTHING_STORED, 'one', { nodes: ['changed', 'gone', 'kept'].map((name) => declared(name)) });
+  const edited = {
+    roles: web({ port: 80 }),
+    nodes: [declared('new'), declared('changed', { params: { a: 1 } }), declared('kept')],
+  };
+  const actions = (plan) => plan.changes.map(({ action, name }) => `${action} ${name}`);
+
+  test('lists the most dangerous changes first', () => {
+    expect(actions(planOf(seeded, 'one', edited))).toEqual([
       'delete gone',
       'update roles::web',
       'update changed',
       'create new',
       'reached kept',
     ]);
-    const cut = planOf(stored, 'one', desired, 2);
+  });
+
+  test('counts the changes that it cuts', () => {
+    const cut = planOf(seeded, 'one', edited, 2);
     expect(actions(cut)).toEqual(['delete gone', 'update roles::web']);
-    expect(cut).toMatchObject({ unlisted: 3, counts: whole.counts });
+    expect(cut).toMatchObject({ unlisted: 3, counts: planOf(seeded, 'one', edited).counts });
   });
 
   test('shows a value that only moves from the node to its role as a change of its own values', () => {

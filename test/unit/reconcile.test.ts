@@ -1,9 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { FIELD_DEFAULTS } from '../../core/model/node-fields.ts';
+import { NO_VALUES } from '../../core/model/declarations.ts';
 import { declaredEnvironment } from '../../core/model/placement.ts';
 import { byKind } from '../../core/model/records.ts';
-import { reconcile } from '../../core/plan/reconcile.ts';
 import { brokenReferences, reversed } from '../../core/plan/revert.ts';
 import { holds } from '../support/arbitraries.ts';
 import {
@@ -11,6 +10,7 @@ import {
   applied,
   declared,
   NOTHING_STORED,
+  reconciled,
   someDesiredSet,
   someStack,
   someStored,
@@ -19,7 +19,7 @@ import {
 /** A property of every apply that has no conflict. */
 function holdsForApplies(check) {
   holds(someStored, someStack, someDesiredSet, (before, stack, desired) => {
-    const { steps, conflicts } = reconcile(stack, desired, before);
+    const { steps, conflicts } = reconciled(stack, desired, before);
     fc.pre(conflicts.length === 0);
     check({ before, stack, desired, steps, after: afterSteps(before, steps) });
   });
@@ -33,13 +33,13 @@ describe('reconcile', () => {
         new Set(
           own.map(({ placement, stack: _, ...node }) => ({ ...node, environment: declaredEnvironment(placement) })),
         ),
-      ).toEqual(new Set(desired.nodes.map(({ take_from: _, ...node }) => ({ ...FIELD_DEFAULTS, ...node }))));
+      ).toEqual(new Set(desired.nodes.map(({ take_from: _, ...node }) => ({ ...NO_VALUES, ...node }))));
     });
   });
 
   test('changes nothing the second time', () => {
     holdsForApplies(({ stack, desired, after }) => {
-      expect(reconcile(stack, desired, after)).toMatchObject({
+      expect(reconciled(stack, desired, after)).toMatchObject({
         steps: byKind(() => []),
         conflicts: [],
         brake: undefined,
@@ -61,7 +61,7 @@ describe('reconcile', () => {
     });
   });
 
-  test('makes every role and environment that its nodes name, and deletes none', () => {
+  test('leaves every role and environment that exists or is named', () => {
     holdsForApplies(({ before, desired, after }) => {
       for (const kind of ['role', 'environment']) {
         const needed = [...before[kind].keys(), ...desired.nodes.map((node) => node[kind])];
@@ -73,7 +73,7 @@ describe('reconcile', () => {
   test('names the owner of a node or a definition that is in the way', () => {
     const web = (port) => [{ name: 'roles::web', default_params: { port } }];
     const stored = applied(NOTHING_STORED, 'one', { nodes: [declared('a')], roles: web(80) });
-    expect(reconcile('two', { nodes: [declared('a')], roles: web(81) }, stored).conflicts).toEqual([
+    expect(reconciled('two', { nodes: [declared('a')], roles: web(81) }, stored).conflicts).toEqual([
       { path: ['nodes', 'a'], message: expect.stringContaining('take_from: one') },
       { path: ['roles', 'roles::web'], message: expect.stringContaining('defined differently by stack "one"') },
     ]);
@@ -89,13 +89,13 @@ describe('a revert', () => {
     });
   });
 
-  test('may not delete a role that a later node uses, nor need one that is gone', () => {
-    const { steps } = reconcile('one', { nodes: [declared('a')] }, NOTHING_STORED);
+  test('may not leave a node without its role', () => {
+    const { steps } = reconciled('one', { nodes: [declared('a')] }, NOTHING_STORED);
     const later = applied(afterSteps(NOTHING_STORED, steps), 'two', { nodes: [declared('b')] });
     expect(brokenReferences('role', undo(steps), ['roles::web'], [...later.node.values()])).toEqual([
       { path: ['role', 'roles::web'], message: 'is now used by b' },
     ]);
-    const deletion = reconcile('one', { nodes: [] }, later).steps;
+    const deletion = reconciled('one', { nodes: [] }, later).steps;
     expect(brokenReferences('role', undo(deletion), [], [])).toEqual([
       { path: ['role', 'roles::web'], message: 'has since been deleted' },
     ]);

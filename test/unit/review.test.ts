@@ -78,8 +78,8 @@ test.each([
   ['an apply without tofu, if a state holds it', undefined, 'a', false],
   ['an apply without tofu, if none does', undefined, undefined, true],
   ['a new state, if none holds it', 'b', undefined, false],
-  ['a state of 0.1.0, if none holds it', 'released-b', undefined, true],
-  ['a state of 0.1.0, if another holds it', 'released-b', 'a', false],
+  ['a state of version 1, if none holds it', 'released-b', undefined, true],
+  ['a state of version 1, if another holds it', 'released-b', 'a', false],
 ])('whether the nodes of a stack may be deleted by %s', (_who, state, holder, may) => {
   expect(mayDeleteNodes(state, holder)).toBe(may);
 });

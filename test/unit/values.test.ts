@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { decodeNode, encodeNode } from '../../core/codec/records.ts';
+import { changedRowFields } from '../../core/codec/views.ts';
+import { fromWritten, toWritten } from '../../core/codec/written.ts';
 import { orderedClasses } from '../../core/model/class-order.ts';
-import { canonicalExact } from '../../core/model/exact.ts';
-import { changedRowFields } from '../../core/model/field-changes.ts';
-import { fromWritten, toWritten } from '../../core/model/written.ts';
 import { differsOnlyInOrder, sameValue } from '../../core/values/compare.ts';
-import { plainOf } from '../../core/values/value.ts';
+import { inOwnOrder, plainOf } from '../../core/values/value.ts';
 import { oneLineEvents } from '../../core/values/yaml-one-line.ts';
 import { AS_RUBY, readYaml } from '../../core/values/yaml-reader.ts';
 import { yamlValue } from '../../core/values/yaml-writer.ts';
@@ -47,12 +47,22 @@ test('the plain form of a value is the nearest JSON', () => {
   expect(plainOf(value)).toEqual({ 2: [2, '.inf', '9007199254740993', 'a'], false: null });
 });
 
-test('any value comes back from the plain JSON and the exact text of a record, and that text is final', () => {
-  holds(encDocumentText, (text) => {
-    const written = { params: { value: read(text) } };
-    const record = JSON.parse(JSON.stringify(fromWritten(written)));
-    expect(yamlValue(toWritten(record))).toBe(yamlValue(written));
-    expect(canonicalExact(record)).toBe(record.exact ?? null);
+describe('the plain JSON and the exact text of a record', () => {
+  const NODE = { certname: 'a', role: 'web', environment: 'production' };
+  const encoded = (written) => JSON.parse(JSON.stringify(encodeNode(decodeNode(fromWritten(written)))));
+
+  test('give any value back', () => {
+    holds(encDocumentText, (text) => {
+      const written = { ...NODE, params: { value: read(text) } };
+      expect(yamlValue(toWritten(decodeNode(encoded(written))))).toBe(yamlValue(inOwnOrder(written)));
+    });
+  });
+
+  test('are the same when they are written again', () => {
+    holds(encDocumentText, (text) => {
+      const record = encoded({ ...NODE, params: { value: read(text) } });
+      expect(encoded(record)).toEqual(record);
+    });
   });
 });
 
@@ -72,7 +82,7 @@ test.each([
   ['role', null, ['role', 'a', 'b']],
   ['role', ['b', 'absent'], ['role', 'b', 'a']],
   ['role', ['b', 'role'], ['b', 'role', 'a']],
-  ['', ['b'], ['b', 'a']],
+  [null, ['b'], ['b', 'a']],
 ])('the role %j with the stated order %j is served as %j', (role, stated, served) => {
   expect(orderedClasses(role, ['b', 'a'], stated)).toEqual(served);
 });

@@ -1,11 +1,9 @@
 import type { FastifyRequest } from 'fastify';
+import { toWritten } from '../../../core/codec/written.ts';
 import { notFound } from '../../../core/errors/encapi-error.ts';
-import { decodeValues } from '../../../core/model/exact.ts';
 import { byName, type Records } from '../../../core/model/records.ts';
-import { toWritten } from '../../../core/model/written.ts';
 import type { GroupMembers, GroupSummary } from '../../../core/schemas/groups.ts';
 import { NameParams } from '../../../core/schemas/records.ts';
-import { groupView } from '../../../core/schemas/views.ts';
 import { sortedEntries } from '../../../core/values/json.ts';
 import type { Params } from '../../../core/values/value.ts';
 import { yamlBlock, yamlValue } from '../../../core/values/yaml-writer.ts';
@@ -82,7 +80,7 @@ export function definitionPages(app: App, services: Services): void {
   app.get('/ui/roles/:name', ofOne, async (request, reply) => {
     const { name } = request.params;
     const role = await load('role', name, request);
-    const { default_params, classes } = decodeValues(role.record ?? {});
+    const { default_params, classes } = role.record ?? { default_params: {}, classes: {} };
     return render(reply, 'role', {
       ...role,
       defaults: valueLines(default_params),
@@ -102,7 +100,7 @@ export function definitionPages(app: App, services: Services): void {
 
   app.get('/ui/groups/:name', ofOne, async (request, reply) => {
     const group = await load('group', request.params.name, request);
-    const { name: _, description: __, stack: ___, ...fields } = group.record ? groupView(group.record) : { name: '' };
+    const { name: _, description: __, stack: ___, ...fields } = group.record ?? { name: '' };
     const { nodes, admitted } = group.deletion ? { nodes: [], admitted: [] } : await groupMembers(request, group.title);
     return render(reply, 'group', {
       ...group,

@@ -1,6 +1,6 @@
 import { Type } from 'typebox';
+import { NO_ROLE } from '../../../core/codec/records.ts';
 import { LIMITS } from '../../../core/errors/limits.ts';
-import { NO_ROLE } from '../../../core/model/class-order.ts';
 import { OneOf } from '../../../core/schemas/parts.ts';
 import { hostIn } from '../../../core/text/host-names.ts';
 import { certnameProblem } from '../../../core/validate/names.ts';

@@ -1,9 +1,9 @@
-import { type Static, type TObject, Type } from 'typebox';
+import { type TObject, Type } from 'typebox';
+import { definitionView } from '../../../core/codec/views.ts';
 import { notFound } from '../../../core/errors/encapi-error.ts';
-import type { DefinitionKind, Records } from '../../../core/model/records.ts';
+import type { DefinitionKind } from '../../../core/model/records.ts';
 import { NoContent } from '../../../core/schemas/parts.ts';
 import { EnvironmentBody, EnvironmentView, NameParams, RoleBody, RoleView } from '../../../core/schemas/records.ts';
-import { environmentView, roleView } from '../../../core/schemas/views.ts';
 import { findRecord, listRecords } from '../../store/records.ts';
 import { deleteDefinition, putDefinition } from '../../usecases/records.ts';
 import { sendWarnings } from '../bodies.ts';
@@ -11,28 +11,21 @@ import { writeOf } from '../callers.ts';
 import type { App } from '../route-config.ts';
 import type { Services } from '../services.ts';
 
-interface Collection<K extends DefinitionKind> {
+interface Collection {
   /** As the Go encapi names it, in the path and in the singular. */
   path: string;
   noun: string;
   body: TObject;
   view: TObject;
-  show: (record: Records[K]) => Static<TObject>;
 }
 
-const COLLECTIONS: { [K in DefinitionKind]: Collection<K> } = {
-  role: { path: 'roles', noun: 'role', body: RoleBody, view: RoleView, show: roleView },
-  environment: {
-    path: 'statuses',
-    noun: 'status',
-    body: EnvironmentBody,
-    view: EnvironmentView,
-    show: environmentView,
-  },
+const COLLECTIONS: Record<DefinitionKind, Collection> = {
+  role: { path: 'roles', noun: 'role', body: RoleBody, view: RoleView },
+  environment: { path: 'statuses', noun: 'status', body: EnvironmentBody, view: EnvironmentView },
 };
 
-function collectionRoutes<K extends DefinitionKind>(app: App, { db, writer }: Services, kind: K): void {
-  const { path, noun, body, view, show } = COLLECTIONS[kind];
+function collectionRoutes(app: App, { db, writer }: Services, kind: DefinitionKind): void {
+  const { path, noun, body, view } = COLLECTIONS[kind];
   const url = `/api/v1/${path}/:name`;
   const ofOne = { tags: [path], params: NameParams, response: { 200: view } };
 
@@ -42,13 +35,13 @@ function collectionRoutes<K extends DefinitionKind>(app: App, { db, writer }: Se
       config: { access: 'read' },
       schema: { tags: [path], summary: `List ${path}`, response: { 200: Type.Array(view) } },
     },
-    async () => (await listRecords(db, kind)).map(show),
+    async () => (await listRecords(db, kind)).map(definitionView),
   );
 
   app.get(url, { config: { access: 'read' }, schema: { ...ofOne, summary: `Get a ${noun}` } }, async ({ params }) => {
     const record = await findRecord(db, kind, params.name);
     if (!record) throw notFound();
-    return show(record);
+    return definitionView(record);
   });
 
   app.put(
@@ -59,7 +52,7 @@ function collectionRoutes<K extends DefinitionKind>(app: App, { db, writer }: Se
         putDefinition(tx, kind, request.params.name, request.body),
       );
       sendWarnings(reply, warnings);
-      return show(record);
+      return definitionView(record);
     },
   );
 

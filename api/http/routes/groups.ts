@@ -1,8 +1,8 @@
 import { Type } from 'typebox';
+import { groupView } from '../../../core/codec/views.ts';
 import { notFound } from '../../../core/errors/encapi-error.ts';
 import { GroupMembers, GroupSummary, GroupView } from '../../../core/schemas/groups.ts';
 import { NameParams } from '../../../core/schemas/records.ts';
-import { groupView } from '../../../core/schemas/views.ts';
 import { findRecord } from '../../store/records.ts';
 import { callerKey } from '../callers.ts';
 import { sendSpool } from '../large-bodies.ts';

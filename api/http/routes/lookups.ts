@@ -7,7 +7,7 @@ import { CertnameParams, MembersQuery, MembersView, NameParams } from '../../../
 import { asciiOnly } from '../../../core/text/display.ts';
 import type { Answer } from '../../replica/classifier.ts';
 import { isProbe } from '../callers.ts';
-import type { LookupOutcome } from '../metrics.ts';
+import type { LookupLabel } from '../metrics.ts';
 import type { App } from '../route-config.ts';
 import type { Services } from '../services.ts';
 
@@ -21,7 +21,7 @@ function markStale(reply: FastifyReply, staleMs: number | undefined): void {
   if (staleMs !== undefined) reply.header('age', Math.floor(staleMs / 1000));
 }
 
-function send(reply: FastifyReply, { document, source, group, staleMs }: Answer): LookupOutcome {
+function send(reply: FastifyReply, { document, source, group, staleMs }: Answer): LookupLabel {
   markStale(reply, staleMs);
   if (source !== 'encapi') reply.header(HEADERS.source, source);
   if (group !== undefined) reply.header(HEADERS.group, asciiOnly(group));

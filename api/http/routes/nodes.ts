@@ -1,12 +1,13 @@
 import type { FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
+import { KEPT_NODE_FIELDS } from '../../../core/codec/put.ts';
+import { nodeView } from '../../../core/codec/views.ts';
 import { EncapiError, notFound } from '../../../core/errors/encapi-error.ts';
-import { FIELD_DEFAULTS, NODE_FIELD_NAMES, NODE_FIELDS } from '../../../core/model/node-fields.ts';
+import { NO_VALUES } from '../../../core/model/declarations.ts';
 import { afterEndingOverride, afterLeavingTesting, TESTING } from '../../../core/model/placement.ts';
 import type { Node } from '../../../core/model/records.ts';
 import { NoContent, ProblemSchema } from '../../../core/schemas/parts.ts';
 import { CertnameParams, MoveBody, NodeBody, NodeFilter, NodeView } from '../../../core/schemas/records.ts';
-import { nodeView } from '../../../core/schemas/views.ts';
 import { withQuery } from '../../../core/text/urls.ts';
 import { stackOf } from '../../access/permissions.ts';
 import { findRecord } from '../../store/records.ts';
@@ -19,17 +20,13 @@ import type { App } from '../route-config.ts';
 import type { Services } from '../services.ts';
 
 const tags = ['nodes'];
-const KEPT_FIELDS = NODE_FIELD_NAMES.filter((field) => NODE_FIELDS[field].keptWhenOmitted).map(
-  (field) => `\`${field}\``,
-);
+const KEPT_FIELDS = KEPT_NODE_FIELDS.map((field) => `\`${field}\``);
 const ofOneNode = { tags, params: CertnameParams, response: { 200: NodeView } };
 
 export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: Services): void {
   /** A `testing` token may not read, so where reads need a token it sees only the node's role and environment. */
   const movedView = ({ caller }: FastifyRequest, node: Node): NodeView =>
-    nodeView(
-      caller?.scope === 'full' || !settings.requireReadToken ? node : { ...node, ...FIELD_DEFAULTS, stack: null },
-    );
+    nodeView(caller?.scope === 'full' || !settings.requireReadToken ? node : { ...node, ...NO_VALUES, stack: null });
 
   app.get(
     '/api/v1/nodes',

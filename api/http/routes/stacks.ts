@@ -8,7 +8,6 @@ import {
   Plan,
   Retirement,
   Served,
-  ServedQuery,
   StackDetails,
   StackRequest,
   StackSummary,
@@ -64,8 +63,8 @@ export async function timed<Result>(
 export function stackRoutes(app: App, services: Services): void {
   const { db, jobs, classifier, writer } = services;
   const run = (mode: 'plan' | 'apply', request: FastifyRequest, reply: FastifyReply): Promise<Spool> => {
-    const order = targetOf(request, services);
-    const input = { order, body: request.body as Buffer | undefined };
+    const target = targetOf(request, services);
+    const input = { target, body: request.body as Buffer | undefined };
     if (mode === 'plan') return jobs.plan(callerKey(request), 'plan', input);
     const { author, abandoned } = writeOf(reply);
     return writer.write(() => jobs.write(callerKey(request), 'apply', { ...input, author }, abandoned));
@@ -111,7 +110,7 @@ export function stackRoutes(app: App, services: Services): void {
       },
     },
     (request, reply) => {
-      const input = { order: targetOf(request, services), options: { ...request.query } };
+      const input = { target: targetOf(request, services), options: { ...request.query } };
       if (input.options.dry_run) return jobs.plan(callerKey(request), 'planDeletion', input);
       const { author, abandoned } = writeOf(reply);
       return writer.write(() => jobs.write(callerKey(request), 'deleteStack', { ...input, author }, abandoned));
@@ -159,12 +158,10 @@ export function stackRoutes(app: App, services: Services): void {
         tags,
         summary: 'Get what this replica serves for a stack',
         params: StackParams,
-        querystring: ServedQuery,
         response: { 200: Served },
       },
     },
-    async ({ params: { stack }, query: { merged = true } }, reply) =>
-      sendJsonStream(reply, inChunks(await classifier.served(stack, merged))),
+    async ({ params: { stack } }, reply) => sendJsonStream(reply, inChunks(await classifier.served(stack))),
   );
 
   app.get(

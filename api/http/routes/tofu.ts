@@ -11,7 +11,7 @@ import type { App } from '../route-config.ts';
 import type { Services } from '../services.ts';
 import { StackParams, targetOf, timed } from './stacks.ts';
 
-// The routes that cdktf/encapi.sh calls. A module that a release has written has to work with every later server.
+// The routes that cdktf/encapi.sh calls.
 
 const ofStack = { tags: ['tofu'], params: StackParams, querystring: TofuOptions };
 const ofProvisioner = {
@@ -25,7 +25,7 @@ export function tofuRoutes(app: App, services: Services): void {
   const { db, jobs, classifier, writer } = services;
   const large = { bodyLimit: LIMITS.stackBodyBytes, preParsing: meterDesiredSets() };
   const inputOf = (request: FastifyRequest): TofuInput => ({
-    order: targetOf(request, services),
+    target: targetOf(request, services),
     options: { ...(request.query as TofuOptions) },
     body: request.body as Buffer | undefined,
   });
@@ -71,7 +71,7 @@ export function tofuRoutes(app: App, services: Services): void {
       const summary = await timed(services, 'apply', () =>
         writer.write(() => jobs.write(caller, 'tofuCommit', { ...input, author }, abandoned)),
       );
-      const served = await spool(await classifier.served(request.params.stack, false));
+      const served = await spool(await classifier.served(request.params.stack));
       const verdict = await jobs.plan(caller, 'tofuVerify', { body: input.body, served });
       return reply.type('text/plain').send(`${summary} ${verdict}\n`);
     },

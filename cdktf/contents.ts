@@ -1,40 +1,50 @@
 import { declaredTies } from '../core/classify/declared.ts';
-import type { Path, Problem } from '../core/errors/problem.ts';
+import { decodeFields, decodeSet, encodeSet, type GivenSet } from '../core/codec/records.ts';
+import { emptyRoleProblem, fromTagged } from '../core/codec/written.ts';
+import { type Path, type Problem, Problems } from '../core/errors/problem.ts';
 import { holdsUserValues } from '../core/model/field-changes.ts';
 import type { Section } from '../core/model/records.ts';
 import { nameOf } from '../core/model/records.ts';
-import { fromTagged } from '../core/model/tagged.ts';
-import { emptyRoleProblem } from '../core/model/written.ts';
 import { type DesiredGroup, type DesiredNode, type DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
-import { checkDesiredSet } from '../core/validate/desired-set.ts';
+import { checkDeclaredSet } from '../core/validate/declared-set.ts';
 import { shapeProblems } from '../core/validate/shape.ts';
 import type { Json } from '../core/values/json.ts';
+import { type Params, plainOf } from '../core/values/value.ts';
 import { isToken, nonJsonProblems, withStandIns } from './late-values.ts';
 import { keyProblems, tagged } from './values.ts';
 
 export type Declaration = DesiredNode | DesiredRole | DesiredGroup;
 
-function append(set: DesiredSet, section: Section, declaration: Declaration): void {
+function append(set: GivenSet, section: Section, declaration: Declaration): void {
   set[section] ??= [];
   (set[section] as Declaration[]).push(declaration);
 }
 
 /** What an estate declares, split by whether it holds a value that is only known at apply time. */
-export class DeclaredSet {
-  readonly literal: DesiredSet = { nodes: [] };
+export class EstateContents {
+  private readonly literal: GivenSet = { nodes: [] };
   readonly late: DesiredSet = { nodes: [] };
   /** Everything, with a stand-in for each late value, and the places of those. */
-  private readonly checkable: DesiredSet = { nodes: [] };
+  private readonly checkable: GivenSet = { nodes: [] };
   private readonly latePaths: Path[] = [];
   private readonly unfit: Problem[] = [];
 
-  addLiteral(section: Section, declaration: Declaration): void {
-    append(this.literal, section, declaration);
-    append(this.checkable, section, declaration);
+  /** What holds no late value, as the API takes it. */
+  get encodedLiteral(): DesiredSet {
+    return encodeSet(decodeSet(this.literal));
+  }
+
+  /** An empty section counts too, because a list of roles or environments allows no others. */
+  addLiterals(section: Section, declarations: Declaration[]): void {
+    this.literal[section] ??= [];
+    for (const declaration of declarations) {
+      append(this.literal, section, declaration);
+      append(this.checkable, section, declaration);
+    }
   }
 
   /** Returns the record for its triggers. Returns nothing, and notes the problem, if it holds something that is no value. */
-  add(section: Section, given: object): Declaration | undefined {
+  add(section: Section, given: object): object | undefined {
     const declaration = tagged(given, isToken) as Declaration;
     const paths: Path[] = [];
     const withoutTokens = withStandIns(declaration, (path) => {
@@ -64,15 +74,20 @@ export class DeclaredSet {
     if (paths.length > 0) append(this.late, section, declaration);
     else append(this.literal, section, checkable);
     append(this.checkable, section, checkable);
-    return paths.length > 0 ? declaration : checkable;
+    // Triggers are in users' state, and those of a late node have never named a missing environment.
+    return paths.length > 0
+      ? { ...declaration, ...('environment' in declaration && { environment: declaration.environment ?? '' }) }
+      : decodeFields(checkable);
   }
 
   /** What can be told at synthesis. The server checks the late values. */
   problems(): Problem[] {
     const isKnown = ({ path }: Problem): boolean =>
       !this.latePaths.some((late) => late.every((step, index) => step === path[index]));
-    const misshapen = shapeProblems(DesiredSet, this.checkable).filter(isKnown);
-    const invalid = misshapen.length > 0 ? misshapen : checkDesiredSet(this.checkable).errors.filter(isKnown);
-    return [...(invalid.length > 0 ? invalid : declaredTies(this.literal)), ...this.unfit];
+    const misshapen = shapeProblems(DesiredSet, plainOf(this.checkable as object as Params)).filter(isKnown);
+    if (misshapen.length > 0) return [...misshapen, ...this.unfit];
+    const problems = new Problems();
+    const invalid = checkDeclaredSet(decodeSet(this.checkable, problems), problems).errors.filter(isKnown);
+    return [...(invalid.length > 0 ? invalid : declaredTies(decodeSet(this.literal))), ...this.unfit];
   }
 }

@@ -1,28 +1,19 @@
 import { type Path, Problems } from '../errors/problem.ts';
-import { NO_ROLE } from '../model/class-order.ts';
+import type { DeclaredSet } from '../model/declarations.ts';
 import { nameOf, SECTIONS } from '../model/records.ts';
-import type { DesiredSet } from '../schemas/stacks.ts';
 import { quote } from '../text/display.ts';
 import { checkGroups } from './groups.ts';
 import { classProblem, environmentProblem, stackProblem } from './names.ts';
-import { checkEnvironment, checkNode, checkRole } from './records.ts';
+import { checkEnvironment, checkNode, checkRole, checkUnique } from './records.ts';
 import { didYouMean, isOneLetterOff } from './suggestions.ts';
-
-function checkUnique(section: string, names: string[], problems: Problems): void {
-  const seen = new Set<string>();
-  for (const name of names) {
-    if (seen.has(name)) problems.error([section, name], 'is listed twice');
-    seen.add(name);
-  }
-}
 
 /** Returns the check that a node's `field` is in a section. Without the section, any name will do. */
 function listedIn(
   section: 'roles' | 'environments',
-  desired: DesiredSet,
+  declared: DeclaredSet,
   nameProblem: (name: string) => string | undefined,
 ): (name: string) => string | undefined {
-  const names = desired[section]?.map(({ name }) => name);
+  const names = declared[section]?.map(({ name }) => name);
   const problems = new Map<string, string | undefined>(names?.map((name) => [name, undefined]));
   return (name) => {
     // An invalid name already has a problem of its own.
@@ -34,9 +25,10 @@ function listedIn(
 }
 
 /** Without a list to hold them to, `Production` next to `production` would quietly become a second environment. */
-function checkLetterCase({ nodes }: DesiredSet, field: 'role' | 'environment', problems: Problems): void {
+function checkLetterCase({ nodes }: DeclaredSet, field: 'role' | 'environment', problems: Problems): void {
   const firstUsers = new Map(nodes.toReversed().map((node) => [node[field], node]));
   for (const [name, { certname, verbatim }] of firstUsers) {
+    if (name === null) continue;
     const lower = name.toLowerCase();
     const path = ['nodes', certname, field];
     if (name === lower) continue;
@@ -55,17 +47,17 @@ function checkLetterCase({ nodes }: DesiredSet, field: 'role' | 'environment', p
   }
 }
 
-/** Comparing every pair of names takes too long for more. */
+/** With more names than this, comparing every pair would take too long. */
 const MOST_COMPARED_NAMES = 1000;
 
 /**
  * Warns of each environment that is not among `existing`, and is one letter from one that is, or that more nodes use.
  * An apply would create it, and Puppet fails in an environment that it has no folder for.
  */
-export function warnOfNearEnvironments({ nodes }: DesiredSet, existing: string[], problems: Problems): void {
+export function warnOfNearEnvironments({ nodes }: DeclaredSet, existing: string[], problems: Problems): void {
   const users = new Map<string, { certname: string; count: number }>();
-  for (const { certname, environment, no_environment } of nodes) {
-    if (no_environment) continue;
+  for (const { certname, environment } of nodes) {
+    if (environment === null) continue;
     const user = users.get(environment) ?? { certname, count: 0 };
     user.count++;
     users.set(environment, user);
@@ -83,30 +75,30 @@ export function warnOfNearEnvironments({ nodes }: DesiredSet, existing: string[]
 }
 
 /** Checks a set of the right shape. Paths name records, as in `nodes["web1.example.net"].role`. */
-export function checkDesiredSet(desired: DesiredSet, problems = new Problems()): Problems {
-  for (const status of desired.environments ?? []) checkEnvironment(status, ['environments', status.name], problems);
-  for (const role of desired.roles ?? []) checkRole(role, ['roles', role.name], problems);
-  const unlistedRole = listedIn('roles', desired, classProblem);
-  const unlistedEnvironment = listedIn('environments', desired, environmentProblem);
-  checkGroups(desired, problems);
-  for (const { name, admit } of desired.groups ?? []) {
+export function checkDeclaredSet(declared: DeclaredSet, problems = new Problems()): Problems {
+  for (const status of declared.environments ?? []) checkEnvironment(status, ['environments', status.name], problems);
+  for (const role of declared.roles ?? []) checkRole(role, ['roles', role.name], problems);
+  const unlistedRole = listedIn('roles', declared, classProblem);
+  const unlistedEnvironment = listedIn('environments', declared, environmentProblem);
+  checkGroups(declared, problems);
+  for (const { name, admit } of declared.groups ?? []) {
     const path: Path = ['groups', name, 'admit'];
     if (admit?.role) problems.error([...path, 'role'], unlistedRole(admit.role));
     if (admit?.environment) problems.error([...path, 'environment'], unlistedEnvironment(admit.environment));
   }
-  for (const node of desired.nodes) {
+  for (const node of declared.nodes) {
     const path: Path = ['nodes', node.certname];
     checkNode(node, path, problems);
-    if (node.role !== NO_ROLE) problems.error([...path, 'role'], unlistedRole(node.role));
-    if (!node.no_environment) problems.error([...path, 'environment'], unlistedEnvironment(node.environment));
+    if (node.role !== null) problems.error([...path, 'role'], unlistedRole(node.role));
+    if (node.environment !== null) problems.error([...path, 'environment'], unlistedEnvironment(node.environment));
   }
   for (const section of SECTIONS) {
-    for (const record of desired[section] ?? []) {
+    for (const record of declared[section] ?? []) {
       if (record.take_from) problems.error([section, nameOf(record), 'take_from'], stackProblem(record.take_from));
     }
-    checkUnique(section, desired[section]?.map(nameOf) ?? [], problems);
+    checkUnique(declared[section]?.map(nameOf) ?? [], [section], problems);
   }
-  if (!desired.roles) checkLetterCase(desired, 'role', problems);
-  if (!desired.environments) checkLetterCase(desired, 'environment', problems);
+  if (!declared.roles) checkLetterCase(declared, 'role', problems);
+  if (!declared.environments) checkLetterCase(declared, 'environment', problems);
   return problems;
 }

@@ -2,9 +2,10 @@ import { EVENT_ID } from 'js-yaml';
 import { LIMITS } from '../errors/limits.ts';
 import { messageOf } from '../errors/message.ts';
 import type { Path } from '../errors/problem.ts';
+import type { Classes } from '../model/records.ts';
 import { samePlainForm, sameValue } from '../values/compare.ts';
 import type { Hash, Params, Value } from '../values/value.ts';
-import { hashOf, isHash, isPlain, namedEntries, OrderedHash } from '../values/value.ts';
+import { asHash, isHash, isPlain, namedEntries, OrderedHash } from '../values/value.ts';
 import { parseYaml } from '../values/yaml-parser.ts';
 import { AS_RUBY, readYaml } from '../values/yaml-reader.ts';
 import { yamlValue } from '../values/yaml-writer.ts';
@@ -22,10 +23,10 @@ export interface EncodedValues {
   verbatim?: boolean | null;
 }
 
-/** The same as Puppet gets them. In a verbatim node, the order of the names counts too. */
-export interface ExactValues {
+/** The same fields as Puppet gets them. In a verbatim node, the order of the names counts too. */
+export interface Values {
   params: Params;
-  classes: Record<string, Params>;
+  classes: Classes;
   default_params: Params;
 }
 
@@ -42,7 +43,7 @@ function parse(exact: string): Hash {
   throw new Error(`it must be a map that has only maps, under ${FIELDS.join(', ')}`);
 }
 
-/** Checking a record and decoding it ask for the same text in turn, and parsing is most of their cost. */
+/** Checking a text and decoding it come one after the other, and parsing is most of their cost. */
 let lastParsed: { exact: string; fields: Map<string, Value>; problem?: string } | undefined;
 
 /** Text that cannot be read has no fields. Only psql can store such text. */
@@ -56,13 +57,13 @@ function parsed(exact: string): NonNullable<typeof lastParsed> {
   return lastParsed;
 }
 
-export function exactProblem(exact: string | null | undefined): string | undefined {
-  return exact ? parsed(exact).problem : undefined;
+export function exactProblem(exact: string): string | undefined {
+  return parsed(exact).problem;
 }
 
 /** One text with the fields of both. Those of `given` win. */
-export function mergedExact(stored: string | null, given: string | null | undefined): string | null {
-  if (!stored || !given) return given ?? stored;
+export function mergedExact(stored: string | undefined, given: string | null | undefined): string | null {
+  if (!stored || !given) return given ?? stored ?? null;
   return yamlValue(Object.fromEntries([...parsed(stored).fields, ...parsed(given).fields]), 'ruby');
 }
 
@@ -74,7 +75,7 @@ export function changedExact(exact: string, change: (fields: Params) => Value): 
   return sameValue(before, after) ? exact : yamlValue(after, 'ruby');
 }
 
-export type OnOutdated = (path: Path) => void;
+type OnOutdated = (path: Path) => void;
 
 function byName(hash: Value | undefined): Params {
   if (hash instanceof OrderedHash) return Object.fromEntries(namedEntries(hash));
@@ -100,7 +101,7 @@ function decodeParams(
 }
 
 /** `onOutdated` gets the path of each parameter whose exact text no longer counts. */
-export function decodeValues(record: EncodedValues, onOutdated?: OnOutdated): ExactValues {
+export function decodeValues(record: EncodedValues, onOutdated?: OnOutdated): Values {
   if (!record.exact && !record.verbatim && namedEntries(record.classes).length === 0) {
     return { params: byName(record.params), classes: {}, default_params: byName(record.default_params) };
   }
@@ -118,15 +119,6 @@ export function decodeValues(record: EncodedValues, onOutdated?: OnOutdated): Ex
   };
 }
 
-export function roleDefaults(role: EncodedValues | undefined): Params {
-  return role ? decodeValues(role).default_params : {};
-}
-
-/** Parameters as one value: in their order if that counts, else sorted. */
-export function asHash(params: Params, ordered: boolean): Hash {
-  return ordered ? hashOf(Object.entries(params)) : params;
-}
-
 function nonEmpty(entries: [string, Hash | undefined][]): Params | undefined {
   const present = entries.filter((entry): entry is [string, Hash] => entry[1] !== undefined);
   return present.length > 0 ? Object.fromEntries(present) : undefined;
@@ -134,10 +126,11 @@ function nonEmpty(entries: [string, Hash | undefined][]): Params | undefined {
 
 /** The text for what JSON would lose of these values, if anything. The same values always give the same text. */
 export function exactText(
-  { params, classes, default_params }: Partial<ExactValues>,
+  { params, classes, default_params }: Partial<Values>,
   ordered: boolean,
   survives: (value: Value) => boolean = isPlain,
 ): string | null {
+  if (!ordered && survives([params ?? null, classes ?? null, default_params ?? null])) return null;
   const lost = (its: Params = {}): Hash | undefined => {
     const hash = asHash(its, ordered);
     if (hash instanceof OrderedHash) return hash;
@@ -150,9 +143,4 @@ export function exactText(
     ['default_params', lost(default_params)],
   ]);
   return document ? yamlValue(document, 'ruby') : null;
-}
-
-/** The one text for what a record's `exact` still says. */
-export function canonicalExact(record: EncodedValues): string | null {
-  return record.exact ? exactText(decodeValues(record), record.verbatim === true) : null;
 }

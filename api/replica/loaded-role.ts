@@ -1,0 +1,31 @@
+import type { RoleValues } from '../../core/classify/layering.ts';
+import { listsClass } from '../../core/classify/members.ts';
+import { sameValue } from '../../core/values/compare.ts';
+import { type FeedRole, roleFromFeed } from '../store/feed-rows.ts';
+
+/** A role as a replica holds it in memory. A change replaces the object. */
+export class LoadedRole {
+  readonly row: FeedRole;
+  private decoded: RoleValues | undefined;
+
+  constructor(row: FeedRole) {
+    this.row = row;
+  }
+
+  /** They are decoded on first use, so that a role which cannot be used harms no other. */
+  get values(): RoleValues {
+    this.decoded ??= roleFromFeed(this.row);
+    return this.decoded;
+  }
+
+  hasClass(name: string): boolean {
+    const [, , classes] = this.row;
+    return classes.toLowerCase().includes(name.toLowerCase()) && listsClass(JSON.parse(classes), name);
+  }
+
+  equals(other: LoadedRole | undefined): boolean {
+    return sameValue(this.row, other?.row);
+  }
+}
+
+export const BARE_ROLE = new LoadedRole(['{}', null, '{}']);

@@ -1,0 +1,57 @@
+import { isCatchAll } from '../match/groups.ts';
+import type { Group } from '../model/records.ts';
+
+// Decides who answers a lookup. Only a host that is known not to exist gets 404, and not knowing is an error.
+
+export const LOST_TOO_LONG_AGO =
+  'the database lost this node longer ago than ENCAPI_MAX_STALE; apply its stack, or delete it';
+
+/** What a replica knows of a host so far. */
+export interface HostKnowledge<Listed, Retained, PassedOn extends { isKnown: boolean }> {
+  listed?: Listed;
+  /** The node, if the database has lost it. */
+  retained?: Retained;
+  /** Whether that loss is too long ago to serve it. */
+  hasExpired?: boolean;
+  isValidName: boolean;
+  /** The highest group that would admit it. */
+  admitting?: Group;
+  /** Set while the memory is not loaded, or too old to be served. */
+  whyNotReady?: string;
+  /** `failing` means that the last poll failed. `confirmed` and `failed` are the results of asking for this lookup. */
+  database: 'following' | 'failing' | 'confirmed' | 'failed';
+  /** Undefined if there is no fallback, or if it has given nothing. */
+  fallback?: 'unasked' | PassedOn;
+}
+
+/** After `ask_database` or `ask_fallback`, the caller asks and then decides again. */
+export type LookupDecision<Listed, Retained, PassedOn> =
+  | { kind: 'listed'; node: Listed }
+  | { kind: 'retained'; retained: Retained }
+  | { kind: 'admitted'; group: Group }
+  | { kind: 'fallback'; passedOn: PassedOn }
+  | { kind: 'unavailable'; reason: string }
+  | { kind: 'not_found' | 'database_failed' | 'ask_database' | 'ask_fallback' };
+
+export function decideLookup<Listed, Retained, PassedOn extends { isKnown: boolean }>(
+  host: HostKnowledge<Listed, Retained, PassedOn>,
+): LookupDecision<Listed, Retained, PassedOn> {
+  const { listed, retained, whyNotReady, database, fallback } = host;
+  if (listed) return whyNotReady ? { kind: 'unavailable', reason: whyNotReady } : { kind: 'listed', node: listed };
+  if (retained)
+    return host.hasExpired ? { kind: 'unavailable', reason: LOST_TOO_LONG_AGO } : { kind: 'retained', retained };
+
+  // Another replica may have listed the host a moment ago, and a listed node always wins.
+  if (database === 'following') return { kind: 'ask_database' };
+  // A catch-all would answer for every node that was listed during an outage, so it waits for the database.
+  const group = host.isValidName ? host.admitting : undefined;
+  if (group && !isCatchAll(group) && (!whyNotReady || database === 'confirmed')) return { kind: 'admitted', group };
+  if (database === 'failing') return { kind: 'ask_database' };
+  if (database === 'failed') return { kind: 'database_failed' };
+  if (!host.isValidName) return { kind: 'not_found' };
+
+  // The old classifier may still know a host that a catch-all would give a default to.
+  if (fallback === 'unasked') return { kind: 'ask_fallback' };
+  if (group && !fallback?.isKnown) return { kind: 'admitted', group };
+  return fallback ? { kind: 'fallback', passedOn: fallback } : { kind: 'not_found' };
+}

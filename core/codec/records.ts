@@ -1,0 +1,195 @@
+import type { Path, Problems } from '../errors/problem.ts';
+import type { DeclaredGroup, DeclaredNode, DeclaredRole, DeclaredSet } from '../model/declarations.ts';
+import { declaredEnvironment, declaring, type Placement, statusOf, TESTING } from '../model/placement.ts';
+import { DEFAULT_PRIORITY, type NodeValues } from '../model/records.ts';
+import type { DesiredGroup, DesiredNode, DesiredRole, DesiredSet } from '../schemas/stacks.ts';
+import { isEmpty, type JsonObject } from '../values/json.ts';
+import { type Params, plainOf, type Value } from '../values/value.ts';
+import { decodeValues, type EncodedValues, exactProblem, exactText, type Values } from './exact-text.ts';
+
+// Converts between records and the JSON that tables and routes hold. That JSON is also the Go encapi's, so it needs three
+// conventions: the field `exact`, an empty role for none, and `testing` with `no_environment` for no environment.
+
+export const NO_ROLE = '';
+
+/** A record with the API's fields. Its values may hold more than JSON, as they do in an inventory. */
+export type Given<Desired> = Omit<Desired, 'params' | 'classes' | 'default_params'> & EncodedValues;
+
+export interface GivenSet {
+  environments?: Given<DesiredRole>[] | null;
+  roles?: Given<DesiredRole>[] | null;
+  groups?: Given<DesiredGroup>[] | null;
+  nodes: Given<DesiredNode>[];
+}
+
+/** Where to report an `exact` that cannot be read, or that no longer fits the JSON. */
+interface Report {
+  problems: Problems;
+  path: Path;
+}
+
+type Flags = Pick<DesiredNode, 'verbatim' | 'no_environment'>;
+
+const OUTDATED_EXACT = 'differs from its text in `exact`, so the order and types that are stated there do not count';
+
+function valuesOf(record: EncodedValues, report: Report | undefined): Values {
+  if (!report || !record.exact) return decodeValues(record);
+  const { problems, path } = report;
+  problems.error([...path, 'exact'], exactProblem(record.exact));
+  return decodeValues(record, (place) => problems.warn('changed_value', [...path, ...place], OUTDATED_EXACT));
+}
+
+function decodeEnvironment(status: string, { verbatim, no_environment }: Flags): string | null {
+  return verbatim && no_environment && status === TESTING ? null : status;
+}
+
+/** The placement with the declared environment that the flags make of its status. */
+export function decodePlacement(placement: Placement, flags: Flags): Placement {
+  return declaring(placement, decodeEnvironment(statusOf(declaredEnvironment(placement)), flags));
+}
+
+export function decodeNode(
+  given: Omit<Given<DesiredNode>, 'role'> & { role?: string | null },
+  report?: Report,
+): DeclaredNode {
+  const { params, classes } = valuesOf(given, report);
+  return {
+    certname: given.certname,
+    role: given.role || null,
+    environment: decodeEnvironment(given.environment, given),
+    params,
+    classes,
+    class_order: given.class_order ?? null,
+    verbatim: given.verbatim === true,
+    take_from: given.take_from ?? undefined,
+  };
+}
+
+/** It also decodes an environment, which is like a role without values. */
+export function decodeRole(given: Given<DesiredRole>, report?: Report): DeclaredRole {
+  const { default_params, classes } = valuesOf(given, report);
+  const { name, description, take_from } = given;
+  return { name, description: description ?? '', default_params, classes, ...(take_from && { take_from }) };
+}
+
+export function decodeGroup(given: Given<DesiredGroup>, report?: Report): DeclaredGroup {
+  const { params, classes } = valuesOf(given, report);
+  const { name, description, match, priority, admit, take_from } = given;
+  return {
+    name,
+    description: description ?? '',
+    match,
+    priority: priority ?? DEFAULT_PRIORITY,
+    admit: admit ? Object.fromEntries(Object.entries(admit).filter(([, value]) => typeof value === 'string')) : null,
+    params,
+    classes,
+    take_from: take_from ?? undefined,
+  };
+}
+
+export function decodeSet({ environments, roles, groups, nodes }: GivenSet, problems?: Problems): DeclaredSet {
+  const at = (...path: Path): Report | undefined => problems && { problems, path };
+  return {
+    environments: environments?.map((given) => decodeRole(given)),
+    roles: roles?.map((given) => decodeRole(given, at('roles', given.name))),
+    groups: groups?.map((given) => decodeGroup(given, at('groups', given.name))),
+    nodes: nodes.map((given) => decodeNode(given, at('nodes', given.certname))),
+  };
+}
+
+/** Decodes a row or a reply of any kind. Its other fields stay as they are, and in their order. */
+export function decodeFields(record: object): Record<string, Value | undefined> {
+  const fields: Params = { ...record };
+  const values = Object.entries(decodeValues(fields)).filter(([field]) => fields[field]);
+  const hasNoEnvironment = decodeEnvironment(String(fields.environment), fields) === null;
+  return {
+    ...fields,
+    ...Object.fromEntries(values),
+    ...(fields.role === NO_ROLE && { role: null }),
+    ...(hasNoEnvironment && { environment: null, no_environment: undefined }),
+    exact: undefined,
+  };
+}
+
+type Plain<Fields> = { [Field in keyof Fields]: Field extends 'classes' ? Record<string, JsonObject> : JsonObject };
+
+/** The plain form of each field, with the text for what that loses. With `ordered`, the order of the names counts. */
+export function encodeValues<Fields extends Partial<Values>>(
+  values: Fields,
+  ordered = false,
+): Plain<Fields> & { exact: string | null } {
+  const exact = exactText(values, ordered);
+  return { ...((exact === null ? values : plainOf(values as Params)) as Plain<Fields>), exact };
+}
+
+/** The columns of a node besides its names, in the order in which snapshots hold them. */
+export type NodeColumns = Plain<Pick<NodeValues, 'params' | 'classes'>> &
+  Pick<NodeValues, 'class_order' | 'verbatim'> & { no_environment: boolean; exact: string | null };
+
+export function encodeNodeColumns(node: NodeValues & Pick<DeclaredNode, 'environment'>): NodeColumns {
+  const { class_order, verbatim, environment } = node;
+  const { params, classes, exact } = encodeValues({ params: node.params, classes: node.classes }, verbatim);
+  return { params, classes, class_order, verbatim, no_environment: environment === null, exact };
+}
+
+function unlessEmpty<Fields extends object>(fields: Fields): Fields | undefined {
+  return isEmpty(fields) ? undefined : fields;
+}
+
+/** A record of the API in which each field that has its default is left out, and none is null. */
+type Sparse<Desired> = {
+  [Field in keyof Desired]: Field extends 'classes' ? Record<string, JsonObject> : NonNullable<Desired[Field]>;
+};
+
+export function encodeNode(node: DeclaredNode): Sparse<DesiredNode> {
+  const { params, classes, class_order, verbatim, no_environment, exact } = encodeNodeColumns(node);
+  return {
+    certname: node.certname,
+    role: node.role ?? NO_ROLE,
+    environment: statusOf(node.environment),
+    params: unlessEmpty(params),
+    classes: unlessEmpty(classes),
+    class_order: class_order ?? undefined,
+    verbatim: verbatim || undefined,
+    no_environment: no_environment || undefined,
+    exact: exact ?? undefined,
+    take_from: node.take_from,
+  };
+}
+
+export function encodeRole(role: Partial<DeclaredRole> & { name: string }): Sparse<DesiredRole> {
+  const values = { default_params: role.default_params ?? {}, classes: role.classes ?? {} };
+  const { default_params, classes, exact } = encodeValues(values);
+  return {
+    name: role.name,
+    description: role.description || undefined,
+    default_params: unlessEmpty(default_params),
+    classes: unlessEmpty(classes),
+    exact: exact ?? undefined,
+    take_from: role.take_from,
+  };
+}
+
+export function encodeGroup(group: DeclaredGroup): Sparse<DesiredGroup> & { admit?: DeclaredGroup['admit'] & object } {
+  const { params, classes, exact } = encodeValues({ params: group.params, classes: group.classes });
+  return {
+    name: group.name,
+    description: group.description || undefined,
+    match: group.match,
+    priority: group.priority === DEFAULT_PRIORITY ? undefined : group.priority,
+    admit: group.admit ?? undefined,
+    params: unlessEmpty(params),
+    classes: unlessEmpty(classes),
+    exact: exact ?? undefined,
+    take_from: group.take_from,
+  };
+}
+
+export function encodeSet({ environments, roles, groups, nodes }: DeclaredSet): DesiredSet {
+  return {
+    environments: environments?.map(encodeRole),
+    roles: roles?.map(encodeRole),
+    groups: groups?.map(encodeGroup),
+    nodes: nodes.map(encodeNode),
+  };
+}

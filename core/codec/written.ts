@@ -1,0 +1,85 @@
+import type { Path, Problem } from '../errors/problem.ts';
+import { holdsUserValues } from '../model/field-changes.ts';
+import { TESTING } from '../model/placement.ts';
+import type { Classes, Section } from '../model/records.ts';
+import { untagged } from '../model/tagged.ts';
+import { isEmpty, type JsonObject, own } from '../values/json.ts';
+import type { Hash, Params, Value } from '../values/value.ts';
+import { asHash, inOwnOrder, isPlain, namedEntries, plainOf } from '../values/value.ts';
+import { exactText } from './exact-text.ts';
+import { NO_ROLE } from './records.ts';
+
+// Records as people write them, in an inventory or in constructs. Values there are more than JSON, `classes` may be a
+// list that states their order, and null means that a node has no role or no environment.
+
+/** The entries of `classes` as a list: each item is a name, or a map from one name to its parameters. */
+function listedClasses(items: Value[]): [string, Value][] | undefined {
+  const entries = items.map((item): [string, Value][] =>
+    typeof item === 'string' ? [[item, null]] : namedEntries(item),
+  );
+  return entries.every(({ length }) => length === 1) ? entries.flat() : undefined;
+}
+
+/** Only a node can state the order of its classes. */
+function withClassMap(fields: Params, section: Section): Params {
+  const listed = Array.isArray(fields.classes) ? listedClasses(fields.classes) : undefined;
+  if (!listed) return fields;
+  if (section !== 'nodes') return { ...fields, classes: Object.fromEntries(listed) };
+  const further = listed.filter(([name, params]) => name !== fields.role || name === '' || params !== null);
+  return { ...fields, classes: Object.fromEntries(further), class_order: listed.map(([name]) => name) };
+}
+
+/** Empty text is more likely a variable that was not set, so only null means that a written node has no role. */
+export function emptyRoleProblem({ role }: { role?: unknown }, path: Path): Problem[] {
+  return role === '' ? [{ path: [...path, 'role'], message: 'is empty; for a node without a role, give null' }] : [];
+}
+
+/**
+ * A written record with the API's fields, ready for the check of its shape and then for decoding. What is malformed stays
+ * so, and a record that has those fields already stays as it is.
+ */
+export function fromWritten(written: Hash, section: Section = 'nodes'): Params {
+  const fields = withClassMap(Object.fromEntries(namedEntries(written)), section);
+  if (fields.role === null) fields.role = NO_ROLE;
+  if (fields.verbatim === true && (fields.environment ?? null) === null) {
+    Object.assign(fields, { environment: TESTING, no_environment: true });
+  }
+  for (const [field, value] of Object.entries(fields)) {
+    if (!holdsUserValues(field) && !isPlain(value)) fields[field] = plainOf(value);
+  }
+  return fields;
+}
+
+/** The same for a record that has come through Terraform. */
+export function fromTagged(record: object, section: Section): Params {
+  return fromWritten(untagged(record as JsonObject) as Hash, section);
+}
+
+interface Decoded {
+  role?: string | null;
+  params?: Params;
+  classes?: Classes;
+  default_params?: Params;
+  class_order?: string[] | null;
+  verbatim?: boolean;
+}
+
+function isWorthWriting([field, value]: [string, unknown]): boolean {
+  if (holdsUserValues(field)) return !isEmpty(value ?? {});
+  return field === 'role' || (field !== 'no_environment' && value !== null && value !== '' && value !== false);
+}
+
+/** A decoded record as it is written. Where `survives` says that the file cannot hold a value, `exact` repeats it. */
+export function toWritten(record: object, survives: (value: Value) => boolean = () => true): Hash {
+  const { class_order, ...fields } = record as Decoded;
+  const { params = {}, classes = {}, verbatim = false } = fields;
+  const paramsOf = (name: string): Hash => asHash(own(classes, name) ?? {}, verbatim);
+  const item = (name: string): Value => (isEmpty(paramsOf(name)) ? name : { [name]: paramsOf(name) });
+  const written = {
+    ...fields,
+    params: asHash(params, verbatim),
+    classes: class_order?.map(item) ?? Object.fromEntries(Object.keys(classes).map((name) => [name, paramsOf(name)])),
+  };
+  const exact = exactText(fields, false, survives);
+  return inOwnOrder(Object.fromEntries(Object.entries({ ...written, exact }).filter(isWorthWriting)));
+}

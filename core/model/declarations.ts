@@ -1,0 +1,62 @@
+import { isEmpty } from '../values/json.ts';
+import { statedOrder } from './class-order.ts';
+import { assignedTo, declaredEnvironment, type Placement } from './placement.ts';
+import type { Environment, Group, Node, NodeValues, Role } from './records.ts';
+
+// Records as a stack declares them, before they have an owner or an override.
+
+/** The stack from which the declaring one may take the record over. */
+type TakeOver = { take_from?: string };
+
+export type DeclaredEnvironment = Omit<Environment, 'stack'> & TakeOver;
+export type DeclaredRole = Omit<Role, 'stack'> & TakeOver;
+export type DeclaredGroup = Omit<Group, 'stack'> & TakeOver;
+export type DeclaredNode = Pick<Node, 'certname' | 'role'> & { environment: string | null } & NodeValues & TakeOver;
+
+/** All that one stack declares. Where it has a list of roles or environments, its nodes may use no other. */
+export interface DeclaredSet {
+  environments?: DeclaredEnvironment[];
+  roles?: DeclaredRole[];
+  groups?: DeclaredGroup[];
+  nodes: DeclaredNode[];
+}
+
+/** The values of a node that sets none. */
+export const NO_VALUES: NodeValues = { params: {}, classes: {}, class_order: null, verbatim: false };
+
+/** A role or environment that is listed by its name alone. */
+export function onlyNamed(name: string): DeclaredRole {
+  return { name, description: '', default_params: {}, classes: {} };
+}
+
+/** Whether a listed role or environment is defined, not merely named. */
+export function defines({ description, default_params = {}, classes = {} }: Partial<DeclaredRole>): boolean {
+  return Boolean(description) || !isEmpty(default_params) || !isEmpty(classes);
+}
+
+/** The record that a declaration stands for. It keeps an order of classes only if that has an effect. */
+export function toNode(
+  { certname, role, environment, params, classes, class_order, verbatim }: DeclaredNode,
+  stack: string | null = null,
+  placement: Placement = assignedTo(environment),
+): Node {
+  const order = statedOrder(role, Object.keys(classes), class_order);
+  return { certname, role, params, classes, class_order: order, verbatim, stack, placement };
+}
+
+export function toGroup({ take_from: _, ...fields }: DeclaredGroup, stack: string | null = null): Group {
+  return { ...fields, stack };
+}
+
+/** The declaration that leaves this node as it is. */
+export function declarationOf({
+  certname,
+  role,
+  placement,
+  params,
+  classes,
+  class_order,
+  verbatim,
+}: Node): DeclaredNode {
+  return { certname, role, environment: declaredEnvironment(placement), params, classes, class_order, verbatim };
+}

@@ -1,0 +1,96 @@
+import fc from 'fast-check';
+
+// Valid inventories that combine every kind of declaration, each with the ENC documents that the manual promises for it.
+// Values are YAML text that an inventory and Ruby read alike, so the documents owe nothing to encapi's own code.
+
+export const ROLES = ['roles::db', 'roles::web'];
+export const CLASSES = ['base', 'ntp', 'ssh', 'zone'];
+export const PARAMETERS = ['one', 'two', 'three'];
+const CERTNAMES = ['a.example.net', 'b.example.net', 'c.example.net'];
+
+const value = fc.constantFrom(
+  ...['1', '"80,443"', 'true', 'null', '[x, 0.5]', '{a: 1, b: 2}'],
+  // JSON cannot hold these.
+  ...['{z: 1, a: 2}', '{443: https, 80: http}', '!!float 2.0', '9007199254740993', '[{b: 1, a: 2}]'],
+);
+
+/** Pairs in any order. */
+function entries(names, item) {
+  return fc.uniqueArray(fc.tuple(fc.constantFrom(...names), item), { selector: ([name]) => name });
+}
+
+const params = entries(PARAMETERS, value);
+const values = { params, classes: entries(CLASSES, params), listsClasses: fc.boolean() };
+
+const node = fc
+  .record({ role: fc.option(fc.constantFrom(...ROLES), { freq: 3 }), verbatim: fc.boolean() })
+  .chain(({ role, verbatim }) =>
+    fc.record({
+      ...values,
+      role: fc.constant(role),
+      verbatim: fc.constant(verbatim),
+      environment: fc.constantFrom('production', 'testing', ...(verbatim ? [null] : [])),
+      classes: entries(role ? [role, ...CLASSES] : CLASSES, params),
+    }),
+  );
+
+/** A group is named by its priority, so that no two tie. */
+export const someInventory = fc.record({
+  roles: fc.tuple(...ROLES.map((name) => fc.tuple(fc.constant(name), fc.record(values)))),
+  groups: entries([-5, 10, 20], fc.record({ ...values, members: fc.subarray(CERTNAMES, { minLength: 1 }) })),
+  nodes: entries(CERTNAMES, node).filter(({ length }) => length > 0),
+});
+
+function map(pairs) {
+  return `{${pairs.map(([name, text]) => `"${name}": ${text}`).join(', ')}}`;
+}
+
+function classesText({ classes, listsClasses }) {
+  const pairs = classes.map(([name, its]) => [name, map(its)]);
+  if (!listsClasses) return map(pairs);
+  return `[${pairs.map((pair) => (pair[1] === '{}' ? `"${pair[0]}"` : map([pair]))).join(', ')}]`;
+}
+
+export function inventoryText({ roles, groups, nodes }) {
+  const roleText = (role) => `{default_params: ${map(role.params)}, classes: ${classesText(role)}}`;
+  const groupText = (priority, group) =>
+    `{priority: ${priority}, match: {certname: [${group.members}]}, params: ${map(group.params)}, classes: ${classesText(group)}}`;
+  const nodeText = (its) =>
+    `{role: ${JSON.stringify(its.role)}, environment: ${its.environment}, verbatim: ${its.verbatim}, ` +
+    `params: ${map(its.params)}, classes: ${classesText(its)}}`;
+  return `stack: generated
+roles: ${map(roles.map(([name, role]) => [name, roleText(role)]))}
+groups: ${map(groups.map(([priority, group]) => [`g${priority}`, groupText(priority, group)]))}
+nodes: ${map(nodes.map(([certname, its]) => [certname, nodeText(its)]))}
+`;
+}
+
+/** The role and then the others by name, unless the node's list states another order of its own classes. */
+function classOrder({ role, classes, listsClasses }, all) {
+  const usual = (names) => [...new Set([role, ...names.toSorted()])].filter(Boolean);
+  const own = classes.map(([name]) => name);
+  const stated = listsClasses ? [...(role && !own.includes(role) ? [role] : []), ...own] : usual(own);
+  return String(stated) === String(usual(own)) ? usual(all) : [...new Set([...stated, ...usual(all)])];
+}
+
+/** By certname, what a compiler that asks for class parameters must get, apart from `enc_role` and `enc_env`. */
+export function expectedDocuments({ roles, groups, nodes }) {
+  const documentOf = (certname, its) => {
+    const shared = groups.filter(([, { members }]) => members.includes(certname));
+    const ofRole = roles.filter(([name]) => name === its.role).map(([, role]) => [0, role]);
+    const layers = [...[...shared, ...ofRole].sort(([a], [b]) => a - b).map(([, layer]) => layer), its];
+    const merged = (lists) => map([...new Map(lists.flat())]);
+    const classes = layers.flatMap((layer) => layer.classes);
+    const names = classOrder(
+      its,
+      classes.map(([name]) => name),
+    );
+    const paramsOf = (name) => merged(classes.filter(([other]) => other === name).map(([, given]) => given));
+    const isImposed = its.environment === 'production' || (its.verbatim && its.environment);
+    return `classes: ${map(names.map((name) => [name, paramsOf(name)]))}
+${isImposed ? `environment: ${its.environment}` : ''}
+parameters: ${merged(layers.map((layer) => layer.params))}
+`;
+  };
+  return new Map(nodes.map(([certname, its]) => [certname, documentOf(certname, its)]));
+}

@@ -1,0 +1,58 @@
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { decideLookup } from '../../core/classify/lookup.ts';
+import { holds } from '../support/arbitraries.ts';
+
+const BURST = { name: 'burst', match: { certname: 'wrk-*' } };
+const CATCH_ALL = { name: 'all', match: { certname: '*' } };
+const KNOWN = { isKnown: true };
+const DEFAULT = { isKnown: false };
+
+const someHost = fc.record({
+  listed: fc.constantFrom(undefined, 'node'),
+  retained: fc.constantFrom(undefined, 'node'),
+  hasExpired: fc.boolean(),
+  isValidName: fc.boolean(),
+  admitting: fc.constantFrom(undefined, BURST, CATCH_ALL),
+  whyNotReady: fc.constantFrom(undefined, 'too old'),
+  database: fc.constantFrom('following', 'failing', 'confirmed', 'failed'),
+  fallback: fc.constantFrom(undefined, 'unasked', KNOWN, DEFAULT),
+});
+
+describe('a lookup', () => {
+  test.each([
+    [{ listed: 'node', admitting: BURST, database: 'failing' }, 'listed'],
+    [{ listed: 'node', whyNotReady: 'too old' }, 'unavailable'],
+    [{ retained: 'node', admitting: BURST }, 'retained'],
+    [{ retained: 'node', hasExpired: true, admitting: BURST }, 'unavailable'],
+    [{ admitting: BURST, database: 'following' }, 'ask_database'],
+    [{ admitting: BURST, fallback: 'unasked' }, 'admitted'],
+    [{ admitting: BURST, database: 'failing' }, 'admitted'],
+    [{ admitting: BURST, database: 'failed', whyNotReady: 'too old' }, 'database_failed'],
+    [{ admitting: CATCH_ALL, database: 'failing' }, 'ask_database'],
+    [{ admitting: CATCH_ALL, database: 'failed' }, 'database_failed'],
+    [{ admitting: CATCH_ALL, fallback: 'unasked' }, 'ask_fallback'],
+    [{ admitting: CATCH_ALL, fallback: KNOWN }, 'fallback'],
+    [{ admitting: CATCH_ALL, fallback: DEFAULT }, 'admitted'],
+    [{ admitting: CATCH_ALL, fallback: 'unasked', isValidName: false }, 'not_found'],
+    [{ fallback: DEFAULT }, 'fallback'],
+    [{}, 'not_found'],
+  ])('of %j is %s', (host, kind) => {
+    expect(decideLookup({ isValidName: true, database: 'confirmed', ...host }).kind).toBe(kind);
+  });
+
+  test('gets 404 or the fallback only once the database has confirmed that there is no such node', () => {
+    holds(someHost, (host) => {
+      if (!['not_found', 'ask_fallback', 'fallback'].includes(decideLookup(host).kind)) return;
+      expect(host).toMatchObject({ listed: undefined, retained: undefined, database: 'confirmed' });
+    });
+  });
+
+  test('asks nobody twice', () => {
+    holds(someHost, (host) => {
+      const { kind } = decideLookup(host);
+      if (kind === 'ask_database') expect(['following', 'failing']).toContain(host.database);
+      if (kind === 'ask_fallback') expect(host.fallback).toBe('unasked');
+    });
+  });
+});
