@@ -11,4 +11,4 @@ resources:
   - disruption-budget.yaml
 # Set newName to where you pushed the image.
 images:
-  - { name: encapi, newTag: 0.1.0 }
+  - { name: encapi, newTag: 0.2.0 }

@@ -1,14 +1,15 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, beforeAll, expect, test } from 'vitest';
-import { ROOT } from '../../scripts/project.ts';
-import { alterDatabase, createDatabase, dump, restore } from '../support/database.ts';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
+import { run } from '../../scripts/sandbox.ts';
+import { createDatabase, dump, recreate, restore } from '../support/database.ts';
 import { node, spawnEncapi, WORKER } from '../support/encapi.ts';
 import { scratch, writeFiles } from '../support/files.ts';
-import { answerOf, everyNode, share } from '../support/groups.ts';
+import { everyNode, share } from '../support/groups.ts';
+import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith, succeed } from '../support/programs.ts';
-import { proxyTo } from '../support/proxy.ts';
 import {
   auditColumnsOf,
   buildCommit,
@@ -18,12 +19,26 @@ import {
   routesOf,
   variablesOf,
 } from '../support/release.ts';
+import { restoreOver } from '../support/restores.ts';
 import { deadUrl } from '../support/stand-ins.ts';
 import { TOFU, tofuIn } from '../support/tofu.ts';
 import { keepDoing } from '../support/traffic.ts';
 
-/** Every released commit. Each is built from git and run beside today's build. */
-const RELEASES = ['5579b7f'];
+// Each released commit is built from git, stores data, and is then upgraded to today's build.
+
+const FIRST = '5579b7f';
+const SECOND = '3c1bfcd';
+const RELEASES = [FIRST, SECOND];
+const NEEDS = [...TOFU, 'curl', 'git'];
+const EVERY_KIND = join(ROOT, 'test/cases/every-kind.yaml');
+
+/** What a release offered and today's build does not. CHANGELOG.md has each. */
+const WITHDRAWN = [
+  /^\.\/client (?:Fault|StatusBody|StatusView)\b/,
+  /^\.\/client (?:Plan|StackRequest)\.mark$/,
+  /^\w+ \/api\/v1\/stacks\/\{stack\}(?:\/plan)? (?:body|200)\.mark$/,
+  /^get \/api\/v1\/stacks\/\{stack\}\/served (?:\?merged|200\.)/,
+];
 
 const MODULE_CALL = `module "encapi" {
   source = "./encapi"
@@ -32,27 +47,270 @@ const MODULE_CALL = `module "encapi" {
   nodes  = { "vm.example.net" = { role = "roles::web", environment = "production", params = { n = 1 }, classes = { ntp = {} } } }
 }`;
 
-/** An answer of the release, with the Hiera files that Puppet reads for `roles::extra` and that the release left out. */
-function corrected(answer) {
-  return answer.replace('"hieradata/roles/extra.yaml"', '"hieradata/roles.yaml","hieradata/roles.eyaml",$&');
+const builds = {};
+
+beforeAll(async () => {
+  await Promise.all(RELEASES.map(async (commit) => (builds[commit] = await buildCommit(commit))));
+});
+afterAll(() => {
+  for (const { remove } of Object.values(builds)) remove();
+});
+
+function rootOf(commit) {
+  return builds[commit].root;
+}
+
+function exampleOf(commit) {
+  return join(rootOf(commit), 'examples/inventory.yaml');
 }
 
 function encapiOf(root, args, env) {
   return succeed(process.execPath, [join(root, 'dist/cli/main.js'), ...args], { env });
 }
 
-function serverOf(root, DATABASE_URL) {
-  return spawnEncapi({ DATABASE_URL }, [process.execPath, join(root, 'dist/cli/main.js'), 'serve']);
+async function serverOf(root, env = {}) {
+  const DATABASE_URL = env.DATABASE_URL ?? (await createDatabase('template0'));
+  return spawnEncapi({ ...env, DATABASE_URL }, [process.execPath, join(root, 'dist/cli/main.js'), 'serve']);
 }
 
-/** Writes a configuration with the build in `root`, and returns the folder for tofu. The input is always the release's. */
+/** Stops a server, and starts today's build on its database. */
+async function upgrade(old) {
+  await old.stop();
+  return serverOf(ROOT, { DATABASE_URL: old.databaseUrl });
+}
+
+/** Runs commands of the manual with the build in `root`, and returns what they printed. */
+async function useCommands(root, encapi, inventory) {
+  const waivers = join(scratch({ 'w.yaml': '- {host: "lab*", reason: unused, expires: 2999-01-01}' }), 'w.yaml');
+  const printed = {};
+  for (const line of [
+    `apply ${inventory} -m first --git-commit abc123`,
+    `gate --inventory ${inventory} --waivers ${waivers}`,
+    'token create ci --scope full --expires 90d',
+    'role set roles::extra --desc Extra --param ports=80,443',
+    'node set extra.net --role roles::extra --env production --param ratio=0.1',
+    `node set-env ${WORKER} development --for 4h --reason kernel`,
+    'node set-env extra.net testing',
+    'node enroll extra.net',
+    'node delete ns1.main.example.net',
+    `classify ${WORKER}`,
+    `explain ${WORKER}`,
+    'node list',
+    'export',
+    `apply ${inventory} --dry-run`,
+    'revert 8 --dry-run --json',
+    'history',
+    'validate --stored',
+  ]) {
+    printed[line.replace(waivers, '')] = await encapiOf(root, line.split(' '), encapi.env);
+  }
+  return printed;
+}
+
+/** The first release's example has nothing that raises the version. */
+function useAsFirstRelease(commit, encapi) {
+  return useCommands(rootOf(commit), encapi, exampleOf(FIRST));
+}
+
+async function schemaOf(url) {
+  // The grants and comments of the dump itself are left out.
+  return (await dump(url, ['--schema-only', '--no-privileges'])).replace(/^(?:--|\\).*\n/gm, '');
+}
+
+const VERSION = 'select max(version) from encapi_internal.migrations';
+const EXACT_NODE = node('exact.net', { role: '', verbatim: true, params: { f: 2 }, exact: '{params: {f: 2.0}}' });
+
+const FORMS = {
+  'schema 4': { commit: FIRST, version: 4, more() {} },
+  'schema 4 with the later migrations': { commit: SECOND, version: 4, more() {} },
+  'schema 5': { commit: SECOND, version: 5, more: (old) => old.seed([EXACT_NODE], {}, 'exact') },
+  'schema 6': {
+    commit: SECOND,
+    version: 6,
+    async more(old) {
+      await encapiOf(rootOf(SECOND), ['apply', EVERY_KIND, '--stack', 'kinds'], old.env);
+      await old.client.setEnvironment('held.example.net', { environment: 'production', for: '4h' });
+      await old.lookUp('wrk-1.example.net');
+      await vi.waitUntil(async () => (await old.sql('select from audit.admitted_hosts')).length > 0, 30_000);
+    },
+  },
+};
+
+for (const [form, { commit, version, more }] of Object.entries(FORMS)) {
+  describeWith(NEEDS, `a database of ${form}`, () => {
+    const stored = setUpOnce(async () => {
+      const old = await serverOf(rootOf(commit));
+      const token = (await useAsFirstRelease(commit, old))['token create ci --scope full --expires 90d'].trim();
+      await more(old);
+      await old.sql(`update nodes set params = params || '{"from": "psql"}' where certname = '${WORKER}'`);
+      await Promise.all([old.lookUp(WORKER), old.lookUp('unknown.net')]);
+      await vi.waitUntil(async () => (await old.sql('select from audit.unknown_hosts')).length > 0, 30_000);
+      expect(await old.sql(VERSION)).toEqual([{ max: version }]);
+
+      const ofNode = (name) => [
+        `/cblr/svc/op/puppet/hostname/${name}`,
+        ...['', '/enc', '/enc?class_params=true', '/explain'].map((tail) => `/api/v1/nodes/${name}${tail}`),
+      ];
+      const lists = `nodes roles statuses export export?stack=default stacks/default history?limit=1000 changesets tokens
+        gate-results/latest ${commit === FIRST ? '' : 'groups stacks stacks/kinds'}`;
+      const paths = [
+        ...(await old.certnames()).flatMap(ofNode),
+        ...lists.match(/\S+/g).map((path) => `/api/v1/${path}`),
+      ];
+      const views = await old.sql("select 'audit.' || viewname as name from pg_views where schemaname = 'audit'");
+      const selects = [];
+      for (const name of [...views.map((view) => view.name), 'audit.classification_at(now())']) {
+        const [row] = await old.sql(`select * from ${name} limit 1`);
+        selects.push(`select ${Object.keys(row ?? {})} from ${name} as rows order by rows::text`);
+      }
+      const answerOf = async (encapi, path) => {
+        const { status, text } = await encapi.get(path, { token, headers: { 'encapi-probe': '1' } });
+        // The first release lacks these warnings, and left out Hiera files that Puppet reads.
+        const later = /,"warnings":\[.*\](?=\}$)|"hieradata\/roles\.e?yaml",/gm;
+        // `explain` called the missing environment under an override `testing`.
+        const shown = text.replace('{"layer":"node","value":null}', '{"layer":"node","value":"testing"}');
+        return `${path} ${status} ${commit === FIRST ? shown.replace(later, '') : shown}`;
+      };
+      const everything = async (encapi) => {
+        const answers = [];
+        for (const path of paths) answers.push(await answerOf(encapi, path));
+        return { answers, audit: await Promise.all(selects.map((select) => encapi.sql(select))) };
+      };
+      const before = await everything(old);
+      expect(before.answers.filter((answer) => answer.split(' ')[1] !== '200')).toEqual([]);
+      // Only audit.fallback_hosts is empty.
+      expect(before.audit.filter((rows) => rows.length === 0)).toHaveLength(1);
+      await old.stop();
+
+      const backup = await dump(old.databaseUrl);
+      const copy = await createDatabase('template0');
+      await restore(copy, backup);
+      return { everything, before, backup, copy, today: await upgrade(old) };
+    });
+
+    async function expectAsBefore() {
+      await expect.poll(async () => (await stored.today.get('/api/v1/nodes/extra.net')).status).toBe(200);
+      expect(await stored.everything(stored.today)).toEqual(stored.before);
+    }
+
+    /** Leaves the database with a group, and without a node, that no backup knows of. */
+    async function moveOn() {
+      await share(stored.today, [everyNode('later', { params: { later: true } })]);
+      await stored.today.client.nodes.delete('extra.net');
+    }
+
+    test('gives the same answers, history and audit rows', expectAsBefore);
+
+    test('ends with the schema of a new database', async () => {
+      expect(await schemaOf(stored.today.databaseUrl)).toBe(await schemaOf(await createDatabase()));
+    });
+
+    test('is migrated when its backup is restored under a running replica', async () => {
+      await moveOn();
+      await recreate(stored.today.databaseUrl);
+      await restore(stored.today.databaseUrl, stored.backup);
+      await expectAsBefore();
+    });
+
+    test.each(['psql', 'pg_restore'])(
+      'is migrated when %s restores its backup over the new schema',
+      async (program) => {
+        await moveOn();
+        await restoreOver(stored.today.databaseUrl, stored.copy, program);
+        await expectAsBefore();
+        expect(await schemaOf(stored.today.databaseUrl)).toBe(await schemaOf(await createDatabase()));
+      },
+    );
+
+    test("takes the manual's commands from today's build", async () => {
+      const { env, client } = stored.today;
+      for (const line of [
+        'revert 8',
+        `node restore-env ${WORKER}`,
+        `apply ${exampleOf(FIRST)}`,
+        `gate --inventory ${exampleOf(FIRST)}`,
+        `history ${WORKER}`,
+        'stack list',
+        'validate --stored',
+      ]) {
+        await encapiOf(ROOT, line.split(' '), env);
+      }
+      expect(await client.nodes.get(WORKER)).toMatchObject({ environment: 'production' });
+    });
+
+    test('is served by its release again once its backup is restored into an empty database', async () => {
+      const old = await serverOf(rootOf(commit), { DATABASE_URL: stored.copy });
+      expect(await stored.everything(old)).toEqual(stored.before);
+    });
+  });
+}
+
+for (const commit of RELEASES) {
+  describeWith(NEEDS, `a rolling upgrade from ${commit}`, () => {
+    const rolled = setUpOnce(async () => {
+      const [leaving, staying] = await serverOf(rootOf(commit)).then(async (first) => [
+        first,
+        await serverOf(rootOf(commit), { DATABASE_URL: first.databaseUrl }),
+      ]);
+      await encapiOf(rootOf(commit), ['apply', commit === FIRST ? exampleOf(FIRST) : EVERY_KIND], leaving.env);
+      const names = [...(await leaving.certnames()), ...(commit === FIRST ? [] : ['wrk-1.example.net'])];
+      const expected = [];
+      for (const name of names) expected.push(`200 ${(await leaving.lookUp(name)).text}`);
+      await staying.lookUp('makes-it-catch-up');
+
+      const replicas = [leaving, staying];
+      const answerOf = async (replica, index) => {
+        const { status, text } = await replica.lookUp(names[index]);
+        return `${status} ${text}` === expected[index] ? 'right' : `${names[index]}: ${status} ${text}`;
+      };
+      const stopLookups = keepDoing((round) =>
+        Promise.all(replicas.map((each) => answerOf(each, round % names.length))),
+      );
+      const today = await serverOf(ROOT, { DATABASE_URL: leaving.databaseUrl });
+      await vi.waitUntil(async () => (await today.get('/readyz')).status === 200, 30_000);
+      replicas[0] = today;
+      await sleep(1000);
+      await leaving.stop();
+      await sleep(2000);
+      const answers = (await stopLookups()).flat();
+      await today.seed([node('new.net')], { groups: [everyNode('later', { params: { later: true } })] }, 'later');
+      await sleep(1000);
+      return { answers, staying, known: names[0], expected: expected[0] };
+    });
+
+    test('loses no lookup, and answers none wrongly', () => {
+      expect(rolled.answers.length).toBeGreaterThan(100);
+      expect(new Set(rolled.answers)).toEqual(new Set(['right']));
+    });
+
+    test('leaves an old replica serving its memory as stale', async () => {
+      const { status, text, headers } = await rolled.staying.lookUp(rolled.known);
+      expect([`${status} ${text}`, headers.has('age')]).toEqual([rolled.expected, true]);
+    });
+
+    test('keeps an old replica from denying a node that was added since', async () => {
+      expect((await rolled.staying.lookUp('new.net')).status).toBe(503);
+    });
+
+    test('keeps an old replica from writing', async () => {
+      expect((await rolled.staying.request('PUT', '/api/v1/statuses/x', {})).status).toBe(503);
+    });
+
+    test('keeps an old replica from starting again', async () => {
+      const DATABASE_URL = rolled.staying.databaseUrl;
+      await expect(serverOf(rootOf(commit), { DATABASE_URL })).rejects.toThrow('schema version 7');
+    });
+  });
+}
+
+/** Each writes a configuration with the build in `root`, and returns the folder for tofu. */
 const WAYS_TO_TOFU = {
-  'a synthesized stack': async (root, folder, released) => {
-    await encapiOf(root, ['synth', join(released, 'examples/inventory.yaml'), '--out', folder]);
+  'a synthesized stack': async (root, folder, commit) => {
+    await encapiOf(root, ['synth', commit === FIRST ? exampleOf(FIRST) : EVERY_KIND, '--out', folder]);
     return folder;
   },
   'the HCL module': async (root, folder) => {
-    await encapiOf(root, ['module', '--out', join(folder, 'encapi')]);
+    await encapiOf(root, ['module', '--out', join(writeFiles(folder, { 'main.tf': MODULE_CALL }), 'encapi')]);
     return folder;
   },
   constructs: async (root, folder) => {
@@ -64,370 +322,108 @@ const WAYS_TO_TOFU = {
 };
 
 for (const commit of RELEASES) {
-  describeWith([...TOFU, 'curl', 'git'], `release ${commit}`, () => {
-    let [released, remove] = ['', () => {}];
-    beforeAll(async () => {
-      ({ root: released, remove } = await buildCommit(commit));
-    });
-    afterAll(() => remove());
-    const example = () => join(released, 'examples/inventory.yaml');
-    const releasedServer = async () => serverOf(released, await createDatabase('template0'));
-
-    /** Runs a day's commands with the release's command line, and returns what they printed. */
-    async function useCommands(encapi) {
-      const waivers = join(scratch({ 'w.yaml': '- {host: "lab*", reason: unused, expires: 2999-01-01}' }), 'w.yaml');
-      const printed = {};
-      for (const line of [
-        `apply ${example()} -m first --git-commit abc123`,
-        `gate --inventory ${example()} --waivers ${waivers}`,
-        'token create ci --scope full --expires 90d',
-        'role set roles::extra --desc Extra --param ports=80,443',
-        'node set extra.net --role roles::extra --env production --param ratio=0.1',
-        `node set-env ${WORKER} development --for 4h --reason kernel`,
-        'node set-env extra.net testing',
-        'node enroll extra.net',
-        'node delete ns1.main.example.net',
-        `classify ${WORKER}`,
-        `explain ${WORKER}`,
-        'node list',
-        'export',
-        `apply ${example()} --dry-run`,
-        'revert 8 --dry-run --json',
-        'history',
-        'validate --stored',
-      ]) {
-        printed[line.replace(waivers, '')] = await encapiOf(released, line.split(' '), encapi.env);
-      }
-      return printed;
-    }
-
-    test('left a database that opens whole, with the same answers and audit rows', async () => {
-      const old = await releasedServer();
-      const token = (await useCommands(old))['token create ci --scope full --expires 90d'].trim();
-      await old.sql(`update nodes set params = params || '{"from": "psql"}' where certname = '${WORKER}'`);
-      await Promise.all([old.lookUp(WORKER), old.lookUp('unknown.net')]);
-      await expect.poll(() => old.sql('select from encapi_internal.lookups')).toHaveLength(2);
-
-      const ofNode = (name) => [
-        `/cblr/svc/op/puppet/hostname/${name}`,
-        ...['', '/enc', '/enc?class_params=true', '/explain'].map((tail) => `/api/v1/nodes/${name}${tail}`),
-      ];
-      const paths = [
-        ...(await old.certnames()).flatMap(ofNode),
-        ...'nodes roles statuses export export?stack=default stacks/default history?limit=1000 changesets tokens gate-results/latest'
-          .split(' ')
-          .map((path) => `/api/v1/${path}`),
-      ];
-      const views = await old.sql("select 'audit.' || viewname as name from pg_views where schemaname = 'audit'");
-      const selects = [];
-      for (const name of [...views.map((view) => view.name), 'audit.classification_at(now())']) {
-        const [row] = await old.sql(`select * from ${name} limit 1`);
-        selects.push(`select ${Object.keys(row ?? {})} from ${name} as rows order by rows::text`);
-      }
-      const everything = async (encapi) => ({
-        answers: await Promise.all(
-          paths.map((path) =>
-            encapi
-              .get(path, { token, headers: { 'encapi-probe': '1' } })
-              // `explain` has gained this field.
-              .then(({ status, text }) => `${path} ${status} ${text.replace(/,"warnings":\[.*\](?=\}$)/m, '')}`),
-          ),
-        ),
-        audit: await Promise.all(selects.map((select) => encapi.sql(select))),
-      });
-      const before = await everything(old);
-      expect(before.answers.filter((answer) => answer.split(' ')[1] !== '200')).toEqual([]);
-      // Only audit.fallback_hosts is empty.
-      expect(before.audit.filter((rows) => rows.length === 0)).toHaveLength(1);
-      await old.stop();
-      const backup = await dump(old.databaseUrl);
-
-      const expected = { ...before, answers: before.answers.map(corrected) };
-      const today = await serverOf(ROOT, old.databaseUrl);
-      expect(await everything(today)).toEqual(expected);
-      await today.client.revert(8);
-      await restore(old.databaseUrl, backup);
-      await today.stop();
-      expect(await everything(await serverOf(ROOT, old.databaseUrl))).toEqual(expected);
-    });
-
-    test("has a command line that prints the same against today's server", async () => {
-      const steady = (printed) =>
-        JSON.stringify(printed, null, 1).replace(/\d{4}-\d\d-\d\dT[\d:.]+Z|(encapi|enroll)_[\da-f]{64}/g, '');
-      expect(steady(await useCommands(await spawnEncapi()))).toBe(steady(await useCommands(await releasedServer())));
-    });
-
-    test("has a client and an encapi-enc that work against today's server, and a cache that today's script reads", async () => {
-      const encapi = await spawnEncapi();
-      const { EncapiClient } = await importFrom(released, 'dist/client/index.js');
-      const client = new EncapiClient({ url: encapi.url, token: encapi.env.ENCAPI_WRITE_TOKEN });
-      await expect(client.classify('a.net')).rejects.toMatchObject({ status: 404, code: 'not_found' });
-      const declared = node('a.net', { params: { ports: '80,443' }, classes: { ntp: { iburst: true } } });
-      expect((await client.apply('default', { nodes: [declared] })).counts.create).toBe(1);
-      expect(await client.nodes.list()).toEqual([{ ...declared, stack: 'default' }]);
-      const { document } = await client.classify('a.net');
-
-      const [oldScript, newScript] = [released, ROOT].map((root) => join(root, 'puppet/encapi-enc'));
-      for (const [writer, reader] of [
-        [oldScript, newScript],
-        [newScript, oldScript],
-      ]) {
-        const ENCAPI_CACHE_DIR = scratch();
-        expect(await succeed(writer, ['a.net'], { env: { ...encapi.env, ENCAPI_CACHE_DIR } })).toBe(document);
-        expect(await succeed(reader, ['a.net'], { env: { ENCAPI_URL: await deadUrl(), ENCAPI_CACHE_DIR } })).toContain(
-          document,
-        );
-      }
-      await expect(succeed(oldScript, ['b.net'], { env: encapi.env })).rejects.toThrow('b.net is not known to encapi');
-    });
-
-    test.each(Object.keys(WAYS_TO_TOFU))(
-      "wrote %s, which works against today's server and whose state today's build takes over",
-      async (way) => {
-        const write = (root) => WAYS_TO_TOFU[way](root, folder, released);
-        const folder = scratch(way === 'the HCL module' ? { 'main.tf': MODULE_CALL } : {});
-        const old = await releasedServer();
-        const seeded = tofuIn(await write(released), old);
+  for (const [way, write] of Object.entries(WAYS_TO_TOFU)) {
+    describeWith(NEEDS, `the state of ${way} from ${commit}`, () => {
+      const upgraded = setUpOnce(async () => {
+        const folder = scratch();
+        const old = await serverOf(rootOf(commit));
+        const seeded = tofuIn(await write(rootOf(commit), folder, commit), old);
         await seeded.init();
         await seeded.apply();
-        await old.stop();
-
-        const today = await serverOf(ROOT, old.databaseUrl);
+        const today = await upgrade(old);
         const stack = tofuIn(seeded.folder, today);
-        await stack.expectEmptyPlan();
-        await today.sql(`update nodes set params = '{"drift": true}'`);
-        await stack.apply();
-        expect(await today.sql("select from nodes where params ? 'drift'")).toEqual([]);
+        const history = await today.client.changesets();
+        const oldApply = await stack.tryApply();
+        const oldHistory = await today.client.changesets();
 
-        const addresses = async () => (await succeed('tofu', ['state', 'list'], { cwd: stack.folder })).split('\n');
-        const [history, before] = [await today.client.changesets(), await addresses()];
-        await write(ROOT);
+        await write(ROOT, folder, commit);
         await stack.init();
+        await stack.tofu(['plan', '-out=saved']);
+        const { resource_changes } = JSON.parse(
+          await succeed('tofu', ['show', '-json', 'saved'], { cwd: stack.folder }),
+        );
         await stack.apply();
-        await stack.expectEmptyPlan();
-        expect(await today.client.changesets()).toEqual(history);
-        expect(await addresses()).toEqual(expect.arrayContaining(before));
-        const [{ name, holder }] = await today.client.stacks();
-        expect(holder).toMatch(/^released-/);
-        await expect(today.seed([], { allow_mass_change: true }, name)).rejects.toThrow('is held by a tofu state');
-        expect((await stack.destroy()).code).toBe(0);
-        expect(await today.certnames()).toEqual([]);
-      },
-    );
-
-    test.each(['a synthesized stack', 'the HCL module'])(
-      "takes %s back from today's build as the manual says, and deletes no node",
-      async (way) => {
-        const folder = scratch(way === 'the HCL module' ? { 'main.tf': MODULE_CALL } : {});
-        const today = await spawnEncapi();
-        const made = tofuIn(await WAYS_TO_TOFU[way](ROOT, folder, released), today);
-        await made.init();
-        await made.apply();
-        await today.stop();
-
-        const old = await serverOf(released, today.databaseUrl);
-        const stack = tofuIn(await WAYS_TO_TOFU[way](released, folder, released), old);
-        await stack.init();
-        const [, lifetime] = (await stack.plan()).flat.match(/# (\S*terraform_data\S*lifetime) must be replaced/);
-        await succeed('tofu', ['state', 'rm', lifetime], { cwd: stack.folder });
-        await stack.apply();
-        await stack.expectEmptyPlan();
-        expect(await old.certnames()).not.toEqual([]);
-        expect(await old.sql("select name from audit.changes where action = 'delete'")).toEqual([]);
-      },
-    );
-
-    test("left a database that today's console shows before its migrations can run", async () => {
-      const old = await releasedServer();
-      await useCommands(old);
-      await old.stop();
-      await alterDatabase(old.databaseUrl, 'set default_transaction_read_only = on');
-      const today = await serverOf(ROOT, old.databaseUrl);
-      const pages = `cutover nodes?name=ns1 nodes?param=b2 nodes/${WORKER} nodes/ns1.main.example.net roles roles/roles::extra
-        groups stacks/default gates/1 gates/1/changes edits hosts/fallback hosts/admitted changesets/1`;
-      for (const path of ['', ...pages.split(/\s+/)].map((tail) => `/ui/${tail}`.replace(/\/$/, ''))) {
-        expect((await today.request('GET', path)).status, path).toBe(200);
-      }
-      expect((await today.get('/ui/edits')).text).toMatch(/ns1.main.example.net.*deleted/s);
-    });
-
-    test('stored a secret in its history and its mark, which a redaction blanks while its replica and its stack go on', async () => {
-      const [old, folder] = [await releasedServer(), scratch()];
-      const stack = tofuIn(await WAYS_TO_TOFU['the HCL module'](released, folder), old);
-      for (const n of [`"Canary7x-ü'${'0123456789'.repeat(20)}"`, '"ENC[PKCS7,AAAA]"']) {
-        writeFiles(folder, { 'main.tf': MODULE_CALL.replace('n = 1', `n = ${n}`) });
-        await stack.init();
-        await stack.apply();
-      }
-      const today = await serverOf(ROOT, old.databaseUrl);
-      const { marks, changeset } = await today.client.redact({ kind: 'node', name: 'vm.example.net', key: 'n' });
-      expect(marks).toBe(1);
-      await stack.apply();
-      await stack.expectEmptyPlan();
-      expect(await dump(old.databaseUrl)).not.toContain('Canary7x');
-      await today.client.nodes.put('new.net', node('new.net'));
-      await expect.poll(async () => (await old.lookUp('new.net')).status).toBe(200);
-      expect(await encapiOf(released, ['history', '--changeset', `${changeset}`], old.env)).toContain('redaction');
-      expect(await encapiOf(released, ['history', 'vm.example.net'], today.env)).toMatch(
-        /redaction.*redacted value 1/s,
-      );
-    });
-
-    test("wrote a module whose state today's module destroys without an apply in between", async () => {
-      const [encapi, folder] = [await spawnEncapi(), scratch({ 'main.tf': MODULE_CALL })];
-      const write = (root) => WAYS_TO_TOFU['the HCL module'](root, folder, released);
-      const state = tofuIn(await write(released), encapi);
-      await state.init();
-      await state.apply();
-      expect(await encapi.certnames()).not.toEqual([]);
-      await write(ROOT);
-      await state.init();
-      expect((await state.destroy({ ENCAPI_ALLOW_MASS_CHANGE: '1' })).code).toBe(0);
-      expect(await encapi.certnames()).toEqual([]);
-    });
-
-    test("has a replica that serves through today's migrations, and starts again afterwards", async () => {
-      const old = await releasedServer();
-      await old.seed([node('a.net')]);
-      const { text } = await old.lookUp('a.net');
-      const stop = keepDoing(async (round) => {
-        const write = await old.request('PUT', '/api/v1/nodes/b.net', node('b.net', { params: { round } }));
-        return `${write.status} ${(await old.lookUp('a.net')).text}`;
+        return { today, stack, history, oldApply, oldHistory, planned: resource_changes };
       });
-      const today = await serverOf(ROOT, old.databaseUrl);
-      const schemaOf = async (url) => (await dump(url)).match(/^(?:CREATE|ALTER| {4}ADD) .*/gm);
-      await expect.poll(() => schemaOf(old.databaseUrl)).toEqual(await schemaOf(await createDatabase()));
-      await today.client.nodes.put('c.net', node('c.net'));
-      expect(new Set(await stop())).toEqual(new Set([`200 ${text}`]));
-      expect((await old.lookUp('c.net')).text).toBe(text);
 
-      await old.stop();
-      const again = await serverOf(released, old.databaseUrl);
-      await again.seed([node('a.net'), node('d.net')]);
-      for (const replica of [again, today]) expect((await replica.lookUp('d.net')).text).toBe(text);
-    });
-
-    test('has a replica that never meets a node which it would serve wrongly', async () => {
-      const old = await releasedServer();
-      await old.seed([node('a.net')]);
-      const today = await serverOf(ROOT, old.databaseUrl);
-      const documents = scratch({ 'b.net.yaml': 'parameters: {acl: {office: allow, everyone: deny}}' });
-      const apply = () => today.cli('apply', documents, '--stack', 'documents');
-      await expect.poll(async () => (await apply()).stderr).toContain(`still connected (encapi:${old.child.pid}`);
-      expect(await today.certnames()).toEqual(['a.net']);
-
-      await old.stop();
-      await expect.poll(async () => (await apply()).code).toBe(0);
-      await expect(serverOf(released, old.databaseUrl)).rejects.toThrow('schema version 5');
-      const { text } = await today.lookUp('b.net');
-      expect(await succeed(join(released, 'puppet/encapi-enc'), ['b.net'], { env: today.env })).toBe(text);
-    });
-
-    test.each([
-      ['a group', { groups: [everyNode('all', { params: { region: 'syd1' } })] }, 6],
-      ['a class of a role', { roles: [{ name: 'roles::web', classes: { ntp: { region: 'syd1' } } }] }, 5],
-    ])('has a replica that never serves a node without %s', async (_what, shared, version) => {
-      const old = await releasedServer();
-      await old.seed([node('a.net')]);
-      const today = await serverOf(ROOT, old.databaseUrl);
-      const write = () => today.seed([], shared, 'shared').then(() => 'written', String);
-      await expect.poll(write).toContain(`still connected (encapi:${old.child.pid}`);
-      expect((await today.lookUp('a.net')).text).not.toContain('syd1');
-
-      await old.stop();
-      await expect.poll(write).toBe('written');
-      await expect(serverOf(released, old.databaseUrl)).rejects.toThrow(`schema version ${version}`);
-      expect(await succeed(join(released, 'puppet/encapi-enc'), ['a.net'], { env: today.env })).toContain('syd1');
-    });
-
-    test('has a replica that was cut off while the first group was stored, and never again says that it is current', async () => {
-      const today = await spawnEncapi();
-      await today.seed([node('a.net')]);
-      const proxy = await proxyTo(today.databaseUrl);
-      const command = [process.execPath, join(released, 'dist/cli/main.js'), 'serve'];
-      const old = await spawnEncapi({ DATABASE_URL: proxy.url }, command);
-      proxy.cut();
-      const groups = [everyNode('all', { params: { region: 'syd1' } })];
-      await expect.poll(() => share(today, groups).then(() => 'written', String)).toBe('written');
-      await today.seed([node('a.net'), node('b.net')]);
-      proxy.reopen();
-
-      const answers = new Set();
-      for (let round = 0; round < 20; round++) {
-        await sleep(400);
-        const [known, added] = [await old.lookUp('a.net'), await old.lookUp('b.net')];
-        if (round > 10) answers.add(`${known.headers.get('age') !== null} ${added.status}`);
-        expect(added.status).not.toBe(200);
-      }
-      expect(answers).toEqual(new Set(['true 503']));
-    });
-
-    test.each(Object.keys(WAYS_TO_TOFU))(
-      'wrote %s, which still applies when a group reaches its nodes',
-      async (way) => {
-        const folder = scratch(way === 'the HCL module' ? { 'main.tf': MODULE_CALL } : {});
-        const today = await spawnEncapi();
-        await share(today, [everyNode('all', { params: { shared: 1 }, classes: { motd: { text: 'hello' } } })]);
-        const stack = tofuIn(await WAYS_TO_TOFU[way](released, folder, released), today);
-        await stack.init();
-        await stack.apply();
-        await stack.expectEmptyPlan();
-        const [certname] = await today.certnames();
-        expect(await answerOf(today, certname)).toMatchObject({
-          parameters: { shared: 1 },
-          classes: { motd: { text: 'hello' } },
-        });
-        expect(await today.client.groups.list()).toHaveLength(1);
-      },
-    );
-
-    test('left a backup that is restored over a database with groups, as the manual says', async () => {
-      const old = await releasedServer();
-      await old.seed([node('a.net')]);
-      const { text } = await old.lookUp('a.net');
-      await old.stop();
-      const backup = await dump(old.databaseUrl);
-      const today = await serverOf(ROOT, old.databaseUrl);
-      const groups = [everyNode('all', { params: { region: 'syd1' } })];
-      await expect.poll(() => share(today, groups).then(() => 'written', String)).toBe('written');
-      await today.stop();
-      await today.sql('drop table encapi_additions.groups cascade');
-      await restore(old.databaseUrl, backup);
-      const rolledBack = await serverOf(released, old.databaseUrl);
-      expect((await rolledBack.lookUp('a.net')).text).toBe(text);
-      await rolledBack.stop();
-      const again = await serverOf(ROOT, old.databaseUrl);
-      await expect.poll(() => share(again, groups).then(() => 'written', String)).toBe('written');
-      expect((await again.lookUp('a.net')).text).toContain('syd1');
-    });
-
-    test('stored files that today are read differently, which are served as before until a plan has shown that', async () => {
-      const old = await releasedServer();
-      const folder = scratch({
-        'a.net.yaml': 'classes: [web, zz, aa]\nparameters: {reboot_ok: no}',
-        'i.yaml':
-          'nodes: {b.net: {role: web, environment: production, params: {acl: {z: 1, a: 1}, ports: {80: http}}}}',
+      test(`${commit === FIRST ? 'fails' : 'applies'} with its old configuration, and writes nothing`, () => {
+        expect(upgraded.oldApply.code, upgraded.oldApply.output).toBe(commit === FIRST ? 1 : 0);
+        expect(upgraded.oldHistory).toEqual(upgraded.history);
       });
-      await encapiOf(released, ['apply', folder], old.env);
-      const answers = (encapi) => Promise.all(['a.net', 'b.net'].map(async (name) => (await encapi.lookUp(name)).text));
-      const before = await answers(old);
-      await old.stop();
-      const today = await serverOf(ROOT, old.databaseUrl);
-      expect(await answers(today)).toEqual(before);
-      const { stdout } = await today.cli('apply', folder, '--dry-run');
-      for (const line of [
-        '+ verbatim: true',
-        '~ params.reboot_ok: "no" -> false',
-        '~ class_order (only the order changes): ["web", "aa", "zz"] -> ["web", "zz", "aa"]',
-        '~ params.acl (only the order changes)',
-        '~ params.ports: {"80": "http"} -> {80: "http"}',
-      ]) {
-        expect(stdout).toContain(line);
-      }
+
+      test('plans no change to any node after a new synth', () => {
+        const changed = upgraded.planned.filter(({ change }) => change.actions[0] !== 'no-op').map(({ name }) => name);
+        // The first apply from a state of version 1 makes it the holder.
+        const ofNewHolder = ['commit', 'guard', 'lifetime', 'witness', 'changes'];
+        expect(changed.filter((name) => commit !== FIRST || !ofNewHolder.includes(name))).toEqual([]);
+      });
+
+      test('writes no record when it is applied again', async () => {
+        await upgraded.stack.expectEmptyPlan();
+        expect(await upgraded.today.client.changesets()).toEqual(upgraded.history);
+      });
+
+      test('holds its stack', async () => {
+        const [{ name }] = await upgraded.today.client.stacks();
+        await expect(upgraded.today.seed([], { allow_mass_change: true }, name)).rejects.toThrow(
+          'is held by a tofu state',
+        );
+      });
+
+      test('deletes its nodes when it is destroyed', async () => {
+        expect((await upgraded.stack.destroy()).code).toBe(0);
+        expect(await upgraded.today.certnames()).toEqual([]);
+      });
+    });
+  }
+}
+
+for (const commit of RELEASES) {
+  describeWith(NEEDS, `release ${commit}`, () => {
+    test("has a command line that prints the same against today's server", async () => {
+      const steady = async (encapi) =>
+        JSON.stringify(await useAsFirstRelease(commit, encapi), null, 1).replace(
+          /\d{4}-\d\d-\d\dT[\d:.]+Z|(encapi|enroll)_[\da-f]{64}/g,
+          '',
+        );
+      expect(await steady(await spawnEncapi())).toBe(await steady(await serverOf(rootOf(commit))));
     });
 
-    test('has no export, route, command, flag, variable or audit column that is gone', async () => {
-      const [old, today] = [await releasedServer(), await spawnEncapi()];
+    describe("against today's server", () => {
+      const declared = node('a.net', { params: { ports: '80,443' }, classes: { ntp: { iburst: true } } });
+      const used = setUpOnce(async () => {
+        const encapi = await spawnEncapi();
+        const { EncapiClient } = await importFrom(rootOf(commit), 'dist/client/index.js');
+        const client = new EncapiClient({ url: encapi.url, token: encapi.env.ENCAPI_WRITE_TOKEN });
+        const { counts } = await client.apply('default', { nodes: [declared] });
+        const { document } = await client.classify('a.net');
+        return { encapi, client, counts, document, script: join(rootOf(commit), 'puppet/encapi-enc') };
+      });
+
+      test('has a client that works', async () => {
+        expect(used.counts.create).toBe(1);
+        expect(await used.client.nodes.list()).toEqual([{ ...declared, stack: 'default' }]);
+        await expect(used.client.classify('b.net')).rejects.toMatchObject({ status: 404, code: 'not_found' });
+      });
+
+      test('has an encapi-enc that knows a 404', async () => {
+        expect((await run(used.script, ['b.net'], { env: used.encapi.env })).output).toContain(
+          'b.net is not known to encapi',
+        );
+      });
+
+      test("has an encapi-enc whose cache today's script reads", async () => {
+        const ENCAPI_CACHE_DIR = scratch();
+        const written = await succeed(used.script, ['a.net'], { env: { ...used.encapi.env, ENCAPI_CACHE_DIR } });
+        const cached = await succeed(ENCAPI_ENC, ['a.net'], { env: { ENCAPI_URL: await deadUrl(), ENCAPI_CACHE_DIR } });
+        expect(written).toBe(used.document);
+        expect(cached).toContain(used.document);
+      });
+    });
+
+    test('has no export, route, command, flag, variable or audit column that is gone unannounced', async () => {
+      const released = rootOf(commit);
+      const [old, today] = [await serverOf(released), await spawnEncapi()];
       const moduleInterface = async (root) => {
         const folder = scratch();
         await encapiOf(root, ['module', '--out', folder]);
@@ -443,8 +439,98 @@ for (const commit of RELEASES) {
       ]) {
         const [had, has] = [await list(then), new Set(await list(now))];
         expect(had).toContain(sample);
-        expect(had.filter((line) => !has.has(line))).toEqual([]);
+        expect(had.filter((line) => !has.has(line) && !WITHDRAWN.some((pattern) => pattern.test(line)))).toEqual([]);
       }
     });
   });
 }
+
+describeWith(NEEDS, `what only ${SECOND} stored`, () => {
+  test('is served from its snapshot while the database is away', async () => {
+    const ENCAPI_SNAPSHOT_DIR = scratch();
+    const old = await serverOf(rootOf(SECOND), { ENCAPI_SNAPSHOT_DIR });
+    await encapiOf(rootOf(SECOND), ['apply', EVERY_KIND], old.env);
+    const names = [...(await old.certnames()), 'wrk-1.example.net'];
+    const answers = (encapi) => Promise.all(names.map(async (name) => (await encapi.lookUp(name)).text));
+    const before = await answers(old);
+    await old.stop();
+    const DATABASE_URL = `postgres://127.0.0.1:1${new URL(old.databaseUrl).pathname}`;
+    expect(await answers(await serverOf(ROOT, { DATABASE_URL, ENCAPI_SNAPSHOT_DIR }))).toEqual(before);
+  });
+
+  test.each(['yaml', 'json', 'csv'])("is exported as %s by today's build just as by its own", async (format) => {
+    const old = await serverOf(rootOf(SECOND));
+    await encapiOf(rootOf(SECOND), ['apply', EVERY_KIND], old.env);
+    const exported = (root) => encapiOf(root, ['export', '--format', format], old.env);
+    expect(await exported(ROOT)).toBe(await exported(rootOf(SECOND)));
+  });
+});
+
+describeWith(NEEDS, `what only ${FIRST} stored`, () => {
+  test('has its secret blanked in the history and in the mark', async () => {
+    const [old, folder] = [await serverOf(rootOf(FIRST)), scratch()];
+    const write = WAYS_TO_TOFU['the HCL module'];
+    const stack = tofuIn(await write(rootOf(FIRST), folder), old);
+    for (const n of [`"Canary7x-ü'${'0123456789'.repeat(20)}"`, '"ENC[PKCS7,AAAA]"']) {
+      writeFiles(folder, { 'main.tf': MODULE_CALL.replace('n = 1', `n = ${n}`) });
+      await stack.init();
+      await stack.apply();
+    }
+    const today = await upgrade(old);
+    expect((await today.client.redact({ kind: 'node', name: 'vm.example.net', key: 'n' })).marks).toBe(1);
+    expect(await dump(old.databaseUrl)).not.toContain('Canary7x');
+    expect(await encapiOf(rootOf(FIRST), ['history', 'vm.example.net'], today.env)).toMatch(
+      /redaction.*redacted value 1/s,
+    );
+  });
+
+  test("is destroyed by today's module without an apply in between", async () => {
+    const [old, folder] = [await serverOf(rootOf(FIRST)), scratch()];
+    const write = WAYS_TO_TOFU['the HCL module'];
+    const seeded = tofuIn(await write(rootOf(FIRST), folder), old);
+    await seeded.init();
+    await seeded.apply();
+    const today = await upgrade(old);
+    expect(await today.certnames()).not.toEqual([]);
+    const state = tofuIn(await write(ROOT, folder), today);
+    await state.init();
+    expect((await state.destroy({ ENCAPI_ALLOW_MASS_CHANGE: '1' })).code).toBe(0);
+    expect(await today.certnames()).toEqual([]);
+  });
+
+  test("is shown by today's console", async () => {
+    const old = await serverOf(rootOf(FIRST));
+    await useAsFirstRelease(FIRST, old);
+    const today = await upgrade(old);
+    const pages = `cutover nodes?name=ns1 nodes?param=b2 nodes/${WORKER} nodes/ns1.main.example.net roles roles/roles::extra
+        groups stacks/default gates/1 gates/1/changes edits hosts/fallback hosts/admitted changesets/1`;
+    for (const path of ['', ...pages.split(/\s+/)].map((tail) => `/ui/${tail}`.replace(/\/$/, ''))) {
+      expect((await today.request('GET', path)).status, path).toBe(200);
+    }
+    expect((await today.get('/ui/edits')).text).toMatch(/ns1.main.example.net.*deleted/s);
+  });
+
+  test('is served as before until a plan has shown that its files are read differently', async () => {
+    const released = rootOf(FIRST);
+    const old = await serverOf(released);
+    const folder = scratch({
+      'a.net.yaml': 'classes: [web, zz, aa]\nparameters: {reboot_ok: no}',
+      'i.yaml': 'nodes: {b.net: {role: web, environment: production, params: {acl: {z: 1, a: 1}, ports: {80: http}}}}',
+    });
+    await encapiOf(released, ['apply', folder], old.env);
+    const answers = (encapi) => Promise.all(['a.net', 'b.net'].map(async (name) => (await encapi.lookUp(name)).text));
+    const before = await answers(old);
+    const today = await upgrade(old);
+    expect(await answers(today)).toEqual(before);
+    const { stdout } = await today.cli('apply', folder, '--dry-run');
+    for (const line of [
+      '+ verbatim: true',
+      '~ params.reboot_ok: "no" -> false',
+      '~ class_order (only the order changes): ["web", "aa", "zz"] -> ["web", "zz", "aa"]',
+      '~ params.acl (only the order changes)',
+      '~ params.ports: {"80": "http"} -> {80: "http"}',
+    ]) {
+      expect(stdout).toContain(line);
+    }
+  });
+});

@@ -100,14 +100,14 @@ export async function commandsOf(root) {
 /** These names are put together at run time, so no text holds them. gate.test.ts sets each for a real tofu apply. */
 const COMPOSED_VARIABLES = /^ENCAPI_(?:COBBLER_CA|PUPPETDB_(?:CA|CERT|KEY))$/;
 
-/** Release 0.1.0 bundles the code that sets this for an ENC executable, and a stack runs none. */
+/** The first release bundles the code that sets this for an ENC executable, and a stack runs none. */
 const NEVER_READ = 'dist/encapi-tofu.cjs ENCAPI_PROBE';
 
 /** The variables of the server with their defaults, and those that commands, scripts and tofu's program read. */
 export async function variablesOf(root) {
   const { SERVER_VARIABLES } = await importFrom(root, 'dist/api/settings.js');
   const { CLIENT_VARIABLES } = await importFrom(root, 'dist/cli/program.js');
-  // What release 0.1.0 has in tofu's program is now in that and in a script.
+  // What the first release has in tofu's program is now in that and in a script.
   const textOf = (file) =>
     [file, ...(file === 'dist/encapi-tofu.cjs' ? ['cdktf/encapi.sh'] : [])]
       .filter((name) => existsSync(join(root, name)))
