@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import type { DesiredGroup, DesiredSet } from '../core/schemas/stacks.ts';
-import { residentMegabytes, warmUp, withPeakMemory, wrk } from './probes.ts';
+import { p99During, residentMegabytes, timeWrite, warmUp, withPeakMemory, wrk } from './probes.ts';
 import { certname, medians, type Replica, type Rig, sampleNodes, seconds } from './rig.ts';
 
 const NODES = 100_000;
@@ -105,8 +105,7 @@ async function audit({ databaseUrl }: Replica): Promise<number> {
 }
 
 export async function groups(rig: Rig): Promise<void> {
-  const [plain, grouped] = [await rig.replica(), await rig.replica()];
-  for (const { client } of [plain, grouped]) await client.apply('default', { ...estate(), list_limit: 0 });
+  const [plain, grouped] = [await rig.seeded(estate()), await rig.seeded(estate())];
   await share(grouped, 0);
   await rig.settle();
   for (const { url } of [plain, grouped]) await warmUp(url, NODES);
@@ -114,13 +113,10 @@ export async function groups(rig: Rig): Promise<void> {
   const measure = 'Lookups a second over 100,000 nodes in 1,000 groups, against no groups';
   rig.ratio(measure, rates.grouped, rates.plain, '/s', 0.9, true);
   const memory = await residentMegabytes(grouped);
-  rig.ratio('Memory of the replica that applied and served those, against 400 MB', memory, 400, 'MB', 1);
+  rig.atMost('Memory of the replica that applied and served those', memory, 400, 'MB');
 
-  const write = async ({ client }: Replica, index: number): Promise<number> => {
-    const params = { address: `10.1.${index % 85}.250`, rack: `r${index % 97}` };
-    const node = { role: 'roles::infra::service0', environment: 'production', params };
-    return 1000 * (await seconds(() => client.nodes.put(certname(index * REGIONS + 1), node)));
-  };
+  const write = (replica: Replica, index: number): Promise<number> =>
+    timeWrite(replica, index * REGIONS + 1, { address: `10.1.${index % 85}.250`, rack: `r${index % 97}` });
   const writes = await medians(300, async (index) => ({
     plain: await write(plain, index),
     grouped: await write(grouped, index),
@@ -134,28 +130,13 @@ export async function groups(rig: Rig): Promise<void> {
   const other = await rig.replica(grouped.databaseUrl);
   await warmUp(other.url, NODES);
   const { delay } = await medians(5, async (round) => ({ delay: await timeToServe(grouped, other, round + 1) }));
-  rig.ratio(
-    'From the commit of a group of 10,000 nodes until another replica serves it, against 2 s',
-    delay,
-    2,
-    's',
-    1,
-  );
-  const { busy, idle } = await medians(3, async (round) => ({
-    idle: (await wrk(grouped.url, NODES, 3)).p99,
-    busy: (await wrk(grouped.url, NODES, () => share(grouped, round + 10))).p99,
-  }));
+  rig.atMost('From the commit of a group of 10,000 nodes until another replica serves it', delay, 2, 's');
+  const { busy, idle } = await p99During(grouped.url, NODES, 3, (round) => share(grouped, round + 10));
   rig.ratio('p99 of lookups during that apply, against none', busy, idle, 'ms');
   await sleep(THREADS_END_MS);
   const afterChanges = await residentMegabytes(grouped);
-  rig.ratio(
-    'Memory of the replica once it is idle after eight such applies, against 400 MB',
-    afterChanges,
-    400,
-    'MB',
-    1,
-  );
+  rig.atMost('Memory of the replica once it is idle after eight such applies', afterChanges, 400, 'MB');
 
   const [, peak] = await withPeakMemory(other, wrk(other.url, ASKED_NAMES, 90));
-  rig.ratio('Peak memory during 90 s of admitted names that all differ, against 400 MB', peak, 400, 'MB', 1);
+  rig.atMost('Peak memory during 90 s of admitted names that all differ', peak, 400, 'MB');
 }

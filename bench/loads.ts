@@ -1,9 +1,8 @@
-import { Writable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
 import type { Variables } from '../io/variables.ts';
-import { residentMegabytes, withPeakMemory, wrk } from './probes.ts';
+import { download, p99During, residentMegabytes, withPeakMemory, wrk } from './probes.ts';
 import { certname, encapi, medians, type Replica, type Rig, sampleNodes, seconds, succeed } from './rig.ts';
 
 // What one heavy caller costs the others.
@@ -12,13 +11,6 @@ const CLIENTS = 20;
 /** A server that drops what it is sent. */
 const SINK = `const server = http.createServer((request, response) => request.resume().on('end', () => response.end()));
   server.listen(0, '127.0.0.1', () => console.log('listening at http://127.0.0.1:' + server.address().port))`;
-
-/** Reads a reply to its end without keeping it. */
-async function download(url: string, init?: RequestInit, expected = 200): Promise<void> {
-  const response = await fetch(url, init);
-  await response.body?.pipeTo(Writable.toWeb(new Writable({ write: (_chunk, _encoding, done) => done() })));
-  if (response.status !== expected) throw new Error(`${url} answered ${response.status}`);
-}
 
 /** A replica that has only loaded the estate, so that no memory is left over from seeding it. */
 async function restarted(rig: Rig, { databaseUrl }: Replica, settings?: Variables): Promise<Replica> {
@@ -37,24 +29,18 @@ function withRoleDefault(size: number, bytes: number, count = 1): DesiredSet {
 
 async function manyDefaults(rig: Rig): Promise<void> {
   const size = 3000;
-  const urlWith = async (desired: DesiredSet): Promise<string> => {
-    const { client, url } = await rig.replica();
-    await client.apply('default', { ...desired, list_limit: 0 });
-    return url;
-  };
-  const urls = [await urlWith(withRoleDefault(size, 30, 1000)), await urlWith(withRoleDefault(size, 45_000))] as const;
+  const withMany = await rig.seeded(withRoleDefault(size, 30, 1000));
+  const withOne = await rig.seeded(withRoleDefault(size, 45_000));
   const { many, one } = await medians(3, async () => ({
-    many: (await wrk(urls[0], size, 3)).rate,
-    one: (await wrk(urls[1], size, 3)).rate,
+    many: (await wrk(withMany.url, size, 3)).rate,
+    one: (await wrk(withOne.url, size, 3)).rate,
   }));
   rig.ratio('Lookups a second for a role with 1,000 defaults, against one default of their size', many, one, '/s');
 }
 
 async function largeRole(rig: Rig): Promise<void> {
   const size = 20_000;
-  const seeded = await rig.replica();
-  await seeded.client.apply('default', { ...withRoleDefault(size, 200_000), list_limit: 0 });
-  const replica = await restarted(rig, seeded);
+  const replica = await restarted(rig, await rig.seeded(withRoleDefault(size, 200_000)));
   const before = await residentMegabytes(replica);
   const lookUp = (index: number): Promise<void> => download(`${replica.url}/api/v1/nodes/${certname(index)}/enc`);
   const [, peak] = await withPeakMemory(replica, pLimit(16).map(Array(size).keys(), lookUp));
@@ -85,13 +71,8 @@ async function besideLookups(
   const replica = await restarted(rig, seeded, settings);
   await wrk(replica.url, size, 10);
   const before = await residentMegabytes(replica);
-  const [{ idle, busy }, peak] = await withPeakMemory(
-    replica,
-    medians(3, async () => ({
-      idle: (await wrk(replica.url, size, 3)).p99,
-      busy: (await wrk(replica.url, size, () => load(replica))).p99,
-    })),
-  );
+  const latencies = p99During(replica.url, size, 3, () => load(replica));
+  const [{ idle, busy }, peak] = await withPeakMemory(replica, latencies);
   rig.ratio(`p99 of lookups during ${what}, against none`, busy, idle, 'ms', 5);
   rig.ratio('Peak memory meanwhile, against before', peak, before, 'MB', 2);
 }

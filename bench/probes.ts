@@ -1,12 +1,14 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
+import { Writable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { JsonObject } from '../core/values/json.ts';
 import { ROOT } from '../scripts/project.ts';
-import { type Replica, succeed } from './rig.ts';
+import { certname, medians, type Replica, seconds, succeed } from './rig.ts';
 
-// How a server is measured: the rate and latency of its lookups, and its memory.
+// How a server is measured: the rate and latency of its requests, and its memory.
 
 const LONGEST_LOAD_SECONDS = 120;
 const MEMORY_SAMPLE_MS = 200;
@@ -33,6 +35,32 @@ export async function wrk(
 /** A node's first lookup writes its document. Each run starts at the same node, so one has to get through them all. */
 export async function warmUp(url: string, nodes: number): Promise<void> {
   for (let time = 8; (await wrk(url, nodes, time)).rate * time < nodes; time *= 2);
+}
+
+/** The median p99 of lookups without `load`, and during it. */
+export function p99During(
+  url: string,
+  nodes: number,
+  rounds: number,
+  load: (round: number) => Promise<unknown>,
+): Promise<Record<'idle' | 'busy', number>> {
+  return medians(rounds, async (round) => ({
+    idle: (await wrk(url, nodes, 3)).p99,
+    busy: (await wrk(url, nodes, () => load(round))).p99,
+  }));
+}
+
+/** Reads a reply to its end without keeping it. */
+export async function download(url: string, init?: RequestInit, expected = 200): Promise<void> {
+  const response = await fetch(url, init);
+  await response.body?.pipeTo(Writable.toWeb(new Writable({ write: (_chunk, _encoding, done) => done() })));
+  if (response.status !== expected) throw new Error(`${url} answered ${response.status}`);
+}
+
+/** Writes one node, and returns how many milliseconds that took. */
+export async function timeWrite({ client }: Replica, index: number, params: JsonObject): Promise<number> {
+  const node = { role: 'roles::infra::service0', environment: 'production', params };
+  return 1000 * (await seconds(() => client.nodes.put(certname(index), node)));
 }
 
 export async function residentMegabytes({ child }: Replica): Promise<number> {

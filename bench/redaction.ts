@@ -1,5 +1,5 @@
 import type { DesiredSet } from '../core/schemas/stacks.ts';
-import { certname, encapi, type Rig, sampleNodes, seconds } from './rig.ts';
+import { applyTo, certname, encapi, type Rig, sampleNodes, seconds } from './rig.ts';
 
 const SIZE = 100_000;
 
@@ -9,13 +9,12 @@ function withPassword({ nodes, ...rest }: DesiredSet): DesiredSet {
 
 /** The worst case: every node had the secret, so every row of the history is rewritten. */
 export async function redaction(rig: Rig): Promise<void> {
-  const { client, env } = await rig.replica();
   const clean = sampleNodes(SIZE);
-  await client.apply('default', { ...withPassword(clean), list_limit: 0 });
+  const replica = await rig.seeded(withPassword(clean));
   await rig.settle();
-  const removal = await seconds(() => client.apply('default', { ...clean, list_limit: 0 }));
+  const removal = await seconds(() => applyTo(replica, clean));
   await rig.settle();
-  const redact = await seconds(() => encapi(['redact', 'node', certname(0), 'password', '--yes'], env));
+  const redact = await seconds(() => encapi(['redact', 'node', certname(0), 'password', '--yes'], replica.env));
   rig.ratio(
     '`encapi redact` of a secret that 100,000 nodes had, against the apply that removed it',
     redact,

@@ -38,6 +38,10 @@ export interface Replica extends ServerProcess {
   env: Variables;
 }
 
+export function applyTo({ client }: Replica, desired: DesiredSet): Promise<unknown> {
+  return client.apply('default', { ...desired, list_limit: 0 });
+}
+
 /** What each benchmark gets: fresh servers, a folder, and the table of results. */
 export class Rig {
   readonly rows: string[][] = [];
@@ -73,9 +77,10 @@ export class Rig {
     return { ...server, databaseUrl, client, env: { ENCAPI_URL: server.url, ENCAPI_WRITE_TOKEN: TOKEN } };
   }
 
-  async seeded(size: number): Promise<Replica> {
+  /** Starts a replica with this set, or with this many sample nodes. */
+  async seeded(estate: number | DesiredSet): Promise<Replica> {
     const replica = await this.replica();
-    await replica.client.apply('default', { ...sampleNodes(size), list_limit: 0 });
+    await applyTo(replica, typeof estate === 'number' ? sampleNodes(estate) : estate);
     return replica;
   }
 
@@ -97,16 +102,17 @@ export class Rig {
     this.rows.push([measure, figure(measured), figure(reference), ratio.toFixed(2), goal]);
     console.error(`  ${measure}: ${ratio.toFixed(2)}`);
   }
+
+  /** Records a figure whose target is a fixed limit. */
+  atMost(measure: string, measured: number, limit: number, unit: string): void {
+    this.ratio(`${measure}, against ${limit} ${unit}`, measured, limit, unit, 1);
+  }
 }
 
 export async function seconds(work: () => Promise<unknown>): Promise<number> {
   const start = performance.now();
   await work();
   return (performance.now() - start) / 1000;
-}
-
-export function median(values: number[]): number {
-  return values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
 }
 
 /** The median of each figure over the rounds. What is compared alternates inside a round, so drift hits all alike. */
@@ -116,11 +122,10 @@ export async function medians<Name extends string>(
 ): Promise<Record<Name, number>> {
   const results: Record<Name, number>[] = [];
   for (let index = 0; index < rounds; index++) results.push(await round(index));
+  const median = (name: Name): number | undefined =>
+    results.map((result) => result[name]).sort((a, b) => a - b)[rounds >> 1];
   const names = Object.keys(results[0] ?? {}) as Name[];
-  return Object.fromEntries(names.map((name) => [name, median(results.map((result) => result[name]))])) as Record<
-    Name,
-    number
-  >;
+  return Object.fromEntries(names.map((name) => [name, median(name)])) as Record<Name, number>;
 }
 
 /** A run that fails would be timed as a fast one. */

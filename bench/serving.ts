@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ENCAPI_ENC, ROOT } from '../scripts/project.ts';
-import { residentMegabytes, warmUp, wrk } from './probes.ts';
-import { certname, encapi, median, medians, type Replica, type Rig, sampleNodes, seconds, succeed } from './rig.ts';
+import { download, residentMegabytes, timeWrite, warmUp, wrk } from './probes.ts';
+import { certname, encapi, medians, type Replica, type Rig, sampleNodes, seconds, succeed } from './rig.ts';
 
 const NODES = 100_000;
 
@@ -31,14 +31,8 @@ export async function lookups(rig: Rig): Promise<void> {
       .map((node) => ({ ...node, take_from: 'default' }));
     return JSON.stringify({ nodes, list_limit: 0 });
   };
-  const send = async (body: string): Promise<void> => {
-    const response = await fetch(`${url}/api/v1/stacks/moving`, {
-      method: 'PUT',
-      body,
-      headers: { token: env.ENCAPI_WRITE_TOKEN ?? '' },
-    });
-    if (!response.ok) throw new Error(await response.text());
-  };
+  const send = (body: string): Promise<void> =>
+    download(`${url}/api/v1/stacks/moving`, { method: 'PUT', body, headers: { token: env.ENCAPI_WRITE_TOKEN ?? '' } });
   const { busy, idle } = await medians(11, async (round) => {
     const body = change(round + 2);
     return { idle: (await wrk(url, NODES, 3)).p99, busy: (await wrk(url, NODES, () => send(body))).p99 };
@@ -66,13 +60,7 @@ export async function documents(rig: Rig): Promise<void> {
   rig.ratio('`encapi apply` of 100,000 ENC documents with exact values, against plain nodes', exact, plain, 's');
   const { rate, bare } = await lookupRates(rig, replica);
   rig.ratio('Lookups a second over those, against bare Fastify', rate, bare, '/s', 0.7, true);
-  rig.ratio(
-    'Memory of the replica that applied and served those, against 400 MB',
-    await residentMegabytes(replica),
-    400,
-    'MB',
-    1,
-  );
+  rig.atMost('Memory of the replica that applied and served those', await residentMegabytes(replica), 400, 'MB');
 }
 
 export async function enc(rig: Rig): Promise<void> {
@@ -92,41 +80,25 @@ export async function enc(rig: Rig): Promise<void> {
 export async function scale(rig: Rig): Promise<void> {
   const [small, middle, large] = [await rig.seeded(1000), await rig.seeded(10_000), await rig.seeded(NODES)];
   await rig.settle();
-  const write = async ({ client }: Replica, index: number): Promise<number> =>
-    1000 *
-    (await seconds(() =>
-      client.nodes.put(certname(index), {
-        role: 'roles::infra::service0',
-        environment: 'production',
-        params: { index },
-      }),
-    ));
   const writes = await medians(300, async (index) => ({
-    small: await write(small, index),
-    large: await write(large, index),
+    small: await timeWrite(small, index, { index }),
+    large: await timeWrite(large, index, { index }),
   }));
   rig.ratio('One-node write at 100,000 nodes, against 1,000', writes.large, writes.small, 'ms', 2);
 
   await wrk(large.url, NODES, 15);
-  rig.ratio(
-    'Memory of the replica that applied 100,000 nodes and served each, against 400 MB',
-    await residentMegabytes(large),
-    400,
-    'MB',
-    1,
-  );
+  const memory = await residentMegabytes(large);
+  rig.atMost('Memory of the replica that applied 100,000 nodes and served each', memory, 400, 'MB');
   await rig.stopServers();
 
-  const restart = async ({ databaseUrl }: Replica): Promise<{ time: number; memory: number }> => {
-    const runs: { time: number; memory: number }[] = [];
-    for (let round = 0; round < 3; round++) {
+  const restart = ({ databaseUrl }: Replica): Promise<Record<'time' | 'memory', number>> =>
+    medians(3, async () => {
       const start = performance.now();
       const replica = await rig.replica(databaseUrl);
-      runs.push({ time: (performance.now() - start) / 1000, memory: await residentMegabytes(replica) });
+      const figures = { time: (performance.now() - start) / 1000, memory: await residentMegabytes(replica) };
       await rig.stopServers();
-    }
-    return { time: median(runs.map(({ time }) => time)), memory: median(runs.map(({ memory }) => memory)) };
-  };
+      return figures;
+    });
   const [atMiddle, atLarge] = [await restart(middle), await restart(large)];
   rig.ratio('Start-up at 100,000 nodes, against 10,000', atLarge.time, atMiddle.time, 's', 10);
   rig.ratio('Memory after start-up at 100,000 nodes, against 10,000', atLarge.memory, atMiddle.memory, 'MB', 10);
@@ -140,13 +112,7 @@ export async function consolePages(rig: Rig): Promise<void> {
     ['A search by name', '/ui/nodes?name=99&page=2'],
     ['A search by the value of a parameter', '/ui/nodes?param=*9'],
   ]) {
-    const load = async ({ url }: Replica): Promise<number> =>
-      1000 *
-      (await seconds(async () => {
-        const response = await fetch(url + path);
-        if (!response.ok) throw new Error(`${path} answered ${response.status}`);
-        await response.text();
-      }));
+    const load = async ({ url }: Replica): Promise<number> => 1000 * (await seconds(() => download(url + path)));
     const pages = await medians(9, async () => ({ middle: await load(middle), large: await load(large) }));
     rig.ratio(`${title} at 100,000 nodes, against 10,000`, pages.large, pages.middle, 'ms');
   }

@@ -19,6 +19,11 @@ export class ApiError extends Error {
   }
 }
 
+/** For `catch`: turns encapi's 404 into undefined, and throws any other error again. */
+export function undefinedIfNotFound(error: unknown): undefined {
+  if (!(error instanceof ApiError && error.status === 404)) throw error;
+}
+
 /** What a program prints for any failure. */
 export function failureText(error: unknown): string {
   return error instanceof ApiError ? refusalText(error) : messageOf(error);

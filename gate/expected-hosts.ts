@@ -1,4 +1,4 @@
-import { ApiError } from '../client/api-error.ts';
+import { undefinedIfNotFound } from '../client/api-error.ts';
 import type { EncapiClient } from '../client/client.ts';
 import type { Classification } from '../core/classify/classification.ts';
 import { messageOf } from '../core/errors/message.ts';
@@ -100,12 +100,10 @@ export class ExpectedHosts {
   }
 
   private async addSeeded(): Promise<void> {
-    const nodes = await this.client.nodes.list().catch((error) => {
-      if (!(error instanceof ApiError && error.status === 404)) throw error;
+    const nodes = await this.client.nodes.list().catch(undefinedIfNotFound);
+    if (!nodes)
       this.report.unchecked.push('seeded hosts that no source lists, since this server does not list its nodes');
-      return [];
-    });
-    for (const { certname, verbatim } of nodes) this.host(certname).verbatim = verbatim;
-    this.seeded = new Set(nodes.map(nameOf));
+    for (const { certname, verbatim } of nodes ?? []) this.host(certname).verbatim = verbatim;
+    this.seeded = new Set(nodes?.map(nameOf));
   }
 }

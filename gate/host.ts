@@ -1,4 +1,4 @@
-import { ApiError } from '../client/api-error.ts';
+import { undefinedIfNotFound } from '../client/api-error.ts';
 import type { EncapiClient, Lookup } from '../client/client.ts';
 import { type Classification, hasClassParameters } from '../core/classify/classification.ts';
 import { type EncAnswer, type EncResult, readAsPuppet } from '../core/classify/enc-answer.ts';
@@ -50,13 +50,11 @@ export class Inspector {
   }
 
   async lookUp(certname: string): Promise<Served> {
-    try {
-      const { document, fallback, admittedBy } = await this.ask(certname, true);
-      return fallback ? { byFallback: true } : { served: readAsPuppet(document), admittedBy };
-    } catch (error) {
-      if (error instanceof ApiError && error.status === 404) return {};
-      throw error;
-    }
+    const lookup = await this.ask(certname, true).catch(undefinedIfNotFound);
+    if (!lookup) return {};
+    return lookup.fallback
+      ? { byFallback: true }
+      : { served: readAsPuppet(lookup.document), admittedBy: lookup.admittedBy };
   }
 
   async inspect(

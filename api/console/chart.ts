@@ -1,18 +1,21 @@
 import { compareText } from '../../core/values/json.ts';
 import type { NodeCount } from '../store/node-listing.ts';
 
-interface Segment {
+interface LegendEntry {
   environment: string;
   nodes: number;
   /** Picks the colour. */
   series: number;
-  /** Percentages of the longest bar. */
+}
+
+/** `start` and `width` are percentages of the longest bar. */
+interface Segment extends LegendEntry {
   start: number;
   width: number;
 }
 
 export interface Chart {
-  legend: { environment: string; nodes: number; series: number }[];
+  legend: LegendEntry[];
   bars: { role: string; nodes: number; segments: Segment[] }[];
   moreRoles: number;
 }
@@ -39,15 +42,11 @@ export function chartOf(rows: NodeCount[]): Chart {
   const bars = roles.slice(0, BARS).map(([role, nodes]) => {
     const counts = new Map(rows.filter((row) => row.role === role).map((row) => [row.environment, row.nodes]));
     const segments: Segment[] = [];
-    for (const { environment, series } of legend.filter((entry) => counts.has(entry.environment))) {
-      const [last, count] = [segments.at(-1), counts.get(environment) ?? 0];
-      segments.push({
-        environment,
-        series,
-        nodes: count,
-        start: last ? last.start + last.width : 0,
-        width: count * scale,
-      });
+    let start = 0;
+    for (const entry of legend.filter(({ environment }) => counts.has(environment))) {
+      const count = counts.get(entry.environment) ?? 0;
+      segments.push({ ...entry, nodes: count, start, width: count * scale });
+      start += count * scale;
     }
     return { role, nodes, segments };
   });

@@ -8,8 +8,8 @@ import { fieldLabel, showValue } from '../../core/plan/plan-text.ts';
 import { shorten } from '../../core/text/display.ts';
 import { withQuery } from '../../core/text/urls.ts';
 import { seesHistory } from '../access/permissions.ts';
+import { counted, fromNow, number, utc } from './format.ts';
 import { urlOf, WITHOUT_ROLE } from './links.ts';
-import { fromNow, utc } from './times.ts';
 
 // Renders the templates in templates/.
 
@@ -18,10 +18,6 @@ export function consoleFile(path: string): string {
 }
 
 const eta = new Eta({ views: dirname(consoleFile('templates/layout.eta')), cache: true, autoEscape: true });
-
-function number(count: number): string {
-  return count.toLocaleString('en');
-}
 
 /** What every template can use. */
 const helpers = {
@@ -35,7 +31,7 @@ const helpers = {
   urlOf,
   utc,
   withQuery,
-  counted: (count: number, noun: string): string => `${number(count)} ${noun}${count === 1 ? '' : 's'}`,
+  counted,
   GROUP_TITLES,
   WITHOUT_ROLE,
 };

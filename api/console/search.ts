@@ -33,21 +33,17 @@ export async function findNodes(
 /** Names of one kind that a search found besides its main list. `href` has them all. */
 export type OtherMatches = Excerpt<string> & { title: string; kind: string; href: string };
 
-export async function deletedMatches({ db }: Services, kind: RecordKind, name: string): Promise<OtherMatches> {
+/** The deleted records that go by this name, as one list or none. */
+export async function deletedMatches({ db }: Services, kind: RecordKind, name: string): Promise<OtherMatches[]> {
   const { rows, total } = await deletedRecords(db, kind, { name }, PREVIEW);
-  return {
-    title: `Deleted ${kind}s`,
-    kind,
-    href: withQuery(`/ui/deleted/${kind}`, { name }),
-    rows: rows.map(nameOf),
-    total,
-  };
+  const href = withQuery(`/ui/deleted/${kind}`, { name });
+  return total > 0 ? [{ title: `Deleted ${kind}s`, kind, href, rows: rows.map(nameOf), total }] : [];
 }
 
 /** Everything but nodes that goes by this name. */
 export async function otherMatches(services: Services, name: string): Promise<OtherMatches[]> {
   const { db } = services;
-  const matches = [await deletedMatches(services, 'node', name)];
+  const matches = await deletedMatches(services, 'node', name);
   const lists = { unknown: 'Unknown hosts', fallback: 'Hosts passed to the fallback', admitted: 'Admitted hosts' };
   for (const list of ['unknown', 'fallback', 'admitted'] as const) {
     const { rows, total } = await askingHosts(db, list, { name }, PREVIEW);
@@ -60,7 +56,7 @@ export async function otherMatches(services: Services, name: string): Promise<Ot
   ] as const) {
     const href = withQuery(`/ui/${kind}s`, { name });
     matches.push({ title, kind, href, ...(await recordNames(db, kind, name, PREVIEW)) });
-    matches.push(await deletedMatches(services, kind, name));
+    matches.push(...(await deletedMatches(services, kind, name)));
   }
   return matches.filter(({ total }) => total > 0);
 }

@@ -9,6 +9,7 @@ import { render } from './render.ts';
 // The console's cookies, and signing in and out. The session is the token itself, in a cookie.
 
 const COOKIE = 'encapi_token';
+const COOKIE_SCOPE = { path: '/ui', httpOnly: true, sameSite: 'lax' } as const;
 const SESSION_SECONDS = 12 * 3600;
 
 /** Only the console reads the cookie, so no other site can make a browser write with it. */
@@ -18,15 +19,8 @@ export function viewerToken(request: FastifyRequest): string | undefined {
 
 /** The empty token signs out. */
 export function keepToken(reply: FastifyReply, token: string): FastifyReply {
-  const secure = reply.request.protocol === 'https';
-  const attributes = {
-    path: '/ui',
-    httpOnly: true,
-    sameSite: 'lax',
-    secure,
-    maxAge: token ? SESSION_SECONDS : 0,
-  } as const;
-  return reply.header('set-cookie', serializeCookie(COOKIE, token, attributes));
+  const attributes = { secure: reply.request.protocol === 'https', maxAge: token ? SESSION_SECONDS : 0 };
+  return reply.header('set-cookie', serializeCookie(COOKIE, token, { ...COOKIE_SCOPE, ...attributes }));
 }
 
 /**
@@ -34,8 +28,7 @@ export function keepToken(reply: FastifyReply, token: string): FastifyReply {
  * It loads the page anew if a cookie has changed since, so each search changes one.
  */
 export function markSearch(reply: FastifyReply): void {
-  const attributes = { path: '/ui', httpOnly: true, sameSite: 'lax', maxAge: 60 } as const;
-  reply.header('set-cookie', serializeCookie('encapi_searched', String(Date.now()), attributes));
+  reply.header('set-cookie', serializeCookie('encapi_searched', String(Date.now()), { ...COOKIE_SCOPE, maxAge: 60 }));
 }
 
 /** For a page that needs no token, and shows more to someone who has one. A token that is no longer valid is dropped. */

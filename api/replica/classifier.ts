@@ -31,6 +31,8 @@ export interface Answer {
   group?: string;
   /** Set when the database has not confirmed the answer recently. */
   staleMs: number | undefined;
+  /** What the distro resolver gave, if it was asked. */
+  resolved?: JsonObject;
 }
 
 /** `encapi-enc` looks for these words, and then tries its next server and its cache. */
@@ -214,7 +216,7 @@ export class Classifier {
     const document = resolved
       ? documentOfNode(node.toRecord(), sharedLayers(layers.role.values, layers.groups), form, resolved)
       : node.document(form, layers, this.follower.records.roomForDocument);
-    return { document, source: 'encapi', staleMs };
+    return { document, source: 'encapi', staleMs, resolved };
   }
 
   /** Nothing is kept for an admitted host, because anyone can make up names. */
@@ -224,7 +226,8 @@ export class Classifier {
     const layers = sharedLayers(records.roleNamed(node.role).values, records.groups.matching(node));
     const staleMs = this.follower.staleness();
     if (!isProbe) this.recorder.note('admitted', node.certname);
-    const document = documentOfNode(node, layers, form, await this.askResolver(node.certname, isProbe));
-    return { document, source: 'admitted', group: group.name, staleMs };
+    const resolved = await this.askResolver(node.certname, isProbe);
+    const document = documentOfNode(node, layers, form, resolved);
+    return { document, source: 'admitted', group: group.name, staleMs, resolved };
   }
 }

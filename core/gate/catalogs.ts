@@ -3,7 +3,7 @@ import { shortDiff } from '../text/line-diff.ts';
 import { own } from '../values/json.ts';
 import type { Difference } from './difference.ts';
 import { NOT_SHOWN } from './findings.ts';
-import { isNamedLikeSecret } from './secrets.ts';
+import { isNamedLikeSecret, type Secrets } from './secrets.ts';
 
 // Compares two catalogs of one host.
 
@@ -155,15 +155,13 @@ export interface CatalogContext {
   certname: string;
   /** A second catalog from the old answer, which shows what is random or depends on the time. */
   again?: Catalog;
-  /** Whether a text has a secret in it, and the text without any. */
-  reveals: (text: string) => boolean;
-  redact: (text: string) => string;
+  secrets: Secrets;
   /** Makes a pin of a text of any length. */
   pin: (text: string | undefined) => string;
 }
 
 export function compareCatalogs(old: Catalog, next: Catalog, context: CatalogContext): Difference[] {
-  const { certname, again, reveals, redact, pin } = context;
+  const { certname, again, secrets, pin } = context;
   const unsteady = new Map((again ? changesBetween(old, again) : []).map((change) => [placeOf(change), change]));
   // Without the host's name in its titles, a cause is the same on every host.
   const hostName = new RegExp(`(?<![a-z0-9])${certname.replace(/\W/g, '\\$&')}(?![a-z0-9])`, 'gi');
@@ -171,7 +169,9 @@ export function compareCatalogs(old: Catalog, next: Catalog, context: CatalogCon
     ...change,
     ref: printable(
       shorten(
-        (change.ref ?? '').replace(/(?<=\[).*(?=\]$)/s, (title) => redact(title).replace(hostName, '<certname>')),
+        (change.ref ?? '').replace(/(?<=\[).*(?=\]$)/s, (title) =>
+          secrets.redact(title).replace(hostName, '<certname>'),
+        ),
         250,
       ),
     ),
@@ -181,7 +181,7 @@ export function compareCatalogs(old: Catalog, next: Catalog, context: CatalogCon
     const isHidden =
       change.sensitive ||
       change.names?.some(isNamedLikeSecret) ||
-      [before, after].some((text) => text !== undefined && reveals(text));
+      [before, after].some((text) => text !== undefined && secrets.reveals(text));
     const shown = isHidden ? { detail: NOT_SHOWN } : { detail: '', diff: shortDiff(before, after) };
     const difference: Difference = { subject: { kind: 'catalog' }, cause: causeOf(general(change)), ...shown };
     const random = unsteady.get(placeOf(change));

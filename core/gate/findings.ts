@@ -44,25 +44,18 @@ export class Findings {
 
   /** The largest first. When a host has a cause twice, its first detail is shown. */
   causes(group: Group): Cause[] {
-    const causes = new Map<string, Cause['examples']>();
-    const inCatalog = new Set<string>();
+    const causes = new Map<string, Cause>();
     for (const [certname, findings] of this.hostsIn(group)) {
       const host = printable(certname);
       for (const { subject, cause, waiver, detail, diff } of findings) {
         const heading = group === 'waived' ? `${cause} (${printable(waiver?.reason ?? '')})` : cause;
-        const examples = causes.get(heading) ?? [];
-        if (examples.at(-1)?.host !== host) examples.push({ host, detail, ...(diff && { diff }) });
-        causes.set(heading, examples);
-        if (subject.kind === 'catalog') inCatalog.add(heading);
+        const entry = causes.get(heading) ?? { cause: heading, hosts: 0, examples: [] };
+        causes.set(heading, entry);
+        if (subject.kind === 'catalog') entry.in_catalog = true;
+        if (entry.examples.at(-1)?.host === host) continue;
+        entry.hosts = entry.examples.push({ host, detail, ...(diff && { diff }) });
       }
     }
-    return [...causes]
-      .map(([cause, examples]) => ({
-        cause,
-        hosts: examples.length,
-        ...(inCatalog.has(cause) && { in_catalog: true }),
-        examples,
-      }))
-      .sort((a, b) => b.hosts - a.hosts || compareText(a.cause, b.cause));
+    return [...causes.values()].sort((a, b) => b.hosts - a.hosts || compareText(a.cause, b.cause));
   }
 }

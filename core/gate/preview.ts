@@ -4,7 +4,7 @@ import type { Cause } from '../schemas/gate.ts';
 import type { Plan } from '../schemas/stacks.ts';
 import { counted } from '../text/display.ts';
 import { abridgedCauses, caveatSentences, unlistedNotes } from './report.ts';
-import { markdownText, type Section, sectionsAsMarkdown, sectionsAsText } from './sections.ts';
+import { firstOf, markdownText, type Section, sectionsAsMarkdown, sectionsAsText } from './sections.ts';
 
 // What a plan would do to catalogs, as a reviewer reads it.
 
@@ -63,15 +63,11 @@ const LISTED_HOSTS = 50;
 
 export function previewText(report: PreviewReport, format: 'text' | 'markdown'): string {
   const { failing, changes, not_compared, harmless, problems } = report;
-  const unlisted = harmless.length - LISTED_HOSTS;
   const sections: Section[] = [
     ['Runs that would fail', abridgedCauses(failing, LISTED_HOSTS)],
     ['Changes in catalogs', abridgedCauses(changes, LISTED_HOSTS)],
     ['Not compared', abridgedCauses(not_compared, LISTED_HOSTS)],
-    [
-      'Harmless: the catalog stays the same',
-      [...harmless.slice(0, LISTED_HOSTS), ...(unlisted > 0 ? [`and ${unlisted} more`] : [])],
-    ],
+    ['Harmless: the catalog stays the same', firstOf(harmless, LISTED_HOSTS)],
     ['Problems', problems],
     ['Notes', unlistedNotes(failing, changes, not_compared)],
   ];

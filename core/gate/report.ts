@@ -2,6 +2,7 @@ import { LIMITS } from '../errors/limits.ts';
 import type { Cause, GateReport } from '../schemas/gate.ts';
 import { counted, printable } from '../text/display.ts';
 import { Findings } from './findings.ts';
+import { firstOf } from './sections.ts';
 
 const LISTED_PROBLEMS = 10;
 const CAUSES_OF_A_HOST = 5;
@@ -34,7 +35,6 @@ export class ReportBuilder {
     const { findings, problems, assumed, unchecked } = this;
     const failing = findings.hostsIn('differences', 'broken_today');
     const open = failing.length === 0 && problems.length === 0;
-    const unlisted = problems.length - LISTED_PROBLEMS;
     const sentences = [
       open ? `GATE OPEN: ${this.whyOpen()}` : `GATE CLOSED: ${this.whyClosed(failing.length)}`,
       ...caveatSentences(this),
@@ -45,7 +45,7 @@ export class ReportBuilder {
       ...this.coverage,
       failing_hosts: failing.length,
       sources: this.sources,
-      problems: [...problems.slice(0, LISTED_PROBLEMS), ...(unlisted > 0 ? [`and ${unlisted} more`] : [])],
+      problems: firstOf(problems, LISTED_PROBLEMS),
       differences: findings.causes('differences'),
       broken_today: findings.causes('broken_today'),
       waived: findings.causes('waived'),

@@ -1,9 +1,8 @@
 import type { EncAnswer } from '../classify/enc-answer.ts';
 import { COMPUTED_PARAMETERS } from '../validate/values.ts';
 import { holdsClearSecret } from '../values/clear-secrets.ts';
-import { sameValue } from '../values/compare.ts';
-import { own } from '../values/json.ts';
-import { entriesOf, isScalar, type Params, type Value } from '../values/value.ts';
+import { differingEntries, type ValueDifference } from '../values/compare.ts';
+import { entriesOf, isScalar, type Value } from '../values/value.ts';
 
 // Keeps what a catalog marks as sensitive out of a report, also where it stands unmarked: in the ENC's parameter, in a
 // class parameter, in a title or in an error.
@@ -43,25 +42,13 @@ function hasSecretKey(value: Value | undefined): boolean {
   return entriesOf(value).some(([key, item]) => isNamedLikeSecret(String(key)) || hasSecretKey(item));
 }
 
-interface Differing {
-  name: string;
-  values: (Value | undefined)[];
-}
-
 /** Each parameter and class parameter that differs, with its two values. */
-function differingParameters(old: EncAnswer | undefined, next: EncAnswer): Differing[] {
+function differingParameters(old: EncAnswer | undefined, next: EncAnswer): ValueDifference[] {
   const [oldClasses, nextClasses] = [new Map(old?.classes), new Map(next.classes)];
-  const pairs: [Params | undefined, Params | undefined][] = [
-    [old?.parameters, next.parameters],
-    ...[...new Set([...oldClasses.keys(), ...nextClasses.keys()])].map(
-      (name): [Params | undefined, Params | undefined] => [oldClasses.get(name), nextClasses.get(name)],
-    ),
-  ];
-  return pairs.flatMap(([before = {}, after = {}]) =>
-    Object.keys({ ...before, ...after })
-      .filter((name) => !sameValue(own(before, name), own(after, name)))
-      .map((name) => ({ name, values: [own(before, name), own(after, name)] })),
+  const ofClasses = [...new Set([...oldClasses.keys(), ...nextClasses.keys()])].flatMap((name) =>
+    differingEntries(oldClasses.get(name) ?? {}, nextClasses.get(name) ?? {}),
   );
+  return [...differingEntries(old?.parameters ?? {}, next.parameters), ...ofClasses];
 }
 
 export class Secrets {
@@ -72,27 +59,30 @@ export class Secrets {
 
   /** `isAffected` says that a sensitive value changes. If no parameter shows in one, any may be behind that. */
   constructor(marked: string[], old: EncAnswer | undefined, next: EncAnswer, isAffected: boolean) {
-    const differing = differingParameters(old, next).filter(({ name }) => !COMPUTED_PARAMETERS.has(name));
-    const textsOf = ({ values }: Differing): string[] => values.flatMap(textsIn);
+    const differing = differingParameters(old, next).filter(({ key }) => !COMPUTED_PARAMETERS.has(key));
+    const textsOf = ({ before, after }: ValueDifference): string[] => [before, after].flatMap(textsIn);
     const showing = differing.filter((each) =>
       textsOf(each).some((text) => marked.some((secret) => holds(secret, text) || holds(text, secret))),
     );
     const named = differing.filter(
-      ({ name, values }) =>
-        isNamedLikeSecret(name) || values.some((value) => hasSecretKey(value) || holdsClearSecret(value, [name])),
+      ({ key, before, after }) =>
+        isNamedLikeSecret(key) ||
+        [before, after].some((value) => hasSecretKey(value) || holdsClearSecret(value, [key])),
     );
     const secret = showing.length === 0 && isAffected ? differing : [...showing, ...named];
-    this.examined = differing.map(({ name }) => name);
-    this.parameters = secret.map(({ name }) => name);
+    this.examined = differing.map(({ key }) => key);
+    this.parameters = secret.map(({ key }) => key);
     this.texts = [...new Set([...marked, ...secret.flatMap(textsOf)])].sort((a, b) => b.length - a.length);
   }
 
-  readonly reveals = (text: string): boolean => this.texts.some((secret) => holds(text, secret));
+  reveals(text: string): boolean {
+    return this.texts.some((secret) => holds(text, secret));
+  }
 
   /** Where a secret is quoted in a way that cannot be cut out, nothing of the text is left. */
-  readonly redact = (text: string): string => {
+  redact(text: string): string {
     const long = this.texts.filter(({ length }) => length >= SHORTEST_PART);
     const pieces = long.reduce((rest, secret) => rest.flatMap((piece) => piece.split(secret)), [text]);
     return pieces.some((piece) => long.some((secret) => holds(piece, secret))) ? REDACTED : pieces.join(REDACTED);
-  };
+  }
 }

@@ -10,6 +10,11 @@ export function headline({ hosts, cause }: Cause): string {
   return `${counted(hosts, 'host')}: ${cause}`;
 }
 
+/** The first few items, and a line that counts the rest. */
+export function firstOf(items: string[], count: number): string[] {
+  return items.length > count ? [...items.slice(0, count), `and ${items.length - count} more`] : items;
+}
+
 function restOf({ hosts, examples }: Cause): string[] {
   return hosts > examples.length ? [`and ${hosts - examples.length} more`] : [];
 }

@@ -14,14 +14,18 @@ import {
 
 // The one comparison of values. Plans, the history, imports, the check after a commit and the gate all use it.
 
+/** Whether both are lists, whose items are pairwise the same by `same`. */
+function sameItems(a: Value, b: Value | undefined, same: (a: Value, b: Value | undefined) => boolean): boolean {
+  return (
+    Array.isArray(a) && Array.isArray(b) && a.length === b.length && a.every((item, index) => same(item, b[index]))
+  );
+}
+
 /** Whether Puppet would hold the same, in order and in types. Plain objects count as sorted. */
 export function sameValue(a: Value | undefined, b: Value | undefined): boolean {
   if (a === b) return true;
   if (typeof a !== 'object' || typeof b !== 'object' || a === null || b === null) return false;
-  if (Array.isArray(a) || Array.isArray(b)) {
-    if (!Array.isArray(a) || !Array.isArray(b)) return false;
-    return a.length === b.length && a.every((item, index) => sameValue(item, b[index]));
-  }
+  if (Array.isArray(a) || Array.isArray(b)) return sameItems(a, b, sameValue);
   if (a instanceof Float) return b instanceof Float && Object.is(a.value, b.value);
   if (isScalar(a) || isScalar(b)) {
     return Object.getPrototypeOf(a) === Object.getPrototypeOf(b) && String(a) === String(b);
@@ -35,18 +39,13 @@ export function sameValue(a: Value | undefined, b: Value | undefined): boolean {
 export function samePlainForm(a: Value, b: Value | undefined): boolean {
   if (b === undefined) return false;
   if (isScalar(a) || isScalar(b)) return isScalar(a) && isScalar(b) && plainOf(a) === plainOf(b);
-  if (Array.isArray(a) || Array.isArray(b)) {
-    if (!Array.isArray(a) || !Array.isArray(b)) return false;
-    return a.length === b.length && a.every((item, index) => samePlainForm(item, b[index]));
-  }
+  if (Array.isArray(a) || Array.isArray(b)) return sameItems(a, b, samePlainForm);
   const [mine, theirs] = [new Map(namedEntries(a)), new Map(namedEntries(b))];
   return mine.size === theirs.size && [...mine].every(([key, item]) => samePlainForm(item, theirs.get(key)));
 }
 
 function sameButForOrder(a: Value, b: Value | undefined): boolean {
-  if (Array.isArray(a) && Array.isArray(b)) {
-    return a.length === b.length && a.every((item, index) => sameButForOrder(item, b[index]));
-  }
+  if (Array.isArray(a)) return sameItems(a, b, sameButForOrder);
   if (!isHash(a) || !isHash(b)) return sameValue(a, b);
   const others = new Map(entriesOf(b).map(([key, item]) => [keyIdentity(key), item]));
   const entries = entriesOf(a);

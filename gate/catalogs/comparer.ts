@@ -50,7 +50,6 @@ function catalogOf(compiled: Compiled | undefined): Catalog | undefined {
 
 /** Has real Puppet compile a host under two answers, and says how the catalogs differ. */
 export class CatalogComparer {
-  private readonly controlRepo: ControlRepo;
   /** Enough hosts at a time to keep every worker busy. */
   readonly concurrency: number;
   /** Parameters that have a part in a sensitive value of some host. */
@@ -73,7 +72,6 @@ export class CatalogComparer {
     }
     const { folder, isOneEnvironment } = controlRepo;
     this.options = options;
-    this.controlRepo = controlRepo;
     this.concurrency = 2 * workers;
     this.workers = new Workers({ folder, isOneEnvironment, confdir: confdir && resolve(confdir), workers, env });
   }
@@ -120,13 +118,7 @@ export class CatalogComparer {
     if (!old || !oldCatalog || areSame(oldCatalog, after.catalog)) return [];
     // This comes last, so that whatever the clock changed between the first two has changed here too.
     const again = catalogOf(await compile(old));
-    return compareCatalogs(oldCatalog, after.catalog, {
-      certname,
-      again,
-      pin,
-      reveals: secrets.reveals,
-      redact: secrets.redact,
-    });
+    return compareCatalogs(oldCatalog, after.catalog, { certname, again, pin, secrets });
   }
 
   /** What the comparisons so far rest on. */
@@ -137,7 +129,7 @@ export class CatalogComparer {
       this.inGuessedEnvironment.size > 0 &&
         `the agent chooses production on ${counted(this.inGuessedEnvironment.size, 'host')} (--puppetdb-url knows its choice)`,
       lacking > 0 &&
-        this.controlRepo.mentions(/\btrusted\b.{0,12}\b(?:extensions|external)\b/) &&
+        this.options.controlRepo.mentions(/\btrusted\b.{0,12}\b(?:extensions|external)\b/) &&
         `$trusted['extensions'] is empty on ${counted(lacking, 'host')}, whose facts do not have it (PuppetDB's do)`,
     ].filter((item) => item !== false);
   }
@@ -150,7 +142,7 @@ export class CatalogComparer {
 
   /** Whether to compile a host whose answer only gains encapi's own variables. */
   get checksAddedVariables(): boolean {
-    return this.options.compileAll === true || this.controlRepo.mentions(ADDED_VARIABLE);
+    return this.options.compileAll === true || this.options.controlRepo.mentions(ADDED_VARIABLE);
   }
 
   stop(): void {

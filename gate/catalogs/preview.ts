@@ -1,4 +1,4 @@
-import { ApiError } from '../../client/api-error.ts';
+import { undefinedIfNotFound } from '../../client/api-error.ts';
 import type { EncapiClient } from '../../client/client.ts';
 import { classify } from '../../core/classify/classification.ts';
 import { readAsPuppet } from '../../core/classify/enc-answer.ts';
@@ -64,69 +64,52 @@ function resolverParameters(values: Origin[]): Params {
   return Object.fromEntries(given);
 }
 
-class Previewer {
-  private readonly options: PreviewOptions;
-  private readonly layering: Layering;
-  private readonly declared: Map<string, DeclaredNode>;
+/** Fetches a node that the plan does not write, in its declared environment. */
+async function storedNode(client: EncapiClient, certname: string, isOverridden: boolean): Promise<Node> {
+  const view = await client.nodes.get(certname);
+  const environment = (isOverridden && view.previous_environment) || view.environment;
+  return toNode(decodeNode({ ...view, environment }), view.stack);
+}
 
-  constructor(options: PreviewOptions, layering: Layering) {
-    this.options = options;
-    this.layering = layering;
-    this.declared = new Map(options.declared.nodes.map((node) => [node.certname, node]));
+/** The answer that a node would get. An apply leaves an override in place, and the distro resolver's parameters. */
+async function answerAfter(
+  { client, classParams, plan }: PreviewOptions,
+  layering: Layering,
+  { name: certname, action }: Change,
+  declared: DeclaredNode | undefined,
+): Promise<Answered> {
+  const values = action !== 'create' ? (await client.explain(certname)).values : [];
+  const held = values.find(({ field, layer }) => field === 'environment' && layer === 'override');
+  const node = declared ? toNode(declared, plan.stack) : await storedNode(client, certname, held !== undefined);
+  if (held) {
+    const previous = node.placement.environment;
+    node.placement = { kind: 'override', environment: String(held.value), previous, until: null, reason: null };
   }
-
-  /** Nothing if the catalog stays the same, or if a new node compiles. */
-  async effects({ name, action }: Change): Promise<Difference[]> {
-    if (action === 'delete')
-      return [{ subject: { kind: 'catalog' }, cause: 'it is deleted, and encapi gives it no catalog', detail: '' }];
-    const [before, after] = [await this.now(name), await this.afterwards(name, action !== 'create')];
-    if (before && compareAnswers(before.answer, after.answer, ['', '']).length === 0) return [];
-    return this.options.catalogs.compare(name, before, after);
-  }
-
-  private async now(certname: string): Promise<Answered | undefined> {
-    const { client, classParams } = this.options;
-    try {
-      return answered((await client.classify(certname, { classParams })).document);
-    } catch (error) {
-      if (error instanceof ApiError && error.status === 404) return undefined;
-      throw error;
-    }
-  }
-
-  /** An apply leaves an override in place, and the distro resolver's parameters. */
-  private async afterwards(certname: string, exists: boolean): Promise<Answered> {
-    const { client, classParams } = this.options;
-    const values = exists ? (await client.explain(certname)).values : [];
-    const held = values.find(({ field, layer }) => field === 'environment' && layer === 'override');
-    const declared = this.declared.get(certname);
-    const node = declared ? toNode(declared, this.options.plan.stack) : await this.stored(certname, held !== undefined);
-    if (held) {
-      const previous = node.placement.environment;
-      node.placement = { kind: 'override', environment: String(held.value), previous, until: null, reason: null };
-    }
-    const classification = classify(node, [resolverLayer(resolverParameters(values)), ...this.layering.below(node)]);
-    return answered(encDocument(classification, classParams ? 'finalMap' : 'final'));
-  }
-
-  /** A node that the plan does not write, in its declared environment. */
-  private async stored(certname: string, isOverridden: boolean): Promise<Node> {
-    const view = await this.options.client.nodes.get(certname);
-    const environment = (isOverridden && view.previous_environment) || view.environment;
-    return toNode(decodeNode({ ...view, environment }), view.stack);
-  }
+  const classification = classify(node, [resolverLayer(resolverParameters(values)), ...layering.below(node)]);
+  return answered(encDocument(classification, classParams ? 'finalMap' : 'final'));
 }
 
 export async function previewCatalogs(options: PreviewOptions): Promise<CatalogPreview> {
-  const { catalogs, plan, classParams, onProgress } = options;
-  const previewer = new Previewer(options, await layeringAfter(options));
+  const { client, catalogs, declared, plan, classParams, onProgress } = options;
+  const layering = await layeringAfter(options);
+  const declaredNodes = new Map(declared.nodes.map((node) => [node.certname, node]));
+  /** A change has no effects if the catalog stays the same, or if a new node compiles. */
+  const effectsOf = async (change: Change): Promise<Difference[]> => {
+    if (change.action === 'delete')
+      return [{ subject: { kind: 'catalog' }, cause: 'it is deleted, and encapi gives it no catalog', detail: '' }];
+    const lookup = await client.classify(change.name, { classParams }).catch(undefinedIfNotFound);
+    const before = lookup && answered(lookup.document);
+    const after = await answerAfter(options, layering, change, declaredNodes.get(change.name));
+    if (before && compareAnswers(before.answer, after.answer, ['', '']).length === 0) return [];
+    return catalogs.compare(change.name, before, after);
+  };
   const [failing, changes, notCompared] = [new Findings(), new Findings(), new Findings()];
   const [harmless, compiling, problems]: [string[], string[], string[]] = [[], [], []];
   const nodes = plan.changes.filter(({ kind }) => kind === 'node');
   const loop = { concurrency: catalogs.concurrency, failures: problems, onProgress };
   const untried = await forEachHost(nodes, loop, async (change) => {
     try {
-      const effects = await previewer.effects(change);
+      const effects = await effectsOf(change);
       const kind = effects[0]?.subject.kind;
       if (kind === undefined) (change.action === 'create' ? compiling : harmless).push(change.name);
       else if (kind === WHOLE_HOST.kind || effects[0]?.cause === FAILS_EITHER_WAY) failing.add(change.name, effects);

@@ -1,4 +1,4 @@
-import { counted } from '../../../core/text/display.ts';
+import { counted } from '../format.ts';
 
 /** One line of a verdict. In its texts, backticks mark code. */
 export interface Check {

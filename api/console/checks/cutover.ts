@@ -1,7 +1,6 @@
-import { counted } from '../../../core/text/display.ts';
 import type { GateRun } from '../../store/gate-runs.ts';
 import type { Period } from '../../store/periods.ts';
-import { DAY_MS, duration, utc } from '../times.ts';
+import { counted, DAY_MS, duration, number, utc } from '../format.ts';
 import { type Check, type LookupFacts, lookupChecks, noneOf } from './check.ts';
 
 // Whether the old classifier can be switched off, and whether that is still the question.
@@ -62,7 +61,7 @@ export function gateCheck({ nodes, comparison, closedLater, changedSince, resolv
   if (compared < nodes) {
     const advice =
       'Run it again without `--exclude`, against an old classifier that answers for every node. Delete the nodes of hosts that are gone.';
-    return unmet(`${gate} compared only ${compared} of ${counted(nodes, 'node')}`, advice);
+    return unmet(`${gate} compared only ${number(compared)} of ${counted(nodes, 'node')}`, advice);
   }
   const text = `${gate} was open and compared every node, and no node, role or group has changed since`;
   return { met: true, text, href, basis: report.verdict };

@@ -23,14 +23,13 @@ export async function readLookupFacts(services: Services): Promise<LookupFacts> 
   };
 }
 
-/** What both the stage and the conditions of a cutover depend on. */
-type OldClassifierUse = Pick<CutoverFacts, 'comparison' | 'fallbackIsSet'> & Pick<StageFacts, 'lastUse'>;
+/** The facts that both the stage and the conditions of a cutover depend on. */
+type OldClassifierUse = Pick<CutoverFacts, 'comparison' | 'fallbackIsSet'> & { fallbackUntil: string | undefined };
 
 export async function readOldClassifierUse({ db, settings }: Services): Promise<OldClassifierUse> {
   const [comparison, fallback] = [await latestComparison(db), await latestPeriod(db, 'fallback')];
-  const uses = [comparison?.at, fallback?.until, await lastFallbackLookup(db)].flatMap((time) => time ?? []);
   const elsewhere = fallback && !fallback.hasEnded ? 'elsewhere' : undefined;
-  return { comparison, fallbackIsSet: settings.fallbackUrl ? 'here' : elsewhere, lastUse: uses.sort().at(-1) };
+  return { comparison, fallbackIsSet: settings.fallbackUrl ? 'here' : elsewhere, fallbackUntil: fallback?.until };
 }
 
 export async function readCutoverFacts(
@@ -58,8 +57,10 @@ export async function readCutoverFacts(
 export async function readStageFacts(
   { db, settings }: Services,
   counts: AskingCounts,
-  { fallbackIsSet, lastUse }: OldClassifierUse,
+  { comparison, fallbackIsSet, fallbackUntil }: OldClassifierUse,
 ): Promise<StageFacts> {
+  const uses = [comparison?.at, fallbackUntil, await lastFallbackLookup(db)].flatMap((time) => time ?? []);
+  const lastUse = uses.sort().at(-1);
   return {
     fallbackIsSet: fallbackIsSet !== undefined,
     declaredDone: settings.cutoverDone,

@@ -1,4 +1,4 @@
-import { counted } from '../../../core/text/display.ts';
+import { counted } from '../format.ts';
 import { type Check, type LookupFacts, lookupChecks, noneOf } from './check.ts';
 
 export interface HealthFacts extends LookupFacts {

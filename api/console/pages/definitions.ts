@@ -40,10 +40,9 @@ export function definitionPages(app: App, services: Services): void {
 
   const listing = async (kind: Kind, query: { name?: string; page?: number }): Promise<object> => {
     const name = given(query.name);
-    const others = name === undefined ? [] : [await deletedMatches(services, kind, name)];
     return {
       names: await paged(query, (slice) => recordNames(db, kind, name, slice)),
-      others: others.filter(({ total }) => total > 0),
+      others: name === undefined ? [] : await deletedMatches(services, kind, name),
     };
   };
 

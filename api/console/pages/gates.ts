@@ -29,7 +29,7 @@ export function gatePages(app: App, { db }: Services): void {
     return render(reply, 'gate', {
       title: `Gate run ${id}`,
       gate: { ...run, outdated: await isOutdated(db, run), causes },
-      catalogChanges: (await gateCauses(db, id, { inCatalog: true }, COUNT_ONLY)).total,
+      catalogChanges: (query.catalog ? causes : await gateCauses(db, id, { inCatalog: true }, COUNT_ONLY)).total,
     });
   });
 

@@ -22,8 +22,8 @@ import { nearHosts } from '../search.ts';
 
 // The page of any name that a host could ask with: a node, an admitted host, a deleted node or an unknown one.
 
-/** What a lookup gets now. */
-type Outcome = Partial<Answer> & { failure?: { status: number; message: string } };
+/** The answer or the error that a lookup of the host gets now. */
+type ProbeResult = Partial<Answer> & { failure?: { status: number; message: string } };
 
 function sourcesOf({ certname, role, groups = [] }: Explanation): [RecordKind, string][] {
   return [['node', certname], ['role', role], ...groups.map(({ name }): [RecordKind, string] => ['group', name])];
@@ -32,15 +32,16 @@ function sourcesOf({ certname, role, groups = [] }: Explanation): [RecordKind, s
 export function hostPage(app: App, services: Services): void {
   const { db, classifier, jobs, settings } = services;
 
-  const probe = (certname: string): Promise<Outcome> =>
+  const probe = (certname: string): Promise<ProbeResult> =>
     classifier.lookUp(certname, 'final', true).catch((error) => {
       if (!(error instanceof EncapiError)) throw error;
       return { failure: { status: STATUS[error.code], message: error.message } };
     });
 
-  const explain = async (request: FastifyRequest, certname: string): Promise<Explanation> => {
-    // The probe reports a resolver that fails. What encapi itself holds is worth showing all the same.
-    const resolved = await classifier.resolve(certname)?.catch(() => undefined);
+  const explain = async (request: FastifyRequest, certname: string, answer: ProbeResult): Promise<Explanation> => {
+    // The resolver is asked only if the probe did not get that far. If it fails, encapi's own values are still shown.
+    const wasAsked = answer.resolved !== undefined || answer.failure?.status === STATUS.resolver_failed;
+    const resolved = wasAsked ? answer.resolved : await classifier.resolve(certname)?.catch(() => undefined);
     const input = { certname, resolved, withAuthors: seesHistory(request.caller) };
     return parseSpool(await jobs.read(callerKey(request), 'explain', input));
   };
@@ -50,15 +51,14 @@ export function hostPage(app: App, services: Services): void {
     const typed = request.params.certname;
     const known = await classifier.identify(typed);
     const certname = known ?? typed;
-    const [[deletion], lookups] = [
-      (await deletedRecords(db, 'node', { exactly: certname }, FIRST)).rows,
-      await lookupsOf(db, certname),
-    ];
+    const [deletion] = (await deletedRecords(db, 'node', { exactly: certname }, FIRST)).rows;
+    const lookups = await lookupsOf(db, certname);
     const hasTrace = deletion !== undefined || lookups.length > 0;
     const host = hostIn(typed);
     if (!known && !hasTrace && host && host !== typed) return reply.redirect(urlOf('node', host) as string);
 
-    const [answer, explanation] = await Promise.all([probe(certname), known && explain(request, known)]);
+    const answer = await probe(certname);
+    const explanation = known && (await explain(request, known, answer));
     const history = seesHistory(request.caller)
       ? await paged(request.query, (slice) => jobs.read(callerKey(request), 'hostHistory', { certname, slice }))
       : undefined;

@@ -1,8 +1,18 @@
-// Times as the console shows them.
+import { counted as plainlyCounted } from '../../core/text/display.ts';
+
+// Numbers and times as the console shows them.
 
 const MINUTE_MS = 60_000;
 const HOUR_MS = 60 * MINUTE_MS;
 export const DAY_MS = 24 * HOUR_MS;
+
+export function number(count: number): string {
+  return count.toLocaleString('en');
+}
+
+export function counted(count: number, noun: string, plural?: string): string {
+  return plainlyCounted(count, noun, plural).replace(String(count), number(count));
+}
 
 export function utc(timestamp: string): string {
   return `${timestamp.slice(0, 19).replace('T', ' ')} UTC`;
