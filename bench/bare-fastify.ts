@@ -1,6 +1,6 @@
 import Fastify from 'fastify';
 
-// The floor for a lookup: the same route and body, and nothing else.
+// This server has the route and the body of a lookup and nothing else, so no lookup can be faster.
 const body = process.env.BODY;
 const app = Fastify().get('/api/v1/nodes/:certname/enc', (_request, reply) => {
   reply.header('content-type', 'application/x-yaml').send(body);

@@ -7,10 +7,10 @@ import { certname, medians, type Rig, seconds } from './rig.ts';
 
 const HOSTS = Array.from({ length: 50 }, (_, index) => certname(index));
 const PROFILES = 10;
-/** Each is a defined resource with a package, a file from a template and a service, which makes 200 with the rest. */
+/** A service is a defined resource with a package, a templated file and a service. A catalog then has 200 resources. */
 const SERVICES_IN_A_PROFILE = 5;
 
-/** Facts that Puppet asks Facter for, so that it resolves no name and probes nothing. */
+/** Puppet asks Facter for these facts. Giving them keeps Facter from resolving names or probing the host. */
 const GIVEN_FACTS =
   'FACTER_fqdn=puppet.example.net FACTER_hostname=puppet FACTER_domain=example.net FACTER_ipaddress=127.0.0.1 FACTER_ipaddress6=::1';
 

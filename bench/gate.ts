@@ -11,7 +11,7 @@ import { type Rig, sampleNodes, seconds, succeed } from './rig.ts';
 
 const PRINT_PEAK_MEMORY = 'data:text/javascript,process.on("exit",()=>console.log(process.resourceUsage().maxRSS))';
 
-/** Against an inventory and a Cobbler that answers at once, so that the time is the gate's own. */
+/** Runs the gate against an inventory and a Cobbler that answers at once, so that the time is the gate's own. */
 async function measure(rig: Rig, size: number): Promise<{ time: number; memory: number }> {
   const { env } = await rig.seeded(size);
   const declared = decodeSet(sampleNodes(size));

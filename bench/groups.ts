@@ -7,7 +7,7 @@ import { certname, medians, type Replica, type Rig, sampleNodes, seconds } from 
 const NODES = 100_000;
 const REGIONS = 10;
 const RATE_ROUNDS = 80;
-/** Those beyond the nodes are admitted. */
+/** This many different names are looked up. A group admits those that are not nodes. */
 const ASKED_NAMES = 1_000_000;
 const THREADS_END_MS = 15_000;
 const LONGEST_WAIT_MS = 120_000;
@@ -23,7 +23,7 @@ function estate(): DesiredSet {
   };
 }
 
-/** 1,000 groups, of which each node is in seven. Only the first region has the generation. */
+/** Makes 1,000 groups, of which each node is in seven. `generation` changes only the first region's group. */
 function sampleGroups(generation: number): DesiredGroup[] {
   const many = (count: number, group: (index: number) => DesiredGroup): DesiredGroup[] =>
     Array.from({ length: count }, (_, index) => group(index));

@@ -5,7 +5,7 @@ import type { Variables } from '../io/variables.ts';
 import { download, p99During, residentMegabytes, withPeakMemory, wrk } from './probes.ts';
 import { certname, encapi, medians, type Replica, type Rig, sampleNodes, seconds, succeed } from './rig.ts';
 
-// What one heavy caller costs the others.
+// Measures how much one heavy caller slows down the others.
 
 const CLIENTS = 20;
 /** A server that drops what it is sent. */

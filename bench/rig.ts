@@ -42,7 +42,7 @@ export function applyTo({ client }: Replica, desired: DesiredSet): Promise<unkno
   return client.apply('default', { ...desired, list_limit: 0 });
 }
 
-/** What each benchmark gets: fresh servers, a folder, and the table of results. */
+/** Gives each benchmark fresh servers and a folder, and collects the table of results. */
 export class Rig {
   readonly rows: string[][] = [];
   private readonly sandbox: Sandbox;
@@ -69,7 +69,7 @@ export class Rig {
     return server;
   }
 
-  /** On a new database unless one is given. */
+  /** Starts a replica, on a new database unless one is given. */
   async replica(existing?: string, settings?: Variables): Promise<Replica> {
     const databaseUrl = existing ?? (await this.sandbox.cluster.ensureDatabase(`bench${++this.made}`));
     const server = await this.spawn({ DATABASE_URL: databaseUrl, ENCAPI_WRITE_TOKEN: TOKEN, ...settings });
@@ -84,7 +84,7 @@ export class Rig {
     return replica;
   }
 
-  /** So that what one measurement left for Postgres to write does not land in the next. */
+  /** Flushes Postgres, so that the writes left by one measurement do not slow the next. */
   async settle(): Promise<void> {
     await this.sandbox.cluster.query('checkpoint');
   }
@@ -128,7 +128,7 @@ export async function medians<Name extends string>(
   return Object.fromEntries(names.map((name) => [name, median(name)])) as Record<Name, number>;
 }
 
-/** A run that fails would be timed as a fast one. */
+/** Throws if the program fails, since a failed run would be timed as a fast one. */
 export async function succeed(program: string, args: string[], options?: RunOptions): Promise<string> {
   const { code, stdout, output } = await run(program, args, options);
   if (code !== 0) throw new Error(`${program} ${args.join(' ')} ended with ${code}:\n${output.slice(-2000)}`);

@@ -25,7 +25,7 @@ async function timeStack(rig: Rig, size: number, ...flags: string[]): Promise<Ti
   return { ...times, folder };
 }
 
-/** The stack's node resources with their triggers, and nothing else. */
+/** Times a configuration that has only the stack's node resources, with their triggers. */
 function timeBare(rig: Rig, stackFolder: string): Promise<Times> {
   const { resource } = JSON.parse(readFileSync(join(stackFolder, 'cdk.tf.json'), 'utf8'));
   const nodes = Object.entries<{ triggers: object }>(resource.null_resource).filter(([name]) =>
@@ -63,7 +63,7 @@ const CONFIGURATIONS = {
   }`,
   bare: `${ONE_VM}data "external" "trivial" { program = ["echo", "{}"] }`,
 };
-/** Longer than a server keeps an idle thread. */
+/** A server ends an idle worker thread within this time. */
 const IDLE_MS = 11_000;
 
 export async function oneVm(rig: Rig): Promise<void> {

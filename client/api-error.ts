@@ -6,7 +6,7 @@ import { printable, shorten } from '../core/text/display.ts';
 /** The server answered, and refused. A status of 404 always means that encapi has no such record. */
 export class ApiError extends Error {
   readonly status: number;
-  /** Empty when the answer was not encapi's, such as a proxy's page. */
+  /** The code is empty if the answer was not encapi's, such as a proxy's page. */
   readonly code: string;
   readonly details: Problem[];
 
@@ -24,7 +24,7 @@ export function undefinedIfNotFound(error: unknown): undefined {
   if (!(error instanceof ApiError && error.status === 404)) throw error;
 }
 
-/** What a program prints for any failure. */
+/** Returns the text that a program prints for any failure. */
 export function failureText(error: unknown): string {
   return error instanceof ApiError ? refusalText(error) : messageOf(error);
 }
@@ -38,7 +38,7 @@ function errorBody(body: string): Partial<ErrorBody> & { error: string } {
     const parsed = JSON.parse(body);
     if (typeof parsed.error === 'string') return parsed;
   } catch {
-    // Not JSON: the start of the text is the best that can be said.
+    // The body is not JSON, so the start of its text serves as the message.
   }
   return { error: shorten(body.trim().replace(/\s+/g, ' '), 200) || 'no message' };
 }

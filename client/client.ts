@@ -45,7 +45,7 @@ export interface Lookup {
   fallback: boolean;
   /** For a host that is not listed, the group that admits it. */
   admittedBy?: string;
-  /** Set when the answer is stale: the replica has lost its database, or the database has lost the node. */
+  /** The age is set if the answer is stale: the replica has lost its database, or the database has lost the node. */
   ageSeconds?: number;
   /** The revision of the records that answered, if the server says it. */
   revision?: number;
@@ -71,7 +71,7 @@ export class Collection<View, Body, Filter extends Query = Record<string, never>
     return this.transport.object('GET', `${this.path}/${pathStep(name)}`, this.key);
   }
 
-  /** Creates or replaces. */
+  /** Creates the record, or replaces it. */
   put(name: string, body: Body): Promise<View> {
     return this.transport.object('PUT', `${this.path}/${pathStep(name)}`, this.key, { body });
   }
@@ -98,7 +98,7 @@ export class EncapiClient {
     this.groups = new Collection<GroupSummary, never>(this.transport, '/groups', 'name');
   }
 
-  /** What Puppet gets. It does not count as the node asking. */
+  /** Fetches the ENC document that Puppet gets. The server does not record this as a lookup by the node. */
   async classify(certname: string, { classParams = false } = {}): Promise<Lookup> {
     const call = { query: { class_params: classParams || undefined }, headers: { [HEADERS.probe]: '1' } };
     const { text, headers } = await this.transport.text('GET', `/api/v1/nodes/${pathStep(certname)}/enc`, call);
@@ -160,7 +160,7 @@ export class EncapiClient {
     return this.transport.object('GET', `/stacks/${pathStep(stack)}/details`, 'members');
   }
 
-  /** Deletes its nodes and groups, whichever tofu state holds it. */
+  /** Deletes the stack's nodes and groups, whichever tofu state holds the stack. */
   deleteStack(stack: string, query: Retirement = {}): Promise<Plan> {
     return this.transport.object('DELETE', `/stacks/${pathStep(stack)}`, 'counts', {
       query,

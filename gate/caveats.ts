@@ -8,7 +8,7 @@ import type { ExpectedHosts } from './expected-hosts.ts';
 import type { Host } from './host.ts';
 import type { NewEnc } from './new-enc.ts';
 
-interface Means {
+interface CaveatOptions {
   newEnc?: NewEnc;
   catalogs?: CatalogComparer;
   exclude: string[];
@@ -16,14 +16,14 @@ interface Means {
 
 /** Works out what a run covered, assumed and did not check. */
 export class Caveats {
-  private readonly means: Means;
+  private readonly options: CaveatOptions;
   private readonly expected: ExpectedHosts;
   private compared = 0;
   private comparedNodes = 0;
   private withAddedVariables = 0;
 
-  constructor(means: Means, expected: ExpectedHosts) {
-    this.means = means;
+  constructor(options: CaveatOptions, expected: ExpectedHosts) {
+    this.options = options;
     this.expected = expected;
   }
 
@@ -40,7 +40,7 @@ export class Caveats {
       revision: first,
       compared_hosts: this.compared,
       compared_nodes: this.comparesWithItself() ? 0 : this.comparedNodes,
-      compiled_hosts: this.means.catalogs?.compiledHosts,
+      compiled_hosts: this.options.catalogs?.compiledHosts,
     });
     report.assumed.push(...this.assumed());
     report.unchecked.push(...this.unchecked());
@@ -49,7 +49,7 @@ export class Caveats {
   }
 
   private comparesWithItself(): boolean {
-    const [{ old }, command] = [this.expected, this.means.newEnc?.command];
+    const [{ old }, command] = [this.expected, this.options.newEnc?.command];
     if (!old) return false;
     return (
       old.classifier.isEncapiEnc?.() === true || (command !== undefined && resolve(command) === resolve(old.location))
@@ -57,7 +57,7 @@ export class Caveats {
   }
 
   private assumed(): string[] {
-    const { newEnc, catalogs } = this.means;
+    const { newEnc, catalogs } = this.options;
     const { old } = this.expected;
     const mayBeRead = this.withAddedVariables > 0 && !catalogs?.checksAddedVariables;
     const remedy = catalogs ? '--compile-all' : '--catalogs --compile-all';
@@ -76,14 +76,14 @@ export class Caveats {
 
   private unchecked(): string[] {
     const { old, hasIndependentList, byCertname } = this.expected;
-    const excluded = [...byCertname.keys()].filter((certname) => matchesAnyHost(this.means.exclude, certname));
+    const excluded = [...byCertname.keys()].filter((certname) => matchesAnyHost(this.options.exclude, certname));
     return [
       !old && 'what hosts get today (--old-enc)',
       this.comparesWithItself() &&
         'what hosts get from another classifier, since the old ENC is encapi-enc or the same as the new one',
       old && !hasIndependentList && 'hosts that run Puppet and are on no list here (--puppetdb-url or --hosts)',
       excluded.length > 0 && `${counted(excluded.length, 'excluded host')} (${someOf(excluded.sort())})`,
-      ...(this.means.catalogs?.unchecked() ?? []),
+      ...(this.options.catalogs?.unchecked() ?? []),
     ].filter((item) => typeof item === 'string');
   }
 }

@@ -123,7 +123,7 @@ function expandStars(path: string): string[] {
 
 /** A control repo, which stands for every environment, or a folder with one checkout per environment. */
 export class ControlRepo {
-  /** An absolute path. */
+  /** The path is absolute. */
   readonly folder: string;
   private readonly only: EnvironmentFolder | undefined;
   private readonly environments = new Map<string, EnvironmentFolder>();

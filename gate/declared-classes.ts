@@ -5,7 +5,7 @@ const WORD = /\$?(?:(?:::)?\w(?:[\w-]*\w)?)+/y;
 const SINGLE_QUOTED = /'(?:[^'\\]|\\[\s\S])*'/y;
 const REGEX = /\/(?:[^/\\]|\\[\s\S])*\//y;
 const HEREDOC_START = /@\([^)\n]+\)/y;
-/** Up to the closing quote, or into the next interpolation. */
+/** Matches up to the closing quote, or to the start of the next interpolation. */
 const DOUBLE_QUOTED_PART = /(?:[^"\\$]|\\[\s\S]|\$(?!\{))*(?:"|\$\{)/y;
 
 /** Stands for a string, a heredoc or a regex. */
@@ -18,7 +18,7 @@ class Lexer {
   private previous = '';
   /** For each open brace, whether it began an interpolation. */
   private readonly braces: boolean[] = [];
-  /** Of the heredocs whose text begins on the next line. */
+  /** The end tags of the heredocs whose text begins on the next line. */
   private readonly endTags: string[] = [];
 
   constructor(code: string) {

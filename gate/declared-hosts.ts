@@ -6,7 +6,7 @@ import { type DeclaredNode, type DeclaredRole, type DeclaredSet, toGroup, toNode
 import { byName, type Group } from '../core/model/records.ts';
 import { groupMismatches } from '../core/plan/verify.ts';
 
-// What an inventory gives its nodes, together with the roles and groups that other stacks have on the server.
+// Works out what an inventory gives its nodes, given the roles and groups that other stacks have on the server.
 
 export async function storedGroups(client: EncapiClient): Promise<Group[]> {
   return (await client.groups.list()).map((view) => toGroup(decodeGroup(view), view.stack));

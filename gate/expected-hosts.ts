@@ -10,31 +10,31 @@ import type { NamedSource } from '../sources/open.ts';
 import type { OldClassifier } from '../sources/source.ts';
 import { declaredHosts } from './declared-hosts.ts';
 
-/** Each is opened by the gate itself, so that one which cannot be read closes it. */
+/** The gate opens each source itself, so that a source which cannot be read closes the gate. */
 export interface HostSources {
   inventory?: { location: string; read: () => Promise<DeclaredSet> };
-  /** The first of them that is a classifier says what hosts get today. */
+  /** The first source that is a classifier says what hosts get today. */
   sources: NamedSource[];
 }
 
 export interface ExpectedHost {
-  /** Who lists it, as messages name them. Empty if only encapi has it. */
+  /** The titles of the sources that list the host. There are none if only encapi has it. */
   listedBy: string[];
-  /** What the inventory says that it gets. */
+  /** The classification that the inventory declares for the host. */
   declared?: () => Classification;
-  /** Its name in a classifier that lists it only with upper case. */
+  /** The host's name in a classifier that lists it only with upper-case letters. */
   spelledAs?: string;
-  /** Whether it is seeded as a verbatim node. Known only if there is an old classifier. */
+  /** Whether the host is seeded as a verbatim node. This is read only if there is an old classifier. */
   verbatim?: boolean;
 }
 
-/** The hosts of the inventory and of all sources together, and the old classifier among those. */
+/** Gathers the hosts of the inventory and of all sources, and finds the old classifier among the sources. */
 export class ExpectedHosts {
   readonly byCertname = new Map<string, ExpectedHost>();
   old: { title: string; location: string; classifier: OldClassifier } | undefined;
-  /** The nodes that encapi has. Known only if there is an old classifier. */
+  /** The nodes that encapi has. They are read only if there is an old classifier. */
   seeded = new Set<string>();
-  /** Whether they include a list that is not the classifier's or the inventory's, and so can show hosts that both lack. */
+  /** Whether a source besides the classifier and the inventory lists hosts, and so can show hosts that both lack. */
   hasIndependentList = false;
   private readonly client: EncapiClient;
   private readonly report: ReportBuilder;

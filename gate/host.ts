@@ -9,10 +9,10 @@ import type { NewEnc } from './new-enc.ts';
 
 // What the gate finds out about a host before its checks judge it.
 
-/** `title` is how messages name whoever gave it. */
+/** `title` names the source of the value in messages. */
 type Titled<Value> = Value & { title: string };
 
-export interface Served {
+export interface ServedAnswer {
   /** What encapi holds, with class parameters, as Puppet reads it. Absent if the host is not seeded. */
   served?: EncAnswer;
   /** The host is not seeded, and the fallback answers for it. */
@@ -21,9 +21,9 @@ export interface Served {
   admittedBy?: string;
 }
 
-export interface Host extends Served, Omit<ExpectedHost, 'declared'> {
+export interface Host extends ServedAnswer, Omit<ExpectedHost, 'declared'> {
   certname: string;
-  /** What the inventory says that it gets. */
+  /** The classification that the inventory declares for the host. */
   declared?: Classification;
   /** What Puppet gets from the old classifier, if there is one. */
   today?: Titled<Today>;
@@ -39,7 +39,7 @@ export function hasValidClassesToday({ today }: Host): boolean {
 }
 
 export class Inspector {
-  /** Those of encapi's records that have answered. */
+  /** The revisions of encapi's data from which the answers came. */
   readonly revisions = new Set<number>();
   readonly newEnc: NewEnc | undefined;
   private readonly client: EncapiClient;
@@ -49,7 +49,7 @@ export class Inspector {
     this.newEnc = newEnc;
   }
 
-  async lookUp(certname: string): Promise<Served> {
+  async lookUp(certname: string): Promise<ServedAnswer> {
     const lookup = await this.ask(certname, true).catch(undefinedIfNotFound);
     if (!lookup) return {};
     return lookup.fallback

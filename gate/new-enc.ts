@@ -6,14 +6,14 @@ import { bundledEnc, EncExecutable } from '../sources/enc-executable.ts';
 
 /** The executable that the compilers will run. */
 export interface NewEnc {
-  /** As the user named it. */
+  /** The command as the user gave it. */
   command?: string;
   run: (certname: string) => Promise<EncResult>;
-  /** What its answers so far rest on, for the verdict. */
+  /** Lists what the answers so far have assumed, for the verdict. */
   assumptions: () => string[];
 }
 
-/** One that is installed, with the compiler's settings. */
+/** Runs an ENC that is installed here, with the compiler's own settings. */
 export function installedEnc(command: string, env: Variables, timeout?: number): NewEnc {
   const executable = new EncExecutable(command, { env, timeout, asksEncapi: true });
   return {
@@ -40,7 +40,7 @@ export function encSettings(env: Variables): Variables {
   };
 }
 
-/** The `encapi-enc` of this package, against the server that the gate asks. */
+/** Runs the `encapi-enc` of this package against the server that the gate asks. */
 export function packagedEnc(env: Variables, timeout?: number): NewEnc {
   const executable = new EncExecutable(bundledEnc(), { env, timeout });
   const settings = encSettings(env);

@@ -27,14 +27,14 @@ export interface GateOptions extends HostSources {
   waivers: Waiver[];
   /** Patterns of hosts to leave out. */
   exclude: string[];
-  /** Hosts asked about at a time. */
+  /** How many hosts are looked up at a time. */
   concurrency?: number;
   /** Whether to store the result on the server. */
   store: boolean;
   onProgress?: (done: number, total: number) => void;
 }
 
-/** Resolves with whether `work` ended. A check that cannot be made closes the gate, and no waiver covers it. */
+/** Resolves with whether `work` succeeded. A check that cannot be made closes the gate, and no waiver covers it. */
 async function attempt(report: ReportBuilder, name: string, work: () => Promise<unknown>): Promise<boolean> {
   try {
     await work();

@@ -28,7 +28,7 @@ function withPins(list: Json, path: string, text: string): Json {
   });
 }
 
-/** Passing over one of these would make the waiver wider than it looks. */
+/** An empty field is an error, because ignoring it would make the waiver wider than it looks. */
 function emptyFields(waivers: Waiver[]): Problem[] {
   return waivers.flatMap((waiver, index) =>
     (['class', 'class_parameter', 'cause'] as const)
@@ -53,7 +53,7 @@ function parseWaivers(path: string, text: string): Waiver[] {
   throw new Error(['the waivers cannot be used', ...lines].join('\n'));
 }
 
-/** A YAML or JSON list of waivers, by itself or under the key `waivers`. */
+/** Reads a YAML or JSON list of waivers, which stands by itself or under the key `waivers`. */
 export function readWaivers(path: string): Waiver[] {
   return parseWaivers(path, readTextFile(path));
 }

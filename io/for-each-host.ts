@@ -5,7 +5,7 @@ const GIVE_UP_AFTER = 20;
 
 export interface HostLoop {
   concurrency: number;
-  /** The failures so far, to which `ask` adds its own. */
+  /** `ask` adds its failures to this list. */
   failures: readonly string[];
   onProgress?: (done: number, total: number) => void;
 }

@@ -19,7 +19,7 @@ export function readTextFile(path: string, { keepsByteOrderMark = false } = {}):
   return decode(path, readFileSync(path), keepsByteOrderMark);
 }
 
-/** A file, or stdin when there is none or it is `-`. */
+/** Reads a file, or stdin if the path is undefined or `-`. */
 export async function readInput(path: string | undefined): Promise<{ name: string; text: string }> {
   if (path !== undefined && path !== '-') return { name: path, text: readTextFile(path) };
   if (process.stdin.isTTY) throw new Error('name a file, or pipe one in');

@@ -4,10 +4,10 @@ import { plainOf } from '../core/values/value.ts';
 import { lineFinder, YamlError } from '../core/values/yaml-parser.ts';
 import { type ReadOptions, readYaml } from '../core/values/yaml-reader.ts';
 
-/** For files of names and dates: a MAC address of digits must not be taken for a number. */
+/** Keeps every scalar as text, so that a MAC address of digits is not taken for a number. */
 const ALL_TEXT: ReadOptions = { bare: (scalar) => (scalar === '' || scalar === 'null' ? null : scalar) };
 
-/** The result of `read`. If that finds an error in the YAML, the message names the file and the line. */
+/** Calls `read`, and adds the file's name and the line to any error in the YAML. */
 export function inYamlFile<Result>(name: string, text: string, read: () => Result): Result {
   try {
     return read();
@@ -28,7 +28,7 @@ export function readYamlFile(name: string, text: string): Json[] {
   return documents.filter((document) => document !== null).map(plainOf);
 }
 
-/** From a path to the line of the nearest entry. It reads the file again on first use, since a sound file never needs it. */
+/** Returns a function from a path to its line. That parses the text again on first use, which only an error needs. */
 export function lineIndex(text: string, options = ALL_TEXT): (path: Path) => number | undefined {
   let lines: Map<string, number> | undefined;
   const index = (): Map<string, number> => {

@@ -49,7 +49,7 @@ async function routeRows(): Promise<string[][]> {
   );
 }
 
-/** The docs that are made from the code, by path. */
+/** Returns the text of each generated file, by its path. */
 export async function generatedDocs(): Promise<Record<string, string>> {
   const statuses = [...new Set(Object.values(STATUS))];
   const codesOf = (status: number): string =>

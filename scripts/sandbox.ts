@@ -28,7 +28,7 @@ export async function createSandbox(postgresSettings: string[] = []): Promise<Sa
   try {
     const cluster = new Cluster(folder, process.env);
     await cluster.start(postgresSettings);
-    // It may have been stopped already, on purpose.
+    // A test may have stopped the cluster already, so a failure to stop it is ignored.
     return { folder, cluster, remove: () => cluster.stop('immediate').then(removeFolder, removeFolder) };
   } catch (error) {
     removeFolder();
@@ -37,11 +37,11 @@ export async function createSandbox(postgresSettings: string[] = []): Promise<Sa
 }
 
 export interface Run {
-  /** -1 when it could not be started, or was killed. */
+  /** The exit code is -1 if the program could not be started, or was killed. */
   code: number;
   stdout: string;
   stderr: string;
-  /** Both, for when it does not matter which. */
+  /** stdout followed by stderr. */
   output: string;
 }
 

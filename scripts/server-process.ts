@@ -7,7 +7,7 @@ import { isolatedEnv } from './sandbox.ts';
 export interface ServerProcess {
   url: string;
   child: ChildProcess;
-  /** Everything that it has printed so far. */
+  /** Returns everything that the server has printed so far. */
   output: () => string;
   /** Resolves with the exit code. */
   stop: (signal?: NodeJS.Signals) => Promise<number | null>;

@@ -16,7 +16,7 @@ export const WRITE_TOKEN_ACTOR = 'write-token';
 
 const FAILURES_A_MINUTE = 20;
 
-export interface Purpose {
+export interface AccessRequest {
   access: Access;
   /** The stack that the request names. */
   stack?: string;
@@ -36,7 +36,7 @@ export class Authenticator {
   private readonly writeTokenHash: string | undefined;
   private readonly oidc: OidcVerifier | undefined;
   private readonly failures = new RateLimit(FAILURES_A_MINUTE);
-  private readonly knowWriteToken = new LRUCache<string, true>({ max: 10_000 });
+  private readonly writeTokenAddresses = new LRUCache<string, true>({ max: 10_000 });
 
   constructor(settings: AccessSettings, follower: Follower, log: FastifyBaseLogger) {
     this.maxStaleMs = settings.maxStaleMs;
@@ -45,8 +45,12 @@ export class Authenticator {
     this.oidc = settings.oidc && new OidcVerifier(settings.oidc, log);
   }
 
-  /** The caller, if `token` allows `access`. Otherwise it throws. */
-  async authorize(token: string | undefined, address: string, { access, stack, inMemory }: Purpose): Promise<Caller> {
+  /** Returns the caller if `token` allows `access`, and throws otherwise. */
+  async authorize(
+    token: string | undefined,
+    address: string,
+    { access, stack, inMemory }: AccessRequest,
+  ): Promise<Caller> {
     if (isWrite(access) && !this.writeTokenHash && !this.oidc && this.follower.records.tokens.size === 0) {
       throw new EncapiError(
         'writes_disabled',
@@ -72,25 +76,26 @@ export class Authenticator {
   async recognize(token: string | undefined, address: string, forLookup = false): Promise<Caller | undefined> {
     if (!token) return undefined;
     const hash = hashSecret(token);
-    const known = this.named(hash, forLookup);
+    const known = this.byNamedToken(hash, forLookup);
     if (known) return known;
-    // Counted before anything is awaited, so that neither a burst nor an outage lets more guesses through.
+    // The attempt is counted before any await, so that neither a burst nor an outage lets more guesses through.
     const limited = !this.failures.take(address);
-    const caller = this.staticToken(hash, address, limited) ?? (await this.afterAsking(token, limited, forLookup));
+    const caller =
+      this.byWriteToken(hash, address, limited) ?? (await this.byIssuerOrDatabase(token, limited, forLookup));
     if (caller && !limited) this.failures.giveBack(address);
     if (caller || !limited) return caller;
     throw new EncapiError('rate_limited', 'too many failed attempts; try again in a minute');
   }
 
-  private staticToken(hash: string, address: string, limited: boolean): Caller | undefined {
+  private byWriteToken(hash: string, address: string, limited: boolean): Caller | undefined {
     if (!this.writeTokenHash || !sameHash(hash, this.writeTokenHash)) return undefined;
-    if (limited && !this.knowWriteToken.has(address)) return undefined;
-    this.knowWriteToken.set(address, true);
+    if (limited && !this.writeTokenAddresses.has(address)) return undefined;
+    this.writeTokenAddresses.set(address, true);
     return { actor: WRITE_TOKEN_ACTOR, via: 'token', scope: 'full' };
   }
 
-  /** A token that the database has lost stays valid for lookups only, and like a retained node until ENCAPI_MAX_STALE. */
-  private named(hash: string, forLookup: boolean): Caller | undefined {
+  /** Like a retained node, a token that the database has lost lasts until ENCAPI_MAX_STALE, but only for lookups. */
+  private byNamedToken(hash: string, forLookup: boolean): Caller | undefined {
     const { tokens, retainedTokens } = this.follower.records;
     const retained = forLookup ? retainedTokens.get(hash) : undefined;
     const token =
@@ -100,13 +105,13 @@ export class Authenticator {
       : undefined;
   }
 
-  private async afterAsking(token: string, limited: boolean, forLookup: boolean): Promise<Caller | undefined> {
+  private async byIssuerOrDatabase(token: string, limited: boolean, forLookup: boolean): Promise<Caller | undefined> {
     if (!token.startsWith(TOKEN_PREFIX)) return this.oidc?.verify(token);
     const [hash, { records }] = [hashSecret(token), this.follower];
     if (limited || records.tokens.has(hash)) return undefined;
-    // It may have been made on another replica a moment ago.
+    // Another replica may have made the token a moment ago.
     await this.follower.confirm();
-    const caller = this.named(hash, forLookup);
+    const caller = this.byNamedToken(hash, forLookup);
     // A 401 would keep encapi-enc from its cache, and the database may have been replaced by an empty one.
     if (!caller && forLookup && !records.hasHeldNodes) {
       throw new EncapiError('unavailable', `the token is unknown, but ${NEVER_HELD_A_NODE}`);

@@ -35,7 +35,7 @@ export function isWrite(access: Access): boolean {
   return ['testing', 'report', 'node', 'apply', 'full'].includes(access);
 }
 
-/** The one stack that a caller may write to, if it has a token for a stack. */
+/** Returns the one stack that the caller may write to, if its token is for a stack. */
 export function stackOf(caller: Caller | undefined): string | undefined {
   return caller?.scope.startsWith(STACK_SCOPE) ? caller.scope.slice(STACK_SCOPE.length) : undefined;
 }
@@ -44,7 +44,7 @@ export function seesHistory(caller: Caller | undefined): boolean {
   return caller !== undefined && permits(caller, 'history');
 }
 
-/** `stack` is the one that the request names, if any. Whose a node is, the use case checks. */
+/** `stack` is the stack that the request names, if any. The use case checks which stack owns a node. */
 export function permits({ scope }: Caller, access: Access, stack?: string): boolean {
   if (scope === 'full' || access === 'public') return true;
   if (scope === 'testing') return access === 'testing';

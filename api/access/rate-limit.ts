@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 
 export const RATE_WINDOW_SECONDS = 60;
 
-/** Counts failures per client address, for a minute from the first. Memory is bounded whatever the number of clients. */
+/** Counts the failures of each client address, for a minute from the first. It keeps a bounded number of addresses. */
 export class RateLimit {
   private readonly allowed: number;
   private readonly counts = new LRUCache<string, number>({
@@ -15,7 +15,7 @@ export class RateLimit {
     this.allowed = allowed;
   }
 
-  /** Counts one attempt, unless the address has reached its limit. Checking and counting are one step, so a burst cannot pass the limit. */
+  /** Counts one attempt, unless the address is at its limit. It checks and counts in one step, so no burst gets past. */
   take(address: string): boolean {
     const count = this.counts.get(address) ?? 0;
     if (count < this.allowed) this.counts.set(address, count + 1);

@@ -10,7 +10,7 @@ export interface SubjectRule {
   scope: string;
 }
 
-/** Issuers from which anyone with an account can get a JWT for an audience of their choice. */
+/** Anyone with an account at these issuers can get a JWT for an audience of their choice. */
 const PUBLIC_ISSUERS = new Set([
   'token.actions.githubusercontent.com',
   'gitlab.com',
@@ -20,7 +20,7 @@ const PUBLIC_ISSUERS = new Set([
   'agent.buildkite.com',
 ]);
 
-/** No wildcard, or a start such as `repo:OWNER/` or `organization:OWNER:`, which nobody else's subject has. */
+/** A safe pattern has no wildcard, or starts with an owner, as `repo:OWNER/` and `organization:OWNER:` do. */
 const NAMES_ITS_OWNER = /^[^*]*$|^[^:*]+:[^:/*]+[:/]/;
 
 function isPublic(issuer: string): boolean {
@@ -35,7 +35,7 @@ function parseRule(entry: string): SubjectRule {
   return { pattern, scope };
 }
 
-/** Nothing for an empty list. Throws if the list would admit other users of a public issuer. */
+/** Returns undefined for an empty list. Throws if the list would admit other users of a public issuer. */
 export function parseSubjects(list: string, issuer: string | undefined): SubjectRule[] | undefined {
   const rules = list
     .split(',')
@@ -53,7 +53,7 @@ export function parseSubjects(list: string, issuer: string | undefined): Subject
   return rules.length > 0 ? rules : undefined;
 }
 
-/** The scope that both the first matching rule and the audience allow. Undefined if there is none. */
+/** Returns the scope that both the first matching rule and the audience allow, if there is one. */
 export function scopeOfSubject(
   rules: SubjectRule[],
   subject: string,

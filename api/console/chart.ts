@@ -4,7 +4,7 @@ import type { NodeCount } from '../store/node-listing.ts';
 interface LegendEntry {
   environment: string;
   nodes: number;
-  /** Picks the colour. */
+  /** The number of the series picks the colour. */
   series: number;
 }
 
@@ -30,7 +30,7 @@ export function largestFirst(rows: NodeCount[], key: 'role' | 'environment'): [n
   return [...totals].sort(([a, left], [b, right]) => right - left || compareText(a, b));
 }
 
-/** Nodes by role, each bar split by environment. */
+/** The chart has a bar for each role, which is split by environment. */
 export function chartOf(rows: NodeCount[]): Chart {
   const legend = largestFirst(rows, 'environment').map(([environment, nodes], rank) => ({
     environment,

@@ -33,7 +33,7 @@ export function isConsoleUrl(url: string): boolean {
 
 /** The read-only console at /ui. It has no script and loads nothing from other hosts. */
 export async function addConsole(app: App, services: Services): Promise<void> {
-  // Whether a host is https-only is for whoever terminates TLS to say.
+  // Strict-Transport-Security is left to the proxy that terminates TLS.
   await app.register(helmet, {
     contentSecurityPolicy: { useDefaults: false, directives: POLICY },
     strictTransportSecurity: false,

@@ -4,20 +4,20 @@ import { messageOf } from '../../core/errors/message.ts';
 import { STATUS, toPublicError } from '../http/errors.ts';
 import type { Services } from '../http/services.ts';
 import { render } from './render.ts';
-import { inConsole, keepToken, recognizeViewer, viewerToken } from './session.ts';
+import { recognizeViewer, safeReturnUrl, setTokenCookie, viewerToken } from './session.ts';
 
 function showSignIn(reply: FastifyReply, { code, message }: EncapiError): FastifyReply {
   const { request } = reply;
   const signingIn = request.method === 'POST';
-  // Others at the same address can reach the limit, so it says nothing about this viewer's token.
-  return render(code === 'rate_limited' ? reply : keepToken(reply, ''), 'sign-in', {
+  // Other clients at the same address can use up the rate limit, so reaching it does not sign this viewer out.
+  return render(code === 'rate_limited' ? reply : setTokenCookie(reply, ''), 'sign-in', {
     title: 'Sign in',
-    next: inConsole(signingIn ? new URLSearchParams(String(request.body)).get('next') : request.url),
+    next: safeReturnUrl(signingIn ? new URLSearchParams(String(request.body)).get('next') : request.url),
     failure: signingIn || viewerToken(request) ? message : undefined,
   });
 }
 
-/** Says what this replica does with lookups meanwhile. */
+/** The page says whether this replica still answers lookups during the outage. */
 async function showOutage(
   reply: FastifyReply,
   { follower, classifier, settings }: Services,
@@ -28,7 +28,7 @@ async function showOutage(
   return render(reply, 'outage', {
     title: 'This page cannot be shown now',
     message,
-    retry: inConsole(reply.request.url),
+    retry: safeReturnUrl(reply.request.url),
     whyNotServed: classifier.whyNotReady() ?? resolverFailure,
     nodes: follower.records.nodes.size,
     confirmedAt: follower.staleness() === undefined ? undefined : new Date(follower.confirmedAt).toISOString(),
@@ -36,8 +36,8 @@ async function showOutage(
   });
 }
 
-/** The title and text for an error that is about the address, and its status. */
-function aboutAddress(
+/** Describes an error that the URL itself caused. Returns undefined for any other error. */
+function describeUrlError(
   error: unknown,
   { code }: EncapiError,
 ): [status: number, title: string, text: string] | undefined {
@@ -67,6 +67,10 @@ export async function showError(
   if (['unauthorized', 'forbidden', 'rate_limited'].includes(code)) return showSignIn(reply, failure);
   await recognizeViewer(services, reply).catch(() => {});
   if (code === 'unavailable') return showOutage(reply, services, message);
-  const [status, title, text] = aboutAddress(error, failure) ?? [STATUS[code], 'This page cannot be shown', message];
+  const [status, title, text] = describeUrlError(error, failure) ?? [
+    STATUS[code],
+    'This page cannot be shown',
+    message,
+  ];
   return render(reply.code(status), 'error', { title, text, isAboutQuery: status === 400 });
 }

@@ -18,7 +18,7 @@ export function utc(timestamp: string): string {
   return `${timestamp.slice(0, 19).replace('T', ' ')} UTC`;
 }
 
-/** To the minute, or from a day on to the hour: `3 h 5 min`, `2 d 11 h`. */
+/** A duration is rounded to the minute, or from a day on to the hour: `3 h 5 min`, `2 d 11 h`. */
 export function duration(milliseconds: number): string {
   const [minutes, hours] = [Math.round(milliseconds / MINUTE_MS), Math.round(milliseconds / HOUR_MS)];
   const parts =

@@ -11,10 +11,10 @@ const SECTIONS: Record<string, string> = {
   changeset: 'changesets',
 };
 
-/** The page of a record, by its kind as the history names it. Some kinds, such as tokens, have none. */
+/** Returns the page of a record. `kind` is spelled as in the history, and some kinds, such as tokens, have no page. */
 export function urlOf(kind: string, name: string | number): string | undefined {
   return SECTIONS[kind] && `/ui/${SECTIONS[kind]}/${pathStep(String(name))}`;
 }
 
-/** What a filter names instead of the empty role, which a form cannot tell from no choice. */
+/** A filter uses this in place of the empty role, because a form cannot tell an empty choice from no choice. */
 export const WITHOUT_ROLE = '(none)';

@@ -3,7 +3,7 @@ import type { Excerpt, Slice } from '../store/excerpts.ts';
 
 const PAGE_ROWS = 50;
 
-/** What a page shows of a list that has a page of its own. */
+/** A page shows this much of a list that also has a page of its own. */
 export const PREVIEW: Slice = { offset: 0, limit: 8 };
 export const FIRST: Slice = { offset: 0, limit: 1 };
 export const COUNT_ONLY: Slice = { offset: 0, limit: 0 };
@@ -12,11 +12,11 @@ export const pageField = { page: Type.Optional(Type.Integer({ minimum: 1, maximu
 export const PageQuery = Type.Object(pageField);
 
 /** A text field of a filter. */
-export const Field = Type.Optional(Type.String({ maxLength: 2000 }));
-export const NameQuery = Type.Object({ ...pageField, name: Field });
+export const FilterField = Type.Optional(Type.String({ maxLength: 2000 }));
+export const NameQuery = Type.Object({ ...pageField, name: FilterField });
 
-/** A form sends the fields that were left empty too. */
-export function given(field: string | undefined): string | undefined {
+/** A form also sends the fields that were left empty, and those must not filter. */
+export function nonEmpty(field: string | undefined): string | undefined {
   return field?.trim() || undefined;
 }
 
@@ -26,7 +26,7 @@ export interface Paging {
   offset: number;
 }
 
-/** What the template `pager` needs. A page past the end gives the last one, so no link leads to an empty page. */
+/** Loads one page for the template `pager`. A page past the end gives the last, so no link leads to an empty page. */
 export async function paged<Found extends Excerpt<unknown>>(
   { page = 1 }: { page?: number },
   load: (slice: Slice) => Found | Promise<Found>,

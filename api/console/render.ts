@@ -11,15 +11,13 @@ import { seesHistory } from '../access/permissions.ts';
 import { counted, fromNow, number, utc } from './format.ts';
 import { urlOf, WITHOUT_ROLE } from './links.ts';
 
-// Renders the templates in templates/.
-
 export function consoleFile(path: string): string {
   return createRequire(import.meta.url).resolve(`#console/${path}`);
 }
 
 const eta = new Eta({ views: dirname(consoleFile('templates/layout.eta')), cache: true, autoEscape: true });
 
-/** What every template can use. */
+/** Every template can use these. */
 const helpers = {
   coverageLines,
   fieldLabel,

@@ -13,7 +13,7 @@ import { recordNames } from '../store/records.ts';
 import type { FoundNode } from '../usecases/node-search.ts';
 import { PREVIEW } from './paging.ts';
 
-/** What the template `node-table` needs. */
+/** Loads the nodes that fit a filter, for the template `node-table`. */
 export async function findNodes(
   { db, jobs }: Services,
   request: FastifyRequest,
@@ -30,17 +30,17 @@ export async function findNodes(
   return { rows: nodes.map((node) => ({ ...node, found: found.get(node.certname) })), total };
 }
 
-/** Names of one kind that a search found besides its main list. `href` has them all. */
+/** The first names of one kind that a search found besides its main list. `href` leads to all of them. */
 export type OtherMatches = Excerpt<string> & { title: string; kind: string; href: string };
 
-/** The deleted records that go by this name, as one list or none. */
+/** Returns one list of the deleted records that match the name, or no list if there are none. */
 export async function deletedMatches({ db }: Services, kind: RecordKind, name: string): Promise<OtherMatches[]> {
   const { rows, total } = await deletedRecords(db, kind, { name }, PREVIEW);
   const href = withQuery(`/ui/deleted/${kind}`, { name });
   return total > 0 ? [{ title: `Deleted ${kind}s`, kind, href, rows: rows.map(nameOf), total }] : [];
 }
 
-/** Everything but nodes that goes by this name. */
+/** Finds the roles, groups, unlisted hosts and deleted records that match the name. */
 export async function otherMatches(services: Services, name: string): Promise<OtherMatches[]> {
   const { db } = services;
   const matches = await deletedMatches(services, 'node', name);

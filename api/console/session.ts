@@ -18,7 +18,7 @@ export function viewerToken(request: FastifyRequest): string | undefined {
 }
 
 /** The empty token signs out. */
-export function keepToken(reply: FastifyReply, token: string): FastifyReply {
+export function setTokenCookie(reply: FastifyReply, token: string): FastifyReply {
   const attributes = { secure: reply.request.protocol === 'https', maxAge: token ? SESSION_SECONDS : 0 };
   return reply.header('set-cookie', serializeCookie(COOKIE, token, { ...COOKIE_SCOPE, ...attributes }));
 }
@@ -31,17 +31,17 @@ export function markSearch(reply: FastifyReply): void {
   reply.header('set-cookie', serializeCookie('encapi_searched', String(Date.now()), { ...COOKIE_SCOPE, maxAge: 60 }));
 }
 
-/** For a page that needs no token, and shows more to someone who has one. A token that is no longer valid is dropped. */
+/** Identifies the viewer of a page that needs no token, but shows more with one. An invalid token is dropped. */
 export async function recognizeViewer({ authenticator }: Services, reply: FastifyReply): Promise<void> {
   const { request } = reply;
   const token = viewerToken(request);
   if (!token || request.caller) return;
   request.caller = await authenticator.recognize(token, request.ip);
-  if (!request.caller) keepToken(reply, '');
+  if (!request.caller) setTokenCookie(reply, '');
 }
 
-/** A place to return to after signing in: in the console, and nowhere else. */
-export function inConsole(url: unknown): string {
+/** Returns the URL if it lies in the console, and else the overview, so that no link can redirect to another site. */
+export function safeReturnUrl(url: unknown): string {
   return typeof url === 'string' && /^\/ui(?:[/?][!-~]*)?$/.test(url) && !/^\/ui\/sign-/.test(url) ? url : '/ui';
 }
 
@@ -54,15 +54,15 @@ function formOf(request: FastifyRequest): URLSearchParams {
 export function addSessionRoutes(app: App, { authenticator }: Services): void {
   const config = { access: 'public', inMemory: true, rawBody: true } as const;
   app.get('/ui/sign-in', { config }, (request, reply) =>
-    render(reply, 'sign-in', { title: 'Sign in', next: inConsole((request.query as { next?: unknown }).next) }),
+    render(reply, 'sign-in', { title: 'Sign in', next: safeReturnUrl((request.query as { next?: unknown }).next) }),
   );
   app.post('/ui/sign-in', { config }, async (request, reply) => {
     const form = formOf(request);
     const token = form.get('token')?.trim() ?? '';
     await authenticator.authorize(token, request.ip, { access: 'history' });
-    return keepToken(reply, token).redirect(inConsole(form.get('next')), 303);
+    return setTokenCookie(reply, token).redirect(safeReturnUrl(form.get('next')), 303);
   });
   app.post('/ui/sign-out', { config }, (request, reply) =>
-    keepToken(reply, '').redirect(inConsole(formOf(request).get('next')), 303),
+    setTokenCookie(reply, '').redirect(safeReturnUrl(formOf(request).get('next')), 303),
   );
 }

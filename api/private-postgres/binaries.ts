@@ -3,7 +3,7 @@ import { existsSync, readdirSync, realpathSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import type { Variables } from '../../io/variables.ts';
 
-/** Where packages put one folder per major version, and how those folders start. */
+/** Packages put one folder for each major version in these places, and start its name with this prefix. */
 const VERSIONED_HOMES = [
   ['/usr/lib/postgresql', ''],
   ['/usr', 'pgsql-'],
@@ -15,7 +15,7 @@ function majorVersion(folder: string): string | undefined {
   return execFileSync(join(folder, 'pg_ctl'), ['--version'], { encoding: 'utf8' }).match(/\d+/)?.[0];
 }
 
-/** The folder with `initdb` and `pg_ctl`. An existing cluster needs its own `major` version. */
+/** Finds the folder with `initdb` and `pg_ctl`. An existing cluster needs the `major` version that made it. */
 export function findPostgresBinaries(env: Variables, major?: string): string | undefined {
   const packaged = VERSIONED_HOMES.filter(([home]) => existsSync(home)).flatMap(([home, prefix]) =>
     readdirSync(home)

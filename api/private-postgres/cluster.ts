@@ -59,7 +59,7 @@ export class Cluster {
     this.keepPrivate(this.dataDir);
   }
 
-  /** Starts it, or joins it if it has outlived the process that started it. */
+  /** Starts the cluster, unless it has outlived an earlier process and still runs. */
   async start(settings: string[] = []): Promise<void> {
     if (!this.exists()) {
       await this.run('initdb', ['-D', this.dataDir, '-U', SUPERUSER, ...INITDB_OPTIONS]);
@@ -84,7 +84,7 @@ export class Cluster {
     await this.run('pg_ctl', ['stop', '-w', '-D', this.dataDir, '-m', mode]);
   }
 
-  /** While it runs. */
+  /** The URL comes from the file `postmaster.pid`, so the cluster must be running. */
   url(database: string): string {
     const [, , , port, socketFolder = ''] = readFileSync(join(this.dataDir, 'postmaster.pid'), 'utf8').split('\n');
     return `postgres://${SUPERUSER}@localhost:${port}/${database}?host=${encodeURIComponent(socketFolder).replaceAll('%2F', '/')}`;
@@ -94,7 +94,7 @@ export class Cluster {
     return queryOnce(this.url('postgres'), text, values);
   }
 
-  /** Returns its URL. */
+  /** Creates the database if it is missing, and returns its URL. */
   async ensureDatabase(name: string): Promise<string> {
     await createDatabaseIfMissing(this.url('postgres'), name);
     return this.url(name);

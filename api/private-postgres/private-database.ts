@@ -8,10 +8,10 @@ import { Cluster } from './cluster.ts';
 
 export interface PrivateDatabase {
   folder: string;
-  /** The variables that point a server at it. */
+  /** These variables point a server at the database. */
   env: Variables;
   psql: string;
-  /** Absent when the user gave a token. */
+  /** There is no token file if the user gave a token. */
   tokenFile: string | undefined;
   stop: () => Promise<void>;
 }
@@ -23,7 +23,7 @@ function dataFolder(env: Variables): string {
   return join(env.XDG_STATE_HOME || join(homedir(), '.local', 'state'), 'encapi');
 }
 
-function keptToken(file: string): string {
+function readOrCreateToken(file: string): string {
   if (!existsSync(file)) writeFileSync(file, `${newSecret('')}\n`, { mode: 0o600 });
   return readFileSync(file, 'utf8').trim();
 }
@@ -41,7 +41,7 @@ export async function startPrivateDatabase(env: Variables): Promise<PrivateDatab
     env: {
       DATABASE_URL: await cluster.ensureDatabase('encapi'),
       LISTEN_ADDR: env.LISTEN_ADDR || '127.0.0.1:8000',
-      ENCAPI_WRITE_TOKEN: tokenFile ? keptToken(tokenFile) : env.ENCAPI_WRITE_TOKEN,
+      ENCAPI_WRITE_TOKEN: tokenFile ? readOrCreateToken(tokenFile) : env.ENCAPI_WRITE_TOKEN,
     },
     stop: async () => {
       // A second `encapi serve`, even one that only fails to listen, must not stop the database of the first.

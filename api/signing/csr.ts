@@ -4,7 +4,7 @@ import { ChallengePasswordAttribute, Pkcs10CertificateRequest, SubjectAlternativ
 export interface SigningRequest {
   commonNames: string[];
   secret: string | undefined;
-  /** What it asks for beyond a plain agent certificate for its common name. */
+  /** What the request asks for beyond a plain agent certificate for its common name. */
   extraRequests: string[];
 }
 
@@ -28,7 +28,7 @@ function extrasOf(csr: Pkcs10CertificateRequest, commonNames: string[]): string[
   });
 }
 
-/** Nothing unless `pem` is a CSR signed by the key that it holds. */
+/** Returns undefined unless `pem` is a CSR that is signed by the key that it holds. */
 export async function readSigningRequest(pem: string): Promise<SigningRequest | undefined> {
   try {
     const csr = new Pkcs10CertificateRequest(pem);

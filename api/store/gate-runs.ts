@@ -1,5 +1,5 @@
 import { type RawBuilder, sql } from 'kysely';
-import type { Group } from '../../core/gate/findings.ts';
+import type { CauseGroup } from '../../core/gate/findings.ts';
 import { GROUP_TITLES } from '../../core/gate/formats.ts';
 import type { Cause, GateReport } from '../../core/schemas/gate.ts';
 import { type Excerpt, readExcerpt, type Slice } from './excerpts.ts';
@@ -14,7 +14,7 @@ export interface GateRun {
   id: number;
   at: string;
   actor: string;
-  report: Omit<GateReport, Group | 'failing'>;
+  report: Omit<GateReport, CauseGroup | 'failing'>;
 }
 
 async function findRuns(db: Db, condition: RawBuilder<unknown>, slice = { offset: 0, limit: 1 }): Promise<GateRun[]> {
@@ -53,7 +53,7 @@ export async function latestClosedAfter(db: Db, id: number): Promise<GateRun | u
 }
 
 /** With its first examples. `place` counts from 1 within the group. */
-export type PlacedCause = Cause & { group: Group; place: number };
+export type PlacedCause = Cause & { group: CauseGroup; place: number };
 
 function causesOf(id: number): RawBuilder<unknown> {
   return sql`encapi_internal.gate_results as run
@@ -64,7 +64,7 @@ function causesOf(id: number): RawBuilder<unknown> {
 export function gateCauses(
   db: Db,
   id: number,
-  only: { inCatalog?: boolean; group?: Group; place?: number },
+  only: { inCatalog?: boolean; group?: CauseGroup; place?: number },
   slice: Slice,
 ): Promise<Excerpt<PlacedCause>> {
   const query = sql<PlacedCause>`

@@ -3,7 +3,7 @@ import type { WarningKind } from './warnings.ts';
 
 export type Path = (string | number)[];
 
-/** One thing wrong with, or worth saying about, the value at `path`. */
+/** An error or a warning about the value at `path`. */
 export interface Problem {
   path: Path;
   message: string;
@@ -46,7 +46,7 @@ export function formatProblem({ path, message }: Problem): string {
   return path.length > 0 ? `${formatPath(path)}: ${message}` : message;
 }
 
-/** A refusal as a program prints it: the message, then each problem that it does not already give. */
+/** Returns the message of a refusal, and under it each problem that the message does not already give. */
 export function refusalText({ message, details }: { message: string; details: Problem[] }): string {
   const problems = details.map(formatProblem);
   const repeats = problems.length === 1 && problems.every((problem) => message.endsWith(problem));

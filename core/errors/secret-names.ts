@@ -12,7 +12,7 @@ const SECRET_WORD = new RegExp(
     .map(({ source }) => source)
     .join('|'),
 );
-/** After such a word these say something about the secret, as in `password_file` or `token_ttl`. */
+/** After a secret's word, these words mean a setting about the secret, as in `password_file` or `token_ttl`. */
 const DESCRIBING_WORD =
   /\b(?:files?|path|dir|names?|url|uri|endpoint|ttl|timeout|lifetime|length|len|size|min|max|age|days|expir\w*|auth|authentication|encryption|type|policy|id|algo\w*|method|enabled?|required|backend|store|provider|engine|namespace|mount|user|username|host|server|port|owner|group|mode|ref|command|cmd|header|prompt|format|version)\b/;
 
@@ -28,7 +28,7 @@ function wordsOf(name: string): string {
 
 /** `isWithin` says that the name is a key in a hash of secrets. */
 function namesSecret(name: string, isWithin: boolean): boolean {
-  // Nearly every name ends here.
+  // This cheap test rules out nearly every name.
   if (!isWithin && !/pass|pw|psk|secret|token|key|cred|auth|commun/i.test(name)) return false;
   const words = wordsOf(name);
   const match = SECRET_WORD.exec(words);
@@ -37,12 +37,12 @@ function namesSecret(name: string, isWithin: boolean): boolean {
   );
 }
 
-/** For the path of a value, from the name of its parameter down. */
+/** `path` starts at the name of the parameter. */
 export function hasSecretName(path: Path): boolean {
   return path.reduce<boolean>((is, step) => (typeof step === 'number' ? is : namesSecret(step, is)), false);
 }
 
-/** The rest of a path into a record or an ENC document, from the name of a parameter or class parameter down. */
+/** Cuts a path into a record or an ENC document down to the part from the parameter's name on. */
 export function fromParameter(path: Readonly<Path>): Path {
   const start = path.findIndex((step) => /^(?:(?:default_)?params|:?parameters|:?classes)$/.test(String(step)));
   if (start < 0) return [];
@@ -55,12 +55,12 @@ export function isAtSecret(path: Readonly<Path>): boolean {
   return hasSecretName(fromParameter(path));
 }
 
-/** `text` as a message about the value at `path` may give it. */
+/** Returns `text`, or a placeholder if the value at `path` is a secret. */
 export function unlessSecret(path: Readonly<Path>, text: string): string {
   return isAtSecret(path) ? VALUE_NOT_SHOWN : text;
 }
 
-/** For a message that gives the value at `path`, or a part of it, in double quotes. */
+/** Hides every double-quoted part of a message if the value at `path` is a secret. */
 export function withoutQuotedSecret(path: Readonly<Path>, message: string): string {
   return message.replace(/"(?:[^"\\]|\\.)*"/g, (quoted) => unlessSecret(path, quoted));
 }

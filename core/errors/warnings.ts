@@ -21,7 +21,7 @@ export type WarningKind = keyof typeof WARNING_KINDS;
 const KIND_ORDER: string[] = Object.keys(WARNING_KINDS);
 const SHOWN_OF_A_KIND = 10;
 
-/** A group for each kind, the most dangerous first. Kinds that another release knows come last. */
+/** Groups warnings by kind, the most dangerous first. Kinds that only another release knows come last. */
 export function groupedByKind<Item extends { kind?: string }>(warnings: Item[]): [kind: string, items: Item[]][] {
   const groups = new Map<string, Item[]>(KIND_ORDER.map((kind) => [kind, []]));
   for (const warning of warnings) {
@@ -31,7 +31,7 @@ export function groupedByKind<Item extends { kind?: string }>(warnings: Item[]):
   return [...groups].filter(([, items]) => items.length > 0);
 }
 
-/** The lines to show for each kind. No kind is left out, however many there are of another. */
+/** Returns the lines for each kind of warning. Each kind is cut short by itself, so none can crowd out another. */
 export function warningTexts<Item extends { kind?: string }>(
   warnings: Item[],
   textOf: (warning: Item) => string,

@@ -7,11 +7,11 @@ import { isNamedLikeSecret, type Secrets } from './secrets.ts';
 
 // Compares two catalogs of one host.
 
-/** A string as it is, or any other value as one line of text in a list. */
+/** A string stands for itself. Any other value is its Puppet literal, wrapped in a list. */
 type Attribute = string | [literal: string];
 
 interface CatalogResource {
-  /** Such as `File[/etc/motd]`. */
+  /** The resource's reference, such as `File[/etc/motd]`. */
   ref: string;
   attributes: Record<string, Attribute>;
   /** The attributes that Puppet would not log. */
@@ -23,24 +23,24 @@ interface CatalogResource {
 
 export interface Catalog {
   environment: string;
-  /** In the order in which the agent gets them. */
+  /** The resources are in the order in which the agent gets them. */
   resources: CatalogResource[];
-  /** The text in its sensitive values. */
+  /** The texts inside the catalog's sensitive values. */
   secrets: string[];
 }
 
-interface Change {
+interface CatalogChange {
   kind: 'environment' | 'new' | 'missing' | 'attribute' | 'order' | 'tags' | 'containers';
   ref?: string;
   attribute?: string;
   before?: string;
   after?: string;
   sensitive?: boolean;
-  /** The attributes whose values it holds. */
+  /** The attributes whose values appear in `before` or `after`. */
   names?: string[];
 }
 
-/** Two values of different types get their types back, so that the diff shows more than `80` and `80`. */
+/** Strings are quoted if the other value is no string, so that a diff shows `"80"` against `80`. */
 function textsOf(...values: (Attribute | undefined)[]): (string | undefined)[] {
   const areStrings = values.every((value) => typeof value !== 'object');
   return values.map((value) => (typeof value === 'string' && !areStrings ? JSON.stringify(value) : value?.toString()));
@@ -52,7 +52,7 @@ function wholeText({ attributes }: CatalogResource): string {
     .join('\n');
 }
 
-function attributeChanges(old: CatalogResource, next: CatalogResource): Change[] {
+function attributeChanges(old: CatalogResource, next: CatalogResource): CatalogChange[] {
   return [...new Set([...Object.keys(old.attributes), ...Object.keys(next.attributes)])].flatMap((attribute) => {
     const [before, after] = textsOf(own(old.attributes, attribute), own(next.attributes, attribute));
     const sensitive = [...old.sensitive, ...next.sensitive].includes(attribute);
@@ -62,7 +62,7 @@ function attributeChanges(old: CatalogResource, next: CatalogResource): Change[]
   });
 }
 
-function changesBetween(old: Catalog, next: Catalog): Change[] {
+function changesBetween(old: Catalog, next: Catalog): CatalogChange[] {
   const [oldByRef, nextByRef] = [old, next].map(({ resources }) => new Map(resources.map((its) => [its.ref, its])));
   const kept = old.resources.flatMap((resource) => {
     const other = nextByRef?.get(resource.ref);
@@ -70,21 +70,21 @@ function changesBetween(old: Catalog, next: Catalog): Change[] {
   });
   const only =
     (kind: 'new' | 'missing', side: 'before' | 'after') =>
-    (resource: CatalogResource): Change => ({
+    (resource: CatalogResource): CatalogChange => ({
       kind,
       ref: resource.ref,
       [side]: wholeText(resource),
       sensitive: resource.sensitive.length > 0,
       names: Object.keys(resource.attributes),
     });
-  const ofLists = (kind: 'tags' | 'containers'): Change => {
+  const ofLists = (kind: 'tags' | 'containers'): CatalogChange => {
     const differing = kept.filter(([a, b]) => a[kind] !== b[kind]);
     const [before, after] = [0, 1].map((side) =>
       differing.map((pair) => `${pair[0].ref}: ${pair[side]?.[kind]}`).join('\n'),
     );
     return { kind, before, after };
   };
-  const whole: Change[] = [
+  const whole: CatalogChange[] = [
     { kind: 'environment', before: old.environment, after: next.environment },
     {
       kind: 'order',
@@ -105,7 +105,7 @@ function changesBetween(old: Catalog, next: Catalog): Change[] {
 /** Under a name such as `password`, shorter text is more likely a setting such as `yes` or `UNSET`. */
 const SHORTEST_NAMED_SECRET = 6;
 
-/** The text in its sensitive values, and in attributes that are named like a secret. */
+/** Returns the texts in a catalog's sensitive values, and in attributes that are named like a secret. */
 export function secretsIn(catalog: Catalog | undefined): string[] {
   const named = catalog?.resources
     .flatMap(({ attributes }) => Object.entries(attributes))
@@ -124,21 +124,21 @@ export function changesSensitiveValue(old: Catalog, next: Catalog): boolean {
   return changesBetween(old, next).some(({ kind, sensitive }) => kind === 'attribute' && sensitive);
 }
 
-/** What a change is about. A resource with a random title is another in each compile, so those count by their type. */
-function placeOf({ kind, ref = '', attribute }: Change): string {
+/** Names what a change is about. A random title differs in each compile, so whole resources are named by their type. */
+function locationOf({ kind, ref = '', attribute }: CatalogChange): string {
   if (kind === 'attribute') return `\`${ref}\`, attribute \`${attribute}\``;
   return kind === 'new' || kind === 'missing'
     ? `which \`${ref.replace(/\[.*/s, '')}\` resources it has`
     : `its ${kind}`;
 }
 
-function causeOf(change: Change): string {
+function causeOf(change: CatalogChange): string {
   const { kind, ref, before, after } = change;
   return {
     environment: `the catalog is from the environment \`${after}\` instead of \`${before}\``,
     new: `\`${ref}\` is new in the catalog`,
     missing: `\`${ref}\` is no longer in the catalog`,
-    attribute: `${placeOf(change)} changes`,
+    attribute: `${locationOf(change)} changes`,
     order: 'the resources of the catalog are in another order',
     tags: 'resources get other tags',
     containers: 'resources are contained in other classes',
@@ -146,9 +146,9 @@ function causeOf(change: Change): string {
 }
 
 /** Whether lines that both compiles of the old answer agree on are gone, which chance and time do not explain. */
-function losesSteadyLines({ before = '', after = '' }: Change, again: Change): boolean {
-  const [steady, kept] = [new Set(again.after?.split('\n')), new Set(after.split('\n'))];
-  return before.split('\n').some((line) => steady.has(line) && !kept.has(line));
+function losesStableLines({ before = '', after = '' }: CatalogChange, again: CatalogChange): boolean {
+  const [stable, kept] = [new Set(again.after?.split('\n')), new Set(after.split('\n'))];
+  return before.split('\n').some((line) => stable.has(line) && !kept.has(line));
 }
 
 export interface CatalogContext {
@@ -156,16 +156,16 @@ export interface CatalogContext {
   /** A second catalog from the old answer, which shows what is random or depends on the time. */
   again?: Catalog;
   secrets: Secrets;
-  /** Makes a pin of a text of any length. */
+  /** Turns a text of any length into a pin. */
   pin: (text: string | undefined) => string;
 }
 
 export function compareCatalogs(old: Catalog, next: Catalog, context: CatalogContext): Difference[] {
   const { certname, again, secrets, pin } = context;
-  const unsteady = new Map((again ? changesBetween(old, again) : []).map((change) => [placeOf(change), change]));
+  const unstable = new Map((again ? changesBetween(old, again) : []).map((change) => [locationOf(change), change]));
   // Without the host's name in its titles, a cause is the same on every host.
   const hostName = new RegExp(`(?<![a-z0-9])${certname.replace(/\W/g, '\\$&')}(?![a-z0-9])`, 'gi');
-  const general = (change: Change): Change => ({
+  const general = (change: CatalogChange): CatalogChange => ({
     ...change,
     ref: printable(
       shorten(
@@ -184,15 +184,15 @@ export function compareCatalogs(old: Catalog, next: Catalog, context: CatalogCon
       [before, after].some((text) => text !== undefined && secrets.reveals(text));
     const shown = isHidden ? { detail: NOT_SHOWN } : { detail: '', diff: shortDiff(before, after) };
     const difference: Difference = { subject: { kind: 'catalog' }, cause: causeOf(general(change)), ...shown };
-    const random = unsteady.get(placeOf(change));
+    const random = unstable.get(locationOf(change));
     if (!random) return [isHidden ? difference : { ...difference, pins: { from: pin(before), to: pin(after) } }];
     return [
       {
         subject: { kind: 'catalog' },
-        cause: `the catalog differs from itself in ${placeOf(general(change))}`,
+        cause: `the catalog differs from itself in ${locationOf(general(change))}`,
         detail: 'it is random or depends on the time, so a change in it cannot be seen',
       },
-      ...(kind === 'attribute' && losesSteadyLines(change, random) ? [difference] : []),
+      ...(kind === 'attribute' && losesStableLines(change, random) ? [difference] : []),
     ];
   });
 }

@@ -8,7 +8,7 @@ import { holdsClearSecret } from '../values/clear-secrets.ts';
 import { differingEntries, differsOnlyInOrder, sameValue } from '../values/compare.ts';
 import { own } from '../values/json.ts';
 import { Float, isHash, isInteger, type Params, type Value } from '../values/value.ts';
-import { contrast, type Difference, parameterOf, type Sides, type Subject } from './difference.ts';
+import { type Difference, type DifferenceSubject, detailAndPins, parameterOf, type SideNames } from './difference.ts';
 
 // Compares two ENC answers.
 
@@ -27,29 +27,29 @@ function howItDiffers(expected: Value | undefined, actual: Value | undefined): s
   return typeOf(expected) === typeOf(actual) ? 'has another value' : 'has another type';
 }
 
-/** The top-scope parameters, or with `className` those of one class. */
-function compareParameters(expected: Params, actual: Params, sides: Sides, className?: string): Difference[] {
+/** Compares the top-scope parameters or, with `className`, the parameters of one class. */
+function compareParameters(expected: Params, actual: Params, sides: SideNames, className?: string): Difference[] {
   const of = className === undefined ? '' : ` of class \`${printable(className)}\``;
   return differingEntries(expected, actual).map(({ key: name, before, after }) => ({
     subject: className === undefined ? { kind: 'parameter', name } : { kind: 'class-parameter', name, className },
     cause: `parameter \`${shorten(printable(name))}\`${of} ${howItDiffers(before, after)}`,
-    ...contrast(sides, before, after),
+    ...detailAndPins(sides, before, after),
     ...([before, after].some((value) => holdsClearSecret(value, [name])) && { holdsSecret: true }),
   }));
 }
 
-/** Of the classes that `actual` has. Those of a new class count too, so that a waiver for its name cannot hide them. */
-export function compareClassParameters(expected: EncAnswer, actual: EncAnswer, sides: Sides): Difference[] {
+/** Covers every class of `actual`. A new class counts too, so that a waiver for its name cannot hide its parameters. */
+export function compareClassParameters(expected: EncAnswer, actual: EncAnswer, sides: SideNames): Difference[] {
   const expectedClasses = new Map(expected.classes);
   return actual.classes.flatMap(([name, params]) =>
     compareParameters(expectedClasses.get(name) ?? {}, params, sides, name),
   );
 }
 
-function compareClasses(expected: EncAnswer, actual: EncAnswer, sides: Sides): Difference[] {
+function compareClasses(expected: EncAnswer, actual: EncAnswer, sides: SideNames): Difference[] {
   const [wanted, got] = [classNames(expected), classNames(actual)];
   if (sameValue(wanted, got)) return [];
-  const both = contrast(sides, wanted, got);
+  const both = detailAndPins(sides, wanted, got);
   const onlyIn = (names: string[], others: string[], how: string): Difference[] =>
     names
       .filter((name) => !others.includes(name))
@@ -70,12 +70,12 @@ function compareClasses(expected: EncAnswer, actual: EncAnswer, sides: Sides): D
 function compareEnvironments(
   { environment: wanted }: EncAnswer,
   { environment: got }: EncAnswer,
-  sides: Sides,
+  sides: SideNames,
 ): Difference[] {
   if (wanted === got) return [];
   const name = (environment?: string): string => (environment ? `\`${printable(environment)}\`` : "the agent's choice");
   const cause = `the environment is ${name(got)} instead of ${name(wanted)}`;
-  return [{ subject: { kind: 'environment' }, cause, ...contrast(sides, wanted, got) }];
+  return [{ subject: { kind: 'environment' }, cause, ...detailAndPins(sides, wanted, got) }];
 }
 
 function namesItsEnvironment({ environment = TESTING, parameters }: EncAnswer): boolean {
@@ -83,9 +83,9 @@ function namesItsEnvironment({ environment = TESTING, parameters }: EncAnswer): 
 }
 
 /** Every difference that Puppet could notice between two ENC answers. */
-export function compareAnswers(expected: EncAnswer, actual: EncAnswer, sides: Sides): Difference[] {
+export function compareAnswers(expected: EncAnswer, actual: EncAnswer, sides: SideNames): Difference[] {
   const both = [expected, actual];
-  // Where enc_role and enc_env only repeat the classes and the environment, so would their differences.
+  // If enc_role and enc_env only repeat the classes and the environment, their differences are not reported again.
   const repeats: Record<string, boolean> = {
     enc_role: both.every(listsItsClasses),
     enc_env: expected.environment !== actual.environment && both.every(namesItsEnvironment),
@@ -104,7 +104,7 @@ export function compareAnswers(expected: EncAnswer, actual: EncAnswer, sides: Si
 export const ADDED_VARIABLE = /\benc_(?:role|env)\b/;
 
 /**
- * Those of encapi's own variables that the new answer has and today's lacks. They are no difference, except for
+ * Returns encapi's own variables that the new answer has and today's lacks. They are no difference, except for
  * `enc_env` at a site that has these variables already, and whose manifests may count on its absence.
  */
 export function addedVariables(today: EncAnswer, next: EncAnswer): string[] {
@@ -115,7 +115,7 @@ export function addedVariables(today: EncAnswer, next: EncAnswer): string[] {
 }
 
 /** The differences between what Puppet gets today and what it will get. */
-export function compareWithToday(today: EncAnswer, next: EncAnswer, sides: Sides): Difference[] {
+export function compareWithToday(today: EncAnswer, next: EncAnswer, sides: SideNames): Difference[] {
   const added = addedVariables(today, next);
   const parameters = Object.fromEntries(Object.entries(next.parameters).filter(([name]) => !added.includes(name)));
   return compareAnswers(today, { ...next, parameters }, sides).map((difference) => ({
@@ -124,8 +124,8 @@ export function compareWithToday(today: EncAnswer, next: EncAnswer, sides: Sides
   }));
 }
 
-/** `next`, with these parameters and class parameters as they are `today`. */
-export function withParametersReverted(next: EncAnswer, today: EncAnswer, subjects: Subject[]): EncAnswer {
+/** Returns `next` with the parameters and class parameters of `subjects` set back to today's values. */
+export function withParametersReverted(next: EncAnswer, today: EncAnswer, subjects: DifferenceSubject[]): EncAnswer {
   const reverted = (params: Params, old: Params, className?: string): Params => {
     const names = subjects
       .filter((subject) => (subject.kind === 'class-parameter' ? subject.className : undefined) === className)
@@ -143,9 +143,9 @@ export function withParametersReverted(next: EncAnswer, today: EncAnswer, subjec
   };
 }
 
-/** Why Puppet cannot make a catalog from the answer that `source` gives today. */
+/** Lists the reasons why Puppet cannot compile the answer that `source` gives today. */
 export function brokenToday(answer: EncAnswer, source: string): Difference[] {
-  const broken = (subject: Subject, cause: string, detail: string): Difference => ({
+  const broken = (subject: DifferenceSubject, cause: string, detail: string): Difference => ({
     subject,
     cause: `${source} ${cause}`,
     detail,

@@ -3,19 +3,18 @@ import { Foreign, type Value } from '../values/value.ts';
 import { yamlValue } from '../values/yaml-writer.ts';
 
 /** What a difference is about. Waivers match on it. */
-export type Subject =
+export type DifferenceSubject =
   | { kind: 'host' }
   | { kind: 'environment' }
   | { kind: 'class-order' }
   | { kind: 'class'; name: string }
   | { kind: 'parameter'; name: string }
   | { kind: 'class-parameter'; name: string; className: string }
-  /** Something in the catalog. */
   | { kind: 'catalog' }
   /** The catalogs could not be compared. */
   | { kind: 'no-catalog' };
 
-export const WHOLE_HOST: Subject = { kind: 'host' };
+export const WHOLE_HOST: DifferenceSubject = { kind: 'host' };
 
 /** The two values of a difference as YAML, which a waiver can pin. */
 export interface Pins {
@@ -25,24 +24,24 @@ export interface Pins {
 
 /** One way in which a host would not classify as expected. Hosts with the same `cause` are reported together. */
 export interface Difference {
-  subject: Subject;
+  subject: DifferenceSubject;
   cause: string;
   detail: string;
-  /** Lines that start with - or +. */
+  /** Each line starts with - or +. */
   diff?: string[];
   pins?: Pins;
   /** One of the two values looks like a secret. A waiver can still pin them, but no report shows them. */
   holdsSecret?: boolean;
   /** The host cannot classify today either. */
   brokenToday?: boolean;
-  /** It lies between today's answer and the new one, so their catalogs show its effect. */
+  /** The difference is between today's answer and the new one, so their catalogs show its effect. */
   reachesPuppet?: boolean;
-  /** It is such an effect, and is waived with its causes. */
+  /** The difference is a catalog's effect of a changed answer, and is waived together with its causes. */
   followsFromAnswer?: boolean;
 }
 
-/** What to call the two answers in a detail, such as "the inventory" and "encapi". */
-export type Sides = [expected: string, actual: string];
+/** The names that a detail gives the two answers, such as "the inventory" and "encapi". */
+export type SideNames = [expected: string, actual: string];
 
 /** The parameter or class parameter that a difference is about, if any. */
 export function parameterOf({ subject }: Pick<Difference, 'subject'>): string | undefined {
@@ -63,9 +62,8 @@ function show(value: Value | undefined): string {
   return shorten(printable(typeof value === 'string' ? JSON.stringify(value) : yamlValue(value)));
 }
 
-/** The detail and the pins of two values. */
-export function contrast(
-  [left, right]: Sides,
+export function detailAndPins(
+  [left, right]: SideNames,
   expected: Value | undefined,
   actual: Value | undefined,
 ): Pick<Difference, 'detail' | 'pins'> {

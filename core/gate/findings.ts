@@ -3,24 +3,23 @@ import { printable } from '../text/display.ts';
 import { compareText } from '../values/json.ts';
 import { type Difference, parameterOf } from './difference.ts';
 
-/** A difference, and what became of it. */
+/** A difference, with the waiver that covers it or the verdict that it is harmless. */
 export interface Finding extends Difference {
   waiver?: Waiver;
-  /** It changes no catalog. */
+  /** A harmless difference changes no catalog. */
   harmless?: boolean;
 }
 
-export type Group = 'differences' | 'broken_today' | 'waived' | 'harmless';
+export type CauseGroup = 'differences' | 'broken_today' | 'waived' | 'harmless';
 
 export const NOT_SHOWN = 'the values are sensitive, and not shown';
 
-function groupOf({ harmless, waiver, brokenToday }: Finding): Group {
+function groupOf({ harmless, waiver, brokenToday }: Finding): CauseGroup {
   if (harmless) return 'harmless';
   if (waiver) return 'waived';
   return brokenToday ? 'broken_today' : 'differences';
 }
 
-/** The findings of all hosts. */
 export class Findings {
   /** Parameters that some catalog has in a sensitive value. Their values are shown for no host. */
   readonly sensitive = new Set<string>();
@@ -30,8 +29,8 @@ export class Findings {
     if (findings.length > 0) this.byHost.set(host, findings);
   }
 
-  /** The hosts that have findings in these groups, by name. */
-  hostsIn(...groups: Group[]): [host: string, findings: Finding[]][] {
+  /** Returns the hosts that have findings in these groups, sorted by name, with sensitive values hidden. */
+  hostsIn(...groups: CauseGroup[]): [host: string, findings: Finding[]][] {
     const shown = (finding: Finding): Finding =>
       finding.holdsSecret || this.sensitive.has(parameterOf(finding) as string)
         ? { ...finding, detail: NOT_SHOWN, pins: undefined }
@@ -42,8 +41,8 @@ export class Findings {
       .sort(([a], [b]) => compareText(a, b));
   }
 
-  /** The largest first. When a host has a cause twice, its first detail is shown. */
-  causes(group: Group): Cause[] {
+  /** The cause with the most hosts comes first. If a host has a cause twice, only its first detail is shown. */
+  causes(group: CauseGroup): Cause[] {
     const causes = new Map<string, Cause>();
     for (const [certname, findings] of this.hostsIn(group)) {
       const host = printable(certname);

@@ -1,19 +1,19 @@
 import type { Cause, GateReport } from '../schemas/gate.ts';
 import { counted } from '../text/display.ts';
-import type { Group } from './findings.ts';
+import type { CauseGroup } from './findings.ts';
 import { exampleLines, headline, markdownText, type Section, sectionsAsMarkdown, sectionsAsText } from './sections.ts';
 
 // The gate's report as text, JSON, JUnit XML and Markdown.
 
-export const GROUP_TITLES: Record<Group, string> = {
+export const GROUP_TITLES: Record<CauseGroup, string> = {
   differences: 'Differences',
   broken_today: 'Cannot classify today either: fix or waive',
   waived: 'Waived',
   harmless: 'Harmless: the catalog stays the same',
 };
 
-function groupsOf(report: GateReport): [title: string, causes: Cause[], group: Group][] {
-  return (Object.keys(GROUP_TITLES) as Group[]).map((group) => [GROUP_TITLES[group], report[group] ?? [], group]);
+function groupsOf(report: GateReport): [title: string, causes: Cause[], group: CauseGroup][] {
+  return (Object.keys(GROUP_TITLES) as CauseGroup[]).map((group) => [GROUP_TITLES[group], report[group] ?? [], group]);
 }
 
 function sectionsOf(report: GateReport): Section[] {
@@ -24,8 +24,8 @@ function sectionsOf(report: GateReport): Section[] {
   ];
 }
 
-/** What the run covered, in a line or two. */
-export function coverageLines(report: Omit<GateReport, Group>): string[] {
+/** Says in a line or two what the run covered. */
+export function coverageLines(report: Omit<GateReport, CauseGroup>): string[] {
   const { sources, old_classifier, compared_hosts = 0, compiled_hosts, revision } = report;
   const checked = [
     old_classifier && `${counted(compared_hosts, 'host')} against ${old_classifier.name}`,
@@ -56,9 +56,9 @@ function xmlText(raw: string): string {
   return raw.replace(/[\ufffe\uffff]/g, '?').replace(/[<>&"]/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
-type Outcome = 'failure' | 'error' | 'skipped' | undefined;
+type JunitResult = 'failure' | 'error' | 'skipped' | undefined;
 
-const OUTCOMES: Record<Group, Outcome> = {
+const JUNIT_RESULTS: Record<CauseGroup, JunitResult> = {
   differences: 'failure',
   broken_today: 'failure',
   waived: 'skipped',
@@ -67,11 +67,11 @@ const OUTCOMES: Record<Group, Outcome> = {
 
 /** A check that could not be made is an error, and a difference a failure. */
 function junit(report: GateReport): string {
-  type Case = [title: string, name: string, outcome: Outcome, body?: string];
+  type Case = [title: string, name: string, outcome: JunitResult, body?: string];
   const cases: Case[] = [
     ...report.problems.map((problem): Case => ['Problems', problem, 'error']),
     ...groupsOf(report).flatMap(([title, causes, group]) =>
-      causes.map((cause): Case => [title, headline(cause), OUTCOMES[group], exampleLines(cause).join('\n')]),
+      causes.map((cause): Case => [title, headline(cause), JUNIT_RESULTS[group], exampleLines(cause).join('\n')]),
     ),
     ['Verdict', report.verdict, report.open ? undefined : 'failure'],
   ];
@@ -79,7 +79,7 @@ function junit(report: GateReport): string {
     const result = outcome ? `<${outcome} message="${xmlText(name)}">${xmlText(body)}</${outcome}>` : '';
     return `    <testcase classname="${xmlText(title)}" name="${xmlText(name)}">${result}</testcase>`;
   };
-  const count = (outcome: Outcome): number => cases.filter((each) => each[2] === outcome).length;
+  const count = (outcome: JunitResult): number => cases.filter((each) => each[2] === outcome).length;
   const counts = `tests="${cases.length}" failures="${count('failure')}" errors="${count('error')}"`;
   return [
     '<?xml version="1.0" encoding="UTF-8"?>',

@@ -6,7 +6,7 @@ import { counted } from '../text/display.ts';
 import { abridgedCauses, caveatSentences, unlistedNotes } from './report.ts';
 import { firstOf, markdownText, type Section, sectionsAsMarkdown, sectionsAsText } from './sections.ts';
 
-// What a plan would do to catalogs, as a reviewer reads it.
+// The report on what a plan would do to catalogs, as text and as Markdown.
 
 export interface PreviewReport {
   /** Runs that would fail. */
@@ -23,7 +23,7 @@ export interface PreviewReport {
   unchecked: string[];
 }
 
-/** The plan with the values of only those parameters and class parameters for which `mayShow` holds. */
+/** Hides the values of the parameters and class parameters for which `mayShow` is false. */
 export function withValuesHidden(plan: Plan, mayShow: (parameter: string) => boolean): Plan {
   const hidden = ({ field, before, after, order_only }: FieldChange): FieldChange => ({
     field,

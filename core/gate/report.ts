@@ -7,7 +7,6 @@ import { firstOf } from './sections.ts';
 const LISTED_PROBLEMS = 10;
 const CAUSES_OF_A_HOST = 5;
 
-/** What a run covered. */
 export type Coverage = Pick<
   GateReport,
   'hosts' | 'old_classifier' | 'compared_hosts' | 'compared_nodes' | 'compiled_hosts' | 'revision'
@@ -25,9 +24,9 @@ export class ReportBuilder {
   readonly coverage: Coverage = { hosts: 0 };
   readonly sources: GateReport['sources'] = [];
   readonly notes: string[] = [];
-  /** What closes the gate whatever is waived. */
+  /** A problem closes the gate, and no waiver covers it. */
   readonly problems: string[] = [];
-  /** What an open gate rests on, and what it says nothing about. Both end up in the verdict. */
+  /** The verdict lists the assumptions of an open gate, and what the gate did not check. */
   readonly assumed: string[] = [];
   readonly unchecked: string[] = [];
 
@@ -92,7 +91,7 @@ export function unlistedNotes(...groups: Cause[][]): string[] {
   return unlisted > 0 ? [`${counted(unlisted, 'smaller cause')} not shown`] : [];
 }
 
-/** The report at a size to read. `failing` stays whole. */
+/** Cuts the report down to a size that a person can read. `failing` stays whole. */
 export function abridged(report: GateReport): GateReport {
   const { differences, broken_today, waived, harmless = [] } = report;
   return {
@@ -114,8 +113,8 @@ function fitsLimit(json: string): boolean {
 }
 
 /**
- * Every cause with all its hosts, but without diffs: a catalog has Hiera's data, and whoever may look a node up may read
- * a stored result. A report that would pass the limit is abridged, and if need be its failing hosts lose their causes.
+ * A stored report has no diffs, because a catalog has Hiera's data, and whoever may look a node up may read the report.
+ * If it would pass the size limit it is abridged, and if that is not enough its failing hosts lose their causes.
  */
 export function forStoring(report: GateReport): GateReport {
   const whole = withoutDiffs(report);

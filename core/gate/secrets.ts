@@ -17,7 +17,7 @@ function textsIn(value: Value | undefined): string[] {
   return (Array.isArray(value) ? value : entriesOf(value).map(([, item]) => item)).flatMap(textsIn);
 }
 
-/** Quoting for a shell, for JSON or for SQL adds only these. */
+/** Quoting for a shell, for JSON or for SQL adds only quotes and backslashes, so those are ignored. */
 function unquoted(text: string): string {
   return text.replace(/['"\\]/g, '');
 }
@@ -42,7 +42,6 @@ function hasSecretKey(value: Value | undefined): boolean {
   return entriesOf(value).some(([key, item]) => isNamedLikeSecret(String(key)) || hasSecretKey(item));
 }
 
-/** Each parameter and class parameter that differs, with its two values. */
 function differingParameters(old: EncAnswer | undefined, next: EncAnswer): ValueDifference[] {
   const [oldClasses, nextClasses] = [new Map(old?.classes), new Map(next.classes)];
   const ofClasses = [...new Set([...oldClasses.keys(), ...nextClasses.keys()])].flatMap((name) =>
@@ -52,12 +51,12 @@ function differingParameters(old: EncAnswer | undefined, next: EncAnswer): Value
 }
 
 export class Secrets {
-  /** The parameters that differ, and those of them that have a part in a sensitive value. */
+  /** `examined` has the parameters that differ, and `parameters` has those of them that count as secret. */
   readonly examined: string[];
   readonly parameters: string[];
   private readonly texts: string[];
 
-  /** `isAffected` says that a sensitive value changes. If no parameter shows in one, any may be behind that. */
+  /** `isAffected` says that a sensitive value changes. If no parameter appears in one, all that differ are secret. */
   constructor(marked: string[], old: EncAnswer | undefined, next: EncAnswer, isAffected: boolean) {
     const differing = differingParameters(old, next).filter(({ key }) => !COMPUTED_PARAMETERS.has(key));
     const textsOf = ({ before, after }: ValueDifference): string[] => [before, after].flatMap(textsIn);
@@ -79,7 +78,7 @@ export class Secrets {
     return this.texts.some((secret) => holds(text, secret));
   }
 
-  /** Where a secret is quoted in a way that cannot be cut out, nothing of the text is left. */
+  /** If a secret is quoted in a way that cannot be cut out, the whole text is hidden. */
   redact(text: string): string {
     const long = this.texts.filter(({ length }) => length >= SHORTEST_PART);
     const pieces = long.reduce((rest, secret) => rest.flatMap((piece) => piece.split(secret)), [text]);

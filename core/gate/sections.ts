@@ -43,12 +43,12 @@ export function sectionsAsText(sections: Section[]): string[] {
   );
 }
 
-/** Users' text stays text: no markup, link or mention comes of it. */
+/** Escapes a user's text, so that it cannot become markup, a link or a mention. */
 export function markdownText(raw: string): string {
   return raw.replace(/[\\`*_[\]<>|~&#!@$]|:(?=\/\/)/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
-/** Every second piece lay between backticks, and inside a code span nothing is markup. */
+/** Keeps the spans between backticks as code, where nothing is markup, and escapes the rest. */
 function withCode(raw: string): string {
   const pieces = raw.split('`');
   if (pieces.length % 2 === 0 || pieces.slice(1, -1).includes('')) return markdownText(raw);

@@ -15,7 +15,7 @@ function plainCause(cause: string): string {
   return cause.replaceAll('`', '');
 }
 
-/** For each field that says what a waiver is about: whether its pattern fits a difference of a host. */
+/** These fields say what a waiver is about. Each tests whether its pattern fits a difference of a host. */
 const SELECTORS = {
   host: (pattern, _difference, certname) => matchesWildcard(pattern.toLowerCase(), certname),
   parameter: (pattern, difference) => {
@@ -37,7 +37,7 @@ function isDate(text: string): boolean {
   return /^\d{4}-\d\d-\d\d$/.test(text) && new Date(text).toJSON()?.startsWith(text);
 }
 
-/** The one spelling of a pin. HCL may give a number or a list where the schema has text. */
+/** Gives equal pins the same spelling. HCL may give a number or a list where the schema has text. */
 function canonicalPin(pin: unknown): string | undefined {
   if (pin === undefined || pin === null) return undefined;
   return pinOf(readYaml(typeof pin === 'string' ? pin : JSON.stringify(pin), AS_PINS)[0] ?? null);
@@ -51,7 +51,7 @@ function pinProblem(pin: unknown): string | undefined {
   }
 }
 
-/** Problems in waivers that have the right shape. `at` is the path of their list. */
+/** Checks waivers that already fit the schema. `at` is the path of their list. */
 export function waiverProblems(waivers: Waiver[], at: Path = []): Problem[] {
   return waivers.flatMap((waiver, index) => {
     const problem = (message: string | false | undefined, ...field: string[]): Problem[] =>
@@ -70,7 +70,7 @@ function label(waiver: Waiver): string {
   return printable(`${subject.join(' and ')} (${waiver.reason})`);
 }
 
-/** Waivers for just these differences of a host, with these values. */
+/** Makes waivers that cover exactly these differences of a host, with these values. */
 export function waiversFor(host: string, differences: Difference[], reason: string): Waiver[] {
   return differences
     .filter(({ followsFromAnswer }) => !followsFromAnswer)
@@ -82,10 +82,10 @@ const ANY_HOST = '*';
 export class Waivers {
   private readonly expired: Waiver[];
   private readonly current: Waiver[];
-  /** By the one host that they name, since a written file has waivers for each of thousands. */
+  /** Waivers are indexed by the host that they name, since a generated file has some for each of thousands of hosts. */
   private readonly byHost = new Map<string, Waiver[]>();
   private readonly used = new Set<Waiver>();
-  /** Those that fitted a difference but for their pins. */
+  /** These waivers matched a difference in everything but their pins. */
   private readonly outdated = new Set<Waiver>();
 
   /** `today` is a date such as 2027-03-31. A waiver holds through the day on which it expires. */
@@ -103,7 +103,7 @@ export class Waivers {
     }
   }
 
-  /** The waiver that covers a difference of a host. All that a waiver states must fit. */
+  /** Finds the waiver that covers a difference of a host. Every field that the waiver states must match. */
   covering(certname: string, difference: Difference): Waiver | undefined {
     const fitting = [...(this.byHost.get(certname) ?? []), ...(this.byHost.get(ANY_HOST) ?? [])].filter((waiver) =>
       SELECTOR_NAMES.every((name) => !waiver[name] || SELECTORS[name](waiver[name], difference, certname)),

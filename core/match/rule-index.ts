@@ -1,12 +1,12 @@
 import { holds, type Rule, requirementsOf, type Test } from './rule.ts';
 import type { Subject } from './subject.ts';
 
-/** The rules that need a text or an address in one field to start with one of some prefixes of one length. */
-interface Shelf {
+/** Maps each prefix of one length, in one field, to the positions of the rules that require it. */
+interface PrefixTable {
   field: string;
   ofAddresses: boolean;
   length: number;
-  places: Map<string, number[]>;
+  positions: Map<string, number[]>;
 }
 
 function prefixOf(test: Test): string {
@@ -17,42 +17,42 @@ function prefixOf(test: Test): string {
 /** Finds the rules that hold for a subject without trying each. */
 export class RuleIndex {
   private readonly rules: Rule[];
-  private readonly shelves = new Map<string, Shelf>();
-  /** Those that need no prefix, and so are tried for every subject. */
+  private readonly tables = new Map<string, PrefixTable>();
+  /** The positions of the rules that require no prefix, and so are tried for every subject. */
   private readonly others: number[] = [];
 
   constructor(rules: Rule[]) {
     this.rules = rules;
-    for (const [place, rule] of rules.entries()) {
+    for (const [position, rule] of rules.entries()) {
       const tests = requirementsOf(rule).find((required) => required.every((test) => prefixOf(test) !== ''));
-      if (!tests) this.others.push(place);
-      for (const test of tests ?? []) this.shelve(test, place);
+      if (!tests) this.others.push(position);
+      for (const test of tests ?? []) this.add(test, position);
     }
   }
 
-  /** Their places in the list, in rising order. */
+  /** Returns the positions of the rules that hold, in rising order. */
   holdingFor(subject: Subject): number[] {
     const candidates = new Set<number>();
-    for (const { field, ofAddresses, length, places } of this.shelves.values()) {
+    for (const { field, ofAddresses, length, positions } of this.tables.values()) {
       for (const text of ofAddresses ? subject.addresses(field) : subject.texts(field)) {
-        for (const place of places.get(text.slice(0, length)) ?? []) candidates.add(place);
+        for (const position of positions.get(text.slice(0, length)) ?? []) candidates.add(position);
       }
     }
     return [...this.others, ...candidates]
-      .filter((place) => holds(this.rules[place] as Rule, subject))
+      .filter((position) => holds(this.rules[position] as Rule, subject))
       .sort((a, b) => a - b);
   }
 
-  private shelve(test: Test, place: number): void {
+  private add(test: Test, position: number): void {
     const prefix = prefixOf(test);
     const key = `${test.kind} ${prefix.length} ${test.field}`;
-    const shelf: Shelf = this.shelves.get(key) ?? {
+    const table: PrefixTable = this.tables.get(key) ?? {
       field: test.field,
       ofAddresses: test.kind === 'subnet',
       length: prefix.length,
-      places: new Map(),
+      positions: new Map(),
     };
-    this.shelves.set(key, shelf);
-    if (!shelf.places.get(prefix)?.push(place)) shelf.places.set(prefix, [place]);
+    this.tables.set(key, table);
+    if (!table.positions.get(prefix)?.push(position)) table.positions.set(prefix, [position]);
   }
 }

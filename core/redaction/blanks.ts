@@ -12,7 +12,7 @@ export function withoutBlanks(text: string): string {
   return text.replace(BLANK, '');
 }
 
-/** A secret such as `redacted` or `1` is not looked for inside earlier blanks. One may hold a whole blank, though. */
+/** Earlier blanks are not searched, so a secret such as `1` leaves them intact, unless it holds a whole blank. */
 export function withBlank(text: string, secret: string | RegExp, blank: string): string {
   if (typeof secret === 'string' && withoutBlanks(secret) !== secret) return text.replaceAll(secret, blank);
   return text

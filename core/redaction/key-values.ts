@@ -6,27 +6,27 @@ import { withoutBlanks } from './blanks.ts';
 // Finds the values that a record has under the key that is to be redacted.
 
 export interface Secret {
-  /** Where it stands, with dots between the steps. */
+  /** The path of the secret, with dots between the steps. */
   key: string;
-  /** The nearest key of a hash above it. */
+  /** The last step of the path that is not the index of a list. */
   name: string;
   text: string;
 }
 
-/** A key as plans and warnings write it, with its steps between dots. */
+/** Turns a key as plans and warnings write it, such as `a[0]["b"]`, into the dotted form `a.0.b`. */
 export function dottedKey(key: string): string {
   return key.replace(/\[(\d+)\]|\["([^"]*)"\]/g, (_all, index, name) => `.${index ?? name}`);
 }
 
-type Found = [path: Path, value: Json];
+type PathAndValue = [path: Path, value: Json];
 
-function childrenOf([path, value]: Found): Found[] {
+function childrenOf([path, value]: PathAndValue): PathAndValue[] {
   if (Array.isArray(value)) return value.map((item, index) => [[...path, index], item]);
   return Object.entries(isJsonObject(value) ? value : {}).map(([key, item]) => [[...path, key], item]);
 }
 
 /** A key may itself hold dots, so every way to read the path is tried. */
-function foundAt(parent: Found, dotted: string): Found[] {
+function foundAt(parent: PathAndValue, dotted: string): PathAndValue[] {
   return childrenOf(parent).flatMap((child) => {
     const step = String(child[0].at(-1));
     if (step === dotted) return [child];
@@ -34,14 +34,14 @@ function foundAt(parent: Found, dotted: string): Found[] {
   });
 }
 
-function scalarsIn(found: Found): Found[] {
+function scalarsIn(found: PathAndValue): PathAndValue[] {
   return typeof found[1] === 'object' ? childrenOf(found).flatMap(scalarsIn) : [found];
 }
 
-/** A hash also holds values such as a port or `production`, which must not be blanked all over the history. */
-function chosenIn(found: Found): Found[] {
+/** Only the secrets of a hash are taken. It also holds values such as a port, which must not be blanked everywhere. */
+function redactableIn(found: PathAndValue): PathAndValue[] {
   const [path, value] = found;
-  if (Array.isArray(value)) return childrenOf(found).flatMap(chosenIn);
+  if (Array.isArray(value)) return childrenOf(found).flatMap(redactableIn);
   if (!isJsonObject(value)) return scalarsIn(found);
   const secrets = new Set(clearSecretsIn(value, path).map((each) => each.join('.')));
   return scalarsIn(found).filter(([each]) => secrets.has(each.join('.')));
@@ -53,7 +53,7 @@ export function secretsAt(row: JsonObject | null | undefined, key: string): Secr
   const fields = { params, default_params: params, classes: row?.classes ?? {} };
   const named = key.includes('.') ? foundAt([[], fields], key) : [];
   return (named.length > 0 ? named : foundAt([[], params], key))
-    .flatMap(chosenIn)
+    .flatMap(redactableIn)
     .filter(([, value]) => typeof value !== 'boolean' && withoutBlanks(String(value)).trim() !== '')
     .map(([path, value]) => ({
       key: path.join('.'),

@@ -2,14 +2,14 @@ import { NOT_SHOWN } from '../gate/findings.ts';
 import { isJsonObject, type Json } from '../values/json.ts';
 import type { Redactor } from './redactor.ts';
 
-/** A host and a parameter, whose values a gate may have shown although encapi never stored them. */
-export interface Shown {
+/** A gate may have shown the values of this host's parameter, although encapi never stored them. */
+export interface ShownParameter {
   host: string;
   parameter: string;
 }
 
 /** A stored gate result without the secrets, and without the values that it shows for `shown`. */
-export function redactedReport(report: Json, redactor: Redactor, shown: Shown | undefined, cause = ''): Json {
+export function redactedReport(report: Json, redactor: Redactor, shown: ShownParameter | undefined, cause = ''): Json {
   if (typeof report === 'string') return redactor.inText(report, report === cause ? '' : cause);
   if (Array.isArray(report)) return report.map((item) => redactedReport(item, redactor, shown, cause));
   if (!isJsonObject(report)) return report;

@@ -17,7 +17,7 @@ const SHORTEST_START = 3;
 const VALUE_FIELDS = ['params', 'default_params', 'classes', 'match'];
 const TEXT_FIELDS = ['description', 'override_reason'];
 
-/** How plans, marks and gate results of any release write a text, the longest first. */
+/** Lists the ways in which plans, marks and gate results of any release write a text, the longest first. */
 function spellingsOf(text: string): string[] {
   const quoted = [JSON.stringify(text), yamlValue(text)].map((each) => each.replace(/^"(.*)"$/s, '$1'));
   const spellings = [text, ...quoted].flatMap((each) => [each, printable(each), asciiOnly(each)]);
@@ -42,7 +42,7 @@ export interface Edit {
 }
 
 export class Redactor {
-  /** Each different text has its own blank, so the history still shows where the value changed. The longest first. */
+  /** Each text has its own blank, so the history still shows where the value changed. The longest text comes first. */
   private readonly blanks: Map<string, string>;
   private readonly secrets: Pick<Secret, 'name' | 'text'>[];
 
@@ -64,7 +64,7 @@ export class Redactor {
     return [...new Set([...this.blanks.keys()].map(longestRun))];
   }
 
-  /** What to change in a row of a node, role or group, or of its history. */
+  /** Lists the edits that blank the secrets in a row of a node, role or group, or in a row of its history. */
   editsOf(row: JsonObject | null): Edit[] {
     const parts = Object.entries(row ?? {}).flatMap(([field, value]): Edit[] => {
       if (field === 'exact' || TEXT_FIELDS.includes(field)) return [{ path: [field], value }];
@@ -77,7 +77,7 @@ export class Redactor {
     });
   }
 
-  /** For a line of a plan, a message or the like. A short secret counts only if `about` has its name. */
+  /** Blanks the secrets in a line of a plan or a message. A short secret counts only if `about` contains its name. */
   inText(text: string, about = text): string {
     let result = text;
     for (const [secret, blank] of this.blanks) {

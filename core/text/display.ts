@@ -1,11 +1,9 @@
-// Text as messages show it.
-
-/** Text from outside, made safe for one line of a terminal or a log. */
+/** Escapes control characters, so that untrusted text is safe on one line of a terminal or a log. */
 export function printable(text: string): string {
   return text.replace(/[\p{Cc}\u2028\u2029]/gu, escapeCodeUnit);
 }
 
-/** For a header, or for Terraform, which would normalise Unicode. */
+/** Escapes all but printable ASCII. Headers cannot carry more, and Terraform would normalise Unicode. */
 export function asciiOnly(text: string): string {
   return text.replace(/[^ -~]/g, escapeCodeUnit);
 }

@@ -1,4 +1,4 @@
-/** The host in text as people paste it: with a scheme, a user, a port, a path or the trailing dot of DNS. In lower case. */
+/** Finds the host in pasted text, which may have a scheme, user, port, path or trailing dot. It comes in lower case. */
 export function hostIn(pasted: string): string {
   return pasted
     .trim()
@@ -7,7 +7,6 @@ export function hostIn(pasted: string): string {
     .toLowerCase();
 }
 
-/** The part before the first dot. */
 export function shortName(certname: string): string {
   return certname.replace(/\..*/s, '');
 }

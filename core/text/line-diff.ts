@@ -2,7 +2,7 @@ import { printable } from './display.ts';
 
 const LINES_A_SIDE = 4;
 const WIDTH = 120;
-/** What is kept of a long line before the place where it starts to differ. */
+/** An excerpt of a long line starts this many characters before the first difference. */
 const LEAD = 40;
 
 function sharedStart<Item>(a: ArrayLike<Item>, b: ArrayLike<Item>): number {
@@ -18,7 +18,7 @@ function excerpt(line: string, other = ''): string {
   return `${start > 0 ? '...' : ''}${printable(cut)}${start + WIDTH < line.length ? '...' : ''}`;
 }
 
-/** A few of the lines that only one text has, after - and +. Where lines only move, those that moved. */
+/** Lists a few of the lines that only one text has, after - and +. If lines only moved, it lists the moved lines. */
 export function shortDiff(before: string | undefined, after: string | undefined): string[] {
   const [old, next] = [before?.split('\n') ?? [], after?.split('\n') ?? []];
   const start = sharedStart(old, next);

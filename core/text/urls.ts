@@ -1,4 +1,4 @@
-/** A name as one step of a URL path. `::` stays as it is, because the Go encapi does not decode it. */
+/** Encodes a name as one segment of a URL path. `::` stays as it is, because the Go encapi does not decode it. */
 export function pathStep(name: string): string {
   return encodeURIComponent(name.toWellFormed()).replaceAll('%3A', ':');
 }
@@ -7,7 +7,7 @@ export function withoutTrailingSlash(url: string): string {
   return url.replace(/\/+$/, '');
 }
 
-/** Where Cobbler, and encapi too, answer a lookup in the wire form. */
+/** Cobbler answers lookups at this path, and so does encapi, in the wire form. */
 export function wirePath(certname: string): string {
   return `/cblr/svc/op/puppet/hostname/${pathStep(certname)}`;
 }
@@ -20,14 +20,13 @@ export function hasCredentials(url: string): boolean {
   return url !== withoutCredentials(url);
 }
 
-/** A URL that is safe to print. */
 export function withoutCredentials(url: string): string {
   return url.replace(/\/\/[^/]*@/, '//');
 }
 
 export type Query = Record<string, string | number | boolean | string[] | undefined>;
 
-/** A list repeats its key, and what is undefined is left out. */
+/** A list repeats its key, and an undefined value is left out. */
 export function withQuery(path: string, query: Query): string {
   const given = Object.entries(query).flatMap(([key, value]) =>
     [value ?? []].flat().map((item): [string, string] => [key, String(item)]),

@@ -1,4 +1,4 @@
-/** Gives the test of whether a text fits `pattern`, in which `*` stands for any text and nothing else is special. */
+/** Compiles a pattern in which `*` stands for any text and nothing else is special. */
 export function wildcardTest(pattern: string): (text: string) => boolean {
   const [first = '', ...rest] = pattern.split('*');
   const last = rest.pop();

@@ -34,7 +34,7 @@ function isClearSecret(value: Value, path: Path): boolean {
   );
 }
 
-/** Where a value holds clear secrets. `path` starts at the name of its parameter, and so does each result. */
+/** Returns the paths of the clear secrets in a value. They start at the parameter's name, as `path` must. */
 export function clearSecretsIn(value: Value | undefined, path: Path): Path[] {
   if (value === undefined || path.length > LIMITS.nesting + 1) return [];
   if (isScalar(value)) return isClearSecret(value, path) ? [path] : [];

@@ -60,14 +60,14 @@ export function differsOnlyInOrder(a: Value | undefined, b: Value | undefined): 
   return a !== undefined && !sameValue(a, b) && sameButForOrder(a, b);
 }
 
-/** What stands for a key in a `Map`. No text that can be stored starts with U+0000. */
+/** Makes a key usable in a `Map`. It cannot clash with a text key, because no stored text starts with U+0000. */
 export function keyIdentity(key: Scalar): unknown {
   return typeof key === 'object' && key !== null ? `\0${key.constructor.name} ${key}` : key;
 }
 
 export interface ValueDifference {
   key: string;
-  /** Undefined where the key is absent. */
+  /** `before` or `after` is undefined if that map lacks the key. */
   before: Value | undefined;
   after: Value | undefined;
 }

@@ -14,7 +14,7 @@ export function own<Value>(object: Record<string, Value>, key: string): Value | 
   return Object.hasOwn(object, key) ? object[key] : undefined;
 }
 
-/** Code-unit order, which no locale can change. */
+/** Compares by code unit, so that no locale can change the order. */
 export function compareText(a: string, b: string): number {
   if (a === b) return 0;
   return a < b ? -1 : 1;

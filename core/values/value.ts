@@ -11,7 +11,7 @@ export class Float {
     this.value = value;
   }
 
-  /** As YAML spells it. */
+  /** The number is spelled as in YAML. */
   toString(): string {
     if (Number.isNaN(this.value)) return '.nan';
     if (!Number.isFinite(this.value)) return this.value > 0 ? '.inf' : '-.inf';
@@ -34,7 +34,7 @@ export class RubySymbol {
 /** A bare scalar that is no value to Puppet, such as a date. It can be compared and passed on, but is never stored. */
 export class Foreign {
   readonly text: string;
-  /** Such as "the date 2031-04-01". */
+  /** Messages use this, which reads like "the date 2031-04-01". */
   readonly description: string;
 
   constructor(text: string, description: string) {
@@ -95,7 +95,7 @@ export function asHash(params: Params, ordered: boolean): Hash {
   return ordered ? hashOf(Object.entries(params)) : params;
 }
 
-/** An object as a hash in the order of its own keys, without those that are undefined. */
+/** Makes a hash that keeps the order of the object's keys. Undefined values are left out. */
 export function inOwnOrder(object: object): Hash {
   return hashOf(Object.entries(object).filter(([, value]) => value !== undefined));
 }
@@ -109,18 +109,18 @@ export function isHash(value: Value | undefined): value is Hash {
   return value !== undefined && !isScalar(value) && !Array.isArray(value);
 }
 
-/** In the order in which Puppet gets them. */
+/** The entries come in the order in which Puppet gets them. */
 export function entriesOf(hash: Hash): Entry[] {
   return hash instanceof OrderedHash ? hash.entries : sortedEntries(hash);
 }
 
-/** The entries of a hash whose keys are names, so that `443` and `"443"` mean the same. Anything else has none. */
+/** Returns the entries with their keys as text, so `443` and `"443"` are alike. Anything but a hash has no entries. */
 export function namedEntries(hash: Value | undefined): [name: string, value: Value][] {
   if (hash instanceof OrderedHash) return hash.entries.map(([key, value]) => [String(key), value]);
   return isHash(hash) ? sortedEntries(hash) : [];
 }
 
-/** Whether JSON holds all of it. */
+/** Whether JSON can hold the value without losing an order or a type. */
 export function isPlain(value: Value): value is Json {
   if (typeof value !== 'object' || value === null) return typeof value !== 'bigint';
   return !isScalar(value) && !(value instanceof OrderedHash) && Object.values(value).every(isPlain);

@@ -64,7 +64,7 @@ class LineParser {
   }
 }
 
-/** The events of one line of brackets and simple scalars. Nothing if the text is anything else. */
+/** Parses one line of brackets and simple scalars. Returns undefined if the text is anything else. */
 export function oneLineEvents(text: string, maxDepth: number): Event[] | undefined {
   const parser = new LineParser(text);
   if (!parser.value(maxDepth) || parser.position < text.length) return undefined;

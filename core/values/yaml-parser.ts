@@ -45,16 +45,16 @@ export interface ParsedYaml {
   lineAt: (offset: number) => number;
 }
 
-/** Enough for the deepest value that can be stored, in its place in any file. */
+/** This leaves room for the deepest value that can be stored, wherever in a file it stands. */
 export const MAX_DEPTH = LIMITS.nesting + 16;
-/** Each mended place costs another pass over the text. This bounds the characters of all passes together. */
+/** Each fix of spacing costs another pass over the text. This bounds the characters of all passes together. */
 const MAX_REPARSED = 50_000_000;
 
 /**
- * The text with the spacing mended that js-yaml complains of, and Ruby's parser does not: a line inside brackets or
+ * Fixes the spacing that js-yaml refuses and Ruby's parser takes: a line inside brackets or
  * quotes that is not indented, a tab between two tokens, and a comment that touches a quote or bracket.
  */
-function withSpacingMended(source: string, { reason, mark }: YAMLException): string | undefined {
+function withSpacingFixed(source: string, { reason, mark }: YAMLException): string | undefined {
   const { position = 0, column = 0 } = mark ?? {};
   const [above, before, rest] = [
     source.slice(0, position - column),
@@ -64,11 +64,11 @@ function withSpacingMended(source: string, { reason, mark }: YAMLException): str
   if (rest === '') return undefined;
   if (before.trim() === '') return reason === 'deficient indentation' ? `${above}        ${before}${rest}` : undefined;
   if (rest.startsWith('#') && /["'\]}]$/.test(before)) return `${above}${before} ${rest}`;
-  // Only after the line's key and right before the place, because a tab elsewhere may be inside a scalar.
-  const mended = before.replace(/^ *(?:- +)*[\w:./-]+:[ \t]+|(?<![ \t])[ \t]+$/g, (space) =>
+  // Tabs are replaced only after the key and right before the error, because any other may be inside a scalar.
+  const fixed = before.replace(/^ *(?:- +)*[\w:./-]+:[ \t]+|(?<![ \t])[ \t]+$/g, (space) =>
     space.replaceAll('\t', ' '),
   );
-  return mended === before ? undefined : above + mended + rest;
+  return fixed === before ? undefined : above + fixed + rest;
 }
 
 /** JSON is YAML, so this parses it too. With `likeRuby`, spacing may be as loose as Ruby allows. */
@@ -79,7 +79,7 @@ export function parseYaml(text: string, { likeRuby = false } = {}): ParsedYaml {
       return { source, events, lineAt: lineFinder(source) };
     } catch (error) {
       if (!(error instanceof YAMLException)) throw error;
-      const next = likeRuby && reparsed < MAX_REPARSED ? withSpacingMended(source, error) : undefined;
+      const next = likeRuby && reparsed < MAX_REPARSED ? withSpacingFixed(source, error) : undefined;
       if (next === undefined) throw new YamlError(error.reason, lineFinder(source)(error.mark?.position ?? 0));
       source = next;
     }
@@ -97,7 +97,7 @@ function doubleQuotedInRuby(written: string, event: ScalarEvent): string {
   return getScalarValue(escaped, { ...event, valueStart: 0, valueEnd: escaped.length });
 }
 
-/** The text of a scalar as Ruby's parser has it. It throws where that would not be this one scalar. */
+/** Returns the text of a scalar as Ruby's parser reads it, and throws if Ruby would not read one scalar there. */
 export function textInRuby(source: string, event: ScalarEvent, inBrackets: boolean): string {
   const written = source.slice(event.valueStart, event.valueEnd);
   if (RUBY_LINE_BREAK.test(written)) {

@@ -13,16 +13,16 @@ import { loadable, namesRubyClass, readTagged, readTaggedAsPsych, shortTag } fro
 
 // The one reader of YAML into values.
 
-/** Where the reader is. It is only valid during the call that gets it. */
+/** The reader's position in the document. It is valid only during the call that gets it. */
 export interface Place {
   readonly path: Readonly<Path>;
   readonly line: number;
 }
 
 export interface ReadOptions {
-  /** What a bare scalar means. */
+  /** Gives a bare scalar its value. */
   bare: (text: string, place: Place) => Scalar;
-  /** The same for a key. Without this, keys stay text. */
+  /** Gives a bare key its value. Without this, keys stay text. */
   bareKey?: (text: string, place: Place) => Scalar;
   /**
    * Follows Ruby where it departs from an inventory: only the first document counts, tags mean what they mean to Psych,
@@ -49,7 +49,7 @@ interface Size {
   characters: number;
 }
 
-/** What aliases may add to a document, so that a few lines cannot unfold into gigabytes. */
+/** Aliases may add at most this much to a document, so that a few lines cannot unfold into gigabytes. */
 const MAX_ALIASED: Size = { values: 5_000_000, characters: LIMITS.stackBodyBytes };
 
 class Composer implements Place {
@@ -198,7 +198,7 @@ class Composer implements Place {
     return this.options.likeRuby === true && shortTag(this.yaml.source.slice(event.tagStart, event.tagEnd)) !== '!!str';
   }
 
-  /** Of a list of maps, the first wins. `merged` gains the keys that a later entry may replace. */
+  /** In a list of maps, the first map wins. `merged` gains the keys that a later entry may replace. */
   private merge(entries: Map<unknown, Entry>, merged: Set<unknown>): void {
     const sources = [this.value(this.options.bare)].flat();
     if (!sources.every(isHash)) throw new Error('<< takes a map or a list of maps');

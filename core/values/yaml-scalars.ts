@@ -16,7 +16,7 @@ function overlong(text: string): Foreign | undefined {
   return text.length > limit ? new Foreign(text, `a number of more than ${limit} digits`) : undefined;
 }
 
-/** Binary, octal, decimal or hexadecimal, with any separators. */
+/** Reads a binary, octal, decimal or hexadecimal integer, with any separators. */
 function positionalInteger(text: string): Scalar {
   const digits = text.replace(/[-+_,]/g, '').replace(/^0(?=\d)/, '0o');
   if (/^0[bx]$/.test(digits)) return malformed(text);
@@ -42,7 +42,7 @@ function date(text: string): Foreign {
   return new Foreign(text, `the date ${text}`);
 }
 
-/** By PyYAML's rules. Cobbler writes with it, so this gives what Cobbler stored. */
+/** Reads a bare scalar as PyYAML does. Cobbler writes with PyYAML, so this gives what Cobbler stored. */
 export function readAsPyYaml(text: string): Scalar {
   if (/^(?:|~|null|Null|NULL)$/.test(text)) return null;
   if (/^(?:yes|Yes|YES|true|True|TRUE|on|On|ON)$/.test(text)) return true;
@@ -59,12 +59,12 @@ export function readAsPyYaml(text: string): Scalar {
   return isTime || /^\d{4}-\d\d-\d\d$/.test(text) ? date(text) : text;
 }
 
-/** As far as Ruby's `to_i` and `to_f` read. */
+/** Returns the start of the field that Ruby's `to_i` and `to_f` would read. */
 function leadingNumber(field: string): string {
   return field.match(/^[-+]?\d+(?:_\d+)*(?:\.\d+(?:_\d+)*)?/)?.[0].replaceAll('_', '') ?? '0';
 }
 
-/** By the rules of Ruby's Psych, which is how Puppet reads an ENC's output. A foreign scalar fails the whole document. */
+/** Reads a bare scalar as Ruby's Psych does, and so as Puppet does. A foreign scalar fails the whole document. */
 export function readAsPsych(text: string): Scalar {
   if (/^[1-9]\d{0,14}$/.test(text)) return Number(text);
   if (/^(?:|~|null)$/i.test(text)) return null;
@@ -90,12 +90,12 @@ const KEYWORDS = new Map<string, Scalar>([
   ...['false', 'False', 'FALSE'].map((word): [string, Scalar] => [word, false]),
 ]);
 
-/** By the inventory's rule for keys: an Integer in plain decimal, and anything else as typed. */
+/** In an inventory, a key is an Integer if it is in plain decimal, and else the text as typed. */
 export function readKeyAsTyped(text: string): Scalar {
   return /^(?:0|-?[1-9]\d*)$/.test(text) && !overlong(text) ? integer(BigInt(text)) : text;
 }
 
-/** By the inventory's rule: a number only when it would be written back the same way, else the text as typed. */
+/** In an inventory, a bare scalar is a number only if it would be written back the same way, and else text. */
 export function readAsTyped(text: string): Scalar {
   const keyword = KEYWORDS.get(text);
   if (keyword !== undefined) return keyword;

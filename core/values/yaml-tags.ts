@@ -2,9 +2,9 @@ import { quote } from '../text/display.ts';
 import { Float, Foreign, float, isInteger, RubySymbol, type Scalar } from './value.ts';
 import { readAsPsych } from './yaml-scalars.ts';
 
-// What a tag makes of a scalar. Each function throws the reason if it has no value.
+// Reads scalars that have a YAML tag. Each function throws if the tag and the text give no value.
 
-/** `!<tag:yaml.org,2002:str>` as `!!str`. */
+/** Shortens `!<tag:yaml.org,2002:str>` to `!!str`. */
 export function shortTag(tag: string): string {
   return tag.replace(/^!<(.*)>$/, '$1').replace(/^tag:yaml\.org,2002:/, '!!');
 }
@@ -33,7 +33,7 @@ function unsupportedTag(tag: string): Error {
   return new Error(`the tag ${quote(tag)} is not supported; put text that starts with ! in quotes`);
 }
 
-/** The tags that state one of Puppet's types. Any other is refused. */
+/** Reads a tag that states one of Puppet's types, and refuses any other. */
 export function readTagged(tag: string, text: string): Scalar {
   if (TEXT_TAGS.has(tag)) return text;
   if (tag === '!!float') return taggedFloat(tag, text);
@@ -50,12 +50,12 @@ function taggedBinary(text: string): string {
   throw new Error('binary data beyond ASCII cannot be kept; write it as text');
 }
 
-/** Whether Psych would make a Ruby object of it. Puppet allows none but Symbols. */
+/** Whether Psych would make a Ruby object for this tag. Puppet allows no objects but Symbols. */
 export function namesRubyClass(tag: string): boolean {
   return /^!(?:ruby\/|(?:str|seq|map):|!?(?:omap|set)$)/.test(tag);
 }
 
-/** As Psych does. Under a tag that it does not know, it reads the text as if it were bare. */
+/** Reads a tagged scalar as Psych does, which ignores a tag that it does not know. */
 export function readTaggedAsPsych(tag: string, text: string): Scalar {
   if (['!!str', '!str', '!ruby/string'].includes(tag)) return text;
   if (tag === '!!float' || tag === '!float') return taggedFloat(tag, text);
@@ -65,7 +65,7 @@ export function readTaggedAsPsych(tag: string, text: string): Scalar {
   return loadable(readAsPsych(text));
 }
 
-/** The scalar, unless Puppet would fail on it. */
+/** Returns the scalar, or throws if Puppet would fail on it. */
 export function loadable(value: Scalar): Scalar {
   if (value instanceof Foreign) throw new Error(`Puppet cannot take ${value.description}; put it in quotes`);
   return value;

@@ -6,7 +6,7 @@ import { entriesOf, Float, type Hash, isHash, isInteger, isScalar, RubySymbol } 
 // `80,443` becomes 80443, `::1` a symbol, `yEs` true, and a date fails the whole document.
 
 /**
- * Who reads the text. `ruby` gets only ASCII, because under `LC_ALL=C` Puppet can take other bytes for invalid.
+ * The reader that a text is written for. `ruby` gets only ASCII, because under `LC_ALL=C` Puppet can take other bytes for invalid.
  * `encapic` is a Ruby reader too, or else a parser that undoes no escapes.
  */
 export type Reader = 'person' | 'ruby' | 'encapic' | 'inventory';
@@ -15,7 +15,7 @@ const HARMLESS_BARE = /^[A-Za-z](?:[\w./:-]*[\w./-])?$/;
 const KEYWORD = /^(?:y|n|yes|no|on|off|true|false|null)$/i;
 const NEEDS_ESCAPE = /[\p{Cc}\u2028\u2029\ufeff\ufffe\uffff]/gu;
 const BEYOND_ASCII = /[^ -~]/gu;
-/** What YAML does not allow in a bare scalar on one line. */
+/** YAML does not allow these in a bare scalar on one line. */
 const NOT_BARE = /^(?:[\s:,[\]{}#&*!|>'"%@`]|[-?] )|: | #|[:\s]$|\t/;
 /** A parser looks only 1,024 characters ahead for the colon, unless a question mark announces the key. */
 const LONGEST_UNANNOUNCED_KEY = 1000;
@@ -31,7 +31,7 @@ function quoted(text: string, reader: Reader): string {
   return JSON.stringify(text).replace(escaped, escapeCharacter);
 }
 
-/** encapic strips one pair of quotes and undoes no escapes. This is a spelling that needs none, if YAML has one. */
+/** encapic strips one pair of quotes and undoes no escapes, so this finds a spelling without escapes if YAML has one. */
 function unescaped(text: string): string | undefined {
   if (text.replaceAll('\t', '').search(NEEDS_ESCAPE) >= 0) return undefined;
   if (!/["\\]/.test(text)) return `"${text}"`;
@@ -68,7 +68,7 @@ function keyTag(key: Scalar): string {
   return typeof key === 'number' && !isInteger(key) ? '!!float ' : '';
 }
 
-/** The key and its colon. `indent` is that of the line, and is absent inside brackets. */
+/** `indent` is the indentation of the line, and is undefined inside brackets. */
 function keyWithColon(key: Scalar, reader: Reader, indent?: string): string {
   // Only a tag stops Psych from merging the key `<<`.
   if (key === '<<') return '!!str "<<":';
@@ -84,7 +84,7 @@ function flow(value: Value, reader: Reader): string {
   return `{${pairs.join(', ')}}`;
 }
 
-/** Any value on one line. */
+/** Writes any value on one line. */
 export function yamlValue(value: Value, reader: Reader = 'person'): string {
   return isScalar(value) ? scalar(value, reader, false) : flow(value, reader);
 }

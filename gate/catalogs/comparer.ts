@@ -12,7 +12,7 @@ import type { Variables } from '../../io/variables.ts';
 import type { NamedSource } from '../../sources/open.ts';
 import type { Source } from '../../sources/source.ts';
 import type { ControlRepo } from '../control-repo.ts';
-import { type Compiled, type Facts, Workers } from './workers.ts';
+import { type CompileResult, type Facts, WorkerPool } from './workers.ts';
 
 export interface CatalogOptions {
   controlRepo: ControlRepo;
@@ -25,8 +25,8 @@ export interface CatalogOptions {
   env: Variables;
 }
 
-/** An answer, and the text that the ENC printed for it if there is one. */
-export interface Answered {
+/** An answer, with the text that the ENC printed for it if that is known. */
+export interface EncOutput {
   answer: EncAnswer;
   document?: string;
 }
@@ -44,20 +44,20 @@ function notCompared(cause: string, detail: string): Difference[] {
   return [{ subject: { kind: 'no-catalog' }, cause, detail }];
 }
 
-function catalogOf(compiled: Compiled | undefined): Catalog | undefined {
+function catalogOf(compiled: CompileResult | undefined): Catalog | undefined {
   return compiled?.kind === 'catalog' ? compiled.catalog : undefined;
 }
 
 /** Has real Puppet compile a host under two answers, and says how the catalogs differ. */
 export class CatalogComparer {
-  /** Enough hosts at a time to keep every worker busy. */
+  /** This many hosts at a time keep every worker busy. */
   readonly concurrency: number;
-  /** Parameters that have a part in a sensitive value of some host. */
+  /** The parameters whose value appears in a sensitive value of some host. */
   readonly sensitiveParameters = new Set<string>();
-  /** Parameters that differed on a host that compiled, which would have shown it if they were sensitive. */
+  /** The parameters that differed on a host that compiled. That compile would have shown whether they are sensitive. */
   readonly examinedParameters = new Set<string>();
   private readonly options: CatalogOptions;
-  private readonly workers: Workers;
+  private readonly workers: WorkerPool;
   private readonly compiled = new Set<string>();
   private readonly withoutTrustedFacts = new Set<string>();
   private readonly inGuessedEnvironment = new Set<string>();
@@ -73,7 +73,7 @@ export class CatalogComparer {
     const { folder, isOneEnvironment } = controlRepo;
     this.options = options;
     this.concurrency = 2 * workers;
-    this.workers = new Workers({ folder, isOneEnvironment, confdir: confdir && resolve(confdir), workers, env });
+    this.workers = new WorkerPool({ folder, isOneEnvironment, confdir: confdir && resolve(confdir), workers, env });
   }
 
   get compiledHosts(): number {
@@ -81,11 +81,11 @@ export class CatalogComparer {
   }
 
   /** No difference means that both compile to the same catalog. Without `old`, it means that the new answer compiles. */
-  async compare(certname: string, old: Answered | undefined, next: Answered): Promise<Difference[]> {
+  async compare(certname: string, old: EncOutput | undefined, next: EncOutput): Promise<Difference[]> {
     const leavesChoice = [old ?? next, next].some(({ answer }) => answer.environment === undefined);
     const facts = await this.factsOf(certname, leavesChoice);
     if (!facts) return notCompared('it has no facts, so it was not compiled', `looked in ${this.placesOfFacts()}`);
-    const compile = ({ answer, document = documentOf(answer) }: Answered): Promise<Compiled> =>
+    const compile = ({ answer, document = documentOf(answer) }: EncOutput): Promise<CompileResult> =>
       this.workers.compile({ certname, document, environment: answer.environment, facts });
     const before = old && (await compile(old));
     const after = await compile(next);
@@ -106,22 +106,23 @@ export class CatalogComparer {
     );
     for (const name of secrets.parameters) this.sensitiveParameters.add(name);
     for (const name of oldCatalog || nextCatalog ? secrets.examined : []) this.examinedParameters.add(name);
-    const said = ({ message }: { message: string }): string => printable(shorten(secrets.redact(message), 600));
+    const safeMessage = ({ message }: { message: string }): string => printable(shorten(secrets.redact(message), 600));
     if (after.kind === 'failure') {
-      if (before?.kind === 'failure') return notCompared(FAILS_EITHER_WAY, said(after));
+      if (before?.kind === 'failure') return notCompared(FAILS_EITHER_WAY, safeMessage(after));
       this.compiled.add(certname);
       const cause = before ? 'compiles today, will fail to compile' : 'it will fail to compile';
-      return [{ subject: WHOLE_HOST, cause, detail: said(after) }];
+      return [{ subject: WHOLE_HOST, cause, detail: safeMessage(after) }];
     }
     this.compiled.add(certname);
-    if (before?.kind === 'failure') return notCompared('it fails to compile today, and will compile', said(before));
+    if (before?.kind === 'failure')
+      return notCompared('it fails to compile today, and will compile', safeMessage(before));
     if (!old || !oldCatalog || areSame(oldCatalog, after.catalog)) return [];
-    // This comes last, so that whatever the clock changed between the first two has changed here too.
+    // The old answer is compiled again last, so that whatever the clock changed between the first two changes here too.
     const again = catalogOf(await compile(old));
     return compareCatalogs(oldCatalog, after.catalog, { certname, again, pin, secrets });
   }
 
-  /** What the comparisons so far rest on. */
+  /** Lists what the comparisons so far have assumed. */
   assumptions(): string[] {
     const lacking = this.withoutTrustedFacts.size;
     return [
@@ -134,7 +135,7 @@ export class CatalogComparer {
     ].filter((item) => item !== false);
   }
 
-  /** What they say nothing about. */
+  /** Lists what the comparisons so far could not check. */
   unchecked(): string[] {
     const { size } = this.collecting;
     return size > 0 ? [`the exported resources that ${counted(size, 'host collects', 'hosts collect')}`] : [];

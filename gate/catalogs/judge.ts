@@ -1,5 +1,5 @@
 import { addedVariables, withParametersReverted } from '../../core/gate/compare.ts';
-import { type Difference, parameterOf, type Subject } from '../../core/gate/difference.ts';
+import { type Difference, type DifferenceSubject, parameterOf } from '../../core/gate/difference.ts';
 import type { Finding } from '../../core/gate/findings.ts';
 import type { Host } from '../host.ts';
 import type { CatalogComparer } from './comparer.ts';
@@ -49,7 +49,7 @@ export async function judgeByCatalogs(
   // The waived causes explain the effects only if the others make no difference on top of them.
   const others = [
     ...unwaived.map(({ subject }) => subject),
-    ...(effects.every(isInCatalog) ? added.map((name): Subject => ({ kind: 'parameter', name })) : []),
+    ...(effects.every(isInCatalog) ? added.map((name): DifferenceSubject => ({ kind: 'parameter', name })) : []),
   ];
   if (others.length > 0) {
     const withOnlyWaived = { answer: withParametersReverted(next.answer, today.answer, others) };

@@ -18,7 +18,7 @@ import { counted, printable } from '../../core/text/display.ts';
 import type { Params } from '../../core/values/value.ts';
 import { forEachHost } from '../../io/for-each-host.ts';
 import { storedGroups, storedRoles } from '../declared-hosts.ts';
-import { type Answered, type CatalogComparer, FAILS_EITHER_WAY } from './comparer.ts';
+import { type CatalogComparer, type EncOutput, FAILS_EITHER_WAY } from './comparer.ts';
 
 // Compiles each node that a plan changes, under the answer that it has and the one that it would get.
 
@@ -34,11 +34,11 @@ export interface PreviewOptions {
 
 export interface CatalogPreview {
   report: PreviewReport;
-  /** Without the values that are sensitive, or that no compile has shown not to be. */
+  /** The plan without the values that are sensitive, or that no compile has shown to be safe. */
   plan: Plan;
 }
 
-function answered(document: string): Answered {
+function readOutput(document: string): EncOutput {
   return { answer: readAsPuppet(document), document };
 }
 
@@ -54,7 +54,7 @@ async function layeringAfter({ client, declared, plan }: PreviewOptions): Promis
   return new Layering(roles, byName([...ofOthers, ...own]).values());
 }
 
-/** What the distro resolver gives, also where a higher layer hides it now. */
+/** Returns the distro resolver's parameters, including those that a higher layer hides now. */
 function resolverParameters(values: Origin[]): Params {
   const given = values.flatMap((origin) =>
     [origin, ...origin.overrides]
@@ -77,7 +77,7 @@ async function answerAfter(
   layering: Layering,
   { name: certname, action }: Change,
   declared: DeclaredNode | undefined,
-): Promise<Answered> {
+): Promise<EncOutput> {
   const values = action !== 'create' ? (await client.explain(certname)).values : [];
   const held = values.find(({ field, layer }) => field === 'environment' && layer === 'override');
   const node = declared ? toNode(declared, plan.stack) : await storedNode(client, certname, held !== undefined);
@@ -86,7 +86,7 @@ async function answerAfter(
     node.placement = { kind: 'override', environment: String(held.value), previous, until: null, reason: null };
   }
   const classification = classify(node, [resolverLayer(resolverParameters(values)), ...layering.below(node)]);
-  return answered(encDocument(classification, classParams ? 'finalMap' : 'final'));
+  return readOutput(encDocument(classification, classParams ? 'finalMap' : 'final'));
 }
 
 export async function previewCatalogs(options: PreviewOptions): Promise<CatalogPreview> {
@@ -98,7 +98,7 @@ export async function previewCatalogs(options: PreviewOptions): Promise<CatalogP
     if (change.action === 'delete')
       return [{ subject: { kind: 'catalog' }, cause: 'it is deleted, and encapi gives it no catalog', detail: '' }];
     const lookup = await client.classify(change.name, { classParams }).catch(undefinedIfNotFound);
-    const before = lookup && answered(lookup.document);
+    const before = lookup && readOutput(lookup.document);
     const after = await answerAfter(options, layering, change, declaredNodes.get(change.name));
     if (before && compareAnswers(before.answer, after.answer, ['', '']).length === 0) return [];
     return catalogs.compare(change.name, before, after);

@@ -16,16 +16,16 @@ import { encSettings } from '../new-enc.ts';
 
 export type Facts = { file: string; environment?: string } | StoredFacts;
 
-export interface Job {
+export interface CompileJob {
   certname: string;
   /** What the ENC prints. */
   document: string;
-  /** The one that the document names, if any. */
+  /** The environment that the document names, if any. */
   environment: string | undefined;
   facts: Facts;
 }
 
-export type Compiled =
+export type CompileResult =
   | { kind: 'catalog'; catalog: Catalog; hasTrustedFacts: boolean; knowsAgentsChoice: boolean; collects: boolean }
   | { kind: 'failure'; message: string; secrets: string[] }
   | { kind: 'bad-facts'; message: string };
@@ -41,7 +41,7 @@ export interface PuppetSetup {
 }
 
 const COMPILE_TIMEOUT_MS = 300_000;
-/** The Ruby of Puppet's and OpenVox's own packages. */
+/** The packages of Puppet and OpenVox install their own Ruby here. */
 const BUNDLED_RUBY = '/opt/puppetlabs/puppet/bin/ruby';
 /** A compile makes many short-lived objects. With these, Ruby collects them less often. */
 const RUBY_TUNING = { RUBY_GC_HEAP_INIT_SLOTS: '1000000', RUBY_GC_MALLOC_LIMIT: '64000000' };
@@ -49,28 +49,28 @@ const RUBY_TUNING = { RUBY_GC_HEAP_INIT_SLOTS: '1000000', RUBY_GC_MALLOC_LIMIT: 
 class Worker {
   private readonly child: ChildProcess;
   private readonly results: AsyncIterator<string>;
-  /** Resolves with what it last said. */
+  /** Resolves, once the process has ended, with the reason that it gave. */
   private readonly ended: Promise<string>;
 
   constructor(ruby: string, args: string[], env: Variables) {
-    // In a process group of its own, so that its forks can be stopped with it.
+    // The worker gets a process group of its own, so that its forks can be stopped with it.
     this.child = spawn(ruby, args, { env, detached: true, stdio: ['pipe', 'ignore', 'pipe', 'pipe'] });
     this.results = createInterface({ input: this.child.stdio[3] as Readable })[Symbol.asyncIterator]();
-    let said = '';
+    let stderr = '';
     this.child.stderr?.on('data', (chunk) => {
-      said = (said + chunk).slice(-4000);
+      stderr = (stderr + chunk).slice(-4000);
     });
-    // If it has ended, `ended` says why.
+    // A write fails if the worker has ended, and `ended` then gives the reason.
     this.child.stdin?.on('error', () => {});
     this.ended = new Promise((resolve) => {
       this.child.on('error', (error) => resolve(error.message));
       this.child.on('close', (code, signal) =>
-        resolve(said.trim().split('\n')[0] || `it ended with ${code ?? signal}`),
+        resolve(stderr.trim().split('\n')[0] || `it ended with ${code ?? signal}`),
       );
     });
   }
 
-  async compile(job: Job): Promise<Compiled> {
+  async compile(job: CompileJob): Promise<CompileResult> {
     this.child.stdin?.write(`${JSON.stringify(job)}\n`);
     const signal = AbortSignal.timeout(COMPILE_TIMEOUT_MS);
     const kill = (): void => this.stop();
@@ -80,8 +80,8 @@ class Worker {
     if (!done) return JSON.parse(value);
     if (signal.aborted) throw new Error(`its compile took more than ${COMPILE_TIMEOUT_MS / 1000} s`);
     const advice = 'install Puppet or OpenVox here, or name the Ruby that has it in ENCAPI_PUPPET_RUBY';
-    const said = printable(shorten(await this.ended, 300));
-    throw new Error(`Puppet cannot be run: ${said}${/ENOENT|LoadError/.test(said) ? `; ${advice}` : ''}`);
+    const stderr = printable(shorten(await this.ended, 300));
+    throw new Error(`Puppet cannot be run: ${stderr}${/ENOENT|LoadError/.test(stderr) ? `; ${advice}` : ''}`);
   }
 
   stop(): void {
@@ -90,12 +90,12 @@ class Worker {
   }
 }
 
-export class Workers {
+export class WorkerPool {
   private readonly setup: PuppetSetup;
   private readonly limit: LimitFunction;
   private readonly all: Worker[] = [];
   private readonly idle: Worker[] = [];
-  /** Takes whatever Puppet or a manifest's functions write. */
+  /** Puppet and the functions of manifests write their files into this folder. */
   private scratch: string | undefined;
 
   constructor(setup: PuppetSetup) {
@@ -104,7 +104,7 @@ export class Workers {
   }
 
   /** Rejects if Puppet cannot be run, or does not end. */
-  compile(job: Job): Promise<Compiled> {
+  compile(job: CompileJob): Promise<CompileResult> {
     return this.limit(async () => {
       const worker = this.idle.pop() ?? this.start();
       const compiled = await worker.compile(job);
@@ -140,7 +140,7 @@ export class Workers {
       {
         ...RUBY_TUNING,
         ...Object.fromEntries(inherited),
-        // For `encapi::members`. Manifests may come from a pull request, so they get no token that writes.
+        // `encapi::members` needs these. Manifests may come from a pull request, so they get no token that writes.
         ...encSettings({ ...env, ENCAPI_WRITE_TOKEN: undefined }),
         ...(isOneEnvironment && { ENCAPI_ONLY_ENVIRONMENT: folder }),
       },

@@ -2,7 +2,7 @@ import type { Difference } from '../../core/gate/difference.ts';
 import type { ControlRepo } from '../control-repo.ts';
 import type { Host, Inspector } from '../host.ts';
 
-/** What the checks work with. A check whose option is absent finds nothing. */
+/** A check finds nothing if the option that it needs is absent. */
 export interface CheckOptions {
   inspector: Inspector;
   controlRepo?: ControlRepo;
@@ -16,6 +16,6 @@ export interface Check {
   differences?: (host: Host) => Difference[] | Promise<Difference[]>;
   /** Runs once, after all hosts. Notes do not close the gate. */
   notes?: () => string[];
-  /** The same, for what belongs in the verdict. */
+  /** Runs once, after all hosts. Assumptions are listed in the verdict. */
   assumptions?: () => string[];
 }

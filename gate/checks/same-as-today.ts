@@ -7,7 +7,7 @@ import { inOwnOrder } from '../../core/values/value.ts';
 import { type Host, hasValidClassesToday } from '../host.ts';
 import type { Check } from './check.ts';
 
-/** Whether it is what a classifier says of a host that it does not know. A script may have added `enc_role`. */
+/** Whether the answer is the blank one for a host that the classifier does not know. A script may add `enc_role`. */
 function isForUnknownHost(answer: EncAnswer): boolean {
   const { enc_role: _, ...parameters } = answer.parameters;
   return isBlank({ ...answer, parameters });
@@ -33,7 +33,7 @@ function differences(host: Host): Difference[] {
   if (found.length > 0 && isForUnknownHost(today.answer)) return [unknownToSource(host, today.title, next.answer)];
   if (!today.heldClasses || verbatim || hasClassParameters(next.answer) || hasClassParameters(today.answer))
     return found;
-  // Puppet gets these from neither, but they would be lost with the source, and one setting sends them.
+  // Puppet gets class parameters from neither side. They still count, since they would be lost with the source.
   const held = { ...today.answer, classes: today.heldClasses };
   const unsent = compareClassParameters(held, served, [today.title, 'encapi']);
   return [...found, ...unsent.map((difference) => ({ ...difference, reachesPuppet: true }))];

@@ -1,7 +1,7 @@
 import { keyIdentity, sameValue } from '../../core/values/compare.ts';
 import { entriesOf, type Hash, isHash, type Scalar, type Value } from '../../core/values/value.ts';
 import { yamlValue } from '../../core/values/yaml-writer.ts';
-import type { Slot } from './yaml-ranges.ts';
+import type { EntryRange } from './yaml-ranges.ts';
 
 // Finds which entries of a map or list in the text can stay in their place when its value changes.
 
@@ -11,13 +11,13 @@ export interface Item {
   value: Value;
 }
 
-/** An item of the new value. Without a `slot`, it has to be inserted. */
-export interface Step extends Item {
-  slot?: Slot;
-  /** What `slot` holds now. */
+/** An item of the new value. Without a `range`, it has to be inserted. */
+export interface Pairing extends Item {
+  range?: EntryRange;
+  /** What `range` holds now. */
   before?: Value;
-  /** An entry elsewhere in the text that is just this item. */
-  movedFrom?: Slot;
+  /** An entry elsewhere in the text that already has exactly this item. */
+  movedFrom?: EntryRange;
 }
 
 export function itemsOf(collection: Hash | Value[]): Item[] {
@@ -32,8 +32,8 @@ function identityOf({ key, value }: Item): unknown {
   return yamlValue(entries.length === 1 ? (entries[0]?.[0] ?? null) : value);
 }
 
-/** `slots` are those of `before`, one for one. The slots that stay are in the order of the text. */
-export function pairUp(slots: Slot[], before: Item[], after: Item[]): Step[] {
+/** Pairs each new item with the entry that it can reuse, in the order of the text. `ranges` are those of `before`. */
+export function pairUp(ranges: EntryRange[], before: Item[], after: Item[]): Pairing[] {
   const places = new Map<unknown, number[]>();
   const identities = before.map(identityOf);
   for (const [index, identity] of identities.entries()) places.set(identity, [...(places.get(identity) ?? []), index]);
@@ -46,25 +46,25 @@ export function pairUp(slots: Slot[], before: Item[], after: Item[]): Step[] {
     const index = takesOver ? next : candidates.find((candidate) => candidate >= next);
     if (index === undefined) {
       const same = candidates.find((candidate) => sameValue(before[candidate]?.value, item.value));
-      return { ...item, movedFrom: same === undefined ? undefined : slots[same] };
+      return { ...item, movedFrom: same === undefined ? undefined : ranges[same] };
     }
     next = index + 1;
-    return { ...item, slot: slots[index], before: before[index]?.value };
+    return { ...item, range: ranges[index], before: before[index]?.value };
   });
 }
 
 /**
- * The same for a map with `<<`, where new entries go last. `merged` are the keys that it brings. It stays unless one of
- * those has to go, since no entry can take a merged key away.
+ * Pairs the items of a map that has a `<<`, and puts new entries last. `merged` are the keys that the `<<` brings in.
+ * The `<<` stays unless one of those has to go, since no entry can take a merged key away.
  */
-export function pairUpWithMerge(slots: Slot[], merged: Set<string>, before: Item[], after: Item[]): Step[] {
+export function pairUpWithMerge(ranges: EntryRange[], merged: Set<string>, before: Item[], after: Item[]): Pairing[] {
   const [old, now] = [before, after].map((items) => new Map(items.map((item) => [String(item.key), item])));
   const keepsMerge = [...merged].every((key) => now?.has(key));
-  const stated = new Set(slots.filter(({ merges }) => !merges).map(({ key }) => key));
-  const staying = slots.flatMap((slot): Step[] => {
-    if (slot.merges) return keepsMerge ? [{ key: '<<', value: null, before: null, slot }] : [];
-    const item = now?.get(String(slot.key));
-    return item ? [{ ...item, slot, before: old?.get(String(slot.key))?.value }] : [];
+  const stated = new Set(ranges.filter(({ merges }) => !merges).map(({ key }) => key));
+  const staying = ranges.flatMap((range): Pairing[] => {
+    if (range.merges) return keepsMerge ? [{ key: '<<', value: null, before: null, range }] : [];
+    const item = now?.get(String(range.key));
+    return item ? [{ ...item, range, before: old?.get(String(range.key))?.value }] : [];
   });
   const isBrought = ({ key, value }: Item): boolean => keepsMerge && sameValue(old?.get(String(key))?.value, value);
   return [...staying, ...after.filter((item) => !stated.has(String(item.key)) && !isBrought(item))];

@@ -19,24 +19,24 @@ import { readTextFile } from '../../io/text-file.ts';
 
 const BYTE_ORDER_MARK = '\ufeff';
 
-/** Where a link leads, even if nothing is there yet. */
-function followed(path: string): string {
+/** Returns the path that a symbolic link leads to, even if nothing is there yet. */
+function resolveLink(path: string): string {
   if (!lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()) return path;
   if (statSync(path, { throwIfNoEntry: false })) return realpathSync(path);
-  return followed(resolve(realpathSync(dirname(path)), readlinkSync(path)));
+  return resolveLink(resolve(realpathSync(dirname(path)), readlinkSync(path)));
 }
 
 /** A text file that is replaced in one step, and keeps its mode, its encoding and its byte-order mark. */
 export class SavedFile {
-  /** The file itself, if the name was that of a link. */
+  /** The path of the file itself, with any symbolic link resolved. */
   readonly path: string;
-  /** Without a byte-order mark. Undefined if there is no such file. */
+  /** The text has no byte-order mark, and is undefined if the file does not exist. */
   readonly text: string | undefined;
   private readonly draftPath: string;
   private hasDraft = false;
 
   constructor(name: string) {
-    this.path = followed(name);
+    this.path = resolveLink(name);
     this.text = existsSync(this.path) ? readTextFile(name) : undefined;
     this.draftPath = join(dirname(this.path), `.draft-${randomUUID()}.yaml`);
   }

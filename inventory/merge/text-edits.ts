@@ -40,7 +40,7 @@ export class TextEdits {
     return start;
   }
 
-  /** Before the line break. */
+  /** The offset is that of the line break. */
   lineEnd(offset: number): number {
     let end = offset;
     while (end < this.text.length && !'\r\n'.includes(this.text.charAt(end))) end++;

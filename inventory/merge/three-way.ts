@@ -20,10 +20,10 @@ export interface Conflict extends FieldVersions {
 }
 
 export interface MergeInput {
-  /** What was last imported. */
+  /** The hosts of the last import. */
   base: Hosts;
   file: Declarations;
-  /** What is imported now. A host that the import says nothing about is here as it is in `base`. */
+  /** The hosts of this import. A host that the import says nothing about is here as it is in `base`. */
   source: Hosts;
 }
 
@@ -39,7 +39,7 @@ export function mergeHosts(input: MergeInput, prefer: Side): { hosts: Hosts; con
   const inFile = effectiveHosts(input.file);
   const conflicts: Conflict[] = [];
 
-  /** `changes` are those of the side that still has the host. */
+  /** `changes` are the changes made by the side that still has the host. */
   function afterRemoval(certname: string, removedFrom: Side, host: Host, changes: Difference[]): Host | undefined {
     for (const { field, before: base, after } of changes) {
       const [file, source] = removedFrom === 'file' ? [undefined, after] : [after, undefined];

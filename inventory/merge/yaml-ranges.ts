@@ -1,11 +1,12 @@
 import { CST, Parser } from 'yaml';
 
-// Where the entries of a YAML text lie. What they mean is for our own reader to say.
+// Finds where the entries of a YAML text lie; core/values reads what they mean. This uses the `yaml` package, because
+// js-yaml's events do not give the offsets of colons, dashes, block scalar headers or the ends of collections.
 
 /** One entry of a map, or one item of a list. */
-export interface Slot {
+export interface EntryRange {
   start: number;
-  /** Just after the colon or the dash. Inside square brackets there is none, and this is `start`. */
+  /** The offset just after the colon or the dash. Inside square brackets there is neither, and this equals `start`. */
   opened: number;
   /** The end of the anchor and the tag of the value, or else `opened`. */
   propertiesEnd: number;
@@ -14,7 +15,7 @@ export interface Slot {
   key?: string;
   /** Whether the key is a `<<` that merges. */
   merges: boolean;
-  /** With its `&`. */
+  /** The anchor includes its `&`. */
   anchor?: string;
   value?: CST.Token;
 }
@@ -42,11 +43,11 @@ function blockScalarEnd({ offset, props, source }: CST.BlockScalar): number {
 export function endOf(token: CST.Token): number {
   if (token.type === 'block-scalar') return blockScalarEnd(token);
   if (token.type === 'flow-collection') return (token.end[0]?.offset ?? token.offset) + 1;
-  if (isCollection(token)) return slotsOf(token).at(-1)?.end ?? token.offset;
+  if (isCollection(token)) return rangesOf(token).at(-1)?.end ?? token.offset;
   return token.offset + ('source' in token ? token.source.length : 0);
 }
 
-function toSlot({ start, key, sep = [], value }: CST.CollectionItem): Slot[] {
+function toRange({ start, key, sep = [], value }: CST.CollectionItem): EntryRange[] {
   const tokens = [...start, ...(key ? [key] : []), ...sep, ...(value ? [value] : [])].filter(
     ({ type }) => !FILLERS.includes(type),
   );
@@ -70,14 +71,14 @@ function toSlot({ start, key, sep = [], value }: CST.CollectionItem): Slot[] {
   ];
 }
 
-export function slotsOf(collection: Collection): Slot[] {
-  return (collection.items as CST.CollectionItem[]).flatMap(toSlot);
+export function rangesOf(collection: Collection): EntryRange[] {
+  return (collection.items as CST.CollectionItem[]).flatMap(toRange);
 }
 
 /** The ranges of the one document of a text. */
-export class Outline {
+export class YamlLayout {
   readonly root: Collection | undefined;
-  private anchored: Slot[] | undefined;
+  private anchored: EntryRange[] | undefined;
 
   constructor(text: string) {
     // The parser does not take a lone carriage return for the end of a line.
@@ -86,25 +87,25 @@ export class Outline {
   }
 
   /** The entries whose value has an anchor, in the order of the text. */
-  get anchors(): Slot[] {
-    const within = (token: CST.Token | undefined): Slot[] =>
+  get anchors(): EntryRange[] {
+    const within = (token: CST.Token | undefined): EntryRange[] =>
       isCollection(token)
-        ? slotsOf(token).flatMap((slot) => [...(slot.anchor ? [slot] : []), ...within(slot.value)])
+        ? rangesOf(token).flatMap((range) => [...(range.anchor ? [range] : []), ...within(range.value)])
         : [];
     this.anchored ??= within(this.root);
     return this.anchored;
   }
 
-  /** The keys that the value of a `<<` brings. */
+  /** Returns the keys that the value of a `<<` merges in. */
   mergedKeys(token: CST.Token | undefined): string[] {
     if (token?.type === 'alias') {
       const anchor = `&${token.source.slice(1)}`;
       return this.mergedKeys(
-        this.anchors.findLast((slot) => slot.anchor === anchor && slot.end <= token.offset)?.value,
+        this.anchors.findLast((range) => range.anchor === anchor && range.end <= token.offset)?.value,
       );
     }
     if (!isCollection(token)) return [];
-    return slotsOf(token).flatMap(({ key, merges, value }) =>
+    return rangesOf(token).flatMap(({ key, merges, value }) =>
       key === undefined || merges ? this.mergedKeys(value) : key,
     );
   }

@@ -4,15 +4,15 @@ import { counted } from '../format.ts';
 export interface Check {
   met: boolean;
   text: string;
-  /** The list behind it. */
+  /** The page that lists what the check counted. */
   href?: string;
-  /** What to do, if it is not met. */
+  /** The advice is shown if the check is not met. */
   advice?: string;
-  /** What it rests on, if it is met. Plain text. */
+  /** The evidence for a check that is met. Backticks have no meaning in it. */
   basis?: string;
 }
 
-/** A check that there are none of something. */
+/** The check is met if `count` is zero. */
 export function noneOf(count: number, met: string, unmet: Required<Omit<Check, 'met' | 'basis'>>): Check {
   return count === 0 ? { met: true, text: met } : { met: false, ...unmet };
 }
@@ -25,7 +25,7 @@ export interface LookupFacts {
   retainedNodes: number;
 }
 
-/** They matter during a cutover and after it. */
+/** These checks apply both during a cutover and after it. */
 export function lookupChecks({ unknownHosts, failedHosts, retainedNodes }: LookupFacts): Check[] {
   const lost: Check = {
     met: false,

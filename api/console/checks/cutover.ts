@@ -3,7 +3,7 @@ import type { Period } from '../../store/periods.ts';
 import { counted, DAY_MS, duration, number, utc } from '../format.ts';
 import { type Check, type LookupFacts, lookupChecks, noneOf } from './check.ts';
 
-// Whether the old classifier can be switched off, and whether that is still the question.
+// Decides whether the old classifier can be switched off, and whether a cutover is under way at all.
 
 export interface GateFacts {
   nodes: number;

@@ -9,7 +9,7 @@ import { COUNT_ONLY } from '../paging.ts';
 import type { LookupFacts } from './check.ts';
 import type { CutoverFacts, StageFacts } from './cutover.ts';
 
-// Reads what the checks judge.
+// Reads the facts for the checks from the database. The checks themselves are pure.
 
 async function hostsToday({ db }: Services, list: HostList): Promise<number> {
   return (await askingHosts(db, list, { today: true }, COUNT_ONLY)).total;

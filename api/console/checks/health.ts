@@ -4,7 +4,7 @@ import { type Check, type LookupFacts, lookupChecks, noneOf } from './check.ts';
 export interface HealthFacts extends LookupFacts {
   quietNodes: number;
   edits: number;
-  /** The last run of the gate, if it was closed. */
+  /** The id of the last run of the gate, if that run was closed. */
   closedGate: number | undefined;
 }
 

@@ -6,7 +6,7 @@ import type { App } from '../../http/route-config.ts';
 import type { Services } from '../../http/services.ts';
 import { findChangeset } from '../../store/history.ts';
 import { changesetsPage, countChanges } from '../../store/history-pages.ts';
-import { Field, given, NameQuery, PageQuery, paged } from '../paging.ts';
+import { FilterField, NameQuery, nonEmpty, PageQuery, paged } from '../paging.ts';
 import { render } from '../render.ts';
 
 const config = { access: 'history' } as const;
@@ -21,7 +21,7 @@ export function changesetPages(app: App, { db, jobs }: Services): void {
 
   const schema = {
     params: ChangesetParams,
-    querystring: Type.Object({ ...NameQuery.properties, kind: Field, action: Field }),
+    querystring: Type.Object({ ...NameQuery.properties, kind: FilterField, action: FilterField }),
   };
   app.get('/ui/changesets/:id', { config, schema }, async (request, reply) => {
     const { params, query } = request;
@@ -29,9 +29,9 @@ export function changesetPages(app: App, { db, jobs }: Services): void {
     if (!changeset) throw notFound();
     const search = {
       changeset: params.id,
-      name: given(query.name),
-      kind: given(query.kind),
-      action: given(query.action),
+      name: nonEmpty(query.name),
+      kind: nonEmpty(query.kind),
+      action: nonEmpty(query.action),
     };
     return render(reply, 'changeset', {
       title: `Changeset ${params.id}`,

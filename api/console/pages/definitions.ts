@@ -19,7 +19,7 @@ import { countByRoleAndEnvironment, seenNodes } from '../../store/node-listing.t
 import { findRecord, listRecords, recordNames } from '../../store/records.ts';
 import { TABLES } from '../../store/rows.ts';
 import { largestFirst } from '../chart.ts';
-import { FIRST, given, NameQuery, PageQuery, PREVIEW, paged } from '../paging.ts';
+import { FIRST, NameQuery, nonEmpty, PageQuery, PREVIEW, paged } from '../paging.ts';
 import { render } from '../render.ts';
 import { deletedMatches, findNodes } from '../search.ts';
 
@@ -28,8 +28,8 @@ import { deletedMatches, findNodes } from '../search.ts';
 type Kind = 'role' | 'group';
 
 const config = { access: 'read' } as const;
-const ofList = { config, schema: { querystring: NameQuery } };
-const ofOne = { config, schema: { params: NameParams, querystring: PageQuery } };
+const listRoute = { config, schema: { querystring: NameQuery } };
+const recordRoute = { config, schema: { params: NameParams, querystring: PageQuery } };
 
 function valueLines(values: Params): string[] {
   return sortedEntries(values).map(([name, value]) => `${name}: ${yamlValue(value)}`);
@@ -39,14 +39,14 @@ export function definitionPages(app: App, services: Services): void {
   const { db, jobs } = services;
 
   const listing = async (kind: Kind, query: { name?: string; page?: number }): Promise<object> => {
-    const name = given(query.name);
+    const name = nonEmpty(query.name);
     return {
       names: await paged(query, (slice) => recordNames(db, kind, name, slice)),
       others: name === undefined ? [] : await deletedMatches(services, kind, name),
     };
   };
 
-  /** The record as it is or, for a viewer who may see history, as it was before its deletion. */
+  /** Loads the record. If it was deleted, a viewer who may see history gets its last version. */
   const load = async <K extends Kind>(
     kind: K,
     name: string,
@@ -67,7 +67,7 @@ export function definitionPages(app: App, services: Services): void {
   const groupMembers = async (request: FastifyRequest, name: string): Promise<GroupMembers> =>
     parseSpool(await jobs.read(callerKey(request), 'groupMembers', { name }));
 
-  app.get('/ui/roles', ofList, async ({ query }, reply) =>
+  app.get('/ui/roles', listRoute, async ({ query }, reply) =>
     render(reply, 'roles', {
       title: 'Roles',
       ...(await listing('role', query)),
@@ -76,7 +76,7 @@ export function definitionPages(app: App, services: Services): void {
     }),
   );
 
-  app.get('/ui/roles/:name', ofOne, async (request, reply) => {
+  app.get('/ui/roles/:name', recordRoute, async (request, reply) => {
     const { name } = request.params;
     const role = await load('role', name, request);
     const { default_params, classes } = role.record ?? { default_params: {}, classes: {} };
@@ -88,7 +88,7 @@ export function definitionPages(app: App, services: Services): void {
     });
   });
 
-  app.get('/ui/groups', ofList, async (request, reply) => {
+  app.get('/ui/groups', listRoute, async (request, reply) => {
     const groups = await parseSpool<GroupSummary[]>(await jobs.read(callerKey(request), 'listGroups', {}));
     return render(reply, 'groups', {
       title: 'Groups',
@@ -97,7 +97,7 @@ export function definitionPages(app: App, services: Services): void {
     });
   });
 
-  app.get('/ui/groups/:name', ofOne, async (request, reply) => {
+  app.get('/ui/groups/:name', recordRoute, async (request, reply) => {
     const group = await load('group', request.params.name, request);
     const { name: _, description: __, stack: ___, ...fields } = group.record ?? { name: '' };
     const { nodes, admitted } = group.deletion ? { nodes: [], admitted: [] } : await groupMembers(request, group.title);
@@ -109,7 +109,7 @@ export function definitionPages(app: App, services: Services): void {
     });
   });
 
-  app.get('/ui/groups/:name/admitted', ofOne, async (request, reply) => {
+  app.get('/ui/groups/:name/admitted', recordRoute, async (request, reply) => {
     const { admitted } = await groupMembers(request, request.params.name);
     return render(reply, 'names', {
       title: `Admitted hosts of group ${request.params.name}`,

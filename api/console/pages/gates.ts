@@ -1,6 +1,6 @@
 import { Type } from 'typebox';
 import { notFound } from '../../../core/errors/encapi-error.ts';
-import type { Group } from '../../../core/gate/findings.ts';
+import type { CauseGroup } from '../../../core/gate/findings.ts';
 import { GROUP_TITLES } from '../../../core/gate/formats.ts';
 import { ChangesetParams } from '../../../core/schemas/history.ts';
 import { OneOf } from '../../../core/schemas/parts.ts';
@@ -13,7 +13,7 @@ import { render } from '../render.ts';
 
 const config = { access: 'read' } as const;
 const { id: Id } = ChangesetParams.properties;
-const ofRun = { params: Type.Object({ id: Id }), querystring: PageQuery };
+const runSchema = { params: Type.Object({ id: Id }), querystring: PageQuery };
 
 export function gatePages(app: App, { db }: Services): void {
   const runOf = async (id: number): Promise<GateRun> => (await findGateRun(db, id)) ?? Promise.reject(notFound());
@@ -22,8 +22,11 @@ export function gatePages(app: App, { db }: Services): void {
     render(reply, 'gates', { title: 'Gate runs', runs: await paged(query, (slice) => gateRuns(db, slice)) }),
   );
 
-  const ofCauses = { ...ofRun, querystring: Type.Object({ ...pageField, catalog: Type.Optional(Type.Boolean()) }) };
-  app.get('/ui/gates/:id', { config, schema: ofCauses }, async ({ params: { id }, query }, reply) => {
+  const causesSchema = {
+    ...runSchema,
+    querystring: Type.Object({ ...pageField, catalog: Type.Optional(Type.Boolean()) }),
+  };
+  app.get('/ui/gates/:id', { config, schema: causesSchema }, async ({ params: { id }, query }, reply) => {
     const run = await runOf(id);
     const causes = await paged(query, (slice) => gateCauses(db, id, { inCatalog: query.catalog }, slice));
     return render(reply, 'gate', {
@@ -33,7 +36,7 @@ export function gatePages(app: App, { db }: Services): void {
     });
   });
 
-  app.get('/ui/gates/:id/hosts', { config, schema: ofRun }, async ({ params: { id }, query }, reply) =>
+  app.get('/ui/gates/:id/hosts', { config, schema: runSchema }, async ({ params: { id }, query }, reply) =>
     render(reply, 'gate-hosts', {
       title: `Failing hosts of gate run ${id}`,
       id,
@@ -42,13 +45,13 @@ export function gatePages(app: App, { db }: Services): void {
     }),
   );
 
-  const ofCause = {
-    ...ofRun,
-    params: Type.Object({ id: Id, group: OneOf(Object.keys(GROUP_TITLES) as Group[]), place: Id }),
+  const causeSchema = {
+    ...runSchema,
+    params: Type.Object({ id: Id, group: OneOf(Object.keys(GROUP_TITLES) as CauseGroup[]), place: Id }),
   };
   app.get(
     '/ui/gates/:id/:group/:place',
-    { config, schema: ofCause },
+    { config, schema: causeSchema },
     async ({ params: { id, ...which }, query }, reply) => {
       const [cause] = (await gateCauses(db, id, which, FIRST)).rows;
       if (!cause) throw notFound();
@@ -62,7 +65,7 @@ export function gatePages(app: App, { db }: Services): void {
     },
   );
 
-  app.get('/ui/gates/:id/changes', { config, schema: ofRun }, async ({ params: { id }, query }, reply) => {
+  app.get('/ui/gates/:id/changes', { config, schema: runSchema }, async ({ params: { id }, query }, reply) => {
     const run = await runOf(id);
     return render(reply, 'changed', {
       title: `Changed since gate run ${id}`,

@@ -7,7 +7,7 @@ import { askingHosts, type HostList } from '../../store/asking-hosts.ts';
 import { deletedRecords, editsPastStacks } from '../../store/changed-records.ts';
 import { excerptOf } from '../../store/excerpts.ts';
 import { currentOverrides } from '../../store/node-listing.ts';
-import { Field, given, NameQuery, PageQuery, paged, pageField } from '../paging.ts';
+import { FilterField, NameQuery, nonEmpty, PageQuery, paged, pageField } from '../paging.ts';
 import { render } from '../render.ts';
 
 // The full lists behind the counts of other pages.
@@ -28,12 +28,12 @@ export const HOST_LISTS: Record<HostList, { title: string; lead: string }> = {
 const config = { access: 'read' } as const;
 
 export function listPages(app: App, { db, follower }: Services): void {
-  const ofHosts = {
+  const hostsSchema = {
     params: Type.Object({ list: OneOf(Object.keys(HOST_LISTS) as HostList[]) }),
     querystring: Type.Object({ ...NameQuery.properties, today: Type.Optional(Type.Boolean()) }),
   };
-  app.get('/ui/hosts/:list', { config, schema: ofHosts }, async ({ params: { list }, query }, reply) => {
-    const filter = { today: query.today, name: given(query.name) };
+  app.get('/ui/hosts/:list', { config, schema: hostsSchema }, async ({ params: { list }, query }, reply) => {
+    const filter = { today: query.today, name: nonEmpty(query.name) };
     const hosts = await paged(query, (slice) => askingHosts(db, list, filter, slice));
     return render(reply, 'hosts', { ...HOST_LISTS[list], hosts });
   });
@@ -53,9 +53,9 @@ export function listPages(app: App, { db, follower }: Services): void {
     }),
   );
 
-  const ofEdits = { querystring: Type.Object({ ...pageField, stack: Field }) };
-  app.get('/ui/edits', { config, schema: ofEdits }, async ({ query }, reply) => {
-    const stack = given(query.stack);
+  const editsSchema = { querystring: Type.Object({ ...pageField, stack: FilterField }) };
+  app.get('/ui/edits', { config, schema: editsSchema }, async ({ query }, reply) => {
+    const stack = nonEmpty(query.stack);
     return render(reply, 'changed', {
       title: stack === undefined ? 'Edits past a stack' : `Edits past stack ${stack}`,
       lead: 'These were changed outside an apply since the last apply of their stack. The next apply undoes each edit, unless the stack declares it by then.',
@@ -63,15 +63,15 @@ export function listPages(app: App, { db, follower }: Services): void {
     });
   });
 
-  const ofDeleted = {
+  const deletedSchema = {
     params: Type.Object({ kind: OneOf(RECORD_KINDS) }),
     querystring: NameQuery,
   };
-  app.get('/ui/deleted/:kind', { config, schema: ofDeleted }, async ({ params: { kind }, query }, reply) =>
+  app.get('/ui/deleted/:kind', { config, schema: deletedSchema }, async ({ params: { kind }, query }, reply) =>
     render(reply, 'deleted', {
       title: `Deleted ${kind}s`,
       kind,
-      deleted: await paged(query, (slice) => deletedRecords(db, kind, { name: given(query.name) }, slice)),
+      deleted: await paged(query, (slice) => deletedRecords(db, kind, { name: nonEmpty(query.name) }, slice)),
     }),
   );
 }

@@ -9,19 +9,19 @@ import type { Services } from '../../http/services.ts';
 import { stackNames } from '../../store/node-listing.ts';
 import { recordNames } from '../../store/records.ts';
 import { WITHOUT_ROLE } from '../links.ts';
-import { Field, given, paged, pageField } from '../paging.ts';
+import { FilterField, nonEmpty, paged, pageField } from '../paging.ts';
 import { render } from '../render.ts';
 import { findNodes, nearHosts, otherMatches } from '../search.ts';
 
 const NodeSearch = Type.Object({
   ...pageField,
-  name: Field,
-  param: Field,
-  class: Field,
-  role: Field,
-  group: Field,
-  environment: Field,
-  stack: Field,
+  name: FilterField,
+  param: FilterField,
+  class: FilterField,
+  role: FilterField,
+  group: FilterField,
+  environment: FilterField,
+  stack: FilterField,
   overridden: Type.Optional(OneOf(['', 'yes', 'no'] as const)),
   asked: Type.Optional(OneOf(['', 'yes', 'no', 'quiet', 'not-today'] as const)),
 });
@@ -35,15 +35,15 @@ export function nodesPage(app: App, services: Services): void {
 
   app.get('/ui/nodes', { config: { access: 'read' }, schema: { querystring: NodeSearch } }, async (request, reply) => {
     const { query } = request;
-    const [name, param, role] = [given(query.name), given(query.param), given(query.role)];
+    const [name, param, role] = [nonEmpty(query.name), nonEmpty(query.param), nonEmpty(query.role)];
     const filter = {
       name,
       param: param === undefined ? undefined : [param],
-      class: given(query.class),
+      class: nonEmpty(query.class),
       role: role === WITHOUT_ROLE ? NO_ROLE : role,
-      group: given(query.group),
-      environment: given(query.environment),
-      stack: given(query.stack),
+      group: nonEmpty(query.group),
+      environment: nonEmpty(query.environment),
+      stack: nonEmpty(query.stack),
       overridden: query.overridden ? query.overridden === 'yes' : undefined,
       asked: query.asked || undefined,
     };
