@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { Layering } from '../../core/classify/layering.ts';
 import { nodeTest } from '../../core/classify/node-search.ts';
 import { hostIn } from '../../core/text/host-names.ts';
@@ -15,11 +15,17 @@ test.each([
   ['web1', 'web1'],
 ])('the host in %j is %s', (pasted, host) => expect(hostIn(pasted)).toBe(host));
 
-test('near hosts have the same short name or few other letters, and a shared domain does not make them near', () => {
+describe('a host is near another', () => {
   const known = ['db01.main.example.net', 'mail7.main.example.net', 'web01.main.example.net', 'wev01.old.example.org'];
-  expect(nearHosts('wev01.main.example.net', known)).toEqual(['wev01.old.example.org', 'web01.main.example.net']);
-  expect(nearHosts('mial7', known)).toEqual(['mail7.main.example.net']);
-  expect(nearHosts('proxy.main.example.net', known)).toEqual([]);
+
+  test('with the same short name or few other letters', () => {
+    expect(nearHosts('wev01.main.example.net', known)).toEqual(['wev01.old.example.org', 'web01.main.example.net']);
+    expect(nearHosts('mial7', known)).toEqual(['mail7.main.example.net']);
+  });
+
+  test('not by a shared domain alone', () => {
+    expect(nearHosts('proxy.main.example.net', known)).toEqual([]);
+  });
 });
 
 test.each([

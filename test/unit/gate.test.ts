@@ -24,7 +24,8 @@ describe('two answers', () => {
       const answer = (node) => inFinalForm(classify(storedNode(node), []));
       // One field at a time, since two random nodes would nearly always differ somewhere.
       for (const field of ['certname', 'role', 'environment', 'params', 'classes']) {
-        const [before, after] = [answer(first), answer({ ...first, [field]: second[field] })];
+        const before = answer(first);
+        const after = answer({ ...first, [field]: second[field] });
         expect(compareAnswers(before, after, SIDES).length === 0).toBe(isDeepStrictEqual(before, after));
       }
     });
@@ -152,7 +153,7 @@ describe('a waiver', () => {
     expect(unwaived(waiver)).toBe(left);
   });
 
-  test('that the gate writes covers its difference, and not that of another host or value', () => {
+  test('that the gate writes covers only its own host and value', () => {
     holds(someNode, someNode, someNode, (...nodes) => {
       const [today, accepted, later] = nodes.map(({ params }) => ({ classes: [], parameters: params }));
       const found = compareAnswers(today, accepted, SIDES);

@@ -61,7 +61,7 @@ describe('a clear secret', () => {
     expect(holdsClearSecret(value, ['app'])).toBe(isFound);
   });
 
-  test('is found at any depth, as a number, and by its form under any name', () => {
+  test('is found wherever it is in a nested value', () => {
     const value = {
       users: [{ name: 'app', password: 1234 }],
       secrets: { smtp: 'a', smtp_host: 'mail' },
@@ -101,7 +101,7 @@ describe('a key to redact', () => {
 describe('a redactor', () => {
   const of = (...texts) => new Redactor(texts.map((text) => ({ name: 'password', text })));
 
-  test('blanks a long secret inside any value, and a short one only under its name', () => {
+  test('blanks a secret outside its own name only if it is long', () => {
     const params = { password: '1234', port: 1234, dsn: 'db://u:hunter22@h', list: [{ password: 1234 }] };
     expect(of('hunter22', '1234').editsOf({ certname: 'hunter22', params })).toEqual([
       { path: ['params', 'password'], value: '(redacted value 2)' },
@@ -113,7 +113,7 @@ describe('a redactor', () => {
     );
   });
 
-  test('leaves nothing of a secret that contains another, and does not blank its own blanks', () => {
+  test('blanks secrets that overlap each other or a blank, each exactly once', () => {
     expect(of('hunter2', 'hunter2-again', 'redacted', '2').inText('password hunter2-again redacted hunter2')).toBe(
       'password (redacted value 2) (redacted value 3) (redacted value 1)',
     );

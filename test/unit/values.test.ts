@@ -66,7 +66,7 @@ describe('the plain JSON and the exact text of a record', () => {
   });
 });
 
-test('the shortcut for one line reads what js-yaml reads, and leaves it anything else', () => {
+test('the shortcut for one line takes only what it reads as js-yaml does', () => {
   const sound = '{"a b": [1, -2.5, 1.0e+21, {}, []], 443: {true: null, "#,:": "x"}}';
   const edit = fc.tuple(fc.nat(sound.length), fc.nat(3), fc.constantFrom('', ...'{}[],:" -.e1#\\', ', ', ': ', 'null'));
   const lines = sample(edit, 3000).map(([at, length, put]) => sound.slice(0, at) + put + sound.slice(at + length));
@@ -87,7 +87,7 @@ test.each([
   expect(orderedClasses(role, ['b', 'a'], stated)).toEqual(served);
 });
 
-test('a class that moves to the front is a new role and a new order, and is neither added nor removed', () => {
+test('a class that moves to the front changes only the role and the order', () => {
   expect(changedRowFields({ role: 'a', classes: { b: {} } }, { role: 'b', classes: { a: {} } })).toEqual([
     { field: 'role', before: 'a', after: 'b' },
     { field: 'class_order', before: ['a', 'b'], after: ['b', 'a'], order_only: true },

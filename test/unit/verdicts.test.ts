@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { gateCheck, isCutoverUnderWay } from '../../api/console/checks/cutover.ts';
 import { LIMITS } from '../../core/errors/limits.ts';
 import { forStoring } from '../../core/gate/report.ts';
@@ -30,12 +30,18 @@ test.each([
   expect(isCutoverUnderWay({ ...settled, ...facts })).toBe(expected);
 });
 
-test('a stored result has every host of a cause while it fits, and never a diff', () => {
+describe('a stored result', () => {
   const storedExamples = (detail) => {
     const examples = Array.from({ length: 8 }, (_, index) => ({ host: `h${index}`, detail, diff: ['- secret'] }));
     const differences = [{ cause: 'x', hosts: 8, examples }];
     return forStoring({ differences, broken_today: [], waived: [], notes: [] }).differences[0].examples;
   };
-  expect(storedExamples('short').map(Object.keys)).toEqual(Array(8).fill(['host', 'detail']));
-  expect(storedExamples('x'.repeat(LIMITS.gateResultBytes / 8))).toHaveLength(3);
+
+  test('has every host of a cause, without the diffs', () => {
+    expect(storedExamples('short').map(Object.keys)).toEqual(Array(8).fill(['host', 'detail']));
+  });
+
+  test('keeps fewer hosts when all would not fit', () => {
+    expect(storedExamples('x'.repeat(LIMITS.gateResultBytes / 8))).toHaveLength(3);
+  });
 });
