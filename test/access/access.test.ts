@@ -1,7 +1,8 @@
 import { exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from 'jose';
-import { expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { readSettings } from '../../api/settings.ts';
 import { node, spawnEncapi, startEncapi, TOKEN } from '../support/encapi.ts';
+import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { deadUrl, serveHttp } from '../support/stand-ins.ts';
 
@@ -87,29 +88,60 @@ describeWith(['postgres'], 'every route', () => {
 });
 
 describeWith(['postgres'], 'a named token', () => {
-  test('is shown once, stored hashed, named in the history, and ends by expiry or revocation', async () => {
-    const encapi = await startEncapi();
-    const token = (await encapi.cli('token', 'create', 'ci', '--scope', 'full')).stdout.trim();
-    const replica = await startEncapi({ DATABASE_URL: encapi.databaseUrl, ENCAPI_WRITE_TOKEN: '' });
-    const write = async (as) => (await replica.request('PUT', '/api/v1/statuses/x', {}, { token: as })).status;
-    expect(await write(token)).toBe(200);
-    expect((await encapi.client.changesets())[0].actor).toBe('ci');
-    const stored = JSON.stringify([
-      await encapi.sql('select * from encapi_internal.tokens'),
-      await encapi.client.history(),
-      await encapi.client.tokens(),
-    ]);
-    expect(stored).not.toContain(token.slice(10));
+  describe('made on the command line', () => {
+    const encapi = setUpOnce(async () => {
+      const started = await startEncapi();
+      const token = (await started.cli('token', 'create', 'ci', '--scope', 'full')).stdout.trim();
+      const replica = await startEncapi({ DATABASE_URL: started.databaseUrl, ENCAPI_WRITE_TOKEN: '' });
+      const write = async (as) => (await replica.request('PUT', '/api/v1/statuses/x', {}, { token: as })).status;
+      return { ...started, token, write };
+    });
 
-    const brief = await tokenOf(encapi, 'brief', 'full', '1h');
-    expect(await write(brief)).toBe(200);
-    await encapi.sql("update encapi_internal.tokens set expires_at = now() where name = 'brief'");
-    await encapi.cli('token', 'revoke', 'ci');
-    await expect.poll(() => write(token), { interval: 500 }).toBe(401);
-    expect(await write(brief)).toBe(401);
-    expect((await encapi.cli('token', 'list')).stdout).toMatch(/brief +full +expired.*\nci +full +revoked/);
-    await expect(tokenOf(encapi, 'ci', 'read')).rejects.toThrow('409');
-    await expect(tokenOf(encapi, 'x', 'admin')).rejects.toThrow('is not read, testing, stack:NAME or full');
+    test('is named in the history for what it writes through any replica', async () => {
+      expect(await encapi.write(encapi.token)).toBe(200);
+      expect((await encapi.client.changesets())[0].actor).toBe('ci');
+    });
+
+    test('is not stored or listed in clear', async () => {
+      const stored = JSON.stringify([
+        await encapi.sql('select * from encapi_internal.tokens'),
+        await encapi.client.history(),
+        await encapi.client.tokens(),
+      ]);
+      expect(stored).not.toContain(encapi.token.slice(10));
+    });
+
+    test('cannot have an unknown scope', async () => {
+      await expect(tokenOf(encapi, 'x', 'admin')).rejects.toThrow('is not read, testing, stack:NAME or full');
+    });
+  });
+
+  describe('that has expired or was revoked', () => {
+    const encapi = setUpOnce(async () => {
+      const started = await startEncapi();
+      const token = (await started.cli('token', 'create', 'ci', '--scope', 'full')).stdout.trim();
+      const replica = await startEncapi({ DATABASE_URL: started.databaseUrl, ENCAPI_WRITE_TOKEN: '' });
+      const write = async (as) => (await replica.request('PUT', '/api/v1/statuses/x', {}, { token: as })).status;
+      expect(await write(token)).toBe(200);
+      const brief = await tokenOf(started, 'brief', 'full', '1h');
+      expect(await write(brief)).toBe(200);
+      await started.sql("update encapi_internal.tokens set expires_at = now() where name = 'brief'");
+      await started.cli('token', 'revoke', 'ci');
+      await vi.waitFor(async () => expect(await write(token)).toBe(401), { timeout: 30_000, interval: 500 });
+      return { ...started, token, brief, write };
+    });
+
+    test('is refused by another replica', async () => {
+      expect([await encapi.write(encapi.token), await encapi.write(encapi.brief)]).toEqual([401, 401]);
+    });
+
+    test('is listed as such', async () => {
+      expect((await encapi.cli('token', 'list')).stdout).toMatch(/brief +full +expired.*\nci +full +revoked/);
+    });
+
+    test('keeps its name from being used again', async () => {
+      await expect(tokenOf(encapi, 'ci', 'read')).rejects.toThrow('409');
+    });
   });
 
   test("of one stack cannot reach another stack's nodes", async () => {
@@ -124,7 +156,7 @@ describeWith(['postgres'], 'a named token', () => {
     );
   });
 
-  test('of one stack writes, enrolls and deletes single nodes of that stack, and of no other', async () => {
+  test('of one stack changes single nodes only in that stack', async () => {
     const encapi = await startEncapi();
     await encapi.seed([node('theirs.net')], {}, 'theirs');
     for (const name of ['loose.net', 'taken.net']) await encapi.client.nodes.put(name, node(name));
@@ -180,23 +212,42 @@ describeWith(['postgres'], 'a named token', () => {
 });
 
 describeWith(['postgres'], 'repeated failures', () => {
-  test('are limited, without touching lookups or known callers', async () => {
-    const encapi = await startEncapi({ ENCAPI_TRUST_PROXY: '127.0.0.1' });
-    await encapi.seed([node('a.net')]);
-    const named = await tokenOf(encapi, 'ci', 'read');
-    const from = (address, token) => encapi.get('/api/v1/history', { token, headers: { 'x-forwarded-for': address } });
+  const ADDRESSES = ['192.0.2.1', '192.0.2.2'];
+
+  const encapi = setUpOnce(async () => {
+    const started = await startEncapi({ ENCAPI_TRUST_PROXY: '127.0.0.1' });
+    await started.seed([node('a.net')]);
+    const named = await tokenOf(started, 'ci', 'read');
+    const from = (address, token) => started.get('/api/v1/history', { token, headers: { 'x-forwarded-for': address } });
     await from('192.0.2.1', TOKEN);
-    for (const address of ['192.0.2.1', '192.0.2.2']) {
+    for (const address of ADDRESSES) {
       for (let attempt = 0; attempt < 20; attempt++) expect((await from(address, `guess${attempt}`)).status).toBe(401);
-      const limited = await from(address, 'guess');
+    }
+    return { ...started, named, from };
+  });
+
+  test('get 429 after twenty attempts from one address', async () => {
+    for (const address of ADDRESSES) {
+      const limited = await encapi.from(address, 'guess');
       expect([limited.status, limited.headers.get('retry-after')]).toEqual([429, '60']);
-      expect((await from(address, named)).status).toBe(200);
+    }
+  });
+
+  test('do not lock out a named token', async () => {
+    for (const address of ADDRESSES) expect((await encapi.from(address, encapi.named)).status).toBe(200);
+  });
+
+  test('do not stop lookups', async () => {
+    for (const address of ADDRESSES) {
       expect((await encapi.get('/api/v1/nodes/a.net/enc', { headers: { 'x-forwarded-for': address } })).status).toBe(
         200,
       );
     }
+  });
+
+  test('lock the write token out only at a failing address that has not used it before', async () => {
     const statuses = await Promise.all(
-      ['192.0.2.1', '192.0.2.2', '192.0.2.3'].map(async (address) => (await from(address, TOKEN)).status),
+      ['192.0.2.1', '192.0.2.2', '192.0.2.3'].map(async (address) => (await encapi.from(address, TOKEN)).status),
     );
     expect(statuses).toEqual([200, 429, 200]);
   });
@@ -225,37 +276,53 @@ describeWith(['postgres'], 'a JWT', () => {
     return { issuer, claims, sign, encapi, write };
   }
 
-  test('gives the scope of its audience, and nothing when anything is wrong with it', async () => {
-    const { issuer, claims, sign, encapi, write } = await withIssuer();
-    await encapi.seed([node('a.net')]);
-    expect(issuer.requests).toBe(0);
-    expect(await write(sign({ aud: ['other', 'encapi'] }))).toBe('200');
-    expect((await encapi.client.changesets())[0].actor).toBe('pipeline');
+  describe('with the default settings', () => {
+    const oidc = setUpOnce(async () => {
+      const started = await withIssuer();
+      await started.encapi.seed([node('a.net')], { environments: [{ name: 'production' }, { name: 'testing' }] });
+      return { ...started, requestsAtStart: started.issuer.requests };
+    });
 
-    const testing = sign({ aud: 'encapi-testing' });
-    expect(await write(testing)).toBe('403 token audience not permitted on this route');
-    expect(await write(testing, '/api/v1/nodes/absent/environment', { environment: 'production' })).toBe(
-      '403 token may only set environment to testing',
-    );
-    expect(await write(testing, '/api/v1/nodes/a.net/environment', { environment: 'testing' })).toBe('200');
+    test('is the first thing that makes the server ask the issuer', () => {
+      expect(oidc.requestsAtStart).toBe(0);
+    });
 
-    const symmetric = new SignJWT(claims()).setProtectedHeader({ alg: 'HS256' }).sign(new Uint8Array(32));
-    const forged = sign({}, (await generateKeyPair('RS256')).privateKey);
-    for (const token of [
-      sign({ aud: 'other' }),
-      sign({ exp: 1 }),
-      sign({ exp: undefined }),
-      sign({ iss: 'http://other' }),
-      new UnsecuredJWT(claims()).encode(),
-      symmetric,
-      forged,
-      'x',
-    ]) {
-      expect(await write(token)).toBe('401 invalid or missing write token');
-    }
+    test('for the audience encapi writes under the name of its subject', async () => {
+      const { sign, encapi, write } = oidc;
+      expect(await write(sign({ aud: ['other', 'encapi'] }), '/api/v1/statuses/staging')).toBe('200');
+      expect((await encapi.client.changesets())[0].actor).toBe('pipeline');
+    });
+
+    test('for the audience encapi-testing may only move a node to testing', async () => {
+      const { sign, write } = oidc;
+      const testing = sign({ aud: 'encapi-testing' });
+      expect(await write(testing)).toBe('403 token audience not permitted on this route');
+      expect(await write(testing, '/api/v1/nodes/absent/environment', { environment: 'production' })).toBe(
+        '403 token may only set environment to testing',
+      );
+      expect(await write(testing, '/api/v1/nodes/a.net/environment', { environment: 'testing' })).toBe('200');
+    });
+
+    test('is refused when anything is wrong with it', async () => {
+      const { claims, sign, write } = oidc;
+      const symmetric = new SignJWT(claims()).setProtectedHeader({ alg: 'HS256' }).sign(new Uint8Array(32));
+      const forged = sign({}, (await generateKeyPair('RS256')).privateKey);
+      for (const token of [
+        sign({ aud: 'other' }),
+        sign({ exp: 1 }),
+        sign({ exp: undefined }),
+        sign({ iss: 'http://other' }),
+        new UnsecuredJWT(claims()).encode(),
+        symmetric,
+        forged,
+        'x',
+      ]) {
+        expect(await write(token)).toBe('401 invalid or missing write token');
+      }
+    });
   });
 
-  test('needs a listed subject, and gets no more than both its subject and its audience allow', async () => {
+  test('gets no more than both its subject and its audience allow', async () => {
     const { sign, write, encapi } = await withIssuer({
       ENCAPI_OIDC_SUBJECTS: 'repo:ours/web:* = stack:web, repo:ours/puppet:ref:refs/heads/main,repo:ours/*=read',
     });
@@ -293,7 +360,7 @@ describeWith(['postgres'], 'a JWT', () => {
     ]);
   });
 
-  test('of a public issuer needs subjects that name an owner, and of a private one brings a warning', async () => {
+  test('of a public issuer needs subjects that name an owner', () => {
     const settings = (ENCAPI_OIDC_ISSUER, ENCAPI_OIDC_SUBJECTS) => () =>
       readSettings({ ENCAPI_OIDC_ISSUER, ENCAPI_OIDC_SUBJECTS });
     const github = 'https://token.actions.githubusercontent.com';
@@ -303,6 +370,9 @@ describeWith(['postgres'], 'a JWT', () => {
       expect(settings(github, subjects)).toThrow('ENCAPI_OIDC_SUBJECTS: ');
     }
     expect(settings(github, 'repo:ours/*=stack:web')).not.toThrow();
+  });
+
+  test('of a private issuer brings a warning while no subjects are set', async () => {
     expect((await spawnEncapi({ ENCAPI_OIDC_ISSUER: await deadUrl() })).output()).toContain('set ENCAPI_OIDC_SUBJECTS');
   });
 
@@ -322,13 +392,32 @@ describeWith(['postgres'], 'a JWT', () => {
     expect(await write(old)).toMatch(/^401/);
   });
 
-  test('gets 503 while the issuer is down, which is not asked again at once', async () => {
-    const { issuer, sign, write } = await withIssuer();
-    issuer.down = true;
-    for (const _ of [1, 2, 3]) expect(await write(sign())).toBe('503 token issuer unavailable');
-    expect(issuer.requests).toBe(1);
-    expect(await write(TOKEN)).toBe('200');
-    const unreachable = await startEncapi({ ENCAPI_OIDC_ISSUER: await deadUrl() });
-    expect((await unreachable.request('PUT', '/api/v1/statuses/x', {}, { token: await sign() })).status).toBe(503);
+  describe('whose issuer fails', () => {
+    const oidc = setUpOnce(async () => {
+      const started = await withIssuer();
+      started.issuer.down = true;
+      const outcomes = [];
+      for (const _ of [1, 2, 3]) outcomes.push(await started.write(started.sign()));
+      return { ...started, outcomes, requests: started.issuer.requests };
+    });
+
+    test('gets 503', () => {
+      expect(oidc.outcomes).toEqual(Array(3).fill('503 token issuer unavailable'));
+    });
+
+    test('does not have the issuer asked again at once', () => {
+      expect(oidc.requests).toBe(1);
+    });
+
+    test('leaves the write token working', async () => {
+      expect(await oidc.write(TOKEN)).toBe('200');
+    });
+
+    test('gets 503 as well if the issuer cannot be reached', async () => {
+      const unreachable = await startEncapi({ ENCAPI_OIDC_ISSUER: await deadUrl() });
+      expect((await unreachable.request('PUT', '/api/v1/statuses/x', {}, { token: await oidc.sign() })).status).toBe(
+        503,
+      );
+    });
   });
 });

@@ -1,8 +1,9 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { openPage, signIn } from '../support/browser.ts';
 import { dump, psql } from '../support/database.ts';
 import { node, nodes, startEncapi, TOKEN } from '../support/encapi.ts';
 import { scratchFile } from '../support/files.ts';
+import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { synthesized } from '../support/tofu.ts';
 
@@ -24,39 +25,64 @@ async function lastChangeset(encapi) {
 }
 
 describeWith(['postgres'], 'encapi redact', () => {
-  test('previews, then leaves the secret nowhere in the database, changes nothing else, and is recorded', async () => {
-    const encapi = await startEncapi();
+  describe('of a secret that has since been encrypted', () => {
     const yaml = (password) =>
       scratchFile(
         'i.yaml',
         `nodes:\n  ${HOST}:\n    role: roles::db\n    environment: production\n    params:
       db_password: ${JSON.stringify(password)}\n      ratio: !!float 1.0\n      z: {b: 9007199254740993, a: 1}\n`,
       );
-    await encapi.cli('apply', yaml(SECRET), '-m', `set it to ${SECRET}`);
-    await encapi.cli('apply', yaml(SEALED));
-    const [before, served] = [await dump(encapi.databaseUrl), (await encapi.lookUp(HOST, '?probe=true')).text];
-    expect(before).toContain(CANARY);
 
-    const previewed = await encapi.cli('redact', 'node', HOST, 'db_password');
-    expect(previewed.stdout).toContain(`~ node ${HOST}: params.db_password`);
-    expect(previewed.stdout).toContain('This would blank 1 value in 2 changes, 1 message');
-    expect(await dump(encapi.databaseUrl)).toContain(CANARY);
+    const encapi = setUpOnce(async () => {
+      const started = await startEncapi();
+      await started.cli('apply', yaml(SECRET), '-m', `set it to ${SECRET}`);
+      await started.cli('apply', yaml(SEALED));
+      expect(await dump(started.databaseUrl)).toContain(CANARY);
+      const served = (await started.lookUp(HOST, '?probe=true')).text;
+      const previewed = await started.cli('redact', 'node', HOST, 'db_password');
+      const afterPreview = await dump(started.databaseUrl);
+      const done = await started.cli('redact', 'node', HOST, 'db_password', '--yes', '-m', `leaked ${SECRET}`);
+      return { ...started, served, previewed, afterPreview, done };
+    });
 
-    const done = await encapi.cli('redact', 'node', HOST, 'db_password', '--yes', '-m', `leaked ${SECRET}`);
-    expect(done.stdout, done.stderr).toContain('Blanked 1 value in 2 changes, 1 message');
-    expect(previewed.output + done.output + (await dump(encapi.databaseUrl))).not.toContain(CANARY);
-    expect((await encapi.lookUp(HOST, '?probe=true')).text).toBe(served);
+    test('only says what it would do without --yes', () => {
+      expect(encapi.previewed.stdout).toContain(`~ node ${HOST}: params.db_password`);
+      expect(encapi.previewed.stdout).toContain('This would blank 1 value in 2 changes, 1 message');
+      expect(encapi.afterPreview).toContain(CANARY);
+    });
 
-    const history = (await encapi.cli('history', HOST)).stdout;
-    expect(history).toMatch(/redaction.*db_password/s);
-    expect(history).toContain(`leaked ${BLANK}`);
-    expect(history).toContain(`"${BLANK}" -> "${SEALED}"`);
-    expect(history).toMatch(/ratio.*1\.0.*"b": 9007199254740993, "a": 1/s);
-    expect((await encapi.cli('apply', yaml(SEALED))).stdout).toContain('no changes');
-    expect((await encapi.cli('redact', 'node', HOST, 'db_password')).stderr).toContain('has no clear value');
+    test('says what it has blanked', () => {
+      expect(encapi.done.stdout, encapi.done.stderr).toContain('Blanked 1 value in 2 changes, 1 message');
+    });
+
+    test('leaves the secret nowhere in the database or in its own output', async () => {
+      const { previewed, done } = encapi;
+      expect(previewed.output + done.output + (await dump(encapi.databaseUrl))).not.toContain(CANARY);
+    });
+
+    test('changes nothing of what is served or declared', async () => {
+      expect((await encapi.lookUp(HOST, '?probe=true')).text).toBe(encapi.served);
+      expect((await encapi.cli('apply', yaml(SEALED))).stdout).toContain('no changes');
+    });
+
+    test('is recorded in the history with its message', async () => {
+      const history = (await encapi.cli('history', HOST)).stdout;
+      expect(history).toMatch(/redaction.*db_password/s);
+      expect(history).toContain(`leaked ${BLANK}`);
+    });
+
+    test('leaves the rest of the history as it was', async () => {
+      const history = (await encapi.cli('history', HOST)).stdout;
+      expect(history).toContain(`"${BLANK}" -> "${SEALED}"`);
+      expect(history).toMatch(/ratio.*1\.0.*"b": 9007199254740993, "a": 1/s);
+    });
+
+    test('finds nothing the second time', async () => {
+      expect((await encapi.cli('redact', 'node', HOST, 'db_password')).stderr).toContain('has no clear value');
+    });
   });
 
-  test('refuses while any record has the value, and names each', async () => {
+  test('refuses until none of the records that it names has the value', async () => {
     const encapi = await withHistory({ password: SECRET });
     const refusal = async () => (await encapi.cli('redact', 'node', HOST, 'password', '--yes')).stderr;
     expect(await refusal()).toContain('still has this value');
@@ -74,7 +100,7 @@ describeWith(['postgres'], 'encapi redact', () => {
     expect(await dump(encapi.databaseUrl)).not.toContain(CANARY);
   });
 
-  test('takes a role, a group and a deleted node, and every earlier value of the key', async () => {
+  test('blanks every earlier value of a key of a role, a group or a deleted node', async () => {
     const encapi = await startEncapi();
     const declare = (text) => ({
       roles: [{ name: 'roles::web', default_params: { db: { token: `${text}-role` } } }],
@@ -104,7 +130,7 @@ describeWith(['postgres'], 'encapi redact', () => {
     expect(await dump(encapi.databaseUrl)).not.toContain(CANARY);
   });
 
-  test('takes only what looks like a secret from a hash, and says which keys', async () => {
+  test('takes from a hash only the keys that it names as secrets', async () => {
     const encapi = await withHistory({ db: { password: SECRET, pin: 'the-pin', env: 'production' } }, {});
     const { stdout } = await encapi.cli('redact', 'node', HOST, 'db', '--yes');
     expect(stdout).toMatch(/^db.password: the value set by changeset 1\n~/);
@@ -146,27 +172,39 @@ describeWith(['postgres'], 'encapi redact', () => {
     ]);
   });
 
-  test('keeps a newer clear value, and says so', async () => {
+  test('says that it keeps a newer clear value', async () => {
     const encapi = await withHistory({ password: SECRET }, { password: 'the newer one' });
     expect((await encapi.cli('redact', 'node', HOST, 'password', '--yes')).stdout).toContain('another clear value');
     expect(await dump(encapi.databaseUrl)).not.toContain(CANARY);
     expect((await encapi.lookUp(HOST)).text).toContain('the newer one');
   });
 
-  test('lets no revert bring the value or its blank back, and leaves the history append-only', async () => {
-    const encapi = await withHistory({ password: SECRET }, { password: SEALED });
-    const sealing = await lastChangeset(encapi);
-    const { changeset } = await encapi.client.redact({ kind: 'node', name: HOST, key: 'password' });
-    expect((await encapi.cli('revert', String(sealing))).stderr).toContain('had a value that is redacted');
-    expect((await encapi.cli('revert', String(changeset))).code).toBe(1);
-    expect((await encapi.lookUp(HOST)).text).toContain(SEALED);
+  describe('once it is done', () => {
+    const encapi = setUpOnce(async () => {
+      const started = await withHistory({ password: SECRET }, { password: SEALED });
+      const sealing = await lastChangeset(started);
+      const { changeset } = await started.client.redact({ kind: 'node', name: HOST, key: 'password' });
+      return { ...started, sealing, changeset };
+    });
 
-    for (const statement of ['changes set after = null', "changesets set message = 'x'"]) {
-      const edit = `set session_replication_role = replica; update encapi_internal.${statement}`;
-      expect((await psql(encapi.databaseUrl, edit)).stderr).toContain('append-only');
-    }
-    await encapi.seed([node(HOST, { params: { password: SEALED, more: 1 } })]);
-    expect((await encapi.cli('revert', String(await lastChangeset(encapi)))).code).toBe(0);
+    test('lets no revert bring the value or its blank back', async () => {
+      const { sealing, changeset } = encapi;
+      expect((await encapi.cli('revert', String(sealing))).stderr).toContain('had a value that is redacted');
+      expect((await encapi.cli('revert', String(changeset))).code).toBe(1);
+      expect((await encapi.lookUp(HOST)).text).toContain(SEALED);
+    });
+
+    test('leaves the history append-only', async () => {
+      for (const statement of ['changes set after = null', "changesets set message = 'x'"]) {
+        const edit = `set session_replication_role = replica; update encapi_internal.${statement}`;
+        expect((await psql(encapi.databaseUrl, edit)).stderr).toContain('append-only');
+      }
+    });
+
+    test('lets a later change be reverted', async () => {
+      await encapi.seed([node(HOST, { params: { password: SEALED, more: 1 } })]);
+      expect((await encapi.cli('revert', String(await lastChangeset(encapi)))).code).toBe(0);
+    });
   });
 
   test('blanks gate results, also where they cut the value short or encapi never had it', async () => {
@@ -200,19 +238,29 @@ describeWith(['postgres'], 'encapi redact', () => {
 });
 
 describeWith(['postgres', 'tofu', 'providers', 'chromium'], 'after a redaction', () => {
-  test('tofu plans no change, and the console shows the redaction', async () => {
-    const encapi = await startEncapi();
+  const encapi = setUpOnce(async () => {
+    const started = await startEncapi();
     const declared = (licence) => ({
       nodes: { [HOST]: { role: 'roles::db', environment: 'production', params: { licence } } },
     });
-    const stack = await synthesized(encapi, declared(SECRET));
+    const stack = await synthesized(started, declared(SECRET));
     await stack.apply();
     await stack.synth(declared(SEALED));
     await stack.apply();
-    expect(await encapi.client.redact({ kind: 'node', name: HOST, key: 'licence' })).toMatchObject({ changes: 2 });
-    expect(await dump(encapi.databaseUrl)).not.toContain(CANARY);
-    await stack.expectEmptyPlan();
+    const redaction = await started.client.redact({ kind: 'node', name: HOST, key: 'licence' });
+    return { ...started, stack, redaction };
+  });
 
+  test('nothing is left of a secret that tofu applied', async () => {
+    expect(encapi.redaction).toMatchObject({ changes: 2 });
+    expect(await dump(encapi.databaseUrl)).not.toContain(CANARY);
+  });
+
+  test('tofu plans no change', async () => {
+    await encapi.stack.expectEmptyPlan();
+  });
+
+  test('the console shows the redaction in place of the secret', async () => {
     const page = await openPage(encapi.url);
     await page.goto('/ui/sign-in');
     await signIn(page, TOKEN);

@@ -9,6 +9,7 @@ import { dump } from '../support/database.ts';
 import { cli, inventory, node, spawnEncapi, startEncapi, TOKEN } from '../support/encapi.ts';
 import { eyamlKeys, hieraWith } from '../support/eyaml.ts';
 import { scratch, scratchFile } from '../support/files.ts';
+import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { applyManifest, moduleFiles } from '../support/puppet.ts';
 import { cobblerAnswer, serveCobbler } from '../support/stand-ins.ts';
@@ -81,7 +82,7 @@ describe('a secret in clear text', () => {
     expect((await cli(['validate', scratchFile('i.csv', sheet)])).stderr).toMatch(/:2: cell 5 is under no heading; /);
   });
 
-  test('gets a warning from the imports, which write it to the inventory alone', async () => {
+  test('is written by an import only to the inventory, with a warning', async () => {
     const { url } = await serveCobbler({ [HOST]: cobblerAnswer(`{db_password: ${CANARY}, token: "0071234"}`) });
     const enc = encOfDocuments({ [HOST]: `parameters: {db_password: ${CANARY}, token: 0071234}` });
     for (const source of [
@@ -100,20 +101,32 @@ describe('a secret in clear text', () => {
 });
 
 describeWith(['postgres'], 'a secret in clear text, with a server,', () => {
-  test('gets a warning from apply, whose plans do not show it as it comes, changes or goes', async () => {
-    const encapi = await startEncapi();
-    for (const [text, isClear] of [[CANARY, true], [`{z: ${CANARY}2, a: !!float 1.0}`, true], ['ENC[PKCS7,AAAA]']]) {
-      const file = scratchFile('i.yaml', inYaml(text));
-      for (const flags of [['--dry-run', '--json'], ['--dry-run', '--format', 'markdown'], []]) {
-        const result = await encapi.cli('apply', file, ...flags);
+  describe('as it comes, changes and goes', () => {
+    const applies = setUpOnce(async () => {
+      const encapi = await startEncapi();
+      const results = [];
+      for (const [text, isClear] of [[CANARY, true], [`{z: ${CANARY}2, a: !!float 1.0}`, true], ['ENC[PKCS7,AAAA]']]) {
+        const file = scratchFile('i.yaml', inYaml(text));
+        for (const flags of [['--dry-run', '--json'], ['--dry-run', '--format', 'markdown'], []]) {
+          results.push({ ...(await encapi.cli('apply', file, ...flags)), isClear: isClear === true });
+        }
+      }
+      return { results };
+    });
+
+    test('is not shown in any form of plan', () => {
+      for (const result of applies.results) {
         expect(result.stdout).toMatch(/password.*not shown/s);
         expect(result.output).not.toContain(CANARY);
-        expect(result.output.includes(WARNING)).toBe(isClear === true);
       }
-    }
+    });
+
+    test('gets a warning from apply while it is there', () => {
+      for (const { output, isClear } of applies.results) expect(output.includes(WARNING)).toBe(isClear);
+    });
   });
 
-  test('closes the gate when it differs, and is in no form of the report', async () => {
+  test('is in no form of the report of a gate that it closes', async () => {
     const encapi = await startEncapi();
     await encapi.seed([node(HOST, { params: { db: { password: `${CANARY}-new` } } })]);
     const enc = encOfDocuments({
@@ -137,15 +150,19 @@ function textUnder(folder) {
 }
 
 describeWith([...TOFU, 'puppet', 'eyaml', 'curl', 'chromium'], 'an encrypted secret', () => {
-  test("reaches a file's content, and no state, plan, log, history, snapshot, cache, gate report or page", async () => {
-    const [keys, snapshots, cache, out] = [await eyamlKeys(), scratch(), scratch(), scratch()];
-    const [earlier, sealed] = [await keys.encrypt(`${CANARY}-1`), await keys.encrypt(`${CANARY}-2`)];
+  test('is in clear nowhere but in the file that Puppet writes', async () => {
+    const keys = await eyamlKeys();
+    const snapshots = scratch();
+    const cache = scratch();
+    const out = scratch();
+    const [earlier, sealed] = await Promise.all([keys.encrypt(`${CANARY}-1`), keys.encrypt(`${CANARY}-2`)]);
     const encapi = await spawnEncapi({ ENCAPI_SNAPSHOT_DIR: snapshots, ENCAPI_LOG_LEVEL: 'debug' });
     const declared = (db_password) => inventory([node(HOST, { params: { db_password } })]);
     const stack = await synthesized(encapi, declared(earlier));
     await stack.apply();
     await stack.synth(declared(sealed));
-    const [plan, applied] = [await stack.plan(), await stack.apply()];
+    const plan = await stack.plan();
+    const applied = await stack.apply();
     expect(plan.output).not.toContain(WARNING);
 
     const files = {

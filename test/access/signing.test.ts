@@ -1,31 +1,40 @@
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { ROOT } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
 import { node, startEncapi, TOKEN } from '../support/encapi.ts';
 import { scratch } from '../support/files.ts';
 import { BURST, share } from '../support/groups.ts';
-import { describeWith } from '../support/programs.ts';
+import { setUpOnce } from '../support/lifetime.ts';
+import { describeWith, succeed } from '../support/programs.ts';
 import { puppetFolders } from '../support/puppet.ts';
 import { deadUrl, serveHttp, serveNotFound } from '../support/stand-ins.ts';
 
 // `puppet ssl` only makes a request on its way to a CA, so this calls the same code directly.
-const MAKE_REQUEST = `require 'puppet'; Puppet.initialize_settings(ARGV); require 'puppet/x509'
-  Puppet::SSL::Oids.register_puppet_oids
-  print Puppet::X509::CertProvider.new.create_request(Puppet[:certname], OpenSSL::PKey::RSA.new(2048)).to_pem`;
+// Loading Puppet is slow and its settings are read only once, so each request is made in a fork.
+const MAKE_REQUESTS = `require 'json'; require 'puppet'; require 'puppet/x509'
+key = OpenSSL::PKey::RSA.new(2048)
+JSON.parse(STDIN.read).each do |settings|
+  Process.wait(fork do
+    Puppet.initialize_settings(settings)
+    Puppet::SSL::Oids.register_puppet_oids
+    puts JSON.generate(Puppet::X509::CertProvider.new.create_request(Puppet[:certname], key).to_pem)
+  end)
+  exit 1 unless $?.success?
+end`;
 
-async function csrOf(certname, attributes, ...settings) {
-  const folder = scratch({ 'confdir/csr_attributes.yaml': attributes || '{}' });
-  const result = await run('ruby', [
-    '-e',
-    MAKE_REQUEST,
-    '--',
-    ...puppetFolders(folder),
+/** A CSR for each `[certname, attributes, ...settings]`. */
+async function csrsOf(...requests) {
+  const settings = requests.map(([certname, attributes, ...more]) => [
+    ...puppetFolders(scratch({ 'confdir/csr_attributes.yaml': attributes || '{}' })),
     `--certname=${certname}`,
-    ...settings,
+    ...more,
   ]);
-  expect(result.code, result.output).toBe(0);
-  return result.stdout;
+  const lines = await succeed('ruby', ['-e', MAKE_REQUESTS], { input: JSON.stringify(settings) });
+  return lines
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
 }
 
 async function enrolled(env) {
@@ -35,7 +44,7 @@ async function enrolled(env) {
   const autosign = async (certname, csr, more) => {
     const { code, stderr } = await run(join(ROOT, 'puppet/encapi-autosign'), [certname], {
       env: { ...encapi.env, ...more },
-      input: await csr,
+      input: csr,
     });
     return code === 0 ? 'signed' : stderr;
   };
@@ -43,22 +52,35 @@ async function enrolled(env) {
 }
 
 describeWith(['postgres', 'puppet', 'ruby', 'curl'], 'encapi-autosign', () => {
-  test('signs an enrolled node once, however many ask at the same time', async () => {
-    const { encapi, attributes, autosign } = await enrolled({ ENCAPI_REQUIRE_READ_TOKEN: 'true' });
-    // Agents of Puppet 8 add this attribute, which says that they can renew.
-    const renews = "  1.3.6.1.4.1.34380.1.3.2: 'true'\n";
-    const csr = await csrOf('a.net', `${attributes}${renews}extension_requests:\n  pp_role: web\n`);
-    const env = { ENCAPI_TOKEN: TOKEN, ENCAPI_URL: `${await deadUrl()},${encapi.url}` };
-    const outcomes = await Promise.all([1, 2, 3].map(() => autosign('a.net', csr, env)));
-    expect(outcomes.sort()).toEqual([
-      ...Array(2).fill('encapi-autosign: not signed: a.net: the secret has been used\n'),
-      'signed',
-    ]);
-    const decisions = await encapi.sql("select action from audit.changes where kind = 'autosign' order by id");
-    expect(decisions.map(({ action }) => action)).toEqual(['sign', 'refuse', 'refuse']);
-    expect(JSON.stringify(await encapi.sql('select * from audit.changes'))).not.toContain(
-      attributes.match(/enroll_\w+/)[0],
-    );
+  describe('asked three times at once for an enrolled node', () => {
+    const asked = setUpOnce(async () => {
+      const { encapi, attributes, autosign } = await enrolled({ ENCAPI_REQUIRE_READ_TOKEN: 'true' });
+      // Agents of Puppet 8 add this attribute, which says that they can renew.
+      const renews = "  1.3.6.1.4.1.34380.1.3.2: 'true'\n";
+      const [csr] = await csrsOf(['a.net', `${attributes}${renews}extension_requests:\n  pp_role: web\n`]);
+      const env = { ENCAPI_TOKEN: TOKEN, ENCAPI_URL: `${await deadUrl()},${encapi.url}` };
+      const outcomes = await Promise.all([1, 2, 3].map(() => autosign('a.net', csr, env)));
+      return { encapi, attributes, outcomes };
+    });
+
+    test('signs once', () => {
+      expect(asked.outcomes.toSorted()).toEqual([
+        ...Array(2).fill('encapi-autosign: not signed: a.net: the secret has been used\n'),
+        'signed',
+      ]);
+    });
+
+    test('records each decision', async () => {
+      const decisions = await asked.encapi.sql("select action from audit.changes where kind = 'autosign' order by id");
+      expect(decisions.map(({ action }) => action)).toEqual(['sign', 'refuse', 'refuse']);
+    });
+
+    test('keeps the secret out of the history', async () => {
+      const { encapi, attributes } = asked;
+      expect(JSON.stringify(await encapi.sql('select * from audit.changes'))).not.toContain(
+        attributes.match(/enroll_\w+/)[0],
+      );
+    });
   });
 
   test('never signs for a pattern, not even with the secret of a node', async () => {
@@ -66,57 +88,108 @@ describeWith(['postgres', 'puppet', 'ruby', 'curl'], 'encapi-autosign', () => {
     await share(encapi, [BURST]);
     const host = 'wrk-1.example.net';
     expect((await encapi.lookUp(host)).status).toBe(200);
-    for (const its of ['', attributes]) expect(await autosign(host, csrOf(host, its))).toContain('not signed');
+    for (const csr of await csrsOf([host, ''], [host, attributes]))
+      expect(await autosign(host, csr)).toContain('not signed');
     await expect(encapi.cli('node', 'enroll', host)).resolves.toMatchObject({ code: 1 });
   });
 
-  test('refuses everything else, says why, and leaves the secret unused', async () => {
-    const { encapi, attributes, autosign } = await enrolled();
-    const good = await csrOf('a.net', attributes);
-    const tampered = good.replace(
-      /\n(.{20})(.)(.*\n.*\n-----END)/,
-      (_, before, character, after) => `\n${before}${character === 'A' ? 'B' : 'A'}${after}`,
-    );
-    const refusals = [
-      ['a.net', () => csrOf('a.net'), 'the CSR holds no secret'],
-      ['a.net', () => csrOf('a.net', attributes.replace('enroll_', 'enroll_0')), 'the secret is wrong'],
-      ['b.net', () => csrOf('b.net', attributes), 'the node is not enrolled'],
-      ['c.net', () => csrOf('c.net', attributes), 'the node is unknown'],
-      ['a.net', () => csrOf('puppet.net', attributes), 'the CSR is for'],
-      ['a.net', () => csrOf('a.net', attributes, '--dns_alt_names=puppet.net'), 'the name puppet.net'],
-      ['a.net', () => csrOf('a.net', attributes, '--dns_alt_names=IP:127.0.0.9'), 'the name 127.0.0.9'],
-      [
-        'a.net',
-        () => csrOf('a.net', `${attributes}extension_requests:\n  pp_authorization: 'true'\n`),
-        'the extension 1.3.6.1.4.1.34380.1.3.1',
-      ],
-      ['a.net', () => tampered, 'not a validly signed CSR'],
-      ['a.net', () => 'text', 'not a validly signed CSR'],
-    ];
-    for (const [certname, csr, reason] of refusals) expect(await autosign(certname, csr())).toContain(reason);
-    expect(await encapi.sql("select from audit.changes where action = 'refuse'")).toHaveLength(refusals.length);
+  describe('given requests that it must refuse', () => {
+    const REASONS = {
+      withoutSecret: 'the CSR holds no secret',
+      wrongSecret: 'the secret is wrong',
+      notEnrolled: 'the node is not enrolled',
+      unknownNode: 'the node is unknown',
+      otherName: 'the CSR is for',
+      extraName: 'the name puppet.net',
+      extraAddress: 'the name 127.0.0.9',
+      authorization: 'the extension 1.3.6.1.4.1.34380.1.3.1',
+      tampered: 'not a validly signed CSR',
+      text: 'not a validly signed CSR',
+    };
 
-    for (const ENCAPI_URL of [await deadUrl(), await serveHttp((_, response) => response.end('OK'))]) {
-      expect(await autosign('a.net', good, { ENCAPI_URL })).toContain('not signed');
-    }
-    await encapi.sql('update encapi_internal.enrollments set expires_at = now()');
-    expect(await autosign('a.net', good)).toContain('the secret has expired');
-    await encapi.sql("update encapi_internal.enrollments set expires_at = now() + interval '1 hour'");
+    const asked = setUpOnce(async () => {
+      const { encapi, attributes, autosign } = await enrolled();
+      const requests = {
+        withoutSecret: ['a.net'],
+        wrongSecret: ['a.net', attributes.replace('enroll_', 'enroll_0')],
+        notEnrolled: ['b.net', attributes],
+        unknownNode: ['c.net', attributes],
+        otherName: ['puppet.net', attributes],
+        extraName: ['a.net', attributes, '--dns_alt_names=puppet.net'],
+        extraAddress: ['a.net', attributes, '--dns_alt_names=IP:127.0.0.9'],
+        authorization: ['a.net', `${attributes}extension_requests:\n  pp_authorization: 'true'\n`],
+      };
+      const [good, ...made] = await csrsOf(['a.net', attributes], ...Object.values(requests));
+      const tampered = good.replace(
+        /\n(.{20})(.)(.*\n.*\n-----END)/,
+        (_, before, character, after) => `\n${before}${character === 'A' ? 'B' : 'A'}${after}`,
+      );
+      const csrs = {
+        ...Object.fromEntries(Object.keys(requests).map((name, index) => [name, made[index]])),
+        tampered,
+        text: 'text',
+      };
+      const certnames = { notEnrolled: 'b.net', unknownNode: 'c.net' };
+      const answers = {};
+      for (const [name, csr] of Object.entries(csrs)) answers[name] = await autosign(certnames[name] ?? 'a.net', csr);
+      const recorded = await encapi.sql("select from audit.changes where action = 'refuse'");
+      return { encapi, autosign, good, answers, recorded };
+    });
 
-    for (let flood = 0; flood < 80; flood++) await encapi.request('POST', '/api/v1/nodes/a.net/autosign', 'text');
-    expect(await encapi.sql("select from audit.changes where action = 'refuse'")).toHaveLength(60);
-    expect(await autosign('a.net', good)).toBe('signed');
+    test('says why for each', () => {
+      for (const [name, reason] of Object.entries(REASONS)) expect(asked.answers[name], name).toContain(reason);
+    });
+
+    test('records each refusal', () => {
+      expect(asked.recorded).toHaveLength(Object.keys(REASONS).length);
+    });
+
+    test('does not sign even a good one without an answer from encapi', async () => {
+      const { autosign, good } = asked;
+      for (const ENCAPI_URL of [await deadUrl(), await serveHttp((_, response) => response.end('OK'))]) {
+        expect(await autosign('a.net', good, { ENCAPI_URL })).toContain('not signed');
+      }
+    });
+
+    test('refuses a secret that has expired', async () => {
+      const { encapi, autosign, good } = asked;
+      await encapi.sql('update encapi_internal.enrollments set expires_at = now()');
+      expect(await autosign('a.net', good)).toContain('the secret has expired');
+      await encapi.sql("update encapi_internal.enrollments set expires_at = now() + interval '1 hour'");
+    });
+
+    test('records only sixty refusals of a flood', async () => {
+      const { encapi } = asked;
+      for (let flood = 0; flood < 80; flood++) await encapi.request('POST', '/api/v1/nodes/a.net/autosign', 'text');
+      expect(await encapi.sql("select from audit.changes where action = 'refuse'")).toHaveLength(60);
+    });
+
+    // This comes last because it uses up the shared secret.
+    test('still signs a good one afterwards', async () => {
+      const { encapi, autosign, good } = asked;
+      for (let flood = 0; flood < 80; flood++) await encapi.request('POST', '/api/v1/nodes/a.net/autosign', 'text');
+      expect(await autosign('a.net', good)).toBe('signed');
+    });
   });
 
-  test("goes past a 404 that is not encapi's, and sends the secret through no proxy", async () => {
-    const { encapi, attributes, autosign } = await enrolled();
-    let proxied = 0;
-    const http_proxy = await serveHttp((_, response) => ++proxied && response.writeHead(502).end());
-    const ENCAPI_URL = `${await serveNotFound('404 page not found')},${encapi.url}/wrong,${encapi.url}`;
-    expect([await autosign('a.net', csrOf('a.net', attributes), { ENCAPI_URL, http_proxy }), proxied]).toEqual([
-      'signed',
-      0,
-    ]);
+  describe('with a proxy set, and other servers listed before encapi', () => {
+    const asked = setUpOnce(async () => {
+      const { encapi, attributes, autosign } = await enrolled();
+      let proxied = 0;
+      const http_proxy = await serveHttp((_, response) => ++proxied && response.writeHead(502).end());
+      const ENCAPI_URL = `${await serveNotFound('404 page not found')},${encapi.url}/wrong,${encapi.url}`;
+      const [csr] = await csrsOf(['a.net', attributes]);
+      const outcome = await autosign('a.net', csr, { ENCAPI_URL, http_proxy });
+      return { outcome, proxied };
+    });
+
+    test("goes past a 404 that is not encapi's", () => {
+      expect(asked.outcome).toBe('signed');
+    });
+
+    test('sends the secret through no proxy', () => {
+      expect(asked.proxied).toBe(0);
+    });
   });
 
   test('records no more refusals than its limit when they come at once', async () => {

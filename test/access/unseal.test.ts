@@ -1,6 +1,7 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { eyamlKeys, hieraWith } from '../support/eyaml.ts';
 import { scratchFile } from '../support/files.ts';
+import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { applyManifest, compileAll, encOfFile, moduleFiles, notices } from '../support/puppet.ts';
 
@@ -16,42 +17,77 @@ async function unsealed(values, files) {
 }
 
 describeWith(['puppet', 'eyaml'], 'encapi::unseal', () => {
-  test("decrypts each of eyaml's forms with whichever key of hiera.yaml fits, and leaves the text as it is", async () => {
-    const [other, keys] = [await eyamlKeys(), await eyamlKeys()];
-    const text = 'pä$$ %{facts.a} "word"';
-    const [line, block] = [await keys.encrypt(text), await keys.encrypt('a\nb', 'block')];
+  const TEXT = 'pä$$ %{facts.a} "word"';
+
+  const made = setUpOnce(async () => {
+    const [keys, other] = await Promise.all([eyamlKeys(), eyamlKeys()]);
+    const [sealed, line, block] = await Promise.all([
+      keys.encrypt('hunter2'),
+      keys.encrypt(TEXT),
+      keys.encrypt('a\nb', 'block'),
+    ]);
+    return { keys, other, sealed, line, block };
+  });
+
+  test("decrypts each of eyaml's forms with whichever key of hiera.yaml fits", async () => {
+    const { keys, other, line, block } = made;
     expect(await unsealed([line, block, `db://u:${line}@h`], { 'hiera.yaml': hieraWith(other, keys) })).toEqual([
-      [`<${text}>`],
+      [`<${TEXT}>`],
       ['<a\nb>'],
-      [`<db://u:${text}@h>`],
+      [`<db://u:${TEXT}@h>`],
     ]);
   });
 
-  test('fails on a value that is clear or damaged, without showing it', async () => {
-    const keys = await eyamlKeys();
-    const sealed = await keys.encrypt('hunter2');
-    const errors = await unsealed(['hunter2', sealed.slice(0, -9), `${sealed.slice(0, 200)}]`, 7], {
-      'hiera.yaml': hieraWith(keys),
+  describe('given a value that is clear or damaged', () => {
+    const failed = setUpOnce(async () => {
+      const { keys, sealed } = made;
+      const errors = await unsealed(['hunter2', sealed.slice(0, -9), `${sealed.slice(0, 200)}]`, 7], {
+        'hiera.yaml': hieraWith(keys),
+      });
+      return { errors };
     });
-    expect(errors).toEqual(
-      [/is not encrypted/, /cut off or damaged/, /cannot decrypt/, /expects a/].map((reason) =>
-        expect.stringMatching(reason),
-      ),
-    );
-    expect(errors.join()).not.toContain('hunter2');
-    expect(await unsealed([sealed], {})).toEqual([expect.stringContaining('no hiera.yaml has a level')]);
+
+    test('fails with the reason', () => {
+      expect(failed.errors).toEqual(
+        [/is not encrypted/, /cut off or damaged/, /cannot decrypt/, /expects a/].map((reason) =>
+          expect.stringMatching(reason),
+        ),
+      );
+    });
+
+    test('does not show the value', () => {
+      expect(failed.errors.join()).not.toContain('hunter2');
+    });
+  });
+
+  test('fails where hiera.yaml names no key', async () => {
+    expect(await unsealed([made.sealed], {})).toEqual([expect.stringContaining('no hiera.yaml has a level')]);
   });
 
   // OpenSSL returns random bytes for about one in 256 such attempts.
   test('never gives a value with the wrong key', async () => {
-    const sealed = await (await eyamlKeys()).encrypt('hunter2');
-    const results = await unsealed(Array(700).fill(sealed), { 'hiera.yaml': hieraWith(await eyamlKeys()) });
+    // A failure ends a compile, so a function makes all the attempts in one and catches what they raise.
+    const attempts = `Puppet::Functions.create_function(:attempts) do
+      def attempts(sealed)
+        Array.new(700) do
+          "it gave #{call_function('encapi::unseal', sealed).unwrap.inspect}"
+        rescue Puppet::Error => e
+          e.message
+        end
+      end
+    end`;
+    const [results] = await unsealed([made.sealed], {
+      'hiera.yaml': hieraWith(made.other),
+      'lib/puppet/functions/attempts.rb': attempts,
+      'manifests/site.pp': 'attempts($value).each |$index, $result| { notify { "${index} ${result}": } }',
+    });
+    expect(results).toHaveLength(700);
     expect(results.filter((result) => !/encrypted for another key/.test(result))).toEqual([]);
   });
 
   test('takes the key from its second argument, the defaults, or the global hiera.yaml of either version', async () => {
-    const { options, encrypt } = await eyamlKeys();
-    const sealed = await encrypt('hunter2');
+    const { options } = made.keys;
+    const { sealed } = made;
     const call = (more = '') =>
       `$s = encapi::unseal(Sensitive('${sealed}')${more})\nnotice("\${s} \${s.unwrap.length}")`;
     const version3 = `:backends: [eyaml]\n:eyaml:\n${Object.entries(options)
