@@ -7,6 +7,7 @@ import { ROOT } from '../../scripts/project.ts';
 import { selfSigned } from '../support/certificates.ts';
 import { cli, startEncapi } from '../support/encapi.ts';
 import { scratch, scratchFile } from '../support/files.ts';
+import { setUpOnce } from '../support/lifetime.ts';
 import { describeSkipped, describeWith } from '../support/programs.ts';
 import { cobblerAnswer, puppetDbHandler, serveCobbler, serveHttp, serveNotFound } from '../support/stand-ins.ts';
 import { synthesized, TOFU } from '../support/tofu.ts';
@@ -19,136 +20,201 @@ async function importFrom(url, ...flags) {
 }
 
 describe('encapi import cobbler', () => {
-  test('loses nothing, and makes role defaults of what all nodes of a role share', async () => {
-    const { url } = await serveCobbler({
-      'b.net': cobblerAnswer('{epel: "9", rack: b, tree: x, port: 80}'),
-      'a.net': cobblerAnswer('{epel: "9", rack: a, tree: x, port: "80"}', '{roles::web: {tls: true}, ntp: {}}'),
-      'c.net': 'classes: {roles::db: {}}\nparameters: {only: 1}\n',
+  describe('of three hosts', () => {
+    const first = setUpOnce(async () => {
+      const { url } = await serveCobbler({
+        'b.net': cobblerAnswer('{epel: "9", rack: b, tree: x, port: 80}'),
+        'a.net': cobblerAnswer('{epel: "9", rack: a, tree: x, port: "80"}', '{roles::web: {tls: true}, ntp: {}}'),
+        'c.net': 'classes: {roles::db: {}}\nparameters: {only: 1}\n',
+      });
+      const { stdout, imported } = await importFrom(`${url}/cobbler_api`, '--drop-param', 'tr*');
+      return { url, stdout, imported };
     });
-    const { stdout, imported } = await importFrom(`${url}/cobbler_api`, '--drop-param', 'tr*');
-    expect(imported).toEqual({
-      environments: ['production', 'testing'],
-      roles: { 'roles::db': {}, 'roles::web': { default_params: { epel: '9' } } },
-      nodes: {
-        'a.net': {
-          role: 'roles::web',
-          environment: 'production',
-          params: { port: '80', rack: 'a' },
-          classes: { ntp: {}, 'roles::web': { tls: true } },
+
+    test('makes role defaults of just what all nodes of a role share', () => {
+      expect(first.imported).toEqual({
+        environments: ['production', 'testing'],
+        roles: { 'roles::db': {}, 'roles::web': { default_params: { epel: '9' } } },
+        nodes: {
+          'a.net': {
+            role: 'roles::web',
+            environment: 'production',
+            params: { port: '80', rack: 'a' },
+            classes: { ntp: {}, 'roles::web': { tls: true } },
+          },
+          'b.net': { role: 'roles::web', environment: 'production', params: { port: 80, rack: 'b' } },
+          'c.net': { role: 'roles::db', environment: 'testing', params: { only: 1 } },
         },
-        'b.net': { role: 'roles::web', environment: 'production', params: { port: 80, rack: 'b' } },
-        'c.net': { role: 'roles::db', environment: 'testing', params: { only: 1 } },
-      },
+      });
     });
-    expect(
-      (
-        await importFrom(
-          url,
-          '--drop-param',
-          'tree',
-          '--hosts',
-          scratchFile('h', '\ufeffc.net\r\n\r\n# web\r\n a.net \r\nb.net'),
-        )
-      ).stdout,
-    ).toBe(stdout);
-    const puppetdb = await serveHttp(puppetDbHandler([{ certname: 'c.net' }, { certname: 'new.net' }]));
-    const fromPuppetDb = await importFrom(url, '--puppetdb-url', puppetdb);
-    expect(Object.keys(fromPuppetDb.imported.nodes)).toEqual(['c.net', 'new.net']);
-    expect(fromPuppetDb.stderr).toMatch(/Cobbler does not know this host; imported without a role.*\n +new.net\n/);
+
+    test('gives the same for a file that lists them', async () => {
+      const { url, stdout } = first;
+      expect(
+        (
+          await importFrom(
+            url,
+            '--drop-param',
+            'tree',
+            '--hosts',
+            scratchFile('h', '\ufeffc.net\r\n\r\n# web\r\n a.net \r\nb.net'),
+          )
+        ).stdout,
+      ).toBe(stdout);
+    });
+
+    test('takes the list from PuppetDB, even a host that Cobbler does not know', async () => {
+      const puppetdb = await serveHttp(puppetDbHandler([{ certname: 'c.net' }, { certname: 'new.net' }]));
+      const fromPuppetDb = await importFrom(first.url, '--puppetdb-url', puppetdb);
+      expect(Object.keys(fromPuppetDb.imported.nodes)).toEqual(['c.net', 'new.net']);
+      expect(fromPuppetDb.stderr).toMatch(/Cobbler does not know this host; imported without a role.*\n +new.net\n/);
+    });
   });
 
-  test("reads by PyYAML's rules, and names each host in its findings", async () => {
-    const values =
-      "\n  ports: 80,443\n  addr: ::1\n  mode: 0755\n  flag: yes\n  e: 1e3\n  one: 1.0\n  big: 12345678901234567891\n  day: 2026-01-01\n  rack: '~'\n  name: x\n  u: !!python/unicode '1'\n  a: &id001 [1]\n  b: *id001";
-    const { url } = await serveCobbler({
-      'v.net': cobblerAnswer(values),
-      'bad.net': cobblerAnswer('{}', '{"base,ntp": {}}'),
+  describe('of awkward values', () => {
+    const result = setUpOnce(async () => {
+      const values =
+        "\n  ports: 80,443\n  addr: ::1\n  mode: 0755\n  flag: yes\n  e: 1e3\n  one: 1.0\n  big: 12345678901234567891\n  day: 2026-01-01\n  rack: '~'\n  name: x\n  u: !!python/unicode '1'\n  a: &id001 [1]\n  b: *id001";
+      const { url } = await serveCobbler({
+        'v.net': cobblerAnswer(values),
+        'bad.net': cobblerAnswer('{}', '{"base,ntp": {}}'),
+      });
+      return importFrom(url);
     });
-    const { code, stdout, stderr, imported } = await importFrom(url);
-    expect(code).toBe(0);
-    expect(stdout).toMatch(/big: 12345678901234567891\n.*one: !!float 1\.0\n/s);
-    expect(imported.nodes).toEqual({
-      'v.net': expect.objectContaining({
-        params: {
-          ports: '80,443',
-          addr: '::1',
-          mode: 493,
-          flag: true,
-          e: '1e3',
-          one: 1,
-          big: expect.any(Number),
-          day: '2026-01-01',
-          rack: '~',
-          u: '1',
-          a: [1],
-          b: [1],
-        },
-      }),
+
+    test("reads them by PyYAML's rules", () => {
+      const { code, stdout, imported } = result;
+      expect(code).toBe(0);
+      expect(stdout).toMatch(/big: 12345678901234567891\n.*one: !!float 1\.0\n/s);
+      expect(imported.nodes).toEqual({
+        'v.net': expect.objectContaining({
+          params: {
+            ports: '80,443',
+            addr: '::1',
+            mode: 493,
+            flag: true,
+            e: '1e3',
+            one: 1,
+            big: expect.any(Number),
+            day: '2026-01-01',
+            rack: '~',
+            u: '1',
+            a: [1],
+            b: [1],
+          },
+        }),
+      });
     });
-    for (const finding of [
-      /^1 host: left out: role: "base,ntp" is not a valid class name.*\n +bad.net$/m,
-      /parameters.ports is misread by Puppet.*\n +v.net: it is "80,443" in Cobbler, but Puppet has been reading 80443/m,
-      /parameters.addr .*\n +v.net: .* the Symbol :1/m,
-      /parameters.day cannot be kept exactly\n +v.net: the date/m,
-      /parameters.rack is the text "~", probably a null.*\n +v.net$/m,
-      /the reserved parameter "name" is left out.*\n +v.net$/m,
-    ]) {
-      expect(stderr).toMatch(finding);
+
+    test('names the host in each finding', () => {
+      for (const finding of [
+        /^1 host: left out: role: "base,ntp" is not a valid class name.*\n +bad.net$/m,
+        /parameters.ports is misread by Puppet.*\n +v.net: it is "80,443" in Cobbler, but Puppet has been reading 80443/m,
+        /parameters.addr .*\n +v.net: .* the Symbol :1/m,
+        /parameters.day cannot be kept exactly\n +v.net: the date/m,
+        /parameters.rack is the text "~", probably a null.*\n +v.net$/m,
+        /the reserved parameter "name" is left out.*\n +v.net$/m,
+      ]) {
+        expect(result.stderr).toMatch(finding);
+      }
+    });
+  });
+
+  describe('from a Cobbler that falters', () => {
+    const thirtyHosts = () => new Map(Array.from({ length: 30 }, (_, index) => [`h${index}.net`, cobblerAnswer()]));
+
+    /** It fails once for some of its hosts. */
+    async function faltering() {
+      const answers = thirtyHosts();
+      const failedOnce = new Set();
+      const load = { now: 0, most: 0 };
+      const url = await serveHttp((request, response) => {
+        load.most = Math.max(load.most, ++load.now);
+        setTimeout(() => {
+          load.now--;
+          if (request.url.includes('h1') && failedOnce.size < failedOnce.add(request.url).size)
+            response.writeHead(500).end();
+          else cobblerHandler(answers)(request, response);
+        }, 5);
+      });
+      return { url, load };
     }
-  });
 
-  test('retries, asks only a few at a time, and fails as a whole on a host that it cannot read', async () => {
-    const answers = new Map(Array.from({ length: 30 }, (_, index) => [`h${index}.net`, cobblerAnswer()]));
-    const failedOnce = new Set();
-    const load = { now: 0, most: 0 };
-    let stalled = 'none';
-    const url = await serveHttp((request, response) => {
-      load.most = Math.max(load.most, ++load.now);
-      if (request.url.endsWith(stalled)) return;
-      setTimeout(() => {
-        load.now--;
-        if (request.url.includes('h1') && failedOnce.size < failedOnce.add(request.url).size)
-          response.writeHead(500).end();
-        else cobblerHandler(answers)(request, response);
-      }, 5);
+    describe('at first', () => {
+      const run = setUpOnce(async () => {
+        const { url, load } = await faltering();
+        return { ...(await importFrom(url)), load };
+      });
+
+      test('gets every host by trying again', () => {
+        expect(Object.keys(run.imported.nodes)).toHaveLength(30);
+      });
+
+      test('asks for only a few at a time', () => {
+        expect(run.load.most).toBeLessThanOrEqual(4);
+      });
     });
-    expect(Object.keys((await importFrom(url)).imported.nodes)).toHaveLength(30);
-    expect(load.most).toBeLessThanOrEqual(4);
 
-    stalled = '/h7.net';
-    answers.set('h8.net', '<html>Please sign in</html>');
-    const failed = await importFrom(url, '--timeout', '1s', '--retries', '0');
-    expect(failed).toMatchObject({ code: 1, stdout: '' });
-    expect(failed.stderr).toMatch(
-      /2 hosts could not be read\nh7.net: .*Timeout.*\nh8.net: not an ENC document.*\n.*--exclude/,
-    );
-    const rest = await importFrom(url, '--exclude', 'h7.net', '--exclude', 'H8.*');
-    expect(Object.keys(rest.imported.nodes)).toHaveLength(28);
-    expect(rest.stderr).toContain('2 hosts: left out: it is excluded\n    h7.net\n    h8.net\n');
-  });
+    describe('for good', () => {
+      const cobbler = setUpOnce(async () => {
+        const answers = thirtyHosts().set('h8.net', '<html>Please sign in</html>');
+        const url = await serveHttp((request, response) => {
+          if (!request.url.endsWith('/h7.net')) cobblerHandler(answers)(request, response);
+        });
+        return { url };
+      });
 
-  test('groups its findings by cause, and <<inherit>> is one', async () => {
-    const { url } = await serveCobbler({
-      a: cobblerAnswer().replace('production', '<<inherit>>'),
-      b: cobblerAnswer('{owners: <<inherit>>}'),
-      c: cobblerAnswer('{}', '{<<inherit>>: {}}'),
-      d: cobblerAnswer('{}', '{ntp: {}, roles::a: {}, roles::b: {}}'),
-      e: cobblerAnswer('{}', '{ntp: {}}'),
+      test('fails as a whole', async () => {
+        const failed = await importFrom(cobbler.url, '--timeout', '1s', '--retries', '0');
+        expect(failed).toMatchObject({ code: 1, stdout: '' });
+        expect(failed.stderr).toMatch(
+          /2 hosts could not be read\nh7.net: .*Timeout.*\nh8.net: not an ENC document.*\n.*--exclude/,
+        );
+      });
+
+      test('imports the rest once those hosts are excluded', async () => {
+        const rest = await importFrom(cobbler.url, '--exclude', 'h7.net', '--exclude', 'H8.*');
+        expect(Object.keys(rest.imported.nodes)).toHaveLength(28);
+        expect(rest.stderr).toContain('2 hosts: left out: it is excluded\n    h7.net\n    h8.net\n');
+      });
     });
-    const { stderr, imported } = await importFrom(url, '--role-pattern', 'roles::*');
-    expect(stderr.split('\n').slice(0, 4)).toEqual([
-      '3 hosts: it has <<inherit>>, which Cobbler did not resolve',
-      '    a: in environment; the host is left out',
-      '    b: in params.owners; imported as that text',
-      '    c: in classes.<<inherit>>; the host is left out',
-    ]);
-    expect(stderr).toMatch(/1 host: no class fits --role-pattern.*\n +e: ntp\n/);
-    expect(stderr).toMatch(/several classes.*\n +d: roles::a, roles::b\n/);
-    expect(imported.nodes.d).toMatchObject({ role: 'roles::a', classes: ['ntp', 'roles::a', 'roles::b'] });
-    expect(imported.nodes.e).toMatchObject({ role: null, classes: { ntp: {} } });
   });
 
-  test("with --primary-names takes one name of each system, and never its BMC's", async () => {
+  describe('of hosts with odd classes', () => {
+    const result = setUpOnce(async () => {
+      const { url } = await serveCobbler({
+        a: cobblerAnswer().replace('production', '<<inherit>>'),
+        b: cobblerAnswer('{owners: <<inherit>>}'),
+        c: cobblerAnswer('{}', '{<<inherit>>: {}}'),
+        d: cobblerAnswer('{}', '{ntp: {}, roles::a: {}, roles::b: {}}'),
+        e: cobblerAnswer('{}', '{ntp: {}}'),
+      });
+      return importFrom(url, '--role-pattern', 'roles::*');
+    });
+
+    test('groups the hosts with <<inherit>> under one finding', () => {
+      expect(result.stderr.split('\n').slice(0, 4)).toEqual([
+        '3 hosts: it has <<inherit>>, which Cobbler did not resolve',
+        '    a: in environment; the host is left out',
+        '    b: in params.owners; imported as that text',
+        '    c: in classes.<<inherit>>; the host is left out',
+      ]);
+    });
+
+    test('gives no role where no class fits --role-pattern', () => {
+      const { stderr, imported } = result;
+      expect(stderr).toMatch(/1 host: no class fits --role-pattern.*\n +e: ntp\n/);
+      expect(imported.nodes.e).toMatchObject({ role: null, classes: { ntp: {} } });
+    });
+
+    test('takes the first class where several fit --role-pattern', () => {
+      const { stderr, imported } = result;
+      expect(stderr).toMatch(/several classes.*\n +d: roles::a, roles::b\n/);
+      expect(imported.nodes.d).toMatchObject({ role: 'roles::a', classes: ['ntp', 'roles::a', 'roles::b'] });
+    });
+  });
+
+  test("with --primary-names takes only each system's own name, never its BMC's", async () => {
     const systems = [
       { name: 'dns01', hostname: 'DNS01.net', dnsNames: ['dns01-ipmi.net', 'dns01.mgmt.net', 'dns01.net'] },
       { name: 'web01', dnsNames: ['web01-ipmi.net', 'web01.net'] },
@@ -167,28 +233,47 @@ describe('encapi import cobbler', () => {
     ]);
   });
 
-  test('with --into changes one line for one host, leaves an excluded one, and writes nothing on a conflict', async () => {
-    const workers = Array.from({ length: 19 }, (_, index) => [`w${index}.net`, cobblerAnswer('{pods: 110}')]);
-    const { url, answers } = await serveCobbler(Object.fromEntries(workers));
-    const file = join(scratch(), 'inventory.yaml');
-    const into = (...flags) => importFrom(url, '--into', file, ...flags);
-    expect(await into()).toMatchObject({ code: 0, stdout: '' });
-    const edited = `# ours\n${readFileSync(file, 'utf8')}`;
-    writeFileSync(file, edited);
-    answers.set('w3.net', cobblerAnswer('{pods: 250}'));
-    answers.set('w4.net', '<html>');
-    answers.set('w5.net', cobblerAnswer().replace('production', 'not valid'));
-    expect((await into('--exclude', 'w4.net')).code).toBe(0);
-    const merged = readFileSync(file, 'utf8');
-    expect(merged).toBe(edited.replace(/ {2}w3.net:\n.*\n.*\n/, '$&    params:\n      pods: 250\n'));
+  describe('with --into', () => {
+    async function mergedOnce() {
+      const workers = Array.from({ length: 19 }, (_, index) => [`w${index}.net`, cobblerAnswer('{pods: 110}')]);
+      const { url, answers } = await serveCobbler(Object.fromEntries(workers));
+      const file = join(scratch(), 'inventory.yaml');
+      const into = (...flags) => importFrom(url, '--into', file, ...flags);
+      expect(await into()).toMatchObject({ code: 0, stdout: '' });
+      const edited = `# ours\n${readFileSync(file, 'utf8')}`;
+      writeFileSync(file, edited);
+      answers.set('w3.net', cobblerAnswer('{pods: 250}'));
+      answers.set('w4.net', '<html>');
+      answers.set('w5.net', cobblerAnswer().replace('production', 'not valid'));
+      expect((await into('--exclude', 'w4.net')).code).toBe(0);
+      const merged = readFileSync(file, 'utf8');
+      return { answers, file, into, edited, merged };
+    }
 
-    writeFileSync(file, merged.replace('250', '300'));
-    answers.set('w3.net', cobblerAnswer('{pods: 400}'));
-    answers.delete('w4.net');
-    expect(await into()).toMatchObject({ code: 1, stderr: expect.stringMatching(/w3.net.*300.*400/s) });
-    expect(readFileSync(file, 'utf8')).toBe(merged.replace('250', '300'));
-    expect((await into('--prefer', 'file')).stderr).toMatch(/w4.net: .*removed/);
-    expect(readFileSync(file, 'utf8')).not.toContain('w4.net');
+    async function inConflict() {
+      const { answers, file, into, merged } = await mergedOnce();
+      writeFileSync(file, merged.replace('250', '300'));
+      answers.set('w3.net', cobblerAnswer('{pods: 400}'));
+      answers.delete('w4.net');
+      return { file, into, merged };
+    }
+
+    test('changes only the lines of a changed host that it could read', async () => {
+      const { edited, merged } = await mergedOnce();
+      expect(merged).toBe(edited.replace(/ {2}w3.net:\n.*\n.*\n/, '$&    params:\n      pods: 250\n'));
+    });
+
+    test('writes nothing on a conflict', async () => {
+      const { file, into, merged } = await inConflict();
+      expect(await into()).toMatchObject({ code: 1, stderr: expect.stringMatching(/w3.net.*300.*400/s) });
+      expect(readFileSync(file, 'utf8')).toBe(merged.replace('250', '300'));
+    });
+
+    test('removes a host that is gone once --prefer settles the conflict', async () => {
+      const { file, into } = await inConflict();
+      expect((await into('--prefer', 'file')).stderr).toMatch(/w4.net: .*removed/);
+      expect(readFileSync(file, 'utf8')).not.toContain('w4.net');
+    });
   });
 
   test('names port 80 when /cobbler_api is not there', async () => {
@@ -215,7 +300,7 @@ describeWith(['openssl'], 'a Cobbler with a private CA', () => {
 
 if (existsSync(RECORDING)) {
   describeWith(TOFU, 'the recorded Cobbler 3.3.7', () => {
-    test("goes through import, tofu apply and the gate, which closes when one value's type changes", async () => {
+    const cobbler = setUpOnce(async () => {
       const recorded = (path) => readFileSync(join(RECORDING, path), 'utf8');
       const documents = readdirSync(join(RECORDING, 'answers')).map((file) => [
         file.replace(/\.yaml$/, ''),
@@ -223,10 +308,18 @@ if (existsSync(RECORDING)) {
       ]);
       const { url } = await serveCobbler(Object.fromEntries(documents), recorded('xmlrpc/get_systems.xml'));
       const { stderr, imported } = await importFrom(url);
+      return { url, stderr, imported };
+    });
+
+    test('has all its hosts imported', () => {
+      const { imported } = cobbler;
       expect(Object.keys(imported.nodes)).toHaveLength(16);
       expect(Object.keys(imported.nodes)).toEqual(
         expect.arrayContaining(['ns1.main.example.net', 'resolver01.mgmt.example.net', 'upper01.main.example.net']),
       );
+    });
+
+    test('gets a finding for each of its oddities', () => {
       for (const finding of [
         /upper case.*\n +Upper01/,
         /list form drops.*\n +multi01/,
@@ -235,8 +328,11 @@ if (existsSync(RECORDING)) {
         /no status.*\n +nostatus01/,
         /primary name.*\n +resolver01.mgmt/,
       ])
-        expect(stderr).toMatch(finding);
+        expect(cobbler.stderr).toMatch(finding);
+    });
 
+    test('has the gate open only while encapi serves just what was imported', async () => {
+      const { url } = cobbler;
       const encapi = await startEncapi();
       const file = scratchFile('inventory.yaml', (await importFrom(url, '--keep-as-read')).stdout);
       const gate = () => encapi.cli('gate', '--inventory', file, '--cobbler-url', url);

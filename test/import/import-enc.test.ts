@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { load } from 'js-yaml';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { readAsPuppet } from '../../core/classify/enc-answer.ts';
 import { compareAnswers } from '../../core/gate/compare.ts';
 import { SEED } from '../support/arbitraries.ts';
@@ -10,6 +10,7 @@ import { encOfDocuments, gate, hostsFile, importAndApply } from '../support/cuto
 import { encDocumentText } from '../support/enc-documents.ts';
 import { cli, node, startEncapi } from '../support/encapi.ts';
 import { scratchFile } from '../support/files.ts';
+import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { inspectInRuby } from '../support/puppet.ts';
 import { puppetDbHandler, serveHttp } from '../support/stand-ins.ts';
@@ -34,47 +35,79 @@ environment: testing
 `;
 
 describeWith(['postgres', 'curl', 'ruby'], 'an ENC executable', () => {
-  test('is taken over as Ruby reads it, and the gate then opens', async () => {
-    const generated = fc.sample(encDocumentText, { seed: SEED, numRuns: 60 });
-    const loadable = await inspectInRuby(generated);
-    const documents = [FROM_FOREMAN, '{}', '{"classes": ["a"]}', ...generated.filter((_, index) => loadable[index])];
-    const old = encOfDocuments(Object.fromEntries(documents.map((text, index) => [`h${index}`, text])));
-    const encapi = await startEncapi();
-    await importAndApply(encapi, 'enc', '--command', old.command, '--hosts', old.hosts);
-    const served = await Promise.all(documents.map(async (_, index) => (await encapi.enc(`h${index}`)).stdout));
-    expect(await inspectInRuby(served)).toEqual(await inspectInRuby(documents));
-    expect(await gate(encapi, '--old-enc', old.command, '--hosts', old.hosts)).toMatchObject({
-      open: true,
-      compared_hosts: documents.length,
+  describe('of random documents', () => {
+    const encapi = setUpOnce(async () => {
+      const generated = fc.sample(encDocumentText, { seed: SEED, numRuns: 60 });
+      const loadable = await inspectInRuby(generated);
+      const documents = [FROM_FOREMAN, '{}', '{"classes": ["a"]}', ...generated.filter((_, index) => loadable[index])];
+      const old = encOfDocuments(Object.fromEntries(documents.map((text, index) => [`h${index}`, text])));
+      const started = await startEncapi();
+      await importAndApply(started, 'enc', '--command', old.command, '--hosts', old.hosts);
+      return { ...started, old, documents };
+    });
+
+    test('is taken over as Ruby reads it', async () => {
+      const { documents } = encapi;
+      const served = await Promise.all(documents.map(async (_, index) => (await encapi.enc(`h${index}`)).stdout));
+      expect(await inspectInRuby(served)).toEqual(await inspectInRuby(documents));
+    });
+
+    test('opens the gate once it is imported', async () => {
+      const { old, documents } = encapi;
+      expect(await gate(encapi, '--old-enc', old.command, '--hosts', old.hosts)).toMatchObject({
+        open: true,
+        compared_hosts: documents.length,
+      });
     });
   });
 
-  test('takes arguments, hosts from PuppetDB and a role by pattern, and can leave out a host that it fails for', async () => {
-    const old = encOfDocuments({ 'a.net': FROM_FOREMAN });
-    const command = `${scratchFile('enc', `#!/bin/sh\necho cached >&2\n[ "$1" = --flag ] && exec ${old.command} "$2"\n`)} --flag`;
-    const puppetdb = ['--puppetdb-url', await serveHttp(puppetDbHandler([node('a.net'), node('lost.net')]))];
-    const encapi = await startEncapi();
-    expect(await encapi.cli('import', 'enc', '--command', command, ...puppetdb)).toMatchObject({
-      code: 1,
-      stdout: '',
-      stderr: expect.stringMatching(/lost.net: exit 1.*--exclude/s),
+  describe("that takes an argument and fails for a host of PuppetDB's", () => {
+    const encapi = setUpOnce(async () => {
+      const old = encOfDocuments({ 'a.net': FROM_FOREMAN });
+      const command = `${scratchFile('enc', `#!/bin/sh\necho cached >&2\n[ "$1" = --flag ] && exec ${old.command} "$2"\n`)} --flag`;
+      const puppetdb = ['--puppetdb-url', await serveHttp(puppetDbHandler([node('a.net'), node('lost.net')]))];
+      const started = await startEncapi();
+      const flags = [...puppetdb, '--exclude', 'lost.*'];
+      const imported = await importAndApply(
+        started,
+        'enc',
+        '--command',
+        command,
+        '--role-pattern',
+        'roles::*',
+        ...flags,
+      );
+      return { ...started, command, puppetdb, flags, imported };
     });
-    const flags = [...puppetdb, '--exclude', 'lost.*'];
-    const { stdout, stderr } = await importAndApply(
-      encapi,
-      'enc',
-      '--command',
-      command,
-      '--role-pattern',
-      'roles::*',
-      ...flags,
-    );
-    expect(stdout).toMatch(/role: roles::web\n/);
-    expect(stderr).toMatch(/also wrote to stderr\n +a.net: cached/);
-    expect((await gate(encapi, '--old-enc', command, ...puppetdb)).broken).toEqual(['lost.net: the old ENC fails']);
-    expect((await gate(encapi, '--old-enc', command, ...flags)).verdict).toMatch(
-      /^GATE OPEN.*wrote to stderr for 1 host/,
-    );
+
+    test('is not imported unless that host is excluded', async () => {
+      const { command, puppetdb } = encapi;
+      expect(await encapi.cli('import', 'enc', '--command', command, ...puppetdb)).toMatchObject({
+        code: 1,
+        stdout: '',
+        stderr: expect.stringMatching(/lost.net: exit 1.*--exclude/s),
+      });
+    });
+
+    test('gives a role by --role-pattern', () => {
+      expect(encapi.imported.stdout).toMatch(/role: roles::web\n/);
+    });
+
+    test('has what it writes to stderr reported by the import', () => {
+      expect(encapi.imported.stderr).toMatch(/also wrote to stderr\n +a.net: cached/);
+    });
+
+    test('has that host reported by the gate as broken today', async () => {
+      const { command, puppetdb } = encapi;
+      expect((await gate(encapi, '--old-enc', command, ...puppetdb)).broken).toEqual(['lost.net: the old ENC fails']);
+    });
+
+    test('has what it writes to stderr reported by an open gate', async () => {
+      const { command, flags } = encapi;
+      expect((await gate(encapi, '--old-enc', command, ...flags)).verdict).toMatch(
+        /^GATE OPEN.*wrote to stderr for 1 host/,
+      );
+    });
   });
 
   test("is not pointed at encapi by the operator's shell", async () => {
@@ -103,9 +136,13 @@ describeWith(['postgres', 'curl', 'ruby'], 'an ENC executable', () => {
     });
   });
 
-  test('needs a list of hosts, and gets them in lower case', async () => {
+  test('needs a list of hosts', async () => {
     const old = encOfDocuments({ 'a.net': 'classes: [a]' });
     expect((await cli(['import', 'enc', '--command', old.command])).code).toBe(2);
+  });
+
+  test('is asked for hosts in lower case', async () => {
+    const old = encOfDocuments({ 'a.net': 'classes: [a]' });
     const { stdout } = await cli(['import', 'enc', '--command', old.command, '--hosts', hostsFile(['A.net'])]);
     expect(load(stdout).nodes).toEqual({ 'a.net': { role: 'a', verbatim: true } });
   });

@@ -13,6 +13,7 @@ import { SEED } from '../support/arbitraries.ts';
 import { encOfDocuments, gate, importAndApply } from '../support/cutover.ts';
 import { cli, startEncapi } from '../support/encapi.ts';
 import { scratch, scratchFile } from '../support/files.ts';
+import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { inspectInRuby } from '../support/puppet.ts';
 import { declaredClassifier } from '../support/records.ts';
@@ -161,7 +162,7 @@ describe('a merge into a file with groups', () => {
     expect(read(file)).toBe(before);
   });
 
-  test('changes the group when all its members change alike, and the node when one does', () => {
+  test('makes a change on the group only if all its members change alike', () => {
     const all = estate((hosts) => {
       for (const { params } of inMelbourne(hosts)) params.ntp = 'new';
     });
@@ -174,19 +175,28 @@ describe('a merge into a file with groups', () => {
     expect(newLines(file, all)).toEqual([]);
   });
 
-  test("changes the group also for the user's own nodes, and not for a host that is left out", () => {
-    const file = imported(
-      estate(),
-      'nodes:',
-      'nodes:\n  mine: {role: role0, environment: production, params: {region: mel1}}',
-    );
-    const hosts = estate((all) => {
-      for (const { params } of inMelbourne(all)) params.ntp = 'new';
+  describe('whose value changes for all the hosts that were read', () => {
+    const after = setUpOnce(() => {
+      const file = imported(
+        estate(),
+        'nodes:',
+        'nodes:\n  mine: {role: role0, environment: production, params: {region: mel1}}',
+      );
+      const hosts = estate((all) => {
+        for (const { params } of inMelbourne(all)) params.ntp = 'new';
+      });
+      importInto(file, source(hosts), { isUntouched: (certname) => certname === 'h1.example.net' });
+      return { text: read(file), nodes: served(file) };
     });
-    importInto(file, source(hosts), { isUntouched: (certname) => certname === 'h1.example.net' });
-    expect(read(file).match(/ntp: new/g)).toHaveLength(1);
-    const { mine, 'h1.example.net': leftOut } = served(file);
-    expect([mine.parameters.ntp, leftOut.parameters.ntp]).toEqual(['new', 'ntp.mel1.example.net']);
+
+    test("changes the group, and so the user's own nodes", () => {
+      expect(after.text.match(/ntp: new/g)).toHaveLength(1);
+      expect(after.nodes.mine.parameters.ntp).toBe('new');
+    });
+
+    test('keeps the old value for a host that is left out', () => {
+      expect(after.nodes['h1.example.net'].parameters.ntp).toBe('ntp.mel1.example.net');
+    });
   });
 
   test('gives a new or moved host only what its groups do not', () => {
@@ -225,15 +235,26 @@ describe('a merge into a file with groups', () => {
     expect(read(file)).toBe(before);
   });
 
-  test("gives a new host what the user added to the file's defaults, and nothing that only other hosts have", () => {
-    const file = imported(estate(), 'nodes:', 'defaults: {params: {mine: 1}, classes: [motd]}\nnodes:');
-    const hosts = estate((all) => Object.assign(all, { 'new.example.net': structuredClone(all['h0.example.net']) }));
-    run(file, hosts);
-    expect(served(file)['new.example.net']).toEqual(served(file)['h0.example.net']);
-    expect(served(file)['new.example.net'].parameters.mine).toBe(1);
-    writeFileSync(file, read(file).replace('mine: 1', 'mine: 1, serial: 0'));
-    hosts['bare.example.org'] = { role: 'bare' };
-    expect(() => run(file, hosts)).toThrow('bare.example.org: params.serial should be unset, but would be 0');
+  describe('and with defaults that the user added', () => {
+    function withNewHost() {
+      const file = imported(estate(), 'nodes:', 'defaults: {params: {mine: 1}, classes: [motd]}\nnodes:');
+      const hosts = estate((all) => Object.assign(all, { 'new.example.net': structuredClone(all['h0.example.net']) }));
+      run(file, hosts);
+      return { file, hosts };
+    }
+
+    test('gives them to a new host', () => {
+      const { file } = withNewHost();
+      expect(served(file)['new.example.net']).toEqual(served(file)['h0.example.net']);
+      expect(served(file)['new.example.net'].parameters.mine).toBe(1);
+    });
+
+    test('is refused if they would give a new host what only other hosts have', () => {
+      const { file, hosts } = withNewHost();
+      writeFileSync(file, read(file).replace('mine: 1', 'mine: 1, serial: 0'));
+      hosts['bare.example.org'] = { role: 'bare' };
+      expect(() => run(file, hosts)).toThrow('bare.example.org: params.serial should be unset, but would be 0');
+    });
   });
 
   test('gives what a fresh import gives, or names the group in the way', () => {
@@ -255,7 +276,7 @@ describe('a merge into a file with groups', () => {
 });
 
 describeWith(['postgres', 'curl', 'ruby'], 'encapi import', () => {
-  test('offers groups, and the gate opens on them', async () => {
+  const encapi = setUpOnce(async () => {
     const document = ({ role, params }) =>
       `classes: [${role}]\nenvironment: production\nparameters: ${JSON.stringify(params).replace('"UTC"', '{443: web, 80: 1.0}')}\n`;
     const documents = Object.entries(estate())
@@ -263,16 +284,30 @@ describeWith(['postgres', 'curl', 'ruby'], 'encapi import', () => {
       .map(([certname, host]) => [certname, document(host)]);
     const old = encOfDocuments(Object.fromEntries(documents));
     const args = ['enc', '--command', old.command, '--hosts', old.hosts];
-    expect((await cli(['import', ...args])).stderr).toContain(
+    const started = await startEncapi();
+    await importAndApply(started, ...args, '--groups');
+    return { ...started, old, args };
+  });
+
+  test('offers groups where they would save values', async () => {
+    expect((await cli(['import', ...encapi.args])).stderr).toContain(
       'With --groups, 15 groups would replace 120 values on nodes',
     );
-    const encapi = await startEncapi();
-    await importAndApply(encapi, ...args, '--groups');
+  });
+
+  test('makes them with --groups', async () => {
     expect(await encapi.client.groups.list()).toHaveLength(15);
+  });
+
+  test('makes groups that open the gate', async () => {
+    const { old } = encapi;
     expect(await gate(encapi, '--old-enc', old.command, '--hosts', old.hosts)).toMatchObject({
       open: true,
       compared_hosts: 30,
     });
+  });
+
+  test('keeps the exact form of a value that it moves to a group', async () => {
     const [zone] = await inspectInRuby([(await encapi.enc('h0.example.net')).stdout]);
     expect(zone).toMatch(/443.*web.*80.*1\.0/);
   });

@@ -111,16 +111,24 @@ describe('the first import', () => {
     expect(bothOf(file)).toEqual(before);
   });
 
-  test('into a file without a record adds what is new, and keeps what only the file has', () => {
-    const file = scratchFile('site.yaml', INVENTORY_WRITERS.yaml(source({ ...THREE, a: host('r1', { ours: 1 }) })));
-    expect(refusal(file, { ...THREE, e: host('r9') })).toMatch(
-      /e: params.rack\n.*not set.*\n.*r3\n.*r9\nThere is no record/,
-    );
-    expect(run(file, { ...WITHOUT_C, a: host('r1', { theirs: 2 }) })).toEqual([
-      'c: kept, though the source does not have it',
-      'FILE: 0 nodes added, 1 changed, 0 removed, 2 unchanged.',
-    ]);
-    expect(served(file).a.parameters).toEqual({ ntp: 'one', ours: 1, rack: 'r1', theirs: 2 });
+  describe('into a file without a record', () => {
+    const unrecorded = () =>
+      scratchFile('site.yaml', INVENTORY_WRITERS.yaml(source({ ...THREE, a: host('r1', { ours: 1 }) })));
+
+    test('is refused where a value differs', () => {
+      expect(refusal(unrecorded(), { ...THREE, e: host('r9') })).toMatch(
+        /e: params.rack\n.*not set.*\n.*r3\n.*r9\nThere is no record/,
+      );
+    });
+
+    test('only adds to what the file has', () => {
+      const file = unrecorded();
+      expect(run(file, { ...WITHOUT_C, a: host('r1', { theirs: 2 }) })).toEqual([
+        'c: kept, though the source does not have it',
+        'FILE: 0 nodes added, 1 changed, 0 removed, 2 unchanged.',
+      ]);
+      expect(served(file).a.parameters).toEqual({ ntp: 'one', ours: 1, rack: 'r1', theirs: 2 });
+    });
   });
 
   test("keeps a verbatim node's own enc_role", () => {
@@ -139,7 +147,7 @@ describe('role defaults', () => {
       Array.from({ length: 19 }, (_, index) => [`w${10 + index}`, { verbatim: true, ...host('r1', params) }]),
     );
 
-  test("one host's change is one line in each file, and so is its return", () => {
+  test("one host's departure from a default is one line in each file, until it returns", () => {
     const file = imported(workers({ id: 1 }));
     const before = bothOf(file);
     const changed = { ...workers({ id: 1 }), w15: { verbatim: true, ...host('r1', { id: 1, ntp: 'two' }) } };
@@ -196,7 +204,7 @@ describe('role defaults', () => {
     expect(served(file)).toEqual(servedBy(source({ ...first, ...change })));
   });
 
-  test('a default added by hand reaches new hosts, stays with its role, and is no edit of a node', () => {
+  test("a default added by hand counts as the role's, not as an edit of its nodes", () => {
     const file = imported(THREE);
     edit(file, 'ntp: one', 'ntp: one\n      backup: true');
     expect(run(file, { a: { ...host('r1'), role: 'db' }, e: host('r3'), n: host('r4') })).toEqual([
@@ -207,12 +215,18 @@ describe('role defaults', () => {
     expect(served(file).n.parameters).toEqual({ backup: true, ntp: 'one', rack: 'r4' });
   });
 
-  test('a new role comes with its defaults, and a default goes with its last taker', () => {
+  test('a default goes with the last node that takes it', () => {
     const file = imported(THREE);
     const db = { role: 'db', params: { port: 5432 } };
     expect(run(file, { x: db, y: db })).toContain(
       'web: default_params.ntp is removed, since no node takes it any more',
     );
+  });
+
+  test('a new role comes with its defaults', () => {
+    const file = imported(THREE);
+    const db = { role: 'db', params: { port: 5432 } };
+    run(file, { x: db, y: db });
     expect(read(file)).toContain('roles:\n  db:\n    default_params:\n      port: 5432\n  web: {}\nnodes:\n  x:');
   });
 });
@@ -241,7 +255,7 @@ Make the two agree and import again, or settle every conflict with --prefer sour
   test.each([
     ['file', 'ours', 'mine'],
     ['source', 'theirs\u001b', 'two'],
-  ])('go to the %s if it is preferred, and stay settled', (prefer, rack, ntp) => {
+  ])('are settled for good in favour of the %s if it is preferred', (prefer, rack, ntp) => {
     const [file, hosts] = inConflict();
     expect(run(file, hosts, { prefer })[1]).toMatch(new RegExp(`^c: params.ntp: \\w+ the ${prefer}'s \\(${ntp}\\)`));
     run(file, hosts);
@@ -288,19 +302,34 @@ Make the two agree and import again, or settle every conflict with --prefer sour
     expect(served(file).a.classes).toEqual([['theirs', {}]]);
   });
 
-  test('include two new orders of classes, and a removed class that was edited', () => {
-    const file = imported({ a: { classes: ['z', { x: { v: 1 } }, 'm'] } });
-    writeFileSync(file, INVENTORY_WRITERS.yaml(source({ a: { classes: ['m', 'z', { x: { v: 2 } }] } })));
-    expect(refusal(file, { a: { classes: [{ x: { v: 1 } }, 'z', 'm'] } })).toContain('a: the order of classes');
-    expect(refusal(file, { a: { classes: ['z', 'm'] } })).toMatch(/a: classes.x\n.*1}\n.*2}\n.*not set/);
-    run(file, { a: { classes: ['z', 'new', { x: { v: 1, w: 1 } }, 'm'] } });
-    expect(served(file).a.classes).toEqual([
-      ['web', {}],
-      ['m', {}],
-      ['z', {}],
-      ['new', {}],
-      ['x', { v: 2, w: 1 }],
-    ]);
+  describe('over classes', () => {
+    function reordered() {
+      const file = imported({ a: { classes: ['z', { x: { v: 1 } }, 'm'] } });
+      writeFileSync(file, INVENTORY_WRITERS.yaml(source({ a: { classes: ['m', 'z', { x: { v: 2 } }] } })));
+      return file;
+    }
+
+    test('include two new orders', () => {
+      expect(refusal(reordered(), { a: { classes: [{ x: { v: 1 } }, 'z', 'm'] } })).toContain(
+        'a: the order of classes',
+      );
+    });
+
+    test('include a removed class that was edited', () => {
+      expect(refusal(reordered(), { a: { classes: ['z', 'm'] } })).toMatch(/a: classes.x\n.*1}\n.*2}\n.*not set/);
+    });
+
+    test('do not come from additions to what the user reordered', () => {
+      const file = reordered();
+      run(file, { a: { classes: ['z', 'new', { x: { v: 1, w: 1 } }, 'm'] } });
+      expect(served(file).a.classes).toEqual([
+        ['web', {}],
+        ['m', {}],
+        ['z', {}],
+        ['new', {}],
+        ['x', { v: 2, w: 1 }],
+      ]);
+    });
   });
 });
 
@@ -478,8 +507,11 @@ describe('the files', () => {
     expect(refusal(scratchFile(name, text), THREE)).toContain(cause);
   });
 
-  test('refuse a folder, and name one that is missing', () => {
+  test('refuse to be a folder', () => {
     expect(() => run(scratch(), THREE)).toThrow('it is a folder');
+  });
+
+  test('need their folder to exist', () => {
     expect(() => run(join(scratch(), 'new/site.yaml'), THREE)).toThrow('make its folder first');
   });
 
@@ -547,7 +579,7 @@ describe('any series of imports', () => {
     flow: (text) => `# top\n# middle\n${inFlow(text)}\n# bottom\n`,
   };
 
-  test('gives what a fresh import gives, and keeps the comments between sections', () => {
+  test('gives what a fresh import gives, with the comments between sections in place', () => {
     const style = fc.constantFrom(...Object.keys(STYLES));
     check(
       fc.property(hosts, fc.array(hosts, { minLength: 1, maxLength: 3 }), style, (first, later, name) => {
@@ -562,7 +594,7 @@ describe('any series of imports', () => {
     );
   });
 
-  test("settles for either side whatever the user's edits, and then stays as it is", () => {
+  test("is settled for good by preferring either side, whatever the user's edits", () => {
     check(
       fc.property(hosts, hosts, hosts, fc.constantFrom('file', 'source'), (first, ours, theirs, prefer) => {
         const verbatim = (all) =>

@@ -1,9 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { load } from 'js-yaml';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { run } from '../../scripts/sandbox.ts';
 import { cli } from '../support/encapi.ts';
 import { scratch, scratchFile } from '../support/files.ts';
+import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { puppetDbHandler, serveHttp } from '../support/stand-ins.ts';
 
@@ -14,59 +15,73 @@ async function imported(args, input) {
   return { ...result, nodes: load(result.stdout).nodes };
 }
 
-test('puppetdb takes the role from a fact or a trusted extension', async () => {
-  const url = await serveHttp(
-    puppetDbHandler([
-      {
-        certname: 'a.net',
-        catalog_environment: 'production',
-        facts: { site: { role: 'roles::web' }, trusted: { extensions: { pp_role: 'db' } } },
-      },
-      { certname: 'b.net', catalog_environment: null, facts: { site: { role: 'roles::web' } } },
-      { certname: 'c.net', catalog_environment: 'feature-x', facts: { site: { role: 'roles::web' } } },
-      { certname: 'old.net', expired: '2026-01-01T00:00:00Z', facts: { site: { role: 'roles::web' } } },
-    ]),
-  );
-  const byFact = await imported(['puppetdb', '--url', url, '--role-fact', 'site.role']);
-  expect(byFact.nodes).toEqual({
-    'a.net': { role: 'roles::web', environment: 'production' },
-    'b.net': { role: 'roles::web', environment: 'testing' },
+describe('puppetdb', () => {
+  const puppetdb = setUpOnce(async () => {
+    const url = await serveHttp(
+      puppetDbHandler([
+        {
+          certname: 'a.net',
+          catalog_environment: 'production',
+          facts: { site: { role: 'roles::web' }, trusted: { extensions: { pp_role: 'db' } } },
+        },
+        { certname: 'b.net', catalog_environment: null, facts: { site: { role: 'roles::web' } } },
+        { certname: 'c.net', catalog_environment: 'feature-x', facts: { site: { role: 'roles::web' } } },
+        { certname: 'old.net', expired: '2026-01-01T00:00:00Z', facts: { site: { role: 'roles::web' } } },
+      ]),
+    );
+    return { url };
   });
-  expect(byFact.stderr).toMatch(/left out: environment.*\n +c.net\n.*it has no catalog yet.*\n +b.net/);
-  const byExtension = await imported([
-    'puppetdb',
-    '--url',
-    `${url}/pdb/query/v4`,
-    '--role-extension',
-    'pp_role',
-    '--role-prefix',
-    'roles::',
-  ]);
-  expect(byExtension.nodes).toEqual({ 'a.net': { role: 'roles::db', environment: 'production' } });
-  expect(byExtension.stderr).toContain('left out: it has no text in trusted.extensions.pp_role\n    b.net');
+
+  test('takes the role from a fact', async () => {
+    const byFact = await imported(['puppetdb', '--url', puppetdb.url, '--role-fact', 'site.role']);
+    expect(byFact.nodes).toEqual({
+      'a.net': { role: 'roles::web', environment: 'production' },
+      'b.net': { role: 'roles::web', environment: 'testing' },
+    });
+    expect(byFact.stderr).toMatch(/left out: environment.*\n +c.net\n.*it has no catalog yet.*\n +b.net/);
+  });
+
+  test('takes the role from a trusted extension', async () => {
+    const byExtension = await imported([
+      'puppetdb',
+      '--url',
+      `${puppetdb.url}/pdb/query/v4`,
+      '--role-extension',
+      'pp_role',
+      '--role-prefix',
+      'roles::',
+    ]);
+    expect(byExtension.nodes).toEqual({ 'a.net': { role: 'roles::db', environment: 'production' } });
+    expect(byExtension.stderr).toContain('left out: it has no text in trusted.extensions.pp_role\n    b.net');
+  });
 });
 
-test("incus takes user.* keys, a profile's too, and nothing else", async () => {
-  const listing = [
-    {
-      name: 'web1',
-      config: { 'user.role': 'roles::web', 'user.user-data': 'password: hunter2' },
-      expanded_config: { 'user.role': 'roles::web', 'user.environment': 'production' },
-    },
-    { name: 'db1', config: { 'user.role': 'roles::db', 'user.certname': 'DB.other.net' } },
-    { name: 'scratch', config: {} },
-  ];
-  const { nodes, stderr, output } = await imported(['incus', '--domain', 'example.net'], JSON.stringify(listing));
-  expect(nodes).toEqual({
-    'db.other.net': { role: 'roles::db', environment: 'testing' },
-    'web1.example.net': { role: 'roles::web', environment: 'production' },
+describe('incus', () => {
+  test('takes only the user.* keys that it knows, from an instance or its profiles', async () => {
+    const listing = [
+      {
+        name: 'web1',
+        config: { 'user.role': 'roles::web', 'user.user-data': 'password: hunter2' },
+        expanded_config: { 'user.role': 'roles::web', 'user.environment': 'production' },
+      },
+      { name: 'db1', config: { 'user.role': 'roles::db', 'user.certname': 'DB.other.net' } },
+      { name: 'scratch', config: {} },
+    ];
+    const { nodes, stderr, output } = await imported(['incus', '--domain', 'example.net'], JSON.stringify(listing));
+    expect(nodes).toEqual({
+      'db.other.net': { role: 'roles::db', environment: 'testing' },
+      'web1.example.net': { role: 'roles::web', environment: 'production' },
+    });
+    expect(stderr).toContain('left out: it has no user.role\n    scratch.example.net');
+    expect(output).not.toContain('hunter2');
   });
-  expect(stderr).toContain('left out: it has no user.role\n    scratch.example.net');
-  expect(output).not.toContain('hunter2');
-  expect(await cli(['import', 'incus'], { input: '{"error": "x"}' })).toMatchObject({
-    code: 1,
-    stdout: '',
-    stderr: expect.stringContaining('incus list --format json'),
+
+  test('names the command to use when its input is no listing', async () => {
+    expect(await cli(['import', 'incus'], { input: '{"error": "x"}' })).toMatchObject({
+      code: 1,
+      stdout: '',
+      stderr: expect.stringContaining('incus list --format json'),
+    });
   });
 });
 
@@ -92,22 +107,34 @@ test('--map-role turns a label into a role, in each source that has labels', asy
   }
 });
 
-test('--into keeps a host that has lost its label, and --map-role names a label that no host has', async () => {
-  const file = scratchFile('inventory.yaml', '');
-  const into = (config, ...flags) =>
-    cli(['import', 'incus', '--into', file, ...flags], {
-      input: JSON.stringify([
-        { name: 'a', config: { 'user.role': 'web' } },
-        { name: 'b', config },
-      ]),
-    });
-  await into({ 'user.role': 'web' });
-  expect((await into({}, '--map-role', 'wbe=roles::web')).stderr).toContain('no host has the label wbe');
-  expect(Object.keys(load(readFileSync(file, 'utf8')).nodes)).toEqual(['a', 'b']);
+describe('with --into', () => {
+  async function importedOnce() {
+    const file = scratchFile('inventory.yaml', '');
+    const into = (config, ...flags) =>
+      cli(['import', 'incus', '--into', file, ...flags], {
+        input: JSON.stringify([
+          { name: 'a', config: { 'user.role': 'web' } },
+          { name: 'b', config },
+        ]),
+      });
+    await into({ 'user.role': 'web' });
+    return { file, into };
+  }
+
+  test('a host that has lost its label is kept', async () => {
+    const { file, into } = await importedOnce();
+    expect((await into({})).code).toBe(0);
+    expect(Object.keys(load(readFileSync(file, 'utf8')).nodes)).toEqual(['a', 'b']);
+  });
+
+  test('--map-role names a label that no host has', async () => {
+    const { into } = await importedOnce();
+    expect((await into({}, '--map-role', 'wbe=roles::web')).stderr).toContain('no host has the label wbe');
+  });
 });
 
 describeWith(['kustomize'], 'baremetalhost', () => {
-  test('reads what kustomize prints, and copies no secret', async () => {
+  const built = setUpOnce(async () => {
     const host = (name, metadata, spec) =>
       JSON.stringify({
         apiVersion: 'metal3.io/v1alpha1',
@@ -134,7 +161,12 @@ describeWith(['kustomize'], 'baremetalhost', () => {
       'kustomization.yaml': 'resources: [hosts.yaml]\nsecretGenerator: [{name: bmc, literals: [password=hunter2]}]',
     });
     const manifests = (await run('kustomize', ['build', folder])).stdout;
-    const { nodes, output, stdout } = await imported(['baremetalhost', '--domain', 'example.net'], manifests);
+    const result = await imported(['baremetalhost', '--domain', 'example.net'], manifests);
+    return { ...result, manifests };
+  });
+
+  test('reads the hosts that have a role from what kustomize prints', () => {
+    const { nodes, output } = built;
     expect(nodes).toEqual({
       'ctl01.example.net': { role: 'roles::k8s::controller', environment: 'production', params: { boot_mode: 'UEFI' } },
       'wrk01.example.net': {
@@ -144,7 +176,14 @@ describeWith(['kustomize'], 'baremetalhost', () => {
       },
     });
     expect(output).toContain('left out: it has no encapi/role\n    spare.example.net');
-    expect(output).not.toMatch(/hunter2|aHVudGVyMg|bmc/);
+  });
+
+  test('copies no secret', () => {
+    expect(built.output).not.toMatch(/hunter2|aHVudGVyMg|bmc/);
+  });
+
+  test('reads a file as it reads its standard input', async () => {
+    const { manifests, stdout } = built;
     expect(
       (await imported(['baremetalhost', scratchFile('hosts.yaml', manifests), '--domain', 'example.net'])).stdout,
     ).toBe(stdout);

@@ -41,13 +41,19 @@ describe('PuppetDB', () => {
     }
   });
 
-  test('has its facts passed on as it wrote them, and no other answer', async () => {
-    const json = '[{"facts":{"f": 1.0, "i": 9223372036854775807},"trusted":null,"environment":null}]';
+  describe('asked for facts', () => {
     const factsFrom = async (answer) => (await sourceOf((_, response) => response.end(answer))).facts('a.net');
-    expect(await factsFrom(json)).toEqual({ json, environment: undefined });
-    for (const answer of ['{"error":"x"}', '[{"certname":"a.net"}]', '[null]']) {
-      await expect(factsFrom(answer)).rejects.toThrow("the answer is not a node's facts");
-    }
+
+    test('has them passed on as it wrote them', async () => {
+      const json = '[{"facts":{"f": 1.0, "i": 9223372036854775807},"trusted":null,"environment":null}]';
+      expect(await factsFrom(json)).toEqual({ json, environment: undefined });
+    });
+
+    test('has any other answer refused', async () => {
+      for (const answer of ['{"error":"x"}', '[{"certname":"a.net"}]', '[null]']) {
+        await expect(factsFrom(answer)).rejects.toThrow("the answer is not a node's facts");
+      }
+    });
   });
 });
 
