@@ -165,7 +165,7 @@ describe('encapi import cobbler', () => {
       });
 
       test('fails as a whole', async () => {
-        const failed = await importFrom(cobbler.url, '--timeout', '1s', '--retries', '0');
+        const failed = await importFrom(cobbler.url, '--timeout', '3s', '--retries', '0');
         expect(failed).toMatchObject({ code: 1, stdout: '' });
         expect(failed.stderr).toMatch(
           /2 hosts could not be read\nh7.net: .*Timeout.*\nh8.net: not an ENC document.*\n.*--exclude/,
