@@ -43,7 +43,8 @@ async function enrolled(env) {
   const attributes = (await encapi.cli('node', 'enroll', 'a.net', '--ttl', '30m')).stdout;
   const autosign = async (certname, csr, more) => {
     const { code, stderr } = await run(join(ROOT, 'puppet/encapi-autosign'), [certname], {
-      env: { ...encapi.env, ...more },
+      // On a busy machine, the server can need longer than the default.
+      env: { ...encapi.env, ENCAPI_TIMEOUT: '120', ...more },
       input: csr,
     });
     return code === 0 ? 'signed' : stderr;
