@@ -36,6 +36,7 @@ export default defineConfig(({ mode }) => ({
           include: [asked ? `test/on-request/${asked}.test.ts` : 'test/*/*.test.ts'],
           exclude: asked ? [] : ['test/on-request/**'],
           globalSetup: 'test/support/global-setup.ts',
+          setupFiles: 'test/support/file-setup.ts',
           env: asked ? {} : QUICK_STARTS,
           // Most tests start real programs. These limits only catch one that hangs.
           testTimeout: asked ? 900_000 : 240_000,

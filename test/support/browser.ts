@@ -1,6 +1,6 @@
 import { chromium } from 'playwright-core';
 import { expect } from 'vitest';
-import { atEnd } from './lifetime.ts';
+import { atEnd, atEndOfFile } from './lifetime.ts';
 import { which } from './programs.ts';
 
 const QUIET = [
@@ -12,14 +12,42 @@ const QUIET = [
   '--disable-sync',
 ];
 
-/** A page of real Chromium. The test fails if it asks another host, opens a dialog or breaks its content policy. */
-export async function openPage(baseURL, options = {}) {
-  const browser = await chromium.launch({
+/** Chromium heeds only the last list of this kind, so it repeats what the tests need of Playwright's own. */
+const DISABLED_FEATURES = [
+  // These would ask other hosts.
+  'AimEnabled,LensOverlay,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PreconnectToSearch',
+  // These would get in Playwright's way.
+  'AvoidCorsURLLoaderRestartOnRedirect,AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose',
+  'HttpsFirstBalancedModeAutoEnable,HttpsUpgrades,PaintHolding',
+  // These start renderers for a toolbar that nobody sees, which take about a third of the browser's time.
+  'InitialWebUI,PreloadTopChromeWebUI,SpareRendererForSitePerProcess',
+  'WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,WebUIOmniboxPopup,WebUIReloadButton',
+];
+
+/** The tests of a file share one browser. */
+let launched = null;
+
+async function launch() {
+  let browser = null;
+  atEndOfFile(() => {
+    launched = null;
+    return browser?.close();
+  });
+  browser = await chromium.launch({
     executablePath: which('chromium'),
-    args: QUIET,
+    args: [...QUIET, `--disable-features=${DISABLED_FEATURES.join()}`],
     ignoreDefaultArgs: ['--disable-back-forward-cache'],
   });
-  const page = await browser.newPage({ baseURL, ...options });
+  return browser;
+}
+
+/**
+ * A page of real Chromium, with cookies and a cache of its own. The test fails if the page asks another host, opens a
+ * dialog or breaks its content policy.
+ */
+export async function openPage(baseURL, options = {}) {
+  launched ??= launch();
+  const page = await (await launched).newPage({ baseURL, ...options });
   const surprises = [];
   page.on(
     'request',
@@ -29,7 +57,7 @@ export async function openPage(baseURL, options = {}) {
   page.on('dialog', (dialog) => surprises.push(dialog.message()) && dialog.dismiss());
   page.on('console', (message) => /Content Security Policy/.test(message.text()) && surprises.push(message.text()));
   atEnd(async () => {
-    await browser.close();
+    await page.close();
     expect(surprises).toEqual([]);
   });
   return page;
