@@ -1,12 +1,13 @@
 import { appendFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { ENCAPI_ENC, EXAMPLE_INVENTORY } from '../../scripts/project.ts';
 import { follow, openPage, textOf } from '../support/browser.ts';
 import { encOfDocuments, gate } from '../support/cutover.ts';
 import { inventory, node, nodes, startEncapi } from '../support/encapi.ts';
 import { scratchFile, writeFiles } from '../support/files.ts';
 import { everyNode, share } from '../support/groups.ts';
+import { inSteps } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { cobblerAnswer, deadUrl, serveCobbler, serveHttp } from '../support/stand-ins.ts';
 
@@ -79,34 +80,44 @@ describeWith(['postgres', 'chromium'], 'whether the old classifier can be switch
     expect(await unmet()).toEqual([expect.stringContaining('was open, but a later gate was closed')]);
   });
 
-  test('a gate does not count if it compared encapi with itself, or nodes with no answer', async () => {
-    const { encapi, page, unmet } = await cutover();
-    const old = encOfDocuments(
-      Object.fromEntries(HOSTS.map(({ certname }) => [certname, 'classes: [roles::web]\nenvironment: production'])),
-    );
-    const compare = async (...flags) => {
-      const report = await gate(encapi, '--hosts', old.hosts, ...flags);
-      expect(report.open, report.verdict).toBe(true);
-      return report.verdict;
-    };
-    const wrapper = scratchFile('enc', `#!/bin/sh\nexec ${ENCAPI_ENC} "$@"\n`);
-    for (const flags of [
-      ['--old-enc', wrapper],
-      ['--old-enc', old.command, '--new-enc', old.command],
-    ]) {
-      expect(await compare(...flags)).toContain('Not checked: what hosts get from another classifier');
-      expect(await unmet()).toEqual([expect.stringContaining('compared only 0 of 3 nodes')]);
-    }
+  describe('a gate with an old ENC', () => {
+    const step = inSteps(async () => {
+      const { encapi, page, unmet } = await cutover();
+      const old = encOfDocuments(
+        Object.fromEntries(HOSTS.map(({ certname }) => [certname, 'classes: [roles::web]\nenvironment: production'])),
+      );
+      const compare = async (...flags) => {
+        const report = await gate(encapi, '--hosts', old.hosts, ...flags);
+        expect(report.open, report.verdict).toBe(true);
+        return report.verdict;
+      };
+      return { page, unmet, old, compare };
+    });
 
-    writeFiles(old.folder, { 'legacy.net': 'classes: [roles::db]' });
-    appendFileSync(old.hosts, '\nlegacy.net');
-    await compare('--old-enc', old.command, '--exclude', 'legacy*');
-    expect(await textOf(page, '/ui/cutover')).toMatch(/Yes.*Not checked: 1 excluded host \(legacy.net\)/);
+    step('does not count if it compared encapi with itself', async ({ unmet, old, compare }) => {
+      const wrapper = scratchFile('enc', `#!/bin/sh\nexec ${ENCAPI_ENC} "$@"\n`);
+      for (const flags of [
+        ['--old-enc', wrapper],
+        ['--old-enc', old.command, '--new-enc', old.command],
+      ]) {
+        expect(await compare(...flags)).toContain('Not checked: what hosts get from another classifier');
+        expect(await unmet()).toEqual([expect.stringContaining('compared only 0 of 3 nodes')]);
+      }
+    });
 
-    rmSync(join(old.folder, HOSTS[0].certname));
-    const waivers = scratchFile('waivers.yaml', '- {host: "*", reason: broken today}');
-    await compare('--old-enc', old.command, '--waivers', waivers);
-    expect(await unmet()).toEqual([expect.stringContaining('compared only 2 of 3 nodes')]);
+    step('counts if it excluded only a host that is no node', async ({ page, old, compare }) => {
+      writeFiles(old.folder, { 'legacy.net': 'classes: [roles::db]' });
+      appendFileSync(old.hosts, '\nlegacy.net');
+      await compare('--old-enc', old.command, '--exclude', 'legacy*');
+      expect(await textOf(page, '/ui/cutover')).toMatch(/Yes.*Not checked: 1 excluded host \(legacy.net\)/);
+    });
+
+    step('does not count if a node had no old answer', async ({ unmet, old, compare }) => {
+      rmSync(join(old.folder, HOSTS[0].certname));
+      const waivers = scratchFile('waivers.yaml', '- {host: "*", reason: broken today}');
+      await compare('--old-enc', old.command, '--waivers', waivers);
+      expect(await unmet()).toEqual([expect.stringContaining('compared only 2 of 3 nodes')]);
+    });
   });
 
   test('a gate counts only with the resolver that it ran with', async () => {
@@ -153,28 +164,40 @@ describeWith(['postgres', 'chromium'], 'whether the old classifier can be switch
     expect(await follow(page, /is outdated/)).toMatch(/all group created.*new.net created.*web0.example.net deleted/);
   });
 
-  test('needs a day that was watched, without a break and with every node', async () => {
-    const { encapi, page, unmet } = await cutover({ watched: '5 minutes' });
-    expect(await unmet()).toEqual([
-      expect.stringMatching(/^Lookups have been watched for 5 min, not yet for a day Wait until 20/),
-    ]);
-    await pass(encapi, '1 day', { stillAsking: true });
-    expect(await unmet()).toEqual([]);
+  describe('the watched day', () => {
+    const step = inSteps(async () => {
+      const { encapi, page, unmet } = await cutover({ watched: '5 minutes' });
+      return { encapi, page, unmet };
+    });
 
-    await encapi.sql(
-      `update encapi_internal.lookups set first_at = now() - interval '3 hours' where certname like 'web1%'`,
-    );
-    expect(await unmet()).toEqual([expect.stringContaining('watched for 3 h, not yet')]);
+    step('must be over', async ({ encapi, unmet }) => {
+      expect(await unmet()).toEqual([
+        expect.stringMatching(/^Lookups have been watched for 5 min, not yet for a day Wait until 20/),
+      ]);
+      await pass(encapi, '1 day', { stillAsking: true });
+      expect(await unmet()).toEqual([]);
+    });
 
-    await pass(encapi, '30 days', { stillAsking: false });
-    expect(await unmet()).toEqual([
-      expect.stringMatching(/^3 nodes have not asked in the last day Check/),
-      expect.stringMatching(/^No day is being watched: no node has asked since .* Point every compiler/),
-    ]);
-    expect(await follow(page, /have not asked in/)).toContain('1 to 3 of 3');
+    step('starts when the last node first asks', async ({ encapi, unmet }) => {
+      await encapi.sql(
+        `update encapi_internal.lookups set first_at = now() - interval '3 hours' where certname like 'web1%'`,
+      );
+      expect(await unmet()).toEqual([expect.stringContaining('watched for 3 h, not yet')]);
+    });
 
-    await everyNodeAsks(await startEncapi({ DATABASE_URL: encapi.databaseUrl }));
-    expect(await unmet('/ui/cutover')).toEqual([expect.stringContaining('watched for less than a minute')]);
+    step('ends when the nodes stop asking', async ({ encapi, page, unmet }) => {
+      await pass(encapi, '30 days', { stillAsking: false });
+      expect(await unmet()).toEqual([
+        expect.stringMatching(/^3 nodes have not asked in the last day Check/),
+        expect.stringMatching(/^No day is being watched: no node has asked since .* Point every compiler/),
+      ]);
+      expect(await follow(page, /have not asked in/)).toContain('1 to 3 of 3');
+    });
+
+    step('starts anew after a break', async ({ encapi, unmet }) => {
+      await everyNodeAsks(await startEncapi({ DATABASE_URL: encapi.databaseUrl }));
+      expect(await unmet('/ui/cutover')).toEqual([expect.stringContaining('watched for less than a minute')]);
+    });
   });
 
   test('an unknown host holds it up for a day, or until it is seeded', async () => {
@@ -245,16 +268,25 @@ describeWith(['postgres', 'chromium'], 'whether the old classifier can be switch
 });
 
 describeWith(['postgres', 'chromium'], 'what the overview leads with', () => {
-  test('an empty server says how to seed it, and its example works', async () => {
-    const encapi = await startEncapi();
-    const page = await openPage(encapi.url);
-    await encapi.cli('gate', '--inventory', EXAMPLE_INVENTORY);
-    expect(await textOf(page, '/')).toMatch(
-      /No: encapi is empty.*ENCAPI_WRITE_TOKEN that the server was started with.*tofu apply.*GATE CLOSED.*9 hosts: not seeded/,
-    );
-    const example = await page.locator('pre', { hasText: 'nodes:' }).innerText();
-    expect((await encapi.cli('apply', scratchFile('inventory.yaml', example))).code).toBe(0);
-    expect(await textOf(page, '/ui')).toContain('1 seeded nodes');
+  describe('on an empty server', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      const page = await openPage(encapi.url);
+      await encapi.cli('gate', '--inventory', EXAMPLE_INVENTORY);
+      return { encapi, page };
+    });
+
+    step('says how to seed it', async ({ page }) => {
+      expect(await textOf(page, '/')).toMatch(
+        /No: encapi is empty.*ENCAPI_WRITE_TOKEN that the server was started with.*tofu apply.*GATE CLOSED.*9 hosts: not seeded/,
+      );
+    });
+
+    step('gives an example that works', async ({ encapi, page }) => {
+      const example = await page.locator('pre', { hasText: 'nodes:' }).innerText();
+      expect((await encapi.cli('apply', scratchFile('inventory.yaml', example))).code).toBe(0);
+      expect(await textOf(page, '/ui')).toContain('1 seeded nodes');
+    });
   });
 
   test('health, where there never was a cutover', async () => {
@@ -278,16 +310,25 @@ describeWith(['postgres', 'chromium'], 'what the overview leads with', () => {
     expect(await textOf(page, '/ui')).toContain('9 nodes have not asked in the last two hours');
   });
 
-  test('health, once the operator says so or encapi has served alone for a week', async () => {
-    const { encapi, page } = await cutover();
-    const done = await startEncapi({ DATABASE_URL: encapi.databaseUrl, ENCAPI_CUTOVER_DONE: 'true' });
-    expect((await done.get('/ui')).text).toContain('<h1>Healthy</h1>');
-    await encapi.seed(nodes(3, { params: { rack: 'a1' } }));
-    await pass(encapi, '5 days', { stillAsking: true });
-    expect(await textOf(page, '/ui')).toContain('switched off? Not yet');
-    await pass(encapi, '2 days', { stillAsking: true });
-    expect(await textOf(page, '/ui')).toMatch(/^How is the estate\? Healthy/);
-    await pass(encapi, '2 days', { stillAsking: false });
-    expect(await textOf(page, '/ui')).toMatch(/^How is the estate\? Needs attention/);
+  describe('health, after a cutover', () => {
+    const step = inSteps(async () => {
+      const { encapi, page } = await cutover();
+      return { encapi, page };
+    });
+
+    step('once the operator says so', async ({ encapi }) => {
+      const done = await startEncapi({ DATABASE_URL: encapi.databaseUrl, ENCAPI_CUTOVER_DONE: 'true' });
+      expect((await done.get('/ui')).text).toContain('<h1>Healthy</h1>');
+    });
+
+    step('once encapi has served alone for a week', async ({ encapi, page }) => {
+      await encapi.seed(nodes(3, { params: { rack: 'a1' } }));
+      await pass(encapi, '5 days', { stillAsking: true });
+      expect(await textOf(page, '/ui')).toContain('switched off? Not yet');
+      await pass(encapi, '2 days', { stillAsking: true });
+      expect(await textOf(page, '/ui')).toMatch(/^How is the estate\? Healthy/);
+      await pass(encapi, '2 days', { stillAsking: false });
+      expect(await textOf(page, '/ui')).toMatch(/^How is the estate\? Needs attention/);
+    });
   });
 });

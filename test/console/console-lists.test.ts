@@ -1,8 +1,9 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { follow, openPage, openSignedIn, textOf } from '../support/browser.ts';
 import { gate } from '../support/cutover.ts';
 import { node, nodes, startEncapi, TOKEN, WORKER } from '../support/encapi.ts';
 import { BURST, everyNode, share } from '../support/groups.ts';
+import { inSteps } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { cobblerAnswer, serveCobbler } from '../support/stand-ins.ts';
 
@@ -40,25 +41,34 @@ describeWith(['postgres', 'chromium'], "the console's lists", () => {
     expect(await follow(page, 'Gates')).toMatch(/Gate run 1 closed .* Cobbler 120 120/);
   });
 
-  test('an abridged gate result gives the hosts that it has, and says when some are missing', async () => {
-    const encapi = await startEncapi();
-    const cause = { cause: 'not seeded', hosts: 2, examples: [{ host: 'a', detail: 'first' }] };
-    const failing = ['a', 'b', 'c'].map((host) => ({ host, causes: [host === 'c' ? 'other' : cause.cause] }));
-    const report = {
-      open: false,
-      verdict: 'GATE CLOSED',
-      hosts: 3,
-      failing_hosts: 3,
-      sources: [],
-      problems: [],
-      notes: [],
-    };
-    const causes = { differences: [cause], broken_today: [], waived: [] };
-    await encapi.client.storeGateResult({ ...report, ...causes, failing });
-    await encapi.client.storeGateResult({ ...report, ...causes });
-    const page = await openPage(encapi.url);
-    expect(await textOf(page, '/ui/gates/1/differences/1')).toMatch(/1 to 2 of 2 Host Detail a first b$/);
-    expect(await textOf(page, '/ui/gates/2/differences/1')).toContain('names only 1 of these 2 hosts');
+  describe('an abridged gate result', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      const cause = { cause: 'not seeded', hosts: 2, examples: [{ host: 'a', detail: 'first' }] };
+      const failing = ['a', 'b', 'c'].map((host) => ({ host, causes: [host === 'c' ? 'other' : cause.cause] }));
+      const report = {
+        open: false,
+        verdict: 'GATE CLOSED',
+        hosts: 3,
+        failing_hosts: 3,
+        sources: [],
+        problems: [],
+        notes: [],
+      };
+      const causes = { differences: [cause], broken_today: [], waived: [] };
+      await encapi.client.storeGateResult({ ...report, ...causes, failing });
+      await encapi.client.storeGateResult({ ...report, ...causes });
+      const page = await openPage(encapi.url);
+      return { page };
+    });
+
+    step('gives the hosts that it has', async ({ page }) => {
+      expect(await textOf(page, '/ui/gates/1/differences/1')).toMatch(/1 to 2 of 2 Host Detail a first b$/);
+    });
+
+    step('says when some are missing', async ({ page }) => {
+      expect(await textOf(page, '/ui/gates/2/differences/1')).toContain('names only 1 of these 2 hosts');
+    });
   });
 
   test('each count on the overview opens its full list', async () => {
@@ -92,49 +102,64 @@ describeWith(['postgres', 'chromium'], "the console's lists", () => {
     expect(await textOf(page, '/ui/overrides?page=9')).toContain('51 to 100 of 100');
   });
 
-  test('shows what was edited past its stack, until an apply or an undo', async () => {
-    const encapi = await startEncapi();
-    await encapi.seedExample();
-    await encapi.client.nodes.put('loose.net', { role: 'roles::infra::dns::master', environment: 'production' });
-    await encapi.cli('node', 'set-env', 'loose.net', 'development');
-    await encapi.cli('node', 'set-env', 'etcd02.main.example.net', 'testing');
-    await encapi.cli('node', 'set-env', 'etcd03.main.example.net', 'development', '--for', '1h');
-    const page = await openPage(encapi.url);
-    const edits = async () => {
-      await page.goto('/ui/edits');
-      return (await page.locator('tbody tr').allInnerTexts()).map((row) => row.split('\t').slice(0, 2).join(': '));
-    };
-    expect(await edits()).toEqual([]);
+  describe('the list of edits past a stack', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      await encapi.seedExample();
+      await encapi.client.nodes.put('loose.net', { role: 'roles::infra::dns::master', environment: 'production' });
+      await encapi.cli('node', 'set-env', 'loose.net', 'development');
+      await encapi.cli('node', 'set-env', 'etcd02.main.example.net', 'testing');
+      await encapi.cli('node', 'set-env', 'etcd03.main.example.net', 'development', '--for', '1h');
+      const page = await openPage(encapi.url);
+      const edits = async () => {
+        await page.goto('/ui/edits');
+        return (await page.locator('tbody tr').allInnerTexts()).map((row) => row.split('\t').slice(0, 2).join(': '));
+      };
+      return { encapi, page, edits };
+    });
 
-    await encapi.cli('node', 'set-env', WORKER, 'development');
-    await encapi.cli('node', 'delete', 'ns1.main.example.net');
-    await encapi.sql(`update nodes set params = '{}' where certname like 'etcd03%';
+    step('leaves out overrides and nodes of no stack', async ({ edits }) => {
+      expect(await edits()).toEqual([]);
+    });
+
+    step('shows each edited record', async ({ encapi, page, edits }) => {
+      await encapi.cli('node', 'set-env', WORKER, 'development');
+      await encapi.cli('node', 'delete', 'ns1.main.example.net');
+      await encapi.sql(`update nodes set params = '{}' where certname like 'etcd03%';
       update encapi_internal.groups set priority = 5 where name = 'sydney'`);
-    expect(await edits()).toEqual([
-      'sydney group: priority changed',
-      'etcd03.main.example.net: params changed',
-      `${WORKER}: moved from production to development`,
-      'ns1.main.example.net: deleted',
-    ]);
-    expect(await textOf(page, '/ui')).toMatch(
-      /4 records were edited past their stacks.*moved from production to development/,
-    );
-    expect(await textOf(page, '/ui/stacks/default')).toContain('Edits past this stack 4');
-    expect(await textOf(page, `/ui/nodes/${WORKER}`)).toMatch(
-      /Its group sydney was edited past stack default .*priority changed.*It was edited past stack default at .*: moved from production/,
-    );
+      expect(await edits()).toEqual([
+        'sydney group: priority changed',
+        'etcd03.main.example.net: params changed',
+        `${WORKER}: moved from production to development`,
+        'ns1.main.example.net: deleted',
+      ]);
+      expect(await textOf(page, '/ui')).toMatch(
+        /4 records were edited past their stacks.*moved from production to development/,
+      );
+      expect(await textOf(page, '/ui/stacks/default')).toContain('Edits past this stack 4');
+      expect(await textOf(page, `/ui/nodes/${WORKER}`)).toMatch(
+        /Its group sydney was edited past stack default .*priority changed.*It was edited past stack default at .*: moved from production/,
+      );
+    });
 
-    await encapi.cli('node', 'set-env', WORKER, 'production');
-    expect(await edits()).toHaveLength(3);
-    await encapi.seedExample();
-    expect(await edits()).toEqual([]);
+    step('drops an edit that is undone', async ({ encapi, edits }) => {
+      await encapi.cli('node', 'set-env', WORKER, 'production');
+      expect(await edits()).toHaveLength(3);
+    });
 
-    // An apply that declares the edit changes nothing, and so leaves no changeset.
-    await encapi.seed([node('a.net')], {}, 'other');
-    await encapi.cli('node', 'set-env', 'a.net', 'development');
-    expect(await edits()).toHaveLength(1);
-    await encapi.seed([node('a.net', { environment: 'development' })], {}, 'other');
-    expect(await edits()).toEqual([]);
+    step('is emptied by an apply', async ({ encapi, edits }) => {
+      await encapi.seedExample();
+      expect(await edits()).toEqual([]);
+    });
+
+    step('drops an edit that an apply declares', async ({ encapi, edits }) => {
+      // An apply that declares the edit changes nothing, and so leaves no changeset.
+      await encapi.seed([node('a.net')], {}, 'other');
+      await encapi.cli('node', 'set-env', 'a.net', 'development');
+      expect(await edits()).toHaveLength(1);
+      await encapi.seed([node('a.net', { environment: 'development' })], {}, 'other');
+      expect(await edits()).toEqual([]);
+    });
   });
 
   test('gives times exactly', async () => {
@@ -154,28 +179,43 @@ describeWith(['postgres', 'chromium'], "the console's lists", () => {
     expect(text).toContain(`web1.example.net dev production ${ends[1]} UTC in 2 d 11 h new kernel`);
   });
 
-  test('a large changeset opens with a summary and its definitions, and can be filtered and paged both ways', async () => {
-    const encapi = await startEncapi();
-    await encapi.seed(nodes(97, {}, 'a'), { roles: [{ name: 'roles::web' }], groups: [everyNode('zone')] });
-    const page = await openSignedIn(encapi.url, TOKEN);
-    expect(await textOf(page, '/ui/changesets/1')).toMatch(
-      /100 changes 1 environment created 1 role created 1 group created 97 nodes created/,
-    );
-    const all = await throughPages(page, 'article h3');
-    expect(all.slice(0, 4)).toEqual([
-      'production create environment',
-      'roles::web create role',
-      'zone create group',
-      'a0.example.net create node',
-    ]);
-    expect(new Set(all).size).toBe(100);
-    expect(await follow(page, 'Previous')).toContain('1 to 50 of 100');
+  describe('a large changeset', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      await encapi.seed(nodes(97, {}, 'a'), { roles: [{ name: 'roles::web' }], groups: [everyNode('zone')] });
+      const page = await openSignedIn(encapi.url, TOKEN);
+      return { page };
+    });
 
-    await follow(page, '97 nodes created');
-    expect(await follow(page, 'Next')).toContain('51 to 97 of 97');
-    await page.getByLabel('Name').fill('a9');
-    await Promise.all([page.waitForURL(/name=a9&kind=node/), page.keyboard.press('Enter')]);
-    expect(await textOf(page)).toContain('1 to 8 of 8');
+    step('opens with a summary', async ({ page }) => {
+      expect(await textOf(page, '/ui/changesets/1')).toMatch(
+        /100 changes 1 environment created 1 role created 1 group created 97 nodes created/,
+      );
+    });
+
+    step('lists its definitions first', async ({ page }) => {
+      const all = await throughPages(page, 'article h3');
+      expect(all.slice(0, 4)).toEqual([
+        'production create environment',
+        'roles::web create role',
+        'zone create group',
+        'a0.example.net create node',
+      ]);
+      return { all };
+    });
+
+    step('can be paged both ways', async ({ page, all }) => {
+      expect(new Set(all).size).toBe(100);
+      expect(await follow(page, 'Previous')).toContain('1 to 50 of 100');
+    });
+
+    step('can be filtered', async ({ page }) => {
+      await follow(page, '97 nodes created');
+      expect(await follow(page, 'Next')).toContain('51 to 97 of 97');
+      await page.getByLabel('Name').fill('a9');
+      await Promise.all([page.waitForURL(/name=a9&kind=node/), page.keyboard.press('Enter')]);
+      expect(await textOf(page)).toContain('1 to 8 of 8');
+    });
   });
 
   test('a list of exactly one page offers no further one', async () => {

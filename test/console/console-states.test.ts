@@ -1,8 +1,9 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { follow, openPage, openSignedIn, signIn, textOf } from '../support/browser.ts';
 import { createDatabase, recreate } from '../support/database.ts';
 import { node, nodes, startEncapi, TOKEN, WORKER } from '../support/encapi.ts';
 import { share } from '../support/groups.ts';
+import { inSteps } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { proxyTo } from '../support/proxy.ts';
 import { cobblerAnswer, deadUrl, serveCobbler, serveHttp } from '../support/stand-ins.ts';
@@ -14,20 +15,31 @@ function account(page) {
 }
 
 describeWith(['postgres', 'chromium'], 'the console with a fallback', () => {
-  test("shows the old classifier's answer for a host that is no node, and does not count that as asking", async () => {
-    const { url } = await serveCobbler({ 'old.net': cobblerAnswer('{tree: oak}') });
-    const encapi = await startEncapi({ ENCAPI_FALLBACK_URL: url });
-    const page = await openPage(encapi.url);
-    expect(await textOf(page, '/ui')).toContain('every lookup is passed to the old classifier');
-    const text = await textOf(page, '/ui/nodes/old.net');
-    expect(text).toMatch(/it gets the old classifier's answer.*What Puppet gets.*tree: oak/);
-    expect(text).not.toContain('fails');
+  describe('for a host that is no node', () => {
+    const step = inSteps(async () => {
+      const { url } = await serveCobbler({ 'old.net': cobblerAnswer('{tree: oak}') });
+      const encapi = await startEncapi({ ENCAPI_FALLBACK_URL: url });
+      const page = await openPage(encapi.url);
+      return { encapi, page };
+    });
 
-    await share(encapi, [{ name: 'rest', match: { certname: '*' }, admit: { environment: 'production' } }]);
-    expect(await textOf(page, '/ui/nodes/old.net')).toMatch(/rest would admit it, but the fallback is on.*tree: oak/);
-    expect(await textOf(page, '/ui/nodes/new.net')).toContain('Group rest admits it');
-    await encapi.stop();
-    expect(await encapi.sql('select from encapi_internal.lookups')).toEqual([]);
+    step("shows the old classifier's answer", async ({ page }) => {
+      expect(await textOf(page, '/ui')).toContain('every lookup is passed to the old classifier');
+      const text = await textOf(page, '/ui/nodes/old.net');
+      expect(text).toMatch(/it gets the old classifier's answer.*What Puppet gets.*tree: oak/);
+      expect(text).not.toContain('fails');
+    });
+
+    step('says whether a group would admit it', async ({ encapi, page }) => {
+      await share(encapi, [{ name: 'rest', match: { certname: '*' }, admit: { environment: 'production' } }]);
+      expect(await textOf(page, '/ui/nodes/old.net')).toMatch(/rest would admit it, but the fallback is on.*tree: oak/);
+      expect(await textOf(page, '/ui/nodes/new.net')).toContain('Group rest admits it');
+    });
+
+    step('does not count a look as asking', async ({ encapi }) => {
+      await encapi.stop();
+      expect(await encapi.sql('select from encapi_internal.lookups')).toEqual([]);
+    });
   });
 
   test('says why when the fallback gives no answer', async () => {
@@ -39,7 +51,7 @@ describeWith(['postgres', 'chromium'], 'the console with a fallback', () => {
 });
 
 describeWith(['postgres', 'chromium'], 'the console with a resolver', () => {
-  test('keeps the page of a node while the resolver fails, and is not healthy meanwhile', async () => {
+  test('reports a failing resolver for as long as it fails, on pages that still work', async () => {
     let status = 200;
     const resolver = await serveHttp((_, response) => response.writeHead(status).end('{"os": "el9"}'));
     const encapi = await startEncapi({ ENCAPI_DISTRO_API_URL: resolver });
@@ -61,7 +73,7 @@ describeWith(['postgres', 'chromium'], 'the console with a resolver', () => {
 });
 
 describeWith(['postgres', 'chromium'], 'the console in trouble', () => {
-  test('says during an outage whether lookups are served, and keeps the viewer signed in', async () => {
+  test('tells a signed-in viewer during an outage whether lookups are served', async () => {
     const proxy = await proxyTo(await createDatabase());
     const encapi = await startEncapi({ DATABASE_URL: proxy.url });
     const strict = await startEncapi({ DATABASE_URL: proxy.url, ENCAPI_MAX_STALE: '0' });
@@ -103,7 +115,7 @@ describeWith(['postgres', 'chromium'], 'the console in trouble', () => {
     await expect.poll(() => textOf(page, '/ui')).toMatch(/Needs attention.*The database has lost 1 node/);
   });
 
-  test('answers a wrong address with a page in plain words, on which the viewer stays signed in', async () => {
+  test('answers a wrong address with a page in plain words for the signed-in viewer', async () => {
     const encapi = await startEncapi();
     const page = await openSignedIn(encapi.url, TOKEN);
     for (const [path, status, text] of [
@@ -125,21 +137,32 @@ describeWith(['postgres', 'chromium'], 'the console in trouble', () => {
     }
   });
 
-  test('signs out a viewer whose token was revoked, and turns a testing token away', async () => {
-    const encapi = await startEncapi();
-    await encapi.seed([node('a.net')]);
-    const create = async (scope) => (await encapi.client.createToken({ name: scope, scope })).token;
-    const page = await openPage(encapi.url);
-    await page.goto('/ui/nodes/a.net');
-    await follow(page, 'Sign in');
-    await signIn(page, await create('testing'));
-    expect(await page.getByRole('alert').innerText()).toContain('needs a read, stack or full token');
-    await signIn(page, await create('read'));
-    expect(await textOf(page)).toMatch(/^a.net .*History Changeset 1/);
+  describe('with tokens', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      await encapi.seed([node('a.net')]);
+      const create = async (scope) => (await encapi.client.createToken({ name: scope, scope })).token;
+      const page = await openPage(encapi.url);
+      await page.goto('/ui/nodes/a.net');
+      await follow(page, 'Sign in');
+      return { encapi, create, page };
+    });
 
-    await encapi.cli('token', 'revoke', 'read');
-    expect(await textOf(page, '/ui/nodes/a.net')).toContain('History Sign in to see');
-    expect(await page.context().cookies()).toEqual([]);
+    step('turns a testing token away', async ({ create, page }) => {
+      await signIn(page, await create('testing'));
+      expect(await page.getByRole('alert').innerText()).toContain('needs a read, stack or full token');
+    });
+
+    step('returns to the page after a sign-in with a read token', async ({ create, page }) => {
+      await signIn(page, await create('read'));
+      expect(await textOf(page)).toMatch(/^a.net .*History Changeset 1/);
+    });
+
+    step('signs out a viewer whose token was revoked', async ({ encapi, page }) => {
+      await encapi.cli('token', 'revoke', 'read');
+      expect(await textOf(page, '/ui/nodes/a.net')).toContain('History Sign in to see');
+      expect(await page.context().cookies()).toEqual([]);
+    });
   });
 });
 
@@ -171,34 +194,42 @@ describeWith(['postgres', 'chromium'], 'the console in a browser', () => {
     ]);
   });
 
-  test('has Next before the rows, and on a phone every cell on screen', async () => {
-    const encapi = await startEncapi();
-    await encapi.seedExample();
-    await encapi.seed(nodes(120), {}, 'many');
-    await encapi.client.setEnvironment(WORKER, { environment: 'development', for: '4h', reason: 'new kernel' });
-    const page = await openSignedIn(encapi.url, TOKEN, PHONE);
-    await page.goto('/ui/nodes');
-    for (const key of ['Tab', 'Enter']) await page.keyboard.press(key);
-    const controls = await page.locator('.filters :is(input, select, button)').count();
-    for (let press = 0; press <= controls; press++) await page.keyboard.press('Tab');
-    expect(await page.locator(':focus').innerText()).toBe('Next');
+  describe('on a phone', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      await encapi.seedExample();
+      await encapi.seed(nodes(120), {}, 'many');
+      await encapi.client.setEnvironment(WORKER, { environment: 'development', for: '4h', reason: 'new kernel' });
+      const page = await openSignedIn(encapi.url, TOKEN, PHONE);
+      return { page };
+    });
 
-    for (const path of [
-      '',
-      '/nodes',
-      `/nodes/${WORKER}`,
-      '/roles',
-      '/groups',
-      '/stacks',
-      '/overrides',
-      '/changesets',
-    ]) {
-      await page.goto(`/ui${path}`);
-      const edges = await page
-        .locator('td')
-        .evaluateAll((cells) => cells.map((cell) => cell.getBoundingClientRect().right));
-      expect(edges).not.toEqual([]);
-      expect(Math.max(...edges), path).toBeLessThanOrEqual(PHONE.viewport.width);
-    }
+    step('has Next before the rows', async ({ page }) => {
+      await page.goto('/ui/nodes');
+      for (const key of ['Tab', 'Enter']) await page.keyboard.press(key);
+      const controls = await page.locator('.filters :is(input, select, button)').count();
+      for (let press = 0; press <= controls; press++) await page.keyboard.press('Tab');
+      expect(await page.locator(':focus').innerText()).toBe('Next');
+    });
+
+    step('has every cell on screen', async ({ page }) => {
+      for (const path of [
+        '',
+        '/nodes',
+        `/nodes/${WORKER}`,
+        '/roles',
+        '/groups',
+        '/stacks',
+        '/overrides',
+        '/changesets',
+      ]) {
+        await page.goto(`/ui${path}`);
+        const edges = await page
+          .locator('td')
+          .evaluateAll((cells) => cells.map((cell) => cell.getBoundingClientRect().right));
+        expect(edges).not.toEqual([]);
+        expect(Math.max(...edges), path).toBeLessThanOrEqual(PHONE.viewport.width);
+      }
+    });
   });
 });

@@ -1,31 +1,47 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { openPage, signIn, textOf } from '../support/browser.ts';
 import { hostsFile } from '../support/cutover.ts';
 import { BURST_WORKER, node, nodes, startEncapi, TOKEN, WORKER } from '../support/encapi.ts';
 import { everyNode, share } from '../support/groups.ts';
+import { inSteps } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 
 describeWith(['postgres', 'chromium'], 'the console', () => {
-  test('leads from a group to its members, and from a node or an admitted host to its groups', async () => {
-    const encapi = await startEncapi();
-    await encapi.seedExample();
-    await encapi.lookUp(BURST_WORKER);
-    const page = await openPage(encapi.url);
-    await expect.poll(() => textOf(page, '/ui')).toContain(BURST_WORKER);
-    await page.getByRole('link', { name: BURST_WORKER }).click();
-    expect(await textOf(page)).toMatch(/not listed.*burst.*max_pods 64/);
-    expect(await textOf(page, '/ui/groups/burst')).toMatch(
-      /It matches no listed node.*admitted in the last day 1 wrk-7/,
-    );
-    await page.getByRole('link', { name: 'Groups', exact: true }).click();
-    await page.getByRole('link', { name: 'sydney' }).click();
-    expect(await textOf(page)).toMatch(/in_subnet.*Nodes 6 .*etcd01/);
-    await page.getByRole('link', { name: WORKER }).click();
-    expect(await textOf(page)).toMatch(/region syd1 .*sydney/);
-    expect(await textOf(page)).toMatch(/198.18.30.21.*198.18.30.0\/24/);
+  describe('with groups', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      await encapi.seedExample();
+      await encapi.lookUp(BURST_WORKER);
+      const page = await openPage(encapi.url);
+      return { page };
+    });
+
+    step('leads from an admitted host to its group', async ({ page }) => {
+      await expect.poll(() => textOf(page, '/ui')).toContain(BURST_WORKER);
+      await page.getByRole('link', { name: BURST_WORKER }).click();
+      expect(await textOf(page)).toMatch(/not listed.*burst.*max_pods 64/);
+    });
+
+    step('shows the hosts that a group has admitted', async ({ page }) => {
+      expect(await textOf(page, '/ui/groups/burst')).toMatch(
+        /It matches no listed node.*admitted in the last day 1 wrk-7/,
+      );
+    });
+
+    step('leads from a group to its members', async ({ page }) => {
+      await page.getByRole('link', { name: 'Groups', exact: true }).click();
+      await page.getByRole('link', { name: 'sydney' }).click();
+      expect(await textOf(page)).toMatch(/in_subnet.*Nodes 6 .*etcd01/);
+    });
+
+    step('shows why a node is in its groups', async ({ page }) => {
+      await page.getByRole('link', { name: WORKER }).click();
+      expect(await textOf(page)).toMatch(/region syd1 .*sydney/);
+      expect(await textOf(page)).toMatch(/198.18.30.21.*198.18.30.0\/24/);
+    });
   });
 
-  test('searches, filters and pages by keyboard, with the state in the URL', async () => {
+  test('has a list of nodes that works by keyboard, with its state in the URL', async () => {
     const encapi = await startEncapi();
     await encapi.seed([...nodes(120), ...nodes(60, { role: 'roles::db' }, 'db')]);
     const page = await openPage(encapi.url);
@@ -42,32 +58,53 @@ describeWith(['postgres', 'chromium'], 'the console', () => {
     expect(await textOf(page, '/ui/nodes?asked=yes')).toContain('No nodes.');
   });
 
-  test('shows history only after a sign-in, whose cookie is no key to the API', async () => {
-    const encapi = await startEncapi();
-    await encapi.seedExample();
-    await encapi.sql(`update nodes set params = '{"rack": "z9", "max_pods": 5}' where certname = '${WORKER}'`);
-    const page = await openPage(encapi.url);
-    const anonymous = await textOf(page, `/ui/nodes/${WORKER}`);
-    expect(anonymous).toMatch(/What Puppet gets.*rack: z9.*params.max_pods 5 overrides 110 of the role node/);
-    expect(anonymous).not.toMatch(/write-token|b2/);
+  describe('and its sign-in', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      await encapi.seedExample();
+      await encapi.sql(`update nodes set params = '{"rack": "z9", "max_pods": 5}' where certname = '${WORKER}'`);
+      const page = await openPage(encapi.url);
+      return { encapi, page };
+    });
 
-    expect((await page.goto('/ui/changesets/2')).status()).toBe(401);
-    await signIn(page, 'wrong');
-    expect(await page.getByRole('alert').innerText()).toBe('invalid or missing token');
-    await signIn(page, TOKEN);
-    expect(await textOf(page)).toMatch(/^Changeset 2.*- params.rack: b2 \+ params.rack: z9/);
-    expect(await textOf(page, `/ui/nodes/${WORKER}`)).toMatch(/History Changeset 2.*Changeset 1.*by write-token/);
-    const [cookie] = await page.context().cookies();
-    expect(cookie).toMatchObject({ httpOnly: true, path: '/ui' });
-    expect(
-      (await encapi.get('/api/v1/history', { headers: { cookie: `${cookie.name}=${cookie.value}` } })).status,
-    ).toBe(401);
-    expect(
-      (await encapi.request('POST', '/ui/sign-in', `token=${TOKEN}&next=//elsewhere.example`)).headers.get('location'),
-    ).toBe('/ui');
+    step('shows no history before it', async ({ page }) => {
+      const anonymous = await textOf(page, `/ui/nodes/${WORKER}`);
+      expect(anonymous).toMatch(/What Puppet gets.*rack: z9.*params.max_pods 5 overrides 110 of the role node/);
+      expect(anonymous).not.toMatch(/write-token|b2/);
+    });
 
-    await Promise.all([page.waitForURL('**/ui'), page.getByRole('button', { name: 'Sign out' }).click()]);
-    expect((await page.goto('/ui/changesets')).status()).toBe(401);
+    step('turns a wrong token away', async ({ page }) => {
+      expect((await page.goto('/ui/changesets/2')).status()).toBe(401);
+      await signIn(page, 'wrong');
+      expect(await page.getByRole('alert').innerText()).toBe('invalid or missing token');
+    });
+
+    step('shows the history after it', async ({ page }) => {
+      await signIn(page, TOKEN);
+      expect(await textOf(page)).toMatch(/^Changeset 2.*- params.rack: b2 \+ params.rack: z9/);
+      expect(await textOf(page, `/ui/nodes/${WORKER}`)).toMatch(/History Changeset 2.*Changeset 1.*by write-token/);
+    });
+
+    step('sets a cookie that is no key to the API', async ({ encapi, page }) => {
+      const [cookie] = await page.context().cookies();
+      expect(cookie).toMatchObject({ httpOnly: true, path: '/ui' });
+      expect(
+        (await encapi.get('/api/v1/history', { headers: { cookie: `${cookie.name}=${cookie.value}` } })).status,
+      ).toBe(401);
+    });
+
+    step('redirects to no other host', async ({ encapi }) => {
+      expect(
+        (await encapi.request('POST', '/ui/sign-in', `token=${TOKEN}&next=//elsewhere.example`)).headers.get(
+          'location',
+        ),
+      ).toBe('/ui');
+    });
+
+    step('hides the history again after a sign-out', async ({ page }) => {
+      await Promise.all([page.waitForURL('**/ui'), page.getByRole('button', { name: 'Sign out' }).click()]);
+      expect((await page.goto('/ui/changesets')).status()).toBe(401);
+    });
   });
 
   test('needs a token on every page when reads do', async () => {
@@ -148,11 +185,20 @@ describeWith(['postgres', 'chromium'], 'the console', () => {
     }
   });
 
-  test('has a dark theme, and the API a page to browse', async () => {
-    const page = await openPage((await startEncapi()).url, { colorScheme: 'dark' });
-    await page.goto('/ui');
-    expect(await page.evaluate('getComputedStyle(document.body).backgroundColor')).toBe('rgb(15, 19, 24)');
-    await page.goto('/docs');
-    await expect.poll(() => page.locator('body').innerText()).toContain('Classify a node for Puppet');
+  describe('in a dark browser', () => {
+    const step = inSteps(async () => {
+      const page = await openPage((await startEncapi()).url, { colorScheme: 'dark' });
+      return { page };
+    });
+
+    step('has a dark theme', async ({ page }) => {
+      await page.goto('/ui');
+      expect(await page.evaluate('getComputedStyle(document.body).backgroundColor')).toBe('rgb(15, 19, 24)');
+    });
+
+    step('has a page to browse the API', async ({ page }) => {
+      await page.goto('/docs');
+      await expect.poll(() => page.locator('body').innerText()).toContain('Classify a node for Puppet');
+    });
   });
 });

@@ -16,6 +16,7 @@ import { ENCAPI, ROOT } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
 import { startEncapi } from '../support/encapi.ts';
 import { scratch, writeFiles } from '../support/files.ts';
+import { inSteps } from '../support/lifetime.ts';
 import { describeWith, which } from '../support/programs.ts';
 import { puppetDbHandler, serveHttp } from '../support/stand-ins.ts';
 import { TOFU, tofuIn } from '../support/tofu.ts';
@@ -35,11 +36,20 @@ describe('synthesis', () => {
     );
   });
 
-  test("gives each stack its own nodes, and refuses two that would delete each other's", () => {
-    const app = new App({ outdir: scratch() });
-    expect(new EncapiStack(app, 'web').estate.stackName).toBe('web');
-    new EncapiStack(app, 'db', { stack: 'web' });
-    expect(() => app.synth()).toThrow('has the same stack name');
+  describe('of two stacks', () => {
+    const step = inSteps(() => {
+      const app = new App({ outdir: scratch() });
+      return { app };
+    });
+
+    step('names the stack of nodes after its construct', ({ app }) => {
+      expect(new EncapiStack(app, 'web').estate.stackName).toBe('web');
+    });
+
+    step("refuses two that would delete each other's nodes", ({ app }) => {
+      new EncapiStack(app, 'db', { stack: 'web' });
+      expect(() => app.synth()).toThrow('has the same stack name');
+    });
   });
 
   test('asks for an estate where there is none', () => {
@@ -135,29 +145,42 @@ describeWith(TOFU, 'constructs', () => {
     return { ...stack, synth };
   }
 
-  test('check and show what is known while a token is not, and hide a sensitive one', async () => {
-    const encapi = await startEncapi();
-    await encapi.seed([{ certname: 'theirs.net', ...WEB }], {}, 'theirs');
-    const stack = await ownStack(encapi, (own, generation = 1, others = { 'a.net': WEB, 'gone.net': WEB }) => {
-      const vm = new DataResource(own, 'vm', { input: { generation } });
-      const secret = new TerraformVariable(own, 'secret', { default: `hunter${generation}`, sensitive: true });
-      const estate = new EncapiEstate(own, 'puppet', { nodeResources: false });
-      const params = { n: puppetFloat(vm.getNumberAttribute('output.generation')), pw: `x-${secret.stringValue}` };
-      new EncapiNode(estate, 'late.net', { ...WEB, params: generation === 4 ? { pw: params.pw } : params });
-      for (const [name, fields] of Object.entries(others)) new EncapiNode(estate, name, fields);
+  describe('while a token is not known', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      await encapi.seed([{ certname: 'theirs.net', ...WEB }], {}, 'theirs');
+      const stack = await ownStack(encapi, (own, generation = 1, others = { 'a.net': WEB, 'gone.net': WEB }) => {
+        const vm = new DataResource(own, 'vm', { input: { generation } });
+        const secret = new TerraformVariable(own, 'secret', { default: `hunter${generation}`, sensitive: true });
+        const estate = new EncapiEstate(own, 'puppet', { nodeResources: false });
+        const params = { n: puppetFloat(vm.getNumberAttribute('output.generation')), pw: `x-${secret.stringValue}` };
+        new EncapiNode(estate, 'late.net', { ...WEB, params: generation === 4 ? { pw: params.pw } : params });
+        for (const [name, fields] of Object.entries(others)) new EncapiNode(estate, name, fields);
+      });
+      return { encapi, stack };
     });
-    stack.synth(2, { 'theirs.net': WEB });
-    expect(await stack.plan()).toMatchObject({ code: 1, flat: expect.stringContaining('belongs to stack "theirs"') });
-    stack.synth(3, { 'a.net': { ...WEB, role: 'roles::db' } });
-    const late = await stack.apply();
-    expect(late.flat).toMatch(
-      /- node gone.net ~ node a.net: role: roles::web -> roles::db \+ role roles::db Values that may be unknown .*whoever can look the node up.*Plan:/,
-    );
-    stack.synth(4, {});
-    const known = await stack.apply();
-    expect(known.flat).toContain('params.pw: (sensitive value) -> (sensitive value)');
-    expect(late.output + known.output).not.toContain('hunter');
-    expect((await encapi.lookUp('late.net')).text).toContain('pw: x-hunter4');
+
+    step('check what is known', async ({ stack }) => {
+      stack.synth(2, { 'theirs.net': WEB });
+      expect(await stack.plan()).toMatchObject({ code: 1, flat: expect.stringContaining('belongs to stack "theirs"') });
+    });
+
+    step('show what is known', async ({ stack }) => {
+      stack.synth(3, { 'a.net': { ...WEB, role: 'roles::db' } });
+      const late = await stack.apply();
+      expect(late.flat).toMatch(
+        /- node gone.net ~ node a.net: role: roles::web -> roles::db \+ role roles::db Values that may be unknown .*whoever can look the node up.*Plan:/,
+      );
+      return { late };
+    });
+
+    step('hide a sensitive value', async ({ encapi, stack, late }) => {
+      stack.synth(4, {});
+      const known = await stack.apply();
+      expect(known.flat).toContain('params.pw: (sensitive value) -> (sensitive value)');
+      expect(late.output + known.output).not.toContain('hunter');
+      expect((await encapi.lookUp('late.net')).text).toContain('pw: x-hunter4');
+    });
   });
 
   test('keep two estates with the id Default apart', async () => {
@@ -195,61 +218,94 @@ describeWith(TOFU, 'the HCL module', () => {
       }
     }`;
 
-  test('fails the apply while its gate is closed, or has a misspelt setting', async () => {
-    const encapi = await startEncapi();
-    const puppetdb = await serveHttp(
-      puppetDbHandler([{ certname: 'a.example.net' }, { certname: 'lab1.example.net' }]),
-    );
-    const gated = (waivers) =>
-      configuration('b2').replace('stack ', `gate = { puppetdbUrl = "${puppetdb}", waivers = [${waivers}] }\nstack `);
-    const stack = tofuIn(scratch({ 'main.tf': gated('') }), encapi);
-    await encapi.cli('module', '--out', join(stack.folder, 'encapi'));
-    await stack.init();
-    const closed = { code: 1, flat: expect.stringContaining('not seeded lab1.example.net') };
-    const bare = scratch();
-    for (const program of ['sh', 'curl', 'tofu']) symlinkSync(which(program), join(bare, program));
-    expect((await stack.tryApply({ PATH: bare })).flat).toContain('the gate needs the encapi command on PATH');
-    writeFiles(bare, { encapi: `#!/bin/sh\nexec '${process.execPath}' '${ENCAPI}' "$@"` });
-    expect(await stack.tryApply({ PATH: bare })).toMatchObject(closed);
-    await encapi.cli('module', '--out', join(stack.folder, 'encapi'), '--with-gate');
-    expect(await stack.tryApply()).toMatchObject(closed);
-    for (const [text, message] of [
-      [gated('{ hosts = "other*", reason = "x" }'), 'gate.waivers[0]: needs a host or a parameter'],
-      [gated('{ host = "*", paramter = "tree", reason = "x" }'), 'did you mean "parameter"?'],
-      [gated('{ host = "*", reason = "x" }').replace('waivers', 'cobblerURL = "x", $&'), 'did you mean "cobblerUrl"?'],
-    ]) {
-      writeFiles(stack.folder, { 'main.tf': text });
-      expect(await stack.tryApply()).toMatchObject({ code: 1, flat: expect.stringContaining(message) });
-    }
-    writeFiles(stack.folder, { 'main.tf': gated('{ host = "lab*", ticket = "OPS-1", reason = "not ours" }') });
-    await stack.apply();
+  describe('with a gate', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      const puppetdb = await serveHttp(
+        puppetDbHandler([{ certname: 'a.example.net' }, { certname: 'lab1.example.net' }]),
+      );
+      const gated = (waivers) =>
+        configuration('b2').replace('stack ', `gate = { puppetdbUrl = "${puppetdb}", waivers = [${waivers}] }\nstack `);
+      const stack = tofuIn(scratch({ 'main.tf': gated('') }), encapi);
+      await encapi.cli('module', '--out', join(stack.folder, 'encapi'));
+      await stack.init();
+      const closed = { code: 1, flat: expect.stringContaining('not seeded lab1.example.net') };
+      const bare = scratch();
+      for (const program of ['sh', 'curl', 'tofu']) symlinkSync(which(program), join(bare, program));
+      return { encapi, gated, stack, closed, bare };
+    });
+
+    step('says that it needs the encapi command', async ({ stack, bare }) => {
+      expect((await stack.tryApply({ PATH: bare })).flat).toContain('the gate needs the encapi command on PATH');
+    });
+
+    step('fails the apply while the gate is closed', async ({ stack, closed, bare }) => {
+      writeFiles(bare, { encapi: `#!/bin/sh\nexec '${process.execPath}' '${ENCAPI}' "$@"` });
+      expect(await stack.tryApply({ PATH: bare })).toMatchObject(closed);
+    });
+
+    step('runs the gate that --with-gate writes', async ({ encapi, stack, closed }) => {
+      await encapi.cli('module', '--out', join(stack.folder, 'encapi'), '--with-gate');
+      expect(await stack.tryApply()).toMatchObject(closed);
+    });
+
+    step('refuses a misspelt setting', async ({ gated, stack }) => {
+      for (const [text, message] of [
+        [gated('{ hosts = "other*", reason = "x" }'), 'gate.waivers[0]: needs a host or a parameter'],
+        [gated('{ host = "*", paramter = "tree", reason = "x" }'), 'did you mean "parameter"?'],
+        [
+          gated('{ host = "*", reason = "x" }').replace('waivers', 'cobblerURL = "x", $&'),
+          'did you mean "cobblerUrl"?',
+        ],
+      ]) {
+        writeFiles(stack.folder, { 'main.tf': text });
+        expect(await stack.tryApply()).toMatchObject({ code: 1, flat: expect.stringContaining(message) });
+      }
+    });
+
+    step('applies once the difference is waived', async ({ gated, stack }) => {
+      writeFiles(stack.folder, { 'main.tf': gated('{ host = "lab*", ticket = "OPS-1", reason = "not ours" }') });
+      await stack.apply();
+    });
   });
 
-  test('commits, finds drift, refuses a stale plan and destroys', async () => {
-    const encapi = await startEncapi();
-    const stack = tofuIn(scratch({ 'main.tf': configuration('b2') }), encapi);
-    await encapi.cli('module', '--out', join(stack.folder, 'encapi'));
-    await stack.init();
-    await stack.apply();
-    expect((await encapi.client.nodes.list()).map(({ params }) => params)).toEqual([
-      { on: true, n: 1, fqdn: '%{facts.fqdn}' },
-      { rack: 'b2' },
-    ]);
-    await stack.expectEmptyPlan();
+  describe('without a gate', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      const stack = tofuIn(scratch({ 'main.tf': configuration('b2') }), encapi);
+      await encapi.cli('module', '--out', join(stack.folder, 'encapi'));
+      await stack.init();
+      return { encapi, stack };
+    });
 
-    await encapi.client.nodes.delete('a.example.net');
-    expect(await stack.plan()).toMatchObject({ code: 2, flat: expect.stringContaining('+ node a.example.net') });
-    await stack.apply();
+    step('commits the declared values', async ({ encapi, stack }) => {
+      await stack.apply();
+      expect((await encapi.client.nodes.list()).map(({ params }) => params)).toEqual([
+        { on: true, n: 1, fqdn: '%{facts.fqdn}' },
+        { rack: 'b2' },
+      ]);
+      await stack.expectEmptyPlan();
+    });
 
-    // The new rack is unknown when this plan is made, and the plan goes stale all the same.
-    writeFiles(stack.folder, { 'main.tf': configuration('b3') });
-    await stack.plan('-out=saved');
-    await encapi.sql(`update nodes set params = '{}'`);
-    expect((await stack.tofu(['apply', 'saved'])).flat).toContain('has changed on the server');
-    await stack.apply();
-    await stack.expectEmptyPlan();
+    step('finds drift', async ({ encapi, stack }) => {
+      await encapi.client.nodes.delete('a.example.net');
+      expect(await stack.plan()).toMatchObject({ code: 2, flat: expect.stringContaining('+ node a.example.net') });
+      await stack.apply();
+    });
 
-    expect((await stack.destroy()).code).toBe(0);
-    expect(await encapi.certnames()).toEqual([]);
+    step('refuses a stale plan', async ({ encapi, stack }) => {
+      // The new rack is unknown when this plan is made, and the plan goes stale all the same.
+      writeFiles(stack.folder, { 'main.tf': configuration('b3') });
+      await stack.plan('-out=saved');
+      await encapi.sql(`update nodes set params = '{}'`);
+      expect((await stack.tofu(['apply', 'saved'])).flat).toContain('has changed on the server');
+      await stack.apply();
+      await stack.expectEmptyPlan();
+    });
+
+    step('deletes its nodes in a destroy', async ({ encapi, stack }) => {
+      expect((await stack.destroy()).code).toBe(0);
+      expect(await encapi.certnames()).toEqual([]);
+    });
   });
 });

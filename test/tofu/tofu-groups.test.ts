@@ -5,6 +5,7 @@ import { EncapiGroup, EncapiNode, EncapiRole, EncapiStack } from '../../cdktf/in
 import { node, nodes, startEncapi } from '../support/encapi.ts';
 import { scratch, scratchFile } from '../support/files.ts';
 import { answerOf, regionalEstate, SYDNEY, share } from '../support/groups.ts';
+import { inSteps } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import {
   hcl,
@@ -20,32 +21,53 @@ import {
 const WEB = { role: 'roles::web', environment: 'production' };
 const IN_SYDNEY = { params: { address: '198.18.30.7' } };
 
-test('synthesis reports a tie and a faulty match', () => {
-  const synthesis = (match) => () => {
-    const stack = new EncapiStack(new App({ outdir: scratch() }), 'encapi');
-    new EncapiNode(stack, 'a.net', WEB);
-    new EncapiGroup(stack, 'one', { match: { certname: '*' }, params: { x: 1 } });
-    new EncapiGroup(stack, 'two', { match, params: { x: 2 } });
-    stack.node.root.synth();
-  };
-  expect(synthesis({ role: 'roles::web' })).toThrow('for a.net, group one and group two');
-  expect(synthesis({ params: { a: { in_subnet: 'x' } } })).toThrow('is not a subnet');
+describe('synthesis', () => {
+  const step = inSteps(() => {
+    const synthesis = (match) => () => {
+      const stack = new EncapiStack(new App({ outdir: scratch() }), 'encapi');
+      new EncapiNode(stack, 'a.net', WEB);
+      new EncapiGroup(stack, 'one', { match: { certname: '*' }, params: { x: 1 } });
+      new EncapiGroup(stack, 'two', { match, params: { x: 2 } });
+      stack.node.root.synth();
+    };
+    return { synthesis };
+  });
+
+  step('reports a tie', ({ synthesis }) => {
+    expect(synthesis({ role: 'roles::web' })).toThrow('for a.net, group one and group two');
+  });
+
+  step('reports a faulty match', ({ synthesis }) => {
+    expect(synthesis({ params: { a: { in_subnet: 'x' } } })).toThrow('is not a subnet');
+  });
 });
 
 describeWith(TOFU, 'groups with tofu', () => {
-  test('show one regional change of 400 nodes in under 40 lines', async () => {
-    const encapi = await startEncapi();
-    const stack = await synthesized(encapi, scratchFile('i.yaml', regionalEstate()));
-    await stack.apply();
-    await stack.expectEmptyPlan();
-    await stack.synth(scratchFile('i.yaml', regionalEstate().replace('proxy: proxy.mel1', 'proxy: squid.mel1')));
-    const plan = await stack.plan();
-    expect(plan.flat).toContain(
-      '~ group mel1: params.proxy: proxy.mel1.example.net -> squid.mel1.example.net, for 133 nodes: n1.example.net',
-    );
-    expect(planLines(plan).length, planLines(plan).join('\n')).toBeLessThan(40);
-    await stack.apply();
-    expect((await answerOf(encapi, 'n1.example.net')).parameters.proxy).toBe('squid.mel1.example.net');
+  describe('on 400 nodes', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      const stack = await synthesized(encapi, scratchFile('i.yaml', regionalEstate()));
+      return { encapi, stack };
+    });
+
+    step('leave an empty plan once they are applied', async ({ stack }) => {
+      await stack.apply();
+      await stack.expectEmptyPlan();
+    });
+
+    step('show one regional change in under 40 lines', async ({ stack }) => {
+      await stack.synth(scratchFile('i.yaml', regionalEstate().replace('proxy: proxy.mel1', 'proxy: squid.mel1')));
+      const plan = await stack.plan();
+      expect(plan.flat).toContain(
+        '~ group mel1: params.proxy: proxy.mel1.example.net -> squid.mel1.example.net, for 133 nodes: n1.example.net',
+      );
+      expect(planLines(plan).length, planLines(plan).join('\n')).toBeLessThan(40);
+    });
+
+    step('serve that change once it is applied', async ({ encapi, stack }) => {
+      await stack.apply();
+      expect((await answerOf(encapi, 'n1.example.net')).parameters.proxy).toBe('squid.mel1.example.net');
+    });
   });
 
   test('come from constructs, also with a subnet that is known only at apply time', async () => {
@@ -73,59 +95,89 @@ describe.each([
   ['Terraform 1.5', OLDEST_TERRAFORM],
 ])('with %s', (_name, program) => {
   describeWith([...TOFU, program], 'a shared state of groups', () => {
-    test('reaches the nodes of other states, sees drift, and is braked on destroy', async () => {
-      const encapi = await startEncapi();
-      await encapi.seed(nodes(11, IN_SYDNEY), {}, 'web');
-      const declared = (third, more) => {
-        const match = { params: { address: { in_subnet: hcl('terraform_data.network.output') } } };
-        const groups = { sydney: { match, params: { region: 'syd1', secret: hcl('local.secret') }, ...more } };
-        return `resource "terraform_data" "network" { input = "198.18.${third}.0/24" }
+    describe('with a sensitive value and a subnet that is known late', () => {
+      const step = inSteps(async () => {
+        const encapi = await startEncapi();
+        await encapi.seed(nodes(11, IN_SYDNEY), {}, 'web');
+        const declared = (third, more) => {
+          const match = { params: { address: { in_subnet: hcl('terraform_data.network.output') } } };
+          const groups = { sydney: { match, params: { region: 'syd1', secret: hcl('local.secret') }, ...more } };
+          return `resource "terraform_data" "network" { input = "198.18.${third}.0/24" }
           locals { secret = sensitive("hunter2") }
           ${moduleCall({ stack: 'shared', groups })}`;
-      };
-      const shared = await withModule(encapi, declared(30), program);
-      expect((await shared.apply()).output).not.toContain('hunter2');
-      await shared.expectEmptyPlan();
-
-      const vm = await withModule(
-        encapi,
-        moduleCall({ stack: 'vm', nodes: { 'vm.net': { ...WEB, ...IN_SYDNEY } } }),
-        program,
-      );
-      const { flat } = await vm.apply();
-      expect(flat).toMatch(/node vm.net \(.*params.region: syd1, params.secret: \(sensitive value\)/);
-      await Promise.all([vm.expectEmptyPlan(), shared.expectEmptyPlan()]);
-
-      shared.write(declared(30, { classes: ['ntp'] }));
-      const braked = await shared.tryApply();
-      expect(braked.flat).toMatch(/~ 12 nodes \(through group sydney\): classes.ntp.*vm.net.*web9.example.net/);
-      expect(braked).toMatchObject({ code: 1, flat: expect.stringContaining('would change the classes of 12 nodes') });
-
-      shared.write(declared(30));
-      await encapi.sql(`update encapi_internal.groups set params = params || '{"region": "edited"}'`);
-      expect((await shared.apply()).flat).toContain('~ group sydney: params.region: edited -> syd1, for 12 nodes');
-      await expect(share(encapi, [])).rejects.toThrow('is held by a tofu state, and this would delete 1 group');
-      expect(await shared.destroy()).toMatchObject({
-        code: 1,
-        flat: expect.stringContaining('12 nodes outside stack "shared"'),
+        };
+        const shared = await withModule(encapi, declared(30), program);
+        return { encapi, declared, shared };
       });
-      expect((await shared.destroy({ ENCAPI_ALLOW_MASS_CHANGE: '1' })).code).toBe(0);
-      expect(await encapi.client.groups.list()).toEqual([]);
+
+      step('is applied without showing the value', async ({ shared }) => {
+        expect((await shared.apply()).output).not.toContain('hunter2');
+        await shared.expectEmptyPlan();
+      });
+
+      step('reaches the nodes of other states', async ({ encapi, shared }) => {
+        const vm = await withModule(
+          encapi,
+          moduleCall({ stack: 'vm', nodes: { 'vm.net': { ...WEB, ...IN_SYDNEY } } }),
+          program,
+        );
+        const { flat } = await vm.apply();
+        expect(flat).toMatch(/node vm.net \(.*params.region: syd1, params.secret: \(sensitive value\)/);
+        await Promise.all([vm.expectEmptyPlan(), shared.expectEmptyPlan()]);
+      });
+
+      step('is braked when it would change their classes', async ({ declared, shared }) => {
+        shared.write(declared(30, { classes: ['ntp'] }));
+        const braked = await shared.tryApply();
+        expect(braked.flat).toMatch(/~ 12 nodes \(through group sydney\): classes.ntp.*vm.net.*web9.example.net/);
+        expect(braked).toMatchObject({
+          code: 1,
+          flat: expect.stringContaining('would change the classes of 12 nodes'),
+        });
+      });
+
+      step('repairs drift', async ({ encapi, declared, shared }) => {
+        shared.write(declared(30));
+        await encapi.sql(`update encapi_internal.groups set params = params || '{"region": "edited"}'`);
+        expect((await shared.apply()).flat).toContain('~ group sydney: params.region: edited -> syd1, for 12 nodes');
+      });
+
+      step('keeps its groups from an apply without tofu', async ({ encapi }) => {
+        await expect(share(encapi, [])).rejects.toThrow('is held by a tofu state, and this would delete 1 group');
+      });
+
+      step('is braked on destroy', async ({ encapi, shared }) => {
+        expect(await shared.destroy()).toMatchObject({
+          code: 1,
+          flat: expect.stringContaining('12 nodes outside stack "shared"'),
+        });
+        expect((await shared.destroy({ ENCAPI_ALLOW_MASS_CHANGE: '1' })).code).toBe(0);
+        expect(await encapi.client.groups.list()).toEqual([]);
+      });
     });
 
-    test('has a tie refused in the plan, and none made up while an address is not known', async () => {
-      const encapi = await startEncapi();
-      const elsewhere = { name: 'elsewhere', match: { not: SYDNEY.match }, params: { dns: 'public' } };
-      await share(encapi, [elsewhere, { name: 'web', match: { role: 'roles::web' }, params: { dns: 'internal' } }]);
-      const { certname, ...fields } = node('vm.net', { params: { address: hcl('terraform_data.vm.output') } });
-      const declared = (address) =>
-        `resource "terraform_data" "vm" { input = "${address}" }${moduleCall({ stack: 'vm', nodes: { [certname]: fields } })}`;
-      const vm = await withModule(encapi, declared('198.18.30.7'), program);
-      await vm.apply();
-      vm.write(moduleCall({ stack: 'vm', nodes: { [certname]: WEB } }));
-      expect(await vm.plan()).toMatchObject({
-        code: 1,
-        flat: expect.stringContaining('for vm.net, group elsewhere and group web'),
+    describe('whose groups could tie', () => {
+      const step = inSteps(async () => {
+        const encapi = await startEncapi();
+        const elsewhere = { name: 'elsewhere', match: { not: SYDNEY.match }, params: { dns: 'public' } };
+        await share(encapi, [elsewhere, { name: 'web', match: { role: 'roles::web' }, params: { dns: 'internal' } }]);
+        const { certname, ...fields } = node('vm.net', { params: { address: hcl('terraform_data.vm.output') } });
+        const declared = (address) =>
+          `resource "terraform_data" "vm" { input = "${address}" }${moduleCall({ stack: 'vm', nodes: { [certname]: fields } })}`;
+        const vm = await withModule(encapi, declared('198.18.30.7'), program);
+        return { certname, vm };
+      });
+
+      step('has no tie made up while an address is not known', async ({ vm }) => {
+        await vm.apply();
+      });
+
+      step('has a real tie refused in the plan', async ({ certname, vm }) => {
+        vm.write(moduleCall({ stack: 'vm', nodes: { [certname]: WEB } }));
+        expect(await vm.plan()).toMatchObject({
+          code: 1,
+          flat: expect.stringContaining('for vm.net, group elsewhere and group web'),
+        });
       });
     });
   });

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { dump, restore } from '../support/database.ts';
 import { inventory, node, nodes, startEncapi } from '../support/encapi.ts';
+import { inSteps } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { hcl, moduleCall, OLDEST_TERRAFORM, planLines, synthesized, TOFU, withModule } from '../support/tofu.ts';
 
@@ -18,122 +19,170 @@ describe.each([
   ['Terraform 1.5', OLDEST_TERRAFORM],
 ])('with %s', (_name, program) => {
   describeWith([...TOFU, program], 'the plan of the module', () => {
-    test('checks and shows what is known while an address is not', async () => {
-      const encapi = await startEncapi();
-      const declared = (generation, known, late = { params: { address: hcl('terraform_data.vm.output') } }) =>
-        `resource "terraform_data" "vm" { input = "10.0.0.${generation}" }
+    describe('while an address is not known', () => {
+      const step = inSteps(async () => {
+        const encapi = await startEncapi();
+        const declared = (generation, known, late = { params: { address: hcl('terraform_data.vm.output') } }) =>
+          `resource "terraform_data" "vm" { input = "10.0.0.${generation}" }
         resource "terraform_data" "all" { input = { generation = ${generation} } }
         ${moduleCall({ stack: 'vms', nodes: { 'late.net': { ...WEB, ...late }, ...known } })}`;
-      const state = await withModule(
-        encapi,
-        declared(1, { 'a.net': { ...WEB, params: { n: 1 } }, 'gone.net': WEB }),
-        program,
+        const state = await withModule(
+          encapi,
+          declared(1, { 'a.net': { ...WEB, params: { n: 1 } }, 'gone.net': WEB }),
+          program,
+        );
+        await state.apply();
+
+        const changed = { 'a.net': { ...WEB, role: 'roles::db', classes: ['ntp'], params: { n: 2 } } };
+        return { encapi, declared, state, changed };
+      });
+
+      step('shows the changes that are known', async ({ declared, state, changed }) => {
+        state.write(declared(2, changed));
+        const { flat } = await state.plan();
+        expect(flat).toContain('- node gone.net ~ node a.net: role: roles::web -> roles::db');
+        // Terraform 1.5 does not look into a map that holds an unknown value, so only its own diff shows the rest.
+        const seesIntoMaps = program === 'tofu';
+        expect(flat).toContain(seesIntoMaps ? '~ node a.net: classes.ntp' : '+ "classes.0" = "ntp"');
+        expect(flat).toContain('~ "params.n" = 1 -> 2');
+        expect(flat).not.toContain('node late.net:');
+        return { seesIntoMaps };
+      });
+
+      step('refuses the faults that are known', async ({ declared, state, seesIntoMaps }) => {
+        for (const [known, late, message] of [
+          [{ ...WEB, role: 'Roles web' }, undefined, 'is not a valid class name'],
+          ...(seesIntoMaps ? [[{ ...WEB, params: { facts: 1 } }, undefined, 'Puppet reserves $facts']] : []),
+          [{ ...WEB, rol: 'x' }, undefined, 'nodes["a.net"].rol: unknown field'],
+          [{ ...WEB, role: '' }, undefined, 'for a node without a role, give null'],
+          [{ ...WEB, role: 'Roles web' }, { params: hcl('terraform_data.all.output') }, 'is not a valid class name'],
+        ]) {
+          state.write(declared(2, { 'a.net': known }, late));
+          expect(await state.plan()).toMatchObject({ code: 1, flat: expect.stringContaining(message) });
+        }
+      });
+
+      step(
+        'is applied as shown if all the parameters of a node are unknown',
+        async ({ encapi, declared, state, changed }) => {
+          state.write(declared(2, changed, { params: hcl('terraform_data.all.output') }));
+          expect((await state.apply()).flat).toMatch(/node a.net: role: roles::web -> roles::db.*Plan:/);
+          expect((await encapi.client.nodes.get('late.net')).params).toEqual({ generation: 2 });
+        },
       );
-      await state.apply();
-
-      const changed = { 'a.net': { ...WEB, role: 'roles::db', classes: ['ntp'], params: { n: 2 } } };
-      state.write(declared(2, changed));
-      const { flat } = await state.plan();
-      expect(flat).toContain('- node gone.net ~ node a.net: role: roles::web -> roles::db');
-      // Terraform 1.5 does not look into a map that holds an unknown value, so only its own diff shows the rest.
-      const seesIntoMaps = program === 'tofu';
-      expect(flat).toContain(seesIntoMaps ? '~ node a.net: classes.ntp' : '+ "classes.0" = "ntp"');
-      expect(flat).toContain('~ "params.n" = 1 -> 2');
-      expect(flat).not.toContain('node late.net:');
-
-      for (const [known, late, message] of [
-        [{ ...WEB, role: 'Roles web' }, undefined, 'is not a valid class name'],
-        ...(seesIntoMaps ? [[{ ...WEB, params: { facts: 1 } }, undefined, 'Puppet reserves $facts']] : []),
-        [{ ...WEB, rol: 'x' }, undefined, 'nodes["a.net"].rol: unknown field'],
-        [{ ...WEB, role: '' }, undefined, 'for a node without a role, give null'],
-        [{ ...WEB, role: 'Roles web' }, { params: hcl('terraform_data.all.output') }, 'is not a valid class name'],
-      ]) {
-        state.write(declared(2, { 'a.net': known }, late));
-        expect(await state.plan()).toMatchObject({ code: 1, flat: expect.stringContaining(message) });
-      }
-      state.write(declared(2, changed, { params: hcl('terraform_data.all.output') }));
-      expect((await state.apply()).flat).toMatch(/node a.net: role: roles::web -> roles::db.*Plan:/);
-      expect((await encapi.client.nodes.get('late.net')).params).toEqual({ generation: 2 });
     });
 
-    test('warns of drift and of a sensitive value while an address is not known', async () => {
-      const encapi = await startEncapi();
-      const declared = (generation, params) =>
-        `resource "terraform_data" "vm" { input = "10.0.0.${generation}" }
+    describe('warns, while an address is not known,', () => {
+      const step = inSteps(async () => {
+        const encapi = await startEncapi();
+        const declared = (generation, params) =>
+          `resource "terraform_data" "vm" { input = "10.0.0.${generation}" }
         ${moduleCall({ nodes: { 'late.net': { ...WEB, params: { address: hcl('terraform_data.vm.output') } }, 'a.net': { ...WEB, params } } })}`;
-      const [drift, served] = ['has changed on the server since the last apply', 'whoever can look the node up'];
-      const state = await withModule(encapi, declared(1, { ntp: 't1' }), program);
-      await state.apply();
-      state.write(declared(2, { ntp: 't2' }));
-      const { flat } = await state.plan();
-      expect(flat).toContain('Values that may be unknown are not compared here');
-      expect([flat.includes(drift), flat.includes(served)]).toEqual([false, false]);
+        const [drift, served] = ['has changed on the server since the last apply', 'whoever can look the node up'];
+        const state = await withModule(encapi, declared(1, { ntp: 't1' }), program);
+        await state.apply();
+        return { encapi, declared, drift, served, state };
+      });
 
-      await encapi.sql(`update nodes set params = '{"ntp": "hotfix"}' where certname = 'a.net'`);
-      expect((await state.plan()).flat).toContain(drift);
-      state.write(`locals { secret = sensitive("hunter1") }\n${declared(2, { pw: hcl('local.secret') })}`);
-      expect((await state.plan()).flat).toContain(served);
+      step('only that some values are not compared, if all is well', async ({ declared, drift, served, state }) => {
+        state.write(declared(2, { ntp: 't2' }));
+        const { flat } = await state.plan();
+        expect(flat).toContain('Values that may be unknown are not compared here');
+        expect([flat.includes(drift), flat.includes(served)]).toEqual([false, false]);
+      });
+
+      step('of drift', async ({ encapi, drift, state }) => {
+        await encapi.sql(`update nodes set params = '{"ntp": "hotfix"}' where certname = 'a.net'`);
+        expect((await state.plan()).flat).toContain(drift);
+      });
+
+      step('of a sensitive value', async ({ declared, served, state }) => {
+        state.write(`locals { secret = sensitive("hunter1") }\n${declared(2, { pw: hcl('local.secret') })}`);
+        expect((await state.plan()).flat).toContain(served);
+      });
     });
 
-    test('that depends_on has kept from asking the server does not undo a change there', async () => {
-      const encapi = await startEncapi();
-      const declared = (generation, rack) =>
-        `resource "terraform_data" "vm" { input = "10.0.0.${generation}" }
+    describe('that depends_on has kept from asking the server', () => {
+      const step = inSteps(async () => {
+        const encapi = await startEncapi();
+        const declared = (generation, rack) =>
+          `resource "terraform_data" "vm" { input = "10.0.0.${generation}" }
         ${moduleCall({ stack: 'vms', depends_on: [hcl('terraform_data.vm')], nodes: { 'a.net': { ...WEB, params: { rack } } } })}`;
-      const state = await withModule(encapi, declared(1, 'r1'), program);
-      await state.apply();
-      await state.expectEmptyPlan();
-      state.write(declared(2, 'r2'));
-      expect((await state.apply()).flat).toMatch(/checked by encapi when the plan is made" -> \(known after apply\)/);
+        const state = await withModule(encapi, declared(1, 'r1'), program);
+        await state.apply();
+        await state.expectEmptyPlan();
+        return { encapi, declared, state };
+      });
 
-      await encapi.sql(`insert into nodes (certname, role, environment, stack)
+      step('says that the check comes later', async ({ declared, state }) => {
+        state.write(declared(2, 'r2'));
+        expect((await state.apply()).flat).toMatch(/checked by encapi when the plan is made" -> \(known after apply\)/);
+      });
+
+      step('does not undo a change there until a plan has shown it', async ({ encapi, declared, state }) => {
+        await encapi.sql(`insert into nodes (certname, role, environment, stack)
         values ('enrolled.net', 'roles::web', 'production', 'vms')`);
-      state.write(declared(3, 'r2'));
-      expect(await state.tryApply()).toMatchObject({ code: 1, flat: expect.stringContaining('could not show that') });
-      expect(await encapi.certnames()).toEqual(['a.net', 'enrolled.net']);
-      expect((await state.apply()).flat).toMatch(/- node enrolled.net.*Plan:/);
-      expect(await encapi.certnames()).toEqual(['a.net']);
-      expect((await state.plan('-destroy', '-target=terraform_data.vm')).flat).toContain('deletes every node');
+        state.write(declared(3, 'r2'));
+        expect(await state.tryApply()).toMatchObject({ code: 1, flat: expect.stringContaining('could not show that') });
+        expect(await encapi.certnames()).toEqual(['a.net', 'enrolled.net']);
+        expect((await state.apply()).flat).toMatch(/- node enrolled.net.*Plan:/);
+        expect(await encapi.certnames()).toEqual(['a.net']);
+      });
+
+      step('warns that a targeted destroy deletes every node', async ({ state }) => {
+        expect((await state.plan('-destroy', '-target=terraform_data.vm')).flat).toContain('deletes every node');
+      });
     });
 
-    test('shows no sensitive value, before or after it changes, and warns that encapi serves it', async () => {
-      const encapi = await startEncapi();
-      const secret = hcl('var.secret');
-      const declared = (value, fields, defaults = {}) =>
-        `variable "secret" {\ndefault = "${value}"\nsensitive = true\n}
+    describe('with a sensitive value', () => {
+      const step = inSteps(async () => {
+        const encapi = await startEncapi();
+        const secret = hcl('var.secret');
+        const declared = (value, fields, defaults = {}) =>
+          `variable "secret" {\ndefault = "${value}"\nsensitive = true\n}
         locals { secrets = sensitive({ token = "${value}" }) }
         ${moduleCall({ stack: 'db', roles: { 'roles::web': { default_params: defaults } }, nodes: { 'a.net': { ...WEB, ...fields } } })}`;
-      const everywhere = (value) =>
-        declared(
-          value,
-          { params: { pw: secret, rack: value.length }, classes: [{ mysql: { root: [secret] } }] },
-          { key: secret },
-        );
-      const state = await withModule(encapi, everywhere('hunter1'), program);
-      const seen = [];
-      const apply = async (configuration, code = 0) => {
-        state.write(configuration);
-        const result = await state.tryApply();
-        expect(result.code, result.output).toBe(code);
-        seen.push(result.output, readFileSync(join(state.folder, 'terraform.tfstate'), 'utf8'));
-        return result.flat;
-      };
-      expect(await apply(everywhere('hunter1'))).toContain('encapi serves them to whoever can look the node up');
-      expect((await encapi.lookUp('a.net')).text).toContain('pw: hunter1');
-      const rotated = await apply(everywhere('hunter22'));
-      expect(rotated).toContain('params.pw: (sensitive value) -> (sensitive value)');
-      expect(rotated).toContain('params.rack: 7 -> 8');
-      expect(rotated).toContain('Verified 1 node');
-      await state.expectEmptyPlan();
+        const everywhere = (value) =>
+          declared(
+            value,
+            { params: { pw: secret, rack: value.length }, classes: [{ mysql: { root: [secret] } }] },
+            { key: secret },
+          );
+        const state = await withModule(encapi, everywhere('hunter1'), program);
+        const seen = [];
+        const apply = async (configuration, code = 0) => {
+          state.write(configuration);
+          const result = await state.tryApply();
+          expect(result.code, result.output).toBe(code);
+          seen.push(result.output, readFileSync(join(state.folder, 'terraform.tfstate'), 'utf8'));
+          return result.flat;
+        };
+        return { encapi, secret, declared, everywhere, state, seen, apply };
+      });
 
-      await apply(declared('hunter3', { params: { pw: 'public' } }));
-      await apply(declared('hunter4', { params: hcl('local.secrets') }));
-      expect(await apply(declared('hunter 5', { role: secret }), 1)).toContain('is not a valid class name');
-      seen.push(
-        (await state.destroy()).output,
-        JSON.stringify(await encapi.sql('select * from encapi_internal.stacks')),
-      );
-      expect(seen.join('\n').match(/.*hunter.*/g)).toBeNull();
+      step('warns that encapi serves it', async ({ encapi, everywhere, apply }) => {
+        expect(await apply(everywhere('hunter1'))).toContain('encapi serves them to whoever can look the node up');
+        expect((await encapi.lookUp('a.net')).text).toContain('pw: hunter1');
+      });
+
+      step('shows that it changes, but not how', async ({ everywhere, state, apply }) => {
+        const rotated = await apply(everywhere('hunter22'));
+        expect(rotated).toContain('params.pw: (sensitive value) -> (sensitive value)');
+        expect(rotated).toContain('params.rack: 7 -> 8');
+        expect(rotated).toContain('Verified 1 node');
+        await state.expectEmptyPlan();
+      });
+
+      step('never lets it into the output or the state', async ({ encapi, secret, declared, state, seen, apply }) => {
+        await apply(declared('hunter3', { params: { pw: 'public' } }));
+        await apply(declared('hunter4', { params: hcl('local.secrets') }));
+        expect(await apply(declared('hunter 5', { role: secret }), 1)).toContain('is not a valid class name');
+        seen.push(
+          (await state.destroy()).output,
+          JSON.stringify(await encapi.sql('select * from encapi_internal.stacks')),
+        );
+        expect(seen.join('\n').match(/.*hunter.*/g)).toBeNull();
+      });
     });
   });
 });
@@ -142,47 +191,56 @@ describeWith(TOFU, 'a plan', () => {
   const fleet = (ntp, extra) =>
     nodes(300).map((each, index) => ({ ...each, params: { ntp: index < 134 ? ntp : 'x', ...extra?.(index) } }));
 
-  test('lists what is dangerous first and in full, and groups equal changes', async () => {
-    const encapi = await startEncapi();
-    const stack = await synthesized(encapi, inventory(fleet('t1', (index) => ({ old: index, id: 0 }))), {
-      flags: ['--no-node-resources'],
+  describe('of many changes', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      const stack = await synthesized(encapi, inventory(fleet('t1', (index) => ({ old: index, id: 0 }))), {
+        flags: ['--no-node-resources'],
+      });
+      await stack.apply();
+      const next = fleet('t2', (index) => ({ id: index + 1 })).slice(0, -1);
+      Object.assign(next[298], { role: 'roles::db', environment: 'staging', classes: { ntp: {} } });
+      await stack.synth(inventory(next));
+      const { flat } = await stack.plan();
+      return { flat };
     });
-    await stack.apply();
-    const next = fleet('t2', (index) => ({ id: index + 1 })).slice(0, -1);
-    Object.assign(next[298], { role: 'roles::db', environment: 'staging', classes: { ntp: {} } });
-    await stack.synth(inventory(next));
-    const { flat } = await stack.plan();
-    expect(flat).toContain(
-      '- node web299.example.net ' +
-        '~ node web298.example.net: role: roles::web -> roles::db ' +
-        '~ node web298.example.net: environment: production -> staging ' +
-        '~ node web298.example.net: classes.ntp: (unset) -> included ' +
-        '! 299 nodes: params.old disappears',
-    );
-    expect(flat).toContain('~ 134 nodes: params.ntp: t1 -> t2');
-    expect(flat).toMatch(/and \d+ more lines. None is a deletion/);
+
+    step('lists what is dangerous first and in full', ({ flat }) => {
+      expect(flat).toContain(
+        '- node web299.example.net ' +
+          '~ node web298.example.net: role: roles::web -> roles::db ' +
+          '~ node web298.example.net: environment: production -> staging ' +
+          '~ node web298.example.net: classes.ntp: (unset) -> included ' +
+          '! 299 nodes: params.old disappears',
+      );
+    });
+
+    step('groups equal changes', ({ flat }) => {
+      expect(flat).toContain('~ 134 nodes: params.ntp: t1 -> t2');
+    });
+
+    step('says that what it leaves out holds no deletion', ({ flat }) => {
+      expect(flat).toMatch(/and \d+ more lines. None is a deletion/);
+    });
   });
 
-  test.each(['stack', 'module'])(
-    'of one value in a %s has under 40 lines, and none of the change before',
-    async (kind) => {
-      const encapi = await startEncapi();
-      const asModule = (listed) => moduleCall({ nodes: nodesOf(listed) });
-      const state =
-        kind === 'stack'
-          ? await synthesized(encapi, inventory(nodes(30)))
-          : await withModule(encapi, asModule(nodes(30)));
-      const declare = (listed) => (kind === 'stack' ? state.synth(inventory(listed)) : state.write(asModule(listed)));
-      const racks = nodes(30, { params: { rack: 'before' } });
-      await declare(racks);
-      await state.apply();
-      await declare(racks.with(7, { ...racks[7], params: { rack: 'after' } }));
-      const lines = planLines(await state.plan());
-      expect(lines.join('\n')).toMatch(/params.rack.*before.* -> .*after/);
-      expect(lines.join('\n').match(/web\d+/g)).toSatisfy((names) => names.every((name) => name === 'web7'));
-      expect(lines.length, lines.join('\n')).toBeLessThan(40);
-    },
-  );
+  test.each(['stack', 'module'])('of one value in a %s shows only that change, in under 40 lines', async (kind) => {
+    const encapi = await startEncapi();
+    const asModule = (listed) => moduleCall({ nodes: nodesOf(listed) });
+    const state =
+      kind === 'stack'
+        ? await synthesized(encapi, inventory(nodes(30)))
+        : await withModule(encapi, asModule(nodes(30)));
+    const declare = (listed) => (kind === 'stack' ? state.synth(inventory(listed)) : state.write(asModule(listed)));
+    const racks = nodes(30, { params: { rack: 'before' } });
+    await declare(racks);
+    await state.apply();
+    await declare(racks.with(7, { ...racks[7], params: { rack: 'after' } }));
+    const lines = planLines(await state.plan());
+    expect(lines.join('\n')).toMatch(/params.rack.*before.* -> .*after/);
+    expect(lines.join('\n').match(/web\d+/g)).toSatisfy((names) => names.every((name) => name === 'web7'));
+    expect(lines.length, lines.join('\n')).toBeLessThan(40);
+  });
 
   test('names the one value that a restored backup lacks', async () => {
     const encapi = await startEncapi();
@@ -195,32 +253,50 @@ describeWith(TOFU, 'a plan', () => {
     expect((await stack.plan()).flat).toContain('~ node a.net: params.n: 1 -> 2');
   });
 
-  test('with -target lists all that it commits, and with -refresh-only sees drift', async () => {
-    const encapi = await startEncapi();
-    const stack = await synthesized(encapi, inventory(nodes(2)));
-    await stack.apply();
-    expect((await stack.plan('-refresh-only')).code).toBe(0);
-    await encapi.sql(`update nodes set params = '{"by": "hand"}'`);
-    expect(await stack.plan('-refresh-only')).toMatchObject({
-      code: 2,
-      flat: expect.stringContaining('has changed on the server since the last apply'),
+  describe('of part of a stack', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      const stack = await synthesized(encapi, inventory(nodes(2)));
+      await stack.apply();
+      return { encapi, stack };
     });
-    await stack.synth(inventory(nodes(2, { role: 'roles::db' })));
-    expect((await stack.plan('-target=null_resource.node_web0_example_net')).flat).toContain(
-      'node web1.example.net: role',
-    );
+
+    step('sees drift with -refresh-only', async ({ encapi, stack }) => {
+      expect((await stack.plan('-refresh-only')).code).toBe(0);
+      await encapi.sql(`update nodes set params = '{"by": "hand"}'`);
+      expect(await stack.plan('-refresh-only')).toMatchObject({
+        code: 2,
+        flat: expect.stringContaining('has changed on the server since the last apply'),
+      });
+    });
+
+    step('lists all that it commits with -target', async ({ stack }) => {
+      await stack.synth(inventory(nodes(2, { role: 'roles::db' })));
+      expect((await stack.plan('-target=null_resource.node_web0_example_net')).flat).toContain(
+        'node web1.example.net: role',
+      );
+    });
   });
 
-  test('says when the stack is too large for macOS, and refuses one that is too large for Linux', async () => {
-    const encapi = await startEncapi();
-    const ofSize = (bytes) =>
-      inventory(nodes(20).map((each) => ({ ...each, params: { blob: randomBytes(bytes / 20).toString('base64') } })));
-    const stack = await synthesized(encapi, ofSize(800_000), { flags: ['--no-node-resources'] });
-    expect((await stack.apply()).flat).toMatch(/Verified 20 nodes.*an apply on macOS fails/);
-    await stack.synth(ofSize(1_400_000));
-    expect(await stack.plan()).toMatchObject({
-      code: 1,
-      flat: expect.stringContaining('bytes even compressed; split it'),
+  describe('of a large stack', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      const ofSize = (bytes) =>
+        inventory(nodes(20).map((each) => ({ ...each, params: { blob: randomBytes(bytes / 20).toString('base64') } })));
+      const stack = await synthesized(encapi, ofSize(800_000), { flags: ['--no-node-resources'] });
+      return { ofSize, stack };
+    });
+
+    step('says when it is too large for macOS', async ({ stack }) => {
+      expect((await stack.apply()).flat).toMatch(/Verified 20 nodes.*an apply on macOS fails/);
+    });
+
+    step('refuses one that is too large for Linux', async ({ ofSize, stack }) => {
+      await stack.synth(ofSize(1_400_000));
+      expect(await stack.plan()).toMatchObject({
+        code: 1,
+        flat: expect.stringContaining('bytes even compressed; split it'),
+      });
     });
   });
 });

@@ -1,13 +1,14 @@
 import { readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { SCRIPT } from '../../cdktf/files.ts';
 import { ROOT } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
 import { selfSigned } from '../support/certificates.ts';
-import { startEncapi, TOKEN } from '../support/encapi.ts';
+import { cli, startEncapi, TOKEN } from '../support/encapi.ts';
 import { scratch } from '../support/files.ts';
+import { inSteps } from '../support/lifetime.ts';
 import { describeWith, succeed, which } from '../support/programs.ts';
 import { deadUrl, serveHttp } from '../support/stand-ins.ts';
 import { moduleCall, TOFU, withModule } from '../support/tofu.ts';
@@ -18,8 +19,12 @@ function basis(env, stack = 'vm') {
   return run('sh', [SCRIPT, 'basis', stack], { env });
 }
 
+function codes(...envs) {
+  return Promise.all(envs.map(async (env) => (await basis(env)).code));
+}
+
 describeWith([...TOFU, 'curl', 'openssl'], 'the script of the module', () => {
-  test.each(['sh', 'bash'])('needs only %s and curl, and records a message as it was given', async (shell) => {
+  test.each(['sh', 'bash'])('commits any message and destroys with only %s and curl', async (shell) => {
     const encapi = await startEncapi();
     const PATH = scratch();
     for (const [name, program] of Object.entries({ sh: shell, curl: 'curl', tofu: 'tofu' }))
@@ -37,56 +42,85 @@ describeWith([...TOFU, 'curl', 'openssl'], 'the script of the module', () => {
     expect(await encapi.certnames()).toEqual([]);
   });
 
-  test('is small, formatted as tofu would, and names its version', async () => {
-    const encapi = await startEncapi();
-    const folder = scratch();
-    await encapi.cli('module', '--out', folder);
-    expect(readdirSync(folder).filter((name) => statSync(join(folder, name)).size < 16_000)).toEqual(
-      readdirSync(folder),
-    );
-    await succeed('tofu', ['fmt', '-check', '-diff', folder]);
-    const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
-    expect(readFileSync(join(folder, 'main.tf'), 'utf8')).toContain(`of encapi ${version}.`);
+  describe('as encapi module writes it', () => {
+    const step = inSteps(async () => {
+      const folder = scratch();
+      await cli(['module', '--out', folder]);
+      return { folder };
+    });
+
+    step('has only small files', ({ folder }) => {
+      expect(readdirSync(folder).filter((name) => statSync(join(folder, name)).size < 16_000)).toEqual(
+        readdirSync(folder),
+      );
+    });
+
+    step('is formatted as tofu would', async ({ folder }) => {
+      await succeed('tofu', ['fmt', '-check', '-diff', folder]);
+    });
+
+    step('names its version', ({ folder }) => {
+      const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
+      expect(readFileSync(join(folder, 'main.tf'), 'utf8')).toContain(`of encapi ${version}.`);
+    });
   });
 
-  test('plans with a read token, and says which token or server is wanting', async () => {
-    const encapi = await startEncapi();
-    const { token } = await encapi.client.createToken({ name: 'review', scope: 'read' });
-    const state = await withModule(encapi, ONE_NODE);
-    const reader = { ENCAPI_WRITE_TOKEN: '', ENCAPI_TOKEN: token };
-    expect((await state.tofu(['plan'], reader)).code).toBe(0);
-    expect((await state.tryApply(reader)).flat).toContain('token scope read not permitted');
+  describe('without a write token or a server', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      const { token } = await encapi.client.createToken({ name: 'review', scope: 'read' });
+      const state = await withModule(encapi, ONE_NODE);
+      return { encapi, token, state };
+    });
 
-    const older = await serveHttp((_, response) => response.writeHead(404).end('{"error":"x","code":"no_such_route"}'));
-    for (const [env, stack, message] of [
-      [{ ENCAPI_URL: encapi.url }, 'vm', 'set ENCAPI_WRITE_TOKEN'],
-      [{ ENCAPI_URL: older }, 'vm', 'upgrade the server first'],
-      [{ ENCAPI_URL: await deadUrl() }, 'vm', 'no answer from encapi at'],
-      [{ ENCAPI_URL: 'http://me:pw@127.0.0.1:1' }, 'vm', 'may not hold credentials'],
-      [{ ...encapi.env, ENCAPI_WRITE_TOKEN: 'a\nb' }, 'vm', 'a header cannot carry'],
-      [encapi.env, '../tokens', 'is not a valid stack name'],
-    ]) {
-      expect(await basis(env, stack)).toMatchObject({ code: 1, stderr: expect.stringContaining(message) });
-    }
+    step('can plan with a read token, but not apply', async ({ token, state }) => {
+      const reader = { ENCAPI_WRITE_TOKEN: '', ENCAPI_TOKEN: token };
+      expect((await state.tofu(['plan'], reader)).code).toBe(0);
+      expect((await state.tryApply(reader)).flat).toContain('token scope read not permitted');
+    });
+
+    step('says which token or server is wanting', async ({ encapi }) => {
+      const older = await serveHttp((_, response) =>
+        response.writeHead(404).end('{"error":"x","code":"no_such_route"}'),
+      );
+      for (const [env, stack, message] of [
+        [{ ENCAPI_URL: encapi.url }, 'vm', 'set ENCAPI_WRITE_TOKEN'],
+        [{ ENCAPI_URL: older }, 'vm', 'upgrade the server first'],
+        [{ ENCAPI_URL: await deadUrl() }, 'vm', 'no answer from encapi at'],
+        [{ ENCAPI_URL: 'http://me:pw@127.0.0.1:1' }, 'vm', 'may not hold credentials'],
+        [{ ...encapi.env, ENCAPI_WRITE_TOKEN: 'a\nb' }, 'vm', 'a header cannot carry'],
+        [encapi.env, '../tokens', 'is not a valid stack name'],
+      ]) {
+        expect(await basis(env, stack)).toMatchObject({ code: 1, stderr: expect.stringContaining(message) });
+      }
+    });
   });
 
-  test('trusts the CA that it is given, and uses a proxy only when told to', async () => {
-    const encapi = await startEncapi();
-    const forward = ({ url, headers }, response) =>
-      request(new URL(new URL(url, encapi.url).pathname, encapi.url), { headers }, (reply) =>
-        reply.pipe(response),
-      ).end();
-    const { cert, pem } = await selfSigned();
-    const secure = {
-      ...encapi.env,
-      ENCAPI_URL: `${await serveHttp(forward, pem)}/, http://127.0.0.1:1`,
-      NODE_EXTRA_CA_CERTS: '',
-    };
-    const codes = (...envs) => Promise.all(envs.map(async (env) => (await basis(env)).code));
-    expect(await codes(secure, { ...secure, ENCAPI_CACERT: cert }, { ...secure, NODE_EXTRA_CA_CERTS: cert })).toEqual([
-      1, 0, 0,
-    ]);
-    const proxied = { ...encapi.env, ENCAPI_URL: await deadUrl(), ENCAPI_PROXY: await serveHttp(forward) };
-    expect(await codes({ ...encapi.env, http_proxy: await deadUrl() }, proxied)).toEqual([0, 0]);
+  describe('behind another server', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      const forward = ({ url, headers }, response) =>
+        request(new URL(new URL(url, encapi.url).pathname, encapi.url), { headers }, (reply) =>
+          reply.pipe(response),
+        ).end();
+      return { encapi, forward };
+    });
+
+    step('trusts the CA that it is given', async ({ encapi, forward }) => {
+      const { cert, pem } = await selfSigned();
+      const secure = {
+        ...encapi.env,
+        ENCAPI_URL: `${await serveHttp(forward, pem)}/, http://127.0.0.1:1`,
+        NODE_EXTRA_CA_CERTS: '',
+      };
+      expect(await codes(secure, { ...secure, ENCAPI_CACERT: cert }, { ...secure, NODE_EXTRA_CA_CERTS: cert })).toEqual(
+        [1, 0, 0],
+      );
+    });
+
+    step('uses a proxy only when told to', async ({ encapi, forward }) => {
+      const proxied = { ...encapi.env, ENCAPI_URL: await deadUrl(), ENCAPI_PROXY: await serveHttp(forward) };
+      expect(await codes({ ...encapi.env, http_proxy: await deadUrl() }, proxied)).toEqual([0, 0]);
+    });
   });
 });

@@ -2,10 +2,11 @@ import { cpSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { run } from '../../scripts/sandbox.ts';
 import { inventory, node, nodes, startEncapi } from '../support/encapi.ts';
 import { scratch, scratchFile, writeFiles } from '../support/files.ts';
+import { inSteps } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { hcl, moduleCall, synthesized, TOFU, tofuIn, withModule } from '../support/tofu.ts';
 import { keepDoing } from '../support/traffic.ts';
@@ -38,32 +39,53 @@ describeWith(TOFU, 'a second state on a stack', () => {
     expect(await encapi.certnames()).toEqual(['vm1.example.net']);
   });
 
-  test('is told apart in another workspace, and takes over when that is asked for', async () => {
-    const encapi = await startEncapi();
-    const folder = await withModule(encapi, oneVm('${terraform.workspace}', { stack: 'vm' }));
-    await folder.apply();
-    const blue = { TF_WORKSPACE: 'blue' };
-    expect(await folder.tryApply(blue)).toMatchObject(refusal('ENCAPI_TAKE_OVER=vm'));
-    await folder.apply({ ...blue, ENCAPI_TAKE_OVER: 'vm' });
-    expect(await folder.plan()).toMatchObject(refusal('blue.example.net'));
-    expect((await folder.destroy()).flat).toContain('no node is deleted, because this state does not hold it');
-    expect(await encapi.certnames()).toEqual(['blue.example.net']);
+  describe('in another workspace', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      const folder = await withModule(encapi, oneVm('${terraform.workspace}', { stack: 'vm' }));
+      await folder.apply();
+      const blue = { TF_WORKSPACE: 'blue' };
+      return { encapi, folder, blue };
+    });
+
+    step('is refused', async ({ folder, blue }) => {
+      expect(await folder.tryApply(blue)).toMatchObject(refusal('ENCAPI_TAKE_OVER=vm'));
+    });
+
+    step('takes the stack over when that is asked for', async ({ folder, blue }) => {
+      await folder.apply({ ...blue, ENCAPI_TAKE_OVER: 'vm' });
+      expect(await folder.plan()).toMatchObject(refusal('blue.example.net'));
+    });
+
+    step('keeps its node when the first state is destroyed', async ({ encapi, folder }) => {
+      expect((await folder.destroy()).flat).toContain('no node is deleted, because this state does not hold it');
+      expect(await encapi.certnames()).toEqual(['blue.example.net']);
+    });
   });
 
-  test('costs one harmless apply when the first was lost, and may then delete', async () => {
-    const encapi = await startEncapi();
-    const stack = await synthesized(encapi, inventory(nodes(3)));
-    await stack.apply();
-    const history = await encapi.client.changesets();
-    rmSync(join(stack.folder, 'terraform.tfstate'));
-    expect((await stack.apply()).flat).toContain('This state takes stack "default" over from another one');
-    expect(await encapi.client.changesets()).toEqual(history);
-    await stack.synth(inventory([node('other.example.net')]));
-    await stack.apply();
-    expect(await encapi.certnames()).toEqual(['other.example.net']);
+  describe('after the first was lost', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      const stack = await synthesized(encapi, inventory(nodes(3)));
+      await stack.apply();
+      return { encapi, stack };
+    });
+
+    step('takes the stack over without a change', async ({ encapi, stack }) => {
+      const history = await encapi.client.changesets();
+      rmSync(join(stack.folder, 'terraform.tfstate'));
+      expect((await stack.apply()).flat).toContain('This state takes stack "default" over from another one');
+      expect(await encapi.client.changesets()).toEqual(history);
+    });
+
+    step('may then delete nodes', async ({ encapi, stack }) => {
+      await stack.synth(inventory([node('other.example.net')]));
+      await stack.apply();
+      expect(await encapi.certnames()).toEqual(['other.example.net']);
+    });
   });
 
-  test('and encapi apply cannot delete the nodes of each other', async () => {
+  test("and encapi apply cannot delete each other's nodes without a takeover", async () => {
     const encapi = await startEncapi();
     await encapi.seed([node('a.example.net')], {}, 'web');
     const state = await withModule(encapi, oneVm('b', { stack: 'web' }));
@@ -88,23 +110,31 @@ describeWith(TOFU, 'a rename', () => {
       nodes: { 'vm.example.net': { ...WEB, params: { key: hcl('each.key') } } },
     });
 
-  test("of a module's key ends with the node served, whether the destroy or the create comes first", async () => {
-    const encapi = await startEncapi();
-    const state = await withModule(encapi, keyed('a'));
-    await state.apply();
-    const stop = keepDoing(async () => (await encapi.lookUp('vm.example.net')).status);
-    state.write(keyed('b'));
-    expect((await state.apply()).flat).toMatch(/1 changed.*no node is deleted/);
-    expect(new Set(await stop())).toEqual(new Set([200]));
+  describe("of a module's key", () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      const state = await withModule(encapi, keyed('a'));
+      await state.apply();
+      return { encapi, state };
+    });
 
-    // The new commit waits for a resource, which waits until the old node is gone.
-    const waitForGap =
-      'for i in $(seq 300); do curl -sf $ENCAPI_URL/api/v1/nodes/vm.example.net >/dev/null || break; sleep 0.1; done';
-    const slow = `resource "terraform_data" "slow" {\nprovisioner "local-exec" { command = "${waitForGap}" }\n}`;
-    state.write(keyed('c', slow).replace('each.key', 'format("%s%.0s", each.key, terraform_data.slow.id)'));
-    expect((await state.apply()).flat).toMatch(/1 deleted.*1 node added/);
-    expect((await encapi.lookUp('vm.example.net')).text).toContain('key: c');
-    await state.expectEmptyPlan();
+    step('leaves no gap if the create comes first', async ({ encapi, state }) => {
+      const stop = keepDoing(async () => (await encapi.lookUp('vm.example.net')).status);
+      state.write(keyed('b'));
+      expect((await state.apply()).flat).toMatch(/1 changed.*no node is deleted/);
+      expect(new Set(await stop())).toEqual(new Set([200]));
+    });
+
+    step('ends with the node served if the destroy comes first', async ({ encapi, state }) => {
+      // The new commit waits for a resource, which waits until the old node is gone.
+      const waitForGap =
+        'for i in $(seq 300); do curl -sf $ENCAPI_URL/api/v1/nodes/vm.example.net >/dev/null || break; sleep 0.1; done';
+      const slow = `resource "terraform_data" "slow" {\nprovisioner "local-exec" { command = "${waitForGap}" }\n}`;
+      state.write(keyed('c', slow).replace('each.key', 'format("%s%.0s", each.key, terraform_data.slow.id)'));
+      expect((await state.apply()).flat).toMatch(/1 deleted.*1 node added/);
+      expect((await encapi.lookUp('vm.example.net')).text).toContain('key: c');
+      await state.expectEmptyPlan();
+    });
   });
 
   test("of a module's key that is refused comes with advice that works", async () => {
@@ -147,45 +177,68 @@ describeWith(TOFU, 'a rename', () => {
     expect(await encapi.certnames()).toEqual([]);
   });
 
-  test('of the stack moves its nodes and definitions, and fails if it would leave a node behind', async () => {
-    const encapi = await startEncapi();
-    const roles = { 'roles::web': { default_params: { port: 80 } } };
-    const named = (stack, ...names) =>
-      moduleCall({ stack, roles, nodes: Object.fromEntries(names.map((name) => [name, WEB])) });
-    const state = await withModule(encapi, named('old', 'a.net', 'b.net'));
-    await state.apply();
-    const stop = keepDoing(async () => (await encapi.lookUp('a.net')).text);
-    state.write(named('new', 'a.net'));
-    expect(await state.tryApply()).toMatchObject(refusal('would leave 1 node behind: b.net'));
+  describe('of the stack', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      const roles = { 'roles::web': { default_params: { port: 80 } } };
+      const named = (stack, ...names) =>
+        moduleCall({ stack, roles, nodes: Object.fromEntries(names.map((name) => [name, WEB])) });
+      const state = await withModule(encapi, named('old', 'a.net', 'b.net'));
+      await state.apply();
+      const stop = keepDoing(async () => (await encapi.lookUp('a.net')).text);
+      return { encapi, named, state, stop };
+    });
 
-    state.write(named('new', 'a.net', 'b.net'));
-    const { token } = await encapi.client.createToken({ name: 'ci', scope: 'stack:new' });
-    expect(await state.tryApply({ ENCAPI_WRITE_TOKEN: token })).toMatchObject(refusal('use a full token'));
-    expect((await state.apply()).flat).toContain('Stack "old" is renamed to "new"');
-    expect(new Set(await stop()).size).toBe(1);
-    expect(await encapi.client.stacks()).toMatchObject([{ name: 'new', nodes: 2, definitions: 1 }]);
-    await state.expectEmptyPlan();
-    expect((await state.destroy({ ENCAPI_WRITE_TOKEN: token })).code).toBe(0);
-    expect(await encapi.client.stacks()).toEqual([]);
+    step('fails if it would leave a node behind', async ({ named, state }) => {
+      state.write(named('new', 'a.net'));
+      expect(await state.tryApply()).toMatchObject(refusal('would leave 1 node behind: b.net'));
+    });
+
+    step('needs a full token', async ({ encapi, named, state }) => {
+      state.write(named('new', 'a.net', 'b.net'));
+      const { token } = await encapi.client.createToken({ name: 'ci', scope: 'stack:new' });
+      expect(await state.tryApply({ ENCAPI_WRITE_TOKEN: token })).toMatchObject(refusal('use a full token'));
+      return { token };
+    });
+
+    step('moves the nodes and definitions without a gap', async ({ encapi, state, stop }) => {
+      expect((await state.apply()).flat).toContain('Stack "old" is renamed to "new"');
+      expect(new Set(await stop()).size).toBe(1);
+      expect(await encapi.client.stacks()).toMatchObject([{ name: 'new', nodes: 2, definitions: 1 }]);
+      await state.expectEmptyPlan();
+    });
+
+    step('lets a token for the new name destroy it', async ({ encapi, state, token }) => {
+      expect((await state.destroy({ ENCAPI_WRITE_TOKEN: token })).code).toBe(0);
+      expect(await encapi.client.stacks()).toEqual([]);
+    });
   });
 });
 
 describeWith(TOFU, 'tofu destroy', () => {
-  test('deletes ten nodes without a release of the brake, and refuses eleven before it destroys anything', async () => {
-    const encapi = await startEncapi();
-    const declared = (count) =>
-      VM + moduleCall({ stack: 'web', nodes: inventory(nodes(count, { params: ADDRESS })).nodes });
-    const state = await withModule(encapi, declared(11));
-    await state.apply();
-    const refused = await state.destroy();
-    expect(refused).toMatchObject(refusal('would empty stack "web" by deleting 11 nodes'));
-    expect(refused.output).not.toContain('Destruction complete');
-    await state.expectEmptyPlan();
+  describe('without a release of the brake', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      const declared = (count) =>
+        VM + moduleCall({ stack: 'web', nodes: inventory(nodes(count, { params: ADDRESS })).nodes });
+      const state = await withModule(encapi, declared(11));
+      await state.apply();
+      return { encapi, declared, state };
+    });
 
-    state.write(declared(10));
-    await state.apply();
-    expect((await state.destroy()).code).toBe(0);
-    expect(await encapi.certnames()).toEqual([]);
+    step('refuses eleven nodes before it destroys anything', async ({ state }) => {
+      const refused = await state.destroy();
+      expect(refused).toMatchObject(refusal('would empty stack "web" by deleting 11 nodes'));
+      expect(refused.output).not.toContain('Destruction complete');
+      await state.expectEmptyPlan();
+    });
+
+    step('deletes ten nodes', async ({ encapi, declared, state }) => {
+      state.write(declared(10));
+      await state.apply();
+      expect((await state.destroy()).code).toBe(0);
+      expect(await encapi.certnames()).toEqual([]);
+    });
   });
 
   test('of a synthesized stack is refused before it drops the resource of a node', async () => {
@@ -196,15 +249,24 @@ describeWith(TOFU, 'tofu destroy', () => {
     expect(refused.output).not.toContain('Destruction complete');
   });
 
-  test('leaves the nodes of a removed block, which encapi stack finds and deletes', async () => {
-    const encapi = await startEncapi();
-    const state = await withModule(encapi, oneVm('vm', { stack: 'left' }));
-    await state.apply();
-    state.write(VM);
-    await state.apply();
-    expect((await encapi.cli('stack', 'list')).stdout).toMatch(/^left +1 +0 +0 +[\da-f-]{36} .* never$/m);
-    await encapi.cli('stack', 'delete', 'left');
-    expect(await encapi.certnames()).toEqual([]);
+  describe('is not run for a removed block', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      const state = await withModule(encapi, oneVm('vm', { stack: 'left' }));
+      await state.apply();
+      state.write(VM);
+      await state.apply();
+      return { encapi };
+    });
+
+    step('so encapi stack list still shows its nodes', async ({ encapi }) => {
+      expect((await encapi.cli('stack', 'list')).stdout).toMatch(/^left +1 +0 +0 +[\da-f-]{36} .* never$/m);
+    });
+
+    step('so encapi stack delete has to delete them', async ({ encapi }) => {
+      await encapi.cli('stack', 'delete', 'left');
+      expect(await encapi.certnames()).toEqual([]);
+    });
   });
 });
 
