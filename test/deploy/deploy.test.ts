@@ -1,9 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadAll } from 'js-yaml';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { ROOT } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
+import { inSteps } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 
 const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
@@ -15,64 +16,94 @@ async function rendered(folder) {
 }
 
 describeWith(['kustomize'], 'kustomize', () => {
-  test('renders encapi at encapi.encapi, port 80, with two guarded replicas', async () => {
-    const { Namespace, Service, Deployment, PodDisruptionBudget, ...others } = await rendered(
-      join(ROOT, 'deploy/encapi'),
-    );
-    const { metadata, spec: pod } = Deployment.spec.template;
-    expect([Namespace.metadata.name, others]).toEqual(['encapi', {}]);
-    expect(Service).toMatchObject({
-      metadata: { name: 'encapi', namespace: 'encapi' },
-      spec: { selector: metadata.labels, ports: [{ port: 80, targetPort: 'http' }] },
+  describe('renders encapi', () => {
+    const step = inSteps(async () => {
+      const { Namespace, Service, Deployment, PodDisruptionBudget, ...others } = await rendered(
+        join(ROOT, 'deploy/encapi'),
+      );
+      const { metadata, spec: pod } = Deployment.spec.template;
+      return { Namespace, Service, Deployment, PodDisruptionBudget, others, metadata, pod };
     });
-    expect(PodDisruptionBudget.spec).toEqual({ minAvailable: 1, selector: { matchLabels: metadata.labels } });
-    expect(Deployment.spec.replicas).toBe(2);
-    expect(pod.securityContext).toMatchObject({ runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } });
-    expect(pod.containers[0]).toMatchObject({
-      image: `encapi:${version}`,
-      ports: [{ name: 'http', containerPort: 8000 }],
-      livenessProbe: { httpGet: { path: '/healthz' } },
-      readinessProbe: { httpGet: { path: '/readyz' } },
-      securityContext: {
-        allowPrivilegeEscalation: false,
-        readOnlyRootFilesystem: true,
-        capabilities: { drop: ['ALL'] },
-      },
+
+    step('at encapi.encapi, port 80', ({ Namespace, Service, others, metadata }) => {
+      expect([Namespace.metadata.name, others]).toEqual(['encapi', {}]);
+      expect(Service).toMatchObject({
+        metadata: { name: 'encapi', namespace: 'encapi' },
+        spec: { selector: metadata.labels, ports: [{ port: 80, targetPort: 'http' }] },
+      });
     });
-    const { env, volumeMounts } = pod.containers[0];
-    expect(env.map(({ value, valueFrom }) => value ?? valueFrom.secretKeyRef.key)).toEqual([
-      'database-url',
-      'write-token',
-      `${volumeMounts[0].mountPath}/snapshot`,
-    ]);
-    expect(pod.volumes).toEqual([{ name: volumeMounts[0].name, emptyDir: {} }]);
+
+    step('as two replicas, of which one must stay up', ({ Deployment, PodDisruptionBudget, metadata }) => {
+      expect(PodDisruptionBudget.spec).toEqual({ minAvailable: 1, selector: { matchLabels: metadata.labels } });
+      expect(Deployment.spec.replicas).toBe(2);
+    });
+
+    step('as a restricted container with probes', ({ pod }) => {
+      expect(pod.securityContext).toMatchObject({ runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } });
+      expect(pod.containers[0]).toMatchObject({
+        image: `encapi:${version}`,
+        ports: [{ name: 'http', containerPort: 8000 }],
+        livenessProbe: { httpGet: { path: '/healthz' } },
+        readinessProbe: { httpGet: { path: '/readyz' } },
+        securityContext: {
+          allowPrivilegeEscalation: false,
+          readOnlyRootFilesystem: true,
+          capabilities: { drop: ['ALL'] },
+        },
+      });
+    });
+
+    step('with its secrets and a volume for the snapshot', ({ pod }) => {
+      const { env, volumeMounts } = pod.containers[0];
+      expect(env.map(({ value, valueFrom }) => value ?? valueFrom.secretKeyRef.key)).toEqual([
+        'database-url',
+        'write-token',
+        `${volumeMounts[0].mountPath}/snapshot`,
+      ]);
+      expect(pod.volumes).toEqual([{ name: volumeMounts[0].name, emptyDir: {} }]);
+    });
   });
 });
 
 describeWith(['docker-compose'], 'docker-compose.yml', () => {
-  test('is valid, has no token of its own, and seeds only on request', async () => {
-    const services = async (flags, env) => {
-      const { stdout, stderr } = await run(
-        'docker-compose',
-        ['--env-file', '/dev/null', ...flags, 'config', '--format', 'json'],
-        { cwd: ROOT, env },
-      );
-      expect(stderr).toBe('');
-      return JSON.parse(stdout).services;
-    };
-    const { api, postgres, ...others } = await services([]);
-    expect(others).toEqual({});
-    expect(api).toMatchObject({
-      environment: { ENCAPI_WRITE_TOKEN: '', DBHOST: 'postgres', DBPASS: postgres.environment.POSTGRES_PASSWORD },
-      depends_on: { postgres: { condition: 'service_healthy' } },
+  describe('as compose reads it', () => {
+    const step = inSteps(async () => {
+      const services = async (flags, env) => {
+        const { stdout, stderr } = await run(
+          'docker-compose',
+          ['--env-file', '/dev/null', ...flags, 'config', '--format', 'json'],
+          { cwd: ROOT, env },
+        );
+        expect(stderr).toBe('');
+        return JSON.parse(stdout).services;
+      };
+      const { api, postgres, ...others } = await services([]);
+      return { services, api, postgres, others };
     });
-    expect(api.environment.ENCAPI_SNAPSHOT_DIR).toBe(`${api.volumes[0].target}/snapshot`);
-    expect([postgres.ports, postgres.volumes[0].type]).toEqual([undefined, 'volume']);
-    const { seed } = await services(['--profile', 'seed'], { ENCAPI_WRITE_TOKEN: 'mine' });
-    expect(seed).toMatchObject({
-      command: ['apply', '/examples/inventory.yaml'],
-      environment: { ENCAPI_WRITE_TOKEN: 'mine' },
-      depends_on: { api: { condition: 'service_healthy' } },
+
+    step('seeds nothing by default', ({ others }) => {
+      expect(others).toEqual({});
+    });
+
+    step('gives the server only the credentials of its database', ({ api, postgres }) => {
+      expect(api).toMatchObject({
+        environment: { ENCAPI_WRITE_TOKEN: '', DBHOST: 'postgres', DBPASS: postgres.environment.POSTGRES_PASSWORD },
+        depends_on: { postgres: { condition: 'service_healthy' } },
+      });
+    });
+
+    step('keeps its data to itself, in volumes', ({ api, postgres }) => {
+      expect(api.environment.ENCAPI_SNAPSHOT_DIR).toBe(`${api.volumes[0].target}/snapshot`);
+      expect([postgres.ports, postgres.volumes[0].type]).toEqual([undefined, 'volume']);
+    });
+
+    step('seeds on request', async ({ services }) => {
+      const { seed } = await services(['--profile', 'seed'], { ENCAPI_WRITE_TOKEN: 'mine' });
+      expect(seed).toMatchObject({
+        command: ['apply', '/examples/inventory.yaml'],
+        environment: { ENCAPI_WRITE_TOKEN: 'mine' },
+        depends_on: { api: { condition: 'service_healthy' } },
+      });
     });
   });
 });

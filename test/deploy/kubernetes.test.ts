@@ -1,12 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { load } from 'js-yaml';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
 import { node, startEncapi } from '../support/encapi.ts';
 import { scratch } from '../support/files.ts';
 import { built, chartRelease, container, siteWith, startPod, workload } from '../support/kustomize.ts';
+import { inSteps } from '../support/lifetime.ts';
 import { describeWith, succeed, which } from '../support/programs.ts';
 import { puppetFolders } from '../support/puppet.ts';
 
@@ -47,7 +48,7 @@ function example(text) {
 
 describeWith(['kustomize'], 'the component for compilers', () => {
   test.each(['puppetserver', 'puppetserver-prod', 'openvoxserver', 'openvoxserver-puppetserver', 'puppet'])(
-    "patches the servers of the chart's release %s, and nothing else",
+    "patches only the servers of the chart's release %s",
     async (name) => {
       const { compilers, others } = chartRelease(name);
       const objects = await byName(siteWith([...compilers, ...others]));
@@ -57,7 +58,7 @@ describeWith(['kustomize'], 'the component for compilers', () => {
     },
   );
 
-  test('goes by the container named puppetserver, wherever it stands, and by the label', async () => {
+  test("chooses its workloads by the container's name or the label", async () => {
     const oldEnc = { volumeMounts: [{ name: 'old-enc', mountPath: '/opt/bin' }] };
     const labelled = (value) => ({ labels: { 'encapi/compiler': value } });
     const byContainer = [
@@ -80,17 +81,26 @@ describeWith(['kustomize'], 'the component for compilers', () => {
     expect(objects.puppetserver.spec.template.spec.initContainers).toContainEqual(container('r10k'));
   });
 
-  test("needs nothing of a workload's namespace, and leaves the site's own ConfigMap alone", async () => {
-    const compilers = ['one', 'two'].map((namespace) =>
-      workload(`puppetserver-${namespace}`, [container('puppetserver')], { namespace }),
-    );
-    const own = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'puppet-encapi-enc' }, data: { a: 'b' } };
-    const { 'puppet-encapi-enc': map, ...objects } = await byName(siteWith([...compilers, own]));
-    expect([map, Object.keys(objects).length]).toEqual([own, 2]);
-    for (const given of compilers) await expectInstalled(objects[given.metadata.name], given);
+  describe('in a site with several namespaces', () => {
+    const step = inSteps(async () => {
+      const compilers = ['one', 'two'].map((namespace) =>
+        workload(`puppetserver-${namespace}`, [container('puppetserver')], { namespace }),
+      );
+      const own = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'puppet-encapi-enc' }, data: { a: 'b' } };
+      const { 'puppet-encapi-enc': map, ...objects } = await byName(siteWith([...compilers, own]));
+      return { compilers, own, map, objects };
+    });
+
+    step("leaves the site's own ConfigMap alone", ({ own, map, objects }) => {
+      expect([map, Object.keys(objects).length]).toEqual([own, 2]);
+    });
+
+    step("needs nothing of a workload's namespace", async ({ compilers, objects }) => {
+      for (const given of compilers) await expectInstalled(objects[given.metadata.name], given);
+    });
   });
 
-  test("takes the manual's settings, and a site's patch of the init container", async () => {
+  test("takes a site's patches, such as the manual's", async () => {
     const { patches } = example('labelSelector');
     const limits = { cpu: '10m', memory: '16Mi' };
     const ofInit = { initContainers: [{ name: 'install-encapi-enc', resources: { limits } }] };
@@ -115,27 +125,41 @@ describeWith(['kustomize'], 'the component for compilers', () => {
 });
 
 describeWith(['postgres', 'puppet', 'curl'], 'the values files for the Helm chart', () => {
-  test('give a server the scripts and its settings, and the second one repoints puppet.conf', async () => {
-    const [values, repoint] = ['values', 'repoint'].map((name) => load(read(`deploy/helm/${name}.yaml`)).puppetserver);
-    const { configmaps } = values.customentrypoints;
-    expect(configmaps).toEqual({
-      'encapi-enc': read('puppet/encapi-enc'),
-      'encapi-autosign': read('puppet/encapi-autosign'),
+  describe('on a server', () => {
+    const step = inSteps(() => {
+      const [values, repoint] = ['values', 'repoint'].map(
+        (name) => load(read(`deploy/helm/${name}.yaml`)).puppetserver,
+      );
+      const { configmaps } = values.customentrypoints;
+      return { values, repoint, configmaps };
     });
-    const entrypoints = scratch({ ...configmaps, ...repoint.customentrypoints.configmaps });
-    const machine = scratch({ 'confdir/puppet.conf': '[server]\nexternal_nodes = /opt/bin/old-enc\n' });
-    const bin = scratch({ puppet: `#!/bin/sh\nexec ${which('puppet')} "$@" ${puppetFolders(machine).join(' ')}\n` });
-    const encapi = await startEncapi();
-    await encapi.seed([node('a.net')]);
-    const check = () =>
-      run(`${entrypoints}/encapi-enc`, ['--check', `${machine}/confdir/puppet.conf`], {
-        env: { ...values.compilers.extraEnv, ENCAPI_URL: encapi.url },
+
+    step('hold the current scripts', ({ configmaps }) => {
+      expect(configmaps).toEqual({
+        'encapi-enc': read('puppet/encapi-enc'),
+        'encapi-autosign': read('puppet/encapi-autosign'),
       });
-    expect((await check()).stdout).toContain('does not point here');
-    await succeed(`${entrypoints}/zz-encapi-repoint.sh`, [], { env: { PATH: `${bin}:${process.env.PATH}` } });
-    expect(await check()).toMatchObject({ code: 0 });
-    expect(example('AUTOSIGN').puppetserver.masters.extraEnv.AUTOSIGN).toBe(
-      '/docker-custom-entrypoint.d/encapi-autosign',
-    );
+    });
+
+    step('repoint puppet.conf only with the second file', async ({ values, repoint, configmaps }) => {
+      const entrypoints = scratch({ ...configmaps, ...repoint.customentrypoints.configmaps });
+      const machine = scratch({ 'confdir/puppet.conf': '[server]\nexternal_nodes = /opt/bin/old-enc\n' });
+      const bin = scratch({ puppet: `#!/bin/sh\nexec ${which('puppet')} "$@" ${puppetFolders(machine).join(' ')}\n` });
+      const encapi = await startEncapi();
+      await encapi.seed([node('a.net')]);
+      const check = () =>
+        run(`${entrypoints}/encapi-enc`, ['--check', `${machine}/confdir/puppet.conf`], {
+          env: { ...values.compilers.extraEnv, ENCAPI_URL: encapi.url },
+        });
+      expect((await check()).stdout).toContain('does not point here');
+      await succeed(`${entrypoints}/zz-encapi-repoint.sh`, [], { env: { PATH: `${bin}:${process.env.PATH}` } });
+      expect(await check()).toMatchObject({ code: 0 });
+    });
+
+    step('put encapi-autosign where the manual says', () => {
+      expect(example('AUTOSIGN').puppetserver.masters.extraEnv.AUTOSIGN).toBe(
+        '/docker-custom-entrypoint.d/encapi-autosign',
+      );
+    });
   });
 });

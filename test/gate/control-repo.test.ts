@@ -5,6 +5,7 @@ import { ControlRepo } from '../../gate/control-repo.ts';
 import { EXAMPLE_INVENTORY } from '../../scripts/project.ts';
 import { cli, inventory, node, startEncapi } from '../support/encapi.ts';
 import { scratch, scratchFile, writeFiles } from '../support/files.ts';
+import { inSteps } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { CONTROL_REPO, compileAll, encOfFile } from '../support/puppet.ts';
 
@@ -90,7 +91,7 @@ describeWith(['puppet', 'ruby'], 'a control repo, judged by Puppet,', () => {
     expect(names.filter((name) => repo.check('production', name).kind === 'found')).toEqual(found);
   }
 
-  test('has the classes that are code, and none from a comment, a string, a heredoc or a regex', async () => {
+  test('has only the classes that are code, not those in a comment, a string, a heredoc or a regex', async () => {
     // Each piece of code declares `real` and only mentions `fake`.
     const pieces = [
       'class real {} # class fake {}',
@@ -186,35 +187,44 @@ describeWith(['puppet', 'ruby'], 'a control repo, judged by Puppet,', () => {
 });
 
 describeWith(['postgres'], 'a folder of environments', () => {
-  test('checks each node in its own, in validate and in the gate', async () => {
-    const repo = scratch({
-      'production/modules/roles/manifests/web.pp': 'class roles::web {}',
-      'production/Puppetfile': "mod 'ntp'",
-      'staging/modules/roles/manifests/db.pp': '',
+  describe('has each node checked in its own', () => {
+    const step = inSteps(() => {
+      const repo = scratch({
+        'production/modules/roles/manifests/web.pp': 'class roles::web {}',
+        'production/Puppetfile': "mod 'ntp'",
+        'staging/modules/roles/manifests/db.pp': '',
+      });
+      const declared = [
+        node('a', { classes: { ntp: {} } }),
+        node('b', { environment: 'staging' }),
+        node('c', { environment: 'testing' }),
+        node('d', { environment: 'gone' }),
+      ];
+      const file = scratchFile('i.json', inventory(declared));
+      return { repo, declared, file };
     });
-    const declared = [
-      node('a', { classes: { ntp: {} } }),
-      node('b', { environment: 'staging' }),
-      node('c', { environment: 'testing' }),
-      node('d', { environment: 'gone' }),
-    ];
-    const file = scratchFile('i.json', inventory(declared));
-    const { code, stderr } = await cli(['validate', file, '--control-repo', repo]);
-    expect(code).toBe(1);
-    expect(stderr.trim().split('\n')).toEqual([
-      expect.stringMatching(/^warning: .*i.json:7: .*class ntp is unchecked/),
-      'encapi: Puppet would not find every class',
-      expect.stringMatching(/nodes.b.role: class roles::web is missing in staging/),
-      expect.stringMatching(/the environment gone has no folder/),
-    ]);
-    const encapi = await startEncapi();
-    await encapi.seed(declared);
-    const gate = await encapi.cli('gate', '--inventory', file, '--control-repo', repo);
-    expect(gate).toMatchObject({
-      code: 1,
-      stdout: expect.stringMatching(
-        /2 hosts: class `roles::web` is not in the control repo.*not checked against the control repo: ntp/s,
-      ),
+
+    step('by validate', async ({ repo, file }) => {
+      const { code, stderr } = await cli(['validate', file, '--control-repo', repo]);
+      expect(code).toBe(1);
+      expect(stderr.trim().split('\n')).toEqual([
+        expect.stringMatching(/^warning: .*i.json:7: .*class ntp is unchecked/),
+        'encapi: Puppet would not find every class',
+        expect.stringMatching(/nodes.b.role: class roles::web is missing in staging/),
+        expect.stringMatching(/the environment gone has no folder/),
+      ]);
+    });
+
+    step('by the gate', async ({ repo, declared, file }) => {
+      const encapi = await startEncapi();
+      await encapi.seed(declared);
+      const gate = await encapi.cli('gate', '--inventory', file, '--control-repo', repo);
+      expect(gate).toMatchObject({
+        code: 1,
+        stdout: expect.stringMatching(
+          /2 hosts: class `roles::web` is not in the control repo.*not checked against the control repo: ntp/s,
+        ),
+      });
     });
   });
 });

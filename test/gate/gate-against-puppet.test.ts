@@ -1,10 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { ENCAPI_ENC } from '../../scripts/project.ts';
 import { cobblerScripts, encOfDocuments, gate, hostsFile, importAndApply, inPuppet } from '../support/cutover.ts';
 import { cli, node, startEncapi } from '../support/encapi.ts';
 import { scratch, scratchFile } from '../support/files.ts';
+import { inSteps } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { cobblerAnswer, deadUrl, serveCobbler } from '../support/stand-ins.ts';
 
@@ -56,33 +57,45 @@ describeWith(['postgres', 'puppet', 'curl', 'pyyaml'], 'the gate and real Puppet
     expect(await agreed()).toEqual([]);
   });
 
-  test('on bare strings, an empty status and upper case, which --keep-as-read keeps', async () => {
-    const { encapi, url, reshape, hosts } = await cutover({
-      comma: cobblerAnswer('\n  ports: 80,443'),
-      symbol: cobblerAnswer('\n  label: :web'),
-      nostatus: 'classes: {roles::web: {port: 81}}\nparameters: {}\n',
-      Upper: cobblerAnswer(),
-      plain: cobblerAnswer("\n  ports: '80'", '{roles::web: {port: 81}}'),
-      testing: cobblerAnswer().replace('production', 'testing'),
+  describe('on bare strings, an empty status and upper case', () => {
+    const step = inSteps(async () => {
+      const { encapi, url, reshape, hosts } = await cutover({
+        comma: cobblerAnswer('\n  ports: 80,443'),
+        symbol: cobblerAnswer('\n  label: :web'),
+        nostatus: 'classes: {roles::web: {port: 81}}\nparameters: {}\n',
+        Upper: cobblerAnswer(),
+        plain: cobblerAnswer("\n  ports: '80'", '{roles::web: {port: 81}}'),
+        testing: cobblerAnswer().replace('production', 'testing'),
+      });
+      const agreed = async () => {
+        const { changed } = await inPuppet(encapi, reshape, hosts, READING_REPO);
+        expect((await gate(encapi, '--old-enc', reshape, '--cobbler-url', url)).failing).toEqual(changed);
+        const report = await gate(encapi, '--cobbler-url', url);
+        expect(report.failing).toEqual(changed);
+        return report.differences;
+      };
+      return { encapi, url, reshape, hosts, agreed };
     });
-    const agreed = async () => {
-      const { changed } = await inPuppet(encapi, reshape, hosts, READING_REPO);
-      expect((await gate(encapi, '--old-enc', reshape, '--cobbler-url', url)).failing).toEqual(changed);
-      const report = await gate(encapi, '--cobbler-url', url);
-      expect(report.failing).toEqual(changed);
-      return report.differences;
-    };
-    await importAndApply(encapi, 'cobbler', '--url', url);
-    expect(await agreed()).toEqual([
-      'comma: parameter `ports` has another type',
-      'nostatus: parameter `enc_env` is new',
-      'symbol: parameter `label` has another type',
-      'upper: it gets an answer for the first time',
-    ]);
-    await importAndApply(encapi, 'cobbler', '--url', url, '--keep-as-read');
-    expect(await agreed()).toEqual([]);
-    await importAndApply(encapi, 'enc', '--command', reshape, '--hosts', hostsFile(hosts));
-    expect(await agreed()).toEqual([]);
+
+    step('that a plain import changes them', async ({ encapi, url, agreed }) => {
+      await importAndApply(encapi, 'cobbler', '--url', url);
+      expect(await agreed()).toEqual([
+        'comma: parameter `ports` has another type',
+        'nostatus: parameter `enc_env` is new',
+        'symbol: parameter `label` has another type',
+        'upper: it gets an answer for the first time',
+      ]);
+    });
+
+    step('that --keep-as-read keeps them', async ({ encapi, url, agreed }) => {
+      await importAndApply(encapi, 'cobbler', '--url', url, '--keep-as-read');
+      expect(await agreed()).toEqual([]);
+    });
+
+    step('that an import from the ENC keeps them', async ({ encapi, reshape, hosts, agreed }) => {
+      await importAndApply(encapi, 'enc', '--command', reshape, '--hosts', hostsFile(hosts));
+      expect(await agreed()).toEqual([]);
+    });
   });
 
   test('on a role that a pattern chooses, which changes $enc_role unless it is kept as read', async () => {
@@ -101,98 +114,151 @@ describeWith(['postgres', 'puppet', 'curl', 'pyyaml'], 'the gate and real Puppet
     }
   });
 
-  test("on a script that passes Cobbler's YAML through, and the verdict names the kind that it assumes", async () => {
-    const { encapi, url, passthrough, reshape, hosts } = await cutover({
-      testing: cobblerAnswer().replace('production', 'testing'),
-      params: cobblerAnswer('{}', '{roles::web: {port: 81}}'),
-      plain: cobblerAnswer(),
+  describe("on the kind of Cobbler's script", () => {
+    const step = inSteps(async () => {
+      const { encapi, url, passthrough, reshape, hosts } = await cutover({
+        testing: cobblerAnswer().replace('production', 'testing'),
+        params: cobblerAnswer('{}', '{roles::web: {port: 81}}'),
+        plain: cobblerAnswer(),
+      });
+      const agreed = async (script, enc) => {
+        const report = await gate(encapi, '--cobbler-url', url, '--cobbler-script', script);
+        expect(report.failing).toEqual((await inPuppet(encapi, enc, hosts, REPO)).changed);
+        return report.failing;
+      };
+      await importAndApply(encapi, 'cobbler', '--url', url);
+      return { encapi, url, passthrough, reshape, agreed };
     });
-    const agreed = async (script, enc) => {
-      const report = await gate(encapi, '--cobbler-url', url, '--cobbler-script', script);
-      expect(report.failing).toEqual((await inPuppet(encapi, enc, hosts, REPO)).changed);
-      return report.failing;
-    };
-    await importAndApply(encapi, 'cobbler', '--url', url);
-    expect((await gate(encapi, '--cobbler-url', url)).verdict).toMatch(
-      /^GATE OPEN.*Assumed: today's script reshapes .*\(--cobbler-script reshape\), and 2 hosts depend on that/,
-    );
-    expect(await agreed('passthrough', passthrough)).toEqual(['params', 'testing']);
-    await importAndApply(encapi, 'cobbler', '--url', url, '--cobbler-script', 'passthrough');
-    expect(await agreed('passthrough', passthrough)).toEqual([]);
-    expect(await agreed('reshape', reshape)).toEqual(['params', 'testing']);
+
+    step('which the verdict names', async ({ encapi, url }) => {
+      expect((await gate(encapi, '--cobbler-url', url)).verdict).toMatch(
+        /^GATE OPEN.*Assumed: today's script reshapes .*\(--cobbler-script reshape\), and 2 hosts depend on that/,
+      );
+    });
+
+    step('that a passthrough script needs an import of its own kind', async ({ encapi, url, passthrough, agreed }) => {
+      expect(await agreed('passthrough', passthrough)).toEqual(['params', 'testing']);
+      await importAndApply(encapi, 'cobbler', '--url', url, '--cobbler-script', 'passthrough');
+      expect(await agreed('passthrough', passthrough)).toEqual([]);
+    });
+
+    step('that such an import changes hosts behind a script that reshapes', async ({ reshape, agreed }) => {
+      expect(await agreed('reshape', reshape)).toEqual(['params', 'testing']);
+    });
   });
 
-  test('on hosts that site.pp classifies, seeded or not', async () => {
-    const { encapi, url, reshape } = await cutover({ 'sitepp-listed': cobblerAnswer('{}', '{}'), a: cobblerAnswer() });
-    const hosts = ['a', 'sitepp-listed', 'sitepp-unknown'];
-    const flags = ['--cobbler-url', url, '--hosts', hostsFile(hosts)];
-    await encapi.seed([node('a')]);
-    const { before, after, changed } = await inPuppet(encapi, reshape, hosts, READING_REPO);
-    expect(before['sitepp-unknown'].classes).toContain('roles::db');
-    expect(after['sitepp-unknown'].error).toContain('not known to encapi');
-    expect(await gate(encapi, ...flags)).toMatchObject({
-      broken: [],
-      differences: [`${changed}: compiles today, will fail`],
+  describe('on hosts that site.pp classifies', () => {
+    const step = inSteps(async () => {
+      const { encapi, url, reshape } = await cutover({
+        'sitepp-listed': cobblerAnswer('{}', '{}'),
+        a: cobblerAnswer(),
+      });
+      const hosts = ['a', 'sitepp-listed', 'sitepp-unknown'];
+      const flags = ['--cobbler-url', url, '--hosts', hostsFile(hosts)];
+      await encapi.seed([node('a')]);
+      return { encapi, url, reshape, hosts, flags };
     });
-    expect((await gate(encapi, '--cobbler-url', url)).verdict).toMatch(
-      /Not checked: hosts that run Puppet and are on no/,
+
+    step('that they fail unless they are seeded', async ({ encapi, reshape, hosts, flags }) => {
+      const { before, after, changed } = await inPuppet(encapi, reshape, hosts, READING_REPO);
+      expect(before['sitepp-unknown'].classes).toContain('roles::db');
+      expect(after['sitepp-unknown'].error).toContain('not known to encapi');
+      expect(await gate(encapi, ...flags)).toMatchObject({
+        broken: [],
+        differences: [`${changed}: compiles today, will fail`],
+      });
+    });
+
+    step('of which the verdict says that unlisted ones are not checked', async ({ encapi, url }) => {
+      expect((await gate(encapi, '--cobbler-url', url)).verdict).toMatch(
+        /Not checked: hosts that run Puppet and are on no/,
+      );
+    });
+
+    step(
+      'that they do not change once they are seeded without a role',
+      async ({ encapi, url, reshape, hosts, flags }) => {
+        await importAndApply(encapi, 'cobbler', '--url', url, '--hosts', hostsFile(hosts));
+        expect((await encapi.client.nodes.list()).map(({ role }) => role)).toEqual(['roles::web', '', '']);
+        expect((await inPuppet(encapi, reshape, hosts, READING_REPO)).changed).toEqual([]);
+        expect((await gate(encapi, ...flags)).open).toBe(true);
+      },
     );
-    await importAndApply(encapi, 'cobbler', '--url', url, '--hosts', hostsFile(hosts));
-    expect((await encapi.client.nodes.list()).map(({ role }) => role)).toEqual(['roles::web', '', '']);
-    expect((await inPuppet(encapi, reshape, hosts, READING_REPO)).changed).toEqual([]);
-    expect((await gate(encapi, ...flags)).open).toBe(true);
   });
 
   test.each([
     ['reshape', READING_REPO],
     ['passthrough', REPO],
-  ])('that the fallback changes no run behind a script of the kind %s, and is no seeding', async (script, repo) => {
-    const { encapi, url, hosts, ...scripts } = await cutover(
-      {
-        'sitepp-listed': cobblerAnswer('{}', '{}'),
-        'sitepp-unknown': UNKNOWN,
-        values: cobblerAnswer('\n  ports: 80,443', '{ntp: {}, roles::web: {port: 81}}').replace(
-          'production',
-          'testing',
-        ),
-      },
-      (cobbler) => ({ ENCAPI_FALLBACK_URL: cobbler, ENCAPI_FALLBACK_SCRIPT: script }),
-    );
-    const { changed, after } = await inPuppet(encapi, scripts[script], hosts, repo);
-    expect([changed, after['sitepp-unknown'].error]).toEqual([[], undefined]);
-    const report = await gate(encapi, '--old-enc', scripts[script], '--cobbler-url', url);
-    expect(report).toMatchObject({ problems: [], failing: hosts });
-  });
-
-  test("on the compiler's settings, whatever the operator's shell has", async () => {
-    const old = encOfDocuments({ a: 'classes: {roles::web: {port: 81}}\nenvironment: production\n' });
-    const encapi = await startEncapi();
-    await encapi.seed([node('a', { classes: { 'roles::web': { port: 81 } } })]);
-    const shell = { ...encapi.env, ENCAPI_CLASS_PARAMS: 'true' };
-    const gateWith = (next, env) =>
-      gate({ cli: (...args) => cli(args, { env }) }, '--old-enc', old.command, '--hosts', old.hosts, '--new-enc', next);
-    for (const [settings, changed] of [
-      [`ENCAPI_URL=${await deadUrl()}\nENCAPI_CLASS_PARAMS=true`, ['a']],
-      [`ENCAPI_URL=${encapi.url}`, ['a']],
-      [`ENCAPI_URL=${encapi.url}\nENCAPI_CLASS_PARAMS=true`, []],
-    ]) {
-      const ENCAPI_CONFIG = scratchFile('enc.conf', settings);
-      const wrapper = scratchFile('enc', `#!/bin/sh\nENCAPI_CONFIG=${ENCAPI_CONFIG} exec ${ENCAPI_ENC} "$@"\n`);
-      expect((await inPuppet(encapi, old.command, ['a'], REPO, { env: { ENCAPI_CONFIG } })).changed).toEqual(changed);
-      for (const report of [await gateWith(ENCAPI_ENC, { ...shell, ENCAPI_CONFIG }), await gateWith(wrapper, shell)]) {
-        expect(report.failing).toEqual(changed);
-        expect(report.verdict).not.toContain('shell');
-      }
-    }
-    const other = scratchFile(
-      'enc',
-      '#!/bin/sh\nexec curl -sf "${ENCAPI_URL:?}/api/v1/nodes/$1/enc?class_params=true"\n',
-    );
-    for (const next of [ENCAPI_ENC, other]) {
-      expect((await gateWith(next, shell)).verdict).toMatch(
-        /^GATE OPEN.*the compilers will have ENCAPI_URL and ENCAPI_CLASS_PARAMS as this shell does/,
+  ])(
+    'that the fallback serves hosts unchanged without seeding them, behind a script of the kind %s',
+    async (script, repo) => {
+      const { encapi, url, hosts, ...scripts } = await cutover(
+        {
+          'sitepp-listed': cobblerAnswer('{}', '{}'),
+          'sitepp-unknown': UNKNOWN,
+          values: cobblerAnswer('\n  ports: 80,443', '{ntp: {}, roles::web: {port: 81}}').replace(
+            'production',
+            'testing',
+          ),
+        },
+        (cobbler) => ({ ENCAPI_FALLBACK_URL: cobbler, ENCAPI_FALLBACK_SCRIPT: script }),
       );
-    }
+      const { changed, after } = await inPuppet(encapi, scripts[script], hosts, repo);
+      expect([changed, after['sitepp-unknown'].error]).toEqual([[], undefined]);
+      const report = await gate(encapi, '--old-enc', scripts[script], '--cobbler-url', url);
+      expect(report).toMatchObject({ problems: [], failing: hosts });
+    },
+  );
+
+  describe('on the settings of the new ENC', () => {
+    const step = inSteps(async () => {
+      const old = encOfDocuments({ a: 'classes: {roles::web: {port: 81}}\nenvironment: production\n' });
+      const encapi = await startEncapi();
+      await encapi.seed([node('a', { classes: { 'roles::web': { port: 81 } } })]);
+      const shell = { ...encapi.env, ENCAPI_CLASS_PARAMS: 'true' };
+      const gateWith = (next, env) =>
+        gate(
+          { cli: (...args) => cli(args, { env }) },
+          '--old-enc',
+          old.command,
+          '--hosts',
+          old.hosts,
+          '--new-enc',
+          next,
+        );
+      return { old, encapi, shell, gateWith };
+    });
+
+    step("that the compiler's count, whatever the operator's shell has", async ({ old, encapi, shell, gateWith }) => {
+      for (const [settings, changed] of [
+        [`ENCAPI_URL=${await deadUrl()}\nENCAPI_CLASS_PARAMS=true`, ['a']],
+        [`ENCAPI_URL=${encapi.url}`, ['a']],
+        [`ENCAPI_URL=${encapi.url}\nENCAPI_CLASS_PARAMS=true`, []],
+      ]) {
+        const ENCAPI_CONFIG = scratchFile('enc.conf', settings);
+        const wrapper = scratchFile('enc', `#!/bin/sh\nENCAPI_CONFIG=${ENCAPI_CONFIG} exec ${ENCAPI_ENC} "$@"\n`);
+        expect((await inPuppet(encapi, old.command, ['a'], REPO, { env: { ENCAPI_CONFIG } })).changed).toEqual(changed);
+        for (const report of [
+          await gateWith(ENCAPI_ENC, { ...shell, ENCAPI_CONFIG }),
+          await gateWith(wrapper, shell),
+        ]) {
+          expect(report.failing).toEqual(changed);
+          expect(report.verdict).not.toContain('shell');
+        }
+      }
+    });
+
+    step('which the verdict names if they came from the shell', async ({ shell, gateWith }) => {
+      const other = scratchFile(
+        'enc',
+        '#!/bin/sh\nexec curl -sf "${ENCAPI_URL:?}/api/v1/nodes/$1/enc?class_params=true"\n',
+      );
+      for (const next of [ENCAPI_ENC, other]) {
+        expect((await gateWith(next, shell)).verdict).toMatch(
+          /^GATE OPEN.*the compilers will have ENCAPI_URL and ENCAPI_CLASS_PARAMS as this shell does/,
+        );
+      }
+    });
   });
 
   test('on a host that is deleted from the source after the import', async () => {

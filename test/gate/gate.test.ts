@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { SaxesParser } from 'saxes';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { cobblerHandler } from '../../bench/cobbler-stand-in.ts';
 import { EncapiClient } from '../../client/index.ts';
 import { ENCAPI_ENC } from '../../scripts/project.ts';
@@ -9,6 +9,7 @@ import { selfSigned } from '../support/certificates.ts';
 import { gate } from '../support/cutover.ts';
 import { cli, inventory, node, nodes, startEncapi } from '../support/encapi.ts';
 import { scratch, scratchFile } from '../support/files.ts';
+import { inSteps } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import {
   cobblerAnswer,
@@ -78,32 +79,48 @@ describeWith(['postgres'], 'the gate', () => {
     ]);
   });
 
-  test('is closed by no hosts, an unreadable source, a dead server or one that knows every host', async () => {
-    const encapi = await startEncapi();
-    await encapi.seed([node('a')]);
-    const good = [
-      '--inventory',
-      scratchFile('i.json', inventory([node('a')])),
-      '--waivers',
-      scratchFile('w.yaml', '- {host: "*", reason: all}'),
-    ];
-    const problem = async (on, ...flags) =>
-      (await gate(on, ...flags)).verdict.replace(/\. (?:Assumed|Not checked): .*/, '');
-    expect(await problem(encapi)).toBe('GATE CLOSED: there are no hosts to check');
-    expect(await problem(encapi, ...good, '--cobbler-url', (await serveCobbler({})).url)).toBe(
-      'GATE CLOSED: Cobbler lists no hosts',
-    );
-    expect(await problem(encapi, ...good, '--cobbler-url', await deadUrl())).toMatch(
-      /^GATE CLOSED: Cobbler cannot be read/,
-    );
-    expect(await problem(encapi, ...good, '--puppetdb-url', '')).toMatch(/^GATE CLOSED: PuppetDB cannot be read/);
-    expect(await problem(encapi, '--inventory', 'absent.yaml')).toMatch(/^GATE CLOSED: the inventory cannot be read/);
-    const at = (ENCAPI_URL) => ({ cli: (...args) => cli(args, { env: { ENCAPI_URL } }) });
-    expect(await problem(at(await deadUrl()), ...good)).toMatch(/^GATE CLOSED: .*no answer from encapi/);
-    const obliging = await serveHttp((request, response) =>
-      response.end(/(?:roles|groups)$/.test(request.url) ? '[]' : cobblerAnswer()),
-    );
-    expect(await problem(at(obliging), ...good)).toBe('GATE CLOSED: a made-up host gets a classification, not a 404');
+  describe('is closed, whatever is waived,', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      await encapi.seed([node('a')]);
+      const good = [
+        '--inventory',
+        scratchFile('i.json', inventory([node('a')])),
+        '--waivers',
+        scratchFile('w.yaml', '- {host: "*", reason: all}'),
+      ];
+      const problem = async (on, ...flags) =>
+        (await gate(on, ...flags)).verdict.replace(/\. (?:Assumed|Not checked): .*/, '');
+      return { encapi, good, problem };
+    });
+
+    step('if there are no hosts', async ({ encapi, good, problem }) => {
+      expect(await problem(encapi)).toBe('GATE CLOSED: there are no hosts to check');
+      expect(await problem(encapi, ...good, '--cobbler-url', (await serveCobbler({})).url)).toBe(
+        'GATE CLOSED: Cobbler lists no hosts',
+      );
+    });
+
+    step('if a source cannot be read', async ({ encapi, good, problem }) => {
+      expect(await problem(encapi, ...good, '--cobbler-url', await deadUrl())).toMatch(
+        /^GATE CLOSED: Cobbler cannot be read/,
+      );
+      expect(await problem(encapi, ...good, '--puppetdb-url', '')).toMatch(/^GATE CLOSED: PuppetDB cannot be read/);
+      expect(await problem(encapi, '--inventory', 'absent.yaml')).toMatch(/^GATE CLOSED: the inventory cannot be read/);
+      const at = (ENCAPI_URL) => ({ cli: (...args) => cli(args, { env: { ENCAPI_URL } }) });
+      return { at };
+    });
+
+    step('if the server is dead', async ({ good, problem, at }) => {
+      expect(await problem(at(await deadUrl()), ...good)).toMatch(/^GATE CLOSED: .*no answer from encapi/);
+    });
+
+    step('if the server knows every host', async ({ good, problem, at }) => {
+      const obliging = await serveHttp((request, response) =>
+        response.end(/(?:roles|groups)$/.test(request.url) ? '[]' : cobblerAnswer()),
+      );
+      expect(await problem(at(obliging), ...good)).toBe('GATE CLOSED: a made-up host gets a classification, not a 404');
+    });
   });
 
   test("takes only encapi's own 404, or the Go encapi's, for a missing node, as does the client", async () => {
@@ -127,74 +144,102 @@ describeWith(['postgres'], 'the gate', () => {
     }
   });
 
-  test('takes waivers by host and parameter, and reports those that are unused or expired', async () => {
-    const encapi = await startEncapi();
-    await encapi.seed([node('a'), node('b')]);
-    const { url, answers } = await serveCobbler({
-      a: cobblerAnswer('{tree: x}'),
-      b: cobblerAnswer('{tree: x, rack: 1}'),
-      c: cobblerAnswer('{name: x}'),
-    });
-    const waivers = scratchFile(
-      'w.yaml',
-      `- {parameter: tr*, reason: provisioning, expires: 2999-01-01}
+  describe('with waivers', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      await encapi.seed([node('a'), node('b')]);
+      const { url, answers } = await serveCobbler({
+        a: cobblerAnswer('{tree: x}'),
+        b: cobblerAnswer('{tree: x, rack: 1}'),
+        c: cobblerAnswer('{name: x}'),
+      });
+      const waivers = scratchFile(
+        'w.yaml',
+        `- {parameter: tr*, reason: provisioning, expires: 2999-01-01}
 - {parameter: name, reason: reserved}
 - {host: b, reason: too late, expires: 2020-01-01}
 - {host: a, parameter: rack, reason: other host}`,
-    );
-    expect(await gate(encapi, '--cobbler-url', url, '--waivers', waivers)).toMatchObject({
-      waived: [
-        'a,b: parameter `tree` is missing (provisioning)',
-        'c: Cobbler gives the reserved parameter `name` (reserved)',
-      ],
-      differences: ['b: parameter `rack` is missing', 'c: not seeded'],
-      notes: [
-        'the waiver for host b (too late) expired on 2020-01-01',
-        'unused waiver: host a and parameter rack (other host)',
-      ],
+      );
+      return { encapi, url, answers, waivers };
     });
-    answers.delete('c');
-    answers.set('b', cobblerAnswer());
-    expect((await gate(encapi, '--cobbler-url', url, '--waivers', waivers)).open).toBe(true);
-    const bad = await encapi.cli(
-      'gate',
-      '--waivers',
-      scratchFile(
-        'w.yaml',
-        '- {reason: x}\n- {host: a, reason: x, expires: 31/03/2027}\n- {host: a, cause: , reason: x}',
-      ),
-    );
-    expect(bad.stderr).toMatch(
-      /w.yaml:1: .*needs a host or a parameter.*\n.*w.yaml:2: .*must be a date.*\n.*w.yaml:3: .*cause: is empty/,
-    );
+
+    step('accounts for each one as used, unused or expired', async ({ encapi, url, waivers }) => {
+      expect(await gate(encapi, '--cobbler-url', url, '--waivers', waivers)).toMatchObject({
+        waived: [
+          'a,b: parameter `tree` is missing (provisioning)',
+          'c: Cobbler gives the reserved parameter `name` (reserved)',
+        ],
+        differences: ['b: parameter `rack` is missing', 'c: not seeded'],
+        notes: [
+          'the waiver for host b (too late) expired on 2020-01-01',
+          'unused waiver: host a and parameter rack (other host)',
+        ],
+      });
+    });
+
+    step('opens once every difference is waived', async ({ encapi, url, answers, waivers }) => {
+      answers.delete('c');
+      answers.set('b', cobblerAnswer());
+      expect((await gate(encapi, '--cobbler-url', url, '--waivers', waivers)).open).toBe(true);
+    });
+
+    step('names the line of each faulty one', async ({ encapi }) => {
+      const bad = await encapi.cli(
+        'gate',
+        '--waivers',
+        scratchFile(
+          'w.yaml',
+          '- {reason: x}\n- {host: a, reason: x, expires: 31/03/2027}\n- {host: a, cause: , reason: x}',
+        ),
+      );
+      expect(bad.stderr).toMatch(
+        /w.yaml:1: .*needs a host or a parameter.*\n.*w.yaml:2: .*must be a date.*\n.*w.yaml:3: .*cause: is empty/,
+      );
+    });
   });
 
-  test('adds pinned waivers to a file and keeps its comments, and a pin keeps its type', async () => {
-    const encapi = await startEncapi();
-    await encapi.seed([node('a', { params: { ports: '80,443', mode: '0644', acl: { a: 1.5 } } })]);
-    const { url, answers } = await serveCobbler({
-      a: cobblerAnswer('\n  ports: 80,443\n  mode: 2.0\n  acl: {443: x}'),
+  describe('with --write-waivers', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      await encapi.seed([node('a', { params: { ports: '80,443', mode: '0644', acl: { a: 1.5 } } })]);
+      const { url, answers } = await serveCobbler({
+        a: cobblerAnswer('\n  ports: 80,443\n  mode: 2.0\n  acl: {443: x}'),
+      });
+      const file = scratchFile('w.yaml', '# ours\r\nwaivers:\r\n  - {host: other, reason: kept} # too');
+      const flags = ['--cobbler-url', url, '--waivers', file];
+      return { encapi, url, answers, file, flags };
     });
-    const file = scratchFile('w.yaml', '# ours\r\nwaivers:\r\n  - {host: other, reason: kept} # too');
-    const flags = ['--cobbler-url', url, '--waivers', file];
-    expect((await gate(encapi, ...flags, '--write-waivers', file)).differences).toHaveLength(3);
-    const written = readFileSync(file, 'utf8');
-    expect(written).toMatch(/^# ours\r\n.*# too\r\n {2}- host: a\r\n.*from: 80443\r\n {4}to: "80,443"\r\n/s);
-    expect((await gate(encapi, ...flags, '--write-waivers', file)).open).toBe(true);
-    expect(readFileSync(file, 'utf8')).toBe(written);
-    answers.set('a', answers.get('a').replace('2.0', '2'));
-    expect(await gate(encapi, ...flags)).toMatchObject({
-      differences: ['a: parameter `mode` has another type'],
-      notes: expect.arrayContaining([expect.stringMatching(/`mode` has another type .* is for other values/)]),
+
+    step('adds pinned waivers below the comments of a file', async ({ encapi, file, flags }) => {
+      expect((await gate(encapi, ...flags, '--write-waivers', file)).differences).toHaveLength(3);
+      const written = readFileSync(file, 'utf8');
+      expect(written).toMatch(/^# ours\r\n.*# too\r\n {2}- host: a\r\n.*from: 80443\r\n {4}to: "80,443"\r\n/s);
+      return { written };
     });
-    const json = scratchFile('w.json', '[{"host": "other", "reason": "kept"}]');
-    expect((await encapi.cli('gate', '--cobbler-url', url, '--write-waivers', json)).stderr).toContain(
-      'name a new file',
-    );
-    expect(readFileSync(json, 'utf8')).not.toContain('cause');
+
+    step('adds nothing the second time', async ({ encapi, file, flags, written }) => {
+      expect((await gate(encapi, ...flags, '--write-waivers', file)).open).toBe(true);
+      expect(readFileSync(file, 'utf8')).toBe(written);
+    });
+
+    step('pins the type of a value', async ({ encapi, answers, flags }) => {
+      answers.set('a', answers.get('a').replace('2.0', '2'));
+      expect(await gate(encapi, ...flags)).toMatchObject({
+        differences: ['a: parameter `mode` has another type'],
+        notes: expect.arrayContaining([expect.stringMatching(/`mode` has another type .* is for other values/)]),
+      });
+    });
+
+    step('leaves a JSON file alone', async ({ encapi, url }) => {
+      const json = scratchFile('w.json', '[{"host": "other", "reason": "kept"}]');
+      expect((await encapi.cli('gate', '--cobbler-url', url, '--write-waivers', json)).stderr).toContain(
+        'name a new file',
+      );
+      expect(readFileSync(json, 'utf8')).not.toContain('cause');
+    });
   });
 
-  test('stores every failing host, its sources, what it covered and the revision', async () => {
+  test('stores the whole report of a large run', async () => {
     const encapi = await startEncapi();
     const label = 'x'.repeat(200);
     const many = nodes(4500, {}, label);
@@ -240,34 +285,46 @@ describeWith(['postgres'], 'the gate', () => {
     );
   });
 
-  test('groups by cause in every format, in which markup stays text', async () => {
-    const encapi = await startEncapi();
-    await encapi.seed(nodes(12));
-    const { url } = await serveCobbler(
-      Object.fromEntries(nodes(12).map(({ certname }) => [certname, cobblerAnswer('{tree: "<b>@all & [x](y)\\e"}')])),
-    );
-    const file = join(scratch(), 'gate.xml');
-    const { stdout } = await encapi.cli('gate', '--cobbler-url', url, '--format', 'junit', '--output', file);
-    expect(stdout).toMatch(
-      / {2}12 hosts: parameter `tree` is missing\n( {6}web.*\n){3} {6}and 9 more\n\nGATE CLOSED: 12 of 12 hosts.*\n$/,
-    );
-    const elements = [];
-    const parser = new SaxesParser();
-    parser.on('opentag', ({ name }) => elements.push(name));
-    parser.write(readFileSync(file, 'utf8')).close();
-    expect(readFileSync(file, 'utf8')).toContain('<testsuite name="encapi gate" tests="2" failures="2" errors="0" ');
-    expect(
-      (await encapi.cli('gate', '--cobbler-url', await deadUrl(), '--retries=0', '--format=junit')).stdout,
-    ).toMatch(/failures="1" errors="1".*<error message="Cobbler cannot be read/s);
-    expect(elements).toEqual(['testsuites', 'testsuite', 'testcase', 'failure', 'testcase', 'failure', 'system-out']);
-    const markdown = (await encapi.cli('gate', '--cobbler-url', url, '--format', 'markdown')).stdout;
-    expect(markdown).toContain('- 12 hosts: parameter `tree` is missing');
-    expect(markdown).not.toMatch(/<b>|@all|\[x\]/);
+  describe('with one cause on many hosts', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      await encapi.seed(nodes(12));
+      const { url } = await serveCobbler(
+        Object.fromEntries(nodes(12).map(({ certname }) => [certname, cobblerAnswer('{tree: "<b>@all & [x](y)\\e"}')])),
+      );
+      const file = join(scratch(), 'gate.xml');
+      const { stdout } = await encapi.cli('gate', '--cobbler-url', url, '--format', 'junit', '--output', file);
+      return { encapi, url, file, stdout };
+    });
+
+    step('groups the hosts in its text', ({ stdout }) => {
+      expect(stdout).toMatch(
+        / {2}12 hosts: parameter `tree` is missing\n( {6}web.*\n){3} {6}and 9 more\n\nGATE CLOSED: 12 of 12 hosts.*\n$/,
+      );
+    });
+
+    step('keeps markup as text in JUnit', async ({ encapi, file }) => {
+      const elements = [];
+      const parser = new SaxesParser();
+      parser.on('opentag', ({ name }) => elements.push(name));
+      parser.write(readFileSync(file, 'utf8')).close();
+      expect(readFileSync(file, 'utf8')).toContain('<testsuite name="encapi gate" tests="2" failures="2" errors="0" ');
+      expect(
+        (await encapi.cli('gate', '--cobbler-url', await deadUrl(), '--retries=0', '--format=junit')).stdout,
+      ).toMatch(/failures="1" errors="1".*<error message="Cobbler cannot be read/s);
+      expect(elements).toEqual(['testsuites', 'testsuite', 'testcase', 'failure', 'testcase', 'failure', 'system-out']);
+    });
+
+    step('keeps markup as text in Markdown', async ({ encapi, url }) => {
+      const markdown = (await encapi.cli('gate', '--cobbler-url', url, '--format', 'markdown')).stdout;
+      expect(markdown).toContain('- 12 hosts: parameter `tree` is missing');
+      expect(markdown).not.toMatch(/<b>|@all|\[x\]/);
+    });
   });
 });
 
 describeWith(['postgres', 'curl'], 'the gate with both executables', () => {
-  test('hands neither its write token, and the old one no token at all', async () => {
+  test('hands out no token but a read token to the new one', async () => {
     const encapi = await startEncapi();
     await encapi.seed([node('a')]);
     const folder = scratch({ old: '#!/bin/sh\nenv > "$0.env"\n', new: '#!/bin/sh\nenv > "$0.env"\n' });
@@ -278,86 +335,139 @@ describeWith(['postgres', 'curl'], 'the gate with both executables', () => {
     expect([tokensOf('old'), tokensOf('new')]).toEqual([[], ['ENCAPI_TOKEN']]);
   });
 
-  test('compares what Puppet would read from each, without a shell', async () => {
-    const encapi = await startEncapi();
-    const declared = [node('a', { params: { ports: '80,443' } }), node('b', { params: { ports: 80443 } }), node('c')];
-    await encapi.seed(declared);
-    const document =
-      'classes: [roles::web]\nenvironment: production\nparameters:\n  enc_env: production\n  enc_role: [roles::web]\n  ports: 80,443\n';
-    const old = scratchFile('old enc; $(x)', `#!/bin/sh\n[ "$1" != c ] && printf '%s' '${document}'\n`);
-    const flags = ['--inventory', scratchFile('i.json', inventory(declared)), '--old-enc', old];
-    expect(await gate(encapi, ...flags, '--new-enc', ENCAPI_ENC)).toMatchObject({
-      problems: [],
-      differences: ['a: parameter `ports` has another type'],
-      broken: ['c: the old ENC fails'],
+  describe('of which the old one has shell syntax in its name', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      const declared = [node('a', { params: { ports: '80,443' } }), node('b', { params: { ports: 80443 } }), node('c')];
+      await encapi.seed(declared);
+      const document =
+        'classes: [roles::web]\nenvironment: production\nparameters:\n  enc_env: production\n  enc_role: [roles::web]\n  ports: 80,443\n';
+      const old = scratchFile('old enc; $(x)', `#!/bin/sh\n[ "$1" != c ] && printf '%s' '${document}'\n`);
+      const flags = ['--inventory', scratchFile('i.json', inventory(declared)), '--old-enc', old];
+      return { encapi, old, flags };
     });
-    expect((await gate(encapi, ...flags, '--new-enc', old)).problems).toEqual([
-      'the new ENC classifies a made-up host, where it should fail',
-    ]);
-    expect((await gate(encapi, ...flags, '--new-enc', '/absent')).verdict).toContain('cannot be run: ENOENT');
-    expect((await gate(encapi, ...flags)).differences).toEqual(['a: parameter `ports` has another type']);
-    await encapi.stop();
-    expect(await encapi.sql('select from encapi_internal.lookups')).toEqual([]);
+
+    step('compares what Puppet would read from each', async ({ encapi, flags }) => {
+      expect(await gate(encapi, ...flags, '--new-enc', ENCAPI_ENC)).toMatchObject({
+        problems: [],
+        differences: ['a: parameter `ports` has another type'],
+        broken: ['c: the old ENC fails'],
+      });
+    });
+
+    step('refuses a new one that classifies every host', async ({ encapi, old, flags }) => {
+      expect((await gate(encapi, ...flags, '--new-enc', old)).problems).toEqual([
+        'the new ENC classifies a made-up host, where it should fail',
+      ]);
+    });
+
+    step('says if the new one cannot be run', async ({ encapi, flags }) => {
+      expect((await gate(encapi, ...flags, '--new-enc', '/absent')).verdict).toContain('cannot be run: ENOENT');
+    });
+
+    step('finds the same difference without the new one', async ({ encapi, flags }) => {
+      expect((await gate(encapi, ...flags)).differences).toEqual(['a: parameter `ports` has another type']);
+    });
+
+    step('does not count as a host asking', async ({ encapi }) => {
+      await encapi.stop();
+      expect(await encapi.sql('select from encapi_internal.lookups')).toEqual([]);
+    });
   });
 });
 
 describeWith(['postgres', 'openssl'], 'the gate with PuppetDB', () => {
-  test('reads every page, with a client certificate and a token', async () => {
-    const encapi = await startEncapi();
-    await encapi.seed(nodes(1100));
-    const { cert, key, pem } = await selfSigned();
-    const known = [...nodes(1101), { certname: 'retired.net', deactivated: '2026-01-01T00:00:00Z' }];
-    const tokens = [];
-    const url = await serveHttp(
-      puppetDbHandler(known, ({ headers }) => tokens.push(headers['x-authentication'])),
-      { ...pem, ca: pem.cert, requestCert: true },
-    );
-    const withToken = { cli: (...args) => cli(args, { env: { ...encapi.env, ENCAPI_PUPPETDB_TOKEN: 'rbac' } }) };
-    const flags = ['--puppetdb-url', url, '--puppetdb-ca', cert];
-    expect((await gate(withToken, ...flags)).verdict).toContain('PuppetDB cannot be read');
-    expect(await gate(withToken, ...flags, '--puppetdb-cert', cert, '--puppetdb-key', key)).toMatchObject({
-      hosts: 1101,
-      differences: ['web1100.example.net: not seeded'],
+  describe('over TLS', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      await encapi.seed(nodes(1100));
+      const { cert, key, pem } = await selfSigned();
+      const known = [...nodes(1101), { certname: 'retired.net', deactivated: '2026-01-01T00:00:00Z' }];
+      const tokens = [];
+      const url = await serveHttp(
+        puppetDbHandler(known, ({ headers }) => tokens.push(headers['x-authentication'])),
+        { ...pem, ca: pem.cert, requestCert: true },
+      );
+      const withToken = { cli: (...args) => cli(args, { env: { ...encapi.env, ENCAPI_PUPPETDB_TOKEN: 'rbac' } }) };
+      const flags = ['--puppetdb-url', url, '--puppetdb-ca', cert];
+      return { encapi, cert, key, known, tokens, withToken, flags };
     });
-    expect(tokens).toEqual(['rbac', 'rbac']);
 
-    const shifting = await serveHttp(puppetDbHandler(known, () => known.shift()));
-    expect((await gate(encapi, '--puppetdb-url', shifting)).verdict).toContain('changed while they were being read');
+    step('is closed without the client certificate', async ({ withToken, flags }) => {
+      expect((await gate(withToken, ...flags)).verdict).toContain('PuppetDB cannot be read');
+    });
+
+    step('reads every page, with the certificate and a token', async ({ cert, key, tokens, withToken, flags }) => {
+      expect(await gate(withToken, ...flags, '--puppetdb-cert', cert, '--puppetdb-key', key)).toMatchObject({
+        hosts: 1101,
+        differences: ['web1100.example.net: not seeded'],
+      });
+      expect(tokens).toEqual(['rbac', 'rbac']);
+    });
+
+    step('is closed if the hosts change between pages', async ({ encapi, known }) => {
+      const shifting = await serveHttp(puppetDbHandler(known, () => known.shift()));
+      expect((await gate(encapi, '--puppetdb-url', shifting)).verdict).toContain('changed while they were being read');
+    });
   });
 });
 
 describeWith(TOFU, 'the gate in a stack', () => {
-  test('fails tofu apply while a known host is unseeded, and does not block a destroy', async () => {
-    const encapi = await startEncapi();
-    const known = nodes(2);
-    const stack = await synthesized(encapi, inventory(nodes(1)), {
-      flags: ['--gate-puppetdb-url', await serveHttp(puppetDbHandler(known))],
+  describe('with PuppetDB', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      const known = nodes(2);
+      const stack = await synthesized(encapi, inventory(nodes(1)), {
+        flags: ['--gate-puppetdb-url', await serveHttp(puppetDbHandler(known))],
+      });
+      const closed = { code: 1, flat: expect.stringMatching(/not seeded web\d.example.net.*GATE CLOSED/) };
+      return { encapi, known, stack, closed };
     });
-    const closed = { code: 1, flat: expect.stringMatching(/not seeded web\d.example.net.*GATE CLOSED/) };
-    expect(await stack.tryApply()).toMatchObject(closed);
-    expect(await stack.tryApply()).toMatchObject(closed);
-    await stack.synth(inventory(nodes(2)));
-    await stack.apply();
-    await stack.expectEmptyPlan();
-    expect(await encapi.sql("select from audit.gate_results as result where result::text ~ 'gave up'")).toEqual([]);
-    known.push(node('web2.example.net'));
-    expect(await stack.tryApply()).toMatchObject(closed);
-    const destroyed = await stack.destroy({ ENCAPI_ALLOW_MASS_CHANGE: '1' });
-    expect(destroyed.code, destroyed.output).toBe(0);
+
+    step('fails every apply while a known host is unseeded', async ({ stack, closed }) => {
+      expect(await stack.tryApply()).toMatchObject(closed);
+      expect(await stack.tryApply()).toMatchObject(closed);
+    });
+
+    step('opens once the host is seeded', async ({ encapi, stack }) => {
+      await stack.synth(inventory(nodes(2)));
+      await stack.apply();
+      await stack.expectEmptyPlan();
+      expect(await encapi.sql("select from audit.gate_results as result where result::text ~ 'gave up'")).toEqual([]);
+    });
+
+    step('closes again when PuppetDB learns of another host', async ({ known, stack, closed }) => {
+      known.push(node('web2.example.net'));
+      expect(await stack.tryApply()).toMatchObject(closed);
+    });
+
+    step('does not block a destroy', async ({ stack }) => {
+      const destroyed = await stack.destroy({ ENCAPI_ALLOW_MASS_CHANGE: '1' });
+      expect(destroyed.code, destroyed.output).toBe(0);
+    });
   });
 
-  test('takes the kind of script, hosts to exclude and pinned waivers', async () => {
-    const encapi = await startEncapi();
-    const { url } = await serveCobbler({
-      'a.net': cobblerAnswer('{}', '{roles::web: {port: 81}}'),
-      lab: cobblerAnswer(),
+  describe('with Cobbler', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      const { url } = await serveCobbler({
+        'a.net': cobblerAnswer('{}', '{roles::web: {port: 81}}'),
+        lab: cobblerAnswer(),
+      });
+      const declared = inventory([node('a.net', { classes: { 'roles::web': { port: 81 } } })]);
+      const flags = ['--gate-cobbler-url', url, '--gate-cobbler-script', 'passthrough', '--gate-exclude', 'lab'];
+      return { encapi, declared, flags };
     });
-    const declared = inventory([node('a.net', { classes: { 'roles::web': { port: 81 } } })]);
-    const flags = ['--gate-cobbler-url', url, '--gate-cobbler-script', 'passthrough', '--gate-exclude', 'lab'];
-    const closed = await (await synthesized(encapi, declared, { flags })).tryApply();
-    expect(closed.flat).toMatch(/parameter `port` of class `roles::web` is missing.*GATE CLOSED: 1 of 1 host/);
-    const waivers = scratchFile('w.yaml', '- {class_parameter: "roles::web::port", from: 81, reason: unused}');
-    await (await synthesized(encapi, declared, { flags: [...flags, '--gate-waivers', waivers] })).apply();
+
+    step('takes the kind of script and the hosts to exclude', async ({ encapi, declared, flags }) => {
+      const closed = await (await synthesized(encapi, declared, { flags })).tryApply();
+      expect(closed.flat).toMatch(/parameter `port` of class `roles::web` is missing.*GATE CLOSED: 1 of 1 host/);
+    });
+
+    step('takes pinned waivers', async ({ encapi, declared, flags }) => {
+      const waivers = scratchFile('w.yaml', '- {class_parameter: "roles::web::port", from: 81, reason: unused}');
+      await (await synthesized(encapi, declared, { flags: [...flags, '--gate-waivers', waivers] })).apply();
+    });
   });
 
   test('takes the certificates of its sources from variables', async () => {
@@ -381,28 +491,46 @@ describeWith(TOFU, 'the gate in a stack', () => {
 });
 
 describeWith(['postgres'], 'the fallback', () => {
-  test("gives Cobbler's answer in either form, and never counts as seeded", async () => {
-    const { url } = await serveCobbler({
-      'old.net': cobblerAnswer('\n  ports: 80,443\n  f: 1.0', '{ntp: {a: 1}, base: {}}'),
-      'a.net': cobblerAnswer('{from: cobbler}'),
-      'classless.net': cobblerAnswer('{a: 1}', '{}'),
+  describe('with Cobbler behind it', () => {
+    const step = inSteps(async () => {
+      const { url } = await serveCobbler({
+        'old.net': cobblerAnswer('\n  ports: 80,443\n  f: 1.0', '{ntp: {a: 1}, base: {}}'),
+        'a.net': cobblerAnswer('{from: cobbler}'),
+        'classless.net': cobblerAnswer('{a: 1}', '{}'),
+      });
+      const encapi = await startEncapi({ ENCAPI_FALLBACK_URL: url });
+      await encapi.seed([node('a.net')]);
+      return { url, encapi };
     });
-    const encapi = await startEncapi({ ENCAPI_FALLBACK_URL: url });
-    await encapi.seed([node('a.net')]);
-    const values = 'environment: production\nparameters:\n';
-    expect((await encapi.get('/cblr/svc/op/puppet/hostname/old.net')).text).toBe(
-      `classes:\n  ntp: {"a": 1}\n  base: {}\n${values}  f: 1.0\n  ports: "80,443"\n`,
-    );
-    expect((await encapi.lookUp('old.net')).text).toMatch(
-      /^classes:\n {2}- ntp\n {2}- base\n.*enc_role: \["ntp", "base"\]\n$/s,
-    );
-    expect((await encapi.lookUp('a.net')).text).not.toContain('cobbler');
-    expect((await encapi.lookUp('nobody.net')).text).toBe('classes:\n  []\nparameters:\n  enc_role: []\n');
-    expect((await encapi.lookUp('classless.net')).text).toMatch(
-      /^classes:\n {2}\[\]\nenvironment: production\n.* a: 1/s,
-    );
-    await expect.poll(() => encapi.sql('select certname from audit.fallback_hosts')).toHaveLength(3);
-    expect((await gate(encapi, '--cobbler-url', url)).differences).toContain('old.net: not seeded');
+
+    step("gives Cobbler's answer in either form", async ({ encapi }) => {
+      const values = 'environment: production\nparameters:\n';
+      expect((await encapi.get('/cblr/svc/op/puppet/hostname/old.net')).text).toBe(
+        `classes:\n  ntp: {"a": 1}\n  base: {}\n${values}  f: 1.0\n  ports: "80,443"\n`,
+      );
+      expect((await encapi.lookUp('old.net')).text).toMatch(
+        /^classes:\n {2}- ntp\n {2}- base\n.*enc_role: \["ntp", "base"\]\n$/s,
+      );
+    });
+
+    step('leaves a seeded node to encapi', async ({ encapi }) => {
+      expect((await encapi.lookUp('a.net')).text).not.toContain('cobbler');
+    });
+
+    step('passes on an answer without classes', async ({ encapi }) => {
+      expect((await encapi.lookUp('nobody.net')).text).toBe('classes:\n  []\nparameters:\n  enc_role: []\n');
+      expect((await encapi.lookUp('classless.net')).text).toMatch(
+        /^classes:\n {2}\[\]\nenvironment: production\n.* a: 1/s,
+      );
+    });
+
+    step('records the hosts that needed it', async ({ encapi }) => {
+      await expect.poll(() => encapi.sql('select certname from audit.fallback_hosts')).toHaveLength(3);
+    });
+
+    step('never counts as seeded', async ({ url, encapi }) => {
+      expect((await gate(encapi, '--cobbler-url', url)).differences).toContain('old.net: not seeded');
+    });
   });
 
   test.each([

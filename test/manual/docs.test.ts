@@ -2,10 +2,11 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Ajv } from 'ajv';
 import { load } from 'js-yaml';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { buildProgram } from '../../cli/program.ts';
 import { EXAMPLE_INVENTORY, ROOT } from '../../scripts/project.ts';
 import { generatedDocs } from '../../scripts/reference.ts';
+import { inSteps } from '../support/lifetime.ts';
 
 const PAGES = [
   'README.md',
@@ -23,10 +24,19 @@ test('the generated docs are current (npm run docs)', async () => {
   for (const [path, text] of Object.entries(await generatedDocs())) expect(read(path)).toBe(text);
 });
 
-test('the published JSON Schema takes the example and refuses a slip', () => {
-  const validate = new Ajv({ allowUnionTypes: true }).compile(JSON.parse(read('docs/inventory.schema.json')));
-  expect(validate(load(readFileSync(EXAMPLE_INVENTORY, 'utf8')))).toBe(true);
-  expect(validate({ nodes: { a: { role: 'x', enviroment: 'y' } } })).toBe(false);
+describe('the published JSON Schema', () => {
+  const step = inSteps(() => {
+    const validate = new Ajv({ allowUnionTypes: true }).compile(JSON.parse(read('docs/inventory.schema.json')));
+    return { validate };
+  });
+
+  step('takes the example', ({ validate }) => {
+    expect(validate(load(readFileSync(EXAMPLE_INVENTORY, 'utf8')))).toBe(true);
+  });
+
+  step('refuses a misspelt field', ({ validate }) => {
+    expect(validate({ nodes: { a: { role: 'x', enviroment: 'y' } } })).toBe(false);
+  });
 });
 
 test('the manual names every setting of encapi-enc', () => {

@@ -59,7 +59,7 @@ async function startInBackground(command, folder, env) {
 }
 
 describeWith([...TOFU, PROVIDERS, 'curl', 'git', 'bash'], 'README.md', () => {
-  test('has commands that work in their order (npm test is skipped), and shows what they print', async () => {
+  test('has commands that print what it shows when they are typed in order (npm test is skipped)', async () => {
     const clone = await builtClone();
     // Without `npm start`, a command must fail rather than ask the default URL.
     const env = { ...usersVariables(), ENCAPI_URL: await deadUrl() };

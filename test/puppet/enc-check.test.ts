@@ -1,11 +1,12 @@
 import { readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { ENCAPI_ENC } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
 import { createDatabase } from '../support/database.ts';
 import { node, startEncapi, TOKEN } from '../support/encapi.ts';
 import { scratch, scratchFile } from '../support/files.ts';
+import { inSteps, setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { proxyTo } from '../support/proxy.ts';
 import { deadUrl, serveNotFound } from '../support/stand-ins.ts';
@@ -30,43 +31,51 @@ async function seeded(env) {
 }
 
 describeWith(['postgres', 'puppet', 'curl'], 'encapi-enc --check', () => {
-  test('shows each setting with its origin, prints no secret, and leaves no trace', async () => {
-    const encapi = await seeded({ ENCAPI_REQUIRE_READ_TOKEN: 'true' });
-    const cache = scratch();
-    const file = scratchFile('enc.conf', `ENCAPI_URL=${encapi.url}\nENCAPI_TIMEOUT=3\nENCAPI_TOKEN=${TOKEN}\n`);
-    const result = await check({ ENCAPI_CONFIG: file, ENCAPI_TIMEOUT: '20', ENCAPI_CACHE_DIR: `${cache}/new` });
-    expect(result.lines).toEqual([
-      `setting ENCAPI_URL=${encapi.url} (from ${file})`,
-      'setting ENCAPI_TIMEOUT=20 (from the environment)',
-      'setting ENCAPI_CLASS_PARAMS=false (the default)',
-      `setting ENCAPI_TOKEN=(not shown) (from ${file})`,
-      `setting ENCAPI_CACHE_DIR=${cache}/new (from the environment)`,
-      'setting ENCAPI_CACHE_MAX_AGE=86400 (the default)',
-      `ok      ${encapi.host} answers, in N ms`,
-      'ok      CONF points here',
-    ]);
-    expect([result.code, readdirSync(cache)]).toEqual([0, []]);
-    await encapi.stop();
-    expect(await encapi.sql('select from audit.unknown_hosts')).toEqual([]);
+  const working = setUpOnce(() => seeded());
+
+  describe('of a working compiler', () => {
+    const step = inSteps(async () => {
+      const encapi = await seeded({ ENCAPI_REQUIRE_READ_TOKEN: 'true' });
+      const cache = scratch();
+      const file = scratchFile('enc.conf', `ENCAPI_URL=${encapi.url}\nENCAPI_TIMEOUT=3\nENCAPI_TOKEN=${TOKEN}\n`);
+      const result = await check({ ENCAPI_CONFIG: file, ENCAPI_TIMEOUT: '20', ENCAPI_CACHE_DIR: `${cache}/new` });
+      return { encapi, cache, file, result };
+    });
+
+    step('shows each setting with its origin, except for a secret', ({ encapi, cache, file, result }) => {
+      expect(result.lines).toEqual([
+        `setting ENCAPI_URL=${encapi.url} (from ${file})`,
+        'setting ENCAPI_TIMEOUT=20 (from the environment)',
+        'setting ENCAPI_CLASS_PARAMS=false (the default)',
+        `setting ENCAPI_TOKEN=(not shown) (from ${file})`,
+        `setting ENCAPI_CACHE_DIR=${cache}/new (from the environment)`,
+        'setting ENCAPI_CACHE_MAX_AGE=86400 (the default)',
+        `ok      ${encapi.host} answers, in N ms`,
+        'ok      CONF points here',
+      ]);
+    });
+
+    step('leaves no trace', async ({ encapi, cache, result }) => {
+      expect([result.code, readdirSync(cache)]).toEqual([0, []]);
+      await encapi.stop();
+      expect(await encapi.sql('select from audit.unknown_hosts')).toEqual([]);
+    });
   });
 
-  test('tries every server, and names what is wrong with each', async () => {
-    const [good, closed, empty] = [
-      await seeded(),
-      await seeded({ ENCAPI_REQUIRE_READ_TOKEN: 'true' }),
-      await startEncapi(),
-    ];
+  test('names what is wrong with each of its servers', async () => {
+    const closed = await seeded({ ENCAPI_REQUIRE_READ_TOKEN: 'true' });
+    const empty = await startEncapi();
     const proxy = await proxyTo(await createDatabase());
     const cutOff = await seeded({ DATABASE_URL: proxy.url });
     proxy.cut();
     const dead = (await deadUrl()).replace('//', '//user:hunter2@');
-    const urls = [dead, good.url, closed.url, await serveNotFound('nginx'), empty.url, cutOff.url];
+    const urls = [dead, working.url, closed.url, await serveNotFound('nginx'), empty.url, cutOff.url];
     const { code, lines, failed } = await check({
       ENCAPI_URL: urls.join(', '),
       ENCAPI_CACHE_DIR: `${ENCAPI_ENC}/cache`,
     });
     expect(code).toBe(1);
-    expect(lines).toContain(`ok      ${good.host} answers, in N ms`);
+    expect(lines).toContain(`ok      ${working.host} answers, in N ms`);
     expect(lines.join()).not.toContain('hunter2');
     expect(failed).toEqual(
       [
@@ -90,17 +99,21 @@ describeWith(['postgres', 'puppet', 'curl'], 'encapi-enc --check', () => {
   ])('reads a puppet.conf with %s as Puppet does', async (_, text, expected) => {
     const folder = scratch({ 'puppet.conf': text });
     symlinkSync(ENCAPI_ENC, join(folder, 'link'));
-    const { code, lines } = await check((await seeded()).env, join(folder, 'puppet.conf'));
+    const { code, lines } = await check(working.env, join(folder, 'puppet.conf'));
     expect([code, lines.at(-1)]).toEqual([
       expected,
       expect.stringContaining(expected ? 'not point here' : 'points here'),
     ]);
   });
 
-  test('says that puppet.conf is missing, or signs every request', async () => {
-    const { env } = await seeded();
-    expect((await check(env, '/absent/puppet.conf')).failed).toEqual([expect.stringContaining('cannot read CONF')]);
-    const { lines } = await check(env, scratchFile('puppet.conf', `${POINTS_HERE}autosign = true\n`));
+  test('says that puppet.conf is missing', async () => {
+    expect((await check(working.env, '/absent/puppet.conf')).failed).toEqual([
+      expect.stringContaining('cannot read CONF'),
+    ]);
+  });
+
+  test('says that puppet.conf signs every request', async () => {
+    const { lines } = await check(working.env, scratchFile('puppet.conf', `${POINTS_HERE}autosign = true\n`));
     expect(lines.at(-1)).toContain('signs every request');
   });
 });

@@ -1,10 +1,11 @@
 import { chmodSync, copyFileSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { ENCAPI_ENC } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
 import { node, startEncapi, TOKEN } from '../support/encapi.ts';
 import { scratch, scratchFile } from '../support/files.ts';
+import { inSteps } from '../support/lifetime.ts';
 import { describeWith, which } from '../support/programs.ts';
 import { deadUrl, FOREIGN_404_BODIES, serveHttp, serveNotFound } from '../support/stand-ins.ts';
 
@@ -35,18 +36,32 @@ function recordingCurl() {
 }
 
 describeWith(['postgres', 'curl'], 'encapi-enc', () => {
-  test('prints the final form unchanged, or the map on request', async () => {
-    const encapi = await startEncapi();
-    await encapi.seed([
-      node('a.example.net', { params: { text: '100% \\n é $(id) `id` *' }, classes: { ntp: { a: 1 } } }),
-    ]);
-    expect(await encapi.enc('a.example.net')).toMatchObject({
-      code: 0,
-      stderr: '',
-      stdout: (await encapi.lookUp('a.example.net')).text,
+  describe('with a server', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      await encapi.seed([
+        node('a.example.net', { params: { text: '100% \\n é $(id) `id` *' }, classes: { ntp: { a: 1 } } }),
+      ]);
+      return { encapi };
     });
-    expect((await encapi.enc('a.example.net', { ENCAPI_CLASS_PARAMS: 'true' })).stdout).toContain('  ntp: {"a": 1}\n');
-    expectFailure(await encapi.enc('b.example.net'), 'b.example.net is not known to encapi (HTTP 404)');
+
+    step('prints the final form unchanged', async ({ encapi }) => {
+      expect(await encapi.enc('a.example.net')).toMatchObject({
+        code: 0,
+        stderr: '',
+        stdout: (await encapi.lookUp('a.example.net')).text,
+      });
+    });
+
+    step('prints the map on request', async ({ encapi }) => {
+      expect((await encapi.enc('a.example.net', { ENCAPI_CLASS_PARAMS: 'true' })).stdout).toContain(
+        '  ntp: {"a": 1}\n',
+      );
+    });
+
+    step('fails for an unknown host', async ({ encapi }) => {
+      expectFailure(await encapi.enc('b.example.net'), 'b.example.net is not known to encapi (HTTP 404)');
+    });
   });
 
   test.each([
@@ -98,12 +113,21 @@ describeWith(['postgres', 'curl'], 'encapi-enc', () => {
     expect(ran()).toBe(false);
   });
 
-  test('asks the cluster service by default, and keeps the token out of its arguments', async () => {
-    const { PATH, read } = recordingCurl();
-    await enc({ PATH, ENCAPI_TOKEN_FILE: scratchFile('token', 'the-secret') });
-    expect(read('args')).toContain('\nhttp://encapi.encapi.svc.cluster.local/api/v1/nodes/a.example.net/enc\n');
-    expect(read('args')).not.toContain('the-secret');
-    expect(read('input')).toContain('Authorization: Bearer the-secret\n');
+  describe('with only a token file', () => {
+    const step = inSteps(async () => {
+      const { PATH, read } = recordingCurl();
+      await enc({ PATH, ENCAPI_TOKEN_FILE: scratchFile('token', 'the-secret') });
+      return { read };
+    });
+
+    step('asks the cluster service', ({ read }) => {
+      expect(read('args')).toContain('\nhttp://encapi.encapi.svc.cluster.local/api/v1/nodes/a.example.net/enc\n');
+    });
+
+    step("keeps the token out of curl's arguments", ({ read }) => {
+      expect(read('args')).not.toContain('the-secret');
+      expect(read('input')).toContain('Authorization: Bearer the-secret\n');
+    });
   });
 
   test('shares one deadline among its servers', async () => {
@@ -117,17 +141,26 @@ describeWith(['postgres', 'curl'], 'encapi-enc', () => {
     ]);
   });
 
-  test('moves on from a dead and a stalled server, but not from a 404 of the Go encapi', async () => {
-    const good = await serveHttp((_, response) => response.end(DOCUMENT));
-    const result = await enc({
-      ENCAPI_URL: `${await deadUrl()}, ${await serveHttp(stall)} ${good}/`,
-      ENCAPI_TIMEOUT: '4',
+  describe('with several servers', () => {
+    const step = inSteps(async () => {
+      const good = await serveHttp((_, response) => response.end(DOCUMENT));
+      return { good };
     });
-    expect(result).toMatchObject({ code: 0, stdout: DOCUMENT });
-    expectFailure(
-      await enc({ ENCAPI_URL: `${await serveNotFound('{"error":"not found"}\n')},${good}` }),
-      'is not known to encapi (HTTP 404)',
-    );
+
+    step('moves on from a dead and a stalled one', async ({ good }) => {
+      const result = await enc({
+        ENCAPI_URL: `${await deadUrl()}, ${await serveHttp(stall)} ${good}/`,
+        ENCAPI_TIMEOUT: '4',
+      });
+      expect(result).toMatchObject({ code: 0, stdout: DOCUMENT });
+    });
+
+    step('stops at a 404 of the Go encapi', async ({ good }) => {
+      expectFailure(
+        await enc({ ENCAPI_URL: `${await serveNotFound('{"error":"not found"}\n')},${good}` }),
+        'is not known to encapi (HTTP 404)',
+      );
+    });
   });
 
   test('reads its settings from a file, below the environment', async () => {
@@ -138,35 +171,53 @@ describeWith(['postgres', 'curl'], 'encapi-enc', () => {
     expectFailure(await enc({ ENCAPI_CONFIG, ENCAPI_TOKEN: 'wrong' }), 'HTTP 401');
   });
 
-  test('uses its cache only when no server can answer, and a 404 drops the entry', async () => {
-    const ENCAPI_CACHE_DIR = join(scratch(), 'cache');
-    const entry = join(ENCAPI_CACHE_DIR, 'a.example.net.yaml');
-    const first = await startEncapi();
-    await first.seed([node('a.example.net')]);
-    const { stdout } = await first.enc('a.example.net', { ENCAPI_CACHE_DIR });
-    expect([ENCAPI_CACHE_DIR, entry].map((path) => statSync(path).mode & 0o777)).toEqual([0o700, 0o600]);
-    await first.stop();
+  describe('with a cache', () => {
+    const step = inSteps(async () => {
+      const ENCAPI_CACHE_DIR = join(scratch(), 'cache');
+      const entry = join(ENCAPI_CACHE_DIR, 'a.example.net.yaml');
+      const first = await startEncapi();
+      await first.seed([node('a.example.net')]);
+      const { stdout } = await first.enc('a.example.net', { ENCAPI_CACHE_DIR });
+      return { ENCAPI_CACHE_DIR, entry, first, stdout };
+    });
 
-    const offline = (env) => first.enc('a.example.net', { ENCAPI_CACHE_DIR, ...env });
-    const cached = await offline();
-    expect(cached.code).toBe(0);
-    expect(cached.stdout.replace(/# encapi-enc: cached answer, \d+ seconds old\n$/, '<age>')).toBe(`${stdout}<age>`);
-    expectFailure(await offline({ ENCAPI_CLASS_PARAMS: 'true' }), 'cannot classify');
-    expectFailure(await offline({ ENCAPI_PROBE: '1' }), 'cannot classify');
-    expectFailure(
-      await offline({ ENCAPI_URL: await serveHttp((_, response) => response.writeHead(401).end()) }),
-      'HTTP 401',
-    );
-    writeFileSync(
-      entry,
-      readFileSync(entry, 'utf8').replace(/\d+/, (time) => time - 100),
-    );
-    expectFailure(await offline({ ENCAPI_CACHE_MAX_AGE: '60' }), 'past the limit of 60');
+    step('keeps it from other users', ({ ENCAPI_CACHE_DIR, entry }) => {
+      expect([ENCAPI_CACHE_DIR, entry].map((path) => statSync(path).mode & 0o777)).toEqual([0o700, 0o600]);
+    });
 
-    const second = await startEncapi({ DATABASE_URL: first.databaseUrl });
-    await second.client.nodes.delete('a.example.net');
-    expectFailure(await second.enc('a.example.net', { ENCAPI_CACHE_DIR }), 'HTTP 404');
-    expect(readdirSync(ENCAPI_CACHE_DIR)).toEqual([]);
+    step('answers from it when no server can', async ({ ENCAPI_CACHE_DIR, first, stdout }) => {
+      await first.stop();
+
+      const offline = (env) => first.enc('a.example.net', { ENCAPI_CACHE_DIR, ...env });
+      const cached = await offline();
+      expect(cached.code).toBe(0);
+      expect(cached.stdout.replace(/# encapi-enc: cached answer, \d+ seconds old\n$/, '<age>')).toBe(`${stdout}<age>`);
+      return { offline };
+    });
+
+    step('does not use it for another form, a probe or a refused token', async ({ offline }) => {
+      expectFailure(await offline({ ENCAPI_CLASS_PARAMS: 'true' }), 'cannot classify');
+      expectFailure(await offline({ ENCAPI_PROBE: '1' }), 'cannot classify');
+      expectFailure(
+        await offline({ ENCAPI_URL: await serveHttp((_, response) => response.writeHead(401).end()) }),
+        'HTTP 401',
+      );
+    });
+
+    step('does not use an entry that is too old', async ({ entry, offline }) => {
+      writeFileSync(
+        entry,
+        readFileSync(entry, 'utf8').replace(/\d+/, (time) => time - 100),
+      );
+      expectFailure(await offline({ ENCAPI_CACHE_MAX_AGE: '60' }), 'past the limit of 60');
+    });
+
+    step('drops the entry after a 404', async ({ ENCAPI_CACHE_DIR, first }) => {
+      const second = await startEncapi({ DATABASE_URL: first.databaseUrl });
+      await second.client.nodes.delete('a.example.net');
+      expectFailure(await second.enc('a.example.net', { ENCAPI_CACHE_DIR }), 'HTTP 404');
+      expect(readdirSync(ENCAPI_CACHE_DIR)).toEqual([]);
+    });
   });
 
   test("takes a 404 that is not encapi's for an outage", async () => {
@@ -222,7 +273,7 @@ describeWith(['curl'], 'the cache of encapi-enc', () => {
     expectFailure(await enc(offline, 'b.net'), 'cannot classify');
   });
 
-  test('still serves an entry of the first release, which names no node', async () => {
+  test('still serves an old entry, which names no node', async () => {
     const ENCAPI_CACHE_DIR = scratch({ 'a.net.yaml': `# ${Math.floor(Date.now() / 1000)} list\n${DOCUMENT}` });
     expect((await enc({ ENCAPI_CACHE_DIR, ENCAPI_URL: await deadUrl() }, 'a.net')).stdout).toContain(DOCUMENT);
   });

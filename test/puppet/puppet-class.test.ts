@@ -1,11 +1,12 @@
 import { chmodSync, existsSync, readFileSync, statSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
 import { node, startEncapi, TOKEN } from '../support/encapi.ts';
 import { scratch } from '../support/files.ts';
+import { inSteps } from '../support/lifetime.ts';
 import { describeWith, succeed } from '../support/programs.ts';
 import { applyManifest, moduleFiles } from '../support/puppet.ts';
 import { deadUrl } from '../support/stand-ins.ts';
@@ -45,48 +46,75 @@ function expectCode(result, code) {
 }
 
 describeWith(['postgres', 'puppet', 'curl'], 'the class encapi', () => {
-  test('installs a working encapi-enc, leaves puppet.conf alone, and changes nothing the second time', async () => {
-    const encapi = await seeded({ ENCAPI_REQUIRE_READ_TOKEN: 'true' });
-    const host = compiler();
-    const cache_dir = `${host.root}/it's $(a) \\cache`;
-    const settings = { url: [await deadUrl(), encapi.url], token: TOKEN, class_params: true, cache_dir };
-    const more = `file { '${host.root}/opt': ensure => directory }`;
-    const output = expectCode(await host.apply(settings, { more, args: ['--show_diff'] }), 2);
-    expect(output).not.toContain(TOKEN);
-    expect(output).not.toContain('Warning');
-    expect(readFileSync(`${host.bin_dir}/encapi-enc`, 'utf8')).toBe(readFileSync(ENCAPI_ENC, 'utf8'));
-    expect(statSync(host.config_file).mode & 0o777).toBe(0o640);
-    expect([existsSync(`${host.bin_dir}/encapi-autosign`), host.conf()]).toEqual([false, OLD_CONF]);
-    expect((await host.enc(COMPILER)).stdout).toContain('ntp: {"server": "a"}');
-    expect(existsSync(`${cache_dir}/${COMPILER}.yaml`)).toBe(true);
-    expectCode(await host.apply(settings, { more }), 0);
+  describe('on a new compiler', () => {
+    const step = inSteps(async () => {
+      const encapi = await seeded({ ENCAPI_REQUIRE_READ_TOKEN: 'true' });
+      const host = compiler();
+      const cache_dir = `${host.root}/it's $(a) \\cache`;
+      const settings = { url: [await deadUrl(), encapi.url], token: TOKEN, class_params: true, cache_dir };
+      const more = `file { '${host.root}/opt': ensure => directory }`;
+      const output = expectCode(await host.apply(settings, { more, args: ['--show_diff'] }), 2);
+      return { host, cache_dir, settings, more, output };
+    });
 
-    expectCode(await host.apply({ ...settings, autosign: true }), 2);
-    expect([statSync(`${host.bin_dir}/encapi-autosign`).mode & 0o777, host.conf()]).toEqual([0o755, OLD_CONF]);
+    step('prints neither the token nor a warning', ({ output }) => {
+      expect(output).not.toContain(TOKEN);
+      expect(output).not.toContain('Warning');
+    });
+
+    step('installs a working encapi-enc, and nothing else', async ({ host, cache_dir }) => {
+      expect(readFileSync(`${host.bin_dir}/encapi-enc`, 'utf8')).toBe(readFileSync(ENCAPI_ENC, 'utf8'));
+      expect(statSync(host.config_file).mode & 0o777).toBe(0o640);
+      expect([existsSync(`${host.bin_dir}/encapi-autosign`), host.conf()]).toEqual([false, OLD_CONF]);
+      expect((await host.enc(COMPILER)).stdout).toContain('ntp: {"server": "a"}');
+      expect(existsSync(`${cache_dir}/${COMPILER}.yaml`)).toBe(true);
+    });
+
+    step('changes nothing the second time', async ({ host, settings, more }) => {
+      expectCode(await host.apply(settings, { more }), 0);
+    });
+
+    step('installs encapi-autosign on request', async ({ host, settings }) => {
+      expectCode(await host.apply({ ...settings, autosign: true }), 2);
+      expect([statSync(`${host.bin_dir}/encapi-autosign`).mode & 0o777, host.conf()]).toEqual([0o755, OLD_CONF]);
+    });
   });
 
-  test('repoints when asked, and restarts the server just then', async () => {
-    const encapi = await seeded();
-    const host = compiler();
-    const restarts = `${host.root}/restarts`;
-    const more = `service { 'puppetserver': provider => base, status => '/bin/true', restart => 'echo >> ${restarts}' }`;
-    const settings = { url: encapi.url, repoint: true, repoint_autosign: true, service: 'puppetserver' };
-    expectCode(await host.apply(settings, { more, args: ['--noop'] }), 0);
-    expect(host.conf()).toBe(OLD_CONF);
+  describe('asked to repoint', () => {
+    const step = inSteps(async () => {
+      const encapi = await seeded();
+      const host = compiler();
+      const restarts = `${host.root}/restarts`;
+      const more = `service { 'puppetserver': provider => base, status => '/bin/true', restart => 'echo >> ${restarts}' }`;
+      const settings = { url: encapi.url, repoint: true, repoint_autosign: true, service: 'puppetserver' };
+      return { host, restarts, more, settings };
+    });
 
-    expectCode(await host.apply(settings, { more }), 2);
-    expectCode(await host.enc('--check', host.puppet_conf), 0);
-    expect(host.conf()).toContain(`autosign = ${host.bin_dir}/encapi-autosign`);
-    expect(host.conf()).toContain('# Until the cutover');
-    expectCode(await host.apply(settings, { more }), 0);
-    expectCode(await host.apply({ ...settings, timeout: 5 }, { more }), 2);
-    expect(readFileSync(restarts, 'utf8')).toBe('\n');
+    step('changes nothing with --noop', async ({ host, more, settings }) => {
+      expectCode(await host.apply(settings, { more, args: ['--noop'] }), 0);
+      expect(host.conf()).toBe(OLD_CONF);
+    });
 
-    // Settings that do not work would leave the compiler unable to compile its own repair.
-    expect(expectCode(await host.apply({ ...settings, url: await deadUrl() }, { more }), 6)).toContain(
-      'cannot classify',
-    );
-    expectCode(await host.enc(COMPILER), 0);
+    step('points puppet.conf at encapi', async ({ host, more, settings }) => {
+      expectCode(await host.apply(settings, { more }), 2);
+      expectCode(await host.enc('--check', host.puppet_conf), 0);
+      expect(host.conf()).toContain(`autosign = ${host.bin_dir}/encapi-autosign`);
+      expect(host.conf()).toContain('# Until the cutover');
+    });
+
+    step('restarts the server only for that', async ({ host, restarts, more, settings }) => {
+      expectCode(await host.apply(settings, { more }), 0);
+      expectCode(await host.apply({ ...settings, timeout: 5 }, { more }), 2);
+      expect(readFileSync(restarts, 'utf8')).toBe('\n');
+    });
+
+    step('keeps working settings rather than install broken ones', async ({ host, more, settings }) => {
+      // Settings that do not work would leave the compiler unable to compile its own repair.
+      expect(expectCode(await host.apply({ ...settings, url: await deadUrl() }, { more }), 6)).toContain(
+        'cannot classify',
+      );
+      expectCode(await host.enc(COMPILER), 0);
+    });
   });
 
   test('does not repoint to a server that does not know the compiler', async () => {
@@ -112,26 +140,35 @@ describeWith(['postgres', 'puppet', 'curl'], 'the class encapi', () => {
 });
 
 describeWith(['postgres', 'puppet', 'curl', 'r10k', 'git'], 'a Puppetfile', () => {
-  test('installs the module from the repository, and its class and functions work', async () => {
-    const repository = scratch();
-    await succeed('cp', ['-RP', 'puppet', 'lib', 'manifests', 'metadata.json', repository], { cwd: ROOT });
-    const git = (...args) =>
-      succeed('git', ['-c', 'user.name=a', '-c', 'user.email=a@example.net', ...args], { cwd: repository });
-    await git('init', '--initial-branch=main');
-    await git('add', '.');
-    await git('commit', '--message=module');
-    const control = scratch({ Puppetfile: `mod 'encapi', git: 'file://${repository}', ref: 'main'\n` });
-    await succeed('r10k', ['puppetfile', 'install'], { cwd: control, env: { HOME: control } });
+  describe('that names the repository', () => {
+    const step = inSteps(async () => {
+      const repository = scratch();
+      await succeed('cp', ['-RP', 'puppet', 'lib', 'manifests', 'metadata.json', repository], { cwd: ROOT });
+      const git = (...args) =>
+        succeed('git', ['-c', 'user.name=a', '-c', 'user.email=a@example.net', ...args], { cwd: repository });
+      await git('init', '--initial-branch=main');
+      await git('add', '.');
+      await git('commit', '--message=module');
+      const control = scratch({ Puppetfile: `mod 'encapi', git: 'file://${repository}', ref: 'main'\n` });
+      await succeed('r10k', ['puppetfile', 'install'], { cwd: control, env: { HOME: control } });
 
-    const encapi = await seeded();
-    const host = compiler();
-    const args = [`--basemodulepath=${control}/modules`];
-    expectCode(await host.apply({ url: encapi.url }, { files: {}, args }), 2);
-    expectCode(await host.enc(COMPILER), 0);
-    const env = { ENCAPI_CONFIG: host.config_file };
-    expect(expectCode(await applyManifest("notice(encapi::members('roles::web'))", {}, { args, env }), 0)).toContain(
-      `[${COMPILER}]`,
-    );
+      const encapi = await seeded();
+      const host = compiler();
+      const args = [`--basemodulepath=${control}/modules`];
+      return { encapi, host, args };
+    });
+
+    step('installs a class that works', async ({ encapi, host, args }) => {
+      expectCode(await host.apply({ url: encapi.url }, { files: {}, args }), 2);
+      expectCode(await host.enc(COMPILER), 0);
+    });
+
+    step('installs functions that work', async ({ host, args }) => {
+      const env = { ENCAPI_CONFIG: host.config_file };
+      expect(expectCode(await applyManifest("notice(encapi::members('roles::web'))", {}, { args, env }), 0)).toContain(
+        `[${COMPILER}]`,
+      );
+    });
   });
 });
 
