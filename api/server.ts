@@ -38,7 +38,7 @@ async function reportNonconforming({ db }: ServerServices, chores: Chores, log: 
   if (problems.length === 0) return;
   const listed = problems.slice(0, LOGGED_PROBLEMS).map(formatProblem);
   log.warn(
-    { count: problems.length, faults: listed },
+    { count: problems.length, problems: listed },
     'rows that a write would refuse are served as they are; see: encapi validate --stored',
   );
 }

@@ -5,35 +5,19 @@ import { TerraformElement, TerraformResource } from './toolkit.ts';
 
 /** A `null_resource`. The provider's own bindings pin one exact version of it, and of the toolkit. */
 export class NullResource extends TerraformResource {
-  private given: Record<string, string> | undefined;
+  private readonly triggers: Record<string, string>;
 
-  constructor(scope: Construct, id: string, triggers?: Record<string, string>) {
+  constructor(scope: Construct, id: string, triggers: Record<string, string>) {
     super(scope, id, { terraformResourceType: 'null_resource' });
-    this.given = triggers;
+    this.triggers = triggers;
   }
 
   get id(): string {
     return this.getStringAttribute('id');
   }
 
-  get triggers(): Record<string, string> {
-    return this.getStringMapAttribute('triggers');
-  }
-
-  set triggers(triggers: Record<string, string>) {
-    this.given = triggers;
-  }
-
-  get triggersInput(): Record<string, string> | undefined {
-    return this.given;
-  }
-
-  resetTriggers(): void {
-    this.given = undefined;
-  }
-
   protected override synthesizeAttributes(): Record<string, unknown> {
-    return { triggers: this.given };
+    return { triggers: this.triggers };
   }
 }
 

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { EncapiClient } from '../client/client.ts';
-import { optionsFromEnv } from '../client/transport.ts';
+import { allowsMassChange, optionsFromEnv } from '../client/transport.ts';
 import { messageOf } from '../core/errors/message.ts';
 import { DEFAULT_STACK } from '../core/model/records.ts';
 import { quote } from '../core/text/display.ts';
@@ -21,6 +21,15 @@ export interface WriteFlags extends JsonFlag {
   gitCommit?: string;
 }
 
+export interface PlanFlags extends WriteFlags {
+  dryRun?: boolean;
+  allowMassChange?: boolean;
+}
+
+export function releasesBrake({ allowMassChange }: PlanFlags): boolean {
+  return allowMassChange || allowsMassChange(process.env);
+}
+
 export function clientFor({ message, gitCommit }: WriteFlags = {}): EncapiClient {
   const options = optionsFromEnv(process.env);
   return new EncapiClient({
@@ -39,12 +48,14 @@ export function define(parent: Command, usage: string, description: string, ...e
     : command;
 }
 
-export function withJsonOption(command: Command): Command {
-  return command.option('--json', 'print JSON');
+/** A subcommand that can print JSON. */
+export function defineRead(...definition: Parameters<typeof define>): Command {
+  return define(...definition).option('--json', 'print JSON');
 }
 
-export function withWriteOptions(command: Command): Command {
-  return withJsonOption(command)
+/** A subcommand that writes, and so takes `WriteFlags`. */
+export function defineWrite(...definition: Parameters<typeof define>): Command {
+  return defineRead(...definition)
     .option('-m, --message <text>', 'the reason, for the history')
     .option('--git-commit <sha>', 'the commit, for the history');
 }

@@ -18,6 +18,8 @@ const LARGE_BODIES_AT_ONCE = 2;
 const WAITING_PER_CALLER = 64;
 const STALLED_CLIENT_MS = 60_000;
 
+type Meter = (request: FastifyRequest, reply: FastifyReply, body: Readable) => Promise<Readable>;
+
 /** Resolves when the request has a place in the lane, which it keeps until its reply has ended. */
 function admit(lane: Lane, request: FastifyRequest, reply: FastifyReply): Promise<void> {
   return new Promise((resolve, reject) => {
@@ -30,14 +32,10 @@ function admit(lane: Lane, request: FastifyRequest, reply: FastifyReply): Promis
 }
 
 /**
- * A `preParsing` hook for a route that takes a desired set. It refuses one past the limits without keeping it,
+ * The options of a route that takes a desired set, or a body as large. It refuses one past the limits without keeping it,
  * and reads only a few large ones into memory at a time.
  */
-export function meterDesiredSets(): (
-  request: FastifyRequest,
-  reply: FastifyReply,
-  body: Readable,
-) => Promise<Readable> {
+export function takingDesiredSets(bodyLimit: number = LIMITS.stackBodyBytes): { bodyLimit: number; preParsing: Meter } {
   const lane = new Lane(LARGE_BODIES_AT_ONCE, WAITING_PER_CALLER);
   async function* metered(request: FastifyRequest, reply: FastifyReply, body: Readable): AsyncGenerator<Buffer> {
     const meter = new DesiredSetMeter(mostValuesInStack());
@@ -56,8 +54,9 @@ export function meterDesiredSets(): (
     if (excess) throw new EncapiError('too_large', excess);
   }
   // Fastify stops listening once a body is past its limit in bytes, and an error with no listener ends the process.
-  return async (request, reply, body) =>
+  const preParsing: Meter = async (request, reply, body) =>
     Readable.from(metered(request, reply, body), { objectMode: false }).on('error', () => {});
+  return { bodyLimit, preParsing };
 }
 
 /** All long replies together send one chunk in each turn of the event loop, so that lookups wait for one at most. */

@@ -1,14 +1,11 @@
+import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import type { TypeBoxTypeProvider } from '@fastify/type-provider-typebox';
-import type {
-  FastifyBaseLogger,
-  FastifyInstance,
-  RawReplyDefaultExpression,
-  RawRequestDefaultExpression,
-  RawServerDefault,
-} from 'fastify';
+import type { FastifyBaseLogger, FastifyContextConfig, FastifyInstance, RouteShorthandOptions } from 'fastify';
+import { type TSchema, Type } from 'typebox';
+import { NoContent } from '../../core/schemas/parts.ts';
 import type { Access, Caller } from '../access/permissions.ts';
 
-// What a route can declare in its `config`. route-hooks.ts acts on it.
+// What a route declares. route-hooks.ts acts on its `config`.
 
 declare module 'fastify' {
   interface FastifyContextConfig {
@@ -33,10 +30,36 @@ declare module 'fastify' {
   }
 }
 
-export type App = FastifyInstance<
-  RawServerDefault,
-  RawRequestDefaultExpression,
-  RawReplyDefaultExpression,
-  FastifyBaseLogger,
-  TypeBoxTypeProvider
->;
+export type App = FastifyInstance<Server, IncomingMessage, ServerResponse, FastifyBaseLogger, TypeBoxTypeProvider>;
+
+type RequestPart = 'params' | 'querystring' | 'body';
+type Details = FastifyContextConfig &
+  Pick<RouteShorthandOptions, 'bodyLimit' | 'preParsing'> &
+  Partial<Record<RequestPart, TSchema> & { description: string; consumes: string[] }>;
+type Options<Given, Reply> = {
+  schema: Pick<Given, keyof Given & RequestPart> & { response: Record<200 | 204, Reply> };
+};
+type Route<Shared> = <Reply, Own extends Details = object>(
+  access: Access,
+  summary: string,
+  reply: Reply,
+  details?: Own,
+) => Options<Shared & Own, Reply>;
+
+/** Gives the function that makes Fastify's options for each route with this tag. All of them have the `shared` details. */
+export function routesTagged<Shared extends Details = object>(tag: string, shared?: Shared): Route<Shared> {
+  return (access, summary, reply, details) => {
+    const { bodyLimit, preParsing, params, querystring, body, description, consumes, ...config } = {
+      ...shared,
+      ...details,
+    };
+    const response = { [reply === NoContent ? 204 : 200]: reply };
+    const parts = Object.entries({ description, consumes, params, querystring, body }).filter(([, part]) => part);
+    const schema = { tags: [tag], summary, ...Object.fromEntries(parts), response };
+    return { bodyLimit, preParsing, config: { ...config, access }, schema } as never;
+  };
+}
+
+export function textReply(description: string, contentType = 'text/plain'): object {
+  return { description, content: { [contentType]: { schema: Type.String() } } };
+}

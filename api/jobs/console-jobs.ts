@@ -12,24 +12,18 @@ import { type FoundNode, searchNodes } from '../usecases/node-search.ts';
 
 // The jobs behind pages of the console. Each result is one page long.
 
-type Context = { db: Db };
-
 export const CONSOLE_JOBS = {
   searchNodes: (
-    { db }: Context,
+    db: Db,
     { filter, slice }: { filter: ListingFilter & GetsFilter; slice: Slice },
   ): Promise<Excerpt<FoundNode>> => readTransaction(db, (tx) => searchNodes(tx, filter, slice)),
 
-  nearHosts: async ({ db }: Context, { host }: { host: string }): Promise<string[]> =>
-    nearHosts(host, await allCertnames(db)),
+  nearHosts: async (db: Db, { host }: { host: string }): Promise<string[]> => nearHosts(host, await allCertnames(db)),
 
-  hostHistory: ({ db }: Context, { certname, slice }: { certname: string; slice: Slice }): Promise<HostHistory> =>
+  hostHistory: (db: Db, { certname, slice }: { certname: string; slice: Slice }): Promise<HostHistory> =>
     readTransaction(db, (tx) => hostHistory(tx, certname, slice)),
 
-  async changesPage(
-    { db }: Context,
-    { search, slice }: { search: ChangeSearch; slice: Slice },
-  ): Promise<Excerpt<HistoryEntry>> {
+  async changesPage(db: Db, { search, slice }: { search: ChangeSearch; slice: Slice }): Promise<Excerpt<HistoryEntry>> {
     const { rows, total } = await changesPage(db, search, slice);
     return { rows: rows.map(historyEntry), total };
   },

@@ -2,7 +2,8 @@ import { createRequire } from 'node:module';
 import { Piscina } from 'piscina';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { LockHeldError } from '../store/failures.ts';
-import type { JobInput, JobName, JobResult } from './jobs.ts';
+import type { WriteRequest } from '../usecases/writer.ts';
+import type { CHANGE_JOBS, JobInput, JobName, JobResult } from './jobs.ts';
 import { Lane } from './lane.ts';
 import type { Outcome, Task } from './worker.ts';
 
@@ -17,9 +18,8 @@ const HEAP_MB = 1024;
 /** A quarter of the default, which a long reply would fill with garbage. */
 const YOUNG_HEAP_MB = 12;
 
-type PlanJob = 'plan' | 'planDeletion' | 'planRedaction' | 'tofuPlan' | 'tofuVerify' | 'tofuGuard';
-type WriteJob = 'apply' | 'deleteStack' | 'revert' | 'redact' | 'tofuCommit' | 'tofuDestroy';
-type ReadJob = Exclude<JobName, PlanJob | WriteJob>;
+export type ChangeJob = keyof typeof CHANGE_JOBS;
+export type ReadJob = Exclude<JobName, ChangeJob>;
 
 /** Runs jobs on other threads. `caller` is an actor or an address, and each caller runs one job of a kind at a time. */
 export class JobRunner {
@@ -62,7 +62,7 @@ export class JobRunner {
   }
 
   /** `shortcut` runs first, on this thread. The job runs only if it gives nothing. */
-  plan<Name extends PlanJob>(
+  plan<Name extends ChangeJob>(
     caller: string,
     name: Name,
     input: JobInput<Name>,
@@ -72,14 +72,14 @@ export class JobRunner {
     return this.lanes.plan.run(caller, work);
   }
 
-  /** One attempt, which commits nothing once `abandoned` has aborted. */
-  write<Name extends WriteJob>(
+  /** One attempt, which commits nothing once its client has gone. */
+  write<Name extends ChangeJob>(
     caller: string,
     name: Name,
     input: JobInput<Name>,
-    abandoned: AbortSignal,
+    write: WriteRequest,
   ): Promise<JobResult<Name>> {
-    return this.lanes.write.run(caller, () => this.run(name, input, abandoned));
+    return this.lanes.write.run(caller, () => this.run(name, input, write));
   }
 
   stop(): Promise<void> {
@@ -89,13 +89,13 @@ export class JobRunner {
   private async run<Name extends JobName>(
     name: Name,
     input: JobInput<Name>,
-    signal?: AbortSignal,
+    { author, abandoned: signal }: Partial<WriteRequest> = {},
   ): Promise<JobResult<Name>> {
     const abandoned = new Int32Array(new SharedArrayBuffer(4)).fill(Number(signal?.aborted));
     const abandon = (): number => Atomics.store(abandoned, 0, 1);
     signal?.addEventListener('abort', abandon);
     const outcome = await this.pool
-      .run({ name, input, abandoned })
+      .run({ name, input, author, abandoned })
       .catch((error) => {
         if (error.code !== 'ERR_WORKER_OUT_OF_MEMORY') throw error;
         throw new EncapiError(

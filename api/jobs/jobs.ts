@@ -7,7 +7,7 @@ import type { TofuPlan } from '../../core/schemas/tofu.ts';
 import { jsonList, jsonWithList } from '../json/stream.ts';
 import { stackDetails, stackSummaries } from '../store/stack-summaries.ts';
 import type { Db } from '../store/tables.ts';
-import { type Author, readTransaction, type Write, writeTransaction } from '../store/transactions.ts';
+import { readTransaction, type Write, writeTransaction } from '../store/transactions.ts';
 import { type ExplainRequest, explainNode } from '../usecases/explain.ts';
 import { exportJson } from '../usecases/export.ts';
 import { groupMembers, groupSummaries } from '../usecases/groups.ts';
@@ -22,101 +22,69 @@ import type { PlanInput, TofuInput } from './tofu-jobs.ts';
 
 // The requests whose cost grows with the number of nodes or the history. They run on other threads than lookups do.
 
-export interface JobContext {
-  db: Db;
-  isAbandoned: () => boolean;
-}
+type StackInput = { target: StackTarget; body: Uint8Array | undefined };
 
-interface StackInput {
-  target: StackTarget;
-  body: Uint8Array | undefined;
-}
-
-async function reconcile(db: Db, { target, body }: StackInput, write?: Write): Promise<Spool> {
-  // The schemas are slow to load, and reads do not need them.
-  const { parseStackRequest, reconcileStack } = await import('../usecases/apply.ts');
-  const plan: Plan = await reconcileStack(db, target, parseStackRequest(body), write);
-  return spool(jsonWithList(plan, 'changes', plan.changes));
-}
-
-interface DeletionInput {
-  target: StackTarget;
-  options: Retirement;
-}
-
-async function deletion(db: Db, { target, options }: DeletionInput, write?: Write): Promise<Plan> {
-  return (await import('../usecases/apply.ts')).deleteStack(db, target, options, write);
-}
-
+// These modules load the schemas, which is slow, and reads do not need them.
+const applying = (): Promise<typeof import('../usecases/apply.ts')> => import('../usecases/apply.ts');
 const tofuJobs = (): Promise<typeof import('./tofu-jobs.ts')> => import('./tofu-jobs.ts');
+
+/** Each of these writes if it is given `write`, and otherwise says what it would do. */
+export const CHANGE_JOBS = {
+  async reconcile(db: Db, { target, body }: StackInput, write?: Write): Promise<Spool> {
+    const plan = await (await applying()).reconcileStack(db, target, body, write);
+    return spool(jsonWithList(plan, 'changes', plan.changes));
+  },
+
+  deleteStack: async (db: Db, input: { target: StackTarget; options: Retirement }, write?: Write): Promise<Plan> =>
+    (await applying()).deleteStack(db, input.target, input.options, write),
+
+  tofuPlan: async (db: Db, input: PlanInput): Promise<TofuPlan> => (await tofuJobs()).plan(db, input),
+
+  tofuCommit: async (db: Db, input: TofuInput, write: Write): Promise<string> =>
+    (await tofuJobs()).commit(db, input, write),
+
+  tofuVerify: async (_db: Db, { body, served }: Pick<TofuInput, 'body'> & { served: Spool }): Promise<string> =>
+    (await tofuJobs()).verify(body, served),
+
+  tofuDestroy: async (db: Db, input: TofuInput, write?: Write): Promise<string> =>
+    (await tofuJobs()).destroy(db, input, write),
+
+  async revert(db: Db, input: RevertOptions & { id: number }, write: Write): Promise<Spool> {
+    const { revertChangeset } = await import('../usecases/revert.ts');
+    const revert = await writeTransaction(db, write, (tx) => revertChangeset(tx, input.id, input));
+    return spool(jsonWithList(revert, 'changes', revert.changes));
+  },
+
+  async redact(db: Db, target: RedactionBody, write?: Write): Promise<Redaction> {
+    const { redact } = await import('../usecases/redact.ts');
+    const work = (tx: Db): Promise<Redaction> => redact(tx, target, { preview: !write });
+    return write ? writeTransaction(db, write, work) : readTransaction(db, work);
+  },
+};
 
 export const JOBS = {
   ...CONSOLE_JOBS,
+  ...CHANGE_JOBS,
 
-  plan: ({ db }: JobContext, input: StackInput): Promise<Spool> => reconcile(db, input),
-
-  apply: ({ db, isAbandoned }: JobContext, input: StackInput & { author: Author }): Promise<Spool> =>
-    reconcile(db, input, { author: input.author, isAbandoned }),
-
-  planDeletion: ({ db }: JobContext, input: DeletionInput): Promise<Plan> => deletion(db, input),
-
-  deleteStack: ({ db, isAbandoned }: JobContext, input: DeletionInput & { author: Author }): Promise<Plan> =>
-    deletion(db, input, { author: input.author, isAbandoned }),
-
-  tofuPlan: async ({ db }: JobContext, input: PlanInput): Promise<TofuPlan> => (await tofuJobs()).plan(db, input),
-
-  tofuCommit: async ({ db, isAbandoned }: JobContext, input: TofuInput & { author: Author }): Promise<string> =>
-    (await tofuJobs()).commit(db, input, { author: input.author, isAbandoned }),
-
-  tofuVerify: async (
-    _context: JobContext,
-    { body, served }: Pick<TofuInput, 'body'> & { served: Spool },
-  ): Promise<string> => (await tofuJobs()).verify(body, served),
-
-  tofuGuard: async ({ db }: JobContext, input: TofuInput): Promise<string> => (await tofuJobs()).destroy(db, input),
-
-  tofuDestroy: async ({ db, isAbandoned }: JobContext, input: TofuInput & { author: Author }): Promise<string> =>
-    (await tofuJobs()).destroy(db, input, { author: input.author, isAbandoned }),
-
-  listStacks: async ({ db }: JobContext, _input: object): Promise<Spool> =>
+  listStacks: async (db: Db, _input: object): Promise<Spool> =>
     spool(jsonList(await readTransaction(db, (tx) => stackSummaries(tx)))),
 
-  async stackDetails({ db }: JobContext, { stack }: { stack: string }): Promise<Spool> {
+  async stackDetails(db: Db, { stack }: { stack: string }): Promise<Spool> {
     const details = await readTransaction(db, (tx) => stackDetails(tx, stack));
     if (!details) throw noSuchStack(stack);
     return spool(jsonWithList(details, 'members', details.members));
   },
 
-  listGroups: async ({ db }: JobContext, _input: object): Promise<Spool> =>
+  listGroups: async (db: Db, _input: object): Promise<Spool> =>
     spool(jsonList(await readTransaction(db, groupSummaries))),
 
-  async groupMembers({ db }: JobContext, { name }: { name: string }): Promise<Spool> {
+  async groupMembers(db: Db, { name }: { name: string }): Promise<Spool> {
     const members = await readTransaction(db, (tx) => groupMembers(tx, name));
     return spool(jsonWithList(members, 'nodes', members.nodes));
   },
 
-  async revert({ db, isAbandoned }: JobContext, input: RevertOptions & { id: number; author: Author }): Promise<Spool> {
-    const { revertChangeset } = await import('../usecases/revert.ts');
-    const write = { author: input.author, isAbandoned };
-    const revert = await writeTransaction(db, write, (tx) => revertChangeset(tx, input.id, input));
-    return spool(jsonWithList(revert, 'changes', revert.changes));
-  },
-
-  async planRedaction({ db }: JobContext, target: RedactionBody): Promise<Redaction> {
-    const { redact } = await import('../usecases/redact.ts');
-    return readTransaction(db, (tx) => redact(tx, target, { preview: true }));
-  },
-
-  async redact(
-    { db, isAbandoned }: JobContext,
-    { author, ...target }: RedactionBody & { author: Author },
-  ): Promise<Redaction> {
-    const { redact } = await import('../usecases/redact.ts');
-    return writeTransaction(db, { author, isAbandoned }, (tx) => redact(tx, target, { preview: false }));
-  },
-
   /** `next` is where the following page starts, if there may be one. */
-  async listNodes({ db }: JobContext, filter: NodeFilter): Promise<Spool & { next?: string }> {
+  async listNodes(db: Db, filter: NodeFilter): Promise<Spool & { next?: string }> {
     let [count, next]: [number, string | undefined] = [0, undefined];
     async function* views(tx: Db): AsyncGenerator<unknown> {
       for await (const node of matchingNodes(tx, filter)) {
@@ -127,15 +95,14 @@ export const JOBS = {
     return { ...(await readTransaction(db, (tx) => spool(jsonList(views(tx))))), next };
   },
 
-  export: ({ db }: JobContext, { stack }: { stack?: string }): Promise<Spool> =>
+  export: (db: Db, { stack }: { stack?: string }): Promise<Spool> =>
     readTransaction(db, async (tx) => spool(await exportJson(tx, stack))),
 
-  nonconforming: async ({ db }: JobContext, _input: object): Promise<Spool> =>
-    spool(jsonList(await nonconformingRows(db))),
+  nonconforming: async (db: Db, _input: object): Promise<Spool> => spool(jsonList(await nonconformingRows(db))),
 
-  history: ({ db }: JobContext, filter: HistoryFilter): Promise<Spool> => spool(jsonList(historyEntries(db, filter))),
+  history: (db: Db, filter: HistoryFilter): Promise<Spool> => spool(jsonList(historyEntries(db, filter))),
 
-  async explain({ db }: JobContext, request: ExplainRequest): Promise<Spool> {
+  async explain(db: Db, request: ExplainRequest): Promise<Spool> {
     const explanation = await readTransaction(db, (tx) => explainNode(tx, request));
     return spool(jsonWithList(explanation, 'values', explanation.values));
   },

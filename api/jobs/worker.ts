@@ -4,7 +4,7 @@ import { messageOf } from '../../core/errors/message.ts';
 import type { Problem } from '../../core/errors/problem.ts';
 import { connect } from '../store/connection.ts';
 import { databaseFailure, LockHeldError } from '../store/failures.ts';
-import { WRITER_SILENCE_MS } from '../store/transactions.ts';
+import { type Author, WRITER_SILENCE_MS, type Write } from '../store/transactions.ts';
 import { JOBS, type JobName } from './jobs.ts';
 
 // The entry point of a thread, which runs one job at a time.
@@ -12,6 +12,8 @@ import { JOBS, type JobName } from './jobs.ts';
 export interface Task {
   name: JobName;
   input: unknown;
+  /** Without one, the job may not write. */
+  author?: Author;
   /** Shared memory. Its one number turns 1 when the client has gone. */
   abandoned: Int32Array;
 }
@@ -24,10 +26,10 @@ export type Outcome =
 
 const db = connect((workerData as { url: string }).url, { size: 1, silenceMs: WRITER_SILENCE_MS });
 
-export default async function run({ name, input, abandoned }: Task): Promise<Outcome> {
+export default async function run({ name, input, author, abandoned }: Task): Promise<Outcome> {
   try {
-    const context = { db, isAbandoned: () => Atomics.load(abandoned, 0) === 1 };
-    return { kind: 'done', result: await JOBS[name](context, input as never) };
+    const write = author && { author, isAbandoned: () => Atomics.load(abandoned, 0) === 1 };
+    return { kind: 'done', result: await JOBS[name](db, input as never, write as Write) };
   } catch (error) {
     if (error instanceof LockHeldError) return { kind: 'lockHeld' };
     const known = databaseFailure(error);

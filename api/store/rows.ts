@@ -9,7 +9,7 @@ import {
   NO_ROLE,
   type NodeColumns,
 } from '../../core/codec/records.ts';
-import { declarationOf, NO_VALUES, toGroup, toNode } from '../../core/model/declarations.ts';
+import { declarationOf, NO_VALUES, onlyNamed, toGroup, toNode } from '../../core/model/declarations.ts';
 import { assignedTo, overrideOf, type Placement, statusesOf, TESTING } from '../../core/model/placement.ts';
 import type { Environment, Group, Kind, Node, Records, Role } from '../../core/model/records.ts';
 import type { JsonObject } from '../../core/values/json.ts';
@@ -79,15 +79,6 @@ export function nodeToRow(node: Node): NodeRow {
   };
 }
 
-/** Takes an object, so that the compiler notices a column that is left out. The key comes first. */
-function columnsOf<Row>(columns: Record<keyof Row, true>): (keyof Row & string)[] {
-  return Object.keys(columns) as (keyof Row & string)[];
-}
-
-function unchanged<Row>(row: Row): Row {
-  return row;
-}
-
 interface Table<K extends Kind> {
   name: string;
   columns: (keyof Rows[K] & string)[];
@@ -95,63 +86,35 @@ interface Table<K extends Kind> {
   fromRow: (row: Rows[K]) => Records[K];
 }
 
+/** The columns are those of the row that `toRow` makes of any record, whose key comes first. */
+function table<K extends Kind>(name: string, any: Records[K], rows: Pick<Table<K>, 'toRow' | 'fromRow'>): Table<K> {
+  return { name, columns: Object.keys(rows.toRow(any)) as Table<K>['columns'], ...rows };
+}
+
+const NAMED = { name: '', description: '', stack: null };
+
 export const TABLES: { [K in Kind]: Table<K> } = {
-  environment: {
-    name: 'statuses',
-    columns: columnsOf<Environment>({ name: true, description: true, stack: true }),
-    toRow: unchanged,
-    fromRow: unchanged,
-  },
-  role: {
-    name: 'roles',
-    columns: columnsOf<Rows['role']>({
-      name: true,
-      description: true,
-      default_params: true,
-      classes: true,
-      exact: true,
-      stack: true,
-    }),
-    toRow: (role) => ({ ...role, ...encodeValues({ default_params: role.default_params, classes: role.classes }) }),
-    fromRow: (row) => ({ ...decodeRole(row), stack: row.stack }),
-  },
-  group: {
-    name: 'encapi_internal.groups',
-    columns: columnsOf<Rows['group']>({
-      name: true,
-      description: true,
-      match: true,
-      priority: true,
-      admit: true,
-      params: true,
-      classes: true,
-      exact: true,
-      stack: true,
-    }),
-    toRow: (group) => ({ ...group, ...encodeValues({ params: group.params, classes: group.classes }) }),
-    fromRow: (row) => toGroup(decodeGroup(row), row.stack),
-  },
-  node: {
-    name: 'nodes',
-    columns: columnsOf<NodeRow>({
-      certname: true,
-      role: true,
-      environment: true,
-      params: true,
-      classes: true,
-      class_order: true,
-      verbatim: true,
-      no_environment: true,
-      exact: true,
-      stack: true,
-      previous_environment: true,
-      override_environment: true,
-      override_until: true,
-      override_reason: true,
-    }),
+  environment: table<'environment'>('statuses', NAMED, { toRow: (record) => record, fromRow: (row) => row }),
+  role: table<'role'>(
+    'roles',
+    { ...onlyNamed(''), stack: null },
+    {
+      toRow: (role) => ({ ...role, ...encodeValues({ default_params: role.default_params, classes: role.classes }) }),
+      fromRow: (row) => ({ ...decodeRole(row), stack: row.stack }),
+    },
+  ),
+  group: table<'group'>(
+    'encapi_internal.groups',
+    { ...NAMED, match: {}, priority: 0, admit: null, params: {}, classes: {} },
+    {
+      toRow: (group) => ({ ...group, ...encodeValues({ params: group.params, classes: group.classes }) }),
+      fromRow: (row) => toGroup(decodeGroup(row), row.stack),
+    },
+  ),
+  node: table<'node'>('nodes', toNode({ certname: '', role: null, environment: null, ...NO_VALUES }), {
     toRow: nodeToRow,
     fromRow: nodeFromRow,
-  },
+  }),
 };
 
 export const TABLE_NAMES = Object.values(TABLES).map(({ name }) => name);

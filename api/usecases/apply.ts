@@ -25,12 +25,6 @@ import {
 /** The deletion of a stack lists at most this many of its changes. */
 const LISTED_DELETIONS = 1000;
 
-export function parseStackRequest(body: Uint8Array | undefined): StackRequest {
-  const request = parseBody(body);
-  checkBody(StackRequest, request, body?.length);
-  return request as StackRequest;
-}
-
 export function inStackTransaction<Result>(
   db: Db,
   stack: string,
@@ -43,8 +37,10 @@ export function inStackTransaction<Result>(
 }
 
 /** Makes a stack hold exactly the desired set, in one transaction. */
-export async function reconcileStack(db: Db, target: StackTarget, request: StackRequest, write?: Write): Promise<Plan> {
+export async function reconcileStack(db: Db, target: StackTarget, body?: Uint8Array, write?: Write): Promise<Plan> {
   const { stack } = target;
+  const request = parseBody(body) as StackRequest;
+  checkBody(StackRequest, request, body?.length);
   const { declared, problems } = decodeRequest(stack, request);
   refuseInvalid(problems);
 

@@ -1,6 +1,5 @@
 import { type Command, Option } from 'commander';
 import { ApiError } from '../../client/api-error.ts';
-import { allowsMassChange } from '../../client/transport.ts';
 import { encodeSet } from '../../core/codec/records.ts';
 import { formatProblem, type Warning } from '../../core/errors/problem.ts';
 import { previewText } from '../../core/gate/preview.ts';
@@ -15,7 +14,7 @@ import type { CatalogPreview } from '../../gate/catalogs/preview.ts';
 import { ControlRepo } from '../../gate/control-repo.ts';
 import { type CatalogFlags, withCatalogOptions, withCatalogs } from '../catalog-options.ts';
 import { loadInventory, printWarnings, warningsAsJson } from '../load-inventory.ts';
-import { clientFor, define, STACK_OPTION, type WriteFlags, withWriteOptions } from '../options.ts';
+import { clientFor, defineWrite, type PlanFlags, releasesBrake, STACK_OPTION } from '../options.ts';
 import { planText, show, warnOfBrake } from '../output.ts';
 import { withBar, withClock } from '../progress.ts';
 import { withServerOptions } from '../source-options.ts';
@@ -23,11 +22,9 @@ import { withServerOptions } from '../source-options.ts';
 /** An apply lists at most this many of its changes. A dry run lists all. */
 const LISTED_AFTER_APPLY = 50;
 
-interface ApplyFlags extends WriteFlags, CatalogFlags {
+interface ApplyFlags extends PlanFlags, CatalogFlags {
   format: 'text' | 'markdown';
   stack?: string;
-  dryRun?: boolean;
-  allowMassChange?: boolean;
   takeOver?: boolean;
 }
 
@@ -60,7 +57,7 @@ async function apply(path: string, flags: ApplyFlags, command: Command): Promise
   const { declared, stack: declaredStack, place, warnings } = await loadInventory(path);
   const stack = flags.stack ?? declaredStack ?? DEFAULT_STACK;
   const dryRun = flags.dryRun === true;
-  const allow_mass_change = flags.allowMassChange || allowsMassChange(process.env);
+  const allow_mass_change = releasesBrake(flags);
   const request = {
     ...encodeSet(declared),
     allow_mass_change,
@@ -99,15 +96,13 @@ async function apply(path: string, flags: ApplyFlags, command: Command): Promise
 }
 
 export function addApplyCommand(program: Command): void {
-  const applyCommand = withWriteOptions(
-    define(
-      program,
-      'apply <inventory>',
-      'Seed a stack in one transaction, without tofu',
-      'encapi apply inventory.yaml --dry-run',
-      'encapi apply inventory.yaml --dry-run --catalogs --control-repo ../puppet --facts facts --format markdown',
-      'encapi apply nodes.csv --stack k8s -m "rack b2"',
-    ),
+  const applyCommand = defineWrite(
+    program,
+    'apply <inventory>',
+    'Seed a stack in one transaction, without tofu',
+    'encapi apply inventory.yaml --dry-run',
+    'encapi apply inventory.yaml --dry-run --catalogs --control-repo ../puppet --facts facts --format markdown',
+    'encapi apply nodes.csv --stack k8s -m "rack b2"',
   )
     .option(...STACK_OPTION)
     .option('--dry-run', 'only show what Puppet would get differently')

@@ -2,22 +2,14 @@ import type { Command } from 'commander';
 import { replacing } from '../../core/codec/put.ts';
 import { decodeRole } from '../../core/codec/records.ts';
 import type { Params } from '../../core/values/value.ts';
-import {
-  clientFor,
-  define,
-  type JsonFlag,
-  parameter,
-  type WriteFlags,
-  withJsonOption,
-  withWriteOptions,
-} from '../options.ts';
+import { clientFor, define, defineRead, defineWrite, type JsonFlag, parameter, type WriteFlags } from '../options.ts';
 import { abbreviateParams, show, table } from '../output.ts';
 import { addGetAndDelete, recordText } from './records.ts';
 
 type SetFlags = WriteFlags & { desc?: string; param?: Params };
 
 function addRoleCommands(group: Command): void {
-  withJsonOption(define(group, 'list', 'List roles', 'encapi role list')).action(async (flags: JsonFlag) =>
+  defineRead(group, 'list', 'List roles', 'encapi role list').action(async (flags: JsonFlag) =>
     show(flags, await clientFor().roles.list(), (roles) =>
       table(
         ['NAME', 'DESCRIPTION', 'DEFAULTS'],
@@ -26,13 +18,11 @@ function addRoleCommands(group: Command): void {
     ),
   );
   addGetAndDelete(group, 'roles::base', (client) => client.roles);
-  withWriteOptions(
-    define(
-      group,
-      'set <name>',
-      'Create or replace a role',
-      'encapi role set roles::web --desc "Web server" --param port=80',
-    ),
+  defineWrite(
+    group,
+    'set <name>',
+    'Create or replace a role',
+    'encapi role set roles::web --desc "Web server" --param port=80',
   )
     .option('--desc <text>', 'its description')
     .option('--param <name=value>', 'a default: JSON if it parses, else a string (repeatable)', parameter)
@@ -49,7 +39,7 @@ function addRoleCommands(group: Command): void {
 }
 
 function addStatusCommands(group: Command): void {
-  withJsonOption(define(group, 'list', 'List statuses', 'encapi status list')).action(async (flags: JsonFlag) =>
+  defineRead(group, 'list', 'List statuses', 'encapi status list').action(async (flags: JsonFlag) =>
     show(flags, await clientFor().statuses.list(), (statuses) =>
       table(
         ['NAME', 'DESCRIPTION'],
@@ -58,9 +48,7 @@ function addStatusCommands(group: Command): void {
     ),
   );
   addGetAndDelete(group, 'development', (client) => client.statuses);
-  withWriteOptions(
-    define(group, 'set <name>', 'Create or replace a status', 'encapi status set testing --desc "The agent chooses"'),
-  )
+  defineWrite(group, 'set <name>', 'Create or replace a status', 'encapi status set testing --desc "The agent chooses"')
     .option('--desc <text>', 'its description')
     .action(async (name: string, flags: SetFlags) =>
       show(flags, await clientFor(flags).statuses.put(name, { description: flags.desc }), recordText),

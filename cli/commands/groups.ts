@@ -3,7 +3,7 @@ import { nameRows } from '../../core/plan/plan-text.ts';
 import type { GroupMembers, GroupSummary, GroupView } from '../../core/schemas/groups.ts';
 import { counted, shorten } from '../../core/text/display.ts';
 import { yamlValue } from '../../core/values/yaml-writer.ts';
-import { clientFor, define, type JsonFlag, withJsonOption } from '../options.ts';
+import { clientFor, define, defineRead, type JsonFlag } from '../options.ts';
 import { show, table } from '../output.ts';
 import { recordText } from './records.ts';
 
@@ -37,11 +37,11 @@ function groupText({ members: { nodes, admitted }, ...group }: GroupView & { mem
 export function addGroupCommands(program: Command): void {
   const group = define(program, 'group', 'List and show groups. An apply changes them');
 
-  withJsonOption(define(group, 'list', 'List groups, with their sizes', 'encapi group list')).action(
-    async (flags: JsonFlag) => show(flags, await clientFor().groups.list(), groupTable),
+  defineRead(group, 'list', 'List groups, with their sizes', 'encapi group list').action(async (flags: JsonFlag) =>
+    show(flags, await clientFor().groups.list(), groupTable),
   );
 
-  withJsonOption(define(group, 'get <name>', 'Show a group and its members', 'encapi group get sydney')).action(
+  defineRead(group, 'get <name>', 'Show a group and its members', 'encapi group get sydney').action(
     async (name: string, flags: JsonFlag) => {
       const client = clientFor();
       show(flags, { ...(await client.groups.get(name)), members: await client.groupMembers(name) }, groupText);

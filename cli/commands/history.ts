@@ -1,17 +1,16 @@
 import type { Command } from 'commander';
-import { allowsMassChange } from '../../client/transport.ts';
 import { MASS_CHANGE_ADVICE } from '../../core/plan/brake.ts';
 import { changeLines } from '../../core/plan/plan-text.ts';
 import type { ChangesetView, HistoryEntry, HistoryFilter, Revert } from '../../core/schemas/history.ts';
 import { counted, printable } from '../../core/text/display.ts';
 import {
   clientFor,
-  define,
+  defineRead,
+  defineWrite,
   type JsonFlag,
-  type WriteFlags,
+  type PlanFlags,
+  releasesBrake,
   wholeNumber,
-  withJsonOption,
-  withWriteOptions,
 } from '../options.ts';
 import { diffText, paint, print, show, table, toSeconds, warn } from '../output.ts';
 
@@ -56,15 +55,13 @@ function outcome({ reverts, changes, changeset }: Revert): string {
 }
 
 export function addHistoryCommands(program: Command): void {
-  withJsonOption(
-    define(
-      program,
-      'history [certname]',
-      'List changesets, or the changes of one node, role, group or changeset',
-      'encapi history',
-      'encapi history k8swrk01.main.example.net',
-      'encapi history --changeset 12',
-    ),
+  defineRead(
+    program,
+    'history [certname]',
+    'List changesets, or the changes of one node, role, group or changeset',
+    'encapi history',
+    'encapi history k8swrk01.main.example.net',
+    'encapi history --changeset 12',
   )
     .option('--role <name>', 'the changes of this role')
     .option('--group <name>', 'the changes of this group')
@@ -81,24 +78,22 @@ export function addHistoryCommands(program: Command): void {
       else show({ json }, await clientFor().changesets(filter), changesetTable);
     });
 
-  withWriteOptions(
-    define(
-      program,
-      'revert',
-      'Undo a changeset with a new one',
-      'encapi revert 12 --dry-run',
-      'encapi revert 12 -m "wrong rack"',
-    ),
+  defineWrite(
+    program,
+    'revert',
+    'Undo a changeset with a new one',
+    'encapi revert 12 --dry-run',
+    'encapi revert 12 -m "wrong rack"',
   )
     .argument('<changeset>', 'its number, from encapi history', wholeNumber(1))
     .option('--dry-run', 'only show what it would change')
     .option('--allow-mass-change', 'release the brake')
-    .action(async (id: number, flags: WriteFlags & { dryRun?: boolean; allowMassChange?: boolean }) => {
+    .action(async (id: number, flags: PlanFlags) => {
       const client = clientFor(flags);
       const preview = await client.revert(id, { dry_run: true });
       const notes = (preview.notes ?? []).map((note) => `note: ${printable(note)}\n`).join('');
       if (!flags.json) print(diffText(changeLines([...preview.changes, ...(preview.reached ?? [])])) + notes);
-      const allow_mass_change = flags.allowMassChange || allowsMassChange(process.env);
+      const allow_mass_change = releasesBrake(flags);
       if (flags.dryRun && preview.brake && !allow_mass_change)
         warn(`the revert will be refused: ${preview.brake}. ${MASS_CHANGE_ADVICE}`);
       show(flags, flags.dryRun ? preview : await client.revert(id, { allow_mass_change }), outcome);

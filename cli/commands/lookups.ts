@@ -5,7 +5,7 @@ import type { Explanation, Origin } from '../../core/schemas/history.ts';
 import { printable, shorten } from '../../core/text/display.ts';
 import { jsonText } from '../../core/values/json-writer.ts';
 import { AS_RUBY, readYaml } from '../../core/values/yaml-reader.ts';
-import { clientFor, define, type JsonFlag, withJsonOption } from '../options.ts';
+import { clientFor, defineRead, type JsonFlag } from '../options.ts';
 import { print, show, table, toSeconds, warn } from '../output.ts';
 
 function layerText({ layer, group }: Pick<Origin, 'layer' | 'group'>): string {
@@ -42,13 +42,11 @@ function explanationText(explanation: Explanation): string {
 }
 
 export function addLookupCommands(program: Command): void {
-  withJsonOption(
-    define(
-      program,
-      'classify <certname>',
-      'Print what Puppet gets for a node',
-      'encapi classify k8swrk01.main.example.net',
-    ),
+  defineRead(
+    program,
+    'classify <certname>',
+    'Print what Puppet gets for a node',
+    'encapi classify k8swrk01.main.example.net',
   )
     .option('--class-params', 'give classes as a map with their parameters')
     .action(async (certname: string, flags: JsonFlag & { classParams?: boolean }) => {
@@ -59,13 +57,11 @@ export function addLookupCommands(program: Command): void {
       print(flags.json ? jsonText(readYaml(document, AS_RUBY)[0] ?? null) : document);
     });
 
-  withJsonOption(
-    define(
-      program,
-      'explain <certname>',
-      'Show where each value of a node comes from',
-      'encapi explain k8swrk01.main.example.net',
-    ),
+  defineRead(
+    program,
+    'explain <certname>',
+    'Show where each value of a node comes from',
+    'encapi explain k8swrk01.main.example.net',
   ).action(async (certname: string, flags: JsonFlag) =>
     show(flags, await clientFor().explain(certname), explanationText),
   );

@@ -9,14 +9,14 @@ import type { Params } from '../../core/values/value.ts';
 import {
   clientFor,
   define,
+  defineRead,
+  defineWrite,
   duration,
   type JsonFlag,
   parameter,
   repeatable,
   type WriteFlags,
   wholeNumber,
-  withJsonOption,
-  withWriteOptions,
 } from '../options.ts';
 import { abbreviateParams, show, table, toSeconds, warn } from '../output.ts';
 import { addGetAndDelete, recordText } from './records.ts';
@@ -54,14 +54,12 @@ function csrAttributes({ certname, secret, expires_at }: Enrollment): string {
 export function addNodeCommands(program: Command): void {
   const group = define(program, 'node', 'List, show and change single nodes');
 
-  withJsonOption(
-    define(
-      group,
-      'list',
-      'List nodes',
-      'encapi node list --role roles::infra::etcd::k8s --env production',
-      'encapi node list --param rack=b2 --class profiles::ntp',
-    ),
+  defineRead(
+    group,
+    'list',
+    'List nodes',
+    'encapi node list --role roles::infra::etcd::k8s --env production',
+    'encapi node list --param rack=b2 --class profiles::ntp',
   )
     .option('--role <role>', 'exactly this role')
     .option('--role-prefix <text>', 'roles that start with this')
@@ -85,13 +83,11 @@ export function addNodeCommands(program: Command): void {
 
   addGetAndDelete(group, EXAMPLE, (client) => client.nodes);
 
-  withWriteOptions(
-    define(
-      group,
-      'set <certname>',
-      'Create or replace a node',
-      `encapi node set ${EXAMPLE} --role roles::base --env production --param rack=b2`,
-    ),
+  defineWrite(
+    group,
+    'set <certname>',
+    'Create or replace a node',
+    `encapi node set ${EXAMPLE} --role roles::base --env production --param rack=b2`,
   )
     .requiredOption('--role <role>', 'its role')
     .requiredOption('--env <environment>', 'its environment')
@@ -106,14 +102,12 @@ export function addNodeCommands(program: Command): void {
       show(flags, node, recordText);
     });
 
-  withWriteOptions(
-    define(
-      group,
-      'set-env <certname> <environment>',
-      'Move a node to an environment. Applies leave `testing`, and any move with --for, in place',
-      `encapi node set-env ${EXAMPLE} testing`,
-      `encapi node set-env ${EXAMPLE} development --for 4h --reason "new kernel"`,
-    ),
+  defineWrite(
+    group,
+    'set-env <certname> <environment>',
+    'Move a node to an environment. Applies leave `testing`, and any move with --for, in place',
+    `encapi node set-env ${EXAMPLE} testing`,
+    `encapi node set-env ${EXAMPLE} development --for 4h --reason "new kernel"`,
   )
     .option('--for <duration>', 'move back after this long; the environment need not exist yet', duration)
     .option('--reason <text>', 'why; plans and the console show it')
@@ -125,13 +119,11 @@ export function addNodeCommands(program: Command): void {
       ),
     );
 
-  withWriteOptions(
-    define(
-      group,
-      'restore-env <certname>',
-      'Return a node from `testing` or from an override',
-      `encapi node restore-env ${EXAMPLE}`,
-    ),
+  defineWrite(
+    group,
+    'restore-env <certname>',
+    'Return a node from `testing` or from an override',
+    `encapi node restore-env ${EXAMPLE}`,
   ).action(async (certname: string, flags: WriteFlags) => {
     const client = clientFor(flags);
     // A testing token may be unable to read, and can only end `testing` anyway.
@@ -140,13 +132,11 @@ export function addNodeCommands(program: Command): void {
     show(flags, await (elsewhere ? client.endOverride(certname) : client.leaveTesting(certname)), recordText);
   });
 
-  withWriteOptions(
-    define(
-      group,
-      'enroll <certname>',
-      'Issue a one-time secret with which a host gets its certificate signed',
-      `encapi node enroll ${EXAMPLE} --ttl 30m > csr_attributes.yaml`,
-    ),
+  defineWrite(
+    group,
+    'enroll <certname>',
+    'Issue a one-time secret with which a host gets its certificate signed',
+    `encapi node enroll ${EXAMPLE} --ttl 30m > csr_attributes.yaml`,
   )
     .option('--ttl <duration>', 'how long it holds', duration, '30m')
     .action(async (certname: string, flags: WriteFlags & { ttl: string }) =>

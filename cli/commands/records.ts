@@ -3,7 +3,7 @@ import type { Collection, EncapiClient } from '../../client/client.ts';
 import { decodeFields } from '../../core/codec/records.ts';
 import { toWritten } from '../../core/codec/written.ts';
 import { yamlBlock } from '../../core/values/yaml-writer.ts';
-import { clientFor, define, type JsonFlag, type WriteFlags, withJsonOption, withWriteOptions } from '../options.ts';
+import { clientFor, defineRead, defineWrite, type JsonFlag, type WriteFlags } from '../options.ts';
 import { show } from '../output.ts';
 
 export function recordText(record: object): string {
@@ -18,10 +18,10 @@ export function addGetAndDelete(
 ): void {
   const kind = group.name();
   const argument = kind === 'node' ? '<certname>' : '<name>';
-  withJsonOption(define(group, `get ${argument}`, `Show a ${kind}`, `encapi ${kind} get ${example}`)).action(
+  defineRead(group, `get ${argument}`, `Show a ${kind}`, `encapi ${kind} get ${example}`).action(
     async (name: string, flags: JsonFlag) => show(flags, await collection(clientFor()).get(name), recordText),
   );
-  withWriteOptions(define(group, `delete ${argument}`, `Delete a ${kind}`, `encapi ${kind} delete ${example}`)).action(
+  defineWrite(group, `delete ${argument}`, `Delete a ${kind}`, `encapi ${kind} delete ${example}`).action(
     async (name: string, flags: WriteFlags) => {
       await collection(clientFor(flags)).delete(name);
       show(flags, { deleted: kind, name }, () => `deleted ${kind} ${name}`);

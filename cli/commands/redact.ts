@@ -2,7 +2,7 @@ import { Argument, type Command } from 'commander';
 import { RECORD_KINDS } from '../../core/model/records.ts';
 import type { Redaction, RedactionBody } from '../../core/schemas/history.ts';
 import { counted, printable } from '../../core/text/display.ts';
-import { clientFor, define, type WriteFlags, wholeNumber, withWriteOptions } from '../options.ts';
+import { clientFor, defineWrite, type WriteFlags, wholeNumber } from '../options.ts';
 import { show } from '../output.ts';
 
 function redactionText({
@@ -35,14 +35,12 @@ function redactionText({
 }
 
 export function addRedactCommand(program: Command): void {
-  withWriteOptions(
-    define(
-      program,
-      'redact',
-      'Blank a secret that was stored by mistake, in all history, marks and gate results',
-      'encapi redact node db01.main.example.net db_password',
-      'encapi redact role roles::db classes.mysql.root_password --yes -m "stored in clear"',
-    ),
+  defineWrite(
+    program,
+    'redact',
+    'Blank a secret that was stored by mistake, in all history, marks and gate results',
+    'encapi redact node db01.main.example.net db_password',
+    'encapi redact role roles::db classes.mysql.root_password --yes -m "stored in clear"',
   )
     .addArgument(new Argument('<kind>', 'the kind of record that had the secret').choices(RECORD_KINDS))
     .argument('<name>', 'its certname or name')

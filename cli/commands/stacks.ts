@@ -1,7 +1,14 @@
 import type { Command } from 'commander';
-import { allowsMassChange } from '../../client/transport.ts';
 import type { StackDetails, StackSummary } from '../../core/schemas/stacks.ts';
-import { clientFor, define, type JsonFlag, type WriteFlags, withJsonOption, withWriteOptions } from '../options.ts';
+import {
+  clientFor,
+  define,
+  defineRead,
+  defineWrite,
+  type JsonFlag,
+  type PlanFlags,
+  releasesBrake,
+} from '../options.ts';
 import { planText, show, table, toSeconds, warnOfBrake } from '../output.ts';
 
 function summaryTable(stacks: StackSummary[]): string {
@@ -37,11 +44,8 @@ function detailsText(stack: StackDetails): string {
   ].join('\n\n');
 }
 
-async function deleteStack(
-  name: string,
-  flags: WriteFlags & { dryRun?: boolean; allowMassChange?: boolean },
-): Promise<void> {
-  const allow_mass_change = flags.allowMassChange || allowsMassChange(process.env);
+async function deleteStack(name: string, flags: PlanFlags): Promise<void> {
+  const allow_mass_change = releasesBrake(flags);
   const dry_run = flags.dryRun === true;
   const plan = await clientFor(flags).deleteStack(name, { dry_run, allow_mass_change });
   show(flags, plan, () => planText(plan, dry_run));
@@ -51,21 +55,22 @@ async function deleteStack(
 export function addStackCommands(program: Command): void {
   const group = define(program, 'stack', 'List, show and delete stacks');
 
-  withJsonOption(
-    define(group, 'list', 'List stacks, with their last apply and when a node last asked', 'encapi stack list'),
+  defineRead(
+    group,
+    'list',
+    'List stacks, with their last apply and when a node last asked',
+    'encapi stack list',
   ).action(async (flags: JsonFlag) => show(flags, await clientFor().stacks(), summaryTable));
 
-  withJsonOption(
-    define(group, 'show <name>', 'Show a stack, its nodes and when each last asked', 'encapi stack show web'),
-  ).action(async (name: string, flags: JsonFlag) => show(flags, await clientFor().stackDetails(name), detailsText));
+  defineRead(group, 'show <name>', 'Show a stack, its nodes and when each last asked', 'encapi stack show web').action(
+    async (name: string, flags: JsonFlag) => show(flags, await clientFor().stackDetails(name), detailsText),
+  );
 
-  withWriteOptions(
-    define(
-      group,
-      'delete <name>',
-      'Delete a stack with its nodes and groups, without tofu',
-      'encapi stack delete web --dry-run',
-    ),
+  defineWrite(
+    group,
+    'delete <name>',
+    'Delete a stack with its nodes and groups, without tofu',
+    'encapi stack delete web --dry-run',
   )
     .option('--dry-run', 'only show what would be deleted')
     .option('--allow-mass-change', 'release the brake, for more than 10 nodes')

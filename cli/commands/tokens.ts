@@ -1,14 +1,6 @@
 import type { Command } from 'commander';
 import type { TokenView } from '../../core/schemas/access.ts';
-import {
-  clientFor,
-  define,
-  duration,
-  type JsonFlag,
-  type WriteFlags,
-  withJsonOption,
-  withWriteOptions,
-} from '../options.ts';
+import { clientFor, define, defineRead, defineWrite, duration, type JsonFlag, type WriteFlags } from '../options.ts';
 import { show, table, toSeconds } from '../output.ts';
 
 function stateOf({ revoked_at, expires_at }: TokenView): string {
@@ -30,13 +22,11 @@ function tokenTable(tokens: TokenView[]): string {
 export function addTokenCommands(program: Command): void {
   const group = define(program, 'token', 'Create, list and revoke named tokens');
 
-  withWriteOptions(
-    define(
-      group,
-      'create <name>',
-      'Create a token and print it, this once',
-      'encapi token create ci-k8s --scope stack:k8s --expires 90d',
-    ),
+  defineWrite(
+    group,
+    'create <name>',
+    'Create a token and print it, this once',
+    'encapi token create ci-k8s --scope stack:k8s --expires 90d',
   )
     .requiredOption('--scope <scope>', 'read, testing, stack:NAME or full')
     .option('--expires <duration>', 'how long it holds (default: until revoked)', duration)
@@ -48,11 +38,11 @@ export function addTokenCommands(program: Command): void {
       ),
     );
 
-  withJsonOption(define(group, 'list', 'List tokens', 'encapi token list')).action(async (flags: JsonFlag) =>
+  defineRead(group, 'list', 'List tokens', 'encapi token list').action(async (flags: JsonFlag) =>
     show(flags, await clientFor().tokens(), tokenTable),
   );
 
-  withWriteOptions(define(group, 'revoke <name>', 'Revoke a token', 'encapi token revoke ci-k8s')).action(
+  defineWrite(group, 'revoke <name>', 'Revoke a token', 'encapi token revoke ci-k8s').action(
     async (name: string, flags: WriteFlags) =>
       show(flags, await clientFor(flags).revokeToken(name), () => `revoked token ${name}`),
   );

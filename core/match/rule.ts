@@ -5,7 +5,7 @@ import { isEmpty, isJsonObject, type Json } from '../values/json.ts';
 import { subnetBits } from './addresses.ts';
 import { asciiLowerCase, PARAMETER_FIELD, SUBJECT_FIELDS, type Subject, textOf } from './subject.ts';
 
-// The `match` of a group, parsed. Migration 0008 repeats this in SQL, and test/database/group-audit.test.ts holds that to this.
+// The `match` of a group, parsed. The audit schema repeats it in SQL, and test/database/group-audit.test.ts checks that the two agree.
 
 export const MATCH_FIELDS = [...SUBJECT_FIELDS, 'params', 'not'];
 

@@ -8,7 +8,7 @@ import { GroupSplit } from './group-params.ts';
 import { type Declarations, declarationsOf, effectiveHosts, type Hosts, keysOf, sameHost } from './hosts.ts';
 import { readRecord, recordPathFor, recordText } from './last-import.ts';
 import { withAddedDefaults } from './new-nodes.ts';
-import { faultsOfDraft } from './read-back.ts';
+import { problemsOfDraft } from './read-back.ts';
 import {
   conflictLines,
   contradictionLines,
@@ -134,12 +134,12 @@ export function importInto(file: string, imported: DeclaredSet, options: IntoOpt
   const last = isNew || record.text === undefined ? undefined : readRecord(record.path, record.text);
   const draft = isNew ? created(file, text, imported) : merged(file, text, last, imported, options);
   try {
-    const faults =
-      draft.text === undefined ? [] : faultsOfDraft(inventory.draft(draft.text), draft.hosts, draft.placeOf);
-    if (faults.length > 0) {
+    const problems =
+      draft.text === undefined ? [] : problemsOfDraft(inventory.draft(draft.text), draft.hosts, draft.placeOf);
+    if (problems.length > 0) {
       throw failure([
         `${file}: the import would not give every node its values, so nothing was written`,
-        ...faults,
+        ...problems,
         ...draft.advice(),
       ]);
     }

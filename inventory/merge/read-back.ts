@@ -10,7 +10,7 @@ function shown(value: Difference['after']): string {
 }
 
 /** The ways in which the inventory at `draft` is invalid, or gives a node anything but what is `intended`. */
-export function faultsOfDraft(draft: string, intended: Hosts, placeOf: PlaceOf): string[] {
+export function problemsOfDraft(draft: string, intended: Hosts, placeOf: PlaceOf): string[] {
   const { errors, declared, stack } = readInventory(draft);
   if (errors.length > 0) {
     // The lines of a text that is never written would mislead.

@@ -1,26 +1,20 @@
-import { Type } from 'typebox';
 import { EncapiError } from '../../../core/errors/encapi-error.ts';
-import type { App } from '../route-config.ts';
+import { type App, routesTagged, textReply } from '../route-config.ts';
 import type { Services } from '../services.ts';
 
-const config = { access: 'public', quiet: true, inMemory: true } as const;
-const schema = {
-  tags: ['health'],
-  response: { 200: { description: 'Text', content: { 'text/plain': { schema: Type.String() } } } },
-};
+const route = routesTagged('health', { quiet: true, inMemory: true });
+const TEXT = textReply('Text');
 
 export function healthRoutes(app: App, { classifier, metrics }: Services): void {
-  app.get('/healthz', { config, schema: { ...schema, summary: 'Liveness: the process runs' } }, async () => 'ok\n');
+  app.get('/healthz', route('public', 'Liveness: the process runs', TEXT), async () => 'ok\n');
 
-  app.get('/readyz', { config, schema: { ...schema, summary: 'Readiness: known nodes get an answer' } }, async () => {
-    const unreadiness = classifier.whyNotReady();
-    if (unreadiness) throw new EncapiError('unavailable', unreadiness);
+  app.get('/readyz', route('public', 'Readiness: known nodes get an answer', TEXT), async () => {
+    const reason = classifier.whyNotReady();
+    if (reason) throw new EncapiError('unavailable', reason);
     return 'ok\n';
   });
 
-  app.get(
-    '/metrics',
-    { config: { ...config, access: 'read' }, schema: { ...schema, summary: 'Prometheus metrics' } },
-    async (_request, reply) => reply.type(metrics.registry.contentType).send(await metrics.registry.metrics()),
+  app.get('/metrics', route('read', 'Prometheus metrics', TEXT), async (_, reply) =>
+    reply.type(metrics.registry.contentType).send(await metrics.registry.metrics()),
   );
 }

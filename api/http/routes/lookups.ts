@@ -1,4 +1,4 @@
-import type { FastifyReply, FastifyRequest } from 'fastify';
+import type { FastifyReply } from 'fastify';
 import { Type } from 'typebox';
 import type { EncForm } from '../../../core/classify/enc-document.ts';
 import { EncapiError } from '../../../core/errors/encapi-error.ts';
@@ -8,14 +8,12 @@ import { asciiOnly } from '../../../core/text/display.ts';
 import type { Answer } from '../../replica/classifier.ts';
 import { isProbe } from '../callers.ts';
 import type { LookupLabel } from '../metrics.ts';
-import type { App } from '../route-config.ts';
+import { type App, routesTagged, textReply } from '../route-config.ts';
 import type { Services } from '../services.ts';
 
 export const ENC_CONTENT_TYPE = 'application/x-yaml';
-const config = { access: 'read', quiet: true, inMemory: true } as const;
-const response = {
-  200: { description: 'An ENC document', content: { [ENC_CONTENT_TYPE]: { schema: Type.String() } } },
-};
+const ENC_DOCUMENT = textReply('An ENC document', ENC_CONTENT_TYPE);
+const route = routesTagged('lookups', { quiet: true, inMemory: true });
 
 function markStale(reply: FastifyReply, staleMs: number | undefined): void {
   if (staleMs !== undefined) reply.header('age', Math.floor(staleMs / 1000));
@@ -31,15 +29,10 @@ function send(reply: FastifyReply, { document, source, group, staleMs }: Answer)
 }
 
 export function lookupRoutes(app: App, { classifier, follower, metrics }: Services): void {
-  const answer = async (
-    request: FastifyRequest,
-    reply: FastifyReply,
-    certname: string,
-    form: EncForm,
-  ): Promise<void> => {
+  const answer = async (reply: FastifyReply, certname: string, form: EncForm): Promise<void> => {
     const startedAt = metrics.startLookup();
     try {
-      const probe = isProbe(request);
+      const probe = isProbe(reply.request);
       const found = await classifier.lookUp(certname, form, probe);
       if (probe) reply.header(HEADERS.revision, follower.records.position?.revision ?? 0);
       metrics.endLookup(send(reply, found), startedAt);
@@ -52,16 +45,8 @@ export function lookupRoutes(app: App, { classifier, follower, metrics }: Servic
 
   app.get(
     '/cblr/svc/op/puppet/hostname/:certname',
-    {
-      config,
-      schema: {
-        tags: ['lookups'],
-        summary: "Classify a node in Cobbler's wire form",
-        params: CertnameParams,
-        response,
-      },
-    },
-    (request, reply) => answer(request, reply, request.params.certname, 'wire'),
+    route('read', "Classify a node in Cobbler's wire form", ENC_DOCUMENT, { params: CertnameParams }),
+    ({ params }, reply) => answer(reply, params.certname, 'wire'),
   );
 
   const querystring = Type.Object({
@@ -69,33 +54,17 @@ export function lookupRoutes(app: App, { classifier, follower, metrics }: Servic
   });
   app.get(
     '/api/v1/nodes/:certname/enc',
-    {
-      config,
-      schema: {
-        tags: ['lookups'],
-        summary: 'Classify a node for Puppet',
-        params: CertnameParams,
-        querystring,
-        response,
-      },
-    },
-    (request, reply) =>
-      answer(request, reply, request.params.certname, request.query.class_params ? 'finalMap' : 'final'),
+    route('read', 'Classify a node for Puppet', ENC_DOCUMENT, { params: CertnameParams, querystring }),
+    ({ params, query }, reply) => answer(reply, params.certname, query.class_params ? 'finalMap' : 'final'),
   );
 
   app.get(
     '/api/v1/roles/:name/members',
-    {
-      config,
-      schema: {
-        tags: ['lookups'],
-        summary: 'List the nodes that get a role, from memory',
-        description: 'It answers 409 where hosts that are not listed could have the role.',
-        params: NameParams,
-        querystring: MembersQuery,
-        response: { 200: MembersView },
-      },
-    },
+    route('read', 'List the nodes that get a role, from memory', MembersView, {
+      description: 'It answers 409 where hosts that are not listed could have the role.',
+      params: NameParams,
+      querystring: MembersQuery,
+    }),
     async ({ params, query }, reply) => {
       const { names, staleMs } = await classifier.members(params.name, query.environment);
       markStale(reply, staleMs);

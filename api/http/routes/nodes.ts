@@ -15,13 +15,14 @@ import { moveNode, placeNode } from '../../usecases/overrides.ts';
 import { deleteNode, putNode, ROLE_AND_ENVIRONMENT_REQUIRED } from '../../usecases/records.ts';
 import { sendWarnings } from '../bodies.ts';
 import { callerKey, writeOf } from '../callers.ts';
+import { sendRead } from '../job-replies.ts';
 import { sendSpool } from '../large-bodies.ts';
-import type { App } from '../route-config.ts';
+import { type App, routesTagged } from '../route-config.ts';
 import type { Services } from '../services.ts';
 
-const tags = ['nodes'];
 const KEPT_FIELDS = KEPT_NODE_FIELDS.map((field) => `\`${field}\``);
-const ofOneNode = { tags, params: CertnameParams, response: { 200: NodeView } };
+const route = routesTagged('nodes');
+const oneRoute = routesTagged('nodes', { params: CertnameParams });
 
 export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: Services): void {
   /** A `testing` token may not read, so where reads need a token it sees only the node's role and environment. */
@@ -30,47 +31,30 @@ export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: S
 
   app.get(
     '/api/v1/nodes',
-    {
-      config: { access: 'read' },
-      schema: {
-        tags,
-        summary: 'List nodes, with filters and paging',
-        description: 'With `limit`, a `Link` header names the next page while there may be one.',
-        querystring: NodeFilter,
-        response: { 200: Type.Array(NodeView) },
-      },
-    },
+    route('read', 'List nodes, with filters and paging', Type.Array(NodeView), {
+      description: 'With `limit`, a `Link` header names the next page while there may be one.',
+      querystring: NodeFilter,
+    }),
     async (request, reply) => {
-      const { query } = request;
-      const { next: after, ...nodes } = await jobs.read(callerKey(request), 'listNodes', query);
-      if (after) {
-        reply.header('link', `<${withQuery('', { ...query, after })}>; rel="next"`);
-      }
+      const { next: after, ...nodes } = await jobs.read(callerKey(request), 'listNodes', request.query);
+      if (after) reply.header('link', `<${withQuery('', { ...request.query, after })}>; rel="next"`);
       return sendSpool(reply, nodes);
     },
   );
 
-  app.get(
-    '/api/v1/nodes/:certname',
-    { config: { access: 'read' }, schema: { ...ofOneNode, summary: 'Get a node' } },
-    async ({ params }) => {
-      const node = await findRecord(db, 'node', params.certname);
-      if (!node) throw notFound();
-      return nodeView(node);
-    },
-  );
+  app.get('/api/v1/nodes/:certname', oneRoute('read', 'Get a node', NodeView), async ({ params }) => {
+    const node = await findRecord(db, 'node', params.certname);
+    if (!node) throw notFound();
+    return nodeView(node);
+  });
 
   app.put(
     '/api/v1/nodes/:certname',
-    {
-      config: { access: 'node', goBody: { missing: ROLE_AND_ENVIRONMENT_REQUIRED, mayBeEmpty: 'role' } },
-      schema: {
-        ...ofOneNode,
-        summary: 'Create or replace a node',
-        description: `These are kept when they are left out: ${KEPT_FIELDS.join(', ')}. The role may be empty only if it is so already.`,
-        body: NodeBody,
-      },
-    },
+    oneRoute('node', 'Create or replace a node', NodeView, {
+      description: `These are kept when they are left out: ${KEPT_FIELDS.join(', ')}. The role may be empty only if it is so already.`,
+      body: NodeBody,
+      goBody: { missing: ROLE_AND_ENVIRONMENT_REQUIRED, mayBeEmpty: 'role' },
+    }),
     async (request, reply) => {
       const { record, warnings } = await writer.transaction(writeOf(reply), (tx) =>
         putNode(tx, request.params.certname, request.body, stackOf(request.caller)),
@@ -80,36 +64,22 @@ export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: S
     },
   );
 
-  app.delete(
-    '/api/v1/nodes/:certname',
-    { config: { access: 'node' }, schema: { ...ofOneNode, summary: 'Delete a node', response: { 204: NoContent } } },
-    async (request, reply) => {
-      const { certname } = request.params;
-      await writer.transaction(writeOf(reply), (tx) =>
-        deleteNode(
-          tx,
-          certname,
-          follower.records.retainedNodes.get(certname)?.node.toRecord(),
-          stackOf(request.caller),
-        ),
-      );
-      return reply.code(204).send(null);
-    },
-  );
+  app.delete('/api/v1/nodes/:certname', oneRoute('node', 'Delete a node', NoContent), async (request, reply) => {
+    const { certname } = request.params;
+    const retained = (): Node | undefined => follower.records.retainedNodes.get(certname)?.node.toRecord();
+    await writer.transaction(writeOf(reply), (tx) => deleteNode(tx, certname, retained(), stackOf(request.caller)));
+    return reply.code(204).send(null);
+  });
 
   app.put(
     '/api/v1/nodes/:certname/environment',
-    {
-      config: { access: 'testing', goBody: { missing: 'environment is required' } },
-      schema: {
-        ...ofOneNode,
-        summary: 'Move a node to an environment',
-        description:
-          'A move to `testing`, or any move with `for`, is an override: applies leave it in place. ' +
-          'With `for`, an environment that does not exist is created, and goes when no node is in it any more.',
-        body: MoveBody,
-      },
-    },
+    oneRoute('testing', 'Move a node to an environment', NodeView, {
+      description:
+        'A move to `testing`, or any move with `for`, is an override: applies leave it in place. ' +
+        'With `for`, an environment that does not exist is created, and goes when no node is in it any more.',
+      body: MoveBody,
+      goBody: { missing: 'environment is required' },
+    }),
     async (request, reply) => {
       const { caller, params, body } = request;
       if (caller?.scope !== 'full' && body.environment !== TESTING) {
@@ -126,29 +96,17 @@ export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: S
     ['testing', 'testing', 'Return a node from `testing`', afterLeavingTesting],
     ['override', 'full', 'End any override early', afterEndingOverride],
   ] as const) {
-    app.delete(
-      `/api/v1/nodes/:certname/environment/${ending}`,
-      { config: { access }, schema: { ...ofOneNode, summary } },
-      async (request, reply) =>
-        movedView(
-          request,
-          await writer.transaction(writeOf(reply), (tx) =>
-            placeNode(tx, request.caller, request.params.certname, place),
-          ),
-        ),
-    );
+    const url = `/api/v1/nodes/:certname/environment/${ending}`;
+    app.delete(url, oneRoute(access, summary, NodeView), async (request, reply) => {
+      const { caller, params } = request;
+      const node = await writer.transaction(writeOf(reply), (tx) => placeNode(tx, caller, params.certname, place));
+      return movedView(request, node);
+    });
   }
 
   app.get(
     '/api/v1/nonconforming',
-    {
-      config: { access: 'read' },
-      schema: {
-        tags,
-        summary: 'List stored rows that a write would refuse',
-        response: { 200: Type.Array(ProblemSchema) },
-      },
-    },
-    async (request, reply) => sendSpool(reply, await jobs.read(callerKey(request), 'nonconforming', {})),
+    route('read', 'List stored rows that a write would refuse', Type.Array(ProblemSchema)),
+    (_, reply) => sendRead(reply, jobs, 'nonconforming', {}),
   );
 }

@@ -7,25 +7,17 @@ import { stackOf } from '../../access/permissions.ts';
 import { RateLimit } from '../../access/rate-limit.ts';
 import { decideSigning, enroll, refusalReason } from '../../usecases/signing.ts';
 import { writeOf } from '../callers.ts';
-import type { App } from '../route-config.ts';
+import { type App, routesTagged, textReply } from '../route-config.ts';
 import type { Services } from '../services.ts';
 
-const ofOneNode = { tags: ['signing'], params: CertnameParams };
+const route = routesTagged('signing', { params: CertnameParams });
 const CSR_BYTES = 32 * 1024;
 const RECORDED_REFUSALS_A_MINUTE = 60;
 
 export function signingRoutes(app: App, { db, writer }: Services): void {
   app.post(
     '/api/v1/nodes/:certname/enrollment',
-    {
-      config: { access: 'node' },
-      schema: {
-        ...ofOneNode,
-        summary: 'Issue a one-time secret for signing',
-        body: EnrollBody,
-        response: { 200: Enrollment },
-      },
-    },
+    route('node', 'Issue a one-time secret for signing', Enrollment, { body: EnrollBody }),
     (request, reply) =>
       writer.transaction(writeOf(reply), (tx) =>
         enroll(tx, request.params.certname, request.body.ttl ?? '30m', stackOf(request.caller)),
@@ -35,19 +27,14 @@ export function signingRoutes(app: App, { db, writer }: Services): void {
   const refusals = new RateLimit(RECORDED_REFUSALS_A_MINUTE);
   app.post(
     '/api/v1/nodes/:certname/autosign',
-    {
-      // The secret in the CSR is the credential.
-      config: { access: 'read', rawBody: true },
+    // The secret in the CSR is the credential.
+    route('read', 'Decide whether a CSR may be signed', textReply('Sign it'), {
+      description: 'Answers `sign <certname>` and uses up the secret, or 403 with the reason.',
+      consumes: ['text/plain'],
+      body: Type.String({ description: 'The CSR, as PEM' }),
+      rawBody: true,
       bodyLimit: CSR_BYTES,
-      schema: {
-        ...ofOneNode,
-        summary: 'Decide whether a CSR may be signed',
-        description: 'Answers `sign <certname>` and uses up the secret, or 403 with the reason.',
-        consumes: ['text/plain'],
-        body: Type.String({ description: 'The CSR, as PEM' }),
-        response: { 200: { description: 'Sign it', content: { 'text/plain': { schema: Type.String() } } } },
-      },
-    },
+    }),
     async (request, reply) => {
       const { certname } = request.params;
       const problem = certnameProblem(certname);

@@ -1,7 +1,6 @@
-import type { FastifyReply, FastifyRequest } from 'fastify';
+import type { FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
 import { EncapiError } from '../../../core/errors/encapi-error.ts';
-import { LIMITS } from '../../../core/errors/limits.ts';
 import { Strict } from '../../../core/schemas/parts.ts';
 import {
   Exported,
@@ -14,25 +13,17 @@ import {
   StackView,
 } from '../../../core/schemas/stacks.ts';
 import { stackOf } from '../../access/permissions.ts';
-import type { Spool } from '../../jobs/spool.ts';
 import { inChunks } from '../../json/stream.ts';
 import { describeStack } from '../../store/stacks.ts';
 import type { StackTarget } from '../../usecases/proposal.ts';
-import { callerKey, writeOf } from '../callers.ts';
-import { meterDesiredSets, sendJsonStream, sendSpool } from '../large-bodies.ts';
-import type { App } from '../route-config.ts';
+import { type Mode, runChange, sendRead } from '../job-replies.ts';
+import { sendJsonStream, sendSpool, takingDesiredSets } from '../large-bodies.ts';
+import { type App, routesTagged } from '../route-config.ts';
 import type { Services } from '../services.ts';
 
-const tags = ['stacks'];
 export const StackParams = Type.Object({ stack: Type.String() });
-// Any query is refused, because ignoring a `?dry_run` would apply for real.
-const withDesiredSet = {
-  tags,
-  params: StackParams,
-  querystring: Strict({}),
-  body: StackRequest,
-  response: { 200: Plan },
-};
+const route = routesTagged('stacks');
+const oneRoute = routesTagged('stacks', { params: StackParams });
 
 export function targetOf(request: FastifyRequest, { follower }: Services): StackTarget {
   return {
@@ -44,11 +35,7 @@ export function targetOf(request: FastifyRequest, { follower }: Services): Stack
 }
 
 /** Counts a plan or an apply in the metrics. */
-export async function timed<Result>(
-  { metrics }: Services,
-  mode: 'plan' | 'apply',
-  work: () => Promise<Result>,
-): Promise<Result> {
+export async function timed<Result>({ metrics }: Services, mode: Mode, work: () => Promise<Result>): Promise<Result> {
   const stopTimer = metrics.applySeconds.startTimer({ mode });
   try {
     const result = await work();
@@ -61,120 +48,52 @@ export async function timed<Result>(
 }
 
 export function stackRoutes(app: App, services: Services): void {
-  const { db, jobs, classifier, writer } = services;
-  const run = (mode: 'plan' | 'apply', request: FastifyRequest, reply: FastifyReply): Promise<Spool> => {
-    const target = targetOf(request, services);
-    const input = { target, body: request.body as Buffer | undefined };
-    if (mode === 'plan') return jobs.plan(callerKey(request), 'plan', input);
-    const { author, abandoned } = writeOf(reply);
-    return writer.write(() => jobs.write(callerKey(request), 'apply', { ...input, author }, abandoned));
-  };
-  const reconcile =
-    (mode: 'plan' | 'apply') =>
-    async (request: FastifyRequest, reply: FastifyReply): Promise<void> => {
-      await sendSpool(reply, await timed(services, mode, () => run(mode, request, reply)));
-    };
-
-  app.put(
-    '/api/v1/stacks/:stack',
-    {
-      config: { access: 'apply', rawBody: true },
-      bodyLimit: LIMITS.stackBodyBytes,
-      preParsing: meterDesiredSets(),
-      schema: { ...withDesiredSet, summary: 'Make a stack hold exactly these nodes and groups, in one transaction' },
-    },
-    reconcile('apply'),
-  );
-
-  app.post(
-    '/api/v1/stacks/:stack/plan',
-    {
-      config: { access: 'plan', rawBody: true },
-      bodyLimit: LIMITS.stackBodyBytes,
-      preParsing: meterDesiredSets(),
-      schema: { ...withDesiredSet, summary: 'Dry run: say what that PUT would change' },
-    },
-    reconcile('plan'),
-  );
+  const { db, jobs, classifier } = services;
+  for (const [mode, method, ending, summary] of [
+    ['apply', 'put', '', 'Make a stack hold exactly these nodes and groups, in one transaction'],
+    ['plan', 'post', '/plan', 'Dry run: say what that PUT would change'],
+  ] as const) {
+    // Any query is refused, because ignoring a `?dry_run` would apply for real.
+    const details = { querystring: Strict({}), body: StackRequest, rawBody: true, ...takingDesiredSets() };
+    app[method](`/api/v1/stacks/:stack${ending}`, oneRoute(mode, summary, Plan, details), async (request, reply) => {
+      const input = { target: targetOf(request, services), body: request.body as unknown as Buffer | undefined };
+      return sendSpool(reply, await timed(services, mode, () => runChange(reply, services, mode, 'reconcile', input)));
+    });
+  }
 
   app.delete(
     '/api/v1/stacks/:stack',
-    {
-      config: { access: 'apply' },
-      schema: {
-        tags,
-        summary: 'Delete a stack with its nodes and groups',
-        params: StackParams,
-        querystring: Retirement,
-        response: { 200: Plan },
-      },
-    },
+    oneRoute('apply', 'Delete a stack with its nodes and groups', Plan, { querystring: Retirement }),
     (request, reply) => {
       const input = { target: targetOf(request, services), options: { ...request.query } };
-      if (input.options.dry_run) return jobs.plan(callerKey(request), 'planDeletion', input);
-      const { author, abandoned } = writeOf(reply);
-      return writer.write(() => jobs.write(callerKey(request), 'deleteStack', { ...input, author }, abandoned));
+      return runChange(reply, services, request.query.dry_run ? 'plan' : 'apply', 'deleteStack', input);
     },
   );
 
-  app.get(
-    '/api/v1/stacks',
-    {
-      config: { access: 'history' },
-      schema: { tags, summary: 'List stacks', response: { 200: Type.Array(StackSummary) } },
-    },
-    async (request, reply) => sendSpool(reply, await jobs.read(callerKey(request), 'listStacks', {})),
+  app.get('/api/v1/stacks', route('history', 'List stacks', Type.Array(StackSummary)), (_, reply) =>
+    sendRead(reply, jobs, 'listStacks', {}),
   );
 
   app.get(
     '/api/v1/stacks/:stack/details',
-    {
-      config: { access: 'history' },
-      schema: {
-        tags,
-        summary: 'Get the last apply of a stack, and when its nodes last asked',
-        params: StackParams,
-        response: { 200: StackDetails },
-      },
-    },
-    async (request, reply) =>
-      sendSpool(reply, await jobs.read(callerKey(request), 'stackDetails', { ...request.params })),
+    oneRoute('history', 'Get the last apply of a stack, and when its nodes last asked', StackDetails),
+    ({ params }, reply) => sendRead(reply, jobs, 'stackDetails', { ...params }),
   );
 
-  app.get(
-    '/api/v1/stacks/:stack',
-    {
-      config: { access: 'read' },
-      schema: { tags, summary: 'Get the size and basis of a stack', params: StackParams, response: { 200: StackView } },
-    },
-    (request) => describeStack(db, request.params.stack),
+  app.get('/api/v1/stacks/:stack', oneRoute('read', 'Get the size and basis of a stack', StackView), ({ params }) =>
+    describeStack(db, params.stack),
   );
 
   app.get(
     '/api/v1/stacks/:stack/served',
-    {
-      config: { access: 'plan' },
-      schema: {
-        tags,
-        summary: 'Get what this replica serves for a stack',
-        params: StackParams,
-        response: { 200: Served },
-      },
-    },
-    async ({ params: { stack } }, reply) => sendJsonStream(reply, inChunks(await classifier.served(stack))),
+    oneRoute('plan', 'Get what this replica serves for a stack', Served),
+    async ({ params }, reply) => sendJsonStream(reply, inChunks(await classifier.served(params.stack))),
   );
 
+  const querystring = Strict({ stack: Type.Optional(Type.String()) });
   app.get(
     '/api/v1/export',
-    {
-      config: { access: 'read' },
-      schema: {
-        tags,
-        summary: 'Get the desired set that would change nothing',
-        querystring: Strict({ stack: Type.Optional(Type.String()) }),
-        response: { 200: Exported },
-      },
-    },
-    async (request, reply) => sendSpool(reply, await jobs.read(callerKey(request), 'export', request.query)),
+    route('read', 'Get the desired set that would change nothing', Exported, { querystring }),
+    ({ query }, reply) => sendRead(reply, jobs, 'export', query),
   );
 }

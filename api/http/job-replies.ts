@@ -1,0 +1,34 @@
+import type { FastifyReply } from 'fastify';
+import type { ChangeJob, JobRunner, ReadJob } from '../jobs/job-runner.ts';
+import type { JobInput, JobResult } from '../jobs/jobs.ts';
+import type { Spool } from '../jobs/spool.ts';
+import { callerKey, writeOf } from './callers.ts';
+import { sendSpool } from './large-bodies.ts';
+import type { Services } from './services.ts';
+
+export type Mode = 'plan' | 'apply';
+
+/** Replies with the JSON that a job reads. */
+export async function sendRead<Name extends ReadJob>(
+  reply: FastifyReply,
+  jobs: JobRunner,
+  name: Name,
+  input: JobInput<Name>,
+): Promise<void> {
+  await sendSpool(reply, (await jobs.read(callerKey(reply.request), name, input)) as Spool);
+}
+
+/** Runs a job for a request. As a plan it writes nothing. `describe` may replace the message for the history. */
+export function runChange<Name extends ChangeJob>(
+  reply: FastifyReply,
+  { jobs, writer }: Services,
+  mode: Mode,
+  name: Name,
+  input: JobInput<Name>,
+  describe?: (given?: string) => string,
+): Promise<JobResult<Name>> {
+  const caller = callerKey(reply.request);
+  if (mode === 'plan') return jobs.plan(caller, name, input);
+  const write = writeOf(reply, describe);
+  return writer.write(() => jobs.write(caller, name, input, write));
+}
