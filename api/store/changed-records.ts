@@ -5,6 +5,7 @@ import { type Excerpt, readExcerpt, type Slice } from './excerpts.ts';
 import type { GateRun } from './gate-runs.ts';
 import { KIND_RANK, withDefaults } from './history.ts';
 import { exactFirst, nameFits } from './names.ts';
+import { OVERRIDE_COLUMNS } from './rows.ts';
 import type { Db } from './tables.ts';
 
 // Nodes, roles and groups that are no longer as they were at some moment, read from the history.
@@ -28,13 +29,13 @@ export interface ChangedRecord {
 /** Brings a row of the history to the form in which it is compared. */
 type Form = (row: RawBuilder<unknown>) => RawBuilder<unknown>;
 
-const OVERRIDE_COLUMNS = sql`'{previous_environment,override_environment,override_until,override_reason}'::text[]`;
+const OVERRIDE_KEYS = sql`${sql.lit(`{${OVERRIDE_COLUMNS}}`)}::text[]`;
 
 /** What decides a host's answer. */
-const asServed: Form = (row) => sql`(${withDefaults(row)} - 'description' - ${OVERRIDE_COLUMNS})`;
+const asServed: Form = (row) => sql`(${withDefaults(row)} - 'description' - ${OVERRIDE_KEYS})`;
 
 /** What an apply sets. It leaves an override in place. */
-const asDeclared: Form = (row) => sql`((${withDefaults(row)} - ${OVERRIDE_COLUMNS}) || case
+const asDeclared: Form = (row) => sql`((${withDefaults(row)} - ${OVERRIDE_KEYS}) || case
   when ${row} -> 'override_environment' = ${row} -> 'environment' and ${row} ->> 'previous_environment' is not null
   then jsonb_build_object('environment', ${row} -> 'previous_environment') else '{}' end)`;
 

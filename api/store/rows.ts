@@ -9,7 +9,7 @@ import {
   NO_ROLE,
   type NodeColumns,
 } from '../../core/codec/records.ts';
-import { declarationOf, NO_VALUES, onlyNamed, toGroup, toNode } from '../../core/model/declarations.ts';
+import { declarationOf, NO_VALUES, toGroup, toNode } from '../../core/model/declarations.ts';
 import { assignedTo, overrideOf, type Placement, statusesOf, TESTING } from '../../core/model/placement.ts';
 import type { Environment, Group, Kind, Node, Records, Role } from '../../core/model/records.ts';
 import type { JsonObject } from '../../core/values/json.ts';
@@ -56,6 +56,12 @@ export const ROLE = sql<string>`coalesce(role, ${sql.lit(NO_ROLE)})`;
 
 export const DEFAULT_COLUMNS = encodeNodeColumns({ ...NO_VALUES, environment: TESTING });
 export const NODE_COLUMNS = Object.keys(DEFAULT_COLUMNS) as (keyof NodeColumns)[];
+export const OVERRIDE_COLUMNS = [
+  'previous_environment',
+  'override_environment',
+  'override_until',
+  'override_reason',
+] as const;
 
 /** A row from the history may lack a column that was added later, which then has its default. */
 export function nodeFromRow(row: NodeRow): Node {
@@ -86,35 +92,32 @@ interface Table<K extends Kind> {
   fromRow: (row: Rows[K]) => Records[K];
 }
 
-/** The columns are those of the row that `toRow` makes of any record, whose key comes first. */
-function table<K extends Kind>(name: string, any: Records[K], rows: Pick<Table<K>, 'toRow' | 'fromRow'>): Table<K> {
-  return { name, columns: Object.keys(rows.toRow(any)) as Table<K>['columns'], ...rows };
-}
-
-const NAMED = { name: '', description: '', stack: null };
-
+/** The first column of each table is its key. */
 export const TABLES: { [K in Kind]: Table<K> } = {
-  environment: table<'environment'>('statuses', NAMED, { toRow: (record) => record, fromRow: (row) => row }),
-  role: table<'role'>(
-    'roles',
-    { ...onlyNamed(''), stack: null },
-    {
-      toRow: (role) => ({ ...role, ...encodeValues({ default_params: role.default_params, classes: role.classes }) }),
-      fromRow: (row) => ({ ...decodeRole(row), stack: row.stack }),
-    },
-  ),
-  group: table<'group'>(
-    'encapi_internal.groups',
-    { ...NAMED, match: {}, priority: 0, admit: null, params: {}, classes: {} },
-    {
-      toRow: (group) => ({ ...group, ...encodeValues({ params: group.params, classes: group.classes }) }),
-      fromRow: (row) => toGroup(decodeGroup(row), row.stack),
-    },
-  ),
-  node: table<'node'>('nodes', toNode({ certname: '', role: null, environment: null, ...NO_VALUES }), {
+  environment: {
+    name: 'statuses',
+    columns: ['name', 'description', 'stack'],
+    toRow: (row) => row,
+    fromRow: (row) => row,
+  },
+  role: {
+    name: 'roles',
+    columns: ['name', 'description', 'default_params', 'classes', 'exact', 'stack'],
+    toRow: (role) => ({ ...role, ...encodeValues({ default_params: role.default_params, classes: role.classes }) }),
+    fromRow: (row) => ({ ...decodeRole(row), stack: row.stack }),
+  },
+  group: {
+    name: 'encapi_internal.groups',
+    columns: ['name', 'description', 'match', 'priority', 'admit', 'params', 'classes', 'exact', 'stack'],
+    toRow: (group) => ({ ...group, ...encodeValues({ params: group.params, classes: group.classes }) }),
+    fromRow: (row) => toGroup(decodeGroup(row), row.stack),
+  },
+  node: {
+    name: 'nodes',
+    columns: ['certname', 'role', 'environment', ...NODE_COLUMNS, 'stack', ...OVERRIDE_COLUMNS],
     toRow: nodeToRow,
     fromRow: nodeFromRow,
-  }),
+  },
 };
 
 export const TABLE_NAMES = Object.values(TABLES).map(({ name }) => name);
