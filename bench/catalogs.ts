@@ -87,6 +87,7 @@ export async function catalogs(rig: Rig): Promise<void> {
   const theirs = await seconds(async () => {
     for (const host of HOSTS) await octocatalogDiff(host);
   });
-  const [ourRate, theirRate] = [HOSTS.length / ours, HOSTS.length / theirs];
+  const ourRate = HOSTS.length / ours;
+  const theirRate = HOSTS.length / theirs;
   rig.ratio('Hosts a second with `--catalogs`, against octocatalog-diff', ourRate, theirRate, '/s', 8, true);
 }

@@ -39,7 +39,8 @@ async function measure(rig: Rig, size: number): Promise<{ time: number; memory: 
 }
 
 export async function gate(rig: Rig): Promise<void> {
-  const [small, large] = [await measure(rig, 1000), await measure(rig, 10_000)];
+  const small = await measure(rig, 1000);
+  const large = await measure(rig, 10_000);
   rig.ratio('The gate on 10,000 hosts, against 1,000', large.time, small.time, 's', 10);
   rig.ratio('Its peak memory, against the same', large.memory, small.memory, 'MB', 10);
 }

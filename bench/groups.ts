@@ -105,7 +105,8 @@ async function audit({ databaseUrl }: Replica): Promise<number> {
 }
 
 export async function groups(rig: Rig): Promise<void> {
-  const [plain, grouped] = [await rig.seeded(estate()), await rig.seeded(estate())];
+  const plain = await rig.seeded(estate());
+  const grouped = await rig.seeded(estate());
   await share(grouped, 0);
   await rig.settle();
   for (const { url } of [plain, grouped]) await warmUp(url, NODES);

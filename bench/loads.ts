@@ -47,7 +47,8 @@ async function largeRole(rig: Rig): Promise<void> {
   rig.ratio('Peak memory while 20,000 nodes ask for a 200 KB role default, against before', peak, before, 'MB', 2);
 
   const timeTofu = async (bytes: number): Promise<number> => {
-    const [cwd, { env }] = [rig.path('stack'), await rig.replica()];
+    const cwd = rig.path('stack');
+    const { env } = await rig.replica();
     await encapi(['synth', rig.inventoryFile(withRoleDefault(size, bytes)), '--out', cwd, '--no-node-resources']);
     await succeed('tofu', ['init'], { cwd });
     return seconds(() => succeed('tofu', ['apply', '-auto-approve'], { cwd, env }));
@@ -127,7 +128,8 @@ async function junkPlans(rig: Rig): Promise<void> {
   const [{ idle, busy, refusal, upload }, peak] = await withPeakMemory(
     replica,
     medians(9, async () => {
-      const [idle, upload] = [await apply(), await seconds(() => download(sink.url, junk))];
+      const idle = await apply();
+      const upload = await seconds(() => download(sink.url, junk));
       const refused = seconds(() => download(`${replica.url}/api/v1/stacks/default/plan`, junk, 413));
       return { idle, upload, busy: await apply(), refusal: await refused };
     }),

@@ -69,7 +69,8 @@ export async function residentMegabytes({ child }: Replica): Promise<number> {
 
 /** The result of `work`, and the most memory that the replica was seen to have meanwhile. */
 export async function withPeakMemory<Result>(replica: Replica, work: Promise<Result>): Promise<[Result, number]> {
-  let [peak, done] = [0, false];
+  let peak = 0;
+  let done = false;
   const finished = work.finally(() => {
     done = true;
   });

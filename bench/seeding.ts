@@ -97,7 +97,8 @@ function bulkInsert({ roles, nodes }: DesiredSet): string {
 
 export async function apply(rig: Rig): Promise<void> {
   const desired = sampleNodes(100_000);
-  const [statement, file] = [bulkInsert(desired), rig.inventoryFile(desired)];
+  const statement = bulkInsert(desired);
+  const file = rig.inventoryFile(desired);
   const times = await medians(3, async () => {
     const client = new pg.Client((await rig.replica()).databaseUrl);
     await rig.stopServers();

@@ -52,7 +52,8 @@ export async function documents(rig: Rig): Promise<void> {
   );
   const hostMap = rig.path('hosts.yaml');
   writeFileSync(hostMap, entries.join(''));
-  const [inventory, other] = [rig.inventoryFile(sampleNodes(NODES)), await rig.replica()];
+  const inventory = rig.inventoryFile(sampleNodes(NODES));
+  const other = await rig.replica();
   const plain = await seconds(() => encapi(['apply', inventory], other.env));
   await rig.stopServers();
   const replica = await rig.replica();
@@ -78,7 +79,9 @@ export async function enc(rig: Rig): Promise<void> {
 }
 
 export async function scale(rig: Rig): Promise<void> {
-  const [small, middle, large] = [await rig.seeded(1000), await rig.seeded(10_000), await rig.seeded(NODES)];
+  const small = await rig.seeded(1000);
+  const middle = await rig.seeded(10_000);
+  const large = await rig.seeded(NODES);
   await rig.settle();
   const writes = await medians(300, async (index) => ({
     small: await timeWrite(small, index, { index }),
@@ -99,13 +102,15 @@ export async function scale(rig: Rig): Promise<void> {
       await rig.stopServers();
       return figures;
     });
-  const [atMiddle, atLarge] = [await restart(middle), await restart(large)];
+  const atMiddle = await restart(middle);
+  const atLarge = await restart(large);
   rig.ratio('Start-up at 100,000 nodes, against 10,000', atLarge.time, atMiddle.time, 's', 10);
   rig.ratio('Memory after start-up at 100,000 nodes, against 10,000', atLarge.memory, atMiddle.memory, 'MB', 10);
 }
 
 export async function consolePages(rig: Rig): Promise<void> {
-  const [middle, large] = [await rig.seeded(10_000), await rig.seeded(NODES)];
+  const middle = await rig.seeded(10_000);
+  const large = await rig.seeded(NODES);
   await rig.settle();
   for (const [title, path] of [
     ["The console's overview", '/ui'],

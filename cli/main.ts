@@ -3,7 +3,8 @@ import { CommanderError } from 'commander';
 import { failureText } from '../client/api-error.ts';
 import { buildProgram } from './program.ts';
 
-const [FAILED, WRONG_USAGE] = [1, 2];
+const FAILED = 1;
+const WRONG_USAGE = 2;
 
 // A reader such as `head` may leave early.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {

@@ -49,7 +49,8 @@ export class Caveats {
   }
 
   private comparesWithItself(): boolean {
-    const [{ old }, command] = [this.expected, this.options.newEnc?.command];
+    const { old } = this.expected;
+    const command = this.options.newEnc?.command;
     if (!old) return false;
     return (
       old.classifier.isEncapiEnc?.() === true || (command !== undefined && resolve(command) === resolve(old.location))

@@ -24,7 +24,8 @@ export interface DeclaredHosts {
 
 /** The inventory may have been applied under any name, so its stack is the one that owns its records. */
 export async function declaredHosts(client: EncapiClient, inventory: DeclaredSet): Promise<DeclaredHosts> {
-  const [stored, declared] = [await storedGroups(client), inventory.groups ?? []];
+  const stored = await storedGroups(client);
+  const declared = inventory.groups ?? [];
   const nodes = stored.length + declared.length > 0 ? await client.nodes.list() : [];
   const stackOfNode = new Map(nodes.map(({ certname, stack }) => [certname, stack]));
   const groupsByName = byName(stored);

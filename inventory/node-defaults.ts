@@ -36,7 +36,8 @@ function classesOver(lower: Value | undefined, higher: Value | undefined): Value
 /** Parameters replace key by key, and classes add up. Any other field of the node replaces the default, also with null. */
 export function withDefaults(defaults: Value | undefined, node: Value): Value {
   if (!isHash(defaults) || !(node === null || isHash(node))) return node;
-  const [lower, higher] = [new Map(namedEntries(defaults)), new Map(namedEntries(node))];
+  const lower = new Map(namedEntries(defaults));
+  const higher = new Map(namedEntries(node));
   const merged = {
     params: over(lower.get('params'), higher.get('params'), 1),
     classes: classesOver(lower.get('classes'), higher.get('classes')),

@@ -184,7 +184,8 @@ class InventoryMerger {
 function checkLayers(declared: DeclaredSet, problems: Problems): Warning[] {
   for (const { path, message } of declaredTies(declared)) problems.error(path, message);
   if (!problems.warnings.some(({ kind }) => kind === 'unsent_class_parameters')) return problems.warnings;
-  const [layering, nodes] = [certainLayering(declared), new Map(declared.nodes.map((node) => [node.certname, node]))];
+  const layering = certainLayering(declared);
+  const nodes = new Map(declared.nodes.map((node) => [node.certname, node]));
   return withoutSentParameters(problems.warnings, (certname) => {
     const node = nodes.get(certname);
     return node && layering.below(toNode(node));

@@ -14,8 +14,10 @@ function objectsOf(document: Json): Json[] {
 
 /** Only these few fields are read, which is how the BMC and its credentials stay behind. */
 function describe(manifest: Json, { roleKey, environmentKey, mapRole }: ManifestSettings): DescribedHost {
-  const [metadata, spec] = [mapAt(manifest, 'metadata'), mapAt(manifest, 'spec')];
-  const [annotations, labels] = [mapAt(metadata, 'annotations'), mapAt(metadata, 'labels')];
+  const metadata = mapAt(manifest, 'metadata');
+  const spec = mapAt(manifest, 'spec');
+  const annotations = mapAt(metadata, 'annotations');
+  const labels = mapAt(metadata, 'labels');
   const mac = textAt(spec, 'bootMACAddress');
   const label = textAt(labels, roleKey);
   return {

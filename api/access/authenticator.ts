@@ -107,7 +107,8 @@ export class Authenticator {
 
   private async byIssuerOrDatabase(token: string, limited: boolean, forLookup: boolean): Promise<Caller | undefined> {
     if (!token.startsWith(TOKEN_PREFIX)) return this.oidc?.verify(token);
-    const [hash, { records }] = [hashSecret(token), this.follower];
+    const hash = hashSecret(token);
+    const { records } = this.follower;
     if (limited || records.tokens.has(hash)) return undefined;
     // Another replica may have made the token a moment ago.
     await this.follower.confirm();

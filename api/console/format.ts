@@ -20,7 +20,8 @@ export function utc(timestamp: string): string {
 
 /** A duration is rounded to the minute, or from a day on to the hour: `3 h 5 min`, `2 d 11 h`. */
 export function duration(milliseconds: number): string {
-  const [minutes, hours] = [Math.round(milliseconds / MINUTE_MS), Math.round(milliseconds / HOUR_MS)];
+  const minutes = Math.round(milliseconds / MINUTE_MS);
+  const hours = Math.round(milliseconds / HOUR_MS);
   const parts =
     minutes < 24 * 60
       ? { h: Math.floor(minutes / 60), min: minutes % 60 }

@@ -39,7 +39,8 @@ export function takingDesiredSets(bodyLimit: number = LIMITS.stackBodyBytes): { 
   const lane = new Lane(LARGE_BODIES_AT_ONCE, WAITING_PER_CALLER);
   async function* metered(request: FastifyRequest, reply: FastifyReply, body: Readable): AsyncGenerator<Buffer> {
     const meter = new DesiredSetMeter(mostValuesInStack());
-    let [bytes, admitted] = [0, false];
+    let bytes = 0;
+    let admitted = false;
     let excess: string | undefined;
     for await (const chunk of body.iterator({ destroyOnReturn: false })) {
       bytes += chunk.length;

@@ -85,7 +85,8 @@ export const JOBS = {
 
   /** `next` is where the following page starts, if there may be one. */
   async listNodes(db: Db, filter: NodeFilter): Promise<Spool & { next?: string }> {
-    let [count, next]: [number, string | undefined] = [0, undefined];
+    let count: number = 0;
+    let next: string | undefined;
     async function* views(tx: Db): AsyncGenerator<unknown> {
       for await (const node of matchingNodes(tx, filter)) {
         if (++count === filter.limit) next = node.certname;

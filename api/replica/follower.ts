@@ -123,7 +123,8 @@ export class Follower {
 
   private async pass(): Promise<void> {
     if (this.stopped) throw databaseUnavailable('shutting down');
-    const [startedAt, startedTick] = [Date.now(), performance.now()];
+    const startedAt = Date.now();
+    const startedTick = performance.now();
     let update: Update | undefined;
     try {
       const db = this.db ?? (await this.open());

@@ -46,12 +46,10 @@ function placesOf<Item>(items: Item[]): Map<Item, number> {
 
 /** Copies the lists at once, because the records may change while the lines are being written. */
 function linesOf(header: Header, records: LoadedRecords): Iterable<Header | Line> {
-  const [roles, groups, nodes, retained] = [
-    [...records.roles],
-    records.groups.all,
-    [...records.nodes.values()],
-    [...records.retainedNodes.values()],
-  ];
+  const roles = [...records.roles];
+  const groups = records.groups.all;
+  const nodes = [...records.nodes.values()];
+  const retained = [...records.retainedNodes.values()];
   return (function* (): Generator<Header | Line> {
     yield header;
     for (const [name, role] of roles) yield ['role', name, ...role.row];
@@ -78,7 +76,8 @@ function linesOf(header: Header, records: LoadedRecords): Iterable<Header | Line
 function toUpdate(header: Header, lines: Iterable<Line>): Update {
   // No database has these triggers, so the first one that answers is read whole.
   const update = new Update({ ...header.position, triggers: '' }, true);
-  const [retainedRoles, retainedGroups]: [LoadedRole[], Group[]] = [[], []];
+  const retainedRoles: LoadedRole[] = [];
+  const retainedGroups: Group[] = [];
   update.hasHeldNodes = header.hasHeldNodes;
   update.tokens = { live: header.tokens, retained: header.retainedTokens };
   update.roles = new Map();

@@ -61,7 +61,8 @@ async function readChanged(
       array(select id from changed order by ${KIND_RANK}, name offset ${offset} limit ${limit}) as ids`.execute(db);
   const { total = 0, ids = [] } = picked.rows[0] ?? {};
   if (ids.length === 0) return { rows: [], total };
-  const [was, is] = [form(sql`first.before`), form(sql`latest.after`)];
+  const was = form(sql`first.before`);
+  const is = form(sql`latest.after`);
   const { rows } = await sql<ChangedRecord>`
     select first.kind, first.name, coalesce(first.before, latest.after) ->> 'stack' as stack, s.id as changeset, s.at, s.actor,
       case when first.before is null then 'create' when latest.after is null then 'delete' else 'update' end as action,

@@ -95,7 +95,8 @@ export function databaseFailure(error: unknown): EncapiError | undefined {
   if (!(error instanceof pg.DatabaseError)) {
     return error instanceof ConnectionError || isUnreachable(error) ? databaseUnavailable(error) : undefined;
   }
-  const [state, options] = [sqlState(error), { cause: error }];
+  const state = sqlState(error);
+  const options = { cause: error };
   if (state === '23503') return new EncapiError('in_use', `still in use: ${error.detail}`);
   if (state === '23514') return new EncapiError('invalid', error.message);
   if (state.startsWith('22')) return new EncapiError('bad_request', error.message);

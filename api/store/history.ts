@@ -93,7 +93,8 @@ export function withDefaults(row: RawBuilder<unknown>): RawBuilder<unknown> {
 
 /** What a changeset did to each record, however many statements it took. */
 export async function netChanges(db: Db, changeset: number): Promise<NetChange[]> {
-  const [latest, left] = [withDefaults(sql`latest.after`), withDefaults(sql`net.after`)];
+  const latest = withDefaults(sql`latest.after`);
+  const left = withDefaults(sql`net.after`);
   const { rows } = await sql<NetChange>`
     select net.*,
       case when ${latest} is distinct from ${left} then latest.changeset end as superseded_by

@@ -41,7 +41,8 @@ export async function reviewEffects(
 ): Promise<{ notes: string[]; reachBrake?: string; admittedBrake?: string }> {
   const reclassed = effects.reclassed();
   const deletedGroups = deletedNames(steps.group);
-  const [stripped, unmatched] = [effects.strippedBy(deletedGroups), effects.unmatched()];
+  const stripped = effects.strippedBy(deletedGroups);
+  const unmatched = effects.unmatched();
   const needsSizes = reclassed.length + stripped.length + unmatched.length > 0;
   const sizes = needsSizes ? await countNodesByStack(tx) : new Map<string | null, number>();
   const total = [...sizes.values()].reduce((sum, size) => sum + size, 0);

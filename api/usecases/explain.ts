@@ -54,7 +54,8 @@ export interface ExplainRequest {
 }
 
 export async function explainNode(tx: Db, { certname, resolved, withAuthors }: ExplainRequest): Promise<Explanation> {
-  const [listed, groups] = [await findRecord(tx, 'node', certname), await readGroups(tx)];
+  const listed = await findRecord(tx, 'node', certname);
+  const groups = await readGroups(tx);
   const admitting = listed ? [] : groups.admitting(certname);
   const node = listed ?? (admitting[0] && admittedNode(admitting[0], certname));
   if (!node) throw notFound();

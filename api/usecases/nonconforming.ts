@@ -24,7 +24,9 @@ export async function nonconformingRows(tx: Db, pause?: () => Promise<boolean>):
   };
   for (const [name, environment] of stored.environment) checkEnvironment(environment, ['environments', name], problems);
   for (const [name, role] of stored.role) checkRole(role, ['roles', name], problems);
-  const [layering, finder, ties] = [new Layering(stored.role, await readGroups(tx)), new TieFinder(), new TieReport()];
+  const layering = new Layering(stored.role, await readGroups(tx));
+  const finder = new TieFinder();
+  const ties = new TieReport();
   for (const group of layering.groups.all) {
     checkGroup(group, ['groups', group.name], problems);
     for (const kind of DEFINITION_KINDS) {

@@ -84,7 +84,8 @@ export async function readStoredStack(
   ]);
   const others = certnames.filter((certname) => !node.has(certname));
   for (const other of await nodesNamed(tx, others)) node.set(other.certname, other);
-  const [environment, role] = [await listRecords(tx, 'environment'), await listRecords(tx, 'role')];
+  const environment = await listRecords(tx, 'environment');
+  const role = await listRecords(tx, 'role');
   const groups = await readGroups(tx);
   const stored = { environment: byName(environment), role: byName(role), group: byName(groups.all), node };
   return { stored, groups, state, last, former };

@@ -25,7 +25,8 @@ export function planBlocks(inputs: BlockInputs): Block[] {
       },
     });
   };
-  const [changes, notes] = [resultOf('plan', 'changes'), resultOf('plan', 'notes')];
+  const changes = resultOf('plan', 'changes');
+  const notes = resultOf('plan', 'notes');
   const isShownElsewhere = recordResources.length > 0 ? ` || ${resultOf('plan', 'one_field')} == "true"` : '';
   const doNothing = '["sh", "-c", "echo {}"]';
   return [

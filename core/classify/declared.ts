@@ -24,7 +24,9 @@ export function certainLayering(declared: DeclaredSet): Layering {
 /** The ties within a valid set. The server also finds those with other stacks. */
 export function declaredTies(declared: DeclaredSet): Problem[] {
   if (!declared.groups?.length) return [];
-  const [layering, finder, report] = [certainLayering(declared), new TieFinder(), new TieReport()];
+  const layering = certainLayering(declared);
+  const finder = new TieFinder();
+  const report = new TieReport();
   for (const node of declared.nodes) report.add(node, finder.tiesOf(node, layering.below(toNode(node))));
   return report.problems();
 }

@@ -77,7 +77,8 @@ export interface ValueChange {
 export function readForImport(text: string, reader: ScalarReader): EncAnswer & { changes: ValueChange[] } {
   const changes: ValueChange[] = [];
   const scalarAt = (scalar: string, path: Path): Scalar => {
-    const [stored, read] = [reader(scalar), readAsPsych(scalar)];
+    const stored = reader(scalar);
+    const read = readAsPsych(scalar);
     if (stored instanceof Foreign || !sameValue(stored, read)) changes.push({ path, stored, read });
     return stored instanceof Foreign ? stored.text : stored;
   };

@@ -77,7 +77,8 @@ export class HostTimeline {
 
   /** Takes one changeset, the oldest first, and gives what it changed of the values that the host inherits. */
   advance(versions: RecordVersion[]): InheritedChange[] {
-    const [before, wasListed] = [this.host, this.listed];
+    const before = this.host;
+    const wasListed = this.listed;
     const isReached = versions.some((version) => this.mayReach(version));
     for (const version of versions) {
       if (version.kind === 'node') this.listed = version.record;

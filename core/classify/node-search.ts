@@ -31,7 +31,8 @@ function parseTerm(term: string): { name: string; pattern: string } {
 
 /** A list or hash fits if a value in it does. */
 function parameterTest({ name, pattern }: ReturnType<typeof parseTerm>): (parameter: FoundParameter) => boolean {
-  const [nameFits, valueFits] = [wildcardTest(name), wildcardTest(pattern)];
+  const nameFits = wildcardTest(name);
+  const valueFits = wildcardTest(pattern);
   return ([its, { value }]) => nameFits(its) && (pattern === '*' || hasScalar(value, valueFits));
 }
 

@@ -39,7 +39,8 @@ export class WrittenParameters {
 
   /** All lines in the order of their keys. Each of `lines`, which are sorted, replaces the shared one of its key. */
   mergedWith(lines: Line[]): string {
-    let [merged, next] = ['', 0];
+    let merged = '';
+    let next = 0;
     for (const [key, line] of lines) {
       const place = this.placeOf(key);
       merged += this.text.slice(this.offsets[next], this.offsets[place]) + line;
@@ -50,7 +51,8 @@ export class WrittenParameters {
 
   /** The index of the first key that does not sort before `key`. */
   private placeOf(key: string): number {
-    let [low, high] = [0, this.keys.length];
+    let low = 0;
+    let high = this.keys.length;
     while (low < high) {
       const middle = (low + high) >> 1;
       if (compareText(this.keys[middle] ?? '', key) < 0) low = middle + 1;

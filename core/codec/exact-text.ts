@@ -71,7 +71,8 @@ export function mergedExact(stored: string | undefined, given: string | null | u
 export function changedExact(exact: string, change: (fields: Params) => Value): string | undefined {
   const { fields, problem } = parsed(exact);
   if (problem) return undefined;
-  const [before, after] = [Object.fromEntries(fields), change(Object.fromEntries(fields))];
+  const before = Object.fromEntries(fields);
+  const after = change(Object.fromEntries(fields));
   return sameValue(before, after) ? exact : yamlValue(after, 'ruby');
 }
 

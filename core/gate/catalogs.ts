@@ -147,7 +147,8 @@ function causeOf(change: CatalogChange): string {
 
 /** Whether lines that both compiles of the old answer agree on are gone, which chance and time do not explain. */
 function losesStableLines({ before = '', after = '' }: CatalogChange, again: CatalogChange): boolean {
-  const [stable, kept] = [new Set(again.after?.split('\n')), new Set(after.split('\n'))];
+  const stable = new Set(again.after?.split('\n'));
+  const kept = new Set(after.split('\n'));
   return before.split('\n').some((line) => stable.has(line) && !kept.has(line));
 }
 

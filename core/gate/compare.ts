@@ -47,7 +47,8 @@ export function compareClassParameters(expected: EncAnswer, actual: EncAnswer, s
 }
 
 function compareClasses(expected: EncAnswer, actual: EncAnswer, sides: SideNames): Difference[] {
-  const [wanted, got] = [classNames(expected), classNames(actual)];
+  const wanted = classNames(expected);
+  const got = classNames(actual);
   if (sameValue(wanted, got)) return [];
   const both = detailAndPins(sides, wanted, got);
   const onlyIn = (names: string[], others: string[], how: string): Difference[] =>

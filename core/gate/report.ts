@@ -60,7 +60,8 @@ export class ReportBuilder {
   }
 
   private whyOpen(): string {
-    const [waived, harmless] = [this.findings.hostsIn('waived').length, this.findings.hostsIn('harmless').length];
+    const waived = this.findings.hostsIn('waived').length;
+    const harmless = this.findings.hostsIn('harmless').length;
     const exceptions = [waived > 0 && `those waived on ${waived}`, harmless > 0 && `harmless ones on ${harmless}`];
     const but = exceptions.filter(Boolean).join(' and ');
     return `${counted(this.coverage.hosts, 'host')} checked, no differences${but && ` but ${but}`}`;

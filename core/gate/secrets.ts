@@ -23,7 +23,8 @@ function unquoted(text: string): string {
 }
 
 function holds(text: string, secret: string): boolean {
-  const [bareText, bareSecret] = [unquoted(text), unquoted(secret)];
+  const bareText = unquoted(text);
+  const bareSecret = unquoted(secret);
   if (bareSecret.length < SHORTEST_PART) return bareSecret !== '' && bareText === bareSecret;
   return bareText.includes(bareSecret) || bareText.includes(unquoted(JSON.stringify(secret)));
 }
@@ -43,7 +44,8 @@ function hasSecretKey(value: Value | undefined): boolean {
 }
 
 function differingParameters(old: EncAnswer | undefined, next: EncAnswer): ValueDifference[] {
-  const [oldClasses, nextClasses] = [new Map(old?.classes), new Map(next.classes)];
+  const oldClasses = new Map(old?.classes);
+  const nextClasses = new Map(next.classes);
   const ofClasses = [...new Set([...oldClasses.keys(), ...nextClasses.keys()])].flatMap((name) =>
     differingEntries(oldClasses.get(name) ?? {}, nextClasses.get(name) ?? {}),
   );

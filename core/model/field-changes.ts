@@ -112,7 +112,8 @@ function servedClasses({ role, classes, class_order }: NodeOrder): string[] {
 function classOrderChange(before: NodeOrder, after: NodeOrder): FieldChange[] {
   const isStated = Boolean(before.class_order ?? after.class_order);
   if (!isStated && before.role === after.role) return [];
-  const [was, is] = [servedClasses(before), servedClasses(after)];
+  const was = servedClasses(before);
+  const is = servedClasses(after);
   const isSameSet = sameValue(was.toSorted(), is.toSorted());
   if (sameValue(was, is) || !(isStated || isSameSet)) return [];
   return [{ field: 'class_order', before: was, after: is, ...(isSameSet && { order_only: true }) }];
@@ -131,7 +132,8 @@ function nameOrderChanges(before: NodeOrder, after: NodeOrder): FieldChange[] {
   if (!before.verbatim || !after.verbatim) return [];
   const change = (field: string, mine: Params = {}, theirs: Params = {}): FieldChange[] => {
     const common = (a: Params, b: Params): string[] => Object.keys(a).filter((name) => Object.hasOwn(b, name));
-    const [was, is] = [common(mine, theirs), common(theirs, mine)];
+    const was = common(mine, theirs);
+    const is = common(theirs, mine);
     return sameValue(was, is) ? [] : [{ field, before: was, after: is, order_only: true }];
   };
   return [
@@ -148,7 +150,8 @@ function valueChange(field: string, before: Value | undefined, after: Value | un
     before: before === undefined ? undefined : plainOf(before),
     after: after === undefined ? undefined : plainOf(after),
   };
-  const [exact_before, exact_after] = [exactYaml(before), exactYaml(after)];
+  const exact_before = exactYaml(before);
+  const exact_after = exactYaml(after);
   if (exact_before === undefined && exact_after === undefined) return change;
   return { ...change, exact_before, exact_after, order_only: differsOnlyInOrder(before, after) || undefined };
 }
@@ -157,6 +160,7 @@ export function changedFields(before: AnyRecord, after: AnyRecord): FieldChange[
   const differing = differingEntries(flatten(withoutCommon(before, after)), flatten(withoutCommon(after, before)));
   const changes = differing.map(({ key, before, after }) => valueChange(key, before, after));
   if (!before || !after) return changes;
-  const [was, is] = [before as NodeOrder, after as NodeOrder];
+  const was = before as NodeOrder;
+  const is = after as NodeOrder;
   return [...withoutRoleMoves(changes, was, is), ...classOrderChange(was, is), ...nameOrderChanges(was, is)];
 }

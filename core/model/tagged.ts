@@ -15,7 +15,10 @@ import type { Section } from './records.ts';
 // How values that are more than JSON travel through Terraform: each is an object with one of the keys below.
 // No key or text that can be stored has U+0000.
 
-export const [HASH, FLOAT, INTEGER, SYMBOL] = ['\0hash', '\0float', '\0integer', '\0symbol'];
+export const HASH = '\0hash';
+export const FLOAT = '\0float';
+export const INTEGER = '\0integer';
+export const SYMBOL = '\0symbol';
 
 /** In an outline, this text stands for a value that tofu may know only at apply time. */
 export const LATE = '\0late';

@@ -23,11 +23,14 @@ function tieNotes(effects: Effects, hosts: Step<Node>[]): string[] {
 
 /** What steps do to the hosts that groups have admitted lately. */
 export function effectOnAdmitted(effects: Effects, certnames: string[]): { notes: string[]; brake?: string } {
-  const [refused, reclassed, changed]: [string[], string[], string[]] = [[], [], []];
+  const refused: string[] = [];
+  const reclassed: string[] = [];
+  const changed: string[] = [];
   const staying: Step<Node>[] = [];
   const fields = new Set<string>();
   for (const certname of certnames) {
-    const [before, after] = [effects.before.admitted(certname), effects.after.admitted(certname)];
+    const before = effects.before.admitted(certname);
+    const after = effects.after.admitted(certname);
     if (before && !after) refused.push(certname);
     if (!before || !after) continue;
     const step = { before, after };
@@ -44,7 +47,8 @@ export function effectOnAdmitted(effects: Effects, certnames: string[]): { notes
     hosts.length > 0
       ? [`${counted(hosts.length, 'host')} admitted in the last day will ${what}: ${someOf(hosts)}`]
       : [];
-  const [affected, size] = [refused.length + reclassed.length, refused.length + staying.length];
+  const affected = refused.length + reclassed.length;
+  const size = refused.length + staying.length;
   return {
     notes: [
       ...note(refused, 'get no answer'),
@@ -62,6 +66,7 @@ export function effectOnAdmitted(effects: Effects, certnames: string[]): { notes
 export function admittedAfterDeletion(effects: Effects, deleted: string[]): string[] {
   const names = effects.after.groups.admitsAny ? deleted.filter((certname) => effects.after.admitted(certname)) : [];
   if (names.length === 0) return [];
-  const [nodes, them] = [counted(names.length, 'deleted node'), names.length === 1 ? 'it' : 'them'];
+  const nodes = counted(names.length, 'deleted node');
+  const them = names.length === 1 ? 'it' : 'them';
   return [`${nodes} will get the answer of a group that admits ${them}, and no 404: ${someOf(names)}`];
 }

@@ -80,7 +80,8 @@ export function* reachedChanges(effects: Effects, ofClasses?: boolean): Generato
   for (const node of effects.reached) {
     const step = { before: node, after: node };
     if (ofClasses !== undefined && effects.changesClasses(step) !== ofClasses) continue;
-    const [fields, through] = [effects.fields(step), effects.through(step)];
+    const fields = effects.fields(step);
+    const through = effects.through(step);
     yield { kind: 'node', name: node.certname, action: 'reached', fields, through };
   }
 }

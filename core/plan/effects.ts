@@ -93,7 +93,8 @@ function named(verb: string, groups: string[]): string | undefined {
 }
 
 function movesBetween(was: string[], is: string[]): string | undefined {
-  const [joined, left] = [is.filter((name) => !was.includes(name)), was.filter((name) => !is.includes(name))];
+  const joined = is.filter((name) => !was.includes(name));
+  const left = was.filter((name) => !is.includes(name));
   return [named('joins', joined), named('leaves', left)].filter(Boolean).join('; ') || undefined;
 }
 
@@ -143,7 +144,8 @@ export class Effects {
     const { before, after } = step;
     const change = before && after && this.layerChangeOf(step);
     if (!before || !after || !change?.touchesClasses) return false;
-    const [was, is] = [classesFrom(change.before), classesFrom(change.after)];
+    const was = classesFrom(change.before);
+    const is = classesFrom(change.after);
     const has = (node: Node, given: Set<string>, name: string): boolean =>
       given.has(name) || Object.hasOwn(node.classes, name) || name === node.role;
     return [...was, ...is].some(
@@ -177,7 +179,8 @@ export class Effects {
     const written = this.steps.group.flatMap(({ before, after }) =>
       after && !after.admit && !sameValue(before?.match, after.match) ? after : [],
     );
-    const [groups, names] = [new Groups(written), new Set(written.map(({ name }) => name))];
+    const groups = new Groups(written);
+    const names = new Set(written.map(({ name }) => name));
     for (const node of [...this.unwritten, ...this.steps.node.flatMap(({ after }) => after ?? [])]) {
       if (names.size === 0) break;
       for (const { name } of groups.matching(node)) names.delete(name);
@@ -187,7 +190,8 @@ export class Effects {
 
   /** Each node that stays or comes, with the ties that it did not have before. */
   *newTiesOf(steps: Step<Node>[]): Generator<[Node, Tie[]]> {
-    const [earlier, later] = [new TieFinder(), new TieFinder()];
+    const earlier = new TieFinder();
+    const later = new TieFinder();
     for (const { before, after } of steps) {
       const ties = after ? later.tiesOf(after, this.after.below(after)) : [];
       if (!after || ties.length === 0) continue;

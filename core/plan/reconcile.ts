@@ -94,7 +94,9 @@ function reconcileOwned<K extends OwnedKind, Declared extends DeclaredNode | Dec
   stored: Map<string, Records[K]>,
   toRecord: (declared: Declared, before: Records[K] | undefined) => Records[K],
 ): { steps: Step<Records[K]>[]; unchanged: Records[K][]; conflicts: Problem[] } {
-  const [steps, unchanged, conflicts]: [Step<Records[K]>[], Records[K][], Problem[]] = [[], [], []];
+  const steps: Step<Records[K]>[] = [];
+  const unchanged: Records[K][] = [];
+  const conflicts: Problem[] = [];
   for (const declared of declarations) {
     const before = stored.get(nameOf(declared));
     if (before?.stack && ![stack, former, declared.take_from].includes(before.stack)) {

@@ -83,7 +83,8 @@ function joinReachedNodes(equal: Map<string, EqualEntries>): void {
 /** `changes` must have the dangerous ones first, as `eachChange` gives them. `total` is their number. */
 export function reviewLines(changes: Iterable<Change>, total: number): string[] {
   const equal = new Map<string, EqualEntries>();
-  let [read, characters] = [0, 0];
+  let read = 0;
+  let characters = 0;
   for (const change of changes) {
     const ofChange = entriesOf(change);
     // Each node repeats the defaults of its role, so there can be far more to read than the desired set has.

@@ -20,12 +20,15 @@ function excerpt(line: string, other = ''): string {
 
 /** Lists a few of the lines that only one text has, after - and +. If lines only moved, it lists the moved lines. */
 export function shortDiff(before: string | undefined, after: string | undefined): string[] {
-  const [old, next] = [before?.split('\n') ?? [], after?.split('\n') ?? []];
+  const old = before?.split('\n') ?? [];
+  const next = after?.split('\n') ?? [];
   const start = sharedStart(old, next);
   const end = sharedStart(old.slice(start).reverse(), next.slice(start).reverse());
-  const [oldPart, nextPart] = [old.slice(start, old.length - end), next.slice(start, next.length - end)];
+  const oldPart = old.slice(start, old.length - end);
+  const nextPart = next.slice(start, next.length - end);
   const without = (lines: string[], others: Set<string>): string[] => lines.filter((line) => !others.has(line));
-  const [removed, added] = [without(oldPart, new Set(nextPart)), without(nextPart, new Set(oldPart))];
+  const removed = without(oldPart, new Set(nextPart));
+  const added = without(nextPart, new Set(oldPart));
   const [minus, plus] = removed.length + added.length > 0 ? [removed, added] : [oldPart, nextPart];
   const side = (sign: string, lines: string[], others: string[]): string[] => [
     ...lines.slice(0, LINES_A_SIDE).map((line, index) => `${sign} ${excerpt(line, others[index])}`),

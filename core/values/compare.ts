@@ -40,7 +40,8 @@ export function samePlainForm(a: Value, b: Value | undefined): boolean {
   if (b === undefined) return false;
   if (isScalar(a) || isScalar(b)) return isScalar(a) && isScalar(b) && plainOf(a) === plainOf(b);
   if (Array.isArray(a) || Array.isArray(b)) return sameItems(a, b, samePlainForm);
-  const [mine, theirs] = [new Map(namedEntries(a)), new Map(namedEntries(b))];
+  const mine = new Map(namedEntries(a));
+  const theirs = new Map(namedEntries(b));
   return mine.size === theirs.size && [...mine].every(([key, item]) => samePlainForm(item, theirs.get(key)));
 }
 

@@ -31,7 +31,8 @@ class LineParser {
     close: string,
     depthLeft: number,
   ): boolean {
-    const [start, style] = [this.position - 1, COLLECTION_STYLE.FLOW];
+    const start = this.position - 1;
+    const style = COLLECTION_STYLE.FLOW;
     this.events.push({ type, start, anchorStart: -1, anchorEnd: -1, tagStart: -1, tagEnd: -1, style });
     for (let isFirst = true; !this.skips(close); isFirst = false) {
       if (depthLeft === 0 || !(isFirst || this.skips(', '))) return false;

@@ -28,7 +28,8 @@ export function lineFinder(source: string): (offset: number) => number {
   let starts: number[] | undefined;
   return (offset) => {
     starts ??= [0, ...Array.from(source.matchAll(/\r\n?|\n/g), (match) => match.index + match[0].length)];
-    let [low, high] = [0, starts.length];
+    let low = 0;
+    let high = starts.length;
     while (high - low > 1) {
       const middle = (low + high) >> 1;
       if ((starts[middle] ?? 0) <= offset) low = middle;
@@ -56,11 +57,9 @@ const MAX_REPARSED = 50_000_000;
  */
 function withSpacingFixed(source: string, { reason, mark }: YAMLException): string | undefined {
   const { position = 0, column = 0 } = mark ?? {};
-  const [above, before, rest] = [
-    source.slice(0, position - column),
-    source.slice(position - column, position),
-    source.slice(position),
-  ];
+  const above = source.slice(0, position - column);
+  const before = source.slice(position - column, position);
+  const rest = source.slice(position);
   if (rest === '') return undefined;
   if (before.trim() === '') return reason === 'deficient indentation' ? `${above}        ${before}${rest}` : undefined;
   if (rest.startsWith('#') && /["'\]}]$/.test(before)) return `${above}${before} ${rest}`;

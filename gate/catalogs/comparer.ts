@@ -97,7 +97,8 @@ export class CatalogComparer {
       if (after.collects) this.collecting.add(certname);
     }
 
-    const [oldCatalog, nextCatalog] = [catalogOf(before), catalogOf(after)];
+    const oldCatalog = catalogOf(before);
+    const nextCatalog = catalogOf(after);
     const secrets = new Secrets(
       [before, after].flatMap((each) => (each?.kind === 'failure' ? each.secrets : secretsIn(catalogOf(each)))),
       old?.answer,

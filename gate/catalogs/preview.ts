@@ -103,8 +103,12 @@ export async function previewCatalogs(options: PreviewOptions): Promise<CatalogP
     if (before && compareAnswers(before.answer, after.answer, ['', '']).length === 0) return [];
     return catalogs.compare(change.name, before, after);
   };
-  const [failing, changes, notCompared] = [new Findings(), new Findings(), new Findings()];
-  const [harmless, compiling, problems]: [string[], string[], string[]] = [[], [], []];
+  const failing = new Findings();
+  const changes = new Findings();
+  const notCompared = new Findings();
+  const harmless: string[] = [];
+  const compiling: string[] = [];
+  const problems: string[] = [];
   const nodes = plan.changes.filter(({ kind }) => kind === 'node');
   const loop = { concurrency: catalogs.concurrency, failures: problems, onProgress };
   const untried = await forEachHost(nodes, loop, async (change) => {

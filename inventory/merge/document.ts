@@ -132,7 +132,8 @@ function withNodes(written: Value | undefined, before: Declarations, after: Decl
   const nodes = new Map(namedEntries(written).map(([key, node]) => [certnameOf(key), node]));
   const changes: Changes = new Map();
   for (const certname of keysOf(before.hosts, after.hosts)) {
-    const [old, now] = [before.hosts.get(certname), after.hosts.get(certname)];
+    const old = before.hosts.get(certname);
+    const now = after.hosts.get(certname);
     if (!sameHost(old, now)) changes.set(certname, now && writtenNode(now, old, nodes.get(certname)));
   }
   return withChanges(written, changes, certnameOf);

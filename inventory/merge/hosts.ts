@@ -146,7 +146,8 @@ export function namedDifferences(before: Named, after: Named, at: Path = []): Di
 
 /** A class that comes and goes as the role, without parameters, is only a difference in the role. */
 function classDifferences(before: Host, after: Host, name: string): Difference[] {
-  const [old, now] = [before.classes.get(name), after.classes.get(name)];
+  const old = before.classes.get(name);
+  const now = after.classes.get(name);
   if (old && now) return namedDifferences(old, now, ['classes', name]);
   const isBareRole = (old ? before : after).role === name && (old ?? now)?.size === 0;
   return isBareRole ? [] : [{ field: ['classes', name], before: asValue(old), after: asValue(now) }];

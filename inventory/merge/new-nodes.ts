@@ -16,7 +16,8 @@ export function withAddedDefaults(document: Hash, { file, source }: MergeInput, 
   if (!isHash(defaults)) return after;
   const imported = (field: 'params' | 'classes'): Set<string> =>
     new Set([...source.values()].flatMap((host) => [...host[field].keys()]));
-  const [params, classes] = [imported('params'), imported('classes')];
+  const params = imported('params');
+  const classes = imported('classes');
   const completed = (certname: string, host: Host): Host => {
     if (file.hosts.has(certname)) return host;
     const given = fromWritten(withDefaults(defaults, writtenNode(host)) as Hash);

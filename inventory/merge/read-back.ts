@@ -19,7 +19,8 @@ export function problemsOfDraft(draft: string, intended: Hosts, placeOf: PlaceOf
   }
   const read = effectiveHosts(declarationsOf(declared, stack));
   return keysOf(intended, read).flatMap((certname) => {
-    const [meant, got] = [intended.get(certname), read.get(certname)];
+    const meant = intended.get(certname);
+    const got = read.get(certname);
     if (!meant || !got) return `${placeOf(certname, [])}: ${certname} would ${meant ? 'be missing' : 'remain'}`;
     return differences(meant, got).map(
       ({ field, before, after }) =>

@@ -60,7 +60,8 @@ export function contradictionLines(file: string, hosts: ContradictedHost[], plac
 }
 
 export function settledLine(conflict: Conflict, prefer: Side): string {
-  const [file, source] = [shown(conflict, 'file'), shown(conflict, 'source')];
+  const file = shown(conflict, 'file');
+  const source = shown(conflict, 'source');
   const outcome =
     prefer === 'file'
       ? `kept the file's (${file}) over the source's (${source})`
@@ -82,7 +83,8 @@ export function outcomeLines(file: string, before: Hosts, after: Hosts, source: 
   if (deleted.length > 0)
     lines.push(`${counted(deleted.length, 'host')} that you deleted stayed out: ${someOf(deleted)}`);
   for (const certname of keysOf(before, after)) {
-    const [old, now] = [before.get(certname), after.get(certname)];
+    const old = before.get(certname);
+    const now = after.get(certname);
     if (!now) lines.push(`${certname}: removed, since the import no longer finds it`);
     const changes = old && now ? differences(old, now) : [];
     const lost = changes.filter((change) => change.after === undefined).map(({ field }) => formatPath(field));

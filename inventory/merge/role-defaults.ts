@@ -60,7 +60,8 @@ class Split {
 
   /** Changes each imported default that its takers, if it has several, all leave alike, and drops one that does not fit the role any more. */
   adjustDefaults(merged: Hosts): void {
-    const [before, after] = [byRole(this.input.file.hosts), byRole(merged)];
+    const before = byRole(this.input.file.hosts);
+    const after = byRole(merged);
     for (const [role, defaults] of this.defaults) {
       const members = after.get(role) ?? [];
       for (const name of this.imported.get(role) ?? []) {

@@ -73,7 +73,8 @@ class YamlEditor {
   ): Pairing[] | undefined {
     const fits = (value: Value): value is Hash | Value[] => (isMap(collection) ? isHash(value) : Array.isArray(value));
     if (!fits(before) || !fits(after)) return undefined;
-    const [old, now] = [itemsOf(before), itemsOf(after)];
+    const old = itemsOf(before);
+    const now = itemsOf(after);
     const merges = ranges.filter((range) => range.merges);
     if (merges.length === 0) {
       // In square brackets, `a: 1` is a map without braces.

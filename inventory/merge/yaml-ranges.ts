@@ -51,7 +51,8 @@ function toRange({ start, key, sep = [], value }: CST.CollectionItem): EntryRang
   const tokens = [...start, ...(key ? [key] : []), ...sep, ...(value ? [value] : [])].filter(
     ({ type }) => !FILLERS.includes(type),
   );
-  const [first, last] = [tokens[0], tokens.at(-1)];
+  const first = tokens[0];
+  const last = tokens.at(-1);
   if (!first || !last) return [];
   const opener = tokens.find(({ type }) => OPENERS.includes(type));
   const opened = opener ? endOf(opener) : key ? endOf(key) : first.offset;

@@ -27,7 +27,8 @@ export async function readLookupFacts(services: Services): Promise<LookupFacts> 
 type OldClassifierUse = Pick<CutoverFacts, 'comparison' | 'fallbackIsSet'> & { fallbackUntil: string | undefined };
 
 export async function readOldClassifierUse({ db, settings }: Services): Promise<OldClassifierUse> {
-  const [comparison, fallback] = [await latestComparison(db), await latestPeriod(db, 'fallback')];
+  const comparison = await latestComparison(db);
+  const fallback = await latestPeriod(db, 'fallback');
   const elsewhere = fallback && !fallback.hasEnded ? 'elsewhere' : undefined;
   return { comparison, fallbackIsSet: settings.fallbackUrl ? 'here' : elsewhere, fallbackUntil: fallback?.until };
 }

@@ -35,7 +35,9 @@ export function nodesPage(app: App, services: Services): void {
 
   app.get('/ui/nodes', { config: { access: 'read' }, schema: { querystring: NodeSearch } }, async (request, reply) => {
     const { query } = request;
-    const [name, param, role] = [nonEmpty(query.name), nonEmpty(query.param), nonEmpty(query.role)];
+    const name = nonEmpty(query.name);
+    const param = nonEmpty(query.param);
+    const role = nonEmpty(query.role);
     const filter = {
       name,
       param: param === undefined ? undefined : [param],

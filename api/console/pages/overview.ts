@@ -63,7 +63,8 @@ export function overviewPages(app: App, services: Services): void {
   });
 
   app.get('/ui/cutover', { config }, async (_request, reply) => {
-    const [counts, use] = [await countAsking(db), await readOldClassifierUse(services)];
+    const counts = await countAsking(db);
+    const use = await readOldClassifierUse(services);
     const checks = cutoverChecks(await readCutoverFacts(services, counts, use));
     return render(reply, 'cutover', { title: 'Cutover', isCutover: true, checks });
   });
