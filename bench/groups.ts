@@ -76,7 +76,7 @@ async function timeToServe(writer: Replica, replica: Replica, generation: number
   const db = new pg.Client(writer.databaseUrl);
   await db.connect();
   const wanted = `proxy${generation}`;
-  const select = `select from encapi_additions.groups where params ->> 'proxy' = '${wanted}'`;
+  const select = `select from encapi_internal.groups where params ->> 'proxy' = '${wanted}'`;
   const [committed, served] = await Promise.all([
     whenTrue(async () => (await db.query(select)).rowCount === 1),
     whenTrue(async () => (await replica.client.classify(certname(NODES - REGIONS))).document.includes(wanted)),

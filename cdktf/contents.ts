@@ -3,8 +3,7 @@ import { decodeFields, decodeSet, encodeSet, type GivenSet } from '../core/codec
 import { emptyRoleProblem, fromTagged } from '../core/codec/written.ts';
 import { type Path, type Problem, Problems } from '../core/errors/problem.ts';
 import { holdsUserValues } from '../core/model/field-changes.ts';
-import type { Section } from '../core/model/records.ts';
-import { nameOf } from '../core/model/records.ts';
+import { nameOf, type Section } from '../core/model/records.ts';
 import { type DesiredGroup, type DesiredNode, type DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
 import { checkDeclaredSet } from '../core/validate/declared-set.ts';
 import { shapeProblems } from '../core/validate/shape.ts';

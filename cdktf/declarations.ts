@@ -43,20 +43,11 @@ export interface EncapiRoleProps {
 export class EncapiRole extends Construct {
   readonly name: string;
 
-  constructor(
-    scope: Construct,
-    id: string,
-    { name = id, description, defaultParams, classes, takeFrom }: EncapiRoleProps = {},
-  ) {
+  constructor(scope: Construct, id: string, props: EncapiRoleProps = {}) {
     super(scope, id);
+    const { name = id, description, defaultParams: default_params, classes, takeFrom: take_from } = props;
     this.name = name;
-    EncapiEstate.of(this).add(this, 'roles', {
-      name,
-      description,
-      default_params: defaultParams,
-      classes,
-      take_from: takeFrom,
-    });
+    EncapiEstate.of(this).add(this, 'roles', { name, description, default_params, classes, take_from });
   }
 }
 
@@ -112,17 +103,18 @@ export class EncapiGroup extends Construct {
 
   constructor(scope: Construct, id: string, props: EncapiGroupProps) {
     super(scope, id);
-    const { name = id, description, match, priority, admit, params, classes, takeFrom } = props;
+    const { name = id, description, match, priority, params, classes, takeFrom: take_from } = props;
+    const admit = props.admit && { role: nameOf(props.admit.role), environment: nameOf(props.admit.environment) };
     this.name = name;
     EncapiEstate.of(this).add(this, 'groups', {
       name,
       description,
       match,
       priority,
-      admit: admit && { role: nameOf(admit.role), environment: nameOf(admit.environment) },
+      admit,
       params,
       classes,
-      take_from: takeFrom,
+      take_from,
     });
   }
 }
@@ -155,25 +147,12 @@ export interface EncapiNodeProps {
 export class EncapiNode extends Construct {
   readonly certname: string;
 
-  constructor(
-    scope: Construct,
-    id: string,
-    { certname = id, role, environment, params, classes, classOrder, verbatim, takeFrom }: EncapiNodeProps,
-  ) {
+  constructor(scope: Construct, id: string, props: EncapiNodeProps) {
     super(scope, id);
+    const { certname = id, params, classes, classOrder: class_order, verbatim, takeFrom: take_from } = props;
     this.certname = certname;
-    const values: Record<keyof NodeValues, unknown> = {
-      params,
-      classes,
-      class_order: classOrder,
-      verbatim,
-    };
-    EncapiEstate.of(this).add(this, 'nodes', {
-      certname,
-      role: nameOf(role),
-      environment: nameOf(environment),
-      ...values,
-      take_from: takeFrom,
-    });
+    const names = { certname, role: nameOf(props.role), environment: nameOf(props.environment) };
+    const values: Record<keyof NodeValues, unknown> = { params, classes, class_order, verbatim };
+    EncapiEstate.of(this).add(this, 'nodes', { ...names, ...values, take_from });
   }
 }

@@ -1,42 +1,10 @@
-import type { Problem } from '../core/errors/problem.ts';
-import type { Enrollment, NewToken, TokenBody, TokenView } from '../core/schemas/access.ts';
-import type { GateReport, GateResult } from '../core/schemas/gate.ts';
-import type { GroupMembers, GroupSummary, GroupView } from '../core/schemas/groups.ts';
 import { HEADERS } from '../core/schemas/headers.ts';
-import type {
-  ChangesetView,
-  Explanation,
-  HistoryEntry,
-  HistoryFilter,
-  Page,
-  Redaction,
-  RedactionBody,
-  Revert,
-} from '../core/schemas/history.ts';
-import type {
-  EnvironmentBody,
-  EnvironmentView,
-  MoveBody,
-  NodeBody,
-  NodeFilter,
-  NodeView,
-  RoleBody,
-  RoleView,
-} from '../core/schemas/records.ts';
-import type {
-  Exported,
-  Plan,
-  Retirement,
-  Served,
-  StackDetails,
-  StackRequest,
-  StackSummary,
-  StackView,
-} from '../core/schemas/stacks.ts';
 import { pathStep, type Query } from '../core/text/urls.ts';
 import { type ClientOptions, Transport } from './transport.ts';
+import type * as api from './types.ts';
 
-const STACK_TIMEOUT_MS = 600_000;
+/** For the calls whose time grows with the size of a stack or of the history. */
+const SLOW = { timeoutMs: 600_000 };
 
 export interface Lookup {
   /** The final form, as YAML. */
@@ -83,11 +51,11 @@ export class Collection<View, Body, Filter extends Query = Record<string, never>
 
 /** Every method rejects with an `ApiError` when encapi refuses, and with another error when it gives no answer. */
 export class EncapiClient {
-  readonly nodes: Collection<NodeView, NodeBody, NodeFilter>;
-  readonly roles: Collection<RoleView, RoleBody>;
-  readonly statuses: Collection<EnvironmentView, EnvironmentBody>;
+  readonly nodes: Collection<api.NodeView, api.NodeBody, api.NodeFilter>;
+  readonly roles: Collection<api.RoleView, api.RoleBody>;
+  readonly statuses: Collection<api.EnvironmentView, api.EnvironmentBody>;
   /** Only an apply writes groups. */
-  readonly groups: { list: () => Promise<GroupSummary[]>; get: (name: string) => Promise<GroupView> };
+  readonly groups: { list: () => Promise<api.GroupSummary[]>; get: (name: string) => Promise<api.GroupView> };
   private readonly transport: Transport;
 
   constructor(options: ClientOptions) {
@@ -95,7 +63,7 @@ export class EncapiClient {
     this.nodes = new Collection(this.transport, '/nodes', 'certname');
     this.roles = new Collection(this.transport, '/roles', 'name');
     this.statuses = new Collection(this.transport, '/statuses', 'name');
-    this.groups = new Collection<GroupSummary, never>(this.transport, '/groups', 'name');
+    this.groups = new Collection<api.GroupSummary, never>(this.transport, '/groups', 'name');
   }
 
   /** Fetches the ENC document that Puppet gets. The server does not record this as a lookup by the node. */
@@ -113,107 +81,98 @@ export class EncapiClient {
     };
   }
 
-  setEnvironment(certname: string, body: MoveBody): Promise<NodeView> {
+  setEnvironment(certname: string, body: api.MoveBody): Promise<api.NodeView> {
     return this.transport.object('PUT', `/nodes/${pathStep(certname)}/environment`, 'certname', { body });
   }
 
-  leaveTesting(certname: string): Promise<NodeView> {
+  leaveTesting(certname: string): Promise<api.NodeView> {
     return this.transport.object('DELETE', `/nodes/${pathStep(certname)}/environment/testing`, 'certname');
   }
 
-  endOverride(certname: string): Promise<NodeView> {
+  endOverride(certname: string): Promise<api.NodeView> {
     return this.transport.object('DELETE', `/nodes/${pathStep(certname)}/environment/override`, 'certname');
   }
 
-  explain(certname: string): Promise<Explanation> {
+  explain(certname: string): Promise<api.Explanation> {
     return this.transport.object('GET', `/nodes/${pathStep(certname)}/explain`, 'values');
   }
 
-  groupMembers(name: string): Promise<GroupMembers> {
+  groupMembers(name: string): Promise<api.GroupMembers> {
     return this.transport.object('GET', `/groups/${pathStep(name)}/members`, 'admitted');
   }
 
-  enroll(certname: string, ttl?: string): Promise<Enrollment> {
+  enroll(certname: string, ttl?: string): Promise<api.Enrollment> {
     return this.transport.object('POST', `/nodes/${pathStep(certname)}/enrollment`, 'secret', { body: { ttl } });
   }
 
-  plan(stack: string, body: StackRequest): Promise<Plan> {
-    return this.transport.object('POST', `/stacks/${pathStep(stack)}/plan`, 'counts', {
-      body,
-      timeoutMs: STACK_TIMEOUT_MS,
-    });
+  plan(stack: string, body: api.StackRequest): Promise<api.Plan> {
+    return this.transport.object('POST', `/stacks/${pathStep(stack)}/plan`, 'counts', { body, ...SLOW });
   }
 
-  apply(stack: string, body: StackRequest): Promise<Plan> {
-    return this.transport.object('PUT', `/stacks/${pathStep(stack)}`, 'counts', { body, timeoutMs: STACK_TIMEOUT_MS });
+  apply(stack: string, body: api.StackRequest): Promise<api.Plan> {
+    return this.transport.object('PUT', `/stacks/${pathStep(stack)}`, 'counts', { body, ...SLOW });
   }
 
-  stack(stack: string): Promise<StackView> {
+  stack(stack: string): Promise<api.StackView> {
     return this.transport.object('GET', `/stacks/${pathStep(stack)}`, 'basis');
   }
 
-  stacks(): Promise<StackSummary[]> {
+  stacks(): Promise<api.StackSummary[]> {
     return this.transport.list('/stacks');
   }
 
-  stackDetails(stack: string): Promise<StackDetails> {
+  stackDetails(stack: string): Promise<api.StackDetails> {
     return this.transport.object('GET', `/stacks/${pathStep(stack)}/details`, 'members');
   }
 
   /** Deletes the stack's nodes and groups, whichever tofu state holds the stack. */
-  deleteStack(stack: string, query: Retirement = {}): Promise<Plan> {
-    return this.transport.object('DELETE', `/stacks/${pathStep(stack)}`, 'counts', {
-      query,
-      timeoutMs: STACK_TIMEOUT_MS,
-    });
+  deleteStack(stack: string, query: api.Retirement = {}): Promise<api.Plan> {
+    return this.transport.object('DELETE', `/stacks/${pathStep(stack)}`, 'counts', { query, ...SLOW });
   }
 
   /** The records in the memory of the replica that answers. */
-  served(stack: string): Promise<Served> {
+  served(stack: string): Promise<api.Served> {
     return this.transport.object('GET', `/stacks/${pathStep(stack)}/served`, 'nodes');
   }
 
-  export(stack?: string): Promise<Exported> {
+  export(stack?: string): Promise<api.Exported> {
     return this.transport.object('GET', '/export', 'stacks', { query: { stack } });
   }
 
-  nonconforming(): Promise<Problem[]> {
+  nonconforming(): Promise<api.Problem[]> {
     return this.transport.list('/nonconforming');
   }
 
-  history(filter: HistoryFilter = {}): Promise<HistoryEntry[]> {
+  history(filter: api.HistoryFilter = {}): Promise<api.HistoryEntry[]> {
     return this.transport.list('/history', { query: filter });
   }
 
-  changesets(page: Page = {}): Promise<ChangesetView[]> {
+  changesets(page: api.Page = {}): Promise<api.ChangesetView[]> {
     return this.transport.list('/changesets', { query: page });
   }
 
-  revert(changeset: number, body: { dry_run?: boolean; allow_mass_change?: boolean } = {}): Promise<Revert> {
-    return this.transport.object('POST', `/changesets/${changeset}/revert`, 'reverts', {
-      body,
-      timeoutMs: STACK_TIMEOUT_MS,
-    });
+  revert(changeset: number, body: { dry_run?: boolean; allow_mass_change?: boolean } = {}): Promise<api.Revert> {
+    return this.transport.object('POST', `/changesets/${changeset}/revert`, 'reverts', { body, ...SLOW });
   }
 
   /** Blanks the earlier values of a key in all history. That cannot be undone, so preview it with `dry_run`. */
-  redact(body: RedactionBody): Promise<Redaction> {
-    return this.transport.object('POST', '/redactions', 'values', { body, timeoutMs: STACK_TIMEOUT_MS });
+  redact(body: api.RedactionBody): Promise<api.Redaction> {
+    return this.transport.object('POST', '/redactions', 'values', { body, ...SLOW });
   }
 
-  createToken(body: TokenBody): Promise<NewToken> {
+  createToken(body: api.TokenBody): Promise<api.NewToken> {
     return this.transport.object('POST', '/tokens', 'token', { body });
   }
 
-  tokens(): Promise<TokenView[]> {
+  tokens(): Promise<api.TokenView[]> {
     return this.transport.list('/tokens');
   }
 
-  revokeToken(name: string): Promise<TokenView> {
+  revokeToken(name: string): Promise<api.TokenView> {
     return this.transport.object('DELETE', `/tokens/${pathStep(name)}`, 'revoked_at');
   }
 
-  storeGateResult(body: GateReport): Promise<GateResult> {
+  storeGateResult(body: api.GateReport): Promise<api.GateResult> {
     return this.transport.object('POST', '/gate-results', 'report', { body });
   }
 }

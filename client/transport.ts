@@ -1,13 +1,7 @@
 import { messageOf } from '../core/errors/message.ts';
 import { HEADERS } from '../core/schemas/headers.ts';
-import {
-  hasCredentials,
-  isHttpUrl,
-  type Query,
-  withoutCredentials,
-  withoutTrailingSlash,
-  withQuery,
-} from '../core/text/urls.ts';
+import type { Query } from '../core/text/urls.ts';
+import { hasCredentials, isHttpUrl, withoutCredentials, withoutTrailingSlash, withQuery } from '../core/text/urls.ts';
 import { isJsonObject, type Json } from '../core/values/json.ts';
 import { fetchText, type TextResponse } from '../io/http.ts';
 import type { Variables } from '../io/variables.ts';

@@ -8,6 +8,7 @@ import { matchesWildcard } from '../core/text/wildcard.ts';
 import { checkNode } from '../core/validate/records.ts';
 import { COMPUTED_PARAMETERS, parameterProblem } from '../core/validate/values.ts';
 import { sameValue } from '../core/values/compare.ts';
+import { groupBy } from '../core/values/group-by.ts';
 import { compareText, own } from '../core/values/json.ts';
 import { type Params, plainOf } from '../core/values/value.ts';
 import { NO_OFFER, type Offer, offerGroups } from './grouping/offer.ts';
@@ -108,9 +109,8 @@ function withSharedValues(sorted: DeclaredNode[], shareDefaults: boolean, offer:
     const taken = offer.taken.get(place);
     return taken ? withoutParameters(node, (name) => taken.has(name)) : node;
   });
-  const members = new Map<string | null, DeclaredNode[]>(nodes.map(({ role }) => [role, []]));
+  const members = groupBy(nodes, ({ role }) => role);
   members.delete(null);
-  for (const node of nodes) members.get(node.role)?.push(node);
   // A group goes before the role, so only a node itself can give what a group also does.
   const ownOnly = new Set([...offer.matched, ...offer.groups.flatMap(({ params }) => Object.keys(params))]);
   const defaults = new Map(
@@ -155,14 +155,12 @@ export function toInventory(
 
 /** Hosts that are left out first, then the largest cause first. */
 export function notesByCause(notes: HostNote[]): Cause[] {
-  const causes = new Map<string, Cause['examples']>();
-  for (const { host, cause, detail = '' } of notes) {
-    const examples = causes.get(cause) ?? [];
-    examples.push({ host: printable(host), detail: printable(detail) });
-    causes.set(cause, examples);
-  }
+  const example = ({ host, detail = '' }: HostNote): Cause['examples'][number] => ({
+    host: printable(host),
+    detail: printable(detail),
+  });
   const isLeftOut = ({ cause }: Cause): number => Number(cause.startsWith('left out'));
-  return [...causes]
-    .map(([cause, examples]) => ({ cause: printable(cause), hosts: examples.length, examples }))
+  return [...groupBy(notes, ({ cause }) => cause)]
+    .map(([cause, its]) => ({ cause: printable(cause), hosts: its.length, examples: its.map(example) }))
     .sort((a, b) => isLeftOut(b) - isLeftOut(a) || b.hosts - a.hosts || compareText(a.cause, b.cause));
 }

@@ -3,8 +3,7 @@ import { decodeRole, decodeSet, type Given, type GivenSet } from '../core/codec/
 import { messageOf } from '../core/errors/message.ts';
 import { formatProblem, type Problem, Problems, type Warning } from '../core/errors/problem.ts';
 import { type DeclaredSet, defines, toNode } from '../core/model/declarations.ts';
-import type { Section } from '../core/model/records.ts';
-import { DEFINITION_KINDS, KINDS } from '../core/model/records.ts';
+import { DEFINITION_KINDS, KINDS, type Section } from '../core/model/records.ts';
 import { InventoryDocument } from '../core/schemas/inventory.ts';
 import type { DesiredGroup, DesiredNode, DesiredRole } from '../core/schemas/stacks.ts';
 import { printable, quote } from '../core/text/display.ts';

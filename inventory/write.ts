@@ -1,7 +1,6 @@
 import { stringify } from 'csv-stringify/sync';
 import { toWritten } from '../core/codec/written.ts';
-import type { DeclaredEnvironment, DeclaredNode, DeclaredSet } from '../core/model/declarations.ts';
-import { defines } from '../core/model/declarations.ts';
+import { type DeclaredEnvironment, type DeclaredNode, type DeclaredSet, defines } from '../core/model/declarations.ts';
 import { statusOf } from '../core/model/placement.ts';
 import { DEFAULT_PRIORITY, DEFAULT_STACK, nameOf, type Section } from '../core/model/records.ts';
 import { counted } from '../core/text/display.ts';

@@ -1,11 +1,6 @@
 import { classNames } from '../core/classify/classification.ts';
-import {
-  type EncAnswer,
-  readForImport,
-  toDeclaration,
-  type ValueChange,
-  withoutClassParameters,
-} from '../core/classify/enc-answer.ts';
+import type { EncAnswer, ValueChange } from '../core/classify/enc-answer.ts';
+import { readForImport, toDeclaration, withoutClassParameters } from '../core/classify/enc-answer.ts';
 import { formatPath, type Path } from '../core/errors/problem.ts';
 import { isAtSecret } from '../core/errors/secret-names.ts';
 import type { DeclaredNode } from '../core/model/declarations.ts';

@@ -1,7 +1,6 @@
 import { Readable } from 'node:stream';
 import { SaxesParser } from 'saxes';
 import { printable, shorten } from '../core/text/display.ts';
-
 import { type Remote, RemoteError } from './remote.ts';
 
 export interface CobblerSystem {

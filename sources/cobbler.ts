@@ -1,12 +1,6 @@
 import { addedParameters, classify, classNames, hasClassParameters } from '../core/classify/classification.ts';
-import {
-  type EncAnswer,
-  isBlank,
-  outcomeOf,
-  readAsPuppet,
-  readAsWritten,
-  toDeclaration,
-} from '../core/classify/enc-answer.ts';
+import type { EncAnswer } from '../core/classify/enc-answer.ts';
+import { isBlank, outcomeOf, readAsPuppet, readAsWritten, toDeclaration } from '../core/classify/enc-answer.ts';
 import type { EncForm } from '../core/classify/enc-document.ts';
 import { type DeclaredNode, toNode } from '../core/model/declarations.ts';
 import { TESTING } from '../core/model/placement.ts';
@@ -18,8 +12,18 @@ import type { Note } from '../inventory/from-import.ts';
 import { hasRecords, nodeAsScriptGives, readWithNotes, throughScript, withoutRecords } from './cobbler-answers.ts';
 import { listSystems, primaryName } from './cobbler-systems.ts';
 import { Remote } from './remote.ts';
-import type { DeclareOptions, HostList, OldClassifier, PassedOn, Source, SourceSettings, Today } from './source.ts';
-import { COBBLER_SCRIPTS, type CobblerScript, noEnvironmentNote } from './source.ts';
+import {
+  COBBLER_SCRIPTS,
+  type CobblerScript,
+  type DeclareOptions,
+  type HostList,
+  noEnvironmentNote,
+  type OldClassifier,
+  type PassedOn,
+  type Source,
+  type SourceSettings,
+  type Today,
+} from './source.ts';
 
 // Cobbler as a source: its systems by XML-RPC, and each host's answer from its Puppet route.
 

@@ -4,8 +4,7 @@ import { isJsonObject, type Json, type JsonObject, own } from '../core/values/js
 import type { ImportedNodes } from '../inventory/from-import.ts';
 import { readInput } from '../io/text-file.ts';
 import { readYamlFile } from '../io/yaml-file.ts';
-import type { HostList, RoleMap, SourceSettings } from './source.ts';
-import { noEnvironmentNote } from './source.ts';
+import { type HostList, noEnvironmentNote, type RoleMap, type SourceSettings } from './source.ts';
 
 // What the sources share that read hosts out of another tool's YAML or JSON.
 

@@ -7,8 +7,7 @@ import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { LIMITS } from '../../core/errors/limits.ts';
 import { DesiredSetMeter } from '../../core/validate/json-size.ts';
 import { Lane } from '../jobs/lane.ts';
-import type { Spool } from '../jobs/spool.ts';
-import { openSpool } from '../jobs/spool.ts';
+import { openSpool, type Spool } from '../jobs/spool.ts';
 import { mostValuesInStack } from '../json/request-body.ts';
 import { callerKey } from './callers.ts';
 

@@ -6,8 +6,7 @@ import { type ChangeSearch, changesPage } from '../store/history-pages.ts';
 import { allCertnames, type ListingFilter } from '../store/node-listing.ts';
 import type { Db } from '../store/tables.ts';
 import { readTransaction } from '../store/transactions.ts';
-import { historyEntry } from '../usecases/history.ts';
-import { type HostHistory, hostHistory } from '../usecases/host-history.ts';
+import { type HostHistory, historyEntry, hostHistory } from '../usecases/history.ts';
 import { type FoundNode, searchNodes } from '../usecases/node-search.ts';
 
 // The jobs behind pages of the console. Each result is one page long.

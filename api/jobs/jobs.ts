@@ -85,7 +85,7 @@ export const JOBS = {
 
   /** `next` is where the following page starts, if there may be one. */
   async listNodes(db: Db, filter: NodeFilter): Promise<Spool & { next?: string }> {
-    let count: number = 0;
+    let count = 0;
     let next: string | undefined;
     async function* views(tx: Db): AsyncGenerator<unknown> {
       for await (const node of matchingNodes(tx, filter)) {

@@ -1,5 +1,4 @@
-import type { Kind } from '../../core/model/records.ts';
-import { KIND_NAMES, KINDS } from '../../core/model/records.ts';
+import { KIND_NAMES, KINDS, type Kind } from '../../core/model/records.ts';
 import {
   changesetsSince,
   hasEverHeldNodes,

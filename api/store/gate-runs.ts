@@ -1,11 +1,11 @@
 import { type RawBuilder, sql } from 'kysely';
 import type { CauseGroup } from '../../core/gate/findings.ts';
 import { GROUP_TITLES } from '../../core/gate/formats.ts';
-import type { Cause, GateReport } from '../../core/schemas/gate.ts';
+import type { Cause, GateReport, GateResult } from '../../core/schemas/gate.ts';
 import { type Excerpt, readExcerpt, type Slice } from './excerpts.ts';
 import type { Db } from './tables.ts';
 
-// Stored gate results, in parts. A whole report can be megabytes, so Postgres takes it apart.
+// Stored gate results. A whole report can be megabytes, so for the console Postgres takes it apart.
 
 const GROUPS = Object.keys(GROUP_TITLES);
 const EXAMPLES = 3;
@@ -105,4 +105,19 @@ export function hostsOfCause(db: Db, id: number, cause: PlacedCause, slice: Slic
     where ${['differences', 'broken_today'].includes(cause.group)} and (select count(*) from examples) < ${cause.hosts}
       and lines ? ${cause.cause} and host not in (select host from examples)`;
   return readExcerpt(db, query, sql`host collate "C"`, slice);
+}
+
+/** Without the actor, which only the audit schema shows. */
+const SHOWN = ['id', 'at', 'report'] as const;
+
+export function storeGateResult(db: Db, actor: string, report: GateReport): Promise<GateResult> {
+  return db
+    .insertInto('encapi_internal.gate_results')
+    .values({ actor, report })
+    .returning(SHOWN)
+    .executeTakeFirstOrThrow();
+}
+
+export function latestGateResult(db: Db): Promise<GateResult | undefined> {
+  return db.selectFrom('encapi_internal.gate_results').select(SHOWN).orderBy('id', 'desc').limit(1).executeTakeFirst();
 }

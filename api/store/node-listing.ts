@@ -42,7 +42,7 @@ const ASKED = {
   quiet: sql<boolean>`coalesce(last_asked < now() - interval '2 hours', true)`,
   'not-today': sql<boolean>`coalesce(last_asked < now() - interval '1 day', true)`,
 };
-export type Asked = keyof typeof ASKED;
+type Asked = keyof typeof ASKED;
 
 export type AskingCounts = Record<Asked | 'nodes', number> & { last_asked: string | null };
 

@@ -3,8 +3,7 @@ import { NO_ROLE } from '../../core/codec/records.ts';
 import type { DefinitionKind, Node } from '../../core/model/records.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
 import { likeText, nameFits } from './names.ts';
-import type { NodeRow } from './rows.ts';
-import { DECLARED_ENVIRONMENT, IS_OVERRIDDEN, nodeFromRow, TABLES } from './rows.ts';
+import { DECLARED_ENVIRONMENT, IS_OVERRIDDEN, type NodeRow, nodeFromRow, TABLES } from './rows.ts';
 import type { Db, Tables } from './tables.ts';
 import { inPages } from './transactions.ts';
 

@@ -1,12 +1,10 @@
 import { type RawBuilder, sql } from 'kysely';
-import type { Kind, Records } from '../../core/model/records.ts';
-import { byKind, KIND_NAMES, nameOf } from '../../core/model/records.ts';
-import type { Step, Steps } from '../../core/plan/steps.ts';
-import { deletedNames } from '../../core/plan/steps.ts';
+import { notFound } from '../../core/errors/encapi-error.ts';
+import { byKind, KIND_NAMES, type Kind, nameOf, type Records } from '../../core/model/records.ts';
+import { deletedNames, type Step, type Steps } from '../../core/plan/steps.ts';
 import { type Excerpt, readExcerpt, type Slice } from './excerpts.ts';
 import { exactFirst, nameFits } from './names.ts';
-import type { Rows } from './rows.ts';
-import { TABLES } from './rows.ts';
+import { type Rows, TABLES } from './rows.ts';
 import type { Db } from './tables.ts';
 
 // Reading and writing records of any kind.
@@ -55,6 +53,11 @@ export async function findRecord<K extends Kind>(
   const { rows } = await sql<Rows[K]>`
     ${allRows(kind)} where ${namesIn(kind).key} = ${name} ${lock ? sql`for no key update` : sql``}`.execute(db);
   return rows.map(TABLES[kind].fromRow)[0];
+}
+
+/** The same, for a record that a request names. */
+export async function getRecord<K extends Kind>(db: Db, kind: K, name: string, lock?: 'lock'): Promise<Records[K]> {
+  return (await findRecord(db, kind, name, lock)) ?? Promise.reject(notFound());
 }
 
 async function saveRows(tx: Db, kind: Kind, rows: Rows[Kind][]): Promise<void> {

@@ -61,7 +61,7 @@ export async function* recordsHolding(
 }
 
 /** The columns beside the history that may quote a value. */
-export const QUOTING_COLUMNS = {
+const QUOTING_COLUMNS = {
   messages: { table: 'encapi_internal.changesets', key: 'id', column: 'message' },
   marks: { table: 'encapi_internal.stacks', key: 'name', column: 'mark' },
   gate_results: { table: 'encapi_internal.gate_results', key: 'id', column: 'report' },

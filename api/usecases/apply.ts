@@ -10,15 +10,8 @@ import { stackSummaries } from '../store/stack-summaries.ts';
 import { describeStack } from '../store/stacks.ts';
 import type { Db } from '../store/tables.ts';
 import { changesetOf, readTransaction, type Write, writeTransaction } from '../store/transactions.ts';
-import {
-  decodeRequest,
-  propose,
-  readStoredStack,
-  refuseInvalid,
-  type StackTarget,
-  type StoredStack,
-  stalePlan,
-} from './proposal.ts';
+import type { StackTarget, StoredStack } from './proposal.ts';
+import { decodeRequest, propose, readStoredStack, refuseInvalid, stalePlan } from './proposal.ts';
 
 // Applying and deleting a stack. Without `write`, each only says what it would do.
 

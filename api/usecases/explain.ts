@@ -1,7 +1,6 @@
 import { explanationOf } from '../../core/classify/explain.ts';
 import { groupLayer, Layering, roleLayer } from '../../core/classify/layering.ts';
-import type { Layer } from '../../core/classify/resolve.ts';
-import { ownLayers } from '../../core/classify/resolve.ts';
+import { type Layer, ownLayers } from '../../core/classify/resolve.ts';
 import { notFound } from '../../core/errors/encapi-error.ts';
 import { admittedNode } from '../../core/match/groups.ts';
 import { changedFields } from '../../core/model/field-changes.ts';
@@ -10,11 +9,9 @@ import { byName, isRecordKind } from '../../core/model/records.ts';
 import type { Authorship, Explanation, HistoryFilter, Origin } from '../../core/schemas/history.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import { readGroups } from '../store/groups.ts';
-import type { AuthoredChange } from '../store/history.ts';
-import { eachChange } from '../store/history.ts';
+import { type AuthoredChange, eachChange } from '../store/history.ts';
 import { findRecord } from '../store/records.ts';
-import type { NodeRow } from '../store/rows.ts';
-import { nodeFromRow, TABLES } from '../store/rows.ts';
+import { type NodeRow, nodeFromRow, TABLES } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
 
 // Explains a node or an admitted host: each value with its layer, and the changeset that last set it.

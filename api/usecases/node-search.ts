@@ -1,10 +1,6 @@
 import { Layering } from '../../core/classify/layering.ts';
-import {
-  type FoundParameter,
-  filtersByWhatNodesGet,
-  type GetsFilter,
-  nodeTest,
-} from '../../core/classify/node-search.ts';
+import type { FoundParameter, GetsFilter } from '../../core/classify/node-search.ts';
+import { filtersByWhatNodesGet, nodeTest } from '../../core/classify/node-search.ts';
 import { byName, type Node } from '../../core/model/records.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
 import { shorten } from '../../core/text/display.ts';

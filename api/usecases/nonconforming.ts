@@ -1,7 +1,6 @@
 import { Layering } from '../../core/classify/layering.ts';
 import { TieFinder, TieReport } from '../../core/classify/ties.ts';
-import type { Problem } from '../../core/errors/problem.ts';
-import { Problems } from '../../core/errors/problem.ts';
+import { type Problem, Problems } from '../../core/errors/problem.ts';
 import { byName, DEFINITION_KINDS, type Node } from '../../core/model/records.ts';
 import { checkGroup } from '../../core/validate/groups.ts';
 import { checkEnvironment, checkNode, checkRole } from '../../core/validate/records.ts';

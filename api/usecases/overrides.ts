@@ -1,18 +1,19 @@
-import { EncapiError, notFound } from '../../core/errors/encapi-error.ts';
+import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { Problems } from '../../core/errors/problem.ts';
 import type { Placement } from '../../core/model/placement.ts';
 import { afterExpiry, afterMove, declaredEnvironment, needsOverrideAuthor } from '../../core/model/placement.ts';
-import type { Node } from '../../core/model/records.ts';
+import { type Node, nameOf } from '../../core/model/records.ts';
 import type { MoveBody } from '../../core/schemas/records.ts';
 import { parseDuration } from '../../core/validate/duration.ts';
 import { environmentProblem } from '../../core/validate/names.ts';
 import { checkText } from '../../core/validate/values.ts';
+import { groupBy } from '../../core/values/group-by.ts';
 import type { Caller } from '../access/permissions.ts';
 import { timeFromNow } from '../store/clock.ts';
 import { databaseFailure } from '../store/failures.ts';
 import { overrideAuthor } from '../store/history.ts';
 import { lockExpiredOverrides, nodesPastTheirOverride } from '../store/nodes.ts';
-import { findRecord, saveRecords } from '../store/records.ts';
+import { getRecord, saveRecords } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
 import { refuseTiesOfNode } from './effects.ts';
 import { createFeatureEnvironment, removeFeatureEnvironments } from './feature-environments.ts';
@@ -42,8 +43,7 @@ export async function placeNode(
   certname: string,
   place: (current: Placement) => Placement | Promise<Placement>,
 ): Promise<Node> {
-  const before = await findRecord(tx, 'node', certname, 'lock');
-  if (!before) throw notFound();
+  const before = await getRecord(tx, 'node', certname, 'lock');
   const after = { ...before, placement: await place(before.placement) };
   await refuseOverrideOfOthers(tx, caller, before, after.placement);
   await refuseTiesOfNode(tx, { before, after });
@@ -105,13 +105,8 @@ async function endOverrides(writer: Writer, certnames: string[]): Promise<unknow
 /** Ends the overrides that are due, except on rows that another transaction holds. */
 export async function expireOverrides(db: Db, writer: Writer): Promise<void> {
   // Each environment to return to gets a transaction of its own, because another transaction may hold its row.
-  const byEnvironment = new Map<string | null, string[]>();
-  for (const node of await nodesPastTheirOverride(db)) {
-    const certnames = byEnvironment.get(declaredEnvironment(node.placement)) ?? [];
-    byEnvironment.set(declaredEnvironment(node.placement), certnames);
-    certnames.push(node.certname);
-  }
+  const due = groupBy(await nodesPastTheirOverride(db), ({ placement }) => declaredEnvironment(placement));
   const errors: unknown[] = [];
-  for (const certnames of byEnvironment.values()) errors.push(...(await endOverrides(writer, certnames)));
+  for (const nodes of due.values()) errors.push(...(await endOverrides(writer, nodes.map(nameOf))));
   if (errors.length > 0) throw errors[0];
 }

@@ -4,8 +4,7 @@ import { EncapiError, notFound, refusal } from '../../core/errors/encapi-error.t
 import { type Problem, Problems } from '../../core/errors/problem.ts';
 import { toNode } from '../../core/model/declarations.ts';
 import { afterExpiry, afterPut, overrideOf, repeatsEndedOverride, statusesOf } from '../../core/model/placement.ts';
-import type { DefinitionKind, Node, Records, Role } from '../../core/model/records.ts';
-import { nameOf } from '../../core/model/records.ts';
+import { type DefinitionKind, type Node, nameOf, type Records, type Role } from '../../core/model/records.ts';
 import { toDefinition } from '../../core/plan/reconcile.ts';
 import type { NodeBody, RoleBody } from '../../core/schemas/records.ts';
 import { quote } from '../../core/text/display.ts';

@@ -1,4 +1,3 @@
-import { notFound } from '../../core/errors/encapi-error.ts';
 import type { Enrollment } from '../../core/schemas/access.ts';
 import { quote } from '../../core/text/display.ts';
 import { parseDuration } from '../../core/validate/duration.ts';
@@ -7,14 +6,13 @@ import type { SigningRequest } from '../signing/csr.ts';
 import { timeFromNow } from '../store/clock.ts';
 import { findEnrollment, markEnrollmentUsed, saveEnrollment } from '../store/enrollments.ts';
 import { recordChange } from '../store/history.ts';
-import { findRecord } from '../store/records.ts';
+import { findRecord, getRecord } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
 import { refuseNodeOutside } from './stack-tokens.ts';
 
 /** Issues a secret for one signing, in place of any earlier one. `stack` is that of a stack token. */
 export async function enroll(tx: Db, certname: string, ttl: string, stack?: string): Promise<Enrollment> {
-  const node = await findRecord(tx, 'node', certname);
-  if (!node) throw notFound();
+  const node = await getRecord(tx, 'node', certname);
   refuseNodeOutside(stack, node);
   const secret = newSecret('enroll_');
   const expires_at = await timeFromNow(tx, parseDuration(ttl));

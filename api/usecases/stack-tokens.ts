@@ -1,11 +1,9 @@
 import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { staysWithin } from '../../core/match/groups.ts';
-import type { Group, Node } from '../../core/model/records.ts';
-import { DEFINITION_KINDS, type DefinitionKind, KIND_NAMES } from '../../core/model/records.ts';
+import { DEFINITION_KINDS, type DefinitionKind, type Group, KIND_NAMES, type Node } from '../../core/model/records.ts';
 import { rolesWithNewValues } from '../../core/plan/reconcile.ts';
 import { namesUsedBy, userName } from '../../core/plan/revert.ts';
-import type { Steps } from '../../core/plan/steps.ts';
-import { nameOfStep, takenNodes } from '../../core/plan/steps.ts';
+import { nameOfStep, type Steps, takenNodes } from '../../core/plan/steps.ts';
 import { quote } from '../../core/text/display.ts';
 import { findUserOutside } from '../store/nodes.ts';
 import type { Db } from '../store/tables.ts';

@@ -1,14 +1,7 @@
 import type { JsonObject } from '../../core/values/json.ts';
 import { SLICE_LENGTH, SLICES } from '../payload.ts';
-import {
-  type Block,
-  type BlockInputs,
-  external,
-  type Provisioner,
-  provisioner,
-  referencesOf,
-  template,
-} from './block.ts';
+import type { Block, BlockInputs, Provisioner } from './block.ts';
+import { external, provisioner, referencesOf, template } from './block.ts';
 
 /** The guard does not wait for more record resources than this, because that slows every plan. They do nothing. */
 const GUARDED_RECORDS = 2000;

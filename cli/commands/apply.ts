@@ -65,16 +65,12 @@ async function apply(path: string, flags: ApplyFlags, command: Command): Promise
     list_limit: dryRun ? undefined : LISTED_AFTER_APPLY,
   };
   const label = `${dryRun ? 'Planning' : 'Applying'} ${counted(declared.nodes.length, 'node')}`;
-  const plan = await withClock(label, () => clientFor(flags)[dryRun ? 'plan' : 'apply'](stack, request)).catch(
-    (error) => {
-      if (!(error instanceof ApiError) || error.details.length === 0) throw error;
-      throw new Error(
-        [`HTTP ${error.status}: nothing was changed`, ...error.details.map((problem) => place(problem).text)].join(
-          '\n',
-        ),
-      );
-    },
-  );
+  const send = (): Promise<Plan> => clientFor(flags)[dryRun ? 'plan' : 'apply'](stack, request);
+  const plan = await withClock(label, send).catch((error) => {
+    if (!(error instanceof ApiError) || error.details.length === 0) throw error;
+    const places = error.details.map((problem) => place(problem).text);
+    throw new Error([`HTTP ${error.status}: nothing was changed`, ...places].join('\n'));
+  });
   // The server repeats the inventory's own warnings, and adds those that need its records.
   const known = new Set(warnings.map(({ path, message }) => formatProblem({ path, message })));
   const fresh = (plan.warnings as Warning[])

@@ -26,16 +26,10 @@ function addRoleCommands(group: Command): void {
   )
     .option('--desc <text>', 'its description')
     .option('--param <name=value>', 'a default: JSON if it parses, else a string (repeatable)', parameter)
-    .action(async (name: string, flags: SetFlags) =>
-      show(
-        flags,
-        await clientFor(flags).roles.put(name, {
-          description: flags.desc,
-          ...replacing('default_params', flags.param),
-        }),
-        recordText,
-      ),
-    );
+    .action(async (name: string, flags: SetFlags) => {
+      const body = { description: flags.desc, ...replacing('default_params', flags.param) };
+      show(flags, await clientFor(flags).roles.put(name, body), recordText);
+    });
 }
 
 function addStatusCommands(group: Command): void {

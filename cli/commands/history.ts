@@ -3,15 +3,8 @@ import { MASS_CHANGE_ADVICE } from '../../core/plan/brake.ts';
 import { changeLines } from '../../core/plan/plan-text.ts';
 import type { ChangesetView, HistoryEntry, HistoryFilter, Revert } from '../../core/schemas/history.ts';
 import { counted, printable } from '../../core/text/display.ts';
-import {
-  clientFor,
-  defineRead,
-  defineWrite,
-  type JsonFlag,
-  type PlanFlags,
-  releasesBrake,
-  wholeNumber,
-} from '../options.ts';
+import type { JsonFlag, PlanFlags } from '../options.ts';
+import { clientFor, defineRead, defineWrite, releasesBrake, wholeNumber } from '../options.ts';
 import { diffText, paint, print, show, table, toSeconds, warn } from '../output.ts';
 
 function changesetTable(changesets: ChangesetView[]): string {

@@ -93,11 +93,8 @@ export function addNodeCommands(program: Command): void {
     .requiredOption('--env <environment>', 'its environment')
     .option('--param <name=value>', 'a parameter: JSON if it parses, else a string (repeatable)', parameter)
     .action(async (certname: string, flags: WriteFlags & { role: string; env: string; param?: Params }) => {
-      const node = await clientFor(flags).nodes.put(certname, {
-        role: flags.role,
-        environment: flags.env,
-        ...replacing('params', flags.param),
-      });
+      const body = { role: flags.role, environment: flags.env, ...replacing('params', flags.param) };
+      const node = await clientFor(flags).nodes.put(certname, body);
       if (node.stack) warn(`stack ${node.stack} owns this node, and its next apply puts back what it declares`);
       show(flags, node, recordText);
     });
@@ -111,13 +108,10 @@ export function addNodeCommands(program: Command): void {
   )
     .option('--for <duration>', 'move back after this long; the environment need not exist yet', duration)
     .option('--reason <text>', 'why; plans and the console show it')
-    .action(async (certname: string, environment: string, flags: WriteFlags & { for?: string; reason?: string }) =>
-      show(
-        flags,
-        await clientFor(flags).setEnvironment(certname, { environment, for: flags.for, reason: flags.reason }),
-        recordText,
-      ),
-    );
+    .action(async (certname: string, environment: string, flags: WriteFlags & { for?: string; reason?: string }) => {
+      const move = { environment, for: flags.for, reason: flags.reason };
+      show(flags, await clientFor(flags).setEnvironment(certname, move), recordText);
+    });
 
   defineWrite(
     group,

@@ -5,17 +5,8 @@ import { counted, printable } from '../../core/text/display.ts';
 import { clientFor, defineWrite, type WriteFlags, wholeNumber } from '../options.ts';
 import { show } from '../output.ts';
 
-function redactionText({
-  values,
-  keys,
-  places,
-  changes,
-  messages,
-  marks,
-  gate_results,
-  keeps_current,
-  changeset,
-}: Redaction): string {
+function redactionText(redaction: Redaction): string {
+  const { values, keys, places, changes, messages, marks, gate_results, keeps_current, changeset } = redaction;
   const where = [
     counted(changes, 'change'),
     counted(messages, 'message'),
@@ -34,6 +25,13 @@ function redactionText({
   ].join('\n');
 }
 
+type RedactFlags = WriteFlags & { changeset?: number; yes?: boolean };
+
+async function redact(kind: RedactionBody['kind'], name: string, key: string, flags: RedactFlags): Promise<void> {
+  const body = { kind, name, key, changeset: flags.changeset, dry_run: !flags.yes };
+  show(flags, await clientFor(flags).redact(body), redactionText);
+}
+
 export function addRedactCommand(program: Command): void {
   defineWrite(
     program,
@@ -47,18 +45,5 @@ export function addRedactCommand(program: Command): void {
     .argument('<key>', 'a parameter, or a path such as params.db.password or classes.mysql.root_password')
     .option('--changeset <id>', 'only the value that this changeset set', wholeNumber(1))
     .option('--yes', 'do it; without this, it is only previewed')
-    .action(
-      async (
-        kind: RedactionBody['kind'],
-        name: string,
-        key: string,
-        flags: WriteFlags & { changeset?: number; yes?: boolean },
-      ) => {
-        show(
-          flags,
-          await clientFor(flags).redact({ kind, name, key, changeset: flags.changeset, dry_run: !flags.yes }),
-          redactionText,
-        );
-      },
-    );
+    .action(redact);
 }

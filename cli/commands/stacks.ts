@@ -1,14 +1,7 @@
 import type { Command } from 'commander';
 import type { StackDetails, StackSummary } from '../../core/schemas/stacks.ts';
-import {
-  clientFor,
-  define,
-  defineRead,
-  defineWrite,
-  type JsonFlag,
-  type PlanFlags,
-  releasesBrake,
-} from '../options.ts';
+import type { JsonFlag, PlanFlags } from '../options.ts';
+import { clientFor, define, defineRead, defineWrite, releasesBrake } from '../options.ts';
 import { planText, show, table, toSeconds, warnOfBrake } from '../output.ts';
 
 function summaryTable(stacks: StackSummary[]): string {

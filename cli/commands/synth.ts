@@ -33,19 +33,9 @@ async function synth(path: string, flags: SynthFlags, command: Command): Promise
   }
   const { declared, stack } = await loadInventory(path);
   const waivers = gateWaivers ? (await import('../../gate/waiver-file.ts')).readWaivers(gateWaivers) : undefined;
-  const props = {
-    stack: flags.stack ?? stack ?? DEFAULT_STACK,
-    nodeResources,
-    gate: gated
-      ? {
-          ...Object.fromEntries(urls),
-          waivers,
-          cobblerScript: gateCobblerScript,
-          primaryNames: gatePrimaryNames,
-          exclude: gateExclude,
-        }
-      : undefined,
-  };
+  const options = { waivers, cobblerScript: gateCobblerScript, primaryNames: gatePrimaryNames, exclude: gateExclude };
+  const gate = gated ? { ...Object.fromEntries(urls), ...options } : undefined;
+  const props = { stack: flags.stack ?? stack ?? DEFAULT_STACK, nodeResources, gate };
   await withClock('Synthesizing', async () =>
     (await import('../../cdktf/synthesize.ts')).synthesize(declared, out, props),
   );

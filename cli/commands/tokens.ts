@@ -30,13 +30,10 @@ export function addTokenCommands(program: Command): void {
   )
     .requiredOption('--scope <scope>', 'read, testing, stack:NAME or full')
     .option('--expires <duration>', 'how long it holds (default: until revoked)', duration)
-    .action(async (name: string, flags: WriteFlags & { scope: string; expires?: string }) =>
-      show(
-        flags,
-        await clientFor(flags).createToken({ name, scope: flags.scope, expires_in: flags.expires }),
-        ({ token }) => token,
-      ),
-    );
+    .action(async (name: string, flags: WriteFlags & { scope: string; expires?: string }) => {
+      const created = await clientFor(flags).createToken({ name, scope: flags.scope, expires_in: flags.expires });
+      show(flags, created, ({ token }) => token);
+    });
 
   defineRead(group, 'list', 'List tokens', 'encapi token list').action(async (flags: JsonFlag) =>
     show(flags, await clientFor().tokens(), tokenTable),

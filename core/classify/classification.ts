@@ -3,8 +3,7 @@ import { imposedEnvironment, statusOf } from '../model/placement.ts';
 import type { Node } from '../model/records.ts';
 import { isEmpty, own } from '../values/json.ts';
 import type { Params, Value } from '../values/value.ts';
-import type { Layer, Resolution } from './resolve.ts';
-import { resolve, valuesOf } from './resolve.ts';
+import { type Layer, type Resolution, resolve, valuesOf } from './resolve.ts';
 
 /** The parameters that encapi adds to the final form. */
 export type AddedParameters = { enc_env?: Value; enc_role: Value };

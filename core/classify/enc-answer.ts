@@ -9,8 +9,7 @@ import { asHash, Foreign, hashOf, inOwnOrder, isHash, type Params, type Scalar }
 import { AS_RUBY, type Place, type ReadOptions, readYaml } from '../values/yaml-reader.ts';
 import { readAsPsych, type ScalarReader } from '../values/yaml-scalars.ts';
 import { yamlValue } from '../values/yaml-writer.ts';
-import type { Classification } from './classification.ts';
-import { addedParameters, classNames, finalParameters } from './classification.ts';
+import { addedParameters, type Classification, classNames, finalParameters } from './classification.ts';
 import { type EncAnswer, encFields, toEncAnswer } from './enc-fields.ts';
 
 // The ENC documents of others: the answers of sources, the output of ENC executables, and per-node files.

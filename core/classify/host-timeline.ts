@@ -19,7 +19,7 @@ export type RecordVersion = { name: string } & (
   | { kind: 'group'; record?: Group }
 );
 
-export type Inherited = Pick<Origin, 'value' | 'exact'> & { kind: 'role' | 'group'; name: string };
+type Inherited = Pick<Origin, 'value' | 'exact'> & { kind: 'role' | 'group'; name: string };
 
 export interface InheritedChange {
   field: string;

@@ -6,7 +6,7 @@ import type { Params, Value } from '../values/value.ts';
 // The one place where layers are merged. Lookups, plans, `explain`, the check after a commit and the gate read from it.
 // The audit schema repeats it in SQL, and test/database/audit.test.ts checks that the two agree.
 
-export type LayerValues = NodeValues & { role: string | null; environment: string | null };
+type LayerValues = NodeValues & { role: string | null; environment: string | null };
 
 /** What one source of values gives a node. */
 export interface Layer extends LayerRank {

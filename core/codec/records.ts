@@ -3,7 +3,7 @@ import type { DeclaredGroup, DeclaredNode, DeclaredRole, DeclaredSet } from '../
 import { declaredEnvironment, declaring, type Placement, statusOf, TESTING } from '../model/placement.ts';
 import { DEFAULT_PRIORITY, type NodeValues } from '../model/records.ts';
 import type { DesiredGroup, DesiredNode, DesiredRole, DesiredSet } from '../schemas/stacks.ts';
-import { isEmpty, type JsonObject } from '../values/json.ts';
+import { isEmpty, isJsonObject, type JsonObject } from '../values/json.ts';
 import { type Params, plainOf, type Value } from '../values/value.ts';
 import { decodeValues, type EncodedValues, exactProblem, exactText, type Values } from './exact-text.ts';
 
@@ -132,57 +132,32 @@ export function encodeNodeColumns(node: NodeValues & Pick<DeclaredNode, 'environ
   return { params, classes, class_order, verbatim, no_environment: environment === null, exact };
 }
 
-function unlessEmpty<Fields extends object>(fields: Fields): Fields | undefined {
-  return isEmpty(fields) ? undefined : fields;
-}
-
 /** A record of the API in which each field that has its default is left out, and none is null. */
 type Sparse<Desired> = {
   [Field in keyof Desired]: Field extends 'classes' ? Record<string, JsonObject> : NonNullable<Desired[Field]>;
 };
 
+/** Leaves out each of these fields that is null, false, empty text or an empty map. */
+function unlessUnset(fields: object): object {
+  const isSet = (value: unknown): boolean => (isJsonObject(value) ? !isEmpty(value) : Boolean(value));
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => isSet(value)));
+}
+
 export function encodeNode(node: DeclaredNode): Sparse<DesiredNode> {
-  const { params, classes, class_order, verbatim, no_environment, exact } = encodeNodeColumns(node);
-  return {
-    certname: node.certname,
-    role: node.role ?? NO_ROLE,
-    environment: statusOf(node.environment),
-    params: unlessEmpty(params),
-    classes: unlessEmpty(classes),
-    class_order: class_order ?? undefined,
-    verbatim: verbatim || undefined,
-    no_environment: no_environment || undefined,
-    exact: exact ?? undefined,
-    take_from: node.take_from,
-  };
+  const names = { certname: node.certname, role: node.role ?? NO_ROLE, environment: statusOf(node.environment) };
+  return Object.assign(names, unlessUnset(encodeNodeColumns(node)), { take_from: node.take_from });
 }
 
 export function encodeRole(role: Partial<DeclaredRole> & { name: string }): Sparse<DesiredRole> {
-  const values = { default_params: role.default_params ?? {}, classes: role.classes ?? {} };
-  const { default_params, classes, exact } = encodeValues(values);
-  return {
-    name: role.name,
-    description: role.description || undefined,
-    default_params: unlessEmpty(default_params),
-    classes: unlessEmpty(classes),
-    exact: exact ?? undefined,
-    take_from: role.take_from,
-  };
+  const { name, description, default_params = {}, classes = {}, take_from } = role;
+  return { name, ...unlessUnset({ description, ...encodeValues({ default_params, classes }), take_from }) };
 }
 
 export function encodeGroup(group: DeclaredGroup): Sparse<DesiredGroup> & { admit?: DeclaredGroup['admit'] & object } {
-  const { params, classes, exact } = encodeValues({ params: group.params, classes: group.classes });
-  return {
-    name: group.name,
-    description: group.description || undefined,
-    match: group.match,
-    priority: group.priority === DEFAULT_PRIORITY ? undefined : group.priority,
-    admit: group.admit ?? undefined,
-    params: unlessEmpty(params),
-    classes: unlessEmpty(classes),
-    exact: exact ?? undefined,
-    take_from: group.take_from,
-  };
+  const { name, description, match, params, classes, take_from } = group;
+  const priority = group.priority === DEFAULT_PRIORITY ? undefined : group.priority;
+  const values = unlessUnset({ ...encodeValues({ params, classes }), take_from });
+  return { name, description: description || undefined, match, priority, admit: group.admit ?? undefined, ...values };
 }
 
 export function encodeSet({ environments, roles, groups, nodes }: DeclaredSet): DesiredSet {

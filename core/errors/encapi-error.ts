@@ -1,7 +1,6 @@
 import { quote } from '../text/display.ts';
 import { LIMITS } from './limits.ts';
-import type { Problem } from './problem.ts';
-import { formatProblem } from './problem.ts';
+import { formatProblem, type Problem } from './problem.ts';
 
 export type ErrorCode =
   | 'bad_request'

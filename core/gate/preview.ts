@@ -1,7 +1,4 @@
-import { VALUE_NOT_SHOWN } from '../errors/secret-names.ts';
-import { type FieldChange, parameterOfField } from '../model/field-changes.ts';
 import type { Cause } from '../schemas/gate.ts';
-import type { Plan } from '../schemas/stacks.ts';
 import { counted } from '../text/display.ts';
 import { abridgedCauses, caveatSentences, unlistedNotes } from './report.ts';
 import { firstOf, markdownText, type Section, sectionsAsMarkdown, sectionsAsText } from './sections.ts';
@@ -21,25 +18,6 @@ export interface PreviewReport {
   problems: string[];
   assumed: string[];
   unchecked: string[];
-}
-
-/** Hides the values of the parameters and class parameters for which `mayShow` is false. */
-export function withValuesHidden(plan: Plan, mayShow: (parameter: string) => boolean): Plan {
-  const hidden = ({ field, before, after, order_only }: FieldChange): FieldChange => ({
-    field,
-    before: before === undefined ? undefined : VALUE_NOT_SHOWN,
-    after: after === undefined ? undefined : VALUE_NOT_SHOWN,
-    order_only,
-  });
-  const isSensitive = ({ field }: FieldChange): boolean => {
-    const parameter = parameterOfField(field);
-    return parameter !== undefined && !mayShow(parameter);
-  };
-  const changes = plan.changes.map((change) => ({
-    ...change,
-    fields: change.fields.map((field) => (isSensitive(field) ? hidden(field) : field)),
-  }));
-  return { ...plan, changes };
 }
 
 function hostsIn(causes: Cause[]): number {

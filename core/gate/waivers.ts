@@ -3,6 +3,7 @@ import type { Path, Problem } from '../errors/problem.ts';
 import type { Waiver } from '../schemas/gate.ts';
 import { printable } from '../text/display.ts';
 import { matchesWildcard } from '../text/wildcard.ts';
+import { groupBy } from '../values/group-by.ts';
 import { type ReadOptions, readYaml } from '../values/yaml-reader.ts';
 import { readAsTyped, readKeyAsTyped } from '../values/yaml-scalars.ts';
 import { type Difference, type Pins, parameterOf, pinOf } from './difference.ts';
@@ -83,7 +84,7 @@ export class Waivers {
   private readonly expired: Waiver[];
   private readonly current: Waiver[];
   /** Waivers are indexed by the host that they name, since a generated file has some for each of thousands of hosts. */
-  private readonly byHost = new Map<string, Waiver[]>();
+  private readonly byHost: Map<string, Waiver[]>;
   private readonly used = new Set<Waiver>();
   /** These waivers matched a difference in everything but their pins. */
   private readonly outdated = new Set<Waiver>();
@@ -95,12 +96,7 @@ export class Waivers {
     this.current = waivers
       .filter((waiver) => !hasExpired(waiver))
       .map((waiver) => ({ ...waiver, from: canonicalPin(waiver.from), to: canonicalPin(waiver.to) }));
-    for (const waiver of this.current) {
-      const key = !waiver.host || waiver.host.includes('*') ? ANY_HOST : waiver.host.toLowerCase();
-      const others = this.byHost.get(key) ?? [];
-      others.push(waiver);
-      this.byHost.set(key, others);
-    }
+    this.byHost = groupBy(this.current, ({ host }) => (!host || host.includes('*') ? ANY_HOST : host.toLowerCase()));
   }
 
   /** Finds the waiver that covers a difference of a host. Every field that the waiver states must match. */

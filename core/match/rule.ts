@@ -7,7 +7,7 @@ import { asciiLowerCase, PARAMETER_FIELD, SUBJECT_FIELDS, type Subject, textOf }
 
 // The `match` of a group, parsed. The audit schema repeats it in SQL, and test/database/group-audit.test.ts checks that the two agree.
 
-export const MATCH_FIELDS = [...SUBJECT_FIELDS, 'params', 'not'];
+const MATCH_FIELDS = [...SUBJECT_FIELDS, 'params', 'not'];
 
 export type Rule =
   | { kind: 'all'; rules: Rule[] }

@@ -49,14 +49,7 @@ export function toGroup({ take_from: _, ...fields }: DeclaredGroup, stack: strin
 }
 
 /** The declaration that leaves this node as it is. */
-export function declarationOf({
-  certname,
-  role,
-  placement,
-  params,
-  classes,
-  class_order,
-  verbatim,
-}: Node): DeclaredNode {
+export function declarationOf(node: Node): DeclaredNode {
+  const { certname, role, placement, params, classes, class_order, verbatim } = node;
   return { certname, role, environment: declaredEnvironment(placement), params, classes, class_order, verbatim };
 }

@@ -1,15 +1,7 @@
 import { keyIdentity } from '../values/compare.ts';
 import { isJsonObject, type Json } from '../values/json.ts';
-import {
-  type Entry,
-  float,
-  hashOf,
-  integer,
-  type Params,
-  RubySymbol,
-  type Scalar,
-  type Value,
-} from '../values/value.ts';
+import type { Entry, Params, Scalar, Value } from '../values/value.ts';
+import { float, hashOf, integer, RubySymbol } from '../values/value.ts';
 import type { Section } from './records.ts';
 
 // How values that are more than JSON travel through Terraform: each is an object with one of the keys below.

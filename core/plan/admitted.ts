@@ -1,6 +1,7 @@
 import { tieText } from '../classify/ties.ts';
-import type { Node } from '../model/records.ts';
+import { type Node, nameOf } from '../model/records.ts';
 import { counted, someOf } from '../text/display.ts';
+import { groupBy } from '../values/group-by.ts';
 import { isMany } from './brake.ts';
 import type { Effects } from './effects.ts';
 import type { Step } from './steps.ts';
@@ -9,15 +10,10 @@ import type { Step } from './steps.ts';
 
 /** Such a tie is not refused, because anyone can make up a name that meets one. */
 function tieNotes(effects: Effects, hosts: Step<Node>[]): string[] {
-  const tied = new Map<string, string[]>();
-  for (const [{ certname, role }, ties] of effects.newTiesOf(hosts)) {
-    for (const text of ties.map((tie) => tieText(tie, role))) {
-      if (!tied.get(text)?.push(certname)) tied.set(text, [certname]);
-    }
-  }
+  const tied = [...effects.newTiesOf(hosts)].flatMap(([node, ties]) => ties.map((tie) => ({ ...node, tie })));
   return Array.from(
-    tied,
-    ([text, names]) => `for ${someOf(names)}, ${text}; for an admitted host, the first by name wins`,
+    groupBy(tied, ({ tie, role }) => tieText(tie, role)),
+    ([text, nodes]) => `for ${someOf(nodes.map(nameOf))}, ${text}; for an admitted host, the first by name wins`,
   );
 }
 

@@ -1,7 +1,6 @@
 import { EncapiError } from '../errors/encapi-error.ts';
 import { afterExpiry, imposedEnvironment } from '../model/placement.ts';
-import type { Group, Node, Role } from '../model/records.ts';
-import { byName, DEFAULT_STACK } from '../model/records.ts';
+import { byName, DEFAULT_STACK, type Group, type Node, type Role } from '../model/records.ts';
 import { counted, quote, someOf } from '../text/display.ts';
 import { isEmpty } from '../values/json.ts';
 import { deletedNames, nameOfStep, type Step, type Steps } from './steps.ts';

@@ -4,16 +4,14 @@ import { groupedByKind } from '../errors/warnings.ts';
 import { orderedClasses } from '../model/class-order.ts';
 import { type AnyRecord, changedFields } from '../model/field-changes.ts';
 import { declaredEnvironment, statusOf } from '../model/placement.ts';
-import type { Environment, Node } from '../model/records.ts';
-import { DEFINITION_KINDS, KIND_NAMES, KINDS } from '../model/records.ts';
+import { DEFINITION_KINDS, type Environment, KIND_NAMES, KINDS, type Node } from '../model/records.ts';
 import type { Change, Plan } from '../schemas/stacks.ts';
 import { counted } from '../text/display.ts';
 import { sameValue } from '../values/compare.ts';
 import type { Value } from '../values/value.ts';
 import type { Effects } from './effects.ts';
 import type { Reconciliation } from './reconcile.ts';
-import type { Step } from './steps.ts';
-import { actionOf, nameOfStep } from './steps.ts';
+import { actionOf, nameOfStep, type Step } from './steps.ts';
 
 // A reconciliation as a reviewer wants to read it: by what Puppet will get.
 

@@ -1,6 +1,7 @@
 import { type FieldChange, INCLUDED } from '../model/field-changes.ts';
 import type { Change, Plan } from '../schemas/stacks.ts';
 import { counted, printable } from '../text/display.ts';
+import { groupBy } from '../values/group-by.ts';
 import type { Json } from '../values/json.ts';
 import { yamlValue } from '../values/yaml-writer.ts';
 
@@ -94,11 +95,7 @@ function equalChangeLines(changes: Change[], isCut: boolean): PlanLine[] {
 
 /** Nodes that groups or a role reach in the same way are shown together, where the first of them stands. */
 export function changeLines(changes: Change[], isCut = false): PlanLine[] {
-  const equal = new Map<unknown, Change[]>();
-  for (const change of changes) {
-    const key = change.action === 'reached' ? JSON.stringify([change.through, change.fields]) : change;
-    if (!equal.get(key)?.push(change)) equal.set(key, [change]);
-  }
+  const equal = groupBy(changes, (its) => (its.action === 'reached' ? JSON.stringify([its.through, its.fields]) : its));
   return [...equal.values()].flatMap((run) => equalChangeLines(run, isCut));
 }
 

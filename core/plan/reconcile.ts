@@ -1,12 +1,15 @@
 import type { Problem } from '../errors/problem.ts';
-import type {
-  DeclaredEnvironment,
-  DeclaredGroup,
-  DeclaredNode,
-  DeclaredRole,
-  DeclaredSet,
+import {
+  type DeclaredEnvironment,
+  type DeclaredGroup,
+  type DeclaredNode,
+  type DeclaredRole,
+  type DeclaredSet,
+  defines,
+  onlyNamed,
+  toGroup,
+  toNode,
 } from '../model/declarations.ts';
-import { defines, onlyNamed, toGroup, toNode } from '../model/declarations.ts';
 import { afterApply, statusOf } from '../model/placement.ts';
 import type { DefinitionKind, Kind, Node, OwnedKind, Records, Role } from '../model/records.ts';
 import { KINDS, nameOf, sameRecord } from '../model/records.ts';

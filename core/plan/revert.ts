@@ -1,10 +1,8 @@
 import type { Path, Problem } from '../errors/problem.ts';
 import { statusesOf } from '../model/placement.ts';
-import type { DefinitionKind, Group, Node } from '../model/records.ts';
-import { KINDS } from '../model/records.ts';
+import { type DefinitionKind, type Group, KINDS, type Node } from '../model/records.ts';
 import { brakeReason, stackBrakeReason } from './brake.ts';
-import type { Step, Steps } from './steps.ts';
-import { deletedNames } from './steps.ts';
+import { deletedNames, type Step, type Steps } from './steps.ts';
 
 // Undoing the steps of a changeset.
 

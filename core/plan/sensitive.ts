@@ -5,7 +5,7 @@ import type { Change } from '../schemas/stacks.ts';
 // Keeps values that are sensitive in tofu out of what tofu prints. It goes by the name of a field, such as
 // `params.db_password`, on every node alike, so that the value which a sensitive one replaces is hidden too.
 
-export const HIDDEN = '(sensitive value)';
+const HIDDEN = '(sensitive value)';
 
 export const SERVED_IN_CLEAR = 'encapi serves them to whoever can look the node up, and keeps them in its history';
 

@@ -1,5 +1,4 @@
-import type { Kind, Records } from '../model/records.ts';
-import { byKind, nameOf } from '../model/records.ts';
+import { byKind, type Kind, nameOf, type Records } from '../model/records.ts';
 
 // Steps are what a write does to records. An apply and a revert both work out steps, and the store writes them.
 

@@ -1,7 +1,6 @@
 import type { DeclaredSet } from '../model/declarations.ts';
 import { TESTING } from '../model/placement.ts';
-import type { Group, Node } from '../model/records.ts';
-import { nameOf } from '../model/records.ts';
+import { type Group, type Node, nameOf } from '../model/records.ts';
 import type { Reconciliation } from './reconcile.ts';
 import { namesUsedBy } from './revert.ts';
 import { nameOfStep } from './steps.ts';

@@ -28,7 +28,7 @@ function WrittenClasses(description: string): Type.TOptional<Type.TUnsafe<unknow
 const SharedClasses = WrittenClasses('Further classes: a map to their parameters, or a list of names and such maps');
 
 /** As it is written. The check of a file sees it after `fromWritten`. */
-export const InventoryNode = Strict({
+const InventoryNode = Strict({
   ...declaredNodeFields,
   role: Unset(Text('The main class of the node, or null for none')),
   environment: Unset(Text('A Puppet environment. Only a verbatim node may have none')),
@@ -36,7 +36,6 @@ export const InventoryNode = Strict({
     'Further classes: a map to their parameters, or a list of names and such maps that states their order',
   ),
 });
-export type InventoryNode = Type.Static<typeof InventoryNode>;
 
 /** Starts a top-level key that is passed over, and so can hold YAML anchors. */
 export const EXTENSION = 'x-';

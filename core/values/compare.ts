@@ -1,16 +1,6 @@
 import { own } from './json.ts';
-import {
-  entriesOf,
-  Float,
-  isHash,
-  isScalar,
-  namedEntries,
-  OrderedHash,
-  type Params,
-  plainOf,
-  type Scalar,
-  type Value,
-} from './value.ts';
+import type { Params, Scalar, Value } from './value.ts';
+import { entriesOf, Float, isHash, isScalar, namedEntries, OrderedHash, plainOf } from './value.ts';
 
 // The one comparison of values. Plans, the history, imports, the check after a commit and the gate all use it.
 

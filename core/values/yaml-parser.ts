@@ -1,12 +1,5 @@
-import {
-  EVENT_ID,
-  type Event,
-  getScalarValue,
-  parseEvents,
-  SCALAR_STYLE,
-  type ScalarEvent,
-  YAMLException,
-} from 'js-yaml';
+import type { Event, ScalarEvent } from 'js-yaml';
+import { EVENT_ID, getScalarValue, parseEvents, SCALAR_STYLE, YAMLException } from 'js-yaml';
 import { LIMITS } from '../errors/limits.ts';
 import { quote } from '../text/display.ts';
 import { oneLineEvents } from './yaml-one-line.ts';

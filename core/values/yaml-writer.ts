@@ -1,6 +1,6 @@
 import { escapeCodeUnit } from '../text/display.ts';
-import type { Scalar, Value } from './value.ts';
-import { entriesOf, Float, type Hash, isHash, isInteger, isScalar, RubySymbol } from './value.ts';
+import type { Hash, Scalar, Value } from './value.ts';
+import { entriesOf, Float, isHash, isInteger, isScalar, RubySymbol } from './value.ts';
 
 // Our own emitter, because every YAML library leaves some strings bare that Ruby's Psych then retypes:
 // `80,443` becomes 80443, `::1` a symbol, `yEs` true, and a date fails the whole document.

@@ -9,9 +9,10 @@ import { messageOf } from '../../core/errors/message.ts';
 import { compareAnswers } from '../../core/gate/compare.ts';
 import { type Difference, WHOLE_HOST } from '../../core/gate/difference.ts';
 import { Findings } from '../../core/gate/findings.ts';
-import { type PreviewReport, withValuesHidden } from '../../core/gate/preview.ts';
+import type { PreviewReport } from '../../core/gate/preview.ts';
 import { type DeclaredNode, type DeclaredSet, onlyNamed, toGroup, toNode } from '../../core/model/declarations.ts';
 import { byName, type Node } from '../../core/model/records.ts';
+import { withValuesHidden } from '../../core/plan/hidden-secrets.ts';
 import type { Origin } from '../../core/schemas/history.ts';
 import type { Change, Plan } from '../../core/schemas/stacks.ts';
 import { counted, printable } from '../../core/text/display.ts';
@@ -135,7 +136,7 @@ export async function previewCatalogs(options: PreviewOptions): Promise<CatalogP
     assumed: [...catalogs.assumptions(), ...(changesClasses ? [setting] : [])],
     unchecked: catalogs.unchecked(),
   };
-  const mayShow = (name: string): boolean =>
-    catalogs.examinedParameters.has(name) && !catalogs.sensitiveParameters.has(name);
-  return { report, plan: withValuesHidden(plan, mayShow) };
+  const isSecret = (_value: unknown, name: string): boolean =>
+    !catalogs.examinedParameters.has(name) || catalogs.sensitiveParameters.has(name);
+  return { report, plan: { ...plan, changes: plan.changes.map((change) => withValuesHidden(change, isSecret)) } };
 }

@@ -2,15 +2,8 @@ import { orderedClasses } from '../../core/model/class-order.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import { compareText } from '../../core/values/json.ts';
 import { type Entry, entriesOf, type Hash, hashOf, isHash, namedEntries, type Value } from '../../core/values/value.ts';
-import {
-  type Declarations,
-  type Host,
-  keysOf,
-  type Named,
-  namedDifferences,
-  SINGLE_FIELDS,
-  sameHost,
-} from './hosts.ts';
+import type { Declarations, Host, Named } from './hosts.ts';
+import { keysOf, namedDifferences, SINGLE_FIELDS, sameHost } from './hosts.ts';
 
 // Carries new declarations into an inventory document as it is written. What did not change keeps its form and order.
 

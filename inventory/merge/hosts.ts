@@ -28,7 +28,7 @@ export interface Host {
 
 export type Hosts = Map<string, Host>;
 
-export interface FileGroups {
+interface FileGroups {
   /** By group. */
   params: Map<string, Named>;
   /** The parameters that their matches read. */

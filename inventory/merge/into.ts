@@ -9,15 +9,8 @@ import { type Declarations, declarationsOf, effectiveHosts, type Hosts, keysOf, 
 import { readRecord, recordPathFor, recordText } from './last-import.ts';
 import { withAddedDefaults } from './new-nodes.ts';
 import { problemsOfDraft } from './read-back.ts';
-import {
-  conflictLines,
-  contradictionLines,
-  droppedLine,
-  failure,
-  outcomeLines,
-  type PlaceOf,
-  settledLine,
-} from './report.ts';
+import type { PlaceOf } from './report.ts';
+import { conflictLines, contradictionLines, droppedLine, failure, outcomeLines, settledLine } from './report.ts';
 import { splitIntoDefaults } from './role-defaults.ts';
 import { SavedFile } from './saved-file.ts';
 import { checkName, placer, readTarget } from './target.ts';

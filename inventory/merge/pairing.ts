@@ -1,4 +1,5 @@
 import { keyIdentity, sameValue } from '../../core/values/compare.ts';
+import { groupBy } from '../../core/values/group-by.ts';
 import { entriesOf, type Hash, isHash, type Scalar, type Value } from '../../core/values/value.ts';
 import { yamlValue } from '../../core/values/yaml-writer.ts';
 import type { EntryRange } from './yaml-ranges.ts';
@@ -34,9 +35,8 @@ function identityOf({ key, value }: Item): unknown {
 
 /** Pairs each new item with the entry that it can reuse, in the order of the text. `ranges` are those of `before`. */
 export function pairUp(ranges: EntryRange[], before: Item[], after: Item[]): Pairing[] {
-  const places = new Map<unknown, number[]>();
   const identities = before.map(identityOf);
-  for (const [index, identity] of identities.entries()) places.set(identity, [...(places.get(identity) ?? []), index]);
+  const places = groupBy(identities.keys(), (index) => identities[index]);
   const wanted = new Set(after.map(identityOf));
   let next = 0;
   return after.map((item) => {

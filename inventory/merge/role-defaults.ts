@@ -1,4 +1,5 @@
 import { sameValue } from '../../core/values/compare.ts';
+import { groupBy } from '../../core/values/group-by.ts';
 import type { Value } from '../../core/values/value.ts';
 import type { Declarations, Host, Hosts } from './hosts.ts';
 import type { MergeInput } from './three-way.ts';
@@ -37,13 +38,7 @@ function importedDefaults({ base, file, source }: MergeInput): DefaultNames {
 }
 
 function byRole(hosts: Hosts): Map<string | null, [certname: string, host: Host][]> {
-  const members = new Map<string | null, [string, Host][]>();
-  for (const member of hosts) {
-    const others = members.get(member[1].role);
-    if (others) others.push(member);
-    else members.set(member[1].role, [member]);
-  }
-  return members;
+  return groupBy(hosts, ([, { role }]) => role);
 }
 
 class Split {

@@ -1,13 +1,6 @@
 import type { Path } from '../../core/errors/problem.ts';
-import {
-  type Declarations,
-  type Difference,
-  differences,
-  effectiveHosts,
-  type Host,
-  type Hosts,
-  keysOf,
-} from './hosts.ts';
+import type { Declarations, Difference, Host, Hosts } from './hosts.ts';
+import { differences, effectiveHosts, keysOf } from './hosts.ts';
 import { type FieldVersions, mergeHost, type Side } from './merge-host.ts';
 
 // The three-way merge of all hosts, on the values that they get.

@@ -34,7 +34,7 @@ const EVERY_KIND = join(ROOT, 'test/cases/every-kind.yaml');
 
 /** What a release offered and today's build does not. CHANGELOG.md has each. */
 const WITHDRAWN = [
-  /^\.\/client (?:Fault|StatusBody|StatusView)\b/,
+  /^\.\/client (?:StatusBody|StatusView)\b/,
   /^\.\/client (?:Plan|StackRequest)\.mark$/,
   /^\w+ \/api\/v1\/stacks\/\{stack\}(?:\/plan)? (?:body|200)\.mark$/,
   /^get \/api\/v1\/stacks\/\{stack\}\/served (?:\?merged|200\.)/,

@@ -1,8 +1,8 @@
 import type { Services } from '../../http/services.ts';
 import { resolverDigest } from '../../replica/resolver.ts';
-import { askingHosts, type HostList, lastFallbackLookup } from '../../store/asking-hosts.ts';
 import { changedSinceGate } from '../../store/changed-records.ts';
 import { latestClosedAfter, latestComparison } from '../../store/gate-runs.ts';
+import { askingHosts, type HostList, lastFallbackLookup } from '../../store/lookups.ts';
 import { type AskingCounts, firstLookups } from '../../store/node-listing.ts';
 import { latestPeriod } from '../../store/periods.ts';
 import { COUNT_ONLY } from '../paging.ts';

@@ -1,9 +1,9 @@
 import type { App } from '../../http/route-config.ts';
 import type { Services } from '../../http/services.ts';
-import { askingHosts, type HostList } from '../../store/asking-hosts.ts';
 import { editsPastStacks, isOutdated } from '../../store/changed-records.ts';
 import { gateCauses, latestGateRun } from '../../store/gate-runs.ts';
 import { readGroups } from '../../store/groups.ts';
+import { askingHosts, type HostList } from '../../store/lookups.ts';
 import { countAsking, countByRoleAndEnvironment, currentOverrides } from '../../store/node-listing.ts';
 import { chartOf } from '../chart.ts';
 import { cutoverChecks, isCutoverUnderWay } from '../checks/cutover.ts';

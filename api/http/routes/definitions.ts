@@ -1,10 +1,9 @@
 import { type TObject, Type } from 'typebox';
 import { definitionView } from '../../../core/codec/views.ts';
-import { notFound } from '../../../core/errors/encapi-error.ts';
 import type { DefinitionKind } from '../../../core/model/records.ts';
 import { NoContent } from '../../../core/schemas/parts.ts';
 import { EnvironmentBody, EnvironmentView, NameParams, RoleBody, RoleView } from '../../../core/schemas/records.ts';
-import { findRecord, listRecords } from '../../store/records.ts';
+import { getRecord, listRecords } from '../../store/records.ts';
 import { deleteDefinition, putDefinition } from '../../usecases/records.ts';
 import { sendWarnings } from '../bodies.ts';
 import { writeOf } from '../callers.ts';
@@ -34,11 +33,9 @@ function collectionRoutes(app: App, { db, writer }: Services, kind: DefinitionKi
     (await listRecords(db, kind)).map(definitionView),
   );
 
-  app.get(url, oneRoute('read', `Get a ${noun}`, view), async ({ params }) => {
-    const record = await findRecord(db, kind, params.name);
-    if (!record) throw notFound();
-    return definitionView(record);
-  });
+  app.get(url, oneRoute('read', `Get a ${noun}`, view), async ({ params }) =>
+    definitionView(await getRecord(db, kind, params.name)),
+  );
 
   app.put(url, oneRoute('full', `Create or replace a ${noun}`, view, { body, goBody: {} }), async (request, reply) => {
     const { record, warnings } = await writer.transaction(writeOf(reply), (tx) =>

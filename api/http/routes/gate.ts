@@ -2,7 +2,7 @@ import { notFound } from '../../../core/errors/encapi-error.ts';
 import { LIMITS } from '../../../core/errors/limits.ts';
 import { GateReport, GateResult } from '../../../core/schemas/gate.ts';
 import { resolverDigest } from '../../replica/resolver.ts';
-import { latestGateResult, storeGateResult } from '../../store/gate-results.ts';
+import { latestGateResult, storeGateResult } from '../../store/gate-runs.ts';
 import { authorOf } from '../callers.ts';
 import { takingDesiredSets } from '../large-bodies.ts';
 import { type App, routesTagged } from '../route-config.ts';

@@ -1,9 +1,8 @@
 import { Type } from 'typebox';
 import { groupView } from '../../../core/codec/views.ts';
-import { notFound } from '../../../core/errors/encapi-error.ts';
 import { GroupMembers, GroupSummary, GroupView } from '../../../core/schemas/groups.ts';
 import { NameParams } from '../../../core/schemas/records.ts';
-import { findRecord } from '../../store/records.ts';
+import { getRecord } from '../../store/records.ts';
 import { sendRead } from '../job-replies.ts';
 import { type App, routesTagged } from '../route-config.ts';
 import type { Services } from '../services.ts';
@@ -17,11 +16,9 @@ export function groupRoutes(app: App, { db, jobs }: Services): void {
     sendRead(reply, jobs, 'listGroups', {}),
   );
 
-  app.get('/api/v1/groups/:name', oneRoute('read', 'Get a group', GroupView), async ({ params }) => {
-    const group = await findRecord(db, 'group', params.name);
-    if (!group) throw notFound();
-    return groupView(group);
-  });
+  app.get('/api/v1/groups/:name', oneRoute('read', 'Get a group', GroupView), async ({ params }) =>
+    groupView(await getRecord(db, 'group', params.name)),
+  );
 
   app.get(
     '/api/v1/groups/:name/members',

@@ -2,7 +2,7 @@ import type { FastifyRequest } from 'fastify';
 import { Type } from 'typebox';
 import { KEPT_NODE_FIELDS } from '../../../core/codec/put.ts';
 import { nodeView } from '../../../core/codec/views.ts';
-import { EncapiError, notFound } from '../../../core/errors/encapi-error.ts';
+import { EncapiError } from '../../../core/errors/encapi-error.ts';
 import { NO_VALUES } from '../../../core/model/declarations.ts';
 import { afterEndingOverride, afterLeavingTesting, TESTING } from '../../../core/model/placement.ts';
 import type { Node } from '../../../core/model/records.ts';
@@ -10,7 +10,7 @@ import { NoContent, ProblemSchema } from '../../../core/schemas/parts.ts';
 import { CertnameParams, MoveBody, NodeBody, NodeFilter, NodeView } from '../../../core/schemas/records.ts';
 import { withQuery } from '../../../core/text/urls.ts';
 import { stackOf } from '../../access/permissions.ts';
-import { findRecord } from '../../store/records.ts';
+import { getRecord } from '../../store/records.ts';
 import { moveNode, placeNode } from '../../usecases/overrides.ts';
 import { deleteNode, putNode, ROLE_AND_ENVIRONMENT_REQUIRED } from '../../usecases/records.ts';
 import { sendWarnings } from '../bodies.ts';
@@ -42,11 +42,9 @@ export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: S
     },
   );
 
-  app.get('/api/v1/nodes/:certname', oneRoute('read', 'Get a node', NodeView), async ({ params }) => {
-    const node = await findRecord(db, 'node', params.certname);
-    if (!node) throw notFound();
-    return nodeView(node);
-  });
+  app.get('/api/v1/nodes/:certname', oneRoute('read', 'Get a node', NodeView), async ({ params }) =>
+    nodeView(await getRecord(db, 'node', params.certname)),
+  );
 
   app.put(
     '/api/v1/nodes/:certname',

@@ -1,0 +1,41 @@
+// The requests and replies of the API.
+
+export type { Problem as Fault, Problem } from '../core/errors/problem.ts';
+export type { Enrollment, NewToken, TokenBody, TokenView } from '../core/schemas/access.ts';
+export type { GateReport, GateResult } from '../core/schemas/gate.ts';
+export type { GroupMembers, GroupSummary, GroupView } from '../core/schemas/groups.ts';
+export type {
+  ChangesetView,
+  Explanation,
+  HistoryEntry,
+  HistoryFilter,
+  Page,
+  Redaction,
+  RedactionBody,
+  Revert,
+} from '../core/schemas/history.ts';
+export type {
+  EnvironmentBody,
+  EnvironmentView,
+  MoveBody,
+  NodeBody,
+  NodeFilter,
+  NodeView,
+  RoleBody,
+  RoleView,
+} from '../core/schemas/records.ts';
+export type {
+  Change,
+  DesiredGroup,
+  DesiredNode,
+  DesiredSet,
+  Exported,
+  Plan,
+  Retirement,
+  Served,
+  StackDetails,
+  StackRequest,
+  StackSummary,
+  StackView,
+} from '../core/schemas/stacks.ts';
+export type { Json, JsonObject } from '../core/values/json.ts';
