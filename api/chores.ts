@@ -4,14 +4,11 @@ import { messageOf } from '../core/errors/message.ts';
 
 /** Work that a replica does by itself until it stops. A failure is logged once, however often it repeats. */
 export class Chores {
-  private readonly log: FastifyBaseLogger;
   private readonly stopping = new AbortController();
   private readonly running: Promise<void>[] = [];
   private readonly failing = new Set<string>();
 
-  constructor(log: FastifyBaseLogger) {
-    this.log = log;
-  }
+  constructor(private readonly log: FastifyBaseLogger) {}
 
   /** Resolves with false if the replica stops meanwhile. */
   pause(milliseconds: number): Promise<boolean> {

@@ -75,11 +75,8 @@ async function attach(services: ServerServices, chores: Chores, log: FastifyBase
   // After a long load the records count as stale until the database has confirmed them once more.
   if (!follower.failing) await follower.catchUp();
   chores.repeat('follow the database', POLL_MS, follower.catchUp);
-  chores.repeat(
-    'record lookups',
-    CHORE_MS,
-    following(() => recorder.flush()),
-  );
+  const record = following(() => recorder.flush());
+  chores.repeat('record lookups', CHORE_MS, record);
   if (settings.fallbackUrl) {
     const announce = following(() => extendPeriod(db, 'fallback'));
     await chores.attempt('record that the fallback is set', announce);

@@ -53,12 +53,8 @@ async function largeRole(rig: Rig): Promise<void> {
     await succeed('tofu', ['init'], { cwd });
     return seconds(() => succeed('tofu', ['apply', '-auto-approve'], { cwd, env }));
   };
-  rig.ratio(
-    '`tofu apply` of those with a 30 KB default, against 30 bytes',
-    await timeTofu(30_000),
-    await timeTofu(30),
-    's',
-  );
+  const measure = '`tofu apply` of those with a 30 KB default, against 30 bytes';
+  rig.ratio(measure, await timeTofu(30_000), await timeTofu(30), 's');
 }
 
 async function besideLookups(

@@ -15,10 +15,6 @@ export async function redaction(rig: Rig): Promise<void> {
   const removal = await seconds(() => applyTo(replica, clean));
   await rig.settle();
   const redact = await seconds(() => encapi(['redact', 'node', certname(0), 'password', '--yes'], replica.env));
-  rig.ratio(
-    '`encapi redact` of a secret that 100,000 nodes had, against the apply that removed it',
-    redact,
-    removal,
-    's',
-  );
+  const measure = '`encapi redact` of a secret that 100,000 nodes had, against the apply that removed it';
+  rig.ratio(measure, redact, removal, 's');
 }

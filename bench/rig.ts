@@ -45,13 +45,10 @@ export function applyTo({ client }: Replica, desired: DesiredSet): Promise<unkno
 /** Gives each benchmark fresh servers and a folder, and collects the table of results. */
 export class Rig {
   readonly rows: string[][] = [];
-  private readonly sandbox: Sandbox;
   private readonly servers: ServerProcess[] = [];
   private made = 0;
 
-  constructor(sandbox: Sandbox) {
-    this.sandbox = sandbox;
-  }
+  constructor(private readonly sandbox: Sandbox) {}
 
   path(name: string): string {
     return join(this.sandbox.folder, `${++this.made}-${name}`);

@@ -85,11 +85,10 @@ export class EncapiEstate extends Construct {
     if (!declaration || !hasResources(section)) return;
     const name = nameOf(declaration as Declaration);
     const ownPath = owner.node.path.slice(TerraformStack.of(this).node.path.length + 1);
-    this.addResource(
-      lateValues.isLate(name) ? `late_${identifier(ownPath.replaceAll('/', '-'))}` : recordAddress(section, name),
-      declaration,
-      lateValues,
-    );
+    const address = lateValues.isLate(name)
+      ? `late_${identifier(ownPath.replaceAll('/', '-'))}`
+      : recordAddress(section, name);
+    this.addResource(address, declaration, lateValues);
   }
 
   /** Adds the blocks of blocks/, and returns the commit among them. The others depend on what is declared later. */

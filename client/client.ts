@@ -21,15 +21,11 @@ export interface Lookup {
 
 /** The routes that nodes, roles and statuses have in common. */
 export class Collection<View, Body, Filter extends Query = Record<string, never>> {
-  private readonly transport: Transport;
-  private readonly path: string;
-  private readonly key: keyof View & string;
-
-  constructor(transport: Transport, path: string, key: keyof View & string) {
-    this.transport = transport;
-    this.path = path;
-    this.key = key;
-  }
+  constructor(
+    private readonly transport: Transport,
+    private readonly path: string,
+    private readonly key: keyof View & string,
+  ) {}
 
   list(filter?: Partial<Filter>): Promise<View[]> {
     return this.transport.list(this.path, { query: filter });

@@ -55,10 +55,9 @@ function toJson(body: unknown): string {
 
 export class Transport {
   readonly url: string;
-  private readonly options: ClientOptions;
   private readonly headers: Record<string, string>;
 
-  constructor(options: ClientOptions) {
+  constructor(private readonly options: ClientOptions) {
     const { url, token, message, gitCommit } = options;
     if (!isHttpUrl(url) || hasCredentials(url)) {
       throw new Error(
@@ -69,7 +68,6 @@ export class Transport {
     if (token && !/^[ -~]+$/.test(token.trim()))
       throw new Error('the token holds characters that a header cannot carry');
     this.url = withoutTrailingSlash(url);
-    this.options = options;
     this.headers = {
       ...(token && { authorization: `Bearer ${token.trim()}` }),
       ...(message && { [HEADERS.message]: encodeURIComponent(message) }),

@@ -16,16 +16,14 @@ interface CaveatOptions {
 
 /** Works out what a run covered, assumed and did not check. */
 export class Caveats {
-  private readonly options: CaveatOptions;
-  private readonly expected: ExpectedHosts;
   private compared = 0;
   private comparedNodes = 0;
   private withAddedVariables = 0;
 
-  constructor(options: CaveatOptions, expected: ExpectedHosts) {
-    this.options = options;
-    this.expected = expected;
-  }
+  constructor(
+    private readonly options: CaveatOptions,
+    private readonly expected: ExpectedHosts,
+  ) {}
 
   count({ certname, today, next }: Host): void {
     if (today?.kind !== 'answer' || next?.kind !== 'answer') return;

@@ -66,15 +66,13 @@ function settingOf(folder: string, name: string): string | undefined {
 
 /** One Puppet environment on disk, searched as Puppet's autoloader does. */
 class EnvironmentFolder {
-  readonly folder: string;
   readonly manifest: string;
   readonly modulepath: string[];
   private readonly fromPuppetfile: Set<string>;
   private readonly verdicts = new Map<string, ClassVerdict>();
   private fromManifest: Set<string> | undefined;
 
-  constructor(folder: string) {
-    this.folder = folder;
+  constructor(readonly folder: string) {
     this.manifest = resolve(folder, settingOf(folder, 'manifest') ?? 'manifests');
     this.modulepath = (settingOf(folder, 'modulepath') ?? 'modules')
       .split(':')

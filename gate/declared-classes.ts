@@ -13,7 +13,6 @@ const LITERAL = '"';
 const KEYWORDS_BEFORE_VALUE = new Set(['and', 'case', 'elsif', 'if', 'in', 'node', 'or', 'unless']);
 
 class Lexer {
-  private readonly code: string;
   private position = 0;
   private previous = '';
   /** For each open brace, whether it began an interpolation. */
@@ -21,9 +20,7 @@ class Lexer {
   /** The end tags of the heredocs whose text begins on the next line. */
   private readonly endTags: string[] = [];
 
-  constructor(code: string) {
-    this.code = code;
-  }
+  constructor(private readonly code: string) {}
 
   *tokens(): Generator<string> {
     while (this.position < this.code.length) {

@@ -36,13 +36,11 @@ export class ExpectedHosts {
   seeded = new Set<string>();
   /** Whether a source besides the classifier and the inventory lists hosts, and so can show hosts that both lack. */
   hasIndependentList = false;
-  private readonly client: EncapiClient;
-  private readonly report: ReportBuilder;
 
-  constructor(client: EncapiClient, report: ReportBuilder) {
-    this.client = client;
-    this.report = report;
-  }
+  constructor(
+    private readonly client: EncapiClient,
+    private readonly report: ReportBuilder,
+  ) {}
 
   async gather({ inventory, sources }: HostSources): Promise<void> {
     if (inventory) await this.read('the inventory', () => this.addInventory(inventory));

@@ -41,13 +41,11 @@ export function hasValidClassesToday({ today }: Host): boolean {
 export class Inspector {
   /** The revisions of encapi's data from which the answers came. */
   readonly revisions = new Set<number>();
-  readonly newEnc: NewEnc | undefined;
-  private readonly client: EncapiClient;
 
-  constructor(client: EncapiClient, newEnc: NewEnc | undefined) {
-    this.client = client;
-    this.newEnc = newEnc;
-  }
+  constructor(
+    private readonly client: EncapiClient,
+    readonly newEnc: NewEnc | undefined,
+  ) {}
 
   async lookUp(certname: string): Promise<ServedAnswer> {
     const lookup = await this.ask(certname, true).catch(undefinedIfNotFound);

@@ -13,7 +13,7 @@ import { SOURCE_CONCURRENCY } from '../sources/registry.ts';
 import type { CatalogComparer } from './catalogs/comparer.ts';
 import { judgeByCatalogs } from './catalogs/judge.ts';
 import { Caveats } from './caveats.ts';
-import { CHECKS } from './checks/index.ts';
+import { checksFor } from './checks/index.ts';
 import type { ControlRepo } from './control-repo.ts';
 import { ExpectedHosts, type HostSources } from './expected-hosts.ts';
 import { Inspector } from './host.ts';
@@ -49,7 +49,7 @@ async function runChecks(options: GateOptions, report: ReportBuilder): Promise<v
   const { client, newEnc, controlRepo, catalogs, concurrency = SOURCE_CONCURRENCY, onProgress } = options;
   const waivers = new Waivers(options.waivers, new Date().toISOString().slice(0, 10));
   const inspector = new Inspector(client, newEnc);
-  const checks = CHECKS.map((create) => create({ inspector, controlRepo }));
+  const checks = checksFor({ inspector, controlRepo });
   for (const { name, problems } of checks.flatMap(({ beforeHosts }) => beforeHosts ?? [])) {
     if (!(await attempt(report, name, async () => report.problems.push(...(await problems()))))) return;
   }

@@ -45,12 +45,8 @@ function jsonScalar(input: InventoryFile, text: string, place: Place): Scalar {
   }
   if (isInteger(value) && /[.eE]/.test(text)) {
     const [written, read] = [text, String(value)].map((each) => unlessSecret(place.path, each));
-    warn(
-      input,
-      'changed_value',
-      place,
-      `${written} reaches Puppet as the Integer ${read}; for a Float, use YAML and !!float`,
-    );
+    const message = `${written} reaches Puppet as the Integer ${read}; for a Float, use YAML and !!float`;
+    warn(input, 'changed_value', place, message);
   }
   return value;
 }

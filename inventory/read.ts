@@ -86,11 +86,8 @@ class InventoryMerger {
     for (const section of DEFINITION_KINDS.map((kind) => KINDS[kind].section)) {
       if (sections[section]) this.definitions[section] ??= new Map();
       for (const [key, name, body] of entriesOf(sections[section])) {
-        this.addDefinition(
-          section,
-          { input, key },
-          { ...(malformed.has(`${section}\0${key}`) ? {} : (body as Params)), name },
-        );
+        const definition = { ...(malformed.has(`${section}\0${key}`) ? {} : (body as Params)), name };
+        this.addDefinition(section, { input, key }, definition);
       }
     }
     for (const [name, body] of isHash(groups) ? Object.entries(groups) : []) {

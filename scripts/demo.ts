@@ -40,11 +40,8 @@ async function tour(folder: string, env: Variables): Promise<void> {
     step('encapi gate --inventory examples/inventory.yaml', encapi('gate', '--inventory', EXAMPLE_INVENTORY), expected);
 
   const seed = async (): Promise<void> => {
-    await step(
-      'encapi synth examples/inventory.yaml --out seed',
-      encapi('synth', EXAMPLE_INVENTORY, '--out', 'seed'),
-      0,
-    );
+    const command = encapi('synth', EXAMPLE_INVENTORY, '--out', 'seed');
+    await step('encapi synth examples/inventory.yaml --out seed', command, 0);
     for (const program of ['tofu', 'terraform']) {
       const tofu = (...args: string[]): Promise<Run> =>
         run(program, [...args, '-no-color', '-input=false'], { env, cwd: join(folder, 'seed') });

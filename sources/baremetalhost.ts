@@ -34,10 +34,8 @@ async function listHosts(settings: ManifestSettings): Promise<HostList> {
   const { name, documents } = await readManifests(settings.file);
   const manifests = documents.flatMap(objectsOf).filter((object) => textAt(object, 'kind') === 'BareMetalHost');
   if (manifests.length === 0) throw new Error(`${name}: it holds no object of kind BareMetalHost`);
-  return toHostList(
-    manifests.map((manifest) => describe(manifest, settings)),
-    settings,
-  );
+  const hosts = manifests.map((manifest) => describe(manifest, settings));
+  return toHostList(hosts, settings);
 }
 
 export function open(settings: ManifestSettings): Source {

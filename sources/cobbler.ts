@@ -94,15 +94,14 @@ function deliveryNotes(answer: EncAnswer, node: DeclaredNode, script: CobblerScr
 }
 
 class CobblerClassifier implements OldClassifier {
-  private readonly remote: Remote;
-  private readonly script: CobblerScript;
   private dependentHosts = 0;
 
-  constructor(remote: Remote, script: CobblerScript) {
+  constructor(
+    private readonly remote: Remote,
+    private readonly script: CobblerScript,
+  ) {
     if (!COBBLER_SCRIPTS.includes(script))
       throw new Error(`the kind of script is ${quote(String(script))}; give ${COBBLER_SCRIPTS.join(' or ')}`);
-    this.remote = remote;
-    this.script = script;
   }
 
   /** Either script leaves a string bare that PyYAML does, so Puppet reads values as it would read Cobbler's own text. */

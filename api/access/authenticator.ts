@@ -51,10 +51,8 @@ export class Authenticator {
     { access, stack, inMemory }: AccessRequest,
   ): Promise<Caller> {
     if (isWrite(access) && !this.writeTokenHash && !this.oidc && this.follower.records.tokens.size === 0) {
-      throw new EncapiError(
-        'writes_disabled',
-        'writes disabled: neither ENCAPI_WRITE_TOKEN nor ENCAPI_OIDC_ISSUER set',
-      );
+      const message = 'writes disabled: neither ENCAPI_WRITE_TOKEN nor ENCAPI_OIDC_ISSUER set';
+      throw new EncapiError('writes_disabled', message);
     }
     const caller = await this.recognize(token, address, access === 'read' && inMemory);
     if (!caller)

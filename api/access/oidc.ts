@@ -40,14 +40,12 @@ function isTokenProblem(error: unknown): boolean {
 
 /** Verifies JWTs. Discovery waits for the first one, so that the server starts while the issuer is down. */
 export class OidcVerifier {
-  private readonly settings: OidcSettings;
-  private readonly log: FastifyBaseLogger;
   private keys: Promise<JWTVerifyGetKey> | undefined;
 
-  constructor(settings: OidcSettings, log: FastifyBaseLogger) {
-    this.log = log;
-    this.settings = settings;
-  }
+  constructor(
+    private readonly settings: OidcSettings,
+    private readonly log: FastifyBaseLogger,
+  ) {}
 
   async verify(token: string): Promise<Caller | undefined> {
     const { issuer, audience, testingAudience, subjects } = this.settings;

@@ -4,16 +4,13 @@ export const RATE_WINDOW_SECONDS = 60;
 
 /** Counts the failures of each client address, for a minute from the first. It keeps a bounded number of addresses. */
 export class RateLimit {
-  private readonly allowed: number;
   private readonly counts = new LRUCache<string, number>({
     max: 10_000,
     ttl: RATE_WINDOW_SECONDS * 1000,
     noUpdateTTL: true,
   });
 
-  constructor(allowed: number) {
-    this.allowed = allowed;
-  }
+  constructor(private readonly allowed: number) {}
 
   /** Counts one attempt, unless the address is at its limit. It checks and counts in one step, so no burst gets past. */
   take(address: string): boolean {

@@ -49,11 +49,8 @@ export async function readBody(request: FastifyRequest, reply: FastifyReply): Pr
       fields[field] === '' ? field !== config.goBody?.mayBeEmpty : (fields[field] ?? null) === null;
     const absent = (schema.required ?? []).filter(isAbsent);
     if (config.goBody.missing && absent.length > 0) {
-      throw new EncapiError(
-        'bad_request',
-        config.goBody.missing,
-        absent.map((field: string) => ({ path: [field], message: 'is required' })),
-      );
+      const problems = absent.map((field: string) => ({ path: [field], message: 'is required' }));
+      throw new EncapiError('bad_request', config.goBody.missing, problems);
     }
     body = fields;
   }

@@ -33,10 +33,8 @@ export function toPublicError(error: unknown, request: FastifyRequest): EncapiEr
   if (error instanceof EncapiError) return error;
   const { statusCode = 500, message } = error as FastifyError;
   if (statusCode === 413) {
-    return new EncapiError(
-      'too_large',
-      `the body is larger than ${request.routeOptions.bodyLimit} bytes, the limit of this route`,
-    );
+    const limit = `the body is larger than ${request.routeOptions.bodyLimit} bytes, the limit of this route`;
+    return new EncapiError('too_large', limit);
   }
   if (statusCode < 500) return new EncapiError('bad_request', message);
   const known = databaseFailure(error);

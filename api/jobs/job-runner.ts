@@ -98,10 +98,8 @@ export class JobRunner {
       .run({ name, input, author, abandoned })
       .catch((error) => {
         if (error.code !== 'ERR_WORKER_OUT_OF_MEMORY') throw error;
-        throw new EncapiError(
-          'too_large',
-          'this request needs more memory than one may have; split the stack, or ask for less',
-        );
+        const message = 'this request needs more memory than one may have; split the stack, or ask for less';
+        throw new EncapiError('too_large', message);
       })
       .finally(() => signal?.removeEventListener('abort', abandon));
     if (outcome.kind === 'done') return outcome.result as JobResult<Name>;

@@ -48,13 +48,8 @@ async function isSmall(db: Db, { target: { stack }, body }: TofuInput): Promise<
   if (groups.length > 0) return false;
   const stacks = [stack, ...(await lastApplies(db, { stacks: [], holder: state })).keys()];
   const defined = roles.filter((role) => role.default_params ?? role.classes).map(({ name }) => String(name));
-  return readsAtMost(
-    db,
-    SMALL.recordBytes,
-    stacks,
-    nodes.map(({ certname }) => String(certname)),
-    defined,
-  );
+  const certnames = nodes.map(({ certname }) => String(certname));
+  return readsAtMost(db, SMALL.recordBytes, stacks, certnames, defined);
 }
 
 /** The plan, if it is small. Whatever is wrong with the request, the job says. */

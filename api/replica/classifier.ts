@@ -53,16 +53,14 @@ function ageOf(confirmedAt: number): number {
 
 /** Answers lookups from memory. */
 export class Classifier {
-  private readonly follower: Follower;
-  private readonly recorder: Recorder;
-  private readonly settings: LookupSettings;
   private readonly fallback: Fallback | undefined;
   private readonly roleMembers: RoleMembers;
 
-  constructor(follower: Follower, recorder: Recorder, settings: LookupSettings) {
-    this.follower = follower;
-    this.recorder = recorder;
-    this.settings = settings;
+  constructor(
+    private readonly follower: Follower,
+    private readonly recorder: Recorder,
+    private readonly settings: LookupSettings,
+  ) {
     this.roleMembers = new RoleMembers(follower.records);
     this.fallback = settings.fallbackUrl ? new Fallback(settings.fallbackUrl, settings.fallbackScript) : undefined;
   }
@@ -111,13 +109,10 @@ export class Classifier {
           break;
         case 'listed':
           return this.answerNode(lookup, decision.node, records.layersOf(decision.node), follower.staleness());
-        case 'retained':
-          return this.answerNode(
-            lookup,
-            decision.retained.node,
-            decision.retained,
-            ageOf(decision.retained.confirmedAt),
-          );
+        case 'retained': {
+          const { retained } = decision;
+          return this.answerNode(lookup, retained.node, retained, ageOf(retained.confirmedAt));
+        }
         case 'admitted':
           return this.answerAdmitted(lookup, decision.group);
         case 'fallback':

@@ -28,8 +28,6 @@ export class Follower {
   hasFollowed = false;
   /** When the records were last known to be current, in milliseconds since 1970. */
   confirmedAt = 0;
-  private readonly url: string;
-  private readonly log: FastifyBaseLogger;
   private db: Db | undefined;
   /** The same moment on the monotonic clock, which setting the time does not move. */
   private confirmedTick = 0;
@@ -39,10 +37,10 @@ export class Follower {
   private pagesLoaded = 0;
   private stopped = false;
 
-  constructor(url: string, log: FastifyBaseLogger) {
-    this.url = url;
-    this.log = log;
-  }
+  constructor(
+    private readonly url: string,
+    private readonly log: FastifyBaseLogger,
+  ) {}
 
   get loaded(): boolean {
     return this.records.position !== undefined;

@@ -25,9 +25,6 @@ export interface RetainedToken extends FeedToken {
 
 /** Everything that changed between two positions, loaded but not yet visible. */
 export class Update {
-  readonly position: Position;
-  /** Whether it holds all records rather than a difference. */
-  readonly whole: boolean;
   readonly nodes = new Map<string, LoadedNode>();
   readonly deleted: string[] = [];
   readonly mixedCase: string[] = [];
@@ -40,10 +37,12 @@ export class Update {
   tokens?: { live: FeedToken[]; retained: RetainedToken[] };
   private readonly texts = new Map<string, string>();
 
-  constructor(position: Position, whole: boolean) {
-    this.position = position;
-    this.whole = whole;
-  }
+  constructor(
+    readonly position: Position,
+
+    /** Whether it holds all records rather than a difference. */
+    readonly whole: boolean,
+  ) {}
 
   add(row: FeedNode): void {
     if (row.role === null) this.deleted.push(row.certname);

@@ -5,12 +5,9 @@ import { type FeedRole, roleFromFeed } from '../store/feed-rows.ts';
 
 /** A role as a replica holds it in memory. A change replaces the object. */
 export class LoadedRole {
-  readonly row: FeedRole;
   private decoded: RoleValues | undefined;
 
-  constructor(row: FeedRole) {
-    this.row = row;
-  }
+  constructor(readonly row: FeedRole) {}
 
   /** They are decoded on first use, so that a role which cannot be used harms no other. */
   get values(): RoleValues {

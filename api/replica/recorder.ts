@@ -11,7 +11,6 @@ const PENDING_UNKNOWN_HOSTS = 1000;
 
 /** Collects who asked, for the audit schema. A lookup only touches memory. */
 export class Recorder {
-  private readonly db: Db;
   private readonly pending: Record<LookupResult, Map<string, number>> = {
     known: new Map(),
     unknown: new Map(),
@@ -21,9 +20,7 @@ export class Recorder {
   };
   private readonly epoch = Date.now() - (PRECISION_SECONDS + 1) * 1000;
 
-  constructor(db: Db) {
-    this.db = db;
-  }
+  constructor(private readonly db: Db) {}
 
   known(node: LoadedNode): void {
     const now = Date.now();

@@ -14,13 +14,10 @@ interface Found extends Candidates {
 
 /** Finds the members of roles in a replica's memory. Each role is searched once for each revision. */
 export class RoleMembers {
-  private readonly records: LoadedRecords;
   private readonly found = new Map<string, Found>();
   private foundAt: Position | undefined;
 
-  constructor(records: LoadedRecords) {
-    this.records = records;
-  }
+  constructor(private readonly records: LoadedRecords) {}
 
   of(role: string, environment: string | undefined): Pick<Found, 'retainedSince'> & { names: string[] } {
     if (this.foundAt !== this.records.position) this.found.clear();

@@ -105,19 +105,17 @@ function toUpdate(header: Header, lines: Iterable<Line>): Update {
 export class Snapshot {
   /** Whether the last attempt to write failed. */
   failing = false;
-  private readonly folder: string;
   private readonly recordsFile: string;
   private readonly confirmationFile: string;
-  private readonly database: string;
-  private readonly follower: Follower;
   private saved: Confirmation | undefined;
 
-  constructor(folder: string, database: string, follower: Follower) {
-    this.folder = folder;
+  constructor(
+    private readonly folder: string,
+    private readonly database: string,
+    private readonly follower: Follower,
+  ) {
     this.recordsFile = join(folder, 'estate.snapshot');
     this.confirmationFile = join(folder, 'confirmed');
-    this.database = database;
-    this.follower = follower;
   }
 
   /** Gives the follower the copy to start from, if there is a sound one. */

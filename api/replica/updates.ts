@@ -27,11 +27,8 @@ async function nodesToRetain(
   for (const node of loaded.nodes.values()) {
     if (!update.nodes.has(node.certname)) missing.push({ node, ...loaded.layersOf(node), confirmedAt, existedAt });
   }
-  const recorded = await lastChanges(
-    tx,
-    'node',
-    missing.map(({ node }) => node.certname),
-  );
+  const certnames = missing.map(({ node }) => node.certname);
+  const recorded = await lastChanges(tx, 'node', certnames);
   return missing.filter((held) => {
     const last = recorded.get(held.node.certname);
     return !last || (last.action === 'delete' && last.committedAt < held.existedAt);
@@ -44,11 +41,8 @@ async function loadTokens(tx: Db, loaded: LoadedRecords, confirmedAt: number): P
     ...loaded.retainedTokens.values(),
     ...[...loaded.tokens.values()].map((token) => ({ ...token, confirmedAt })),
   ];
-  const recorded = await lastChanges(
-    tx,
-    'token',
-    known.map(({ name }) => name),
-  );
+  const names = known.map(({ name }) => name);
+  const recorded = await lastChanges(tx, 'token', names);
   return { live, retained: known.filter(({ name }) => !recorded.has(name)) };
 }
 

@@ -105,18 +105,10 @@ export function databaseFailure(error: unknown): EncapiError | undefined {
     return new EncapiError('unavailable', 'another transaction is holding up this request; try again', [], options);
   }
   if (state === QUERY_CANCELED) {
-    return new EncapiError(
-      'unavailable',
-      'Postgres cancelled a query; is its statement_timeout too short?',
-      [],
-      options,
-    );
+    const message = 'Postgres cancelled a query; is its statement_timeout too short?';
+    return new EncapiError('unavailable', message, [], options);
   }
   if (OUTAGE.test(state) || TRANSIENT.test(state)) return databaseUnavailable(error);
-  return new EncapiError(
-    'internal',
-    `Postgres refused a query with SQLSTATE ${state}; see the server log`,
-    [],
-    options,
-  );
+  const message = `Postgres refused a query with SQLSTATE ${state}; see the server log`;
+  return new EncapiError('internal', message, [], options);
 }

@@ -107,10 +107,8 @@ export async function withHistoryWritable<Result>(tx: Db, work: () => Promise<Re
       alter table encapi_internal.changesets ${sql.raw(state)} trigger encapi_sealed`.execute(tx);
   await switchTriggers('disable').catch((error) => {
     if (sqlState(error) !== INSUFFICIENT_PRIVILEGE) throw error;
-    throw new EncapiError(
-      'conflict',
-      "only the owner of encapi's tables can redact; use a replica that connects as that role",
-    );
+    const message = "only the owner of encapi's tables can redact; use a replica that connects as that role";
+    throw new EncapiError('conflict', message);
   });
   const result = await work();
   await switchTriggers('enable always');

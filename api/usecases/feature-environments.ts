@@ -24,9 +24,6 @@ export async function removeFeatureEnvironments(tx: Db, before: (Node | undefine
   const unused = left.size > 0 ? await unusedFeatureEnvironments(tx, [...left]) : [];
   if (unused.length === 0) return;
   const { all } = await readGroups(tx);
-  await deleteRecords(
-    tx,
-    'environment',
-    unused.filter((name) => all.every(({ admit }) => admit?.environment !== name)),
-  );
+  const removable = unused.filter((name) => all.every(({ admit }) => admit?.environment !== name));
+  await deleteRecords(tx, 'environment', removable);
 }

@@ -31,10 +31,8 @@ async function refuseOverrideOfOthers(
   if (caller?.scope === 'full' || !needsOverrideAuthor(before.placement, after)) return;
   const author = await overrideAuthor(tx, before.certname);
   if (caller && author?.actor === caller.actor && author.via === caller.via) return;
-  throw new EncapiError(
-    'forbidden',
-    'the node is under an override that someone else made; changing it takes a full token',
-  );
+  const message = 'the node is under an override that someone else made; changing it takes a full token';
+  throw new EncapiError('forbidden', message);
 }
 
 export async function placeNode(
@@ -82,11 +80,8 @@ const EXPIRY: WriteRequest = {
 async function endOverrides(writer: Writer, certnames: string[]): Promise<unknown[]> {
   const end = async (tx: Db): Promise<void> => {
     const nodes = await lockExpiredOverrides(tx, certnames);
-    await saveRecords(
-      tx,
-      'node',
-      nodes.map((node) => ({ ...node, placement: afterExpiry(node.placement) })),
-    );
+    const returned = nodes.map((node) => ({ ...node, placement: afterExpiry(node.placement) }));
+    await saveRecords(tx, 'node', returned);
     await removeFeatureEnvironments(tx, nodes);
   };
   try {

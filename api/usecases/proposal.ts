@@ -62,10 +62,8 @@ export function refuseInvalid({ errors, errorCount }: Pick<Problems, 'errors' | 
 }
 
 export function stalePlan(stack: string): EncapiError {
-  return new EncapiError(
-    'stale_plan',
-    `stack ${quote(stack)} has changed on the server since this plan was made; plan again`,
-  );
+  const message = `stack ${quote(stack)} has changed on the server since this plan was made; plan again`;
+  return new EncapiError('stale_plan', message);
 }
 
 /** `certnames` are the nodes that are declared. */
@@ -99,14 +97,8 @@ function refuseOrphans(stack: string, declared: DeclaredSet, { stored, former }:
   if (!former) return;
   for (const kind of OWNED_KINDS.toReversed()) {
     const names = new Set(declared[KINDS[kind].section]?.map(nameOf));
-    const left = [...stored[kind]].filter(([name, record]) => record.stack === former.stack && !names.has(name));
-    if (left.length > 0)
-      throw orphanRefusal(
-        former.stack,
-        stack,
-        kind,
-        left.map(([name]) => name),
-      );
+    const left = [...stored[kind].values()].filter((its) => its.stack === former.stack && !names.has(nameOf(its)));
+    if (left.length > 0) throw orphanRefusal(former.stack, stack, kind, left.map(nameOf));
   }
 }
 

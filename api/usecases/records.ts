@@ -87,11 +87,8 @@ export async function putNode(tx: Db, certname: string, body: NodeBody, stack?: 
   ]);
   const returnedTo =
     before && repeatsEndedOverride(before.placement, body) ? statusesOf(before.placement).environment : undefined;
-  problems.warn(
-    'ignored_field',
-    ['environment'],
-    returnedTo && `the override has ended, so the node stays in ${returnedTo}`,
-  );
+  const warning = returnedTo && `the override has ended, so the node stays in ${returnedTo}`;
+  problems.warn('ignored_field', ['environment'], warning);
   const complete = { ...completeNodeBody(body, before), certname };
   const placement = decodePlacement(afterPut(before?.placement, returnedTo ?? body.environment), complete);
   const record = toNode(decodeNode(complete), before?.stack ?? stack, placement);

@@ -47,10 +47,8 @@ async function valuesOfKey(
     }
   }
   if (latest === undefined) {
-    throw new EncapiError(
-      'not_found',
-      `${kind} ${quote(name)} is not in the history; check its spelling and letter case`,
-    );
+    const message = `${kind} ${quote(name)} is not in the history; check its spelling and letter case`;
+    throw new EncapiError('not_found', message);
   }
   const current = secretsAt(latest, key);
   const earlier = [...seen.values()].filter(({ text }) => !current.some((kept) => kept.text === text));

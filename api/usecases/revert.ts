@@ -27,16 +27,13 @@ function undoing({ before, after }: NetChange): Step<JsonObject> {
 }
 
 async function conflictsOf(tx: Db, changes: NetChange[], steps: Steps): Promise<Problem[]> {
-  let conflicts = changes.flatMap(({ kind, name, superseded_by }): Problem[] =>
-    superseded_by ? [{ path: [kind, name], message: `was changed again by changeset ${superseded_by}` }] : [],
-  );
-  conflicts = conflicts.concat(
-    changes.flatMap(({ kind, name, before, after }) =>
-      before && bringsBackBlanks(after, before)
-        ? [{ path: [kind, name], message: 'had a value that is redacted, so it cannot be put back' }]
-        : [],
-    ),
-  );
+  let conflicts = changes.flatMap(({ kind, name, before, after, superseded_by }) => {
+    const reasons = [
+      superseded_by && `was changed again by changeset ${superseded_by}`,
+      before && bringsBackBlanks(after, before) && 'had a value that is redacted, so it cannot be put back',
+    ];
+    return reasons.flatMap((message): Problem[] => (message ? [{ path: [kind, name], message }] : []));
+  });
   for (const kind of DEFINITION_KINDS.toReversed()) {
     const existing = (await listRecords(tx, kind)).map(nameOf);
     const users = [...(await nodesUsing(tx, kind, deletedNames(steps[kind]))), ...(await readGroups(tx)).all];
@@ -87,9 +84,7 @@ export async function revertChangeset(
   if (preview) return revert;
   enforceBrake(revert.brake, allowMassChange);
   await writeRowSteps(tx, rowSteps);
-  await removeFeatureEnvironments(
-    tx,
-    steps.node.map(({ before }) => before),
-  );
+  const formerNodes = steps.node.map(({ before }) => before);
+  await removeFeatureEnvironments(tx, formerNodes);
   return { ...revert, changeset: await changesetOf(tx) };
 }

@@ -21,8 +21,6 @@ export async function createToken(tx: Db, { name, scope, expires_in }: TokenBody
   const expires_at = typeof expires_in === 'string' ? await timeFromNow(tx, parseDuration(expires_in)) : null;
   const created = await insertToken(tx, { name, scope, secret_hash: hashSecret(token), expires_at });
   if (created) return { ...created, token };
-  throw new EncapiError(
-    'conflict',
-    `the token name ${quote(name)} is taken; names are never reused, since the history shows them`,
-  );
+  const message = `the token name ${quote(name)} is taken; names are never reused, since the history shows them`;
+  throw new EncapiError('conflict', message);
 }

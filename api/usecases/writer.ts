@@ -22,16 +22,14 @@ type Attempt<Result> = (isFirst: boolean) => Promise<Result>;
 
 /** Runs every write. It refuses at once while the database is down, and resolves once this replica serves the change. */
 export class Writer {
-  private readonly db: Db;
-  private readonly follower: Follower;
   private readonly limit = pLimit(WAITING_IN_DATABASE);
   /** One repeated attempt at a time, so that a new write is behind at most one of them. */
   private readonly retries = pLimit(1);
 
-  constructor(db: Db, follower: Follower) {
-    this.db = db;
-    this.follower = follower;
-  }
+  constructor(
+    private readonly db: Db,
+    private readonly follower: Follower,
+  ) {}
 
   /** `work` may run more than once. With `waitMs`, it gives up sooner on a row that another transaction holds. */
   transaction<Result>(

@@ -64,16 +64,13 @@ function store<Held>(records: Map<string, Held>, name: string, record: Held | un
 }
 
 export class HostTimeline {
-  private readonly certname: string;
   private readonly roles = new Map<string, Role>();
   private readonly groups = new Map<string, Group>();
   private listed: Node | undefined;
   private host: ClassifiedHost | undefined;
   private beforeDeletion: ClassifiedHost | undefined;
 
-  constructor(certname: string) {
-    this.certname = certname;
-  }
+  constructor(private readonly certname: string) {}
 
   /** Takes one changeset, the oldest first, and gives what it changed of the values that the host inherits. */
   advance(versions: RecordVersion[]): InheritedChange[] {
@@ -112,10 +109,8 @@ export class HostTimeline {
     const node = this.listed ?? (admitting[0] && admittedNode(admitting[0], this.certname));
     if (!node) return undefined;
     const subject = new Subject(node);
-    const layering = new Layering(
-      new Map(this.roles),
-      all.filter((group) => holds(ruleOf(group), subject)),
-    );
+    const matching = all.filter((group) => holds(ruleOf(group), subject));
+    const layering = new Layering(new Map(this.roles), matching);
     return { node, layering, explanation: explanationOf(node, layering, admitting) };
   }
 }

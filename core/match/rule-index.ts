@@ -16,13 +16,11 @@ function prefixOf(test: Test): string {
 
 /** Finds the rules that hold for a subject without trying each. */
 export class RuleIndex {
-  private readonly rules: Rule[];
   private readonly tables = new Map<string, PrefixTable>();
   /** The positions of the rules that require no prefix, and so are tried for every subject. */
   private readonly others: number[] = [];
 
-  constructor(rules: Rule[]) {
-    this.rules = rules;
+  constructor(private readonly rules: Rule[]) {
     for (const [position, rule] of rules.entries()) {
       const tests = requirementsOf(rule).find((required) => required.every((test) => prefixOf(test) !== ''));
       if (!tests) this.others.push(position);

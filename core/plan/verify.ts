@@ -11,10 +11,8 @@ import type { Params } from '../values/value.ts';
 
 /** What a node is served, in the parts that a message names. */
 function partsOf(node: Node, layering: Layering): Params {
-  const { classes, environment, imposesEnvironment, parameters, added, verbatim } = classify(
-    node,
-    layering.below(node),
-  );
+  const classification = classify(node, layering.below(node));
+  const { classes, environment, imposesEnvironment, parameters, added, verbatim } = classification;
   return {
     // Only a verbatim node's own class parameters have an order.
     classes: classes.map(([name, params]) => [

@@ -44,13 +44,11 @@ export interface Edit {
 export class Redactor {
   /** Each text has its own blank, so the history still shows where the value changed. The longest text comes first. */
   private readonly blanks: Map<string, string>;
-  private readonly secrets: Pick<Secret, 'name' | 'text'>[];
 
-  constructor(secrets: Pick<Secret, 'name' | 'text'>[]) {
+  constructor(private readonly secrets: Pick<Secret, 'name' | 'text'>[]) {
     const texts = [...new Set(secrets.map(({ text }) => text))];
     const entries = texts.map((text, index): [string, string] => [text, blankOf(index + 1)]);
     this.blanks = new Map(entries.sort(([a], [b]) => b.length - a.length));
-    this.secrets = secrets;
   }
 
   get size(): number {

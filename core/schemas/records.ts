@@ -138,8 +138,7 @@ export type NodeFilter = Type.Static<typeof NodeFilter>;
 export const CertnameParams = Type.Object({ certname: Type.String() });
 export const NameParams = Type.Object({ name: Type.String() });
 
-export const MembersQuery = Type.Object(
-  { environment: Type.Optional(Text('Only nodes that are declared to be in this environment')) },
-  { additionalProperties: false },
-);
+export const MembersQuery = Strict({
+  environment: Type.Optional(Text('Only nodes that are declared to be in this environment')),
+});
 export const MembersView = Type.Object({ members: Type.Array(Text('A certname')) });

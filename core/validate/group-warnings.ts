@@ -68,11 +68,8 @@ export function warnOfUnlikelyConditions(groups: Group[], declared: DeclaredSet,
       }
       const giver = seen.has(name) ? undefined : givers?.get(name);
       seen.add(name);
-      problems.warn(
-        'doubtful_match',
-        path,
-        giver && `a match never sees what ${giver} gives, only a node's own parameters`,
-      );
+      const message = giver && `a match never sees what ${giver} gives, only a node's own parameters`;
+      problems.warn('doubtful_match', path, message);
     }
   }
 }

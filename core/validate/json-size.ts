@@ -17,16 +17,13 @@ const SECTION_DEPTH = 2;
  * so the limits have to hold before it is parsed.
  */
 export class DesiredSetMeter {
-  private readonly mostValues: number;
   private inString = false;
   private escaped = false;
   private depth = 0;
   private values = 0;
   private sectionEntries = 0;
 
-  constructor(mostValues: number) {
-    this.mostValues = mostValues;
-  }
+  constructor(private readonly mostValues: number) {}
 
   /** Returns the limit that has been passed so far, if any. */
   add(bytes: Uint8Array): string | undefined {

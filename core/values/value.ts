@@ -5,11 +5,7 @@ import { type Json, sortedEntries } from './json.ts';
 
 /** A Float that a JSON number cannot stand for: a whole one, an infinity or NaN. */
 export class Float {
-  readonly value: number;
-
-  constructor(value: number) {
-    this.value = value;
-  }
+  constructor(readonly value: number) {}
 
   /** The number is spelled as in YAML. */
   toString(): string {
@@ -20,11 +16,7 @@ export class Float {
 }
 
 export class RubySymbol {
-  readonly name: string;
-
-  constructor(name: string) {
-    this.name = name;
-  }
+  constructor(readonly name: string) {}
 
   toString(): string {
     return this.name;
@@ -33,14 +25,12 @@ export class RubySymbol {
 
 /** A bare scalar that is no value to Puppet, such as a date. It can be compared and passed on, but is never stored. */
 export class Foreign {
-  readonly text: string;
-  /** Messages use this, which reads like "the date 2031-04-01". */
-  readonly description: string;
+  constructor(
+    readonly text: string,
 
-  constructor(text: string, description: string) {
-    this.text = text;
-    this.description = description;
-  }
+    /** Messages use this, which reads like "the date 2031-04-01". */
+    readonly description: string,
+  ) {}
 
   toString(): string {
     return this.text;
@@ -52,11 +42,7 @@ export type Entry = [key: Scalar, value: Value];
 
 /** A hash whose keys are not all strings, or not in sorted order. */
 export class OrderedHash {
-  readonly entries: Entry[];
-
-  constructor(entries: Entry[]) {
-    this.entries = entries;
-  }
+  constructor(readonly entries: Entry[]) {}
 }
 
 /** Values by name, such as the parameters of a node. */

@@ -9,11 +9,8 @@ const SIMPLE_SCALAR = /"[ !#-[\]-~]*"|-?\d[\d.e+-]*|true|false|null/y;
 class LineParser {
   readonly events: Event[] = [{ type: EVENT_ID.DOCUMENT, explicitStart: false, explicitEnd: false, directives: [] }];
   position = 0;
-  private readonly line: string;
 
-  constructor(line: string) {
-    this.line = line;
-  }
+  constructor(private readonly line: string) {}
 
   value(depthLeft: number): boolean {
     if (this.skips('{')) return this.collection(EVENT_ID.MAPPING, '}', depthLeft);

@@ -54,8 +54,6 @@ const MAX_ALIASED: Size = { values: 5_000_000, characters: LIMITS.stackBodyBytes
 
 class Composer implements Place {
   readonly path: Path = [];
-  private readonly yaml: ParsedYaml;
-  private readonly options: ReadOptions;
   private readonly anchors = new Map<string, { value: Value; size: Size; height: number }>();
   private next = 0;
   private offset = 0;
@@ -65,10 +63,10 @@ class Composer implements Place {
   private readonly size: Size = { values: 0, characters: 0 };
   private readonly aliased: Size = { values: 0, characters: 0 };
 
-  constructor(yaml: ParsedYaml, options: ReadOptions) {
-    this.yaml = yaml;
-    this.options = options;
-  }
+  constructor(
+    private readonly yaml: ParsedYaml,
+    private readonly options: ReadOptions,
+  ) {}
 
   get line(): number {
     return this.yaml.lineAt(this.offset);

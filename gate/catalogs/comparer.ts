@@ -56,7 +56,6 @@ export class CatalogComparer {
   readonly sensitiveParameters = new Set<string>();
   /** The parameters that differed on a host that compiled. That compile would have shown whether they are sensitive. */
   readonly examinedParameters = new Set<string>();
-  private readonly options: CatalogOptions;
   private readonly workers: WorkerPool;
   private readonly compiled = new Set<string>();
   private readonly withoutTrustedFacts = new Set<string>();
@@ -64,14 +63,13 @@ export class CatalogComparer {
   private readonly collecting = new Set<string>();
   private sources: Promise<Source[]> | undefined;
 
-  constructor(options: CatalogOptions) {
+  constructor(private readonly options: CatalogOptions) {
     const { controlRepo, factsFolder, confdir, workers = availableParallelism(), env } = options;
     for (const folder of [factsFolder, confdir]) {
       if (folder !== undefined && !statSync(folder, { throwIfNoEntry: false })?.isDirectory())
         throw new Error(`${folder} is not a folder`);
     }
     const { folder, isOneEnvironment } = controlRepo;
-    this.options = options;
     this.concurrency = 2 * workers;
     this.workers = new WorkerPool({ folder, isOneEnvironment, confdir: confdir && resolve(confdir), workers, env });
   }

@@ -91,15 +91,13 @@ class Worker {
 }
 
 export class WorkerPool {
-  private readonly setup: PuppetSetup;
   private readonly limit: LimitFunction;
   private readonly all: Worker[] = [];
   private readonly idle: Worker[] = [];
   /** Puppet and the functions of manifests write their files into this folder. */
   private scratch: string | undefined;
 
-  constructor(setup: PuppetSetup) {
-    this.setup = setup;
+  constructor(private readonly setup: PuppetSetup) {
     this.limit = pLimit(setup.workers);
   }
 

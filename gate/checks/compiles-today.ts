@@ -1,16 +1,11 @@
 import { brokenToday } from '../../core/gate/compare.ts';
 import { type Difference, WHOLE_HOST } from '../../core/gate/difference.ts';
 import type { Host } from '../host.ts';
-import type { Check } from './check.ts';
 
-function differences({ today, listedBy }: Host): Difference[] {
+/** Puppet must accept what the old classifier answers. If not, the host has to be mended, waived or excluded. */
+export function compilesToday({ today, listedBy }: Host): Difference[] {
   if (today?.kind === 'answer') return brokenToday(today.answer, today.title);
   // If only encapi has the host, `sameAsToday` reports it as gone from the source.
   if (!today || listedBy.length === 0) return [];
   return [{ subject: WHOLE_HOST, cause: `${today.title} fails`, detail: today.reason, brokenToday: true }];
-}
-
-/** Puppet must accept what the old classifier answers. If not, the host has to be mended, waived or excluded. */
-export function compilesToday(): Check {
-  return { differences };
 }

@@ -9,13 +9,12 @@ import { sameAsToday } from './same-as-today.ts';
 import { seeded } from './seeded.ts';
 
 /** Every check of the gate. When two give a host the same cause, the report shows the detail of the first. */
-export const CHECKS: ((options: CheckOptions) => Check)[] = [
-  madeUpHost,
-  compilesToday,
-  seeded,
-  newEncWorks,
-  sameAsToday,
-  sameAsDeclared,
-  classesExist,
-  classParameters,
-];
+export function checksFor(options: CheckOptions): Check[] {
+  const ofEachHost = [compilesToday, seeded, newEncWorks, sameAsToday, sameAsDeclared];
+  return [
+    madeUpHost(options),
+    ...ofEachHost.map((differences) => ({ differences })),
+    classesExist(options),
+    classParameters(),
+  ];
+}

@@ -5,7 +5,6 @@ import { type Difference, pinsOf, WHOLE_HOST } from '../../core/gate/difference.
 import { printable, someOf } from '../../core/text/display.ts';
 import { inOwnOrder } from '../../core/values/value.ts';
 import { type Host, hasValidClassesToday } from '../host.ts';
-import type { Check } from './check.ts';
 
 /** Whether the answer is the blank one for a host that the classifier does not know. A script may add `enc_role`. */
 function isForUnknownHost(answer: EncAnswer): boolean {
@@ -25,7 +24,8 @@ function unknownToSource({ spelledAs }: Host, title: string, next: EncAnswer): D
   return { subject: WHOLE_HOST, cause, detail, pins, reachesPuppet: true };
 }
 
-function differences(host: Host): Difference[] {
+/** Puppet must get what it gets today. */
+export function sameAsToday(host: Host): Difference[] {
   const { today, next, served, verbatim, listedBy } = host;
   if (!today || next?.kind !== 'answer' || !served || !hasValidClassesToday(host)) return [];
   if (today.kind === 'failure') return listedBy.length > 0 ? [] : [unknownToSource(host, today.title, next.answer)];
@@ -37,9 +37,4 @@ function differences(host: Host): Difference[] {
   const held = { ...today.answer, classes: today.heldClasses };
   const unsent = compareClassParameters(held, served, [today.title, 'encapi']);
   return [...found, ...unsent.map((difference) => ({ ...difference, reachesPuppet: true }))];
-}
-
-/** Puppet must get what it gets today. */
-export function sameAsToday(): Check {
-  return { differences };
 }

@@ -1,9 +1,9 @@
 import { type Difference, WHOLE_HOST } from '../../core/gate/difference.ts';
 import { certnameProblem } from '../../core/validate/names.ts';
 import { type Host, hasValidClassesToday } from '../host.ts';
-import type { Check } from './check.ts';
 
-function differences(host: Host): Difference[] {
+/** encapi itself must know each host, and give it an answer of its own. */
+export function seeded(host: Host): Difference[] {
   const { certname, listedBy, served, byFallback, admittedBy, declared, today } = host;
   if (admittedBy && declared) {
     const detail = `the inventory lists it, but only group ${admittedBy} admits it`;
@@ -22,9 +22,4 @@ function differences(host: Host): Difference[] {
   }
   const detail = `known to ${listedBy.join(' and ') || 'encapi when the gate began'}, but ${why}`;
   return [{ subject: WHOLE_HOST, cause: 'not seeded', detail }];
-}
-
-/** encapi itself must know each host, and give it an answer of its own. */
-export function seeded(): Check {
-  return { differences };
 }

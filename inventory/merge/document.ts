@@ -92,10 +92,8 @@ function classChanges(fields: Named, before: Host | undefined, after: Host): Cha
     return paramsOf(name) ?? (stated.get(name) === null ? null : {});
   };
   const map = withChanges(written, new Map(keysOf(stated, after.classes).map((name) => [name, entryOf(name)])));
-  const keepsOrder = sameValue(
-    order,
-    orderedClasses(after.role, order, fields.get('class_order') as string[] | undefined),
-  );
+  const statedOrder = orderedClasses(after.role, order, fields.get('class_order') as string[] | undefined);
+  const keepsOrder = sameValue(order, statedOrder);
   return new Map([
     ['classes', entriesOf(map).length > 0 ? map : stated.size > 0 ? undefined : written],
     ['class_order', keepsOrder ? fields.get('class_order') : isByName ? undefined : order],

@@ -19,14 +19,12 @@ function withParams(host: Host, params: Iterable<[string, Value]>): Host {
 }
 
 export class GroupSplit {
-  private readonly input: MergeInput;
   /** Only the parameters that stand for the source's values, since a node takes them for one that was imported. */
   private readonly imported: Takers = new Map();
   private readonly givers: Map<string, Map<string, string>>;
 
-  constructor(input: MergeInput) {
+  constructor(private readonly input: MergeInput) {
     const { file } = input;
-    this.input = input;
     this.givers = new Map(Array.from(file.hosts, ([certname, host]) => [certname, giversOf(certname, host, file)]));
     const all: Takers = new Map(Array.from(file.groups.params.keys(), (group) => [group, new Map()]));
     for (const [certname, givers] of this.givers) {
@@ -135,9 +133,7 @@ export class GroupSplit {
         (declarations.groups.matched.has(name) && !this.givers.get(certname)?.has(name)));
     const kept = new Map([...stated.params].filter(stays));
     const { params: given } = effectiveHost(certname, withParams(stated, kept), declarations);
-    return withParams(
-      stated,
-      [...wanted].filter(([name, value]) => kept.has(name) || !sameValue(given.get(name), value)),
-    );
+    const own = [...wanted].filter(([name, value]) => kept.has(name) || !sameValue(given.get(name), value));
+    return withParams(stated, own);
   }
 }

@@ -44,11 +44,9 @@ function byRole(hosts: Hosts): Map<string | null, [certname: string, host: Host]
 class Split {
   readonly defaults: Declarations['defaults'];
   readonly dropped: DroppedDefault[] = [];
-  private readonly input: MergeInput;
   private readonly imported: DefaultNames;
 
-  constructor(input: MergeInput) {
-    this.input = input;
+  constructor(private readonly input: MergeInput) {
     this.imported = importedDefaults(input);
     this.defaults = new Map(Array.from(input.file.defaults, ([role, named]) => [role, new Map(named)]));
   }

@@ -11,12 +11,10 @@ interface Edit {
 
 /** Gathers changes to ranges of a text, and makes them in one pass. All offsets are those of the original. */
 export class TextEdits {
-  readonly text: string;
   private readonly lineEnding: string;
   private readonly edits: Edit[] = [];
 
-  constructor(text: string) {
-    this.text = text;
+  constructor(readonly text: string) {
     this.lineEnding = lineEndingOf(text);
   }
 
