@@ -15,7 +15,8 @@ export const WORKER = 'k8swrk01.main.example.net';
 
 /** The command line, with no server to talk to. */
 export function cli(args, options = {}) {
-  return run(process.execPath, [ENCAPI, ...args], {
+  // Without this flag, V8 spends about a fifth of a short command on optimizing the HTTP parser of `fetch`.
+  return run(process.execPath, ['--liftoff-only', ENCAPI, ...args], {
     ...options,
     env: { ENCAPI_URL: 'http://127.0.0.1:1', ...options.env },
   });
