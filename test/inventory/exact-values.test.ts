@@ -1,10 +1,11 @@
 import { join } from 'node:path';
 import { App, DataResource, LocalBackend, TerraformStack, Token } from 'cdktf';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { EncapiEstate, EncapiNode, EncapiRole, puppetFloat, rubySymbol } from '../../cdktf/index.ts';
 import { openPage, textOf } from '../support/browser.ts';
 import { node, nodes, startEncapi, TOKEN } from '../support/encapi.ts';
 import { scratch, scratchFile, writeFiles } from '../support/files.ts';
+import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { cobblerAnswer, serveCobbler } from '../support/stand-ins.ts';
 import { synthesized, TOFU, tofuIn } from '../support/tofu.ts';
@@ -25,10 +26,12 @@ async function seeded(path) {
 }
 
 describeWith(['postgres'], 'an inventory', () => {
-  test('keeps nested order, integer keys, stated Floats and large Integers, and reads other scalars as released', async () => {
+  describe('with nested order, integer keys, stated Floats and large Integers', () => {
     const values = `z: 1, acl: ${ACL}, ports: ${PORTS}, keys: {"1": a, true: b, 0644: c}, f: !!float 2.0, t: 2.0, big: 9007199254740993`;
-    const encapi = await seeded(inventoryOf(`params: {${values}}, classes: {zz: , aa: }`));
-    expect(await encapi.answer()).toBe(`classes:
+    const encapi = setUpOnce(() => seeded(inventoryOf(`params: {${values}}, classes: {zz: , aa: }`)));
+
+    test('gives Puppet exactly those', async () => {
+      expect(await encapi.answer()).toBe(`classes:
   - roles::web
   - aa
   - zz
@@ -44,38 +47,63 @@ parameters:
   z: 1
   enc_role: ["roles::web", "aa", "zz"]
 `);
-    const plain = { acl: JSON.parse(ACL), ports: { 80: 'http', 443: 'https' }, f: 2, big: '9007199254740993' };
-    expect((await encapi.client.nodes.get('a.net')).params).toMatchObject(plain);
-    expect((await encapi.sql('select parameters from audit.classification'))[0].parameters).toMatchObject(plain);
-    expect((await encapi.cli('node', 'get', 'a.net')).stdout).toContain('  f: !!float 2.0\n');
-    expect((await encapi.cli('classify', 'a.net', '--json')).stdout).toMatch(/office.*everyone.*: 9007199254740993,/s);
+    });
+
+    test('shows their plain form as JSON', async () => {
+      const plain = { acl: JSON.parse(ACL), ports: { 80: 'http', 443: 'https' }, f: 2, big: '9007199254740993' };
+      expect((await encapi.client.nodes.get('a.net')).params).toMatchObject(plain);
+      expect((await encapi.sql('select parameters from audit.classification'))[0].parameters).toMatchObject(plain);
+    });
+
+    test('shows them whole on the command line', async () => {
+      expect((await encapi.cli('node', 'get', 'a.net')).stdout).toContain('  f: !!float 2.0\n');
+      expect((await encapi.cli('classify', 'a.net', '--json')).stdout).toMatch(
+        /office.*everyone.*: 9007199254740993,/s,
+      );
+    });
   });
 
-  test('states the order of classes with a list, and enc_role still starts with the role', async () => {
+  test('states the order of classes with a list', async () => {
     const encapi = await seeded(inventoryOf('classes: [zz, roles::web, {aa: {x: 1}}], verbatim: true'));
     expect(await encapi.answer()).toMatch(
       /^classes:\n {2}zz: \{\}\n {2}roles::web: \{\}\n {2}aa: \{"x": 1\}\n.*enc_role: \["roles::web", "zz", "aa"\]\n$/s,
     );
+  });
+
+  test('is refused for a malformed list of classes', async () => {
+    const encapi = await startEncapi();
     const twice = await encapi.cli('validate', inventoryOf('classes: [aa, {aa: {x: 1}}]'));
     expect(twice.stderr).toContain('classes.aa: is listed twice');
     expect((await encapi.cli('validate', inventoryOf('classes: [{aa: , x: 1}]'))).stderr).toContain('classes[0]');
   });
 
-  test('may give a node no role, and is warned unless it says so', async () => {
+  describe('with nodes that have no role', () => {
     const text =
       'nodes:\n  a.net: {role: null, environment: production}\n  b.net: {environment: production, classes: {ntp: }}';
-    const encapi = await seeded(scratchFile('i.yaml', text));
-    expect((await encapi.cli('validate', scratchFile('i.yaml', text))).stderr).toMatch(
-      /^warning: .*b.net.*has no role.*\n$/,
-    );
-    const final = 'classes:\n  []\nenvironment: production\nparameters:\n  enc_env: production\n  enc_role: []\n';
-    expect((await encapi.enc('a.net')).stdout).toBe(final);
-    expect((await encapi.enc('a.net', { ENCAPI_CLASS_PARAMS: 'true' })).stdout).toBe(final.replace('[]', '{}'));
-    expect((await encapi.get('/cblr/svc/op/puppet/hostname/a.net')).text).toMatch(/^classes: \{\}\nenvironment/);
-    expect(await encapi.answer('b.net')).toContain('classes:\n  - ntp\n');
-    expect(await encapi.client.nodes.list({ role: '' })).toHaveLength(2);
-    const csv = scratchFile('i.csv', (await encapi.cli('export', '--format', 'csv')).stdout);
-    expect((await encapi.cli('apply', csv)).stdout).toContain('1 changed, 0 deleted, 1 unchanged');
+    const encapi = setUpOnce(() => seeded(scratchFile('i.yaml', text)));
+
+    test('gets a warning for the one that does not say so', async () => {
+      expect((await encapi.cli('validate', scratchFile('i.yaml', text))).stderr).toMatch(
+        /^warning: .*b.net.*has no role.*\n$/,
+      );
+    });
+
+    test('gives them only the classes that they list', async () => {
+      const final = 'classes:\n  []\nenvironment: production\nparameters:\n  enc_env: production\n  enc_role: []\n';
+      expect((await encapi.enc('a.net')).stdout).toBe(final);
+      expect((await encapi.enc('a.net', { ENCAPI_CLASS_PARAMS: 'true' })).stdout).toBe(final.replace('[]', '{}'));
+      expect((await encapi.get('/cblr/svc/op/puppet/hostname/a.net')).text).toMatch(/^classes: \{\}\nenvironment/);
+      expect(await encapi.answer('b.net')).toContain('classes:\n  - ntp\n');
+    });
+
+    test('has them found by the empty role', async () => {
+      expect(await encapi.client.nodes.list({ role: '' })).toHaveLength(2);
+    });
+
+    test('keeps them without a role in CSV', async () => {
+      const csv = scratchFile('i.csv', (await encapi.cli('export', '--format', 'csv')).stdout);
+      expect((await encapi.cli('apply', csv)).stdout).toContain('1 changed, 0 deleted, 1 unchanged');
+    });
   });
 });
 
@@ -96,7 +124,7 @@ describeWith(['postgres'], 'a change of order alone', () => {
       'verbatim: true, params: {b: 1, a: 1}',
       'params (only the order changes): ["a", "b"] -> ["b", "a"]',
     ],
-  ])('from %s to %s is in the plan and the history in words, and can be reverted', async (before, after, line) => {
+  ])('from %s to %s counts as a change from the plan to the revert', async (before, after, line) => {
     const encapi = await seeded(inventoryOf(before));
     const [answer, { basis }] = [await encapi.answer(), await encapi.client.stack('default')];
     expect((await encapi.cli('apply', inventoryOf(after))).stdout).toContain(`~ node a.net\n    ~ ${line}\nStack`);
@@ -107,7 +135,7 @@ describeWith(['postgres'], 'a change of order alone', () => {
     expect(await encapi.answer()).toBe(answer);
   });
 
-  test("in a role's defaults reaches its nodes, and explain shows who made it", async () => {
+  test("in a role's defaults counts as a change of its nodes", async () => {
     const withDefault = (acl) => inventoryOf('', `roles: {roles::web: {default_params: {acl: ${acl}}}}`);
     const encapi = await seeded(withDefault(SORTED_ACL));
     expect(await encapi.answer()).toContain(SORTED_ACL);
@@ -118,25 +146,35 @@ describeWith(['postgres'], 'a change of order alone', () => {
     expect((await encapi.cli('explain', 'a.net')).stdout).toMatch(/params.acl +\{"office".*changeset 2/);
   });
 
-  test('is none where it does not reach Puppet, and a change of type is more than one', async () => {
-    const encapi = await seeded(inventoryOf('params: {a: 1, b: {1: x}}, classes: {a: , b: }'));
+  describe('is not what a plan shows', () => {
+    const encapi = setUpOnce(() => seeded(inventoryOf('params: {a: 1, b: {1: x}}, classes: {a: , b: }')));
     const planOf = async (fields) => (await encapi.cli('apply', inventoryOf(fields), '--dry-run')).stdout;
-    expect(await planOf('params: {b: {1: x}, a: 1}, classes: [roles::web, a, b]')).toContain('no changes');
-    expect(await planOf('params: {a: !!float 1, b: {"1": x}}, classes: [a, b]')).toContain(
-      '    ~ params.a: 1 -> 1.0\n    ~ params.b: {1: "x"} -> {"1": "x"}\n',
-    );
+
+    test('where the order does not reach Puppet', async () => {
+      expect(await planOf('params: {b: {1: x}, a: 1}, classes: [roles::web, a, b]')).toContain('no changes');
+    });
+
+    test('where a type changes', async () => {
+      expect(await planOf('params: {a: !!float 1, b: {"1": x}}, classes: [a, b]')).toContain(
+        '    ~ params.a: 1 -> 1.0\n    ~ params.b: {1: "x"} -> {"1": "x"}\n',
+      );
+    });
   });
 });
 
 describeWith(['postgres'], 'a writer that knows only JSON', () => {
   const FIELDS = `params: {acl: ${ACL}, ports: ${PORTS}, rack: a1}, classes: [zz, {aa: {f: !!float 2}}], verbatim: true`;
 
-  test('in psql wins for the parameter that it changes, and leaves the others exact', async () => {
+  test('in psql wins only for the parameter that it changes', async () => {
     const encapi = await seeded(inventoryOf(FIELDS));
     await encapi.sql(`update nodes set params = jsonb_set(params, '{acl,guests}', '"deny"') - 'rack'`);
     await expect
       .poll(encapi.answer)
       .toContain(`  acl: {"everyone": "deny", "guests": "deny", "office": "allow"}\n  ports: ${PORTS}\n  enc_role`);
+  });
+
+  test('in psql leaves the plain form until the next apply, if it damages the exact text', async () => {
+    const encapi = await seeded(inventoryOf(FIELDS));
     await encapi.sql("update nodes set exact = '{params: ['");
     await expect.poll(encapi.answer).toContain('ports: {"443": "https", "80": "http"}');
     expect((await encapi.cli('apply', inventoryOf(FIELDS))).stdout).toContain('1 changed');
@@ -157,10 +195,14 @@ describeWith(['postgres'], 'a writer that knows only JSON', () => {
     expect(await encapi.answer()).toContain('d: {"z": 9007199254740993, "a": 1}');
   });
 
-  test('cannot take a role away by leaving it empty, but can repeat a node that has none', async () => {
-    const encapi = await seeded(scratchFile('b.net.yaml', 'parameters: {rack: a1}'));
+  test('cannot take a role away by leaving it empty', async () => {
+    const encapi = await startEncapi();
     await encapi.seed([node('a.net')], {}, 'other');
     expect((await encapi.request('PUT', '/api/v1/nodes/a.net', node('a.net', { role: '' }))).status).toBe(400);
+  });
+
+  test('can repeat a node that has no role', async () => {
+    const encapi = await seeded(scratchFile('b.net.yaml', 'parameters: {rack: a1}'));
     const before = await encapi.answer('b.net');
     await encapi.client.nodes.put('b.net', { role: '', environment: 'testing', params: { rack: 'a1' } });
     expect(await encapi.answer('b.net')).toBe(before);
@@ -177,7 +219,7 @@ describeWith(['postgres'], 'a writer that knows only JSON', () => {
 });
 
 describeWith(['postgres'], 'a verbatim node', () => {
-  test('is told to use testing if it names it, but an override to testing lets the agent choose', async () => {
+  test('is told to use an environment only if it names it or a timed override does', async () => {
     const folder = scratch({
       'qa.net.yaml': 'environment: testing',
       'a.net.yaml': 'environment: production',
@@ -218,7 +260,7 @@ describeWith(['postgres'], 'a verbatim node', () => {
 });
 
 describeWith(['postgres'], 'an import from Cobbler', () => {
-  test('keeps Floats, integer keys and a class with upper case, and opens the gate', async () => {
+  test('keeps Floats, integer keys and a class with upper case', async () => {
     const values = '{ratio: 2.0, ports: {80: http, 443: https}, big: 12345678901234567891}';
     const answer = (own) => cobblerAnswer(values.replace('{', `{own: ${own}, `), '{Roles::Web: {}}');
     const { url } = await serveCobbler({ 'a.net': answer('1.0'), 'b.net': answer('1') });
@@ -232,7 +274,7 @@ describeWith(['postgres'], 'an import from Cobbler', () => {
 });
 
 describeWith(TOFU, 'tofu', () => {
-  test('plans a change of order in words, and sees one that was lost on the server', async () => {
+  test('plans a change of order, whether in the inventory or on the server', async () => {
     const encapi = await startEncapi();
     const stack = await synthesized(encapi, inventoryOf(`params: {acl: ${SORTED_ACL}}`));
     await stack.apply();
@@ -294,7 +336,7 @@ parameters:
     expect((await encapi.lookUp('bare.net')).text).toContain('enc_role: []');
   });
 
-  test('takes a list of classes and a null role from HCL, and refuses an empty role', async () => {
+  test('takes only null for no role from HCL, also beside a list of classes', async () => {
     const encapi = await startEncapi();
     const folder = scratch();
     const declare = (role) =>
@@ -315,7 +357,7 @@ parameters:
 });
 
 describeWith(['postgres', 'chromium'], 'the console', () => {
-  test('shows exact values, a change of order, a node without a role, and class parameters that are not sent', async () => {
+  test('shows what JSON cannot hold of a node or role', async () => {
     const files = (acl) => ({
       'b.net.yaml': `parameters: {acl: ${acl}, timeout: 30.0}`,
       'i.yaml': `roles: {roles::web: {default_params: {ports: ${PORTS}}}}\nnodes: {a.net: {role: roles::web, environment: production, classes: {ntp: {x: 1}}}}`,

@@ -547,7 +547,7 @@ describeWith(['postgres'], 'without its database', () => {
     expect(await answerOf(second, 'a.net')).toEqual(before);
   });
 
-  test('backups from after and from before the first group are restored as the manual says', async () => {
+  test('a restored backup has the groups of its time', async () => {
     const encapi = await startEncapi();
     const regionOf = async () => (await answerOf(encapi, 'a.net')).parameters.region;
     await encapi.seed([A]);

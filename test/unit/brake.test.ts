@@ -30,7 +30,7 @@ describe('the brake', () => {
     expect(() => enforceBrake(brake, true)).not.toThrow();
   });
 
-  test('holds when all the nodes of the unnamed stack are replaced, and not those of a named one', () => {
+  test('holds when all the nodes are replaced only in the unnamed stack', () => {
     const replacing = [nodes(2), nodes(2, {}, 'other')];
     expect(brakeOf('default', ...replacing)).toMatch(/keep none of its 2 nodes.*--stack/);
     expect(brakeOf('web', ...replacing)).toBeUndefined();
