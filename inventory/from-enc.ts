@@ -6,6 +6,7 @@ import { type Path, Problems } from '../core/errors/problem.ts';
 import { unlessSecret } from '../core/errors/secret-names.ts';
 import { EXTENSION, InventoryDocument } from '../core/schemas/inventory.ts';
 import { quote } from '../core/text/display.ts';
+import { classProblem } from '../core/validate/names.ts';
 import { didYouMean } from '../core/validate/suggestions.ts';
 import { Float, isHash, namedEntries, type Params, type Value } from '../core/values/value.ts';
 import { outlineOf, type ParsedYaml } from '../core/values/yaml-parser.ts';
@@ -78,6 +79,8 @@ function nodeOf(certname: string, document: Value, problems: Problems): Params |
   checkOtherFields(certname, document, problems);
   const answer = toEncAnswer(document, problems);
   const { certname: _, ...node } = toDeclaration(certname, answer, true);
+  // From here on, an empty role would stand for none.
+  if (node.role === '') problems.error(['classes'], classProblem(node.role));
   return problems.errors.length > 0 ? undefined : fromWritten(toWritten(node));
 }
 

@@ -66,7 +66,8 @@ interface Decoded {
 
 function isWorthWriting([field, value]: [string, unknown]): boolean {
   if (holdsUserValues(field)) return !isEmpty(value ?? {});
-  return field === 'role' || (field !== 'no_environment' && value !== null && value !== '' && value !== false);
+  if (field === 'description') return Boolean(value);
+  return field === 'role' || (field !== 'no_environment' && value !== null && value !== false);
 }
 
 /** A decoded record as it is written. Where `survives` says that the file cannot hold a value, `exact` repeats it. */

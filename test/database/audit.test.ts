@@ -10,7 +10,7 @@ import { KEPT_UNKNOWN_HOSTS } from '../../api/store/lookups.ts';
 import { saveRecords } from '../../api/store/records.ts';
 import { DECLARED_ENVIRONMENT, nodeFromRow } from '../../api/store/rows.ts';
 import { classify, classNames } from '../../core/classify/classification.ts';
-import { declaredEnvironment } from '../../core/model/placement.ts';
+import { declaredEnvironment, statusOf } from '../../core/model/placement.ts';
 import { compareText } from '../../core/values/json.ts';
 import { EXAMPLE_INVENTORY, ROOT } from '../../scripts/project.ts';
 import { SEED, sample, someDeliveredNodes, someEnvironment, someParams, someRole } from '../support/arbitraries.ts';
@@ -197,10 +197,10 @@ describeWith(['postgres'], 'audit.classification', () => {
       }
       expect(
         await db.selectFrom('nodes').select(DECLARED_ENVIRONMENT.as('name')).orderBy('certname').execute(),
-      ).toEqual(records.map(({ placement }) => ({ name: declaredEnvironment(placement) })));
+      ).toEqual(records.map(({ placement }) => ({ name: statusOf(declaredEnvironment(placement)) })));
       expect(await rowsOf('select certname, returns_to from audit.overrides order by certname')).toEqual(
         records.flatMap(({ certname, placement }) =>
-          placement.kind === 'override' ? { certname, returns_to: placement.previous } : [],
+          placement.kind === 'override' ? { certname, returns_to: statusOf(placement.previous) } : [],
         ),
       );
     });

@@ -133,7 +133,9 @@ describe('the first import', () => {
 
   test("keeps a verbatim node's own enc_role", () => {
     const withRole = (enc_role) => ({
-      nodes: [{ certname: 'a', role: 'web', environment: 'production', verbatim: true, params: { enc_role } }],
+      nodes: [
+        decodeNode({ certname: 'a', role: 'web', environment: 'production', verbatim: true, params: { enc_role } }),
+      ],
     });
     const file = join(scratch(), 'site.yaml');
     for (const role of ['one', 'two']) importInto(file, withRole(role), { isUntouched: () => false });
@@ -241,7 +243,7 @@ describe('conflicts', () => {
 
   test('are all named, with their lines and the three values', () => {
     expect(refusal(...inConflict())).toBe(`FILE has 2 conflicts with the source, so nothing was written
-FILE:10: a: params.rack
+FILE:11: a: params.rack
   last imported: r1
   in the file:   ours
   in the source: "theirs\\u001b"
@@ -281,7 +283,7 @@ Make the two agree and import again, or settle every conflict with --prefer sour
   test('include a host that is gone from the source and was edited', () => {
     const file = imported(THREE);
     edit(file, 'rack: r2', 'rack: ours');
-    expect(refusal(file, WITHOUT_C)).toMatch(/FILE:15: c: params.rack\n.*r2\n.*ours\n.*the host is gone/);
+    expect(refusal(file, WITHOUT_C)).toMatch(/FILE:16: c: params.rack\n.*r2\n.*ours\n.*the host is gone/);
     run(file, WITHOUT_C, { prefer: 'file' });
     run(file, WITHOUT_C);
     expect(served(file).c.parameters.rack).toBe('ours');
