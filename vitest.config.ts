@@ -6,7 +6,7 @@ const asked = process.env.ON_REQUEST;
 const UNIT_TESTS = 'test/unit/*.test.ts';
 
 /** The folders with the longest files. They start first, so that no core is idle while the last file ends. */
-const SLOW_FOLDERS = /\/test\/(?:tofu|gate|manual|database)\//;
+const SLOW_FOLDERS = /\/test\/(?:tofu|gate|manual|database|inventory)\//;
 
 class SlowFoldersFirst extends BaseSequencer {
   async sort(files) {

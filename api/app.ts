@@ -38,6 +38,8 @@ const ROUTES = [
   healthRoutes,
 ];
 
+const coercing = new Ajv({ coerceTypes: 'array' });
+
 /** "Try it out" must not count as a node asking. The browser runs this function's text, so it can use no import. */
 function markAsProbe<Request extends object>(request: Request): Request {
   const probe: typeof HEADERS.probe = 'encapi-probe';
@@ -69,7 +71,6 @@ export async function buildApp(services: ServerServices, log: FastifyBaseLogger)
   // The Go encapi reads every body as JSON, whatever its Content-Type. bodies.ts parses and checks it.
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
-  const coercing = new Ajv({ coerceTypes: 'array' });
   app.setValidatorCompiler(({ schema, httpPart }) => (httpPart === 'body' ? () => true : coercing.compile(schema)));
   app.setSerializerCompiler(() => (data) => `${JSON.stringify(data)}\n`);
 

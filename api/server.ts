@@ -98,7 +98,8 @@ async function detach({ db, follower, recorder, snapshot, jobs }: ServerServices
   await chores.stop();
   if (snapshot) await chores.attempt('write the snapshot', () => snapshot.save());
   while (recorder.backlog > 0 && !follower.failing && (await chores.attempt('record lookups', () => recorder.flush())));
-  await Promise.all([follower.stop(), jobs.stop(), db.destroy()]);
+  jobs.stop();
+  await Promise.all([follower.stop(), db.destroy()]);
 }
 
 /** Listens once it has loaded the records. Without a database it listens all the same, and keeps trying. */

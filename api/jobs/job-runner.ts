@@ -18,12 +18,23 @@ const HEAP_MB = 1024;
 /** A quarter of the default, which a long reply would fill with garbage. */
 const YOUNG_HEAP_MB = 12;
 
+/** It starts no thread before the first job, and an idle thread does not keep the process alive. */
+const threads = new Piscina<Task, Outcome>({
+  filename: createRequire(import.meta.url).resolve('#worker'),
+  minThreads: 0,
+  maxThreads: THREADS.write + THREADS.plan + THREADS.read,
+  idleTimeout: IDLE_MS,
+  resourceLimits: { maxOldGenerationSizeMb: HEAP_MB, maxYoungGenerationSizeMb: YOUNG_HEAP_MB },
+  // The default blocks the thread between tasks, and with it the timers of its database pool.
+  atomics: 'disabled',
+});
+
 export type ChangeJob = keyof typeof CHANGE_JOBS;
 export type ReadJob = Exclude<JobName, ChangeJob>;
 
 /** Runs jobs on other threads. `caller` is an actor or an address, and each caller runs one job of a kind at a time. */
 export class JobRunner {
-  private readonly pool: Piscina<Task, Outcome>;
+  private readonly stopping = new AbortController();
   private readonly lanes = {
     write: new Lane(THREADS.write, WAITING.write),
     plan: new Lane(THREADS.plan, WAITING.plan),
@@ -31,18 +42,7 @@ export class JobRunner {
   };
   private readonly waitingReads = new Map<string, Promise<unknown>>();
 
-  constructor(url: string) {
-    this.pool = new Piscina({
-      filename: createRequire(import.meta.url).resolve('#worker'),
-      workerData: { url },
-      minThreads: 0,
-      maxThreads: THREADS.write + THREADS.plan + THREADS.read,
-      idleTimeout: IDLE_MS,
-      resourceLimits: { maxOldGenerationSizeMb: HEAP_MB, maxYoungGenerationSizeMb: YOUNG_HEAP_MB },
-      // The default blocks the thread between tasks, and with it the timers of its database pool.
-      atomics: 'disabled',
-    });
-  }
+  constructor(private readonly url: string) {}
 
   /** Equal reads that are waiting share one run. It starts after the last of them came, so it is current for all. */
   read<Name extends ReadJob>(caller: string, name: Name, input: JobInput<Name>): Promise<JobResult<Name>> {
@@ -82,8 +82,9 @@ export class JobRunner {
     return this.lanes.write.run(caller, () => this.run(name, input, write));
   }
 
-  stop(): Promise<void> {
-    return this.pool.destroy();
+  /** Ends the threads that are still running a job. */
+  stop(): void {
+    this.stopping.abort();
   }
 
   private async run<Name extends JobName>(
@@ -94,8 +95,8 @@ export class JobRunner {
     const abandoned = new Int32Array(new SharedArrayBuffer(4)).fill(Number(signal?.aborted));
     const abandon = (): number => Atomics.store(abandoned, 0, 1);
     signal?.addEventListener('abort', abandon);
-    const outcome = await this.pool
-      .run({ name, input, author, abandoned })
+    const outcome = await threads
+      .run({ url: this.url, name, input, author, abandoned }, { signal: this.stopping.signal })
       .catch((error) => {
         if (error.code !== 'ERR_WORKER_OUT_OF_MEMORY') throw error;
         const message = 'this request needs more memory than one may have; split the stack, or ask for less';

@@ -1,15 +1,17 @@
-import { workerData } from 'piscina';
 import type { ErrorCode } from '../../core/errors/encapi-error.ts';
 import { messageOf } from '../../core/errors/message.ts';
 import type { Problem } from '../../core/errors/problem.ts';
 import { connect } from '../store/connection.ts';
 import { databaseFailure, LockHeldError } from '../store/failures.ts';
+import type { Db } from '../store/tables.ts';
 import { type Author, WRITER_SILENCE_MS, type Write } from '../store/transactions.ts';
 import { JOBS, type JobName } from './jobs.ts';
 
 // The entry point of a thread, which runs one job at a time.
 
 export interface Task {
+  /** The database. */
+  url: string;
   name: JobName;
   input: unknown;
   /** Without one, the job may not write. */
@@ -24,12 +26,19 @@ export type Outcome =
   | { kind: 'lockHeld' }
   | { kind: 'refused'; code: ErrorCode; message: string; details: Problem[]; cause?: string };
 
-const db = connect((workerData as { url: string }).url, { size: 1, silenceMs: WRITER_SILENCE_MS });
+let connected: { url: string; db: Db } | undefined;
 
-export default async function run({ name, input, author, abandoned }: Task): Promise<Outcome> {
+function databaseAt(url: string): Db {
+  if (connected?.url === url) return connected.db;
+  void connected?.db.destroy();
+  connected = { url, db: connect(url, { size: 1, silenceMs: WRITER_SILENCE_MS }) };
+  return connected.db;
+}
+
+export default async function run({ url, name, input, author, abandoned }: Task): Promise<Outcome> {
   try {
     const write = author && { author, isAbandoned: () => Atomics.load(abandoned, 0) === 1 };
-    return { kind: 'done', result: await JOBS[name](db, input as never, write as Write) };
+    return { kind: 'done', result: await JOBS[name](databaseAt(url), input as never, write as Write) };
   } catch (error) {
     if (error instanceof LockHeldError) return { kind: 'lockHeld' };
     const known = databaseFailure(error);

@@ -3,6 +3,7 @@ import { createServer } from 'node:net';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { ENCAPI, EXAMPLE_INVENTORY } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
+import { cliProcess } from '../support/command.ts';
 import { cli, startEncapi } from '../support/encapi.ts';
 import { scratchFile } from '../support/files.ts';
 import { setUpOnce } from '../support/lifetime.ts';
@@ -16,8 +17,8 @@ describe('the command line', () => {
     onTestFinished(() => void server.close());
     const url = `http://127.0.0.1:${server.address().port}`;
     const failure = { code: 1, stderr: expect.stringContaining(url) };
-    expect.soft(await cli(['import', 'puppetdb', '--url', url, '--role-fact', 'role'])).toMatchObject(failure);
-    expect.soft(await cli(['node', 'list'], { env: { ENCAPI_URL: url } })).toMatchObject(failure);
+    expect.soft(await cliProcess(['import', 'puppetdb', '--url', url, '--role-fact', 'role'])).toMatchObject(failure);
+    expect.soft(await cliProcess(['node', 'list'], { env: { ENCAPI_URL: url } })).toMatchObject(failure);
   });
 
   test.each([

@@ -2,9 +2,10 @@ import { pino } from 'pino';
 import { startServer } from '../../api/server.ts';
 import { readSettings } from '../../api/settings.ts';
 import { EncapiClient } from '../../client/index.ts';
-import { ENCAPI, ENCAPI_ENC, EXAMPLE_INVENTORY } from '../../scripts/project.ts';
+import { ENCAPI_ENC, EXAMPLE_INVENTORY } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
 import { spawnServer } from '../../scripts/server-process.ts';
+import { cli } from './command.ts';
 import { createDatabase, query } from './database.ts';
 import { atEnd } from './lifetime.ts';
 import { declared } from './records.ts';
@@ -13,14 +14,7 @@ export const TOKEN = 'the-write-token-of-the-tests';
 export const BURST_WORKER = 'wrk-7.syd1.example.net';
 export const WORKER = 'k8swrk01.main.example.net';
 
-/** The command line, with no server to talk to. */
-export function cli(args, options = {}) {
-  // Without this flag, V8 spends about a fifth of a short command on optimizing the HTTP parser of `fetch`.
-  return run(process.execPath, ['--liftoff-only', ENCAPI, ...args], {
-    ...options,
-    env: { ENCAPI_URL: 'http://127.0.0.1:1', ...options.env },
-  });
-}
+export { cli };
 
 function handle(server, databaseUrl) {
   const env = { ENCAPI_URL: server.url, ENCAPI_WRITE_TOKEN: TOKEN };
