@@ -59,6 +59,8 @@ function urlOf({ address, family, port }: AddressInfo): string {
 /** Migrates, loads the records and starts what keeps them current. Resolves with false if it should be tried again. */
 async function attach(services: ServerServices, chores: Chores, log: FastifyBaseLogger): Promise<boolean> {
   const { settings, db, follower, recorder, writer } = services;
+  // This tells a replica that serves a snapshot whether the database has yet to be migrated.
+  if (follower.loaded) await follower.catchUp();
   try {
     await migrate(settings.databaseUrl);
   } catch (error) {

@@ -32,7 +32,7 @@ export function createServices(settings: Settings, log: FastifyBaseLogger): Serv
     db,
     follower,
     recorder,
-    classifier: new Classifier(follower, recorder, settings),
+    classifier: new Classifier(db, follower, recorder, settings),
     writer: new Writer(db, follower),
     jobs: new JobRunner(settings.databaseUrl),
     snapshot,

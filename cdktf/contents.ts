@@ -80,13 +80,13 @@ export class EstateContents {
   }
 
   /** What can be told at synthesis. The server checks the late values. */
-  problems(): Problem[] {
+  problems(stack: string): Problem[] {
     const isKnown = ({ path }: Problem): boolean =>
       !this.latePaths.some((late) => late.every((step, index) => step === path[index]));
     const misshapen = shapeProblems(DesiredSet, plainOf(this.checkable as object as Params)).filter(isKnown);
     if (misshapen.length > 0) return [...misshapen, ...this.unfit];
     const problems = new Problems();
     const invalid = checkDeclaredSet(decodeSet(this.checkable, problems), problems).errors.filter(isKnown);
-    return [...(invalid.length > 0 ? invalid : declaredTies(decodeSet(this.literal))), ...this.unfit];
+    return [...(invalid.length > 0 ? invalid : declaredTies(decodeSet(this.literal), stack)), ...this.unfit];
   }
 }

@@ -140,7 +140,7 @@ export class EncapiEstate extends Construct {
       .find((other) => other !== this && isEstate(other) && other.stackName === this.stackName);
     const message = `${twin?.node.path} has the same stack name; give each a \`stack\` of its own`;
     return [
-      ...this.contents.problems(),
+      ...this.contents.problems(this.stackName),
       ...(twin ? [{ path: ['stack'], message }] : []),
       ...propProblems({ ...this.props, stack: this.stackName }),
     ];

@@ -16,8 +16,8 @@ export function warningsAsJson(warnings: InventoryWarning[]): Omit<InventoryWarn
   return groupedByKind(warnings).flatMap(([, ofKind]) => ofKind.map(({ text: _, ...warning }) => warning));
 }
 
-export function readWithClock(path: string): Promise<Inventory> {
-  return withClock(`Reading ${path}`, async () => (await import('../inventory/read.ts')).readInventory(path));
+export function readWithClock(path: string, stack?: string): Promise<Inventory> {
+  return withClock(`Reading ${path}`, async () => (await import('../inventory/read.ts')).readInventory(path, stack));
 }
 
 /** Prints the warnings of an inventory, and throws its errors together. */
@@ -30,8 +30,8 @@ export function reportProblems(path: string, { errors, warnings }: Inventory): v
 }
 
 /** An inventory that a command can use. */
-export async function loadInventory(path: string): Promise<Inventory> {
-  const inventory = await readWithClock(path);
+export async function loadInventory(path: string, stack?: string): Promise<Inventory> {
+  const inventory = await readWithClock(path, stack);
   reportProblems(path, inventory);
   return inventory;
 }

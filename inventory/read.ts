@@ -20,7 +20,7 @@ export type InventoryWarning = Located & Warning;
 
 export interface Inventory {
   declared: DeclaredSet;
-  /** The stack that the inventory names itself. */
+  /** The stack that the caller chose, or else the one that the inventory names. */
   stack: string | undefined;
   /** Each is `file:line: what`. `declared` can be used only when there are no errors. */
   errors: string[];
@@ -177,19 +177,19 @@ class InventoryMerger {
 }
 
 /** Adds the ties of a valid set to `problems`, and returns the warnings that still hold once its layers count. */
-function checkLayers(declared: DeclaredSet, problems: Problems): Warning[] {
-  for (const { path, message } of declaredTies(declared)) problems.error(path, message);
+function checkLayers(declared: DeclaredSet, stack: string | undefined, problems: Problems): Warning[] {
+  for (const { path, message } of declaredTies(declared, stack)) problems.error(path, message);
   if (!problems.warnings.some(({ kind }) => kind === 'unsent_class_parameters')) return problems.warnings;
-  const layering = certainLayering(declared);
+  const layering = certainLayering(declared, stack);
   const nodes = new Map(declared.nodes.map((node) => [node.certname, node]));
   return withoutSentParameters(problems.warnings, (certname) => {
     const node = nodes.get(certname);
-    return node && layering.below(toNode(node));
+    return node && layering.below(toNode(node, stack));
   });
 }
 
 /** Reads a file or a folder of files, and finds everything that is wrong with it in one go. */
-export function readInventory(path: string): Inventory {
+export function readInventory(path: string, chosenStack?: string): Inventory {
   const merger = new InventoryMerger();
   for (const file of filesAt(path)) {
     try {
@@ -204,14 +204,15 @@ export function readInventory(path: string): Inventory {
   if (!merger.declaresAny && merger.errors.length === 0) {
     merger.errors.push({ file: path, line: 0, text: `${path}: it declares no nodes; to mean that, write nodes: {}` });
   }
-  const { given, stack, place } = merger;
+  const { given, place } = merger;
+  const stack = chosenStack ?? merger.stack;
   const problems = new Problems();
   const declared = decodeSet(given, problems);
   checkDeclaredSet(declared, problems);
   // Every Puppet installation has the environment production.
   if (!declared.environments) warnOfNearEnvironments(declared, ['production'], problems);
   const isValid = merger.errors.length + problems.errors.length === 0;
-  const warnings = (isValid ? checkLayers(declared, problems) : problems.warnings).map((warning) => ({
+  const warnings = (isValid ? checkLayers(declared, stack, problems) : problems.warnings).map((warning) => ({
     ...warning,
     ...place(warning),
   }));

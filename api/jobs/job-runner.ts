@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { createRequire } from 'node:module';
 import { Piscina } from 'piscina';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
@@ -41,8 +42,11 @@ export class JobRunner {
     read: new Lane(THREADS.read, WAITING.read),
   };
   private readonly waitingReads = new Map<string, Promise<unknown>>();
+  private readonly database: Task['database'];
 
-  constructor(private readonly url: string) {}
+  constructor(url: string) {
+    this.database = { runner: randomUUID(), url };
+  }
 
   /** Equal reads that are waiting share one run. It starts after the last of them came, so it is current for all. */
   read<Name extends ReadJob>(caller: string, name: Name, input: JobInput<Name>): Promise<JobResult<Name>> {
@@ -96,7 +100,7 @@ export class JobRunner {
     const abandon = (): number => Atomics.store(abandoned, 0, 1);
     signal?.addEventListener('abort', abandon);
     const outcome = await threads
-      .run({ url: this.url, name, input, author, abandoned }, { signal: this.stopping.signal })
+      .run({ database: this.database, name, input, author, abandoned }, { signal: this.stopping.signal })
       .catch((error) => {
         if (error.code !== 'ERR_WORKER_OUT_OF_MEMORY') throw error;
         const message = 'this request needs more memory than one may have; split the stack, or ask for less';

@@ -10,8 +10,8 @@ import { JOBS, type JobName } from './jobs.ts';
 // The entry point of a thread, which runs one job at a time.
 
 export interface Task {
-  /** The database. */
-  url: string;
+  /** A thread keeps its connection for as long as its jobs come from one runner. */
+  database: { runner: string; url: string };
   name: JobName;
   input: unknown;
   /** Without one, the job may not write. */
@@ -26,19 +26,19 @@ export type Outcome =
   | { kind: 'lockHeld' }
   | { kind: 'refused'; code: ErrorCode; message: string; details: Problem[]; cause?: string };
 
-let connected: { url: string; db: Db } | undefined;
+let connected: { runner: string; db: Db } | undefined;
 
-function databaseAt(url: string): Db {
-  if (connected?.url === url) return connected.db;
+function connectionTo({ runner, url }: Task['database']): Db {
+  if (connected?.runner === runner) return connected.db;
   void connected?.db.destroy();
-  connected = { url, db: connect(url, { size: 1, silenceMs: WRITER_SILENCE_MS }) };
+  connected = { runner, db: connect(url, { size: 1, silenceMs: WRITER_SILENCE_MS }) };
   return connected.db;
 }
 
-export default async function run({ url, name, input, author, abandoned }: Task): Promise<Outcome> {
+export default async function run({ database, name, input, author, abandoned }: Task): Promise<Outcome> {
   try {
     const write = author && { author, isAbandoned: () => Atomics.load(abandoned, 0) === 1 };
-    return { kind: 'done', result: await JOBS[name](databaseAt(url), input as never, write as Write) };
+    return { kind: 'done', result: await JOBS[name](connectionTo(database), input as never, write as Write) };
   } catch (error) {
     if (error instanceof LockHeldError) return { kind: 'lockHeld' };
     const known = databaseFailure(error);

@@ -8,6 +8,8 @@ import type { Group } from '../../core/model/records.ts';
 import { certnameProblem } from '../../core/validate/names.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import type { CobblerScript, PassedOn } from '../../sources/source.ts';
+import { isUnlisted } from '../store/feed.ts';
+import type { Db } from '../store/tables.ts';
 import { Fallback } from './fallback.ts';
 import type { Follower } from './follower.ts';
 import type { LoadedLayers, LoadedNode } from './loaded-node.ts';
@@ -57,6 +59,7 @@ export class Classifier {
   private readonly roleMembers: RoleMembers;
 
   constructor(
+    private readonly db: Db,
     private readonly follower: Follower,
     private readonly recorder: Recorder,
     private readonly settings: LookupSettings,
@@ -102,7 +105,7 @@ export class Classifier {
       switch (decision.kind) {
         case 'ask_database':
           databaseError = await follower.confirm().catch((error) => error);
-          database = databaseError ? 'failed' : 'confirmed';
+          database = databaseError ? await this.askLaterSchema(certname) : 'confirmed';
           break;
         case 'ask_fallback':
           fallback = await this.askFallback(lookup);
@@ -181,6 +184,11 @@ export class Classifier {
 
   private hasExpired(confirmedAt: number): boolean {
     return ageOf(confirmedAt) >= this.settings.maxStaleMs;
+  }
+
+  private async askLaterSchema(certname: string): Promise<'unlisted' | 'failed'> {
+    if (!this.follower.otherVersion?.isNewer) return 'failed';
+    return (await isUnlisted(this.db, certname).catch(() => false)) ? 'unlisted' : 'failed';
   }
 
   private askResolver(certname: string, isProbe: boolean): Promise<JsonObject> | undefined {

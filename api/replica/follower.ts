@@ -1,7 +1,7 @@
 import type { FastifyBaseLogger } from 'fastify';
 import { messageOf } from '../../core/errors/message.ts';
 import { connect } from '../store/connection.ts';
-import { databaseUnavailable, mayNeedMigration } from '../store/failures.ts';
+import { databaseUnavailable, mayNeedMigration, SchemaVersionError } from '../store/failures.ts';
 import { listenForChanges, type Position, readHead } from '../store/feed.ts';
 import type { Db } from '../store/tables.ts';
 import { readTransaction } from '../store/transactions.ts';
@@ -53,6 +53,11 @@ export class Follower {
   /** Whether it has stopped following because the schema may be older, as it is after the restore of an old backup. */
   get awaitsMigration(): boolean {
     return mayNeedMigration(this.failure?.cause);
+  }
+
+  /** Set while it does not follow because the database has another version of the schema. */
+  get otherVersion(): SchemaVersionError | undefined {
+    return this.failure?.cause instanceof SchemaVersionError ? this.failure.cause : undefined;
   }
 
   /** Milliseconds since the records were last known to be current. */

@@ -2,6 +2,7 @@ import type { Socket } from 'node:net';
 import { Kysely, PostgresDialect } from 'kysely';
 import pg from 'pg';
 import { messageOf } from '../../core/errors/message.ts';
+import { SCHEMA_VERSION } from '../../migrations/index.ts';
 import { type DatabaseHost, parseDatabaseUrl, type TlsParameters } from './database-url.ts';
 import { ConnectionError, StandbyError } from './failures.ts';
 import type { Db, Tables } from './tables.ts';
@@ -18,7 +19,8 @@ export interface PoolOptions {
 }
 
 const CONNECT_TIMEOUT_MS = 5000;
-export const APPLICATION_NAME = `encapi:${process.pid} server`;
+/** It lets an operator see in `pg_stat_activity` which replicas have yet to be upgraded. */
+export const APPLICATION_NAME = `encapi:${process.pid} schema ${SCHEMA_VERSION}`;
 
 /**
  * Times are parsed in the ISO style. Poolers keep that setting for each client, also in transaction mode.

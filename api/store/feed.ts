@@ -1,4 +1,5 @@
 import { sql } from 'kysely';
+import { holds } from './conditions.ts';
 import { RestoreUnderWayError, StandbyError } from './failures.ts';
 import type { FeedNode, FeedRole } from './feed-rows.ts';
 import { DECLARED_ENVIRONMENT, NODE_COLUMNS, ROLE, TABLE_NAMES } from './rows.ts';
@@ -128,6 +129,11 @@ export async function hasEverHeldNodes(db: Db): Promise<boolean> {
   const { rows } = await sql`
     select from encapi_internal.changes where kind = 'node' and action = 'create' limit 1`.execute(db);
   return rows.length > 0;
+}
+
+/** Every version of the schema can answer this, because the column is one of the Go encapi's. */
+export function isUnlisted(db: Db, certname: string): Promise<boolean> {
+  return holds(db, sql`not exists (select from nodes where certname in (${certname}, ${certname.toLowerCase()}))`);
 }
 
 export async function listenForChanges(db: Db): Promise<void> {

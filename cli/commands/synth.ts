@@ -31,11 +31,11 @@ async function synth(path: string, flags: SynthFlags, command: Command): Promise
       `error: the options of the gate need ${SERVER_NAMES.map((name) => gateUrlOption(name).long).join(' or ')}`,
     );
   }
-  const { declared, stack } = await loadInventory(path);
+  const { declared, stack = DEFAULT_STACK } = await loadInventory(path, flags.stack);
   const waivers = gateWaivers ? (await import('../../gate/waiver-file.ts')).readWaivers(gateWaivers) : undefined;
   const options = { waivers, cobblerScript: gateCobblerScript, primaryNames: gatePrimaryNames, exclude: gateExclude };
   const gate = gated ? { ...Object.fromEntries(urls), ...options } : undefined;
-  const props = { stack: flags.stack ?? stack ?? DEFAULT_STACK, nodeResources, gate };
+  const props = { stack, nodeResources, gate };
   await withClock('Synthesizing', async () =>
     (await import('../../cdktf/synthesize.ts')).synthesize(declared, out, props),
   );

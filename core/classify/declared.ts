@@ -15,19 +15,19 @@ export function declaredLayering({ roles = [] }: DeclaredSet, storedRoles: Decla
   return new Layering(byName([...storedRoles, ...roles.filter(defines)]), groups);
 }
 
-/** The layers that a valid set gives its nodes whichever stack it is applied to. */
-export function certainLayering(declared: DeclaredSet): Layering {
-  const groups = (declared.groups ?? []).map((group) => toGroup(group)).filter((group) => !readsField(group, 'stack'));
-  return declaredLayering(declared, [], groups);
+/** The layers that a valid set gives its nodes in `stack` or, without one, in every stack. */
+export function certainLayering(declared: DeclaredSet, stack?: string): Layering {
+  const groups = (declared.groups ?? []).map((group) => toGroup(group, stack));
+  return declaredLayering(declared, [], stack ? groups : groups.filter((group) => !readsField(group, 'stack')));
 }
 
 /** The ties within a valid set. The server also finds those with other stacks. */
-export function declaredTies(declared: DeclaredSet): Problem[] {
+export function declaredTies(declared: DeclaredSet, stack: string | undefined): Problem[] {
   if (!declared.groups?.length) return [];
-  const layering = certainLayering(declared);
+  const layering = certainLayering(declared, stack);
   const finder = new TieFinder();
   const report = new TieReport();
-  for (const node of declared.nodes) report.add(node, finder.tiesOf(node, layering.below(toNode(node))));
+  for (const node of declared.nodes) report.add(node, finder.tiesOf(node, layering.below(toNode(node, stack))));
   return report.problems();
 }
 

@@ -18,8 +18,11 @@ export interface HostKnowledge<Listed, Retained, PassedOn extends { isKnown: boo
   admitting?: Group;
   /** Set while the memory is not loaded, or too old to be served. */
   whyNotReady?: string;
-  /** `failing` means that the last poll failed. `confirmed` and `failed` are the results of asking for this lookup. */
-  database: 'following' | 'failing' | 'confirmed' | 'failed';
+  /**
+   * `failing` means that the last poll failed. The last three are the results of asking for this lookup. With `unlisted`, a
+   * later release has migrated the database, which cannot confirm the memory but has said that it has no such node.
+   */
+  database: 'following' | 'failing' | 'confirmed' | 'unlisted' | 'failed';
   /** Undefined if there is no fallback, or if it has given nothing. */
   fallback?: 'unasked' | PassedOn;
 }
@@ -47,11 +50,12 @@ export function decideLookup<Listed, Retained, PassedOn extends { isKnown: boole
   const group = host.isValidName ? host.admitting : undefined;
   if (group && !isCatchAll(group) && (!whyNotReady || database === 'confirmed')) return { kind: 'admitted', group };
   if (database === 'failing') return { kind: 'ask_database' };
-  if (database === 'failed') return { kind: 'database_failed' };
-  if (!host.isValidName) return { kind: 'not_found' };
+  if (database === 'failed' || (database === 'unlisted' && whyNotReady)) return { kind: 'database_failed' };
+  const withoutAnswer = database === 'confirmed' ? 'not_found' : 'database_failed';
+  if (!host.isValidName) return { kind: withoutAnswer };
 
   // The old classifier may still know a host that a catch-all would give a default to.
   if (fallback === 'unasked') return { kind: 'ask_fallback' };
   if (group && !fallback?.isKnown) return { kind: 'admitted', group };
-  return fallback ? { kind: 'fallback', passedOn: fallback } : { kind: 'not_found' };
+  return fallback ? { kind: 'fallback', passedOn: fallback } : { kind: withoutAnswer };
 }

@@ -119,7 +119,9 @@ export function encodeValues<Fields extends Partial<Values>>(
   ordered = false,
 ): Plain<Fields> & { exact: string | null } {
   const exact = exactText(values, ordered);
-  return { ...((exact === null ? values : plainOf(values as Params)) as Plain<Fields>), exact };
+  const plainFields = (): object =>
+    Object.fromEntries(Object.entries(values).map(([field, its]) => [field, plainOf(its)]));
+  return { ...((exact === null ? values : plainFields()) as Plain<Fields>), exact };
 }
 
 /** The columns of a node besides its names, in the order in which snapshots hold them. */

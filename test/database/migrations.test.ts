@@ -7,13 +7,16 @@ import { ROOT } from '../../scripts/project.ts';
 import { createSandbox } from '../../scripts/sandbox.ts';
 import { alterDatabase, createDatabase, psql, query, session, uniqueName } from '../support/database.ts';
 import { node, spawnEncapi, startEncapi } from '../support/encapi.ts';
+import { scratch } from '../support/files.ts';
 import { BURST, everyNode, share } from '../support/groups.ts';
 import { setUpOnce } from '../support/lifetime.ts';
 import { version4Database } from '../support/old-databases.ts';
 import { describeWith } from '../support/programs.ts';
+import { cobblerAnswer, serveHttp } from '../support/stand-ins.ts';
 
 const VERSION = 'select max(version) from encapi_internal.migrations';
 const NEXT_VERSION = `insert into encapi_internal.migrations (version) values (${SCHEMA_VERSION + 1})`;
+const UNLISTED = cobblerAnswer('{}', '{roles::unlisted: {}}');
 
 describeWith(['postgres'], 'migrations', () => {
   test('run once when replicas start together', async () => {
@@ -77,6 +80,21 @@ describeWith(['postgres'], 'migrations', () => {
     expect(await query(DATABASE_URL, 'select certname from nodes')).toEqual([{ certname: 'a.net' }]);
     await reader.query('rollback');
     await expect.poll(async () => (await encapi.lookUp('a.net')).text).toContain('version 4');
+  });
+
+  test('keep a replica that serves its snapshot from being ready until they have run', async () => {
+    const env = { DATABASE_URL: await createDatabase(), ENCAPI_SNAPSHOT_DIR: scratch() };
+    const first = await startEncapi(env);
+    await first.seed([node('a.net')]);
+    await first.stop();
+    await first.sql(`delete from encapi_internal.migrations where version = ${SCHEMA_VERSION}`);
+    const writer = await session(env.DATABASE_URL);
+    await alterDatabase(env.DATABASE_URL, 'set default_transaction_read_only = on');
+    const encapi = await startEncapi(env);
+    expect((await encapi.lookUp('a.net')).status).toBe(200);
+    expect(await encapi.get('/readyz')).toMatchObject({ status: 503, text: expect.stringContaining('migrated') });
+    await writer.query(`insert into encapi_internal.migrations (version) values (${SCHEMA_VERSION})`);
+    await expect.poll(async () => (await encapi.get('/readyz')).status).toBe(200);
   });
 });
 
@@ -142,6 +160,18 @@ describeWith(['postgres'], 'a schema of a later release', () => {
 
   test('stops a replica from starting', async () => {
     await expect(startEncapi({ DATABASE_URL: later.encapi.databaseUrl })).rejects.toThrow('upgrade encapi');
+  });
+
+  test.each([
+    ['a catch-all', async () => ({}), [everyNode('rest', { admit: { role: 'roles::unlisted' } })]],
+    ['the fallback', async () => ({ ENCAPI_FALLBACK_URL: await serveHttp((_, reply) => reply.end(UNLISTED)) }), []],
+  ])('leaves %s answering for the hosts that are still unlisted', async (_, settings, groups) => {
+    const encapi = await startEncapi(await settings());
+    await encapi.seed([node('a.net')], { groups });
+    await encapi.sql(`${NEXT_VERSION}; insert into nodes (certname, role, environment)
+      select 'listed-since.net', role, environment from nodes`);
+    expect((await encapi.lookUp('b.net')).text).toContain('roles::unlisted');
+    expect((await encapi.lookUp('Listed-Since.net')).status).toBe(503);
   });
 
   test('gets no write that was waiting for its migration', async () => {

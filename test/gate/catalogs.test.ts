@@ -600,7 +600,7 @@ describeWith(NEEDS, 'encapi apply --dry-run --catalogs', () => {
       expect(await encapi.cli(...args, '--facts', factsFolder([]), '--dry-run')).toMatchObject({
         code: 0,
         // Nothing shows whether the value is sensitive.
-        stdout: expect.stringMatching(/params.site: "\(not shown\)".*1 host: it has no facts/s),
+        stdout: expect.stringMatching(/params.site: \(not shown\).*1 host: it has no facts/s),
       });
     });
 

@@ -63,6 +63,19 @@ parameters:
     });
   });
 
+  test('keeps the fields of a role and of a group in their usual order', async () => {
+    const encapi = await startEncapi();
+    const values = 'classes: {ntp: {servers: [a]}}';
+    const text = `roles: {web: {default_params: {ratio: 2.0}, ${values}}}
+groups: {all: {match: {role: web}, params: {load: 2.0}, ${values}}}`;
+    await encapi.cli('apply', scratchFile('i.yaml', text));
+    const { roles, groups } = await encapi.client.export();
+    expect([roles, groups].map(([record]) => Object.keys(record))).toEqual([
+      ['name', 'default_params', 'classes', 'exact'],
+      ['name', 'match', 'params', 'classes', 'exact'],
+    ]);
+  });
+
   test('states the order of classes with a list', async () => {
     const encapi = await seeded(inventoryOf('classes: [zz, roles::web, {aa: {x: 1}}], verbatim: true'));
     expect(await encapi.answer()).toMatch(

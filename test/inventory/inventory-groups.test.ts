@@ -94,6 +94,28 @@ describe('groups in an inventory', () => {
     ]);
   });
 
+  describe('that tie only in one stack', () => {
+    const TIED = `${NODE}\ngroups:\n  b: {match: {role: web}, params: {x: 1}}\n  a: {match: {stack: [mine, default]}, params: {x: 2}}`;
+    const TIE = 'for a, group a and group b, both of priority 10';
+    const synth = (text, ...flags) => cli(['synth', scratch({ 'i.yaml': text }), '--out', scratch(), ...flags]);
+
+    test('are refused in an inventory that names it', () => {
+      expect(read(`stack: mine\n${TIED}`).errors).toEqual([expect.stringContaining(TIE)]);
+    });
+
+    test('are accepted in an inventory that names another', () => {
+      expect(read(`stack: other\n${TIED}`).errors).toEqual([]);
+    });
+
+    test.each([[['--stack', 'mine']], [[]]])('are refused by synth with the options %j', async (flags) => {
+      expect(await synth(TIED, ...flags)).toMatchObject({ code: 1, stderr: expect.stringContaining(TIE) });
+    });
+
+    test('are accepted by synth if --stack names another', async () => {
+      expect((await synth(`stack: mine\n${TIED}`, '--stack', 'other')).code).toBe(0);
+    });
+  });
+
   test('have their faults reported with the line', () => {
     const second = (fields) =>
       read(`${NODE}\ngroups:\n  b: {match: {role: web}, params: {x: 1}}\n  a: {${fields}}`).errors;

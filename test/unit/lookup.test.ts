@@ -15,7 +15,7 @@ const someHost = fc.record({
   isValidName: fc.boolean(),
   admitting: fc.constantFrom(undefined, BURST, CATCH_ALL),
   whyNotReady: fc.constantFrom(undefined, 'too old'),
-  database: fc.constantFrom('following', 'failing', 'confirmed', 'failed'),
+  database: fc.constantFrom('following', 'failing', 'confirmed', 'unlisted', 'failed'),
   fallback: fc.constantFrom(undefined, 'unasked', KNOWN, DEFAULT),
 });
 
@@ -35,16 +35,28 @@ describe('a lookup', () => {
     [{ admitting: CATCH_ALL, fallback: KNOWN }, 'fallback'],
     [{ admitting: CATCH_ALL, fallback: DEFAULT }, 'admitted'],
     [{ admitting: CATCH_ALL, fallback: 'unasked', isValidName: false }, 'not_found'],
+    [{ admitting: CATCH_ALL, database: 'unlisted' }, 'admitted'],
+    [{ admitting: CATCH_ALL, database: 'unlisted', whyNotReady: 'too old' }, 'database_failed'],
+    [{ fallback: KNOWN, database: 'unlisted' }, 'fallback'],
+    [{ database: 'unlisted' }, 'database_failed'],
     [{ fallback: DEFAULT }, 'fallback'],
     [{}, 'not_found'],
   ])('of %j is %s', (host, kind) => {
     expect(decideLookup({ isValidName: true, database: 'confirmed', ...host }).kind).toBe(kind);
   });
 
-  test('gets 404 or the fallback only once the database has confirmed that there is no such node', () => {
+  test('gets 404 only once the database has confirmed the memory', () => {
     holds(someHost, (host) => {
-      if (!['not_found', 'ask_fallback', 'fallback'].includes(decideLookup(host).kind)) return;
+      if (decideLookup(host).kind !== 'not_found') return;
       expect(host).toMatchObject({ listed: undefined, retained: undefined, database: 'confirmed' });
+    });
+  });
+
+  test('goes to the fallback only once the database has said that there is no such node', () => {
+    holds(someHost, (host) => {
+      if (!['ask_fallback', 'fallback'].includes(decideLookup(host).kind)) return;
+      expect(host).toMatchObject({ listed: undefined, retained: undefined });
+      expect(['confirmed', 'unlisted']).toContain(host.database);
     });
   });
 

@@ -5,11 +5,12 @@ import type { Services } from '../services.ts';
 const route = routesTagged('health', { quiet: true, inMemory: true });
 const TEXT = textReply('Text');
 
-export function healthRoutes(app: App, { classifier, metrics }: Services): void {
+export function healthRoutes(app: App, { classifier, follower, metrics }: Services): void {
   app.get('/healthz', route('public', 'Liveness: the process runs', TEXT), async () => 'ok\n');
 
   app.get('/readyz', route('public', 'Readiness: known nodes get an answer', TEXT), async () => {
-    const reason = classifier.whyNotReady();
+    // A snapshot must not make an upgrade go on while its migration waits.
+    const reason = classifier.whyNotReady() ?? (follower.hasFollowed ? undefined : follower.otherVersion?.message);
     if (reason) throw new EncapiError('unavailable', reason);
     return 'ok\n';
   });
