@@ -1,7 +1,7 @@
 import { LIMITS } from '../core/errors/limits.ts';
 import { groupedByKind, warningTexts } from '../core/errors/warnings.ts';
 import { counted, printable } from '../core/text/display.ts';
-import type { Inventory, InventoryWarning } from '../inventory/read.ts';
+import type { Inventory, InventoryWarning, StackChoice } from '../inventory/read.ts';
 import { withClock } from './progress.ts';
 
 /** Prints a few of each kind, the most dangerous kinds first. */
@@ -16,8 +16,8 @@ export function warningsAsJson(warnings: InventoryWarning[]): Omit<InventoryWarn
   return groupedByKind(warnings).flatMap(([, ofKind]) => ofKind.map(({ text: _, ...warning }) => warning));
 }
 
-export function readWithClock(path: string, stack?: string): Promise<Inventory> {
-  return withClock(`Reading ${path}`, async () => (await import('../inventory/read.ts')).readInventory(path, stack));
+export function readWithClock(path: string, target?: StackChoice): Promise<Inventory> {
+  return withClock(`Reading ${path}`, async () => (await import('../inventory/read.ts')).readInventory(path, target));
 }
 
 /** Prints the warnings of an inventory, and throws its errors together. */
@@ -30,8 +30,8 @@ export function reportProblems(path: string, { errors, warnings }: Inventory): v
 }
 
 /** An inventory that a command can use. */
-export async function loadInventory(path: string, stack?: string): Promise<Inventory> {
-  const inventory = await readWithClock(path, stack);
+export async function loadInventory(path: string, target?: StackChoice): Promise<Inventory> {
+  const inventory = await readWithClock(path, target);
   reportProblems(path, inventory);
   return inventory;
 }

@@ -18,9 +18,11 @@ import type { FileProblem, FileWarning, InventoryFile } from './inventory-file.t
 type Located = { file: string; line: number; text: string };
 export type InventoryWarning = Located & Warning;
 
+/** `stack` wins over the stack that an inventory names, and `otherwise` counts if it names none. */
+export type StackChoice = { stack?: string; otherwise?: string };
+
 export interface Inventory {
   declared: DeclaredSet;
-  /** The stack that the caller chose, or else the one that the inventory names. */
   stack: string | undefined;
   /** Each is `file:line: what`. `declared` can be used only when there are no errors. */
   errors: string[];
@@ -189,7 +191,7 @@ function checkLayers(declared: DeclaredSet, stack: string | undefined, problems:
 }
 
 /** Reads a file or a folder of files, and finds everything that is wrong with it in one go. */
-export function readInventory(path: string, chosenStack?: string): Inventory {
+export function readInventory(path: string, target: StackChoice = {}): Inventory {
   const merger = new InventoryMerger();
   for (const file of filesAt(path)) {
     try {
@@ -205,7 +207,7 @@ export function readInventory(path: string, chosenStack?: string): Inventory {
     merger.errors.push({ file: path, line: 0, text: `${path}: it declares no nodes; to mean that, write nodes: {}` });
   }
   const { given, place } = merger;
-  const stack = chosenStack ?? merger.stack;
+  const stack = target.stack ?? merger.stack ?? target.otherwise;
   const problems = new Problems();
   const declared = decodeSet(given, problems);
   checkDeclaredSet(declared, problems);

@@ -54,7 +54,12 @@ async function apply(path: string, flags: ApplyFlags, command: Command): Promise
   if (flags.catalogs && !flags.dryRun) command.error('error: --catalogs needs --dry-run');
   if (!flags.catalogs && (flags.controlRepo ?? flags.puppetdbUrl) !== undefined)
     command.error('error: --control-repo and --puppetdb-url need --catalogs');
-  const { declared, stack = DEFAULT_STACK, place, warnings } = await loadInventory(path, flags.stack);
+  const {
+    declared,
+    stack = DEFAULT_STACK,
+    place,
+    warnings,
+  } = await loadInventory(path, { ...flags, otherwise: DEFAULT_STACK });
   const dryRun = flags.dryRun === true;
   const allow_mass_change = releasesBrake(flags);
   const request = {

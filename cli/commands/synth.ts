@@ -31,7 +31,7 @@ async function synth(path: string, flags: SynthFlags, command: Command): Promise
       `error: the options of the gate need ${SERVER_NAMES.map((name) => gateUrlOption(name).long).join(' or ')}`,
     );
   }
-  const { declared, stack = DEFAULT_STACK } = await loadInventory(path, flags.stack);
+  const { declared, stack = DEFAULT_STACK } = await loadInventory(path, { ...flags, otherwise: DEFAULT_STACK });
   const waivers = gateWaivers ? (await import('../../gate/waiver-file.ts')).readWaivers(gateWaivers) : undefined;
   const options = { waivers, cobblerScript: gateCobblerScript, primaryNames: gatePrimaryNames, exclude: gateExclude };
   const gate = gated ? { ...Object.fromEntries(urls), ...options } : undefined;

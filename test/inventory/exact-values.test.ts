@@ -66,8 +66,8 @@ parameters:
   test('keeps the fields of a role and of a group in their usual order', async () => {
     const encapi = await startEncapi();
     const values = 'classes: {ntp: {servers: [a]}}';
-    const text = `roles: {web: {default_params: {ratio: 2.0}, ${values}}}
-groups: {all: {match: {role: web}, params: {load: 2.0}, ${values}}}`;
+    const text = `roles: {web: {default_params: {ratio: !!float 2.0}, ${values}}}
+groups: {all: {match: {role: web}, params: {load: !!float 2.0}, ${values}}}`;
     await encapi.cli('apply', scratchFile('i.yaml', text));
     const { roles, groups } = await encapi.client.export();
     expect([roles, groups].map(([record]) => Object.keys(record))).toEqual([
