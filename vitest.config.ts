@@ -24,6 +24,7 @@ const QUICK_STARTS = {
   RUBY_GC_MALLOC_LIMIT: '64000000',
   RUBY_GC_MALLOC_LIMIT_MAX: '64000000',
   RUBY_GC_OLDMALLOC_LIMIT: '64000000',
+  RUBYOPT: `-r${import.meta.dirname}/test/support/quick-start.rb`,
   // Node parses these certificates at every start, and loopback needs none of them.
   NODE_EXTRA_CA_CERTS: '',
 };

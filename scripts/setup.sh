@@ -145,7 +145,7 @@ case $job in
     /usr/bin/python3 -c 'import yaml' 2>/dev/null || from_system python3-yaml python3-pyyaml - || say 'PyYAML is missing'
     need kustomize kustomize kustomize - kustomize kustomize || true
     need docker-compose compose docker-compose - docker-compose docker-compose || true
-    need chromium - - chromium chromium - || true
+    need chromium-headless-shell - - chromium-headless-shell - - 2>/dev/null || need chromium - - chromium chromium - || true
     if [ "${ON_REQUEST:-}" = kubernetes ] && ! have kube-apiserver; then
       from_conda kubernetes kubernetes-server kubernetes-client etcd || say 'Kubernetes is missing; it needs micromamba or conda'
     fi

@@ -34,7 +34,7 @@ async function launch() {
     return browser?.close();
   });
   browser = await chromium.launch({
-    executablePath: which('chromium'),
+    executablePath: which('chromium-headless-shell') ?? which('chromium'),
     args: [...QUIET, `--disable-features=${DISABLED_FEATURES.join()}`],
     ignoreDefaultArgs: ['--disable-back-forward-cache'],
   });

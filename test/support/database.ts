@@ -27,7 +27,7 @@ export function uniqueName() {
 /** The URL of a new database: migrated, or with `template0` empty. */
 export async function createDatabase(template = 'migrated') {
   const [admin, name] = [inject('postgresUrl'), uniqueName()];
-  await query(admin, `create database ${name} template ${template}`);
+  await query(admin, `create database ${name} template ${template} strategy file_copy`);
   atEnd(() => query(admin, `drop database ${name} with (force)`));
   return admin.replace('/postgres?', `/${name}?`);
 }

@@ -25,6 +25,7 @@ function isMissing(need) {
   if (need === 'postgres') return !findPostgresBinaries(process.env);
   // Without a mirror, `tofu init` would go to the network.
   if (need === 'providers') return !existsSync(process.env.TF_CLI_CONFIG_FILE ?? '');
+  if (need === 'chromium' && which('chromium-headless-shell')) return false;
   if (need === 'pyyaml') return spawnSync('/usr/bin/python3', ['-c', 'import yaml']).status !== 0;
   return isAbsolute(need) ? !existsSync(need) : !which(need);
 }
