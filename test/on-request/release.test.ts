@@ -189,7 +189,9 @@ for (const [form, { commit, version, more }] of Object.entries(FORMS)) {
     });
 
     async function expectAsBefore() {
-      await expect.poll(async () => (await stored.today.get('/api/v1/nodes/extra.net')).status).toBe(200);
+      // Only the backup has this node, and a replica follows the restored database only once it is migrated.
+      const probe = { headers: { 'encapi-probe': '1' } };
+      await expect.poll(async () => (await stored.today.get('/api/v1/nodes/extra.net/enc', probe)).status).toBe(200);
       expect(await stored.everything(stored.today)).toEqual(stored.before);
     }
 
