@@ -29,7 +29,9 @@ export interface FeedToken {
 
 /** `encapi_internal.keep_history` gives a table one trigger for each of these. */
 const HISTORY_EVENTS = ['insert', 'update', 'delete', 'truncate'];
-const FOLLOWED_TABLES = sql.join(TABLE_NAMES.map((name) => sql`to_regclass(${sql.lit(name)})`));
+const TABLE_OIDS = sql.join(TABLE_NAMES.map((name) => sql`to_regclass(${sql.lit(name)})`));
+/** In a subquery, Postgres resolves the names once, and not for every row of a catalog. */
+const FOLLOWED_TABLE = sql`any ((select array[${TABLE_OIDS}])::oid[])`;
 const PAGE_ROWS = 500;
 const COMMITTED_AT = sql`(extract(epoch from at) * 1000000)::bigint`;
 
@@ -40,11 +42,11 @@ export async function readHead(db: Db): Promise<Position> {
   const { rows } = await sql<Head>`
     select coalesce(head.revision, 0) as revision, head.nonce, coalesce(${COMMITTED_AT}, 0) as "committedAt",
       history_triggers.*, pg_is_in_recovery() as standby, ${STORED_VERSION} as version,
-      (select count(*) from pg_constraint where conrelid in (${FOLLOWED_TABLES}) and contype = 'p') as key_count
+      (select count(*) from pg_constraint where conrelid = ${FOLLOWED_TABLE} and contype = 'p') as key_count
     from (
       select count(distinct (tgrelid, tgtype)) as trigger_count, string_agg(oid || ':' || xmin, ',' order by oid) as triggers
       from pg_trigger
-      where tgrelid in (${FOLLOWED_TABLES}) and tgfoid = to_regproc('encapi_internal.record_changes') and tgenabled <> 'D'
+      where tgrelid = ${FOLLOWED_TABLE} and tgfoid = to_regproc('encapi_internal.record_changes') and tgenabled <> 'D'
     ) as history_triggers
     left join (
       select revision, nonce, at from encapi_internal.changesets where revision is not null order by revision desc limit 1
