@@ -3,7 +3,7 @@ import { decodeRole, decodeSet, type Given, type GivenSet } from '../core/codec/
 import { messageOf } from '../core/errors/message.ts';
 import { formatProblem, type Problem, Problems, type Warning } from '../core/errors/problem.ts';
 import { type DeclaredSet, defines, toNode } from '../core/model/declarations.ts';
-import { DEFINITION_KINDS, KINDS, type Section } from '../core/model/records.ts';
+import { byName, DEFINITION_KINDS, KINDS, type Section } from '../core/model/records.ts';
 import { InventoryDocument } from '../core/schemas/inventory.ts';
 import type { DesiredGroup, DesiredNode, DesiredRole } from '../core/schemas/stacks.ts';
 import { printable, quote } from '../core/text/display.ts';
@@ -183,7 +183,7 @@ function checkLayers(declared: DeclaredSet, stack: string | undefined, problems:
   for (const { path, message } of declaredTies(declared, stack)) problems.error(path, message);
   if (!problems.warnings.some(({ kind }) => kind === 'unsent_class_parameters')) return problems.warnings;
   const layering = certainLayering(declared, stack);
-  const nodes = new Map(declared.nodes.map((node) => [node.certname, node]));
+  const nodes = byName(declared.nodes);
   return withoutSentParameters(problems.warnings, (certname) => {
     const node = nodes.get(certname);
     return node && layering.below(toNode(node, stack));

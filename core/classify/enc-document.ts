@@ -1,9 +1,9 @@
 import type { Node } from '../model/records.ts';
-import { pick, sortedEntries } from '../values/json.ts';
+import { sortedEntries } from '../values/json.ts';
 import { asHash, type Params, type Value } from '../values/value.ts';
 import { type Reader, yamlPair, yamlValue } from '../values/yaml-writer.ts';
 import { type Classification, classify, finalParameters, hasClassParameters } from './classification.ts';
-import { resolverLayer } from './layering.ts';
+import { resolverLayer, withOnlyParameters } from './layering.ts';
 import type { Layer } from './resolve.ts';
 import { entryLine, mergedLines, type WrittenParameters, writtenParameters } from './written-parameters.ts';
 
@@ -61,12 +61,7 @@ export function encDocument(classification: Classification, form: EncForm, share
  * for earlier nodes, unless they replace one of the resolver. `shared` are the role and the groups, lowest first.
  */
 export function documentOfNode(node: Node, shared: Layer[], form: EncForm, resolved: Params = {}): string {
-  const replacing = shared.map(({ name, priority, group, values: { classes, params = {} } }) => ({
-    name,
-    priority,
-    group,
-    values: { classes, params: pick(params, Object.keys(resolved)) },
-  }));
+  const replacing = shared.map((layer) => withOnlyParameters(layer, Object.keys(resolved)));
   const written = shared.map((layer) => writtenParameters(layer, readerOf(form)));
   return encDocument(classify(node, [resolverLayer(resolved), ...replacing]), form, written);
 }

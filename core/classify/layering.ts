@@ -1,6 +1,7 @@
 import { admittedNode, Groups } from '../match/groups.ts';
 import { byPrecedence, ROLE_PRIORITY, rankOfGroup } from '../model/layers.ts';
 import type { Group, Node, Role } from '../model/records.ts';
+import { pick } from '../values/json.ts';
 import type { Params } from '../values/value.ts';
 import type { Layer } from './resolve.ts';
 
@@ -30,6 +31,11 @@ export function groupLayer(group: Group): Layer {
 
 export function resolverLayer(params: Params | undefined): Layer {
   return { name: 'resolver', values: { params } };
+}
+
+/** A shared layer with its classes, and with only these of its parameters. */
+export function withOnlyParameters({ name, priority, group, values }: Layer, names: string[]): Layer {
+  return { name, priority, group, values: { classes: values.classes, params: pick(values.params ?? {}, names) } };
 }
 
 /** The layers of a role and of groups, lowest first. */

@@ -4,7 +4,6 @@ import { overrideOf, statusesOf } from '../model/placement.ts';
 import type { Environment, Group, Node, Role } from '../model/records.ts';
 import type { GroupView } from '../schemas/groups.ts';
 import type { NodeView, RoleView } from '../schemas/records.ts';
-import type { DesiredGroup, DesiredNode } from '../schemas/stacks.ts';
 import { type JsonObject, sortKeys } from '../values/json.ts';
 import { decodeFields, encodeGroup, encodeNode, encodeRole } from './records.ts';
 
@@ -24,11 +23,11 @@ export function definitionView(definition: Environment | Role): RoleView {
 }
 
 export function groupView(group: Group): GroupView {
-  return { ...withSortedKeys(encodeGroup(group)), priority: group.priority, stack: group.stack ?? undefined };
+  return { ...exportedGroup(group), priority: group.priority, stack: group.stack ?? undefined };
 }
 
 export function nodeView(node: Node): NodeView {
-  const { certname, role, params, environment: _, ...laterFields } = withSortedKeys(encodeNode(declarationOf(node)));
+  const { certname, role, params, environment: _, ...laterFields } = exportedNode(node);
   const { environment, previous } = statusesOf(node.placement);
   return {
     certname,
@@ -48,10 +47,10 @@ export function changedRowFields(before: JsonObject | null, after: JsonObject | 
   return changedFields(before ? decodeFields(before) : undefined, after ? decodeFields(after) : undefined);
 }
 
-export function exportedGroup(group: Group): DesiredGroup {
+export function exportedGroup(group: Group): ReturnType<typeof encodeGroup> {
   return withSortedKeys(encodeGroup(group));
 }
 
-export function exportedNode(node: Node): DesiredNode {
+export function exportedNode(node: Node): ReturnType<typeof encodeNode> {
   return withSortedKeys(encodeNode(declarationOf(node)));
 }

@@ -1,5 +1,5 @@
 import { classesWithSharedParameters } from '../classify/classification.ts';
-import { Layering } from '../classify/layering.ts';
+import { Layering, withOnlyParameters } from '../classify/layering.ts';
 import { type Layer, resolve, valuesOf } from '../classify/resolve.ts';
 import { combinationOf, identityOf, type Tie, TieFinder, TieReport } from '../classify/ties.ts';
 import type { Problem } from '../errors/problem.ts';
@@ -8,7 +8,7 @@ import { type AnyRecord, changedFields, type FieldChange } from '../model/field-
 import { declaredEnvironment } from '../model/placement.ts';
 import { byName, KIND_NAMES, KINDS, type Node, type Records, type Role } from '../model/records.ts';
 import { sameValue } from '../values/compare.ts';
-import { isEmpty, own, pick } from '../values/json.ts';
+import { isEmpty, own } from '../values/json.ts';
 import type { Value } from '../values/value.ts';
 import { nameOfStep, type Step, type Steps } from './steps.ts';
 
@@ -64,10 +64,7 @@ function layerChangeBetween(before: Layer[], after: Layer[]): LayerChange {
 /** What the node gets of its classes and these parameters, leaving aside an override, which an apply does not change. */
 function effective(node: Node | undefined, layers: Layer[], names: string[]): AnyRecord {
   if (!node) return undefined;
-  const picked = layers.map((layer) => ({
-    ...layer,
-    values: { classes: layer.values.classes, params: pick(layer.values.params ?? {}, names) },
-  }));
+  const picked = layers.map((layer) => withOnlyParameters(layer, names));
   const { role, placement, class_order, verbatim } = node;
   const sent = classesWithSharedParameters(layers).filter((name) => !isEmpty(own(node.classes, name) ?? {}));
   return {

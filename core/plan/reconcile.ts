@@ -12,7 +12,7 @@ import {
 } from '../model/declarations.ts';
 import { afterApply, statusOf } from '../model/placement.ts';
 import type { DefinitionKind, Kind, Node, OwnedKind, Records, Role } from '../model/records.ts';
-import { KINDS, nameOf, sameRecord } from '../model/records.ts';
+import { byName, KINDS, nameOf, sameRecord } from '../model/records.ts';
 import { quote } from '../text/display.ts';
 import { sameValue } from '../values/compare.ts';
 import type { Value } from '../values/value.ts';
@@ -60,9 +60,7 @@ function reconcileDefinitions<K extends DefinitionKind>(
   conflicts: Problem[],
 ): Step<Records[K]>[] {
   const { section } = KINDS[kind];
-  const listed = new Map<string, DeclaredEnvironment>(
-    declared[section]?.map((definition) => [definition.name, definition]),
-  );
+  const listed = byName<DeclaredEnvironment>(declared[section] ?? []);
   const isOwn = (record: Records[K]): boolean => record.stack === stack || record.stack === former;
   const target = (name: string, before?: Records[K]): Records[K] => {
     const definition = listed.get(name);

@@ -93,7 +93,7 @@ async function answerAfter(
 export async function previewCatalogs(options: PreviewOptions): Promise<CatalogPreview> {
   const { client, catalogs, declared, plan, classParams, onProgress } = options;
   const layering = await layeringAfter(options);
-  const declaredNodes = new Map(declared.nodes.map((node) => [node.certname, node]));
+  const declaredNodes = byName(declared.nodes);
   /** A change has no effects if the catalog stays the same, or if a new node compiles. */
   const effectsOf = async (change: Change): Promise<Difference[]> => {
     if (change.action === 'delete')

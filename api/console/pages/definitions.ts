@@ -93,7 +93,7 @@ export function definitionPages(app: App, services: Services): void {
     return render(reply, 'groups', {
       title: 'Groups',
       ...(await listing('group', request.query)),
-      groups: new Map(groups.map((group) => [group.name, group])),
+      groups: byName(groups),
     });
   });
 
