@@ -88,14 +88,17 @@ describeWith(['postgres'], 'every route', () => {
 });
 
 describeWith(['postgres'], 'a named token', () => {
+  /** `write` goes through another replica than the one that made the token. */
+  async function startWithToken() {
+    const started = await startEncapi();
+    const token = (await started.cli('token', 'create', 'ci', '--scope', 'full')).stdout.trim();
+    const replica = await startEncapi({ DATABASE_URL: started.databaseUrl, ENCAPI_WRITE_TOKEN: '' });
+    const write = async (as) => (await replica.request('PUT', '/api/v1/statuses/x', {}, { token: as })).status;
+    return { ...started, token, write };
+  }
+
   describe('made on the command line', () => {
-    const encapi = setUpOnce(async () => {
-      const started = await startEncapi();
-      const token = (await started.cli('token', 'create', 'ci', '--scope', 'full')).stdout.trim();
-      const replica = await startEncapi({ DATABASE_URL: started.databaseUrl, ENCAPI_WRITE_TOKEN: '' });
-      const write = async (as) => (await replica.request('PUT', '/api/v1/statuses/x', {}, { token: as })).status;
-      return { ...started, token, write };
-    });
+    const encapi = setUpOnce(startWithToken);
 
     test('is named in the history for what it writes through any replica', async () => {
       expect(await encapi.write(encapi.token)).toBe(200);
@@ -118,17 +121,15 @@ describeWith(['postgres'], 'a named token', () => {
 
   describe('that has expired or was revoked', () => {
     const encapi = setUpOnce(async () => {
-      const started = await startEncapi();
-      const token = (await started.cli('token', 'create', 'ci', '--scope', 'full')).stdout.trim();
-      const replica = await startEncapi({ DATABASE_URL: started.databaseUrl, ENCAPI_WRITE_TOKEN: '' });
-      const write = async (as) => (await replica.request('PUT', '/api/v1/statuses/x', {}, { token: as })).status;
+      const started = await startWithToken();
+      const { token, write } = started;
       expect(await write(token)).toBe(200);
       const brief = await tokenOf(started, 'brief', 'full', '1h');
       expect(await write(brief)).toBe(200);
       await started.sql("update encapi_internal.tokens set expires_at = now() where name = 'brief'");
       await started.cli('token', 'revoke', 'ci');
       await vi.waitFor(async () => expect(await write(token)).toBe(401), { timeout: 30_000, interval: 500 });
-      return { ...started, token, brief, write };
+      return { ...started, brief };
     });
 
     test('is refused by another replica', async () => {
