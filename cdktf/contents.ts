@@ -50,7 +50,8 @@ export class EstateContents {
       paths.push(path);
       const field = String(path[0]);
       if (field === 'certname' || field === 'name') return `late-${this.latePaths.length}`;
-      if (field === 'verbatim' || field === 'class_order') return path.length > 1 ? `late_${path[1]}` : null;
+      if (['verbatim', 'class_order', 'send_class_params', 'enc_variables'].includes(field))
+        return path.length > 1 ? `late_${path[1]}` : null;
       if (field === 'priority' || (field === 'admit' && path.length === 1)) return null;
       return holdsUserValues(field) ? {} : 'late';
     }) as Declaration;

@@ -33,8 +33,10 @@ export interface EncapiRoleProps {
   readonly description?: string;
   /** Top-scope variables of every node with this role, unless the node sets them. */
   readonly defaultParams?: EncapiParameters;
-  /** Further classes of every node with this role. Their parameters reach Puppet whatever the compiler asks for. */
+  /** Further classes of every node with this role. */
   readonly classes?: Readonly<Record<string, EncapiParameters>>;
+  /** @default - by name */
+  readonly classOrder?: readonly string[];
   /** The stack from which this one may take the definition over. */
   readonly takeFrom?: string;
 }
@@ -45,9 +47,16 @@ export class EncapiRole extends Construct {
 
   constructor(scope: Construct, id: string, props: EncapiRoleProps = {}) {
     super(scope, id);
-    const { name = id, description, defaultParams: default_params, classes, takeFrom: take_from } = props;
+    const {
+      name = id,
+      description,
+      defaultParams: default_params,
+      classes,
+      classOrder: class_order,
+      takeFrom: take_from,
+    } = props;
     this.name = name;
-    EncapiEstate.of(this).add(this, 'roles', { name, description, default_params, classes, take_from });
+    EncapiEstate.of(this).add(this, 'roles', { name, description, default_params, classes, class_order, take_from });
   }
 }
 
@@ -91,8 +100,10 @@ export interface EncapiGroupProps {
   };
   /** Top-scope variables of every node that matches. */
   readonly params?: EncapiParameters;
-  /** Further classes. Their parameters reach Puppet whatever the compiler asks for. */
+  /** Further classes of every node that matches. */
   readonly classes?: Readonly<Record<string, EncapiParameters>>;
+  /** @default - by name */
+  readonly classOrder?: readonly string[];
   /** The stack from which this one may take the group over. */
   readonly takeFrom?: string;
 }
@@ -103,7 +114,16 @@ export class EncapiGroup extends Construct {
 
   constructor(scope: Construct, id: string, props: EncapiGroupProps) {
     super(scope, id);
-    const { name = id, description, match, priority, params, classes, takeFrom: take_from } = props;
+    const {
+      name = id,
+      description,
+      match,
+      priority,
+      params,
+      classes,
+      classOrder: class_order,
+      takeFrom: take_from,
+    } = props;
     const admit = props.admit && { role: nameOf(props.admit.role), environment: nameOf(props.admit.environment) };
     this.name = name;
     EncapiEstate.of(this).add(this, 'groups', {
@@ -114,6 +134,7 @@ export class EncapiGroup extends Construct {
       admit,
       params,
       classes,
+      class_order,
       take_from,
     });
   }
@@ -136,10 +157,21 @@ export interface EncapiNodeProps {
    */
   readonly classOrder?: readonly string[];
   /**
-   * Sends the class parameters whatever the compiler asks for, and the environment as written, `testing` too.
+   * Sends the environment as written, `testing` too, and keeps the order of parameters that are given as a `Map`.
    * @default false
    */
   readonly verbatim?: boolean;
+  /**
+   * With false, the node's own class parameters reach Puppet only with `ENCAPI_CLASS_PARAMS`. A list sends those of just
+   * these classes.
+   * @default true
+   */
+  readonly sendClassParams?: boolean | readonly string[];
+  /**
+   * Whether encapi adds the parameters `enc_role` and `enc_env`.
+   * @default true
+   */
+  readonly encVariables?: boolean;
   /** The stack from which this one may take the node over. */
   readonly takeFrom?: string;
 }
@@ -152,7 +184,14 @@ export class EncapiNode extends Construct {
     const { certname = id, params, classes, classOrder: class_order, verbatim, takeFrom: take_from } = props;
     this.certname = certname;
     const names = { certname, role: nameOf(props.role), environment: nameOf(props.environment) };
-    const values: Record<keyof NodeValues, unknown> = { params, classes, class_order, verbatim };
+    const values: Record<keyof NodeValues, unknown> = {
+      params,
+      classes,
+      class_order,
+      verbatim,
+      send_class_params: props.sendClassParams,
+      enc_variables: props.encVariables,
+    };
     EncapiEstate.of(this).add(this, 'nodes', { ...names, ...values, take_from });
   }
 }

@@ -66,7 +66,7 @@ export class Caveats {
       ...(newEnc?.assumptions() ?? byDefault),
       ...(mayBeRead
         ? [
-            `no manifest reads $enc_role or $enc_env, which encapi adds on ${counted(this.withAddedVariables, 'host')} (${remedy} checks that)`,
+            `no manifest reads $enc_role or $enc_env, which encapi adds on ${counted(this.withAddedVariables, 'host')} (${remedy} checks that, and enc_variables: false leaves them out)`,
           ]
         : []),
       ...(catalogs?.assumptions() ?? []),

@@ -7,7 +7,6 @@ import { SECTIONS, type Section } from '../core/model/records.ts';
 import { EXTENSION, InventoryDocument } from '../core/schemas/inventory.ts';
 import { quote } from '../core/text/display.ts';
 import { shapeProblems } from '../core/validate/shape.ts';
-import { sameValue } from '../core/values/compare.ts';
 import { isHash, isInteger, namedEntries, plainOf, type Scalar, type Value } from '../core/values/value.ts';
 import { type ParsedYaml, parseYaml } from '../core/values/yaml-parser.ts';
 import { type Place, readYaml } from '../core/values/yaml-reader.ts';
@@ -64,14 +63,6 @@ function yamlScalar(input: InventoryFile, text: string, place: Place): Scalar {
   return value;
 }
 
-function warnOfStatedOrder(input: InventoryFile, written: Value, at: Path): void {
-  const classes = new Map(namedEntries(written)).get('classes');
-  const names = (Array.isArray(classes) ? classes : []).map((item) => namedEntries(item)[0]?.[0] ?? String(item));
-  if (sameValue(names, names.toSorted())) return;
-  const message = 'these classes are served by name; only the list of a node states an order';
-  input.warnings.push({ kind: 'ignored_field', path: [...at, 'classes'], message });
-}
-
 /** Defaults that are misshapen are reported once, and not for each node. */
 function soundDefaults(defaults: Value | undefined): Value | undefined {
   return defaults && shapeProblems(InventoryDocument, { defaults: plainOf(defaults) }).length === 0
@@ -98,11 +89,8 @@ function placeInFile(defaults: Value | undefined, nodes: Map<string, Value>, pat
 function recordOf(input: InventoryFile, section: Section, name: string, written: Value): Value {
   if (!isHash(written)) return plainOf(written);
   const at = [section, name];
-  const record = fromWritten(written, section);
-  if (section !== 'nodes') {
-    warnOfStatedOrder(input, written, at);
-    return record;
-  }
+  const record = fromWritten(written, section, name);
+  if (section !== 'nodes') return record;
   if (record.role === undefined) {
     const message =
       'has no role, so it gets no class but those that it lists or site.pp gives; to mean that, write role: null';

@@ -1,3 +1,4 @@
+import { statedOrder } from '../core/model/class-order.ts';
 import { hashOf, isHash, namedEntries, type Value } from '../core/values/value.ts';
 
 // The `defaults` of a file are what each of its nodes would otherwise repeat. They become part of each node as it is written.
@@ -19,10 +20,18 @@ function entryOf(item: Value): [name: string, params: Value] {
   return namedEntries(item)[0] ?? [typeof item === 'string' ? item : '', null];
 }
 
-/** If either is a list, the node's classes keep their order, and the others follow. */
-function classesOver(lower: Value | undefined, higher: Value | undefined): Value | undefined {
-  if (!lower || !higher || ![lower, higher].some(Array.isArray)) return over(lower, higher, 2);
-  if (!Array.isArray(higher) && !isHash(higher)) return higher;
+/** Whether classes are a list, or a map that does not go by name apart from the role. */
+function statesOrder(classes: Value, role: Value | undefined): boolean {
+  const names = namedEntries(classes).flatMap(([name]) => (name === role ? [] : name));
+  return Array.isArray(classes) || statedOrder(null, names, names) !== null;
+}
+
+/** If either states an order, the node's classes keep theirs, and the others follow. Otherwise all go by name. */
+function classesOver(lower: Value | undefined, higher: Value | undefined, role: Value | undefined): Value | undefined {
+  if (!lower || !higher || !(Array.isArray(higher) || isHash(higher))) return over(lower, higher, 2);
+  if (![lower, higher].some((classes) => statesOrder(classes, role))) {
+    return Object.fromEntries(namedEntries(over(lower, higher, 2)));
+  }
   const defaults = new Map(asList(lower).map((item) => [entryOf(item)[0], item]));
   const own = asList(higher).map((item): Value => {
     const [name, params] = entryOf(item);
@@ -30,7 +39,8 @@ function classesOver(lower: Value | undefined, higher: Value | undefined): Value
     defaults.delete(name);
     return given === undefined ? item : { [name]: over(entryOf(given)[1], params, 1) ?? null };
   });
-  return [...own, ...defaults.values()];
+  const all = [...own, ...defaults.values()];
+  return [lower, higher].some(Array.isArray) ? all : hashOf(all.map(entryOf));
 }
 
 /** Parameters replace key by key, and classes add up. Any other field of the node replaces the default, also with null. */
@@ -40,7 +50,7 @@ export function withDefaults(defaults: Value | undefined, node: Value): Value {
   const higher = new Map(namedEntries(node));
   const merged = {
     params: over(lower.get('params'), higher.get('params'), 1),
-    classes: classesOver(lower.get('classes'), higher.get('classes')),
+    classes: classesOver(lower.get('classes'), higher.get('classes'), higher.get('role') ?? lower.get('role')),
   };
   const given = Object.entries(merged).filter((entry): entry is [string, Value] => entry[1] !== undefined);
   return Object.fromEntries([...lower, ...higher, ...given]);

@@ -1,9 +1,9 @@
-import { certainLayering, declaredTies, withoutSentParameters } from '../core/classify/declared.ts';
+import { declaredTies } from '../core/classify/declared.ts';
 import { decodeRole, decodeSet, type Given, type GivenSet } from '../core/codec/records.ts';
 import { messageOf } from '../core/errors/message.ts';
 import { formatProblem, type Problem, Problems, type Warning } from '../core/errors/problem.ts';
-import { type DeclaredSet, defines, toNode } from '../core/model/declarations.ts';
-import { byName, DEFINITION_KINDS, KINDS, type Section } from '../core/model/records.ts';
+import { type DeclaredSet, defines } from '../core/model/declarations.ts';
+import { DEFINITION_KINDS, KINDS, type Section } from '../core/model/records.ts';
 import { InventoryDocument } from '../core/schemas/inventory.ts';
 import type { DesiredGroup, DesiredNode, DesiredRole } from '../core/schemas/stacks.ts';
 import { printable, quote } from '../core/text/display.ts';
@@ -178,18 +178,6 @@ class InventoryMerger {
   }
 }
 
-/** Adds the ties of a valid set to `problems`, and returns the warnings that still hold once its layers count. */
-function checkLayers(declared: DeclaredSet, stack: string | undefined, problems: Problems): Warning[] {
-  for (const { path, message } of declaredTies(declared, stack)) problems.error(path, message);
-  if (!problems.warnings.some(({ kind }) => kind === 'unsent_class_parameters')) return problems.warnings;
-  const layering = certainLayering(declared, stack);
-  const nodes = byName(declared.nodes);
-  return withoutSentParameters(problems.warnings, (certname) => {
-    const node = nodes.get(certname);
-    return node && layering.below(toNode(node, stack));
-  });
-}
-
 /** Reads a file or a folder of files, and finds everything that is wrong with it in one go. */
 export function readInventory(path: string, target: StackChoice = {}): Inventory {
   const merger = new InventoryMerger();
@@ -214,10 +202,8 @@ export function readInventory(path: string, target: StackChoice = {}): Inventory
   // Every Puppet installation has the environment production.
   if (!declared.environments) warnOfNearEnvironments(declared, ['production'], problems);
   const isValid = merger.errors.length + problems.errors.length === 0;
-  const warnings = (isValid ? checkLayers(declared, stack, problems) : problems.warnings).map((warning) => ({
-    ...warning,
-    ...place(warning),
-  }));
+  for (const { path, message } of isValid ? declaredTies(declared, stack) : []) problems.error(path, message);
+  const warnings = problems.warnings.map((warning) => ({ ...warning, ...place(warning) }));
   return {
     declared,
     stack,

@@ -5,6 +5,8 @@ import { audit } from './0004-audit.ts';
 import { auditViews } from './0007/audit.ts';
 import { matching } from './0007/matching.ts';
 import { tables, withoutOldSchema } from './0007/tables.ts';
+import { classification } from './0008/audit.ts';
+import { columns, marking, markUnsentClassParameters } from './0008/fields.ts';
 
 /** A database gets each migration whose version is above its own. A released migration never changes. */
 export const MIGRATIONS = [
@@ -13,6 +15,7 @@ export const MIGRATIONS = [
   { version: 3, statements: operations },
   { version: 4, statements: audit },
   { version: 7, statements: matching + tables + auditViews + withoutOldSchema },
+  { version: 8, statements: columns + classification + marking(markUnsentClassParameters) },
 ];
 
 /** The only version that this release serves. */

@@ -86,6 +86,38 @@ $$;
 
 COMMENT ON FUNCTION encapi_internal.rule(match jsonb) IS 'The match of a group, as a predicate of a subject. It fails on one that is not valid.';
 
+CREATE FUNCTION encapi_internal.send_class_params(node jsonb, role jsonb, groups jsonb[]) RETURNS jsonb
+    LANGUAGE sql IMMUTABLE
+    AS $$
+  select coalesce(node -> 'send_class_params', (
+    select case when coalesce(bool_and(is_sent), true) then 'true'
+      else coalesce(jsonb_agg(key order by key collate "C") filter (where is_sent), 'false') end
+    from (
+      select key, node @> '{"verbatim": true}'
+        or exists (select from unnest(groups || role) as layer where layer -> 'classes' -> key <> '{}') as is_sent
+      from jsonb_each(node -> 'classes') where value <> '{}') as own))
+$$;
+
+CREATE FUNCTION encapi_internal.stated_order(node jsonb, role jsonb, groups jsonb[]) RETURNS jsonb
+    LANGUAGE plpgsql IMMUTABLE
+    AS $$
+declare
+  layer jsonb;
+  above jsonb := '[]';
+  below jsonb := '[]';
+begin
+  foreach layer in array groups loop
+    continue when jsonb_typeof(layer -> 'class_order') is distinct from 'array';
+    if (layer -> 'priority')::integer < 0 then
+      below := ((layer -> 'class_order') - coalesce(node ->> 'role', '')) || below;
+    else
+      above := ((layer -> 'class_order') - coalesce(node ->> 'role', '')) || above;
+    end if;
+  end loop;
+  return nullif(coalesce(nullif(node -> 'class_order', 'null'), '[]') || above
+    || coalesce(nullif(role -> 'class_order', 'null'), '[]') || below, '[]');
+end $$;
+
 CREATE FUNCTION encapi_internal.subject(node jsonb) RETURNS jsonb
     LANGUAGE plpgsql IMMUTABLE SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -122,7 +154,9 @@ CREATE TABLE encapi_internal.groups (
     stack text,
     created_at timestamp with time zone DEFAULT now() NOT NULL,
     updated_at timestamp with time zone DEFAULT now() NOT NULL,
+    class_order jsonb,
     CONSTRAINT admit_has_a_certname_to_match_and_only_a_role_and_an_environmen CHECK (((admit IS NULL) OR ((jsonb_typeof(admit) = 'object'::text) AND (match ? 'certname'::text) AND ((admit - '{role,environment}'::text[]) = '{}'::jsonb) AND (NOT (admit @? 'strict $.*?(@.type() != "string" || @ == "")'::jsonpath))))),
+    CONSTRAINT class_order_is_a_list_of_names CHECK (((jsonb_typeof(class_order) = 'array'::text) AND (NOT (class_order @? 'strict $[*]?(@.type() != "string")'::jsonpath)))),
     CONSTRAINT classes_are_a_map_of_maps_with_exact_numbers CHECK (((jsonb_typeof(classes) = 'object'::text) AND (NOT (classes @? 'strict $.*?(@.type() != "object")'::jsonpath)) AND (NOT (classes @? 'strict $.**{256}'::jsonpath)) AND encapi_internal.has_exact_numbers(classes))),
     CONSTRAINT match_is_valid CHECK (((jsonb_typeof(match) = 'object'::text) AND (NOT (match @? 'strict $.**{64}'::jsonpath)) AND encapi_internal.has_exact_numbers(match) AND (encapi_internal.rule(match) IS NOT NULL))),
     CONSTRAINT params_are_a_map_with_exact_numbers CHECK (((jsonb_typeof(params) = 'object'::text) AND (NOT (params @? 'strict $.**{256}'::jsonpath)) AND encapi_internal.has_exact_numbers(params)))
@@ -145,8 +179,11 @@ CREATE TABLE public.nodes (
     verbatim boolean DEFAULT false NOT NULL,
     no_environment boolean DEFAULT false NOT NULL,
     exact text,
+    send_class_params jsonb DEFAULT 'true'::jsonb NOT NULL,
+    enc_variables boolean DEFAULT true NOT NULL,
     CONSTRAINT class_order_is_a_list_of_names CHECK (((jsonb_typeof(class_order) = 'array'::text) AND (NOT (class_order @? 'strict $[*]?(@.type() != "string")'::jsonpath)))),
-    CONSTRAINT classes_are_a_map_of_maps_with_exact_numbers CHECK (((classes = '{}'::jsonb) OR ((jsonb_typeof(classes) = 'object'::text) AND (NOT (classes @? 'strict $.*?(@.type() != "object")'::jsonpath)) AND encapi_internal.has_exact_numbers(classes))))
+    CONSTRAINT classes_are_a_map_of_maps_with_exact_numbers CHECK (((classes = '{}'::jsonb) OR ((jsonb_typeof(classes) = 'object'::text) AND (NOT (classes @? 'strict $.*?(@.type() != "object")'::jsonpath)) AND encapi_internal.has_exact_numbers(classes)))),
+    CONSTRAINT send_class_params_is_a_boolean_or_a_list_of_names CHECK (((jsonb_typeof(send_class_params) = 'boolean'::text) OR ((jsonb_typeof(send_class_params) = 'array'::text) AND (NOT (send_class_params @? 'strict $[*]?(@.type() != "string")'::jsonpath)))))
 );
 
 CREATE TABLE public.roles (
@@ -158,6 +195,8 @@ CREATE TABLE public.roles (
     stack text,
     exact text,
     classes jsonb DEFAULT '{}'::jsonb NOT NULL,
+    class_order jsonb,
+    CONSTRAINT class_order_is_a_list_of_names CHECK (((jsonb_typeof(class_order) = 'array'::text) AND (NOT (class_order @? 'strict $[*]?(@.type() != "string")'::jsonpath)))),
     CONSTRAINT classes_are_a_map_of_maps_with_exact_numbers CHECK (((classes = '{}'::jsonb) OR ((jsonb_typeof(classes) = 'object'::text) AND (NOT (classes @? 'strict $.*?(@.type() != "object")'::jsonpath)) AND (NOT (classes @? 'strict $.**{256}'::jsonpath)) AND encapi_internal.has_exact_numbers(classes))))
 );
 
@@ -172,7 +211,7 @@ CREATE VIEW audit.classification AS
  SELECT n.certname,
     n.role,
     n.environment,
-    encapi_internal.class_list(n.role, merged.classes, n.class_order) AS classes,
+    encapi_internal.class_list(n.role, merged.classes, encapi_internal.stated_order(jsonb_build_object('role', n.role, 'class_order', n.class_order), jsonb_build_object('class_order', r.class_order), matching.groups)) AS classes,
     (
         CASE
             WHEN (n.role IS NULL) THEN '{}'::jsonb
@@ -183,17 +222,21 @@ CREATE VIEW audit.classification AS
     encapi_internal.imposed_environment(to_jsonb(n.*)) AS imposed_environment,
     n.verbatim,
     n.exact,
-    r.exact AS role_exact
-   FROM ((public.nodes n
+    r.exact AS role_exact,
+    n.send_class_params,
+    n.enc_variables
+   FROM (((public.nodes n
      LEFT JOIN public.roles r ON ((r.name = n.role)))
+     LEFT JOIN LATERAL ( SELECT ARRAY( SELECT groups.record
+                   FROM groups
+                  WHERE (( SELECT encapi_internal.subject(to_jsonb(n.*)) AS subject) @@ groups.rule)
+                  ORDER BY groups.priority, (groups.name COLLATE "C") DESC) AS groups
+         OFFSET 0) matching ON (true))
      LEFT JOIN LATERAL encapi_internal.merged(jsonb_build_object('params', n.params, 'classes', n.classes),
         CASE
             WHEN (r.name IS NOT NULL) THEN jsonb_build_object('params', r.default_params, 'classes', r.classes)
             ELSE NULL::jsonb
-        END, ARRAY( SELECT groups.record
-           FROM groups
-          WHERE (( SELECT encapi_internal.subject(to_jsonb(n.*)) AS subject) @@ groups.rule)
-          ORDER BY groups.priority, (groups.name COLLATE "C") DESC)) merged(params, classes) ON (true));
+        END, matching.groups) merged(params, classes) ON (true));
 
 COMMENT ON VIEW audit.classification IS 'What each node gets now. Values from a distro resolver are not in it.';
 
@@ -205,7 +248,7 @@ COMMENT ON COLUMN audit.classification.environment IS 'Where it is. See imposed_
 
 COMMENT ON COLUMN audit.classification.classes IS 'In the order in which they are served.';
 
-COMMENT ON COLUMN audit.classification.class_parameters IS 'Each class with its class parameters.';
+COMMENT ON COLUMN audit.classification.class_parameters IS 'Each class with its class parameters, also those that send_class_params keeps back.';
 
 COMMENT ON COLUMN audit.classification.parameters IS 'Those of its role and groups by priority, overlaid by its own.';
 
@@ -213,11 +256,15 @@ COMMENT ON COLUMN audit.classification.stack IS 'The stack that owns it, if any.
 
 COMMENT ON COLUMN audit.classification.imposed_environment IS 'What Puppet is told to use. Null where the agent chooses.';
 
-COMMENT ON COLUMN audit.classification.verbatim IS 'Whether all its class parameters are sent whatever the compiler asks for.';
+COMMENT ON COLUMN audit.classification.verbatim IS 'Whether it keeps the order of its parameters, and testing is imposed on it.';
 
 COMMENT ON COLUMN audit.classification.exact IS 'The order and types that JSON cannot hold, as YAML. A parameter counts only while its plain form equals the JSON.';
 
 COMMENT ON COLUMN audit.classification.role_exact IS 'The same for the defaults of its role.';
+
+COMMENT ON COLUMN audit.classification.send_class_params IS 'Whether its own class parameters are sent by default: true, false, or the list of the classes whose parameters are.';
+
+COMMENT ON COLUMN audit.classification.enc_variables IS 'Whether encapi adds enc_role and enc_env to its parameters.';
 
 CREATE FUNCTION audit.classification_at(moment timestamp with time zone) RETURNS SETOF audit.classification
     LANGUAGE sql STABLE
@@ -232,7 +279,7 @@ CREATE FUNCTION audit.classification_at(moment timestamp with time zone) RETURNS
   SELECT n.name,
      (n.record ->> 'role'::text),
      (n.record ->> 'environment'::text),
-     encapi_internal.class_list((n.record ->> 'role'::text), merged.classes, (n.record -> 'class_order'::text)) AS class_list,
+     encapi_internal.class_list((n.record ->> 'role'::text), merged.classes, encapi_internal.stated_order(n.record, r.record, matching.groups)) AS class_list,
      (
          CASE
              WHEN ((n.record ->> 'role'::text) IS NULL) THEN '{}'::jsonb
@@ -243,16 +290,20 @@ CREATE FUNCTION audit.classification_at(moment timestamp with time zone) RETURNS
      encapi_internal.imposed_environment(n.record) AS imposed_environment,
      (n.record @> '{"verbatim": true}'::jsonb),
      (n.record ->> 'exact'::text),
-     (r.record ->> 'exact'::text)
-    FROM ((encapi_internal.records_at('node'::text, classification_at.moment) n(name, record)
+     (r.record ->> 'exact'::text),
+     encapi_internal.send_class_params(n.record, r.record, matching.groups) AS send_class_params,
+     (NOT (n.record @> '{"enc_variables": false}'::jsonb))
+    FROM (((encapi_internal.records_at('node'::text, classification_at.moment) n(name, record)
       LEFT JOIN LATERAL ( SELECT records_at.record
             FROM encapi_internal.records_at('role'::text, classification_at.moment) records_at(name, record)
            WHERE (records_at.name = (n.record ->> 'role'::text))
           LIMIT 1) r ON (true))
-      LEFT JOIN LATERAL encapi_internal.merged(n.record, r.record, ARRAY( SELECT groups.record
-            FROM groups
-           WHERE (( SELECT encapi_internal.subject(n.record) AS subject) @@ groups.rule)
-           ORDER BY groups.priority, (groups.name COLLATE "C") DESC)) merged(params, classes) ON (true));
+      LEFT JOIN LATERAL ( SELECT ARRAY( SELECT groups.record
+                    FROM groups
+                   WHERE (( SELECT encapi_internal.subject(n.record) AS subject) @@ groups.rule)
+                   ORDER BY groups.priority, (groups.name COLLATE "C") DESC) AS groups
+          OFFSET 0) matching ON (true))
+      LEFT JOIN LATERAL encapi_internal.merged(n.record, r.record, matching.groups) merged(params, classes) ON (true));
 END;
 
 COMMENT ON FUNCTION audit.classification_at(moment timestamp with time zone) IS 'What audit.classification showed at that moment.';
@@ -640,7 +691,8 @@ CREATE VIEW audit.groups AS
     groups.params AS parameters,
     groups.classes,
     groups.exact,
-    groups.stack
+    groups.stack,
+    groups.class_order
    FROM encapi_internal.groups;
 
 COMMENT ON VIEW audit.groups IS 'Each group as it is declared.';
@@ -650,6 +702,8 @@ COMMENT ON COLUMN audit.groups.priority IS 'The higher wins. A role has 0.';
 COMMENT ON COLUMN audit.groups.admit IS 'The role and environment of hosts that match and are not listed. Null if it admits none.';
 
 COMMENT ON COLUMN audit.groups.exact IS 'The order and types that JSON cannot hold, as YAML.';
+
+COMMENT ON COLUMN audit.groups.class_order IS 'The order of its classes. Null if they go by name.';
 
 CREATE VIEW audit.last_seen AS
  SELECT n.certname,

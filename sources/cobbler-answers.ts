@@ -1,4 +1,4 @@
-import { classNames } from '../core/classify/classification.ts';
+import { classNames, hasClassParameters } from '../core/classify/classification.ts';
 import type { EncAnswer, ValueChange } from '../core/classify/enc-answer.ts';
 import { readForImport, toDeclaration, withoutClassParameters } from '../core/classify/enc-answer.ts';
 import { formatPath, type Path } from '../core/errors/problem.ts';
@@ -40,6 +40,11 @@ export function throughScript(answer: EncAnswer, script: CobblerScript): EncAnsw
   };
 }
 
+/** An ordinary node, which keeps its class parameters back as the script `reshape` does. */
+export function reshapedNode(certname: string, answer: EncAnswer, role: string | null): DeclaredNode {
+  return { ...toDeclaration(certname, answer, false, role), send_class_params: !hasClassParameters(answer) };
+}
+
 /** The node that gives Puppet just what the script does. It is verbatim only if it has to be. */
 export function nodeAsScriptGives(
   certname: string,
@@ -49,7 +54,7 @@ export function nodeAsScriptGives(
 ): DeclaredNode {
   const keepsEncRole = role === null || role === classNames(answer)[0];
   return script === 'reshape' && answer.environment !== undefined && keepsEncRole
-    ? toDeclaration(certname, answer, false, role)
+    ? reshapedNode(certname, answer, role)
     : toDeclaration(certname, throughScript(answer, script), true, role);
 }
 

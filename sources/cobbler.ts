@@ -1,6 +1,6 @@
 import { addedParameters, classify, classNames, hasClassParameters } from '../core/classify/classification.ts';
 import type { EncAnswer } from '../core/classify/enc-answer.ts';
-import { isBlank, outcomeOf, readAsPuppet, readAsWritten, toDeclaration } from '../core/classify/enc-answer.ts';
+import { isBlank, outcomeOf, readAsPuppet, readAsWritten } from '../core/classify/enc-answer.ts';
 import type { EncForm } from '../core/classify/enc-document.ts';
 import { type DeclaredNode, toNode } from '../core/model/declarations.ts';
 import { TESTING } from '../core/model/placement.ts';
@@ -9,7 +9,14 @@ import { wirePath, withoutTrailingSlash } from '../core/text/urls.ts';
 import { isEmpty } from '../core/values/json.ts';
 import { readAsPsych, readAsPyYaml } from '../core/values/yaml-scalars.ts';
 import type { Note } from '../inventory/from-import.ts';
-import { hasRecords, nodeAsScriptGives, readWithNotes, throughScript, withoutRecords } from './cobbler-answers.ts';
+import {
+  hasRecords,
+  nodeAsScriptGives,
+  readWithNotes,
+  reshapedNode,
+  throughScript,
+  withoutRecords,
+} from './cobbler-answers.ts';
 import { listSystems, primaryName } from './cobbler-systems.ts';
 import { Remote } from './remote.ts';
 import {
@@ -75,7 +82,7 @@ function dependsOnScript(answer: EncAnswer): boolean {
 /** What an import should say about the way in which a host is served. */
 function deliveryNotes(answer: EncAnswer, node: DeclaredNode, script: CobblerScript): Note[] {
   const parameterized = answer.classes.filter(([, params]) => !isEmpty(params)).map(([name]) => name);
-  const fate = node.verbatim ? 'left out' : 'stored but not sent';
+  const fate = node.verbatim ? 'left out' : 'kept back with send_class_params: false';
   const notes: (Note | false)[] = [
     isBlank(answer) && { cause: 'Cobbler does not know this host; imported without a role, as Puppet gets it today' },
     !node.verbatim && answer.environment === undefined && noEnvironmentNote('status'),
@@ -125,7 +132,7 @@ class CobblerClassifier implements OldClassifier {
     if (isBlank(answer) && !keepAsRead && host !== lowerCase) return this.declare(lowerCase, options);
     const role = roleOf(classNames(answer));
     const keepsAnswer = keepAsRead || script === 'passthrough' || isBlank(answer);
-    const node = keepsAnswer ? nodeAsScriptGives(host, answer, script, role) : toDeclaration(host, answer, false, role);
+    const node = keepsAnswer ? nodeAsScriptGives(host, answer, script, role) : reshapedNode(host, answer, role);
     return { node, notes: [...notes, ...deliveryNotes(answer, node, script)] };
   }
 
@@ -140,7 +147,7 @@ class CobblerClassifier implements OldClassifier {
       return { classification: { classes, environment, imposesEnvironment: true, parameters, added }, isKnown };
     }
     const node = nodeAsScriptGives(certname, withoutRecords(readAsPuppet(document)), this.script, null);
-    return { classification: classify(toNode(node), []), isKnown };
+    return { classification: classify(toNode({ ...node, enc_variables: true }), []), isKnown };
   }
 
   assumptions(): string[] {

@@ -25,4 +25,4 @@ export class LoadedRole {
   }
 }
 
-export const BARE_ROLE = new LoadedRole(['{}', null, '{}']);
+export const BARE_ROLE = new LoadedRole(['{}', null, '{}', null]);

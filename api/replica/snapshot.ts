@@ -2,11 +2,13 @@ import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { FastifyBaseLogger } from 'fastify';
+import { sharedLayers } from '../../core/classify/layering.ts';
 import { messageOf } from '../../core/errors/message.ts';
-import type { Group } from '../../core/model/records.ts';
+import { Groups } from '../../core/match/groups.ts';
+import type { Group, Node } from '../../core/model/records.ts';
 import { quote } from '../../core/text/display.ts';
 import type { FeedToken, Position } from '../store/feed.ts';
-import type { FeedNode, FeedRole } from '../store/feed-rows.ts';
+import { completedFeedRow, type FeedNode, type FeedRole } from '../store/feed-rows.ts';
 import { type Rows, TABLES } from '../store/rows.ts';
 import { readChecksummed, removeOldDrafts, writeChecksummed } from './checksummed-file.ts';
 import { type Follower, samePosition } from './follower.ts';
@@ -14,7 +16,9 @@ import { LoadedNode } from './loaded-node.ts';
 import { type LoadedRecords, type RetainedToken, Update } from './loaded-records.ts';
 import { BARE_ROLE, LoadedRole } from './loaded-role.ts';
 
-const VERSION = 3;
+const VERSION = 4;
+/** Its nodes and roles lack the columns that schema 8 added. */
+const EARLIER_VERSION = 3;
 /** A copy from further in the future means that the clock is wrong, and so its age is unknown. */
 const CLOCK_SKEW_MS = 60_000;
 
@@ -82,17 +86,30 @@ function toUpdate(header: Header, lines: Iterable<Line>): Update {
   update.tokens = { live: header.tokens, retained: header.retainedTokens };
   update.roles = new Map();
   update.groups = [];
+  const completed = (row: FeedNode, role: LoadedRole | undefined, groupsOf: (node: Node) => Group[]): FeedNode =>
+    header.version === VERSION ? row : completedFeedRow(row, (node) => sharedLayers(role?.values, groupsOf(node)));
+  // The lines of all groups come before those of the nodes.
+  let allGroups: Groups | undefined;
+  const matching = (node: Node): Group[] => {
+    allGroups ??= new Groups(update.groups ?? []);
+    return allGroups.matching(node);
+  };
   for (const line of lines) {
-    if (line[0] === 'role') update.roles.set(line[1], new LoadedRole([line[2], line[3], line[4]]));
+    if (line[0] === 'role') update.roles.set(line[1], new LoadedRole([line[2], line[3], line[4], line[5] ?? null]));
     else if (line[0] === 'group') update.groups.push(TABLES.group.fromRow(line[1]));
     else if (line[0] === 'retainedGroup') retainedGroups.push(TABLES.group.fromRow(line[1]));
-    else if (line[0] === 'node') update.add(line[1]);
-    else if (line[0] === 'retainedRole') retainedRoles.push(new LoadedRole([line[1], line[2], line[3]]));
+    else if (line[0] === 'node') update.add(completed(line[1], update.roles.get(line[1].role ?? ''), matching));
+    else if (line[0] === 'retainedRole')
+      retainedRoles.push(new LoadedRole([line[1], line[2], line[3], line[4] ?? null]));
     else if (line[0] === 'retainedNode') {
       const [, row, place, confirmedAt, existedAt, places] = line;
       const groups = places.flatMap((at) => retainedGroups[at] ?? []);
-      const node = new LoadedNode(row, update.share);
-      update.retain({ node, role: retainedRoles[place] ?? BARE_ROLE, groups, confirmedAt, existedAt });
+      const role = retainedRoles[place] ?? BARE_ROLE;
+      const node = new LoadedNode(
+        completed(row, role, () => groups),
+        update.share,
+      );
+      update.retain({ node, role, groups, confirmedAt, existedAt });
     }
   }
   return update;
@@ -124,7 +141,7 @@ export class Snapshot {
     try {
       const lines = await readChecksummed(this.recordsFile);
       const header = lines.next().value as Header;
-      if (header.version !== VERSION)
+      if (header.version !== VERSION && header.version !== EARLIER_VERSION)
         throw new Error(`it has version ${header.version}, and this encapi reads ${VERSION}`);
       if (header.database !== this.database) throw new Error(`it is of the database ${quote(header.database)}`);
       const confirmedAt = await this.lastConfirmation(header);

@@ -1,11 +1,13 @@
+import { fromEarlierSchema } from '../../core/classify/earlier-nodes.ts';
 import type { RoleValues } from '../../core/classify/layering.ts';
+import type { Layer } from '../../core/classify/resolve.ts';
 import { decodeValues } from '../../core/codec/exact-text.ts';
 import { decodeNode } from '../../core/codec/records.ts';
 import { toNode } from '../../core/model/declarations.ts';
 import { assignedTo, type Placement } from '../../core/model/placement.ts';
 import type { Node } from '../../core/model/records.ts';
 import type { DesiredNode } from '../../core/schemas/stacks.ts';
-import { NODE_COLUMNS } from './rows.ts';
+import { NODE_COLUMNS, nodeToRow } from './rows.ts';
 
 // Nodes and roles as a replica reads them, holds them and writes them to its snapshot. Their values stay JSON text, which
 // takes far less memory than the objects.
@@ -21,7 +23,7 @@ export interface FeedNode {
   values: string;
 }
 
-export type FeedRole = [default_params: string, exact: string | null, classes: string];
+export type FeedRole = [default_params: string, exact: string | null, classes: string, class_order: string | null];
 
 export function desiredFromFeed({ certname, role, declared_environment, values }: FeedNode): DesiredNode {
   const desired: Record<string, unknown> = { certname, role, environment: declared_environment };
@@ -42,11 +44,21 @@ export function nodeFromFeed(row: FeedNode, form: 'whole' | 'plain'): Node {
   return toNode(declared, row.stack, placement);
 }
 
-export function roleFromFeed([default_params, exact, classes]: FeedRole): RoleValues {
-  return decodeValues({ default_params: JSON.parse(default_params), classes: JSON.parse(classes), exact });
+/** A row of a snapshot from before schema 8 with every column, so that under these layers it gives the answer that it gave. */
+export function completedFeedRow(row: FeedNode, layersBelow: (node: Node) => Layer[]): FeedNode {
+  const columns = nodeToRow(fromEarlierSchema(nodeFromFeed(row, 'plain'), layersBelow));
+  const added = NODE_COLUMNS.slice(JSON.parse(row.values).length).map(
+    (column) => `,${JSON.stringify(columns[column])}`,
+  );
+  return { ...row, values: `${row.values.slice(0, -1)}${added.join('')}]` };
+}
+
+export function roleFromFeed([default_params, exact, classes, order]: FeedRole): RoleValues {
+  const values = decodeValues({ default_params: JSON.parse(default_params), classes: JSON.parse(classes), exact });
+  return { ...values, class_order: JSON.parse(order ?? 'null') };
 }
 
 /** A `DesiredRole` as JSON. The values are not parsed, because psql may have nested them too deep for that. */
-export function roleJsonFromFeed(name: string, [default_params, exact, classes]: FeedRole): string {
-  return `{"name":${JSON.stringify(name)},"default_params":${default_params},"classes":${classes},"exact":${JSON.stringify(exact)}}`;
+export function roleJsonFromFeed(name: string, [default_params, exact, classes, order]: FeedRole): string {
+  return `{"name":${JSON.stringify(name)},"default_params":${default_params},"classes":${classes},"class_order":${order},"exact":${JSON.stringify(exact)}}`;
 }

@@ -96,7 +96,7 @@ export function nodePages(tx: Db, changesets?: number[]): AsyncGenerator<FeedNod
 
 export async function readRoles(db: Db): Promise<{ name: string; row: FeedRole }[]> {
   const query = sql<{ name: string; row: FeedRole }>`
-    select name, array[default_params::text, exact, classes::text] as row from roles`;
+    select name, array[default_params::text, exact, classes::text, class_order::text] as row from roles`;
   return (await query.execute(db)).rows;
 }
 

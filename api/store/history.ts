@@ -82,8 +82,8 @@ export interface NetChange {
   name: string;
   before: JsonObject | null;
   after: JsonObject | null;
-  /** The latest changeset to touch the record, if the record is no longer as `after` has it. */
-  superseded_by: number | null;
+  /** The latest change of the record, if that left another row than `after`. */
+  later: { changeset: number; after: JsonObject | null } | null;
 }
 
 /** A row from before a field was added lacks it, and equals a later row that has the field's default. */
@@ -93,11 +93,8 @@ export function withDefaults(row: RawBuilder<unknown>): RawBuilder<unknown> {
 
 /** What a changeset did to each record, however many statements it took. */
 export async function netChanges(db: Db, changeset: number): Promise<NetChange[]> {
-  const latest = withDefaults(sql`latest.after`);
-  const left = withDefaults(sql`net.after`);
   const { rows } = await sql<NetChange>`
-    select net.*,
-      case when ${latest} is distinct from ${left} then latest.changeset end as superseded_by
+    select net.*, case when latest.after is distinct from net.after then to_jsonb(latest) end as later
     from (
       select kind, name, (array_agg(before order by id))[1] as before, (array_agg(after order by id desc))[1] as after
       from encapi_internal.changes where changeset = ${changeset} group by kind, name

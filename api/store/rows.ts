@@ -1,4 +1,6 @@
 import { sql } from 'kysely';
+import { fromEarlierSchema } from '../../core/classify/earlier-nodes.ts';
+import type { Layer } from '../../core/classify/resolve.ts';
 import {
   decodeGroup,
   decodeNode,
@@ -68,6 +70,15 @@ export function nodeFromRow(row: NodeRow): Node {
   return toNode(decodeNode(row), row.stack, decodePlacement(placementOf(row), row));
 }
 
+export function isOfEarlierSchema(row: object): boolean {
+  return !('send_class_params' in row);
+}
+
+/** A node's row from the history with every column, so that under these layers it gives the answer that it gave. */
+export function completedRow(row: NodeRow, layersBelow: (node: Node) => Layer[]): NodeRow {
+  return isOfEarlierSchema(row) ? { ...nodeToRow(fromEarlierSchema(nodeFromRow(row), layersBelow)), ...row } : row;
+}
+
 export function nodeToRow(node: Node): NodeRow {
   const { certname, role, stack, placement } = node;
   const { environment, previous } = statusesOf(placement);
@@ -102,13 +113,24 @@ export const TABLES: { [K in Kind]: Table<K> } = {
   },
   role: {
     name: 'roles',
-    columns: ['name', 'description', 'default_params', 'classes', 'exact', 'stack'],
+    columns: ['name', 'description', 'default_params', 'classes', 'class_order', 'exact', 'stack'],
     toRow: (role) => ({ ...role, ...encodeValues({ default_params: role.default_params, classes: role.classes }) }),
     fromRow: (row) => ({ ...decodeRole(row), stack: row.stack }),
   },
   group: {
     name: 'encapi_internal.groups',
-    columns: ['name', 'description', 'match', 'priority', 'admit', 'params', 'classes', 'exact', 'stack'],
+    columns: [
+      'name',
+      'description',
+      'match',
+      'priority',
+      'admit',
+      'params',
+      'classes',
+      'class_order',
+      'exact',
+      'stack',
+    ],
     toRow: (group) => ({ ...group, ...encodeValues({ params: group.params, classes: group.classes }) }),
     fromRow: (row) => toGroup(decodeGroup(row), row.stack),
   },

@@ -3,7 +3,7 @@ import { groupLayer, Layering, roleLayer } from '../../core/classify/layering.ts
 import { type Layer, ownLayers } from '../../core/classify/resolve.ts';
 import { notFound } from '../../core/errors/encapi-error.ts';
 import { admittedNode } from '../../core/match/groups.ts';
-import { changedFields } from '../../core/model/field-changes.ts';
+import { changedFields, UNSENT } from '../../core/model/field-changes.ts';
 import type { LayerName } from '../../core/model/layers.ts';
 import { byName, isRecordKind } from '../../core/model/records.ts';
 import type { Authorship, Explanation, HistoryFilter, Origin } from '../../core/schemas/history.ts';
@@ -29,7 +29,7 @@ function layerValues(name: LayerName, row: JsonObject | null): Layer['values'] |
 
 /** Finds, for each value of one layer, the latest of `changes` that set it. It stops reading once it has them all. */
 async function addAuthors(values: Origin[], layer: LayerName, changes: AsyncIterable<AuthoredChange>): Promise<void> {
-  const open = new Map(values.map((origin) => [origin.field, origin]));
+  const open = new Map(values.map((origin) => [origin.field.replace(UNSENT, ''), origin]));
   if (open.size === 0) return;
   for await (const { kind, before, after, changeset, at, actor, stack, message, git_commit } of changes) {
     if (!isRecordKind(kind)) continue;

@@ -6,7 +6,7 @@ import type { Authorship, HistoryEntry, HistoryFilter } from '../../core/schemas
 import { type Excerpt, excerptOf, type Slice } from '../store/excerpts.ts';
 import { type AuthoredChange, eachChange } from '../store/history.ts';
 import { changesAround } from '../store/history-pages.ts';
-import { TABLES } from '../store/rows.ts';
+import { isOfEarlierSchema, TABLES } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
 
 export function historyEntry({ before, after, ...entry }: AuthoredChange): HistoryEntry {
@@ -24,7 +24,8 @@ export type HostHistory = Excerpt<HistoryStep> & { lastAnswer: HostAnswer | unde
 
 function versionsOf({ kind, name, after }: AuthoredChange): RecordVersion[] {
   if (!isRecordKind(kind)) return [];
-  return [{ kind, name, record: after ? TABLES[kind].fromRow(after as never) : undefined } as RecordVersion];
+  const record = after ? TABLES[kind].fromRow(after as never) : undefined;
+  return [{ kind, name, record, isOfEarlierSchema: after !== null && isOfEarlierSchema(after) } as RecordVersion];
 }
 
 /** Each changeset that changed the host or what it inherits, the latest first. */

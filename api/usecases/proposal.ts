@@ -1,5 +1,3 @@
-import { withoutSentParameters } from '../../core/classify/declared.ts';
-import type { Layer } from '../../core/classify/resolve.ts';
 import { decodeSet, type GivenSet } from '../../core/codec/records.ts';
 import { EncapiError, refusal } from '../../core/errors/encapi-error.ts';
 import { LIMITS } from '../../core/errors/limits.ts';
@@ -151,11 +149,6 @@ export async function propose(
   warnOfNearEnvironments(declared, [...stored.environment.keys()], near);
   warnOfShadowedAdmission(effects.after.groups.all, near, new Set(declared.groups?.map(nameOf)));
   const { notes, reachBrake, admittedBrake } = await reviewEffects(tx, effects, steps);
-  const written = byName(steps.node.flatMap(({ after }) => after ?? []));
-  const layersOf = (certname: string): Layer[] | undefined => {
-    const node = written.get(certname);
-    return node && effects.after.below(node);
-  };
   return {
     stack,
     reconciliation: {
@@ -165,6 +158,6 @@ export async function propose(
     effects,
     notes,
     admittedBrake,
-    warnings: [...withoutSentParameters(warnings, layersOf), ...near.warnings],
+    warnings: [...warnings, ...near.warnings],
   };
 }

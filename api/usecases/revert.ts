@@ -1,19 +1,22 @@
+import type { Layering } from '../../core/classify/layering.ts';
 import { changedRowFields } from '../../core/codec/views.ts';
 import { EncapiError, notFound, refusal } from '../../core/errors/encapi-error.ts';
 import type { Problem } from '../../core/errors/problem.ts';
 import { byKind, byName, DEFINITION_KINDS, KIND_NAMES, KINDS, nameOf } from '../../core/model/records.ts';
 import { allReasons, enforceBrake } from '../../core/plan/brake.ts';
 import { firstChanges, reachedChanges } from '../../core/plan/describe.ts';
-import { Effects } from '../../core/plan/effects.ts';
+import { Effects, type Shared } from '../../core/plan/effects.ts';
 import { brokenReferences, reversed, revertBrakeReason } from '../../core/plan/revert.ts';
 import { actionOf, deletedNames, type Step, type Steps } from '../../core/plan/steps.ts';
 import { bringsBackBlanks } from '../../core/redaction/blanks.ts';
 import type { Revert } from '../../core/schemas/history.ts';
+import { sameValue } from '../../core/values/compare.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import { readGroups } from '../store/groups.ts';
 import { findChangeset, type NetChange, netChanges } from '../store/history.ts';
 import { countNodesByStack, nodesUsing } from '../store/nodes.ts';
 import { listRecords, type RowSteps, stepsOfRows, writeRowSteps } from '../store/records.ts';
+import { completedRow, DEFAULT_COLUMNS, type NodeRow } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
 import { changesetOf } from '../store/transactions.ts';
 import { membersOf, refuseTies, reviewEffects } from './effects.ts';
@@ -26,10 +29,36 @@ function undoing({ before, after }: NetChange): Step<JsonObject> {
   return reversed({ before: before ?? undefined, after: after ?? undefined });
 }
 
+function undoingAll(changes: NetChange[]): RowSteps {
+  return byKind((kind) => changes.filter((change) => change.kind === KINDS[kind].inHistory).map(undoing)) as RowSteps;
+}
+
+/** A migration may have marked a node since, which is no change that stands in the way. The revert puts the mark back too. */
+function withCompletedNodes(changes: NetChange[], shared: Shared): NetChange[] {
+  const layerings = new Effects(shared, stepsOfRows(undoingAll(changes.filter(({ kind }) => kind !== 'node'))), []);
+  const completed = (row: JsonObject | null, layering: Layering): JsonObject | null =>
+    row && completedRow(row as NodeRow, (node) => layering.below(node));
+  return changes.map((change) => {
+    if (change.kind !== 'node') return change;
+    const { before, after, later } = change;
+    return {
+      ...change,
+      before: completed(before, layerings.after),
+      after: completed(after, layerings.before),
+      later: later && { ...later, after: completed(later.after, layerings.before) },
+    };
+  });
+}
+
+/** A row from before a column was added equals one that has the column's default. */
+function isSameRow(a: JsonObject | null, b: JsonObject | null): boolean {
+  return sameValue(a && { ...DEFAULT_COLUMNS, ...a }, b && { ...DEFAULT_COLUMNS, ...b });
+}
+
 async function conflictsOf(tx: Db, changes: NetChange[], steps: Steps): Promise<Problem[]> {
-  let conflicts = changes.flatMap(({ kind, name, before, after, superseded_by }) => {
+  let conflicts = changes.flatMap(({ kind, name, before, after, later }) => {
     const reasons = [
-      superseded_by && `was changed again by changeset ${superseded_by}`,
+      later && !isSameRow(later.after, after) && `was changed again by changeset ${later.changeset}`,
       before && bringsBackBlanks(after, before) && 'had a value that is redacted, so it cannot be put back',
     ];
     return reasons.flatMap((message): Problem[] => (message ? [{ path: [kind, name], message }] : []));
@@ -54,16 +83,15 @@ export async function revertChangeset(
   { preview, allowMassChange }: RevertOptions,
 ): Promise<Revert> {
   if (!(await findChangeset(tx, id))) throw notFound();
-  const changes = (await netChanges(tx, id)).filter(({ kind }) => REVERSIBLE.has(kind));
-  if (changes.length === 0)
+  const recorded = (await netChanges(tx, id)).filter(({ kind }) => REVERSIBLE.has(kind));
+  if (recorded.length === 0)
     throw new EncapiError('conflict', `changeset ${id} changed no node, group, role or environment`);
-  const rowSteps = byKind((kind) =>
-    changes.filter((change) => change.kind === KINDS[kind].inHistory).map(undoing),
-  ) as RowSteps;
+  const shared = { roles: byName(await listRecords(tx, 'role')), groups: await readGroups(tx) };
+  const changes = withCompletedNodes(recorded, shared);
+  const rowSteps = undoingAll(changes);
   const steps = stepsOfRows(rowSteps);
   const conflicts = await conflictsOf(tx, changes, steps);
   if (conflicts.length > 0) throw refusal('conflict', conflicts);
-  const shared = { roles: byName(await listRecords(tx, 'role')), groups: await readGroups(tx) };
   const effects = new Effects(shared, steps, await membersOf(tx, steps));
   refuseTies(effects);
   const { notes, reachBrake, admittedBrake } = await reviewEffects(tx, effects, steps);

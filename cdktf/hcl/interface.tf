@@ -10,7 +10,7 @@ variable "stack" {
 
 # `any`, because a map type would turn every parameter into the type of its neighbours.
 variable "nodes" {
-  description = "Certname => { role, environment, params, classes, verbatim, take_from }. The role may be null, and classes a list that states their order. A `certname` attribute replaces the key."
+  description = "Certname => { role, environment, params, classes, verbatim, send_class_params, enc_variables, take_from }. The role may be null, and classes a list that states their order. A `certname` attribute replaces the key."
   type        = any
   default     = {}
 }

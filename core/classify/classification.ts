@@ -1,12 +1,13 @@
 import { orderedClasses } from '../model/class-order.ts';
+import { asSent } from '../model/class-parameters.ts';
 import { imposedEnvironment, statusOf } from '../model/placement.ts';
-import type { Node } from '../model/records.ts';
-import { isEmpty, own } from '../values/json.ts';
+import type { Classes, Node } from '../model/records.ts';
+import { own } from '../values/json.ts';
 import type { Params, Value } from '../values/value.ts';
-import { type Layer, type Resolution, resolve, valuesOf } from './resolve.ts';
+import { type Layer, type Resolution, resolve, statedClassOrder, valuesOf } from './resolve.ts';
 
 /** The parameters that encapi adds to the final form. */
-export type AddedParameters = { enc_env?: Value; enc_role: Value };
+export type AddedParameters = { enc_env?: Value; enc_role?: Value };
 
 /** What a node gets, before it is written in one of the ENC forms. */
 export type Classification = {
@@ -19,8 +20,8 @@ export type Classification = {
   added: AddedParameters;
   /** Only for a verbatim node: the names of its own parameters, in their order. */
   verbatim?: string[];
-  /** For any other node: the classes whose parameters are sent whatever the compiler asks for, if there are any. */
-  alwaysSent?: string[];
+  /** Only for a node that keeps class parameters back: `classes` for a compiler that does not ask for those. */
+  classesByDefault?: Classification['classes'];
 };
 
 /** `enc_role` lists the classes with the role first, because that is where manifests read their Hiera role from. */
@@ -29,10 +30,15 @@ export function addedParameters(role: string | null, classes: string[], environm
   return { enc_env: environment, enc_role: role === null ? others : [role, ...others] };
 }
 
-/** The classes to which a role or a group gives parameters. All parameters of those are sent, the node's own too. */
-export function classesWithSharedParameters(layers: Layer[]): string[] {
-  const classes = layers.flatMap(({ values }) => Object.entries(values.classes ?? {}));
-  return [...new Set(classes.flatMap(([name, params]) => (isEmpty(params) ? [] : name)))];
+/** A verbatim node that sets one of these itself goes on giving Puppet its own value. */
+function addedTo(node: Node, classes: string[], environment: string): AddedParameters {
+  if (!node.enc_variables) return {};
+  const added = addedParameters(node.role, classes, environment);
+  if (!node.verbatim) return added;
+  const { enc_env = added.enc_env, enc_role = added.enc_role } = node.params;
+  // A script that sets enc_role gives no enc_env to a host without an environment.
+  const lacksEncEnv = node.placement.environment === null && !('enc_env' in node.params);
+  return lacksEncEnv && 'enc_role' in node.params ? { enc_role } : { enc_env, enc_role };
 }
 
 /** What a node is served. Every lookup, check and preview gets it from here. */
@@ -40,27 +46,19 @@ export function classify(node: Node, layers: Layer[]): Classification {
   const { role, placement } = node;
   const { params, classes } = valuesOf(resolve(node, layers));
   const environment = statusOf(placement.environment);
-  const names = orderedClasses(role, Object.keys(classes), node.class_order);
-  const added = addedParameters(role, names, environment);
+  const names = orderedClasses(role, Object.keys(classes), statedClassOrder(node, layers));
+  const inOrder = (given: Classes): Classification['classes'] => names.map((name) => [name, own(given, name) ?? {}]);
   const classification: Classification = {
-    classes: names.map((name) => [name, own(classes, name) ?? {}]),
+    classes: inOrder(classes),
     environment,
     imposesEnvironment: imposedEnvironment(placement, node.verbatim) !== undefined,
     parameters: params,
-    added,
+    added: addedTo(node, names, environment),
   };
-  if (!node.verbatim) {
-    const alwaysSent = classesWithSharedParameters(layers);
-    return alwaysSent.length > 0 ? Object.assign(classification, { alwaysSent }) : classification;
-  }
-  // A document that sets one of these itself goes on giving Puppet its own value.
-  const { enc_env = added.enc_env ?? null, enc_role = added.enc_role } = node.params;
-  // A script that sets enc_role gives no enc_env to a host without an environment.
-  const lacksEncEnv = placement.environment === null && !('enc_env' in node.params);
-  return Object.assign(classification, {
-    added: lacksEncEnv && 'enc_role' in node.params ? { enc_role } : { enc_env, enc_role },
-    verbatim: Object.keys(node.params),
-  });
+  const sent = asSent(node);
+  if (sent !== node) classification.classesByDefault = inOrder(valuesOf(resolve(sent, layers)).classes);
+  if (node.verbatim) classification.verbatim = Object.keys(node.params);
+  return classification;
 }
 
 /** `resolve`, except that a layer's `enc_env` or `enc_role` loses to the one that encapi adds, as it does for Puppet. */

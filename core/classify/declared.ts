@@ -1,11 +1,8 @@
-import type { Problem, Warning } from '../errors/problem.ts';
+import type { Problem } from '../errors/problem.ts';
 import { readsField } from '../match/groups.ts';
 import { type DeclaredRole, type DeclaredSet, defines, toGroup, toNode } from '../model/declarations.ts';
 import { byName, type Group } from '../model/records.ts';
-import { UNSENT_BY_DEFAULT } from '../validate/records.ts';
-import { classesWithSharedParameters } from './classification.ts';
 import { Layering } from './layering.ts';
-import type { Layer } from './resolve.ts';
 import { TieFinder, TieReport } from './ties.ts';
 
 // What a declared set gives its nodes, worked out without a server.
@@ -29,15 +26,4 @@ export function declaredTies(declared: DeclaredSet, stack: string | undefined): 
   const report = new TieReport();
   for (const node of declared.nodes) report.add(node, finder.tiesOf(node, layering.below(toNode(node, stack))));
   return report.problems();
-}
-
-/** Validation sees a node alone, and so also warns of class parameters that are sent with those of its role or groups. */
-export function withoutSentParameters(
-  warnings: Warning[],
-  layersOf: (certname: string) => Layer[] | undefined,
-): Warning[] {
-  return warnings.filter(({ path: [, certname, , name], message }) => {
-    const layers = message === UNSENT_BY_DEFAULT ? layersOf(String(certname)) : undefined;
-    return !layers || !classesWithSharedParameters(layers).includes(String(name));
-  });
 }

@@ -1,7 +1,7 @@
 import { messageOf } from '../errors/message.ts';
 import { formatProblem, type Path, Problems } from '../errors/problem.ts';
 import { statedOrder } from '../model/class-order.ts';
-import type { DeclaredNode } from '../model/declarations.ts';
+import { type DeclaredNode, NO_VALUES } from '../model/declarations.ts';
 import { TESTING } from '../model/placement.ts';
 import { sameValue } from '../values/compare.ts';
 import { isEmpty, own } from '../values/json.ts';
@@ -109,12 +109,14 @@ function withoutAdded(answer: EncAnswer, role: string | null): Params {
   const isAdded = (name: string): boolean =>
     Object.hasOwn(added, name) && sameValue(own(parameters, name), added[name]);
   // Without an environment, a node that has an enc_role of its own gets no enc_env. So it keeps both or neither.
-  if (environment === undefined && Object.hasOwn(parameters, 'enc_role') && !Object.keys(added).every(isAdded))
-    return parameters;
+  if (environment === undefined && !isAdded('enc_role')) return parameters;
   return Object.fromEntries(Object.entries(parameters).filter(([name]) => !isAdded(name)));
 }
 
-/** The declaration of a node that gets this answer. Unless one is given, its first class is its role. */
+/**
+ * The declaration of a node that gets this answer. Unless one is given, its first class is its role. A verbatim node gains
+ * no parameter that the answer lacks.
+ */
 export function toDeclaration(
   certname: string,
   answer: EncAnswer,
@@ -122,14 +124,17 @@ export function toDeclaration(
   role: string | null = answer.classes[0]?.[0] ?? null,
 ): DeclaredNode {
   const classes = Object.fromEntries(answer.classes.filter(([name, params]) => name !== role || !isEmpty(params)));
+  const hasBoth = ['enc_env', 'enc_role'].every((name) => Object.hasOwn(answer.parameters, name));
   return {
     certname,
     role,
     environment: answer.environment ?? (verbatim ? null : TESTING),
-    params: verbatim ? withoutAdded(answer, role) : answer.parameters,
+    ...NO_VALUES,
+    params: verbatim && hasBoth ? withoutAdded(answer, role) : answer.parameters,
     classes,
     class_order: statedOrder(role, Object.keys(classes), classNames(answer)),
     verbatim,
+    enc_variables: !verbatim || hasBoth,
   };
 }
 

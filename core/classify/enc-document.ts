@@ -7,16 +7,18 @@ import { resolverLayer, withOnlyParameters } from './layering.ts';
 import type { Layer } from './resolve.ts';
 import { entryLine, mergedLines, type WrittenParameters, writtenParameters } from './written-parameters.ts';
 
-/** `wire` is Cobbler's shape; `final` is what Puppet gets; `finalMap` is that with class parameters. */
+/** `wire` is Cobbler's shape; `final` is what Puppet gets; `finalMap` is that with the class parameters that are kept back. */
 export type EncForm = 'wire' | 'final' | 'finalMap';
+
+/** `encapi-enc` knows a whole document by `enc_role` on its last line. Puppet ignores this key. */
+const WITHOUT_ENC_ROLE = 'not_added:\n  enc_role: null\n';
 
 function readerOf(form: EncForm): Reader {
   return form === 'wire' ? 'encapic' : 'ruby';
 }
 
-function classSection({ classes: all, verbatim, alwaysSent }: Classification, form: EncForm): string {
-  const classes: Classification['classes'] =
-    form === 'final' && !verbatim ? all.map(([name, params]) => [name, alwaysSent?.includes(name) ? params : {}]) : all;
+function classSection({ classes: all, verbatim, classesByDefault = all }: Classification, form: EncForm): string {
+  const classes = form === 'final' ? classesByDefault : all;
   const asList = form === 'final' && !hasClassParameters({ classes });
   // `encapi-enc` wants a line under `classes:`, and encapic would take such a line for a class.
   if (classes.length === 0) return form === 'wire' ? 'classes: {}\n' : `classes:\n  ${asList ? '[]' : '{}'}\n`;
@@ -28,11 +30,15 @@ function classSection({ classes: all, verbatim, alwaysSent }: Classification, fo
   return `classes:\n${lines.join('')}`;
 }
 
+function hasEncRole({ added, parameters }: Classification): boolean {
+  return 'enc_role' in added || 'enc_role' in parameters;
+}
+
 /** By name, except that those of a verbatim node follow in their own order, and that `enc_role` comes last. */
 function parameterLines(classification: Classification, form: EncForm, shared: WrittenParameters[]): string {
   const parameters = form === 'wire' ? classification.parameters : finalParameters(classification);
   const trailing = new Set(classification.verbatim);
-  if (form !== 'wire') {
+  if (form !== 'wire' && hasEncRole(classification)) {
     trailing.delete('enc_role');
     trailing.add('enc_role');
   }
@@ -43,7 +49,7 @@ function parameterLines(classification: Classification, form: EncForm, shared: W
 
 /**
  * One line per class and per parameter, with no `---`, comment, anchor or folding: encapic's line-based
- * parser reads nothing else. `encapi-enc` relies on `classes:` coming first and on `enc_role` coming last.
+ * parser reads nothing else. `encapi-enc` relies on `classes:` coming first.
  * `shared`, lowest first, add the parameters that the classification does not have, and are written for the same form.
  */
 export function encDocument(classification: Classification, form: EncForm, shared: WrittenParameters[] = []): string {
@@ -53,6 +59,7 @@ export function encDocument(classification: Classification, form: EncForm, share
     classSection(classification, form),
     namesEnvironment ? `${yamlPair('environment', classification.environment, readerOf(form))}\n` : '',
     parameters === '' ? 'parameters: {}\n' : `parameters:\n${parameters}`,
+    form === 'wire' || hasEncRole(classification) ? '' : WITHOUT_ENC_ROLE,
   ].join('');
 }
 

@@ -2,14 +2,15 @@ import { NO_ROLE } from '../codec/records.ts';
 import { Problems } from '../errors/problem.ts';
 import { reasonsFor } from '../match/reasons.ts';
 import { Subject } from '../match/subject.ts';
-import { exactYaml, flatten, INCLUDED } from '../model/field-changes.ts';
+import { asSent, unsentParameters } from '../model/class-parameters.ts';
+import { exactYaml, flatten, INCLUDED, UNSENT } from '../model/field-changes.ts';
+import { byPrecedence } from '../model/layers.ts';
 import { statusOf } from '../model/placement.ts';
 import type { Group, Node } from '../model/records.ts';
 import type { Explanation, Origin } from '../schemas/history.ts';
-import { warnOfUnsentParameters } from '../validate/records.ts';
-import { compareText, type Json } from '../values/json.ts';
+import { compareText, type Json, sortedEntries } from '../values/json.ts';
 import { type Params, plainOf, type Value } from '../values/value.ts';
-import { classesWithSharedParameters, resolveFinally } from './classification.ts';
+import { resolveFinally } from './classification.ts';
 import { type Layering, resolverLayer } from './layering.ts';
 import { type Layer, ownLayers, type Resolved } from './resolve.ts';
 import { TieFinder, tieText } from './ties.ts';
@@ -34,10 +35,18 @@ function prefixed(prefix: string, values: Map<string, Resolved>): Origin[] {
 
 /** Each value that a node gets as a flat field, with the layer that won and those that lost. */
 export function origins(node: Node, layers: Layer[]): Origin[] {
-  const { environment, params, classes } = resolveFinally(node, layers);
+  const { environment, params, classes } = resolveFinally(asSent(node), layers);
   const [own] = ownLayers(node);
-  const { role, class_order, verbatim } = node;
-  const ownFields = flatten({ class_order, verbatim, environment: own.values.environment === null ? null : undefined });
+  const { role, class_order, verbatim, send_class_params, enc_variables } = node;
+  const lacking = own.values.environment === null ? null : undefined;
+  const ownFields = flatten({ class_order, verbatim, send_class_params, enc_variables, environment: lacking });
+  const sharedOrders = layers.toSorted(byPrecedence).flatMap((layer) => {
+    const value = layer.values.class_order;
+    return value ? origin('class_order', { value, layer }) : [];
+  });
+  const unsent = Object.entries(unsentParameters(node)).flatMap(([name, its]) =>
+    sortedEntries(its).map(([key, value]) => origin(`${UNSENT}classes.${name}.${key}`, { value, layer: own })),
+  );
   const ofClasses = [...classes].flatMap(([name, { listed, params: its }]) => [
     origin(`classes.${name}`, listed, INCLUDED),
     ...prefixed(`classes.${name}`, its),
@@ -46,7 +55,9 @@ export function origins(node: Node, layers: Layer[]): Origin[] {
     ...(role === null ? [] : [origin('role', { value: role, layer: own })]),
     ...(environment.value === null ? [] : [origin('environment', environment)]),
     ...Object.entries(ownFields).map(([field, value]) => origin(field, { value, layer: own })),
+    ...sharedOrders.reverse(),
     ...[...prefixed('params', params), ...ofClasses].sort((a, b) => compareText(a.field, b.field)),
+    ...unsent,
   ];
 }
 
@@ -80,8 +91,6 @@ export function explanationOf(node: Node, layering: Layering, admitting: Group[]
   });
   const groups = layering.groups.matching(node).reverse();
   const problems = new Problems();
-  const sent = classesWithSharedParameters(layers);
-  warnOfUnsentParameters(node.classes, (name) => node.verbatim || sent.includes(name), ['classes'], problems);
   tieWarnings(node, layers, admitting, problems);
   return {
     certname: node.certname,

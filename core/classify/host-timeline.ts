@@ -6,6 +6,7 @@ import type { Explanation, Origin } from '../schemas/history.ts';
 import { sameValue } from '../values/compare.ts';
 import { compareText } from '../values/json.ts';
 import { classify } from './classification.ts';
+import { fromEarlierSchema } from './earlier-nodes.ts';
 import { encDocument } from './enc-document.ts';
 import { explanationOf } from './explain.ts';
 import { Layering } from './layering.ts';
@@ -14,7 +15,7 @@ import { Layering } from './layering.ts';
 
 /** What a changeset left of a record. It has no `record` if the changeset deleted it. */
 export type RecordVersion = { name: string } & (
-  | { kind: 'node'; record?: Node }
+  | { kind: 'node'; record?: Node; isOfEarlierSchema?: boolean }
   | { kind: 'role'; record?: Role }
   | { kind: 'group'; record?: Group }
 );
@@ -67,6 +68,7 @@ export class HostTimeline {
   private readonly roles = new Map<string, Role>();
   private readonly groups = new Map<string, Group>();
   private listed: Node | undefined;
+  private isOfEarlierSchema = false;
   private host: ClassifiedHost | undefined;
   private beforeDeletion: ClassifiedHost | undefined;
 
@@ -78,8 +80,10 @@ export class HostTimeline {
     const wasListed = this.listed;
     const isReached = versions.some((version) => this.mayReach(version));
     for (const version of versions) {
-      if (version.kind === 'node') this.listed = version.record;
-      else if (version.kind === 'role') store(this.roles, version.name, version.record);
+      if (version.kind === 'node') {
+        this.listed = version.record;
+        this.isOfEarlierSchema = version.isOfEarlierSchema === true;
+      } else if (version.kind === 'role') store(this.roles, version.name, version.record);
       else store(this.groups, version.name, version.record);
     }
     if (!isReached) return [];
@@ -106,11 +110,12 @@ export class HostTimeline {
   private classifyHost(): ClassifiedHost | undefined {
     const all = [...this.groups.values()];
     const admitting = this.listed ? [] : new Groups(all.filter(({ admit }) => admit)).admitting(this.certname);
-    const node = this.listed ?? (admitting[0] && admittedNode(admitting[0], this.certname));
-    if (!node) return undefined;
-    const subject = new Subject(node);
+    const stored = this.listed ?? (admitting[0] && admittedNode(admitting[0], this.certname));
+    if (!stored) return undefined;
+    const subject = new Subject(stored);
     const matching = all.filter((group) => holds(ruleOf(group), subject));
     const layering = new Layering(new Map(this.roles), matching);
+    const node = this.isOfEarlierSchema ? fromEarlierSchema(stored, (its) => layering.below(its)) : stored;
     return { node, layering, explanation: explanationOf(node, layering, admitting) };
   }
 }

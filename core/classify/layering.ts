@@ -7,11 +7,11 @@ import type { Layer } from './resolve.ts';
 
 // Finds the layers that lie under a node.
 
-export type RoleValues = Pick<Role, 'default_params' | 'classes'>;
+export type RoleValues = Pick<Role, 'default_params' | 'classes' | 'class_order'>;
 
 /** A record always gives the same object, so that layers can be compared by identity. */
 const LAYERS = new WeakMap<object, Layer>();
-const BARE_ROLE: RoleValues = { default_params: {}, classes: {} };
+const BARE_ROLE: RoleValues = { default_params: {}, classes: {}, class_order: null };
 
 function remembered(record: object, make: () => Layer): Layer {
   const layer = LAYERS.get(record) ?? make();
@@ -20,13 +20,13 @@ function remembered(record: object, make: () => Layer): Layer {
 }
 
 export function roleLayer(role = BARE_ROLE): Layer {
-  const { default_params: params, classes } = role;
-  return remembered(role, () => ({ name: 'role', priority: ROLE_PRIORITY, values: { params, classes } }));
+  const { default_params: params, classes, class_order } = role;
+  return remembered(role, () => ({ name: 'role', priority: ROLE_PRIORITY, values: { params, classes, class_order } }));
 }
 
 export function groupLayer(group: Group): Layer {
-  const { params, classes } = group;
-  return remembered(group, () => ({ ...rankOfGroup(group), values: { params, classes } }));
+  const { params, classes, class_order } = group;
+  return remembered(group, () => ({ ...rankOfGroup(group), values: { params, classes, class_order } }));
 }
 
 export function resolverLayer(params: Params | undefined): Layer {
@@ -35,7 +35,8 @@ export function resolverLayer(params: Params | undefined): Layer {
 
 /** A shared layer with its classes, and with only these of its parameters. */
 export function withOnlyParameters({ name, priority, group, values }: Layer, names: string[]): Layer {
-  return { name, priority, group, values: { classes: values.classes, params: pick(values.params ?? {}, names) } };
+  const { classes, class_order, params = {} } = values;
+  return { name, priority, group, values: { classes, class_order, params: pick(params, names) } };
 }
 
 /** The layers of a role and of groups, lowest first. */

@@ -1,5 +1,6 @@
+import { declarationOf } from '../model/declarations.ts';
 import { byPrecedence, type LayerRank } from '../model/layers.ts';
-import { declaredEnvironment, overrideOf } from '../model/placement.ts';
+import { overrideOf } from '../model/placement.ts';
 import type { Node, NodeValues } from '../model/records.ts';
 import type { Params, Value } from '../values/value.ts';
 
@@ -29,12 +30,20 @@ export interface Resolution {
 }
 
 /** The layer of the node itself, and that of its override. */
-export function ownLayers({ role, placement, params, classes, class_order, verbatim }: Node): [Layer, Layer] {
-  const environment = declaredEnvironment(placement);
+export function ownLayers(node: Node): [Layer, Layer] {
   return [
-    { name: 'node', values: { role, environment, params, classes, class_order, verbatim } },
-    { name: 'override', values: { environment: overrideOf(placement)?.environment } },
+    { name: 'node', values: declarationOf(node) },
+    { name: 'override', values: { environment: overrideOf(node.placement)?.environment } },
   ];
+}
+
+/** The orders that a node and its layers state, joined with the highest first. A group cannot place the role. */
+export function statedClassOrder({ role, class_order }: Node, layers: Layer[]): string[] | null {
+  const stating = layers.filter(({ values }) => values.class_order);
+  if (stating.length === 0) return class_order;
+  const orderOf = ({ name, values }: Layer): string[] =>
+    (values.class_order ?? []).filter((listed) => name === 'role' || listed !== role);
+  return [...(class_order ?? []), ...stating.sort(byPrecedence).reverse().flatMap(orderOf)];
 }
 
 function replace<Held>(replaced: Resolved<Held> | undefined, value: Held, layer: Layer): Resolved<Held> {

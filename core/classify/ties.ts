@@ -1,4 +1,5 @@
 import type { Path, Problem } from '../errors/problem.ts';
+import { asSent } from '../model/class-parameters.ts';
 import type { Node } from '../model/records.ts';
 import { counted, someOf } from '../text/display.ts';
 import { sameValue } from '../values/compare.ts';
@@ -15,7 +16,7 @@ export interface Tie {
   layers: [Layer, Layer];
 }
 
-type TiedNode = Pick<Node, 'certname' | 'role' | 'params' | 'classes'>;
+type TiedNode = Pick<Node, 'certname' | 'role' | 'params' | 'classes' | 'send_class_params'>;
 
 function keyedValues({ values: { params = {}, classes = {} } }: Layer): [string[], Value][] {
   const under = (start: string[], its: object): [string[], Value][] =>
@@ -61,7 +62,7 @@ export class TieFinder {
     const combination = combinationOf(node.role, layers);
     const ties = this.known.get(combination) ?? tiesAmong(layers);
     this.known.set(combination, ties);
-    return ties.filter(({ key }) => !setsItself(node, key));
+    return ties.filter(({ key }) => !setsItself(asSent(node), key));
   }
 }
 

@@ -8,7 +8,15 @@ import { encodeNode, encodeRole, encodeValues } from './records.ts';
 // A PUT keeps the fields that it leaves out and that the Go clients do not know. The stored `exact` goes on counting for
 // the parameters that they send back unchanged.
 
-export const KEPT_NODE_FIELDS = ['classes', 'class_order', 'verbatim', 'no_environment', 'exact'] as const;
+export const KEPT_NODE_FIELDS = [
+  'classes',
+  'class_order',
+  'verbatim',
+  'send_class_params',
+  'enc_variables',
+  'no_environment',
+  'exact',
+] as const;
 
 export function completeNodeBody(body: NodeBody, stored: Node | undefined): NodeBody {
   const kept = stored && encodeNode(declarationOf(stored));
@@ -18,7 +26,12 @@ export function completeNodeBody(body: NodeBody, stored: Node | undefined): Node
 
 export function completeRoleBody(body: RoleBody, stored: Role | undefined): RoleBody {
   const kept = stored && encodeRole(stored);
-  return { ...body, classes: body.classes ?? kept?.classes, exact: mergedExact(kept?.exact, body.exact) };
+  return {
+    ...body,
+    classes: body.classes ?? kept?.classes,
+    class_order: body.class_order ?? kept?.class_order,
+    exact: mergedExact(kept?.exact, body.exact),
+  };
 }
 
 /** The fields of a PUT that replace these parameters, so that no stored order or type outlives its value. */

@@ -1,9 +1,11 @@
 import type { Path, Problems } from '../errors/problem.ts';
+import { statedSharedOrder } from '../model/class-order.ts';
 import type { DeclaredGroup, DeclaredNode, DeclaredRole, DeclaredSet } from '../model/declarations.ts';
+import { isUnset } from '../model/field-changes.ts';
 import { declaredEnvironment, declaring, type Placement, statusOf, TESTING } from '../model/placement.ts';
 import { DEFAULT_PRIORITY, type NodeValues } from '../model/records.ts';
 import type { DesiredGroup, DesiredNode, DesiredRole, DesiredSet } from '../schemas/stacks.ts';
-import { isEmpty, isJsonObject, type JsonObject } from '../values/json.ts';
+import { isEmpty, isJsonObject, type Json, type JsonObject } from '../values/json.ts';
 import { type Params, plainOf, type Value } from '../values/value.ts';
 import { decodeValues, type EncodedValues, exactProblem, exactText, type Values } from './exact-text.ts';
 
@@ -30,13 +32,13 @@ interface Report {
 
 type Flags = Pick<DesiredNode, 'verbatim' | 'no_environment'>;
 
-const OUTDATED_EXACT = 'differs from its text in `exact`, so the order and types that are stated there do not count';
+const OUTDATED_EXACT = 'differs from its text in `exact`; make the same change there, or remove it there';
 
 function valuesOf(record: EncodedValues, report: Report | undefined): Values {
   if (!report || !record.exact) return decodeValues(record);
   const { problems, path } = report;
   problems.error([...path, 'exact'], exactProblem(record.exact));
-  return decodeValues(record, (place) => problems.warn('changed_value', [...path, ...place], OUTDATED_EXACT));
+  return decodeValues(record, (place) => problems.error([...path, ...place], OUTDATED_EXACT));
 }
 
 function decodeEnvironment(status: string, { verbatim, no_environment }: Flags): string | null {
@@ -61,6 +63,8 @@ export function decodeNode(
     classes,
     class_order: given.class_order ?? null,
     verbatim: given.verbatim === true,
+    send_class_params: given.send_class_params ?? true,
+    enc_variables: given.enc_variables ?? true,
     take_from: given.take_from ?? undefined,
   };
 }
@@ -69,7 +73,15 @@ export function decodeNode(
 export function decodeRole(given: Given<DesiredRole>, report?: Report): DeclaredRole {
   const { default_params, classes } = valuesOf(given, report);
   const { name, description, take_from } = given;
-  return { name, description: description ?? '', default_params, classes, ...(take_from && { take_from }) };
+  const class_order = statedSharedOrder(name, Object.keys(classes), given.class_order ?? null);
+  return {
+    name,
+    description: description ?? '',
+    default_params,
+    classes,
+    class_order,
+    ...(take_from && { take_from }),
+  };
 }
 
 export function decodeGroup(given: Given<DesiredGroup>, report?: Report): DeclaredGroup {
@@ -83,6 +95,7 @@ export function decodeGroup(given: Given<DesiredGroup>, report?: Report): Declar
     admit: admit ? Object.fromEntries(Object.entries(admit).filter(([, value]) => typeof value === 'string')) : null,
     params,
     classes,
+    class_order: statedSharedOrder(null, Object.keys(classes), given.class_order ?? null),
     take_from: take_from ?? undefined,
   };
 }
@@ -124,14 +137,24 @@ export function encodeValues<Fields extends Partial<Values>>(
   return { ...((exact === null ? values : plainFields()) as Plain<Fields>), exact };
 }
 
-/** The columns of a node besides its names, in the order in which snapshots hold them. */
+/** The columns of a node besides its names, as JSON. */
 export type NodeColumns = Plain<Pick<NodeValues, 'params' | 'classes'>> &
-  Pick<NodeValues, 'class_order' | 'verbatim'> & { no_environment: boolean; exact: string | null };
+  Omit<NodeValues, 'params' | 'classes'> & { no_environment: boolean; exact: string | null };
 
+/** Snapshots hold the columns in this order, so a new one goes last. */
 export function encodeNodeColumns(node: NodeValues & Pick<DeclaredNode, 'environment'>): NodeColumns {
-  const { class_order, verbatim, environment } = node;
+  const { class_order, verbatim, environment, send_class_params, enc_variables } = node;
   const { params, classes, exact } = encodeValues({ params: node.params, classes: node.classes }, verbatim);
-  return { params, classes, class_order, verbatim, no_environment: environment === null, exact };
+  return {
+    params,
+    classes,
+    class_order,
+    verbatim,
+    no_environment: environment === null,
+    exact,
+    send_class_params,
+    enc_variables,
+  };
 }
 
 /** A record of the API in which each field that has its default is left out, and none is null. */
@@ -139,10 +162,11 @@ type Sparse<Desired> = {
   [Field in keyof Desired]: Field extends 'classes' ? Record<string, JsonObject> : NonNullable<Desired[Field]>;
 };
 
-/** Leaves out each of these fields that is null, false, empty text or an empty map. */
+/** Leaves out each of these fields that is unset or an empty map. */
 function unlessUnset(fields: object): object {
-  const isSet = (value: unknown): boolean => (isJsonObject(value) ? !isEmpty(value) : Boolean(value));
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => isSet(value)));
+  const isSet = ([field, value]: [string, Json]): boolean =>
+    isJsonObject(value) ? !isEmpty(value) : !isUnset(field, value);
+  return Object.fromEntries(Object.entries(fields).filter(isSet));
 }
 
 export function encodeNode(node: DeclaredNode): Sparse<DesiredNode> {
@@ -151,14 +175,17 @@ export function encodeNode(node: DeclaredNode): Sparse<DesiredNode> {
 }
 
 export function encodeRole(role: Partial<DeclaredRole> & { name: string }): Sparse<DesiredRole> {
-  const { name, description, default_params = {}, classes = {}, take_from } = role;
-  return { name, ...unlessUnset({ description, ...encodeValues({ default_params, classes }), take_from }) };
+  const { name, description, default_params = {}, classes = {}, class_order, take_from } = role;
+  return {
+    name,
+    ...unlessUnset({ description, ...encodeValues({ default_params, classes }), class_order, take_from }),
+  };
 }
 
 export function encodeGroup(group: DeclaredGroup): Sparse<DesiredGroup> & { admit?: DeclaredGroup['admit'] & object } {
-  const { name, description, match, params, classes, take_from } = group;
+  const { name, description, match, params, classes, class_order, take_from } = group;
   const priority = group.priority === DEFAULT_PRIORITY ? undefined : group.priority;
-  const values = unlessUnset({ ...encodeValues({ params, classes }), take_from });
+  const values = unlessUnset({ ...encodeValues({ params, classes }), class_order, take_from });
   return { name, description: description || undefined, match, priority, admit: group.admit ?? undefined, ...values };
 }
 

@@ -1,16 +1,17 @@
 import type { Path, Problem } from '../errors/problem.ts';
-import { holdsUserValues } from '../model/field-changes.ts';
+import { statedOrder } from '../model/class-order.ts';
+import { holdsUserValues, isUnset } from '../model/field-changes.ts';
 import { TESTING } from '../model/placement.ts';
 import type { Classes, Section } from '../model/records.ts';
 import { untagged } from '../model/tagged.ts';
 import { isEmpty, type JsonObject, own } from '../values/json.ts';
 import type { Hash, Params, Value } from '../values/value.ts';
-import { asHash, inOwnOrder, isPlain, namedEntries, plainOf } from '../values/value.ts';
+import { asHash, inOwnOrder, isPlain, namedEntries, OrderedHash, plainOf } from '../values/value.ts';
 import { exactText } from './exact-text.ts';
 import { NO_ROLE } from './records.ts';
 
-// Records as people write them, in an inventory or in constructs. Values there are more than JSON, `classes` may be a
-// list that states their order, and null means that a node has no role or no environment.
+// Records as people write them, in an inventory or in constructs. Values there are more than JSON, `classes` is a
+// map or a list in their order, and null means that a node has no role or no environment.
 
 /** The entries of `classes` as a list: each item is a name, or a map from one name to its parameters. */
 function listedClasses(items: Value[]): [string, Value][] | undefined {
@@ -20,11 +21,14 @@ function listedClasses(items: Value[]): [string, Value][] | undefined {
   return entries.every(({ length }) => length === 1) ? entries.flat() : undefined;
 }
 
-/** Only a node can state the order of its classes. */
-function withClassMap(fields: Params, section: Section): Params {
+/** Moves the order of the classes to `class_order`. Only a list can give the class `role` another place than the first. */
+function withClassMap(fields: Params, role: Value | undefined): Params {
+  if (fields.classes instanceof OrderedHash) {
+    const names = namedEntries(fields.classes).flatMap(([name]) => (name === role ? [] : name));
+    return { ...fields, class_order: fields.class_order ?? statedOrder(null, names, names) };
+  }
   const listed = Array.isArray(fields.classes) ? listedClasses(fields.classes) : undefined;
   if (!listed) return fields;
-  if (section !== 'nodes') return { ...fields, classes: Object.fromEntries(listed) };
   const further = listed.filter(([name, params]) => name !== fields.role || name === '' || params !== null);
   return { ...fields, classes: Object.fromEntries(further), class_order: listed.map(([name]) => name) };
 }
@@ -36,10 +40,11 @@ export function emptyRoleProblem({ role }: { role?: unknown }, path: Path): Prob
 
 /**
  * A written record with the API's fields, ready for the check of its shape and then for decoding. What is malformed stays
- * so, and a record that has those fields already stays as it is.
+ * so, and a record that has those fields already stays as it is. `name` is for a record that stands under its name.
  */
-export function fromWritten(written: Hash, section: Section = 'nodes'): Params {
-  const fields = withClassMap(Object.fromEntries(namedEntries(written)), section);
+export function fromWritten(written: Hash, section: Section = 'nodes', name?: string): Params {
+  const given = Object.fromEntries(namedEntries(written));
+  const fields = withClassMap(given, section === 'roles' ? (name ?? given.name) : given.role);
   if (fields.role === null) fields.role = NO_ROLE;
   if (fields.verbatim === true && (fields.environment ?? null) === null) {
     Object.assign(fields, { environment: TESTING, no_environment: true });
@@ -66,8 +71,7 @@ interface Decoded {
 
 function isWorthWriting([field, value]: [string, unknown]): boolean {
   if (holdsUserValues(field)) return !isEmpty(value ?? {});
-  if (field === 'description') return Boolean(value);
-  return field === 'role' || (field !== 'no_environment' && value !== null && value !== false);
+  return field === 'role' || (field !== 'no_environment' && !isUnset(field, value));
 }
 
 /** A decoded record as it is written. Where `survives` says that the file cannot hold a value, `exact` repeats it. */

@@ -20,3 +20,16 @@ export function statedOrder(role: string | null, further: string[], stated: stri
   const order = orderedClasses(role, further, stated);
   return sameValue(order, orderedClasses(role, further)) ? null : order;
 }
+
+/** The same for a role, whose name is `role`, or for a group. It has only the classes that they list. */
+export function statedSharedOrder(role: string | null, listed: string[], stated: string[] | null): string[] | null {
+  const present = new Set(listed);
+  const order = statedOrder(role, listed, stated?.filter((name) => present.has(name)) ?? null);
+  return order?.filter((name) => present.has(name)) ?? null;
+}
+
+/** Whether the classes that are in both lists have another order in the second. */
+export function isReordered(before: string[], after: string[]): boolean {
+  const common = (names: string[], others: Set<string>): string[] => names.filter((name) => others.has(name));
+  return !sameValue(common(before, new Set(after)), common(after, new Set(before)));
+}

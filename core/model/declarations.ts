@@ -1,5 +1,6 @@
 import { isEmpty } from '../values/json.ts';
 import { statedOrder } from './class-order.ts';
+import { sendingAllBut, unsentClasses } from './class-parameters.ts';
 import { assignedTo, declaredEnvironment, type Placement } from './placement.ts';
 import type { Environment, Group, Node, NodeValues, Role } from './records.ts';
 
@@ -22,11 +23,18 @@ export interface DeclaredSet {
 }
 
 /** The values of a node that sets none. */
-export const NO_VALUES: NodeValues = { params: {}, classes: {}, class_order: null, verbatim: false };
+export const NO_VALUES: NodeValues = {
+  params: {},
+  classes: {},
+  class_order: null,
+  verbatim: false,
+  send_class_params: true,
+  enc_variables: true,
+};
 
 /** A role or environment that is listed by its name alone. */
 export function onlyNamed(name: string): DeclaredRole {
-  return { name, description: '', default_params: {}, classes: {} };
+  return { name, description: '', default_params: {}, classes: {}, class_order: null };
 }
 
 /** Whether a listed role or environment is defined, not merely named. */
@@ -34,14 +42,16 @@ export function defines({ description, default_params = {}, classes = {} }: Part
   return Boolean(description) || !isEmpty(default_params) || !isEmpty(classes);
 }
 
-/** The record that a declaration stands for. It keeps an order of classes only if that has an effect. */
+/** The record that a declaration stands for. It keeps `class_order` and `send_class_params` only where they have an effect. */
 export function toNode(
-  { certname, role, environment, params, classes, class_order, verbatim }: DeclaredNode,
+  declared: DeclaredNode,
   stack: string | null = null,
-  placement: Placement = assignedTo(environment),
+  placement: Placement = assignedTo(declared.environment),
 ): Node {
-  const order = statedOrder(role, Object.keys(classes), class_order);
-  return { certname, role, params, classes, class_order: order, verbatim, stack, placement };
+  const { certname, role, params, classes, verbatim, enc_variables } = declared;
+  const class_order = statedOrder(role, Object.keys(classes), declared.class_order);
+  const send_class_params = sendingAllBut(classes, unsentClasses(declared));
+  return { certname, role, params, classes, class_order, verbatim, send_class_params, enc_variables, stack, placement };
 }
 
 export function toGroup({ take_from: _, ...fields }: DeclaredGroup, stack: string | null = null): Group {
@@ -50,6 +60,7 @@ export function toGroup({ take_from: _, ...fields }: DeclaredGroup, stack: strin
 
 /** The declaration that leaves this node as it is. */
 export function declarationOf(node: Node): DeclaredNode {
-  const { certname, role, placement, params, classes, class_order, verbatim } = node;
-  return { certname, role, environment: declaredEnvironment(placement), params, classes, class_order, verbatim };
+  const { certname, role, placement, params, classes, class_order, verbatim, send_class_params, enc_variables } = node;
+  const environment = declaredEnvironment(placement);
+  return { certname, role, environment, params, classes, class_order, verbatim, send_class_params, enc_variables };
 }

@@ -10,6 +10,9 @@ import type { Node } from './records.ts';
 /** The value of the field `classes.<name>`, which stands for the class itself. */
 export const INCLUDED = 'included';
 
+/** Stands before the field of a class parameter that `send_class_params` keeps back. */
+export const UNSENT = 'unsent ';
+
 export interface FieldChange {
   field: string;
   before?: Json;
@@ -49,7 +52,7 @@ const SPLITTERS: Record<string, (field: string, value: Value) => Fields> = {
 
 /** The name of the parameter or class parameter that a field of a plan stands for, if any. */
 export function parameterOfField(field: string): string | undefined {
-  return field.match(/^(?:own )?(?:params|default_params|classes\.[^.]+)\.(.+)$/s)?.[1];
+  return field.match(/^(?:own |unsent )?(?:params|default_params|classes\.[^.]+)\.(.+)$/s)?.[1];
 }
 
 export function holdsUserValues(field: string): boolean {
@@ -67,8 +70,15 @@ const LEADING_FIELDS = [
   'priority',
   'admit',
   'verbatim',
+  'send_class_params',
+  'enc_variables',
 ];
-const UNSET: (Value | undefined)[] = [undefined, null, '', false];
+const TRUE_BY_DEFAULT = ['send_class_params', 'enc_variables'];
+
+/** Whether a field is missing, empty or has its default. Records are shown and sent without such fields. */
+export function isUnset(field: string, value: unknown): boolean {
+  return value === undefined || value === null || value === '' || value === TRUE_BY_DEFAULT.includes(field);
+}
 
 function rank(field: string): number {
   return LEADING_FIELDS.includes(field) ? LEADING_FIELDS.indexOf(field) : LEADING_FIELDS.length;
@@ -78,7 +88,7 @@ function rank(field: string): number {
 export function flatten(record: AnyRecord): Params {
   const lacksEnvironment = record?.environment === null || record?.returns_to === null;
   const entries = Object.entries(lacksEnvironment ? { ...record, no_environment: true } : (record ?? {})).filter(
-    ([field, value]) => field !== 'name' && field !== 'certname' && !UNSET.includes(value),
+    ([field, value]) => field !== 'name' && field !== 'certname' && !isUnset(field, value),
   );
   return Object.fromEntries(
     entries

@@ -16,12 +16,18 @@ export type Environment = {
 /** Class name to class parameters. */
 export type Classes = Record<string, Params>;
 
-export type Role = Environment & { default_params: Params; classes: Classes };
+export type ClassesInOrder = {
+  classes: Classes;
+  /** Null for the usual order: the role, and then the others by name. */
+  class_order: string[] | null;
+};
+
+export type Role = Environment & { default_params: Params } & ClassesInOrder;
 
 export const DEFAULT_PRIORITY = 10;
 
 /** Values for every node that `match` holds for. */
-export type Group = {
+export type Group = ClassesInOrder & {
   name: string;
   description: string;
   match: JsonObject;
@@ -29,19 +35,19 @@ export type Group = {
   /** What a host that matches and is not listed counts as. Null if the group gives such hosts no answer. */
   admit: { role?: string; environment?: string } | null;
   params: Params;
-  classes: Classes;
   /** The stack that owns it. */
   stack: string | null;
 };
 
 /** What a node declares besides its certname, role and environment. */
-export type NodeValues = {
+export type NodeValues = ClassesInOrder & {
   params: Params;
-  classes: Classes;
-  /** Null for the usual order: the role, and then the others by name. */
-  class_order: string[] | null;
-  /** Whether it is sent as written: with its class parameters, the order of its parameters, and `testing` too. */
+  /** Whether its parameters keep their order, and Puppet is told its environment even if that is `testing`. */
   verbatim: boolean;
+  /** Whether its own class parameters are sent by default. A list names the only classes whose parameters are. */
+  send_class_params: boolean | string[];
+  /** Whether encapi adds `enc_role` and `enc_env`. */
+  enc_variables: boolean;
 };
 
 export type Node = NodeValues & {

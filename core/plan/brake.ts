@@ -1,8 +1,10 @@
 import { EncapiError } from '../errors/encapi-error.ts';
+import { isReordered, orderedClasses } from '../model/class-order.ts';
+import { unsentClasses } from '../model/class-parameters.ts';
 import { afterExpiry, imposedEnvironment } from '../model/placement.ts';
 import { byName, DEFAULT_STACK, type Group, type Node, type Role } from '../model/records.ts';
 import { counted, quote, someOf } from '../text/display.ts';
-import { isEmpty } from '../values/json.ts';
+import { isEmpty, own } from '../values/json.ts';
 import { deletedNames, nameOfStep, type Step, type Steps } from './steps.ts';
 
 // The brake refuses a change of many nodes unless it is released.
@@ -21,6 +23,22 @@ function isMoved({ before, after }: Step<Node>): boolean {
   return before.role !== after.role || was !== is;
 }
 
+/** Whether Puppet is sent the same declarations in another way: other class parameters, variables or order of classes. */
+export function isSentOtherwise({ before, after }: Step<Node>): boolean {
+  if (!before || !after) return false;
+  const sendsMore = (now: Node, other: Node): boolean =>
+    unsentClasses(other).some((name) => !isEmpty(own(now.classes, name) ?? {}) && !unsentClasses(now).includes(name));
+  const served = ({ role, classes, class_order }: Node): string[] =>
+    orderedClasses(role, Object.keys(classes), class_order);
+  const mayBeReordered = Boolean(before.class_order ?? after.class_order);
+  return (
+    before.enc_variables !== after.enc_variables ||
+    sendsMore(before, after) ||
+    sendsMore(after, before) ||
+    (mayBeReordered && isReordered(served(before), served(after)))
+  );
+}
+
 /** Why `steps` need an explicit go-ahead in `where`, which has `size` nodes before them. */
 export function brakeReason(where: string, size: number, steps: Step<Node>[]): string | undefined {
   const deleted = steps.filter(({ after }) => !after).length;
@@ -28,13 +46,15 @@ export function brakeReason(where: string, size: number, steps: Step<Node>[]): s
   if (deleted > 0 && deleted === size && deleted === steps.length) {
     return `this would empty ${where} by deleting ${counted(deleted, 'node')}`;
   }
-  const affected = deleted + moved;
+  const resent = steps.filter((step) => !isMoved(step) && isSentOtherwise(step)).length;
+  const affected = deleted + moved + resent;
   if (!isMany(affected, size)) return undefined;
   const share = Math.round((affected / size) * 100);
-  return (
-    `this would delete ${counted(deleted, 'node')} and change the role or environment of ${moved}: ` +
-    `${affected} of the ${size} nodes (${share}%) in ${where}`
-  );
+  const changes = [
+    deleted + moved > 0 && `delete ${counted(deleted, 'node')} and change the role or environment of ${moved}`,
+    resent > 0 && `change send_class_params, enc_variables or the order of classes of ${counted(resent, 'node')}`,
+  ];
+  return `this would ${changes.filter(Boolean).join(', and ')}: ${affected} of the ${size} nodes (${share}%) in ${where}`;
 }
 
 /**
@@ -46,7 +66,9 @@ export function classBrakeReason(
   steps: Step<Node>[],
   sizes: Map<string | null, number>,
 ): string | undefined {
-  const others = steps.flatMap((step) => (step.before && (!step.after || isMoved(step)) ? step.before : []));
+  const others = steps.flatMap((step) =>
+    step.before && (!step.after || isMoved(step) || isSentOtherwise(step)) ? step.before : [],
+  );
   const affected = [...byName([...others, ...reclassed]).values()];
   const reason = (where: string, size: number, isThere: (node: Node) => boolean): string | undefined => {
     const count = affected.filter(isThere).length;

@@ -9,6 +9,7 @@ import type { Change, Plan } from '../schemas/stacks.ts';
 import { counted } from '../text/display.ts';
 import { sameValue } from '../values/compare.ts';
 import type { Value } from '../values/value.ts';
+import { isSentOtherwise } from './brake.ts';
 import type { Effects } from './effects.ts';
 import type { Reconciliation } from './reconcile.ts';
 import { actionOf, nameOfStep, type Step } from './steps.ts';
@@ -109,7 +110,7 @@ export function* eachChange(input: PlanInput, briefCreates = false): Generator<C
   };
 
   const risks = steps.node.map((step) =>
-    isDangerous(step) || effects.changesClasses(step) ? 'dangerous' : nodeAction(step),
+    isDangerous(step) || isSentOtherwise(step) || effects.changesClasses(step) ? 'dangerous' : nodeAction(step),
   );
   function* nodeChanges(...wanted: typeof risks): Generator<Change> {
     for (const risk of wanted) {

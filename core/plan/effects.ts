@@ -1,14 +1,15 @@
-import { classesWithSharedParameters } from '../classify/classification.ts';
 import { Layering, withOnlyParameters } from '../classify/layering.ts';
-import { type Layer, resolve, valuesOf } from '../classify/resolve.ts';
+import { type Layer, resolve, statedClassOrder, valuesOf } from '../classify/resolve.ts';
 import { combinationOf, identityOf, type Tie, TieFinder, TieReport } from '../classify/ties.ts';
 import type { Problem } from '../errors/problem.ts';
 import { Groups } from '../match/groups.ts';
-import { type AnyRecord, changedFields, type FieldChange } from '../model/field-changes.ts';
+import { isReordered, orderedClasses } from '../model/class-order.ts';
+import { asSent, unsentParameters } from '../model/class-parameters.ts';
+import { type AnyRecord, changedFields, type FieldChange, parameterOfField, UNSENT } from '../model/field-changes.ts';
 import { declaredEnvironment } from '../model/placement.ts';
 import { byName, KIND_NAMES, KINDS, type Node, type Records, type Role } from '../model/records.ts';
 import { sameValue } from '../values/compare.ts';
-import { isEmpty, own } from '../values/json.ts';
+import { isEmpty, pick } from '../values/json.ts';
 import type { Value } from '../values/value.ts';
 import { nameOfStep, type Step, type Steps } from './steps.ts';
 
@@ -65,16 +66,26 @@ function layerChangeBetween(before: Layer[], after: Layer[]): LayerChange {
 function effective(node: Node | undefined, layers: Layer[], names: string[]): AnyRecord {
   if (!node) return undefined;
   const picked = layers.map((layer) => withOnlyParameters(layer, names));
-  const { role, placement, class_order, verbatim } = node;
-  const sent = classesWithSharedParameters(layers).filter((name) => !isEmpty(own(node.classes, name) ?? {}));
+  const { role, placement, verbatim, send_class_params, enc_variables } = node;
   return {
     role,
     [placement.kind === 'override' ? 'returns_to' : 'environment']: declaredEnvironment(placement),
-    ...valuesOf(resolve(node, picked)),
-    class_order,
+    ...valuesOf(resolve(asSent(node), picked)),
+    class_order: statedClassOrder(node, layers),
     verbatim,
-    own_parameters_sent_for: sent.length > 0 && !verbatim ? sent.sort() : undefined,
+    send_class_params,
+    enc_variables,
   };
+}
+
+/** The changes to class parameters that are kept back. Those that only start or stop being sent are not among them. */
+function unsentChanges({ before, after }: Step<Node>): FieldChange[] {
+  const names = [before, after].flatMap((node) => (node ? Object.keys(unsentParameters(node)) : []));
+  if (names.length === 0) return [];
+  const [was, is] = [before, after].map((node) => ({ classes: pick(node?.classes ?? {}, names) }));
+  return changedFields(was, is)
+    .filter(({ field }) => parameterOfField(field) !== undefined)
+    .map((change) => ({ ...change, field: UNSENT + change.field }));
 }
 
 function classesFrom(layers: Layer[]): Set<string> {
@@ -119,7 +130,10 @@ export class Effects {
   fields(step: Step<Node>): FieldChange[] {
     const { before, after, params } = this.layerChangeOf(step);
     const names = [...params, ...Object.keys(step.before?.params ?? {}), ...Object.keys(step.after?.params ?? {})];
-    return changedFields(effective(step.before, before, names), effective(step.after, after, names));
+    return [
+      ...changedFields(effective(step.before, before, names), effective(step.after, after, names)),
+      ...unsentChanges(step),
+    ];
   }
 
   /** The groups that a node which stays joins and leaves, such as "joins group sydney". */
@@ -136,7 +150,7 @@ export class Effects {
     return [movesBetween(was, groupsOf(after)), named('through', changing)].filter(Boolean).join('; ') || undefined;
   }
 
-  /** Whether a node that stays gains or loses a class because its role or a group starts or stops giving it. */
+  /** Whether a node that stays gains or loses a class, or gets its classes in another order, through its role or a group. */
   changesClasses(step: Step<Node>): boolean {
     const { before, after } = step;
     const change = before && after && this.layerChangeOf(step);
@@ -145,9 +159,15 @@ export class Effects {
     const is = classesFrom(change.after);
     const has = (node: Node, given: Set<string>, name: string): boolean =>
       given.has(name) || Object.hasOwn(node.classes, name) || name === node.role;
-    return [...was, ...is].some(
-      (name) => was.has(name) !== is.has(name) && has(before, was, name) !== has(after, is, name),
-    );
+    const comesOrGoes = (name: string): boolean =>
+      was.has(name) !== is.has(name) && has(before, was, name) !== has(after, is, name);
+    const served = (layers: Layer[], given: Set<string>): string[] =>
+      orderedClasses(
+        after.role,
+        [...new Set([...given, ...Object.keys(after.classes)])],
+        statedClassOrder(after, layers),
+      );
+    return [...was, ...is].some(comesOrGoes) || isReordered(served(change.before, was), served(change.after, is));
   }
 
   /** The written and reached nodes for which `changesClasses` holds, as they were. */

@@ -34,12 +34,9 @@ function writtenFields(record: Records[Kind]): Params {
     ...fields,
     ...Object.fromEntries(namedEntries(toWritten(fields))),
   });
-  if (!('placement' in record)) {
-    const { stack: _, ...fields } = record;
-    return withWritten(fields);
-  }
-  const { class_order, ...fields } = declarationOf(record);
-  return { ...withWritten(fields), class_order };
+  const declared: Params = 'placement' in record ? declarationOf(record) : record;
+  const { stack: _, class_order, ...fields } = declared;
+  return { ...withWritten(fields), ...(class_order !== undefined && { class_order }) };
 }
 
 /** `depth` is the number of maps between here and a parameter, which is late as a whole if any part of it is. */
@@ -51,7 +48,7 @@ function filled(value: Value, stored: Value | undefined, depth: number): Value |
   return hashOf(entriesOf(value).map(([key, item]) => [key, filled(item, items.get(String(key)), depth - 1) ?? null]));
 }
 
-function filledRecord(kind: Kind, given: Params, stored: Params = {}): Hash {
+function filledRecord(given: Params, stored: Params = {}): Hash {
   const depths: Record<string, number> = {
     params: 1,
     default_params: 1,
@@ -65,7 +62,7 @@ function filledRecord(kind: Kind, given: Params, stored: Params = {}): Hash {
     filled(value, stored[field], depths[field] ?? -1) ?? null,
   ]);
   // Late classes may be a list, which states their order.
-  const mayStateOrder = kind === 'node' && given.classes === LATE;
+  const mayStateOrder = given.classes === LATE;
   return { ...(mayStateOrder && { class_order: stored.class_order ?? null }), ...Object.fromEntries(fields) };
 }
 
@@ -94,7 +91,7 @@ export function fillOutline(stack: string, given: Sections, stored: StoredRecord
           before && !(isLent && [record.default_params, record.classes].includes(LATE))
             ? writtenFields(before)
             : undefined;
-        known.push(filledRecord(kind, record, base));
+        known.push(filledRecord(record, base));
         outline.guesses.push(...late.filter((field) => record[field] === LATE).map((field) => [section, name, field]));
       }
     }

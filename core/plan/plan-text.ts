@@ -62,7 +62,16 @@ const LISTED_NAMES = 20;
 export function isDangerousField({ field, before, after }: FieldChange): boolean {
   if (field.startsWith('classes.'))
     return (before ?? after) === INCLUDED && (before === undefined || after === undefined);
-  return ['role', 'environment', 'returns_to', 'no_environment', 'verbatim', 'class_order'].includes(field);
+  return [
+    'role',
+    'environment',
+    'returns_to',
+    'no_environment',
+    'verbatim',
+    'class_order',
+    'send_class_params',
+    'enc_variables',
+  ].includes(field);
 }
 
 export function nameRows(names: string[]): string[] {

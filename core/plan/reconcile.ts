@@ -44,8 +44,8 @@ export function toDefinition<K extends DefinitionKind>(
   listed: DeclaredEnvironment,
   stack: string | null,
 ): Records[K] {
-  const { name, description, default_params, classes } = listed as DeclaredRole;
-  return { name, description, stack, ...(kind === 'role' && { default_params, classes }) } as Records[K];
+  const { name, description, default_params, classes, class_order } = listed as DeclaredRole;
+  return { name, description, stack, ...(kind === 'role' && { default_params, classes, class_order }) } as Records[K];
 }
 
 /**
@@ -145,7 +145,7 @@ export function reconcile(
 
 /** Roles whose defaults or classes change, and so change what their nodes get. */
 export function rolesWithNewValues(steps: Steps): string[] {
-  const valuesOf = ({ default_params, classes }: Role): Value => [default_params, classes];
+  const valuesOf = ({ default_params, classes, class_order }: Role): Value => [default_params, classes, class_order];
   return steps.role.flatMap(({ before, after }) =>
     before && after && !sameValue(valuesOf(before), valuesOf(after)) ? [after.name] : [],
   );

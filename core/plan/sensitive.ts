@@ -15,7 +15,7 @@ export const NAME_FIELDS = ['certname', 'name', 'role', 'environment'];
 /** A role's default reaches a node as a parameter, and the index of a class in a list says nothing of its name. */
 function normalized(field: string): string {
   return field
-    .replace(/^own /, '')
+    .replace(/^(?:own|unsent) /, '')
     .replace(/^default_params/, 'params')
     .replace(/^classes\.\d+$/, 'classes');
 }

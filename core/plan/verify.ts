@@ -12,7 +12,15 @@ import type { Params } from '../values/value.ts';
 /** What a node is served, in the parts that a message names. */
 function partsOf(node: Node, layering: Layering): Params {
   const classification = classify(node, layering.below(node));
-  const { classes, environment, imposesEnvironment, parameters, added, verbatim } = classification;
+  const {
+    classes,
+    classesByDefault = null,
+    environment,
+    imposesEnvironment,
+    parameters,
+    added,
+    verbatim,
+  } = classification;
   return {
     // Only a verbatim node's own class parameters have an order.
     classes: classes.map(([name, params]) => [
@@ -22,7 +30,8 @@ function partsOf(node: Node, layering: Layering): Params {
     ]),
     environment: [environment, imposesEnvironment],
     parameters: [parameters, verbatim ?? null],
-    role: added.enc_role,
+    'sent class parameters': classesByDefault,
+    role: added.enc_role ?? null,
   };
 }
 

@@ -2,7 +2,7 @@ import { Type } from 'typebox';
 import { DEFAULT_PRIORITY } from '../model/records.ts';
 import type { JsonObject } from '../values/json.ts';
 import { MapOf, Parameters, Strict, Text, Unset } from './parts.ts';
-import { Exact, SharedClasses, valuesInReplies } from './records.ts';
+import { ClassOrder, Exact, SharedClasses, valuesInReplies } from './records.ts';
 
 function Condition(what: string): object {
   return {
@@ -46,6 +46,7 @@ export const groupFields = {
   ),
   params: Unset(Parameters('Top-scope variables of every node that matches')),
   classes: Unset(SharedClasses),
+  class_order: Unset(ClassOrder),
   exact: Unset(Exact),
 };
 
@@ -57,6 +58,7 @@ export const GroupView = Type.Object({
   admit: Type.Optional(Strict({ role: Type.Optional(Type.String()), environment: Type.Optional(Type.String()) })),
   params: valuesInReplies.params,
   classes: valuesInReplies.classes,
+  class_order: valuesInReplies.class_order,
   exact: valuesInReplies.exact,
   stack: Type.Optional(Text('The stack that owns the group')),
 });

@@ -1,6 +1,7 @@
 import { Type } from 'typebox';
 import type { Section } from '../model/records.ts';
 import { MapOf, Nullable, Strict, Text, Unset } from './parts.ts';
+import { EncVariables } from './records.ts';
 import { declaredEnvironmentFields, declaredGroupFields, declaredNodeFields, declaredRoleFields } from './stacks.ts';
 
 /** A list of names, or a map from name to definition. */
@@ -21,20 +22,21 @@ const ListedClass = {
   description: undefined,
 };
 
-function WrittenClasses(description: string): Type.TOptional<Type.TUnsafe<unknown>> {
-  return Type.Optional(Type.Unsafe({ ...classes, type: ['object', 'array', 'null'], items: ListedClass, description }));
-}
-
-const SharedClasses = WrittenClasses('Further classes: a map to their parameters, or a list of names and such maps');
+const WrittenClasses = Type.Optional(
+  Type.Unsafe<unknown>({
+    ...classes,
+    type: ['object', 'array', 'null'],
+    items: ListedClass,
+    description: 'Further classes in their order: a map to their parameters, or a list of names and such maps',
+  }),
+);
 
 /** As it is written. The check of a file sees it after `fromWritten`. */
 const InventoryNode = Strict({
   ...declaredNodeFields,
   role: Unset(Text('The main class of the node, or null for none')),
   environment: Unset(Text('A Puppet environment. Only a verbatim node may have none')),
-  classes: WrittenClasses(
-    'Further classes: a map to their parameters, or a list of names and such maps that states their order',
-  ),
+  classes: WrittenClasses,
 });
 
 /** Starts a top-level key that is passed over, and so can hold YAML anchors. */
@@ -43,17 +45,30 @@ export const EXTENSION = 'x-';
 const sections = {
   $schema: Unset(Text('For editors')),
   stack: Unset(Text('The stack, unless --stack names it')),
+  enc_variables: Unset({
+    ...EncVariables,
+    description: 'For each node and ENC document of the folder that does not say it',
+  }),
   environments: Names(Strict(declaredEnvironmentFields), 'When present, nodes may use no other environment'),
-  roles: Names(Strict({ ...declaredRoleFields, classes: SharedClasses }), 'When present, nodes may use no other role'),
-  groups: Unset(MapOf(Strict({ ...declaredGroupFields, classes: SharedClasses }), 'By name')),
+  roles: Names(Strict({ ...declaredRoleFields, classes: WrittenClasses }), 'When present, nodes may use no other role'),
+  groups: Unset(MapOf(Strict({ ...declaredGroupFields, classes: WrittenClasses }), 'By name')),
   defaults: Unset({
     ...Strict(
-      Type.Pick(InventoryNode, ['role', 'environment', 'params', 'classes', 'verbatim', 'take_from']).properties,
+      Type.Pick(InventoryNode, [
+        'role',
+        'environment',
+        'params',
+        'classes',
+        'verbatim',
+        'send_class_params',
+        'enc_variables',
+        'take_from',
+      ]).properties,
     ),
     description: 'What each node of this file declares, unless it says otherwise',
   }),
   nodes: Unset(MapOf(Nullable(InventoryNode), 'By certname')),
-} satisfies Record<Section | '$schema' | 'stack' | 'defaults', Type.TSchema>;
+} satisfies Record<Section | '$schema' | 'stack' | 'enc_variables' | 'defaults', Type.TSchema>;
 
 export const InventoryDocument = Type.Object(sections, {
   additionalProperties: false,

@@ -13,7 +13,7 @@ export function Unset<Schema extends TSchema>(schema: Schema): TOptional<TUnsafe
 }
 
 export function Nullable<Schema extends TSchema>(schema: Schema): TUnsafe<Type.Static<Schema> | null> {
-  return Type.Unsafe({ ...schema, type: [(schema as { type?: string }).type, 'null'] });
+  return Type.Unsafe({ ...schema, type: [(schema as { type?: string | string[] }).type, 'null'].flat() });
 }
 
 export function MapOf<Schema extends TSchema>(

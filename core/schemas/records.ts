@@ -6,21 +6,28 @@ export const Exact = Text(
   'What JSON cannot hold, as YAML that Ruby reads, such as `{params: {ports: {443: https, 80: http}}}`. ' +
     'Each parameter in it counts only while its plain form equals the JSON',
 );
-const ClassOrder = Type.Array(Type.String(), {
+export const ClassOrder = Type.Array(Type.String(), {
   description: 'The order of the classes, if not the role and then by name',
 });
 const Verbatim = Type.Boolean({
-  description: 'Send class parameters whatever the compiler asks for, and the environment as written, `testing` too',
+  description: 'Keep the order of the parameters, and send the environment as written, `testing` too',
+});
+const SendClassParams = Type.Unsafe<boolean | string[]>({
+  type: ['boolean', 'array'],
+  items: Type.String(),
+  description:
+    "With false, the node's own class parameters are sent only in the wire form or with ENCAPI_CLASS_PARAMS. " +
+    'A list sends those of just these classes. The default is true',
+});
+export const EncVariables = Type.Boolean({
+  description: 'Whether encapi adds the parameters `enc_role` and `enc_env`. The default is true',
 });
 const NoEnvironment = Type.Boolean({
   description: 'For a verbatim node in `testing`: it names no environment, so the agent chooses',
 });
 
 /** The classes of a role or group. */
-export const SharedClasses = MapOf(
-  Nullable(Parameters('Class parameters')),
-  'Further classes. Their parameters reach Puppet whatever the compiler asks for',
-);
+export const SharedClasses = MapOf(Nullable(Parameters('Class parameters')), 'Further classes');
 
 export const environmentFields = { description: Unset(Type.String()) };
 
@@ -28,6 +35,7 @@ export const roleFields = {
   ...environmentFields,
   default_params: Unset(Parameters('Top-scope variables of every node with this role, unless the node sets them')),
   classes: Unset(SharedClasses),
+  class_order: Unset(ClassOrder),
   exact: Unset(Exact),
 };
 
@@ -39,6 +47,8 @@ const givenValues = {
   ),
   class_order: Unset(ClassOrder),
   verbatim: Unset(Verbatim),
+  send_class_params: Unset(SendClassParams),
+  enc_variables: Unset(EncVariables),
   no_environment: Unset(NoEnvironment),
   exact: Unset(Exact),
 };
@@ -47,6 +57,8 @@ export const valuesInReplies = {
   classes: Type.Optional(MapOf(Parameters('Class parameters'))),
   class_order: Type.Optional(ClassOrder),
   verbatim: Type.Optional(Verbatim),
+  send_class_params: Type.Optional(SendClassParams),
+  enc_variables: Type.Optional(EncVariables),
   no_environment: Type.Optional(NoEnvironment),
   exact: Type.Optional(Exact),
 };
@@ -90,6 +102,7 @@ export const RoleView = Type.Object({
   ...EnvironmentView.properties,
   default_params: Type.Optional(Parameters('Left out when empty')),
   classes: valuesInReplies.classes,
+  class_order: valuesInReplies.class_order,
   exact: Type.Optional(Exact),
 });
 export type RoleView = Type.Static<typeof RoleView>;

@@ -57,7 +57,7 @@ export function checkGroup(group: DeclaredGroup, path: Path, problems: Problems)
   problems.error([...path, 'name'], groupProblem(group.name));
   checkText(group.description, [...path, 'description'], problems);
   checkParameters(group.params, [...path, 'params'], problems);
-  checkClasses(group.classes, { role: null, isSent: true }, [...path, 'classes'], problems);
+  checkClasses(group.classes, { role: null }, [...path, 'classes'], problems);
   const rule = checkedRule(group, [...path, 'match'], problems);
   if (rule && group.admit) checkAdmit(group, rule, [...path, 'admit'], problems);
   return rule;

@@ -1,4 +1,5 @@
 import type { Path, Problems } from '../errors/problem.ts';
+import { unsentClasses } from '../model/class-parameters.ts';
 import type { DeclaredEnvironment, DeclaredNode, DeclaredRole } from '../model/declarations.ts';
 import type { Classes } from '../model/records.ts';
 import { quote } from '../text/display.ts';
@@ -8,29 +9,10 @@ import { checkParameters, checkParameterValue, checkText, VARIABLE_NAME } from '
 
 // The checks of whole records. The input has the right shape by the time it gets here.
 
-export const UNSENT_BY_DEFAULT =
-  'these class parameters do not reach Puppet by default; ' +
-  'to send them, give the node verbatim: true, or set ENCAPI_CLASS_PARAMS=true on the compilers';
-
-/** Warns of class parameters that are stored, and that Puppet will not get. `isSent` says whether those of a class go out by default. */
-export function warnOfUnsentParameters(
-  classes: Classes,
-  isSent: (name: string) => boolean,
-  path: Path,
-  problems: Problems,
-): void {
-  for (const [name, params] of Object.entries(classes)) {
-    if (isEmpty(params)) continue;
-    const lower = name.toLowerCase();
-    const ignored = `Puppet ignores the parameters of a class whose name has upper case; to send them, write ${lower}`;
-    if (name !== lower || !isSent(name))
-      problems.warn('unsent_class_parameters', [...path, name], name === lower ? UNSENT_BY_DEFAULT : ignored);
-  }
-}
-
+/** `unsent` are the classes whose parameters are kept back. */
 export function checkClasses(
   classes: Classes,
-  { role, isSent }: { role: string | null; isSent: boolean },
+  { role, unsent = [] }: { role: string | null; unsent?: string[] },
   path: Path,
   problems: Problems,
 ): void {
@@ -44,7 +26,13 @@ export function checkClasses(
     const sameClass = `is the same class to Puppet as ${quote(twin === name ? name.toLowerCase() : twin)}; keep one spelling`;
     const isDeclaredTwice = !isEmpty(params) && withParameters.has(lower);
     if (!isEmpty(params)) withParameters.add(lower);
-    problems.error([...path, name], classProblem(name) ?? (isDeclaredTwice ? sameClass : undefined));
+    const problem = classProblem(name) ?? (isDeclaredTwice ? sameClass : undefined);
+    if (problem) problems.error([...path, name], problem);
+    else if (name !== lower && !isEmpty(params) && !unsent.includes(name))
+      problems.error(
+        [...path, name],
+        `Puppet ignores the parameters of a class whose name has upper case; write ${lower}, or remove them`,
+      );
     if (twin !== name && !isDeclaredTwice) problems.warn('spelling', [...path, name], sameClass);
     for (const [key, value] of Object.entries(params)) {
       const place = [...path, name, key];
@@ -53,7 +41,6 @@ export function checkClasses(
       checkParameterValue(value, place, problems);
     }
   }
-  warnOfUnsentParameters(classes, () => isSent, path, problems);
 }
 
 export function checkNode(node: DeclaredNode, path: Path, problems: Problems): void {
@@ -67,7 +54,7 @@ export function checkNode(node: DeclaredNode, path: Path, problems: Problems): v
     const message = `Puppet gets this list, which lacks the role ${role}; remove it, and encapi lists the classes`;
     problems.warn('changed_value', [...path, 'params', 'enc_role'], message);
   }
-  checkClasses(classes, { role, isSent: verbatim }, [...path, 'classes'], problems);
+  checkClasses(classes, { role, unsent: unsentClasses(node) }, [...path, 'classes'], problems);
   if (class_order) checkUnique(class_order, [...path, 'classes'], problems);
 }
 
@@ -83,7 +70,7 @@ export function checkRole(role: DeclaredRole, path: Path, problems: Problems): v
   problems.error([...path, 'name'], classProblem(role.name));
   checkText(role.description, [...path, 'description'], problems);
   checkParameters(role.default_params, [...path, 'default_params'], problems);
-  checkClasses(role.classes, { role: role.name, isSent: true }, [...path, 'classes'], problems);
+  checkClasses(role.classes, { role: role.name }, [...path, 'classes'], problems);
 }
 
 export function checkEnvironment(environment: DeclaredEnvironment, path: Path, problems: Problems): void {

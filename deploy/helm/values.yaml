@@ -38,6 +38,8 @@ puppetserver:
         LC_ALL=C
         nl='
         '
+        # encapi ends an answer that has no parameter enc_role with these lines. Puppet has no use for them.
+        ending="not_added:$nl  enc_role: null$nl"
         usage='usage: encapi-enc CERTNAME, encapi-enc --check [PUPPET_CONF], or encapi-enc --members ROLE [ENVIRONMENT]'
 
         # Puppet shows only stdout, and would take anything there but a comment for a classification.
@@ -126,7 +128,7 @@ puppetserver:
             return
           fi
           printf 'encapi-enc: using a cached answer, %s seconds old: %s\n' "$age" "$reasons" >&2
-          printf '%s# encapi-enc: cached answer, %s seconds old\n' "$body" "$age"
+          printf '%s# encapi-enc: cached answer, %s seconds old\n' "${body%"$ending"}" "$age"
           exit 0
         }
 
@@ -221,7 +223,7 @@ puppetserver:
           judge_lookup
           case $outcome in
             found)
-              printf '%s' "$body"
+              printf '%s' "${body%"$ending"}"
               [ -z "$cache_dir" ] || remember
               exit 0
               ;;

@@ -16,11 +16,6 @@ export function classParameters(): Check {
         hosts.push(certname);
       return [];
     },
-    notes: () =>
-      hosts.length > 0
-        ? [
-            `class parameters reach Puppet only with ENCAPI_CLASS_PARAMS=true on the compilers, or verbatim: true: ${someOf(hosts.sort())}`,
-          ]
-        : [],
+    notes: () => (hosts.length > 0 ? [`send_class_params keeps class parameters back: ${someOf(hosts.sort())}`] : []),
   };
 }

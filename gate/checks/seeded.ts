@@ -9,10 +9,6 @@ export function seeded(host: Host): Difference[] {
     const detail = `the inventory lists it, but only group ${admittedBy} admits it`;
     return [{ subject: WHOLE_HOST, cause: 'not seeded', detail }];
   }
-  // A node without a role has no class on purpose, and its answer says so with an empty `enc_role`.
-  if (served?.classes.length === 0 && served.parameters.enc_role === undefined) {
-    return [{ subject: WHOLE_HOST, cause: 'encapi gives no class', detail: 'Puppet would compile an empty catalog' }];
-  }
   // A host that fails today cannot be imported, and `compilesToday` has reported it.
   if (served || !hasValidClassesToday(host) || (today?.kind === 'failure' && listedBy.length > 0)) return [];
   const why = byFallback ? 'only the fallback answers for it' : (certnameProblem(certname) ?? 'encapi answers 404');

@@ -130,6 +130,7 @@ export function offerGroups(nodes: DeclaredNode[], leavesToRoles: boolean): Offe
       admit: null,
       params,
       classes: {},
+      class_order: null,
     };
   });
   return {

@@ -1,4 +1,8 @@
+import { fromWritten } from '../../core/codec/written.ts';
 import { orderedClasses } from '../../core/model/class-order.ts';
+import { sendingAllBut, unsentClasses } from '../../core/model/class-parameters.ts';
+import { isUnset } from '../../core/model/field-changes.ts';
+import type { NodeValues } from '../../core/model/records.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import { compareText } from '../../core/values/json.ts';
 import { type Entry, entriesOf, type Hash, hashOf, isHash, namedEntries, type Value } from '../../core/values/value.ts';
@@ -92,24 +96,39 @@ function classChanges(fields: Named, before: Host | undefined, after: Host): Cha
     return paramsOf(name) ?? (stated.get(name) === null ? null : {});
   };
   const map = withChanges(written, new Map(keysOf(stated, after.classes).map((name) => [name, entryOf(name)])));
-  const statedOrder = orderedClasses(after.role, order, fields.get('class_order') as string[] | undefined);
-  const keepsOrder = sameValue(order, statedOrder);
+  const gives = (class_order: Value = null): boolean => {
+    const read = fromWritten({ role: after.role, classes: map, class_order }).class_order;
+    return sameValue(order, orderedClasses(after.role, order, read as string[] | null));
+  };
   return new Map([
     ['classes', entriesOf(map).length > 0 ? map : stated.size > 0 ? undefined : written],
-    ['class_order', keepsOrder ? fields.get('class_order') : isByName ? undefined : order],
+    ['class_order', gives(fields.get('class_order')) ? fields.get('class_order') : gives() ? undefined : order],
   ]);
 }
 
-/** The node `written`, which declares `before`, made to declare `after`. */
-export function writtenNode(after: Host, before?: Host, written?: Value): Hash {
+/** `send_class_params` for `host`, or undefined if `given`, which it has so far, keeps back the same. */
+function changedSending(host: Host, given: Value = true): Value | undefined {
+  const classes = Object.fromEntries(Array.from(host.classes, ([name, params]) => [name, Object.fromEntries(params)]));
+  const wanted = sendingAllBut(classes, host.unsent);
+  const unsent = unsentClasses({ classes, send_class_params: (given ?? true) as NodeValues['send_class_params'] });
+  return sameValue(wanted, sendingAllBut(classes, unsent)) ? undefined : wanted;
+}
+
+/** The node `written`, which declares `before`, made to declare `after`. `defaults` are those of its file. */
+export function writtenNode(after: Host, before?: Host, written?: Value, defaults = NOTHING): Hash {
   const fields = fieldsOf(written);
+  const unlessDefault = (field: string, value: Value): Value | undefined =>
+    isUnset(field, value) && isUnset(field, defaults.get(field)) ? undefined : value;
+  const sending = changedSending(after, (fields.has('send_class_params') ? fields : defaults).get('send_class_params'));
   const changes: Changes = new Map([
     ['role', after.role],
     ['environment', after.environment ?? undefined],
     ['params', withParameters(fields.get('params'), before?.params ?? NOTHING, after.params, after.verbatim)],
     ...classChanges(fields, before, after),
-    ['verbatim', after.verbatim || undefined],
+    ['verbatim', unlessDefault('verbatim', after.verbatim)],
+    ['enc_variables', unlessDefault('enc_variables', after.enc_variables)],
   ]);
+  if (sending !== undefined) changes.set('send_class_params', unlessDefault('send_class_params', sending));
   for (const field of SINGLE_FIELDS) if (before?.[field] === after[field]) changes.delete(field);
   if (changes.has('environment')) changes.set('no_environment', undefined);
   return withFields(written, changes);
@@ -119,13 +138,13 @@ function certnameOf(key: Entry[0]): string {
   return String(key).toLowerCase();
 }
 
-function withNodes(written: Value | undefined, before: Declarations, after: Declarations): Hash {
+function withNodes(written: Value | undefined, defaults: Named, before: Declarations, after: Declarations): Hash {
   const nodes = new Map(namedEntries(written).map(([key, node]) => [certnameOf(key), node]));
   const changes: Changes = new Map();
   for (const certname of keysOf(before.hosts, after.hosts)) {
     const old = before.hosts.get(certname);
     const now = after.hosts.get(certname);
-    if (!sameHost(old, now)) changes.set(certname, now && writtenNode(now, old, nodes.get(certname)));
+    if (!sameHost(old, now)) changes.set(certname, now && writtenNode(now, old, nodes.get(certname), defaults));
   }
   return withChanges(written, changes, certnameOf);
 }
@@ -164,6 +183,10 @@ export function holdsDefaults(document: Hash): boolean {
 /** The inventory `document`, which declares `before`, made to declare `after`. */
 export function withDeclarations(document: Hash, before: Declarations, after: Declarations): Hash {
   const sections = fieldsOf(document);
+  const defaults = new Map([
+    ['enc_variables', sections.get('enc_variables') ?? null],
+    ...fieldsOf(sections.get('defaults')),
+  ]);
   const hosts = [...after.hosts.values()];
   const roles = hosts.flatMap(({ role }) => role ?? []);
   const environments = hosts.flatMap(({ environment }) => environment ?? []);
@@ -173,7 +196,7 @@ export function withDeclarations(document: Hash, before: Declarations, after: De
       ['environments', withNames(sections.get('environments'), environments)],
       ['roles', withShared(withNames(sections.get('roles'), roles), 'default_params', before.defaults, after.defaults)],
       ['groups', withShared(sections.get('groups'), 'params', before.groups.params, after.groups.params)],
-      ['nodes', withNodes(sections.get('nodes'), before, after)],
+      ['nodes', withNodes(sections.get('nodes'), defaults, before, after)],
     ]),
   );
 }

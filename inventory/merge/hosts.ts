@@ -3,6 +3,7 @@ import { Groups, ruleOf } from '../../core/match/groups.ts';
 import { testsOf } from '../../core/match/rule.ts';
 import { PARAMETER_FIELD } from '../../core/match/subject.ts';
 import { orderedClasses } from '../../core/model/class-order.ts';
+import { unsentClasses } from '../../core/model/class-parameters.ts';
 import { type DeclaredNode, type DeclaredSet, toGroup } from '../../core/model/declarations.ts';
 import { byPrecedence, ROLE_PRIORITY, rankOfGroup } from '../../core/model/layers.ts';
 import { assignedTo } from '../../core/model/placement.ts';
@@ -21,6 +22,9 @@ export interface Host {
   /** Null for a verbatim node that names none. */
   environment: string | null;
   verbatim: boolean;
+  enc_variables: boolean;
+  /** The classes whose parameters are kept back. */
+  unsent: string[];
   /** With the role, in the order in which they are served. */
   classes: Map<string, Named>;
   params: Named;
@@ -51,14 +55,17 @@ export interface Difference {
   after: Value | undefined;
 }
 
-export const SINGLE_FIELDS = ['role', 'environment', 'verbatim'] as const;
+export const SINGLE_FIELDS = ['role', 'environment', 'verbatim', 'enc_variables'] as const;
 
-export function toHost({ role, environment, params, classes, class_order, verbatim }: DeclaredNode): Host {
+export function toHost(node: DeclaredNode): Host {
+  const { role, environment, params, classes, class_order, verbatim, enc_variables } = node;
   const order = orderedClasses(role, Object.keys(classes), class_order);
   return {
     role,
     environment,
     verbatim,
+    enc_variables,
+    unsent: unsentClasses(node),
     classes: new Map(order.map((name) => [name, new Map(Object.entries(own(classes, name) ?? {}))])),
     params: new Map(Object.entries(params)),
   };
@@ -144,6 +151,17 @@ export function namedDifferences(before: Named, after: Named, at: Path = []): Di
     .filter(differs);
 }
 
+/** Whether the parameters of a class are sent. Undefined if the host gives it none. */
+export function isSent({ classes, unsent }: Host, name: string): boolean | undefined {
+  return classes.get(name)?.size ? !unsent.includes(name) : undefined;
+}
+
+function sendingDifferences(before: Host, after: Host): Difference[] {
+  return [...before.unsent, ...after.unsent]
+    .map((name) => ({ field: ['send_class_params', name], before: isSent(before, name), after: isSent(after, name) }))
+    .filter((difference) => difference.before !== undefined && difference.after !== undefined && differs(difference));
+}
+
 /** A class that comes and goes as the role, without parameters, is only a difference in the role. */
 function classDifferences(before: Host, after: Host, name: string): Difference[] {
   const old = before.classes.get(name);
@@ -159,6 +177,7 @@ export function differences(before: Host, after: Host): Difference[] {
     ...SINGLE_FIELDS.map((field) => ({ field: [field], before: before[field], after: after[field] })).filter(differs),
     ...keysOf(before.classes, after.classes).flatMap((name) => classDifferences(before, after, name)),
     ...[order].filter(differs),
+    ...sendingDifferences(before, after),
     ...namedDifferences(before.params, after.params, ['params']),
   ];
 }

@@ -2,7 +2,7 @@ import type { Path } from '../../core/errors/problem.ts';
 import { orderedClasses } from '../../core/model/class-order.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import type { Value } from '../../core/values/value.ts';
-import { asValue, type Host, keysOf, type Named, sharedOrder } from './hosts.ts';
+import { asValue, type Host, isSent, keysOf, type Named, type SINGLE_FIELDS, sharedOrder } from './hosts.ts';
 
 // The three-way merge of one host that both the file and the source have.
 
@@ -48,6 +48,14 @@ function mergeClass(name: string, hosts: Versions<Host>, settle: Settle): Named 
   return versions[winner(['classes', name], each(versions, asValue), settle)];
 }
 
+/** Whether the merged parameters of a class are sent. A side that gives it none has no say. */
+function mergeSending(name: string, hosts: Versions<Host>, settle: Settle): boolean | undefined {
+  const versions = each(hosts, (host) => isSent(host, name));
+  const { file, source } = versions;
+  if (file === undefined || source === undefined) return file ?? source;
+  return versions[winner(['send_class_params', name], versions, settle)];
+}
+
 function sameOrder(a: Host, b: Host): boolean {
   return sameValue(sharedOrder(a, b), sharedOrder(b, a));
 }
@@ -83,7 +91,7 @@ function mergeOrder(hosts: Versions<Host>, role: string | null, names: string[],
 }
 
 export function mergeHost(hosts: Versions<Host>, settle: Settle): Host {
-  const sideOf = (field: 'role' | 'environment' | 'verbatim'): Host => {
+  const sideOf = (field: (typeof SINGLE_FIELDS)[number]): Host => {
     const values = each(hosts, (host) => host[field]);
     return hosts[winner([field], values, settle)];
   };
@@ -103,6 +111,8 @@ export function mergeHost(hosts: Versions<Host>, settle: Settle): Host {
     role,
     environment: sideOf('environment').environment,
     verbatim: sideOf('verbatim').verbatim,
+    enc_variables: sideOf('enc_variables').enc_variables,
+    unsent: order.filter((name) => classes.get(name)?.size && !mergeSending(name, hosts, settle)),
     classes: new Map(order.map((name) => [name, classes.get(name) ?? new Map()])),
     params: mergeNamed(['params'], params, settle),
   };

@@ -109,10 +109,12 @@ describeWith(['postgres'], 'audit.classification', () => {
             (await get(`/cblr/svc/op/puppet/hostname/${certname}`)).text,
           );
           const final = load((await get(`/api/v1/nodes/${certname}/enc`)).text);
-          const { role, verbatim = false } = await client.nodes.get(certname);
+          const { role, verbatim = false, send_class_params = true } = await client.nodes.get(certname);
           return {
             certname,
-            role: role ? final.parameters.enc_role[0] : null,
+            role: role ? (final.parameters.enc_role?.[0] ?? role) : null,
+            send_class_params,
+            enc_variables: 'enc_role' in final.parameters,
             imposed_environment: final.environment ?? null,
             verbatim,
             exact: null,
@@ -170,11 +172,15 @@ describeWith(['postgres'], 'audit.classification', () => {
           classes: {},
         })),
       );
-      const withJson = rows.map((row) => ({ ...row, class_order: row.class_order && JSON.stringify(row.class_order) }));
+      const withJson = rows.map((row) => ({
+        ...row,
+        send_class_params: JSON.stringify(row.send_class_params),
+        class_order: row.class_order && JSON.stringify(row.class_order),
+      }));
       if (rows.length > 0) await db.insertInto('nodes').values(withJson).execute();
 
       const records = rows.map(nodeFromRow);
-      const expected = records.map((record) => {
+      const expected = records.map((record, index) => {
         const { classes, environment, imposesEnvironment, parameters } = classify(
           record,
           layersBelow(defaults[record.role]),
@@ -185,6 +191,8 @@ describeWith(['postgres'], 'audit.classification', () => {
         const fields = { certname, role, environment, imposed_environment, stack, verbatim };
         return {
           ...fields,
+          send_class_params: rows[index].send_class_params,
+          enc_variables: record.enc_variables,
           classes: classNames({ classes }),
           class_parameters,
           parameters,

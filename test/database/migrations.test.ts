@@ -28,7 +28,7 @@ describeWith(['postgres'], 'migrations', () => {
   test('leave a version that no write changes', async () => {
     const encapi = await startEncapi();
     await encapi.seed([node('a.net', { role: '', verbatim: true })], { groups: [everyNode('all')] });
-    expect(await encapi.sql(VERSION)).toEqual([{ max: 7 }]);
+    expect(await encapi.sql(VERSION)).toEqual([{ max: SCHEMA_VERSION }]);
   });
 
   test('add nothing to the history', async () => {
@@ -151,11 +151,13 @@ describeWith(['postgres'], 'a schema of a later release', () => {
   });
 
   test('makes reads of the database fail with the remedy', async () => {
-    await expect(later.encapi.client.nodes.list()).rejects.toThrow(/HTTP 503: .*schema version 8.*upgrade encapi/);
+    await expect(later.encapi.client.nodes.list()).rejects.toThrow(
+      new RegExp(`HTTP 503: .*schema version ${SCHEMA_VERSION + 1}.*upgrade encapi`),
+    );
   });
 
   test('is named in the log', () => {
-    expect(later.encapi.output()).toContain('schema version 8');
+    expect(later.encapi.output()).toContain(`schema version ${SCHEMA_VERSION + 1}`);
   });
 
   test('stops a replica from starting', async () => {

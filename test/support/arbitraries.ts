@@ -56,7 +56,8 @@ function mapOf(keys, values) {
 export const someParams = mapOf(['a', 'b', 'c'], fc.constantFrom(null, false, 0, '', 1.5, { a: 1 }, { b: 2 }, ['x']));
 export const someRole = fc.constantFrom('roles::web', 'roles::db');
 export const someEnvironment = fc.constantFrom('production', 'staging', 'testing');
-export const someClasses = mapOf(['roles::web', 'ntp', 'a::z', 'a_b', 'aB'], someParams);
+export const someClasses = mapOf(['roles::web', 'ntp', 'a::z', 'a_b', 'a1'], someParams);
+export const someOrder = fc.option(fc.array(fc.constantFrom('roles::web', 'ntp', 'a::z', 'a_b', 'a1', 'absent')));
 export const someNode = fc.record({
   certname: fc.constantFrom('a', 'b', 'c', 'd'),
   role: someRole,
@@ -71,9 +72,11 @@ export const someDeliveredNodes = fc.uniqueArray(
       someNode,
       fc.record({
         role: fc.oneof(someRole, fc.constant('')),
-        class_order: fc.option(fc.array(fc.constantFrom('roles::web', 'ntp', 'a::z', 'a_b', 'aB', 'absent'))),
+        class_order: someOrder,
         verbatim: fc.boolean(),
         no_environment: fc.boolean(),
+        send_class_params: fc.constantFrom(true, false, ['ntp'], ['a_b', 'absent']),
+        enc_variables: fc.boolean(),
       }),
     )
     .map(([node, delivery]) => ({ ...node, ...delivery })),
@@ -99,6 +102,7 @@ export const someGroups = fc.uniqueArray(
       priority: fc.constantFrom(-1, 0, 10, 11),
       params: someParams,
       classes: someClasses,
+      class_order: someOrder,
     },
     { requiredKeys: ['name', 'match'], noNullPrototype: true },
   ),

@@ -27,17 +27,23 @@ export async function goDatabase(more = '') {
   return url;
 }
 
-/** Version 4 with the node a.net, after the statements in `more`. */
-export async function version4Database(more = '') {
+async function emptyDatabaseOf(version) {
   const url = await createDatabase('template0');
-  const released = MIGRATIONS.filter(({ version }) => version <= 4);
+  const steps = MIGRATIONS.filter((migration) => migration.version <= version).map(
+    (migration) => `${migration.statements} insert into encapi_internal.migrations values (${migration.version});`,
+  );
   await query(
     url,
     `create schema encapi_internal;
      create table encapi_internal.migrations (version integer primary key, applied_at timestamptz not null default now());
-     insert into encapi_internal.migrations (version) values (1), (2), (3), (4);
-     ${released.map(({ statements }) => statements).join('')}`,
+     ${steps.join('')}`,
   );
+  return url;
+}
+
+/** Version 4 with the node a.net, after the statements in `more`. */
+export async function version4Database(more = '') {
+  const url = await emptyDatabaseOf(4);
   await query(
     url,
     `insert into statuses (name) values ('production');
@@ -46,5 +52,13 @@ export async function version4Database(more = '') {
        values ('a.net', 'roles::web', 'production', '{"from": "version 4"}', 'default');
      ${more}`,
   );
+  return url;
+}
+
+/** Version 7 with the environment production, and a changeset for each of `transactions`. The first has the number 2. */
+export async function version7Database(...transactions) {
+  const url = await emptyDatabaseOf(7);
+  for (const statements of ["insert into statuses (name) values ('production')", ...transactions])
+    await query(url, statements);
   return url;
 }

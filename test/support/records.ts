@@ -7,7 +7,7 @@ import { toNode } from '../../core/model/declarations.ts';
 import { afterMove } from '../../core/model/placement.ts';
 import { byKind, KIND_NAMES, nameOf } from '../../core/model/records.ts';
 import { reconcile } from '../../core/plan/reconcile.ts';
-import { someClasses, someEnvironment, someGroups, someNodes, someParams, someRole } from './arbitraries.ts';
+import { someClasses, someEnvironment, someGroups, someNodes, someOrder, someParams, someRole } from './arbitraries.ts';
 
 // Stored records as plain maps, for the tests of the core.
 
@@ -75,7 +75,7 @@ export const someDesiredSet = fc
     fc.record(
       {
         nodes: someNodes,
-        roles: definitions(someRole, { default_params: someParams, classes: someClasses }),
+        roles: definitions(someRole, { default_params: someParams, classes: someClasses, class_order: someOrder }),
         groups: someGroups,
         environments: definitions(someEnvironment),
       },

@@ -4,7 +4,7 @@ import { notFound } from '../../../core/errors/encapi-error.ts';
 import { byName, type Records } from '../../../core/model/records.ts';
 import type { GroupMembers, GroupSummary } from '../../../core/schemas/groups.ts';
 import { NameParams } from '../../../core/schemas/records.ts';
-import { sortedEntries } from '../../../core/values/json.ts';
+import { compareText } from '../../../core/values/json.ts';
 import type { Params } from '../../../core/values/value.ts';
 import { yamlBlock, yamlValue } from '../../../core/values/yaml-writer.ts';
 import { seesHistory } from '../../access/permissions.ts';
@@ -31,8 +31,8 @@ const config = { access: 'read' } as const;
 const listRoute = { config, schema: { querystring: NameQuery } };
 const recordRoute = { config, schema: { params: NameParams, querystring: PageQuery } };
 
-function valueLines(values: Params): string[] {
-  return sortedEntries(values).map(([name, value]) => `${name}: ${yamlValue(value)}`);
+function valueLines(values: Params, order?: string[] | null): string[] {
+  return (order ?? Object.keys(values).sort(compareText)).map((name) => `${name}: ${yamlValue(values[name] ?? null)}`);
 }
 
 export function definitionPages(app: App, services: Services): void {
@@ -83,7 +83,7 @@ export function definitionPages(app: App, services: Services): void {
     return render(reply, 'role', {
       ...role,
       defaults: valueLines(default_params),
-      classes: valueLines(classes),
+      classes: valueLines(classes, role.record?.class_order),
       nodes: await findNodes(services, request, { role: name }, PREVIEW),
     });
   });

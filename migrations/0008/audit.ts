@@ -1,0 +1,92 @@
+/** What core/classify gives a node, in SQL. A node, role or group is passed as its row in JSON, the groups lowest first. */
+export const classification = `
+-- A row of the history may be from before the column, as core/classify/earlier-nodes.ts describes.
+create or replace function encapi_internal.send_class_params(node jsonb, role jsonb, groups jsonb[]) returns jsonb
+language sql immutable as $$
+  select coalesce(node -> 'send_class_params', (
+    select case when coalesce(bool_and(is_sent), true) then 'true'
+      else coalesce(jsonb_agg(key order by key collate "C") filter (where is_sent), 'false') end
+    from (
+      select key, node @> '{"verbatim": true}'
+        or exists (select from unnest(groups || role) as layer where layer -> 'classes' -> key <> '{}') as is_sent
+      from jsonb_each(node -> 'classes') where value <> '{}') as own))
+$$;
+
+-- The orders that the layers state, the highest first. A group cannot place the role.
+create or replace function encapi_internal.stated_order(node jsonb, role jsonb, groups jsonb[]) returns jsonb
+language plpgsql immutable as $$
+declare
+  layer jsonb;
+  above jsonb := '[]';
+  below jsonb := '[]';
+begin
+  foreach layer in array groups loop
+    continue when jsonb_typeof(layer -> 'class_order') is distinct from 'array';
+    if (layer -> 'priority')::integer < 0 then
+      below := ((layer -> 'class_order') - coalesce(node ->> 'role', '')) || below;
+    else
+      above := ((layer -> 'class_order') - coalesce(node ->> 'role', '')) || above;
+    end if;
+  end loop;
+  return nullif(coalesce(nullif(node -> 'class_order', 'null'), '[]') || above
+    || coalesce(nullif(role -> 'class_order', 'null'), '[]') || below, '[]');
+end $$;
+
+create or replace view audit.classification as
+  with groups as materialized (
+    select name, priority, encapi_internal.rule(match) as rule, to_jsonb(g) as record from encapi_internal.groups as g)
+  select n.certname, n.role, n.environment,
+    encapi_internal.class_list(n.role, merged.classes, encapi_internal.stated_order(
+      jsonb_build_object('role', n.role, 'class_order', n.class_order),
+      jsonb_build_object('class_order', r.class_order), matching.groups)) as classes,
+    case when n.role is null then '{}' else jsonb_build_object(n.role, '{}'::jsonb) end || merged.classes as class_parameters,
+    merged.params as parameters,
+    n.stack,
+    encapi_internal.imposed_environment(to_jsonb(n)) as imposed_environment,
+    n.verbatim, n.exact, r.exact as role_exact, n.send_class_params, n.enc_variables
+  from nodes as n left join roles as r on r.name = n.role
+  left join lateral (
+    select array(select record from groups where (select encapi_internal.subject(to_jsonb(n))) @@ rule
+      order by priority, name collate "C" desc) as groups offset 0) as matching on true
+  left join lateral encapi_internal.merged(
+    jsonb_build_object('params', n.params, 'classes', n.classes),
+    case when r.name is not null then jsonb_build_object('params', r.default_params, 'classes', r.classes) end,
+    matching.groups) as merged on true;
+comment on column audit.classification.class_parameters is
+  'Each class with its class parameters, also those that send_class_params keeps back.';
+comment on column audit.classification.verbatim is 'Whether it keeps the order of its parameters, and testing is imposed on it.';
+comment on column audit.classification.send_class_params is
+  'Whether its own class parameters are sent by default: true, false, or the list of the classes whose parameters are.';
+comment on column audit.classification.enc_variables is 'Whether encapi adds enc_role and enc_env to its parameters.';
+
+-- BEGIN ATOMIC resolves the names now, so that the caller needs no right to encapi_internal.
+create or replace function audit.classification_at(moment timestamptz) returns setof audit.classification
+language sql stable begin atomic
+  with groups as materialized (
+    select name, (record -> 'priority')::integer as priority, encapi_internal.rule(record -> 'match') as rule, record
+    from encapi_internal.records_at('group', moment))
+  select n.name, n.record ->> 'role', n.record ->> 'environment',
+    encapi_internal.class_list(
+      n.record ->> 'role', merged.classes, encapi_internal.stated_order(n.record, r.record, matching.groups)),
+    case when n.record ->> 'role' is null then '{}' else jsonb_build_object(n.record ->> 'role', '{}'::jsonb) end
+      || merged.classes,
+    merged.params,
+    n.record ->> 'stack',
+    encapi_internal.imposed_environment(n.record),
+    n.record @> '{"verbatim": true}', n.record ->> 'exact', r.record ->> 'exact',
+    encapi_internal.send_class_params(n.record, r.record, matching.groups),
+    not n.record @> '{"enc_variables": false}'
+  from encapi_internal.records_at('node', moment) as n
+  left join lateral (
+    select record from encapi_internal.records_at('role', moment) where name = n.record ->> 'role' limit 1) as r on true
+  left join lateral (
+    select array(select record from groups where (select encapi_internal.subject(n.record)) @@ rule
+      order by priority, name collate "C" desc) as groups offset 0) as matching on true
+  left join lateral encapi_internal.merged(n.record, r.record, matching.groups) as merged on true;
+end;
+
+create or replace view audit.groups as
+  select name, description, priority, match, admit, params as parameters, classes, exact, stack, class_order
+  from encapi_internal.groups;
+comment on column audit.groups.class_order is 'The order of its classes. Null if they go by name.';
+`;
