@@ -5,7 +5,8 @@ import { messageOf } from '../core/errors/message.ts';
 import { DEFAULT_STACK } from '../core/model/records.ts';
 import { quote } from '../core/text/display.ts';
 import { parseDuration } from '../core/validate/duration.ts';
-import type { Params, Value } from '../core/values/value.ts';
+import { ambiguity, keywordMeaning } from '../core/values/ambiguous-scalars.ts';
+import { Float, type Params, type Value } from '../core/values/value.ts';
 import { readYaml } from '../core/values/yaml-reader.ts';
 import { readAsJson } from '../core/values/yaml-scalars.ts';
 import { warn } from './output.ts';
@@ -101,9 +102,11 @@ export function parameter(text: string, earlier: Params = {}): Params {
   const [, name, typed = ''] = text.match(/^([^=]+)=(.*)$/s) ?? [];
   if (!name) throw new InvalidArgumentError('Write it as name=value.');
   const value = parameterValue(typed);
-  if (Number.isFinite(value) && String(value) !== typed) {
-    warn(`${name} is set to the number ${value}; for the text, write ${name}='${quote(typed)}'`);
-  }
+  // The word `no` would be true in Puppet, and the version 1.10 would become the number 1.1.
+  const isNumber = Number.isFinite(value) || value instanceof Float;
+  const other = isNumber ? String(value) : String(keywordMeaning(typed) ?? typed);
+  if (other !== typed.trim() && other !== typed)
+    throw new InvalidArgumentError(`${ambiguity(typed, `${name}='${quote(typed)}'`, `${name}=${other}`)}.`);
   return { ...earlier, [name]: value };
 }
 

@@ -42,7 +42,7 @@ export function warnOfBrake({ brake }: Plan, what: string): void {
 
 /** Prints `value` as JSON if that was asked for, else what `readable` makes of it. */
 export function show<Value>({ json }: { json?: boolean }, value: Value, readable: (value: Value) => string): void {
-  print(json ? JSON.stringify(value, null, 2) : readable(value));
+  print(json ? JSON.stringify(value, null, 2).split('\n').map(printable).join('\n') : readable(value));
 }
 
 export function table(headings: string[], rows: (string | number | null | undefined)[][]): string {

@@ -1,13 +1,16 @@
 import { type Options, parse } from 'csv-parse/sync';
-import { quote } from '../core/text/display.ts';
+import { messageOf } from '../core/errors/message.ts';
+import { quote, shorten } from '../core/text/display.ts';
 import { didYouMean } from '../core/validate/suggestions.ts';
-import type { InventoryFile } from './inventory-file.ts';
+import { nameInCell } from './csv-cells.ts';
 
 // Finds the header row of a table, and what each of its columns means.
 
 export const REQUIRED = ['certname', 'role', 'environment'];
-export const FIELDS = [...REQUIRED, 'take_from'];
-const OTHER_NAMES: Record<string, string[]> = { certname: ['fqdn', 'hostname'], environment: ['env'] };
+export const NAME_FIELDS = [...REQUIRED, 'take_from'];
+export const VALUE_FIELDS = ['classes', 'verbatim', 'send_class_params', 'enc_variables', 'exact'];
+const FIELDS = [...NAME_FIELDS, ...VALUE_FIELDS];
+const OTHER_NAMES: Record<string, string[]> = { certname: ['fqdn', 'hostname', 'name'], environment: ['env'] };
 export const LINE_BREAK = /\r\n?|\n/;
 const SEPARATORS = [',', ';', '\t', '|'];
 export const PARAMS = 'params.';
@@ -53,36 +56,67 @@ export function isTable(text: string): boolean {
   return header?.delimiter === '\t' || REQUIRED.every((field) => fields.includes(field));
 }
 
-function parameterColumn(heading: string, line: number, input: InventoryFile): string {
-  const name = heading.trim();
+function listed(headings: string[]): string {
+  return shorten(
+    headings
+      .map((heading) => heading.trim())
+      .filter(Boolean)
+      .join(', '),
+    300,
+  );
+}
+
+/** For a file in which `findHeader` finds nothing: what its first row of several cells has, and what it lacks. */
+export function missingHeader(lines: string[]): string {
+  const needed = `a table needs the columns ${REQUIRED.join(', ')}`;
+  for (const [index, line] of lines.slice(0, HEADER_WITHIN_LINES).entries()) {
+    const headings = SEPARATORS.map((separator) => cellsOf(line, separator)).find(
+      (cells) => cells.filter(Boolean).length > 1,
+    );
+    if (!headings) continue;
+    const missing = REQUIRED.filter((field) => !fieldsOf(headings).includes(field));
+    return `no header row; line ${index + 1} has ${listed(headings)}, and lacks ${missing.join(', ')}; ${needed}`;
+  }
+  return `no header row; ${needed}, split by commas, semicolons or tabs`;
+}
+
+/** Throws if the heading is not that of a parameter, or is ambiguous. */
+function parameterColumn(heading: string): string {
+  const name = nameInCell(heading);
   if (name === '' || name.startsWith('#')) return '';
   if (!name.toLowerCase().startsWith(PARAMS)) {
+    const key = name.toLowerCase().replace(/\W+/g, '_');
     const hint =
-      didYouMean(name, FIELDS) || `; name it ${PARAMS}${name} to make it a parameter, or #${name} to ignore it`;
-    input.errors.push({ path: [], line, message: `unknown column ${quote(name)}${hint}` });
-    return '';
+      didYouMean(name, FIELDS) || `; name it ${PARAMS}${key} to make it a parameter, or #${name} to ignore it`;
+    throw new Error(`unknown column ${quote(name)}${hint}`);
   }
   const key = name.slice(PARAMS.length);
   // A Puppet variable cannot start with a capital, so a spreadsheet must have capitalised it.
   if (name.startsWith(PARAMS) || !/^[A-Z]/.test(key)) return PARAMS + key;
-  input.warnings.push({
-    kind: 'spelling',
-    path: [],
-    line,
-    message: `the column ${quote(name)} is read as ${PARAMS}${key.toLowerCase()}`,
+  if (!/[a-z][A-Z]/.test(key)) return PARAMS + key.toLowerCase();
+  throw new Error(
+    `the letter case of the column ${quote(name)} is ambiguous; write ${PARAMS} and then the name as Puppet has it`,
+  );
+}
+
+/** For each heading a field name, `params.<key>`, or '' for a column to pass over. Nothing if no row can be read with them. */
+export function columnsOf(headings: string[], fail: (message: string) => void): string[] | undefined {
+  const fields = fieldsOf(headings);
+  const missing = REQUIRED.filter((field) => !fields.includes(field));
+  const found = headings.map((heading, position) => {
+    const field = fields[position];
+    return field && field !== heading.trim().toLowerCase() ? `${heading.trim()} (as ${field})` : heading;
   });
-  return PARAMS + key.toLowerCase();
-}
-
-/** For each heading a field name, `params.<key>`, or '' for a column to pass over. */
-export function columnsOf(headings: string[], line: number, input: InventoryFile): string[] {
-  return fieldsOf(headings).map((field, position) => field ?? parameterColumn(headings[position] ?? '', line, input));
-}
-
-export function headerProblems(columns: string[]): string[] {
+  for (const field of missing) fail(`the column ${field} is missing; the header has ${listed(found)}`);
+  const columns = fields.map((field, position) => {
+    try {
+      return field ?? parameterColumn(headings[position] ?? '');
+    } catch (error) {
+      fail(messageOf(error));
+      return '';
+    }
+  });
   const repeated = new Set(columns.filter((column, index) => column !== '' && columns.indexOf(column) !== index));
-  return [
-    ...REQUIRED.filter((field) => !columns.includes(field)).map((field) => `the column ${field} is missing`),
-    ...[...repeated].map((column) => `the column ${quote(column)} is there twice`),
-  ];
+  for (const column of repeated) fail(`the column ${quote(column)} is there twice`);
+  return missing.length + repeated.size === 0 ? columns : undefined;
 }

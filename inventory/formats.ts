@@ -5,8 +5,9 @@ import { isTable } from './csv-header.ts';
 import { fromCsv } from './from-csv.ts';
 import { fromYaml } from './from-yaml.ts';
 import type { InventoryFile } from './inventory-file.ts';
+import type { Unfolding } from './unfolding.ts';
 
-const READERS = new Map([
+const READERS = new Map<string, typeof fromYaml>([
   ['.yaml', fromYaml],
   ['.yml', fromYaml],
   ['.json', fromYaml],
@@ -46,8 +47,8 @@ export function filesAt(path: string, depth = 0): string[] {
 }
 
 /** A file with any other ending, such as a pipe, is taken for YAML. */
-export function readInventoryFile(file: string): InventoryFile {
+export function readInventoryFile(file: string, unfolding: Unfolding): InventoryFile {
   if (WORKBOOK.test(endingOf(file))) throw new Error(`${file}: ${WORKBOOK_ADVICE}`);
   const reader = READERS.get(endingOf(file)) ?? (isTableAsText(file) ? fromCsv : fromYaml);
-  return reader(file, readTextFile(file, { keepsByteOrderMark: reader === fromYaml }));
+  return reader(file, readTextFile(file, { keepsByteOrderMark: reader === fromYaml }), unfolding);
 }

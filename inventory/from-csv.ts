@@ -1,13 +1,20 @@
 import { CsvError, parse } from 'csv-parse/sync';
+import { fromWritten } from '../core/codec/written.ts';
+import { messageOf } from '../core/errors/message.ts';
+import type { Path } from '../core/errors/problem.ts';
 import { quote } from '../core/text/display.ts';
-import type { JsonObject } from '../core/values/json.ts';
-import { columnsOf, FIELDS, findHeader, headerProblems, LENIENT, LINE_BREAK, PARAMS, REQUIRED } from './csv-header.ts';
-import type { FileProblem, FileWarning, InventoryFile } from './inventory-file.ts';
+import type { Params, Value } from '../core/values/value.ts';
+import { NONE_CELL, nameInCell, valueInCell } from './csv-cells.ts';
+import { columnsOf, findHeader, LENIENT, LINE_BREAK, missingHeader, NAME_FIELDS, PARAMS } from './csv-header.ts';
+import type { InventoryFile } from './inventory-file.ts';
 
-/** An empty cell is more likely an oversight, so a node without a role says so. */
-export const NO_ROLE_CELL = '(none)';
-/** How spreadsheets in several languages write false. */
-const FALSE_CELL = /^(?:false|falsch|faux|falso|onwaar)$/i;
+/** A cell that is not empty, with the field or `params.<key>` that its column stands for. */
+interface Cell {
+  column: string;
+  text: string;
+}
+
+type Fail = (message: string, path?: Path) => void;
 
 function rowsOf(file: string, text: string, delimiter: string, firstLine: number): { cells: string[]; line: number }[] {
   let line = firstLine;
@@ -25,28 +32,39 @@ function rowsOf(file: string, text: string, delimiter: string, firstLine: number
   }
 }
 
-function falseCellWarnings(certname: string, params: [string, string][]): FileWarning[] {
-  const advice = 'leave the cell empty, or give the node false in YAML';
-  return params
-    .filter(([, cell]) => FALSE_CELL.test(cell.trim()))
-    .map(([key, cell]) => ({
-      kind: 'false_as_text',
-      path: ['nodes', certname, 'params', key],
-      message: `a cell is text, and the text ${quote(cell)} is true in Puppet; ${advice}`,
-    }));
+/** A cell that cannot be read counts as its text, so that the rest of the row is still checked. */
+function read({ column, text }: Cell, path: Path, fail: Fail): Value {
+  try {
+    if (!NAME_FIELDS.includes(column)) return valueInCell(text, path);
+    return column !== 'certname' && text.trim().toLowerCase() === NONE_CELL ? null : nameInCell(text);
+  } catch (error) {
+    fail(messageOf(error), path);
+    return text;
+  }
 }
 
-/** Cells are strings, and an empty cell is unset. */
+function nodeOf(certname: string, cells: Cell[], fail: Fail): Params {
+  const fields: [string, Value][] = [];
+  const params: [string, Value][] = [];
+  for (const cell of cells.filter(({ column }) => column !== 'certname')) {
+    const key = cell.column.startsWith(PARAMS) ? cell.column.slice(PARAMS.length) : undefined;
+    if (key === undefined) fields.push([cell.column, read(cell, ['nodes', certname, cell.column], fail)]);
+    else params.push([key, read(cell, ['nodes', certname, 'params', key], fail)]);
+  }
+  if (params.length > 0) fields.push(['params', Object.fromEntries(params)]);
+  const written = Object.fromEntries(fields);
+  if (typeof written.classes === 'string')
+    fail('must be YAML, such as yaml:[ntp, {ssh: {port: 22}}]', ['nodes', certname, 'classes']);
+  return fromWritten(written);
+}
+
+/** An empty cell is unset. */
 export function fromCsv(file: string, text: string): InventoryFile {
   const lines = text.split(LINE_BREAK);
   const { index, delimiter } = findHeader(lines) ?? {};
-  if (index === undefined || delimiter === undefined) {
-    throw new Error(
-      `${file}: no header row; it needs the columns ${REQUIRED.join(', ')}, split by commas, semicolons or tabs`,
-    );
-  }
+  if (index === undefined || delimiter === undefined) throw new Error(`${file}: ${missingHeader(lines)}`);
   const [header = { cells: [], line: 1 }, ...rows] = rowsOf(file, lines.slice(index).join('\n'), delimiter, index + 1);
-  const nodes = new Map<string, JsonObject>();
+  const nodes = new Map<string, Params>();
   const lineByName = new Map<string, number>();
   const input: InventoryFile = {
     file,
@@ -55,44 +73,36 @@ export function fromCsv(file: string, text: string): InventoryFile {
     errors: [],
     warnings: [],
   };
-  const fail = (line: number, message: string, path: FileProblem['path'] = []): void =>
-    void input.errors.push({ path, line, message });
+  const failAt =
+    (line: number): Fail =>
+    (message, path = []) =>
+      void input.errors.push({ path, line, message });
 
-  const columns = columnsOf(header.cells, header.line, input);
+  const columns = columnsOf(header.cells, failAt(header.line));
+  if (!columns) return input;
   const certnameHeading = header.cells[columns.indexOf('certname')]?.trim().toLowerCase();
-  const problems = headerProblems(columns);
-  for (const problem of problems) fail(header.line, problem);
-  if (problems.length > 0) return input;
 
   for (const { cells, line } of rows) {
-    const filled = cells.flatMap((cell, position) =>
-      cell.trim() === '' ? [] : [{ cell, position, column: columns[position] }],
+    const fail = failAt(line);
+    const filled = cells.flatMap((text, position) =>
+      text.trim() === '' ? [] : [{ text, position, column: columns[position] ?? '' }],
     );
     const named = filled.filter(({ column }) => column !== '');
-    const { certname, ...fields } = Object.fromEntries(
-      named.filter(({ column = '' }) => FIELDS.includes(column)).map(({ column, cell }) => [column, cell.trim()]),
-    );
+    const nameCell = named.find(({ column }) => column === 'certname');
     const isComment = cells[0]?.startsWith('#') && (columns[0] === 'certname' || filled.length === 1);
-    if (filled.length === 0 || isComment || certname?.toLowerCase() === certnameHeading) continue;
+    if (filled.length === 0 || isComment || nameCell?.text.trim().toLowerCase() === certnameHeading) continue;
+    const certname = nameCell && String(read(nameCell, [], fail));
     const stray = filled.find(({ position }) => !header.cells[position]?.trim());
-    const params = named.flatMap(({ column, cell }): [string, string][] =>
-      column?.startsWith(PARAMS) ? [[column.slice(PARAMS.length), cell]] : [],
-    );
     if (stray)
-      fail(
-        line,
-        `cell ${stray.position + 1} is under no heading; put a value that holds ${quote(delimiter)} in quotes`,
-      );
-    else if (!certname) fail(line, 'the row has no certname');
+      fail(`cell ${stray.position + 1} is under no heading; put a value that holds ${quote(delimiter)} in quotes`);
+    else if (!certname) fail('the row has no certname');
     else if (nodes.has(certname))
-      fail(line, `is listed twice, first on line ${lineByName.get(certname)}`, ['nodes', certname]);
-    else if (!fields.role)
-      fail(line, `is required; for a node without one, write ${NO_ROLE_CELL}`, ['nodes', certname, 'role']);
+      fail(`is listed twice, first on line ${lineByName.get(certname)}`, ['nodes', certname]);
+    else if (!named.some(({ column }) => column === 'role'))
+      fail(`is required; for a node without one, write ${NONE_CELL}`, ['nodes', certname, 'role']);
     else {
-      const node = { ...fields, role: fields.role.toLowerCase() === NO_ROLE_CELL ? null : fields.role };
-      nodes.set(certname, params.length > 0 ? { ...node, params: Object.fromEntries(params) } : node);
+      nodes.set(certname, nodeOf(certname, named, fail));
       lineByName.set(certname, line);
-      input.warnings.push(...falseCellWarnings(certname, params));
     }
   }
   return { ...input, document: { nodes: Object.fromEntries(nodes) } };

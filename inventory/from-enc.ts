@@ -1,19 +1,18 @@
 import { basename } from 'node:path';
-import { toDeclaration } from '../core/classify/enc-answer.ts';
+import { toDeclaration, withoutIgnoredParameters } from '../core/classify/enc-answer.ts';
 import { ENC_FIELDS, encFields, toEncAnswer } from '../core/classify/enc-fields.ts';
 import { fromWritten, toWritten } from '../core/codec/written.ts';
 import { type Path, Problems } from '../core/errors/problem.ts';
-import { unlessSecret } from '../core/errors/secret-names.ts';
 import { EXTENSION, InventoryDocument } from '../core/schemas/inventory.ts';
 import { quote } from '../core/text/display.ts';
 import { classProblem } from '../core/validate/names.ts';
 import { didYouMean } from '../core/validate/suggestions.ts';
-import { Float, isHash, namedEntries, type Params, type Value } from '../core/values/value.ts';
+import { isHash, namedEntries, type Params, type Value } from '../core/values/value.ts';
 import { outlineOf, type ParsedYaml } from '../core/values/yaml-parser.ts';
 import { AS_RUBY, type ReadOptions, readYaml } from '../core/values/yaml-reader.ts';
-import { yamlValue } from '../core/values/yaml-writer.ts';
 import { lineIndex } from '../io/yaml-file.ts';
 import type { InventoryFile } from './inventory-file.ts';
+import { groupAdvice, isPattern } from './pattern-keys.ts';
 
 // Files that hold what an ENC would print: one document that is named after its node, or a map from host to document.
 // They are read exactly as Puppet reads them, and give verbatim nodes.
@@ -27,6 +26,8 @@ const FIELDS_IN_DOCUMENT = new Map([
   ['params', 'parameters'],
   ['role', 'classes'],
 ]);
+
+const NODE_OPTIONS = ['enc_variables', 'send_class_params', 'verbatim', 'take_from'];
 
 function certnameOf(file: string): string {
   return basename(file).replace(/\.(?:ya?ml|json|txt)$/i, '');
@@ -51,16 +52,23 @@ export function encLayoutOf(file: string, yaml: ParsedYaml): EncLayout | undefin
   return keys.every((key) => /^:?name$/.test(key)) && certnameOf(file).includes('.') ? 'document' : undefined;
 }
 
+/** Puppet passes over any other field, and so does encapi, unless the field was clearly meant to reach Puppet. */
 function checkOtherFields(certname: string, document: Value, problems: Problems): void {
   const given = encFields(document);
-  for (const [field, value] of namedEntries(document)) {
-    if (given.has(field) || (field === 'name' && String(value).toLowerCase() === certname.toLowerCase())) continue;
-    if (FIELDS_IN_DOCUMENT.has(field) && !given.has('classes') && !given.has('parameters')) {
-      const advice = `for an ENC document, write ${FIELDS_IN_DOCUMENT.get(field)}; for an inventory, put the node under nodes`;
+  for (const [field, value] of namedEntries(document).filter(([name]) => !given.has(name))) {
+    const instead = FIELDS_IN_DOCUMENT.get(field);
+    const hint = didYouMean(field, ENC_FIELDS);
+    if (instead && !given.has(instead) && !(field === 'role' && given.has('parameters'))) {
+      const advice = `for an ENC document, write ${instead}; for an inventory, put the node under nodes`;
       problems.error([field], `is a field of an inventory, which Puppet would ignore here; ${advice}`);
-    } else {
-      const hint = field === 'name' ? `; the node is ${quote(certname)}` : didYouMean(field, ENC_FIELDS);
-      problems.warn('ignored_field', [field], `Puppet ignores this field, so it is left out${hint}`);
+    } else if (NODE_OPTIONS.includes(field)) {
+      const advice =
+        field === 'enc_variables' ? 'put it into a file of its own in this folder' : 'put the node under nodes';
+      problems.error([field], `is a field of an inventory; ${advice}`);
+    } else if (hint) {
+      problems.error([field], `Puppet ignores this field, so remove it or correct it${hint}`);
+    } else if (field === 'name' && String(value).toLowerCase() !== certname.toLowerCase()) {
+      problems.warn('spelling', [field], `is another name than that of the node, ${quote(certname)}`);
     }
   }
 }
@@ -78,7 +86,8 @@ function nodeOf(certname: string, document: Value, problems: Problems): Params |
   if (!isHash(document)) problems.error([], `must be a map with any of ${ENC_FIELDS.join(', ')}`);
   checkOtherFields(certname, document, problems);
   const answer = toEncAnswer(document, problems);
-  const { certname: _, ...node } = toDeclaration(certname, answer, true);
+  if (isPattern(certname)) problems.error([], groupAdvice(certname, answer));
+  const { certname: _, ...node } = toDeclaration(certname, withoutIgnoredParameters(answer), true);
   // From here on, an empty role would stand for none.
   if (node.role === '') problems.error(['classes'], classProblem(node.role));
   return problems.errors.length > 0 ? undefined : fromWritten(toWritten(node));
@@ -90,24 +99,13 @@ function optionsFor(layout: EncLayout): ReadOptions {
   return { ...AS_RUBY, bareKey: (text, place) => (place.path.length === 0 ? text : AS_RUBY.bare(text, place)) };
 }
 
-/** The first document as Ruby reads it, with a warning where that is not what a person would expect. */
-function readDocument(yaml: ParsedYaml, layout: EncLayout, { errors, warnings }: InventoryFile): Value {
+/** The first document as Ruby reads it. */
+function readDocument(yaml: ParsedYaml, layout: EncLayout, { errors }: InventoryFile): Value {
   const [document = null] = readYaml(yaml, {
     ...optionsFor(layout),
-    bare: (text, place) => {
-      const value = AS_RUBY.bare(text, place);
-      const isNumber = typeof value === 'number' || typeof value === 'bigint' || value instanceof Float;
-      if (isNumber && yamlValue(value) !== text) {
-        const [written, read] = [text, yamlValue(value)].map((each) => unlessSecret(place.path, each));
-        const message = `Puppet reads ${written} as ${read}, and goes on getting that; for the text, quote it`;
-        warnings.push({ kind: 'changed_value', path: [...place.path], line: place.line, message });
-      }
-      return value;
-    },
     onRepeatedKey: ({ path, line }) => {
-      const place = { path: [...path], line };
-      if (layout === 'host map' && path.length === 1) errors.push({ ...place, message: 'is listed twice' });
-      else warnings.push({ ...place, kind: 'ignored_field', message: 'is given twice; Puppet takes the later' });
+      if (layout === 'host map' && path.length === 1)
+        errors.push({ path: [...path], line, message: 'is listed twice' });
     },
   });
   return document;
@@ -118,7 +116,7 @@ export function fromEnc(file: string, yaml: ParsedYaml, layout: EncLayout): Inve
   const placeOf = (certname: string | number, path: Path): Path => (layout === 'host map' ? [certname, ...path] : path);
   const lineOf = ([, certname = '', field = '', ...rest]: Path): number =>
     lineInFile(placeOf(certname, [FIELDS_IN_DOCUMENT.get(String(field)) ?? field, ...rest])) ?? 1;
-  const input: InventoryFile = { file, document: {}, lineOf, errors: [], warnings: [] };
+  const input: InventoryFile = { file, document: {}, lineOf, errors: [], warnings: [], holdsEncDocuments: true };
   const content = readDocument(yaml, layout, input);
   const documents: [string, Value][] = layout === 'host map' ? namedEntries(content) : [[certnameOf(file), content]];
   const nodes = documents.flatMap(([certname, document]): [string, Params][] => {

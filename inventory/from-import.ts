@@ -1,16 +1,16 @@
-import { formatPath, formatProblem, Problems } from '../core/errors/problem.ts';
+import { formatPath, formatProblem, type Path, Problems } from '../core/errors/problem.ts';
 import { type DeclaredNode, type DeclaredSet, onlyNamed } from '../core/model/declarations.ts';
-import { flatten } from '../core/model/field-changes.ts';
 import { statusOf } from '../core/model/placement.ts';
 import type { Cause } from '../core/schemas/gate.ts';
 import { printable, quote } from '../core/text/display.ts';
 import { matchesWildcard } from '../core/text/wildcard.ts';
 import { checkNode } from '../core/validate/records.ts';
-import { COMPUTED_PARAMETERS, parameterProblem } from '../core/validate/values.ts';
+import { COMPUTED_PARAMETERS, lostParameterProblem, parameterProblem } from '../core/validate/values.ts';
 import { sameValue } from '../core/values/compare.ts';
 import { groupBy } from '../core/values/group-by.ts';
+import { holdsInherit, INHERIT, withoutInherit } from '../core/values/inherit.ts';
 import { compareText, own } from '../core/values/json.ts';
-import { type Params, plainOf } from '../core/values/value.ts';
+import { inOwnOrder, namedEntries, type Params } from '../core/values/value.ts';
 import { NO_OFFER, type Offer, offerGroups } from './grouping/offer.ts';
 
 /** What a reviewer of an import should know. Notes with the same `cause` are shown together. */
@@ -46,8 +46,17 @@ function isDropped(name: string, dropParams: string[]): boolean {
 
 type Say = (note: Note) => void;
 
-/** What Cobbler holds for a field that takes its parent's value. Where it reaches an answer, it is only that text. */
-const INHERIT = '<<inherit>>';
+/** Without the values that Cobbler has not resolved. */
+function withoutInherited(node: DeclaredNode, say: Say): DeclaredNode {
+  const resolved = (params: Params, at: Path): Params => {
+    const onRemoved = (path: Path): void =>
+      say({ cause: `it has ${INHERIT}, which Cobbler did not resolve; that is left out`, detail: formatPath(path) });
+    if (!holdsInherit(params)) return params;
+    return Object.fromEntries(namedEntries(withoutInherit(inOwnOrder(params), onRemoved, at)));
+  };
+  const classes = Object.entries(node.classes).map(([name, its]) => [name, resolved(its, ['classes', name])]);
+  return { ...node, params: resolved(node.params, ['params']), classes: Object.fromEntries(classes) };
+}
 
 /** The node as it can be stored, or nothing. A missing host fails its run, which is safer than a partly right answer. */
 function cleaned(node: DeclaredNode, dropParams: string[], say: Say): DeclaredNode | undefined {
@@ -58,25 +67,17 @@ function cleaned(node: DeclaredNode, dropParams: string[], say: Say): DeclaredNo
     say({ cause: `its environment ${quote(node.environment)} has upper case, which counts to Puppet` });
   const params = Object.entries(node.params).filter(([name, value]) => {
     if (isDropped(name, dropParams)) return false;
-    const problem = parameterProblem(name, value);
+    const problem = parameterProblem(name, value) ?? lostParameterProblem(name, value, node.verbatim);
     if (problem) say({ cause: `the reserved parameter ${quote(name)} is left out: ${problem}` });
     return !problem;
   });
-  const result = { ...node, certname, params: Object.fromEntries(params) };
+  const result = withoutInherited({ ...node, certname, params: Object.fromEntries(params) }, say);
   const problems = new Problems();
   checkNode(result, [], problems);
-  const inheriting = Object.entries(flatten({ ...result, class_order: null }))
-    .filter((entry) => JSON.stringify(plainOf(entry)).includes(INHERIT))
-    .map(([field]) => field);
-  if (inheriting.length > 0) {
-    const outcome = problems.errors.length > 0 ? 'the host is left out' : 'imported as that text';
-    say({
-      cause: `it has ${INHERIT}, which Cobbler did not resolve`,
-      detail: `in ${inheriting.join(', ')}; ${outcome}`,
-    });
+  for (const problem of problems.errors.map(formatProblem)) {
+    const inherits = { cause: `left out: it has ${INHERIT}, which Cobbler did not resolve`, detail: problem };
+    say(problem.includes(INHERIT) ? inherits : { cause: `left out: ${problem}` });
   }
-  for (const problem of problems.errors.map(formatProblem).filter((text) => !text.includes(INHERIT)))
-    say({ cause: `left out: ${problem}` });
   if (problems.errors.length > 0) return undefined;
   for (const { kind, path, message } of problems.warnings) {
     if (kind === 'clear_secret') say({ cause: `${formatPath(path)} ${message}, or leave it out with --drop-param` });

@@ -1,66 +1,30 @@
 import { extname } from 'node:path';
 import { emptyRoleProblem, fromWritten } from '../core/codec/written.ts';
 import type { Path } from '../core/errors/problem.ts';
-import { unlessSecret } from '../core/errors/secret-names.ts';
-import type { WarningKind } from '../core/errors/warnings.ts';
 import { SECTIONS, type Section } from '../core/model/records.ts';
 import { EXTENSION, InventoryDocument } from '../core/schemas/inventory.ts';
-import { quote } from '../core/text/display.ts';
 import { shapeProblems } from '../core/validate/shape.ts';
-import { isHash, isInteger, namedEntries, plainOf, type Scalar, type Value } from '../core/values/value.ts';
+import { isHash, namedEntries, plainOf, type Value } from '../core/values/value.ts';
 import { type ParsedYaml, parseYaml } from '../core/values/yaml-parser.ts';
-import { type Place, readYaml } from '../core/values/yaml-reader.ts';
-import { looksTyped, readAsJson, readAsTyped, readKeyAsTyped } from '../core/values/yaml-scalars.ts';
+import { readYaml } from '../core/values/yaml-reader.ts';
+import { readKeyAsTyped } from '../core/values/yaml-scalars.ts';
 import { inYamlFile, lineIndex } from '../io/yaml-file.ts';
+import { bareInJson, bareInYaml } from './bare-scalars.ts';
 import { encLayoutOf, fromEnc } from './from-enc.ts';
 import type { InventoryFile } from './inventory-file.ts';
 import { withDefaults } from './node-defaults.ts';
+import { Unfolding } from './unfolding.ts';
 
 /** Sections, names and fields lie above this depth, and their keys are always text. */
 const DEPTH_OF_VALUES = 3;
 
 const AFTER_BYTE_ORDER_MARK =
-  'the file starts with a byte-order mark. If your ENC prints it as it is, Puppet may read only its first key today, ' +
-  'and will now get all of it; save it without the mark, and check a run before you switch';
+  'the file starts with a byte-order mark, after which Puppet reads only the first key of a document; ' +
+  'save it without the mark';
 
 /** An alias may put what it holds at any depth. */
 function isInExtension([section]: Readonly<Path>): boolean {
   return String(section ?? '').startsWith(EXTENSION);
-}
-
-function warn(input: InventoryFile, kind: WarningKind, { path, line }: Place, message: string): void {
-  input.warnings.push({ kind, path: [...path], line, message });
-}
-
-function jsonScalar(input: InventoryFile, text: string, place: Place): Scalar {
-  const value = readAsJson(text);
-  if (value === undefined) {
-    input.errors.push({
-      path: [...place.path],
-      line: place.line,
-      message: `${unlessSecret(place.path, quote(text))} is not JSON; put text in quotes`,
-    });
-    return text;
-  }
-  if (isInteger(value) && /[.eE]/.test(text)) {
-    const [written, read] = [text, String(value)].map((each) => unlessSecret(place.path, each));
-    const message = `${written} reaches Puppet as the Integer ${read}; for a Float, use YAML and !!float`;
-    warn(input, 'changed_value', place, message);
-  }
-  return value;
-}
-
-function yamlScalar(input: InventoryFile, text: string, place: Place): Scalar {
-  const value = readAsTyped(text);
-  if (value !== text || !looksTyped(text)) return value;
-  const looksFalse = /^(?:no|off)$/i.test(text);
-  const number = /\./.test(text)
-    ? `for a Float, write !!float ${unlessSecret(place.path, text)}`
-    : 'for a number, write it in plain decimal';
-  const advice = /^[a-z]/i.test(text) ? 'for a boolean, write true or false' : number;
-  const message = `kept as the text ${looksFalse ? quote(text) : unlessSecret(place.path, quote(text))}${looksFalse ? ', which is true in Puppet' : ''}. Quote it to say so; ${advice}`;
-  warn(input, looksFalse ? 'false_as_text' : 'changed_value', place, message);
-  return value;
 }
 
 /** Defaults that are misshapen are reported once, and not for each node. */
@@ -100,11 +64,12 @@ function recordOf(input: InventoryFile, section: Section, name: string, written:
   return record;
 }
 
-function fromInventory(file: string, yaml: ParsedYaml): InventoryFile {
+function fromInventory(file: string, yaml: ParsedYaml, unfolding: Unfolding): InventoryFile {
   const input: InventoryFile = { file, document: null, lineOf: lineIndex(yaml.source), errors: [], warnings: [] };
-  const scalar = extname(file).toLowerCase() === '.json' ? jsonScalar : yamlScalar;
+  const scalar = extname(file).toLowerCase() === '.json' ? bareInJson : bareInYaml;
   const documents = readYaml(yaml, {
-    bare: (text, place) => scalar(input, text, place),
+    bare: (text, place) =>
+      scalar(text, place.path, (message) => input.errors.push({ path: [...place.path], line: place.line, message })),
     bareKey: (text, { path }) => (path.length < DEPTH_OF_VALUES && !isInExtension(path) ? text : readKeyAsTyped(text)),
     onRepeatedKey: ({ path, line }) => input.errors.push({ path: [...path], line, message: 'is listed twice' }),
   }).filter((document) => document !== null);
@@ -116,6 +81,14 @@ function fromInventory(file: string, yaml: ParsedYaml): InventoryFile {
   const sections = new Map(namedEntries(document).filter(([key]) => !key.startsWith(EXTENSION)));
   const defaults = soundDefaults(sections.get('defaults'));
   const nodes = new Map(defaults ? namedEntries(sections.get('nodes')) : []);
+  const excess = defaults && unfolding.add(defaults, nodes.size);
+  if (excess) {
+    const advice =
+      'give what many nodes share to a group, which states it once: groups: {all: {match: {certname: "*"}, params: ...}}';
+    throw new Error(
+      `${file}:${input.lineOf(['defaults'])}: defaults: copied to each node, they unfold into more than ${excess}; ${advice}`,
+    );
+  }
   const sectionOf = (key: string, records: Value): Value => {
     const section = SECTIONS.find((name) => name === key);
     if (!section || !isHash(records)) return plainOf(records);
@@ -145,15 +118,29 @@ function parse(file: string, text: string): ParsedYaml {
   }
 }
 
+/** Whether it has a line such as `[web]`, and above that nothing that could be a key of YAML or JSON. */
+function looksLikeIni(text: string): boolean {
+  const start = text.slice(0, 10_000).replace(/^[ \t]*[#;].*/gm, '');
+  const section = start.search(/^\[[\w:.-]+\][ \t]*\r?$/m);
+  return section >= 0 && !/:\s|\{/.test(start.slice(0, section));
+}
+
 /** Reads YAML and JSON alike: `JSON.parse` would drop a repeated node in silence, and knows no lines. */
-export function fromYaml(file: string, saved: string): InventoryFile {
+export function fromYaml(file: string, saved: string, unfolding = new Unfolding()): InventoryFile {
   const text = saved.replace(/^\ufeff/, '');
+  if (looksLikeIni(text)) {
+    const advice =
+      'write the hosts as YAML under nodes:, or as a table with the columns certname, role and environment';
+    throw new Error(
+      `${file}: this is an INI file, such as an inventory of Ansible, which encapi does not read; ${advice}`,
+    );
+  }
   return inYamlFile(file, text, () => {
     const yaml = parse(file, text);
     const layout = encLayoutOf(file, yaml);
-    const input = layout ? fromEnc(file, yaml, layout) : fromInventory(file, yaml);
+    const input = layout ? fromEnc(file, yaml, layout) : fromInventory(file, yaml, unfolding);
     if (layout === 'document' && text !== saved)
-      warn(input, 'changed_value', { path: [], line: 1 }, AFTER_BYTE_ORDER_MARK);
+      input.errors.push({ path: [], line: 1, message: AFTER_BYTE_ORDER_MARK });
     return input;
   });
 }

@@ -14,4 +14,5 @@ export interface InventoryFile {
   lineOf: (path: Path) => number | undefined;
   errors: FileProblem[];
   warnings: FileWarning[];
+  holdsEncDocuments?: boolean;
 }

@@ -14,6 +14,7 @@ import { sameValue } from '../core/values/compare.ts';
 import { isHash, type Params, plainOf, type Value } from '../core/values/value.ts';
 import { filesAt, readInventoryFile, whyNotRead } from './formats.ts';
 import type { FileProblem, FileWarning, InventoryFile } from './inventory-file.ts';
+import { Unfolding } from './unfolding.ts';
 
 type Located = { file: string; line: number; text: string };
 export type InventoryWarning = Located & Warning;
@@ -61,6 +62,8 @@ class InventoryMerger {
   stack: string | undefined;
   /** Whether any file has a section of nodes, or a group. */
   declaresAny = false;
+  /** What a file says for the whole inventory. */
+  private encVariables: boolean | undefined;
   private readonly groups: Given<DesiredGroup>[] = [];
   private readonly nodes: Given<DesiredNode>[] = [];
   private readonly definitions: Partial<Record<DefinitionSection, Map<string, Given<DesiredRole>>>> = {};
@@ -73,10 +76,12 @@ class InventoryMerger {
 
   add(input: InventoryFile): void {
     const misshapen = shapeProblems(InventoryDocument, plainOf(input.document));
-    for (const problem of [...input.errors, ...misshapen]) this.errors.push(locate(input, problem));
+    const refused = new Set(input.errors.map(({ path }) => path.join('\0')));
+    const others = misshapen.filter(({ path }) => path.length === 0 || !refused.has(path.join('\0')));
+    for (const problem of [...input.errors, ...others]) this.errors.push(locate(input, problem));
     for (const problem of input.warnings) this.warnings.push(locateWarning(input, problem));
     if (!isHash(input.document)) return;
-    const { stack, nodes, groups, ...sections } = input.document as Params;
+    const { stack, enc_variables, nodes, groups, ...sections } = input.document as Params;
     // A record with a field of the wrong type cannot be checked any further. The others still are.
     // Nor can a match with an unknown field, because it means something else without it.
     const malformed = new Set(
@@ -85,6 +90,7 @@ class InventoryMerger {
         .map(({ path }) => path.slice(0, 2).join('\0')),
     );
     if (typeof stack === 'string') this.addStack(input, stack);
+    if (typeof enc_variables === 'boolean') this.addEncVariables(input, enc_variables);
     for (const section of DEFINITION_KINDS.map((kind) => KINDS[kind].section)) {
       if (sections[section]) this.definitions[section] ??= new Map();
       for (const [key, name, body] of entriesOf(sections[section])) {
@@ -110,7 +116,7 @@ class InventoryMerger {
       environments: environments && [...environments.values()],
       roles: roles && [...roles.values()],
       ...(this.groups.length > 0 && { groups: this.groups }),
-      nodes: this.nodes,
+      nodes: this.nodes.map((node) => this.withEncVariables(node)),
     };
   }
 
@@ -130,6 +136,20 @@ class InventoryMerger {
     const message = disagrees ? `another file names the stack ${quote(this.stack ?? '')}` : stackProblem(stack);
     if (message) this.errors.push(locate(input, { path: ['stack'], message }));
     this.stack ??= stack;
+  }
+
+  private addEncVariables(input: InventoryFile, value: boolean): void {
+    if (this.encVariables === !value)
+      this.errors.push(locate(input, { path: ['enc_variables'], message: `another file has ${!value}` }));
+    this.encVariables ??= value;
+  }
+
+  private withEncVariables(node: Given<DesiredNode>): Given<DesiredNode> {
+    // An ENC document has the field only because of the variables that it has, and it loses none of those.
+    const isOpen = this.positions.nodes.get(node.certname)?.input.holdsEncDocuments
+      ? this.encVariables === true
+      : this.encVariables !== undefined && typeof node.enc_variables !== 'boolean';
+    return isOpen ? { ...node, enc_variables: this.encVariables } : node;
   }
 
   private addDefinition(section: DefinitionSection, position: Position, definition: Given<DesiredRole>): void {
@@ -181,11 +201,12 @@ class InventoryMerger {
 /** Reads a file or a folder of files, and finds everything that is wrong with it in one go. */
 export function readInventory(path: string, target: StackChoice = {}): Inventory {
   const merger = new InventoryMerger();
+  const unfolding = new Unfolding();
   for (const file of filesAt(path)) {
     try {
       const reason = file === path ? undefined : whyNotRead(file);
       const message = `not read; ${reason}`;
-      if (!reason) merger.add(readInventoryFile(file));
+      if (!reason) merger.add(readInventoryFile(file, unfolding));
       else merger.warnings.push({ kind: 'unread_file', path: [], message, file, line: 0, text: `${file}: ${message}` });
     } catch (error) {
       merger.errors.push({ file, line: 0, text: printable(messageOf(error)) });

@@ -1,11 +1,24 @@
 import type { Path } from '../core/errors/problem.ts';
 import type { Json } from '../core/values/json.ts';
 import { plainOf } from '../core/values/value.ts';
-import { lineFinder, YamlError } from '../core/values/yaml-parser.ts';
+import { YamlError } from '../core/values/yaml-parser.ts';
 import { type ReadOptions, readYaml } from '../core/values/yaml-reader.ts';
 
 /** Keeps every scalar as text, so that a MAC address of digits is not taken for a number. */
 const ALL_TEXT: ReadOptions = { bare: (scalar) => (scalar === '' || scalar === 'null' ? null : scalar) };
+
+/** Returns the line and the message. The parser's words make way for a cause that it cannot name. */
+function explained(text: string, { line, message }: YamlError): string {
+  const lines = text.split(/\r\n?|\n/, line);
+  const fence = lines.findIndex((each) => each.startsWith('```'));
+  if (fence >= 0)
+    return `${fence + 1}: this is the fence of a Markdown code block; keep only the YAML inside the block`;
+  if (/^ *\t/.test(lines.at(-1) ?? ''))
+    return `${line}: the line is indented with a tab, which YAML does not allow; use spaces`;
+  const pasted = lines.findLastIndex((each) => each.includes('\u00a0')) + 1;
+  const hint = pasted > 0 ? `; line ${pasted} has a no-break space, which YAML does not take for a space` : '';
+  return `${line}: ${message}${hint}`;
+}
 
 /** Calls `read`, and adds the file's name and the line to any error in the YAML. */
 export function inYamlFile<Result>(name: string, text: string, read: () => Result): Result {
@@ -13,12 +26,7 @@ export function inYamlFile<Result>(name: string, text: string, read: () => Resul
     return read();
   } catch (error) {
     if (!(error instanceof YamlError)) throw error;
-    const lineAt = lineFinder(text);
-    const pasted = Array.from(text.matchAll(/\u00a0/g), ({ index }) => lineAt(index)).findLast(
-      (line) => line <= error.line,
-    );
-    const hint = pasted ? `; line ${pasted} has a no-break space, which YAML does not take for a space` : '';
-    throw new Error(`${name}:${error.line}: ${error.message}${hint}`);
+    throw new Error(`${name}:${explained(text, error)}`);
   }
 }
 

@@ -4,7 +4,7 @@ import { LIMITS } from '../../core/errors/limits.ts';
 import { messageOf } from '../../core/errors/message.ts';
 import { formatProblem, Problems } from '../../core/errors/problem.ts';
 import { pathStep, withoutCredentials, withoutTrailingSlash } from '../../core/text/urls.ts';
-import { checkParameters } from '../../core/validate/values.ts';
+import { checkValue, parameterProblem } from '../../core/validate/values.ts';
 import { isJsonObject, type JsonObject } from '../../core/values/json.ts';
 import { parseJsonUnrounded } from '../../core/values/numbers.ts';
 import { httpClient } from '../../io/http.ts';
@@ -24,7 +24,10 @@ async function fetchParameters(url: string): Promise<JsonObject> {
   if (!isJsonObject(body)) throw new Error('the answer is not a JSON object');
   const params = isJsonObject(body.params) ? body.params : body;
   const problems = new Problems();
-  checkParameters(params, [], problems);
+  for (const [name, value] of Object.entries(params)) {
+    problems.error([name], parameterProblem(name, value));
+    checkValue(value, [name], problems);
+  }
   if (problems.errors[0]) throw new Error(formatProblem(problems.errors[0]));
   return params;
 }

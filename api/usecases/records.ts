@@ -1,8 +1,8 @@
-import { completeNodeBody, completeRoleBody } from '../../core/codec/put.ts';
-import { decodeNode, decodePlacement, decodeRole, NO_ROLE } from '../../core/codec/records.ts';
+import { completeNodeBody, completeRoleBody, newExact } from '../../core/codec/put.ts';
+import { decodeNode, decodePlacement, decodeRole, encodeNode, encodeRole, NO_ROLE } from '../../core/codec/records.ts';
 import { EncapiError, notFound, refusal } from '../../core/errors/encapi-error.ts';
 import { type Problem, Problems } from '../../core/errors/problem.ts';
-import { toNode } from '../../core/model/declarations.ts';
+import { declarationOf, toNode } from '../../core/model/declarations.ts';
 import { afterExpiry, afterPut, overrideOf, repeatsEndedOverride, statusesOf } from '../../core/model/placement.ts';
 import { type DefinitionKind, type Node, nameOf, type Records, type Role } from '../../core/model/records.ts';
 import { toDefinition } from '../../core/plan/reconcile.ts';
@@ -53,11 +53,12 @@ export async function putDefinition<K extends DefinitionKind>(
   name: string,
   body: RoleBody,
 ): Promise<Written<Records[K]>> {
-  const problems = new Problems();
-  DEFINITIONS[kind].check(decodeRole({ ...body, name }, { problems, path: [] }), [], problems);
-  refuseProblems(problems);
-  const before = await findRecord(tx, kind, name, 'lock');
+  const before = DEFINITIONS[kind].nameProblem(name) ? undefined : await findRecord(tx, kind, name, 'lock');
   const stored = before as Role | undefined;
+  const problems = new Problems();
+  const given = { ...body, name, exact: newExact(body, stored && encodeRole(stored)) };
+  DEFINITIONS[kind].check(decodeRole(given, { problems, path: [] }), [], problems);
+  refuseProblems(problems);
   const record = toDefinition(kind, decodeRole({ ...completeRoleBody(body, stored), name }), before?.stack ?? null);
   if (kind === 'role') await refuseTiesOfRole(tx, { before: stored, after: record as Role });
   await saveRecords(tx, kind, [record]);
@@ -79,7 +80,14 @@ export async function putNode(tx: Db, certname: string, body: NodeBody, stack?: 
     throw new EncapiError('bad_request', ROLE_AND_ENVIRONMENT_REQUIRED, [{ path: ['role'], message: 'is required' }]);
   }
   const problems = new Problems();
-  const given = { ...body, verbatim: body.verbatim ?? before?.verbatim, certname };
+  const complete = { ...completeNodeBody(body, before), certname };
+  // What the body leaves out is stored already, and so is not refused.
+  const given = {
+    ...complete,
+    classes: body.classes,
+    class_order: body.class_order,
+    exact: newExact(body, before && encodeNode(declarationOf(before))),
+  };
   checkNode(decodeNode(given, { problems, path: [] }), [], problems);
   refuseProblems(problems, [
     ...(await unknownReference(tx, 'role', role)),
@@ -88,8 +96,7 @@ export async function putNode(tx: Db, certname: string, body: NodeBody, stack?: 
   const returnedTo =
     before && repeatsEndedOverride(before.placement, body) ? statusesOf(before.placement).environment : undefined;
   const warning = returnedTo && `the override has ended, so the node stays in ${returnedTo}`;
-  problems.warn('ignored_field', ['environment'], warning);
-  const complete = { ...completeNodeBody(body, before), certname };
+  problems.warn('ended_override', ['environment'], warning);
   const placement = decodePlacement(afterPut(before?.placement, returnedTo ?? body.environment), complete);
   const record = toNode(decodeNode(complete), before?.stack ?? stack, placement);
   await refuseTiesOfNode(tx, { before, after: record });

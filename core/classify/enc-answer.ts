@@ -3,6 +3,7 @@ import { formatProblem, type Path, Problems } from '../errors/problem.ts';
 import { statedOrder } from '../model/class-order.ts';
 import { type DeclaredNode, NO_VALUES } from '../model/declarations.ts';
 import { TESTING } from '../model/placement.ts';
+import { isIgnoredByPuppet } from '../validate/values.ts';
 import { sameValue } from '../values/compare.ts';
 import { isEmpty, own } from '../values/json.ts';
 import { asHash, Foreign, hashOf, inOwnOrder, isHash, type Params, type Scalar } from '../values/value.ts';
@@ -95,6 +96,12 @@ export function isBlank({ classes, environment, parameters }: EncAnswer): boolea
 
 export function withoutClassParameters(answer: EncAnswer): EncAnswer {
   return { ...answer, classes: answer.classes.map(([name]) => [name, {}]) };
+}
+
+/** The answer as Puppet takes it, which has its own `$environment` and `$trusted`. */
+export function withoutIgnoredParameters(answer: EncAnswer): EncAnswer {
+  const kept = Object.entries(answer.parameters).filter(([name, value]) => !isIgnoredByPuppet(name, value));
+  return { ...answer, parameters: Object.fromEntries(kept) };
 }
 
 /** Whether `enc_role` is there, and lists the classes in their order. */

@@ -39,19 +39,16 @@ function paramsOf(hash: Value, path: Path, problems: Problems): Params {
   return Object.fromEntries(entries);
 }
 
-function classParameters(name: string | RubySymbol, given: Value, isOnlyClass: boolean, problems: Problems): Params {
+function classParameters(name: string | RubySymbol, given: Value, problems: Problems): Params {
   const path = ['classes', String(name)];
   if (isUnset(given) || given === '' || (Array.isArray(given) && given.length === 0)) return {};
   if (!isHash(given)) problems.error(path, 'must be a map of class parameters, or empty');
   const params = paramsOf(given, path, problems);
   if (typeof name === 'string' || isEmpty(params)) return params;
-  const ignored = 'Puppet ignores the parameters of a class that is written as a Symbol';
-  if (isOnlyClass) problems.warn('unsent_class_parameters', path, `${ignored}; to send them, write ${name}`);
-  else
-    problems.error(
-      path,
-      `${ignored}, yet declares it early for them, which cannot be kept; write ${name}, or remove them`,
-    );
+  problems.error(
+    path,
+    `Puppet ignores the parameters of a class that is written as a Symbol; write ${name}, or remove them`,
+  );
   return {};
 }
 
@@ -67,7 +64,7 @@ function classesOf(classes: Value | undefined, problems: Problems): EncAnswer['c
     if (isName(name))
       byName.set(String(name), {
         ...byName.get(String(name)),
-        ...classParameters(name, given, listed.length === 1, problems),
+        ...classParameters(name, given, problems),
       });
     else problems.error(['classes', index], 'must be the name of a class; to give parameters, make `classes` a map');
   }

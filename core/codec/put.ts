@@ -34,6 +34,14 @@ export function completeRoleBody(body: RoleBody, stored: Role | undefined): Role
   };
 }
 
+/** The `exact` of a body, unless it only repeats the stored one. The JSON that a client has edited then wins. */
+export function newExact(
+  { exact }: { exact?: string | null },
+  stored: { exact?: string } | undefined,
+): string | undefined {
+  return exact && exact !== stored?.exact ? exact : undefined;
+}
+
 /** The fields of a PUT that replace these parameters, so that no stored order or type outlives its value. */
 export function replacing(field: 'params' | 'default_params', params: Params | undefined): object {
   if (!params) return {};

@@ -1,16 +1,14 @@
 /** Every kind of warning, the most dangerous first, with the words for several of them. */
 export const WARNING_KINDS = {
   clear_secret: 'values look like secrets in clear text',
-  false_as_text: 'texts look false, but are true in Puppet',
   ignored_field: 'fields are ignored',
-  changed_value: 'values may reach Puppet otherwise than they were meant',
-  unsent_class_parameters: 'classes have parameters that do not reach Puppet',
   doubtful_match: 'conditions of groups may not match what they seem to',
   tie: 'ties between layers are settled by name',
   unknown_environment: 'environments may be misspelt',
   default_document: 'documents are defaults, not nodes',
   no_role: 'nodes have no role',
-  ignored_parameter: 'parameters are ignored',
+  ended_override: 'overrides have ended since their nodes were read',
+  own_enc_role: 'nodes have an enc_role that lacks their role',
   hidden_fact: 'parameters hide a fact',
   unread_file: 'files are not read',
   spelling: 'names have an unusual spelling',

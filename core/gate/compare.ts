@@ -1,5 +1,5 @@
 import { classNames } from '../classify/classification.ts';
-import { type EncAnswer, listsItsClasses } from '../classify/enc-answer.ts';
+import { type EncAnswer, listsItsClasses, withoutIgnoredParameters } from '../classify/enc-answer.ts';
 import { TESTING } from '../model/placement.ts';
 import { printable, shorten } from '../text/display.ts';
 import { classProblem } from '../validate/names.ts';
@@ -119,10 +119,12 @@ export function addedVariables(today: EncAnswer, next: EncAnswer): string[] {
 export function compareWithToday(today: EncAnswer, next: EncAnswer, sides: SideNames): Difference[] {
   const added = addedVariables(today, next);
   const parameters = Object.fromEntries(Object.entries(next.parameters).filter(([name]) => !added.includes(name)));
-  return compareAnswers(today, { ...next, parameters }, sides).map((difference) => ({
-    ...difference,
-    reachesPuppet: true,
-  }));
+  return compareAnswers(withoutIgnoredParameters(today), withoutIgnoredParameters({ ...next, parameters }), sides).map(
+    (difference) => ({
+      ...difference,
+      reachesPuppet: true,
+    }),
+  );
 }
 
 /** Returns `next` with the parameters and class parameters of `subjects` set back to today's values. */

@@ -16,7 +16,7 @@ export type Environment = {
 /** Class name to class parameters. */
 export type Classes = Record<string, Params>;
 
-export type ClassesInOrder = {
+type ClassesInOrder = {
   classes: Classes;
   /** Null for the usual order: the role, and then the others by name. */
   class_order: string[] | null;

@@ -18,9 +18,19 @@ function patternProblem(kind: string, name: string, pattern: RegExp, advice: str
 export function certnameProblem(name: string): string | undefined {
   if (name === 'ca') return 'the certname "ca" is reserved for the Puppet CA';
   if (/[A-Z]/.test(name)) return `Puppet refuses upper case in a certname: write ${quote(name.toLowerCase())}`;
+  if (name.includes('*'))
+    return `${quote(name)} is not a valid certname: for hosts that fit a pattern, declare a group with admit`;
   // Puppet takes more, but these are what `encapi-enc` can ask for.
   const advice = 'use a-z, 0-9, dots, hyphens and underscores, and do not start with a dot or hyphen';
   return patternProblem('certname', name, /^(?![.-])[a-z0-9._+@:=~,-]+$/, advice);
+}
+
+/** DNS writes a name with a dot at its end, and a template can leave two in a row. No agent asks with such a name. */
+export function strayDotProblem(name: string): string | undefined {
+  const asked = name.replace(/\.{2,}/g, '.').replace(/\.$/, '');
+  if (asked === name) return undefined;
+  const fault = name.endsWith('.') ? 'ends in a dot' : 'has two dots in a row';
+  return `${fault}, so its host's lookup would not find it; write ${quote(asked)}`;
 }
 
 export function certnameWarning(name: string): string | undefined {

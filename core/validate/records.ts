@@ -4,7 +4,14 @@ import type { DeclaredEnvironment, DeclaredNode, DeclaredRole } from '../model/d
 import type { Classes } from '../model/records.ts';
 import { quote } from '../text/display.ts';
 import { isEmpty } from '../values/json.ts';
-import { certnameProblem, certnameWarning, classProblem, environmentProblem, keyProblem } from './names.ts';
+import {
+  certnameProblem,
+  certnameWarning,
+  classProblem,
+  environmentProblem,
+  keyProblem,
+  strayDotProblem,
+} from './names.ts';
 import { checkParameters, checkParameterValue, checkText, VARIABLE_NAME } from './values.ts';
 
 // The checks of whole records. The input has the right shape by the time it gets here.
@@ -45,14 +52,20 @@ export function checkClasses(
 
 export function checkNode(node: DeclaredNode, path: Path, problems: Problems): void {
   const { certname, role, environment, params, classes, class_order, verbatim } = node;
-  problems.error([...path, 'certname'], certnameProblem(certname));
+  problems.error([...path, 'certname'], certnameProblem(certname) ?? strayDotProblem(certname));
   problems.warn('spelling', [...path, 'certname'], certnameWarning(certname));
   if (role !== null) problems.error([...path, 'role'], classProblem(role));
   if (environment !== null) problems.error([...path, 'environment'], environmentProblem(environment));
-  checkParameters(params, [...path, 'params'], problems, verbatim);
-  if (verbatim && role !== null && Array.isArray(params.enc_role) && !params.enc_role.includes(role)) {
-    const message = `Puppet gets this list, which lacks the role ${role}; remove it, and encapi lists the classes`;
-    problems.warn('changed_value', [...path, 'params', 'enc_role'], message);
+  checkParameters(params, [...path, 'params'], problems, verbatim || !node.enc_variables);
+  if (
+    verbatim &&
+    node.enc_variables &&
+    role !== null &&
+    Array.isArray(params.enc_role) &&
+    !params.enc_role.includes(role)
+  ) {
+    const message = `lacks the role ${role}; if it should follow the node's classes, remove it`;
+    problems.warn('own_enc_role', [...path, 'params', 'enc_role'], message);
   }
   checkClasses(classes, { role, unsent: unsentClasses(node) }, [...path, 'classes'], problems);
   if (class_order) checkUnique(class_order, [...path, 'classes'], problems);

@@ -1,13 +1,13 @@
 import { LIMITS } from '../errors/limits.ts';
 import type { Path, Problems } from '../errors/problem.ts';
 import { CLEAR_SECRET, clearSecretsIn } from '../values/clear-secrets.ts';
+import { holdsInherit, INHERIT } from '../values/inherit.ts';
 import { isScalar, OrderedHash, type Params, RubySymbol, type Value } from '../values/value.ts';
 import { keyProblem } from './names.ts';
 
 // The text, values and parameters that Puppet, Ruby and Postgres can take.
 
 const RESERVED_PARAMETERS = new Set(['facts', 'server_facts', 'name', 'title', 'module_name']);
-const IGNORED_PARAMETERS = new Set(['trusted', 'environment']);
 export const COMPUTED_PARAMETERS = new Set(['enc_role', 'enc_env']);
 export const VARIABLE_NAME = /^[a-z_]\w*$/;
 
@@ -64,13 +64,22 @@ export function parameterProblem(name: string, value: Value): string | undefined
   return keyProblem(name) ?? storableTextProblem(name);
 }
 
-function warnOfName(name: string, path: Path, problems: Problems, verbatim: boolean): void {
+/** Puppet sets these variables itself, whatever an ENC says. */
+export function isIgnoredByPuppet(name: string, value: Value): boolean {
+  return (name === 'environment' || name === 'trusted') && !parameterProblem(name, value);
+}
+
+/** Why Puppet would not get this value. `mayBeComputed` says that encapi does not replace `enc_role` and `enc_env` here. */
+export function lostParameterProblem(name: string, value: Value, mayBeComputed: boolean): string | undefined {
+  if (isIgnoredByPuppet(name, value))
+    return `Puppet sets $${name} itself and ignores this value; rename the parameter, or remove it`;
+  if (mayBeComputed || !COMPUTED_PARAMETERS.has(name)) return undefined;
+  return `encapi sets ${name} itself; remove it, or set it on a node that has enc_variables: false`;
+}
+
+function warnOfName(name: string, path: Path, problems: Problems): void {
   if (FACTS.has(name)) {
     problems.warn('hidden_fact', path, `hides the fact $${name}; manifests still get the fact from $facts['${name}']`);
-  } else if (IGNORED_PARAMETERS.has(name)) {
-    problems.warn('ignored_parameter', path, `Puppet ignores a parameter named ${name}`);
-  } else if (COMPUTED_PARAMETERS.has(name) && !verbatim) {
-    problems.warn('ignored_parameter', path, `encapi sets ${name} itself and overrides this value`);
   } else if (!VARIABLE_NAME.test(name)) {
     problems.warn('spelling', path, 'manifests cannot read this name as a plain $variable');
   }
@@ -78,18 +87,21 @@ function warnOfName(name: string, path: Path, problems: Problems, verbatim: bool
 
 /** For a parameter or class parameter. `path` ends with its name. */
 export function checkParameterValue(value: Value, path: Path, problems: Problems): void {
+  const { errorCount } = problems;
   checkValue(value, path, problems);
+  if (problems.errorCount === errorCount && holdsInherit(value))
+    problems.error(path, `has ${INHERIT}, which is Cobbler's mark for no value; give the value, or remove it`);
   for (const within of clearSecretsIn(value, path.slice(-1))) {
     problems.warn('clear_secret', [...path.slice(0, -1), ...within], CLEAR_SECRET);
   }
 }
 
-export function checkParameters(params: Params, path: Path, problems: Problems, verbatim = false): void {
+export function checkParameters(params: Params, path: Path, problems: Problems, mayBeComputed = false): void {
   for (const [name, value] of Object.entries(params)) {
     const place = [...path, name];
-    const problem = parameterProblem(name, value);
+    const problem = parameterProblem(name, value) ?? lostParameterProblem(name, value, mayBeComputed);
     if (problem) problems.error(place, problem);
-    else warnOfName(name, place, problems, verbatim);
+    else warnOfName(name, place, problems);
     checkParameterValue(value, place, problems);
   }
 }

@@ -108,20 +108,13 @@ export function readAsTyped(text: string): Scalar {
 const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?$/;
 
 /**
- * In JSON a number is a number however it is spelled. One that would be rounded comes back as Infinity, which
+ * In JSON a number with a fraction or an exponent is a Float, as it is to Ruby. One that would be rounded comes back as Infinity, which
  * validation refuses by its path. Undefined if the text is not JSON.
  */
 export function readAsJson(text: string): Scalar | undefined {
   const typed = readAsTyped(text);
   if (typeof typed !== 'string') return typed;
   if (!JSON_NUMBER.test(text)) return undefined;
-  return isExactNumber(text) ? Number(text) : Number.POSITIVE_INFINITY;
-}
-
-/** Whether text that `readAsTyped` kept may have been meant as a number or a boolean. */
-export function looksTyped(text: string): boolean {
-  if (/^(?:yes|no|on|off)$/i.test(text)) return true;
-  if (!/^[-+.\d]/.test(text)) return false;
-  const read = readAsPyYaml(text);
-  return Number.isFinite(Number(text)) || (typeof read !== 'string' && !(read instanceof Foreign));
+  if (!isExactNumber(text)) return Number.POSITIVE_INFINITY;
+  return /[.eE]/.test(text) ? float(Number(text)) : Number(text);
 }

@@ -1,0 +1,28 @@
+import type { Path } from '../core/errors/problem.ts';
+import { isAtSecret, unlessSecret } from '../core/errors/secret-names.ts';
+import { quote, shorten } from '../core/text/display.ts';
+import { ambiguity, otherMeaning } from '../core/values/ambiguous-scalars.ts';
+import type { Scalar } from '../core/values/value.ts';
+import { readAsJson, readAsTyped } from '../core/values/yaml-scalars.ts';
+
+// What a scalar without quotes means in an inventory. One that is refused comes back as text, so that reading can go on.
+
+export type BareReader = (text: string, path: Readonly<Path>, refuse: (message: string) => void) => Scalar;
+
+export const bareInJson: BareReader = (text, path, refuse) => {
+  const value = readAsJson(text);
+  if (value === undefined) refuse(`${unlessSecret(path, quote(text))} is not JSON; put text in quotes`);
+  return value === undefined ? text : value;
+};
+
+export const bareInYaml: BareReader = (text, path, refuse) => {
+  const value = readAsTyped(text);
+  const other = value === text ? otherMeaning(text) : undefined;
+  if (other === undefined) return value;
+  refuse(
+    isAtSecret(path)
+      ? 'could be text or a value of another type; for the text, put it in quotes'
+      : ambiguity(shorten(text), quote(text), shorten(other)),
+  );
+  return value;
+};
