@@ -62,7 +62,8 @@ export function valueInCell(cell: string, path: Path): Value {
 }
 
 export function cellOfName(name: string): string {
-  const isPlain = name === name.trim() && !name.startsWith(YAML_CELL) && !UNSAFE_TEXT.test(name);
+  const isPlain =
+    name === name.trim() && !name.includes('\n') && !name.startsWith(YAML_CELL) && !UNSAFE_TEXT.test(name);
   return isPlain ? name : YAML_CELL + yamlValue(name, 'inventory');
 }
 

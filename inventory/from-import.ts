@@ -48,14 +48,18 @@ type Say = (note: Note) => void;
 
 /** Without the values that Cobbler has not resolved. */
 function withoutInherited(node: DeclaredNode, say: Say): DeclaredNode {
-  const resolved = (params: Params, at: Path): Params => {
-    const onRemoved = (path: Path): void =>
-      say({ cause: `it has ${INHERIT}, which Cobbler did not resolve; that is left out`, detail: formatPath(path) });
-    if (!holdsInherit(params)) return params;
-    return Object.fromEntries(namedEntries(withoutInherit(inOwnOrder(params), onRemoved, at)));
-  };
+  const removed: string[] = [];
+  const resolved = (params: Params, at: Path): Params =>
+    holdsInherit(params)
+      ? Object.fromEntries(
+          namedEntries(withoutInherit(inOwnOrder(params), (path) => removed.push(formatPath(path)), at)),
+        )
+      : params;
+  const params = resolved(node.params, ['params']);
   const classes = Object.entries(node.classes).map(([name, its]) => [name, resolved(its, ['classes', name])]);
-  return { ...node, params: resolved(node.params, ['params']), classes: Object.fromEntries(classes) };
+  if (removed.length > 0)
+    say({ cause: `it has ${INHERIT}, which Cobbler did not resolve; that is left out`, detail: removed.join(', ') });
+  return { ...node, params, classes: Object.fromEntries(classes) };
 }
 
 /** The node as it can be stored, or nothing. A missing host fails its run, which is safer than a partly right answer. */

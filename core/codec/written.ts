@@ -71,6 +71,7 @@ interface Decoded {
 
 function isWorthWriting([field, value]: [string, unknown]): boolean {
   if (holdsUserValues(field)) return !isEmpty(value ?? {});
+  if (value === '') return field !== 'description';
   return field === 'role' || (field !== 'no_environment' && !isUnset(field, value));
 }
 

@@ -7,7 +7,7 @@ import { sameValue } from '../../core/values/compare.ts';
 import { compareText } from '../../core/values/json.ts';
 import { type Entry, entriesOf, type Hash, hashOf, isHash, namedEntries, type Value } from '../../core/values/value.ts';
 import type { Declarations, Host, Named } from './hosts.ts';
-import { keysOf, namedDifferences, SINGLE_FIELDS, sameHost } from './hosts.ts';
+import { classesOf, keysOf, namedDifferences, SINGLE_FIELDS, sameHost } from './hosts.ts';
 
 // Carries new declarations into an inventory document as it is written. What did not change keeps its form and order.
 
@@ -108,7 +108,7 @@ function classChanges(fields: Named, before: Host | undefined, after: Host): Cha
 
 /** `send_class_params` for `host`, or undefined if `given`, which it has so far, keeps back the same. */
 function changedSending(host: Host, given: Value = true): Value | undefined {
-  const classes = Object.fromEntries(Array.from(host.classes, ([name, params]) => [name, Object.fromEntries(params)]));
+  const classes = classesOf(host);
   const wanted = sendingAllBut(classes, host.unsent);
   const unsent = unsentClasses({ classes, send_class_params: (given ?? true) as NodeValues['send_class_params'] });
   return sameValue(wanted, sendingAllBut(classes, unsent)) ? undefined : wanted;

@@ -7,7 +7,7 @@ import { unsentClasses } from '../../core/model/class-parameters.ts';
 import { type DeclaredNode, type DeclaredSet, toGroup } from '../../core/model/declarations.ts';
 import { byPrecedence, ROLE_PRIORITY, rankOfGroup } from '../../core/model/layers.ts';
 import { assignedTo } from '../../core/model/placement.ts';
-import { DEFAULT_STACK, type Group } from '../../core/model/records.ts';
+import { type Classes, DEFAULT_STACK, type Group } from '../../core/model/records.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import { own } from '../../core/values/json.ts';
 import type { Value } from '../../core/values/value.ts';
@@ -130,6 +130,10 @@ export function effectiveHosts(declarations: Declarations): Hosts {
 /** The keys of all the maps, each once. */
 export function keysOf(...maps: (Map<string, unknown> | undefined)[]): string[] {
   return [...new Set(maps.flatMap((map) => [...(map?.keys() ?? [])]))];
+}
+
+export function classesOf({ classes }: Host): Classes {
+  return Object.fromEntries(Array.from(classes, ([name, params]) => [name, Object.fromEntries(params)]));
 }
 
 export function asValue(named: Named | undefined): Value | undefined {

@@ -1,4 +1,6 @@
+import { certainLayering } from '../../core/classify/declared.ts';
 import type { DeclaredSet } from '../../core/model/declarations.ts';
+import { DEFAULT_STACK } from '../../core/model/records.ts';
 import { printable } from '../../core/text/display.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import { lineFinder } from '../../core/values/yaml-parser.ts';
@@ -10,12 +12,21 @@ import { readRecord, recordPathFor, recordText } from './last-import.ts';
 import { withAddedDefaults } from './new-nodes.ts';
 import { problemsOfDraft } from './read-back.ts';
 import type { PlaceOf } from './report.ts';
-import { conflictLines, contradictionLines, droppedLine, failure, outcomeLines, settledLine } from './report.ts';
+import {
+  conflictLines,
+  contradictionLines,
+  droppedLine,
+  failure,
+  outcomeLines,
+  settledLine,
+  unreachedLines,
+} from './report.ts';
 import { splitIntoDefaults } from './role-defaults.ts';
 import { SavedFile } from './saved-file.ts';
 import { checkName, placer, readTarget } from './target.ts';
 import { lineEndingOf } from './text-edits.ts';
 import { mergeHosts } from './three-way.ts';
+import { unreachedFields } from './unreached.ts';
 import { editYaml } from './yaml-editor.ts';
 
 export interface IntoOptions {
@@ -88,13 +99,17 @@ function merged(
   );
   const { declarations, contradicted } = groupSplit.apply(hosts, split);
   if (contradicted.length > 0) throw failure(contradictionLines(file, contradicted, placeOf));
+  const stack = inventory.stack ?? DEFAULT_STACK;
+  const layers = { layering: certainLayering(inventory.declared, stack), stack };
+  const unreached = unreachedFields(input, declarations, layers, prefer === 'file' ? conflicts : []);
+  if (unreached.length > 0 && prefer !== 'file') throw failure(unreachedLines(file, unreached, placeOf));
   const wanted = withDeclarations(document, input.file, declarations);
   const edited = sameValue(document, wanted) ? undefined : editYaml(text, document, wanted);
 
   const after = effectiveHosts(withAddedDefaults(document, input, declarations));
   const unknown = last ? [] : [...hosts.keys()].filter((certname) => !source.has(certname) && !isUntouched(certname));
   const report = [
-    ...conflicts.map((conflict) => settledLine(conflict, prefer ?? 'file')),
+    ...[...conflicts, ...unreached].map((conflict) => settledLine(conflict, prefer ?? 'file')),
     ...unknown.map((certname) => `${certname}: kept, though the source does not have it`),
     ...dropped.map(droppedLine),
     ...outcomeLines(file, effectiveHosts(input.file), after, spoken),

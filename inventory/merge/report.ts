@@ -59,6 +59,16 @@ export function contradictionLines(file: string, hosts: ContradictedHost[], plac
   ];
 }
 
+export function unreachedLines(file: string, fields: Conflict[], placeOf: PlaceOf): string[] {
+  const line = (its: Conflict): string =>
+    `${placeOf(its.certname, its.field)}: ${subjectOf(its)}: the source has ${shown(its, 'source')}, but the host would get ${shown(its, 'file')}`;
+  return [
+    `${file}: a role or group would change what the source gives a host, so nothing was written`,
+    ...fields.slice(0, LIMITS.listedProblems).map(line),
+    'Move these values from the role or group to the nodes and import again, or accept them with --prefer file.',
+  ];
+}
+
 export function settledLine(conflict: Conflict, prefer: Side): string {
   const file = shown(conflict, 'file');
   const source = shown(conflict, 'source');

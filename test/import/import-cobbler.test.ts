@@ -41,6 +41,7 @@ describe('encapi import cobbler', () => {
             environment: 'production',
             params: { port: '80', rack: 'a' },
             classes: { ntp: {}, 'roles::web': { tls: true } },
+            send_class_params: false,
           },
           'b.net': { role: 'roles::web', environment: 'production', params: { port: 80, rack: 'b' } },
           'c.net': { role: 'roles::db', environment: 'testing', params: { only: 1 } },
@@ -184,7 +185,7 @@ describe('encapi import cobbler', () => {
     const result = setUpOnce(async () => {
       const { url } = await serveCobbler({
         a: cobblerAnswer().replace('production', '<<inherit>>'),
-        b: cobblerAnswer('{owners: <<inherit>>}'),
+        b: cobblerAnswer('{owners: <<inherit>>, ntp: [a, <<inherit>>]}'),
         c: cobblerAnswer('{}', '{<<inherit>>: {}}'),
         d: cobblerAnswer('{}', '{ntp: {}, roles::a: {}, roles::b: {}}'),
         e: cobblerAnswer('{}', '{ntp: {}}'),
@@ -192,13 +193,13 @@ describe('encapi import cobbler', () => {
       return importFrom(url, '--role-pattern', 'roles::*');
     });
 
-    test('groups the hosts with <<inherit>> under one finding', () => {
-      expect(result.stderr.split('\n').slice(0, 4)).toEqual([
-        '3 hosts: it has <<inherit>>, which Cobbler did not resolve',
-        '    a: in environment; the host is left out',
-        '    b: in params.owners; imported as that text',
-        '    c: in classes.<<inherit>>; the host is left out',
-      ]);
+    test('leaves out a host whose class or environment is <<inherit>>', () => {
+      expect(result.stderr).toMatch(/^2 hosts: left out: it has <<inherit>>.*\n {4}a: environment.*\n {4}c: classes/);
+    });
+
+    test('leaves out a value that is <<inherit>>, and says so', () => {
+      expect(load(result.stdout).nodes.b.params).toEqual({ ntp: ['a'] });
+      expect(result.stderr).toMatch(/1 host: it has <<inherit>>.*\n {4}b: params.owners, params.ntp\[1\]\n/);
     });
 
     test('gives no role where no class fits --role-pattern', () => {

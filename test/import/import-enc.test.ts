@@ -144,7 +144,7 @@ describeWith(['postgres', 'curl', 'ruby'], 'an ENC executable', () => {
   test('is asked for hosts in lower case', async () => {
     const old = encOfDocuments({ 'a.net': 'classes: [a]' });
     const { stdout } = await cli(['import', 'enc', '--command', old.command, '--hosts', hostsFile(['A.net'])]);
-    expect(load(stdout).nodes).toEqual({ 'a.net': { role: 'a', verbatim: true } });
+    expect(load(stdout).nodes).toEqual({ 'a.net': { role: 'a', verbatim: true, enc_variables: false } });
   });
 });
 

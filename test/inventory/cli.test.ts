@@ -99,7 +99,7 @@ describeWith(['postgres'], 'the commands of encapi-cli', () => {
     const started = await startEncapi();
     for (const name of ['production', 'testing']) await started.cli('status', 'set', name, '--desc', 'bell\u0007');
     await started.cli('role', 'set', 'roles::web', '--desc', 'Web', '--param', 'port=80');
-    const params = ['n=1', 'mode=0640', 'list=["a"]', 'eq=a=b', 'release=9.10', 'hostname=x'].flatMap((param) => [
+    const params = ['n=1', 'mode=0640', 'list=["a"]', 'eq=a=b', 'ratio=2.0', 'hostname=x'].flatMap((param) => [
       '--param',
       param,
     ]);
@@ -123,13 +123,26 @@ describeWith(['postgres'], 'the commands of encapi-cli', () => {
       mode: '0640',
       list: ['a'],
       eq: 'a=b',
-      release: 9.1,
+      ratio: 2,
       hostname: 'x',
     });
   });
 
   test('node set warns of a parameter that may not be meant', () => {
-    expect(server.set.stderr).toMatch(/release is set to the number 9.1.*hides the fact/s);
+    expect(server.set.stderr).toContain('hides the fact');
+  });
+
+  test('node set keeps a whole Float', async () => {
+    expect((await server.lookUp('a.net')).text).toContain('ratio: 2.0\n');
+  });
+
+  test.each([
+    ['release=9.10', `release='"9.10"' for the text, or else release=9.1`],
+    ['reboot=no', `reboot='"no"' for the text, or else reboot=false`],
+    ['reboot=False', `reboot='"False"' for the text, or else reboot=false`],
+  ])('node set refuses %s, and offers both spellings', async (param, advice) => {
+    const { code, stderr } = await encapi('node', 'set', 'a.net', '--param', param);
+    expect([code, stderr]).toEqual([2, expect.stringContaining(advice)]);
   });
 
   test('role set refuses a number that would be rounded', async () => {

@@ -202,8 +202,6 @@ describeWith(['postgres', 'puppet', 'ruby', 'curl'], 'real Puppet', () => {
         ...['port: 1', 'port: ~', ':port: 1', 'camelCase: 2', '_under: 2', 'stage: main'].map(
           (its) => `classes:\n  roles::web:\n    ${its}`,
         ),
-        'classes: {Roles::Web: {port: 1}}',
-        'classes:\n  :roles::web: {port: 1}',
         'classes: {roles::web: {port: 1}, Roles::Web: }',
         ...['Feat_1', '"2024"', ':production', 'false', '~'].map((name) => `environment: ${name}`),
         ...[
@@ -259,6 +257,8 @@ describeWith(['postgres', 'puppet', 'ruby', 'curl'], 'real Puppet', () => {
       ],
       [NOT_KEPT]: [
         'environment: ""',
+        'classes: {Roles::Web: {port: 1}}',
+        'classes:\n  :roles::web: {port: 1}',
         ...['"": x', 'a: "\\0"', 'a: {[b]: c}', 'a: {<<: 1}', 'a: !binary /w=='].map(parameter),
       ],
     };

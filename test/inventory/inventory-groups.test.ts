@@ -130,12 +130,6 @@ describe('groups in an inventory', () => {
     );
   });
 
-  test('are warned of a list of classes whose order does not count', () => {
-    expect(read('groups: {a: {match: {certname: a}, classes: [b, a]}}').warnings).toEqual([
-      expect.stringContaining('these classes are served by name'),
-    ]);
-  });
-
   test('are warned of conditions that cannot mean what they seem to', () => {
     const warningsOf = (match) =>
       read(`groups: {a: {match: {certname: "*"}, params: {region: syd}}, b: {match: ${match}}}`).warnings.join();

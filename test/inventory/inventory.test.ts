@@ -28,10 +28,8 @@ describe('a YAML inventory', () => {
   describe('with values that YAML readers differ on', () => {
     const typed = {
       mode: '0640',
-      release: '9.10',
-      one: '1.0',
-      on: 'yes',
-      hex: '0x1F',
+      on: 'y',
+      mac: '52:54:00:12:34:56',
       time: '12:30',
     };
     const lines = Object.entries(typed).map(([key, text]) => `${key}: ${text}`);
@@ -61,10 +59,8 @@ describe('a YAML inventory', () => {
       });
     });
 
-    test('warns where another value could have been meant', () => {
-      const { errors, warnings } = result;
-      expect([errors.length, warnings.length]).toEqual([0, 6]);
-      expect(warnings[0]).toMatch(/^i.yaml:6: nodes\["a.example.net"\].params.mode: kept as the text "0640"/);
+    test('has nothing to say about them', () => {
+      expect([...result.errors, ...result.warnings]).toEqual([]);
     });
   });
 
@@ -169,7 +165,7 @@ describe('a folder', () => {
       'dc1/more.JSON': { roles: ['roles::web'], nodes: { 'a.net': { role: 'roles::web', environment: 'production' } } },
       'dc1/rows.tsv': 'certname\trole\tenvironment\nb.net\troles::web\tproduction\n',
       'hosts/c.net.yaml':
-        '---\nclasses:\n  roles::web:\n  ntp: {iburst: true}\nparameters: {rack: b2, enc_env: testing}\n',
+        '---\nclasses:\n  roles::web:\n  ntp: {iburst: true}\nparameters: {enc_env: testing, rack: b2}\n',
       'README.md': 'x',
       '.git/config': 'x',
       'd.net.yaml.bak': 'x',
@@ -183,7 +179,8 @@ describe('a folder', () => {
         environment: 'testing',
         verbatim: true,
         no_environment: true,
-        params: { rack: 'b2' },
+        enc_variables: false,
+        params: { enc_env: 'testing', rack: 'b2' },
         classes: { ntp: { iburst: true } },
       }),
     ]);
@@ -308,31 +305,9 @@ describeWith(['postgres'], 'encapi export', () => {
     for (const flags of [[], ['--stack', 'k8s']]) {
       const { stdout } = await encapi.cli('export', '--format', format, ...flags);
       expect(await encapi.cli('apply', scratchFile(`i.${format}`, stdout))).toMatchObject({
-        stderr: expect.stringMatching(
-          /^warning: 9 values look like secrets.*\n(?: {2}.*\n)+warning: .*classes.apt: these class parameters do not reach Puppet.*\n$/,
-        ),
+        stderr: expect.stringMatching(/^warning: 9 values look like secrets.*\n(?: {2}.*\n)+$/),
         stdout: expect.stringContaining('Stack k8s: no changes'),
       });
     }
-  });
-
-  describe('as CSV', () => {
-    const exported = setUpOnce(async () => {
-      const encapi = await startEncapi();
-      await encapi.seed([node('a.net', { params: { n: 1, f: '=cmd()', pad: ' x,y ' }, classes: { ntp: {} } })], {
-        roles: [{ name: 'roles::web', default_params: { a: 1 } }],
-      });
-      return encapi.cli('export', '--format', 'csv');
-    });
-
-    test('writes no cell that a spreadsheet would run as a formula', () => {
-      expect(read({ 'i.csv': exported.stdout }).nodes[0].params).toEqual({ f: "'=cmd()", n: '1', pad: ' x,y ' });
-    });
-
-    test('says what it cannot hold', () => {
-      expect(exported.stderr).toMatch(
-        /role defaults.*roles::web\n.*further classes.*a.net\n.*other than strings.*\n.*formula/,
-      );
-    });
   });
 });

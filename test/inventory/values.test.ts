@@ -47,7 +47,7 @@ describeWith(['postgres', 'ruby'], "Ruby's YAML loader", () => {
       expect(actual.classes).toEqual(asRubyHoldsIt(expected.classes));
     };
     same(wire, { classes, parameters: params });
-    same(final, { classes: ['roles::web', 'ntp'], parameters });
+    same(final, { classes, parameters });
     same(finalMap, { classes, parameters });
   });
 

@@ -40,11 +40,11 @@ describe('a spreadsheet', () => {
     });
   });
 
-  test.each(['false.csv', 'tabs.txt', 'utf16.csv'])('%s is read, with a warning for its cell FALSE', (name) => {
+  test.each(['false.csv', 'tabs.txt', 'utf16.csv'])('%s has its cell FALSE read as a Boolean', (name) => {
     expect(read(join(SHEETS, name))).toEqual({
-      nodes: [{ ...WEB, params: { site: 'Zürich – Süd', gpu: 'FALSE' } }],
+      nodes: [{ ...WEB, params: { site: 'Zürich – Süd', gpu: false } }],
       errors: [],
-      warnings: [expect.stringMatching(/^false_as_text 2: .*"FALSE" is true in Puppet/)],
+      warnings: [],
     });
   });
 
@@ -67,34 +67,26 @@ describe('a spreadsheet', () => {
 
 describe('an ENC document', () => {
   test.each([
-    [
-      'clases: [base]\nenvironment: production',
-      'ignored_field 1: Puppet ignores this field, so it is left out; did you mean "classes"?',
-    ],
-    [
-      'classes: [base]\nname: b.net',
-      'ignored_field 2: Puppet ignores this field, so it is left out; the node is "a.net"',
-    ],
-    ['parameters:\n  x: 1\n  x: 2', 'ignored_field 3: is given twice'],
-    ['\ufeffclasses: [base]\nenvironment: qa', 'changed_value 1: the file starts with a byte-order mark'],
-    ['classes: [base]\nnodes: [x]', 'ignored_field 2: Puppet ignores this field'],
-    ['parameters:\n  mode: 0644', 'changed_value 2: Puppet reads 0644 as 420'],
-    [
-      'classes:\n  Ntp: {x: 1}',
-      'unsent_class_parameters 2: Puppet ignores the parameters of a class whose name has upper case',
-    ],
-    [
-      'classes:\n  :ntp: {x: 1}',
-      'unsent_class_parameters 2: Puppet ignores the parameters of a class that is written as a Symbol',
-    ],
-  ])('%j is read, with a warning', (text, warning) => {
-    expect(read(scratchFile('a.net.yaml', text))).toMatchObject({
-      errors: [],
-      warnings: [expect.stringContaining(warning)],
-    });
+    'parameters:\n  x: 1\n  x: 2',
+    'classes: [base]\nowner: [x]',
+    'parameters:\n  mode: 0644',
+    'parameters: {environment: qa, trusted: x}',
+  ])('%j is read as Puppet reads it, without a warning', (text) => {
+    expect(read(scratchFile('a.net.yaml', text))).toMatchObject({ errors: [], warnings: [] });
+  });
+
+  test('that has another name than its file gets a warning', () => {
+    expect(read(scratchFile('a.net.yaml', 'classes: [base]\nname: b.net')).warnings).toEqual([
+      'spelling 2: is another name than that of the node, "a.net"',
+    ]);
   });
 
   test.each([
+    ['clases: [base]\nenvironment: production', 'a.net.yaml:1: clases: Puppet ignores this field'],
+    ['classes: [base]\nparams: {a: 1}', 'a.net.yaml:2: params: is a field of an inventory'],
+    ['classes: [base]\nenc_variables: true', 'put it into a file of its own in this folder'],
+    ['\ufeffclasses: [base]\nenvironment: qa', 'a.net.yaml:1: the file starts with a byte-order mark'],
+    ['classes:\n  Ntp: {x: 1}', 'a.net.yaml:2: nodes["a.net"].classes.Ntp: Puppet ignores the parameters'],
     ['role: roles::web\nenvironment: production', 'a.net.yaml:1: role: is a field of an inventory'],
     ['b.net: {role: roles::web, environment: production}', 'a.net.yaml:1: ["b.net"].role: is a field of an inventory'],
     ['b.net: {classes: [a]}\nb.net: {classes: [b]}', 'a.net.yaml:2: ["b.net"]: is listed twice'],
@@ -126,17 +118,19 @@ describe('warnings', () => {
   const text = [
     'nodes:',
     ...harmless,
-    '  z.net: {role: a, environment: production, params: {mode: 0644, reboot: no}}',
+    '  z.net: {role: a, environment: production, params: {a-b: 1, password: Tr0ub4dor}}',
   ].join('\n');
 
   test('are grouped by kind with the dangerous first, however many harmless ones there are', async () => {
     const lines = (await cli(['validate', scratchFile('i.yaml', text)])).stderr.trimEnd().split('\n');
-    expect(lines.slice(0, 3)).toEqual([
-      expect.stringMatching(/^warning: .*i.yaml:82: .*"no", which is true in Puppet/),
-      expect.stringMatching(/^warning: .*kept as the text "0644"/),
+    expect(lines.slice(0, 2)).toEqual([
+      expect.stringMatching(/^warning: .*i.yaml:82: .*looks like a secret/),
       'warning: 80 parameters hide a fact:',
     ]);
-    expect(lines.slice(13)).toEqual(['  and 70 more; encapi validate --json lists all']);
+    expect(lines.slice(12)).toEqual([
+      '  and 70 more; encapi validate --json lists all',
+      expect.stringContaining('a-b'),
+    ]);
   });
 
   test('are all given with --json, also beside errors', async () => {
@@ -145,10 +139,10 @@ describe('warnings', () => {
     const { valid, errors, warnings } = JSON.parse(stdout);
     expect([code, valid, errors.length, warnings.length]).toEqual([1, false, 1, 82]);
     expect(warnings[0]).toEqual({
-      kind: 'false_as_text',
+      kind: 'clear_secret',
       file,
       line: 82,
-      path: ['nodes', 'z.net', 'params', 'reboot'],
+      path: ['nodes', 'z.net', 'params', 'password'],
       message: expect.any(String),
     });
   });
@@ -186,23 +180,6 @@ describe('warnings', () => {
       expect(
         JSON.parse((await encapi.cli('apply', scratchFile('i.yaml', text), '--json')).stdout).warnings,
       ).toHaveLength(82);
-    });
-
-    test('say how to send class parameters that will not reach Puppet', async () => {
-      const encapi = await startEncapi();
-      const declared = [
-        node('a.net', { classes: { ntp: { x: 1 } } }),
-        node('b.net', { classes: { ntp: { x: 1 } }, verbatim: true }),
-      ];
-      const file = scratchFile('i.json', inventory(declared));
-      const advice =
-        /classes.ntp: these class parameters do not reach Puppet by default.*verbatim: true.*ENCAPI_CLASS_PARAMS=true/;
-      for (const command of ['validate', 'apply']) {
-        const { stderr } = await encapi.cli(command, file);
-        expect(stderr.trimEnd().split('\n')).toEqual([expect.stringMatching(advice)]);
-      }
-      expect((await encapi.cli('explain', 'a.net')).stdout).toMatch(advice);
-      expect((await encapi.cli('explain', 'b.net')).stdout).not.toMatch(advice);
     });
   });
 });

@@ -29,6 +29,8 @@ const node = fc
       ...values,
       role: fc.constant(role),
       verbatim: fc.constant(verbatim),
+      sends: fc.constantFrom(undefined, undefined, false, ['ntp', 'ssh']),
+      encVariables: fc.boolean(),
       environment: fc.constantFrom('production', 'testing', ...(verbatim ? [null] : [])),
       classes: entries(role ? [role, ...CLASSES] : CLASSES, params),
     }),
@@ -57,6 +59,7 @@ export function inventoryText({ roles, groups, nodes }) {
     `{priority: ${priority}, match: {certname: [${group.members}]}, params: ${map(group.params)}, classes: ${classesText(group)}}`;
   const nodeText = (its) =>
     `{role: ${JSON.stringify(its.role)}, environment: ${its.environment}, verbatim: ${its.verbatim}, ` +
+    `send_class_params: ${JSON.stringify(its.sends ?? null)}, enc_variables: ${its.encVariables}, ` +
     `params: ${map(its.params)}, classes: ${classesText(its)}}`;
   return `stack: generated
 roles: ${map(roles.map(([name, role]) => [name, roleText(role)]))}
@@ -65,26 +68,33 @@ nodes: ${map(nodes.map(([certname, its]) => [certname, nodeText(its)]))}
 `;
 }
 
-/** The role and then the others by name, unless the node's list states another order of its own classes. */
-function classOrder({ role, classes, listsClasses }, all) {
+/**
+ * The role, then the classes of each layer that does not write them by name, the highest first, and then the others by name.
+ * Only a list can put the role elsewhere.
+ */
+function classOrder(role, layers) {
+  const namesOf = ({ classes }) => classes.map(([name]) => name);
   const usual = (names) => [...new Set([role, ...names.toSorted()])].filter(Boolean);
-  const own = classes.map(([name]) => name);
-  const stated = listsClasses ? [...(role && !own.includes(role) ? [role] : []), ...own] : usual(own);
-  return String(stated) === String(usual(own)) ? usual(all) : [...new Set([...stated, ...usual(all)])];
+  const stated = layers.toReversed().flatMap((layer) => {
+    const names = namesOf(layer);
+    const placesRole = layer.listsClasses && names.includes(role);
+    const written = [...new Set([...(placesRole ? [] : [role]), ...names])].filter(Boolean);
+    return String(written) === String(usual(names)) ? [] : written;
+  });
+  return [...new Set([...stated, ...usual(layers.flatMap(namesOf))])];
 }
 
-/** By certname, what a compiler that asks for class parameters must get, apart from `enc_role` and `enc_env`. */
+/** By certname, what a compiler with default settings must get, apart from `enc_role` and `enc_env`. */
 export function expectedDocuments({ roles, groups, nodes }) {
   const documentOf = (certname, its) => {
     const shared = groups.filter(([, { members }]) => members.includes(certname));
     const ofRole = roles.filter(([name]) => name === its.role).map(([, role]) => [0, role]);
-    const layers = [...[...shared, ...ofRole].sort(([a], [b]) => a - b).map(([, layer]) => layer), its];
+    const isSent = (name) => (Array.isArray(its.sends) ? its.sends.includes(name) : its.sends !== false);
+    const own = { ...its, classes: its.classes.map(([name, given]) => [name, isSent(name) ? given : []]) };
+    const layers = [...[...shared, ...ofRole].sort(([a], [b]) => a - b).map(([, layer]) => layer), own];
     const merged = (lists) => map([...new Map(lists.flat())]);
     const classes = layers.flatMap((layer) => layer.classes);
-    const names = classOrder(
-      its,
-      classes.map(([name]) => name),
-    );
+    const names = classOrder(its.role, layers);
     const paramsOf = (name) => merged(classes.filter(([other]) => other === name).map(([, given]) => given));
     const isImposed = its.environment === 'production' || (its.verbatim && its.environment);
     return `classes: ${map(names.map((name) => [name, paramsOf(name)]))}

@@ -55,7 +55,7 @@ describeWith(['postgres', 'ruby'], 'generated inventories, each applied over the
         keepsMark: true,
       });
       for (const [certname, document] of expectedDocuments(inventory)) {
-        served.push((await encapi.lookUp(certname, '?class_params=true')).text);
+        served.push((await encapi.lookUp(certname)).text);
         expected.push(document);
       }
     }
@@ -90,7 +90,7 @@ describeWith([...TOFU, 'puppet', 'curl'], 'with real tofu and Puppet', () => {
       ]);
       const catalogs = await compileAll(jobs, manifestOf([...ROLES, ...CLASSES]), {
         environments: ['testing'],
-        env: { ...encapi.env, ENCAPI_CLASS_PARAMS: 'true' },
+        env: encapi.env,
       });
       // A class resource repeats what its notify shows, with the names in an order that only verbatim nodes promise.
       const comparable = ({ resources, ...catalog }) => ({
