@@ -1,4 +1,4 @@
-import { declaredTies } from '../core/classify/declared.ts';
+import { declaredAmbiguities } from '../core/classify/declared.ts';
 import { decodeFields, decodeSet, encodeSet, type GivenSet } from '../core/codec/records.ts';
 import { emptyRoleProblem, fromTagged } from '../core/codec/written.ts';
 import { type Path, type Problem, Problems } from '../core/errors/problem.ts';
@@ -56,8 +56,8 @@ export class EstateContents {
       return holdsUserValues(field) ? {} : 'late';
     }) as Declaration;
     const place = [section, nameOf(withoutTokens)];
-    // What is left of a match without its late parts would mislead the checks.
-    if (paths.some(([field]) => field === 'match' || field === 'admit')) {
+    // What is left of a group without these late parts would mislead the checks.
+    if (paths.some(([field]) => field === 'match' || field === 'admit' || field === 'priority')) {
       Object.assign(withoutTokens, { match: { certname: '*' }, admit: undefined });
     }
     const unfit = nonJsonProblems(declaration, place);
@@ -88,6 +88,6 @@ export class EstateContents {
     if (misshapen.length > 0) return [...misshapen, ...this.unfit];
     const problems = new Problems();
     const invalid = checkDeclaredSet(decodeSet(this.checkable, problems), problems).errors.filter(isKnown);
-    return [...(invalid.length > 0 ? invalid : declaredTies(decodeSet(this.literal), stack)), ...this.unfit];
+    return [...(invalid.length > 0 ? invalid : declaredAmbiguities(decodeSet(this.literal), stack)), ...this.unfit];
   }
 }

@@ -1,4 +1,4 @@
-import { declaredTies } from '../core/classify/declared.ts';
+import { declaredAmbiguities } from '../core/classify/declared.ts';
 import { decodeRole, decodeSet, type Given, type GivenSet } from '../core/codec/records.ts';
 import { messageOf } from '../core/errors/message.ts';
 import { formatProblem, type Problem, Problems, type Warning } from '../core/errors/problem.ts';
@@ -223,7 +223,7 @@ export function readInventory(path: string, target: StackChoice = {}): Inventory
   // Every Puppet installation has the environment production.
   if (!declared.environments) warnOfNearEnvironments(declared, ['production'], problems);
   const isValid = merger.errors.length + problems.errors.length === 0;
-  for (const { path, message } of isValid ? declaredTies(declared, stack) : []) problems.error(path, message);
+  for (const { path, message } of isValid ? declaredAmbiguities(declared, stack) : []) problems.error(path, message);
   const warnings = problems.warnings.map((warning) => ({ ...warning, ...place(warning) }));
   return {
     declared,

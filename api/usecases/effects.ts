@@ -1,4 +1,5 @@
 import { refusal } from '../../core/errors/encapi-error.ts';
+import { DoubtFinder } from '../../core/match/doubts.ts';
 import { Groups } from '../../core/match/groups.ts';
 import { ROLE_PRIORITY } from '../../core/model/layers.ts';
 import { byName, type Node, type Role } from '../../core/model/records.ts';
@@ -15,22 +16,25 @@ import type { Db } from '../store/tables.ts';
 
 // Reads the records that are needed to work out the effects of a write, before that write is made.
 
-/** The nodes of the roles that change, and those that a changing group matches before or after. It needs a transaction. */
+/** The nodes of the roles that change, and those that a changing group may match before or after. It needs a transaction. */
 export async function membersOf(tx: Db, steps: Steps): Promise<Node[]> {
   const roles = rolesWithNewValues(steps);
   if (steps.group.length === 0) return nodesUsing(tx, 'role', roles);
   const changing = new Groups(steps.group.flatMap(({ before, after }) => [before ?? [], after ?? []].flat()));
   const changingRoles = new Set<string | null>(roles);
+  const doubts = new DoubtFinder(changing.all);
   const members: Node[] = [];
   for await (const node of eachNode(tx, {})) {
-    if (changingRoles.has(node.role) || changing.matching(node).length > 0) members.push(node);
+    const isMember = changingRoles.has(node.role) || changing.matching(node).length > 0;
+    if (isMember || doubts.doubtsOf(node).length > 0) members.push(node);
   }
   return members;
 }
 
-export function refuseTies(effects: Effects): void {
-  const ties = effects.newTies();
-  if (ties.length > 0) throw refusal('conflict', ties);
+/** Refuses a write that would leave it open what a node gets: by a tie, or by an address that is not clear. */
+export function refuseAmbiguities(effects: Effects): void {
+  const problems = [...effects.newDoubts(), ...effects.newTies()];
+  if (problems.length > 0) throw refusal('conflict', problems);
 }
 
 /** The notes of a plan on groups and admitted hosts, and the reasons that the brake finds in reached nodes and in those hosts. */
@@ -58,7 +62,7 @@ export async function reviewEffects(
   return { notes, reachBrake, admittedBrake: brake };
 }
 
-async function refuseTiesOf(tx: Db, steps: Steps, roleNames: (string | null | undefined)[]): Promise<void> {
+async function refuseAmbiguitiesOf(tx: Db, steps: Steps, roleNames: (string | null | undefined)[]): Promise<void> {
   const shared: Shared = { groups: await readGroups(tx), roles: new Map() };
   // A role can tie only with a group of its own priority.
   const meetsRoles = shared.groups.all.some(({ priority }) => priority === ROLE_PRIORITY);
@@ -68,13 +72,13 @@ async function refuseTiesOf(tx: Db, steps: Steps, roleNames: (string | null | un
     const role = name && (await findRecord(tx, 'role', name));
     if (role) roles.push(role);
   }
-  refuseTies(new Effects({ ...shared, roles: byName(roles) }, steps, await membersOf(tx, steps)));
+  refuseAmbiguities(new Effects({ ...shared, roles: byName(roles) }, steps, await membersOf(tx, steps)));
 }
 
-export function refuseTiesOfNode(tx: Db, step: Step<Node>): Promise<void> {
-  return refuseTiesOf(tx, onlySteps({ node: [step] }), [step.before?.role, step.after?.role]);
+export function refuseAmbiguitiesOfNode(tx: Db, step: Step<Node>): Promise<void> {
+  return refuseAmbiguitiesOf(tx, onlySteps({ node: [step] }), [step.before?.role, step.after?.role]);
 }
 
-export function refuseTiesOfRole(tx: Db, step: Step<Role>): Promise<void> {
-  return refuseTiesOf(tx, onlySteps({ role: [step] }), [step.before?.name]);
+export function refuseAmbiguitiesOfRole(tx: Db, step: Step<Role>): Promise<void> {
+  return refuseAmbiguitiesOf(tx, onlySteps({ role: [step] }), [step.before?.name]);
 }

@@ -14,7 +14,7 @@ import { deletedNames, nameOfStep, type Steps, takenNodes } from '../../core/pla
 import { environmentsGivenUp } from '../../core/plan/unused-environments.ts';
 import { quote } from '../../core/text/display.ts';
 import { checkDeclaredSet, warnOfNearEnvironments } from '../../core/validate/declared-set.ts';
-import { warnOfShadowedAdmission } from '../../core/validate/group-warnings.ts';
+import { checkAdmissionOrder } from '../../core/validate/group-relations.ts';
 import { stackProblem } from '../../core/validate/names.ts';
 import { readGroups } from '../store/groups.ts';
 import { type LastApply, lastApplies } from '../store/last-applies.ts';
@@ -22,7 +22,7 @@ import { listNodes, nodesNamed } from '../store/nodes.ts';
 import { listRecords } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
 import { removableEnvironments } from '../store/unused-environments.ts';
-import { membersOf, refuseTies, reviewEffects } from './effects.ts';
+import { membersOf, refuseAmbiguities, reviewEffects } from './effects.ts';
 import { refuseChangesOutside } from './stack-tokens.ts';
 
 // Works out what it takes to make a stack hold a declared set, and refuses what may not be done. It writes nothing.
@@ -108,12 +108,19 @@ function refuseDeletionsOfOthers(stack: string, steps: Steps, { state, last }: S
   }
 }
 
+function refuseShadowedAdmission(groups: Groups, steps: Steps): void {
+  if (steps.group.length === 0) return;
+  const problems = new Problems();
+  checkAdmissionOrder(groups.all, problems, new Set(steps.group.map(nameOfStep)));
+  if (problems.errors.length > 0) throw refusal('conflict', problems.errors);
+}
+
 interface ProposalRequest {
   declared: DeclaredSet;
   warnings?: Warning[];
   /** Lets the apply delete the nodes and groups of a stack that another state holds. */
   takeOver?: boolean | null;
-  /** An outline holds guesses, so its ties are not refused. */
+  /** An outline holds guesses, so what it leaves ambiguous is not refused. */
   isOutline?: boolean;
 }
 
@@ -144,10 +151,12 @@ export async function propose(
   ];
 
   if (confined) await refuseChangesOutside(tx, stack, steps, members, groups.all);
-  if (!isOutline) refuseTies(effects);
+  if (!isOutline) {
+    refuseShadowedAdmission(effects.after.groups, steps);
+    refuseAmbiguities(effects);
+  }
   const near = new Problems();
   warnOfNearEnvironments(declared, [...stored.environment.keys()], near);
-  warnOfShadowedAdmission(effects.after.groups.all, near, new Set(declared.groups?.map(nameOf)));
   const { notes, reachBrake, admittedBrake } = await reviewEffects(tx, effects, steps);
   return {
     stack,

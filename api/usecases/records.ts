@@ -17,7 +17,7 @@ import { nodesUsing } from '../store/nodes.ts';
 import { deleteRecords, findRecord, listRecords, saveRecords } from '../store/records.ts';
 import { nodeToRow } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
-import { refuseTiesOfNode, refuseTiesOfRole } from './effects.ts';
+import { refuseAmbiguitiesOfNode, refuseAmbiguitiesOfRole } from './effects.ts';
 import { removeFeatureEnvironments } from './feature-environments.ts';
 import { refuseNodeOutside } from './stack-tokens.ts';
 
@@ -60,7 +60,7 @@ export async function putDefinition<K extends DefinitionKind>(
   DEFINITIONS[kind].check(decodeRole(given, { problems, path: [] }), [], problems);
   refuseProblems(problems);
   const record = toDefinition(kind, decodeRole({ ...completeRoleBody(body, stored), name }), before?.stack ?? null);
-  if (kind === 'role') await refuseTiesOfRole(tx, { before: stored, after: record as Role });
+  if (kind === 'role') await refuseAmbiguitiesOfRole(tx, { before: stored, after: record as Role });
   await saveRecords(tx, kind, [record]);
   return { record, warnings: problems.warnings };
 }
@@ -99,7 +99,7 @@ export async function putNode(tx: Db, certname: string, body: NodeBody, stack?: 
   problems.warn('ended_override', ['environment'], warning);
   const placement = decodePlacement(afterPut(before?.placement, returnedTo ?? body.environment), complete);
   const record = toNode(decodeNode(complete), before?.stack ?? stack, placement);
-  await refuseTiesOfNode(tx, { before, after: record });
+  await refuseAmbiguitiesOfNode(tx, { before, after: record });
   await saveRecords(tx, 'node', [record]);
   await removeFeatureEnvironments(tx, [before]);
   return { record, warnings: problems.warnings };

@@ -19,7 +19,7 @@ import { listRecords, type RowSteps, stepsOfRows, writeRowSteps } from '../store
 import { completedRow, DEFAULT_COLUMNS, type NodeRow } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
 import { changesetOf } from '../store/transactions.ts';
-import { membersOf, refuseTies, reviewEffects } from './effects.ts';
+import { membersOf, refuseAmbiguities, reviewEffects } from './effects.ts';
 import { removeFeatureEnvironments } from './feature-environments.ts';
 
 /** Tokens, enrollments and signing decisions are in the history too, and are not reverted. */
@@ -93,7 +93,7 @@ export async function revertChangeset(
   const conflicts = await conflictsOf(tx, changes, steps);
   if (conflicts.length > 0) throw refusal('conflict', conflicts);
   const effects = new Effects(shared, steps, await membersOf(tx, steps));
-  refuseTies(effects);
+  refuseAmbiguities(effects);
   const { notes, reachBrake, admittedBrake } = await reviewEffects(tx, effects, steps);
   const reached = firstChanges(reachedChanges(effects), Number.MAX_SAFE_INTEGER);
 

@@ -1,4 +1,5 @@
 import type { Problem } from '../errors/problem.ts';
+import { DoubtFinder, doubtProblems } from '../match/doubts.ts';
 import { readsField } from '../match/groups.ts';
 import { type DeclaredRole, type DeclaredSet, defines, toGroup, toNode } from '../model/declarations.ts';
 import { byName, type Group } from '../model/records.ts';
@@ -18,12 +19,14 @@ export function certainLayering(declared: DeclaredSet, stack?: string): Layering
   return declaredLayering(declared, [], stack ? groups : groups.filter((group) => !readsField(group, 'stack')));
 }
 
-/** The ties within a valid set. The server also finds those with other stacks. */
-export function declaredTies(declared: DeclaredSet, stack: string | undefined): Problem[] {
+/** The ties and the unclear addresses within a valid set. The server also finds those with other stacks. */
+export function declaredAmbiguities(declared: DeclaredSet, stack: string | undefined): Problem[] {
   if (!declared.groups?.length) return [];
   const layering = certainLayering(declared, stack);
   const finder = new TieFinder();
   const report = new TieReport();
-  for (const node of declared.nodes) report.add(node, finder.tiesOf(node, layering.below(toNode(node, stack))));
-  return report.problems();
+  const nodes = declared.nodes.map((node) => toNode(node, stack));
+  for (const node of nodes) report.add(node, finder.tiesOf(node, layering.below(node)));
+  const doubts = new DoubtFinder(layering.groups.all);
+  return [...nodes.flatMap((node) => doubtProblems(node, doubts.doubtsOf(node))), ...report.problems()];
 }

@@ -1,8 +1,6 @@
 /** Every kind of warning, the most dangerous first, with the words for several of them. */
 export const WARNING_KINDS = {
   clear_secret: 'values look like secrets in clear text',
-  ignored_field: 'fields are ignored',
-  doubtful_match: 'conditions of groups may not match what they seem to',
   tie: 'ties between layers are settled by name',
   unknown_environment: 'environments may be misspelt',
   default_document: 'documents are defaults, not nodes',

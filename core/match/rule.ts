@@ -9,13 +9,14 @@ import { asciiLowerCase, PARAMETER_FIELD, SUBJECT_FIELDS, type Subject, textOf }
 
 const MATCH_FIELDS = [...SUBJECT_FIELDS, 'params', 'not'];
 
-export type Rule =
-  | { kind: 'all'; rules: Rule[] }
-  | { kind: 'any'; rules: Rule[] }
-  | { kind: 'not'; rule: Rule }
-  | { kind: 'unset'; field: string }
-  | { kind: 'pattern'; field: string; pattern: string; fits: (text: string) => boolean }
-  | { kind: 'subnet'; field: string; bits: string };
+export type Rule = { kind: 'all'; rules: Rule[] } | { kind: 'any'; rules: Rule[] } | { kind: 'not'; rule: Rule } | Test;
+
+/** A rule at a leaf. `path` is where it is written. */
+export type Test = { field: string; path: Path } & (
+  | { kind: 'unset' }
+  | { kind: 'pattern'; pattern: string; fits: (text: string) => boolean }
+  | { kind: 'subnet'; bits: string }
+);
 
 function refuse(problems: Problems, path: Path, message: string): Rule {
   problems.error(path, message);
@@ -29,7 +30,7 @@ function anyOf(given: Json, path: Path, parse: (item: Json, path: Path) => Rule)
 
 function parseSubnet(field: string, given: Json, path: Path, problems: Problems): Rule {
   const bits = typeof given === 'string' ? subnetBits(given) : undefined;
-  if (bits !== undefined) return { kind: 'subnet', field, bits };
+  if (bits !== undefined) return { kind: 'subnet', field, path, bits };
   const what = typeof given === 'string' ? quote(given) : 'this';
   return refuse(problems, path, `${what} is not a subnet; write it like 198.18.30.0/24 or 2001:db8:30::/48`);
 }
@@ -38,12 +39,12 @@ function parseCondition(field: string, condition: Json, at: Path, problems: Prob
   const isParameter = field.startsWith(PARAMETER_FIELD);
   const advice = `give a value, a list of values, or a map with ${isParameter ? 'in_subnet or not' : 'not'}`;
   return anyOf(condition, at, (given, path): Rule => {
-    if (given === null) return { kind: 'unset', field };
+    if (given === null) return { kind: 'unset', field, path };
     if (!isJsonObject(given)) {
       const text = textOf(given);
       if (text === undefined) return refuse(problems, path, 'this number cannot be compared; write it as a string');
       const pattern = field === 'certname' ? asciiLowerCase(text) : text;
-      return { kind: 'pattern', field, pattern, fits: wildcardTest(pattern) };
+      return { kind: 'pattern', field, path, pattern, fits: wildcardTest(pattern) };
     }
     if (isEmpty(given)) return refuse(problems, path, `is empty; ${advice}`);
     const rules = Object.entries(given).map(([key, inner]): Rule => {
@@ -92,12 +93,16 @@ export function holds(rule: Rule, subject: Subject): boolean {
   }
 }
 
-export type Test = Extract<Rule, { field: string }>;
-
-/** The rules at the leaves. */
 export function testsOf(rule: Rule): Test[] {
   if ('field' in rule) return [rule];
   return rule.kind === 'not' ? testsOf(rule.rule) : rule.rules.flatMap(testsOf);
+}
+
+/** The tests that lie under an odd number of `not`. */
+export function negatedTestsOf(rule: Rule, isNegated = false): Test[] {
+  if ('field' in rule) return isNegated ? [rule] : [];
+  if (rule.kind === 'not') return negatedTestsOf(rule.rule, !isNegated);
+  return rule.rules.flatMap((part) => negatedTestsOf(part, isNegated));
 }
 
 /** Sets of tests such that, whenever the rule holds, one test of each set does. */

@@ -2,7 +2,7 @@ import { declaredEnvironment } from '../model/placement.ts';
 import type { Node } from '../model/records.ts';
 import { type Json, own } from '../values/json.ts';
 import { type Params, plainOf } from '../values/value.ts';
-import { addressBits } from './addresses.ts';
+import { addressesIn } from './address-text.ts';
 
 export const SUBJECT_FIELDS = ['certname', 'role', 'environment', 'stack'] as const;
 export const PARAMETER_FIELD = 'params.';
@@ -47,7 +47,7 @@ export class Subject {
   }
 
   addresses(field: string): string[] {
-    const addresses = this.knownAddresses.get(field) ?? this.texts(field).flatMap((text) => addressBits(text) ?? []);
+    const addresses = this.knownAddresses.get(field) ?? this.texts(field).flatMap(addressesIn);
     this.knownAddresses.set(field, addresses);
     return addresses;
   }

@@ -2,6 +2,7 @@ import { Layering, withOnlyParameters } from '../classify/layering.ts';
 import { type Layer, resolve, statedClassOrder, valuesOf } from '../classify/resolve.ts';
 import { combinationOf, identityOf, type Tie, TieFinder, TieReport } from '../classify/ties.ts';
 import type { Problem } from '../errors/problem.ts';
+import { DoubtFinder, doubtProblems, withoutKnown } from '../match/doubts.ts';
 import { Groups } from '../match/groups.ts';
 import { isReordered, orderedClasses } from '../model/class-order.ts';
 import { asSent, unsentParameters } from '../model/class-parameters.ts';
@@ -115,7 +116,7 @@ export class Effects {
   private readonly unwritten: Node[];
   private readonly layerChanges = new Map<string, LayerChange>();
 
-  /** `members` has at least the nodes of the roles that change, and those that a changing group matches before or after. */
+  /** `members` has at least the nodes of the roles that change, and those that a changing group may match before or after. */
   constructor({ roles, groups }: Shared, steps: Steps, members: Node[]) {
     this.steps = steps;
     this.before = new Layering(roles, groups);
@@ -221,14 +222,28 @@ export class Effects {
   newTies(): Problem[] {
     if (this.after.groups.all.length === 0) return [];
     const report = new TieReport();
-    const steps = [...this.steps.node, ...this.unwritten.map((node) => ({ before: node, after: node }))];
-    for (const [node, ties] of this.newTiesOf(steps)) report.add(node, ties);
+    for (const [node, ties] of this.newTiesOf(this.nodeSteps())) report.add(node, ties);
     const written = new Set(
       KIND_NAMES.filter((kind) => kind !== 'node').flatMap((kind) =>
         this.steps[kind].map((step) => `${KINDS[kind].section} ${nameOfStep(step)}`),
       ),
     );
     return report.problems((section, name) => written.has(`${section} ${name}`));
+  }
+
+  /** The unclear addresses on which the steps would make a membership depend. A stored one does not stop other writes. */
+  newDoubts(): Problem[] {
+    const earlier = new DoubtFinder(this.before.groups.all);
+    const later = new DoubtFinder(this.after.groups.all);
+    return this.nodeSteps().flatMap(({ before, after }) => {
+      const doubts = after ? later.doubtsOf(after) : [];
+      if (!after || doubts.length === 0) return [];
+      return doubtProblems(after, withoutKnown(doubts, before ? earlier.doubtsOf(before) : []));
+    });
+  }
+
+  private nodeSteps(): Step<Node>[] {
+    return [...this.steps.node, ...this.unwritten.map((node) => ({ before: node, after: node }))];
   }
 
   private changesAnswer(node: Node): boolean {

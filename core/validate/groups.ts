@@ -4,14 +4,12 @@ import { admittedNode, requiredPatterns } from '../match/groups.ts';
 import { holds, parseMatch, type Rule, testsOf } from '../match/rule.ts';
 import { Subject } from '../match/subject.ts';
 import { type DeclaredGroup, type DeclaredSet, toGroup } from '../model/declarations.ts';
-import { quote } from '../text/display.ts';
-import { warnOfShadowedAdmission, warnOfUnlikelyConditions } from './group-warnings.ts';
+import type { JsonObject } from '../values/json.ts';
+import { checkAdmissionOrder, checkSharedParameters } from './group-relations.ts';
 import { classProblem, environmentProblem, groupProblem } from './names.ts';
+import { patternProblem } from './patterns.ts';
 import { checkClasses } from './records.ts';
 import { checkParameters, checkText, checkValue } from './values.ts';
-
-/** Characters of regular expressions and shell patterns, which no name can have. */
-const FOREIGN_SYNTAX = /[?[\]{}()|^$\\/\s]/;
 
 function checkAdmit(group: DeclaredGroup, rule: Rule, path: Path, problems: Problems): void {
   const { role, environment } = group.admit ?? {};
@@ -32,7 +30,8 @@ function checkAdmit(group: DeclaredGroup, rule: Rule, path: Path, problems: Prob
   problems.error(path, `would admit no host, because of the condition on ${field}: ${reason}`);
 }
 
-function checkedRule({ match }: DeclaredGroup, path: Path, problems: Problems): Rule | undefined {
+/** Returns the rule of a match that may be written. A stored one only has to parse. */
+export function checkMatch(match: JsonObject, path: Path, problems: Problems): Rule | undefined {
   const { errorCount } = problems;
   checkValue(match, path, problems);
   if (problems.errorCount > errorCount) return undefined;
@@ -42,12 +41,13 @@ function checkedRule({ match }: DeclaredGroup, path: Path, problems: Problems): 
     problems.error(path, `has ${tests.length} values; the limit is ${LIMITS.matchValues}, so use patterns`);
   }
   for (const test of tests) {
-    if (test.kind !== 'pattern') continue;
-    checkText(test.pattern, path, problems);
-    if (!test.field.startsWith('params.') && (test.pattern === '' || FOREIGN_SYNTAX.test(test.pattern))) {
-      const message = `${quote(test.pattern)} fits no ${test.field}; only * is special, and a list means any of its items`;
-      problems.error([...path, test.field], message);
+    if (test.kind === 'unset' && test.field === 'certname') {
+      problems.error(test.path, 'is empty, but every node has a certname; give a name or a pattern');
     }
+    if (test.kind !== 'pattern') continue;
+    const before = problems.errorCount;
+    checkText(test.pattern, test.path, problems);
+    if (problems.errorCount === before) problems.error(test.path, patternProblem(test.field, test.pattern));
   }
   return problems.errorCount > errorCount ? undefined : rule;
 }
@@ -58,7 +58,7 @@ export function checkGroup(group: DeclaredGroup, path: Path, problems: Problems)
   checkText(group.description, [...path, 'description'], problems);
   checkParameters(group.params, [...path, 'params'], problems);
   checkClasses(group.classes, { role: null }, [...path, 'classes'], problems);
-  const rule = checkedRule(group, [...path, 'match'], problems);
+  const rule = checkMatch(group.match, [...path, 'match'], problems);
   if (rule && group.admit) checkAdmit(group, rule, [...path, 'admit'], problems);
   return rule;
 }
@@ -70,6 +70,6 @@ export function checkGroups(declared: DeclaredSet, problems: Problems): void {
     return;
   }
   const valid = groups.flatMap((group) => (checkGroup(group, ['groups', group.name], problems) ? toGroup(group) : []));
-  warnOfShadowedAdmission(valid, problems);
-  warnOfUnlikelyConditions(valid, declared, problems);
+  checkAdmissionOrder(valid, problems);
+  checkSharedParameters(valid, declared, problems);
 }

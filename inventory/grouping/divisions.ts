@@ -1,6 +1,9 @@
+import { Problems } from '../../core/errors/problem.ts';
 import { subnetAround } from '../../core/match/addresses.ts';
 import { PARAMETER_FIELD, Subject } from '../../core/match/subject.ts';
+import { isUnclearAddress } from '../../core/match/unclear-addresses.ts';
 import { type DeclaredNode, toNode } from '../../core/model/declarations.ts';
+import { checkMatch } from '../../core/validate/groups.ts';
 import { COMPUTED_PARAMETERS } from '../../core/validate/values.ts';
 import { holdsClearSecret } from '../../core/values/clear-secrets.ts';
 import type { JsonObject } from '../../core/values/json.ts';
@@ -44,7 +47,10 @@ function partsBy(
   }
   // In a match, a * would stand for any text.
   const large = [...members].filter(([value, places]) => places.length >= FEWEST_MEMBERS && !value.includes('*'));
-  return large.length > MOST_PARTS ? [] : large.map(([value, places]) => ({ ...describe(value), members: places }));
+  if (large.length > MOST_PARTS) return [];
+  return large
+    .map(([value, places]) => ({ ...describe(value), members: places }))
+    .filter(({ match }) => checkMatch(match, [], new Problems()));
 }
 
 function byDomain(subjects: Subject[], labels: number): Division {
@@ -108,11 +114,14 @@ export function divisionsOf(nodes: DeclaredNode[]): Division[] {
   // A parameter that names a server of the site has its address too, and is better moved than matched.
   const isOwnAddress = (name: string): boolean =>
     new Set(subjects.flatMap((subject) => subject.addresses(PARAMETER_FIELD + name))).size > nodes.length / 2;
+  const isAlwaysClear = (name: string): boolean =>
+    !subjects.some((subject) => isUnclearAddress(subject.value(PARAMETER_FIELD + name)));
+  const addressNames = names.filter(isOwnAddress).filter(isAlwaysClear);
   return [
     ...DOMAIN_LABELS.map((labels) => byDomain(subjects, labels)),
     byField(subjects, 'role'),
     byField(subjects, 'environment'),
-    ...names.filter(isOwnAddress).flatMap((name) => PREFIXES.map((prefixes) => bySubnet(subjects, name, prefixes))),
+    ...addressNames.flatMap((name) => PREFIXES.map((prefixes) => bySubnet(subjects, name, prefixes))),
     ...names.map((name) => byParameter(subjects, name)),
   ].filter(({ parts }) => parts.length > 0);
 }

@@ -130,12 +130,7 @@ describe('groups in an inventory', () => {
     );
   });
 
-  test('are warned of conditions that cannot mean what they seem to', () => {
-    const warningsOf = (match) =>
-      read(`groups: {a: {match: {certname: "*"}, params: {region: syd}}, b: {match: ${match}}}`).warnings.join();
-    expect(warningsOf('{params: {address: 10.0.0.0/16}}')).toContain('write {in_subnet: 10.0.0.0/16}');
-    expect(warningsOf('{params: {region: {not: syd}}}')).toContain('a match never sees what group a gives');
-    expect(warningsOf('{params: {address: 10.0.0.1/16, rack: a}}')).toBe('');
+  test('are told which fields a match has', () => {
     expect(read('groups: {a: {match: {os: el9}}}').errors[0]).toContain('the fields are certname');
   });
 

@@ -54,20 +54,6 @@ describeWith(['postgres'], 'the brake', () => {
 });
 
 describeWith(['postgres'], 'a plan', () => {
-  test('warns of a catch-all that would shadow the pool of another stack, whichever comes second', async () => {
-    const catchAll = everyNode('any', { admit: {} });
-    for (const [first, second] of [
-      [catchAll, BURST],
-      [BURST, catchAll],
-    ]) {
-      const encapi = await startEncapi();
-      await share(encapi, [first]);
-      expect((await planOf(encapi, [second], 'other')).warnings).toMatchObject([
-        { path: ['groups', second.name, 'admit'], message: expect.stringContaining('group any also admits') },
-      ]);
-    }
-  });
-
   test('notes a written group that matches no node, unless there are none', async () => {
     const encapi = await startEncapi();
     const typo = { name: 'typo', match: { environment: 'prodution' } };

@@ -156,14 +156,3 @@ describe('a group is refused', () => {
     expect(problemsOf(fields)).toEqual([expect.stringContaining(message)]);
   });
 });
-
-describe('a group', () => {
-  test('gets a warning if a wider one admits its hosts only by name', () => {
-    const burst = { name: 'burst', match: { certname: 'wrk-*' }, admit: { role: 'worker' } };
-    const all = { name: 'all', match: { certname: '*' }, admit: {} };
-    expect(problemsOf(burst, all)).toEqual([
-      expect.stringContaining('groups.burst.admit: group all also admits "wrk-*"'),
-    ]);
-    expect(problemsOf(burst, { ...all, priority: 1 })).toEqual([]);
-  });
-});

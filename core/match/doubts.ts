@@ -1,0 +1,90 @@
+import type { Problem } from '../errors/problem.ts';
+import type { Group } from '../model/records.ts';
+import { quote, someOf } from '../text/display.ts';
+import { holdsClearSecret } from '../values/clear-secrets.ts';
+import { sameValue } from '../values/compare.ts';
+import { groupBy } from '../values/group-by.ts';
+import type { Json } from '../values/json.ts';
+import { ruleOf } from './groups.ts';
+import { holds, type Rule, testsOf } from './rule.ts';
+import { type MatchedNode, PARAMETER_FIELD, Subject } from './subject.ts';
+import { isUnclearAddress } from './unclear-addresses.ts';
+
+// A doubt is an unclear address on which it depends whether a node is in a group. Writes look for doubts, and lookups do not.
+
+export interface Doubt {
+  group: Group;
+  field: string;
+  value: Json;
+}
+
+/** Whether a rule holds, or else the unclear fields on which that depends. */
+function verdictOf(rule: Rule, subject: Subject, unclear: Set<string>): boolean | string[] {
+  if ('field' in rule)
+    return holds(rule, subject) || (rule.kind === 'subnet' && unclear.has(rule.field) && [rule.field]);
+  if (rule.kind === 'not') {
+    const inner = verdictOf(rule.rule, subject, unclear);
+    return typeof inner === 'boolean' ? !inner : inner;
+  }
+  const deciding = rule.kind === 'any';
+  const verdicts = rule.rules.map((part) => verdictOf(part, subject, unclear));
+  if (verdicts.includes(deciding)) return deciding;
+  const fields = verdicts.filter((verdict) => typeof verdict !== 'boolean').flat();
+  return fields.length > 0 ? [...new Set(fields)] : !deciding;
+}
+
+/** Finds the doubts about some groups. For a node whose addresses are clear, it evaluates no rule. */
+export class DoubtFinder {
+  /** By field, the groups that read it as an address. */
+  private readonly readers: Map<string, { group: Group }[]>;
+
+  constructor(groups: Group[]) {
+    const uses = groups.flatMap((group) => {
+      const fields = testsOf(ruleOf(group)).flatMap(({ kind, field }) => (kind === 'subnet' ? field : []));
+      return Array.from(new Set(fields), (field) => ({ field, group }));
+    });
+    this.readers = groupBy(uses, ({ field }) => field);
+  }
+
+  doubtsOf(node: MatchedNode): Doubt[] {
+    if (this.readers.size === 0) return [];
+    const subject = new Subject(node);
+    const unclear = new Set([...this.readers.keys()].filter((field) => isUnclearAddress(subject.value(field))));
+    return [...unclear].flatMap((field) => {
+      const value = subject.value(field) ?? null;
+      return (this.readers.get(field) ?? []).flatMap(({ group }) => {
+        const verdict = verdictOf(ruleOf(group), subject, unclear);
+        return Array.isArray(verdict) && verdict.includes(field) ? { group, field, value } : [];
+      });
+    });
+  }
+}
+
+/** A doubt is known if the node had it with the same value, about the same match. */
+export function withoutKnown(doubts: Doubt[], known: Doubt[]): Doubt[] {
+  const keyOf = ({ group, field }: Doubt): string => `${group.name} ${field}`;
+  const earlier = new Map(known.map((doubt) => [keyOf(doubt), doubt]));
+  return doubts.filter((doubt) => {
+    const was = earlier.get(keyOf(doubt));
+    return !was || !sameValue(was.value, doubt.value) || !sameValue(was.group.match, doubt.group.match);
+  });
+}
+
+const REMEDY =
+  'write the address like 192.0.2.7 or 2001:db8::7, without leading zeros, and several as a list; or exclude the node with not';
+
+/** One problem for each parameter. The value stands in quotes, which is where a plan looks for a sensitive one. */
+export function doubtProblems({ certname }: MatchedNode, doubts: Doubt[]): Problem[] {
+  return Array.from(
+    groupBy(doubts, ({ field }) => field),
+    ([field, its]) => {
+      const name = field.slice(PARAMETER_FIELD.length);
+      const value = its[0]?.value;
+      const text = typeof value === 'string' ? value : JSON.stringify(value);
+      const shown = holdsClearSecret(value, [name]) ? 'the value' : quote(text);
+      const groups = `${its.length === 1 ? 'group' : 'groups'} ${someOf(its.map(({ group }) => group.name).sort())}`;
+      const message = `${shown} is not a clear address, so in_subnet cannot tell whether the node is in ${groups}; ${REMEDY}`;
+      return { path: ['nodes', certname, 'params', name], message };
+    },
+  );
+}

@@ -1,0 +1,116 @@
+import { networkIn } from '../match/address-text.ts';
+import { PARAMETER_FIELD } from '../match/subject.ts';
+import { quote } from '../text/display.ts';
+import { certnameProblem, classProblem, environmentProblem, stackProblem } from './names.ts';
+import { asWildcard, readsAsRegexInName, readsAsRegexInValue } from './regex-signs.ts';
+
+// Finds the patterns that cannot fit what their writer meant. Under `not`, such a pattern would exclude nothing.
+
+interface NameField {
+  problem: (name: string) => string | undefined;
+  /** What a valid name is like. */
+  form: string;
+  /** Corrects the usual slips in a pattern. */
+  mend: (pattern: string) => string;
+}
+
+const NAME_FIELDS: Record<string, NameField> = {
+  certname: {
+    problem: (name) => (/,|\.\.|\.$/.test(name) ? 'is no host name' : certnameProblem(name)),
+    form: 'a certname is like web-1.example.net',
+    mend: (pattern) => pattern.replace(/\.+/g, '.').replace(/\.$/, '').replace(/^\./, '*.'),
+  },
+  role: {
+    problem: classProblem,
+    form: 'a role is like roles::web_server',
+    mend: (pattern) =>
+      pattern
+        .replace(/[/.:]+/g, '::')
+        .replace(/^::/, '')
+        .replaceAll('-', '_'),
+  },
+  environment: {
+    problem: environmentProblem,
+    form: 'an environment has only letters, digits and underscores',
+    mend: (pattern) => pattern.replace(/[-./]/g, '_'),
+  },
+  stack: {
+    problem: stackProblem,
+    form: 'a stack has letters, digits, dots, hyphens and underscores, and starts with a letter or digit',
+    mend: (pattern) => pattern,
+  },
+};
+
+const ONLY_STAR = 'only * is special, and a list means any of its items';
+const MOST_SHOWN_ITEMS = 5;
+
+/** A name that the pattern fits, and that is valid if any such name is. A `*` also completes the `::` of a role. */
+function sampleOf(pattern: string): string {
+  return pattern.replace(/(?<=\*):(?!:)|(?<!:):(?=\*)/g, '::').replace(/\*+/g, 'x');
+}
+
+function fitsSomeName({ problem }: NameField, pattern: string): boolean {
+  return problem(sampleOf(pattern)) === undefined;
+}
+
+function isSound(field: NameField, pattern: string): boolean {
+  return fitsSomeName(field, pattern) && !readsAsRegexInName(pattern);
+}
+
+function listOf(items: string[]): string {
+  return `[${items.slice(0, MOST_SHOWN_ITEMS).map(quote).join(', ')}${items.length > MOST_SHOWN_ITEMS ? ', ...' : ''}]`;
+}
+
+function mended(field: NameField, pattern: string): string | undefined {
+  const wildcard = asWildcard(pattern);
+  return [pattern, wildcard, field.mend(wildcard)].find((guess) => isSound(field, guess));
+}
+
+/** The condition that was probably meant, as YAML. */
+function likelyForm(field: NameField, pattern: string): string | undefined {
+  const items = pattern.replace(/^\^?\((.*)\)\$?$/, '$1').match(/[^,;|\s]+/g) ?? [];
+  const isNegated = pattern.startsWith('!');
+  const guesses = items.map((item) => mended(field, isNegated ? item.replace(/^!/, '') : item));
+  if (guesses.length === 0 || !guesses.every((guess) => guess !== undefined)) return undefined;
+  const form = guesses.length === 1 ? quote(guesses.join()) : listOf(guesses);
+  return isNegated ? `{not: ${form}}` : form;
+}
+
+/** With `**`, which fits what `*` does, a pattern no longer reads as a regular expression. */
+function withDoubleStar(pattern: string): string {
+  return pattern.includes('*') ? pattern.replace('*', '**') : `${pattern}**`;
+}
+
+function dotStarRemedy(pattern: string): string {
+  const anyText = quote(pattern.replaceAll('.*', '*'));
+  return `write ${anyText} if .* stands for any text, or ${quote(withDoubleStar(pattern))} if the dot is meant`;
+}
+
+function namePatternProblem(name: string, field: NameField, pattern: string): string | undefined {
+  if (isSound(field, pattern)) return undefined;
+  const form = likelyForm(field, pattern);
+  if (!fitsSomeName(field, pattern)) {
+    return `${quote(pattern)} fits no ${name}; ${ONLY_STAR}; ${form ? `write ${form}` : field.form}`;
+  }
+  const remedy = pattern.includes('.+') ? `write ${form ?? '* for any text'}` : dotStarRemedy(pattern);
+  return `${quote(pattern)} reads as a regular expression, but only * is special; ${remedy}`;
+}
+
+function valuePatternProblem(pattern: string): string | undefined {
+  const network = networkIn(pattern);
+  if (network) {
+    return `${quote(pattern)} fits only that very text; for the addresses in it, write {in_subnet: ${quote(network)}}`;
+  }
+  if (!readsAsRegexInValue(pattern)) return undefined;
+  const alternatives = /^\^?\(?([\w.-]+(?:\|[\w.-]+)+)\)?\$?$/.exec(pattern)?.[1]?.split('|');
+  const form = alternatives ? listOf(alternatives) : quote(asWildcard(pattern));
+  const remedy = alternatives || !readsAsRegexInValue(asWildcard(pattern)) ? `write ${form}` : 'write * for any text';
+  const literal = `if the other characters are meant as they stand, write ${quote(withDoubleStar(pattern))}`;
+  return `${quote(pattern)} reads as a regular expression, but ${ONLY_STAR}; ${remedy}, or, ${literal}`;
+}
+
+/** What is wrong with a pattern for a field of `Subject`, and how to mend it. */
+export function patternProblem(field: string, pattern: string): string | undefined {
+  const nameField = field.startsWith(PARAMETER_FIELD) ? undefined : NAME_FIELDS[field];
+  return nameField ? namePatternProblem(field, nameField, pattern) : valuePatternProblem(pattern);
+}
