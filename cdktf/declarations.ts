@@ -184,7 +184,7 @@ export class EncapiNode extends Construct {
     const { certname = id, params, classes, classOrder: class_order, verbatim, takeFrom: take_from } = props;
     this.certname = certname;
     const names = { certname, role: nameOf(props.role), environment: nameOf(props.environment) };
-    const values: Record<keyof NodeValues, unknown> = {
+    const values: Record<Exclude<keyof NodeValues, 'strict_addresses'>, unknown> = {
       params,
       classes,
       class_order,

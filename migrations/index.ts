@@ -5,6 +5,7 @@ import { audit } from './0004-audit.ts';
 import { auditViews } from './0007/audit.ts';
 import { matching } from './0007/matching.ts';
 import { tables, withoutOldSchema } from './0007/tables.ts';
+import { addresses, markStrictAddresses } from './0008/addresses.ts';
 import { classification } from './0008/audit.ts';
 import { columns, marking, markUnsentClassParameters } from './0008/fields.ts';
 
@@ -15,7 +16,10 @@ export const MIGRATIONS = [
   { version: 3, statements: operations },
   { version: 4, statements: audit },
   { version: 7, statements: matching + tables + auditViews + withoutOldSchema },
-  { version: 8, statements: columns + classification + marking(markUnsentClassParameters) },
+  {
+    version: 8,
+    statements: columns + addresses + classification + marking(markStrictAddresses + markUnsentClassParameters),
+  },
 ];
 
 /** The only version that this release serves. */

@@ -129,18 +129,35 @@ declare
     'certname', lower((node ->> 'certname') collate "C"), 'role', node -> 'role', 'stack', node -> 'stack',
     'environment', case when environment <> 'testing' or not node @> '{"verbatim": true, "no_environment": true}'
       then environment end));
+  is_strict boolean := node @> '{"strict_addresses": true}';
 begin
   return subject || coalesce((
     select jsonb_object_agg('params.' || key, texts) || jsonb_object_agg('addresses.' || key, addresses)
     from (
-      select key, jsonb_agg(text) as texts,
+      select key, jsonb_agg(text) filter (where coalesce(place, 1) = 1) as texts,
         coalesce(jsonb_agg(encapi_internal.sortable(address)) filter (where address is not null), '[]') as addresses
-      from jsonb_each(node -> 'params'), encapi_internal.texts(value) as text,
-        lateral (select case when text ~ '^[0-9a-fA-F]*[.:]' then encapi_internal.address(text) end offset 0) as parsed (address)
+      from jsonb_each(node -> 'params') cross join encapi_internal.texts(value) as text
+      left join lateral unnest(case when text ~ '[0-9]\.[0-9]+\.[0-9]|:[0-9a-fA-F]*:' then encapi_internal.addresses(text, is_strict) end)
+        with ordinality as parsed (address, place) on true
       group by key) as params), '{}');
 end $$;
 
 COMMENT ON FUNCTION encapi_internal.subject(node jsonb) IS 'What a match sees of a row of nodes.';
+
+CREATE FUNCTION encapi_internal.subject_at(node jsonb, moment timestamp with time zone) RETURNS jsonb
+    LANGUAGE plpgsql STABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+begin
+  if not node ? 'strict_addresses' then
+    node := node || jsonb_build_object('strict_addresses',
+      moment < (select applied_at from encapi_internal.migrations where version = 8)
+      or exists (select from encapi_internal.marked_strict where certname = node ->> 'certname'));
+  end if;
+  return encapi_internal.subject(node);
+end $$;
+
+COMMENT ON FUNCTION encapi_internal.subject_at(node jsonb, moment timestamp with time zone) IS 'What a match saw of a row of the history at that moment.';
 
 CREATE TABLE encapi_internal.groups (
     name text NOT NULL,
@@ -181,6 +198,7 @@ CREATE TABLE public.nodes (
     exact text,
     send_class_params jsonb DEFAULT 'true'::jsonb NOT NULL,
     enc_variables boolean DEFAULT true NOT NULL,
+    strict_addresses boolean DEFAULT false NOT NULL,
     CONSTRAINT class_order_is_a_list_of_names CHECK (((jsonb_typeof(class_order) = 'array'::text) AND (NOT (class_order @? 'strict $[*]?(@.type() != "string")'::jsonpath)))),
     CONSTRAINT classes_are_a_map_of_maps_with_exact_numbers CHECK (((classes = '{}'::jsonb) OR ((jsonb_typeof(classes) = 'object'::text) AND (NOT (classes @? 'strict $.*?(@.type() != "object")'::jsonpath)) AND encapi_internal.has_exact_numbers(classes)))),
     CONSTRAINT send_class_params_is_a_boolean_or_a_list_of_names CHECK (((jsonb_typeof(send_class_params) = 'boolean'::text) OR ((jsonb_typeof(send_class_params) = 'array'::text) AND (NOT (send_class_params @? 'strict $[*]?(@.type() != "string")'::jsonpath)))))
@@ -300,7 +318,7 @@ CREATE FUNCTION audit.classification_at(moment timestamp with time zone) RETURNS
           LIMIT 1) r ON (true))
       LEFT JOIN LATERAL ( SELECT ARRAY( SELECT groups.record
                     FROM groups
-                   WHERE (( SELECT encapi_internal.subject(n.record) AS subject) @@ groups.rule)
+                   WHERE (( SELECT encapi_internal.subject_at(n.record, classification_at.moment) AS subject_at) @@ groups.rule)
                    ORDER BY groups.priority, (groups.name COLLATE "C") DESC) AS groups
           OFFSET 0) matching ON (true))
       LEFT JOIN LATERAL encapi_internal.merged(n.record, r.record, matching.groups) merged(params, classes) ON (true));
@@ -332,6 +350,50 @@ begin
   return case when coalesce(nullif(split_part(given, '/', 2), '')::integer, 0) <= width then given::inet end;
 end $_$;
 
+CREATE FUNCTION encapi_internal.addresses(given text, is_strict boolean) RETURNS inet[]
+    LANGUAGE plpgsql IMMUTABLE
+    AS $$
+declare
+  address inet := encapi_internal.address(given);
+begin
+  if address is not null or is_strict then
+    return array_remove(array[address], null);
+  end if;
+  return array(select unnest(encapi_internal.addresses_of_item(item)) from regexp_split_to_table(given, '[,;\r\n]') as item);
+end $$;
+
+CREATE FUNCTION encapi_internal.addresses_of_item(item text) RETURNS inet[]
+    LANGUAGE plpgsql IMMUTABLE
+    AS $_$
+declare
+  addresses inet[] := '{}';
+  word text;
+  parts text[];
+  plain text;
+  address inet;
+begin
+  foreach word in array array_remove(regexp_split_to_array(item, '[ \t\u00a0]+'), '') loop
+    parts := regexp_match(word, '^([0-9a-fA-F:.]+)(?:%[0-9a-zA-Z_.-]+)?(?:/([0-9.]+))?$');
+    plain := encapi_internal.unpadded(parts[1]);
+    if strpos(parts[2], '.') > 0 and strpos(plain, ':') = 0 then
+      if not encapi_internal.is_netmask(encapi_internal.address(encapi_internal.unpadded(parts[2]))) then
+        return null;
+      end if;
+    elsif parts[2] is not null then
+      plain := plain || '/' || parts[2];
+    end if;
+    address := case when plain is not null then encapi_internal.address(plain) end;
+    if address is null then
+      return null;
+    elsif addresses = '{}' or not starts_with(plain, '255.') then
+      addresses := addresses || address;
+    elsif not encapi_internal.is_netmask(address) then
+      return null;
+    end if;
+  end loop;
+  return addresses;
+end $_$;
+
 CREATE FUNCTION encapi_internal.admitted_lookups() RETURNS TABLE(certname text, first_at timestamp with time zone, last_at timestamp with time zone)
     LANGUAGE sql STABLE SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -360,6 +422,13 @@ begin
   end if;
   return changeset;
 end $$;
+
+CREATE FUNCTION encapi_internal.is_netmask(address inet) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    AS $$
+  select case when family(address) = 4
+    then ('255.255.255.255' - address) & ('255.255.255.255' - address + 1) = 0 else false end
+$$;
 
 CREATE PROCEDURE encapi_internal.keep_history(IN target regclass, IN kind text, IN key text)
     LANGUAGE plpgsql
@@ -503,6 +572,13 @@ CREATE FUNCTION encapi_internal.texts(value jsonb) RETURNS SETOF text
 $$;
 
 COMMENT ON FUNCTION encapi_internal.texts(value jsonb) IS 'What a match compares of a value.';
+
+CREATE FUNCTION encapi_internal.unpadded(given text) RETURNS text
+    LANGUAGE sql IMMUTABLE
+    AS $$
+  select case when strpos(given, ':') > 0 then given
+    else regexp_replace(given, '\m(?:00?([0-9])|0([1-9][89]|[89][0-9]))\M', '\1\2', 'g') end
+$$;
 
 CREATE VIEW audit.admitted_hosts AS
  WITH rules AS MATERIALIZED (
@@ -677,7 +753,7 @@ CREATE VIEW audit.group_members AS
     n.name AS certname,
     (n.record ->> 'stack'::text) AS stack
    FROM ((encapi_internal.records_at('node'::text, 'infinity'::timestamp with time zone) n(name, record)
-     CROSS JOIN LATERAL encapi_internal.subject(n.record) subject(subject))
+     CROSS JOIN LATERAL encapi_internal.subject_at(n.record, 'infinity'::timestamp with time zone) subject(subject))
      JOIN rules ON ((subject.subject @@ rules.rule)));
 
 COMMENT ON VIEW audit.group_members IS 'One row for each group and each node that it matches. The stack is that of the node.';
@@ -803,6 +879,12 @@ CREATE TABLE encapi_internal.last_applies (
     xid xid8
 );
 
+CREATE TABLE encapi_internal.marked_strict (
+    certname text NOT NULL
+);
+
+COMMENT ON TABLE encapi_internal.marked_strict IS 'The nodes on which migration 8 set strict_addresses. Their earlier rows in the history do not say so.';
+
 CREATE TABLE encapi_internal.migrations (
     version integer NOT NULL,
     applied_at timestamp with time zone DEFAULT now() NOT NULL
@@ -874,6 +956,9 @@ ALTER TABLE ONLY encapi_internal.lookups
 
 ALTER TABLE encapi_internal.lookups
     ADD CONSTRAINT lookups_result_check CHECK ((result = ANY (ARRAY['known'::text, 'unknown'::text, 'fallback'::text, 'admitted'::text, 'failed'::text]))) NOT VALID;
+
+ALTER TABLE ONLY encapi_internal.marked_strict
+    ADD CONSTRAINT marked_strict_pkey PRIMARY KEY (certname);
 
 ALTER TABLE ONLY encapi_internal.migrations
     ADD CONSTRAINT migrations_pkey PRIMARY KEY (version);

@@ -86,14 +86,17 @@ function toUpdate(header: Header, lines: Iterable<Line>): Update {
   update.tokens = { live: header.tokens, retained: header.retainedTokens };
   update.roles = new Map();
   update.groups = [];
-  const completed = (row: FeedNode, role: LoadedRole | undefined, groupsOf: (node: Node) => Group[]): FeedNode =>
-    header.version === VERSION ? row : completedFeedRow(row, (node) => sharedLayers(role?.values, groupsOf(node)));
   // The lines of all groups come before those of the nodes.
-  let allGroups: Groups | undefined;
-  const matching = (node: Node): Group[] => {
-    allGroups ??= new Groups(update.groups ?? []);
-    return allGroups.matching(node);
+  let groupsOnceRead: Groups | undefined;
+  const allGroups = (): Groups => {
+    groupsOnceRead ??= new Groups(update.groups ?? []);
+    return groupsOnceRead;
   };
+  const matching = (node: Node): Group[] => allGroups().matching(node);
+  const completed = (row: FeedNode, role: LoadedRole | undefined, groupsOf: (node: Node) => Group[]): FeedNode =>
+    header.version === VERSION
+      ? row
+      : completedFeedRow(row, allGroups(), (node) => sharedLayers(role?.values, groupsOf(node)));
   for (const line of lines) {
     if (line[0] === 'role') update.roles.set(line[1], new LoadedRole([line[2], line[3], line[4], line[5] ?? null]));
     else if (line[0] === 'group') update.groups.push(TABLES.group.fromRow(line[1]));

@@ -1,5 +1,5 @@
 import { refusal } from '../../core/errors/encapi-error.ts';
-import { DoubtFinder } from '../../core/match/doubts.ts';
+import { doubtsOf } from '../../core/match/doubts.ts';
 import { Groups } from '../../core/match/groups.ts';
 import { ROLE_PRIORITY } from '../../core/model/layers.ts';
 import { byName, type Node, type Role } from '../../core/model/records.ts';
@@ -22,11 +22,10 @@ export async function membersOf(tx: Db, steps: Steps): Promise<Node[]> {
   if (steps.group.length === 0) return nodesUsing(tx, 'role', roles);
   const changing = new Groups(steps.group.flatMap(({ before, after }) => [before ?? [], after ?? []].flat()));
   const changingRoles = new Set<string | null>(roles);
-  const doubts = new DoubtFinder(changing.all);
   const members: Node[] = [];
   for await (const node of eachNode(tx, {})) {
     const isMember = changingRoles.has(node.role) || changing.matching(node).length > 0;
-    if (isMember || doubts.doubtsOf(node).length > 0) members.push(node);
+    if (isMember || doubtsOf(node, changing).length > 0) members.push(node);
   }
   return members;
 }

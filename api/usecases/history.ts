@@ -22,10 +22,10 @@ type HistoryStep = Authorship & { own: HistoryEntry[]; inherited: InheritedChang
 
 export type HostHistory = Excerpt<HistoryStep> & { lastAnswer: HostAnswer | undefined };
 
-function versionsOf({ kind, name, after }: AuthoredChange): RecordVersion[] {
+function versionsOf({ kind, name, before, after }: AuthoredChange): RecordVersion[] {
   if (!isRecordKind(kind)) return [];
   const record = after ? TABLES[kind].fromRow(after as never) : undefined;
-  return [{ kind, name, record, isOfEarlierSchema: after !== null && isOfEarlierSchema(after) } as RecordVersion];
+  return [{ kind, name, record, isOfEarlierSchema: isOfEarlierSchema(after ?? before ?? {}) } as RecordVersion];
 }
 
 /** Each changeset that changed the host or what it inherits, the latest first. */

@@ -1,7 +1,7 @@
 import { Layering } from '../../core/classify/layering.ts';
 import { TieFinder, TieReport } from '../../core/classify/ties.ts';
 import { type Problem, Problems } from '../../core/errors/problem.ts';
-import { DoubtFinder, doubtProblems } from '../../core/match/doubts.ts';
+import { doubtProblems, doubtsOf } from '../../core/match/doubts.ts';
 import { byName, DEFINITION_KINDS, type Node } from '../../core/model/records.ts';
 import { checkAdmissionOrder } from '../../core/validate/group-relations.ts';
 import { checkGroup } from '../../core/validate/groups.ts';
@@ -28,7 +28,6 @@ export async function nonconformingRows(tx: Db, pause?: () => Promise<boolean>):
   const layering = new Layering(stored.role, await readGroups(tx));
   const finder = new TieFinder();
   const ties = new TieReport();
-  const doubts = new DoubtFinder(layering.groups.all);
   checkAdmissionOrder(layering.groups.all, problems);
   for (const group of layering.groups.all) {
     checkGroup(group, ['groups', group.name], problems);
@@ -42,7 +41,8 @@ export async function nonconformingRows(tx: Db, pause?: () => Promise<boolean>):
     for (const node of page) {
       checkNode({ ...node, environment: node.placement.environment }, ['nodes', node.certname], problems);
       if (layering.groups.all.length > 0) ties.add(node, finder.tiesOf(node, layering.below(node)));
-      for (const { path, message } of doubtProblems(node, doubts.doubtsOf(node))) problems.error(path, message);
+      for (const { path, message } of doubtProblems(node, doubtsOf(node, layering.groups)))
+        problems.error(path, message);
     }
     const goesOn = page.length === PAGE && (!pause || (await pause()));
     after = goesOn ? page.at(-1)?.certname : undefined;

@@ -1,7 +1,7 @@
-import type { Layering } from '../../core/classify/layering.ts';
 import { changedRowFields } from '../../core/codec/views.ts';
 import { EncapiError, notFound, refusal } from '../../core/errors/encapi-error.ts';
 import type { Problem } from '../../core/errors/problem.ts';
+import type { Groups } from '../../core/match/groups.ts';
 import { byKind, byName, DEFINITION_KINDS, KIND_NAMES, KINDS, nameOf } from '../../core/model/records.ts';
 import { allReasons, enforceBrake } from '../../core/plan/brake.ts';
 import { firstChanges, reachedChanges } from '../../core/plan/describe.ts';
@@ -12,7 +12,7 @@ import { bringsBackBlanks } from '../../core/redaction/blanks.ts';
 import type { Revert } from '../../core/schemas/history.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import type { JsonObject } from '../../core/values/json.ts';
-import { readGroups } from '../store/groups.ts';
+import { readEarlierGroups, readGroups } from '../store/groups.ts';
 import { findChangeset, type NetChange, netChanges } from '../store/history.ts';
 import { countNodesByStack, nodesUsing } from '../store/nodes.ts';
 import { listRecords, type RowSteps, stepsOfRows, writeRowSteps } from '../store/records.ts';
@@ -34,18 +34,20 @@ function undoingAll(changes: NetChange[]): RowSteps {
 }
 
 /** A migration may have marked a node since, which is no change that stands in the way. The revert puts the mark back too. */
-function withCompletedNodes(changes: NetChange[], shared: Shared): NetChange[] {
-  const layerings = new Effects(shared, stepsOfRows(undoingAll(changes.filter(({ kind }) => kind !== 'node'))), []);
-  const completed = (row: JsonObject | null, layering: Layering): JsonObject | null =>
-    row && completedRow(row as NodeRow, (node) => layering.below(node));
+function withCompletedNodes(changes: NetChange[], shared: Shared, earlierGroups: Groups): NetChange[] {
+  const sharedSteps = stepsOfRows(undoingAll(changes.filter(({ kind }) => kind !== 'node')));
+  const layerings = new Effects(shared, sharedSteps, []);
+  const earlier = new Effects({ ...shared, groups: earlierGroups }, sharedSteps, []);
+  const completed = (row: JsonObject | null, side: 'before' | 'after'): JsonObject | null =>
+    row && completedRow(row as NodeRow, earlier[side].groups, (node) => layerings[side].below(node));
   return changes.map((change) => {
     if (change.kind !== 'node') return change;
     const { before, after, later } = change;
     return {
       ...change,
-      before: completed(before, layerings.after),
-      after: completed(after, layerings.before),
-      later: later && { ...later, after: completed(later.after, layerings.before) },
+      before: completed(before, 'after'),
+      after: completed(after, 'before'),
+      later: later && { ...later, after: completed(later.after, 'before') },
     };
   });
 }
@@ -87,7 +89,7 @@ export async function revertChangeset(
   if (recorded.length === 0)
     throw new EncapiError('conflict', `changeset ${id} changed no node, group, role or environment`);
   const shared = { roles: byName(await listRecords(tx, 'role')), groups: await readGroups(tx) };
-  const changes = withCompletedNodes(recorded, shared);
+  const changes = withCompletedNodes(recorded, shared, await readEarlierGroups(tx));
   const rowSteps = undoingAll(changes);
   const steps = stepsOfRows(rowSteps);
   const conflicts = await conflictsOf(tx, changes, steps);

@@ -1,3 +1,4 @@
+import type { Groups } from '../match/groups.ts';
 import { sendingAllBut } from '../model/class-parameters.ts';
 import type { Node } from '../model/records.ts';
 import { isEmpty, own } from '../values/json.ts';
@@ -15,4 +16,15 @@ export function fromEarlierSchema(node: Node, layersBelow: (node: Node) => Layer
   const isUnsent = (name: string): boolean =>
     layers.every(({ values }) => isEmpty(own(values.classes ?? {}, name) ?? {}));
   return { ...node, send_class_params: sendingAllBut(node.classes, Object.keys(node.classes).filter(isUnsent)) };
+}
+
+/**
+ * Such a node with `strict_addresses`, if it needs that to keep its memberships among `groups`, which are those from
+ * before schema 8. Call it before `fromEarlierSchema`, which depends on the node's groups.
+ */
+export function withEarlierAddresses(node: Node, groups: Groups): Node {
+  const strict = { ...node, strict_addresses: true };
+  const was = groups.matching(strict);
+  const is = groups.matching(node);
+  return was.length === is.length && was.every((group, at) => group === is[at]) ? node : strict;
 }

@@ -37,9 +37,16 @@ function prefixed(prefix: string, values: Map<string, Resolved>): Origin[] {
 export function origins(node: Node, layers: Layer[]): Origin[] {
   const { environment, params, classes } = resolveFinally(asSent(node), layers);
   const [own] = ownLayers(node);
-  const { role, class_order, verbatim, send_class_params, enc_variables } = node;
+  const { role, class_order, verbatim, send_class_params, enc_variables, strict_addresses } = node;
   const lacking = own.values.environment === null ? null : undefined;
-  const ownFields = flatten({ class_order, verbatim, send_class_params, enc_variables, environment: lacking });
+  const ownFields = flatten({
+    class_order,
+    verbatim,
+    send_class_params,
+    enc_variables,
+    strict_addresses,
+    environment: lacking,
+  });
   const sharedOrders = layers.toSorted(byPrecedence).flatMap((layer) => {
     const value = layer.values.class_order;
     return value ? origin('class_order', { value, layer }) : [];

@@ -6,7 +6,7 @@ import type { Explanation, Origin } from '../schemas/history.ts';
 import { sameValue } from '../values/compare.ts';
 import { compareText } from '../values/json.ts';
 import { classify } from './classification.ts';
-import { fromEarlierSchema } from './earlier-nodes.ts';
+import { fromEarlierSchema, withEarlierAddresses } from './earlier-nodes.ts';
 import { encDocument } from './enc-document.ts';
 import { explanationOf } from './explain.ts';
 import { Layering } from './layering.ts';
@@ -14,8 +14,8 @@ import { Layering } from './layering.ts';
 // Replays the history for one host, to tell what reached it through its role and its groups.
 
 /** What a changeset left of a record. It has no `record` if the changeset deleted it. */
-export type RecordVersion = { name: string } & (
-  | { kind: 'node'; record?: Node; isOfEarlierSchema?: boolean }
+export type RecordVersion = { name: string; isOfEarlierSchema?: boolean } & (
+  | { kind: 'node'; record?: Node }
   | { kind: 'role'; record?: Role }
   | { kind: 'group'; record?: Group }
 );
@@ -67,6 +67,8 @@ function store<Held>(records: Map<string, Held>, name: string, record: Held | un
 export class HostTimeline {
   private readonly roles = new Map<string, Role>();
   private readonly groups = new Map<string, Group>();
+  /** The groups as they last were before schema 8. */
+  private readonly earlierGroups = new Map<string, Group>();
   private listed: Node | undefined;
   private isOfEarlierSchema = false;
   private host: ClassifiedHost | undefined;
@@ -82,9 +84,11 @@ export class HostTimeline {
     for (const version of versions) {
       if (version.kind === 'node') {
         this.listed = version.record;
-        this.isOfEarlierSchema = version.isOfEarlierSchema === true;
+        this.isOfEarlierSchema = version.record !== undefined && version.isOfEarlierSchema === true;
       } else if (version.kind === 'role') store(this.roles, version.name, version.record);
       else store(this.groups, version.name, version.record);
+      if (version.kind === 'group' && version.isOfEarlierSchema)
+        store(this.earlierGroups, version.name, version.record);
     }
     if (!isReached) return [];
     this.host = this.classifyHost();
@@ -102,15 +106,23 @@ export class HostTimeline {
   private mayReach(version: RecordVersion): boolean {
     const node = this.host?.node;
     if (version.kind !== 'group') return version.kind === 'node' || version.name === node?.role;
+    // A group may change how the addresses of an earlier node are read.
+    const readings =
+      node && this.isOfEarlierSchema ? [node, { ...node, strict_addresses: !node.strict_addresses }] : [node];
+    const matches = (group: Group): boolean => readings.some((its) => its && holds(ruleOf(group), new Subject(its)));
     return [this.groups.get(version.name), version.record].some(
-      (group) => group && ((group.admit && !this.listed) || (node && holds(ruleOf(group), new Subject(node)))),
+      (group) => group && ((group.admit && !this.listed) || matches(group)),
     );
   }
 
   private classifyHost(): ClassifiedHost | undefined {
     const all = [...this.groups.values()];
     const admitting = this.listed ? [] : new Groups(all.filter(({ admit }) => admit)).admitting(this.certname);
-    const stored = this.listed ?? (admitting[0] && admittedNode(admitting[0], this.certname));
+    const listed =
+      this.listed && this.isOfEarlierSchema
+        ? withEarlierAddresses(this.listed, new Groups(this.earlierGroups.values()))
+        : this.listed;
+    const stored = listed ?? (admitting[0] && admittedNode(admitting[0], this.certname));
     if (!stored) return undefined;
     const subject = new Subject(stored);
     const matching = all.filter((group) => holds(ruleOf(group), subject));

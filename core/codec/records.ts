@@ -65,6 +65,7 @@ export function decodeNode(
     verbatim: given.verbatim === true,
     send_class_params: given.send_class_params ?? true,
     enc_variables: given.enc_variables ?? true,
+    strict_addresses: given.strict_addresses === true,
     take_from: given.take_from ?? undefined,
   };
 }
@@ -143,7 +144,7 @@ export type NodeColumns = Plain<Pick<NodeValues, 'params' | 'classes'>> &
 
 /** Snapshots hold the columns in this order, so a new one goes last. */
 export function encodeNodeColumns(node: NodeValues & Pick<DeclaredNode, 'environment'>): NodeColumns {
-  const { class_order, verbatim, environment, send_class_params, enc_variables } = node;
+  const { class_order, verbatim, environment, send_class_params, enc_variables, strict_addresses } = node;
   const { params, classes, exact } = encodeValues({ params: node.params, classes: node.classes }, verbatim);
   return {
     params,
@@ -154,6 +155,7 @@ export function encodeNodeColumns(node: NodeValues & Pick<DeclaredNode, 'environ
     exact,
     send_class_params,
     enc_variables,
+    strict_addresses,
   };
 }
 

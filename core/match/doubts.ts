@@ -5,14 +5,14 @@ import { holdsClearSecret } from '../values/clear-secrets.ts';
 import { sameValue } from '../values/compare.ts';
 import { groupBy } from '../values/group-by.ts';
 import type { Json } from '../values/json.ts';
-import { ruleOf } from './groups.ts';
+import { type Groups, ruleOf } from './groups.ts';
 import { holds, type Rule, testsOf } from './rule.ts';
 import { type MatchedNode, PARAMETER_FIELD, Subject } from './subject.ts';
 import { isUnclearAddress } from './unclear-addresses.ts';
 
 // A doubt is an unclear address on which it depends whether a node is in a group. Writes look for doubts, and lookups do not.
 
-export interface Doubt {
+interface Doubt {
   group: Group;
   field: string;
   value: Json;
@@ -33,31 +33,33 @@ function verdictOf(rule: Rule, subject: Subject, unclear: Set<string>): boolean 
   return fields.length > 0 ? [...new Set(fields)] : !deciding;
 }
 
-/** Finds the doubts about some groups. For a node whose addresses are clear, it evaluates no rule. */
-export class DoubtFinder {
-  /** By field, the groups that read it as an address. */
-  private readonly readers: Map<string, { group: Group }[]>;
+/** By field, the groups that read it as an address. */
+type Readers = Map<string, { group: Group }[]>;
 
-  constructor(groups: Group[]) {
-    const uses = groups.flatMap((group) => {
-      const fields = testsOf(ruleOf(group)).flatMap(({ kind, field }) => (kind === 'subnet' ? field : []));
-      return Array.from(new Set(fields), (field) => ({ field, group }));
-    });
-    this.readers = groupBy(uses, ({ field }) => field);
-  }
+const READERS = new WeakMap<Groups, Readers>();
 
-  doubtsOf(node: MatchedNode): Doubt[] {
-    if (this.readers.size === 0) return [];
-    const subject = new Subject(node);
-    const unclear = new Set([...this.readers.keys()].filter((field) => isUnclearAddress(subject.value(field))));
-    return [...unclear].flatMap((field) => {
-      const value = subject.value(field) ?? null;
-      return (this.readers.get(field) ?? []).flatMap(({ group }) => {
-        const verdict = verdictOf(ruleOf(group), subject, unclear);
-        return Array.isArray(verdict) && verdict.includes(field) ? { group, field, value } : [];
-      });
+function readersAmong({ all }: Groups): Readers {
+  const uses = all.flatMap((group) => {
+    const fields = testsOf(ruleOf(group)).flatMap(({ kind, field }) => (kind === 'subnet' ? field : []));
+    return Array.from(new Set(fields), (field) => ({ field, group }));
+  });
+  return groupBy(uses, ({ field }) => field);
+}
+
+/** For a node whose addresses are clear, it evaluates no rule. */
+export function doubtsOf(node: MatchedNode, groups: Groups): Doubt[] {
+  const readers = READERS.get(groups) ?? readersAmong(groups);
+  READERS.set(groups, readers);
+  if (readers.size === 0 || node.strict_addresses) return [];
+  const subject = new Subject(node);
+  const unclear = new Set([...readers.keys()].filter((field) => isUnclearAddress(subject.value(field))));
+  return [...unclear].flatMap((field) => {
+    const value = subject.value(field) ?? null;
+    return (readers.get(field) ?? []).flatMap(({ group }) => {
+      const verdict = verdictOf(ruleOf(group), subject, unclear);
+      return Array.isArray(verdict) && verdict.includes(field) ? { group, field, value } : [];
     });
-  }
+  });
 }
 
 /** A doubt is known if the node had it with the same value, about the same match. */

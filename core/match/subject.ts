@@ -3,11 +3,12 @@ import type { Node } from '../model/records.ts';
 import { type Json, own } from '../values/json.ts';
 import { type Params, plainOf } from '../values/value.ts';
 import { addressesIn } from './address-text.ts';
+import { addressBits } from './addresses.ts';
 
 export const SUBJECT_FIELDS = ['certname', 'role', 'environment', 'stack'] as const;
 export const PARAMETER_FIELD = 'params.';
 
-export type MatchedNode = Pick<Node, 'certname' | 'role' | 'placement' | 'params' | 'stack'>;
+export type MatchedNode = Pick<Node, 'certname' | 'role' | 'placement' | 'params' | 'stack' | 'strict_addresses'>;
 
 /** Numbers and booleans count as they are written, so that `9` fits the `"9"` of a spreadsheet. */
 export function textOf(value: Json | undefined): string | undefined {
@@ -20,14 +21,20 @@ export function asciiLowerCase(text: string): string {
   return text.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 }
 
+function wholeAddress(text: string): string[] | string {
+  return addressBits(text) ?? [];
+}
+
 /** What a match sees of a node: only what the node itself declares, and of its values only their plain form. */
 export class Subject {
   private readonly fields: Record<string, string | null>;
   private readonly params: Params;
+  private readonly addressesIn: (text: string) => string[] | string;
   private readonly knownTexts = new Map<string, string[]>();
   private readonly knownAddresses = new Map<string, string[]>();
 
-  constructor({ certname, role, placement, params, stack }: MatchedNode) {
+  constructor({ certname, role, placement, params, stack, strict_addresses }: MatchedNode) {
+    this.addressesIn = strict_addresses ? wholeAddress : addressesIn;
     this.params = params;
     this.fields = { certname: asciiLowerCase(certname), role, environment: declaredEnvironment(placement), stack };
   }
@@ -47,7 +54,7 @@ export class Subject {
   }
 
   addresses(field: string): string[] {
-    const addresses = this.knownAddresses.get(field) ?? this.texts(field).flatMap(addressesIn);
+    const addresses = this.knownAddresses.get(field) ?? this.texts(field).flatMap(this.addressesIn);
     this.knownAddresses.set(field, addresses);
     return addresses;
   }

@@ -30,6 +30,7 @@ export const NO_VALUES: NodeValues = {
   verbatim: false,
   send_class_params: true,
   enc_variables: true,
+  strict_addresses: false,
 };
 
 /** A role or environment that is listed by its name alone. */
@@ -48,10 +49,22 @@ export function toNode(
   stack: string | null = null,
   placement: Placement = assignedTo(declared.environment),
 ): Node {
-  const { certname, role, params, classes, verbatim, enc_variables } = declared;
+  const { certname, role, params, classes, verbatim, enc_variables, strict_addresses } = declared;
   const class_order = statedOrder(role, Object.keys(classes), declared.class_order);
   const send_class_params = sendingAllBut(classes, unsentClasses(declared));
-  return { certname, role, params, classes, class_order, verbatim, send_class_params, enc_variables, stack, placement };
+  return {
+    certname,
+    role,
+    params,
+    classes,
+    class_order,
+    verbatim,
+    send_class_params,
+    enc_variables,
+    strict_addresses,
+    stack,
+    placement,
+  };
 }
 
 export function toGroup({ take_from: _, ...fields }: DeclaredGroup, stack: string | null = null): Group {
@@ -60,7 +73,29 @@ export function toGroup({ take_from: _, ...fields }: DeclaredGroup, stack: strin
 
 /** The declaration that leaves this node as it is. */
 export function declarationOf(node: Node): DeclaredNode {
-  const { certname, role, placement, params, classes, class_order, verbatim, send_class_params, enc_variables } = node;
+  const {
+    certname,
+    role,
+    placement,
+    params,
+    classes,
+    class_order,
+    verbatim,
+    send_class_params,
+    enc_variables,
+    strict_addresses,
+  } = node;
   const environment = declaredEnvironment(placement);
-  return { certname, role, environment, params, classes, class_order, verbatim, send_class_params, enc_variables };
+  return {
+    certname,
+    role,
+    environment,
+    params,
+    classes,
+    class_order,
+    verbatim,
+    send_class_params,
+    enc_variables,
+    strict_addresses,
+  };
 }

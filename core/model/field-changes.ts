@@ -72,6 +72,7 @@ const LEADING_FIELDS = [
   'verbatim',
   'send_class_params',
   'enc_variables',
+  'strict_addresses',
 ];
 const TRUE_BY_DEFAULT = ['send_class_params', 'enc_variables'];
 

@@ -48,6 +48,8 @@ export type NodeValues = ClassesInOrder & {
   send_class_params: boolean | string[];
   /** Whether encapi adds `enc_role` and `enc_env`. */
   enc_variables: boolean;
+  /** Whether `in_subnet` sees an address only in a text that is nothing else, and refuses no other text. */
+  strict_addresses: boolean;
 };
 
 export type Node = NodeValues & {

@@ -2,7 +2,7 @@ import { Layering, withOnlyParameters } from '../classify/layering.ts';
 import { type Layer, resolve, statedClassOrder, valuesOf } from '../classify/resolve.ts';
 import { combinationOf, identityOf, type Tie, TieFinder, TieReport } from '../classify/ties.ts';
 import type { Problem } from '../errors/problem.ts';
-import { DoubtFinder, doubtProblems, withoutKnown } from '../match/doubts.ts';
+import { doubtProblems, doubtsOf, withoutKnown } from '../match/doubts.ts';
 import { Groups } from '../match/groups.ts';
 import { isReordered, orderedClasses } from '../model/class-order.ts';
 import { asSent, unsentParameters } from '../model/class-parameters.ts';
@@ -67,7 +67,7 @@ function layerChangeBetween(before: Layer[], after: Layer[]): LayerChange {
 function effective(node: Node | undefined, layers: Layer[], names: string[]): AnyRecord {
   if (!node) return undefined;
   const picked = layers.map((layer) => withOnlyParameters(layer, names));
-  const { role, placement, verbatim, send_class_params, enc_variables } = node;
+  const { role, placement, verbatim, send_class_params, enc_variables, strict_addresses } = node;
   return {
     role,
     [placement.kind === 'override' ? 'returns_to' : 'environment']: declaredEnvironment(placement),
@@ -76,6 +76,7 @@ function effective(node: Node | undefined, layers: Layer[], names: string[]): An
     verbatim,
     send_class_params,
     enc_variables,
+    strict_addresses,
   };
 }
 
@@ -233,12 +234,11 @@ export class Effects {
 
   /** The unclear addresses on which the steps would make a membership depend. A stored one does not stop other writes. */
   newDoubts(): Problem[] {
-    const earlier = new DoubtFinder(this.before.groups.all);
-    const later = new DoubtFinder(this.after.groups.all);
+    if (this.after.groups.all.length === 0) return [];
     return this.nodeSteps().flatMap(({ before, after }) => {
-      const doubts = after ? later.doubtsOf(after) : [];
+      const doubts = after ? doubtsOf(after, this.after.groups) : [];
       if (!after || doubts.length === 0) return [];
-      return doubtProblems(after, withoutKnown(doubts, before ? earlier.doubtsOf(before) : []));
+      return doubtProblems(after, withoutKnown(doubts, before ? doubtsOf(before, this.before.groups) : []));
     });
   }
 

@@ -22,6 +22,10 @@ const SendClassParams = Type.Unsafe<boolean | string[]>({
 export const EncVariables = Type.Boolean({
   description: 'Whether encapi adds the parameters `enc_role` and `enc_env`. The default is true',
 });
+const StrictAddresses = Type.Boolean({
+  description:
+    'Whether `in_subnet` sees an address only in a text that is nothing else. An upgrade sets it, and a write that leaves it out clears it',
+});
 const NoEnvironment = Type.Boolean({
   description: 'For a verbatim node in `testing`: it names no environment, so the agent chooses',
 });
@@ -49,6 +53,7 @@ const givenValues = {
   verbatim: Unset(Verbatim),
   send_class_params: Unset(SendClassParams),
   enc_variables: Unset(EncVariables),
+  strict_addresses: Unset(StrictAddresses),
   no_environment: Unset(NoEnvironment),
   exact: Unset(Exact),
 };
@@ -59,6 +64,7 @@ export const valuesInReplies = {
   verbatim: Type.Optional(Verbatim),
   send_class_params: Type.Optional(SendClassParams),
   enc_variables: Type.Optional(EncVariables),
+  strict_addresses: Type.Optional(StrictAddresses),
   no_environment: Type.Optional(NoEnvironment),
   exact: Type.Optional(Exact),
 };

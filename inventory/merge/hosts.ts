@@ -71,7 +71,8 @@ export function toHost(node: DeclaredNode): Host {
   };
 }
 
-function fileGroups(declared: DeclaredSet['groups'], stack: string): FileGroups {
+function fileGroups(declared: DeclaredSet['groups'], nodes: DeclaredNode[], stack: string): FileGroups {
+  const strict = new Set(nodes.filter((node) => node.strict_addresses).map(({ certname }) => certname));
   const groups = new Groups((declared ?? []).map((group) => toGroup(group, stack)));
   const fields = groups.all.flatMap((group) => testsOf(ruleOf(group)).map(({ field }) => field));
   return {
@@ -86,13 +87,14 @@ function fileGroups(declared: DeclaredSet['groups'], stack: string): FileGroups 
         placement: assignedTo(environment),
         params: Object.fromEntries(params),
         stack,
+        strict_addresses: strict.has(certname),
       }),
   };
 }
 
 export function declarationsOf({ nodes, roles, groups }: DeclaredSet, stack = DEFAULT_STACK): Declarations {
   return {
-    groups: fileGroups(groups, stack),
+    groups: fileGroups(groups, nodes, stack),
     hosts: new Map(nodes.map((node) => [node.certname, toHost(node)])),
     defaults: new Map(roles?.map((role) => [role.name, new Map(Object.entries(role.default_params))])),
   };

@@ -80,7 +80,7 @@ language sql stable begin atomic
   left join lateral (
     select record from encapi_internal.records_at('role', moment) where name = n.record ->> 'role' limit 1) as r on true
   left join lateral (
-    select array(select record from groups where (select encapi_internal.subject(n.record)) @@ rule
+    select array(select record from groups where (select encapi_internal.subject_at(n.record, moment)) @@ rule
       order by priority, name collate "C" desc) as groups offset 0) as matching on true
   left join lateral encapi_internal.merged(n.record, r.record, matching.groups) as merged on true;
 end;

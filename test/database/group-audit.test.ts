@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { load } from 'js-yaml';
 import { expect, test } from 'vitest';
 import { Problems } from '../../core/errors/problem.ts';
+import { addressesIn } from '../../core/match/address-text.ts';
 import { addressBits } from '../../core/match/addresses.ts';
 import { holds, parseMatch } from '../../core/match/rule.ts';
 import { Subject } from '../../core/match/subject.ts';
@@ -16,9 +17,12 @@ import {
 import { createDatabase, psql, query, session } from '../support/database.ts';
 import { node, startEncapi } from '../support/encapi.ts';
 import { BURST, SYDNEY, share } from '../support/groups.ts';
-import { addressLike, anyMatch, anySubject } from '../support/matches.ts';
+import { addressLike, addressText, anyMatch, anySubject } from '../support/matches.ts';
 import { describeWith } from '../support/programs.ts';
 import { storedNode } from '../support/records.ts';
+
+const bitsOf = (hex) =>
+  hex && hex[0] + [...hex.slice(1)].map((digit) => Number.parseInt(digit, 16).toString(2).padStart(4, '0')).join('');
 
 describeWith(['postgres'], 'a match in SQL', () => {
   test('holds for the same nodes as in the server', async () => {
@@ -51,11 +55,20 @@ describeWith(['postgres'], 'a match in SQL', () => {
       'select text, encapi_internal.sortable(encapi_internal.address(text)) as hex from unnest($1::text[]) as text',
       [texts],
     );
-    const bitsOf = (hex) =>
-      hex &&
-      hex[0] + [...hex.slice(1)].map((digit) => Number.parseInt(digit, 16).toString(2).padStart(4, '0')).join('');
     expect(rows.filter(({ text, hex }) => bitsOf(hex) !== (addressBits(text) ?? null))).toEqual([]);
     expect(rows.filter(({ hex }) => hex).length).toBeGreaterThan(1000);
+  });
+
+  test('finds the same addresses in a text as the server does', async () => {
+    const texts = sample(fc.oneof({ weight: 4, arbitrary: addressText }, addressLike), 5000);
+    const rows = await query(
+      await createDatabase(),
+      `select text, encapi_internal.subject(jsonb_build_object('params', jsonb_build_object('p', text))) -> 'addresses.p' as found
+       from unnest($1::text[]) as text`,
+      [texts],
+    );
+    expect(rows.filter(({ text, found }) => found.map(bitsOf).join() !== addressesIn(text).join())).toEqual([]);
+    expect(rows.filter(({ found }) => found.length > 1).length).toBeGreaterThan(100);
   });
 
   test('is refused by Postgres exactly when the server could not read it', async () => {

@@ -77,6 +77,7 @@ export const someDeliveredNodes = fc.uniqueArray(
         no_environment: fc.boolean(),
         send_class_params: fc.constantFrom(true, false, ['ntp'], ['a_b', 'absent']),
         enc_variables: fc.boolean(),
+        strict_addresses: fc.boolean(),
       }),
     )
     .map(([node, delivery]) => ({ ...node, ...delivery })),

@@ -12,7 +12,47 @@ export const addressLike = fc.oneof(
     .map((parts) => parts.join('')),
 );
 
+const octet = fc.constantFrom(
+  '0',
+  '1',
+  '10',
+  '255',
+  '255',
+  '254',
+  '128',
+  '256',
+  '00',
+  '007',
+  '010',
+  '009',
+  '089',
+  '0000',
+);
+const dotted = fc.oneof(
+  fc.array(octet, { minLength: 4, maxLength: 4 }).map((octets) => octets.join('.')),
+  fc.constantFrom('255.255.255.0', '255.255.000.000', '255.0.255.0', '255.255.255.255', '0.0.0.0', '128.0.0.0'),
+);
+const writtenAddress = fc
+  .tuple(
+    fc.oneof({ weight: 4, arbitrary: dotted }, fc.ipV6(), addressLike, fc.constantFrom('dhcp', '-', '')),
+    fc.constantFrom('', '', '', '', '', '%eth0', '%', '%é'),
+    fc.oneof(
+      { weight: 3, arbitrary: fc.constant('') },
+      fc.constantFrom('/24', '/64', '/08', '/'),
+      dotted.map((mask) => `/${mask}`),
+    ),
+    fc.constantFrom(' ', ' ', ',', ', ', ';', '\t', '\n', '\r\n', '\u00a0', '\u2003', ''),
+  )
+  .map((parts) => parts.join(''));
+
+/** Addresses as a spreadsheet may hold them: padded, with a zone or a netmask, and several in one text. */
+export const addressText = fc.array(writtenAddress, { minLength: 1, maxLength: 3 }).map((words) => words.join(''));
+
 const ADDRESSES = [
+  ' 10.001.002.003',
+  '192.0.2.1, 10.1.3.0 255.255.255.0',
+  '10.1.2.3/255.0.0.0',
+  'dhcp;2001:db8::1%eth0',
   '10.1.2.3',
   '10.1.2.4/24',
   '10.1.2.3/33',
@@ -24,7 +64,24 @@ const ADDRESSES = [
 ];
 const SUBNETS = ['10.0.0.0/8', '10.1.2.3/30', '10.1.2.0/23', '0.0.0.0/0', '2001:db8::/33', '::ffff:0:0/96', '::/0'];
 const TEXTS = ['', 'a', 'A', 'ab', 'a.b', 'a\nb', 'a\n', '9', '1.5', 'true', 'é😀', '%_', '"\\', '[a]+(b)?|^$', '{1}'];
-const PATTERNS = ['*', 'a*', '*b', 'a*b', 'a.*', '*.*', '*\\', '[a]*', '*|^$', '{*}', '%*', '*😀', '1*', '**', 'a*a'];
+const PATTERNS = [
+  '*',
+  'a*',
+  '*b',
+  'a*b',
+  'a.*',
+  '*.*',
+  '*\\',
+  '[a]*',
+  '*|^$',
+  '{*}',
+  '%*',
+  '*😀',
+  '1*',
+  '**',
+  'a.**',
+  'a*a',
+];
 
 const scalar = fc.constantFrom(...TEXTS, 9, 1.5, -0.25, 1e20, true, false, null);
 const name = fc.constantFrom('p', 'q', 'not', 'a.b', '"');
@@ -79,6 +136,7 @@ export const anySubject = fc.record({
   role: fc.constantFrom('roles::web', 'roles::db', ''),
   environment: fc.constantFrom('production', 'testing'),
   verbatim: fc.boolean(),
+  strict_addresses: fc.boolean(),
   no_environment: fc.boolean(),
   stack: fc.constantFrom('one', 'two', null),
   params: fc.dictionary(name, fc.oneof(item, item, fc.array(item, { maxLength: 2 })), {
