@@ -416,7 +416,7 @@ describeWith(['postgres'], 'a group', () => {
 
     test('may not change the classes of much of all stacks together', async () => {
       expect(
-        await brakeOf(encapi, [SYDNEY, { name: 'some', match: { certname: ['db1*', 'db2.*', 'web*'] }, ...ntp }]),
+        await brakeOf(encapi, [SYDNEY, { name: 'some', match: { certname: ['db1*', 'db2.**', 'web*'] }, ...ntp }]),
       ).toContain('23 of the 111 nodes (21%) in encapi');
     });
 
