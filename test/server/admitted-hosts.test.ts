@@ -79,8 +79,10 @@ describeWith(['postgres', 'curl'], 'a host that a group admits', () => {
       const started = await startEncapi();
       await share(started, [
         BURST,
-        { ...BURST, name: 'another', admit: { role: 'roles::other' }, params: { pool: 'another' } },
+        { ...BURST, name: 'another', priority: 9, admit: { role: 'roles::other' }, params: { pool: 'another' } },
       ]);
+      // An apply refuses the same pattern at the same priority.
+      await started.sql('update encapi_internal.groups set priority = 10');
       return started;
     });
 
