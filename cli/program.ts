@@ -24,7 +24,7 @@ export const CLIENT_VARIABLES = {
   ENCAPI_ALLOW_MASS_CHANGE: '1 releases the brake',
   ENCAPI_TAKE_OVER: 'For tofu: the stack that this state may take from another',
   ENCAPI_PUPPETDB_TOKEN: 'An RBAC token for PuppetDB',
-  ENCAPI_PUPPET_RUBY: 'The Ruby that has Puppet, for --catalogs',
+  ENCAPI_PUPPET_RUBY: "The Ruby that reads today's answers in the gate; for --catalogs, it must have Puppet",
 };
 
 /** Commands import what is slow to load, such as the server and CDKTF, only when they run. */

@@ -77,7 +77,7 @@ async function runChecks(options: GateOptions, report: ReportBuilder): Promise<v
       report.findings.add(certname, catalogs ? await judgeByCatalogs(host, findings, catalogs, waive) : findings);
       caveats.count(host);
     }),
-  );
+  ).finally(() => expected.old?.classifier.close());
 
   for (const name of catalogs?.sensitiveParameters ?? []) report.findings.sensitive.add(name);
   if (hosts.length > 0) caveats.addTo(report, inspector.revisions);

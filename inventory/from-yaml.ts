@@ -5,8 +5,10 @@ import { SECTIONS, type Section } from '../core/model/records.ts';
 import { EXTENSION, InventoryDocument } from '../core/schemas/inventory.ts';
 import { shapeProblems } from '../core/validate/shape.ts';
 import { isHash, namedEntries, plainOf, type Value } from '../core/values/value.ts';
+import { refuseAmbiguousText } from '../core/values/yaml-ambiguities.ts';
 import { type ParsedYaml, parseYaml } from '../core/values/yaml-parser.ts';
 import { readYaml } from '../core/values/yaml-reader.ts';
+import { parseLikeRuby } from '../core/values/yaml-ruby-parser.ts';
 import { readKeyAsTyped } from '../core/values/yaml-scalars.ts';
 import { inYamlFile, lineIndex } from '../io/yaml-file.ts';
 import { bareInJson, bareInYaml } from './bare-scalars.ts';
@@ -103,19 +105,23 @@ function fromInventory(file: string, yaml: ParsedYaml, unfolding: Unfolding): In
   };
 }
 
-/** Only ENC documents may be spaced as loosely as Ruby allows. In an inventory, that is more likely a quote left open. */
+/** ENC documents have Ruby's syntax. Only they may be spaced as loosely as that allows, which hides a quote left open. */
 function parse(file: string, text: string): ParsedYaml {
+  let yaml: ParsedYaml;
   try {
-    return parseYaml(text);
+    yaml = parseYaml(text);
   } catch (error) {
     try {
-      const yaml = parseYaml(text, { likeRuby: true });
-      if (encLayoutOf(file, yaml)) return yaml;
+      const loose = parseLikeRuby(text);
+      if (encLayoutOf(file, loose)) return loose;
     } catch {
       // The first error is the nearer to the cause.
     }
     throw error;
   }
+  if (encLayoutOf(file, yaml)) return parseLikeRuby(text);
+  refuseAmbiguousText(yaml);
+  return yaml;
 }
 
 /** Whether it has a line such as `[web]`, and above that nothing that could be a key of YAML or JSON. */

@@ -7,6 +7,7 @@ import type { DeclaredNode } from '../core/model/declarations.ts';
 import { TESTING } from '../core/model/placement.ts';
 import type { Json } from '../core/values/json.ts';
 import { Foreign, type Params, plainOf, RubySymbol, type Scalar } from '../core/values/value.ts';
+import { VersionDependent } from '../core/values/yaml-psych-versions.ts';
 import { readAsPsych, readAsPyYaml } from '../core/values/yaml-scalars.ts';
 import { yamlValue } from '../core/values/yaml-writer.ts';
 import type { Note } from '../inventory/from-import.ts';
@@ -73,6 +74,11 @@ function noteAt(path: Path, cause: string, detail?: string): Note {
 function changeNote({ path, stored, read }: ValueChange, keepAsRead: boolean): Note {
   if (stored instanceof Foreign)
     return noteAt(path, 'cannot be kept exactly', `${stored.description} is imported as text`);
+  if (read instanceof VersionDependent) {
+    const imported = keepAsRead ? readAsPsych(read.text) : stored;
+    const detail = `Puppet has been reading ${read.description}; it is imported as ${described(imported instanceof Foreign ? imported.text : imported)}`;
+    return noteAt(path, 'is read differently by the versions of Ruby; check which value Puppet gets today', detail);
+  }
   const outcome = keepAsRead ? 'it stays so' : "it will now get Cobbler's value, unless you give --keep-as-read";
   const detail = `it is ${described(stored)} in Cobbler, but Puppet has been reading ${described(read)}`;
   return noteAt(path, `is misread by Puppet; ${outcome}`, detail);

@@ -1,13 +1,13 @@
 import { addedParameters, classify, classNames, hasClassParameters } from '../core/classify/classification.ts';
 import type { EncAnswer } from '../core/classify/enc-answer.ts';
-import { isBlank, outcomeOf, readAsPuppet, readAsWritten } from '../core/classify/enc-answer.ts';
+import { isBlank, readAsForeign, readAsPassedOn, readAsWritten } from '../core/classify/enc-answer.ts';
 import type { EncForm } from '../core/classify/enc-document.ts';
 import { type DeclaredNode, toNode } from '../core/model/declarations.ts';
 import { TESTING } from '../core/model/placement.ts';
 import { counted, quote, someOf } from '../core/text/display.ts';
 import { wirePath, withoutTrailingSlash } from '../core/text/urls.ts';
 import { isEmpty } from '../core/values/json.ts';
-import { readAsPsych, readAsPyYaml } from '../core/values/yaml-scalars.ts';
+import { readAsPyYaml } from '../core/values/yaml-scalars.ts';
 import type { Note } from '../inventory/from-import.ts';
 import {
   hasRecords,
@@ -31,6 +31,7 @@ import {
   type SourceSettings,
   type Today,
 } from './source.ts';
+import { TodaysReader } from './todays-reader.ts';
 
 // Cobbler as a source: its systems by XML-RPC, and each host's answer from its Puppet route.
 
@@ -106,6 +107,7 @@ class CobblerClassifier implements OldClassifier {
   constructor(
     private readonly remote: Remote,
     private readonly script: CobblerScript,
+    private readonly reader: TodaysReader,
   ) {
     if (!COBBLER_SCRIPTS.includes(script))
       throw new Error(`the kind of script is ${quote(String(script))}; give ${COBBLER_SCRIPTS.join(' or ')}`);
@@ -118,9 +120,11 @@ class CobblerClassifier implements OldClassifier {
     const written = readAsWritten(document, readAsPyYaml);
     if (dependsOnScript(withoutRecords(written))) this.dependentHosts++;
     if (this.script === 'passthrough' && hasRecords(written)) throw new Error(RECORDS_FAIL);
-    const outcome = outcomeOf(document);
+    const outcome = await this.reader.read(document);
     // A bare date fails the run. Read as it is written, it becomes a difference that names its parameter.
-    const answer = withoutRecords(outcome.kind === 'answer' ? outcome.answer : readAsWritten(document, readAsPsych));
+    const read = outcome.kind === 'answer' ? outcome.answer : readAsForeign(document);
+    if (!read) return outcome;
+    const answer = withoutRecords(read);
     return { kind: 'answer', answer: throughScript(answer, this.script), heldClasses: answer.classes };
   }
 
@@ -146,13 +150,20 @@ class CobblerClassifier implements OldClassifier {
       const added = addedParameters(null, classNames({ classes }), environment);
       return { classification: { classes, environment, imposesEnvironment: true, parameters, added }, isKnown };
     }
-    const node = nodeAsScriptGives(certname, withoutRecords(readAsPuppet(document)), this.script, null);
+    const node = nodeAsScriptGives(certname, withoutRecords(readAsPassedOn(document)), this.script, null);
     return { classification: classify(toNode({ ...node, enc_variables: true }), []), isKnown };
   }
 
   assumptions(): string[] {
     const depend = counted(this.dependentHosts, 'host depends', 'hosts depend');
-    return [`today's script ${SCRIPT_MEANINGS[this.script]} (--cobbler-script ${this.script}), and ${depend} on that`];
+    return [
+      `today's script ${SCRIPT_MEANINGS[this.script]} (--cobbler-script ${this.script}), and ${depend} on that`,
+      ...this.reader.assumptions(),
+    ];
+  }
+
+  close(): void {
+    this.reader.close();
   }
 
   /** Cobbler never answers 404 for a host. A 404 means a wrong URL or a version without this route, and is a failure. */
@@ -161,10 +172,10 @@ class CobblerClassifier implements OldClassifier {
   }
 }
 
-export function open({ server, cobblerScript, primaryNames }: CobblerSettings): Source {
+export function open({ server, cobblerScript, primaryNames, env }: CobblerSettings): Source {
   const remote = new Remote({ ...server, url: cobblerRoot(server.url) });
   return {
     hosts: () => listHosts(remote, primaryNames),
-    classifier: new CobblerClassifier(remote, cobblerScript ?? COBBLER_SCRIPTS[0]),
+    classifier: new CobblerClassifier(remote, cobblerScript ?? COBBLER_SCRIPTS[0], new TodaysReader(env)),
   };
 }

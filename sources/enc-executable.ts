@@ -56,9 +56,10 @@ function ownWords(stderr: string): string {
   return stderr.replaceAll(READ_SETTINGS, '').replace(TOOK_SHELL_SETTINGS, '').trim();
 }
 
-function toOutcome({ code, stdout, stderr }: Ended): EncResult {
-  if (code === 0)
-    return isUtf8(stdout) ? outcomeOf(String(stdout)) : { kind: 'failure', reason: 'its output is not UTF-8' };
+type DocumentReader = (document: string) => EncResult | Promise<EncResult>;
+
+async function toOutcome({ code, stdout, stderr }: Ended, read: DocumentReader = outcomeOf): Promise<EncResult> {
+  if (code === 0) return isUtf8(stdout) ? read(String(stdout)) : { kind: 'failure', reason: 'its output is not UTF-8' };
   const said = ownWords(stderr) || String(stdout).trim();
   return { kind: 'failure', reason: `exit ${code}${said && `: ${printable(shorten(said, 200))}`}` };
 }
@@ -83,18 +84,18 @@ export class EncExecutable {
   }
 
   /** What Puppet makes of it. Rejects if it cannot be run at all, or does not end. */
-  async run(certname: string): Promise<EncResult> {
+  async run(certname: string, read?: DocumentReader): Promise<EncResult> {
     if (certname.startsWith('-')) return { kind: 'failure', reason: 'it would take that name for an option' };
     const ended = await this.execute(certname, this.compilersVariables());
     const isEncapiEnc = ended.stderr.includes(READ_SETTINGS) || ended.stderr.includes('encapi-enc: ');
     this.isEncapiEnc ||= isEncapiEnc;
     if (ended.stderr.includes(TOOK_SHELL_SETTINGS)) this.shellSettingsUsed = Object.keys(this.shellSettings);
-    const outcome = toOutcome(ended);
+    const outcome = await toOutcome(ended, read);
     const complaint = ownWords(ended.stderr);
     if (outcome.kind === 'answer' && complaint) this.complaints.set(certname, printable(shorten(complaint, 120)));
     if (outcome.kind === 'answer' || isEncapiEnc || !this.options.asksEncapi) return outcome;
     // Another client, such as encapic, may have no settings but variables.
-    const withShell = toOutcome(await this.execute(certname, this.shellSettings));
+    const withShell = await toOutcome(await this.execute(certname, this.shellSettings), read);
     if (withShell.kind === 'failure') return outcome;
     this.shellSettingsUsed = Object.keys(this.shellSettings);
     return withShell;

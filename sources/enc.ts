@@ -3,6 +3,7 @@ import { toDeclaration } from '../core/classify/enc-answer.ts';
 import { counted } from '../core/text/display.ts';
 import { EncExecutable } from './enc-executable.ts';
 import type { Source, SourceSettings } from './source.ts';
+import { TodaysReader } from './todays-reader.ts';
 
 // Any ENC executable as a source. It cannot list its hosts.
 
@@ -27,9 +28,10 @@ function assumptionsOf({ shellSettingsUsed, complaints }: EncExecutable): string
 
 export function open({ command, timeout, env }: EncSettings): Source {
   const executable = new EncExecutable(command, { env, timeout });
+  const reader = new TodaysReader(env);
   return {
     classifier: {
-      today: (certname) => executable.run(certname),
+      today: (certname) => executable.run(certname, (document) => reader.read(document)),
       async declare(host, { roleOf }) {
         const outcome = await executable.run(host.toLowerCase());
         if (outcome.kind === 'failure') throw new Error(outcome.reason);
@@ -39,8 +41,9 @@ export function open({ command, timeout, env }: EncSettings): Source {
           notes: detail ? [{ cause: COMPLAINED, detail }] : [],
         };
       },
-      assumptions: () => assumptionsOf(executable),
+      assumptions: () => [...assumptionsOf(executable), ...reader.assumptions()],
       isEncapiEnc: () => executable.isEncapiEnc,
+      close: () => reader.close(),
     },
   };
 }

@@ -43,6 +43,8 @@ export interface OldClassifier {
   assumptions: () => string[];
   /** Whether those answers have come through `encapi-enc`. */
   isEncapiEnc?: () => boolean;
+  /** Ends the processes that `today` has started. Whoever calls `today` must call this at the end. */
+  close: () => void;
 }
 
 export interface PassedOn {

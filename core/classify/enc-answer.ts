@@ -6,8 +6,10 @@ import { TESTING } from '../model/placement.ts';
 import { isIgnoredByPuppet } from '../validate/values.ts';
 import { sameValue } from '../values/compare.ts';
 import { isEmpty, own } from '../values/json.ts';
-import { asHash, Foreign, hashOf, inOwnOrder, isHash, type Params, type Scalar } from '../values/value.ts';
-import { AS_RUBY, type Place, type ReadOptions, readYaml } from '../values/yaml-reader.ts';
+import { asHash, Foreign, hashOf, inOwnOrder, isHash, type Params, type Scalar, type Value } from '../values/value.ts';
+import { parseYaml, YamlError } from '../values/yaml-parser.ts';
+import { readAsEveryPsych, VersionDependent } from '../values/yaml-psych-versions.ts';
+import { AS_RUBY, AS_STORED, type Place, type ReadOptions, readYaml } from '../values/yaml-reader.ts';
 import { readAsPsych, type ScalarReader } from '../values/yaml-scalars.ts';
 import { yamlValue } from '../values/yaml-writer.ts';
 import { addedParameters, type Classification, classNames, finalParameters } from './classification.ts';
@@ -20,9 +22,9 @@ export type { EncAnswer };
 /** What an ENC gives Puppet for one host. `document` is the text that it printed, where there is one. */
 export type EncResult = { kind: 'answer'; answer: EncAnswer; document?: string } | { kind: 'failure'; reason: string };
 
-function readEncAnswer(text: string, options: ReadOptions, takesAnyMap = false): EncAnswer {
+function answerIn(read: () => Value | undefined, takesAnyMap: boolean): EncAnswer {
   try {
-    const [document = null] = readYaml(text, options);
+    const document = read() ?? null;
     // Puppet takes any map for an answer, but from a server one without these is more likely the error of a proxy.
     if (encFields(document).size === 0 && !(takesAnyMap && isHash(document)))
       throw new Error('it has no `classes`, `environment` or `parameters`');
@@ -31,7 +33,21 @@ function readEncAnswer(text: string, options: ReadOptions, takesAnyMap = false):
     if (problems.errors[0]) throw new Error(formatProblem(problems.errors[0]));
     return answer;
   } catch (error) {
-    throw new Error(`not an ENC document: ${messageOf(error)}`);
+    throw new Error(
+      `not an ENC document: ${messageOf(error)}${error instanceof YamlError ? ` (line ${error.line})` : ''}`,
+    );
+  }
+}
+
+function readEncAnswer(text: string, options: ReadOptions, takesAnyMap = false): EncAnswer {
+  return answerIn(() => readYaml(text, options)[0], takesAnyMap);
+}
+
+function attempted(document: string, read: () => EncAnswer): EncResult {
+  try {
+    return { kind: 'answer', answer: read(), document };
+  } catch (error) {
+    return { kind: 'failure', reason: messageOf(error) };
   }
 }
 
@@ -48,11 +64,29 @@ export function outcomeOf(document: string): EncResult {
       kind: 'failure',
       reason: 'its output starts with a byte-order mark, after which Puppet reads only one key',
     };
-  try {
-    return { kind: 'answer', answer: readAsPuppet(document), document };
-  } catch (error) {
-    return { kind: 'failure', reason: messageOf(error) };
-  }
+  return attempted(document, () => readAsPuppet(document));
+}
+
+/** The same for a document that Ruby has loaded as `value`. */
+export function outcomeOfValue(value: Value, document: string): EncResult {
+  return attempted(document, () => answerIn(() => value, true));
+}
+
+/** What the fallback gives Puppet for a document. Its hosts must keep their answers, so no spelling is refused as odd. */
+export function readAsPassedOn(text: string): EncAnswer {
+  return answerIn(() => readYaml(parseYaml(text), AS_STORED)[0], true);
+}
+
+/** The answer with foreign values in it, if those are all that keeps `readAsPuppet` from reading the text. */
+export function readAsForeign(text: string): EncAnswer | undefined {
+  let hasForeign = false;
+  const bare = (scalar: string): Scalar => {
+    const value = readAsEveryPsych(scalar);
+    hasForeign ||= value instanceof Foreign;
+    return value;
+  };
+  const outcome = attempted(text, () => readEncAnswer(text, { ...AS_RUBY, bare, bareKey: bare }));
+  return hasForeign && outcome.kind === 'answer' ? outcome.answer : undefined;
 }
 
 /** A document that Puppet reads as this answer. */
@@ -78,7 +112,8 @@ export function readForImport(text: string, reader: ScalarReader): EncAnswer & {
   const changes: ValueChange[] = [];
   const scalarAt = (scalar: string, path: Path): Scalar => {
     const stored = reader(scalar);
-    const read = readAsPsych(scalar);
+    const byVersion = readAsEveryPsych(scalar);
+    const read = byVersion instanceof VersionDependent ? byVersion : readAsPsych(scalar);
     if (stored instanceof Foreign || !sameValue(stored, read)) changes.push({ path, stored, read });
     return stored instanceof Foreign ? stored.text : stored;
   };

@@ -7,7 +7,7 @@ import { samePlainForm, sameValue } from '../values/compare.ts';
 import type { Hash, Params, Value } from '../values/value.ts';
 import { asHash, isHash, isPlain, namedEntries, OrderedHash } from '../values/value.ts';
 import { parseYaml } from '../values/yaml-parser.ts';
-import { AS_RUBY, readYaml } from '../values/yaml-reader.ts';
+import { AS_STORED, readYaml } from '../values/yaml-reader.ts';
 import { yamlValue } from '../values/yaml-writer.ts';
 
 // A record is stored and sent as plain JSON, for auditors and the Go clients. Its field `exact` adds what JSON cannot
@@ -36,7 +36,7 @@ function parse(exact: string): Hash {
   if (exact.length > LIMITS.exactCharacters) throw new Error(`it has more than ${LIMITS.exactCharacters} characters`);
   const yaml = parseYaml(exact);
   if (yaml.events.some(({ type }) => type === EVENT_ID.ALIAS)) throw new Error('it may not have aliases');
-  const [document = {}] = readYaml(yaml, AS_RUBY);
+  const [document = {}] = readYaml(yaml, AS_STORED);
   const isSound =
     isHash(document) && namedEntries(document).every(([field, its]) => FIELDS.includes(field) && isHash(its));
   if (isSound) return document;

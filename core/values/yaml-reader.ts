@@ -1,5 +1,5 @@
 import type { MappingEvent, ScalarEvent, SequenceEvent } from 'js-yaml';
-import { COLLECTION_STYLE, EVENT_ID, getScalarValue, SCALAR_STYLE } from 'js-yaml';
+import { COLLECTION_STYLE, EVENT_ID, SCALAR_STYLE } from 'js-yaml';
 import { LIMITS } from '../errors/limits.ts';
 import { messageOf } from '../errors/message.ts';
 import { formatProblem, type Path } from '../errors/problem.ts';
@@ -7,9 +7,19 @@ import { withoutQuotedSecret } from '../errors/secret-names.ts';
 import { quote } from '../text/display.ts';
 import { keyIdentity } from './compare.ts';
 import { type Entry, entriesOf, type Hash, hashOf, isHash, isScalar, type Scalar, type Value } from './value.ts';
-import { MAX_DEPTH, type ParsedYaml, parseYaml, textInRuby, YamlError } from './yaml-parser.ts';
+import { hasText, MAX_DEPTH, type ParsedYaml, parseYaml, textOf, YamlError } from './yaml-parser.ts';
+import { readAsEveryPsych } from './yaml-psych-versions.ts';
+import { parseLikeRuby } from './yaml-ruby-parser.ts';
 import { readAsPsych } from './yaml-scalars.ts';
-import { loadable, namesRubyClass, readTagged, readTaggedAsPsych, shortTag } from './yaml-tags.ts';
+import { storedText } from './yaml-stored.ts';
+import {
+  loadable,
+  namesRubyClass,
+  readTagged,
+  readTaggedAsEveryPsych,
+  readTaggedAsPsych,
+  shortTag,
+} from './yaml-tags.ts';
 
 // The one reader of YAML into values.
 
@@ -25,10 +35,12 @@ export interface ReadOptions {
   /** Gives a bare key its value. Without this, keys stay text. */
   bareKey?: (text: string, place: Place) => Scalar;
   /**
-   * Follows Ruby where it departs from an inventory: only the first document counts, tags mean what they mean to Psych,
-   * and a repeated key or a `<<` replaces the values before it.
+   * Follows Ruby where it departs from an inventory: the syntax is Ruby's, only the first document counts, and a
+   * repeated key or a `<<` replaces the values before it.
    */
   likeRuby?: boolean;
+  /** Gives a scalar with a tag its value. Without this, the tags are those of an inventory. */
+  tagged?: (tag: string, text: string, path: Readonly<Path>) => Scalar;
   /** A repeated key replaces the value before it, as in `JSON.parse`. */
   laterKeyWins?: boolean;
   /** Called for every entry of a map or list. */
@@ -37,12 +49,32 @@ export interface ReadOptions {
   onRepeatedKey?: (place: Place) => void;
 }
 
-function bareInRuby(text: string): Scalar {
+function bareInRuby(text: string, { path }: Place): Scalar {
+  return loadable(readAsEveryPsych(text), path);
+}
+
+/** Reads a document as Puppet does, and refuses it if that depends on the version of Ruby. */
+export const AS_RUBY: ReadOptions = {
+  bare: bareInRuby,
+  bareKey: bareInRuby,
+  tagged: readTaggedAsEveryPsych,
+  likeRuby: true,
+};
+
+function bareAsStored(text: string): Scalar {
   return loadable(readAsPsych(text));
 }
 
-/** Reads a document as Puppet does. */
-export const AS_RUBY: ReadOptions = { bare: bareInRuby, bareKey: bareInRuby, likeRuby: true };
+/**
+ * For text on which hosts' answers already rest, so that it must never be refused or read otherwise than before. Give
+ * it the result of `parseYaml`. Where the versions of Ruby differ, it follows Psych 4.
+ */
+export const AS_STORED: ReadOptions = {
+  bare: bareAsStored,
+  bareKey: bareAsStored,
+  tagged: readTaggedAsPsych,
+  likeRuby: true,
+};
 
 interface Size {
   values: number;
@@ -131,13 +163,12 @@ class Composer implements Place {
   }
 
   private scalar(event: ScalarEvent, tag: string | undefined, bare: ReadOptions['bareKey']): Scalar {
-    const { likeRuby } = this.options;
+    const { likeRuby, tagged = readTagged } = this.options;
+    const { source } = this.yaml;
     this.offset = Math.max(this.offset, event.valueStart);
-    const text = likeRuby
-      ? textInRuby(this.yaml.source, event, this.openBrackets > 0)
-      : getScalarValue(this.yaml.source, event);
+    const text = likeRuby && !hasText(event) ? storedText(source, event, this.openBrackets > 0) : textOf(source, event);
     this.size.characters += text.length;
-    if (tag) return (likeRuby ? readTaggedAsPsych : readTagged)(tag, text);
+    if (tag) return tagged(tag, text, this.path);
     return bare && event.style === SCALAR_STYLE.PLAIN ? bare(text, this) : text;
   }
 
@@ -168,9 +199,12 @@ class Composer implements Place {
     let merged: Set<unknown> | undefined;
     while (!this.closes()) {
       const mayMerge = this.mayMerge();
+      const isAlias = this.isAtAlias();
       const key = this.value(bareKey);
       if (!isScalar(key))
         throw new Error('a key cannot be a list or map; put a value that starts with { or [ in quotes');
+      if (likeRuby && isAlias && key === '<<')
+        throw new Error('an alias cannot stand for the key <<; write the key out');
       if (mayMerge && key === '<<') {
         merged ??= new Set();
         this.merge(entries, merged);
@@ -188,6 +222,10 @@ class Composer implements Place {
     return hashOf([...entries.values()]);
   }
 
+  private isAtAlias(): boolean {
+    return this.yaml.events[this.next]?.type === EVENT_ID.ALIAS;
+  }
+
   /** Whether the next key merges if it is `<<`. Quotes do not stop Ruby from merging; only the tag `!!str` does. */
   private mayMerge(): boolean {
     const event = this.yaml.events[this.next];
@@ -198,7 +236,11 @@ class Composer implements Place {
 
   /** In a list of maps, the first map wins. `merged` gains the keys that a later entry may replace. */
   private merge(entries: Map<unknown, Entry>, merged: Set<unknown>): void {
-    const sources = [this.value(this.options.bare)].flat();
+    const isAlias = this.isAtAlias();
+    const value = this.value(this.options.bare);
+    if (this.options.likeRuby && isAlias && Array.isArray(value))
+      throw new Error('Ruby does not merge an alias of a list; name each map, as in <<: [*a, *b]');
+    const sources = [value].flat();
     if (!sources.every(isHash)) throw new Error('<< takes a map or a list of maps');
     const given = sources.toReversed().flatMap(entriesOf);
     for (const [identity, entry] of new Map(given.map((entry) => [keyIdentity(entry[0]), entry]))) {
@@ -211,7 +253,8 @@ class Composer implements Place {
 
 /** The documents of a YAML stream. */
 export function readYaml(yaml: string | ParsedYaml, options: ReadOptions): Value[] {
-  const composer = new Composer(typeof yaml === 'string' ? parseYaml(yaml, options) : yaml, options);
+  const parse = options.likeRuby ? parseLikeRuby : parseYaml;
+  const composer = new Composer(typeof yaml === 'string' ? parse(yaml) : yaml, options);
   try {
     return composer.documents();
   } catch (error) {

@@ -1,5 +1,7 @@
+import type { Path } from '../errors/problem.ts';
 import { quote } from '../text/display.ts';
 import { Float, Foreign, float, isInteger, RubySymbol, type Scalar } from './value.ts';
+import { readAsEveryPsych, VersionDependent } from './yaml-psych-versions.ts';
 import { readAsPsych } from './yaml-scalars.ts';
 
 // Reads scalars that have a YAML tag. Each function throws if the tag and the text give no value.
@@ -55,18 +57,32 @@ export function namesRubyClass(tag: string): boolean {
   return /^!(?:ruby\/|(?:str|seq|map):|!?(?:omap|set)$)/.test(tag);
 }
 
+const STRING_TAG = /^(?:!!?str|!ruby\/string)$/;
+const BINARY_TAG = /^!!?binary$/;
+
 /** Reads a tagged scalar as Psych does, which ignores a tag that it does not know. */
 export function readTaggedAsPsych(tag: string, text: string): Scalar {
-  if (['!!str', '!str', '!ruby/string'].includes(tag)) return text;
+  if (STRING_TAG.test(tag)) return text;
   if (tag === '!!float' || tag === '!float') return taggedFloat(tag, text);
-  if (tag === '!!binary' || tag === '!binary') return taggedBinary(text);
+  if (BINARY_TAG.test(tag)) return taggedBinary(text);
   if (SYMBOL_TAG.test(tag)) return new RubySymbol(text);
   if (namesRubyClass(tag)) throw unsupportedTag(tag);
   return loadable(readAsPsych(text));
 }
 
-/** Returns the scalar, or throws if Puppet would fail on it. */
-export function loadable(value: Scalar): Scalar {
+/** The same, but it throws where the versions of Psych differ, and on base64 that decoders read differently. */
+export function readTaggedAsEveryPsych(tag: string, text: string, path: Readonly<Path>): Scalar {
+  if (BINARY_TAG.test(tag)) {
+    const digits = text.replace(/[ \n]/g, '');
+    if (digits.length % 4 > 0 || !/^[A-Za-z\d+/]*={0,2}$/.test(digits))
+      throw new Error(`the value of ${tag} is not base64; write it as text`);
+  } else if (!STRING_TAG.test(tag) && !SYMBOL_TAG.test(tag)) loadable(readAsEveryPsych(text), path);
+  return readTaggedAsPsych(tag, text);
+}
+
+/** Returns the scalar, or throws if Puppet would fail on it, or not always read the same. */
+export function loadable(value: Scalar, path: Readonly<Path> = []): Scalar {
+  if (value instanceof VersionDependent) throw new Error(value.refusalAt(path));
   if (value instanceof Foreign) throw new Error(`Puppet cannot take ${value.description}; put it in quotes`);
   return value;
 }

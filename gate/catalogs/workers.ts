@@ -1,5 +1,5 @@
 import { type ChildProcess, spawn } from 'node:child_process';
-import { existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -8,6 +8,7 @@ import type { Readable } from 'node:stream';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Catalog } from '../../core/gate/catalogs.ts';
 import { printable, shorten } from '../../core/text/display.ts';
+import { rubyCommand } from '../../io/ruby.ts';
 import type { Variables } from '../../io/variables.ts';
 import type { StoredFacts } from '../../sources/source.ts';
 import { encSettings } from '../new-enc.ts';
@@ -41,8 +42,6 @@ export interface PuppetSetup {
 }
 
 const COMPILE_TIMEOUT_MS = 300_000;
-/** The packages of Puppet and OpenVox install their own Ruby here. */
-const BUNDLED_RUBY = '/opt/puppetlabs/puppet/bin/ruby';
 /** A compile makes many short-lived objects. With these, Ruby collects them less often. */
 const RUBY_TUNING = { RUBY_GC_HEAP_INIT_SLOTS: '1000000', RUBY_GC_MALLOC_LIMIT: '64000000' };
 
@@ -133,7 +132,7 @@ export class WorkerPool {
     ];
     const inherited = Object.entries(env).filter(([name]) => !name.startsWith('ENCAPI_'));
     const worker = new Worker(
-      env.ENCAPI_PUPPET_RUBY || (existsSync(BUNDLED_RUBY) ? BUNDLED_RUBY : 'ruby'),
+      rubyCommand(env),
       [createRequire(import.meta.url).resolve('#compile-worker'), ...settings],
       {
         ...RUBY_TUNING,

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { readAsEveryPsych, VersionDependent } from '../../core/values/yaml-psych-versions.ts';
 import { AS_RUBY, readYaml } from '../../core/values/yaml-reader.ts';
 import { yamlValue } from '../../core/values/yaml-writer.ts';
 import { jsonValue, sample, TRICKY_STRINGS } from '../support/arbitraries.ts';
@@ -82,7 +83,8 @@ describeWith(['postgres', 'ruby'], "Ruby's YAML loader", () => {
       (text) => /^[\w.+:~-][\w.,:+"' -]*$/.test(text) && !/^-$|^- |:$/.test(text),
     );
     expect(bare.length).toBeGreaterThan(15_000);
-    expect(await disagreements(bare.map((text) => `parameters:\n  v: ${text}`))).toEqual([]);
+    const agreed = bare.filter((text) => !(readAsEveryPsych(text) instanceof VersionDependent));
+    expect(await disagreements(agreed.map((text) => `parameters:\n  v: ${text}`))).toEqual([]);
   });
 
   test('reads the syntax that YAML parsers differ on as encapi does', async () => {
@@ -95,7 +97,7 @@ describeWith(['postgres', 'ruby'], "Ruby's YAML loader", () => {
       ...blockScalars,
       '  v: [\n  a,\n  b\n]\n  w: {\n    x: 1\n  }',
       '  v: \'x\n\n\'\n  w: "a\nb"',
-      '  u: |\n    text\n  v: [1,\t"a,\tb", \t{c:\t2}]\n  w:\t{a: [1]}',
+      '  u: |\n    text\n  v: [1, "a,\tb"]\n  w: a\tb\t# c',
       '  v: "a\\\n\n  \n    b\\\\\n\n    c"',
       '  v: "x"#comment\n  w: [x]#comment',
       '  v: {b: 1, a: 2, b: 3}\n  w: 1\n  v: 2',

@@ -14,7 +14,10 @@ const bareWord = fc.oneof(
   fc.integer({ min: -5, max: 500 }).map(String),
   fc.integer({ min: -99, max: 99 }).map((whole) => `${whole}.0`),
   fc.double({ noNaN: true, noDefaultInfinity: true }).map(String),
-  fc.string({ unit: fc.constantFrom(...'0159.,_:ex'), minLength: 1, maxLength: 6 }).map((text) => `1${text}5`),
+  fc
+    .string({ unit: fc.constantFrom(...'0159.,_:ex'), minLength: 1, maxLength: 6 })
+    // The versions of Ruby disagree on a number with two separators in a row.
+    .map((text) => `1${text.replace(/([,_])[,_]+/g, '$1')}5`),
 );
 
 function escaped(text) {
