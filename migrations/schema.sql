@@ -69,6 +69,20 @@ begin
   end loop;
 end $$;
 
+CREATE FUNCTION encapi_internal.node_at(node jsonb, moment timestamp with time zone) RETURNS jsonb
+    LANGUAGE plpgsql STABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+begin
+  if node ? 'send_class_params' then
+    return node;
+  elsif moment < (select applied_at from encapi_internal.migrations where version = 8) then
+    return node || '{"strict_addresses": true}';
+  end if;
+  return node || coalesce(
+    (select fields from encapi_internal.marks where certname = node ->> 'certname'), '{"send_class_params": true}');
+end $$;
+
 CREATE FUNCTION encapi_internal.records_at(of_kind text, moment timestamp with time zone) RETURNS TABLE(name text, record jsonb)
     LANGUAGE sql STABLE
     AS $$
@@ -143,21 +157,6 @@ begin
 end $$;
 
 COMMENT ON FUNCTION encapi_internal.subject(node jsonb) IS 'What a match sees of a row of nodes.';
-
-CREATE FUNCTION encapi_internal.subject_at(node jsonb, moment timestamp with time zone) RETURNS jsonb
-    LANGUAGE plpgsql STABLE SECURITY DEFINER
-    SET search_path TO 'pg_catalog', 'pg_temp'
-    AS $$
-begin
-  if not node ? 'strict_addresses' then
-    node := node || jsonb_build_object('strict_addresses',
-      moment < (select applied_at from encapi_internal.migrations where version = 8)
-      or exists (select from encapi_internal.marked_strict where certname = node ->> 'certname'));
-  end if;
-  return encapi_internal.subject(node);
-end $$;
-
-COMMENT ON FUNCTION encapi_internal.subject_at(node jsonb, moment timestamp with time zone) IS 'What a match saw of a row of the history at that moment.';
 
 CREATE TABLE encapi_internal.groups (
     name text NOT NULL,
@@ -309,16 +308,17 @@ CREATE FUNCTION audit.classification_at(moment timestamp with time zone) RETURNS
      (n.record @> '{"verbatim": true}'::jsonb),
      (n.record ->> 'exact'::text),
      (r.record ->> 'exact'::text),
-     encapi_internal.send_class_params(n.record, r.record, matching.groups) AS send_class_params,
+     encapi_internal.send_class_params(marked.marked, r.record, matching.groups) AS send_class_params,
      (NOT (n.record @> '{"enc_variables": false}'::jsonb))
-    FROM (((encapi_internal.records_at('node'::text, classification_at.moment) n(name, record)
+    FROM ((((encapi_internal.records_at('node'::text, classification_at.moment) n(name, record)
+      CROSS JOIN LATERAL encapi_internal.node_at(n.record, classification_at.moment) marked(marked))
       LEFT JOIN LATERAL ( SELECT records_at.record
             FROM encapi_internal.records_at('role'::text, classification_at.moment) records_at(name, record)
            WHERE (records_at.name = (n.record ->> 'role'::text))
           LIMIT 1) r ON (true))
       LEFT JOIN LATERAL ( SELECT ARRAY( SELECT groups.record
                     FROM groups
-                   WHERE (( SELECT encapi_internal.subject_at(n.record, classification_at.moment) AS subject_at) @@ groups.rule)
+                   WHERE (( SELECT encapi_internal.subject(marked.marked) AS subject) @@ groups.rule)
                    ORDER BY groups.priority, (groups.name COLLATE "C") DESC) AS groups
           OFFSET 0) matching ON (true))
       LEFT JOIN LATERAL encapi_internal.merged(n.record, r.record, matching.groups) merged(params, classes) ON (true));
@@ -753,7 +753,7 @@ CREATE VIEW audit.group_members AS
     n.name AS certname,
     (n.record ->> 'stack'::text) AS stack
    FROM ((encapi_internal.records_at('node'::text, 'infinity'::timestamp with time zone) n(name, record)
-     CROSS JOIN LATERAL encapi_internal.subject_at(n.record, 'infinity'::timestamp with time zone) subject(subject))
+     CROSS JOIN LATERAL encapi_internal.subject(encapi_internal.node_at(n.record, 'infinity'::timestamp with time zone)) subject(subject))
      JOIN rules ON ((subject.subject @@ rules.rule)));
 
 COMMENT ON VIEW audit.group_members IS 'One row for each group and each node that it matches. The stack is that of the node.';
@@ -879,11 +879,12 @@ CREATE TABLE encapi_internal.last_applies (
     xid xid8
 );
 
-CREATE TABLE encapi_internal.marked_strict (
-    certname text NOT NULL
+CREATE TABLE encapi_internal.marks (
+    certname text NOT NULL,
+    fields jsonb NOT NULL
 );
 
-COMMENT ON TABLE encapi_internal.marked_strict IS 'The nodes on which migration 8 set strict_addresses. Their earlier rows in the history do not say so.';
+COMMENT ON TABLE encapi_internal.marks IS 'What migration 8 set on nodes. Their earlier rows in the history do not say so.';
 
 CREATE TABLE encapi_internal.migrations (
     version integer NOT NULL,
@@ -957,8 +958,8 @@ ALTER TABLE ONLY encapi_internal.lookups
 ALTER TABLE encapi_internal.lookups
     ADD CONSTRAINT lookups_result_check CHECK ((result = ANY (ARRAY['known'::text, 'unknown'::text, 'fallback'::text, 'admitted'::text, 'failed'::text]))) NOT VALID;
 
-ALTER TABLE ONLY encapi_internal.marked_strict
-    ADD CONSTRAINT marked_strict_pkey PRIMARY KEY (certname);
+ALTER TABLE ONLY encapi_internal.marks
+    ADD CONSTRAINT marks_pkey PRIMARY KEY (certname);
 
 ALTER TABLE ONLY encapi_internal.migrations
     ADD CONSTRAINT migrations_pkey PRIMARY KEY (version);

@@ -96,7 +96,7 @@ function toUpdate(header: Header, lines: Iterable<Line>): Update {
   const completed = (row: FeedNode, role: LoadedRole | undefined, groupsOf: (node: Node) => Group[]): FeedNode =>
     header.version === VERSION
       ? row
-      : completedFeedRow(row, allGroups(), (node) => sharedLayers(role?.values, groupsOf(node)));
+      : completedFeedRow(row, { groups: allGroups(), below: (node) => sharedLayers(role?.values, groupsOf(node)) });
   for (const line of lines) {
     if (line[0] === 'role') update.roles.set(line[1], new LoadedRole([line[2], line[3], line[4], line[5] ?? null]));
     else if (line[0] === 'group') update.groups.push(TABLES.group.fromRow(line[1]));

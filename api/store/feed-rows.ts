@@ -1,9 +1,7 @@
-import { fromEarlierSchema, withEarlierAddresses } from '../../core/classify/earlier-nodes.ts';
+import { type EarlierLayers, fromEarlierSchema } from '../../core/classify/earlier-nodes.ts';
 import type { RoleValues } from '../../core/classify/layering.ts';
-import type { Layer } from '../../core/classify/resolve.ts';
 import { decodeValues } from '../../core/codec/exact-text.ts';
 import { decodeNode } from '../../core/codec/records.ts';
-import type { Groups } from '../../core/match/groups.ts';
 import { toNode } from '../../core/model/declarations.ts';
 import { assignedTo, type Placement } from '../../core/model/placement.ts';
 import type { Node } from '../../core/model/records.ts';
@@ -46,8 +44,8 @@ export function nodeFromFeed(row: FeedNode, form: 'whole' | 'plain'): Node {
 }
 
 /** A row of a snapshot from before schema 8 with every column, so that under these layers it gives the answer that it gave. */
-export function completedFeedRow(row: FeedNode, groups: Groups, layersBelow: (node: Node) => Layer[]): FeedNode {
-  const columns = nodeToRow(fromEarlierSchema(withEarlierAddresses(nodeFromFeed(row, 'plain'), groups), layersBelow));
+export function completedFeedRow(row: FeedNode, earlier: EarlierLayers): FeedNode {
+  const columns = nodeToRow(fromEarlierSchema(nodeFromFeed(row, 'plain'), earlier));
   const added = NODE_COLUMNS.slice(JSON.parse(row.values).length).map(
     (column) => `,${JSON.stringify(columns[column])}`,
   );

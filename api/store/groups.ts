@@ -1,7 +1,6 @@
 import { sql } from 'kysely';
 import { Groups, NO_GROUPS } from '../../core/match/groups.ts';
 import { listRecords } from './records.ts';
-import { type Rows, TABLES } from './rows.ts';
 import type { Db } from './tables.ts';
 
 /** Every write of a node needs all groups, so a thread keeps the last that it has read. */
@@ -23,14 +22,6 @@ export async function readGroups(db: Db): Promise<Groups> {
   const groups = new Groups(await listRecords(db, 'group'));
   if ((await readStamp(db)) === stamp) lastRead = { stamp, groups };
   return groups;
-}
-
-/** The groups as migration 8 found them. */
-export async function readEarlierGroups(db: Db): Promise<Groups> {
-  const { rows } = await sql<{ record: Rows['group'] }>`
-    select record from encapi_internal.migrations, encapi_internal.records_at('group', applied_at)
-    where version = 8`.execute(db);
-  return new Groups(rows.map(({ record }) => TABLES.group.fromRow(record)));
 }
 
 /** The hosts that got their answer from `admit` in the last day, and are still not nodes. */

@@ -1,6 +1,5 @@
 import { sql } from 'kysely';
-import { fromEarlierSchema, withEarlierAddresses } from '../../core/classify/earlier-nodes.ts';
-import type { Layer } from '../../core/classify/resolve.ts';
+import { type EarlierLayers, fromEarlierSchema } from '../../core/classify/earlier-nodes.ts';
 import {
   decodeGroup,
   decodeNode,
@@ -11,7 +10,6 @@ import {
   NO_ROLE,
   type NodeColumns,
 } from '../../core/codec/records.ts';
-import type { Groups } from '../../core/match/groups.ts';
 import { declarationOf, NO_VALUES, toGroup, toNode } from '../../core/model/declarations.ts';
 import { assignedTo, overrideOf, type Placement, statusesOf, TESTING } from '../../core/model/placement.ts';
 import type { Environment, Group, Kind, Node, Records, Role } from '../../core/model/records.ts';
@@ -71,18 +69,14 @@ export function nodeFromRow(row: NodeRow): Node {
   return toNode(decodeNode(row), row.stack, decodePlacement(placementOf(row), row));
 }
 
-/** Whether the row of a node or a group is from before schema 8. */
+/** Whether the row of a node, role or group is from before schema 8. */
 export function isOfEarlierSchema(row: object): boolean {
   return !(('certname' in row ? 'send_class_params' : 'class_order') in row);
 }
 
 /** A node's row from the history with every column, so that under these layers it gives the answer that it gave. */
-export function completedRow(row: NodeRow, earlierGroups: Groups, layersBelow: (node: Node) => Layer[]): NodeRow {
-  if (!isOfEarlierSchema(row)) return row;
-  return {
-    ...nodeToRow(fromEarlierSchema(withEarlierAddresses(nodeFromRow(row), earlierGroups), layersBelow)),
-    ...row,
-  };
+export function completedRow(row: NodeRow, earlier: EarlierLayers): NodeRow {
+  return isOfEarlierSchema(row) ? { ...nodeToRow(fromEarlierSchema(nodeFromRow(row), earlier)), ...row } : row;
 }
 
 export function nodeToRow(node: Node): NodeRow {

@@ -1,7 +1,7 @@
 import { Layering } from '../../core/classify/layering.ts';
 import { TieFinder, TieReport } from '../../core/classify/ties.ts';
 import { type Problem, Problems } from '../../core/errors/problem.ts';
-import { doubtProblems, doubtsOf } from '../../core/match/doubts.ts';
+import { doubtProblems, doubtsOfWritten } from '../../core/match/doubts.ts';
 import { byName, DEFINITION_KINDS, type Node } from '../../core/model/records.ts';
 import { checkAdmissionOrder } from '../../core/validate/group-relations.ts';
 import { checkGroup } from '../../core/validate/groups.ts';
@@ -41,7 +41,7 @@ export async function nonconformingRows(tx: Db, pause?: () => Promise<boolean>):
     for (const node of page) {
       checkNode({ ...node, environment: node.placement.environment }, ['nodes', node.certname], problems);
       if (layering.groups.all.length > 0) ties.add(node, finder.tiesOf(node, layering.below(node)));
-      for (const { path, message } of doubtProblems(node, doubtsOf(node, layering.groups)))
+      for (const { path, message } of doubtProblems(node, doubtsOfWritten(node, layering.groups)))
         problems.error(path, message);
     }
     const goesOn = page.length === PAGE && (!pause || (await pause()));

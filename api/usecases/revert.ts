@@ -1,7 +1,6 @@
 import { changedRowFields } from '../../core/codec/views.ts';
 import { EncapiError, notFound, refusal } from '../../core/errors/encapi-error.ts';
 import type { Problem } from '../../core/errors/problem.ts';
-import type { Groups } from '../../core/match/groups.ts';
 import { byKind, byName, DEFINITION_KINDS, KIND_NAMES, KINDS, nameOf } from '../../core/model/records.ts';
 import { allReasons, enforceBrake } from '../../core/plan/brake.ts';
 import { firstChanges, reachedChanges } from '../../core/plan/describe.ts';
@@ -12,7 +11,8 @@ import { bringsBackBlanks } from '../../core/redaction/blanks.ts';
 import type { Revert } from '../../core/schemas/history.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import type { JsonObject } from '../../core/values/json.ts';
-import { readEarlierGroups, readGroups } from '../store/groups.ts';
+import { readEarlierShared } from '../store/earlier-records.ts';
+import { readGroups } from '../store/groups.ts';
 import { findChangeset, type NetChange, netChanges } from '../store/history.ts';
 import { countNodesByStack, nodesUsing } from '../store/nodes.ts';
 import { listRecords, type RowSteps, stepsOfRows, writeRowSteps } from '../store/records.ts';
@@ -34,12 +34,10 @@ function undoingAll(changes: NetChange[]): RowSteps {
 }
 
 /** A migration may have marked a node since, which is no change that stands in the way. The revert puts the mark back too. */
-function withCompletedNodes(changes: NetChange[], shared: Shared, earlierGroups: Groups): NetChange[] {
-  const sharedSteps = stepsOfRows(undoingAll(changes.filter(({ kind }) => kind !== 'node')));
-  const layerings = new Effects(shared, sharedSteps, []);
-  const earlier = new Effects({ ...shared, groups: earlierGroups }, sharedSteps, []);
+function withCompletedNodes(changes: NetChange[], earlier: Shared): NetChange[] {
+  const layerings = new Effects(earlier, stepsOfRows(undoingAll(changes.filter(({ kind }) => kind !== 'node'))), []);
   const completed = (row: JsonObject | null, side: 'before' | 'after'): JsonObject | null =>
-    row && completedRow(row as NodeRow, earlier[side].groups, (node) => layerings[side].below(node));
+    row && completedRow(row as NodeRow, layerings[side]);
   return changes.map((change) => {
     if (change.kind !== 'node') return change;
     const { before, after, later } = change;
@@ -89,7 +87,7 @@ export async function revertChangeset(
   if (recorded.length === 0)
     throw new EncapiError('conflict', `changeset ${id} changed no node, group, role or environment`);
   const shared = { roles: byName(await listRecords(tx, 'role')), groups: await readGroups(tx) };
-  const changes = withCompletedNodes(recorded, shared, await readEarlierGroups(tx));
+  const changes = withCompletedNodes(recorded, await readEarlierShared(tx));
   const rowSteps = undoingAll(changes);
   const steps = stepsOfRows(rowSteps);
   const conflicts = await conflictsOf(tx, changes, steps);

@@ -1,5 +1,5 @@
 import type { Problem } from '../errors/problem.ts';
-import { doubtProblems, doubtsOf } from '../match/doubts.ts';
+import { doubtProblems, doubtsOfWritten } from '../match/doubts.ts';
 import { readsField } from '../match/groups.ts';
 import { type DeclaredRole, type DeclaredSet, defines, toGroup, toNode } from '../model/declarations.ts';
 import { byName, type Group } from '../model/records.ts';
@@ -27,5 +27,8 @@ export function declaredAmbiguities(declared: DeclaredSet, stack: string | undef
   const report = new TieReport();
   const nodes = declared.nodes.map((node) => toNode(node, stack));
   for (const node of nodes) report.add(node, finder.tiesOf(node, layering.below(node)));
-  return [...nodes.flatMap((node) => doubtProblems(node, doubtsOf(node, layering.groups))), ...report.problems()];
+  return [
+    ...nodes.flatMap((node) => doubtProblems(node, doubtsOfWritten(node, layering.groups))),
+    ...report.problems(),
+  ];
 }

@@ -6,7 +6,7 @@ import type { Explanation, Origin } from '../schemas/history.ts';
 import { sameValue } from '../values/compare.ts';
 import { compareText } from '../values/json.ts';
 import { classify } from './classification.ts';
-import { fromEarlierSchema, withEarlierAddresses } from './earlier-nodes.ts';
+import { fromEarlierSchema } from './earlier-nodes.ts';
 import { encDocument } from './enc-document.ts';
 import { explanationOf } from './explain.ts';
 import { Layering } from './layering.ts';
@@ -67,8 +67,6 @@ function store<Held>(records: Map<string, Held>, name: string, record: Held | un
 export class HostTimeline {
   private readonly roles = new Map<string, Role>();
   private readonly groups = new Map<string, Group>();
-  /** The groups as they last were before schema 8. */
-  private readonly earlierGroups = new Map<string, Group>();
   private listed: Node | undefined;
   private isOfEarlierSchema = false;
   private host: ClassifiedHost | undefined;
@@ -78,6 +76,11 @@ export class HostTimeline {
 
   /** Takes one changeset, the oldest first, and gives what it changed of the values that the host inherits. */
   advance(versions: RecordVersion[]): InheritedChange[] {
+    // From migration 8 on, an earlier node has the fields that its roles and groups called for then.
+    if (this.isOfEarlierSchema && versions.some((version) => !version.isOfEarlierSchema)) {
+      this.listed = this.host?.node;
+      this.isOfEarlierSchema = false;
+    }
     const before = this.host;
     const wasListed = this.listed;
     const isReached = versions.some((version) => this.mayReach(version));
@@ -87,8 +90,6 @@ export class HostTimeline {
         this.isOfEarlierSchema = version.record !== undefined && version.isOfEarlierSchema === true;
       } else if (version.kind === 'role') store(this.roles, version.name, version.record);
       else store(this.groups, version.name, version.record);
-      if (version.kind === 'group' && version.isOfEarlierSchema)
-        store(this.earlierGroups, version.name, version.record);
     }
     if (!isReached) return [];
     this.host = this.classifyHost();
@@ -120,14 +121,13 @@ export class HostTimeline {
     const admitting = this.listed ? [] : new Groups(all.filter(({ admit }) => admit)).admitting(this.certname);
     const listed =
       this.listed && this.isOfEarlierSchema
-        ? withEarlierAddresses(this.listed, new Groups(this.earlierGroups.values()))
+        ? fromEarlierSchema(this.listed, new Layering(this.roles, all))
         : this.listed;
-    const stored = listed ?? (admitting[0] && admittedNode(admitting[0], this.certname));
-    if (!stored) return undefined;
-    const subject = new Subject(stored);
+    const node = listed ?? (admitting[0] && admittedNode(admitting[0], this.certname));
+    if (!node) return undefined;
+    const subject = new Subject(node);
     const matching = all.filter((group) => holds(ruleOf(group), subject));
     const layering = new Layering(new Map(this.roles), matching);
-    const node = this.isOfEarlierSchema ? fromEarlierSchema(stored, (its) => layering.below(its)) : stored;
     return { node, layering, explanation: explanationOf(node, layering, admitting) };
   }
 }

@@ -46,20 +46,35 @@ function readersAmong({ all }: Groups): Readers {
   return groupBy(uses, ({ field }) => field);
 }
 
+/** For a node with `strict_addresses`: the groups that it would join or leave without that field. */
+function doubtsOfStrictReading(node: MatchedNode, readers: Readers): Doubt[] {
+  const strict = new Subject(node);
+  const usual = new Subject({ ...node, strict_addresses: false });
+  return [...readers]
+    .filter(([field]) => !sameValue(strict.addresses(field), usual.addresses(field)))
+    .flatMap(([field, its]) =>
+      its.flatMap(({ group }) => {
+        const rule = ruleOf(group);
+        return holds(rule, strict) === holds(rule, usual) ? [] : { group, field, value: usual.value(field) ?? null };
+      }),
+    );
+}
+
 /** For a node whose addresses are clear, it evaluates no rule. */
 export function doubtsOf(node: MatchedNode, groups: Groups): Doubt[] {
   const readers = READERS.get(groups) ?? readersAmong(groups);
   READERS.set(groups, readers);
-  if (readers.size === 0 || node.strict_addresses) return [];
+  if (readers.size === 0) return [];
   const subject = new Subject(node);
   const unclear = new Set([...readers.keys()].filter((field) => isUnclearAddress(subject.value(field))));
-  return [...unclear].flatMap((field) => {
+  const doubts = [...unclear].flatMap((field) => {
     const value = subject.value(field) ?? null;
     return (readers.get(field) ?? []).flatMap(({ group }) => {
       const verdict = verdictOf(ruleOf(group), subject, unclear);
       return Array.isArray(verdict) && verdict.includes(field) ? { group, field, value } : [];
     });
   });
+  return node.strict_addresses ? [...doubtsOfStrictReading(node, readers), ...doubts] : doubts;
 }
 
 /** A doubt is known if the node had it with the same value, about the same match. */
@@ -75,8 +90,15 @@ export function withoutKnown(doubts: Doubt[], known: Doubt[]): Doubt[] {
 const REMEDY =
   'write the address like 192.0.2.7 or 2001:db8::7, without leading zeros, and several as a list; or exclude the node with not';
 
+const STRICT_REMEDY = 'the node has strict_addresses, so first apply its stack without that field';
+
+/** The doubts of a node as it is written. One that has `strict_addresses` asks for the groups that it gets. */
+export function doubtsOfWritten(node: MatchedNode, groups: Groups): Doubt[] {
+  return node.strict_addresses ? [] : doubtsOf(node, groups);
+}
+
 /** One problem for each parameter. The value stands in quotes, which is where a plan looks for a sensitive one. */
-export function doubtProblems({ certname }: MatchedNode, doubts: Doubt[]): Problem[] {
+export function doubtProblems({ certname, strict_addresses }: MatchedNode, doubts: Doubt[]): Problem[] {
   return Array.from(
     groupBy(doubts, ({ field }) => field),
     ([field, its]) => {
@@ -85,7 +107,7 @@ export function doubtProblems({ certname }: MatchedNode, doubts: Doubt[]): Probl
       const text = typeof value === 'string' ? value : JSON.stringify(value);
       const shown = holdsClearSecret(value, [name]) ? 'the value' : quote(text);
       const groups = `${its.length === 1 ? 'group' : 'groups'} ${someOf(its.map(({ group }) => group.name).sort())}`;
-      const message = `${shown} is not a clear address, so in_subnet cannot tell whether the node is in ${groups}; ${REMEDY}`;
+      const message = `${shown} is not a clear address, so in_subnet cannot tell whether the node is in ${groups}; ${strict_addresses ? STRICT_REMEDY : REMEDY}`;
       return { path: ['nodes', certname, 'params', name], message };
     },
   );

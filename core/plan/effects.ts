@@ -2,7 +2,7 @@ import { Layering, withOnlyParameters } from '../classify/layering.ts';
 import { type Layer, resolve, statedClassOrder, valuesOf } from '../classify/resolve.ts';
 import { combinationOf, identityOf, type Tie, TieFinder, TieReport } from '../classify/ties.ts';
 import type { Problem } from '../errors/problem.ts';
-import { doubtProblems, doubtsOf, withoutKnown } from '../match/doubts.ts';
+import { doubtProblems, doubtsOf, doubtsOfWritten, withoutKnown } from '../match/doubts.ts';
 import { Groups } from '../match/groups.ts';
 import { isReordered, orderedClasses } from '../model/class-order.ts';
 import { asSent, unsentParameters } from '../model/class-parameters.ts';
@@ -236,7 +236,7 @@ export class Effects {
   newDoubts(): Problem[] {
     if (this.after.groups.all.length === 0) return [];
     return this.nodeSteps().flatMap(({ before, after }) => {
-      const doubts = after ? doubtsOf(after, this.after.groups) : [];
+      const doubts = after ? (after === before ? doubtsOf : doubtsOfWritten)(after, this.after.groups) : [];
       if (!after || doubts.length === 0) return [];
       return doubtProblems(after, withoutKnown(doubts, before ? doubtsOf(before, this.before.groups) : []));
     });

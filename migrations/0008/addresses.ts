@@ -2,11 +2,6 @@
 export const addresses = String.raw`
 alter table nodes add column strict_addresses boolean not null default false;
 
-drop table if exists encapi_internal.marked_strict;
-create table encapi_internal.marked_strict (certname text primary key);
-comment on table encapi_internal.marked_strict is
-  'The nodes on which migration 8 set strict_addresses. Their earlier rows in the history do not say so.';
-
 create or replace function encapi_internal.unpadded(given text) returns text
 language sql immutable as $$
   select case when strpos(given, ':') > 0 then given
@@ -83,25 +78,6 @@ begin
         with ordinality as parsed (address, place) on true
       group by key) as params), '{}');
 end $$;
-
--- A row that lacks the column was read strictly until migration 8, and from then on only if that marked the node.
-create or replace function encapi_internal.subject_at(node jsonb, moment timestamptz) returns jsonb
-language plpgsql stable security definer set search_path = pg_catalog, pg_temp as $$
-begin
-  if not node ? 'strict_addresses' then
-    node := node || jsonb_build_object('strict_addresses',
-      moment < (select applied_at from encapi_internal.migrations where version = 8)
-      or exists (select from encapi_internal.marked_strict where certname = node ->> 'certname'));
-  end if;
-  return encapi_internal.subject(node);
-end $$;
-comment on function encapi_internal.subject_at is 'What a match saw of a row of the history at that moment.';
-
-create or replace view audit.group_members as
-  with rules as materialized (select name, encapi_internal.rule(match) as rule from encapi_internal.groups)
-  select rules.name as group_name, n.name as certname, record ->> 'stack' as stack
-  from encapi_internal.records_at('node', 'infinity') as n
-  cross join lateral encapi_internal.subject_at(record, 'infinity') as subject join rules on subject @@ rule;
 `;
 
 /** Before version 8, a text had an address only if all of it was one. Marks that depend on groups must come after this one. */
@@ -112,6 +88,5 @@ export const markStrictAddresses = `
     select certname, encapi_internal.subject(to_jsonb(n)) as later,
       encapi_internal.subject(to_jsonb(n) || '{"strict_addresses": true}') as earlier
     from nodes as n where exists (select from rules))
-  insert into encapi_internal.marked_strict select certname from readings
-    where case when later <> earlier then exists (select from rules where (later @@ rule) <> (earlier @@ rule)) end;
-  update nodes set strict_addresses = true where certname in (select certname from encapi_internal.marked_strict);`;
+  update nodes set strict_addresses = true where certname in (select certname from readings
+    where case when later <> earlier then exists (select from rules where (later @@ rule) <> (earlier @@ rule)) end);`;

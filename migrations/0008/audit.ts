@@ -12,6 +12,19 @@ language sql immutable as $$
       from jsonb_each(node -> 'classes') where value <> '{}') as own))
 $$;
 
+-- A node's row from the history as it counted at that moment. One from before migration 8 has had its marks since then.
+create or replace function encapi_internal.node_at(node jsonb, moment timestamptz) returns jsonb
+language plpgsql stable security definer set search_path = pg_catalog, pg_temp as $$
+begin
+  if node ? 'send_class_params' then
+    return node;
+  elsif moment < (select applied_at from encapi_internal.migrations where version = 8) then
+    return node || '{"strict_addresses": true}';
+  end if;
+  return node || coalesce(
+    (select fields from encapi_internal.marks where certname = node ->> 'certname'), '{"send_class_params": true}');
+end $$;
+
 -- The orders that the layers state, the highest first. A group cannot place the role.
 create or replace function encapi_internal.stated_order(node jsonb, role jsonb, groups jsonb[]) returns jsonb
 language plpgsql immutable as $$
@@ -74,16 +87,24 @@ language sql stable begin atomic
     n.record ->> 'stack',
     encapi_internal.imposed_environment(n.record),
     n.record @> '{"verbatim": true}', n.record ->> 'exact', r.record ->> 'exact',
-    encapi_internal.send_class_params(n.record, r.record, matching.groups),
+    encapi_internal.send_class_params(marked, r.record, matching.groups),
     not n.record @> '{"enc_variables": false}'
   from encapi_internal.records_at('node', moment) as n
+  cross join lateral encapi_internal.node_at(n.record, moment) as marked
   left join lateral (
     select record from encapi_internal.records_at('role', moment) where name = n.record ->> 'role' limit 1) as r on true
   left join lateral (
-    select array(select record from groups where (select encapi_internal.subject_at(n.record, moment)) @@ rule
+    select array(select record from groups where (select encapi_internal.subject(marked)) @@ rule
       order by priority, name collate "C" desc) as groups offset 0) as matching on true
   left join lateral encapi_internal.merged(n.record, r.record, matching.groups) as merged on true;
 end;
+
+create or replace view audit.group_members as
+  with rules as materialized (select name, encapi_internal.rule(match) as rule from encapi_internal.groups)
+  select rules.name as group_name, n.name as certname, record ->> 'stack' as stack
+  from encapi_internal.records_at('node', 'infinity') as n
+  cross join lateral encapi_internal.subject(encapi_internal.node_at(record, 'infinity')) as subject
+  join rules on subject @@ rule;
 
 create or replace view audit.groups as
   select name, description, priority, match, admit, params as parameters, classes, exact, stack, class_order

@@ -9,6 +9,10 @@ alter table roles add column class_order jsonb constraint class_order_is_a_list_
   jsonb_typeof(class_order) = 'array' and not class_order @? 'strict $[*] ? (@.type() != "string")');
 alter table encapi_internal.groups add column class_order jsonb constraint class_order_is_a_list_of_names check (
   jsonb_typeof(class_order) = 'array' and not class_order @? 'strict $[*] ? (@.type() != "string")');
+
+drop table if exists encapi_internal.marks;
+create table encapi_internal.marks (certname text primary key, fields jsonb not null);
+comment on table encapi_internal.marks is 'What migration 8 set on nodes. Their earlier rows in the history do not say so.';
 `;
 
 /**
@@ -30,6 +34,9 @@ begin
   ${statements}
   if adding is not null then execute 'alter table nodes ' || adding; end if;
 end $marking$;
+insert into encapi_internal.marks
+  select certname, jsonb_build_object('send_class_params', send_class_params, 'strict_addresses', strict_addresses)
+  from nodes where send_class_params <> 'true' or strict_addresses;
 alter table nodes enable always trigger encapi_update;
 `;
 }

@@ -64,6 +64,10 @@ describeWith(['postgres', 'ruby'], 'addresses from before schema 8', () => {
       expect((await encapi.cli('apply', exported, '--dry-run')).stdout).toContain('no changes');
     });
 
+    test('refuse a new group that the marked node would miss', async () => {
+      await expect(share(encapi, [{ ...SYDNEY, name: 'again' }])).rejects.toThrow(/mask\.net.*again.*apply its stack/);
+    });
+
     test('show in the next plan which group the node joins', async () => {
       const { stdout } = await encapi.cli('apply', scratchFile('inventory.json', inventory(STORED)), '--dry-run');
       expect(stdout).toMatch(

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { inventory, node, nodes, startEncapi } from '../support/encapi.ts';
 import { scratchFile } from '../support/files.ts';
+import { everyNode, share } from '../support/groups.ts';
 import { setUpOnce } from '../support/lifetime.ts';
 import { version4Database, version7Database } from '../support/old-databases.ts';
 import { describeWith } from '../support/programs.ts';
@@ -112,6 +113,14 @@ describeWith(['postgres', 'ruby'], 'nodes from before schema 8', () => {
   test('show on the page of a deleted node what it last got', async () => {
     const encapi = await upgraded(storing(STORED), 'delete from nodes');
     expect((await encapi.request('GET', '/ui/nodes/unsent.net')).text).toContain('classes:\n  - roles::web\n  - ntp\n');
+  });
+
+  test('keep their mark in the history when a later group gives their class parameters', async () => {
+    const encapi = await upgraded(storing(STORED), `update nodes set params = '{"rack": "b2"}'`);
+    await share(encapi, [everyNode('later', { priority: 1, classes: { ntp: { a: 1 }, ssh: { a: 1 } } })]);
+    expect(await marksIn(encapi, 'audit.classification_at(now())')).toEqual(MARKS);
+    await encapi.client.revert(4);
+    expect(await marksIn(encapi, 'nodes')).toEqual(MARKS);
   });
 
   const EDIT = `update nodes set params = '{"rack": "b2"}'`;

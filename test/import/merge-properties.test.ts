@@ -180,7 +180,7 @@ test('every change of the source and every edit of the file reaches the answer, 
       outcomes.merged++;
     }
   });
-  fc.assert(property, { seed: SEED, numRuns: Number(process.env.RUNS ?? 400) });
+  fc.assert(property, { seed: SEED, numRuns: 400 });
   expect(outcomes.merged).toBeGreaterThan(3 * outcomes.reported);
   expect(outcomes.reported).toBeGreaterThan(20);
 });
