@@ -13,7 +13,8 @@ function explained(text: string, { line, message }: YamlError): string {
   const fence = lines.findIndex((each) => each.startsWith('```'));
   if (fence >= 0)
     return `${fence + 1}: this is the fence of a Markdown code block; keep only the YAML inside the block`;
-  if (/^ *\t/.test(lines.at(-1) ?? ''))
+  // JSON may be indented with tabs.
+  if (/^ *\t/.test(lines.at(-1) ?? '') && !/^\s*[[{]/.test(text))
     return `${line}: the line is indented with a tab, which YAML does not allow; use spaces`;
   const pasted = lines.findLastIndex((each) => each.includes('\u00a0')) + 1;
   const hint = pasted > 0 ? `; line ${pasted} has a no-break space, which YAML does not take for a space` : '';

@@ -317,7 +317,7 @@ describeWith(['postgres'], 'with ENCAPI_SNAPSHOT_DIR', () => {
       sound.slice(0, -10),
       sound.replace(/[^\n]*\n$/, ''),
       `${sound}more\n`,
-      sound.replace('"version":3', '"version":4'),
+      sound.replace('"version":4', '"version":5'),
     ]) {
       expect(await startsWith(text)).toBe(503);
     }

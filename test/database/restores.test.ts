@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import { SCHEMA_VERSION } from '../../migrations/index.ts';
 import { createDatabase, dump, query, recreate, restore } from '../support/database.ts';
 import { node, startEncapi } from '../support/encapi.ts';
 import { everyNode } from '../support/groups.ts';
@@ -58,7 +59,7 @@ describeWith(['postgres'], 'an old backup under a running replica', () => {
     await recreate(encapi.databaseUrl);
     await restore(encapi.databaseUrl, backup);
     await expect.poll(() => currentAnswer(encapi, certname)).toContain(value);
-    expect(await encapi.sql('select max(version) from encapi_internal.migrations')).toEqual([{ max: 7 }]);
+    expect(await encapi.sql('select max(version) from encapi_internal.migrations')).toEqual([{ max: SCHEMA_VERSION }]);
   });
 
   test('is not migrated before its restore has ended', async () => {

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { SCHEMA_VERSION } from '../../migrations/index.ts';
 import { ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
 import { createDatabase, dump, recreate, restore } from '../support/database.ts';
@@ -300,7 +301,7 @@ for (const commit of RELEASES) {
 
     test('keeps an old replica from starting again', async () => {
       const DATABASE_URL = rolled.staying.databaseUrl;
-      await expect(serverOf(rootOf(commit), { DATABASE_URL })).rejects.toThrow('schema version 7');
+      await expect(serverOf(rootOf(commit), { DATABASE_URL })).rejects.toThrow(`schema version ${SCHEMA_VERSION}`);
     });
   });
 }

@@ -253,18 +253,8 @@ describeWith(['postgres'], 'ENC documents', () => {
         return encapi;
       });
 
-      test('list the classes and name no environment on the final route', async () => {
-        expect((await moved.get(`${NODE}/enc`)).text.split('\n')).toEqual([
-          'classes:',
-          '  - roles::web',
-          '  - apt',
-          '  - ntp',
-          ...tail,
-        ]);
-      });
-
-      test('have class parameters on the final route on request', async () => {
-        expect((await moved.get(`${NODE}/enc?class_params=true`)).text.split('\n')).toEqual([...classes, ...tail]);
+      test.each(['enc', 'enc?class_params=true'])('have class parameters and no environment on %s', async (route) => {
+        expect((await moved.get(`${NODE}/${route}`)).text.split('\n')).toEqual([...classes, ...tail]);
       });
 
       test('name the environment on the Cobbler route', async () => {

@@ -65,7 +65,7 @@ describeWith(['postgres', 'puppet', 'curl'], 'in real Puppet', () => {
       ),
     ).toEqual([
       ['motd web', 'ntp syd1 2.0', 'role syd1 UTC {443 => https, 80 => http}', 'ssh 22'],
-      ['motd web', 'ntp own 2.0', 'role own UTC {443 => https, 80 => http}', 'ssh 22'],
+      ['motd web', 'ntp own 2.0', 'role own UTC {443 => https, 80 => http}', 'ssh 2222'],
       ['motd web', 'role role UTC', 'ssh 22'],
     ]);
   });
@@ -99,16 +99,6 @@ describeWith(['postgres'], 'with layered groups', () => {
     const applied = await started.cli('apply', scratchFile('i.yaml', LAYERED));
     await share(started, [BURST]);
     return { ...started, applied };
-  });
-
-  test('apply warns of the class parameters that Puppet will not get', () => {
-    expect(encapi.applied.stderr.match(/classes\.\w+(?=: these class parameters do not reach)/g)).toEqual([
-      'classes.ssh',
-    ]);
-  });
-
-  test('explain warns of the class parameters that Puppet will not get', async () => {
-    expect((await encapi.client.explain('own.net')).warnings.map(({ path }) => path)).toEqual([['classes', 'ssh']]);
   });
 
   test('explain names the layer that gave a value, what it overrode and who set it', async () => {
@@ -158,7 +148,7 @@ describeWith(['postgres'], 'with layered groups', () => {
   });
 
   test('an export as CSV says that it cannot hold groups', async () => {
-    expect((await encapi.cli('export', '--format', 'csv')).stderr).toContain('CSV cannot hold groups');
+    expect((await encapi.cli('export', '--format', 'csv')).stderr).toContain('not the groups');
   });
 });
 
@@ -442,11 +432,14 @@ describeWith(['postgres'], 'a group', () => {
     });
   });
 
-  test("that gives a class makes the plan show that a node's own parameters for it will be sent", async () => {
+  test('reaches a node whose own value for a class parameter is kept back', async () => {
     const encapi = await startEncapi();
-    await encapi.seed([node('a.net', { classes: { ntp: { server: 'own' } } })]);
+    const classes = { ntp: { server: 'own' } };
+    await encapi.seed([node('a.net', { classes }), node('b.net', { classes, send_class_params: false })]);
     const { changes } = await share(encapi, [everyNode('all', { classes: { ntp: { server: 'shared' } } })]);
-    expect(changes.at(-1).fields).toEqual([{ field: 'own_parameters_sent_for', after: ['ntp'] }]);
+    expect(changes.slice(1)).toMatchObject([
+      { name: 'b.net', fields: [{ field: 'classes.ntp.server', after: 'shared' }] },
+    ]);
   });
 });
 
