@@ -36,7 +36,8 @@ function errorBody(body: string): Partial<ErrorBody> & { error: string } {
   if (body.trim() === GO_NOT_FOUND) return { error: 'not found', code: 'not_found' };
   try {
     const parsed = JSON.parse(body);
-    if (typeof parsed.error === 'string') return parsed;
+    // A gateway's JSON may have a code too. encapi's always comes with a list of details.
+    if (typeof parsed.error === 'string') return Array.isArray(parsed.details) ? parsed : { error: parsed.error };
   } catch {
     // The body is not JSON, so the start of its text serves as the message.
   }

@@ -73,6 +73,7 @@ export const FOREIGN_404_BODIES = [
   '404 page not found\n',
   '{"error":"Not Found"}',
   '{"error":"not found","status":404}',
+  '{"error":"no route","code":"not_found"}',
 ];
 
 export function serveNotFound(body) {
