@@ -3,6 +3,7 @@ import { TieFinder, TieReport } from '../../core/classify/ties.ts';
 import { type Problem, Problems } from '../../core/errors/problem.ts';
 import { doubtProblems, doubtsOfWritten } from '../../core/match/doubts.ts';
 import { byName, DEFINITION_KINDS, type Node } from '../../core/model/records.ts';
+import { storedStrandingProblem } from '../../core/model/stranding.ts';
 import { checkAdmissionOrder } from '../../core/validate/group-relations.ts';
 import { checkGroup } from '../../core/validate/groups.ts';
 import { checkEnvironment, checkNode, checkRole } from '../../core/validate/records.ts';
@@ -40,6 +41,7 @@ export async function nonconformingRows(tx: Db, pause?: () => Promise<boolean>):
     const page: Node[] = await listNodes(tx, { after, limit: PAGE });
     for (const node of page) {
       checkNode({ ...node, environment: node.placement.environment }, ['nodes', node.certname], problems);
+      problems.error(['nodes', node.certname, 'environment'], storedStrandingProblem(node));
       if (layering.groups.all.length > 0) ties.add(node, finder.tiesOf(node, layering.below(node)));
       for (const { path, message } of doubtProblems(node, doubtsOfWritten(node, layering.groups)))
         problems.error(path, message);

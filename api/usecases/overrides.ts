@@ -17,6 +17,7 @@ import { getRecord, saveRecords } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
 import { refuseAmbiguitiesOfNode } from './effects.ts';
 import { createFeatureEnvironment, removeFeatureEnvironments } from './feature-environments.ts';
+import { refuseNodeConflicts } from './node-steps.ts';
 import { refuseProblems, unknownReference, type Written } from './records.ts';
 import type { WriteRequest, Writer } from './writer.ts';
 
@@ -44,6 +45,7 @@ export async function placeNode(
   const before = await getRecord(tx, 'node', certname, 'lock');
   const after = { ...before, placement: await place(before.placement) };
   await refuseOverrideOfOthers(tx, caller, before, after.placement);
+  await refuseNodeConflicts(tx, [{ before, after }]);
   await refuseAmbiguitiesOfNode(tx, { before, after });
   await saveRecords(tx, 'node', [after]);
   await removeFeatureEnvironments(tx, [before]);

@@ -23,6 +23,7 @@ import { listRecords } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
 import { removableEnvironments } from '../store/unused-environments.ts';
 import { membersOf, refuseAmbiguities, reviewEffects } from './effects.ts';
+import { refuseNodeConflicts } from './node-steps.ts';
 import { refuseChangesOutside } from './stack-tokens.ts';
 
 // Works out what it takes to make a stack hold a declared set, and refuses what may not be done. It writes nothing.
@@ -151,6 +152,7 @@ export async function propose(
   ];
 
   if (confined) await refuseChangesOutside(tx, stack, steps, members, groups.all);
+  await refuseNodeConflicts(tx, steps.node);
   if (!isOutline) {
     refuseShadowedAdmission(effects.after.groups, steps);
     refuseAmbiguities(effects);

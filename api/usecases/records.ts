@@ -19,6 +19,7 @@ import { nodeToRow } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
 import { refuseAmbiguitiesOfNode, refuseAmbiguitiesOfRole } from './effects.ts';
 import { removeFeatureEnvironments } from './feature-environments.ts';
+import { refuseNodeConflicts } from './node-steps.ts';
 import { refuseNodeOutside } from './stack-tokens.ts';
 
 // Use cases for single records. Those that write run inside a write transaction.
@@ -99,6 +100,7 @@ export async function putNode(tx: Db, certname: string, body: NodeBody, stack?: 
   problems.warn('ended_override', ['environment'], warning);
   const placement = decodePlacement(afterPut(before?.placement, returnedTo ?? body.environment), complete);
   const record = toNode(decodeNode(complete), before?.stack ?? stack, placement);
+  await refuseNodeConflicts(tx, [{ before, after: record }]);
   await refuseAmbiguitiesOfNode(tx, { before, after: record });
   await saveRecords(tx, 'node', [record]);
   await removeFeatureEnvironments(tx, [before]);

@@ -21,6 +21,7 @@ import type { Db } from '../store/tables.ts';
 import { changesetOf } from '../store/transactions.ts';
 import { membersOf, refuseAmbiguities, reviewEffects } from './effects.ts';
 import { removeFeatureEnvironments } from './feature-environments.ts';
+import { refuseNodeConflicts } from './node-steps.ts';
 
 /** Tokens, enrollments and signing decisions are in the history too, and are not reverted. */
 const REVERSIBLE = new Set<string>(KIND_NAMES.map((kind) => KINDS[kind].inHistory));
@@ -92,6 +93,7 @@ export async function revertChangeset(
   const steps = stepsOfRows(rowSteps);
   const conflicts = await conflictsOf(tx, changes, steps);
   if (conflicts.length > 0) throw refusal('conflict', conflicts);
+  await refuseNodeConflicts(tx, steps.node);
   const effects = new Effects(shared, steps, await membersOf(tx, steps));
   refuseAmbiguities(effects);
   const { notes, reachBrake, admittedBrake } = await reviewEffects(tx, effects, steps);

@@ -122,7 +122,7 @@ export function addNodeCommands(program: Command): void {
     const client = clientFor(flags);
     // A testing token may be unable to read, and can only end `testing` anyway.
     const node = await client.nodes.get(certname).catch(() => undefined);
-    const elsewhere = node?.override_until !== undefined && node.environment !== TESTING;
+    const elsewhere = node?.previous_environment !== undefined && node.environment !== TESTING;
     show(flags, await (elsewhere ? client.endOverride(certname) : client.leaveTesting(certname)), recordText);
   });
 

@@ -2,13 +2,14 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
 import { isolatedEnv, run } from '../../scripts/sandbox.ts';
 import { TRICKY_STRINGS } from '../support/arbitraries.ts';
-import { startEncapi, WORKER } from '../support/encapi.ts';
+import { node, startEncapi, WORKER } from '../support/encapi.ts';
 import { eyamlKeys, hieraWith } from '../support/eyaml.ts';
 import { scratch, writeFiles } from '../support/files.ts';
+import { atEnd, inSteps } from '../support/lifetime.ts';
 import { describeWith, succeed } from '../support/programs.ts';
 import { deployEnvironments, moduleFiles, puppetFolders } from '../support/puppet.ts';
 import { freePort } from '../support/stand-ins.ts';
@@ -67,7 +68,7 @@ async function startPuppetServer(env) {
   let log = '';
   for (const stream of [server.stdout, server.stderr]) stream.on('data', (chunk) => (log += chunk));
   const ended = once(server, 'close');
-  onTestFinished(() => server.kill('SIGKILL') && ended);
+  atEnd(() => server.kill('SIGKILL') && ended);
   await expect
     .poll(() => server.exitCode !== null || log.includes('ready to handle requests'), { timeout: 300_000 })
     .toBe(true);
@@ -160,5 +161,73 @@ describeWith(['postgres', 'puppet', 'puppetserver', 'java', 'curl', 'eyaml'], 'a
     console.log(refused.output);
     expect(refused.code).toBe(1);
     expect(refused.output).toContain(`${WORKER} is not known to encapi`);
+  });
+});
+
+describeWith(['postgres', 'puppet', 'puppetserver', 'java', 'curl', 'eyaml'], 'a real agent and an override', () => {
+  const CERTNAME = 'web01.example.net';
+  const FEATURE = { environment: 'feature_x', for: '1h' };
+  const PROBE = 'class roles::probe { notify { "compiled in $environment": } }';
+
+  const step = inSteps(async () => {
+    const encapi = await startEncapi();
+    const declare = (environment) =>
+      encapi.seed([node(CERTNAME, { role: 'roles::probe', environment })], { allow_mass_change: true });
+    await declare('production');
+    await encapi.client.statuses.put('feature_x', { description: 'A branch' });
+    const { port, environments } = await startPuppetServer({ ENCAPI_URL: encapi.url });
+    for (const name of readdirSync(environments)) {
+      writeFiles(join(environments, name), { 'site/roles/manifests/probe.pp': PROBE });
+    }
+    const agent = agentOf(CERTNAME, port);
+    writeFiles(agent.folder, { 'confdir/csr_attributes.yaml': (await encapi.cli('node', 'enroll', CERTNAME)).stdout });
+    /** Runs the agent, and gives the environment of its catalog. */
+    const runAgent = async (...more) => {
+      const { output } = await agent.run(...more);
+      return output.match(/Notice: compiled in (\w+)/)?.[1] ?? output;
+    };
+    return { encapi, client: encapi.client, declare, runAgent };
+  });
+
+  step('the agent returns to a declared environment', async ({ client, runAgent }) => {
+    await client.setEnvironment(CERTNAME, FEATURE);
+    expect(await runAgent()).toBe('feature_x');
+    await client.endOverride(CERTNAME);
+    expect(await runAgent()).toBe('production');
+  });
+
+  step('the agent chooses for itself if it has run once since the override', async ({ declare, runAgent }) => {
+    await declare('testing');
+    expect(await runAgent()).toBe('production');
+  });
+
+  step('an agent that chooses is refused an override', async ({ client }) => {
+    await expect(client.setEnvironment(CERTNAME, FEATURE)).rejects.toThrow('puppet agent -t --environment feature_x');
+  });
+
+  step("the agent's own choice lasts for one run", async ({ runAgent }) => {
+    expect([await runAgent('--environment=feature_x'), await runAgent()]).toEqual(['feature_x', 'production']);
+  });
+
+  step('the agent stays after an override that psql forced in', async ({ encapi, client, runAgent }) => {
+    await encapi.sql(`update nodes set environment = 'feature_x', override_environment = 'feature_x',
+      previous_environment = 'testing', override_until = now() + interval '1 hour'`);
+    await expect.poll(async () => (await encapi.lookUp(CERTNAME)).text).toContain('environment: feature_x');
+    expect(await runAgent()).toBe('feature_x');
+    await client.endOverride(CERTNAME);
+    expect([await runAgent(), await runAgent()]).toEqual(['feature_x', 'feature_x']);
+  });
+
+  step('one run with --environment brings that agent back for good', async ({ runAgent }) => {
+    expect([await runAgent('--environment=production'), await runAgent()]).toEqual(['production', 'production']);
+  });
+
+  step('the agent stays under an override to testing that psql stacked', async ({ encapi, declare, runAgent }) => {
+    await declare('production');
+    await encapi.client.setEnvironment(CERTNAME, FEATURE);
+    expect(await runAgent()).toBe('feature_x');
+    await encapi.sql("update nodes set environment = 'testing', override_environment = 'testing'");
+    await expect.poll(async () => (await encapi.lookUp(CERTNAME)).text).not.toContain('feature_x');
+    expect(await runAgent()).toBe('feature_x');
   });
 });
