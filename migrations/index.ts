@@ -7,6 +7,7 @@ import { matching } from './0007/matching.ts';
 import { tables, withoutOldSchema } from './0007/tables.ts';
 import { addresses, markStrictAddresses } from './0008/addresses.ts';
 import { classification } from './0008/audit.ts';
+import { certnames } from './0008/certnames.ts';
 import { columns, marking, markUnsentClassParameters } from './0008/fields.ts';
 
 /** A database gets each migration whose version is above its own. A released migration never changes. */
@@ -18,7 +19,8 @@ export const MIGRATIONS = [
   { version: 7, statements: matching + tables + auditViews + withoutOldSchema },
   {
     version: 8,
-    statements: columns + addresses + classification + marking(markStrictAddresses + markUnsentClassParameters),
+    statements:
+      columns + addresses + classification + marking(markStrictAddresses + markUnsentClassParameters) + certnames,
   },
 ];
 

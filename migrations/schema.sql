@@ -402,6 +402,49 @@ CREATE FUNCTION encapi_internal.admitted_lookups() RETURNS TABLE(certname text, 
   where result = 'admitted' and not exists (select from audit.last_seen where certname = l.certname)
 $$;
 
+CREATE FUNCTION encapi_internal.check_certnames() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET jit TO 'off'
+    AS $_$
+declare
+  nodes regclass := (select tgconstrrelid from pg_trigger where tgrelid = tg_relid and tgname = tg_name);
+  created text;
+  twin text;
+begin
+  perform set_config('encapi.unchecked_changeset', '', true);
+  -- The lock of seal_changeset, which is held until the commit is visible.
+  perform pg_advisory_xact_lock(1701733217, 2);
+  insert into encapi_internal.last_certname_check (changeset) values (new.changeset)
+    on conflict (is_only_row) do update set changeset = excluded.changeset;
+  execute format($query$
+    with created as materialized (
+      select name, lower(name collate "C") as folded from encapi_internal.changes
+      where changeset = $1 and id >= $2 and kind = 'node' and action = 'create'
+        -- Most databases have no upper case, and so no twins. With min, Postgres asks the index and scans no table.
+        and (name like '%%.' or (
+          select min(lower(certname collate "C")) from %1$s where certname <> lower(certname collate "C")) is not null)
+    ), refused as materialized (
+      select name, null as twin from created where name like '%%.'
+      union all
+      select name, certname from created join %1$s on certname = folded collate "default" where name <> folded collate "C"
+      union all
+      select name, certname from created join %1$s on lower(certname collate "C") = folded
+      where certname <> lower(certname collate "C") and certname <> name
+    )
+    select name, twin from refused where exists (select from %1$s where certname = name) limit 1
+  $query$, nodes) into created, twin using new.changeset, new.id;
+  if twin is not null then
+    raise check_violation using message = format(
+      'the certnames "%s" and "%s" differ only in letter case, so they would be two nodes for one host; '
+      'update or rename the row "%2$s" instead, or delete it first', created, twin);
+  elsif created is not null then
+    raise check_violation using message = format(
+      'the certname "%s" ends in a dot, so Puppet never asks for it; write "%s"', created, rtrim(created, '.'));
+  end if;
+  return null;
+end $_$;
+
 CREATE FUNCTION encapi_internal.current_changeset() RETURNS bigint
     LANGUAGE plpgsql
     AS $$
@@ -879,6 +922,12 @@ CREATE TABLE encapi_internal.last_applies (
     xid xid8
 );
 
+CREATE TABLE encapi_internal.last_certname_check (
+    is_only_row boolean DEFAULT true NOT NULL,
+    changeset bigint NOT NULL,
+    CONSTRAINT last_certname_check_is_only_row_check CHECK (is_only_row)
+);
+
 CREATE TABLE encapi_internal.marks (
     certname text NOT NULL,
     fields jsonb NOT NULL
@@ -952,6 +1001,9 @@ ALTER TABLE ONLY encapi_internal.groups
 ALTER TABLE ONLY encapi_internal.last_applies
     ADD CONSTRAINT last_applies_pkey PRIMARY KEY (stack);
 
+ALTER TABLE ONLY encapi_internal.last_certname_check
+    ADD CONSTRAINT last_certname_check_pkey PRIMARY KEY (is_only_row);
+
 ALTER TABLE ONLY encapi_internal.lookups
     ADD CONSTRAINT lookups_pkey PRIMARY KEY (result, certname);
 
@@ -1019,6 +1071,8 @@ CREATE INDEX nodes_role ON public.nodes USING btree (role);
 
 CREATE INDEX nodes_stack ON public.nodes USING btree (stack);
 
+CREATE INDEX nodes_with_upper_case ON public.nodes USING btree (lower((certname COLLATE "C"))) WHERE (certname <> lower((certname COLLATE "C")));
+
 CREATE TRIGGER encapi_append_only BEFORE DELETE OR UPDATE OR TRUNCATE ON encapi_internal.changes FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.refuse_rewrite();
 
 ALTER TABLE encapi_internal.changes ENABLE ALWAYS TRIGGER encapi_append_only;
@@ -1026,6 +1080,15 @@ ALTER TABLE encapi_internal.changes ENABLE ALWAYS TRIGGER encapi_append_only;
 CREATE TRIGGER encapi_append_only BEFORE DELETE OR TRUNCATE ON encapi_internal.changesets FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.refuse_rewrite();
 
 ALTER TABLE encapi_internal.changesets ENABLE ALWAYS TRIGGER encapi_append_only;
+
+CREATE CONSTRAINT TRIGGER encapi_certnames AFTER INSERT ON encapi_internal.changes FROM public.nodes DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN (
+        CASE
+            WHEN ((new.kind <> 'node'::text) OR (new.action <> 'create'::text)) THEN false
+            WHEN (current_setting('encapi.unchecked_changeset'::text, true) = (new.changeset)::text) THEN false
+            ELSE (set_config('encapi.unchecked_changeset'::text, (new.changeset)::text, true) IS NOT NULL)
+        END) EXECUTE FUNCTION encapi_internal.check_certnames();
+
+ALTER TABLE encapi_internal.changes ENABLE ALWAYS TRIGGER encapi_certnames;
 
 CREATE TRIGGER encapi_delete AFTER DELETE ON encapi_internal.enrollments REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('enrollment', 'certname');
 
