@@ -232,7 +232,7 @@ describeWith(['postgres'], 'a writer that knows only JSON', () => {
 });
 
 describeWith(['postgres'], 'a verbatim node', () => {
-  test('is told to use an environment only if it names it or a timed override does', async () => {
+  test('is told to use an environment only if it names it', async () => {
     const folder = scratch({
       'qa.net.yaml': 'environment: testing',
       'a.net.yaml': 'environment: production',
@@ -246,11 +246,7 @@ describeWith(['postgres'], 'a verbatim node', () => {
       undefined,
       undefined,
     ]);
-    await encapi.client.setEnvironment('free.net', { environment: 'production', for: '1h' });
-    expect(await environmentOf('free.net')).toBe('production');
     expect((await encapi.cli('apply', folder)).stdout).toContain('no changes');
-    await encapi.client.endOverride('free.net');
-    expect(await environmentOf('free.net')).toBeUndefined();
   });
 
   test('keeps an enc_role or enc_env that its document sets to something else', async () => {

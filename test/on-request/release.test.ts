@@ -230,6 +230,8 @@ for (const [form, { commit, version, more }] of Object.entries(FORMS)) {
       for (const line of [
         'revert 8',
         `node restore-env ${WORKER}`,
+        // This node has no environment to return to, so validate --stored would list its override.
+        ...(version === 6 ? ['node restore-env held.example.net'] : []),
         `apply ${exampleOf(FIRST)}`,
         `gate --inventory ${exampleOf(FIRST)}`,
         `history ${WORKER}`,

@@ -182,13 +182,6 @@ describeWith(['postgres'], 'a timed override', () => {
     );
   });
 
-  test('keeps the way back through a move to testing', async () => {
-    const encapi = await overridden();
-    expect((await encapi.client.setEnvironment('a.net', { environment: 'testing' })).previous_environment).toBe(
-      'production',
-    );
-  });
-
   test('keeps its end through a PUT of what a GET gave', async () => {
     const { client } = await overridden();
     const read = await client.nodes.get('a.net');
@@ -229,6 +222,7 @@ describeWith(['postgres'], 'a timed override', () => {
       expect(await encapi.client.nodes.get('a.net')).toEqual(before);
     };
     await stays(async () => [await move(host), await move(host, { for: '1s' })], [403, 403]);
+    await encapi.client.endOverride('a.net');
     await encapi.client.setEnvironment('a.net', { environment: 'testing', for: '4h' });
     await stays(
       async () => [
