@@ -43,7 +43,6 @@ nodes:
   k8swrk01.main.example.net:
     role: roles::infra::k8s::worker
     params: { rack: b2, address: 198.18.30.21 }
-    verbatim: true # sends the class parameters, whatever the compilers' setting
     classes:
       profiles::puppet::agent: { version: "7.34.0", openvox_enable: true }
   k8swrk02.main.example.net:

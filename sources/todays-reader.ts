@@ -1,4 +1,4 @@
-import { type EncResult, outcomeOf, outcomeOfValue } from '../core/classify/enc-answer.ts';
+import { type EncResult, outcomeOf, outcomeOfValue, readAsForeign } from '../core/classify/enc-answer.ts';
 import { messageOf } from '../core/errors/message.ts';
 import { counted } from '../core/text/display.ts';
 import type { Variables } from '../io/variables.ts';
@@ -26,6 +26,8 @@ export class TodaysReader {
     if (own.kind === 'answer') return outcome;
     // Unlike Ruby's message, encapi's names the parameter and the remedy.
     if (outcome.kind === 'failure') return own;
+    // The Ruby here cannot say what the compilers make of a value on which the versions of Ruby differ.
+    if (readAsForeign(document)) return own;
     this.unusual++;
     return outcome;
   }

@@ -1,4 +1,5 @@
 import { sql } from 'kysely';
+import { DEFINITION_KINDS } from '../../core/model/records.ts';
 import { holds } from './conditions.ts';
 import { RestoreUnderWayError, StandbyError } from './failures.ts';
 import type { FeedNode, FeedRole } from './feed-rows.ts';
@@ -35,19 +36,29 @@ const FOLLOWED_TABLE = sql`any ((select array[${TABLE_OIDS}])::oid[])`;
 const PAGE_ROWS = 500;
 const COMMITTED_AT = sql`(extract(epoch from at) * 1000000)::bigint`;
 
-type Head = Position & { trigger_count: number; key_count: number; standby: boolean; version: number | null };
+type Head = Position & {
+  trigger_count: number;
+  key_count: number;
+  referenced_count: number;
+  standby: boolean;
+  version: number | null;
+};
 
 /** The latest position. It fails on a database that a replica must not follow. */
 export async function readHead(db: Db): Promise<Position> {
   const { rows } = await sql<Head>`
     select coalesce(head.revision, 0) as revision, head.nonce, coalesce(${COMMITTED_AT}, 0) as "committedAt",
-      history_triggers.*, pg_is_in_recovery() as standby, ${STORED_VERSION} as version,
-      (select count(*) from pg_constraint where conrelid = ${FOLLOWED_TABLE} and contype = 'p') as key_count
+      history_triggers.*, keys.*, pg_is_in_recovery() as standby, ${STORED_VERSION} as version
     from (
       select count(distinct (tgrelid, tgtype)) as trigger_count, string_agg(oid || ':' || xmin, ',' order by oid) as triggers
       from pg_trigger
       where tgrelid = ${FOLLOWED_TABLE} and tgfoid = to_regproc('encapi_internal.record_changes') and tgenabled <> 'D'
     ) as history_triggers
+    cross join (
+      select count(*) filter (where contype = 'p') as key_count,
+        count(distinct confrelid) filter (where contype = 'f') as referenced_count
+      from pg_constraint where conrelid = ${FOLLOWED_TABLE}
+    ) as keys
     left join (
       select revision, nonce, at from encapi_internal.changesets where revision is not null order by revision desc limit 1
     ) as head on true`.execute(db);
@@ -59,6 +70,8 @@ export async function readHead(db: Db): Promise<Position> {
     throw new RestoreUnderWayError('the history triggers are missing or disabled');
   }
   if (head.key_count < TABLE_NAMES.length) throw new RestoreUnderWayError('a table lacks its primary key');
+  if (head.referenced_count < DEFINITION_KINDS.length)
+    throw new RestoreUnderWayError('the table nodes lacks its foreign keys');
   return { revision: head.revision, nonce: head.nonce, committedAt: head.committedAt, triggers: head.triggers };
 }
 

@@ -88,6 +88,8 @@ describeWith(['postgres'], 'an old backup under a running replica', () => {
   test("is not followed when it is the Go encapi's, and was mixed into the present tables", async () => {
     const encapi = await busyReplica();
     await restoreOver(encapi.databaseUrl, await goDatabase(), 'psql');
+    // Any restore gives 503 while it runs, so this waits until the replica has seen its result.
+    await sleep(2500);
     await expect.poll(async () => (await encapi.lookUp('unknown.net')).status).toBe(503);
     expect([(await encapi.lookUp('upper.net')).status, await currentAnswer(encapi, 'a.net')]).toEqual([503, 'stale']);
   });

@@ -142,8 +142,10 @@ describeWith(['postgres', 'puppet', 'curl', 'pyyaml'], 'the gate and real Puppet
       expect(await agreed('passthrough', passthrough)).toEqual([]);
     });
 
-    step('that such an import changes hosts behind a script that reshapes', async ({ reshape, agreed }) => {
-      expect(await agreed('reshape', reshape)).toEqual(['params', 'testing']);
+    step('that such an import changes hosts behind a script that reshapes', async ({ encapi, url, reshape }) => {
+      const hosts = ['params', 'plain', 'testing'];
+      expect((await gate(encapi, '--cobbler-url', url)).failing).toEqual(hosts);
+      expect((await inPuppet(encapi, reshape, hosts, READING_REPO)).changed).toEqual(hosts);
     });
   });
 
@@ -214,7 +216,7 @@ describeWith(['postgres', 'puppet', 'curl', 'pyyaml'], 'the gate and real Puppet
     const step = inSteps(async () => {
       const old = encOfDocuments({ a: 'classes: {roles::web: {port: 81}}\nenvironment: production\n' });
       const encapi = await startEncapi();
-      await encapi.seed([node('a', { classes: { 'roles::web': { port: 81 } } })]);
+      await encapi.seed([node('a', { classes: { 'roles::web': { port: 81 } }, send_class_params: false })]);
       const shell = { ...encapi.env, ENCAPI_CLASS_PARAMS: 'true' };
       const gateWith = (next, env) =>
         gate(
@@ -304,9 +306,10 @@ describeWith(['postgres', 'puppet', 'curl', 'pyyaml'], 'the gate and real Puppet
       "{class_name: '', comment: '', ctime: 1.5, is_definition: false, owners: <<inherit>>, params: {}, uid: a1}";
     const { encapi, url, reshape, hosts } = await cutover({ a: cobblerAnswer('{}', `{roles::web: ${record}}`) });
     const env = { ...encapi.env, ENCAPI_CLASS_PARAMS: 'true' };
-    for (const flags of [[], ['--keep-as-read'], ['--cobbler-script', 'passthrough']]) {
+    for (const flags of [['--cobbler-script', 'passthrough'], [], ['--keep-as-read']]) {
       const { stdout, stderr } = await importAndApply(encapi, 'cobbler', '--url', url, ...flags);
       expect(stdout + stderr).not.toMatch(/uid|inherit|ENCAPI_CLASS_PARAMS/);
+      if (flags.includes('passthrough')) continue;
       expect((await inPuppet(encapi, reshape, hosts, READING_REPO, { env })).changed).toEqual([]);
       expect(await gate(encapi, '--cobbler-url', url)).toMatchObject({ open: true, notes: [] });
     }

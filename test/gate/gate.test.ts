@@ -454,7 +454,9 @@ describeWith(TOFU, 'the gate in a stack', () => {
         'a.net': cobblerAnswer('{}', '{roles::web: {port: 81}}'),
         lab: cobblerAnswer(),
       });
-      const declared = inventory([node('a.net', { classes: { 'roles::web': { port: 81 } } })]);
+      const declared = inventory([
+        node('a.net', { classes: { 'roles::web': { port: 81 } }, send_class_params: false }),
+      ]);
       const flags = ['--gate-cobbler-url', url, '--gate-cobbler-script', 'passthrough', '--gate-exclude', 'lab'];
       return { encapi, declared, flags };
     });

@@ -134,6 +134,12 @@ describeWith(['postgres'], 'without Ruby, the gate', () => {
 });
 
 describeWith(['postgres', 'ruby'], "Cobbler's value on which the versions of Ruby differ", () => {
+  test.each(['22,80,', 2280])('closes the gate, also where Ruby is there and encapi has %j', async (ports) => {
+    const encapi = await seededWith({ ports });
+    const reports = [await gateOfEnc(encapi, BY_VERSION), await gateOfCobbler(encapi, BY_VERSION)];
+    expect(reports.map(({ open }) => open)).toEqual([false, false]);
+  });
+
   test.each([[[]], [['--keep-as-read']]])('is imported with a finding, given %j', async (flags) => {
     const { url } = await serveCobbler({ 'a.test': BY_VERSION });
     const { stdout, stderr } = await importAndApply(await startEncapi(), 'cobbler', '--url', url, ...flags);

@@ -31,8 +31,8 @@ describeWith([...TOFU, 'puppet', 'curl'], 'from an inventory to a catalog', () =
       expect(worker.output).toContain('agent 7.34.0, OpenVox true');
     });
 
-    step('gets the class parameters of a node that is not verbatim only on request', async ({ encapi }) => {
-      await encapi.sql('update nodes set verbatim = false');
+    step('gets class parameters that are kept back only on request', async ({ encapi }) => {
+      await encapi.sql("update nodes set send_class_params = 'false'");
       await expect.poll(async () => (await encapi.lookUp(WORKER)).text).not.toContain('7.34.0');
       expect((await compile(encapi, WORKER)).output).toContain('agent latest, OpenVox false');
       const withClassParameters = await compile(encapi, WORKER, { env: { ENCAPI_CLASS_PARAMS: 'true' } });
