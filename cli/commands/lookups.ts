@@ -48,7 +48,7 @@ export function addLookupCommands(program: Command): void {
     'Print what Puppet gets for a node',
     'encapi classify k8swrk01.main.example.net',
   )
-    .option('--class-params', 'give classes as a map with their parameters')
+    .option('--class-params', 'also give the class parameters that send_class_params keeps back')
     .action(async (certname: string, flags: JsonFlag & { classParams?: boolean }) => {
       const { document, fallback, admittedBy, ageSeconds } = await clientFor().classify(certname, flags);
       if (fallback) warn("the node is not seeded; this is the old classifier's answer");

@@ -2,7 +2,7 @@
 #
 # @param url One server, or several that are tried in order.
 # @param timeout Seconds for all servers together.
-# @param class_params Whether classes are sent with their parameters.
+# @param class_params Whether Puppet also gets the class parameters that nodes keep back with send_class_params.
 # @param token A read token, if reads need one.
 # @param token_file A file that holds the token instead.
 # @param cacert The CA of an https server.

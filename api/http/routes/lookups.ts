@@ -50,7 +50,7 @@ export function lookupRoutes(app: App, { classifier, follower, metrics }: Servic
   );
 
   const querystring = Type.Object({
-    class_params: Type.Optional(Type.Boolean({ description: 'Give `classes` as a map with class parameters' })),
+    class_params: Type.Optional(Type.Boolean({ description: 'Give `classes` as a map, also with the parameters that the node keeps back' })),
   });
   app.get(
     '/api/v1/nodes/:certname/enc',
