@@ -1,14 +1,11 @@
-import { getHeapStatistics } from 'node:v8';
 import { LIMITS } from '../core/errors/limits.ts';
 import { entriesOf, isScalar, type Value } from '../core/values/value.ts';
-
-/** Reading and checking one value of a node takes about this much memory. */
-const HEAP_BYTES_PER_VALUE = 400;
+import { mostValuesInStack } from '../io/memory.ts';
 
 /** Counts what `defaults` add to the nodes of an inventory, so that a small file cannot unfold past the memory. */
 export class Unfolding {
   private readonly most = {
-    values: Math.min(LIMITS.stackValues, Math.floor(getHeapStatistics().heap_size_limit / HEAP_BYTES_PER_VALUE)),
+    values: mostValuesInStack(),
     characters: LIMITS.stackBodyBytes,
   };
   private readonly added = { values: 0, characters: 0 };

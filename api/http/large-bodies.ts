@@ -6,9 +6,9 @@ import pLimit from 'p-limit';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { LIMITS } from '../../core/errors/limits.ts';
 import { DesiredSetMeter } from '../../core/validate/json-size.ts';
+import { mostValuesInStack } from '../../io/memory.ts';
 import { Lane } from '../jobs/lane.ts';
 import { openSpool, type Spool } from '../jobs/spool.ts';
-import { mostValuesInStack } from '../json/request-body.ts';
 import { callerKey } from './callers.ts';
 
 // Limits for large request bodies, and streaming for large replies, so that neither fills the memory.

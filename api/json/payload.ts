@@ -4,7 +4,8 @@ import { LIMITS } from '../../core/errors/limits.ts';
 import { SECTIONS } from '../../core/model/records.ts';
 import type { Sections } from '../../core/model/tagged.ts';
 import { DesiredSetMeter } from '../../core/validate/json-size.ts';
-import { checkBody, mostValuesInStack, parseBody } from './request-body.ts';
+import { mostValuesInStack } from '../../io/memory.ts';
+import { checkBody, parseBody } from './request-body.ts';
 
 // Reads the desired set as tofu sends it. cdktf/payload.ts and cdktf/hcl/interface.tf write this format.
 

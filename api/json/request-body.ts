@@ -1,6 +1,4 @@
-import { getHeapStatistics } from 'node:v8';
 import { EncapiError, refusal } from '../../core/errors/encapi-error.ts';
-import { LIMITS } from '../../core/errors/limits.ts';
 import { messageOf } from '../../core/errors/message.ts';
 import { shapeProblems } from '../../core/validate/shape.ts';
 import { parseJsonUnrounded } from '../../core/values/numbers.ts';
@@ -8,13 +6,6 @@ import { parseJsonUnrounded } from '../../core/values/numbers.ts';
 // Parses a request body and checks its shape, for routes and for worker threads alike.
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
-
-const HEAP_BYTES_PER_VALUE = 200;
-
-/** Running out of heap inside `JSON.parse` would end the whole process, so a smaller heap lowers the limit. */
-export function mostValuesInStack(): number {
-  return Math.min(LIMITS.stackValues, Math.floor(getHeapStatistics().heap_size_limit / HEAP_BYTES_PER_VALUE));
-}
 
 export function parseBody(bytes: Uint8Array | undefined): unknown {
   try {

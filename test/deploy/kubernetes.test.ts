@@ -117,7 +117,7 @@ describeWith(['kustomize'], 'the component for compilers', () => {
     for (const { spec } of objects) {
       const [{ name, env }] = spec.template.spec.containers;
       const settings = Object.fromEntries(env.map((each) => [each.name, each.value]));
-      expect(Object.keys(settings)).toEqual(expect.arrayContaining(['ENCAPI_URL', 'ENCAPI_CLASS_PARAMS']));
+      expect(Object.keys(settings)).toEqual(expect.arrayContaining(['ENCAPI_URL', 'ENCAPI_TIMEOUT']));
       expect((await startPod(spec.template))(name, settings.ENCAPI_CACHE_DIR)).toBeDefined();
       expect(spec.template.spec.initContainers).toMatchObject([{ image: 'busybox:1.37', resources: { limits } }]);
     }

@@ -50,7 +50,9 @@ export function lookupRoutes(app: App, { classifier, follower, metrics }: Servic
   );
 
   const querystring = Type.Object({
-    class_params: Type.Optional(Type.Boolean({ description: 'Give `classes` as a map, also with the parameters that the node keeps back' })),
+    class_params: Type.Optional(
+      Type.Boolean({ description: 'Give `classes` as a map, also with the parameters that the node keeps back' }),
+    ),
   });
   app.get(
     '/api/v1/nodes/:certname/enc',
