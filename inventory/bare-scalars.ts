@@ -16,6 +16,8 @@ export const bareInJson: BareReader = (text, path, refuse) => {
 };
 
 export const bareInYaml: BareReader = (text, path, refuse) => {
+  if (/^-?\u00a0|:\u00a0/.test(text))
+    refuse('has a no-break space, which YAML does not take for a space; type a space, or put the text in quotes');
   const value = readAsTyped(text);
   const other = value === text ? otherMeaning(text) : undefined;
   if (other === undefined) return value;

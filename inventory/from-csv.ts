@@ -89,7 +89,8 @@ export function fromCsv(file: string, text: string): InventoryFile {
     );
     const named = filled.filter(({ column }) => column !== '');
     const nameCell = named.find(({ column }) => column === 'certname');
-    const isComment = cells[0]?.startsWith('#') && (columns[0] === 'certname' || filled.length === 1);
+    // The fence of a Markdown code block counts as a comment too.
+    const isComment = /^(?:#|```)/.test(cells[0] ?? '') && (columns[0] === 'certname' || filled.length === 1);
     if (filled.length === 0 || isComment || nameCell?.text.trim().toLowerCase() === certnameHeading) continue;
     const certname = nameCell && String(read(nameCell, [], fail));
     const stray = filled.find(({ position }) => !header.cells[position]?.trim());

@@ -73,6 +73,8 @@ export function isIgnoredByPuppet(name: string, value: Value): boolean {
 export function lostParameterProblem(name: string, value: Value, mayBeComputed: boolean): string | undefined {
   if (isIgnoredByPuppet(name, value))
     return `Puppet sets $${name} itself and ignores this value; rename the parameter, or remove it`;
+  // In YAML, `{rack:b2}` is the name `rack:b2` without a value.
+  if (value === null && /^\w+:(?!:)./.test(name)) return 'is a name without a value; put a space after the colon';
   if (mayBeComputed || !COMPUTED_PARAMETERS.has(name)) return undefined;
   return `encapi sets ${name} itself; remove it, or set it on a node that has enc_variables: false`;
 }

@@ -144,6 +144,9 @@ describe('an ordinary file that is no inventory', () => {
       withParams('a: 1').replace('    environment', '  \tenvironment'),
       'i.yaml:4: the line is indented with a tab',
     ],
+    ['a no-break space', 'i.yaml', withParams('acl:\n        office:\u00a0allow'), 'params.acl: has a no-break space'],
+    ['no space after a colon', 'i.yaml', withParams('{rack:b2}'), 'put a space after the colon'],
+    ['a comment in JSON', 'i.json', '// Our nodes\n{\n"nodes": {}\n}', 'i.json:1: neither JSON nor YAML has comments'],
     [
       'a pattern for a node',
       'i.yaml',

@@ -43,6 +43,13 @@ describe('a cell', () => {
   });
 });
 
+test('a table in a Markdown fence gives its nodes', () => {
+  const { declared, errors } = readInventory(
+    scratchFile('i.csv', '```csv\nfqdn,role,env\na.net,web,production\n```\n'),
+  );
+  expect([errors, declared.nodes.length]).toEqual([[], 1]);
+});
+
 test('the nodes of generated inventories read back from a table as they were', () => {
   for (const text of sample(someInventory, 100).map(inventoryText)) {
     const stored = readInventory(scratchFile('i.yaml', text)).declared.nodes.map((its) => toNode(its));

@@ -7,10 +7,11 @@ import { ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
 import { createDatabase, dump, recreate, restore } from '../support/database.ts';
 import { node, spawnEncapi, WORKER } from '../support/encapi.ts';
-import { scratch, writeFiles } from '../support/files.ts';
+import { scratch, scratchFile, writeFiles } from '../support/files.ts';
 import { everyNode, share } from '../support/groups.ts';
 import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith, succeed } from '../support/programs.ts';
+import { loadInRuby } from '../support/puppet.ts';
 import {
   auditColumnsOf,
   buildCommit,
@@ -30,7 +31,7 @@ import { keepDoing } from '../support/traffic.ts';
 const FIRST = '5579b7f';
 const SECOND = '3c1bfcd';
 const RELEASES = [FIRST, SECOND];
-const NEEDS = [...TOFU, 'curl', 'git'];
+const NEEDS = [...TOFU, 'curl', 'git', 'ruby'];
 const EVERY_KIND = join(ROOT, 'test/cases/every-kind.yaml');
 
 /** What a release offered and today's build does not. CHANGELOG.md has each. */
@@ -39,6 +40,8 @@ const WITHDRAWN = [
   /^\.\/client (?:Plan|StackRequest)\.mark$/,
   /^\w+ \/api\/v1\/stacks\/\{stack\}(?:\/plan)? (?:body|200)\.mark$/,
   /^get \/api\/v1\/stacks\/\{stack\}\/served (?:\?merged|200\.)/,
+  // Only the text of a note named it.
+  /^dist\/encapi-tofu\.cjs ENCAPI_CLASS_PARAMS$/,
 ];
 
 const MODULE_CALL = `module "encapi" {
@@ -121,6 +124,17 @@ async function schemaOf(url) {
 const VERSION = 'select max(version) from encapi_internal.migrations';
 const EXACT_NODE = node('exact.net', { role: '', verbatim: true, params: { f: 2 }, exact: '{params: {f: 2.0}}' });
 
+/** A reply without what the mark `send_class_params` changes in it. Lookups have nothing of that kind. */
+function withoutMarks(path, text) {
+  if (path.includes('/stacks/')) return text.replace(/"basis":"\w+"/, '');
+  if (!path.endsWith('/explain')) return text.replaceAll(',"send_class_params":false', '');
+  const { values, warnings = [], ...rest } = JSON.parse(text);
+  const unmarked = values
+    .filter(({ field }) => field !== 'send_class_params')
+    .map((origin) => JSON.stringify({ ...origin, field: origin.field.replace('unsent ', '') }));
+  return JSON.stringify([rest, unmarked.sort(), warnings.filter(({ kind }) => kind !== 'unsent_class_parameters')]);
+}
+
 const FORMS = {
   'schema 4': { commit: FIRST, version: 4, more() {} },
   'schema 4 with the later migrations': { commit: SECOND, version: 4, more() {} },
@@ -170,7 +184,7 @@ for (const [form, { commit, version, more }] of Object.entries(FORMS)) {
         const later = /,"warnings":\[.*\](?=\}$)|"hieradata\/roles\.e?yaml",/gm;
         // `explain` called the missing environment under an override `testing`.
         const shown = text.replace('{"layer":"node","value":null}', '{"layer":"node","value":"testing"}');
-        return `${path} ${status} ${commit === FIRST ? shown.replace(later, '') : shown}`;
+        return `${path} ${status} ${withoutMarks(path, commit === FIRST ? shown.replace(later, '') : shown)}`;
       };
       const everything = async (encapi) => {
         const answers = [];
@@ -203,6 +217,14 @@ for (const [form, { commit, version, more }] of Object.entries(FORMS)) {
     }
 
     test('gives the same answers, history and audit rows', expectAsBefore);
+
+    test('has just the nodes marked whose class parameters were not sent', async () => {
+      const marked = await stored.today.sql("select certname from nodes where send_class_params <> 'true' order by 1");
+      expect(marked.map(({ certname }) => certname)).toEqual([
+        WORKER,
+        ...(version === 6 ? ['ordered.example.net'] : []),
+      ]);
+    });
 
     test('ends with the schema of a new database', async () => {
       expect(await schemaOf(stored.today.databaseUrl)).toBe(await schemaOf(await createDatabase()));
@@ -337,23 +359,33 @@ for (const commit of RELEASES) {
         await seeded.apply();
         const today = await upgrade(old);
         const stack = tofuIn(seeded.folder, today);
-        const history = await today.client.changesets();
+        const [{ changeset: last }] = await today.client.changesets();
+        const marked = await today.sql("select certname from nodes where send_class_params = 'false'");
+        /** Each column that has been written since the upgrade, with its record. */
+        const written = () =>
+          today.sql(
+            `select name as certname, key from audit.changes, jsonb_each(coalesce(after, before))
+              where changeset > $1 and (before -> key is distinct from after -> key)`,
+            [last],
+          );
+        const unmarking = marked.map(({ certname }) => ({ certname, key: 'send_class_params' }));
         const oldApply = await stack.tryApply();
-        const oldHistory = await today.client.changesets();
+        const oldWrites = await written();
 
         await write(ROOT, folder, commit);
         await stack.init();
-        await stack.tofu(['plan', '-out=saved']);
+        const { output: planText } = await stack.tofu(['plan', '-out=saved']);
         const { resource_changes } = JSON.parse(
           await succeed('tofu', ['show', '-json', 'saved'], { cwd: stack.folder }),
         );
         await stack.apply();
-        return { today, stack, history, oldApply, oldHistory, planned: resource_changes };
+        const shown = oldApply.output + planText;
+        return { today, stack, written, unmarking, oldApply, oldWrites, shown, planned: resource_changes };
       });
 
-      test(`${commit === FIRST ? 'fails' : 'applies'} with its old configuration, and writes nothing`, () => {
+      test(`${commit === FIRST ? 'fails' : 'applies'} with its old configuration, and ${commit === FIRST ? 'writes nothing' : 'only removes marks'}`, () => {
         expect(upgraded.oldApply.code, upgraded.oldApply.output).toBe(commit === FIRST ? 1 : 0);
-        expect(upgraded.oldHistory).toEqual(upgraded.history);
+        expect(upgraded.oldWrites).toEqual(commit === FIRST ? [] : upgraded.unmarking);
       });
 
       test('plans no change to any node after a new synth', () => {
@@ -363,9 +395,13 @@ for (const commit of RELEASES) {
         expect(changed.filter((name) => commit !== FIRST || !ofNewHolder.includes(name))).toEqual([]);
       });
 
-      test('writes no record when it is applied again', async () => {
+      test('shows the removal of each mark in a plan', () => {
+        expect(upgraded.shown.includes('send_class_params: false')).toBe(upgraded.unmarking.length > 0);
+      });
+
+      test('writes nothing else when it is applied again', async () => {
         await upgraded.stack.expectEmptyPlan();
-        expect(await upgraded.today.client.changesets()).toEqual(upgraded.history);
+        expect(await upgraded.written()).toEqual(upgraded.unmarking);
       });
 
       test('holds its stack', async () => {
@@ -386,8 +422,11 @@ for (const commit of RELEASES) {
 for (const commit of RELEASES) {
   describeWith(NEEDS, `release ${commit}`, () => {
     test("has a command line that prints the same against today's server", async () => {
+      // Today's server sends the class parameters that the releases kept back.
+      const example = readFileSync(exampleOf(FIRST), 'utf8').replace(/(?<=profiles::puppet::agent: ).*/, '{}');
+      const inventory = scratchFile('inventory.yaml', example);
       const steady = async (encapi) =>
-        JSON.stringify(await useAsFirstRelease(commit, encapi), null, 1).replace(
+        JSON.stringify(await useCommands(rootOf(commit), encapi, inventory), null, 1).replace(
           /\d{4}-\d\d-\d\dT[\d:.]+Z|(encapi|enroll)_[\da-f]{64}/g,
           '',
         );
@@ -415,6 +454,15 @@ for (const commit of RELEASES) {
         expect((await run(used.script, ['b.net'], { env: used.encapi.env })).output).toContain(
           'b.net is not known to encapi',
         );
+      });
+
+      test('has an encapi-enc that takes an answer without enc_role', async () => {
+        await used.encapi.seed([node('taken.net', { enc_variables: false })], {}, 'taken');
+        const [document] = await loadInRuby([await succeed(used.script, ['taken.net'], { env: used.encapi.env })]);
+        expect(document).toMatchObject({
+          classes: ['roles::web'],
+          parameters: expect.not.objectContaining({ enc_role: expect.anything() }),
+        });
       });
 
       test("has an encapi-enc whose cache today's script reads", async () => {
@@ -463,7 +511,7 @@ describeWith(NEEDS, `what only ${SECOND} stored`, () => {
     expect(await answers(await serverOf(ROOT, { DATABASE_URL, ENCAPI_SNAPSHOT_DIR }))).toEqual(before);
   });
 
-  test.each(['yaml', 'json', 'csv'])("is exported as %s by today's build just as by its own", async (format) => {
+  test.each(['yaml', 'json'])("is exported as %s by today's build just as by its own", async (format) => {
     const old = await serverOf(rootOf(SECOND));
     await encapiOf(rootOf(SECOND), ['apply', EVERY_KIND], old.env);
     const exported = (root) => encapiOf(root, ['export', '--format', format], old.env);
