@@ -3,7 +3,7 @@ import { isAtSecret, unlessSecret } from '../core/errors/secret-names.ts';
 import { quote, shorten } from '../core/text/display.ts';
 import { ambiguity, otherMeaning } from '../core/values/ambiguous-scalars.ts';
 import type { Scalar } from '../core/values/value.ts';
-import { readAsJson, readAsTyped } from '../core/values/yaml-scalars.ts';
+import { readAsJson, readAsTyped, readKeyAsTyped } from '../core/values/yaml-scalars.ts';
 
 // What a scalar without quotes means in an inventory. One that is refused comes back as text, so that reading can go on.
 
@@ -13,6 +13,14 @@ export const bareInJson: BareReader = (text, path, refuse) => {
   const value = readAsJson(text);
   if (value === undefined) refuse(`${unlessSecret(path, quote(text))} is not JSON; put text in quotes`);
   return value === undefined ? text : value;
+};
+
+/** A key within a value is an Integer if it is in plain decimal, and otherwise text. */
+export const bareKeyInValue: BareReader = (text, _path, refuse) => {
+  const keyword = /^(?:true|false|null)$/i.exec(text)?.[0].toLowerCase();
+  if (keyword)
+    refuse(ambiguity(`the key ${text}`, quote(text), `!!${keyword === 'null' ? 'null' : 'bool'} ${keyword}`));
+  return readKeyAsTyped(text);
 };
 
 export const bareInYaml: BareReader = (text, path, refuse) => {

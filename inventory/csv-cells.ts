@@ -4,9 +4,8 @@ import { isAtSecret, withoutQuotedSecret } from '../core/errors/secret-names.ts'
 import { ambiguity, keywordMeaning } from '../core/values/ambiguous-scalars.ts';
 import type { Value } from '../core/values/value.ts';
 import { readYaml } from '../core/values/yaml-reader.ts';
-import { readKeyAsTyped } from '../core/values/yaml-scalars.ts';
 import { yamlValue } from '../core/values/yaml-writer.ts';
-import { bareInYaml } from './bare-scalars.ts';
+import { bareInYaml, bareKeyInValue } from './bare-scalars.ts';
 
 // What a cell of a table means, and the cell for a value. Reading a cell that was written here gives the same value.
 
@@ -35,7 +34,7 @@ function yamlCell(cell: string, path: Path): Value {
   try {
     const [value = null, second] = readYaml(cell.slice(YAML_CELL.length), {
       bare: (text, place) => bareInYaml(text, [...path, ...place.path], refuse),
-      bareKey: readKeyAsTyped,
+      bareKey: (text) => bareKeyInValue(text, path, refuse),
     });
     return second === undefined ? value : refuse('it holds several documents');
   } catch (error) {

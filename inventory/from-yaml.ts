@@ -7,11 +7,10 @@ import { shapeProblems } from '../core/validate/shape.ts';
 import { isHash, namedEntries, plainOf, type Value } from '../core/values/value.ts';
 import { refuseAmbiguousText } from '../core/values/yaml-ambiguities.ts';
 import { type ParsedYaml, parseYaml } from '../core/values/yaml-parser.ts';
-import { readYaml } from '../core/values/yaml-reader.ts';
+import { type Place, readYaml } from '../core/values/yaml-reader.ts';
 import { parseLikeRuby } from '../core/values/yaml-ruby-parser.ts';
-import { readKeyAsTyped } from '../core/values/yaml-scalars.ts';
 import { inYamlFile, lineIndex } from '../io/yaml-file.ts';
-import { bareInJson, bareInYaml } from './bare-scalars.ts';
+import { bareInJson, bareInYaml, bareKeyInValue } from './bare-scalars.ts';
 import { encLayoutOf, fromEnc } from './from-enc.ts';
 import type { InventoryFile } from './inventory-file.ts';
 import { withDefaults } from './node-defaults.ts';
@@ -69,10 +68,16 @@ function recordOf(input: InventoryFile, section: Section, name: string, written:
 function fromInventory(file: string, yaml: ParsedYaml, unfolding: Unfolding): InventoryFile {
   const input: InventoryFile = { file, document: null, lineOf: lineIndex(yaml.source), errors: [], warnings: [] };
   const scalar = extname(file).toLowerCase() === '.json' ? bareInJson : bareInYaml;
+  const refuseAt =
+    (place: Place) =>
+    (message: string): void =>
+      void input.errors.push({ path: [...place.path], line: place.line, message });
   const documents = readYaml(yaml, {
-    bare: (text, place) =>
-      scalar(text, place.path, (message) => input.errors.push({ path: [...place.path], line: place.line, message })),
-    bareKey: (text, { path }) => (path.length < DEPTH_OF_VALUES && !isInExtension(path) ? text : readKeyAsTyped(text)),
+    bare: (text, place) => scalar(text, place.path, refuseAt(place)),
+    bareKey: (text, place) =>
+      place.path.length < DEPTH_OF_VALUES && !isInExtension(place.path)
+        ? text
+        : bareKeyInValue(text, place.path, refuseAt(place)),
     onRepeatedKey: ({ path, line }) => input.errors.push({ path: [...path], line, message: 'is listed twice' }),
   }).filter((document) => document !== null);
   const [document] = documents;

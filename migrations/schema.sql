@@ -113,23 +113,46 @@ CREATE FUNCTION encapi_internal.send_class_params(node jsonb, role jsonb, groups
 $$;
 
 CREATE FUNCTION encapi_internal.stated_order(node jsonb, role jsonb, groups jsonb[]) RETURNS jsonb
-    LANGUAGE plpgsql IMMUTABLE
+    LANGUAGE plpgsql IMMUTABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
 declare
-  layer jsonb;
-  above jsonb := '[]';
-  below jsonb := '[]';
+  role_name text := node ->> 'role';
+  of_role text[];
+  joined text[];
+  lists jsonb;
+  next text;
 begin
-  foreach layer in array groups loop
-    continue when jsonb_typeof(layer -> 'class_order') is distinct from 'array';
-    if (layer -> 'priority')::integer < 0 then
-      below := ((layer -> 'class_order') - coalesce(node ->> 'role', '')) || below;
-    else
-      above := ((layer -> 'class_order') - coalesce(node ->> 'role', '')) || above;
+  if not exists (select from unnest(groups || role) as layer where jsonb_typeof(layer -> 'class_order') = 'array') then
+    return node -> 'class_order';
+  end if;
+  of_role := encapi_internal.listed_classes(role);
+  joined := encapi_internal.class_list(role_name, node -> 'classes', node -> 'class_order');
+  if joined = audit.class_list(role_name, node -> 'classes') then
+    joined := array_remove(array[role_name], null);
+    if (role -> 'class_order') ? role_name and of_role[1] <> role_name then
+      joined := '{}';
     end if;
+  end if;
+  select jsonb_agg(list order by priority desc, place desc) into lists from (
+    select array_remove(encapi_internal.listed_classes(node - 'class_order'), role_name), 'infinity'::numeric, 0
+    union all select of_role, 0, 0
+    union all select array_remove(encapi_internal.listed_classes(layer), role_name), (layer -> 'priority')::numeric, place
+      from unnest(groups) with ordinality as its (layer, place)
+  ) as layers (list, priority, place);
+  loop
+    with remaining as (
+      select name, list_place, row_number() over (partition by list_place order by place) as place
+      from jsonb_array_elements(lists) with ordinality as each_list (list, list_place),
+        jsonb_array_elements_text(list) with ordinality as each_name (name, place)
+      where name <> all (joined))
+    select coalesce(
+      (select name from remaining group by name having max(place) = 1 order by name collate "C" limit 1),
+      (select name from remaining order by list_place, place limit 1)) into next;
+    exit when next is null;
+    joined := joined || next;
   end loop;
-  return nullif(coalesce(nullif(node -> 'class_order', 'null'), '[]') || above
-    || coalesce(nullif(role -> 'class_order', 'null'), '[]') || below, '[]');
+  return to_jsonb(joined);
 end $$;
 
 CREATE FUNCTION encapi_internal.subject(node jsonb) RETURNS jsonb
@@ -228,7 +251,7 @@ CREATE VIEW audit.classification AS
  SELECT n.certname,
     n.role,
     n.environment,
-    encapi_internal.class_list(n.role, merged.classes, encapi_internal.stated_order(jsonb_build_object('role', n.role, 'class_order', n.class_order), jsonb_build_object('class_order', r.class_order), matching.groups)) AS classes,
+    encapi_internal.class_list(n.role, merged.classes, encapi_internal.stated_order(jsonb_build_object('role', n.role, 'classes', n.classes, 'class_order', n.class_order), jsonb_build_object('classes', COALESCE(r.classes, '{}'::jsonb), 'class_order', r.class_order), matching.groups)) AS classes,
     (
         CASE
             WHEN (n.role IS NULL) THEN '{}'::jsonb
@@ -496,6 +519,17 @@ begin
      select (select encapi_internal.current_changeset()), $1, %I, ''create'', encapi_internal.snapshot(to_jsonb(present))
      from %s as present', key, target) using kind;
 end $_$;
+
+CREATE FUNCTION encapi_internal.listed_classes(layer jsonb) RETURNS text[]
+    LANGUAGE sql IMMUTABLE
+    AS $$
+  select array(
+    select name from jsonb_object_keys(coalesce(layer -> 'classes', '{}')) as name
+    order by (
+      select min(place)
+      from jsonb_array_elements_text(nullif(layer -> 'class_order', 'null')) with ordinality as stated (its, place)
+      where its = name), name collate "C")
+$$;
 
 CREATE FUNCTION encapi_internal.predicate(part text, given jsonb) RETURNS text
     LANGUAGE plpgsql IMMUTABLE

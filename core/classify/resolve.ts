@@ -1,7 +1,9 @@
+import { joinedOrder } from '../model/class-order.ts';
 import { declarationOf } from '../model/declarations.ts';
 import { byPrecedence, type LayerRank } from '../model/layers.ts';
 import { overrideOf } from '../model/placement.ts';
 import type { Node, NodeValues } from '../model/records.ts';
+import { compareText } from '../values/json.ts';
 import type { Params, Value } from '../values/value.ts';
 
 // The one place where layers are merged. Lookups, plans, `explain`, the check after a commit and the gate read from it.
@@ -37,13 +39,22 @@ export function ownLayers(node: Node): [Layer, Layer] {
   ];
 }
 
-/** The orders that a node and its layers state, joined with the highest first. A group cannot place the role. */
-export function statedClassOrder({ role, class_order }: Node, layers: Layer[]): string[] | null {
-  const stating = layers.filter(({ values }) => values.class_order);
-  if (stating.length === 0) return class_order;
-  const orderOf = ({ name, values }: Layer): string[] =>
-    (values.class_order ?? []).filter((listed) => name === 'role' || listed !== role);
-  return [...(class_order ?? []), ...stating.sort(byPrecedence).reverse().flatMap(orderOf)];
+/**
+ * The order of all classes of a node, or null for the usual one. A node that states an order has its classes first, and the
+ * others keep the order of each layer. The role comes first unless the node or the role's own list places it.
+ */
+export function statedClassOrder({ role, classes, class_order }: Node, layers: Layer[]): string[] | null {
+  if (!layers.some(({ values }) => values.class_order)) return class_order;
+  const ofRole = layers.find(({ name }) => name === 'role')?.values.class_order;
+  const isRolePlaced = role !== null && (ofRole?.indexOf(role) ?? 0) > 0;
+  const first = class_order ?? (role === null || isRolePlaced ? [] : [role]);
+  const taken = new Set(first);
+  const listOf = ({ name, values }: Layer): string[] =>
+    (values.class_order ?? Object.keys(values.classes ?? {}).sort(compareText)).filter(
+      (listed) => !taken.has(listed) && (name === 'role' || listed !== role),
+    );
+  const highestFirst: Layer[] = [{ name: 'node', values: { classes } }, ...layers.toSorted(byPrecedence).reverse()];
+  return [...first, ...joinedOrder(highestFirst.map(listOf))];
 }
 
 function replace<Held>(replaced: Resolved<Held> | undefined, value: Held, layer: Layer): Resolved<Held> {

@@ -14,7 +14,8 @@ const WITH_PLACEHOLDER = /^\d+\.(?:\d+\.\d+\.[^.]*$|x+\.|\*)|^\d+\.\d+\.x+\./i;
 const MAC_ADDRESS = /^[\da-f]{2}(?::[\da-f]{2}){5}$/i;
 const LIKE_IPV4 = /(?<![a-z\d])\d+\.\d|^(?:\d{8,12}|0x[\da-f]{8})$/i;
 const LIKE_IPV6 = /(?<![a-z\d])[\da-f]{0,5}:[\da-f]{0,5}:/i;
-const WITHOUT_DOTS = /^\d{1,3}(?:[,\s_-]+\d{1,3}){3}$/;
+/** Four numbers that are not split by dots alone. */
+const ODDLY_SPLIT = /^(?![\d.]*$)\d{1,3}(?:[,\s_.-]+\d{1,3}){3}$/;
 
 function isAttempt(word: string): boolean {
   if (WITH_PLACEHOLDER.test(word)) return true;
@@ -30,7 +31,7 @@ function isUnclearItem(item: string): boolean {
 }
 
 function isUnclearText(text: string): boolean {
-  return itemsOf(text).some(isUnclearItem) || WITHOUT_DOTS.test(text.trim()) || hasEncryptedPart(text);
+  return itemsOf(text).some(isUnclearItem) || ODDLY_SPLIT.test(text.trim()) || hasEncryptedPart(text);
 }
 
 function holdsAddress(value: Json): boolean {

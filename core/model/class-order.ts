@@ -28,6 +28,24 @@ export function statedSharedOrder(role: string | null, listed: string[], stated:
   return order?.filter((name) => present.has(name)) ?? null;
 }
 
+/**
+ * One order that keeps the order within each list, and otherwise goes by name. Where lists contradict each other, the
+ * earlier list wins. The migrations repeat this in SQL.
+ */
+export function joinedOrder(lists: string[][]): string[] {
+  const queues = lists.map((list) => new Set(list));
+  const joined: string[] = [];
+  for (;;) {
+    const open = queues.filter(({ size }) => size > 0);
+    const heads = open.map(([head = '']) => head);
+    const isFree = (name: string): boolean => open.every((queue, at) => heads[at] === name || !queue.has(name));
+    const next = heads.filter(isFree).sort(compareText)[0] ?? heads[0];
+    if (next === undefined) return joined;
+    joined.push(next);
+    for (const queue of open) queue.delete(next);
+  }
+}
+
 /** Whether the classes that are in both lists have another order in the second. */
 export function isReordered(before: string[], after: string[]): boolean {
   const common = (names: string[], others: Set<string>): string[] => names.filter((name) => others.has(name));

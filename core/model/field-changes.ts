@@ -3,7 +3,7 @@ import { type Json, own } from '../values/json.ts';
 import { isHash, isPlain, namedEntries, type Params, plainOf, type Value } from '../values/value.ts';
 import { yamlValue } from '../values/yaml-writer.ts';
 import { orderedClasses } from './class-order.ts';
-import type { Node } from './records.ts';
+import type { Node, Role } from './records.ts';
 
 // Records as the flat fields that plans, the history and `explain` show: `role`, `params.rack`, `classes.ntp.servers`.
 
@@ -113,10 +113,12 @@ function withoutCommon(record: AnyRecord, other: AnyRecord): AnyRecord {
   return result;
 }
 
-type NodeOrder = Partial<Node>;
+type NodeOrder = Partial<Node & Role>;
 
-function servedClasses({ role, classes, class_order }: NodeOrder): string[] {
-  return orderedClasses(role ?? null, Object.keys(classes ?? {}), class_order);
+/** A role that lists itself has that class first too. */
+function servedClasses({ role, name = '', default_params, classes = {}, class_order }: NodeOrder): string[] {
+  const main = default_params && Object.hasOwn(classes, name) ? name : role;
+  return orderedClasses(main ?? null, Object.keys(classes), class_order);
 }
 
 /** Both whole lists, because one side may have the order that needs no stating. */

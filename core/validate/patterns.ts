@@ -96,11 +96,21 @@ function namePatternProblem(name: string, field: NameField, pattern: string): st
   return `${quote(pattern)} reads as a regular expression, but only * is special; ${remedy}`;
 }
 
+/** The condition that a pattern spells out as text: a negation, a list of names, or a range of addresses. */
+function conditionInText(pattern: string): string | undefined {
+  if (/^![\w*][\w.*-]*$/.test(pattern)) return `{not: ${quote(pattern.slice(1))}}`;
+  if (/^[a-z*][\w.*-]*(?:,[a-z*][\w.*-]*)+$/i.test(pattern)) return listOf(pattern.split(','));
+  return /^(?:\d{1,3}\.){3}(?:x|\d{1,3} ?- ?[\d.]+)$/i.test(pattern) ? 'its subnets under in_subnet' : undefined;
+}
+
 function valuePatternProblem(pattern: string): string | undefined {
   const network = networkIn(pattern);
   if (network) {
     return `${quote(pattern)} fits only that very text; for the addresses in it, write {in_subnet: ${quote(network)}}`;
   }
+  const condition = pattern.includes('**') ? undefined : conditionInText(pattern);
+  if (condition)
+    return `${quote(pattern)} fits only that very text; write ${condition}, or, if the text is meant, ${quote(withDoubleStar(pattern))}`;
   if (!readsAsRegexInValue(pattern)) return undefined;
   const alternatives = /^\^?\(?([\w.-]+(?:\|[\w.-]+)+)\)?\$?$/.exec(pattern)?.[1]?.split('|');
   const form = alternatives ? listOf(alternatives) : quote(asWildcard(pattern));

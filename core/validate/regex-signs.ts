@@ -20,6 +20,9 @@ const SIGNS = [
   // A class has a range, as in [0-9], or digits that continue a word, as in el[89].
   /\[\^?(?:[\d_]{0,10}(?:\d-\d|[a-z]-[a-z]|[A-Z]-[A-Z])){1,4}[\d_.-]{0,10}\]/,
   /\w\[\d{2,10}\]/,
+  // The patterns of a shell, as in b?, rack-?1 and b{1,2}.
+  /^(?:\w{1,2}|[\w.-]*[\d_.-])\?[\w.?*-]*$/,
+  /\w\{\w{1,20}(?:,|\.\.)\w/,
 ];
 const URL_OR_WINDOWS_PATH = /^(?:[a-z][a-z\d+]{1,20}:\/\/|[a-z]:\\|\\\\)/i;
 const BETWEEN_SLASHES = /^\/[^/]+\/$/;

@@ -25,7 +25,7 @@ puppetserver:
         # Settings, from the environment or else from /etc/encapi/enc.conf (or the file in ENCAPI_CONFIG):
         #   ENCAPI_URL            one server, or several separated by commas or spaces
         #   ENCAPI_TIMEOUT        whole seconds for all servers together (10)
-        #   ENCAPI_CLASS_PARAMS   true gives classes as a map with their parameters
+        #   ENCAPI_CLASS_PARAMS   true also gives the class parameters that nodes keep back with send_class_params
         #   ENCAPI_TOKEN          or ENCAPI_TOKEN_FILE, if reads need a token
         #   ENCAPI_CACERT         the CA of an https server
         #   ENCAPI_PROXY          a proxy to use. A token is never sent in clear through http_proxy or all_proxy

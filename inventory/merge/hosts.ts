@@ -138,6 +138,10 @@ export function classesOf({ classes }: Host): Classes {
   return Object.fromEntries(Array.from(classes, ([name, params]) => [name, Object.fromEntries(params)]));
 }
 
+export function orderOf({ classes }: Host): string[] {
+  return [...classes.keys()];
+}
+
 export function asValue(named: Named | undefined): Value | undefined {
   return named && Object.fromEntries(named);
 }

@@ -1,11 +1,13 @@
+import { classify } from '../../core/classify/classification.ts';
 import type { Layering } from '../../core/classify/layering.ts';
-import { resolve, valuesOf } from '../../core/classify/resolve.ts';
 import type { Path } from '../../core/errors/problem.ts';
+import { isReordered } from '../../core/model/class-order.ts';
 import { NO_VALUES, toNode } from '../../core/model/declarations.ts';
 import { INCLUDED } from '../../core/model/field-changes.ts';
 import { sameValue } from '../../core/values/compare.ts';
+import { groupBy } from '../../core/values/group-by.ts';
 import type { Value } from '../../core/values/value.ts';
-import { classesOf, type Declarations, effectiveHost, type Host, keysOf, sameHost } from './hosts.ts';
+import { classesOf, type Declarations, effectiveHost, type Host, keysOf, orderOf, sameHost } from './hosts.ts';
 import type { Conflict, MergeInput } from './three-way.ts';
 
 // The last check of a merge. A merge edits nodes, but a role or a group can still give a host what the source has taken
@@ -31,19 +33,62 @@ export interface Layers {
   stack: string;
 }
 
-function answerOf(certname: string, host: Host, declarations: Declarations, { layering, stack }: Layers): Fields {
+/** What a host gets. Its classes are in the order in which they are served. */
+function answerOf(certname: string, host: Host, declarations: Declarations, { layering, stack }: Layers): Host {
   const { role, environment } = host;
-  const values = { params: Object.fromEntries(host.params), classes: classesOf(host) };
+  const values = { params: Object.fromEntries(host.params), classes: classesOf(host), class_order: orderOf(host) };
   const node = toNode({ ...NO_VALUES, certname, role, environment, ...values }, stack);
-  const classes = { ...(role !== null && { [role]: {} }), ...valuesOf(resolve(node, layering.below(node))).classes };
-  return fieldsOf({
-    params: effectiveHost(certname, host, declarations).params,
-    classes: new Map(Object.entries(classes).map(([name, its]) => [name, new Map(Object.entries(its))])),
-  });
+  const { classes } = classify(node, layering.below(node));
+  return {
+    ...effectiveHost(certname, host, declarations),
+    classes: new Map(classes.map(([name, its]) => [name, new Map(Object.entries(its))])),
+  };
+}
+
+/** The classes and class parameters of the source that the user has moved from some node to a role or a group. */
+function movedFields({ base, file }: MergeInput, layers: Layers): Set<string> {
+  const moved = new Set<string>();
+  for (const [certname, declared] of file.hosts) {
+    const imported = base.get(certname);
+    if (!imported || sameValue(classesOf(imported), classesOf(declared))) continue;
+    const own = fieldsOf(declared);
+    const served = fieldsOf(answerOf(certname, declared, file, layers));
+    for (const key of fieldsOf({ ...imported, params: new Map() }).keys())
+      if (served.has(key) && !own.has(key)) moved.add(key);
+  }
+  return moved;
 }
 
 function isWithin(field: Path, { field: outer }: Conflict): boolean {
   return (outer.join() === 'role' && field[0] === 'classes') || outer.every((step, index) => step === field[index]);
+}
+
+/** What a host gets from each side and from the merged file. A new host has only `source` and `after`. */
+type Answers = { base?: Host; source: Host; before?: Host; after: Host };
+
+function unreachedOfHost(certname: string, answers: Answers, moved: Set<string>): Conflict[] {
+  const [base, source, before, after] = [answers.base, answers.source, answers.before, answers.after].map(
+    (host): Fields => (host ? fieldsOf(host) : new Map()),
+  ) as [Fields, Fields, Fields, Fields];
+  const isDue = (key: string): boolean =>
+    !sameValue(base.get(key), source.get(key)) || sameValue(base.get(key), before.get(key));
+  const keys = [...new Set([...keysOf(base, source), ...[...after.keys()].filter((key) => moved.has(key))])];
+  return keys
+    .filter((key) => isDue(key) && !sameValue(after.get(key), source.get(key)))
+    .map((key) => ({
+      certname,
+      field: JSON.parse(key),
+      base: base.get(key),
+      file: after.get(key),
+      source: source.get(key),
+    }));
+}
+
+function unreachedOrder(certname: string, { base, source, before, after }: Answers): Conflict[] {
+  const differ = (a: Host, b: Host): boolean => isReordered(orderOf(a), orderOf(b));
+  const isDue = !base || !before || (differ(base, source) && !differ(base, before));
+  if (!isDue || !differ(source, after)) return [];
+  return [{ certname, field: ['classes'], base: base && orderOf(base), file: orderOf(after), source: orderOf(source) }];
 }
 
 /**
@@ -51,27 +96,19 @@ function isWithin(field: Path, { field: outer }: Conflict): boolean {
  * user has not. `kept` are the conflicts that the file has won.
  */
 export function unreachedFields(input: MergeInput, merged: Declarations, layers: Layers, kept: Conflict[]): Conflict[] {
+  const moved = movedFields(input, layers);
+  const keptOf = groupBy(kept, ({ certname }) => certname);
   return [...merged.hosts].flatMap(([certname, host]) => {
-    const [lastImported, offered, declared] = [input.base, input.source, input.file.hosts].map((its) =>
-      its.get(certname),
+    const [base, source, declared] = [input.base, input.source, input.file.hosts].map((its) => its.get(certname));
+    if (!source || sameHost(base, source) || (declared && !base)) return [];
+    const answers = {
+      base: declared && base,
+      source,
+      before: declared && answerOf(certname, declared, input.file, layers),
+      after: answerOf(certname, host, merged, layers),
+    };
+    return [...unreachedOfHost(certname, answers, moved), ...unreachedOrder(certname, answers)].filter(
+      ({ field }) => !keptOf.get(certname)?.some((conflict) => isWithin(field, conflict)),
     );
-    if (!lastImported || !offered || !declared || sameHost(lastImported, offered)) return [];
-    const before = answerOf(certname, declared, input.file, layers);
-    const after = answerOf(certname, host, merged, layers);
-    const base = fieldsOf(lastImported);
-    const source = fieldsOf(offered);
-    const isDue = (key: string): boolean =>
-      !sameValue(base.get(key), source.get(key)) || sameValue(base.get(key), before.get(key));
-    const settled = kept.filter((conflict) => conflict.certname === certname);
-    return keysOf(base, source)
-      .filter((key) => isDue(key) && !sameValue(after.get(key), source.get(key)))
-      .map((key) => ({
-        certname,
-        field: JSON.parse(key),
-        base: base.get(key),
-        file: after.get(key),
-        source: source.get(key),
-      }))
-      .filter(({ field }) => !settled.some((conflict) => isWithin(field, conflict)));
   });
 }

@@ -25,24 +25,57 @@ begin
     (select fields from encapi_internal.marks where certname = node ->> 'certname'), '{"send_class_params": true}');
 end $$;
 
--- The orders that the layers state, the highest first. A group cannot place the role.
+-- The classes of a node, role or group in their order.
+create or replace function encapi_internal.listed_classes(layer jsonb) returns text[]
+language sql immutable as $$
+  select array(
+    select name from jsonb_object_keys(coalesce(layer -> 'classes', '{}')) as name
+    order by (
+      select min(place)
+      from jsonb_array_elements_text(nullif(layer -> 'class_order', 'null')) with ordinality as stated (its, place)
+      where its = name), name collate "C")
+$$;
+
+-- As statedClassOrder in core/classify/resolve.ts.
 create or replace function encapi_internal.stated_order(node jsonb, role jsonb, groups jsonb[]) returns jsonb
-language plpgsql immutable as $$
+language plpgsql immutable security definer set search_path = pg_catalog, pg_temp as $$
 declare
-  layer jsonb;
-  above jsonb := '[]';
-  below jsonb := '[]';
+  role_name text := node ->> 'role';
+  of_role text[];
+  joined text[];
+  lists jsonb;
+  next text;
 begin
-  foreach layer in array groups loop
-    continue when jsonb_typeof(layer -> 'class_order') is distinct from 'array';
-    if (layer -> 'priority')::integer < 0 then
-      below := ((layer -> 'class_order') - coalesce(node ->> 'role', '')) || below;
-    else
-      above := ((layer -> 'class_order') - coalesce(node ->> 'role', '')) || above;
+  if not exists (select from unnest(groups || role) as layer where jsonb_typeof(layer -> 'class_order') = 'array') then
+    return node -> 'class_order';
+  end if;
+  of_role := encapi_internal.listed_classes(role);
+  joined := encapi_internal.class_list(role_name, node -> 'classes', node -> 'class_order');
+  if joined = audit.class_list(role_name, node -> 'classes') then
+    joined := array_remove(array[role_name], null);
+    if (role -> 'class_order') ? role_name and of_role[1] <> role_name then
+      joined := '{}';
     end if;
+  end if;
+  select jsonb_agg(list order by priority desc, place desc) into lists from (
+    select array_remove(encapi_internal.listed_classes(node - 'class_order'), role_name), 'infinity'::numeric, 0
+    union all select of_role, 0, 0
+    union all select array_remove(encapi_internal.listed_classes(layer), role_name), (layer -> 'priority')::numeric, place
+      from unnest(groups) with ordinality as its (layer, place)
+  ) as layers (list, priority, place);
+  loop
+    with remaining as (
+      select name, list_place, row_number() over (partition by list_place order by place) as place
+      from jsonb_array_elements(lists) with ordinality as each_list (list, list_place),
+        jsonb_array_elements_text(list) with ordinality as each_name (name, place)
+      where name <> all (joined))
+    select coalesce(
+      (select name from remaining group by name having max(place) = 1 order by name collate "C" limit 1),
+      (select name from remaining order by list_place, place limit 1)) into next;
+    exit when next is null;
+    joined := joined || next;
   end loop;
-  return nullif(coalesce(nullif(node -> 'class_order', 'null'), '[]') || above
-    || coalesce(nullif(role -> 'class_order', 'null'), '[]') || below, '[]');
+  return to_jsonb(joined);
 end $$;
 
 create or replace view audit.classification as
@@ -50,8 +83,8 @@ create or replace view audit.classification as
     select name, priority, encapi_internal.rule(match) as rule, to_jsonb(g) as record from encapi_internal.groups as g)
   select n.certname, n.role, n.environment,
     encapi_internal.class_list(n.role, merged.classes, encapi_internal.stated_order(
-      jsonb_build_object('role', n.role, 'class_order', n.class_order),
-      jsonb_build_object('class_order', r.class_order), matching.groups)) as classes,
+      jsonb_build_object('role', n.role, 'classes', n.classes, 'class_order', n.class_order),
+      jsonb_build_object('classes', coalesce(r.classes, '{}'), 'class_order', r.class_order), matching.groups)) as classes,
     case when n.role is null then '{}' else jsonb_build_object(n.role, '{}'::jsonb) end || merged.classes as class_parameters,
     merged.params as parameters,
     n.stack,

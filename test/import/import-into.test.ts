@@ -542,6 +542,27 @@ describe('the files', () => {
   });
 });
 
+describe('classes that the user has moved to the role', () => {
+  const BOTH = { a: { classes: ['apt', 'ntp'] } };
+  const moved = () =>
+    imported(BOTH, 'roles: {web: {classes: [apt, ntp]}}\nnodes:\n  a: {role: web, environment: production}\n');
+
+  test.each([
+    ['a host loses one', { a: { classes: ['apt'] } }, 'a: classes.ntp: the source has (not set)'],
+    ['a host gets another order', { a: { classes: ['ntp', 'apt'] } }, 'a: the order of classes: the source has'],
+    ['a new host lacks one', { ...BOTH, b: { classes: ['apt'] } }, 'b: classes.ntp: the source has (not set)'],
+  ])('refuse an import in which %s, until the file is preferred', (_, hosts, line) => {
+    const file = moved();
+    expect(refusal(file, hosts)).toContain(line);
+    expect(run(file, hosts, { prefer: 'file' })[0]).toContain("kept the file's");
+    expect(run(file, hosts).at(-1)).toContain('0 changed');
+  });
+
+  test('take a new host that has them too', () => {
+    expect(run(moved(), { ...BOTH, b: BOTH.a })).toEqual([expect.stringContaining('1 node added')]);
+  });
+});
+
 describe('any series of imports', () => {
   const scalar = fc.oneof(
     fc.constantFrom(1, 2, null, true, new Float(2), new RubySymbol('s'), 2n ** 60n + 1n),

@@ -41,7 +41,9 @@ defaults: { role: null, environment: production, enc_variables: false }
 roles: { web: {} }
 groups:
   syd: { match: { certname: "*.syd" }, classes: { ntp: { server: shared, iburst: true } } }
-  ordered: { match: { certname: of-group }, classes: [web, first] }
+  ordered: { match: { certname: [of-group, overrules] }, classes: [web, first] }
+  by-name: { match: { certname: joins }, classes: [first, web], priority: 1 }
+  joined: { match: { certname: joins }, classes: [web, ntp] }
 nodes:
   sent: { classes: { ntp: { server: t1 } } }
   sent.syd: { classes: { ntp: { server: t1 } } }
@@ -49,6 +51,8 @@ nodes:
   unsent.syd: { classes: { ntp: { server: t1 } }, send_class_params: false }
   map: { classes: { web: , first: } }
   of-group: { classes: { first: } }
+  overrules: { classes: [first, web] }
+  joins:
   variables: { role: web, enc_variables: true }`,
       'table.csv':
         'certname,role,environment,enc_variables,params.reboot\nboolean,(none),production,FALSE,FALSE\n' +
@@ -64,6 +68,8 @@ nodes:
     ["gets only a group's where the node's are kept back", 'unsent.syd', ['ntp shared true']],
     ['gets the classes of a map in their order', 'map', ['web', 'first']],
     ['gets the classes of a group in their order', 'of-group', ['web', 'first']],
+    ["gets a node's order over a group's, also one by name", 'overrules', ['first', 'web']],
+    ['gets an order that keeps those of two groups', 'joins', ['first', 'web', 'ntp pool false']],
     ['gets a Boolean for the cell FALSE', 'boolean', ['reboot Boolean false']],
     ['gets text for that word as YAML', 'text', ['reboot String true']],
     ['gets enc_role and enc_env where they are not switched off', 'variables', ['role [web]', 'env production', 'web']],
@@ -151,7 +157,7 @@ describeWith(['postgres'], 'the brake', () => {
     ['class parameters that are no longer sent', { send_class_params: false }, undefined, '- classes.b.x: 1'],
     ['variables that are no longer added', { enc_variables: false }, undefined, '+ enc_variables: false'],
     ["another order of a node's classes", { classes: { b: { x: 1 }, a: {} } }, undefined, 'only the order changes'],
-    ["another order of a group's classes", {}, group(['d', 'c']), '["roles::web", "d", "c", "a", "b"]'],
+    ["another order of a group's classes", {}, group(['d', 'c']), '["roles::web", "a", "b", "d", "c"]'],
   ])('counts %s, which the plan shows', async (_, fields, sections, shown) => {
     const { stdout, stderr } = await encapi.cli('apply', file(fields, sections), '--dry-run');
     expect([stdout, stderr]).toEqual([expect.stringContaining(shown), expect.stringContaining('12 of the 12 nodes')]);

@@ -27,7 +27,7 @@ async function seeded(path) {
 
 describeWith(['postgres'], 'an inventory', () => {
   describe('with nested order, integer keys, stated Floats and large Integers', () => {
-    const values = `z: 1, acl: ${ACL}, ports: ${PORTS}, keys: {"1": a, true: b, 0644: c}, f: !!float 2.0, t: "2.0", big: 9007199254740993`;
+    const values = `z: 1, acl: ${ACL}, ports: ${PORTS}, keys: {"1": a, "true": b, 0644: c}, f: !!float 2.0, t: "2.0", big: 9007199254740993`;
     const encapi = setUpOnce(() => seeded(inventoryOf(`params: {${values}}, classes: {aa: , zz: }`)));
 
     test('gives Puppet exactly those', async () => {

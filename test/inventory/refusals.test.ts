@@ -47,6 +47,10 @@ describe('a bare value that could be text or of another type', () => {
     expect([v[0], typeof v[1] === 'string']).toEqual([text, false]);
   });
 
+  test('is refused as a key too', () => {
+    expect(errorsOf('i.yaml', withParams('v: {true: a}'))).toContain('write "true" for the text, or else !!bool true');
+  });
+
   test('is not shown if it is a secret', () => {
     expect(errorsOf('i.yaml', withParams('db_password: 0x1F2E'))).toMatch(/db_password: could be text[^0]*$/);
   });

@@ -68,20 +68,21 @@ nodes: ${map(nodes.map(([certname, its]) => [certname, nodeText(its)]))}
 `;
 }
 
-/**
- * The role, then the classes of each layer that does not write them by name, the highest first, and then the others by name.
- * Only a list can put the role elsewhere.
- */
+/** The order of docs/groups.md. `layers` come lowest first, and the last is the node. Only a list can place the role. */
 function classOrder(role, layers) {
-  const namesOf = ({ classes }) => classes.map(([name]) => name);
   const usual = (names) => [...new Set([role, ...names.toSorted()])].filter(Boolean);
-  const stated = layers.toReversed().flatMap((layer) => {
-    const names = namesOf(layer);
-    const placesRole = layer.listsClasses && names.includes(role);
-    const written = [...new Set([...(placesRole ? [] : [role]), ...names])].filter(Boolean);
-    return String(written) === String(usual(names)) ? [] : written;
-  });
-  return [...new Set([...stated, ...usual(layers.flatMap(namesOf))])];
+  const written = ({ classes, listsClasses }) => {
+    const names = classes.map(([name]) => name);
+    return [...new Set([...(listsClasses && names.includes(role) ? [] : [role]), ...names])].filter(Boolean);
+  };
+  let lists = layers.toReversed().map(written);
+  const order = String(lists[0]) === String(usual(lists[0])) ? usual([]) : [...lists[0]];
+  for (;;) {
+    lists = lists.map((list) => list.filter((name) => !order.includes(name))).filter(({ length }) => length > 0);
+    if (lists.length === 0) return order;
+    const free = lists.flat().filter((name) => lists.every((list) => list.indexOf(name) <= 0));
+    order.push(free.sort()[0] ?? lists[0][0]);
+  }
 }
 
 /** By certname, what a compiler with default settings must get, apart from `enc_role` and `enc_env`. */

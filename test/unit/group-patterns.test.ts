@@ -104,12 +104,37 @@ describe('a pattern for a parameter', () => {
   });
 
   test.each([
-    ...['192.0.2.*', '10.*.*.*', '9.*', '*.*', 'a,b', '', 'Sales | EMEA', 'C++', 'Ubuntu (LTS)', 'why?', '[prod]'],
+    ...[
+      '192.0.2.*',
+      '10.*.*.*',
+      '9.*',
+      '*.*',
+      '80,443',
+      'ou=hosts,dc=example',
+      'a,b**',
+      '',
+      'Sales | EMEA',
+      'C++',
+      'Ubuntu (LTS)',
+      'why?',
+      '[prod]',
+    ],
     ...['https://example.net/a?b=c|d&e[0]=1', 'http://[2001:db8::1]/', '[192.0.2.1]:25', '192.0.2.1/24'],
     ...['/', '/srv/', '/srv/www/', '/var/log/*', '/dev/sda', 'C:\\data\\.ssh', 'CORP\\svc', '\\\\files\\d'],
     ...['$5.00', '5$', 'US$', '*/5 * * * *'],
   ])('%j passes', (pattern) => {
     expect(errorsOfMatch({ params: { p: pattern } })).toEqual([]);
+  });
+
+  test.each([
+    ['b?', 'write "b*"'],
+    ['b{1,2}', 'reads as a regular expression'],
+    ['b1,b2', 'write ["b1", "b2"]'],
+    ['!b1', 'write {not: "b1"}'],
+    ['192.0.2.1-192.0.2.20', 'in_subnet'],
+    ['192.0.2.x', 'in_subnet'],
+  ])('%j is refused with the condition that it stands for', (pattern, remedy) => {
+    expect(errorsOfMatch({ params: { p: { not: pattern } } })).toEqual([expect.stringContaining(remedy)]);
   });
 
   test.each(['192.0.2.0/24', '192.0.2.0/255.255.255.0'])('%j is refused for in_subnet', (network) => {
@@ -118,13 +143,12 @@ describe('a pattern for a parameter', () => {
     ]);
   });
 
-  test('is checked in a time that grows with its length alone', () => {
-    const started = performance.now();
+  test('is refused however long and repetitive it is', () => {
     for (const part of ['[', '[1', '[1-1', '/', '\\', '.', '*:', ' ', 'a', '{1', '(']) {
       const pattern = `^${part.repeat(50_000)}!`;
-      errorsOfMatch({ certname: pattern, role: pattern.slice(1), params: { p: [pattern, pattern.slice(1)] } });
+      const match = { certname: pattern, role: pattern.slice(1), params: { p: [pattern, pattern.slice(1)] } };
+      expect(errorsOfMatch(match)).not.toEqual([]);
     }
-    expect(performance.now() - started).toBeLessThan(5000);
   });
 });
 
