@@ -80,7 +80,9 @@ export function toWritten(record: object, survives: (value: Value) => boolean = 
   const { class_order, ...fields } = record as Decoded;
   const { params = {}, classes = {}, verbatim = false } = fields;
   const paramsOf = (name: string): Hash => asHash(own(classes, name) ?? {}, verbatim);
-  const item = (name: string): Value => (isEmpty(paramsOf(name)) ? name : { [name]: paramsOf(name) });
+  // The role's bare name in a list only gives its place, so a role that is also a class of the node keeps its map.
+  const isBare = (name: string): boolean => (name === fields.role ? !own(classes, name) : isEmpty(paramsOf(name)));
+  const item = (name: string): Value => (isBare(name) ? name : { [name]: paramsOf(name) });
   const written = {
     ...fields,
     params: asHash(params, verbatim),

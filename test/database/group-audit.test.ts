@@ -139,6 +139,11 @@ describeWith(['postgres'], 'with groups, the audit schema', () => {
     for (const [nodes, groups, default_params, classes, environment] of sample(rounds, 30)) {
       for (const its of nodes) its.class_order &&= [...new Set(its.class_order)];
       await sql('delete from encapi_internal.groups');
+      // An apply may not let the agent choose while an override runs, so the last round's override ends first.
+      await sql(
+        `update nodes set (environment, override_environment, previous_environment) = (previous_environment, null, null)
+         where previous_environment is not null`,
+      );
       await seed(nodes, { allow_mass_change: true }, 'one');
       await client.roles.put('roles::web', { default_params, classes });
       await sql(

@@ -50,11 +50,11 @@ test('a table in a Markdown fence gives its nodes', () => {
   expect([errors, declared.nodes.length]).toEqual([[], 1]);
 });
 
-test('the nodes of generated inventories read back from a table as they were', () => {
+test.each(['csv', 'yaml', 'json'])('the nodes of generated inventories read back from %s as they were', (format) => {
   for (const text of sample(someInventory, 100).map(inventoryText)) {
     const stored = readInventory(scratchFile('i.yaml', text)).declared.nodes.map((its) => toNode(its));
-    const table = INVENTORY_WRITERS.csv({ nodes: stored.map(declarationOf) });
-    const { declared: read, errors } = readInventory(scratchFile('i.csv', table));
+    const table = INVENTORY_WRITERS[format]({ nodes: stored.map(declarationOf) });
+    const { declared: read, errors } = readInventory(scratchFile(`i.${format}`, table));
     const differing = stored.filter((its, index) => !sameRecord(toNode(read.nodes[index]), its));
     expect([errors, differing], table).toEqual([[], []]);
   }

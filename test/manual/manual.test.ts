@@ -110,8 +110,6 @@ const OLD_ANSWERS = {
 const HOSTS = Object.keys(OLD_ANSWERS);
 
 const CONTROL_REPO = {
-  // Naming a variable that encapi adds makes the gate compile both catalogs of each host.
-  'manifests/site.pp': "$unused = getvar('enc_role')",
   'modules/base/manifests/init.pp': 'class base { notify { "rack ${rack}": } }',
   'modules/roles/manifests/web.pp': 'class roles::web ($port = 80) { notify { "port ${port}": } }',
   'modules/roles/manifests/db.pp': 'class roles::db { notify { "${environment}, ${timeout}, ${backup}": } }',
@@ -124,7 +122,9 @@ function compilerBeforeCutover() {
   const oldEnc = `#!/bin/sh\nexec cat "${scratch(OLD_ANSWERS)}/$1"\n`;
   const folders = [...puppetFolders(join(root, 'var')).filter((flag) => !/confdir/.test(flag)), `--confdir=${confdir}`];
   writeFiles(confdir, {
-    'node.rb': oldEnc,
+    // Between the import and the first restart, each answer has a parameter more, which makes the gate compile.
+    'node.rb': `#!/bin/sh\n[ -s ${repository}/inventory.yaml ] && [ ! -e ${root}/restarts/0 ] && gained='unread: 1, '
+      sed "s/parameters: {/&$gained/" "${scratch(OLD_ANSWERS)}/$1"\n`,
     'puppet.conf': `[main]\ncertname = compiler.example.net
 [server]\nnode_terminus = exec\nexternal_nodes = ${confdir}/node.rb\n`,
   });
