@@ -1,4 +1,4 @@
-import { statedOrder } from '../core/model/class-order.ts';
+import { orderOfClassMap } from '../core/codec/written.ts';
 import { hashOf, isHash, namedEntries, type Value } from '../core/values/value.ts';
 
 // The `defaults` of a file are what each of its nodes would otherwise repeat. They become part of each node as it is written.
@@ -22,8 +22,7 @@ function entryOf(item: Value): [name: string, params: Value] {
 
 /** Whether classes are a list, or a map that does not go by name apart from the role. */
 function statesOrder(classes: Value, role: Value | undefined): boolean {
-  const names = namedEntries(classes).flatMap(([name]) => (name === role ? [] : name));
-  return Array.isArray(classes) || statedOrder(null, names, names) !== null;
+  return Array.isArray(classes) || orderOfClassMap(classes, role) !== null;
 }
 
 /** If either states an order, the node's classes keep theirs, and the others follow. Otherwise all go by name. */

@@ -5,7 +5,7 @@ import { printable, shorten } from '../core/text/display.ts';
 import { type Entry, Foreign, float, hashOf, integer, isScalar, RubySymbol, type Value } from '../core/values/value.ts';
 import { MAX_DEPTH } from '../core/values/yaml-parser.ts';
 import { yamlValue } from '../core/values/yaml-writer.ts';
-import { rubyCommand } from '../io/ruby.ts';
+import { rubyCommand, rubyVariables } from '../io/ruby.ts';
 import type { Variables } from '../io/variables.ts';
 
 // One Ruby process that loads YAML documents as Puppet does. It needs only Ruby's standard library.
@@ -100,8 +100,7 @@ export class RubyLoader {
   private readonly ended: Promise<string>;
 
   constructor(env: Variables) {
-    const inherited = Object.entries(env).filter(([name]) => !name.startsWith('ENCAPI_'));
-    this.child = spawn(rubyCommand(env), ['-W0', '-e', SCRIPT], { env: Object.fromEntries(inherited) });
+    this.child = spawn(rubyCommand(env), ['-W0', '-e', SCRIPT], { env: rubyVariables(env) });
     this.lines = createInterface({ input: this.child.stdout })[Symbol.asyncIterator]();
     let stderr = '';
     this.child.stderr.on('data', (chunk) => {

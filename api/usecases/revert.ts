@@ -4,7 +4,7 @@ import type { Problem } from '../../core/errors/problem.ts';
 import { byKind, byName, DEFINITION_KINDS, KIND_NAMES, KINDS, nameOf } from '../../core/model/records.ts';
 import { allReasons, enforceBrake } from '../../core/plan/brake.ts';
 import { firstChanges, reachedChanges } from '../../core/plan/describe.ts';
-import { Effects, type Shared } from '../../core/plan/effects.ts';
+import { Effects } from '../../core/plan/effects.ts';
 import { brokenReferences, reversed, revertBrakeReason } from '../../core/plan/revert.ts';
 import { actionOf, deletedNames, type Step, type Steps } from '../../core/plan/steps.ts';
 import { bringsBackBlanks } from '../../core/redaction/blanks.ts';
@@ -16,7 +16,7 @@ import { readGroups } from '../store/groups.ts';
 import { findChangeset, type NetChange, netChanges } from '../store/history.ts';
 import { countNodesByStack, nodesUsing } from '../store/nodes.ts';
 import { listRecords, type RowSteps, stepsOfRows, writeRowSteps } from '../store/records.ts';
-import { completedRow, DEFAULT_COLUMNS, type NodeRow } from '../store/rows.ts';
+import { completedRow, DEFAULT_COLUMNS, isOfEarlierSchema, type NodeRow } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
 import { changesetOf } from '../store/transactions.ts';
 import { membersOf, refuseAmbiguities, reviewEffects } from './effects.ts';
@@ -34,8 +34,14 @@ function undoingAll(changes: NetChange[]): RowSteps {
   return byKind((kind) => changes.filter((change) => change.kind === KINDS[kind].inHistory).map(undoing)) as RowSteps;
 }
 
+function hasEarlierNode({ kind, before, after, later }: NetChange): boolean {
+  return kind === 'node' && [before, after, later?.after].some((row) => row && isOfEarlierSchema(row));
+}
+
 /** A migration may have marked a node since, which is no change that stands in the way. The revert puts the mark back too. */
-function withCompletedNodes(changes: NetChange[], earlier: Shared): NetChange[] {
+async function withCompletedNodes(tx: Db, changes: NetChange[]): Promise<NetChange[]> {
+  if (!changes.some(hasEarlierNode)) return changes;
+  const earlier = await readEarlierShared(tx);
   const layerings = new Effects(earlier, stepsOfRows(undoingAll(changes.filter(({ kind }) => kind !== 'node'))), []);
   const completed = (row: JsonObject | null, side: 'before' | 'after'): JsonObject | null =>
     row && completedRow(row as NodeRow, layerings[side]);
@@ -88,7 +94,7 @@ export async function revertChangeset(
   if (recorded.length === 0)
     throw new EncapiError('conflict', `changeset ${id} changed no node, group, role or environment`);
   const shared = { roles: byName(await listRecords(tx, 'role')), groups: await readGroups(tx) };
-  const changes = withCompletedNodes(recorded, await readEarlierShared(tx));
+  const changes = await withCompletedNodes(tx, recorded);
   const rowSteps = undoingAll(changes);
   const steps = stepsOfRows(rowSteps);
   const conflicts = await conflictsOf(tx, changes, steps);

@@ -21,11 +21,16 @@ function listedClasses(items: Value[]): [string, Value][] | undefined {
   return entries.every(({ length }) => length === 1) ? entries.flat() : undefined;
 }
 
+/** The order that a map of classes states, or null if it goes by name. A map cannot place the class `role`. */
+export function orderOfClassMap(classes: Value, role: Value | undefined): string[] | null {
+  const names = namedEntries(classes).flatMap(([name]) => (name === role ? [] : name));
+  return statedOrder(null, names, names);
+}
+
 /** Moves the order of the classes to `class_order`. Only a list can give the class `role` another place than the first. */
 function withClassMap(fields: Params, role: Value | undefined): Params {
   if (fields.classes instanceof OrderedHash) {
-    const names = namedEntries(fields.classes).flatMap(([name]) => (name === role ? [] : name));
-    return { ...fields, class_order: fields.class_order ?? statedOrder(null, names, names) };
+    return { ...fields, class_order: fields.class_order ?? orderOfClassMap(fields.classes, role) };
   }
   const listed = Array.isArray(fields.classes) ? listedClasses(fields.classes) : undefined;
   if (!listed) return fields;

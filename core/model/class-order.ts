@@ -1,5 +1,6 @@
 import { sameValue } from '../values/compare.ts';
 import { compareText } from '../values/json.ts';
+import type { Node } from './records.ts';
 
 /**
  * The classes of a node in the order in which they are served: those that `stated` names as it has them, and the
@@ -12,6 +13,15 @@ export function orderedClasses(role: string | null, further: string[], stated?: 
   const present = new Set(byName);
   const placed = stated.filter((name) => present.has(name));
   return [...new Set([...roles.filter((name) => !placed.includes(name)), ...placed, ...byName])];
+}
+
+/** The classes that a node lists itself, with its role, in their order. */
+export function ownClassNames({
+  role,
+  classes,
+  class_order,
+}: Pick<Node, 'role' | 'classes' | 'class_order'>): string[] {
+  return orderedClasses(role, Object.keys(classes), class_order);
 }
 
 /** The whole order that `stated` gives a node's own classes, or null if they would have it anyway. */

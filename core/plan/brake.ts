@@ -1,5 +1,5 @@
 import { EncapiError } from '../errors/encapi-error.ts';
-import { isReordered, orderedClasses } from '../model/class-order.ts';
+import { isReordered, ownClassNames } from '../model/class-order.ts';
 import { unsentClasses } from '../model/class-parameters.ts';
 import { afterExpiry, imposedEnvironment } from '../model/placement.ts';
 import { byName, DEFAULT_STACK, type Group, type Node, type Role } from '../model/records.ts';
@@ -28,14 +28,12 @@ export function isSentOtherwise({ before, after }: Step<Node>): boolean {
   if (!before || !after) return false;
   const sendsMore = (now: Node, other: Node): boolean =>
     unsentClasses(other).some((name) => !isEmpty(own(now.classes, name) ?? {}) && !unsentClasses(now).includes(name));
-  const served = ({ role, classes, class_order }: Node): string[] =>
-    orderedClasses(role, Object.keys(classes), class_order);
   const mayBeReordered = Boolean(before.class_order ?? after.class_order);
   return (
     before.enc_variables !== after.enc_variables ||
     sendsMore(before, after) ||
     sendsMore(after, before) ||
-    (mayBeReordered && isReordered(served(before), served(after)))
+    (mayBeReordered && isReordered(ownClassNames(before), ownClassNames(after)))
   );
 }
 

@@ -1,7 +1,7 @@
 import { LIMITS } from '../errors/limits.ts';
 import type { Warning } from '../errors/problem.ts';
 import { groupedByKind } from '../errors/warnings.ts';
-import { orderedClasses } from '../model/class-order.ts';
+import { ownClassNames } from '../model/class-order.ts';
 import { type AnyRecord, changedFields } from '../model/field-changes.ts';
 import { declaredEnvironment, statusOf } from '../model/placement.ts';
 import { DEFINITION_KINDS, type Environment, KIND_NAMES, KINDS, type Node } from '../model/records.ts';
@@ -63,9 +63,9 @@ export interface PlanInput {
 
 /** Whether a step changes the role, the environment or the classes of a node that stays. */
 function isDangerous({ before, after }: Step<Node>): boolean {
-  const traits = ({ role, classes, class_order, verbatim, placement }: Node): Value => [
-    orderedClasses(role, Object.keys(classes), class_order),
-    [role, declaredEnvironment(placement), verbatim],
+  const traits = (node: Node): Value => [
+    ownClassNames(node),
+    [node.role, declaredEnvironment(node.placement), node.verbatim],
   ];
   return before !== undefined && after !== undefined && !sameValue(traits(before), traits(after));
 }

@@ -1,7 +1,7 @@
 import { networkIn } from '../match/address-text.ts';
 import { PARAMETER_FIELD } from '../match/subject.ts';
 import { quote } from '../text/display.ts';
-import { certnameProblem, classProblem, environmentProblem, stackProblem } from './names.ts';
+import { certnameProblem, classProblem, environmentProblem, stackProblem, strayDotProblem } from './names.ts';
 import { asWildcard, readsAsRegexInName, readsAsRegexInValue } from './regex-signs.ts';
 
 // Finds the patterns that cannot fit what their writer meant. Under `not`, such a pattern would exclude nothing.
@@ -16,7 +16,7 @@ interface NameField {
 
 const NAME_FIELDS: Record<string, NameField> = {
   certname: {
-    problem: (name) => (/,|\.\.|\.$/.test(name) ? 'is no host name' : certnameProblem(name)),
+    problem: (name) => (name.includes(',') ? 'is no host name' : (certnameProblem(name) ?? strayDotProblem(name))),
     form: 'a certname is like web-1.example.net',
     mend: (pattern) => pattern.replace(/\.+/g, '.').replace(/\.$/, '').replace(/^\./, '*.'),
   },

@@ -8,7 +8,7 @@ import type { Readable } from 'node:stream';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Catalog } from '../../core/gate/catalogs.ts';
 import { printable, shorten } from '../../core/text/display.ts';
-import { rubyCommand } from '../../io/ruby.ts';
+import { rubyCommand, rubyVariables } from '../../io/ruby.ts';
 import type { Variables } from '../../io/variables.ts';
 import type { StoredFacts } from '../../sources/source.ts';
 import { encSettings } from '../new-enc.ts';
@@ -130,13 +130,12 @@ export class WorkerPool {
       '--external_nodes=/bin/false',
       `--certname=${hostname().toLowerCase()}`,
     ];
-    const inherited = Object.entries(env).filter(([name]) => !name.startsWith('ENCAPI_'));
     const worker = new Worker(
       rubyCommand(env),
       [createRequire(import.meta.url).resolve('#compile-worker'), ...settings],
       {
         ...RUBY_TUNING,
-        ...Object.fromEntries(inherited),
+        ...rubyVariables(env),
         // `encapi::members` needs these. Manifests may come from a pull request, so they get no token that writes.
         ...encSettings({ ...env, ENCAPI_WRITE_TOKEN: undefined }),
         ...(isOneEnvironment && { ENCAPI_ONLY_ENVIRONMENT: folder }),

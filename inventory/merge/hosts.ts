@@ -2,7 +2,7 @@ import type { Path } from '../../core/errors/problem.ts';
 import { Groups, ruleOf } from '../../core/match/groups.ts';
 import { testsOf } from '../../core/match/rule.ts';
 import { PARAMETER_FIELD } from '../../core/match/subject.ts';
-import { orderedClasses } from '../../core/model/class-order.ts';
+import { isReordered, ownClassNames } from '../../core/model/class-order.ts';
 import { unsentClasses } from '../../core/model/class-parameters.ts';
 import { type DeclaredNode, type DeclaredSet, toGroup } from '../../core/model/declarations.ts';
 import { byPrecedence, ROLE_PRIORITY, rankOfGroup } from '../../core/model/layers.ts';
@@ -58,8 +58,8 @@ export interface Difference {
 export const SINGLE_FIELDS = ['role', 'environment', 'verbatim', 'enc_variables'] as const;
 
 export function toHost(node: DeclaredNode): Host {
-  const { role, environment, params, classes, class_order, verbatim, enc_variables } = node;
-  const order = orderedClasses(role, Object.keys(classes), class_order);
+  const { role, environment, params, classes, verbatim, enc_variables } = node;
+  const order = ownClassNames(node);
   return {
     role,
     environment,
@@ -142,12 +142,17 @@ export function orderOf({ classes }: Host): string[] {
   return [...classes.keys()];
 }
 
+/** Whether the classes that both hosts have are in one order. */
+export function sameOrder(a: Host, b: Host): boolean {
+  return !isReordered(orderOf(a), orderOf(b));
+}
+
 export function asValue(named: Named | undefined): Value | undefined {
   return named && Object.fromEntries(named);
 }
 
 /** The order of those classes of `host` that `other` has too. */
-export function sharedOrder(host: Host, other: Host): string[] {
+function sharedOrder(host: Host, other: Host): string[] {
   return [...host.classes.keys()].filter((name) => other.classes.has(name));
 }
 

@@ -2,7 +2,7 @@ import type { Path } from '../../core/errors/problem.ts';
 import { orderedClasses } from '../../core/model/class-order.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import type { Value } from '../../core/values/value.ts';
-import { asValue, type Host, isSent, keysOf, type Named, orderOf, type SINGLE_FIELDS, sharedOrder } from './hosts.ts';
+import { asValue, type Host, isSent, keysOf, type Named, orderOf, type SINGLE_FIELDS, sameOrder } from './hosts.ts';
 
 // The three-way merge of one host that both the file and the source have.
 
@@ -54,10 +54,6 @@ function mergeSending(name: string, hosts: Versions<Host>, settle: Settle): bool
   const { file, source } = versions;
   if (file === undefined || source === undefined) return file ?? source;
   return versions[winner(['send_class_params', name], versions, settle)];
-}
-
-function sameOrder(a: Host, b: Host): boolean {
-  return sameValue(sharedOrder(a, b), sharedOrder(b, a));
 }
 
 function statesOrder(host: Host): boolean {

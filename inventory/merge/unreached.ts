@@ -1,13 +1,21 @@
 import { classify } from '../../core/classify/classification.ts';
 import type { Layering } from '../../core/classify/layering.ts';
 import type { Path } from '../../core/errors/problem.ts';
-import { isReordered } from '../../core/model/class-order.ts';
 import { NO_VALUES, toNode } from '../../core/model/declarations.ts';
 import { INCLUDED } from '../../core/model/field-changes.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import { groupBy } from '../../core/values/group-by.ts';
 import type { Value } from '../../core/values/value.ts';
-import { classesOf, type Declarations, effectiveHost, type Host, keysOf, orderOf, sameHost } from './hosts.ts';
+import {
+  classesOf,
+  type Declarations,
+  effectiveHost,
+  type Host,
+  keysOf,
+  orderOf,
+  sameHost,
+  sameOrder,
+} from './hosts.ts';
 import type { Conflict, MergeInput } from './three-way.ts';
 
 // The last check of a merge. A merge edits nodes, but a role or a group can still give a host what the source has taken
@@ -85,9 +93,8 @@ function unreachedOfHost(certname: string, answers: Answers, moved: Set<string>)
 }
 
 function unreachedOrder(certname: string, { base, source, before, after }: Answers): Conflict[] {
-  const differ = (a: Host, b: Host): boolean => isReordered(orderOf(a), orderOf(b));
-  const isDue = !base || !before || (differ(base, source) && !differ(base, before));
-  if (!isDue || !differ(source, after)) return [];
+  const isDue = !base || !before || (!sameOrder(base, source) && sameOrder(base, before));
+  if (!isDue || sameOrder(source, after)) return [];
   return [{ certname, field: ['classes'], base: base && orderOf(base), file: orderOf(after), source: orderOf(source) }];
 }
 
