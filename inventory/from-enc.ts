@@ -29,6 +29,12 @@ const FIELDS_IN_DOCUMENT = new Map([
 
 const NODE_OPTIONS = ['enc_variables', 'send_class_params', 'verbatim', 'take_from'];
 
+const DEFAULT_DOCUMENT =
+  'this is the document that the old ENC gives to hosts without one of their own, and no host would get it. ' +
+  "To go on answering for such hosts, declare a catch-all in an inventory file of this folder, with this document's " +
+  'classes and parameters: groups: {default: {priority: -100, match: {certname: "*", role: roles::default}, ' +
+  'admit: {role: roles::default}}}. To let their runs fail, remove the document';
+
 function certnameOf(file: string): string {
   return basename(file).replace(/\.(?:ya?ml|json|txt)$/i, '');
 }
@@ -75,14 +81,6 @@ function checkOtherFields(certname: string, document: Value, problems: Problems)
 
 /** The node, unless the document cannot be one. */
 function nodeOf(certname: string, document: Value, problems: Problems): Params | undefined {
-  if (certname.toLowerCase() === 'default') {
-    const message =
-      'this is the document that the old ENC gives to hosts without one of their own, not a node, so it is left out. ' +
-      'To go on answering for such hosts, declare a catch-all: a group with priority: -100, match: {certname: "*", role: roles::default} and ' +
-      "admit: {role: roles::default}, which has this document's classes and parameters";
-    problems.warn('default_document', [], message);
-    return undefined;
-  }
   if (!isHash(document)) problems.error([], `must be a map with any of ${ENC_FIELDS.join(', ')}`);
   checkOtherFields(certname, document, problems);
   const answer = toEncAnswer(document, problems);
@@ -120,16 +118,19 @@ export function fromEnc(file: string, yaml: ParsedYaml, layout: EncLayout): Inve
   const content = readDocument(yaml, layout, input);
   const documents: [string, Value][] = layout === 'host map' ? namedEntries(content) : [[certnameOf(file), content]];
   const nodes = documents.flatMap(([certname, document]): [string, Params][] => {
-    const problems = new Problems();
-    const node = nodeOf(certname, document, problems);
     const located = (path: Path): { path: Path; line: number } => ({
       path: placeOf(certname, path),
       line: lineInFile(placeOf(certname, path)) ?? 1,
     });
+    if (certname.toLowerCase() === 'default') {
+      input.unlessCatchAll = { ...located([]), message: DEFAULT_DOCUMENT };
+      return [];
+    }
+    const problems = new Problems();
+    const node = nodeOf(certname, document, problems);
     for (const error of problems.errors) input.errors.push({ ...error, ...located(error.path) });
     for (const warning of problems.warnings) input.warnings.push({ ...warning, ...located(warning.path) });
     return node ? [[certname, node]] : [];
   });
-  // Without `nodes`, a default document alone is not taken for a stack that is meant to be empty.
-  return { ...input, document: nodes.length > 0 ? { nodes: Object.fromEntries(nodes) } : {} };
+  return { ...input, document: { nodes: Object.fromEntries(nodes) } };
 }

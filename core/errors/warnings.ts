@@ -3,7 +3,6 @@ export const WARNING_KINDS = {
   clear_secret: 'values look like secrets in clear text',
   tie: 'ties between layers are settled by name',
   unknown_environment: 'environments may be misspelt',
-  default_document: 'documents are defaults, not nodes',
   no_role: 'nodes have no role',
   ended_override: 'overrides have ended since their nodes were read',
   own_enc_role: 'nodes have an enc_role that lacks their role',

@@ -27,7 +27,7 @@ export function requiredPatterns(rule: Rule, field: string): string[] | undefine
 }
 
 /** Whether it admits a name that says nothing of the host, such as any name at all. */
-export function isCatchAll(group: Group): boolean {
+export function isCatchAll(group: Pick<Group, 'name' | 'match'>): boolean {
   return requiredPatterns(ruleOf(group), 'certname')?.some((pattern) => /^[*.]+$/.test(pattern)) ?? true;
 }
 

@@ -2,7 +2,7 @@ import { networkIn } from '../match/address-text.ts';
 import { PARAMETER_FIELD } from '../match/subject.ts';
 import { quote } from '../text/display.ts';
 import { certnameProblem, classProblem, environmentProblem, stackProblem, strayDotProblem } from './names.ts';
-import { asWildcard, readsAsRegexInName, readsAsRegexInValue } from './regex-signs.ts';
+import { asWildcard, choicesOf, readsAsRegexInName, readsAsRegexInValue } from './regex-signs.ts';
 
 // Finds the patterns that cannot fit what their writer meant. Under `not`, such a pattern would exclude nothing.
 
@@ -14,12 +14,14 @@ interface NameField {
   mend: (pattern: string) => string;
 }
 
+const CERTNAME: NameField = {
+  problem: (name) => (name.includes(',') ? 'is no host name' : (certnameProblem(name) ?? strayDotProblem(name))),
+  form: 'a certname is like web-1.example.net',
+  mend: (pattern) => pattern.replace(/\.+/g, '.').replace(/\.$/, '').replace(/^\./, '*.'),
+};
+
 const NAME_FIELDS: Record<string, NameField> = {
-  certname: {
-    problem: (name) => (name.includes(',') ? 'is no host name' : (certnameProblem(name) ?? strayDotProblem(name))),
-    form: 'a certname is like web-1.example.net',
-    mend: (pattern) => pattern.replace(/\.+/g, '.').replace(/\.$/, '').replace(/^\./, '*.'),
-  },
+  certname: CERTNAME,
   role: {
     problem: classProblem,
     form: 'a role is like roles::web_server',
@@ -66,12 +68,23 @@ function mended(field: NameField, pattern: string): string | undefined {
   return [pattern, wildcard, field.mend(wildcard)].find((guess) => isSound(field, guess));
 }
 
+/** The sound patterns that come nearest to a regular expression or a list in one text, if each of its parts has one. */
+function nearestPatterns(field: NameField, text: string): string[] | undefined {
+  const items = choicesOf(text).flatMap((choice) => choice.match(/(?:\{[\d,]{1,9}\}|[^,;\s])+/g) ?? []);
+  const guesses = items.map((item) => mended(field, item));
+  return guesses.length > 0 && guesses.every((guess) => guess !== undefined) ? guesses : undefined;
+}
+
+/** The patterns may fit more certnames than the regular expression does. */
+export function nearestCertnames(regex: string): string[] | undefined {
+  return nearestPatterns(CERTNAME, regex);
+}
+
 /** The condition that was probably meant, as YAML. */
 function likelyForm(field: NameField, pattern: string): string | undefined {
-  const items = pattern.replace(/^\^?\((.*)\)\$?$/, '$1').match(/[^,;|\s]+/g) ?? [];
   const isNegated = pattern.startsWith('!');
-  const guesses = items.map((item) => mended(field, isNegated ? item.replace(/^!/, '') : item));
-  if (guesses.length === 0 || !guesses.every((guess) => guess !== undefined)) return undefined;
+  const guesses = nearestPatterns(field, isNegated ? pattern.replaceAll('!', '') : pattern);
+  if (!guesses) return undefined;
   const form = guesses.length === 1 ? quote(guesses.join()) : listOf(guesses);
   return isNegated ? `{not: ${form}}` : form;
 }

@@ -38,12 +38,18 @@ export function readsAsRegexInValue(pattern: string): boolean {
   return BETWEEN_SLASHES.test(pattern) || pattern.startsWith('/^') || SIGNS.some((sign) => sign.test(pattern));
 }
 
+/** One regular expression for each choice, as `web\d` and `app\d` for `(web|app)\d`. */
+export function choicesOf(regex: string): string[] {
+  const [, before = '', choices = regex, after = ''] = /^([^(|]*)\((?:\?:)?(?!\?)([^()]*)\)([^(|]*)$/.exec(regex) ?? [];
+  return choices.split('|').map((choice) => `${before}${choice}${after}`);
+}
+
 const VARYING_PART = /(?:\\[dws]|\[[^[\]]{1,40}\])(?:[*+?]|\{[\d,]{1,9}\})?|(?<!\\)\.[*+]|\?/g;
 
 /** The nearest pattern to a regular expression, for a message to offer. */
 export function asWildcard(regex: string): string {
   const inner = /^\/(.+)\/i?$/.exec(regex)?.[1];
-  const source = inner ?? regex;
+  const source = (inner ?? regex).replace(/^\\A/, '^').replace(/\\z$/i, '$');
   const isOpen = inner !== undefined || source.startsWith('^') || source.endsWith('$');
   const start = isOpen && !source.startsWith('^') ? '*' : '';
   const end = isOpen && !source.endsWith('$') ? '*' : '';

@@ -5,7 +5,7 @@ import { readInventory } from '../../inventory/read.ts';
 import { ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
 import { sample } from '../support/arbitraries.ts';
 import { encDocumentText } from '../support/enc-documents.ts';
-import { cli, startEncapi } from '../support/encapi.ts';
+import { startEncapi } from '../support/encapi.ts';
 import { scratch, scratchFile } from '../support/files.ts';
 import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
@@ -134,7 +134,7 @@ describeWith(['postgres', 'puppet', 'ruby', 'curl'], 'real Puppet', () => {
   describe('given the cases in test/cases/enc', () => {
     const cases = setUpOnce(async () => {
       const encapi = await startEncapi();
-      const { stderr } = await applied(encapi, CASES);
+      await applied(encapi, CASES);
       const ofHostMap = readFileSync(join(CASES, 'host-map.yaml'), 'utf8').replace(/^.*\n/, '');
       const files = [
         ...readdirSync(CASES)
@@ -143,13 +143,10 @@ describeWith(['postgres', 'puppet', 'ruby', 'curl'], 'real Puppet', () => {
         ['web01.example.test', scratchFile('web01.yaml', ofHostMap)],
       ];
       const compiled = await catalogs(encapi, files, ['testing', 'staging']);
-      return { stderr, files, compiled, certnames: await encapi.certnames() };
+      return { files, compiled, certnames: await encapi.certnames() };
     });
 
-    test('gets no node for the default document', () => {
-      expect(cases.stderr).toContain(
-        'default.yaml:1: this is the document that the old ENC gives to hosts without one',
-      );
+    test('gets no node for the default document, whose place a catch-all takes', () => {
       expect(cases.certnames).toEqual(cases.files.map(([certname]) => certname));
     });
 
@@ -286,12 +283,5 @@ describeWith(['postgres', 'puppet', 'ruby', 'curl'], 'real Puppet', () => {
     for (const [index, { fromFile, fromEncapi }] of compiled.entries()) {
       if (isValid[index]) expect(fromEncapi, rows[index].text).toEqual(fromFile);
     }
-  });
-});
-
-test('a default document alone is refused with a message that says what it is', async () => {
-  expect(await cli(['validate', join(CASES, 'default.yaml')])).toMatchObject({
-    code: 1,
-    stderr: expect.stringMatching(/gives to hosts without one of their own, not a node.*declares no nodes/s),
   });
 });

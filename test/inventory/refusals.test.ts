@@ -169,6 +169,58 @@ describe('an ordinary file that is no inventory', () => {
       [{ match: { certname: 'web*.*' }, admit: { role: 'roles::web', environment: 'production' } }],
     ]);
   });
+
+  test.each([
+    ['^(web|app)\\d+', ['web*', 'app*']],
+    ['^db(?:01|02)\\.example\\.net$', ['db01.example.net', 'db02.example.net']],
+    ['^web|^app', ['web*', 'app*']],
+    ['/^web/', 'web*'],
+    ['\\Aweb\\d{1,3}\\.net\\z', 'web*.net'],
+    ['^db\\..*', 'db.**'],
+    ['*.example.net', '*.example.net'],
+  ])('with the key %s is shown a group for those hosts', (key, certname) => {
+    const [, groups] = errorsOf('hosts.yaml', `'${key}': {classes: [a]}`).match(/write (groups: .*), where/);
+    const { declared, errors } = readInventory(scratchFile('i.yaml', groups));
+    expect([errors, declared.groups[0].match.certname]).toEqual([[], certname]);
+  });
+
+  test('with a key that no pattern comes near is not shown a catch-all', () => {
+    expect(errorsOf('hosts.yaml', "'^(?!db)': {classes: [a]}")).toContain('"certname": "PATTERN"');
+  });
+});
+
+describe('a default document', () => {
+  const WEB = { 'web01.example.test.yaml': 'classes: [roles::web]\n' };
+  const ADVICE = 'this is the document that the old ENC gives to hosts without one of their own';
+
+  test.each([
+    ['alone', { 'default.yaml': 'classes: [base]\n' }, 'default.yaml:1'],
+    ['beside other documents', { ...WEB, 'default.yaml': 'classes: [base]\n' }, 'default.yaml:1'],
+    [
+      'in a map of hosts',
+      { 'hosts.yaml': 'a.net: {classes: [a]}\nDefault: {classes: [b]}\n' },
+      'hosts.yaml:2: Default',
+    ],
+    [
+      'beside a group that admits only some hosts',
+      { 'default.yaml': 'classes: [base]\n', 'i.yaml': 'groups: {web: {match: {certname: "web*"}, admit: {role: a}}}' },
+      'default.yaml:1',
+    ],
+  ])('%s is refused, since no host would get it', (_, files, place) => {
+    const { errors, warnings } = readInventory(scratch(files));
+    expect([errors, warnings]).toEqual([[expect.stringContaining(`${place}: ${ADVICE}`)], []]);
+  });
+
+  test('may stay beside the catch-all that its refusal shows', () => {
+    const files = { ...WEB, 'default.yaml': 'classes: [base]\n' };
+    const [, groups] = readInventory(scratch(files)).errors[0].match(/(groups: \{.*\}\})/);
+    const { declared, errors, warnings } = readInventory(scratch({ ...files, 'groups.yaml': groups }));
+    expect([errors, warnings, declared.nodes.map(({ certname }) => certname)]).toEqual([
+      [],
+      [],
+      ['web01.example.test'],
+    ]);
+  });
 });
 
 describe('under a heap of 256 MB', () => {
