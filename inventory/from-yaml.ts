@@ -14,6 +14,7 @@ import { bareInJson, bareInYaml, bareKeyInValue } from './bare-scalars.ts';
 import { encLayoutOf, fromEnc } from './from-enc.ts';
 import type { InventoryFile } from './inventory-file.ts';
 import { withDefaults } from './node-defaults.ts';
+import { refuseIni, refuseOtherDocument } from './other-files.ts';
 import { Unfolding } from './unfolding.ts';
 
 /** Sections, names and fields lie above this depth, and their keys are always text. */
@@ -66,7 +67,7 @@ function recordOf(input: InventoryFile, section: Section, name: string, written:
 }
 
 function fromInventory(file: string, yaml: ParsedYaml, unfolding: Unfolding): InventoryFile {
-  const input: InventoryFile = { file, document: null, lineOf: lineIndex(yaml.source), errors: [], warnings: [] };
+  const input: InventoryFile = { file, document: {}, lineOf: lineIndex(yaml.source), errors: [], warnings: [] };
   const scalar = extname(file).toLowerCase() === '.json' ? bareInJson : bareInYaml;
   const refuseAt =
     (place: Place) =>
@@ -84,7 +85,7 @@ function fromInventory(file: string, yaml: ParsedYaml, unfolding: Unfolding): In
   if (document === undefined) throw new Error(`${file}: the file is empty`);
   if (documents.length > 1)
     throw new Error(`${file}: it holds ${documents.length} YAML documents; make them one, or a file each in a folder`);
-  if (!isHash(document)) return { ...input, document: plainOf(document) };
+  refuseOtherDocument(document);
   const sections = new Map(namedEntries(document).filter(([key]) => !key.startsWith(EXTENSION)));
   const defaults = soundDefaults(sections.get('defaults'));
   const nodes = new Map(defaults ? namedEntries(sections.get('nodes')) : []);
@@ -129,24 +130,11 @@ function parse(file: string, text: string): ParsedYaml {
   return yaml;
 }
 
-/** Whether it has a line such as `[web]`, and above that nothing that could be a key of YAML or JSON. */
-function looksLikeIni(text: string): boolean {
-  const start = text.slice(0, 10_000).replace(/^[ \t]*[#;].*/gm, '');
-  const section = start.search(/^\[[\w:.-]+\][ \t]*\r?$/m);
-  return section >= 0 && !/:\s|\{/.test(start.slice(0, section));
-}
-
 /** Reads YAML and JSON alike: `JSON.parse` would drop a repeated node in silence, and knows no lines. */
 export function fromYaml(file: string, saved: string, unfolding = new Unfolding()): InventoryFile {
   const text = saved.replace(/^\ufeff/, '');
-  if (looksLikeIni(text)) {
-    const advice =
-      'write the hosts as YAML under nodes:, or as a table with the columns certname, role and environment';
-    throw new Error(
-      `${file}: this is an INI file, such as an inventory of Ansible, which encapi does not read; ${advice}`,
-    );
-  }
   return inYamlFile(file, text, () => {
+    refuseIni(text);
     const yaml = parse(file, text);
     const layout = encLayoutOf(file, yaml);
     const input = layout ? fromEnc(file, yaml, layout) : fromInventory(file, yaml, unfolding);

@@ -1,5 +1,5 @@
 import type { Path, Problem, Warning } from '../core/errors/problem.ts';
-import type { Value } from '../core/values/value.ts';
+import type { Params } from '../core/values/value.ts';
 
 export interface FileProblem extends Problem {
   line?: number;
@@ -10,7 +10,7 @@ export type FileWarning = FileProblem & Warning;
 /** One file, in the shape of an inventory document but not yet checked. Its records have been through `fromWritten`. */
 export interface InventoryFile {
   file: string;
-  document: Value;
+  document: Params;
   lineOf: (path: Path) => number | undefined;
   errors: FileProblem[];
   warnings: FileWarning[];

@@ -83,8 +83,7 @@ class InventoryMerger {
     for (const problem of [...input.errors, ...others]) this.errors.push(locate(input, problem));
     for (const problem of input.warnings) this.warnings.push(locateWarning(input, problem));
     if (input.unlessCatchAll) this.errorsUnlessCatchAll.push(locate(input, input.unlessCatchAll));
-    if (!isHash(input.document)) return;
-    const { stack, enc_variables, nodes, groups, ...sections } = input.document as Params;
+    const { stack, enc_variables, nodes, groups, ...sections } = input.document;
     // A record with a field of the wrong type cannot be checked any further. The others still are.
     // Nor can a match with an unknown field, because it means something else without it.
     const malformed = new Set(

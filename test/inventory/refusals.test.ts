@@ -151,6 +151,12 @@ describe('an ordinary file that is no inventory', () => {
     ['a no-break space', 'i.yaml', withParams('acl:\n        office:\u00a0allow'), 'params.acl: has a no-break space'],
     ['no space after a colon', 'i.yaml', withParams('{rack:b2}'), 'put a space after the colon'],
     ['a comment in JSON', 'i.json', '// Our nodes\n{\n"nodes": {}\n}', 'i.json:1: neither JSON nor YAML has comments'],
+    ['a comment above compact JSON', 'i.json', '// Our nodes\n{"nodes":{}}', 'i.json:1: neither JSON nor YAML has'],
+    ['a list of hosts', 'hosts', 'a.net\nb.net\n', 'hosts:1: this is plain text, and no inventory; write the hosts'],
+    ['a manifest', 'site.pp', 'node default {\n  include base\n}\n', 'this is plain text, and no inventory'],
+    ['a reply of PuppetDB', 'i.json', '[{"certname": "a.net"}]', 'i.json:1: this is a list, and no inventory; write'],
+    ["Ansible's YAML", 'i.yaml', 'all:\n  children:\n    web: {hosts: {a.net: }}', 'this is an inventory of Ansible'],
+    ["Ansible's YAML without all", 'i.yaml', 'web:\n  hosts:\n    a.net:\n', 'this is an inventory of Ansible'],
     [
       'a pattern for a node',
       'i.yaml',
