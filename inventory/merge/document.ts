@@ -122,7 +122,7 @@ export function writtenNode(after: Host, before?: Host, written?: Value, default
   const sending = changedSending(after, (fields.has('send_class_params') ? fields : defaults).get('send_class_params'));
   const changes: Changes = new Map([
     ['role', after.role],
-    ['environment', after.environment ?? undefined],
+    ['environment', unlessDefault('environment', after.environment)],
     ['params', withParameters(fields.get('params'), before?.params ?? NOTHING, after.params, after.verbatim)],
     ...classChanges(fields, before, after),
     ['verbatim', unlessDefault('verbatim', after.verbatim)],

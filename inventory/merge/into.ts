@@ -106,13 +106,14 @@ function merged(
   const wanted = withDeclarations(document, input.file, declarations);
   const edited = sameValue(document, wanted) ? undefined : editYaml(text, document, wanted);
 
+  const before = effectiveHosts(input.file);
   const after = effectiveHosts(withAddedDefaults(document, input, declarations));
   const unknown = last ? [] : [...hosts.keys()].filter((certname) => !source.has(certname) && !isUntouched(certname));
   const report = [
     ...[...conflicts, ...unreached].map((conflict) => settledLine(conflict, prefer ?? 'file')),
     ...unknown.map((certname) => `${certname}: kept, though the source does not have it`),
     ...dropped.map(droppedLine),
-    ...outcomeLines(file, effectiveHosts(input.file), after, spoken),
+    ...outcomeLines(file, before, after, spoken),
   ];
   const lineAt = lineFinder(text);
   const advice = (): string[] => [
@@ -122,7 +123,16 @@ function merged(
     ),
     'Change these places by hand, and import again.',
   ];
-  return { text: edited?.text, hosts: after, imported: source, report, placeOf, advice };
+  // A change for which no edit was found is read back too, and so refused.
+  const isUnchanged = keysOf(before, after).every((name) => sameHost(before.get(name), after.get(name)));
+  return {
+    text: edited?.text ?? (isUnchanged ? undefined : text),
+    hosts: after,
+    imported: source,
+    report,
+    placeOf,
+    advice,
+  };
 }
 
 function hasOnlyComments(text: string): boolean {

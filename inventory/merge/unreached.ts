@@ -93,7 +93,7 @@ function unreachedOfHost(certname: string, answers: Answers, moved: Set<string>)
 }
 
 function unreachedOrder(certname: string, { base, source, before, after }: Answers): Conflict[] {
-  const isDue = !base || !before || (!sameOrder(base, source) && sameOrder(base, before));
+  const isDue = !base || !before || sameOrder(base, before);
   if (!isDue || sameOrder(source, after)) return [];
   return [{ certname, field: ['classes'], base: base && orderOf(base), file: orderOf(after), source: orderOf(source) }];
 }

@@ -23,14 +23,17 @@ const value = fc.constantFrom(1, 1, 2, 3);
 const orGone = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 3 });
 const params = fc.dictionary(name, value, { noNullPrototype: true });
 const classes = fc.dictionary(className, params, { maxKeys: 2, noNullPrototype: true });
-const host = fc.record({ role, environment: fc.constant('production'), params, classes }, { noNullPrototype: true });
+const host = fc.record(
+  { role, environment: fc.constant('production'), params, classes, verbatim: fc.boolean() },
+  { noNullPrototype: true },
+);
 
 /** A change is a path into a document, and the new value there. Undefined removes it. */
 const change = (...steps) => fc.tuple(...steps.map((step) => (typeof step === 'string' ? fc.constant(step) : step)));
 const hostChange = fc.oneof(
   change('nodes', certname, orGone(host)),
   change('nodes', certname, 'role', fc.option(role)),
-  change('nodes', certname, 'environment', fc.constantFrom('production', 'staging')),
+  change('nodes', certname, 'environment', fc.constantFrom('production', 'staging', null)),
   change('nodes', certname, 'params', name, orGone(value)),
   change('nodes', certname, 'classes', className, orGone(params)),
   change('nodes', certname, 'classes', className, name, orGone(value)),
@@ -50,6 +53,8 @@ const rounds = fc.array(
     changes: fc.array(hostChange, { minLength: 1, maxLength: 3 }),
     /** The user moves a class from the nodes of a role to the role. */
     moved: orGone(fc.tuple(role, className)),
+    /** The user moves the usual environment from the nodes to `defaults`. */
+    sharesEnvironment: fc.boolean(),
   }),
   { minLength: 1, maxLength: 3 },
 );
@@ -58,12 +63,13 @@ function makeChange(document, steps) {
   const path = steps.slice(0, -2);
   const [key, given] = steps.slice(-2);
   if (path[0] === 'nodes' && path.length > 1 && !document.nodes[path[1]]) return;
+  if (key === 'environment' && given === null && !document.nodes[path[1]].verbatim) return;
   const parent = path.reduce((above, step) => (above[step] ??= {}), document);
   if (given === undefined) delete parent[key];
   else parent[key] = structuredClone(given);
 }
 
-function edited(text, { edits, moved: [movedRole, movedClass] = [] }) {
+function edited(text, { edits, moved: [movedRole, movedClass] = [], sharesEnvironment }) {
   const document = { ...load(text), environments: undefined };
   const asMap = (listed) =>
     Object.assign({}, ...listed.map((item) => (typeof item === 'string' ? { [item]: {} } : item)));
@@ -74,6 +80,13 @@ function edited(text, { edits, moved: [movedRole, movedClass] = [] }) {
     if (its.role !== movedRole || !its.classes?.[movedClass]) continue;
     makeChange(document, ['roles', movedRole, 'classes', movedClass, its.classes[movedClass]]);
     delete its.classes[movedClass];
+  }
+  if (sharesEnvironment) {
+    for (const its of Object.values(document.nodes)) {
+      if (!('environment' in its)) its.environment = document.defaults?.environment ?? null;
+      if (its.environment === 'production') delete its.environment;
+    }
+    makeChange(document, ['defaults', 'environment', 'production']);
   }
   if (document.groups) document.groups.staging.match = { environment: 'staging' };
   return dump(JSON.parse(JSON.stringify(document)));
@@ -101,14 +114,25 @@ function answersOf(declared) {
   return Object.fromEntries(declared.nodes.map((node) => [node.certname, factsOf(node)]));
 }
 
-function answersInFile(file) {
+function declaredIn(file) {
   const { declared, errors } = readInventory(file);
   expect(errors).toEqual([]);
-  return answersOf(declared);
+  return declared;
+}
+
+/** Whether a host gets the classes that both sets give it in one order. */
+function agreeOnOrder(its, ...sets) {
+  const [a, b] = sets.map((declared) => {
+    const node = declared.nodes.find((each) => each.certname === its);
+    return node ? declaredClassifier(declared)(node).classes.map(([listed]) => listed) : [];
+  });
+  return a.filter((listed) => b.includes(listed)).join() === b.filter((listed) => a.includes(listed)).join();
 }
 
 function imported({ nodes }) {
-  const declared = Object.entries(nodes).map(([its, fields]) => decodeNode({ certname: its, ...fields }));
+  const declared = Object.entries(nodes).map(([its, fields]) =>
+    decodeNode({ certname: its, ...fields, class_order: fields.verbatim ? Object.keys(fields.classes) : null }),
+  );
   return toInventory({ nodes: declared, notes: [] }, { dropParams: [], shareDefaults: true }).declared;
 }
 
@@ -156,10 +180,10 @@ test('every change of the source and every edit of the file reaches the answer, 
     const runImport = () => importInto(file, imported(source), { isUntouched: () => false });
     runImport();
     for (const round of later) {
-      const base = answersOf(imported(source));
+      const lastImport = imported(structuredClone(source));
       const text = edited(readFileSync(file, 'utf8'), round);
       writeFileSync(file, text);
-      const before = answersInFile(file);
+      const edit = declaredIn(file);
       for (const steps of round.changes) makeChange(source, steps);
       try {
         runImport();
@@ -171,11 +195,14 @@ test('every change of the source and every edit of the file reaches the answer, 
         outcomes.reported++;
         return;
       }
-      const [now, after] = [answersOf(imported(source)), answersInFile(file)];
+      const [thisImport, result] = [imported(source), declaredIn(file)];
+      const [base, now, before, after] = [lastImport, thisImport, edit, result].map(answersOf);
       for (const its of ['a', 'b', 'c']) {
         const answers = { base: base[its], source: now[its], file: before[its], merged: after[its] };
         const context = `${its}: ${JSON.stringify(answers, null, 1)}\n${text}\n${readFileSync(file, 'utf8')}`;
         expect(lostChanges(answers, sharedFacts(text)), context).toEqual([]);
+        if (base[its] && agreeOnOrder(its, lastImport, edit))
+          expect(agreeOnOrder(its, thisImport, result), context).toBe(true);
       }
       outcomes.merged++;
     }
