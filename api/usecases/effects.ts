@@ -30,7 +30,7 @@ export async function membersOf(tx: Db, steps: Steps): Promise<Node[]> {
   return members;
 }
 
-/** Refuses a write that would leave it open what a node gets: by a tie, or by an address that is not clear. */
+/** Refuses a write that would leave it open what a node gets: by a tie, or by a doubt whether it is in a group. */
 export function refuseAmbiguities(effects: Effects): void {
   const problems = [...effects.newDoubts(), ...effects.newTies()];
   if (problems.length > 0) throw refusal('conflict', problems);

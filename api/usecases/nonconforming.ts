@@ -1,7 +1,8 @@
 import { Layering } from '../../core/classify/layering.ts';
 import { TieFinder, TieReport } from '../../core/classify/ties.ts';
 import { type Problem, Problems } from '../../core/errors/problem.ts';
-import { doubtProblems, doubtsOfWritten } from '../../core/match/doubts.ts';
+import { doubtProblems } from '../../core/match/doubt-problems.ts';
+import { doubtsOfWritten } from '../../core/match/doubts.ts';
 import { byName, DEFINITION_KINDS, type Node } from '../../core/model/records.ts';
 import { storedStrandingProblem } from '../../core/model/stranding.ts';
 import { checkAdmissionOrder } from '../../core/validate/group-relations.ts';

@@ -1,5 +1,6 @@
 import type { Problem } from '../errors/problem.ts';
-import { doubtProblems, doubtsOfWritten } from '../match/doubts.ts';
+import { doubtProblems } from '../match/doubt-problems.ts';
+import { doubtsOfWritten } from '../match/doubts.ts';
 import { readsField } from '../match/groups.ts';
 import { type DeclaredRole, type DeclaredSet, defines, toGroup, toNode } from '../model/declarations.ts';
 import { byName, type Group } from '../model/records.ts';
@@ -19,7 +20,7 @@ export function certainLayering(declared: DeclaredSet, stack?: string): Layering
   return declaredLayering(declared, [], stack ? groups : groups.filter((group) => !readsField(group, 'stack')));
 }
 
-/** The ties and the unclear addresses within a valid set. The server also finds those with other stacks. */
+/** The ties and the doubts within a valid set. The server also finds those with other stacks. */
 export function declaredAmbiguities(declared: DeclaredSet, stack: string | undefined): Problem[] {
   if (!declared.groups?.length) return [];
   const layering = certainLayering(declared, stack);

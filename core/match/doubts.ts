@@ -1,36 +1,36 @@
-import type { Problem } from '../errors/problem.ts';
 import type { Group } from '../model/records.ts';
-import { quote, someOf } from '../text/display.ts';
-import { holdsClearSecret } from '../values/clear-secrets.ts';
 import { sameValue } from '../values/compare.ts';
 import { groupBy } from '../values/group-by.ts';
 import type { Json } from '../values/json.ts';
-import { type Groups, ruleOf } from './groups.ts';
-import { holds, type Rule, testsOf } from './rule.ts';
-import { type MatchedNode, PARAMETER_FIELD, Subject } from './subject.ts';
+import { Groups, ruleOf } from './groups.ts';
+import { nearlyFitting } from './near-misses.ts';
+import { holds, negatedTestsOf, type Rule, type Test, testsOf } from './rule.ts';
+import { type MatchedNode, Subject } from './subject.ts';
 import { isUnclearAddress } from './unclear-addresses.ts';
 
-// A doubt is an unclear address on which it depends whether a node is in a group. Writes look for doubts, and lookups do not.
+// A doubt is a value on whose reading it depends whether a node is in a group: an unclear address, or a value that an
+// exclusion nearly fits. Writes look for doubts, and lookups do not.
 
-interface Doubt {
+export interface Doubt {
   group: Group;
   field: string;
   value: Json;
+  /** The pattern that nearly fits. A doubt about an address has none. */
+  exclusion?: string;
 }
 
-/** Whether a rule holds, or else the unclear fields on which that depends. */
-function verdictOf(rule: Rule, subject: Subject, unclear: Set<string>): boolean | string[] {
-  if ('field' in rule)
-    return holds(rule, subject) || (rule.kind === 'subnet' && unclear.has(rule.field) && [rule.field]);
+/** Whether a rule holds, or else the unclear tests on which that depends. */
+function verdictOf(rule: Rule, subject: Subject, isUnclear: (test: Test) => boolean): boolean | Test[] {
+  if ('field' in rule) return holds(rule, subject) || (isUnclear(rule) && [rule]);
   if (rule.kind === 'not') {
-    const inner = verdictOf(rule.rule, subject, unclear);
+    const inner = verdictOf(rule.rule, subject, isUnclear);
     return typeof inner === 'boolean' ? !inner : inner;
   }
   const deciding = rule.kind === 'any';
-  const verdicts = rule.rules.map((part) => verdictOf(part, subject, unclear));
+  const verdicts = rule.rules.map((part) => verdictOf(part, subject, isUnclear));
   if (verdicts.includes(deciding)) return deciding;
-  const fields = verdicts.filter((verdict) => typeof verdict !== 'boolean').flat();
-  return fields.length > 0 ? [...new Set(fields)] : !deciding;
+  const tests = verdicts.filter((verdict) => typeof verdict !== 'boolean').flat();
+  return tests.length > 0 ? tests : !deciding;
 }
 
 /** By field, the groups that read it as an address. */
@@ -61,20 +61,54 @@ function doubtsOfStrictReading(node: MatchedNode, readers: Readers): Doubt[] {
 }
 
 /** For a node whose addresses are clear, it evaluates no rule. */
-export function doubtsOf(node: MatchedNode, groups: Groups): Doubt[] {
+function addressDoubts(node: MatchedNode, groups: Groups): Doubt[] {
   const readers = READERS.get(groups) ?? readersAmong(groups);
   READERS.set(groups, readers);
   if (readers.size === 0) return [];
   const subject = new Subject(node);
   const unclear = new Set([...readers.keys()].filter((field) => isUnclearAddress(subject.value(field))));
+  const isUnclear = ({ kind, field }: Test): boolean => kind === 'subnet' && unclear.has(field);
   const doubts = [...unclear].flatMap((field) => {
     const value = subject.value(field) ?? null;
     return (readers.get(field) ?? []).flatMap(({ group }) => {
-      const verdict = verdictOf(ruleOf(group), subject, unclear);
-      return Array.isArray(verdict) && verdict.includes(field) ? { group, field, value } : [];
+      const verdict = verdictOf(ruleOf(group), subject, isUnclear);
+      return Array.isArray(verdict) && verdict.some((test) => test.field === field) ? { group, field, value } : [];
     });
   });
   return node.strict_addresses ? [...doubtsOfStrictReading(node, readers), ...doubts] : doubts;
+}
+
+/** The groups that have a pattern under `not`, and those patterns. */
+interface Exclusions {
+  excluding: Groups;
+  patterns: Set<Test>;
+}
+
+const EXCLUSIONS = new WeakMap<Groups, Exclusions>();
+
+function exclusionsAmong({ all }: Groups): Exclusions {
+  const patternsOf = (group: Group): Test[] => negatedTestsOf(ruleOf(group)).filter(({ kind }) => kind === 'pattern');
+  const excluding = all.filter((group) => patternsOf(group).length > 0);
+  return { excluding: new Groups(excluding), patterns: new Set(excluding.flatMap(patternsOf)) };
+}
+
+function exclusionDoubts(node: MatchedNode, groups: Groups): Doubt[] {
+  const exclusions = EXCLUSIONS.get(groups) ?? exclusionsAmong(groups);
+  EXCLUSIONS.set(groups, exclusions);
+  const joined = exclusions.excluding.matching(node);
+  if (joined.length === 0) return [];
+  const subject = new Subject(node);
+  const nearlyFits = nearlyFitting(subject);
+  return joined.flatMap((group) => {
+    const verdict = verdictOf(ruleOf(group), subject, (test) => exclusions.patterns.has(test) && nearlyFits(test));
+    const [test] = Array.isArray(verdict) ? verdict : [];
+    if (test?.kind !== 'pattern') return [];
+    return { group, field: test.field, value: subject.value(test.field) ?? null, exclusion: test.pattern };
+  });
+}
+
+export function doubtsOf(node: MatchedNode, groups: Groups): Doubt[] {
+  return [...addressDoubts(node, groups), ...exclusionDoubts(node, groups)];
 }
 
 /** A doubt is known if the node had it with the same value, about the same match. */
@@ -87,28 +121,7 @@ export function withoutKnown(doubts: Doubt[], known: Doubt[]): Doubt[] {
   });
 }
 
-const REMEDY =
-  'write the address like 192.0.2.7 or 2001:db8::7, without leading zeros, and several as a list; or exclude the node with not';
-
-const STRICT_REMEDY = 'the node has strict_addresses, so first apply its stack without that field';
-
 /** The doubts of a node as it is written. One that has `strict_addresses` asks for the groups that it gets. */
 export function doubtsOfWritten(node: MatchedNode, groups: Groups): Doubt[] {
-  return node.strict_addresses ? [] : doubtsOf(node, groups);
-}
-
-/** One problem for each parameter. The value stands in quotes, which is where a plan looks for a sensitive one. */
-export function doubtProblems({ certname, strict_addresses }: MatchedNode, doubts: Doubt[]): Problem[] {
-  return Array.from(
-    groupBy(doubts, ({ field }) => field),
-    ([field, its]) => {
-      const name = field.slice(PARAMETER_FIELD.length);
-      const value = its[0]?.value;
-      const text = typeof value === 'string' ? value : JSON.stringify(value);
-      const shown = holdsClearSecret(value, [name]) ? 'the value' : quote(text);
-      const groups = `${its.length === 1 ? 'group' : 'groups'} ${someOf(its.map(({ group }) => group.name).sort())}`;
-      const message = `${shown} is not a clear address, so in_subnet cannot tell whether the node is in ${groups}; ${strict_addresses ? STRICT_REMEDY : REMEDY}`;
-      return { path: ['nodes', certname, 'params', name], message };
-    },
-  );
+  return (node.strict_addresses ? exclusionDoubts : doubtsOf)(node, groups);
 }

@@ -2,7 +2,8 @@ import { Layering, withOnlyParameters } from '../classify/layering.ts';
 import { type Layer, resolve, statedClassOrder, valuesOf } from '../classify/resolve.ts';
 import { combinationOf, identityOf, type Tie, TieFinder, TieReport } from '../classify/ties.ts';
 import type { Problem } from '../errors/problem.ts';
-import { doubtProblems, doubtsOf, doubtsOfWritten, withoutKnown } from '../match/doubts.ts';
+import { doubtProblems } from '../match/doubt-problems.ts';
+import { doubtsOf, doubtsOfWritten, withoutKnown } from '../match/doubts.ts';
 import { Groups } from '../match/groups.ts';
 import { isReordered, orderedClasses } from '../model/class-order.ts';
 import { asSent, unsentParameters } from '../model/class-parameters.ts';
@@ -232,7 +233,7 @@ export class Effects {
     return report.problems((section, name) => written.has(`${section} ${name}`));
   }
 
-  /** The unclear addresses on which the steps would make a membership depend. A stored one does not stop other writes. */
+  /** The doubts about a membership that the steps would bring about. A stored one does not stop other writes. */
   newDoubts(): Problem[] {
     if (this.after.groups.all.length === 0) return [];
     return this.nodeSteps().flatMap(({ before, after }) => {

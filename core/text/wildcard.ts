@@ -23,3 +23,8 @@ export function matchesWildcard(pattern: string, text: string): boolean {
 export function matchesAnyHost(patterns: readonly string[], host: string): boolean {
   return patterns.some((pattern) => matchesWildcard(pattern.toLowerCase(), host.toLowerCase()));
 }
+
+/** `**` fits what `*` does, and says that the other characters of the pattern are meant as they stand. */
+export function withDoubleStar(pattern: string): string {
+  return pattern.includes('*') ? pattern.replace('*', '**') : `${pattern}**`;
+}

@@ -79,15 +79,25 @@ function giversOf({ roles = [], groups = [], nodes }: DeclaredSet): Map<string, 
   return givers;
 }
 
+const OWN_PARAMETERS_ONLY = "a match sees only a node's own parameters";
+
 function unseenValueMessage({ kind, name }: Giver): string {
   const remedy = kind === 'role' ? `match on role: ${quote(name)}` : `repeat the match of group ${name}`;
-  return `fits the value that ${kind} ${name} gives, but a match sees only a node's own parameters; ${remedy} instead, or set the parameter on the nodes`;
+  return `fits the value that ${kind} ${name} gives, but ${OWN_PARAMETERS_ONLY}; ${remedy} instead, or set the parameter on the nodes`;
 }
 
-/** Refuses a condition that is written for the value of a role or of another group, which it will never see. */
+/** By field, the parameters that encapi adds and that no node of the set has itself, with the field that each repeats. */
+function addedFields({ nodes }: DeclaredSet): Map<string, string> {
+  const added = Object.entries({ enc_role: 'role', enc_env: 'environment' });
+  const unseen = added.filter(([name]) => !nodes.some(({ params }) => Object.hasOwn(params, name)));
+  return new Map(unseen.map(([name, field]) => [PARAMETER_FIELD + name, field]));
+}
+
+/** Refuses a condition that is written for a value which it will never see: of a role, of another group or of encapi. */
 export function checkSharedParameters(groups: Group[], declared: DeclaredSet, problems: Problems): void {
   if (groups.length === 0) return;
   const givers = giversOf(declared);
+  const added = addedFields(declared);
   for (const group of groups) {
     const rule = ruleOf(group);
     const negated = new Set(negatedTestsOf(rule));
@@ -99,6 +109,8 @@ export function checkSharedParameters(groups: Group[], declared: DeclaredSet, pr
       const found = givers.get(test.field)?.find(({ giver }) => isOther(giver) && asksFor(test, giver));
       // Groups that share one `match` object share its rule, whose paths name the first of them.
       if (found) problems.error(test.path.with(1, group.name), unseenValueMessage(found.giver));
+      const instead = added.get(test.field);
+      if (instead) problems.error(test.path.with(1, group.name), `${OWN_PARAMETERS_ONLY}; match on ${instead} instead`);
     }
   }
 }

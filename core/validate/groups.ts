@@ -6,6 +6,7 @@ import { Subject } from '../match/subject.ts';
 import { type DeclaredGroup, type DeclaredSet, toGroup } from '../model/declarations.ts';
 import type { JsonObject } from '../values/json.ts';
 import { checkAdmissionOrder, checkSharedParameters } from './group-relations.ts';
+import { checkListedExclusions } from './listed-exclusions.ts';
 import { classProblem, environmentProblem, groupProblem } from './names.ts';
 import { patternProblem } from './patterns.ts';
 import { checkClasses } from './records.ts';
@@ -34,6 +35,7 @@ function checkAdmit(group: DeclaredGroup, rule: Rule, path: Path, problems: Prob
 export function checkMatch(match: JsonObject, path: Path, problems: Problems): Rule | undefined {
   const { errorCount } = problems;
   checkValue(match, path, problems);
+  if (problems.errorCount === errorCount) checkListedExclusions(match, path, problems);
   if (problems.errorCount > errorCount) return undefined;
   const rule = parseMatch(match, path, problems);
   const tests = testsOf(rule);

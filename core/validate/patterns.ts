@@ -1,6 +1,7 @@
 import { networkIn } from '../match/address-text.ts';
 import { PARAMETER_FIELD } from '../match/subject.ts';
 import { quote } from '../text/display.ts';
+import { withDoubleStar } from '../text/wildcard.ts';
 import { certnameProblem, classProblem, environmentProblem, stackProblem, strayDotProblem } from './names.ts';
 import { asWildcard, choicesOf, readsAsRegexInName, readsAsRegexInValue } from './regex-signs.ts';
 
@@ -87,11 +88,6 @@ function likelyForm(field: NameField, pattern: string): string | undefined {
   if (!guesses) return undefined;
   const form = guesses.length === 1 ? quote(guesses.join()) : listOf(guesses);
   return isNegated ? `{not: ${form}}` : form;
-}
-
-/** With `**`, which fits what `*` does, a pattern no longer reads as a regular expression. */
-function withDoubleStar(pattern: string): string {
-  return pattern.includes('*') ? pattern.replace('*', '**') : `${pattern}**`;
 }
 
 function dotStarRemedy(pattern: string): string {

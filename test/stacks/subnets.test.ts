@@ -103,3 +103,21 @@ describeWith(['postgres'], 'an unclear address that psql has left', () => {
     expect((await (await stored()).cli('validate', '--stored')).stderr).toMatch(NAMED);
   });
 });
+
+describeWith(['postgres'], 'the server refuses an exclusion that only nearly fits a node of another stack', () => {
+  const GROUP = { name: 'reboot', match: { not: { params: { rack: 'B1' } } }, classes: { autoreboot: {} } };
+  const NODE = node('a.net', { params: { rack: 'b1' } });
+  const MISSED = { status: 409, message: expect.stringContaining('"b1" is not excluded from group reboot by "B1"') };
+
+  test('when the node comes second', async () => {
+    const encapi = await startEncapi();
+    await share(encapi, [GROUP]);
+    await expect(encapi.client.apply('web', { nodes: [NODE] })).rejects.toMatchObject(MISSED);
+  });
+
+  test('when the group comes second', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([NODE]);
+    await expect(share(encapi, [GROUP])).rejects.toMatchObject(MISSED);
+  });
+});

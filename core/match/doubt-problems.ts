@@ -1,0 +1,40 @@
+import type { Path, Problem } from '../errors/problem.ts';
+import { quote, someOf } from '../text/display.ts';
+import { withDoubleStar } from '../text/wildcard.ts';
+import { holdsClearSecret } from '../values/clear-secrets.ts';
+import { groupBy } from '../values/group-by.ts';
+import type { Doubt } from './doubts.ts';
+import { type MatchedNode, PARAMETER_FIELD } from './subject.ts';
+
+const REMEDY =
+  'write the address like 192.0.2.7 or 2001:db8::7, without leading zeros, and several as a list; or exclude the node with not';
+
+const STRICT_REMEDY = 'the node has strict_addresses, so first apply its stack without that field';
+
+function pathOf(field: string): Path {
+  if (field.startsWith(PARAMETER_FIELD)) return ['params', field.slice(PARAMETER_FIELD.length)];
+  return field === 'role' || field === 'environment' ? [field] : [];
+}
+
+function explanation({ strict_addresses }: MatchedNode, groups: string, exclusion: string | undefined): string {
+  if (exclusion === undefined) {
+    return `is not a clear address, so in_subnet cannot tell whether the node is in ${groups}; ${strict_addresses ? STRICT_REMEDY : REMEDY}`;
+  }
+  return (
+    `is not excluded from ${groups} by ${quote(exclusion)}, which nearly fits it; to exclude the node, write the value ` +
+    `under not just as the node has it; if the pattern is meant as it stands, write ${quote(withDoubleStar(exclusion))}`
+  );
+}
+
+/** One problem for each field and cause. The value stands in quotes, which is where a plan looks for a sensitive one. */
+export function doubtProblems(node: MatchedNode, doubts: Doubt[]): Problem[] {
+  const alike = groupBy(doubts, ({ field, exclusion }) => JSON.stringify([field, exclusion]));
+  return Array.from(alike.values(), (its) => {
+    const { field, value, exclusion } = its[0] as Doubt;
+    const path = pathOf(field);
+    const text = typeof value === 'string' ? value : JSON.stringify(value);
+    const shown = holdsClearSecret(value, path.slice(1)) ? 'the value' : quote(text);
+    const groups = `${its.length === 1 ? 'group' : 'groups'} ${someOf(its.map(({ group }) => group.name).sort())}`;
+    return { path: ['nodes', node.certname, ...path], message: `${shown} ${explanation(node, groups, exclusion)}` };
+  });
+}

@@ -1,0 +1,60 @@
+import { wildcardTest } from '../text/wildcard.ts';
+import { addressBits } from './addresses.ts';
+import type { Test } from './rule.ts';
+import type { Subject } from './subject.ts';
+
+// Recognises a pattern that misses a value only by its spelling: letter case, spaces at the ends, a short name for a
+// full one, a list in one text, or another form of an address.
+
+type Fits = (text: string) => boolean;
+
+/** A pattern or a value as a whole, and the parts that may stand for it. */
+interface Spellings<Form> {
+  whole: Form;
+  parts: Form[];
+}
+
+function partsOf(field: string, text: string): string[] {
+  if (field === 'certname') return text.split('.', 1);
+  return field === 'role' ? text.split('::').slice(-1) : text.split(/[,;]/);
+}
+
+function spellingsOf(field: string, text: string): Spellings<string> {
+  const whole = text.trim().toLowerCase();
+  const parts = partsOf(field, whole).map((part) => part.trim());
+  return { whole, parts: parts.filter((part) => part !== whole && part !== '') };
+}
+
+type LoosePattern = Spellings<Fits> & { address?: string };
+
+const PATTERNS = new WeakMap<Test, LoosePattern>();
+
+function loosePattern(test: Test & { pattern: string }): LoosePattern {
+  const known = PATTERNS.get(test);
+  if (known) return known;
+  const { whole, parts } = spellingsOf(test.field, test.pattern);
+  const loose = {
+    whole: wildcardTest(whole),
+    // The `*` of `*.example.net` stands for no short name in particular.
+    parts: parts.filter((part) => part !== '*').map(wildcardTest),
+    address: addressBits(whole),
+  };
+  PATTERNS.set(test, loose);
+  return loose;
+}
+
+/** Returns whether a pattern would fit this node in another spelling. A pattern with `**` is meant as it stands. */
+export function nearlyFitting(subject: Subject): (test: Test) => boolean {
+  const known = new Map<string, Spellings<string>[]>();
+  return (test) => {
+    if (test.kind !== 'pattern' || test.pattern.includes('**')) return false;
+    const { field } = test;
+    const values = known.get(field) ?? subject.texts(field).map((text) => spellingsOf(field, text));
+    known.set(field, values);
+    const { whole, parts, address } = loosePattern(test);
+    const fitsLoosely = (value: Spellings<string>): boolean =>
+      whole(value.whole) ||
+      (value.parts.length > 0 ? value.parts.some(whole) : parts.some((fits) => fits(value.whole)));
+    return values.some(fitsLoosely) || (address !== undefined && subject.addresses(field).includes(address));
+  };
+}
