@@ -52,7 +52,8 @@ export class EstateContents {
       if (field === 'certname' || field === 'name') return `late-${this.latePaths.length}`;
       if (['verbatim', 'class_order', 'send_class_params', 'enc_variables'].includes(field))
         return path.length > 1 ? `late_${path[1]}` : null;
-      if (field === 'priority' || (field === 'admit' && path.length === 1)) return null;
+      if (field === 'priority' || (field === 'admit' && [undefined, 'enc_variables'].includes(path[1] as string)))
+        return null;
       return holdsUserValues(field) ? {} : 'late';
     }) as Declaration;
     const place = [section, nameOf(withoutTokens)];

@@ -97,6 +97,11 @@ export interface EncapiGroupProps {
   readonly admit?: {
     readonly role?: EncapiRole | string | null;
     readonly environment?: EncapiEnvironment | string | null;
+    /**
+     * Whether encapi adds `enc_role` and `enc_env`.
+     * @default true
+     */
+    readonly encVariables?: boolean;
   };
   /** Top-scope variables of every node that matches. */
   readonly params?: EncapiParameters;
@@ -124,7 +129,11 @@ export class EncapiGroup extends Construct {
       classOrder: class_order,
       takeFrom: take_from,
     } = props;
-    const admit = props.admit && { role: nameOf(props.admit.role), environment: nameOf(props.admit.environment) };
+    const admit = props.admit && {
+      role: nameOf(props.admit.role),
+      environment: nameOf(props.admit.environment),
+      enc_variables: props.admit.encVariables,
+    };
     this.name = name;
     EncapiEstate.of(this).add(this, 'groups', {
       name,

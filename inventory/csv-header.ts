@@ -2,6 +2,7 @@ import { type Options, parse } from 'csv-parse/sync';
 import { messageOf } from '../core/errors/message.ts';
 import { quote, shorten } from '../core/text/display.ts';
 import { didYouMean } from '../core/validate/suggestions.ts';
+import { RESERVED_PARAMETERS } from '../core/validate/values.ts';
 import { nameInCell } from './csv-cells.ts';
 
 // Finds the header row of a table, and what each of its columns means.
@@ -80,15 +81,20 @@ export function missingHeader(lines: string[]): string {
   return `no header row; ${needed}, split by commas, semicolons or tabs`;
 }
 
+function unknownColumnHint(name: string): string {
+  if (/^classes\.|::/i.test(name))
+    return '; classes and their parameters go into the column classes, as in yaml:{ntp: {server: t1}}';
+  const key = name.toLowerCase().replace(/\W+/g, '_');
+  const usable = RESERVED_PARAMETERS.has(key) ? `node_${key}` : key;
+  return didYouMean(name, FIELDS) || `; name it ${PARAMS}${usable} to make it a parameter, or #${name} to ignore it`;
+}
+
 /** Throws if the heading is not that of a parameter, or is ambiguous. */
 function parameterColumn(heading: string): string {
   const name = nameInCell(heading);
   if (name === '' || name.startsWith('#')) return '';
   if (!name.toLowerCase().startsWith(PARAMS)) {
-    const key = name.toLowerCase().replace(/\W+/g, '_');
-    const hint =
-      didYouMean(name, FIELDS) || `; name it ${PARAMS}${key} to make it a parameter, or #${name} to ignore it`;
-    throw new Error(`unknown column ${quote(name)}${hint}`);
+    throw new Error(`unknown column ${quote(name)}${unknownColumnHint(name)}`);
   }
   const key = name.slice(PARAMS.length);
   // A Puppet variable cannot start with a capital, so a spreadsheet must have capitalised it.

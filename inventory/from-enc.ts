@@ -12,7 +12,7 @@ import { outlineOf, type ParsedYaml } from '../core/values/yaml-parser.ts';
 import { AS_RUBY, type ReadOptions, readYaml } from '../core/values/yaml-reader.ts';
 import { lineIndex } from '../io/yaml-file.ts';
 import type { InventoryFile } from './inventory-file.ts';
-import { groupAdvice, isPattern } from './pattern-keys.ts';
+import { sharedDocumentProblem } from './shared-documents.ts';
 
 // Files that hold what an ENC would print: one document that is named after its node, or a map from host to document.
 // They are read exactly as Puppet reads them, and give verbatim nodes.
@@ -28,12 +28,6 @@ const FIELDS_IN_DOCUMENT = new Map([
 ]);
 
 const NODE_OPTIONS = ['enc_variables', 'send_class_params', 'verbatim', 'take_from'];
-
-const DEFAULT_DOCUMENT =
-  'this is the document that the old ENC gives to hosts without one of their own, and no host would get it. ' +
-  "To go on answering for such hosts, declare a catch-all in an inventory file of this folder, with this document's " +
-  'classes and parameters: groups: {default: {priority: -100, match: {certname: "*", role: roles::default}, ' +
-  'admit: {role: roles::default}}}. To let their runs fail, remove the document';
 
 function certnameOf(file: string): string {
   return basename(file).replace(/\.(?:ya?ml|json|txt)$/i, '');
@@ -52,7 +46,7 @@ export function encLayoutOf(file: string, yaml: ParsedYaml): EncLayout | undefin
   if (keys.some((key) => INVENTORY_FIELDS.includes(key))) return undefined;
   const isAmbiguous = (key: string): boolean =>
     AMBIGUOUS_FIELDS.includes(key) || (key.startsWith(EXTENSION) && !key.includes('.'));
-  if (keys.includes('groups') && keys.every(isAmbiguous)) return undefined;
+  if (keys.some((key) => AMBIGUOUS_FIELDS.includes(key)) && keys.every(isAmbiguous)) return undefined;
   if ([...outline.values()].some(hasEncField)) return 'host map';
   // A document that gives nothing can be told only by a file name that looks like a host's.
   return keys.every((key) => /^:?name$/.test(key)) && certnameOf(file).includes('.') ? 'document' : undefined;
@@ -71,6 +65,10 @@ function checkOtherFields(certname: string, document: Value, problems: Problems)
       const advice =
         field === 'enc_variables' ? 'put it into a file of its own in this folder' : 'put the node under nodes';
       problems.error([field], `is a field of an inventory; ${advice}`);
+    } else if (/^\w+(?:::\w+)+$/.test(field)) {
+      const advice =
+        'to send it, write it as a parameter of its class under classes; to leave it to Hiera, remove it here';
+      problems.error([field], `is a key of Hiera, which Puppet ignores in an ENC document; ${advice}`);
     } else if (hint) {
       problems.error([field], `Puppet ignores this field, so remove it or correct it${hint}`);
     } else if (field === 'name' && String(value).toLowerCase() !== certname.toLowerCase()) {
@@ -79,12 +77,12 @@ function checkOtherFields(certname: string, document: Value, problems: Problems)
   }
 }
 
-/** The node, unless the document cannot be one. */
-function nodeOf(certname: string, document: Value, problems: Problems): Params | undefined {
+/** The node, unless the document cannot be one. `anchors` are the hosts whose documents others may repeat by an alias. */
+function nodeOf(certname: string, document: Value, anchors: Set<string>, problems: Problems): Params | undefined {
   if (!isHash(document)) problems.error([], `must be a map with any of ${ENC_FIELDS.join(', ')}`);
   checkOtherFields(certname, document, problems);
   const answer = toEncAnswer(document, problems);
-  if (isPattern(certname)) problems.error([], groupAdvice(certname, answer));
+  problems.error([], sharedDocumentProblem(certname, answer, anchors.has(certname)));
   const { certname: _, ...node } = toDeclaration(certname, withoutIgnoredParameters(answer), true);
   // From here on, an empty role would stand for none.
   if (node.role === '') problems.error(['classes'], classProblem(node.role));
@@ -117,17 +115,14 @@ export function fromEnc(file: string, yaml: ParsedYaml, layout: EncLayout): Inve
   const input: InventoryFile = { file, document: {}, lineOf, errors: [], warnings: [], holdsEncDocuments: true };
   const content = readDocument(yaml, layout, input);
   const documents: [string, Value][] = layout === 'host map' ? namedEntries(content) : [[certnameOf(file), content]];
+  const anchors = new Set(layout === 'host map' ? yaml.source.match(/^\w+(?=: +&)/gm) : []);
   const nodes = documents.flatMap(([certname, document]): [string, Params][] => {
     const located = (path: Path): { path: Path; line: number } => ({
       path: placeOf(certname, path),
       line: lineInFile(placeOf(certname, path)) ?? 1,
     });
-    if (certname.toLowerCase() === 'default') {
-      input.unlessCatchAll = { ...located([]), message: DEFAULT_DOCUMENT };
-      return [];
-    }
     const problems = new Problems();
-    const node = nodeOf(certname, document, problems);
+    const node = nodeOf(certname, document, anchors, problems);
     for (const error of problems.errors) input.errors.push({ ...error, ...located(error.path) });
     for (const warning of problems.warnings) input.warnings.push({ ...warning, ...located(warning.path) });
     return node ? [[certname, node]] : [];

@@ -24,6 +24,11 @@ const AFTER_BYTE_ORDER_MARK =
   'the file starts with a byte-order mark, after which Puppet reads only the first key of a document; ' +
   'save it without the mark';
 
+const GROUP_FOR_ALL = 'groups: {all: {match: {certname: "*"}, params: ...}}';
+const WITHOUT_NODES =
+  'are for the nodes of their own file, and this file has none; put them into each file of nodes, ' +
+  `or give classes and parameters to a group: ${GROUP_FOR_ALL}`;
+
 /** An alias may put what it holds at any depth. */
 function isInExtension([section]: Readonly<Path>): boolean {
   return String(section ?? '').startsWith(EXTENSION);
@@ -87,12 +92,13 @@ function fromInventory(file: string, yaml: ParsedYaml, unfolding: Unfolding): In
     throw new Error(`${file}: it holds ${documents.length} YAML documents; make them one, or a file each in a folder`);
   refuseOtherDocument(document);
   const sections = new Map(namedEntries(document).filter(([key]) => !key.startsWith(EXTENSION)));
+  if (sections.get('defaults') && !sections.has('nodes'))
+    input.errors.push({ path: ['defaults'], message: WITHOUT_NODES });
   const defaults = soundDefaults(sections.get('defaults'));
   const nodes = new Map(defaults ? namedEntries(sections.get('nodes')) : []);
   const excess = defaults && unfolding.add(defaults, nodes.size);
   if (excess) {
-    const advice =
-      'give what many nodes share to a group, which states it once: groups: {all: {match: {certname: "*"}, params: ...}}';
+    const advice = `give what many nodes share to a group, which states it once: ${GROUP_FOR_ALL}`;
     throw new Error(
       `${file}:${input.lineOf(['defaults'])}: defaults: copied to each node, they unfold into more than ${excess}; ${advice}`,
     );

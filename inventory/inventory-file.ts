@@ -15,6 +15,4 @@ export interface InventoryFile {
   errors: FileProblem[];
   warnings: FileWarning[];
   holdsEncDocuments?: boolean;
-  /** The error for a document that answers for unknown hosts. A catch-all in the inventory takes that document's place. */
-  unlessCatchAll?: FileProblem;
 }

@@ -2,7 +2,6 @@ import { declaredAmbiguities } from '../core/classify/declared.ts';
 import { decodeRole, decodeSet, type Given, type GivenSet } from '../core/codec/records.ts';
 import { messageOf } from '../core/errors/message.ts';
 import { formatProblem, type Problem, Problems, type Warning } from '../core/errors/problem.ts';
-import { isCatchAll } from '../core/match/groups.ts';
 import { type DeclaredSet, defines } from '../core/model/declarations.ts';
 import { DEFINITION_KINDS, KINDS, type Section } from '../core/model/records.ts';
 import { InventoryDocument } from '../core/schemas/inventory.ts';
@@ -60,7 +59,6 @@ function entriesOf(section: Value | undefined): [string | number, string, Value]
 class InventoryMerger {
   readonly errors: Located[] = [];
   readonly warnings: InventoryWarning[] = [];
-  readonly errorsUnlessCatchAll: Located[] = [];
   stack: string | undefined;
   /** Whether any file has a section of nodes, or a group. */
   declaresAny = false;
@@ -82,7 +80,6 @@ class InventoryMerger {
     const others = misshapen.filter(({ path }) => path.length === 0 || !refused.has(path.join('\0')));
     for (const problem of [...input.errors, ...others]) this.errors.push(locate(input, problem));
     for (const problem of input.warnings) this.warnings.push(locateWarning(input, problem));
-    if (input.unlessCatchAll) this.errorsUnlessCatchAll.push(locate(input, input.unlessCatchAll));
     const { stack, enc_variables, nodes, groups, ...sections } = input.document;
     // A record with a field of the wrong type cannot be checked any further. The others still are.
     // Nor can a match with an unknown field, because it means something else without it.
@@ -226,8 +223,6 @@ export function readInventory(path: string, target: StackChoice = {}): Inventory
   if (!declared.environments) warnOfNearEnvironments(declared, ['production'], problems);
   const isValid = merger.errors.length + problems.errors.length === 0;
   for (const { path, message } of isValid ? declaredAmbiguities(declared, stack) : []) problems.error(path, message);
-  if (isValid && !declared.groups?.some((group) => group.admit && isCatchAll(group)))
-    merger.errors.push(...merger.errorsUnlessCatchAll);
   const warnings = problems.warnings.map((warning) => ({ ...warning, ...place(warning) }));
   return {
     declared,

@@ -13,6 +13,8 @@ function explained(text: string, { line, message }: YamlError): string {
   const fence = lines.findIndex((each) => each.startsWith('```'));
   if (fence >= 0)
     return `${fence + 1}: this is the fence of a Markdown code block; keep only the YAML inside the block`;
+  const conflict = lines.findIndex((each) => /^<{7} /.test(each));
+  if (conflict >= 0) return `${conflict + 1}: this marks a conflict of git; resolve the conflict, and remove the marks`;
   const comment = lines.findIndex((each) => /^\s*\/[/*] /.test(each));
   if (comment >= 0) return `${comment + 1}: neither JSON nor YAML has comments that start with a slash; remove it`;
   // JSON may be indented with tabs.

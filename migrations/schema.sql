@@ -194,7 +194,7 @@ CREATE TABLE encapi_internal.groups (
     created_at timestamp with time zone DEFAULT now() NOT NULL,
     updated_at timestamp with time zone DEFAULT now() NOT NULL,
     class_order jsonb,
-    CONSTRAINT admit_has_a_certname_to_match_and_only_a_role_and_an_environmen CHECK (((admit IS NULL) OR ((jsonb_typeof(admit) = 'object'::text) AND (match ? 'certname'::text) AND ((admit - '{role,environment}'::text[]) = '{}'::jsonb) AND (NOT (admit @? 'strict $.*?(@.type() != "string" || @ == "")'::jsonpath))))),
+    CONSTRAINT admit_has_a_certname_to_match_and_only_known_fields CHECK (((admit IS NULL) OR ((jsonb_typeof(admit) = 'object'::text) AND (match ? 'certname'::text) AND ((admit - '{role,environment,enc_variables}'::text[]) = '{}'::jsonb) AND (COALESCE((admit -> 'enc_variables'::text), 'false'::jsonb) = 'false'::jsonb) AND (NOT ((admit - 'enc_variables'::text) @? 'strict $.*?(@.type() != "string" || @ == "")'::jsonpath))))),
     CONSTRAINT class_order_is_a_list_of_names CHECK (((jsonb_typeof(class_order) = 'array'::text) AND (NOT (class_order @? 'strict $[*]?(@.type() != "string")'::jsonpath)))),
     CONSTRAINT classes_are_a_map_of_maps_with_exact_numbers CHECK (((jsonb_typeof(classes) = 'object'::text) AND (NOT (classes @? 'strict $.*?(@.type() != "object")'::jsonpath)) AND (NOT (classes @? 'strict $.**{256}'::jsonpath)) AND encapi_internal.has_exact_numbers(classes))),
     CONSTRAINT match_is_valid CHECK (((jsonb_typeof(match) = 'object'::text) AND (NOT (match @? 'strict $.**{64}'::jsonpath)) AND encapi_internal.has_exact_numbers(match) AND (encapi_internal.rule(match) IS NOT NULL))),

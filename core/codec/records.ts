@@ -93,7 +93,9 @@ export function decodeGroup(given: Given<DesiredGroup>, report?: Report): Declar
     description: description ?? '',
     match,
     priority: priority ?? DEFAULT_PRIORITY,
-    admit: admit ? Object.fromEntries(Object.entries(admit).filter(([, value]) => typeof value === 'string')) : null,
+    admit: admit
+      ? Object.fromEntries(Object.entries(admit).filter(([, value]) => typeof value === 'string' || value === false))
+      : null,
     params,
     classes,
     class_order: statedSharedOrder(null, Object.keys(classes), given.class_order ?? null),

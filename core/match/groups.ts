@@ -27,7 +27,7 @@ export function requiredPatterns(rule: Rule, field: string): string[] | undefine
 }
 
 /** Whether it admits a name that says nothing of the host, such as any name at all. */
-export function isCatchAll(group: Pick<Group, 'name' | 'match'>): boolean {
+export function isCatchAll(group: Group): boolean {
   return requiredPatterns(ruleOf(group), 'certname')?.some((pattern) => /^[*.]+$/.test(pattern)) ?? true;
 }
 
@@ -48,6 +48,7 @@ export function admittedNode({ admit, stack }: Pick<Group, 'admit' | 'stack'>, c
     role: admit?.role ?? null,
     ...NO_VALUES,
     verbatim: placement.environment === null,
+    enc_variables: admit?.enc_variables ?? true,
     stack,
     placement,
   };

@@ -33,7 +33,7 @@ export type Group = ClassesInOrder & {
   match: JsonObject;
   priority: number;
   /** What a host that matches and is not listed counts as. Null if the group gives such hosts no answer. */
-  admit: { role?: string; environment?: string } | null;
+  admit: { role?: string; environment?: string; enc_variables?: false } | null;
   params: Params;
   /** The stack that owns it. */
   stack: string | null;

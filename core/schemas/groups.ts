@@ -40,6 +40,7 @@ export const groupFields = {
       {
         role: Unset(Text('Without one, the hosts have no role')),
         environment: Unset(Text('Without one, the agent chooses')),
+        enc_variables: Unset(Type.Boolean({ description: 'Whether encapi adds enc_role and enc_env. Default: true' })),
       },
       { additionalProperties: false, description: 'Also answers for hosts that match and are not listed' },
     ),
@@ -55,7 +56,13 @@ export const GroupView = Type.Object({
   description: Type.Optional(Type.String()),
   match: Match,
   priority: Priority,
-  admit: Type.Optional(Strict({ role: Type.Optional(Type.String()), environment: Type.Optional(Type.String()) })),
+  admit: Type.Optional(
+    Strict({
+      role: Type.Optional(Type.String()),
+      environment: Type.Optional(Type.String()),
+      enc_variables: Type.Optional(Type.Boolean()),
+    }),
+  ),
   params: valuesInReplies.params,
   classes: valuesInReplies.classes,
   class_order: valuesInReplies.class_order,

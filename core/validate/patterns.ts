@@ -99,7 +99,8 @@ function namePatternProblem(name: string, field: NameField, pattern: string): st
   if (isSound(field, pattern)) return undefined;
   const form = likelyForm(field, pattern);
   if (!fitsSomeName(field, pattern)) {
-    return `${quote(pattern)} fits no ${name}; ${ONLY_STAR}; ${form ? `write ${form}` : field.form}`;
+    const wider = /[[?]|\\[dws]/.test(pattern) ? ', which fits more names, or list the names' : '';
+    return `${quote(pattern)} fits no ${name}; ${ONLY_STAR}; ${form ? `write ${form}${wider}` : field.form}`;
   }
   const remedy = pattern.includes('.+') ? `write ${form ?? '* for any text'}` : dotStarRemedy(pattern);
   return `${quote(pattern)} reads as a regular expression, but only * is special; ${remedy}`;

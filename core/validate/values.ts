@@ -7,7 +7,7 @@ import { keyProblem } from './names.ts';
 
 // The text, values and parameters that Puppet, Ruby and Postgres can take.
 
-const RESERVED_PARAMETERS = new Set(['facts', 'server_facts', 'name', 'title', 'module_name']);
+export const RESERVED_PARAMETERS = new Set(['facts', 'server_facts', 'name', 'title', 'module_name']);
 export const COMPUTED_PARAMETERS = new Set(['enc_role', 'enc_env']);
 export const VARIABLE_NAME = /^[a-z_]\w*$/;
 

@@ -131,6 +131,36 @@ async function catalogs(encapi, files, environments) {
 }
 
 describeWith(['postgres', 'puppet', 'ruby', 'curl'], 'real Puppet', () => {
+  test('compiles the same catalogs from shared documents as from the groups that their refusals show', async () => {
+    const documents = {
+      default: { classes: ['web::globals', 'web', 'base'], environment: 'staging', parameters: { tier: 'none' } },
+      '^time\\d+': { classes: { clock: { server: 't1' } }, parameters: { rack: 'b2' } },
+      'listed.example.test': { classes: ['web::globals'] },
+    };
+    const groups = Object.entries(documents).flatMap(([name, document]) => {
+      const [refusal] = readInventory(scratchFile('hosts.json', JSON.stringify({ [name]: document }))).errors;
+      const shown = refusal?.match(/outside this one: (.*)/)[1];
+      const filled = shown
+        ?.replace('classes: ...', `classes: ${JSON.stringify(document.classes)}`)
+        .replace('params: ...', `params: ${JSON.stringify(document.parameters)}`);
+      return filled ?? [];
+    });
+    const encapi = await startEncapi();
+    const fileOf = (name) => scratchFile('listed.example.test.yaml', JSON.stringify(documents[name]));
+    await applied(encapi, fileOf('listed.example.test'));
+    await applied(encapi, scratch({ 'default.yaml': groups[0], 'time.yaml': groups[1] }));
+    const files = [
+      ['unknown.example.test', fileOf('default')],
+      ['time1.example.test', fileOf('^time\\d+')],
+      ['listed.example.test', fileOf('listed.example.test')],
+    ];
+    for (const { fromFile, fromEncapi } of await catalogs(encapi, files, ['staging'])) {
+      expect([fromFile.error, fromEncapi]).toEqual([undefined, fromFile]);
+    }
+    const inspected = await inspectInRuby(files.map(([, file]) => readFileSync(file, 'utf8')));
+    await expectServed(encapi, Object.fromEntries(files.map(([certname], index) => [certname, inspected[index]])));
+  });
+
   describe('given the cases in test/cases/enc', () => {
     const cases = setUpOnce(async () => {
       const encapi = await startEncapi();
@@ -146,7 +176,7 @@ describeWith(['postgres', 'puppet', 'ruby', 'curl'], 'real Puppet', () => {
       return { files, compiled, certnames: await encapi.certnames() };
     });
 
-    test('gets no node for the default document, whose place a catch-all takes', () => {
+    test('gets a node for each document', () => {
       expect(cases.certnames).toEqual(cases.files.map(([certname]) => certname));
     });
 

@@ -152,6 +152,20 @@ describe('an ordinary file that is no inventory', () => {
     ['no space after a colon', 'i.yaml', withParams('{rack:b2}'), 'put a space after the colon'],
     ['a comment in JSON', 'i.json', '// Our nodes\n{\n"nodes": {}\n}', 'i.json:1: neither JSON nor YAML has comments'],
     ['a comment above compact JSON', 'i.json', '// Our nodes\n{"nodes":{}}', 'i.json:1: neither JSON nor YAML has'],
+    [
+      'a conflict of git',
+      'i.yaml',
+      'nodes:\n<<<<<<< HEAD\n  a: {}\n=======\n  b: {}\n>>>>>>> x\n',
+      'i.yaml:2: this marks a conflict',
+    ],
+    ['a key of Hiera', 'a.net.yaml', 'classes: [ntp]\nntp::servers: [a]', 'is a key of Hiera, which Puppet ignores'],
+    ['a column with a reserved name', 'i.csv', 'name,fqdn,role,env\na,a.net,web,qa', 'name it params.node_name'],
+    [
+      'a column for a class',
+      'i.csv',
+      'fqdn,role,env,classes.ntp.server\na.net,web,qa,t1',
+      'go into the column classes',
+    ],
     ['a list of hosts', 'hosts', 'a.net\nb.net\n', 'hosts:1: this is plain text, and no inventory; write the hosts'],
     ['a manifest', 'site.pp', 'node default {\n  include base\n}\n', 'this is plain text, and no inventory'],
     ['a reply of PuppetDB', 'i.json', '[{"certname": "a.net"}]', 'i.json:1: this is a list, and no inventory; write'],
@@ -168,7 +182,7 @@ describe('an ordinary file that is no inventory', () => {
   });
 
   test('with a pattern as a key is shown a group that is valid', () => {
-    const [, groups] = errorsOf('pattern-keys.yaml').match(/write (groups: .*), where/);
+    const [, groups] = errorsOf('pattern-keys.yaml').match(/outside this one: (.*)/);
     const { declared, errors } = readInventory(scratchFile('i.yaml', groups));
     expect([errors, declared.groups]).toMatchObject([
       [],
@@ -185,7 +199,7 @@ describe('an ordinary file that is no inventory', () => {
     ['^db\\..*', 'db.**'],
     ['*.example.net', '*.example.net'],
   ])('with the key %s is shown a group for those hosts', (key, certname) => {
-    const [, groups] = errorsOf('hosts.yaml', `'${key}': {classes: [a]}`).match(/write (groups: .*), where/);
+    const [, groups] = errorsOf('hosts.yaml', `'${key}': {classes: [a]}`).match(/outside this one: (.*)/);
     const { declared, errors } = readInventory(scratchFile('i.yaml', groups));
     expect([errors, declared.groups[0].match.certname]).toEqual([[], certname]);
   });
@@ -195,37 +209,30 @@ describe('an ordinary file that is no inventory', () => {
   });
 });
 
-describe('a default document', () => {
-  const WEB = { 'web01.example.test.yaml': 'classes: [roles::web]\n' };
-  const ADVICE = 'this is the document that the old ENC gives to hosts without one of their own';
+describe('values for many hosts that would reach none are refused:', () => {
+  const NODES = { 'web.yaml': 'nodes: {a.net: {role: web, environment: production}}' };
+  const DEFAULT = 'this is the document that the old ENC gives to hosts without one of their own';
+  const NO_NODES = 'defaults: are for the nodes of their own file, and this file has none';
 
   test.each([
-    ['alone', { 'default.yaml': 'classes: [base]\n' }, 'default.yaml:1'],
-    ['beside other documents', { ...WEB, 'default.yaml': 'classes: [base]\n' }, 'default.yaml:1'],
-    [
-      'in a map of hosts',
-      { 'hosts.yaml': 'a.net: {classes: [a]}\nDefault: {classes: [b]}\n' },
-      'hosts.yaml:2: Default',
-    ],
-    [
-      'beside a group that admits only some hosts',
-      { 'default.yaml': 'classes: [base]\n', 'i.yaml': 'groups: {web: {match: {certname: "web*"}, admit: {role: a}}}' },
-      'default.yaml:1',
-    ],
-  ])('%s is refused, since no host would get it', (_, files, place) => {
-    const { errors, warnings } = readInventory(scratch(files));
-    expect([errors, warnings]).toEqual([[expect.stringContaining(`${place}: ${ADVICE}`)], []]);
+    ['default.yaml', 'classes: [base]', `default.yaml:1: ${DEFAULT}`],
+    ['_default.yml', 'classes: [base]', `_default.yml:1: ${DEFAULT}`],
+    ['hosts.yaml', 'b.net: {classes: [a]}\nDefault: {classes: [b]}', `hosts.yaml:2: Default: ${DEFAULT}`],
+    ['common.yaml', 'classes: [base]', 'common.yaml:1: this would be a host named common'],
+    ['hosts.yaml', 'defaults: {classes: [a]}\nb.net: {classes: [b]}', 'this would be a host named defaults'],
+    ['defaults.yaml', 'defaults: {environment: production, classes: [base]}', `defaults.yaml:1: ${NO_NODES}`],
+    ['defaults.yaml', 'defaults: {classes: [base], params: {dc: syd}}', `defaults.yaml:1: ${NO_NODES}`],
+    ['site.yaml', 'stack: site\ndefaults: {params: {dc: syd}}', `site.yaml:2: ${NO_NODES}`],
+  ])('%s with %j', (name, text, cause) => {
+    const { errors, warnings } = readInventory(scratch({ ...NODES, [name]: text }));
+    expect([errors, warnings]).toEqual([[expect.stringContaining(cause)], []]);
   });
 
-  test('may stay beside the catch-all that its refusal shows', () => {
-    const files = { ...WEB, 'default.yaml': 'classes: [base]\n' };
-    const [, groups] = readInventory(scratch(files)).errors[0].match(/(groups: \{.*\}\})/);
-    const { declared, errors, warnings } = readInventory(scratch({ ...files, 'groups.yaml': groups }));
-    expect([errors, warnings, declared.nodes.map(({ certname }) => certname)]).toEqual([
-      [],
-      [],
-      ['web01.example.test'],
-    ]);
+  test.each([
+    ['an empty list of nodes', 'defaults: {environment: production}\nnodes: {}'],
+    ['an anchor in a map of hosts', 'defaults: &all\n  classes: [a]\nb.net:\n  <<: *all'],
+  ])('but not defaults as %s has them', (_, text) => {
+    expect(readInventory(scratch({ ...NODES, 'more.yaml': text })).errors).toEqual([]);
   });
 });
 

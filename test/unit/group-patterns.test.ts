@@ -29,6 +29,7 @@ describe('a pattern for a name', () => {
     ['certname', '-db*', 'fits no certname'],
     ['certname', 'dö*', 'fits no certname'],
     ['certname', 'db0?.example.net', 'write "db0*.example.net"'],
+    ['certname', 'db0[1-2].net', 'write "db0*.net", which fits more names, or list the names'],
     ['certname', '!db*', 'write {not: "db*"}'],
     ['certname', null, 'every node has a certname'],
     ['role', 'roles/web', 'write "roles::web"'],
