@@ -61,6 +61,23 @@ describeWith(['postgres', 'curl'], 'a host that a group admits', () => {
     });
   });
 
+  test('gains no parameter if admit says so, also after an export and a revert', async () => {
+    const encapi = await startEncapi();
+    const withVariables = (enc_variables) => ({ ...BURST, admit: { ...BURST.admit, enc_variables } });
+    const names = async () => Object.keys((await answerOf(encapi, HOST)).parameters).sort();
+    await share(encapi, [withVariables(false)]);
+    expect(await names()).toEqual(['pool']);
+    const exported = scratchFile('shared.yaml', (await encapi.cli('export', '--stack', 'shared')).stdout);
+    expect((await encapi.cli('apply', exported)).stdout).toContain('no changes');
+    await share(encapi, [withVariables(true)]);
+    expect(await names()).toEqual(['enc_env', 'enc_role', 'pool']);
+    await encapi.client.revert(2);
+    expect(await names()).toEqual(['pool']);
+    await expect(encapi.sql(`update encapi_internal.groups set admit = '{"enc_variables": "false"}'`)).rejects.toThrow(
+      'admit_has_a_certname_to_match_and_only_known_fields',
+    );
+  });
+
   test('loses to a node that another replica has just listed', async () => {
     const encapi = await startEncapi();
     const other = await startEncapi({ DATABASE_URL: encapi.databaseUrl });

@@ -79,14 +79,19 @@ describeWith(TOFU, 'groups with tofu', () => {
     const role = new EncapiRole(stack, 'roles::web', { classes: { motd: { text: 'web' } } });
     new EncapiNode(stack, 'a.net', { ...WEB, ...IN_SYDNEY });
     new EncapiGroup(stack, 'syd.1', { match: { params: { address: { in_subnet } } }, params: { region: 'syd1' } });
-    new EncapiGroup(stack, 'burst', { match: { certname: 'wrk-*' }, priority: 0, admit: { role } });
+    new EncapiGroup(stack, 'burst', {
+      match: { certname: 'wrk-*' },
+      priority: 0,
+      admit: { role, encVariables: false },
+    });
     app.synth();
     const state = tofuIn(join(app.outdir, 'stacks/encapi'), encapi);
     await state.init();
     await state.apply();
     await state.expectEmptyPlan();
     expect((await answerOf(encapi, 'a.net')).parameters.region).toBe('syd1');
-    expect((await answerOf(encapi, 'wrk-1')).classes).toEqual({ 'roles::web': {}, motd: { text: 'web' } });
+    const { classes, parameters = {} } = await answerOf(encapi, 'wrk-1');
+    expect([classes, parameters]).toEqual([{ 'roles::web': {}, motd: { text: 'web' } }, {}]);
   });
 });
 
