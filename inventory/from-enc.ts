@@ -12,7 +12,7 @@ import { outlineOf, type ParsedYaml } from '../core/values/yaml-parser.ts';
 import { AS_RUBY, type ReadOptions, readYaml } from '../core/values/yaml-reader.ts';
 import { lineIndex } from '../io/yaml-file.ts';
 import type { InventoryFile } from './inventory-file.ts';
-import { sharedDocumentProblem } from './shared-documents.ts';
+import { type Standing, sharedDocumentProblem } from './shared-documents.ts';
 
 // Files that hold what an ENC would print: one document that is named after its node, or a map from host to document.
 // They are read exactly as Puppet reads them, and give verbatim nodes.
@@ -77,12 +77,12 @@ function checkOtherFields(certname: string, document: Value, problems: Problems)
   }
 }
 
-/** The node, unless the document cannot be one. `anchors` are the hosts whose documents others may repeat by an alias. */
-function nodeOf(certname: string, document: Value, anchors: Set<string>, problems: Problems): Params | undefined {
+/** The node, unless the document cannot be one. */
+function nodeOf(certname: string, document: Value, standing: Standing, problems: Problems): Params | undefined {
   if (!isHash(document)) problems.error([], `must be a map with any of ${ENC_FIELDS.join(', ')}`);
   checkOtherFields(certname, document, problems);
   const answer = toEncAnswer(document, problems);
-  problems.error([], sharedDocumentProblem(certname, answer, anchors.has(certname)));
+  problems.error([], sharedDocumentProblem(certname, answer, standing));
   const { certname: _, ...node } = toDeclaration(certname, withoutIgnoredParameters(answer), true);
   // From here on, an empty role would stand for none.
   if (node.role === '') problems.error(['classes'], classProblem(node.role));
@@ -116,13 +116,13 @@ export function fromEnc(file: string, yaml: ParsedYaml, layout: EncLayout): Inve
   const content = readDocument(yaml, layout, input);
   const documents: [string, Value][] = layout === 'host map' ? namedEntries(content) : [[certnameOf(file), content]];
   const anchors = new Set(layout === 'host map' ? yaml.source.match(/^\w+(?=: +&)/gm) : []);
-  const nodes = documents.flatMap(([certname, document]): [string, Params][] => {
+  const nodes = documents.flatMap(([certname, document], index): [string, Params][] => {
     const located = (path: Path): { path: Path; line: number } => ({
       path: placeOf(certname, path),
       line: lineInFile(placeOf(certname, path)) ?? 1,
     });
     const problems = new Problems();
-    const node = nodeOf(certname, document, anchors, problems);
+    const node = nodeOf(certname, document, { index, isAnchor: anchors.has(certname) }, problems);
     for (const error of problems.errors) input.errors.push({ ...error, ...located(error.path) });
     for (const warning of problems.warnings) input.warnings.push({ ...warning, ...located(warning.path) });
     return node ? [[certname, node]] : [];

@@ -25,18 +25,29 @@ function statesOrder(classes: Value, role: Value | undefined): boolean {
   return Array.isArray(classes) || orderOfClassMap(classes, role) !== null;
 }
 
-/** If either states an order, the node's classes keep theirs, and the others follow. Otherwise all go by name. */
+/**
+ * If either states an order, the node's classes keep theirs. The other classes follow, but for those that the defaults put
+ * before one of the node's. If neither states an order, all go by name.
+ */
 function classesOver(lower: Value | undefined, higher: Value | undefined, role: Value | undefined): Value | undefined {
   if (!lower || !higher || !(Array.isArray(higher) || isHash(higher))) return over(lower, higher, 2);
   if (![lower, higher].some((classes) => statesOrder(classes, role))) {
     return Object.fromEntries(namedEntries(over(lower, higher, 2)));
   }
   const defaults = new Map(asList(lower).map((item) => [entryOf(item)[0], item]));
-  const own = asList(higher).map((item): Value => {
-    const [name, params] = entryOf(item);
-    const given = defaults.get(name);
+  const listed = new Set(asList(higher).map((item) => entryOf(item)[0]));
+  const names = [...defaults.keys()];
+  const take = (name: string): Value[] => {
+    const item = defaults.get(name);
     defaults.delete(name);
-    return given === undefined ? item : { [name]: over(entryOf(given)[1], params, 1) ?? null };
+    return item === undefined ? [] : [item];
+  };
+  const own = asList(higher).flatMap((item): Value[] => {
+    const [name, params] = entryOf(item);
+    const [given] = take(name);
+    if (given === undefined) return [item];
+    const earlier = names.slice(0, names.indexOf(name)).filter((other) => !listed.has(other));
+    return [...earlier.flatMap(take), { [name]: over(entryOf(given)[1], params, 1) ?? null }];
   });
   const all = [...own, ...defaults.values()];
   return [lower, higher].some(Array.isArray) ? all : hashOf(all.map(entryOf));

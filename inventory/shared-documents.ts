@@ -1,42 +1,70 @@
-import { toDeclaration } from '../core/classify/enc-answer.ts';
 import type { EncAnswer } from '../core/classify/enc-fields.ts';
+import { TESTING } from '../core/model/placement.ts';
 import { nearestCertnames } from '../core/validate/patterns.ts';
+import { holdsClearSecret } from '../core/values/clear-secrets.ts';
 import { isEmpty } from '../core/values/json.ts';
 import { inOwnOrder, type Value } from '../core/values/value.ts';
 import { yamlValue } from '../core/values/yaml-writer.ts';
 
 // Some ENCs have documents that serve many hosts. None of them is a node: in encapi, a group does that job.
 
-/** No listed node is in this stack, so a match on it keeps a group's values from the hosts that have their own document. */
-const STACK = 'unlisted';
 const LOWEST_PRIORITY = -100;
+const FIRST_PATTERN_PRIORITY = 1000;
+const LONGEST_SHOWN_VALUES = 2000;
 
-/** An inventory that gives this answer to the unlisted hosts that fit. It quotes no value, since one may be a secret. */
-function inventoryFor(name: string, certname: Value, answer: EncAnswer, priority?: number): string {
-  const { role, environment, params, classes } = toDeclaration(name, answer, true);
-  const match = inOwnOrder({ certname, role, stack: STACK });
-  const admit = inOwnOrder({ role: role ?? undefined, environment: environment ?? undefined, enc_variables: false });
+/** Where a document stands in its file. `isAnchor` says that other documents may repeat it by an alias. */
+export interface Standing {
+  index: number;
+  isAnchor: boolean;
+}
+
+/**
+ * The inventory that gives this answer to the unlisted hosts that fit. Its match is on a stack of its own, which keeps
+ * the values from listed nodes, and from the hosts that another such group admits.
+ */
+function inventoryFor(name: string, certname: Value, priority: number, answer: EncAnswer): string {
+  const { classes, environment, parameters } = answer;
+  const stack = `unlisted-${name}`;
+  const shown = (field: string, value: Value): string => {
+    const text = yamlValue(value, 'inventory');
+    return `${field}: ${holdsClearSecret(value, []) || text.length > LONGEST_SHOWN_VALUES ? '...' : text}`;
+  };
+  const listed = classes.map(([its, params]) => (isEmpty(params) ? its : { [its]: params }));
   const fields = [
-    `match: ${yamlValue(match)}`,
-    `admit: ${yamlValue(admit)}`,
-    priority !== undefined && `priority: ${priority}`,
-    !isEmpty(classes) && 'classes: ...',
-    !isEmpty(params) && 'params: ...',
+    `match: ${yamlValue({ certname, stack })}`,
+    `priority: ${priority}`,
+    `admit: ${yamlValue(inOwnOrder({ role: classes[0]?.[0], environment, enc_variables: false }))}`,
+    ...(listed.length > 0 ? [shown('classes', listed)] : []),
+    ...(isEmpty(parameters) ? [] : [shown('params', parameters)]),
   ];
-  return `an inventory of its own, outside this one: {stack: ${STACK}, groups: {${name}: {${fields.filter(Boolean).join(', ')}}}}`;
+  const cautions = [
+    fields.some((field) => field.endsWith(': ...')) &&
+      "fill in each ... with the document's values, in an inventory's spelling",
+    environment === TESTING && "a group cannot tell Puppet to use testing, so the hosts' agents will choose",
+  ].filter(Boolean);
+  const note = cautions.length > 0 ? ` (${cautions.join('; ')})` : '';
+  return `an inventory of its own${note}, outside this one: {stack: ${stack}, groups: {${stack}: {${fields.join(', ')}}}}`;
 }
 
 /** Why a document under this name is not that of one host, and the group that does its job. */
-export function sharedDocumentProblem(name: string, answer: EncAnswer, isAnchor: boolean): string | undefined {
+export function sharedDocumentProblem(
+  name: string,
+  answer: EncAnswer,
+  { index, isAnchor }: Standing,
+): string | undefined {
   if (/[*?^$\\[(|/]|\.\+/.test(name)) {
     const patterns = nearestCertnames(name) ?? ['PATTERN'];
-    const inventory = inventoryFor('NAME', patterns.length === 1 ? (patterns[0] as string) : patterns, answer);
-    return `is a pattern, and a node is one host. Make it a group, in which only * is special, in ${inventory}`;
+    const label = `${/[a-z]+/.exec(patterns.join())?.[0] ?? 'hosts'}-${index + 1}`;
+    const certname = patterns.length === 1 ? (patterns[0] as string) : patterns;
+    return (
+      'is a pattern, and a node is one host. A group does its job, where only * is special, and the priority lets an ' +
+      `earlier pattern win. Move it into ${inventoryFor(label, certname, FIRST_PATTERN_PRIORITY - index, answer)}`
+    );
   }
   if (/^_?default$/i.test(name)) {
     return (
       'this is the document that the old ENC gives to hosts without one of their own, and no host would get it. ' +
-      `To let their runs fail, remove it. To go on answering for them, move it into ${inventoryFor('default', '*', answer, LOWEST_PRIORITY)}`
+      `To let their runs fail, remove it. To go on answering for them, move it into ${inventoryFor('default', '*', LOWEST_PRIORITY, answer)}`
     );
   }
   if (isAnchor || !/^(?:defaults|common)$/i.test(name)) return undefined;

@@ -5,7 +5,7 @@ import { doubtProblems } from '../../core/match/doubt-problems.ts';
 import { doubtsOfWritten } from '../../core/match/doubts.ts';
 import { byName, DEFINITION_KINDS, type Node } from '../../core/model/records.ts';
 import { storedStrandingProblem } from '../../core/model/stranding.ts';
-import { checkAdmissionOrder } from '../../core/validate/group-relations.ts';
+import { checkAdmissionOrder } from '../../core/validate/admission-order.ts';
 import { checkGroup } from '../../core/validate/groups.ts';
 import { checkEnvironment, checkNode, checkRole } from '../../core/validate/records.ts';
 import { readGroups } from '../store/groups.ts';

@@ -1,8 +1,9 @@
 import type { Path, Problem } from '../errors/problem.ts';
-import { quote, someOf } from '../text/display.ts';
+import { quote, shorten, someOf } from '../text/display.ts';
 import { withDoubleStar } from '../text/wildcard.ts';
 import { holdsClearSecret } from '../values/clear-secrets.ts';
 import { groupBy } from '../values/group-by.ts';
+import type { Json, JsonObject } from '../values/json.ts';
 import type { Doubt } from './doubts.ts';
 import { type MatchedNode, PARAMETER_FIELD } from './subject.ts';
 
@@ -16,13 +17,25 @@ function pathOf(field: string): Path {
   return field === 'role' || field === 'environment' ? [field] : [];
 }
 
-function explanation({ strict_addresses }: MatchedNode, groups: string, exclusion: string | undefined): string {
-  if (exclusion === undefined) {
-    return `is not a clear address, so in_subnet cannot tell whether the node is in ${groups}; ${strict_addresses ? STRICT_REMEDY : REMEDY}`;
-  }
+function addressMessage({ strict_addresses }: MatchedNode, groups: string): string {
+  return `is not a clear address, so in_subnet cannot tell whether the node is in ${groups}; ${strict_addresses ? STRICT_REMEDY : REMEDY}`;
+}
+
+/** `text` is the node's value, unless that may be a secret. */
+function exclusionMessage(field: string, exclusion: string, groups: string, text = 'VALUE'): string {
+  // Such a text would be refused as a list or a network, unless it is marked.
+  const pattern = /[,/]/.test(text) ? withDoubleStar(text) : text;
+  const matchOf = (condition: Json): JsonObject =>
+    field.startsWith(PARAMETER_FIELD)
+      ? { params: { [field.slice(PARAMETER_FIELD.length)]: condition } }
+      : { [field]: condition };
+  const everyValue = field === 'certname' ? ['*'] : ['*', null];
+  const keeping = exclusion.includes('*')
+    ? `write ${quote(withDoubleStar(exclusion))}`
+    : `name it outside not, as in ${shorten(JSON.stringify({ ...matchOf([...everyValue, pattern]), not: matchOf(exclusion) }), 400)}`;
   return (
-    `is not excluded from ${groups} by ${quote(exclusion)}, which nearly fits it; to exclude the node, write the value ` +
-    `under not just as the node has it; if the pattern is meant as it stands, write ${quote(withDoubleStar(exclusion))}`
+    `is not excluded from ${groups} by ${quote(exclusion)}, which nearly fits it; ` +
+    `to exclude the node, put ${quote(pattern)} under not; to keep it in, ${keeping}`
   );
 }
 
@@ -33,8 +46,13 @@ export function doubtProblems(node: MatchedNode, doubts: Doubt[]): Problem[] {
     const { field, value, exclusion } = its[0] as Doubt;
     const path = pathOf(field);
     const text = typeof value === 'string' ? value : JSON.stringify(value);
-    const shown = holdsClearSecret(value, path.slice(1)) ? 'the value' : quote(text);
+    const shown = holdsClearSecret(value, path.slice(1)) ? undefined : text;
     const groups = `${its.length === 1 ? 'group' : 'groups'} ${someOf(its.map(({ group }) => group.name).sort())}`;
-    return { path: ['nodes', node.certname, ...path], message: `${shown} ${explanation(node, groups, exclusion)}` };
+    const rest =
+      exclusion === undefined ? addressMessage(node, groups) : exclusionMessage(field, exclusion, groups, shown);
+    return {
+      path: ['nodes', node.certname, ...path],
+      message: `${shown === undefined ? 'the value' : quote(shown)} ${rest}`,
+    };
   });
 }

@@ -1,9 +1,10 @@
 import type { Group } from '../model/records.ts';
+import { withDoubleStar } from '../text/wildcard.ts';
 import { sameValue } from '../values/compare.ts';
 import { groupBy } from '../values/group-by.ts';
 import type { Json } from '../values/json.ts';
 import { Groups, ruleOf } from './groups.ts';
-import { nearlyFitting } from './near-misses.ts';
+import { nearMissFinder } from './near-misses.ts';
 import { holds, negatedTestsOf, type Rule, type Test, testsOf } from './rule.ts';
 import { type MatchedNode, Subject } from './subject.ts';
 import { isUnclearAddress } from './unclear-addresses.ts';
@@ -98,12 +99,24 @@ function exclusionDoubts(node: MatchedNode, groups: Groups): Doubt[] {
   const joined = exclusions.excluding.matching(node);
   if (joined.length === 0) return [];
   const subject = new Subject(node);
-  const nearlyFits = nearlyFitting(subject);
+  const nearMissesOf = nearMissFinder(subject);
   return joined.flatMap((group) => {
-    const verdict = verdictOf(ruleOf(group), subject, (test) => exclusions.patterns.has(test) && nearlyFits(test));
+    const rule = ruleOf(group);
+    // A match that names a value outside its exclusions means to have it.
+    const isWanted = (field: string, text: string): boolean =>
+      testsOf(rule).some(
+        (test) =>
+          test.kind === 'pattern' &&
+          test.field === field &&
+          !exclusions.patterns.has(test) &&
+          [text, withDoubleStar(text)].includes(test.pattern),
+      );
+    const missedBy = (test: Test): string | undefined =>
+      exclusions.patterns.has(test) ? nearMissesOf(test).find((text) => !isWanted(test.field, text)) : undefined;
+    const verdict = verdictOf(rule, subject, (test) => missedBy(test) !== undefined);
     const [test] = Array.isArray(verdict) ? verdict : [];
     if (test?.kind !== 'pattern') return [];
-    return { group, field: test.field, value: subject.value(test.field) ?? null, exclusion: test.pattern };
+    return { group, field: test.field, value: missedBy(test) ?? null, exclusion: test.pattern };
   });
 }
 

@@ -1,4 +1,5 @@
 import { wildcardTest } from '../text/wildcard.ts';
+import { addressesIn } from './address-text.ts';
 import { addressBits } from './addresses.ts';
 import type { Test } from './rule.ts';
 import type { Subject } from './subject.ts';
@@ -14,9 +15,11 @@ interface Spellings<Form> {
   parts: Form[];
 }
 
+/** A certname is shortened at its end, and a role at its start. */
 function partsOf(field: string, text: string): string[] {
-  if (field === 'certname') return text.split('.', 1);
-  return field === 'role' ? text.split('::').slice(-1) : text.split(/[,;]/);
+  if (field === 'certname') return Array.from(text.matchAll(/\./g), ({ index }) => text.slice(0, index));
+  if (field === 'role') return Array.from(text.matchAll(/::/g), ({ index }) => text.slice(index + 2));
+  return text.split(/[,;]/);
 }
 
 function spellingsOf(field: string, text: string): Spellings<string> {
@@ -25,6 +28,7 @@ function spellingsOf(field: string, text: string): Spellings<string> {
   return { whole, parts: parts.filter((part) => part !== whole && part !== '') };
 }
 
+type LooseValue = Spellings<string> & { text: string };
 type LoosePattern = Spellings<Fits> & { address?: string };
 
 const PATTERNS = new WeakMap<Test, LoosePattern>();
@@ -43,18 +47,23 @@ function loosePattern(test: Test & { pattern: string }): LoosePattern {
   return loose;
 }
 
-/** Returns whether a pattern would fit this node in another spelling. A pattern with `**` is meant as it stands. */
-export function nearlyFitting(subject: Subject): (test: Test) => boolean {
-  const known = new Map<string, Spellings<string>[]>();
+/**
+ * Returns a function from a test to the texts of this node that its pattern would fit in another spelling. A pattern with
+ * `**` is meant as it stands.
+ */
+export function nearMissFinder(subject: Subject): (test: Test) => string[] {
+  const known = new Map<string, LooseValue[]>();
   return (test) => {
-    if (test.kind !== 'pattern' || test.pattern.includes('**')) return false;
+    if (test.kind !== 'pattern' || test.pattern.includes('**')) return [];
     const { field } = test;
-    const values = known.get(field) ?? subject.texts(field).map((text) => spellingsOf(field, text));
+    const values = known.get(field) ?? subject.texts(field).map((text) => ({ text, ...spellingsOf(field, text) }));
     known.set(field, values);
     const { whole, parts, address } = loosePattern(test);
-    const fitsLoosely = (value: Spellings<string>): boolean =>
+    const hasAddress = address !== undefined && subject.addresses(field).includes(address);
+    const fitsLoosely = (value: LooseValue): boolean =>
       whole(value.whole) ||
-      (value.parts.length > 0 ? value.parts.some(whole) : parts.some((fits) => fits(value.whole)));
-    return values.some(fitsLoosely) || (address !== undefined && subject.addresses(field).includes(address));
+      (value.parts.length > 0 ? value.parts.some(whole) : parts.some((fits) => fits(value.whole))) ||
+      (hasAddress && addressesIn(value.text).includes(address));
+    return values.filter(fitsLoosely).map(({ text }) => text);
   };
 }

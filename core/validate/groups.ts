@@ -5,11 +5,12 @@ import { holds, parseMatch, type Rule, testsOf } from '../match/rule.ts';
 import { Subject } from '../match/subject.ts';
 import { type DeclaredGroup, type DeclaredSet, toGroup } from '../model/declarations.ts';
 import type { JsonObject } from '../values/json.ts';
-import { checkAdmissionOrder, checkSharedParameters } from './group-relations.ts';
+import { checkAdmissionOrder } from './admission-order.ts';
 import { checkListedExclusions } from './listed-exclusions.ts';
 import { classProblem, environmentProblem, groupProblem } from './names.ts';
 import { patternProblem } from './patterns.ts';
 import { checkClasses } from './records.ts';
+import { checkUnseenParameters } from './unseen-parameters.ts';
 import { checkParameters, checkText, checkValue } from './values.ts';
 
 function checkAdmit(group: DeclaredGroup, rule: Rule, path: Path, problems: Problems): void {
@@ -73,5 +74,5 @@ export function checkGroups(declared: DeclaredSet, problems: Problems): void {
   }
   const valid = groups.flatMap((group) => (checkGroup(group, ['groups', group.name], problems) ? toGroup(group) : []));
   checkAdmissionOrder(valid, problems);
-  checkSharedParameters(valid, declared, problems);
+  checkUnseenParameters(valid, declared, problems);
 }

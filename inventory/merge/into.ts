@@ -86,8 +86,10 @@ function merged(
   const source: Hosts = new Map([...spoken, ...[...base].filter(([certname]) => isUntouched(certname))]);
   const input = { base, file: declarationsOf(inventory.declared, inventory.stack), source };
   const placeOf = placer(file, inventory, input.file);
+  const stack = inventory.stack ?? DEFAULT_STACK;
+  const layers = { layering: certainLayering(inventory.declared, stack), stack };
 
-  const { hosts, conflicts } = mergeHosts(input, prefer ?? 'file');
+  const { hosts, conflicts } = mergeHosts(input, layers, prefer ?? 'file');
   if (conflicts.length > 0 && !prefer) {
     throw failure(conflictLines(file, conflicts, placeOf, last !== undefined));
   }
@@ -99,8 +101,6 @@ function merged(
   );
   const { declarations, contradicted } = groupSplit.apply(hosts, split);
   if (contradicted.length > 0) throw failure(contradictionLines(file, contradicted, placeOf));
-  const stack = inventory.stack ?? DEFAULT_STACK;
-  const layers = { layering: certainLayering(inventory.declared, stack), stack };
   const unreached = unreachedFields(input, declarations, layers, prefer === 'file' ? conflicts : []);
   if (unreached.length > 0 && prefer !== 'file') throw failure(unreachedLines(file, unreached, placeOf));
   const wanted = withDeclarations(document, input.file, declarations);

@@ -40,12 +40,26 @@ function mergeNamed(at: Path, versions: Versions<Named>, settle: Settle): Named 
   return merged;
 }
 
-/** A class that one side lacks is taken or left as a whole. */
-function mergeClass(name: string, hosts: Versions<Host>, settle: Settle): Named | undefined {
-  const versions = each(hosts, ({ classes }) => classes.get(name));
-  const { base, file, source } = versions;
-  if (file && source) return mergeNamed(['classes', name], { base, file, source }, settle);
-  return versions[winner(['classes', name], each(versions, asValue), settle)];
+/** The parameters of a class as the file gives them to a host, also through its role and groups. */
+export type ServedClass = (name: string) => Named | undefined;
+
+/**
+ * The parameters that the node has to give a class. A class that one side lacks is taken or left as a whole. What the user
+ * has moved to a role or a group stays there.
+ */
+function mergeClass(name: string, hosts: Versions<Host>, served: ServedClass, settle: Settle): Named | undefined {
+  const { base, file: own, source } = each(hosts, ({ classes }) => classes.get(name));
+  if (sameValue(asValue(base), asValue(source))) return own;
+  const file = served(name);
+  const versions = { base, file, source };
+  if (!file || !source) {
+    return winner(['classes', name], each(versions, asValue), settle) === 'file' ? own : source;
+  }
+  const merged = mergeNamed(['classes', name], { base, file, source }, settle);
+  const stated = [...merged].filter(
+    ([key, value]) => own?.has(key) || !sameValue(file.get(key), value) || (!base && source.has(key)),
+  );
+  return own || !base || stated.length > 0 ? new Map(stated) : undefined;
 }
 
 /** Whether the merged parameters of a class are sent. A side that gives it none has no say. */
@@ -82,7 +96,7 @@ function mergeOrder(hosts: Versions<Host>, role: string | null, names: string[],
   return orderedClasses(role, names, order);
 }
 
-export function mergeHost(hosts: Versions<Host>, settle: Settle): Host {
+export function mergeHost(hosts: Versions<Host>, served: ServedClass, settle: Settle): Host {
   const sideOf = (field: (typeof SINGLE_FIELDS)[number]): Host => {
     const values = each(hosts, (host) => host[field]);
     return hosts[winner([field], values, settle)];
@@ -93,8 +107,8 @@ export function mergeHost(hosts: Versions<Host>, settle: Settle): Host {
     (name) => name !== null && name !== hosts.base?.role && !withRole.classes.has(name),
   );
   const classes = new Map<string, Named>();
-  for (const name of keysOf(hosts.file.classes, hosts.source.classes)) {
-    const params = outvoted.includes(name) ? undefined : mergeClass(name, hosts, settle);
+  for (const name of keysOf(hosts.file.classes, hosts.source.classes, hosts.base?.classes)) {
+    const params = outvoted.includes(name) ? undefined : mergeClass(name, hosts, served, settle);
     if (params) classes.set(name, params);
   }
   const order = mergeOrder(hosts, role, [...classes.keys()], settle);

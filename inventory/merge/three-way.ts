@@ -1,5 +1,6 @@
 import type { Path } from '../../core/errors/problem.ts';
-import type { Declarations, Difference, Host, Hosts } from './hosts.ts';
+import { answerOf, type Layers } from './answers.ts';
+import type { Declarations, Difference, Host, Hosts, Named } from './hosts.ts';
 import { differences, effectiveHosts, keysOf } from './hosts.ts';
 import { type FieldVersions, mergeHost, type Side } from './merge-host.ts';
 
@@ -28,7 +29,7 @@ function editsOf(base: Host, effective: Host, declared: Host | undefined): Diffe
 }
 
 /** The hosts that the file should have. Each conflict is listed, and goes to the side of `prefer`. */
-export function mergeHosts(input: MergeInput, prefer: Side): { hosts: Hosts; conflicts: Conflict[] } {
+export function mergeHosts(input: MergeInput, layers: Layers, prefer: Side): { hosts: Hosts; conflicts: Conflict[] } {
   const inFile = effectiveHosts(input.file);
   const conflicts: Conflict[] = [];
 
@@ -45,7 +46,9 @@ export function mergeHosts(input: MergeInput, prefer: Side): { hosts: Hosts; con
     const [base, file, source] = [input.base, inFile, input.source].map((hosts) => hosts.get(certname));
     if (base === source) return file;
     if (file && source) {
-      return mergeHost({ base, file, source }, (field, versions) => {
+      const served = (name: string): Named | undefined =>
+        answerOf(certname, input.file.hosts.get(certname) ?? file, input.file, layers).classes.get(name);
+      return mergeHost({ base, file, source }, served, (field, versions) => {
         conflicts.push({ certname, field, ...versions });
         return prefer;
       });

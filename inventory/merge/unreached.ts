@@ -1,21 +1,10 @@
-import { classify } from '../../core/classify/classification.ts';
-import type { Layering } from '../../core/classify/layering.ts';
 import type { Path } from '../../core/errors/problem.ts';
-import { NO_VALUES, toNode } from '../../core/model/declarations.ts';
 import { INCLUDED } from '../../core/model/field-changes.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import { groupBy } from '../../core/values/group-by.ts';
 import type { Value } from '../../core/values/value.ts';
-import {
-  classesOf,
-  type Declarations,
-  effectiveHost,
-  type Host,
-  keysOf,
-  orderOf,
-  sameHost,
-  sameOrder,
-} from './hosts.ts';
+import { answerOf, type Layers } from './answers.ts';
+import { classesOf, type Declarations, type Host, keysOf, orderOf, sameHost, sameOrder } from './hosts.ts';
 import type { Conflict, MergeInput } from './three-way.ts';
 
 // The last check of a merge. A merge edits nodes, but a role or a group can still give a host what the source has taken
@@ -33,24 +22,6 @@ function fieldsOf({ params, classes }: Pick<Host, 'params' | 'classes'>): Fields
     ]),
   ];
   return new Map(entries.map(([field, value]) => [JSON.stringify(field), value]));
-}
-
-export interface Layers {
-  /** The file's roles and groups, for their classes. No merge changes those. */
-  layering: Layering;
-  stack: string;
-}
-
-/** What a host gets. Its classes are in the order in which they are served. */
-function answerOf(certname: string, host: Host, declarations: Declarations, { layering, stack }: Layers): Host {
-  const { role, environment } = host;
-  const values = { params: Object.fromEntries(host.params), classes: classesOf(host), class_order: orderOf(host) };
-  const node = toNode({ ...NO_VALUES, certname, role, environment, ...values }, stack);
-  const { classes } = classify(node, layering.below(node));
-  return {
-    ...effectiveHost(certname, host, declarations),
-    classes: new Map(classes.map(([name, its]) => [name, new Map(Object.entries(its))])),
-  };
 }
 
 /** The classes and class parameters of the source that the user has moved from some node to a role or a group. */

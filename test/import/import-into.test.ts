@@ -558,6 +558,32 @@ describe('classes that the user has moved to the role', () => {
     expect(run(file, hosts).at(-1)).toContain('0 changed');
   });
 
+  describe('with a parameter that the source changes', () => {
+    const withServer = (server) => ({ a: { classes: { ntp: { server } } } });
+    const inRole = (server) =>
+      imported(
+        withServer('old'),
+        `roles: {web: {classes: {ntp: {server: ${server}}}}}\nnodes:\n  a: {role: web, environment: production}\n`,
+      );
+
+    test('stay there if the role has the new value too', () => {
+      const file = inRole('new');
+      const text = read(file);
+      run(file, withServer('new'));
+      expect(read(file)).toBe(text);
+    });
+
+    test('leave the new value to the node if the role has the old one', () => {
+      const file = inRole('old');
+      run(file, withServer('new'));
+      expect(readInventory(file).declared.nodes[0].classes).toEqual({ ntp: { server: 'new' } });
+    });
+
+    test("show the role's value in a conflict", () => {
+      expect(refusal(inRole('mine'), withServer('new'))).toMatch(/in the file: +mine/);
+    });
+  });
+
   test('take a new host that has them too', () => {
     expect(run(moved(), { ...BOTH, b: BOTH.a })).toEqual([expect.stringContaining('1 node added')]);
   });

@@ -164,7 +164,8 @@ function lostChanges({ base, source, file, merged }, shared) {
   const hasMoved = ['role', 'environment'].some((fact) => merged?.[fact] !== file[fact]);
   return Object.keys({ ...base, ...source, ...file, ...merged }).filter((fact) => {
     if (fact.startsWith('sends')) return losesSending(base[fact], source[fact], file[fact], merged?.[fact]);
-    if (source[fact] !== base[fact]) return merged?.[fact] !== source[fact];
+    const isConflict = file[fact] !== base[fact] && file[fact] !== source[fact];
+    if (source[fact] !== base[fact]) return isConflict || merged?.[fact] !== source[fact];
     const isOfLayers = hasMoved && shared.includes(fact) && (base[fact] === undefined || file[fact] !== base[fact]);
     return merged?.[fact] !== file[fact] && !isOfLayers;
   });

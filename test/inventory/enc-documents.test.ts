@@ -133,26 +133,23 @@ async function catalogs(encapi, files, environments) {
 describeWith(['postgres', 'puppet', 'ruby', 'curl'], 'real Puppet', () => {
   test('compiles the same catalogs from shared documents as from the groups that their refusals show', async () => {
     const documents = {
-      default: { classes: ['web::globals', 'web', 'base'], environment: 'staging', parameters: { tier: 'none' } },
-      '^time\\d+': { classes: { clock: { server: 't1' } }, parameters: { rack: 'b2' } },
-      'listed.example.test': { classes: ['web::globals'] },
+      'listed.example.test': '{classes: ["web::globals"]}',
+      '^time\\d+': '{classes: {"web::globals": {}, clock: {server: t1}}, parameters: {rack: b2}}',
+      '*.example.test': '{classes: ["web::globals"], parameters: {site: syd}}',
+      default:
+        '{classes: ["web::globals", web, base], environment: staging, parameters: {acl: {z: no, a: 1}, limit: 2.0, mode: 022}}',
     };
-    const groups = Object.entries(documents).flatMap(([name, document]) => {
-      const [refusal] = readInventory(scratchFile('hosts.json', JSON.stringify({ [name]: document }))).errors;
-      const shown = refusal?.match(/outside this one: (.*)/)[1];
-      const filled = shown
-        ?.replace('classes: ...', `classes: ${JSON.stringify(document.classes)}`)
-        .replace('params: ...', `params: ${JSON.stringify(document.parameters)}`);
-      return filled ?? [];
-    });
+    const hostMap = Object.entries(documents).map(([name, document]) => `'${name}': ${document}\n`);
+    const { errors } = readInventory(scratchFile('hosts.yaml', hostMap.join('')));
     const encapi = await startEncapi();
-    const fileOf = (name) => scratchFile('listed.example.test.yaml', JSON.stringify(documents[name]));
+    const fileOf = (name) => scratchFile('listed.example.test.yaml', documents[name]);
     await applied(encapi, fileOf('listed.example.test'));
-    await applied(encapi, scratch({ 'default.yaml': groups[0], 'time.yaml': groups[1] }));
+    for (const error of errors) await applied(encapi, scratchFile('i.yaml', error.match(/outside this one: (.*)/)[1]));
     const files = [
-      ['unknown.example.test', fileOf('default')],
-      ['time1.example.test', fileOf('^time\\d+')],
       ['listed.example.test', fileOf('listed.example.test')],
+      ['time1.example.test', fileOf('^time\\d+')],
+      ['other.example.test', fileOf('*.example.test')],
+      ['unknown.example.org', fileOf('default')],
     ];
     for (const { fromFile, fromEncapi } of await catalogs(encapi, files, ['staging'])) {
       expect([fromFile.error, fromEncapi]).toEqual([undefined, fromFile]);

@@ -46,6 +46,16 @@ nodes:
     expect(read(SHORT).errors).toEqual([]);
   });
 
+  test.each([
+    ['{web: {port: 8080}}', ['web::globals', 'web', 'motd']],
+    ['[app, {web: {port: 8080}}]', ['app', 'web::globals', 'web', 'motd']],
+    ['[motd, web]', ['web::globals', 'motd', 'web']],
+  ])('keep the order of their classes on a node with %s', (classes, order) => {
+    const { nodes } = read(`defaults: {role: null, environment: production, classes: {"web::globals": , web: , motd: }}
+nodes: {a: {classes: ${classes}}}`);
+    expect(nodes[0].class_order).toEqual(order);
+  });
+
   test('pass the JSON Schema', () => {
     const validate = new Ajv({ strict: false }).compile(
       JSON.parse(readFileSync(join(ROOT, 'docs/inventory.schema.json'), 'utf8')),

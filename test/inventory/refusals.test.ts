@@ -204,6 +204,11 @@ describe('an ordinary file that is no inventory', () => {
     expect([errors, declared.groups[0].match.certname]).toEqual([[], certname]);
   });
 
+  test('with a secret in a shared document is not shown it', () => {
+    const message = errorsOf('default.yaml', 'parameters: {db_password: hunter2}');
+    expect([message.includes('hunter2'), message]).toEqual([false, expect.stringContaining('params: ...')]);
+  });
+
   test('with a key that no pattern comes near is not shown a catch-all', () => {
     expect(errorsOf('hosts.yaml', "'^(?!db)': {classes: [a]}")).toContain('"certname": "PATTERN"');
   });

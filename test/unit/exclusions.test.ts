@@ -19,8 +19,8 @@ const NODES = [
 ];
 
 /** The errors of a group with this match, or else its members. */
-function outcomeOf(match, nodes = NODES) {
-  const set = decodeSet({ nodes, groups: [{ name: 'g', match }] });
+function outcomeOf(match, nodes = NODES, roles = undefined) {
+  const set = decodeSet({ nodes, roles, groups: [{ name: 'g', match }] });
   const problems = new Problems();
   checkGroups(set, problems);
   const errors = problems.errors.length > 0 ? problems.errors : declaredAmbiguities(set, 'default');
@@ -62,6 +62,7 @@ describe('an exclusion that only nearly fits a node', () => {
     [{ params: { tags: { not: 'backup' } } }, '.params.tags: "edge, Backup"'],
     [{ params: { row: { not: 'c' } } }, '.params.row: "c "'],
     [{ certname: { not: ['db01', 'db02'] } }, ': "db01.example.net"'],
+    [{ certname: { not: 'db01.example' } }, ': "db01.example.net"'],
     [{ environment: { not: 'Production' } }, '.environment: "production"'],
     [{ not: { role: 'Roles::Db' } }, '.role: "roles::db"'],
     [{ not: { role: 'db', environment: 'production' } }, '.role: "roles::db"'],
@@ -69,6 +70,31 @@ describe('an exclusion that only nearly fits a node', () => {
     expect(outcomeOf(match).errors).toEqual([
       expect.stringContaining(`nodes["db01.example.net"]${value} is not excluded from group g by `),
     ]);
+  });
+
+  test.each(['db::replica', 'db::*', 'replica'])('%s for a nested role is refused', (not) => {
+    const nodes = [{ ...NODES[0], role: 'roles::db::replica' }];
+    expect(outcomeOf({ role: { not } }, nodes).errors).toEqual([expect.stringContaining('"roles::db::replica"')]);
+  });
+
+  describe.each([
+    ['certname', 'web1', (certname) => ({ certname }), ['web1', 'web1.example.net', 'web10.example.net']],
+    ['role', 'db', (role) => ({ role }), ['db', 'roles::db', 'dba', null]],
+    ['params', 'dba', (team) => ({ params: { team } }), ['dba', 'ops,dba', 'dba2', null]],
+  ])('on %s', (_, pattern, withValue, values) => {
+    const nodes = values.map((value, index) => ({ ...NODES[3], certname: `n${index}`, ...withValue(value) }));
+    const others = nodes.slice(2).map(({ certname }) => certname);
+    const [message] = outcomeOf({ not: withValue(pattern) }, nodes).errors;
+
+    test('is shown how to exclude just that node too', () => {
+      const added = JSON.parse(message.match(/put (".*") under not/)[1]);
+      expect(outcomeOf({ not: withValue([pattern, added]) }, nodes)).toEqual({ members: others });
+    });
+
+    test('is shown how to keep that node in, and all the others', () => {
+      const match = JSON.parse(message.match(/as in (.*)$/)[1]);
+      expect(outcomeOf(match, nodes)).toEqual({ members: [nodes[1].certname, ...others] });
+    });
   });
 
   test('with a full name for a short one is refused', () => {
@@ -94,4 +120,27 @@ test.each([
   const match = { params: { [name]: { not: 'x' } } };
   expect(outcomeOf(match).errors).toEqual([expect.stringContaining(remedy)]);
   expect(outcomeOf(match, [{ ...NODES[3], verbatim: true, params: { [name]: 'x' } }])).toEqual({ members: [] });
+});
+
+test.each([
+  ['Rack', 'write "rack"'],
+  ['net.zone', 'does not look inside the map "net"'],
+])('a condition on %s, which no node has under that name, is refused', (name, remedy) => {
+  const nodes = [{ ...NODES[3], params: { rack: 'b1', net: { zone: 'dmz' } } }];
+  expect(outcomeOf({ params: { [name]: { not: 'x' } } }, nodes).errors).toEqual([expect.stringContaining(remedy)]);
+});
+
+describe("a condition that fits a role's default, which another node has itself,", () => {
+  const roles = [{ name: 'roles::db', default_params: { pci: true } }];
+  const [db, web] = [NODES[0], { ...NODES[1], params: { pci: true } }];
+
+  test.each([{ params: { pci: true } }, { not: { params: { pci: true } } }])('is refused: %j', (match) => {
+    expect(outcomeOf(match, [db, web], roles).errors).toEqual([expect.stringContaining('that role roles::db gives')]);
+  });
+
+  test('passes if the default would move no node', () => {
+    const members = ['web01.example.net'];
+    expect(outcomeOf({ role: 'roles::web', params: { pci: true } }, [db, web], roles)).toEqual({ members });
+    expect(outcomeOf({ params: { pci: true } }, [{ ...db, params: { pci: false } }, web], roles)).toEqual({ members });
+  });
 });
