@@ -51,11 +51,15 @@ function takerFinder({ nodes }: DeclaredSet, groups: Group[]): (given: Given) =>
     });
     return groupBy(pairs, ({ giver }) => giver);
   };
-  return ({ kind, giver, name }) => {
+  const known = new Map<Given, Node[]>();
+  return (given) => {
+    const { kind, giver, name } = given;
     reached ??= index();
-    return (reached.get(`${kind} ${giver}`) ?? []).flatMap(({ node }) =>
-      Object.hasOwn(node.params, name) ? [] : node,
-    );
+    const takers =
+      known.get(given) ??
+      (reached.get(`${kind} ${giver}`) ?? []).flatMap(({ node }) => (Object.hasOwn(node.params, name) ? [] : node));
+    known.set(given, takers);
+    return takers;
   };
 }
 
