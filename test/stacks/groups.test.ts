@@ -31,9 +31,6 @@ groups:
     match: {params: {address: {in_subnet: 198.18.30.0/24}}}
     params: {zone: syd1, ports: {443: https, 80: http}}
     classes: {ntp: {server: syd1, ratio: !!float 2.0}}
-  by-zone:
-    match: {params: {zone: syd1}}
-    params: {looped: true}
 defaults: {role: "roles::web", environment: production}
 nodes:
   a.net:
@@ -56,6 +53,7 @@ describeWith(['postgres', 'puppet', 'curl'], 'in real Puppet', () => {
   test('groups, the role and the node give their values by priority, with default settings', async () => {
     const encapi = await startEncapi();
     await encapi.cli('apply', scratchFile('i.yaml', LAYERED));
+    await share(encapi, [{ name: 'by-zone', match: { params: { zone: 'syd1' } }, params: { looped: true } }]);
     const jobs = ['a.net', 'own.net', 'elsewhere.net'].map((certname) => ({ certname, enc: ENCAPI_ENC }));
     const catalogs = await compileAll(jobs, MANIFESTS, { env: encapi.env });
     expect(
