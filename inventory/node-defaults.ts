@@ -35,14 +35,15 @@ function classesOver(lower: Value | undefined, higher: Value | undefined, role: 
     return Object.fromEntries(namedEntries(over(lower, higher, 2)));
   }
   const defaults = new Map(asList(lower).map((item) => [entryOf(item)[0], item]));
-  const listed = new Set(asList(higher).map((item) => entryOf(item)[0]));
+  const items = asList(higher);
+  const listed = new Set(items.map((item) => entryOf(item)[0]));
   const names = [...defaults.keys()];
   const take = (name: string): Value[] => {
     const item = defaults.get(name);
     defaults.delete(name);
     return item === undefined ? [] : [item];
   };
-  const own = asList(higher).flatMap((item): Value[] => {
+  const own = items.flatMap((item): Value[] => {
     const [name, params] = entryOf(item);
     const [given] = take(name);
     if (given === undefined) return [item];

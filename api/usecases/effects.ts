@@ -1,5 +1,5 @@
 import { refusal } from '../../core/errors/encapi-error.ts';
-import { doubtsOf } from '../../core/match/doubts.ts';
+import { addressDoubts } from '../../core/match/doubts.ts';
 import { Groups } from '../../core/match/groups.ts';
 import { ROLE_PRIORITY } from '../../core/model/layers.ts';
 import { byName, type Node, type Role } from '../../core/model/records.ts';
@@ -25,7 +25,8 @@ export async function membersOf(tx: Db, steps: Steps): Promise<Node[]> {
   const members: Node[] = [];
   for await (const node of eachNode(tx, {})) {
     const isMember = changingRoles.has(node.role) || changing.matching(node).length > 0;
-    if (isMember || doubtsOf(node, changing).length > 0) members.push(node);
+    // Only an unclear address leaves a doubt about a node that no changing group matches.
+    if (isMember || addressDoubts(node, changing).length > 0) members.push(node);
   }
   return members;
 }

@@ -3,9 +3,9 @@ import { quote, shorten, someOf } from '../text/display.ts';
 import { withDoubleStar } from '../text/wildcard.ts';
 import { holdsClearSecret } from '../values/clear-secrets.ts';
 import { groupBy } from '../values/group-by.ts';
-import type { Json, JsonObject } from '../values/json.ts';
 import type { Doubt } from './doubts.ts';
-import { type MatchedNode, PARAMETER_FIELD } from './subject.ts';
+import { matchOn } from './rule.ts';
+import { type MatchedNode, parameterOf } from './subject.ts';
 
 const REMEDY =
   'write the address like 192.0.2.7 or 2001:db8::7, without leading zeros, and several as a list; or exclude the node with not';
@@ -13,7 +13,8 @@ const REMEDY =
 const STRICT_REMEDY = 'the node has strict_addresses, so first apply its stack without that field';
 
 function pathOf(field: string): Path {
-  if (field.startsWith(PARAMETER_FIELD)) return ['params', field.slice(PARAMETER_FIELD.length)];
+  const name = parameterOf(field);
+  if (name !== undefined) return ['params', name];
   return field === 'role' || field === 'environment' ? [field] : [];
 }
 
@@ -25,14 +26,10 @@ function addressMessage({ strict_addresses }: MatchedNode, groups: string): stri
 function exclusionMessage(field: string, exclusion: string, groups: string, text = 'VALUE'): string {
   // Such a text would be refused as a list or a network, unless it is marked.
   const pattern = /[,/]/.test(text) ? withDoubleStar(text) : text;
-  const matchOf = (condition: Json): JsonObject =>
-    field.startsWith(PARAMETER_FIELD)
-      ? { params: { [field.slice(PARAMETER_FIELD.length)]: condition } }
-      : { [field]: condition };
   const everyValue = field === 'certname' ? ['*'] : ['*', null];
   const keeping = exclusion.includes('*')
     ? `write ${quote(withDoubleStar(exclusion))}`
-    : `name it outside not, as in ${shorten(JSON.stringify({ ...matchOf([...everyValue, pattern]), not: matchOf(exclusion) }), 400)}`;
+    : `name it outside not, as in ${shorten(JSON.stringify({ ...matchOn(field, [...everyValue, pattern]), not: matchOn(field, exclusion) }), 400)}`;
   return (
     `is not excluded from ${groups} by ${quote(exclusion)}, which nearly fits it; ` +
     `to exclude the node, put ${quote(pattern)} under not; to keep it in, ${keeping}`

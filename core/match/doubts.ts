@@ -3,6 +3,7 @@ import { withDoubleStar } from '../text/wildcard.ts';
 import { sameValue } from '../values/compare.ts';
 import { groupBy } from '../values/group-by.ts';
 import type { Json } from '../values/json.ts';
+import { memoize } from '../values/memoize.ts';
 import { Groups, ruleOf } from './groups.ts';
 import { nearMissFinder } from './near-misses.ts';
 import { holds, negatedTestsOf, type Rule, type Test, testsOf } from './rule.ts';
@@ -37,15 +38,13 @@ function verdictOf(rule: Rule, subject: Subject, isUnclear: (test: Test) => bool
 /** By field, the groups that read it as an address. */
 type Readers = Map<string, { group: Group }[]>;
 
-const READERS = new WeakMap<Groups, Readers>();
-
-function readersAmong({ all }: Groups): Readers {
+const readersAmong = memoize(({ all }: Groups): Readers => {
   const uses = all.flatMap((group) => {
     const fields = testsOf(ruleOf(group)).flatMap(({ kind, field }) => (kind === 'subnet' ? field : []));
     return Array.from(new Set(fields), (field) => ({ field, group }));
   });
   return groupBy(uses, ({ field }) => field);
-}
+});
 
 /** For a node with `strict_addresses`: the groups that it would join or leave without that field. */
 function doubtsOfStrictReading(node: MatchedNode, readers: Readers): Doubt[] {
@@ -62,9 +61,8 @@ function doubtsOfStrictReading(node: MatchedNode, readers: Readers): Doubt[] {
 }
 
 /** For a node whose addresses are clear, it evaluates no rule. */
-function addressDoubts(node: MatchedNode, groups: Groups): Doubt[] {
-  const readers = READERS.get(groups) ?? readersAmong(groups);
-  READERS.set(groups, readers);
+export function addressDoubts(node: MatchedNode, groups: Groups): Doubt[] {
+  const readers = readersAmong(groups);
   if (readers.size === 0) return [];
   const subject = new Subject(node);
   const unclear = new Set([...readers.keys()].filter((field) => isUnclearAddress(subject.value(field))));
@@ -85,17 +83,14 @@ interface Exclusions {
   patterns: Set<Test>;
 }
 
-const EXCLUSIONS = new WeakMap<Groups, Exclusions>();
-
-function exclusionsAmong({ all }: Groups): Exclusions {
+const exclusionsAmong = memoize(({ all }: Groups): Exclusions => {
   const patternsOf = (group: Group): Test[] => negatedTestsOf(ruleOf(group)).filter(({ kind }) => kind === 'pattern');
   const excluding = all.filter((group) => patternsOf(group).length > 0);
   return { excluding: new Groups(excluding), patterns: new Set(excluding.flatMap(patternsOf)) };
-}
+});
 
 function exclusionDoubts(node: MatchedNode, groups: Groups): Doubt[] {
-  const exclusions = EXCLUSIONS.get(groups) ?? exclusionsAmong(groups);
-  EXCLUSIONS.set(groups, exclusions);
+  const exclusions = exclusionsAmong(groups);
   const joined = exclusions.excluding.matching(node);
   if (joined.length === 0) return [];
   const subject = new Subject(node);

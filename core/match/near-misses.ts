@@ -1,4 +1,5 @@
 import { wildcardTest } from '../text/wildcard.ts';
+import { memoize } from '../values/memoize.ts';
 import { addressesIn } from './address-text.ts';
 import { addressBits } from './addresses.ts';
 import type { Test } from './rule.ts';
@@ -31,21 +32,15 @@ function spellingsOf(field: string, text: string): Spellings<string> {
 type LooseValue = Spellings<string> & { text: string };
 type LoosePattern = Spellings<Fits> & { address?: string };
 
-const PATTERNS = new WeakMap<Test, LoosePattern>();
-
-function loosePattern(test: Test & { pattern: string }): LoosePattern {
-  const known = PATTERNS.get(test);
-  if (known) return known;
+const loosePattern = memoize((test: Test & { pattern: string }): LoosePattern => {
   const { whole, parts } = spellingsOf(test.field, test.pattern);
-  const loose = {
+  return {
     whole: wildcardTest(whole),
     // The `*` of `*.example.net` stands for no short name in particular.
     parts: parts.filter((part) => part !== '*').map(wildcardTest),
     address: addressBits(whole),
   };
-  PATTERNS.set(test, loose);
-  return loose;
-}
+});
 
 /**
  * Returns a function from a test to the texts of this node that its pattern would fit in another spelling. A pattern with

@@ -1,9 +1,9 @@
 import type { Path, Problems } from '../errors/problem.ts';
 import { quote } from '../text/display.ts';
 import { wildcardTest } from '../text/wildcard.ts';
-import { isEmpty, isJsonObject, type Json } from '../values/json.ts';
+import { isEmpty, isJsonObject, type Json, type JsonObject } from '../values/json.ts';
 import { subnetBits } from './addresses.ts';
-import { asciiLowerCase, PARAMETER_FIELD, SUBJECT_FIELDS, type Subject, textOf } from './subject.ts';
+import { asciiLowerCase, PARAMETER_FIELD, parameterOf, SUBJECT_FIELDS, type Subject, textOf } from './subject.ts';
 
 // The `match` of a group, parsed. The audit schema repeats it in SQL, and test/database/group-audit.test.ts checks that the two agree.
 
@@ -74,6 +74,12 @@ export function parseMatch(match: Json, path: Path, problems: Problems): Rule {
     );
   });
   return { kind: 'all', rules };
+}
+
+/** The match that has just this condition, as it is written. */
+export function matchOn(field: string, condition: Json): JsonObject {
+  const name = parameterOf(field);
+  return name === undefined ? { [field]: condition } : { params: { [name]: condition } };
 }
 
 export function holds(rule: Rule, subject: Subject): boolean {

@@ -10,6 +10,11 @@ export const PARAMETER_FIELD = 'params.';
 
 export type MatchedNode = Pick<Node, 'certname' | 'role' | 'placement' | 'params' | 'stack' | 'strict_addresses'>;
 
+/** The name of the parameter that a field stands for, if it stands for one. */
+export function parameterOf(field: string): string | undefined {
+  return field.startsWith(PARAMETER_FIELD) ? field.slice(PARAMETER_FIELD.length) : undefined;
+}
+
 /** Numbers and booleans count as they are written, so that `9` fits the `"9"` of a spreadsheet. */
 export function textOf(value: Json | undefined): string | undefined {
   if (typeof value === 'string') return value;

@@ -1,5 +1,7 @@
 import type { Path, Problems } from '../errors/problem.ts';
-import { isJsonObject, type Json, type JsonObject } from '../values/json.ts';
+import { matchOn } from '../match/rule.ts';
+import { PARAMETER_FIELD } from '../match/subject.ts';
+import { isJsonObject, type Json } from '../values/json.ts';
 
 // A list means any of its items. So `["web*", {not: web01}]` fits every node, although its writer meant to exclude one.
 
@@ -16,17 +18,17 @@ function oneOrAll(items: Json[]): Json {
   return items.length === 1 ? (items[0] as Json) : items;
 }
 
-/** Where a condition stands. `matchOf` gives the match that has just one condition, on the same field. */
+/** Where a condition stands. */
 interface Place {
   path: Path;
-  matchOf: (condition: Json) => JsonObject;
+  field: string;
   isNegated?: boolean;
 }
 
-function remedyFor(items: Json[], { matchOf, isNegated }: Place): string {
+function remedyFor(items: Json[], { field, isNegated }: Place): string {
   const wanted = items.filter((item) => excludedBy(item) === undefined);
   const excluded = items.map(excludedBy).flatMap((item) => (item === undefined ? [] : item));
-  const match = { ...(wanted.length > 0 && matchOf(oneOrAll(wanted))), not: matchOf(oneOrAll(excluded)) };
+  const match = { ...(wanted.length > 0 && matchOn(field, oneOrAll(wanted))), not: matchOn(field, oneOrAll(excluded)) };
   const shown = JSON.stringify(isNegated ? { not: match } : match);
   return shown.length > LONGEST_SHOWN_MATCH
     ? "move the exclusions out of the list, under the match's own not"
@@ -53,10 +55,10 @@ export function checkListedExclusions(match: Json, at: Path, problems: Problems)
   for (const [field, given] of isJsonObject(match) ? Object.entries(match) : []) {
     const path = [...at, field];
     if (field === 'not') checkListedExclusions(given, path, problems);
-    else if (field !== 'params') checkCondition(given, { path, matchOf: (its) => ({ [field]: its }) }, problems);
+    else if (field !== 'params') checkCondition(given, { path, field }, problems);
     else if (isJsonObject(given)) {
       for (const [name, condition] of Object.entries(given))
-        checkCondition(condition, { path: [...path, name], matchOf: (its) => ({ params: { [name]: its } }) }, problems);
+        checkCondition(condition, { path: [...path, name], field: PARAMETER_FIELD + name }, problems);
     }
   }
 }

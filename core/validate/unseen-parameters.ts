@@ -1,11 +1,12 @@
 import type { Problems } from '../errors/problem.ts';
 import { Groups, ruleOf } from '../match/groups.ts';
 import { holds, negatedTestsOf, type Rule, type Test, testsOf } from '../match/rule.ts';
-import { PARAMETER_FIELD, Subject } from '../match/subject.ts';
+import { parameterOf, Subject } from '../match/subject.ts';
 import { type DeclaredSet, NO_VALUES, toNode } from '../model/declarations.ts';
 import type { Group, Node } from '../model/records.ts';
 import { quote } from '../text/display.ts';
 import { groupBy } from '../values/group-by.ts';
+import { memoize } from '../values/memoize.ts';
 import { isHash, type Params, type Value } from '../values/value.ts';
 
 // A match sees only a node's own parameters. This finds the conditions that are written for any other value.
@@ -51,16 +52,12 @@ function takerFinder({ nodes }: DeclaredSet, groups: Group[]): (given: Given) =>
     });
     return groupBy(pairs, ({ giver }) => giver);
   };
-  const known = new Map<Given, Node[]>();
-  return (given) => {
-    const { kind, giver, name } = given;
+  return memoize(({ kind, giver, name }: Given): Node[] => {
     reached ??= index();
-    const takers =
-      known.get(given) ??
-      (reached.get(`${kind} ${giver}`) ?? []).flatMap(({ node }) => (Object.hasOwn(node.params, name) ? [] : node));
-    known.set(given, takers);
-    return takers;
-  };
+    return (reached.get(`${kind} ${giver}`) ?? []).flatMap(({ node }) =>
+      Object.hasOwn(node.params, name) ? [] : node,
+    );
+  });
 }
 
 function wouldMove(node: Node, rule: Rule, { name, value }: Given): boolean {
@@ -121,8 +118,9 @@ export function checkUnseenParameters(groups: Group[], declared: DeclaredSet, pr
     const isMissed = (given: Given): boolean =>
       (given.kind === 'role' || given.giver !== group.name) &&
       (!own.has(given.name) || takersOf(given).some((node) => wouldMove(node, rule, given)));
-    for (const test of testsOf(rule).filter(({ field }) => field.startsWith(PARAMETER_FIELD))) {
-      const name = test.field.slice(PARAMETER_FIELD.length);
+    for (const test of testsOf(rule)) {
+      const name = parameterOf(test.field);
+      if (name === undefined) continue;
       const missed = givenByName.get(name)?.find((given) => asksFor(test, given) && isMissed(given));
       // Groups that share one `match` object share its rule, whose paths name the first of them.
       problems.error(test.path.with(1, group.name), missed ? givenValueMessage(missed) : own.problemOf(name));

@@ -1,7 +1,7 @@
 import type { Path } from '../../core/errors/problem.ts';
 import { Groups, ruleOf } from '../../core/match/groups.ts';
 import { testsOf } from '../../core/match/rule.ts';
-import { PARAMETER_FIELD } from '../../core/match/subject.ts';
+import { parameterOf } from '../../core/match/subject.ts';
 import { isReordered, ownClassNames } from '../../core/model/class-order.ts';
 import { unsentClasses } from '../../core/model/class-parameters.ts';
 import { type DeclaredNode, type DeclaredSet, toGroup } from '../../core/model/declarations.ts';
@@ -77,9 +77,7 @@ function fileGroups(declared: DeclaredSet['groups'], nodes: DeclaredNode[], stac
   const fields = groups.all.flatMap((group) => testsOf(ruleOf(group)).map(({ field }) => field));
   return {
     params: new Map(groups.all.map((group) => [group.name, new Map(Object.entries(group.params))])),
-    matched: new Set(
-      fields.flatMap((field) => (field.startsWith(PARAMETER_FIELD) ? field.slice(PARAMETER_FIELD.length) : [])),
-    ),
+    matched: new Set(fields.flatMap((field) => parameterOf(field) ?? [])),
     matching: (certname, { role, environment, params }) =>
       groups.matching({
         certname,

@@ -46,8 +46,11 @@ export function mergeHosts(input: MergeInput, layers: Layers, prefer: Side): { h
     const [base, file, source] = [input.base, inFile, input.source].map((hosts) => hosts.get(certname));
     if (base === source) return file;
     if (file && source) {
-      const served = (name: string): Named | undefined =>
-        answerOf(certname, input.file.hosts.get(certname) ?? file, input.file, layers).classes.get(name);
+      let answer: Host | undefined;
+      const served = (name: string): Named | undefined => {
+        answer ??= answerOf(certname, input.file.hosts.get(certname) ?? file, input.file, layers);
+        return answer.classes.get(name);
+      };
       return mergeHost({ base, file, source }, served, (field, versions) => {
         conflicts.push({ certname, field, ...versions });
         return prefer;
