@@ -3,6 +3,7 @@
 #
 #   encapi.sh basis|outline|plan STACK   for an `external` data source: JSON in, JSON out
 #   encapi.sh commit|guard|destroy       for a provisioner, which sets ENCAPI_STACK and the like
+#   encapi.sh report                     for a provisioner, which sets only ENCAPI_MARK
 #   encapi.sh gate PROGRAM               runs PROGRAM with Node.js if it exists, and otherwise the encapi command
 #
 # It reads ENCAPI_URL, ENCAPI_WRITE_TOKEN or ENCAPI_TOKEN, ENCAPI_CACERT, ENCAPI_PROXY, ENCAPI_ALLOW_MASS_CHANGE,
@@ -28,6 +29,11 @@ fi
 
 command -v curl >/dev/null || fail 'curl is not on PATH'
 stack=${2:-${ENCAPI_STACK:-}}
+if [ "$action" = report ]; then
+  # A mark ends in the name of its stack. It is empty here if it has none.
+  [ -n "${ENCAPI_MARK:-}" ] || exit 0
+  stack=${ENCAPI_MARK#*.}
+fi
 case $stack in '' | [._-]* | *[!A-Za-z0-9._-]*)
   fail "\"$stack\" is not a valid stack name: use letters, digits, dots, hyphens and underscores, starting with a letter or digit"
   ;;
@@ -99,8 +105,9 @@ case $action in
   commit)
     print_payload |
       provision --data-urlencode "basis=$ENCAPI_BASIS" --data-urlencode "mark=$ENCAPI_MARK" \
-        --data-urlencode "late_basis=${ENCAPI_LATE_BASIS:-false}" --data-urlencode payload@-
+        --data-urlencode "effect=$ENCAPI_EFFECT" --data-urlencode payload@-
     ;;
+  report) ask 'Stack ' --data-urlencode "mark=$ENCAPI_MARK" ;;
   guard)
     # When a module's key is renamed, this gives the new state time to take the stack over, so that no node is deleted.
     sleep 2 2>/dev/null

@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { EncapiClient } from '../client/client.ts';
 import { allowsMassChange, optionsFromEnv } from '../client/transport.ts';
 import { messageOf } from '../core/errors/message.ts';
@@ -108,6 +108,15 @@ export function parameter(text: string, earlier: Params = {}): Params {
   if (other !== typed.trim() && other !== typed)
     throw new InvalidArgumentError(`${ambiguity(typed, `${name}='${quote(typed)}'`, `${name}=${other}`)}.`);
   return { ...earlier, [name]: value };
+}
+
+export interface FormatFlag {
+  format: 'text' | 'markdown';
+}
+
+export function formatOption(): Option {
+  const description = 'markdown gives a short summary for a pull request, without the values of parameters';
+  return new Option('--format <format>', description).choices(['text', 'markdown']).default('text');
 }
 
 export const STACK_OPTION = [

@@ -1,6 +1,7 @@
 import colors from 'picocolors';
 import { MASS_CHANGE_ADVICE } from '../core/plan/brake.ts';
 import { type PlanLine, planLines, planSummary, type Sign } from '../core/plan/plan-text.ts';
+import { Summary } from '../core/plan/summary.ts';
 import type { Plan } from '../core/schemas/stacks.ts';
 import { printable, shorten } from '../core/text/display.ts';
 import { sortedEntries } from '../core/values/json.ts';
@@ -36,8 +37,20 @@ export function planText(plan: Plan, dryRun: boolean): string {
   return diffText(planLines(plan)) + notes + planSummary(plan, dryRun ? 'planned' : 'done') + changeset;
 }
 
-export function warnOfBrake({ brake }: Plan, what: string): void {
-  if (brake) warn(`${what} will be refused: ${brake}. ${MASS_CHANGE_ADVICE}`);
+/** `brake` is why the write will be refused, unless it is released. */
+export function summaryMarkdown(
+  title: string,
+  { changes, hosts }: Pick<Plan, 'changes' | 'hosts'>,
+  brake?: string,
+): string {
+  const summary = new Summary();
+  for (const change of changes) summary.add(change);
+  return summary.markdown(title, hosts, [], brake);
+}
+
+/** Fails a dry run whose write the brake would refuse, so that a pull request does not pass. */
+export function failAtBrake(brake: string | undefined, what: string): void {
+  if (brake) throw new Error(`${what} will be refused: ${printable(brake)}. ${MASS_CHANGE_ADVICE}`);
 }
 
 /** Prints `value` as JSON if that was asked for, else what `readable` makes of it. */

@@ -11,6 +11,7 @@ import { addLookupCommands } from './commands/lookups.ts';
 import { addNodeCommands } from './commands/nodes.ts';
 import { addRedactCommand } from './commands/redact.ts';
 import { addServeCommand } from './commands/serve.ts';
+import { addShowPlanCommand } from './commands/show-plan.ts';
 import { addStackCommands } from './commands/stacks.ts';
 import { addSynthCommands } from './commands/synth.ts';
 import { addTokenCommands } from './commands/tokens.ts';
@@ -48,6 +49,7 @@ export function buildProgram(): Command {
     addServeCommand,
     addLookupCommands,
     addSynthCommands,
+    addShowPlanCommand,
     addApplyCommand,
     addInventoryCommands,
     addImportCommands,

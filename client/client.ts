@@ -147,8 +147,13 @@ export class EncapiClient {
     return this.transport.list('/changesets', { query: page });
   }
 
-  revert(changeset: number, body: { dry_run?: boolean; allow_mass_change?: boolean } = {}): Promise<api.Revert> {
+  revert(changeset: number, body: api.RevertBody = {}): Promise<api.Revert> {
     return this.transport.object('POST', `/changesets/${changeset}/revert`, 'reverts', { body, ...SLOW });
+  }
+
+  /** Undoes every changeset of a git commit in one. */
+  revertGitCommit(sha: string, body: api.RevertBody = {}): Promise<api.Revert> {
+    return this.transport.object('POST', `/git-commits/${pathStep(sha)}/revert`, 'reverts', { body, ...SLOW });
   }
 
   /** Blanks the earlier values of a key in all history. That cannot be undone, so preview it with `dry_run`. */

@@ -13,6 +13,7 @@ export type {
   Redaction,
   RedactionBody,
   Revert,
+  RevertBody,
 } from '../core/schemas/history.ts';
 export type {
   EnvironmentBody,

@@ -7,8 +7,9 @@ import { DEFINITION_KINDS, KINDS, type Section } from '../core/model/records.ts'
 import { InventoryDocument } from '../core/schemas/inventory.ts';
 import type { DesiredGroup, DesiredNode, DesiredRole } from '../core/schemas/stacks.ts';
 import { printable, quote } from '../core/text/display.ts';
-import { checkDeclaredSet, warnOfNearEnvironments } from '../core/validate/declared-set.ts';
+import { checkDeclaredSet } from '../core/validate/declared-set.ts';
 import { stackProblem } from '../core/validate/names.ts';
+import { nearNamesOf } from '../core/validate/near-names.ts';
 import { shapeProblems } from '../core/validate/shape.ts';
 import { sameValue } from '../core/values/compare.ts';
 import { isHash, type Params, plainOf, type Value } from '../core/values/value.ts';
@@ -219,8 +220,9 @@ export function readInventory(path: string, target: StackChoice = {}): Inventory
   const problems = new Problems();
   const declared = decodeSet(given, problems);
   checkDeclaredSet(declared, problems);
-  // Every Puppet installation has the environment production.
-  if (!declared.environments) warnOfNearEnvironments(declared, ['production'], problems);
+  // Only the server can refuse these, because only it knows whether the names are new.
+  for (const { path, message } of nearNamesOf(declared, 'environment', []))
+    problems.warn('unknown_environment', path, message);
   const isValid = merger.errors.length + problems.errors.length === 0;
   for (const { path, message } of isValid ? declaredAmbiguities(declared, stack) : []) problems.error(path, message);
   const warnings = problems.warnings.map((warning) => ({ ...warning, ...place(warning) }));

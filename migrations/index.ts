@@ -6,6 +6,7 @@ import { auditViews } from './0007/audit.ts';
 import { matching } from './0007/matching.ts';
 import { tables, withoutOldSchema } from './0007/tables.ts';
 import { addresses, markStrictAddresses } from './0008/addresses.ts';
+import { applies } from './0008/applies.ts';
 import { classification } from './0008/audit.ts';
 import { certnames } from './0008/certnames.ts';
 import { columns, marking, markUnsentClassParameters } from './0008/fields.ts';
@@ -20,7 +21,12 @@ export const MIGRATIONS = [
   {
     version: 8,
     statements:
-      columns + addresses + classification + marking(markStrictAddresses + markUnsentClassParameters) + certnames,
+      columns +
+      addresses +
+      classification +
+      marking(markStrictAddresses + markUnsentClassParameters) +
+      certnames +
+      applies,
   },
 ];
 

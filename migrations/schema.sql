@@ -953,7 +953,10 @@ CREATE TABLE encapi_internal.last_applies (
     holder text,
     basis text,
     sensitive text[] DEFAULT '{}'::text[] NOT NULL,
-    xid xid8
+    xid xid8,
+    definitions text[] DEFAULT '{}'::text[] NOT NULL,
+    certnames text[] DEFAULT '{}'::text[] NOT NULL,
+    report text
 );
 
 CREATE TABLE encapi_internal.last_certname_check (

@@ -1,6 +1,6 @@
 import { nodeView } from '../../core/codec/views.ts';
 import { noSuchStack } from '../../core/errors/encapi-error.ts';
-import type { HistoryFilter, Redaction, RedactionBody } from '../../core/schemas/history.ts';
+import type { HistoryFilter, Redaction, RedactionBody, RevertBody } from '../../core/schemas/history.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
 import type { Plan, Retirement } from '../../core/schemas/stacks.ts';
 import type { TofuPlan } from '../../core/schemas/tofu.ts';
@@ -11,11 +11,11 @@ import { readTransaction, type Write, writeTransaction } from '../store/transact
 import { type ExplainRequest, explainNode } from '../usecases/explain.ts';
 import { exportJson } from '../usecases/export.ts';
 import { groupMembers, groupSummaries } from '../usecases/groups.ts';
-import { historyEntries } from '../usecases/history.ts';
+import { historyEntries, hostEntries } from '../usecases/history.ts';
 import { matchingNodes } from '../usecases/node-search.ts';
 import { nonconformingRows } from '../usecases/nonconforming.ts';
 import type { StackTarget } from '../usecases/proposal.ts';
-import type { RevertOptions } from '../usecases/revert.ts';
+import type { RevertTarget } from '../usecases/revert.ts';
 import { CONSOLE_JOBS } from './console-jobs.ts';
 import { type Spool, spool } from './spool.ts';
 import type { PlanInput, TofuInput } from './tofu-jobs.ts';
@@ -49,9 +49,13 @@ export const CHANGE_JOBS = {
   tofuDestroy: async (db: Db, input: TofuInput, write?: Write): Promise<string> =>
     (await tofuJobs()).destroy(db, input, write),
 
-  async revert(db: Db, input: RevertOptions & { id: number }, write: Write): Promise<Spool> {
-    const { revertChangeset } = await import('../usecases/revert.ts');
-    const revert = await writeTransaction(db, write, (tx) => revertChangeset(tx, input.id, input));
+  async revert(
+    db: Db,
+    { target, options }: { target: RevertTarget; options: RevertBody },
+    write: Write,
+  ): Promise<Spool> {
+    const { revertChangesets } = await import('../usecases/revert.ts');
+    const revert = await writeTransaction(db, write, (tx) => revertChangesets(tx, target, options));
     return spool(jsonWithList(revert, 'changes', revert.changes));
   },
 
@@ -101,7 +105,10 @@ export const JOBS = {
 
   nonconforming: async (db: Db, _input: object): Promise<Spool> => spool(jsonList(await nonconformingRows(db))),
 
-  history: (db: Db, filter: HistoryFilter): Promise<Spool> => spool(jsonList(historyEntries(db, filter))),
+  history(db: Db, { host, ...filter }: HistoryFilter): Promise<Spool> {
+    if (host === undefined) return spool(jsonList(historyEntries(db, filter)));
+    return readTransaction(db, async (tx) => spool(jsonList(await hostEntries(tx, host, filter))));
+  },
 
   async explain(db: Db, request: ExplainRequest): Promise<Spool> {
     const explanation = await readTransaction(db, (tx) => explainNode(tx, request));

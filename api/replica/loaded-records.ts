@@ -1,6 +1,6 @@
 import { Groups, NO_GROUPS } from '../../core/match/groups.ts';
 import { byName, type Group } from '../../core/model/records.ts';
-import type { RetainedLayers } from '../../core/plan/brake.ts';
+import type { RetainedLayers } from '../../core/plan/lost-layers.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import type { FeedToken, Position } from '../store/feed.ts';
 import type { FeedNode } from '../store/feed-rows.ts';

@@ -6,3 +6,9 @@ export async function timeFromNow(db: Db, milliseconds: number): Promise<string>
   const later = sql<string>`date_trunc('milliseconds', clock_timestamp() + make_interval(secs => ${milliseconds / 1000}))`;
   return (await db.selectNoFrom(later.as('later')).executeTakeFirstOrThrow()).later;
 }
+
+/** The microseconds since 1970, as digits. */
+export async function microsecondsNow(db: Db): Promise<string> {
+  const now = sql<string>`(extract(epoch from clock_timestamp()) * 1000000)::bigint::text`;
+  return (await db.selectNoFrom(now.as('now')).executeTakeFirstOrThrow()).now;
+}

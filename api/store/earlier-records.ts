@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import { Groups } from '../../core/match/groups.ts';
 import { byName, type Records } from '../../core/model/records.ts';
-import type { Shared } from '../../core/plan/effects.ts';
+import type { Shared } from '../../core/plan/transition.ts';
 import { type Rows, TABLES } from './rows.ts';
 import type { Db } from './tables.ts';
 

@@ -5,7 +5,9 @@ import type { JsonObject } from '../../core/values/json.ts';
 import { DEFAULT_COLUMNS } from './rows.ts';
 import type { ChangeRow, Db } from './tables.ts';
 
-const DEFAULT_PAGE = 50;
+export const DEFAULT_PAGE = 50;
+/** As in git, a shorter start of a commit would be too likely to name another one. */
+const SHORTEST_SHA = 7;
 /** A row holds a whole record twice, and a record can be large. */
 const ROWS_PER_QUERY = 25;
 
@@ -84,6 +86,8 @@ export interface NetChange {
   after: JsonObject | null;
   /** The latest change of the record, if that left another row than `after`. */
   later: { changeset: number; after: JsonObject | null } | null;
+  /** Another changeset that left the record changed between two of these. */
+  between: number | null;
 }
 
 /** A row from before a field was added lacks it, and equals a later row that has the field's default. */
@@ -91,13 +95,31 @@ export function withDefaults(row: RawBuilder<unknown>): RawBuilder<unknown> {
   return sql`(${JSON.stringify(DEFAULT_COLUMNS)}::jsonb || ${row})`;
 }
 
-/** What a changeset did to each record, however many statements it took. */
-export async function netChanges(db: Db, changeset: number): Promise<NetChange[]> {
+/** The changesets whose git commit starts with `sha`, or is a short form of it. The oldest comes first. */
+export async function changesetsOfCommit(db: Db, sha: string): Promise<{ id: number; git_commit: string }[]> {
+  const { rows } = await sql<{ id: number; git_commit: string }>`
+    select id, lower(git_commit) as git_commit from encapi_internal.changesets
+    where lower(git_commit) = lower(${sha}) or (least(length(git_commit), length(${sha})) >= ${SHORTEST_SHA}
+      and (starts_with(lower(git_commit), lower(${sha})) or starts_with(lower(${sha}), lower(git_commit))))
+    order by id`.execute(db);
+  return rows;
+}
+
+/** What these changesets together did to each record, however many statements it took. */
+export async function netChanges(db: Db, changesets: number[]): Promise<NetChange[]> {
   const { rows } = await sql<NetChange>`
     select net.*, case when latest.after is distinct from net.after then to_jsonb(latest) end as later
     from (
-      select kind, name, (array_agg(before order by id))[1] as before, (array_agg(after order by id desc))[1] as after
-      from encapi_internal.changes where changeset = ${changeset} group by kind, name
+      select kind, name, (array_agg(before order by id))[1] as before, (array_agg(after order by id desc))[1] as after,
+        max(case when is_interrupted then (
+          select changeset from encapi_internal.changes
+          where name = own.name and kind = own.kind and id < own.id order by id desc limit 1) end) as between
+      from (
+        select *, changeset <> lag(changeset) over record
+          and ${withDefaults(sql`before`)} is distinct from ${withDefaults(sql`lag(after) over record`)} as is_interrupted
+        from encapi_internal.changes where changeset = any(${changesets})
+        window record as (partition by kind, name order by id)
+      ) as own group by kind, name
     ) as net
     cross join lateral (
       select changeset, after from encapi_internal.changes

@@ -1,24 +1,38 @@
 import { sql } from 'kysely';
+import type { Report } from '../../core/plan/marks.ts';
 import type { Db } from './tables.ts';
 
 // What the last apply of each stack left behind.
 
-export interface LastApply {
+interface Listed {
+  environments: string[];
+  /** A digest of each role and environment that it defined. */
+  definitions: string[];
+}
+
+export interface LastApply extends Listed {
   stack: string;
   at: string;
   actor: string;
-  environments: string[];
   /** The id of the state that holds the stack. */
   holder: string | null;
-  /** The basis of the stack after that state's last commit. */
+  /** The mark of that state's last commit. */
+  mark: string | null;
+  /** The basis of the stack after that commit. */
   basis: string | null;
   /** The fields that were sensitive in that commit. */
   sensitive: string[];
+  report: Report;
   /** False if the database may have been restored since that commit, and so may lack later ones. */
   is_original: boolean;
 }
 
-export type Commit = { holder: string; basis: string; sensitive: string[] };
+type Commit = Pick<LastApply, 'sensitive' | 'report'> & {
+  holder: string;
+  mark: string;
+  basis: string;
+  certnames: string[];
+};
 
 /** Those of the named stacks and of the stack that `holder` holds or, without a filter, of all. By stack. */
 export async function lastApplies(
@@ -26,24 +40,51 @@ export async function lastApplies(
   filter?: { stacks: string[]; holder?: string },
 ): Promise<Map<string, LastApply>> {
   const { rows } = await sql<LastApply>`
-    select stack, at, actor, environments, holder, basis, sensitive,
+    select stack, at, actor, environments, definitions, holder, basis, sensitive, report,
+      (select mark from encapi_internal.stacks where name = stack) as mark,
       coalesce(xid::xid = xmin, false) and at > pg_postmaster_start_time() as is_original
     from encapi_internal.last_applies
     ${filter ? sql`where stack = any(${filter.stacks}) or holder = ${filter.holder ?? null}` : sql``}`.execute(db);
   return new Map(rows.map((row) => [row.stack, row]));
 }
 
-/** Without `commit`, the stack keeps its holder. */
-export async function recordApply(tx: Db, stack: string, environments: string[], commit?: Commit): Promise<void> {
-  await sql`insert into encapi_internal.last_applies (stack, at, actor, environments)
-    values (${stack}, now(), encapi_internal.setting('actor'), ${environments})
-    on conflict (stack) do update set (at, actor, environments) = (excluded.at, excluded.actor, excluded.environments)`.execute(
-    tx,
-  );
-  if (!commit) return;
+/** For each of the digests, the first stack by name, other than those in `except`, whose last apply had that definition. */
+export async function stacksDefining(db: Db, digests: string[], except: string[]): Promise<Map<string, string>> {
+  if (digests.length === 0) return new Map();
+  const { rows } = await sql<{ digest: string; stack: string }>`
+    select digest, min(stack collate "C") as stack from encapi_internal.last_applies, unnest(definitions) as digest
+    where stack <> all(${except}) and digest = any(${digests}) group by digest`.execute(db);
+  return new Map(rows.map(({ digest, stack }) => [digest, stack]));
+}
+
+/** The nodes of the holder's last commit. */
+export async function committedCertnames(db: Db, stack: string): Promise<string[]> {
+  const { rows } = await sql<{ certnames: string[] }>`
+    select certnames from encapi_internal.last_applies where stack = ${stack}`.execute(db);
+  return rows[0]?.certnames ?? [];
+}
+
+/** The stack keeps its holder. */
+export async function recordApply(tx: Db, stack: string, { environments, definitions }: Listed): Promise<void> {
+  await sql`insert into encapi_internal.last_applies (stack, at, actor, environments, definitions)
+    values (${stack}, now(), encapi_internal.setting('actor'), ${environments}, ${definitions})
+    on conflict (stack) do update set (at, actor, environments, definitions)
+      = (excluded.at, excluded.actor, excluded.environments, excluded.definitions)`.execute(tx);
+}
+
+/** Follows `recordApply`. */
+export async function recordCommit(tx: Db, stack: string, commit: Commit): Promise<void> {
+  const { holder, mark, basis, sensitive, certnames, report } = commit;
   await sql`update encapi_internal.last_applies
-    set (holder, basis, sensitive, xid) = (${commit.holder}, ${commit.basis}, ${commit.sensitive}, pg_current_xact_id())
+    set (holder, basis, sensitive, certnames, report, xid)
+      = (${holder}, ${basis}, ${sensitive}, ${certnames}, ${report}, pg_current_xact_id())
     where stack = ${stack}`.execute(tx);
+  await sql`insert into encapi_internal.stacks (name, mark) values (${stack}, ${mark})
+    on conflict (name) do update set mark = excluded.mark`.execute(tx);
+}
+
+export async function storeReport(tx: Db, stack: string, report: Report): Promise<void> {
+  await sql`update encapi_internal.last_applies set report = ${report} where stack = ${stack}`.execute(tx);
 }
 
 /** Removes what applies have recorded of a stack, its holder and its mark too. */

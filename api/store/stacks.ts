@@ -31,19 +31,6 @@ export async function describeStack(db: Db, name: string): Promise<StackView> {
   return { name, nodes: 0, basis: '', ...rows[0] };
 }
 
-export async function readMark(db: Db, name: string): Promise<string | undefined> {
-  return (await db.selectFrom('encapi_internal.stacks').select('mark').where('name', '=', name).executeTakeFirst())
-    ?.mark;
-}
-
-export async function storeMark(tx: Db, name: string, mark: string): Promise<void> {
-  await tx
-    .insertInto('encapi_internal.stacks')
-    .values({ name, mark })
-    .onConflict((conflict) => conflict.column('name').doUpdateSet({ mark }))
-    .execute();
-}
-
 /** Whether a plan for these stacks, which declares these nodes and defines these roles, reads at most `bytes` of records. */
 export async function readsAtMost(
   db: Db,

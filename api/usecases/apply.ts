@@ -1,17 +1,22 @@
-import { noSuchStack } from '../../core/errors/encapi-error.ts';
+import { EncapiError, noSuchStack } from '../../core/errors/encapi-error.ts';
 import { nameOf } from '../../core/model/records.ts';
-import { enforceBrake, isSmallRetirement, retirementReason } from '../../core/plan/brake.ts';
-import { describePlan } from '../../core/plan/describe.ts';
+import { describePlan, type PlanInput } from '../../core/plan/describe.ts';
+import { isOlder, markOf } from '../../core/plan/marks.ts';
+import { withLateValues } from '../../core/plan/outline.ts';
 import { type Plan, type Retirement, StackRequest } from '../../core/schemas/stacks.ts';
+import { quote } from '../../core/text/display.ts';
 import { checkBody, parseBody } from '../json/request-body.ts';
-import { forgetStack, recordApply } from '../store/last-applies.ts';
+import { microsecondsNow } from '../store/clock.ts';
+import { forgetStack, type LastApply } from '../store/last-applies.ts';
 import { writeSteps } from '../store/records.ts';
 import { stackSummaries } from '../store/stack-summaries.ts';
 import { describeStack } from '../store/stacks.ts';
 import type { Db } from '../store/tables.ts';
 import { changesetOf, readTransaction, type Write, writeTransaction } from '../store/transactions.ts';
-import type { StackTarget, StoredStack } from './proposal.ts';
-import { decodeRequest, propose, readStoredStack, refuseInvalid, stalePlan } from './proposal.ts';
+import { type Consent, commit, requireConsent } from './commit.ts';
+import { checkedOutline, decodedSet } from './desired-set.ts';
+import { bindingFor, propose, type StackTarget } from './proposal.ts';
+import { readStoredStack, type StoredStack } from './stored-stack.ts';
 
 // Applying and deleting a stack. Without `write`, each only says what it would do.
 
@@ -29,56 +34,56 @@ export function inStackTransaction<Result>(
     : readTransaction(db, work);
 }
 
+export async function requireBasis(tx: Db, stack: string, basis: string): Promise<void> {
+  if (basis === (await describeStack(tx, stack)).basis) return;
+  const message = `stack ${quote(stack)} has changed on the server since this plan was made; plan again`;
+  throw new EncapiError('stale_plan', message);
+}
+
 /** Makes a stack hold exactly the desired set, in one transaction. */
 export async function reconcileStack(db: Db, target: StackTarget, body?: Uint8Array, write?: Write): Promise<Plan> {
   const { stack } = target;
   const request = parseBody(body) as StackRequest;
   checkBody(StackRequest, request, body?.length);
-  const { declared, problems } = decodeRequest(stack, request);
-  refuseInvalid(problems);
+  const { state, unknown } = request;
+  if (write && unknown?.length) throw new EncapiError('bad_request', 'only a plan may have unknown values');
+  const known = unknown?.length ? undefined : decodedSet(stack, request);
+  const claim = state ? { id: state.id, isBehind: ({ mark }: LastApply) => isOlder(state.commit, mark) } : undefined;
 
   return inStackTransaction(db, stack, write, async (tx) => {
-    if (request.basis && request.basis !== (await describeStack(tx, stack)).basis) throw stalePlan(stack);
-    const current = await readStoredStack(tx, stack, request.nodes.map(nameOf));
-    const { warnings } = problems;
-    const proposal = await propose(tx, target, current, { declared, warnings, takeOver: request.take_over });
+    if (request.basis) await requireBasis(tx, stack, request.basis);
+    const certnames = request.nodes.map(nameOf).filter((name) => !name.includes('\0'));
+    const current = await readStoredStack(tx, stack, certnames, claim);
+    const set = known ?? checkedOutline(stack, withLateValues(request, unknown ?? []), current.stored);
+    const proposal = await propose(tx, target, current, { ...set, takeOver: request.take_over });
     const plan = describePlan(proposal, request.list_limit ?? Number.MAX_SAFE_INTEGER);
-    if (!write) return plan;
+    if (!write) return { ...plan, effect: bindingFor(proposal, set.outline) };
 
-    enforceBrake(plan.brake, request.allow_mass_change === true);
-    await writeSteps(tx, proposal.reconciliation.steps);
-    if (request.take_over) await forgetStack(tx, stack);
-    await recordApply(tx, stack, request.environments?.map(nameOf) ?? []);
-    return { ...plan, changeset: await changesetOf(tx) };
+    const mark = state ? markOf(await microsecondsNow(tx), stack) : undefined;
+    await commit(tx, current, proposal, { ...request, declared: set.declared, mark });
+    return { ...plan, commit: mark, changeset: await changesetOf(tx) };
   });
 }
 
-/**
- * Deletes the nodes and groups of a stack whoever holds it, gives up its definitions, and forgets it.
- * With `isBraked`, the brake holds even for a small stack.
- */
-export async function retire(
-  tx: Db,
-  target: StackTarget,
-  current: StoredStack,
-  options: Retirement & { isBraked?: boolean },
-): Promise<Plan> {
-  const proposal = await propose(tx, target, current, { declared: { nodes: [] }, takeOver: true });
-  const { steps } = proposal.reconciliation;
-  const plan = describePlan(proposal, LISTED_DELETIONS);
-  if (!options.isBraked && isSmallRetirement(steps.node)) plan.brake = proposal.admittedBrake;
-  plan.brake ??= retirementReason(target.stack, plan.counts.reached);
-  if (options.dry_run) return plan;
-  enforceBrake(plan.brake, options.allow_mass_change === true);
-  await writeSteps(tx, steps);
-  await forgetStack(tx, target.stack);
-  return { ...plan, changeset: await changesetOf(tx) };
+/** What it takes to delete the nodes and groups of a stack, whoever holds it, and to give up its definitions. */
+export function proposeRetirement(tx: Db, target: StackTarget, current: StoredStack): Promise<PlanInput> {
+  return propose(tx, target, current, { declared: { nodes: [] }, warnings: [], takeOver: true, isRetirement: true });
+}
+
+export async function retire(tx: Db, proposal: PlanInput, consent: Consent): Promise<void> {
+  requireConsent(proposal, consent);
+  await writeSteps(tx, proposal.steps);
+  await forgetStack(tx, proposal.stack);
 }
 
 export function deleteStack(db: Db, target: StackTarget, options: Retirement, write?: Write): Promise<Plan> {
   const { stack } = target;
   return inStackTransaction(db, stack, write, async (tx) => {
     if ((await stackSummaries(tx, stack)).length === 0) throw noSuchStack(stack);
-    return retire(tx, target, await readStoredStack(tx, stack, []), options);
+    const proposal = await proposeRetirement(tx, target, await readStoredStack(tx, stack, []));
+    const plan = describePlan(proposal, LISTED_DELETIONS);
+    if (!write) return { ...plan, effect: bindingFor(proposal) };
+    await retire(tx, proposal, options);
+    return { ...plan, changeset: await changesetOf(tx) };
   });
 }

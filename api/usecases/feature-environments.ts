@@ -1,7 +1,9 @@
+import { refusal } from '../../core/errors/encapi-error.ts';
 import type { Problems } from '../../core/errors/problem.ts';
 import { overrideOf } from '../../core/model/placement.ts';
 import { type Node, nameOf } from '../../core/model/records.ts';
 import { quote } from '../../core/text/display.ts';
+import { nearKnownName } from '../../core/validate/near-names.ts';
 import { didYouMean } from '../../core/validate/suggestions.ts';
 import { readGroups } from '../store/groups.ts';
 import { deleteRecords, listRecords, saveRecords } from '../store/records.ts';
@@ -12,7 +14,14 @@ import { unusedFeatureEnvironments } from '../store/unused-environments.ts';
 
 /** For the transaction that then moves a node into it. */
 export async function createFeatureEnvironment(tx: Db, name: string, problems: Problems): Promise<void> {
-  const hint = didYouMean(name, (await listRecords(tx, 'environment')).map(nameOf));
+  const stored = (await listRecords(tx, 'environment')).map(nameOf);
+  const near = nearKnownName('environment', name, stored);
+  if (near) {
+    const advice = `If both are meant, first run: encapi status set ${name}`;
+    const message = `${quote(name)} would be a new environment; did you mean ${quote(near)}? ${advice}`;
+    throw refusal('invalid', [{ path: ['environment'], message }]);
+  }
+  const hint = didYouMean(name, stored);
   const message = `${quote(name)} is new, and exists until the override ends. Puppet needs a folder of that name${hint}`;
   problems.warn('unknown_environment', ['environment'], message);
   await saveRecords(tx, 'environment', [{ name, description: '', stack: null }]);

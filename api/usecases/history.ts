@@ -1,10 +1,11 @@
-import type { HostAnswer, InheritedChange, RecordVersion } from '../../core/classify/host-timeline.ts';
-import { HostTimeline } from '../../core/classify/host-timeline.ts';
 import { changedRowFields } from '../../core/codec/views.ts';
 import { isRecordKind } from '../../core/model/records.ts';
+import { withRowFields } from '../../core/plan/effect-fields.ts';
+import { type AnswerChange, type HostAnswer, HostTimeline, type RecordVersion } from '../../core/plan/host-timeline.ts';
+import { actionOf } from '../../core/plan/steps.ts';
 import type { Authorship, HistoryEntry, HistoryFilter } from '../../core/schemas/history.ts';
 import { type Excerpt, excerptOf, type Slice } from '../store/excerpts.ts';
-import { type AuthoredChange, eachChange } from '../store/history.ts';
+import { type AuthoredChange, DEFAULT_PAGE, eachChange } from '../store/history.ts';
 import { changesAround } from '../store/history-pages.ts';
 import { isOfEarlierSchema, TABLES } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
@@ -17,8 +18,8 @@ export async function* historyEntries(db: Db, filter: HistoryFilter): AsyncGener
   for await (const change of eachChange(db, filter)) yield historyEntry(change);
 }
 
-/** What one changeset did to a record. */
-type HistoryStep = Authorship & { own: HistoryEntry[]; inherited: InheritedChange[] };
+/** What one changeset did to a host: at most one change of its answer, and events such as an enrollment. */
+type HistoryStep = Authorship & { entries: HistoryEntry[]; sources?: AnswerChange['sources'] };
 
 export type HostHistory = Excerpt<HistoryStep> & { lastAnswer: HostAnswer | undefined };
 
@@ -28,18 +29,41 @@ function versionsOf({ kind, name, before, after }: AuthoredChange): RecordVersio
   return [{ kind, name, record, isOfEarlierSchema: isOfEarlierSchema(after ?? before ?? {}) } as RecordVersion];
 }
 
-/** Each changeset that changed the host or what it inherits, the latest first. */
-export async function hostHistory(tx: Db, certname: string, slice: Slice): Promise<HostHistory> {
-  const timeline = new HostTimeline(certname);
+/** `changes` are those of one changeset. */
+function answerEntry(certname: string, changes: AuthoredChange[], answer: AnswerChange): HistoryEntry {
+  const { impact, fields } = answer;
+  const own = changes.filter(({ kind }) => kind === 'node');
+  const before = own[0]?.before ?? null;
+  const last = own.at(-1);
+  if (last) {
+    const action = actionOf({ before: before ?? undefined, after: last.after ?? undefined });
+    const entry = historyEntry({ ...last, before, action });
+    return { ...entry, impact, fields: withRowFields(entry.fields, fields) };
+  }
+  const entry = historyEntry({ ...(changes.at(-1) as AuthoredChange), before: null, after: null });
+  return {
+    ...entry,
+    kind: 'node',
+    name: certname,
+    action: 'reached',
+    impact,
+    fields,
+    through: `through ${answer.through.join(', ')}`,
+  };
+}
+
+/** Each changeset that changed the host's answer or has an event of the host, the latest first. */
+async function hostSteps(tx: Db, certname: string, timeline = new HostTimeline(certname)): Promise<HistoryStep[]> {
   const steps: HistoryStep[] = [];
   let changes: AuthoredChange[] = [];
   const endChangeset = (): void => {
     if (!changes[0]) return;
     const { changeset, at, actor, stack, message, git_commit } = changes[0];
-    const own = changes.filter(({ kind }) => kind !== 'role' && kind !== 'group').map(historyEntry);
-    const inherited = timeline.advance(changes.flatMap(versionsOf));
-    if (own.length + inherited.length > 0)
-      steps.push({ changeset, at, actor, stack, message, git_commit, own, inherited });
+    const answer = timeline.advance(changes.flatMap(versionsOf));
+    const events = changes.filter(({ kind }) => !isRecordKind(kind)).map(historyEntry);
+    const entries = answer ? [...events, answerEntry(certname, changes, answer)] : events;
+    if (entries.length > 0)
+      steps.push({ changeset, at, actor, stack, message, git_commit, entries, sources: answer?.sources });
     changes = [];
   };
   for await (const change of changesAround(tx, certname)) {
@@ -47,5 +71,18 @@ export async function hostHistory(tx: Db, certname: string, slice: Slice): Promi
     changes.push(change);
   }
   endChangeset();
-  return { ...excerptOf(steps.reverse(), slice), lastAnswer: timeline.lastAnswer() };
+  return steps.reverse();
+}
+
+export async function hostHistory(tx: Db, certname: string, slice: Slice): Promise<HostHistory> {
+  const timeline = new HostTimeline(certname);
+  return { ...excerptOf(await hostSteps(tx, certname, timeline), slice), lastAnswer: timeline.lastAnswer() };
+}
+
+export async function hostEntries(tx: Db, certname: string, filter: HistoryFilter): Promise<HistoryEntry[]> {
+  const { changeset, before = Number.POSITIVE_INFINITY, limit = DEFAULT_PAGE } = filter;
+  return (await hostSteps(tx, certname))
+    .flatMap(({ entries }) => entries)
+    .filter((entry) => entry.id < before && entry.changeset === (changeset ?? entry.changeset))
+    .slice(0, limit);
 }

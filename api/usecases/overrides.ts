@@ -15,7 +15,7 @@ import { overrideAuthor } from '../store/history.ts';
 import { lockExpiredOverrides, nodesPastTheirOverride } from '../store/nodes.ts';
 import { getRecord, saveRecords } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
-import { refuseAmbiguitiesOfNode } from './effects.ts';
+import { refuseAmbiguitiesOfNode } from './effect.ts';
 import { createFeatureEnvironment, removeFeatureEnvironments } from './feature-environments.ts';
 import { refuseNodeConflicts } from './node-steps.ts';
 import { refuseProblems, unknownReference, type Written } from './records.ts';

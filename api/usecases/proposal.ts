@@ -1,95 +1,44 @@
-import { decodeSet, type GivenSet } from '../../core/codec/records.ts';
-import { EncapiError, refusal } from '../../core/errors/encapi-error.ts';
-import { LIMITS } from '../../core/errors/limits.ts';
-import { Problems, type Warning } from '../../core/errors/problem.ts';
+import { refusal } from '../../core/errors/encapi-error.ts';
+import { Problems } from '../../core/errors/problem.ts';
 import type { Groups } from '../../core/match/groups.ts';
 import type { DeclaredSet } from '../../core/model/declarations.ts';
-import { byName, KINDS, nameOf, OWNED_KINDS } from '../../core/model/records.ts';
-import { allReasons, lostLayersReason, type RetainedLayers } from '../../core/plan/brake.ts';
+import { KIND_NAMES, KINDS, nameOf, OWNED_KINDS } from '../../core/model/records.ts';
+import { bindingOf } from '../../core/plan/binding.ts';
+import { allReasons } from '../../core/plan/brake.ts';
 import type { PlanInput } from '../../core/plan/describe.ts';
-import { Effects } from '../../core/plan/effects.ts';
-import { deletionRefusal, mayDeleteNodes, orphanRefusal } from '../../core/plan/holder.ts';
-import { reconcile, type StoredRecords } from '../../core/plan/reconcile.ts';
-import { deletedNames, nameOfStep, type Steps, takenNodes } from '../../core/plan/steps.ts';
+import { type HostEffect, isWritten } from '../../core/plan/effect.ts';
+import { mayChange, orphanRefusal, refuseChanges, refuseDeletions } from '../../core/plan/holder.ts';
+import { lostLayersReason, type RetainedLayers } from '../../core/plan/lost-layers.ts';
+import { overrideNotes } from '../../core/plan/notes.ts';
+import { isDecisive, type Outline } from '../../core/plan/outline.ts';
+import { reconcile } from '../../core/plan/reconcile.ts';
+import { nameOfStep, type Steps, takenNodes } from '../../core/plan/steps.ts';
 import { environmentsGivenUp } from '../../core/plan/unused-environments.ts';
-import { quote } from '../../core/text/display.ts';
 import { checkAdmissionOrder } from '../../core/validate/admission-order.ts';
-import { checkDeclaredSet, warnOfNearEnvironments } from '../../core/validate/declared-set.ts';
-import { stackProblem } from '../../core/validate/names.ts';
-import { readGroups } from '../store/groups.ts';
-import { type LastApply, lastApplies } from '../store/last-applies.ts';
-import { listNodes, nodesNamed } from '../store/nodes.ts';
-import { listRecords } from '../store/records.ts';
+import { nearNames } from '../../core/validate/near-names.ts';
 import type { Db } from '../store/tables.ts';
 import { removableEnvironments } from '../store/unused-environments.ts';
-import { membersOf, refuseAmbiguities, reviewEffects } from './effects.ts';
+import type { CheckedSet } from './desired-set.ts';
+import { digest, readBrake, readEffect, refuseAmbiguities } from './effect.ts';
 import { refuseNodeConflicts } from './node-steps.ts';
 import { refuseChangesOutside } from './stack-tokens.ts';
+import { isHolder, type StoredStack } from './stored-stack.ts';
 
 // Works out what it takes to make a stack hold a declared set, and refuses what may not be done. It writes nothing.
 
 export interface StackTarget {
   stack: string;
-  /** Set for a token of this one stack, which must not change what the nodes of other stacks get. */
+  /** Set for a token of this one stack, which must not change what the hosts of other stacks get. */
   confined: boolean;
   /** By certname, for each node that the replica retains with values of a role or group. */
   retained: Map<string, RetainedLayers>;
 }
 
-/** What the server holds of a stack, as a tofu state or an apply without one finds it. */
-export interface StoredStack {
-  stored: StoredRecords;
-  /** The same groups, ready for matching. */
-  groups: Groups;
-  state?: string;
-  last?: LastApply;
-  /** The stack that the state holds, if that is another one. The apply then renames it. */
-  former?: LastApply;
-}
-
-/** Decodes a set of the right shape, and finds what is wrong with it. */
-export function decodeRequest(stack: string, given: GivenSet): { declared: DeclaredSet; problems: Problems } {
-  const problems = new Problems(LIMITS.listedProblems);
-  const declared = decodeSet(given, problems);
-  checkDeclaredSet(declared, problems);
-  problems.error(['stack'], stackProblem(stack));
-  return { declared, problems };
-}
-
-export function refuseInvalid({ errors, errorCount }: Pick<Problems, 'errors' | 'errorCount'>): void {
-  if (errors.length > 0) throw refusal('invalid', errors, errorCount);
-}
-
-export function stalePlan(stack: string): EncapiError {
-  const message = `stack ${quote(stack)} has changed on the server since this plan was made; plan again`;
-  return new EncapiError('stale_plan', message);
-}
-
-/** `certnames` are the nodes that are declared. */
-export async function readStoredStack(
-  tx: Db,
-  stack: string,
-  certnames: string[],
-  state?: string,
-): Promise<StoredStack> {
-  const applies = await lastApplies(tx, { stacks: [stack], holder: state });
-  const last = applies.get(stack);
-  const former = last?.holder === state ? undefined : [...applies.values()].find((other) => other !== last);
-  const node = byName([
-    ...(await listNodes(tx, { stack })),
-    ...(former ? await listNodes(tx, { stack: former.stack }) : []),
-  ]);
-  const others = certnames.filter((certname) => !node.has(certname));
-  for (const other of await nodesNamed(tx, others)) node.set(other.certname, other);
-  const environment = await listRecords(tx, 'environment');
-  const role = await listRecords(tx, 'role');
-  const groups = await readGroups(tx);
-  const stored = { environment: byName(environment), role: byName(role), group: byName(groups.all), node };
-  return { stored, groups, state, last, former };
-}
-
-export function isHolder({ state, last }: StoredStack): boolean {
-  return state !== undefined && last?.holder === state;
+export interface ProposalRequest extends CheckedSet {
+  /** Lets the apply change a stack that another state holds. */
+  takeOver?: boolean | null;
+  /** Set for the deletion of the whole stack, which is meant to empty it. */
+  isRetirement?: boolean;
 }
 
 function refuseOrphans(stack: string, declared: DeclaredSet, { stored, former }: StoredStack): void {
@@ -101,12 +50,13 @@ function refuseOrphans(stack: string, declared: DeclaredSet, { stored, former }:
   }
 }
 
-function refuseDeletionsOfOthers(stack: string, steps: Steps, { state, last }: StoredStack): void {
-  if (mayDeleteNodes(state, last?.holder ?? undefined)) return;
-  for (const kind of OWNED_KINDS.toReversed()) {
-    const deleted = deletedNames(steps[kind]);
-    if (deleted.length > 0) throw deletionRefusal(stack, state, kind, deleted);
-  }
+function refuseTakingOver(stack: string, steps: Steps, { state, last, former, stored }: StoredStack): void {
+  const holder = last?.holder ?? undefined;
+  const isTaken = (): boolean =>
+    holder !== undefined || KIND_NAMES.some((kind) => [...stored[kind].values()].some((its) => its.stack === stack));
+  if (!state && holder) refuseDeletions(stack, steps);
+  else if (state?.isBehind) refuseChanges(former?.stack ?? stack, state, steps);
+  else if (state && !mayChange(state, holder) && isTaken()) refuseChanges(stack, state, steps);
 }
 
 function refuseShadowedAdmission(groups: Groups, steps: Steps): void {
@@ -116,59 +66,67 @@ function refuseShadowedAdmission(groups: Groups, steps: Steps): void {
   if (problems.errors.length > 0) throw refusal('conflict', problems.errors);
 }
 
-interface ProposalRequest {
-  declared: DeclaredSet;
-  warnings?: Warning[];
-  /** Lets the apply delete the nodes and groups of a stack that another state holds. */
-  takeOver?: boolean | null;
-  /** An outline holds guesses, so what it leaves ambiguous is not refused. */
-  isOutline?: boolean;
-}
-
 export async function propose(
   tx: Db,
   { stack, confined, retained }: StackTarget,
   current: StoredStack,
-  { declared, warnings = [], takeOver, isOutline }: ProposalRequest,
-): Promise<PlanInput & { admittedBrake?: string }> {
-  const { stored, groups, last, former } = current;
+  { declared, warnings, outline, takeOver, isRetirement }: ProposalRequest,
+): Promise<PlanInput> {
+  const { stored, groups, last, former, heirs } = current;
   refuseOrphans(stack, declared, current);
   const reconciliation = reconcile(stack, declared, stored, {
     former: former?.stack,
     isHolder: isHolder(current),
+    heirOf: (key) => heirs.get(digest(key)),
   });
-  const { steps, conflicts } = reconciliation;
+  const { steps, conflicts, unchanged, emptying } = reconciliation;
   if (conflicts.length > 0) throw refusal('owned_by_other_stack', conflicts);
-  if (!takeOver) refuseDeletionsOfOthers(stack, steps, current);
+  if (!takeOver) refuseTakingOver(stack, steps, current);
+  const slips = nearNames(declared, stored);
+  if (slips.length > 0) throw refusal('invalid', slips);
 
-  const members = await membersOf(tx, steps);
-  const effects = new Effects({ roles: stored.role, groups }, steps, members);
+  const { transition, effect, notes } = await readEffect(tx, { roles: stored.role, groups }, steps);
+  const groupsAfter = transition.after.groups;
   const listedBefore = (former ?? last)?.environments ?? [];
-  const givenUp = environmentsGivenUp(declared, reconciliation, listedBefore, effects.after.groups.all);
+  const givenUp = environmentsGivenUp(declared, reconciliation, listedBefore, groupsAfter.all);
   const removed = await removableEnvironments(tx, givenUp, [stack, former?.stack ?? stack], takenNodes(steps));
   steps.environment = [
     ...steps.environment.filter((step) => !removed.includes(nameOfStep(step))),
     ...removed.map((name) => ({ before: stored.environment.get(name) })),
   ];
 
-  if (confined) await refuseChangesOutside(tx, stack, steps, members, groups.all);
+  if (confined) await refuseChangesOutside(tx, stack, steps, effect, groups.all);
   await refuseNodeConflicts(tx, steps.node);
-  if (!isOutline) {
-    refuseShadowedAdmission(effects.after.groups, steps);
-    refuseAmbiguities(effects);
+  // An outline holds guesses, so nothing is refused that may rest on one. The commit checks it all.
+  if (!outline) {
+    refuseShadowedAdmission(groupsAfter, steps);
+    refuseAmbiguities(transition, steps);
   }
-  const near = new Problems();
-  warnOfNearEnvironments(declared, [...stored.environment.keys()], near);
-  const { notes, reachBrake, admittedBrake } = await reviewEffects(tx, effects, steps);
+  const isCertain = !outline || isDecisive(outline, [...groups.all, ...groupsAfter.all]);
+  const emptied = isRetirement || outline?.leftOut ? undefined : emptying;
+  const counts = (host: HostEffect): boolean => {
+    const isDeletedNode = host.impact === 'deleted' && isWritten(host);
+    return isDeletedNode ? !emptied : isCertain;
+  };
+  const brake = allReasons(
+    lostLayersReason(steps, stored, retained),
+    emptied,
+    await readBrake(tx, effect.hosts.filter(counts)),
+  );
+  const kept = [...unchanged, ...steps.node.flatMap(({ after }) => after ?? [])];
   return {
     stack,
-    reconciliation: {
-      ...reconciliation,
-      brake: allReasons(lostLayersReason(steps, stored, retained), reconciliation.brake, reachBrake, admittedBrake),
-    },
-    effects,
-    notes,
-    admittedBrake,
-    warnings: [...warnings, ...near.warnings],
+    steps,
+    effect,
+    unchanged: unchanged.length,
+    notes: [...notes, ...overrideNotes(kept)],
+    warnings,
+    brake,
   };
+}
+
+/** What a plan gives out as its `effect`. */
+export function bindingFor({ effect, steps }: Pick<PlanInput, 'effect' | 'steps'>, outline?: Outline): string {
+  const partly = outline?.leftOut ? 'part' : 'names';
+  return bindingOf({ effect, steps, digest }, outline ? partly : 'all');
 }

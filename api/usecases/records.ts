@@ -17,7 +17,7 @@ import { nodesUsing } from '../store/nodes.ts';
 import { deleteRecords, findRecord, listRecords, saveRecords } from '../store/records.ts';
 import { nodeToRow } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
-import { refuseAmbiguitiesOfNode, refuseAmbiguitiesOfRole } from './effects.ts';
+import { refuseAmbiguitiesOfNode, refuseAmbiguitiesOfRole } from './effect.ts';
 import { removeFeatureEnvironments } from './feature-environments.ts';
 import { refuseNodeConflicts } from './node-steps.ts';
 import { refuseNodeOutside } from './stack-tokens.ts';

@@ -2,26 +2,31 @@ import { changedRowFields } from '../../core/codec/views.ts';
 import { EncapiError, notFound, refusal } from '../../core/errors/encapi-error.ts';
 import type { Problem } from '../../core/errors/problem.ts';
 import { byKind, byName, DEFINITION_KINDS, KIND_NAMES, KINDS, nameOf } from '../../core/model/records.ts';
-import { allReasons, enforceBrake } from '../../core/plan/brake.ts';
-import { firstChanges, reachedChanges } from '../../core/plan/describe.ts';
-import { Effects } from '../../core/plan/effects.ts';
-import { brokenReferences, reversed, revertBrakeReason } from '../../core/plan/revert.ts';
+import { countByImpact, firstChanges, hostChange, mostDangerousFirst } from '../../core/plan/describe.ts';
+import { type Effect, isWritten } from '../../core/plan/effect.ts';
+import { withRowFields } from '../../core/plan/effect-fields.ts';
+import { brokenReferences, emptiedStacksReason, reversed } from '../../core/plan/revert.ts';
 import { actionOf, deletedNames, type Step, type Steps } from '../../core/plan/steps.ts';
+import { transitionOf } from '../../core/plan/transition.ts';
 import { bringsBackBlanks } from '../../core/redaction/blanks.ts';
-import type { Revert } from '../../core/schemas/history.ts';
+import type { Revert, RevertBody } from '../../core/schemas/history.ts';
+import type { Change } from '../../core/schemas/stacks.ts';
+import { quote, someOf } from '../../core/text/display.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import { readEarlierShared } from '../store/earlier-records.ts';
 import { readGroups } from '../store/groups.ts';
-import { findChangeset, type NetChange, netChanges } from '../store/history.ts';
+import { changesetsOfCommit, findChangeset, type NetChange, netChanges } from '../store/history.ts';
 import { countNodesByStack, nodesUsing } from '../store/nodes.ts';
 import { listRecords, type RowSteps, stepsOfRows, writeRowSteps } from '../store/records.ts';
 import { completedRow, DEFAULT_COLUMNS, isOfEarlierSchema, type NodeRow } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
 import { changesetOf } from '../store/transactions.ts';
-import { membersOf, refuseAmbiguities, reviewEffects } from './effects.ts';
+import { requireConsent } from './commit.ts';
+import { readBrake, readEffect, refuseAmbiguities } from './effect.ts';
 import { removeFeatureEnvironments } from './feature-environments.ts';
 import { refuseNodeConflicts } from './node-steps.ts';
+import { bindingFor } from './proposal.ts';
 
 /** Tokens, enrollments and signing decisions are in the history too, and are not reverted. */
 const REVERSIBLE = new Set<string>(KIND_NAMES.map((kind) => KINDS[kind].inHistory));
@@ -42,7 +47,7 @@ function hasEarlierNode({ kind, before, after, later }: NetChange): boolean {
 async function withCompletedNodes(tx: Db, changes: NetChange[]): Promise<NetChange[]> {
   if (!changes.some(hasEarlierNode)) return changes;
   const earlier = await readEarlierShared(tx);
-  const layerings = new Effects(earlier, stepsOfRows(undoingAll(changes.filter(({ kind }) => kind !== 'node'))), []);
+  const layerings = transitionOf(earlier, stepsOfRows(undoingAll(changes.filter(({ kind }) => kind !== 'node'))), []);
   const completed = (row: JsonObject | null, side: 'before' | 'after'): JsonObject | null =>
     row && completedRow(row as NodeRow, layerings[side]);
   return changes.map((change) => {
@@ -63,8 +68,9 @@ function isSameRow(a: JsonObject | null, b: JsonObject | null): boolean {
 }
 
 async function conflictsOf(tx: Db, changes: NetChange[], steps: Steps): Promise<Problem[]> {
-  let conflicts = changes.flatMap(({ kind, name, before, after, later }) => {
+  let conflicts = changes.flatMap(({ kind, name, before, after, later, between }) => {
     const reasons = [
+      between && `was also changed by changeset ${between}, which is not among those to undo`,
       later && !isSameRow(later.after, after) && `was changed again by changeset ${later.changeset}`,
       before && bringsBackBlanks(after, before) && 'had a value that is redacted, so it cannot be put back',
     ];
@@ -78,21 +84,65 @@ async function conflictsOf(tx: Db, changes: NetChange[], steps: Steps): Promise<
   return conflicts;
 }
 
-export interface RevertOptions {
-  preview: boolean;
-  allowMassChange: boolean;
+/** A changeset by its number, or all the changesets of a git commit. */
+export type RevertTarget = { changeset: number } | { gitCommit: string };
+
+async function changesetsOf(tx: Db, target: RevertTarget): Promise<number[]> {
+  if ('changeset' in target) {
+    if (!(await findChangeset(tx, target.changeset))) throw notFound();
+    return [target.changeset];
+  }
+  const { gitCommit } = target;
+  const found = gitCommit.includes('\0') ? [] : await changesetsOfCommit(tx, gitCommit);
+  const commits = [...new Set(found.map(({ git_commit }) => git_commit))].sort((a, b) => b.length - a.length);
+  if (commits.length === 0) {
+    const advice = 'give at least seven digits; encapi history shows the commits that were recorded';
+    throw notFound([{ path: [], message: `no changeset has the git commit ${quote(gitCommit)}; ${advice}` }]);
+  }
+  if (commits.some((commit) => !commits[0]?.startsWith(commit)))
+    throw new EncapiError(
+      'conflict',
+      `${quote(gitCommit)} starts several commits (${someOf(commits)}); give more of it`,
+    );
+  return found.map(({ id }) => id);
 }
 
-/** Puts every record of a changeset back as it was before, as a new changeset. */
-export async function revertChangeset(
-  tx: Db,
-  id: number,
-  { preview, allowMassChange }: RevertOptions,
-): Promise<Revert> {
-  if (!(await findChangeset(tx, id))) throw notFound();
-  const recorded = (await netChanges(tx, id)).filter(({ kind }) => REVERSIBLE.has(kind));
-  if (recorded.length === 0)
-    throw new EncapiError('conflict', `changeset ${id} changed no node, group, role or environment`);
+/** The change of each record, and for a node what its host gets by it. The most dangerous come first. */
+function undoneChanges(changes: NetChange[], effect: Effect): Change[] {
+  const ofRecord = (change: NetChange): Change => ({
+    kind: change.kind,
+    name: change.name,
+    action: actionOf(undoing(change)),
+    fields: change.before ? changedRowFields(change.after, change.before) : [],
+  });
+  const ofNodes = byName(changes.filter(({ kind }) => kind === 'node'));
+  function* ofHosts(): Generator<Change> {
+    for (const host of mostDangerousFirst(effect.hosts.filter(isWritten))) {
+      const ofRow = ofRecord(ofNodes.get(host.certname) as NetChange);
+      const ofHost = hostChange(effect, host, true);
+      yield {
+        ...ofHost,
+        ...ofRow,
+        fields: host.impact === 'unchanged' ? ofRow.fields : withRowFields(ofRow.fields, ofHost.fields),
+      };
+    }
+  }
+  return [...changes.filter(({ kind }) => kind !== 'node').map(ofRecord), ...ofHosts()];
+}
+
+function* reachedChanges(effect: Effect): Generator<Change> {
+  for (const host of mostDangerousFirst(effect.hosts)) if (!isWritten(host)) yield hostChange(effect, host);
+}
+
+/** Puts every record of the changesets back as it was before them, as one new changeset. */
+export async function revertChangesets(tx: Db, target: RevertTarget, options: RevertBody): Promise<Revert> {
+  const changesets = await changesetsOf(tx, target);
+  const recorded = (await netChanges(tx, changesets)).filter(({ kind }) => REVERSIBLE.has(kind));
+  if (recorded.length === 0) {
+    const subject =
+      changesets.length === 1 ? `changeset ${changesets[0]}` : `changesets ${changesets.join(', ')} together`;
+    throw new EncapiError('conflict', `${subject} changed no node, group, role or environment`);
+  }
   const shared = { roles: byName(await listRecords(tx, 'role')), groups: await readGroups(tx) };
   const changes = await withCompletedNodes(tx, recorded);
   const rowSteps = undoingAll(changes);
@@ -100,25 +150,22 @@ export async function revertChangeset(
   const conflicts = await conflictsOf(tx, changes, steps);
   if (conflicts.length > 0) throw refusal('conflict', conflicts);
   await refuseNodeConflicts(tx, steps.node);
-  const effects = new Effects(shared, steps, await membersOf(tx, steps));
-  refuseAmbiguities(effects);
-  const { notes, reachBrake, admittedBrake } = await reviewEffects(tx, effects, steps);
-  const reached = firstChanges(reachedChanges(effects), Number.MAX_SAFE_INTEGER);
+  const { transition, effect, notes } = await readEffect(tx, shared, steps);
+  refuseAmbiguities(transition, steps);
+  const brake = emptiedStacksReason(steps, await countNodesByStack(tx)) ?? (await readBrake(tx, effect.hosts));
+  const reached = firstChanges(reachedChanges(effect), Number.MAX_SAFE_INTEGER);
 
   const revert: Revert = {
-    reverts: id,
-    changes: changes.map((change) => ({
-      kind: change.kind,
-      name: change.name,
-      action: actionOf(undoing(change)),
-      fields: change.before ? changedRowFields(change.after, change.before) : [],
-    })),
-    brake: allReasons(revertBrakeReason(steps.node, await countNodesByStack(tx)), reachBrake, admittedBrake),
+    reverts: Math.max(...changesets),
+    changesets,
+    hosts: countByImpact(effect),
+    changes: undoneChanges(changes, effect),
+    brake,
     reached: reached.length > 0 ? reached : undefined,
     notes: notes.length > 0 ? notes : undefined,
   };
-  if (preview) return revert;
-  enforceBrake(revert.brake, allowMassChange);
+  if (options.dry_run) return { ...revert, effect: bindingFor({ effect, steps }) };
+  requireConsent({ effect, steps, brake }, options);
   await writeRowSteps(tx, rowSteps);
   const formerNodes = steps.node.map(({ before }) => before);
   await removeFeatureEnvironments(tx, formerNodes);

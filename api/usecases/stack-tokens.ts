@@ -1,6 +1,7 @@
 import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { staysWithin } from '../../core/match/groups.ts';
 import { DEFINITION_KINDS, type DefinitionKind, type Group, KIND_NAMES, type Node } from '../../core/model/records.ts';
+import { type Effect, type HostEffect, isWritten } from '../../core/plan/effect.ts';
 import { rolesWithNewValues } from '../../core/plan/reconcile.ts';
 import { namesUsedBy, userName } from '../../core/plan/revert.ts';
 import { nameOfStep, type Steps, takenNodes } from '../../core/plan/steps.ts';
@@ -23,7 +24,7 @@ export function refuseNodeOutside(stack: string | undefined, node: Node | undefi
   if (stack !== undefined && node && node.stack !== stack) throw outside(stack, node.certname);
 }
 
-/** Admitted hosts belong to no stack's list, so they count as outside. */
+/** The effect has only the admitted hosts that have asked lately, and such a group stands for all the others. */
 function admittingWith(groups: Group[], kind: DefinitionKind, names: string[]): Group | undefined {
   return groups.find((group) => namesUsedBy(group, kind).some((name) => names.includes(name)));
 }
@@ -57,12 +58,17 @@ async function refuseTakingSharedDefinitions(tx: Db, stack: string, steps: Steps
   }
 }
 
-/** For an apply. `members` are the nodes whose role or groups change, and `groups` all that are stored. */
+/** Admitted hosts belong to no stack, so a token may list one, and may change one in no other way. */
+function isOutside(stack: string, host: HostEffect): boolean {
+  return !isWritten(host) && host.listed.after?.stack !== stack;
+}
+
+/** For an apply. `groups` are all that are stored. */
 export async function refuseChangesOutside(
   tx: Db,
   stack: string,
   steps: Steps,
-  members: Node[],
+  { hosts }: Effect,
   groups: Group[],
 ): Promise<void> {
   for (const kind of KIND_NAMES) {
@@ -72,10 +78,7 @@ export async function refuseChangesOutside(
   refuseWideGroups(stack, steps);
   const admitting = admittingWith(groups, 'role', rolesWithNewValues(steps));
   if (admitting) throw outside(stack, `the role of the hosts of group ${admitting.name}`);
-  const written = new Set(steps.node.map(nameOfStep));
-  refuseNodeOutside(
-    stack,
-    members.find((node) => node.stack !== stack && !written.has(node.certname)),
-  );
+  const reached = hosts.find((host) => isOutside(stack, host));
+  if (reached) throw outside(stack, reached.certname);
   await refuseTakingSharedDefinitions(tx, stack, steps, groups);
 }

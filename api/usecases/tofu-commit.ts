@@ -1,35 +1,53 @@
 import { decodeSet, type GivenSet } from '../../core/codec/records.ts';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
-import { nameOf } from '../../core/model/records.ts';
+import { coverageOf, NOTHING_SHOWN, refuseUnplannedDestroy } from '../../core/plan/binding.ts';
 import { enforceBrake } from '../../core/plan/brake.ts';
 import { describePlan } from '../../core/plan/describe.ts';
-import { mayDeleteNodes, RENAMED_KEY_ADVICE, unseenDriftRefusal } from '../../core/plan/holder.ts';
-import { hasChanges, planSummary } from '../../core/plan/plan-text.ts';
+import { mayChange, RENAMED_KEY_ADVICE } from '../../core/plan/holder.ts';
+import { saysBehind } from '../../core/plan/marks.ts';
+import { planSummary } from '../../core/plan/plan-text.ts';
 import { mismatches } from '../../core/plan/verify.ts';
 import type { Served } from '../../core/schemas/stacks.ts';
 import type { TofuCommit, TofuOptions } from '../../core/schemas/tofu.ts';
 import { counted, quote } from '../../core/text/display.ts';
 import { decodePayload } from '../json/payload.ts';
-import { forgetStack, recordApply } from '../store/last-applies.ts';
-import { writeSteps } from '../store/records.ts';
-import { describeStack, storeMark } from '../store/stacks.ts';
+import { committedCertnames, type LastApply } from '../store/last-applies.ts';
 import type { Db } from '../store/tables.ts';
 import type { Write } from '../store/transactions.ts';
-import { inStackTransaction, retire } from './apply.ts';
-import { isHolder, propose, readStoredStack, type StackTarget } from './proposal.ts';
-import {
-  checkedSet,
-  givenSections,
-  hasDrifted,
-  hiding,
-  readStackOfState,
-  sensitiveFields,
-  sensitiveIn,
-} from './tofu-request.ts';
+import { inStackTransaction, proposeRetirement, requireBasis, retire } from './apply.ts';
+import { type Consent, commit } from './commit.ts';
+import { checkedSet } from './desired-set.ts';
+import { propose, type StackTarget } from './proposal.ts';
+import { isHolder, readStoredStack, type StoredStack } from './stored-stack.ts';
+import { certnamesIn, givenSections, hiding, sensitiveFields, sensitiveIn } from './tofu-request.ts';
 
 // What tofu's provisioners do. Each returns a line for its log.
 
 const LISTED_MISMATCHES = 20;
+
+function isBehind({ report }: LastApply): boolean {
+  return saysBehind(report);
+}
+
+/** When a module's key is renamed, one apply destroys the old state and commits the new one, in either order. */
+function followsDestroy(stack: string, { basis, state }: TofuCommit, { last, stored }: StoredStack): boolean {
+  const [, plannedHolder] = basis.split('.');
+  return (
+    !last &&
+    Boolean(plannedHolder) &&
+    plannedHolder !== state &&
+    ![...stored.node.values()].some((node) => node.stack === stack)
+  );
+}
+
+/** A plan that showed all of the effect has passed the brake too. Any other holds only while the stack is as it found it. */
+async function consentOf(tx: Db, stack: string, request: TofuCommit, current: StoredStack): Promise<Consent> {
+  if (followsDestroy(stack, request, current)) return { effect: NOTHING_SHOWN };
+  const effect = request.late_basis === 'true' ? NOTHING_SHOWN : request.effect;
+  if (effect && coverageOf(effect) === 'all') return { effect, allow_mass_change: true };
+  await requireBasis(tx, stack, request.basis.split('.')[0] ?? '');
+  return { effect };
+}
 
 /** Applies the set, and makes the state the holder of the stack. */
 export async function commitForTofu(
@@ -41,21 +59,21 @@ export async function commitForTofu(
 ): Promise<string> {
   const { stack } = target;
   const payload = decodePayload(request.payload);
-  const { declared } = await hiding(sensitiveIn(payload), async () => checkedSet(stack, givenSections(payload)));
+  const set = await hiding(sensitiveIn(payload), async () => checkedSet(stack, givenSections(payload)));
   return inStackTransaction(db, stack, write, async (tx) => {
-    const current = await readStackOfState(tx, stack, request, payload);
+    const current = await readStoredStack(tx, stack, certnamesIn(payload), { id: request.state, isBehind });
     return hiding(await sensitiveFields(tx, payload, current), async () => {
-      const proposal = await propose(tx, target, current, { declared, takeOver: options.take_over });
-      const plan = describePlan(proposal, 0);
-      if (request.late_basis === 'true' && hasDrifted(current) && hasChanges(plan)) throw unseenDriftRefusal(stack);
-      enforceBrake(plan.brake, options.allow_mass_change === true);
-      await writeSteps(tx, proposal.reconciliation.steps);
-      if (current.former) await forgetStack(tx, current.former.stack);
-      await storeMark(tx, stack, request.mark);
-      const { basis } = await describeStack(tx, stack);
-      const commit = { holder: request.state, basis, sensitive: payload.sensitive };
-      await recordApply(tx, stack, declared.environments?.map(nameOf) ?? [], commit);
-      return planSummary(plan, 'done');
+      const proposal = await propose(tx, target, current, { ...set, takeOver: options.take_over });
+      const consent = await consentOf(tx, stack, request, current);
+      const { declared } = set;
+      await commit(tx, current, proposal, {
+        ...options,
+        ...consent,
+        declared,
+        mark: request.mark,
+        sensitive: payload.sensitive,
+      });
+      return planSummary(describePlan(proposal, 0), 'done');
     });
   });
 }
@@ -78,25 +96,32 @@ export function verifyForTofu(encoded: string, served: Served): string {
 export function destroyForTofu(
   db: Db,
   target: StackTarget,
-  state: string,
+  id: string,
   options: TofuOptions,
   write?: Write,
 ): Promise<string> {
   const { stack } = target;
   return inStackTransaction(db, stack, write, async (tx) => {
-    const current = await readStoredStack(tx, stack, [], state);
+    // The guard runs before the state has reported its mark.
+    const current = await readStoredStack(tx, stack, [], { id, isBehind: write && isBehind });
     if (current.former) {
       const held = current.former.stack;
       const advice = `name that one and apply before the destroy, or first run: encapi stack delete ${held}`;
       throw new EncapiError('conflict', `this state holds stack ${quote(held)}, not ${quote(stack)}; ${advice}`);
     }
-    if (!mayDeleteNodes(state, current.last?.holder ?? undefined)) {
+    if (!mayChange(current.state ?? { id }, current.last?.holder ?? undefined)) {
       return `Stack ${stack}: no node is deleted, because this state does not hold it.`;
     }
+    const proposal = await proposeRetirement(tx, target, current);
+    const plan = describePlan(proposal, 0);
+    refuseUnplannedDestroy(stack, proposal.effect, isHolder(current) ? await committedCertnames(tx, stack) : undefined);
     // A state of version 1 that has not been applied since may share its stack with another.
-    const isBraked = !isHolder(current);
-    const plan = await retire(tx, target, current, { ...options, dry_run: !write, isBraked });
-    enforceBrake(plan.brake, options.allow_mass_change === true, RENAMED_KEY_ADVICE.inDestroy);
+    const isShared = !isHolder(current) && plan.counts.delete > 0;
+    const emptying = isShared
+      ? `this would empty stack ${quote(stack)} by deleting ${counted(plan.counts.delete, 'node')}`
+      : undefined;
+    enforceBrake(plan.brake ?? emptying, options.allow_mass_change === true, RENAMED_KEY_ADVICE.inDestroy);
+    if (write) await retire(tx, proposal, options);
     return planSummary(plan, write ? 'done' : 'planned');
   });
 }

@@ -1,37 +1,30 @@
-import { randomBytes } from 'node:crypto';
 import { EncapiError, type ErrorCode } from '../../core/errors/encapi-error.ts';
-import { formatProblem, type Problem, refusalText } from '../../core/errors/problem.ts';
+import { formatProblem, refusalText } from '../../core/errors/problem.ts';
 import { warningTexts } from '../../core/errors/warnings.ts';
-import { nameOf } from '../../core/model/records.ts';
-import { MASS_CHANGE_ADVICE } from '../../core/plan/brake.ts';
+import { NOTHING_SHOWN } from '../../core/plan/binding.ts';
 import { describePlan, eachChange, type PlanInput } from '../../core/plan/describe.ts';
 import { withSecretsHidden } from '../../core/plan/hidden-secrets.ts';
 import { RENAMED_KEY_ADVICE } from '../../core/plan/holder.ts';
-import { fillOutline, NOT_KNOWN_YET } from '../../core/plan/outline.ts';
+import { markOf } from '../../core/plan/marks.ts';
+import { NOT_KNOWN_YET, type Outline } from '../../core/plan/outline.ts';
 import { hasChanges, planSummary } from '../../core/plan/plan-text.ts';
 import { reviewLines } from '../../core/plan/review.ts';
 import { SERVED_IN_CLEAR, type SensitiveFields } from '../../core/plan/sensitive.ts';
+import { refusalMarkdown, Summary } from '../../core/plan/summary.ts';
 import type { Change, Plan } from '../../core/schemas/stacks.ts';
 import type { TofuOptions, TofuPlan, TofuQuery } from '../../core/schemas/tofu.ts';
 import { asciiOnly, counted, quote, someOf } from '../../core/text/display.ts';
-import { sameValue } from '../../core/values/compare.ts';
 import { decodePayload, type Payload } from '../json/payload.ts';
-import { readMark } from '../store/stacks.ts';
+import { microsecondsNow } from '../store/clock.ts';
 import type { Db } from '../store/tables.ts';
 import { readTransaction } from '../store/transactions.ts';
-import { isHolder, propose, type StackTarget } from './proposal.ts';
-import {
-  checkedSet,
-  givenSections,
-  hasDrifted,
-  hiding,
-  readStackOfState,
-  refuseEmptyRoles,
-  type StackOfState,
-  sensitiveFields,
-} from './tofu-request.ts';
+import { isRecorded } from './commit.ts';
+import { type CheckedSet, checkedOutline, checkedSet } from './desired-set.ts';
+import { bindingFor, propose, type StackTarget } from './proposal.ts';
+import { isHolder, readStoredStack, type StoredStack } from './stored-stack.ts';
+import { certnamesIn, givenSections, hiding, refuseEmptyRoles, sensitiveFields } from './tofu-request.ts';
 
-// The plan that tofu shows.
+// A plan as the text that tofu shows.
 
 /** More new nodes than this are listed by name only. */
 const DETAILED_CREATES = 10;
@@ -45,26 +38,24 @@ const REFUSALS: ErrorCode[] = [
   'held_by_other_state',
   'invalid',
   'owned_by_other_stack',
-  'stale_plan',
   'too_large',
 ];
 
 interface PlanRequest {
   payload: Payload;
   payloadLength: number;
-  current: StackOfState;
+  current: StoredStack;
   sensitive: SensitiveFields;
+  /** Whether the stack has changed on the server since the last commit of this state. */
+  hasDrifted: boolean;
 }
 
 interface Review {
   plan: Plan;
   lines: string[];
+  summary: Summary;
   first?: Change;
   writesSensitive: boolean;
-}
-
-function newMark(): string {
-  return randomBytes(6).toString('hex');
 }
 
 /** Terraform would normalise other Unicode. */
@@ -74,12 +65,15 @@ function asText(lines: (string | false | undefined)[], sensitive: SensitiveField
 
 function review(proposal: PlanInput, sensitive: SensitiveFields): Review {
   const plan = describePlan(proposal, 0);
-  const result: Review = { plan, lines: [], writesSensitive: false };
+  const summary = new Summary((text) => asciiOnly(sensitive.inText(text)));
+  const result: Review = { plan, lines: [], summary, writesSensitive: false };
   function* shown(): Generator<Change> {
     for (const change of eachChange(proposal, plan.counts.create > DETAILED_CREATES)) {
       result.first ??= change;
       result.writesSensitive ||= change.fields.some(({ field, after }) => after !== undefined && sensitive.has(field));
-      yield sensitive.inChange(withSecretsHidden(change));
+      const hidden = sensitive.inChange(withSecretsHidden(change));
+      summary.add(hidden);
+      yield hidden;
     }
   }
   const lines = reviewLines(shown(), plan.unlisted);
@@ -88,19 +82,17 @@ function review(proposal: PlanInput, sensitive: SensitiveFields): Review {
 }
 
 /** Whether tofu's own diff of a node says all that there is to say of this change. */
-function isPlainEdit({ kind, action, fields }: Change): boolean {
-  return kind === 'node' && action === 'update' && fields.length === 1 && !fields[0]?.order_only;
+function isPlainEdit({ action, impact, fields }: Change): boolean {
+  return impact === 'changed' && action === 'update' && fields.length === 1 && !fields[0]?.order_only;
 }
 
 /** `tofu apply` shows the warning of a check only at its end, so these also stand above the changes. */
-function urgentNotes(plan: Plan, current: StackOfState, options: TofuOptions): string[] {
-  const stack = quote(plan.stack);
+function urgentNotes(stack: string, current: StoredStack): string[] {
   return [
-    plan.brake && !options.allow_mass_change && `The apply will be refused: ${plan.brake}. ${MASS_CHANGE_ADVICE}.`,
     current.last?.holder &&
       !isHolder(current) &&
-      `This state takes stack ${stack} over from another one. If both stay in use, give each a stack of its own.`,
-    current.former && `Stack ${quote(current.former.stack)} is renamed to ${stack}.`,
+      `This state takes stack ${quote(stack)} over from another one. If both stay in use, give each a stack of its own.`,
+    current.former && `Stack ${quote(current.former.stack)} is renamed to ${quote(stack)}.`,
   ].flatMap((note) => note || []);
 }
 
@@ -119,27 +111,19 @@ function otherNotes(plan: Plan, sensitive: SensitiveFields): string[] {
   ];
 }
 
-async function wholePlan(
-  tx: Db,
-  target: StackTarget,
-  request: PlanRequest,
-  options: TofuOptions,
-): Promise<Partial<TofuPlan>> {
+function wholePlan(request: PlanRequest, { declared }: CheckedSet, reviewed: Review): Partial<TofuPlan> {
   const { payload, current, sensitive } = request;
-  const { declared, warnings } = checkedSet(target.stack, givenSections(payload));
-  const proposal = await propose(tx, target, current, { declared, warnings, takeOver: options.take_over });
-  const { plan, lines, first, writesSensitive } = review(proposal, sensitive);
+  const { plan, lines, first, writesSensitive } = reviewed;
   const { last } = current;
   const hasNewSensitive = payload.sensitive.some((field) => !last?.sensitive.includes(field));
-  const listsSame = sameValue(last?.environments, declared.environments?.map(nameOf) ?? []);
-  const isCommitted = isHolder(current) && !hasChanges(plan) && !hasNewSensitive && listsSame;
-  const mark = isCommitted ? await readMark(tx, target.stack) : undefined;
-  const undoesDrift = hasDrifted(current) && hasChanges(plan);
+  const isCommitted = isHolder(current) && !hasChanges(plan) && !hasNewSensitive && isRecorded(declared, current);
+  const mark = isCommitted ? last?.mark : undefined;
+  const undoesDrift = request.hasDrifted && hasChanges(plan);
   const isOneField = plan.unlisted === 1 && first !== undefined && isPlainEdit(first);
-  const urgent = urgentNotes(plan, current, options);
+  const urgent = urgentNotes(plan.stack, current);
   const notes = [
     ...urgent,
-    undoesDrift && driftNote(target.stack),
+    undoesDrift && driftNote(plan.stack),
     ...otherNotes(plan, sensitive),
     (hasNewSensitive || (writesSensitive && payload.sensitive.length > 0)) &&
       `Sensitive values (${someOf(payload.sensitive)}) are hidden in this plan only. ${SERVED_IN_CLEAR}.`,
@@ -157,41 +141,53 @@ async function wholePlan(
   };
 }
 
-async function outlinePlan(
-  tx: Db,
-  target: StackTarget,
-  request: PlanRequest,
-  options: TofuOptions,
-): Promise<Partial<TofuPlan>> {
+function outlineLimits({ leftOut }: Outline): string[] {
+  const vague = `Not shown: ${counted(leftOut, 'record')} whose name, role, environment or match is known only after the apply.`;
+  return [
+    ...(leftOut > 0 ? [vague] : []),
+    'Values that may be unknown are not compared here. The apply deletes or reclassifies no host that is not named here.',
+  ];
+}
+
+/** An outline has its warnings in `changes`. */
+function outlinePlan(request: PlanRequest, outline: Outline, { plan, lines }: Review): Partial<TofuPlan> {
   const { current, sensitive } = request;
-  refuseEmptyRoles(request.payload);
-  const { sections, guesses, leftOut } = fillOutline(target.stack, request.payload, current.stored);
-  const guessed = new Set(guesses.map((path) => path.join()));
-  const isGuess = ({ path }: Problem): boolean =>
-    guessed.has(path.slice(0, 2).join()) || guessed.has(path.slice(0, 3).join());
-  const { declared, warnings } = checkedSet(target.stack, sections, isGuess);
-  const proposal = await propose(tx, target, current, {
-    declared,
-    warnings,
-    takeOver: options.take_over,
-    isOutline: true,
-  });
-  const { plan, lines } = review(proposal, sensitive);
   const text = [
-    ...urgentNotes(plan, current, options),
-    hasDrifted(current) && driftNote(target.stack),
+    ...urgentNotes(plan.stack, current),
+    request.hasDrifted && driftNote(plan.stack),
     ...(lines.length > 0 ? lines : ['No change is known yet.']).map((line) =>
       line.replaceAll(`"${NOT_KNOWN_YET}"`, NOT_KNOWN_YET),
     ),
-    leftOut > 0 &&
-      `Not shown: ${counted(leftOut, 'record')} whose name, role, environment or match is known only after the apply.`,
-    "Values that may be unknown are not compared here. tofu's own diff shows those that the configuration changes.",
+    ...outlineLimits(outline),
     ...otherNotes(plan, sensitive).map((note) => `Warning: ${note}`),
   ];
   return { changes: asText(text, sensitive) };
 }
 
-/** An outline has only `changes`, which also holds its warnings. */
+function replyFor(request: PlanRequest, set: CheckedSet, proposal: PlanInput, options: TofuOptions): Partial<TofuPlan> {
+  const { current, sensitive } = request;
+  const { outline } = set;
+  const reviewed = review(proposal, sensitive);
+  const { plan } = reviewed;
+  const brake = options.allow_mass_change ? undefined : plan.brake;
+  const remarks = [
+    ...urgentNotes(plan.stack, current),
+    ...(request.hasDrifted && hasChanges(plan) ? [driftNote(plan.stack)] : []),
+    ...(outline ? outlineLimits(outline) : []),
+  ];
+  const reply = {
+    ...(outline ? outlinePlan(request, outline, reviewed) : wholePlan(request, set, reviewed)),
+    summary: reviewed.summary.markdown(`encapi plan for stack ${plan.stack}`, plan.hosts, remarks, brake),
+  };
+  if (!brake) return { ...reply, effect: bindingFor(proposal, outline) };
+  const advice = 'If that is intended, set ENCAPI_ALLOW_MASS_CHANGE=1 and plan again';
+  return {
+    ...reply,
+    accepted: 'false',
+    refusal: asText([`The brake refuses this plan: ${brake}. ${advice}.`], sensitive),
+  };
+}
+
 export async function planForTofu(
   db: Db,
   target: StackTarget,
@@ -199,10 +195,15 @@ export async function planForTofu(
   query: TofuQuery,
   options: TofuOptions,
 ): Promise<TofuPlan> {
+  const { stack } = target;
+  const time = await microsecondsNow(db);
   const reply: TofuPlan = {
     accepted: 'true',
     refusal: '',
-    mark: newMark(),
+    mark: markOf(time, stack),
+    effect: NOTHING_SHOWN,
+    time,
+    summary: '',
     changes: '',
     one_field: 'false',
     has_notes: 'false',
@@ -211,15 +212,22 @@ export async function planForTofu(
   try {
     const payload = decodePayload(query.payload);
     return await readTransaction(db, async (tx) => {
-      const current = await readStackOfState(tx, target.stack, query, payload);
+      const current = await readStoredStack(tx, stack, certnamesIn(payload), { id: query.state });
       const sensitive = await sensitiveFields(tx, payload, current);
-      const request = { payload, payloadLength: query.payload.length, current, sensitive };
-      const work = kind === 'plan' ? wholePlan : outlinePlan;
-      return { ...reply, ...(await hiding(sensitive, () => work(tx, target, request, options))) };
+      const hasDrifted = isHolder(current) && current.last?.basis !== query.basis.split('.')[0];
+      const request = { payload, payloadLength: query.payload.length, current, sensitive, hasDrifted };
+      return hiding(sensitive, async () => {
+        if (kind === 'outline') refuseEmptyRoles(payload);
+        const set =
+          kind === 'plan' ? checkedSet(stack, givenSections(payload)) : checkedOutline(stack, payload, current.stored);
+        const proposal = await propose(tx, target, current, { ...set, takeOver: options.take_over });
+        return { ...reply, ...replyFor(request, set, proposal, options) };
+      });
     });
   } catch (error) {
     if (!(error instanceof EncapiError && REFUSALS.includes(error.code))) throw error;
-    const advice = error.code === 'owned_by_other_stack' ? `\n${RENAMED_KEY_ADVICE.inPlan}` : '';
-    return { ...reply, accepted: 'false', refusal: refusalText(error) + advice };
+    const isOfOtherState = error.code === 'owned_by_other_stack' || error.code === 'held_by_other_state';
+    const refusal = refusalText(error) + (isOfOtherState ? `\n${RENAMED_KEY_ADVICE.inPlan}` : '');
+    return { ...reply, accepted: 'false', refusal, summary: refusalMarkdown(`encapi plan for stack ${stack}`) };
   }
 }

@@ -2,6 +2,7 @@ import type { JsonObject } from '../../core/values/json.ts';
 import { SLICE_LENGTH, SLICES } from '../payload.ts';
 import type { Block, BlockInputs, Provisioner } from './block.ts';
 import { external, provisioner, referencesOf, template } from './block.ts';
+import { shownEffect } from './late.ts';
 
 /** The guard does not wait for more record resources than this, because that slows every plan. They do nothing. */
 const GUARDED_RECORDS = 2000;
@@ -25,10 +26,17 @@ export function commitArguments(inputs: BlockInputs): {
   provisioner: Provisioner[];
 } {
   const { prefix } = inputs;
+  const lastMark = `self.${inputs.target === 'module' ? 'triggers_replace' : 'triggers'}.mark`;
   return {
     depends_on: [referencesOf(inputs).lifetime, `data.external.${prefix}changes`],
     lifecycle: { precondition: preconditions(inputs, ['plan']) },
-    provisioner: provisioner(inputs, 'commit', template(`merge(local.${prefix}variables, local.${prefix}slices)`)),
+    provisioner: [
+      ...provisioner(inputs, 'commit', template(`merge(local.${prefix}variables, local.${prefix}slices)`)),
+      // The report tells the server whether this state has fallen behind a copy of it; see core/plan/marks.ts.
+      ...provisioner(inputs, 'report', {
+        ENCAPI_MARK: template(`try(regex("^[0-9]+[.][A-Za-z0-9._-]+$", ${lastMark}), "")`),
+      }),
+    ],
   };
 }
 
@@ -64,7 +72,7 @@ function gateBlocks(inputs: BlockInputs): Block[] {
 /** The blocks around the commit. */
 export function applyBlocks(inputs: BlockInputs): Block[] {
   const { target, prefix, stack, payload, recordResources } = inputs;
-  const { commit, firstNonce, state, mark, resultOf } = referencesOf(inputs);
+  const { commit, state, mark, resultOf } = referencesOf(inputs);
   const outlines = Object.keys(inputs.outlines);
   const slice = `substr(nonsensitive(sensitive(${payload})), index * ${SLICE_LENGTH}, ${SLICE_LENGTH})`;
   return [
@@ -80,9 +88,7 @@ export function applyBlocks(inputs: BlockInputs): Block[] {
           ENCAPI_STATE: state,
           ENCAPI_BASIS: template(resultOf('basis', 'basis')),
           ENCAPI_MARK: template(mark),
-          ...(target === 'module' && {
-            ENCAPI_LATE_BASIS: template(`${firstNonce}.input == ${resultOf('basis', 'nonce')}`),
-          }),
+          ENCAPI_EFFECT: template(shownEffect(inputs)),
         },
       },
     },

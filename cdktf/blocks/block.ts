@@ -48,7 +48,6 @@ export function isSensitive(value: string): string {
 export function referencesOf({ target, prefix, scriptPath }: BlockInputs): {
   script: string[];
   lifetime: string;
-  firstNonce: string;
   commit: string;
   state: string;
   mark: string;
@@ -57,13 +56,15 @@ export function referencesOf({ target, prefix, scriptPath }: BlockInputs): {
   return {
     script: ['sh', `${template('path.module')}/${scriptPath}`],
     lifetime: `terraform_data.${prefix}lifetime`,
-    firstNonce: `terraform_data.${prefix}witness`,
     commit: `${target === 'module' ? 'terraform_data' : 'null_resource'}.${prefix}commit`,
     state: template(`local.${prefix}state`),
     mark: `data.external.${prefix}plan.result.mark`,
     resultOf: (name, field) => `data.external.${prefix}${name}.result.${field}`,
   };
 }
+
+/** A program for a data source that only has to exist. */
+export const DO_NOTHING = '["sh", "-c", "echo {}"]';
 
 export function external({ prefix }: BlockInputs, name: string, reason: string, body: JsonObject): Block {
   return { address: ['data', 'external', prefix + name], reason, body };

@@ -1,5 +1,6 @@
 import { applyBlocks, commitBlock } from './apply.ts';
 import type { Block, BlockInputs } from './block.ts';
+import { lateBlocks } from './late.ts';
 import { planBlocks } from './plan.ts';
 import { stateBlocks } from './state.ts';
 
@@ -10,6 +11,7 @@ import { stateBlocks } from './state.ts';
 export function estateBlocks(inputs: BlockInputs, { withCommit = true } = {}): Block[] {
   return [
     ...stateBlocks(inputs),
+    ...lateBlocks(inputs),
     ...planBlocks(inputs),
     ...(withCommit ? [commitBlock(inputs)] : []),
     ...applyBlocks(inputs),

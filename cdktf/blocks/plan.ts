@@ -1,5 +1,6 @@
 import { SERVED_IN_CLEAR } from '../../core/plan/sensitive.ts';
-import { type Block, type BlockInputs, external, referencesOf, template } from './block.ts';
+import { type Block, type BlockInputs, DO_NOTHING, external, referencesOf, template } from './block.ts';
+import { basisForReads } from './late.ts';
 
 /** The blocks that check and show what a commit would do. */
 export function planBlocks(inputs: BlockInputs): Block[] {
@@ -20,7 +21,7 @@ export function planBlocks(inputs: BlockInputs): Block[] {
         ...(name === 'plan' &&
           holdsSensitive && { sensitive_values: template(`${holdsSensitive} ? "${SERVED_IN_CLEAR}" : "none"`) }),
         state,
-        basis: template(resultOf('basis', 'basis')),
+        basis: template(basisForReads(inputs)),
         payload: template(`sensitive(${desired})`),
       },
     });
@@ -28,7 +29,6 @@ export function planBlocks(inputs: BlockInputs): Block[] {
   const changes = resultOf('plan', 'changes');
   const notes = resultOf('plan', 'notes');
   const isShownElsewhere = recordResources.length > 0 ? ` || ${resultOf('plan', 'one_field')} == "true"` : '';
-  const doNothing = '["sh", "-c", "echo {}"]';
   return [
     ...reads.map(read),
     external(
@@ -37,7 +37,7 @@ export function planBlocks(inputs: BlockInputs): Block[] {
       'Does nothing. While there are changes, timestamp() makes it wait for the apply, so the plan shows its query.',
       {
         program: template(
-          `${changes} == ""${isShownElsewhere} ? ${doNothing} : timestamp() == "" ? null : ${doNothing}`,
+          `${changes} == ""${isShownElsewhere} ? ${DO_NOTHING} : timestamp() == "" ? null : ${DO_NOTHING}`,
         ),
         query: { changes: template(changes) },
       },

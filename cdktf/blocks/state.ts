@@ -14,7 +14,7 @@ export function stateBlocks(inputs: BlockInputs): Block[] {
       inputs,
       'basis',
       'A digest of what the stack owns. It depends on nothing, so it is read when the plan is made even\n' +
-        'if some values are not known until the apply. The commit is refused once it no longer holds.',
+        'if some values are not known until the apply. Such an apply is refused once it no longer holds.',
       { program: [...script, 'basis', stack] },
     ),
     {
@@ -39,23 +39,5 @@ export function stateBlocks(inputs: BlockInputs): Block[] {
       reason: 'A data source that named the resource itself would wait for the apply whenever the resource changes.',
       body: { [`${prefix}state`]: idOf(lifetime) },
     },
-    ...(target === 'module' ? [firstNonceBlock(inputs)] : []),
   ];
-}
-
-/** Only a module can be given `depends_on`, or a stack name that is not known yet. */
-function firstNonceBlock(inputs: BlockInputs): Block {
-  const { firstNonce, resultOf } = referencesOf(inputs);
-  const nonce = resultOf('basis', 'nonce');
-  return {
-    address: ['resource', ...firstNonce.split('.')],
-    reason:
-      'Is replaced whenever the basis has to wait for the apply, as it does with depends_on. The plan then shows\n' +
-      'nothing of the server, so the commit refuses to undo a change that was made there.',
-    body: {
-      input: template(nonce),
-      triggers_replace: template(`${nonce} == "" ? "" : "checked by encapi when the plan is made"`),
-      lifecycle: { ignore_changes: ['input'] },
-    },
-  };
 }

@@ -29,7 +29,10 @@ function bodyLines(body: JsonObject): string[] {
   const maps: string[] = [];
   const blocks: string[][] = [];
   for (const [name, value] of Object.entries(body)) {
-    if (name === 'provisioner') blocks.push(nested('provisioner "local-exec"', bodyLines(provisionerOf(value))));
+    if (name === 'provisioner')
+      blocks.push(
+        ...(value as Provisioner[]).map((item) => nested('provisioner "local-exec"', bodyLines(item['local-exec']))),
+      );
     else if (NESTED_BLOCKS.includes(name))
       blocks.push(...[value].flat().map((item) => nested(name, bodyLines(item as JsonObject))));
     else if (isJsonObject(value)) maps.push(...nested(`${name} =`, bodyLines(value)));
@@ -40,10 +43,6 @@ function bodyLines(body: JsonObject): string[] {
   return [lines, ...blocks]
     .filter(({ length }) => length > 0)
     .flatMap((part, index) => (index > 0 ? ['', ...part] : part));
-}
-
-function provisionerOf(value: Json): JsonObject {
-  return (value as Provisioner[])[0]?.['local-exec'] ?? {};
 }
 
 function blockText({ address: [type, ...labels], reason, body }: Block): string {

@@ -1,29 +1,35 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { ApiError } from '../../client/api-error.ts';
 import { encodeSet } from '../../core/codec/records.ts';
 import { formatProblem, type Warning } from '../../core/errors/problem.ts';
 import { previewText } from '../../core/gate/preview.ts';
-import { diffBlock, markdownText, sectionsAsMarkdown } from '../../core/gate/sections.ts';
 import type { DeclaredSet } from '../../core/model/declarations.ts';
 import { DEFAULT_STACK } from '../../core/model/records.ts';
 import { withSecretsHidden } from '../../core/plan/hidden-secrets.ts';
-import { planLines, planSummary } from '../../core/plan/plan-text.ts';
 import type { Plan } from '../../core/schemas/stacks.ts';
-import { counted, printable } from '../../core/text/display.ts';
+import { counted } from '../../core/text/display.ts';
 import type { CatalogPreview } from '../../gate/catalogs/preview.ts';
 import { ControlRepo } from '../../gate/control-repo.ts';
 import { type CatalogFlags, withCatalogOptions, withCatalogs } from '../catalog-options.ts';
 import { loadInventory, printWarnings, warningsAsJson } from '../load-inventory.ts';
-import { clientFor, defineWrite, type PlanFlags, releasesBrake, STACK_OPTION } from '../options.ts';
-import { planText, show, warnOfBrake } from '../output.ts';
+import {
+  clientFor,
+  defineWrite,
+  type FormatFlag,
+  formatOption,
+  type PlanFlags,
+  releasesBrake,
+  STACK_OPTION,
+} from '../options.ts';
+import { failAtBrake, planText, show, summaryMarkdown } from '../output.ts';
 import { withBar, withClock } from '../progress.ts';
 import { withServerOptions } from '../source-options.ts';
 
 /** An apply lists at most this many of its changes. A dry run lists all. */
 const LISTED_AFTER_APPLY = 50;
 
-interface ApplyFlags extends PlanFlags, CatalogFlags {
-  format: 'text' | 'markdown';
+interface ApplyFlags extends PlanFlags, CatalogFlags, FormatFlag {
+  effect?: string;
   stack?: string;
   takeOver?: boolean;
 }
@@ -39,15 +45,6 @@ async function preview(flags: ApplyFlags, declared: DeclaredSet, plan: Plan): Pr
       true,
     ),
   );
-}
-
-function planMarkdown(plan: Plan, dryRun: boolean): string {
-  return [
-    `## encapi ${dryRun ? 'plan' : 'apply'}\n`,
-    ...diffBlock(planLines(plan).map(({ sign, text }) => (text.startsWith(' ') ? sign + text.slice(1) : text))),
-    ...sectionsAsMarkdown([['Notes', plan.notes.map(printable)]]),
-    `\n**${markdownText(planSummary(plan, dryRun ? 'planned' : 'done'))}**`,
-  ].join('\n');
 }
 
 async function apply(path: string, flags: ApplyFlags, command: Command): Promise<void> {
@@ -66,6 +63,7 @@ async function apply(path: string, flags: ApplyFlags, command: Command): Promise
     ...encodeSet(declared),
     allow_mass_change,
     take_over: flags.takeOver,
+    effect: flags.effect,
     list_limit: dryRun ? undefined : LISTED_AFTER_APPLY,
   };
   const label = `${dryRun ? 'Planning' : 'Applying'} ${counted(declared.nodes.length, 'node')}`;
@@ -85,14 +83,16 @@ async function apply(path: string, flags: ApplyFlags, command: Command): Promise
   const { changes } = previewed?.plan ?? plan;
   const shown = { ...plan, changes: changes.map(withSecretsHidden) };
   const catalogs = previewed?.report;
+  const brake = allow_mass_change ? undefined : plan.brake;
+  const title = `encapi ${dryRun ? 'plan' : 'apply'} for stack ${stack}`;
   show(flags, { ...shown, warnings: warningsAsJson([...warnings, ...fresh]), catalogs }, () =>
     [
-      (flags.format === 'markdown' ? planMarkdown : planText)(shown, dryRun),
+      flags.format === 'markdown' ? summaryMarkdown(title, shown, brake) : planText(shown, dryRun),
       ...(catalogs ? [previewText(catalogs, flags.format)] : []),
     ].join('\n'),
   );
   if (catalogs && catalogs.failing.length + catalogs.problems.length > 0) process.exitCode = 1;
-  if (!allow_mass_change) warnOfBrake(plan, 'an apply');
+  failAtBrake(brake, 'an apply');
 }
 
 export function addApplyCommand(program: Command): void {
@@ -108,7 +108,8 @@ export function addApplyCommand(program: Command): void {
     .option('--dry-run', 'only show what Puppet would get differently')
     .option('--allow-mass-change', 'release the brake')
     .option('--take-over', 'take the stack away from the tofu state that holds it')
-    .addOption(new Option('--format <format>', 'the form of the plan').choices(['text', 'markdown']).default('text'))
+    .addOption(formatOption())
+    .option('--effect <digest>', 'refuse unless the apply does what the dry run with this `effect` in its JSON showed')
     .option('--control-repo <dir>', 'for --catalogs: the repo, or folder of environments')
     .option('--puppetdb-url <url>', 'for --catalogs: take facts from this PuppetDB');
   withServerOptions(withCatalogOptions(applyCommand), ['puppetdb']).action(apply);

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { StackDetails, StackSummary } from '../../core/schemas/stacks.ts';
 import type { JsonFlag, PlanFlags } from '../options.ts';
 import { clientFor, define, defineRead, defineWrite, releasesBrake } from '../options.ts';
-import { planText, show, table, toSeconds, warnOfBrake } from '../output.ts';
+import { failAtBrake, planText, show, table, toSeconds } from '../output.ts';
 
 function summaryTable(stacks: StackSummary[]): string {
   const rows = stacks.map((stack) => [
@@ -42,7 +42,7 @@ async function deleteStack(name: string, flags: PlanFlags): Promise<void> {
   const dry_run = flags.dryRun === true;
   const plan = await clientFor(flags).deleteStack(name, { dry_run, allow_mass_change });
   show(flags, plan, () => planText(plan, dry_run));
-  if (!allow_mass_change) warnOfBrake(plan, 'the deletion');
+  if (!allow_mass_change) failAtBrake(plan.brake, 'the deletion');
 }
 
 export function addStackCommands(program: Command): void {
@@ -66,6 +66,6 @@ export function addStackCommands(program: Command): void {
     'encapi stack delete web --dry-run',
   )
     .option('--dry-run', 'only show what would be deleted')
-    .option('--allow-mass-change', 'release the brake, for more than 10 nodes')
+    .option('--allow-mass-change', 'release the brake')
     .action(deleteStack);
 }

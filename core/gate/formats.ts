@@ -1,7 +1,8 @@
 import type { Cause, GateReport } from '../schemas/gate.ts';
 import { counted } from '../text/display.ts';
+import { markdownText } from '../text/markdown.ts';
 import type { CauseGroup } from './findings.ts';
-import { exampleLines, headline, markdownText, type Section, sectionsAsMarkdown, sectionsAsText } from './sections.ts';
+import { exampleLines, headline, type Section, sectionsAsMarkdown, sectionsAsText } from './sections.ts';
 
 // The gate's report as text, JSON, JUnit XML and Markdown.
 

@@ -1,7 +1,8 @@
 import type { Cause } from '../schemas/gate.ts';
 import { counted } from '../text/display.ts';
+import { markdownText } from '../text/markdown.ts';
 import { abridgedCauses, caveatSentences, unlistedNotes } from './report.ts';
-import { firstOf, markdownText, type Section, sectionsAsMarkdown, sectionsAsText } from './sections.ts';
+import { firstOf, type Section, sectionsAsMarkdown, sectionsAsText } from './sections.ts';
 
 // The report on what a plan would do to catalogs, as text and as Markdown.
 

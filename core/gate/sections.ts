@@ -1,5 +1,6 @@
 import type { Cause } from '../schemas/gate.ts';
 import { counted } from '../text/display.ts';
+import { markdownText } from '../text/markdown.ts';
 import { sameValue } from '../values/compare.ts';
 
 // Causes and notes under their titles, as text and as Markdown.
@@ -43,11 +44,6 @@ export function sectionsAsText(sections: Section[]): string[] {
   );
 }
 
-/** Escapes a user's text, so that it cannot become markup, a link or a mention. */
-export function markdownText(raw: string): string {
-  return raw.replace(/[\\`*_[\]<>|~&#!@$]|:(?=\/\/)/g, (character) => `&#${character.charCodeAt(0)};`);
-}
-
 /** Keeps the spans between backticks as code, where nothing is markup, and escapes the rest. */
 function withCode(raw: string): string {
   const pieces = raw.split('`');
@@ -56,7 +52,7 @@ function withCode(raw: string): string {
 }
 
 /** No line may start with a backtick, which could end the block. */
-export function diffBlock(lines: string[]): string[] {
+function diffBlock(lines: string[]): string[] {
   return lines.length > 0 ? ['```diff', ...lines, '```'] : [];
 }
 

@@ -1,25 +1,41 @@
 import { LIMITS } from '../errors/limits.ts';
 import type { Warning } from '../errors/problem.ts';
 import { groupedByKind } from '../errors/warnings.ts';
-import { ownClassNames } from '../model/class-order.ts';
-import { type AnyRecord, changedFields } from '../model/field-changes.ts';
-import { declaredEnvironment, statusOf } from '../model/placement.ts';
+import { type AnyRecord, changedFields, type FieldChange } from '../model/field-changes.ts';
+import { IMPACTS, isDangerous } from '../model/impact.ts';
 import { DEFINITION_KINDS, type Environment, KIND_NAMES, KINDS, type Node } from '../model/records.ts';
-import type { Change, Plan } from '../schemas/stacks.ts';
-import { counted } from '../text/display.ts';
-import { sameValue } from '../values/compare.ts';
-import type { Value } from '../values/value.ts';
-import { isSentOtherwise } from './brake.ts';
-import type { Effects } from './effects.ts';
-import type { Reconciliation } from './reconcile.ts';
-import { actionOf, nameOfStep, type Step } from './steps.ts';
+import type { Change, HostsByImpact, Plan } from '../schemas/stacks.ts';
+import { groupBy } from '../values/group-by.ts';
+import { type Effect, type HostEffect, isWritten } from './effect.ts';
+import { changingGroups, fieldsOf, groupMoves } from './effect-fields.ts';
+import { actionOf, nameOfStep, type Step, type Steps } from './steps.ts';
 
-// A reconciliation as a reviewer wants to read it: by what Puppet will get.
+// A write as a reviewer wants to read it: by what Puppet will get.
 
-const MAX_NOTES = 50;
+/** The `kind` of the change of a host that is not listed. */
+export const ADMITTED_HOST = 'admitted host';
 
-function nodeAction(step: Step<Node>): 'create' | 'update' | 'delete' | 'adopt' {
-  return step.before && step.after && step.before.stack !== step.after.stack ? 'adopt' : actionOf(step);
+export interface PlanInput {
+  stack: string;
+  steps: Steps;
+  effect: Effect;
+  /** How many of the stack's nodes are not written. */
+  unchanged: number;
+  notes: string[];
+  warnings: Warning[];
+  brake?: string;
+}
+
+type HostAction = 'create' | 'update' | 'delete' | 'adopt' | 'reached';
+
+function isListed({ listed }: HostEffect): boolean {
+  return (listed.before ?? listed.after) !== undefined;
+}
+
+function hostAction(host: HostEffect): HostAction {
+  const { before, after } = host.listed;
+  if (!isWritten(host)) return host.impact === 'deleted' ? 'delete' : 'reached';
+  return before && after && before.stack !== after.stack ? 'adopt' : actionOf(host.listed);
 }
 
 function definitionChange(kind: string, step: Step<Environment>): Change {
@@ -28,17 +44,6 @@ function definitionChange(kind: string, step: Step<Environment>): Change {
     ? changedFields(step.before, step.after)
     : changedFields(undefined, withoutOwner(step.after));
   return { kind, name: nameOfStep(step), action: actionOf(step), fields };
-}
-
-function overrideNotes(nodes: Node[]): string[] {
-  const notes = nodes.flatMap(({ certname, placement }) => {
-    if (placement.kind !== 'override') return [];
-    const until = placement.until ? ` until ${placement.until}` : '';
-    const reason = placement.reason ? ` (${placement.reason})` : '';
-    return `${certname} stays in ${placement.environment} by override${until}${reason}, and returns to ${statusOf(placement.previous)}`;
-  });
-  if (notes.length <= MAX_NOTES) return notes;
-  return [...notes.slice(0, MAX_NOTES), `and ${counted(notes.length - MAX_NOTES, 'more override')}`];
 }
 
 /** Each node repeats the defaults of its role, so the whole list can be far larger than the desired set. */
@@ -53,106 +58,89 @@ export function firstChanges(changes: Iterable<Change>, limit: number): Change[]
   return listed;
 }
 
-export interface PlanInput {
-  stack: string;
-  reconciliation: Reconciliation;
-  effects: Effects;
-  warnings: Warning[];
-  notes?: string[];
+/** A value that moves between a node and its role or a group changes nothing for Puppet, but is still a write. */
+function ownChanges({ before, after }: Step<Node>): FieldChange[] {
+  const values = (node?: Node): AnyRecord =>
+    node && { params: node.params, classes: node.classes, class_order: node.class_order, verbatim: node.verbatim };
+  return changedFields(values(before), values(after)).map((change) => ({ ...change, field: `own ${change.field}` }));
 }
 
-/** Whether a step changes the role, the environment or the classes of a node that stays. */
-function isDangerous({ before, after }: Step<Node>): boolean {
-  const traits = (node: Node): Value => [
-    ownClassNames(node),
-    [node.role, declaredEnvironment(node.placement), node.verbatim],
-  ];
-  return before !== undefined && after !== undefined && !sameValue(traits(before), traits(after));
+function routeOf({ comparisons }: Effect, host: HostEffect, action: HostAction): string[] {
+  if (action === 'create') return host.answered.before ? ['admitted until now'] : [];
+  if (action === 'delete') return isListed(host) ? [] : ['gets no answer'];
+  const change = comparisons.layerChangeOf(host.answered);
+  // Some fields of a written node are its own, so no group that it stays in is named as their cause.
+  if (action === 'reached') return [...groupMoves(change), ...changingGroups(change)];
+  return action === 'update' ? groupMoves(change) : [];
 }
 
-function ownValues(node: Node | undefined): AnyRecord {
-  return node && { params: node.params, classes: node.classes, class_order: node.class_order, verbatim: node.verbatim };
+/** With `briefCreates`, a host that had no answer before has no fields. */
+export function hostChange(effect: Effect, host: HostEffect, briefCreates = false): Change {
+  const { certname: name, listed, impact } = host;
+  const action = hostAction(host);
+  const fields = impact === 'deleted' || (impact === 'added' && briefCreates) ? [] : fieldsOf(effect, host);
+  if (action === 'update' && fields.length === 0) fields.push(...ownChanges(listed));
+  if (action === 'adopt')
+    fields.unshift({
+      field: 'stack',
+      before: listed.before?.stack ?? undefined,
+      after: listed.after?.stack ?? undefined,
+    });
+  const through = routeOf(effect, host, action).join('; ');
+  return { kind: isListed(host) ? 'node' : ADMITTED_HOST, name, action, impact, fields, ...(through && { through }) };
 }
 
-/** The changes of reached nodes. `ofClasses` picks those whose classes change or, if false, the others. */
-export function* reachedChanges(effects: Effects, ofClasses?: boolean): Generator<Change> {
-  for (const node of effects.reached) {
-    const step = { before: node, after: node };
-    if (ofClasses !== undefined && effects.changesClasses(step) !== ofClasses) continue;
-    const fields = effects.fields(step);
-    const through = effects.through(step);
-    yield { kind: 'node', name: node.certname, action: 'reached', fields, through };
-  }
+const OTHER_ACTIONS: HostAction[] = ['adopt', 'update', 'create', 'reached'];
+
+/** The hosts by how dangerous their impact is, and the harmless ones by what is written. */
+export function mostDangerousFirst(hosts: HostEffect[]): HostEffect[] {
+  const order = [...IMPACTS.slice(0, IMPACTS.indexOf('changed')), ...OTHER_ACTIONS];
+  const ranked = groupBy(hosts, (host) => (order.includes(host.impact) ? host.impact : hostAction(host)));
+  return order.flatMap((rank) => ranked.get(rank) ?? []);
 }
 
-/** Every change, the most dangerous first, because a list may be cut. With `briefCreates`, new nodes have no fields. */
-export function* eachChange(input: PlanInput, briefCreates = false): Generator<Change> {
-  const { stack, effects } = input;
-  const { steps } = input.reconciliation;
-
-  const nodeChange = (step: Step<Node>): Change => {
-    const { before, after } = step;
-    const action = nodeAction(step);
-    const fields = action === 'delete' || (action === 'create' && briefCreates) ? [] : effects.fields(step);
-    if (action === 'adopt') fields.unshift({ field: 'stack', before: before?.stack ?? undefined, after: stack });
-    // A value that moves between the node and its role or a group changes nothing for Puppet, but is still a write.
-    if (action === 'update' && fields.length === 0) {
-      fields.push(
-        ...changedFields(ownValues(before), ownValues(after)).map((change) => ({
-          ...change,
-          field: `own ${change.field}`,
-        })),
-      );
-    }
-    // Some of these fields are the node's own, so no group is named as their cause.
-    const through = action === 'update' ? effects.moves(step) : undefined;
-    return { kind: 'node', name: nameOfStep(step), action, fields, ...(through && { through }) };
-  };
-
-  const risks = steps.node.map((step) =>
-    isDangerous(step) || isSentOtherwise(step) || effects.changesClasses(step) ? 'dangerous' : nodeAction(step),
-  );
-  function* nodeChanges(...wanted: typeof risks): Generator<Change> {
-    for (const risk of wanted) {
-      for (const [index, step] of steps.node.entries()) if (risks[index] === risk) yield nodeChange(step);
-    }
-  }
-  yield* nodeChanges('delete', 'dangerous');
+/** Every change, the most dangerous first, because a list may be cut. */
+export function* eachChange({ effect, steps }: PlanInput, briefCreates = false): Generator<Change> {
+  const hosts = mostDangerousFirst(effect.hosts);
+  const leads = (host: HostEffect): boolean => isDangerous(host.impact) && isWritten(host);
+  for (const host of hosts) if (leads(host)) yield hostChange(effect, host);
   for (const kind of [...DEFINITION_KINDS, 'group'] as const) {
     for (const step of steps[kind]) yield definitionChange(kind, step);
   }
-  yield* reachedChanges(effects, true);
-  yield* nodeChanges('adopt', 'update', 'create');
-  yield* reachedChanges(effects, false);
+  for (const host of hosts) if (!leads(host)) yield hostChange(effect, host, briefCreates);
+}
+
+export function countByImpact({ hosts }: Effect): HostsByImpact {
+  const counts = { deleted: 0, reclassified: 0, loses_parameters: 0, changed: 0, added: 0 };
+  for (const { impact } of hosts) if (impact !== 'unchanged') counts[impact]++;
+  return counts;
 }
 
 export function describePlan(input: PlanInput, listLimit: number): Plan {
-  const { stack, reconciliation, warnings } = input;
-  const { steps } = reconciliation;
+  const { stack, steps, effect, unchanged, notes, warnings, brake } = input;
   // Warnings count only for records that are being written, or every plan would repeat them.
   const writtenNames = new Map<unknown, Set<string>>(
-    KIND_NAMES.map((kind) => [KINDS[kind].section, new Set(steps[kind].map(nameOfStep))]),
+    KIND_NAMES.map((kind) => [KINDS[kind].section, new Set(warnings.length > 0 ? steps[kind].map(nameOfStep) : [])]),
   );
   const relevant = warnings.filter(({ path: [section, name] }) => writtenNames.get(section)?.has(String(name)));
-  const counts = { create: 0, update: 0, delete: 0, adopt: 0 };
-  for (const step of steps.node) counts[nodeAction(step)]++;
-  const reached = input.effects.reached.length;
+  const counts = { create: 0, update: 0, delete: 0, adopt: 0, reached: 0, admitted: 0 };
+  for (const host of effect.hosts) counts[isListed(host) ? hostAction(host) : 'admitted']++;
   const definitions = DEFINITION_KINDS.flatMap((kind) => steps[kind]).length;
   const changes = listLimit > 0 ? firstChanges(eachChange(input), listLimit) : [];
-  const kept = [...reconciliation.unchanged, ...steps.node.flatMap(({ after }) => after ?? [])];
   return {
     stack,
     counts: {
       ...counts,
-      reached,
-      unchanged: reconciliation.unchanged.length,
+      admitted: counts.admitted || undefined,
+      unchanged,
       definitions,
       groups: steps.group.length || undefined,
     },
+    hosts: countByImpact(effect),
     changes,
-    unlisted: definitions + steps.group.length + steps.node.length + reached - changes.length,
-    notes: [...(input.notes ?? []), ...overrideNotes(kept)],
+    unlisted: definitions + steps.group.length + effect.hosts.length - changes.length,
+    notes,
     warnings: groupedByKind(relevant).flatMap(([, ofKind]) => ofKind.slice(0, LIMITS.listedProblems)),
-    brake: reconciliation.brake,
+    brake,
   };
 }

@@ -1,32 +1,63 @@
 import { EncapiError } from '../errors/encapi-error.ts';
-import type { OwnedKind } from '../model/records.ts';
+import { KIND_NAMES, type OwnedKind } from '../model/records.ts';
 import { counted, quote, someOf } from '../text/display.ts';
+import { deletedNames, nameOfStep, type Steps } from './steps.ts';
 
-// A stack is held by the tofu state that last committed to it. No other state, and no apply without a state, may delete
-// its nodes or groups. A state is known by an id that it keeps for life.
+// A stack is held by the tofu state that last committed to it. Another state takes it only with a commit that changes
+// nothing, and an apply without a state may not delete from it. A state is known by an id that it keeps for life.
 
 /** Starts the id of a state of version 1, which stores no id. Such a state may have seeded a stack without holding it. */
 export const RELEASED_STATE = 'released-';
 
-/** `state` is missing for an apply without tofu, and `holder` for a stack that no state holds. */
-export function mayDeleteNodes(state: string | undefined, holder: string | undefined): boolean {
-  return holder === undefined ? state === undefined || state.startsWith(RELEASED_STATE) : state === holder;
+export interface State {
+  id: string;
+  /** Set if a copy of it, which has the same id, has committed since it did. */
+  isBehind?: boolean;
 }
 
-export function deletionRefusal(
-  stack: string,
-  state: string | undefined,
-  kind: OwnedKind,
-  deleted: string[],
-): EncapiError {
-  const loss = `this would delete ${counted(deleted.length, kind)} of it: ${someOf(deleted)}`;
-  const message =
-    state === undefined
-      ? `stack ${quote(stack)} is held by a tofu state, and ${loss}. If these ${kind}s are a set of their own, name another ` +
-        'stack with --stack. To take the stack away from that state, pass --take-over'
-      : `stack ${quote(stack)} was not seeded from this state, and ${loss}. Give each state a stack of its own, with the ` +
-        `setting \`stack\`. If this state replaces whatever seeded it, run tofu once with ENCAPI_TAKE_OVER=${stack}`;
-  return new EncapiError('held_by_other_state', message);
+export function holds(state: State | undefined, holder: string | undefined): boolean {
+  return state !== undefined && state.id === holder && !state.isBehind;
+}
+
+/** Whether the state may change or delete what the stack has. */
+export function mayChange(state: State, holder: string | undefined): boolean {
+  return holder === undefined ? state.id.startsWith(RELEASED_STATE) : holds(state, holder);
+}
+
+function lossOf(steps: Steps): string | undefined {
+  const kind = (['node', 'group'] as const).find((each) => deletedNames(steps[each]).length > 0);
+  const deleted = kind ? deletedNames(steps[kind]) : [];
+  return kind && `delete ${counted(deleted.length, kind)} of it: ${someOf(deleted)}`;
+}
+
+/** For an apply without a state, to a stack that a state holds. */
+export function refuseDeletions(stack: string, steps: Steps): void {
+  const loss = lossOf(steps);
+  if (!loss) return;
+  throw new EncapiError(
+    'held_by_other_state',
+    `stack ${quote(stack)} is held by a tofu state, and this would ${loss}. If these are a set of their own, name ` +
+      'another stack with --stack. To take the stack away from that state, pass --take-over',
+  );
+}
+
+/** For a state that does not hold the stack. */
+export function refuseChanges(stack: string, state: State, steps: Steps): void {
+  const kind = KIND_NAMES.findLast((each) => steps[each].length > 0);
+  if (!kind) return;
+  const change =
+    lossOf(steps) ?? `write ${counted(steps[kind].length, kind)} of it: ${someOf(steps[kind].map(nameOfStep))}`;
+  const [reason, remedy] = state.isBehind
+    ? [
+        'has a last commit that this state did not report, as when a copy of the state has applied it',
+        'go on from the state that has it',
+      ]
+    : ['was not seeded from this state', 'give each state a stack of its own, with the setting `stack`'];
+  throw new EncapiError(
+    'held_by_other_state',
+    `stack ${quote(stack)} ${reason}, and this would ${change}; ${remedy}. If this state is the one to keep, first ` +
+      `apply a configuration that changes nothing, or run tofu once with ENCAPI_TAKE_OVER=${stack}`,
+  );
 }
 
 /** For a state that names another stack than before, and does not declare all the nodes and groups of the former one. */
@@ -45,14 +76,6 @@ export function orphanRefusal(former: string, stack: string, kind: OwnedKind, le
  */
 export const RENAMED_KEY_ADVICE = {
   inPlan: "If you renamed a module's key, add a `moved` block instead",
-  inDestroy: "If you renamed a module's key, remove the old instance with `tofu state rm` instead, and apply again",
+  inDestroy:
+    "If you renamed a module's key, remove the old instance with `tofu state rm` instead, and apply again with ENCAPI_TAKE_OVER",
 };
-
-/** For a commit that would undo a change on the server which its plan could not show. */
-export function unseenDriftRefusal(stack: string): EncapiError {
-  return new EncapiError(
-    'stale_plan',
-    `stack ${quote(stack)} has changed on the server since the last apply from this state. The plan could not show ` +
-      'that, because the module had to wait for another resource. Plan again, or remove depends_on from the module',
-  );
-}

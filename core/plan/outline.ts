@@ -1,14 +1,19 @@
 import { fromWritten, toWritten } from '../codec/written.ts';
+import { refusal } from '../errors/encapi-error.ts';
 import type { Path } from '../errors/problem.ts';
+import { ruleOf } from '../match/groups.ts';
+import { testsOf } from '../match/rule.ts';
 import { declarationOf } from '../model/declarations.ts';
-import { KIND_NAMES, KINDS, type Kind, nameOf, type Records } from '../model/records.ts';
+import { parameterOfField } from '../model/field-changes.ts';
+import { type Group, KIND_NAMES, KINDS, type Kind, nameOf, type Records, SECTIONS } from '../model/records.ts';
 import { LATE, type Sections, untagged } from '../model/tagged.ts';
+import type { DesiredSet } from '../schemas/stacks.ts';
 import type { JsonObject } from '../values/json.ts';
 import { entriesOf, type Hash, hashOf, isHash, namedEntries, type Params, type Value } from '../values/value.ts';
 import type { StoredRecords } from './reconcile.ts';
 
-// An outline is a desired set in which `LATE` stands for each value that tofu may not know yet. It is planned as if each
-// such value stayed as it is stored. So whatever it shows or is refused for also holds once the values are known.
+// An outline is a desired set in which `LATE` stands for each value that may not be known yet. It is planned as if each
+// such value stayed as it is stored.
 
 export const NOT_KNOWN_YET = '(known after apply)';
 
@@ -18,6 +23,8 @@ export interface Outline {
   guesses: Path[];
   /** How many records it cannot show, because their name, or what decides whom a new one reaches, is late. */
   leftOut: number;
+  /** The late fields of its records, split down to single parameters, such as `params.address`. */
+  lateFields: Set<string>;
 }
 
 /** A new record cannot be planned while one of these is late. */
@@ -66,8 +73,37 @@ function filledRecord(given: Params, stored: Params = {}): Hash {
   return { ...(mayStateOrder && { class_order: stored.class_order ?? null }), ...Object.fromEntries(fields) };
 }
 
+/** Puts `LATE` at each of the paths, which lead to placeholders in the set. It changes the set. */
+export function withLateValues(given: DesiredSet, paths: Path[]): Sections {
+  const child = (parent: unknown, step: string | number): unknown =>
+    typeof parent === 'object' && parent !== null && Object.hasOwn(parent, step)
+      ? Reflect.get(parent, step)
+      : undefined;
+  const places = paths.map((path, index): [object, string] => {
+    const parent = path.slice(0, -1).reduce(child, given);
+    const key = String(path.at(-1));
+    if (SECTIONS.some((section) => section === path[0]) && child(parent, key) !== undefined)
+      return [parent as object, key];
+    throw refusal('bad_request', [{ path: ['unknown', index], message: 'leads to no value; put a placeholder there' }]);
+  });
+  for (const [parent, key] of places) Object.defineProperty(parent, key, { value: LATE });
+  return given as object as Sections;
+}
+
+function lateParts(field: string, value: Value): string[] {
+  const isSplit = isHash(value) && /^(?:params|default_params|classes(?:\.[^.]+)?)$/.test(field);
+  if (!isSplit || entriesOf(value).some(([key]) => key === LATE)) return [field];
+  return namedEntries(value).flatMap(([key, item]) => (holdsLate(item) ? lateParts(`${field}.${key}`, item) : []));
+}
+
+/** Whether the late values cannot change who is reclassified or loses a parameter. `groups` are those before and after. */
+export function isDecisive({ lateFields }: Outline, groups: Group[]): boolean {
+  const read = new Set(groups.flatMap((group) => testsOf(ruleOf(group)).map(({ field }) => field)));
+  return [...lateFields].every((field) => parameterOfField(field) !== undefined && !read.has(field));
+}
+
 export function fillOutline(stack: string, given: Sections, stored: StoredRecords): Outline {
-  const outline: Outline = { sections: {}, guesses: [], leftOut: 0 };
+  const outline: Outline = { sections: {}, guesses: [], leftOut: 0, lateFields: new Set() };
   for (const kind of KIND_NAMES) {
     const { section } = KINDS[kind];
     const records = given[section]?.map((record) => Object.fromEntries(namedEntries(untagged(record as JsonObject))));
@@ -79,6 +115,7 @@ export function fillOutline(stack: string, given: Sections, stored: StoredRecord
       const name = String(nameIn(record));
       const before = stored[kind].get(name);
       const late = Object.keys(record).filter((field) => holdsLate(record[field] ?? null));
+      for (const field of late.flatMap((each) => lateParts(each, record[each] ?? null))) outline.lateFields.add(field);
       const isNewAndVague = !before && late.some((field) => DECIDING_FIELDS.includes(field));
       if (name === LATE || isNewAndVague) {
         outline.leftOut++;

@@ -1,4 +1,5 @@
-import { type FieldChange, INCLUDED } from '../model/field-changes.ts';
+import type { FieldChange } from '../model/field-changes.ts';
+import { isDangerous } from '../model/impact.ts';
 import type { Change, Plan } from '../schemas/stacks.ts';
 import { counted, printable } from '../text/display.ts';
 import { groupBy } from '../values/group-by.ts';
@@ -58,20 +59,10 @@ export const GROUPED_FROM = 3;
 const NAMES_IN_A_LINE = 4;
 const LISTED_NAMES = 20;
 
-/** Whether it changes the role, the environment, or the classes that a node has. */
+/** Whether a field says how a host is reclassified, if it is: any but a parameter, or the value of a class parameter. */
 export function isDangerousField({ field, before, after }: FieldChange): boolean {
-  if (field.startsWith('classes.'))
-    return (before ?? after) === INCLUDED && (before === undefined || after === undefined);
-  return [
-    'role',
-    'environment',
-    'returns_to',
-    'no_environment',
-    'verbatim',
-    'class_order',
-    'send_class_params',
-    'enc_variables',
-  ].includes(field);
+  if (/^(?:unsent )?classes\./.test(field)) return before === undefined || after === undefined;
+  return !/^(?:params\b|stack$)/.test(field);
 }
 
 export function nameRows(names: string[]): string[] {
@@ -85,13 +76,11 @@ function linesOf(change: Change, subject = `${change.kind} ${printable(change.na
   return [{ sign, text: `${sign} ${subject}${actionSuffix(change)}` }, ...change.fields.map(fieldLine)];
 }
 
-/** Nodes whose classes change are all named. */
+/** Hosts that are reclassified are all named. */
 function equalChangeLines(changes: Change[], isCut: boolean): PlanLine[] {
   const [first] = changes;
   if (!first || changes.length < GROUPED_FROM) return changes.flatMap((change) => linesOf(change));
-  const names = changes
-    .slice(0, first.fields.some(isDangerousField) ? undefined : LISTED_NAMES)
-    .map(({ name }) => name);
+  const names = changes.slice(0, isDangerous(first.impact) ? undefined : LISTED_NAMES).map(({ name }) => name);
   const rest =
     changes.length > names.length
       ? [isCut ? 'and more' : `and ${changes.length - names.length} more; --json lists all`]
@@ -104,7 +93,9 @@ function equalChangeLines(changes: Change[], isCut: boolean): PlanLine[] {
 
 /** Nodes that groups or a role reach in the same way are shown together, where the first of them stands. */
 export function changeLines(changes: Change[], isCut = false): PlanLine[] {
-  const equal = groupBy(changes, (its) => (its.action === 'reached' ? JSON.stringify([its.through, its.fields]) : its));
+  const equal = groupBy(changes, (its) =>
+    its.action === 'reached' ? JSON.stringify([its.kind, its.impact, its.through, its.fields]) : its,
+  );
   return [...equal.values()].flatMap((run) => equalChangeLines(run, isCut));
 }
 
@@ -129,6 +120,7 @@ export function planSummary(plan: Plan, tense: 'planned' | 'done'): string {
     counts.adopt > 0 && `${counts.adopt} ${verb('take over', 'taken over')}`,
     `${counts.unchanged} unchanged`,
     counts.reached > 0 && `${counts.reached} reached through a role${counts.groups ? ' or group' : ''}`,
+    counts.admitted && `${counted(counts.admitted, 'admitted host')} reached`,
     counts.groups && `${counted(counts.groups, 'group')} ${verb('write or delete', 'written or deleted')}`,
     counts.definitions > 0 &&
       `${counted(counts.definitions, 'role or environment', 'roles and environments')} ${verb('write', 'written')}`,

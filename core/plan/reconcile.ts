@@ -11,13 +11,14 @@ import {
   toNode,
 } from '../model/declarations.ts';
 import { afterApply, statusOf } from '../model/placement.ts';
-import type { DefinitionKind, Kind, Node, OwnedKind, Records, Role } from '../model/records.ts';
+import type { DefinitionKind, Kind, Node, OwnedKind, Records } from '../model/records.ts';
 import { byName, KINDS, nameOf, sameRecord } from '../model/records.ts';
 import { quote } from '../text/display.ts';
 import { sameValue } from '../values/compare.ts';
 import type { Value } from '../values/value.ts';
-import { groupStackReason, stackBrakeReason } from './brake.ts';
-import type { Step, Steps } from './steps.ts';
+import { yamlValue } from '../values/yaml-writer.ts';
+import { emptiedStackReason } from './emptied-stack.ts';
+import { nameOfStep, type Step, type Steps } from './steps.ts';
 
 /** What the server holds, by name. Of the nodes, at least the stack's own and those that it declares. */
 export type StoredRecords = { [K in Kind]: Map<string, Records[K]> };
@@ -27,13 +28,16 @@ export interface Reconciliation {
   unchanged: Node[];
   /** Records that belong to another stack. */
   conflicts: Problem[];
-  /** Set when the change is large enough to need an explicit go-ahead. */
-  brake?: string;
+  /** Set when the stack would keep nothing of what it has. */
+  emptying?: string;
 }
 
-/** What the tofu state behind an apply may claim of the stack. */
+/** What the server knows of the stack besides its records. */
 export interface Claims {
+  /** Whether the tofu state behind the apply holds the stack. */
   isHolder?: boolean;
+  /** Gives another stack that declares this definition too, if there is one. */
+  heirOf?: (key: string) => string | undefined;
   /** The name that the stack had before. Its records move to the new one. */
   former?: string;
 }
@@ -48,13 +52,19 @@ export function toDefinition<K extends DefinitionKind>(
   return { name, description, stack, ...(kind === 'role' && { default_params, classes, class_order }) } as Records[K];
 }
 
+/** A text that is equal for equal definitions, whoever owns them. */
+export function definitionKey(kind: DefinitionKind, definition: DeclaredEnvironment): string {
+  return yamlValue([kind, toDefinition(kind, definition, null)]);
+}
+
 /**
  * Roles and environments are shared, so none is deleted here, and naming one changes nothing.
  * The first stack to define one owns the definition. Otherwise two stacks would undo each other for ever.
+ * When the owner stops defining it, it passes to a stack that repeats it, or else is cleared.
  */
 function reconcileDefinitions<K extends DefinitionKind>(
   kind: K,
-  { stack, former }: Claims & { stack: string },
+  { stack, former, heirOf }: Claims & { stack: string },
   declared: DeclaredSet,
   stored: Map<string, Records[K]>,
   conflicts: Problem[],
@@ -66,8 +76,8 @@ function reconcileDefinitions<K extends DefinitionKind>(
     const definition = listed.get(name);
     if (!definition || !defines(definition)) {
       if (before && !isOwn(before)) return before;
-      // The owner gives the definition up. If it still lists the name, its description and values are cleared too.
-      return before && !definition ? { ...before, stack: null } : toDefinition(kind, onlyNamed(name), null);
+      const heir = before && heirOf?.(definitionKey(kind, before));
+      return before && heir ? { ...before, stack: heir } : toDefinition(kind, onlyNamed(name), null);
     }
     const owner = before?.stack && !isOwn(before) && before.stack !== definition.take_from ? before.stack : stack;
     const after = toDefinition(kind, definition, owner);
@@ -119,9 +129,9 @@ export function reconcile(
   stack: string,
   declared: DeclaredSet,
   stored: StoredRecords,
-  { isHolder, former }: Claims = {},
+  known: Claims = {},
 ): Reconciliation {
-  const claims = { stack, former };
+  const claims = { ...known, stack };
   const nodes = reconcileOwned('node', claims, declared.nodes, stored.node, (its, before) =>
     toNode(its, stack, afterApply(before?.placement, its.environment)),
   );
@@ -133,20 +143,18 @@ export function reconcile(
     group: groups.steps,
     node: nodes.steps,
   };
-  const { unchanged } = nodes;
-  const size = unchanged.length + steps.node.filter(({ before }) => before).length;
-  const groupCount = groups.unchanged.length + steps.group.filter(({ before }) => before).length;
-  const brake =
-    size > 0
-      ? stackBrakeReason(stack, size, steps.node, isHolder)
-      : groupStackReason(stack, groupCount, steps, isHolder);
-  return { steps, unchanged, conflicts, brake };
+  const sizeOf = (kind: { unchanged: unknown[]; steps: Step<unknown>[] }): number =>
+    kind.unchanged.length + kind.steps.filter(({ before }) => before).length;
+  const emptying = emptiedStackReason(stack, { node: sizeOf(nodes), group: sizeOf(groups) }, steps, known.isHolder);
+  return { steps, unchanged: nodes.unchanged, emptying, conflicts };
 }
 
-/** Roles whose defaults or classes change, and so change what their nodes get. */
+/** Roles whose defaults or classes change, and so change what their hosts get. */
 export function rolesWithNewValues(steps: Steps): string[] {
-  const valuesOf = ({ default_params, classes, class_order }: Role): Value => [default_params, classes, class_order];
-  return steps.role.flatMap(({ before, after }) =>
-    before && after && !sameValue(valuesOf(before), valuesOf(after)) ? [after.name] : [],
-  );
+  const valuesOf = ({ default_params, classes, class_order }: DeclaredRole = onlyNamed('')): Value => [
+    default_params,
+    classes,
+    class_order,
+  ];
+  return steps.role.flatMap((step) => (sameValue(valuesOf(step.before), valuesOf(step.after)) ? [] : nameOfStep(step)));
 }

@@ -1,7 +1,8 @@
 import type { Path, Problem } from '../errors/problem.ts';
 import { statusesOf } from '../model/placement.ts';
 import { type DefinitionKind, type Group, KINDS, type Node } from '../model/records.ts';
-import { brakeReason, stackBrakeReason } from './brake.ts';
+import { groupBy } from '../values/group-by.ts';
+import { emptiedStackReason } from './emptied-stack.ts';
 import { deletedNames, type Step, type Steps } from './steps.ts';
 
 // Undoing the steps of a changeset.
@@ -48,17 +49,10 @@ export function brokenReferences(
   return [...stillUsed, ...gone.map((name) => ({ path: at(name), message: 'has since been deleted' }))];
 }
 
-/** The brake holds for all nodes together, and for each stack as it would for an apply. `sizes` counts nodes by stack. */
-export function revertBrakeReason(steps: Step<Node>[], sizes: Map<string | null, number>): string | undefined {
-  const total = [...sizes.values()].reduce((sum, size) => sum + size, 0);
-  const stackOf = ({ before, after }: Step<Node>): string | null | undefined => (before ?? after)?.stack;
-  const stacks = [...new Set(steps.flatMap((step) => stackOf(step) ?? []))];
-  const ofStacks = stacks.map((stack) =>
-    stackBrakeReason(
-      stack,
-      sizes.get(stack) ?? 0,
-      steps.filter((step) => stackOf(step) === stack),
-    ),
-  );
-  return brakeReason('encapi', total, steps) ?? ofStacks.find(Boolean);
+/** Why a revert needs the brake released although it may reach few hosts. `sizes` counts nodes by stack. */
+export function emptiedStacksReason(steps: Steps, sizes: Map<string | null, number>): string | undefined {
+  const byStack = groupBy(steps.node, ({ before, after }) => (before ?? after)?.stack);
+  return Array.from(byStack, ([stack, node]) =>
+    stack ? emptiedStackReason(stack, { node: sizes.get(stack) ?? 0, group: 0 }, { node, group: [] }) : undefined,
+  ).find(Boolean);
 }

@@ -1,7 +1,9 @@
 import { LIMITS } from '../errors/limits.ts';
-import type { FieldChange } from '../model/field-changes.ts';
+import { type FieldChange, parameterOfField } from '../model/field-changes.ts';
+import { isDisruptive } from '../model/impact.ts';
 import type { Change } from '../schemas/stacks.ts';
 import { counted, printable, shorten, someOf } from '../text/display.ts';
+import { ADMITTED_HOST } from './describe.ts';
 import { actionSuffix, fieldLabel, GROUPED_FROM, isDangerousField, nameRows, showValue } from './plan-text.ts';
 
 // The changes of a plan as tofu shows them to a reviewer: a line for each changed field, with equal changes in one.
@@ -26,14 +28,15 @@ interface Entry {
 type EqualEntries = Entry & { kind: string; names: string[] };
 
 function fieldEntry(record: Change, change: FieldChange): Entry {
-  const { kind, action, through } = record;
-  const isDangerous = kind === 'node' ? action !== 'create' && isDangerousField(change) : change.field === 'admit';
+  const { impact, through } = record;
+  const isDangerous = impact ? impact === 'reclassified' && isDangerousField(change) : change.field === 'admit';
+  const isParameter = parameterOfField(change.field) !== undefined;
   const start = `${actionSuffix(record)}: ${fieldLabel(change)}`;
-  if (change.after === undefined && !isDangerous) {
+  if (change.after === undefined && (isParameter || !isDangerous)) {
     // The old value is left out, because nothing says any more whether it is sensitive.
-    const isLoss = kind === 'node' && /^(?:params|classes)\./.test(change.field);
+    const rank = impact && change.field.startsWith('params.') ? 'loss' : 'ordinary';
     return {
-      rank: isLoss ? 'loss' : 'ordinary',
+      rank: isDangerous ? 'dangerous' : rank,
       sign: '~',
       text: `${through ? start : `: ${fieldLabel(change)}`} disappears`,
     };
@@ -41,15 +44,15 @@ function fieldEntry(record: Change, change: FieldChange): Entry {
   const values = [showValue(change.before, change.exact_before), showValue(change.after, change.exact_after)];
   if (change.before === undefined) values[0] = '(unset)';
   if (change.after === undefined) values[1] = '(unset)';
-  const length = isDangerous ? Number.POSITIVE_INFINITY : VALUE_LENGTH;
+  const length = isDangerous && !isParameter ? Number.POSITIVE_INFINITY : VALUE_LENGTH;
   const text = `${start}: ${values.map((value) => shorten(value, length)).join(' -> ')}`;
   return { rank: isDangerous ? 'dangerous' : 'ordinary', sign: '~', text, identity: values.join('\n') };
 }
 
 function entriesOf(change: Change): Entry[] {
-  const { kind, action, fields } = change;
-  if (action === 'delete') return [{ rank: kind === 'node' ? 'deletion' : 'dangerous', sign: '-', text: '' }];
-  if (action !== 'create') return fields.map((field) => fieldEntry(change, field));
+  const { action, impact, fields } = change;
+  if (action === 'delete') return [{ rank: impact ? 'deletion' : 'dangerous', sign: '-', text: actionSuffix(change) }];
+  if (action !== 'create' || isDisruptive(impact)) return fields.map((field) => fieldEntry(change, field));
   const values = fields.map(
     (field) => `${fieldLabel(field)}: ${shorten(showValue(field.after, field.exact_after), VALUE_LENGTH)}`,
   );
@@ -103,7 +106,7 @@ export function reviewLines(changes: Iterable<Change>, total: number): string[] 
     rank === 'loss' && names.length < GROUPED_FROM ? 'ordinary' : rank;
   // Definitions first, then the changes that reach the most nodes.
   const weight = ({ kind, names }: EqualEntries): number =>
-    kind === 'node' ? (names.length < GROUPED_FROM ? 0 : names.length) : Number.MAX_SAFE_INTEGER;
+    ['node', ADMITTED_HOST].includes(kind) ? (names.length < GROUPED_FROM ? 0 : names.length) : Number.MAX_SAFE_INTEGER;
   const sorted = [...equal.values()].sort((a, b) => weight(b) - weight(a));
   const linesOf = (rank: Rank): string[] => sorted.filter((entries) => rankOf(entries) === rank).flatMap(equalLines);
   const ordinary = linesOf('ordinary');
@@ -114,8 +117,6 @@ export function reviewLines(changes: Iterable<Change>, total: number): string[] 
   return [
     ...RANKS.slice(0, -1).flatMap(linesOf),
     ...ordinary.slice(0, ORDINARY_LINES),
-    ...(cut.length > 0
-      ? [`... and ${cut.join(' and ')}. None is a deletion, or changes a role, class or environment`]
-      : []),
+    ...(cut.length > 0 ? [`... and ${cut.join(' and ')}. None is a deletion, or reclassifies a host`] : []),
   ];
 }

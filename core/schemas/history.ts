@@ -3,7 +3,7 @@ import { LIMITS } from '../errors/limits.ts';
 import { LAYER_NAMES } from '../model/layers.ts';
 import { RECORD_KINDS } from '../model/records.ts';
 import { AnyJson, ExactYaml, Nullable, OneOf, Strict, Text, Timestamp, Unset, WarningSchema } from './parts.ts';
-import { Change, Plan } from './stacks.ts';
+import { Binding, Change, Plan } from './stacks.ts';
 
 const authorship = {
   changeset: Type.Integer(),
@@ -32,6 +32,9 @@ export const Page = Type.Object({
 export type Page = Type.Static<typeof Page>;
 
 export const HistoryFilter = Type.Object({
+  host: Type.Optional(
+    Text("One entry for each changeset that changed this host's answer, and its enrollments and signing decisions"),
+  ),
   certname: Type.Optional(Text('Changes of this node, its enrollments and its signing decisions')),
   role: Type.Optional(Text('Changes of this role')),
   group: Type.Optional(Text('Changes of this group')),
@@ -42,12 +45,30 @@ export type HistoryFilter = Type.Static<typeof HistoryFilter>;
 
 export const ChangesetParams = Type.Object({ id: Id });
 
+export const RevertBody = Strict({
+  dry_run: Unset(Type.Boolean()),
+  allow_mass_change: Unset(Type.Boolean()),
+  effect: Unset(Binding),
+});
+export type RevertBody = Type.Static<typeof RevertBody>;
+
+export const GitCommitParams = Type.Object({
+  sha: Type.String({
+    minLength: 1,
+    maxLength: LIMITS.textLength,
+    description: 'The commit, or its first seven or more digits',
+  }),
+});
+
 export const Revert = Type.Object({
-  reverts: Type.Integer(),
+  reverts: Type.Integer({ description: 'The latest of `changesets`' }),
+  changesets: Type.Array(Type.Integer(), { description: 'Those that it undoes, the oldest first' }),
+  hosts: Plan.properties.hosts,
+  effect: Plan.properties.effect,
   changes: Type.Array(Change),
   brake: Plan.properties.brake,
-  reached: Type.Optional(Type.Array(Change, { description: 'Other nodes that a reverted role or group reaches' })),
-  notes: Type.Optional(Type.Array(Text('On admitted hosts'))),
+  reached: Type.Optional(Type.Array(Change, { description: 'Other hosts that a reverted role or group reaches' })),
+  notes: Type.Optional(Type.Array(Type.String())),
   changeset: Type.Optional(Type.Integer({ description: 'The new changeset. Absent from a preview' })),
 });
 export type Revert = Type.Static<typeof Revert>;

@@ -1,7 +1,19 @@
 import { Type } from 'typebox';
+import { IMPACTS } from '../model/impact.ts';
 import type { Section } from '../model/records.ts';
 import { groupFields } from './groups.ts';
-import { AnyJson, ExactYaml, Nullable, OneOf, Strict, Text, Timestamp, Unset, WarningSchema } from './parts.ts';
+import {
+  AnyJson,
+  ExactYaml,
+  Nullable,
+  OneOf,
+  ProblemSchema,
+  Strict,
+  Text,
+  Timestamp,
+  Unset,
+  WarningSchema,
+} from './parts.ts';
 import { environmentFields, nodeFields, roleFields } from './records.ts';
 
 export const declaredNodeFields = {
@@ -34,10 +46,37 @@ export const DesiredSet = Strict({
 } satisfies Record<Section, Type.TSchema>);
 export type DesiredSet = Type.Static<typeof DesiredSet>;
 
+export const Binding = Type.String({
+  pattern: '^(?:none|[0-9a-f]{32}(?:\\.(?:named|[0-9a-f]{32}))?)$',
+  description: 'The `effect` of a plan. The write is refused if it would do something else than that plan showed',
+});
+
+export const StateId = Type.String({
+  pattern: '^[\\w-]{1,100}$',
+  description: 'The id that a tofu state keeps for life',
+});
+
+const State = Strict({
+  id: StateId,
+  commit: Unset(Text('The `commit` of its last write. A state with an older one than the stack counts as a new state')),
+});
+
 export const StackRequest = Strict({
   ...DesiredSet.properties,
   allow_mass_change: Unset(Type.Boolean({ description: 'Releases the brake' })),
   take_over: Unset(Type.Boolean({ description: 'Takes the stack away from the tofu state that holds it' })),
+  state: Unset(State),
+  effect: Unset(Binding),
+  unknown: Unset(
+    Type.Array(
+      { ...ProblemSchema.properties.path, minItems: 3 },
+      {
+        description:
+          'Only for a plan: the paths of the values that are placeholders, such as `["nodes", 0, "params", "address"]`. ' +
+          'Its `effect` then lets a write add hosts and change values, but delete or reclassify only as shown',
+      },
+    ),
+  ),
   basis: Unset(Text('Refuse the request unless this is still the basis of the stack')),
   list_limit: Unset(Type.Integer({ minimum: 0, description: 'List at most this many changes. Counts stay complete' })),
 });
@@ -53,13 +92,26 @@ const FieldChangeView = Type.Object({
 });
 
 export const Change = Type.Object({
-  kind: Type.String(),
+  kind: Text('Such as `node`, `admitted host`, `group` or `role`'),
   name: Type.String(),
   action: OneOf(['create', 'update', 'delete', 'adopt', 'reached', 'sign', 'refuse']),
+  impact: Type.Optional(OneOf(IMPACTS)),
   fields: Type.Array(FieldChangeView),
   through: Type.Optional(Text('For a node that groups reach, such as `joins group sydney`')),
 });
 export type Change = Type.Static<typeof Change>;
+
+const HostsByImpact = Type.Object(
+  {
+    deleted: Type.Integer(),
+    reclassified: Type.Integer({ description: 'They get other classes, class parameters or another environment' }),
+    loses_parameters: Type.Integer(),
+    changed: Type.Integer({ description: 'They get other values' }),
+    added: Type.Integer(),
+  },
+  { description: 'How many hosts have each `impact`. A host counts for the first that applies' },
+);
+export type HostsByImpact = Type.Static<typeof HostsByImpact>;
 
 export const Plan = Type.Object({
   stack: Type.String(),
@@ -69,10 +121,12 @@ export const Plan = Type.Object({
     delete: Type.Integer(),
     adopt: Type.Integer({ description: 'Nodes taken over by the stack' }),
     reached: Type.Integer({ description: 'Other nodes, of any stack, that a changed role or group reaches' }),
+    admitted: Type.Optional(Type.Integer({ description: 'The same for admitted hosts. Left out when there are none' })),
     unchanged: Type.Integer(),
     definitions: Type.Integer({ description: 'Roles and environments created, changed or removed' }),
     groups: Type.Optional(Type.Integer({ description: 'The same for groups. Left out when there are none' })),
   }),
+  hosts: HostsByImpact,
   changes: Type.Array(Change),
   unlisted: Type.Integer({ description: 'Changes beyond `list_limit`, or beyond 128 MiB of listed ones' }),
   notes: Type.Array(Text('Such as an override that stays in place')),
@@ -80,6 +134,8 @@ export const Plan = Type.Object({
     description: 'About the records being written, the most dangerous kinds first, and at most 1,000 of each',
   }),
   brake: Type.Optional(Text('Why this needs `allow_mass_change`')),
+  effect: Type.Optional(Text('Of a dry run: send it with the write, to bind that to this plan')),
+  commit: Type.Optional(Text('Of a write with `state`: keep it in the state, and send it with the next request')),
   changeset: Type.Optional(Type.Integer({ description: 'Set when the request changed something' })),
 });
 export type Plan = Type.Static<typeof Plan>;
@@ -119,6 +175,7 @@ export type StackDetails = Type.Static<typeof StackDetails>;
 export const Retirement = Strict({
   dry_run: Type.Optional(Type.Boolean({ description: 'Only say what would be deleted' })),
   allow_mass_change: Type.Optional(Type.Boolean({ description: 'Releases the brake' })),
+  effect: Type.Optional(Binding),
 });
 export type Retirement = Type.Static<typeof Retirement>;
 

@@ -5,7 +5,7 @@ import { quote } from '../text/display.ts';
 import { checkGroups } from './groups.ts';
 import { classProblem, environmentProblem, stackProblem } from './names.ts';
 import { checkEnvironment, checkNode, checkRole, checkUnique } from './records.ts';
-import { didYouMean, isOneLetterOff } from './suggestions.ts';
+import { didYouMean } from './suggestions.ts';
 
 /** Returns the check that a node's `field` is in a section. Without the section, any name will do. */
 function listedIn(
@@ -44,33 +44,6 @@ function checkLetterCase({ nodes }: DeclaredSet, field: 'role' | 'environment', 
         path,
         `letter case counts: to Puppet, ${quote(name)} is not ${quote(lower)}`,
       );
-  }
-}
-
-/** With more names than this, comparing every pair would take too long. */
-const MOST_COMPARED_NAMES = 1000;
-
-/**
- * Warns of each environment that is not among `existing`, and is one letter from one that is, or that more nodes use.
- * An apply would create it, and Puppet fails in an environment that it has no folder for.
- */
-export function warnOfNearEnvironments({ nodes }: DeclaredSet, existing: string[], problems: Problems): void {
-  const users = new Map<string, { certname: string; count: number }>();
-  for (const { certname, environment } of nodes) {
-    if (environment === null) continue;
-    const user = users.get(environment) ?? { certname, count: 0 };
-    user.count++;
-    users.set(environment, user);
-  }
-  const used = [...users].slice(0, MOST_COMPARED_NAMES);
-  const known = new Set(existing);
-  for (const [name, { certname, count }] of used.filter(([name]) => !known.has(name))) {
-    const moreUsed = used.filter(([, other]) => other.count > count).map(([other]) => other);
-    const near = [...existing, ...moreUsed].find(
-      (other) => other !== name.toLowerCase() && isOneLetterOff(name, other),
-    );
-    const message = near && `${quote(name)} would be a new environment; did you mean ${quote(near)}?`;
-    problems.warn('unknown_environment', ['nodes', certname, 'environment'], message);
   }
 }
 

@@ -33,11 +33,19 @@ function lettersOf(name: string): string {
   return [...name].sort().join('');
 }
 
+/** Words such as `db` and `lb` have too little in common to be slips for each other. */
+function differInAShortWord(name: string, known: string): boolean {
+  const others = known.split(/[^a-z]/);
+  const differs = (word: string, at: number): boolean =>
+    word.length <= 2 && others[at]?.length === word.length && others[at] !== word;
+  return name.split(/[^a-z]/).some(differs);
+}
+
 /** Whether one letter is added, dropped, replaced or swapped with another. Names that differ in digits are a series. */
 export function isOneLetterOff(name: string, known: string): boolean {
-  if (name.replace(/\d/g, '') === known.replace(/\d/g, '') || Math.abs(name.length - known.length) > 1) return false;
-  const edits = distance(name, known);
-  return edits === 1 || (edits === 2 && lettersOf(name) === lettersOf(known));
+  const edits = Math.abs(name.length - known.length) > 1 ? Number.NaN : distance(name, known);
+  const isNear = edits === 1 ? !differInAShortWord(name, known) : edits === 2 && lettersOf(name) === lettersOf(known);
+  return isNear && name.replace(/\d/g, '') !== known.replace(/\d/g, '');
 }
 
 /** A suffix for a message: the suggestion, or the empty string. */

@@ -27,7 +27,7 @@ const ALLOWED = {
   'mine full': [
     'PUT /api/v1/stacks/{stack}',
     'DELETE /api/v1/stacks/{stack}',
-    ...['commit', 'guard', 'destroy'].map((action) => `POST /api/v1/stacks/{stack}/tofu/${action}`),
+    ...['commit', 'report', 'guard', 'destroy'].map((action) => `POST /api/v1/stacks/{stack}/tofu/${action}`),
   ],
   'mine other full': [
     'POST /api/v1/gate-results',
@@ -40,6 +40,7 @@ const ALLOWED = {
     ...['roles/{name}', 'statuses/{name}'].flatMap((path) => [`PUT /api/v1/${path}`, `DELETE /api/v1/${path}`]),
     'DELETE /api/v1/nodes/{certname}/environment/override',
     'POST /api/v1/changesets/{id}/revert',
+    'POST /api/v1/git-commits/{sha}/revert',
     'POST /api/v1/redactions',
     'POST /api/v1/tokens',
     'GET /api/v1/tokens',

@@ -96,7 +96,7 @@ describeWith(['postgres', 'ruby'], 'nodes from before schema 8', () => {
       encapi.cli('apply', scratchFile('inventory.json', inventory(listed, { groups: { syd: GROUP }, ...sections })));
 
     test('are held by the brake', async () => {
-      expect((await applied()).stderr).toMatch(/change send_class_params.* of 12 nodes: 12 of the 13/);
+      expect((await applied()).stderr).toMatch(/reclassify 12 hosts .*: 12 of the 13/);
     });
 
     test('stay as they are with send_class_params: false in the defaults', async () => {

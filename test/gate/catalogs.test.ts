@@ -559,7 +559,7 @@ describeWith(NEEDS, 'encapi apply --dry-run --catalogs', () => {
 
     step('fences the differences in Markdown', ({ markdown }) => {
       expect(markdown.stdout).toMatch(
-        /^## encapi plan\n\n```diff\n.*### Changes in catalogs.*\n {4}```diff\n {4}- ``` hidden\n/s,
+        /^### encapi plan for stack default\n.*### Changes in catalogs.*\n {4}```diff\n {4}- ``` hidden\n/s,
       );
     });
 

@@ -160,6 +160,6 @@ describeWith(['postgres'], 'the brake', () => {
     ["another order of a group's classes", {}, group(['d', 'c']), '["roles::web", "a", "b", "d", "c"]'],
   ])('counts %s, which the plan shows', async (_, fields, sections, shown) => {
     const { stdout, stderr } = await encapi.cli('apply', file(fields, sections), '--dry-run');
-    expect([stdout, stderr]).toEqual([expect.stringContaining(shown), expect.stringContaining('12 of the 12 nodes')]);
+    expect([stdout, stderr]).toEqual([expect.stringContaining(shown), expect.stringContaining('12 of the 12 hosts')]);
   });
 });

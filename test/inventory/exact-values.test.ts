@@ -263,7 +263,7 @@ describeWith(['postgres'], 'a verbatim node', () => {
     await encapi.seed(nodes(11, { environment: 'testing' }));
     await encapi.seed(nodes(11, { environment: 'testing', verbatim: true, no_environment: true }));
     await expect(encapi.seed(nodes(11, { environment: 'testing', verbatim: true }))).rejects.toThrow(
-      'role or environment of 11',
+      'reclassify 11 hosts',
     );
   });
 });

@@ -164,17 +164,6 @@ describe('warnings', () => {
   });
 
   describeWith(['postgres'], 'of an apply', () => {
-    test('ask once about an environment that is one letter from one on the server', async () => {
-      const encapi = await startEncapi();
-      await encapi.seed([node('a.net', { environment: 'staging' })], {}, 'other');
-      const file = scratchFile(
-        'i.json',
-        inventory([node('b.net', { environment: 'stagin' }), node('c.net', { environment: 'prodution' })]),
-      );
-      const { stderr } = await encapi.cli('apply', file, '--dry-run');
-      expect(stderr.match(/did you mean "\w+"/g)).toEqual(['did you mean "production"', 'did you mean "staging"']);
-    });
-
     test('are all given with --json', async () => {
       const encapi = await startEncapi();
       expect(

@@ -132,20 +132,34 @@ describeWith(['postgres', 'curl'], 'a host that a group admits', () => {
     });
 
     test('is not named in a plan that changes nothing', async () => {
-      expect((await planOf([BURST])).notes).toEqual([]);
+      expect((await planOf([BURST])).changes).toEqual([]);
     });
 
     test('is named in a plan that changes its values, with no brake', async () => {
-      const milder = await planOf([{ ...BURST, params: {} }]);
-      expect([milder.notes[0], milder.brake]).toEqual([
-        expect.stringMatching(/^11 hosts admitted in the last day will get other values \(params.pool\): wrk-0/),
-        undefined,
-      ]);
+      const milder = await planOf([{ ...BURST, params: { pool: 'other' } }]);
+      expect([milder.hosts.changed, milder.brake]).toEqual([11, undefined]);
+      expect(milder.changes).toContainEqual({
+        kind: 'admitted host',
+        name: 'wrk-0.example.net',
+        action: 'reached',
+        impact: 'changed',
+        through: 'through group burst',
+        fields: [{ field: 'params.pool', before: 'burst', after: 'other' }],
+      });
+    });
+
+    test('loses a parameter only once the brake is released', async () => {
+      expect((await planOf([{ ...BURST, params: {} }])).brake).toContain('take a parameter from 11 hosts');
+    });
+
+    test('is listed with another role only once the brake is released', async () => {
+      const listed = Array.from({ length: 11 }, (_, index) => node(`wrk-${index}.example.net`));
+      expect((await encapi.client.plan('web', { nodes: listed })).brake).toContain('reclassify 11 hosts');
     });
 
     test('loses its answer only once the brake is released', async () => {
       expect(await planOf([])).toMatchObject({
-        notes: [expect.stringContaining('will get no answer')],
+        hosts: { deleted: 11 },
         brake: expect.stringContaining('11 of the 11 hosts'),
       });
       await expect(encapi.client.deleteStack('shared')).rejects.toMatchObject({ code: 'mass_change' });

@@ -33,8 +33,8 @@ describeWith(['postgres'], 'the brake', () => {
     });
 
     test('refuses to delete the group', async () => {
-      expect((await planOf(encapi, [BURST])).brake).toBe(
-        'this would delete group sydney, and so take parameters away from 11 of the 11 nodes in encapi',
+      expect((await planOf(encapi, [BURST])).brake).toMatch(
+        /^this would take a parameter from 11 hosts \(web0.*\): 11 of the 11 hosts \(100%\) in stack "web"$/,
       );
     });
 
@@ -48,7 +48,7 @@ describeWith(['postgres'], 'the brake', () => {
     await encapi.seed(nodes(11), {}, 'web');
     await encapi.seed(nodes(5, {}, 'db'), {}, 'db');
     expect((await planOf(encapi, [everyNode('all', { classes: { ntp: {} } })])).brake).toMatch(
-      /the classes of 16 nodes through a group or role: 11 of the 11 nodes \(100%\) in stack "web"$/,
+      /reclassify 16 hosts .*: 16 of the 16 hosts \(100%\) in encapi$/,
     );
   });
 });
@@ -79,7 +79,6 @@ describeWith(['postgres'], 'a plan', () => {
     await expect.poll(async () => (await encapi.client.groupMembers('burst')).admitted).toHaveLength(1);
     const other = { name: 'another', match: BURST.match, params: { pool: 'other' } };
     expect((await planOf(encapi, [other], 'other')).notes).toEqual([
-      '1 host admitted in the last day will get other values (params.pool): wrk-1.example.net',
       expect.stringMatching(/^for wrk-1.example.net, group another and group burst.*the first by name wins/),
       '1 group matches no listed node: another',
     ]);

@@ -215,7 +215,7 @@ describeWith(['postgres'], 'groups', () => {
 
     test('are not reverted while the brake holds', async () => {
       const refused = await encapi.cli('revert', String(encapi.changeset));
-      expect(refused.stderr).toContain('would change the classes of 12 nodes through a group');
+      expect(refused.stderr).toContain('would reclassify 12 hosts');
     });
 
     test('are reverted step by step once the brake is released', async () => {
@@ -398,20 +398,18 @@ describeWith(['postgres'], 'a group', () => {
 
     test('may not change the classes of much of one stack', async () => {
       expect(await brakeOf(encapi, [{ name: 'some', match: { certname: ['db1*', 'db2*'] }, ...ntp }])).toContain(
-        '22 of the 100 nodes (22%) in stack "db"',
+        '22 of the 100 hosts (22%) in stack "db"',
       );
     });
 
     test('may not change the classes of much of all stacks together', async () => {
       expect(
         await brakeOf(encapi, [SYDNEY, { name: 'some', match: { certname: ['db1*', 'db2.**', 'web*'] }, ...ntp }]),
-      ).toContain('23 of the 111 nodes (21%) in encapi');
+      ).toContain('23 of the 111 hosts (21%) in encapi');
     });
 
     test('is held back like a role that changes the classes of every node', async () => {
-      expect(await brakeOf(encapi, [], { roles: [{ name: 'roles::web', ...ntp }] })).toContain(
-        'the classes of 111 nodes',
-      );
+      expect(await brakeOf(encapi, [], { roles: [{ name: 'roles::web', ...ntp }] })).toContain('reclassify 111 hosts');
       await expect(share(encapi, [everyNode('all', ntp)])).rejects.toMatchObject({ code: 'mass_change' });
     });
 
@@ -423,10 +421,8 @@ describeWith(['postgres'], 'a group', () => {
 
     test('may not go with its stack while many nodes of other stacks get values from it', async () => {
       const own = await withManyStacks();
-      await share(own, [SYDNEY], { allow_mass_change: true });
-      await expect(own.client.deleteStack('shared')).rejects.toThrow(
-        'what 11 nodes outside stack "shared" get from its groups',
-      );
+      await share(own, [everyNode('all', { params: { a: 1 } })]);
+      await expect(own.client.deleteStack('shared')).rejects.toThrow('take a parameter from 111 hosts');
     });
   });
 

@@ -90,7 +90,7 @@ describeWith(['postgres'], 'an apply', () => {
     const { seed, client } = await startEncapi();
     await seed(nodes(20));
     const next = [...nodes(11, { role: 'roles::db' }), ...nodes(20).slice(11)];
-    expect((await client.plan('default', { nodes: next })).brake).toContain('11 of the 20 nodes');
+    expect((await client.plan('default', { nodes: next })).brake).toContain('11 of the 20 hosts');
     await expect(seed(next)).rejects.toThrow(/409.*\b11\b.*--allow-mass-change/);
     expect((await seed(next, { allow_mass_change: true })).changeset).toBe(2);
   });

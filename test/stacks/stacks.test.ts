@@ -66,7 +66,7 @@ describeWith(['postgres'], 'encapi stack', () => {
   async function withSmallAndLarge() {
     const encapi = await startEncapi();
     await encapi.seed(nodes(10), { roles: WEB }, 'small');
-    await encapi.seed(nodes(11, {}, 'db'), {}, 'large');
+    await encapi.seed(nodes(11, {}, 'db'), { roles: WEB }, 'large');
     const remove = (...args) => encapi.cli('stack', 'delete', ...args);
     return { encapi, remove };
   }
@@ -74,7 +74,10 @@ describeWith(['postgres'], 'encapi stack', () => {
   test('delete --dry-run only says what would happen', async () => {
     const { encapi, remove } = await withSmallAndLarge();
     expect((await remove('small', '--dry-run')).stdout).toContain('- node web9.example.net');
-    expect((await remove('large', '--dry-run')).stderr).toContain('the deletion will be refused');
+    expect(await remove('large', '--dry-run')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('the deletion will be refused'),
+    });
     expect(await encapi.certnames()).toHaveLength(21);
   });
 
@@ -84,7 +87,7 @@ describeWith(['postgres'], 'encapi stack', () => {
     expect((await encapi.client.stacks()).map(({ name }) => name)).toEqual(['large']);
   });
 
-  test('delete leaves a role that another stack uses', async () => {
+  test('delete leaves a role that another stack defines too', async () => {
     const { encapi, remove } = await withSmallAndLarge();
     expect((await remove('small')).code).toBe(0);
     expect((await encapi.lookUp('db0.example.net')).text).toContain('port: 80');
@@ -92,7 +95,7 @@ describeWith(['postgres'], 'encapi stack', () => {
 
   test('delete removes eleven nodes only once the brake is released', async () => {
     const { encapi, remove } = await withSmallAndLarge();
-    expect(await remove('large')).toMatchObject({ code: 1, stderr: expect.stringContaining('would empty stack') });
+    expect(await remove('large')).toMatchObject({ code: 1, stderr: expect.stringContaining('would delete 11 hosts') });
     expect(await encapi.certnames()).toHaveLength(21);
     await remove('small');
     expect((await remove('large', '--allow-mass-change')).code).toBe(0);
@@ -134,14 +137,14 @@ describeWith(['postgres'], 'an apply', () => {
     await encapi.client.nodes.put('c.net', node('b.net', { certname: undefined, environment: 'way_back' }));
     await encapi.client.setEnvironment('c.net', { environment: 'testing' });
 
-    await encapi.seed([node('a.net', { environment: 'prodution' })], {}, 'mine');
+    await encapi.seed([node('a.net', { environment: 'canary' })], {}, 'mine');
     const kept = ['by_hand', 'listed_there', 'production', 'testing', 'used_there', 'way_back'];
-    expect(await environmentsOf(encapi)).toEqual([...kept, 'prodution'].sort());
+    expect(await environmentsOf(encapi)).toEqual([...kept, 'canary'].sort());
     const { changes, changeset } = await encapi.seed([node('a.net')], {}, 'mine');
-    expect(changes).toContainEqual({ kind: 'environment', name: 'prodution', action: 'delete', fields: [] });
+    expect(changes).toContainEqual({ kind: 'environment', name: 'canary', action: 'delete', fields: [] });
     expect(await environmentsOf(encapi)).toEqual(kept);
 
     await encapi.client.revert(changeset);
-    expect((await encapi.lookUp('a.net')).text).toContain('environment: prodution');
+    expect((await encapi.lookUp('a.net')).text).toContain('environment: canary');
   });
 });

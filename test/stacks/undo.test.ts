@@ -61,7 +61,7 @@ describeWith(['postgres'], 'encapi revert', () => {
     await encapi.seed([{ ...A, role: 'roles::db', params: {} }, C]);
     const preview = await encapi.cli('revert', '2', '--dry-run');
     expect(preview.stdout).toMatch(
-      /- role roles::db\n~ node a.net\n.*roles::db -> roles::web\n.*\+ node b.net.*- node c.net\nReverting changeset 2 would change 4 records/s,
+      /- role roles::db\n- node c.net\n~ node a.net\n.*roles::db -> roles::web\n.*\+ node b.net.*\nReverting changeset 2 would change 4 records/s,
     );
     expect(await encapi.certnames()).toEqual(['a.net', 'c.net']);
   });
@@ -88,10 +88,10 @@ describeWith(['postgres'], 'encapi revert', () => {
     expect((await client.nodes.get('a.net')).params).toEqual({ v: 1 });
   });
 
-  test('empties encapi only once the brake is released', async () => {
+  test('empties a stack only once the brake is released', async () => {
     const { seed, client, certnames } = await startEncapi();
     await seed(nodes(30));
-    await expect(client.revert(1)).rejects.toThrow('would empty encapi');
+    await expect(client.revert(1)).rejects.toThrow('would empty stack "default"');
     await client.revert(1, { allow_mass_change: true });
     expect(await certnames()).toEqual([]);
   });
@@ -127,7 +127,7 @@ describeWith(['postgres'], 'encapi revert', () => {
     await expect(client.revert(changeset)).rejects.toThrow('would empty stack "small" by deleting 30 nodes');
     expect((await encapi('revert', String(changeset), '--dry-run')).stderr).toContain('would empty stack "small"');
     const moved = await seed(nodes(30, { role: 'roles::db' }, 'small'), { allow_mass_change: true }, 'small');
-    await expect(client.revert(moved.changeset)).rejects.toThrow('30 of the 30 nodes (100%) in stack "small"');
+    await expect(client.revert(moved.changeset)).rejects.toThrow('30 of the 30 hosts (100%) in stack "small"');
     await client.revert(moved.changeset, { allow_mass_change: true });
   });
 });

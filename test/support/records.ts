@@ -3,10 +3,13 @@ import { classify } from '../../core/classify/classification.ts';
 import { certainLayering } from '../../core/classify/declared.ts';
 import { resolverLayer, roleLayer } from '../../core/classify/layering.ts';
 import { decodeNode, decodeSet } from '../../core/codec/records.ts';
+import { Groups } from '../../core/match/groups.ts';
 import { toNode } from '../../core/model/declarations.ts';
 import { afterMove } from '../../core/model/placement.ts';
 import { byKind, KIND_NAMES, nameOf } from '../../core/model/records.ts';
+import { effectOf } from '../../core/plan/effect.ts';
 import { reconcile } from '../../core/plan/reconcile.ts';
+import { transitionOf } from '../../core/plan/transition.ts';
 import { someClasses, someEnvironment, someGroups, someNodes, someOrder, someParams, someRole } from './arbitraries.ts';
 
 // Stored records as plain maps, for the tests of the core.
@@ -39,6 +42,12 @@ export function reconciled(stack, desired, stored) {
   return reconcile(stack, decodeSet(desired), stored);
 }
 
+/** The effect of steps on all that is stored, and on these hosts that are not listed. */
+export function effectOfSteps(stored, steps, admitted = []) {
+  const shared = { roles: stored.role, groups: new Groups(stored.group.values()) };
+  return effectOf(transitionOf(shared, steps, [...stored.node.values()], admitted));
+}
+
 export function afterSteps(stored, steps) {
   const result = byKind((kind) => new Map(stored[kind]));
   for (const kind of KIND_NAMES) {
@@ -58,7 +67,8 @@ export function applied(stored, stack, desired) {
 
 export function withOverride(stored, certname, environment, until = '2027-01-01T00:00:00Z') {
   const before = stored.node.get(certname);
-  if (!before || [before.placement.environment, before.placement.previous].includes(environment)) return stored;
+  if (!before || [before.placement.environment ?? 'testing', before.placement.previous].includes(environment))
+    return stored;
   const after = { ...before, placement: afterMove(before.placement, environment, until) };
   return { ...stored, node: new Map(stored.node).set(certname, after) };
 }

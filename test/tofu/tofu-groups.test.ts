@@ -137,7 +137,7 @@ describe.each([
         expect(braked.flat).toMatch(/~ 12 nodes \(through group sydney\): classes.ntp.*vm.net.*web9.example.net/);
         expect(braked).toMatchObject({
           code: 1,
-          flat: expect.stringContaining('would change the classes of 12 nodes'),
+          flat: expect.stringContaining('would reclassify 12 hosts'),
         });
       });
 
@@ -151,12 +151,15 @@ describe.each([
         await expect(share(encapi, [])).rejects.toThrow('is held by a tofu state, and this would delete 1 group');
       });
 
-      step('is braked on destroy', async ({ encapi, shared }) => {
-        expect(await shared.destroy()).toMatchObject({
+      step('is destroyed only once a plan has shown whom its groups reach', async ({ encapi, shared }) => {
+        const allow = { ENCAPI_ALLOW_MASS_CHANGE: '1' };
+        expect(await shared.destroy(allow)).toMatchObject({
           code: 1,
-          flat: expect.stringContaining('12 nodes outside stack "shared"'),
+          flat: expect.stringContaining('12 hosts that the plan of a destroy cannot show'),
         });
-        expect((await shared.destroy({ ENCAPI_ALLOW_MASS_CHANGE: '1' })).code).toBe(0);
+        shared.write(moduleCall({ stack: 'shared' }));
+        expect((await shared.apply(allow)).flat).toContain('12 nodes (leaves group sydney): params.region disappears');
+        expect((await shared.destroy()).code).toBe(0);
         expect(await encapi.client.groups.list()).toEqual([]);
       });
     });

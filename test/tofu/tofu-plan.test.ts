@@ -62,14 +62,12 @@ describe.each([
         }
       });
 
-      step(
-        'is applied as shown if all the parameters of a node are unknown',
-        async ({ encapi, declared, state, changed }) => {
-          state.write(declared(2, changed, { params: hcl('terraform_data.all.output') }));
-          expect((await state.apply()).flat).toMatch(/node a.net: role: roles::web -> roles::db.*Plan:/);
-          expect((await encapi.client.nodes.get('late.net')).params).toEqual({ generation: 2 });
-        },
-      );
+      step('is applied as shown if all the parameters of a node are unknown', async ({ encapi, declared, state }) => {
+        const changed = { 'a.net': { ...WEB, role: 'roles::db', params: { n: 2 } } };
+        state.write(declared(2, changed, { params: hcl('terraform_data.all.output') }));
+        expect((await state.apply()).flat).toMatch(/node a.net: role: roles::web -> roles::db.*Plan:/);
+        expect((await encapi.client.nodes.get('late.net')).params).toEqual({ generation: 2 });
+      });
     });
 
     describe('warns, while an address is not known,', () => {
@@ -119,11 +117,14 @@ describe.each([
         expect((await state.apply()).flat).toMatch(/checked by encapi when the plan is made" -> \(known after apply\)/);
       });
 
-      step('does not undo a change there until a plan has shown it', async ({ encapi, declared, state }) => {
+      step('does not delete a node until a plan has shown it', async ({ encapi, declared, state }) => {
         await encapi.sql(`insert into nodes (certname, role, environment, stack)
         values ('enrolled.net', 'roles::web', 'production', 'vms')`);
         state.write(declared(3, 'r2'));
-        expect(await state.tryApply()).toMatchObject({ code: 1, flat: expect.stringContaining('could not show that') });
+        expect(await state.tryApply()).toMatchObject({
+          code: 1,
+          flat: expect.stringContaining('could not show all of that'),
+        });
         expect(await encapi.certnames()).toEqual(['a.net', 'enrolled.net']);
         expect((await state.apply()).flat).toMatch(/- node enrolled.net.*Plan:/);
         expect(await encapi.certnames()).toEqual(['a.net']);
@@ -201,7 +202,7 @@ describeWith(TOFU, 'a plan', () => {
       const next = fleet('t2', (index) => ({ id: index + 1 })).slice(0, -1);
       Object.assign(next[298], { role: 'roles::db', environment: 'staging', classes: { ntp: {} } });
       await stack.synth(inventory(next));
-      const { flat } = await stack.plan();
+      const { flat } = await stack.tofu(['plan'], { ENCAPI_ALLOW_MASS_CHANGE: '1' });
       return { flat };
     });
 

@@ -32,7 +32,7 @@ describeWith(TOFU, 'a second state on a stack', () => {
     await (await withModule(encapi, oneVm('vm1', {}, fields))).apply();
     const second = await withModule(encapi, oneVm('vm2', {}, fields));
     const refused = await second.tryApply({ ENCAPI_ALLOW_MASS_CHANGE: '1', ENCAPI_TAKE_OVER: '1' });
-    expect(refused).toMatchObject(refusal('would delete 1 node of it: vm1.example.net. Give each state a stack'));
+    expect(refused).toMatchObject(refusal('would delete 1 node of it: vm1.example.net; give each state a stack'));
     expect(refused.output.match(/Error:/g)).toHaveLength(1);
     expect(refused.output).not.toContain('Creating...');
     expect((await second.destroy()).code).toBe(0);
@@ -107,7 +107,7 @@ describeWith(TOFU, 'a rename', () => {
     moduleCall({
       for_each: { [key]: 1 },
       stack: 'vm',
-      nodes: { 'vm.example.net': { ...WEB, params: { key: hcl('each.key') } } },
+      nodes: { 'vm.example.net': { ...WEB, params: { key: 'a' } } },
     });
 
   describe("of a module's key", () => {
@@ -118,10 +118,15 @@ describeWith(TOFU, 'a rename', () => {
       return { encapi, state };
     });
 
+    step('fails in its plan if it changes a node too', async ({ state }) => {
+      state.write(keyed('b').replace('"key":"a"', '"key":"b"'));
+      expect(await state.plan()).toMatchObject(refusal('add a `moved` block'));
+    });
+
     step('leaves no gap if the create comes first', async ({ encapi, state }) => {
       const stop = keepDoing(async () => (await encapi.lookUp('vm.example.net')).status);
       state.write(keyed('b'));
-      expect((await state.apply()).flat).toMatch(/1 changed.*no node is deleted/);
+      expect((await state.apply()).flat).toMatch(/no changes.*no node is deleted/);
       expect(new Set(await stop())).toEqual(new Set([200]));
     });
 
@@ -130,7 +135,7 @@ describeWith(TOFU, 'a rename', () => {
       const waitForGap =
         'for i in $(seq 300); do curl -sf $ENCAPI_URL/api/v1/nodes/vm.example.net >/dev/null || break; sleep 0.1; done';
       const slow = `resource "terraform_data" "slow" {\nprovisioner "local-exec" { command = "${waitForGap}" }\n}`;
-      state.write(keyed('c', slow).replace('each.key', 'format("%s%.0s", each.key, terraform_data.slow.id)'));
+      state.write(keyed('c', slow).replace('"key":"a"', '"key":format("c%.0s", terraform_data.slow.id)'));
       expect((await state.apply()).flat).toMatch(/1 deleted.*1 node added/);
       expect((await encapi.lookUp('vm.example.net')).text).toContain('key: c');
       await state.expectEmptyPlan();
@@ -157,7 +162,7 @@ describeWith(TOFU, 'a rename', () => {
     state.write(declared('c', 'b'));
     expect(await state.tryApply()).toMatchObject(refusal('remove the old instance with `tofu state rm`'));
     expect((await run('tofu', ['state', 'rm', 'module.encapi["b"]'], { cwd: state.folder })).code).toBe(0);
-    await state.apply();
+    await state.apply({ ENCAPI_TAKE_OVER: 'b' });
     await state.expectEmptyPlan();
     expect(new Set(await stop())).toEqual(new Set([200]));
     expect(await encapi.client.stacks()).toMatchObject([{ name: 'b', nodes: 11 }]);
@@ -167,9 +172,10 @@ describeWith(TOFU, 'a rename', () => {
     const encapi = await startEncapi();
     const state = await withModule(encapi, oneVm('vm', { stack: 'old' }));
     await state.apply();
-    const { token } = await encapi.client.createToken({ name: 'reader', scope: 'read' });
     state.write(oneVm('vm', { stack: 'new' }));
-    expect((await state.tryApply({ ENCAPI_WRITE_TOKEN: token })).code).toBe(1);
+    await state.plan('-out=saved');
+    await encapi.sql(`update nodes set params = '{"by": "hand"}'`);
+    expect((await state.tofu(['apply', 'saved'])).code).toBe(1);
     state.write(oneVm('vm', { stack: 'old' }));
     expect(await state.destroy()).toMatchObject(refusal('name that one and apply before the destroy'));
     await state.apply();
@@ -228,7 +234,7 @@ describeWith(TOFU, 'tofu destroy', () => {
 
     step('refuses eleven nodes before it destroys anything', async ({ state }) => {
       const refused = await state.destroy();
-      expect(refused).toMatchObject(refusal('would empty stack "web" by deleting 11 nodes'));
+      expect(refused).toMatchObject(refusal('would delete 11 hosts'));
       expect(refused.output).not.toContain('Destruction complete');
       await state.expectEmptyPlan();
     });
@@ -245,7 +251,7 @@ describeWith(TOFU, 'tofu destroy', () => {
     const stack = await synthesized(await startEncapi(), inventory(nodes(11)));
     await stack.apply();
     const refused = await stack.destroy();
-    expect(refused).toMatchObject(refusal('deleting 11 nodes'));
+    expect(refused).toMatchObject(refusal('would delete 11 hosts'));
     expect(refused.output).not.toContain('Destruction complete');
   });
 

@@ -190,19 +190,28 @@ describeWith(TOFU, 'tofu apply', () => {
       return { encapi, stack };
     });
 
-    step('is refused until the brake is released', async ({ encapi, stack }) => {
-      const refused = await stack.tryApply();
-      expect(refused).toMatchObject({ code: 1, flat: expect.stringContaining('15 of the 30 nodes (50%)') });
-      expect(refused.flat).toContain('The apply will be refused');
+    step('fails in its plan, which says how to release the brake', async ({ stack }) => {
+      const refused = await stack.tofu(['plan']);
+      expect(refused).toMatchObject({ code: 1, flat: expect.stringContaining('15 of the 30 hosts (50%)') });
+      expect(refused.flat).toContain('set ENCAPI_ALLOW_MASS_CHANGE=1 and plan again');
+    });
+
+    step('drops no resource when it is refused', async ({ encapi, stack }) => {
+      expect(await stack.tryApply()).toMatchObject({ code: 1, flat: expect.not.stringContaining('Destroying') });
       expect(await encapi.certnames()).toHaveLength(31);
-      await stack.apply(ALLOW);
+    });
+
+    step('is applied from a plan that was made with the brake released', async ({ encapi, stack }) => {
+      await stack.tofu(['plan', '-out=saved'], ALLOW);
+      expect((await stack.tofu(['apply', 'saved'])).code).toBe(0);
+      expect(await encapi.certnames()).toHaveLength(16);
     });
 
     step('is refused in a destroy too, before anything is destroyed', async ({ encapi, stack }) => {
       const rotated = await startEncapi({ DATABASE_URL: encapi.databaseUrl, ENCAPI_WRITE_TOKEN: 'the-rotated-token' });
       const today = { ENCAPI_URL: rotated.url, ENCAPI_WRITE_TOKEN: 'the-rotated-token' };
       const stopped = await stack.destroy(today);
-      expect(stopped).toMatchObject({ code: 1, flat: expect.stringContaining('would empty stack') });
+      expect(stopped).toMatchObject({ code: 1, flat: expect.stringContaining('would delete 15 hosts') });
       expect(stopped.flat).not.toContain('Destruction complete');
       return { today };
     });

@@ -1,16 +1,30 @@
 import { describe, expect, test } from 'vitest';
-import { enforceBrake, lostLayersReason } from '../../core/plan/brake.ts';
-import { reversed, revertBrakeReason } from '../../core/plan/revert.ts';
-import { applied, declared, NOTHING_STORED, reconciled } from '../support/records.ts';
+import { brakeReason, disruptedHosts, enforceBrake } from '../../core/plan/brake.ts';
+import { lostLayersReason } from '../../core/plan/lost-layers.ts';
+import { emptiedStacksReason, reversed } from '../../core/plan/revert.ts';
+import { onlySteps } from '../../core/plan/steps.ts';
+import { applied, declared, effectOfSteps, NOTHING_STORED, reconciled } from '../support/records.ts';
 
-const EDITS = { role: { role: 'roles::db' }, environment: { environment: 'staging' }, params: { params: { a: 1 } } };
+const START = { params: { a: 0 }, classes: { ntp: { server: 'a' } } };
+const EDITS = {
+  role: { role: 'roles::db' },
+  environment: { environment: 'staging' },
+  params: { params: { a: 1, b: 1 } },
+  'a lost parameter': { params: {} },
+  'a lost class': { classes: {} },
+  'a new class parameter': { classes: { ntp: { server: 'a', burst: true } } },
+  'the value of a class parameter': { classes: { ntp: { server: 'b' } } },
+};
 
 function nodes(count, fields, prefix = 'n') {
-  return Array.from({ length: count }, (_, index) => declared(`${prefix}${index}`, fields));
+  return Array.from({ length: count }, (_, index) => declared(`${prefix}${index}`, { ...START, ...fields }));
 }
 
 function brakeOf(stack, before, after) {
-  return reconciled(stack, { nodes: after }, applied(NOTHING_STORED, stack, { nodes: before })).brake;
+  const stored = applied(NOTHING_STORED, stack, { nodes: before });
+  const { steps, emptying } = reconciled(stack, { nodes: after }, stored);
+  const disrupted = disruptedHosts(effectOfSteps(stored, steps).hosts);
+  return emptying ?? brakeReason(disrupted, { byStack: new Map([[stack, before.length]]), admitted: 0 });
 }
 
 describe('the brake', () => {
@@ -21,6 +35,10 @@ describe('the brake', () => {
     [20, 11, 'role', true],
     [20, 11, 'environment', true],
     [20, 20, 'params', false],
+    [20, 11, 'a lost parameter', true],
+    [60, 60, 'a lost class', true],
+    [20, 11, 'a new class parameter', true],
+    [20, 20, 'the value of a class parameter', false],
     [1, 1, 'delete', true],
   ])('for %i nodes with %i changed by %s holds: %s', (size, affected, what, braked) => {
     const next = [...(EDITS[what] ? nodes(affected, EDITS[what]) : []), ...nodes(size).slice(affected)];
@@ -58,7 +76,7 @@ describe('the brake', () => {
   test('holds for a revert that would empty one stack among many nodes', () => {
     const undone = reconciled('web', { nodes: nodes(30) }, NOTHING_STORED).steps.node.map(reversed);
     const sizes = (web) => new Map(Object.entries({ web, db: 1000 }));
-    expect(revertBrakeReason(undone, sizes(30))).toContain('would empty stack "web"');
-    expect(revertBrakeReason(undone, sizes(300))).toBeUndefined();
+    expect(emptiedStacksReason(onlySteps({ node: undone }), sizes(30))).toContain('would empty stack "web"');
+    expect(emptiedStacksReason(onlySteps({ node: undone }), sizes(300))).toBeUndefined();
   });
 });

@@ -4,13 +4,12 @@ import { describe, expect, test } from 'vitest';
 import { classify } from '../../core/classify/classification.ts';
 import { encDocument } from '../../core/classify/enc-document.ts';
 import { Layering } from '../../core/classify/layering.ts';
-import { Groups } from '../../core/match/groups.ts';
 import { describePlan } from '../../core/plan/describe.ts';
-import { Effects } from '../../core/plan/effects.ts';
 import { holds } from '../support/arbitraries.ts';
 import {
   applied,
   declared,
+  effectOfSteps,
   NOTHING_STORED,
   reconciled,
   someDesiredSet,
@@ -20,10 +19,9 @@ import {
 } from '../support/records.ts';
 
 function planOf(stored, stack, desired, listLimit = 100) {
-  const reconciliation = reconciled(stack, desired, stored);
-  const shared = { roles: stored.role, groups: new Groups(stored.group.values()) };
-  const effects = new Effects(shared, reconciliation.steps, [...stored.node.values()]);
-  return describePlan({ stack, reconciliation, effects, warnings: [] }, listLimit);
+  const { steps, unchanged } = reconciled(stack, desired, stored);
+  const effect = effectOfSteps(stored, steps);
+  return describePlan({ stack, steps, effect, unchanged: unchanged.length, notes: [], warnings: [] }, listLimit);
 }
 
 function answerOf(stored, certname) {
@@ -98,8 +96,8 @@ describe('a plan', () => {
       'testing',
       '2027-01-01',
     );
-    const { changes, notes } = planOf(stored, 'one', { nodes: [declared('a', { environment: 'staging' })] });
+    const { changes } = planOf(stored, 'one', { nodes: [declared('a', { environment: 'staging' })] });
     expect(changes[0].fields).toEqual([{ field: 'returns_to', before: 'production', after: 'staging' }]);
-    expect(notes).toEqual(['a stays in testing by override until 2027-01-01, and returns to staging']);
+    expect(changes[0].impact).toBe('reclassified');
   });
 });

@@ -42,7 +42,7 @@ describe('reconcile', () => {
       expect(reconciled(stack, desired, after)).toMatchObject({
         steps: byKind(() => []),
         conflicts: [],
-        brake: undefined,
+        emptying: undefined,
       });
     });
   });

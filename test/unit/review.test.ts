@@ -1,13 +1,19 @@
 import { describe, expect, test } from 'vitest';
 import { LATE } from '../../core/model/tagged.ts';
-import { mayDeleteNodes } from '../../core/plan/holder.ts';
+import { mayChange } from '../../core/plan/holder.ts';
 import { fillOutline, NOT_KNOWN_YET } from '../../core/plan/outline.ts';
 import { reviewLines } from '../../core/plan/review.ts';
 import { SensitiveFields } from '../../core/plan/sensitive.ts';
 import { applied, declared, NOTHING_STORED } from '../support/records.ts';
 
 function update(name, field, before, after) {
-  return { kind: 'node', name, action: 'update', fields: [{ field, before, after }] };
+  return {
+    kind: 'node',
+    name,
+    action: 'update',
+    impact: field === 'role' ? 'reclassified' : 'changed',
+    fields: [{ field, before, after }],
+  };
 }
 
 function times(count, make) {
@@ -32,7 +38,13 @@ describe('the lines that a reviewer reads', () => {
 
   test('name every node that is deleted or changes its role, however many there are', () => {
     const text = linesOf([
-      ...times(1000, (name) => ({ kind: 'node', name: `gone-${name}`, action: 'delete', fields: [] })),
+      ...times(1000, (name) => ({
+        kind: 'node',
+        name: `gone-${name}`,
+        action: 'delete',
+        impact: 'deleted',
+        fields: [],
+      })),
       ...times(1000, (name, index) => update(`moved-${name}`, 'role', 'roles::web', `roles::r${index % 600}`)),
       ...times(1000, (name, index) => update(name, 'params.id', 0, index + 1)),
     ]).join('\n');
@@ -73,13 +85,12 @@ describe('an outline', () => {
 });
 
 test.each([
-  ['its holder', 'a', 'a', true],
-  ['another state', 'b', 'a', false],
-  ['an apply without tofu, if a state holds it', undefined, 'a', false],
-  ['an apply without tofu, if none does', undefined, undefined, true],
-  ['a new state, if none holds it', 'b', undefined, false],
-  ['a state of version 1, if none holds it', 'released-b', undefined, true],
-  ['a state of version 1, if another holds it', 'released-b', 'a', false],
-])('whether the nodes of a stack may be deleted by %s', (_who, state, holder, may) => {
-  expect(mayDeleteNodes(state, holder)).toBe(may);
+  ['its holder', { id: 'a' }, 'a', true],
+  ['a copy of its holder that has fallen behind', { id: 'a', isBehind: true }, 'a', false],
+  ['another state', { id: 'b' }, 'a', false],
+  ['a new state, if none holds it', { id: 'b' }, undefined, false],
+  ['a state of version 1, if none holds it', { id: 'released-b' }, undefined, true],
+  ['a state of version 1, if another holds it', { id: 'released-b' }, 'a', false],
+])('whether a stack may be changed by %s', (_who, state, holder, may) => {
+  expect(mayChange(state, holder)).toBe(may);
 });

@@ -60,7 +60,7 @@ export function definitionPages(app: App, services: Services): void {
     const { rows, ...paging } = await paged(request.query, (slice) =>
       jobs.read(callerKey(request), 'changesPage', { search: { [kind]: name }, slice }),
     );
-    const steps = rows.map((entry) => ({ ...entry, own: [entry], inherited: [] }));
+    const steps = rows.map((entry) => ({ ...entry, entries: [entry] }));
     return { title: name, record, deletion, history: { ...paging, rows: steps } };
   };
 

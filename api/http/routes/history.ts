@@ -1,20 +1,25 @@
+import type { FastifyReply } from 'fastify';
 import { Type } from 'typebox';
 import { notFound } from '../../../core/errors/encapi-error.ts';
 import {
   ChangesetParams,
   ChangesetView,
   Explanation,
+  GitCommitParams,
   HistoryEntry,
   HistoryFilter,
   Page,
   Redaction,
   RedactionBody,
   Revert,
+  RevertBody,
 } from '../../../core/schemas/history.ts';
-import { Strict, Unset } from '../../../core/schemas/parts.ts';
+import { Strict } from '../../../core/schemas/parts.ts';
 import { CertnameParams } from '../../../core/schemas/records.ts';
+import { printable } from '../../../core/text/display.ts';
 import { seesHistory } from '../../access/permissions.ts';
 import { listChangesets } from '../../store/history.ts';
+import type { RevertTarget } from '../../usecases/revert.ts';
 import { presentedToken } from '../callers.ts';
 import { runChange, sendRead } from '../job-replies.ts';
 import { sendSpool } from '../large-bodies.ts';
@@ -37,18 +42,29 @@ export function historyRoutes(app: App, services: Services): void {
     ({ query }) => listChangesets(db, query),
   );
 
+  const revert = async (
+    reply: FastifyReply,
+    target: RevertTarget,
+    options: RevertBody,
+    name: string,
+  ): Promise<void> => {
+    const describe = (given?: string): string => [`Revert ${name}`, given].filter(Boolean).join(': ');
+    return sendSpool(reply, await runChange(reply, services, 'apply', 'revert', { target, options }, describe));
+  };
+  const reverting = { querystring: Strict({}), body: RevertBody };
   app.post(
     '/api/v1/changesets/:id/revert',
-    route('full', 'Undo a changeset with a new one', Revert, {
-      params: ChangesetParams,
-      querystring: Strict({}),
-      body: Strict({ dry_run: Unset(Type.Boolean()), allow_mass_change: Unset(Type.Boolean()) }),
+    route('full', 'Undo a changeset with a new one', Revert, { params: ChangesetParams, ...reverting }),
+    ({ params: { id }, body }, reply) => revert(reply, { changeset: id }, body, `changeset ${id}`),
+  );
+
+  app.post(
+    '/api/v1/git-commits/:sha/revert',
+    route('full', 'Undo all changesets of a git commit with one new one', Revert, {
+      params: GitCommitParams,
+      ...reverting,
     }),
-    async ({ params: { id }, body }, reply) => {
-      const input = { id, preview: body.dry_run === true, allowMassChange: body.allow_mass_change === true };
-      const describe = (given?: string): string => [`Revert changeset ${id}`, given].filter(Boolean).join(': ');
-      return sendSpool(reply, await runChange(reply, services, 'apply', 'revert', input, describe));
-    },
+    ({ params: { sha }, body }, reply) => revert(reply, { gitCommit: sha }, body, `commit ${printable(sha)}`),
   );
 
   app.post(

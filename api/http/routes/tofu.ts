@@ -1,23 +1,40 @@
 import type { FastifyRequest } from 'fastify';
-import { TofuBasis, TofuCommit, TofuDestroy, TofuOptions, TofuPlan, TofuQuery } from '../../../core/schemas/tofu.ts';
+import {
+  TofuBasis,
+  TofuCommit,
+  TofuDestroy,
+  TofuOptions,
+  TofuPlan,
+  TofuQuery,
+  TofuReport,
+} from '../../../core/schemas/tofu.ts';
 import { spool } from '../../jobs/spool.ts';
 import { smallPlan, type TofuInput } from '../../jobs/tofu-jobs.ts';
+import { parseForm } from '../../json/request-body.ts';
+import { reportForTofu } from '../../usecases/tofu-report.ts';
 import { basisForTofu } from '../../usecases/tofu-request.ts';
-import { callerKey } from '../callers.ts';
+import { callerKey, writeOf } from '../callers.ts';
 import { runChange } from '../job-replies.ts';
 import { takingDesiredSets } from '../large-bodies.ts';
 import { type App, routesTagged, textReply } from '../route-config.ts';
 import type { Services } from '../services.ts';
 import { StackParams, targetOf, timed } from './stacks.ts';
 
-// The routes that cdktf/encapi.sh calls.
+// The routes that cdktf/encapi.sh calls. They turn its requests into those of routes/stacks.ts, and the replies into text.
 
-const route = routesTagged('tofu', { params: StackParams, querystring: TofuOptions, rawBody: true, textErrors: true });
+const route = routesTagged('tofu', {
+  description:
+    "Only for the script in tofu's configuration, and free to change. Programs use `POST .../plan` and `PUT` of the stack.",
+  params: StackParams,
+  querystring: TofuOptions,
+  rawBody: true,
+  textErrors: true,
+});
 const LOG_LINE = textReply('A line for the log');
 const consumes = ['application/x-www-form-urlencoded'];
 
 export function tofuRoutes(app: App, services: Services): void {
-  const { db, jobs, classifier } = services;
+  const { db, jobs, classifier, writer } = services;
   const large = takingDesiredSets();
   const inputOf = (request: FastifyRequest): TofuInput => ({
     target: targetOf(request, services),
@@ -27,13 +44,13 @@ export function tofuRoutes(app: App, services: Services): void {
 
   app.get(
     '/api/v1/stacks/:stack/tofu/basis',
-    route('plan', 'For tofu: what a plan is made against', TofuBasis),
+    route('plan', 'Internal: what a plan is made against', TofuBasis),
     ({ params }) => basisForTofu(db, params.stack),
   );
 
   for (const [kind, summary] of [
-    ['outline', 'For tofu: check and show a set of which some values are not known yet'],
-    ['plan', 'For tofu: check and show a set'],
+    ['outline', 'Internal: check and show a set of which some values are not known yet'],
+    ['plan', 'Internal: check and show a set'],
   ] as const) {
     const options = route('plan', summary, TofuPlan, { body: TofuQuery, ...large });
     app.post(`/api/v1/stacks/:stack/tofu/${kind}`, options, (request) => {
@@ -46,7 +63,7 @@ export function tofuRoutes(app: App, services: Services): void {
   const commit = { body: TofuCommit, consumes, ...large };
   app.post(
     '/api/v1/stacks/:stack/tofu/commit',
-    route('apply', 'For tofu: apply a set, and check what is then served', LOG_LINE, commit),
+    route('apply', 'Internal: apply a set, and check what is then served', LOG_LINE, commit),
     async (request, reply) => {
       const input = inputOf(request);
       const summary = await timed(services, 'apply', () => runChange(reply, services, 'apply', 'tofuCommit', input));
@@ -55,16 +72,25 @@ export function tofuRoutes(app: App, services: Services): void {
     },
   );
 
+  app.post(
+    '/api/v1/stacks/:stack/tofu/report',
+    route('apply', "Internal: report the mark of a state's last commit", LOG_LINE, { body: TofuReport, consumes }),
+    async (request, reply) => {
+      const { mark } = parseForm<TofuReport>(TofuReport, inputOf(request).body);
+      return `${await writer.transaction(writeOf(reply), (tx) => reportForTofu(tx, request.params.stack, mark))}\n`;
+    },
+  );
+
   const destroy = { body: TofuDestroy, consumes };
   app.post(
     '/api/v1/stacks/:stack/tofu/guard',
-    route('apply', 'For tofu: refuse what a destroy would be refused for', LOG_LINE, destroy),
+    route('apply', 'Internal: refuse what a destroy would be refused for', LOG_LINE, destroy),
     async (request, reply) => `${await runChange(reply, services, 'plan', 'tofuDestroy', inputOf(request))}\n`,
   );
 
   app.post(
     '/api/v1/stacks/:stack/tofu/destroy',
-    route('apply', 'For tofu: delete the stack, if this state holds it', LOG_LINE, destroy),
+    route('apply', 'Internal: delete the stack, if this state holds it', LOG_LINE, destroy),
     async (request, reply) =>
       `${await timed(services, 'apply', () => runChange(reply, services, 'apply', 'tofuDestroy', inputOf(request)))}\n`,
   );

@@ -1,17 +1,18 @@
+import { classify } from '../classify/classification.ts';
+import { fromEarlierSchema } from '../classify/earlier-nodes.ts';
+import { encDocument } from '../classify/enc-document.ts';
+import { explanationOf } from '../classify/explain.ts';
+import { Layering } from '../classify/layering.ts';
 import { admittedNode, Groups, ruleOf } from '../match/groups.ts';
 import { holds } from '../match/rule.ts';
 import { Subject } from '../match/subject.ts';
+import type { FieldChange } from '../model/field-changes.ts';
 import type { Group, Node, Role } from '../model/records.ts';
-import type { Explanation, Origin } from '../schemas/history.ts';
-import { sameValue } from '../values/compare.ts';
-import { compareText } from '../values/json.ts';
-import { classify } from './classification.ts';
-import { fromEarlierSchema } from './earlier-nodes.ts';
-import { encDocument } from './enc-document.ts';
-import { explanationOf } from './explain.ts';
-import { Layering } from './layering.ts';
+import type { Explanation } from '../schemas/history.ts';
+import { effectOf, type HostEffect } from './effect.ts';
+import { fieldsOf } from './effect-fields.ts';
 
-// Replays the history for one host, to tell what reached it through its role and its groups.
+// Replays the history for one host, to tell the effect of each changeset on it.
 
 /** What a changeset left of a record. It has no `record` if the changeset deleted it. */
 export type RecordVersion = { name: string; isOfEarlierSchema?: boolean } & (
@@ -20,12 +21,15 @@ export type RecordVersion = { name: string; isOfEarlierSchema?: boolean } & (
   | { kind: 'group'; record?: Group }
 );
 
-type Inherited = Pick<Origin, 'value' | 'exact'> & { kind: 'role' | 'group'; name: string };
+/** By field, the role or group that gives it, such as `group sydney`. */
+type Sources = Record<string, string>;
 
-export interface InheritedChange {
-  field: string;
-  before?: Inherited;
-  after?: Inherited;
+/** How one changeset changed the answer of a host. */
+export interface AnswerChange extends Pick<HostEffect, 'impact'> {
+  fields: FieldChange[];
+  sources: { before: Sources; after: Sources };
+  /** The roles and groups through which the change came. */
+  through: string[];
 }
 
 export interface HostAnswer {
@@ -40,23 +44,40 @@ interface ClassifiedHost {
   explanation: Explanation;
 }
 
-function inheritedBy(host: ClassifiedHost | undefined): Map<string, Inherited> {
-  const shared = host?.explanation.values.filter(({ layer }) => layer === 'role' || layer === 'group') ?? [];
-  return new Map(
-    shared.map(({ field, value, exact, group }) => [
-      field,
-      { value, exact, kind: group === undefined ? 'role' : 'group', name: group ?? host?.node.role ?? '' },
-    ]),
+function sourcesOf(host: ClassifiedHost | undefined, fields: FieldChange[]): Sources {
+  const changed = new Set(fields.map(({ field }) => field));
+  const shared = (host?.explanation.values ?? []).filter(
+    ({ field, layer }) => changed.has(field) && (layer === 'role' || layer === 'group'),
+  );
+  return Object.fromEntries(
+    shared.map(({ field, group }) => [field, group === undefined ? `role ${host?.node.role}` : `group ${group}`]),
   );
 }
 
-function inheritedChanges(was: Map<string, Inherited>, is: Map<string, Inherited>): InheritedChange[] {
-  return [...new Set([...was.keys(), ...is.keys()])]
-    .sort(compareText)
-    .map((field) => ({ field, before: was.get(field), after: is.get(field) }))
-    .filter(
-      ({ before, after }) => !(before && after && sameValue(before.value, after.value) && before.exact === after.exact),
-    );
+const NO_LAYERS = new Layering(new Map(), []);
+
+/** `reaching` are the changed records that may be the cause. */
+function changeBetween(
+  certname: string,
+  before: ClassifiedHost | undefined,
+  after: ClassifiedHost | undefined,
+  reaching: RecordVersion[],
+): AnswerChange | undefined {
+  const listed = (host?: ClassifiedHost): Node | undefined => (host?.explanation.admitted_by ? undefined : host?.node);
+  const effect = effectOf({
+    before: before?.layering ?? NO_LAYERS,
+    after: after?.layering ?? NO_LAYERS,
+    nodes: (listed(before) ?? listed(after)) ? [{ before: listed(before), after: listed(after) }] : [],
+    admitted: listed(before) ? [] : [certname],
+  });
+  const [host] = effect.hosts;
+  if (!host?.changesAnswer) return undefined;
+  const fields = fieldsOf(effect, host);
+  const sources = { before: sourcesOf(before, fields), after: sourcesOf(after, fields) };
+  const named = new Set([...Object.values(sources.before), ...Object.values(sources.after)]);
+  const causes = reaching.flatMap(({ kind, name }) => (kind === 'node' ? [] : `${kind} ${name}`));
+  const through = causes.some((cause) => named.has(cause)) ? causes.filter((cause) => named.has(cause)) : causes;
+  return { impact: host.impact, fields, sources, through: [...new Set(through)] };
 }
 
 function store<Held>(records: Map<string, Held>, name: string, record: Held | undefined): void {
@@ -74,8 +95,8 @@ export class HostTimeline {
 
   constructor(private readonly certname: string) {}
 
-  /** Takes one changeset, the oldest first, and gives what it changed of the values that the host inherits. */
-  advance(versions: RecordVersion[]): InheritedChange[] {
+  /** Takes one changeset, the oldest first, and gives how it changed the host's answer, if it did. */
+  advance(versions: RecordVersion[]): AnswerChange | undefined {
     // From migration 8 on, an earlier node has the fields that its roles and groups called for then.
     if (this.isOfEarlierSchema && versions.some((version) => !version.isOfEarlierSchema)) {
       this.listed = this.host?.node;
@@ -83,7 +104,7 @@ export class HostTimeline {
     }
     const before = this.host;
     const wasListed = this.listed;
-    const isReached = versions.some((version) => this.mayReach(version));
+    const reaching = versions.filter((version) => this.mayReach(version));
     for (const version of versions) {
       if (version.kind === 'node') {
         this.listed = version.record;
@@ -91,10 +112,10 @@ export class HostTimeline {
       } else if (version.kind === 'role') store(this.roles, version.name, version.record);
       else store(this.groups, version.name, version.record);
     }
-    if (!isReached) return [];
+    if (reaching.length === 0) return undefined;
     this.host = this.classifyHost();
     if (wasListed && !this.listed) this.beforeDeletion = before;
-    return inheritedChanges(inheritedBy(before), inheritedBy(this.host));
+    return changeBetween(this.certname, before, this.host, reaching);
   }
 
   /** What the node got just before it was deleted, if it is deleted now. */
@@ -126,7 +147,7 @@ export class HostTimeline {
     const node = listed ?? (admitting[0] && admittedNode(admitting[0], this.certname));
     if (!node) return undefined;
     const subject = new Subject(node);
-    const matching = all.filter((group) => holds(ruleOf(group), subject));
+    const matching = all.filter((group) => group === admitting[0] || holds(ruleOf(group), subject));
     const layering = new Layering(new Map(this.roles), matching);
     return { node, layering, explanation: explanationOf(node, layering, admitting) };
   }

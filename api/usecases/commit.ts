@@ -1,0 +1,85 @@
+import { type DeclaredSet, defines } from '../../core/model/declarations.ts';
+import { DEFINITION_KINDS, KINDS, nameOf } from '../../core/model/records.ts';
+import { refuseUnplanned } from '../../core/plan/binding.ts';
+import { enforceBrake } from '../../core/plan/brake.ts';
+import type { PlanInput } from '../../core/plan/describe.ts';
+import { afterCommit } from '../../core/plan/marks.ts';
+import { definitionKey } from '../../core/plan/reconcile.ts';
+import { sameValue } from '../../core/values/compare.ts';
+import { forgetStack, recordApply, recordCommit } from '../store/last-applies.ts';
+import { writeSteps } from '../store/records.ts';
+import { describeStack } from '../store/stacks.ts';
+import type { Db } from '../store/tables.ts';
+import { digest } from './effect.ts';
+import type { StoredStack } from './stored-stack.ts';
+
+// The one way in which a proposal is written: for an apply, the deletion of a stack, and tofu's provisioners alike.
+
+export interface Consent {
+  /** The binding of the plan that was reviewed, if there was one. */
+  effect?: string | null;
+  allow_mass_change?: boolean | null;
+}
+
+/** Refuses a write that its plan did not show, or that the brake holds. */
+export function requireConsent(
+  { effect, steps, brake }: Pick<PlanInput, 'effect' | 'steps' | 'brake'>,
+  consent: Consent,
+): void {
+  if (consent.effect) refuseUnplanned({ effect, steps, digest }, consent.effect);
+  enforceBrake(brake, consent.allow_mass_change === true);
+}
+
+function definitionsOf(
+  declared: DeclaredSet,
+  isWanted = (_kind: 'role' | 'environment', _name: string) => true,
+): string[] {
+  return DEFINITION_KINDS.flatMap((kind) =>
+    (declared[KINDS[kind].section] ?? [])
+      .filter((listed) => defines(listed) && isWanted(kind, listed.name))
+      .map((listed) => digest(definitionKey(kind, listed))),
+  );
+}
+
+function environmentsOf(declared: DeclaredSet): string[] {
+  return declared.environments?.map(nameOf) ?? [];
+}
+
+/** Whether the last apply has told the server which environments the stack lists, and which definitions it repeats. */
+export function isRecorded(declared: DeclaredSet, { last, stored }: StoredStack): boolean {
+  if (!last || !sameValue(last.environments, environmentsOf(declared))) return false;
+  const recorded = new Set(last.definitions);
+  const defined = new Set(definitionsOf(declared));
+  const repeated = definitionsOf(declared, (kind, name) => stored[kind].get(name)?.stack !== last.stack);
+  return repeated.every((each) => recorded.has(each)) && last.definitions.every((each) => defined.has(each));
+}
+
+export interface CommitRequest extends Consent {
+  declared: DeclaredSet;
+  take_over?: boolean | null;
+  /** Needed with a state, which becomes the holder. */
+  mark?: string;
+  /** The fields that are sensitive in tofu. */
+  sensitive?: string[];
+}
+
+export async function commit(tx: Db, current: StoredStack, proposal: PlanInput, request: CommitRequest): Promise<void> {
+  const { stack, steps } = proposal;
+  const { state, last, former } = current;
+  const { declared, mark, sensitive = [] } = request;
+  requireConsent(proposal, request);
+  await writeSteps(tx, steps);
+  if (former) await forgetStack(tx, former.stack);
+  if (request.take_over && !state) await forgetStack(tx, stack);
+  await recordApply(tx, stack, { environments: environmentsOf(declared), definitions: definitionsOf(declared) });
+  if (!state || !mark) return;
+  const held = former ?? (last?.holder === state.id ? last : undefined);
+  await recordCommit(tx, stack, {
+    holder: state.id,
+    mark,
+    basis: (await describeStack(tx, stack)).basis,
+    sensitive,
+    certnames: declared.nodes.map(nameOf),
+    report: afterCommit(held?.report ?? null),
+  });
+}

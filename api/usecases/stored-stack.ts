@@ -1,0 +1,65 @@
+import type { Groups } from '../../core/match/groups.ts';
+import { byName, DEFINITION_KINDS } from '../../core/model/records.ts';
+import { holds, type State } from '../../core/plan/holder.ts';
+import { definitionKey, type StoredRecords } from '../../core/plan/reconcile.ts';
+import { readGroups } from '../store/groups.ts';
+import { type LastApply, lastApplies, stacksDefining } from '../store/last-applies.ts';
+import { listNodes, nodesNamed } from '../store/nodes.ts';
+import { listRecords } from '../store/records.ts';
+import type { Db } from '../store/tables.ts';
+import { digest } from './effect.ts';
+
+/** What the server holds of a stack, as a tofu state or an apply without one finds it. */
+export interface StoredStack {
+  stored: StoredRecords;
+  /** The same groups, ready for matching. */
+  groups: Groups;
+  state?: State;
+  last?: LastApply;
+  /** The stack that the state holds, if that is another one. The apply then renames it. */
+  former?: LastApply;
+  /** For each definition of the stack that another stack declares too, by its digest, that other stack. */
+  heirs: Map<string, string>;
+}
+
+/** A tofu state as a request names it. */
+export interface StateClaim {
+  id: string;
+  /** Takes the last apply of the stack that a state with this id holds. Without it, the state counts as up to date. */
+  isBehind?: (held: LastApply) => boolean;
+}
+
+/** `certnames` are the nodes that are declared. */
+export async function readStoredStack(
+  tx: Db,
+  stack: string,
+  certnames: string[],
+  claim?: StateClaim,
+): Promise<StoredStack> {
+  const applies = await lastApplies(tx, { stacks: [stack], holder: claim?.id });
+  const last = applies.get(stack);
+  const former = last?.holder === claim?.id ? undefined : [...applies.values()].find((other) => other !== last);
+  const held = last?.holder === claim?.id ? last : former;
+  const state = claim && { id: claim.id, isBehind: held && claim.isBehind?.(held) };
+  const names = former ? [stack, former.stack] : [stack];
+  const node = byName([
+    ...(await listNodes(tx, { stack })),
+    ...(former ? await listNodes(tx, { stack: former.stack }) : []),
+  ]);
+  const others = certnames.filter((certname) => !node.has(certname));
+  for (const other of await nodesNamed(tx, others)) node.set(other.certname, other);
+  const environment = byName(await listRecords(tx, 'environment'));
+  const role = byName(await listRecords(tx, 'role'));
+  const groups = await readGroups(tx);
+  const stored = { environment, role, group: byName(groups.all), node };
+  const owned = DEFINITION_KINDS.flatMap((kind) =>
+    [...stored[kind].values()].flatMap((its) =>
+      its.stack && names.includes(its.stack) ? digest(definitionKey(kind, its)) : [],
+    ),
+  );
+  return { stored, groups, state, last, former, heirs: await stacksDefining(tx, owned, names) };
+}
+
+export function isHolder({ state, last }: StoredStack): boolean {
+  return holds(state, last?.holder ?? undefined);
+}

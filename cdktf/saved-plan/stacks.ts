@@ -1,0 +1,119 @@
+import { Summary } from '../../core/plan/summary.ts';
+import type { TofuPlan } from '../../core/schemas/tofu.ts';
+import { printable } from '../../core/text/display.ts';
+
+// Finds what the server said of each stack in the JSON of a saved plan. The names are those of cdktf/blocks/.
+
+interface Values {
+  program?: string[];
+  result?: Partial<TofuPlan>;
+  input?: { ENCAPI_STACK?: string; stack?: string };
+  triggers?: { certname?: string };
+  triggers_replace?: Record<string, unknown>;
+}
+
+interface StateModule {
+  resources?: { address: string; values?: Values }[];
+  child_modules?: StateModule[];
+}
+
+interface ConfiguredModule {
+  resources?: { address: string }[];
+  module_calls?: Record<string, { module?: ConfiguredModule }>;
+}
+
+/** The parts of the output of `tofu show -json` that are read here. */
+export interface PlanJson {
+  planned_values: object;
+  errored?: boolean;
+  prior_state?: { values?: { root_module?: StateModule } };
+  resource_changes?: { address: string; change: { actions: string[]; before?: Values; after?: Values } }[];
+  configuration?: { root_module?: ConfiguredModule };
+}
+
+export interface StackPlan {
+  text: string;
+  markdown: string;
+  isRefused?: boolean;
+}
+
+/** Where the blocks of one stack are: in which module, and with which start of their names. */
+interface Place {
+  module: string;
+  prefix: string;
+}
+
+const NO_HOSTS = { deleted: 0, reclassified: 0, loses_parameters: 0, changed: 0, added: 0 };
+
+function resourcesOf({ resources = [], child_modules = [] }: StateModule = {}): [string, Values][] {
+  return [
+    ...resources.map(({ address, values = {} }): [string, Values] => [address, values]),
+    ...child_modules.flatMap(resourcesOf),
+  ];
+}
+
+/** tofu runs no provisioner for a block that was removed. */
+function isConfigured({ configuration }: PlanJson, { module, prefix }: Place): boolean {
+  const calls = module.replace(/\[(?:\d+|"(?:[^"\\]|\\.)*")\]/g, '').match(/(?<=module\.)[^.]+/g) ?? [];
+  const found = calls.reduce((outer, name) => outer?.module_calls?.[name]?.module, configuration?.root_module);
+  return found?.resources?.some(({ address }) => address === `terraform_data.${prefix}lifetime`) === true;
+}
+
+function remark(stack: string, text: string): StackPlan {
+  return {
+    text: `Stack ${printable(stack)}: ${text}`,
+    markdown: new Summary().markdown(`encapi plan for stack ${stack}`, undefined, [text]),
+  };
+}
+
+function destroyPlan(stack: string, prior: Map<string, Values>, { module, prefix }: Place): StackPlan {
+  const ofModule = Object.keys(prior.get(`${module}terraform_data.${prefix}commit`)?.triggers_replace ?? {});
+  const names = [...prior].flatMap(([address, { triggers }]) =>
+    address.startsWith(`${module}null_resource.${prefix}`) ? (triggers?.certname ?? []) : [],
+  );
+  names.push(...ofModule.flatMap((key) => key.match(/^node (.*)/)?.[1] ?? []));
+  const text = 'This destroys the stack, and deletes every node of it, if this state holds it.';
+  if (names.length === 0) return remark(stack, text);
+  const summary = new Summary();
+  for (const name of names) summary.add({ kind: 'node', name, action: 'delete', impact: 'deleted', fields: [] });
+  return {
+    text: [...names.map((name) => `- node ${printable(name)}`), remark(stack, text).text].join('\n'),
+    markdown: summary.markdown(`encapi plan for stack ${stack}`, { ...NO_HOSTS, deleted: names.length }, [text]),
+  };
+}
+
+function stackPlan(plan: PlanJson, prior: Map<string, Values>, place: Place): StackPlan | undefined {
+  const { module, prefix } = place;
+  const changeOf = (type: string, name: string): { actions: string[]; after?: Values } | undefined =>
+    plan.resource_changes?.find(({ address }) => address === `${module}${type}.${prefix}${name}`)?.change;
+  // The prior state may still have what a data source that now waits for the apply read last time.
+  const read = (name: string): Values | undefined =>
+    changeOf('data.external', name) ? undefined : prior.get(`${module}data.external.${prefix}${name}`);
+  const guard = changeOf('terraform_data', 'guard')?.after ?? prior.get(`${module}terraform_data.${prefix}guard`);
+  const stack = read('basis')?.program?.[3] ?? guard?.input?.ENCAPI_STACK;
+  if (!stack && !changeOf('terraform_data', 'witness')) return undefined;
+  const name = stack ?? `of ${module.slice(0, -1)}`;
+  if (changeOf('terraform_data', 'lifetime')?.actions.join() === 'delete') {
+    if (isConfigured(plan, place)) return destroyPlan(name, prior, place);
+    return remark(name, 'Its block is removed, so its nodes stay on the server. Delete them with encapi stack delete.');
+  }
+  const since = Number(read('basis')?.result?.time);
+  const replies = ['plan', 'outline', 'names']
+    .flatMap((each) => read(each)?.result ?? [])
+    .filter(({ time }) => Number(time) >= since);
+  const reply = replies.find(({ accepted }) => accepted === 'false') ?? replies[0];
+  if (!reply?.summary)
+    return remark(name, 'The plan could not ask the server, so its apply deletes and reclassifies no host.');
+  const text = [reply.changes || (!reply.refusal && `Stack ${printable(name)}: no changes.`), reply.refusal];
+  return { text: text.filter(Boolean).join('\n'), markdown: reply.summary, isRefused: reply.accepted === 'false' };
+}
+
+/** In the order of their addresses. */
+export function stackPlans(plan: PlanJson): StackPlan[] {
+  const prior = new Map(resourcesOf(plan.prior_state?.values?.root_module));
+  const addresses = [...prior.keys(), ...(plan.resource_changes ?? []).map(({ address }) => address)];
+  return [...new Set(addresses)].sort().flatMap((address) => {
+    const [, module = '', prefix] = address.match(/^(.*)terraform_data\.([\w-]*)lifetime$/) ?? [];
+    return prefix === undefined ? [] : (stackPlan(plan, prior, { module, prefix }) ?? []);
+  });
+}

@@ -1,0 +1,22 @@
+import type { Command } from 'commander';
+import { define, type FormatFlag, formatOption } from '../options.ts';
+import { print } from '../output.ts';
+
+export function addShowPlanCommand(program: Command): void {
+  define(
+    program,
+    'show-plan <file>',
+    'Show what a saved tofu plan does to hosts. The file is the plan, or the output of tofu show -json',
+    'tofu plan -out=saved && encapi show-plan saved --format markdown',
+    'terraform show -json saved > plan.json && encapi show-plan plan.json',
+  )
+    .addOption(formatOption())
+    .action(async (file: string, { format }: FormatFlag) => {
+      const plan = await (await import('../../cdktf/saved-plan/read.ts')).readSavedPlan(file);
+      const stacks = (await import('../../cdktf/saved-plan/stacks.ts')).stackPlans(plan);
+      if (stacks.length > 0) print(stacks.map((stack) => stack[format]).join('\n\n'));
+      if (plan.errored || stacks.some(({ isRefused }) => isRefused))
+        throw new Error(`${file}: this plan has failed, and cannot be applied`);
+      if (stacks.length === 0) throw new Error(`${file}: this plan has no stack of encapi`);
+    });
+}

@@ -1,0 +1,106 @@
+import { withOnlyParameters } from '../classify/layering.ts';
+import type { Layer } from '../classify/resolve.ts';
+import { combinationOf } from '../classify/ties.ts';
+import type { Node } from '../model/records.ts';
+import { sameValue } from '../values/compare.ts';
+import { isEmpty, own } from '../values/json.ts';
+import { isPlain, type Params, type Value } from '../values/value.ts';
+import { yamlValue } from '../values/yaml-writer.ts';
+import type { Step } from './steps.ts';
+import type { Transition } from './transition.ts';
+
+// Cuts the two sides of a host down to what can differ, so that comparing them costs nothing for a large value that stays,
+// and is done once for all hosts that change alike.
+
+/** How the role and groups under a host change. */
+export interface LayerChange {
+  /** Equal for the hosts of one transition that have the same layers. */
+  key: string;
+  before: Layer[];
+  after: Layer[];
+  /** The parameters to which they give another value. */
+  params: string[];
+  touchesClasses: boolean;
+}
+
+export interface Side {
+  node: Node;
+  layers: Layer[];
+}
+
+function highestValue(layers: Layer[], name: string): Value | undefined {
+  return layers.findLast(({ values }) => values.params && Object.hasOwn(values.params, name))?.values.params?.[name];
+}
+
+function layerChangeBetween(key: string, before: Layer[], after: Layer[]): LayerChange {
+  const moving = [
+    ...before.filter((layer) => !after.includes(layer)),
+    ...after.filter((layer) => !before.includes(layer)),
+  ];
+  const names = new Set(moving.flatMap(({ values }) => Object.keys(values.params ?? {})));
+  return {
+    key,
+    before,
+    after,
+    params: [...names].filter((name) => !sameValue(highestValue(before, name), highestValue(after, name))),
+    touchesClasses: moving.some(({ values }) => !isEmpty(values.classes ?? {})),
+  };
+}
+
+/** Both sides, with only those shared parameters that the host may get differently. */
+export function sidesOf({ before, after }: Step<Node>, change: LayerChange): Step<Side> {
+  const names = [...change.params, ...Object.keys(before?.params ?? {}), ...Object.keys(after?.params ?? {})];
+  const side = (node: Node | undefined, layers: Layer[]): Side | undefined =>
+    node && { node, layers: layers.map((layer) => withOnlyParameters(layer, names)) };
+  return { before: side(before, change.before), after: side(after, change.after) };
+}
+
+/** A value stays where it may be compared with one that a layer or encapi gives on the other side. */
+function withPlaceholders(node: Node, other: Node | undefined, differing: number): Node {
+  const placeholder = ([name, value]: [string, Value]): [string, Value] => {
+    const counterpart = other ? own(other.params, name) : value;
+    if (counterpart === undefined || name.startsWith('enc_')) return [name, value];
+    return [name, sameValue(value, counterpart) ? 0 : differing];
+  };
+  const params: Params = Object.fromEntries(Object.entries(node.params).map(placeholder));
+  return { ...node, certname: '', stack: null, params };
+}
+
+function keyOf(node: Node | undefined): unknown {
+  return node && [isPlain(node) ? node : yamlValue(node), node.verbatim && Object.keys(node.params)];
+}
+
+/** For one transition. */
+export class Comparisons {
+  private readonly layerChanges = new Map<string, LayerChange>();
+
+  constructor(private readonly layerings: Pick<Transition, 'before' | 'after'>) {}
+
+  layerChangeOf(step: Step<Node>): LayerChange {
+    const before = step.before ? this.layerings.before.below(step.before) : [];
+    const after = step.after ? this.layerings.after.below(step.after) : [];
+    const key = JSON.stringify([
+      step.before && combinationOf(step.before.role, before),
+      step.after && combinationOf(step.after.role, after),
+    ]);
+    const change = this.layerChanges.get(key) ?? layerChangeBetween(key, before, after);
+    this.layerChanges.set(key, change);
+    return change;
+  }
+
+  /**
+   * Returns a function that runs `compare` once for all hosts that differ only in the values of their own parameters.
+   * `compare` sees placeholders for those, which are equal on both sides just where the values are.
+   */
+  shared<Result>(compare: (sides: Step<Side>) => Result): (step: Step<Node>, change?: LayerChange) => Result {
+    const results = new Map<string, Result>();
+    return (step, change = this.layerChangeOf(step)) => {
+      const before = step.before && withPlaceholders(step.before, step.after, 1);
+      const after = step.after && withPlaceholders(step.after, step.before, 2);
+      const key = change.key + JSON.stringify([keyOf(before), keyOf(after)]);
+      const result = results.get(key) ?? compare(sidesOf({ before, after }, change));
+      results.set(key, result);
+      return result;
+    };
+  }
+}

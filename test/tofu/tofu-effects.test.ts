@@ -1,0 +1,302 @@
+import { cpSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { run } from '../../scripts/sandbox.ts';
+import { cli, inventory, node, nodes, startEncapi } from '../support/encapi.ts';
+import { scratch, scratchFile, writeFiles } from '../support/files.ts';
+import { answerOf, share } from '../support/groups.ts';
+import { inSteps } from '../support/lifetime.ts';
+import { describeWith } from '../support/programs.ts';
+import { hcl, moduleCall, OLDEST_TERRAFORM, synthesized, TOFU, tofuIn, withModule } from '../support/tofu.ts';
+
+const WEB = { role: 'roles::web', environment: 'production' };
+const EDGE = { match: { params: { zone: 'edge' } }, classes: { waf: {} } };
+const LATE = hcl('terraform_data.vm.output');
+
+const vm = (value) => `resource "terraform_data" "vm" { input = "${value}" }\n`;
+const oneVm = (fields, more) => moduleCall({ stack: 'vm', nodes: { 'vm.net': { ...WEB, ...fields } }, ...more });
+const refusal = (text) => ({ code: 1, flat: expect.stringContaining(text) });
+const classesOf = async (encapi) => (await answerOf(encapi, 'vm.net')).classes;
+
+function copyOf(state, encapi, program, filter) {
+  const copy = tofuIn(scratch(), encapi, program);
+  cpSync(state.folder, copy.folder, { recursive: true, filter });
+  return { ...copy, write: (next) => writeFiles(copy.folder, { 'main.tf': next }) };
+}
+
+describe.each([
+  ['OpenTofu', 'tofu'],
+  ['Terraform 1.5', OLDEST_TERRAFORM],
+])('with %s', (_name, program) => {
+  const needs = [...TOFU, program];
+
+  describeWith(needs, 'of two saved plans that reclassify a host only together', () => {
+    test.each([
+      ['the group', [0, 1]],
+      ['the node', [1, 0]],
+    ])('the one that changes %s is refused if it comes second', async (_what, order) => {
+      const encapi = await startEncapi();
+      const shared = (zone) =>
+        moduleCall({ stack: 'shared', groups: { edge: { ...EDGE, match: { params: { zone } } } } });
+      const states = [
+        await withModule(encapi, oneVm({ params: { zone: 'core' } }), program),
+        await withModule(encapi, shared('lab'), program),
+      ];
+      for (const [index, next] of [oneVm({ params: { zone: 'edge' } }), shared('edge')].entries()) {
+        await states[index].apply();
+        states[index].write(next);
+        expect((await states[index].plan('-out=saved')).flat).not.toContain('classes.waf:');
+      }
+      const [first, second] = order.map((index) => states[index]);
+      expect((await first.tofu(['apply', 'saved'])).code).toBe(0);
+      expect(await second.tofu(['apply', 'saved'])).toMatchObject(refusal('this plan is out of date'));
+      expect(await classesOf(encapi)).toEqual(['roles::web']);
+      expect((await second.apply()).flat).toMatch(/vm.net \(joins group edge\): classes.waf.*Plan:/);
+      expect(await classesOf(encapi)).toEqual(['roles::web', 'waf']);
+    });
+  });
+
+  describeWith(needs, 'what a plan could not show', () => {
+    const byName = (name) => vm(name) + moduleCall({ stack: 'vm', nodes: { vm: { ...WEB, certname: LATE } } });
+    const byKey = (name) =>
+      vm(name) + moduleCall({ stack: 'vm', nodes: { KEY: WEB } }).replace('"KEY"', '(terraform_data.vm.output)');
+    const byZone = (zone) => vm(zone) + oneVm({ params: { zone: LATE } });
+    const waiting = (role) => vm(role) + oneVm({ role }, { depends_on: [hcl('terraform_data.vm')] });
+
+    test.each([
+      ['a certname', byName, 'vm.net', 'other.net', '- node vm.net'],
+      ['a key of nodes', byKey, 'vm.net', 'other.net', '- node vm.net'],
+      ['a value that a group matches', byZone, 'core', 'edge', 'vm.net (joins group edge): classes.waf'],
+      ['depends_on', waiting, 'roles::web', 'roles::db', 'vm.net: role: roles::web -> roles::db'],
+    ])(
+      'for %s may add a host, and harms it only after the next plan',
+      async (_what, declared, first, second, shown) => {
+        const encapi = await startEncapi();
+        await share(encapi, [{ name: 'edge', ...EDGE }]);
+        const state = await withModule(encapi, declared(first), program);
+        await state.apply();
+        const answer = await answerOf(encapi, 'vm.net');
+        state.write(declared(second));
+        expect(await state.tryApply()).toMatchObject(refusal('would delete or reclassify 1 host: vm.net'));
+        expect(await answerOf(encapi, 'vm.net')).toEqual(answer);
+        expect((await state.apply()).flat.split('Plan:')[0]).toContain(shown);
+        expect(await answerOf(encapi, 'vm.net')).not.toEqual(answer);
+        await state.expectEmptyPlan();
+      },
+    );
+
+    test.each([
+      ['known', (zone) => ({ groups: { edge: { ...EDGE, match: { params: { zone } } } } }), 'edge', 0],
+      ['unknown', (zone) => ({ groups: { edge: { ...EDGE, match: { params: { zone } } } } }), LATE, 1],
+      ['behind depends_on', () => ({ groups: { edge: EDGE }, depends_on: [hcl('terraform_data.vm')] }), '', 1],
+    ])(
+      'is told from what it showed in the first apply of a state, with a match that is %s',
+      async (_what, inputs, zone, code) => {
+        const encapi = await startEncapi();
+        await encapi.seed([node('vm.net', { params: { zone: 'edge' } })], {}, 'vm');
+        const state = await withModule(encapi, vm('edge') + moduleCall({ stack: 'shared', ...inputs(zone) }), program);
+        expect((await state.tryApply()).code).toBe(code);
+        expect(await classesOf(encapi)).toEqual(code === 0 ? ['roles::web', 'waf'] : ['roles::web']);
+      },
+    );
+
+    test('does not keep a truncated stack from failing in its plan', async () => {
+      const encapi = await startEncapi();
+      const declared = (count) =>
+        vm(count) + moduleCall({ nodes: inventory(nodes(count, { params: { address: LATE } })).nodes });
+      const state = await withModule(encapi, declared(20), program);
+      await state.apply();
+      state.write(declared(2));
+      expect(await state.tofu(['plan'])).toMatchObject(
+        refusal('The brake refuses this plan: this would delete 18 hosts'),
+      );
+    });
+  });
+
+  describeWith(needs, 'a copy of a folder', () => {
+    const step = inSteps(async () => {
+      const encapi = await startEncapi();
+      const original = await withModule(encapi, oneVm(), program);
+      await original.apply();
+      const behind = copyOf(original, encapi, program);
+      const destroyed = copyOf(original, encapi, program);
+      const edit = async (state, rack, env) => {
+        state.write(oneVm({ params: { rack } }));
+        await state.apply(env);
+      };
+      await edit(original, 'a');
+      const expectUnharmed = async (rack) =>
+        expect(await encapi.client.nodes.get('vm.net')).toMatchObject({ ...WEB, params: { rack } });
+      return { encapi, original, behind, destroyed, edit, expectUnharmed };
+    });
+
+    step('without the state fails in its plan if it changes the role', async ({ encapi, original, expectUnharmed }) => {
+      const copy = copyOf(original, encapi, program, (path) => !path.includes('tfstate'));
+      copy.write(oneVm({ role: 'roles::db' }));
+      expect(await copy.plan()).toMatchObject(refusal('ENCAPI_TAKE_OVER=vm'));
+      expect((await copy.destroy()).code).toBe(0);
+      await expectUnharmed('a');
+    });
+
+    step('with a state that has fallen behind changes nothing', async ({ behind, expectUnharmed }) => {
+      behind.write(oneVm({ role: 'roles::db' }));
+      expect(await behind.tryApply()).toMatchObject(refusal('a copy of the state has applied it'));
+      await expectUnharmed('a');
+    });
+
+    step('is still refused after the original has gone on', async ({ original, behind, edit, expectUnharmed }) => {
+      await edit(original, 'b');
+      expect(await behind.tryApply()).toMatchObject(refusal('a copy of the state has applied it'));
+      await expectUnharmed('b');
+    });
+
+    step('deletes nothing when it is destroyed', async ({ destroyed, expectUnharmed }) => {
+      expect((await destroyed.destroy()).flat).toContain('no node is deleted');
+      await expectUnharmed('b');
+    });
+
+    step('leaves the original behind when it takes over', async ({ original, behind, edit, expectUnharmed }) => {
+      await edit(behind, 'c', { ENCAPI_TAKE_OVER: 'vm' });
+      expect(await original.tryApply()).toMatchObject(refusal('a copy of the state has applied it'));
+      await expectUnharmed('c');
+    });
+
+    step(
+      'lets the original come back with an apply that changes nothing',
+      async ({ original, edit, expectUnharmed }) => {
+        await edit(original, 'c');
+        await edit(original, 'd');
+        await expectUnharmed('d');
+      },
+    );
+  });
+
+  describeWith(needs, 'a state that has no copy', () => {
+    const boot =
+      'resource "terraform_data" "boot" {\ninput = module.encapi.commit_id\nlifecycle { create_before_destroy = true }\n}';
+
+    test.each([
+      ['targeted applies and destroys', '', '-target=module.encapi.terraform_data.commit'],
+      ['create_before_destroy', boot, '-refresh=true'],
+    ])('is not taken to be behind with %s', async (_what, more, flag) => {
+      const encapi = await startEncapi();
+      const declared = (address) => vm(address) + oneVm({ params: { address: LATE } }) + more;
+      const state = await withModule(encapi, declared(1), program);
+      const applyWith = async (address, ...flags) => {
+        state.write(declared(address));
+        expect((await state.tofu(['apply', '-auto-approve', ...flags])).code).toBe(0);
+      };
+      for (const address of [1, 2]) await applyWith(address);
+      await applyWith(3, flag);
+      await applyWith(4);
+      expect((await state.tofu(['destroy', '-auto-approve', '-target=terraform_data.vm'])).code).toBe(0);
+      for (const address of [5, 6]) await applyWith(address);
+      expect((await encapi.client.nodes.get('vm.net')).params.address).toBe('6');
+      await state.destroy();
+      expect(await encapi.certnames()).toEqual([]);
+    });
+  });
+});
+
+describeWith(TOFU, 'a saved destroy plan', () => {
+  test('deletes no node that has joined the stack since', async () => {
+    const encapi = await startEncapi();
+    const stack = await synthesized(encapi, inventory([node('a.net')]));
+    await stack.apply();
+    await stack.plan('-destroy', '-out=saved');
+    await encapi.seed([node('a.net'), node('b.net')]);
+    const refused = await stack.tofu(['apply', 'saved']);
+    expect(refused).toMatchObject(refusal('1 host that the plan of a destroy cannot show: b.net'));
+    expect([refused.flat.includes('Destruction complete'), await encapi.certnames()]).toEqual([
+      false,
+      ['a.net', 'b.net'],
+    ]);
+    await stack.apply();
+    expect([(await stack.destroy()).code, await encapi.certnames()]).toEqual([0, []]);
+  });
+});
+
+describeWith(TOFU, 'states that repeat a definition', () => {
+  test('keep it when its owner is destroyed', async () => {
+    const encapi = await startEncapi();
+    const roles = { 'roles::web': { default_params: { port: 80 } } };
+    const states = [];
+    for (const stack of ['a', 'b']) {
+      states.push(await synthesized(encapi, inventory([node(`${stack}.net`)], { stack, roles })));
+      await states.at(-1).apply();
+    }
+    expect((await states[0].destroy()).code).toBe(0);
+    expect((await answerOf(encapi, 'b.net')).parameters.port).toBe(80);
+    await states[1].expectEmptyPlan();
+  });
+});
+
+describeWith(TOFU, 'encapi show-plan', () => {
+  const step = inSteps(async () => {
+    const encapi = await startEncapi();
+    const secret = (value) => `locals { secret = sensitive("${value}") }\n`;
+    const declared = (value, fields, more) =>
+      secret(value) + vm(value.length) + oneVm({ params: { pw: hcl('local.secret') }, ...fields }, more);
+    const state = await withModule(encapi, declared('hunter1'), 'tofu');
+    await state.apply();
+    const saved = join(state.folder, 'saved');
+    const shown = async (configuration, ...flags) => {
+      state.write(configuration);
+      await state.plan('-out=saved', ...flags);
+      return cli(['show-plan', saved, '--format', 'markdown']);
+    };
+    return { state, saved, declared, shown };
+  });
+
+  step('gives the effect of a saved plan in a few lines, without a server or a secret', async ({ declared, shown }) => {
+    expect((await shown(declared('hunter2', { role: 'roles::db' }))).stdout).toBe(`### encapi plan for stack vm
+
+**Reclassified: 1 host**
+- \`vm.net\`: role \`roles::web\` -> \`roles::db\`, changes \`params.pw\`
+
+It also creates role \`roles::db\`.
+`);
+  });
+
+  step('reads the JSON of that plan, and has a form in text', async ({ state, saved }) => {
+    const json = (await run('tofu', ['show', '-json', saved], { cwd: state.folder })).stdout;
+    const { stdout } = await cli(['show-plan', scratchFile('plan.json', json)]);
+    expect(stdout).toContain('~ node vm.net: role: roles::web -> roles::db');
+    expect(stdout).not.toContain('hunter');
+  });
+
+  step('says when nothing changes', async ({ declared, shown }) => {
+    expect((await shown(declared('hunter1'))).stdout).toContain("No host's answer changes.");
+  });
+
+  step('shows what is known while a value is not', async ({ declared, shown }) => {
+    const { stdout } = await shown(declared('hunter11', { environment: 'staging', params: { address: LATE } }));
+    expect(stdout).toMatch(/environment `production` -> `staging`.*Values that may be unknown/s);
+  });
+
+  step('says when the plan could not ask', async ({ declared, shown }) => {
+    const { stdout } = await shown(declared('hunter11', {}, { depends_on: [hcl('terraform_data.vm')] }));
+    expect(stdout).toMatch(/stack vm\n\nThe plan could not ask the server/);
+  });
+
+  step('fails for a plan that the brake has refused', async ({ shown }) => {
+    const refused = await shown(moduleCall({ stack: 'vm' }));
+    expect(refused).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/The brake refuses this.*Deleted: 1 host/s),
+    });
+  });
+
+  step('names the nodes of a destroy', async ({ declared, shown }) => {
+    expect((await shown(declared('hunter1'), '-destroy')).stdout).toContain('**Deleted: 1 host**\n- `vm.net`');
+  });
+
+  step('says that a removed block leaves its nodes', async ({ shown }) => {
+    expect((await shown(vm(7))).stdout).toContain('its nodes stay on the server');
+  });
+
+  step('refuses a file that is not a plan', async ({ state }) => {
+    const refused = await cli(['show-plan', join(state.folder, 'terraform.tfstate')]);
+    expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('give the file of tofu plan -out') });
+  });
+});

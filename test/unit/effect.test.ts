@@ -1,0 +1,158 @@
+import { createHash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { classify } from '../../core/classify/classification.ts';
+import { encDocument } from '../../core/classify/enc-document.ts';
+import { Layering } from '../../core/classify/layering.ts';
+import { bindingOf, NOTHING_SHOWN, refuseUnplanned } from '../../core/plan/binding.ts';
+import { withoutOverride } from '../../core/plan/effect.ts';
+import { afterCommit, afterReport, markOf, saysBehind } from '../../core/plan/marks.ts';
+import { impactOn } from '../support/answers.ts';
+import { holds, someDeliveredNodes, someEnvironment } from '../support/arbitraries.ts';
+import {
+  afterSteps,
+  applied,
+  declared,
+  effectOfSteps,
+  NOTHING_STORED,
+  reconciled,
+  someDesiredSet,
+  someStack,
+  someStored,
+  withOverride,
+} from '../support/records.ts';
+
+const HOSTS = ['a', 'b', 'c', 'd'];
+
+/** Sets whose nodes use every field, and of whose groups one may admit hosts. */
+const someRichSet = fc
+  .tuple(
+    someDesiredSet,
+    someDeliveredNodes,
+    fc.option(fc.constantFrom({ role: 'roles::web' }, { environment: 'staging' })),
+  )
+  .map(([set, nodes, admit]) => ({
+    ...set,
+    nodes,
+    groups: [...(set.groups ?? []), ...(admit ? [{ name: 'burst', match: { certname: ['c', 'd'] }, admit }] : [])],
+  }));
+
+function documentsOf(stored, certname, adjust = (node) => node) {
+  const layering = new Layering(stored.role, stored.group.values());
+  const node = stored.node.get(certname) ?? layering.admitted(certname);
+  const answer = node && classify(adjust(node), layering.below(node));
+  return answer && ['final', 'finalMap', 'wire'].map((form) => encDocument(answer, form));
+}
+
+function writeOf(stored, stack, desired) {
+  const { steps, conflicts } = reconciled(stack, desired, stored);
+  fc.pre(conflicts.length === 0);
+  const admitted = HOSTS.filter((certname) => !stored.node.has(certname));
+  const digest = (text) => createHash('sha256').update(text).digest('hex');
+  return { steps, effect: effectOfSteps(stored, steps, admitted), digest, after: afterSteps(stored, steps) };
+}
+
+function impactByDocuments(before, after, certname) {
+  if (before.node.has(certname) && !after.node.has(certname)) return 'deleted';
+  const [now, later] = [undefined, withoutOverride].map((adjust) =>
+    impactOn(documentsOf(before, certname, adjust), documentsOf(after, certname, adjust)),
+  );
+  return later === 'reclassified' ? later : now;
+}
+
+describe('the effect of a write', () => {
+  test('gives each host, listed or admitted, the impact that its documents show', () => {
+    const seen = new Set();
+    holds(someStored, someStack, someRichSet, someRichSet, someEnvironment, (start, stack, first, second, held) => {
+      const before = withOverride(applied(start, stack, first), 'b', held);
+      // Half of the second set is as the first had it, or nearly every host would be reclassified.
+      const nodes = first.nodes.map((node, index) => ({ ...node, params: second.nodes[index]?.params ?? node.params }));
+      for (const desired of [second, { ...first, nodes }, { ...second, nodes: first.nodes }]) {
+        const { effect, after } = writeOf(before, stack, desired);
+        for (const certname of HOSTS) {
+          const impact = effect.hosts.find((host) => host.certname === certname)?.impact ?? 'unchanged';
+          expect([certname, impact]).toEqual([certname, impactByDocuments(before, after, certname)]);
+          seen.add(impact);
+        }
+      }
+    });
+    expect(seen.size).toBe(6);
+  });
+});
+
+describe('the binding of a plan', () => {
+  test('is the same whether or not a node is overridden', () => {
+    holds(someStored, someStack, someDesiredSet, someEnvironment, (stored, stack, desired, environment) => {
+      const overridden = withOverride(stored, 'b', environment);
+      expect(bindingOf(writeOf(overridden, stack, desired))).toBe(bindingOf(writeOf(stored, stack, desired)));
+    });
+  });
+
+  test('changes when another stack changes whom a write deletes or reclassifies, or what a new node gets', () => {
+    holds(someStored, someDesiredSet, someDesiredSet, (stored, elsewhere, desired) => {
+      const [planned, actual] = [stored, applied(stored, 'two', elsewhere)].map((before) => {
+        const write = writeOf(before, 'one', desired);
+        const seen = HOSTS.map((certname) => {
+          const impact = impactByDocuments(before, write.after, certname);
+          return impact === 'added' ? documentsOf(write.after, certname) : impact;
+        });
+        return { seen, binding: bindingOf(write) };
+      });
+      if (!isDeepStrictEqual(planned.seen, actual.seen)) expect(actual.binding).not.toBe(planned.binding);
+    });
+  });
+
+  describe('beside a group that a node joins', () => {
+    const edge = (fields) => ({
+      nodes: [],
+      groups: [{ name: 'edge', match: { params: { zone: 'edge' } }, ...fields }],
+    });
+    const inZone = (zone, more) => ({ nodes: [declared('vm', { params: { zone, ...more } })] });
+    const start = applied(NOTHING_STORED, 'vm', inZone('core', { own: 1 }));
+    const moveAfter = (shared) => writeOf(applied(start, 'shared', shared), 'vm', inZone('edge', { own: 1 }));
+    const planned = moveAfter({ nodes: [] });
+
+    test.each([
+      ['a class', { classes: { waf: {} } }, 'all', /out of date.*reclassify 1 host: vm/],
+      ['a value', { params: { proxy: 'p' } }, 'all', /out of date/],
+      ['a class', { classes: { waf: {} } }, 'names', /reclassify 1 host: vm\. The plan could not show/],
+    ])('refuses %s that the plan did not show', (_what, fields, coverage, message) => {
+      expect(() => refuseUnplanned(moveAfter(edge(fields)), bindingOf(planned, coverage))).toThrow(message);
+    });
+
+    test('lets through a value that the node overrides', () => {
+      expect(() => refuseUnplanned(moveAfter(edge({ params: { own: 2 } })), bindingOf(planned))).not.toThrow();
+    });
+
+    test('lets through any value if the plan could not show values', () => {
+      for (const binding of [bindingOf(planned, 'names'), NOTHING_SHOWN])
+        expect(() => refuseUnplanned(moveAfter(edge({ params: { proxy: 'p' } })), binding)).not.toThrow();
+    });
+  });
+
+  test('lets an admitted host be listed only if the plan had its name', () => {
+    const burst = { name: 'burst', match: { certname: 'c*' }, admit: { role: 'roles::db', environment: 'production' } };
+    const stored = applied(NOTHING_STORED, 'shared', { nodes: [], groups: [burst] });
+    const listing = writeOf(stored, 'vm', { nodes: [declared('c')] });
+    const beforeItAsked = { ...listing, effect: effectOfSteps(stored, listing.steps) };
+    for (const coverage of ['all', 'names']) refuseUnplanned(listing, bindingOf(beforeItAsked, coverage));
+    expect(() => refuseUnplanned(listing, bindingOf(beforeItAsked, 'part'))).toThrow('reclassify 1 host: c');
+  });
+});
+
+describe('the reports of states', () => {
+  const [first, second, third] = ['1', '2', '3'].map((time) => markOf(time, 'web'));
+  const afterTwoCommits = afterCommit(afterReport(afterCommit(null), first, first));
+
+  test.each([
+    ['has the latest mark', afterReport(afterTwoCommits, second, second), false],
+    ['is ahead of a restored database', afterReport(afterTwoCommits, third, second), false],
+    ['has an older mark', afterReport(afterTwoCommits, first, second), true],
+    ['does not report although the holder does', afterTwoCommits, true],
+    ['has never reported', afterCommit(afterCommit(null)), false],
+    ['reports only after its commit', afterReport(afterCommit(null), first, second), false],
+  ])('say whether a state that %s is behind', (_what, report, isBehind) => {
+    expect(saysBehind(report)).toBe(isBehind);
+  });
+});
