@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
+import { encodePart } from '../cdktf/payload.ts';
 import type { DesiredGroup, DesiredSet } from '../core/schemas/stacks.ts';
 import { p99During, residentMegabytes, timeWrite, warmUp, withPeakMemory, wrk } from './probes.ts';
 import { certname, medians, type Replica, type Rig, sampleNodes, seconds } from './rig.ts';
@@ -13,8 +14,8 @@ const THREADS_END_MS = 15_000;
 const LONGEST_WAIT_MS = 120_000;
 
 /** Each region has a tenth of the nodes, in 85 subnets. */
-function estate(): DesiredSet {
-  const { roles, nodes } = sampleNodes(NODES);
+function estate(size = NODES): DesiredSet {
+  const { roles, nodes } = sampleNodes(size);
   const address = (index: number): string =>
     `10.${index % REGIONS}.${Math.floor(index / REGIONS) % 85}.${1 + Math.floor(index / (REGIONS * 85))}`;
   return {
@@ -140,4 +141,47 @@ export async function groups(rig: Rig): Promise<void> {
 
   const [, peak] = await withPeakMemory(other, wrk(other.url, ASKED_NAMES, 90));
   rig.atMost('Peak memory during 90 s of admitted names that all differ', peak, 400, 'MB');
+}
+
+/** Plans a change of one node in a stack of its own, over each of the two APIs. */
+export async function plans(rig: Rig): Promise<void> {
+  const small = await rig.seeded(estate(1000));
+  await small.client.apply('shared', { nodes: [], groups: sampleGroups(0).slice(0, REGIONS), allow_mass_change: true });
+  const large = await rig.seeded(estate());
+  await share(large, 0);
+  const oneNode = (address: string): DesiredSet => ({
+    nodes: [
+      {
+        certname: 'vm.main.example.net',
+        role: 'roles::infra::service1',
+        environment: 'production',
+        params: { address },
+      },
+    ],
+  });
+  for (const { client } of [small, large]) await client.apply('vm', oneNode('10.1.1.250'));
+  await rig.settle();
+  const moved = oneNode('10.2.2.250');
+  const query = JSON.stringify({ state: 'bench', basis: '', payload: encodePart(moved) });
+  const ways: Record<string, (replica: Replica) => Promise<unknown>> = {
+    'One-node plan among 100,000 nodes and 1,000 groups, against 1,000 nodes and 10 groups': ({ client }) =>
+      client.plan('vm', moved),
+    "The same through tofu's route": async ({ url, env }) => {
+      const headers = { authorization: `Bearer ${env.ENCAPI_WRITE_TOKEN}`, 'content-type': 'application/json' };
+      const reply = await fetch(`${url}/api/v1/stacks/vm/tofu/plan?take_over=true`, {
+        method: 'POST',
+        headers,
+        body: query,
+      });
+      const text = await reply.text();
+      if (!text.startsWith('{"accepted":"true"')) throw new Error(text);
+    },
+  };
+  for (const [measure, plan] of Object.entries(ways)) {
+    const times = await medians(300, async () => ({
+      small: await seconds(() => plan(small)),
+      large: await seconds(() => plan(large)),
+    }));
+    rig.ratio(measure, times.large * 1000, times.small * 1000, 'ms', 2);
+  }
 }

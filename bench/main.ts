@@ -2,7 +2,7 @@ import { availableParallelism, cpus } from 'node:os';
 import { createSandbox } from '../scripts/sandbox.ts';
 import { catalogs } from './catalogs.ts';
 import { gate } from './gate.ts';
-import { groups } from './groups.ts';
+import { groups, plans } from './groups.ts';
 import { loads } from './loads.ts';
 import { redaction } from './redaction.ts';
 import { Rig } from './rig.ts';
@@ -16,6 +16,7 @@ const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   console: consolePages,
   documents,
   groups,
+  plans,
   loads,
   apply,
   redaction,

@@ -956,7 +956,8 @@ CREATE TABLE encapi_internal.last_applies (
     xid xid8,
     definitions text[] DEFAULT '{}'::text[] NOT NULL,
     certnames text[] DEFAULT '{}'::text[] NOT NULL,
-    report text
+    report text,
+    has_copy boolean DEFAULT false NOT NULL
 );
 
 CREATE TABLE encapi_internal.last_certname_check (

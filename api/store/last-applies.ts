@@ -1,5 +1,5 @@
 import { sql } from 'kysely';
-import type { Report } from '../../core/plan/marks.ts';
+import type { Reports } from '../../core/plan/marks.ts';
 import type { Db } from './tables.ts';
 
 // What the last apply of each stack left behind.
@@ -10,7 +10,7 @@ interface Listed {
   definitions: string[];
 }
 
-export interface LastApply extends Listed {
+export interface LastApply extends Listed, Reports {
   stack: string;
   at: string;
   actor: string;
@@ -22,17 +22,11 @@ export interface LastApply extends Listed {
   basis: string | null;
   /** The fields that were sensitive in that commit. */
   sensitive: string[];
-  report: Report;
   /** False if the database may have been restored since that commit, and so may lack later ones. */
   is_original: boolean;
 }
 
-type Commit = Pick<LastApply, 'sensitive' | 'report'> & {
-  holder: string;
-  mark: string;
-  basis: string;
-  certnames: string[];
-};
+type Commit = Reports & { sensitive: string[]; holder: string; mark: string; basis: string; certnames: string[] };
 
 /** Those of the named stacks and of the stack that `holder` holds or, without a filter, of all. By stack. */
 export async function lastApplies(
@@ -40,7 +34,7 @@ export async function lastApplies(
   filter?: { stacks: string[]; holder?: string },
 ): Promise<Map<string, LastApply>> {
   const { rows } = await sql<LastApply>`
-    select stack, at, actor, environments, definitions, holder, basis, sensitive, report,
+    select stack, at, actor, environments, definitions, holder, basis, sensitive, report, has_copy,
       (select mark from encapi_internal.stacks where name = stack) as mark,
       coalesce(xid::xid = xmin, false) and at > pg_postmaster_start_time() as is_original
     from encapi_internal.last_applies
@@ -74,17 +68,18 @@ export async function recordApply(tx: Db, stack: string, { environments, definit
 
 /** Follows `recordApply`. */
 export async function recordCommit(tx: Db, stack: string, commit: Commit): Promise<void> {
-  const { holder, mark, basis, sensitive, certnames, report } = commit;
+  const { holder, mark, basis, sensitive, certnames, report, has_copy } = commit;
   await sql`update encapi_internal.last_applies
-    set (holder, basis, sensitive, certnames, report, xid)
-      = (${holder}, ${basis}, ${sensitive}, ${certnames}, ${report}, pg_current_xact_id())
+    set (holder, basis, sensitive, certnames, report, has_copy, xid)
+      = (${holder}, ${basis}, ${sensitive}, ${certnames}, ${report}, ${has_copy}, pg_current_xact_id())
     where stack = ${stack}`.execute(tx);
   await sql`insert into encapi_internal.stacks (name, mark) values (${stack}, ${mark})
     on conflict (name) do update set mark = excluded.mark`.execute(tx);
 }
 
-export async function storeReport(tx: Db, stack: string, report: Report): Promise<void> {
-  await sql`update encapi_internal.last_applies set report = ${report} where stack = ${stack}`.execute(tx);
+export async function storeReports(tx: Db, stack: string, { report, has_copy }: Reports): Promise<void> {
+  await sql`update encapi_internal.last_applies set (report, has_copy) = (${report}, ${has_copy})
+    where stack = ${stack}`.execute(tx);
 }
 
 /** Removes what applies have recorded of a stack, its holder and its mark too. */

@@ -3,7 +3,7 @@ import { DEFINITION_KINDS, KINDS, nameOf } from '../../core/model/records.ts';
 import { refuseUnplanned } from '../../core/plan/binding.ts';
 import { enforceBrake } from '../../core/plan/brake.ts';
 import type { PlanInput } from '../../core/plan/describe.ts';
-import { afterCommit } from '../../core/plan/marks.ts';
+import { afterCommit, NO_REPORTS } from '../../core/plan/marks.ts';
 import { definitionKey } from '../../core/plan/reconcile.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import { forgetStack, recordApply, recordCommit } from '../store/last-applies.ts';
@@ -80,6 +80,6 @@ export async function commit(tx: Db, current: StoredStack, proposal: PlanInput, 
     basis: (await describeStack(tx, stack)).basis,
     sensitive,
     certnames: declared.nodes.map(nameOf),
-    report: afterCommit(held?.report ?? null),
+    ...afterCommit(held ?? NO_REPORTS),
   });
 }

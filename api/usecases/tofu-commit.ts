@@ -11,7 +11,7 @@ import type { Served } from '../../core/schemas/stacks.ts';
 import type { TofuCommit, TofuOptions } from '../../core/schemas/tofu.ts';
 import { counted, quote } from '../../core/text/display.ts';
 import { decodePayload } from '../json/payload.ts';
-import { committedCertnames, type LastApply } from '../store/last-applies.ts';
+import { committedCertnames } from '../store/last-applies.ts';
 import type { Db } from '../store/tables.ts';
 import type { Write } from '../store/transactions.ts';
 import { inStackTransaction, proposeRetirement, requireBasis, retire } from './apply.ts';
@@ -24,10 +24,6 @@ import { certnamesIn, givenSections, hiding, sensitiveFields, sensitiveIn } from
 // What tofu's provisioners do. Each returns a line for its log.
 
 const LISTED_MISMATCHES = 20;
-
-function isBehind({ report }: LastApply): boolean {
-  return saysBehind(report);
-}
 
 /** When a module's key is renamed, one apply destroys the old state and commits the new one, in either order. */
 function followsDestroy(stack: string, { basis, state }: TofuCommit, { last, stored }: StoredStack): boolean {
@@ -61,7 +57,7 @@ export async function commitForTofu(
   const payload = decodePayload(request.payload);
   const set = await hiding(sensitiveIn(payload), async () => checkedSet(stack, givenSections(payload)));
   return inStackTransaction(db, stack, write, async (tx) => {
-    const current = await readStoredStack(tx, stack, certnamesIn(payload), { id: request.state, isBehind });
+    const current = await readStoredStack(tx, stack, certnamesIn(payload), { id: request.state, isBehind: saysBehind });
     return hiding(await sensitiveFields(tx, payload, current), async () => {
       const proposal = await propose(tx, target, current, { ...set, takeOver: options.take_over });
       const consent = await consentOf(tx, stack, request, current);
@@ -103,7 +99,7 @@ export function destroyForTofu(
   const { stack } = target;
   return inStackTransaction(db, stack, write, async (tx) => {
     // The guard runs before the state has reported its mark.
-    const current = await readStoredStack(tx, stack, [], { id, isBehind: write && isBehind });
+    const current = await readStoredStack(tx, stack, [], { id, isBehind: write && saysBehind });
     if (current.former) {
       const held = current.former.stack;
       const advice = `name that one and apply before the destroy, or first run: encapi stack delete ${held}`;

@@ -1,3 +1,4 @@
+import { markOf } from '../../core/plan/marks.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import { SLICE_LENGTH, SLICES } from '../payload.ts';
 import type { Block, BlockInputs, Provisioner } from './block.ts';
@@ -27,6 +28,8 @@ export function commitArguments(inputs: BlockInputs): {
 } {
   const { prefix } = inputs;
   const lastMark = `self.${inputs.target === 'module' ? 'triggers_replace' : 'triggers'}.mark`;
+  // The marks of earlier releases have no stack, and a provisioner that runs on destroy cannot read that of a module.
+  const oldestMark = inputs.target === 'module' ? '' : markOf('0', inputs.stack);
   return {
     depends_on: [referencesOf(inputs).lifetime, `data.external.${prefix}changes`],
     lifecycle: { precondition: preconditions(inputs, ['plan']) },
@@ -34,7 +37,7 @@ export function commitArguments(inputs: BlockInputs): {
       ...provisioner(inputs, 'commit', template(`merge(local.${prefix}variables, local.${prefix}slices)`)),
       // The report tells the server whether this state has fallen behind a copy of it; see core/plan/marks.ts.
       ...provisioner(inputs, 'report', {
-        ENCAPI_MARK: template(`try(regex("^[0-9]+[.][A-Za-z0-9._-]+$", ${lastMark}), "")`),
+        ENCAPI_MARK: template(`try(regex("^[0-9]+[.][A-Za-z0-9._-]+$", ${lastMark}), "${oldestMark}")`),
       }),
     ],
   };

@@ -49,7 +49,7 @@ export function refuseChanges(stack: string, state: State, steps: Steps): void {
     lossOf(steps) ?? `write ${counted(steps[kind].length, kind)} of it: ${someOf(steps[kind].map(nameOfStep))}`;
   const [reason, remedy] = state.isBehind
     ? [
-        'has a last commit that this state did not report, as when a copy of the state has applied it',
+        'has a later commit than this state, because a copy of the state has applied it',
         'go on from the state that has it',
       ]
     : ['was not seeded from this state', 'give each state a stack of its own, with the setting `stack`'];

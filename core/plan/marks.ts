@@ -20,24 +20,30 @@ export function isOlder(mark: Mark, latest: Mark): boolean {
 
 /**
  * The stock providers cannot read a state while they plan. They can only report its mark when they remove the last commit
- * from it, which they do just before the next commit and in a destroy. The server keeps what that report said:
- *
- * - `current` or `outdated`: the state that last reported had the latest mark, or an older one.
- * - `awaited`: none has reported since the last commit, which followed a report.
- * - null: the last commit followed no report, as with `create_before_destroy`, so none is expected.
+ * from it, which they do just before the next commit and in a destroy. The server keeps this of their reports.
  */
-export type Report = 'current' | 'outdated' | 'awaited' | null;
-
-export function afterReport(report: Report, mark: Mark, latest: Mark): Report {
-  if (!isOlder(mark, latest)) return 'current';
-  return report && 'outdated';
+export interface Reports {
+  /**
+   * `current` or `outdated` says whether the last report had the latest mark. With `awaited`, none has come since the last
+   * commit. Null means that this commit followed none, as with `create_before_destroy`, where a report may come too late.
+   */
+  report: 'current' | 'outdated' | 'awaited' | null;
+  /** Whether a report has been outdated. */
+  has_copy: boolean;
 }
 
-export function afterCommit(report: Report): Report {
-  return report === 'current' || report === 'outdated' ? 'awaited' : null;
+export const NO_REPORTS: Reports = { report: null, has_copy: false };
+
+export function afterReport({ report, has_copy }: Reports, mark: Mark, latest: Mark): Reports {
+  if (!isOlder(mark, latest)) return { report: 'current', has_copy };
+  return report ? { report: 'outdated', has_copy: true } : NO_REPORTS;
 }
 
-/** A state that fails to report has lost its last commit, as a copy does when its own commit is refused. */
-export function saysBehind(report: Report): boolean {
-  return report === 'outdated' || report === 'awaited';
+export function afterCommit({ report, has_copy }: Reports): Reports {
+  return report === 'current' || report === 'outdated' ? { report: 'awaited', has_copy } : NO_REPORTS;
+}
+
+/** A copy reports only once: when its commit is refused, it is left without one. */
+export function saysBehind({ report, has_copy }: Reports): boolean {
+  return report === 'outdated' || (report === 'awaited' && has_copy);
 }

@@ -6,7 +6,8 @@ alter table encapi_internal.last_applies
   -- The nodes of the holder's last commit, which are those that the plan of its destroy shows.
   add column certnames text[] not null default '{}',
   -- See core/plan/marks.ts.
-  add column report text;
+  add column report text,
+  add column has_copy boolean not null default false;
 update encapi_internal.last_applies as applied
   set certnames = array(select certname from nodes where nodes.stack = applied.stack) where holder is not null;
 `;

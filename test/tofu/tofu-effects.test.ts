@@ -180,7 +180,7 @@ describe.each([
       ['create_before_destroy', boot, '-refresh=true'],
     ])('is not taken to be behind with %s', async (_what, more, flag) => {
       const encapi = await startEncapi();
-      const declared = (address) => vm(address) + oneVm({ params: { address: LATE } }) + more;
+      const declared = (address) => vm(address) + oneVm({ params: { address: LATE } }) + (address > 2 ? more : '');
       const state = await withModule(encapi, declared(1), program);
       const applyWith = async (address, ...flags) => {
         state.write(declared(address));

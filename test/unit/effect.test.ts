@@ -7,7 +7,7 @@ import { encDocument } from '../../core/classify/enc-document.ts';
 import { Layering } from '../../core/classify/layering.ts';
 import { bindingOf, NOTHING_SHOWN, refuseUnplanned } from '../../core/plan/binding.ts';
 import { withoutOverride } from '../../core/plan/effect.ts';
-import { afterCommit, afterReport, markOf, saysBehind } from '../../core/plan/marks.ts';
+import { afterCommit, afterReport, markOf, NO_REPORTS, saysBehind } from '../../core/plan/marks.ts';
 import { impactOn } from '../support/answers.ts';
 import { holds, someDeliveredNodes, someEnvironment } from '../support/arbitraries.ts';
 import {
@@ -143,16 +143,17 @@ describe('the binding of a plan', () => {
 
 describe('the reports of states', () => {
   const [first, second, third] = ['1', '2', '3'].map((time) => markOf(time, 'web'));
-  const afterTwoCommits = afterCommit(afterReport(afterCommit(null), first, first));
+  const afterTwoCommits = afterCommit(afterReport(NO_REPORTS, first, first));
+  const afterCopy = afterReport(afterTwoCommits, first, second);
 
   test.each([
-    ['has the latest mark', afterReport(afterTwoCommits, second, second), false],
+    ['has the latest mark', afterReport(afterCopy, second, second), false],
     ['is ahead of a restored database', afterReport(afterTwoCommits, third, second), false],
-    ['has an older mark', afterReport(afterTwoCommits, first, second), true],
-    ['does not report although the holder does', afterTwoCommits, true],
-    ['has never reported', afterCommit(afterCommit(null)), false],
-    ['reports only after its commit', afterReport(afterCommit(null), first, second), false],
-  ])('say whether a state that %s is behind', (_what, report, isBehind) => {
-    expect(saysBehind(report)).toBe(isBehind);
+    ['has an older mark', afterCopy, true],
+    ['does not report, while no copy is known,', afterTwoCommits, false],
+    ['does not report, after a copy was refused,', afterCommit(afterReport(afterCopy, second, second)), true],
+    ['reports only after its commit', afterReport(afterCommit(afterTwoCommits), second, third), false],
+  ])('say whether a state that %s is behind', (_what, reports, isBehind) => {
+    expect(saysBehind(reports)).toBe(isBehind);
   });
 });
