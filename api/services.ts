@@ -16,7 +16,6 @@ import { Writer } from './usecases/writer.ts';
 /** All the parts of a running replica. */
 export interface ServerServices extends Services {
   settings: Settings;
-  recorder: Recorder;
   snapshot: Snapshot | undefined;
 }
 

@@ -13,7 +13,15 @@ import { gateProgram, SCRIPT } from './files.ts';
 import { payloadLocals } from './late-payload.ts';
 import * as lateValues from './late-values.ts';
 import { type EncapiEstateProps, propProblems } from './props.ts';
-import { Aspects, type LocalExecProvisioner, TerraformAsset, TerraformProvider, TerraformStack } from './toolkit.ts';
+import {
+  Aspects,
+  type LocalExecProvisioner,
+  TerraformAsset,
+  TerraformModule,
+  TerraformProvider,
+  TerraformResource,
+  TerraformStack,
+} from './toolkit.ts';
 import { triggersOf } from './triggers.ts';
 
 // Registered symbols also find what another copy of this package has made.
@@ -22,6 +30,11 @@ const ESTATES = Symbol.for('encapi.estates');
 
 function isEstate(construct: IConstruct): construct is EncapiEstate {
   return ESTATE in construct;
+}
+
+function isOtherResource(construct: IConstruct): boolean {
+  if (construct instanceof TerraformModule) return true;
+  return TerraformResource.isTerraformResource(construct) && !(construct instanceof NullResource);
 }
 
 function estatesOf(stack: TerraformStack & { [ESTATES]?: EncapiEstate[] }): EncapiEstate[] {
@@ -111,7 +124,8 @@ export class EncapiEstate extends Construct {
     };
     new RawBlocks(this, 'blocks', () => {
       const { locals, ...late } = payloadLocals(prefix, this.contents);
-      const blocks = estateBlocks({ ...inputs, ...late }, { withCommit: false });
+      const hasOtherResources = TerraformStack.of(this).node.findAll().some(isOtherResource);
+      const blocks = estateBlocks({ ...inputs, ...late, hasOtherResources }, { withCommit: false });
       return asConfiguration([...blocks, { address: ['locals'], body: locals }]);
     });
     const { depends_on, provisioner, lifecycle } = commitArguments(inputs);

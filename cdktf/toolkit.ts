@@ -9,6 +9,7 @@ export {
   TerraformAsset,
   TerraformBackend,
   TerraformElement,
+  TerraformModule,
   TerraformProvider,
   TerraformResource,
   TerraformStack,

@@ -40,12 +40,12 @@ export function planText(plan: Plan, dryRun: boolean): string {
 /** `brake` is why the write will be refused, unless it is released. */
 export function summaryMarkdown(
   title: string,
-  { changes, hosts }: Pick<Plan, 'changes' | 'hosts'>,
+  { changes, hosts, notes }: Pick<Plan, 'changes' | 'hosts'> & Partial<Pick<Plan, 'notes'>>,
   brake?: string,
 ): string {
   const summary = new Summary();
   for (const change of changes) summary.add(change);
-  return summary.markdown(title, hosts, [], brake);
+  return summary.markdown(title, hosts, notes, brake);
 }
 
 /** Fails a dry run whose write the brake would refuse, so that a pull request does not pass. */

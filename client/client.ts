@@ -35,9 +35,9 @@ export class Collection<View, Body, Filter extends Query = Record<string, never>
     return this.transport.object('GET', `${this.path}/${pathStep(name)}`, this.key);
   }
 
-  /** Creates the record, or replaces it. */
-  put(name: string, body: Body): Promise<View> {
-    return this.transport.object('PUT', `${this.path}/${pathStep(name)}`, this.key, { body });
+  /** Creates the record, or replaces it. Only a role can reach enough hosts to trip the brake. */
+  put(name: string, body: Body, query: { allow_mass_change?: boolean } = {}): Promise<View> {
+    return this.transport.object('PUT', `${this.path}/${pathStep(name)}`, this.key, { body, query });
   }
 
   delete(name: string): Promise<void> {

@@ -19,15 +19,16 @@ export async function sendRead<Name extends ReadJob>(
 }
 
 /** Runs a job for a request. As a plan it writes nothing. `describe` may replace the message for the history. */
-export function runChange<Name extends ChangeJob>(
+export async function runChange<Name extends ChangeJob>(
   reply: FastifyReply,
-  { jobs, writer }: Services,
+  { jobs, recorder, writer }: Services,
   mode: Mode,
   name: Name,
   input: JobInput<Name>,
   describe?: (given?: string) => string,
 ): Promise<JobResult<Name>> {
   const caller = callerKey(reply.request);
+  await recorder.flushAdmitted();
   if (mode === 'plan') return jobs.plan(caller, name, input);
   const write = writeOf(reply, describe);
   return writer.write(() => jobs.write(caller, name, input, write));

@@ -2,6 +2,7 @@ import type { Authenticator } from '../access/authenticator.ts';
 import type { JobRunner } from '../jobs/job-runner.ts';
 import type { Classifier, LookupSettings } from '../replica/classifier.ts';
 import type { Follower } from '../replica/follower.ts';
+import type { Recorder } from '../replica/recorder.ts';
 import type { Db } from '../store/tables.ts';
 import type { Writer } from '../usecases/writer.ts';
 import type { Metrics } from './metrics.ts';
@@ -12,6 +13,7 @@ export interface Services {
   db: Db;
   follower: Follower;
   classifier: Classifier;
+  recorder: Recorder;
   writer: Writer;
   jobs: JobRunner;
   authenticator: Authenticator;

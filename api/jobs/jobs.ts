@@ -1,7 +1,8 @@
-import { nodeView } from '../../core/codec/views.ts';
+import { definitionView, nodeView } from '../../core/codec/views.ts';
 import { noSuchStack } from '../../core/errors/encapi-error.ts';
+import type { DefinitionKind } from '../../core/model/records.ts';
 import type { HistoryFilter, Redaction, RedactionBody, RevertBody } from '../../core/schemas/history.ts';
-import type { NodeFilter } from '../../core/schemas/records.ts';
+import type { NodeFilter, RoleBody, RoleView } from '../../core/schemas/records.ts';
 import type { Plan, Retirement } from '../../core/schemas/stacks.ts';
 import type { TofuPlan } from '../../core/schemas/tofu.ts';
 import { jsonList, jsonWithList } from '../json/stream.ts';
@@ -15,6 +16,7 @@ import { historyEntries, hostEntries } from '../usecases/history.ts';
 import { matchingNodes } from '../usecases/node-search.ts';
 import { nonconformingRows } from '../usecases/nonconforming.ts';
 import type { StackTarget } from '../usecases/proposal.ts';
+import type { Written } from '../usecases/records.ts';
 import type { RevertTarget } from '../usecases/revert.ts';
 import { CONSOLE_JOBS } from './console-jobs.ts';
 import { type Spool, spool } from './spool.ts';
@@ -23,6 +25,8 @@ import type { PlanInput, TofuInput } from './tofu-jobs.ts';
 // The requests whose cost grows with the number of nodes or the history. They run on other threads than lookups do.
 
 type StackInput = { target: StackTarget; body: Uint8Array | undefined };
+
+type DefinitionInput = { kind: DefinitionKind; name: string; body: RoleBody; allowMassChange?: boolean };
 
 // These modules load the schemas, which is slow, and reads do not need them.
 const applying = (): Promise<typeof import('../usecases/apply.ts')> => import('../usecases/apply.ts');
@@ -37,6 +41,15 @@ export const CHANGE_JOBS = {
 
   deleteStack: async (db: Db, input: { target: StackTarget; options: Retirement }, write?: Write): Promise<Plan> =>
     (await applying()).deleteStack(db, input.target, input.options, write),
+
+  async putDefinition(db: Db, input: DefinitionInput, write: Write): Promise<Written<RoleView>> {
+    const { putDefinition } = await import('../usecases/records.ts');
+    const { kind, name, body, allowMassChange } = input;
+    const { record, warnings } = await writeTransaction(db, write, (tx) =>
+      putDefinition(tx, kind, name, body, allowMassChange),
+    );
+    return { record: definitionView(record), warnings };
+  },
 
   tofuPlan: async (db: Db, input: PlanInput): Promise<TofuPlan> => (await tofuJobs()).plan(db, input),
 

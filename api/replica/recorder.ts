@@ -49,13 +49,21 @@ export class Recorder {
 
   /** Stores one batch of each kind. What could not be stored stays for the next time. */
   async flush(): Promise<void> {
-    for (const [result, pending] of Object.entries(this.pending) as [LookupResult, Map<string, number>][]) {
-      const batch: [string, number][] = [];
-      for (const entry of pending) if (batch.push(entry) === ROWS_PER_FLUSH) break;
-      if (batch.length === 0) continue;
-      await storeLookups(this.db, result, batch);
-      for (const [certname, at] of batch) if (pending.get(certname) === at) pending.delete(certname);
-      if (result === 'known') await extendPeriod(this.db, 'lookups');
-    }
+    for (const result of Object.keys(this.pending) as LookupResult[]) await this.store(result);
+  }
+
+  /** For a plan or a write, which must count every admitted host that has asked. A failure is left to the next `flush`. */
+  async flushAdmitted(): Promise<void> {
+    await this.store('admitted').catch(() => undefined);
+  }
+
+  private async store(result: LookupResult): Promise<void> {
+    const pending = this.pending[result];
+    const batch: [string, number][] = [];
+    for (const entry of pending) if (batch.push(entry) === ROWS_PER_FLUSH) break;
+    if (batch.length === 0) return;
+    await storeLookups(this.db, result, batch);
+    for (const [certname, at] of batch) if (pending.get(certname) === at) pending.delete(certname);
+    if (result === 'known') await extendPeriod(this.db, 'lookups');
   }
 }

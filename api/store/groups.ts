@@ -24,12 +24,12 @@ export async function readGroups(db: Db): Promise<Groups> {
   return groups;
 }
 
-/** The hosts that got their answer from `admit` in the last day, and are still not nodes. `among` narrows them. */
-export async function recentlyAdmitted(db: Db, among?: string[]): Promise<string[]> {
+/** The hosts that got an answer in the last day and are not nodes, so that a group may admit them. `among` narrows them. */
+export async function unlistedAskers(db: Db, among?: string[]): Promise<string[]> {
   if (among?.length === 0) return [];
   const { rows } = await sql<{ certname: string }>`
-    select certname from encapi_internal.lookups as l
-    where result = 'admitted' and last_at > now() - interval '1 day' and ${among ? sql`certname = any(${among})` : sql`true`}
+    select distinct certname from encapi_internal.lookups as l
+    where result in ('admitted', 'known') and last_at > now() - interval '1 day' and ${among ? sql`certname = any(${among})` : sql`true`}
       and not exists (select from nodes where certname = l.certname)
     order by certname`.execute(db);
   return rows.map(({ certname }) => certname);

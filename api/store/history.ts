@@ -86,7 +86,7 @@ export interface NetChange {
   after: JsonObject | null;
   /** The latest change of the record, if that left another row than `after`. */
   later: { changeset: number; after: JsonObject | null } | null;
-  /** Another changeset that left the record changed between two of these. */
+  /** Another changeset that changed the record between two of these, unless it only undid the earlier. */
   between: number | null;
 }
 
@@ -116,7 +116,8 @@ export async function netChanges(db: Db, changesets: number[]): Promise<NetChang
           where name = own.name and kind = own.kind and id < own.id order by id desc limit 1) end) as between
       from (
         select *, changeset <> lag(changeset) over record
-          and ${withDefaults(sql`before`)} is distinct from ${withDefaults(sql`lag(after) over record`)} as is_interrupted
+          and ${withDefaults(sql`before`)} is distinct from ${withDefaults(sql`lag(after) over record`)}
+          and ${withDefaults(sql`before`)} is distinct from ${withDefaults(sql`first_value(before) over record`)} as is_interrupted
         from encapi_internal.changes where changeset = any(${changesets})
         window record as (partition by kind, name order by id)
       ) as own group by kind, name

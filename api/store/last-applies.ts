@@ -51,11 +51,16 @@ export async function stacksDefining(db: Db, digests: string[], except: string[]
   return new Map(rows.map(({ digest, stack }) => [digest, stack]));
 }
 
-/** The nodes of the holder's last commit. */
-export async function committedCertnames(db: Db, stack: string): Promise<string[]> {
-  const { rows } = await sql<{ certnames: string[] }>`
-    select certnames from encapi_internal.last_applies where stack = ${stack}`.execute(db);
-  return rows[0]?.certnames ?? [];
+/** The nodes of the holder's last commit: their number, and their names up to `limit`. */
+export async function committedNodes(
+  db: Db,
+  stack: string,
+  limit?: number,
+): Promise<{ count: number; certnames: string[] }> {
+  const { rows } = await sql<{ count: number; certnames: string[] }>`
+    select cardinality(certnames) as count, certnames[:coalesce(${limit ?? null}, cardinality(certnames))] as certnames
+    from encapi_internal.last_applies where stack = ${stack}`.execute(db);
+  return rows[0] ?? { count: 0, certnames: [] };
 }
 
 /** The stack keeps its holder. */

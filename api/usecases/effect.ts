@@ -5,14 +5,14 @@ import { Groups } from '../../core/match/groups.ts';
 import { ROLE_PRIORITY } from '../../core/model/layers.ts';
 import { byName, type Node, type Role } from '../../core/model/records.ts';
 import { newAmbiguities } from '../../core/plan/ambiguities.ts';
-import { brakeReason, disruptedHosts } from '../../core/plan/brake.ts';
+import { brakeReason, disruptedHosts, enforceBrake } from '../../core/plan/brake.ts';
 import { type Effect, effectOf, type HostEffect } from '../../core/plan/effect.ts';
 import { createdCertnames } from '../../core/plan/new-certnames.ts';
 import { admissionNotes, unmatchedNotes } from '../../core/plan/notes.ts';
 import { rolesWithNewValues } from '../../core/plan/reconcile.ts';
 import { onlySteps, type Step, type Steps } from '../../core/plan/steps.ts';
 import { type Shared, type Transition, transitionOf } from '../../core/plan/transition.ts';
-import { readGroups, recentlyAdmitted } from '../store/groups.ts';
+import { readGroups, unlistedAskers } from '../store/groups.ts';
 import { countNodesByStack, eachNode, listNodes, nodesUsing } from '../store/nodes.ts';
 import { findRecord } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
@@ -41,7 +41,7 @@ async function membersOf(tx: Db, steps: Steps): Promise<Node[]> {
 async function admittedInReach(tx: Db, groups: Groups, steps: Steps): Promise<string[]> {
   if (!groups.admitsAny) return [];
   const reachesAny = steps.group.length + rolesWithNewValues(steps).length > 0;
-  return recentlyAdmitted(tx, reachesAny ? undefined : createdCertnames(steps.node));
+  return unlistedAskers(tx, reachesAny ? undefined : createdCertnames(steps.node));
 }
 
 export async function readEffect(
@@ -59,13 +59,13 @@ export async function readEffect(
 }
 
 /** Why the effect on these hosts needs the brake released, if it does. */
-export async function readBrake(tx: Db, hosts: HostEffect[]): Promise<string | undefined> {
+export async function readBrake(tx: Db, groups: Groups, hosts: HostEffect[]): Promise<string | undefined> {
   const disrupted = disruptedHosts(hosts);
   if (disrupted.length === 0) return undefined;
-  return brakeReason(disrupted, {
-    byStack: await countNodesByStack(tx),
-    admitted: (await recentlyAdmitted(tx)).length,
-  });
+  const admitted = (groups.admitsAny ? await unlistedAskers(tx) : []).filter(
+    (name) => groups.admitting(name).length > 0,
+  );
+  return brakeReason(disrupted, { byStack: await countNodesByStack(tx), admitted: admitted.length });
 }
 
 /** Refuses a write that would leave it open what a node gets: by a tie, or by a doubt whether it is in a group. */
@@ -74,23 +74,28 @@ export function refuseAmbiguities(transition: Transition, steps: Steps): void {
   if (problems.length > 0) throw refusal('conflict', problems);
 }
 
-async function refuseAmbiguitiesOf(tx: Db, steps: Steps, roleNames: (string | null | undefined)[]): Promise<void> {
+export async function refuseAmbiguitiesOfNode(tx: Db, step: Step<Node>): Promise<void> {
   const groups = await readGroups(tx);
   // A role can tie only with a group of its own priority.
   const meetsRoles = groups.all.some(({ priority }) => priority === ROLE_PRIORITY);
-  if (groups.all.length === 0 || (steps.node.length === 0 && !meetsRoles)) return;
   const roles: Role[] = [];
-  for (const name of new Set(meetsRoles ? roleNames : [])) {
+  for (const name of new Set(meetsRoles ? [step.before?.role, step.after?.role] : [])) {
     const role = name && (await findRecord(tx, 'role', name));
     if (role) roles.push(role);
   }
-  refuseAmbiguities(transitionOf({ groups, roles: byName(roles) }, steps, await membersOf(tx, steps)), steps);
+  const steps = onlySteps({ node: [step] });
+  refuseAmbiguities(transitionOf({ groups, roles: byName(roles) }, steps, []), steps);
 }
 
-export function refuseAmbiguitiesOfNode(tx: Db, step: Step<Node>): Promise<void> {
-  return refuseAmbiguitiesOf(tx, onlySteps({ node: [step] }), [step.before?.role, step.after?.role]);
-}
-
-export function refuseAmbiguitiesOfRole(tx: Db, step: Step<Role>): Promise<void> {
-  return refuseAmbiguitiesOf(tx, onlySteps({ role: [step] }), [step.before?.name]);
+/** For the write of a single role, which has no plan. */
+export async function refuseEffectOfRole(tx: Db, step: Step<Role>, isReleased: boolean): Promise<void> {
+  const groups = await readGroups(tx);
+  const steps = onlySteps({ role: [step] });
+  const { transition, effect } = await readEffect(
+    tx,
+    { groups, roles: byName(step.before ? [step.before] : []) },
+    steps,
+  );
+  refuseAmbiguities(transition, steps);
+  enforceBrake(await readBrake(tx, groups, effect.hosts), isReleased);
 }

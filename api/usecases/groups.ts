@@ -4,7 +4,7 @@ import { admittedNode, Groups } from '../../core/match/groups.ts';
 import type { Group } from '../../core/model/records.ts';
 import type { GroupMembers, GroupSummary } from '../../core/schemas/groups.ts';
 import { compareText } from '../../core/values/json.ts';
-import { readGroups, recentlyAdmitted } from '../store/groups.ts';
+import { readGroups, unlistedAskers } from '../store/groups.ts';
 import { eachNode } from '../store/nodes.ts';
 import type { Db } from '../store/tables.ts';
 
@@ -29,7 +29,7 @@ export async function groupMembers(tx: Db, name: string): Promise<GroupMembers> 
   if (wanted.all.length === 0) throw notFound();
   const nodes: string[] = [];
   for await (const node of eachNode(tx, {})) if (wanted.matching(node).length > 0) nodes.push(node.certname);
-  const admitted = (await recentlyAdmitted(tx)).filter((certname) => {
+  const admitted = (await unlistedAskers(tx)).filter((certname) => {
     const [admitting] = all.admitting(certname);
     return admitting && wanted.matching(admittedNode(admitting, certname)).length > 0;
   });

@@ -2,6 +2,7 @@ import { refusal } from '../../core/errors/encapi-error.ts';
 import { Problems } from '../../core/errors/problem.ts';
 import type { Groups } from '../../core/match/groups.ts';
 import type { DeclaredSet } from '../../core/model/declarations.ts';
+import { isDisruptive } from '../../core/model/impact.ts';
 import { KIND_NAMES, KINDS, nameOf, OWNED_KINDS } from '../../core/model/records.ts';
 import { bindingOf } from '../../core/plan/binding.ts';
 import { allReasons } from '../../core/plan/brake.ts';
@@ -10,7 +11,7 @@ import { type HostEffect, isWritten } from '../../core/plan/effect.ts';
 import { mayChange, orphanRefusal, refuseChanges, refuseDeletions } from '../../core/plan/holder.ts';
 import { lostLayersReason, type RetainedLayers } from '../../core/plan/lost-layers.ts';
 import { overrideNotes } from '../../core/plan/notes.ts';
-import { isDecisive, type Outline } from '../../core/plan/outline.ts';
+import { certaintyOf, type Outline } from '../../core/plan/outline.ts';
 import { reconcile } from '../../core/plan/reconcile.ts';
 import { nameOfStep, type Steps, takenNodes } from '../../core/plan/steps.ts';
 import { environmentsGivenUp } from '../../core/plan/unused-environments.ts';
@@ -81,7 +82,6 @@ export async function propose(
   });
   const { steps, conflicts, unchanged, emptying } = reconciliation;
   if (conflicts.length > 0) throw refusal('owned_by_other_stack', conflicts);
-  if (!takeOver) refuseTakingOver(stack, steps, current);
   const slips = nearNames(declared, stored);
   if (slips.length > 0) throw refusal('invalid', slips);
 
@@ -95,6 +95,7 @@ export async function propose(
     ...removed.map((name) => ({ before: stored.environment.get(name) })),
   ];
 
+  if (!takeOver) refuseTakingOver(stack, steps, current);
   if (confined) await refuseChangesOutside(tx, stack, steps, effect, groups.all);
   await refuseNodeConflicts(tx, steps.node);
   // An outline holds guesses, so nothing is refused that may rest on one. The commit checks it all.
@@ -102,17 +103,11 @@ export async function propose(
     refuseShadowedAdmission(groupsAfter, steps);
     refuseAmbiguities(transition, steps);
   }
-  const isCertain = !outline || isDecisive(outline, [...groups.all, ...groupsAfter.all]);
+  const isCertain = outline ? certaintyOf(outline, [...groups.all, ...groupsAfter.all]) : () => true;
   const emptied = isRetirement || outline?.leftOut ? undefined : emptying;
-  const counts = (host: HostEffect): boolean => {
-    const isDeletedNode = host.impact === 'deleted' && isWritten(host);
-    return isDeletedNode ? !emptied : isCertain;
-  };
-  const brake = allReasons(
-    lostLayersReason(steps, stored, retained),
-    emptied,
-    await readBrake(tx, effect.hosts.filter(counts)),
-  );
+  const isEmptiedOut = (host: HostEffect): boolean => Boolean(emptied) && host.impact === 'deleted' && isWritten(host);
+  const counted = effect.hosts.filter((host) => isDisruptive(host.impact) && isCertain(host) && !isEmptiedOut(host));
+  const brake = allReasons(lostLayersReason(steps, stored, retained), emptied, await readBrake(tx, groups, counted));
   const kept = [...unchanged, ...steps.node.flatMap(({ after }) => after ?? [])];
   return {
     stack,

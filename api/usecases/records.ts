@@ -17,7 +17,7 @@ import { nodesUsing } from '../store/nodes.ts';
 import { deleteRecords, findRecord, listRecords, saveRecords } from '../store/records.ts';
 import { nodeToRow } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
-import { refuseAmbiguitiesOfNode, refuseAmbiguitiesOfRole } from './effect.ts';
+import { refuseAmbiguitiesOfNode, refuseEffectOfRole } from './effect.ts';
 import { removeFeatureEnvironments } from './feature-environments.ts';
 import { refuseNodeConflicts } from './node-steps.ts';
 import { refuseNodeOutside } from './stack-tokens.ts';
@@ -53,6 +53,7 @@ export async function putDefinition<K extends DefinitionKind>(
   kind: K,
   name: string,
   body: RoleBody,
+  allowMassChange = false,
 ): Promise<Written<Records[K]>> {
   const before = DEFINITIONS[kind].nameProblem(name) ? undefined : await findRecord(tx, kind, name, 'lock');
   const stored = before as Role | undefined;
@@ -61,7 +62,7 @@ export async function putDefinition<K extends DefinitionKind>(
   DEFINITIONS[kind].check(decodeRole(given, { problems, path: [] }), [], problems);
   refuseProblems(problems);
   const record = toDefinition(kind, decodeRole({ ...completeRoleBody(body, stored), name }), before?.stack ?? null);
-  if (kind === 'role') await refuseAmbiguitiesOfRole(tx, { before: stored, after: record as Role });
+  if (kind === 'role') await refuseEffectOfRole(tx, { before: stored, after: record as Role }, allowMassChange);
   await saveRecords(tx, kind, [record]);
   return { record, warnings: problems.warnings };
 }

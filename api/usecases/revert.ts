@@ -1,6 +1,8 @@
 import { changedRowFields } from '../../core/codec/views.ts';
 import { EncapiError, notFound, refusal } from '../../core/errors/encapi-error.ts';
 import type { Problem } from '../../core/errors/problem.ts';
+import { declarationOf } from '../../core/model/declarations.ts';
+import { afterApply } from '../../core/model/placement.ts';
 import { byKind, byName, DEFINITION_KINDS, KIND_NAMES, KINDS, nameOf } from '../../core/model/records.ts';
 import { countByImpact, firstChanges, hostChange, mostDangerousFirst } from '../../core/plan/describe.ts';
 import { type Effect, isWritten } from '../../core/plan/effect.ts';
@@ -19,7 +21,14 @@ import { readGroups } from '../store/groups.ts';
 import { changesetsOfCommit, findChangeset, type NetChange, netChanges } from '../store/history.ts';
 import { countNodesByStack, nodesUsing } from '../store/nodes.ts';
 import { listRecords, type RowSteps, stepsOfRows, writeRowSteps } from '../store/records.ts';
-import { completedRow, DEFAULT_COLUMNS, isOfEarlierSchema, type NodeRow } from '../store/rows.ts';
+import {
+  completedRow,
+  DEFAULT_COLUMNS,
+  isOfEarlierSchema,
+  type NodeRow,
+  nodeFromRow,
+  nodeToRow,
+} from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
 import { changesetOf } from '../store/transactions.ts';
 import { requireConsent } from './commit.ts';
@@ -67,10 +76,28 @@ function isSameRow(a: JsonObject | null, b: JsonObject | null): boolean {
   return sameValue(a && { ...DEFAULT_COLUMNS, ...a }, b && { ...DEFAULT_COLUMNS, ...b });
 }
 
+/** As an apply does, a revert leaves an override that was made since in place, and changes only what lies under it. */
+function underOverride(change: NetChange): NetChange {
+  const { kind, before, after, later } = change;
+  if (kind !== 'node' || !after || !later?.after) return change;
+  const [was, left, current] = [before, after, later.after].map((row) =>
+    row ? nodeFromRow(row as NodeRow) : undefined,
+  );
+  const isOnlyOverridden =
+    current?.placement.kind === 'override' &&
+    left?.placement.kind === 'assigned' &&
+    was?.placement.kind !== 'override' &&
+    sameValue({ ...declarationOf(current), stack: current.stack }, { ...declarationOf(left), stack: left.stack });
+  if (!isOnlyOverridden) return change;
+  const restored = was && nodeToRow({ ...was, placement: afterApply(current.placement, was.placement.environment) });
+  return { ...change, before: restored ?? null, after: later.after, later: null };
+}
+
 async function conflictsOf(tx: Db, changes: NetChange[], steps: Steps): Promise<Problem[]> {
   let conflicts = changes.flatMap(({ kind, name, before, after, later, between }) => {
     const reasons = [
-      between && `was also changed by changeset ${between}, which is not among those to undo`,
+      between &&
+        `was also changed by changeset ${between}, which is not among those to undo; revert them one at a time, the latest first`,
       later && !isSameRow(later.after, after) && `was changed again by changeset ${later.changeset}`,
       before && bringsBackBlanks(after, before) && 'had a value that is redacted, so it cannot be put back',
     ];
@@ -144,7 +171,7 @@ export async function revertChangesets(tx: Db, target: RevertTarget, options: Re
     throw new EncapiError('conflict', `${subject} changed no node, group, role or environment`);
   }
   const shared = { roles: byName(await listRecords(tx, 'role')), groups: await readGroups(tx) };
-  const changes = await withCompletedNodes(tx, recorded);
+  const changes = (await withCompletedNodes(tx, recorded)).map(underOverride);
   const rowSteps = undoingAll(changes);
   const steps = stepsOfRows(rowSteps);
   const conflicts = await conflictsOf(tx, changes, steps);
@@ -152,7 +179,8 @@ export async function revertChangesets(tx: Db, target: RevertTarget, options: Re
   await refuseNodeConflicts(tx, steps.node);
   const { transition, effect, notes } = await readEffect(tx, shared, steps);
   refuseAmbiguities(transition, steps);
-  const brake = emptiedStacksReason(steps, await countNodesByStack(tx)) ?? (await readBrake(tx, effect.hosts));
+  const brake =
+    emptiedStacksReason(steps, await countNodesByStack(tx)) ?? (await readBrake(tx, shared.groups, effect.hosts));
   const reached = firstChanges(reachedChanges(effect), Number.MAX_SAFE_INTEGER);
 
   const revert: Revert = {

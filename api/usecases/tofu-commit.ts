@@ -11,7 +11,7 @@ import type { Served } from '../../core/schemas/stacks.ts';
 import type { TofuCommit, TofuOptions } from '../../core/schemas/tofu.ts';
 import { counted, quote } from '../../core/text/display.ts';
 import { decodePayload } from '../json/payload.ts';
-import { committedCertnames } from '../store/last-applies.ts';
+import { committedNodes } from '../store/last-applies.ts';
 import type { Db } from '../store/tables.ts';
 import type { Write } from '../store/transactions.ts';
 import { inStackTransaction, proposeRetirement, requireBasis, retire } from './apply.ts';
@@ -110,7 +110,11 @@ export function destroyForTofu(
     }
     const proposal = await proposeRetirement(tx, target, current);
     const plan = describePlan(proposal, 0);
-    refuseUnplannedDestroy(stack, proposal.effect, isHolder(current) ? await committedCertnames(tx, stack) : undefined);
+    refuseUnplannedDestroy(
+      stack,
+      proposal.effect,
+      isHolder(current) ? (await committedNodes(tx, stack)).certnames : undefined,
+    );
     // A state of version 1 that has not been applied since may share its stack with another.
     const isShared = !isHolder(current) && plan.counts.delete > 0;
     const emptying = isShared

@@ -119,7 +119,8 @@ function wholePlan(request: PlanRequest, { declared }: CheckedSet, reviewed: Rev
   const isCommitted = isHolder(current) && !hasChanges(plan) && !hasNewSensitive && isRecorded(declared, current);
   const mark = isCommitted ? last?.mark : undefined;
   const undoesDrift = request.hasDrifted && hasChanges(plan);
-  const isOneField = plan.unlisted === 1 && first !== undefined && isPlainEdit(first);
+  const isOneField =
+    plan.unlisted === 1 && first !== undefined && isPlainEdit(first) && !writesSensitive && !hasNewSensitive;
   const urgent = urgentNotes(plan.stack, current);
   const notes = [
     ...urgent,
@@ -174,13 +175,20 @@ function replyFor(request: PlanRequest, set: CheckedSet, proposal: PlanInput, op
     ...urgentNotes(plan.stack, current),
     ...(request.hasDrifted && hasChanges(plan) ? [driftNote(plan.stack)] : []),
     ...(outline ? outlineLimits(outline) : []),
+    ...plan.notes,
   ];
+  const isSilent = outline && Object.values(plan.hosts).every((count) => count === 0);
   const reply = {
     ...(outline ? outlinePlan(request, outline, reviewed) : wholePlan(request, set, reviewed)),
-    summary: reviewed.summary.markdown(`encapi plan for stack ${plan.stack}`, plan.hosts, remarks, brake),
+    summary: reviewed.summary.markdown(
+      `encapi plan for stack ${plan.stack}`,
+      isSilent ? undefined : plan.hosts,
+      remarks,
+      brake,
+    ),
   };
   if (!brake) return { ...reply, effect: bindingFor(proposal, outline) };
-  const advice = 'If that is intended, set ENCAPI_ALLOW_MASS_CHANGE=1 and plan again';
+  const advice = 'If that is intended, plan and apply with ENCAPI_ALLOW_MASS_CHANGE=1';
   return {
     ...reply,
     accepted: 'false',

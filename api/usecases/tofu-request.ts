@@ -4,18 +4,21 @@ import { formatProblem } from '../../core/errors/problem.ts';
 import { statusOf } from '../../core/model/placement.ts';
 import { KIND_NAMES, SECTIONS } from '../../core/model/records.ts';
 import type { Sections } from '../../core/model/tagged.ts';
+import { isMany } from '../../core/plan/brake.ts';
 import { NAME_FIELDS, SensitiveFields } from '../../core/plan/sensitive.ts';
-import type { TofuBasis } from '../../core/schemas/tofu.ts';
+import type { TofuBasis, TofuOptions } from '../../core/schemas/tofu.ts';
 import { counted } from '../../core/text/display.ts';
 import type { Params } from '../../core/values/value.ts';
 import type { Payload } from '../json/payload.ts';
 import { microsecondsNow } from '../store/clock.ts';
-import { lastApplies } from '../store/last-applies.ts';
+import { committedNodes, lastApplies } from '../store/last-applies.ts';
 import { describeStack } from '../store/stacks.ts';
 import type { Db } from '../store/tables.ts';
 import type { StoredStack } from './stored-stack.ts';
 
 // The steps that a plan and a commit of tofu have in common.
+
+const LISTED_IN_DESTROY = 200;
 
 export function refuseEmptyRoles({ nodes = [] }: Sections): void {
   const empty = nodes.flatMap((node) => emptyRoleProblem(node, ['nodes', String(node.certname)]));
@@ -34,14 +37,24 @@ export function certnamesIn({ nodes = [] }: Payload): string[] {
   return nodes.map(({ certname }) => String(certname)).filter((name) => !name.includes('\0'));
 }
 
-/** The basis for tofu also says which state holds the stack. */
-export async function basisForTofu(db: Db, stack: string): Promise<TofuBasis> {
-  const [{ basis }, applies, time] = await Promise.all([
+/** The basis for tofu also says which state holds the stack. The rest is for `encapi show-plan`, if the plan is a destroy. */
+export async function basisForTofu(db: Db, stack: string, options: TofuOptions): Promise<TofuBasis> {
+  const [{ basis }, applies, time, { count, certnames }] = await Promise.all([
     describeStack(db, stack),
     lastApplies(db, { stacks: [stack] }),
     microsecondsNow(db),
+    committedNodes(db, stack, LISTED_IN_DESTROY),
   ]);
-  return { basis: `${basis}.${applies.get(stack)?.holder ?? ''}`, nonce: crypto.randomUUID(), time };
+  const last = applies.get(stack);
+  const isBraked = isMany(count, count) && !options.allow_mass_change;
+  return {
+    basis: `${basis}.${last?.holder ?? ''}`,
+    nonce: crypto.randomUUID(),
+    time,
+    nodes: String(count),
+    certnames: last?.sensitive.includes('certname') ? '' : certnames.join(' '),
+    destroy_brake: isBraked ? `this would delete ${counted(count, 'host')}` : '',
+  };
 }
 
 /** `earlier` are fields that were sensitive before, and `stored` records whose names are then sensitive too. */

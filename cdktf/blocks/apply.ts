@@ -20,6 +20,16 @@ function preconditions(inputs: BlockInputs, names: string[]): JsonObject[] {
   }));
 }
 
+/** An expression for a mark, or for `otherwise` if it is one of an earlier release, which names no stack. */
+function markOr(mark: string, otherwise: string): string {
+  return `try(regex("^[0-9]+[.][A-Za-z0-9._-]+$", ${mark}), "${otherwise}")`;
+}
+
+/** Tells the server whether this state has fallen behind a copy of it; see core/plan/marks.ts. */
+function report(inputs: BlockInputs, mark: string): Provisioner[] {
+  return provisioner(inputs, 'report', { ENCAPI_MARK: template(mark) });
+}
+
 /** The commit without its triggers. */
 export function commitArguments(inputs: BlockInputs): {
   depends_on: string[];
@@ -28,17 +38,14 @@ export function commitArguments(inputs: BlockInputs): {
 } {
   const { prefix } = inputs;
   const lastMark = `self.${inputs.target === 'module' ? 'triggers_replace' : 'triggers'}.mark`;
-  // The marks of earlier releases have no stack, and a provisioner that runs on destroy cannot read that of a module.
+  // A provisioner that runs on destroy cannot read the stack of a module.
   const oldestMark = inputs.target === 'module' ? '' : markOf('0', inputs.stack);
   return {
     depends_on: [referencesOf(inputs).lifetime, `data.external.${prefix}changes`],
     lifecycle: { precondition: preconditions(inputs, ['plan']) },
     provisioner: [
       ...provisioner(inputs, 'commit', template(`merge(local.${prefix}variables, local.${prefix}slices)`)),
-      // The report tells the server whether this state has fallen behind a copy of it; see core/plan/marks.ts.
-      ...provisioner(inputs, 'report', {
-        ENCAPI_MARK: template(`try(regex("^[0-9]+[.][A-Za-z0-9._-]+$", ${lastMark}), "${oldestMark}")`),
-      }),
+      ...report(inputs, markOr(lastMark, oldestMark)),
     ],
   };
 }
@@ -53,6 +60,19 @@ export function commitBlock(inputs: BlockInputs): Block {
     address: ['resource', ...commit.split('.')],
     reason: 'Sends the whole desired set whenever the mark changes. The fields are there to be read in the plan.',
     body: { ...triggers, ...commitArguments(inputs) },
+  };
+}
+
+function receiptBlock(inputs: BlockInputs): Block {
+  const { commit, mark } = referencesOf(inputs);
+  return {
+    address: ['resource', 'terraform_data', `${inputs.prefix}receipt`],
+    reason: 'Reports the last mark in time, where the commit cannot because it inherits create_before_destroy.',
+    body: {
+      depends_on: [commit],
+      triggers_replace: template(markOr(mark, markOf('0', inputs.stack))),
+      provisioner: report(inputs, 'self.triggers_replace'),
+    },
   };
 }
 
@@ -76,6 +96,8 @@ function gateBlocks(inputs: BlockInputs): Block[] {
 export function applyBlocks(inputs: BlockInputs): Block[] {
   const { target, prefix, stack, payload, recordResources } = inputs;
   const { commit, state, mark, resultOf } = referencesOf(inputs);
+  const receipts = inputs.hasOtherResources ? [receiptBlock(inputs)] : [];
+  const awaited = [commit, ...receipts.map(({ address }) => address.slice(1).join('.'))];
   const outlines = Object.keys(inputs.outlines);
   const slice = `substr(nonsensitive(sensitive(${payload})), index * ${SLICE_LENGTH}, ${SLICE_LENGTH})`;
   return [
@@ -95,12 +117,13 @@ export function applyBlocks(inputs: BlockInputs): Block[] {
         },
       },
     },
+    ...receipts,
     {
       address: ['resource', 'terraform_data', `${prefix}guard`],
       reason:
         'A destroy starts here, so a refusal by the brake comes before anything that the nodes refer to is destroyed.',
       body: {
-        depends_on: [commit, ...(recordResources.length <= GUARDED_RECORDS ? recordResources : [])],
+        depends_on: [...awaited, ...(recordResources.length <= GUARDED_RECORDS ? recordResources : [])],
         input: { ENCAPI_STACK: stack, ENCAPI_STATE: state },
         ...(outlines.length > 0 && { lifecycle: { precondition: preconditions(inputs, outlines) } }),
         provisioner: provisioner(inputs, 'guard', template('self.input')),

@@ -25,6 +25,8 @@ export interface BlockInputs {
   holdsSensitive?: string;
   /** The addresses of the resources that show single records. */
   recordResources: string[];
+  /** Whether the configuration may have resources of the user's, which may depend on the commit. */
+  hasOtherResources?: boolean;
   /** The gate's props as JSON, and the path of its program within the module. */
   gate?: { options: string; programPath: string };
 }

@@ -28,7 +28,8 @@ export function planBlocks(inputs: BlockInputs): Block[] {
   };
   const changes = resultOf('plan', 'changes');
   const notes = resultOf('plan', 'notes');
-  const isShownElsewhere = recordResources.length > 0 ? ` || ${resultOf('plan', 'one_field')} == "true"` : '';
+  const isShownElsewhere =
+    recordResources.length > 0 || inputs.target === 'module' ? ` || ${resultOf('plan', 'one_field')} == "true"` : '';
   return [
     ...reads.map(read),
     external(

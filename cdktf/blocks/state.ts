@@ -23,9 +23,10 @@ export function stateBlocks(inputs: BlockInputs): Block[] {
       body: {
         // A provisioner that runs on destroy cannot read a variable, so the module keeps the stack in the resource.
         // A state of version 1 has the bare name there.
-        ...(target === 'module' && {
-          input: { stack, warning: '`tofu destroy` of this resource deletes every node of the stack' },
-        }),
+        input: {
+          ...(target === 'module' && { stack }),
+          warning: '`tofu destroy` of this resource deletes every node of the stack',
+        },
         triggers_replace: template(resultOf('basis', 'nonce')),
         lifecycle: { ignore_changes: ['triggers_replace'] },
         provisioner: provisioner(inputs, 'destroy', {

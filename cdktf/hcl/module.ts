@@ -64,6 +64,7 @@ export function writeModule(folder: string, withGate: boolean): string | undefin
     outlines: { names: 'local.payloads.names', outline: 'local.payloads.outline' },
     holdsSensitive: 'local.holds_sensitive',
     recordResources: [],
+    hasOtherResources: true,
     gate: { options: template('jsonencode(var.gate)'), programPath: basename(program) },
   });
   const requirements = { required_version: '>= 1.5', required_providers: { external: PROVIDERS.external } };

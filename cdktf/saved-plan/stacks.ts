@@ -1,15 +1,14 @@
+import { MASS_CHANGE_ADVICE } from '../../core/plan/brake.ts';
 import { Summary } from '../../core/plan/summary.ts';
-import type { TofuPlan } from '../../core/schemas/tofu.ts';
-import { printable } from '../../core/text/display.ts';
+import type { TofuBasis, TofuPlan } from '../../core/schemas/tofu.ts';
+import { counted, printable } from '../../core/text/display.ts';
 
 // Finds what the server said of each stack in the JSON of a saved plan. The names are those of cdktf/blocks/.
 
 interface Values {
   program?: string[];
-  result?: Partial<TofuPlan>;
-  input?: { ENCAPI_STACK?: string; stack?: string };
-  triggers?: { certname?: string };
-  triggers_replace?: Record<string, unknown>;
+  result?: Partial<TofuPlan & TofuBasis>;
+  input?: { ENCAPI_STACK?: string };
 }
 
 interface StateModule {
@@ -66,19 +65,23 @@ function remark(stack: string, text: string): StackPlan {
   };
 }
 
-function destroyPlan(stack: string, prior: Map<string, Values>, { module, prefix }: Place): StackPlan {
-  const ofModule = Object.keys(prior.get(`${module}terraform_data.${prefix}commit`)?.triggers_replace ?? {});
-  const names = [...prior].flatMap(([address, { triggers }]) =>
-    address.startsWith(`${module}null_resource.${prefix}`) ? (triggers?.certname ?? []) : [],
-  );
-  names.push(...ofModule.flatMap((key) => key.match(/^node (.*)/)?.[1] ?? []));
+function destroyPlan(stack: string, { nodes, certnames, destroy_brake: brake }: Partial<TofuBasis> = {}): StackPlan {
   const text = 'This destroys the stack, and deletes every node of it, if this state holds it.';
-  if (names.length === 0) return remark(stack, text);
+  const deleted = Number(nodes ?? 0);
+  if (deleted === 0) return remark(stack, text);
+  const names = certnames ? certnames.split(' ') : [];
   const summary = new Summary();
   for (const name of names) summary.add({ kind: 'node', name, action: 'delete', impact: 'deleted', fields: [] });
+  const lines = [
+    ...names.map((name) => `- node ${printable(name)}`),
+    deleted > names.length && `... and ${counted(deleted - names.length, 'more node')}`,
+    remark(stack, text).text,
+    brake && `The brake refuses this: ${brake}. ${MASS_CHANGE_ADVICE}.`,
+  ];
   return {
-    text: [...names.map((name) => `- node ${printable(name)}`), remark(stack, text).text].join('\n'),
-    markdown: summary.markdown(`encapi plan for stack ${stack}`, { ...NO_HOSTS, deleted: names.length }, [text]),
+    text: lines.filter(Boolean).join('\n'),
+    markdown: summary.markdown(`encapi plan for stack ${stack}`, { ...NO_HOSTS, deleted }, [text], brake),
+    isRefused: Boolean(brake),
   };
 }
 
@@ -93,8 +96,8 @@ function stackPlan(plan: PlanJson, prior: Map<string, Values>, place: Place): St
   const stack = read('basis')?.program?.[3] ?? guard?.input?.ENCAPI_STACK;
   if (!stack && !changeOf('terraform_data', 'witness')) return undefined;
   const name = stack ?? `of ${module.slice(0, -1)}`;
-  if (changeOf('terraform_data', 'lifetime')?.actions.join() === 'delete') {
-    if (isConfigured(plan, place)) return destroyPlan(name, prior, place);
+  if (changeOf('terraform_data', 'lifetime')?.actions.includes('delete')) {
+    if (isConfigured(plan, place)) return destroyPlan(name, read('basis')?.result);
     return remark(name, 'Its block is removed, so its nodes stay on the server. Delete them with encapi stack delete.');
   }
   const since = Number(read('basis')?.result?.time);

@@ -2,11 +2,20 @@ import type { Command } from 'commander';
 import { replacing } from '../../core/codec/put.ts';
 import { decodeRole } from '../../core/codec/records.ts';
 import type { Params } from '../../core/values/value.ts';
-import { clientFor, define, defineRead, defineWrite, type JsonFlag, parameter, type WriteFlags } from '../options.ts';
+import {
+  clientFor,
+  define,
+  defineRead,
+  defineWrite,
+  type JsonFlag,
+  type PlanFlags,
+  parameter,
+  releasesBrake,
+} from '../options.ts';
 import { abbreviateParams, show, table } from '../output.ts';
 import { addGetAndDelete, recordText } from './records.ts';
 
-type SetFlags = WriteFlags & { desc?: string; param?: Params };
+type SetFlags = PlanFlags & { desc?: string; param?: Params };
 
 function addRoleCommands(group: Command): void {
   defineRead(group, 'list', 'List roles', 'encapi role list').action(async (flags: JsonFlag) =>
@@ -26,9 +35,14 @@ function addRoleCommands(group: Command): void {
   )
     .option('--desc <text>', 'its description')
     .option('--param <name=value>', 'a default: JSON if it parses, else a string (repeatable)', parameter)
+    .option('--allow-mass-change', 'release the brake')
     .action(async (name: string, flags: SetFlags) => {
       const body = { description: flags.desc, ...replacing('default_params', flags.param) };
-      show(flags, await clientFor(flags).roles.put(name, body), recordText);
+      show(
+        flags,
+        await clientFor(flags).roles.put(name, body, { allow_mass_change: releasesBrake(flags) || undefined }),
+        recordText,
+      );
     });
 }
 

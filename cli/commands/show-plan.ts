@@ -16,7 +16,7 @@ export function addShowPlanCommand(program: Command): void {
       const stacks = (await import('../../cdktf/saved-plan/stacks.ts')).stackPlans(plan);
       if (stacks.length > 0) print(stacks.map((stack) => stack[format]).join('\n\n'));
       if (plan.errored || stacks.some(({ isRefused }) => isRefused))
-        throw new Error(`${file}: this plan has failed, and cannot be applied`);
+        throw new Error(`${file}: this plan has failed, or its apply will be refused`);
       if (stacks.length === 0) throw new Error(`${file}: this plan has no stack of encapi`);
     });
 }

@@ -1,6 +1,6 @@
 import { classify } from '../classify/classification.ts';
 import { EncapiError } from '../errors/encapi-error.ts';
-import { isDangerous, isDisruptive } from '../model/impact.ts';
+import { isDangerous } from '../model/impact.ts';
 import type { Node } from '../model/records.ts';
 import { counted, someOf } from '../text/display.ts';
 import { differingEntries } from '../values/compare.ts';
@@ -130,7 +130,7 @@ export function refuseUnplanned(write: BoundWrite, binding: string): void {
 export function refuseUnplannedDestroy(stack: string, { hosts }: Effect, committed?: string[]): void {
   const shown = new Set(committed);
   const isShown = (host: HostEffect): boolean => isWritten(host) && (!committed || shown.has(host.certname));
-  const unshown = hosts.filter((host) => isDisruptive(host.impact) && !isShown(host));
+  const unshown = hosts.filter((host) => !isShown(host));
   if (unshown.length === 0) return;
   const names = someOf(unshown.map(({ certname }) => certname));
   const [what, first] = unshown.some(isWritten)

@@ -16,10 +16,14 @@ export interface HostCounts {
   admitted: number;
 }
 
+export function isMany(count: number, size: number): boolean {
+  return count > MANY.hosts && count > size * MANY.share;
+}
+
 /** The hosts that the brake counts, or none if they are too few to trip it however few hosts there are. */
 export function disruptedHosts(hosts: HostEffect[]): HostEffect[] {
   const disrupted = hosts.filter(({ impact }) => isDisruptive(impact));
-  return disrupted.length > MANY.hosts ? disrupted : [];
+  return isMany(disrupted.length, 0) ? disrupted : [];
 }
 
 const VERBS: [Impact, string][] = [
@@ -29,7 +33,7 @@ const VERBS: [Impact, string][] = [
 ];
 
 function reasonAmong(disrupted: HostEffect[], size: number, population: string): string | undefined {
-  if (disrupted.length <= MANY.hosts || disrupted.length <= size * MANY.share) return undefined;
+  if (!isMany(disrupted.length, size)) return undefined;
   const actions = VERBS.flatMap(([impact, verb]) => {
     const names = disrupted.flatMap((host) => (host.impact === impact ? host.certname : []));
     return names.length > 0 ? `${verb} ${counted(names.length, 'host')} (${someOf(names)})` : [];

@@ -25,10 +25,10 @@ export function isOlder(mark: Mark, latest: Mark): boolean {
 export interface Reports {
   /**
    * `current` or `outdated` says whether the last report had the latest mark. With `awaited`, none has come since the last
-   * commit. Null means that this commit followed none, as with `create_before_destroy`, where a report may come too late.
+   * commit. With null none is expected, because that commit followed none: the configuration may be one that cannot report.
    */
   report: 'current' | 'outdated' | 'awaited' | null;
-  /** Whether a report has been outdated. */
+  /** Whether a report has been outdated, after which reports are always expected. */
   has_copy: boolean;
 }
 
@@ -40,10 +40,10 @@ export function afterReport({ report, has_copy }: Reports, mark: Mark, latest: M
 }
 
 export function afterCommit({ report, has_copy }: Reports): Reports {
-  return report === 'current' || report === 'outdated' ? { report: 'awaited', has_copy } : NO_REPORTS;
+  return report === 'current' || has_copy ? { report: 'awaited', has_copy } : NO_REPORTS;
 }
 
-/** A copy reports only once: when its commit is refused, it is left without one. */
-export function saysBehind({ report, has_copy }: Reports): boolean {
-  return report === 'outdated' || (report === 'awaited' && has_copy);
+/** A state whose commit was refused has none left to report. If another has committed since, it has fallen behind. */
+export function saysBehind({ report }: Reports): boolean {
+  return report === 'outdated' || report === 'awaited';
 }

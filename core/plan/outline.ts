@@ -5,11 +5,23 @@ import { ruleOf } from '../match/groups.ts';
 import { testsOf } from '../match/rule.ts';
 import { declarationOf } from '../model/declarations.ts';
 import { parameterOfField } from '../model/field-changes.ts';
-import { type Group, KIND_NAMES, KINDS, type Kind, nameOf, type Records, SECTIONS } from '../model/records.ts';
+import { declaredEnvironment } from '../model/placement.ts';
+import {
+  type Group,
+  KIND_NAMES,
+  KINDS,
+  type Kind,
+  type Node,
+  nameOf,
+  type Records,
+  SECTIONS,
+} from '../model/records.ts';
 import { LATE, type Sections, untagged } from '../model/tagged.ts';
 import type { DesiredSet } from '../schemas/stacks.ts';
+import { sameValue } from '../values/compare.ts';
 import type { JsonObject } from '../values/json.ts';
 import { entriesOf, type Hash, hashOf, isHash, namedEntries, type Params, type Value } from '../values/value.ts';
+import type { HostEffect } from './effect.ts';
 import type { StoredRecords } from './reconcile.ts';
 
 // An outline is a desired set in which `LATE` stands for each value that may not be known yet. It is planned as if each
@@ -23,8 +35,8 @@ export interface Outline {
   guesses: Path[];
   /** How many records it cannot show, because their name, or what decides whom a new one reaches, is late. */
   leftOut: number;
-  /** The late fields of its records, split down to single parameters, such as `params.address`. */
-  lateFields: Set<string>;
+  /** By certname, or under null for all other records: the late fields, split down to such as `params.address`. */
+  lateFields: Map<string | null, string[]>;
 }
 
 /** A new record cannot be planned while one of these is late. */
@@ -96,14 +108,23 @@ function lateParts(field: string, value: Value): string[] {
   return namedEntries(value).flatMap(([key, item]) => (holdsLate(item) ? lateParts(`${field}.${key}`, item) : []));
 }
 
-/** Whether the late values cannot change who is reclassified or loses a parameter. `groups` are those before and after. */
-export function isDecisive({ lateFields }: Outline, groups: Group[]): boolean {
+/**
+ * Gives the test of whether a host's impact holds whatever the late values turn out to be. `groups` are those before and
+ * after the write.
+ */
+export function certaintyOf({ lateFields }: Outline, groups: Group[]): (host: HostEffect) => boolean {
   const read = new Set(groups.flatMap((group) => testsOf(ruleOf(group)).map(({ field }) => field)));
-  return [...lateFields].every((field) => parameterOfField(field) !== undefined && !read.has(field));
+  const areMereValues = (fields: string[] = []): boolean =>
+    fields.every((field) => parameterOfField(field) !== undefined && !read.has(field));
+  const isSharedCertain = areMereValues(lateFields.get(null));
+  const placeOf = (node?: Node): Value => (node ? [node.role, declaredEnvironment(node.placement)] : null);
+  return ({ certname, listed }) =>
+    !sameValue(placeOf(listed.before), placeOf(listed.after)) ||
+    (isSharedCertain && areMereValues(lateFields.get(certname)));
 }
 
 export function fillOutline(stack: string, given: Sections, stored: StoredRecords): Outline {
-  const outline: Outline = { sections: {}, guesses: [], leftOut: 0, lateFields: new Set() };
+  const outline: Outline = { sections: {}, guesses: [], leftOut: 0, lateFields: new Map() };
   for (const kind of KIND_NAMES) {
     const { section } = KINDS[kind];
     const records = given[section]?.map((record) => Object.fromEntries(namedEntries(untagged(record as JsonObject))));
@@ -115,7 +136,10 @@ export function fillOutline(stack: string, given: Sections, stored: StoredRecord
       const name = String(nameIn(record));
       const before = stored[kind].get(name);
       const late = Object.keys(record).filter((field) => holdsLate(record[field] ?? null));
-      for (const field of late.flatMap((each) => lateParts(each, record[each] ?? null))) outline.lateFields.add(field);
+      const owner = kind === 'node' ? name : null;
+      const parts = late.flatMap((field) => lateParts(field, record[field] ?? null));
+      if (parts.length > 0)
+        outline.lateFields.set(owner, [...new Set([...(outline.lateFields.get(owner) ?? []), ...parts])]);
       const isNewAndVague = !before && late.some((field) => DECIDING_FIELDS.includes(field));
       if (name === LATE || isNewAndVague) {
         outline.leftOut++;

@@ -15,7 +15,7 @@ const HEADINGS: Record<keyof HostsByImpact, string> = {
   changed: 'Get other values',
   added: 'Added',
 };
-const MOST = { lines: 10, names: 20, fields: 10, characters: 120 };
+const MOST = { lines: 10, names: 20, fields: 10, characters: 120, remarks: 6 };
 const RECORD_VERBS: Partial<Record<Change['action'], string>> = { create: 'creates', delete: 'deletes' };
 /** What else tells of a new host, its own declaration does. */
 const OF_NEW_HOST = ['role', 'environment'];
@@ -82,7 +82,8 @@ export class Summary {
       this.recordCount > 0
         ? [`It ${sections.length > 0 ? 'also ' : ''}${listed(this.records, this.recordCount)}.`]
         : [];
-    const closing = [...records, ...remarks.map((remark) => this.text(remark))].join(' ');
+    const sentences = remarks.slice(0, MOST.remarks).map((remark) => this.text(remark.replace(/\.?$/, '.')));
+    const closing = [...records, ...sentences].join(' ');
     return [
       `### ${this.text(title)}`,
       brake && `**The brake refuses this:** ${this.text(`${brake}. ${MASS_CHANGE_ADVICE}.`)}`,

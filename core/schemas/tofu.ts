@@ -14,6 +14,9 @@ export const TofuBasis = Type.Object({
   basis: Type.String(),
   nonce: Text('The id that a new state takes'),
   time: Time,
+  nodes: Text('How many nodes the last commit had, which a destroy deletes'),
+  certnames: Text('The first of them, with spaces between. Empty if they are sensitive'),
+  destroy_brake: Text('Why the brake would hold that destroy, if it would'),
 });
 export type TofuBasis = Type.Static<typeof TofuBasis>;
 

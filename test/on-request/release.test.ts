@@ -42,6 +42,8 @@ const WITHDRAWN = [
   /^get \/api\/v1\/stacks\/\{stack\}\/served (?:\?merged|200\.)/,
   // Only the text of a note named it.
   /^dist\/encapi-tofu\.cjs ENCAPI_CLASS_PARAMS$/,
+  // Only a configuration passed it to its own script.
+  /^dist\/encapi-tofu\.cjs ENCAPI_LATE_BASIS$/,
 ];
 
 const MODULE_CALL = `module "encapi" {
@@ -391,8 +393,10 @@ for (const commit of RELEASES) {
       test('plans no change to any node after a new synth', () => {
         const changed = upgraded.planned.filter(({ change }) => change.actions[0] !== 'no-op').map(({ name }) => name);
         // The first apply from a state of version 1 makes it the holder.
-        const ofNewHolder = ['commit', 'guard', 'lifetime', 'witness', 'changes'];
-        expect(changed.filter((name) => commit !== FIRST || !ofNewHolder.includes(name))).toEqual([]);
+        const ofNewHolder = ['commit', 'guard', 'lifetime', 'witness', 'start', 'changes'];
+        const expected = [...(commit === FIRST ? ofNewHolder : []), 'lifetime', 'receipt'];
+        expect(changed.filter((name) => !expected.includes(name))).toEqual([]);
+        expect(upgraded.planned.find(({ name }) => name === 'lifetime').change.actions).not.toContain('delete');
       });
 
       test('shows the removal of each mark in a plan', () => {
@@ -426,11 +430,12 @@ for (const commit of RELEASES) {
       const example = readFileSync(exampleOf(FIRST), 'utf8').replace(/(?<=profiles::puppet::agent: ).*/, '{}');
       const inventory = scratchFile('inventory.yaml', example);
       const steady = async (encapi) =>
-        JSON.stringify(await useCommands(rootOf(commit), encapi, inventory), null, 1).replace(
-          /\d{4}-\d\d-\d\dT[\d:.]+Z|(encapi|enroll)_[\da-f]{64}/g,
-          '',
-        );
-      expect(await steady(await spawnEncapi())).toBe(await steady(await serverOf(rootOf(commit))));
+        Object.entries(await useCommands(rootOf(commit), encapi, inventory)).map(([command, output]) => {
+          const text = output.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z|(encapi|enroll)_[\da-f]{64}/g, '');
+          return [command, command.endsWith('--json') ? JSON.parse(text) : text];
+        });
+      // JSON may gain fields.
+      expect(await steady(await spawnEncapi())).toMatchObject(await steady(await serverOf(rootOf(commit))));
     });
 
     describe("against today's server", () => {

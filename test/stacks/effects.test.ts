@@ -87,6 +87,13 @@ describeWith(['postgres'], 'a state that calls the JSON API', () => {
     await expect(write('lab', { id: 'two' })).rejects.toMatchObject({ code: 'held_by_other_state' });
   });
 
+  step('may not remove an environment of that stack', async ({ write, second }) => {
+    const environments = [{ name: 'production' }, { name: 'qa' }];
+    const { commit } = await write('edge', second, { environments });
+    await expect(write('edge', { id: 'two' })).rejects.toThrow('write 1 environment of it: qa');
+    return { second: { id: 'one', commit: (await write('edge', { id: 'one', commit })).commit } };
+  });
+
   step('takes the stack with a write that changes nothing', async ({ write, second }) => {
     const { commit } = await write('edge', { id: 'two' });
     await write('lab', { id: 'two', commit });
@@ -196,6 +203,36 @@ describeWith(['postgres'], 'the brake', () => {
     const refused = await encapi.cli('apply', fileOf([], groups('border')), '--dry-run');
     expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('take a parameter from 200 hosts') });
     expect(refused.stdout).toContain('~ 200 nodes (leaves group edge)');
+  });
+
+  test('holds the write of a single role', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed(nodes(11), { roles: [WEB] });
+    expect((await encapi.cli('role', 'set', WEB.name, '--param', 'port=443')).code).toBe(0);
+    expect((await encapi.cli('role', 'set', WEB.name)).stderr).toContain('take a parameter from 11 hosts');
+    expect((await encapi.cli('role', 'set', WEB.name, '--allow-mass-change')).code).toBe(0);
+  });
+
+  test('counts the admitted hosts that have only just asked, or that asked as nodes', async () => {
+    const encapi = await startEncapi();
+    const workers = nodes(12, {}, 'wrk-');
+    await share(encapi, [BURST]);
+    await encapi.seed([node('a.net'), ...workers.slice(6)]);
+    for (const { certname } of workers.slice(6)) await encapi.lookUp(certname);
+    await expect
+      .poll(async () => (await encapi.sql('select from encapi_internal.lookups')).length, { timeout: 30_000 })
+      .toBe(6);
+    await encapi.seed([node('a.net')]);
+    for (const { certname } of workers.slice(0, 6)) await encapi.lookUp(certname);
+    await expect(share(encapi, [{ ...BURST, classes: { ntp: {} } }])).rejects.toThrow('12 of the 12 hosts');
+  });
+
+  test('counts a change of role while another certname and all parameters are unknown', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed(nodes(12));
+    const moved = nodes(12, { role: 'roles::db', params: {} });
+    const unknown = [['nodes', 0, 'certname'], ...moved.map((_, index) => ['nodes', index, 'params'])];
+    expect((await encapi.client.plan('default', { nodes: moved, unknown })).brake).toContain('reclassify 11 hosts');
   });
 
   test('holds a plan with unknown values only for what they cannot change', async () => {
@@ -309,6 +346,27 @@ describeWith(['postgres'], 'encapi revert --git-commit', () => {
     await merge('vm', inZone('far'));
     expect((await revert()).stderr).toContain('was also changed by changeset 4');
     expect(await encapi.client.groups.list()).toHaveLength(1);
+  });
+
+  test('undoes a commit that was applied, reverted and applied again', async () => {
+    const { encapi, merge, revert } = await withMerge();
+    await revert();
+    await merge('vm', inZone('edge'));
+    await merge('shared', [], { groups: { edge: { match: EDGE.match, classes: ['waf'] } } });
+    expect((await revert()).code).toBe(0);
+    expect((await answerOf(encapi, 'vm.net')).parameters.zone).toBe('core');
+  });
+
+  test('leaves an override that was made since in place', async () => {
+    const { encapi, merge, revert } = await withMerge();
+    await merge('vm', [node('vm.net', { environment: 'staging' })]);
+    await encapi.client.setEnvironment('vm.net', { environment: 'branch', for: '1h' });
+    expect((await revert()).code).toBe(0);
+    expect(await encapi.client.nodes.get('vm.net')).toMatchObject({
+      environment: 'branch',
+      previous_environment: 'production',
+      params: { zone: 'core' },
+    });
   });
 
   test('is held by the brake for all of its stacks together', async () => {

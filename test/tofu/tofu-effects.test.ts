@@ -171,14 +171,40 @@ describe.each([
     );
   });
 
-  describeWith(needs, 'a state that has no copy', () => {
+  describeWith(needs, 'a state', () => {
     const boot =
       'resource "terraform_data" "boot" {\ninput = module.encapi.commit_id\nlifecycle { create_before_destroy = true }\n}';
+
+    test('is behind its copy although a refused apply has left it no commit to report', async () => {
+      const encapi = await startEncapi();
+      const original = await withModule(encapi, oneVm(), program);
+      await original.apply();
+      original.write(oneVm({ params: { rack: 'a' } }));
+      await original.plan('-out=saved');
+      await encapi.sql(`update nodes set params = '{"by": "hand"}'`);
+      expect((await original.tofu(['apply', 'saved'])).code).toBe(1);
+      const copy = copyOf(original, encapi, program);
+      await original.apply();
+      copy.write(oneVm({ role: 'roles::db' }));
+      expect(await copy.tryApply()).toMatchObject(refusal('a copy of the state has applied it'));
+      await copy.destroy();
+      expect(await classesOf(encapi)).toEqual(['roles::web']);
+    });
+
+    test('is behind its copy with create_before_destroy too', async () => {
+      const encapi = await startEncapi();
+      const original = await withModule(encapi, oneVm() + boot, program);
+      await original.apply();
+      const copy = copyOf(original, encapi, program);
+      original.write(oneVm({ params: { rack: 'a' } }) + boot);
+      await original.apply();
+      expect(await copy.tryApply()).toMatchObject(refusal('a copy of the state has applied it'));
+    });
 
     test.each([
       ['targeted applies and destroys', '', '-target=module.encapi.terraform_data.commit'],
       ['create_before_destroy', boot, '-refresh=true'],
-    ])('is not taken to be behind with %s', async (_what, more, flag) => {
+    ])('that has no copy is not taken to be behind with %s', async (_what, more, flag) => {
       const encapi = await startEncapi();
       const declared = (address) => vm(address) + oneVm({ params: { address: LATE } }) + (address > 2 ? more : '');
       const state = await withModule(encapi, declared(1), program);
@@ -213,6 +239,32 @@ describeWith(TOFU, 'a saved destroy plan', () => {
     ]);
     await stack.apply();
     expect([(await stack.destroy()).code, await encapi.certnames()]).toEqual([0, []]);
+  });
+});
+
+describeWith(TOFU, 'a destroy', () => {
+  test('is shown with the nodes whose resources a refused apply has dropped, and with the brake', async () => {
+    const encapi = await startEncapi();
+    const stack = await synthesized(encapi, inventory(nodes(11)));
+    await stack.apply();
+    await stack.synth(inventory(nodes(10)));
+    await stack.plan('-out=saved');
+    await encapi.sql(`update nodes set params = '{"by": "hand"}'`);
+    expect((await stack.tofu(['apply', 'saved'])).code).toBe(1);
+    expect((await stack.plan('-destroy', '-out=saved')).flat).toContain('deletes every node of the stack');
+    const shown = await cli(['show-plan', join(stack.folder, 'saved')]);
+    expect(shown).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/- node web10.example.net.*The brake refuses/s),
+    });
+  });
+
+  test('changes no value of a node of another stack', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([node('a.net')], { roles: [{ name: 'roles::web', default_params: { workers: 4 } }] }, 'web');
+    const stack = await synthesized(encapi, { groups: { all: { match: { certname: '*' }, params: { workers: 9 } } } });
+    await stack.apply();
+    expect(await stack.destroy()).toMatchObject(refusal('would also change 1 host'));
   });
 });
 
@@ -289,6 +341,16 @@ It also creates role \`roles::db\`.
 
   step('names the nodes of a destroy', async ({ declared, shown }) => {
     expect((await shown(declared('hunter1'), '-destroy')).stdout).toContain('**Deleted: 1 host**\n- `vm.net`');
+  });
+
+  step('shows the replacement of the resource that deletes the stack as a destroy', async ({ declared, shown }) => {
+    const { stdout } = await shown(declared('hunter1'), '-replace=module.encapi.terraform_data.lifetime');
+    expect(stdout).toContain('**Deleted: 1 host**');
+  });
+
+  step('does not claim that nothing changes while a value is unknown', async ({ declared, shown }) => {
+    const { stdout } = await shown(declared('hunter11', { params: { pw: LATE } }));
+    expect(stdout).toMatch(/stack vm\n\nValues that may be unknown/);
   });
 
   step('says that a removed block leaves its nodes', async ({ shown }) => {

@@ -193,7 +193,7 @@ describeWith(TOFU, 'tofu apply', () => {
     step('fails in its plan, which says how to release the brake', async ({ stack }) => {
       const refused = await stack.tofu(['plan']);
       expect(refused).toMatchObject({ code: 1, flat: expect.stringContaining('15 of the 30 hosts (50%)') });
-      expect(refused.flat).toContain('set ENCAPI_ALLOW_MASS_CHANGE=1 and plan again');
+      expect(refused.flat).toContain('plan and apply with ENCAPI_ALLOW_MASS_CHANGE=1');
     });
 
     step('drops no resource when it is refused', async ({ encapi, stack }) => {

@@ -150,9 +150,10 @@ describe('the reports of states', () => {
     ['has the latest mark', afterReport(afterCopy, second, second), false],
     ['is ahead of a restored database', afterReport(afterTwoCommits, third, second), false],
     ['has an older mark', afterCopy, true],
-    ['does not report, while no copy is known,', afterTwoCommits, false],
-    ['does not report, after a copy was refused,', afterCommit(afterReport(afterCopy, second, second)), true],
-    ['reports only after its commit', afterReport(afterCommit(afterTwoCommits), second, third), false],
+    ['has no commit left to report, while another has committed since,', afterTwoCommits, true],
+    ['has no commit left to report, after its own report,', afterReport(afterTwoCommits, second, second), false],
+    ['has been taken over from by a copy', afterReport(afterCommit(afterCommit(afterCopy)), second, third), true],
+    ['never reports before its commit', afterReport(afterCommit(NO_REPORTS), first, second), false],
   ])('say whether a state that %s is behind', (_what, reports, isBehind) => {
     expect(saysBehind(reports)).toBe(isBehind);
   });

@@ -3,10 +3,12 @@ import { definitionView } from '../../../core/codec/views.ts';
 import type { DefinitionKind } from '../../../core/model/records.ts';
 import { NoContent } from '../../../core/schemas/parts.ts';
 import { EnvironmentBody, EnvironmentView, NameParams, RoleBody, RoleView } from '../../../core/schemas/records.ts';
+import { Retirement } from '../../../core/schemas/stacks.ts';
 import { getRecord, listRecords } from '../../store/records.ts';
-import { deleteDefinition, putDefinition } from '../../usecases/records.ts';
+import { deleteDefinition } from '../../usecases/records.ts';
 import { sendWarnings } from '../bodies.ts';
 import { writeOf } from '../callers.ts';
+import { runChange } from '../job-replies.ts';
 import { type App, routesTagged } from '../route-config.ts';
 import type { Services } from '../services.ts';
 
@@ -23,7 +25,9 @@ const COLLECTIONS: Record<DefinitionKind, Collection> = {
   environment: { path: 'statuses', noun: 'status', body: EnvironmentBody, view: EnvironmentView },
 };
 
-function collectionRoutes(app: App, { db, writer }: Services, kind: DefinitionKind): void {
+function collectionRoutes(app: App, services: Services, kind: DefinitionKind): void {
+  const { db, writer } = services;
+  const { allow_mass_change } = Retirement.properties;
   const { path, noun, body, view } = COLLECTIONS[kind];
   const url = `/api/v1/${path}/:name`;
   const route = routesTagged(path);
@@ -37,12 +41,13 @@ function collectionRoutes(app: App, { db, writer }: Services, kind: DefinitionKi
     definitionView(await getRecord(db, kind, params.name)),
   );
 
-  app.put(url, oneRoute('full', `Create or replace a ${noun}`, view, { body, goBody: {} }), async (request, reply) => {
-    const { record, warnings } = await writer.transaction(writeOf(reply), (tx) =>
-      putDefinition(tx, kind, request.params.name, request.body),
-    );
+  const putting = { body, goBody: {}, querystring: Type.Object(kind === 'role' ? { allow_mass_change } : {}) };
+  app.put(url, oneRoute('full', `Create or replace a ${noun}`, view, putting), async (request, reply) => {
+    const allowMassChange = (request.query as Retirement).allow_mass_change;
+    const input = { kind, name: request.params.name, body: request.body, allowMassChange };
+    const { record, warnings } = await runChange(reply, services, 'apply', 'putDefinition', input);
     sendWarnings(reply, warnings);
-    return definitionView(record);
+    return record;
   });
 
   app.delete(url, oneRoute('full', `Delete a ${noun} that no node uses`, NoContent), async (request, reply) => {

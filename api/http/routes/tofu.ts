@@ -45,7 +45,7 @@ export function tofuRoutes(app: App, services: Services): void {
   app.get(
     '/api/v1/stacks/:stack/tofu/basis',
     route('plan', 'Internal: what a plan is made against', TofuBasis),
-    ({ params }) => basisForTofu(db, params.stack),
+    ({ params, query }) => basisForTofu(db, params.stack, query),
   );
 
   for (const [kind, summary] of [
@@ -53,7 +53,8 @@ export function tofuRoutes(app: App, services: Services): void {
     ['plan', 'Internal: check and show a set'],
   ] as const) {
     const options = route('plan', summary, TofuPlan, { body: TofuQuery, ...large });
-    app.post(`/api/v1/stacks/:stack/tofu/${kind}`, options, (request) => {
+    app.post(`/api/v1/stacks/:stack/tofu/${kind}`, options, async (request) => {
+      await services.recorder.flushAdmitted();
       const input = { ...inputOf(request), kind };
       const shortcut = (): Promise<TofuPlan | undefined> => smallPlan(db, input);
       return timed(services, 'plan', () => jobs.plan(callerKey(request), 'tofuPlan', input, shortcut));
