@@ -28,9 +28,14 @@ export type Outcome =
 
 let connected: { runner: string; db: Db } | undefined;
 
+function disconnect(): void {
+  void connected?.db.destroy();
+  connected = undefined;
+}
+
 function connectionTo({ runner, url }: Task['database']): Db {
   if (connected?.runner === runner) return connected.db;
-  void connected?.db.destroy();
+  disconnect();
   connected = { runner, db: connect(url, { size: 1, silenceMs: WRITER_SILENCE_MS }) };
   return connected.db;
 }
@@ -44,6 +49,8 @@ export default async function run({ database, name, input, author, abandoned }: 
     const known = databaseFailure(error);
     if (!known) throw error;
     const { code, message, details, cause } = known;
+    // A session stays read-only, or on a former primary, after the database has recovered.
+    if (code === 'unavailable') disconnect();
     return { kind: 'refused', code, message, details, cause: cause ? messageOf(cause) : undefined };
   }
 }
