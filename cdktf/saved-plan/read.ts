@@ -4,6 +4,7 @@ import { dirname, join, resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import { messageOf } from '../../core/errors/message.ts';
+import { printable } from '../../core/text/display.ts';
 import { readInput } from '../../io/text-file.ts';
 import type { PlanJson } from './stacks.ts';
 
@@ -30,11 +31,16 @@ async function shownAsJson(path: string): Promise<string> {
   }
 }
 
-function parsed(text: string): Partial<PlanJson> | undefined {
+const ADVICE = 'give the file of tofu plan -out=FILE, or the output of tofu show -json FILE';
+
+function parsed(name: string, text: string): Partial<PlanJson> | null {
   try {
-    return JSON.parse(text) ?? undefined;
-  } catch {
-    return undefined;
+    return JSON.parse(text);
+  } catch (error) {
+    // The parser quotes the text around the place, which may be a secret.
+    throw new Error(
+      `${name}: this is not JSON (${printable(messageOf(error).replace(/, (?:\.\.\.)?".*/s, ''))}); ${ADVICE}`,
+    );
   }
 }
 
@@ -43,9 +49,7 @@ export async function readSavedPlan(path: string): Promise<PlanJson> {
   const { name, text } = (await isPlanFile(path))
     ? { name: path, text: await shownAsJson(path) }
     : await readInput(path);
-  const plan = parsed(text);
+  const plan = parsed(name, text);
   if (plan?.planned_values) return plan as PlanJson;
-  throw new Error(
-    `${name}: this is not a whole plan; give the file of tofu plan -out=FILE, or the output of tofu show -json FILE`,
-  );
+  throw new Error(`${name}: this JSON is not a plan; ${ADVICE}`);
 }

@@ -100,6 +100,8 @@ function stackPlan(plan: PlanJson, prior: Map<string, Values>, place: Place): St
     if (isConfigured(plan, place)) return destroyPlan(name, read('basis')?.result);
     return remark(name, 'Its block is removed, so its nodes stay on the server. Delete them with encapi stack delete.');
   }
+  if (read('plan') && !read('plan')?.result?.summary)
+    throw new Error(`the plan of stack ${printable(name)} was made against an earlier release of encapi; plan again`);
   const since = Number(read('basis')?.result?.time);
   const replies = ['plan', 'outline', 'names']
     .flatMap((each) => read(each)?.result ?? [])

@@ -1,10 +1,11 @@
 import { classify } from '../classify/classification.ts';
 import { EncapiError } from '../errors/encapi-error.ts';
+import { flatten } from '../model/field-changes.ts';
 import { isDangerous } from '../model/impact.ts';
 import type { Node } from '../model/records.ts';
 import { counted, someOf } from '../text/display.ts';
 import { differingEntries } from '../values/compare.ts';
-import type { Value } from '../values/value.ts';
+import type { Params, Value } from '../values/value.ts';
 import { yamlValue } from '../values/yaml-writer.ts';
 import type { Side } from './comparison.ts';
 import { type Effect, type HostEffect, isWritten, traitsOf, withoutOverride } from './effect.ts';
@@ -54,9 +55,11 @@ function dangerDigest({ effect, digest }: BoundWrite): string {
   return digest(lines.sort().join('\n'));
 }
 
+/** The values for which `Comparisons.shared` has placeholders, where they change. */
 function ownValues({ before, after }: Step<Node>): Value {
-  if (!before) return after?.params ?? {};
-  return differingEntries(before.params, after?.params ?? {}).map((entry) => [
+  const values = (node?: Node): Params => flatten({ params: node?.params, classes: node?.classes });
+  if (!before) return [after?.params ?? {}, after?.classes ?? {}];
+  return differingEntries(values(before), values(after)).map((entry) => [
     entry.key,
     entry.before ?? null,
     entry.after ?? null,

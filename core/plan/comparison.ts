@@ -56,18 +56,29 @@ export function sidesOf({ before, after }: Step<Node>, change: LayerChange): Ste
 }
 
 /** A value stays where it may be compared with one that a layer or encapi gives on the other side. */
-function withPlaceholders(node: Node, other: Node | undefined, differing: number): Node {
+function placeholdersFor(params: Params, others: Params, differing: number): Params {
   const placeholder = ([name, value]: [string, Value]): [string, Value] => {
-    const counterpart = other ? own(other.params, name) : value;
+    const counterpart = own(others, name);
     if (counterpart === undefined || name.startsWith('enc_')) return [name, value];
     return [name, sameValue(value, counterpart) ? 0 : differing];
   };
-  const params: Params = Object.fromEntries(Object.entries(node.params).map(placeholder));
-  return { ...node, certname: '', stack: null, params };
+  return Object.fromEntries(Object.entries(params).map(placeholder));
+}
+
+function withPlaceholders(node: Node, differing: number, other = node): Node {
+  const sendsAlike = sameValue(node.send_class_params, other.send_class_params);
+  const classes = Object.entries(node.classes).map(([name, params]) => [
+    name,
+    placeholdersFor(params, (sendsAlike && own(other.classes, name)) || {}, differing),
+  ]);
+  const params = placeholdersFor(node.params, other.params, differing);
+  return { ...node, certname: '', stack: null, params, classes: Object.fromEntries(classes) };
 }
 
 function keyOf(node: Node | undefined): unknown {
-  return node && [isPlain(node) ? node : yamlValue(node), node.verbatim && Object.keys(node.params)];
+  if (!node || isPlain(node)) return node;
+  // YAML sorts the names, whose order counts for a verbatim node.
+  return [yamlValue(node), [node.params, ...Object.values(node.classes)].map(Object.keys)];
 }
 
 /** For one transition. */
@@ -89,14 +100,14 @@ export class Comparisons {
   }
 
   /**
-   * Returns a function that runs `compare` once for all hosts that differ only in the values of their own parameters.
+   * Returns a function that runs `compare` once for all hosts that differ only in the values of their own parameters and class parameters.
    * `compare` sees placeholders for those, which are equal on both sides just where the values are.
    */
   shared<Result>(compare: (sides: Step<Side>) => Result): (step: Step<Node>, change?: LayerChange) => Result {
     const results = new Map<string, Result>();
     return (step, change = this.layerChangeOf(step)) => {
-      const before = step.before && withPlaceholders(step.before, step.after, 1);
-      const after = step.after && withPlaceholders(step.after, step.before, 2);
+      const before = step.before && withPlaceholders(step.before, 1, step.after);
+      const after = step.after && withPlaceholders(step.after, 2, step.before);
       const key = change.key + JSON.stringify([keyOf(before), keyOf(after)]);
       const result = results.get(key) ?? compare(sidesOf({ before, after }, change));
       results.set(key, result);

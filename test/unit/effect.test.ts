@@ -131,6 +131,12 @@ describe('the binding of a plan', () => {
     });
   });
 
+  test('differs for another value of a class parameter', () => {
+    const withPort = (port) => ({ nodes: [declared('a', { classes: { web: { port } } })] });
+    for (const stored of [NOTHING_STORED, applied(NOTHING_STORED, 'one', withPort(80))])
+      expect(bindingOf(writeOf(stored, 'one', withPort(81)))).not.toBe(bindingOf(writeOf(stored, 'one', withPort(82))));
+  });
+
   test('lets an admitted host be listed only if the plan had its name', () => {
     const burst = { name: 'burst', match: { certname: 'c*' }, admit: { role: 'roles::db', environment: 'production' } };
     const stored = applied(NOTHING_STORED, 'shared', { nodes: [], groups: [burst] });
