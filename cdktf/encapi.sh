@@ -105,7 +105,10 @@ case $action in
   commit)
     print_payload |
       provision --data-urlencode "basis=$ENCAPI_BASIS" --data-urlencode "mark=$ENCAPI_MARK" \
-        --data-urlencode "effect=$ENCAPI_EFFECT" --data-urlencode payload@-
+        --data-urlencode "effect=$ENCAPI_EFFECT" --data-urlencode payload@- || exit
+    # The commit is stored, so it stands even if the server does not hear that its reply has arrived.
+    action=report
+    (ask 'Stack ' --data-urlencode "mark=$ENCAPI_MARK" --data is_new=true) >/dev/null 2>&1 || true
     ;;
   report) ask 'Stack ' --data-urlencode "mark=$ENCAPI_MARK" ;;
   guard)

@@ -2,7 +2,7 @@ import { type Insertable, type RawBuilder, type Selectable, sql } from 'kysely';
 import { KIND_NAMES, KINDS } from '../../core/model/records.ts';
 import type { Authorship, ChangesetView, HistoryFilter, Page } from '../../core/schemas/history.ts';
 import type { JsonObject } from '../../core/values/json.ts';
-import { DEFAULT_COLUMNS } from './rows.ts';
+import { DEFAULT_COLUMNS, OVERRIDE_COLUMNS } from './rows.ts';
 import type { ChangeRow, Db } from './tables.ts';
 
 export const DEFAULT_PAGE = 50;
@@ -88,11 +88,22 @@ export interface NetChange {
   later: { changeset: number; after: JsonObject | null } | null;
   /** Another changeset that changed the record between two of these, unless it only undid the earlier. */
   between: number | null;
+  changes_override: boolean;
 }
 
 /** A row from before a field was added lacks it, and equals a later row that has the field's default. */
 export function withDefaults(row: RawBuilder<unknown>): RawBuilder<unknown> {
   return sql`(${JSON.stringify(DEFAULT_COLUMNS)}::jsonb || ${row})`;
+}
+
+function overrideIn(row: RawBuilder<unknown>): RawBuilder<unknown> {
+  return sql`(${row} ->> 'override_environment', ${row} ->> 'override_until', ${row} ->> 'override_reason')`;
+}
+
+/** A row as it would be without an override. */
+function declaredRow(row: RawBuilder<unknown>): RawBuilder<unknown> {
+  const column = sql`case when ${row} ->> 'override_environment' = ${row} ->> 'environment' then 'previous_environment' else 'environment' end`;
+  return sql`(${withDefaults(row)} - ${[...OVERRIDE_COLUMNS]}::text[] || jsonb_build_object('environment', ${row} -> (${column})))`;
 }
 
 /** The changesets whose git commit starts with `sha`, or is a short form of it. The oldest comes first. */
@@ -113,11 +124,12 @@ export async function netChanges(db: Db, changesets: number[]): Promise<NetChang
       select kind, name, (array_agg(before order by id))[1] as before, (array_agg(after order by id desc))[1] as after,
         max(case when is_interrupted then (
           select changeset from encapi_internal.changes
-          where name = own.name and kind = own.kind and id < own.id order by id desc limit 1) end) as between
+          where name = own.name and kind = own.kind and id < own.id order by id desc limit 1) end) as between,
+        bool_or(${overrideIn(sql`before`)} is distinct from ${overrideIn(sql`after`)}) as changes_override
       from (
         select *, changeset <> lag(changeset) over record
-          and ${withDefaults(sql`before`)} is distinct from ${withDefaults(sql`lag(after) over record`)}
-          and ${withDefaults(sql`before`)} is distinct from ${withDefaults(sql`first_value(before) over record`)} as is_interrupted
+          and ${declaredRow(sql`before`)} is distinct from ${declaredRow(sql`lag(after) over record`)}
+          and ${declaredRow(sql`before`)} is distinct from ${declaredRow(sql`first_value(before) over record`)} as is_interrupted
         from encapi_internal.changes where changeset = any(${changesets})
         window record as (partition by kind, name order by id)
       ) as own group by kind, name

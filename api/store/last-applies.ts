@@ -22,7 +22,7 @@ export interface LastApply extends Listed, Reports {
   basis: string | null;
   /** The fields that were sensitive in that commit. */
   sensitive: string[];
-  /** False if the database may have been restored since that commit, and so may lack later ones. */
+  /** False if the state may differ from that commit: the database may have been restored, or an apply has broken off. */
   is_original: boolean;
 }
 
@@ -82,8 +82,15 @@ export async function recordCommit(tx: Db, stack: string, commit: Commit): Promi
     on conflict (name) do update set mark = excluded.mark`.execute(tx);
 }
 
-export async function storeReports(tx: Db, stack: string, { report, has_copy }: Reports): Promise<void> {
-  await sql`update encapi_internal.last_applies set (report, has_copy) = (${report}, ${has_copy})
+/** A confirmation belongs to its commit, and leaves `is_original` as it is. */
+export async function storeReports(
+  tx: Db,
+  stack: string,
+  { report, has_copy }: Reports,
+  confirms: boolean,
+): Promise<void> {
+  await sql`update encapi_internal.last_applies set (report, has_copy) = (${report}, ${has_copy}),
+      xid = case when ${confirms} and xid::xid = xmin then pg_current_xact_id() end
     where stack = ${stack}`.execute(tx);
 }
 

@@ -1,13 +1,14 @@
 import { EncapiError, noSuchStack } from '../../core/errors/encapi-error.ts';
 import { nameOf } from '../../core/model/records.ts';
 import { describePlan, type PlanInput } from '../../core/plan/describe.ts';
+import { refuseChanges } from '../../core/plan/holder.ts';
 import { isOlder, markOf } from '../../core/plan/marks.ts';
 import { withLateValues } from '../../core/plan/outline.ts';
 import { type Plan, type Retirement, StackRequest } from '../../core/schemas/stacks.ts';
 import { quote } from '../../core/text/display.ts';
 import { checkBody, parseBody } from '../json/request-body.ts';
 import { microsecondsNow } from '../store/clock.ts';
-import { forgetStack, type LastApply } from '../store/last-applies.ts';
+import { forgetStack } from '../store/last-applies.ts';
 import { writeSteps } from '../store/records.ts';
 import { stackSummaries } from '../store/stack-summaries.ts';
 import { describeStack } from '../store/stacks.ts';
@@ -16,7 +17,7 @@ import { changesetOf, readTransaction, type Write, writeTransaction } from '../s
 import { type Consent, commit, requireConsent } from './commit.ts';
 import { checkedOutline, decodedSet } from './desired-set.ts';
 import { bindingFor, propose, type StackTarget } from './proposal.ts';
-import { readStoredStack, type StoredStack } from './stored-stack.ts';
+import { isHolder, readStoredStack, type StateClaim, type StoredStack } from './stored-stack.ts';
 
 // Applying and deleting a stack. Without `write`, each only says what it would do.
 
@@ -40,6 +41,10 @@ export async function requireBasis(tx: Db, stack: string, basis: string): Promis
   throw new EncapiError('stale_plan', message);
 }
 
+function claimOf({ id, commit }: NonNullable<StackRequest['state']>): StateClaim {
+  return { id, isBehind: ({ mark }) => Boolean(commit) && isOlder(commit, mark) };
+}
+
 /** Makes a stack hold exactly the desired set, in one transaction. */
 export async function reconcileStack(db: Db, target: StackTarget, body?: Uint8Array, write?: Write): Promise<Plan> {
   const { stack } = target;
@@ -48,7 +53,7 @@ export async function reconcileStack(db: Db, target: StackTarget, body?: Uint8Ar
   const { state, unknown } = request;
   if (write && unknown?.length) throw new EncapiError('bad_request', 'only a plan may have unknown values');
   const known = unknown?.length ? undefined : decodedSet(stack, request);
-  const claim = state ? { id: state.id, isBehind: ({ mark }: LastApply) => isOlder(state.commit, mark) } : undefined;
+  const claim = state ? claimOf(state) : undefined;
 
   return inStackTransaction(db, stack, write, async (tx) => {
     if (request.basis) await requireBasis(tx, stack, request.basis);
@@ -80,7 +85,14 @@ export function deleteStack(db: Db, target: StackTarget, options: Retirement, wr
   const { stack } = target;
   return inStackTransaction(db, stack, write, async (tx) => {
     if ((await stackSummaries(tx, stack)).length === 0) throw noSuchStack(stack);
-    const proposal = await proposeRetirement(tx, target, await readStoredStack(tx, stack, []));
+    const current = await readStoredStack(
+      tx,
+      stack,
+      [],
+      options.state ? claimOf({ id: options.state, commit: options.commit }) : undefined,
+    );
+    const proposal = await proposeRetirement(tx, target, current);
+    if (current.state && !isHolder(current)) refuseChanges(stack, current.state, proposal.steps);
     const plan = describePlan(proposal, LISTED_DELETIONS);
     if (!write) return { ...plan, effect: bindingFor(proposal) };
     await retire(tx, proposal, options);

@@ -23,10 +23,10 @@ export interface Consent {
 
 /** Refuses a write that its plan did not show, or that the brake holds. */
 export function requireConsent(
-  { effect, steps, brake }: Pick<PlanInput, 'effect' | 'steps' | 'brake'>,
+  { brake, ...write }: Pick<PlanInput, 'effect' | 'steps' | 'former' | 'brake'>,
   consent: Consent,
 ): void {
-  if (consent.effect) refuseUnplanned({ effect, steps, digest }, consent.effect);
+  if (consent.effect) refuseUnplanned({ ...write, digest }, consent.effect);
   enforceBrake(brake, consent.allow_mass_change === true);
 }
 

@@ -4,7 +4,7 @@ import type { Groups } from '../../core/match/groups.ts';
 import type { DeclaredSet } from '../../core/model/declarations.ts';
 import { isDisruptive } from '../../core/model/impact.ts';
 import { KIND_NAMES, KINDS, nameOf, OWNED_KINDS } from '../../core/model/records.ts';
-import { bindingOf } from '../../core/plan/binding.ts';
+import { type BoundWrite, bindingOf } from '../../core/plan/binding.ts';
 import { allReasons } from '../../core/plan/brake.ts';
 import type { PlanInput } from '../../core/plan/describe.ts';
 import { type HostEffect, isWritten } from '../../core/plan/effect.ts';
@@ -111,6 +111,7 @@ export async function propose(
   const kept = [...unchanged, ...steps.node.flatMap(({ after }) => after ?? [])];
   return {
     stack,
+    former: former?.stack,
     steps,
     effect,
     unchanged: unchanged.length,
@@ -121,7 +122,7 @@ export async function propose(
 }
 
 /** What a plan gives out as its `effect`. */
-export function bindingFor({ effect, steps }: Pick<PlanInput, 'effect' | 'steps'>, outline?: Outline): string {
+export function bindingFor(write: Omit<BoundWrite, 'digest'>, outline?: Outline): string {
   const partly = outline?.leftOut ? 'part' : 'names';
-  return bindingOf({ effect, steps, digest }, outline ? partly : 'all');
+  return bindingOf({ ...write, digest }, outline ? partly : 'all');
 }

@@ -2,8 +2,8 @@ import { changedRowFields } from '../../core/codec/views.ts';
 import { EncapiError, notFound, refusal } from '../../core/errors/encapi-error.ts';
 import type { Problem } from '../../core/errors/problem.ts';
 import { declarationOf } from '../../core/model/declarations.ts';
-import { afterApply } from '../../core/model/placement.ts';
-import { byKind, byName, DEFINITION_KINDS, KIND_NAMES, KINDS, nameOf } from '../../core/model/records.ts';
+import { afterApply, declaredEnvironment, overrideOf } from '../../core/model/placement.ts';
+import { byKind, byName, DEFINITION_KINDS, KIND_NAMES, KINDS, type Node, nameOf } from '../../core/model/records.ts';
 import { countByImpact, firstChanges, hostChange, mostDangerousFirst } from '../../core/plan/describe.ts';
 import { type Effect, isWritten } from '../../core/plan/effect.ts';
 import { withRowFields } from '../../core/plan/effect-fields.ts';
@@ -16,6 +16,7 @@ import type { Change } from '../../core/schemas/stacks.ts';
 import { quote, someOf } from '../../core/text/display.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import type { JsonObject } from '../../core/values/json.ts';
+import type { Value } from '../../core/values/value.ts';
 import { readEarlierShared } from '../store/earlier-records.ts';
 import { readGroups } from '../store/groups.ts';
 import { changesetsOfCommit, findChangeset, type NetChange, netChanges } from '../store/history.ts';
@@ -76,21 +77,19 @@ function isSameRow(a: JsonObject | null, b: JsonObject | null): boolean {
   return sameValue(a && { ...DEFAULT_COLUMNS, ...a }, b && { ...DEFAULT_COLUMNS, ...b });
 }
 
-/** As an apply does, a revert leaves an override that was made since in place, and changes only what lies under it. */
+/** As an apply does, a revert leaves a node's override as it is now, unless the changesets made or ended one. */
 function underOverride(change: NetChange): NetChange {
   const { kind, before, after, later } = change;
-  if (kind !== 'node' || !after || !later?.after) return change;
-  const [was, left, current] = [before, after, later.after].map((row) =>
-    row ? nodeFromRow(row as NodeRow) : undefined,
-  );
-  const isOnlyOverridden =
-    current?.placement.kind === 'override' &&
-    left?.placement.kind === 'assigned' &&
-    was?.placement.kind !== 'override' &&
-    sameValue({ ...declarationOf(current), stack: current.stack }, { ...declarationOf(left), stack: left.stack });
-  if (!isOnlyOverridden) return change;
-  const restored = was && nodeToRow({ ...was, placement: afterApply(current.placement, was.placement.environment) });
-  return { ...change, before: restored ?? null, after: later.after, later: null };
+  const now = later ? later.after : after;
+  if (kind !== 'node' || change.changes_override || !after || !now) return change;
+  const was = before ? nodeFromRow(before as NodeRow) : undefined;
+  const left = nodeFromRow(after as NodeRow);
+  const current = nodeFromRow(now as NodeRow);
+  const declared = (node: Node): Value => [declarationOf(node), node.stack];
+  const meetsOverride = [was, left, current].some((node) => overrideOf(node?.placement));
+  if (!meetsOverride || !sameValue(declared(current), declared(left))) return change;
+  const restored = was && { ...was, placement: afterApply(current.placement, declaredEnvironment(was.placement)) };
+  return { ...change, before: restored ? nodeToRow(restored) : null, after: now, later: null };
 }
 
 async function conflictsOf(tx: Db, changes: NetChange[], steps: Steps): Promise<Problem[]> {

@@ -6,6 +6,7 @@ import { previewText } from '../../core/gate/preview.ts';
 import type { DeclaredSet } from '../../core/model/declarations.ts';
 import { DEFAULT_STACK } from '../../core/model/records.ts';
 import { withSecretsHidden } from '../../core/plan/hidden-secrets.ts';
+import { refusalMarkdown } from '../../core/plan/summary.ts';
 import type { Plan } from '../../core/schemas/stacks.ts';
 import { counted } from '../../core/text/display.ts';
 import type { CatalogPreview } from '../../gate/catalogs/preview.ts';
@@ -21,7 +22,7 @@ import {
   releasesBrake,
   STACK_OPTION,
 } from '../options.ts';
-import { failAtBrake, planText, show, summaryMarkdown } from '../output.ts';
+import { failAtBrake, planText, print, show, summaryMarkdown } from '../output.ts';
 import { withBar, withClock } from '../progress.ts';
 import { withServerOptions } from '../source-options.ts';
 
@@ -51,12 +52,13 @@ async function apply(path: string, flags: ApplyFlags, command: Command): Promise
   if (flags.catalogs && !flags.dryRun) command.error('error: --catalogs needs --dry-run');
   if (!flags.catalogs && (flags.controlRepo ?? flags.puppetdbUrl) !== undefined)
     command.error('error: --control-repo and --puppetdb-url need --catalogs');
-  const {
-    declared,
-    stack = DEFAULT_STACK,
-    place,
-    warnings,
-  } = await loadInventory(path, { ...flags, otherwise: DEFAULT_STACK });
+  // A comment on a pull request must not be blank.
+  const showRefusal = (error: unknown): never => {
+    if (flags.format === 'markdown' && !flags.json) print(refusalMarkdown('encapi plan'));
+    throw error;
+  };
+  const inventory = await loadInventory(path, { ...flags, otherwise: DEFAULT_STACK }).catch(showRefusal);
+  const { declared, stack = DEFAULT_STACK, place, warnings } = inventory;
   const dryRun = flags.dryRun === true;
   const allow_mass_change = releasesBrake(flags);
   const request = {
@@ -68,11 +70,13 @@ async function apply(path: string, flags: ApplyFlags, command: Command): Promise
   };
   const label = `${dryRun ? 'Planning' : 'Applying'} ${counted(declared.nodes.length, 'node')}`;
   const send = (): Promise<Plan> => clientFor(flags)[dryRun ? 'plan' : 'apply'](stack, request);
-  const plan = await withClock(label, send).catch((error) => {
-    if (!(error instanceof ApiError) || error.details.length === 0) throw error;
-    const places = error.details.map((problem) => place(problem).text);
-    throw new Error([`HTTP ${error.status}: nothing was changed`, ...places].join('\n'));
-  });
+  const plan = await withClock(label, send)
+    .catch(showRefusal)
+    .catch((error) => {
+      if (!(error instanceof ApiError) || error.details.length === 0) throw error;
+      const places = error.details.map((problem) => place(problem).text);
+      throw new Error([`HTTP ${error.status}: nothing was changed`, ...places].join('\n'));
+    });
   // The server repeats the inventory's own warnings, and adds those that need its records.
   const known = new Set(warnings.map(({ path, message }) => formatProblem({ path, message })));
   const fresh = (plan.warnings as Warning[])

@@ -1,6 +1,5 @@
-import { classify } from '../classify/classification.ts';
 import { EncapiError } from '../errors/encapi-error.ts';
-import { flatten } from '../model/field-changes.ts';
+import { type FieldChange, flatten, parameterOfField } from '../model/field-changes.ts';
 import { isDangerous } from '../model/impact.ts';
 import type { Node } from '../model/records.ts';
 import { counted, someOf } from '../text/display.ts';
@@ -8,8 +7,9 @@ import { differingEntries } from '../values/compare.ts';
 import type { Params, Value } from '../values/value.ts';
 import { yamlValue } from '../values/yaml-writer.ts';
 import type { Side } from './comparison.ts';
-import { type Effect, type HostEffect, isWritten, traitsOf, withoutOverride } from './effect.ts';
+import { type Effect, type HostEffect, isWritten, withoutOverride } from './effect.ts';
 import { fieldsBetween } from './effect-fields.ts';
+import { isDangerousField } from './plan-text.ts';
 import { nameOfStep, type Step, type Steps } from './steps.ts';
 
 // Binds a commit to the effect that its plan showed. The plan gives out a binding, and the commit brings it back.
@@ -28,6 +28,8 @@ const NAMED = 'named';
 export interface BoundWrite {
   effect: Effect;
   steps: Steps;
+  /** The name that the stack had, if the write renames it. */
+  former?: string;
   /** A hash function, which gives hexadecimal digits. */
   digest: (text: string) => string;
 }
@@ -41,16 +43,20 @@ function isNewlyListed({ listed }: HostEffect): boolean {
   return !listed.before && listed.after !== undefined;
 }
 
+/** Only what changes, so that it stays when another write gives the host another class. It has no value of a parameter. */
+function reclassificationOf(sides: Step<Side>): string {
+  const line = ({ field, before = null, after = null }: FieldChange): string =>
+    yamlValue(parameterOfField(field) === undefined ? [field, before, after] : field);
+  return fieldsBetween(sides).filter(isDangerousField).map(line).sort().join('\n');
+}
+
 function dangerDigest({ effect, digest }: BoundWrite): string {
-  const traits = (side?: Side): Value => (side ? traitsOf(classify(side.node, side.layers)) : null);
-  const traitsDigest = effect.comparisons.shared(({ before, after }) =>
-    digest(yamlValue([traits(before), traits(after)])),
-  );
+  const changeDigest = effect.comparisons.shared((sides) => digest(reclassificationOf(sides)));
   const lines = effect.hosts
     .filter((host) => isDangerous(host.impact) && !isNewlyListed(host))
     .map(
       ({ certname, impact, answered }) =>
-        `${certname} ${impact === 'deleted' ? impact : traitsDigest(declared(answered))}`,
+        `${certname} ${impact === 'deleted' ? impact : changeDigest(declared(answered))}`,
     );
   return digest(lines.sort().join('\n'));
 }
@@ -66,7 +72,7 @@ function ownValues({ before, after }: Step<Node>): Value {
   ]);
 }
 
-function valueDigest({ effect, steps, digest }: BoundWrite): string {
+function valueDigest({ effect, steps, former, digest }: BoundWrite): string {
   const fieldsDigest = effect.comparisons.shared((sides) => {
     const lines = fieldsBetween(sides).map((change) =>
       yamlValue(Object.entries(change).filter(([, part]) => part !== undefined)),
@@ -74,9 +80,11 @@ function valueDigest({ effect, steps, digest }: BoundWrite): string {
     return digest(lines.sort().join('\n'));
   });
   const ofHosts = effect.hosts.flatMap((host) => {
-    const { certname, listed } = host;
-    if (!listed.after) return [];
-    return `${certname} ${fieldsDigest(declared(listed))} ${isWritten(host) ? yamlValue(ownValues(listed)) : ''}`;
+    const { before, after } = host.listed;
+    if (!after) return [];
+    // The same run may first apply the stack that a node is taken from, and so delete the node.
+    const listed = before?.stack && ![after.stack, former].includes(before.stack) ? { after } : host.listed;
+    return `${host.certname} ${fieldsDigest(declared(listed))} ${isWritten(host) ? yamlValue(ownValues(listed)) : ''}`;
   });
   const ofGroups = steps.group.map(
     (step) => `group ${nameOfStep(step)} ${yamlValue([step.before ?? null, step.after ?? null])}`,
@@ -118,12 +126,15 @@ export function refuseUnplanned(write: BoundWrite, binding: string): void {
   const { hosts } = write.effect;
   const coverage = coverageOf(binding);
   const dangerous = hosts.filter(({ impact }) => isDangerous(impact));
+  const isHarmful = !dangerous.every(isNewlyListed);
   if (coverage === 'all') {
-    if (hosts.length + write.steps.group.length > 0 && bindingOf(write) !== binding) throw outOfDate(dangerous);
+    if (hosts.length + write.steps.group.length === 0) return;
+    const [danger, values] = binding.split('.');
+    if (valueDigest(write) !== values || (isHarmful && dangerDigest(write) !== danger)) throw outOfDate(dangerous);
     return;
   }
   const unnamed = coverage === 'part' && dangerous.some(isNewlyListed);
-  if (unnamed || (!dangerous.every(isNewlyListed) && bindingOf(write, coverage) !== binding)) throw notShown(dangerous);
+  if (unnamed || (isHarmful && bindingOf(write, coverage) !== binding)) throw notShown(dangerous);
 }
 
 /**

@@ -75,6 +75,18 @@ function withPlaceholders(node: Node, differing: number, other = node): Node {
   return { ...node, certname: '', stack: null, params, classes: Object.fromEntries(classes) };
 }
 
+/** The parameters of a verbatim node follow the shared ones, so their order depends on all of those. */
+function mayReorder({ before, after }: Step<Node>): boolean {
+  return before !== undefined && after !== undefined && before !== after && (before.verbatim || after.verbatim);
+}
+
+function withAllNames(change: LayerChange): LayerChange {
+  return {
+    ...change,
+    params: [...change.before, ...change.after].flatMap(({ values }) => Object.keys(values.params ?? {})),
+  };
+}
+
 function keyOf(node: Node | undefined): unknown {
   if (!node || isPlain(node)) return node;
   // YAML sorts the names, whose order counts for a verbatim node.
@@ -109,7 +121,8 @@ export class Comparisons {
       const before = step.before && withPlaceholders(step.before, 1, step.after);
       const after = step.after && withPlaceholders(step.after, 2, step.before);
       const key = change.key + JSON.stringify([keyOf(before), keyOf(after)]);
-      const result = results.get(key) ?? compare(sidesOf({ before, after }, change));
+      const result =
+        results.get(key) ?? compare(sidesOf({ before, after }, mayReorder(step) ? withAllNames(change) : change));
       results.set(key, result);
       return result;
     };

@@ -17,6 +17,8 @@ export const ADMITTED_HOST = 'admitted host';
 
 export interface PlanInput {
   stack: string;
+  /** The name that it had, if the write renames it. */
+  former?: string;
   steps: Steps;
   effect: Effect;
   /** How many of the stack's nodes are not written. */

@@ -51,7 +51,11 @@ function isValue({ field }: FieldChange): boolean {
 /** Joins the changes of a node's row, which has its stack and its override, with the values of the effect. */
 export function withRowFields(ofRow: FieldChange[], ofEffect: FieldChange[]): FieldChange[] {
   const values = ofEffect.filter(isValue);
-  return values.length > 0 ? [...ofRow.filter((change) => !isValue(change)), ...values] : ofRow;
+  // A new row does not know the role and the environment that the host was admitted with.
+  const completed = ofRow.map((change) =>
+    change.before !== undefined ? change : (ofEffect.find(({ field }) => field === change.field) ?? change),
+  );
+  return values.length > 0 ? [...completed.filter((change) => !isValue(change)), ...values] : completed;
 }
 
 function groupsOf(layers: Layer[]): string[] {

@@ -33,12 +33,7 @@ export interface Effect {
 }
 
 /** The parts of an answer whose change reclassifies a host. */
-export function traitsOf({
-  classes,
-  classesByDefault = classes,
-  environment,
-  imposesEnvironment,
-}: Classification): Value {
+function traitsOf({ classes, classesByDefault = classes, environment, imposesEnvironment }: Classification): Value {
   const names = (its: Classification['classes']): Value =>
     its.map(([name, params]) => [name, Object.keys(params).sort()]);
   return [names(classes), names(classesByDefault), environment, imposesEnvironment];

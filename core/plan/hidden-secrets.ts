@@ -7,9 +7,13 @@ import type { Json } from '../values/json.ts';
 // Keeps clear secrets out of plans, which end up in CI logs and pull requests.
 
 /** Hides each old or new value of a parameter or class parameter for which `isSecret` holds. */
-export function withValuesHidden(change: Change, isSecret: (value: Json, parameter: string) => boolean): Change {
+export function withValuesHidden(
+  change: Change,
+  isSecret: (value: Json, parameter: string) => boolean,
+  nameOf = parameterOfField,
+): Change {
   const hiddenField = (field: FieldChange): FieldChange => {
-    const parameter = parameterOfField(field.field);
+    const parameter = nameOf(field.field);
     const hidden = { ...field };
     for (const side of ['before', 'after'] as const) {
       if (parameter === undefined || field[side] === undefined || !isSecret(field[side], parameter)) continue;
@@ -22,5 +26,9 @@ export function withValuesHidden(change: Change, isSecret: (value: Json, paramet
 }
 
 export function withSecretsHidden(change: Change): Change {
-  return withValuesHidden(change, (value, parameter) => holdsClearSecret(value, [parameter]));
+  return withValuesHidden(
+    change,
+    (value, parameter) => holdsClearSecret(value, [parameter]),
+    (field) => (field === 'match' ? field : parameterOfField(field)),
+  );
 }

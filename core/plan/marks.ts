@@ -25,7 +25,7 @@ export function isOlder(mark: Mark, latest: Mark): boolean {
 export interface Reports {
   /**
    * `current` or `outdated` says whether the last report had the latest mark. With `awaited`, none has come since the last
-   * commit. With null none is expected, because that commit followed none: the configuration may be one that cannot report.
+   * commit reached its state. With null none is expected, because that commit followed none.
    */
   report: 'current' | 'outdated' | 'awaited' | null;
   /** Whether a report has been outdated, after which reports are always expected. */
@@ -39,8 +39,13 @@ export function afterReport({ report, has_copy }: Reports, mark: Mark, latest: M
   return report ? { report: 'outdated', has_copy: true } : NO_REPORTS;
 }
 
+/** If the reply is lost, the state has no commit to report, so none is awaited until it confirms. */
 export function afterCommit({ report, has_copy }: Reports): Reports {
-  return report === 'current' || has_copy ? { report: 'awaited', has_copy } : NO_REPORTS;
+  return report === 'current' || has_copy ? { report: 'current', has_copy } : NO_REPORTS;
+}
+
+export function afterConfirmation({ report, has_copy }: Reports, mark: Mark, latest: Mark): Reports {
+  return { report: report && mark === latest ? 'awaited' : report, has_copy };
 }
 
 /** A state whose commit was refused has none left to report. If another has committed since, it has fallen behind. */

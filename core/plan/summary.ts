@@ -33,7 +33,7 @@ function verbOf({ before, after, order_only }: FieldChange): string {
 
 /** For a plan that failed. It leaves out the reason, which may quote a value. */
 export function refusalMarkdown(title: string): string {
-  return `### ${markdownText(printable(title))}\n\n**encapi refuses this.** The log of the plan says why.`;
+  return `### ${markdownText(printable(title))}\n\n**This plan has failed.** Its log says why.`;
 }
 
 /** Hosts that change in the same way. */

@@ -58,7 +58,11 @@ export const StateId = Type.String({
 
 const State = Strict({
   id: StateId,
-  commit: Unset(Text('The `commit` of its last write. A state with an older one than the stack counts as a new state')),
+  commit: Unset(
+    Text(
+      'The `commit` of its last write. A state with an older one than the stack counts as a new state. Leave it out after a write whose reply was lost',
+    ),
+  ),
 });
 
 export const StackRequest = Strict({
@@ -176,6 +180,10 @@ export const Retirement = Strict({
   dry_run: Type.Optional(Type.Boolean({ description: 'Only say what would be deleted' })),
   allow_mass_change: Type.Optional(Type.Boolean({ description: 'Releases the brake' })),
   effect: Type.Optional(Binding),
+  state: Type.Optional(
+    Type.String({ ...StateId, description: 'Refuse unless the state with this id holds the stack' }),
+  ),
+  commit: Type.Optional(Text('The `commit` of the last write of that state')),
 });
 export type Retirement = Type.Static<typeof Retirement>;
 

@@ -47,7 +47,10 @@ export const TofuCommit = Strict({
 });
 export type TofuCommit = Type.Static<typeof TofuCommit>;
 
-export const TofuReport = Strict({ mark: Mark });
+export const TofuReport = Strict({
+  mark: Mark,
+  is_new: Type.Optional(Text('`true` confirms a commit that the state has just made')),
+});
 export type TofuReport = Type.Static<typeof TofuReport>;
 
 export const TofuDestroy = Strict({ state: StateId, ...forHistory });

@@ -62,6 +62,24 @@ describeWith(['postgres'], 'a write with the effect of its plan', () => {
     expect((await encapi.cli('apply', file, '--effect', await planned())).code).toBe(0);
   });
 
+  test('is made after another stack has given the host a class, which leaves the change as it was', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed(inZone('edge'), {}, 'vm');
+    const moved = [{ ...inZone('edge')[0], role: 'roles::db' }];
+    const { effect } = await encapi.client.plan('vm', { nodes: moved });
+    await share(encapi, [EDGE]);
+    expect((await encapi.seed(moved, { effect }, 'vm')).hosts.reclassified).toBe(1);
+  });
+
+  test('takes a node over although its former stack has deleted it meanwhile', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([node('a.net'), node('b.net')], {}, 'old');
+    const taken = [node('b.net', { role: 'roles::db', take_from: 'old' })];
+    const { effect } = await encapi.client.plan('new', { nodes: taken });
+    await encapi.seed([node('a.net')], {}, 'old');
+    expect((await encapi.seed(taken, { effect }, 'new')).hosts.added).toBe(1);
+  });
+
   test('holds for the deletion of a stack', async () => {
     const { client, seed } = await startEncapi();
     await seed([node('a.net')], {}, 'web');
@@ -76,11 +94,16 @@ describeWith(['postgres'], 'a state that calls the JSON API', () => {
     const encapi = await startEncapi();
     const write = (zone, state, more) => encapi.seed(inZone(zone), { state, ...more }, 'vm');
     const first = { id: 'one', commit: (await write('core', { id: 'one' })).commit };
-    return { write, first, second: { id: 'one', commit: (await write('edge', first)).commit } };
+    return { encapi, write, first, second: { id: 'one', commit: (await write('edge', first)).commit } };
   });
 
   step('may change nothing once it has fallen behind', async ({ write, first }) => {
     await expect(write('lab', first)).rejects.toThrow('a copy of the state has applied it');
+  });
+
+  step('may not delete the stack either', async ({ encapi, first }) => {
+    for (const query of [{ state: 'two' }, { state: 'one', commit: first.commit }])
+      await expect(encapi.client.deleteStack('vm', query)).rejects.toMatchObject({ code: 'held_by_other_state' });
   });
 
   step('may change nothing of a stack that another holds', async ({ write }) => {
@@ -300,6 +323,10 @@ describeWith(['postgres'], 'the history of a host', () => {
     );
   });
 
+  step('has the role that the host was admitted with', async ({ encapi }) => {
+    expect((await encapi.cli('history', 'wrk-1.example.net')).stdout).toContain('~ role: roles::worker -> roles::web');
+  });
+
   step('leaves the other changes of its record to --node', async ({ encapi }) => {
     expect((await encapi.cli('history', '--node', 'wrk-1.example.net')).stdout).toContain(
       'stack: default -> elsewhere',
@@ -355,6 +382,15 @@ describeWith(['postgres'], 'encapi revert --git-commit', () => {
     await merge('shared', [], { groups: { edge: { match: EDGE.match, classes: ['waf'] } } });
     expect((await revert()).code).toBe(0);
     expect((await answerOf(encapi, 'vm.net')).parameters.zone).toBe('core');
+  });
+
+  test('is not stopped by an override that began between its changesets and has ended', async () => {
+    const { encapi, merge, revert } = await withMerge();
+    await encapi.client.setEnvironment('vm.net', { environment: 'branch', for: '1h' });
+    await merge('vm', inZone('lab'));
+    await encapi.client.endOverride('vm.net');
+    expect((await revert()).code).toBe(0);
+    expect(await answerOf(encapi, 'vm.net')).toMatchObject({ environment: 'production', parameters: { zone: 'core' } });
   });
 
   test('leaves an override that was made since in place', async () => {
@@ -447,8 +483,22 @@ describeWith(['postgres'], 'a plan in Markdown', () => {
     expect(text).toMatch(/The brake refuses this.*Reclassified: 500 hosts.*450 more hosts/s);
   });
 
+  test('is not blank when the plan is refused', async () => {
+    expect(await markdownOf([node('a.net')], [node('a.net', { role: 'roles::wbe' })])).toContain(
+      'This plan has failed',
+    );
+  });
+
   test("keeps a user's text from becoming markup", async () => {
     const text = await markdownOf([node('a.net')], [node('a.net', { params: { '`<b>@team\n# x': 1 } })]);
     expect(text).toContain("gains `params.'<b>@team\\u000a# x`");
+  });
+});
+
+describeWith(['postgres'], 'a plan in text', () => {
+  test('hides a secret that a group matches on', async () => {
+    const groups = { db: { match: { params: { db_password: 'hunter2' } } } };
+    const { stdout } = await (await startEncapi()).cli('apply', fileOf([], { groups }), '--dry-run');
+    expect(stdout).toContain('+ match: (not shown)');
   });
 });

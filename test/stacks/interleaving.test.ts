@@ -89,7 +89,10 @@ async function judged(encapi, changes, write) {
   const result = await write().catch(unlessRefused);
   const after = await answersOf(encapi);
   const harmed = HOSTS.filter((_, at) => ['deleted', 'reclassified'].includes(impactOn(before[at], after[at])));
-  const named = changes.filter(({ impact }) => ['deleted', 'reclassified'].includes(impact)).map(({ name }) => name);
+  // The plan of a new node has all that it will get, whether or not a group has admitted the host meanwhile.
+  const named = changes
+    .filter(({ action, impact }) => action === 'create' || ['deleted', 'reclassified'].includes(impact))
+    .map(({ name }) => name);
   expect(harmed.filter((certname) => !named.includes(certname))).toEqual([]);
   if (!result) expect(after).toEqual(before);
   return result && { harmed };

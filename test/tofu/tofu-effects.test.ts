@@ -1,4 +1,5 @@
 import { cpSync } from 'node:fs';
+import { request } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { run } from '../../scripts/sandbox.ts';
@@ -7,6 +8,7 @@ import { scratch, scratchFile, writeFiles } from '../support/files.ts';
 import { answerOf, share } from '../support/groups.ts';
 import { inSteps } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
+import { serveHttp } from '../support/stand-ins.ts';
 import { hcl, moduleCall, OLDEST_TERRAFORM, synthesized, TOFU, tofuIn, withModule } from '../support/tofu.ts';
 
 const WEB = { role: 'roles::web', environment: 'production' };
@@ -188,6 +190,24 @@ describe.each([
       copy.write(oneVm({ role: 'roles::db' }));
       expect(await copy.tryApply()).toMatchObject(refusal('a copy of the state has applied it'));
       await copy.destroy();
+      expect(await classesOf(encapi)).toEqual(['roles::web']);
+    });
+
+    test('goes on after a commit whose reply was lost', async () => {
+      const encapi = await startEncapi();
+      const losing = await serveHttp((incoming, response) => {
+        const { method, headers, url } = incoming;
+        const pass = (reply) =>
+          url.includes('/commit') ? reply.resume() && response.writeHead(504).end() : reply.pipe(response);
+        incoming.pipe(request(encapi.url + url, { method, headers }, pass));
+      });
+      const state = await withModule(encapi, oneVm(), program);
+      await state.apply();
+      state.write(oneVm({ role: 'roles::db' }));
+      expect((await state.tryApply({ ENCAPI_URL: losing })).code).toBe(1);
+      expect(await classesOf(encapi)).toEqual(['roles::db']);
+      state.write(oneVm());
+      await state.apply();
       expect(await classesOf(encapi)).toEqual(['roles::web']);
     });
 

@@ -7,7 +7,7 @@ import { encDocument } from '../../core/classify/enc-document.ts';
 import { Layering } from '../../core/classify/layering.ts';
 import { bindingOf, NOTHING_SHOWN, refuseUnplanned } from '../../core/plan/binding.ts';
 import { withoutOverride } from '../../core/plan/effect.ts';
-import { afterCommit, afterReport, markOf, NO_REPORTS, saysBehind } from '../../core/plan/marks.ts';
+import { afterCommit, afterConfirmation, afterReport, markOf, NO_REPORTS, saysBehind } from '../../core/plan/marks.ts';
 import { impactOn } from '../support/answers.ts';
 import { holds, someDeliveredNodes, someEnvironment } from '../support/arbitraries.ts';
 import {
@@ -149,7 +149,8 @@ describe('the binding of a plan', () => {
 
 describe('the reports of states', () => {
   const [first, second, third] = ['1', '2', '3'].map((time) => markOf(time, 'web'));
-  const afterTwoCommits = afterCommit(afterReport(NO_REPORTS, first, first));
+  const confirmed = (reports, mark) => afterConfirmation(afterCommit(reports), mark, mark);
+  const afterTwoCommits = confirmed(afterReport(NO_REPORTS, first, first), second);
   const afterCopy = afterReport(afterTwoCommits, first, second);
 
   test.each([
@@ -158,8 +159,9 @@ describe('the reports of states', () => {
     ['has an older mark', afterCopy, true],
     ['has no commit left to report, while another has committed since,', afterTwoCommits, true],
     ['has no commit left to report, after its own report,', afterReport(afterTwoCommits, second, second), false],
-    ['has been taken over from by a copy', afterReport(afterCommit(afterCommit(afterCopy)), second, third), true],
-    ['never reports before its commit', afterReport(afterCommit(NO_REPORTS), first, second), false],
+    ['never got the reply to its commit', afterCommit(afterReport(afterTwoCommits, second, second)), false],
+    ['has been taken over from by a copy', afterReport(confirmed(afterCopy, third), second, third), true],
+    ['never reports before its commit', afterReport(confirmed(NO_REPORTS, second), first, second), false],
   ])('say whether a state that %s is behind', (_what, reports, isBehind) => {
     expect(saysBehind(reports)).toBe(isBehind);
   });

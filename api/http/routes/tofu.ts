@@ -77,8 +77,8 @@ export function tofuRoutes(app: App, services: Services): void {
     '/api/v1/stacks/:stack/tofu/report',
     route('apply', "Internal: report the mark of a state's last commit", LOG_LINE, { body: TofuReport, consumes }),
     async (request, reply) => {
-      const { mark } = parseForm<TofuReport>(TofuReport, inputOf(request).body);
-      return `${await writer.transaction(writeOf(reply), (tx) => reportForTofu(tx, request.params.stack, mark))}\n`;
+      const report = parseForm<TofuReport>(TofuReport, inputOf(request).body);
+      return `${await writer.transaction(writeOf(reply), (tx) => reportForTofu(tx, request.params.stack, report))}\n`;
     },
   );
 
