@@ -81,7 +81,8 @@ function valueDigest({ effect, steps, former, digest }: BoundWrite): string {
   });
   const ofHosts = effect.hosts.flatMap((host) => {
     const { before, after } = host.listed;
-    if (!after) return [];
+    // Admitted hosts come and go, so other values for one more of them spoil no plan.
+    if (!after) return host.impact === 'loses_parameters' ? `${host.certname} ${fieldsDigest(host.answered)}` : [];
     // The same run may first apply the stack that a node is taken from, and so delete the node.
     const listed = before?.stack && ![after.stack, former].includes(before.stack) ? { after } : host.listed;
     return `${host.certname} ${fieldsDigest(declared(listed))} ${isWritten(host) ? yamlValue(ownValues(listed)) : ''}`;

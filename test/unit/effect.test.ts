@@ -5,8 +5,10 @@ import { describe, expect, test } from 'vitest';
 import { classify } from '../../core/classify/classification.ts';
 import { encDocument } from '../../core/classify/enc-document.ts';
 import { Layering } from '../../core/classify/layering.ts';
+import { onlyNamed } from '../../core/model/declarations.ts';
 import { bindingOf, NOTHING_SHOWN, refuseUnplanned } from '../../core/plan/binding.ts';
 import { withoutOverride } from '../../core/plan/effect.ts';
+import { HostTimeline } from '../../core/plan/host-timeline.ts';
 import { afterCommit, afterConfirmation, afterReport, markOf, NO_REPORTS, saysBehind } from '../../core/plan/marks.ts';
 import { impactOn } from '../support/answers.ts';
 import { holds, someDeliveredNodes, someEnvironment } from '../support/arbitraries.ts';
@@ -20,6 +22,7 @@ import {
   someDesiredSet,
   someStack,
   someStored,
+  storedNode,
   withOverride,
 } from '../support/records.ts';
 
@@ -137,6 +140,19 @@ describe('the binding of a plan', () => {
       expect(bindingOf(writeOf(stored, 'one', withPort(81)))).not.toBe(bindingOf(writeOf(stored, 'one', withPort(82))));
   });
 
+  test('covers an admitted host that loses a parameter, and not one that only gets other values', () => {
+    const burst = (params) => ({
+      nodes: [],
+      groups: [{ name: 'burst', match: { certname: 'c*' }, admit: {}, params }],
+    });
+    const stored = applied(NOTHING_STORED, 'one', burst({ pool: 'a' }));
+    const staysWhenItAsks = (params) => {
+      const write = writeOf(stored, 'one', burst(params));
+      return bindingOf(write) === bindingOf({ ...write, effect: effectOfSteps(stored, write.steps) });
+    };
+    expect([staysWhenItAsks({}), staysWhenItAsks({ pool: 'b' })]).toEqual([false, true]);
+  });
+
   test('lets an admitted host be listed only if the plan had its name', () => {
     const burst = { name: 'burst', match: { certname: 'c*' }, admit: { role: 'roles::db', environment: 'production' } };
     const stored = applied(NOTHING_STORED, 'shared', { nodes: [], groups: [burst] });
@@ -144,6 +160,24 @@ describe('the binding of a plan', () => {
     const beforeItAsked = { ...listing, effect: effectOfSteps(stored, listing.steps) };
     for (const coverage of ['all', 'names']) refuseUnplanned(listing, bindingOf(beforeItAsked, coverage));
     expect(() => refuseUnplanned(listing, bindingOf(beforeItAsked, 'part'))).toThrow('reclassify 1 host: c');
+  });
+});
+
+describe('the timeline of a host', () => {
+  test('has the change of a role that started the sending of its class parameters before schema 8', () => {
+    const timeline = new HostTimeline('a');
+    const role = (classes) => ({
+      kind: 'role',
+      name: 'roles::web',
+      isOfEarlierSchema: true,
+      record: { ...onlyNamed('roles::web'), classes },
+    });
+    const record = storedNode({ classes: { ntp: { server: 'own' } } });
+    timeline.advance([role({}), { kind: 'node', name: 'a', isOfEarlierSchema: true, record }]);
+    const change = timeline.advance([role({ ntp: { server: 'shared' } })]);
+    expect(change).toMatchObject({ impact: 'reclassified', through: ['role roles::web'] });
+    expect(change.fields).toContainEqual({ field: 'classes.ntp.server', after: 'own' });
+    expect(timeline.advance([role({ ntp: { server: 'other' } })])).toBeUndefined();
   });
 });
 
