@@ -39,7 +39,7 @@ export interface Replica extends ServerProcess {
 }
 
 export function applyTo({ client }: Replica, desired: DesiredSet): Promise<unknown> {
-  return client.apply('default', { ...desired, list_limit: 0 });
+  return client.apply('default', { ...desired, list_limit: 0, allow_mass_change: true });
 }
 
 /** Gives each benchmark fresh servers and a folder, and collects the table of results. */
