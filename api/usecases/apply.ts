@@ -8,13 +8,11 @@ import { type Plan, type Retirement, StackRequest } from '../../core/schemas/sta
 import { quote } from '../../core/text/display.ts';
 import { checkBody, parseBody } from '../json/request-body.ts';
 import { microsecondsNow } from '../store/clock.ts';
-import { forgetStack } from '../store/last-applies.ts';
-import { writeSteps } from '../store/records.ts';
 import { stackSummaries } from '../store/stack-summaries.ts';
 import { describeStack } from '../store/stacks.ts';
 import type { Db } from '../store/tables.ts';
 import { changesetOf, readTransaction, type Write, writeTransaction } from '../store/transactions.ts';
-import { type Consent, commit, requireConsent } from './commit.ts';
+import { commit, retire } from './commit.ts';
 import { checkedOutline, decodedSet } from './desired-set.ts';
 import { bindingFor, propose, type StackTarget } from './proposal.ts';
 import { isHolder, readStoredStack, type StateClaim, type StoredStack } from './stored-stack.ts';
@@ -57,8 +55,7 @@ export async function reconcileStack(db: Db, target: StackTarget, body?: Uint8Ar
 
   return inStackTransaction(db, stack, write, async (tx) => {
     if (request.basis) await requireBasis(tx, stack, request.basis);
-    const certnames = request.nodes.map(nameOf).filter((name) => !name.includes('\0'));
-    const current = await readStoredStack(tx, stack, certnames, claim);
+    const current = await readStoredStack(tx, stack, request.nodes.map(nameOf), claim);
     const set = known ?? checkedOutline(stack, withLateValues(request, unknown ?? []), current.stored);
     const proposal = await propose(tx, target, current, { ...set, takeOver: request.take_over });
     const plan = describePlan(proposal, request.list_limit ?? Number.MAX_SAFE_INTEGER);
@@ -73,12 +70,6 @@ export async function reconcileStack(db: Db, target: StackTarget, body?: Uint8Ar
 /** What it takes to delete the nodes and groups of a stack, whoever holds it, and to give up its definitions. */
 export function proposeRetirement(tx: Db, target: StackTarget, current: StoredStack): Promise<PlanInput> {
   return propose(tx, target, current, { declared: { nodes: [] }, warnings: [], takeOver: true, isRetirement: true });
-}
-
-export async function retire(tx: Db, proposal: PlanInput, consent: Consent): Promise<void> {
-  requireConsent(proposal, consent);
-  await writeSteps(tx, proposal.steps);
-  await forgetStack(tx, proposal.stack);
 }
 
 export function deleteStack(db: Db, target: StackTarget, options: Retirement, write?: Write): Promise<Plan> {

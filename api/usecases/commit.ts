@@ -1,5 +1,5 @@
 import { type DeclaredSet, defines } from '../../core/model/declarations.ts';
-import { DEFINITION_KINDS, KINDS, nameOf } from '../../core/model/records.ts';
+import { DEFINITION_KINDS, type DefinitionKind, KINDS, nameOf } from '../../core/model/records.ts';
 import { refuseUnplanned } from '../../core/plan/binding.ts';
 import { enforceBrake } from '../../core/plan/brake.ts';
 import type { PlanInput } from '../../core/plan/describe.ts';
@@ -30,14 +30,11 @@ export function requireConsent(
   enforceBrake(brake, consent.allow_mass_change === true);
 }
 
-function definitionsOf(
-  declared: DeclaredSet,
-  isWanted = (_kind: 'role' | 'environment', _name: string) => true,
-): string[] {
+function definitionsOf(declared: DeclaredSet): { kind: DefinitionKind; name: string; digest: string }[] {
   return DEFINITION_KINDS.flatMap((kind) =>
     (declared[KINDS[kind].section] ?? [])
-      .filter((listed) => defines(listed) && isWanted(kind, listed.name))
-      .map((listed) => digest(definitionKey(kind, listed))),
+      .filter(defines)
+      .map((listed) => ({ kind, name: listed.name, digest: digest(definitionKey(kind, listed)) })),
   );
 }
 
@@ -49,9 +46,10 @@ function environmentsOf(declared: DeclaredSet): string[] {
 export function isRecorded(declared: DeclaredSet, { last, stored }: StoredStack): boolean {
   if (!last || !sameValue(last.environments, environmentsOf(declared))) return false;
   const recorded = new Set(last.definitions);
-  const defined = new Set(definitionsOf(declared));
-  const repeated = definitionsOf(declared, (kind, name) => stored[kind].get(name)?.stack !== last.stack);
-  return repeated.every((each) => recorded.has(each)) && last.definitions.every((each) => defined.has(each));
+  const definitions = definitionsOf(declared);
+  const defined = new Set(definitions.map((each) => each.digest));
+  const repeated = definitions.filter(({ kind, name }) => stored[kind].get(name)?.stack !== last.stack);
+  return repeated.every((each) => recorded.has(each.digest)) && last.definitions.every((each) => defined.has(each));
 }
 
 export interface CommitRequest extends Consent {
@@ -65,15 +63,15 @@ export interface CommitRequest extends Consent {
 
 export async function commit(tx: Db, current: StoredStack, proposal: PlanInput, request: CommitRequest): Promise<void> {
   const { stack, steps } = proposal;
-  const { state, last, former } = current;
+  const { state, former, held } = current;
   const { declared, mark, sensitive = [] } = request;
   requireConsent(proposal, request);
   await writeSteps(tx, steps);
   if (former) await forgetStack(tx, former.stack);
   if (request.take_over && !state) await forgetStack(tx, stack);
-  await recordApply(tx, stack, { environments: environmentsOf(declared), definitions: definitionsOf(declared) });
+  const definitions = definitionsOf(declared).map((each) => each.digest);
+  await recordApply(tx, stack, { environments: environmentsOf(declared), definitions });
   if (!state || !mark) return;
-  const held = former ?? (last?.holder === state.id ? last : undefined);
   await recordCommit(tx, stack, {
     holder: state.id,
     mark,
@@ -82,4 +80,11 @@ export async function commit(tx: Db, current: StoredStack, proposal: PlanInput, 
     certnames: declared.nodes.map(nameOf),
     ...afterCommit(held ?? NO_REPORTS),
   });
+}
+
+/** Writes the deletion of a stack, and forgets the stack. */
+export async function retire(tx: Db, proposal: PlanInput, consent: Consent): Promise<void> {
+  requireConsent(proposal, consent);
+  await writeSteps(tx, proposal.steps);
+  await forgetStack(tx, proposal.stack);
 }

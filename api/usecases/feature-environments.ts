@@ -3,7 +3,7 @@ import type { Problems } from '../../core/errors/problem.ts';
 import { overrideOf } from '../../core/model/placement.ts';
 import { type Node, nameOf } from '../../core/model/records.ts';
 import { quote } from '../../core/text/display.ts';
-import { nearKnownName } from '../../core/validate/near-names.ts';
+import { nearKnownName, slipMessage } from '../../core/validate/near-names.ts';
 import { didYouMean } from '../../core/validate/suggestions.ts';
 import { readGroups } from '../store/groups.ts';
 import { deleteRecords, listRecords, saveRecords } from '../store/records.ts';
@@ -17,8 +17,7 @@ export async function createFeatureEnvironment(tx: Db, name: string, problems: P
   const stored = (await listRecords(tx, 'environment')).map(nameOf);
   const near = nearKnownName('environment', name, stored);
   if (near) {
-    const advice = `If both are meant, first run: encapi status set ${name}`;
-    const message = `${quote(name)} would be a new environment; did you mean ${quote(near)}? ${advice}`;
+    const message = slipMessage('environment', name, near, `first run: encapi status set ${name}`);
     throw refusal('invalid', [{ path: ['environment'], message }]);
   }
   const hint = didYouMean(name, stored);

@@ -23,7 +23,7 @@ import type { CheckedSet } from './desired-set.ts';
 import { digest, readBrake, readEffect, refuseAmbiguities } from './effect.ts';
 import { refuseNodeConflicts } from './node-steps.ts';
 import { refuseChangesOutside } from './stack-tokens.ts';
-import { isHolder, type StoredStack } from './stored-stack.ts';
+import { isHolder, readHeirs, type StoredStack } from './stored-stack.ts';
 
 // Works out what it takes to make a stack hold a declared set, and refuses what may not be done. It writes nothing.
 
@@ -52,9 +52,9 @@ function refuseOrphans(stack: string, declared: DeclaredSet, { stored, former }:
 }
 
 function refuseTakingOver(stack: string, steps: Steps, { state, last, former, stored }: StoredStack): void {
-  const holder = last?.holder ?? undefined;
+  const holder = last?.holder;
   const isTaken = (): boolean =>
-    holder !== undefined || KIND_NAMES.some((kind) => [...stored[kind].values()].some((its) => its.stack === stack));
+    Boolean(holder) || KIND_NAMES.some((kind) => [...stored[kind].values()].some((its) => its.stack === stack));
   if (!state && holder) refuseDeletions(stack, steps);
   else if (state?.isBehind) refuseChanges(former?.stack ?? stack, state, steps);
   else if (state && !mayChange(state, holder) && isTaken()) refuseChanges(stack, state, steps);
@@ -73,8 +73,9 @@ export async function propose(
   current: StoredStack,
   { declared, warnings, outline, takeOver, isRetirement }: ProposalRequest,
 ): Promise<PlanInput> {
-  const { stored, groups, last, former, heirs } = current;
+  const { stored, groups, last, former } = current;
   refuseOrphans(stack, declared, current);
+  const heirs = await readHeirs(tx, stack, declared, current);
   const reconciliation = reconcile(stack, declared, stored, {
     former: former?.stack,
     isHolder: isHolder(current),

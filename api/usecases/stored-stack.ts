@@ -1,5 +1,6 @@
 import type { Groups } from '../../core/match/groups.ts';
-import { byName, DEFINITION_KINDS } from '../../core/model/records.ts';
+import { type DeclaredSet, defines } from '../../core/model/declarations.ts';
+import { byName, DEFINITION_KINDS, KINDS, nameOf } from '../../core/model/records.ts';
 import { holds, type State } from '../../core/plan/holder.ts';
 import { definitionKey, type StoredRecords } from '../../core/plan/reconcile.ts';
 import { readGroups } from '../store/groups.ts';
@@ -18,8 +19,8 @@ export interface StoredStack {
   last?: LastApply;
   /** The stack that the state holds, if that is another one. The apply then renames it. */
   former?: LastApply;
-  /** For each definition of the stack that another stack declares too, by its digest, that other stack. */
-  heirs: Map<string, string>;
+  /** Whichever of those two the state's id holds. */
+  held?: LastApply;
 }
 
 /** A tofu state as a request names it. */
@@ -29,7 +30,7 @@ export interface StateClaim {
   isBehind?: (held: LastApply) => boolean;
 }
 
-/** `certnames` are the nodes that are declared. */
+/** `certnames` are the nodes that are declared, and need not be valid. */
 export async function readStoredStack(
   tx: Db,
   stack: string,
@@ -41,25 +42,36 @@ export async function readStoredStack(
   const former = last?.holder === claim?.id ? undefined : [...applies.values()].find((other) => other !== last);
   const held = last?.holder === claim?.id ? last : former;
   const state = claim && { id: claim.id, isBehind: held && claim.isBehind?.(held) };
-  const names = former ? [stack, former.stack] : [stack];
   const node = byName([
     ...(await listNodes(tx, { stack })),
     ...(former ? await listNodes(tx, { stack: former.stack }) : []),
   ]);
-  const others = certnames.filter((certname) => !node.has(certname));
+  const others = certnames.filter((certname) => !node.has(certname) && !certname.includes('\0'));
   for (const other of await nodesNamed(tx, others)) node.set(other.certname, other);
   const environment = byName(await listRecords(tx, 'environment'));
   const role = byName(await listRecords(tx, 'role'));
   const groups = await readGroups(tx);
   const stored = { environment, role, group: byName(groups.all), node };
-  const owned = DEFINITION_KINDS.flatMap((kind) =>
-    [...stored[kind].values()].flatMap((its) =>
-      its.stack && names.includes(its.stack) ? digest(definitionKey(kind, its)) : [],
-    ),
-  );
-  return { stored, groups, state, last, former, heirs: await stacksDefining(tx, owned, names) };
+  return { stored, groups, state, last, former, held };
+}
+
+/** For each definition that the stack gives up and another stack declares too, by its digest, that other stack. */
+export function readHeirs(
+  tx: Db,
+  stack: string,
+  declared: DeclaredSet,
+  { stored, former }: StoredStack,
+): Promise<Map<string, string>> {
+  const names = former ? [stack, former.stack] : [stack];
+  const givenUp = DEFINITION_KINDS.flatMap((kind) => {
+    const kept = new Set(declared[KINDS[kind].section]?.filter(defines).map(nameOf));
+    return [...stored[kind].values()]
+      .filter((its) => its.stack && names.includes(its.stack) && !kept.has(its.name))
+      .map((its) => digest(definitionKey(kind, its)));
+  });
+  return stacksDefining(tx, givenUp, names);
 }
 
 export function isHolder({ state, last }: StoredStack): boolean {
-  return holds(state, last?.holder ?? undefined);
+  return holds(state, last?.holder);
 }

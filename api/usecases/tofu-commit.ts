@@ -3,6 +3,7 @@ import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { coverageOf, NOTHING_SHOWN, refuseUnplannedDestroy } from '../../core/plan/binding.ts';
 import { enforceBrake } from '../../core/plan/brake.ts';
 import { describePlan } from '../../core/plan/describe.ts';
+import { emptiedStackReason } from '../../core/plan/emptied-stack.ts';
 import { mayChange, RENAMED_KEY_ADVICE } from '../../core/plan/holder.ts';
 import { saysBehind } from '../../core/plan/marks.ts';
 import { planSummary } from '../../core/plan/plan-text.ts';
@@ -14,12 +15,12 @@ import { decodePayload } from '../json/payload.ts';
 import { committedNodes } from '../store/last-applies.ts';
 import type { Db } from '../store/tables.ts';
 import type { Write } from '../store/transactions.ts';
-import { inStackTransaction, proposeRetirement, requireBasis, retire } from './apply.ts';
-import { type Consent, commit } from './commit.ts';
+import { inStackTransaction, proposeRetirement, requireBasis } from './apply.ts';
+import { type Consent, commit, retire } from './commit.ts';
 import { checkedSet } from './desired-set.ts';
 import { propose, type StackTarget } from './proposal.ts';
 import { isHolder, readStoredStack, type StoredStack } from './stored-stack.ts';
-import { certnamesIn, givenSections, hiding, sensitiveFields, sensitiveIn } from './tofu-request.ts';
+import { certnamesIn, givenSections, hiding, partsOfBasis, sensitiveFields, sensitiveIn } from './tofu-request.ts';
 
 // What tofu's provisioners do. Each returns a line for its log.
 
@@ -27,7 +28,7 @@ const LISTED_MISMATCHES = 20;
 
 /** When a module's key is renamed, one apply destroys the old state and commits the new one, in either order. */
 function followsDestroy(stack: string, { basis, state }: TofuCommit, { last, stored }: StoredStack): boolean {
-  const [, plannedHolder] = basis.split('.');
+  const plannedHolder = partsOfBasis(basis).holder;
   return (
     !last &&
     Boolean(plannedHolder) &&
@@ -41,7 +42,7 @@ async function consentOf(tx: Db, stack: string, request: TofuCommit, current: St
   if (followsDestroy(stack, request, current)) return { effect: NOTHING_SHOWN };
   const effect = request.late_basis === 'true' ? NOTHING_SHOWN : request.effect;
   if (effect && coverageOf(effect) === 'all') return { effect, allow_mass_change: true };
-  await requireBasis(tx, stack, request.basis.split('.')[0] ?? '');
+  await requireBasis(tx, stack, partsOfBasis(request.basis).basis);
   return { effect };
 }
 
@@ -105,7 +106,7 @@ export function destroyForTofu(
       const advice = `name that one and apply before the destroy, or first run: encapi stack delete ${held}`;
       throw new EncapiError('conflict', `this state holds stack ${quote(held)}, not ${quote(stack)}; ${advice}`);
     }
-    if (!mayChange(current.state ?? { id }, current.last?.holder ?? undefined)) {
+    if (!mayChange(current.state ?? { id }, current.last?.holder)) {
       return `Stack ${stack}: no node is deleted, because this state does not hold it.`;
     }
     const proposal = await proposeRetirement(tx, target, current);
@@ -116,10 +117,9 @@ export function destroyForTofu(
       isHolder(current) ? (await committedNodes(tx, stack)).certnames : undefined,
     );
     // A state of version 1 that has not been applied since may share its stack with another.
-    const isShared = !isHolder(current) && plan.counts.delete > 0;
-    const emptying = isShared
-      ? `this would empty stack ${quote(stack)} by deleting ${counted(plan.counts.delete, 'node')}`
-      : undefined;
+    const emptying = isHolder(current)
+      ? undefined
+      : emptiedStackReason(stack, { node: plan.counts.delete, group: 0 }, proposal.steps);
     enforceBrake(plan.brake ?? emptying, options.allow_mass_change === true, RENAMED_KEY_ADVICE.inDestroy);
     if (write) await retire(tx, proposal, options);
     return planSummary(plan, write ? 'done' : 'planned');

@@ -10,7 +10,7 @@ import { NOT_KNOWN_YET, type Outline } from '../../core/plan/outline.ts';
 import { hasChanges, planSummary } from '../../core/plan/plan-text.ts';
 import { reviewLines } from '../../core/plan/review.ts';
 import { SERVED_IN_CLEAR, type SensitiveFields } from '../../core/plan/sensitive.ts';
-import { refusalMarkdown, Summary } from '../../core/plan/summary.ts';
+import { planTitle, refusalMarkdown, Summary } from '../../core/plan/summary.ts';
 import type { Change, Plan } from '../../core/schemas/stacks.ts';
 import type { TofuOptions, TofuPlan, TofuQuery } from '../../core/schemas/tofu.ts';
 import { asciiOnly, counted, quote, someOf } from '../../core/text/display.ts';
@@ -22,7 +22,7 @@ import { isRecorded } from './commit.ts';
 import { type CheckedSet, checkedOutline, checkedSet } from './desired-set.ts';
 import { bindingFor, propose, type StackTarget } from './proposal.ts';
 import { isHolder, readStoredStack, type StoredStack } from './stored-stack.ts';
-import { certnamesIn, givenSections, hiding, refuseEmptyRoles, sensitiveFields } from './tofu-request.ts';
+import { certnamesIn, givenSections, hiding, partsOfBasis, refuseEmptyRoles, sensitiveFields } from './tofu-request.ts';
 
 // A plan as the text that tofu shows.
 
@@ -180,12 +180,7 @@ function replyFor(request: PlanRequest, set: CheckedSet, proposal: PlanInput, op
   const isSilent = outline && Object.values(plan.hosts).every((count) => count === 0);
   const reply = {
     ...(outline ? outlinePlan(request, outline, reviewed) : wholePlan(request, set, reviewed)),
-    summary: reviewed.summary.markdown(
-      `encapi plan for stack ${plan.stack}`,
-      isSilent ? undefined : plan.hosts,
-      remarks,
-      brake,
-    ),
+    summary: reviewed.summary.markdown(planTitle(plan.stack), isSilent ? undefined : plan.hosts, remarks, brake),
   };
   if (!brake) return { ...reply, effect: bindingFor(proposal, outline) };
   const advice = 'If that is intended, plan and apply with ENCAPI_ALLOW_MASS_CHANGE=1';
@@ -222,7 +217,7 @@ export async function planForTofu(
     return await readTransaction(db, async (tx) => {
       const current = await readStoredStack(tx, stack, certnamesIn(payload), { id: query.state });
       const sensitive = await sensitiveFields(tx, payload, current);
-      const hasDrifted = isHolder(current) && current.last?.basis !== query.basis.split('.')[0];
+      const hasDrifted = isHolder(current) && current.last?.basis !== partsOfBasis(query.basis).basis;
       const request = { payload, payloadLength: query.payload.length, current, sensitive, hasDrifted };
       return hiding(sensitive, async () => {
         if (kind === 'outline') refuseEmptyRoles(payload);
@@ -236,6 +231,6 @@ export async function planForTofu(
     if (!(error instanceof EncapiError && REFUSALS.includes(error.code))) throw error;
     const isOfOtherState = error.code === 'owned_by_other_stack' || error.code === 'held_by_other_state';
     const refusal = refusalText(error) + (isOfOtherState ? `\n${RENAMED_KEY_ADVICE.inPlan}` : '');
-    return { ...reply, accepted: 'false', refusal, summary: refusalMarkdown(`encapi plan for stack ${stack}`) };
+    return { ...reply, accepted: 'false', refusal, summary: refusalMarkdown(planTitle(stack)) };
   }
 }

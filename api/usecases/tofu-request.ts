@@ -34,7 +34,7 @@ export function givenSections(payload: Payload): Sections {
 }
 
 export function certnamesIn({ nodes = [] }: Payload): string[] {
-  return nodes.map(({ certname }) => String(certname)).filter((name) => !name.includes('\0'));
+  return nodes.map(({ certname }) => String(certname));
 }
 
 /** The basis for tofu also says which state holds the stack. The rest is for `encapi show-plan`, if the plan is a destroy. */
@@ -55,6 +55,12 @@ export async function basisForTofu(db: Db, stack: string, options: TofuOptions):
     certnames: last?.sensitive.includes('certname') ? '' : certnames.join(' '),
     destroy_brake: isBraked ? `this would delete ${counted(count, 'host')}` : '',
   };
+}
+
+/** Takes apart the `basis` of `basisForTofu`. `holder` is empty if no state held the stack. */
+export function partsOfBasis(text: string): { basis: string; holder: string } {
+  const [basis = '', holder = ''] = text.split('.');
+  return { basis, holder };
 }
 
 /** `earlier` are fields that were sensitive before, and `stored` records whose names are then sensitive too. */

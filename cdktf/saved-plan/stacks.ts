@@ -1,5 +1,6 @@
+import { NO_HOSTS } from '../../core/model/impact.ts';
 import { MASS_CHANGE_ADVICE } from '../../core/plan/brake.ts';
-import { Summary } from '../../core/plan/summary.ts';
+import { planTitle, Summary } from '../../core/plan/summary.ts';
 import type { TofuBasis, TofuPlan } from '../../core/schemas/tofu.ts';
 import { counted, printable } from '../../core/text/display.ts';
 
@@ -42,8 +43,6 @@ interface Place {
   prefix: string;
 }
 
-const NO_HOSTS = { deleted: 0, reclassified: 0, loses_parameters: 0, changed: 0, added: 0 };
-
 function resourcesOf({ resources = [], child_modules = [] }: StateModule = {}): [string, Values][] {
   return [
     ...resources.map(({ address, values = {} }): [string, Values] => [address, values]),
@@ -61,7 +60,7 @@ function isConfigured({ configuration }: PlanJson, { module, prefix }: Place): b
 function remark(stack: string, text: string): StackPlan {
   return {
     text: `Stack ${printable(stack)}: ${text}`,
-    markdown: new Summary().markdown(`encapi plan for stack ${stack}`, undefined, [text]),
+    markdown: new Summary().markdown(planTitle(stack), undefined, [text]),
   };
 }
 
@@ -80,7 +79,7 @@ function destroyPlan(stack: string, { nodes, certnames, destroy_brake: brake }: 
   ];
   return {
     text: lines.filter(Boolean).join('\n'),
-    markdown: summary.markdown(`encapi plan for stack ${stack}`, { ...NO_HOSTS, deleted }, [text], brake),
+    markdown: summary.markdown(planTitle(stack), { ...NO_HOSTS, deleted }, [text], brake),
     isRefused: Boolean(brake),
   };
 }

@@ -6,7 +6,7 @@ import { previewText } from '../../core/gate/preview.ts';
 import type { DeclaredSet } from '../../core/model/declarations.ts';
 import { DEFAULT_STACK } from '../../core/model/records.ts';
 import { withSecretsHidden } from '../../core/plan/hidden-secrets.ts';
-import { refusalMarkdown } from '../../core/plan/summary.ts';
+import { planTitle, refusalMarkdown } from '../../core/plan/summary.ts';
 import type { Plan } from '../../core/schemas/stacks.ts';
 import { counted } from '../../core/text/display.ts';
 import type { CatalogPreview } from '../../gate/catalogs/preview.ts';
@@ -88,7 +88,7 @@ async function apply(path: string, flags: ApplyFlags, command: Command): Promise
   const shown = { ...plan, changes: changes.map(withSecretsHidden) };
   const catalogs = previewed?.report;
   const brake = allow_mass_change ? undefined : plan.brake;
-  const title = `encapi ${dryRun ? 'plan' : 'apply'} for stack ${stack}`;
+  const title = planTitle(stack, dryRun ? 'plan' : 'apply');
   show(flags, { ...shown, warnings: warningsAsJson([...warnings, ...fresh]), catalogs }, () =>
     [
       flags.format === 'markdown' ? summaryMarkdown(title, shown, brake) : planText(shown, dryRun),

@@ -55,6 +55,11 @@ export function parameterOfField(field: string): string | undefined {
   return field.match(/^(?:own |unsent )?(?:params|default_params|classes\.[^.]+)\.(.+)$/s)?.[1];
 }
 
+/** Whether a field of a host's change is a parameter, a class, a class parameter or the order of some. */
+export function isOfParamsOrClasses(field: string): boolean {
+  return /^(?:unsent |params\b|classes\b)/.test(field);
+}
+
 export function holdsUserValues(field: string): boolean {
   return Object.hasOwn(SPLITTERS, field);
 }

@@ -15,8 +15,8 @@ import { nameOfStep, type Step, type Steps } from './steps.ts';
 // Binds a commit to the effect that its plan showed. The plan gives out a binding, and the commit brings it back.
 //
 // A binding starts with a digest of the deletions and reclassifications. After a dot comes a digest of all other changes
-// to listed hosts and to groups. A plan with unknown values has `NAMED` there, or nothing if it could not name every new node.
-// No digest depends on an override, so making or ending one spoils no plan.
+// to listed hosts and to groups, and of the parameters that admitted hosts lose. A plan with unknown values has `NAMED`
+// there, or nothing if it could not name every new node. No digest depends on an override, so making or ending one spoils no plan.
 
 /** How much of a write its plan could show. */
 export type Coverage = 'all' | 'names' | 'part';

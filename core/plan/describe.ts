@@ -2,7 +2,7 @@ import { LIMITS } from '../errors/limits.ts';
 import type { Warning } from '../errors/problem.ts';
 import { groupedByKind } from '../errors/warnings.ts';
 import { type AnyRecord, changedFields, type FieldChange } from '../model/field-changes.ts';
-import { IMPACTS, isDangerous } from '../model/impact.ts';
+import { IMPACTS, isDangerous, NO_HOSTS } from '../model/impact.ts';
 import { DEFINITION_KINDS, type Environment, KIND_NAMES, KINDS, type Node } from '../model/records.ts';
 import type { Change, HostsByImpact, Plan } from '../schemas/stacks.ts';
 import { groupBy } from '../values/group-by.ts';
@@ -113,7 +113,7 @@ export function* eachChange({ effect, steps }: PlanInput, briefCreates = false):
 }
 
 export function countByImpact({ hosts }: Effect): HostsByImpact {
-  const counts = { deleted: 0, reclassified: 0, loses_parameters: 0, changed: 0, added: 0 };
+  const counts = { ...NO_HOSTS };
   for (const { impact } of hosts) if (impact !== 'unchanged') counts[impact]++;
   return counts;
 }

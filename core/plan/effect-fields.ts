@@ -1,6 +1,13 @@
 import { type Layer, resolve, statedClassOrder, valuesOf } from '../classify/resolve.ts';
 import { asSent, unsentParameters } from '../model/class-parameters.ts';
-import { type AnyRecord, changedFields, type FieldChange, parameterOfField, UNSENT } from '../model/field-changes.ts';
+import {
+  type AnyRecord,
+  changedFields,
+  type FieldChange,
+  isOfParamsOrClasses,
+  parameterOfField,
+  UNSENT,
+} from '../model/field-changes.ts';
 import { declaredEnvironment } from '../model/placement.ts';
 import { pick } from '../values/json.ts';
 import { type LayerChange, type Side, sidesOf } from './comparison.ts';
@@ -45,7 +52,7 @@ export function fieldsOf({ comparisons }: Effect, { answered }: HostEffect): Fie
 }
 
 function isValue({ field }: FieldChange): boolean {
-  return /^(?:unsent |params\b|classes\b|class_order$)/.test(field);
+  return isOfParamsOrClasses(field) || field === 'class_order';
 }
 
 /** Joins the changes of a node's row, which has its stack and its override, with the values of the effect. */

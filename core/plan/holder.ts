@@ -15,13 +15,13 @@ export interface State {
   isBehind?: boolean;
 }
 
-export function holds(state: State | undefined, holder: string | undefined): boolean {
+export function holds(state: State | undefined, holder?: string | null): boolean {
   return state !== undefined && state.id === holder && !state.isBehind;
 }
 
 /** Whether the state may change or delete what the stack has. */
-export function mayChange(state: State, holder: string | undefined): boolean {
-  return holder === undefined ? state.id.startsWith(RELEASED_STATE) : holds(state, holder);
+export function mayChange(state: State, holder?: string | null): boolean {
+  return holder ? holds(state, holder) : state.id.startsWith(RELEASED_STATE);
 }
 
 function lossOf(steps: Steps): string | undefined {

@@ -147,7 +147,7 @@ export class HostTimeline {
     const node = listed ?? (admitting[0] && admittedNode(admitting[0], this.certname));
     if (!node) return undefined;
     const subject = new Subject(node);
-    const matching = all.filter((group) => group === admitting[0] || holds(ruleOf(group), subject));
+    const matching = all.filter((group) => holds(ruleOf(group), subject));
     const layering = new Layering(new Map(this.roles), matching);
     return { node, layering, explanation: explanationOf(node, layering, admitting) };
   }

@@ -1,4 +1,4 @@
-import { type FieldChange, INCLUDED, parameterOfField } from '../model/field-changes.ts';
+import { type FieldChange, INCLUDED, isOfParamsOrClasses, parameterOfField } from '../model/field-changes.ts';
 import type { Change, HostsByImpact } from '../schemas/stacks.ts';
 import { counted, printable, shorten } from '../text/display.ts';
 import { markdownCode, markdownText } from '../text/markdown.ts';
@@ -29,6 +29,10 @@ function verbOf({ before, after, order_only }: FieldChange): string {
   if (before === undefined) return 'gains';
   if (after === undefined) return 'loses';
   return order_only ? 'reorders' : 'changes';
+}
+
+export function planTitle(stack: string, run: 'plan' | 'apply' = 'plan'): string {
+  return `encapi ${run} for stack ${stack}`;
 }
 
 /** For a plan that failed. It leaves out the reason, which may quote a value. */
@@ -106,7 +110,7 @@ export class Summary {
     const { field, before, after, exact_before, exact_after } = change;
     if (field.startsWith('classes.') && (before ?? after) === INCLUDED && parameterOfField(field) === undefined)
       return `${verbOf(change)} class ${this.code(field.slice('classes.'.length))}`;
-    if (/^(?:unsent |params\b|classes\b)/.test(field)) return `${verbOf(change)} ${this.code(field)}`;
+    if (isOfParamsOrClasses(field)) return `${verbOf(change)} ${this.code(field)}`;
     const value = (text: string): string => this.code(shorten(this.hide(text), MOST.characters));
     const from = isNew ? '' : `${value(showValue(before, exact_before))} -> `;
     return `${field} ${from}${value(showValue(after, exact_after))}`;

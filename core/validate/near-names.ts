@@ -35,6 +35,10 @@ export function nearKnownName(
   );
 }
 
+export function slipMessage(kind: DefinitionKind, name: string, near: string, remedy: string): string {
+  return `${quote(name)} would be a new ${kind}; did you mean ${quote(near)}? If both are meant, ${remedy}`;
+}
+
 /** The most used first. */
 function usesOf({ nodes, groups = [] }: DeclaredSet, kind: DefinitionKind): Use[] {
   const uses = new Map<string, Use>();
@@ -60,10 +64,8 @@ export function nearNamesOf(declared: DeclaredSet, kind: DefinitionKind, stored:
   return fresh.slice(-MOST_COMPARED_NAMES).flatMap(({ name, path, isVerbatim }) => {
     const near = nearKnownName(kind, name, known, isVerbatim);
     if (near === undefined) known.push(name);
-    const advice = `If both are meant, list the stack's ${section} under \`${section}\``;
-    return near === undefined
-      ? []
-      : { path, message: `${quote(name)} would be a new ${kind}; did you mean ${quote(near)}? ${advice}` };
+    const remedy = `list the stack's ${section} under \`${section}\``;
+    return near === undefined ? [] : { path, message: slipMessage(kind, name, near, remedy) };
   });
 }
 
