@@ -3,6 +3,7 @@ const mayImport = {
   migrations: [],
   io: ['core'],
   client: ['core', 'io'],
+  provider: ['core', 'client'],
   inventory: ['core', 'io'],
   sources: ['core', 'io', 'inventory'],
   gate: ['core', 'io', 'client', 'sources'],

@@ -17,6 +17,7 @@ COPY api/console/assets api/console/assets
 COPY api/console/templates api/console/templates
 COPY cdktf/encapi.sh cdktf/
 COPY cdktf/hcl cdktf/hcl
+COPY provider/launcher.sh provider/
 COPY puppet/encapi-enc puppet/
 COPY sources/compiler-settings.sh sources/
 # A new volume that is mounted here takes this owner.

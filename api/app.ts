@@ -18,6 +18,8 @@ import { healthRoutes } from './http/routes/health.ts';
 import { historyRoutes } from './http/routes/history.ts';
 import { lookupRoutes } from './http/routes/lookups.ts';
 import { nodeRoutes } from './http/routes/nodes.ts';
+import { providerMirrorRoutes } from './http/routes/provider-mirror.ts';
+import { resourceRoutes } from './http/routes/resources.ts';
 import { signingRoutes } from './http/routes/signing.ts';
 import { stackRoutes } from './http/routes/stacks.ts';
 import { tofuRoutes } from './http/routes/tofu.ts';
@@ -29,12 +31,14 @@ const ROUTES = [
   nodeRoutes,
   definitionRoutes,
   stackRoutes,
+  resourceRoutes,
   tofuRoutes,
   groupRoutes,
   historyRoutes,
   gateRoutes,
   tokenRoutes,
   signingRoutes,
+  providerMirrorRoutes,
   healthRoutes,
 ];
 

@@ -9,6 +9,7 @@ import { addImportCommands } from './commands/import.ts';
 import { addInventoryCommands } from './commands/inventory.ts';
 import { addLookupCommands } from './commands/lookups.ts';
 import { addNodeCommands } from './commands/nodes.ts';
+import { addProviderCommands } from './commands/provider.ts';
 import { addRedactCommand } from './commands/redact.ts';
 import { addServeCommand } from './commands/serve.ts';
 import { addShowPlanCommand } from './commands/show-plan.ts';
@@ -20,10 +21,12 @@ export const CLIENT_VARIABLES = {
   ENCAPI_URL: 'The server. Default: http://localhost:8000',
   ENCAPI_WRITE_TOKEN: 'The token to send',
   ENCAPI_TOKEN: 'The same, for a token that only reads',
+  ENCAPI_CACERT: 'A file with the CA certificate of the server',
+  ENCAPI_PROXY: 'The URL of a proxy on the way to the server',
   ENCAPI_MESSAGE: 'Recorded in the history, like --message',
   ENCAPI_GIT_COMMIT: 'Recorded in the history, like --git-commit',
   ENCAPI_ALLOW_MASS_CHANGE: '1 releases the brake',
-  ENCAPI_TAKE_OVER: 'For tofu: the stack that this state may take from another',
+  ENCAPI_TAKE_OVER: 'For tofu: the stack or record that this state may take from another',
   ENCAPI_PUPPETDB_TOKEN: 'An RBAC token for PuppetDB',
   ENCAPI_PUPPET_RUBY: "The Ruby that reads today's answers in the gate; for --catalogs, it must have Puppet",
 };
@@ -49,6 +52,7 @@ export function buildProgram(): Command {
     addServeCommand,
     addLookupCommands,
     addSynthCommands,
+    addProviderCommands,
     addShowPlanCommand,
     addApplyCommand,
     addInventoryCommands,

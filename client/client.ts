@@ -93,6 +93,11 @@ export class EncapiClient {
     return this.transport.object('GET', `/nodes/${pathStep(certname)}/explain`, 'values');
   }
 
+  /** The nodes that get a role, as `encapi::members` gives them. */
+  roleMembers(name: string, environment?: string): Promise<{ members: string[] }> {
+    return this.transport.object('GET', `/roles/${pathStep(name)}/members`, 'members', { query: { environment } });
+  }
+
   groupMembers(name: string): Promise<api.GroupMembers> {
     return this.transport.object('GET', `/groups/${pathStep(name)}/members`, 'admitted');
   }
@@ -107,6 +112,22 @@ export class EncapiClient {
 
   apply(stack: string, body: api.StackRequest): Promise<api.Plan> {
     return this.transport.object('PUT', `/stacks/${pathStep(stack)}`, 'counts', { body, ...SLOW });
+  }
+
+  readResources(body: api.ResourcesQuery): Promise<api.StoredResources> {
+    return this.transport.object('POST', '/resources/read', 'as_of', { body });
+  }
+
+  planResources(body: api.ResourceChanges): Promise<api.ResourcePlans> {
+    return this.transport.object('POST', '/resources/plan', 'as_of', { body, ...SLOW });
+  }
+
+  commitResources(body: api.ResourceChanges): Promise<api.CommittedResources> {
+    return this.transport.object('POST', '/resources/commit', 'changes', { body, ...SLOW });
+  }
+
+  announceHandover(body: api.Handover): Promise<api.Handover> {
+    return this.transport.object('POST', '/resources/handovers', 'plan', { body });
   }
 
   stack(stack: string): Promise<api.StackView> {

@@ -3,7 +3,7 @@ import { HEADERS } from '../core/schemas/headers.ts';
 import type { Query } from '../core/text/urls.ts';
 import { hasCredentials, isHttpUrl, withoutCredentials, withoutTrailingSlash, withQuery } from '../core/text/urls.ts';
 import { isJsonObject, type Json } from '../core/values/json.ts';
-import { fetchText, type TextResponse } from '../io/http.ts';
+import { fetchRoute, fetchText, type TextResponse } from '../io/http.ts';
 import type { Variables } from '../io/variables.ts';
 import { ApiError } from './api-error.ts';
 
@@ -16,6 +16,10 @@ export interface ClientOptions {
   message?: string;
   /** Recorded in the history with every write. */
   gitCommit?: string;
+  /** The path of a PEM file with the CA certificate of the server. */
+  caFile?: string;
+  /** The URL of a proxy. */
+  proxy?: string;
   onWarning?: (warning: string) => void;
 }
 
@@ -35,6 +39,8 @@ export function optionsFromEnv(env: Variables): ClientOptions {
     token: env.ENCAPI_WRITE_TOKEN || env.ENCAPI_TOKEN || undefined,
     message: env.ENCAPI_MESSAGE || undefined,
     gitCommit: env.ENCAPI_GIT_COMMIT || undefined,
+    caFile: env.ENCAPI_CACERT || undefined,
+    proxy: env.ENCAPI_PROXY || undefined,
   };
 }
 
@@ -53,9 +59,17 @@ function toJson(body: unknown): string {
   });
 }
 
+/** The connection has failed. The request may have reached the server all the same. */
+export class NoAnswerError extends Error {
+  get isTimeout(): boolean {
+    return (this.cause as Error).name === 'TimeoutError';
+  }
+}
+
 export class Transport {
   readonly url: string;
   private readonly headers: Record<string, string>;
+  private route?: Promise<RequestInit>;
 
   constructor(private readonly options: ClientOptions) {
     const { url, token, message, gitCommit } = options;
@@ -76,7 +90,9 @@ export class Transport {
   }
 
   async text(method: string, path: string, { query = {}, body, headers, timeoutMs }: Call = {}): Promise<TextResponse> {
+    this.route ??= fetchRoute(this.options);
     const request: RequestInit = {
+      ...(await this.route),
       method,
       redirect: 'manual',
       headers: { ...this.headers, ...headers, ...(body !== undefined && { 'content-type': 'application/json' }) },
@@ -85,7 +101,7 @@ export class Transport {
     };
     const url = withQuery(this.url + path, query);
     const response = await fetchText(url, request).catch((cause) => {
-      throw new Error(`no answer from encapi at ${this.url}: ${messageOf(cause)}`, { cause });
+      throw new NoAnswerError(`no answer from encapi at ${this.url}: ${messageOf(cause)}`, { cause });
     });
     if (!response.ok) throw this.failure(new ApiError(response.status, response.text));
     for (const warning of JSON.parse(`[${response.headers.get(HEADERS.warning) ?? ''}]`))

@@ -26,6 +26,14 @@ export type {
   RoleView,
 } from '../core/schemas/records.ts';
 export type {
+  CommittedResources,
+  Handover,
+  ResourceChanges,
+  ResourcePlans,
+  ResourcesQuery,
+  StoredResources,
+} from '../core/schemas/resources.ts';
+export type {
   Change,
   DesiredGroup,
   DesiredNode,

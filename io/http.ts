@@ -47,6 +47,17 @@ export function httpClient({ ca, cert, key, silenceMs, maxBytes, redirects = 0 }
   };
 }
 
+/** The options with which `fetch` trusts this CA and goes through this proxy. */
+export async function fetchRoute({ caFile, proxy }: { caFile?: string; proxy?: string }): Promise<RequestInit> {
+  if (!caFile && !proxy) return {};
+  const { Agent, ProxyAgent } = await import('undici');
+  const tls = { ca: caFile && readFileSync(caFile) };
+  const dispatcher = proxy
+    ? new ProxyAgent({ uri: proxy, requestTls: tls, proxyTunnel: false })
+    : new Agent({ connect: tls });
+  return { dispatcher } as object;
+}
+
 const pendingRejects = new Set<(error: Error) => void>();
 
 // The `fetch` of Node 20 never settles if the server closes a program's first connection at once. The program would

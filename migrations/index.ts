@@ -10,6 +10,7 @@ import { applies } from './0008/applies.ts';
 import { classification } from './0008/audit.ts';
 import { certnames } from './0008/certnames.ts';
 import { columns, marking, markUnsentClassParameters } from './0008/fields.ts';
+import { holds } from './0008/holds.ts';
 
 /** A database gets each migration whose version is above its own. A released migration never changes. */
 export const MIGRATIONS = [
@@ -26,7 +27,8 @@ export const MIGRATIONS = [
       classification +
       marking(markStrictAddresses + markUnsentClassParameters) +
       certnames +
-      applies,
+      applies +
+      holds,
   },
 ];
 

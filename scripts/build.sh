@@ -1,12 +1,12 @@
 #!/bin/sh
-# Compiles into dist/, and bundles the command, its worker, the gate that tofu runs, and the constructs for each toolkit.
+# Compiles into dist/, and bundles the command, its worker, the provider, the gate that tofu runs, and the constructs for each toolkit.
 set -eu
 cd "$(dirname "$0")/.."
 PATH=$PWD/node_modules/.bin:$PATH
 
 # npx in this folder runs `prepare` each time, perhaps next to a server that is running from dist/.
 if [ "${1:-}" = --if-stale ] && [ -e dist/.built ]; then
-  sources='api bench cdktf cli client core gate inventory io migrations scripts sources package-lock.json tsconfig.json'
+  sources='api bench cdktf cli client core gate inventory io migrations provider scripts sources package-lock.json tsconfig.json'
   # shellcheck disable=SC2086
   [ -n "$(find $sources -newer dist/.built | head -n 1)" ] || exit 0
 fi
@@ -25,6 +25,8 @@ esbuild cli/main.ts api/jobs/worker.ts --bundle --splitting --format=esm --platf
 # The gate in a stack runs no ENC executable, whose source needs other files of the package.
 esbuild cdktf/gate/main.ts --bundle --minify --platform=node --target=node20 --log-level=warning \
   --external:./enc.ts --outfile=dist/encapi-tofu.cjs
+# Lock files have the hash of this file, so it must not depend on where or when it is built.
+esbuild provider/main.ts --bundle --minify --platform=node --target=node20 --log-level=warning --outfile=dist/provider.cjs
 # As CommonJS, which `require`, `import` and Jest can all load. The toolkit stays the user's own copy.
 mkdir dist/cdktn
 for toolkit in cdktf cdktn; do

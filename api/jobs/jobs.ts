@@ -3,6 +3,7 @@ import { noSuchStack } from '../../core/errors/encapi-error.ts';
 import type { DefinitionKind } from '../../core/model/records.ts';
 import type { HistoryFilter, Redaction, RedactionBody, RevertBody } from '../../core/schemas/history.ts';
 import type { NodeFilter, RoleBody, RoleView } from '../../core/schemas/records.ts';
+import type { ResourcesQuery } from '../../core/schemas/resources.ts';
 import type { Plan, Retirement } from '../../core/schemas/stacks.ts';
 import type { TofuPlan } from '../../core/schemas/tofu.ts';
 import { jsonList, jsonWithList } from '../json/stream.ts';
@@ -19,6 +20,7 @@ import type { StackTarget } from '../usecases/proposal.ts';
 import type { Written } from '../usecases/records.ts';
 import type { RevertTarget } from '../usecases/revert.ts';
 import { CONSOLE_JOBS } from './console-jobs.ts';
+import type { ResourceInput } from './resource-jobs.ts';
 import { type Spool, spool } from './spool.ts';
 import type { PlanInput, TofuInput } from './tofu-jobs.ts';
 
@@ -30,6 +32,7 @@ type DefinitionInput = { kind: DefinitionKind; name: string; body: RoleBody; all
 
 // These modules load the schemas, which is slow, and reads do not need them.
 const applying = (): Promise<typeof import('../usecases/apply.ts')> => import('../usecases/apply.ts');
+const resourceJobs = (): Promise<typeof import('./resource-jobs.ts')> => import('./resource-jobs.ts');
 const tofuJobs = (): Promise<typeof import('./tofu-jobs.ts')> => import('./tofu-jobs.ts');
 
 /** Each of these writes if it is given `write`, and otherwise says what it would do. */
@@ -50,6 +53,9 @@ export const CHANGE_JOBS = {
     );
     return { record: definitionView(record), warnings };
   },
+
+  changeResources: async (db: Db, input: ResourceInput, write?: Write): Promise<Spool> =>
+    (await resourceJobs()).changeResources(db, input, write),
 
   tofuPlan: async (db: Db, input: PlanInput): Promise<TofuPlan> => (await tofuJobs()).plan(db, input),
 
@@ -91,6 +97,8 @@ export const JOBS = {
     if (!details) throw noSuchStack(stack);
     return spool(jsonWithList(details, 'members', details.members));
   },
+
+  readResources: async (db: Db, query: ResourcesQuery): Promise<Spool> => (await resourceJobs()).readLarge(db, query),
 
   listGroups: async (db: Db, _input: object): Promise<Spool> =>
     spool(jsonList(await readTransaction(db, groupSummaries))),

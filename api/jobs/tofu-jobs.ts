@@ -6,7 +6,7 @@ import { checkText } from '../../core/validate/values.ts';
 import { decodePayload } from '../json/payload.ts';
 import { checkBody, parseBody, parseForm } from '../json/request-body.ts';
 import { lastApplies } from '../store/last-applies.ts';
-import { readsAtMost } from '../store/stacks.ts';
+import { readsAtMost, SMALL_REQUEST } from '../store/stacks.ts';
 import type { Db } from '../store/tables.ts';
 import type { Write } from '../store/transactions.ts';
 import type { StackTarget } from '../usecases/proposal.ts';
@@ -38,18 +38,15 @@ export function plan(db: Db, { target, options, body, kind }: PlanInput): Promis
   return planForTofu(db, target, kind, query as TofuQuery, options);
 }
 
-/** Starting a thread takes longer than all the rest of a one-VM plan, so one that is this small runs where it arrives. */
-const SMALL = { bodyBytes: 16 * 1024, recordBytes: 128 * 1024 };
-
 async function isSmall(db: Db, { target: { stack }, body }: TofuInput): Promise<boolean> {
-  if (!body || body.length > SMALL.bodyBytes) return false;
+  if (!body || body.length > SMALL_REQUEST.bodyBytes) return false;
   const { state, payload } = parseBody(body) as TofuQuery;
-  const { nodes = [], roles = [], groups = [] } = decodePayload(payload, SMALL.bodyBytes);
+  const { nodes = [], roles = [], groups = [] } = decodePayload(payload, SMALL_REQUEST.bodyBytes);
   if (groups.length > 0) return false;
   const stacks = [stack, ...(await lastApplies(db, { stacks: [], holder: state })).keys()];
   const defined = roles.filter((role) => role.default_params ?? role.classes).map(({ name }) => String(name));
   const certnames = nodes.map(({ certname }) => String(certname));
-  return readsAtMost(db, SMALL.recordBytes, stacks, certnames, defined);
+  return readsAtMost(db, SMALL_REQUEST.recordBytes, stacks, certnames, defined);
 }
 
 /** The plan, if it is small. Whatever is wrong with the request, the job says. */

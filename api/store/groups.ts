@@ -34,3 +34,12 @@ export async function unlistedAskers(db: Db, among?: string[]): Promise<string[]
     order by certname`.execute(db);
   return rows.map(({ certname }) => certname);
 }
+
+/** The same as it was at an earlier time. `unlistedThen` are the nodes that have been created since. */
+export async function earlierAskers(db: Db, microseconds: string, unlistedThen: string[]): Promise<string[]> {
+  const { rows } = await sql<{ certname: string }>`
+    select distinct certname from encapi_internal.lookups as l, to_timestamp(${microseconds}::numeric / 1000000) as moment
+    where result in ('admitted', 'known') and first_at <= moment and last_at > moment - interval '1 day'
+      and (certname = any(${unlistedThen}) or not exists (select from nodes where certname = l.certname))`.execute(db);
+  return rows.map(({ certname }) => certname);
+}

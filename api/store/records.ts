@@ -3,6 +3,7 @@ import { notFound } from '../../core/errors/encapi-error.ts';
 import { byKind, KIND_NAMES, type Kind, nameOf, type Records } from '../../core/model/records.ts';
 import { deletedNames, type Step, type Steps } from '../../core/plan/steps.ts';
 import { type Excerpt, readExcerpt, type Slice } from './excerpts.ts';
+import { dropHolds } from './holds.ts';
 import { exactFirst, nameFits } from './names.ts';
 import { type Rows, TABLES } from './rows.ts';
 import type { Db } from './tables.ts';
@@ -81,6 +82,7 @@ export function saveRecords<K extends Kind>(tx: Db, kind: K, records: Records[K]
 export async function deleteRecords(tx: Db, kind: Kind, names: string[]): Promise<number> {
   if (names.length === 0) return 0;
   const { table, key } = namesIn(kind);
+  await dropHolds(tx, kind, names);
   return Number((await sql`delete from ${table} where ${key} = any(${names})`.execute(tx)).numAffectedRows);
 }
 

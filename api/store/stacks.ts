@@ -31,6 +31,9 @@ export async function describeStack(db: Db, name: string): Promise<StackView> {
   return { name, nodes: 0, basis: '', ...rows[0] };
 }
 
+/** Starting a thread takes longer than all the rest of a one-VM plan, so a request this small runs where it arrives. */
+export const SMALL_REQUEST = { bodyBytes: 16 * 1024, recordBytes: 128 * 1024 };
+
 /** Whether a plan for these stacks, which declares these nodes and defines these roles, reads at most `bytes` of records. */
 export async function readsAtMost(
   db: Db,

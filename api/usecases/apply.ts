@@ -24,7 +24,7 @@ const LISTED_DELETIONS = 1000;
 
 export function inStackTransaction<Result>(
   db: Db,
-  stack: string,
+  stack: string | undefined,
   write: Write | undefined,
   work: (tx: Db) => Promise<Result>,
 ): Promise<Result> {

@@ -28,18 +28,18 @@ export interface CheckedSet {
 type IsIgnored = (problem: Problem) => boolean;
 
 /** For a set of the right shape. */
-export function decodedSet(stack: string, given: GivenSet, isIgnored: IsIgnored = () => false): CheckedSet {
+export function decodedSet(stack: string | null, given: GivenSet, isIgnored: IsIgnored = () => false): CheckedSet {
   const problems = new Problems(LIMITS.listedProblems);
   const declared = decodeSet(given, problems);
   checkDeclaredSet(declared, problems);
-  problems.error(['stack'], stackProblem(stack));
+  if (stack !== null) problems.error(['stack'], stackProblem(stack));
   const errors = problems.errors.filter((problem) => !isIgnored(problem));
   if (errors.length > 0) throw refusal('invalid', errors, problems.errorCount - problems.errors.length + errors.length);
   return { declared, warnings: problems.warnings.filter((problem) => !isIgnored(problem)) };
 }
 
 export function checkedSet(
-  stack: string,
+  stack: string | null,
   { nodes = [], groups, roles, environments }: Sections,
   isIgnored?: IsIgnored,
 ): CheckedSet {
@@ -59,7 +59,7 @@ export function checkedSet(
 }
 
 /** For a set with late values. */
-export function checkedOutline(stack: string, given: Sections, stored: StoredRecords): CheckedSet {
+export function checkedOutline(stack: string | null, given: Sections, stored: StoredRecords): CheckedSet {
   const outline = fillOutline(stack, given, stored);
   const guessed = new Set(outline.guesses.map((path) => path.join()));
   const isGuess: IsIgnored = ({ path }) => guessed.has(path.slice(0, 2).join()) || guessed.has(path.slice(0, 3).join());

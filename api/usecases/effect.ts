@@ -5,7 +5,7 @@ import { Groups } from '../../core/match/groups.ts';
 import { ROLE_PRIORITY } from '../../core/model/layers.ts';
 import { byName, type Node, type Role } from '../../core/model/records.ts';
 import { newAmbiguities } from '../../core/plan/ambiguities.ts';
-import { brakeReason, disruptedHosts, enforceBrake } from '../../core/plan/brake.ts';
+import { brakeReason, disruptedHosts, enforceBrake, type HostCounts, isMany } from '../../core/plan/brake.ts';
 import { type Effect, effectOf, type HostEffect } from '../../core/plan/effect.ts';
 import { createdCertnames } from '../../core/plan/new-certnames.ts';
 import { admissionNotes, unmatchedNotes } from '../../core/plan/notes.ts';
@@ -24,7 +24,7 @@ export function digest(text: string): string {
 }
 
 /** The nodes of the roles that change, and those that a changing group may match before or after. It needs a transaction. */
-async function membersOf(tx: Db, steps: Steps): Promise<Node[]> {
+export async function membersOf(tx: Db, steps: Steps): Promise<Node[]> {
   const roles = rolesWithNewValues(steps);
   if (steps.group.length === 0) return nodesUsing(tx, 'role', roles);
   const changing = new Groups(steps.group.flatMap(({ before, after }) => [before ?? [], after ?? []].flat()));
@@ -58,14 +58,17 @@ export async function readEffect(
   return { transition, effect, notes: [...admissionNotes(transition, effect), ...(isEarly ? [] : unmatched)] };
 }
 
-/** Why the effect on these hosts needs the brake released, if it does. */
-export async function readBrake(tx: Db, groups: Groups, hosts: HostEffect[]): Promise<string | undefined> {
-  const disrupted = disruptedHosts(hosts);
-  if (disrupted.length === 0) return undefined;
+export async function readHostCounts(tx: Db, groups: Groups): Promise<HostCounts> {
   const admitted = (groups.admitsAny ? await unlistedAskers(tx) : []).filter(
     (name) => groups.admitting(name).length > 0,
   );
-  return brakeReason(disrupted, { byStack: await countNodesByStack(tx), admitted: admitted.length });
+  return { byStack: await countNodesByStack(tx), admitted: admitted.length };
+}
+
+/** Why the effect on these hosts needs the brake released, if it does. */
+export async function readBrake(tx: Db, groups: Groups, hosts: HostEffect[]): Promise<string | undefined> {
+  const disrupted = disruptedHosts(hosts);
+  return isMany(disrupted.length, 0) ? brakeReason(disrupted, await readHostCounts(tx, groups)) : undefined;
 }
 
 /** Refuses a write that would leave it open what a node gets: by a tie, or by a doubt whether it is in a group. */

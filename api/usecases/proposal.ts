@@ -8,15 +8,23 @@ import { type BoundWrite, bindingOf } from '../../core/plan/binding.ts';
 import { allReasons } from '../../core/plan/brake.ts';
 import type { PlanInput } from '../../core/plan/describe.ts';
 import { type HostEffect, isWritten } from '../../core/plan/effect.ts';
-import { mayChange, orphanRefusal, refuseChanges, refuseDeletions } from '../../core/plan/holder.ts';
+import {
+  heldRecordsRefusal,
+  mayChange,
+  orphanRefusal,
+  refuseChanges,
+  refuseDeletions,
+} from '../../core/plan/holder.ts';
 import { lostLayersReason, type RetainedLayers } from '../../core/plan/lost-layers.ts';
 import { overrideNotes } from '../../core/plan/notes.ts';
 import { certaintyOf, type Outline } from '../../core/plan/outline.ts';
-import { reconcile } from '../../core/plan/reconcile.ts';
+import { type Reconciliation, reconcile } from '../../core/plan/reconcile.ts';
 import { nameOfStep, type Steps, takenNodes } from '../../core/plan/steps.ts';
+import type { Transition } from '../../core/plan/transition.ts';
 import { environmentsGivenUp } from '../../core/plan/unused-environments.ts';
 import { checkAdmissionOrder } from '../../core/validate/admission-order.ts';
 import { nearNames } from '../../core/validate/near-names.ts';
+import { readHolds } from '../store/holds.ts';
 import type { Db } from '../store/tables.ts';
 import { removableEnvironments } from '../store/unused-environments.ts';
 import type { CheckedSet } from './desired-set.ts';
@@ -40,6 +48,8 @@ export interface ProposalRequest extends CheckedSet {
   takeOver?: boolean | null;
   /** Set for the deletion of the whole stack, which is meant to empty it. */
   isRetirement?: boolean;
+  /** Hosts that the brake has counted for other writes of the same run, or that the run has created. */
+  accountedFor?: Set<string>;
 }
 
 function refuseOrphans(stack: string, declared: DeclaredSet, { stored, former }: StoredStack): void {
@@ -67,20 +77,59 @@ function refuseShadowedAdmission(groups: Groups, steps: Steps): void {
   if (problems.errors.length > 0) throw refusal('conflict', problems.errors);
 }
 
+/** A record that a resource of the provider holds is not for an apply to take. None is in a stack that is applied as a whole. */
+async function refuseHeldRecords(
+  tx: Db,
+  stack: string,
+  { steps, unchanged }: Reconciliation,
+  { last }: StoredStack,
+): Promise<void> {
+  for (const kind of KIND_NAMES.toReversed()) {
+    const records = [...steps[kind].flatMap(({ before }) => before ?? []), ...(kind === 'node' ? unchanged : [])];
+    const names = records.filter((record) => !last || record.stack !== stack).map(nameOf);
+    const holds = names.length > 0 ? [...(await readHolds(tx, kind, names))] : [];
+    const held = holds.flatMap(([name, { mark }]) => (mark ? name : []));
+    if (held.length > 0) throw heldRecordsRefusal(stack, kind, held);
+  }
+}
+
+/** Refuses steps that leave it open what a host gets, or that conflict with the nodes that are stored. */
+export async function refuseConflicts(
+  tx: Db,
+  transition: Transition,
+  steps: Steps,
+  hasGuesses: boolean,
+): Promise<void> {
+  await refuseNodeConflicts(tx, steps.node);
+  // Nothing is refused that may rest on a guess. The commit checks it all.
+  if (hasGuesses) return;
+  refuseShadowedAdmission(transition.after.groups, steps);
+  refuseAmbiguities(transition, steps);
+}
+
+export async function reconcileStored(
+  tx: Db,
+  stack: string,
+  declared: DeclaredSet,
+  current: StoredStack,
+): Promise<Reconciliation> {
+  const heirs = await readHeirs(tx, stack, declared, current);
+  return reconcile(stack, declared, current.stored, {
+    former: current.former?.stack,
+    isHolder: isHolder(current),
+    heirOf: (key) => heirs.get(digest(key)),
+  });
+}
+
 export async function propose(
   tx: Db,
   { stack, confined, retained }: StackTarget,
   current: StoredStack,
-  { declared, warnings, outline, takeOver, isRetirement }: ProposalRequest,
+  { declared, warnings, outline, takeOver, isRetirement, accountedFor }: ProposalRequest,
 ): Promise<PlanInput> {
   const { stored, groups, last, former } = current;
   refuseOrphans(stack, declared, current);
-  const heirs = await readHeirs(tx, stack, declared, current);
-  const reconciliation = reconcile(stack, declared, stored, {
-    former: former?.stack,
-    isHolder: isHolder(current),
-    heirOf: (key) => heirs.get(digest(key)),
-  });
+  const reconciliation = await reconcileStored(tx, stack, declared, current);
   const { steps, conflicts, unchanged, emptying } = reconciliation;
   if (conflicts.length > 0) throw refusal('owned_by_other_stack', conflicts);
   const slips = nearNames(declared, stored);
@@ -96,18 +145,18 @@ export async function propose(
     ...removed.map((name) => ({ before: stored.environment.get(name) })),
   ];
 
-  if (!takeOver) refuseTakingOver(stack, steps, current);
-  if (confined) await refuseChangesOutside(tx, stack, steps, effect, groups.all);
-  await refuseNodeConflicts(tx, steps.node);
-  // An outline holds guesses, so nothing is refused that may rest on one. The commit checks it all.
-  if (!outline) {
-    refuseShadowedAdmission(groupsAfter, steps);
-    refuseAmbiguities(transition, steps);
+  if (!takeOver) {
+    await refuseHeldRecords(tx, stack, reconciliation, current);
+    refuseTakingOver(stack, steps, current);
   }
+  if (confined) await refuseChangesOutside(tx, stack, steps, effect, groups.all);
+  await refuseConflicts(tx, transition, steps, outline !== undefined);
   const isCertain = outline ? certaintyOf(outline, [...groups.all, ...groupsAfter.all]) : () => true;
   const emptied = isRetirement || outline?.leftOut ? undefined : emptying;
   const isEmptiedOut = (host: HostEffect): boolean => Boolean(emptied) && host.impact === 'deleted' && isWritten(host);
-  const counted = effect.hosts.filter((host) => isDisruptive(host.impact) && isCertain(host) && !isEmptiedOut(host));
+  const counted = effect.hosts.filter(
+    (host) => isDisruptive(host.impact) && isCertain(host) && !isEmptiedOut(host) && !accountedFor?.has(host.certname),
+  );
   const brake = allReasons(lostLayersReason(steps, stored, retained), emptied, await readBrake(tx, groups, counted));
   const kept = [...unchanged, ...steps.node.flatMap(({ after }) => after ?? [])];
   return {

@@ -24,6 +24,11 @@ export function refuseNodeOutside(stack: string | undefined, node: Node | undefi
   if (stack !== undefined && node && node.stack !== stack) throw outside(stack, node.certname);
 }
 
+/** `stack` is that of the token, if it has one. */
+export function refuseOtherStack(stack: string | undefined, wanted: string | null): void {
+  if (stack !== undefined && wanted !== null && wanted !== stack) throw outside(stack, `stack ${quote(wanted)}`);
+}
+
 /** The effect has only the admitted hosts that have asked lately, and such a group stands for all the others. */
 function admittingWith(groups: Group[], kind: DefinitionKind, names: string[]): Group | undefined {
   return groups.find((group) => namesUsedBy(group, kind).some((name) => names.includes(name)));

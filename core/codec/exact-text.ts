@@ -61,6 +61,11 @@ export function exactProblem(exact: string): string | undefined {
   return parsed(exact).problem;
 }
 
+/** The fields of a text. It has none if it cannot be read. */
+export function exactFields(exact: string): Params {
+  return Object.fromEntries(parsed(exact).fields);
+}
+
 /** One text with the fields of both. Those of `given` win. */
 export function mergedExact(stored: string | undefined, given: string | null | undefined): string | null {
   if (!stored || !given) return given ?? stored ?? null;

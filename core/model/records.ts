@@ -115,6 +115,10 @@ export function sameRecord<Record extends Records[Kind]>(a: Record | undefined, 
   return sameValue(a, b) && !('verbatim' in b && b.verbatim && !sameValue(inOrder(a as Node), inOrder(b)));
 }
 
+export function isDefinitionKind(kind: string): kind is DefinitionKind {
+  return DEFINITION_KINDS.some((each) => each === kind);
+}
+
 export function isRecordKind(kind: string): kind is RecordKind {
   return RECORD_KINDS.some((each) => each === kind);
 }

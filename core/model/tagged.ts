@@ -1,7 +1,7 @@
 import { keyIdentity } from '../values/compare.ts';
 import { isJsonObject, type Json } from '../values/json.ts';
 import type { Entry, Params, Scalar, Value } from '../values/value.ts';
-import { float, hashOf, integer, RubySymbol } from '../values/value.ts';
+import { entriesOf, float, hashOf, integer, isHash, RubySymbol } from '../values/value.ts';
 import type { Section } from './records.ts';
 
 // How values that are more than JSON travel through Terraform: each is an object with one of the keys below.
@@ -14,6 +14,11 @@ export const SYMBOL = '\0symbol';
 
 /** In an outline, this text stands for a value that tofu may know only at apply time. */
 export const LATE = '\0late';
+
+export function holdsLate(value: Value): boolean {
+  if (Array.isArray(value)) return value.some(holdsLate);
+  return value === LATE || (isHash(value) && entriesOf(value).some((entry) => entry.some(holdsLate)));
+}
 
 /** The records of a desired set, before their shape has been checked. */
 export type Sections = { [Name in Section]?: Params[] };

@@ -34,12 +34,12 @@ export interface BoundWrite {
   digest: (text: string) => string;
 }
 
-function declared({ before, after }: Step<Node>): Step<Node> {
+export function declaredSides({ before, after }: Step<Node>): Step<Node> {
   return { before: before && withoutOverride(before), after: after && withoutOverride(after) };
 }
 
 /** A plan shows such a node in full, whether or not the host has asked by then. */
-function isNewlyListed({ listed }: HostEffect): boolean {
+export function isNewlyListed({ listed }: HostEffect): boolean {
   return !listed.before && listed.after !== undefined;
 }
 
@@ -56,7 +56,7 @@ function dangerDigest({ effect, digest }: BoundWrite): string {
     .filter((host) => isDangerous(host.impact) && !isNewlyListed(host))
     .map(
       ({ certname, impact, answered }) =>
-        `${certname} ${impact === 'deleted' ? impact : changeDigest(declared(answered))}`,
+        `${certname} ${impact === 'deleted' ? impact : changeDigest(declaredSides(answered))}`,
     );
   return digest(lines.sort().join('\n'));
 }
@@ -85,7 +85,7 @@ function valueDigest({ effect, steps, former, digest }: BoundWrite): string {
     if (!after) return host.impact === 'loses_parameters' ? `${host.certname} ${fieldsDigest(host.answered)}` : [];
     // The same run may first apply the stack that a node is taken from, and so delete the node.
     const listed = before?.stack && ![after.stack, former].includes(before.stack) ? { after } : host.listed;
-    return `${host.certname} ${fieldsDigest(declared(listed))} ${isWritten(host) ? yamlValue(ownValues(listed)) : ''}`;
+    return `${host.certname} ${fieldsDigest(declaredSides(listed))} ${isWritten(host) ? yamlValue(ownValues(listed)) : ''}`;
   });
   const ofGroups = steps.group.map(
     (step) => `group ${nameOfStep(step)} ${yamlValue([step.before ?? null, step.after ?? null])}`,

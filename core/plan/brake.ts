@@ -20,10 +20,18 @@ export function isMany(count: number, size: number): boolean {
   return count > MANY.hosts && count > size * MANY.share;
 }
 
-/** The hosts that the brake counts, or none if they are too few to trip it however few hosts there are. */
-export function disruptedHosts(hosts: HostEffect[]): HostEffect[] {
-  const disrupted = hosts.filter(({ impact }) => isDisruptive(impact));
-  return isMany(disrupted.length, 0) ? disrupted : [];
+export interface DisruptedHost {
+  certname: string;
+  impact: Impact;
+  /** Missing for an admitted host. */
+  stack?: string | null;
+}
+
+/** The hosts that the brake counts. */
+export function disruptedHosts(hosts: HostEffect[]): DisruptedHost[] {
+  return hosts.flatMap(({ certname, impact, listed }) =>
+    isDisruptive(impact) ? { certname, impact, stack: listed.before?.stack } : [],
+  );
 }
 
 const VERBS: [Impact, string][] = [
@@ -32,7 +40,7 @@ const VERBS: [Impact, string][] = [
   ['loses_parameters', 'take a parameter from'],
 ];
 
-function reasonAmong(disrupted: HostEffect[], size: number, population: string): string | undefined {
+function reasonAmong(disrupted: DisruptedHost[], size: number, population: string): string | undefined {
   if (!isMany(disrupted.length, size)) return undefined;
   const actions = VERBS.flatMap(([impact, verb]) => {
     const names = disrupted.flatMap((host) => (host.impact === impact ? host.certname : []));
@@ -43,9 +51,9 @@ function reasonAmong(disrupted: HostEffect[], size: number, population: string):
 }
 
 /** Why a write needs the brake released. It holds for each stack, for the admitted hosts, and for all hosts together. */
-export function brakeReason(disrupted: HostEffect[], { byStack, admitted }: HostCounts): string | undefined {
+export function brakeReason(disrupted: DisruptedHost[], { byStack, admitted }: HostCounts): string | undefined {
   const reasons = Array.from(
-    groupBy(disrupted, ({ listed }) => listed.before?.stack),
+    groupBy(disrupted, ({ stack }) => stack),
     ([stack, hosts]) => {
       if (stack === undefined) return reasonAmong(hosts, admitted, 'admitted in the last day');
       return reasonAmong(hosts, byStack.get(stack) ?? 0, stack === null ? 'in no stack' : `in stack ${quote(stack)}`);

@@ -1,5 +1,5 @@
 import { EncapiError } from '../errors/encapi-error.ts';
-import { KIND_NAMES, type OwnedKind } from '../model/records.ts';
+import { KIND_NAMES, type Kind, type OwnedKind } from '../model/records.ts';
 import { counted, quote, someOf } from '../text/display.ts';
 import { deletedNames, nameOfStep, type Steps } from './steps.ts';
 
@@ -57,6 +57,16 @@ export function refuseChanges(stack: string, state: State, steps: Steps): void {
     'held_by_other_state',
     `stack ${quote(stack)} ${reason}, and this would ${change}; ${remedy}. If this state is the one to keep, first ` +
       `apply a configuration that changes nothing, or run tofu once with ENCAPI_TAKE_OVER=${stack}`,
+  );
+}
+
+/** For an apply that would change records which resources of the provider hold. */
+export function heldRecordsRefusal(stack: string, kind: Kind, names: string[]): EncapiError {
+  return new EncapiError(
+    'held_by_other_state',
+    `this would take or delete ${counted(names.length, kind)} that a tofu state manages with encapi_${kind}: ` +
+      `${someOf(names)}. Leave that to the state, and use another stack here. To take it away from the state, pass ` +
+      `--take-over, or run tofu once with ENCAPI_TAKE_OVER=${stack}`,
   );
 }
 

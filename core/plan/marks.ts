@@ -1,12 +1,19 @@
 // A mark names one commit of a state. The state keeps the mark of its last commit, and the server that of the stack's last
 // commit, so comparing them tells whether a copy of the state has got ahead.
 
-/** `time` is the database's, in microseconds. The mark has the stack's name for a script that is given nothing else. */
-export function markOf(time: string, stack: string): string {
-  return `${time}.${stack}`;
+/**
+ * `time` is the database's, in microseconds. The rest is the stack's name, for a script that is given nothing else, or the
+ * run of the provider.
+ */
+export function markOf(time: string, rest: string): string {
+  return `${time}.${rest}`;
 }
 
 type Mark = string | null | undefined;
+
+export function runOf(mark: Mark): string | undefined {
+  return mark?.slice(mark.indexOf('.') + 1);
+}
 
 /** The marks of earlier releases have no time, and count as older than any that has. */
 function timeOf(mark: Mark): number {

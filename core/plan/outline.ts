@@ -16,7 +16,7 @@ import {
   type Records,
   SECTIONS,
 } from '../model/records.ts';
-import { LATE, type Sections, untagged } from '../model/tagged.ts';
+import { holdsLate, LATE, type Sections, untagged } from '../model/tagged.ts';
 import type { DesiredSet } from '../schemas/stacks.ts';
 import { sameValue } from '../values/compare.ts';
 import type { JsonObject } from '../values/json.ts';
@@ -41,11 +41,6 @@ export interface Outline {
 
 /** A new record cannot be planned while one of these is late. */
 const DECIDING_FIELDS = ['role', 'environment', 'verbatim', 'match', 'priority', 'admit'];
-
-function holdsLate(value: Value): boolean {
-  if (Array.isArray(value)) return value.some(holdsLate);
-  return value === LATE || (isHash(value) && entriesOf(value).some((entry) => entry.some(holdsLate)));
-}
 
 /** The fields of a stored record as they are written, with the classes as a map. */
 function writtenFields(record: Records[Kind]): Params {
@@ -86,7 +81,7 @@ function filledRecord(given: Params, stored: Params = {}): Hash {
 }
 
 /** Puts `LATE` at each of the paths, which lead to placeholders in the set. It changes the set. */
-export function withLateValues(given: DesiredSet, paths: Path[]): Sections {
+export function withLateValues(given: DesiredSet | Sections, paths: Path[]): Sections {
   const child = (parent: unknown, step: string | number): unknown =>
     typeof parent === 'object' && parent !== null && Object.hasOwn(parent, step)
       ? Reflect.get(parent, step)
@@ -108,14 +103,23 @@ function lateParts(field: string, value: Value): string[] {
   return namedEntries(value).flatMap(([key, item]) => (holdsLate(item) ? lateParts(`${field}.${key}`, item) : []));
 }
 
+/** Gives the test of whether late fields are all single parameters that no match of these groups reads. */
+function mereValuesAmong(groups: Group[]): (fields?: string[]) => boolean {
+  const read = new Set(groups.flatMap((group) => testsOf(ruleOf(group)).map(({ field }) => field)));
+  return (fields = []) => fields.every((field) => parameterOfField(field) !== undefined && !read.has(field));
+}
+
+/** Whether nothing is late but values that nodes give themselves, on which nothing else depends. */
+export function isOnlyOwnValuesLate({ lateFields, leftOut }: Outline, groups: Group[]): boolean {
+  return leftOut === 0 && !lateFields.has(null) && [...lateFields.values()].every(mereValuesAmong(groups));
+}
+
 /**
  * Gives the test of whether a host's impact holds whatever the late values turn out to be. `groups` are those before and
  * after the write.
  */
 export function certaintyOf({ lateFields }: Outline, groups: Group[]): (host: HostEffect) => boolean {
-  const read = new Set(groups.flatMap((group) => testsOf(ruleOf(group)).map(({ field }) => field)));
-  const areMereValues = (fields: string[] = []): boolean =>
-    fields.every((field) => parameterOfField(field) !== undefined && !read.has(field));
+  const areMereValues = mereValuesAmong(groups);
   const isSharedCertain = areMereValues(lateFields.get(null));
   const placeOf = (node?: Node): Value => (node ? [node.role, declaredEnvironment(node.placement)] : null);
   return ({ certname, listed }) =>
@@ -123,7 +127,7 @@ export function certaintyOf({ lateFields }: Outline, groups: Group[]): (host: Ho
     (isSharedCertain && areMereValues(lateFields.get(certname)));
 }
 
-export function fillOutline(stack: string, given: Sections, stored: StoredRecords): Outline {
+export function fillOutline(stack: string | null, given: Sections, stored: StoredRecords): Outline {
   const outline: Outline = { sections: {}, guesses: [], leftOut: 0, lateFields: new Map() };
   for (const kind of KIND_NAMES) {
     const { section } = KINDS[kind];

@@ -57,6 +57,13 @@ export function definitionKey(kind: DefinitionKind, definition: DeclaredEnvironm
   return yamlValue([kind, toDefinition(kind, definition, null)]);
 }
 
+export function definitionsUsedBy({ nodes, groups = [] }: DeclaredSet, kind: DefinitionKind): string[] {
+  return [
+    ...nodes.flatMap(({ role, environment }) => (kind === 'role' ? (role ?? []) : statusOf(environment))),
+    ...groups.flatMap(({ admit }) => admit?.[kind] ?? []),
+  ];
+}
+
 /**
  * Roles and environments are shared, so none is deleted here, and naming one changes nothing.
  * The first stack to define one owns the definition. Otherwise two stacks would undo each other for ever.
@@ -87,12 +94,8 @@ function reconcileDefinitions<K extends DefinitionKind>(
     }
     return after;
   };
-  const used = [
-    ...declared.nodes.flatMap(({ role, environment }) => (kind === 'role' ? (role ?? []) : statusOf(environment))),
-    ...(declared.groups ?? []).flatMap(({ admit }) => admit?.[kind] ?? []),
-  ];
   const owned = [...stored.values()].filter(isOwn).map(nameOf);
-  return [...new Set([...listed.keys(), ...used, ...owned])]
+  return [...new Set([...listed.keys(), ...definitionsUsedBy(declared, kind), ...owned])]
     .map((name) => ({ before: stored.get(name), after: target(name, stored.get(name)) }))
     .filter(({ before, after }) => !sameValue(before, after));
 }

@@ -25,7 +25,7 @@ function listed(items: string[], count = items.length): string {
   return [...items, ...(count > items.length ? [`and ${count - items.length} more`] : [])].join(', ');
 }
 
-function verbOf({ before, after, order_only }: FieldChange): string {
+export function verbOf({ before, after, order_only }: FieldChange): string {
   if (before === undefined) return 'gains';
   if (after === undefined) return 'loses';
   return order_only ? 'reorders' : 'changes';

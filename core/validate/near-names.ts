@@ -55,7 +55,12 @@ function usesOf({ nodes, groups = [] }: DeclaredSet, kind: DefinitionKind): Use[
 }
 
 /** The new names of a kind that are close to a stored one, or to one that the set uses more. A listed name is meant. */
-export function nearNamesOf(declared: DeclaredSet, kind: DefinitionKind, stored: string[]): Problem[] {
+export function nearNamesOf(
+  declared: DeclaredSet,
+  kind: DefinitionKind,
+  stored: string[],
+  remedy = `list the stack's ${KINDS[kind].section} under \`${KINDS[kind].section}\``,
+): Problem[] {
   const { section } = KINDS[kind];
   if (declared[section]) return [];
   const isStored = new Set(stored);
@@ -64,7 +69,6 @@ export function nearNamesOf(declared: DeclaredSet, kind: DefinitionKind, stored:
   return fresh.slice(-MOST_COMPARED_NAMES).flatMap(({ name, path, isVerbatim }) => {
     const near = nearKnownName(kind, name, known, isVerbatim);
     if (near === undefined) known.push(name);
-    const remedy = `list the stack's ${section} under \`${section}\``;
     return near === undefined ? [] : { path, message: slipMessage(kind, name, near, remedy) };
   });
 }

@@ -26,3 +26,8 @@ export function parseJsonUnrounded(text: string): unknown {
   );
   return marked === text ? value : JSON.parse(marked);
 }
+
+/** `JSON.parse`, except that each number comes back as its text. */
+export function parseJsonWithNumbersAsText(text: string): unknown {
+  return JSON.parse(text.replace(STRING_OR_NUMBER, (token) => (token[0] === '"' ? token : `"${token}"`)));
+}

@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { findPostgresBinaries } from '../../api/private-postgres/binaries.ts';
 import { migrate } from '../../api/store/migrate.ts';
+import { writeProviderMirror } from '../../io/provider-mirror.ts';
 import { ROOT } from '../../scripts/project.ts';
 import { createSandbox } from '../../scripts/sandbox.ts';
 
@@ -43,6 +44,7 @@ function shareMirror() {
       return false;
     },
   });
+  writeProviderMirror(folder, false);
   const settings = readFileSync(process.env.TF_CLI_CONFIG_FILE, 'utf8').replace(/path = ".*"/, `path = "${folder}"`);
   process.env.TF_CLI_CONFIG_FILE = join(folder, 'tofu.rc');
   writeFileSync(process.env.TF_CLI_CONFIG_FILE, settings);

@@ -1,0 +1,178 @@
+import { refusal } from '../../core/errors/encapi-error.ts';
+import { TESTING } from '../../core/model/placement.ts';
+import {
+  byName,
+  DEFINITION_KINDS,
+  type DefinitionKind,
+  isDefinitionKind,
+  KINDS,
+  type Kind,
+  nameOf,
+} from '../../core/model/records.ts';
+import { ONLY_NAMED } from '../../core/model/resources.ts';
+import { allReasons } from '../../core/plan/brake.ts';
+import { lostLayersReason } from '../../core/plan/lost-layers.ts';
+import { overrideNotes } from '../../core/plan/notes.ts';
+import { withLateValues } from '../../core/plan/outline.ts';
+import type { StoredRecords } from '../../core/plan/reconcile.ts';
+import { asSet, type Declaration, recordOf, recordSteps } from '../../core/plan/record-steps.ts';
+import { digestOfRecord, isOnlyNamed, type JudgedWrite, judgeWrite } from '../../core/plan/record-writes.ts';
+import type { ResourceChange, ResourceChanges } from '../../core/schemas/resources.ts';
+import { nearNamesOf } from '../../core/validate/near-names.ts';
+import { readGroups } from '../store/groups.ts';
+import { dropHolds, keepHandoversOpen, readHolds, storeHolds } from '../store/holds.ts';
+import { forgetStack, lastApplies } from '../store/last-applies.ts';
+import { findUserOutside, nodesNamed } from '../store/nodes.ts';
+import { listRecords, writeSteps } from '../store/records.ts';
+import type { Db } from '../store/tables.ts';
+import { type CheckedSet, checkedOutline, checkedSet } from './desired-set.ts';
+import { digest, readBrake, readEffect } from './effect.ts';
+import { removeFeatureEnvironments } from './feature-environments.ts';
+import { refuseConflicts } from './proposal.ts';
+import type { ResourceCaller, ResourceProposal } from './resource-proposal.ts';
+import { refuseChangesOutside, refuseOtherStack } from './stack-tokens.ts';
+
+// The changes of resources that are single records.
+
+function nameIn(kind: Kind, { set }: ResourceChange): string | undefined {
+  if (!set) return undefined;
+  const { section } = KINDS[kind];
+  const name = set[section]?.[0]?.[kind === 'node' ? 'certname' : 'name'];
+  if (typeof name === 'string' && Object.values(set).flat().length === 1) return name;
+  throw refusal('bad_request', [{ path: ['set', section], message: 'must have one record, with its name' }]);
+}
+
+function checked(kind: Kind, change: ResourceChange, stored: StoredRecords): CheckedSet | undefined {
+  const { set, unknown, stack } = change;
+  if (!set) return undefined;
+  if (!unknown?.length) return checkedSet(stack ?? null, set);
+  const owner = stored[kind].get(nameIn(kind, change) ?? '')?.stack ?? null;
+  return checkedOutline(owner, withLateValues(set, unknown), stored);
+}
+
+async function isInUse(tx: Db, kind: DefinitionKind, name: string, { group }: StoredRecords): Promise<boolean> {
+  if ([...group.values()].some(({ admit }) => admit?.[kind] === name)) return true;
+  if (await findUserOutside(tx, kind, [name], '', [])) return true;
+  if (kind === 'role') return false;
+  return name === TESTING || [...(await lastApplies(tx)).values()].some((last) => last.environments.includes(name));
+}
+
+function refuseSlips(kind: Kind, writes: JudgedWrite[], stored: StoredRecords, request: ResourceChanges): void {
+  const slips = writes.flatMap(({ declared }) =>
+    DEFINITION_KINDS.flatMap((used) => {
+      const known = [...stored[used].keys(), ...(request.declared?.[used] ?? [])];
+      const remedy = `declare it with a resource encapi_${used}, and refer to that here`;
+      return declared ? nearNamesOf(asSet(kind, [declared]), used, known, remedy) : [];
+    }),
+  );
+  if (slips.length > 0) throw refusal('invalid', slips);
+}
+
+export async function proposeRecords(
+  tx: Db,
+  { tokenStack, retained }: ResourceCaller,
+  request: ResourceChanges & { kind: Kind },
+): Promise<ResourceProposal> {
+  const { kind, changes, take_over } = request;
+  const namesOf = (change: ResourceChange): string[] => [change.prior?.name ?? [], nameIn(kind, change) ?? []].flat();
+  const names = changes.flatMap(namesOf).filter((name) => !name.includes('\0'));
+  const groups = await readGroups(tx);
+  const stored: StoredRecords = {
+    environment: byName(await listRecords(tx, 'environment')),
+    role: byName(await listRecords(tx, 'role')),
+    group: byName(groups.all),
+    node: byName(await nodesNamed(tx, kind === 'node' ? names : [])),
+  };
+  const given = changes.map((change) => ({ change, name: nameIn(kind, change), set: checked(kind, change, stored) }));
+  const stacks = [
+    tokenStack,
+    ...changes.map(({ stack }) => stack),
+    ...names.map((name) => stored[kind].get(name)?.stack),
+  ].flatMap((stack) => stack ?? []);
+  const appliedStacks = new Set(stacks.length > 0 ? (await lastApplies(tx, { stacks })).keys() : []);
+  const holds = await readHolds(tx, kind, names);
+  const context = { ...request, stored: stored[kind], holds, appliedStacks, tokenStack, digest };
+  const declarations = given.map(({ set }): Declaration | undefined => set?.declared[KINDS[kind].section]?.[0]);
+  const writes = given.map(({ change, name }, index) => judgeWrite(change, name, declarations[index], context));
+  for (const write of writes) {
+    refuseOtherStack(tokenStack, write.stack);
+    if (write.deleted !== undefined && isDefinitionKind(kind))
+      write.isInUse = await isInUse(tx, kind, write.deleted, stored);
+  }
+  refuseSlips(kind, writes, stored, request);
+
+  const steps = recordSteps(kind, writes, stored);
+  const { transition, effect, notes } = await readEffect(tx, { roles: stored.role, groups }, steps);
+  if (tokenStack) await refuseChangesOutside(tx, tokenStack, steps, effect, groups.all);
+  await refuseConflicts(
+    tx,
+    transition,
+    steps,
+    given.some(({ set }) => set?.outline),
+  );
+  const named = new Set(request.shown?.named);
+  const counted = effect.hosts.filter(({ certname }) => !named.has(certname));
+  // A record that another address of the run has taken or will take is shown as deleted whenever it is planned.
+  const asShown = writes.map((write, index) => {
+    const isMoving = write.parting && write.parting.kind !== 'delete' && !('note' in write.parting);
+    return isMoving ? { ...write, deleted: changes[index]?.prior?.name } : write;
+  });
+  const records = writes.map(
+    ({ declared, stack }) => declared && recordOf(kind, declared, stack, stored[kind].get(nameOf(declared))),
+  );
+
+  return {
+    stored,
+    groups,
+    steps,
+    effect,
+    certnames: kind === 'node' ? names : undefined,
+    isShownOtherwise: asShown.some((write, index) => write !== writes[index]),
+    stepsFrom: async (earlier) => recordSteps(kind, asShown, earlier),
+    brake: allReasons(
+      lostLayersReason(steps, stored, retained),
+      request.shown && (await readBrake(tx, groups, counted)),
+    ),
+    changes: given.map(({ change, set }, index) => {
+      const record = records[index];
+      const own = namesOf(change);
+      const isOwn = (note: string): boolean => kind !== 'node' || own.some((name) => note.includes(name));
+      return {
+        certnames: kind === 'node' ? own : undefined,
+        outline: set?.outline,
+        exists: writes[index]?.exists,
+        parting: writes[index]?.parting,
+        notes: [...notes.filter(isOwn), ...overrideNotes(record && 'placement' in record ? [record] : [])],
+        warnings: set?.warnings ?? [],
+      };
+    }),
+    async commit(mark) {
+      await writeSteps(tx, steps);
+      await removeFeatureEnvironments(
+        tx,
+        steps.node.map(({ before }) => before),
+      );
+      if (take_over && appliedStacks.has(take_over)) await forgetStack(tx, take_over);
+      const written = records.flatMap((record) => record ?? []);
+      const cleared = written.filter((record) => isOnlyNamed(kind, record)).map(nameOf);
+      await dropHolds(tx, kind, [
+        ...cleared,
+        ...writes.flatMap(({ deleted, isInUse }) => (isInUse ? (deleted ?? []) : [])),
+      ]);
+      await storeHolds(
+        tx,
+        kind,
+        written.map(nameOf).filter((name) => !cleared.includes(name)),
+        mark,
+      );
+      const waiting = changes.flatMap(({ prior }, index) =>
+        writes[index]?.parting?.kind === 'handover' ? (prior?.name ?? []) : [],
+      );
+      await keepHandoversOpen(tx, kind, waiting);
+      return records.map((record) => ({
+        revision: { digest: record ? digestOfRecord(kind, record, digest) : ONLY_NAMED, mark },
+        stack: record?.stack ?? null,
+      }));
+    },
+  };
+}

@@ -1,0 +1,155 @@
+import { randomUUID } from 'node:crypto';
+import { refusal } from '../../core/errors/encapi-error.ts';
+import { describePlan } from '../../core/plan/describe.ts';
+import { effectOf } from '../../core/plan/effect.ts';
+import { RELEASED_STATE } from '../../core/plan/holder.ts';
+import {
+  type Held,
+  NO_HOLD,
+  objectionToTaking,
+  PROVIDER_STATE,
+  partingWith,
+  requireHold,
+} from '../../core/plan/holds.ts';
+import { withLateValues } from '../../core/plan/outline.ts';
+import { onlySteps } from '../../core/plan/steps.ts';
+import { transitionOf } from '../../core/plan/transition.ts';
+import type { ResourceChange, ResourceChanges } from '../../core/schemas/resources.ts';
+import { stackProblem } from '../../core/validate/names.ts';
+import { dropHolds, keepHandoversOpen, readHolds } from '../store/holds.ts';
+import { lastApplies } from '../store/last-applies.ts';
+import { describeStack } from '../store/stacks.ts';
+import type { Db } from '../store/tables.ts';
+import { commit, retire } from './commit.ts';
+import { checkedOutline, checkedSet } from './desired-set.ts';
+import { propose, reconcileStored, type StackTarget } from './proposal.ts';
+import type { ResourceCaller, ResourceProposal } from './resource-proposal.ts';
+import { refuseOtherStack } from './stack-tokens.ts';
+import { readStoredStack } from './stored-stack.ts';
+
+// The change of a resource that is a whole stack. It is proposed and committed as any apply is.
+
+/** The brake is enforced before the commit, together with the check against the plan. */
+const CHECKED = { allow_mass_change: true };
+
+export async function readHeldStack(
+  tx: Db,
+  name: string,
+): Promise<Held & { holder?: string | null; isApplied: boolean }> {
+  const last = (await lastApplies(tx, { stacks: [name] })).get(name);
+  const hold = (await readHolds(tx, 'stack', [name])).get(name) ?? NO_HOLD;
+  const { basis } = await describeStack(tx, name);
+  const mark = last?.holder ? last.mark : null;
+  return {
+    kind: 'stack',
+    name,
+    digest: basis,
+    hold: { ...hold, mark },
+    holder: last?.holder,
+    isApplied: Boolean(last),
+  };
+}
+
+async function readPrior(
+  tx: Db,
+  { name, revision }: NonNullable<ResourceChange['prior']>,
+): ReturnType<typeof readHeldStack> {
+  const held = await readHeldStack(tx, name);
+  const isLost = held.isApplied && !held.holder && revision.mark;
+  return { ...held, lost: isLost ? 'has been taken over by an apply without tofu' : undefined };
+}
+
+async function proposeDeletion(
+  tx: Db,
+  target: StackTarget,
+  change: ResourceChange,
+  request: ResourceChanges,
+): Promise<ResourceProposal> {
+  const { stack } = target;
+  const parting = partingWith(await readPrior(tx, change.prior ?? { name: stack, revision: {} }), change, request);
+  const current = await readStoredStack(tx, stack, []);
+  const retirement = { declared: { nodes: [] }, warnings: [], takeOver: true, isRetirement: true };
+  const accountedFor = new Set(request.shown?.named);
+  const proposal =
+    parting.kind === 'delete' ? await propose(tx, target, current, { ...retirement, accountedFor }) : undefined;
+  const steps = proposal?.steps ?? onlySteps({});
+  return {
+    ...current,
+    steps,
+    effect:
+      proposal?.effect ?? effectOf(transitionOf({ roles: current.stored.role, groups: current.groups }, steps, [])),
+    brake: proposal?.brake,
+    stepsFrom: async () => steps,
+    changes: [{ parting, notes: proposal?.notes ?? [], warnings: [] }],
+    async commit() {
+      if (proposal) await retire(tx, proposal, CHECKED);
+      if (proposal) await dropHolds(tx, 'stack', [stack]);
+      if (parting.kind === 'handover') await keepHandoversOpen(tx, 'stack', [stack]);
+      return [{ revision: {}, stack }];
+    },
+  };
+}
+
+/**
+ * The id under which the request counts as the holder, if it does. A stack that the provider holds is never taken by an
+ * apply that merely changes nothing, since a copied folder would make such an apply.
+ */
+async function claimOf(
+  tx: Db,
+  stack: string,
+  { prior }: ResourceChange,
+  request: ResourceChanges,
+): Promise<{ id?: string; exists?: string }> {
+  const held = prior ? await readPrior(tx, prior) : await readHeldStack(tx, stack);
+  const id = held.holder ?? RELEASED_STATE;
+  if (prior) requireHold(held, prior.revision, request);
+  if (prior) return { id };
+  const exists = objectionToTaking(held, request);
+  return !exists || id.startsWith(PROVIDER_STATE) ? { id, exists } : {};
+}
+
+export async function proposeStack(
+  tx: Db,
+  caller: ResourceCaller,
+  request: ResourceChanges,
+): Promise<ResourceProposal> {
+  const [change = {}] = request.changes;
+  const { set: given, unknown, prior } = change;
+  const stack = (given ? change.stack : prior?.name) ?? '';
+  const problem = stackProblem(stack);
+  if (problem) throw refusal('invalid', [{ path: ['stack'], message: problem }]);
+  refuseOtherStack(caller.tokenStack, stack);
+  const target = { stack, confined: caller.tokenStack !== undefined, retained: caller.retained };
+  if (!given) return proposeDeletion(tx, target, change, request);
+
+  const newHolder = PROVIDER_STATE + randomUUID();
+  const { id = newHolder, exists } = await claimOf(tx, stack, change, request);
+  const certnames = (given.nodes ?? []).map(({ certname }) => String(certname));
+  const current = await readStoredStack(tx, stack, certnames, { id });
+  const set = unknown?.length
+    ? checkedOutline(stack, withLateValues(given, unknown), current.stored)
+    : checkedSet(stack, given);
+  const take_over = request.take_over === stack;
+  const proposal = await propose(tx, target, current, {
+    ...set,
+    takeOver: take_over,
+    accountedFor: new Set(request.shown?.named),
+  });
+  const { notes, warnings } = describePlan(proposal, 0);
+  return {
+    ...current,
+    ...proposal,
+    stepsFrom: async (stored) => (await reconcileStored(tx, stack, set.declared, { ...current, stored })).steps,
+    changes: [{ outline: set.outline, exists, notes, warnings }],
+    async commit(mark) {
+      await commit(tx, { ...current, state: { id: newHolder } }, proposal, {
+        ...CHECKED,
+        declared: set.declared,
+        take_over,
+        mark,
+      });
+      await dropHolds(tx, 'stack', [stack]);
+      return [{ revision: { digest: (await describeStack(tx, stack)).basis, mark }, stack }];
+    },
+  };
+}

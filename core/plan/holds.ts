@@ -1,0 +1,101 @@
+import { EncapiError } from '../errors/encapi-error.ts';
+import type { ResourceKind } from '../model/resources.ts';
+import type { ResourceChange, Revision } from '../schemas/resources.ts';
+import { printable } from '../text/display.ts';
+import { isOlder, runOf } from './marks.ts';
+
+// Who may write a resource. The state that wrote it last holds it: that state and the server have the same mark.
+//
+// When a block is renamed or replaced, tofu deletes the resource at one address and creates it at another, in either order.
+// The plan tells the server of that with a handover. The deletion then leaves the resource, and the creation takes it.
+
+export interface Hold {
+  mark: string | null;
+  /** The plans that have announced a handover. */
+  plans: string[];
+  /** Whether one of those handovers is recent, or is waiting for its creation. */
+  isOpen: boolean;
+}
+
+export const NO_HOLD: Hold = { mark: null, plans: [], isOpen: false };
+
+/** Starts the holder of a stack that the provider has written. */
+export const PROVIDER_STATE = 'provider-';
+
+/** A resource as the server has it. */
+export interface Held {
+  kind: ResourceKind;
+  name: string;
+  digest: string;
+  hold: Hold;
+  /** Why no state holds it, whatever its mark, if that is so. It reads like "belongs to stack web". */
+  lost?: string;
+}
+
+export interface Claimant {
+  run: string;
+  take_over?: string;
+}
+
+function label({ kind, name }: Pick<Held, 'kind' | 'name'>): string {
+  return `${kind} ${printable(name)}`;
+}
+
+/** Whether this run has written it, so that the request is a repetition or follows a handover. */
+function isOfRun({ hold }: Held, { run }: Claimant): boolean {
+  return runOf(hold.mark) === run;
+}
+
+function whyNotHeld(held: Held, { mark }: Revision): string | undefined {
+  return (
+    held.lost ?? (isOlder(mark, held.hold.mark) ? 'has been written by another state since this one did' : undefined)
+  );
+}
+
+function refuseStale(held: Held, { digest }: Revision): void {
+  if (digest === undefined || digest === held.digest) return;
+  throw new EncapiError(
+    'stale_plan',
+    `this plan is out of date: ${label(held)} has changed on the server since this state last read it. Plan again, with a refresh`,
+  );
+}
+
+/** Refuses an update by a state that does not hold the resource, or has not seen it as it is. */
+export function requireHold(held: Held, revision: Revision, claimant: Claimant): void {
+  if (isOfRun(held, claimant)) return;
+  const reason = claimant.take_over === held.name ? undefined : whyNotHeld(held, revision);
+  const remedy = `If this state is a copy, start it afresh. If it is the one to keep, run tofu once with ENCAPI_TAKE_OVER=${printable(held.name)}`;
+  if (reason) throw new EncapiError('held_by_other_state', `${label(held)} ${reason}. ${remedy}`);
+  refuseStale(held, revision);
+}
+
+export type Parting =
+  | { kind: 'delete' }
+  /** The resource stays until its new address takes it. */
+  | { kind: 'handover' }
+  | { kind: 'keep'; note?: string };
+
+/** What becomes of a resource that a state gives up. */
+export function partingWith(held: Held, { prior, plan }: ResourceChange, claimant: Claimant): Parting {
+  if (isOfRun(held, claimant)) return { kind: 'keep' };
+  const revision = prior?.revision ?? {};
+  const reason = claimant.take_over === held.name ? undefined : whyNotHeld(held, revision);
+  if (reason) return { kind: 'keep', note: `${label(held)} ${reason}, so it stays on the server` };
+  if (plan && held.hold.plans.includes(plan)) return { kind: 'handover' };
+  refuseStale(held, revision);
+  return { kind: 'delete' };
+}
+
+export function existsText(resource: Pick<Held, 'kind' | 'name'>): string {
+  const other =
+    resource.kind === 'stack' ? 'Give each state a stack of its own' : 'If this folder is a copy, change the name';
+  return (
+    `${label(resource)} exists already. ${other}. To manage it here, run \`tofu import\` with this address and the id ` +
+    `${printable(resource.name)}, or add an \`import\` block. If you renamed its block, add a \`moved\` block`
+  );
+}
+
+/** Why a state may not create a resource that exists, if it may not. */
+export function objectionToTaking(held: Held, claimant: Claimant): string | undefined {
+  return held.hold.isOpen || isOfRun(held, claimant) || claimant.take_over === held.name ? undefined : existsText(held);
+}

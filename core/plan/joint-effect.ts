@@ -1,0 +1,107 @@
+import type { ResourceSet } from '../codec/hcl.ts';
+import { decodeSet, type GivenSet } from '../codec/records.ts';
+import { Groups, readsField } from '../match/groups.ts';
+import {
+  byKind,
+  byName,
+  type Group,
+  KINDS,
+  type Kind,
+  type Node,
+  nameOf,
+  type Records,
+  sameRecord,
+} from '../model/records.ts';
+import { effectOf } from './effect.ts';
+import { type ShownEffect, showing } from './host-lines.ts';
+import { type Declaration, recordOf } from './record-steps.ts';
+import { onlySteps, type Step, type Steps } from './steps.ts';
+import { transitionOf } from './transition.ts';
+
+// Each resource of a plan is shown against the server as it is. This finds what only two of them do together: a role or group
+// that changes reaches a node that is new, or that moves into it.
+
+/** What one resource declares differently than its state has it. */
+export interface Pending {
+  steps: Steps;
+  /** By certname, the unknown fields that a match could read, such as `params` or `params.address`. */
+  lateFields: Map<string, string[]>;
+  /** The groups whose match is unknown. */
+  lateGroups: string[];
+}
+
+/** By name. The set must be one that the server has accepted. */
+export function recordsOfSet<K extends Kind>(
+  kind: K,
+  set: ResourceSet['set'] | undefined,
+  stack: string | null,
+): Map<string, Records[K]> {
+  const { section } = KINDS[kind];
+  const declared: Declaration[] = decodeSet({ nodes: [], [section]: set?.[section] ?? [] } as GivenSet)[section] ?? [];
+  return byName(declared.map((record) => recordOf(kind, record, stack))) as Map<string, Records[K]>;
+}
+
+export function pendingOf(
+  before: ResourceSet | undefined,
+  after: ResourceSet | undefined,
+  stack: string | null,
+): Pending {
+  const lateFields = new Map<string, string[]>();
+  const lateGroups: string[] = [];
+  for (const [section, index, ...field] of after?.unknown ?? []) {
+    const name = (key: 'nodes' | 'groups'): string => nameOf(after?.set[key]?.[Number(index)] as never);
+    if (section === 'nodes') lateFields.set(name('nodes'), [...(lateFields.get(name('nodes')) ?? []), field.join('.')]);
+    if (section === 'groups' && field[0] === 'match') lateGroups.push(name('groups'));
+  }
+  const steps = byKind((kind): Step<Records[Kind]>[] => {
+    const was = recordsOfSet(kind, before?.set, stack);
+    const is = recordsOfSet(kind, after?.set, stack);
+    return [...new Set([...was.keys(), ...is.keys()])]
+      .map((name) => ({ before: was.get(name), after: is.get(name) }))
+      .filter((step) => !step.after || !sameRecord(step.before, step.after));
+  }) as Steps;
+  return { steps, lateFields, lateGroups };
+}
+
+export function changesLayers({ steps }: Pending): boolean {
+  return steps.role.length + steps.group.length > 0;
+}
+
+function mayDependOn(group: Group, fields: string[] = []): boolean {
+  return fields.some(
+    (field) => readsField(group, field) || (field === 'params' && JSON.stringify(group.match).includes('"params"')),
+  );
+}
+
+/** By hosts, what the roles and groups of `layers` give to or take from the nodes of `nodes`, beyond what each shows. */
+export function jointLines(nodes: Pending, layers: Pending): ShownEffect['changed'] {
+  if (nodes.steps.node.length === 0 || !changesLayers(layers)) return {};
+  const isKnown = ({ after }: Step<Group>): boolean => !after || !layers.lateGroups.includes(after.name);
+  const steps = onlySteps({ role: layers.steps.role, group: layers.steps.group.filter(isKnown) });
+  const groups = new Groups(steps.group.flatMap(({ before }) => before ?? []));
+  const shared = { roles: byName(steps.role.flatMap(({ before }) => before ?? [])), groups };
+  const everyVersion = new Groups(steps.group.flatMap(({ before, after }) => [before ?? [], after ?? []].flat()));
+  const placeOf = (node: Node): string =>
+    JSON.stringify([node.role, everyVersion.matching(node).map(({ name, match }) => [name, match])]);
+  const moving = nodes.steps.node.flatMap(({ before, after }) =>
+    after && (!before || placeOf(before) !== placeOf(after)) ? after : [],
+  );
+  const effect = effectOf(transitionOf(shared, steps, moving));
+  const show = showing(effect);
+  const lines = new Map(
+    effect.hosts.map((host) => {
+      const { reclassified, changed } = show([host]);
+      return [host.certname, [reclassified, changed].flatMap((part) => Object.values(part).flat())];
+    }),
+  );
+  for (const { after } of nodes.steps.node) {
+    if (!after) continue;
+    const reading = everyVersion.all.filter((group) => mayDependOn(group, nodes.lateFields.get(after.certname)));
+    const open = [...new Set([...layers.lateGroups, ...reading.map(nameOf)])];
+    const maybe = open.map(
+      (name) => `may be reclassified by group ${name}, depending on a value that is known after the apply`,
+    );
+    if (maybe.length > 0) lines.set(after.certname, [...(lines.get(after.certname) ?? []), ...maybe]);
+  }
+  return Object.fromEntries(lines);
+}

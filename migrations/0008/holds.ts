@@ -1,0 +1,19 @@
+/** What the server keeps for the resources of the provider. See core/plan/holds.ts. */
+export const holds = `
+create table encapi_internal.holds (
+  kind text,
+  name text,
+  mark text not null,
+  primary key (kind, name)
+);
+comment on table encapi_internal.holds is 'Each record that a resource of the provider has written, with the mark of that write.';
+
+create table encapi_internal.handovers (
+  kind text,
+  name text,
+  plan text,
+  open_until timestamptz not null,
+  primary key (kind, name, plan)
+);
+comment on table encapi_internal.handovers is 'Each plan that deletes a record at one address and creates it at another.';
+`;

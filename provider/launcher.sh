@@ -1,0 +1,11 @@
+#!/bin/sh
+# tofu starts this script as the provider. It is the same on every platform, so that one hash in a lock file fits all.
+# For the same reason, the Node.js of `encapi provider install --standalone` lies outside this folder, at the top of the mirror.
+
+folder=${0%/*}
+own_node=$folder/../../../../../encapi-node-${folder##*/}
+[ -x "$own_node" ] && exec "$own_node" "$folder/provider.cjs"
+command -v node >/dev/null && exec node "$folder/provider.cjs"
+# tofu shows only what is printed to stdout.
+echo 'the encapi provider needs Node.js 20 or later on PATH; for a runner without it, use encapi provider install --standalone'
+exit 1

@@ -1,0 +1,119 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { EncapiError } from '../core/errors/encapi-error.ts';
+import type { ResourceKind } from '../core/model/resources.ts';
+import { brakeReason, type DisruptedHost, enforceBrake, type HostCounts, isMany } from '../core/plan/brake.ts';
+import { printable } from '../core/text/display.ts';
+import type { Connection } from './connection.ts';
+
+// The refusals that depend on all the resources of a plan: a resource that exists already, and the brake.
+//
+// A handover can lift either, but tofu plans its two halves in any order, and does not say when it has planned the last
+// resource. So one call waits, while all others go on, until the objection is lifted or tofu has gone quiet.
+
+const QUIET_MS = 3000;
+const POLL_MS = 25;
+
+interface Disruption {
+  hosts: DisruptedHost[];
+  /** Why the change needs the brake released by itself, if it does. */
+  reason?: string;
+  /** The key of the resource whose deletion causes it. */
+  deletionOf?: string;
+}
+
+export function keyOf(kind: ResourceKind, name: string): string {
+  return `${kind} ${printable(name)}`;
+}
+
+export class Objections {
+  private readonly inState = new Set<string>();
+  private readonly created = new Set<string>();
+  private readonly handovers = new Map<string, Promise<void>>();
+  private readonly existing = new Map<string, string>();
+  private readonly disruptions: Disruption[] = [];
+  private counts?: Promise<HostCounts>;
+  private knownCounts?: HostCounts;
+  private readonly waiting = new Set<'exists' | 'brake'>();
+  private readonly raised = new Map<'exists' | 'brake', string>();
+  private calls = 0;
+  private lastCallAt = 0;
+
+  constructor(private readonly connection: Connection) {}
+
+  /** Every call of tofu goes through here. */
+  async track<Result>(call: () => Promise<Result>): Promise<Result> {
+    this.calls++;
+    try {
+      return await call();
+    } finally {
+      this.calls--;
+      this.lastCallAt = performance.now();
+    }
+  }
+
+  /** Notes that the state holds a resource, or that the plan creates it. Both together make a handover. */
+  async note(half: 'inState' | 'created', kind: ResourceKind, name: string): Promise<boolean> {
+    const key = keyOf(kind, name);
+    this[half].add(key);
+    if (!this.inState.has(key) || !this.created.has(key)) return false;
+    const announced = this.handovers.get(key) ?? this.connection.announceHandover(kind, name);
+    this.handovers.set(key, announced);
+    await announced;
+    return true;
+  }
+
+  async refuseExisting(key: string, message: string): Promise<void> {
+    this.existing.set(key, message);
+    const reason = await this.settled('exists', true, () => {
+      const open = [...this.existing].filter(([each]) => !this.handovers.has(each));
+      const first = open.find(([each]) => each === key) ?? open[0];
+      const others = open.flatMap(([each]) => (each === first?.[0] ? [] : each));
+      return first && first[1] + (others.length > 0 ? `.\n\nThese exist too: ${others.sort().join(', ')}` : '');
+    });
+    if (reason) throw new EncapiError('conflict', reason);
+  }
+
+  async enforceBrake(disruption: Disruption): Promise<void> {
+    if (this.connection.allowsMassChange || (disruption.hosts.length === 0 && !disruption.reason)) return;
+    this.disruptions.push(disruption);
+    if (isMany(this.disrupted().length, 0)) this.counts ??= this.connection.hostCounts();
+    if (this.counts) this.knownCounts = await this.counts;
+    const mayBeLifted = this.disruptions.some(({ deletionOf }) => deletionOf);
+    const reason = await this.settled('brake', mayBeLifted, () => {
+      const own = this.remaining().find((each) => each.reason)?.reason;
+      return own ?? (this.knownCounts && brakeReason(this.disrupted(), this.knownCounts));
+    });
+    enforceBrake(reason, false);
+  }
+
+  /** tofu goes on with other resources after an error, and the brake must hold those too. */
+  refuseAfterBrake(): void {
+    enforceBrake(this.raised.get('brake'), false);
+  }
+
+  private remaining(): Disruption[] {
+    return this.disruptions.filter(({ deletionOf }) => !deletionOf || !this.handovers.has(deletionOf));
+  }
+
+  private disrupted(): DisruptedHost[] {
+    return [...new Map(this.remaining().flatMap(({ hosts }) => hosts.map((host) => [host.certname, host]))).values()];
+  }
+
+  /** The objection that stands in the end, unless another call has raised it or is waiting to. */
+  private async settled(
+    kind: 'exists' | 'brake',
+    mayBeLifted: boolean,
+    objection: () => string | undefined,
+  ): Promise<string | undefined> {
+    if (this.waiting.has(kind) || this.raised.has(kind)) return undefined;
+    this.waiting.add(kind);
+    const since = performance.now();
+    const isQuiet = (): boolean =>
+      this.calls <= this.waiting.size && performance.now() - Math.max(since, this.lastCallAt) > QUIET_MS;
+    while (mayBeLifted && objection() && !isQuiet()) await sleep(POLL_MS);
+    this.waiting.delete(kind);
+    const reason = objection();
+    if (reason) this.raised.set(kind, reason);
+    return reason;
+  }
+}

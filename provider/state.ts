@@ -1,0 +1,76 @@
+import { nameFieldOf, type ResourceSet, setOfResource } from '../core/codec/hcl.ts';
+import type { Params, Value } from '../core/values/value.ts';
+import type { Connection } from './connection.ts';
+import type { Diagnostic } from './diagnostics.ts';
+import type { Objections } from './objections.ts';
+import { type Attributes, toValue } from './plugin/values.ts';
+import type { RunChanges } from './run-changes.ts';
+import type { Resource } from './schema.ts';
+
+// What tofu keeps of a resource, and what the provider keeps during one run.
+
+export interface Run {
+  connection: Connection;
+  objections: Objections;
+  changes: RunChanges;
+}
+
+/** What tofu keeps for the provider beside the attributes. From a plan, only that of the refresh or of a deletion reaches the apply. */
+export interface Private {
+  /** Of the contents, as last read or written. */
+  digest?: string;
+  /** The moment of the refresh. */
+  asOf?: string;
+  /** The run that has refreshed the resource, or planned its deletion. */
+  plan?: string;
+  /** Set if another state has written the resource since this one did. */
+  isBehind?: boolean;
+  /** A run whose write got no reply, and may have been stored. */
+  lostRun?: string;
+  /** Set between an import and its first read. */
+  isImported?: boolean;
+  /** What the plan of a deletion has shown. */
+  deletion?: { deleted: string[]; reclassified: Record<string, string[]>; isReleased: boolean };
+}
+
+export interface Outcome {
+  state: Attributes | null;
+  private?: Private;
+  diagnostics?: Diagnostic[];
+  requiresReplace?: string[];
+}
+
+/** The names of the arguments that describe the record or the stack. */
+export function argumentNames({ attributes }: Resource): string[] {
+  return Object.entries(attributes).flatMap(([name, { use }]) => (use === 'computed' || name === 'stack' ? [] : name));
+}
+
+export function valueAt(resource: Resource, attributes: Attributes, name: string): Value {
+  return toValue(resource.attributes[name]?.type ?? 'string', attributes[name]);
+}
+
+export function argumentsOf(resource: Resource, attributes: Attributes): Params {
+  return Object.fromEntries(argumentNames(resource).map((name) => [name, valueAt(resource, attributes, name)]));
+}
+
+/** It is `LATE` while the name is unknown. */
+export function nameIn(resource: Resource, attributes: Attributes): string {
+  return String(valueAt(resource, attributes, nameFieldOf(resource.kind)));
+}
+
+export function setOf(resource: Resource, attributes: Attributes): ResourceSet {
+  return setOfResource(resource.kind, argumentsOf(resource, attributes));
+}
+
+/** The resource as a change names it. */
+export function priorOf(
+  resource: Resource,
+  prior: Attributes,
+  { digest }: Private,
+): { name: string; revision: { digest?: string; mark: string | null } } {
+  return { name: nameIn(resource, prior), revision: { digest, mark: prior.revision as string | null } };
+}
+
+export function nullAttributes(names: string[]): Attributes {
+  return Object.fromEntries(names.map((name) => [name, null]));
+}
