@@ -8,7 +8,7 @@ const mayImport = {
   sources: ['core', 'io', 'inventory'],
   gate: ['core', 'io', 'client', 'sources'],
   api: ['core', 'io', 'migrations', 'sources'],
-  cdktf: ['core', 'io', 'client', 'sources', 'gate'],
+  cdktf: ['core', 'io', 'client', 'provider', 'sources', 'gate'],
   cli: ['core', 'io', 'client', 'inventory', 'sources', 'gate', 'cdktf', 'api'],
 };
 

@@ -4,7 +4,7 @@
 #   encapi.sh basis|outline|plan STACK   for an `external` data source: JSON in, JSON out
 #   encapi.sh commit|guard|destroy       for a provisioner, which sets ENCAPI_STACK and the like
 #   encapi.sh report                     for a provisioner, which sets only ENCAPI_MARK
-#   encapi.sh gate PROGRAM               runs PROGRAM with Node.js if it exists, and otherwise the encapi command
+#   encapi.sh gate PROGRAM               runs PROGRAM with Node.js
 #
 # It reads ENCAPI_URL, ENCAPI_WRITE_TOKEN or ENCAPI_TOKEN, ENCAPI_CACERT, ENCAPI_PROXY, ENCAPI_ALLOW_MASS_CHANGE,
 # ENCAPI_TAKE_OVER, ENCAPI_MESSAGE and ENCAPI_GIT_COMMIT.
@@ -22,9 +22,9 @@ fail() {
 
 if [ "$action" = gate ]; then
   export NODE_EXTRA_CA_CERTS="${NODE_EXTRA_CA_CERTS:-${ENCAPI_CACERT:-}}"
-  [ -f "$2" ] && command -v node >/dev/null && exec node "$2"
+  command -v node >/dev/null && exec node "$2"
   command -v encapi >/dev/null && exec encapi tofu-gate
-  fail 'the gate needs the encapi command on PATH, or else Node.js and the file that encapi module --with-gate writes'
+  fail 'the gate needs Node.js or the encapi command on PATH'
 fi
 
 command -v curl >/dev/null || fail 'curl is not on PATH'
@@ -111,11 +111,6 @@ case $action in
     (ask 'Stack ' --data-urlencode "mark=$ENCAPI_MARK" --data is_new=true) >/dev/null 2>&1 || true
     ;;
   report) ask 'Stack ' --data-urlencode "mark=$ENCAPI_MARK" ;;
-  guard)
-    # When a module's key is renamed, this gives the new state time to take the stack over, so that no node is deleted.
-    sleep 2 2>/dev/null
-    provision
-    ;;
-  destroy) provision ;;
+  guard | destroy) provision ;;
   *) fail "unknown action $action; this script is run by tofu" ;;
 esac

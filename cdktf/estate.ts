@@ -110,12 +110,10 @@ export class EncapiEstate extends Construct {
     // With a fixed hash, a newer file leaves the path, and so the plan, as it was.
     const asset = (id: string, path: string): string => new TerraformAsset(this, id, { path, assetHash: 'v1' }).path;
     const inputs: BlockInputs = {
-      target: 'stack',
       prefix,
       stack: this.stackName,
       scriptPath: asset('script', SCRIPT),
       payload: `local.${prefix}payload`,
-      outlines: {},
       recordResources,
       gate: props.gate && {
         options: lateValues.jsonTemplate(props.gate),

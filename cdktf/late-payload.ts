@@ -35,9 +35,9 @@ function outlineOf(value: Json): Json {
 export function payloadLocals(
   prefix: string,
   { encodedLiteral: literal, late }: EstateContents,
-): { locals: JsonObject } & Pick<BlockInputs, 'outlines' | 'holdsSensitive'> {
+): { locals: JsonObject } & Pick<BlockInputs, 'late'> {
   const fields = SECTIONS.flatMap((section) => (late[section] ?? []).flatMap(lateFields));
-  if (fields.length === 0) return { locals: { [`${prefix}payload`]: encodePart(literal) }, outlines: {} };
+  if (fields.length === 0) return { locals: { [`${prefix}payload`]: encodePart(literal) } };
   const local = (name: string): string => `local.${prefix}${name}`;
   const sensitive = `distinct([for field in ${local('late_fields')} : field[0] if ${isSensitive('field[1]')}])`;
   const locals = {
@@ -52,7 +52,9 @@ export function payloadLocals(
   };
   return {
     locals: Object.fromEntries(Object.entries(locals).map(([name, value]) => [prefix + name, value])),
-    outlines: { outline: local('outline') },
-    holdsSensitive: `anytrue([for field in ${local('late_fields')} : ${isSensitive('field[1]')}])`,
+    late: {
+      outline: local('outline'),
+      holdsSensitive: `anytrue([for field in ${local('late_fields')} : ${isSensitive('field[1]')}])`,
+    },
   };
 }

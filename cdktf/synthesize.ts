@@ -31,12 +31,10 @@ export function synthesize(declared: DeclaredSet, folder: string, props: EncapiE
     })),
   );
   const blocks = estateBlocks({
-    target: 'stack',
     prefix: '',
     stack: props.stack,
     scriptPath: asset(SCRIPT),
     payload: 'local.payload',
-    outlines: {},
     recordResources: records.map(({ address }) => address.slice(1).join('.')),
     gate: props.gate && { options: inertJson(props.gate), programPath: asset(gateProgram()) },
   });

@@ -12,18 +12,8 @@ import { type Diagnostic, hostsText, warning, warningsAbout } from './diagnostic
 import { namesOnly, sameSets } from './drift.ts';
 import { keyOf } from './objections.ts';
 import { type Attributes, isUnknown, UNKNOWN } from './plugin/values.ts';
-import type { Resource } from './schema.ts';
-import {
-  argumentNames,
-  argumentsOf,
-  nameIn,
-  type Outcome,
-  type Private,
-  priorOf,
-  type Run,
-  setOf,
-  valueAt,
-} from './state.ts';
+import { argumentNames, type Resource } from './schema.ts';
+import { argumentsOf, nameIn, type Outcome, type Private, priorOf, type Run, setOf, valueAt } from './state.ts';
 import { isTargetedDestroy } from './surroundings.ts';
 
 // Planning a resource. tofu asks again just before it applies a creation or an update, and tells the provider neither that
@@ -151,7 +141,10 @@ async function planWrite(
     return { ...deletion, state: planned, requiresReplace: ['name'] };
   }
   if (!isNameUnknown && !isShared && !isReplacement) changes.declare(kind, name);
-  const unchanged = { state: prior, private: { ...kept, plan: kept.plan ?? connection.run } };
+  const unchanged = {
+    state: prior,
+    private: { ...kept, plan: kept.plan ?? connection.run, replaced: priorName ?? undefined },
+  };
   if (prior && sameArguments(resource, prior, planned)) {
     return mayKeepState(resource, prior, planned)
       ? unchanged
@@ -162,7 +155,7 @@ async function planWrite(
   const stack = kind === 'stack' ? name : isUnknown(config.stack) ? undefined : (config.stack as string | null);
   const change = { ...declared, stack, prior: prior ? priorOf(resource, prior, kept) : undefined, plan: kept.plan };
   const isNew = name !== priorName && !isNameUnknown;
-  if (isReplacement && !kept.isBehind && !kept.deletion) await objections.note('inState', kind, name);
+  if (isReplacement && kept.replaced === name && !kept.isBehind) await objections.note('inState', kind, name);
   if (isNew) await objections.note('created', kind, name);
   const plan = await connection.plan({ kind, change, asOf: prior ? kept.asOf : undefined, declared: changes.defined });
   if (plan.exists) await objections.refuseExisting(key, plan.exists);
@@ -207,7 +200,7 @@ async function planWrite(
     ...jointWarnings(run, joint, areNew),
   ];
   // tofu gives the private data of a creation to the deletion that it replaces.
-  return { state, private: { ...kept, plan: prior ? (kept.plan ?? connection.run) : connection.run }, diagnostics };
+  return { state, private: unchanged.private, diagnostics };
 }
 
 /** For a stack, it also counts whether roles and environments are listed, and from where a record may be taken. */

@@ -5,8 +5,8 @@ import type { Sections } from '../core/model/tagged.ts';
 import { isOlder, runOf } from '../core/plan/marks.ts';
 import { namesOnly, refreshedArguments } from './drift.ts';
 import { type Attributes, fromStateFile, fromValue } from './plugin/values.ts';
-import { EFFECT_ATTRIBUTES, type Resource, STATE_VERSION } from './schema.ts';
-import { argumentNames, argumentsOf, nameIn, nullAttributes, type Outcome, type Private, type Run } from './state.ts';
+import { argumentNames, EFFECT_ATTRIBUTES, type Resource, STATE_VERSION } from './schema.ts';
+import { argumentsOf, nameIn, nullAttributes, type Outcome, type Private, type Run } from './state.ts';
 
 // Loading, importing and refreshing a resource.
 

@@ -199,3 +199,8 @@ export const PROVIDER: Block = {
     },
   },
 };
+
+/** The names of the arguments that describe the record or the stack. */
+export function argumentNames({ attributes }: Resource): string[] {
+  return Object.entries(attributes).flatMap(([name, { use }]) => (use === 'computed' || name === 'stack' ? [] : name));
+}

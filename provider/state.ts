@@ -5,7 +5,7 @@ import type { Diagnostic } from './diagnostics.ts';
 import type { Objections } from './objections.ts';
 import { type Attributes, toValue } from './plugin/values.ts';
 import type { RunChanges } from './run-changes.ts';
-import type { Resource } from './schema.ts';
+import { argumentNames, type Resource } from './schema.ts';
 
 // What tofu keeps of a resource, and what the provider keeps during one run.
 
@@ -27,6 +27,8 @@ export interface Private {
   isBehind?: boolean;
   /** A run whose write got no reply, and may have been stored. */
   lostRun?: string;
+  /** The name in the state, which the second plan of a replacement is not told. */
+  replaced?: string;
   /** Set between an import and its first read. */
   isImported?: boolean;
   /** What the plan of a deletion has shown. */
@@ -38,11 +40,6 @@ export interface Outcome {
   private?: Private;
   diagnostics?: Diagnostic[];
   requiresReplace?: string[];
-}
-
-/** The names of the arguments that describe the record or the stack. */
-export function argumentNames({ attributes }: Resource): string[] {
-  return Object.entries(attributes).flatMap(([name, { use }]) => (use === 'computed' || name === 'stack' ? [] : name));
 }
 
 export function valueAt(resource: Resource, attributes: Attributes, name: string): Value {

@@ -7,7 +7,7 @@ import { DesiredSetMeter } from '../../core/validate/json-size.ts';
 import { mostValuesInStack } from '../../io/memory.ts';
 import { checkBody, parseBody } from './request-body.ts';
 
-// Reads the desired set as tofu sends it. cdktf/payload.ts and cdktf/hcl/interface.tf write this format.
+// Reads the desired set as tofu sends it. cdktf/payload.ts writes this format.
 
 /** The records are as they were written, with tagged values. */
 export type Payload = Sections & { sensitive: string[] };

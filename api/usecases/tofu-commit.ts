@@ -4,7 +4,7 @@ import { coverageOf, NOTHING_SHOWN, refuseUnplannedDestroy } from '../../core/pl
 import { enforceBrake } from '../../core/plan/brake.ts';
 import { describePlan } from '../../core/plan/describe.ts';
 import { emptiedStackReason } from '../../core/plan/emptied-stack.ts';
-import { mayChange, RENAMED_KEY_ADVICE } from '../../core/plan/holder.ts';
+import { mayChange } from '../../core/plan/holder.ts';
 import { saysBehind } from '../../core/plan/marks.ts';
 import { planSummary } from '../../core/plan/plan-text.ts';
 import { mismatches } from '../../core/plan/verify.ts';
@@ -26,7 +26,7 @@ import { certnamesIn, givenSections, hiding, partsOfBasis, sensitiveFields, sens
 
 const LISTED_MISMATCHES = 20;
 
-/** When a module's key is renamed, one apply destroys the old state and commits the new one, in either order. */
+/** When `lifetime` is replaced, or the key of a module of an earlier release is renamed, one apply destroys the old state and commits the new one, in either order. */
 function followsDestroy(stack: string, { basis, state }: TofuCommit, { last, stored }: StoredStack): boolean {
   const plannedHolder = partsOfBasis(basis).holder;
   return (
@@ -120,7 +120,7 @@ export function destroyForTofu(
     const emptying = isHolder(current)
       ? undefined
       : emptiedStackReason(stack, { node: plan.counts.delete, group: 0 }, proposal.steps);
-    enforceBrake(plan.brake ?? emptying, options.allow_mass_change === true, RENAMED_KEY_ADVICE.inDestroy);
+    enforceBrake(plan.brake ?? emptying, options.allow_mass_change === true);
     if (write) await retire(tx, proposal, options);
     return planSummary(plan, write ? 'done' : 'planned');
   });

@@ -4,7 +4,6 @@ import { warningTexts } from '../../core/errors/warnings.ts';
 import { NOTHING_SHOWN } from '../../core/plan/binding.ts';
 import { describePlan, eachChange, type PlanInput } from '../../core/plan/describe.ts';
 import { withSecretsHidden } from '../../core/plan/hidden-secrets.ts';
-import { RENAMED_KEY_ADVICE } from '../../core/plan/holder.ts';
 import { markOf } from '../../core/plan/marks.ts';
 import { NOT_KNOWN_YET, type Outline } from '../../core/plan/outline.ts';
 import { hasChanges, planSummary } from '../../core/plan/plan-text.ts';
@@ -229,8 +228,6 @@ export async function planForTofu(
     });
   } catch (error) {
     if (!(error instanceof EncapiError && REFUSALS.includes(error.code))) throw error;
-    const isOfOtherState = error.code === 'owned_by_other_stack' || error.code === 'held_by_other_state';
-    const refusal = refusalText(error) + (isOfOtherState ? `\n${RENAMED_KEY_ADVICE.inPlan}` : '');
-    return { ...reply, accepted: 'false', refusal, summary: refusalMarkdown(planTitle(stack)) };
+    return { ...reply, accepted: 'false', refusal: refusalText(error), summary: refusalMarkdown(planTitle(stack)) };
   }
 }

@@ -8,16 +8,15 @@ import { shownEffect } from './late.ts';
 /** The guard does not wait for more record resources than this, because that slows every plan. They do nothing. */
 const GUARDED_RECORDS = 2000;
 
-/** Raises the refusal of the first of these data sources that has one. The later ones repeat it. */
-function preconditions(inputs: BlockInputs, names: string[]): JsonObject[] {
+/** Raises the refusal of a data source, if it has one. */
+function precondition(inputs: BlockInputs, name: string): JsonObject[] {
   const { resultOf } = referencesOf(inputs);
-  const accepted = (name: string, value: boolean): string => `${resultOf(name, 'accepted')} == "${value}"`;
-  return names.map((name, index) => ({
-    condition: template(
-      [accepted(name, true), ...names.slice(0, index).map((earlier) => accepted(earlier, false))].join(' || '),
-    ),
-    error_message: template(resultOf(name, 'refusal')),
-  }));
+  return [
+    {
+      condition: template(`${resultOf(name, 'accepted')} == "true"`),
+      error_message: template(resultOf(name, 'refusal')),
+    },
+  ];
 }
 
 /** An expression for a mark, or for `otherwise` if it is one of an earlier release, which names no stack. */
@@ -37,29 +36,22 @@ export function commitArguments(inputs: BlockInputs): {
   provisioner: Provisioner[];
 } {
   const { prefix } = inputs;
-  const lastMark = `self.${inputs.target === 'module' ? 'triggers_replace' : 'triggers'}.mark`;
-  // A provisioner that runs on destroy cannot read the stack of a module.
-  const oldestMark = inputs.target === 'module' ? '' : markOf('0', inputs.stack);
   return {
     depends_on: [referencesOf(inputs).lifetime, `data.external.${prefix}changes`],
-    lifecycle: { precondition: preconditions(inputs, ['plan']) },
+    lifecycle: { precondition: precondition(inputs, 'plan') },
     provisioner: [
       ...provisioner(inputs, 'commit', template(`merge(local.${prefix}variables, local.${prefix}slices)`)),
-      ...report(inputs, markOr(lastMark, oldestMark)),
+      ...report(inputs, markOr('self.triggers.mark', markOf('0', inputs.stack))),
     ],
   };
 }
 
 export function commitBlock(inputs: BlockInputs): Block {
   const { commit, mark } = referencesOf(inputs);
-  const triggers: JsonObject =
-    inputs.target === 'module'
-      ? { triggers_replace: template(`merge(local.fields, { mark = ${mark} })`) }
-      : { triggers: { mark: template(mark) } };
   return {
     address: ['resource', ...commit.split('.')],
-    reason: 'Sends the whole desired set whenever the mark changes. The fields are there to be read in the plan.',
-    body: { ...triggers, ...commitArguments(inputs) },
+    reason: 'Sends the whole desired set whenever the mark changes.',
+    body: { triggers: { mark: template(mark) }, ...commitArguments(inputs) },
   };
 }
 
@@ -77,13 +69,12 @@ function receiptBlock(inputs: BlockInputs): Block {
 }
 
 function gateBlocks(inputs: BlockInputs): Block[] {
-  const { target, gate } = inputs;
+  const { gate } = inputs;
   if (!gate) return [];
   const { script, commit } = referencesOf(inputs);
   const isOpen = { condition: template('self.result.open == "true"'), error_message: template('self.result.report') };
   return [
     external(inputs, 'gate', 'Runs the gate after the commit, and fails while it is closed.', {
-      ...(target === 'module' && { count: template('var.gate == null ? 0 : 1') }),
       program: [...script, 'gate', `${template('path.module')}/${gate.programPath}`],
       depends_on: [commit],
       query: { options: gate.options },
@@ -94,11 +85,10 @@ function gateBlocks(inputs: BlockInputs): Block[] {
 
 /** The blocks around the commit. */
 export function applyBlocks(inputs: BlockInputs): Block[] {
-  const { target, prefix, stack, payload, recordResources } = inputs;
+  const { prefix, stack, payload, recordResources } = inputs;
   const { commit, state, mark, resultOf } = referencesOf(inputs);
   const receipts = inputs.hasOtherResources ? [receiptBlock(inputs)] : [];
   const awaited = [commit, ...receipts.map(({ address }) => address.slice(1).join('.'))];
-  const outlines = Object.keys(inputs.outlines);
   const slice = `substr(nonsensitive(sensitive(${payload})), index * ${SLICE_LENGTH}, ${SLICE_LENGTH})`;
   return [
     {
@@ -125,13 +115,13 @@ export function applyBlocks(inputs: BlockInputs): Block[] {
       body: {
         depends_on: [...awaited, ...(recordResources.length <= GUARDED_RECORDS ? recordResources : [])],
         input: { ENCAPI_STACK: stack, ENCAPI_STATE: state },
-        ...(outlines.length > 0 && { lifecycle: { precondition: preconditions(inputs, outlines) } }),
+        ...(inputs.late && { lifecycle: { precondition: precondition(inputs, 'outline') } }),
         provisioner: provisioner(inputs, 'guard', template('self.input')),
       },
     },
     {
-      address: ['output', target === 'module' ? 'mark' : `${prefix}encapi_mark`],
-      reason: 'As an output of the root module, it makes `plan -refresh-only` see drift.',
+      address: ['output', `${prefix}encapi_mark`],
+      reason: 'It makes `plan -refresh-only` see drift.',
       body: { description: 'Changes whenever the server differs from the configuration.', value: template(mark) },
     },
     ...gateBlocks(inputs),

@@ -10,8 +10,6 @@ export interface Block {
 }
 
 export interface BlockInputs {
-  /** In the module, the stack and the gate are variables, and the null provider is not needed. */
-  target: 'stack' | 'module';
   /** Starts the name of every block. */
   prefix: string;
   stack: string;
@@ -19,10 +17,8 @@ export interface BlockInputs {
   scriptPath: string;
   /** An expression for the desired set; see payload.ts. */
   payload: string;
-  /** The same without what may be late, by the name of its data source. The one that leaves out most comes first. */
-  outlines: Record<string, string>;
-  /** An expression for whether a value is sensitive. It is known as soon as one is. Only needed with outlines. */
-  holdsSensitive?: string;
+  /** If a value may be known only at apply time: expressions for the set without those, and for whether one is sensitive. */
+  late?: { outline: string; holdsSensitive: string };
   /** The addresses of the resources that show single records. */
   recordResources: string[];
   /** Whether the configuration may have resources of the user's, which may depend on the commit. */
@@ -47,7 +43,7 @@ export function isSensitive(value: string): string {
 }
 
 /** The names by which the blocks refer to each other. */
-export function referencesOf({ target, prefix, scriptPath }: BlockInputs): {
+export function referencesOf({ prefix, scriptPath }: BlockInputs): {
   script: string[];
   lifetime: string;
   commit: string;
@@ -58,7 +54,7 @@ export function referencesOf({ target, prefix, scriptPath }: BlockInputs): {
   return {
     script: ['sh', `${template('path.module')}/${scriptPath}`],
     lifetime: `terraform_data.${prefix}lifetime`,
-    commit: `${target === 'module' ? 'terraform_data' : 'null_resource'}.${prefix}commit`,
+    commit: `null_resource.${prefix}commit`,
     state: template(`local.${prefix}state`),
     mark: `data.external.${prefix}plan.result.mark`,
     resultOf: (name, field) => `data.external.${prefix}${name}.result.${field}`,

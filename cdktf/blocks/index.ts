@@ -4,7 +4,7 @@ import { lateBlocks } from './late.ts';
 import { planBlocks } from './plan.ts';
 import { stateBlocks } from './state.ts';
 
-// The Terraform blocks that talk to the server. The constructs, `encapi synth` and the HCL module are all made of them.
+// The Terraform blocks that talk to the server. The constructs and `encapi synth` are both made of them.
 // Types and names of resources are part of users' state, so they never change.
 
 /** Constructs do without the commit, because theirs is a construct that users can refer to. */

@@ -5,12 +5,8 @@ import { type Block, type BlockInputs, DO_NOTHING, external, referencesOf, templ
 // must be bound to the last one that was read before. No expression can ask when that was, so the times are compared:
 // whenever any has to wait, the data source `start` notes the server's time before the apply reads it.
 
-function hasLateValues({ outlines }: BlockInputs): boolean {
-  return Object.keys(outlines).length > 0;
-}
-
 export function lateBlocks(inputs: BlockInputs): Block[] {
-  if (!hasLateValues(inputs)) return [];
+  if (!inputs.late) return [];
   const { prefix, payload, stack } = inputs;
   const { script, resultOf } = referencesOf(inputs);
   const nonce = resultOf('basis', 'nonce');
@@ -42,15 +38,15 @@ export function lateBlocks(inputs: BlockInputs): Block[] {
 
 /** An expression for the basis, for the data sources that ask for a plan. */
 export function basisForReads(inputs: BlockInputs): string {
-  return hasLateValues(inputs) ? `local.${inputs.prefix}basis` : referencesOf(inputs).resultOf('basis', 'basis');
+  return inputs.late ? `local.${inputs.prefix}basis` : referencesOf(inputs).resultOf('basis', 'basis');
 }
 
 /** An expression for the binding of the fullest plan that was made before the apply. */
 export function shownEffect(inputs: BlockInputs): string {
-  const { prefix, outlines } = inputs;
+  const { prefix } = inputs;
   const { resultOf } = referencesOf(inputs);
-  if (!hasLateValues(inputs)) return resultOf('plan', 'effect');
-  const reads = [...Object.keys(outlines), 'plan'].toReversed().map((name) => `data.external.${prefix}${name}.result`);
+  if (!inputs.late) return resultOf('plan', 'effect');
+  const reads = ['plan', 'outline'].map((name) => `data.external.${prefix}${name}.result`);
   const start = `lookup(data.external.${prefix}start.result, "time", read.time)`;
   return `concat([for read in [${reads.join(', ')}] : read.effect if tonumber(read.time) <= tonumber(${start})], ["${NOTHING_SHOWN}"])[0]`;
 }

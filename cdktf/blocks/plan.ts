@@ -1,37 +1,35 @@
 import { SERVED_IN_CLEAR } from '../../core/plan/sensitive.ts';
+import type { JsonObject } from '../../core/values/json.ts';
 import { type Block, type BlockInputs, DO_NOTHING, external, referencesOf, template } from './block.ts';
 import { basisForReads } from './late.ts';
 
 /** The blocks that check and show what a commit would do. */
 export function planBlocks(inputs: BlockInputs): Block[] {
-  const { prefix, stack, payload, outlines, holdsSensitive, recordResources } = inputs;
+  const { prefix, stack, payload, late, recordResources } = inputs;
   const { script, state, resultOf } = referencesOf(inputs);
-  const reads = [...Object.entries(outlines), ['plan', payload]];
-  const read = ([name = '', desired]: string[], index: number): Block => {
-    const earlier = reads[index - 1]?.[0];
-    const reason =
-      name === 'plan'
-        ? 'Checks the desired set, and gives the mark of the last commit while the server matches.'
-        : 'Checks an outline of the desired set. If the next data source has to wait for a value, the plan shows\n' +
-          'its query, and with it what this one found.';
-    return external(inputs, name, reason, {
-      program: [...script, name === 'plan' ? 'plan' : 'outline', stack],
-      query: {
-        ...(earlier && { known_changes: template(resultOf(earlier, 'changes')) }),
-        ...(name === 'plan' &&
-          holdsSensitive && { sensitive_values: template(`${holdsSensitive} ? "${SERVED_IN_CLEAR}" : "none"`) }),
-        state,
-        basis: template(basisForReads(inputs)),
-        payload: template(`sensitive(${desired})`),
-      },
+  const read = (name: string, desired: string, reason: string, shown?: JsonObject): Block =>
+    external(inputs, name, reason, {
+      program: [...script, name, stack],
+      query: { ...shown, state, basis: template(basisForReads(inputs)), payload: template(`sensitive(${desired})`) },
     });
+  const outlineReason =
+    'Checks an outline of the desired set. If the next data source has to wait for a value, the plan shows\n' +
+    'its query, and with it what this one found.';
+  const ofOutline = late && {
+    known_changes: template(resultOf('outline', 'changes')),
+    sensitive_values: template(`${late.holdsSensitive} ? "${SERVED_IN_CLEAR}" : "none"`),
   };
   const changes = resultOf('plan', 'changes');
   const notes = resultOf('plan', 'notes');
-  const isShownElsewhere =
-    recordResources.length > 0 || inputs.target === 'module' ? ` || ${resultOf('plan', 'one_field')} == "true"` : '';
+  const isShownElsewhere = recordResources.length > 0 ? ` || ${resultOf('plan', 'one_field')} == "true"` : '';
   return [
-    ...reads.map(read),
+    ...(late ? [read('outline', late.outline, outlineReason)] : []),
+    read(
+      'plan',
+      payload,
+      'Checks the desired set, and gives the mark of the last commit while the server matches.',
+      ofOutline,
+    ),
     external(
       inputs,
       'changes',

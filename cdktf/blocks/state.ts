@@ -3,7 +3,7 @@ import { type Block, type BlockInputs, external, provisioner, referencesOf, temp
 
 /** The blocks that give a state its id, and a plan its basis. */
 export function stateBlocks(inputs: BlockInputs): Block[] {
-  const { target, prefix, stack } = inputs;
+  const { prefix, stack } = inputs;
   const { script, lifetime, resultOf } = referencesOf(inputs);
   const idOf = (resource: string): string =>
     template(
@@ -21,16 +21,11 @@ export function stateBlocks(inputs: BlockInputs): Block[] {
       address: ['resource', 'terraform_data', `${prefix}lifetime`],
       reason: 'Keeps the id of this state. It is never replaced, so only a destroy removes the nodes.',
       body: {
-        // A provisioner that runs on destroy cannot read a variable, so the module keeps the stack in the resource.
-        // A state of version 1 has the bare name there.
-        input: {
-          ...(target === 'module' && { stack }),
-          warning: '`tofu destroy` of this resource deletes every node of the stack',
-        },
+        input: { warning: '`tofu destroy` of this resource deletes every node of the stack' },
         triggers_replace: template(resultOf('basis', 'nonce')),
         lifecycle: { ignore_changes: ['triggers_replace'] },
         provisioner: provisioner(inputs, 'destroy', {
-          ENCAPI_STACK: target === 'module' ? template('try(self.input.stack, self.input)') : stack,
+          ENCAPI_STACK: stack,
           ENCAPI_STATE: idOf('self'),
         }),
       },

@@ -3,6 +3,7 @@ import { MASS_CHANGE_ADVICE } from '../../core/plan/brake.ts';
 import { planTitle, Summary } from '../../core/plan/summary.ts';
 import type { TofuBasis, TofuPlan } from '../../core/schemas/tofu.ts';
 import { counted, printable } from '../../core/text/display.ts';
+import type { Json } from '../../core/values/json.ts';
 
 // Finds what the server said of each stack in the JSON of a saved plan. The names are those of cdktf/blocks/.
 
@@ -22,12 +23,19 @@ interface ConfiguredModule {
   module_calls?: Record<string, { module?: ConfiguredModule }>;
 }
 
+export interface ResourceChange {
+  address: string;
+  mode?: string;
+  type?: string;
+  change: { actions: string[]; before?: Values | null; after?: Values | null; after_unknown?: Json };
+}
+
 /** The parts of the output of `tofu show -json` that are read here. */
 export interface PlanJson {
   planned_values: object;
   errored?: boolean;
   prior_state?: { values?: { root_module?: StateModule } };
-  resource_changes?: { address: string; change: { actions: string[]; before?: Values; after?: Values } }[];
+  resource_changes?: ResourceChange[];
   configuration?: { root_module?: ConfiguredModule };
 }
 
@@ -86,29 +94,32 @@ function destroyPlan(stack: string, { nodes, certnames, destroy_brake: brake }: 
 
 function stackPlan(plan: PlanJson, prior: Map<string, Values>, place: Place): StackPlan | undefined {
   const { module, prefix } = place;
-  const changeOf = (type: string, name: string): { actions: string[]; after?: Values } | undefined =>
+  const changeOf = (type: string, name: string): { actions: string[]; after?: Values | null } | undefined =>
     plan.resource_changes?.find(({ address }) => address === `${module}${type}.${prefix}${name}`)?.change;
   // The prior state may still have what a data source that now waits for the apply read last time.
   const read = (name: string): Values | undefined =>
     changeOf('data.external', name) ? undefined : prior.get(`${module}data.external.${prefix}${name}`);
   const guard = changeOf('terraform_data', 'guard')?.after ?? prior.get(`${module}terraform_data.${prefix}guard`);
   const stack = read('basis')?.program?.[3] ?? guard?.input?.ENCAPI_STACK;
-  if (!stack && !changeOf('terraform_data', 'witness')) return undefined;
-  const name = stack ?? `of ${module.slice(0, -1)}`;
+  // The module's resource of the provider takes over from its earlier blocks.
+  if (!stack || changeOf('encapi_stack', 'this')) return undefined;
   if (changeOf('terraform_data', 'lifetime')?.actions.includes('delete')) {
-    if (isConfigured(plan, place)) return destroyPlan(name, read('basis')?.result);
-    return remark(name, 'Its block is removed, so its nodes stay on the server. Delete them with encapi stack delete.');
+    if (isConfigured(plan, place)) return destroyPlan(stack, read('basis')?.result);
+    return remark(
+      stack,
+      'Its block is removed, so its nodes stay on the server. Delete them with encapi stack delete.',
+    );
   }
   if (read('plan') && !read('plan')?.result?.summary)
-    throw new Error(`the plan of stack ${printable(name)} was made against an earlier release of encapi; plan again`);
+    throw new Error(`the plan of stack ${printable(stack)} was made against an earlier release of encapi; plan again`);
   const since = Number(read('basis')?.result?.time);
-  const replies = ['plan', 'outline', 'names']
+  const replies = ['plan', 'outline']
     .flatMap((each) => read(each)?.result ?? [])
     .filter(({ time }) => Number(time) >= since);
   const reply = replies.find(({ accepted }) => accepted === 'false') ?? replies[0];
   if (!reply?.summary)
-    return remark(name, 'The plan could not ask the server, so its apply deletes and reclassifies no host.');
-  const text = [reply.changes || (!reply.refusal && `Stack ${printable(name)}: no changes.`), reply.refusal];
+    return remark(stack, 'The plan could not ask the server, so its apply deletes and reclassifies no host.');
+  const text = [reply.changes || (!reply.refusal && `Stack ${printable(stack)}: no changes.`), reply.refusal];
   return { text: text.filter(Boolean).join('\n'), markdown: reply.summary, isRefused: reply.accepted === 'false' };
 }
 

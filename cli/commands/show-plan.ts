@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { refusalMarkdown } from '../../core/plan/summary.ts';
 import { define, type FormatFlag, formatOption } from '../options.ts';
 import { print } from '../output.ts';
 
@@ -13,10 +14,16 @@ export function addShowPlanCommand(program: Command): void {
     .addOption(formatOption())
     .action(async (file: string, { format }: FormatFlag) => {
       const plan = await (await import('../../cdktf/saved-plan/read.ts')).readSavedPlan(file);
-      const stacks = (await import('../../cdktf/saved-plan/stacks.ts')).stackPlans(plan);
+      const { stackPlans } = await import('../../cdktf/saved-plan/stacks.ts');
+      const { resourcesPlan } = await import('../../cdktf/saved-plan/resources.ts');
+      // A resource that has failed is missing from its plan, so a summary of the others would mislead.
+      const failed = { text: '', markdown: refusalMarkdown('encapi plan'), isRefused: true };
+      const ofBlocks = stackPlans(plan);
+      const ofResources = plan.errored ? (ofBlocks.length > 0 ? undefined : failed) : resourcesPlan(plan);
+      const stacks = [...ofBlocks, ...(ofResources ? [ofResources] : [])];
       if (stacks.length > 0) print(stacks.map((stack) => stack[format]).join('\n\n'));
       if (plan.errored || stacks.some(({ isRefused }) => isRefused))
         throw new Error(`${file}: this plan has failed, or its apply will be refused`);
-      if (stacks.length === 0) throw new Error(`${file}: this plan has no stack of encapi`);
+      if (stacks.length === 0) throw new Error(`${file}: this plan has no stack or resource of encapi`);
     });
 }

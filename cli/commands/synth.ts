@@ -71,7 +71,7 @@ export function addSynthCommands(program: Command): void {
     .option('--with-gate', 'add the program for its gate, for a runner that has Node.js and no encapi command')
     .action(async ({ out, withGate = false }: { out: string; withGate?: boolean }) => {
       const program = (await import('../../cdktf/hcl/module.ts')).writeModule(out, withGate);
-      print(`Wrote the module to ${out}.`);
+      print(`Wrote the module to ${out}. It needs the provider: encapi provider install`);
       if (program && !withGate) print(`Only the setting \`gate\` needs ${program}. Without that setting, delete it.`);
     });
 

@@ -20,7 +20,7 @@ export interface ResourceSet {
 
 /** For each field of values, how many maps lie between it and a parameter. */
 const DEPTHS: Record<string, number> = { params: 1, default_params: 1, classes: 2 };
-const PLACEHOLDER = 'unknown';
+export const PLACEHOLDER = '(known after apply)';
 
 export function nameFieldOf(kind: ResourceKind): 'certname' | 'name' {
   return kind === 'node' ? 'certname' : 'name';

@@ -68,6 +68,6 @@ export function allReasons(...reasons: (string | false | undefined)[]): string |
   return reasons.filter(Boolean).join('. Also, ') || undefined;
 }
 
-export function enforceBrake(reason: string | undefined, released: boolean, ...advice: string[]): void {
-  if (reason && !released) throw new EncapiError('mass_change', [reason, MASS_CHANGE_ADVICE, ...advice].join('. '));
+export function enforceBrake(reason: string | undefined, released: boolean): void {
+  if (reason && !released) throw new EncapiError('mass_change', `${reason}. ${MASS_CHANGE_ADVICE}`);
 }

@@ -79,13 +79,3 @@ export function orphanRefusal(former: string, stack: string, kind: OwnedKind, le
       'another. If this state is a copy of one that is still in use, start it afresh',
   );
 }
-
-/**
- * A module under a new key is a new state, and the old one is destroyed. Once an apply has started on the new one, tofu
- * ignores a `moved` block.
- */
-export const RENAMED_KEY_ADVICE = {
-  inPlan: "If you renamed a module's key, add a `moved` block instead",
-  inDestroy:
-    "If you renamed a module's key, remove the old instance with `tofu state rm` instead, and apply again with ENCAPI_TAKE_OVER",
-};

@@ -96,6 +96,10 @@ export function hostsOfEntry(key: string): { names: string[]; more: number } {
   return { names: more > 0 ? names.slice(0, -1) : names, more };
 }
 
+export function withoutValue(line: string): string {
+  return line.replace(/ = .*( \((?:role|group) [^()]*\))$/, '$1');
+}
+
 export function namedHosts({ deleted, reclassified }: Pick<ShownEffect, 'deleted' | 'reclassified'>): string[] {
   return [...deleted, ...Object.keys(reclassified).flatMap((key) => hostsOfEntry(key).names)];
 }

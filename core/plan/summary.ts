@@ -62,9 +62,18 @@ export class Summary {
         this.records.push(`${RECORD_VERBS[action] ?? 'changes'} ${kind} ${this.code(name)}`);
       return;
     }
+    this.addHost(impact, name, this.textOf(change));
+  }
+
+  /** For a change that is in words already. */
+  addInWords(impact: keyof HostsByImpact, name: string, changes: string[]): void {
+    const shown = changes.slice(0, MOST.fields).map((change) => this.code(shorten(change, MOST.characters)));
+    this.addHost(impact, name, shown.length > 0 ? `: ${listed(shown, changes.length)}` : '');
+  }
+
+  private addHost(impact: string, name: string, text: string): void {
     const lines = this.sections.get(impact) ?? new Map<string, Line>();
     this.sections.set(impact, lines);
-    const text = this.textOf(change);
     const line = lines.get(text) ?? { names: [], count: 0 };
     if (lines.size < MOST.lines) lines.set(text, line);
     if (line.count++ < MOST.names) line.names.push(this.code(name));

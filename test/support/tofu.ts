@@ -63,10 +63,14 @@ export async function withModule(encapi, configuration, program) {
   return { ...state, write: (next) => writeFiles(folder, { 'main.tf': next }) };
 }
 
-/** A call of the module. Text that is an expression as a whole, as `hcl` makes it, stays one. */
+/** Text that is an expression as a whole, as `hcl` makes it, becomes one. */
+export function withExpressions(text) {
+  return text.replace(/"\$\{([^{}"]+)\}"/g, '$1');
+}
+
 export function moduleCall(inputs, name = 'encapi') {
   const lines = Object.entries(inputs).map(([input, value]) => `${input} = ${JSON.stringify(value)}`);
-  return `\nmodule "${name}" {\nsource = "./encapi"\n${lines.join('\n')}\n}\n`.replace(/"\$\{([^{}"]+)\}"/g, '$1');
+  return withExpressions(`\nmodule "${name}" {\nsource = "./encapi"\n${lines.join('\n')}\n}\n`);
 }
 
 export function hcl(expression) {

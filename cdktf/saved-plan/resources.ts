@@ -1,0 +1,182 @@
+import { nameFieldOf, PLACEHOLDER, setOfResource } from '../../core/codec/hcl.ts';
+import { changedFields, parameterOfField } from '../../core/model/field-changes.ts';
+import { NO_HOSTS } from '../../core/model/impact.ts';
+import { DEFINITION_KINDS } from '../../core/model/records.ts';
+import { LATE } from '../../core/model/tagged.ts';
+import { hostsOfEntry, withoutValue } from '../../core/plan/host-lines.ts';
+import { changesLayers, jointLines, type Pending, pendingOf } from '../../core/plan/joint-effect.ts';
+import { actionOf, nameOfStep } from '../../core/plan/steps.ts';
+import { planTitle, Summary, verbOf } from '../../core/plan/summary.ts';
+import type { HostsByImpact } from '../../core/schemas/stacks.ts';
+import { printable } from '../../core/text/display.ts';
+import { isJsonObject, type Json, type JsonObject } from '../../core/values/json.ts';
+import { argumentNames, RESOURCES, type Resource } from '../../provider/schema.ts';
+import type { PlanJson, ResourceChange, StackPlan } from './stacks.ts';
+
+// Sums up what the provider's resources in a saved plan do to hosts.
+
+type Impact = keyof HostsByImpact;
+type Lines = Record<string, string[]>;
+
+interface Planned extends Pending {
+  resource: Resource;
+  name: string;
+  /** Missing in a deletion. `LATE` stands for each unknown value. */
+  after?: JsonObject;
+}
+
+function withLate(value: Json | undefined, unknown: Json | undefined): Json {
+  if (unknown === true) return LATE;
+  if (Array.isArray(unknown) && Array.isArray(value)) return value.map((item, index) => withLate(item, unknown[index]));
+  if (!isJsonObject(unknown) || !isJsonObject(value)) return value ?? null;
+  return {
+    ...value,
+    ...Object.fromEntries(Object.entries(unknown).map(([key, its]) => [key, withLate(value[key], its)])),
+  };
+}
+
+function plannedOf({ mode, type = '', change }: ResourceChange): Planned[] {
+  const resource = RESOURCES[type];
+  if (!resource || mode !== 'managed') return [];
+  const isForgotten = change.actions.join() === 'forget';
+  const before = (change.before ?? undefined) as JsonObject | undefined;
+  const after = isForgotten
+    ? before
+    : ((withLate(change.after as Json, change.after_unknown) ?? undefined) as JsonObject | undefined);
+  const nameField = nameFieldOf(resource.kind);
+  const name = String(
+    [after?.[nameField], before?.[nameField]].find((each) => each && each !== LATE) ?? '(known after apply)',
+  );
+  const [was, is] = [before, after].map((side) => {
+    const written =
+      side && Object.fromEntries(argumentNames(resource).map((argument) => [argument, side[argument] ?? null]));
+    return (
+      written && setOfResource(resource.kind, { ...written, ...(written[nameField] === LATE && { [nameField]: name }) })
+    );
+  });
+  const stack = resource.kind === 'stack' ? name : after?.stack;
+  return [{ ...pendingOf(was, is, typeof stack === 'string' && stack !== LATE ? stack : null), resource, name, after }];
+}
+
+/** Each host with the most dangerous impact that any resource has on it. */
+class Hosts {
+  readonly byName = new Map<string, { impact: Impact; lines: Set<string> }>();
+  /** Those that a resource only counts. */
+  readonly unnamed = { ...NO_HOSTS };
+
+  add(impact: Impact, name: string, lines: string[] = []): void {
+    const host = this.byName.get(name) ?? { impact, lines: new Set() };
+    const order: Impact[] = ['deleted', 'added', 'reclassified', 'loses_parameters', 'changed'];
+    if (order.indexOf(impact) < order.indexOf(host.impact)) host.impact = impact;
+    for (const line of lines) host.lines.add(withoutValue(line));
+    this.byName.set(name, host);
+  }
+
+  addEntries(entries: Json | undefined, impactOf: (lines: string[]) => Impact): void {
+    for (const [key, lines] of isJsonObject(entries) ? Object.entries(entries as Lines) : []) {
+      const { names, more } = hostsOfEntry(key);
+      for (const name of names) this.add(impactOf(lines), name, lines);
+      if (impactOf(lines) !== 'added') this.unnamed[impactOf(lines)] += more;
+    }
+  }
+}
+
+function impactOfValues(lines: string[]): Impact {
+  return lines.some((line) => line.startsWith('loses ')) ? 'loses_parameters' : 'changed';
+}
+
+function impactOfJoint(lines: string[]): Impact {
+  return lines.every((line) => /^(?:\w+ params|changes classes)\./.test(line)) ? impactOfValues(lines) : 'reclassified';
+}
+
+function hostsOf(all: Planned[]): Hosts {
+  const hosts = new Hosts();
+  const declared = new Set(all.flatMap(({ steps }) => steps.node.flatMap(({ after }) => after?.certname ?? [])));
+  const givenUp = new Set(
+    all.flatMap(({ steps }) => steps.node.flatMap(({ before, after }) => (after ? [] : (before?.certname ?? [])))),
+  );
+  const isMoving = (name: string): boolean => declared.has(name) && givenUp.has(name);
+  for (const { steps, after: attributes, name, lateFields } of all) {
+    const deleted = attributes?.deleted_hosts === LATE ? [name] : ((attributes?.deleted_hosts ?? []) as string[]);
+    const ofDeletion = attributes ? [] : steps.node.map(nameOfStep);
+    const maybe = attributes?.deleted_hosts === LATE ? ['if its certname turns out to be another'] : [];
+    for (const certname of [...deleted, ...ofDeletion]) if (!isMoving(certname)) hosts.add('deleted', certname, maybe);
+    hosts.addEntries(attributes?.reclassified_hosts, () => 'reclassified');
+    hosts.addEntries(attributes?.changed_hosts, impactOfValues);
+    hosts.addEntries(attributes?.added_hosts, () => 'added');
+    for (const { before, after } of steps.node) {
+      if (!after || after.certname === PLACEHOLDER) continue;
+      if (!before && !isMoving(after.certname) && attributes?.added_hosts !== null) hosts.add('added', after.certname);
+      if (!before) continue;
+      const late = lateFields.get(after.certname) ?? [];
+      const own = changedFields(
+        ...([before, after].map(({ params, classes }) => ({ params, classes })) as [never, never]),
+      )
+        .filter(
+          ({ field, after: value }) =>
+            value !== undefined && parameterOfField(field) !== undefined && !late.includes(field),
+        )
+        .map((change) => `${verbOf(change)} ${change.field}`);
+      const open = late.map((field) => `may change ${field}`);
+      if (own.length + open.length > 0) hosts.add('changed', after.certname, [...own, ...open]);
+    }
+  }
+  for (const layers of all.filter(changesLayers)) {
+    for (const nodes of all)
+      if (nodes !== layers && nodes.after) hosts.addEntries(jointLines(nodes, layers), impactOfJoint);
+  }
+  return hosts;
+}
+
+function remarksOn(all: Planned[]): string[] {
+  const isOpen = all.some(({ after }) => after?.changed_hosts === LATE);
+  const removed = all.filter(
+    (each) =>
+      changesLayers(each) &&
+      (!each.after || each.steps.role.some(({ after }) => !after && each.resource.kind === 'role')),
+  );
+  const names = removed.map(({ resource, name }) => `${resource.kind} ${name}`).join(', ');
+  return [
+    ...(names
+      ? [
+          `Not listed here: the hosts that lose values or classes with ${names}. A warning in the log of the plan names them.`,
+        ]
+      : []),
+    ...(isOpen
+      ? [
+          'Values that may be unknown are not compared here. The apply deletes or reclassifies no host that the plan does not name.',
+        ]
+      : []),
+  ];
+}
+
+/** Undefined if the plan has no resource of the provider. */
+export function resourcesPlan(plan: PlanJson): StackPlan | undefined {
+  const all = (plan.resource_changes ?? []).flatMap(plannedOf);
+  const [first] = all;
+  if (!first) return undefined;
+  const title = all.length === 1 && first.resource.kind === 'stack' ? planTitle(first.name) : 'encapi plan';
+  const hosts = hostsOf(all);
+  const summary = new Summary();
+  const counts = { ...hosts.unnamed };
+  const text: string[] = [];
+  for (const impact of Object.keys(counts) as Impact[]) {
+    for (const [name, host] of [...hosts.byName].filter(([, its]) => its.impact === impact).sort()) {
+      const lines = [...host.lines];
+      counts[impact]++;
+      summary.addInWords(impact, name, lines);
+      const sign = { deleted: '-', added: '+' }[impact as string] ?? '~';
+      text.push(printable(`${sign} ${name}${lines.length > 0 ? `: ${lines.join(', ')}` : ''}`));
+    }
+  }
+  for (const kind of [...DEFINITION_KINDS, 'group'] as const) {
+    for (const step of all.flatMap(({ steps }) => steps[kind]))
+      summary.add({ kind, name: nameOfStep(step), action: actionOf(step), fields: [] });
+  }
+  const remarks = remarksOn(all);
+  const isSilent = text.length === 0 && remarks.length > 0;
+  return {
+    text: [...text, ...remarks].join('\n') || "No host's answer changes.",
+    markdown: summary.markdown(title, isSilent ? undefined : counts, remarks),
+  };
+}
