@@ -4,9 +4,10 @@ import { catalogs } from './catalogs.ts';
 import { gate } from './gate.ts';
 import { groups, plans } from './groups.ts';
 import { loads } from './loads.ts';
+import { oneVm, provider } from './provider.ts';
 import { redaction } from './redaction.ts';
 import { Rig } from './rig.ts';
-import { apply, oneVm, tofu } from './seeding.ts';
+import { apply, tofu } from './seeding.ts';
 import { consolePages, documents, enc, lookups, scale } from './serving.ts';
 
 const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
@@ -23,6 +24,7 @@ const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   gate,
   catalogs,
   tofu,
+  provider,
   'one-vm': oneVm,
 };
 

@@ -1,6 +1,5 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
 import type { Variables } from '../io/variables.ts';
@@ -8,7 +7,7 @@ import { encapi, medians, type Rig, sampleNodes, seconds, succeed } from './rig.
 
 type Times = { apply: number; plan: number };
 
-async function timeTofu(cwd: string, env?: Variables): Promise<Times> {
+export async function timeTofu(cwd: string, env?: Variables): Promise<Times> {
   const tofu = (...args: string[]): Promise<string> => succeed('tofu', [...args, '-no-color'], { cwd, env });
   await tofu('init');
   return {
@@ -52,39 +51,6 @@ export async function tofu(rig: Rig): Promise<void> {
   const large = await timeStack(rig, 10_000);
   rig.ratio('First apply of 10,000 nodes, against 1,000', large.apply, small.apply, 's', 12);
   rig.ratio('No-op plan of 10,000 nodes, against 1,000', large.plan, small.plan, 's', 12);
-}
-
-const ONE_VM = `resource "terraform_data" "vm" { input = "10.0.0.1" }\n`;
-const CONFIGURATIONS = {
-  module: `${ONE_VM}module "encapi" {
-    source = "./encapi"
-    stack  = "vm"
-    nodes  = { "vm.example.net" = { role = "roles::web", environment = "production", params = { address = terraform_data.vm.output } } }
-  }`,
-  bare: `${ONE_VM}data "external" "trivial" { program = ["echo", "{}"] }`,
-};
-/** A server ends an idle worker thread within this time. */
-const IDLE_MS = 11_000;
-
-export async function oneVm(rig: Rig): Promise<void> {
-  const { env } = await rig.seeded(1000);
-  const folders = { module: rig.path('module'), bare: rig.path('bare') };
-  await encapi(['module', '--out', join(folders.module, 'encapi')]);
-  mkdirSync(folders.bare);
-  for (const name of ['module', 'bare'] as const) {
-    writeFileSync(join(folders[name], 'main.tf'), CONFIGURATIONS[name]);
-    await timeTofu(folders[name], env);
-  }
-  const plan = (cwd: string): Promise<number> =>
-    seconds(() => succeed('tofu', ['plan', '-detailed-exitcode'], { cwd, env }));
-  const round = async (): Promise<Record<'module' | 'bare', number>> => ({
-    module: await plan(folders.module),
-    bare: await plan(folders.bare),
-  });
-  const busy = await medians(21, round);
-  rig.ratio('No-op plan of a one-VM state, against one trivial `external` data source', busy.module, busy.bare, 's', 2);
-  const idle = await medians(5, () => sleep(IDLE_MS).then(round));
-  rig.ratio('The same, as the first plan after the server has been idle', idle.module, idle.bare, 's');
 }
 
 function bulkInsert({ roles, nodes }: DesiredSet): string {

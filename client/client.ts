@@ -95,7 +95,10 @@ export class EncapiClient {
 
   /** The nodes that get a role, as `encapi::members` gives them. */
   roleMembers(name: string, environment?: string): Promise<{ members: string[] }> {
-    return this.transport.object('GET', `/roles/${pathStep(name)}/members`, 'members', { query: { environment } });
+    return this.transport.object('GET', `/roles/${pathStep(name)}/members`, 'members', {
+      query: { environment },
+      headers: { [HEADERS.probe]: '1' },
+    });
   }
 
   groupMembers(name: string): Promise<api.GroupMembers> {
@@ -116,6 +119,10 @@ export class EncapiClient {
 
   readResources(body: api.ResourcesQuery): Promise<api.StoredResources> {
     return this.transport.object('POST', '/resources/read', 'as_of', { body });
+  }
+
+  estate(query: api.EstateQuery): Promise<api.Estate> {
+    return this.transport.object('GET', '/resources', 'nodes', { query });
   }
 
   planResources(body: api.ResourceChanges): Promise<api.ResourcePlans> {

@@ -3,7 +3,8 @@ import { HEADERS } from '../core/schemas/headers.ts';
 import type { Query } from '../core/text/urls.ts';
 import { hasCredentials, isHttpUrl, withoutCredentials, withoutTrailingSlash, withQuery } from '../core/text/urls.ts';
 import { isJsonObject, type Json } from '../core/values/json.ts';
-import { fetchRoute, fetchText, type TextResponse } from '../io/http.ts';
+import { type DirectOptions, requestText } from '../io/direct-http.ts';
+import { fetchText, type TextResponse } from '../io/http.ts';
 import type { Variables } from '../io/variables.ts';
 import { ApiError } from './api-error.ts';
 
@@ -16,10 +17,8 @@ export interface ClientOptions {
   message?: string;
   /** Recorded in the history with every write. */
   gitCommit?: string;
-  /** The path of a PEM file with the CA certificate of the server. */
-  caFile?: string;
-  /** The URL of a proxy. */
-  proxy?: string;
+  /** Connects with `node:http` and these options, and not with the global `fetch`. */
+  direct?: DirectOptions;
   onWarning?: (warning: string) => void;
 }
 
@@ -39,8 +38,7 @@ export function optionsFromEnv(env: Variables): ClientOptions {
     token: env.ENCAPI_WRITE_TOKEN || env.ENCAPI_TOKEN || undefined,
     message: env.ENCAPI_MESSAGE || undefined,
     gitCommit: env.ENCAPI_GIT_COMMIT || undefined,
-    caFile: env.ENCAPI_CACERT || undefined,
-    proxy: env.ENCAPI_PROXY || undefined,
+    ...((env.ENCAPI_CACERT || env.ENCAPI_PROXY) && { direct: { caFile: env.ENCAPI_CACERT, proxy: env.ENCAPI_PROXY } }),
   };
 }
 
@@ -62,14 +60,13 @@ function toJson(body: unknown): string {
 /** The connection has failed. The request may have reached the server all the same. */
 export class NoAnswerError extends Error {
   get isTimeout(): boolean {
-    return (this.cause as Error).name === 'TimeoutError';
+    return ['TimeoutError', 'AbortError'].includes((this.cause as Error).name);
   }
 }
 
 export class Transport {
   readonly url: string;
   private readonly headers: Record<string, string>;
-  private route?: Promise<RequestInit>;
 
   constructor(private readonly options: ClientOptions) {
     const { url, token, message, gitCommit } = options;
@@ -90,17 +87,16 @@ export class Transport {
   }
 
   async text(method: string, path: string, { query = {}, body, headers, timeoutMs }: Call = {}): Promise<TextResponse> {
-    this.route ??= fetchRoute(this.options);
-    const request: RequestInit = {
-      ...(await this.route),
+    const request = {
       method,
-      redirect: 'manual',
       headers: { ...this.headers, ...headers, ...(body !== undefined && { 'content-type': 'application/json' }) },
       body: body === undefined ? undefined : toJson(body),
       signal: AbortSignal.timeout(timeoutMs ?? this.options.timeoutMs ?? 30_000),
     };
     const url = withQuery(this.url + path, query);
-    const response = await fetchText(url, request).catch((cause) => {
+    const { direct } = this.options;
+    const sending = direct ? requestText(url, request, direct) : fetchText(url, { ...request, redirect: 'manual' });
+    const response = await sending.catch((cause) => {
       throw new NoAnswerError(`no answer from encapi at ${this.url}: ${messageOf(cause)}`, { cause });
     });
     if (!response.ok) throw this.failure(new ApiError(response.status, response.text));

@@ -27,6 +27,8 @@ export type {
 } from '../core/schemas/records.ts';
 export type {
   CommittedResources,
+  Estate,
+  EstateQuery,
   Handover,
   ResourceChanges,
   ResourcePlans,

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import type { Dispatcher } from 'undici';
 
-// All outgoing HTTP. `fetchText` uses the global `fetch`, which loads quickly and goes through any proxy that the program
+// Outgoing HTTP. `fetchText` uses the global `fetch`, which loads quickly and goes through any proxy that the program
 // has set for it. `httpClient` uses undici, for the TLS files and the limits that `fetch` does not take.
 
 export interface HttpOptions {
@@ -47,17 +47,6 @@ export function httpClient({ ca, cert, key, silenceMs, maxBytes, redirects = 0 }
   };
 }
 
-/** The options with which `fetch` trusts this CA and goes through this proxy. */
-export async function fetchRoute({ caFile, proxy }: { caFile?: string; proxy?: string }): Promise<RequestInit> {
-  if (!caFile && !proxy) return {};
-  const { Agent, ProxyAgent } = await import('undici');
-  const tls = { ca: caFile && readFileSync(caFile) };
-  const dispatcher = proxy
-    ? new ProxyAgent({ uri: proxy, requestTls: tls, proxyTunnel: false })
-    : new Agent({ connect: tls });
-  return { dispatcher } as object;
-}
-
 const pendingRejects = new Set<(error: Error) => void>();
 
 // The `fetch` of Node 20 never settles if the server closes a program's first connection at once. The program would
@@ -66,7 +55,7 @@ process.on('beforeExit', () => {
   for (const reject of pendingRejects) reject(new Error('the server closed the connection'));
 });
 
-export type TextResponse = Pick<Response, 'ok' | 'status' | 'headers'> & { text: string };
+export type TextResponse = Pick<Response, 'ok' | 'status'> & { headers: Pick<Headers, 'get'>; text: string };
 
 export async function fetchText(url: string, request: RequestInit): Promise<TextResponse> {
   const response = await new Promise<Response>((resolve, reject) => {

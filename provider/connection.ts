@@ -7,6 +7,7 @@ import type { ResourceKind } from '../core/model/resources.ts';
 import type { HostCounts } from '../core/plan/brake.ts';
 import type * as api from '../core/schemas/resources.ts';
 import { Batcher } from './batcher.ts';
+import { EstateCopy } from './estate-copy.ts';
 import { checkedOutCommit } from './surroundings.ts';
 
 // The provider's requests to the server.
@@ -17,7 +18,7 @@ export interface PlanItem {
   kind: ResourceKind;
   change: api.ResourceChange;
   asOf?: string;
-  declared: api.ResourceChanges['declared'];
+  declared: NonNullable<api.ResourceChanges['declared']>;
 }
 
 export interface CommitItem {
@@ -28,6 +29,8 @@ export interface CommitItem {
   isReleased: boolean;
 }
 
+/** Copying a node costs about this many times less than asking for one. */
+const NODES_COPIED_FOR_EACH = 100;
 const RETRY_DELAYS_MS = [250, 500, 1000, 2000];
 
 /** Whether the request may have got through, or may get through if it is repeated. */
@@ -56,6 +59,9 @@ export class Connection {
   readonly allowsMassChange = allowsMassChange(process.env);
   /** The moment of the first reply, before this run has written anything. */
   private firstMoment?: string;
+  private copy?: EstateCopy;
+  private nodesAsked = 0;
+  private readonly copyAfter = [20, 200];
   private writer?: Promise<EncapiClient>;
   private readonly common = { run: this.run, take_over: process.env.ENCAPI_TAKE_OVER || undefined };
 
@@ -107,16 +113,34 @@ export class Connection {
     this.firstMoment ??= as_of;
   }
 
+  /** Fetches the copy once the run has enough nodes to be worth it. It is only ever a shortcut, so a failure is none. */
+  private estateCopy(): EstateCopy | undefined {
+    const as_of = this.firstMoment;
+    if (as_of && !this.copy && ++this.nodesAsked >= (this.copyAfter[0] ?? Number.POSITIVE_INFINITY)) {
+      const most_nodes = NODES_COPIED_FOR_EACH * Number(this.copyAfter.shift());
+      this.client.estate({ as_of, most_nodes }).then(
+        (estate) => {
+          if (estate.nodes) this.copy = new EstateCopy(estate);
+        },
+        () => {},
+      );
+    }
+    return this.copy;
+  }
+
   async read(
     kind: ResourceKind,
     query: api.ResourceQuery,
   ): Promise<{ stored: api.StoredResource | null; asOf?: string }> {
-    const stored = await this.reads.add({ kind, query }, kind === 'stack' ? undefined : kind);
+    const copied = kind === 'node' ? this.estateCopy()?.node(query.name) : undefined;
+    const stored = copied ?? (await this.reads.add({ kind, query }, kind === 'stack' ? undefined : kind));
     return { stored, asOf: this.firstMoment };
   }
 
-  plan(item: PlanItem): Promise<api.ResourcePlan> {
-    return this.plans.add(item, batchKey(item, [item.asOf, item.declared]));
+  async plan(item: PlanItem): Promise<api.ResourcePlan> {
+    const { kind, change, asOf, declared } = item;
+    const plain = kind === 'node' && !change.prior ? this.estateCopy()?.planOfNewNode(change, declared) : undefined;
+    return plain ?? this.plans.add(item, batchKey(item, [asOf, declared]));
   }
 
   commit(item: CommitItem & Pick<PlanItem, 'declared'>): Promise<api.CommittedResource> {

@@ -2,6 +2,10 @@
 # tofu starts this script as the provider. It is the same on every platform, so that one hash in a lock file fits all.
 # For the same reason, the Node.js of `encapi provider install --standalone` lies outside this folder, at the top of the mirror.
 
+# Node.js would parse these certificates at every start. The provider reads them when it needs them.
+export ENCAPI_CACERT="${ENCAPI_CACERT:-${NODE_EXTRA_CA_CERTS:-}}"
+unset NODE_EXTRA_CA_CERTS
+
 folder=${0%/*}
 own_node=$folder/../../../../../encapi-node-${folder##*/}
 [ -x "$own_node" ] && exec "$own_node" "$folder/provider.cjs"

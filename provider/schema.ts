@@ -45,7 +45,10 @@ export const EFFECT_ATTRIBUTES = {
     LINES,
     'In a plan: the hosts that lose a parameter, or get another value from a role or group',
   ),
-  added_hosts: computed(LINES, 'In a plan: the new hosts, and what each gets besides its own parameters'),
+  added_hosts: computed(
+    LINES,
+    'In a plan: the further classes of each new host, and what it gets from its role and groups',
+  ),
 };
 
 const results = { revision: computed('string', 'Names the last write of this resource'), ...EFFECT_ATTRIBUTES };

@@ -53,6 +53,7 @@ function startRun({ endpoint, token }: Attributes): Run | undefined {
   const defaults = optionsFromEnv(process.env);
   const connection = new Connection({
     ...defaults,
+    direct: defaults.direct ?? {},
     url: (endpoint as string) || defaults.url,
     token: (token as string) || defaults.token,
   });

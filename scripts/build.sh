@@ -26,7 +26,8 @@ esbuild cli/main.ts api/jobs/worker.ts --bundle --splitting --format=esm --platf
 esbuild cdktf/gate/main.ts --bundle --minify --platform=node --target=node20 --log-level=warning \
   --external:./enc.ts --outfile=dist/encapi-tofu.cjs
 # Lock files have the hash of this file, so it must not depend on where or when it is built.
-esbuild provider/main.ts --bundle --minify --platform=node --target=node20 --log-level=warning --outfile=dist/provider.cjs
+esbuild provider/main.ts --bundle --minify --platform=node --target=node20 --log-level=warning \
+  --main-fields=module,main --external:undici --outfile=dist/provider.cjs
 # As CommonJS, which `require`, `import` and Jest can all load. The toolkit stays the user's own copy.
 mkdir dist/cdktn
 for toolkit in cdktf cdktn; do

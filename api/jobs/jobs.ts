@@ -18,6 +18,7 @@ import { matchingNodes } from '../usecases/node-search.ts';
 import { nonconformingRows } from '../usecases/nonconforming.ts';
 import type { StackTarget } from '../usecases/proposal.ts';
 import type { Written } from '../usecases/records.ts';
+import { type EstateRequest, readEstate, readResources } from '../usecases/resource-reads.ts';
 import type { RevertTarget } from '../usecases/revert.ts';
 import { CONSOLE_JOBS } from './console-jobs.ts';
 import type { ResourceInput } from './resource-jobs.ts';
@@ -98,7 +99,11 @@ export const JOBS = {
     return spool(jsonWithList(details, 'members', details.members));
   },
 
-  readResources: async (db: Db, query: ResourcesQuery): Promise<Spool> => (await resourceJobs()).readLarge(db, query),
+  readResources: async (db: Db, query: ResourcesQuery): Promise<Spool> =>
+    spool([JSON.stringify(await readTransaction(db, (tx) => readResources(tx, query)))]),
+
+  readEstate: async (db: Db, query: EstateRequest): Promise<Spool> =>
+    spool([JSON.stringify(await readTransaction(db, (tx) => readEstate(tx, query)))]),
 
   listGroups: async (db: Db, _input: object): Promise<Spool> =>
     spool(jsonList(await readTransaction(db, groupSummaries))),

@@ -1,14 +1,19 @@
 import { ResourceChanges, type ResourcesQuery } from '../../core/schemas/resources.ts';
 import { checkBody, parseBody } from '../json/request-body.ts';
+import { readGroups } from '../store/groups.ts';
+import { hasMoreNodesThan } from '../store/nodes.ts';
 import { readsAtMost, SMALL_REQUEST } from '../store/stacks.ts';
 import type { Db } from '../store/tables.ts';
-import { readTransaction, type Write } from '../store/transactions.ts';
+import type { Write } from '../store/transactions.ts';
 import { inStackTransaction } from '../usecases/apply.ts';
 import type { ResourceCaller } from '../usecases/resource-proposal.ts';
-import { commitResources, planResources, readResources } from '../usecases/resources.ts';
+import { commitResources, planResources } from '../usecases/resources.ts';
 import { type Spool, spool } from './spool.ts';
 
 // Reads the bodies of the provider's requests, and tells those that are too small to be worth a thread.
+
+/** In nodes, and in groups. */
+const SMALL_ESTATE = 200;
 
 export interface ResourceInput {
   caller: ResourceCaller;
@@ -33,26 +38,18 @@ export async function changeResources(db: Db, { caller, body }: ResourceInput, w
   return spool([JSON.stringify(await inStackTransaction(db, stackOfChanges(request, caller), write, work))]);
 }
 
-export async function readLarge(db: Db, query: ResourcesQuery): Promise<Spool> {
-  return spool([JSON.stringify(await readTransaction(db, (tx) => readResources(tx, query)))]);
-}
-
 /** The request, if it is small. */
 export async function smallChanges(db: Db, body: Uint8Array | undefined): Promise<ResourceChanges | undefined> {
   if (!body || body.length > SMALL_REQUEST.bodyBytes) return undefined;
   const request = parseChanges(body);
   const { kind, changes } = request;
-  if (kind === 'role' || kind === 'group' || changes.some(({ set }) => set?.groups?.length)) return undefined;
-  const priors = changes.flatMap(({ prior }) => prior?.name ?? []);
-  const stacks = kind === 'stack' ? [...priors, changes[0]?.stack ?? ''] : [];
-  const certnames = changes.flatMap(({ set }) => set?.nodes?.map(({ certname }) => String(certname)) ?? []);
-  const roles = changes.flatMap(
-    ({ set }) => set?.roles?.flatMap((role) => ((role.default_params ?? role.classes) ? String(role.name) : [])) ?? [],
-  );
-  if ([...stacks, ...certnames, ...roles].some((name) => name.includes('\0'))) return undefined;
-  return (await readsAtMost(db, SMALL_REQUEST.recordBytes, stacks, [...certnames, ...priors], roles))
-    ? request
-    : undefined;
+  if (kind !== 'stack') return kind === 'node' || kind === 'environment' ? request : undefined;
+  const { prior, stack, set: { nodes = [], roles = [], groups = [] } = {} } = changes[0] ?? {};
+  const stacks = [prior?.name ?? [], stack ?? []].flat();
+  const certnames = nodes.map(({ certname }) => String(certname));
+  const defined = roles.filter((role) => role.default_params ?? role.classes).map(({ name }) => String(name));
+  if (groups.length > 0 || [...stacks, ...certnames, ...defined].some((name) => name.includes('\0'))) return undefined;
+  return (await readsAtMost(db, SMALL_REQUEST.recordBytes, stacks, certnames, defined)) ? request : undefined;
 }
 
 export async function isSmallQuery(db: Db, { kind, resources }: ResourcesQuery): Promise<boolean> {
@@ -66,4 +63,9 @@ export async function isSmallQuery(db: Db, { kind, resources }: ResourcesQuery):
       [],
     )
   );
+}
+
+export async function isSmallEstate(db: Db): Promise<boolean> {
+  if ((await hasMoreNodesThan(db, SMALL_ESTATE)) || (await readGroups(db)).all.length > SMALL_ESTATE) return false;
+  return readsAtMost(db, SMALL_REQUEST.recordBytes, [], [], []);
 }

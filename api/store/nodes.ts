@@ -74,6 +74,10 @@ export async function countNodesByStack(db: Db): Promise<Map<string | null, numb
   return new Map(rows.map(({ stack, count }) => [stack, count]));
 }
 
+export async function hasMoreNodesThan(db: Db, count: number): Promise<boolean> {
+  return (await sql`select from nodes offset ${count} limit 1`.execute(db)).rows.length > 0;
+}
+
 export async function nodesNamed(db: Db, certnames: string[]): Promise<Node[]> {
   return certnames.length === 0 ? [] : nodesOf(allNodes(db).where(sql<boolean>`certname = any(${certnames})`));
 }

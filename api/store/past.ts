@@ -36,3 +36,13 @@ export async function readPast(tx: Db, moment: string, certnames?: string[]): Pr
   }
   return past;
 }
+
+export function rewound<Record>(now: Map<string, Record>, past: Map<string, Record | undefined>): Map<string, Record> {
+  if (past.size === 0) return now;
+  const records = new Map(now);
+  for (const [name, record] of past) {
+    if (record) records.set(name, record);
+    else records.delete(name);
+  }
+  return records;
+}

@@ -25,8 +25,11 @@ function allRows(kind: Kind): RawBuilder<unknown> {
   return sql`select ${refs(TABLES[kind].columns)} from ${namesIn(kind).table}`;
 }
 
-export async function listRecords<K extends Kind>(db: Db, kind: K): Promise<Records[K][]> {
-  const { rows } = await sql<Rows[K]>`${allRows(kind)} order by ${namesIn(kind).key}`.execute(db);
+/** All records of a kind, or those with these names. */
+export async function listRecords<K extends Kind>(db: Db, kind: K, names?: string[]): Promise<Records[K][]> {
+  const { key } = namesIn(kind);
+  const named = names ? sql`where ${key} = any(${names})` : sql``;
+  const { rows } = await sql<Rows[K]>`${allRows(kind)} ${named} order by ${key}`.execute(db);
   return rows.map(TABLES[kind].fromRow);
 }
 

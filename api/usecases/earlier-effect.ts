@@ -5,7 +5,7 @@ import { rolesWithNewValues, type StoredRecords } from '../../core/plan/reconcil
 import type { Steps } from '../../core/plan/steps.ts';
 import { transitionOf } from '../../core/plan/transition.ts';
 import { earlierAskers } from '../store/groups.ts';
-import { partsOfMoment, readPast } from '../store/past.ts';
+import { partsOfMoment, readPast, rewound } from '../store/past.ts';
 import type { Db } from '../store/tables.ts';
 import { membersOf } from './effect.ts';
 import type { StoredStack } from './stored-stack.ts';
@@ -19,16 +19,6 @@ export interface PlannedWrite extends Pick<StoredStack, 'stored' | 'groups'> {
   /** Set if `stepsFrom` gives other steps than those of the write, even from the same records. */
   isShownOtherwise?: boolean;
   stepsFrom: (stored: StoredRecords) => Promise<Steps>;
-}
-
-function rewound<Record>(now: Map<string, Record>, past: Map<string, Record | undefined>): Map<string, Record> {
-  if (past.size === 0) return now;
-  const records = new Map(now);
-  for (const [name, record] of past) {
-    if (record) records.set(name, record);
-    else records.delete(name);
-  }
-  return records;
 }
 
 /** Undefined if it would have been the same as now. */

@@ -8,6 +8,7 @@ import {
   KINDS,
   type Kind,
   nameOf,
+  type Role,
 } from '../../core/model/records.ts';
 import { ONLY_NAMED } from '../../core/model/resources.ts';
 import { allReasons } from '../../core/plan/brake.ts';
@@ -18,7 +19,9 @@ import type { StoredRecords } from '../../core/plan/reconcile.ts';
 import { asSet, type Declaration, recordOf, recordSteps } from '../../core/plan/record-steps.ts';
 import { digestOfRecord, isOnlyNamed, type JudgedWrite, judgeWrite } from '../../core/plan/record-writes.ts';
 import type { ResourceChange, ResourceChanges } from '../../core/schemas/resources.ts';
+import { classProblem } from '../../core/validate/names.ts';
 import { nearNamesOf } from '../../core/validate/near-names.ts';
+import type { Value } from '../../core/values/value.ts';
 import { readGroups } from '../store/groups.ts';
 import { dropHolds, keepHandoversOpen, readHolds, storeHolds } from '../store/holds.ts';
 import { forgetStack, lastApplies } from '../store/last-applies.ts';
@@ -50,6 +53,13 @@ function checked(kind: Kind, change: ResourceChange, stored: StoredRecords): Che
   return checkedOutline(owner, withLateValues(set, unknown), stored);
 }
 
+/** Nodes need only the roles that they use, unless one is new and has to be compared with the names of all. */
+async function readRoles(tx: Db, used: Value[] | undefined): Promise<Role[]> {
+  const names = [...new Set(used)].filter((name): name is string => typeof name === 'string' && !classProblem(name));
+  const roles = used && (await listRecords(tx, 'role', names));
+  return roles?.length === names.length ? roles : listRecords(tx, 'role');
+}
+
 async function isInUse(tx: Db, kind: DefinitionKind, name: string, { group }: StoredRecords): Promise<boolean> {
   if ([...group.values()].some(({ admit }) => admit?.[kind] === name)) return true;
   if (await findUserOutside(tx, kind, [name], '', [])) return true;
@@ -77,11 +87,13 @@ export async function proposeRecords(
   const namesOf = (change: ResourceChange): string[] => [change.prior?.name ?? [], nameIn(kind, change) ?? []].flat();
   const names = changes.flatMap(namesOf).filter((name) => !name.includes('\0'));
   const groups = await readGroups(tx);
+  const nodes = await nodesNamed(tx, kind === 'node' ? names : []);
+  const used = changes.flatMap(({ set }) => set?.nodes?.map(({ role }) => role ?? null) ?? []);
   const stored: StoredRecords = {
     environment: byName(await listRecords(tx, 'environment')),
-    role: byName(await listRecords(tx, 'role')),
+    role: byName(await readRoles(tx, kind === 'node' ? [...used, ...nodes.map(({ role }) => role)] : undefined)),
     group: byName(groups.all),
-    node: byName(await nodesNamed(tx, kind === 'node' ? names : [])),
+    node: byName(nodes),
   };
   const given = changes.map((change) => ({ change, name: nameIn(kind, change), set: checked(kind, change, stored) }));
   const stacks = [

@@ -3,27 +3,20 @@ import { refusal } from '../../core/errors/encapi-error.ts';
 import { describePlan } from '../../core/plan/describe.ts';
 import { effectOf } from '../../core/plan/effect.ts';
 import { RELEASED_STATE } from '../../core/plan/holder.ts';
-import {
-  type Held,
-  NO_HOLD,
-  objectionToTaking,
-  PROVIDER_STATE,
-  partingWith,
-  requireHold,
-} from '../../core/plan/holds.ts';
+import { objectionToTaking, PROVIDER_STATE, partingWith, requireHold } from '../../core/plan/holds.ts';
 import { withLateValues } from '../../core/plan/outline.ts';
 import { onlySteps } from '../../core/plan/steps.ts';
 import { transitionOf } from '../../core/plan/transition.ts';
 import type { ResourceChange, ResourceChanges } from '../../core/schemas/resources.ts';
 import { stackProblem } from '../../core/validate/names.ts';
-import { dropHolds, keepHandoversOpen, readHolds } from '../store/holds.ts';
-import { lastApplies } from '../store/last-applies.ts';
+import { dropHolds, keepHandoversOpen } from '../store/holds.ts';
 import { describeStack } from '../store/stacks.ts';
 import type { Db } from '../store/tables.ts';
 import { commit, retire } from './commit.ts';
 import { checkedOutline, checkedSet } from './desired-set.ts';
 import { propose, reconcileStored, type StackTarget } from './proposal.ts';
 import type { ResourceCaller, ResourceProposal } from './resource-proposal.ts';
+import { readHeldStack } from './resource-reads.ts';
 import { refuseOtherStack } from './stack-tokens.ts';
 import { readStoredStack } from './stored-stack.ts';
 
@@ -31,24 +24,6 @@ import { readStoredStack } from './stored-stack.ts';
 
 /** The brake is enforced before the commit, together with the check against the plan. */
 const CHECKED = { allow_mass_change: true };
-
-export async function readHeldStack(
-  tx: Db,
-  name: string,
-): Promise<Held & { holder?: string | null; isApplied: boolean }> {
-  const last = (await lastApplies(tx, { stacks: [name] })).get(name);
-  const hold = (await readHolds(tx, 'stack', [name])).get(name) ?? NO_HOLD;
-  const { basis } = await describeStack(tx, name);
-  const mark = last?.holder ? last.mark : null;
-  return {
-    kind: 'stack',
-    name,
-    digest: basis,
-    hold: { ...hold, mark },
-    holder: last?.holder,
-    isApplied: Boolean(last),
-  };
-}
 
 async function readPrior(
   tx: Db,

@@ -32,18 +32,25 @@ export class Writer {
   ) {}
 
   /** `work` may run more than once. With `waitMs`, it gives up sooner on a row that another transaction holds. */
-  transaction<Result>(
-    { author, abandoned }: WriteRequest,
-    work: (tx: Db) => Promise<Result>,
-    waitMs?: number,
-  ): Promise<Result> {
-    const attempt = (isFirst: boolean): Promise<Result> =>
+  transaction<Result>(request: WriteRequest, work: (tx: Db) => Promise<Result>, waitMs?: number): Promise<Result> {
+    return this.write(this.attemptAt(request, work), waitMs);
+  }
+
+  /**
+   * For new nodes, which may come in many small writes. It does not wait for the replica, because a lookup of a host that
+   * the replica does not know catches up first.
+   */
+  addNodes<Result>(request: WriteRequest, work: (tx: Db) => Promise<Result>): Promise<Result> {
+    return this.untilUnlocked(this.attemptAt(request, work), performance.now() + LOCK_WAIT_MS);
+  }
+
+  private attemptAt<Result>({ author, abandoned }: WriteRequest, work: (tx: Db) => Promise<Result>): Attempt<Result> {
+    return (isFirst) =>
       this.limit(async () => {
         if (this.follower.failing) await this.follower.confirm();
         const rowWaitMs = isFirst ? FIRST_ROW_WAIT_MS : undefined;
         return writeTransaction(this.db, { author, isAbandoned: () => abandoned.aborted, rowWaitMs }, work);
       });
-    return this.write(attempt, waitMs);
   }
 
   /** Between attempts at a row that is held, it holds no lock and no place in a queue, so other writes go on. */

@@ -1,6 +1,7 @@
 import { nameFieldOf, PLACEHOLDER, setOfResource } from '../../core/codec/hcl.ts';
 import { changedFields, parameterOfField } from '../../core/model/field-changes.ts';
 import { NO_HOSTS } from '../../core/model/impact.ts';
+import { declaredEnvironment } from '../../core/model/placement.ts';
 import { DEFINITION_KINDS } from '../../core/model/records.ts';
 import { LATE } from '../../core/model/tagged.ts';
 import { hostsOfEntry, withoutValue } from '../../core/plan/host-lines.ts';
@@ -106,7 +107,8 @@ function hostsOf(all: Planned[]): Hosts {
     hosts.addEntries(attributes?.added_hosts, () => 'added');
     for (const { before, after } of steps.node) {
       if (!after || after.certname === PLACEHOLDER) continue;
-      if (!before && !isMoving(after.certname) && attributes?.added_hosts !== null) hosts.add('added', after.certname);
+      const place = [`role: ${after.role}`, `environment: ${declaredEnvironment(after.placement)}`];
+      if (!before && !isMoving(after.certname)) hosts.add('added', after.certname, place);
       if (!before) continue;
       const late = lateFields.get(after.certname) ?? [];
       const own = changedFields(

@@ -1,7 +1,7 @@
 import { type Layer, type Resolution, resolve } from '../classify/resolve.ts';
 import { EncapiError } from '../errors/encapi-error.ts';
 import { type FieldChange, INCLUDED, isOfParamsOrClasses, parameterOfField } from '../model/field-changes.ts';
-import type { ResourceChanges, ResourcePlan } from '../schemas/resources.ts';
+import type { Estate, ResourceChanges, ResourcePlan } from '../schemas/resources.ts';
 import { asciiOnly, counted, shorten, someOf } from '../text/display.ts';
 import { holdsClearSecret } from '../values/clear-secrets.ts';
 import { groupBy } from '../values/group-by.ts';
@@ -11,6 +11,8 @@ import type { Side } from './comparison.ts';
 import type { Effect, HostEffect } from './effect.ts';
 import { fieldsBetween } from './effect-fields.ts';
 import { isDangerousField, showValue } from './plan-text.ts';
+import type { StoredRecords } from './reconcile.ts';
+import { SensitiveFields } from './sensitive.ts';
 import type { Step } from './steps.ts';
 import { verbOf } from './summary.ts';
 
@@ -23,7 +25,24 @@ export type ShownEffect = Pick<ResourcePlan, 'deleted' | 'reclassified' | 'added
 type Lines = ShownEffect['changed'];
 
 /** Whether a plan may show the value that a role or group gives to a field. `role` is that of the host. */
-export type ShowsValue = (layer: Layer, role: string | null, field: string) => boolean;
+type ShowsValue = (layer: Layer, role: string | null, field: string) => boolean;
+
+/**
+ * tofu does not tell a provider which values are sensitive. So a plan shows a value only from a stack that is applied in
+ * another way, and only if that has not marked it.
+ */
+export function showsValueAmong(
+  applied: NonNullable<Estate['applied']>,
+  stored: Pick<StoredRecords, 'role' | 'group'>,
+): ShowsValue {
+  const open = new Map<unknown, SensitiveFields>(
+    applied.flatMap(({ stack, hidden }) => (hidden ? [[stack, new SensitiveFields(hidden)]] : [])),
+  );
+  return ({ group }, role, field) => {
+    const source = group === undefined ? stored.role.get(role ?? '') : stored.group.get(group);
+    return open.get(source?.stack)?.has(field) === false;
+  };
+}
 
 /** For hosts that are neither deleted nor reclassified. */
 const MOST = { names: 20, entries: 100, characters: 100 };
@@ -58,7 +77,7 @@ function linesBetween(sides: Step<Side>, showsValue: ShowsValue): HostLines {
     const list = isDangerous ? lines.dangerous : lines.other;
     const value = showValue(after, exact_after);
     if (!isOfParamsOrClasses(field)) {
-      list.push(`${field}: ${sides.before ? `${showValue(before, exact_before)} -> ` : ''}${value}`);
+      if (sides.before) list.push(`${field}: ${showValue(before, exact_before)} -> ${value}`);
       continue;
     }
     const layer = after === undefined ? undefined : layerOf(resolution, field);

@@ -104,7 +104,7 @@ function lateParts(field: string, value: Value): string[] {
 }
 
 /** Gives the test of whether late fields are all single parameters that no match of these groups reads. */
-function mereValuesAmong(groups: Group[]): (fields?: string[]) => boolean {
+export function mereValuesAmong(groups: Group[]): (fields?: string[]) => boolean {
   const read = new Set(groups.flatMap((group) => testsOf(ruleOf(group)).map(({ field }) => field)));
   return (fields = []) => fields.every((field) => parameterOfField(field) !== undefined && !read.has(field));
 }

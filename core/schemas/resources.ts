@@ -3,7 +3,7 @@ import { IMPACTS } from '../model/impact.ts';
 import { RESOURCE_KINDS } from '../model/resources.ts';
 import type { Sections } from '../model/tagged.ts';
 import { MapOf, Nullable, OneOf, Strict, Text, Unset, WarningSchema } from './parts.ts';
-import { DesiredSet, StackRequest } from './stacks.ts';
+import { DesiredGroup, DesiredRole, DesiredSet, StackRequest } from './stacks.ts';
 
 // Reading, planning and committing resources, as the provider does.
 
@@ -46,6 +46,35 @@ export const StoredResources = Type.Object({
   resources: Type.Array(Nullable(StoredResource), { description: 'In the order asked. Null if there is none' }),
 });
 export type StoredResources = Type.Static<typeof StoredResources>;
+
+export const EstateQuery = Strict({ as_of: AsOf, most_nodes: Type.Integer({ minimum: 0, maximum: 50_000 }) });
+export type EstateQuery = Type.Static<typeof EstateQuery>;
+
+const Owner = Nullable(Type.String());
+
+export const Estate = Type.Object({
+  nodes: Nullable(
+    Type.Array(StoredResource, { description: 'Null, with no other field, if there are more than `most_nodes`' }),
+  ),
+  roles: Type.Optional(
+    Type.Array(Type.Object({ ...DesiredRole.properties, stack: Owner }), { description: 'As of that moment' }),
+  ),
+  groups: Type.Optional(
+    Type.Array(Type.Object({ ...DesiredGroup.properties, stack: Owner }), { description: 'As of that moment' }),
+  ),
+  environments: Type.Optional(Names),
+  applied: Type.Optional(
+    Type.Array(
+      Type.Object({
+        stack: Type.String(),
+        hidden: Nullable(Type.Array(Text('A field whose values no plan shows. Null for all'))),
+      }),
+      { description: 'The stacks that are applied as a whole' },
+    ),
+  ),
+  token_stack: Type.Optional(Type.String()),
+});
+export type Estate = Type.Static<typeof Estate>;
 
 /** The use case checks each record, so that a problem has the record's name in its path. */
 const AnySet = Type.Unsafe<Sections>({

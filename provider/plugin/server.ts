@@ -1,8 +1,16 @@
+import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
-import { createSecureServer, createServer, type IncomingHttpHeaders, type ServerHttp2Stream } from 'node:http2';
+import {
+  createSecureServer,
+  createServer,
+  type Http2SecureServer,
+  type IncomingHttpHeaders,
+  type ServerHttp2Stream,
+} from 'node:http2';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import type { TLSSocket } from 'node:tls';
 import { messageOf } from '../../core/errors/message.ts';
 import { localhostCertificate } from './certificate.ts';
 
@@ -57,21 +65,30 @@ function answer(calls: Calls, stream: ServerHttp2Stream, { ':path': path = '' }:
   );
 }
 
+/** It compares the caller's certificate itself, because giving Node.js a CA makes it parse all of its own first. */
+function serverOnlyFor(
+  caller: X509Certificate,
+  { key, certificate }: ReturnType<typeof localhostCertificate>,
+): Http2SecureServer {
+  const server = createSecureServer({
+    ...LIMITS,
+    key,
+    cert: certificate.toString(),
+    ca: [],
+    requestCert: true,
+    rejectUnauthorized: false,
+  });
+  return server.prependListener('secureConnection', (socket: TLSSocket) => {
+    if (!socket.getPeerX509Certificate()?.raw.equals(caller.raw)) socket.destroy();
+  });
+}
+
 /** Serves until tofu ends the provider, or is gone. */
 export async function servePlugin(calls: Calls): Promise<void> {
   const { TF_PLUGIN_MAGIC_COOKIE: cookie, PLUGIN_CLIENT_CERT: ca } = process.env;
   if (cookie !== MAGIC_COOKIE) throw new Error('this is a provider, which tofu or terraform starts by itself');
   const tls = ca ? localhostCertificate() : undefined;
-  const server = tls
-    ? createSecureServer({
-        ...LIMITS,
-        key: tls.key,
-        cert: tls.certificate.toString(),
-        ca,
-        requestCert: true,
-        rejectUnauthorized: true,
-      })
-    : createServer(LIMITS);
+  const server = ca && tls ? serverOnlyFor(new X509Certificate(ca), tls) : createServer(LIMITS);
   server.on('stream', (stream: ServerHttp2Stream, headers: IncomingHttpHeaders) => answer(calls, stream, headers));
 
   const folder = mkdtempSync(join(tmpdir(), 'encapi-'));

@@ -68,6 +68,8 @@ export function lookupRoutes(app: App, { classifier, follower, metrics }: Servic
       querystring: MembersQuery,
     }),
     async ({ params, query }, reply) => {
+      // A tool may have written a member a moment ago, and would rather fail than miss it.
+      if (isProbe(reply.request)) await follower.confirm();
       const { names, staleMs } = await classifier.members(params.name, query.environment);
       markStale(reply, staleMs);
       return { members: names };

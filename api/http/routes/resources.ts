@@ -1,6 +1,8 @@
 import { Strict } from '../../../core/schemas/parts.ts';
 import {
   CommittedResources,
+  Estate,
+  EstateQuery,
   Handover,
   ResourceChanges,
   ResourcePlans,
@@ -8,10 +10,11 @@ import {
   StoredResources,
 } from '../../../core/schemas/resources.ts';
 import { stackOf } from '../../access/permissions.ts';
-import { isSmallQuery, smallChanges, stackOfChanges } from '../../jobs/resource-jobs.ts';
+import { isSmallEstate, isSmallQuery, smallChanges, stackOfChanges } from '../../jobs/resource-jobs.ts';
 import { announceHandover } from '../../store/holds.ts';
 import { readTransaction } from '../../store/transactions.ts';
-import { commitResources, planResources, readResources } from '../../usecases/resources.ts';
+import { readEstate, readResources } from '../../usecases/resource-reads.ts';
+import { commitResources, planResources } from '../../usecases/resources.ts';
 import { writeOf } from '../callers.ts';
 import { type Mode, runChange, sendRead } from '../job-replies.ts';
 import { sendSpool, takingDesiredSets } from '../large-bodies.ts';
@@ -34,6 +37,20 @@ export function resourceRoutes(app: App, services: Services): void {
         : (sendRead(reply, jobs, 'readResources', body) as never),
   );
 
+  app.get(
+    '/api/v1/resources',
+    routesTagged('resources')('history', 'Get all records at once, for a state that has many', Estate, {
+      querystring: EstateQuery,
+    }),
+    async ({ query, caller }, reply) => {
+      // Only the server knows what a node that the database has lost must come back with.
+      if (follower.records.retainedNodes.size > 0) return { nodes: null };
+      const input = { ...query, token_stack: stackOf(caller) };
+      if (await isSmallEstate(db)) return readTransaction(db, (tx) => readEstate(tx, input));
+      return sendRead(reply, jobs, 'readEstate', input) as never;
+    },
+  );
+
   const changing = (mode: Mode, path: string, options: object): void => {
     app.post(path, options, (request, reply) =>
       timed(services, mode, async () => {
@@ -46,7 +63,8 @@ export function resourceRoutes(app: App, services: Services): void {
         if (mode === 'plan') return readTransaction(db, (tx) => planResources(tx, caller, small));
         const { author, abandoned } = writeOf(reply);
         const write = { author: { ...author, stack: stackOfChanges(small, caller) }, abandoned };
-        return writer.transaction(write, (tx) => commitResources(tx, caller, small));
+        const addsNodes = small.kind === 'node' && small.changes.every(({ prior }) => !prior);
+        return writer[addsNodes ? 'addNodes' : 'transaction'](write, (tx) => commitResources(tx, caller, small));
       }),
     );
   };
