@@ -40,6 +40,8 @@ async function commit(
   const name = nameIn(resource, planned ?? prior ?? {});
   const key = keyOf(kind, name);
   objections.refuseAfterBrake();
+  if (planned && run.mode.endsWith('destroy'))
+    throw new Error('tofu runs as a destroy, so this write has not been planned');
   const { deleted, reclassified } = planned
     ? {
         deleted: (planned.deleted_hosts ?? []) as string[],
@@ -78,7 +80,7 @@ export async function applyResource(
   kept: Private,
 ): Promise<Outcome> {
   run.changes.isApplying = true;
-  if (planned && !isUnknown(planned.revision)) return { state: planned, private: kept };
+  if (planned && !isUnknown(planned.revision)) return { state: planned, private: { digest: kept.digest } };
   try {
     return await commit(run, resource, prior, planned, kept);
   } catch (error) {

@@ -67,10 +67,3 @@ export function errorsOf(error: unknown, resource?: Resource): Diagnostic[] {
   const problems = error.details.length > 0 ? error.details.slice(0, LISTED_PROBLEMS) : [{ path: [], message }];
   return problems.map((problem) => located(ERROR, summary, problem, resource));
 }
-
-/** What changes for hosts, as the lines of a warning. */
-export function hostsText(lines: Record<string, string[]>): string {
-  return Object.entries(lines)
-    .flatMap(([hosts, changes]) => [`${hosts}:`, ...changes.map((change) => `  ${change}`)])
-    .join('\n');
-}

@@ -1,4 +1,5 @@
 import { nameFieldOf, recordsOfStack } from '../core/codec/hcl.ts';
+import type { Path } from '../core/errors/problem.ts';
 import { type DefinitionKind, KINDS } from '../core/model/records.ts';
 import { ONLY_NAMED } from '../core/model/resources.ts';
 import type { Sections } from '../core/model/tagged.ts';
@@ -25,7 +26,7 @@ export function importResource(resource: Resource, name: string): Outcome {
 
 /** Only encapi's own answer makes a resource gone. Any failure is an error. */
 export async function readResource(
-  { connection, objections }: Run,
+  { connection, objections, mode }: Run,
   resource: Resource,
   prior: Attributes,
   kept: Private,
@@ -54,7 +55,9 @@ export async function readResource(
   const isOnlyNamed = wasOnlyNamed && !isOwnMark;
   const isBehind = !isOnlyNamed && isOlder(revision, mark);
   if (!isBehind) await objections.note('inState', kind, name);
-  const read = { asOf, plan: connection.run, isBehind: isBehind || undefined };
+  // `-refresh-only` takes any change of the private data for drift.
+  const moment = mode === 'refresh' ? { asOf: kept.asOf, plan: kept.plan } : { asOf, plan: connection.run };
+  const read = { ...moment, isBehind: isBehind || undefined };
   if (isOnlyNamed) return { state: prior, private: { ...read, digest: ONLY_NAMED } };
 
   const fresh = refreshedArguments(kind, written, stored.set as Sections);
@@ -63,13 +66,11 @@ export async function readResource(
     revision,
     ...(kind !== 'stack' && digest !== ONLY_NAMED && { stack: stored.stack }),
   };
+  const unfit: Path[] = [];
   for (const argument of argumentNames(resource)) {
-    const unset = argument === 'description' ? '' : null;
-    state[argument] = fromValue(
-      resource.attributes[argument]?.type ?? 'string',
-      fresh[argument] ?? unset,
-      prior[argument],
-    );
+    const value = fresh[argument] ?? (argument === 'description' ? '' : null);
+    const type = resource.attributes[argument]?.type ?? 'string';
+    state[argument] = fromValue(type, value, prior[argument], (path) => unfit.push([argument, ...path]));
   }
-  return { state, private: { ...read, digest } };
+  return { state, private: { ...read, digest, unfit: unfit.length > 0 ? unfit : undefined } };
 }

@@ -1,4 +1,5 @@
 import { optionsFromEnv } from '../client/transport.ts';
+import { type JsonObject, sortKeys } from '../core/values/json.ts';
 import { applyResource } from './apply.ts';
 import { Connection } from './connection.ts';
 import { readDataSource } from './data-sources.ts';
@@ -12,6 +13,7 @@ import { importResource, readResource, upgradeState } from './read.ts';
 import { RunChanges } from './run-changes.ts';
 import { type Block, DATA_SOURCES, PROVIDER, RESOURCES, type Resource, STATE_VERSION } from './schema.ts';
 import type { Outcome, Private, Run } from './state.ts';
+import { tofuMode } from './surroundings.ts';
 
 // Connects the calls of the protocol to the provider's functions.
 
@@ -57,12 +59,18 @@ function startRun({ endpoint, token }: Attributes): Run | undefined {
     url: (endpoint as string) || defaults.url,
     token: (token as string) || defaults.token,
   });
-  return { connection, objections: new Objections(connection), changes: new RunChanges() };
+  return { connection, objections: new Objections(connection), changes: new RunChanges(), mode: tofuMode() };
 }
 
 function replyOf({ state, private: kept, diagnostics, requiresReplace }: Outcome): object {
   const paths = requiresReplace?.map((name) => ({ steps: [{ name }] }));
-  return { state: pack(state), private: kept && JSON.stringify(kept), diagnostics, requiresReplace: paths };
+  // tofu compares the private data as text.
+  return {
+    state: pack(state),
+    private: kept && JSON.stringify(sortKeys(kept as JsonObject)),
+    diagnostics,
+    requiresReplace: paths,
+  };
 }
 
 function resourceOf({ typeName }: Request): Resource {

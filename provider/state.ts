@@ -1,4 +1,5 @@
 import { nameFieldOf, type ResourceSet, setOfResource } from '../core/codec/hcl.ts';
+import type { Path } from '../core/errors/problem.ts';
 import type { Params, Value } from '../core/values/value.ts';
 import type { Connection } from './connection.ts';
 import type { Diagnostic } from './diagnostics.ts';
@@ -6,6 +7,7 @@ import type { Objections } from './objections.ts';
 import { type Attributes, toValue } from './plugin/values.ts';
 import type { RunChanges } from './run-changes.ts';
 import { argumentNames, type Resource } from './schema.ts';
+import type { Mode } from './surroundings.ts';
 
 // What tofu keeps of a resource, and what the provider keeps during one run.
 
@@ -13,6 +15,7 @@ export interface Run {
   connection: Connection;
   objections: Objections;
   changes: RunChanges;
+  mode: Mode;
 }
 
 /** What tofu keeps for the provider beside the attributes. From a plan, only that of the refresh or of a deletion reaches the apply. */
@@ -29,6 +32,8 @@ export interface Private {
   lostRun?: string;
   /** The name in the state, which the second plan of a replacement is not told. */
   replaced?: string;
+  /** Where the state has null for a value on the server that does not fit the type of a map. */
+  unfit?: Path[];
   /** Set between an import and its first read. */
   isImported?: boolean;
   /** What the plan of a deletion has shown. */

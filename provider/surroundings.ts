@@ -1,30 +1,42 @@
-import { execFile } from 'node:child_process';
-import { readFile } from 'node:fs/promises';
+import { execFile, execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 
 // What the plugin protocol does not say about the run of tofu.
 
-async function outputOf(program: string, ...args: string[]): Promise<string> {
-  return (await promisify(execFile)(program, args, { timeout: 10_000 })).stdout.trim();
-}
-
 /** The commit that is checked out where tofu runs, unless tracked files differ from it. */
 export async function checkedOutCommit(): Promise<string | undefined> {
-  const described = await outputOf('git', 'describe', '--always', '--dirty', '--abbrev=64', '--exclude=*').catch(
-    () => '',
-  );
-  return /^[0-9a-f]+$/.test(described) ? described : undefined;
+  const args = ['describe', '--always', '--dirty', '--abbrev=64', '--exclude=*'];
+  const { stdout } = await promisify(execFile)('git', args, { timeout: 10_000 }).catch(() => ({ stdout: '' }));
+  return stdout.match(/^[0-9a-f]+$/m)?.[0];
 }
 
-/** Whether tofu was told to destroy only some resources. It then also destroys whatever depends on those. */
-export async function isTargetedDestroy(): Promise<boolean> {
-  const command = await (process.platform === 'linux'
-    ? readFile(`/proc/${process.ppid}/cmdline`, 'utf8')
-    : outputOf('ps', '-ww', '-o', 'args=', '-p', String(process.ppid))
-  ).catch(() => '');
-  const added = Object.entries(process.env).flatMap(([name, value]) => (name.startsWith('TF_CLI_ARGS') ? value : []));
-  const words = [command, ...added].join(' ').split(/[\0\s]+/);
-  return (
-    words.some((word) => /^-{0,2}destroy(?:=true)?$/.test(word)) && words.some((word) => /^--?target\b/.test(word))
-  );
+function commandLine(): string {
+  try {
+    if (process.platform === 'linux') return readFileSync(`/proc/${process.ppid}/cmdline`, 'utf8');
+    return execFileSync('ps', ['-ww', '-o', 'args=', '-p', String(process.ppid)], { encoding: 'utf8' }).replaceAll(
+      ' ',
+      '\0',
+    );
+  } catch {
+    // The provider is safe without it, and only refuses more or explains less.
+    return '';
+  }
+}
+
+/** A targeted destroy also destroys whatever depends on its targets. */
+export type Mode = 'normal' | 'refresh' | 'destroy' | 'targeted destroy';
+
+/** `given` are the arguments of tofu. */
+export function modeOf(given: string[], env: NodeJS.ProcessEnv): Mode {
+  const command = given.find((word) => !word.startsWith('-'));
+  const added = [env.TF_CLI_ARGS, env[`TF_CLI_ARGS_${command}`]].flatMap((text) => text?.split(/\s+/) ?? []);
+  const has = (flag: RegExp): boolean => [...given, ...added].some((word) => flag.test(word));
+  if (command === 'destroy' || has(/^--?destroy(?:=true)?$/))
+    return has(/^--?target\b/) ? 'targeted destroy' : 'destroy';
+  return command === 'refresh' || has(/^--?refresh-only(?:=true)?$/) ? 'refresh' : 'normal';
+}
+
+export function tofuMode(): Mode {
+  return modeOf(commandLine().trim().split('\0').slice(1), process.env);
 }

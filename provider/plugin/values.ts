@@ -1,6 +1,8 @@
 import { Decoder, Encoder, ExtData } from '@msgpack/msgpack';
+import type { Path } from '../../core/errors/problem.ts';
 import { LATE } from '../../core/model/tagged.ts';
 import { sameValue } from '../../core/values/compare.ts';
+import { isEmpty } from '../../core/values/json.ts';
 import { isExactNumber, parseJsonWithNumbersAsText } from '../../core/values/numbers.ts';
 import { integer, isHash, namedEntries, type Value } from '../../core/values/value.ts';
 
@@ -39,7 +41,8 @@ export function isUnknown(raw: Raw): boolean {
 }
 
 function typeOfChild([kind, inner]: Exclude<Type, string>, key: string | number): Type {
-  return kind === 'tuple' || kind === 'object' ? Reflect.get(inner as object, key) : inner;
+  if (kind !== 'tuple' && kind !== 'object') return inner;
+  return Object.hasOwn(inner, key) ? Reflect.get(inner, key) : 'dynamic';
 }
 
 function mapChildren<Result>(
@@ -78,35 +81,50 @@ export function toValue(type: Type, raw: Raw): Value {
   return typeof type === 'string' ? (raw as Value) : mapChildren(type, raw, toValue);
 }
 
-/** It keeps as much of `earlier` as it can, because tofu knows a sensitive value by its path, in which a map is not an object. */
-function typed(value: Value, [earlierType, earlier]: [Type, Raw] = ['dynamic', null]): [Type, Raw] {
+/**
+ * It keeps as much of `earlier` as it can. A map stays a map, because tofu knows a sensitive value by its path, and would print
+ * it from an object. An entry that does not fit the map's type becomes null, and `onUnfit` gets its path.
+ */
+function typed(
+  value: Value,
+  [earlierType, earlier]: [Type, Raw],
+  path: Path,
+  onUnfit: (path: Path) => void,
+): [Type, Raw] {
   if (sameValue(toValue(earlierType, earlier), value)) return [earlierType, earlier];
-  if (value === null) return ['dynamic', null];
+  if (value === null) return [earlierType, null];
   if (typeof value === 'boolean') return ['bool', value];
   if (typeof value === 'number' || typeof value === 'bigint') return ['number', String(value)];
   if (!Array.isArray(value) && !isHash(value)) return ['string', String(value)];
-  const earlierChild = (key: string | number): [Type, Raw] | undefined =>
-    typeof earlierType !== 'string' && earlier && Object.hasOwn(earlier, key)
-      ? [typeOfChild(earlierType, key), Reflect.get(earlier as object, key)]
-      : undefined;
+  const child = (key: string | number, item: Value): [Type, Raw] => {
+    const type = typeof earlierType === 'string' ? undefined : typeOfChild(earlierType, key);
+    const raw = type && earlier && Object.hasOwn(earlier, key) ? Reflect.get(earlier as object, key) : null;
+    return typed(item, [type ?? 'dynamic', raw], [...path, key], onUnfit);
+  };
+  const fits = ([type]: [Type, Raw]): boolean => sameValue(type, earlierType[1]);
   if (Array.isArray(value)) {
-    const items = value.map((item, index) => typed(item, earlierChild(index)));
-    return [['tuple', items.map(([type]) => type)], items.map(([, raw]) => raw)];
+    const items = value.map((item, index) => child(index, item));
+    const staysList = earlierType[0] === 'list' && items.every(fits);
+    return [staysList ? earlierType : ['tuple', items.map(([type]) => type)], items.map(([, raw]) => raw)];
   }
-  const entries = namedEntries(value).map(([key, item]) => ({ key, child: typed(item, earlierChild(key)) }));
-  const raw = Object.fromEntries(entries.map(({ key, child }) => [key, child[1]]));
-  const staysMap = earlierType[0] === 'map' && entries.every(({ child }) => sameValue(child[0], earlierType[1]));
-  return [
-    staysMap ? earlierType : ['object', Object.fromEntries(entries.map(({ key, child }) => [key, child[0]]))],
-    raw,
-  ];
+  const entries = namedEntries(value).map(([key, item]) => ({ key, item: child(key, item) }));
+  const isMap = earlierType[0] === 'map' && earlier !== null && !isEmpty(earlier as object);
+  for (const { key, item } of entries) if (isMap && !fits(item)) onUnfit([...path, key]);
+  const raw = Object.fromEntries(entries.map(({ key, item }) => [key, isMap && !fits(item) ? null : item[1]]));
+  const staysMap = isMap || (earlierType[0] === 'map' && entries.every(({ item }) => fits(item)));
+  return [staysMap ? earlierType : ['object', Object.fromEntries(entries.map(({ key, item }) => [key, item[0]]))], raw];
 }
 
 /** A known value as an attribute of this type. `earlier` is what the attribute had. */
-export function fromValue(type: Type, value: Value | undefined, earlier: Raw = null): Raw {
+export function fromValue(
+  type: Type,
+  value: Value | undefined,
+  earlier: Raw = null,
+  onUnfit: (path: Path) => void = () => {},
+): Raw {
   if (sameValue(toValue(type, earlier), value ?? null)) return earlier;
-  if (type !== 'dynamic') return value ?? null;
-  return wrapped(typed(value ?? null, earlier === null ? undefined : unwrapped(earlier)));
+  if (type !== 'dynamic' || value === undefined || value === null) return value ?? null;
+  return wrapped(typed(value, earlier === null ? ['dynamic', null] : unwrapped(earlier), [], onUnfit));
 }
 
 function fromJson(type: Type, json: Raw): Raw {

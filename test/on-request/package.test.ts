@@ -1,6 +1,7 @@
-import { cpSync } from 'node:fs';
+import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { PROVIDER_SOURCE, providerFiles, providerVersion } from '../../io/provider-package.ts';
 import { ROOT } from '../../scripts/project.ts';
 import { spawnServer } from '../../scripts/server-process.ts';
 import { encOfDocuments, factsFolder } from '../support/cutover.ts';
@@ -8,6 +9,7 @@ import { createDatabase } from '../support/database.ts';
 import { startEncapi, TOKEN, WORKER } from '../support/encapi.ts';
 import { scratch, writeFiles } from '../support/files.ts';
 import { describeWith, succeed } from '../support/programs.ts';
+import { block, REQUIRED, WEB } from '../support/provider.ts';
 import { CONTROL_REPO } from '../support/puppet.ts';
 import { TOFU, tofuIn } from '../support/tofu.ts';
 
@@ -88,6 +90,21 @@ describeWith([...TOFU, 'curl', 'git', 'puppet'], 'installed outside the checkout
     const stack = tofuIn(join(cwd, 'seed'), { env });
     await stack.init();
     await stack.apply();
+    const HOME = scratch();
+    await succeed(bin('encapi'), ['provider', 'install'], { env: { HOME } });
+    const beside = scratch({ 'main.tf': REQUIRED + block('node.vm', { certname: 'ns9.example.net', ...WEB }) });
+    const vm = tofuIn(beside, { env: { ...env, HOME, TF_CLI_CONFIG_FILE: undefined } });
+    await vm.init();
+    await vm.apply();
+    expect(await succeed(bin('encapi-enc'), ['ns9.example.net'], { env })).toContain('roles::web');
+    const { archives } = await (
+      await fetch(`${server.url}/providers/${PROVIDER_SOURCE}/${providerVersion()}.json`)
+    ).json();
+    expect(readFileSync(join(beside, '.terraform.lock.hcl'), 'utf8')).toContain(archives.darwin_arm64.hashes[0]);
+    // Another build of the same sources has the same bytes, so lock files survive it.
+    expect(readFileSync(join(cwd, 'node_modules/encapi/dist/provider.cjs')).equals(providerFiles()[0].bytes)).toBe(
+      true,
+    );
     expect(await succeed(bin('encapi-enc'), [WORKER], { env })).toContain('roles::infra::k8s::worker: {}');
     expect(await (await fetch(`${server.url}/ui/nodes`)).text()).toContain(WORKER);
 

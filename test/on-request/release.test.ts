@@ -11,6 +11,7 @@ import { scratch, scratchFile, writeFiles } from '../support/files.ts';
 import { everyNode, share } from '../support/groups.ts';
 import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith, succeed } from '../support/programs.ts';
+import { expectServed } from '../support/provider.ts';
 import { loadInRuby } from '../support/puppet.ts';
 import {
   auditColumnsOf,
@@ -380,9 +381,12 @@ for (const commit of RELEASES) {
         const { resource_changes } = JSON.parse(
           await succeed('tofu', ['show', '-json', 'saved'], { cwd: stack.folder }),
         );
+        const summary = await today.cli('show-plan', join(stack.folder, 'saved'));
+        const served = expectServed(today, await today.certnames());
         await stack.apply();
+        await served();
         const shown = oldApply.output + planText;
-        return { today, stack, written, unmarking, oldApply, oldWrites, shown, planned: resource_changes };
+        return { today, stack, written, unmarking, oldApply, oldWrites, shown, summary, planned: resource_changes };
       });
 
       test(`${commit === FIRST ? 'fails' : 'applies'} with its old configuration, and ${commit === FIRST ? 'writes nothing' : 'only removes marks'}`, () => {
@@ -390,7 +394,14 @@ for (const commit of RELEASES) {
         expect(upgraded.oldWrites).toEqual(commit === FIRST ? [] : upgraded.unmarking);
       });
 
-      test('plans no change to any node after a new synth', () => {
+      test.runIf(way === 'the HCL module')('moves to the provider with no change to any host', () => {
+        const created = upgraded.planned.filter(({ change }) => change.actions.includes('create'));
+        const after = { deleted_hosts: null, reclassified_hosts: null, changed_hosts: null, added_hosts: null };
+        expect(created).toMatchObject([{ type: 'encapi_stack', change: { after } }]);
+        expect(upgraded.summary).toMatchObject({ code: 0, stdout: "No host's answer changes.\n" });
+      });
+
+      test.runIf(way !== 'the HCL module')('plans no change to any node after a new synth', () => {
         const changed = upgraded.planned.filter(({ change }) => change.actions[0] !== 'no-op').map(({ name }) => name);
         // The first apply from a state of version 1 makes it the holder.
         const ofNewHolder = ['commit', 'guard', 'lifetime', 'witness', 'start', 'changes'];
@@ -540,20 +551,6 @@ describeWith(NEEDS, `what only ${FIRST} stored`, () => {
     expect(await encapiOf(rootOf(FIRST), ['history', 'vm.example.net'], today.env)).toMatch(
       /redaction.*redacted value 1/s,
     );
-  });
-
-  test("is destroyed by today's module without an apply in between", async () => {
-    const [old, folder] = [await serverOf(rootOf(FIRST)), scratch()];
-    const write = WAYS_TO_TOFU['the HCL module'];
-    const seeded = tofuIn(await write(rootOf(FIRST), folder), old);
-    await seeded.init();
-    await seeded.apply();
-    const today = await upgrade(old);
-    expect(await today.certnames()).not.toEqual([]);
-    const state = tofuIn(await write(ROOT, folder), today);
-    await state.init();
-    expect((await state.destroy({ ENCAPI_ALLOW_MASS_CHANGE: '1' })).code).toBe(0);
-    expect(await today.certnames()).toEqual([]);
   });
 
   test("is shown by today's console", async () => {

@@ -1,6 +1,7 @@
 import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
+import { writeModule } from '../../cdktf/hcl/module.ts';
 import { scratch, writeFiles } from './files.ts';
 import { OLDEST_TERRAFORM, tofuIn, withExpressions } from './tofu.ts';
 import { keepDoing } from './traffic.ts';
@@ -51,9 +52,10 @@ function stateIn(folder, encapi, program) {
   };
 }
 
-/** A folder that requires the provider and has these blocks, initialized. */
+/** A folder that requires the provider, and has the module under ./encapi and these blocks, initialized. */
 export async function withProvider(encapi, program, ...blocks) {
   const state = stateIn(scratch({ 'versions.tf': REQUIRED }), encapi, program);
+  writeModule(join(state.folder, 'encapi'), false);
   state.write(...blocks);
   await state.init();
   return state;

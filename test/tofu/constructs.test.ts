@@ -1,4 +1,4 @@
-import { cpSync, readFileSync, symlinkSync } from 'node:fs';
+import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { NullProvider } from '@cdktf/provider-null/lib/provider/index.js';
 import { App, DataResource, Fn, LocalBackend, TerraformStack, TerraformVariable, Token } from 'cdktf';
@@ -12,13 +12,12 @@ import {
   EncapiStack,
   puppetFloat,
 } from '../../cdktf/index.ts';
-import { ENCAPI, ROOT } from '../../scripts/project.ts';
+import { ROOT } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
 import { startEncapi } from '../support/encapi.ts';
-import { scratch, writeFiles } from '../support/files.ts';
+import { scratch } from '../support/files.ts';
 import { inSteps } from '../support/lifetime.ts';
-import { describeWith, which } from '../support/programs.ts';
-import { puppetDbHandler, serveHttp } from '../support/stand-ins.ts';
+import { describeWith } from '../support/programs.ts';
 import { TOFU, tofuIn } from '../support/tofu.ts';
 
 const WEB = { role: 'roles::web', environment: 'production' };
@@ -202,110 +201,5 @@ describeWith(TOFU, 'constructs', () => {
       'db_Default_node_db_net',
       'node_web_net',
     ]);
-  });
-});
-
-describeWith(TOFU, 'the HCL module', () => {
-  const configuration = (rack) => `
-    resource "terraform_data" "vm" { input = "${rack}" }
-    module "encapi" {
-      source = "./encapi"
-      stack  = "vms"
-      roles  = { "roles::web" = { default_params = { port = 80 } } }
-      nodes = {
-        "a.example.net" = { role = "roles::web", environment = "production", params = { on = true, n = 1, fqdn = "%%{facts.fqdn}" } }
-        vm = { certname = "vm-\${terraform_data.vm.id}.example.net", role = "roles::web", environment = "testing", params = { rack = terraform_data.vm.output } }
-      }
-    }`;
-
-  describe('with a gate', () => {
-    const step = inSteps(async () => {
-      const encapi = await startEncapi();
-      const puppetdb = await serveHttp(
-        puppetDbHandler([{ certname: 'a.example.net' }, { certname: 'lab1.example.net' }]),
-      );
-      const gated = (waivers) =>
-        configuration('b2').replace('stack ', `gate = { puppetdbUrl = "${puppetdb}", waivers = [${waivers}] }\nstack `);
-      const stack = tofuIn(scratch({ 'main.tf': gated('') }), encapi);
-      await encapi.cli('module', '--out', join(stack.folder, 'encapi'));
-      await stack.init();
-      const closed = { code: 1, flat: expect.stringContaining('not seeded lab1.example.net') };
-      const bare = scratch();
-      for (const program of ['sh', 'curl', 'tofu']) symlinkSync(which(program), join(bare, program));
-      return { encapi, gated, stack, closed, bare };
-    });
-
-    step('says that it needs the encapi command', async ({ stack, bare }) => {
-      expect((await stack.tryApply({ PATH: bare })).flat).toContain('the gate needs the encapi command on PATH');
-    });
-
-    step('fails the apply while the gate is closed', async ({ stack, closed, bare }) => {
-      writeFiles(bare, { encapi: `#!/bin/sh\nexec '${process.execPath}' '${ENCAPI}' "$@"` });
-      expect(await stack.tryApply({ PATH: bare })).toMatchObject(closed);
-    });
-
-    step('runs the gate that --with-gate writes', async ({ encapi, stack, closed }) => {
-      await encapi.cli('module', '--out', join(stack.folder, 'encapi'), '--with-gate');
-      expect(await stack.tryApply()).toMatchObject(closed);
-    });
-
-    step('refuses a misspelt setting', async ({ gated, stack }) => {
-      for (const [text, message] of [
-        [gated('{ hosts = "other*", reason = "x" }'), 'gate.waivers[0]: needs a host or a parameter'],
-        [gated('{ host = "*", paramter = "tree", reason = "x" }'), 'did you mean "parameter"?'],
-        [
-          gated('{ host = "*", reason = "x" }').replace('waivers', 'cobblerURL = "x", $&'),
-          'did you mean "cobblerUrl"?',
-        ],
-      ]) {
-        writeFiles(stack.folder, { 'main.tf': text });
-        expect(await stack.tryApply()).toMatchObject({ code: 1, flat: expect.stringContaining(message) });
-      }
-    });
-
-    step('applies once the difference is waived', async ({ gated, stack }) => {
-      writeFiles(stack.folder, { 'main.tf': gated('{ host = "lab*", ticket = "OPS-1", reason = "not ours" }') });
-      await stack.apply();
-    });
-  });
-
-  describe('without a gate', () => {
-    const step = inSteps(async () => {
-      const encapi = await startEncapi();
-      const stack = tofuIn(scratch({ 'main.tf': configuration('b2') }), encapi);
-      await encapi.cli('module', '--out', join(stack.folder, 'encapi'));
-      await stack.init();
-      return { encapi, stack };
-    });
-
-    step('commits the declared values', async ({ encapi, stack }) => {
-      await stack.apply();
-      expect((await encapi.client.nodes.list()).map(({ params }) => params)).toEqual([
-        { on: true, n: 1, fqdn: '%{facts.fqdn}' },
-        { rack: 'b2' },
-      ]);
-      await stack.expectEmptyPlan();
-    });
-
-    step('finds drift', async ({ encapi, stack }) => {
-      await encapi.client.nodes.delete('a.example.net');
-      expect(await stack.plan()).toMatchObject({ code: 2, flat: expect.stringContaining('+ node a.example.net') });
-      await stack.apply();
-    });
-
-    step('refuses a stale plan', async ({ encapi, stack }) => {
-      // The new rack is unknown when this plan is made, and the plan goes stale all the same.
-      writeFiles(stack.folder, { 'main.tf': configuration('b3') });
-      await stack.plan('-out=saved');
-      await encapi.sql(`update nodes set params = '{}'`);
-      expect((await stack.tofu(['apply', 'saved'])).flat).toContain('has changed on the server');
-      await stack.apply();
-      await stack.expectEmptyPlan();
-    });
-
-    step('deletes its nodes in a destroy', async ({ encapi, stack }) => {
-      expect((await stack.destroy()).code).toBe(0);
-      expect(await encapi.certnames()).toEqual([]);
-    });
   });
 });

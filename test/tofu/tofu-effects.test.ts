@@ -4,26 +4,27 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { run } from '../../scripts/sandbox.ts';
 import { cli, inventory, node, nodes, startEncapi } from '../support/encapi.ts';
-import { scratch, scratchFile, writeFiles } from '../support/files.ts';
+import { estateCall, withEstate, writeConfiguration } from '../support/estate.ts';
+import { scratch, scratchFile } from '../support/files.ts';
 import { answerOf, share } from '../support/groups.ts';
 import { inSteps } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { serveHttp } from '../support/stand-ins.ts';
-import { hcl, moduleCall, OLDEST_TERRAFORM, synthesized, TOFU, tofuIn, withModule } from '../support/tofu.ts';
+import { hcl, OLDEST_TERRAFORM, synthesized, TOFU, tofuIn } from '../support/tofu.ts';
 
 const WEB = { role: 'roles::web', environment: 'production' };
 const EDGE = { match: { params: { zone: 'edge' } }, classes: { waf: {} } };
 const LATE = hcl('terraform_data.vm.output');
 
 const vm = (value) => `resource "terraform_data" "vm" { input = "${value}" }\n`;
-const oneVm = (fields, more) => moduleCall({ stack: 'vm', nodes: { 'vm.net': { ...WEB, ...fields } }, ...more });
+const oneVm = (fields, more) => estateCall({ stack: 'vm', nodes: { 'vm.net': { ...WEB, ...fields } }, ...more });
 const refusal = (text) => ({ code: 1, flat: expect.stringContaining(text) });
 const classesOf = async (encapi) => (await answerOf(encapi, 'vm.net')).classes;
 
 function copyOf(state, encapi, program, filter) {
   const copy = tofuIn(scratch(), encapi, program);
   cpSync(state.folder, copy.folder, { recursive: true, filter });
-  return { ...copy, write: (next) => writeFiles(copy.folder, { 'main.tf': next }) };
+  return { ...copy, write: (next) => writeConfiguration(copy.folder, next) };
 }
 
 describe.each([
@@ -39,10 +40,10 @@ describe.each([
     ])('the one that changes %s is refused if it comes second', async (_what, order) => {
       const encapi = await startEncapi();
       const shared = (zone) =>
-        moduleCall({ stack: 'shared', groups: { edge: { ...EDGE, match: { params: { zone } } } } });
+        estateCall({ stack: 'shared', groups: { edge: { ...EDGE, match: { params: { zone } } } } });
       const states = [
-        await withModule(encapi, oneVm({ params: { zone: 'core' } }), program),
-        await withModule(encapi, shared('lab'), program),
+        await withEstate(encapi, oneVm({ params: { zone: 'core' } }), program),
+        await withEstate(encapi, shared('lab'), program),
       ];
       for (const [index, next] of [oneVm({ params: { zone: 'edge' } }), shared('edge')].entries()) {
         await states[index].apply();
@@ -59,23 +60,18 @@ describe.each([
   });
 
   describeWith(needs, 'what a plan could not show', () => {
-    const byName = (name) => vm(name) + moduleCall({ stack: 'vm', nodes: { vm: { ...WEB, certname: LATE } } });
-    const byKey = (name) =>
-      vm(name) + moduleCall({ stack: 'vm', nodes: { KEY: WEB } }).replace('"KEY"', '(terraform_data.vm.output)');
+    const byName = (name) => vm(name) + estateCall({ stack: 'vm', nodes: { vm: { ...WEB, certname: LATE } } });
     const byZone = (zone) => vm(zone) + oneVm({ params: { zone: LATE } });
-    const waiting = (role) => vm(role) + oneVm({ role }, { depends_on: [hcl('terraform_data.vm')] });
 
     test.each([
       ['a certname', byName, 'vm.net', 'other.net', '- node vm.net'],
-      ['a key of nodes', byKey, 'vm.net', 'other.net', '- node vm.net'],
       ['a value that a group matches', byZone, 'core', 'edge', 'vm.net (joins group edge): classes.waf'],
-      ['depends_on', waiting, 'roles::web', 'roles::db', 'vm.net: role: roles::web -> roles::db'],
     ])(
       'for %s may add a host, and harms it only after the next plan',
       async (_what, declared, first, second, shown) => {
         const encapi = await startEncapi();
         await share(encapi, [{ name: 'edge', ...EDGE }]);
-        const state = await withModule(encapi, declared(first), program);
+        const state = await withEstate(encapi, declared(first), program);
         await state.apply();
         const answer = await answerOf(encapi, 'vm.net');
         state.write(declared(second));
@@ -90,13 +86,12 @@ describe.each([
     test.each([
       ['known', (zone) => ({ groups: { edge: { ...EDGE, match: { params: { zone } } } } }), 'edge', 0],
       ['unknown', (zone) => ({ groups: { edge: { ...EDGE, match: { params: { zone } } } } }), LATE, 1],
-      ['behind depends_on', () => ({ groups: { edge: EDGE }, depends_on: [hcl('terraform_data.vm')] }), '', 1],
     ])(
       'is told from what it showed in the first apply of a state, with a match that is %s',
       async (_what, inputs, zone, code) => {
         const encapi = await startEncapi();
         await encapi.seed([node('vm.net', { params: { zone: 'edge' } })], {}, 'vm');
-        const state = await withModule(encapi, vm('edge') + moduleCall({ stack: 'shared', ...inputs(zone) }), program);
+        const state = await withEstate(encapi, vm('edge') + estateCall({ stack: 'shared', ...inputs(zone) }), program);
         expect((await state.tryApply()).code).toBe(code);
         expect(await classesOf(encapi)).toEqual(code === 0 ? ['roles::web', 'waf'] : ['roles::web']);
       },
@@ -105,8 +100,8 @@ describe.each([
     test('does not keep a truncated stack from failing in its plan', async () => {
       const encapi = await startEncapi();
       const declared = (count) =>
-        vm(count) + moduleCall({ nodes: inventory(nodes(count, { params: { address: LATE } })).nodes });
-      const state = await withModule(encapi, declared(20), program);
+        vm(count) + estateCall({ nodes: inventory(nodes(count, { params: { address: LATE } })).nodes });
+      const state = await withEstate(encapi, declared(20), program);
       await state.apply();
       state.write(declared(2));
       expect(await state.tofu(['plan'])).toMatchObject(
@@ -118,7 +113,7 @@ describe.each([
   describeWith(needs, 'a copy of a folder', () => {
     const step = inSteps(async () => {
       const encapi = await startEncapi();
-      const original = await withModule(encapi, oneVm(), program);
+      const original = await withEstate(encapi, oneVm(), program);
       await original.apply();
       const behind = copyOf(original, encapi, program);
       const destroyed = copyOf(original, encapi, program);
@@ -133,7 +128,7 @@ describe.each([
     });
 
     step('without the state fails in its plan if it changes the role', async ({ encapi, original, expectUnharmed }) => {
-      const copy = copyOf(original, encapi, program, (path) => !path.includes('tfstate'));
+      const copy = copyOf(original, encapi, program, (path) => !/(?<!\.terraform)\/terraform\.tfstate/.test(path));
       copy.write(oneVm({ role: 'roles::db' }));
       expect(await copy.plan()).toMatchObject(refusal('ENCAPI_TAKE_OVER=vm'));
       expect((await copy.destroy()).code).toBe(0);
@@ -175,11 +170,11 @@ describe.each([
 
   describeWith(needs, 'a state', () => {
     const boot =
-      'resource "terraform_data" "boot" {\ninput = module.encapi.commit_id\nlifecycle { create_before_destroy = true }\n}';
+      'resource "terraform_data" "boot" {\ninput = null_resource.commit.id\nlifecycle { create_before_destroy = true }\n}';
 
     test('is behind its copy although a refused apply has left it no commit to report', async () => {
       const encapi = await startEncapi();
-      const original = await withModule(encapi, oneVm(), program);
+      const original = await withEstate(encapi, oneVm(), program);
       await original.apply();
       original.write(oneVm({ params: { rack: 'a' } }));
       await original.plan('-out=saved');
@@ -201,7 +196,7 @@ describe.each([
           url.includes('/commit') ? reply.resume() && response.writeHead(504).end() : reply.pipe(response);
         incoming.pipe(request(encapi.url + url, { method, headers }, pass));
       });
-      const state = await withModule(encapi, oneVm(), program);
+      const state = await withEstate(encapi, oneVm(), program);
       await state.apply();
       state.write(oneVm({ role: 'roles::db' }));
       expect((await state.tryApply({ ENCAPI_URL: losing })).code).toBe(1);
@@ -213,7 +208,7 @@ describe.each([
 
     test('is behind its copy with create_before_destroy too', async () => {
       const encapi = await startEncapi();
-      const original = await withModule(encapi, oneVm() + boot, program);
+      const original = await withEstate(encapi, oneVm() + boot, program);
       await original.apply();
       const copy = copyOf(original, encapi, program);
       original.write(oneVm({ params: { rack: 'a' } }) + boot);
@@ -222,12 +217,12 @@ describe.each([
     });
 
     test.each([
-      ['targeted applies and destroys', '', '-target=module.encapi.terraform_data.commit'],
+      ['targeted applies and destroys', '', '-target=null_resource.commit'],
       ['create_before_destroy', boot, '-refresh=true'],
     ])('that has no copy is not taken to be behind with %s', async (_what, more, flag) => {
       const encapi = await startEncapi();
       const declared = (address) => vm(address) + oneVm({ params: { address: LATE } }) + (address > 2 ? more : '');
-      const state = await withModule(encapi, declared(1), program);
+      const state = await withEstate(encapi, declared(1), program);
       const applyWith = async (address, ...flags) => {
         state.write(declared(address));
         expect((await state.tofu(['apply', '-auto-approve', ...flags])).code).toBe(0);
@@ -309,7 +304,7 @@ describeWith(TOFU, 'encapi show-plan', () => {
     const secret = (value) => `locals { secret = sensitive("${value}") }\n`;
     const declared = (value, fields, more) =>
       secret(value) + vm(value.length) + oneVm({ params: { pw: hcl('local.secret') }, ...fields }, more);
-    const state = await withModule(encapi, declared('hunter1'), 'tofu');
+    const state = await withEstate(encapi, declared('hunter1'), 'tofu');
     await state.apply();
     const saved = join(state.folder, 'saved');
     const shown = async (configuration, ...flags) => {
@@ -346,13 +341,8 @@ It also creates role \`roles::db\`.
     expect(stdout).toMatch(/environment `production` -> `staging`.*Values that may be unknown/s);
   });
 
-  step('says when the plan could not ask', async ({ declared, shown }) => {
-    const { stdout } = await shown(declared('hunter11', {}, { depends_on: [hcl('terraform_data.vm')] }));
-    expect(stdout).toMatch(/stack vm\n\nThe plan could not ask the server/);
-  });
-
   step('fails for a plan that the brake has refused', async ({ shown }) => {
-    const refused = await shown(moduleCall({ stack: 'vm' }));
+    const refused = await shown(estateCall({ stack: 'vm' }));
     expect(refused).toMatchObject({
       code: 1,
       stdout: expect.stringMatching(/The brake refuses this.*Deleted: 1 host/s),
@@ -364,7 +354,7 @@ It also creates role \`roles::db\`.
   });
 
   step('shows the replacement of the resource that deletes the stack as a destroy', async ({ declared, shown }) => {
-    const { stdout } = await shown(declared('hunter1'), '-replace=module.encapi.terraform_data.lifetime');
+    const { stdout } = await shown(declared('hunter1'), '-replace=terraform_data.lifetime');
     expect(stdout).toContain('**Deleted: 1 host**');
   });
 

@@ -3,20 +3,12 @@ import { App, DataResource, Token } from 'cdktf';
 import { describe, expect, test } from 'vitest';
 import { EncapiGroup, EncapiNode, EncapiRole, EncapiStack } from '../../cdktf/index.ts';
 import { node, nodes, startEncapi } from '../support/encapi.ts';
+import { estateCall, withEstate } from '../support/estate.ts';
 import { scratch, scratchFile } from '../support/files.ts';
 import { answerOf, regionalEstate, SYDNEY, share } from '../support/groups.ts';
 import { inSteps } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
-import {
-  hcl,
-  moduleCall,
-  OLDEST_TERRAFORM,
-  planLines,
-  synthesized,
-  TOFU,
-  tofuIn,
-  withModule,
-} from '../support/tofu.ts';
+import { hcl, OLDEST_TERRAFORM, planLines, synthesized, TOFU, tofuIn } from '../support/tofu.ts';
 
 const WEB = { role: 'roles::web', environment: 'production' };
 const IN_SYDNEY = { params: { address: '198.18.30.7' } };
@@ -109,9 +101,9 @@ describe.each([
           const groups = { sydney: { match, params: { region: 'syd1', secret: hcl('local.secret') }, ...more } };
           return `resource "terraform_data" "network" { input = "198.18.${third}.0/24" }
           locals { secret = sensitive("hunter2") }
-          ${moduleCall({ stack: 'shared', groups })}`;
+          ${estateCall({ stack: 'shared', groups })}`;
         };
-        const shared = await withModule(encapi, declared(30), program);
+        const shared = await withEstate(encapi, declared(30), program);
         return { encapi, declared, shared };
       });
 
@@ -121,9 +113,9 @@ describe.each([
       });
 
       step('reaches the nodes of other states', async ({ encapi, shared }) => {
-        const vm = await withModule(
+        const vm = await withEstate(
           encapi,
-          moduleCall({ stack: 'vm', nodes: { 'vm.net': { ...WEB, ...IN_SYDNEY } } }),
+          estateCall({ stack: 'vm', nodes: { 'vm.net': { ...WEB, ...IN_SYDNEY } } }),
           program,
         );
         const { flat } = await vm.apply();
@@ -132,7 +124,7 @@ describe.each([
       });
 
       step('is braked when it would change their classes', async ({ declared, shared }) => {
-        shared.write(declared(30, { classes: ['ntp'] }));
+        shared.write(declared(30, { classes: { ntp: {} } }));
         const braked = await shared.tryApply();
         expect(braked.flat).toMatch(/~ 12 nodes \(through group sydney\): classes.ntp.*vm.net.*web9.example.net/);
         expect(braked).toMatchObject({
@@ -157,7 +149,7 @@ describe.each([
           code: 1,
           flat: expect.stringContaining('12 hosts that the plan of a destroy cannot show'),
         });
-        shared.write(moduleCall({ stack: 'shared' }));
+        shared.write(estateCall({ stack: 'shared' }));
         expect((await shared.apply(allow)).flat).toContain('12 nodes (leaves group sydney): params.region disappears');
         expect((await shared.destroy()).code).toBe(0);
         expect(await encapi.client.groups.list()).toEqual([]);
@@ -171,8 +163,8 @@ describe.each([
         await share(encapi, [elsewhere, { name: 'web', match: { role: 'roles::web' }, params: { dns: 'internal' } }]);
         const { certname, ...fields } = node('vm.net', { params: { address: hcl('terraform_data.vm.output') } });
         const declared = (address) =>
-          `resource "terraform_data" "vm" { input = "${address}" }${moduleCall({ stack: 'vm', nodes: { [certname]: fields } })}`;
-        const vm = await withModule(encapi, declared('198.18.30.7'), program);
+          `resource "terraform_data" "vm" { input = "${address}" }${estateCall({ stack: 'vm', nodes: { [certname]: fields } })}`;
+        const vm = await withEstate(encapi, declared('198.18.30.7'), program);
         return { certname, vm };
       });
 
@@ -181,7 +173,7 @@ describe.each([
       });
 
       step('has a real tie refused in the plan', async ({ certname, vm }) => {
-        vm.write(moduleCall({ stack: 'vm', nodes: { [certname]: WEB } }));
+        vm.write(estateCall({ stack: 'vm', nodes: { [certname]: WEB } }));
         expect(await vm.plan()).toMatchObject({
           code: 1,
           flat: expect.stringContaining('for vm.net, group elsewhere and group web'),

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { dump, restore } from '../support/database.ts';
 import { inventory, node, nodes, startEncapi } from '../support/encapi.ts';
+import { estateCall, withEstate } from '../support/estate.ts';
 import { inSteps } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { hcl, moduleCall, OLDEST_TERRAFORM, planLines, synthesized, TOFU, withModule } from '../support/tofu.ts';
@@ -18,22 +19,22 @@ describe.each([
   ['OpenTofu', 'tofu'],
   ['Terraform 1.5', OLDEST_TERRAFORM],
 ])('with %s', (_name, program) => {
-  describeWith([...TOFU, program], 'the plan of the module', () => {
+  describeWith([...TOFU, program], 'the plan of constructs', () => {
     describe('while an address is not known', () => {
       const step = inSteps(async () => {
         const encapi = await startEncapi();
         const declared = (generation, known, late = { params: { address: hcl('terraform_data.vm.output') } }) =>
           `resource "terraform_data" "vm" { input = "10.0.0.${generation}" }
         resource "terraform_data" "all" { input = { generation = ${generation} } }
-        ${moduleCall({ stack: 'vms', nodes: { 'late.net': { ...WEB, ...late }, ...known } })}`;
-        const state = await withModule(
+        ${estateCall({ stack: 'vms', nodes: { 'late.net': { ...WEB, ...late }, ...known } })}`;
+        const state = await withEstate(
           encapi,
           declared(1, { 'a.net': { ...WEB, params: { n: 1 } }, 'gone.net': WEB }),
           program,
         );
         await state.apply();
 
-        const changed = { 'a.net': { ...WEB, role: 'roles::db', classes: ['ntp'], params: { n: 2 } } };
+        const changed = { 'a.net': { ...WEB, role: 'roles::db', classes: { ntp: {} }, params: { n: 2 } } };
         return { encapi, declared, state, changed };
       });
 
@@ -41,25 +42,9 @@ describe.each([
         state.write(declared(2, changed));
         const { flat } = await state.plan();
         expect(flat).toContain('- node gone.net ~ node a.net: role: roles::web -> roles::db');
-        // Terraform 1.5 does not look into a map that holds an unknown value, so only its own diff shows the rest.
-        const seesIntoMaps = program === 'tofu';
-        expect(flat).toContain(seesIntoMaps ? '~ node a.net: classes.ntp' : '+ "classes.0" = "ntp"');
-        expect(flat).toContain('~ "params.n" = 1 -> 2');
+        expect(flat).toContain('~ node a.net: classes.ntp');
+        expect(flat).toContain('~ node a.net: params.n: 1 -> 2');
         expect(flat).not.toContain('node late.net:');
-        return { seesIntoMaps };
-      });
-
-      step('refuses the faults that are known', async ({ declared, state, seesIntoMaps }) => {
-        for (const [known, late, message] of [
-          [{ ...WEB, role: 'Roles web' }, undefined, 'is not a valid class name'],
-          ...(seesIntoMaps ? [[{ ...WEB, params: { facts: 1 } }, undefined, 'Puppet reserves $facts']] : []),
-          [{ ...WEB, rol: 'x' }, undefined, 'nodes["a.net"].rol: unknown field'],
-          [{ ...WEB, role: '' }, undefined, 'for a node without a role, give null'],
-          [{ ...WEB, role: 'Roles web' }, { params: hcl('terraform_data.all.output') }, 'is not a valid class name'],
-        ]) {
-          state.write(declared(2, { 'a.net': known }, late));
-          expect(await state.plan()).toMatchObject({ code: 1, flat: expect.stringContaining(message) });
-        }
       });
 
       step('is applied as shown if all the parameters of a node are unknown', async ({ encapi, declared, state }) => {
@@ -75,9 +60,9 @@ describe.each([
         const encapi = await startEncapi();
         const declared = (generation, params) =>
           `resource "terraform_data" "vm" { input = "10.0.0.${generation}" }
-        ${moduleCall({ nodes: { 'late.net': { ...WEB, params: { address: hcl('terraform_data.vm.output') } }, 'a.net': { ...WEB, params } } })}`;
+        ${estateCall({ nodes: { 'late.net': { ...WEB, params: { address: hcl('terraform_data.vm.output') } }, 'a.net': { ...WEB, params } } })}`;
         const [drift, served] = ['has changed on the server since the last apply', 'whoever can look the node up'];
-        const state = await withModule(encapi, declared(1, { ntp: 't1' }), program);
+        const state = await withEstate(encapi, declared(1, { ntp: 't1' }), program);
         await state.apply();
         return { encapi, declared, drift, served, state };
       });
@@ -100,41 +85,6 @@ describe.each([
       });
     });
 
-    describe('that depends_on has kept from asking the server', () => {
-      const step = inSteps(async () => {
-        const encapi = await startEncapi();
-        const declared = (generation, rack) =>
-          `resource "terraform_data" "vm" { input = "10.0.0.${generation}" }
-        ${moduleCall({ stack: 'vms', depends_on: [hcl('terraform_data.vm')], nodes: { 'a.net': { ...WEB, params: { rack } } } })}`;
-        const state = await withModule(encapi, declared(1, 'r1'), program);
-        await state.apply();
-        await state.expectEmptyPlan();
-        return { encapi, declared, state };
-      });
-
-      step('says that the check comes later', async ({ declared, state }) => {
-        state.write(declared(2, 'r2'));
-        expect((await state.apply()).flat).toMatch(/checked by encapi when the plan is made" -> \(known after apply\)/);
-      });
-
-      step('does not delete a node until a plan has shown it', async ({ encapi, declared, state }) => {
-        await encapi.sql(`insert into nodes (certname, role, environment, stack)
-        values ('enrolled.net', 'roles::web', 'production', 'vms')`);
-        state.write(declared(3, 'r2'));
-        expect(await state.tryApply()).toMatchObject({
-          code: 1,
-          flat: expect.stringContaining('could not show all of that'),
-        });
-        expect(await encapi.certnames()).toEqual(['a.net', 'enrolled.net']);
-        expect((await state.apply()).flat).toMatch(/- node enrolled.net.*Plan:/);
-        expect(await encapi.certnames()).toEqual(['a.net']);
-      });
-
-      step('warns that a targeted destroy deletes every node', async ({ state }) => {
-        expect((await state.plan('-destroy', '-target=terraform_data.vm')).flat).toContain('deletes every node');
-      });
-    });
-
     describe('with a sensitive value', () => {
       const step = inSteps(async () => {
         const encapi = await startEncapi();
@@ -142,14 +92,14 @@ describe.each([
         const declared = (value, fields, defaults = {}) =>
           `variable "secret" {\ndefault = "${value}"\nsensitive = true\n}
         locals { secrets = sensitive({ token = "${value}" }) }
-        ${moduleCall({ stack: 'db', roles: { 'roles::web': { default_params: defaults } }, nodes: { 'a.net': { ...WEB, ...fields } } })}`;
+        ${estateCall({ stack: 'db', roles: { 'roles::web': { default_params: defaults } }, nodes: { 'a.net': { ...WEB, ...fields } } })}`;
         const everywhere = (value) =>
           declared(
             value,
-            { params: { pw: secret, rack: value.length }, classes: [{ mysql: { root: [secret] } }] },
+            { params: { pw: secret, rack: value.length }, classes: { mysql: { root: { value: secret } } } },
             { key: secret },
           );
-        const state = await withModule(encapi, everywhere('hunter1'), program);
+        const state = await withEstate(encapi, everywhere('hunter1'), program);
         const seen = [];
         const apply = async (configuration, code = 0) => {
           state.write(configuration);
@@ -238,7 +188,7 @@ describeWith(TOFU, 'a plan', () => {
     await state.apply();
     await declare(racks.with(7, { ...racks[7], params: { rack: 'after' } }));
     const lines = planLines(await state.plan());
-    expect(lines.join('\n')).toMatch(/params.rack.*before.* -> .*after/);
+    expect(lines.join('\n')).toMatch(/rack.*before.* -> .*after/);
     expect(lines.join('\n').match(/web\d+/g)).toSatisfy((names) => names.every((name) => name === 'web7'));
     expect(lines.length, lines.join('\n')).toBeLessThan(40);
   });

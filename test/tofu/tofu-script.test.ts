@@ -1,19 +1,19 @@
-import { readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs';
+import { symlinkSync } from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { SCRIPT } from '../../cdktf/files.ts';
-import { ROOT } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
 import { selfSigned } from '../support/certificates.ts';
-import { cli, startEncapi, TOKEN } from '../support/encapi.ts';
+import { startEncapi, TOKEN } from '../support/encapi.ts';
+import { estateCall, withEstate } from '../support/estate.ts';
 import { scratch } from '../support/files.ts';
 import { inSteps } from '../support/lifetime.ts';
-import { describeWith, succeed, which } from '../support/programs.ts';
+import { describeWith, which } from '../support/programs.ts';
 import { deadUrl, serveHttp } from '../support/stand-ins.ts';
-import { moduleCall, TOFU, withModule } from '../support/tofu.ts';
+import { TOFU } from '../support/tofu.ts';
 
-const ONE_NODE = moduleCall({ stack: 'vm', nodes: { 'a.net': { role: 'roles::web', environment: 'production' } } });
+const ONE_NODE = estateCall({ stack: 'vm', nodes: { 'a.net': { role: 'roles::web', environment: 'production' } } });
 
 function basis(env, stack = 'vm') {
   return run('sh', [SCRIPT, 'basis', stack], { env });
@@ -23,13 +23,13 @@ function codes(...envs) {
   return Promise.all(envs.map(async (env) => (await basis(env)).code));
 }
 
-describeWith([...TOFU, 'curl', 'openssl'], 'the script of the module', () => {
+describeWith([...TOFU, 'curl', 'openssl'], 'the script of a stack', () => {
   test.each(['sh', 'bash'])('commits any message and destroys with only %s and curl', async (shell) => {
     const encapi = await startEncapi();
     const PATH = scratch();
     for (const [name, program] of Object.entries({ sh: shell, curl: 'curl', tofu: 'tofu' }))
       symlinkSync(which(program), join(PATH, name));
-    const state = await withModule(encapi, ONE_NODE);
+    const state = await withEstate(encapi, ONE_NODE);
     const message = '@rack "b2" & 100% $(né), *\nsecond line';
     await state.apply({
       PATH,
@@ -42,34 +42,11 @@ describeWith([...TOFU, 'curl', 'openssl'], 'the script of the module', () => {
     expect(await encapi.certnames()).toEqual([]);
   });
 
-  describe('as encapi module writes it', () => {
-    const step = inSteps(async () => {
-      const folder = scratch();
-      await cli(['module', '--out', folder]);
-      return { folder };
-    });
-
-    step('has only small files', ({ folder }) => {
-      expect(readdirSync(folder).filter((name) => statSync(join(folder, name)).size < 16_000)).toEqual(
-        readdirSync(folder),
-      );
-    });
-
-    step('is formatted as tofu would', async ({ folder }) => {
-      await succeed('tofu', ['fmt', '-check', '-diff', folder]);
-    });
-
-    step('names its version', ({ folder }) => {
-      const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
-      expect(readFileSync(join(folder, 'main.tf'), 'utf8')).toContain(`of encapi ${version}.`);
-    });
-  });
-
   describe('without a write token or a server', () => {
     const step = inSteps(async () => {
       const encapi = await startEncapi();
       const { token } = await encapi.client.createToken({ name: 'review', scope: 'read' });
-      const state = await withModule(encapi, ONE_NODE);
+      const state = await withEstate(encapi, ONE_NODE);
       return { encapi, token, state };
     });
 
