@@ -945,6 +945,23 @@ ALTER TABLE encapi_internal.gate_results ALTER COLUMN id ADD GENERATED ALWAYS AS
     CACHE 1
 );
 
+CREATE TABLE encapi_internal.handovers (
+    kind text NOT NULL,
+    name text NOT NULL,
+    plan text NOT NULL,
+    open_until timestamp with time zone NOT NULL
+);
+
+COMMENT ON TABLE encapi_internal.handovers IS 'Each plan that deletes a record at one address and creates it at another.';
+
+CREATE TABLE encapi_internal.holds (
+    kind text NOT NULL,
+    name text NOT NULL,
+    mark text NOT NULL
+);
+
+COMMENT ON TABLE encapi_internal.holds IS 'Each record that a resource of the provider has written, with the mark of that write.';
+
 CREATE TABLE encapi_internal.last_applies (
     stack text NOT NULL,
     at timestamp with time zone NOT NULL,
@@ -1035,6 +1052,12 @@ ALTER TABLE ONLY encapi_internal.gate_results
 
 ALTER TABLE ONLY encapi_internal.groups
     ADD CONSTRAINT groups_pkey PRIMARY KEY (name);
+
+ALTER TABLE ONLY encapi_internal.handovers
+    ADD CONSTRAINT handovers_pkey PRIMARY KEY (kind, name, plan);
+
+ALTER TABLE ONLY encapi_internal.holds
+    ADD CONSTRAINT holds_pkey PRIMARY KEY (kind, name);
 
 ALTER TABLE ONLY encapi_internal.last_applies
     ADD CONSTRAINT last_applies_pkey PRIMARY KEY (stack);

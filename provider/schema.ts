@@ -51,7 +51,7 @@ export const EFFECT_ATTRIBUTES = {
   ),
 };
 
-const results = { revision: computed('string', 'Names the last write of this resource'), ...EFFECT_ATTRIBUTES };
+export const RESULTS = { revision: computed('string', 'Names the last write of this resource'), ...EFFECT_ATTRIBUTES };
 
 const ownership = {
   stack: defaulted('string', 'The stack that owns it. By default it keeps its stack, or gets that of a stack token'),
@@ -75,7 +75,7 @@ function parameters(whose: string): Attribute {
 const environment: Resource = {
   kind: 'environment',
   description: 'A Puppet environment. A node needs none of these, since writing it creates its environment',
-  attributes: { name: required('string', 'Changing it replaces the resource'), description, ...ownership, ...results },
+  attributes: { name: required('string', 'Changing it replaces the resource'), description, ...ownership, ...RESULTS },
 };
 
 export const RESOURCES: Record<string, Resource> = {
@@ -99,7 +99,7 @@ export const RESOURCES: Record<string, Resource> = {
         'Whether `in_subnet` sees an address only in a text that is nothing else. An upgrade may set it',
       ),
       ...ownership,
-      ...results,
+      ...RESULTS,
     },
   },
   encapi_role: {
@@ -112,7 +112,7 @@ export const RESOURCES: Record<string, Resource> = {
       default_params: parameters('of every node with this role'),
       ...values,
       ...ownership,
-      ...results,
+      ...RESULTS,
     },
   },
   encapi_group: {
@@ -130,7 +130,7 @@ export const RESOURCES: Record<string, Resource> = {
       params: parameters('of every node that matches'),
       ...values,
       ...ownership,
-      ...results,
+      ...RESULTS,
     },
   },
   encapi_environment: environment,
@@ -151,7 +151,7 @@ export const RESOURCES: Record<string, Resource> = {
         'A map from each name to the arguments of an `encapi_role`, or a list of names. Nodes may then use no other role',
       ),
       environments: optional('dynamic', 'The same for environments'),
-      ...results,
+      ...RESULTS,
     },
   },
 };

@@ -47,7 +47,7 @@ export interface Outcome {
   requiresReplace?: string[];
 }
 
-export function valueAt(resource: Resource, attributes: Attributes, name: string): Value {
+function valueAt(resource: Resource, attributes: Attributes, name: string): Value {
   return toValue(resource.attributes[name]?.type ?? 'string', attributes[name]);
 }
 

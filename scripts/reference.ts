@@ -7,6 +7,8 @@ import { createServices } from '../api/services.ts';
 import { readSettings, SERVER_VARIABLES } from '../api/settings.ts';
 import { buildProgram, CLIENT_VARIABLES } from '../cli/program.ts';
 import { InventoryDocument } from '../core/schemas/inventory.ts';
+import type { Type } from '../provider/plugin/values.ts';
+import { type Block, DATA_SOURCES, PROVIDER, RESOURCES, RESULTS } from '../provider/schema.ts';
 import { helmValues } from './helm-values.ts';
 
 type Operations = Record<string, Record<string, { summary: string; 'x-access': Access }>>;
@@ -49,6 +51,46 @@ async function routeRows(): Promise<string[][]> {
   );
 }
 
+function typeName(type: Type): string {
+  if (typeof type === 'string') return type === 'dynamic' ? 'any' : type;
+  return `${type[0]}(${typeName(type[1] as Type)})`;
+}
+
+function blockSections(heading: string, { description, attributes }: Block): string[] {
+  const uses = { required: 'Required', optional: 'Optional', defaulted: 'Optional', computed: 'Result' };
+  const rows = Object.entries(attributes).map(([name, its]) => [
+    code(name),
+    code(typeName(its.type)),
+    uses[its.use],
+    its.description,
+  ]);
+  return [heading, `${description}.`, table(['Name', 'Type', 'Use', 'Meaning'], rows)];
+}
+
+/** What all resources have, and a resource that is another's alias, are listed once. */
+function providerReference(): string[] {
+  const own = ({ description, attributes }: Block): Block => ({
+    description,
+    attributes: Object.fromEntries(Object.entries(attributes).filter(([name]) => !(name in RESULTS))),
+  });
+  const resources = Object.entries(RESOURCES).flatMap(([name, block], index, all) => {
+    const isAlias = all.slice(0, index).some(([, other]) => other.attributes === block.attributes);
+    return blockSections(`### ${code(name)}`, own(block)).slice(0, isAlias ? 2 : 3);
+  });
+  return [
+    '# Reference of the provider',
+    'Made from the code by `npm run docs`. [The provider](provider.md) explains how to use it.',
+    ...blockSections('## The provider block', PROVIDER),
+    ...blockSections('## Resources', {
+      description: 'Each can be imported by its certname or name, and has these results',
+      attributes: RESULTS,
+    }),
+    ...resources,
+    '## Data sources',
+    ...Object.entries(DATA_SOURCES).flatMap(([name, block]) => blockSections(`### ${code(`data.${name}`)}`, block)),
+  ];
+}
+
 /** Returns the text of each generated file, by its path. */
 export async function generatedDocs(): Promise<Record<string, string>> {
   const statuses = [...new Set(Object.values(STATUS))];
@@ -89,6 +131,7 @@ export async function generatedDocs(): Promise<Record<string, string>> {
   };
   return {
     'docs/reference.md': `${reference.join('\n\n')}\n`,
+    'docs/provider-reference.md': `${providerReference().join('\n\n')}\n`,
     'deploy/helm/values.yaml': helmValues(),
     'docs/inventory.schema.json': `${JSON.stringify(schema, null, 2)}\n`,
   };

@@ -1,5 +1,7 @@
 /** What the server keeps for the resources of the provider. See core/plan/holds.ts. */
 export const holds = `
+drop table if exists encapi_internal.holds, encapi_internal.handovers;
+
 create table encapi_internal.holds (
   kind text,
   name text,

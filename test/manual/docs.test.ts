@@ -64,7 +64,9 @@ test.each(PAGES)('%s links only to what exists', (page) => {
 });
 
 test.each(PAGES)('%s names only source files that exist', (page) => {
-  const paths = read(page).match(/(?<=`)(?:api|cdktf|cli|client|core|gate|inventory|io|sources|test)\/[a-z/.-]+(?=`)/g);
+  const paths = read(page).match(
+    /(?<=`)(?:api|cdktf|cli|client|core|gate|inventory|io|provider|sources|test)\/[a-z/.-]+(?=`)/g,
+  );
   expect((paths ?? []).filter((path) => !existsSync(join(ROOT, path)))).toEqual([]);
 });
 

@@ -103,6 +103,7 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
     });
 
     step('keeps an override, which is no drift', async ({ encapi, state }) => {
+      await encapi.client.statuses.put('testing', {});
       await encapi.client.setEnvironment('web.net', { environment: 'testing' });
       await state.expectEmptyPlan();
       expect((await state.change(web({ params: { rack: 'c' } }))).flat).toContain('stays in testing by override');
