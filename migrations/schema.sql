@@ -949,7 +949,8 @@ CREATE TABLE encapi_internal.handovers (
     kind text NOT NULL,
     name text NOT NULL,
     plan text NOT NULL,
-    open_until timestamp with time zone NOT NULL
+    at timestamp with time zone DEFAULT now() NOT NULL,
+    is_waiting boolean DEFAULT false NOT NULL
 );
 
 COMMENT ON TABLE encapi_internal.handovers IS 'Each plan that deletes a record at one address and creates it at another.';

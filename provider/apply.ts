@@ -1,10 +1,13 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ApiError } from '../client/api-error.ts';
 import { decodeSet, type GivenSet } from '../core/codec/records.ts';
 import { EncapiError } from '../core/errors/encapi-error.ts';
 import type { Sections } from '../core/model/tagged.ts';
 import { pendingOf } from '../core/plan/joint-effect.ts';
 import { mismatches } from '../core/plan/verify.ts';
+import type { CommittedResource } from '../core/schemas/resources.ts';
 import { counted, someOf } from '../core/text/display.ts';
-import { type Connection, isOutage, retrying } from './connection.ts';
+import { type CommitItem, type Connection, isOutage, retrying } from './connection.ts';
 import { errorsOf, warning } from './diagnostics.ts';
 import { keyOf } from './objections.ts';
 import { type Attributes, isUnknown } from './plugin/values.ts';
@@ -12,6 +15,8 @@ import type { Resource } from './schema.ts';
 import { nameIn, type Outcome, type Private, priorOf, type Run, setOf } from './state.ts';
 
 // Applying the plan of a resource.
+
+const IN_USE_WAIT_MS = 2000;
 
 function known(attributes: Attributes): Attributes {
   return Object.fromEntries(Object.entries(attributes).map(([name, raw]) => [name, isUnknown(raw) ? null : raw]));
@@ -26,6 +31,20 @@ async function verifyStack({ client }: Connection, stack: string, set: Sections)
     'conflict',
     `the stack is stored, but the server does not serve ${counted(wrong.length, 'node')} as declared: ${someOf(wrong)}`,
   );
+}
+
+/** Nodes that do not refer to their role are deleted at the same time as it. */
+async function onceUnused(connection: Connection, item: CommitItem): Promise<CommittedResource> {
+  for (;;) {
+    const { written } = connection;
+    try {
+      return await connection.commit(item);
+    } catch (error) {
+      if (!(error instanceof ApiError && error.code === 'in_use')) throw error;
+      await sleep(IN_USE_WAIT_MS);
+      if (connection.written === written) throw error;
+    }
+  }
 }
 
 async function commit(
@@ -52,13 +71,14 @@ async function commit(
     changes.add(key, pendingOf(setOf(resource, prior), undefined, null), { deleted, reclassified });
   const set = planned ? setOf(resource, planned).set : undefined;
   const stack = planned && (kind === 'stack' ? name : (known(planned).stack as string | null));
-  const committed = await connection.commit({
+  const item: CommitItem = {
     kind,
     change: { prior: prior ? priorOf(resource, prior, kept) : undefined, set, stack, plan: kept.plan },
     shown: () => ({ deleted, reclassified, named: changes.accountedFor(key, kind === 'node' ? [name] : undefined) }),
     isReleased: connection.allowsMassChange || kept.deletion?.isReleased === true,
     declared: changes.defined,
-  });
+  };
+  const committed = await onceUnused(connection, item);
   // The plan of a deletion has given its notes already.
   const diagnostics =
     kept.deletion && !planned ? [] : committed.notes.map((note) => warning('encapi has left a resource', `${note}.`));
@@ -84,7 +104,9 @@ export async function applyResource(
   try {
     return await commit(run, resource, prior, planned, kept);
   } catch (error) {
-    const diagnostics = errorsOf(error, resource);
+    // tofu does not say which resource an error is about once its block is gone.
+    const subject = prior && !planned ? `Destroying ${keyOf(resource.kind, nameIn(resource, prior))}: ` : '';
+    const diagnostics = errorsOf(error, resource).map((each) => ({ ...each, detail: subject + each.detail }));
     if (!isOutage(error)) return { state: prior, private: { digest: kept.digest }, diagnostics };
     // The write may have been stored. The next refresh finds out, also for a new resource, which tofu then replaces.
     return {

@@ -8,7 +8,7 @@ import type { HostCounts } from '../core/plan/brake.ts';
 import type * as api from '../core/schemas/resources.ts';
 import { Batcher } from './batcher.ts';
 import { EstateCopy } from './estate-copy.ts';
-import { checkedOutCommit } from './surroundings.ts';
+import { checkedOutCommit, type Tofu } from './surroundings.ts';
 
 // The provider's requests to the server.
 
@@ -21,9 +21,7 @@ export interface PlanItem {
   declared: NonNullable<api.ResourceChanges['declared']>;
 }
 
-export interface CommitItem {
-  kind: ResourceKind;
-  change: api.ResourceChange;
+export interface CommitItem extends Omit<PlanItem, 'asOf'> {
   /** Is asked just before the request is sent, when no other write of this run is under way. */
   shown: () => Shown;
   isReleased: boolean;
@@ -54,18 +52,28 @@ export async function retrying<Result>(request: () => Promise<Result>): Promise<
 
 export class Connection {
   /** tofu starts a provider for each plan and for each apply, so this id stands for one of those. */
-  readonly run = randomUUID();
+  readonly run: string;
   readonly client: EncapiClient;
+  readonly takesOver = process.env.ENCAPI_TAKE_OVER || undefined;
   readonly allowsMassChange = allowsMassChange(process.env);
+  /** How many commits have succeeded. */
+  written = 0;
   /** The moment of the first reply, before this run has written anything. */
   private firstMoment?: string;
   private copy?: EstateCopy;
   private nodesAsked = 0;
   private readonly copyAfter = [20, 200];
   private writer?: Promise<EncapiClient>;
-  private readonly common = { run: this.run, take_over: process.env.ENCAPI_TAKE_OVER || undefined };
+  private readonly common: Pick<api.ResourceChanges, 'run' | 'take_over' | 'own_plans'>;
 
-  constructor(private readonly options: ClientOptions) {
+  constructor(
+    tofu: Tofu,
+    private readonly options: ClientOptions,
+  ) {
+    this.run = `${tofu.id}-${randomUUID()}`;
+    // A saved plan could create a resource that exists only because it had seen the handover itself.
+    const own_plans = tofu.hasEarlierPlan ? '' : tofu.id;
+    this.common = { run: this.run, own_plans, take_over: this.takesOver };
     this.client = new EncapiClient(options);
   }
 
@@ -86,27 +94,27 @@ export class Connection {
     return changes;
   });
 
-  private readonly commits = new Batcher<CommitItem & Pick<PlanItem, 'declared'>, api.CommittedResource>(
-    async (items) => {
-      const [{ kind, isReleased, declared }] = items;
-      // What is created later in the run is shown as of the moment before any write.
-      if (!this.firstMoment) await this.momentNow();
-      const { gitCommit } = this.options;
-      this.writer ??= Promise.resolve(gitCommit ?? checkedOutCommit()).then(
-        (commit) => new EncapiClient({ ...this.options, gitCommit: commit }),
-      );
-      const writer = await this.writer;
-      const parts = items.map((item) => item.shown());
-      const shown = {
-        deleted: parts.flatMap(({ deleted }) => deleted),
-        reclassified: Object.assign({}, ...parts.map(({ reclassified }) => reclassified)),
-        named: parts.flatMap(({ named }) => named),
-      };
-      const changes = items.map(({ change }) => change);
-      const request = { ...this.common, kind, changes, shown, declared, allow_mass_change: isReleased };
-      return (await retrying(() => writer.commitResources(request))).changes;
-    },
-  );
+  private readonly commits = new Batcher<CommitItem, api.CommittedResource>(async (items) => {
+    const [{ kind, isReleased, declared }] = items;
+    // What is created later in the run is shown as of the moment before any write.
+    if (!this.firstMoment) await this.momentNow();
+    const { gitCommit } = this.options;
+    this.writer ??= Promise.resolve(gitCommit ?? checkedOutCommit()).then(
+      (commit) => new EncapiClient({ ...this.options, gitCommit: commit }),
+    );
+    const writer = await this.writer;
+    const parts = items.map((item) => item.shown());
+    const shown = {
+      deleted: parts.flatMap(({ deleted }) => deleted),
+      reclassified: Object.assign({}, ...parts.map(({ reclassified }) => reclassified)),
+      named: parts.flatMap(({ named }) => named),
+    };
+    const changes = items.map(({ change }) => change);
+    const request = { ...this.common, kind, changes, shown, declared, allow_mass_change: isReleased };
+    const committed = await retrying(() => writer.commitResources(request));
+    this.written++;
+    return committed.changes;
+  });
 
   private async momentNow(): Promise<void> {
     const { as_of } = await retrying(() => this.client.readResources({ kind: 'node', resources: [] }));
@@ -143,7 +151,7 @@ export class Connection {
     return plain ?? this.plans.add(item, batchKey(item, [asOf, declared]));
   }
 
-  commit(item: CommitItem & Pick<PlanItem, 'declared'>): Promise<api.CommittedResource> {
+  commit(item: CommitItem): Promise<api.CommittedResource> {
     return this.commits.add(item, batchKey(item, [item.change.stack, item.isReleased, item.declared]));
   }
 

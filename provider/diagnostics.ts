@@ -34,7 +34,8 @@ export function warning(summary: string, detail: string): Diagnostic {
 
 /** A path starts with the section and the name of the record. A message may quote a value, which may be sensitive. */
 function located(severity: number, summary: string, { path, message }: Problem, resource?: Resource): Diagnostic {
-  const isOfValue = holdsUserValues(String(path[2])) && path.length > 3;
+  const isOfValue =
+    (holdsUserValues(String(path[2])) || path[2] === 'match') && path.length > 3 && !message.startsWith('unknown ');
   const shown = { path, message: isOfValue ? message.replace(/"(?:[^"\\]|\\.)*"/g, '(value not shown)') : message };
   const isOfStack = resource?.kind === 'stack';
   const field = isOfStack || path.length < 3 ? path[0] : path[2];
@@ -63,7 +64,8 @@ export function errorsOf(error: unknown, resource?: Resource): Diagnostic[] {
   const isOutage = error instanceof ApiError && error.status >= 500;
   const summary = isOutage ? 'encapi has failed' : (SUMMARIES[error.code] ?? 'encapi refuses this');
   const advice = error.code === 'unauthorized' ? '; set ENCAPI_WRITE_TOKEN in the environment of tofu' : '';
-  const message = (isOutage ? error.message : error.message.replace(/^HTTP \d+: /, '')) + advice;
+  const text = isOutage ? error.message : error.message.replace(/^HTTP \d+: /, '');
+  const message = text.replace(/pass --[a-z-]+,? or /, '') + advice;
   const problems = error.details.length > 0 ? error.details.slice(0, LISTED_PROBLEMS) : [{ path: [], message }];
   return problems.map((problem) => located(ERROR, summary, problem, resource));
 }

@@ -91,7 +91,7 @@ export class EstateCopy {
     if (newAmbiguities(transition, steps).length > 0) return undefined;
     const effect = effectOf(transition);
     return {
-      ...showing(effect, this.showsValue)(effect.hosts),
+      ...showing(effect, this.showsValue)(effect.hosts, true),
       is_certain: true,
       disrupted: [],
       notes: [],

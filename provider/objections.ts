@@ -2,16 +2,22 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { EncapiError } from '../core/errors/encapi-error.ts';
 import type { ResourceKind } from '../core/model/resources.ts';
 import { brakeReason, type DisruptedHost, enforceBrake, type HostCounts, isMany } from '../core/plan/brake.ts';
+import type { ResourcePlan } from '../core/schemas/resources.ts';
 import { printable } from '../core/text/display.ts';
 import type { Connection } from './connection.ts';
 
-// The refusals that depend on all the resources of a plan: a resource that exists already, and the brake.
+// The refusals that depend on all the resources of a plan: a resource that exists already, a role in use, a record that moves between resources, and the brake.
 //
-// A handover can lift either, but tofu plans its two halves in any order, and does not say when it has planned the last
+// A handover can lift each, but tofu plans its two halves in any order, and does not say when it has planned the last
 // resource. So one call waits, while all others go on, until the objection is lifted or tofu has gone quiet.
 
 const QUIET_MS = 3000;
 const POLL_MS = 25;
+const MOVING_ADVICE =
+  'If a resource is going, forget it with `tofu state rm` or a `removed` block, and run tofu with ENCAPI_TAKE_OVER=<stack>. ' +
+  'If both stay, move the record with take_from, and remove it from the old one in a later run';
+
+type Objection = 'exists' | 'in use' | 'moves' | 'brake';
 
 interface Disruption {
   hosts: DisruptedHost[];
@@ -30,11 +36,15 @@ export class Objections {
   private readonly created = new Set<string>();
   private readonly handovers = new Map<string, Promise<void>>();
   private readonly existing = new Map<string, string>();
+  private readonly rolesInUse = new Map<string, NonNullable<ResourcePlan['in_use']>>();
+  /** By the key of a node or group: the resource that deletes it, and the one that declares it. */
+  private readonly records = { deleted: new Map<string, string>(), declared: new Map<string, string>() };
+  private readonly moving = new Set<string>();
   private readonly disruptions: Disruption[] = [];
   private counts?: Promise<HostCounts>;
   private knownCounts?: HostCounts;
-  private readonly waiting = new Set<'exists' | 'brake'>();
-  private readonly raised = new Map<'exists' | 'brake', string>();
+  private readonly waiting = new Set<Objection>();
+  private readonly raised = new Map<Objection, string>();
   private calls = 0;
   private lastCallAt = 0;
 
@@ -73,6 +83,38 @@ export class Objections {
     if (reason) throw new EncapiError('conflict', reason);
   }
 
+  /** A record that one resource deletes and another declares would be missing for a while, or for good. */
+  async refuseMoves(side: 'deleted' | 'declared', resource: string, records: string[]): Promise<void> {
+    const { deleted, declared } = this.records;
+    for (const record of records) {
+      this.records[side].set(record, resource);
+      if (deleted.has(record) && declared.has(record)) this.moving.add(record);
+    }
+    const reason = await this.settled('moves', true, () => {
+      for (const record of this.moving) {
+        const from = deleted.get(record) ?? '';
+        const to = declared.get(record);
+        if (from === to) this.moving.delete(record);
+        else if (!this.handovers.has(from))
+          return `this plan deletes ${record} with ${from}, and also declares it with ${to}. ${MOVING_ADVICE}`;
+      }
+      return undefined;
+    });
+    if (reason) throw new EncapiError('conflict', reason);
+  }
+
+  /** tofu deletes nodes before the role that they refer to. */
+  async refuseInUse(key: string, inUse: NonNullable<ResourcePlan['in_use']>): Promise<void> {
+    this.rolesInUse.set(key, inUse);
+    const reason = await this.settled('in use', true, () => {
+      const open = [...this.rolesInUse].filter(([each]) => !this.handovers.has(each));
+      return open.find(([, { certnames }]) =>
+        certnames.some((certname) => !this.records.deleted.has(keyOf('node', certname))),
+      )?.[1].message;
+    });
+    if (reason) throw new EncapiError('in_use', reason);
+  }
+
   async enforceBrake(disruption: Disruption): Promise<void> {
     if (this.connection.allowsMassChange || (disruption.hosts.length === 0 && !disruption.reason)) return;
     this.disruptions.push(disruption);
@@ -101,7 +143,7 @@ export class Objections {
 
   /** The objection that stands in the end, unless another call has raised it or is waiting to. */
   private async settled(
-    kind: 'exists' | 'brake',
+    kind: Objection,
     mayBeLifted: boolean,
     objection: () => string | undefined,
   ): Promise<string | undefined> {

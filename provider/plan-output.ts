@@ -39,12 +39,11 @@ export function notesOf({ notes }: Pick<ResourcePlan, 'notes'>): Diagnostic[] {
 
 /** An attribute cannot show this, because tofu would insist on it at the apply. */
 export function uncertainWarning(key: string, { added, changed }: ResourcePlan, isNewNode: boolean): Diagnostic {
-  const open = 'The rest depends on values that are known only after the apply.';
-  const detail = [hostsText({ ...added, ...changed }), isNewNode ? open : `${open} ${STOPS}`]
-    .filter(Boolean)
-    .join('\n\n');
+  const known = hostsText({ ...added, ...changed });
+  const open = `What ${known ? 'else ' : ''}comes from roles and groups depends on values that are known only after the apply.`;
+  const detail = [known, isNewNode ? open : `${open} ${STOPS}`].filter(Boolean).join('\n\n');
   const shown = (text: string): string => text.replaceAll(UNKNOWN_NAME, '(known after apply)');
-  return warning(shown(`What is known so far of ${key}`), shown(detail));
+  return warning(shown(`Unknown values may change the effect of ${key}`), shown(detail));
 }
 
 /** Warnings about new hosts share a summary, so that tofu shows only one of many. */

@@ -1,7 +1,8 @@
-import { nameFieldOf, type ResourceSet, setOfResource } from '../core/codec/hcl.ts';
+import { nameFieldOf, type ResourceSet, recordsOfStack, setOfResource } from '../core/codec/hcl.ts';
 import { EncapiError } from '../core/errors/encapi-error.ts';
 import { formatPath } from '../core/errors/problem.ts';
-import { isDefinitionKind } from '../core/model/records.ts';
+import { isDefinitionKind, KINDS, OWNED_KINDS } from '../core/model/records.ts';
+import type { ResourceKind } from '../core/model/resources.ts';
 import { LATE } from '../core/model/tagged.ts';
 import { namedHosts } from '../core/plan/host-lines.ts';
 import { pendingOf } from '../core/plan/joint-effect.ts';
@@ -62,7 +63,24 @@ function writeOf(resource: Resource, config: Attributes, prior: Attributes | nul
   };
 }
 
-async function planDeletion(run: Run, resource: Resource, prior: Attributes, kept: Private): Promise<Outcome> {
+/** The nodes and groups that the arguments of a resource declare. */
+function recordKeys(kind: ResourceKind, written: Params): string[] {
+  return OWNED_KINDS.flatMap((each) => {
+    const records =
+      kind === 'stack' ? recordsOfStack(each, written[KINDS[each].section])?.map(([, record]) => record) : [written];
+    const names =
+      kind === 'stack' || kind === each ? (records ?? []).map((record) => String(record[nameFieldOf(each)])) : [];
+    return names.filter((name) => name !== LATE && name !== UNKNOWN_NAME).map((name) => keyOf(each, name));
+  });
+}
+
+async function planDeletion(
+  run: Run,
+  resource: Resource,
+  prior: Attributes,
+  kept: Private,
+  isReplaced = false,
+): Promise<Outcome> {
   const { connection, objections, changes, mode } = run;
   const { kind } = resource;
   const name = nameIn(resource, prior);
@@ -72,8 +90,15 @@ async function planDeletion(run: Run, resource: Resource, prior: Attributes, kep
     change: { prior: priorOf(resource, prior, kept) },
     declared: changes.defined,
   });
-  const { deleted, reclassified, disrupted } = plan;
+  const { deleted, reclassified, changed, disrupted } = plan;
   const isHandedOver = !plan.is_kept && (await objections.note('inState', kind, name));
+  if (!plan.is_kept) await objections.refuseMoves('deleted', key, recordKeys(kind, argumentsOf(resource, prior)));
+  // The nodes of a replaced role are planned after it, and whether they leave it in time shows only in the apply.
+  if (plan.in_use && !isReplaced) await objections.refuseInUse(key, plan.in_use);
+  const order =
+    plan.in_use && isReplaced
+      ? [warning(`Renaming ${key} needs create_before_destroy`, `${plan.in_use.message}.`)]
+      : [];
   const isSweptAlong = kind === 'stack' && deleted.length > 1 && mode === 'targeted destroy';
   const swept = `a destroy with -target would delete all ${deleted.length} nodes of ${key}, which depends on the target or is part of it. To rebuild one VM, use -replace`;
   await objections.enforceBrake({
@@ -81,11 +106,11 @@ async function planDeletion(run: Run, resource: Resource, prior: Attributes, kep
     reason: plan.brake ?? (isSweptAlong ? swept : undefined),
     deletionOf: key,
   });
-  const deletion = { deleted, reclassified, isReleased: connection.allowsMassChange };
+  const deletion = { changed, deleted, isReleased: connection.allowsMassChange, reclassified, resource: key };
   return {
     state: null,
     private: { digest: kept.digest, plan: connection.run, deletion },
-    diagnostics: [...notesOf(plan), ...(kind === 'node' || isHandedOver ? [] : deletionWarnings(key, plan))],
+    diagnostics: [...order, ...notesOf(plan), ...(kind === 'node' || isHandedOver ? [] : deletionWarnings(key, plan))],
   };
 }
 
@@ -129,13 +154,10 @@ function meansTheSame(write: Write, before: ResourceSet | undefined, after: Reso
 }
 
 function plannedState(write: Write, plan: ResourcePlan, isCertain: boolean): Attributes {
-  const { resource, planned, prior, name, priorName, isNameUnknown, written, stack } = write;
-  const { kind } = resource;
-  const keepsStack =
-    kind === 'stack' || stack || (prior?.stack && name === priorName && !isNameUnknown && !namesOnly(kind, written));
+  const { planned, prior, stack } = write;
   return {
     ...planned,
-    ...(!keepsStack && { stack: UNKNOWN }),
+    ...(!prior && !stack && { stack: UNKNOWN }),
     revision: UNKNOWN,
     ...effectAttributes(plan, isCertain),
     ...(mayBeRenamed(write) && { deleted_hosts: UNKNOWN }),
@@ -159,10 +181,20 @@ async function planChange({ connection, objections, changes }: Run, write: Write
   const plan = await connection.plan({ kind, change, asOf: prior ? kept.asOf : undefined, declared: changes.defined });
   if (plan.exists) await objections.refuseExisting(key, plan.exists);
   const before = prior ? setOf(resource, prior) : undefined;
-  if (mayKeepState(write) && meansTheSame(write, before, declared)) return undefined;
+  if (mayKeepState(write) && meansTheSame(write, before, declared) && !connection.takesOver) return undefined;
+  if (kind === 'stack')
+    await objections.refuseMoves(
+      'deleted',
+      key,
+      plan.deleted.map((certname) => keyOf('node', certname)),
+    );
 
   const deletionOf = kind !== 'stack' && isNewName && priorName ? keyOf(kind, priorName) : undefined;
-  await objections.enforceBrake({ hosts: plan.disrupted, reason: plan.brake, deletionOf });
+  // The apply would learn of each such deletion only after it had made the earlier ones.
+  const maybeDeleted = mayBeRenamed(write)
+    ? [{ certname: name, impact: 'deleted', stack: prior?.stack as string | null } as const]
+    : [];
+  await objections.enforceBrake({ hosts: [...plan.disrupted, ...maybeDeleted], reason: plan.brake, deletionOf });
   const joint = changes.add(key, pendingOf(before, declared, stack ?? (prior?.stack as string | null) ?? null), plan);
   const isCertain = plan.is_certain && !isNameUnknown && !isUnknown(planned.stack);
   const isNewNode = kind === 'node' && !prior && namedHosts(plan).length === 0;
@@ -182,6 +214,13 @@ async function planWrite(run: Run, write: Write): Promise<Outcome> {
   const { resource, planned, prior, kept, name, priorName, isNameUnknown, written } = write;
   const { kind } = resource;
   refuseUnfit(write);
+  if (!prior && kept.replaced && isNameUnknown && !isDefinitionKind(kind)) {
+    const advice = 'It is updated in place, so replace only what it refers to, and remove any replace_triggered_by';
+    throw new EncapiError(
+      'conflict',
+      `${keyOf(kind, kept.replaced)} cannot be replaced without a gap while its new name is unknown. ${advice}`,
+    );
+  }
   // A replacement is planned twice, the second time as a creation that has the private data of the first.
   const isSecondPlan = !prior && !isEmpty(kept);
   if (!isNameUnknown && !isSecondPlan && (kind === 'stack' || !namesOnly(kind, written)))
@@ -189,8 +228,9 @@ async function planWrite(run: Run, write: Write): Promise<Outcome> {
   if (isDefinitionKind(kind)) run.changes.define(kind, name);
   // Nodes have to leave a role before it goes, and `create_before_destroy` can arrange that only for a replacement.
   if (prior && isDefinitionKind(kind) && (isNameUnknown || name !== priorName)) {
-    return { ...(await planDeletion(run, resource, prior, kept)), state: planned, requiresReplace: ['name'] };
+    return { ...(await planDeletion(run, resource, prior, kept, true)), state: planned, requiresReplace: ['name'] };
   }
+  await run.objections.refuseMoves('declared', keyOf(kind, name), recordKeys(kind, written));
   const respelled = mayKeepState(write) ? prior : { ...planned, revision: prior?.revision };
   const outcome = isSpelledAlike(write) ? { state: respelled } : ((await planChange(run, write)) ?? { state: prior });
   // tofu gives the private data of a replacement to its deletion too.

@@ -13,7 +13,7 @@ import { importResource, readResource, upgradeState } from './read.ts';
 import { RunChanges } from './run-changes.ts';
 import { type Block, DATA_SOURCES, PROVIDER, RESOURCES, type Resource, STATE_VERSION } from './schema.ts';
 import type { Outcome, Private, Run } from './state.ts';
-import { tofuMode } from './surroundings.ts';
+import { describeTofu } from './surroundings.ts';
 
 // Connects the calls of the protocol to the provider's functions.
 
@@ -53,13 +53,14 @@ function providerSchema(): object {
 function startRun({ endpoint, token }: Attributes): Run | undefined {
   if (isUnknown(endpoint) || isUnknown(token)) return undefined;
   const defaults = optionsFromEnv(process.env);
-  const connection = new Connection({
+  const tofu = describeTofu();
+  const connection = new Connection(tofu, {
     ...defaults,
     direct: defaults.direct ?? {},
     url: (endpoint as string) || defaults.url,
     token: (token as string) || defaults.token,
   });
-  return { connection, objections: new Objections(connection), changes: new RunChanges(), mode: tofuMode() };
+  return { connection, objections: new Objections(connection), changes: new RunChanges(), mode: tofu.mode };
 }
 
 function replyOf({ state, private: kept, diagnostics, requiresReplace }: Outcome): object {

@@ -1,5 +1,6 @@
 import { nameFieldOf, type ResourceSet, setOfResource } from '../core/codec/hcl.ts';
 import type { Path } from '../core/errors/problem.ts';
+import type { ResourcePlan } from '../core/schemas/resources.ts';
 import type { Params, Value } from '../core/values/value.ts';
 import type { Connection } from './connection.ts';
 import type { Diagnostic } from './diagnostics.ts';
@@ -16,6 +17,13 @@ export interface Run {
   objections: Objections;
   changes: RunChanges;
   mode: Mode;
+}
+
+/** `encapi show-plan` reads it too. */
+export interface PlannedDeletion extends Pick<ResourcePlan, 'deleted' | 'reclassified' | 'changed'> {
+  isReleased: boolean;
+  /** Such as `group edge`. */
+  resource: string;
 }
 
 /** What tofu keeps for the provider beside the attributes. From a plan, only that of the refresh or of a deletion reaches the apply. */
@@ -37,7 +45,7 @@ export interface Private {
   /** Set between an import and its first read. */
   isImported?: boolean;
   /** What the plan of a deletion has shown. */
-  deletion?: { deleted: string[]; reclassified: Record<string, string[]>; isReleased: boolean };
+  deletion?: PlannedDeletion;
 }
 
 export interface Outcome {

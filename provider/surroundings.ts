@@ -1,5 +1,7 @@
 import { execFile, execFileSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
+import { hostname } from 'node:os';
 import { promisify } from 'node:util';
 
 // What the plugin protocol does not say about the run of tofu.
@@ -19,7 +21,7 @@ function commandLine(): string {
       '\0',
     );
   } catch {
-    // The provider is safe without it, and only refuses more or explains less.
+    // The provider then takes the run for an ordinary plan or apply.
     return '';
   }
 }
@@ -37,6 +39,27 @@ export function modeOf(given: string[], env: NodeJS.ProcessEnv): Mode {
   return command === 'refresh' || has(/^--?refresh-only(?:=true)?$/) ? 'refresh' : 'normal';
 }
 
-export function tofuMode(): Mode {
-  return modeOf(commandLine().trim().split('\0').slice(1), process.env);
+/** Whether the last argument is a plan, and not the value of an option. */
+export function appliesSavedPlan(given: string[]): boolean {
+  const [command, ...rest] = given.slice(given.findIndex((word) => !word.startsWith('-')));
+  const takesValue =
+    /^--?(?:var|var-file|target|target-file|exclude|exclude-file|replace|parallelism|lock-timeout|state|state-out|backup)$/;
+  return command === 'apply' && /^[^-]/.test(rest.at(-1) ?? '') && !takesValue.test(rest.at(-2) ?? '');
+}
+
+export interface Tofu {
+  mode: Mode;
+  /** Equal for the plan and the apply of one command. */
+  id: string;
+  /** Whether the plan may have been made by an earlier command. */
+  hasEarlierPlan: boolean;
+}
+
+export function describeTofu(): Tofu {
+  const given = commandLine()
+    .replace(/[\0\n]$/, '')
+    .split('\0')
+    .slice(1);
+  const id = createHash('sha256').update([hostname(), process.ppid, process.cwd()].join()).digest('hex').slice(0, 16);
+  return { mode: modeOf(given, process.env), id, hasEarlierPlan: given.length === 0 || appliesSavedPlan(given) };
 }

@@ -13,11 +13,11 @@ const KEPT_HANDOVERS = 100;
 /** By name. */
 export async function readHolds(db: Db, kind: ResourceKind, names: string[]): Promise<Map<string, Hold>> {
   const { rows } = await sql<Hold & { name: string }>`
-    select name, max(mark) as mark, array_remove(array_agg(plan), null) as plans, bool_or(is_open) as "isOpen"
+    select name, max(mark) as mark, array_remove(array_agg(plan), null) as plans, bool_or(is_waiting) as "isWaiting"
     from (
-      select name, mark, null as plan, false as is_open from encapi_internal.holds where kind = ${kind} and name = any(${names})
+      select name, mark, null as plan, false as is_waiting from encapi_internal.holds where kind = ${kind} and name = any(${names})
       union all
-      select name, null, plan, open_until > now() from encapi_internal.handovers where kind = ${kind} and name = any(${names})
+      select name, null, plan, is_waiting from encapi_internal.handovers where kind = ${kind} and name = any(${names})
     ) as parts group by name`.execute(db);
   return new Map(rows.map((row) => [row.name, row]));
 }
@@ -37,20 +37,19 @@ export async function storeHolds(tx: Db, kind: Kind, names: string[], mark: stri
     on conflict (kind, name) do update set mark = excluded.mark`.execute(tx);
 }
 
-/** For a day, any state may then create the resource although it exists. */
 export async function announceHandover(tx: Db, { kind, name, plan }: Handover): Promise<void> {
   await sql`with oldest as (
       delete from encapi_internal.handovers where kind = ${kind} and name = ${name} and plan in (
         select plan from encapi_internal.handovers where kind = ${kind} and name = ${name}
-        order by open_until desc offset ${KEPT_HANDOVERS}))
-    insert into encapi_internal.handovers values (${kind}, ${name}, ${plan}, now() + interval '1 day')
+        order by is_waiting desc, at desc offset ${KEPT_HANDOVERS}))
+    insert into encapi_internal.handovers (kind, name, plan) values (${kind}, ${name}, ${plan})
     on conflict do nothing`.execute(tx);
 }
 
 /** For resources that their old address has let go. They wait for their new one however long that takes. */
 export async function keepHandoversOpen(tx: Db, kind: ResourceKind, names: string[]): Promise<void> {
   if (names.length === 0) return;
-  await sql`update encapi_internal.handovers set open_until = 'infinity' where kind = ${kind} and name = any(${names})`.execute(
+  await sql`update encapi_internal.handovers set is_waiting = true where kind = ${kind} and name = any(${names})`.execute(
     tx,
   );
 }

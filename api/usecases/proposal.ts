@@ -13,7 +13,7 @@ import {
   mayChange,
   orphanRefusal,
   refuseChanges,
-  refuseDeletions,
+  refuseStatelessApply,
 } from '../../core/plan/holder.ts';
 import { lostLayersReason, type RetainedLayers } from '../../core/plan/lost-layers.ts';
 import { overrideNotes } from '../../core/plan/notes.ts';
@@ -65,7 +65,7 @@ function refuseTakingOver(stack: string, steps: Steps, { state, last, former, st
   const holder = last?.holder;
   const isTaken = (): boolean =>
     Boolean(holder) || KIND_NAMES.some((kind) => [...stored[kind].values()].some((its) => its.stack === stack));
-  if (!state && holder) refuseDeletions(stack, steps);
+  if (!state && holder) refuseStatelessApply(stack, holder, steps);
   else if (state?.isBehind) refuseChanges(former?.stack ?? stack, state, steps);
   else if (state && !mayChange(state, holder) && isTaken()) refuseChanges(stack, state, steps);
 }

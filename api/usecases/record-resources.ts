@@ -1,4 +1,5 @@
-import { refusal } from '../../core/errors/encapi-error.ts';
+import { EncapiError, refusal } from '../../core/errors/encapi-error.ts';
+import { defines } from '../../core/model/declarations.ts';
 import { TESTING } from '../../core/model/placement.ts';
 import {
   byName,
@@ -18,14 +19,15 @@ import { withLateValues } from '../../core/plan/outline.ts';
 import type { StoredRecords } from '../../core/plan/reconcile.ts';
 import { asSet, type Declaration, recordOf, recordSteps } from '../../core/plan/record-steps.ts';
 import { digestOfRecord, isOnlyNamed, type JudgedWrite, judgeWrite } from '../../core/plan/record-writes.ts';
-import type { ResourceChange, ResourceChanges } from '../../core/schemas/resources.ts';
+import type { ResourceChange, ResourceChanges, ResourcePlan } from '../../core/schemas/resources.ts';
+import { someOf } from '../../core/text/display.ts';
 import { classProblem } from '../../core/validate/names.ts';
 import { nearNamesOf } from '../../core/validate/near-names.ts';
 import type { Value } from '../../core/values/value.ts';
 import { readGroups } from '../store/groups.ts';
 import { dropHolds, keepHandoversOpen, readHolds, storeHolds } from '../store/holds.ts';
 import { forgetStack, lastApplies } from '../store/last-applies.ts';
-import { findUserOutside, nodesNamed } from '../store/nodes.ts';
+import { findUserOutside, nodesNamed, nodesUsing } from '../store/nodes.ts';
 import { listRecords, writeSteps } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
 import { type CheckedSet, checkedOutline, checkedSet } from './desired-set.ts';
@@ -65,6 +67,37 @@ async function isInUse(tx: Db, kind: DefinitionKind, name: string, { group }: St
   if (await findUserOutside(tx, kind, [name], '', [])) return true;
   if (kind === 'role') return false;
   return name === TESTING || [...(await lastApplies(tx)).values()].some((last) => last.environments.includes(name));
+}
+
+/**
+ * tofu deletes a role before it moves the nodes that refer to it. They would be served without its values meanwhile, or for
+ * good if the apply then fails.
+ */
+async function usersOfValues(
+  tx: Db,
+  role: Role | undefined,
+  { group }: StoredRecords,
+): Promise<ResourcePlan['in_use']> {
+  if (!role || !defines({ ...role, description: '' })) return undefined;
+  const certnames = (await nodesUsing(tx, 'role', [role.name])).map(nameOf).sort();
+  const groups = [...group.values()].flatMap(({ name, admit }) =>
+    admit?.role === role.name ? `the hosts of group ${name}` : [],
+  );
+  if (certnames.length + groups.length === 0) return undefined;
+  const message =
+    `role ${role.name} still gives its values to ${someOf([...certnames, ...groups])}. Move them to another role first; ` +
+    'for a rename, create_before_destroy does that. To take the values from them, first remove those from the resource';
+  return { message, certnames };
+}
+
+function explainConflict(error: unknown): never {
+  if (!(error instanceof EncapiError)) throw error;
+  const advice =
+    '. Resources are written one at a time, so this counts even if another change of the plan ends it. Then apply that one first, or declare both in one encapi_stack';
+  throw refusal(
+    error.code,
+    error.details.map(({ path, message }) => ({ path, message: message + advice })),
+  );
 }
 
 function refuseSlips(kind: Kind, writes: JudgedWrite[], stored: StoredRecords, request: ResourceChanges): void {
@@ -112,8 +145,10 @@ export async function proposeRecords(
       write.isInUse = await isInUse(tx, kind, write.deleted, stored);
   }
   refuseSlips(kind, writes, stored, request);
+  const in_use =
+    kind === 'role' ? await usersOfValues(tx, stored.role.get(writes[0]?.deleted ?? ''), stored) : undefined;
 
-  const steps = recordSteps(kind, writes, stored);
+  const steps = recordSteps(kind, in_use ? [] : writes, stored);
   const { transition, effect, notes } = await readEffect(tx, { roles: stored.role, groups }, steps);
   if (tokenStack) await refuseChangesOutside(tx, tokenStack, steps, effect, groups.all);
   await refuseConflicts(
@@ -121,7 +156,7 @@ export async function proposeRecords(
     transition,
     steps,
     given.some(({ set }) => set?.outline),
-  );
+  ).catch(kind === 'node' ? undefined : explainConflict);
   const named = new Set(request.shown?.named);
   const counted = effect.hosts.filter(({ certname }) => !named.has(certname));
   // A record that another address of the run has taken or will take is shown as deleted whenever it is planned.
@@ -153,6 +188,7 @@ export async function proposeRecords(
         certnames: kind === 'node' ? own : undefined,
         outline: set?.outline,
         exists: writes[index]?.exists,
+        in_use,
         parting: writes[index]?.parting,
         notes: [...notes.filter(isOwn), ...overrideNotes(record && 'placement' in record ? [record] : [])],
         warnings: set?.warnings ?? [],

@@ -19,6 +19,7 @@ export interface ProposedChange {
   certnames?: string[];
   outline?: Outline;
   exists?: string;
+  in_use?: ResourcePlan['in_use'];
   parting?: Parting;
   notes: string[];
   warnings: ResourcePlan['warnings'];

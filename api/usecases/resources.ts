@@ -50,15 +50,16 @@ export async function planResources(
   return {
     as_of: as_of ?? (await readMoment(tx)),
     changes: proposal.changes.map((change) => {
-      const { certnames, outline, exists, parting, notes, warnings } = change;
+      const { certnames, outline, exists, in_use, parting, notes, warnings } = change;
       const own = (of: Effect): HostEffect[] =>
         of.hosts.filter(({ certname }) => certnames?.includes(certname) ?? true);
       // A node that is handed over is not deleted, and the nodes that the run has created since are not reclassified.
       const hosts = own(certnames ? proposal.effect : effect);
       return {
-        ...show(own(effect)),
+        ...show(own(effect), kind === 'node'),
         is_certain: !outline || isOnlyOwnValuesLate(outline, groups),
         exists,
+        in_use,
         is_kept: parting?.kind === 'keep' || undefined,
         disrupted: disruptedHosts(outline ? hosts.filter(certaintyOf(outline, groups)) : hosts),
         brake: proposal.brake,
@@ -84,6 +85,8 @@ export async function commitResources(
   const proposal = await proposeChanges(tx, caller, { ...request, shown });
   const exists = proposal.changes.find((change) => change.exists)?.exists;
   if (exists) throw new EncapiError('conflict', exists);
+  const inUse = proposal.changes[0]?.in_use;
+  if (inUse) throw new EncapiError('in_use', inUse.message);
   refuseUnshown(proposal.effect, shown);
   enforceBrake(proposal.brake, request.allow_mass_change === true);
   const committed = await proposal.commit(markOf(await microsecondsNow(tx), run));

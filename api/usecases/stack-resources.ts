@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { refusal } from '../../core/errors/encapi-error.ts';
+import { EncapiError, refusal } from '../../core/errors/encapi-error.ts';
 import { describePlan } from '../../core/plan/describe.ts';
 import { effectOf } from '../../core/plan/effect.ts';
 import { RELEASED_STATE } from '../../core/plan/holder.ts';
@@ -83,6 +83,15 @@ async function claimOf(
   return !exists || id.startsWith(PROVIDER_STATE) ? { id, exists } : {};
 }
 
+/** The provider cannot see that its state has the blocks of an earlier module, which hold the stack. */
+function explainUpgrade(error: unknown): never {
+  if (!(error instanceof EncapiError && error.code === 'held_by_other_state')) throw error;
+  throw new EncapiError(
+    error.code,
+    `${error.message}. That also applies if this state has used the module of an earlier release`,
+  );
+}
+
 export async function proposeStack(
   tx: Db,
   caller: ResourceCaller,
@@ -109,8 +118,10 @@ export async function proposeStack(
     ...set,
     takeOver: take_over,
     accountedFor: new Set(request.shown?.named),
-  });
+  }).catch(id === newHolder && current.last?.holder ? explainUpgrade : undefined);
   const { notes, warnings } = describePlan(proposal, 0);
+  if (id === newHolder && current.last)
+    notes.unshift(`Stack ${stack} passes to this state, from whatever applied it before. No host changes`);
   return {
     ...current,
     ...proposal,

@@ -1,11 +1,14 @@
 import { execFile } from 'node:child_process';
 import { createReadStream, existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { promisify } from 'node:util';
+import { unzipSync } from 'fflate';
 import { messageOf } from '../../core/errors/message.ts';
 import { printable } from '../../core/text/display.ts';
 import { readInput } from '../../io/text-file.ts';
+import type { PlannedDeletion } from '../../provider/state.ts';
 import type { PlanJson } from './stacks.ts';
 
 // Reads a plan that tofu has saved. Its own format is private, so tofu is asked to print it as JSON.
@@ -31,6 +34,15 @@ async function shownAsJson(path: string): Promise<string> {
   }
 }
 
+/** The provider keeps the effect of a deletion in its private data, which tofu saves as it is, and does not print. */
+async function deletionsIn(path: string): Promise<PlannedDeletion[]> {
+  const { tfplan = new Uint8Array() } = unzipSync(await readFile(path), { filter: ({ name }) => name === 'tfplan' });
+  const found = Buffer.from(tfplan)
+    .toString()
+    .matchAll(/\{"deletion":(\{"changed":.*?,"resource":"[^"]*"\}),/g);
+  return Array.from(found, ([, text = '']) => JSON.parse(text));
+}
+
 const ADVICE = 'give the file of tofu plan -out=FILE, or the output of tofu show -json FILE';
 
 function parsed(name: string, text: string): Partial<PlanJson> | null {
@@ -46,10 +58,9 @@ function parsed(name: string, text: string): Partial<PlanJson> | null {
 
 /** `path` names the plan itself or its JSON, or is `-` for JSON on stdin. */
 export async function readSavedPlan(path: string): Promise<PlanJson> {
-  const { name, text } = (await isPlanFile(path))
-    ? { name: path, text: await shownAsJson(path) }
-    : await readInput(path);
+  const isSaved = await isPlanFile(path);
+  const { name, text } = isSaved ? { name: path, text: await shownAsJson(path) } : await readInput(path);
   const plan = parsed(name, text);
-  if (plan?.planned_values) return plan as PlanJson;
+  if (plan?.planned_values) return { ...(plan as PlanJson), deletions: isSaved ? await deletionsIn(path) : [] };
   throw new Error(`${name}: this JSON is not a plan; ${ADVICE}`);
 }

@@ -12,6 +12,7 @@ import type { HostsByImpact } from '../../core/schemas/stacks.ts';
 import { printable } from '../../core/text/display.ts';
 import { isJsonObject, type Json, type JsonObject } from '../../core/values/json.ts';
 import { argumentNames, RESOURCES, type Resource } from '../../provider/schema.ts';
+import type { PlannedDeletion } from '../../provider/state.ts';
 import type { PlanJson, ResourceChange, StackPlan } from './stacks.ts';
 
 // Sums up what the provider's resources in a saved plan do to hosts.
@@ -24,6 +25,10 @@ interface Planned extends Pending {
   name: string;
   /** Missing in a deletion. `LATE` stands for each unknown value. */
   after?: JsonObject;
+  /** What the server has said of its deletion, if that is known. */
+  deletion?: PlannedDeletion;
+  /** Set for a deletion if another address creates the resource again. */
+  isHandedOver?: boolean;
 }
 
 function withLate(value: Json | undefined, unknown: Json | undefined): Json {
@@ -77,7 +82,7 @@ class Hosts {
     for (const [key, lines] of isJsonObject(entries) ? Object.entries(entries as Lines) : []) {
       const { names, more } = hostsOfEntry(key);
       for (const name of names) this.add(impactOf(lines), name, lines);
-      if (impactOf(lines) !== 'added') this.unnamed[impactOf(lines)] += more;
+      this.unnamed[impactOf(lines)] += more;
     }
   }
 }
@@ -97,9 +102,12 @@ function hostsOf(all: Planned[]): Hosts {
     all.flatMap(({ steps }) => steps.node.flatMap(({ before, after }) => (after ? [] : (before?.certname ?? [])))),
   );
   const isMoving = (name: string): boolean => declared.has(name) && givenUp.has(name);
-  for (const { steps, after: attributes, name, lateFields } of all) {
+  for (const { steps, after: attributes, name, resource, lateFields, deletion, isHandedOver } of all) {
+    if (isHandedOver) continue;
     const deleted = attributes?.deleted_hosts === LATE ? [name] : ((attributes?.deleted_hosts ?? []) as string[]);
-    const ofDeletion = attributes ? [] : steps.node.map(nameOfStep);
+    const ofDeletion = attributes ? [] : (deletion?.deleted ?? steps.node.map(nameOfStep));
+    hosts.addEntries(deletion?.reclassified, () => 'reclassified');
+    hosts.addEntries(deletion?.changed, impactOfValues);
     const maybe = attributes?.deleted_hosts === LATE ? ['if its certname turns out to be another'] : [];
     for (const certname of [...deleted, ...ofDeletion]) if (!isMoving(certname)) hosts.add('deleted', certname, maybe);
     hosts.addEntries(attributes?.reclassified_hosts, () => 'reclassified');
@@ -107,8 +115,13 @@ function hostsOf(all: Planned[]): Hosts {
     hosts.addEntries(attributes?.added_hosts, () => 'added');
     for (const { before, after } of steps.node) {
       if (!after || after.certname === PLACEHOLDER) continue;
+      // A new resource may take over a host that exists.
+      const isNew =
+        resource.kind === 'node'
+          ? !attributes?.take_from
+          : attributes?.added_hosts === LATE || hosts.byName.get(after.certname)?.impact === 'added';
       const place = [`role: ${after.role}`, `environment: ${declaredEnvironment(after.placement)}`];
-      if (!before && !isMoving(after.certname)) hosts.add('added', after.certname, place);
+      if (!before && isNew && !isMoving(after.certname)) hosts.add('added', after.certname, place);
       if (!before) continue;
       const late = lateFields.get(after.certname) ?? [];
       const own = changedFields(
@@ -133,15 +146,17 @@ function hostsOf(all: Planned[]): Hosts {
 function remarksOn(all: Planned[]): string[] {
   const isOpen = all.some(({ after }) => after?.changed_hosts === LATE);
   const removed = all.filter(
-    (each) =>
-      changesLayers(each) &&
-      (!each.after || each.steps.role.some(({ after }) => !after && each.resource.kind === 'role')),
+    ({ after, deletion, isHandedOver, steps, resource }) =>
+      !after &&
+      !deletion &&
+      !isHandedOver &&
+      (steps.group.length > 0 || (resource.kind === 'stack' && steps.role.length > 0)),
   );
   const names = removed.map(({ resource, name }) => `${resource.kind} ${name}`).join(', ');
   return [
     ...(names
       ? [
-          `Not listed here: the hosts that lose values or classes with ${names}. A warning in the log of the plan names them.`,
+          `Not listed here: the hosts that lose values or classes with ${names}. To list them, give encapi show-plan the saved plan itself.`,
         ]
       : []),
     ...(isOpen
@@ -154,7 +169,13 @@ function remarksOn(all: Planned[]): string[] {
 
 /** Undefined if the plan has no resource of the provider. */
 export function resourcesPlan(plan: PlanJson): StackPlan | undefined {
-  const all = (plan.resource_changes ?? []).flatMap(plannedOf);
+  const listed = (plan.resource_changes ?? []).flatMap(plannedOf);
+  const keyOf = ({ resource, name }: Planned): string => `${resource.kind} ${name}`;
+  const declared = new Set(listed.filter(({ after }) => after).map(keyOf));
+  const deletions = new Map(plan.deletions.map((deletion) => [deletion.resource, deletion]));
+  const all = listed.map((each) =>
+    each.after ? each : { ...each, deletion: deletions.get(keyOf(each)), isHandedOver: declared.has(keyOf(each)) },
+  );
   const [first] = all;
   if (!first) return undefined;
   const title = all.length === 1 && first.resource.kind === 'stack' ? planTitle(first.name) : 'encapi plan';

@@ -4,6 +4,7 @@ import { planTitle, Summary } from '../../core/plan/summary.ts';
 import type { TofuBasis, TofuPlan } from '../../core/schemas/tofu.ts';
 import { counted, printable } from '../../core/text/display.ts';
 import type { Json } from '../../core/values/json.ts';
+import type { PlannedDeletion } from '../../provider/state.ts';
 
 // Finds what the server said of each stack in the JSON of a saved plan. The names are those of cdktf/blocks/.
 
@@ -33,6 +34,8 @@ export interface ResourceChange {
 /** The parts of the output of `tofu show -json` that are read here. */
 export interface PlanJson {
   planned_values: object;
+  /** Not from tofu's JSON, but from the plan's own file if that was given. */
+  deletions: PlannedDeletion[];
   errored?: boolean;
   prior_state?: { values?: { root_module?: StateModule } };
   resource_changes?: ResourceChange[];

@@ -1,6 +1,7 @@
 import { EncapiError } from '../errors/encapi-error.ts';
 import { KIND_NAMES, type Kind, type OwnedKind } from '../model/records.ts';
 import { counted, quote, someOf } from '../text/display.ts';
+import { PROVIDER_STATE } from './holds.ts';
 import { deletedNames, nameOfStep, type Steps } from './steps.ts';
 
 // A stack is held by the tofu state that last committed to it. Another state takes it only with a commit that changes
@@ -30,9 +31,17 @@ function lossOf(steps: Steps): string | undefined {
   return kind && `delete ${counted(deleted.length, kind)} of it: ${someOf(deleted)}`;
 }
 
-/** For an apply without a state, to a stack that a state holds. */
-export function refuseDeletions(stack: string, steps: Steps): void {
-  const loss = lossOf(steps);
+function changeOf(steps: Steps): string | undefined {
+  const kind = KIND_NAMES.findLast((each) => steps[each].length > 0);
+  return (
+    kind &&
+    (lossOf(steps) ?? `write ${counted(steps[kind].length, kind)} of it: ${someOf(steps[kind].map(nameOfStep))}`)
+  );
+}
+
+/** For an apply without a state. It may not delete from a stack that a state holds, nor change one that the provider holds. */
+export function refuseStatelessApply(stack: string, holder: string, steps: Steps): void {
+  const loss = holder.startsWith(PROVIDER_STATE) ? changeOf(steps) : lossOf(steps);
   if (!loss) return;
   throw new EncapiError(
     'held_by_other_state',
@@ -43,10 +52,8 @@ export function refuseDeletions(stack: string, steps: Steps): void {
 
 /** For a state that does not hold the stack. */
 export function refuseChanges(stack: string, state: State, steps: Steps): void {
-  const kind = KIND_NAMES.findLast((each) => steps[each].length > 0);
-  if (!kind) return;
-  const change =
-    lossOf(steps) ?? `write ${counted(steps[kind].length, kind)} of it: ${someOf(steps[kind].map(nameOfStep))}`;
+  const change = changeOf(steps);
+  if (!change) return;
   const [reason, remedy] = state.isBehind
     ? [
         'has a later commit than this state, because a copy of the state has applied it',

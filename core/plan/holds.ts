@@ -13,11 +13,11 @@ export interface Hold {
   mark: string | null;
   /** The plans that have announced a handover. */
   plans: string[];
-  /** Whether one of those handovers is recent, or is waiting for its creation. */
-  isOpen: boolean;
+  /** Whether one of those has let the resource go, and has not created it yet. */
+  isWaiting: boolean;
 }
 
-export const NO_HOLD: Hold = { mark: null, plans: [], isOpen: false };
+export const NO_HOLD: Hold = { mark: null, plans: [], isWaiting: false };
 
 /** Starts the holder of a stack that the provider has written. */
 export const PROVIDER_STATE = 'provider-';
@@ -35,6 +35,7 @@ export interface Held {
 export interface Claimant {
   run: string;
   take_over?: string;
+  own_plans?: string;
 }
 
 function label({ kind, name }: Pick<Held, 'kind' | 'name'>): string {
@@ -97,5 +98,8 @@ export function existsText(resource: Pick<Held, 'kind' | 'name'>): string {
 
 /** Why a state may not create a resource that exists, if it may not. */
 export function objectionToTaking(held: Held, claimant: Claimant): string | undefined {
-  return held.hold.isOpen || isOfRun(held, claimant) || claimant.take_over === held.name ? undefined : existsText(held);
+  const { take_over, own_plans } = claimant;
+  const isHandedOver =
+    held.hold.isWaiting || (own_plans !== undefined && held.hold.plans.some((plan) => plan.startsWith(own_plans)));
+  return isHandedOver || isOfRun(held, claimant) || take_over === held.name ? undefined : existsText(held);
 }

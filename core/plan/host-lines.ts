@@ -46,6 +46,7 @@ export function showsValueAmong(
 
 /** For hosts that are neither deleted nor reclassified. */
 const MOST = { names: 20, entries: 100, characters: 100 };
+const NOTHING_SHARED = 'nothing from its role or from groups';
 const HOST_SEPARATOR = ', ';
 
 interface HostLines {
@@ -123,13 +124,13 @@ export function namedHosts({ deleted, reclassified }: Pick<ShownEffect, 'deleted
   return [...deleted, ...Object.keys(reclassified).flatMap((key) => hostsOfEntry(key).names)];
 }
 
-/** Gives the function that shows some of the hosts of an effect. */
+/** Gives the function that shows some hosts of an effect. With `isOnlyHost`, the resource itself says that its host is new. */
 export function showing(
   { comparisons }: Effect,
   showsValue: ShowsValue = () => false,
-): (hosts: HostEffect[]) => ShownEffect {
+): (hosts: HostEffect[], isOnlyHost?: boolean) => ShownEffect {
   const compare = comparisons.shared((sides) => linesBetween(sides, showsValue));
-  return (hosts) => {
+  return (hosts, isOnlyHost = false) => {
     const lists: Record<'reclassified' | 'added' | 'changed', [string, string[]][]> = {
       reclassified: [],
       added: [],
@@ -140,7 +141,7 @@ export function showing(
       if (impact === 'deleted') continue;
       // Whether a new node has asked as an admitted host by now must not change what is shown.
       const { dangerous, other } = compare(declaredSides(isNewlyListed(host) ? host.listed : host.answered));
-      if (isNewlyListed(host)) lists.added.push([certname, other]);
+      if (isNewlyListed(host)) lists.added.push([certname, other.length > 0 || isOnlyHost ? other : [NOTHING_SHARED]]);
       else if (impact !== 'reclassified') lists.changed.push([certname, [...dangerous, ...other]]);
       else {
         lists.reclassified.push([certname, dangerous.length > 0 ? dangerous : ['is reclassified']]);

@@ -102,12 +102,16 @@ export function judgeWrite(
   const renamedFrom = prior && stored.get(prior.name)?.stack;
   const stack = onlyNames ? null : (change.stack ?? from ?? renamedFrom ?? tokenStack ?? null);
   const held = before && heldOf(before, context);
-  const isTaken = from !== null && declared?.take_from === from && from !== stack;
+  const isDissolved = from === context.take_over && (context.appliedStacks.has(from) || !held?.hold.mark);
+  const isTaken = isDissolved || (from !== null && declared?.take_from === from && from !== stack);
   const isFree = !held || held.digest === ONLY_NAMED || isTaken;
   const exists = isFree || isUpdate ? undefined : objectionToTaking(held, context);
   // A handover keeps the stack, so none can come for these.
   if (held && exists && (isApplied(from, context) || from !== stack || (tokenStack && from !== tokenStack))) {
-    const owner = from === null ? '' : `. It belongs to stack ${quote(from)}`;
+    const owner =
+      from === null
+        ? ''
+        : `. It belongs to stack ${quote(from)}, from which take_from or ENCAPI_TAKE_OVER=${from} takes it`;
     throw new EncapiError('conflict', existsText(held) + owner);
   }
   refuseAppliedStacks(name, from, stack, declared, context);

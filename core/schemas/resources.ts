@@ -112,7 +112,15 @@ export const ResourceChanges = Strict({
       { description: 'For a commit: what its plan showed. It deletes or reclassifies no host in any other way' },
     ),
   ),
-  declared: Type.Optional(Strict({ role: Names, environment: Names })),
+  declared: Type.Optional(
+    Type.Object(
+      { role: Names, environment: Names },
+      { description: 'New names that are no slips, although they may be close to known ones' },
+    ),
+  ),
+  own_plans: Type.Optional(
+    Text('A creation may take a resource whose handover was announced by a run that starts with this'),
+  ),
   take_over: Type.Optional(Text('The name of a record or stack to take from the state that holds it')),
   allow_mass_change: StackRequest.properties.allow_mass_change,
 });
@@ -126,6 +134,12 @@ export const ResourcePlan = Type.Object({
   changed: Lines,
   is_certain: Type.Boolean({ description: 'False if `added` and `changed` depend on an unknown value' }),
   exists: Type.Optional(Text('Why the commit is refused, unless a handover comes first')),
+  in_use: Type.Optional(
+    Type.Object(
+      { message: Type.String(), certnames: Type.Array(Type.String()) },
+      { description: 'Why the deletion of a role is refused, unless these nodes leave it first' },
+    ),
+  ),
   is_kept: Type.Optional(Type.Boolean({ description: 'Set if `prior` is not for this state to delete' })),
   disrupted: Type.Array(
     Type.Object({

@@ -14,7 +14,9 @@ create table encapi_internal.handovers (
   kind text,
   name text,
   plan text,
-  open_until timestamptz not null,
+  at timestamptz not null default now(),
+  -- Set once the old address has let the record go.
+  is_waiting boolean not null default false,
   primary key (kind, name, plan)
 );
 comment on table encapi_internal.handovers is 'Each plan that deletes a record at one address and creates it at another.';

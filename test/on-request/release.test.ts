@@ -394,21 +394,24 @@ for (const commit of RELEASES) {
         expect(upgraded.oldWrites).toEqual(commit === FIRST ? [] : upgraded.unmarking);
       });
 
-      test.runIf(way === 'the HCL module')('moves to the provider with no change to any host', () => {
-        const created = upgraded.planned.filter(({ change }) => change.actions.includes('create'));
-        const after = { deleted_hosts: null, reclassified_hosts: null, changed_hosts: null, added_hosts: null };
-        expect(created).toMatchObject([{ type: 'encapi_stack', change: { after } }]);
-        expect(upgraded.summary).toMatchObject({ code: 0, stdout: "No host's answer changes.\n" });
-      });
-
-      test.runIf(way !== 'the HCL module')('plans no change to any node after a new synth', () => {
-        const changed = upgraded.planned.filter(({ change }) => change.actions[0] !== 'no-op').map(({ name }) => name);
-        // The first apply from a state of version 1 makes it the holder.
-        const ofNewHolder = ['commit', 'guard', 'lifetime', 'witness', 'start', 'changes'];
-        const expected = [...(commit === FIRST ? ofNewHolder : []), 'lifetime', 'receipt'];
-        expect(changed.filter((name) => !expected.includes(name))).toEqual([]);
-        expect(upgraded.planned.find(({ name }) => name === 'lifetime').change.actions).not.toContain('delete');
-      });
+      if (way === 'the HCL module')
+        test('moves to the provider with no change to any host', () => {
+          const created = upgraded.planned.filter(({ change }) => change.actions.includes('create'));
+          const after = { deleted_hosts: null, reclassified_hosts: null, changed_hosts: null, added_hosts: null };
+          expect(created).toMatchObject([{ type: 'encapi_stack', change: { after } }]);
+          expect(upgraded.summary).toMatchObject({ code: 0, stdout: "No host's answer changes.\n" });
+        });
+      else
+        test('plans no change to any node after a new synth', () => {
+          const changed = upgraded.planned
+            .filter(({ change }) => change.actions[0] !== 'no-op')
+            .map(({ name }) => name);
+          // The first apply from a state of version 1 makes it the holder.
+          const ofNewHolder = ['commit', 'guard', 'lifetime', 'witness', 'start', 'changes'];
+          const expected = [...(commit === FIRST ? ofNewHolder : []), 'lifetime', 'receipt'];
+          expect(changed.filter((name) => !expected.includes(name))).toEqual([]);
+          expect(upgraded.planned.find(({ name }) => name === 'lifetime').change.actions).not.toContain('delete');
+        });
 
       test('shows the removal of each mark in a plan', () => {
         expect(upgraded.shown.includes('send_class_params: false')).toBe(upgraded.unmarking.length > 0);

@@ -7,7 +7,7 @@ import { scratch, scratchFile, writeFiles } from '../support/files.ts';
 import { answerOf, share } from '../support/groups.ts';
 import { inSteps } from '../support/lifetime.ts';
 import { describeWith, succeed, which } from '../support/programs.ts';
-import { expectServed, PROGRAMS, refusal, vm, WEB, withProvider } from '../support/provider.ts';
+import { block, expectServed, PROGRAMS, refusal, vm, WEB, withProvider } from '../support/provider.ts';
 import { puppetDbHandler, serveHttp } from '../support/stand-ins.ts';
 import { hcl, moduleCall, TOFU, tofuIn } from '../support/tofu.ts';
 
@@ -243,6 +243,32 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
       });
     });
 
+    test('turns into single resources and back without a gap, but not in the run that destroys the old ones', async () => {
+      const encapi = await startEncapi();
+      const group = { match: { certname: '*' }, classes: ['ntp'] };
+      const whole = fleet(12, {}, { groups: { all: group }, roles: { 'roles::web': { classes: ['ssh'] } } });
+      const singles = [
+        block('node.all', { certname: 'web${count.index}.example.net', ...WEB, stack: 'web' }, 'count = 12'),
+        block('group.all', { name: 'all', ...group, stack: 'web' }),
+        block('role.web', { name: 'roles::web', classes: ['ssh'], stack: 'web' }),
+      ];
+      const state = await withProvider(encapi, program, whole);
+      await state.apply();
+      const [latest] = await encapi.client.changesets();
+      const env = { ENCAPI_TAKE_OVER: 'web', ...ALLOW };
+      for (const [next, old] of [
+        [singles, ['module.encapi']],
+        [whole, ['encapi_node.all', 'encapi_group.all', 'encapi_role.web']],
+      ]) {
+        state.write(next);
+        expect(await state.tryApply(env)).toMatchObject(refusal('and also declares it with'));
+        await succeed(program, ['state', 'rm', ...old], { cwd: state.folder });
+        await state.apply({ ENCAPI_TAKE_OVER: 'web' });
+        await state.expectEmptyPlan();
+      }
+      expect((await encapi.client.changesets())[0]).toEqual(latest);
+    });
+
     describe('and other writers', () => {
       const step = inSteps(async () => {
         const encapi = await startEncapi();
@@ -254,7 +280,7 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
 
       step('is taken from an inventory only by an apply that changes nothing', async ({ state }) => {
         expect(await state.plan()).toMatchObject(refusal('was not seeded from this state'));
-        await state.change(oneVm());
+        expect((await state.change(oneVm())).flat).toContain('Stack vm passes to this state');
       });
 
       step('is not taken by a copy without the state, even if that changes nothing', async ({ encapi, state }) => {
@@ -281,6 +307,8 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
       });
 
       step('keeps its nodes from an apply without tofu, unless that takes it over', async ({ encapi, state }) => {
+        const changing = scratchFile('i.json', inventory([node('vm.net', { role: 'roles::db' })], { stack: 'vm' }));
+        expect((await encapi.cli('apply', changing)).stderr).toContain('is held by a tofu state');
         const file = scratchFile('i.json', inventory([node('c.net')], { stack: 'vm' }));
         expect((await encapi.cli('apply', file, '--allow-mass-change')).stderr).toContain('is held by a tofu state');
         expect((await encapi.cli('apply', file, '--take-over')).code).toBe(0);

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { cpSync, readFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
@@ -112,7 +112,7 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
 
     step('gets each error at its argument', async ({ state }) => {
       for (const [fields, line, message] of [
-        [{ certname: 'Web net' }, 'certname', 'is not a valid certname'],
+        [{ certname: 'web net' }, 'certname', 'is not a valid certname'],
         [{ role: 'Roles web' }, 'role', 'is not a valid class name'],
         [{ environment: 'prodution' }, 'environment', 'did you mean "production"'],
         [{ params: { facts: 1 } }, 'params', 'Puppet reserves $facts'],
@@ -271,20 +271,38 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
         });
       }
 
+      step('when the rename is applied from a saved plan, on another runner', async ({ state, expectNeverDeleted }) => {
+        await state.change(vm('saved'), web());
+        state.write(vm('saved'), web({}, '', 'saved'));
+        await state.plan('-out=saved');
+        const runner = state.copy({ withState: true });
+        expect(await runner.tofu(['apply', 'saved'])).toMatchObject({ code: 0, stderr: '' });
+        cpSync(runner.folder, state.folder, { recursive: true, filter: (path) => !path.includes('/.terraform') });
+        await state.change(vm('saved'), web());
+        await expectNeverDeleted();
+      });
+
       step('when its certname comes from a VM that is rebuilt', async ({ state, expectNeverDeleted }) => {
         await state.change(vm('web.net'), web({ certname: LATE }));
         expect((await state.tofu(['apply', '-auto-approve', '-replace=terraform_data.vm'])).flat).toContain(
           'web.net may be deleted',
         );
+        expect(await state.plan('-replace=terraform_data.vm', '-replace=encapi_node.web')).toMatchObject(
+          refusal('cannot be replaced without a gap'),
+        );
         await expectNeverDeleted();
       });
 
-      step('but a rename that was only planned does not save it from a destroy', async ({ encapi, state }) => {
-        state.write(vm('web.net'), web({}, '', 'renamed'));
-        expect((await state.plan()).code).toBe(2);
-        await state.change(vm('web.net'));
-        expect(await encapi.certnames()).toEqual([]);
-      });
+      step(
+        'but a rename that was only planned neither lets a copy take it nor saves it from a destroy',
+        async ({ encapi, state }) => {
+          state.write(vm('web.net'), web({}, '', 'renamed'));
+          expect((await state.plan()).code).toBe(2);
+          expect(await state.copy({ withState: false }).tryApply()).toMatchObject(refusal('exists already'));
+          await state.change(vm('web.net'));
+          expect(await encapi.certnames()).toEqual([]);
+        },
+      );
     });
   });
 
@@ -306,6 +324,11 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
     step('holds reclassifications likewise', async ({ state }) => {
       state.write(many('all', certnames(30), { role: 'roles::db' }));
       expect(await state.plan()).toMatchObject(refusal('this would reclassify'));
+    });
+
+    step('counts the nodes whose certname is unknown', async ({ state }) => {
+      state.write(vm('net'), many('all', certnames(30), { certname: '${each.key}.${terraform_data.vm.output}' }));
+      expect(await state.plan()).toMatchObject(refusal('this would delete'));
     });
 
     step('lets ten go, a single target, and all once it is released', async ({ encapi, state }) => {

@@ -1,11 +1,13 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { cli, node, nodes, startEncapi } from '../support/encapi.ts';
+import { scratchFile } from '../support/files.ts';
 import { answerOf, share } from '../support/groups.ts';
 import { inSteps } from '../support/lifetime.ts';
-import { describeWith } from '../support/programs.ts';
+import { describeWith, succeed } from '../support/programs.ts';
 import { block, PROGRAMS, refusal, vm, WEB, withProvider } from '../support/provider.ts';
 import { hcl, moduleCall, TOFU } from '../support/tofu.ts';
+import { keepDoing } from '../support/traffic.ts';
 
 const LATE = hcl('terraform_data.vm.output');
 const EDGE = { name: 'edge', match: { params: { zone: 'edge' } }, classes: { waf: {} }, params: { tier: 'front' } };
@@ -51,7 +53,7 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
     step('lets the address bring other values', async ({ encapi, roles, declared, state }) => {
       await share(encapi, [EDGE, SYDNEY], { roles });
       expect((await state.change(declared('198.18.30.1', 'edge'))).flat).toContain(
-        'The rest depends on values that are known only after the apply',
+        'depends on values that are known only after the apply',
       );
       expect((await answerOf(encapi, 'web.net')).parameters.ntp).toBe('syd');
     });
@@ -77,7 +79,9 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
           'params = jsonencode({ address = terraform_data.vm.output })',
         ),
       );
-      expect((await state.apply()).flat).toMatch(/What is known so far of node new.net.*class ssh \(role roles::web\)/);
+      expect((await state.apply()).flat).toMatch(
+        /Unknown values may change the effect of node new.net.*class ssh \(role roles::web\)/,
+      );
     });
   });
 
@@ -126,10 +130,25 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
       expect((await encapi.client.changesets())[0]).toEqual(latest);
     });
 
+    step('keep a role that gives values to hosts', async ({ state }) => {
+      state.write(block('group.renamed', EDGE));
+      expect(await state.plan()).toMatchObject(
+        refusal('role roles::web still gives its values to a.net, b.net, the hosts of group burst'),
+      );
+    });
+
     step('name whom their removal reaches', async ({ encapi, state }) => {
-      const { flat } = await state.change(vm(1));
-      expect(flat).toMatch(/Destroying group edge reaches hosts.*a.net: loses class waf/);
-      expect(flat).toMatch(/Destroying role roles::web reaches hosts.*a.net, b.net, burst-1, burst-2: loses class ssh/);
+      state.write(block('role.renamed', { name: 'roles::web' }));
+      expect((await state.plan('-out=saved')).flat).toMatch(
+        /Destroying group edge reaches hosts.*a.net: loses class waf/,
+      );
+      const { stdout } = await cli(['show-plan', join(state.folder, 'saved')], {
+        env: { TERRAFORM_BINARY_NAME: program },
+      });
+      expect(stdout).toMatch(/^~ a.net: .*loses class waf/m);
+      expect(stdout).toMatch(/^~ burst-2: loses class ssh/m);
+      await state.apply();
+      await state.change(vm(1));
       expect(await answerOf(encapi, 'a.net')).toMatchObject({ classes: ['roles::web'] });
     });
 
@@ -184,6 +203,34 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
         0,
         ['roles::web', 'waf'],
       ]);
+    });
+
+    test('never serve a host without the classes of a role that is renamed or destroyed', async () => {
+      const encapi = await startEncapi();
+      const declared = (name, more, used = hcl('encapi_role.it.name')) => [
+        block('role.it', { name, classes: ['firewall'] }, more),
+        web({ role: used }),
+      ];
+      const state = await withProvider(encapi, program, declared('roles::old'));
+      await state.apply();
+      const stop = keepDoing(async () => (await classesOf(encapi)).at(-1));
+      state.write(declared('roles::newer'));
+      expect(await state.tryApply()).toMatchObject(refusal('for a rename, create_before_destroy does that'));
+      await state.change(declared('roles::newer', 'lifecycle { create_before_destroy = true }'));
+      expect(new Set(await stop())).toEqual(new Set(['firewall']));
+      await state.change(declared('roles::newer', '', 'roles::newer'));
+      expect([(await state.destroy()).code, await encapi.client.roles.list()]).toEqual([0, []]);
+    });
+
+    test('are refused with the remedy if one would tie with a group that another changes', async () => {
+      const encapi = await startEncapi();
+      await encapi.seed([node('web.net', { params: { zone: 'edge' } })]);
+      const groups = (x) =>
+        ['a', 'b'].map((name) => block(`group.${name}`, { name, match: EDGE.match, params: { x } }));
+      const state = await withProvider(encapi, program, groups(1));
+      await state.apply();
+      state.write(groups(2));
+      expect(await state.plan()).toMatchObject(refusal('declare both in one encapi_stack'));
     });
 
     test('take no class from a host that neither of two groups has named', async () => {
@@ -243,6 +290,14 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
         licence: 'hunter2',
         banner: 'hunter2',
       });
+      const mistaken = await withProvider(
+        encapi,
+        program,
+        declared('hunter3,x', 'c.net')[0],
+        block('group.it', { name: 'it', match: { params: { key: secret } } }),
+      );
+      seen.push(await mistaken.plan());
+      expect(seen.at(-1).flat).toContain('fits only that very text');
       await encapi.sql(`update nodes set params = params || '{"by": "hand", "n": 1}'`);
       seen.push(
         await state.plan('-out=saved'),
@@ -349,7 +404,12 @@ describeWith(TOFU, 'encapi show-plan', () => {
       await state.plan('-out=saved', ...flags);
       return cli(['show-plan', join(state.folder, 'saved'), '--format', 'markdown']);
     };
-    return { db, shown, same: [vm(1), web({ params: { rack: 'a', old: 1 } }), role({ default_params: { a: 1 } })] };
+    return {
+      state,
+      db,
+      shown,
+      same: [vm(1), web({ params: { rack: 'a', old: 1 } }), role({ default_params: { a: 1 } })],
+    };
   });
 
   step('sums up the resources, without a value', async ({ shown }) => {
@@ -371,11 +431,18 @@ describeWith(TOFU, 'encapi show-plan', () => {
     expect((await shown([...same, db.replace('"db"', '"renamed"')])).stdout).toContain("No host's answer changes.");
   });
 
-  step('does not claim to know whom a removed role reaches', async ({ shown, same, db }) => {
-    const { stdout } = await shown([...same.slice(0, 2), db]);
-    expect(stdout).toContain('the hosts that lose values or classes with role roles::web');
-    expect(stdout).not.toContain('No host');
-  });
+  step(
+    'does not claim to know whom a removed group reaches, from the JSON of a plan',
+    async ({ state, shown, same, db }) => {
+      await state.change(same, db, block('group.all', { name: 'all', match: { certname: '*' }, classes: ['ntp'] }));
+      expect((await shown([...same, db])).stdout).toContain('**Reclassified: 2 hosts**');
+      const json = await succeed('tofu', ['show', '-json', 'saved'], { cwd: state.folder });
+      expect((await cli(['show-plan', scratchFile('plan.json', json)])).stdout).toMatch(
+        /^Not listed here: the hosts that lose .* group all/,
+      );
+      await state.apply();
+    },
+  );
 
   step('names the nodes of a destroy', async ({ shown, same, db }) => {
     expect((await shown([...same, db], '-destroy')).stdout).toContain('**Deleted: 2 hosts**\n- `db.net`, `web.net`');

@@ -8,7 +8,7 @@ import { jointLines, pendingOf } from '../../core/plan/joint-effect.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import { refreshedArguments, sameSets } from '../../provider/drift.ts';
 import { fromStateFile, fromValue, pack, toValue, unpack } from '../../provider/plugin/values.ts';
-import { modeOf } from '../../provider/surroundings.ts';
+import { appliesSavedPlan, modeOf } from '../../provider/surroundings.ts';
 import { holds, someClasses, someParams } from '../support/arbitraries.ts';
 
 const WEB = { certname: 'web.net', role: 'roles::web', environment: 'production' };
@@ -86,7 +86,7 @@ describe('a hold', () => {
     ['a state that is behind', { mark: '3.b' }, change('2.a'), 'keep'],
     ['the old address after the new one has written', { mark: '3.this' }, change('2.a'), 'keep'],
     ['the plan that announced a handover', { mark: '2.a', plans: ['p'] }, change('2.a', 'p'), 'handover'],
-    ['another plan than that', { mark: '2.a', plans: ['p'], isOpen: true }, change('2.a', 'q'), 'delete'],
+    ['another plan than that', { mark: '2.a', plans: ['p'] }, change('2.a', 'q'), 'delete'],
   ])('decides the deletion by %s', (_who, hold, deletion, kind) => {
     expect(partingWith(held(hold), deletion, run).kind).toBe(kind);
   });
@@ -136,4 +136,13 @@ test.each([
   ['plan -refresh-only', {}, 'refresh'],
 ])('the mode of `tofu %s` with %o is %s', (line, env, mode) => {
   expect(modeOf(line.split(' '), env)).toBe(mode);
+});
+
+test.each([
+  ['-chdir=a apply -no-color saved', true],
+  ['apply -auto-approve', false],
+  ['apply -var a=b', false],
+  ['plan -out saved', false],
+])('whether `tofu %s` applies a saved plan is %s', (line, isSaved) => {
+  expect(appliesSavedPlan(line.split(' '))).toBe(isSaved);
 });
