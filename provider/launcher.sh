@@ -6,10 +6,12 @@
 export ENCAPI_CACERT="${ENCAPI_CACERT:-${NODE_EXTRA_CA_CERTS:-}}"
 unset NODE_EXTRA_CA_CERTS
 
+# Nearly all that the provider allocates is garbage by the next call.
+young_heap=--min-semi-space-size=16
 folder=${0%/*}
 own_node=$folder/../../../../../encapi-node-${folder##*/}
-[ -x "$own_node" ] && exec "$own_node" "$folder/provider.cjs"
-command -v node >/dev/null && exec node "$folder/provider.cjs"
+[ -x "$own_node" ] && exec "$own_node" "$young_heap" "$folder/provider.cjs"
+command -v node >/dev/null && exec node "$young_heap" "$folder/provider.cjs"
 # tofu shows only what is printed to stdout.
 echo 'the encapi provider needs Node.js 20 or later on PATH; for a runner without it, use encapi provider install --standalone'
 exit 1

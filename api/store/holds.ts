@@ -12,6 +12,7 @@ const KEPT_HANDOVERS = 100;
 
 /** By name. */
 export async function readHolds(db: Db, kind: ResourceKind, names: string[]): Promise<Map<string, Hold>> {
+  if (names.length === 0) return new Map();
   const { rows } = await sql<Hold & { name: string }>`
     select name, max(mark) as mark, array_remove(array_agg(plan), null) as plans, bool_or(is_waiting) as "isWaiting"
     from (

@@ -87,7 +87,7 @@ async function refuseHeldRecords(
   for (const kind of KIND_NAMES.toReversed()) {
     const records = [...steps[kind].flatMap(({ before }) => before ?? []), ...(kind === 'node' ? unchanged : [])];
     const names = records.filter((record) => !last || record.stack !== stack).map(nameOf);
-    const holds = names.length > 0 ? [...(await readHolds(tx, kind, names))] : [];
+    const holds = [...(await readHolds(tx, kind, names))];
     const held = holds.flatMap(([name, { mark }]) => (mark ? name : []));
     if (held.length > 0) throw heldRecordsRefusal(stack, kind, held);
   }

@@ -119,6 +119,8 @@ export async function proposeRecords(
   const { kind, changes, take_over } = request;
   const namesOf = (change: ResourceChange): string[] => [change.prior?.name ?? [], nameIn(kind, change) ?? []].flat();
   const names = changes.flatMap(namesOf).filter((name) => !name.includes('\0'));
+  const sole = changes.flatMap((change) => [...new Set(namesOf(change))]);
+  if (new Set(sole).size < sole.length) throw new EncapiError('bad_request', `give each ${kind} in one change only`);
   const groups = await readGroups(tx);
   const nodes = await nodesNamed(tx, kind === 'node' ? names : []);
   const used = changes.flatMap(({ set }) => set?.nodes?.map(({ role }) => role ?? null) ?? []);
@@ -135,12 +137,20 @@ export async function proposeRecords(
     ...names.map((name) => stored[kind].get(name)?.stack),
   ].flatMap((stack) => stack ?? []);
   const appliedStacks = new Set(stacks.length > 0 ? (await lastApplies(tx, { stacks })).keys() : []);
-  const holds = await readHolds(tx, kind, names);
+  const holds = await readHolds(
+    tx,
+    kind,
+    names.filter((name) => stored[kind].has(name)),
+  );
   const context = { ...request, stored: stored[kind], holds, appliedStacks, tokenStack, digest };
   const declarations = given.map(({ set }): Declaration | undefined => set?.declared[KINDS[kind].section]?.[0]);
   const writes = given.map(({ change, name }, index) => judgeWrite(change, name, declarations[index], context));
-  for (const write of writes) {
+  const dissolved = take_over && appliedStacks.has(take_over) ? take_over : null;
+  refuseOtherStack(tokenStack, dissolved);
+  for (const [index, write] of writes.entries()) {
     refuseOtherStack(tokenStack, write.stack);
+    if (write.parting?.kind === 'handover')
+      refuseOtherStack(tokenStack, stored[kind].get(changes[index]?.prior?.name ?? '')?.stack ?? null);
     if (write.deleted !== undefined && isDefinitionKind(kind))
       write.isInUse = await isInUse(tx, kind, write.deleted, stored);
   }
@@ -200,7 +210,7 @@ export async function proposeRecords(
         tx,
         steps.node.map(({ before }) => before),
       );
-      if (take_over && appliedStacks.has(take_over)) await forgetStack(tx, take_over);
+      if (dissolved) await forgetStack(tx, dissolved);
       const written = records.flatMap((record) => record ?? []);
       const cleared = written.filter((record) => isOnlyNamed(kind, record)).map(nameOf);
       await dropHolds(tx, kind, [

@@ -102,7 +102,7 @@ export async function proposeStack(
   const stack = (given ? change.stack : prior?.name) ?? '';
   const problem = stackProblem(stack);
   if (problem) throw refusal('invalid', [{ path: ['stack'], message: problem }]);
-  refuseOtherStack(caller.tokenStack, stack);
+  for (const name of [stack, prior?.name ?? null]) refuseOtherStack(caller.tokenStack, name);
   const target = { stack, confined: caller.tokenStack !== undefined, retained: caller.retained };
   if (!given) return proposeDeletion(tx, target, change, request);
 

@@ -94,8 +94,9 @@ export type CallName = keyof typeof CALLS;
 type Fields = Record<string, unknown>;
 
 function readerOf(message: Message): (number: number, fields: Fields, reader: PbfReader) => void {
+  const entries = Object.entries(message);
   return (number, fields, reader) => {
-    const [name, [, type] = []] = Object.entries(message).find(([, [its]]) => its === number) ?? [];
+    const [name, [, type] = []] = entries.find(([, [its]]) => its === number) ?? [];
     if (!name || !type) return;
     if (type === 'string') fields[name] = reader.readString();
     else if (type === 'bytes') fields[name] = reader.readBytes();

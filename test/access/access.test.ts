@@ -10,13 +10,19 @@ const READERS = 'read mine other full';
 
 /** Who may call each route when reads need a token. A route that is not here fails the test. */
 const ALLOWED = {
-  'none read testing mine other full': ['GET /healthz', 'GET /readyz'],
+  'none read testing mine other full': [
+    'GET /healthz',
+    'GET /providers/encapi.internal/encapi/encapi/{file}',
+    'GET /readyz',
+  ],
   [READERS]: [
     ...['/metrics', '/cblr/svc/op/puppet/hostname/{certname}'].map((path) => `GET ${path}`),
     ...'nodes nodes/{certname} nodes/{certname}/enc nodes/{certname}/explain roles roles/{name} roles/{name}/members statuses statuses/{name} stacks/{stack} export nonconforming gate-results/latest history changesets stacks stacks/{stack}/details groups groups/{name} groups/{name}/members'
       .split(' ')
       .map((path) => `GET /api/v1/${path}`),
     'POST /api/v1/nodes/{certname}/autosign',
+    'GET /api/v1/resources',
+    ...['read', 'plan', 'handovers'].map((action) => `POST /api/v1/resources/${action}`),
   ],
   'read mine full': [
     'POST /api/v1/stacks/{stack}/plan',
@@ -31,6 +37,7 @@ const ALLOWED = {
   ],
   'mine other full': [
     'POST /api/v1/gate-results',
+    'POST /api/v1/resources/commit',
     'PUT /api/v1/nodes/{certname}',
     'DELETE /api/v1/nodes/{certname}',
     'POST /api/v1/nodes/{certname}/enrollment',
@@ -80,7 +87,8 @@ describeWith(['postgres'], 'every route', () => {
         admitted[`${method} ${path}`] = names.join(' ');
       }
     }
-    const isOpen = (who, route) => !closed && who === READERS && !/history|changesets|stacks$|details/.test(route);
+    const isOpen = (who, route) =>
+      !closed && who === READERS && !/history|changesets|stacks$|details|resources(?!.read)/.test(route);
     const expected = Object.entries(ALLOWED).flatMap(([who, routes]) =>
       routes.map((route) => [route, isOpen(who, route) ? Object.keys(tokens).join(' ') : who]),
     );
