@@ -94,9 +94,10 @@ export class Objections {
       for (const record of this.moving) {
         const from = deleted.get(record) ?? '';
         const to = declared.get(record);
-        if (from === to) this.moving.delete(record);
-        else if (!this.handovers.has(from))
-          return `this plan deletes ${record} with ${from}, and also declares it with ${to}. ${MOVING_ADVICE}`;
+        if (this.handovers.has(from)) this.moving.delete(record);
+        else if (from === to)
+          return `this plan deletes ${from} at one address, and imports it at another; use a \`moved\` block instead`;
+        else return `this plan deletes ${record} with ${from}, and also declares it with ${to}. ${MOVING_ADVICE}`;
       }
       return undefined;
     });

@@ -230,9 +230,9 @@ async function planWrite(run: Run, write: Write): Promise<Outcome> {
   if (prior && isDefinitionKind(kind) && (isNameUnknown || name !== priorName)) {
     return { ...(await planDeletion(run, resource, prior, kept, true)), state: planned, requiresReplace: ['name'] };
   }
-  await run.objections.refuseMoves('declared', keyOf(kind, name), recordKeys(kind, written));
   const respelled = mayKeepState(write) ? prior : { ...planned, revision: prior?.revision };
   const outcome = isSpelledAlike(write) ? { state: respelled } : ((await planChange(run, write)) ?? { state: prior });
+  await run.objections.refuseMoves('declared', keyOf(kind, name), recordKeys(kind, written));
   // tofu gives the private data of a replacement to its deletion too.
   return { ...outcome, private: { ...kept, plan: kept.plan ?? run.connection.run, replaced: priorName } };
 }

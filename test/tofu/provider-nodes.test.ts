@@ -188,6 +188,12 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
       },
     );
 
+    step('is not deleted by a rename that imports it', async ({ original, fields, expectUnharmed }) => {
+      original.write(web(fields, '', 'renamed'), 'import {\nto = encapi_node.renamed\nid = "web.net"\n}');
+      expect(await original.tryApply()).toMatchObject(refusal('use a `moved` block instead'));
+      await expectUnharmed();
+    });
+
     step('is not taken by an inventory', async ({ encapi, expectUnharmed }) => {
       const { stderr } = await encapi.cli('apply', scratchFile('i.json', inventory([node('web.net')])));
       expect(stderr).toContain('that a tofu state manages with encapi_node: web.net');
