@@ -27,6 +27,9 @@ export interface CommitItem extends Omit<PlanItem, 'asOf'> {
   isReleased: boolean;
 }
 
+/** Stands in for the name of a new resource while that is unknown. */
+export const UNKNOWN_NAME = 'known-after-apply';
+
 /** Copying a node costs about this many times less than asking for one. */
 const NODES_COPIED_FOR_EACH = 100;
 const RETRY_DELAYS_MS = [250, 500, 1000, 2000];
@@ -62,6 +65,7 @@ export class Connection {
   private firstMoment?: string;
   private copy?: EstateCopy;
   private nodesAsked = 0;
+  /** After this many nodes the copy is asked for, and once more if the server had too many for that. */
   private readonly copyAfter = [20, 200];
   private writer?: Promise<EncapiClient>;
   private readonly common: Pick<api.ResourceChanges, 'run' | 'take_over' | 'own_plans'>;
@@ -121,7 +125,7 @@ export class Connection {
     this.firstMoment ??= as_of;
   }
 
-  /** Fetches the copy once the run has enough nodes to be worth it. It is only ever a shortcut, so a failure is none. */
+  /** Fetches the copy once the run has enough nodes to be worth it. If that fails, the server answers each request instead. */
   private estateCopy(): EstateCopy | undefined {
     const as_of = this.firstMoment;
     if (as_of && !this.copy && ++this.nodesAsked >= (this.copyAfter[0] ?? Number.POSITIVE_INFINITY)) {
@@ -179,6 +183,3 @@ function batchKey(
   if (kind !== 'node' || (prior && set && prior.name !== certname) || certname === UNKNOWN_NAME) return undefined;
   return JSON.stringify([Boolean(set), ...shared]);
 }
-
-/** Stands in for the name of a new resource while that is unknown. */
-export const UNKNOWN_NAME = 'known-after-apply';

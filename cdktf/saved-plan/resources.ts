@@ -1,12 +1,12 @@
 import { nameFieldOf, PLACEHOLDER, setOfResource } from '../../core/codec/hcl.ts';
-import { changedFields, parameterOfField } from '../../core/model/field-changes.ts';
+import { type AnyRecord, changedFields, parameterOfField } from '../../core/model/field-changes.ts';
 import { NO_HOSTS } from '../../core/model/impact.ts';
 import { declaredEnvironment } from '../../core/model/placement.ts';
-import { DEFINITION_KINDS } from '../../core/model/records.ts';
+import { DEFINITION_KINDS, type Node } from '../../core/model/records.ts';
 import { LATE } from '../../core/model/tagged.ts';
 import { hostsOfEntry, withoutValue } from '../../core/plan/host-lines.ts';
 import { changesLayers, jointLines, type Pending, pendingOf } from '../../core/plan/joint-effect.ts';
-import { actionOf, nameOfStep } from '../../core/plan/steps.ts';
+import { actionOf, deletedNames, nameOfStep } from '../../core/plan/steps.ts';
 import { planTitle, Summary, verbOf } from '../../core/plan/summary.ts';
 import type { HostsByImpact } from '../../core/schemas/stacks.ts';
 import { printable } from '../../core/text/display.ts';
@@ -95,46 +95,53 @@ function impactOfJoint(lines: string[]): Impact {
   return lines.every((line) => /^(?:\w+ params|changes classes)\./.test(line)) ? impactOfValues(lines) : 'reclassified';
 }
 
+/** The attributes leave out the values of a node's own parameters, which tofu's diff shows. */
+function ownChanges(before: Node, after: Node, late: string[] = []): string[] {
+  const valuesOf = ({ params, classes }: Node): AnyRecord => ({ params, classes });
+  const known = changedFields(valuesOf(before), valuesOf(after)).filter(
+    (change) =>
+      change.after !== undefined && parameterOfField(change.field) !== undefined && !late.includes(change.field),
+  );
+  return [...known.map((change) => `${verbOf(change)} ${change.field}`), ...late.map((field) => `may change ${field}`)];
+}
+
+/** `isMoving` says whether a node only goes from one resource to another. */
+function addHostsOf(planned: Planned, hosts: Hosts, isMoving: (certname: string) => boolean): void {
+  const { steps, after: attributes, name, resource, lateFields, deletion } = planned;
+  const mayBeDeleted = attributes?.deleted_hosts === LATE;
+  const deleted = attributes
+    ? ((attributes.deleted_hosts ?? []) as string[])
+    : (deletion?.deleted ?? steps.node.map(nameOfStep));
+  for (const certname of mayBeDeleted ? [name] : deleted) {
+    if (!isMoving(certname))
+      hosts.add('deleted', certname, mayBeDeleted ? ['if its certname turns out to be another'] : []);
+  }
+  hosts.addEntries(deletion?.reclassified ?? attributes?.reclassified_hosts, () => 'reclassified');
+  hosts.addEntries(deletion?.changed ?? attributes?.changed_hosts, impactOfValues);
+  hosts.addEntries(attributes?.added_hosts, () => 'added');
+  // A new resource may take over a host that exists.
+  const isNew = (certname: string): boolean =>
+    resource.kind === 'node'
+      ? !attributes?.take_from
+      : attributes?.added_hosts === LATE || hosts.byName.get(certname)?.impact === 'added';
+  for (const { before, after } of steps.node) {
+    if (!after || after.certname === PLACEHOLDER) continue;
+    const { certname, role, placement } = after;
+    const own = before ? ownChanges(before, after, lateFields.get(certname)) : [];
+    if (own.length > 0) hosts.add('changed', certname, own);
+    if (!before && isNew(certname) && !isMoving(certname))
+      hosts.add('added', certname, [`role: ${role}`, `environment: ${declaredEnvironment(placement)}`]);
+  }
+}
+
 function hostsOf(all: Planned[]): Hosts {
   const hosts = new Hosts();
-  const declared = new Set(all.flatMap(({ steps }) => steps.node.flatMap(({ after }) => after?.certname ?? [])));
-  const givenUp = new Set(
-    all.flatMap(({ steps }) => steps.node.flatMap(({ before, after }) => (after ? [] : (before?.certname ?? [])))),
-  );
-  const isMoving = (name: string): boolean => declared.has(name) && givenUp.has(name);
-  for (const { steps, after: attributes, name, resource, lateFields, deletion, isHandedOver } of all) {
-    if (isHandedOver) continue;
-    const deleted = attributes?.deleted_hosts === LATE ? [name] : ((attributes?.deleted_hosts ?? []) as string[]);
-    const ofDeletion = attributes ? [] : (deletion?.deleted ?? steps.node.map(nameOfStep));
-    hosts.addEntries(deletion?.reclassified, () => 'reclassified');
-    hosts.addEntries(deletion?.changed, impactOfValues);
-    const maybe = attributes?.deleted_hosts === LATE ? ['if its certname turns out to be another'] : [];
-    for (const certname of [...deleted, ...ofDeletion]) if (!isMoving(certname)) hosts.add('deleted', certname, maybe);
-    hosts.addEntries(attributes?.reclassified_hosts, () => 'reclassified');
-    hosts.addEntries(attributes?.changed_hosts, impactOfValues);
-    hosts.addEntries(attributes?.added_hosts, () => 'added');
-    for (const { before, after } of steps.node) {
-      if (!after || after.certname === PLACEHOLDER) continue;
-      // A new resource may take over a host that exists.
-      const isNew =
-        resource.kind === 'node'
-          ? !attributes?.take_from
-          : attributes?.added_hosts === LATE || hosts.byName.get(after.certname)?.impact === 'added';
-      const place = [`role: ${after.role}`, `environment: ${declaredEnvironment(after.placement)}`];
-      if (!before && isNew && !isMoving(after.certname)) hosts.add('added', after.certname, place);
-      if (!before) continue;
-      const late = lateFields.get(after.certname) ?? [];
-      const own = changedFields(
-        ...([before, after].map(({ params, classes }) => ({ params, classes })) as [never, never]),
-      )
-        .filter(
-          ({ field, after: value }) =>
-            value !== undefined && parameterOfField(field) !== undefined && !late.includes(field),
-        )
-        .map((change) => `${verbOf(change)} ${change.field}`);
-      const open = late.map((field) => `may change ${field}`);
-      if (own.length + open.length > 0) hosts.add('changed', after.certname, [...own, ...open]);
-    }
+  const steps = all.flatMap((planned) => planned.steps.node);
+  const declared = new Set(steps.flatMap(({ after }) => after?.certname ?? []));
+  const givenUp = new Set(deletedNames(steps));
+  for (const planned of all) {
+    if (!planned.isHandedOver)
+      addHostsOf(planned, hosts, (certname) => declared.has(certname) && givenUp.has(certname));
   }
   for (const layers of all.filter(changesLayers)) {
     for (const nodes of all)
