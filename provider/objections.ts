@@ -1,9 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EncapiError } from '../core/errors/encapi-error.ts';
-import type { ResourceKind } from '../core/model/resources.ts';
+import { keyOf, type ResourceKind } from '../core/model/resources.ts';
 import { brakeReason, type DisruptedHost, enforceBrake, type HostCounts, isMany } from '../core/plan/brake.ts';
 import type { ResourcePlan } from '../core/schemas/resources.ts';
-import { printable } from '../core/text/display.ts';
 import type { Connection } from './connection.ts';
 
 // The refusals that depend on all the resources of a plan: a resource that exists already, a role in use, a record that moves between resources, and the brake.
@@ -25,10 +24,6 @@ interface Disruption {
   reason?: string;
   /** The key of the resource whose deletion causes it. */
   deletionOf?: string;
-}
-
-export function keyOf(kind: ResourceKind, name: string): string {
-  return `${kind} ${printable(name)}`;
 }
 
 export class Objections {

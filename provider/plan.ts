@@ -2,7 +2,7 @@ import { nameFieldOf, type ResourceSet, recordsOfStack, setOfResource } from '..
 import { EncapiError } from '../core/errors/encapi-error.ts';
 import { formatPath } from '../core/errors/problem.ts';
 import { isDefinitionKind, KINDS, OWNED_KINDS } from '../core/model/records.ts';
-import type { ResourceKind } from '../core/model/resources.ts';
+import { keyOf, type ResourceKind } from '../core/model/resources.ts';
 import { LATE } from '../core/model/tagged.ts';
 import { namedHosts } from '../core/plan/host-lines.ts';
 import { pendingOf } from '../core/plan/joint-effect.ts';
@@ -14,7 +14,6 @@ import type { Params } from '../core/values/value.ts';
 import { UNKNOWN_NAME } from './connection.ts';
 import { warning, warningsAbout } from './diagnostics.ts';
 import { namesOnly, sameSets } from './drift.ts';
-import { keyOf } from './objections.ts';
 import { deletionWarnings, effectAttributes, jointWarnings, notesOf, uncertainWarning } from './plan-output.ts';
 import { type Attributes, isUnknown, UNKNOWN } from './plugin/values.ts';
 import { argumentNames, type Resource } from './schema.ts';

@@ -1,9 +1,8 @@
 import { EncapiError } from '../core/errors/encapi-error.ts';
 import type { DefinitionKind } from '../core/model/records.ts';
-import type { ResourceKind } from '../core/model/resources.ts';
+import { keyOf, type ResourceKind } from '../core/model/resources.ts';
 import { namedHosts, type ShownEffect } from '../core/plan/host-lines.ts';
 import { changesLayers, jointLines, type Pending } from '../core/plan/joint-effect.ts';
-import { keyOf } from './objections.ts';
 
 // What the resources of one plan or apply mean for each other.
 

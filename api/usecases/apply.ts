@@ -68,8 +68,19 @@ export async function reconcileStack(db: Db, target: StackTarget, body?: Uint8Ar
 }
 
 /** What it takes to delete the nodes and groups of a stack, whoever holds it, and to give up its definitions. */
-export function proposeRetirement(tx: Db, target: StackTarget, current: StoredStack): Promise<PlanInput> {
-  return propose(tx, target, current, { declared: { nodes: [] }, warnings: [], takeOver: true, isRetirement: true });
+export function proposeRetirement(
+  tx: Db,
+  target: StackTarget,
+  current: StoredStack,
+  accountedFor?: Set<string>,
+): Promise<PlanInput> {
+  return propose(tx, target, current, {
+    declared: { nodes: [] },
+    warnings: [],
+    takeOver: true,
+    isRetirement: true,
+    accountedFor,
+  });
 }
 
 export function deleteStack(db: Db, target: StackTarget, options: Retirement, write?: Write): Promise<Plan> {

@@ -12,6 +12,7 @@ import { stackProblem } from '../../core/validate/names.ts';
 import { dropHolds, keepHandoversOpen } from '../store/holds.ts';
 import { describeStack } from '../store/stacks.ts';
 import type { Db } from '../store/tables.ts';
+import { proposeRetirement } from './apply.ts';
 import { commit, retire } from './commit.ts';
 import { checkedOutline, checkedSet } from './desired-set.ts';
 import { propose, reconcileStored, type StackTarget } from './proposal.ts';
@@ -43,10 +44,8 @@ async function proposeDeletion(
   const { stack } = target;
   const parting = partingWith(await readPrior(tx, change.prior ?? { name: stack, revision: {} }), change, request);
   const current = await readStoredStack(tx, stack, []);
-  const retirement = { declared: { nodes: [] }, warnings: [], takeOver: true, isRetirement: true };
   const accountedFor = new Set(request.shown?.named);
-  const proposal =
-    parting.kind === 'delete' ? await propose(tx, target, current, { ...retirement, accountedFor }) : undefined;
+  const proposal = parting.kind === 'delete' ? await proposeRetirement(tx, target, current, accountedFor) : undefined;
   const steps = proposal?.steps ?? onlySteps({});
   return {
     ...current,
@@ -57,8 +56,10 @@ async function proposeDeletion(
     stepsFrom: async () => steps,
     changes: [{ parting, notes: proposal?.notes ?? [], warnings: [] }],
     async commit() {
-      if (proposal) await retire(tx, proposal, CHECKED);
-      if (proposal) await dropHolds(tx, 'stack', [stack]);
+      if (proposal) {
+        await retire(tx, proposal, CHECKED);
+        await dropHolds(tx, 'stack', [stack]);
+      }
       if (parting.kind === 'handover') await keepHandoversOpen(tx, 'stack', [stack]);
       return [{ revision: {}, stack }];
     },
@@ -77,8 +78,10 @@ async function claimOf(
 ): Promise<{ id?: string; exists?: string }> {
   const held = prior ? await readPrior(tx, prior) : await readHeldStack(tx, stack);
   const id = held.holder ?? RELEASED_STATE;
-  if (prior) requireHold(held, prior.revision, request);
-  if (prior) return { id };
+  if (prior) {
+    requireHold(held, prior.revision, request);
+    return { id };
+  }
   const exists = objectionToTaking(held, request);
   return !exists || id.startsWith(PROVIDER_STATE) ? { id, exists } : {};
 }

@@ -1,5 +1,5 @@
 import { EncapiError } from '../errors/encapi-error.ts';
-import type { ResourceKind } from '../model/resources.ts';
+import { keyOf, type ResourceKind } from '../model/resources.ts';
 import type { ResourceChange, Revision } from '../schemas/resources.ts';
 import { printable } from '../text/display.ts';
 import { isOlder, runOf } from './marks.ts';
@@ -38,10 +38,6 @@ export interface Claimant {
   own_plans?: string;
 }
 
-function label({ kind, name }: Pick<Held, 'kind' | 'name'>): string {
-  return `${kind} ${printable(name)}`;
-}
-
 /** Whether this run has written it, so that the request is a repetition or follows a handover. */
 function isOfRun({ hold }: Held, { run }: Claimant): boolean {
   return runOf(hold.mark) === run;
@@ -57,7 +53,7 @@ function refuseStale(held: Held, { digest }: Revision): void {
   if (digest === undefined || digest === held.digest) return;
   throw new EncapiError(
     'stale_plan',
-    `this plan is out of date: ${label(held)} has changed on the server since this state last read it. Plan again, with a refresh`,
+    `this plan is out of date: ${keyOf(held.kind, held.name)} has changed on the server since this state last read it. Plan again, with a refresh`,
   );
 }
 
@@ -66,7 +62,7 @@ export function requireHold(held: Held, revision: Revision, claimant: Claimant):
   if (isOfRun(held, claimant)) return;
   const reason = claimant.take_over === held.name ? undefined : whyNotHeld(held, revision);
   const remedy = `If this state is a copy, start it afresh. If it is the one to keep, run tofu once with ENCAPI_TAKE_OVER=${printable(held.name)}`;
-  if (reason) throw new EncapiError('held_by_other_state', `${label(held)} ${reason}. ${remedy}`);
+  if (reason) throw new EncapiError('held_by_other_state', `${keyOf(held.kind, held.name)} ${reason}. ${remedy}`);
   refuseStale(held, revision);
 }
 
@@ -81,7 +77,7 @@ export function partingWith(held: Held, { prior, plan }: ResourceChange, claiman
   if (isOfRun(held, claimant)) return { kind: 'keep' };
   const revision = prior?.revision ?? {};
   const reason = claimant.take_over === held.name ? undefined : whyNotHeld(held, revision);
-  if (reason) return { kind: 'keep', note: `${label(held)} ${reason}, so it stays on the server` };
+  if (reason) return { kind: 'keep', note: `${keyOf(held.kind, held.name)} ${reason}, so it stays on the server` };
   if (plan && held.hold.plans.includes(plan)) return { kind: 'handover' };
   refuseStale(held, revision);
   return { kind: 'delete' };
@@ -91,7 +87,7 @@ export function existsText(resource: Pick<Held, 'kind' | 'name'>): string {
   const other =
     resource.kind === 'stack' ? 'Give each state a stack of its own' : 'If this folder is a copy, change the name';
   return (
-    `${label(resource)} exists already. ${other}. To manage it here, run \`tofu import\` with this address and the id ` +
+    `${keyOf(resource.kind, resource.name)} exists already. ${other}. To manage it here, run \`tofu import\` with this address and the id ` +
     `${printable(resource.name)}, or add an \`import\` block. If you renamed its block, add a \`moved\` block`
   );
 }

@@ -8,7 +8,7 @@ import {
   toNode,
 } from '../model/declarations.ts';
 import { afterApply } from '../model/placement.ts';
-import { DEFINITION_KINDS, type Kind, nameOf, type Records, sameRecord } from '../model/records.ts';
+import { DEFINITION_KINDS, KINDS, type Kind, nameOf, type Records, sameRecord } from '../model/records.ts';
 import { definitionsUsedBy, type StoredRecords, toDefinition } from './reconcile.ts';
 import { onlySteps, type Step, type Steps } from './steps.ts';
 
@@ -38,7 +38,7 @@ export function recordOf(
 }
 
 export function asSet(kind: Kind, declarations: Declaration[]): DeclaredSet {
-  return { nodes: [], [`${kind}s`]: declarations };
+  return { nodes: [], [KINDS[kind].section]: declarations };
 }
 
 /** As an apply does, they create each role and environment that a record uses. */
