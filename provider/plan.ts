@@ -1,5 +1,5 @@
 import { nameFieldOf, type ResourceSet, recordsOfStack, setOfResource } from '../core/codec/hcl.ts';
-import { EncapiError } from '../core/errors/encapi-error.ts';
+import { EncapiError, refusal } from '../core/errors/encapi-error.ts';
 import { formatPath } from '../core/errors/problem.ts';
 import { isDefinitionKind, KINDS, OWNED_KINDS } from '../core/model/records.ts';
 import { keyOf, type ResourceKind } from '../core/model/resources.ts';
@@ -15,7 +15,7 @@ import { UNKNOWN_NAME } from './connection.ts';
 import { warning, warningsAbout } from './diagnostics.ts';
 import { namesOnly, sameSets } from './drift.ts';
 import { deletionWarnings, effectAttributes, jointWarnings, notesOf, uncertainWarning } from './plan-output.ts';
-import { type Attributes, isUnknown, UNKNOWN } from './plugin/values.ts';
+import { type Attributes, isUnknown, typedNulls, UNKNOWN } from './plugin/values.ts';
 import { argumentNames, type Resource } from './schema.ts';
 import { argumentsOf, nameIn, type Outcome, type Private, priorOf, type Run, setOf } from './state.ts';
 
@@ -125,6 +125,22 @@ function refuseUnfit({ written, kept }: Write): void {
   }
 }
 
+/** In a match, null is a condition. A type makes null of whatever is left out, which would then match other hosts than meant. */
+function refuseOmittedConditions({ resource: { kind }, planned, name }: Write): void {
+  const paths =
+    kind === 'stack'
+      ? typedNulls('dynamic', planned.groups).filter((path) => path[1] === 'match' && path.length > 2)
+      : typedNulls('dynamic', planned.match).map((path) => [name, 'match', ...path]);
+  const message =
+    'is a null from a type or a variable, which could mean no condition or no value. For no condition, drop it, as with ' +
+    '{ for field, condition in MATCH : field => condition if condition != null }. To match hosts that have no value, write [null]';
+  if (paths.length > 0)
+    throw refusal(
+      'invalid',
+      paths.map((path) => ({ path: ['groups', ...path], message })),
+    );
+}
+
 function isSpelledAlike({ resource, prior, planned, written, isNameUnknown }: Write): boolean {
   return (
     prior !== null &&
@@ -213,6 +229,7 @@ async function planWrite(run: Run, write: Write): Promise<Outcome> {
   const { resource, planned, prior, kept, name, priorName, isNameUnknown, written } = write;
   const { kind } = resource;
   refuseUnfit(write);
+  refuseOmittedConditions(write);
   if (!prior && kept.replaced && isNameUnknown && !isDefinitionKind(kind)) {
     const advice = 'It is updated in place, so replace only what it refers to, and remove any replace_triggered_by';
     throw new EncapiError(

@@ -1,8 +1,9 @@
+import { nameOf } from '../../core/model/records.ts';
 import { ResourceChanges, type ResourcesQuery } from '../../core/schemas/resources.ts';
 import { checkBody, parseBody } from '../json/request-body.ts';
 import { readGroups } from '../store/groups.ts';
 import { hasMoreNodesThan } from '../store/nodes.ts';
-import { readsAtMost, SMALL_REQUEST } from '../store/stacks.ts';
+import { isSmallPlan, SMALL_REQUEST } from '../store/stacks.ts';
 import type { Db } from '../store/tables.ts';
 import type { Write } from '../store/transactions.ts';
 import { inStackTransaction } from '../usecases/apply.ts';
@@ -44,28 +45,15 @@ export async function smallChanges(db: Db, body: Uint8Array | undefined): Promis
   const request = parseChanges(body);
   const { kind, changes } = request;
   if (kind !== 'stack') return kind === 'node' || kind === 'environment' ? request : undefined;
-  const { prior, stack, set: { nodes = [], roles = [], groups = [] } = {} } = changes[0] ?? {};
-  const stacks = [prior?.name ?? [], stack ?? []].flat();
-  const certnames = nodes.map(({ certname }) => String(certname));
-  const defined = roles.filter((role) => role.default_params ?? role.classes).map(({ name }) => String(name));
-  if (groups.length > 0 || [...stacks, ...certnames, ...defined].some((name) => name.includes('\0'))) return undefined;
-  return (await readsAtMost(db, SMALL_REQUEST.recordBytes, stacks, certnames, defined)) ? request : undefined;
+  const { prior, stack, set } = changes[0] ?? {};
+  return (await isSmallPlan(db, [prior?.name ?? [], stack ?? []].flat(), set)) ? request : undefined;
 }
 
 export async function isSmallQuery(db: Db, { kind, resources }: ResourcesQuery): Promise<boolean> {
-  return (
-    kind !== 'stack' ||
-    readsAtMost(
-      db,
-      SMALL_REQUEST.recordBytes,
-      resources.map(({ name }) => name),
-      [],
-      [],
-    )
-  );
+  return kind !== 'stack' || isSmallPlan(db, resources.map(nameOf));
 }
 
 export async function isSmallEstate(db: Db): Promise<boolean> {
   if ((await hasMoreNodesThan(db, SMALL_ESTATE)) || (await readGroups(db)).all.length > SMALL_ESTATE) return false;
-  return readsAtMost(db, SMALL_REQUEST.recordBytes, [], [], []);
+  return isSmallPlan(db, []);
 }

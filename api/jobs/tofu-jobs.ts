@@ -6,7 +6,7 @@ import { checkText } from '../../core/validate/values.ts';
 import { decodePayload } from '../json/payload.ts';
 import { checkBody, parseBody, parseForm } from '../json/request-body.ts';
 import { lastApplies } from '../store/last-applies.ts';
-import { readsAtMost, SMALL_REQUEST } from '../store/stacks.ts';
+import { isSmallPlan, SMALL_REQUEST } from '../store/stacks.ts';
 import type { Db } from '../store/tables.ts';
 import type { Write } from '../store/transactions.ts';
 import type { StackTarget } from '../usecases/proposal.ts';
@@ -41,12 +41,8 @@ export function plan(db: Db, { target, options, body, kind }: PlanInput): Promis
 async function isSmall(db: Db, { target: { stack }, body }: TofuInput): Promise<boolean> {
   if (!body || body.length > SMALL_REQUEST.bodyBytes) return false;
   const { state, payload } = parseBody(body) as TofuQuery;
-  const { nodes = [], roles = [], groups = [] } = decodePayload(payload, SMALL_REQUEST.bodyBytes);
-  if (groups.length > 0) return false;
-  const stacks = [stack, ...(await lastApplies(db, { stacks: [], holder: state })).keys()];
-  const defined = roles.filter((role) => role.default_params ?? role.classes).map(({ name }) => String(name));
-  const certnames = nodes.map(({ certname }) => String(certname));
-  return readsAtMost(db, SMALL_REQUEST.recordBytes, stacks, certnames, defined);
+  const set = decodePayload(payload, SMALL_REQUEST.bodyBytes);
+  return isSmallPlan(db, [stack, ...(await lastApplies(db, { stacks: [], holder: state })).keys()], set);
 }
 
 /** The plan, if it is small. Whatever is wrong with the request, the job says. */

@@ -10,6 +10,8 @@ import { loadUpdate } from './updates.ts';
 
 /** Notices only shorten the delay. The poll is what guarantees that a replica converges. */
 export const POLL_MS = 400;
+/** A burst of commits costs each replica one pass in this time, and not one for each commit. */
+const NOTICE_GAP_MS = 200;
 const SILENCE_MS = 5000;
 const CONFIRM_DEADLINE_MS = 3000;
 const RETRY_GAP_MS = 100;
@@ -34,6 +36,8 @@ export class Follower {
   private failure: { cause: unknown; at: number } | undefined;
   private running: Promise<void> | undefined;
   private queued: Promise<void> | undefined;
+  private noticeTick = Number.NEGATIVE_INFINITY;
+  private noticeTimer: NodeJS.Timeout | undefined;
   private pagesLoaded = 0;
   private stopped = false;
 
@@ -118,8 +122,18 @@ export class Follower {
   /** `sync` that never rejects. A failure is already in the log. */
   readonly catchUp = (): Promise<void> => this.sync().catch(() => {});
 
+  private readonly onNotice = (): void => {
+    const follow = (): void => {
+      this.noticeTimer = undefined;
+      this.noticeTick = performance.now();
+      void this.catchUp();
+    };
+    this.noticeTimer ??= setTimeout(follow, Math.max(0, this.noticeTick + NOTICE_GAP_MS - performance.now()));
+  };
+
   async stop(): Promise<void> {
     this.stopped = true;
+    clearTimeout(this.noticeTimer);
     await this.running?.catch(() => {});
     await this.db?.destroy();
   }
@@ -164,7 +178,7 @@ export class Follower {
   }
 
   private async open(): Promise<Db> {
-    this.db = connect(this.url, { size: 1, silenceMs: SILENCE_MS, onNotice: this.catchUp });
+    this.db = connect(this.url, { size: 1, silenceMs: SILENCE_MS, onNotice: this.onNotice });
     // First, so that a failure to connect is not passed over as a refused LISTEN.
     await readHead(this.db);
     // Some poolers refuse LISTEN. The poll covers for it.

@@ -1,4 +1,5 @@
 import { sql } from 'kysely';
+import type { Sections } from '../../core/model/tagged.ts';
 import type { StackView } from '../../core/schemas/stacks.ts';
 import { DECLARED_ENVIRONMENT, DEFAULT_COLUMNS, NODE_COLUMNS } from './rows.ts';
 import type { Db } from './tables.ts';
@@ -34,18 +35,19 @@ export async function describeStack(db: Db, name: string): Promise<StackView> {
 /** Starting a thread takes longer than all the rest of a one-VM plan, so a request this small runs where it arrives. */
 export const SMALL_REQUEST = { bodyBytes: 16 * 1024, recordBytes: 128 * 1024 };
 
-/** Whether a plan for these stacks, which declares these nodes and defines these roles, reads at most `bytes` of records. */
-export async function readsAtMost(
+/** Whether a plan for these stacks, which declares this set, reads few enough records for a small request. */
+export async function isSmallPlan(
   db: Db,
-  bytes: number,
   stacks: string[],
-  certnames: string[],
-  roles: string[],
+  { nodes = [], roles: given = [], groups = [] }: Sections = {},
 ): Promise<boolean> {
+  const certnames = nodes.map(({ certname }) => String(certname));
+  const roles = given.filter((role) => role.default_params ?? role.classes).map(({ name }) => String(name));
+  if (groups.length > 0 || [...stacks, ...certnames, ...roles].some((name) => name.includes('\0'))) return false;
   // A change of a group reads every node.
   const ownsGroups = sql`exists (select from encapi_internal.groups where stack = any(${stacks}))`;
   // No row is smaller than this, so more rows need not be looked at.
-  const rows = Math.ceil(bytes / 50);
+  const rows = Math.ceil(SMALL_REQUEST.recordBytes / 50);
   const { rows: sums } = await sql<{ size: number | null; owns_groups: boolean }>`
     select sum(size) as size, ${ownsGroups} as owns_groups from (
       select octet_length(nodes::text) as size from nodes where stack = any(${stacks}) or certname = any(${certnames})
@@ -55,5 +57,5 @@ export async function readsAtMost(
       union all select octet_length(statuses::text) from statuses
       limit ${rows}
     ) as records`.execute(db);
-  return !sums[0]?.owns_groups && (sums[0]?.size ?? 0) <= bytes;
+  return !sums[0]?.owns_groups && (sums[0]?.size ?? 0) <= SMALL_REQUEST.recordBytes;
 }

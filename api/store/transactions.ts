@@ -47,15 +47,17 @@ export async function writeTransaction<Result>(
   };
   let hasLock = false;
   const locked = async (tx: Db): Promise<Result> => {
-    await sql`select
-      set_config('lock_timeout', ${String(LOCK_WAIT_MS)}, true),
-      set_config('idle_in_transaction_session_timeout', '20s', true),
-      set_config('encapi.actor', ${author.actor}, true),
-      set_config('encapi.via', ${author.via}, true),
-      set_config('encapi.stack', ${author.stack ?? ''}, true),
-      set_config('encapi.message', ${author.message ?? ''}, true),
-      set_config('encapi.git_commit', ${author.gitCommit ?? ''}, true)`.execute(tx);
-    await sql`select ${WRITE_LOCK}; set local lock_timeout = ${sql.lit(rowWaitMs)}`.execute(tx);
+    // Each step selects from the one before, which fixes their order.
+    await sql`with settings as materialized (
+      select set_config('lock_timeout', ${String(LOCK_WAIT_MS)}, true),
+        set_config('idle_in_transaction_session_timeout', '20s', true),
+        set_config('encapi.actor', ${author.actor}, true),
+        set_config('encapi.via', ${author.via}, true),
+        set_config('encapi.stack', ${author.stack ?? ''}, true),
+        set_config('encapi.message', ${author.message ?? ''}, true),
+        set_config('encapi.git_commit', ${author.gitCommit ?? ''}, true)
+    ), locked as materialized (select ${WRITE_LOCK} from settings)
+    select set_config('lock_timeout', ${String(rowWaitMs)}, true) from locked`.execute(tx);
     hasLock = true;
     requireCurrentVersion(await readVersion(tx));
     dropIfAbandoned();

@@ -3,6 +3,7 @@ import { type AnyRecord, changedFields, parameterOfField } from '../../core/mode
 import { NO_HOSTS } from '../../core/model/impact.ts';
 import { declaredEnvironment } from '../../core/model/placement.ts';
 import { DEFINITION_KINDS, type Node } from '../../core/model/records.ts';
+import { keyOf } from '../../core/model/resources.ts';
 import { LATE } from '../../core/model/tagged.ts';
 import { hostsOfEntry, withoutValue } from '../../core/plan/host-lines.ts';
 import { changesLayers, jointLines, type Pending, pendingOf } from '../../core/plan/joint-effect.ts';
@@ -23,6 +24,7 @@ type Lines = Record<string, string[]>;
 interface Planned extends Pending {
   resource: Resource;
   name: string;
+  key: string;
   /** Missing in a deletion. `LATE` stands for each unknown value. */
   after?: JsonObject;
   /** What the server has said of its deletion, if that is known. */
@@ -61,7 +63,8 @@ function plannedOf({ mode, type = '', change }: ResourceChange): Planned[] {
     );
   });
   const stack = resource.kind === 'stack' ? name : after?.stack;
-  return [{ ...pendingOf(was, is, typeof stack === 'string' && stack !== LATE ? stack : null), resource, name, after }];
+  const pending = pendingOf(was, is, typeof stack === 'string' && stack !== LATE ? stack : null);
+  return [{ ...pending, resource, name, key: keyOf(resource.kind, name), after }];
 }
 
 /** Each host with the most dangerous impact that any resource has on it. */
@@ -159,7 +162,7 @@ function remarksOn(all: Planned[]): string[] {
       !isHandedOver &&
       (steps.group.length > 0 || (resource.kind === 'stack' && steps.role.length > 0)),
   );
-  const names = removed.map(({ resource, name }) => `${resource.kind} ${name}`).join(', ');
+  const names = removed.map(({ key }) => key).join(', ');
   return [
     ...(names
       ? [
@@ -177,11 +180,10 @@ function remarksOn(all: Planned[]): string[] {
 /** Undefined if the plan has no resource of the provider. */
 export function resourcesPlan(plan: PlanJson): StackPlan | undefined {
   const listed = (plan.resource_changes ?? []).flatMap(plannedOf);
-  const keyOf = ({ resource, name }: Planned): string => `${resource.kind} ${name}`;
-  const declared = new Set(listed.filter(({ after }) => after).map(keyOf));
+  const declared = new Set(listed.filter(({ after }) => after).map(({ key }) => key));
   const deletions = new Map(plan.deletions.map((deletion) => [deletion.resource, deletion]));
   const all = listed.map((each) =>
-    each.after ? each : { ...each, deletion: deletions.get(keyOf(each)), isHandedOver: declared.has(keyOf(each)) },
+    each.after ? each : { ...each, deletion: deletions.get(each.key), isHandedOver: declared.has(each.key) },
   );
   const [first] = all;
   if (!first) return undefined;

@@ -1,6 +1,8 @@
 import type { ResourceSet } from '../codec/hcl.ts';
 import { decodeSet, type GivenSet } from '../codec/records.ts';
-import { Groups, readsField } from '../match/groups.ts';
+import { Groups, ruleOf } from '../match/groups.ts';
+import { testsOf } from '../match/rule.ts';
+import { PARAMETER_FIELD } from '../match/subject.ts';
 import {
   byKind,
   byName,
@@ -37,7 +39,8 @@ export function recordsOfSet<K extends Kind>(
   stack: string | null,
 ): Map<string, Records[K]> {
   const { section } = KINDS[kind];
-  const declared: Declaration[] = decodeSet({ nodes: [], [section]: set?.[section] ?? [] } as GivenSet)[section] ?? [];
+  if (!set?.[section]) return new Map();
+  const declared: Declaration[] = decodeSet({ nodes: [], [section]: set[section] } as GivenSet)[section] ?? [];
   return byName(declared.map((record) => recordOf(kind, record, stack))) as Map<string, Records[K]>;
 }
 
@@ -68,8 +71,8 @@ export function changesLayers({ steps }: Pending): boolean {
 }
 
 function mayDependOn(group: Group, fields: string[] = []): boolean {
-  return fields.some(
-    (field) => readsField(group, field) || (field === 'params' && JSON.stringify(group.match).includes('"params"')),
+  return testsOf(ruleOf(group)).some(({ field }) =>
+    fields.some((late) => late === field || (late === 'params' && field.startsWith(PARAMETER_FIELD))),
   );
 }
 

@@ -4,7 +4,8 @@ import { quote } from '../text/display.ts';
 import { didYouMean } from './suggestions.ts';
 
 // Nothing is coerced, defaulted or dropped. Numbers that are not finite are left to records.ts, which can say why.
-const OPTIONS = { verbose: true, strict: false, validateSchema: false, meta: false };
+// Ajv's optimizer would double the time to compile a schema, for which the first request and every command wait.
+const OPTIONS = { verbose: true, strict: false, validateSchema: false, meta: false, code: { optimize: false } };
 const VALIDATORS = { all: new Ajv({ ...OPTIONS, allErrors: true }), first: new Ajv(OPTIONS) };
 
 const TYPE_WORDS: Record<string, string> = {

@@ -19,6 +19,7 @@ create or replace function encapi_internal.check_certnames() returns trigger
 language plpgsql security definer set search_path = pg_catalog, pg_temp set jit = off as $$
 declare
   nodes regclass := (select tgconstrrelid from pg_trigger where tgrelid = tg_relid and tgname = tg_name);
+  has_upper_case boolean;
   created text;
   twin text;
 begin
@@ -27,13 +28,17 @@ begin
   perform pg_advisory_xact_lock(1701733217, 2);
   insert into encapi_internal.last_certname_check (changeset) values (new.changeset)
     on conflict (is_only_row) do update set changeset = excluded.changeset;
+  -- Most databases have no upper case, and so no twins. With min, Postgres asks the index and scans no table.
+  execute format(
+    'select min(lower(certname collate "C")) is not null from %s where certname <> lower(certname collate "C")', nodes)
+    into has_upper_case;
+  if not has_upper_case and not exists (select from encapi_internal.changes where changeset = new.changeset and name like '%.') then
+    return null;
+  end if;
   execute format($query$
     with created as materialized (
       select name, lower(name collate "C") as folded from encapi_internal.changes
       where changeset = $1 and id >= $2 and kind = 'node' and action = 'create'
-        -- Most databases have no upper case, and so no twins. With min, Postgres asks the index and scans no table.
-        and (name like '%%.' or (
-          select min(lower(certname collate "C")) from %1$s where certname <> lower(certname collate "C")) is not null)
     ), refused as materialized (
       select name, null as twin from created where name like '%%.'
       union all

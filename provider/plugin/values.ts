@@ -81,6 +81,18 @@ export function toValue(type: Type, raw: Raw): Value {
   return typeof type === 'string' ? (raw as Value) : mapChildren(type, raw, toValue);
 }
 
+/** The paths of the attributes that are null and have a type, as optional ones do that were left out. A plain `null` has none. */
+export function typedNulls(type: Type, raw: Raw): Path[] {
+  if (raw === null || raw === undefined || isUnknown(raw)) return [];
+  if (type === 'dynamic') return typedNulls(...unwrapped(raw));
+  if (typeof type === 'string') return [];
+  return Object.entries(raw).flatMap(([key, child]) => {
+    const its = typeOfChild(type, key);
+    if (child === null) return type[0] === 'object' && its !== 'dynamic' ? [[key]] : [];
+    return typedNulls(its, child).map((path) => [Array.isArray(raw) ? Number(key) : key, ...path]);
+  });
+}
+
 /**
  * It keeps as much of `earlier` as it can. A map stays a map, because tofu knows a sensitive value by its path, and would print
  * it from an object. An entry that does not fit the map's type becomes null, and `onUnfit` gets its path.

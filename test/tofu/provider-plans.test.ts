@@ -269,6 +269,31 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
     });
   });
 
+  describeWith(needs, 'a match from a type with optional attributes', () => {
+    const variable = `variable "match" {
+      type    = object({ certname = optional(string), role = optional(string) })
+      default = { certname = "*.net" }
+    }`;
+    const given = '{ for field, condition in var.match : field => condition if condition != null }';
+    const group = (match) => ({ match: hcl(match), classes: ['waf'] });
+
+    test.each([
+      ['encapi_group', (match) => block('group.edge', { name: 'edge', ...group(match) }), 'match.role'],
+      ['encapi_stack', (match) => block('stack.s', { name: 's', groups: { edge: group(match) } }), 'edge.match.role'],
+    ])('is refused in %s until it says what a null means', async (_type, declare, place) => {
+      const encapi = await startEncapi();
+      await encapi.seed([node('web.net')]);
+      const state = await withProvider(encapi, program, variable, declare('var.match'));
+      expect(await state.tryApply()).toMatchObject(refusal(`${place}: is a null from a type`));
+      await state.change(variable, declare(given));
+      expect(await classesOf(encapi)).toContain('waf');
+      for (const condition of ['null', '[var.match.role]']) {
+        await state.change(variable, declare(`{ role = ${condition} }`));
+        expect(await classesOf(encapi)).not.toContain('waf');
+      }
+    });
+  });
+
   describeWith(needs, 'a sensitive value', () => {
     test('is in no output, wherever it is declared and whichever host gets it', async () => {
       const encapi = await startEncapi();
