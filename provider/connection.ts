@@ -128,7 +128,8 @@ export class Connection {
   /** Fetches the copy once the run has enough nodes to be worth it. If that fails, the server answers each request instead. */
   private estateCopy(): EstateCopy | undefined {
     const as_of = this.firstMoment;
-    if (as_of && !this.copy && ++this.nodesAsked >= (this.copyAfter[0] ?? Number.POSITIVE_INFINITY)) {
+    this.nodesAsked++;
+    if (as_of && !this.copy && this.nodesAsked >= (this.copyAfter[0] ?? Number.POSITIVE_INFINITY)) {
       const most_nodes = NODES_COPIED_FOR_EACH * Number(this.copyAfter.shift());
       this.client.estate({ as_of, most_nodes }).then(
         (estate) => {

@@ -16,7 +16,7 @@ import { warning, warningsAbout } from './diagnostics.ts';
 import { namesOnly, sameSets } from './drift.ts';
 import { deletionWarnings, effectAttributes, jointWarnings, notesOf, uncertainWarning } from './plan-output.ts';
 import { type Attributes, isUnknown, typedNulls, UNKNOWN } from './plugin/values.ts';
-import { argumentNames, type Resource } from './schema.ts';
+import type { Resource } from './schema.ts';
 import { argumentsOf, nameIn, type Outcome, type Private, priorOf, type Run, setOf } from './state.ts';
 
 // Planning a resource. tofu asks again just before it applies a creation or an update, and tells the provider neither that
@@ -152,7 +152,7 @@ function isSpelledAlike({ resource, prior, planned, written, isNameUnknown }: Wr
 
 /** tofu lets a plan keep the state's spelling of an argument, unless only one of the two is null. */
 function mayKeepState({ resource, prior, planned }: Write): boolean {
-  return argumentNames(resource).every((name) => (prior?.[name] === null) === (planned[name] === null));
+  return resource.argumentNames.every((name) => (prior?.[name] === null) === (planned[name] === null));
 }
 
 /** As after an import, when the state has a map and the configuration has `jsonencode` of it. */

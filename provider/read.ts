@@ -6,7 +6,7 @@ import type { Sections } from '../core/model/tagged.ts';
 import { isOlder, runOf } from '../core/plan/marks.ts';
 import { namesOnly, refreshedArguments } from './drift.ts';
 import { type Attributes, fromStateFile, fromValue } from './plugin/values.ts';
-import { argumentNames, EFFECT_ATTRIBUTES, type Resource, STATE_VERSION } from './schema.ts';
+import { EFFECT_ATTRIBUTES, type Resource, STATE_VERSION } from './schema.ts';
 import { argumentsOf, nameIn, nullAttributes, type Outcome, type Private, type Run } from './state.ts';
 
 // Loading, importing and refreshing a resource.
@@ -67,7 +67,7 @@ export async function readResource(
     ...(kind !== 'stack' && digest !== ONLY_NAMED && { stack: stored.stack }),
   };
   const unfit: Path[] = [];
-  for (const argument of argumentNames(resource)) {
+  for (const argument of resource.argumentNames) {
     const value = fresh[argument] ?? (argument === 'description' ? '' : null);
     const type = resource.attributes[argument]?.type ?? 'string';
     state[argument] = fromValue(type, value, prior[argument], (path) => unfit.push([argument, ...path]));

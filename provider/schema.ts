@@ -18,6 +18,8 @@ export interface Block {
 
 export interface Resource extends Block {
   kind: ResourceKind;
+  /** The names of the arguments that describe the record or the stack. */
+  argumentNames: string[];
 }
 
 /** The Go provider's states have version 0. */
@@ -72,14 +74,19 @@ function parameters(whose: string): Attribute {
   return optional('dynamic', `Top-scope variables ${whose}: a map, or the result of \`jsonencode\``);
 }
 
-const environment: Resource = {
+function resource(block: Omit<Resource, 'argumentNames'>): Resource {
+  const given = Object.entries(block.attributes).filter(([name, { use }]) => use !== 'computed' && name !== 'stack');
+  return { ...block, argumentNames: given.map(([name]) => name) };
+}
+
+const environment = resource({
   kind: 'environment',
   description: 'A Puppet environment. A node needs none of these, since writing it creates its environment',
   attributes: { name: required('string', 'Changing it replaces the resource'), description, ...ownership, ...RESULTS },
-};
+});
 
 export const RESOURCES: Record<string, Resource> = {
-  encapi_node: {
+  encapi_node: resource({
     kind: 'node',
     description: 'A host that Puppet looks up',
     attributes: {
@@ -101,8 +108,8 @@ export const RESOURCES: Record<string, Resource> = {
       ...ownership,
       ...RESULTS,
     },
-  },
-  encapi_role: {
+  }),
+  encapi_role: resource({
     kind: 'role',
     description:
       'The values of every node that has a role. A node needs none of these, since writing it creates its role',
@@ -114,8 +121,8 @@ export const RESOURCES: Record<string, Resource> = {
       ...ownership,
       ...RESULTS,
     },
-  },
-  encapi_group: {
+  }),
+  encapi_group: resource({
     kind: 'group',
     description: 'Values for every node that a match holds for',
     attributes: {
@@ -132,10 +139,10 @@ export const RESOURCES: Record<string, Resource> = {
       ...ownership,
       ...RESULTS,
     },
-  },
+  }),
   encapi_environment: environment,
   encapi_status: { ...environment, description: "The Go provider's name for `encapi_environment`" },
-  encapi_stack: {
+  encapi_stack: resource({
     kind: 'stack',
     description:
       'A whole stack, written in one transaction. It deletes the nodes and groups of the stack that it does not declare',
@@ -153,7 +160,7 @@ export const RESOURCES: Record<string, Resource> = {
       environments: optional('dynamic', 'The same for environments'),
       ...RESULTS,
     },
-  },
+  }),
 };
 
 export const DATA_SOURCES = {
@@ -202,8 +209,3 @@ export const PROVIDER: Block = {
     },
   },
 };
-
-/** The names of the arguments that describe the record or the stack. */
-export function argumentNames({ attributes }: Resource): string[] {
-  return Object.entries(attributes).flatMap(([name, { use }]) => (use === 'computed' || name === 'stack' ? [] : name));
-}

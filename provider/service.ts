@@ -6,7 +6,7 @@ import { readDataSource } from './data-sources.ts';
 import { errorsOf } from './diagnostics.ts';
 import { Objections } from './objections.ts';
 import { planResource } from './plan.ts';
-import { CALLS, type CallName, decodeMessage, encodeMessage } from './plugin/messages.ts';
+import { CALLS, type CallName, overBytes } from './plugin/messages.ts';
 import type { Calls } from './plugin/server.ts';
 import { type Attributes, isUnknown, pack, unpack } from './plugin/values.ts';
 import { importResource, readResource, upgradeState } from './read.ts';
@@ -137,16 +137,15 @@ export function providerCalls(): Calls {
       replyOf({ state: await readDataSource(run().connection.client, typeName, unpack(config) ?? {}) }),
   };
 
-  const answer = async (name: CallName, bytes: Uint8Array): Promise<Uint8Array> => {
-    const request = decodeMessage(CALLS[name].request, bytes) as unknown as Request;
+  const answer = (name: CallName, request: Request): Promise<object> => {
     const call = async (): Promise<object> => (await handlers[name]?.(request)) ?? {};
     const resource = name === 'ReadDataSource' ? undefined : resourceOf(request);
-    const reply = await (started?.objections.track(call) ?? call()).catch((error) => ({
-      diagnostics: errorsOf(error, resource),
-    }));
-    return encodeMessage(CALLS[name].reply, reply);
+    return (started?.objections.track(call) ?? call()).catch((error) => ({ diagnostics: errorsOf(error, resource) }));
   };
   return new Map(
-    (Object.keys(CALLS) as CallName[]).map((name) => [`/tfplugin6.Provider/${name}`, (bytes) => answer(name, bytes)]),
+    (Object.keys(CALLS) as CallName[]).map((name) => [
+      `/tfplugin6.Provider/${name}`,
+      overBytes(name, (request: Request) => answer(name, request)),
+    ]),
   );
 }

@@ -7,7 +7,7 @@ import type { Diagnostic } from './diagnostics.ts';
 import type { Objections } from './objections.ts';
 import { type Attributes, toValue } from './plugin/values.ts';
 import type { RunChanges } from './run-changes.ts';
-import { argumentNames, type Resource } from './schema.ts';
+import type { Resource } from './schema.ts';
 import type { Mode } from './surroundings.ts';
 
 // What tofu keeps of a resource, and what the provider keeps during one run.
@@ -60,7 +60,7 @@ function valueAt(resource: Resource, attributes: Attributes, name: string): Valu
 }
 
 export function argumentsOf(resource: Resource, attributes: Attributes): Params {
-  return Object.fromEntries(argumentNames(resource).map((name) => [name, valueAt(resource, attributes, name)]));
+  return Object.fromEntries(resource.argumentNames.map((name) => [name, valueAt(resource, attributes, name)]));
 }
 
 /** It is `LATE` while the name is unknown. */

@@ -14,6 +14,8 @@ import { callerKey } from './callers.ts';
 // Limits for large request bodies, and streaming for large replies, so that neither fills the memory.
 
 const LARGE_BODIES_AT_ONCE = 2;
+/** A body this short can pass no limit. */
+const HARMLESS_BYTES = 16 * 1024;
 const WAITING_PER_CALLER = 64;
 const STALLED_CLIENT_MS = 60_000;
 
@@ -55,7 +57,9 @@ export function takingDesiredSets(bodyLimit: number = LIMITS.stackBodyBytes): { 
   }
   // Fastify stops listening once a body is past its limit in bytes, and an error with no listener ends the process.
   const preParsing: Meter = async (request, reply, body) =>
-    Readable.from(metered(request, reply, body), { objectMode: false }).on('error', () => {});
+    Number(request.headers['content-length']) <= HARMLESS_BYTES
+      ? body
+      : Readable.from(metered(request, reply, body), { objectMode: false }).on('error', () => {});
   return { bodyLimit, preParsing };
 }
 

@@ -8,7 +8,8 @@ export async function timeFromNow(db: Db, milliseconds: number): Promise<string>
 }
 
 /** The microseconds since 1970, as digits. */
+export const MICROSECONDS_NOW = sql<string>`(extract(epoch from clock_timestamp()) * 1000000)::bigint::text`;
+
 export async function microsecondsNow(db: Db): Promise<string> {
-  const now = sql<string>`(extract(epoch from clock_timestamp()) * 1000000)::bigint::text`;
-  return (await db.selectNoFrom(now.as('now')).executeTakeFirstOrThrow()).now;
+  return (await db.selectNoFrom(MICROSECONDS_NOW.as('now')).executeTakeFirstOrThrow()).now;
 }

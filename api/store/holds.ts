@@ -2,7 +2,9 @@ import { sql } from 'kysely';
 import type { Kind } from '../../core/model/records.ts';
 import type { ResourceKind } from '../../core/model/resources.ts';
 import type { Hold } from '../../core/plan/holds.ts';
+import { markOf } from '../../core/plan/marks.ts';
 import type { Handover } from '../../core/schemas/resources.ts';
+import { MICROSECONDS_NOW } from './clock.ts';
 import type { Db } from './tables.ts';
 
 // The holds and handovers of core/plan/holds.ts. The mark of a stack is with its last apply.
@@ -30,12 +32,16 @@ export async function dropHolds(tx: Db, kind: ResourceKind, names: string[]): Pr
     delete from encapi_internal.holds where kind = ${kind} and name = any(${names})`.execute(tx);
 }
 
-/** It ends their handovers. */
-export async function storeHolds(tx: Db, kind: Kind, names: string[], mark: string): Promise<void> {
-  if (names.length === 0) return;
-  await sql`with ended as (delete from encapi_internal.handovers where kind = ${kind} and name = any(${names}))
-    insert into encapi_internal.holds (kind, name, mark) select ${kind}, unnest(${names}::text[]), ${mark}
-    on conflict (kind, name) do update set mark = excluded.mark`.execute(tx);
+/** Gives these records the mark of a write that `run` makes now, and returns that. It ends their handovers. */
+export async function storeHolds(tx: Db, kind: Kind, names: string[], run: string): Promise<string> {
+  const { rows } = await sql<{ mark: string }>`
+    with ended as (delete from encapi_internal.handovers where kind = ${kind} and name = any(${names})),
+    made as (select ${MICROSECONDS_NOW} || ${markOf('', run)} as mark),
+    stored as (
+      insert into encapi_internal.holds (kind, name, mark) select ${kind}, unnest(${names}::text[]), mark from made
+      on conflict (kind, name) do update set mark = excluded.mark)
+    select mark from made`.execute(tx);
+  return rows[0]?.mark as string;
 }
 
 export async function announceHandover(tx: Db, { kind, name, plan }: Handover): Promise<void> {

@@ -204,7 +204,7 @@ export async function proposeRecords(
         warnings: set?.warnings ?? [],
       };
     }),
-    async commit(mark) {
+    async commit() {
       await writeSteps(tx, steps);
       await removeFeatureEnvironments(
         tx,
@@ -217,11 +217,11 @@ export async function proposeRecords(
         ...cleared,
         ...writes.flatMap(({ deleted, isInUse }) => (isInUse ? (deleted ?? []) : [])),
       ]);
-      await storeHolds(
+      const mark = await storeHolds(
         tx,
         kind,
         written.map(nameOf).filter((name) => !cleared.includes(name)),
-        mark,
+        request.run,
       );
       const waiting = changes.flatMap(({ prior }, index) =>
         writes[index]?.parting?.kind === 'handover' ? (prior?.name ?? []) : [],

@@ -30,6 +30,6 @@ export interface ResourceProposal extends PlannedWrite {
   steps: Steps;
   effect: Effect;
   brake?: string;
-  /** Writes it, and makes the state the holder under this mark. */
-  commit: (mark: string) => Promise<Omit<CommittedResource, 'notes'>[]>;
+  /** Writes it, and makes the state the holder under a new mark. */
+  commit: () => Promise<Omit<CommittedResource, 'notes'>[]>;
 }

@@ -2,10 +2,8 @@ import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { disruptedHosts, enforceBrake } from '../../core/plan/brake.ts';
 import type { Effect, HostEffect } from '../../core/plan/effect.ts';
 import { refuseUnshown, showing, showsValueAmong } from '../../core/plan/host-lines.ts';
-import { markOf } from '../../core/plan/marks.ts';
 import { certaintyOf, isOnlyOwnValuesLate } from '../../core/plan/outline.ts';
 import type * as api from '../../core/schemas/resources.ts';
-import { microsecondsNow } from '../store/clock.ts';
 import { readMoment } from '../store/past.ts';
 import type { Db } from '../store/tables.ts';
 import { earlierEffect } from './earlier-effect.ts';
@@ -79,7 +77,7 @@ export async function commitResources(
   caller: ResourceCaller,
   request: api.ResourceChanges,
 ): Promise<api.CommittedResources> {
-  const { changes, run, shown = { deleted: [], reclassified: {}, named: [] } } = request;
+  const { changes, shown = { deleted: [], reclassified: {}, named: [] } } = request;
   if (changes.some(({ unknown }) => unknown?.length))
     throw new EncapiError('bad_request', 'only a plan may have unknown values');
   const proposal = await proposeChanges(tx, caller, { ...request, shown });
@@ -89,7 +87,7 @@ export async function commitResources(
   if (inUse) throw new EncapiError('in_use', inUse.message);
   refuseUnshown(proposal.effect, shown);
   enforceBrake(proposal.brake, request.allow_mass_change === true);
-  const committed = await proposal.commit(markOf(await microsecondsNow(tx), run));
+  const committed = await proposal.commit();
   return {
     changes: committed.map((result, index) => ({
       ...result,

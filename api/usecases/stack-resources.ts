@@ -4,11 +4,13 @@ import { describePlan } from '../../core/plan/describe.ts';
 import { effectOf } from '../../core/plan/effect.ts';
 import { RELEASED_STATE } from '../../core/plan/holder.ts';
 import { objectionToTaking, PROVIDER_STATE, partingWith, requireHold } from '../../core/plan/holds.ts';
+import { markOf } from '../../core/plan/marks.ts';
 import { withLateValues } from '../../core/plan/outline.ts';
 import { onlySteps } from '../../core/plan/steps.ts';
 import { transitionOf } from '../../core/plan/transition.ts';
 import type { ResourceChange, ResourceChanges } from '../../core/schemas/resources.ts';
 import { stackProblem } from '../../core/validate/names.ts';
+import { microsecondsNow } from '../store/clock.ts';
 import { dropHolds, keepHandoversOpen } from '../store/holds.ts';
 import { describeStack } from '../store/stacks.ts';
 import type { Db } from '../store/tables.ts';
@@ -130,7 +132,8 @@ export async function proposeStack(
     ...proposal,
     stepsFrom: async (stored) => (await reconcileStored(tx, stack, set.declared, { ...current, stored })).steps,
     changes: [{ outline: set.outline, exists, notes, warnings }],
-    async commit(mark) {
+    async commit() {
+      const mark = markOf(await microsecondsNow(tx), request.run);
       await commit(tx, { ...current, state: { id: newHolder } }, proposal, {
         ...CHECKED,
         declared: set.declared,

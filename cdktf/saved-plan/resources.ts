@@ -12,7 +12,7 @@ import { planTitle, Summary, verbOf } from '../../core/plan/summary.ts';
 import type { HostsByImpact } from '../../core/schemas/stacks.ts';
 import { printable } from '../../core/text/display.ts';
 import { isJsonObject, type Json, type JsonObject } from '../../core/values/json.ts';
-import { argumentNames, RESOURCES, type Resource } from '../../provider/schema.ts';
+import { RESOURCES, type Resource } from '../../provider/schema.ts';
 import type { PlannedDeletion } from '../../provider/state.ts';
 import type { PlanJson, ResourceChange, StackPlan } from './stacks.ts';
 
@@ -57,7 +57,7 @@ function plannedOf({ mode, type = '', change }: ResourceChange): Planned[] {
   );
   const [was, is] = [before, after].map((side) => {
     const written =
-      side && Object.fromEntries(argumentNames(resource).map((argument) => [argument, side[argument] ?? null]));
+      side && Object.fromEntries(resource.argumentNames.map((argument) => [argument, side[argument] ?? null]));
     return (
       written && setOfResource(resource.kind, { ...written, ...(written[nameField] === LATE && { [nameField]: name }) })
     );

@@ -76,9 +76,9 @@ function linesBetween(sides: Step<Side>, showsValue: ShowsValue): HostLines {
     const { field, before, after, exact_before, exact_after } = change;
     const isDangerous = sides.before !== undefined && isDangerousField(change);
     const list = isDangerous ? lines.dangerous : lines.other;
-    const value = showValue(after, exact_after);
+    const value = (): string => showValue(after, exact_after);
     if (!isOfParamsOrClasses(field)) {
-      if (sides.before) list.push(`${field}: ${showValue(before, exact_before)} -> ${value}`);
+      if (sides.before) list.push(`${field}: ${showValue(before, exact_before)} -> ${value()}`);
       continue;
     }
     const layer = after === undefined ? undefined : layerOf(resolution, field);
@@ -90,7 +90,7 @@ function linesBetween(sides: Step<Side>, showsValue: ShowsValue): HostLines {
     const text = `${sides.before ? `${verbOf(change)} ` : ''}${subjectOf(change)}`;
     const source = isShared ? ` (${layer.name} ${layer.group ?? role})` : '';
     // Another value is no other reclassification, so a dangerous line has none.
-    list.push(text + (isShown && !isDangerous ? ` = ${shorten(value, MOST.characters)}` : '') + source);
+    list.push(text + (isShown && !isDangerous ? ` = ${shorten(value(), MOST.characters)}` : '') + source);
   }
   // Terraform would normalise other Unicode.
   return { dangerous: lines.dangerous.map(asciiOnly), other: lines.other.map(asciiOnly) };

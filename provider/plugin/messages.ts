@@ -94,36 +94,51 @@ export type CallName = keyof typeof CALLS;
 type Fields = Record<string, unknown>;
 
 function readerOf(message: Message): (number: number, fields: Fields, reader: PbfReader) => void {
-  const entries = Object.entries(message);
+  const byNumber = new Map(
+    Object.entries(message).map(([name, [number, type]]) => [
+      number,
+      { name, type: typeof type === 'string' ? type : readerOf(type) },
+    ]),
+  );
   return (number, fields, reader) => {
-    const [name, [, type] = []] = entries.find(([, [its]]) => its === number) ?? [];
+    const { name, type } = byNumber.get(number) ?? {};
     if (!name || !type) return;
     if (type === 'string') fields[name] = reader.readString();
     else if (type === 'bytes') fields[name] = reader.readBytes();
-    else fields[name] = typeof type === 'string' ? reader.readVarint() : reader.readMessage(readerOf(type), {});
+    else fields[name] = typeof type === 'string' ? reader.readVarint() : reader.readMessage(type, {});
   };
 }
 
 function writerOf(message: Message): (fields: Fields, writer: PbfWriter) => void {
+  const listed = Object.entries(message).map(([name, [number, type]]) => ({
+    name,
+    number,
+    type: typeof type === 'string' ? type : writerOf(type),
+  }));
   return (fields, writer) => {
-    for (const [name, [number, type]] of Object.entries(message)) {
-      for (const value of [fields[name] ?? []].flat()) {
-        if (type === 'string') writer.writeStringField(number, value as string);
-        else if (type === 'bytes') writer.writeBytesField(number, value as Uint8Array);
+    for (const { name, number, type } of listed) {
+      const given = fields[name] ?? [];
+      for (const value of Array.isArray(given) ? given : [given]) {
+        if (type === 'string') writer.writeStringField(number, value);
+        else if (type === 'bytes') writer.writeBytesField(number, value);
         else if (typeof type === 'string') writer.writeVarintField(number, Number(value));
-        else writer.writeMessage(number, writerOf(type), value as Fields);
+        else writer.writeMessage(number, type, value);
       }
     }
   };
 }
 
-/** A field that has its default is missing. */
-export function decodeMessage(message: Message, bytes: Uint8Array): Fields {
-  return new PbfReader(bytes).readFields(readerOf(message), {});
-}
-
-export function encodeMessage(message: Message, fields: object): Uint8Array {
-  const writer = new PbfWriter();
-  writerOf(message)(fields as Fields, writer);
-  return writer.finish();
+/** Makes a handler of messages into one of bytes. A field of the request that has its default is missing. */
+export function overBytes<Request>(
+  name: CallName,
+  handle: (request: Request) => Promise<object>,
+): (bytes: Uint8Array) => Promise<Uint8Array> {
+  const read = readerOf(CALLS[name].request);
+  const write = writerOf(CALLS[name].reply);
+  return async (bytes) => {
+    const reply = await handle(new PbfReader(bytes).readFields(read, {}) as Request);
+    const writer = new PbfWriter();
+    write(reply as Fields, writer);
+    return writer.finish();
+  };
 }
