@@ -955,6 +955,7 @@ CREATE TABLE encapi_internal.handovers (
     name text NOT NULL,
     plan text NOT NULL,
     at timestamp with time zone DEFAULT now() NOT NULL,
+    is_deferral boolean DEFAULT false NOT NULL,
     is_waiting boolean DEFAULT false NOT NULL
 );
 

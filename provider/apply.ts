@@ -1,12 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { ApiError } from '../client/api-error.ts';
 import { decodeSet, type GivenSet } from '../core/codec/records.ts';
 import { EncapiError } from '../core/errors/encapi-error.ts';
 import { keyOf } from '../core/model/resources.ts';
 import type { Sections } from '../core/model/tagged.ts';
 import { pendingOf } from '../core/plan/joint-effect.ts';
 import { mismatches } from '../core/plan/verify.ts';
-import type { CommittedResource } from '../core/schemas/resources.ts';
 import { counted, someOf } from '../core/text/display.ts';
 import { type CommitItem, type Connection, isOutage, retrying } from './connection.ts';
 import { errorsOf, warning } from './diagnostics.ts';
@@ -15,8 +12,6 @@ import type { Resource } from './schema.ts';
 import { nameIn, type Outcome, type Private, priorOf, type Run, setOf } from './state.ts';
 
 // Applying the plan of a resource.
-
-const IN_USE_WAIT_MS = 2000;
 
 function known(attributes: Attributes): Attributes {
   return Object.fromEntries(Object.entries(attributes).map(([name, raw]) => [name, isUnknown(raw) ? null : raw]));
@@ -33,20 +28,6 @@ async function verifyStack({ client }: Connection, stack: string, set: Sections)
   );
 }
 
-/** Nodes that do not refer to their role are deleted at the same time as it. */
-async function onceUnused(connection: Connection, item: CommitItem): Promise<CommittedResource> {
-  for (;;) {
-    const { written } = connection;
-    try {
-      return await connection.commit(item);
-    } catch (error) {
-      if (!(error instanceof ApiError && error.code === 'in_use')) throw error;
-      await sleep(IN_USE_WAIT_MS);
-      if (connection.written === written) throw error;
-    }
-  }
-}
-
 async function commit(
   run: Run,
   resource: Resource,
@@ -54,7 +35,7 @@ async function commit(
   planned: Attributes | null,
   kept: Private,
 ): Promise<Outcome> {
-  const { connection, objections, changes } = run;
+  const { connection, objections, changes, deferrals } = run;
   const { kind } = resource;
   const name = nameIn(resource, planned ?? prior ?? {});
   const key = keyOf(kind, name);
@@ -78,7 +59,8 @@ async function commit(
     isReleased: connection.allowsMassChange || kept.deletion?.isReleased === true,
     declared: changes.defined,
   };
-  const committed = await onceUnused(connection, item);
+  const committed = await connection.commit(item);
+  if (committed.is_deferred) deferrals.add(item);
   // The plan of a deletion has given its notes already.
   const diagnostics =
     kept.deletion && !planned ? [] : committed.notes.map((note) => warning('encapi has left a resource', `${note}.`));

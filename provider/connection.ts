@@ -32,6 +32,7 @@ export const UNKNOWN_NAME = 'known-after-apply';
 
 /** Copying a node costs about this many times less than asking for one. */
 const NODES_COPIED_FOR_EACH = 100;
+const NAMES_AT_ONCE = 1000;
 const RETRY_DELAYS_MS = [250, 500, 1000, 2000];
 
 /** Whether the request may have got through, or may get through if it is repeated. */
@@ -59,8 +60,6 @@ export class Connection {
   readonly client: EncapiClient;
   readonly takesOver = process.env.ENCAPI_TAKE_OVER || undefined;
   readonly allowsMassChange = allowsMassChange(process.env);
-  /** How many commits have succeeded. */
-  written = 0;
   /** The moment of the first reply, before this run has written anything. */
   private firstMoment?: string;
   private copy?: EstateCopy;
@@ -116,7 +115,6 @@ export class Connection {
     const changes = items.map(({ change }) => change);
     const request = { ...this.common, kind, changes, shown, declared, allow_mass_change: isReleased };
     const committed = await retrying(() => writer.commitResources(request));
-    this.written++;
     return committed.changes;
   });
 
@@ -170,8 +168,11 @@ export class Connection {
     };
   }
 
-  async announceHandover(kind: ResourceKind, name: string): Promise<void> {
-    await retrying(() => this.client.announceHandover({ kind, name, plan: this.run }));
+  async announceHandover(kind: ResourceKind, all: string[], is_deferral?: true): Promise<void> {
+    for (let start = 0; start < all.length; start += NAMES_AT_ONCE) {
+      const names = all.slice(start, start + NAMES_AT_ONCE);
+      await retrying(() => this.client.announceHandover({ kind, names, plan: this.run, is_deferral }));
+    }
   }
 }
 

@@ -18,6 +18,8 @@ export interface Diagnostic {
 const ERROR = 1;
 const WARNING = 2;
 const LISTED_PROBLEMS = 20;
+/** With a colon and no space after it, it is a name in JSON. */
+const QUOTED = /"(?:[^"\\]|\\.)*"(:(?! ))?/g;
 
 const SUMMARIES: Record<string, string> = {
   invalid: 'Invalid value for encapi',
@@ -36,7 +38,10 @@ export function warning(summary: string, detail: string): Diagnostic {
 function located(severity: number, summary: string, { path, message }: Problem, resource?: Resource): Diagnostic {
   const isOfValue =
     (holdsUserValues(String(path[2])) || path[2] === 'match') && path.length > 3 && !message.startsWith('unknown ');
-  const shown = { path, message: isOfValue ? message.replace(/"(?:[^"\\]|\\.)*"/g, '(value not shown)') : message };
+  const shown = {
+    path,
+    message: isOfValue ? message.replace(QUOTED, (text, colon) => (colon ? text : '(value not shown)')) : message,
+  };
   const isOfStack = resource?.kind === 'stack';
   const field = isOfStack || path.length < 3 ? path[0] : path[2];
   const name = [field, path.length === 2 ? 'certname' : '', path.length > 0 && path.length < 3 ? 'name' : ''].find(

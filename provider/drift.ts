@@ -17,6 +17,7 @@ import type { Sections } from '../core/model/tagged.ts';
 import { recordsOfSet } from '../core/plan/joint-effect.ts';
 import { isOnlyNamed } from '../core/plan/record-writes.ts';
 import { type Params, plainOf, type Value } from '../core/values/value.ts';
+import { classesInPlace, intoExact } from './sensitive-places.ts';
 
 // Brings the arguments in a state up to date with what the server has. Whatever still means the same stays as the user wrote it.
 
@@ -49,21 +50,26 @@ export function namesOnly(kind: Kind, written: Params): boolean {
   );
 }
 
-/** A stored record as it would be written in HCL. */
-function asWritten(kind: Kind, stored: Params): Params {
+/** A stored record as it would be written in HCL. The parameters that `stated` has go to `exact`. */
+function asWritten(kind: Kind, stored: Params, stated?: Value): Params {
   const { section } = KINDS[kind];
   const [declared = {}] = decodeSet({ nodes: [], [section]: [stored] } as object as GivenSet)[section] ?? [];
-  const { priority, ...fields } = plainOf(toWritten(declared)) as Params;
+  const { rest, exact } =
+    typeof stated === 'string'
+      ? intoExact(declared as Params, [stated, String(stored.exact ?? '')])
+      : { rest: declared, exact: stored.exact };
+  const { priority, ...fields } = plainOf(toWritten(rest)) as Params;
   return {
     ...fields,
     ...(priority !== undefined && priority !== DEFAULT_PRIORITY && { priority }),
-    ...(stored.exact && { exact: stored.exact }),
+    ...(exact && { exact }),
   };
 }
 
 function refreshedRecord(kind: Kind, written: Params, stored: Params): Params {
   if (means(kind, written, stored)) return written;
-  let fields = asWritten(kind, stored);
+  const inPlace = asWritten(kind, stored, written.exact);
+  let fields = means(kind, inPlace, stored) ? inPlace : asWritten(kind, stored);
   for (const [field, value] of Object.entries(written)) {
     const fresh: Value | undefined = fields[field];
     const isJsonText = typeof value === 'string' && field.endsWith('params');
@@ -71,7 +77,7 @@ function refreshedRecord(kind: Kind, written: Params, stored: Params): Params {
     if (means(kind, kept, stored)) fields = kept;
     else if (isJsonText && fresh) fields[field] = JSON.stringify(fresh);
   }
-  return fields;
+  return fields.classes ? { ...fields, classes: classesInPlace(written.classes, fields.classes) } : fields;
 }
 
 /** A role or environment that the stack only names may be defined by another. */

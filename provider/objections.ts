@@ -2,8 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { EncapiError } from '../core/errors/encapi-error.ts';
 import { keyOf, type ResourceKind } from '../core/model/resources.ts';
 import { brakeReason, type DisruptedHost, enforceBrake, type HostCounts, isMany } from '../core/plan/brake.ts';
-import type { ResourcePlan } from '../core/schemas/resources.ts';
+import { roleInUse } from '../core/plan/record-writes.ts';
 import type { Connection } from './connection.ts';
+import type { PlannedRecords } from './planned-records.ts';
 
 // The refusals that depend on all the resources of a plan: a resource that exists already, a role in use, a record that moves between resources, and the brake.
 //
@@ -27,14 +28,8 @@ interface Disruption {
 }
 
 export class Objections {
-  private readonly inState = new Set<string>();
-  private readonly created = new Set<string>();
   private readonly handovers = new Map<string, Promise<void>>();
   private readonly existing = new Map<string, string>();
-  private readonly rolesInUse = new Map<string, NonNullable<ResourcePlan['in_use']>>();
-  /** By the key of a node or group: the resource that deletes it, and the one that declares it. */
-  private readonly records = { deleted: new Map<string, string>(), declared: new Map<string, string>() };
-  private readonly moving = new Set<string>();
   private readonly disruptions: Disruption[] = [];
   private counts?: Promise<HostCounts>;
   private knownCounts?: HostCounts;
@@ -43,7 +38,10 @@ export class Objections {
   private calls = 0;
   private lastCallAt = 0;
 
-  constructor(private readonly connection: Connection) {}
+  constructor(
+    private readonly connection: Connection,
+    private readonly records: PlannedRecords,
+  ) {}
 
   /** Every call of tofu goes through here. */
   async track<Result>(call: () => Promise<Result>): Promise<Result> {
@@ -59,9 +57,9 @@ export class Objections {
   /** Notes that the state holds a resource, or that the plan creates it. Both together make a handover. */
   async note(half: 'inState' | 'created', kind: ResourceKind, name: string): Promise<boolean> {
     const key = keyOf(kind, name);
-    this[half].add(key);
-    if (!this.inState.has(key) || !this.created.has(key)) return false;
-    const announced = this.handovers.get(key) ?? this.connection.announceHandover(kind, name);
+    this.records.note(half, kind, name);
+    if (!this.records.isHandedOver(key)) return false;
+    const announced = this.handovers.get(key) ?? this.connection.announceHandover(kind, [name]);
     this.handovers.set(key, announced);
     await announced;
     return true;
@@ -79,34 +77,28 @@ export class Objections {
   }
 
   /** A record that one resource deletes and another declares would be missing for a while, or for good. */
-  async refuseMoves(side: 'deleted' | 'declared', resource: string, records: string[]): Promise<void> {
-    const { deleted, declared } = this.records;
-    for (const record of records) {
-      this.records[side].set(record, resource);
-      if (deleted.has(record) && declared.has(record)) this.moving.add(record);
-    }
+  async refuseMoves(): Promise<void> {
+    const { deleters, declarers, moving } = this.records;
     const reason = await this.settled('moves', true, () => {
-      for (const record of this.moving) {
-        const from = deleted.get(record) ?? '';
-        const to = declared.get(record);
-        if (this.handovers.has(from)) this.moving.delete(record);
+      for (const record of moving) {
+        const from = deleters.get(record) ?? '';
+        const to = declarers.get(record);
+        const by = (resource?: string): string =>
+          resource === record ? 'as a resource of its own' : `with ${resource}`;
+        if (this.handovers.has(from)) moving.delete(record);
         else if (from === to)
           return `this plan deletes ${from} at one address, and imports it at another; use a \`moved\` block instead`;
-        else return `this plan deletes ${record} with ${from}, and also declares it with ${to}. ${MOVING_ADVICE}`;
+        else return `this plan deletes ${record} ${by(from)}, and also declares it ${by(to)}. ${MOVING_ADVICE}`;
       }
       return undefined;
     });
     if (reason) throw new EncapiError('conflict', reason);
   }
 
-  /** tofu deletes nodes before the role that they refer to. */
-  async refuseInUse(key: string, inUse: NonNullable<ResourcePlan['in_use']>): Promise<void> {
-    this.rolesInUse.set(key, inUse);
+  async refuseRolesInUse(): Promise<void> {
     const reason = await this.settled('in use', true, () => {
-      const open = [...this.rolesInUse].filter(([each]) => !this.handovers.has(each));
-      return open.find(([, { certnames }]) =>
-        certnames.some((certname) => !this.records.deleted.has(keyOf('node', certname))),
-      )?.[1].message;
+      const kept = this.records.keptRole();
+      return kept && roleInUse(...kept).message;
     });
     if (reason) throw new EncapiError('in_use', reason);
   }

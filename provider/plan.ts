@@ -15,6 +15,7 @@ import { UNKNOWN_NAME } from './connection.ts';
 import { warning, warningsAbout } from './diagnostics.ts';
 import { namesOnly, sameSets } from './drift.ts';
 import { deletionWarnings, effectAttributes, jointWarnings, notesOf, uncertainWarning } from './plan-output.ts';
+import type { OwnedRecord } from './planned-records.ts';
 import { type Attributes, isUnknown, typedNulls, UNKNOWN } from './plugin/values.ts';
 import type { Resource } from './schema.ts';
 import { argumentsOf, nameIn, type Outcome, type Private, priorOf, type Run, setOf } from './state.ts';
@@ -63,13 +64,15 @@ function writeOf(resource: Resource, config: Attributes, prior: Attributes | nul
 }
 
 /** The nodes and groups that the arguments of a resource declare. */
-function recordKeys(kind: ResourceKind, written: Params): string[] {
+function ownedRecords(kind: ResourceKind, written: Params): OwnedRecord[] {
   return OWNED_KINDS.flatMap((each) => {
-    const records =
-      kind === 'stack' ? recordsOfStack(each, written[KINDS[each].section])?.map(([, record]) => record) : [written];
-    const names =
-      kind === 'stack' || kind === each ? (records ?? []).map((record) => String(record[nameFieldOf(each)])) : [];
-    return names.filter((name) => name !== LATE && name !== UNKNOWN_NAME).map((name) => keyOf(each, name));
+    const listed =
+      kind === 'stack' ? recordsOfStack(each, written[KINDS[each].section])?.map(([, record]) => record) : [];
+    return (kind === each ? [written] : (listed ?? [])).flatMap((record): OwnedRecord[] => {
+      const name = String(record[nameFieldOf(each)]);
+      const role = each === 'node' ? record.role : (record.admit as Params | null)?.role;
+      return name === LATE || name === UNKNOWN_NAME ? [] : [[keyOf(each, name), role]];
+    });
   });
 }
 
@@ -80,7 +83,7 @@ async function planDeletion(
   kept: Private,
   isReplaced = false,
 ): Promise<Outcome> {
-  const { connection, objections, changes, mode } = run;
+  const { connection, objections, records, changes, mode } = run;
   const { kind } = resource;
   const name = nameIn(resource, prior);
   const key = keyOf(kind, name);
@@ -91,13 +94,11 @@ async function planDeletion(
   });
   const { deleted, reclassified, changed, disrupted } = plan;
   const isHandedOver = !plan.is_kept && (await objections.note('inState', kind, name));
-  if (!plan.is_kept) await objections.refuseMoves('deleted', key, recordKeys(kind, argumentsOf(resource, prior)));
-  // The nodes of a replaced role are planned after it, and whether they leave it in time shows only in the apply.
-  if (plan.in_use && !isReplaced) await objections.refuseInUse(key, plan.in_use);
-  const order =
-    plan.in_use && isReplaced
-      ? [warning(`Renaming ${key} needs create_before_destroy`, `${plan.in_use.message}.`)]
-      : [];
+  if (!plan.is_kept) records.noteRecords('deleters', key, ownedRecords(kind, argumentsOf(resource, prior)));
+  await objections.refuseMoves();
+  if (plan.users) records.noteUsers(name, plan.users);
+  // The nodes of a replaced role are planned only after it, so their plans refuse in its place.
+  if (plan.users && !isReplaced) await objections.refuseRolesInUse();
   const isSweptAlong = kind === 'stack' && deleted.length > 1 && mode === 'targeted destroy';
   const swept = `a destroy with -target would delete all ${deleted.length} nodes of ${key}, which depends on the target or is part of it. To rebuild one VM, use -replace`;
   await objections.enforceBrake({
@@ -109,7 +110,7 @@ async function planDeletion(
   return {
     state: null,
     private: { digest: kept.digest, plan: connection.run, deletion },
-    diagnostics: [...order, ...notesOf(plan), ...(kind === 'node' || isHandedOver ? [] : deletionWarnings(key, plan))],
+    diagnostics: [...notesOf(plan), ...(kind === 'node' || isHandedOver ? [] : deletionWarnings(key, plan))],
   };
 }
 
@@ -117,10 +118,10 @@ async function planDeletion(
 function refuseUnfit({ written, kept }: Write): void {
   for (const path of kept.unfit ?? []) {
     if (path.reduce((value: unknown, step) => (value as Params | null)?.[step], written) !== null) continue;
-    const advice = 'Write it as an object, in braces and without tomap or a type, or correct the value on the server';
+    const advice = 'Write that as an object, in braces and without tomap or a type, or correct the value on the server';
     throw new EncapiError(
       'invalid',
-      `on the server, ${formatPath(path)} does not fit the type of the map that holds it here. ${advice}`,
+      `on the server, ${formatPath(path)} does not fit the map or the list that holds it here. ${advice}`,
     );
   }
 }
@@ -184,7 +185,10 @@ function mayBeRenamed({ resource, prior, isNameUnknown }: Write): boolean {
 }
 
 /** Undefined if the state may stay as it is. */
-async function planChange({ connection, objections, changes }: Run, write: Write): Promise<Outcome | undefined> {
+async function planChange(
+  { connection, objections, records, changes }: Run,
+  write: Write,
+): Promise<Outcome | undefined> {
   const { resource, planned, prior, kept, name, priorName, isNameUnknown, written, stack } = write;
   const { kind } = resource;
   const key = keyOf(kind, name);
@@ -194,14 +198,16 @@ async function planChange({ connection, objections, changes }: Run, write: Write
   if (isNewName) await objections.note('created', kind, name);
   const change = { ...declared, stack, prior: prior ? priorOf(resource, prior, kept) : undefined, plan: kept.plan };
   const plan = await connection.plan({ kind, change, asOf: prior ? kept.asOf : undefined, declared: changes.defined });
+  // Without a refresh, nothing else has said that the state holds the name that it may give up.
+  if (priorName && (isNewName || isNameUnknown) && !plan.is_kept) await objections.note('inState', kind, priorName);
   if (plan.exists) await objections.refuseExisting(key, plan.exists);
   const before = prior ? setOf(resource, prior) : undefined;
   if (mayKeepState(write) && meansTheSame(write, before, declared) && !connection.takesOver) return undefined;
   if (kind === 'stack')
-    await objections.refuseMoves(
-      'deleted',
+    records.noteRecords(
+      'deleters',
       key,
-      plan.deleted.map((certname) => keyOf('node', certname)),
+      plan.deleted.map((certname) => [keyOf('node', certname), undefined]),
     );
 
   const deletionOf = kind !== 'stack' && isNewName && priorName ? keyOf(kind, priorName) : undefined;
@@ -230,25 +236,30 @@ async function planWrite(run: Run, write: Write): Promise<Outcome> {
   const { kind } = resource;
   refuseUnfit(write);
   refuseOmittedConditions(write);
-  if (!prior && kept.replaced && isNameUnknown && !isDefinitionKind(kind)) {
+  if (!prior && kept.replaced && isNameUnknown && (kind === 'group' || kind === 'stack')) {
     const advice = 'It is updated in place, so replace only what it refers to, and remove any replace_triggered_by';
     throw new EncapiError(
       'conflict',
       `${keyOf(kind, kept.replaced)} cannot be replaced without a gap while its new name is unknown. ${advice}`,
     );
   }
+  if (kind === 'node' && isNameUnknown) run.deferrals.noteUnknownCertname(priorName);
   // A replacement is planned twice, the second time as a creation that has the private data of the first.
   const isSecondPlan = !prior && !isEmpty(kept);
   if (!isNameUnknown && !isSecondPlan && (kind === 'stack' || !namesOnly(kind, written)))
     run.changes.declare(kind, name);
   if (isDefinitionKind(kind)) run.changes.define(kind, name);
-  // Nodes have to leave a role before it goes, and `create_before_destroy` can arrange that only for a replacement.
+  // Only a replacement has a deletion of its own, which can wait until the nodes have left.
   if (prior && isDefinitionKind(kind) && (isNameUnknown || name !== priorName)) {
     return { ...(await planDeletion(run, resource, prior, kept, true)), state: planned, requiresReplace: ['name'] };
   }
   const respelled = mayKeepState(write) ? prior : { ...planned, revision: prior?.revision };
   const outcome = isSpelledAlike(write) ? { state: respelled } : ((await planChange(run, write)) ?? { state: prior });
-  await run.objections.refuseMoves('declared', keyOf(kind, name), recordKeys(kind, written));
+  // A node whose certname is unknown is planned under its old one, which it does not claim.
+  if (kind === 'node' && isNameUnknown) run.records.noteRole(keyOf(kind, name), written.role);
+  else run.records.noteRecords('declarers', keyOf(kind, name), ownedRecords(kind, written));
+  await run.objections.refuseMoves();
+  if (!isDefinitionKind(kind)) await run.objections.refuseRolesInUse();
   // tofu gives the private data of a replacement to its deletion too.
   return { ...outcome, private: { ...kept, plan: kept.plan ?? run.connection.run, replaced: priorName } };
 }

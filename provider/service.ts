@@ -3,11 +3,13 @@ import { type JsonObject, sortKeys } from '../core/values/json.ts';
 import { applyResource } from './apply.ts';
 import { Connection } from './connection.ts';
 import { readDataSource } from './data-sources.ts';
+import { Deferrals } from './deferrals.ts';
 import { errorsOf } from './diagnostics.ts';
 import { Objections } from './objections.ts';
 import { planResource } from './plan.ts';
+import { PlannedRecords } from './planned-records.ts';
 import { CALLS, type CallName, overBytes } from './plugin/messages.ts';
-import type { Calls } from './plugin/server.ts';
+import type { Plugin } from './plugin/server.ts';
 import { type Attributes, isUnknown, pack, unpack } from './plugin/values.ts';
 import { importResource, readResource, upgradeState } from './read.ts';
 import { RunChanges } from './run-changes.ts';
@@ -60,7 +62,15 @@ function startRun({ endpoint, token }: Attributes): Run | undefined {
     url: (endpoint as string) || defaults.url,
     token: (token as string) || defaults.token,
   });
-  return { connection, objections: new Objections(connection), changes: new RunChanges(), mode: tofu.mode };
+  const records = new PlannedRecords(tofu.mode === 'destroy');
+  return {
+    connection,
+    records,
+    objections: new Objections(connection, records),
+    deferrals: new Deferrals(connection, records),
+    changes: new RunChanges(),
+    mode: tofu.mode,
+  };
 }
 
 function replyOf({ state, private: kept, diagnostics, requiresReplace }: Outcome): object {
@@ -86,7 +96,7 @@ function upgraded(request: Request): Attributes {
   return upgradeState(resourceOf(request), request.version ?? 0, request.rawState?.json ?? '{}');
 }
 
-export function providerCalls(): Calls {
+export function provider(): Plugin {
   let started: Run | undefined;
   const run = (): Run => {
     if (started) return started;
@@ -142,10 +152,11 @@ export function providerCalls(): Calls {
     const resource = name === 'ReadDataSource' ? undefined : resourceOf(request);
     return (started?.objections.track(call) ?? call()).catch((error) => ({ diagnostics: errorsOf(error, resource) }));
   };
-  return new Map(
+  const calls = new Map(
     (Object.keys(CALLS) as CallName[]).map((name) => [
       `/tfplugin6.Provider/${name}`,
       overBytes(name, (request: Request) => answer(name, request)),
     ]),
   );
+  return { calls, end: async () => started?.deferrals.endRun() };
 }

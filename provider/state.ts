@@ -3,8 +3,10 @@ import type { Path } from '../core/errors/problem.ts';
 import type { ResourcePlan } from '../core/schemas/resources.ts';
 import type { Params, Value } from '../core/values/value.ts';
 import type { Connection } from './connection.ts';
+import type { Deferrals } from './deferrals.ts';
 import type { Diagnostic } from './diagnostics.ts';
 import type { Objections } from './objections.ts';
+import type { PlannedRecords } from './planned-records.ts';
 import { type Attributes, toValue } from './plugin/values.ts';
 import type { RunChanges } from './run-changes.ts';
 import type { Resource } from './schema.ts';
@@ -16,6 +18,8 @@ export interface Run {
   connection: Connection;
   objections: Objections;
   changes: RunChanges;
+  records: PlannedRecords;
+  deferrals: Deferrals;
   mode: Mode;
 }
 
@@ -40,7 +44,7 @@ export interface Private {
   lostRun?: string;
   /** The name in the state, which the second plan of a replacement is not told. */
   replaced?: string;
-  /** Where the state has null for a value on the server that does not fit the type of a map. */
+  /** Where the state has null for a value on the server, because that does not fit the type of a map or must not be shown. */
   unfit?: Path[];
   /** Set between an import and its first read. */
   isImported?: boolean;

@@ -16,11 +16,15 @@ const KEPT_HANDOVERS = 100;
 export async function readHolds(db: Db, kind: ResourceKind, names: string[]): Promise<Map<string, Hold>> {
   if (names.length === 0) return new Map();
   const { rows } = await sql<Hold & { name: string }>`
-    select name, max(mark) as mark, array_remove(array_agg(plan), null) as plans, bool_or(is_waiting) as "isWaiting"
+    select name, max(mark) as mark, bool_or(is_waiting) as "isWaiting",
+      coalesce(array_agg(plan) filter (where not is_deferral), '{}') as plans,
+      coalesce(array_agg(plan) filter (where is_deferral), '{}') as deferrals
     from (
-      select name, mark, null as plan, false as is_waiting from encapi_internal.holds where kind = ${kind} and name = any(${names})
+      select name, mark, null as plan, null::boolean as is_deferral, false as is_waiting
+      from encapi_internal.holds where kind = ${kind} and name = any(${names})
       union all
-      select name, null, plan, is_waiting from encapi_internal.handovers where kind = ${kind} and name = any(${names})
+      select name, null, plan, is_deferral, is_waiting
+      from encapi_internal.handovers where kind = ${kind} and name = any(${names})
     ) as parts group by name`.execute(db);
   return new Map(rows.map((row) => [row.name, row]));
 }
@@ -44,12 +48,15 @@ export async function storeHolds(tx: Db, kind: Kind, names: string[], run: strin
   return rows[0]?.mark as string;
 }
 
-export async function announceHandover(tx: Db, { kind, name, plan }: Handover): Promise<void> {
+export async function announceHandover(tx: Db, { kind, names, plan, is_deferral = false }: Handover): Promise<void> {
   await sql`with oldest as (
-      delete from encapi_internal.handovers where kind = ${kind} and name = ${name} and plan in (
-        select plan from encapi_internal.handovers where kind = ${kind} and name = ${name}
-        order by is_waiting desc, at desc offset ${KEPT_HANDOVERS}))
-    insert into encapi_internal.handovers (kind, name, plan) values (${kind}, ${name}, ${plan})
+      delete from encapi_internal.handovers where kind = ${kind} and (name, plan) in (
+        select name, plan from (
+          select name, plan, row_number() over (partition by name order by is_waiting desc, at desc) as place
+          from encapi_internal.handovers where kind = ${kind} and name = any(${names})
+        ) as ranked where place > ${KEPT_HANDOVERS}))
+    insert into encapi_internal.handovers (kind, name, plan, is_deferral)
+    select ${kind}, unnest(${names}::text[]), ${plan}, ${is_deferral}
     on conflict do nothing`.execute(tx);
 }
 

@@ -11,7 +11,7 @@ import {
   nameOf,
   type Role,
 } from '../../core/model/records.ts';
-import { ONLY_NAMED } from '../../core/model/resources.ts';
+import { keyOf, ONLY_NAMED } from '../../core/model/resources.ts';
 import { allReasons } from '../../core/plan/brake.ts';
 import { lostLayersReason } from '../../core/plan/lost-layers.ts';
 import { overrideNotes } from '../../core/plan/notes.ts';
@@ -19,8 +19,7 @@ import { withLateValues } from '../../core/plan/outline.ts';
 import type { StoredRecords } from '../../core/plan/reconcile.ts';
 import { asSet, type Declaration, recordOf, recordSteps } from '../../core/plan/record-steps.ts';
 import { digestOfRecord, isOnlyNamed, type JudgedWrite, judgeWrite } from '../../core/plan/record-writes.ts';
-import type { ResourceChange, ResourceChanges, ResourcePlan } from '../../core/schemas/resources.ts';
-import { someOf } from '../../core/text/display.ts';
+import type { ResourceChange, ResourceChanges } from '../../core/schemas/resources.ts';
 import { classProblem } from '../../core/validate/names.ts';
 import { nearNamesOf } from '../../core/validate/near-names.ts';
 import type { Value } from '../../core/values/value.ts';
@@ -35,7 +34,7 @@ import { digest, readBrake, readEffect } from './effect.ts';
 import { removeFeatureEnvironments } from './feature-environments.ts';
 import { refuseConflicts } from './proposal.ts';
 import type { ResourceCaller, ResourceProposal } from './resource-proposal.ts';
-import { refuseChangesOutside, refuseOtherStack } from './stack-tokens.ts';
+import { refuseChangesOutside, refuseOtherStack, refuseRecordsOutside } from './stack-tokens.ts';
 
 // The changes of resources that are single records.
 
@@ -69,25 +68,17 @@ async function isInUse(tx: Db, kind: DefinitionKind, name: string, { group }: St
   return name === TESTING || [...(await lastApplies(tx)).values()].some((last) => last.environments.includes(name));
 }
 
-/**
- * tofu deletes a role before it moves the nodes that refer to it. They would be served without its values meanwhile, or for
- * good if the apply then fails.
- */
-async function usersOfValues(
-  tx: Db,
-  role: Role | undefined,
-  { group }: StoredRecords,
-): Promise<ResourcePlan['in_use']> {
-  if (!role || !defines({ ...role, description: '' })) return undefined;
+/** The keys of the nodes and groups that would be served without the values of this role. */
+async function usersOfValues(tx: Db, role: Role | undefined, { group }: StoredRecords): Promise<string[]> {
+  if (!role || !defines({ ...role, description: '' })) return [];
   const certnames = (await nodesUsing(tx, 'role', [role.name])).map(nameOf).sort();
-  const groups = [...group.values()].flatMap(({ name, admit }) =>
-    admit?.role === role.name ? `the hosts of group ${name}` : [],
-  );
-  if (certnames.length + groups.length === 0) return undefined;
-  const message =
-    `role ${role.name} still gives its values to ${someOf([...certnames, ...groups])}. Move them to another role first; ` +
-    'for a rename, create_before_destroy does that. To take the values from them, first remove those from the resource';
-  return { message, certnames };
+  const admitting = [...group.values()].filter(({ admit }) => admit?.role === role.name);
+  return [...certnames.map((name) => keyOf('node', name)), ...admitting.map(({ name }) => keyOf('group', name))];
+}
+
+/** Whether the old address gives its record up without deleting it. */
+function isLetGo(write: JudgedWrite | undefined): boolean {
+  return write?.parting?.kind === 'handover' || write?.parting?.kind === 'deferral';
 }
 
 function explainConflict(error: unknown): never {
@@ -142,23 +133,28 @@ export async function proposeRecords(
     kind,
     names.filter((name) => stored[kind].has(name)),
   );
-  const context = { ...request, stored: stored[kind], holds, appliedStacks, tokenStack, digest };
+  const givenUpRole =
+    kind === 'role' && changes[0]?.prior?.name !== given[0]?.name
+      ? stored.role.get(changes[0]?.prior?.name ?? '')
+      : undefined;
+  const allUsers = await usersOfValues(tx, givenUpRole, stored);
+  const mayDefer = kind === 'node' || allUsers.length > 0;
+  const context = { ...request, stored: stored[kind], holds, appliedStacks, tokenStack, mayDefer, digest };
   const declarations = given.map(({ set }): Declaration | undefined => set?.declared[KINDS[kind].section]?.[0]);
   const writes = given.map(({ change, name }, index) => judgeWrite(change, name, declarations[index], context));
   const dissolved = take_over && appliedStacks.has(take_over) ? take_over : null;
   refuseOtherStack(tokenStack, dissolved);
   for (const [index, write] of writes.entries()) {
     refuseOtherStack(tokenStack, write.stack);
-    if (write.parting?.kind === 'handover')
-      refuseOtherStack(tokenStack, stored[kind].get(changes[index]?.prior?.name ?? '')?.stack ?? null);
+    if (tokenStack && isLetGo(write))
+      await refuseRecordsOutside(tx, tokenStack, kind, [stored[kind].get(changes[index]?.prior?.name ?? '')]);
     if (write.deleted !== undefined && isDefinitionKind(kind))
       write.isInUse = await isInUse(tx, kind, write.deleted, stored);
   }
   refuseSlips(kind, writes, stored, request);
-  const in_use =
-    kind === 'role' ? await usersOfValues(tx, stored.role.get(writes[0]?.deleted ?? ''), stored) : undefined;
+  const users = writes[0]?.deleted !== undefined && allUsers.length > 0 ? allUsers : undefined;
 
-  const steps = recordSteps(kind, in_use ? [] : writes, stored);
+  const steps = recordSteps(kind, users ? [] : writes, stored);
   const { transition, effect, notes } = await readEffect(tx, { roles: stored.role, groups }, steps);
   if (tokenStack) await refuseChangesOutside(tx, tokenStack, steps, effect, groups.all);
   await refuseConflicts(
@@ -198,7 +194,7 @@ export async function proposeRecords(
         certnames: kind === 'node' ? own : undefined,
         outline: set?.outline,
         exists: writes[index]?.exists,
-        in_use,
+        users,
         parting: writes[index]?.parting,
         notes: [...notes.filter(isOwn), ...overrideNotes(record && 'placement' in record ? [record] : [])],
         warnings: set?.warnings ?? [],
@@ -223,9 +219,7 @@ export async function proposeRecords(
         written.map(nameOf).filter((name) => !cleared.includes(name)),
         request.run,
       );
-      const waiting = changes.flatMap(({ prior }, index) =>
-        writes[index]?.parting?.kind === 'handover' ? (prior?.name ?? []) : [],
-      );
+      const waiting = changes.flatMap(({ prior }, index) => (isLetGo(writes[index]) ? (prior?.name ?? []) : []));
       await keepHandoversOpen(tx, kind, waiting);
       return records.map((record) => ({
         revision: { digest: record ? digestOfRecord(kind, record, digest) : ONLY_NAMED, mark },

@@ -19,7 +19,7 @@ export interface ProposedChange {
   certnames?: string[];
   outline?: Outline;
   exists?: string;
-  in_use?: ResourcePlan['in_use'];
+  users?: string[];
   parting?: Parting;
   notes: string[];
   warnings: ResourcePlan['warnings'];
@@ -31,5 +31,5 @@ export interface ResourceProposal extends PlannedWrite {
   effect: Effect;
   brake?: string;
   /** Writes it, and makes the state the holder under a new mark. */
-  commit: () => Promise<Omit<CommittedResource, 'notes'>[]>;
+  commit: () => Promise<Pick<CommittedResource, 'revision' | 'stack'>[]>;
 }

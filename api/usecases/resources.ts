@@ -3,6 +3,7 @@ import { disruptedHosts, enforceBrake } from '../../core/plan/brake.ts';
 import type { Effect, HostEffect } from '../../core/plan/effect.ts';
 import { refuseUnshown, showing, showsValueAmong } from '../../core/plan/host-lines.ts';
 import { certaintyOf, isOnlyOwnValuesLate } from '../../core/plan/outline.ts';
+import { roleInUse } from '../../core/plan/record-writes.ts';
 import type * as api from '../../core/schemas/resources.ts';
 import { readMoment } from '../store/past.ts';
 import type { Db } from '../store/tables.ts';
@@ -48,7 +49,7 @@ export async function planResources(
   return {
     as_of: as_of ?? (await readMoment(tx)),
     changes: proposal.changes.map((change) => {
-      const { certnames, outline, exists, in_use, parting, notes, warnings } = change;
+      const { certnames, outline, exists, users, parting, notes, warnings } = change;
       const own = (of: Effect): HostEffect[] =>
         of.hosts.filter(({ certname }) => certnames?.includes(certname) ?? true);
       // A node that is handed over is not deleted, and the nodes that the run has created since are not reclassified.
@@ -57,7 +58,7 @@ export async function planResources(
         ...show(own(effect), kind === 'node'),
         is_certain: !outline || isOnlyOwnValuesLate(outline, groups),
         exists,
-        in_use,
+        users,
         is_kept: parting?.kind === 'keep' || undefined,
         disrupted: disruptedHosts(outline ? hosts.filter(certaintyOf(outline, groups)) : hosts),
         brake: proposal.brake,
@@ -83,15 +84,15 @@ export async function commitResources(
   const proposal = await proposeChanges(tx, caller, { ...request, shown });
   const exists = proposal.changes.find((change) => change.exists)?.exists;
   if (exists) throw new EncapiError('conflict', exists);
-  const inUse = proposal.changes[0]?.in_use;
-  if (inUse) throw new EncapiError('in_use', inUse.message);
+  const users = proposal.changes[0]?.users;
+  if (users) throw roleInUse(changes[0]?.prior?.name ?? '', users);
   refuseUnshown(proposal.effect, shown);
   enforceBrake(proposal.brake, request.allow_mass_change === true);
   const committed = await proposal.commit();
   return {
-    changes: committed.map((result, index) => ({
-      ...result,
-      notes: notesOf(proposal.changes[index] as ProposedChange),
-    })),
+    changes: committed.map((result, index) => {
+      const change = proposal.changes[index] as ProposedChange;
+      return { ...result, notes: notesOf(change), is_deferred: change.parting?.kind === 'deferral' || undefined };
+    }),
   };
 }

@@ -1,11 +1,22 @@
 import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { staysWithin } from '../../core/match/groups.ts';
-import { DEFINITION_KINDS, type DefinitionKind, type Group, KIND_NAMES, type Node } from '../../core/model/records.ts';
+import {
+  DEFINITION_KINDS,
+  type DefinitionKind,
+  type Group,
+  KIND_NAMES,
+  type Kind,
+  type Node,
+  nameOf,
+  type Records,
+} from '../../core/model/records.ts';
+import { keyOf } from '../../core/model/resources.ts';
 import { type Effect, type HostEffect, isWritten } from '../../core/plan/effect.ts';
 import { rolesWithNewValues } from '../../core/plan/reconcile.ts';
 import { namesUsedBy, userName } from '../../core/plan/revert.ts';
-import { nameOfStep, type Steps, takenNodes } from '../../core/plan/steps.ts';
+import { type Steps, takenNodes } from '../../core/plan/steps.ts';
 import { quote } from '../../core/text/display.ts';
+import { readHolds } from '../store/holds.ts';
 import { findUserOutside } from '../store/nodes.ts';
 import type { Db } from '../store/tables.ts';
 
@@ -27,6 +38,24 @@ export function refuseNodeOutside(stack: string | undefined, node: Node | undefi
 /** `stack` is that of the token, if it has one. */
 export function refuseOtherStack(stack: string | undefined, wanted: string | null): void {
   if (stack !== undefined && wanted !== null && wanted !== stack) throw outside(stack, `stack ${quote(wanted)}`);
+}
+
+/** A token may adopt a record that has no stack, unless a state holds it. */
+export async function refuseRecordsOutside(
+  tx: Db,
+  stack: string,
+  kind: Kind,
+  given: (Records[Kind] | undefined)[],
+): Promise<void> {
+  const records = given.flatMap((record) => (record && record.stack !== stack ? record : []));
+  const owned = records.find((record) => record.stack);
+  if (owned) throw outside(stack, nameOf(owned));
+  const held = [...(await readHolds(tx, kind, records.map(nameOf)))].find(([, { mark }]) => mark);
+  if (held)
+    throw forbidden(
+      stack,
+      `change ${keyOf(kind, held[0])}, which a state holds outside it; set its \`stack\`, and apply that once with a full token`,
+    );
 }
 
 /** The effect has only the admitted hosts that have asked lately, and such a group stands for all the others. */
@@ -76,10 +105,13 @@ export async function refuseChangesOutside(
   { hosts }: Effect,
   groups: Group[],
 ): Promise<void> {
-  for (const kind of KIND_NAMES) {
-    const taken = steps[kind].find(({ before }) => before?.stack && before.stack !== stack);
-    if (taken) throw outside(stack, nameOfStep(taken));
-  }
+  for (const kind of KIND_NAMES)
+    await refuseRecordsOutside(
+      tx,
+      stack,
+      kind,
+      steps[kind].map(({ before }) => before),
+    );
   refuseWideGroups(stack, steps);
   const admitting = admittingWith(groups, 'role', rolesWithNewValues(steps));
   if (admitting) throw outside(stack, `the role of the hosts of group ${admitting.name}`);

@@ -8,16 +8,21 @@ import { isOlder, runOf } from './marks.ts';
 //
 // When a block is renamed or replaced, tofu deletes the resource at one address and creates it at another, in either order.
 // The plan tells the server of that with a handover. The deletion then leaves the resource, and the creation takes it.
+//
+// A deferral is a handover that may not come: an unknown certname may turn out to be the deleted one, or the nodes of a role
+// have yet to leave it. The provider repeats such a deletion when its apply ends, unless another address has claimed the record.
 
 export interface Hold {
   mark: string | null;
   /** The plans that have announced a handover. */
   plans: string[];
+  /** The plans that have announced a deferral. */
+  deferrals: string[];
   /** Whether one of those has let the resource go, and has not created it yet. */
   isWaiting: boolean;
 }
 
-export const NO_HOLD: Hold = { mark: null, plans: [], isWaiting: false };
+export const NO_HOLD: Hold = { mark: null, plans: [], deferrals: [], isWaiting: false };
 
 /** Starts the holder of a stack that the provider has written. */
 export const PROVIDER_STATE = 'provider-';
@@ -41,6 +46,11 @@ export interface Claimant {
 /** Whether this run has written it, so that the request is a repetition or follows a handover. */
 function isOfRun({ hold }: Held, { run }: Claimant): boolean {
   return runOf(hold.mark) === run;
+}
+
+/** `own_plans` is empty for a saved plan, which may never have seen the record that an unknown name turns out to be. */
+function isDeferredBy({ hold }: Held, { plan }: Pick<ResourceChange, 'plan'>, { own_plans }: Claimant): boolean {
+  return hold.deferrals.some((each) => each === plan || (own_plans && each.startsWith(own_plans)));
 }
 
 function whyNotHeld(held: Held, { mark }: Revision): string | undefined {
@@ -70,17 +80,19 @@ export type Parting =
   | { kind: 'delete' }
   /** The resource stays until its new address takes it. */
   | { kind: 'handover' }
+  | { kind: 'deferral' }
   | { kind: 'keep'; note?: string };
 
 /** What becomes of a resource that a state gives up. */
-export function partingWith(held: Held, { prior, plan }: ResourceChange, claimant: Claimant): Parting {
+export function partingWith(held: Held, change: ResourceChange, claimant: Claimant): Parting {
+  const { prior, plan, ends_deferral } = change;
   if (isOfRun(held, claimant)) return { kind: 'keep' };
   const revision = prior?.revision ?? {};
   const reason = claimant.take_over === held.name ? undefined : whyNotHeld(held, revision);
   if (reason) return { kind: 'keep', note: `${keyOf(held.kind, held.name)} ${reason}, so it stays on the server` };
   if (plan && held.hold.plans.includes(plan)) return { kind: 'handover' };
   refuseStale(held, revision);
-  return { kind: 'delete' };
+  return { kind: !ends_deferral && isDeferredBy(held, change, claimant) ? 'deferral' : 'delete' };
 }
 
 export function existsText(resource: Pick<Held, 'kind' | 'name'>): string {
@@ -88,14 +100,20 @@ export function existsText(resource: Pick<Held, 'kind' | 'name'>): string {
     resource.kind === 'stack' ? 'Give each state a stack of its own' : 'If this folder is a copy, change the name';
   return (
     `${keyOf(resource.kind, resource.name)} exists already. ${other}. To manage it here, run \`tofu import\` with this address and the id ` +
-    `${printable(resource.name)}, or add an \`import\` block. If you renamed its block, add a \`moved\` block`
+    `${printable(resource.name)}, or add an \`import\` block, and forget it in any other state. If you renamed its block, add a \`moved\` block`
   );
 }
 
 /** Why a state may not create a resource that exists, if it may not. */
-export function objectionToTaking(held: Held, claimant: Claimant): string | undefined {
+export function objectionToTaking(
+  held: Held,
+  claimant: Claimant,
+  change: Pick<ResourceChange, 'plan'> = {},
+): string | undefined {
   const { take_over, own_plans } = claimant;
   const isHandedOver =
-    held.hold.isWaiting || (own_plans !== undefined && held.hold.plans.some((plan) => plan.startsWith(own_plans)));
+    held.hold.isWaiting ||
+    isDeferredBy(held, change, claimant) ||
+    (own_plans !== undefined && held.hold.plans.some((plan) => plan.startsWith(own_plans)));
   return isHandedOver || isOfRun(held, claimant) || take_over === held.name ? undefined : existsText(held);
 }

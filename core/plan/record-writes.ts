@@ -3,7 +3,7 @@ import { type DeclaredRole, declarationOf, defines } from '../model/declarations
 import { isDefinitionKind, KINDS, type Kind, nameOf, type Records } from '../model/records.ts';
 import { ONLY_NAMED } from '../model/resources.ts';
 import type { ResourceChange } from '../schemas/resources.ts';
-import { quote } from '../text/display.ts';
+import { quote, someOf } from '../text/display.ts';
 import { yamlValue } from '../values/yaml-writer.ts';
 import type { Claimant, Held, Hold, Parting } from './holds.ts';
 import { existsText, NO_HOLD, objectionToTaking, partingWith, requireHold } from './holds.ts';
@@ -19,6 +19,8 @@ export interface RecordContext extends Claimant {
   /** The stacks that are applied as a whole. Such an apply would undo the write of a single record. */
   appliedStacks: Set<string>;
   tokenStack?: string;
+  /** False for a role that no host needs any more, whose deletion need not wait. */
+  mayDefer: boolean;
   digest: (text: string) => string;
 }
 
@@ -30,6 +32,14 @@ export interface JudgedWrite extends RecordWrite {
 
 export function isOnlyNamed(kind: Kind, record: Declaration | Records[Kind]): boolean {
   return isDefinitionKind(kind) && !defines(record as DeclaredRole);
+}
+
+/** `users` are the keys of the nodes and groups that would be served without its values. */
+export function roleInUse(role: string, users: string[]): EncapiError {
+  const names = users.map((key) => key.replace(/^node /, '').replace(/^group /, 'the hosts of group '));
+  const advice =
+    'Move them to another role, in this plan or before. To take the values from them, first remove those from the resource';
+  return new EncapiError('in_use', `role ${role} still gives its values to ${someOf(names)}. ${advice}`);
 }
 
 /** An override does not change it. */
@@ -56,7 +66,7 @@ function partingOf(change: ResourceChange, context: RecordContext): Parting | un
   const held = heldOf(record, context);
   if (change.prior?.revision.digest === ONLY_NAMED && held.digest !== ONLY_NAMED) return { kind: 'keep' };
   const lost = isApplied(record.stack, context) ? `belongs to stack ${quote(record.stack)}` : undefined;
-  return partingWith({ ...held, lost }, change, context);
+  return partingWith({ ...held, lost }, context.mayDefer ? change : { ...change, ends_deferral: true }, context);
 }
 
 function refuseAppliedStacks(
@@ -105,14 +115,13 @@ export function judgeWrite(
   const isDissolved = from === context.take_over && (context.appliedStacks.has(from) || !held?.hold.mark);
   const isTaken = isDissolved || (from !== null && declared?.take_from === from && from !== stack);
   const isFree = !held || held.digest === ONLY_NAMED || isTaken;
-  const exists = isFree || isUpdate ? undefined : objectionToTaking(held, context);
+  const exists = isFree || isUpdate ? undefined : objectionToTaking(held, context, change);
   // A handover keeps the stack, so none can come for these.
   if (held && exists && (isApplied(from, context) || from !== stack || (tokenStack && from !== tokenStack))) {
-    const owner =
-      from === null
-        ? ''
-        : `. It belongs to stack ${quote(from)}, from which take_from or ENCAPI_TAKE_OVER=${from} takes it`;
-    throw new EncapiError('conflict', existsText(held) + owner);
+    const owner = `. It belongs to stack ${quote(from ?? '')}, from which take_from or ENCAPI_TAKE_OVER=${from} takes it`;
+    const scope =
+      tokenStack && from !== tokenStack ? `. A token for stack ${quote(tokenStack)} may do none of that` : '';
+    throw new EncapiError('conflict', existsText(held) + (from === null ? '' : owner + scope));
   }
   refuseAppliedStacks(name, from, stack, declared, context);
   if (held && isUpdate && !isTaken) requireHold(held, prior.revision, context);

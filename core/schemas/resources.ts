@@ -94,6 +94,7 @@ export const ResourceChange = Strict({
   ),
   unknown: StackRequest.properties.unknown,
   plan: Type.Optional(Type.String({ ...Id, description: 'The `run` that planned this change' })),
+  ends_deferral: Type.Optional(Type.Boolean({ description: 'Set for a deletion that has been deferred before' })),
 });
 export type ResourceChange = Type.Static<typeof ResourceChange>;
 
@@ -134,11 +135,10 @@ export const ResourcePlan = Type.Object({
   changed: Lines,
   is_certain: Type.Boolean({ description: 'False if `added` and `changed` depend on an unknown value' }),
   exists: Type.Optional(Text('Why the commit is refused, unless a handover comes first')),
-  in_use: Type.Optional(
-    Type.Object(
-      { message: Type.String(), certnames: Type.Array(Type.String()) },
-      { description: 'Why the deletion of a role is refused, unless these nodes leave it first' },
-    ),
+  users: Type.Optional(
+    Type.Array(Text('Such as `node web01.example.net` or `group edge`'), {
+      description: 'The deletion of a role is refused, unless these leave it first',
+    }),
   ),
   is_kept: Type.Optional(Type.Boolean({ description: 'Set if `prior` is not for this state to delete' })),
   disrupted: Type.Array(
@@ -167,11 +167,25 @@ export const ResourcePlans = Type.Object({
 });
 export type ResourcePlans = Type.Static<typeof ResourcePlans>;
 
-export const CommittedResource = Type.Object({ revision: Revision, stack: Nullable(Type.String()), notes: Notes });
+export const CommittedResource = Type.Object({
+  revision: Revision,
+  stack: Nullable(Type.String()),
+  notes: Notes,
+  is_deferred: Type.Optional(
+    Type.Boolean({ description: 'Set if `prior` is still to be deleted, at the end of the run' }),
+  ),
+});
 export type CommittedResource = Type.Static<typeof CommittedResource>;
 
 export const CommittedResources = Type.Object({ changes: Type.Array(CommittedResource) });
 export type CommittedResources = Type.Static<typeof CommittedResources>;
 
-export const Handover = Strict({ kind: Kind, name: Name, plan: Id });
+export const Handover = Strict({
+  kind: Kind,
+  names: Names,
+  plan: Id,
+  is_deferral: Type.Optional(
+    Type.Boolean({ description: 'Set if their deletion is only to wait for the end of the apply' }),
+  ),
+});
 export type Handover = Type.Static<typeof Handover>;

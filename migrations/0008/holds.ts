@@ -15,6 +15,8 @@ create table encapi_internal.handovers (
   name text,
   plan text,
   at timestamptz not null default now(),
+  -- Set if the plan cannot tell yet whether another address takes the record.
+  is_deferral boolean not null default false,
   -- Set once the old address has let the record go.
   is_waiting boolean not null default false,
   primary key (kind, name, plan)

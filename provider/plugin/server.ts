@@ -17,8 +17,12 @@ import { localhostCertificate } from './certificate.ts';
 // The handshake of a tofu plugin, and its calls. Each is a gRPC call with one request and one reply: an HTTP/2 stream whose
 // body is a flag, a length and the message.
 
-/** By the path of the call. */
-export type Calls = Map<string, (request: Uint8Array) => Promise<Uint8Array>>;
+export interface Plugin {
+  /** By the path of the call. */
+  calls: Map<string, (request: Uint8Array) => Promise<Uint8Array>>;
+  /** The last work of the process. tofu waits for it, but shows no failure. */
+  end: () => Promise<void>;
+}
 
 const MAGIC_COOKIE = 'd602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2';
 const SHUTDOWN = '/plugin.GRPCController/Shutdown';
@@ -46,10 +50,10 @@ function reply(stream: ServerHttp2Stream, message: Uint8Array): void {
   stream.end(Buffer.concat([prefix, message]));
 }
 
-function answer(calls: Calls, stream: ServerHttp2Stream, { ':path': path = '' }: IncomingHttpHeaders): void {
+function answer({ calls, end }: Plugin, stream: ServerHttp2Stream, { ':path': path = '' }: IncomingHttpHeaders): void {
   // A stream fails when tofu gives up on it, and then nobody is left to tell.
   stream.on('error', () => {});
-  if (path === SHUTDOWN) process.exit(0);
+  if (path === SHUTDOWN) return void end();
   const call = calls.get(path);
   if (!call) {
     fail(stream, STATUS.unimplemented, `unknown call ${path}`);
@@ -84,19 +88,28 @@ function serverOnlyFor(
 }
 
 /** Serves until tofu ends the provider, or is gone. */
-export async function servePlugin(calls: Calls): Promise<void> {
+export async function servePlugin({ calls, end }: Plugin): Promise<void> {
+  let ending: Promise<void> | undefined;
+  const exit = (): Promise<void> => {
+    ending ??= end()
+      .catch(console.error)
+      .then(() => process.exit(0));
+    return ending;
+  };
   const { TF_PLUGIN_MAGIC_COOKIE: cookie, PLUGIN_CLIENT_CERT: ca } = process.env;
   if (cookie !== MAGIC_COOKIE) throw new Error('this is a provider, which tofu or terraform starts by itself');
   const tls = ca ? localhostCertificate() : undefined;
   const server = ca && tls ? serverOnlyFor(new X509Certificate(ca), tls) : createServer(LIMITS);
-  server.on('stream', (stream: ServerHttp2Stream, headers: IncomingHttpHeaders) => answer(calls, stream, headers));
+  server.on('stream', (stream: ServerHttp2Stream, headers: IncomingHttpHeaders) =>
+    answer({ calls, end: exit }, stream, headers),
+  );
 
   const folder = mkdtempSync(join(tmpdir(), 'encapi-'));
   process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
-  // Ctrl-C reaches the whole process group. tofu then lets the writes that have started finish.
-  process.on('SIGINT', () => {});
+  // These reach the whole process group. tofu then lets the writes that have started finish.
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => {});
   const parent = process.ppid;
-  setInterval(() => process.ppid === parent || process.exit(1), PARENT_CHECK_MS);
+  setInterval(() => process.ppid === parent || exit(), PARENT_CHECK_MS);
 
   const socket = join(folder, 'socket');
   await once(server.listen(socket), 'listening');

@@ -25,6 +25,9 @@ export type Attributes = Record<string, Raw>;
 
 export const UNKNOWN: Raw = new ExtData(0, new Uint8Array(1));
 
+/** In a value for `fromValue`, it becomes null like an entry that does not fit. */
+export const NOT_SHOWN = '(on the server, and not shown)';
+
 const decoder = new Decoder({ useBigInt64: true });
 const encoder = new Encoder({ useBigInt64: true, maxDepth: 1000 });
 
@@ -104,7 +107,8 @@ function typed(
   onUnfit: (path: Path) => void,
 ): [Type, Raw] {
   if (sameValue(toValue(earlierType, earlier), value)) return [earlierType, earlier];
-  if (value === null) return [earlierType, null];
+  if (value === NOT_SHOWN) onUnfit(path);
+  if (value === null || value === NOT_SHOWN) return [earlierType, null];
   if (typeof value === 'boolean') return ['bool', value];
   if (typeof value === 'number' || typeof value === 'bigint') return ['number', String(value)];
   if (!Array.isArray(value) && !isHash(value)) return ['string', String(value)];

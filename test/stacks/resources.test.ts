@@ -20,15 +20,21 @@ describeWith(['postgres'], 'a commit of resources', () => {
     const { client } = encapi;
     await client.apply('whole', { nodes: [node('whole.net')], state: { id: 'holder' } });
     await client.commitResources({ kind: 'node', run: 'first', changes: [creation(node('single.net'), 'singles')] });
+    await client.commitResources({ kind: 'node', run: 'first', changes: [creation(node('held.net'))] });
     const { token } = await client.createToken({ name: 'ci', scope: 'stack:mine' });
     const confined = new EncapiClient({ url: encapi.url, token });
-    await confined.announceHandover({ kind: 'node', name: 'single.net', plan: 'p' });
+    await confined.announceHandover({ kind: 'node', names: ['single.net', 'held.net'], plan: 'p' });
+    await confined.announceHandover({ kind: 'node', names: ['single.net', 'held.net'], plan: 'q', is_deferral: true });
+    const held = await priorOf(client, 'node', 'held.net');
     const [whole, single] = [await priorOf(client, 'node', 'whole.net'), await priorOf(client, 'node', 'single.net')];
     const stack = await priorOf(client, 'stack', 'whole');
     const before = await client.stacks();
     for (const request of [
       { kind: 'node', changes: [{ prior: single }] },
-      { kind: 'node', changes: [{ prior: single, plan: 'p' }] },
+      ...[single, held].flatMap((prior) => ['p', 'q'].map((plan) => ({ kind: 'node', changes: [{ prior, plan }] }))),
+      { kind: 'node', changes: [{ prior: held }] },
+      { kind: 'node', changes: [{ prior: held, ...creation(node('held.net')) }] },
+      { kind: 'stack', changes: [creation(node('held.net'), 'mine')], take_over: 'mine' },
       { kind: 'node', changes: [{ prior: single, ...creation(node('single.net'), 'mine') }] },
       { kind: 'node', changes: [{ prior: { ...whole, revision: { digest: '' } } }], take_over: 'whole' },
       { kind: 'node', changes: [creation(node('new.net'), 'singles')] },
@@ -38,7 +44,7 @@ describeWith(['postgres'], 'a commit of resources', () => {
     ]) {
       const committing = confined.commitResources({
         run: 'second',
-        shown: deleting('single.net', 'whole.net'),
+        shown: deleting('single.net', 'whole.net', 'held.net'),
         ...request,
       });
       await expect(committing, JSON.stringify(request)).rejects.toMatchObject({ code: 'forbidden' });

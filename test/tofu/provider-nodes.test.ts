@@ -79,7 +79,7 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
         await state.change(mapped());
         await encapi.sql(`update nodes set params = '{"rack": "a", "row": 1}'`);
         state.write(mapped('lifecycle { ignore_changes = [params["row"]] }'));
-        expect(await state.plan()).toMatchObject(refusal('params.row does not fit the type of the map'));
+        expect(await state.plan()).toMatchObject(refusal('params.row does not fit the map'));
         await state.change(mapped());
         expect(await paramsOf()).toEqual({ rack: 'a', row: '1' });
       },
@@ -239,6 +239,52 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
       expect(await encapi.certnames()).toEqual(certnames(15).slice(1).sort());
     });
 
+    describe('while certnames come from VMs that are being built', () => {
+      const built = (address, names, command = 'sleep 0.2') => [
+        `locals { names = ${JSON.stringify(names)} }`,
+        `resource "terraform_data" "${address}" {
+          count            = length(local.names)
+          input            = local.names[count.index]
+          triggers_replace = local.names[count.index]
+          provisioner "local-exec" { command = "${command}" }
+        }`,
+        web({ certname: hcl(`terraform_data.${address}[count.index].output`) }, 'count = length(local.names)', address),
+      ];
+      const step = inSteps(async () => {
+        const encapi = await startEncapi();
+        const state = await withProvider(encapi, program, built('vm', ['a.net', 'b.net', 'c.net', 'd.net']));
+        await state.apply();
+        const deletions = async () =>
+          (await encapi.client.history()).flatMap(({ action, name }) => (action === 'delete' ? name : [])).sort();
+        return { encapi, state, deletions };
+      });
+
+      step('and the list loses its first', async ({ state, deletions }) => {
+        await state.change(built('vm', ['b.net', 'c.net', 'd.net']));
+        expect(await deletions()).toEqual(['a.net']);
+      });
+
+      step('and the list gains a first, from a saved plan', async ({ state, deletions }) => {
+        state.write(built('vm', ['e.net', 'b.net', 'c.net', 'd.net']));
+        await state.plan('-out=saved');
+        expect(await state.tofu(['apply', 'saved'])).toMatchObject({ code: 0, stderr: '' });
+        await state.expectEmptyPlan();
+        expect(await deletions()).toEqual(['a.net']);
+      });
+
+      step('and the blocks are renamed, and one certname is another', async ({ encapi, state, deletions }) => {
+        await state.change(built('renamed', ['f.net', 'b.net', 'c.net', 'd.net']));
+        expect(await deletions()).toEqual(['a.net', 'e.net']);
+        expect(await encapi.certnames()).toEqual(['b.net', 'c.net', 'd.net', 'f.net']);
+      });
+
+      step('but a deletion that the plan has shown is made even if another VM fails', async ({ encapi, state }) => {
+        state.write(built('other', ['g.net'], 'false'));
+        expect((await state.tryApply()).code).toBe(1);
+        expect(await encapi.certnames()).toEqual([]);
+      });
+    });
+
     describe('for one node', () => {
       const step = inSteps(async () => {
         const encapi = await startEncapi();
@@ -293,9 +339,10 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
         expect((await state.tofu(['apply', '-auto-approve', '-replace=terraform_data.vm'])).flat).toContain(
           'web.net may be deleted',
         );
-        expect(await state.plan('-replace=terraform_data.vm', '-replace=encapi_node.web')).toMatchObject(
-          refusal('cannot be replaced without a gap'),
-        );
+        const replacing = ['apply', '-auto-approve', '-replace=terraform_data.vm'];
+        expect((await state.tofu([...replacing, '-replace=encapi_node.web'])).code).toBe(0);
+        await succeed(program, ['taint', 'encapi_node.web'], { cwd: state.folder });
+        expect((await state.tofu(replacing)).code).toBe(0);
         await expectNeverDeleted();
       });
 

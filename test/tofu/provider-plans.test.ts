@@ -205,21 +205,48 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
       ]);
     });
 
-    test('never serve a host without the classes of a role that is renamed or destroyed', async () => {
-      const encapi = await startEncapi();
-      const declared = (name, more, used = hcl('encapi_role.it.name')) => [
-        block('role.it', { name, classes: ['firewall'] }, more),
-        web({ role: used }),
-      ];
-      const state = await withProvider(encapi, program, declared('roles::old'));
-      await state.apply();
-      const stop = keepDoing(async () => (await classesOf(encapi)).at(-1));
-      state.write(declared('roles::newer'));
-      expect(await state.tryApply()).toMatchObject(refusal('for a rename, create_before_destroy does that'));
-      await state.change(declared('roles::newer', 'lifecycle { create_before_destroy = true }'));
-      expect(new Set(await stop())).toEqual(new Set(['firewall']));
-      await state.change(declared('roles::newer', '', 'roles::newer'));
-      expect([(await state.destroy()).code, await encapi.client.roles.list()]).toEqual([0, []]);
+    describe('never serve a host without the classes of a role', () => {
+      const NAME = hcl('encapi_role.it.name');
+      const guarded = (address, name, more) => block(`role.${address}`, { name, classes: ['firewall'] }, more);
+      const step = inSteps(async () => {
+        const encapi = await startEncapi();
+        const state = await withProvider(encapi, program, guarded('it', 'roles::first'), web({ role: NAME }));
+        await state.apply();
+        const roles = async () => (await encapi.client.roles.list()).map(({ name }) => name);
+        const change = async (...blocks) => {
+          const stop = keepDoing(async () => (await classesOf(encapi)).at(-1));
+          await state.change(blocks);
+          expect(new Set(await stop())).toEqual(new Set(['firewall']));
+          return roles();
+        };
+        return { encapi, state, roles, change };
+      });
+
+      step('that is renamed', async ({ change }) => {
+        expect(await change(guarded('it', 'roles::second'), web({ role: NAME }))).toEqual(['roles::second']);
+        const createdFirst = guarded('it', 'roles::third', 'lifecycle { create_before_destroy = true }');
+        expect(await change(createdFirst, web({ role: NAME }))).toEqual(['roles::third']);
+      });
+
+      step('that is removed while its nodes move to another', async ({ change }) => {
+        const moved = web({ role: hcl('encapi_role.next.name') });
+        expect(await change(guarded('next', 'roles::fourth'), moved)).toEqual(['roles::fourth']);
+      });
+
+      step('that a node of this or another state keeps', async ({ encapi, state }) => {
+        state.write(web({ role: 'roles::fourth' }));
+        expect(await state.plan()).toMatchObject(refusal('roles::fourth still gives its values to web.net'));
+        await encapi.client.nodes.put('other.net', { ...WEB, role: 'roles::fourth' });
+        state.write(guarded('next', 'roles::fifth'), web({ role: hcl('encapi_role.next.name') }));
+        expect(await state.plan()).toMatchObject(refusal(/roles::fourth still gives its values to other.net\. /));
+        await encapi.client.nodes.delete('other.net');
+      });
+
+      step('that is destroyed with nodes that do not refer to it', async ({ state, roles, change }) => {
+        await change(guarded('next', 'roles::fourth'), web({ role: 'roles::fourth' }));
+        state.write(web({ role: 'roles::fourth' }));
+        expect([(await state.destroy()).code, await roles()]).toEqual([0, []]);
+      });
     });
 
     test('are refused with the remedy if one would tie with a group that another changes', async () => {
@@ -335,6 +362,24 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
           .join('\n')
           .match(/.*hunter.*/g),
       ).toBeNull();
+    });
+
+    test('is not shown where drift would put it in another place', async () => {
+      const encapi = await startEncapi();
+      const variable = 'variable "value" {\ndefault = "hunter2"\nsensitive = true\n}';
+      const fields = {
+        classes: ['base', { db: { seed: hcl('var.value') } }],
+        exact: 'params: { wait: 30.0, own: ${var.value} }',
+      };
+      const stack = block('stack.it', { name: 'it', nodes: { 'other.net': { ...WEB, ...fields } } });
+      const state = await withProvider(encapi, program, variable, web(fields), stack);
+      await state.apply();
+      const answer = await answerOf(encapi, 'web.net');
+      await encapi.sql(`update nodes set params = params || '{"wait": 5}', classes = classes - 'base'`);
+      const seen = [await state.plan('-refresh-only'), await state.apply()];
+      expect(seen.flatMap(({ output }) => output.match(/.*hunter.*/g) ?? [])).toEqual([]);
+      expect(await answerOf(encapi, 'web.net')).toEqual(answer);
+      await state.expectEmptyPlan();
     });
   });
 

@@ -82,7 +82,7 @@ export function resourceRoutes(app: App, services: Services): void {
 
   app.post(
     '/api/v1/resources/handovers',
-    route('history', 'Announce that a plan deletes a resource and creates it again', Handover, { body: Handover }),
+    route('history', 'Announce that a plan deletes resources that it may still need', Handover, { body: Handover }),
     async ({ body }) => {
       await announceHandover(db, body);
       return body;
