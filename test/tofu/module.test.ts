@@ -261,7 +261,7 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
         [whole, ['encapi_node.all', 'encapi_group.all', 'encapi_role.web']],
       ]) {
         state.write(next);
-        expect(await state.tryApply(env)).toMatchObject(refusal('and also declares it with'));
+        expect(await state.tryApply(env)).toMatchObject(refusal('and also declares it as a resource of its own'));
         await succeed(program, ['state', 'rm', ...old], { cwd: state.folder });
         await state.apply({ ENCAPI_TAKE_OVER: 'web' });
         await state.expectEmptyPlan();
