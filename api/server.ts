@@ -13,6 +13,7 @@ import type { Settings } from './settings.ts';
 import { isUnreachable, SchemaVersionError } from './store/failures.ts';
 import { isCompletelyRestored, migrate } from './store/migrate.ts';
 import { BREAK_SECONDS, extendPeriod } from './store/periods.ts';
+import { deleteAbandonedRecords } from './usecases/abandoned-records.ts';
 import { nonconformingRows } from './usecases/nonconforming.ts';
 import { expireOverrides } from './usecases/overrides.ts';
 
@@ -85,6 +86,11 @@ async function attach(services: ServerServices, chores: Chores, log: FastifyBase
     chores.repeat('record that the fallback is set', FALLBACK_NOTICE_MS, announce);
   }
   chores.repeat('end overrides', CHORE_MS, expire);
+  chores.repeat(
+    'delete what a failed apply has left',
+    CHORE_MS,
+    following(() => deleteAbandonedRecords(db, writer)),
+  );
   chores.untilDone('check the stored rows', CHORE_MS, () => reportNonconforming(services, chores, log));
   chores.repeat('migrate the restored database', CHORE_MS, async () => {
     // The pause lets the restore give its grants, which follow everything else.

@@ -955,7 +955,7 @@ CREATE TABLE encapi_internal.handovers (
     name text NOT NULL,
     plan text NOT NULL,
     at timestamp with time zone DEFAULT now() NOT NULL,
-    is_deferral boolean DEFAULT false NOT NULL,
+    awaited integer,
     is_waiting boolean DEFAULT false NOT NULL
 );
 
@@ -1130,6 +1130,8 @@ CREATE INDEX changes_name ON encapi_internal.changes USING btree (name, id);
 CREATE INDEX changes_of_groups ON encapi_internal.changes USING btree (name, id) WHERE (kind = 'group'::text);
 
 CREATE INDEX changes_that_delete ON encapi_internal.changes USING btree (kind, name) WHERE (action = 'delete'::text);
+
+CREATE INDEX handovers_at_idx ON encapi_internal.handovers USING btree (at) WHERE is_waiting;
 
 CREATE INDEX last_applies_holder ON encapi_internal.last_applies USING btree (holder);
 

@@ -168,10 +168,10 @@ export class Connection {
     };
   }
 
-  async announceHandover(kind: ResourceKind, all: string[], is_deferral?: true): Promise<void> {
+  async announceHandover(kind: ResourceKind, all: string[], awaited?: number): Promise<void> {
     for (let start = 0; start < all.length; start += NAMES_AT_ONCE) {
       const names = all.slice(start, start + NAMES_AT_ONCE);
-      await retrying(() => this.client.announceHandover({ kind, names, plan: this.run, is_deferral }));
+      await retrying(() => this.client.announceHandover({ kind, names, plan: this.run, awaited }));
     }
   }
 }

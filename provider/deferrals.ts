@@ -5,9 +5,18 @@ import type { PlannedRecords } from './planned-records.ts';
 
 // The deletions that wait for the end of an apply. See core/plan/holds.ts.
 
+export interface PlannedNode {
+  /** Its certname in the state. */
+  priorName?: string;
+  /** The same in the second plan of a replacement, which is a creation. */
+  replaced?: string;
+  isNameUnknown: boolean;
+  /** Whether the apply will plan it again. */
+  isChanging: boolean;
+}
+
 export class Deferrals {
-  /** For each node whose certname is unknown, the one that it has in the state. */
-  private readonly unknown: (string | undefined)[] = [];
+  private readonly nodes: PlannedNode[] = [];
   private readonly deferred: CommitItem[] = [];
 
   constructor(
@@ -15,36 +24,43 @@ export class Deferrals {
     private readonly records: PlannedRecords,
   ) {}
 
-  noteUnknownCertname(priorName: string | undefined): void {
-    this.unknown.push(priorName);
+  noteNode(node: PlannedNode): void {
+    this.nodes.push(node);
   }
 
   /** For a commit that has left its prior record on the server. */
-  add({ kind, change: { prior }, isReleased }: CommitItem): void {
-    const deleted = kind === 'node' && prior ? [prior.name] : [];
-    const shown = (): ReturnType<CommitItem['shown']> => ({ deleted, reclassified: {}, named: [] });
-    this.deferred.push({
-      kind,
-      change: { prior, ends_deferral: true },
-      shown,
-      isReleased,
-      declared: { role: [], environment: [] },
-    });
+  add(item: CommitItem): void {
+    this.deferred.push(item);
   }
 
   /** Only when tofu ends the provider is it known what a whole plan, or a whole apply, has declared. */
   async endRun(): Promise<void> {
-    const { connection, records, unknown } = this;
-    const undeclared = unknown.length > 0 ? records.undeclaredCertnames() : [];
-    const mayReturn = undeclared.filter((certname) => unknown.some((priorName) => priorName !== certname));
-    await connection.announceHandover('node', mayReturn, true);
-    await connection.announceHandover('role', records.abandonedRoles(), true);
+    await this.announce();
     // A role is in use until its nodes are gone.
-    for (const kind of ['node', 'role'] satisfies Kind[]) {
-      const unclaimed = this.deferred.filter(
-        (item) => item.kind === kind && !records.isClaimed(keyOf(kind, item.change.prior?.name ?? '')),
-      );
-      await Promise.allSettled(unclaimed.map((item) => connection.commit(item)));
-    }
+    for (const kind of ['node', 'role'] as const) await this.finish(kind);
+  }
+
+  private async announce(): Promise<void> {
+    const { connection, records, nodes } = this;
+    const unknown = nodes.filter(({ isNameUnknown }) => isNameUnknown);
+    const mayReturn = records
+      .undeclaredCertnames()
+      .filter((certname) => unknown.some(({ priorName }) => priorName !== certname));
+    const changing = new Set(
+      nodes.filter(({ isChanging }) => isChanging).map((node) => node.priorName ?? node.replaced ?? node),
+    );
+    await connection.announceHandover('node', mayReturn, changing.size);
+    await connection.announceHandover('role', records.abandonedRoles(), 0);
+  }
+
+  private async finish(of: Kind): Promise<void> {
+    const commits = this.deferred.map(({ kind, change: { prior, plan }, isReleased, declared }) => {
+      if (kind !== of || !prior || this.records.isClaimed(keyOf(kind, prior.name))) return undefined;
+      const shown = { deleted: kind === 'node' ? [prior.name] : [], reclassified: {}, named: [] };
+      const change = { prior, plan, reached: this.nodes.length };
+      return this.connection.commit({ kind, change, shown: () => shown, isReleased, declared });
+    });
+    // The server deletes what fails here, once no host needs it.
+    await Promise.allSettled(commits);
   }
 }

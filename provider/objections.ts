@@ -25,6 +25,8 @@ interface Disruption {
   reason?: string;
   /** The key of the resource whose deletion causes it. */
   deletionOf?: string;
+  /** Set if a host counts as deleted only because a certname is unknown. */
+  isInDoubt?: boolean;
 }
 
 export class Objections {
@@ -113,7 +115,10 @@ export class Objections {
       const own = this.remaining().find((each) => each.reason)?.reason;
       return own ?? (this.knownCounts && brakeReason(this.disrupted(), this.knownCounts));
     });
-    enforceBrake(reason, false);
+    const doubt = this.disruptions.some(({ isInDoubt }) => isInDoubt)
+      ? ', counting each whose certname is unknown until the apply'
+      : '';
+    enforceBrake(reason && reason + doubt, false);
   }
 
   /** tofu goes on with other resources after an error, and the brake must hold those too. */

@@ -1,5 +1,5 @@
 import type { ResourcePlan } from '../core/schemas/resources.ts';
-import { counted, someOf } from '../core/text/display.ts';
+import { counted, printable, someOf } from '../core/text/display.ts';
 import { isEmpty } from '../core/values/json.ts';
 import { UNKNOWN_NAME } from './connection.ts';
 import { type Diagnostic, warning } from './diagnostics.ts';
@@ -44,6 +44,11 @@ export function uncertainWarning(key: string, { added, changed }: ResourcePlan, 
   const detail = [known, isNewNode ? open : `${open} ${STOPS}`].filter(Boolean).join('\n\n');
   const shown = (text: string): string => text.replaceAll(UNKNOWN_NAME, '(known after apply)');
   return warning(shown(`Unknown values may change the effect of ${key}`), shown(detail));
+}
+
+export function doubtWarnings(certnames: string[]): Diagnostic[] {
+  const detail = `Each of these is deleted unless a certname that is still unknown turns out to be it: ${certnames.map(printable).join(', ')}`;
+  return certnames.length > 0 ? [warning(`${someOf(certnames)} may be deleted`, detail)] : [];
 }
 
 /** Warnings about new hosts share a summary, so that tofu shows only one of many. */

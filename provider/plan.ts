@@ -1,4 +1,4 @@
-import { nameFieldOf, type ResourceSet, recordsOfStack, setOfResource } from '../core/codec/hcl.ts';
+import { nameFieldOf, PLACEHOLDER, type ResourceSet, recordsOfStack, setOfResource } from '../core/codec/hcl.ts';
 import { EncapiError, refusal } from '../core/errors/encapi-error.ts';
 import { formatPath } from '../core/errors/problem.ts';
 import { isDefinitionKind, KINDS, OWNED_KINDS } from '../core/model/records.ts';
@@ -7,14 +7,20 @@ import { LATE } from '../core/model/tagged.ts';
 import { namedHosts } from '../core/plan/host-lines.ts';
 import { pendingOf } from '../core/plan/joint-effect.ts';
 import type { ResourcePlan } from '../core/schemas/resources.ts';
-import { printable } from '../core/text/display.ts';
 import { sameValue } from '../core/values/compare.ts';
 import { isEmpty } from '../core/values/json.ts';
 import type { Params } from '../core/values/value.ts';
 import { UNKNOWN_NAME } from './connection.ts';
-import { warning, warningsAbout } from './diagnostics.ts';
+import { warningsAbout } from './diagnostics.ts';
 import { namesOnly, sameSets } from './drift.ts';
-import { deletionWarnings, effectAttributes, jointWarnings, notesOf, uncertainWarning } from './plan-output.ts';
+import {
+  deletionWarnings,
+  doubtWarnings,
+  effectAttributes,
+  jointWarnings,
+  notesOf,
+  uncertainWarning,
+} from './plan-output.ts';
 import type { OwnedRecord } from './planned-records.ts';
 import { type Attributes, isUnknown, typedNulls, UNKNOWN } from './plugin/values.ts';
 import type { Resource } from './schema.ts';
@@ -30,7 +36,7 @@ interface Write {
   planned: Attributes;
   prior: Attributes | null;
   kept: Private;
-  /** While it is unknown, the resource is planned under the name that it has, or under a stand-in. */
+  /** While it is unknown, the resource is planned under the name that it holds, or under a stand-in. */
   name: string;
   isNameUnknown: boolean;
   priorName?: string;
@@ -47,7 +53,8 @@ function writeOf(resource: Resource, config: Attributes, prior: Attributes | nul
   if (kind !== 'stack') planned.stack ??= prior?.stack ?? null;
   const isNameUnknown = nameIn(resource, planned) === LATE;
   const priorName = prior ? nameIn(resource, prior) : undefined;
-  const name = isNameUnknown ? (priorName ?? UNKNOWN_NAME) : nameIn(resource, planned);
+  const heldName = kind === 'node' && kept.isBehind ? undefined : priorName;
+  const name = isNameUnknown ? (heldName ?? UNKNOWN_NAME) : nameIn(resource, planned);
   const written = { ...argumentsOf(resource, planned), [nameFieldOf(kind)]: name };
   const named = isUnknown(config.stack) ? undefined : (config.stack as string | null);
   return {
@@ -169,19 +176,30 @@ function meansTheSame(write: Write, before: ResourceSet | undefined, after: Reso
   );
 }
 
-function plannedState(write: Write, plan: ResourcePlan, isCertain: boolean): Attributes {
+function plannedState(write: Write, plan: ResourcePlan, isCertain: boolean, inDoubt: string[]): Attributes {
   const { planned, prior, stack } = write;
   return {
     ...planned,
     ...(!prior && !stack && { stack: UNKNOWN }),
     revision: UNKNOWN,
     ...effectAttributes(plan, isCertain),
-    ...(mayBeRenamed(write) && { deleted_hosts: UNKNOWN }),
+    ...(inDoubt.length > 0 && { deleted_hosts: UNKNOWN }),
   };
 }
 
-function mayBeRenamed({ resource, prior, isNameUnknown }: Write): boolean {
-  return resource.kind === 'node' && prior !== null && isNameUnknown;
+/** The hosts in the state that are deleted, unless an unknown certname turns out to be theirs. */
+function hostsInDoubt(
+  { resource: { kind }, prior, name, isNameUnknown, written }: Write,
+  before: ResourceSet | undefined,
+  after: ResourceSet,
+): string[] {
+  if (kind === 'node') return prior && isNameUnknown && name !== UNKNOWN_NAME ? [name] : [];
+  const certnamesOf = (of?: ResourceSet): string[] => of?.set.nodes?.map(({ certname }) => String(certname)) ?? [];
+  const declared = new Set(certnamesOf(after));
+  // Nodes that are unknown as a whole say nothing of any host, so they may delete none.
+  return declared.has(PLACEHOLDER) && written.nodes !== LATE
+    ? certnamesOf(before).filter((each) => !declared.has(each))
+    : [];
 }
 
 /** Undefined if the state may stay as it is. */
@@ -211,11 +229,17 @@ async function planChange(
     );
 
   const deletionOf = kind !== 'stack' && isNewName && priorName ? keyOf(kind, priorName) : undefined;
-  // The apply would learn of each such deletion only after it had made the earlier ones.
-  const maybeDeleted = mayBeRenamed(write)
-    ? [{ certname: name, impact: 'deleted', stack: prior?.stack as string | null } as const]
-    : [];
-  await objections.enforceBrake({ hosts: [...plan.disrupted, ...maybeDeleted], reason: plan.brake, deletionOf });
+  const inDoubt = hostsInDoubt(write, before, declared);
+  // The apply would learn of the deletion of each single node only after it had made the earlier ones.
+  const maybeDeleted = (kind === 'node' ? inDoubt : []).map(
+    (certname) => ({ certname, impact: 'deleted', stack: prior?.stack as string | null }) as const,
+  );
+  await objections.enforceBrake({
+    hosts: [...plan.disrupted, ...maybeDeleted],
+    reason: plan.brake,
+    deletionOf,
+    isInDoubt: maybeDeleted.length > 0,
+  });
   const joint = changes.add(key, pendingOf(before, declared, stack ?? (prior?.stack as string | null) ?? null), plan);
   const isCertain = plan.is_certain && !isNameUnknown && !isUnknown(planned.stack);
   const isNewNode = kind === 'node' && !prior && namedHosts(plan).length === 0;
@@ -223,12 +247,10 @@ async function planChange(
     ...warningsAbout(plan.warnings, resource),
     ...notesOf(plan),
     ...(isCertain ? [] : [uncertainWarning(key, plan, isNewNode)]),
-    ...(mayBeRenamed(write)
-      ? [warning(`${printable(name)} may be deleted`, 'It is deleted if the certname turns out to be another.')]
-      : []),
+    ...doubtWarnings(inDoubt),
     ...jointWarnings(joint, isNewNode),
   ];
-  return { state: plannedState(write, plan, isCertain), diagnostics: changes.isApplying ? [] : diagnostics };
+  return { state: plannedState(write, plan, isCertain, inDoubt), diagnostics: changes.isApplying ? [] : diagnostics };
 }
 
 async function planWrite(run: Run, write: Write): Promise<Outcome> {
@@ -243,7 +265,6 @@ async function planWrite(run: Run, write: Write): Promise<Outcome> {
       `${keyOf(kind, kept.replaced)} cannot be replaced without a gap while its new name is unknown. ${advice}`,
     );
   }
-  if (kind === 'node' && isNameUnknown) run.deferrals.noteUnknownCertname(priorName);
   // A replacement is planned twice, the second time as a creation that has the private data of the first.
   const isSecondPlan = !prior && !isEmpty(kept);
   if (!isNameUnknown && !isSecondPlan && (kind === 'stack' || !namesOnly(kind, written)))
@@ -255,6 +276,13 @@ async function planWrite(run: Run, write: Write): Promise<Outcome> {
   }
   const respelled = mayKeepState(write) ? prior : { ...planned, revision: prior?.revision };
   const outcome = isSpelledAlike(write) ? { state: respelled } : ((await planChange(run, write)) ?? { state: prior });
+  if (kind === 'node')
+    run.deferrals.noteNode({
+      priorName,
+      replaced: kept.replaced,
+      isNameUnknown,
+      isChanging: outcome.state !== prior,
+    });
   // A node whose certname is unknown is planned under its old one, which it does not claim.
   if (kind === 'node' && isNameUnknown) run.records.noteRole(keyOf(kind, name), written.role);
   else run.records.noteRecords('declarers', keyOf(kind, name), ownedRecords(kind, written));

@@ -53,6 +53,8 @@ export async function readResource(
       ? !kept.isImported && kind !== 'stack' && namesOnly(kind, written)
       : kept.digest === ONLY_NAMED;
   const isOnlyNamed = wasOnlyNamed && !isOwnMark;
+  // The server may delete it by itself, so this state has to create it to keep it.
+  if (stored.is_let_go && !isOnlyNamed) return { state: null };
   const isBehind = !isOnlyNamed && isOlder(revision, mark);
   if (!isBehind) await objections.note('inState', kind, name);
   // `-refresh-only` takes any change of the private data for drift.

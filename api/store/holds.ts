@@ -17,13 +17,13 @@ export async function readHolds(db: Db, kind: ResourceKind, names: string[]): Pr
   if (names.length === 0) return new Map();
   const { rows } = await sql<Hold & { name: string }>`
     select name, max(mark) as mark, bool_or(is_waiting) as "isWaiting",
-      coalesce(array_agg(plan) filter (where not is_deferral), '{}') as plans,
-      coalesce(array_agg(plan) filter (where is_deferral), '{}') as deferrals
+      coalesce(array_agg(plan) filter (where plan is not null and awaited is null), '{}') as plans,
+      coalesce(json_agg(json_build_object('plan', plan, 'awaited', awaited)) filter (where awaited is not null), '[]') as deferrals
     from (
-      select name, mark, null as plan, null::boolean as is_deferral, false as is_waiting
+      select name, mark, null as plan, null::integer as awaited, false as is_waiting
       from encapi_internal.holds where kind = ${kind} and name = any(${names})
       union all
-      select name, null, plan, is_deferral, is_waiting
+      select name, null, plan, awaited, is_waiting
       from encapi_internal.handovers where kind = ${kind} and name = any(${names})
     ) as parts group by name`.execute(db);
   return new Map(rows.map((row) => [row.name, row]));
@@ -48,22 +48,40 @@ export async function storeHolds(tx: Db, kind: Kind, names: string[], run: strin
   return rows[0]?.mark as string;
 }
 
-export async function announceHandover(tx: Db, { kind, names, plan, is_deferral = false }: Handover): Promise<void> {
+export async function announceHandover(tx: Db, { kind, names, plan, awaited }: Handover): Promise<void> {
   await sql`with oldest as (
       delete from encapi_internal.handovers where kind = ${kind} and (name, plan) in (
         select name, plan from (
           select name, plan, row_number() over (partition by name order by is_waiting desc, at desc) as place
           from encapi_internal.handovers where kind = ${kind} and name = any(${names})
         ) as ranked where place > ${KEPT_HANDOVERS}))
-    insert into encapi_internal.handovers (kind, name, plan, is_deferral)
-    select ${kind}, unnest(${names}::text[]), ${plan}, ${is_deferral}
+    insert into encapi_internal.handovers (kind, name, plan, awaited)
+    select ${kind}, unnest(${names}::text[]), ${plan}, ${awaited ?? null}::integer
     on conflict do nothing`.execute(tx);
 }
 
-/** For resources that their old address has let go. They wait for their new one however long that takes. */
+/** For resources that their old address has let go. They wait for their new one. */
 export async function keepHandoversOpen(tx: Db, kind: ResourceKind, names: string[]): Promise<void> {
   if (names.length === 0) return;
-  await sql`update encapi_internal.handovers set is_waiting = true where kind = ${kind} and name = any(${names})`.execute(
-    tx,
-  );
+  await sql`update encapi_internal.handovers set is_waiting = true, at = clock_timestamp()
+    where kind = ${kind} and name = any(${names})`.execute(tx);
+}
+
+/**
+ * The nodes and roles that an unfinished apply has let go, that nothing has written since, and that no host needs: a node that
+ * has not asked for a day, and a role that no node has.
+ */
+export async function abandonedRecords(
+  db: Db,
+): Promise<{ kind: 'node' | 'role'; name: string; stack: string | null }[]> {
+  const { rows } = await sql<{ kind: 'node' | 'role'; name: string; stack: string | null }>`
+    with waiting as (select *, at < now() - interval '1 day' as is_old from encapi_internal.handovers where is_waiting)
+    select kind, name, stack from waiting join nodes on kind = 'node' and certname = name
+    where is_old and updated_at <= at and not exists (
+      select from encapi_internal.lookups where result = 'known' and certname = name and last_at > now() - interval '1 day')
+    union
+    select kind, name, stack from waiting join roles using (name)
+    where kind = 'role' and (is_old or awaited is not null) and updated_at <= at
+      and not exists (select from nodes where role = name)`.execute(db);
+  return rows;
 }

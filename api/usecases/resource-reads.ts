@@ -22,8 +22,17 @@ async function asResources(tx: Db, kind: Kind, records: Records[Kind][]): Promis
   return new Map(
     records.map((record) => {
       const declared = 'placement' in record ? declarationOf(record) : record;
-      const revision = { digest: digestOfRecord(kind, record, digest), mark: holds.get(nameOf(record))?.mark };
-      return [nameOf(record), { set: encodeSet(asSet(kind, [declared])), stack: record.stack, revision }];
+      const hold = holds.get(nameOf(record));
+      const revision = { digest: digestOfRecord(kind, record, digest), mark: hold?.mark };
+      return [
+        nameOf(record),
+        {
+          set: encodeSet(asSet(kind, [declared])),
+          stack: record.stack,
+          revision,
+          is_let_go: hold?.isWaiting || undefined,
+        },
+      ];
     }),
   );
 }

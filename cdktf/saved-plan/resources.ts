@@ -115,9 +115,10 @@ function addHostsOf(planned: Planned, hosts: Hosts, isMoving: (certname: string)
   const deleted = attributes
     ? ((attributes.deleted_hosts ?? []) as string[])
     : (deletion?.deleted ?? steps.node.map(nameOfStep));
-  for (const certname of mayBeDeleted ? [name] : deleted) {
+  const inDoubt = resource.kind === 'node' ? [name] : deletedNames(steps.node);
+  for (const certname of mayBeDeleted ? inDoubt : deleted) {
     if (!isMoving(certname))
-      hosts.add('deleted', certname, mayBeDeleted ? ['if its certname turns out to be another'] : []);
+      hosts.add('deleted', certname, mayBeDeleted ? ['unless an unknown certname turns out to be this'] : []);
   }
   hosts.addEntries(deletion?.reclassified ?? attributes?.reclassified_hosts, () => 'reclassified');
   hosts.addEntries(deletion?.changed ?? attributes?.changed_hosts, impactOfValues);

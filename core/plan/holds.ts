@@ -11,13 +11,14 @@ import { isOlder, runOf } from './marks.ts';
 //
 // A deferral is a handover that may not come: an unknown certname may turn out to be the deleted one, or the nodes of a role
 // have yet to leave it. The provider repeats such a deletion when its apply ends, unless another address has claimed the record.
+// If the apply has failed before it came to all its nodes, the record stays until no host needs it.
 
 export interface Hold {
   mark: string | null;
   /** The plans that have announced a handover. */
   plans: string[];
-  /** The plans that have announced a deferral. */
-  deferrals: string[];
+  /** The plans that have announced a deferral, each with the number of nodes that it writes. */
+  deferrals: { plan: string; awaited: number }[];
   /** Whether one of those has let the resource go, and has not created it yet. */
   isWaiting: boolean;
 }
@@ -49,8 +50,15 @@ function isOfRun({ hold }: Held, { run }: Claimant): boolean {
 }
 
 /** `own_plans` is empty for a saved plan, which may never have seen the record that an unknown name turns out to be. */
-function isDeferredBy({ hold }: Held, { plan }: Pick<ResourceChange, 'plan'>, { own_plans }: Claimant): boolean {
-  return hold.deferrals.some((each) => each === plan || (own_plans && each.startsWith(own_plans)));
+function deferralOf(
+  { hold: { deferrals } }: Held,
+  change: Pick<ResourceChange, 'plan'>,
+  { own_plans }: Claimant,
+): Hold['deferrals'][number] | undefined {
+  return (
+    deferrals.find(({ plan }) => plan === change.plan) ??
+    deferrals.find(({ plan }) => own_plans && plan.startsWith(own_plans))
+  );
 }
 
 function whyNotHeld(held: Held, { mark }: Revision): string | undefined {
@@ -85,14 +93,15 @@ export type Parting =
 
 /** What becomes of a resource that a state gives up. */
 export function partingWith(held: Held, change: ResourceChange, claimant: Claimant): Parting {
-  const { prior, plan, ends_deferral } = change;
+  const { prior, plan, set, reached = -1 } = change;
   if (isOfRun(held, claimant)) return { kind: 'keep' };
   const revision = prior?.revision ?? {};
-  const reason = claimant.take_over === held.name ? undefined : whyNotHeld(held, revision);
+  // The old name of a rename may have passed to another address of the same state.
+  const reason = claimant.take_over === held.name && !set ? undefined : whyNotHeld(held, revision);
   if (reason) return { kind: 'keep', note: `${keyOf(held.kind, held.name)} ${reason}, so it stays on the server` };
   if (plan && held.hold.plans.includes(plan)) return { kind: 'handover' };
   refuseStale(held, revision);
-  return { kind: !ends_deferral && isDeferredBy(held, change, claimant) ? 'deferral' : 'delete' };
+  return { kind: reached < (deferralOf(held, change, claimant)?.awaited ?? -1) ? 'deferral' : 'delete' };
 }
 
 export function existsText(resource: Pick<Held, 'kind' | 'name'>): string {
@@ -113,7 +122,7 @@ export function objectionToTaking(
   const { take_over, own_plans } = claimant;
   const isHandedOver =
     held.hold.isWaiting ||
-    isDeferredBy(held, change, claimant) ||
+    deferralOf(held, change, claimant) !== undefined ||
     (own_plans !== undefined && held.hold.plans.some((plan) => plan.startsWith(own_plans)));
   return isHandedOver || isOfRun(held, claimant) || take_over === held.name ? undefined : existsText(held);
 }

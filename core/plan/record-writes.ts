@@ -66,7 +66,11 @@ function partingOf(change: ResourceChange, context: RecordContext): Parting | un
   const held = heldOf(record, context);
   if (change.prior?.revision.digest === ONLY_NAMED && held.digest !== ONLY_NAMED) return { kind: 'keep' };
   const lost = isApplied(record.stack, context) ? `belongs to stack ${quote(record.stack)}` : undefined;
-  return partingWith({ ...held, lost }, context.mayDefer ? change : { ...change, ends_deferral: true }, context);
+  return partingWith(
+    { ...held, lost },
+    context.mayDefer ? change : { ...change, reached: Number.POSITIVE_INFINITY },
+    context,
+  );
 }
 
 function refuseAppliedStacks(
@@ -118,10 +122,10 @@ export function judgeWrite(
   const exists = isFree || isUpdate ? undefined : objectionToTaking(held, context, change);
   // A handover keeps the stack, so none can come for these.
   if (held && exists && (isApplied(from, context) || from !== stack || (tokenStack && from !== tokenStack))) {
-    const owner = `. It belongs to stack ${quote(from ?? '')}, from which take_from or ENCAPI_TAKE_OVER=${from} takes it`;
-    const scope =
-      tokenStack && from !== tokenStack ? `. A token for stack ${quote(tokenStack)} may do none of that` : '';
-    throw new EncapiError('conflict', existsText(held) + (from === null ? '' : owner + scope));
+    const owner =
+      from && `It belongs to stack ${quote(from)}, from which take_from or ENCAPI_TAKE_OVER=${from} takes it`;
+    const scope = from && tokenStack && from !== tokenStack && 'Each of these needs a full token';
+    throw new EncapiError('conflict', [existsText(held), owner, scope].filter(Boolean).join('. '));
   }
   refuseAppliedStacks(name, from, stack, declared, context);
   if (held && isUpdate && !isTaken) requireHold(held, prior.revision, context);

@@ -38,7 +38,14 @@ export const ResourcesQuery = Strict({
 });
 export type ResourcesQuery = Type.Static<typeof ResourcesQuery>;
 
-export const StoredResource = Type.Object({ set: DesiredSet, stack: Nullable(Type.String()), revision: Revision });
+export const StoredResource = Type.Object({
+  set: DesiredSet,
+  stack: Nullable(Type.String()),
+  revision: Revision,
+  is_let_go: Type.Optional(
+    Type.Boolean({ description: 'Set if a state has deleted it, and it only waits for a handover' }),
+  ),
+});
 export type StoredResource = Type.Static<typeof StoredResource>;
 
 export const StoredResources = Type.Object({
@@ -94,7 +101,7 @@ export const ResourceChange = Strict({
   ),
   unknown: StackRequest.properties.unknown,
   plan: Type.Optional(Type.String({ ...Id, description: 'The `run` that planned this change' })),
-  ends_deferral: Type.Optional(Type.Boolean({ description: 'Set for a deletion that has been deferred before' })),
+  reached: Type.Optional(Type.Integer({ description: 'Ends a deferral: how many nodes the apply has come to' })),
 });
 export type ResourceChange = Type.Static<typeof ResourceChange>;
 
@@ -184,8 +191,12 @@ export const Handover = Strict({
   kind: Kind,
   names: Names,
   plan: Id,
-  is_deferral: Type.Optional(
-    Type.Boolean({ description: 'Set if their deletion is only to wait for the end of the apply' }),
+  awaited: Type.Optional(
+    Type.Integer({
+      minimum: 0,
+      maximum: 1e9,
+      description: 'Makes it a deferral: their deletion waits until the apply has come to this many nodes',
+    }),
   ),
 });
 export type Handover = Type.Static<typeof Handover>;

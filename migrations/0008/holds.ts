@@ -15,11 +15,12 @@ create table encapi_internal.handovers (
   name text,
   plan text,
   at timestamptz not null default now(),
-  -- Set if the plan cannot tell yet whether another address takes the record.
-  is_deferral boolean not null default false,
-  -- Set once the old address has let the record go.
+  -- Set for a deferral: how many nodes the plan writes.
+  awaited integer,
+  -- Set once the old address has let the record go. The column at is then the time of that.
   is_waiting boolean not null default false,
   primary key (kind, name, plan)
 );
+create index on encapi_internal.handovers (at) where is_waiting;
 comment on table encapi_internal.handovers is 'Each plan that deletes a record at one address and creates it at another.';
 `;

@@ -24,7 +24,7 @@ describeWith(['postgres'], 'a commit of resources', () => {
     const { token } = await client.createToken({ name: 'ci', scope: 'stack:mine' });
     const confined = new EncapiClient({ url: encapi.url, token });
     await confined.announceHandover({ kind: 'node', names: ['single.net', 'held.net'], plan: 'p' });
-    await confined.announceHandover({ kind: 'node', names: ['single.net', 'held.net'], plan: 'q', is_deferral: true });
+    await confined.announceHandover({ kind: 'node', names: ['single.net', 'held.net'], plan: 'q', awaited: 1 });
     const held = await priorOf(client, 'node', 'held.net');
     const [whole, single] = [await priorOf(client, 'node', 'whole.net'), await priorOf(client, 'node', 'single.net')];
     const stack = await priorOf(client, 'stack', 'whole');

@@ -182,13 +182,22 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
       );
     });
 
-    test.each([
-      ['a certname', moduleCall({ stack: 'vm', nodes: { vm: { ...WEB, certname: LATE } } })],
-      [
-        'a key of nodes',
-        moduleCall({ stack: 'vm', nodes: { KEY: WEB } }).replace('"KEY"', '(terraform_data.vm.output)'),
-      ],
-    ])('deletes no host for %s that was unknown, until a plan has shown it', async (_what, call) => {
+    test('names the hosts that an unknown certname may delete, and deletes only those that it does', async () => {
+      const encapi = await startEncapi();
+      const call = (more) =>
+        moduleCall({ stack: 'vm', nodes: { vm: { ...WEB, certname: LATE }, 'kept.net': WEB, ...more } });
+      const state = await withProvider(encapi, program, vm('a.net'), call({ 'b.net': WEB }));
+      await state.apply();
+      state.write(vm('b.net'), call());
+      expect((await state.plan('-out=saved')).flat).toContain('turns out to be it: b.net, a.net');
+      const shown = await cli(['show-plan', join(state.folder, 'saved')], { env: { TERRAFORM_BINARY_NAME: program } });
+      expect(shown.stdout.match(/^- \S+/gm)).toEqual(['- a.net:', '- b.net:']);
+      expect((await state.tofu(['apply', 'saved'])).code).toBe(0);
+      expect(await encapi.certnames()).toEqual(['b.net', 'kept.net']);
+    });
+
+    test('deletes no host for nodes that were unknown as a whole, until a plan has shown it', async () => {
+      const call = moduleCall({ stack: 'vm', nodes: { KEY: WEB } }).replace('"KEY"', '(terraform_data.vm.output)');
       const encapi = await startEncapi();
       const state = await withProvider(encapi, program, vm('a.net'), call);
       await state.apply();
@@ -261,7 +270,7 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
         [whole, ['encapi_node.all', 'encapi_group.all', 'encapi_role.web']],
       ]) {
         state.write(next);
-        expect(await state.tryApply(env)).toMatchObject(refusal('and also declares it as a resource of its own'));
+        expect(await state.tryApply(env)).toMatchObject(refusal('and also declares it'));
         await succeed(program, ['state', 'rm', ...old], { cwd: state.folder });
         await state.apply({ ENCAPI_TAKE_OVER: 'web' });
         await state.expectEmptyPlan();

@@ -278,11 +278,40 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
         expect(await encapi.certnames()).toEqual(['b.net', 'c.net', 'd.net', 'f.net']);
       });
 
-      step('but a deletion that the plan has shown is made even if another VM fails', async ({ encapi, state }) => {
-        state.write(built('other', ['g.net'], 'false'));
+      step('and a VM fails, after which only a host that has stopped asking goes', async ({ encapi, state }) => {
+        state.write(built('other', ['b.net'], 'false'));
         expect((await state.tryApply()).code).toBe(1);
-        expect(await encapi.certnames()).toEqual([]);
+        expect(await encapi.certnames()).toEqual(['b.net', 'c.net', 'd.net', 'f.net']);
+        await state.change(built('other', ['b.net']));
+        await encapi.lookUp('c.net');
+        await expect
+          .poll(() => encapi.sql('select certname from encapi_internal.lookups'))
+          .toEqual([{ certname: 'c.net' }]);
+        await encapi.sql(`update nodes set updated_at = updated_at - interval '25 hours';
+          update encapi_internal.handovers set at = at - interval '25 hours'`);
+        await expect.poll(encapi.certnames).toEqual(['b.net', 'c.net']);
+        await state.expectEmptyPlan();
       });
+    });
+
+    test('when two VMs swap their certnames, one fails, and the apply is repeated', async () => {
+      const encapi = await startEncapi();
+      const beside = (address, name, command = 'true') => [
+        `resource "terraform_data" "${address}" {
+          input            = "${name}"
+          triggers_replace = "${name}"
+          provisioner "local-exec" { command = "${command}" }
+        }`,
+        web({ certname: hcl(`terraform_data.${address}.output`), params: { address } }, '', address),
+      ];
+      const state = await withProvider(encapi, program, beside('x', 'a.net'), beside('y', 'b.net'));
+      await state.apply();
+      const served = expectServed(encapi, ['a.net', 'b.net']);
+      state.write(beside('x', 'b.net'), beside('y', 'a.net', 'false'));
+      expect((await state.tryApply()).code).toBe(1);
+      await state.change(beside('x', 'b.net'), beside('y', 'a.net'));
+      await served();
+      expect((await encapi.client.nodes.list()).map(({ params }) => params.address)).toEqual(['y', 'x']);
     });
 
     describe('for one node', () => {

@@ -228,6 +228,18 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
         expect(await change(createdFirst, web({ role: NAME }))).toEqual(['roles::third']);
       });
 
+      step('that is renamed by an apply that fails, and is repeated', async ({ state, roles }) => {
+        const declared = (command) => [
+          guarded('it', 'roles::repeated'),
+          `resource "terraform_data" "vm" {\nprovisioner "local-exec" { command = "${command}" }\n}`,
+          web({ role: NAME }, 'depends_on = [terraform_data.vm]'),
+        ];
+        state.write(declared('false'));
+        expect([(await state.tryApply()).code, await roles()]).toEqual([1, ['roles::repeated', 'roles::third']]);
+        await state.change(declared('true'));
+        await expect.poll(roles).toEqual(['roles::repeated']);
+      });
+
       step('that is removed while its nodes move to another', async ({ change }) => {
         const moved = web({ role: hcl('encapi_role.next.name') });
         expect(await change(guarded('next', 'roles::fourth'), moved)).toEqual(['roles::fourth']);

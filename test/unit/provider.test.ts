@@ -88,13 +88,6 @@ describe('a hold', () => {
     ['a state that is behind', { mark: '3.b' }, change('2.a'), 'keep'],
     ['the old address after the new one has written', { mark: '3.this' }, change('2.a'), 'keep'],
     ['the plan that announced a handover', { mark: '2.a', plans: ['p'] }, change('2.a', 'p'), 'handover'],
-    ['the plan that asked for a deferral', { mark: '2.a', deferrals: ['p'] }, change('2.a', 'p'), 'deferral'],
-    [
-      'that plan at its end',
-      { mark: '2.a', deferrals: ['p'] },
-      { ...change('2.a', 'p'), ends_deferral: true },
-      'delete',
-    ],
     ['another plan than that', { mark: '2.a', plans: ['p'] }, change('2.a', 'q'), 'delete'],
   ])('decides the deletion by %s', (_who, hold, deletion, kind) => {
     expect(partingWith(held(hold), deletion, run).kind).toBe(kind);
@@ -105,8 +98,20 @@ describe('a hold', () => {
     expect(() => requireHold(held({ mark: '2.a' }), revision, { ...run, take_over: 'web.net' })).toThrow('out of date');
   });
 
+  test('keeps a deferred deletion back until the apply has come to every node of its plan', () => {
+    const deferred = held({ mark: '2.a', deferrals: [{ plan: 'p', awaited: 2 }] });
+    const partings = [undefined, 1, 2].map((reached) => partingWith(deferred, { ...change('2.a', 'p'), reached }, run));
+    expect(partings.map(({ kind }) => kind)).toEqual(['deferral', 'deferral', 'delete']);
+  });
+
+  test("lets a takeover delete another state's record, but not by a rename", () => {
+    const kindOf = (more) =>
+      partingWith(held({ mark: '3.b' }), { ...change('2.a'), ...more }, { ...run, take_over: 'web.net' }).kind;
+    expect([kindOf({}), kindOf({ set: { nodes: [{ certname: 'db.net' }] } })]).toEqual(['delete', 'keep']);
+  });
+
   test('lets only the plan that deferred a deletion take the record', () => {
-    const deferred = held({ mark: '2.a', deferrals: ['mine-1'] });
+    const deferred = held({ mark: '2.a', deferrals: [{ plan: 'mine-1', awaited: 1 }] });
     const mayTake = (own_plans, plan) => !objectionToTaking(deferred, { ...run, own_plans }, { plan });
     expect([mayTake('mine'), mayTake('', 'mine-1'), mayTake('other'), mayTake('')]).toEqual([true, true, false, false]);
   });
