@@ -40,6 +40,7 @@ async function commit(
   const name = nameIn(resource, planned ?? prior ?? {});
   const key = keyOf(kind, name);
   objections.refuseAfterBrake();
+  if (prior) deferrals.plan ??= kept.plan;
   if (planned && run.mode.endsWith('destroy'))
     throw new Error('tofu runs as a destroy, so this write has not been planned');
   const { deleted, reclassified } = planned
@@ -54,13 +55,20 @@ async function commit(
   const stack = planned && (kind === 'stack' ? name : (known(planned).stack as string | null));
   const item: CommitItem = {
     kind,
-    change: { prior: prior ? priorOf(resource, prior, kept) : undefined, set, stack, plan: kept.plan },
+    change: {
+      prior: prior ? priorOf(resource, prior, kept) : undefined,
+      set,
+      stack,
+      plan: prior ? kept.plan : deferrals.plan,
+    },
     shown: () => ({ deleted, reclassified, named: changes.accountedFor(key, kind === 'node' ? [name] : undefined) }),
     isReleased: connection.allowsMassChange || kept.deletion?.isReleased === true,
     declared: changes.defined,
   };
   const committed = await connection.commit(item);
   if (committed.is_deferred) deferrals.add(item);
+  // A creation of that name may be waiting.
+  if (committed.is_deferred && !planned) await objections.note('inState', kind, name);
   // The plan of a deletion has given its notes already.
   const diagnostics =
     kept.deletion && !planned ? [] : committed.notes.map((note) => warning('encapi has left a resource', `${note}.`));

@@ -16,6 +16,8 @@ export interface PlannedNode {
 }
 
 export class Deferrals {
+  /** The run that made the plan which is being applied. tofu keeps that for an update or a deletion, but not for a creation. */
+  plan?: string;
   private readonly nodes: PlannedNode[] = [];
   private readonly deferred: CommitItem[] = [];
 

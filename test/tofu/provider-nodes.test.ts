@@ -345,6 +345,7 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
           );
           await succeed(program, ['taint', 'encapi_node.web'], { cwd: state.folder });
           await state.apply();
+          await state.apply();
           expect(
             (await state.tofu(['apply', '-auto-approve', '-refresh=false', '-replace=encapi_node.web'])).code,
           ).toBe(0);
