@@ -50,6 +50,8 @@ export interface ProposalRequest extends CheckedSet {
   isRetirement?: boolean;
   /** Hosts that the brake has counted for other writes of the same run, or that the run has created. */
   accountedFor?: Set<string>;
+  /** The roles and environments that other resources of the same plan declare. */
+  meant?: { role: string[]; environment: string[] };
 }
 
 function refuseOrphans(stack: string, declared: DeclaredSet, { stored, former }: StoredStack): void {
@@ -125,14 +127,14 @@ export async function propose(
   tx: Db,
   { stack, confined, retained }: StackTarget,
   current: StoredStack,
-  { declared, warnings, outline, takeOver, isRetirement, accountedFor }: ProposalRequest,
+  { declared, warnings, outline, takeOver, isRetirement, accountedFor, meant }: ProposalRequest,
 ): Promise<PlanInput> {
   const { stored, groups, last, former } = current;
   refuseOrphans(stack, declared, current);
   const reconciliation = await reconcileStored(tx, stack, declared, current);
   const { steps, conflicts, unchanged, emptying } = reconciliation;
   if (conflicts.length > 0) throw refusal('owned_by_other_stack', conflicts);
-  const slips = nearNames(declared, stored);
+  const slips = nearNames(declared, stored, meant);
   if (slips.length > 0) throw refusal('invalid', slips);
 
   const { transition, effect, notes } = await readEffect(tx, { roles: stored.role, groups }, steps);

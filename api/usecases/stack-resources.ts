@@ -122,6 +122,7 @@ export async function proposeStack(
   const proposal = await propose(tx, target, current, {
     ...set,
     takeOver: take_over,
+    meant: request.declared,
     accountedFor: new Set(request.shown?.named),
   }).catch(id === newHolder && current.last?.holder ? explainUpgrade : undefined);
   const { notes, warnings } = describePlan(proposal, 0);

@@ -98,6 +98,8 @@ function apiRecord(kind: Kind, written: Params, index: number, unknown: Path[]):
   if (problem) throw wrong([...at, 'exact'], problem);
   const values = kind === 'role' ? 'default_params' : 'params';
   const stated = exact === LATE ? {} : exactFields(String(exact));
+  const misplaced = Object.keys(stated).find((field) => field !== values && field !== 'classes');
+  if (misplaced) throw wrong([...at, 'exact'], `has ${misplaced}, but a ${kind} has its parameters under ${values}`);
   if (exact === LATE) Object.assign(fields, { [values]: LATE, classes: LATE });
   for (const [field, depth] of Object.entries(DEPTHS)) {
     const own =

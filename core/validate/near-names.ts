@@ -73,6 +73,13 @@ export function nearNamesOf(
   });
 }
 
-export function nearNames(declared: DeclaredSet, stored: Record<DefinitionKind, Map<string, unknown>>): Problem[] {
-  return DEFINITION_KINDS.flatMap((kind) => nearNamesOf(declared, kind, [...stored[kind].keys()]));
+/** `meant` has new names that are declared elsewhere. */
+export function nearNames(
+  declared: DeclaredSet,
+  stored: Record<DefinitionKind, Map<string, unknown>>,
+  meant?: Record<DefinitionKind, string[]>,
+): Problem[] {
+  return DEFINITION_KINDS.flatMap((kind) =>
+    nearNamesOf(declared, kind, [...stored[kind].keys(), ...(meant?.[kind] ?? [])]),
+  );
 }

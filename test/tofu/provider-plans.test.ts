@@ -261,6 +261,18 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
       });
     });
 
+    test("let a stack's nodes follow a role to a name that looks like a slip", async () => {
+      const encapi = await startEncapi();
+      const declared = (name) => [
+        role({ name, classes: ['firewall'] }),
+        moduleCall({ stack: 'web', nodes: { 'web.net': { ...WEB, role: hcl('encapi_role.web.name') } } }),
+      ];
+      const state = await withProvider(encapi, program, declared('roles::frontend'));
+      await state.apply();
+      await state.change(declared('roles::frontends'));
+      expect(await classesOf(encapi)).toEqual(['roles::frontends', 'firewall']);
+    });
+
     test('are refused with the remedy if one would tie with a group that another changes', async () => {
       const encapi = await startEncapi();
       await encapi.seed([node('web.net', { params: { zone: 'edge' } })]);

@@ -46,6 +46,12 @@ describe('the arguments of a resource', () => {
     ]);
   });
 
+  test("say which key of `exact` holds a role's parameters", () => {
+    expect(() => setOfResource('role', { name: 'roles::web', exact: 'params: { a: 1.0 }' })).toThrow(
+      'exact: has params, but a role has its parameters under default_params',
+    );
+  });
+
   test('take a list of classes with an unknown name as unknown', () => {
     expect(setOfResource('node', { ...WEB, classes: ['ntp', LATE] }).unknown).toEqual([['nodes', 0, 'classes']]);
   });
