@@ -114,8 +114,7 @@ export class Connection {
     };
     const changes = items.map(({ change }) => change);
     const request = { ...this.common, kind, changes, shown, declared, allow_mass_change: isReleased };
-    const committed = await retrying(() => writer.commitResources(request));
-    return committed.changes;
+    return (await retrying(() => writer.commitResources(request))).changes;
   });
 
   private async momentNow(): Promise<void> {

@@ -1,4 +1,5 @@
 import { exactFields } from '../core/codec/exact-text.ts';
+import { groupBy } from '../core/values/group-by.ts';
 import { compareText } from '../core/values/json.ts';
 import { namedEntries, type Params, type Value } from '../core/values/value.ts';
 import { yamlValue } from '../core/values/yaml-writer.ts';
@@ -9,11 +10,12 @@ import { NOT_SHOWN } from './plugin/values.ts';
 
 /** Splits values into those that any of `stated` names, `depth` maps down, and the rest. */
 function split(values: Value | undefined, stated: Value[], depth: number): [named: Params, rest: Params] {
+  const statedByName = groupBy(stated.flatMap(namedEntries), ([name]) => name);
   const named = new Map<string, Value>();
   const rest = new Map(namedEntries(values));
   for (const [name, value] of namedEntries(values)) {
-    const inner = stated.flatMap(namedEntries).flatMap(([each, its]) => (each === name ? [its] : []));
-    if (inner.length === 0) continue;
+    const inner = statedByName.get(name)?.map(([, its]) => its);
+    if (!inner) continue;
     const [part, left] = depth > 1 ? split(value, inner, depth - 1) : [value];
     named.set(name, part);
     if (left) rest.set(name, left);

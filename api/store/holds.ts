@@ -29,6 +29,11 @@ export async function readHolds(db: Db, kind: ResourceKind, names: string[]): Pr
   return new Map(rows.map((row) => [row.name, row]));
 }
 
+/** Those of the names whose record a state holds. */
+export async function heldNames(db: Db, kind: Kind, names: string[]): Promise<string[]> {
+  return [...(await readHolds(db, kind, names))].flatMap(([name, { mark }]) => (mark ? name : []));
+}
+
 /** Ends the holds and the handovers of these resources. */
 export async function dropHolds(tx: Db, kind: ResourceKind, names: string[]): Promise<void> {
   if (names.length === 0) return;
@@ -67,14 +72,18 @@ export async function keepHandoversOpen(tx: Db, kind: ResourceKind, names: strin
     where kind = ${kind} and name = any(${names})`.execute(tx);
 }
 
+export interface AbandonedRecord {
+  kind: 'node' | 'role';
+  name: string;
+  stack: string | null;
+}
+
 /**
  * The nodes and roles that an unfinished apply has let go, that nothing has written since, and that no host needs: a node that
  * has not asked for a day, and a role that no node has.
  */
-export async function abandonedRecords(
-  db: Db,
-): Promise<{ kind: 'node' | 'role'; name: string; stack: string | null }[]> {
-  const { rows } = await sql<{ kind: 'node' | 'role'; name: string; stack: string | null }>`
+export async function abandonedRecords(db: Db): Promise<AbandonedRecord[]> {
+  const { rows } = await sql<AbandonedRecord>`
     with waiting as (select *, at < now() - interval '1 day' as is_old from encapi_internal.handovers where is_waiting)
     select kind, name, stack from waiting join nodes on kind = 'node' and certname = name
     where is_old and updated_at <= at and not exists (

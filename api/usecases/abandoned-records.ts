@@ -1,21 +1,18 @@
 import { nameOf } from '../../core/model/records.ts';
 import { readGroups } from '../store/groups.ts';
-import { abandonedRecords } from '../store/holds.ts';
+import { type AbandonedRecord, abandonedRecords } from '../store/holds.ts';
 import { lastApplies } from '../store/last-applies.ts';
 import { nodesNamed } from '../store/nodes.ts';
 import { deleteRecords } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
 import { removeFeatureEnvironments } from './feature-environments.ts';
-import type { WriteRequest, Writer } from './writer.ts';
+import { ownWrite, type Writer } from './writer.ts';
 
 // An apply of the provider that fails may leave a record which its state has deleted, because a host could still need it.
 
-const FINISHING: WriteRequest = {
-  author: { actor: 'encapi', via: 'encapi', message: 'Deleted by an apply that did not finish, and no longer in use' },
-  abandoned: new AbortController().signal,
-};
+const FINISHING = ownWrite('Deleted by an apply that did not finish, and no longer in use');
 
-async function dueRecords(db: Db): ReturnType<typeof abandonedRecords> {
+async function dueRecords(db: Db): Promise<AbandonedRecord[]> {
   const records = await abandonedRecords(db);
   if (records.length === 0) return [];
   const applied = await lastApplies(db, { stacks: records.flatMap(({ stack }) => stack ?? []) });

@@ -19,7 +19,7 @@ import { refuseAmbiguitiesOfNode } from './effect.ts';
 import { createFeatureEnvironment, removeFeatureEnvironments } from './feature-environments.ts';
 import { refuseNodeConflicts } from './node-steps.ts';
 import { refuseProblems, unknownReference, type Written } from './records.ts';
-import type { WriteRequest, Writer } from './writer.ts';
+import { ownWrite, type Writer } from './writer.ts';
 
 // Moving nodes between environments: by request, and when an override ends.
 
@@ -73,10 +73,7 @@ export async function moveNode(
   return { record, warnings: problems.warnings };
 }
 
-const EXPIRY: WriteRequest = {
-  author: { actor: 'encapi', via: 'encapi', message: 'Override expired' },
-  abandoned: new AbortController().signal,
-};
+const EXPIRY = ownWrite('Override expired');
 
 /** Returns the errors. If Postgres refuses the batch, each half is tried, so that one bad row holds up no other. */
 async function endOverrides(writer: Writer, certnames: string[]): Promise<unknown[]> {

@@ -24,7 +24,7 @@ import type { Transition } from '../../core/plan/transition.ts';
 import { environmentsGivenUp } from '../../core/plan/unused-environments.ts';
 import { checkAdmissionOrder } from '../../core/validate/admission-order.ts';
 import { nearNames } from '../../core/validate/near-names.ts';
-import { readHolds } from '../store/holds.ts';
+import { heldNames } from '../store/holds.ts';
 import type { Db } from '../store/tables.ts';
 import { removableEnvironments } from '../store/unused-environments.ts';
 import type { CheckedSet } from './desired-set.ts';
@@ -89,8 +89,7 @@ async function refuseHeldRecords(
   for (const kind of KIND_NAMES.toReversed()) {
     const records = [...steps[kind].flatMap(({ before }) => before ?? []), ...(kind === 'node' ? unchanged : [])];
     const names = records.filter((record) => !last || record.stack !== stack).map(nameOf);
-    const holds = [...(await readHolds(tx, kind, names))];
-    const held = holds.flatMap(([name, { mark }]) => (mark ? name : []));
+    const held = await heldNames(tx, kind, names);
     if (held.length > 0) throw heldRecordsRefusal(stack, kind, held);
   }
 }

@@ -16,7 +16,7 @@ import { rolesWithNewValues } from '../../core/plan/reconcile.ts';
 import { namesUsedBy, userName } from '../../core/plan/revert.ts';
 import { type Steps, takenNodes } from '../../core/plan/steps.ts';
 import { quote } from '../../core/text/display.ts';
-import { readHolds } from '../store/holds.ts';
+import { heldNames } from '../store/holds.ts';
 import { findUserOutside } from '../store/nodes.ts';
 import type { Db } from '../store/tables.ts';
 
@@ -50,11 +50,11 @@ export async function refuseRecordsOutside(
   const records = given.flatMap((record) => (record && record.stack !== stack ? record : []));
   const owned = records.find((record) => record.stack);
   if (owned) throw outside(stack, nameOf(owned));
-  const held = [...(await readHolds(tx, kind, records.map(nameOf)))].find(([, { mark }]) => mark);
-  if (held)
+  const [held] = await heldNames(tx, kind, records.map(nameOf));
+  if (held !== undefined)
     throw forbidden(
       stack,
-      `change ${keyOf(kind, held[0])}, which a state holds outside it; set its \`stack\`, and apply that once with a full token`,
+      `change ${keyOf(kind, held)}, which a state holds outside it; set its \`stack\`, and apply that once with a full token`,
     );
 }
 

@@ -17,6 +17,11 @@ export interface WriteRequest {
   abandoned: AbortSignal;
 }
 
+/** For a write that the server makes by itself, which no client can abandon. */
+export function ownWrite(message: string): WriteRequest {
+  return { author: { actor: 'encapi', via: 'encapi', message }, abandoned: new AbortController().signal };
+}
+
 /** Rejects with a `LockHeldError` if it has written nothing and can be repeated. */
 type Attempt<Result> = (isFirst: boolean) => Promise<Result>;
 

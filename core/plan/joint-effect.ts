@@ -71,8 +71,10 @@ export function changesLayers({ steps }: Pending): boolean {
 }
 
 function mayDependOn(group: Group, fields: string[] = []): boolean {
-  return testsOf(ruleOf(group)).some(({ field }) =>
-    fields.some((late) => late === field || (late === 'params' && field.startsWith(PARAMETER_FIELD))),
+  return fields.some((late) =>
+    testsOf(ruleOf(group)).some(
+      ({ field }) => late === field || (late === 'params' && field.startsWith(PARAMETER_FIELD)),
+    ),
   );
 }
 

@@ -66,11 +66,8 @@ function partingOf(change: ResourceChange, context: RecordContext): Parting | un
   const held = heldOf(record, context);
   if (change.prior?.revision.digest === ONLY_NAMED && held.digest !== ONLY_NAMED) return { kind: 'keep' };
   const lost = isApplied(record.stack, context) ? `belongs to stack ${quote(record.stack)}` : undefined;
-  return partingWith(
-    { ...held, lost },
-    context.mayDefer ? change : { ...change, reached: Number.POSITIVE_INFINITY },
-    context,
-  );
+  const parting = partingWith({ ...held, lost }, change, context);
+  return parting.kind === 'deferral' && !context.mayDefer ? { kind: 'delete' } : parting;
 }
 
 function refuseAppliedStacks(

@@ -265,12 +265,12 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
       await state.apply();
       const [latest] = await encapi.client.changesets();
       const env = { ENCAPI_TAKE_OVER: 'web', ...ALLOW };
-      for (const [next, old] of [
-        [singles, ['module.encapi']],
-        [whole, ['encapi_node.all', 'encapi_group.all', 'encapi_role.web']],
+      for (const [next, old, declarer] of [
+        [singles, ['module.encapi'], 'as a resource of its own'],
+        [whole, ['encapi_node.all', 'encapi_group.all', 'encapi_role.web'], 'with stack web'],
       ]) {
         state.write(next);
-        expect(await state.tryApply(env)).toMatchObject(refusal('and also declares it'));
+        expect(await state.tryApply(env)).toMatchObject(refusal(`and also declares it ${declarer}`));
         await succeed(program, ['state', 'rm', ...old], { cwd: state.folder });
         await state.apply({ ENCAPI_TAKE_OVER: 'web' });
         await state.expectEmptyPlan();
