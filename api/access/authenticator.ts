@@ -4,7 +4,7 @@ import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { NEVER_HELD_A_NODE } from '../replica/classifier.ts';
 import type { Follower } from '../replica/follower.ts';
 import { type OidcSettings, OidcVerifier } from './oidc.ts';
-import { type Access, type Caller, isWrite, permits, WHO_MAY } from './permissions.ts';
+import { type Access, type Caller, isOpen, isWrite, permits, WHO_MAY } from './permissions.ts';
 import { RateLimit } from './rate-limit.ts';
 import { hashSecret, sameHash } from './secrets.ts';
 
@@ -54,7 +54,7 @@ export class Authenticator {
       const message = 'writes disabled: neither ENCAPI_WRITE_TOKEN nor ENCAPI_OIDC_ISSUER set';
       throw new EncapiError('writes_disabled', message);
     }
-    const caller = await this.recognize(token, address, access === 'read' && inMemory);
+    const caller = await this.recognize(token, address, isOpen(access) && inMemory);
     if (!caller)
       throw new EncapiError('unauthorized', `invalid or missing ${isWrite(access) ? 'write token' : 'token'}`);
     if (permits(caller, access, stack)) return caller;

@@ -7,7 +7,7 @@ import { coverageLines, GROUP_TITLES } from '../../core/gate/formats.ts';
 import { fieldLabel, showValue } from '../../core/plan/plan-text.ts';
 import { shorten } from '../../core/text/display.ts';
 import { withQuery } from '../../core/text/urls.ts';
-import { seesHistory } from '../access/permissions.ts';
+import { readsAll } from '../access/permissions.ts';
 import { counted, fromNow, number, utc } from './format.ts';
 import { urlOf, WITHOUT_ROLE } from './links.ts';
 
@@ -40,7 +40,7 @@ export function render(
   data: { title: string } & Record<string, unknown>,
 ): FastifyReply {
   const { caller, url, query } = reply.request;
-  const viewer = { name: caller?.actor, seesHistory: seesHistory(caller) };
+  const viewer = { name: caller?.actor, readsAll: readsAll(caller) };
   return reply
     .type('text/html; charset=utf-8')
     .header('cache-control', 'no-store')

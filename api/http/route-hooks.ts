@@ -1,13 +1,13 @@
 import type { FastifyReply, FastifyRequest, RouteOptions } from 'fastify';
 import { ErrorBody } from '../../core/schemas/parts.ts';
-import { type Access, WHO_MAY } from '../access/permissions.ts';
+import { type Access, isOpen, WHO_MAY } from '../access/permissions.ts';
 import { readBody } from './bodies.ts';
 import { presentedToken } from './callers.ts';
 import type { Services } from './services.ts';
 import './route-config.ts';
 
 export function needsToken(access: Access, { settings }: Services): boolean {
-  return access === 'read' ? settings.requireReadToken : access !== 'public';
+  return isOpen(access) ? settings.requireReadToken : access !== 'public';
 }
 
 async function logRequest(request: FastifyRequest, reply: FastifyReply): Promise<void> {
@@ -47,7 +47,7 @@ export function attachHooks(route: RouteOptions, services: Services, tokenOf = p
   route.schema = {
     ...route.schema,
     description: [route.schema?.description, `Who may call it: ${WHO_MAY[access]}.`].filter(Boolean).join('\n\n'),
-    security: access === 'public' ? [] : [{ token: [] }, ...(access === 'read' ? [{}] : [])],
+    security: access === 'public' ? [] : [{ token: [] }, ...(isOpen(access) ? [{}] : [])],
     response: { ...(route.schema?.response as object), default: ErrorBody },
     'x-access': access,
   } as RouteOptions['schema'];

@@ -29,7 +29,9 @@ async function refuseOverrideOfOthers(
   before: Node,
   after: Placement,
 ): Promise<void> {
-  if (caller?.scope === 'full' || !needsOverrideAuthor(before.placement, after)) return;
+  const needsAuthor =
+    caller?.scope === 'override' ? before.placement.kind === 'override' : needsOverrideAuthor(before.placement, after);
+  if (caller?.scope === 'full' || !needsAuthor) return;
   const author = await overrideAuthor(tx, before.certname);
   if (caller && author?.actor === caller.actor && author.via === caller.via) return;
   const message = 'the node is under an override that someone else made; changing it takes a full token';
@@ -64,7 +66,7 @@ export async function moveNode(
     problems.error(['environment'], environmentProblem(body.environment));
     checkText(body.reason, ['reason'], problems);
     const unknown = await unknownReference(tx, 'environment', body.environment);
-    const mayCreate = typeof body.for === 'string' && caller?.scope === 'full';
+    const mayCreate = typeof body.for === 'string' && caller?.scope !== 'testing';
     refuseProblems(problems, mayCreate ? [] : unknown);
     if (unknown.length > 0) await createFeatureEnvironment(tx, body.environment, problems);
     const until = typeof body.for === 'string' ? await timeFromNow(tx, parseDuration(body.for)) : undefined;

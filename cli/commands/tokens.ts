@@ -28,7 +28,7 @@ export function addTokenCommands(program: Command): void {
     'Create a token and print it, this once',
     'encapi token create ci-k8s --scope stack:k8s --expires 90d',
   )
-    .requiredOption('--scope <scope>', 'read, testing, stack:NAME or full')
+    .requiredOption('--scope <scope>', 'compiler, read, testing, override, stack:PATTERN or full')
     .option('--expires <duration>', 'how long it holds (default: until revoked)', duration)
     .action(async (name: string, flags: WriteFlags & { scope: string; expires?: string }) => {
       const created = await clientFor(flags).createToken({ name, scope: flags.scope, expires_in: flags.expires });

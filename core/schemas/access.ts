@@ -1,7 +1,7 @@
 import { Type } from 'typebox';
 import { Duration, Nullable, Strict, Text, Timestamp, Unset } from './parts.ts';
 
-const ScopeText = Text('`read`, `testing`, `stack:NAME` or `full`');
+const ScopeText = Text('`compiler`, `read`, `testing`, `override`, `stack:PATTERN` or `full`');
 
 export const TokenBody = Strict({ name: Type.String(), scope: ScopeText, expires_in: Unset(Duration) });
 export type TokenBody = Type.Static<typeof TokenBody>;

@@ -6,46 +6,53 @@ import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { deadUrl, serveHttp } from '../support/stand-ins.ts';
 
-const READERS = 'read mine other full';
+const READERS = 'read mine many other full';
+const ASKERS = `compiler ${READERS}`;
 
 /** Who may call each route when reads need a token. A route that is not here fails the test. */
 const ALLOWED = {
-  'none read testing mine other full': [
+  'none compiler read testing override mine many other full': [
     'GET /healthz',
     'GET /providers/encapi.internal/encapi/encapi/{file}',
     'GET /readyz',
   ],
+  [ASKERS]: [
+    'GET /cblr/svc/op/puppet/hostname/{certname}',
+    'GET /api/v1/nodes/{certname}/enc',
+    'GET /api/v1/roles/{name}/members',
+    'POST /api/v1/nodes/{certname}/autosign',
+  ],
   [READERS]: [
-    ...['/metrics', '/cblr/svc/op/puppet/hostname/{certname}'].map((path) => `GET ${path}`),
-    ...'nodes nodes/{certname} nodes/{certname}/enc nodes/{certname}/explain roles roles/{name} roles/{name}/members statuses statuses/{name} stacks/{stack} export nonconforming gate-results/latest history changesets stacks stacks/{stack}/details groups groups/{name} groups/{name}/members'
+    'GET /metrics',
+    ...'nodes nodes/{certname} nodes/{certname}/explain roles roles/{name} statuses statuses/{name} stacks/{stack} export nonconforming gate-results/latest history changesets stacks stacks/{stack}/details groups groups/{name} groups/{name}/members'
       .split(' ')
       .map((path) => `GET /api/v1/${path}`),
-    'POST /api/v1/nodes/{certname}/autosign',
     'GET /api/v1/resources',
     ...['read', 'plan', 'handovers'].map((action) => `POST /api/v1/resources/${action}`),
   ],
-  'read mine full': [
+  'read mine many full': [
     'POST /api/v1/stacks/{stack}/plan',
     'GET /api/v1/stacks/{stack}/served',
     'GET /api/v1/stacks/{stack}/tofu/basis',
     ...['outline', 'plan'].map((action) => `POST /api/v1/stacks/{stack}/tofu/${action}`),
   ],
-  'mine full': [
+  'mine many full': [
     'PUT /api/v1/stacks/{stack}',
     'DELETE /api/v1/stacks/{stack}',
     ...['commit', 'report', 'guard', 'destroy'].map((action) => `POST /api/v1/stacks/{stack}/tofu/${action}`),
   ],
-  'mine other full': [
+  'mine many other full': [
     'POST /api/v1/gate-results',
     'POST /api/v1/resources/commit',
     'PUT /api/v1/nodes/{certname}',
     'DELETE /api/v1/nodes/{certname}',
     'POST /api/v1/nodes/{certname}/enrollment',
   ],
-  'testing full': ['PUT /api/v1/nodes/{certname}/environment', 'DELETE /api/v1/nodes/{certname}/environment/testing'],
+  'testing override full': ['PUT /api/v1/nodes/{certname}/environment'],
+  'testing full': ['DELETE /api/v1/nodes/{certname}/environment/testing'],
+  'override full': ['DELETE /api/v1/nodes/{certname}/environment/override'],
   full: [
     ...['roles/{name}', 'statuses/{name}'].flatMap((path) => [`PUT /api/v1/${path}`, `DELETE /api/v1/${path}`]),
-    'DELETE /api/v1/nodes/{certname}/environment/override',
     'POST /api/v1/changesets/{id}/revert',
     'POST /api/v1/git-commits/{sha}/revert',
     'POST /api/v1/redactions',
@@ -64,10 +71,13 @@ describeWith(['postgres'], 'every route', () => {
     const encapi = await startEncapi({ ENCAPI_REQUIRE_READ_TOKEN: String(closed) });
     const tokens = { none: null };
     for (const [name, scope] of Object.entries({
+      compiler: 'compiler',
       read: 'read',
       testing: 'testing',
+      override: 'override',
       mine: 'stack:mine',
-      other: 'stack:other',
+      many: 'stack:mi*',
+      other: 'stack:o*',
       full: 'full',
     })) {
       tokens[name] = await tokenOf(encapi, name, scope);
@@ -88,7 +98,9 @@ describeWith(['postgres'], 'every route', () => {
       }
     }
     const isOpen = (who, route) =>
-      !closed && who === READERS && !/history|changesets|stacks$|details|resources(?!.read)/.test(route);
+      !closed &&
+      [READERS, ASKERS].includes(who) &&
+      !/history|changesets|stacks$|details|resources(?!.read)/.test(route);
     const expected = Object.entries(ALLOWED).flatMap(([who, routes]) =>
       routes.map((route) => [route, isOpen(who, route) ? Object.keys(tokens).join(' ') : who]),
     );
@@ -124,7 +136,9 @@ describeWith(['postgres'], 'a named token', () => {
     });
 
     test('cannot have an unknown scope', async () => {
-      await expect(tokenOf(encapi, 'x', 'admin')).rejects.toThrow('is not read, testing, stack:NAME or full');
+      await expect(tokenOf(encapi, 'x', 'admin')).rejects.toThrow(
+        'is not compiler, read, testing, override, full or stack:PATTERN',
+      );
     });
   });
 

@@ -7,7 +7,7 @@ import { NameParams } from '../../../core/schemas/records.ts';
 import { compareText } from '../../../core/values/json.ts';
 import type { Params } from '../../../core/values/value.ts';
 import { yamlBlock, yamlValue } from '../../../core/values/yaml-writer.ts';
-import { seesHistory } from '../../access/permissions.ts';
+import { readsAll } from '../../access/permissions.ts';
 import { callerKey } from '../../http/callers.ts';
 import type { App } from '../../http/route-config.ts';
 import type { Services } from '../../http/services.ts';
@@ -55,7 +55,7 @@ export function definitionPages(app: App, services: Services): void {
     const current = await findRecord(db, kind, name);
     const [deletion] = current ? [] : (await deletedRecords(db, kind, { exactly: name }, FIRST)).rows;
     if (!current && !deletion) throw notFound();
-    if (!seesHistory(request.caller)) return { title: name, record: current, deletion };
+    if (!readsAll(request.caller)) return { title: name, record: current, deletion };
     const record = deletion ? TABLES[kind].fromRow((await rowBefore(db, deletion.id)) as never) : current;
     const { rows, ...paging } = await paged(request.query, (slice) =>
       jobs.read(callerKey(request), 'changesPage', { search: { [kind]: name }, slice }),

@@ -5,7 +5,7 @@ import type { Explanation } from '../../../core/schemas/history.ts';
 import { CertnameParams } from '../../../core/schemas/records.ts';
 import { hostIn } from '../../../core/text/host-names.ts';
 import { certnameProblem } from '../../../core/validate/names.ts';
-import { seesHistory } from '../../access/permissions.ts';
+import { readsAll } from '../../access/permissions.ts';
 import { callerKey } from '../../http/callers.ts';
 import { STATUS } from '../../http/errors.ts';
 import type { App } from '../../http/route-config.ts';
@@ -42,7 +42,7 @@ export function hostPage(app: App, services: Services): void {
     // The resolver is asked only if the probe did not get that far. If it fails, encapi's own values are still shown.
     const wasAsked = answer.resolved !== undefined || answer.failure?.status === STATUS.resolver_failed;
     const resolved = wasAsked ? answer.resolved : await classifier.resolve(certname)?.catch(() => undefined);
-    const input = { certname, resolved, withAuthors: seesHistory(request.caller) };
+    const input = { certname, resolved, withAuthors: readsAll(request.caller) };
     return parseSpool(await jobs.read(callerKey(request), 'explain', input));
   };
 
@@ -59,7 +59,7 @@ export function hostPage(app: App, services: Services): void {
 
     const answer = await probe(certname);
     const explanation = known && (await explain(request, known, answer));
-    const history = seesHistory(request.caller)
+    const history = readsAll(request.caller)
       ? await paged(request.query, (slice) => jobs.read(callerKey(request), 'hostHistory', { certname, slice }))
       : undefined;
     return render(reply.code(known || hasTrace || answer.document ? 200 : 404), 'host', {

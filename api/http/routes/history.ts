@@ -17,7 +17,7 @@ import {
 import { Strict } from '../../../core/schemas/parts.ts';
 import { CertnameParams } from '../../../core/schemas/records.ts';
 import { printable } from '../../../core/text/display.ts';
-import { seesHistory } from '../../access/permissions.ts';
+import { readsAll } from '../../access/permissions.ts';
 import { listChangesets } from '../../store/history.ts';
 import type { RevertTarget } from '../../usecases/revert.ts';
 import { presentedToken } from '../callers.ts';
@@ -86,7 +86,7 @@ export function historyRoutes(app: App, services: Services): void {
       const caller = request.caller ?? (await authenticator.recognize(presentedToken(request), request.ip));
       const certname = await classifier.identify(request.params.certname);
       if (certname === undefined) throw notFound();
-      const input = { certname, resolved: await classifier.resolve(certname), withAuthors: seesHistory(caller) };
+      const input = { certname, resolved: await classifier.resolve(certname), withAuthors: readsAll(caller) };
       return sendRead(reply, jobs, 'explain', input);
     },
   );

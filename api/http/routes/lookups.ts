@@ -45,7 +45,7 @@ export function lookupRoutes(app: App, { classifier, follower, metrics }: Servic
 
   app.get(
     '/cblr/svc/op/puppet/hostname/:certname',
-    route('read', "Classify a node in Cobbler's wire form", ENC_DOCUMENT, { params: CertnameParams }),
+    route('lookup', "Classify a node in Cobbler's wire form", ENC_DOCUMENT, { params: CertnameParams }),
     ({ params }, reply) => answer(reply, params.certname, 'wire'),
   );
 
@@ -56,13 +56,13 @@ export function lookupRoutes(app: App, { classifier, follower, metrics }: Servic
   });
   app.get(
     '/api/v1/nodes/:certname/enc',
-    route('read', 'Classify a node for Puppet', ENC_DOCUMENT, { params: CertnameParams, querystring }),
+    route('lookup', 'Classify a node for Puppet', ENC_DOCUMENT, { params: CertnameParams, querystring }),
     ({ params, query }, reply) => answer(reply, params.certname, query.class_params ? 'finalMap' : 'final'),
   );
 
   app.get(
     '/api/v1/roles/:name/members',
-    route('read', 'List the nodes that get a role, from memory', MembersView, {
+    route('lookup', 'List the nodes that get a role, from memory', MembersView, {
       description: 'It answers 409 where hosts that are not listed could have the role.',
       params: NameParams,
       querystring: MembersQuery,

@@ -9,7 +9,7 @@ import type { Node } from '../../../core/model/records.ts';
 import { NoContent, ProblemSchema } from '../../../core/schemas/parts.ts';
 import { CertnameParams, MoveBody, NodeBody, NodeFilter, NodeView } from '../../../core/schemas/records.ts';
 import { withQuery } from '../../../core/text/urls.ts';
-import { stackOf } from '../../access/permissions.ts';
+import { stacksOf } from '../../access/permissions.ts';
 import { getRecord } from '../../store/records.ts';
 import { moveNode, placeNode } from '../../usecases/overrides.ts';
 import { deleteNode, putNode, ROLE_AND_ENVIRONMENT_REQUIRED } from '../../usecases/records.ts';
@@ -25,7 +25,7 @@ const route = routesTagged('nodes');
 const oneRoute = routesTagged('nodes', { params: CertnameParams });
 
 export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: Services): void {
-  /** A `testing` token may not read, so where reads need a token it sees only the node's role and environment. */
+  /** A token that only moves nodes may not read, so where reads need a token it sees only the role and environment. */
   const movedView = ({ caller }: FastifyRequest, node: Node): NodeView =>
     nodeView(caller?.scope === 'full' || !settings.requireReadToken ? node : { ...node, ...NO_VALUES, stack: null });
 
@@ -55,7 +55,7 @@ export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: S
     }),
     async (request, reply) => {
       const { record, warnings } = await writer.transaction(writeOf(reply), (tx) =>
-        putNode(tx, request.params.certname, request.body, stackOf(request.caller)),
+        putNode(tx, request.params.certname, request.body, stacksOf(request.caller)),
       );
       sendWarnings(reply, warnings);
       return nodeView(record);
@@ -65,13 +65,13 @@ export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: S
   app.delete('/api/v1/nodes/:certname', oneRoute('node', 'Delete a node', NoContent), async (request, reply) => {
     const { certname } = request.params;
     const retained = (): Node | undefined => follower.records.retainedNodes.get(certname)?.node.toRecord();
-    await writer.transaction(writeOf(reply), (tx) => deleteNode(tx, certname, retained(), stackOf(request.caller)));
+    await writer.transaction(writeOf(reply), (tx) => deleteNode(tx, certname, retained(), stacksOf(request.caller)));
     return reply.code(204).send(null);
   });
 
   app.put(
     '/api/v1/nodes/:certname/environment',
-    oneRoute('testing', 'Move a node to an environment', NodeView, {
+    oneRoute('move', 'Move a node to an environment', NodeView, {
       description:
         'A move to `testing`, or any move with `for`, is an override: applies leave it in place. ' +
         'With `for`, an environment that does not exist is created, and goes when no node is in it any more.',
@@ -80,8 +80,11 @@ export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: S
     }),
     async (request, reply) => {
       const { caller, params, body } = request;
-      if (caller?.scope !== 'full' && body.environment !== TESTING) {
+      if (caller?.scope === 'testing' && body.environment !== TESTING) {
         throw new EncapiError('forbidden', 'token may only set environment to testing');
+      }
+      if (caller?.scope === 'override' && typeof body.for !== 'string') {
+        throw new EncapiError('forbidden', 'token may only make overrides that end; give `for`, such as 2h');
       }
       const write = writeOf(reply, (given) => given ?? body.reason?.replaceAll('\0', ''));
       const { record, warnings } = await writer.transaction(write, (tx) => moveNode(tx, caller, params.certname, body));
@@ -92,7 +95,7 @@ export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: S
 
   for (const [ending, access, summary, place] of [
     ['testing', 'testing', 'Return a node from `testing`', afterLeavingTesting],
-    ['override', 'full', 'End any override early', afterEndingOverride],
+    ['override', 'override', 'End an override early', afterEndingOverride],
   ] as const) {
     const url = `/api/v1/nodes/:certname/environment/${ending}`;
     app.delete(url, oneRoute(access, summary, NodeView), async (request, reply) => {

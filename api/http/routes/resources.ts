@@ -9,7 +9,7 @@ import {
   ResourcesQuery,
   StoredResources,
 } from '../../../core/schemas/resources.ts';
-import { stackOf } from '../../access/permissions.ts';
+import { stacksOf } from '../../access/permissions.ts';
 import { isSmallEstate, isSmallQuery, smallChanges, stackOfChanges } from '../../jobs/resource-jobs.ts';
 import { announceHandover } from '../../store/holds.ts';
 import { readTransaction } from '../../store/transactions.ts';
@@ -45,7 +45,7 @@ export function resourceRoutes(app: App, services: Services): void {
     async ({ query, caller }, reply) => {
       // Only the server knows what a node that the database has lost must come back with.
       if (follower.records.retainedNodes.size > 0) return { nodes: null };
-      const input = { ...query, token_stack: stackOf(caller) };
+      const input = { ...query, token_stack: stacksOf(caller) };
       if (await isSmallEstate(db)) return readTransaction(db, (tx) => readEstate(tx, input));
       return sendRead(reply, jobs, 'readEstate', input) as never;
     },
@@ -54,7 +54,7 @@ export function resourceRoutes(app: App, services: Services): void {
   const changing = (mode: Mode, path: string, options: object): void => {
     app.post(path, options, (request, reply) =>
       timed(services, mode, async () => {
-        const caller = { tokenStack: stackOf(request.caller), retained: follower.records.retainedLayers() };
+        const caller = { tokenStack: stacksOf(request.caller), retained: follower.records.retainedLayers() };
         const body = request.body as Buffer | undefined;
         const small = await smallChanges(db, body);
         if (!small)

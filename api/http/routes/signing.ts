@@ -3,7 +3,7 @@ import { EncapiError, refusal } from '../../../core/errors/encapi-error.ts';
 import { EnrollBody, Enrollment } from '../../../core/schemas/access.ts';
 import { CertnameParams } from '../../../core/schemas/records.ts';
 import { certnameProblem } from '../../../core/validate/names.ts';
-import { stackOf } from '../../access/permissions.ts';
+import { stacksOf } from '../../access/permissions.ts';
 import { RateLimit } from '../../access/rate-limit.ts';
 import { decideSigning, enroll, refusalReason } from '../../usecases/signing.ts';
 import { writeOf } from '../callers.ts';
@@ -20,7 +20,7 @@ export function signingRoutes(app: App, { db, writer }: Services): void {
     route('node', 'Issue a one-time secret for signing', Enrollment, { body: EnrollBody }),
     (request, reply) =>
       writer.transaction(writeOf(reply), (tx) =>
-        enroll(tx, request.params.certname, request.body.ttl ?? '30m', stackOf(request.caller)),
+        enroll(tx, request.params.certname, request.body.ttl ?? '30m', stacksOf(request.caller)),
       ),
   );
 
@@ -28,7 +28,7 @@ export function signingRoutes(app: App, { db, writer }: Services): void {
   app.post(
     '/api/v1/nodes/:certname/autosign',
     // The secret in the CSR is the credential.
-    route('read', 'Decide whether a CSR may be signed', textReply('Sign it'), {
+    route('lookup', 'Decide whether a CSR may be signed', textReply('Sign it'), {
       description: 'Answers `sign <certname>` and uses up the secret, or 403 with the reason.',
       consumes: ['text/plain'],
       body: Type.String({ description: 'The CSR, as PEM' }),

@@ -12,7 +12,7 @@ import {
   StackSummary,
   StackView,
 } from '../../../core/schemas/stacks.ts';
-import { stackOf } from '../../access/permissions.ts';
+import { stacksOf } from '../../access/permissions.ts';
 import { inChunks } from '../../json/stream.ts';
 import { describeStack } from '../../store/stacks.ts';
 import type { StackTarget } from '../../usecases/proposal.ts';
@@ -29,7 +29,7 @@ export function targetOf(request: FastifyRequest, { follower }: Services): Stack
   return {
     stack: (request.params as Type.Static<typeof StackParams>).stack,
     // A read token can only plan, and gets the same plan as a full token.
-    confined: stackOf(request.caller) !== undefined,
+    confined: stacksOf(request.caller) !== undefined,
     retained: follower.records.retainedLayers(),
   };
 }
