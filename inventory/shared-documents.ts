@@ -3,7 +3,7 @@ import { TESTING } from '../core/model/placement.ts';
 import { nearestCertnames } from '../core/validate/patterns.ts';
 import { holdsClearSecret } from '../core/values/clear-secrets.ts';
 import { isEmpty } from '../core/values/json.ts';
-import { inOwnOrder, type Value } from '../core/values/value.ts';
+import { inOwnOrder, type Params, type Value } from '../core/values/value.ts';
 import { yamlValue } from '../core/values/yaml-writer.ts';
 
 // Some ENCs have documents that serve many hosts. None of them is a node: in encapi, a group does that job.
@@ -25,17 +25,26 @@ export interface Standing {
 function inventoryFor(name: string, certname: Value, priority: number, answer: EncAnswer): string {
   const { classes, environment, parameters } = answer;
   const stack = `unlisted-${name}`;
-  const shown = (field: string, value: Value): string => {
+  const shown = (field: string, value: Value, holders: Params[]): string => {
     const text = yamlValue(value, 'inventory');
-    return `${field}: ${holdsClearSecret(value, []) || text.length > LONGEST_SHOWN_VALUES ? '...' : text}`;
+    const hasSecret = holders.some((params) => holdsClearSecret(params, []));
+    return `${field}: ${hasSecret || text.length > LONGEST_SHOWN_VALUES ? '...' : text}`;
   };
   const listed = classes.map(([its, params]) => (isEmpty(params) ? its : { [its]: params }));
   const fields = [
     `match: ${yamlValue({ certname, stack })}`,
     `priority: ${priority}`,
     `admit: ${yamlValue(inOwnOrder({ role: classes[0]?.[0], environment, enc_variables: false }))}`,
-    ...(listed.length > 0 ? [shown('classes', listed)] : []),
-    ...(isEmpty(parameters) ? [] : [shown('params', parameters)]),
+    ...(listed.length > 0
+      ? [
+          shown(
+            'classes',
+            listed,
+            classes.map(([, params]) => params),
+          ),
+        ]
+      : []),
+    ...(isEmpty(parameters) ? [] : [shown('params', parameters, [parameters])]),
   ];
   const cautions = [
     fields.some((field) => field.endsWith(': ...')) &&

@@ -4,7 +4,7 @@ import type { Path } from './problem.ts';
 
 const SECRET_WORD = new RegExp(
   [
-    /(?:pass(?:word|wd|phrase)|(?<!(?:pull|existing) )secret|token|credential)s?\b/,
+    /(?:(?<!\bno ?)pass(?:word|wd|phrase)|(?<!(?:pull|existing) )secret|(?!(?<=server )tokens)token|credential)s?\b/,
     /(?:private|priv|api|access|auth|encryption|signing|ssl|tls|shared|gossip|master|licen[cs]e) ?keys?\b/,
     /\b(?:(?:root|bind|admin|db)?pw|pwd|psk|masterauth|(?:snmp|r[ow]) ?community)\b/,
     /(?<!(?:proxy|cgi|wsgi) )\b(?:db|root|admin|require|store|key)?pass$/,
@@ -14,7 +14,7 @@ const SECRET_WORD = new RegExp(
 );
 /** After a secret's word, these words mean a setting about the secret, as in `password_file` or `token_ttl`. */
 const DESCRIBING_WORD =
-  /\b(?:files?|path|dir|names?|url|uri|endpoint|ttl|timeout|lifetime|length|len|size|min|max|age|days|expir\w*|auth|authentication|encryption|type|policy|id|algo\w*|method|enabled?|required|backend|store|provider|engine|namespace|mount|user|username|host|server|port|owner|group|mode|ref|command|cmd|header|prompt|format|version)\b/;
+  /\b(?:files?|path|dir|names?|url|uri|endpoint|ttl|timeout|lifetime|length|len|size|min|max|age|days|expir\w*|auth|authentication|encryption|type|policy|id|algo\w*|method|enabled?|required|backend|store|provider|engine|namespace|mount|user|username|host|server|port|owner|group|mode|ref|command|cmd|header|prompt|format|version|stdin|tries|retries|attempts|count|limit|interval|history|complexity)\b/;
 
 export const VALUE_NOT_SHOWN = '(not shown)';
 
@@ -26,10 +26,14 @@ function wordsOf(name: string): string {
     .toLowerCase();
 }
 
+/** This cheap test rules out nearly every name, and most texts. */
+export function mayNameSecret(text: string): boolean {
+  return /pass|pw|psk|secret|token|key|cred|auth|commun/i.test(text);
+}
+
 /** `isWithin` says that the name is a key in a hash of secrets. */
 function namesSecret(name: string, isWithin: boolean): boolean {
-  // This cheap test rules out nearly every name.
-  if (!isWithin && !/pass|pw|psk|secret|token|key|cred|auth|commun/i.test(name)) return false;
+  if (!isWithin && !mayNameSecret(name)) return false;
   const words = wordsOf(name);
   const match = SECRET_WORD.exec(words);
   return (

@@ -209,6 +209,19 @@ describe('an ordinary file that is no inventory', () => {
     expect([message.includes('hunter2'), message]).toEqual([false, expect.stringContaining('params: ...')]);
   });
 
+  test.each([
+    `parameters: {conf: '{"password":"hunter2"}'}`,
+    'parameters: {conf: "user: app\\npassword: hunter2"}',
+    'parameters: {args: [--password, hunter2]}',
+    'classes: {mysql: {root_password: hunter2}}',
+    `classes: {mysql: {conf: '<password>hunter2</password>'}}`,
+    `classes: {mysql: {conf: ${'['.repeat(31)}{password: hunter2}${']'.repeat(31)}}}`,
+  ])('is not shown the secret in %s by the remedy for a default or a pattern', (document) => {
+    const messages = [errorsOf('default.yaml', document), errorsOf('hosts.yaml', `'^web': {${document}}`)];
+    expect(messages).toEqual([expect.stringContaining(': ...'), expect.stringContaining(': ...')]);
+    expect(messages.join()).not.toContain('hunter2');
+  });
+
   test('with a key that no pattern comes near is not shown a catch-all', () => {
     expect(errorsOf('hosts.yaml', "'^(?!db)': {classes: [a]}")).toContain('"certname": "PATTERN"');
   });
@@ -257,4 +270,11 @@ describe('under a heap of 256 MB', () => {
       stderr: expect.stringMatching(/i.yaml:1: defaults: copied to each node.*to a group/),
     });
   });
+});
+
+test('a password inside JSON, YAML or INI text is noticed', () => {
+  const { errors, warnings } = readInventory(join(CASES, 'secret-in-text.yaml'));
+  const said = JSON.stringify([errors, warnings]);
+  expect(said).toMatch(/app_config.*app_(?:yaml|ini).*app_(?:yaml|ini)/);
+  expect(said).not.toContain('Tr0ub4dor');
 });

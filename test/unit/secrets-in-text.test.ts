@@ -1,0 +1,181 @@
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { clearSecretsIn, holdsClearSecret } from '../../core/values/clear-secrets.ts';
+import { secretsInText } from '../../core/values/text-secrets.ts';
+
+const SEALED = 'ENC[PKCS7,MIIB+/pw=]';
+
+function textsIn(text) {
+  return [...secretsInText(text)].map((secret) => secret.text);
+}
+
+describe('a secret inside text', () => {
+  test.each([
+    '{"user":"app","password":"hunter2"}',
+    '{\n  "db": {\n    "apiKey" :\n "hunter2"\n  }\n}',
+    '{"api key": "hunter2"}',
+    '{"passwords": ["hunter2"]}',
+    '{"secrets": {"smtp": "hunter2", "smtp_host": "mail"}, "rack": "b2"}',
+    '{"env": [{"name": "DB_PASSWORD", "value": "hunter2"}]}',
+    '{"args": ["--password", "hunter2"]}',
+    '{"dsn": "db:\\/\\/u:hunter2@h"}',
+    '{\\"password\\":\\"hunter2\\"}',
+    JSON.stringify({ conf: JSON.stringify({ conf: JSON.stringify({ password: 'hunter2' }) }) }),
+    JSON.stringify({ conf: 'user: app\npassword: hunter2\nport: 1' }),
+    'user: app\npassword: hunter2\n',
+    'user: app\r\npassword: hunter2 # the old one\r\n',
+    "db:\n  - bindpw: 'hunter2'",
+    ':password: hunter2',
+    'mysql::server::root_password: hunter2',
+    'password: &shared !!str hunter2',
+    'password: |\n  hunter2\nuser: app',
+    'password:\n  hunter2\nuser: app',
+    'tokens:\n- hunter2\nuser: app',
+    'credentials:\n  smtp: hunter2\n  user: app\nrack: b2',
+    'env:\n  - name: API_TOKEN\n    value: hunter2',
+    '{user: app, password: hunter2}',
+    `token: %{lookup('a')}\npassword: hunter2`,
+    `token: ${SEALED}\npassword: hunter2`,
+    '[client]\nuser = app\npassword = hunter2 ; the old one\n',
+    'ldap admin password = hunter2',
+    'spring.datasource.password=hunter2',
+    'export DB_PASS="hunter2"',
+    'user=app password=hunter2 port=1',
+    'password=hunter2 user=app',
+    'Server=db;Pwd=hunter2;User Id=app',
+    'https://h/?api_key=hunter2&page=1',
+    '//registry.example.net/:_authToken=hunter2',
+    "[db]\nsecret_key = '''hunter2'''",
+    'db = { password = "hunter2" }',
+    "{ :password => 'hunter2' }",
+    '{"password"=>"hunter2"}',
+    "connect(user: 'app', password: 'hunter2')",
+    "class { 'db': password => Sensitive('hunter2') }",
+    "$conf['db_password'] = 'hunter2';",
+    "define('DB_PASSWORD', 'hunter2');",
+    '<db><password>hunter2</password></db>',
+    '<wsse:Password Type="text">\n  hunter2\n</wsse:Password>',
+    '<password><![CDATA[hunter2]]></password>',
+    '<user name="app" password="hunter2"/>',
+    '<add key="DbPassword" value="hunter2"/>',
+    '<entry key="password">hunter2</entry>',
+    '<name>db.password</name>\n<value>hunter2</value>',
+    'backup --password hunter2 --verbose',
+    "backup --api-key='hunter2'",
+    'keytool -storepass hunter2',
+    'java -Ddb.password=hunter2 -jar a.jar',
+    'curl -H "X-Auth-Token: hunter2" https://h',
+    "curl -H 'Authorization: Bearer hunter2' https://h",
+    'port 6379\nrequirepass hunter2\n',
+    'rocommunity hunter2 192.0.2.0/24',
+    'machine h login app password hunter2',
+    "create role app password 'hunter2';",
+    'key "rndc" { secret "hunter2"; };',
+  ])('is found in %j', (text) => {
+    expect(textsIn(text)).toEqual(['hunter2']);
+  });
+
+  test.each([
+    ['password: correct horse battery', 'correct horse battery'],
+    ['Password: hunter', 'hunter'],
+    ['requirepass foobared', 'foobared'],
+    ['log in as app with password: Tr0ub4dor-and-3', 'Tr0ub4dor-and-3'],
+    ["password: 'it''s'", "it's"],
+    ['{"password": 1234}', '1234'],
+    ['{"password": "$6$salt$hash"}', '$6$salt$hash'],
+    ['{"password": "{x<y"}', '{x<y'],
+    ['<password>a&amp;b&#33;</password>', 'a&b!'],
+    ['db://u:p%40ss@h', 'p@ss'],
+    ['a\n-----BEGIN EC PRIVATE KEY-----\nAAAA\n-----END EC PRIVATE KEY-----\nb', 'AAAA'],
+  ])('in %j is %j', (text, secret) => {
+    expect(textsIn(text)).toEqual([secret]);
+  });
+
+  test.each([
+    'password_file: /etc/x',
+    'password: /run/secrets/db',
+    'PasswordAuthentication no\nPermitEmptyPasswords no\nPermitRootLogin prohibit-password\n',
+    'token: %{lookup}',
+    `token: "%{lookup('a')}"`,
+    'Forgot your password: call us',
+    'Forgot your password: 555-0100',
+    'Reset your password: https://id2.example.net/reset',
+    'Lost your token: help2@example.net',
+    'Password: ask the help desk',
+    'Password:\n  Ask the help desk.',
+    'Password expired\nYour password expires in 7 days. Keep your token secret!',
+    'Never share your password "with anyone"',
+    `{"password":"${SEALED}"}`,
+    `password: ${SEALED}`,
+    'password: >\n  ENC[PKCS7,MII\n  B]\n',
+    `<password>${SEALED}</password> --token ${SEALED} db://u:${SEALED}@h`,
+    JSON.stringify({ conf: JSON.stringify({ password: SEALED }) }),
+    '{"password":"","token":null,"secret":false,"max_tokens":500,"passwords":[],"secrets":{}}',
+    '{"url":"http://h:8080","mail":"a@b"}',
+    '{"required":["password","token"],"type":"password"}',
+    '{"name":"password","type":"text"}',
+    'password:\nuser: app',
+    'password =\nuser = app',
+    'password: # none yet',
+    'password: *shared',
+    'password: !vault |\n  $ANSIBLE_VAULT;1.1',
+    'password: {{ db_password }}',
+    'password = <%= @password %>',
+    'password: <your password>',
+    'password: (redacted value 1)',
+    'password: ********',
+    'PASSWORD="${DB_PASSWORD}" TOKEN=$(cat /etc/t) SECRET=`cat s` db://u:$PW@h',
+    "password = os.environ['DB']\ntoken = fetch()",
+    'if password == "x"',
+    'read -p "Enter password: " pw; echo "done"',
+    'url = "h?password=" + pw + "&a"',
+    'secretKeyRef:\n  name: db\n  key: password',
+    'volumes:\n- secret:\n    secretName: db\n    optional: true',
+    '- name: DB_PASSWORD\n  valueFrom: {}',
+    'passwd: files systemd\ngroup: files',
+    'password requisite pam_pwquality.so retry=3\npassword include system-auth',
+    'password sufficient pam_unix.so sha512 try_first_pass use_authtok',
+    '%admin ALL=(ALL) NOPASSWD: /bin/python3\nDefaults passwd_tries=3',
+    'ServerTokens Prod',
+    'totem {\n  token: 3000\n}',
+    'proxy_pass http://app;',
+    'cat /etc/passwd > /tmp/a; grep: /etc/passwd: denied',
+    'docker login --password-stdin registry2.example.net',
+    'psql --no-password db1; ansible-playbook --ask-pass site.yml; mysql --password --host db1',
+    'Use --password to give it. Usage: login <user> <password> now',
+    '<input type="password" name="password"><label for="password">Password</label>',
+    '<password/><token></token>',
+  ])('is not found in %j', (text) => {
+    expect(textsIn(text)).toEqual([]);
+  });
+
+  test('is read back whole from JSON at any depth', () => {
+    const secret = fc.string({ unit: 'binary' }).map((tail) => `Xq7${tail}`);
+    fc.assert(
+      fc.property(secret, fc.integer({ min: 0, max: 3 }), (password, depth) => {
+        let text = JSON.stringify({ user: 'a"b', password });
+        for (let level = 0; level < depth; level++) text = JSON.stringify({ conf: text });
+        expect(textsIn(text)).toEqual([password]);
+      }),
+    );
+  });
+
+  test('makes its parameter a clear secret', () => {
+    expect(clearSecretsIn({ conf: ['{"password":"hunter2"}'] }, ['app'])).toEqual([['app', 'conf', 0]]);
+  });
+
+  test('is found after its flag in a list of arguments', () => {
+    const args = ['--token', '$TOKEN', '--password', 'hunter2', '--secret', '--user', 'app'];
+    expect(clearSecretsIn(args, ['args'])).toEqual([['args', 3]]);
+  });
+
+  // A search that starts again at each piece would not end within the time that a test has.
+  test.each([
+    ...['token=$A ', 'token: ', '"token":{', 'token:\n ', '<token>', '<token ', '--token ', '"\\"', '\\', 'a', ' '],
+    ...['a::', 'a://b:', 'ENC[', '-----BEGIN ', "token='' ", 'a token: b ', 'token=<', 'Token: a b, ', 'token={{'],
+  ])('is found after half a megabyte of %j', (piece) => {
+    const text = `${piece.repeat(500_000 / piece.length)}\n.\npassword=hunter2`;
+    expect(textsIn(text).at(-1)).toContain('hunter2');
+    expect(holdsClearSecret(text, ['app'])).toBe(true);
+  });
+});
