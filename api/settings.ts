@@ -24,12 +24,12 @@ export const SERVER_VARIABLES = {
   LISTEN_ADDR: [':8000', '`host:port`. With a private cluster the default is `127.0.0.1:8000`'],
   ENCAPI_WRITE_TOKEN: ['', 'The static token, with full scope'],
   ENCAPI_REQUIRE_READ_TOKEN: ['false', 'Lookups and all other reads need a token'],
-  ENCAPI_OIDC_ISSUER: ['', 'Accept JWTs from this issuer'],
+  ENCAPI_OIDC_ISSUER: ['', 'Accept JWTs from this issuer. It needs `ENCAPI_OIDC_SUBJECTS`'],
   ENCAPI_OIDC_AUDIENCE: ['encapi', 'The audience that gives full scope'],
   ENCAPI_OIDC_TESTING_AUDIENCE: ['encapi-testing', 'The audience that gives testing scope'],
   ENCAPI_OIDC_SUBJECTS: [
     '',
-    'Accept only JWTs whose subject fits one of these patterns, separated by commas, each with an optional `=SCOPE`',
+    'The subjects whose JWTs are accepted: patterns, separated by commas, each with an optional `=SCOPE`',
   ],
   ENCAPI_DISTRO_API_URL: ['', 'Every lookup gets the lowest layer of its parameters from `<url>/<certname>`'],
   ENCAPI_FALLBACK_URL: [
@@ -125,22 +125,22 @@ export function readSettings(env: Variables): Settings {
     completeDatabaseUrl(text('DATABASE_URL') || fromParts(), env),
   );
   const issuer = read('ENCAPI_OIDC_ISSUER', httpUrl);
-  const subjects = attempt('ENCAPI_OIDC_SUBJECTS', () => parseSubjects(text('ENCAPI_OIDC_SUBJECTS'), issuer));
-  const anySubject = `whoever can get a JWT from ${issuer} with the right audience may write; set ENCAPI_OIDC_SUBJECTS`;
+  const subjects = issuer && attempt('ENCAPI_OIDC_SUBJECTS', () => parseSubjects(text('ENCAPI_OIDC_SUBJECTS')));
   const settings: Settings = {
     databaseUrl: database?.url ?? '',
     listen: read('LISTEN_ADDR', listenAddress),
     writeToken: text('ENCAPI_WRITE_TOKEN') || undefined,
     requireReadToken: read('ENCAPI_REQUIRE_READ_TOKEN', flag),
     cutoverDone: read('ENCAPI_CUTOVER_DONE', flag),
-    oidc: issuer
-      ? {
-          issuer,
-          audience: text('ENCAPI_OIDC_AUDIENCE'),
-          testingAudience: text('ENCAPI_OIDC_TESTING_AUDIENCE'),
-          subjects,
-        }
-      : undefined,
+    oidc:
+      issuer && subjects
+        ? {
+            issuer,
+            audience: text('ENCAPI_OIDC_AUDIENCE'),
+            testingAudience: text('ENCAPI_OIDC_TESTING_AUDIENCE'),
+            subjects,
+          }
+        : undefined,
     distroApiUrl: read('ENCAPI_DISTRO_API_URL', httpUrl),
     fallbackUrl: read('ENCAPI_FALLBACK_URL', httpUrl),
     fallbackScript: read('ENCAPI_FALLBACK_SCRIPT', oneOf(...COBBLER_SCRIPTS)),
@@ -148,7 +148,7 @@ export function readSettings(env: Variables): Settings {
     snapshotDir: text('ENCAPI_SNAPSHOT_DIR') || undefined,
     trustProxy: text('ENCAPI_TRUST_PROXY') || false,
     logLevel: read('ENCAPI_LOG_LEVEL', oneOf('debug', 'info', 'warn', 'error', 'silent')),
-    warnings: [...(database?.warnings ?? []), ...(issuer && !subjects ? [anySubject] : [])],
+    warnings: database?.warnings ?? [],
   };
   if (problems.length > 0) throw new Error(problems.join('\n'));
   return settings;

@@ -10,8 +10,7 @@ export interface OidcSettings {
   issuer: string;
   audience: string;
   testingAudience: string;
-  /** If there are no rules, any subject is accepted. */
-  subjects: SubjectRule[] | undefined;
+  subjects: SubjectRule[];
 }
 
 const TIMEOUT_MS = 10_000;
@@ -58,8 +57,8 @@ export class OidcVerifier {
       });
       const subject = typeof payload.sub === 'string' ? payload.sub : '';
       const ofAudience = [payload.aud].flat().includes(audience) ? 'full' : 'testing';
-      const scope = subjects ? scopeOfSubject(subjects, subject, ofAudience) : ofAudience;
-      if (scope) return { actor: subject || issuer, via: 'jwt', scope };
+      const scope = scopeOfSubject(subjects, subject, ofAudience);
+      if (scope) return { actor: subject, via: 'jwt', scope };
       this.log.warn({ subject, audience: payload.aud }, 'ENCAPI_OIDC_SUBJECTS does not admit this JWT');
       return undefined;
     } catch (cause) {

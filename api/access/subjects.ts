@@ -1,5 +1,4 @@
 import { quote } from '../../core/text/display.ts';
-import { withoutTrailingSlash } from '../../core/text/urls.ts';
 import { matchesWildcard } from '../../core/text/wildcard.ts';
 import { scopeProblem } from './permissions.ts';
 
@@ -10,22 +9,15 @@ export interface SubjectRule {
   scope: string;
 }
 
-/** Anyone with an account at these issuers can get a JWT for an audience of their choice. */
-const PUBLIC_ISSUERS = new Set([
-  'token.actions.githubusercontent.com',
-  'gitlab.com',
-  'accounts.google.com',
-  'app.terraform.io',
-  'app.eu.terraform.io',
-  'agent.buildkite.com',
-]);
+/** The start of a subject, which says only what kind it is: `repo:`, `system:serviceaccount:`, `spiffe://DOMAIN/`. */
+const KIND = /^(?:system:serviceaccount:|\w+:\/\/[^/]*\/|[^:/]*[:/])/;
 
-/** A safe pattern has no wildcard, or starts with an owner, as `repo:OWNER/` and `organization:OWNER:` do. */
-const NAMES_ITS_OWNER = /^[^*]*$|^[^:*]+:[^:/*]+[:/]/;
+const EXAMPLES = 'such as repo:OWNER/*, project_path:GROUP/*, system:serviceaccount:NAMESPACE:* or a whole subject';
 
-function isPublic(issuer: string): boolean {
-  const { hostname, pathname } = new URL(issuer);
-  return PUBLIC_ISSUERS.has(withoutTrailingSlash(hostname + pathname));
+/** Whether the whole name of an owner follows the kind, before any `*`. Strangers can choose whatever a `*` stands for. */
+function namesOwner(pattern: string): boolean {
+  const [fixed = '', ...afterWildcards] = pattern.split('*');
+  return afterWildcards.length === 0 || /^[^:/]+[:/]/.test(fixed.replace(KIND, ''));
 }
 
 function parseRule(entry: string): SubjectRule {
@@ -35,22 +27,19 @@ function parseRule(entry: string): SubjectRule {
   return { pattern, scope };
 }
 
-/** Returns undefined for an empty list. Throws if the list would admit other users of a public issuer. */
-export function parseSubjects(list: string, issuer: string | undefined): SubjectRule[] | undefined {
+/** Throws unless the list has a subject, and each of its patterns names an owner. */
+export function parseSubjects(list: string): SubjectRule[] {
   const rules = list
     .split(',')
     .map((entry) => entry.trim())
     .filter(Boolean)
     .map(parseRule);
-  if (list !== '' && rules.length === 0) throw new Error('it lists no subject');
-  if (issuer && isPublic(issuer)) {
-    const loose = rules.find(({ pattern }) => !NAMES_ITS_OWNER.test(pattern));
-    const advice =
-      "list your own subjects, with the owner before any *, as in GitHub's repo:OWNER/NAME:ref:refs/heads/main";
-    if (loose) throw new Error(`${quote(loose.pattern)} fits the JWTs of strangers from ${issuer}; ${advice}`);
-    if (rules.length === 0) throw new Error(`anyone can get a JWT from ${issuer}; ${advice}`);
+  if (rules.length === 0) {
+    throw new Error(`ENCAPI_OIDC_ISSUER signs JWTs for others too; list the subjects that may call, ${EXAMPLES}`);
   }
-  return rules.length > 0 ? rules : undefined;
+  const loose = rules.find(({ pattern }) => !namesOwner(pattern));
+  if (!loose) return rules;
+  throw new Error(`${quote(loose.pattern)} fits the subjects of strangers; name the owner before any *, ${EXAMPLES}`);
 }
 
 /** Returns the scope that both the first matching rule and the audience allow, if there is one. */

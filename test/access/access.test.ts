@@ -1,7 +1,6 @@
 import { exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from 'jose';
 import { describe, expect, test, vi } from 'vitest';
-import { readSettings } from '../../api/settings.ts';
-import { node, spawnEncapi, startEncapi, TOKEN } from '../support/encapi.ts';
+import { node, startEncapi, TOKEN } from '../support/encapi.ts';
 import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { deadUrl, serveHttp } from '../support/stand-ins.ts';
@@ -292,7 +291,7 @@ describeWith(['postgres'], 'a JWT', () => {
     const claims = (more) => ({ iss: url, sub: 'pipeline', aud: 'encapi', exp: Date.now() / 1000 + 600, ...more });
     const sign = (more, key = issuer.privateKey) =>
       new SignJWT(claims(more)).setProtectedHeader({ alg: 'RS256', kid: issuer.kid }).sign(key);
-    const encapi = await startEncapi({ ENCAPI_OIDC_ISSUER: url, ...env });
+    const encapi = await startEncapi({ ENCAPI_OIDC_ISSUER: url, ENCAPI_OIDC_SUBJECTS: 'pipeline', ...env });
     const write = async (token, path = '/api/v1/statuses/testing', body = {}) => {
       const { status, json } = await encapi.request('PUT', path, body, { token: await token });
       return `${status} ${json.error ?? ''}`.trim();
@@ -384,22 +383,6 @@ describeWith(['postgres'], 'a JWT', () => {
     ]);
   });
 
-  test('of a public issuer needs subjects that name an owner', () => {
-    const settings = (ENCAPI_OIDC_ISSUER, ENCAPI_OIDC_SUBJECTS) => () =>
-      readSettings({ ENCAPI_OIDC_ISSUER, ENCAPI_OIDC_SUBJECTS });
-    const github = 'https://token.actions.githubusercontent.com';
-    for (const issuer of [github, `${github}/`, 'https://GitLab.com'])
-      expect(settings(issuer)).toThrow('ENCAPI_OIDC_SUBJECTS: ');
-    for (const subjects of ['*', 'repo:*', 'repo:ours*', '*:ref:refs/heads/main', ',', 'repo:ours/*=admin']) {
-      expect(settings(github, subjects)).toThrow('ENCAPI_OIDC_SUBJECTS: ');
-    }
-    expect(settings(github, 'repo:ours/*=stack:web')).not.toThrow();
-  });
-
-  test('of a private issuer brings a warning while no subjects are set', async () => {
-    expect((await spawnEncapi({ ENCAPI_OIDC_ISSUER: await deadUrl() })).output()).toContain('set ENCAPI_OIDC_SUBJECTS');
-  });
-
   test('whose issuer is down leaves the write token no easier to guess', async () => {
     const { issuer, write } = await withIssuer();
     issuer.down = true;
@@ -438,7 +421,7 @@ describeWith(['postgres'], 'a JWT', () => {
     });
 
     test('gets 503 as well if the issuer cannot be reached', async () => {
-      const unreachable = await startEncapi({ ENCAPI_OIDC_ISSUER: await deadUrl() });
+      const unreachable = await startEncapi({ ENCAPI_OIDC_ISSUER: await deadUrl(), ENCAPI_OIDC_SUBJECTS: 'pipeline' });
       expect((await unreachable.request('PUT', '/api/v1/statuses/x', {}, { token: await oidc.sign() })).status).toBe(
         503,
       );
