@@ -45,6 +45,32 @@ async function storedVersion(tx: Db): Promise<number> {
   throw new RestoreUnderWayError('the schema encapi_internal has no table of migrations');
 }
 
+/**
+ * Makes sure that the search path leads to a schema in which this role may create tables. On a managed Postgres, the
+ * schema public may be closed even to the owner of the database. The tables then go into a schema with the role's name,
+ * which comes first in the default search path.
+ */
+async function prepareSchemaForTables(tx: Db): Promise<void> {
+  const mayCreateTables = (): Promise<boolean> =>
+    holds(tx, sql`has_schema_privilege(current_schema(), 'create') is true`);
+  const { rows } = await sql<{ role: string; database: string }>`
+    select quote_ident(current_user) as role, quote_ident(current_database()) as database`.execute(tx);
+  const { role, database } = rows[0] ?? {};
+  if (!(await holds(tx, sql`has_database_privilege(current_database(), 'create')`))) {
+    throw new Error(
+      `${role} may not create schemas; have an administrator run: alter database ${database} owner to ${role}`,
+    );
+  }
+  if (await mayCreateTables()) return;
+  // New tables must not hide those of a Go encapi that this role cannot see.
+  if (await holds(tx, sql`not exists (select from pg_tables where schemaname = 'public' and tablename = 'nodes')`)) {
+    await sql`create schema if not exists authorization current_user`.execute(tx);
+    if (await mayCreateTables()) return;
+  }
+  const grant = `grant usage, create on schema public to ${role}`;
+  throw new Error(`${role} may not create tables; have an administrator run in the database ${database}: ${grant}`);
+}
+
 /** Writes nothing if the version is current. */
 async function runMigrations(tx: Db, mayBeEmpty: boolean): Promise<void> {
   const version = await storedVersion(tx);
@@ -59,6 +85,7 @@ async function runMigrations(tx: Db, mayBeEmpty: boolean): Promise<void> {
   if ((hasNodes || !mayBeEmpty) && !(await isCompletelyRestored(tx))) {
     throw new RestoreUnderWayError('the table nodes lacks its foreign keys, or pg_restore is connected');
   }
+  if (version === 0) await prepareSchemaForTables(tx);
   await sql`set local lock_timeout = ${sql.lit(LOCK_WAIT)}; select ${WRITE_LOCK};
     create schema if not exists encapi_internal;
     create table if not exists encapi_internal.migrations (
