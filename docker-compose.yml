@@ -27,6 +27,8 @@ services:
     stop_grace_period: 25s
     environment:
       DBHOST: postgres
+      # The image of Postgres has no certificate, and the traffic stays on this machine.
+      DBSSL: disable
       DBPASS: ${DBPASS:-encapi}
       ENCAPI_WRITE_TOKEN: ${ENCAPI_WRITE_TOKEN:-}
       ENCAPI_SNAPSHOT_DIR: /var/lib/encapi/snapshot

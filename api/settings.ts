@@ -7,7 +7,7 @@ import { COBBLER_SCRIPTS } from '../sources/source.ts';
 import type { AccessSettings } from './access/authenticator.ts';
 import { parseSubjects } from './access/subjects.ts';
 import type { LookupSettings } from './replica/classifier.ts';
-import { completeDatabaseUrl, SSL_MODES } from './store/database-url.ts';
+import { completeDatabaseUrl, isLocal, SSL_MODES } from './store/database-url.ts';
 
 /** Each variable with its default and its meaning. docs/reference.md is generated from this. */
 export const SERVER_VARIABLES = {
@@ -20,7 +20,10 @@ export const SERVER_VARIABLES = {
   DBUSER: ['encapi', 'Postgres role'],
   DBPASS: ['encapi', 'Its password'],
   DBNAME: ['encapi', 'Postgres database'],
-  DBSSL: ['disable', "psql's `sslmode`: `disable`, `allow`, `prefer`, `require`, `verify-ca` or `verify-full`"],
+  DBSSL: [
+    '',
+    "psql's `sslmode`: `disable`, `allow`, `prefer`, `require`, `verify-ca` or `verify-full`. Default: `disable` for loopback, and `PGSSLMODE` or `verify-full` for another host",
+  ],
   LISTEN_ADDR: [':8000', '`host:port`. With a private cluster the default is `127.0.0.1:8000`'],
   ENCAPI_WRITE_TOKEN: ['', 'The static token, with full scope'],
   ENCAPI_REQUIRE_READ_TOKEN: ['false', 'Lookups and all other reads need a token'],
@@ -117,8 +120,10 @@ export function readSettings(env: Variables): Settings {
     const query = new URLSearchParams({
       host: text('DBHOST'),
       port: String(read('DBPORT', port)),
-      sslmode: read('DBSSL', oneOf(...SSL_MODES)),
     });
+    const localMode = text('DBHOST').split(',').every(isLocal) ? 'disable' : undefined;
+    const mode = text('DBSSL') ? attempt('DBSSL', () => oneOf(...SSL_MODES)(text('DBSSL'))) : localMode;
+    if (mode) query.set('sslmode', mode);
     return `postgres://${user}:${password}@localhost/${name}?${query}`;
   };
   const database = attempt(env.DATABASE_URL ? 'DATABASE_URL' : 'DBSSL', () =>

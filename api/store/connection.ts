@@ -6,7 +6,7 @@ import { SCHEMA_VERSION } from '../../migrations/index.ts';
 import { type DatabaseHost, parseDatabaseUrl, type TlsParameters } from './database-url.ts';
 import { ConnectionError, StandbyError } from './failures.ts';
 import type { Db, Tables } from './tables.ts';
-import { tlsAttempts, tlsOptions } from './tls.ts';
+import { tlsAttempts, tlsOptions, withTlsRemedy } from './tls.ts';
 
 // Connection pools to Postgres.
 
@@ -133,7 +133,7 @@ class RoutedPool {
         // All connections are in use, which another route would not mend.
         if (messageOf(error).startsWith('timeout exceeded')) throw new ConnectionError([error]);
         if (messageOf(error).startsWith('Connection terminated due to')) silent.add(connectionString);
-        errors.push(error);
+        errors.push(withTlsRemedy(error, host, this.tls));
       }
     }
     throw new ConnectionError(errors);

@@ -1,3 +1,4 @@
+import { BlockList, isIPv6 } from 'node:net';
 import { quote } from '../../core/text/display.ts';
 import type { Variables } from '../../io/variables.ts';
 
@@ -78,9 +79,25 @@ function hostsAndPorts({ addresses, query }: UrlParts, env: Variables): [host: s
   return hosts.map((host, index) => [host || 'localhost', (ports[index] ?? ports[0]) || '5432']);
 }
 
-function defaultSslMode(query: URLSearchParams, env: Variables): string {
-  if (env.PGREQUIRESSL?.startsWith('1')) return 'require';
-  return query.get('sslrootcert') === 'system' ? 'verify-full' : 'prefer';
+const LOOPBACK = new BlockList();
+LOOPBACK.addSubnet('127.0.0.0', 8);
+LOOPBACK.addAddress('::1', 'ipv6');
+
+/** Whether the host is a socket or loopback. No name is resolved, because a resolver's answer can be forged. */
+export function isLocal(host: string): boolean {
+  if (host.startsWith('/') || host.toLowerCase() === 'localhost') return true;
+  return LOOPBACK.check(host, isIPv6(host) ? 'ipv6' : 'ipv4');
+}
+
+/** The mode for a host when no setting gives one. Unlike libpq, encapi verifies a database on another host. */
+export function defaultSslMode(host: string): string {
+  return isLocal(host) ? 'prefer' : 'verify-full';
+}
+
+/** The mode that other settings ask for in the absence of `sslmode`. It is never weaker than the default of a host. */
+function impliedSslMode(query: URLSearchParams, hosts: string[], env: Variables): string | undefined {
+  if (env.PGREQUIRESSL?.startsWith('1')) return hosts.every(isLocal) ? 'require' : 'verify-full';
+  return query.get('sslrootcert') === 'system' ? 'verify-full' : undefined;
 }
 
 /** Settings that may ask for more security than the connection gets. They do not stop a start. */
@@ -110,17 +127,21 @@ export function completeDatabaseUrl(url: string, env: Variables): { url: string;
   for (const [name, variable] of Object.entries(OWN_PARAMETERS)) {
     if (!query.get(name) && env[variable]) query.set(name, env[variable]);
   }
-  const mode = query.get('sslmode') || defaultSslMode(query, env);
-  if (!SSL_MODES.includes(mode)) throw new Error(`${source} ${quote(mode)} is not one of ${SSL_MODES.join(', ')}`);
   const endpoints = hostsAndPorts(parts, env);
-  query.set('host', endpoints.map(([host]) => host).join(','));
+  const hosts = endpoints.map(([host]) => host);
+  const mode = query.get('sslmode') || impliedSslMode(query, hosts, env);
+  if (mode && !SSL_MODES.includes(mode)) {
+    throw new Error(`${source} ${quote(mode)} is not one of ${SSL_MODES.join(', ')}`);
+  }
+  query.set('host', hosts.join(','));
   query.set('port', endpoints.map(([, port]) => port).join(','));
-  query.set('sslmode', mode);
+  if (mode) query.set('sslmode', mode);
   if (query.get('sslrootcert') === 'system' && mode !== 'verify-full') {
     throw new Error(`sslrootcert=system needs sslmode=verify-full, not ${mode}`);
   }
-  if (query.get('sslnegotiation') === 'direct' && ['disable', 'allow', 'prefer'].includes(mode)) {
-    throw new Error(`sslnegotiation=direct needs sslmode=require, verify-ca or verify-full, not ${mode}`);
+  const weakMode = (mode ? [mode] : hosts.map(defaultSslMode)).find((each) => /^(?:disable|allow|prefer)$/.test(each));
+  if (query.get('sslnegotiation') === 'direct' && weakMode) {
+    throw new Error(`sslnegotiation=direct needs sslmode=require, verify-ca or verify-full, not ${weakMode}`);
   }
 
   const warnings = ignoredSettings(query, env);

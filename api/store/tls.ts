@@ -4,7 +4,7 @@ import { isIP } from 'node:net';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { type ConnectionOptions, type PeerCertificate, rootCertificates, type SecureVersion } from 'node:tls';
-import type { TlsParameters } from './database-url.ts';
+import { defaultSslMode, type TlsParameters } from './database-url.ts';
 
 // What libpq's TLS parameters mean, as options for Node.
 
@@ -12,7 +12,7 @@ import type { TlsParameters } from './database-url.ts';
 const SYSTEM_BUNDLES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem'];
 
 /** Whether each attempt to connect uses TLS, in the order of the attempts. A Unix socket never has TLS. */
-export function tlsAttempts(host: string, { sslmode = 'prefer' }: TlsParameters): boolean[] {
+export function tlsAttempts(host: string, { sslmode = defaultSslMode(host) }: TlsParameters): boolean[] {
   if (host.startsWith('/') || sslmode === 'disable') return [false];
   if (sslmode === 'allow') return [false, true];
   return sslmode === 'prefer' ? [true, false] : [true];
@@ -24,8 +24,10 @@ function readNamedOrDefault(path: string | undefined, defaultName: string): Buff
   return path || existsSync(fallback) ? readFileSync(path ?? fallback) : undefined;
 }
 
-function trustedCertificates({ sslrootcert }: TlsParameters): ConnectionOptions['ca'] {
-  if (sslrootcert !== 'system') return readNamedOrDefault(sslrootcert, 'root.crt');
+/** The system's CAs vouch for anyone's server, so they stand in for a root certificate only where the name is checked. */
+function trustedCertificates(sslrootcert: string | undefined, sslmode: string): ConnectionOptions['ca'] {
+  const given = sslrootcert === 'system' ? undefined : readNamedOrDefault(sslrootcert, 'root.crt');
+  if (given || sslmode !== 'verify-full') return given;
   const bundle = process.env.SSL_CERT_FILE || SYSTEM_BUNDLES.find((path) => existsSync(path));
   return bundle ? readFileSync(bundle) : [...rootCertificates];
 }
@@ -38,15 +40,15 @@ function nameMismatch(host: string, { raw }: PeerCertificate): Error | undefined
     isIP(host) && listsAddresses
       ? certificate.checkIP(host)
       : certificate.checkHost(host, { partialWildcards: false, subject: isIP(host) ? 'always' : 'default' });
-  return matches ? undefined : new Error(`the server's certificate is not for ${host}`);
+  return matches ? undefined : new Error(`the server's certificate is not for ${host}; use a name that it has`);
 }
 
 /** Reads the files, so call it for each new connection: certificates are renewed while a replica runs. */
 export function tlsOptions(host: string, parameters: TlsParameters): ConnectionOptions {
-  const { sslmode = 'prefer', sslcrl, sslcert, sslkey, sslpassword } = parameters;
-  const ca = trustedCertificates(parameters);
-  if (!ca && sslmode.startsWith('verify')) {
-    throw new Error(`sslmode=${sslmode} needs a root certificate; set sslrootcert to the file of the CA, or to system`);
+  const { sslmode = defaultSslMode(host), sslrootcert, sslcrl, sslcert, sslkey, sslpassword } = parameters;
+  const ca = trustedCertificates(sslrootcert, sslmode);
+  if (!ca && sslmode === 'verify-ca') {
+    throw new Error('sslmode=verify-ca needs a root certificate; set sslrootcert to the file of the CA');
   }
   const cert = readNamedOrDefault(sslcert, 'postgresql.crt');
   return {
@@ -61,4 +63,24 @@ export function tlsOptions(host: string, parameters: TlsParameters): ConnectionO
     checkServerIdentity: (_name, certificate) =>
       sslmode === 'verify-full' ? nameMismatch(host, certificate) : undefined,
   };
+}
+
+/** Node's codes for a certificate that no trusted CA has issued. */
+const UNKNOWN_ISSUER = /SELF_SIGNED_CERT|UNABLE_TO_GET_ISSUER_CERT|UNABLE_TO_VERIFY_LEAF_SIGNATURE/;
+
+/** Adds the remedy to an error that says that TLS is missing or cannot be verified. Other errors are left as they are. */
+export function withTlsRemedy(
+  error: unknown,
+  host: string,
+  { sslmode = defaultSslMode(host) }: TlsParameters,
+): unknown {
+  if (!(error instanceof Error) || !sslmode.startsWith('verify')) return error;
+  const explained = (remedy: string): Error => new Error(`${host}: ${error.message}; ${remedy}`, { cause: error });
+  if ('code' in error && UNKNOWN_ISSUER.test(String(error.code))) {
+    return explained("set sslrootcert in the database URL, or PGSSLROOTCERT, to the file of the database's CA");
+  }
+  if (!error.message.includes('does not support SSL')) return error;
+  return explained(
+    'turn TLS on in Postgres or, on a network that you trust, set sslmode=disable in the database URL or PGSSLMODE=disable',
+  );
 }

@@ -36,6 +36,7 @@ spec:
             - { name: ENCAPI_SNAPSHOT_DIR, value: /var/lib/encapi/snapshot }
           volumeMounts:
             - { name: state, mountPath: /var/lib/encapi }
+            - { name: database-ca, mountPath: /etc/encapi/database, readOnly: true }
           # It listens once it has migrated and loaded the estate.
           startupProbe:
             httpGet: { path: /healthz, port: http }
@@ -67,3 +68,6 @@ spec:
         # It outlives a restart of the container, but not the pod.
         - name: state
           emptyDir: {}
+        # For sslrootcert in the database URL, if a private CA has issued the database's certificate.
+        - name: database-ca
+          secret: { secretName: encapi-database-ca, optional: true }

@@ -195,7 +195,8 @@ describeWith(['postgres', 'openssl'], 'TLS to Postgres', () => {
 
   test.each([
     ['?ssl=no-verify', 'in its place, set sslmode'],
-    ['?sslmode=verify-full', 'set sslrootcert to the file of the CA, or to system'],
+    ['?sslmode=verify-ca', 'set sslrootcert to the file of the CA'],
+    ['?sslmode=verify-full', 'set sslrootcert in the database URL'],
     ['?gssencmode=require', 'does not support gssencmode=require'],
   ])('refuses %s with the remedy', async (search, remedy) => {
     expect(await serveWith(variables(`either@localhost${search}`))).toEqual({

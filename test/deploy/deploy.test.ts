@@ -2,6 +2,9 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadAll } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
+import { readSettings } from '../../api/settings.ts';
+import { parseDatabaseUrl } from '../../api/store/database-url.ts';
+import { tlsAttempts } from '../../api/store/tls.ts';
 import { ROOT } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
 import { inSteps } from '../support/lifetime.ts';
@@ -60,7 +63,12 @@ describeWith(['kustomize'], 'kustomize', () => {
         'write-token',
         `${volumeMounts[0].mountPath}/snapshot`,
       ]);
-      expect(pod.volumes).toEqual([{ name: volumeMounts[0].name, emptyDir: {} }]);
+      expect(pod.volumes).toContainEqual({ name: volumeMounts[0].name, emptyDir: {} });
+    });
+
+    step("with a place for the database's CA, which may stay empty", ({ pod }) => {
+      const { name } = pod.containers[0].volumeMounts.find(({ mountPath }) => mountPath === '/etc/encapi/database');
+      expect(pod.volumes).toContainEqual({ name, secret: { secretName: 'encapi-database-ca', optional: true } });
     });
   });
 });
@@ -90,6 +98,11 @@ describeWith(['docker-compose'], 'docker-compose.yml', () => {
         environment: { ENCAPI_WRITE_TOKEN: '', DBHOST: 'postgres', DBPASS: postgres.environment.POSTGRES_PASSWORD },
         depends_on: { postgres: { condition: 'service_healthy' } },
       });
+    });
+
+    step('lets the server reach its database without TLS', ({ api }) => {
+      const { tls } = parseDatabaseUrl(readSettings(api.environment).databaseUrl);
+      expect(tlsAttempts(api.environment.DBHOST, tls)).toEqual([false]);
     });
 
     step('keeps its data to itself, in volumes', ({ api, postgres }) => {
