@@ -9,6 +9,7 @@ import { addConsole, isConsoleUrl } from './console/console.ts';
 import { showError } from './console/error-pages.ts';
 import { sendError, sendNoRoute } from './http/errors.ts';
 import { serverWithFastLane } from './http/fast-lane.ts';
+import type { Https } from './http/https.ts';
 import type { App } from './http/route-config.ts';
 import { attachHooks } from './http/route-hooks.ts';
 import { definitionRoutes } from './http/routes/definitions.ts';
@@ -51,14 +52,14 @@ function markAsProbe<Request extends object>(request: Request): Request {
 }
 
 /** Builds the HTTP application, without listening. */
-export async function buildApp(services: ServerServices, log: FastifyBaseLogger): Promise<App> {
+export async function buildApp(services: ServerServices, log: FastifyBaseLogger, https?: Https): Promise<App> {
   const app: App = Fastify({
     loggerInstance: log,
     logController: new LogController({ disableRequestLogging: true }),
     // A child logger for each request would cost more than the lookup.
     childLoggerFactory: (logger) => logger,
     bodyLimit: LIMITS.bodyBytes,
-    serverFactory: (routes) => serverWithFastLane(services, routes),
+    serverFactory: (routes) => serverWithFastLane(services, routes, https),
     trustProxy: services.settings.trustProxy,
     exposeHeadRoutes: false,
     // A compiler whose request is already here should get its answer.

@@ -6,6 +6,7 @@ import { messageOf } from '../core/errors/message.ts';
 import { formatProblem } from '../core/errors/problem.ts';
 import { buildApp } from './app.ts';
 import { Chores } from './chores.ts';
+import { Https } from './http/https.ts';
 import { prepareShutdown } from './http/shutdown.ts';
 import { POLL_MS } from './replica/follower.ts';
 import { createServices, type ServerServices } from './services.ts';
@@ -52,9 +53,22 @@ function everyAddress(): string {
     : '0.0.0.0';
 }
 
-function urlOf({ address, family, port }: AddressInfo): string {
-  if (address === '::' || address === '0.0.0.0') return `http://127.0.0.1:${port}`;
-  return `http://${family === 'IPv6' ? `[${address}]` : address}:${port}`;
+function urlOf(scheme: string, { address, family, port }: AddressInfo): string {
+  if (address === '::' || address === '0.0.0.0') return `${scheme}://127.0.0.1:${port}`;
+  return `${scheme}://${family === 'IPv6' ? `[${address}]` : address}:${port}`;
+}
+
+/**
+ * Reads the files again and again, since a watcher misses the swap of a link. The two halves are separate chores, so
+ * that a broken certificate cannot hold up a revocation.
+ */
+function followTlsFiles(https: Https, chores: Chores, log: FastifyBaseLogger): void {
+  chores.repeat("reload the server's certificate", CHORE_MS, async () => {
+    if (await https.reloadIdentity()) log.info("reloaded the server's certificate");
+  });
+  chores.repeat("reload the clients' CA and CRL", CHORE_MS, async () => {
+    if (await https.reloadTrust()) log.info("reloaded the clients' CA and CRL");
+  });
 }
 
 /** Migrates, loads the records and starts what keeps them current. Resolves with false if it should be tried again. */
@@ -113,9 +127,11 @@ async function detach({ db, follower, recorder, snapshot, jobs }: ServerServices
 /** Listens once it has loaded the records. Without a database it listens all the same, and keeps trying. */
 export async function startServer(settings: Settings, log: FastifyBaseLogger): Promise<Server> {
   for (const warning of settings.warnings) log.warn(warning);
+  const https = settings.tls && (await Https.load(settings.tls));
+  const scheme = https ? 'https' : 'http';
   const services = createServices(settings, log);
   const { follower, snapshot } = services;
-  const app = await buildApp(services, log);
+  const app = await buildApp(services, log, https);
   const closeApp = prepareShutdown(app);
   const chores = new Chores(log);
   const stop = (): Promise<void> => closeApp().then(() => detach(services, chores));
@@ -124,6 +140,7 @@ export async function startServer(settings: Settings, log: FastifyBaseLogger): P
   };
 
   try {
+    if (https) followTlsFiles(https, chores, log);
     await snapshot?.restore(log);
     if (snapshot) chores.repeat('write the snapshot', CHORE_MS, () => snapshot.save());
     const firstAttempt = attach(services, chores, log);
@@ -133,9 +150,9 @@ export async function startServer(settings: Settings, log: FastifyBaseLogger): P
     await app.listen({
       host: settings.listen.host ?? everyAddress(),
       port: settings.listen.port,
-      listenTextResolver: (address) => `listening at ${address}`,
+      listenTextResolver: (address) => `listening at ${address.replace(/^http/, scheme)}`,
     });
-    return { url: urlOf(app.server.address() as AddressInfo), loaded: firstAttempt.then(keepTrying), stop };
+    return { url: urlOf(scheme, app.server.address() as AddressInfo), loaded: firstAttempt.then(keepTrying), stop };
   } catch (error) {
     await stop();
     throw error;

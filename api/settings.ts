@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { messageOf } from '../core/errors/message.ts';
 import { quote } from '../core/text/display.ts';
 import { isHttpUrl } from '../core/text/urls.ts';
@@ -5,7 +6,9 @@ import { parseDuration } from '../core/validate/duration.ts';
 import type { Variables } from '../io/variables.ts';
 import { COBBLER_SCRIPTS } from '../sources/source.ts';
 import type { AccessSettings } from './access/authenticator.ts';
+import { parseCompilers } from './access/compilers.ts';
 import { parseSubjects } from './access/subjects.ts';
+import type { TlsSettings } from './access/tls-files.ts';
 import type { LookupSettings } from './replica/classifier.ts';
 import { completeDatabaseUrl, isLocal, SSL_MODES } from './store/database-url.ts';
 
@@ -25,6 +28,17 @@ export const SERVER_VARIABLES = {
     "psql's `sslmode`: `disable`, `allow`, `prefer`, `require`, `verify-ca` or `verify-full`. Default: `disable` for loopback, and `PGSSLMODE` or `verify-full` for another host",
   ],
   LISTEN_ADDR: [':8000', '`host:port`. With a private cluster the default is `127.0.0.1:8000`'],
+  ENCAPI_TLS_CERT: [
+    '',
+    "A PEM file with the server's certificate and its chain. With it, the server speaks only HTTPS",
+  ],
+  ENCAPI_TLS_KEY: ['', 'A PEM file with its key'],
+  ENCAPI_TLS_CLIENT_CA: ['', "The CA of the compilers' certificates: Puppet's `certs/ca.pem`"],
+  ENCAPI_TLS_CLIENT_CRL: [
+    '',
+    "That CA's revocation lists. Default: `crl.pem` in the folder above the CA's, where Puppet keeps it",
+  ],
+  ENCAPI_COMPILERS: ['', 'Certnames, separated by commas, whose client certificate counts as a `compiler` token'],
   ENCAPI_WRITE_TOKEN: ['', 'The static token, with full scope'],
   ENCAPI_REQUIRE_READ_TOKEN: ['false', 'Lookups and all other reads need a token'],
   ENCAPI_OIDC_ISSUER: ['', 'Accept JWTs from this issuer. It needs `ENCAPI_OIDC_SUBJECTS`'],
@@ -58,6 +72,7 @@ export interface Settings extends AccessSettings, LookupSettings {
   databaseUrl: string;
   /** No host means every address, IPv4 and IPv6. */
   listen: { host: string | undefined; port: number };
+  tls: TlsSettings | undefined;
   requireReadToken: boolean;
   cutoverDone: boolean;
   snapshotDir: string | undefined;
@@ -68,6 +83,16 @@ export interface Settings extends AccessSettings, LookupSettings {
 }
 
 const DATABASE_VARIABLES = ['DATABASE_URL', 'DBHOST', 'DBPORT', 'DBUSER', 'DBPASS', 'DBNAME', 'DBSSL'] as const;
+
+/** Variables that make no sense without another, and why. */
+const NEEDS: [given: Variable, needed: Variable, reason: string][] = [
+  ['ENCAPI_TLS_CERT', 'ENCAPI_TLS_KEY', 'HTTPS needs the key of the certificate'],
+  ['ENCAPI_TLS_KEY', 'ENCAPI_TLS_CERT', 'HTTPS needs the certificate of the key'],
+  ['ENCAPI_TLS_CLIENT_CA', 'ENCAPI_TLS_CERT', 'the server sees client certificates only if it speaks HTTPS itself'],
+  ['ENCAPI_TLS_CLIENT_CA', 'ENCAPI_COMPILERS', 'only the certificates of the listed certnames count'],
+  ['ENCAPI_TLS_CLIENT_CRL', 'ENCAPI_TLS_CLIENT_CA', 'a CRL belongs to a CA'],
+  ['ENCAPI_COMPILERS', 'ENCAPI_TLS_CLIENT_CA', "their certificates are verified against Puppet's certs/ca.pem"],
+];
 
 export function namesDatabase(env: Variables): boolean {
   return DATABASE_VARIABLES.some((name) => env[name]);
@@ -99,6 +124,17 @@ function listenAddress(text: string): Settings['listen'] {
 function httpUrl(text: string): string | undefined {
   if (text === '' || isHttpUrl(text)) return text || undefined;
   throw new Error('must start with http:// or https://');
+}
+
+function tlsSettings(text: (name: Variable) => string): TlsSettings | undefined {
+  if (!text('ENCAPI_TLS_CERT')) return undefined;
+  const caFile = text('ENCAPI_TLS_CLIENT_CA');
+  const crlFile = text('ENCAPI_TLS_CLIENT_CRL') || join(caFile, '../../crl.pem');
+  return {
+    certFile: text('ENCAPI_TLS_CERT'),
+    keyFile: text('ENCAPI_TLS_KEY'),
+    clients: caFile ? { caFile, crlFile } : undefined,
+  };
 }
 
 /** An empty variable counts as unset. Throws one error that names every bad one. */
@@ -134,6 +170,8 @@ export function readSettings(env: Variables): Settings {
   const settings: Settings = {
     databaseUrl: database?.url ?? '',
     listen: read('LISTEN_ADDR', listenAddress),
+    tls: tlsSettings(text),
+    compilers: read('ENCAPI_COMPILERS', parseCompilers),
     writeToken: text('ENCAPI_WRITE_TOKEN') || undefined,
     requireReadToken: read('ENCAPI_REQUIRE_READ_TOKEN', flag),
     cutoverDone: read('ENCAPI_CUTOVER_DONE', flag),
@@ -155,6 +193,9 @@ export function readSettings(env: Variables): Settings {
     logLevel: read('ENCAPI_LOG_LEVEL', oneOf('debug', 'info', 'warn', 'error', 'silent')),
     warnings: database?.warnings ?? [],
   };
+  for (const [given, needed, reason] of NEEDS) {
+    if (text(given) && !text(needed)) problems.push(`${given}: set ${needed} too, since ${reason}`);
+  }
   if (problems.length > 0) throw new Error(problems.join('\n'));
   return settings;
 }

@@ -26,7 +26,7 @@ export async function spawnServer(
     for (const stream of [child.stdout, child.stderr]) {
       stream.on('data', (chunk) => {
         output += chunk;
-        const found = listening ? undefined : output.match(/listening at (http:\/\/127\.0\.0\.1:\d+)\D/)?.[1];
+        const found = listening ? undefined : output.match(/listening at (https?:\/\/127\.0\.0\.1:\d+)\D/)?.[1];
         if (found) resolve(found);
         listening ||= Boolean(found);
       });

@@ -3,12 +3,13 @@ import { LRUCache } from 'lru-cache';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { NEVER_HELD_A_NODE } from '../replica/classifier.ts';
 import type { Follower } from '../replica/follower.ts';
+import { type ClientCertificate, whyNoCompiler } from './compilers.ts';
 import { type OidcSettings, OidcVerifier } from './oidc.ts';
 import { type Access, type Caller, isOpen, isWrite, permits, WHO_MAY } from './permissions.ts';
 import { RateLimit } from './rate-limit.ts';
 import { hashSecret, sameHash } from './secrets.ts';
 
-// Finds out who a token belongs to (the write token, a named token or a JWT), and whether they may call a route.
+// Finds out who calls, by the write token, a named token, a JWT or a certificate, and whether they may call a route.
 
 export const TOKEN_PREFIX = 'encapi_';
 export const WRITE_TOKEN_ACTOR = 'write-token';
@@ -21,11 +22,14 @@ export interface AccessRequest {
   stack?: string;
   /** Whether the route answers from memory, as lookups do. */
   inMemory?: boolean;
+  /** It counts only in a request that has no token. */
+  certificate?: ClientCertificate;
 }
 
 export interface AccessSettings {
   writeToken: string | undefined;
   oidc: OidcSettings | undefined;
+  compilers: ReadonlySet<string>;
   maxStaleMs: number;
 }
 
@@ -34,27 +38,32 @@ export class Authenticator {
   private readonly follower: Follower;
   private readonly writeTokenHash: string | undefined;
   private readonly oidc: OidcVerifier | undefined;
+  private readonly compilers: ReadonlySet<string>;
   private readonly failures = new RateLimit(FAILURES_A_MINUTE);
   private readonly writeTokenAddresses = new LRUCache<string, true>({ max: 10_000 });
 
   constructor(settings: AccessSettings, follower: Follower, log: FastifyBaseLogger) {
     this.maxStaleMs = settings.maxStaleMs;
     this.follower = follower;
+    this.compilers = settings.compilers;
     this.writeTokenHash = settings.writeToken && hashSecret(settings.writeToken);
     this.oidc = settings.oidc && new OidcVerifier(settings.oidc, log);
   }
 
-  /** Returns the caller if `token` allows `access`, and throws otherwise. */
+  /** Returns the caller if its token or its certificate allows `access`, and throws otherwise. */
   async authorize(
     token: string | undefined,
     address: string,
-    { access, stack, inMemory }: AccessRequest,
+    { access, stack, inMemory, certificate }: AccessRequest,
   ): Promise<Caller> {
     if (isWrite(access) && !this.writeTokenHash && !this.oidc && this.follower.records.tokens.size === 0) {
       const message = 'writes disabled: neither ENCAPI_WRITE_TOKEN nor ENCAPI_OIDC_ISSUER set';
       throw new EncapiError('writes_disabled', message);
     }
-    const caller = await this.recognize(token, address, isOpen(access) && inMemory);
+    const caller =
+      !token && certificate
+        ? this.byCertificate(certificate)
+        : await this.recognize(token, address, isOpen(access) && inMemory);
     if (!caller)
       throw new EncapiError('unauthorized', `invalid or missing ${isWrite(access) ? 'write token' : 'token'}`);
     if (permits(caller, access, stack)) return caller;
@@ -63,6 +72,13 @@ export class Authenticator {
         ? 'token audience not permitted on this route'
         : `token scope ${caller.scope} not permitted on this route, which needs ${WHO_MAY[access]}`;
     throw new EncapiError('forbidden', message);
+  }
+
+  /** Whether memory alone shows that a lookup is allowed. If it does not, `authorize` decides. */
+  allowsLookupAtOnce(token: string | undefined, certificate: ClientCertificate | undefined): boolean {
+    if (!token) return certificate !== undefined && whyNoCompiler(certificate, this.compilers) === undefined;
+    const caller = this.byNamedToken(hashSecret(token), false);
+    return caller !== undefined && permits(caller, 'lookup');
   }
 
   /**
@@ -82,6 +98,12 @@ export class Authenticator {
     if (caller && !limited) this.failures.giveBack(address);
     if (caller || !limited) return caller;
     throw new EncapiError('rate_limited', 'too many failed attempts; try again in a minute');
+  }
+
+  private byCertificate(certificate: ClientCertificate): Caller {
+    const reason = whyNoCompiler(certificate, this.compilers);
+    if (reason) throw new EncapiError('unauthorized', `missing token, and ${reason}`);
+    return { actor: certificate.certname, via: 'certificate', scope: 'compiler' };
   }
 
   private byWriteToken(hash: string, address: string, limited: boolean): Caller | undefined {

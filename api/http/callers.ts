@@ -7,7 +7,7 @@ import { checkText } from '../../core/validate/values.ts';
 import type { Author } from '../store/transactions.ts';
 import type { WriteRequest } from '../usecases/writer.ts';
 
-export function presentedToken({ headers }: FastifyRequest): string | undefined {
+export function presentedToken({ headers }: Pick<IncomingMessage, 'headers'>): string | undefined {
   if (headers.authorization?.startsWith('Bearer ')) return headers.authorization.slice('Bearer '.length);
   return typeof headers.token === 'string' ? headers.token : undefined;
 }

@@ -3,6 +3,7 @@ import { ErrorBody } from '../../core/schemas/parts.ts';
 import { type Access, isOpen, WHO_MAY } from '../access/permissions.ts';
 import { readBody } from './bodies.ts';
 import { presentedToken } from './callers.ts';
+import { presentedCertificate } from './https.ts';
 import type { Services } from './services.ts';
 import './route-config.ts';
 
@@ -21,7 +22,11 @@ async function logRequest(request: FastifyRequest, reply: FastifyReply): Promise
  * Gives each route the hooks that its config calls for, and no others: an open lookup runs none.
  * The access check is attached here so that no route can leave it out.
  */
-export function attachHooks(route: RouteOptions, services: Services, tokenOf = presentedToken): void {
+export function attachHooks(
+  route: RouteOptions,
+  services: Services,
+  tokenOf: (request: FastifyRequest) => string | undefined = presentedToken,
+): void {
   const { access, quiet, rawBody, inMemory } = route.config ?? {};
   if (!access) throw new Error(`${route.method} ${route.url} does not say who may call it`);
   const checks: ((request: FastifyRequest) => Promise<void>)[] = [];
@@ -38,6 +43,7 @@ export function attachHooks(route: RouteOptions, services: Services, tokenOf = p
         access,
         stack,
         inMemory,
+        certificate: presentedCertificate(request.raw),
       });
     });
   }

@@ -8,7 +8,9 @@ const SILENT_CONNECTION_MS = 1000;
 /** Call it before listening. The function that it returns closes the app once the requests in flight have their replies. */
 export function prepareShutdown(app: App): () => Promise<void> {
   const sockets = new Set<Socket>();
-  app.server.on('connection', (socket) => sockets.add(socket.on('close', () => sockets.delete(socket))));
+  const track = (socket: Socket): unknown => sockets.add(socket.on('close', () => sockets.delete(socket)));
+  // Under HTTPS, only the second socket of a connection leaves the handshake out of the bytes that it has read.
+  app.server.on('connection', track).on('secureConnection', track);
   return async () => {
     // Node closes only the connections that are idle at the start, and would wait for the others to time out.
     const sweep = setInterval(() => app.server.closeIdleConnections(), SWEEP_MS);

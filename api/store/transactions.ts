@@ -8,7 +8,7 @@ import type { Db } from './tables.ts';
 /** Who writes, and why. The history triggers read it from the transaction's settings. */
 export interface Author {
   actor: string;
-  via: 'token' | 'jwt' | 'anonymous' | 'encapi';
+  via: 'token' | 'jwt' | 'certificate' | 'anonymous' | 'encapi';
   stack?: string;
   message?: string;
   gitCommit?: string;
