@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
-import { RECORD_KINDS, type RecordKind } from '../../core/model/records.ts';
+import { KIND_NAMES, type Kind, type RecordKind } from '../../core/model/records.ts';
 import type { Edit } from '../../core/redaction/redactor.ts';
 import type { Json, JsonObject } from '../../core/values/json.ts';
 import { INSUFFICIENT_PRIVILEGE, sqlState } from './failures.ts';
@@ -42,19 +42,16 @@ export async function* historyHolding(tx: Db, needles: string[]): AsyncGenerator
   const { rows } = await sql<{ last: number | null }>`select max(id) as last from encapi_internal.changes`.execute(tx);
   for (let from = 0; from < (rows[0]?.last ?? 0) && needles.length > 0; from += SEARCHED_IDS) {
     const query = sql<HistoryRow>`select id, changeset, kind, name, before, after from encapi_internal.changes
-      where id > ${from} and id <= ${from + SEARCHED_IDS} and kind = any(${RECORD_KINDS})
+      where id > ${from} and id <= ${from + SEARCHED_IDS}
         and concat(before, after) like any(${patternsOf(needles)}) order by id`;
     yield* inPages(tx, query, PAGE_ROWS);
   }
 }
 
-/** The rows of nodes, roles and groups as they are now. */
-export async function* recordsHolding(
-  tx: Db,
-  needles: string[],
-): AsyncGenerator<{ kind: RecordKind; row: JsonObject }[]> {
-  for (const kind of RECORD_KINDS.toReversed()) {
-    const query = sql<{ kind: RecordKind; row: JsonObject }>`select ${sql.lit(kind)} as kind, to_jsonb(stored) as row
+/** The rows of all records as they are now. */
+export async function* recordsHolding(tx: Db, needles: string[]): AsyncGenerator<{ kind: Kind; row: JsonObject }[]> {
+  for (const kind of KIND_NAMES) {
+    const query = sql<{ kind: Kind; row: JsonObject }>`select ${sql.lit(kind)} as kind, to_jsonb(stored) as row
       from ${sql.table(TABLES[kind].name)} as stored where to_jsonb(stored)::text like any(${patternsOf(needles)})`;
     yield* inPages(tx, query, PAGE_ROWS);
   }

@@ -27,6 +27,9 @@ import { changesetOf } from '../store/transactions.ts';
 
 const STILL_SERVED = 'still has this value; remove or encrypt it there, apply that, and then redact';
 
+const LEFT_IN_EXACT =
+  'still has this value, which Puppet does not get since an edit in psql; remove it from that column in psql, and then redact';
+
 type SetSecret = Secret & { changeset: number };
 
 /** The values that the key has now, and those that it had earlier and has no more. Without a changeset, the clear ones. */
@@ -67,9 +70,14 @@ async function refuseIfServed(tx: Db, redactor: Redactor, secrets: SetSecret[]):
   };
   for await (const page of recordsHolding(tx, redactor.needles)) {
     for (const { kind, row } of page) {
-      for (const { path } of redactor.editsOf(row)) {
+      const edits = redactor.editsOf(row);
+      for (const { path } of edits) {
+        const isLeftOver = edits.length === 1 && path[0] === 'exact';
         const which = redactor.size > 1 && problems.errorCount === 0 ? whichOf(row) : '';
-        problems.error([kind, String(row.certname ?? row.name), ...path], STILL_SERVED + which);
+        problems.error(
+          [kind, String(row.certname ?? row.name), ...path],
+          (isLeftOver ? LEFT_IN_EXACT : STILL_SERVED) + which,
+        );
       }
     }
   }

@@ -1,6 +1,7 @@
 import type { Path } from '../errors/problem.ts';
 import { clearSecretsIn } from '../values/clear-secrets.ts';
 import { isJsonObject, type Json, type JsonObject } from '../values/json.ts';
+import { secretsInText } from '../values/text-secrets.ts';
 import { withoutBlanks } from './blanks.ts';
 
 // Finds the values that a record has under the key that is to be redacted.
@@ -18,7 +19,8 @@ export function dottedKey(key: string): string {
   return key.replace(/\[(\d+)\]|\["([^"]*)"\]/g, (_all, index, name) => `.${index ?? name}`);
 }
 
-type PathAndValue = [path: Path, value: Json];
+/** `setting` is given if the key goes on into a text, and names one of its settings. */
+type PathAndValue = [path: Path, value: Json, setting?: string];
 
 function childrenOf([path, value]: PathAndValue): PathAndValue[] {
   if (Array.isArray(value)) return value.map((item, index) => [[...path, index], item]);
@@ -27,6 +29,12 @@ function childrenOf([path, value]: PathAndValue): PathAndValue[] {
 
 /** A key may itself hold dots, so every way to read the path is tried. */
 function foundAt(parent: PathAndValue, dotted: string): PathAndValue[] {
+  const [path, value] = parent;
+  if (typeof value === 'string') {
+    const names = Array.from(secretsInText(value), ({ name }) => name);
+    const setting = names.find((name) => name !== undefined && `.${dotted}`.endsWith(`.${name}`));
+    return setting === undefined ? [] : [[path, value, setting]];
+  }
   return childrenOf(parent).flatMap((child) => {
     const step = String(child[0].at(-1));
     if (step === dotted) return [child];
@@ -47,6 +55,16 @@ function redactableIn(found: PathAndValue): PathAndValue[] {
   return scalarsIn(found).filter(([each]) => secrets.has(each.join('.')));
 }
 
+/** A text is a secret as a whole, and so is each secret inside it, which may have copies of its own. */
+function secretsOf([path, value, setting]: PathAndValue): Secret[] {
+  const key = path.join('.');
+  const whole = { key, name: String(path.findLast((step) => typeof step === 'string')), text: String(value) };
+  const inside = [...secretsInText(whole.text)]
+    .filter(({ name }) => setting === undefined || name === setting)
+    .map(({ name, text }) => (name === undefined ? { ...whole, text } : { key: `${key}.${name}`, name, text }));
+  return [whole, ...inside];
+}
+
 /** The texts and numbers that a row has under a dotted key. A bare name is that of a parameter. */
 export function secretsAt(row: JsonObject | null | undefined, key: string): Secret[] {
   const params = row?.params ?? row?.default_params ?? {};
@@ -54,10 +72,7 @@ export function secretsAt(row: JsonObject | null | undefined, key: string): Secr
   const named = key.includes('.') ? foundAt([[], fields], key) : [];
   return (named.length > 0 ? named : foundAt([[], params], key))
     .flatMap(redactableIn)
-    .filter(([, value]) => typeof value !== 'boolean' && withoutBlanks(String(value)).trim() !== '')
-    .map(([path, value]) => ({
-      key: path.join('.'),
-      name: String(path.findLast((step) => typeof step === 'string')),
-      text: String(value),
-    }));
+    .filter(([, value]) => typeof value !== 'boolean')
+    .flatMap(secretsOf)
+    .filter(({ text }) => withoutBlanks(text).trim() !== '');
 }

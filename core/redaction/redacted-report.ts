@@ -16,7 +16,10 @@ export function redactedReport(report: Json, redactor: Redactor, shown: ShownPar
   const within = typeof report.cause === 'string' ? report.cause : cause;
   const isShown = shown && report.host === shown.host && within.startsWith(`parameter \`${shown.parameter}\``);
   const entries = Object.entries(isShown ? { ...report, detail: NOT_SHOWN } : report);
-  return Object.fromEntries(
-    entries.map(([key, item]) => [key, key === 'host' ? item : redactedReport(item, redactor, shown, within)]),
-  );
+  const redacted = (key: string, item: Json): Json => {
+    if (key === 'host') return item;
+    if (key !== 'diff' || !Array.isArray(item)) return redactedReport(item, redactor, shown, within);
+    return item.map((line) => redactor.inDiffLine(String(line), `${within} ${line}`));
+  };
+  return Object.fromEntries(entries.map(([key, item]) => [key, redacted(key, item)]));
 }

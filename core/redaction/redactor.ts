@@ -1,38 +1,32 @@
 import { changedExact } from '../codec/exact-text.ts';
 import type { Path } from '../errors/problem.ts';
-import { asciiOnly, escapeCodeUnit, printable } from '../text/display.ts';
 import { sameValue } from '../values/compare.ts';
 import { isJsonObject, type Json, type JsonObject } from '../values/json.ts';
+import { secretsInText } from '../values/text-secrets.ts';
 import { entriesOf, hashOf, isScalar, plainOf, type Value } from '../values/value.ts';
-import { yamlValue } from '../values/yaml-writer.ts';
-import { blankOf, withBlank } from './blanks.ts';
+import { blankOf, type Span, withBlanks } from './blanks.ts';
+import { copiesIn, cutAtEnd, cutAtStart, type Search, SHORTEST_PART, whole } from './copies.ts';
 import type { Secret } from './key-values.ts';
 
 // Blanks a secret that was stored by mistake, in records and in the texts that quote it.
 
-/** A shorter secret is in other values by chance, so it counts only as a whole value under the same name. */
-const SHORTEST_PART = 6;
-/** Marks and gate results cut a long value short, and add three dots. This much of a secret before them counts. */
-const SHORTEST_START = 3;
 const VALUE_FIELDS = ['params', 'default_params', 'classes', 'match'];
-const TEXT_FIELDS = ['description', 'override_reason'];
+const TEXT_FIELDS = ['description', 'override_reason', 'reason'];
 
-/** Lists the ways in which plans, marks and gate results of any release write a text, the longest first. */
-function spellingsOf(text: string): string[] {
-  const quoted = [JSON.stringify(text), yamlValue(text)].map((each) => each.replace(/^"(.*)"$/s, '$1'));
-  const spellings = [text, ...quoted].flatMap((each) => [each, printable(each), asciiOnly(each)]);
-  return [...new Set(spellings)].sort((a, b) => b.length - a.length);
+type SecretAndBlank = [secret: string, blank: string];
+
+/** All secrets are looked for before any is blanked, since the blank of one could cut another in two. */
+function blanked(text: string, secrets: SecretAndBlank[], searches: Search[]): string {
+  const spans = secrets.flatMap(([secret, blank]) =>
+    copiesIn(text, secret, searches).map((span): [Span, string] => [span, blank]),
+  );
+  return withBlanks(text, spans);
 }
 
-function withoutCutOff(text: string, spelling: string, blank: string): string {
-  const pieces = text.split(/(?=\.\.\.(?!\.))/);
-  const blanked = pieces.slice(0, -1).map((piece) => {
-    for (let length = Math.min(piece.length, spelling.length); length >= SHORTEST_START; length--) {
-      if (piece.endsWith(spelling.slice(0, length))) return piece.slice(0, -length) + blank;
-    }
-    return piece;
-  });
-  return blanked.join('') + pieces.at(-1);
+/** A line such as `}` says nothing of its secret. */
+function linesOf([secret, blank]: SecretAndBlank): SecretAndBlank[] {
+  const lines = secret.includes('\n') ? secret.split('\n') : [];
+  return lines.filter((line) => line.replace(/[^\p{L}\d]/gu, '').length > 2).map((line) => [line.trim(), blank]);
 }
 
 /** One parameter, class parameter or other field of a row, with its new value. */
@@ -42,13 +36,13 @@ export interface Edit {
 }
 
 export class Redactor {
-  /** Each text has its own blank, so the history still shows where the value changed. The longest text comes first. */
+  /** Each text has its own blank, so the history still shows where the value changed. */
   private readonly blanks: Map<string, string>;
 
   constructor(private readonly secrets: Pick<Secret, 'name' | 'text'>[]) {
     const texts = [...new Set(secrets.map(({ text }) => text))];
     const entries = texts.map((text, index): [string, string] => [text, blankOf(index + 1)]);
-    this.blanks = new Map(entries.sort(([a], [b]) => b.length - a.length));
+    this.blanks = new Map(entries);
   }
 
   get size(): number {
@@ -62,7 +56,7 @@ export class Redactor {
     return [...new Set([...this.blanks.keys()].map(longestRun))];
   }
 
-  /** Lists the edits that blank the secrets in a row of a node, role or group, or in a row of its history. */
+  /** Lists the edits that blank the secrets in the row of a record, or in a row of the history. */
   editsOf(row: JsonObject | null): Edit[] {
     const parts = Object.entries(row ?? {}).flatMap(([field, value]): Edit[] => {
       if (field === 'exact' || TEXT_FIELDS.includes(field)) return [{ path: [field], value }];
@@ -70,24 +64,20 @@ export class Redactor {
     });
     return parts.flatMap(({ path, value }) => {
       const isExact = path[0] === 'exact' && typeof value === 'string';
-      const blanked = isExact ? this.inExact(value) : plainOf(this.inValue(value, String(path.at(-1))));
-      return sameValue(blanked, value) ? [] : [{ path, value: blanked }];
+      const edited = isExact ? this.inExact(value) : plainOf(this.inValue(value, String(path.at(-1))));
+      return sameValue(edited, value) ? [] : [{ path, value: edited }];
     });
   }
 
   /** Blanks the secrets in a line of a plan or a message. A short secret counts only if `about` contains its name. */
   inText(text: string, about = text): string {
-    let result = text;
-    for (const [secret, blank] of this.blanks) {
-      const isShort = secret.length < SHORTEST_PART;
-      if (isShort && !this.secrets.some((each) => each.text === secret && about.includes(each.name))) continue;
-      for (const spelling of spellingsOf(secret)) {
-        const found = isShort ? new RegExp(`(?<!\\w)${spelling.replace(/\W/g, escapeCodeUnit)}(?!\\w)`, 'g') : spelling;
-        result = withBlank(result, found, blank);
-        if (!isShort) result = withoutCutOff(result, spelling, blank);
-      }
-    }
-    return result;
+    return blanked(text, this.blanksFor(about), [whole, cutAtEnd]);
+  }
+
+  /** A diff of catalogs has each line of a secret by itself, and may cut a long line at both ends. */
+  inDiffLine(text: string, about: string): string {
+    const secrets = this.blanksFor(about);
+    return blanked(text, [...secrets, ...secrets.flatMap(linesOf)], [whole, cutAtStart, cutAtEnd]);
   }
 
   inLines(text: string): string {
@@ -106,9 +96,23 @@ export class Redactor {
     return changedExact(exact, (fields) => this.inValue(fields, '')) ?? this.inText(exact);
   }
 
+  private blanksFor(about: string): SecretAndBlank[] {
+    const isNamed = (secret: string): boolean =>
+      this.secrets.some(({ text, name }) => text === secret && about.includes(name));
+    return [...this.blanks].filter(([secret]) => secret.length >= SHORTEST_PART || isNamed(secret));
+  }
+
+  /** A setting may have a short secret under its own name, or spell any secret as a URL or XML does. */
   private inString(text: string): string {
-    const long = [...this.blanks].filter(([secret]) => secret.length >= SHORTEST_PART);
-    return long.reduce((rest, [secret, blank]) => withBlank(rest, secret, blank), text);
+    const settings = [...secretsInText(text)].flatMap(({ name, text: secret, written }): SecretAndBlank[] => {
+      const blank = this.blanks.get(secret);
+      return blank && (secret.length >= SHORTEST_PART || this.isSecret(secret, name)) ? [[written, blank]] : [];
+    });
+    return blanked(text, [...this.blanksFor(''), ...new Map(settings)], [whole]);
+  }
+
+  private isSecret(text: string, name: string | undefined): boolean {
+    return this.secrets.some((secret) => secret.text === text && secret.name === name);
   }
 
   private inValue(value: Value, name: string): Value {
@@ -116,8 +120,8 @@ export class Redactor {
     if (!isScalar(value)) return hashOf(entriesOf(value).map(([key, item]) => [key, this.inValue(item, String(key))]));
     if (value === null || typeof value === 'boolean') return value;
     const text = String(plainOf(value));
-    if (this.secrets.some((secret) => secret.text === text && secret.name === name)) return this.blanks.get(text) ?? '';
-    const blanked = this.inString(text);
-    return blanked === text ? value : blanked;
+    if (this.isSecret(text, name)) return this.blanks.get(text) ?? '';
+    const edited = this.inString(text);
+    return edited === text ? value : edited;
   }
 }

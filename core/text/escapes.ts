@@ -18,3 +18,10 @@ export function withoutEscapes(text: string): string {
     (_escape, code, sign) => (code ? String.fromCodePoint(Number(`0x${code.slice(1)}`)) : (CHARACTERS[sign] ?? sign)),
   );
 }
+
+const LETTERS = new Map(Object.entries(CHARACTERS).map(([letter, character]) => [character, letter]));
+
+/** Returns the letter that stands for a control character after a backslash, if one does. */
+export function letterOfEscape(character: string): string | undefined {
+  return LETTERS.get(character);
+}
