@@ -13,9 +13,16 @@ import type { Variables } from '../io/variables.ts';
 const TIMEOUT_MS = 30_000;
 const TOOK_SHELL_SETTINGS = 'encapi: took the settings of the shell\n';
 const READ_SETTINGS = 'encapi: the settings are read by encapi-enc\n';
-const TOKENS = ['ENCAPI_TOKEN', 'ENCAPI_TOKEN_FILE'];
+const CREDENTIALS = ['ENCAPI_TOKEN', 'ENCAPI_TOKEN_FILE', 'ENCAPI_CLIENT_CERT', 'ENCAPI_CLIENT_KEY'];
 /** The settings of `encapi-enc`, but for those of its cache, which the gate passes by. */
-const SETTINGS = ['ENCAPI_URL', 'ENCAPI_TIMEOUT', 'ENCAPI_CLASS_PARAMS', 'ENCAPI_CACERT', 'ENCAPI_PROXY', ...TOKENS];
+const SETTINGS = [
+  'ENCAPI_URL',
+  'ENCAPI_TIMEOUT',
+  'ENCAPI_CLASS_PARAMS',
+  'ENCAPI_CACERT',
+  'ENCAPI_PROXY',
+  ...CREDENTIALS,
+];
 
 /** What Puppet removes from an ENC's environment, the settings of `encapi-enc`, and this program's own credentials. */
 function isWithheld(name: string): boolean {
@@ -79,7 +86,7 @@ export class EncExecutable {
   constructor(command: string, options: ExecutableOptions) {
     this.words = existsSync(command) ? [resolve(command)] : command.trim().split(/\s+/);
     this.options = options;
-    const names = SETTINGS.filter((name) => options.env[name] && (options.asksEncapi || !TOKENS.includes(name)));
+    const names = SETTINGS.filter((name) => options.env[name] && (options.asksEncapi || !CREDENTIALS.includes(name)));
     this.shellSettings = Object.fromEntries(names.map((name) => [name, options.env[name] ?? '']));
   }
 

@@ -27,6 +27,7 @@ puppetserver:
         #   ENCAPI_TIMEOUT        whole seconds for all servers together (10)
         #   ENCAPI_CLASS_PARAMS   true also gives the class parameters that nodes keep back with send_class_params
         #   ENCAPI_TOKEN          or ENCAPI_TOKEN_FILE, if reads need a token
+        #   ENCAPI_CLIENT_CERT    and ENCAPI_CLIENT_KEY, the compiler's Puppet certificate, in place of a token
         #   ENCAPI_CACERT         the CA of an https server
         #   ENCAPI_PROXY          a proxy to use. A token is never sent in clear through http_proxy or all_proxy
         #   ENCAPI_CACHE_DIR      keeps each node's last good answer, for when no server can answer
@@ -51,9 +52,10 @@ puppetserver:
 
         urls=$ENCAPI_URL timeout=$ENCAPI_TIMEOUT class_params=$ENCAPI_CLASS_PARAMS token=$ENCAPI_TOKEN
         token_file=$ENCAPI_TOKEN_FILE cacert=$ENCAPI_CACERT cache_dir=$ENCAPI_CACHE_DIR max_age=$ENCAPI_CACHE_MAX_AGE
-        proxy=${ENCAPI_PROXY:-}
+        proxy=${ENCAPI_PROXY:-} client_cert=$ENCAPI_CLIENT_CERT client_key=$ENCAPI_CLIENT_KEY
         inherited="${urls:+ URL }${timeout:+ TIMEOUT }${class_params:+ CLASS_PARAMS }${token:+ TOKEN }${token_file:+ TOKEN_FILE }"
         inherited="$inherited${cacert:+ CACERT }${cache_dir:+ CACHE_DIR }${max_age:+ CACHE_MAX_AGE }${proxy:+ PROXY }"
+        inherited="$inherited${client_cert:+ CLIENT_CERT }${client_key:+ CLIENT_KEY }"
         config=${ENCAPI_CONFIG:-/etc/encapi/enc.conf}
         if [ -n "$ENCAPI_CONFIG" ] || [ -e "$config" ]; then
           [ -r "$config" ] || fail "cannot read $config"
@@ -63,7 +65,7 @@ puppetserver:
         : "${urls:=${ENCAPI_URL:-http://encapi.encapi.svc.cluster.local}}" "${timeout:=${ENCAPI_TIMEOUT:-10}}"
         : "${class_params:=${ENCAPI_CLASS_PARAMS:-false}}" "${token:=$ENCAPI_TOKEN}" "${token_file:=$ENCAPI_TOKEN_FILE}"
         : "${cacert:=$ENCAPI_CACERT}" "${cache_dir:=$ENCAPI_CACHE_DIR}" "${max_age:=${ENCAPI_CACHE_MAX_AGE:-86400}}"
-        : "${proxy:=$ENCAPI_PROXY}"
+        : "${proxy:=$ENCAPI_PROXY}" "${client_cert:=$ENCAPI_CLIENT_CERT}" "${client_key:=$ENCAPI_CLIENT_KEY}"
 
         case $#:${1:-} in
           [12]:--check | [23]:--members) ;;
@@ -82,6 +84,10 @@ puppetserver:
           [ -r "$token_file" ] || fail "cannot read $token_file"
           read -r token <"$token_file"
         fi
+        case ${client_cert:+cert}${client_key:+key} in cert | key) fail 'set both ENCAPI_CLIENT_CERT and ENCAPI_CLIENT_KEY' ;; esac
+        for file in ${client_cert:+"$client_cert" "$client_key"}; do
+          [ -r "$file" ] || fail "cannot read $file"
+        done
         # The gate sets this. It must see what the servers say, and is not the node asking.
         [ -z "$ENCAPI_PROBE" ] || cache_dir=''
 
@@ -90,18 +96,19 @@ puppetserver:
           rm -f -- "$entry" || true >"$entry"
         }
 
-        # An entry is the line "# TIME FORM CERTNAME" and the answer. Containers that share the folder may have equal
-        # process ids, so the draft gets a random name.
+        # An entry is the line "# TIME FORM CERTNAME" and the answer, which was last known to be current at that time.
+        # Containers that share the folder may have equal process ids, so the draft gets a random name.
         remember() {
           umask 077
           [ -d "$cache_dir" ] || mkdir -p -- "$cache_dir" || return
           draft=$(mktemp -- "$cache_dir/.draft.XXXXXX") &&
-            printf '# %s %s %s\n%s' "$(date +%s)" "$form" "$certname" "$body" >"$draft" &&
+            printf '# %s %s %s\n%s' "$(($(date +%s) - ${age:-0}))" "$form" "$certname" "$body" >"$draft" &&
             mv -f -- "$draft" "$entry" && return
           [ -z "$draft" ] || rm -f -- "$draft"
           forget
         }
 
+        # Prints the cached answer and exits, if there is one that is better than the stale answer, or than none.
         recall() {
           [ -r "$entry" ] || return
           # The dot keeps the last newline, which shows that the entry is whole.
@@ -127,6 +134,8 @@ puppetserver:
             reasons="$reasons; the cached answer is $age seconds old, past the limit of $max_age"
             return
           fi
+          # Both ages are rounded, so a cached copy of the stale answer itself can look a little younger.
+          [ -z "$stale_age" ] || [ $((age + 2)) -lt "$stale_age" ] || return
           printf 'encapi-enc: using a cached answer, %s seconds old: %s\n' "$age" "$reasons" >&2
           printf '%s# encapi-enc: cached answer, %s seconds old\n' "${body%"$ending"}" "$age"
           exit 0
@@ -142,24 +151,37 @@ puppetserver:
           esac
         }
 
-        # ask URL PATH MILLISECONDS sets status, which is empty if no whole answer came, body, took_ms, and reason.
+        # Takes the headers off body, and sets age to the seconds in the header Age, which only a stale answer has.
+        # The ? in these patterns is a carriage return.
+        split_headers() {
+          while :; do
+            headers=${body%%"$nl"?"$nl"*} body=${body#*"$nl"?"$nl"}
+            case ${headers#* }:$body in 1[0-9][0-9]*:HTTP/*) ;; *) break ;; esac
+          done
+          case $headers in *"$nl"[Aa][Gg][Ee]:*) ;; *) return ;; esac
+          age=${headers#*"$nl"[Aa][Gg][Ee]:} age=${age#"${age%%[1-9"$nl"]*}"} age=${age%%[!0-9]*}
+          : "${age:=0}"
+        }
+
+        # ask URL PATH MILLISECONDS sets status, which is empty if no whole answer came, body, age, took_ms, and reason.
         ask() {
           thousandths=$(($3 % 1000 + 1000))
           direct=''
           case $1 in https://*) ;; *) [ -z "$token" ] || [ -n "$proxy" ] || direct=yes ;; esac
           # The headers come on stdin, which keeps the token out of the process list.
           reply=$(
-            exec curl -q --silent --show-error --globoff --proto '=http,https' --header @- \
+            exec curl -q --silent --show-error --globoff --proto '=http,https' --header @- --include --suppress-connect-headers \
               --max-time "$(($3 / 1000)).${thousandths#1}" --write-out '\n%{http_code} %{time_total}' \
               ${cacert:+--cacert "$cacert"} ${proxy:+--proxy "$proxy"} ${direct:+--noproxy '*'} \
-              --url "${1%/}$2" 2>&1 <<EOF
+              ${client_cert:+--cert "$client_cert" --key "$client_key"} --url "${1%/}$2" 2>&1 <<EOF
         ${token:+Authorization: Bearer $token}
         ${ENCAPI_PROBE:+Encapi-Probe: 1}
         EOF
           )
           curl_status=$?
           trailer=${reply##*"$nl"}
-          body=${reply%"$nl"*}
+          body=${reply%"$nl"*} age=''
+          [ "$curl_status" -ne 0 ] || split_headers
           status=${trailer%% *}
           reason="HTTP $status"
           case $body in '{"error":"'*) reason=${body#*:\"} reason="HTTP $status, ${reason%%\"*}" ;; esac
@@ -183,9 +205,15 @@ puppetserver:
           server=${1#*://} server=${server##*@} server=${server%/}
         }
 
+        # Keeps the last answer if it is the youngest stale one so far. A later server may still have a current one.
+        keep_stale() {
+          reason="its answer is $age seconds old"
+          [ -n "$stale_age" ] && [ "$stale_age" -le "$age" ] || stale_age=$age stale_body=$body
+        }
+
         # ask_in_turn PATH HANDLER asks each server until the handler exits, and otherwise leaves their reasons in reasons.
         ask_in_turn() {
-          path=$1 handler=$2 reasons='' left_ms=$((timeout * 1000))
+          path=$1 handler=$2 reasons='' stale_age='' left_ms=$((timeout * 1000))
           # shellcheck disable=SC2086
           set -- $urls
           while [ $# -gt 0 ] && [ "$left_ms" -gt 0 ]; do
@@ -219,14 +247,16 @@ puppetserver:
           esac
         }
 
+        answer() {
+          printf '%s' "${body%"$ending"}"
+          [ -z "$cache_dir" ] || remember
+          exit 0
+        }
+
         on_lookup() {
           judge_lookup
           case $outcome in
-            found)
-              printf '%s' "${body%"$ending"}"
-              [ -z "$cache_dir" ] || remember
-              exit 0
-              ;;
+            found) if [ -n "$age" ]; then keep_stale; else answer; fi ;;
             unknown)
               [ -z "$cache_dir" ] || forget
               fail "$certname is not known to encapi (HTTP 404)"
@@ -238,6 +268,11 @@ puppetserver:
         classify() {
           certname=$1 entry=$cache_dir/$1.yaml refused=''
           ask_in_turn "/api/v1/nodes/$certname/enc$query" on_lookup
+          if [ -n "$stale_age" ]; then
+            [ -z "$cache_dir" ] || recall
+            body=$stale_body age=$stale_age
+            answer
+          fi
           # A server that turns us away is no outage, and the cache must not hide it.
           [ -z "$cache_dir" ] || [ -n "$refused" ] || recall
           fail "cannot classify $certname: $reasons"
@@ -245,8 +280,12 @@ puppetserver:
 
         on_members() {
           case $status:$body in
-            '200:{"members":['*']}' | '200:{"members":['*"]}$nl") printf '%s\n' "${body%"$nl"}" && exit 0 ;;
+            '200:{"members":['*']}' | '200:{"members":['*"]}$nl")
+              [ -n "$age" ] || { printf '%s\n' "${body%"$nl"}" && exit 0; }
+              keep_stale
+              ;;
             200:*) reason='HTTP 200, but not a list of members' ;;
+            '404:{"error":"there is no role '*) denied=yes ;;
             '409:{"error":"'*) fail "${reason#*, }" ;;
           esac
         }
@@ -255,7 +294,10 @@ puppetserver:
         members() {
           case $1 in '' | *[!A-Za-z0-9_:]*) fail "that is not a role; $usage" 2 ;; esac
           case ${2-any} in '' | *[!A-Za-z0-9_]*) fail "that is not an environment; $usage" 2 ;; esac
+          denied=''
           ask_in_turn "/api/v1/roles/$1/members${2:+?environment=$2}" on_members
+          # A server that knows no such role may be the current one.
+          [ -z "$stale_age" ] || [ -n "$denied" ] || { printf '%s\n' "${stale_body%"$nl"}" && exit 0; }
           fail "cannot list the members of $1: $reasons"
         }
 
@@ -286,6 +328,8 @@ puppetserver:
             *' TOKEN '* | *:given) report_setting TOKEN yes '(not shown)' ;;
             *) report_setting TOKEN_FILE yes "$token_file" ;;
           esac
+          report_setting CLIENT_CERT yes "$client_cert"
+          report_setting CLIENT_KEY yes "$client_key"
           report_setting CACERT yes "$cacert"
           report_setting PROXY yes "$server"
           report_setting CACHE_DIR yes "$cache_dir"
@@ -296,7 +340,7 @@ puppetserver:
           { [ -d "$existing" ] && [ -w "$existing" ]; } || report FAILED "$(id -un) cannot write to $cache_dir"
         }
 
-        # A lookup of a made-up name tries the token too, which /readyz does not.
+        # A lookup of a made-up name tries the token or the certificate too, which /readyz does not.
         check_servers() {
           certname=encapi-enc-check.invalid ENCAPI_PROBE=1
           [ -n "$servers" ] || report FAILED 'ENCAPI_URL names no server'
@@ -364,7 +408,8 @@ puppetserver:
         # Puppet's autosign policy executable for encapi. Usage: encapi-autosign CERTNAME < CSR
         #
         # Exit 0 signs. Whatever else happens, an outage too, the request stays unsigned.
-        # It takes ENCAPI_URL, ENCAPI_TIMEOUT, ENCAPI_TOKEN, ENCAPI_TOKEN_FILE, ENCAPI_CACERT and ENCAPI_PROXY as encapi-enc does.
+        # It takes ENCAPI_URL, ENCAPI_TIMEOUT, ENCAPI_TOKEN, ENCAPI_TOKEN_FILE, ENCAPI_CLIENT_CERT, ENCAPI_CLIENT_KEY,
+        # ENCAPI_CACERT and ENCAPI_PROXY as encapi-enc does.
         # Each script is installed by itself, so they share no file.
 
         set -f
@@ -381,7 +426,7 @@ puppetserver:
         csr=$(cat)
 
         urls=$ENCAPI_URL timeout=$ENCAPI_TIMEOUT token=$ENCAPI_TOKEN token_file=$ENCAPI_TOKEN_FILE cacert=$ENCAPI_CACERT
-        proxy=${ENCAPI_PROXY:-}
+        proxy=${ENCAPI_PROXY:-} client_cert=$ENCAPI_CLIENT_CERT client_key=$ENCAPI_CLIENT_KEY
         config=${ENCAPI_CONFIG:-/etc/encapi/enc.conf}
         if [ -n "$ENCAPI_CONFIG" ] || [ -e "$config" ]; then
           [ -r "$config" ] || refuse "cannot read $config"
@@ -390,6 +435,7 @@ puppetserver:
         fi
         : "${urls:=${ENCAPI_URL:-http://encapi.encapi.svc.cluster.local}}" "${timeout:=${ENCAPI_TIMEOUT:-10}}"
         : "${token:=$ENCAPI_TOKEN}" "${token_file:=$ENCAPI_TOKEN_FILE}" "${cacert:=$ENCAPI_CACERT}" "${proxy:=$ENCAPI_PROXY}"
+        : "${client_cert:=$ENCAPI_CLIENT_CERT}" "${client_key:=$ENCAPI_CLIENT_KEY}"
 
         [ $# -eq 1 ] || refuse 'usage: encapi-autosign CERTNAME < CSR'
         certname=$1
@@ -399,6 +445,10 @@ puppetserver:
           [ -r "$token_file" ] || refuse "cannot read $token_file"
           read -r token <"$token_file"
         fi
+        case ${client_cert:+cert}${client_key:+key} in cert | key) refuse 'set both ENCAPI_CLIENT_CERT and ENCAPI_CLIENT_KEY' ;; esac
+        for file in ${client_cert:+"$client_cert" "$client_key"}; do
+          [ -r "$file" ] || refuse "cannot read $file"
+        done
 
         IFS=", 	$nl"
         # shellcheck disable=SC2086
@@ -411,6 +461,7 @@ puppetserver:
           reply=$(
             curl -q --silent --show-error --globoff --proto '=http,https' --max-time "$(((timeout + $# - 1) / $#))" \
               --header @/dev/fd/3 --data-binary @- --write-out '\n%{http_code}' ${cacert:+--cacert "$cacert"} \
+              ${client_cert:+--cert "$client_cert" --key "$client_key"} \
               ${proxy:+--proxy "$proxy"} ${direct:+--noproxy '*'} --url "${url%/}/api/v1/nodes/$certname/autosign" 2>&1 3<<HEADERS <<CSR
         Content-Type: text/plain
         ${token:+Authorization: Bearer $token}

@@ -3,7 +3,9 @@
 # @param url One server, or several that are tried in order.
 # @param timeout Seconds for all servers together.
 # @param class_params Whether Puppet also gets the class parameters that nodes keep back with send_class_params.
-# @param token A read token, if reads need one.
+# @param puppet_certificate Whether the scripts present this host's Puppet certificate, in place of a token.
+# @param ssldir The folder in which Puppet keeps that certificate and its key.
+# @param token A compiler token, if reads need one.
 # @param token_file A file that holds the token instead.
 # @param cacert The CA of an https server.
 # @param proxy A proxy for curl to use.
@@ -24,6 +26,8 @@ class encapi (
   Variant[Pattern[/\Ahttps?:\/\//], Array[Pattern[/\Ahttps?:\/\//], 1]] $url,
   Optional[Integer[1]] $timeout = undef,
   Boolean $class_params = false,
+  Boolean $puppet_certificate = false,
+  Pattern[/\A\//] $ssldir = if $facts['aio_agent_version'] { '/etc/puppetlabs/puppet/ssl' } else { '/var/lib/puppet/ssl' },
   Optional[Variant[Sensitive[String[1]], String[1]]] $token = undef,
   Optional[String[1]] $token_file = undef,
   Optional[String[1]] $cacert = undef,
@@ -75,6 +79,8 @@ class encapi (
     'ENCAPI_CLASS_PARAMS'  => $class_params,
     'ENCAPI_TOKEN'         => if $token =~ Sensitive { $token.unwrap } else { $token },
     'ENCAPI_TOKEN_FILE'    => $token_file,
+    'ENCAPI_CLIENT_CERT'   => if $puppet_certificate { "${ssldir}/certs/${trusted['certname']}.pem" },
+    'ENCAPI_CLIENT_KEY'    => if $puppet_certificate { "${ssldir}/private_keys/${trusted['certname']}.pem" },
     'ENCAPI_CACERT'        => $cacert,
     'ENCAPI_PROXY'         => $proxy,
     'ENCAPI_CACHE_DIR'     => $cache_dir,
