@@ -1,6 +1,7 @@
 import { availableParallelism, cpus } from 'node:os';
 import { createSandbox } from '../scripts/sandbox.ts';
 import { catalogs } from './catalogs.ts';
+import { credentials } from './credentials.ts';
 import { gate } from './gate.ts';
 import { groups, plans } from './groups.ts';
 import { loads } from './loads.ts';
@@ -13,6 +14,7 @@ import { consolePages, documents, enc, lookups, scale } from './serving.ts';
 const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   lookups,
   enc,
+  credentials,
   scale,
   console: consolePages,
   documents,

@@ -1,12 +1,14 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Writable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { JsonObject } from '../core/values/json.ts';
+import type { Variables } from '../io/variables.ts';
 import { ROOT } from '../scripts/project.ts';
-import { certname, medians, type Replica, seconds, succeed } from './rig.ts';
+import { certname, medians, type Replica, type Rig, seconds, succeed } from './rig.ts';
 
 // How a server is measured: the rate and latency of its requests, and its memory.
 
@@ -18,10 +20,12 @@ export async function wrk(
   url: string,
   nodes: number,
   during: number | (() => Promise<unknown>),
+  token?: string,
 ): Promise<{ rate: number; p99: number }> {
   const duration = typeof during === 'number' ? during : LONGEST_LOAD_SECONDS;
   const script = join(ROOT, 'bench/lookups.lua');
-  const child = spawn('wrk', ['-t1', '-c32', `-d${duration}s`, '-s', script, url, '--', String(nodes)]);
+  const header = token ? ['-H', `Authorization: Bearer ${token}`] : [];
+  const child = spawn('wrk', ['-t1', '-c32', `-d${duration}s`, ...header, '-s', script, url, '--', String(nodes)]);
   const output = text(child.stdout);
   if (typeof during !== 'number') {
     await once(child.stderr, 'data');
@@ -33,8 +37,8 @@ export async function wrk(
 }
 
 /** A node's first lookup writes its document. Each run starts at the same node, so one has to get through them all. */
-export async function warmUp(url: string, nodes: number): Promise<void> {
-  for (let time = 8; (await wrk(url, nodes, time)).rate * time < nodes; time *= 2);
+export async function warmUp(url: string, nodes: number, token?: string): Promise<void> {
+  for (let time = 8; (await wrk(url, nodes, time, token)).rate * time < nodes; time *= 2);
 }
 
 /** The median p99 of lookups without `load`, and during it. */
@@ -48,6 +52,23 @@ export function p99During(
     idle: (await wrk(url, nodes, 3)).p99,
     busy: (await wrk(url, nodes, () => load(round))).p99,
   }));
+}
+
+/** The median milliseconds of two commands, each as a whole process. */
+export function timeCommands(
+  rig: Rig,
+  measured: string,
+  reference: string,
+  env?: Variables,
+): Promise<Record<'measured' | 'reference', number>> {
+  const file = rig.path('hyperfine.json');
+  return medians(5, async () => {
+    await succeed('hyperfine', ['-N', '--warmup', '20', '--runs', '100', '--export-json', file, measured, reference], {
+      env,
+    });
+    const [first, second] = JSON.parse(readFileSync(file, 'utf8')).results;
+    return { measured: first.median * 1000, reference: second.median * 1000 };
+  });
 }
 
 /** Reads a reply to its end without keeping it. */

@@ -1,8 +1,8 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ENCAPI_ENC, ROOT } from '../scripts/project.ts';
-import { download, residentMegabytes, timeWrite, warmUp, wrk } from './probes.ts';
-import { certname, encapi, medians, type Replica, type Rig, sampleNodes, seconds, succeed } from './rig.ts';
+import { download, residentMegabytes, timeCommands, timeWrite, warmUp, wrk } from './probes.ts';
+import { certname, encapi, medians, type Replica, type Rig, sampleNodes, seconds } from './rig.ts';
 
 const NODES = 100_000;
 
@@ -66,16 +66,9 @@ export async function documents(rig: Rig): Promise<void> {
 
 export async function enc(rig: Rig): Promise<void> {
   const { url } = await rig.seeded(1000);
-  const file = rig.path('hyperfine.json');
-  const commands = [`'${ENCAPI_ENC}' ${certname(1)}`, `curl -sf ${url}/api/v1/nodes/${certname(1)}/enc`];
-  const { script, curl } = await medians(5, async () => {
-    await succeed('hyperfine', ['-N', '--warmup', '20', '--runs', '100', '--export-json', file, ...commands], {
-      env: { ENCAPI_URL: url },
-    });
-    const [first, second] = JSON.parse(readFileSync(file, 'utf8')).results;
-    return { script: first.median * 1000, curl: second.median * 1000 };
-  });
-  rig.ratio('`encapi-enc` as a whole process, against bare curl', script, curl, 'ms', 1.4);
+  const commands = [`'${ENCAPI_ENC}' ${certname(1)}`, `curl -sf ${url}/api/v1/nodes/${certname(1)}/enc`] as const;
+  const { measured, reference } = await timeCommands(rig, ...commands, { ENCAPI_URL: url });
+  rig.ratio('`encapi-enc` as a whole process, against bare curl', measured, reference, 'ms', 1.4);
 }
 
 export async function scale(rig: Rig): Promise<void> {

@@ -154,6 +154,7 @@ case $job in
     need_postgres
     need_tofu
     need wrk - - wrk - wrk
+    need openssl - - openssl openssl openssl
     need puppet - - puppet-agent puppet -
     need octocatalog-diff - - octocatalog-diff - -
     need hyperfine hyperfine hyperfine hyperfine hyperfine hyperfine
