@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
 import { loadAll } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
 import { readSettings } from '../../api/settings.ts';
@@ -7,6 +7,7 @@ import { parseDatabaseUrl } from '../../api/store/database-url.ts';
 import { tlsAttempts } from '../../api/store/tls.ts';
 import { ROOT } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
+import { scratch, writeFiles } from '../support/files.ts';
 import { inSteps } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 
@@ -69,6 +70,32 @@ describeWith(['kustomize'], 'kustomize', () => {
     step("with a place for the database's CA, which may stay empty", ({ pod }) => {
       const { name } = pod.containers[0].volumeMounts.find(({ mountPath }) => mountPath === '/etc/encapi/database');
       expect(pod.volumes).toContainEqual({ name, secret: { secretName: 'encapi-database-ca', optional: true } });
+    });
+  });
+
+  describe('renders encapi with the component for HTTPS', () => {
+    const step = inSteps(async () => {
+      const folder = scratch();
+      const [base, component] = ['encapi', 'encapi-https'].map((name) => relative(folder, join(ROOT, 'deploy', name)));
+      const { Service, Deployment } = await rendered(
+        writeFiles(folder, { 'kustomization.yaml': { resources: [base], components: [component] } }),
+      );
+      return { Service, container: Deployment.spec.template.spec.containers[0] };
+    });
+
+    step('at port 443', ({ Service, container }) => {
+      expect(Service.spec.ports).toMatchObject([{ port: 443, targetPort: container.ports[0].name }]);
+    });
+
+    step('with probes that speak it', ({ container: { startupProbe, livenessProbe, readinessProbe } }) => {
+      for (const { httpGet } of [startupProbe, livenessProbe, readinessProbe])
+        expect(httpGet).toMatchObject({ scheme: 'HTTPS', port: 'http' });
+    });
+
+    step('with settings that name the mounted certificate', ({ container: { env, volumeMounts } }) => {
+      const { mountPath } = volumeMounts.find(({ name }) => name === 'tls');
+      const { tls } = readSettings(Object.fromEntries(env.map(({ name, value }) => [name, value])));
+      expect(tls).toMatchObject({ certFile: `${mountPath}/tls.crt`, keyFile: `${mountPath}/tls.key` });
     });
   });
 });

@@ -1,11 +1,13 @@
 import { chmodSync, cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, utimesSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
+import { parseEnv } from 'node:util';
 import { load } from 'js-yaml';
 import { expect, onTestFinished, test } from 'vitest';
 import { Cluster } from '../../api/private-postgres/cluster.ts';
+import { PuppetCa } from '../../bench/puppet-ca.ts';
 import { ENCAPI, ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
 import { spawnServer } from '../../scripts/server-process.ts';
-import { startEncapi, TOKEN } from '../support/encapi.ts';
+import { cli, startEncapi, TOKEN } from '../support/encapi.ts';
 import { scratch, scratchFile, writeFiles } from '../support/files.ts';
 import { codeBlocks, commandsOf, openTerminal, usersVariables } from '../support/manual.ts';
 import { describeWith, succeed, which } from '../support/programs.ts';
@@ -24,7 +26,9 @@ function unknownBlock({ language, text }) {
 /** Refuses a command that names a path outside `root` or an address of no stand-in, or installs, or would never end. */
 function confined(command, root) {
   const places = command.match(/(?<![\w./-])[/~][^\s'"]*|\w+:\/\/[^\s'"]*/g) ?? [];
-  const outside = places.filter((place) => !place.startsWith(`${root}/`) && !/^http:\/\/127\.0\.0\.1:\d+$/.test(place));
+  const outside = places.filter(
+    (place) => !place.startsWith(`${root}/`) && !/^https?:\/\/127\.0\.0\.1:\d+$/.test(place),
+  );
   if (outside.length > 0 || /\bsudo\b|\bserve\b|\bnpm (?!run demo$)/.test(command))
     throw new Error(`this test does not know how to run: ${command}`);
   return command;
@@ -166,10 +170,21 @@ function ciSteps({ language, text }) {
   }));
 }
 
-describeWith([...TOFU, 'puppet', 'ruby', 'curl', 'bash'], 'docs/cutover.md', () => {
+describeWith([...TOFU, 'puppet', 'ruby', 'curl', 'openssl', 'bash'], 'docs/cutover.md', () => {
   test('takes a compiler from its old classifier to encapi, and back', async () => {
-    const encapi = await startEncapi();
     const { root, repository, bin, restarts } = compilerBeforeCutover();
+    const ca = await PuppetCa.create(join(root, 'etc/puppetlabs/puppet/ssl'));
+    await ca.issue('encapi.example.net', { altNames: 'IP:127.0.0.1' });
+    await ca.issue('compiler.example.net');
+    cpSync(ca.bundle, join(repository, 'puppet-ca.pem'));
+    const [serverSettings, ...blocks] = codeBlocks('docs/cutover.md');
+    const encapi = await startEncapi(
+      parseEnv(confined(serverSettings.text.replaceAll('=/etc/', `=${root}/etc/`), root)),
+    );
+    const created = await cli(['token', 'create', 'ci', '--scope', 'read'], {
+      env: { ...encapi.env, ENCAPI_CACERT: ca.bundle },
+    });
+    const secrets = { encapi_read_token: created.stdout.trim() };
     const known = HOSTS.map((certname) => ({ certname, facts_environment: 'production', facts: { kernel: 'Linux' } }));
     const withoutOperatorsSettings = 'env -u ENCAPI_URL -u ENCAPI_WRITE_TOKEN ';
     const standIns = {
@@ -195,16 +210,18 @@ describeWith([...TOFU, 'puppet', 'ruby', 'curl', 'bash'], 'docs/cutover.md', () 
     const terminal = openTerminal(repository, { ...env, ...compilersEnv, PATH: bin + delimiter + process.env.PATH });
     const ciReports = [];
 
-    for (const block of codeBlocks('docs/cutover.md')) {
+    for (const block of blocks) {
       const steps = ciSteps(block);
       if (block.language === 'sh') for (const command of commandsOf(block.text)) await terminal.type(local(command));
       else if (steps.length > 0) {
         const [checkout, GITHUB_STEP_SUMMARY] = [scratch({ 'package.json': {} }), scratchFile('summary.md', '')];
-        for (const name of ['old-enc', 'hosts.txt', 'inventory.yaml', 'waivers.yaml'])
+        for (const name of ['old-enc', 'hosts.txt', 'inventory.yaml', 'waivers.yaml', 'puppet-ca.pem'])
           cpSync(join(repository, name), join(checkout, name));
         let printed = '';
         for (const { variables, commands } of steps) {
-          const given = Object.fromEntries(Object.entries(variables).map(([name, value]) => [name, local(value)]));
+          const given = Object.fromEntries(
+            Object.entries(variables).map(([name, value]) => [name, secrets[value.from_secret] ?? local(value)]),
+          );
           const runner = openTerminal(checkout, { ...env, GITHUB_STEP_SUMMARY, ...given });
           for (const command of commands) printed += (await runner.type(local(command))).stdout;
         }
