@@ -82,11 +82,7 @@ function cleaned(node: DeclaredNode, dropParams: string[], say: Say): DeclaredNo
     const inherits = { cause: `left out: it has ${INHERIT}, which Cobbler did not resolve`, detail: problem };
     say(problem.includes(INHERIT) ? inherits : { cause: `left out: ${problem}` });
   }
-  if (problems.errors.length > 0) return undefined;
-  for (const { kind, path, message } of problems.warnings) {
-    if (kind === 'clear_secret') say({ cause: `${formatPath(path)} ${message}, or leave it out with --drop-param` });
-  }
-  return result;
+  return problems.errors.length > 0 ? undefined : result;
 }
 
 /** The parameters that all the nodes have alike. None for a single node, whose values may be its own. */

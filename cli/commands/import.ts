@@ -5,6 +5,7 @@ import type { DeclaredSet } from '../../core/model/declarations.ts';
 import { counted, someOf } from '../../core/text/display.ts';
 import { matchesAnyHost } from '../../core/text/wildcard.ts';
 import { type ImportedNodes, notesByCause, toInventory } from '../../inventory/from-import.ts';
+import { EyamlKey } from '../../inventory/secrets/eyaml-key.ts';
 import { namedHostsFile, namedServers, openSource, type ServerFlags, serverSettings } from '../../sources/open.ts';
 import { SERVER_NAMES, type ServerName, SOURCE_NAMES, SOURCES, type SourceName } from '../../sources/registry.ts';
 import type { HostList, RoleMap, Source } from '../../sources/source.ts';
@@ -24,6 +25,7 @@ interface ImportFlags extends ServerFlags {
   mapRole?: RoleMap;
   groups?: boolean;
   into?: string;
+  eyamlPublicKey?: string;
   prefer?: 'source' | 'file';
 }
 
@@ -78,6 +80,8 @@ function offerLines(plain: DeclaredSet, grouped: DeclaredSet): string[] {
 
 /** Writes the whole inventory, or on a failure no part of it. */
 async function runImport(name: SourceName, flags: ImportFlags, file: string | undefined): Promise<void> {
+  // A wrong key is reported before the source is asked, which can take long.
+  const key = flags.eyamlPublicKey === undefined ? undefined : new EyamlKey(flags.eyamlPublicKey);
   const imported = await readNodes(name, flags, file);
   const { declared, notes, withGroups } = toInventory(imported, {
     dropParams: flags.dropParam ?? [],
@@ -95,8 +99,9 @@ async function runImport(name: SourceName, flags: ImportFlags, file: string | un
   const groups = isNew && declared.groups ? ` and ${counted(declared.groups.length, 'group')}` : '';
   const summary = `Imported ${counted(declared.nodes.length, 'node')} in ${counted(declared.roles?.length ?? 0, 'role')}${groups}, with ${counted(notes.length, 'finding')}.`;
   if (flags.into === undefined) {
-    print((await import('../../inventory/write.ts')).INVENTORY_WRITERS.yaml(declared));
-    console.error([...offer, summary].join('\n'));
+    const { text, report } = (await import('../../inventory/secrets/printed-import.ts')).printedImport(declared, key);
+    print(text);
+    console.error([...report, ...offer, summary].join('\n'));
     return;
   }
   // A host that the source lists, and that could not be imported, is no removal.
@@ -106,7 +111,7 @@ async function runImport(name: SourceName, flags: ImportFlags, file: string | un
     leftOut.has(certname) || matchesAnyHost(flags.exclude ?? [], certname);
   const { importInto } = await import('../../inventory/merge/into.ts');
   console.error(
-    [...offer, summary, ...importInto(flags.into, declared, { isUntouched, prefer: flags.prefer })].join('\n'),
+    [...offer, summary, ...importInto(flags.into, declared, { isUntouched, prefer: flags.prefer, key })].join('\n'),
   );
 }
 
@@ -162,6 +167,7 @@ function addSourceCommand(group: Command, name: SourceName): void {
   command
     .option('--drop-param <name>', 'leave this parameter out; * stands for any text (repeatable)', repeatable)
     .addOption(excludeOption())
+    .option('--eyaml-public-key <file>', "encrypt the values that look like secrets with hiera-eyaml's public key")
     .option('--groups', 'in a new inventory, make groups for the parameters that many hosts share')
     .option('--into <file>', "make this inventory, or merge the source's changes into it")
     .addOption(new Option('--prefer <side>', 'with --into, who wins a conflict').choices(['source', 'file']))

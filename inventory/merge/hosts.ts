@@ -127,6 +127,11 @@ export function effectiveHosts(declarations: Declarations): Hosts {
   );
 }
 
+/** The hosts of an import, each with all the values that it gets. */
+export function hostsOf(declared: DeclaredSet): Hosts {
+  return effectiveHosts(declarationsOf(declared));
+}
+
 /** The keys of all the maps, each once. */
 export function keysOf(...maps: (Map<string, unknown> | undefined)[]): string[] {
   return [...new Set(maps.flatMap((map) => [...(map?.keys() ?? [])]))];

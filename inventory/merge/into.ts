@@ -4,13 +4,16 @@ import { DEFAULT_STACK } from '../../core/model/records.ts';
 import { printable } from '../../core/text/display.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import { lineFinder } from '../../core/values/yaml-parser.ts';
+import type { EyamlKey } from '../secrets/eyaml-key.ts';
+import { secretLines } from '../secrets/places.ts';
 import { INVENTORY_WRITERS } from '../write.ts';
 import { holdsDefaults, withDeclarations } from './document.ts';
 import { GroupSplit } from './group-params.ts';
-import { type Declarations, declarationsOf, effectiveHosts, type Hosts, keysOf, sameHost } from './hosts.ts';
+import { type Declarations, declarationsOf, effectiveHosts, type Hosts, hostsOf, keysOf, sameHost } from './hosts.ts';
 import { readRecord, recordPathFor, recordText } from './last-import.ts';
 import { withAddedDefaults } from './new-nodes.ts';
 import { problemsOfDraft } from './read-back.ts';
+import { RecordedSecrets } from './recorded-secrets.ts';
 import type { PlaceOf } from './report.ts';
 import {
   conflictLines,
@@ -37,6 +40,8 @@ export interface IntoOptions {
   isUntouched: (certname: string) => boolean;
   /** Which side wins a conflict; without it a conflict is an error. */
   prefer?: 'source' | 'file';
+  /** Encrypts the values that look like secrets. */
+  key?: EyamlKey;
 }
 
 /** What an import would make of the inventory. */
@@ -47,6 +52,8 @@ interface Draft {
   hosts: Hosts;
   /** What the record has to hold. */
   imported: Hosts;
+  /** The names that only look like secrets. */
+  notSecret: string[];
   report: string[];
   placeOf: PlaceOf;
   /** What to do if `text` does not give the nodes that. */
@@ -54,17 +61,24 @@ interface Draft {
 }
 
 /** `comments` is all that the file has so far. */
-function created(file: string, comments: string, imported: DeclaredSet): Draft {
-  const hosts = effectiveHosts(declarationsOf(imported));
+function created(file: string, comments: string, clear: DeclaredSet, secrets: RecordedSecrets): Draft {
+  const notSecret: string[] = [];
+  const imported = secrets.encrypt(clear, notSecret);
+  const hosts = hostsOf(imported);
   const heading = comments.trim() === '' ? '' : `${comments.trimEnd()}\n`;
   return {
     text: (heading + INVENTORY_WRITERS.yaml(imported)).replace(/\r\n?|\n/g, lineEndingOf(comments)),
     hosts,
     imported: hosts,
+    notSecret,
     report: outcomeLines(file, new Map(), hosts, hosts),
     placeOf: () => file,
     advice: () => ['Mend these in the source, or leave the hosts out with --exclude PATTERN.'],
   };
+}
+
+function sameHosts(a: Hosts, b: Hosts): boolean {
+  return keysOf(a, b).every((name) => sameHost(a.get(name), b.get(name)));
 }
 
 function withoutNames(defaults: Declarations['defaults'], names: Set<string>): Declarations['defaults'] {
@@ -75,16 +89,21 @@ function merged(
   file: string,
   text: string,
   last: Hosts | undefined,
-  imported: DeclaredSet,
+  clear: DeclaredSet,
+  secrets: RecordedSecrets,
   options: IntoOptions,
 ): Draft {
   const { isUntouched, prefer } = options;
   const { inventory, document } = readTarget(file, text);
-  const offered = declarationsOf(imported);
+  const notSecret: string[] = [];
+  const offered = declarationsOf(secrets.encrypt(clear, notSecret));
+  const inFile = declarationsOf(inventory.declared, inventory.stack);
+  const before = effectiveHosts(inFile);
   const spoken: Hosts = new Map([...effectiveHosts(offered)].filter(([certname]) => !isUntouched(certname)));
-  const base: Hosts = last ?? new Map();
+  const now = { file: before, source: hostsOf(clear), encrypted: spoken };
+  const base = secrets.revealed(last ?? new Map(), now);
   const source: Hosts = new Map([...spoken, ...[...base].filter(([certname]) => isUntouched(certname))]);
-  const input = { base, file: declarationsOf(inventory.declared, inventory.stack), source };
+  const input = { base, file: inFile, source };
   const placeOf = placer(file, inventory, input.file);
   const stack = inventory.stack ?? DEFAULT_STACK;
   const layers = { layering: certainLayering(inventory.declared, stack), stack };
@@ -106,7 +125,6 @@ function merged(
   const wanted = withDeclarations(document, input.file, declarations);
   const edited = sameValue(document, wanted) ? undefined : editYaml(text, document, wanted);
 
-  const before = effectiveHosts(input.file);
   const after = effectiveHosts(withAddedDefaults(document, input, declarations));
   const unknown = last ? [] : [...hosts.keys()].filter((certname) => !source.has(certname) && !isUntouched(certname));
   const report = [
@@ -124,11 +142,12 @@ function merged(
     'Change these places by hand, and import again.',
   ];
   // A change for which no edit was found is read back too, and so refused.
-  const isUnchanged = keysOf(before, after).every((name) => sameHost(before.get(name), after.get(name)));
+  const isUnchanged = sameHosts(before, after);
   return {
     text: edited?.text ?? (isUnchanged ? undefined : text),
     hosts: after,
     imported: source,
+    notSecret,
     report,
     placeOf,
     advice,
@@ -150,7 +169,10 @@ export function importInto(file: string, imported: DeclaredSet, options: IntoOpt
   const { text = '' } = inventory;
   const isNew = hasOnlyComments(text);
   const last = isNew || record.text === undefined ? undefined : readRecord(record.path, record.text);
-  const draft = isNew ? created(file, text, imported) : merged(file, text, last, imported, options);
+  const secrets = new RecordedSecrets(last?.secrets, options.key);
+  const draft = isNew
+    ? created(file, text, imported, secrets)
+    : merged(file, text, last?.hosts, imported, secrets, options);
   try {
     const problems =
       draft.text === undefined ? [] : problemsOfDraft(inventory.draft(draft.text), draft.hosts, draft.placeOf);
@@ -161,9 +183,9 @@ export function importInto(file: string, imported: DeclaredSet, options: IntoOpt
         ...draft.advice(),
       ]);
     }
-    const isRecorded =
-      last && keysOf(last, draft.imported).every((name) => sameHost(last.get(name), draft.imported.get(name)));
-    if (!isRecorded) record.draft(recordText(draft.imported, lineEndingOf(record.text ?? '')), inventory.path);
+    const next = secrets.recordOf(draft.imported, draft.notSecret);
+    const isRecorded = last && sameHosts(last.hosts, next.hosts) && sameValue(last.secrets, next.secrets);
+    if (!isRecorded) record.draft(recordText(next, lineEndingOf(record.text ?? '')), inventory.path);
     // If only the first is written, the next import finds that both sides have changed alike.
     inventory.commit();
     record.commit();
@@ -171,5 +193,6 @@ export function importInto(file: string, imported: DeclaredSet, options: IntoOpt
     inventory.discardDraft();
     record.discardDraft();
   }
-  return draft.report.map(printable);
+  const encrypted = options.key && hostsOf(imported);
+  return [...secretLines(encrypted, draft.hosts, draft.notSecret), ...draft.report].map(printable);
 }

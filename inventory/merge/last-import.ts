@@ -3,15 +3,19 @@ import { decodeNode } from '../../core/codec/records.ts';
 import { messageOf } from '../../core/errors/message.ts';
 import { formatProblem } from '../../core/errors/problem.ts';
 import type { DeclaredNode } from '../../core/model/declarations.ts';
-import { InventoryDocument } from '../../core/schemas/inventory.ts';
+import { EXTENSION, InventoryDocument } from '../../core/schemas/inventory.ts';
 import type { DesiredNode } from '../../core/schemas/stacks.ts';
 import { shapeProblems } from '../../core/validate/shape.ts';
 import { compareText } from '../../core/values/json.ts';
-import { plainOf } from '../../core/values/value.ts';
+import { namedEntries, plainOf } from '../../core/values/value.ts';
+import { parseYaml } from '../../core/values/yaml-parser.ts';
+import { readYaml } from '../../core/values/yaml-reader.ts';
+import { readAsTyped, readKeyAsTyped } from '../../core/values/yaml-scalars.ts';
 import { yamlBlock } from '../../core/values/yaml-writer.ts';
 import { fromYaml } from '../from-yaml.ts';
 import { writtenNode } from './document.ts';
 import { declarationsOf, type Host, type Hosts, type Named } from './hosts.ts';
+import { SecretsSection } from './recorded-secrets.ts';
 import { failure } from './report.ts';
 
 // The record of the last import: an inventory in which each host has all its values, so that each has its own lines.
@@ -22,6 +26,14 @@ const HEADING = [
 ];
 /** YAML's end of a document. A file that was cut short lacks it. */
 const LAST_LINE = '...';
+
+/** This section comes after the nodes, and the reader of inventories passes over it. */
+const SECRETS = `${EXTENSION}secrets`;
+
+export interface LastImport {
+  hosts: Hosts;
+  secrets: SecretsSection | undefined;
+}
 
 export function recordPathFor(inventory: string): string {
   return join(dirname(inventory), `.${basename(inventory)}.imported`);
@@ -37,9 +49,10 @@ function withSortedNames(host: Host): Host {
   return { ...host, classes, params: sorted(host.params) };
 }
 
-export function recordText(hosts: Hosts, lineEnding: string): string {
+export function recordText({ hosts, secrets }: LastImport, lineEnding: string): string {
   const nodes = Object.fromEntries(Array.from(hosts, ([name, host]) => [name, writtenNode(withSortedNames(host))]));
-  return [...HEADING, ...yamlBlock({ nodes }), LAST_LINE, ''].join(lineEnding);
+  const sections = [...yamlBlock({ nodes }), ...(secrets ? yamlBlock({ [SECRETS]: secrets }) : [])];
+  return [...HEADING, ...sections, LAST_LINE, ''].join(lineEnding);
 }
 
 function nodesIn(path: string, text: string): DeclaredNode[] {
@@ -51,9 +64,19 @@ function nodesIn(path: string, text: string): DeclaredNode[] {
   return Object.entries(nodes).map(([certname, node]) => decodeNode({ ...node, certname }));
 }
 
-export function readRecord(path: string, text: string): Hosts {
+function secretsIn(path: string, text: string): SecretsSection | undefined {
+  const start = text.search(new RegExp(`^${SECRETS}:`, 'm'));
+  if (start < 0) return undefined;
+  const [document] = readYaml(parseYaml(text.slice(start)), { bare: readAsTyped, bareKey: readKeyAsTyped });
+  const section = plainOf(namedEntries(document)[0]?.[1] ?? null);
+  const [problem] = shapeProblems(SecretsSection, section);
+  if (problem) throw new Error(`${path}: ${SECRETS}: ${formatProblem(problem)}`);
+  return section as SecretsSection;
+}
+
+export function readRecord(path: string, text: string): LastImport {
   try {
-    return declarationsOf({ nodes: nodesIn(path, text) }).hosts;
+    return { hosts: declarationsOf({ nodes: nodesIn(path, text) }).hosts, secrets: secretsIn(path, text) };
   } catch (error) {
     throw failure([
       'the record of the last import is damaged, so nothing was written',
