@@ -54,7 +54,7 @@ export function bracketedAt(text: string, start: number): SettingValue {
     const found = matchFrom(/[[\]{}"]/g, text, end);
     if (!found) return { text: text.slice(start + 1), written: '', end: text.length, isCollection: true };
     if (found[0] !== '"') depth += '[{'.includes(found[0]) ? 1 : -1;
-    end = quotedAt(text, found.index)?.end ?? found.index + 1;
+    end = found[0] === '"' ? (quotedAt(text, found.index)?.end ?? text.length) : found.index + 1;
   } while (depth > 0);
   return { text: text.slice(start + 1, end - 1), written: '', end, isCollection: true };
 }

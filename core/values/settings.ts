@@ -25,7 +25,7 @@ export interface Mention {
 type Form = (mention: Mention) => SettingValue | undefined;
 
 const LINE_START = /(?<=(?:^|\n)([ \t]{0,80}(?:- {1,8})?)["':]?)/y;
-const END_OF_LINE = /[\r\n]|[ \t][#;]/g;
+const END_OF_LINE = /[\r\n]|[ \t][#;]|,(?=\r?\n|$)/g;
 const END_OF_ASSIGNMENT = /[\r\n]|[ \t][#;]|[ \t;&,][\w-]{1,40}=|;[\w ]{1,40}=|[;,](?=\r?\n|$)/g;
 const END_OF_WORD = /[\s"'<]|[&,][\w-]{1,40}=|;[\w ]{1,40}=|[;,)}\]](?![^\s;,)}\]])/g;
 const END_OF_ITEM = /[\r\n,}\]"']/g;
@@ -137,9 +137,9 @@ export function isSecretFlag(argument: string): boolean {
 /** `--flag value`, also as two items of a list. */
 const flag: Form = (mention) => {
   if (!before(mention, /(?<=(?:^|[\s"'])--?)/y) || QUESTION_FLAG.test(mention.name)) return undefined;
-  const start = after(mention, /[ \t]{1,80}(?![-|>&\\\s])|["'], ?(?=["'][^-])/y);
+  const start = after(mention, /[ \t]{1,80}(?![-|>&[{\\\s])|["'], ?(?=["'][^-])/y);
   const value = start === undefined ? undefined : valueAt(mention.text, start, END_OF_WORD);
-  return value && !value.isCollection && !NEXT_WORD_OF_SENTENCE.test(value.text) ? value : undefined;
+  return value && !NEXT_WORD_OF_SENTENCE.test(value.text) ? value : undefined;
 };
 
 /** A name and a value with only space between them, as in the files of Redis, OpenLDAP and BIND. */

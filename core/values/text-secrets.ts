@@ -57,7 +57,8 @@ function* secretsByForm(text: string): Generator<TextSecret> {
 function* itemsOf(list: string): Generator<SettingValue> {
   let next = matchFrom(/(?!- )[^\s,]/g, list, 0);
   while (next) {
-    const item = quotedAt(list, next.index) ?? bareAt(list, next.index, /[\n,]/g);
+    // A quote that is never closed takes the rest, so that the rest is searched only once.
+    const item = quotedAt(list, next.index) ?? bareAt(list, next.index, /["']/.test(next[0]) ? /$/g : /[\n,]/g);
     if (!item.written.startsWith('#')) yield item;
     next = matchFrom(/(?!- )[^\s,]/g, list, item.end);
   }

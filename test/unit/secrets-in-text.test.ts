@@ -117,6 +117,7 @@ describe('a secret inside text', () => {
     'password:\nuser: app',
     'password =\nuser = app',
     'password: # none yet',
+    'connect(\n  password: nil,\n  token: false,\n)',
     'password: *shared',
     'password: !vault |\n  $ANSIBLE_VAULT;1.1',
     'password: {{ db_password }}',
@@ -160,6 +161,10 @@ describe('a secret inside text', () => {
     );
   });
 
+  test('is found in a long list whose quotes do not pair up', () => {
+    expect(textsIn(`tokens: [hunter2${",''''".repeat(200_000)}]`)).toContain('hunter2');
+  });
+
   test('makes its parameter a clear secret', () => {
     expect(clearSecretsIn({ conf: ['{"password":"hunter2"}'] }, ['app'])).toEqual([['app', 'conf', 0]]);
   });
@@ -173,6 +178,7 @@ describe('a secret inside text', () => {
   test.each([
     ...['token=$A ', 'token: ', '"token":{', 'token:\n ', '<token>', '<token ', '--token ', '"\\"', '\\', 'a', ' '],
     ...['a::', 'a://b:', 'ENC[', '-----BEGIN ', "token='' ", 'a token: b ', 'token=<', 'Token: a b, ', 'token={{'],
+    ...['--token [', 'token={\\"', 'token=[\\"\n'],
   ])('is found after half a megabyte of %j', (piece) => {
     const text = `${piece.repeat(500_000 / piece.length)}\n.\npassword=hunter2`;
     expect(textsIn(text).at(-1)).toContain('hunter2');
