@@ -15,6 +15,10 @@ export const TOKEN_PREFIX = 'encapi_';
 export const WRITE_TOKEN_ACTOR = 'write-token';
 
 const FAILURES_A_MINUTE = 20;
+/** The limit for an address that has used the write token. It may be that of a proxy, so it has a limit too. */
+const KNOWN_FAILURES_A_MINUTE = 100;
+/** A write token of this length is taken to be out of reach of guessing. */
+const LONG_TOKEN = 32;
 
 export interface AccessRequest {
   access: Access;
@@ -40,6 +44,7 @@ export class Authenticator {
   private readonly oidc: OidcVerifier | undefined;
   private readonly compilers: ReadonlySet<string>;
   private readonly failures = new RateLimit(FAILURES_A_MINUTE);
+  private readonly knownFailures = new RateLimit(KNOWN_FAILURES_A_MINUTE);
   private readonly writeTokenAddresses = new LRUCache<string, true>({ max: 10_000 });
 
   constructor(settings: AccessSettings, follower: Follower, log: FastifyBaseLogger) {
@@ -83,8 +88,8 @@ export class Authenticator {
 
   /**
    * Many clients can share an address, so one that keeps failing must not lock the others out. Named tokens
-   * and JWTs cannot be guessed and always pass. The write token can, so during the limit it only passes from
-   * an address that has used it before.
+   * and JWTs cannot be guessed and always pass. So does a long write token. A short one passes only
+   * within the limit, which is higher for an address that has used it before.
    */
   async recognize(token: string | undefined, address: string, forLookup = false): Promise<Caller | undefined> {
     if (!token) return undefined;
@@ -93,9 +98,13 @@ export class Authenticator {
     if (known) return known;
     // The attempt is counted before any await, so that neither a burst nor an outage lets more guesses through.
     const limited = !this.failures.take(address);
+    const withinKnownLimit = this.writeTokenAddresses.has(address) && this.knownFailures.take(address);
+    const mayBeWriteToken = !limited || withinKnownLimit || token.length >= LONG_TOKEN;
     const caller =
-      this.byWriteToken(hash, address, limited) ?? (await this.byIssuerOrDatabase(token, limited, forLookup));
+      (mayBeWriteToken ? this.byWriteToken(hash, address) : undefined) ??
+      (await this.byIssuerOrDatabase(token, limited, forLookup));
     if (caller && !limited) this.failures.giveBack(address);
+    if (caller && withinKnownLimit) this.knownFailures.giveBack(address);
     if (caller || !limited) return caller;
     throw new EncapiError('rate_limited', 'too many failed attempts; try again in a minute');
   }
@@ -106,9 +115,8 @@ export class Authenticator {
     return { actor: certificate.certname, via: 'certificate', scope: 'compiler' };
   }
 
-  private byWriteToken(hash: string, address: string, limited: boolean): Caller | undefined {
+  private byWriteToken(hash: string, address: string): Caller | undefined {
     if (!this.writeTokenHash || !sameHash(hash, this.writeTokenHash)) return undefined;
-    if (limited && !this.writeTokenAddresses.has(address)) return undefined;
     this.writeTokenAddresses.set(address, true);
     return { actor: WRITE_TOKEN_ACTOR, via: 'token', scope: 'full' };
   }
