@@ -7,6 +7,7 @@ import { connect } from 'node:tls';
 import { describe, expect, test, vi } from 'vitest';
 import { readSettings } from '../../api/settings.ts';
 import { PuppetCa } from '../../bench/puppet-ca.ts';
+import { openSignedIn, textOf } from '../support/browser.ts';
 import { startEncapi, TOKEN } from '../support/encapi.ts';
 import { scratch, scratchFile } from '../support/files.ts';
 import { COMPILER, puppetSite, startSite } from '../support/https.ts';
@@ -112,8 +113,11 @@ describeWith(['postgres', 'openssl', 'curl'], 'HTTPS', () => {
       expect((await site.ask(site.compiler, '/api/v1/history', '-H', `token: ${TOKEN}`)).status).toBe(200);
     });
 
-    test('shows the sign-in page to a browser, which has no certificate', async () => {
-      expect((await site.ask(undefined, '/ui', '--location')).text).toContain('Sign in');
+    describeWith(['chromium'], 'a browser, which has no certificate,', () => {
+      test('signs in to the console', async () => {
+        const page = await openSignedIn(site.encapi.url, TOKEN, { ignoreHTTPSErrors: true });
+        expect(await textOf(page, '/ui/nodes')).toContain('a.net');
+      });
     });
 
     test("refuses another agent, even with a compiler's name among its alt names", async () => {
