@@ -21,6 +21,7 @@ import { lookupRoutes } from './http/routes/lookups.ts';
 import { nodeRoutes } from './http/routes/nodes.ts';
 import { providerMirrorRoutes } from './http/routes/provider-mirror.ts';
 import { resourceRoutes } from './http/routes/resources.ts';
+import { retainedRoutes } from './http/routes/retained.ts';
 import { signingRoutes } from './http/routes/signing.ts';
 import { stackRoutes } from './http/routes/stacks.ts';
 import { tofuRoutes } from './http/routes/tofu.ts';
@@ -37,6 +38,7 @@ const ROUTES = [
   groupRoutes,
   historyRoutes,
   gateRoutes,
+  retainedRoutes,
   tokenRoutes,
   signingRoutes,
   providerMirrorRoutes,

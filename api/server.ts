@@ -118,7 +118,7 @@ async function attach(services: ServerServices, chores: Chores, log: FastifyBase
 /** Stores what is only in memory, and closes what talks to the database. */
 async function detach({ db, follower, recorder, snapshot, jobs }: ServerServices, chores: Chores): Promise<void> {
   await chores.stop();
-  if (snapshot) await chores.attempt('write the snapshot', () => snapshot.save());
+  await chores.attempt('write the snapshot', () => snapshot.save());
   while (recorder.backlog > 0 && !follower.failing && (await chores.attempt('record lookups', () => recorder.flush())));
   jobs.stop();
   await Promise.all([follower.stop(), db.destroy()]);
@@ -141,8 +141,8 @@ export async function startServer(settings: Settings, log: FastifyBaseLogger): P
 
   try {
     if (https) followTlsFiles(https, chores, log);
-    await snapshot?.restore(log);
-    if (snapshot) chores.repeat('write the snapshot', CHORE_MS, () => snapshot.save());
+    await snapshot.restore(log);
+    chores.repeat('write the snapshot', CHORE_MS, () => snapshot.save());
     const firstAttempt = attach(services, chores, log);
     await (follower.loaded
       ? Promise.race([firstAttempt, sleep(DATABASE_GRACE_MS, false, { ref: false })])

@@ -9,23 +9,21 @@ import { Recorder } from './replica/recorder.ts';
 import { Snapshot } from './replica/snapshot.ts';
 import type { Settings } from './settings.ts';
 import { connect } from './store/connection.ts';
-import { parseDatabaseUrl } from './store/database-url.ts';
 import { WRITER_SILENCE_MS } from './store/transactions.ts';
 import { Writer } from './usecases/writer.ts';
 
 /** All the parts of a running replica. */
 export interface ServerServices extends Services {
   settings: Settings;
-  snapshot: Snapshot | undefined;
+  snapshot: Snapshot;
 }
 
 /** Connects to nothing yet. */
 export function createServices(settings: Settings, log: FastifyBaseLogger): ServerServices {
   const db = connect(settings.databaseUrl, { size: 8, silenceMs: WRITER_SILENCE_MS });
-  const follower = new Follower(settings.databaseUrl, log);
+  const follower = new Follower(settings.databaseUrl, settings.maxStaleMs, log);
   const recorder = new Recorder(db);
-  const { database } = parseDatabaseUrl(settings.databaseUrl);
-  const snapshot = settings.snapshotDir ? new Snapshot(settings.snapshotDir, database, follower) : undefined;
+  const snapshot = new Snapshot(settings, db, follower);
   return {
     settings,
     db,

@@ -9,7 +9,9 @@ import type { AccessSettings } from './access/authenticator.ts';
 import { parseCompilers } from './access/compilers.ts';
 import { parseSubjects } from './access/subjects.ts';
 import type { TlsSettings } from './access/tls-files.ts';
+import { dataFolder } from './private-postgres/private-database.ts';
 import type { LookupSettings } from './replica/classifier.ts';
+import type { SnapshotSettings } from './replica/snapshot.ts';
 import { completeDatabaseUrl, isLocal, SSL_MODES } from './store/database-url.ts';
 
 /** Each variable with its default and its meaning. docs/reference.md is generated from this. */
@@ -56,26 +58,27 @@ export const SERVER_VARIABLES = {
   ENCAPI_FALLBACK_SCRIPT: ['reshape', "What today's script does with its answers: `reshape` or `passthrough`"],
   ENCAPI_CUTOVER_DONE: ['false', "The old classifier is switched off, so the console leads with the estate's health"],
   ENCAPI_MAX_STALE: ['24h', 'How long known nodes are served without the database. `0` turns that off'],
-  ENCAPI_SNAPSHOT_DIR: ['', 'A folder for a copy of the estate, from which a replica starts while Postgres is down'],
+  ENCAPI_SNAPSHOT_DIR: [
+    '',
+    "The folder of the replica's snapshot. Default: one for each database, under `ENCAPI_DATA_DIR`",
+  ],
   ENCAPI_TRUST_PROXY: ['', 'Addresses or ranges, separated by commas, whose `X-Forwarded-*` headers are believed'],
   ENCAPI_LOG_LEVEL: ['info', '`debug`, `info`, `warn`, `error` or `silent`'],
   ENCAPI_DATA_DIR: [
     '',
-    'The private cluster and its token. Default: `~/.local/state/encapi`; for root, `/var/lib/encapi`',
+    'Snapshots, and the private cluster with its token. Default: `~/.local/state/encapi`; for root, `/var/lib/encapi`',
   ],
   ENCAPI_PG_BIN: ['', 'The folder of `initdb` and `pg_ctl`, if they are not on PATH or in a usual place'],
 } as const satisfies Record<string, [string, string]>;
 
 type Variable = keyof typeof SERVER_VARIABLES;
 
-export interface Settings extends AccessSettings, LookupSettings {
-  databaseUrl: string;
+export interface Settings extends AccessSettings, LookupSettings, SnapshotSettings {
   /** No host means every address, IPv4 and IPv6. */
   listen: { host: string | undefined; port: number };
   tls: TlsSettings | undefined;
   requireReadToken: boolean;
   cutoverDone: boolean;
-  snapshotDir: string | undefined;
   trustProxy: string | false;
   logLevel: string;
   /** About settings that work, but may be less safe than they look. */
@@ -189,6 +192,7 @@ export function readSettings(env: Variables): Settings {
     fallbackScript: read('ENCAPI_FALLBACK_SCRIPT', oneOf(...COBBLER_SCRIPTS)),
     maxStaleMs: read('ENCAPI_MAX_STALE', (duration) => (duration === '0' ? 0 : parseDuration(duration))),
     snapshotDir: text('ENCAPI_SNAPSHOT_DIR') || undefined,
+    dataDir: dataFolder(env),
     trustProxy: text('ENCAPI_TRUST_PROXY') || false,
     logLevel: read('ENCAPI_LOG_LEVEL', oneOf('debug', 'info', 'warn', 'error', 'silent')),
     warnings: database?.warnings ?? [],

@@ -11,6 +11,7 @@ import { addLookupCommands } from './commands/lookups.ts';
 import { addNodeCommands } from './commands/nodes.ts';
 import { addProviderCommands } from './commands/provider.ts';
 import { addRedactCommand } from './commands/redact.ts';
+import { addRetainedCommands } from './commands/retained.ts';
 import { addServeCommand } from './commands/serve.ts';
 import { addShowPlanCommand } from './commands/show-plan.ts';
 import { addStackCommands } from './commands/stacks.ts';
@@ -64,6 +65,7 @@ export function buildProgram(): Command {
     addStackCommands,
     addHistoryCommands,
     addRedactCommand,
+    addRetainedCommands,
     addTokenCommands,
   ]) {
     add(program);

@@ -13,7 +13,7 @@ export interface Lookup {
   fallback: boolean;
   /** For a host that is not listed, the group that admits it. */
   admittedBy?: string;
-  /** The age is set if the answer is stale: the replica has lost its database, or the database has lost the node. */
+  /** The age is set if the answer is stale: the replica has lost its database, or the database has lost the answer. */
   ageSeconds?: number;
   /** The revision of the records that answered, if the server says it. */
   revision?: number;
@@ -187,6 +187,16 @@ export class EncapiClient {
   /** Blanks the earlier values of a key in all history. That cannot be undone, so preview it with `dry_run`. */
   redact(body: api.RedactionBody): Promise<api.Redaction> {
     return this.transport.object('POST', '/redactions', 'values', { body, ...SLOW });
+  }
+
+  /** What the database has lost, and the replicas still serve. */
+  retained(): Promise<api.LostRecords> {
+    return this.transport.object('GET', '/retained', 'lost');
+  }
+
+  /** Gives every host what the database has. That cannot be undone. */
+  discardRetained(): Promise<api.LostRecords> {
+    return this.transport.object('DELETE', '/retained', 'lost');
   }
 
   createToken(body: api.TokenBody): Promise<api.NewToken> {

@@ -35,6 +35,7 @@ export type {
   ResourcesQuery,
   StoredResources,
 } from '../core/schemas/resources.ts';
+export type { LostRecords } from '../core/schemas/retained.ts';
 export type {
   Change,
   DesiredGroup,

@@ -9,8 +9,10 @@ import { addresses, markStrictAddresses } from './0008/addresses.ts';
 import { applies } from './0008/applies.ts';
 import { classification } from './0008/audit.ts';
 import { certnames } from './0008/certnames.ts';
+import { enrollments } from './0008/enrollments.ts';
 import { columns, marking, markUnsentClassParameters } from './0008/fields.ts';
 import { holds } from './0008/holds.ts';
+import { retained } from './0008/retained.ts';
 
 /** A database gets each migration whose version is above its own. A released migration never changes. */
 export const MIGRATIONS = [
@@ -28,7 +30,9 @@ export const MIGRATIONS = [
       marking(markStrictAddresses + markUnsentClassParameters) +
       certnames +
       applies +
-      holds,
+      holds +
+      enrollments +
+      retained,
   },
 ];
 

@@ -619,6 +619,29 @@ begin
   raise exception 'the history is append-only' using hint = 'Undo a change with: encapi revert <changeset>';
 end $$;
 
+CREATE FUNCTION encapi_internal.release_retained() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+begin
+  if not exists (select from encapi_internal.retained) then return null; end if;
+  delete from encapi_internal.retained as r using new_rows as c
+    where (r.kind, r.name) = (c.kind, c.name) and (c.kind = 'token' or (c.kind = 'node' and c.action = 'delete'));
+  update encapi_internal.retained as r set is_lost = false from new_rows as c
+    where (r.kind, r.name) = (c.kind, c.name) and r.is_lost
+      and encapi_internal.replaces_lost(c.kind, c.action, c.after, encapi_internal.setting('via'));
+  if not exists (select from encapi_internal.retained where is_lost and kind in ('node', 'role', 'group')) then
+    delete from encapi_internal.retained where kind <> 'token';
+  end if;
+  return null;
+end $$;
+
+CREATE FUNCTION encapi_internal.replaces_lost(kind text, action text, after jsonb, via text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    AS $$
+  select via is distinct from 'encapi' and not (kind = 'role' and action = 'create' and after ->> 'stack' is null
+    and after -> 'default_params' = '{}' and after -> 'classes' = '{}') $$;
+
 CREATE FUNCTION encapi_internal.seal_changeset() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -733,7 +756,7 @@ COMMENT ON COLUMN audit.changes.changeset IS 'The transaction; see audit.changes
 
 COMMENT ON COLUMN audit.changes.actor IS 'A token name, a JWT subject or a database role.';
 
-COMMENT ON COLUMN audit.changes.kind IS 'node, role, status, group, token, enrollment or autosign.';
+COMMENT ON COLUMN audit.changes.kind IS 'node, role, status, group, token, enrollment, autosign, redaction or loss.';
 
 COMMENT ON COLUMN audit.changes.name IS 'The certname or name of the record.';
 
@@ -938,7 +961,9 @@ CREATE TABLE encapi_internal.enrollments (
     certname text NOT NULL,
     secret_hash text NOT NULL,
     expires_at timestamp with time zone NOT NULL,
-    used_at timestamp with time zone
+    used_at timestamp with time zone,
+    token text,
+    stacks text
 );
 
 ALTER TABLE encapi_internal.gate_results ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
@@ -1007,6 +1032,17 @@ CREATE TABLE encapi_internal.periods (
     since timestamp with time zone NOT NULL,
     until timestamp with time zone NOT NULL
 );
+
+CREATE TABLE encapi_internal.retained (
+    kind text NOT NULL,
+    name text NOT NULL,
+    stack text,
+    record jsonb,
+    is_lost boolean NOT NULL,
+    confirmed_at bigint NOT NULL
+);
+
+COMMENT ON TABLE encapi_internal.retained IS 'The generation of records that replicas serve after this database has lost some.';
 
 CREATE SEQUENCE encapi_internal.revisions
     START WITH 1
@@ -1087,6 +1123,9 @@ ALTER TABLE ONLY encapi_internal.migrations
 ALTER TABLE ONLY encapi_internal.periods
     ADD CONSTRAINT periods_pkey PRIMARY KEY (name);
 
+ALTER TABLE ONLY encapi_internal.retained
+    ADD CONSTRAINT retained_pkey PRIMARY KEY (kind, name);
+
 ALTER TABLE ONLY encapi_internal.stacks
     ADD CONSTRAINT stacks_pkey PRIMARY KEY (name);
 
@@ -1134,6 +1173,8 @@ CREATE INDEX changes_that_delete ON encapi_internal.changes USING btree (kind, n
 CREATE INDEX handovers_at_idx ON encapi_internal.handovers USING btree (at) WHERE is_waiting;
 
 CREATE INDEX last_applies_holder ON encapi_internal.last_applies USING btree (holder);
+
+CREATE INDEX retained_kind_idx ON encapi_internal.retained USING btree (kind) WHERE is_lost;
 
 CREATE INDEX nodes_override_until ON public.nodes USING btree (override_until) WHERE (override_until IS NOT NULL);
 
@@ -1183,6 +1224,10 @@ ALTER TABLE encapi_internal.groups ENABLE ALWAYS TRIGGER encapi_insert;
 CREATE TRIGGER encapi_insert AFTER INSERT ON encapi_internal.tokens REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.record_changes('token', 'name');
 
 ALTER TABLE encapi_internal.tokens ENABLE ALWAYS TRIGGER encapi_insert;
+
+CREATE TRIGGER encapi_release AFTER INSERT ON encapi_internal.changes REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION encapi_internal.release_retained();
+
+ALTER TABLE encapi_internal.changes ENABLE ALWAYS TRIGGER encapi_release;
 
 CREATE CONSTRAINT TRIGGER encapi_seal AFTER INSERT ON encapi_internal.changesets DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION encapi_internal.seal_changeset();
 

@@ -10,6 +10,7 @@ import { showing, showsValueAmong } from '../core/plan/host-lines.ts';
 import { mereValuesAmong } from '../core/plan/outline.ts';
 import { type StoredRecords, toDefinition } from '../core/plan/reconcile.ts';
 import { recordSteps } from '../core/plan/record-steps.ts';
+import { isWithin, soleStack } from '../core/plan/stack-scope.ts';
 import { transitionOf } from '../core/plan/transition.ts';
 import type { Estate, ResourceChange, ResourcePlan, StoredResource } from '../core/schemas/resources.ts';
 import type { DesiredNode } from '../core/schemas/stacks.ts';
@@ -63,10 +64,10 @@ export class EstateCopy {
   planOfNewNode(change: ResourceChange, defined: Record<DefinitionKind, string[]>): ResourcePlan | undefined {
     const { token_stack, applied } = this.estate;
     const [given] = change.set?.nodes ?? [];
-    const stack = change.stack ?? token_stack ?? null;
+    const stack = change.stack ?? soleStack(token_stack) ?? null;
     const isStackPlain =
-      stack === null ||
-      (stack === (token_stack ?? stack) && !stackProblem(stack) && !applied?.some((its) => its.stack === stack));
+      (token_stack === undefined || isWithin(token_stack, stack)) &&
+      (stack === null || (!stackProblem(stack) && !applied?.some((its) => its.stack === stack)));
     const late = change.unknown?.map((path) => path.slice(2).join('.')) ?? [];
     if (!given || change.prior || !isStackPlain || !hasPlainShape(given) || !this.areMereValues(late)) return undefined;
 

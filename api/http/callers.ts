@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import { isIP } from 'node:net';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { EncapiError, refusal } from '../../core/errors/encapi-error.ts';
 import { Problems } from '../../core/errors/problem.ts';
@@ -36,7 +37,9 @@ function headerText(request: FastifyRequest, name: string): string | undefined {
 }
 
 export function authorOf(request: FastifyRequest): Author {
-  const { actor, via } = request.caller ?? ({ actor: request.ip, via: 'anonymous' } as const);
+  // The history keeps no text of an unknown caller, and a proxy may pass on any text as the address.
+  if (!request.caller) return { actor: isIP(request.ip) ? request.ip : 'unknown', via: 'anonymous' };
+  const { actor, via } = request.caller;
   return { actor, via, message: headerText(request, HEADERS.message), gitCommit: headerText(request, HEADERS.commit) };
 }
 

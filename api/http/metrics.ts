@@ -24,7 +24,7 @@ export class Metrics {
   readonly applySeconds: Histogram<'mode' | 'result'>;
   private ended = 0;
 
-  constructor(follower: Follower, db: Db, snapshot: Snapshot | undefined) {
+  constructor(follower: Follower, db: Db, snapshot: Snapshot) {
     const registers = [this.registry];
     const { lookups } = this;
     const gauge = (name: string, help: string, read: () => number): void => {
@@ -65,12 +65,15 @@ export class Metrics {
     gauge('encapi_nodes', 'Nodes in memory', () => follower.records.nodes.size);
     gauge(
       'encapi_retained_nodes',
-      'Nodes that this replica held and the database has no record of',
-      () => follower.records.retainedNodes.size,
+      'Nodes that are served although the database has lost them',
+      () => follower.records.retained?.lost.node.size ?? 0,
     );
-    gauge('encapi_snapshot_failing', '1 while the copy in ENCAPI_SNAPSHOT_DIR cannot be written', () =>
-      Number(snapshot?.failing ?? false),
+    gauge(
+      'encapi_retained_records',
+      'The same, with roles and groups',
+      () => follower.records.retained?.lostRecords ?? 0,
     );
+    gauge('encapi_snapshot_failing', '1 while the snapshot cannot be written', () => Number(snapshot.failing));
     gauge(
       'encapi_staleness_seconds',
       'Time since the database last confirmed what is in memory',

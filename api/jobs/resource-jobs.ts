@@ -1,4 +1,5 @@
 import { nameOf } from '../../core/model/records.ts';
+import { soleStack } from '../../core/plan/stack-scope.ts';
 import { ResourceChanges, type ResourcesQuery } from '../../core/schemas/resources.ts';
 import { checkBody, parseBody } from '../json/request-body.ts';
 import { readGroups } from '../store/groups.ts';
@@ -7,8 +8,8 @@ import { isSmallPlan, SMALL_REQUEST } from '../store/stacks.ts';
 import type { Db } from '../store/tables.ts';
 import type { Write } from '../store/transactions.ts';
 import { inStackTransaction } from '../usecases/apply.ts';
-import type { ResourceCaller } from '../usecases/resource-proposal.ts';
 import { commitResources, planResources } from '../usecases/resources.ts';
+import type { WriteLimits } from '../usecases/write-limits.ts';
 import { type Spool, spool } from './spool.ts';
 
 // Reads the bodies of the provider's requests, and tells those that are too small to be worth a thread.
@@ -17,7 +18,7 @@ import { type Spool, spool } from './spool.ts';
 const SMALL_ESTATE = 200;
 
 export interface ResourceInput {
-  caller: ResourceCaller;
+  caller: WriteLimits;
   body: Uint8Array | undefined;
 }
 
@@ -28,8 +29,10 @@ function parseChanges(body: Uint8Array | undefined): ResourceChanges {
 }
 
 /** The stack under which the history records the changes. */
-export function stackOfChanges({ kind, changes }: ResourceChanges, { tokenStack }: ResourceCaller): string | undefined {
-  const [first, ...others] = changes.map(({ stack, prior }) => stack ?? (kind === 'stack' ? prior?.name : tokenStack));
+export function stackOfChanges({ kind, changes }: ResourceChanges, { tokenStacks }: WriteLimits): string | undefined {
+  const [first, ...others] = changes.map(
+    ({ stack, prior }) => stack ?? (kind === 'stack' ? prior?.name : soleStack(tokenStacks)),
+  );
   return others.every((other) => other === first) && !first?.includes('\0') ? first : undefined;
 }
 

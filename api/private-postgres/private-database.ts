@@ -16,7 +16,8 @@ export interface PrivateDatabase {
   stop: () => Promise<void>;
 }
 
-function dataFolder(env: Variables): string {
+/** The folder for the private cluster and for snapshots. */
+export function dataFolder(env: Variables): string {
   if (env.ENCAPI_DATA_DIR) return resolve(env.ENCAPI_DATA_DIR);
   // Root's home is closed to the user that Postgres then runs as.
   if (process.getuid?.() === 0) return '/var/lib/encapi';

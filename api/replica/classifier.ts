@@ -1,6 +1,6 @@
 import { documentOfNode, type EncForm, encDocument } from '../../core/classify/enc-document.ts';
 import { sharedLayers } from '../../core/classify/layering.ts';
-import { decideLookup, type HostKnowledge, LOST_TOO_LONG_AGO } from '../../core/classify/lookup.ts';
+import { decideLookup, type HostKnowledge } from '../../core/classify/lookup.ts';
 import { incompleteMembers } from '../../core/classify/members.ts';
 import { EncapiError, notFound } from '../../core/errors/encapi-error.ts';
 import { admittedNode } from '../../core/match/groups.ts';
@@ -12,10 +12,11 @@ import { isUnlisted } from '../store/feed.ts';
 import type { Db } from '../store/tables.ts';
 import { Fallback } from './fallback.ts';
 import type { Follower } from './follower.ts';
-import type { LoadedLayers, LoadedNode } from './loaded-node.ts';
-import type { RetainedNode } from './loaded-records.ts';
+import type { Generation } from './generation.ts';
+import type { LoadedNode } from './loaded-node.ts';
 import type { Recorder } from './recorder.ts';
 import { resolveDistro } from './resolver.ts';
+import { RECOVERY, Retained } from './retained.ts';
 import { RoleMembers } from './role-members.ts';
 import { servedJson } from './served.ts';
 
@@ -40,17 +41,13 @@ export interface Answer {
 /** `encapi-enc` looks for these words, and then tries its next server and its cache. */
 export const NEVER_HELD_A_NODE = 'the database has never held a node';
 
-type Knowledge = HostKnowledge<LoadedNode, RetainedNode, PassedOn>;
+type Knowledge = HostKnowledge<LoadedNode, PassedOn>;
 
 interface Lookup {
   certname: string;
   form: EncForm;
   /** A probe, such as the gate's, is not recorded as a lookup by the node. */
   isProbe: boolean;
-}
-
-function ageOf(confirmedAt: number): number {
-  return Math.max(0, Date.now() - confirmedAt);
 }
 
 /** Answers lookups from memory. */
@@ -79,7 +76,8 @@ export class Classifier {
   immediateDocument(certname: string, form: EncForm): string | undefined {
     const { records } = this.follower;
     const node = records.nodes.get(certname);
-    if (!node || this.settings.distroApiUrl || this.follower.staleness() !== undefined) return undefined;
+    if (!node || records.retained || this.settings.distroApiUrl || this.follower.staleness() !== undefined)
+      return undefined;
     this.recorder.known(node);
     return node.document(form, records.layersOf(node), records.roomForDocument);
   }
@@ -96,8 +94,9 @@ export class Classifier {
     let fallback: Knowledge['fallback'] = this.fallback && 'unasked';
     let databaseError: unknown;
     for (;;) {
-      const decision = decideLookup<LoadedNode, RetainedNode, PassedOn>({
-        ...this.inMemory(certname),
+      const generation = this.generationFor(certname);
+      const decision = decideLookup<LoadedNode, PassedOn>({
+        ...this.inMemory(certname, generation),
         isValidName,
         database,
         fallback,
@@ -111,13 +110,9 @@ export class Classifier {
           fallback = await this.askFallback(lookup);
           break;
         case 'listed':
-          return this.answerNode(lookup, decision.node, records.layersOf(decision.node), follower.staleness());
-        case 'retained': {
-          const { retained } = decision;
-          return this.answerNode(lookup, retained.node, retained, ageOf(retained.confirmedAt));
-        }
+          return this.answerNode(lookup, generation, decision.node);
         case 'admitted':
-          return this.answerAdmitted(lookup, decision.group);
+          return this.answerAdmitted(lookup, generation, decision.group);
         case 'fallback':
           if (!isProbe) this.recorder.note('fallback', certname);
           return {
@@ -153,17 +148,16 @@ export class Classifier {
   async members(role: string, environment?: string): Promise<{ names: string[]; staleMs: number | undefined }> {
     // Another replica may have stored a member a moment ago.
     if (!this.follower.failing) await this.follower.confirm().catch(() => {});
-    const { hasHeldNodes, retainedNodes } = this.follower.records;
-    const whyNot = this.whyNotReady() ?? (hasHeldNodes || retainedNodes.size > 0 ? undefined : NEVER_HELD_A_NODE);
+    const { hasHeldNodes, retained } = this.follower.records;
+    const whyNot = this.whyNotReady() ?? (hasHeldNodes || retained ? undefined : NEVER_HELD_A_NODE);
     if (whyNot) throw new EncapiError('unavailable', whyNot);
     if (this.fallback) {
       const reason = 'ENCAPI_FALLBACK_URL is set, so hosts that are not seeded may get it; unset that first';
       throw incompleteMembers(role, reason);
     }
-    const { names, retainedSince } = this.roleMembers.of(role, environment);
-    if (retainedSince === undefined) return { names, staleMs: this.follower.staleness() };
-    if (this.hasExpired(retainedSince)) throw new EncapiError('unavailable', LOST_TOO_LONG_AGO);
-    return { names, staleMs: ageOf(retainedSince) };
+    const staleMs = this.follower.staleness();
+    const { names, retained: source } = await this.roleMembers.of(role, environment);
+    return { names, staleMs: source ? this.stalenessOf(source) : staleMs };
   }
 
   /** What this replica serves for a stack: a `Served`, as pieces of JSON. */
@@ -172,18 +166,31 @@ export class Classifier {
     return servedJson(this.follower.records, stack);
   }
 
-  private inMemory(certname: string): Omit<Knowledge, 'isValidName' | 'database' | 'fallback'> {
+  /** It fails for a host that needs what is lost, and that the retained generation has no answer for. */
+  private generationFor(certname: string): Generation {
     const { records } = this.follower;
-    const whyNotReady = this.whyNotReady();
-    const listed = records.find(certname);
-    if (listed) return { listed, whyNotReady };
-    const retained = records.findRetained(certname);
-    if (retained) return { retained, hasExpired: this.hasExpired(retained.confirmedAt) };
-    return { admitting: records.groups.admitting(certname)[0], whyNotReady };
+    const { retained } = records;
+    if (!retained?.answersFor(certname, records)) return records;
+    if (retained.find(certname) || (!retained.isListed(certname) && retained.groups.admitting(certname).length > 0))
+      return retained;
+    throw new EncapiError('unavailable', `the database has lost a part of this host's answer; ${RECOVERY}`);
   }
 
-  private hasExpired(confirmedAt: number): boolean {
-    return ageOf(confirmedAt) >= this.settings.maxStaleMs;
+  private inMemory(certname: string, generation: Generation): Omit<Knowledge, 'isValidName' | 'database' | 'fallback'> {
+    const whyNotReady = this.whyNotReady();
+    const listed = generation.find(certname);
+    if (listed) return { listed, whyNotReady };
+    const hasLostNodes = Boolean(this.follower.records.retained?.lost.node.size);
+    const whyNotKnown = hasLostNodes ? `the database has lost nodes, and this may be one; ${RECOVERY}` : undefined;
+    return { admitting: generation.groups.admitting(certname)[0], whyNotReady, whyNotKnown };
+  }
+
+  /** It fails for a retained generation that is too old to be served. */
+  private stalenessOf(generation: Generation): number | undefined {
+    if (!(generation instanceof Retained)) return this.follower.staleness();
+    const age = Math.max(0, Date.now() - generation.confirmedAt);
+    if (age < this.settings.maxStaleMs) return age;
+    throw new EncapiError('unavailable', `the database lost this answer longer ago than ENCAPI_MAX_STALE; ${RECOVERY}`);
   }
 
   private async askLaterSchema(certname: string): Promise<'unlisted' | 'failed'> {
@@ -208,12 +215,9 @@ export class Classifier {
     });
   }
 
-  private async answerNode(
-    { form, isProbe }: Lookup,
-    node: LoadedNode,
-    layers: LoadedLayers,
-    staleMs: number | undefined,
-  ): Promise<Answer> {
+  private async answerNode({ form, isProbe }: Lookup, generation: Generation, node: LoadedNode): Promise<Answer> {
+    const staleMs = this.stalenessOf(generation);
+    const layers = generation.layersOf(node);
     if (!isProbe) this.recorder.known(node);
     const resolved = await this.askResolver(node.certname, isProbe);
     const document = resolved
@@ -223,11 +227,14 @@ export class Classifier {
   }
 
   /** Nothing is kept for an admitted host, because anyone can make up names. */
-  private async answerAdmitted({ certname, form, isProbe }: Lookup, group: Group): Promise<Answer> {
-    const { records } = this.follower;
+  private async answerAdmitted(
+    { certname, form, isProbe }: Lookup,
+    generation: Generation,
+    group: Group,
+  ): Promise<Answer> {
+    const staleMs = this.stalenessOf(generation);
     const node = admittedNode(group, certname.toLowerCase());
-    const layers = sharedLayers(records.roleNamed(node.role).values, records.groups.matching(node));
-    const staleMs = this.follower.staleness();
+    const layers = sharedLayers(generation.roleNamed(node.role).values, generation.groups.matching(node));
     if (!isProbe) this.recorder.note('admitted', node.certname);
     const resolved = await this.askResolver(node.certname, isProbe);
     const document = documentOfNode(node, layers, form, resolved);

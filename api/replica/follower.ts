@@ -7,6 +7,7 @@ import type { Db } from '../store/tables.ts';
 import { readTransaction } from '../store/transactions.ts';
 import { LoadedRecords, type Update } from './loaded-records.ts';
 import { loadUpdate } from './updates.ts';
+import { findLoss, requireDescendant, writeBack } from './write-back.ts';
 
 /** Notices only shorten the delay. The poll is what guarantees that a replica converges. */
 export const POLL_MS = 400;
@@ -43,6 +44,7 @@ export class Follower {
 
   constructor(
     private readonly url: string,
+    private readonly maxStaleMs: number,
     private readonly log: FastifyBaseLogger,
   ) {}
 
@@ -145,11 +147,7 @@ export class Follower {
     let update: Update | undefined;
     try {
       const db = this.db ?? (await this.open());
-      if (!samePosition(await readHead(db), this.records.position)) {
-        update = await readTransaction(db, (tx) =>
-          loadUpdate(tx, this.records, this.confirmedAt, () => this.pagesLoaded++),
-        );
-      }
+      if (!samePosition(await readHead(db), this.records.position)) update = await this.load(db);
     } catch (cause) {
       const reason = messageOf(cause);
       if (reason !== messageOf(this.failure?.cause)) this.log.warn({ reason }, 'cannot follow the database');
@@ -161,19 +159,37 @@ export class Follower {
     }
     if (this.failure) this.log.info('following the database again');
     this.failure = undefined;
+    if (update) this.logLoad(update);
     if (update) this.records.apply(update);
-    if (update?.whole) this.logLoad(update);
     this.hasFollowed = true;
     this.confirmedAt = startedAt;
     this.confirmedTick = startedTick;
   }
 
-  private logLoad({ nodes, position, retainedNodes }: Update): void {
-    this.log.info({ nodes: nodes.size, revision: position.revision }, 'estate loaded');
-    if (retainedNodes.size === 0) return;
+  /** The memory stays as it is until the database has what it had lost of it. */
+  private async load(db: Db): Promise<Update> {
+    const { records, confirmedAt, maxStaleMs } = this;
+    const { position } = records;
+    const onPage = (): number => this.pagesLoaded++;
+    const { update, loss } = await readTransaction(db, async (tx) => {
+      const stored = await loadUpdate(tx, records, onPage);
+      const memory = stored.whole && position && { records, position, confirmedAt, maxStaleMs };
+      return { update: stored, loss: memory && (await findLoss(tx, memory, stored)) };
+    });
+    if (!loss) return update;
+    await writeBack(db, loss, update.position, onPage);
+    return readTransaction(db, async (tx) => {
+      await requireDescendant(tx, update.position);
+      return loadUpdate(tx, new LoadedRecords(), onPage);
+    });
+  }
+
+  private logLoad({ whole, nodes, position, retained }: Update): void {
+    if (whole) this.log.info({ nodes: nodes.size, revision: position.revision }, 'estate loaded');
+    if (!retained || (this.records.retained && !whole)) return;
     this.log.warn(
-      { count: retainedNodes.size, certnames: [...retainedNodes.keys()].slice(0, LOGGED_NAMES) },
-      'serving nodes that the database has no record of; was it replaced? Restore it, or apply the stacks',
+      { count: retained.lostRecords, certnames: [...retained.lost.node].slice(0, LOGGED_NAMES) },
+      'serving what the database has no record of; restore it, or apply the stacks. See: encapi retained list',
     );
   }
 

@@ -7,7 +7,10 @@ import { type FeedRole, roleFromFeed } from '../store/feed-rows.ts';
 export class LoadedRole {
   private decoded: RoleValues | undefined;
 
-  constructor(readonly row: FeedRole) {}
+  constructor(
+    readonly row: FeedRole,
+    readonly stack: string | null = null,
+  ) {}
 
   /** They are decoded on first use, so that a role which cannot be used harms no other. */
   get values(): RoleValues {
@@ -20,6 +23,7 @@ export class LoadedRole {
     return classes.toLowerCase().includes(name.toLowerCase()) && listsClass(JSON.parse(classes), name);
   }
 
+  /** Whether it gives the same values. */
   equals(other: LoadedRole | undefined): boolean {
     return sameValue(this.row, other?.row);
   }

@@ -1,63 +1,96 @@
+import { setImmediate as letOthersRun } from 'node:timers/promises';
 import { type Candidates, isSameClass, listsClass, type Member, memberNames } from '../../core/classify/members.ts';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
+import { Groups, mayMatchAdmitted } from '../../core/match/groups.ts';
 import { afterExpiry, imposedEnvironment } from '../../core/model/placement.ts';
 import type { Group } from '../../core/model/records.ts';
 import type { Position } from '../store/feed.ts';
+import { Generation } from './generation.ts';
 import type { LoadedNode } from './loaded-node.ts';
 import type { LoadedRecords } from './loaded-records.ts';
-import type { LoadedRole } from './loaded-role.ts';
+import { RECOVERY, type Retained } from './retained.ts';
+
+/** How long a search keeps lookups waiting. */
+const SLICE_MS = 2;
 
 interface Found extends Candidates {
-  /** When a database last confirmed the oldest of the retained members, if there is one. */
-  retainedSince: number | undefined;
+  /** Whether a role of that name exists, or a role or group gives the class. */
+  isKnown: boolean;
+  /** Set if the members are those of the retained generation. */
+  retained?: Retained;
+}
+
+function memberOf(node: LoadedNode): Member {
+  const { certname, placement, verbatim } = node.toRecord('plain');
+  return { certname, environment: imposedEnvironment(afterExpiry(placement), verbatim) };
+}
+
+/** It reads the generation at once, because that may change during the search. */
+async function search(role: string, { nodes, roles, groups }: Generation): Promise<Found> {
+  const giving = new Groups(groups.all.filter((group) => listsClass(group.classes, role)));
+  const givingRoles = new Set(
+    [...roles].flatMap(([name, its]) => (isSameClass(name, role) || its.hasClass(role) ? name : [])),
+  );
+  const mayGive = (group: Group): boolean =>
+    givingRoles.has(group.admit?.role ?? '') || giving.all.some((its) => mayMatchAdmitted(its, group));
+  if (givingRoles.size + giving.all.length === 0) return { listed: [], admitting: [], isKnown: false };
+  const listed: Member[] = [];
+  let sliceEnd = performance.now() + SLICE_MS;
+  for (const node of [...nodes.values()]) {
+    const isGiven = givingRoles.has(node.role) || node.hasClass(role);
+    if (isGiven || (giving.all.length > 0 && giving.matching(node.toRecord('plain')).length > 0))
+      listed.push(memberOf(node));
+    if (performance.now() > sliceEnd) sliceEnd = (await letOthersRun(SLICE_MS)) + performance.now();
+  }
+  const admitting = groups.all.filter((group) => group.admit && mayGive(group));
+  return { listed, admitting, isKnown: true };
+}
+
+/** The list of one generation, if that has all members. One that is put together from two may never have been true. */
+async function searchBoth(role: string, records: LoadedRecords, retained: Retained): Promise<Found> {
+  const current = Object.assign(new Generation(), {
+    nodes: new Map(records.nodes),
+    roles: records.roles,
+    groups: records.groups,
+  });
+  const is = await search(role, current);
+  const was = await search(role, retained);
+  const isAffected = ({ certname }: Member): boolean => retained.answersFor(certname, current);
+  const admitting = [...is.admitting, ...was.admitting];
+  const mayJoin = (certname: string): boolean =>
+    retained.isLate(certname) && !retained.nodes.has(certname) && isAffected({ certname, environment: undefined });
+  const hasEveryAnswer = [...retained.lost.node].every((certname) => retained.nodes.has(certname));
+  if (hasEveryAnswer && ![...current.nodes.keys()].some(mayJoin)) {
+    if (![...is.listed, ...was.listed].some(isAffected) && is.isKnown) return { ...is, admitting };
+    const isWhole = !retained.late.isMerged && [...current.nodes.keys()].every((certname) => retained.isLate(certname));
+    const names = new Set(was.listed.map(({ certname }) => certname));
+    if (isWhole && is.listed.every(({ certname }) => names.has(certname))) return { ...was, admitting, retained };
+  }
+  throw new EncapiError('unavailable', `the database has lost a part of the members of ${role}; ${RECOVERY}`);
 }
 
 /** Finds the members of roles in a replica's memory. Each role is searched once for each revision. */
 export class RoleMembers {
-  private readonly found = new Map<string, Found>();
+  private readonly found = new Map<string, Promise<Found>>();
   private foundAt: Position | undefined;
 
   constructor(private readonly records: LoadedRecords) {}
 
-  of(role: string, environment: string | undefined): Pick<Found, 'retainedSince'> & { names: string[] } {
-    if (this.foundAt !== this.records.position) this.found.clear();
-    this.foundAt = this.records.position;
-    const found = this.found.get(role.toLowerCase()) ?? this.search(role);
-    this.found.set(role.toLowerCase(), found);
-    return { names: memberNames(role, found, environment), retainedSince: found.retainedSince };
-  }
-
-  private search(role: string): Found {
+  async of(role: string, environment: string | undefined): Promise<Pick<Found, 'retained'> & { names: string[] }> {
     const { records } = this;
-    const retained = [...records.retainedNodes.values()];
-    const fromGroup = (group: Group): boolean => listsClass(group.classes, role);
-    const fromRole = (loaded: LoadedRole): boolean => loaded.hasClass(role);
-    const anyFromGroups = records.groups.all.some(fromGroup);
-    const isKnown =
-      anyFromGroups ||
-      [...records.roles].some(([name, loaded]) => isSameClass(name, role) || fromRole(loaded)) ||
-      retained.some(({ node }) => isSameClass(node.role, role));
-    if (!isKnown) throw new EncapiError('not_found', `there is no role ${role}`);
-    const nodes = [...records.nodes.values()].filter(
-      (node) =>
-        node.hasClass(role) ||
-        fromRole(records.roleNamed(node.role)) ||
-        (anyFromGroups && node.groupsAmong(records.groups).some(fromGroup)),
-    );
-    const lost = retained.filter(
-      (each) => each.node.hasClass(role) || fromRole(each.role) || each.groups.some(fromGroup),
-    );
-    const memberOf = (node: LoadedNode): Member => {
-      const { certname, placement, verbatim } = node.toRecord('plain');
-      return { certname, environment: imposedEnvironment(afterExpiry(placement), verbatim) };
+    if (this.foundAt !== records.position) this.found.clear();
+    this.foundAt = records.position;
+    const key = role.toLowerCase();
+    const searching =
+      this.found.get(key) ?? (records.retained ? searchBoth(role, records, records.retained) : search(role, records));
+    this.found.set(key, searching);
+    // Anyone can make up names, so only the lists of known roles are kept.
+    const forget = (error: unknown): never => {
+      this.found.delete(key);
+      throw error;
     };
-    return {
-      listed: [...nodes, ...lost.map(({ node }) => node)].map(memberOf),
-      admitting: records.groups.all.filter(
-        ({ admit }) =>
-          admit && (isSameClass(admit.role ?? null, role) || anyFromGroups || fromRole(records.roleNamed(admit.role))),
-      ),
-      retainedSince: lost.length > 0 ? lost.reduce((at, each) => Math.min(at, each.confirmedAt), Infinity) : undefined,
-    };
+    const found = await searching.catch(forget);
+    if (!found.isKnown) forget(new EncapiError('not_found', `there is no role ${role}`));
+    return { names: memberNames(role, found, environment), retained: found.retained };
   }
 }

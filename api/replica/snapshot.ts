@@ -1,125 +1,47 @@
+import { hash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import type { FastifyBaseLogger } from 'fastify';
-import { sharedLayers } from '../../core/classify/layering.ts';
 import { messageOf } from '../../core/errors/message.ts';
-import { Groups } from '../../core/match/groups.ts';
-import type { Group, Node } from '../../core/model/records.ts';
 import { quote } from '../../core/text/display.ts';
-import type { FeedToken, Position } from '../store/feed.ts';
-import { completedFeedRow, type FeedNode, type FeedRole } from '../store/feed-rows.ts';
-import { type Rows, TABLES } from '../store/rows.ts';
+import { parseDatabaseUrl } from '../store/database-url.ts';
+import { readInstallation } from '../store/retained.ts';
+import type { Db } from '../store/tables.ts';
 import { readChecksummed, removeOldDrafts, writeChecksummed } from './checksummed-file.ts';
 import { type Follower, samePosition } from './follower.ts';
-import { LoadedNode } from './loaded-node.ts';
-import { type LoadedRecords, type RetainedToken, Update } from './loaded-records.ts';
-import { BARE_ROLE, LoadedRole } from './loaded-role.ts';
+import type { LoadedRecords } from './loaded-records.ts';
+import {
+  type Confirmation,
+  EARLIER_VERSION,
+  type Header,
+  type Line,
+  linesOf,
+  type Origin,
+  toUpdate,
+  VERSION,
+} from './snapshot-lines.ts';
 
-const VERSION = 4;
-/** Its nodes and roles lack the columns that schema 8 added. */
-const EARLIER_VERSION = 3;
 /** A copy from further in the future means that the clock is wrong, and so its age is unknown. */
 const CLOCK_SKEW_MS = 60_000;
 
-/** States that the records at `position` were current at `confirmedAt`, in milliseconds since 1970. */
-interface Confirmation {
-  position: Position;
-  confirmedAt: number;
+export interface SnapshotSettings {
+  databaseUrl: string;
+  /** Without it, each database has a folder of its own under `dataDir`. */
+  snapshotDir: string | undefined;
+  dataDir: string;
 }
 
-interface Header extends Confirmation {
-  version: number;
-  database: string;
-  hasHeldNodes: boolean;
-  tokens: FeedToken[];
-  retainedTokens: RetainedToken[];
-}
-
-/** The lines after the header. A retained node has its role and groups by their places among the lines of their kinds. */
-type Line =
-  | [kind: 'role', name: string, ...row: FeedRole]
-  | [kind: 'group' | 'retainedGroup', row: Rows['group']]
-  | [kind: 'node', row: FeedNode]
-  | [kind: 'retainedRole', ...row: FeedRole]
-  | [kind: 'retainedNode', row: FeedNode, role: number, confirmedAt: number, existedAt: number, groups: number[]];
-
-function placesOf<Item>(items: Item[]): Map<Item, number> {
-  return new Map(Array.from(new Set(items), (item, place) => [item, place]));
-}
-
-/** Copies the lists at once, because the records may change while the lines are being written. */
-function linesOf(header: Header, records: LoadedRecords): Iterable<Header | Line> {
-  const roles = [...records.roles];
-  const groups = records.groups.all;
-  const nodes = [...records.nodes.values()];
-  const retained = [...records.retainedNodes.values()];
-  return (function* (): Generator<Header | Line> {
-    yield header;
-    for (const [name, role] of roles) yield ['role', name, ...role.row];
-    for (const group of groups) yield ['group', TABLES.group.toRow(group)];
-    for (const node of nodes) yield ['node', node.toRow()];
-    const rolePlaces = placesOf(retained.map(({ role }) => role));
-    const groupPlaces = placesOf(retained.flatMap((held) => held.groups));
-    for (const { row } of rolePlaces.keys()) yield ['retainedRole', ...row];
-    for (const group of groupPlaces.keys()) yield ['retainedGroup', TABLES.group.toRow(group)];
-    for (const held of retained) {
-      const places = held.groups.flatMap((group) => groupPlaces.get(group) ?? []);
-      yield [
-        'retainedNode',
-        held.node.toRow(),
-        rolePlaces.get(held.role) ?? 0,
-        held.confirmedAt,
-        held.existedAt,
-        places,
-      ];
-    }
-  })();
-}
-
-function toUpdate(header: Header, lines: Iterable<Line>): Update {
-  // No database has these triggers, so the first one that answers is read whole.
-  const update = new Update({ ...header.position, triggers: '' }, true);
-  const retainedRoles: LoadedRole[] = [];
-  const retainedGroups: Group[] = [];
-  update.hasHeldNodes = header.hasHeldNodes;
-  update.tokens = { live: header.tokens, retained: header.retainedTokens };
-  update.roles = new Map();
-  update.groups = [];
-  // The lines of all groups come before those of the nodes.
-  let groupsOnceRead: Groups | undefined;
-  const allGroups = (): Groups => {
-    groupsOnceRead ??= new Groups(update.groups ?? []);
-    return groupsOnceRead;
-  };
-  const matching = (node: Node): Group[] => allGroups().matching(node);
-  const completed = (row: FeedNode, role: LoadedRole | undefined, groupsOf: (node: Node) => Group[]): FeedNode =>
-    header.version === VERSION
-      ? row
-      : completedFeedRow(row, { groups: allGroups(), below: (node) => sharedLayers(role?.values, groupsOf(node)) });
-  for (const line of lines) {
-    if (line[0] === 'role') update.roles.set(line[1], new LoadedRole([line[2], line[3], line[4], line[5] ?? null]));
-    else if (line[0] === 'group') update.groups.push(TABLES.group.fromRow(line[1]));
-    else if (line[0] === 'retainedGroup') retainedGroups.push(TABLES.group.fromRow(line[1]));
-    else if (line[0] === 'node') update.add(completed(line[1], update.roles.get(line[1].role ?? ''), matching));
-    else if (line[0] === 'retainedRole')
-      retainedRoles.push(new LoadedRole([line[1], line[2], line[3], line[4] ?? null]));
-    else if (line[0] === 'retainedNode') {
-      const [, row, place, confirmedAt, existedAt, places] = line;
-      const groups = places.flatMap((at) => retainedGroups[at] ?? []);
-      const role = retainedRoles[place] ?? BARE_ROLE;
-      const node = new LoadedNode(
-        completed(row, role, () => groups),
-        update.share,
-      );
-      update.retain({ node, role, groups, confirmedAt, existedAt });
-    }
-  }
-  return update;
+function originOf(databaseUrl: string): Origin {
+  const { hosts, database } = parseDatabaseUrl(databaseUrl);
+  const places = hosts.map(
+    ({ host, connectionString }) => `${host}:${new URL(connectionString).searchParams.get('port')}`,
+  );
+  return { database, address: places.sort().join() };
 }
 
 /**
- * A replica's copy of its records in ENCAPI_SNAPSHOT_DIR. The copy is written after each change. A second, small
+ * A replica's copy of its records on its disk. The copy is written after each change. A second, small
  * file says until when the database confirmed it, so that records that never change do not look old.
  */
 export class Snapshot {
@@ -128,14 +50,18 @@ export class Snapshot {
   private readonly recordsFile: string;
   private readonly confirmationFile: string;
   private saved: Confirmation | undefined;
+  private readonly folder: string;
+  private readonly origin: Origin;
 
   constructor(
-    private readonly folder: string,
-    private readonly database: string,
+    { databaseUrl, snapshotDir, dataDir }: SnapshotSettings,
+    private readonly db: Db,
     private readonly follower: Follower,
   ) {
-    this.recordsFile = join(folder, 'estate.snapshot');
-    this.confirmationFile = join(folder, 'confirmed');
+    this.origin = originOf(databaseUrl);
+    this.folder = snapshotDir ?? join(dataDir, 'snapshots', hash('sha256', JSON.stringify(this.origin)).slice(0, 16));
+    this.recordsFile = join(this.folder, 'estate.snapshot');
+    this.confirmationFile = join(this.folder, 'confirmed');
   }
 
   /** Gives the follower the copy to start from, if there is a sound one. */
@@ -146,7 +72,8 @@ export class Snapshot {
       const header = lines.next().value as Header;
       if (header.version !== VERSION && header.version !== EARLIER_VERSION)
         throw new Error(`it has version ${header.version}, and this encapi reads ${VERSION}`);
-      if (header.database !== this.database) throw new Error(`it is of the database ${quote(header.database)}`);
+      if (!(await this.isOwn(header)))
+        throw new Error(`it is of the database ${quote(header.database)}, at ${header.address}`);
       const confirmedAt = await this.lastConfirmation(header);
       if (confirmedAt > Date.now() + CLOCK_SKEW_MS) throw new Error('it is from the future; is the clock right?');
       const update = toUpdate(header, lines as Iterable<Line>);
@@ -178,18 +105,19 @@ export class Snapshot {
   }
 
   private async saveRecords(confirmation: Confirmation, records: LoadedRecords): Promise<void> {
-    const header: Header = {
-      version: VERSION,
-      database: this.database,
-      ...confirmation,
-      hasHeldNodes: records.hasHeldNodes,
-      tokens: [...records.tokens.values()],
-      retainedTokens: [...records.retainedTokens.values()],
-    };
-    const lines = linesOf(header, records);
+    const lines = linesOf({ ...this.origin, ...confirmation }, records);
+    // The folders above may also hold the private cluster, which another user has to reach.
+    await mkdir(dirname(this.folder), { recursive: true });
     await mkdir(this.folder, { recursive: true, mode: 0o700 });
     await removeOldDrafts(this.folder);
     await writeChecksummed(this.recordsFile, lines, true);
+  }
+
+  /** A copy from another address counts only if the database says that it is of the same installation. */
+  private async isOwn({ database, address = this.origin.address, installation }: Header): Promise<boolean> {
+    if (database === this.origin.database && address === this.origin.address) return true;
+    const stored = await readInstallation(this.db).catch(() => null);
+    return stored !== null && stored.id === installation?.id;
   }
 
   private async lastConfirmation(header: Header): Promise<number> {

@@ -3,67 +3,53 @@ import {
   changesetsSince,
   hasEverHeldNodes,
   kindsChangedIn,
-  lastChanges,
   nodePages,
   readHead,
-  readLiveTokens,
   readRoles,
+  readTokens,
 } from '../store/feed.ts';
 import { readGroups } from '../store/groups.ts';
+import { createdAfter, type RetainedRow, readInstallation, readLoss, retainedPages } from '../store/retained.ts';
 import type { Db } from '../store/tables.ts';
-import { type LoadedRecords, type RetainedNode, Update } from './loaded-records.ts';
+import { type LoadedRecords, Update } from './loaded-records.ts';
 import { LoadedRole } from './loaded-role.ts';
+import { Retained } from './retained.ts';
 
 // Works out, within one snapshot of the database, how the records in memory have to change to equal it.
 
-async function nodesToRetain(
-  tx: Db,
-  loaded: LoadedRecords,
-  confirmedAt: number,
-  update: Update,
-): Promise<RetainedNode[]> {
-  const missing = [...loaded.retainedNodes.values()].filter(({ node }) => !update.nodes.has(node.certname));
-  const existedAt = loaded.position?.committedAt ?? 0;
-  for (const node of loaded.nodes.values()) {
-    if (!update.nodes.has(node.certname)) missing.push({ node, ...loaded.layersOf(node), confirmedAt, existedAt });
+/** `earlier` is given if the database still has the same generation. */
+async function loadRetained(tx: Db, update: Update, earlier: Retained | undefined, onPage: () => void): Promise<void> {
+  const rows: RetainedRow[] = [];
+  for await (const page of retainedPages(tx, !earlier)) {
+    for (const row of page) {
+      if (row.kind === 'token') update.retainedTokens.push({ ...row.record, confirmedAt: row.confirmed_at });
+      else rows.push(row);
+    }
+    onPage();
   }
-  const certnames = missing.map(({ node }) => node.certname);
-  const recorded = await lastChanges(tx, 'node', certnames);
-  return missing.filter((held) => {
-    const last = recorded.get(held.node.certname);
-    return !last || (last.action === 'delete' && last.committedAt < held.existedAt);
-  });
+  if (rows.length === 0) return;
+  const { late_from: from = 0, is_merged: isMerged = true } = (await readLoss(tx)).entry ?? {};
+  update.retained = new Retained(
+    rows,
+    { from, isMerged, ...(await createdAfter(tx, from)) },
+    (await readGroups(tx)).all,
+    earlier,
+  );
 }
 
-async function loadTokens(tx: Db, loaded: LoadedRecords, confirmedAt: number): Promise<Update['tokens']> {
-  const live = await readLiveTokens(tx);
-  const known = [
-    ...loaded.retainedTokens.values(),
-    ...[...loaded.tokens.values()].map((token) => ({ ...token, confirmedAt })),
-  ];
-  const names = known.map(({ name }) => name);
-  const recorded = await lastChanges(tx, 'token', names);
-  return { live, retained: known.filter(({ name }) => !recorded.has(name)) };
-}
-
-/** `confirmedAt` is when `loaded` was last known to be current, in milliseconds since 1970. */
-export async function loadUpdate(
-  tx: Db,
-  loaded: LoadedRecords,
-  confirmedAt: number,
-  onPage: () => void,
-): Promise<Update> {
+export async function loadUpdate(tx: Db, loaded: LoadedRecords, onPage: () => void): Promise<Update> {
   const head = await readHead(tx);
   const changesets =
     loaded.position?.triggers === head.triggers ? await changesetsSince(tx, loaded.position) : undefined;
   const changed = changesets && (await kindsChangedIn(tx, changesets));
+  const hasChanged = (kind: string): boolean => !changed || changed.includes(kind);
   const update = new Update(head, changesets === undefined);
   const loaders: Record<Kind, () => Promise<void>> = {
     // A lookup needs only an environment's name, which the node has.
     async environment() {},
     async role() {
       const roles = await readRoles(tx);
-      update.roles = new Map(roles.map(({ name, row }) => [name, new LoadedRole(row)]));
+      update.roles = new Map(roles.map(({ name, row, stack }) => [name, new LoadedRole(row, stack)]));
     },
     async group() {
       update.groups = (await readGroups(tx)).all;
@@ -75,11 +61,11 @@ export async function loadUpdate(
       }
     },
   };
-  for (const kind of KIND_NAMES) if (!changed || changed.includes(KINDS[kind].inHistory)) await loaders[kind]();
-  if (!changed || changed.includes('token')) update.tokens = await loadTokens(tx, loaded, confirmedAt);
+  for (const kind of KIND_NAMES) if (hasChanged(KINDS[kind].inHistory)) await loaders[kind]();
+  if (hasChanged('token')) update.tokens = await readTokens(tx);
   update.hasHeldNodes = update.nodes.size > 0 || (loaded.hasHeldNodes && !update.whole) || (await hasEverHeldNodes(tx));
-  if (update.whole) {
-    for (const retained of await nodesToRetain(tx, loaded, confirmedAt, update)) update.retain(retained);
-  }
+  update.installation = (hasChanged('loss') ? null : loaded.installation) ?? (await readInstallation(tx));
+  if (hasChanged('loss')) await loadRetained(tx, update, undefined, onPage);
+  else if (loaded.retained || loaded.retainedTokens.size > 0) await loadRetained(tx, update, loaded.retained, onPage);
   return update;
 }

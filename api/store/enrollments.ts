@@ -1,16 +1,23 @@
 import { sql } from 'kysely';
-import type { Db } from './tables.ts';
+import type { Db, Tables } from './tables.ts';
 
 export interface StoredEnrollment {
   secret_hash: string;
   used_at: string | null;
   /** By the database's clock. */
   expired: boolean;
+  /** The pattern of the token that issued it, if that was limited to some stacks. */
+  stacks: string | null;
+  /** Whether that token has been revoked. */
+  revoked: boolean;
 }
 
 /** It takes the place of any earlier one. */
-export async function saveEnrollment(tx: Db, certname: string, secret_hash: string, expires_at: string): Promise<void> {
-  const fresh = { secret_hash, expires_at, used_at: null };
+export async function saveEnrollment(
+  tx: Db,
+  { certname, ...given }: Omit<Tables['encapi_internal.enrollments'], 'used_at'>,
+): Promise<void> {
+  const fresh = { ...given, used_at: null };
   await tx
     .insertInto('encapi_internal.enrollments')
     .values({ certname, ...fresh })
@@ -21,7 +28,12 @@ export async function saveEnrollment(tx: Db, certname: string, secret_hash: stri
 export function findEnrollment(db: Db, certname: string): Promise<StoredEnrollment | undefined> {
   return db
     .selectFrom('encapi_internal.enrollments')
-    .select(['secret_hash', 'used_at', sql<boolean>`expires_at <= clock_timestamp()`.as('expired')])
+    .select(['secret_hash', 'used_at', 'stacks', sql<boolean>`expires_at <= clock_timestamp()`.as('expired')])
+    .select(
+      sql<boolean>`exists (select from encapi_internal.tokens where name = token and revoked_at is not null)`.as(
+        'revoked',
+      ),
+    )
     .where('certname', '=', certname)
     .executeTakeFirst();
 }

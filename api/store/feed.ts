@@ -26,6 +26,7 @@ export interface FeedToken {
   scope: string;
   /** In milliseconds since 1970. As a number it depends on no setting of the session. */
   valid_until: number;
+  revoked_at?: string | null;
 }
 
 /** `encapi_internal.keep_history` gives a table one trigger for each of these. */
@@ -34,7 +35,8 @@ const TABLE_OIDS = sql.join(TABLE_NAMES.map((name) => sql`to_regclass(${sql.lit(
 /** In a subquery, Postgres resolves the names once, and not for every row of a catalog. */
 const FOLLOWED_TABLE = sql`any ((select array[${TABLE_OIDS}])::oid[])`;
 const PAGE_ROWS = 500;
-const COMMITTED_AT = sql`(extract(epoch from at) * 1000000)::bigint`;
+/** Of a row of `changesets`, in microseconds since 1970. */
+export const COMMITTED_AT = sql`(extract(epoch from at) * 1000000)::bigint`;
 
 type Head = Position & {
   trigger_count: number;
@@ -107,36 +109,20 @@ export function nodePages(tx: Db, changesets?: number[]): AsyncGenerator<FeedNod
   return inPages(tx, query, PAGE_ROWS);
 }
 
-export async function readRoles(db: Db): Promise<{ name: string; row: FeedRole }[]> {
-  const query = sql<{ name: string; row: FeedRole }>`
-    select name, array[default_params::text, exact, classes::text, class_order::text] as row from roles`;
+export async function readRoles(db: Db): Promise<{ name: string; stack: string | null; row: FeedRole }[]> {
+  const query = sql<{ name: string; stack: string | null; row: FeedRole }>`
+    select name, stack, array[default_params::text, exact, classes::text, class_order::text] as row from roles`;
   return (await query.execute(db)).rows;
 }
 
-export function readLiveTokens(db: Db): Promise<FeedToken[]> {
+/** The revoked ones too, so that a replica can revoke them again after a restore. */
+export function readTokens(db: Db): Promise<FeedToken[]> {
   const validUntil = sql<number>`
     greatest(0, least(extract(epoch from coalesce(expires_at, 'infinity')) * 1000, ${Number.MAX_SAFE_INTEGER}))::bigint`;
   return db
     .selectFrom('encapi_internal.tokens')
-    .select(['name', 'secret_hash', 'scope', validUntil.as('valid_until')])
-    .where('revoked_at', 'is', null)
+    .select(['name', 'secret_hash', 'scope', validUntil.as('valid_until'), 'revoked_at'])
     .execute();
-}
-
-export interface LastChange {
-  action: string;
-  /** As in `Position`. */
-  committedAt: number;
-}
-
-/** The last change in the history of each of `names` that has any. */
-export async function lastChanges(db: Db, kind: 'node' | 'token', names: string[]): Promise<Map<string, LastChange>> {
-  if (names.length === 0) return new Map();
-  const { rows } = await sql<LastChange & { name: string }>`
-    select distinct on (name) name, action, ${COMMITTED_AT} as "committedAt"
-    from encapi_internal.changes as c join encapi_internal.changesets as s on s.id = c.changeset
-    where kind = ${kind} and name = any(${names}) order by name, c.id desc`.execute(db);
-  return new Map(rows.map((row) => [row.name, row]));
 }
 
 /** Deleting a retained node also leaves history, so only a creation counts. */

@@ -35,7 +35,16 @@ export async function unlistedAskers(db: Db, among?: string[]): Promise<string[]
   return rows.map(({ certname }) => certname);
 }
 
-/** The same as it was at an earlier time. `unlistedThen` are the nodes that have been created since. */
+/** Those of the hosts that a group has answered for in the last day. */
+export async function admittedLately(db: Db, certnames: string[]): Promise<string[]> {
+  if (certnames.length === 0) return [];
+  const { rows } = await sql<{ certname: string }>`
+    select certname from encapi_internal.lookups
+    where result = 'admitted' and certname = any(${certnames}) and last_at > now() - interval '1 day'`.execute(db);
+  return rows.map(({ certname }) => certname);
+}
+
+/** `unlistedAskers` as it was at an earlier time. `unlistedThen` are the nodes that have been created since. */
 export async function earlierAskers(db: Db, microseconds: string, unlistedThen: string[]): Promise<string[]> {
   const { rows } = await sql<{ certname: string }>`
     select distinct certname from encapi_internal.lookups as l, to_timestamp(${microseconds}::numeric / 1000000) as moment

@@ -1,4 +1,4 @@
-import { type SelectQueryBuilder, sql } from 'kysely';
+import { type RawBuilder, type SelectQueryBuilder, sql } from 'kysely';
 import { NO_ROLE } from '../../core/codec/records.ts';
 import type { DefinitionKind, Node } from '../../core/model/records.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
@@ -56,6 +56,15 @@ export function eachNode(tx: Db, filter: RowFilter): AsyncGenerator<Node> {
   return eachNodeOf(tx, nodeList(tx, filter));
 }
 
+function stackFits(pattern: string): RawBuilder<boolean> {
+  return sql`stack like ${likeText(pattern).replaceAll('*', '%')}`;
+}
+
+/** The nodes whose stack fits a pattern. It needs a transaction. */
+export function eachNodeWithin(tx: Db, stacks: string): AsyncGenerator<Node> {
+  return eachNodeOf(tx, allNodes(tx).where(stackFits(stacks)));
+}
+
 /** Each combination of stack, role and declared environment that the matching nodes have. */
 export function nodeUsage(db: Db, filter: RowFilter): Promise<Pick<NodeRow, 'stack' | 'role' | 'environment'>[]> {
   return nodesMatching(db, filter)
@@ -95,18 +104,15 @@ export async function nodesUsing(db: Db, kind: DefinitionKind, names: string[]):
   return names.length === 0 ? [] : nodesOf(using(db, kind, names));
 }
 
-/** One of those nodes that is outside the stack, and not among `except`. */
+/** One of those nodes whose stack does not fit the pattern. */
 export async function findUserOutside(
   db: Db,
   kind: DefinitionKind,
   names: string[],
-  stack: string,
-  except: string[],
+  stacks: string,
 ): Promise<Node | undefined> {
   if (names.length === 0) return undefined;
-  const outside = using(db, kind, names)
-    .where('stack', 'is distinct from', stack)
-    .where(sql<boolean>`certname <> all(${except})`);
+  const outside = using(db, kind, names).where(sql<boolean>`(${stackFits(stacks)}) is not true`);
   return (await nodesOf(outside.limit(1)))[0];
 }
 

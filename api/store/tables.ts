@@ -43,7 +43,14 @@ export interface Tables {
     expires_at: string | null;
     revoked_at: string | null;
   };
-  'encapi_internal.enrollments': { certname: string; secret_hash: string; expires_at: string; used_at: string | null };
+  'encapi_internal.enrollments': {
+    certname: string;
+    secret_hash: string;
+    expires_at: string;
+    used_at: string | null;
+    token: string | null;
+    stacks: string | null;
+  };
   'encapi_internal.gate_results': { id: Generated<number>; at: Generated<string>; actor: string; report: GateReport };
   'audit.changesets': ChangesetView;
 }

@@ -1,6 +1,7 @@
 import { type Insertable, sql } from 'kysely';
 import { notFound } from '../../core/errors/encapi-error.ts';
 import type { TokenView } from '../../core/schemas/access.ts';
+import type { FeedToken } from './feed.ts';
 import type { Db, Tables } from './tables.ts';
 
 const SHOWN = ['name', 'scope', 'created_at', 'expires_at', 'revoked_at'] as const;
@@ -22,7 +23,20 @@ export function listTokens(db: Db): Promise<TokenView[]> {
   return db.selectFrom('encapi_internal.tokens').select(SHOWN).orderBy('name').execute();
 }
 
-export function revokeToken(tx: Db, name: string): Promise<TokenView> {
+/** Revokes these tokens, and adds those that the table lacks, so that it remembers their revocation. */
+export async function storeRevocations(tx: Db, tokens: FeedToken[]): Promise<void> {
+  if (tokens.length === 0) return;
+  await sql`with revoked as (
+      select name, secret_hash, scope, coalesce(revoked_at, now()) as revoked_at
+      from jsonb_populate_recordset(null::encapi_internal.tokens, ${JSON.stringify(tokens)}::jsonb)),
+    known as (
+      update encapi_internal.tokens as t set revoked_at = revoked.revoked_at from revoked
+      where t.secret_hash = revoked.secret_hash and t.revoked_at is null)
+    insert into encapi_internal.tokens (name, secret_hash, scope, created_at, revoked_at)
+    select name, secret_hash, scope, revoked_at, revoked_at from revoked on conflict do nothing`.execute(tx);
+}
+
+export function markRevoked(tx: Db, name: string): Promise<TokenView> {
   return tx
     .updateTable('encapi_internal.tokens')
     .set({ revoked_at: sql`coalesce(revoked_at, now())` })

@@ -15,7 +15,6 @@ import {
   refuseChanges,
   refuseStatelessApply,
 } from '../../core/plan/holder.ts';
-import { lostLayersReason, type RetainedLayers } from '../../core/plan/lost-layers.ts';
 import { overrideNotes } from '../../core/plan/notes.ts';
 import { certaintyOf, type Outline } from '../../core/plan/outline.ts';
 import { type Reconciliation, reconcile } from '../../core/plan/reconcile.ts';
@@ -28,19 +27,15 @@ import { heldNames } from '../store/holds.ts';
 import type { Db } from '../store/tables.ts';
 import { removableEnvironments } from '../store/unused-environments.ts';
 import type { CheckedSet } from './desired-set.ts';
-import { digest, readBrake, readEffect, refuseAmbiguities } from './effect.ts';
+import { digest, readBrake, refuseAmbiguities } from './effect.ts';
 import { refuseNodeConflicts } from './node-steps.ts';
-import { refuseChangesOutside } from './stack-tokens.ts';
 import { isHolder, readHeirs, type StoredStack } from './stored-stack.ts';
+import { readAllowedEffect, type WriteLimits } from './write-limits.ts';
 
 // Works out what it takes to make a stack hold a declared set, and refuses what may not be done. It writes nothing.
 
-export interface StackTarget {
+export interface StackTarget extends WriteLimits {
   stack: string;
-  /** Set for a token of this one stack, which must not change what the hosts of other stacks get. */
-  confined: boolean;
-  /** By certname, for each node that the replica retains with values of a role or group. */
-  retained: Map<string, RetainedLayers>;
 }
 
 export interface ProposalRequest extends CheckedSet {
@@ -124,10 +119,11 @@ export async function reconcileStored(
 
 export async function propose(
   tx: Db,
-  { stack, confined, retained }: StackTarget,
+  target: StackTarget,
   current: StoredStack,
   { declared, warnings, outline, takeOver, isRetirement, accountedFor, meant }: ProposalRequest,
 ): Promise<PlanInput> {
+  const { stack } = target;
   const { stored, groups, last, former } = current;
   refuseOrphans(stack, declared, current);
   const reconciliation = await reconcileStored(tx, stack, declared, current);
@@ -136,7 +132,7 @@ export async function propose(
   const slips = nearNames(declared, stored, meant);
   if (slips.length > 0) throw refusal('invalid', slips);
 
-  const { transition, effect, notes } = await readEffect(tx, { roles: stored.role, groups }, steps);
+  const { transition, effect, notes } = await readAllowedEffect(tx, target, { roles: stored.role, groups }, steps);
   const groupsAfter = transition.after.groups;
   const listedBefore = (former ?? last)?.environments ?? [];
   const givenUp = environmentsGivenUp(declared, reconciliation, listedBefore, groupsAfter.all);
@@ -150,7 +146,6 @@ export async function propose(
     await refuseHeldRecords(tx, stack, reconciliation, current);
     refuseTakingOver(stack, steps, current);
   }
-  if (confined) await refuseChangesOutside(tx, stack, steps, effect, groups.all);
   await refuseConflicts(tx, transition, steps, outline !== undefined);
   const isCertain = outline ? certaintyOf(outline, [...groups.all, ...groupsAfter.all]) : () => true;
   const emptied = isRetirement || outline?.leftOut ? undefined : emptying;
@@ -158,7 +153,7 @@ export async function propose(
   const counted = effect.hosts.filter(
     (host) => isDisruptive(host.impact) && isCertain(host) && !isEmptiedOut(host) && !accountedFor?.has(host.certname),
   );
-  const brake = allReasons(lostLayersReason(steps, stored, retained), emptied, await readBrake(tx, groups, counted));
+  const brake = allReasons(emptied, await readBrake(tx, groups, counted));
   const kept = [...unchanged, ...steps.node.flatMap(({ after }) => after ?? [])];
   return {
     stack,

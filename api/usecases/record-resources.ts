@@ -12,13 +12,12 @@ import {
   type Role,
 } from '../../core/model/records.ts';
 import { keyOf, ONLY_NAMED } from '../../core/model/resources.ts';
-import { allReasons } from '../../core/plan/brake.ts';
-import { lostLayersReason } from '../../core/plan/lost-layers.ts';
 import { overrideNotes } from '../../core/plan/notes.ts';
 import { withLateValues } from '../../core/plan/outline.ts';
 import type { StoredRecords } from '../../core/plan/reconcile.ts';
 import { asSet, type Declaration, recordOf, recordSteps } from '../../core/plan/record-steps.ts';
 import { digestOfRecord, isOnlyNamed, type JudgedWrite, judgeWrite } from '../../core/plan/record-writes.ts';
+import { soleStack } from '../../core/plan/stack-scope.ts';
 import type { ResourceChange, ResourceChanges } from '../../core/schemas/resources.ts';
 import { classProblem } from '../../core/validate/names.ts';
 import { nearNamesOf } from '../../core/validate/near-names.ts';
@@ -30,11 +29,12 @@ import { findUserOutside, nodesNamed, nodesUsing } from '../store/nodes.ts';
 import { listRecords, writeSteps } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
 import { type CheckedSet, checkedOutline, checkedSet } from './desired-set.ts';
-import { digest, readBrake, readEffect } from './effect.ts';
+import { digest, readBrake } from './effect.ts';
 import { removeFeatureEnvironments } from './feature-environments.ts';
 import { refuseConflicts } from './proposal.ts';
-import type { ResourceCaller, ResourceProposal } from './resource-proposal.ts';
-import { refuseChangesOutside, refuseOtherStack, refuseRecordsOutside } from './stack-tokens.ts';
+import type { ResourceProposal } from './resource-proposal.ts';
+import { refuseOtherStack, refuseRecordsOutside } from './stack-tokens.ts';
+import { readAllowedEffect, type WriteLimits } from './write-limits.ts';
 
 // The changes of resources that are single records.
 
@@ -63,7 +63,7 @@ async function readRoles(tx: Db, used: Value[] | undefined): Promise<Role[]> {
 
 async function isInUse(tx: Db, kind: DefinitionKind, name: string, { group }: StoredRecords): Promise<boolean> {
   if ([...group.values()].some(({ admit }) => admit?.[kind] === name)) return true;
-  if (await findUserOutside(tx, kind, [name], '', [])) return true;
+  if (await findUserOutside(tx, kind, [name], '')) return true;
   if (kind === 'role') return false;
   return name === TESTING || [...(await lastApplies(tx)).values()].some((last) => last.environments.includes(name));
 }
@@ -104,9 +104,10 @@ function refuseSlips(kind: Kind, writes: JudgedWrite[], stored: StoredRecords, r
 
 export async function proposeRecords(
   tx: Db,
-  { tokenStack, retained }: ResourceCaller,
+  limits: WriteLimits,
   request: ResourceChanges & { kind: Kind },
 ): Promise<ResourceProposal> {
+  const { tokenStacks } = limits;
   const { kind, changes, take_over } = request;
   const namesOf = (change: ResourceChange): string[] => [change.prior?.name ?? [], nameIn(kind, change) ?? []].flat();
   const names = changes.flatMap(namesOf).filter((name) => !name.includes('\0'));
@@ -123,7 +124,7 @@ export async function proposeRecords(
   };
   const given = changes.map((change) => ({ change, name: nameIn(kind, change), set: checked(kind, change, stored) }));
   const stacks = [
-    tokenStack,
+    soleStack(tokenStacks),
     ...changes.map(({ stack }) => stack),
     ...names.map((name) => stored[kind].get(name)?.stack),
   ].flatMap((stack) => stack ?? []);
@@ -139,15 +140,15 @@ export async function proposeRecords(
       : undefined;
   const allUsers = await usersOfValues(tx, givenUpRole, stored);
   const mayDefer = kind === 'node' || allUsers.length > 0;
-  const context = { ...request, stored: stored[kind], holds, appliedStacks, tokenStack, mayDefer, digest };
+  const context = { ...request, stored: stored[kind], holds, appliedStacks, tokenStacks, mayDefer, digest };
   const declarations = given.map(({ set }): Declaration | undefined => set?.declared[KINDS[kind].section]?.[0]);
   const writes = given.map(({ change, name }, index) => judgeWrite(change, name, declarations[index], context));
   const dissolved = take_over && appliedStacks.has(take_over) ? take_over : null;
-  refuseOtherStack(tokenStack, dissolved);
+  refuseOtherStack(tokenStacks, dissolved);
   for (const [index, write] of writes.entries()) {
-    refuseOtherStack(tokenStack, write.stack);
-    if (tokenStack && isLetGo(write))
-      await refuseRecordsOutside(tx, tokenStack, kind, [stored[kind].get(changes[index]?.prior?.name ?? '')]);
+    refuseOtherStack(tokenStacks, write.stack);
+    if (tokenStacks && isLetGo(write))
+      await refuseRecordsOutside(tx, tokenStacks, kind, [stored[kind].get(changes[index]?.prior?.name ?? '')]);
     if (write.deleted !== undefined && isDefinitionKind(kind))
       write.isInUse = await isInUse(tx, kind, write.deleted, stored);
   }
@@ -155,8 +156,7 @@ export async function proposeRecords(
   const users = writes[0]?.deleted !== undefined && allUsers.length > 0 ? allUsers : undefined;
 
   const steps = recordSteps(kind, users ? [] : writes, stored);
-  const { transition, effect, notes } = await readEffect(tx, { roles: stored.role, groups }, steps);
-  if (tokenStack) await refuseChangesOutside(tx, tokenStack, steps, effect, groups.all);
+  const { transition, effect, notes } = await readAllowedEffect(tx, limits, { roles: stored.role, groups }, steps);
   await refuseConflicts(
     tx,
     transition,
@@ -182,10 +182,7 @@ export async function proposeRecords(
     certnames: kind === 'node' ? names : undefined,
     isShownOtherwise: asShown.some((write, index) => write !== writes[index]),
     stepsFrom: async (earlier) => recordSteps(kind, asShown, earlier),
-    brake: allReasons(
-      lostLayersReason(steps, stored, retained),
-      request.shown && (await readBrake(tx, groups, counted)),
-    ),
+    brake: request.shown && (await readBrake(tx, groups, counted)),
     changes: given.map(({ change, set }, index) => {
       const record = records[index];
       const own = namesOf(change);

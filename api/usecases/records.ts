@@ -4,23 +4,28 @@ import { EncapiError, notFound, refusal } from '../../core/errors/encapi-error.t
 import { type Problem, Problems } from '../../core/errors/problem.ts';
 import { declarationOf, toNode } from '../../core/model/declarations.ts';
 import { afterExpiry, afterPut, overrideOf, repeatsEndedOverride, statusesOf } from '../../core/model/placement.ts';
-import { type DefinitionKind, type Node, nameOf, type Records, type Role } from '../../core/model/records.ts';
+import { byName, type DefinitionKind, type Node, nameOf, type Records, type Role } from '../../core/model/records.ts';
 import { toDefinition } from '../../core/plan/reconcile.ts';
+import { soleStack } from '../../core/plan/stack-scope.ts';
+import { onlySteps } from '../../core/plan/steps.ts';
 import type { NodeBody, RoleBody } from '../../core/schemas/records.ts';
 import { quote } from '../../core/text/display.ts';
 import { certnameProblem, classProblem, environmentProblem } from '../../core/validate/names.ts';
 import { checkEnvironment, checkNode, checkRole } from '../../core/validate/records.ts';
 import { didYouMean } from '../../core/validate/suggestions.ts';
+import { nodeFromFeed } from '../store/feed-rows.ts';
 import { readGroups } from '../store/groups.ts';
 import { recordChange } from '../store/history.ts';
 import { nodesUsing } from '../store/nodes.ts';
 import { deleteRecords, findRecord, listRecords, saveRecords } from '../store/records.ts';
+import { lostRows } from '../store/retained.ts';
 import { nodeToRow } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
 import { refuseAmbiguitiesOfNode, refuseEffectOfRole } from './effect.ts';
 import { removeFeatureEnvironments } from './feature-environments.ts';
 import { refuseNodeConflicts } from './node-steps.ts';
-import { refuseNodeOutside } from './stack-tokens.ts';
+import { refuseNodeOutside, refuseStepsOutside } from './stack-tokens.ts';
+import type { WriteLimits } from './write-limits.ts';
 
 // Use cases for single records. Those that write run inside a write transaction.
 
@@ -72,12 +77,13 @@ export const ROLE_AND_ENVIRONMENT_REQUIRED = 'role and environment are required'
 
 /**
  * A Go client sends an empty role when it is given none, so that may only repeat what the node has.
- * `stack` is that of a stack token. As in an apply, it gets the node if no stack has it.
+ * A token for one stack creates the node in that stack.
  */
-export async function putNode(tx: Db, certname: string, body: NodeBody, stack?: string): Promise<Written<Node>> {
+export async function putNode(tx: Db, certname: string, body: NodeBody, limits: WriteLimits): Promise<Written<Node>> {
   const { role } = body;
+  const { tokenStacks } = limits;
   const before = certnameProblem(certname) ? undefined : await findRecord(tx, 'node', certname, 'lock');
-  if (before?.stack) refuseNodeOutside(stack, before);
+  refuseNodeOutside(tokenStacks, before);
   if (role === NO_ROLE && before?.role !== null) {
     throw new EncapiError('bad_request', ROLE_AND_ENVIRONMENT_REQUIRED, [{ path: ['role'], message: 'is required' }]);
   }
@@ -100,7 +106,15 @@ export async function putNode(tx: Db, certname: string, body: NodeBody, stack?: 
   const warning = returnedTo && `the override has ended, so the node stays in ${returnedTo}`;
   problems.warn('ended_override', ['environment'], warning);
   const placement = decodePlacement(afterPut(before?.placement, returnedTo ?? body.environment), complete);
-  const record = toNode(decodeNode(complete), before?.stack ?? stack, placement);
+  const record = toNode(decodeNode(complete), before?.stack ?? soleStack(tokenStacks), placement);
+  if (tokenStacks) {
+    const steps = onlySteps({ node: [{ before, after: record }] });
+    const shared = {
+      roles: byName(await listRecords(tx, 'role', [role, before?.role ?? role])),
+      groups: await readGroups(tx),
+    };
+    await refuseStepsOutside(tx, tokenStacks, shared, steps);
+  }
   await refuseNodeConflicts(tx, [{ before, after: record }]);
   await refuseAmbiguitiesOfNode(tx, { before, after: record });
   await saveRecords(tx, 'node', [record]);
@@ -118,12 +132,15 @@ export async function deleteDefinition(tx: Db, kind: DefinitionKind, name: strin
   if ((await deleteRecords(tx, kind, [name])) === 0) throw notFound();
 }
 
-/** A node that the replica only retains has no row. Its deletion goes into the history, and so reaches every replica. */
-export async function deleteNode(tx: Db, certname: string, retained: Node | undefined, stack?: string): Promise<void> {
+/** A node that the database has lost has no row, so its deletion only goes into the history. */
+export async function deleteNode(tx: Db, certname: string, tokenStacks?: string): Promise<void> {
   const before = await findRecord(tx, 'node', certname, 'lock');
-  refuseNodeOutside(stack, before ?? retained);
+  refuseNodeOutside(tokenStacks, before);
   if ((await deleteRecords(tx, 'node', [certname])) > 0) return removeFeatureEnvironments(tx, [before]);
-  if (!retained) throw notFound();
-  const row = nodeToRow({ ...retained, placement: afterExpiry(retained.placement) });
+  const [lost] = await lostRows(tx, 'node', [certname]);
+  if (!lost) throw notFound();
+  refuseNodeOutside(tokenStacks, { certname, stack: lost.stack });
+  const node = lost.record && nodeFromFeed(lost.record, 'whole');
+  const row = node && nodeToRow({ ...node, placement: afterExpiry(node.placement) });
   await recordChange(tx, { kind: 'node', name: certname, action: 'delete', before: row });
 }

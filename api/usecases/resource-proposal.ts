@@ -1,18 +1,11 @@
 import type { Effect } from '../../core/plan/effect.ts';
 import type { Parting } from '../../core/plan/holds.ts';
-import type { RetainedLayers } from '../../core/plan/lost-layers.ts';
 import type { Outline } from '../../core/plan/outline.ts';
 import type { Steps } from '../../core/plan/steps.ts';
 import type { CommittedResource, ResourcePlan } from '../../core/schemas/resources.ts';
 import type { PlannedWrite } from './earlier-effect.ts';
 
 // What the changes of resources come to, whether they are of single records or of a stack.
-
-export interface ResourceCaller {
-  /** Set for a token of one stack. */
-  tokenStack?: string;
-  retained: Map<string, RetainedLayers>;
-}
 
 export interface ProposedChange {
   /** Set if the change is of these nodes only. Otherwise the whole effect is its own. */

@@ -10,13 +10,14 @@ import type { Db } from '../store/tables.ts';
 import { earlierEffect } from './earlier-effect.ts';
 import { readHostCounts } from './effect.ts';
 import { proposeRecords } from './record-resources.ts';
-import type { ProposedChange, ResourceCaller, ResourceProposal } from './resource-proposal.ts';
+import type { ProposedChange, ResourceProposal } from './resource-proposal.ts';
 import { appliedStacks } from './resource-reads.ts';
 import { proposeStack } from './stack-resources.ts';
+import type { WriteLimits } from './write-limits.ts';
 
 // Planning and committing the resources of the provider. Both run inside a transaction.
 
-function proposeChanges(tx: Db, caller: ResourceCaller, request: api.ResourceChanges): Promise<ResourceProposal> {
+function proposeChanges(tx: Db, caller: WriteLimits, request: api.ResourceChanges): Promise<ResourceProposal> {
   const { kind, changes } = request;
   if (kind !== 'node' && changes.length !== 1)
     throw new EncapiError('bad_request', `give one change of a ${kind} at a time`);
@@ -29,7 +30,7 @@ function notesOf({ parting }: ProposedChange): string[] {
 
 export async function planResources(
   tx: Db,
-  caller: ResourceCaller,
+  caller: WriteLimits,
   request: api.ResourceChanges,
 ): Promise<api.ResourcePlans> {
   const { kind, changes, as_of } = request;
@@ -75,7 +76,7 @@ export async function planResources(
 
 export async function commitResources(
   tx: Db,
-  caller: ResourceCaller,
+  caller: WriteLimits,
   request: api.ResourceChanges,
 ): Promise<api.CommittedResources> {
   const { changes, shown = { deleted: [], reclassified: {}, named: [] } } = request;

@@ -18,10 +18,11 @@ import { proposeRetirement } from './apply.ts';
 import { commit, retire } from './commit.ts';
 import { checkedOutline, checkedSet } from './desired-set.ts';
 import { propose, reconcileStored, type StackTarget } from './proposal.ts';
-import type { ResourceCaller, ResourceProposal } from './resource-proposal.ts';
+import type { ResourceProposal } from './resource-proposal.ts';
 import { readHeldStack } from './resource-reads.ts';
 import { refuseOtherStack } from './stack-tokens.ts';
 import { readStoredStack } from './stored-stack.ts';
+import type { WriteLimits } from './write-limits.ts';
 
 // The change of a resource that is a whole stack. It is proposed and committed as any apply is.
 
@@ -97,18 +98,14 @@ function explainUpgrade(error: unknown): never {
   );
 }
 
-export async function proposeStack(
-  tx: Db,
-  caller: ResourceCaller,
-  request: ResourceChanges,
-): Promise<ResourceProposal> {
+export async function proposeStack(tx: Db, caller: WriteLimits, request: ResourceChanges): Promise<ResourceProposal> {
   const [change = {}] = request.changes;
   const { set: given, unknown, prior } = change;
   const stack = (given ? change.stack : prior?.name) ?? '';
   const problem = stackProblem(stack);
   if (problem) throw refusal('invalid', [{ path: ['stack'], message: problem }]);
-  for (const name of [stack, prior?.name ?? null]) refuseOtherStack(caller.tokenStack, name);
-  const target = { stack, confined: caller.tokenStack !== undefined, retained: caller.retained };
+  for (const name of [stack, prior?.name ?? null]) refuseOtherStack(caller.tokenStacks, name);
+  const target = { ...caller, stack };
   if (!given) return proposeDeletion(tx, target, change, request);
 
   const newHolder = PROVIDER_STATE + randomUUID();

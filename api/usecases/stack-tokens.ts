@@ -1,61 +1,73 @@
 import { EncapiError } from '../../core/errors/encapi-error.ts';
-import { staysWithin } from '../../core/match/groups.ts';
+import { Groups, isCatchAll, mayMatchAdmitted, staysWithin } from '../../core/match/groups.ts';
 import {
   DEFINITION_KINDS,
   type DefinitionKind,
   type Group,
+  isDefinitionKind,
   KIND_NAMES,
   type Kind,
   type Node,
   nameOf,
+  RECORD_KINDS,
   type Records,
 } from '../../core/model/records.ts';
 import { keyOf } from '../../core/model/resources.ts';
-import { type Effect, type HostEffect, isWritten } from '../../core/plan/effect.ts';
+import { type Effect, isWritten } from '../../core/plan/effect.ts';
+import { excessOfGroups, excessOfNode } from '../../core/plan/lookup-work.ts';
+import { createdCertnames } from '../../core/plan/new-certnames.ts';
 import { rolesWithNewValues } from '../../core/plan/reconcile.ts';
 import { namesUsedBy, userName } from '../../core/plan/revert.ts';
-import { type Steps, takenNodes } from '../../core/plan/steps.ts';
+import { isWithin } from '../../core/plan/stack-scope.ts';
+import { nameOfStep, type Steps } from '../../core/plan/steps.ts';
+import { type Shared, transitionOf } from '../../core/plan/transition.ts';
 import { quote } from '../../core/text/display.ts';
+import { admittedLately } from '../store/groups.ts';
 import { heldNames } from '../store/holds.ts';
-import { findUserOutside } from '../store/nodes.ts';
+import { eachNodeWithin, findUserOutside } from '../store/nodes.ts';
+import { hasLostRecords, lostRows, lostUsersOf } from '../store/retained.ts';
+import { TABLES } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
 
-// What a token of one stack may not do.
+// What a token may not do that is limited to some stacks. `stacks` is always its pattern, and undefined for any other token.
 
-function forbidden(stack: string, what: string): EncapiError {
-  return new EncapiError('forbidden', `a token for stack ${quote(stack)} may not ${what}`);
+function forbidden(stacks: string, what: string): EncapiError {
+  return new EncapiError('forbidden', `a token for stack ${quote(stacks)} may not ${what}`);
 }
 
-function outside(stack: string, name: string): EncapiError {
-  return forbidden(stack, `change ${name}, which is outside it; use a full token`);
+function outside(stacks: string, name: string): EncapiError {
+  return forbidden(stacks, `change ${name}, which is outside it; use a full token`);
 }
 
-/** `stack` is that of the token, if it has one. */
-export function refuseNodeOutside(stack: string | undefined, node: Node | undefined): void {
-  if (stack !== undefined && node && node.stack !== stack) throw outside(stack, node.certname);
+export function refuseNodeOutside(
+  stacks: string | undefined,
+  node: Pick<Node, 'certname' | 'stack'> | undefined,
+): void {
+  if (stacks !== undefined && node && !isWithin(stacks, node.stack)) throw outside(stacks, node.certname);
 }
 
-/** `stack` is that of the token, if it has one. */
-export function refuseOtherStack(stack: string | undefined, wanted: string | null): void {
-  if (stack !== undefined && wanted !== null && wanted !== stack) throw outside(stack, `stack ${quote(wanted)}`);
+export function refuseOtherStack(stacks: string | undefined, wanted: string | null): void {
+  if (stacks !== undefined && wanted !== null && !isWithin(stacks, wanted))
+    throw outside(stacks, `stack ${quote(wanted)}`);
 }
 
-/** A token may adopt a record that has no stack, unless a state holds it. */
+/** A role or an environment that has no stack is shared, unless a state holds it. */
 export async function refuseRecordsOutside(
   tx: Db,
-  stack: string,
+  stacks: string,
   kind: Kind,
   given: (Records[Kind] | undefined)[],
 ): Promise<void> {
-  const records = given.flatMap((record) => (record && record.stack !== stack ? record : []));
+  const records = given.flatMap((record) => (record && !isWithin(stacks, record.stack) ? record : []));
   const owned = records.find((record) => record.stack);
-  if (owned) throw outside(stack, nameOf(owned));
-  const [held] = await heldNames(tx, kind, records.map(nameOf));
-  if (held !== undefined)
-    throw forbidden(
-      stack,
-      `change ${keyOf(kind, held)}, which a state holds outside it; set its \`stack\`, and apply that once with a full token`,
-    );
+  if (owned) throw outside(stacks, nameOf(owned));
+  const names = records.map(nameOf);
+  const [name] = isDefinitionKind(kind) ? await heldNames(tx, kind, names) : names;
+  if (name === undefined) return;
+  throw forbidden(
+    stacks,
+    `change ${keyOf(kind, name)}, which is in no stack; give it one, and apply that once with a full token`,
+  );
 }
 
 /** The effect has only the admitted hosts that have asked lately, and such a group stands for all the others. */
@@ -63,59 +75,100 @@ function admittingWith(groups: Group[], kind: DefinitionKind, names: string[]): 
   return groups.find((group) => namesUsedBy(group, kind).some((name) => names.includes(name)));
 }
 
-/** What other stacks declare later counts too, so it is not enough that a group reaches none of their nodes now. */
-function refuseWideGroups(stack: string, steps: Steps): void {
-  const wide = steps.group
-    .flatMap(({ before, after }) => [before ?? [], after ?? []].flat())
-    .find((group) => !staysWithin(group, stack));
-  if (!wide) return;
-  const [reason, advice] = wide.admit
-    ? ['admits hosts', 'use a full token']
-    : ['can reach the nodes of other stacks', `use a full token, or add stack: ${stack} to its match`];
-  throw forbidden(stack, `write group ${wide.name}, which ${reason}; ${advice}`);
+/** What other stacks declare later counts too, so it is not enough that a group reaches none of their hosts now. */
+function refuseWideGroups(stacks: string, steps: Steps, groups: Group[]): void {
+  const admitting = groups.filter(({ admit }) => admit);
+  for (const group of steps.group.flatMap(({ before, after }) => [before ?? [], after ?? []].flat())) {
+    const refusal = (reason: string): EncapiError => forbidden(stacks, `write group ${group.name}, which ${reason}`);
+    if (group.admit) throw refusal('admits hosts; use a full token');
+    if (!staysWithin(group, stacks))
+      throw refusal(`can reach the nodes of other stacks; use a full token, or add stack: ${stacks} to its match`);
+    const reached = admitting.find((its) => mayMatchAdmitted(group, its));
+    if (reached) throw refusal(`can reach the hosts that group ${reached.name} admits; use a full token`);
+  }
+}
+
+/** A catch-all admits every name, so it stands only for the hosts that have asked. */
+async function refuseListingAdmitted(tx: Db, stacks: string, steps: Steps, groups: Groups): Promise<void> {
+  const admitted = (groups.admitsAny ? createdCertnames(steps.node) : []).flatMap((certname) => {
+    const [group] = groups.admitting(certname);
+    return group && !isWithin(stacks, group.stack) ? { certname, group } : [];
+  });
+  const asking = new Set(await admittedLately(tx, admitted.map(nameOf)));
+  const taken = admitted.find(({ certname, group }) => !isCatchAll(group) || asking.has(certname));
+  if (!taken) return;
+  throw forbidden(
+    stacks,
+    `list ${taken.certname}, which group ${taken.group.name} admits outside it; apply that once with a full token`,
+  );
+}
+
+function claimedDefinitions(steps: Steps, kind: DefinitionKind): string[] {
+  return steps[kind].flatMap(({ before, after }) => (!before?.stack && after?.stack ? after.name : []));
 }
 
 /** Owning a definition locks other stacks out of it, so a stack token may not claim one that others use. */
-async function refuseTakingSharedDefinitions(tx: Db, stack: string, steps: Steps, groups: Group[]): Promise<void> {
+async function refuseTakingSharedDefinitions(tx: Db, stacks: string, steps: Steps, groups: Group[]): Promise<void> {
   for (const kind of DEFINITION_KINDS) {
-    const taken = steps[kind].flatMap(({ before, after }) =>
-      before?.stack === null && after?.stack === stack ? [after.name] : [],
-    );
-    const user =
-      (await findUserOutside(tx, kind, taken, stack, takenNodes(steps))) ?? admittingWith(groups, kind, taken);
+    const taken = claimedDefinitions(steps, kind);
+    const user = (await findUserOutside(tx, kind, taken, stacks)) ?? admittingWith(groups, kind, taken);
     if (!user) continue;
     const name = namesUsedBy(user, kind).find((used) => taken.includes(used));
     throw forbidden(
-      stack,
+      stacks,
       `define ${name}, which ${userName(user)} uses outside it; list only its name, or apply once with a full token`,
     );
   }
 }
 
-/** Admitted hosts belong to no stack, so a token may list one, and may change one in no other way. */
-function isOutside(stack: string, host: HostEffect): boolean {
-  return !isWritten(host) && host.listed.after?.stack !== stack;
+/** What the database has lost still belongs to its stack. Returns the lost groups. */
+async function refuseLostRecordsOutside(tx: Db, stacks: string, steps: Steps): Promise<Group[]> {
+  if (!(await hasLostRecords(tx))) return [];
+  const roles = [...rolesWithNewValues(steps), ...claimedDefinitions(steps, 'role')];
+  const reached = await lostUsersOf(tx, roles);
+  for (const kind of RECORD_KINDS)
+    reached.push(...(await lostRows(tx, kind, kind === 'role' ? roles : steps[kind].map(nameOfStep))));
+  const lost = reached.find(({ stack }) => !isWithin(stacks, stack));
+  if (lost) throw outside(stacks, `the retained ${keyOf(lost.kind, lost.name)}`);
+  return (await lostRows(tx, 'group')).flatMap(({ record }) => (record ? TABLES.group.fromRow(record) : []));
 }
 
-/** For an apply. `groups` are all that are stored. */
-export async function refuseChangesOutside(
-  tx: Db,
-  stack: string,
-  steps: Steps,
-  { hosts }: Effect,
-  groups: Group[],
-): Promise<void> {
+async function refuseSlowLookups(tx: Db, stacks: string, shared: Shared, steps: Steps): Promise<void> {
+  const { after } = transitionOf(shared, steps, []);
+  const refuse = (excess: string | undefined): void => {
+    if (excess) throw forbidden(stacks, `write ${excess}. That would delay the lookups of other stacks`);
+  };
+  for (const { after: node } of steps.node) refuse(node && excessOfNode(node, after));
+  if (steps.group.some((step) => step.after)) refuse(excessOfGroups(stacks, after.groups.all));
+  else if (rolesWithNewValues(steps).length === 0) return;
+  const written = new Set(steps.node.map(nameOfStep));
+  for await (const node of eachNodeWithin(tx, stacks))
+    if (!written.has(node.certname)) refuse(excessOfNode(node, after));
+}
+
+/** Refuses steps that would change what a host outside the stacks gets, now or when it next asks, or how soon it gets it. */
+export async function refuseStepsOutside(tx: Db, stacks: string, shared: Shared, steps: Steps): Promise<void> {
   for (const kind of KIND_NAMES)
     await refuseRecordsOutside(
       tx,
-      stack,
+      stacks,
       kind,
       steps[kind].map(({ before }) => before),
     );
-  refuseWideGroups(stack, steps);
-  const admitting = admittingWith(groups, 'role', rolesWithNewValues(steps));
-  if (admitting) throw outside(stack, `the role of the hosts of group ${admitting.name}`);
-  const reached = hosts.find((host) => isOutside(stack, host));
-  if (reached) throw outside(stack, reached.certname);
-  await refuseTakingSharedDefinitions(tx, stack, steps, groups);
+  const unowned = steps.node.find(({ after }) => after?.stack === null);
+  if (unowned) throw forbidden(stacks, `create ${nameOfStep(unowned)} in no stack; declare it in one that fits`);
+  const lost = await refuseLostRecordsOutside(tx, stacks, steps);
+  const groups = lost.length > 0 ? new Groups([...shared.groups.all, ...lost]) : shared.groups;
+  refuseWideGroups(stacks, steps, groups.all);
+  await refuseListingAdmitted(tx, stacks, steps, groups);
+  const admitting = admittingWith(groups.all, 'role', rolesWithNewValues(steps));
+  if (admitting) throw outside(stacks, `the role of the hosts of group ${admitting.name}`);
+  await refuseTakingSharedDefinitions(tx, stacks, steps, groups.all);
+  await refuseSlowLookups(tx, stacks, shared, steps);
+}
+
+/** Follows `refuseStepsOutside`, which is quick where working out the effect would not be. */
+export function refuseEffectOutside(stacks: string, { hosts }: Effect): void {
+  const reached = hosts.find((host) => !isWritten(host) && !isWithin(stacks, host.listed.after?.stack));
+  if (reached) throw outside(stacks, reached.certname);
 }

@@ -1,14 +1,15 @@
 import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { Problems } from '../../core/errors/problem.ts';
-import type { NewToken, TokenBody } from '../../core/schemas/access.ts';
+import type { NewToken, TokenBody, TokenView } from '../../core/schemas/access.ts';
 import { quote } from '../../core/text/display.ts';
 import { parseDuration } from '../../core/validate/duration.ts';
 import { TOKEN_PREFIX, WRITE_TOKEN_ACTOR } from '../access/authenticator.ts';
 import { scopeProblem } from '../access/permissions.ts';
 import { hashSecret, newSecret } from '../access/secrets.ts';
 import { timeFromNow } from '../store/clock.ts';
+import { lostRows } from '../store/retained.ts';
 import type { Db } from '../store/tables.ts';
-import { insertToken } from '../store/tokens.ts';
+import { insertToken, markRevoked, storeRevocations } from '../store/tokens.ts';
 import { refuseProblems } from './records.ts';
 
 export async function createToken(tx: Db, { name, scope, expires_in }: TokenBody): Promise<NewToken> {
@@ -23,4 +24,13 @@ export async function createToken(tx: Db, { name, scope, expires_in }: TokenBody
   if (created) return { ...created, token };
   const message = `the token name ${quote(name)} is taken; names are never reused, since the history shows them`;
   throw new EncapiError('conflict', message);
+}
+
+/** A token that the database has lost is still accepted for lookups, so it can be revoked too. */
+export async function revokeToken(tx: Db, name: string): Promise<TokenView> {
+  await storeRevocations(
+    tx,
+    (await lostRows(tx, 'token', [name])).map(({ record }) => record),
+  );
+  return markRevoked(tx, name);
 }

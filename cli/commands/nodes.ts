@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
+import { ApiError } from '../../client/api-error.ts';
 import { replacing } from '../../core/codec/put.ts';
 import { decodeNode } from '../../core/codec/records.ts';
-import { TESTING } from '../../core/model/placement.ts';
 import type { Enrollment } from '../../core/schemas/access.ts';
 import type { NodeFilter, NodeView } from '../../core/schemas/records.ts';
 import { hostIn, shortName } from '../../core/text/host-names.ts';
@@ -120,10 +120,13 @@ export function addNodeCommands(program: Command): void {
     `encapi node restore-env ${EXAMPLE}`,
   ).action(async (certname: string, flags: WriteFlags) => {
     const client = clientFor(flags);
-    // A testing token may be unable to read, and can only end `testing` anyway.
-    const node = await client.nodes.get(certname).catch(() => undefined);
-    const elsewhere = node?.previous_environment !== undefined && node.environment !== TESTING;
-    show(flags, await (elsewhere ? client.endOverride(certname) : client.leaveTesting(certname)), recordText);
+    // A testing token may only leave `testing`, and a node can be there without an override.
+    const node = await client.endOverride(certname).catch((error) => {
+      if (!(error instanceof ApiError && [403, 409].includes(error.status))) throw error;
+      const isOfScope = ({ message }: Error): boolean => message.includes('not permitted on this route');
+      return client.leaveTesting(certname).catch((second) => Promise.reject(isOfScope(second) ? error : second));
+    });
+    show(flags, node, recordText);
   });
 
   defineWrite(

@@ -3,16 +3,11 @@ import type { Group } from '../model/records.ts';
 
 // Decides who answers a lookup. Only a host that is known not to exist gets 404, and not knowing is an error.
 
-export const LOST_TOO_LONG_AGO =
-  'the database lost this node longer ago than ENCAPI_MAX_STALE; apply its stack, or delete it';
-
 /** What a replica knows of a host so far. */
-export interface HostKnowledge<Listed, Retained, PassedOn extends { isKnown: boolean }> {
+export interface HostKnowledge<Listed, PassedOn extends { isKnown: boolean }> {
   listed?: Listed;
-  /** The node, if the database has lost it. */
-  retained?: Retained;
-  /** Whether that loss is too long ago to serve it. */
-  hasExpired?: boolean;
+  /** Set if the database has lost something that the answer may need, so that no answer does not mean no host. */
+  whyNotKnown?: string;
   isValidName: boolean;
   /** The highest group that would admit it. */
   admitting?: Group;
@@ -28,21 +23,18 @@ export interface HostKnowledge<Listed, Retained, PassedOn extends { isKnown: boo
 }
 
 /** After `ask_database` or `ask_fallback`, the caller asks and then decides again. */
-export type LookupDecision<Listed, Retained, PassedOn> =
+export type LookupDecision<Listed, PassedOn> =
   | { kind: 'listed'; node: Listed }
-  | { kind: 'retained'; retained: Retained }
   | { kind: 'admitted'; group: Group }
   | { kind: 'fallback'; passedOn: PassedOn }
   | { kind: 'unavailable'; reason: string }
   | { kind: 'not_found' | 'database_failed' | 'ask_database' | 'ask_fallback' };
 
-export function decideLookup<Listed, Retained, PassedOn extends { isKnown: boolean }>(
-  host: HostKnowledge<Listed, Retained, PassedOn>,
-): LookupDecision<Listed, Retained, PassedOn> {
-  const { listed, retained, whyNotReady, database, fallback } = host;
+export function decideLookup<Listed, PassedOn extends { isKnown: boolean }>(
+  host: HostKnowledge<Listed, PassedOn>,
+): LookupDecision<Listed, PassedOn> {
+  const { listed, whyNotKnown, whyNotReady, database, fallback } = host;
   if (listed) return whyNotReady ? { kind: 'unavailable', reason: whyNotReady } : { kind: 'listed', node: listed };
-  if (retained)
-    return host.hasExpired ? { kind: 'unavailable', reason: LOST_TOO_LONG_AGO } : { kind: 'retained', retained };
 
   // Another replica may have listed the host a moment ago, and a listed node always wins.
   if (database === 'following') return { kind: 'ask_database' };
@@ -57,5 +49,6 @@ export function decideLookup<Listed, Retained, PassedOn extends { isKnown: boole
   // The old classifier may still know a host that a catch-all would give a default to.
   if (fallback === 'unasked') return { kind: 'ask_fallback' };
   if (group && !fallback?.isKnown) return { kind: 'admitted', group };
-  return fallback ? { kind: 'fallback', passedOn: fallback } : { kind: withoutAnswer };
+  if (fallback) return { kind: 'fallback', passedOn: fallback };
+  return whyNotKnown ? { kind: 'unavailable', reason: whyNotKnown } : { kind: withoutAnswer };
 }

@@ -17,6 +17,16 @@ export const LIMITS = {
   stackGroups: 10_000,
   /** Patterns, subnets and other values in the match of one group. */
   matchValues: 1000,
+  /** What a stack token may write, so that no lookup keeps a replica busy. Sizes are in characters of JSON. */
+  stackToken: {
+    /** Comparisons that it takes to find the groups of one node. A long text counts as several. */
+    comparisons: 100_000,
+    /** The values of one node, with those of its role and its groups. */
+    answerSize: 256 * 1024,
+    /** These two are for all the groups of its stacks together. */
+    matchValues: 10_000,
+    groupsSize: 4 * MIB,
+  },
   /** The maps, lists and scalars of a stack count together. */
   stackValues: 5_000_000,
   /** The changes listed in one plan, as JSON. The rest are counted. */

@@ -3,6 +3,7 @@ import { NO_VALUES } from '../model/declarations.ts';
 import { byPrecedence, rankOfGroup } from '../model/layers.ts';
 import { assignedTo } from '../model/placement.ts';
 import type { Group, Node } from '../model/records.ts';
+import { wildcardTest } from '../text/wildcard.ts';
 import { holds, parseMatch, type Rule, requirementsOf, testsOf } from './rule.ts';
 import { RuleIndex } from './rule-index.ts';
 import { type MatchedNode, Subject } from './subject.ts';
@@ -31,9 +32,10 @@ export function isCatchAll(group: Group): boolean {
   return requiredPatterns(ruleOf(group), 'certname')?.some((pattern) => /^[*.]+$/.test(pattern)) ?? true;
 }
 
-/** Whether it can match only nodes of this stack, whatever nodes other stacks declare later. */
-export function staysWithin(group: Group, stack: string): boolean {
-  return !group.admit && requiredPatterns(ruleOf(group), 'stack')?.every((pattern) => pattern === stack) === true;
+/** Whether it can match only nodes of the stacks that fit a pattern, whatever nodes other stacks declare later. */
+export function staysWithin(group: Group, stacks: string): boolean {
+  // Only a * of `stacks` fits a * of the group's pattern.
+  return !group.admit && requiredPatterns(ruleOf(group), 'stack')?.every(wildcardTest(stacks)) === true;
 }
 
 export function readsField(group: Group, field: string): boolean {
@@ -52,6 +54,21 @@ export function admittedNode({ admit, stack }: Pick<Group, 'admit' | 'stack'>, c
     stack,
     placement,
   };
+}
+
+/** Undefined if it depends on the certname. */
+function holdsForAnyName(rule: Rule, subject: Subject): boolean | undefined {
+  if ('field' in rule) return rule.field === 'certname' ? undefined : holds(rule, subject);
+  const results = (rule.kind === 'not' ? [rule.rule] : rule.rules).map((part) => holdsForAnyName(part, subject));
+  const deciding = rule.kind === 'any';
+  if (rule.kind !== 'not' && results.includes(deciding)) return deciding;
+  if (results.includes(undefined)) return undefined;
+  return rule.kind === 'not' ? !results[0] : !deciding;
+}
+
+/** False if `group` matches none of the hosts that `admitting` admits, whatever their names are. */
+export function mayMatchAdmitted(group: Group, admitting: Group): boolean {
+  return holdsForAnyName(ruleOf(group), new Subject(admittedNode(admitting, ''))) !== false;
 }
 
 let made = 0;
@@ -75,10 +92,10 @@ export class Groups {
     return this.admitters.length > 0;
   }
 
-  /** The lowest first. */
-  matching(node: MatchedNode): Group[] {
+  /** The lowest first. `onCompare` is that of `Subject`. */
+  matching(node: MatchedNode, onCompare?: (count: number) => void): Group[] {
     if (this.all.length === 0) return [];
-    return this.index.holdingFor(new Subject(node)).map((place) => this.all[place] as Group);
+    return this.index.holdingFor(new Subject(node, onCompare)).map((place) => this.all[place] as Group);
   }
 
   /** The groups that would admit a host that is not listed, the highest first. */

@@ -20,9 +20,17 @@ export class RuleIndex {
   /** The positions of the rules that require no prefix, and so are tried for every subject. */
   private readonly others: number[] = [];
 
-  constructor(private readonly rules: Rule[]) {
+  private readonly rules: Rule[] = [];
+
+  constructor(rules: Rule[]) {
     for (const [position, rule] of rules.entries()) {
-      const tests = requirementsOf(rule).find((required) => required.every((test) => prefixOf(test) !== ''));
+      const requirements = requirementsOf(rule);
+      // The stack is looked at first, so that a group of one stack costs the nodes of others next to nothing.
+      const ofStack = requirements.find((required) => required.every(({ field }) => field === 'stack'));
+      this.rules.push(ofStack ? { kind: 'all', rules: [{ kind: 'any', rules: ofStack }, rule] } : rule);
+      const tests = (ofStack ? [ofStack] : requirements).find((required) =>
+        required.every((test) => prefixOf(test) !== ''),
+      );
       if (!tests) this.others.push(position);
       for (const test of tests ?? []) this.add(test, position);
     }

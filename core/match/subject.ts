@@ -30,6 +30,9 @@ function wholeAddress(text: string): string[] | string {
   return addressBits(text) ?? [];
 }
 
+/** A text of this many characters takes about as long to search as a comparison takes to start. */
+const CHARACTERS_OF_A_COMPARISON = 16;
+
 /** What a match sees of a node: only what the node itself declares, and of its values only their plain form. */
 export class Subject {
   private readonly fields: Record<string, string | null>;
@@ -38,7 +41,11 @@ export class Subject {
   private readonly knownTexts = new Map<string, string[]>();
   private readonly knownAddresses = new Map<string, string[]>();
 
-  constructor({ certname, role, placement, params, stack, strict_addresses }: MatchedNode) {
+  /** `onCompare` is told of the comparisons that a reader of texts or addresses is about to make. */
+  constructor(
+    { certname, role, placement, params, stack, strict_addresses }: MatchedNode,
+    private readonly onCompare?: (count: number) => void,
+  ) {
     this.addressesIn = strict_addresses ? wholeAddress : addressesIn;
     this.params = params;
     this.fields = { certname: asciiLowerCase(certname), role, environment: declaredEnvironment(placement), stack };
@@ -55,12 +62,14 @@ export class Subject {
   texts(field: string): string[] {
     const texts = this.knownTexts.get(field) ?? [this.value(field)].flat().flatMap((item) => textOf(item) ?? []);
     this.knownTexts.set(field, texts);
+    this.onCompare?.(texts.reduce((sum, text) => sum + Math.ceil((text.length + 1) / CHARACTERS_OF_A_COMPARISON), 1));
     return texts;
   }
 
   addresses(field: string): string[] {
     const addresses = this.knownAddresses.get(field) ?? this.texts(field).flatMap(this.addressesIn);
     this.knownAddresses.set(field, addresses);
+    this.onCompare?.(addresses.length + 1);
     return addresses;
   }
 }

@@ -8,6 +8,7 @@ import { yamlValue } from '../values/yaml-writer.ts';
 import type { Claimant, Held, Hold, Parting } from './holds.ts';
 import { existsText, NO_HOLD, objectionToTaking, partingWith, requireHold } from './holds.ts';
 import type { Declaration, RecordWrite } from './record-steps.ts';
+import { isWithin, soleStack } from './stack-scope.ts';
 
 // Decides what the change of a resource may do to a single record.
 
@@ -18,7 +19,8 @@ export interface RecordContext extends Claimant {
   holds: Map<string, Hold>;
   /** The stacks that are applied as a whole. Such an apply would undo the write of a single record. */
   appliedStacks: Set<string>;
-  tokenStack?: string;
+  /** The pattern of a token that is limited to some stacks. */
+  tokenStacks?: string;
   /** False for a role that no host needs any more, whose deletion need not wait. */
   mayDefer: boolean;
   digest: (text: string) => string;
@@ -98,7 +100,7 @@ export function judgeWrite(
   declared: Declaration | undefined,
   context: RecordContext,
 ): JudgedWrite {
-  const { kind, stored, tokenStack } = context;
+  const { kind, stored, tokenStacks } = context;
   const { prior } = change;
   const parting = prior?.name === name ? undefined : partingOf(change, context);
   const givenUp = { parting, deleted: parting?.kind === 'delete' ? prior?.name : undefined };
@@ -111,17 +113,18 @@ export function judgeWrite(
 
   const from = before?.stack ?? null;
   const renamedFrom = prior && stored.get(prior.name)?.stack;
-  const stack = onlyNames ? null : (change.stack ?? from ?? renamedFrom ?? tokenStack ?? null);
+  const stack = onlyNames ? null : (change.stack ?? from ?? renamedFrom ?? soleStack(tokenStacks) ?? null);
+  const isOutside = tokenStacks !== undefined && !isWithin(tokenStacks, from);
   const held = before && heldOf(before, context);
   const isDissolved = from === context.take_over && (context.appliedStacks.has(from) || !held?.hold.mark);
   const isTaken = isDissolved || (from !== null && declared?.take_from === from && from !== stack);
   const isFree = !held || held.digest === ONLY_NAMED || isTaken;
   const exists = isFree || isUpdate ? undefined : objectionToTaking(held, context, change);
   // A handover keeps the stack, so none can come for these.
-  if (held && exists && (isApplied(from, context) || from !== stack || (tokenStack && from !== tokenStack))) {
+  if (held && exists && (isApplied(from, context) || from !== stack || isOutside)) {
     const owner =
       from && `It belongs to stack ${quote(from)}, from which take_from or ENCAPI_TAKE_OVER=${from} takes it`;
-    const scope = from && tokenStack && from !== tokenStack && 'Each of these needs a full token';
+    const scope = from && isOutside && 'Each of these needs a full token';
     throw new EncapiError('conflict', [existsText(held), owner, scope].filter(Boolean).join('. '));
   }
   refuseAppliedStacks(name, from, stack, declared, context);

@@ -20,16 +20,16 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has lost its database. It serves known nodes until ENCAPI_MAX_STALE."
       - alert: EncapiDatabaseLostNodes
-        expr: encapi_retained_nodes > 0
+        expr: encapi_retained_records > 0
         labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.instance }} serves nodes that the database has no record of. Restore it, or apply the stacks."
+          summary: "{{ $labels.instance }} serves what the database has lost. Restore it, or apply the stacks that `encapi retained list` names."
       - alert: EncapiSnapshotFailing
         expr: encapi_snapshot_failing == 1
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.instance }} cannot write to ENCAPI_SNAPSHOT_DIR. Its log says why."
+          summary: "{{ $labels.instance }} cannot write its snapshot. Its log says why."
       - alert: EncapiEmpty
         expr: encapi_nodes == 0 and encapi_database_up == 1
         for: 5m

@@ -23,7 +23,7 @@ const ALLOWED = {
   ],
   [READERS]: [
     'GET /metrics',
-    ...'nodes nodes/{certname} nodes/{certname}/explain roles roles/{name} statuses statuses/{name} stacks/{stack} export nonconforming gate-results/latest history changesets stacks stacks/{stack}/details groups groups/{name} groups/{name}/members'
+    ...'nodes nodes/{certname} nodes/{certname}/explain roles roles/{name} statuses statuses/{name} stacks/{stack} export retained nonconforming gate-results/latest history changesets stacks stacks/{stack}/details groups groups/{name} groups/{name}/members'
       .split(' ')
       .map((path) => `GET /api/v1/${path}`),
     'GET /api/v1/resources',
@@ -55,6 +55,7 @@ const ALLOWED = {
     'POST /api/v1/changesets/{id}/revert',
     'POST /api/v1/git-commits/{sha}/revert',
     'POST /api/v1/redactions',
+    'DELETE /api/v1/retained',
     'POST /api/v1/tokens',
     'GET /api/v1/tokens',
     'DELETE /api/v1/tokens/{name}',
@@ -182,7 +183,7 @@ describeWith(['postgres'], 'a named token', () => {
   test('of one stack changes single nodes only in that stack', async () => {
     const encapi = await startEncapi();
     await encapi.seed([node('theirs.net')], {}, 'theirs');
-    for (const name of ['loose.net', 'taken.net']) await encapi.client.nodes.put(name, node(name));
+    await encapi.client.nodes.put('loose.net', node('loose.net'));
     const token = await tokenOf(encapi, 'ci', 'stack:mine');
     const ask = async (method, path, body) =>
       (await encapi.request(method, `/api/v1/nodes/${path}`, body, { token })).status;
@@ -192,11 +193,8 @@ describeWith(['postgres'], 'a named token', () => {
       403, 403, 403,
     ]);
     expect([await enroll('loose.net'), await ask('DELETE', 'loose.net')]).toEqual([403, 403]);
-    expect([await put('new.net'), await enroll('new.net'), await put('taken.net')]).toEqual([200, 200, 200]);
-    expect((await encapi.client.nodes.list({ stack: 'mine' })).map(({ certname }) => certname)).toEqual([
-      'new.net',
-      'taken.net',
-    ]);
+    expect([await put('new.net'), await enroll('new.net'), await put('loose.net')]).toEqual([200, 200, 403]);
+    expect((await encapi.client.nodes.list({ stack: 'mine' })).map(({ certname }) => certname)).toEqual(['new.net']);
     expect([await ask('DELETE', 'new.net'), await ask('DELETE', 'new.net')]).toEqual([204, 404]);
     expect(await encapi.client.nodes.get('theirs.net')).toEqual({ ...node('theirs.net'), stack: 'theirs' });
   });

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from '
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test, vi } from 'vitest';
+import { readChecksummed, writeChecksummed } from '../../api/replica/checksummed-file.ts';
 import { createDatabase, dump, query, recreate, restore } from '../support/database.ts';
 import { node, spawnEncapi, startEncapi } from '../support/encapi.ts';
 import { scratch, scratchFile } from '../support/files.ts';
@@ -25,11 +26,18 @@ async function state(encapi, certname, token) {
 }
 
 /** Replaces the database of `running` with an empty one, and returns the replica that makes its tables. */
-async function replaceDatabase(running, env, token) {
+async function replaceDatabase(running, env) {
   await recreate(running.databaseUrl);
   const newcomer = await startEncapi({ DATABASE_URL: running.databaseUrl, ...env });
-  await vi.waitFor(async () => expect(await metric(running, 'encapi_revision', token)).toBe(0), PATIENTLY);
+  for (const replica of [running, newcomer]) await vi.waitFor(() => replica.client.served('default'), PATIENTLY);
   return newcomer;
+}
+
+/** The same, where no replica remembers the nodes. */
+async function replaceDatabaseAndReplica(running, env) {
+  await running.stop();
+  await recreate(running.databaseUrl);
+  return startEncapi({ DATABASE_URL: running.databaseUrl, ...env });
 }
 
 describeWith(['postgres', 'curl'], 'when the database is dropped and made anew', () => {
@@ -46,7 +54,28 @@ describeWith(['postgres', 'curl'], 'when the database is dropped and made anew',
     const running = setUpOnce(() => losingThreeNodes(spawnEncapi));
 
     test('serves the lost nodes as stale', async () => {
-      expect(await states(running)).toEqual(['stale', 'stale', 'stale', 404]);
+      expect(await states(running)).toEqual(['stale', 'stale', 'stale', 503]);
+    });
+
+    test('hands them to a replica that starts without a snapshot', async () => {
+      expect(await states(running.newcomer)).toEqual(['stale', 'stale', 'stale', 503]);
+      expect((await running.newcomer.lookUp('b.net')).text).toBe(running.before);
+    });
+
+    test('lists what is lost, by stack', async () => {
+      expect((await running.cli('retained', 'list')).stdout).toMatch(
+        /default +node +c\.net\ndefault +role +roles::web\n.* 4 records/,
+      );
+      expect((await running.get('/ui/retained')).text).toContain('roles::web');
+    });
+
+    test('records the loss in the history', async () => {
+      expect(await running.client.history()).toMatchObject([{ kind: 'loss', actor: 'encapi' }]);
+      expect((await running.cli('history')).stdout).toContain('nodes: 3');
+    });
+
+    test('leaves the tables of records empty', async () => {
+      expect(await running.certnames()).toEqual([]);
     });
 
     test('stays ready', async () => {
@@ -69,40 +98,102 @@ describeWith(['postgres', 'curl'], 'when the database is dropped and made anew',
 
   test('an apply that brings one node back changes nothing for the other lost nodes', async () => {
     const running = await losingThreeNodes();
-    // The role comes back without its defaults, which must not change what the other nodes get.
-    await running.seed([A], { allow_mass_change: true });
-    expect(await states(running)).toEqual(['fresh', 'stale', 'stale', 404]);
+    await running.seed([A], { roles: [{ name: 'roles::web', default_params: { port: 81 } }] });
+    expect(await states(running)).toEqual(['fresh', 'stale', 'stale', 503]);
     expect((await running.lookUp('b.net')).text).toBe(running.before);
     expect((await running.client.served('default')).nodes.map(({ certname }) => certname)).toEqual(['a.net']);
   });
 
   test('a lost node is forgotten once it is deleted', async () => {
     const { newcomer, ...running } = await losingThreeNodes();
-    await newcomer.seed([A, B]);
-    await newcomer.seed([A]);
+    await newcomer.seed([A, B], WEB);
+    await newcomer.seed([A], WEB);
     await running.client.nodes.delete('c.net');
     expect(await states(running)).toEqual(['fresh', 404, 404, 404]);
     expect(await metric(running, 'encapi_retained_nodes')).toBe(0);
     expect(await running.client.history({ certname: 'c.net' })).toMatchObject([{ action: 'delete' }]);
   });
 
-  test('an apply is braked while it would bring a node back without the defaults of its role', async () => {
-    const running = await startEncapi();
-    await running.seed([A], WEB, 'shared');
-    await running.seed([B], {}, 'web');
-    const before = (await running.lookUp('b.net')).text;
-    await replaceDatabase(running);
-    await running.seed([C], {}, 'new');
-    expect((await running.client.plan('web', { nodes: [B] })).brake).toMatch(/b\.net.*roles::web.*first/);
-    await expect(running.seed([B], {}, 'web')).rejects.toMatchObject({ code: 'mass_change' });
+  test('a discard gives every host what the database has', async () => {
+    const { newcomer, ...running } = await losingThreeNodes();
+    await newcomer.seed([A]);
+    expect((await newcomer.cli('retained', 'discard')).stdout).toContain('Add --yes to discard 3 records');
+    expect(await states(newcomer)).toEqual(['stale', 'stale', 'stale', 503]);
+    await newcomer.cli('retained', 'discard', '--yes');
+    await expect.poll(() => states(running)).toEqual(['fresh', 404, 404, 404]);
+  });
 
-    await running.seed([A], WEB, 'shared');
-    await running.seed([B], {}, 'web');
-    expect([await state(running, 'b.net'), (await running.lookUp('b.net')).text]).toEqual(['fresh', before]);
+  describe('with a role, a group and nodes in stacks of their own', () => {
+    const BURST = {
+      name: 'burst',
+      match: { certname: 'wrk-*' },
+      admit: { role: 'roles::worker', environment: 'production' },
+    };
+    const SHARED = { ...WEB, groups: [BURST, { name: 'all', match: { certname: '*' }, params: { site: 'syd1' } }] };
+    const answers = (replica) =>
+      Promise.all(
+        ['nodes/a.net/enc', 'nodes/b.net/enc', 'nodes/wrk-1.net/enc', 'roles/roles::web/members'].map(
+          async (path) => (await replica.get(`/api/v1/${path}`)).text,
+        ),
+      );
+
+    async function lost() {
+      const running = await startEncapi();
+      const applies = {
+        shared: () => running.seed([], SHARED, 'shared'),
+        a: () => running.seed([A], {}, 'a'),
+        b: () => running.seed([B], {}, 'b'),
+      };
+      for (const apply of Object.values(applies)) await apply();
+      const before = await answers(running);
+      await replaceDatabase(running);
+      return { running, applies, before };
+    }
+
+    test.each(['a b shared', 'a shared b', 'shared b a'])(
+      'no answer changes while they come back as %s',
+      async (order) => {
+        const { running, applies, before } = await lost();
+        for (const stack of order.split(' ')) {
+          expect(await answers(running)).toEqual(before);
+          await applies[stack]();
+        }
+        expect(await answers(running)).toEqual(before);
+        expect([await state(running, 'a.net'), await running.sql('select from encapi_internal.retained')]).toEqual([
+          'fresh',
+          [],
+        ]);
+      },
+    );
+
+    test('a new node that a lost group would match gets an error, and so does its list of members', async () => {
+      const { running } = await lost();
+      await running.seed([C], {}, 'c');
+      expect([await state(running, 'c.net'), (await running.get('/api/v1/roles/roles::web/members')).status]).toEqual([
+        503, 503,
+      ]);
+    });
+
+    test('a stack token cannot take what other stacks have lost', async () => {
+      const { running } = await lost();
+      const { token } = await running.client.createToken({ name: 'ci', scope: 'stack:a' });
+      const send = async (method, path, body) =>
+        (await running.request(method, `/api/v1/${path}`, body, { token })).status;
+      const group = { name: 'all', match: { stack: 'a' } };
+      for (const set of [
+        { nodes: [B] },
+        { nodes: [node('wrk-1.net')] },
+        { nodes: [], ...WEB },
+        { nodes: [], groups: [group] },
+      ])
+        expect(await send('PUT', 'stacks/a', set)).toBe(403);
+      expect(await send('PUT', 'stacks/a', { nodes: [A] })).toBe(200);
+      expect([await send('PUT', 'nodes/b.net', B), await send('DELETE', 'nodes/b.net')]).toEqual([403, 403]);
+    });
   });
 
   test('only a lost node gets 503 once ENCAPI_MAX_STALE has passed', async () => {
-    const running = await startEncapi({ ENCAPI_MAX_STALE: '1s' });
+    const running = await startEncapi({ ENCAPI_MAX_STALE: '3s' });
     await running.seed([A, B]);
     await replaceDatabase(running);
     await running.seed([A]);
@@ -116,27 +207,26 @@ describeWith(['postgres', 'curl'], 'when the database is dropped and made anew',
       await running.seed([A, C]);
       const ENCAPI_CACHE_DIR = scratch();
       const { stdout } = await running.enc('a.net', { ENCAPI_CACHE_DIR });
-      const newcomer = await replaceDatabase(running);
-      return { running, newcomer, ENCAPI_CACHE_DIR, stdout };
+      return { newcomer: await replaceDatabaseAndReplica(running), ENCAPI_CACHE_DIR, stdout };
     }
 
     test('goes past a replica that never had a node, to the next server or its cache', async () => {
-      const { running, newcomer, ENCAPI_CACHE_DIR, stdout } = await withCachedAnswer();
+      const { newcomer, ENCAPI_CACHE_DIR, stdout } = await withCachedAnswer();
+      const other = await startEncapi();
+      await other.seed([A]);
       expect((await newcomer.lookUp('a.net')).json).toMatchObject({ error: 'not found', code: 'not_found' });
-      expect((await newcomer.enc('a.net', { ENCAPI_URL: `${newcomer.url},${running.url}` })).stdout).toBe(stdout);
+      expect((await newcomer.enc('a.net', { ENCAPI_URL: `${newcomer.url},${other.url}` })).stdout).toBe(stdout);
       expect((await newcomer.enc('a.net', { ENCAPI_CACHE_DIR })).stdout).toContain(`${stdout}# encapi-enc: cached`);
     });
 
     test('trusts a 404 only once the new database has held a node', async () => {
-      const { running, newcomer, ENCAPI_CACHE_DIR, stdout } = await withCachedAnswer();
-      await running.client.nodes.delete('c.net');
-      await expect.poll(() => metric(newcomer, 'encapi_revision')).toBe(1);
-      for (const replica of [newcomer, await startEncapi({ DATABASE_URL: running.databaseUrl })])
-        expect((await replica.enc('a.net', { ENCAPI_CACHE_DIR })).stdout).toContain(`${stdout}# encapi-enc: cached`);
+      const { newcomer, ENCAPI_CACHE_DIR, stdout } = await withCachedAnswer();
+      await newcomer.seed([], WEB);
+      expect((await newcomer.enc('a.net', { ENCAPI_CACHE_DIR })).stdout).toContain(`${stdout}# encapi-enc: cached`);
 
       await newcomer.seed([B]);
       await newcomer.seed([], { allow_mass_change: true });
-      const emptied = await startEncapi({ DATABASE_URL: running.databaseUrl });
+      const emptied = await startEncapi({ DATABASE_URL: newcomer.databaseUrl });
       expect((await emptied.enc('a.net', { ENCAPI_CACHE_DIR })).stdout).toBe(
         '# encapi-enc: a.net is not known to encapi (HTTP 404)\n',
       );
@@ -149,19 +239,24 @@ describeWith(['postgres', 'curl'], 'when the database is dropped and made anew',
       const running = await startEncapi(closed);
       await running.seed([A]);
       const { token } = await running.client.createToken({ name: 'compilers', scope: 'full' });
-      const newcomer = await replaceDatabase(running, closed, running.env.ENCAPI_WRITE_TOKEN);
+      const newcomer = await replaceDatabase(running, closed);
       return { running, newcomer, token };
     });
 
-    test('still looks nodes up on a replica that knew it', async () => {
+    test('still looks nodes up on every replica', async () => {
       const { running, newcomer, token } = lost;
-      expect([await state(running, 'a.net', token), await state(newcomer, 'a.net', token)]).toEqual(['stale', 503]);
+      expect([await state(running, 'a.net', token), await state(newcomer, 'a.net', token)]).toEqual(['stale', 'stale']);
     });
 
     test('can do nothing else', async () => {
       const { running, token } = lost;
       expect((await running.request('PUT', '/api/v1/statuses/x', {}, { token })).status).toBe(401);
       expect((await running.get('/api/v1/nodes', { token })).status).toBe(401);
+    });
+
+    test('can be revoked', async () => {
+      await lost.running.client.revokeToken('compilers');
+      expect(await state(lost.running, 'a.net', lost.token)).toBe(401);
     });
   });
 });
@@ -179,14 +274,59 @@ describeWith(['postgres'], 'when a backup is restored', () => {
     await restore(direct, backup);
     await query(direct, "delete from nodes where certname = 'a.net'");
     proxy.reopen();
-    await expect.poll(() => state(running, 'a.net')).toBe(404);
+    await expect.poll(() => state(running, 'a.net')).toBe(503);
     expect([await state(running, 'b.net'), await state(running, 'c.net')]).toEqual(['stale', 'stale']);
 
     // Reading everything again changes nothing.
     await running.seed([B]);
     await restore(direct, await dump(direct));
     await expect.poll(() => state(running, 'b.net')).toBe('fresh');
-    expect([await state(running, 'a.net'), await state(running, 'c.net')]).toEqual([404, 'stale']);
+    expect([await state(running, 'a.net'), await state(running, 'c.net')]).toEqual([503, 'stale']);
+  });
+
+  test('its hosts get its answers, and a later host gets its own whole', async () => {
+    const running = await startEncapi();
+    await running.seed([A], WEB);
+    const [backup, early] = [await dump(running.databaseUrl), (await running.lookUp('a.net')).text];
+    await running.seed([A, B], { roles: [{ name: 'roles::web', default_params: { port: 81 } }] });
+    const late = (await running.lookUp('b.net')).text;
+    await restore(running.databaseUrl, backup);
+    await expect.poll(async () => (await running.lookUp('a.net')).text).toBe(early);
+    expect([await state(running, 'a.net'), (await running.lookUp('b.net')).text]).toEqual(['fresh', late]);
+    expect((await running.get('/api/v1/roles/roles::web/members')).status).toBe(503);
+  });
+
+  describe('a token that was revoked after the backup', () => {
+    async function revokedSinceBackup() {
+      const env = { DATABASE_URL: await createDatabase(), ENCAPI_DATA_DIR: scratch() };
+      const running = await startEncapi(env);
+      const { token } = await running.client.createToken({ name: 'leaked', scope: 'full' });
+      const backup = await dump(running.databaseUrl);
+      await running.client.revokeToken('leaked');
+      const statusOn = async (replica) => (await replica.get('/api/v1/tokens', { token })).status;
+      return { running, env, backup, statusOn };
+    }
+
+    test('is revoked again for every replica, by one that saw it', async () => {
+      const { running, backup, statusOn } = await revokedSinceBackup();
+      await restore(running.databaseUrl, backup);
+      await expect
+        .poll(() => running.sql('select from encapi_internal.tokens where revoked_at is not null'))
+        .toHaveLength(1);
+      expect([
+        await statusOn(running),
+        await statusOn(await startEncapi({ DATABASE_URL: running.databaseUrl })),
+      ]).toEqual([401, 401]);
+    });
+
+    test('is revoked again from a snapshot, after an empty database in between', async () => {
+      const { running, env, backup, statusOn } = await revokedSinceBackup();
+      await replaceDatabase(running).then(({ stop }) => stop());
+      await running.stop();
+      await recreate(env.DATABASE_URL);
+      await restore(env.DATABASE_URL, backup);
+      expect(await statusOn(await startEncapi(env))).toBe(401);
+    });
   });
 
   test.each([1, 2])('a replica that starts after section %i of 3 waits for the restore to finish', async (done) => {
@@ -201,6 +341,41 @@ describeWith(['postgres'], 'when a backup is restored', () => {
     expect(await state(early, 'a.net')).toBe(503);
     for (const section of sections.slice(done)) await restore(DATABASE_URL, section);
     await expect.poll(() => state(early, 'a.net')).toBe('fresh');
+  });
+});
+
+describeWith(['postgres'], 'a replica without ENCAPI_SNAPSHOT_DIR', () => {
+  async function stopped() {
+    const other = await startEncapi();
+    await other.seed([B]);
+    const env = { DATABASE_URL: await createDatabase(), ENCAPI_DATA_DIR: '', XDG_STATE_HOME: scratch() };
+    // Root has its state elsewhere.
+    if (process.getuid() === 0) env.ENCAPI_DATA_DIR = env.XDG_STATE_HOME;
+    const first = await startEncapi(env);
+    await first.seed([A]);
+    await first.stop();
+    return { env, other };
+  }
+
+  test('serves its nodes after a loss and a restart', async () => {
+    const { env } = await stopped();
+    await recreate(env.DATABASE_URL);
+    const second = await startEncapi(env);
+    await second.seed([B], {}, 'other');
+    expect([await state(second, 'a.net'), await state(second, 'b.net')]).toEqual(['stale', 'fresh']);
+  });
+
+  test('does not serve them for a new database at another address', async () => {
+    const { env } = await stopped();
+    expect(await state(await startEncapi({ ...env, DATABASE_URL: await createDatabase() }), 'a.net')).toBe(404);
+  });
+
+  test('does not serve them for another installation at the same address', async () => {
+    const { env, other } = await stopped();
+    await recreate(env.DATABASE_URL);
+    await restore(env.DATABASE_URL, await dump(other.databaseUrl));
+    const second = await startEncapi(env);
+    expect([await state(second, 'a.net'), await state(second, 'b.net')]).toEqual([404, 'fresh']);
   });
 });
 
@@ -344,6 +519,40 @@ describeWith(['postgres'], 'with ENCAPI_SNAPSHOT_DIR', () => {
     const third = await startEncapi(env);
     expect([await state(third, 'a.net'), await state(third, 'b.net')]).toEqual(['fresh', 'stale']);
     expect((await third.lookUp('b.net')).text).toBe(before);
+  });
+
+  test('a copy counts for a backup of its installation at another address, and for no other database', async () => {
+    const { direct, env } = await withSnapshot();
+    const first = await startEncapi(env);
+    await first.seed([A]);
+    const [backup, DATABASE_URL] = [await dump(direct), await createDatabase('template0')];
+    await first.seed([A, B]);
+    await first.stop();
+    await restore(DATABASE_URL, backup);
+    const moved = await startEncapi({ ...env, DATABASE_URL });
+    expect(await state(moved, 'b.net')).toBe('stale');
+    await moved.stop();
+    expect(await state(await startEncapi({ ...env, DATABASE_URL: await createDatabase() }), 'b.net')).toBe(404);
+  });
+
+  test('the lost nodes in a copy of version 3 keep their answers', async () => {
+    const { direct, file, env } = await withSnapshot();
+    const first = await startEncapi(env);
+    await first.seed([A], { ...WEB, groups: [{ name: 'all', match: { certname: '*' }, params: { site: 'syd1' } }] });
+    const before = (await first.lookUp('a.net')).text;
+    await first.stop();
+    const [{ database, position, confirmedAt }, ...lines] = await readChecksummed(file);
+    const [role, group, lost] = ['role', 'group', 'node'].map((kind) => lines.find((line) => line[0] === kind));
+    const header = { version: 3, database, position, confirmedAt, hasHeldNodes: false, tokens: [], retainedTokens: [] };
+    const retained = [
+      ['retainedRole', ...role.slice(2, 5)],
+      ['retainedGroup', group[1]],
+      ['retainedNode', lost[1], 0, confirmedAt, 0, [0]],
+    ];
+    await writeChecksummed(file, [header, ...retained], true);
+    await recreate(direct);
+    const second = await startEncapi(env);
+    expect([(await second.lookUp('a.net')).text, (await second.client.retained()).lost.length]).toEqual([before, 3]);
   });
 
   describe('a folder that cannot be written', () => {

@@ -515,7 +515,7 @@ describeWith(['postgres'], 'without its database', () => {
     await startEncapi({ DATABASE_URL: env.DATABASE_URL });
     await expect
       .poll(() => readFileSync(join(env.ENCAPI_SNAPSHOT_DIR, 'estate.snapshot'), 'utf8'))
-      .toContain('retainedGroup');
+      .toContain('"is_lost":true');
     await first.stop();
     const second = await startEncapi(env);
     return { second, before };
@@ -526,11 +526,11 @@ describeWith(['postgres'], 'without its database', () => {
     expect(await answerOf(second, 'a.net')).toEqual(before);
   });
 
-  test('a lost node can be applied again only after its groups', async () => {
+  test('a lost node can be applied again before its groups', async () => {
     const { second, before } = await restartedAfterLoss();
-    await expect(second.seed([A])).rejects.toThrow('a.net would come back without group sydney');
-    await share(second, [SYDNEY]);
     await second.seed([A]);
+    expect(await answerOf(second, 'a.net')).toEqual(before);
+    await share(second, [SYDNEY]);
     expect(await answerOf(second, 'a.net')).toEqual(before);
   });
 

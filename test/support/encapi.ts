@@ -7,6 +7,7 @@ import { run } from '../../scripts/sandbox.ts';
 import { spawnServer } from '../../scripts/server-process.ts';
 import { cli } from './command.ts';
 import { createDatabase, query } from './database.ts';
+import { scratch } from './files.ts';
 import { atEnd } from './lifetime.ts';
 import { declared } from './records.ts';
 
@@ -54,6 +55,8 @@ async function withDatabase(env) {
   return {
     ENCAPI_WRITE_TOKEN: TOKEN,
     LISTEN_ADDR: '127.0.0.1:0',
+    // Each replica is on a machine of its own, and finds no snapshot there.
+    ENCAPI_DATA_DIR: scratch(),
     ...env,
     DATABASE_URL: env.DATABASE_URL ?? (await createDatabase()),
   };

@@ -10,8 +10,7 @@ const DEFAULT = { isKnown: false };
 
 const someHost = fc.record({
   listed: fc.constantFrom(undefined, 'node'),
-  retained: fc.constantFrom(undefined, 'node'),
-  hasExpired: fc.boolean(),
+  whyNotKnown: fc.constantFrom(undefined, 'lost'),
   isValidName: fc.boolean(),
   admitting: fc.constantFrom(undefined, BURST, CATCH_ALL),
   whyNotReady: fc.constantFrom(undefined, 'too old'),
@@ -23,8 +22,8 @@ describe('a lookup', () => {
   test.each([
     [{ listed: 'node', admitting: BURST, database: 'failing' }, 'listed'],
     [{ listed: 'node', whyNotReady: 'too old' }, 'unavailable'],
-    [{ retained: 'node', admitting: BURST }, 'retained'],
-    [{ retained: 'node', hasExpired: true, admitting: BURST }, 'unavailable'],
+    [{ whyNotKnown: 'lost' }, 'unavailable'],
+    [{ whyNotKnown: 'lost', admitting: CATCH_ALL }, 'admitted'],
     [{ admitting: BURST, database: 'following' }, 'ask_database'],
     [{ admitting: BURST, fallback: 'unasked' }, 'admitted'],
     [{ admitting: BURST, database: 'failing' }, 'admitted'],
@@ -48,14 +47,15 @@ describe('a lookup', () => {
   test('gets 404 only once the database has confirmed the memory', () => {
     holds(someHost, (host) => {
       if (decideLookup(host).kind !== 'not_found') return;
-      expect(host).toMatchObject({ listed: undefined, retained: undefined, database: 'confirmed' });
+      expect(host).toMatchObject({ listed: undefined, database: 'confirmed' });
+      if (host.isValidName) expect(host.whyNotKnown).toBeUndefined();
     });
   });
 
   test('goes to the fallback only once the database has said that there is no such node', () => {
     holds(someHost, (host) => {
       if (!['ask_fallback', 'fallback'].includes(decideLookup(host).kind)) return;
-      expect(host).toMatchObject({ listed: undefined, retained: undefined });
+      expect(host).toMatchObject({ listed: undefined });
       expect(['confirmed', 'unlisted']).toContain(host.database);
     });
   });

@@ -21,15 +21,15 @@ export function noneOf(count: number, met: string, unmet: Required<Omit<Check, '
 export interface LookupFacts {
   unknownHosts: number;
   failedHosts: number;
-  /** Nodes that this replica serves although the database has no record of them. */
-  retainedNodes: number;
+  /** Nodes, roles and groups that are served although the database has lost them. */
+  lostRecords: number;
 }
 
 /** These checks apply both during a cutover and after it. */
-export function lookupChecks({ unknownHosts, failedHosts, retainedNodes }: LookupFacts): Check[] {
+export function lookupChecks({ unknownHosts, failedHosts, lostRecords }: LookupFacts): Check[] {
   const lost: Check = {
     met: false,
-    text: `The database has lost ${counted(retainedNodes, 'node')}, which this replica still serves from memory`,
+    text: `The database has lost ${counted(lostRecords, 'record')}, which the replicas still serve`,
     href: '/ui/retained',
     advice: 'Restore the database, or apply the stacks again.',
   };
@@ -44,6 +44,6 @@ export function lookupChecks({ unknownHosts, failedHosts, retainedNodes }: Looku
       href: '/ui/hosts/failed?today=true',
       advice: "The fallback or the resolver gave no answer. A host's page shows whether that is still so, and why.",
     }),
-    ...(retainedNodes > 0 ? [lost] : []),
+    ...(lostRecords > 0 ? [lost] : []),
   ];
 }

@@ -19,7 +19,7 @@ export async function readLookupFacts(services: Services): Promise<LookupFacts> 
   return {
     unknownHosts: await hostsToday(services, 'unknown'),
     failedHosts: await hostsToday(services, 'failed'),
-    retainedNodes: services.follower.records.retainedNodes.size,
+    lostRecords: services.follower.records.retained?.lostRecords ?? 0,
   };
 }
 

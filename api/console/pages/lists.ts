@@ -7,6 +7,7 @@ import { deletedRecords, editsPastStacks } from '../../store/changed-records.ts'
 import { excerptOf } from '../../store/excerpts.ts';
 import { askingHosts, type HostList } from '../../store/lookups.ts';
 import { currentOverrides } from '../../store/node-listing.ts';
+import { lostRecords } from '../../store/retained.ts';
 import { FilterField, NameQuery, nonEmpty, PageQuery, paged, pageField } from '../paging.ts';
 import { render } from '../render.ts';
 
@@ -27,7 +28,7 @@ export const HOST_LISTS: Record<HostList, { title: string; lead: string }> = {
 
 const config = { access: 'read' } as const;
 
-export function listPages(app: App, { db, follower }: Services): void {
+export function listPages(app: App, { db }: Services): void {
   const hostsSchema = {
     params: Type.Object({ list: OneOf(Object.keys(HOST_LISTS) as HostList[]) }),
     querystring: Type.Object({ ...NameQuery.properties, today: Type.Optional(Type.Boolean()) }),
@@ -39,10 +40,10 @@ export function listPages(app: App, { db, follower }: Services): void {
   });
 
   app.get('/ui/retained', { config, schema: { querystring: PageQuery } }, async ({ query }, reply) =>
-    render(reply, 'names', {
-      title: 'Nodes that the database has lost',
-      lead: 'This replica held them, and still serves them from memory. Restore the database, or apply their stacks again.',
-      names: await paged(query, (slice) => excerptOf([...follower.records.retainedNodes.keys()].sort(), slice)),
+    render(reply, 'records', {
+      title: 'What the database has lost',
+      lead: 'The replicas still serve these. Restore the database, or apply their stacks again.',
+      records: await paged(query, async (slice) => excerptOf(await lostRecords(db), slice)),
     }),
   );
 

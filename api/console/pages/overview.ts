@@ -48,7 +48,7 @@ export function overviewPages(app: App, services: Services): void {
     return render(reply, 'overview', {
       title: 'Overview',
       isEmpty: counts.nodes === 0 && !(await readGroups(db)).admitsAny,
-      retained: follower.records.retainedNodes.size,
+      retained: follower.records.retained?.lostRecords ?? 0,
       hasFallback: Boolean(settings.fallbackUrl),
       origin: `${request.protocol}://${request.host}`,
       isCutover,

@@ -24,7 +24,7 @@ const KEPT_FIELDS = KEPT_NODE_FIELDS.map((field) => `\`${field}\``);
 const route = routesTagged('nodes');
 const oneRoute = routesTagged('nodes', { params: CertnameParams });
 
-export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: Services): void {
+export function nodeRoutes(app: App, { db, writer, recorder, jobs, settings }: Services): void {
   /** A token that only moves nodes may not read, so where reads need a token it sees only the role and environment. */
   const movedView = ({ caller }: FastifyRequest, node: Node): NodeView =>
     nodeView(caller?.scope === 'full' || !settings.requireReadToken ? node : { ...node, ...NO_VALUES, stack: null });
@@ -54,8 +54,9 @@ export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: S
       goBody: { missing: ROLE_AND_ENVIRONMENT_REQUIRED, mayBeEmpty: 'role' },
     }),
     async (request, reply) => {
+      await recorder.flushAdmitted();
       const { record, warnings } = await writer.transaction(writeOf(reply), (tx) =>
-        putNode(tx, request.params.certname, request.body, stacksOf(request.caller)),
+        putNode(tx, request.params.certname, request.body, { tokenStacks: stacksOf(request.caller) }),
       );
       sendWarnings(reply, warnings);
       return nodeView(record);
@@ -64,8 +65,7 @@ export function nodeRoutes(app: App, { db, writer, jobs, follower, settings }: S
 
   app.delete('/api/v1/nodes/:certname', oneRoute('node', 'Delete a node', NoContent), async (request, reply) => {
     const { certname } = request.params;
-    const retained = (): Node | undefined => follower.records.retainedNodes.get(certname)?.node.toRecord();
-    await writer.transaction(writeOf(reply), (tx) => deleteNode(tx, certname, retained(), stacksOf(request.caller)));
+    await writer.transaction(writeOf(reply), (tx) => deleteNode(tx, certname, stacksOf(request.caller)));
     return reply.code(204).send(null);
   });
 

@@ -26,7 +26,7 @@ const route = routesTagged('resources', { querystring: Strict({}) });
 
 /** The routes that the provider calls. */
 export function resourceRoutes(app: App, services: Services): void {
-  const { db, jobs, writer, follower, recorder } = services;
+  const { db, jobs, writer, recorder } = services;
 
   app.post(
     '/api/v1/resources/read',
@@ -43,8 +43,6 @@ export function resourceRoutes(app: App, services: Services): void {
       querystring: EstateQuery,
     }),
     async ({ query, caller }, reply) => {
-      // Only the server knows what a node that the database has lost must come back with.
-      if (follower.records.retainedNodes.size > 0) return { nodes: null };
       const input = { ...query, token_stack: stacksOf(caller) };
       if (await isSmallEstate(db)) return readTransaction(db, (tx) => readEstate(tx, input));
       return sendRead(reply, jobs, 'readEstate', input) as never;
@@ -54,7 +52,7 @@ export function resourceRoutes(app: App, services: Services): void {
   const changing = (mode: Mode, path: string, options: object): void => {
     app.post(path, options, (request, reply) =>
       timed(services, mode, async () => {
-        const caller = { tokenStack: stacksOf(request.caller), retained: follower.records.retainedLayers() };
+        const caller = { tokenStacks: stacksOf(request.caller) };
         const body = request.body as Buffer | undefined;
         const small = await smallChanges(db, body);
         if (!small)

@@ -2,8 +2,8 @@ import { Type } from 'typebox';
 import { EncapiError, refusal } from '../../../core/errors/encapi-error.ts';
 import { EnrollBody, Enrollment } from '../../../core/schemas/access.ts';
 import { CertnameParams } from '../../../core/schemas/records.ts';
+import { quote } from '../../../core/text/display.ts';
 import { certnameProblem } from '../../../core/validate/names.ts';
-import { stacksOf } from '../../access/permissions.ts';
 import { RateLimit } from '../../access/rate-limit.ts';
 import { decideSigning, enroll, refusalReason } from '../../usecases/signing.ts';
 import { writeOf } from '../callers.ts';
@@ -20,7 +20,7 @@ export function signingRoutes(app: App, { db, writer }: Services): void {
     route('node', 'Issue a one-time secret for signing', Enrollment, { body: EnrollBody }),
     (request, reply) =>
       writer.transaction(writeOf(reply), (tx) =>
-        enroll(tx, request.params.certname, request.body.ttl ?? '30m', stacksOf(request.caller)),
+        enroll(tx, request.params.certname, request.body.ttl ?? '30m', request.caller),
       ),
   );
 
@@ -51,12 +51,15 @@ export function signingRoutes(app: App, { db, writer }: Services): void {
       };
       if (await refusalReason(db, certname, csr)) countRefusal();
       const refused = await writer.transaction(writeOf(reply), async (tx) => {
-        const reason = await decideSigning(tx, certname, csr);
+        const reason = await decideSigning(tx, certname, csr, request.caller);
         // Another request may have used the secret since the check above.
         if (reason) countRefusal();
         return reason;
       });
-      if (refused) throw new EncapiError('forbidden', refused);
+      if (refused) {
+        const asked = csr && [...csr.commonNames, ...csr.extraRequests].filter((name) => name !== certname);
+        throw new EncapiError('forbidden', asked?.length ? `${refused}: ${quote(asked.join(', '))}` : refused);
+      }
       return reply.type('text/plain').send(`sign ${certname}\n`);
     },
   );

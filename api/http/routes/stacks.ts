@@ -25,12 +25,11 @@ export const StackParams = Type.Object({ stack: Type.String() });
 const route = routesTagged('stacks');
 const oneRoute = routesTagged('stacks', { params: StackParams });
 
-export function targetOf(request: FastifyRequest, { follower }: Services): StackTarget {
+export function targetOf(request: FastifyRequest): StackTarget {
   return {
     stack: (request.params as Type.Static<typeof StackParams>).stack,
     // A read token can only plan, and gets the same plan as a full token.
-    confined: stacksOf(request.caller) !== undefined,
-    retained: follower.records.retainedLayers(),
+    tokenStacks: stacksOf(request.caller),
   };
 }
 
@@ -56,7 +55,7 @@ export function stackRoutes(app: App, services: Services): void {
     // Any query is refused, because ignoring a `?dry_run` would apply for real.
     const details = { querystring: Strict({}), body: StackRequest, rawBody: true, ...takingDesiredSets() };
     app[method](`/api/v1/stacks/:stack${ending}`, oneRoute(mode, summary, Plan, details), async (request, reply) => {
-      const input = { target: targetOf(request, services), body: request.body as unknown as Buffer | undefined };
+      const input = { target: targetOf(request), body: request.body as unknown as Buffer | undefined };
       return sendSpool(reply, await timed(services, mode, () => runChange(reply, services, mode, 'reconcile', input)));
     });
   }
@@ -65,7 +64,7 @@ export function stackRoutes(app: App, services: Services): void {
     '/api/v1/stacks/:stack',
     oneRoute('apply', 'Delete a stack with its nodes and groups', Plan, { querystring: Retirement }),
     (request, reply) => {
-      const input = { target: targetOf(request, services), options: { ...request.query } };
+      const input = { target: targetOf(request), options: { ...request.query } };
       return runChange(reply, services, request.query.dry_run ? 'plan' : 'apply', 'deleteStack', input);
     },
   );

@@ -1,8 +1,8 @@
 import { Type } from 'typebox';
 import { NewToken, TokenBody, TokenView } from '../../../core/schemas/access.ts';
 import { NameParams } from '../../../core/schemas/records.ts';
-import { listTokens, revokeToken } from '../../store/tokens.ts';
-import { createToken } from '../../usecases/tokens.ts';
+import { listTokens } from '../../store/tokens.ts';
+import { createToken, revokeToken } from '../../usecases/tokens.ts';
 import { writeOf } from '../callers.ts';
 import { type App, routesTagged } from '../route-config.ts';
 import type { Services } from '../services.ts';

@@ -1,0 +1,120 @@
+import { changesetsSince, type FeedToken, type Position, readHead } from '../store/feed.ts';
+import {
+  createdAfter,
+  type LossEntry,
+  type RetainedRow,
+  readLoss,
+  storeRetained,
+  writtenAfter,
+} from '../store/retained.ts';
+import type { Db } from '../store/tables.ts';
+import { storeRevocations } from '../store/tokens.ts';
+import { writeTransaction } from '../store/transactions.ts';
+import type { LoadedRecords, Update } from './loaded-records.ts';
+import { layerRows, lostRevocations, nodeRows, tokenRows } from './loss.ts';
+
+// Before a replica follows a database that was replaced or set back, it writes what that has lost into a table of its own.
+// So every replica serves the same, also one that starts afterwards, and the records stay as the database has them.
+
+/** How far the replica's clock may be ahead of the database's. */
+const CLOCK_SKEW_MS = 60_000;
+const AUTHOR = {
+  actor: 'encapi',
+  via: 'encapi',
+  message: 'The database has lost changes that a replica had seen',
+} as const;
+
+export interface Memory {
+  records: LoadedRecords;
+  position: Position;
+  /** When it was last known to be current, in milliseconds since 1970. */
+  confirmedAt: number;
+  maxStaleMs: number;
+}
+
+export interface Loss {
+  revocations: FeedToken[];
+  /** Empty if nothing is to be retained. */
+  rows: RetainedRow[];
+  entry: LossEntry;
+}
+
+/** A database that already had a history of its own while the replica followed another has not replaced that one. */
+function isOfOtherInstallation({ records: { installation }, position, confirmedAt }: Memory, stored: Update): boolean {
+  if (!installation || !stored.installation || installation.id === stored.installation.id) return false;
+  return stored.installation.since <= Math.max(position.committedAt, (confirmedAt - CLOCK_SKEW_MS) * 1000);
+}
+
+/** What the database has written since is not lost. */
+async function withoutWritten(tx: Db, rows: RetainedRow[], generation: number): Promise<RetainedRow[]> {
+  const written = await writtenAfter(
+    tx,
+    generation,
+    rows.filter(({ is_lost }) => is_lost),
+  );
+  return rows.flatMap((row) => {
+    const action = written.get(`${row.kind} ${row.name}`);
+    if (!action) return row;
+    return row.kind === 'token' || (row.kind === 'node' && action === 'delete') ? [] : { ...row, is_lost: false };
+  });
+}
+
+async function isSuperseded(tx: Db, generation: number): Promise<boolean> {
+  const { entry, discardedAt } = await readLoss(tx);
+  return (entry?.generation ?? 0) >= generation || discardedAt > generation;
+}
+
+async function rowsToRetain(tx: Db, memory: Memory, stored: Update, entry: LossEntry): Promise<RetainedRow[]> {
+  const { records, position, maxStaleMs } = memory;
+  // If the history passes through the replica's position, records can only have gone while its triggers were off.
+  const isDescendant = (await changesetsSince(tx, position)) !== undefined;
+  if ((isDescendant && stored.retained) || (await isSuperseded(tx, entry.generation))) return [];
+  const confirmedAt = Math.min(memory.confirmedAt, records.retained?.confirmedAt ?? Number.POSITIVE_INFINITY);
+  const late = await createdAfter(tx, entry.late_from);
+  const nodes = await withoutWritten(tx, nodeRows(records, stored, new Set(late.node), confirmedAt), entry.generation);
+  const tokens = await withoutWritten(tx, tokenRows(records, stored, memory.confirmedAt), entry.generation);
+  const hasLostNodes = nodes.some(({ is_lost }) => is_lost);
+  if (isDescendant && !hasLostNodes) return [];
+  // A generation that is too old to be served only keeps its hosts from getting 404.
+  if (Date.now() - confirmedAt >= maxStaleMs) return hasLostNodes ? nodes : [];
+  const layers = await withoutWritten(tx, layerRows(records, stored, confirmedAt), entry.generation);
+  const lostLayers = layers.filter(({ is_lost }) => is_lost);
+  const lacksAdmission = lostLayers.some((row) => row.kind === 'group' && row.record?.admit);
+  const hasEveryHost = stored.nodes.size > 0 && late.node.length + late.group.length === 0 && !lacksAdmission;
+  return hasLostNodes || (lostLayers.length > 0 && !hasEveryHost) ? [...nodes, ...layers, ...tokens] : tokens;
+}
+
+/** `stored` is all that the database has, read in the same transaction. */
+export async function findLoss(tx: Db, memory: Memory, stored: Update): Promise<Loss | undefined> {
+  const { records, position } = memory;
+  if (isOfOtherInstallation(memory, stored)) return undefined;
+  const generation = position.committedAt;
+  const late_from = Math.min(generation, ...[records, stored].flatMap(({ retained }) => retained?.late.from ?? []));
+  const is_merged = records.retained !== undefined && (records.retained.late.isMerged || records.nodes.size > 0);
+  const entry = { generation, late_from, is_merged, installation: records.installation };
+  const rows = await rowsToRetain(tx, memory, stored, entry);
+  const revocations = lostRevocations(records, stored);
+  return rows.length + revocations.length > 0 ? { revocations, rows, entry } : undefined;
+}
+
+/** `foundAt` is the position at which the loss was found. */
+export function writeBack(
+  db: Db,
+  { revocations, rows, entry }: Loss,
+  foundAt: Position,
+  onBatch: () => void,
+): Promise<void> {
+  return writeTransaction(db, { author: AUTHOR, isAbandoned: () => false }, async (tx) => {
+    await requireDescendant(tx, foundAt);
+    if (rows.length > 0 && !(await isSuperseded(tx, entry.generation))) {
+      await storeRetained(tx, await withoutWritten(tx, rows, entry.generation), entry, onBatch);
+    }
+    await storeRevocations(tx, revocations);
+  });
+}
+
+/** Fails if the database has been replaced or set back since it was at this position. */
+export async function requireDescendant(tx: Db, position: Position): Promise<void> {
+  if ((await readHead(tx)).triggers === position.triggers && (await changesetsSince(tx, position))) return;
+  throw new Error('the database was replaced again');
+}
