@@ -4,6 +4,7 @@ import { emptyRoleProblem, fromTagged } from '../core/codec/written.ts';
 import { type Path, type Problem, Problems } from '../core/errors/problem.ts';
 import { holdsUserValues } from '../core/model/field-changes.ts';
 import { nameOf, type Section } from '../core/model/records.ts';
+import { withNotSecret } from '../core/model/secrets.ts';
 import { type DesiredGroup, type DesiredNode, type DesiredRole, DesiredSet } from '../core/schemas/stacks.ts';
 import { checkDeclaredSet } from '../core/validate/declared-set.ts';
 import { shapeProblems } from '../core/validate/shape.ts';
@@ -28,6 +29,12 @@ export class EstateContents {
   private readonly latePaths: Path[] = [];
   private readonly unfit: Problem[] = [];
 
+  constructor(private readonly notSecret?: readonly string[]) {}
+
+  private keep(set: GivenSet, section: Section, declaration: Declaration): void {
+    append(set, section, section === 'environments' ? declaration : withNotSecret(declaration, this.notSecret));
+  }
+
   /** What holds no late value, as the API takes it. */
   get encodedLiteral(): DesiredSet {
     return encodeSet(decodeSet(this.literal));
@@ -37,7 +44,7 @@ export class EstateContents {
   addLiterals(section: Section, declarations: Declaration[]): void {
     this.literal[section] ??= [];
     for (const declaration of declarations) {
-      append(this.literal, section, declaration);
+      this.keep(this.literal, section, declaration);
       append(this.checkable, section, declaration);
     }
   }
@@ -72,8 +79,8 @@ export class EstateContents {
     }
     const checkable = fromTagged(withoutTokens, section) as Declaration;
     // What is late gets the API's form on the server, once its tokens have their values.
-    if (paths.length > 0) append(this.late, section, declaration);
-    else append(this.literal, section, checkable);
+    if (paths.length > 0) this.keep(this.late, section, declaration);
+    else this.keep(this.literal, section, checkable);
     append(this.checkable, section, checkable);
     // Triggers are in users' state, and those of a late node have never named a missing environment.
     return paths.length > 0

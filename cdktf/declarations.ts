@@ -193,7 +193,7 @@ export class EncapiNode extends Construct {
     const { certname = id, params, classes, classOrder: class_order, verbatim, takeFrom: take_from } = props;
     this.certname = certname;
     const names = { certname, role: nameOf(props.role), environment: nameOf(props.environment) };
-    const values: Record<Exclude<keyof NodeValues, 'strict_addresses'>, unknown> = {
+    const values: Record<Exclude<keyof NodeValues, 'strict_addresses' | 'not_secret'>, unknown> = {
       params,
       classes,
       class_order,

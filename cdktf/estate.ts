@@ -59,7 +59,7 @@ export class EncapiEstate extends Construct {
   readonly stackName: string;
   private readonly props: EncapiEstateProps;
   private readonly prefix: string;
-  private readonly contents = new EstateContents();
+  private readonly contents: EstateContents;
   private readonly recordResources: string[] = [];
 
   constructor(scope: Construct, id: string, props: EncapiEstateProps = {}) {
@@ -67,6 +67,7 @@ export class EncapiEstate extends Construct {
     Object.defineProperty(this, ESTATE, { value: true });
     const stack = TerraformStack.of(this);
     this.props = props;
+    this.contents = new EstateContents(props.notSecret);
     this.stackName = props.stack ?? stack.node.id;
     const path = this.node.scopes.slice(stack.node.scopes.length).map(({ node }) => identifier(node.id));
     // Only the first `Default` of a stack can do without a prefix.

@@ -23,6 +23,8 @@ export interface EncapiEstateProps {
    * @default true
    */
   readonly nodeResources?: boolean;
+  /** Names of parameters, or of keys in them, whose values only look like secrets, or are only marked as sensitive. */
+  readonly notSecret?: readonly string[];
   /**
    * Runs the gate after the commit, and fails while it is closed.
    * @default - no gate

@@ -9,7 +9,15 @@ import { nameInCell } from './csv-cells.ts';
 
 export const REQUIRED = ['certname', 'role', 'environment'];
 export const NAME_FIELDS = [...REQUIRED, 'take_from'];
-export const VALUE_FIELDS = ['classes', 'verbatim', 'send_class_params', 'enc_variables', 'strict_addresses', 'exact'];
+export const VALUE_FIELDS = [
+  'classes',
+  'verbatim',
+  'send_class_params',
+  'enc_variables',
+  'strict_addresses',
+  'not_secret',
+  'exact',
+];
 const FIELDS = [...NAME_FIELDS, ...VALUE_FIELDS];
 const OTHER_NAMES: Record<string, string[]> = { certname: ['fqdn', 'hostname', 'name'], environment: ['env'] };
 export const LINE_BREAK = /\r\n?|\n/;

@@ -4,6 +4,7 @@ import type { Path } from '../core/errors/problem.ts';
 import { SECTIONS, type Section } from '../core/model/records.ts';
 import { EXTENSION, InventoryDocument } from '../core/schemas/inventory.ts';
 import { shapeProblems } from '../core/validate/shape.ts';
+import { valueAt } from '../core/values/paths.ts';
 import { isHash, namedEntries, plainOf, type Value } from '../core/values/value.ts';
 import { refuseAmbiguousText } from '../core/values/yaml-ambiguities.ts';
 import { type ParsedYaml, parseYaml } from '../core/values/yaml-parser.ts';
@@ -39,10 +40,6 @@ function soundDefaults(defaults: Value | undefined): Value | undefined {
   return defaults && shapeProblems(InventoryDocument, { defaults: plainOf(defaults) }).length === 0
     ? defaults
     : undefined;
-}
-
-function valueAt(root: Value | undefined, path: Path): Value | undefined {
-  return path.reduce((parent, step) => namedEntries(parent).find(([key]) => key === String(step))?.[1], root);
 }
 
 /** A field that a node has from `defaults` stands there. */

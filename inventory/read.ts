@@ -4,6 +4,7 @@ import { messageOf } from '../core/errors/message.ts';
 import { formatProblem, type Problem, Problems, type Warning } from '../core/errors/problem.ts';
 import { type DeclaredSet, defines } from '../core/model/declarations.ts';
 import { DEFINITION_KINDS, KINDS, type Section } from '../core/model/records.ts';
+import { withNotSecret } from '../core/model/secrets.ts';
 import { InventoryDocument } from '../core/schemas/inventory.ts';
 import type { DesiredGroup, DesiredNode, DesiredRole } from '../core/schemas/stacks.ts';
 import { printable, quote } from '../core/text/display.ts';
@@ -26,6 +27,8 @@ export type StackChoice = { stack?: string; otherwise?: string };
 export interface Inventory {
   declared: DeclaredSet;
   stack: string | undefined;
+  /** What its files list under `not_secret` at the top. */
+  notSecret: string[];
   /** Each is `file:line: what`. `declared` can be used only when there are no errors. */
   errors: string[];
   warnings: InventoryWarning[];
@@ -65,6 +68,7 @@ class InventoryMerger {
   declaresAny = false;
   /** What a file says for the whole inventory. */
   private encVariables: boolean | undefined;
+  readonly notSecret: string[] = [];
   private readonly groups: Given<DesiredGroup>[] = [];
   private readonly nodes: Given<DesiredNode>[] = [];
   private readonly definitions: Partial<Record<DefinitionSection, Map<string, Given<DesiredRole>>>> = {};
@@ -81,7 +85,7 @@ class InventoryMerger {
     const others = misshapen.filter(({ path }) => path.length === 0 || !refused.has(path.join('\0')));
     for (const problem of [...input.errors, ...others]) this.errors.push(locate(input, problem));
     for (const problem of input.warnings) this.warnings.push(locateWarning(input, problem));
-    const { stack, enc_variables, nodes, groups, ...sections } = input.document;
+    const { stack, enc_variables, not_secret, nodes, groups, ...sections } = input.document;
     // A record with a field of the wrong type cannot be checked any further. The others still are.
     // Nor can a match with an unknown field, because it means something else without it.
     const malformed = new Set(
@@ -91,6 +95,7 @@ class InventoryMerger {
     );
     if (typeof stack === 'string') this.addStack(input, stack);
     if (typeof enc_variables === 'boolean') this.addEncVariables(input, enc_variables);
+    if (Array.isArray(not_secret)) this.notSecret.push(...not_secret.map(String));
     for (const section of DEFINITION_KINDS.map((kind) => KINDS[kind].section)) {
       if (sections[section]) this.definitions[section] ??= new Map();
       for (const [key, name, body] of entriesOf(sections[section])) {
@@ -112,11 +117,12 @@ class InventoryMerger {
 
   get given(): GivenSet {
     const { environments, roles } = this.definitions;
+    const listing = <Given extends object>(given: Given): Given => withNotSecret(given, this.notSecret);
     return {
       environments: environments && [...environments.values()],
-      roles: roles && [...roles.values()],
-      ...(this.groups.length > 0 && { groups: this.groups }),
-      nodes: this.nodes.map((node) => this.withEncVariables(node)),
+      roles: roles && [...roles.values()].map(listing),
+      ...(this.groups.length > 0 && { groups: this.groups.map(listing) }),
+      nodes: this.nodes.map((node) => listing(this.withEncVariables(node))),
     };
   }
 
@@ -229,6 +235,7 @@ export function readInventory(path: string, target: StackChoice = {}): Inventory
   return {
     declared,
     stack,
+    notSecret: merger.notSecret,
     errors: inReadingOrder([...merger.errors, ...problems.errors.map(place)]).map(({ text }) => text),
     warnings: inReadingOrder([...merger.warnings, ...warnings]),
     place,

@@ -13,6 +13,7 @@ import { enrollments } from './0008/enrollments.ts';
 import { columns, marking, markUnsentClassParameters } from './0008/fields.ts';
 import { holds } from './0008/holds.ts';
 import { retained } from './0008/retained.ts';
+import { notSecret } from './0008/secrets.ts';
 
 /** A database gets each migration whose version is above its own. A released migration never changes. */
 export const MIGRATIONS = [
@@ -25,6 +26,7 @@ export const MIGRATIONS = [
     version: 8,
     statements:
       columns +
+      notSecret +
       addresses +
       classification +
       marking(markStrictAddresses + markUnsentClassParameters) +

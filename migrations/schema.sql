@@ -194,10 +194,12 @@ CREATE TABLE encapi_internal.groups (
     created_at timestamp with time zone DEFAULT now() NOT NULL,
     updated_at timestamp with time zone DEFAULT now() NOT NULL,
     class_order jsonb,
+    not_secret jsonb,
     CONSTRAINT admit_has_a_certname_to_match_and_only_known_fields CHECK (((admit IS NULL) OR ((jsonb_typeof(admit) = 'object'::text) AND (match ? 'certname'::text) AND ((admit - '{role,environment,enc_variables}'::text[]) = '{}'::jsonb) AND (COALESCE((admit -> 'enc_variables'::text), 'false'::jsonb) = 'false'::jsonb) AND (NOT ((admit - 'enc_variables'::text) @? 'strict $.*?(@.type() != "string" || @ == "")'::jsonpath))))),
     CONSTRAINT class_order_is_a_list_of_names CHECK (((jsonb_typeof(class_order) = 'array'::text) AND (NOT (class_order @? 'strict $[*]?(@.type() != "string")'::jsonpath)))),
     CONSTRAINT classes_are_a_map_of_maps_with_exact_numbers CHECK (((jsonb_typeof(classes) = 'object'::text) AND (NOT (classes @? 'strict $.*?(@.type() != "object")'::jsonpath)) AND (NOT (classes @? 'strict $.**{256}'::jsonpath)) AND encapi_internal.has_exact_numbers(classes))),
     CONSTRAINT match_is_valid CHECK (((jsonb_typeof(match) = 'object'::text) AND (NOT (match @? 'strict $.**{64}'::jsonpath)) AND encapi_internal.has_exact_numbers(match) AND (encapi_internal.rule(match) IS NOT NULL))),
+    CONSTRAINT not_secret_is_a_list_of_names CHECK (((jsonb_typeof(not_secret) = 'array'::text) AND (NOT (not_secret @? 'strict $[*]?(@.type() != "string")'::jsonpath)))),
     CONSTRAINT params_are_a_map_with_exact_numbers CHECK (((jsonb_typeof(params) = 'object'::text) AND (NOT (params @? 'strict $.**{256}'::jsonpath)) AND encapi_internal.has_exact_numbers(params)))
 );
 
@@ -220,9 +222,11 @@ CREATE TABLE public.nodes (
     exact text,
     send_class_params jsonb DEFAULT 'true'::jsonb NOT NULL,
     enc_variables boolean DEFAULT true NOT NULL,
+    not_secret jsonb,
     strict_addresses boolean DEFAULT false NOT NULL,
     CONSTRAINT class_order_is_a_list_of_names CHECK (((jsonb_typeof(class_order) = 'array'::text) AND (NOT (class_order @? 'strict $[*]?(@.type() != "string")'::jsonpath)))),
     CONSTRAINT classes_are_a_map_of_maps_with_exact_numbers CHECK (((classes = '{}'::jsonb) OR ((jsonb_typeof(classes) = 'object'::text) AND (NOT (classes @? 'strict $.*?(@.type() != "object")'::jsonpath)) AND encapi_internal.has_exact_numbers(classes)))),
+    CONSTRAINT not_secret_is_a_list_of_names CHECK (((jsonb_typeof(not_secret) = 'array'::text) AND (NOT (not_secret @? 'strict $[*]?(@.type() != "string")'::jsonpath)))),
     CONSTRAINT send_class_params_is_a_boolean_or_a_list_of_names CHECK (((jsonb_typeof(send_class_params) = 'boolean'::text) OR ((jsonb_typeof(send_class_params) = 'array'::text) AND (NOT (send_class_params @? 'strict $[*]?(@.type() != "string")'::jsonpath)))))
 );
 
@@ -236,8 +240,10 @@ CREATE TABLE public.roles (
     exact text,
     classes jsonb DEFAULT '{}'::jsonb NOT NULL,
     class_order jsonb,
+    not_secret jsonb,
     CONSTRAINT class_order_is_a_list_of_names CHECK (((jsonb_typeof(class_order) = 'array'::text) AND (NOT (class_order @? 'strict $[*]?(@.type() != "string")'::jsonpath)))),
-    CONSTRAINT classes_are_a_map_of_maps_with_exact_numbers CHECK (((classes = '{}'::jsonb) OR ((jsonb_typeof(classes) = 'object'::text) AND (NOT (classes @? 'strict $.*?(@.type() != "object")'::jsonpath)) AND (NOT (classes @? 'strict $.**{256}'::jsonpath)) AND encapi_internal.has_exact_numbers(classes))))
+    CONSTRAINT classes_are_a_map_of_maps_with_exact_numbers CHECK (((classes = '{}'::jsonb) OR ((jsonb_typeof(classes) = 'object'::text) AND (NOT (classes @? 'strict $.*?(@.type() != "object")'::jsonpath)) AND (NOT (classes @? 'strict $.**{256}'::jsonpath)) AND encapi_internal.has_exact_numbers(classes)))),
+    CONSTRAINT not_secret_is_a_list_of_names CHECK (((jsonb_typeof(not_secret) = 'array'::text) AND (NOT (not_secret @? 'strict $[*]?(@.type() != "string")'::jsonpath))))
 );
 
 CREATE VIEW audit.classification AS

@@ -51,13 +51,14 @@ async function commit(
     : (kept.deletion ?? { deleted: kind === 'node' ? [name] : [], reclassified: {} });
   if (prior && !planned && kind !== 'node')
     changes.add(key, pendingOf(setOf(resource, prior), undefined, null), { deleted, reclassified });
-  const set = planned ? setOf(resource, planned).set : undefined;
+  const { set, sensitive } = planned ? setOf(resource, planned) : {};
   const stack = planned && (kind === 'stack' ? name : (known(planned).stack as string | null));
   const item: CommitItem = {
     kind,
     change: {
       prior: prior ? priorOf(resource, prior, kept) : undefined,
       set,
+      sensitive,
       stack,
       plan: prior ? kept.plan : deferrals.plan,
     },

@@ -62,12 +62,15 @@ const ownership = {
 
 const description = defaulted('string', 'For people');
 
+const not_secret = optional(NAMES, 'Names of parameters, or of keys in them, whose values only look like secrets');
+
 const values = {
   classes: optional(
     'dynamic',
     'Further classes: a map from each name to its class parameters, or a list that states their order',
   ),
   exact: optional('string', 'Parameters as YAML, for an order or a type that HCL cannot state'),
+  not_secret,
 };
 
 function parameters(whose: string): Attribute {
@@ -158,6 +161,11 @@ export const RESOURCES: Record<string, Resource> = {
         'A map from each name to the arguments of an `encapi_role`, or a list of names. Nodes may then use no other role',
       ),
       environments: optional('dynamic', 'The same for environments'),
+      not_secret,
+      sensitive_fields: optional(
+        NAMES,
+        'Fields such as `params.db` that count as secrets. The module sets it, since tofu tells a provider of no mark',
+      ),
       ...RESULTS,
     },
   }),

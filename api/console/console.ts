@@ -14,7 +14,7 @@ import { nodesPage } from './pages/nodes.ts';
 import { overviewPages } from './pages/overview.ts';
 import { stackPages } from './pages/stacks.ts';
 import { consoleFile } from './render.ts';
-import { addSessionRoutes, markSearch, recognizeViewer, viewerToken } from './session.ts';
+import { addSessionRoutes, dropInvalidToken, markSearch, viewerToken } from './session.ts';
 
 const PAGES = [overviewPages, nodesPage, hostPage, definitionPages, stackPages, gatePages, changesetPages, listPages];
 const ASSETS = { 'console.css': 'text/css', 'icon.svg': 'image/svg+xml' };
@@ -46,7 +46,7 @@ export async function addConsole(app: App, services: Services): Promise<void> {
     route.schema = { ...route.schema, hide: true };
   });
   app.addHook('preHandler', async (request, reply) => {
-    if (request.routeOptions.config.access === 'read') await recognizeViewer(services, reply);
+    if (request.routeOptions.config.access === 'read') dropInvalidToken(reply);
     if ('name' in (request.query as object)) markSearch(reply);
   });
 

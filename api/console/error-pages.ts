@@ -4,7 +4,7 @@ import { messageOf } from '../../core/errors/message.ts';
 import { STATUS, toPublicError } from '../http/errors.ts';
 import type { Services } from '../http/services.ts';
 import { render } from './render.ts';
-import { recognizeViewer, safeReturnUrl, setTokenCookie, viewerToken } from './session.ts';
+import { safeReturnUrl, setTokenCookie, viewerToken } from './session.ts';
 
 function showSignIn(reply: FastifyReply, { code, message }: EncapiError): FastifyReply {
   const { request } = reply;
@@ -65,7 +65,7 @@ export async function showError(
   const { code, message } = failure;
   reply.code(STATUS[code]);
   if (['unauthorized', 'forbidden', 'rate_limited'].includes(code)) return showSignIn(reply, failure);
-  await recognizeViewer(services, reply).catch(() => {});
+  request.caller ??= await services.authenticator.recognize(viewerToken(request), request.ip).catch(() => undefined);
   if (code === 'unavailable') return showOutage(reply, services, message);
   const [status, title, text] = describeUrlError(error, failure) ?? [
     STATUS[code],

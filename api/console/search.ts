@@ -3,7 +3,7 @@ import { filtersByWhatNodesGet, type GetsFilter } from '../../core/classify/node
 import { nameOf, type RecordKind } from '../../core/model/records.ts';
 import { hostIn } from '../../core/text/host-names.ts';
 import { withQuery } from '../../core/text/urls.ts';
-import { callerKey } from '../http/callers.ts';
+import { runRead } from '../http/job-replies.ts';
 import type { Services } from '../http/services.ts';
 import { deletedRecords } from '../store/changed-records.ts';
 import type { Excerpt, Slice } from '../store/excerpts.ts';
@@ -24,7 +24,7 @@ export async function findNodes(
     const { rows, total } = await listedCertnames(db, filter, slice);
     return { rows: await seenNodes(db, rows), total };
   }
-  const { rows, total } = await jobs.read(callerKey(request), 'searchNodes', { filter, slice });
+  const { rows, total } = await runRead(request, jobs, 'searchNodes', { filter, slice });
   const found = new Map(rows.map((row) => [row.certname, row.found]));
   const nodes = await seenNodes(db, rows.map(nameOf));
   return { rows: nodes.map((node) => ({ ...node, found: found.get(node.certname) })), total };
@@ -62,5 +62,5 @@ export async function otherMatches(services: Services, name: string): Promise<Ot
 }
 
 export function nearHosts({ jobs }: Services, request: FastifyRequest, typed: string): Promise<string[]> {
-  return jobs.read(callerKey(request), 'nearHosts', { host: hostIn(typed) });
+  return runRead(request, jobs, 'nearHosts', { host: hostIn(typed) });
 }

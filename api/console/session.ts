@@ -31,13 +31,8 @@ export function markSearch(reply: FastifyReply): void {
   reply.header('set-cookie', serializeCookie('encapi_searched', String(Date.now()), { ...COOKIE_SCOPE, maxAge: 60 }));
 }
 
-/** Identifies the viewer of a page that needs no token, but shows more with one. An invalid token is dropped. */
-export async function recognizeViewer({ authenticator }: Services, reply: FastifyReply): Promise<void> {
-  const { request } = reply;
-  const token = viewerToken(request);
-  if (!token || request.caller) return;
-  request.caller = await authenticator.recognize(token, request.ip);
-  if (!request.caller) setTokenCookie(reply, '');
+export function dropInvalidToken(reply: FastifyReply): void {
+  if (!reply.request.caller && viewerToken(reply.request)) setTokenCookie(reply, '');
 }
 
 /** Returns the URL if it lies in the console, and else the overview, so that no link can redirect to another site. */

@@ -3,10 +3,14 @@ import { isIP } from 'node:net';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { EncapiError, refusal } from '../../core/errors/encapi-error.ts';
 import { Problems } from '../../core/errors/problem.ts';
+import { type Shown, shownTo } from '../../core/model/secrets.ts';
 import { HEADERS } from '../../core/schemas/headers.ts';
 import { checkText } from '../../core/validate/values.ts';
+import { readsAll, stacksOf } from '../access/permissions.ts';
 import type { Author } from '../store/transactions.ts';
+import type { WriteLimits } from '../usecases/write-limits.ts';
 import type { WriteRequest } from '../usecases/writer.ts';
+import type { Services } from './services.ts';
 
 export function presentedToken({ headers }: Pick<IncomingMessage, 'headers'>): string | undefined {
   if (headers.authorization?.startsWith('Bearer ')) return headers.authorization.slice('Bearer '.length);
@@ -50,6 +54,15 @@ export function writeOf(reply: FastifyReply, describe = (given?: string): string
   if (reply.raw.closed) abandoned.abort();
   else reply.raw.once('close', () => abandoned.abort());
   return { author: { ...author, message: describe(author.message) }, abandoned: abandoned.signal };
+}
+
+export function limitsOf({ caller }: FastifyRequest, { settings }: Services): WriteLimits {
+  return { tokenStacks: stacksOf(caller), areLookupsOpen: !settings.requireReadToken };
+}
+
+/** Gives a record as the caller may see it. */
+export function shownFor({ caller }: FastifyRequest): Shown {
+  return shownTo(readsAll(caller));
 }
 
 /** The key by which heavy requests are queued: the actor, or without a token the address. */

@@ -46,6 +46,14 @@ export function attachHooks(
         certificate: presentedCertificate(request.raw),
       });
     });
+  } else if (isOpen(access) && !quiet) {
+    // Anyone may call it, and a token shows more. A wrong one counts as none.
+    checks.push(async (request) => {
+      request.caller = await services.authenticator.recognize(tokenOf(request), request.ip).catch((error) => {
+        if (error?.code !== 'rate_limited') throw error;
+        return undefined;
+      });
+    });
   }
   if (checks.length > 0) route.onRequest = checks;
   if (route.schema?.body && !rawBody) route.preValidation = readBody;

@@ -8,14 +8,18 @@ import type { Db } from '../store/tables.ts';
 import { readTransaction } from '../store/transactions.ts';
 import { type HostHistory, historyEntry, hostHistory } from '../usecases/history.ts';
 import { type FoundNode, searchNodes } from '../usecases/node-search.ts';
+import type { Reader } from '../usecases/reader.ts';
+import { type StoredSecret, storedSecrets } from '../usecases/secrets.ts';
 
-// The jobs behind pages of the console. Each result is one page long.
+// The jobs behind pages of the console.
 
 export const CONSOLE_JOBS = {
   searchNodes: (
     db: Db,
-    { filter, slice }: { filter: ListingFilter & GetsFilter; slice: Slice },
-  ): Promise<Excerpt<FoundNode>> => readTransaction(db, (tx) => searchNodes(tx, filter, slice)),
+    { filter, slice, readsAll }: { filter: ListingFilter & GetsFilter; slice: Slice } & Reader,
+  ): Promise<Excerpt<FoundNode>> => readTransaction(db, (tx) => searchNodes(tx, { ...filter, readsAll }, slice)),
+
+  storedSecrets: (db: Db, _input: object): Promise<StoredSecret[]> => readTransaction(db, storedSecrets),
 
   nearHosts: async (db: Db, { host }: { host: string }): Promise<string[]> => nearHosts(host, await allCertnames(db)),
 

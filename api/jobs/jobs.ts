@@ -1,6 +1,7 @@
 import { definitionView, nodeView } from '../../core/codec/views.ts';
 import { noSuchStack } from '../../core/errors/encapi-error.ts';
 import type { DefinitionKind } from '../../core/model/records.ts';
+import { shownTo } from '../../core/model/secrets.ts';
 import type { HistoryFilter, Redaction, RedactionBody, RevertBody } from '../../core/schemas/history.ts';
 import type { NodeFilter, RoleBody, RoleView } from '../../core/schemas/records.ts';
 import type { ResourcesQuery } from '../../core/schemas/resources.ts';
@@ -17,9 +18,11 @@ import { historyEntries, hostEntries } from '../usecases/history.ts';
 import { matchingNodes } from '../usecases/node-search.ts';
 import { nonconformingRows } from '../usecases/nonconforming.ts';
 import type { StackTarget } from '../usecases/proposal.ts';
+import type { Reader } from '../usecases/reader.ts';
 import type { Written } from '../usecases/records.ts';
 import { type EstateRequest, readEstate, readResources } from '../usecases/resource-reads.ts';
 import type { RevertTarget } from '../usecases/revert.ts';
+import type { WriteLimits } from '../usecases/write-limits.ts';
 import { CONSOLE_JOBS } from './console-jobs.ts';
 import type { ResourceInput } from './resource-jobs.ts';
 import { type Spool, spool } from './spool.ts';
@@ -29,7 +32,7 @@ import type { PlanInput, TofuInput } from './tofu-jobs.ts';
 
 type StackInput = { target: StackTarget; body: Uint8Array | undefined };
 
-type DefinitionInput = { kind: DefinitionKind; name: string; body: RoleBody; allowMassChange?: boolean };
+type DefinitionInput = WriteLimits & { kind: DefinitionKind; name: string; body: RoleBody; allowMassChange?: boolean };
 
 // These modules load the schemas, which is slow, and reads do not need them.
 const applying = (): Promise<typeof import('../usecases/apply.ts')> => import('../usecases/apply.ts');
@@ -48,10 +51,8 @@ export const CHANGE_JOBS = {
 
   async putDefinition(db: Db, input: DefinitionInput, write: Write): Promise<Written<RoleView>> {
     const { putDefinition } = await import('../usecases/records.ts');
-    const { kind, name, body, allowMassChange } = input;
-    const { record, warnings } = await writeTransaction(db, write, (tx) =>
-      putDefinition(tx, kind, name, body, allowMassChange),
-    );
+    const { kind, name, body } = input;
+    const { record, warnings } = await writeTransaction(db, write, (tx) => putDefinition(tx, kind, name, body, input));
     return { record: definitionView(record), warnings };
   },
 
@@ -71,11 +72,11 @@ export const CHANGE_JOBS = {
 
   async revert(
     db: Db,
-    { target, options }: { target: RevertTarget; options: RevertBody },
+    { target, options, limits }: { target: RevertTarget; options: RevertBody; limits: WriteLimits },
     write: Write,
   ): Promise<Spool> {
     const { revertChangesets } = await import('../usecases/revert.ts');
-    const revert = await writeTransaction(db, write, (tx) => revertChangesets(tx, target, options));
+    const revert = await writeTransaction(db, write, (tx) => revertChangesets(tx, target, options, limits));
     return spool(jsonWithList(revert, 'changes', revert.changes));
   },
 
@@ -99,14 +100,14 @@ export const JOBS = {
     return spool(jsonWithList(details, 'members', details.members));
   },
 
-  readResources: async (db: Db, query: ResourcesQuery): Promise<Spool> =>
-    spool([JSON.stringify(await readTransaction(db, (tx) => readResources(tx, query)))]),
+  readResources: async (db: Db, query: ResourcesQuery & Reader): Promise<Spool> =>
+    spool([JSON.stringify(await readTransaction(db, (tx) => readResources(tx, query, shownTo(query.readsAll))))]),
 
   readEstate: async (db: Db, query: EstateRequest): Promise<Spool> =>
     spool([JSON.stringify(await readTransaction(db, (tx) => readEstate(tx, query)))]),
 
-  listGroups: async (db: Db, _input: object): Promise<Spool> =>
-    spool(jsonList(await readTransaction(db, groupSummaries))),
+  listGroups: async (db: Db, { readsAll }: Reader): Promise<Spool> =>
+    spool(jsonList(await readTransaction(db, (tx) => groupSummaries(tx, shownTo(readsAll))))),
 
   async groupMembers(db: Db, { name }: { name: string }): Promise<Spool> {
     const members = await readTransaction(db, (tx) => groupMembers(tx, name));
@@ -114,20 +115,20 @@ export const JOBS = {
   },
 
   /** `next` is where the following page starts, if there may be one. */
-  async listNodes(db: Db, filter: NodeFilter): Promise<Spool & { next?: string }> {
+  async listNodes(db: Db, filter: NodeFilter & Reader): Promise<Spool & { next?: string }> {
     let count = 0;
     let next: string | undefined;
     async function* views(tx: Db): AsyncGenerator<unknown> {
       for await (const node of matchingNodes(tx, filter)) {
         if (++count === filter.limit) next = node.certname;
-        yield nodeView(node);
+        yield nodeView(shownTo(filter.readsAll)(node));
       }
     }
     return { ...(await readTransaction(db, (tx) => spool(jsonList(views(tx))))), next };
   },
 
-  export: (db: Db, { stack }: { stack?: string }): Promise<Spool> =>
-    readTransaction(db, async (tx) => spool(await exportJson(tx, stack))),
+  export: (db: Db, { stack, readsAll }: { stack?: string } & Reader): Promise<Spool> =>
+    readTransaction(db, async (tx) => spool(await exportJson(tx, stack, shownTo(readsAll)))),
 
   nonconforming: async (db: Db, _input: object): Promise<Spool> => spool(jsonList(await nonconformingRows(db))),
 

@@ -1,19 +1,22 @@
+import type { Classification } from '../../core/classify/classification.ts';
 import { documentOfNode, type EncForm, encDocument } from '../../core/classify/enc-document.ts';
 import { sharedLayers } from '../../core/classify/layering.ts';
 import { decideLookup, type HostKnowledge } from '../../core/classify/lookup.ts';
 import { incompleteMembers } from '../../core/classify/members.ts';
 import { EncapiError, notFound } from '../../core/errors/encapi-error.ts';
 import { admittedNode } from '../../core/match/groups.ts';
-import type { Group } from '../../core/model/records.ts';
+import type { Group, Node } from '../../core/model/records.ts';
+import { shownTo, withoutSecrets } from '../../core/model/secrets.ts';
 import { certnameProblem } from '../../core/validate/names.ts';
 import type { JsonObject } from '../../core/values/json.ts';
+import type { Params } from '../../core/values/value.ts';
 import type { CobblerScript, PassedOn } from '../../sources/source.ts';
 import { isUnlisted } from '../store/feed.ts';
 import type { Db } from '../store/tables.ts';
 import { Fallback } from './fallback.ts';
 import type { Follower } from './follower.ts';
 import type { Generation } from './generation.ts';
-import type { LoadedNode } from './loaded-node.ts';
+import type { LoadedLayers, LoadedNode } from './loaded-node.ts';
 import type { Recorder } from './recorder.ts';
 import { resolveDistro } from './resolver.ts';
 import { RECOVERY, Retained } from './retained.ts';
@@ -48,6 +51,36 @@ interface Lookup {
   form: EncForm;
   /** A probe, such as the gate's, is not recorded as a lookup by the node. */
   isProbe: boolean;
+  /** For a page that shows the answer to a caller without a token. */
+  hidesSecrets: boolean;
+}
+
+function documentFor(
+  { form, hidesSecrets }: Lookup,
+  node: Node,
+  { role, groups }: LoadedLayers,
+  resolved?: JsonObject,
+): string {
+  const shown = shownTo(!hidesSecrets);
+  return documentOfNode(
+    shown(node),
+    sharedLayers(shown(role.values), groups.map(shown)),
+    form,
+    shown({ params: resolved }).params,
+  );
+}
+
+/** For the answer of the fallback. */
+function withoutSecretsIn({ classes, parameters, ...rest }: Classification): Classification {
+  const hidden = (params: Params): Params => withoutSecrets({ params }).params;
+  const inClasses = (list: Classification['classes']): Classification['classes'] =>
+    list.map(([name, params]) => [name, hidden(params)]);
+  return {
+    ...rest,
+    parameters: hidden(parameters),
+    classes: inClasses(classes),
+    classesByDefault: rest.classesByDefault && inClasses(rest.classesByDefault),
+  };
 }
 
 /** Answers lookups from memory. */
@@ -83,10 +116,10 @@ export class Classifier {
   }
 
   /** Carries out what `decideLookup` says, until that is an answer or an error. */
-  async lookUp(certname: string, form: EncForm, isProbe: boolean): Promise<Answer> {
+  async lookUp(certname: string, form: EncForm, isProbe: boolean, hidesSecrets = false): Promise<Answer> {
     const { follower } = this;
     const { records } = follower;
-    const lookup = { certname, form, isProbe };
+    const lookup = { certname, form, isProbe, hidesSecrets };
     // The gate closes on a stale answer, so a replica that is only busy gets the chance to catch up.
     if (isProbe && follower.staleness() !== undefined) await follower.confirm().catch(() => {});
     const isValidName = !certnameProblem(certname.toLowerCase());
@@ -116,7 +149,10 @@ export class Classifier {
         case 'fallback':
           if (!isProbe) this.recorder.note('fallback', certname);
           return {
-            document: encDocument(decision.passedOn.classification, form),
+            document: encDocument(
+              hidesSecrets ? withoutSecretsIn(decision.passedOn.classification) : decision.passedOn.classification,
+              form,
+            ),
             source: 'fallback',
             staleMs: undefined,
           };
@@ -148,8 +184,8 @@ export class Classifier {
   async members(role: string, environment?: string): Promise<{ names: string[]; staleMs: number | undefined }> {
     // Another replica may have stored a member a moment ago.
     if (!this.follower.failing) await this.follower.confirm().catch(() => {});
-    const { hasHeldNodes, retained } = this.follower.records;
-    const whyNot = this.whyNotReady() ?? (hasHeldNodes || retained ? undefined : NEVER_HELD_A_NODE);
+    const { hasHeldNodes } = this.follower.records;
+    const whyNot = this.whyNotReady() ?? (hasHeldNodes ? undefined : NEVER_HELD_A_NODE);
     if (whyNot) throw new EncapiError('unavailable', whyNot);
     if (this.fallback) {
       const reason = 'ENCAPI_FALLBACK_URL is set, so hosts that are not seeded may get it; unset that first';
@@ -215,29 +251,28 @@ export class Classifier {
     });
   }
 
-  private async answerNode({ form, isProbe }: Lookup, generation: Generation, node: LoadedNode): Promise<Answer> {
+  private async answerNode(lookup: Lookup, generation: Generation, node: LoadedNode): Promise<Answer> {
+    const { form, isProbe, hidesSecrets } = lookup;
     const staleMs = this.stalenessOf(generation);
     const layers = generation.layersOf(node);
     if (!isProbe) this.recorder.known(node);
     const resolved = await this.askResolver(node.certname, isProbe);
-    const document = resolved
-      ? documentOfNode(node.toRecord(), sharedLayers(layers.role.values, layers.groups), form, resolved)
-      : node.document(form, layers, this.follower.records.roomForDocument);
+    const document =
+      resolved || hidesSecrets
+        ? documentFor(lookup, node.toRecord(), layers, resolved)
+        : node.document(form, layers, this.follower.records.roomForDocument);
     return { document, source: 'encapi', staleMs, resolved };
   }
 
   /** Nothing is kept for an admitted host, because anyone can make up names. */
-  private async answerAdmitted(
-    { certname, form, isProbe }: Lookup,
-    generation: Generation,
-    group: Group,
-  ): Promise<Answer> {
+  private async answerAdmitted(lookup: Lookup, generation: Generation, group: Group): Promise<Answer> {
+    const { certname, isProbe } = lookup;
     const staleMs = this.stalenessOf(generation);
     const node = admittedNode(group, certname.toLowerCase());
-    const layers = sharedLayers(generation.roleNamed(node.role).values, generation.groups.matching(node));
+    const layers = { role: generation.roleNamed(node.role), groups: generation.groups.matching(node) };
     if (!isProbe) this.recorder.note('admitted', node.certname);
     const resolved = await this.askResolver(node.certname, isProbe);
-    const document = documentOfNode(node, layers, form, resolved);
+    const document = documentFor(lookup, node, layers, resolved);
     return { document, source: 'admitted', group: group.name, staleMs, resolved };
   }
 }

@@ -92,7 +92,9 @@ export class LoadedRecords extends Generation {
   /** Nodes keep their written documents for as long as their role and groups are the same objects. */
   private keepingUnchanged(roles: Map<string, LoadedRole>): Map<string, LoadedRole> {
     for (const [name, loaded] of this.roles) {
-      if (loaded.equals(roles.get(name)) && loaded.stack === roles.get(name)?.stack) roles.set(name, loaded);
+      const read = roles.get(name);
+      if (loaded.equals(read) && loaded.stack === read?.stack && sameValue(loaded.notSecret, read.notSecret))
+        roles.set(name, loaded);
     }
     return roles;
   }

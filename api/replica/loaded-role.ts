@@ -10,11 +10,12 @@ export class LoadedRole {
   constructor(
     readonly row: FeedRole,
     readonly stack: string | null = null,
+    readonly notSecret?: string[] | null,
   ) {}
 
   /** They are decoded on first use, so that a role which cannot be used harms no other. */
   get values(): RoleValues {
-    this.decoded ??= roleFromFeed(this.row);
+    this.decoded ??= { ...roleFromFeed(this.row), ...(this.notSecret && { not_secret: this.notSecret }) };
     return this.decoded;
   }
 

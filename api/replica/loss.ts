@@ -104,9 +104,15 @@ export function tokenRows(
     }));
 }
 
-/** The revoked tokens that the database accepts, or knows nothing of. */
-export function lostRevocations({ revokedTokens }: LoadedRecords, stored: Update): FeedToken[] {
-  const isKnown = ({ name, secret_hash }: FeedToken): boolean =>
-    (stored.tokens ?? []).some((its) => (its.secret_hash === secret_hash ? its.revoked_at : its.name === name));
-  return revokedTokens.filter((token) => !isKnown(token));
+/** The revoked tokens that the database accepts and, with `withUnknown`, those that it knows nothing of. */
+export function lostRevocations(
+  { revokedTokens }: LoadedRecords,
+  { tokens = [] }: Update,
+  withUnknown: boolean,
+): FeedToken[] {
+  const accepted = new Set(tokens.flatMap(({ secret_hash, revoked_at }) => (revoked_at ? [] : secret_hash)));
+  const names = new Set(tokens.map(({ name }) => name));
+  return revokedTokens.filter(
+    ({ name, secret_hash }) => accepted.has(secret_hash) || (withUnknown && !names.has(name)),
+  );
 }

@@ -129,5 +129,6 @@ export function toUpdate(header: Header, lines: Iterable<Line>): Update {
   const rows = [...retained, ...fromEarlierLines(earlier, update)];
   const late = header.late ?? { from: header.position.committedAt, isMerged: true, node: [], group: [] };
   if (rows.length > 0) update.retained = new Retained(rows, late, groups);
+  update.hasHeldNodes ||= rows.length > 0;
   return update;
 }

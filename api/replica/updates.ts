@@ -49,7 +49,9 @@ export async function loadUpdate(tx: Db, loaded: LoadedRecords, onPage: () => vo
     async environment() {},
     async role() {
       const roles = await readRoles(tx);
-      update.roles = new Map(roles.map(({ name, row, stack }) => [name, new LoadedRole(row, stack)]));
+      update.roles = new Map(
+        roles.map(({ name, row, stack, not_secret }) => [name, new LoadedRole(row, stack, not_secret)]),
+      );
     },
     async group() {
       update.groups = (await readGroups(tx)).all;
@@ -67,5 +69,6 @@ export async function loadUpdate(tx: Db, loaded: LoadedRecords, onPage: () => vo
   update.installation = (hasChanged('loss') ? null : loaded.installation) ?? (await readInstallation(tx));
   if (hasChanged('loss')) await loadRetained(tx, update, undefined, onPage);
   else if (loaded.retained || loaded.retainedTokens.size > 0) await loadRetained(tx, update, loaded.retained, onPage);
+  update.hasHeldNodes ||= update.retained !== undefined;
   return update;
 }

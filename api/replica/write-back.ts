@@ -87,13 +87,13 @@ async function rowsToRetain(tx: Db, memory: Memory, stored: Update, entry: LossE
 /** `stored` is all that the database has, read in the same transaction. */
 export async function findLoss(tx: Db, memory: Memory, stored: Update): Promise<Loss | undefined> {
   const { records, position } = memory;
-  if (isOfOtherInstallation(memory, stored)) return undefined;
+  const isOther = isOfOtherInstallation(memory, stored);
   const generation = position.committedAt;
   const late_from = Math.min(generation, ...[records, stored].flatMap(({ retained }) => retained?.late.from ?? []));
   const is_merged = records.retained !== undefined && (records.retained.late.isMerged || records.nodes.size > 0);
   const entry = { generation, late_from, is_merged, installation: records.installation };
-  const rows = await rowsToRetain(tx, memory, stored, entry);
-  const revocations = lostRevocations(records, stored);
+  const rows = isOther ? [] : await rowsToRetain(tx, memory, stored, entry);
+  const revocations = lostRevocations(records, stored, !isOther);
   return rows.length + revocations.length > 0 ? { revocations, rows, entry } : undefined;
 }
 

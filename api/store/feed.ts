@@ -3,7 +3,7 @@ import { DEFINITION_KINDS } from '../../core/model/records.ts';
 import { holds } from './conditions.ts';
 import { RestoreUnderWayError, StandbyError } from './failures.ts';
 import type { FeedNode, FeedRole } from './feed-rows.ts';
-import { DECLARED_ENVIRONMENT, NODE_COLUMNS, ROLE, TABLE_NAMES } from './rows.ts';
+import { DECLARED_ENVIRONMENT, NODE_COLUMNS, ROLE, type Rows, TABLE_NAMES } from './rows.ts';
 import { recordedVersion, requireCurrentVersion, STORED_VERSION } from './schema-version.ts';
 import type { Db } from './tables.ts';
 import { inPages } from './transactions.ts';
@@ -109,9 +109,11 @@ export function nodePages(tx: Db, changesets?: number[]): AsyncGenerator<FeedNod
   return inPages(tx, query, PAGE_ROWS);
 }
 
-export async function readRoles(db: Db): Promise<{ name: string; stack: string | null; row: FeedRole }[]> {
-  const query = sql<{ name: string; stack: string | null; row: FeedRole }>`
-    select name, stack, array[default_params::text, exact, classes::text, class_order::text] as row from roles`;
+type StoredRole = Pick<Rows['role'], 'name' | 'stack' | 'not_secret'> & { row: FeedRole };
+
+export async function readRoles(db: Db): Promise<StoredRole[]> {
+  const query = sql<StoredRole>`
+    select name, stack, not_secret, array[default_params::text, exact, classes::text, class_order::text] as row from roles`;
   return (await query.execute(db)).rows;
 }
 

@@ -31,11 +31,12 @@ export type NodeRow = NodeColumns & {
 
 export interface Rows {
   environment: Environment;
-  role: Omit<Role, 'default_params' | 'classes'> & { default_params: JsonObject } & Pick<
+  role: Omit<Role, 'default_params' | 'classes' | 'not_secret'> & { default_params: JsonObject } & Pick<
       NodeColumns,
-      'classes' | 'exact'
+      'classes' | 'exact' | 'not_secret'
     >;
-  group: Omit<Group, 'params' | 'classes'> & Pick<NodeColumns, 'params' | 'classes' | 'exact'>;
+  group: Omit<Group, 'params' | 'classes' | 'not_secret'> &
+    Pick<NodeColumns, 'params' | 'classes' | 'exact' | 'not_secret'>;
   node: NodeRow;
 }
 
@@ -113,8 +114,12 @@ export const TABLES: { [K in Kind]: Table<K> } = {
   },
   role: {
     name: 'roles',
-    columns: ['name', 'description', 'default_params', 'classes', 'class_order', 'exact', 'stack'],
-    toRow: (role) => ({ ...role, ...encodeValues({ default_params: role.default_params, classes: role.classes }) }),
+    columns: ['name', 'description', 'default_params', 'classes', 'class_order', 'exact', 'not_secret', 'stack'],
+    toRow: (role) => ({
+      ...role,
+      not_secret: role.not_secret ?? null,
+      ...encodeValues({ default_params: role.default_params, classes: role.classes }),
+    }),
     fromRow: (row) => ({ ...decodeRole(row), stack: row.stack }),
   },
   group: {
@@ -129,9 +134,14 @@ export const TABLES: { [K in Kind]: Table<K> } = {
       'classes',
       'class_order',
       'exact',
+      'not_secret',
       'stack',
     ],
-    toRow: (group) => ({ ...group, ...encodeValues({ params: group.params, classes: group.classes }) }),
+    toRow: (group) => ({
+      ...group,
+      not_secret: group.not_secret ?? null,
+      ...encodeValues({ params: group.params, classes: group.classes }),
+    }),
     fromRow: (row) => toGroup(decodeGroup(row), row.stack),
   },
   node: {

@@ -23,10 +23,10 @@ export async function describeStack(db: Db, name: string): Promise<StackView> {
       select 'node' as kind, certname as name, concat(${NODE_LINE}) as line
       from nodes where stack = ${name}
       union all
-      select 'role', name, concat(jsonb_build_array(name, default_params), exact, nullif(classes, '{}'), class_order)
+      select 'role', name, concat(jsonb_build_array(name, default_params), exact, nullif(classes, '{}'), class_order, not_secret)
       from roles where stack = ${name}
       union all
-      select 'group', name, concat(jsonb_build_array(name, match, priority, admit, params, classes, exact), class_order)
+      select 'group', name, concat(jsonb_build_array(name, match, priority, admit, params, classes, exact), class_order, not_secret)
       from encapi_internal.groups where stack = ${name}
     ) as owned`.execute(db);
   return { name, nodes: 0, basis: '', ...rows[0] };

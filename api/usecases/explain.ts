@@ -6,6 +6,7 @@ import { admittedNode } from '../../core/match/groups.ts';
 import { changedFields, UNSENT } from '../../core/model/field-changes.ts';
 import type { LayerName } from '../../core/model/layers.ts';
 import { byName, isRecordKind } from '../../core/model/records.ts';
+import { shownTo } from '../../core/model/secrets.ts';
 import type { Authorship, Explanation, HistoryFilter, Origin } from '../../core/schemas/history.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import { readGroups } from '../store/groups.ts';
@@ -13,6 +14,7 @@ import { type AuthoredChange, eachChange } from '../store/history.ts';
 import { findRecord } from '../store/records.ts';
 import { type NodeRow, nodeFromRow, TABLES } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
+import type { Reader } from './reader.ts';
 
 // Explains a node or an admitted host: each value with its layer, and the changeset that last set it.
 
@@ -43,28 +45,32 @@ async function addAuthors(values: Origin[], layer: LayerName, changes: AsyncIter
   }
 }
 
-export interface ExplainRequest {
+export interface ExplainRequest extends Reader {
   certname: string;
   /** What the distro resolver gives. */
   resolved: JsonObject | undefined;
-  withAuthors: boolean;
 }
 
-export async function explainNode(tx: Db, { certname, resolved, withAuthors }: ExplainRequest): Promise<Explanation> {
+export async function explainNode(tx: Db, { certname, resolved, readsAll }: ExplainRequest): Promise<Explanation> {
   const listed = await findRecord(tx, 'node', certname);
   const groups = await readGroups(tx);
   const admitting = listed ? [] : groups.admitting(certname);
   const node = listed ?? (admitting[0] && admittedNode(admitting[0], certname));
   if (!node) throw notFound();
   const role = node.role && (await findRecord(tx, 'role', node.role));
-  const explanation = explanationOf(node, new Layering(byName(role ? [role] : []), groups), admitting, resolved);
+  const explanation = explanationOf(
+    node,
+    new Layering(byName(role ? [role] : []), groups, shownTo(readsAll)),
+    admitting,
+    resolved,
+  );
   const sources: [LayerName, HistoryFilter][] = [
     ['role', { role: explanation.role }],
     ...(explanation.groups ?? []).map(({ name }): [LayerName, HistoryFilter] => ['group', { group: name }]),
     ['node', { certname }],
     ['override', { certname }],
   ];
-  for (const [layer, filter] of withAuthors ? sources : []) {
+  for (const [layer, filter] of readsAll ? sources : []) {
     const values = explanation.values.filter((origin) => origin.layer === layer && origin.group === filter.group);
     await addAuthors(values, layer, eachChange(tx, { ...filter, limit: SEARCHED_CHANGES }));
   }

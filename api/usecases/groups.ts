@@ -2,6 +2,7 @@ import { groupView } from '../../core/codec/views.ts';
 import { notFound } from '../../core/errors/encapi-error.ts';
 import { admittedNode, Groups } from '../../core/match/groups.ts';
 import type { Group } from '../../core/model/records.ts';
+import type { Shown } from '../../core/model/secrets.ts';
 import type { GroupMembers, GroupSummary } from '../../core/schemas/groups.ts';
 import { compareText } from '../../core/values/json.ts';
 import { readGroups, unlistedAskers } from '../store/groups.ts';
@@ -11,7 +12,7 @@ import type { Db } from '../store/tables.ts';
 // Reading groups. Only an apply or a revert writes one.
 
 /** By name. */
-export async function groupSummaries(tx: Db): Promise<GroupSummary[]> {
+export async function groupSummaries(tx: Db, shown: Shown): Promise<GroupSummary[]> {
   const groups = await readGroups(tx);
   if (groups.all.length === 0) return [];
   const sizes = new Map<Group, number>();
@@ -20,7 +21,7 @@ export async function groupSummaries(tx: Db): Promise<GroupSummary[]> {
   }
   return groups.all
     .toSorted((a, b) => compareText(a.name, b.name))
-    .map((group) => ({ ...groupView(group), nodes: sizes.get(group) ?? 0 }));
+    .map((group) => ({ ...groupView(shown(group)), nodes: sizes.get(group) ?? 0 }));
 }
 
 export async function groupMembers(tx: Db, name: string): Promise<GroupMembers> {

@@ -2,6 +2,7 @@ import { Layering } from '../../core/classify/layering.ts';
 import type { FoundParameter, GetsFilter } from '../../core/classify/node-search.ts';
 import { filtersByWhatNodesGet, nodeTest } from '../../core/classify/node-search.ts';
 import { byName, type Node } from '../../core/model/records.ts';
+import { shownTo } from '../../core/model/secrets.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
 import { shorten } from '../../core/text/display.ts';
 import { yamlValue } from '../../core/values/yaml-writer.ts';
@@ -11,15 +12,19 @@ import { type ListingFilter, listingQuery } from '../store/node-listing.ts';
 import { eachNode, eachNodeOf } from '../store/nodes.ts';
 import { listRecords } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
+import type { Reader } from './reader.ts';
 
 // Filters on what nodes get are decided here, by the code that classifies them, and not in SQL.
 
-async function readTest(tx: Db, filter: GetsFilter): Promise<ReturnType<typeof nodeTest>> {
-  return nodeTest(filter, new Layering(byName(await listRecords(tx, 'role')), await readGroups(tx)));
+async function readTest(tx: Db, filter: GetsFilter & Reader): Promise<ReturnType<typeof nodeTest>> {
+  return nodeTest(
+    filter,
+    new Layering(byName(await listRecords(tx, 'role')), await readGroups(tx), shownTo(filter.readsAll)),
+  );
 }
 
 /** By certname. */
-export async function* matchingNodes(tx: Db, filter: NodeFilter): AsyncGenerator<Node> {
+export async function* matchingNodes(tx: Db, filter: NodeFilter & Reader): AsyncGenerator<Node> {
   if (!filtersByWhatNodesGet(filter)) return yield* eachNode(tx, filter);
   const fits = await readTest(tx, filter);
   let left = filter.limit ?? Number.POSITIVE_INFINITY;
@@ -42,7 +47,7 @@ function shown([name, { value, layer }]: FoundParameter): FoundNode['found'][num
 
 export async function searchNodes(
   tx: Db,
-  filter: ListingFilter & GetsFilter,
+  filter: ListingFilter & GetsFilter & Reader,
   slice: Slice,
 ): Promise<Excerpt<FoundNode>> {
   const fits = await readTest(tx, filter);

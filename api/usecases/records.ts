@@ -24,8 +24,9 @@ import type { Db } from '../store/tables.ts';
 import { refuseAmbiguitiesOfNode, refuseEffectOfRole } from './effect.ts';
 import { removeFeatureEnvironments } from './feature-environments.ts';
 import { refuseNodeConflicts } from './node-steps.ts';
-import { refuseNodeOutside, refuseStepsOutside } from './stack-tokens.ts';
-import type { WriteLimits } from './write-limits.ts';
+import { refuseNewSecrets } from './secrets.ts';
+import { refuseNodeOutside } from './stack-tokens.ts';
+import { refuseStepsPastLimits, type WriteLimits } from './write-limits.ts';
 
 // Use cases for single records. Those that write run inside a write transaction.
 
@@ -58,16 +59,20 @@ export async function putDefinition<K extends DefinitionKind>(
   kind: K,
   name: string,
   body: RoleBody,
-  allowMassChange = false,
+  { allowMassChange = false, areLookupsOpen }: WriteLimits & { allowMassChange?: boolean },
 ): Promise<Written<Records[K]>> {
   const before = DEFINITIONS[kind].nameProblem(name) ? undefined : await findRecord(tx, kind, name, 'lock');
   const stored = before as Role | undefined;
   const problems = new Problems();
-  const given = { ...body, name, exact: newExact(body, stored && encodeRole(stored)) };
+  const given = { not_secret: stored?.not_secret, ...body, name, exact: newExact(body, stored && encodeRole(stored)) };
   DEFINITIONS[kind].check(decodeRole(given, { problems, path: [] }), [], problems);
   refuseProblems(problems);
   const record = toDefinition(kind, decodeRole({ ...completeRoleBody(body, stored), name }), before?.stack ?? null);
-  if (kind === 'role') await refuseEffectOfRole(tx, { before: stored, after: record as Role }, allowMassChange);
+  if (kind === 'role') {
+    const step = { before: stored, after: record as Role };
+    if (areLookupsOpen) await refuseNewSecrets(tx, onlySteps({ role: [step] }));
+    await refuseEffectOfRole(tx, step, allowMassChange);
+  }
   await saveRecords(tx, kind, [record]);
   return { record, warnings: problems.warnings };
 }
@@ -107,14 +112,10 @@ export async function putNode(tx: Db, certname: string, body: NodeBody, limits: 
   problems.warn('ended_override', ['environment'], warning);
   const placement = decodePlacement(afterPut(before?.placement, returnedTo ?? body.environment), complete);
   const record = toNode(decodeNode(complete), before?.stack ?? soleStack(tokenStacks), placement);
-  if (tokenStacks) {
-    const steps = onlySteps({ node: [{ before, after: record }] });
-    const shared = {
-      roles: byName(await listRecords(tx, 'role', [role, before?.role ?? role])),
-      groups: await readGroups(tx),
-    };
-    await refuseStepsOutside(tx, tokenStacks, shared, steps);
-  }
+  await refuseStepsPastLimits(tx, limits, onlySteps({ node: [{ before, after: record }] }), async () => ({
+    roles: byName(await listRecords(tx, 'role', [role])),
+    groups: await readGroups(tx),
+  }));
   await refuseNodeConflicts(tx, [{ before, after: record }]);
   await refuseAmbiguitiesOfNode(tx, { before, after: record });
   await saveRecords(tx, 'node', [record]);

@@ -22,6 +22,7 @@ import {
   rewriteQuote,
   withHistoryWritable,
 } from '../store/redactions.ts';
+import { hasLostRecords } from '../store/retained.ts';
 import type { Db } from '../store/tables.ts';
 import { changesetOf } from '../store/transactions.ts';
 
@@ -127,6 +128,11 @@ export async function redact(tx: Db, body: RedactionBody, { preview }: { preview
   const key = dottedKey(body.key);
   const problem = storableTextProblem(name + key);
   if (problem) throw new EncapiError('bad_request', problem);
+  if (await hasLostRecords(tx))
+    throw new EncapiError(
+      'conflict',
+      'what the database has lost may still have the value; first apply the stacks that `encapi retained list` names',
+    );
   const { current, earlier } = await valuesOfKey(tx, { ...body, key });
   const redactor = new Redactor(earlier);
   await refuseIfServed(tx, redactor, earlier);

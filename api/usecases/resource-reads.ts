@@ -1,6 +1,7 @@
 import { encodeGroup, encodeRole, encodeSet } from '../../core/codec/records.ts';
 import { declarationOf } from '../../core/model/declarations.ts';
 import { byName, DEFINITION_KINDS, KINDS, type Kind, nameOf, type Records } from '../../core/model/records.ts';
+import { type Shown, shownTo } from '../../core/model/secrets.ts';
 import { type Held, NO_HOLD, PROVIDER_STATE } from '../../core/plan/holds.ts';
 import { asSet } from '../../core/plan/record-steps.ts';
 import { digestOfRecord } from '../../core/plan/record-writes.ts';
@@ -17,7 +18,12 @@ import { readStoredStack } from './stored-stack.ts';
 
 // Reading the resources of the provider, inside a transaction.
 
-async function asResources(tx: Db, kind: Kind, records: Records[Kind][]): Promise<Map<string, api.StoredResource>> {
+async function asResources(
+  tx: Db,
+  kind: Kind,
+  records: Records[Kind][],
+  shown = shownTo(true),
+): Promise<Map<string, api.StoredResource>> {
   const holds = await readHolds(tx, kind, records.map(nameOf));
   return new Map(
     records.map((record) => {
@@ -27,7 +33,7 @@ async function asResources(tx: Db, kind: Kind, records: Records[Kind][]): Promis
       return [
         nameOf(record),
         {
-          set: encodeSet(asSet(kind, [declared])),
+          set: encodeSet(asSet(kind, [shown(declared)])),
           stack: record.stack,
           revision,
           is_let_go: hold?.isWaiting || undefined,
@@ -37,8 +43,8 @@ async function asResources(tx: Db, kind: Kind, records: Records[Kind][]): Promis
   );
 }
 
-async function readRecords(tx: Db, kind: Kind, names: string[]): Promise<(api.StoredResource | null)[]> {
-  const resources = await asResources(tx, kind, await listRecords(tx, kind, names));
+async function readRecords(tx: Db, kind: Kind, names: string[], shown: Shown): Promise<(api.StoredResource | null)[]> {
+  const resources = await asResources(tx, kind, await listRecords(tx, kind, names), shown);
   return names.map((name) => resources.get(name) ?? null);
 }
 
@@ -60,7 +66,7 @@ export async function readHeldStack(
   };
 }
 
-async function readStack(tx: Db, query: api.ResourceQuery): Promise<api.StoredResource | null> {
+async function readStack(tx: Db, query: api.ResourceQuery, shown: Shown): Promise<api.StoredResource | null> {
   const stack = query.name;
   const held = await readHeldStack(tx, stack);
   const { stored } = await readStoredStack(tx, stack, []);
@@ -72,10 +78,18 @@ async function readStack(tx: Db, query: api.ResourceQuery): Promise<api.StoredRe
   const nodes = [...stored.node.values()].map(declarationOf);
   if (!held.isApplied && nodes.length + groups.length === 0) return null;
   const revision = { digest: held.digest, mark: held.hold.mark };
-  return { set: encodeSet({ environments, roles, groups, nodes }), stack, revision };
+  return {
+    set: encodeSet({ environments, roles: roles?.map(shown), groups: groups.map(shown), nodes: nodes.map(shown) }),
+    stack,
+    revision,
+  };
 }
 
-export async function readResources(tx: Db, { kind, resources }: api.ResourcesQuery): Promise<api.StoredResources> {
+export async function readResources(
+  tx: Db,
+  { kind, resources }: api.ResourcesQuery,
+  shown: Shown,
+): Promise<api.StoredResources> {
   const as_of = await readMoment(tx);
   if (kind !== 'stack')
     return {
@@ -84,10 +98,11 @@ export async function readResources(tx: Db, { kind, resources }: api.ResourcesQu
         tx,
         kind,
         resources.map(({ name }) => name),
+        shown,
       ),
     };
   const stacks = [];
-  for (const query of resources) stacks.push(await readStack(tx, query));
+  for (const query of resources) stacks.push(await readStack(tx, query, shown));
   return { as_of, resources: stacks };
 }
 

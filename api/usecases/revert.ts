@@ -33,10 +33,11 @@ import {
 import type { Db } from '../store/tables.ts';
 import { changesetOf } from '../store/transactions.ts';
 import { requireConsent } from './commit.ts';
-import { readBrake, readEffect, refuseAmbiguities } from './effect.ts';
+import { readBrake, refuseAmbiguities } from './effect.ts';
 import { removeFeatureEnvironments } from './feature-environments.ts';
 import { refuseNodeConflicts } from './node-steps.ts';
 import { bindingFor } from './proposal.ts';
+import { readAllowedEffect, type WriteLimits } from './write-limits.ts';
 
 /** Tokens, enrollments and signing decisions are in the history too, and are not reverted. */
 const REVERSIBLE = new Set<string>(KIND_NAMES.map((kind) => KINDS[kind].inHistory));
@@ -161,7 +162,12 @@ function* reachedChanges(effect: Effect): Generator<Change> {
 }
 
 /** Puts every record of the changesets back as it was before them, as one new changeset. */
-export async function revertChangesets(tx: Db, target: RevertTarget, options: RevertBody): Promise<Revert> {
+export async function revertChangesets(
+  tx: Db,
+  target: RevertTarget,
+  options: RevertBody,
+  limits: WriteLimits,
+): Promise<Revert> {
   const changesets = await changesetsOf(tx, target);
   const recorded = (await netChanges(tx, changesets)).filter(({ kind }) => REVERSIBLE.has(kind));
   if (recorded.length === 0) {
@@ -176,7 +182,7 @@ export async function revertChangesets(tx: Db, target: RevertTarget, options: Re
   const conflicts = await conflictsOf(tx, changes, steps);
   if (conflicts.length > 0) throw refusal('conflict', conflicts);
   await refuseNodeConflicts(tx, steps.node);
-  const { transition, effect, notes } = await readEffect(tx, shared, steps);
+  const { transition, effect, notes } = await readAllowedEffect(tx, limits, shared, steps);
   refuseAmbiguities(transition, steps);
   const brake =
     emptiedStacksReason(steps, await countNodesByStack(tx)) ?? (await readBrake(tx, shared.groups, effect.hosts));

@@ -44,19 +44,14 @@ export async function refusalReason(
   return enrollment.expired ? 'the secret has expired' : undefined;
 }
 
-/**
- * Decides, uses up the secret and records the decision, all in the one transaction. Returns the reason for a refusal.
- * A name that is no node's is the caller's own text, so it is recorded only for a caller that is known.
- */
+/** Decides, uses up the secret and records the decision, all in the one transaction. Returns the reason for a refusal. */
 export async function decideSigning(
   tx: Db,
   certname: string,
   csr: SigningRequest | undefined,
-  caller: Caller | undefined,
 ): Promise<string | undefined> {
   const reason = await refusalReason(tx, certname, csr);
   if (!reason) await markEnrollmentUsed(tx, certname);
-  if (!caller && !(await findRecord(tx, 'node', certname))) return reason;
   const after = { reason: reason ?? 'the secret is valid' };
   await recordChange(tx, { kind: 'autosign', name: certname, action: reason ? 'refuse' : 'sign', after });
   return reason;

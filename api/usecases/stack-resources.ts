@@ -105,7 +105,7 @@ export async function proposeStack(tx: Db, caller: WriteLimits, request: Resourc
   const problem = stackProblem(stack);
   if (problem) throw refusal('invalid', [{ path: ['stack'], message: problem }]);
   for (const name of [stack, prior?.name ?? null]) refuseOtherStack(caller.tokenStacks, name);
-  const target = { ...caller, stack };
+  const target = { ...caller, stack, sensitive: change.sensitive };
   if (!given) return proposeDeletion(tx, target, change, request);
 
   const newHolder = PROVIDER_STATE + randomUUID();

@@ -60,7 +60,10 @@ export async function commitForTofu(
   return inStackTransaction(db, stack, write, async (tx) => {
     const current = await readStoredStack(tx, stack, certnamesIn(payload), { id: request.state, isBehind: saysBehind });
     return hiding(await sensitiveFields(tx, payload, current), async () => {
-      const proposal = await propose(tx, target, current, { ...set, takeOver: options.take_over });
+      const proposal = await propose(tx, { ...target, sensitive: payload.sensitive }, current, {
+        ...set,
+        takeOver: options.take_over,
+      });
       const consent = await consentOf(tx, stack, request, current);
       const { declared } = set;
       await commit(tx, current, proposal, {

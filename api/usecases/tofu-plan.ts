@@ -222,7 +222,10 @@ export async function planForTofu(
         if (kind === 'outline') refuseEmptyRoles(payload);
         const set =
           kind === 'plan' ? checkedSet(stack, givenSections(payload)) : checkedOutline(stack, payload, current.stored);
-        const proposal = await propose(tx, target, current, { ...set, takeOver: options.take_over });
+        const proposal = await propose(tx, { ...target, sensitive: payload.sensitive }, current, {
+          ...set,
+          takeOver: options.take_over,
+        });
         return { ...reply, ...replyFor(request, set, proposal, options) };
       });
     });

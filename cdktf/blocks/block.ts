@@ -37,9 +37,9 @@ export function template(expression: string): string {
   return `\${${expression}}`;
 }
 
-/** An expression for whether a value is sensitive or holds one that is. `issensitive` came with Terraform 1.8. */
+/** An expression for whether a value is sensitive or holds one that is. `issensitive` came with Terraform 1.8, and 1.7 cannot tell. */
 export function isSensitive(value: string): string {
-  return `try(issensitive(jsonencode(${value})), can(nonsensitive(jsonencode(${value}))))`;
+  return `try(issensitive(jsonencode(${value})), can(nonsensitive(jsonencode(${value}))) && !can(nonsensitive("")))`;
 }
 
 /** The names by which the blocks refer to each other. */

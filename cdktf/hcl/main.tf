@@ -47,18 +47,61 @@ variable "environments" {
   default     = null
 }
 
+variable "not_secret" {
+  description = "Names of parameters, or of keys in them, whose values only look like secrets, or are only marked as sensitive."
+  type        = list(string)
+  default     = null
+}
+
 variable "gate" {
   description = "{ cobblerUrl, cobblerScript, primaryNames, puppetdbUrl, exclude, waivers }. Runs the gate after the commit, and fails while it is closed."
   type        = any
   default     = null
 }
 
+# tofu tells a provider nothing of what is sensitive, so the module finds those fields. Indexing keeps the mark of a map on its
+# items. `issensitive` came with Terraform 1.8, and before 1.7 `nonsensitive` failed on any other value.
+locals {
+  records = flatten([
+    for section in [var.nodes, var.groups, var.roles] : [
+      for name in try(nonsensitive(sensitive(keys(section))), []) : { fields = section[name] }
+    ]
+  ])
+  class_maps = flatten([
+    for record in local.records : try(
+      [for index in range(nonsensitive(sensitive(length(concat(record.fields.classes, []))))) : { classes = record.fields.classes[index] }],
+      [{ classes = record.fields.classes }],
+      [],
+    )
+  ])
+  value_maps = concat(
+    [for record in local.records : { field = "params", values = try(record.fields.params, record.fields.default_params, {}) }],
+    flatten([
+      for map in local.class_maps : [
+        for name in try(nonsensitive(sensitive(keys(map.classes))), []) : { field = "classes.${name}", values = map.classes[name] }
+      ]
+    ]),
+  )
+  values = flatten([
+    for map in local.value_maps : try(
+      [for name in nonsensitive(sensitive(keys(map.values))) : { field = "${map.field}.${name}", value = map.values[name] }],
+      [{ field = map.field, value = map.values }],
+    )
+  ])
+  sensitive_fields = distinct([
+    for each in local.values : each.field
+    if try(issensitive(jsonencode(each.value)), can(nonsensitive(jsonencode(each.value))) && !can(nonsensitive("")))
+  ])
+}
+
 resource "encapi_stack" "this" {
-  name         = var.stack
-  nodes        = var.nodes
-  groups       = var.groups
-  roles        = var.roles
-  environments = var.environments
+  name             = var.stack
+  nodes            = var.nodes
+  groups           = var.groups
+  roles            = var.roles
+  environments     = var.environments
+  not_secret       = var.not_secret
+  sensitive_fields = length(local.sensitive_fields) > 0 ? nonsensitive(sensitive(local.sensitive_fields)) : null
 }
 
 locals {

@@ -11,11 +11,12 @@ import {
   type PlanFlags,
   parameter,
   releasesBrake,
+  repeatable,
 } from '../options.ts';
 import { abbreviateParams, show, table } from '../output.ts';
 import { addGetAndDelete, recordText } from './records.ts';
 
-type SetFlags = PlanFlags & { desc?: string; param?: Params };
+type SetFlags = PlanFlags & { desc?: string; param?: Params; notSecret?: string[] };
 
 function addRoleCommands(group: Command): void {
   defineRead(group, 'list', 'List roles', 'encapi role list').action(async (flags: JsonFlag) =>
@@ -35,9 +36,14 @@ function addRoleCommands(group: Command): void {
   )
     .option('--desc <text>', 'its description')
     .option('--param <name=value>', 'a default: JSON if it parses, else a string (repeatable)', parameter)
+    .option('--not-secret <name>', 'a name whose value only looks like a secret (repeatable)', repeatable)
     .option('--allow-mass-change', 'release the brake')
     .action(async (name: string, flags: SetFlags) => {
-      const body = { description: flags.desc, ...replacing('default_params', flags.param) };
+      const body = {
+        description: flags.desc,
+        not_secret: flags.notSecret,
+        ...replacing('default_params', flags.param),
+      };
       show(
         flags,
         await clientFor(flags).roles.put(name, body, { allow_mass_change: releasesBrake(flags) || undefined }),

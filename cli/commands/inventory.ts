@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import { decodeSet } from '../../core/codec/records.ts';
 import { formatProblem } from '../../core/errors/problem.ts';
+import { VALUE_NOT_SHOWN } from '../../core/errors/secret-names.ts';
 import { counted } from '../../core/text/display.ts';
 import { ControlRepo } from '../../gate/control-repo.ts';
 import { readWithClock, reportProblems, warningsAsJson } from '../load-inventory.ts';
@@ -47,6 +48,10 @@ async function validateStored(): Promise<void> {
 async function exportInventory(flags: { stack?: string; format: 'yaml' | 'json' | 'csv' }): Promise<void> {
   const { stacks, ...exported } = await clientFor().export(flags.stack);
   if (flags.stack !== undefined && stacks.length === 0) throw new Error(`stack ${flags.stack} owns no nodes or groups`);
+  if (JSON.stringify(exported).includes(JSON.stringify(VALUE_NOT_SHOWN)))
+    throw new Error(
+      'the server hides secrets from a caller without a token, so this would lack them; set ENCAPI_TOKEN',
+    );
   if (stacks.length > 1)
     warn(`these nodes belong to the stacks ${stacks.join(', ')}; to apply them again, export each with --stack`);
   const stack = stacks.length === 1 ? stacks[0] : undefined;

@@ -92,12 +92,23 @@ export function addNodeCommands(program: Command): void {
     .requiredOption('--role <role>', 'its role')
     .requiredOption('--env <environment>', 'its environment')
     .option('--param <name=value>', 'a parameter: JSON if it parses, else a string (repeatable)', parameter)
-    .action(async (certname: string, flags: WriteFlags & { role: string; env: string; param?: Params }) => {
-      const body = { role: flags.role, environment: flags.env, ...replacing('params', flags.param) };
-      const node = await clientFor(flags).nodes.put(certname, body);
-      if (node.stack) warn(`stack ${node.stack} owns this node, and its next apply puts back what it declares`);
-      show(flags, node, recordText);
-    });
+    .option('--not-secret <name>', 'a name whose value only looks like a secret (repeatable)', repeatable)
+    .action(
+      async (
+        certname: string,
+        flags: WriteFlags & { role: string; env: string; param?: Params; notSecret?: string[] },
+      ) => {
+        const body = {
+          role: flags.role,
+          environment: flags.env,
+          not_secret: flags.notSecret,
+          ...replacing('params', flags.param),
+        };
+        const node = await clientFor(flags).nodes.put(certname, body);
+        if (node.stack) warn(`stack ${node.stack} owns this node, and its next apply puts back what it declares`);
+        show(flags, node, recordText);
+      },
+    );
 
   defineWrite(
     group,

@@ -91,14 +91,17 @@ function tieWarnings(node: Node, layers: Layer[], admitting: Group[], problems: 
 /** Explains everything except who set each value. `admitting` are the groups that would admit a host that is not listed. */
 export function explanationOf(node: Node, layering: Layering, admitting: Group[], resolved?: Params): Explanation {
   const layers = layering.below(node);
+  const own = layering.shown(node);
   const admitted_by = admitting[0]?.name;
-  const values = origins(node, [resolverLayer(resolved), ...layers]).flatMap((its): Origin[] => {
-    if (admitted_by === undefined || its.layer !== 'node') return [its];
-    return ['role', 'environment'].includes(its.field) ? [{ ...its, layer: 'group', group: admitted_by }] : [];
-  });
-  const groups = layering.groups.matching(node).reverse();
+  const values = origins(own, [resolverLayer(layering.shown({ params: resolved }).params), ...layers]).flatMap(
+    (its): Origin[] => {
+      if (admitted_by === undefined || its.layer !== 'node') return [its];
+      return ['role', 'environment'].includes(its.field) ? [{ ...its, layer: 'group', group: admitted_by }] : [];
+    },
+  );
+  const groups = layering.groups.matching(node).map(layering.shown).reverse();
   const problems = new Problems();
-  tieWarnings(node, layers, admitting, problems);
+  tieWarnings(own, layers, admitting, problems);
   return {
     certname: node.certname,
     role: node.role ?? NO_ROLE,
@@ -110,7 +113,7 @@ export function explanationOf(node: Node, layering: Layering, admitting: Group[]
             name,
             priority,
             stack,
-            because: reasonsFor(match, new Subject(node)),
+            because: reasonsFor(match, new Subject(own)),
           }))
         : undefined,
     values,

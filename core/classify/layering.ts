@@ -1,6 +1,7 @@
 import { admittedNode, Groups } from '../match/groups.ts';
 import { byPrecedence, ROLE_PRIORITY, rankOfGroup } from '../model/layers.ts';
 import type { Group, Node, Role } from '../model/records.ts';
+import { type Shown, shownTo } from '../model/secrets.ts';
 import { pick } from '../values/json.ts';
 import type { Params } from '../values/value.ts';
 import type { Layer } from './resolve.ts';
@@ -49,14 +50,19 @@ export class Layering {
   readonly groups: Groups;
   private readonly roles: Map<string | null, RoleValues>;
 
-  constructor(roles: Map<string, RoleValues>, groups: Groups | Iterable<Group>) {
+  /** The groups of a node follow from its true values, and its layers are as `shown` gives them. */
+  constructor(
+    roles: Map<string, RoleValues>,
+    groups: Groups | Iterable<Group>,
+    readonly shown: Shown = shownTo(true),
+  ) {
     this.roles = roles;
     this.groups = groups instanceof Groups ? groups : new Groups(groups);
   }
 
   /** The role and the groups of a node, lowest first. */
   below(node: Node): Layer[] {
-    return sharedLayers(this.roles.get(node.role), this.groups.matching(node));
+    return sharedLayers(this.shown(this.roles.get(node.role) ?? BARE_ROLE), this.groups.matching(node).map(this.shown));
   }
 
   /** What a host that is not listed stands for, if a group admits it. */

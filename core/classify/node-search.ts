@@ -60,7 +60,7 @@ export function nodeTest(filter: GetsFilter, layering: Layering): (node: Node) =
     const layers = layering.below(node);
     if (filter.group !== undefined && !layers.some(({ group }) => group === filter.group)) return undefined;
     if (!classFits && tests.length === 0) return [];
-    const resolution = resolveFinally(node, layers);
+    const resolution = resolveFinally(layering.shown(node), layers);
     const classes = [node.role, ...resolution.classes.keys()];
     if (classFits && !classes.some((name) => name && classFits(name.toLowerCase()))) return undefined;
     const parameters = tests.length > 0 ? parametersOf(resolution) : [];

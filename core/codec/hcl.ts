@@ -2,6 +2,7 @@ import { refusal } from '../errors/encapi-error.ts';
 import type { Path } from '../errors/problem.ts';
 import { isDefinitionKind, KIND_NAMES, KINDS, type Kind, type Section } from '../model/records.ts';
 import type { ResourceKind } from '../model/resources.ts';
+import { withNotSecret } from '../model/secrets.ts';
 import { holdsLate, LATE, type Sections } from '../model/tagged.ts';
 import { samePlainForm } from '../values/compare.ts';
 import { parseJsonUnrounded } from '../values/numbers.ts';
@@ -16,6 +17,8 @@ export interface ResourceSet {
   set: Sections;
   /** The paths of its placeholders. */
   unknown: Path[];
+  /** For a stack: the fields that are sensitive in tofu, once they are known. */
+  sensitive?: string[];
 }
 
 /** For each field of values, how many maps lie between it and a parameter. */
@@ -141,14 +144,25 @@ const LATE_RECORDS: Record<Kind, Params> = {
   environment: { description: LATE },
 };
 
+/** A record with what the arguments of its stack say for all records. */
+export function inStack(kind: Kind, record: Params, { not_secret = null }: Params): Params {
+  if (holdsLate(not_secret)) throw wrong(['not_secret'], 'must be known when the plan is made');
+  return kind === 'environment' ? record : withNotSecret(record, not_secret as string[] | null);
+}
+
 /** `written` has the arguments of the resource that are fields of its record, or sections of its stack. */
 export function setOfResource(kind: ResourceKind, written: Params): ResourceSet {
   const unknown: Path[] = [];
   const sections = KIND_NAMES.flatMap((each): [Section, Params[]][] => {
     const { section } = KINDS[each];
     const own = each === kind ? [written] : undefined;
-    const records = kind === 'stack' ? recordsOfStack(each, written[section])?.map(([, record]) => record) : own;
+    const records =
+      kind === 'stack'
+        ? recordsOfStack(each, written[section])?.map(([, record]) => inStack(each, record, written))
+        : own;
     return records ? [[section, records.map((record, index) => apiRecord(each, record, index, unknown))]] : [];
   });
-  return { set: Object.fromEntries(sections), unknown };
+  const { sensitive_fields: fields } = written;
+  const sensitive = Array.isArray(fields) && !holdsLate(fields) ? fields.map(String) : undefined;
+  return { set: Object.fromEntries(sections), unknown, ...(sensitive && { sensitive }) };
 }

@@ -16,6 +16,7 @@ export const KEPT_NODE_FIELDS = [
   'enc_variables',
   'no_environment',
   'exact',
+  'not_secret',
 ] as const;
 
 export function completeNodeBody(body: NodeBody, stored: Node | undefined): NodeBody {
@@ -30,6 +31,7 @@ export function completeRoleBody(body: RoleBody, stored: Role | undefined): Role
     ...body,
     classes: body.classes ?? kept?.classes,
     class_order: body.class_order ?? kept?.class_order,
+    not_secret: body.not_secret ?? kept?.not_secret,
     exact: mergedExact(kept?.exact, body.exact),
   };
 }

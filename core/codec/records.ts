@@ -4,6 +4,7 @@ import type { DeclaredGroup, DeclaredNode, DeclaredRole, DeclaredSet } from '../
 import { isUnset } from '../model/field-changes.ts';
 import { declaredEnvironment, declaring, type Placement, statusOf, TESTING } from '../model/placement.ts';
 import { DEFAULT_PRIORITY, type NodeValues } from '../model/records.ts';
+import { notSecretOf } from '../model/secrets.ts';
 import type { DesiredGroup, DesiredNode, DesiredRole, DesiredSet } from '../schemas/stacks.ts';
 import { isEmpty, isJsonObject, type Json, type JsonObject } from '../values/json.ts';
 import { type Params, plainOf, type Value } from '../values/value.ts';
@@ -66,6 +67,7 @@ export function decodeNode(
     send_class_params: given.send_class_params ?? true,
     enc_variables: given.enc_variables ?? true,
     strict_addresses: given.strict_addresses === true,
+    ...notSecretOf({ params, classes }, given.not_secret),
     take_from: given.take_from ?? undefined,
   };
 }
@@ -81,6 +83,7 @@ export function decodeRole(given: Given<DesiredRole>, report?: Report): Declared
     default_params,
     classes,
     class_order,
+    ...notSecretOf({ default_params, classes }, given.not_secret),
     ...(take_from && { take_from }),
   };
 }
@@ -99,6 +102,7 @@ export function decodeGroup(given: Given<DesiredGroup>, report?: Report): Declar
     params,
     classes,
     class_order: statedSharedOrder(null, Object.keys(classes), given.class_order ?? null),
+    ...notSecretOf({ params, classes, match }, given.not_secret),
     take_from: take_from ?? undefined,
   };
 }
@@ -142,7 +146,11 @@ export function encodeValues<Fields extends Partial<Values>>(
 
 /** The columns of a node besides its names, as JSON. */
 export type NodeColumns = Plain<Pick<NodeValues, 'params' | 'classes'>> &
-  Omit<NodeValues, 'params' | 'classes'> & { no_environment: boolean; exact: string | null };
+  Omit<NodeValues, 'params' | 'classes' | 'not_secret'> & {
+    no_environment: boolean;
+    exact: string | null;
+    not_secret: string[] | null;
+  };
 
 /** Snapshots hold the columns in this order, so a new one goes last. */
 export function encodeNodeColumns(node: NodeValues & Pick<DeclaredNode, 'environment'>): NodeColumns {
@@ -158,6 +166,7 @@ export function encodeNodeColumns(node: NodeValues & Pick<DeclaredNode, 'environ
     send_class_params,
     enc_variables,
     strict_addresses,
+    not_secret: node.not_secret ?? null,
   };
 }
 
@@ -179,17 +188,17 @@ export function encodeNode(node: DeclaredNode): Sparse<DesiredNode> {
 }
 
 export function encodeRole(role: Partial<DeclaredRole> & { name: string }): Sparse<DesiredRole> {
-  const { name, description, default_params = {}, classes = {}, class_order, take_from } = role;
+  const { name, description, default_params = {}, classes = {}, class_order, not_secret, take_from } = role;
   return {
     name,
-    ...unlessUnset({ description, ...encodeValues({ default_params, classes }), class_order, take_from }),
+    ...unlessUnset({ description, ...encodeValues({ default_params, classes }), class_order, not_secret, take_from }),
   };
 }
 
 export function encodeGroup(group: DeclaredGroup): Sparse<DesiredGroup> & { admit?: DeclaredGroup['admit'] & object } {
-  const { name, description, match, params, classes, class_order, take_from } = group;
+  const { name, description, match, params, classes, class_order, not_secret, take_from } = group;
   const priority = group.priority === DEFAULT_PRIORITY ? undefined : group.priority;
-  const values = unlessUnset({ ...encodeValues({ params, classes }), class_order, take_from });
+  const values = unlessUnset({ ...encodeValues({ params, classes }), class_order, not_secret, take_from });
   return { name, description: description || undefined, match, priority, admit: group.admit ?? undefined, ...values };
 }
 

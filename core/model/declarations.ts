@@ -49,7 +49,7 @@ export function toNode(
   stack: string | null = null,
   placement: Placement = assignedTo(declared.environment),
 ): Node {
-  const { certname, role, params, classes, verbatim, enc_variables, strict_addresses } = declared;
+  const { certname, role, params, classes, verbatim, enc_variables, strict_addresses, not_secret } = declared;
   const class_order = statedOrder(role, Object.keys(classes), declared.class_order);
   const send_class_params = sendingAllBut(classes, unsentClasses(declared));
   return {
@@ -62,6 +62,7 @@ export function toNode(
     send_class_params,
     enc_variables,
     strict_addresses,
+    ...(not_secret && { not_secret }),
     stack,
     placement,
   };
@@ -84,6 +85,7 @@ export function declarationOf(node: Node): DeclaredNode {
     send_class_params,
     enc_variables,
     strict_addresses,
+    not_secret,
   } = node;
   const environment = declaredEnvironment(placement);
   return {
@@ -97,5 +99,6 @@ export function declarationOf(node: Node): DeclaredNode {
     send_class_params,
     enc_variables,
     strict_addresses,
+    ...(not_secret && { not_secret }),
   };
 }

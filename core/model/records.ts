@@ -16,41 +16,48 @@ export type Environment = {
 /** Class name to class parameters. */
 export type Classes = Record<string, Params>;
 
+type NotSecret = {
+  /** Names of its parameters, or of keys in them, whose values only look like secrets. */
+  not_secret?: string[];
+};
+
 type ClassesInOrder = {
   classes: Classes;
   /** Null for the usual order: the role, and then the others by name. */
   class_order: string[] | null;
 };
 
-export type Role = Environment & { default_params: Params } & ClassesInOrder;
+export type Role = Environment & { default_params: Params } & ClassesInOrder & NotSecret;
 
 export const DEFAULT_PRIORITY = 10;
 
 /** Values for every node that `match` holds for. */
-export type Group = ClassesInOrder & {
-  name: string;
-  description: string;
-  match: JsonObject;
-  priority: number;
-  /** What a host that matches and is not listed counts as. Null if the group gives such hosts no answer. */
-  admit: { role?: string; environment?: string; enc_variables?: false } | null;
-  params: Params;
-  /** The stack that owns it. */
-  stack: string | null;
-};
+export type Group = ClassesInOrder &
+  NotSecret & {
+    name: string;
+    description: string;
+    match: JsonObject;
+    priority: number;
+    /** What a host that matches and is not listed counts as. Null if the group gives such hosts no answer. */
+    admit: { role?: string; environment?: string; enc_variables?: false } | null;
+    params: Params;
+    /** The stack that owns it. */
+    stack: string | null;
+  };
 
 /** What a node declares besides its certname, role and environment. */
-export type NodeValues = ClassesInOrder & {
-  params: Params;
-  /** Whether its parameters keep their order, and Puppet is told its environment even if that is `testing`. */
-  verbatim: boolean;
-  /** Whether its own class parameters are sent by default. A list names the only classes whose parameters are. */
-  send_class_params: boolean | string[];
-  /** Whether encapi adds `enc_role` and `enc_env`. */
-  enc_variables: boolean;
-  /** Whether `in_subnet` sees an address only in a text that is nothing else, and refuses no other text. */
-  strict_addresses: boolean;
-};
+export type NodeValues = ClassesInOrder &
+  NotSecret & {
+    params: Params;
+    /** Whether its parameters keep their order, and Puppet is told its environment even if that is `testing`. */
+    verbatim: boolean;
+    /** Whether its own class parameters are sent by default. A list names the only classes whose parameters are. */
+    send_class_params: boolean | string[];
+    /** Whether encapi adds `enc_role` and `enc_env`. */
+    enc_variables: boolean;
+    /** Whether `in_subnet` sees an address only in a text that is nothing else, and refuses no other text. */
+    strict_addresses: boolean;
+  };
 
 export type Node = NodeValues & {
   certname: string;

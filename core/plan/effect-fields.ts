@@ -20,7 +20,7 @@ import type { Step } from './steps.ts';
 function effective(side: Side | undefined): AnyRecord {
   if (!side) return undefined;
   const { node, layers } = side;
-  const { role, placement, verbatim, send_class_params, enc_variables, strict_addresses } = node;
+  const { role, placement, verbatim, send_class_params, enc_variables, strict_addresses, not_secret } = node;
   return {
     role,
     [placement.kind === 'override' ? 'returns_to' : 'environment']: declaredEnvironment(placement),
@@ -30,6 +30,7 @@ function effective(side: Side | undefined): AnyRecord {
     send_class_params,
     enc_variables,
     strict_addresses,
+    not_secret,
   };
 }
 

@@ -48,8 +48,13 @@ export function toDefinition<K extends DefinitionKind>(
   listed: DeclaredEnvironment,
   stack: string | null,
 ): Records[K] {
-  const { name, description, default_params, classes, class_order } = listed as DeclaredRole;
-  return { name, description, stack, ...(kind === 'role' && { default_params, classes, class_order }) } as Records[K];
+  const { name, description, default_params, classes, class_order, not_secret } = listed as DeclaredRole;
+  return {
+    name,
+    description,
+    stack,
+    ...(kind === 'role' && { default_params, classes, class_order, ...(not_secret && { not_secret }) }),
+  } as Records[K];
 }
 
 /** A text that is equal for equal definitions, whoever owns them. */

@@ -2,7 +2,7 @@ import { Type } from 'typebox';
 import { DEFAULT_PRIORITY } from '../model/records.ts';
 import type { JsonObject } from '../values/json.ts';
 import { MapOf, Parameters, Strict, Text, Unset } from './parts.ts';
-import { ClassOrder, Exact, SharedClasses, valuesInReplies } from './records.ts';
+import { ClassOrder, Exact, NotSecret, SharedClasses, valuesInReplies } from './records.ts';
 
 function Condition(what: string): object {
   return {
@@ -49,6 +49,7 @@ export const groupFields = {
   classes: Unset(SharedClasses),
   class_order: Unset(ClassOrder),
   exact: Unset(Exact),
+  not_secret: Unset(NotSecret),
 };
 
 export const GroupView = Type.Object({
@@ -67,6 +68,7 @@ export const GroupView = Type.Object({
   classes: valuesInReplies.classes,
   class_order: valuesInReplies.class_order,
   exact: valuesInReplies.exact,
+  not_secret: valuesInReplies.not_secret,
   stack: Type.Optional(Text('The stack that owns the group')),
 });
 export type GroupView = Type.Static<typeof GroupView>;

@@ -1,7 +1,7 @@
 import { Type } from 'typebox';
 import type { Section } from '../model/records.ts';
 import { MapOf, Nullable, Strict, Text, Unset } from './parts.ts';
-import { EncVariables } from './records.ts';
+import { EncVariables, NotSecret } from './records.ts';
 import { declaredEnvironmentFields, declaredGroupFields, declaredNodeFields, declaredRoleFields } from './stacks.ts';
 
 /** A list of names, or a map from name to definition. */
@@ -49,6 +49,11 @@ const sections = {
     ...EncVariables,
     description: 'For each node and ENC document of the folder that does not say it',
   }),
+  not_secret: Unset({
+    ...NotSecret,
+    description:
+      'Names of parameters, or of keys in them, whose values only look like secrets, in any file of the folder',
+  }),
   environments: Names(Strict(declaredEnvironmentFields), 'When present, nodes may use no other environment'),
   roles: Names(Strict({ ...declaredRoleFields, classes: WrittenClasses }), 'When present, nodes may use no other role'),
   groups: Unset(MapOf(Strict({ ...declaredGroupFields, classes: WrittenClasses }), 'By name')),
@@ -68,7 +73,7 @@ const sections = {
     description: 'What each node of this file declares, unless it says otherwise',
   }),
   nodes: Unset(MapOf(Nullable(InventoryNode), 'By certname')),
-} satisfies Record<Section | '$schema' | 'stack' | 'enc_variables' | 'defaults', Type.TSchema>;
+} satisfies Record<Section | '$schema' | 'stack' | 'enc_variables' | 'not_secret' | 'defaults', Type.TSchema>;
 
 export const InventoryDocument = Type.Object(sections, {
   additionalProperties: false,

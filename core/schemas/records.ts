@@ -9,6 +9,10 @@ export const Exact = Text(
 export const ClassOrder = Type.Array(Type.String(), {
   description: 'The order of the classes, if not the role and then by name',
 });
+export const NotSecret = Type.Array(Type.String({ maxLength: LIMITS.nameLength }), {
+  maxItems: 1000,
+  description: 'Names of parameters, or of keys in them, whose values only look like secrets',
+});
 const Verbatim = Type.Boolean({
   description: 'Keep the order of the parameters, and send the environment as written, `testing` too',
 });
@@ -41,6 +45,7 @@ export const roleFields = {
   classes: Unset(SharedClasses),
   class_order: Unset(ClassOrder),
   exact: Unset(Exact),
+  not_secret: Unset(NotSecret),
 };
 
 /** The fields of a node as requests and inventories give them, and as replies show them. */
@@ -56,6 +61,7 @@ const givenValues = {
   strict_addresses: Unset(StrictAddresses),
   no_environment: Unset(NoEnvironment),
   exact: Unset(Exact),
+  not_secret: Unset(NotSecret),
 };
 export const valuesInReplies = {
   params: Type.Optional(Parameters('Left out when empty')),
@@ -67,6 +73,7 @@ export const valuesInReplies = {
   strict_addresses: Type.Optional(StrictAddresses),
   no_environment: Type.Optional(NoEnvironment),
   exact: Type.Optional(Exact),
+  not_secret: Type.Optional(NotSecret),
 };
 
 export const nodeFields = {
@@ -110,6 +117,7 @@ export const RoleView = Type.Object({
   classes: valuesInReplies.classes,
   class_order: valuesInReplies.class_order,
   exact: Type.Optional(Exact),
+  not_secret: valuesInReplies.not_secret,
 });
 export type RoleView = Type.Static<typeof RoleView>;
 

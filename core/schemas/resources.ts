@@ -100,6 +100,7 @@ export const ResourceChange = Strict({
     Text('The name of the stack, or the stack of the record. A record keeps its own, or gets that of the token'),
   ),
   unknown: StackRequest.properties.unknown,
+  sensitive: Type.Optional(Type.Array(Text('For a stack: a field that is sensitive in tofu, such as `params.db`'))),
   plan: Type.Optional(Type.String({ ...Id, description: 'The `run` that planned this change' })),
   reached: Type.Optional(Type.Integer({ description: 'Ends a deferral: how many nodes the apply has come to' })),
 });

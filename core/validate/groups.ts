@@ -11,7 +11,7 @@ import { classProblem, environmentProblem, groupProblem } from './names.ts';
 import { patternProblem } from './patterns.ts';
 import { checkClasses } from './records.ts';
 import { checkUnseenParameters } from './unseen-parameters.ts';
-import { checkParameters, checkText, checkValue } from './values.ts';
+import { checkParameters, checkText, checkValue, warnOfSecrets } from './values.ts';
 
 function checkAdmit(group: DeclaredGroup, rule: Rule, path: Path, problems: Problems): void {
   const { role, environment } = group.admit ?? {};
@@ -61,6 +61,7 @@ export function checkGroup(group: DeclaredGroup, path: Path, problems: Problems)
   checkText(group.description, [...path, 'description'], problems);
   checkParameters(group.params, [...path, 'params'], problems);
   checkClasses(group.classes, { role: null }, [...path, 'classes'], problems);
+  warnOfSecrets(group, path, problems);
   const rule = checkMatch(group.match, [...path, 'match'], problems);
   if (rule && group.admit) checkAdmit(group, rule, [...path, 'admit'], problems);
   return rule;

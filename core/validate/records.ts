@@ -12,7 +12,7 @@ import {
   keyProblem,
   strayDotProblem,
 } from './names.ts';
-import { checkParameters, checkParameterValue, checkText, VARIABLE_NAME } from './values.ts';
+import { checkParameters, checkParameterValue, checkText, VARIABLE_NAME, warnOfSecrets } from './values.ts';
 
 // The checks of whole records. The input has the right shape by the time it gets here.
 
@@ -68,6 +68,7 @@ export function checkNode(node: DeclaredNode, path: Path, problems: Problems): v
     problems.warn('own_enc_role', [...path, 'params', 'enc_role'], message);
   }
   checkClasses(classes, { role, unsent: unsentClasses(node) }, [...path, 'classes'], problems);
+  warnOfSecrets(node, path, problems);
   if (class_order) checkUnique(class_order, [...path, 'classes'], problems);
 }
 
@@ -84,6 +85,7 @@ export function checkRole(role: DeclaredRole, path: Path, problems: Problems): v
   checkText(role.description, [...path, 'description'], problems);
   checkParameters(role.default_params, [...path, 'default_params'], problems);
   checkClasses(role.classes, { role: role.name }, [...path, 'classes'], problems);
+  warnOfSecrets(role, path, problems);
 }
 
 export function checkEnvironment(environment: DeclaredEnvironment, path: Path, problems: Problems): void {

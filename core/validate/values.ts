@@ -1,6 +1,8 @@
 import { LIMITS } from '../errors/limits.ts';
 import type { Path, Problems } from '../errors/problem.ts';
-import { CLEAR_SECRET, clearSecretsIn } from '../values/clear-secrets.ts';
+import { VALUE_NOT_SHOWN } from '../errors/secret-names.ts';
+import { clearSecretsOf, type WithValues } from '../model/secrets.ts';
+import { CLEAR_SECRET } from '../values/clear-secrets.ts';
 import { holdsInherit, INHERIT } from '../values/inherit.ts';
 import { isScalar, OrderedHash, type Params, RubySymbol, type Value } from '../values/value.ts';
 import { keyProblem } from './names.ts';
@@ -34,6 +36,11 @@ export function checkText(text: string | null | undefined, path: Path, problems:
 export function checkValue(value: Value, path: Path, problems: Problems, depth = 0): void {
   if (typeof value === 'string' || value instanceof RubySymbol)
     problems.error(path, storableTextProblem(String(value)));
+  if (value === VALUE_NOT_SHOWN)
+    problems.error(
+      path,
+      'stands for a secret that is hidden from a caller without a token; read it again with a token',
+    );
   if (typeof value === 'number' && !Number.isFinite(value)) {
     problems.error(path, 'this number cannot be kept exactly; write it as a string');
   }
@@ -93,9 +100,11 @@ export function checkParameterValue(value: Value, path: Path, problems: Problems
   checkValue(value, path, problems);
   if (problems.errorCount === errorCount && holdsInherit(value))
     problems.error(path, `has ${INHERIT}, which is Cobbler's mark for no value; give the value, or remove it`);
-  for (const within of clearSecretsIn(value, path.slice(-1))) {
-    problems.warn('clear_secret', [...path.slice(0, -1), ...within], CLEAR_SECRET);
-  }
+}
+
+/** Only the server can refuse these, because only it knows whether they are new and whether lookups need a token. */
+export function warnOfSecrets(record: WithValues, path: Path, problems: Problems): void {
+  for (const within of clearSecretsOf(record)) problems.warn('clear_secret', [...path, ...within], CLEAR_SECRET);
 }
 
 export function checkParameters(params: Params, path: Path, problems: Problems, mayBeComputed = false): void {

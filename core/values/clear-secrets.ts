@@ -9,7 +9,7 @@ import { isScalar, namedEntries, type Value } from './value.ts';
 // Recognises a secret that is not encrypted, by its name or its form.
 
 export const CLEAR_SECRET =
-  'looks like a secret in clear text, which lookups and the history would show; encrypt it with eyaml, and read it with encapi::unseal';
+  'looks like a secret in clear text, which a server with open lookups refuses to add; encrypt it with eyaml, or list its name under not_secret';
 
 export function hasEncryptedPart(text: string): boolean {
   return text.search(ENCRYPTED) >= 0;

@@ -132,7 +132,7 @@ describeWith(['postgres'], 'a stack token', () => {
           changes: [{ stack, set: { nodes: [node('new.net')] } }],
         });
       expect(await encapi.send('PUT', 'nodes/new.net', node('new.net'))).toMatch(/^403 .*in no stack/);
-      expect([await commit(undefined), await commit('vms')]).toEqual(Array(2).fill(expect.stringMatching(/^403/)));
+      expect([await commit(undefined), await commit('other')]).toEqual(Array(2).fill(expect.stringMatching(/^403/)));
       expect(await commit('vm-new')).toBe('200');
     });
   });

@@ -1,8 +1,10 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { HEADERS } from '../../core/schemas/headers.ts';
 import { ROOT } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
-import { node, startEncapi, TOKEN } from '../support/encapi.ts';
+import { dump } from '../support/database.ts';
+import { cli, node, startEncapi, TOKEN } from '../support/encapi.ts';
 import { scratch } from '../support/files.ts';
 import { BURST, share } from '../support/groups.ts';
 import { setUpOnce } from '../support/lifetime.ts';
@@ -141,8 +143,8 @@ describeWith(['postgres', 'puppet', 'ruby', 'curl'], 'encapi-autosign', () => {
       for (const [name, reason] of Object.entries(REASONS)) expect(asked.answers[name], name).toContain(reason);
     });
 
-    test('records each refusal', () => {
-      expect(asked.recorded).toHaveLength(Object.keys(REASONS).length);
+    test('records each refusal of a node', () => {
+      expect(asked.recorded).toHaveLength(Object.keys(REASONS).length - 1);
     });
 
     test('does not sign even a good one without an answer from encapi', async () => {
@@ -191,6 +193,37 @@ describeWith(['postgres', 'puppet', 'ruby', 'curl'], 'encapi-autosign', () => {
     test('sends the secret through no proxy', () => {
       expect(asked.proxied).toBe(0);
     });
+  });
+
+  test('stores no text of a caller without a token', async () => {
+    const { encapi } = await enrolled({ ENCAPI_TRUST_PROXY: '127.0.0.1' });
+    const [csr] = await csrsOf(['graffiti.net', '', '--dns_alt_names=graffiti.org']);
+    const headers = { [HEADERS.message]: 'graffiti', [HEADERS.commit]: 'graffiti', 'x-forwarded-for': 'graffiti' };
+    for (const certname of ['a.net', 'graffiti.net']) {
+      const { status } = await encapi.request('POST', `/api/v1/nodes/${certname}/autosign`, csr, {
+        token: null,
+        headers,
+      });
+      expect(status).toBe(403);
+    }
+    expect(await encapi.sql("select name from audit.changes where kind = 'autosign'")).toEqual([{ name: 'a.net' }]);
+    expect(await dump(encapi.databaseUrl)).not.toContain('graffiti');
+  });
+
+  test.each([
+    [
+      'the node has passed to another stack',
+      'outside the stack',
+      ({ seed }) => seed([node('c.net', { take_from: 'mine' })], {}, 'theirs'),
+    ],
+    ['the token is revoked', 'revoked', ({ client }) => client.revokeToken('ci')],
+  ])("refuses a stack token's secret once %s", async (_case, reason, change) => {
+    const { encapi, autosign } = await enrolled();
+    const { token } = await encapi.client.createToken({ name: 'ci', scope: 'stack:mine' });
+    await encapi.seed([node('c.net')], {}, 'mine');
+    const { stdout } = await cli(['node', 'enroll', 'c.net'], { env: { ...encapi.env, ENCAPI_WRITE_TOKEN: token } });
+    await change(encapi);
+    expect(await autosign('c.net', (await csrsOf(['c.net', stdout]))[0])).toContain(reason);
   });
 
   test('records no more refusals than its limit when they come at once', async () => {

@@ -71,7 +71,7 @@ describeWith(['postgres', 'curl'], 'when the database is dropped and made anew',
 
     test('records the loss in the history', async () => {
       expect(await running.client.history()).toMatchObject([{ kind: 'loss', actor: 'encapi' }]);
-      expect((await running.cli('history')).stdout).toContain('nodes: 3');
+      expect((await running.cli('history', '--changeset', '1')).stdout).toContain('nodes: 3');
     });
 
     test('leaves the tables of records empty', async () => {
@@ -129,7 +129,10 @@ describeWith(['postgres', 'curl'], 'when the database is dropped and made anew',
       match: { certname: 'wrk-*' },
       admit: { role: 'roles::worker', environment: 'production' },
     };
-    const SHARED = { ...WEB, groups: [BURST, { name: 'all', match: { certname: '*' }, params: { site: 'syd1' } }] };
+    const SHARED = {
+      roles: [...WEB.roles, { name: 'roles::worker' }],
+      groups: [BURST, { name: 'all', match: { certname: '*' }, params: { site: 'syd1' } }],
+    };
     const answers = (replica) =>
       Promise.all(
         ['nodes/a.net/enc', 'nodes/b.net/enc', 'nodes/wrk-1.net/enc', 'roles/roles::web/members'].map(

@@ -4,12 +4,20 @@ import { type Check, type LookupFacts, lookupChecks, noneOf } from './check.ts';
 export interface HealthFacts extends LookupFacts {
   quietNodes: number;
   edits: number;
+  /** Records with a secret in clear text that a lookup gives to anyone. */
+  openSecrets: number;
   /** The id of the last run of the gate, if that run was closed. */
   closedGate: number | undefined;
 }
 
 export function healthChecks(facts: HealthFacts): Check[] {
-  const { quietNodes, edits, closedGate } = facts;
+  const { quietNodes, edits, openSecrets, closedGate } = facts;
+  const secrets: Check = {
+    met: false,
+    text: `${counted(openSecrets, 'record has', 'records have')} a secret in clear text, which anyone can look up`,
+    href: '/ui/secrets',
+    advice: 'Encrypt each, list its name under `not_secret` if it is no secret, or require tokens.',
+  };
   const closed: Check = {
     met: false,
     text: 'The last gate was closed',
@@ -29,6 +37,7 @@ export function healthChecks(facts: HealthFacts): Check[] {
       href: '/ui/edits',
       advice: 'The next apply undoes such an edit. To keep it, make the same change in the inventory or the stack.',
     }),
+    ...(openSecrets > 0 ? [secrets] : []),
     ...(closedGate === undefined ? [] : [closed]),
   ];
 }

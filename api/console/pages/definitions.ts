@@ -2,13 +2,14 @@ import type { FastifyRequest } from 'fastify';
 import { toWritten } from '../../../core/codec/written.ts';
 import { notFound } from '../../../core/errors/encapi-error.ts';
 import { byName, type Records } from '../../../core/model/records.ts';
+import { withoutSecrets } from '../../../core/model/secrets.ts';
 import type { GroupMembers, GroupSummary } from '../../../core/schemas/groups.ts';
 import { NameParams } from '../../../core/schemas/records.ts';
 import { compareText } from '../../../core/values/json.ts';
 import type { Params } from '../../../core/values/value.ts';
 import { yamlBlock, yamlValue } from '../../../core/values/yaml-writer.ts';
 import { readsAll } from '../../access/permissions.ts';
-import { callerKey } from '../../http/callers.ts';
+import { runRead } from '../../http/job-replies.ts';
 import type { App } from '../../http/route-config.ts';
 import type { Services } from '../../http/services.ts';
 import { parseSpool } from '../../jobs/spool.ts';
@@ -55,17 +56,17 @@ export function definitionPages(app: App, services: Services): void {
     const current = await findRecord(db, kind, name);
     const [deletion] = current ? [] : (await deletedRecords(db, kind, { exactly: name }, FIRST)).rows;
     if (!current && !deletion) throw notFound();
-    if (!readsAll(request.caller)) return { title: name, record: current, deletion };
+    if (!readsAll(request.caller)) return { title: name, record: current && withoutSecrets(current), deletion };
     const record = deletion ? TABLES[kind].fromRow((await rowBefore(db, deletion.id)) as never) : current;
     const { rows, ...paging } = await paged(request.query, (slice) =>
-      jobs.read(callerKey(request), 'changesPage', { search: { [kind]: name }, slice }),
+      runRead(request, jobs, 'changesPage', { search: { [kind]: name }, slice }),
     );
     const steps = rows.map((entry) => ({ ...entry, entries: [entry] }));
     return { title: name, record, deletion, history: { ...paging, rows: steps } };
   };
 
   const groupMembers = async (request: FastifyRequest, name: string): Promise<GroupMembers> =>
-    parseSpool(await jobs.read(callerKey(request), 'groupMembers', { name }));
+    parseSpool(await runRead(request, jobs, 'groupMembers', { name }));
 
   app.get('/ui/roles', listRoute, async ({ query }, reply) =>
     render(reply, 'roles', {
@@ -89,7 +90,7 @@ export function definitionPages(app: App, services: Services): void {
   });
 
   app.get('/ui/groups', listRoute, async (request, reply) => {
-    const groups = await parseSpool<GroupSummary[]>(await jobs.read(callerKey(request), 'listGroups', {}));
+    const groups = await parseSpool<GroupSummary[]>(await runRead(request, jobs, 'listGroups', {}));
     return render(reply, 'groups', {
       title: 'Groups',
       ...(await listing('group', request.query)),

@@ -2,8 +2,10 @@ import { Type } from 'typebox';
 import { notFound } from '../../../core/errors/encapi-error.ts';
 import type { CauseGroup } from '../../../core/gate/findings.ts';
 import { GROUP_TITLES } from '../../../core/gate/formats.ts';
+import { causeWithoutSecrets, detailWithoutSecrets } from '../../../core/gate/shown-causes.ts';
 import { ChangesetParams } from '../../../core/schemas/history.ts';
 import { OneOf } from '../../../core/schemas/parts.ts';
+import { readsAll } from '../../access/permissions.ts';
 import type { App } from '../../http/route-config.ts';
 import type { Services } from '../../http/services.ts';
 import { changedSinceGate, isOutdated } from '../../store/changed-records.ts';
@@ -26,9 +28,10 @@ export function gatePages(app: App, { db }: Services): void {
     ...runSchema,
     querystring: Type.Object({ ...pageField, catalog: Type.Optional(Type.Boolean()) }),
   };
-  app.get('/ui/gates/:id', { config, schema: causesSchema }, async ({ params: { id }, query }, reply) => {
+  app.get('/ui/gates/:id', { config, schema: causesSchema }, async ({ params: { id }, query, caller }, reply) => {
     const run = await runOf(id);
     const causes = await paged(query, (slice) => gateCauses(db, id, { inCatalog: query.catalog }, slice));
+    if (!readsAll(caller)) causes.rows = causes.rows.map(causeWithoutSecrets);
     return render(reply, 'gate', {
       title: `Gate run ${id}`,
       gate: { ...run, outdated: await isOutdated(db, run), causes },
@@ -52,15 +55,18 @@ export function gatePages(app: App, { db }: Services): void {
   app.get(
     '/ui/gates/:id/:group/:place',
     { config, schema: causeSchema },
-    async ({ params: { id, ...which }, query }, reply) => {
+    async ({ params: { id, ...which }, query, caller }, reply) => {
       const [cause] = (await gateCauses(db, id, which, FIRST)).rows;
       if (!cause) throw notFound();
+      const hosts = await paged(query, (slice) => hostsOfCause(db, id, cause, slice));
+      for (const host of readsAll(caller) ? [] : hosts.rows)
+        host.lines = host.lines.map((line) => detailWithoutSecrets(cause, line));
       return render(reply, 'gate-hosts', {
         title: `A cause of gate run ${id}`,
         id,
         cause,
         expected: cause.hosts,
-        hosts: await paged(query, (slice) => hostsOfCause(db, id, cause, slice)),
+        hosts,
       });
     },
   );

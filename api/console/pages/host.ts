@@ -6,8 +6,8 @@ import { CertnameParams } from '../../../core/schemas/records.ts';
 import { hostIn } from '../../../core/text/host-names.ts';
 import { certnameProblem } from '../../../core/validate/names.ts';
 import { readsAll } from '../../access/permissions.ts';
-import { callerKey } from '../../http/callers.ts';
 import { STATUS } from '../../http/errors.ts';
+import { runRead } from '../../http/job-replies.ts';
 import type { App } from '../../http/route-config.ts';
 import type { Services } from '../../http/services.ts';
 import { parseSpool } from '../../jobs/spool.ts';
@@ -32,8 +32,8 @@ function sourcesOf({ certname, role, groups = [] }: Explanation): [RecordKind, s
 export function hostPage(app: App, services: Services): void {
   const { db, classifier, jobs, settings } = services;
 
-  const probe = (certname: string): Promise<ProbeResult> =>
-    classifier.lookUp(certname, 'final', true).catch((error) => {
+  const probe = (request: FastifyRequest, certname: string): Promise<ProbeResult> =>
+    classifier.lookUp(certname, 'final', true, !readsAll(request.caller)).catch((error) => {
       if (!(error instanceof EncapiError)) throw error;
       return { failure: { status: STATUS[error.code], message: error.message } };
     });
@@ -42,8 +42,7 @@ export function hostPage(app: App, services: Services): void {
     // The resolver is asked only if the probe did not get that far. If it fails, encapi's own values are still shown.
     const wasAsked = answer.resolved !== undefined || answer.failure?.status === STATUS.resolver_failed;
     const resolved = wasAsked ? answer.resolved : await classifier.resolve(certname)?.catch(() => undefined);
-    const input = { certname, resolved, withAuthors: readsAll(request.caller) };
-    return parseSpool(await jobs.read(callerKey(request), 'explain', input));
+    return parseSpool(await runRead(request, jobs, 'explain', { certname, resolved }));
   };
 
   const schema = { params: CertnameParams, querystring: PageQuery };
@@ -57,10 +56,10 @@ export function hostPage(app: App, services: Services): void {
     const host = hostIn(typed);
     if (!known && !hasTrace && host && host !== typed) return reply.redirect(urlOf('node', host) as string);
 
-    const answer = await probe(certname);
+    const answer = await probe(request, certname);
     const explanation = known && (await explain(request, known, answer));
     const history = readsAll(request.caller)
-      ? await paged(request.query, (slice) => jobs.read(callerKey(request), 'hostHistory', { certname, slice }))
+      ? await paged(request.query, (slice) => runRead(request, jobs, 'hostHistory', { certname, slice }))
       : undefined;
     return render(reply.code(known || hasTrace || answer.document ? 200 : 404), 'host', {
       title: certname,

@@ -10,6 +10,7 @@ import { currentOverrides } from '../../store/node-listing.ts';
 import { lostRecords } from '../../store/retained.ts';
 import { FilterField, NameQuery, nonEmpty, PageQuery, paged, pageField } from '../paging.ts';
 import { render } from '../render.ts';
+import { openSecrets } from '../stored-secrets.ts';
 
 // The full lists behind the counts of other pages.
 
@@ -28,7 +29,8 @@ export const HOST_LISTS: Record<HostList, { title: string; lead: string }> = {
 
 const config = { access: 'read' } as const;
 
-export function listPages(app: App, { db }: Services): void {
+export function listPages(app: App, services: Services): void {
+  const { db } = services;
   const hostsSchema = {
     params: Type.Object({ list: OneOf(Object.keys(HOST_LISTS) as HostList[]) }),
     querystring: Type.Object({ ...NameQuery.properties, today: Type.Optional(Type.Boolean()) }),
@@ -45,6 +47,17 @@ export function listPages(app: App, { db }: Services): void {
       lead: 'The replicas still serve these. Restore the database, or apply their stacks again.',
       records: await paged(query, async (slice) => excerptOf(await lostRecords(db), slice)),
     }),
+  );
+
+  app.get(
+    '/ui/secrets',
+    { config: { access: 'history' }, schema: { querystring: PageQuery } },
+    async ({ query }, reply) =>
+      render(reply, 'records', {
+        title: 'Secrets in clear text',
+        lead: 'Lookups need no token, so anyone can get these values.',
+        records: await paged(query, async (slice) => excerptOf(await openSecrets(services), slice)),
+      }),
   );
 
   app.get('/ui/overrides', { config, schema: { querystring: PageQuery } }, async ({ query }, reply) =>

@@ -11,6 +11,7 @@ import { readCutoverFacts, readLookupFacts, readOldClassifierUse, readStageFacts
 import { healthChecks } from '../checks/health.ts';
 import { PREVIEW } from '../paging.ts';
 import { render } from '../render.ts';
+import { openSecrets } from '../stored-secrets.ts';
 import { HOST_LISTS } from './lists.ts';
 
 const config = { access: 'read' } as const;
@@ -43,6 +44,7 @@ export function overviewPages(app: App, services: Services): void {
           ...(await readLookupFacts(services)),
           quietNodes: counts.quiet,
           edits: edits.total,
+          openSecrets: (await openSecrets(services)).length,
           closedGate: gate && !gate.report.open ? gate.id : undefined,
         });
     return render(reply, 'overview', {

@@ -7,7 +7,7 @@ import { Retirement } from '../../../core/schemas/stacks.ts';
 import { getRecord, listRecords } from '../../store/records.ts';
 import { deleteDefinition } from '../../usecases/records.ts';
 import { sendWarnings } from '../bodies.ts';
-import { writeOf } from '../callers.ts';
+import { limitsOf, shownFor, writeOf } from '../callers.ts';
 import { runChange } from '../job-replies.ts';
 import { type App, routesTagged } from '../route-config.ts';
 import type { Services } from '../services.ts';
@@ -33,18 +33,24 @@ function collectionRoutes(app: App, services: Services, kind: DefinitionKind): v
   const route = routesTagged(path);
   const oneRoute = routesTagged(path, { params: NameParams });
 
-  app.get(`/api/v1/${path}`, route('read', `List ${path}`, Type.Array(view)), async () =>
-    (await listRecords(db, kind)).map(definitionView),
+  app.get(`/api/v1/${path}`, route('read', `List ${path}`, Type.Array(view)), async (request) =>
+    (await listRecords(db, kind)).map(shownFor(request)).map(definitionView),
   );
 
-  app.get(url, oneRoute('read', `Get a ${noun}`, view), async ({ params }) =>
-    definitionView(await getRecord(db, kind, params.name)),
+  app.get(url, oneRoute('read', `Get a ${noun}`, view), async (request) =>
+    definitionView(shownFor(request)(await getRecord(db, kind, request.params.name))),
   );
 
   const putting = { body, goBody: {}, querystring: Type.Object(kind === 'role' ? { allow_mass_change } : {}) };
   app.put(url, oneRoute('full', `Create or replace a ${noun}`, view, putting), async (request, reply) => {
     const allowMassChange = (request.query as Retirement).allow_mass_change;
-    const input = { kind, name: request.params.name, body: request.body, allowMassChange };
+    const input = {
+      kind,
+      name: request.params.name,
+      body: request.body,
+      allowMassChange,
+      ...limitsOf(request, services),
+    };
     const { record, warnings } = await runChange(reply, services, 'apply', 'putDefinition', input);
     sendWarnings(reply, warnings);
     return record;

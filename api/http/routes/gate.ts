@@ -1,6 +1,8 @@
 import { notFound, refusal } from '../../../core/errors/encapi-error.ts';
 import { LIMITS } from '../../../core/errors/limits.ts';
+import { reportWithoutSecrets } from '../../../core/gate/shown-causes.ts';
 import { GateReport, GateResult } from '../../../core/schemas/gate.ts';
+import { readsAll } from '../../access/permissions.ts';
 import { resolverDigest } from '../../replica/resolver.ts';
 import { readHead } from '../../store/feed.ts';
 import { latestGateResult, storeGateResult } from '../../store/gate-runs.ts';
@@ -31,9 +33,9 @@ export function gateRoutes(app: App, { db, settings }: Services): void {
     },
   );
 
-  app.get('/api/v1/gate-results/latest', route('read', 'Get the latest result', GateResult), async () => {
+  app.get('/api/v1/gate-results/latest', route('read', 'Get the latest result', GateResult), async ({ caller }) => {
     const result = await latestGateResult(db);
     if (!result) throw notFound();
-    return result;
+    return readsAll(caller) ? result : { ...result, report: reportWithoutSecrets(result.report) };
   });
 }

@@ -3,6 +3,7 @@ import { groupView } from '../../../core/codec/views.ts';
 import { GroupMembers, GroupSummary, GroupView } from '../../../core/schemas/groups.ts';
 import { NameParams } from '../../../core/schemas/records.ts';
 import { getRecord } from '../../store/records.ts';
+import { shownFor } from '../callers.ts';
 import { sendRead } from '../job-replies.ts';
 import { type App, routesTagged } from '../route-config.ts';
 import type { Services } from '../services.ts';
@@ -16,8 +17,8 @@ export function groupRoutes(app: App, { db, jobs }: Services): void {
     sendRead(reply, jobs, 'listGroups', {}),
   );
 
-  app.get('/api/v1/groups/:name', oneRoute('read', 'Get a group', GroupView), async ({ params }) =>
-    groupView(await getRecord(db, 'group', params.name)),
+  app.get('/api/v1/groups/:name', oneRoute('read', 'Get a group', GroupView), async (request) =>
+    groupView(shownFor(request)(await getRecord(db, 'group', request.params.name))),
   );
 
   app.get(

@@ -17,10 +17,9 @@ import {
 import { Strict } from '../../../core/schemas/parts.ts';
 import { CertnameParams } from '../../../core/schemas/records.ts';
 import { printable } from '../../../core/text/display.ts';
-import { readsAll } from '../../access/permissions.ts';
 import { listChangesets } from '../../store/history.ts';
 import type { RevertTarget } from '../../usecases/revert.ts';
-import { presentedToken } from '../callers.ts';
+import { limitsOf } from '../callers.ts';
 import { runChange, sendRead } from '../job-replies.ts';
 import { sendSpool } from '../large-bodies.ts';
 import { type App, routesTagged } from '../route-config.ts';
@@ -29,7 +28,7 @@ import type { Services } from '../services.ts';
 const route = routesTagged('history');
 
 export function historyRoutes(app: App, services: Services): void {
-  const { db, authenticator, classifier, jobs } = services;
+  const { db, classifier, jobs } = services;
   app.get(
     '/api/v1/history',
     route('history', 'List changes, newest first', Type.Array(HistoryEntry), { querystring: HistoryFilter }),
@@ -49,7 +48,17 @@ export function historyRoutes(app: App, services: Services): void {
     name: string,
   ): Promise<void> => {
     const describe = (given?: string): string => [`Revert ${name}`, given].filter(Boolean).join(': ');
-    return sendSpool(reply, await runChange(reply, services, 'apply', 'revert', { target, options }, describe));
+    return sendSpool(
+      reply,
+      await runChange(
+        reply,
+        services,
+        'apply',
+        'revert',
+        { target, options, limits: limitsOf(reply.request, services) },
+        describe,
+      ),
+    );
   };
   const reverting = { querystring: Strict({}), body: RevertBody };
   app.post(
@@ -83,10 +92,9 @@ export function historyRoutes(app: App, services: Services): void {
       params: CertnameParams,
     }),
     async (request, reply) => {
-      const caller = request.caller ?? (await authenticator.recognize(presentedToken(request), request.ip));
       const certname = await classifier.identify(request.params.certname);
       if (certname === undefined) throw notFound();
-      const input = { certname, resolved: await classifier.resolve(certname), withAuthors: readsAll(caller) };
+      const input = { certname, resolved: await classifier.resolve(certname) };
       return sendRead(reply, jobs, 'explain', input);
     },
   );

@@ -14,8 +14,8 @@ import { getRecord } from '../../store/records.ts';
 import { moveNode, placeNode } from '../../usecases/overrides.ts';
 import { deleteNode, putNode, ROLE_AND_ENVIRONMENT_REQUIRED } from '../../usecases/records.ts';
 import { sendWarnings } from '../bodies.ts';
-import { callerKey, writeOf } from '../callers.ts';
-import { sendRead } from '../job-replies.ts';
+import { limitsOf, shownFor, writeOf } from '../callers.ts';
+import { runRead, sendRead } from '../job-replies.ts';
 import { sendSpool } from '../large-bodies.ts';
 import { type App, routesTagged } from '../route-config.ts';
 import type { Services } from '../services.ts';
@@ -24,10 +24,15 @@ const KEPT_FIELDS = KEPT_NODE_FIELDS.map((field) => `\`${field}\``);
 const route = routesTagged('nodes');
 const oneRoute = routesTagged('nodes', { params: CertnameParams });
 
-export function nodeRoutes(app: App, { db, writer, recorder, jobs, settings }: Services): void {
+export function nodeRoutes(app: App, services: Services): void {
+  const { db, writer, recorder, jobs, settings } = services;
   /** A token that only moves nodes may not read, so where reads need a token it sees only the role and environment. */
-  const movedView = ({ caller }: FastifyRequest, node: Node): NodeView =>
-    nodeView(caller?.scope === 'full' || !settings.requireReadToken ? node : { ...node, ...NO_VALUES, stack: null });
+  const movedView = (request: FastifyRequest, node: Node): NodeView =>
+    nodeView(
+      request.caller?.scope === 'full' || !settings.requireReadToken
+        ? shownFor(request)(node)
+        : { ...node, ...NO_VALUES, not_secret: undefined, stack: null },
+    );
 
   app.get(
     '/api/v1/nodes',
@@ -36,14 +41,14 @@ export function nodeRoutes(app: App, { db, writer, recorder, jobs, settings }: S
       querystring: NodeFilter,
     }),
     async (request, reply) => {
-      const { next: after, ...nodes } = await jobs.read(callerKey(request), 'listNodes', request.query);
+      const { next: after, ...nodes } = await runRead(request, jobs, 'listNodes', request.query);
       if (after) reply.header('link', `<${withQuery('', { ...request.query, after })}>; rel="next"`);
       return sendSpool(reply, nodes);
     },
   );
 
-  app.get('/api/v1/nodes/:certname', oneRoute('read', 'Get a node', NodeView), async ({ params }) =>
-    nodeView(await getRecord(db, 'node', params.certname)),
+  app.get('/api/v1/nodes/:certname', oneRoute('read', 'Get a node', NodeView), async (request) =>
+    nodeView(shownFor(request)(await getRecord(db, 'node', request.params.certname))),
   );
 
   app.put(
@@ -56,7 +61,7 @@ export function nodeRoutes(app: App, { db, writer, recorder, jobs, settings }: S
     async (request, reply) => {
       await recorder.flushAdmitted();
       const { record, warnings } = await writer.transaction(writeOf(reply), (tx) =>
-        putNode(tx, request.params.certname, request.body, { tokenStacks: stacksOf(request.caller) }),
+        putNode(tx, request.params.certname, request.body, limitsOf(request, services)),
       );
       sendWarnings(reply, warnings);
       return nodeView(record);

@@ -15,7 +15,7 @@ import { announceHandover } from '../../store/holds.ts';
 import { readTransaction } from '../../store/transactions.ts';
 import { readEstate, readResources } from '../../usecases/resource-reads.ts';
 import { commitResources, planResources } from '../../usecases/resources.ts';
-import { writeOf } from '../callers.ts';
+import { limitsOf, shownFor, writeOf } from '../callers.ts';
 import { type Mode, runChange, sendRead } from '../job-replies.ts';
 import { sendSpool, takingDesiredSets } from '../large-bodies.ts';
 import { type App, routesTagged } from '../route-config.ts';
@@ -33,7 +33,7 @@ export function resourceRoutes(app: App, services: Services): void {
     route('read', 'Get records or stacks, with their revisions', StoredResources, { body: ResourcesQuery }),
     async ({ body }, reply) =>
       (await isSmallQuery(db, body))
-        ? readTransaction(db, (tx) => readResources(tx, body))
+        ? readTransaction(db, (tx) => readResources(tx, body, shownFor(reply.request)))
         : (sendRead(reply, jobs, 'readResources', body) as never),
   );
 
@@ -52,7 +52,7 @@ export function resourceRoutes(app: App, services: Services): void {
   const changing = (mode: Mode, path: string, options: object): void => {
     app.post(path, options, (request, reply) =>
       timed(services, mode, async () => {
-        const caller = { tokenStacks: stacksOf(request.caller) };
+        const caller = limitsOf(request, services);
         const body = request.body as Buffer | undefined;
         const small = await smallChanges(db, body);
         if (!small)

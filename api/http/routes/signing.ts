@@ -5,6 +5,8 @@ import { CertnameParams } from '../../../core/schemas/records.ts';
 import { quote } from '../../../core/text/display.ts';
 import { certnameProblem } from '../../../core/validate/names.ts';
 import { RateLimit } from '../../access/rate-limit.ts';
+import { findRecord } from '../../store/records.ts';
+import type { Db } from '../../store/tables.ts';
 import { decideSigning, enroll, refusalReason } from '../../usecases/signing.ts';
 import { writeOf } from '../callers.ts';
 import { type App, routesTagged, textReply } from '../route-config.ts';
@@ -49,13 +51,17 @@ export function signingRoutes(app: App, { db, writer }: Services): void {
         if (counted) return;
         throw new EncapiError('rate_limited', 'too many refused requests; this one is refused too, and not recorded');
       };
-      if (await refusalReason(db, certname, csr)) countRefusal();
-      const refused = await writer.transaction(writeOf(reply), async (tx) => {
-        const reason = await decideSigning(tx, certname, csr, request.caller);
-        // Another request may have used the secret since the check above.
+      const decide = async (tx: Db): Promise<string | undefined> => {
+        const reason = await decideSigning(tx, certname, csr);
+        // Another request may have used the secret since the first check.
         if (reason) countRefusal();
         return reason;
-      });
+      };
+      const foreseen = await refusalReason(db, certname, csr);
+      // A name that is no node's is the caller's own text, so it is recorded only for a caller that is known.
+      const isRecorded = !foreseen || request.caller || (await findRecord(db, 'node', certname));
+      if (foreseen && isRecorded) countRefusal();
+      const refused = isRecorded ? await writer.transaction(writeOf(reply), decide) : foreseen;
       if (refused) {
         const asked = csr && [...csr.commonNames, ...csr.extraRequests].filter((name) => name !== certname);
         throw new EncapiError('forbidden', asked?.length ? `${refused}: ${quote(asked.join(', '))}` : refused);

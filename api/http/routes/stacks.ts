@@ -12,10 +12,10 @@ import {
   StackSummary,
   StackView,
 } from '../../../core/schemas/stacks.ts';
-import { stacksOf } from '../../access/permissions.ts';
 import { inChunks } from '../../json/stream.ts';
 import { describeStack } from '../../store/stacks.ts';
 import type { StackTarget } from '../../usecases/proposal.ts';
+import { limitsOf } from '../callers.ts';
 import { type Mode, runChange, sendRead } from '../job-replies.ts';
 import { sendJsonStream, sendSpool, takingDesiredSets } from '../large-bodies.ts';
 import { type App, routesTagged } from '../route-config.ts';
@@ -25,11 +25,10 @@ export const StackParams = Type.Object({ stack: Type.String() });
 const route = routesTagged('stacks');
 const oneRoute = routesTagged('stacks', { params: StackParams });
 
-export function targetOf(request: FastifyRequest): StackTarget {
+export function targetOf(request: FastifyRequest, services: Services): StackTarget {
   return {
     stack: (request.params as Type.Static<typeof StackParams>).stack,
-    // A read token can only plan, and gets the same plan as a full token.
-    tokenStacks: stacksOf(request.caller),
+    ...limitsOf(request, services),
   };
 }
 
@@ -55,7 +54,7 @@ export function stackRoutes(app: App, services: Services): void {
     // Any query is refused, because ignoring a `?dry_run` would apply for real.
     const details = { querystring: Strict({}), body: StackRequest, rawBody: true, ...takingDesiredSets() };
     app[method](`/api/v1/stacks/:stack${ending}`, oneRoute(mode, summary, Plan, details), async (request, reply) => {
-      const input = { target: targetOf(request), body: request.body as unknown as Buffer | undefined };
+      const input = { target: targetOf(request, services), body: request.body as unknown as Buffer | undefined };
       return sendSpool(reply, await timed(services, mode, () => runChange(reply, services, mode, 'reconcile', input)));
     });
   }
@@ -64,7 +63,7 @@ export function stackRoutes(app: App, services: Services): void {
     '/api/v1/stacks/:stack',
     oneRoute('apply', 'Delete a stack with its nodes and groups', Plan, { querystring: Retirement }),
     (request, reply) => {
-      const input = { target: targetOf(request), options: { ...request.query } };
+      const input = { target: targetOf(request, services), options: { ...request.query } };
       return runChange(reply, services, request.query.dry_run ? 'plan' : 'apply', 'deleteStack', input);
     },
   );

@@ -37,7 +37,7 @@ export function tofuRoutes(app: App, services: Services): void {
   const { db, jobs, classifier, writer } = services;
   const large = takingDesiredSets();
   const inputOf = (request: FastifyRequest): TofuInput => ({
-    target: targetOf(request),
+    target: targetOf(request, services),
     options: { ...(request.query as TofuOptions) },
     body: request.body as Buffer | undefined,
   });

@@ -1,0 +1,85 @@
+import { LIMITS } from '../errors/limits.ts';
+import type { Path } from '../errors/problem.ts';
+import { VALUE_NOT_SHOWN } from '../errors/secret-names.ts';
+import { clearSecretsIn } from '../values/clear-secrets.ts';
+import { withValuesAt } from '../values/paths.ts';
+import { isScalar, namedEntries, type Params, type Value } from '../values/value.ts';
+
+// The secrets that a node, a role or a group has in clear text.
+
+export const SECRET_REMEDIES =
+  'Encrypt it with eyaml, and read it with encapi::unseal; or, if it is no secret, list its name under not_secret; ' +
+  'or require tokens, with ENCAPI_REQUIRE_READ_TOKEN=true on the server';
+
+/** Any record or declaration, also one that is not checked yet. */
+export interface WithValues {
+  params?: Value;
+  default_params?: Value;
+  classes?: Value;
+  match?: Value;
+  not_secret?: string[];
+}
+
+/** Each parameter and class parameter, and the match as if it were one. `path` leads to it from the record. */
+export function parametersOf(record: WithValues): { path: Path; value: Value }[] {
+  const within = (path: Path, values: Value | undefined): { path: Path; value: Value }[] =>
+    namedEntries(values).map(([name, value]) => ({ path: [...path, name], value }));
+  return [
+    ...within(['params'], record.params),
+    ...within(['default_params'], record.default_params),
+    ...namedEntries(record.classes).flatMap(([name, params]) => within(['classes', name], params)),
+    ...(record.match ? [{ path: ['match'], value: record.match }] : []),
+  ];
+}
+
+/** `path` starts at the name of a parameter. */
+export function isListed(notSecret: string[] | undefined, path: Path): boolean {
+  return path.some((step) => typeof step === 'string' && notSecret?.includes(step));
+}
+
+/** The paths from the record to the values that look like secrets, except those under a name in its `not_secret`. */
+export function clearSecretsOf(record: WithValues): Path[] {
+  return parametersOf(record).flatMap(({ path, value }) =>
+    clearSecretsIn(value, path.slice(-1)).flatMap((within) =>
+      isListed(record.not_secret, within) ? [] : [[...path.slice(0, -1), ...within]],
+    ),
+  );
+}
+
+const HIDDEN = new WeakMap<object, object>();
+
+/** The record as a caller without a token sees it. The same record always gives the same object. */
+export function withoutSecrets<Record extends object>(record: Record): Record {
+  const hidden = HIDDEN.get(record) ?? withValuesAt(record as Params, clearSecretsOf(record), () => VALUE_NOT_SHOWN);
+  if (hidden !== record) HIDDEN.set(record, hidden as object);
+  return hidden as Record;
+}
+
+/** Gives a record as a caller may see it. */
+export type Shown = <Record extends object>(record: Record) => Record;
+
+export function shownTo(seesSecrets: boolean | undefined): Shown {
+  return seesSecrets ? (record) => record : withoutSecrets;
+}
+
+function hasKey(value: Value, name: string, depth = 0): boolean {
+  if (isScalar(value) || depth > LIMITS.nesting) return false;
+  if (Array.isArray(value)) return value.some((item) => hasKey(item, name, depth + 1));
+  return namedEntries(value).some(([key, item]) => key === name || hasKey(item, name, depth + 1));
+}
+
+/** The field `not_secret` with those of the names that the record has, so that a longer list changes no other record. */
+export function notSecretOf(record: WithValues, names: string[] | null | undefined): Pick<WithValues, 'not_secret'> {
+  if (!names?.length) return {};
+  const parameters = parametersOf(record);
+  const used = [...new Set(names)].filter((name) =>
+    parameters.some(({ path, value }) => path.at(-1) === name || hasKey(value, name)),
+  );
+  return used.length > 0 ? { not_secret: used.sort() } : {};
+}
+
+/** A record with the API's fields, to which an inventory, an estate or a stack adds its own list. */
+export function withNotSecret<Given extends object>(given: Given, names: readonly string[] | null | undefined): Given {
+  const own = (given as { not_secret?: unknown }).not_secret ?? [];
+  return names?.length && Array.isArray(own) ? { ...given, not_secret: [...own, ...names] } : given;
+}
