@@ -9,7 +9,7 @@ RUN npm prune --omit=dev --ignore-scripts
 FROM node:24-slim
 WORKDIR /app
 # The image has no Postgres of its own, so the DB* defaults apply unless DATABASE_URL is set.
-ENV NODE_ENV=production DBHOST=localhost
+ENV NODE_ENV=production DBHOST=localhost ENCAPI_DATA_DIR=/var/lib/encapi
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
 COPY package.json ./
