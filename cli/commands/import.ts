@@ -26,6 +26,7 @@ interface ImportFlags extends ServerFlags {
   groups?: boolean;
   into?: string;
   eyamlPublicKey?: string;
+  notSecret?: string[];
   prefer?: 'source' | 'file';
 }
 
@@ -82,6 +83,7 @@ function offerLines(plain: DeclaredSet, grouped: DeclaredSet): string[] {
 async function runImport(name: SourceName, flags: ImportFlags, file: string | undefined): Promise<void> {
   // A wrong key is reported before the source is asked, which can take long.
   const key = flags.eyamlPublicKey === undefined ? undefined : new EyamlKey(flags.eyamlPublicKey);
+  const notSecret = [...new Set(flags.notSecret)];
   const imported = await readNodes(name, flags, file);
   const { declared, notes, withGroups } = toInventory(imported, {
     dropParams: flags.dropParam ?? [],
@@ -99,7 +101,8 @@ async function runImport(name: SourceName, flags: ImportFlags, file: string | un
   const groups = isNew && declared.groups ? ` and ${counted(declared.groups.length, 'group')}` : '';
   const summary = `Imported ${counted(declared.nodes.length, 'node')} in ${counted(declared.roles?.length ?? 0, 'role')}${groups}, with ${counted(notes.length, 'finding')}.`;
   if (flags.into === undefined) {
-    const { text, report } = (await import('../../inventory/secrets/printed-import.ts')).printedImport(declared, key);
+    const { newInventory } = await import('../../inventory/secrets/new-inventory.ts');
+    const { text, report } = newInventory(declared, notSecret, key && ((secret) => key.encrypt(secret)));
     print(text);
     console.error([...report, ...offer, summary].join('\n'));
     return;
@@ -111,7 +114,11 @@ async function runImport(name: SourceName, flags: ImportFlags, file: string | un
     leftOut.has(certname) || matchesAnyHost(flags.exclude ?? [], certname);
   const { importInto } = await import('../../inventory/merge/into.ts');
   console.error(
-    [...offer, summary, ...importInto(flags.into, declared, { isUntouched, prefer: flags.prefer, key })].join('\n'),
+    [
+      ...offer,
+      summary,
+      ...importInto(flags.into, declared, { isUntouched, prefer: flags.prefer, key, notSecret }),
+    ].join('\n'),
   );
 }
 
@@ -168,6 +175,11 @@ function addSourceCommand(group: Command, name: SourceName): void {
     .option('--drop-param <name>', 'leave this parameter out; * stands for any text (repeatable)', repeatable)
     .addOption(excludeOption())
     .option('--eyaml-public-key <file>', "encrypt the values that look like secrets with hiera-eyaml's public key")
+    .option(
+      '--not-secret <name>',
+      'list this name under not_secret, as it only looks like a secret (repeatable)',
+      repeatable,
+    )
     .option('--groups', 'in a new inventory, make groups for the parameters that many hosts share')
     .option('--into <file>', "make this inventory, or merge the source's changes into it")
     .addOption(new Option('--prefer <side>', 'with --into, who wins a conflict').choices(['source', 'file']))

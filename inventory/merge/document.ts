@@ -180,6 +180,14 @@ export function holdsDefaults(document: Hash): boolean {
   return isHash(fieldsOf(document).get('roles'));
 }
 
+/** The inventory `document` with these names under `not_secret`, after those that it has. */
+export function withNotSecretNames(document: Hash, names: string[]): Hash {
+  const written = fieldsOf(document).get('not_secret');
+  const listed = Array.isArray(written) ? written : [];
+  const added = names.filter((name) => !listed.includes(name));
+  return added.length > 0 ? withFields(document, new Map([['not_secret', [...listed, ...added]]])) : document;
+}
+
 /** The inventory `document`, which declares `before`, made to declare `after`. */
 export function withDeclarations(document: Hash, before: Declarations, after: Declarations): Hash {
   const sections = fieldsOf(document);

@@ -132,6 +132,33 @@ export function hostsOf(declared: DeclaredSet): Hosts {
   return effectiveHosts(declarationsOf(declared));
 }
 
+/** A parameter or class parameter of a host. */
+interface Parameter {
+  certname: string;
+  name: string;
+  /** Gives its value in another version of the hosts. */
+  valueIn: (others: Hosts) => Value | undefined;
+}
+
+/** Returns the hosts with each parameter and class parameter changed. */
+export function withValues(hosts: Hosts, change: (value: Value, parameter: Parameter) => Value): Hosts {
+  const changed = (certname: string, host: Host): Host => {
+    const inNamed = (namedOf: (version: Host | undefined) => Named | undefined): Named =>
+      new Map(
+        Array.from(namedOf(host) ?? [], ([name, value]) => [
+          name,
+          change(value, { certname, name, valueIn: (others) => namedOf(others.get(certname))?.get(name) }),
+        ]),
+      );
+    return {
+      ...host,
+      params: inNamed((version) => version?.params),
+      classes: new Map(orderOf(host).map((name) => [name, inNamed((version) => version?.classes.get(name))])),
+    };
+  };
+  return new Map(Array.from(hosts, ([certname, host]) => [certname, changed(certname, host)]));
+}
+
 /** The keys of all the maps, each once. */
 export function keysOf(...maps: (Map<string, unknown> | undefined)[]): string[] {
   return [...new Set(maps.flatMap((map) => [...(map?.keys() ?? [])]))];

@@ -4,14 +4,16 @@ import { DEFAULT_STACK } from '../../core/model/records.ts';
 import { printable } from '../../core/text/display.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import { lineFinder } from '../../core/values/yaml-parser.ts';
+import { encryptedHosts, encryptedSet } from '../secrets/encrypt.ts';
 import type { EyamlKey } from '../secrets/eyaml-key.ts';
-import { secretLines } from '../secrets/places.ts';
-import { INVENTORY_WRITERS } from '../write.ts';
-import { holdsDefaults, withDeclarations } from './document.ts';
+import { newInventory } from '../secrets/new-inventory.ts';
+import { type NotSecret, secretLines } from '../secrets/places.ts';
+import { holdsDefaults, withDeclarations, withNotSecretNames } from './document.ts';
 import { GroupSplit } from './group-params.ts';
 import { type Declarations, declarationsOf, effectiveHosts, type Hosts, hostsOf, keysOf, sameHost } from './hosts.ts';
 import { readRecord, recordPathFor, recordText } from './last-import.ts';
 import { withAddedDefaults } from './new-nodes.ts';
+import { notSecretIn } from './not-secret.ts';
 import { problemsOfDraft } from './read-back.ts';
 import { RecordedSecrets } from './recorded-secrets.ts';
 import type { PlaceOf } from './report.ts';
@@ -42,6 +44,8 @@ export interface IntoOptions {
   prefer?: 'source' | 'file';
   /** Encrypts the values that look like secrets. */
   key?: EyamlKey;
+  /** Names to list under the inventory's `not_secret`. */
+  notSecret?: string[];
 }
 
 /** What an import would make of the inventory. */
@@ -52,8 +56,7 @@ interface Draft {
   hosts: Hosts;
   /** What the record has to hold. */
   imported: Hosts;
-  /** The names that only look like secrets. */
-  notSecret: string[];
+  notSecret: NotSecret;
   report: string[];
   placeOf: PlaceOf;
   /** What to do if `text` does not give the nodes that. */
@@ -61,17 +64,21 @@ interface Draft {
 }
 
 /** `comments` is all that the file has so far. */
-function created(file: string, comments: string, clear: DeclaredSet, secrets: RecordedSecrets): Draft {
-  const notSecret: string[] = [];
-  const imported = secrets.encrypt(clear, notSecret);
-  const hosts = hostsOf(imported);
+function created(
+  file: string,
+  comments: string,
+  imported: DeclaredSet,
+  secrets: RecordedSecrets,
+  { notSecret = [] }: IntoOptions,
+): Draft {
+  const { text, hosts, report } = newInventory(imported, notSecret, secrets.encrypt);
   const heading = comments.trim() === '' ? '' : `${comments.trimEnd()}\n`;
   return {
-    text: (heading + INVENTORY_WRITERS.yaml(imported)).replace(/\r\n?|\n/g, lineEndingOf(comments)),
+    text: (heading + text).replace(/\r\n?|\n/g, lineEndingOf(comments)),
     hosts,
     imported: hosts,
-    notSecret,
-    report: outcomeLines(file, new Map(), hosts, hosts),
+    notSecret: () => notSecret,
+    report: [...report, ...outcomeLines(file, new Map(), hosts, hosts)],
     placeOf: () => file,
     advice: () => ['Mend these in the source, or leave the hosts out with --exclude PATTERN.'],
   };
@@ -89,19 +96,21 @@ function merged(
   file: string,
   text: string,
   last: Hosts | undefined,
-  clear: DeclaredSet,
+  imported: DeclaredSet,
   secrets: RecordedSecrets,
   options: IntoOptions,
 ): Draft {
   const { isUntouched, prefer } = options;
   const { inventory, document } = readTarget(file, text);
-  const notSecret: string[] = [];
-  const offered = declarationsOf(secrets.encrypt(clear, notSecret));
   const inFile = declarationsOf(inventory.declared, inventory.stack);
   const before = effectiveHosts(inFile);
-  const spoken: Hosts = new Map([...effectiveHosts(offered)].filter(([certname]) => !isUntouched(certname)));
-  const now = { file: before, source: hostsOf(clear), encrypted: spoken };
-  const base = secrets.revealed(last ?? new Map(), now);
+  const clear: Hosts = new Map([...hostsOf(imported)].filter(([certname]) => !isUntouched(certname)));
+  const listed = [...inventory.notSecret, ...(options.notSecret ?? [])];
+  const notSecret = notSecretIn(inventory, inFile, clear, listed);
+  const { encrypt } = secrets;
+  const spoken = encrypt ? encryptedHosts(clear, notSecret, encrypt) : clear;
+  const offered = declarationsOf(encrypt ? encryptedSet(imported, listed, encrypt) : imported);
+  const base = secrets.revealed(last ?? new Map(), { file: before, source: clear, encrypted: spoken });
   const source: Hosts = new Map([...spoken, ...[...base].filter(([certname]) => isUntouched(certname))]);
   const input = { base, file: inFile, source };
   const placeOf = placer(file, inventory, input.file);
@@ -122,12 +131,13 @@ function merged(
   if (contradicted.length > 0) throw failure(contradictionLines(file, contradicted, placeOf));
   const unreached = unreachedFields(input, declarations, layers, prefer === 'file' ? conflicts : []);
   if (unreached.length > 0 && prefer !== 'file') throw failure(unreachedLines(file, unreached, placeOf));
-  const wanted = withDeclarations(document, input.file, declarations);
+  const wanted = withNotSecretNames(withDeclarations(document, input.file, declarations), options.notSecret ?? []);
   const edited = sameValue(document, wanted) ? undefined : editYaml(text, document, wanted);
 
   const after = effectiveHosts(withAddedDefaults(document, input, declarations));
   const unknown = last ? [] : [...hosts.keys()].filter((certname) => !source.has(certname) && !isUntouched(certname));
   const report = [
+    ...secretLines(encrypt && clear, after, notSecret),
     ...[...conflicts, ...unreached].map((conflict) => settledLine(conflict, prefer ?? 'file')),
     ...unknown.map((certname) => `${certname}: kept, though the source does not have it`),
     ...dropped.map(droppedLine),
@@ -171,7 +181,7 @@ export function importInto(file: string, imported: DeclaredSet, options: IntoOpt
   const last = isNew || record.text === undefined ? undefined : readRecord(record.path, record.text);
   const secrets = new RecordedSecrets(last?.secrets, options.key);
   const draft = isNew
-    ? created(file, text, imported, secrets)
+    ? created(file, text, imported, secrets, options)
     : merged(file, text, last?.hosts, imported, secrets, options);
   try {
     const problems =
@@ -193,6 +203,5 @@ export function importInto(file: string, imported: DeclaredSet, options: IntoOpt
     inventory.discardDraft();
     record.discardDraft();
   }
-  const encrypted = options.key && hostsOf(imported);
-  return [...secretLines(encrypted, draft.hosts, draft.notSecret), ...draft.report].map(printable);
+  return draft.report.map(printable);
 }

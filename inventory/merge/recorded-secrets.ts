@@ -1,15 +1,13 @@
 import { randomBytes, scryptSync } from 'node:crypto';
 import { type Static, Type } from 'typebox';
-import type { DeclaredSet } from '../../core/model/declarations.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import { own } from '../../core/values/json.ts';
 import { entriesOf, isScalar, type Value } from '../../core/values/value.ts';
 import { yamlValue } from '../../core/values/yaml-writer.ts';
-import { withSecretsEncrypted } from '../secrets/encrypt.ts';
+import type { Encrypt } from '../secrets/encrypt.ts';
 import type { EyamlKey } from '../secrets/eyaml-key.ts';
-import { secretPaths } from '../secrets/places.ts';
-import type { Host, Hosts, Named } from './hosts.ts';
-import { failure } from './report.ts';
+import { type NotSecret, secretPaths } from '../secrets/places.ts';
+import { type Hosts, withValues } from './hosts.ts';
 
 // The record of the last import is committed, so it holds no clear secret. It knows each by a salted scrypt digest, which
 // is slow to test a guess against. The digest tells the next import whether the secret has changed.
@@ -25,29 +23,8 @@ export type SecretsSection = Static<typeof SecretsSection>;
 const SALT_BYTES = 16;
 const DIGEST_BYTES = 16;
 const HIDDEN = 'ENC[SCRYPT,';
-
-/** Gives the same parameter or class parameter of the same host in another version of the hosts. */
-type ValueIn = (others: Hosts) => Value | undefined;
-
-function withValues(hosts: Hosts, change: (value: Value, name: string, valueIn: ValueIn) => Value): Hosts {
-  const changed = (certname: string, host: Host): Host => {
-    const inNamed = (named: Named, namedOf: (other: Host | undefined) => Named | undefined): Named =>
-      new Map(
-        Array.from(named, ([name, value]) => [
-          name,
-          change(value, name, (others) => namedOf(others.get(certname))?.get(name)),
-        ]),
-      );
-    return {
-      ...host,
-      params: inNamed(host.params, (other) => other?.params),
-      classes: new Map(
-        Array.from(host.classes, ([name, its]) => [name, inNamed(its, (other) => other?.classes.get(name))]),
-      ),
-    };
-  };
-  return new Map(Array.from(hosts, ([certname, host]) => [certname, changed(certname, host)]));
-}
+const NO_KEY =
+  'the last import encrypted its secrets and this one would not, so nothing was written; give --eyaml-public-key again';
 
 function scalarsIn(value: Value): Value[] {
   if (isScalar(value)) return [value];
@@ -67,19 +44,16 @@ export class RecordedSecrets {
     this.encrypted = key && key.id !== last?.key ? {} : { ...last?.encrypted };
   }
 
-  /** Encryption is random, so a secret that the last import had gets the result of that import. */
-  encrypt(imported: DeclaredSet, notSecret: string[]): DeclaredSet {
-    if (!this.key && !this.last?.key) return imported;
-    return withSecretsEncrypted(imported, notSecret, (text) => {
-      if (!this.key) {
-        throw failure([
-          'the last import encrypted its secrets and this one would not, so nothing was written; give --eyaml-public-key again',
-        ]);
-      }
+  /** Encryption is random, so a secret that the last import had gets that result again. Undefined if none encrypts. */
+  get encrypt(): Encrypt | undefined {
+    const { key } = this;
+    if (!key && !this.last?.key) return undefined;
+    return (text) => {
+      if (!key) throw new Error(NO_KEY);
       const digest = this.digestOf(text);
-      this.encrypted[digest] = own(this.encrypted, digest) ?? this.key.encrypt(text);
+      this.encrypted[digest] = own(this.encrypted, digest) ?? key.encrypt(text);
       return this.encrypted[digest];
-    });
+    };
   }
 
   /**
@@ -87,7 +61,7 @@ export class RecordedSecrets {
    * that it gives way to what the source has now. Otherwise, one that the source still has counts as unchanged there.
    */
   revealed(last: Hosts, now: { file: Hosts; source: Hosts; encrypted: Hosts }): Hosts {
-    return withValues(last, (value, _name, valueIn) => {
+    return withValues(last, (value, { valueIn }) => {
       const isHidden = typeof value === 'string' && value.startsWith(HIDDEN);
       const isSameIn = (hosts: Hosts): boolean => {
         const other = valueIn(hosts);
@@ -99,10 +73,10 @@ export class RecordedSecrets {
   }
 
   /** Returns what the record has to hold for these hosts. */
-  recordOf(imported: Hosts, notSecret: string[]): { hosts: Hosts; secrets: SecretsSection | undefined } {
+  recordOf(imported: Hosts, notSecret: NotSecret): { hosts: Hosts; secrets: SecretsSection | undefined } {
     const texts = new Set<Value>();
-    const hosts = withValues(imported, (value, name) => {
-      const recorded = secretPaths(name, value, notSecret).length > 0 ? this.hiddenValue(value) : value;
+    const hosts = withValues(imported, (value, { certname, name }) => {
+      const recorded = secretPaths(name, value, notSecret(certname)).length > 0 ? this.hiddenValue(value) : value;
       for (const text of scalarsIn(recorded)) if (String(text).includes('ENC[')) texts.add(text);
       return recorded;
     });

@@ -1,39 +1,44 @@
-import type { Path } from '../../core/errors/problem.ts';
 import type { DeclaredSet } from '../../core/model/declarations.ts';
 import type { Classes } from '../../core/model/records.ts';
-import { entriesOf, hashOf, isScalar, type Params, type Value } from '../../core/values/value.ts';
-import { hostsOf } from '../merge/hosts.ts';
+import { withValuesAt } from '../../core/values/paths.ts';
+import type { Params, Value } from '../../core/values/value.ts';
+import { type Hosts, withValues } from '../merge/hosts.ts';
 import { failure } from '../merge/report.ts';
-import { placeLines, secretPaths, secretPlaces } from './places.ts';
+import { type NotSecret, placeLines, secretPaths, secretPlaces } from './places.ts';
 
-type Encrypt = (text: string) => string;
+// Encrypts the clear secrets of an import.
 
-function withTextsAt(value: Value, path: Path, paths: Set<string>, encrypt: Encrypt): Value {
-  if (typeof value === 'string') return paths.has(JSON.stringify(path)) ? encrypt(value) : value;
-  if (isScalar(value)) return value;
-  const within = (item: Value, step: string | number): Value => withTextsAt(item, [...path, step], paths, encrypt);
-  if (Array.isArray(value)) return value.map(within);
-  return hashOf(entriesOf(value).map(([key, item]) => [key, within(item, String(key))]));
+/** Equal texts must get equal results. */
+export type Encrypt = (text: string) => string;
+
+function encryptedValue(name: string, value: Value, notSecret: string[], encrypt: Encrypt): Value {
+  const paths = secretPaths(name, value, notSecret).map((path) => path.slice(1));
+  return withValuesAt(value, paths, (secret) => (typeof secret === 'string' ? encrypt(secret) : secret));
 }
 
-/** Encrypts each clear secret of an import. It refuses one that is not text, since decrypting gives only text. */
-export function withSecretsEncrypted(declared: DeclaredSet, notSecret: string[], encrypt: Encrypt): DeclaredSet {
-  const inValue = (name: string, value: Value): Value => {
-    const paths = secretPaths(name, value, notSecret).map((path) => JSON.stringify(path));
-    return paths.length > 0 ? withTextsAt(value, [name], new Set(paths), encrypt) : value;
-  };
+/** It leaves the secrets that are not text, which `encryptedHosts` refuses. */
+export function encryptedSet(declared: DeclaredSet, notSecret: string[], encrypt: Encrypt): DeclaredSet {
   const inParams = (params: Params): Params =>
-    Object.fromEntries(Object.entries(params).map(([name, value]) => [name, inValue(name, value)]));
+    Object.fromEntries(
+      Object.entries(params).map(([name, value]) => [name, encryptedValue(name, value, notSecret, encrypt)]),
+    );
   const inClasses = (classes: Classes): Classes =>
     Object.fromEntries(Object.entries(classes).map(([name, params]) => [name, inParams(params)]));
   const { nodes, roles, groups } = declared;
-  const encrypted: DeclaredSet = {
+  return {
     ...declared,
     nodes: nodes.map((node) => ({ ...node, params: inParams(node.params), classes: inClasses(node.classes) })),
     ...(roles && { roles: roles.map((role) => ({ ...role, default_params: inParams(role.default_params) })) }),
     ...(groups && { groups: groups.map((group) => ({ ...group, params: inParams(group.params) })) }),
   };
-  const left = secretPlaces(hostsOf(encrypted), notSecret);
+}
+
+/** It refuses a secret that is not text, since decrypting gives only text. */
+export function encryptedHosts(hosts: Hosts, notSecret: NotSecret, encrypt: Encrypt): Hosts {
+  const encrypted = withValues(hosts, (value, { certname, name }) =>
+    encryptedValue(name, value, notSecret(certname), encrypt),
+  );
+  const left = secretPlaces(encrypted, notSecret);
   if (left.length === 0) return encrypted;
   throw failure([
     'a secret that is not text would come back from encapi::unseal as text, so nothing was written',

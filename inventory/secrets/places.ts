@@ -1,11 +1,15 @@
 import { formatPath, type Path } from '../../core/errors/problem.ts';
 import { causeLines } from '../../core/gate/sections.ts';
+import { isListed } from '../../core/model/secrets.ts';
 import { clearSecretsIn } from '../../core/values/clear-secrets.ts';
 import type { Value } from '../../core/values/value.ts';
 import { notesByCause } from '../from-import.ts';
 import type { Hosts, Named } from '../merge/hosts.ts';
 
 // Tells the user where the secrets of an import are, and never what they are.
+
+/** Gives the names that only look like secrets on a host. */
+export type NotSecret = (certname: string) => string[];
 
 interface SecretPlace {
   host: string;
@@ -14,17 +18,21 @@ interface SecretPlace {
 
 /** Returns the paths of the clear secrets in a parameter, from its name on. */
 export function secretPaths(name: string, value: Value, notSecret: string[]): Path[] {
-  return clearSecretsIn(value, [name]).filter((path) => !path.some((step) => notSecret.includes(String(step))));
+  return clearSecretsIn(value, [name]).filter((path) => !isListed(notSecret, path));
 }
 
-export function secretPlaces(hosts: Hosts, notSecret: string[]): SecretPlace[] {
-  const pathsIn = (named: Named, at: Path): Path[] =>
-    [...named].flatMap(([name, value]) => secretPaths(name, value, notSecret).map((path) => [...at, ...path]));
-  return [...hosts].flatMap(([host, { params, classes }]) =>
-    [...pathsIn(params, ['params']), ...[...classes].flatMap(([name, its]) => pathsIn(its, ['classes', name]))].map(
-      (path) => ({ host, path }),
-    ),
-  );
+export function secretPlaces(hosts: Hosts, notSecret: NotSecret): SecretPlace[] {
+  return [...hosts].flatMap(([host, { params, classes }]) => {
+    const listed = notSecret(host);
+    const placesIn = (named: Named, at: Path): SecretPlace[] =>
+      [...named].flatMap(([name, value]) =>
+        secretPaths(name, value, listed).map((path) => ({ host, path: [...at, ...path] })),
+      );
+    return [
+      ...placesIn(params, ['params']),
+      ...[...classes].flatMap(([name, its]) => placesIn(its, ['classes', name])),
+    ];
+  });
 }
 
 /** `statement` is said of each place, with the hosts that have it. */
@@ -45,7 +53,7 @@ const REMEDIES = [
 ];
 
 /** Reports the clear secrets that were `written`. `beforeEncrypting` has the imported hosts, if there is a key. */
-export function secretLines(beforeEncrypting: Hosts | undefined, written: Hosts, notSecret: string[]): string[] {
+export function secretLines(beforeEncrypting: Hosts | undefined, written: Hosts, notSecret: NotSecret): string[] {
   const clear = secretPlaces(written, notSecret);
   const stillClear = new Set(clear.map((place) => JSON.stringify(place)));
   const encrypted = secretPlaces(beforeEncrypting ?? new Map(), notSecret).filter(

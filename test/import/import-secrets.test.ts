@@ -204,6 +204,41 @@ describeWith(['ruby', 'eyaml', 'openssl', 'puppet'], 'an import with an eyaml ke
     });
   });
 
+  describe('and names that only look like secrets', () => {
+    const HOSTS = { 'a.net': { token: 'ring', password: SECRET }, 'b.net': { token: 7 } };
+    const fileWith = (text) => join(scratch({ 'site.yaml': text }), 'site.yaml');
+    const EXPECTED = { token: 'ring', password: expect.stringMatching(SEALED) };
+
+    test('prints an inventory that lists them', async () => {
+      const { stdout } = await importHosts(HOSTS, '--not-secret', 'token', ...made.option);
+      const file = scratchFile('i.yaml', stdout);
+      expect([readInventory(file).notSecret, paramsIn(file)]).toEqual([['token'], EXPECTED]);
+    });
+
+    test('needs them only for the first import into a file', async () => {
+      const file = newFile();
+      await importInto(file, HOSTS, '--not-secret', 'token', ...made.option);
+      await importInto(file, { ...HOSTS, 'c.net': { token: 'bus' } }, ...made.option);
+      expect([paramsIn(file), paramsIn(file, 'c.net')]).toEqual([EXPECTED, { token: 'bus' }]);
+    });
+
+    test("adds them to the file's own list", async () => {
+      const file = fileWith('not_secret: [token] # a kind of network\n');
+      await importInto(file, HOSTS, '--not-secret', 'psk', ...made.option);
+      expect([read(file).split('\n')[0], paramsIn(file)]).toEqual([
+        'not_secret: [token, psk] # a kind of network',
+        EXPECTED,
+      ]);
+    });
+
+    test('takes the list of a node, as an export has it, only for that node', async () => {
+      const fields = 'role: web, environment: production, verbatim: true, enc_variables: false';
+      const file = fileWith(`nodes:\n  a.net: {${fields}, params: {token: ring}, not_secret: [token]}\n`);
+      await importInto(file, { 'a.net': { token: 'ring' }, 'b.net': { token: SECRET } }, ...made.option);
+      expect([paramsIn(file).token, paramsIn(file, 'b.net').token]).toEqual(['ring', expect.stringMatching(SEALED)]);
+    });
+  });
+
   describe('into an inventory', () => {
     const HOSTS = { 'a.net': { password: SECRET, token: 'line\n' }, 'b.net': { password: `${SECRET}b` } };
 
