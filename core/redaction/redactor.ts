@@ -29,6 +29,10 @@ function linesOf([secret, blank]: SecretAndBlank): SecretAndBlank[] {
   return lines.filter((line) => line.replace(/[^\p{L}\d]/gu, '').length > 2).map((line) => [line.trim(), blank]);
 }
 
+function longestRun(text: string): string {
+  return (text.match(/[A-Za-z0-9]+/g) ?? []).reduce((a, b) => (b.length > a.length ? b : a), '');
+}
+
 /** One parameter, class parameter or other field of a row, with its new value. */
 export interface Edit {
   path: Path;
@@ -38,22 +42,18 @@ export interface Edit {
 export class Redactor {
   /** Each text has its own blank, so the history still shows where the value changed. */
   private readonly blanks: Map<string, string>;
+  /** Any row that holds a secret has one of these in its JSON, however the secret is quoted there. */
+  readonly needles: string[];
 
   constructor(private readonly secrets: Pick<Secret, 'name' | 'text'>[]) {
     const texts = [...new Set(secrets.map(({ text }) => text))];
     const entries = texts.map((text, index): [string, string] => [text, blankOf(index + 1)]);
     this.blanks = new Map(entries);
+    this.needles = [...new Set(texts.map(longestRun))];
   }
 
   get size(): number {
     return this.blanks.size;
-  }
-
-  /** Any row that holds a secret has one of these in its JSON, however the secret is quoted there. */
-  get needles(): string[] {
-    const longestRun = (text: string): string =>
-      (text.match(/[A-Za-z0-9]+/g) ?? []).reduce((a, b) => (b.length > a.length ? b : a), '');
-    return [...new Set([...this.blanks.keys()].map(longestRun))];
   }
 
   /** Lists the edits that blank the secrets in the row of a record, or in a row of the history. */
@@ -104,6 +104,7 @@ export class Redactor {
 
   /** A setting may have a short secret under its own name, or spell any secret as a URL or XML does. */
   private inString(text: string): string {
+    if (!this.needles.some((needle) => text.includes(needle))) return text;
     const settings = [...secretsInText(text)].flatMap(({ name, text: secret, written }): SecretAndBlank[] => {
       const blank = this.blanks.get(secret);
       return blank && (secret.length >= SHORTEST_PART || this.isSecret(secret, name)) ? [[written, blank]] : [];

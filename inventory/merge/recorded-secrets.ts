@@ -2,7 +2,8 @@ import { randomBytes, scryptSync } from 'node:crypto';
 import { type Static, Type } from 'typebox';
 import { sameValue } from '../../core/values/compare.ts';
 import { own } from '../../core/values/json.ts';
-import { entriesOf, isScalar, type Value } from '../../core/values/value.ts';
+import { scalarsIn } from '../../core/values/paths.ts';
+import type { Value } from '../../core/values/value.ts';
 import { yamlValue } from '../../core/values/yaml-writer.ts';
 import type { Encrypt } from '../secrets/encrypt.ts';
 import type { EyamlKey } from '../secrets/eyaml-key.ts';
@@ -26,11 +27,6 @@ const HIDDEN = 'ENC[SCRYPT,';
 const NO_KEY =
   'the last import encrypted its secrets and this one would not, so nothing was written; give --eyaml-public-key again';
 
-function scalarsIn(value: Value): Value[] {
-  if (isScalar(value)) return [value];
-  return (Array.isArray(value) ? value : entriesOf(value).map(([, item]) => item)).flatMap(scalarsIn);
-}
-
 export class RecordedSecrets {
   private readonly salt: string;
   private readonly digests = new Map<string, string>();
@@ -44,7 +40,10 @@ export class RecordedSecrets {
     this.encrypted = key && key.id !== last?.key ? {} : { ...last?.encrypted };
   }
 
-  /** Encryption is random, so a secret that the last import had gets that result again. Undefined if none encrypts. */
+  /**
+   * Encryption is random, so a secret that the last import had gets that result again. This is undefined if neither
+   * import has a key.
+   */
   get encrypt(): Encrypt | undefined {
     const { key } = this;
     if (!key && !this.last?.key) return undefined;
@@ -77,7 +76,7 @@ export class RecordedSecrets {
     const texts = new Set<Value>();
     const hosts = withValues(imported, (value, { certname, name }) => {
       const recorded = secretPaths(name, value, notSecret(certname)).length > 0 ? this.hiddenValue(value) : value;
-      for (const text of scalarsIn(recorded)) if (String(text).includes('ENC[')) texts.add(text);
+      for (const [, text] of scalarsIn(recorded, [])) if (String(text).includes('ENC[')) texts.add(text);
       return recorded;
     });
     const { salt } = this;

@@ -13,9 +13,18 @@ const SECRET = `${CANARY} "ü\\ %_ ${CANARY}`;
 const SEALED = 'ENC[PKCS7,AAAA]';
 const BLANK = '(redacted value 1)';
 
+/** Lookups need a token here, so that the server takes clear secrets. */
+async function startClosed() {
+  const encapi = await startEncapi({ ENCAPI_REQUIRE_READ_TOKEN: 'true' });
+  return {
+    ...encapi,
+    lookUp: (certname, search = '') => encapi.request('GET', `/api/v1/nodes/${certname}/enc${search}`),
+  };
+}
+
 /** A server on which the host had each of these sets of parameters in turn. */
 async function withHistory(...versions) {
-  const encapi = await startEncapi();
+  const encapi = await startClosed();
   for (const params of versions) await encapi.seed([node(HOST, { params })]);
   return encapi;
 }
@@ -34,7 +43,7 @@ describeWith(['postgres'], 'encapi redact', () => {
       );
 
     const encapi = setUpOnce(async () => {
-      const started = await startEncapi();
+      const started = await startClosed();
       await started.cli('apply', yaml(SECRET), '-m', `set it to ${SECRET}`);
       await started.cli('apply', yaml(SEALED));
       expect(await dump(started.databaseUrl)).toContain(CANARY);
@@ -101,7 +110,7 @@ describeWith(['postgres'], 'encapi redact', () => {
   });
 
   test('blanks every earlier value of a key of a role, a group or a deleted node', async () => {
-    const encapi = await startEncapi();
+    const encapi = await startClosed();
     const declare = (text) => ({
       roles: [{ name: 'roles::web', default_params: { db: { token: `${text}-role` } } }],
       groups: [{ name: 'g', match: { certname: HOST }, classes: { mysql: { root: `${text}-group` } } }],
@@ -152,7 +161,7 @@ describeWith(['postgres'], 'encapi redact', () => {
   });
 
   test('blanks the copies on many nodes at once', async () => {
-    const encapi = await startEncapi();
+    const encapi = await startClosed();
     await encapi.seed(nodes(450, { params: { password: SECRET, copy: SECRET } }));
     await encapi.seed(nodes(450), { allow_mass_change: true });
     expect(await encapi.client.redact({ kind: 'node', name: 'web7.example.net', key: 'password' })).toMatchObject({
@@ -239,7 +248,7 @@ describeWith(['postgres'], 'encapi redact', () => {
 
 describeWith(['postgres', 'tofu', 'providers', 'chromium'], 'after a redaction', () => {
   const encapi = setUpOnce(async () => {
-    const started = await startEncapi();
+    const started = await startClosed();
     const declared = (licence) => ({
       nodes: { [HOST]: { role: 'roles::db', environment: 'production', params: { licence } } },
     });

@@ -223,10 +223,10 @@ describeWith(['ruby', 'eyaml', 'openssl', 'puppet'], 'an import with an eyaml ke
     });
 
     test("adds them to the file's own list", async () => {
-      const file = fileWith('not_secret: [token] # a kind of network\n');
+      const file = fileWith('not_secret: [token] # a kind of network\nnodes: {}\n');
       await importInto(file, HOSTS, '--not-secret', 'psk', ...made.option);
       expect([read(file).split('\n')[0], paramsIn(file)]).toEqual([
-        'not_secret: [token, psk] # a kind of network',
+        'not_secret: [token, "psk"] # a kind of network',
         EXPECTED,
       ]);
     });
