@@ -61,7 +61,8 @@ export class Rig {
   }
 
   async spawn(env: Variables, command?: string[]): Promise<ServerProcess> {
-    const server = await spawnServer(env, command);
+    // No replica starts from the snapshot of another.
+    const server = await spawnServer({ ENCAPI_DATA_DIR: this.path('state'), ...env }, command);
     this.servers.push(server);
     return server;
   }

@@ -86,6 +86,7 @@ async function main(): Promise<void> {
       ...access,
       DATABASE_URL: await sandbox.cluster.ensureDatabase('encapi'),
       LISTEN_ADDR: '127.0.0.1:0',
+      ENCAPI_DATA_DIR: sandbox.folder,
     });
     const server = await startServer(settings, pino({ level: 'silent' }));
     try {

@@ -3,7 +3,7 @@ import { noSuchStack } from '../../core/errors/encapi-error.ts';
 import type { DefinitionKind } from '../../core/model/records.ts';
 import { shownTo } from '../../core/model/secrets.ts';
 import type { HistoryFilter, Redaction, RedactionBody, RevertBody } from '../../core/schemas/history.ts';
-import type { NodeFilter, RoleBody, RoleView } from '../../core/schemas/records.ts';
+import type { NodeBody, NodeFilter, NodeView, RoleBody, RoleView } from '../../core/schemas/records.ts';
 import type { ResourcesQuery } from '../../core/schemas/resources.ts';
 import type { Plan, Retirement } from '../../core/schemas/stacks.ts';
 import type { TofuPlan } from '../../core/schemas/tofu.ts';
@@ -13,6 +13,7 @@ import type { Db } from '../store/tables.ts';
 import { readTransaction, type Write, writeTransaction } from '../store/transactions.ts';
 import { type ExplainRequest, explainNode } from '../usecases/explain.ts';
 import { exportJson } from '../usecases/export.ts';
+import type { GateSubmission } from '../usecases/gate-results.ts';
 import { groupMembers, groupSummaries } from '../usecases/groups.ts';
 import { historyEntries, hostEntries } from '../usecases/history.ts';
 import { matchingNodes } from '../usecases/node-search.ts';
@@ -32,10 +33,13 @@ import type { PlanInput, TofuInput } from './tofu-jobs.ts';
 
 type StackInput = { target: StackTarget; body: Uint8Array | undefined };
 
+type NodeInput = { certname: string; body: NodeBody; limits: WriteLimits };
+
 type DefinitionInput = WriteLimits & { kind: DefinitionKind; name: string; body: RoleBody; allowMassChange?: boolean };
 
 // These modules load the schemas, which is slow, and reads do not need them.
 const applying = (): Promise<typeof import('../usecases/apply.ts')> => import('../usecases/apply.ts');
+const gateResults = (): Promise<typeof import('../usecases/gate-results.ts')> => import('../usecases/gate-results.ts');
 const resourceJobs = (): Promise<typeof import('./resource-jobs.ts')> => import('./resource-jobs.ts');
 const tofuJobs = (): Promise<typeof import('./tofu-jobs.ts')> => import('./tofu-jobs.ts');
 
@@ -55,6 +59,14 @@ export const CHANGE_JOBS = {
     const { record, warnings } = await writeTransaction(db, write, (tx) => putDefinition(tx, kind, name, body, input));
     return { record: definitionView(record), warnings };
   },
+
+  async putNode(db: Db, { certname, body, limits }: NodeInput, write: Write): Promise<Written<NodeView>> {
+    const { putNode } = await import('../usecases/records.ts');
+    return writeTransaction(db, write, (tx) => putNode(tx, certname, body, limits));
+  },
+
+  storeGateResult: async (db: Db, submission: GateSubmission): Promise<Spool> =>
+    spool([`${JSON.stringify(await (await gateResults()).submitGateResult(db, submission))}\n`]),
 
   changeResources: async (db: Db, input: ResourceInput, write?: Write): Promise<Spool> =>
     (await resourceJobs()).changeResources(db, input, write),
@@ -129,6 +141,9 @@ export const JOBS = {
 
   export: (db: Db, { stack, readsAll }: { stack?: string } & Reader): Promise<Spool> =>
     readTransaction(db, async (tx) => spool(await exportJson(tx, stack, shownTo(readsAll)))),
+
+  latestGateResult: async (db: Db, reader: Reader): Promise<Spool> =>
+    spool([`${JSON.stringify(await (await gateResults()).readLatestGateResult(db, reader))}\n`]),
 
   nonconforming: async (db: Db, _input: object): Promise<Spool> => spool(jsonList(await nonconformingRows(db))),
 

@@ -1,14 +1,15 @@
 import { completeNodeBody, completeRoleBody, newExact } from '../../core/codec/put.ts';
 import { decodeNode, decodePlacement, decodeRole, encodeNode, encodeRole, NO_ROLE } from '../../core/codec/records.ts';
+import { nodeView } from '../../core/codec/views.ts';
 import { EncapiError, notFound, refusal } from '../../core/errors/encapi-error.ts';
 import { type Problem, Problems } from '../../core/errors/problem.ts';
 import { declarationOf, toNode } from '../../core/model/declarations.ts';
 import { afterExpiry, afterPut, overrideOf, repeatsEndedOverride, statusesOf } from '../../core/model/placement.ts';
-import { byName, type DefinitionKind, type Node, nameOf, type Records, type Role } from '../../core/model/records.ts';
+import { byName, type DefinitionKind, nameOf, type Records, type Role } from '../../core/model/records.ts';
 import { toDefinition } from '../../core/plan/reconcile.ts';
 import { soleStack } from '../../core/plan/stack-scope.ts';
 import { onlySteps } from '../../core/plan/steps.ts';
-import type { NodeBody, RoleBody } from '../../core/schemas/records.ts';
+import type { NodeBody, NodeView, RoleBody } from '../../core/schemas/records.ts';
 import { quote } from '../../core/text/display.ts';
 import { certnameProblem, classProblem, environmentProblem } from '../../core/validate/names.ts';
 import { checkEnvironment, checkNode, checkRole } from '../../core/validate/records.ts';
@@ -84,7 +85,12 @@ export const ROLE_AND_ENVIRONMENT_REQUIRED = 'role and environment are required'
  * A Go client sends an empty role when it is given none, so that may only repeat what the node has.
  * A token for one stack creates the node in that stack.
  */
-export async function putNode(tx: Db, certname: string, body: NodeBody, limits: WriteLimits): Promise<Written<Node>> {
+export async function putNode(
+  tx: Db,
+  certname: string,
+  body: NodeBody,
+  limits: WriteLimits,
+): Promise<Written<NodeView>> {
   const { role } = body;
   const { tokenStacks } = limits;
   const before = certnameProblem(certname) ? undefined : await findRecord(tx, 'node', certname, 'lock');
@@ -120,7 +126,7 @@ export async function putNode(tx: Db, certname: string, body: NodeBody, limits: 
   await refuseAmbiguitiesOfNode(tx, { before, after: record });
   await saveRecords(tx, 'node', [record]);
   await removeFeatureEnvironments(tx, [before]);
-  return { record, warnings: problems.warnings };
+  return { record: nodeView(record), warnings: problems.warnings };
 }
 
 export async function deleteDefinition(tx: Db, kind: DefinitionKind, name: string): Promise<void> {

@@ -24,7 +24,7 @@ import { type Shared, transitionOf } from '../../core/plan/transition.ts';
 import { quote } from '../../core/text/display.ts';
 import { admittedLately } from '../store/groups.ts';
 import { heldNames } from '../store/holds.ts';
-import { eachNodeWithin, findUserOutside } from '../store/nodes.ts';
+import { eachNodeWithin, findUserOutside, nodesUsing } from '../store/nodes.ts';
 import { hasLostRecords, lostRows, lostUsersOf } from '../store/retained.ts';
 import { TABLES } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
@@ -139,11 +139,11 @@ async function refuseSlowLookups(tx: Db, stacks: string, shared: Shared, steps: 
     if (excess) throw forbidden(stacks, `write ${excess}. That would delay the lookups of other stacks`);
   };
   for (const { after: node } of steps.node) refuse(node && excessOfNode(node, after));
-  if (steps.group.some((step) => step.after)) refuse(excessOfGroups(stacks, after.groups.all));
-  else if (rolesWithNewValues(steps).length === 0) return;
+  const writesGroups = steps.group.some((step) => step.after);
+  if (writesGroups) refuse(excessOfGroups(stacks, after.groups.all));
   const written = new Set(steps.node.map(nameOfStep));
-  for await (const node of eachNodeWithin(tx, stacks))
-    if (!written.has(node.certname)) refuse(excessOfNode(node, after));
+  const reached = writesGroups ? eachNodeWithin(tx, stacks) : await nodesUsing(tx, 'role', rolesWithNewValues(steps));
+  for await (const node of reached) if (!written.has(node.certname)) refuse(excessOfNode(node, after));
 }
 
 /** Refuses steps that would change what a host outside the stacks gets, now or when it next asks, or how soon it gets it. */

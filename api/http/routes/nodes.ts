@@ -11,11 +11,12 @@ import { CertnameParams, MoveBody, NodeBody, NodeFilter, NodeView } from '../../
 import { withQuery } from '../../../core/text/urls.ts';
 import { stacksOf } from '../../access/permissions.ts';
 import { getRecord } from '../../store/records.ts';
+import { SMALL_REQUEST } from '../../store/stacks.ts';
 import { moveNode, placeNode } from '../../usecases/overrides.ts';
 import { deleteNode, putNode, ROLE_AND_ENVIRONMENT_REQUIRED } from '../../usecases/records.ts';
 import { sendWarnings } from '../bodies.ts';
 import { limitsOf, shownFor, writeOf } from '../callers.ts';
-import { runRead, sendRead } from '../job-replies.ts';
+import { runChange, runRead, sendRead } from '../job-replies.ts';
 import { sendSpool } from '../large-bodies.ts';
 import { type App, routesTagged } from '../route-config.ts';
 import type { Services } from '../services.ts';
@@ -59,12 +60,18 @@ export function nodeRoutes(app: App, services: Services): void {
       goBody: { missing: ROLE_AND_ENVIRONMENT_REQUIRED, mayBeEmpty: 'role' },
     }),
     async (request, reply) => {
+      const {
+        params: { certname },
+        body,
+        headers,
+      } = request;
+      const limits = limitsOf(request, services);
       await recorder.flushAdmitted();
-      const { record, warnings } = await writer.transaction(writeOf(reply), (tx) =>
-        putNode(tx, request.params.certname, request.body, limitsOf(request, services)),
-      );
+      const { record, warnings } = await (Number(headers['content-length']) <= SMALL_REQUEST.bodyBytes
+        ? writer.transaction(writeOf(reply), (tx) => putNode(tx, certname, body, limits))
+        : runChange(reply, services, 'apply', 'putNode', { certname, body, limits }));
       sendWarnings(reply, warnings);
-      return nodeView(record);
+      return record;
     },
   );
 
