@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
+import { EncapiClient } from '../client/index.ts';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
 import type { Variables } from '../io/variables.ts';
 import { download, p99During, residentMegabytes, withPeakMemory, wrk } from './probes.ts';
@@ -89,6 +90,25 @@ async function longHistory(rig: Rig): Promise<void> {
   );
 }
 
+/** The match and the values are each just within the limits of a stack token. */
+async function heavyStack(rig: Rig): Promise<void> {
+  const seeded = await rig.seeded(1000);
+  const { token } = await seeded.client.createToken({ name: 'heavy', scope: 'stack:heavy' });
+  const many = (count: number, make: (index: number) => string): string[] =>
+    Array.from({ length: count }, (_, index) => make(index));
+  const groups = [{ name: 'wide', match: { stack: 'heavy', params: { list: many(998, (index) => `*x${index}y*`) } } }];
+  const params = { list: many(95, (index) => `item${index}`), more: many(18_000, (index) => `value${index}`) };
+  let round = 0;
+  await besideLookups(rig, seeded, 1000, "a stack token's heaviest writes and their lookups", async ({ url }) => {
+    const client = new EncapiClient({ url, token });
+    for (const end = round + 10; round < end; round++) {
+      const node = { certname: 'heavy', role: 'roles::heavy', environment: 'production', params: { ...params, round } };
+      await client.apply('heavy', { nodes: [node], groups });
+      await client.classify('heavy');
+    }
+  });
+}
+
 async function longLists(rig: Rig): Promise<void> {
   const size = 100_000;
   const seeded = await rig.seeded(size);
@@ -136,7 +156,7 @@ async function junkPlans(rig: Rig): Promise<void> {
 }
 
 export async function loads(rig: Rig): Promise<void> {
-  for (const load of [largeRole, manyDefaults, longHistory, longLists, junkPlans]) {
+  for (const load of [largeRole, manyDefaults, longHistory, heavyStack, longLists, junkPlans]) {
     await load(rig);
     await rig.stopServers();
   }

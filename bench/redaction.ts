@@ -10,7 +10,8 @@ function withPassword({ nodes, ...rest }: DesiredSet): DesiredSet {
 /** The worst case: every node had the secret, so every row of the history is rewritten. */
 export async function redaction(rig: Rig): Promise<void> {
   const clean = sampleNodes(SIZE);
-  const replica = await rig.seeded(withPassword(clean));
+  const replica = await rig.replica(undefined, { ENCAPI_REQUIRE_READ_TOKEN: 'true' });
+  await applyTo(replica, withPassword(clean));
   await rig.settle();
   const removal = await seconds(() => applyTo(replica, clean));
   await rig.settle();

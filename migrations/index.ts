@@ -11,6 +11,7 @@ import { classification } from './0008/audit.ts';
 import { certnames } from './0008/certnames.ts';
 import { enrollments } from './0008/enrollments.ts';
 import { columns, marking, markUnsentClassParameters } from './0008/fields.ts';
+import { gateResults } from './0008/gate-results.ts';
 import { holds } from './0008/holds.ts';
 import { retained } from './0008/retained.ts';
 import { notSecret } from './0008/secrets.ts';
@@ -34,6 +35,7 @@ export const MIGRATIONS = [
       applies +
       holds +
       enrollments +
+      gateResults +
       retained,
   },
 ];

@@ -89,8 +89,8 @@ async function changesetsWhere(db: Db, condition: RawBuilder<unknown>): Promise<
 }
 
 async function firstChangesAfter(db: Db, { at, report: { revision } }: GateRun): Promise<RawBuilder<unknown>> {
-  // A stored report may lack the revision that the gate saw, or claim one that did not exist yet.
-  const later = await changesetsWhere(db, sql`at > ${at} or revision > ${revision ?? null}`);
+  // A stored report may lack the revision that the gate saw.
+  const later = await changesetsWhere(db, revision === undefined ? sql`at > ${at}` : sql`revision > ${revision}`);
   return sql`select c.* from encapi_internal.changes as c where ${OF_RECORDS} and changeset = any(${later})
     and not exists (select from encapi_internal.changes
       where name = c.name and kind = c.kind and id < c.id and changeset = any(${later}))`;

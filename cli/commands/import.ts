@@ -5,7 +5,6 @@ import type { DeclaredSet } from '../../core/model/declarations.ts';
 import { counted, someOf } from '../../core/text/display.ts';
 import { matchesAnyHost } from '../../core/text/wildcard.ts';
 import { type ImportedNodes, notesByCause, toInventory } from '../../inventory/from-import.ts';
-import { EyamlKey } from '../../inventory/secrets/eyaml-key.ts';
 import { namedHostsFile, namedServers, openSource, type ServerFlags, serverSettings } from '../../sources/open.ts';
 import { SERVER_NAMES, type ServerName, SOURCE_NAMES, SOURCES, type SourceName } from '../../sources/registry.ts';
 import type { HostList, RoleMap, Source } from '../../sources/source.ts';
@@ -82,6 +81,7 @@ function offerLines(plain: DeclaredSet, grouped: DeclaredSet): string[] {
 /** Writes the whole inventory, or on a failure no part of it. */
 async function runImport(name: SourceName, flags: ImportFlags, file: string | undefined): Promise<void> {
   // A wrong key is reported before the source is asked, which can take long.
+  const { EyamlKey } = await import('../../inventory/secrets/eyaml-key.ts');
   const key = flags.eyamlPublicKey === undefined ? undefined : new EyamlKey(flags.eyamlPublicKey);
   const notSecret = [...new Set(flags.notSecret)];
   const imported = await readNodes(name, flags, file);

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { openPage, signIn } from '../support/browser.ts';
 import { dump, psql } from '../support/database.ts';
-import { node, nodes, startEncapi, TOKEN } from '../support/encapi.ts';
+import { node, nodes, startClosedEncapi, TOKEN } from '../support/encapi.ts';
 import { scratchFile } from '../support/files.ts';
 import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
@@ -15,7 +15,7 @@ const BLANK = '(redacted value 1)';
 
 /** Lookups need a token here, so that the server takes clear secrets. */
 async function startClosed() {
-  const encapi = await startEncapi({ ENCAPI_REQUIRE_READ_TOKEN: 'true' });
+  const encapi = await startClosedEncapi();
   return {
     ...encapi,
     lookUp: (certname, search = '') => encapi.request('GET', `/api/v1/nodes/${certname}/enc${search}`),

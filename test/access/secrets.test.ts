@@ -6,7 +6,7 @@ import { ENCAPI_ENC } from '../../scripts/project.ts';
 import { openPage, signIn } from '../support/browser.ts';
 import { encOfDocuments, factsFolder } from '../support/cutover.ts';
 import { dump } from '../support/database.ts';
-import { cli, inventory, node, spawnEncapi, startEncapi, TOKEN } from '../support/encapi.ts';
+import { cli, inventory, node, spawnEncapi, startClosedEncapi, TOKEN } from '../support/encapi.ts';
 import { eyamlKeys, hieraWith } from '../support/eyaml.ts';
 import { scratch, scratchFile } from '../support/files.ts';
 import { setUpOnce } from '../support/lifetime.ts';
@@ -103,7 +103,7 @@ describe('a secret in clear text', () => {
 describeWith(['postgres'], 'a secret in clear text, with a server,', () => {
   describe('as it comes, changes and goes', () => {
     const applies = setUpOnce(async () => {
-      const encapi = await startEncapi();
+      const encapi = await startClosedEncapi();
       const results = [];
       for (const [text, isClear] of [[CANARY, true], [`{z: ${CANARY}2, a: !!float 1.0}`, true], ['ENC[PKCS7,AAAA]']]) {
         const file = scratchFile('i.yaml', inYaml(text));
@@ -127,7 +127,7 @@ describeWith(['postgres'], 'a secret in clear text, with a server,', () => {
   });
 
   test('is in no form of the report of a gate that it closes', async () => {
-    const encapi = await startEncapi();
+    const encapi = await startClosedEncapi();
     await encapi.seed([node(HOST, { params: { db: { password: `${CANARY}-new` } } })]);
     const enc = encOfDocuments({
       [HOST]: `classes: [roles::web]\nenvironment: production\nparameters: {db: {password: ${CANARY}-old}}`,

@@ -108,11 +108,11 @@ describeWith(['postgres', 'chromium'], 'the console in trouble', () => {
     await recreate(encapi.databaseUrl);
     const fresh = await startEncapi({ DATABASE_URL: encapi.databaseUrl });
     const page = await openPage(encapi.url);
-    await expect.poll(() => textOf(page, '/ui')).toContain('this replica still serves 2 nodes from memory');
-    await follow(page, '2 nodes');
-    expect(await follow(page, 'web1')).toMatch(/still serves it from memory.*What Puppet gets classes/);
+    await expect.poll(() => textOf(page, '/ui')).toContain('the replicas still serve 2 records');
+    await follow(page, '2 records');
+    expect(await follow(page, 'web1')).toMatch(/replicas still serve it.*What Puppet gets classes/);
     await fresh.seed(nodes(1));
-    await expect.poll(() => textOf(page, '/ui')).toMatch(/Needs attention.*The database has lost 1 node/);
+    await expect.poll(() => textOf(page, '/ui')).toMatch(/Needs attention.*The database has lost 1 record/);
   });
 
   test('answers a wrong address with a page in plain words for the signed-in viewer', async () => {

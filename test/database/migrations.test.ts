@@ -198,3 +198,13 @@ describeWith(['postgres'], 'a Postgres without MD5, as in FIPS mode', () => {
     expect((await encapi.lookUp('a.net')).text).toContain('syd1');
   });
 });
+
+describeWith(['postgres'], 'a gate result from before the upgrade', () => {
+  test('loses a revision that did not exist when it was stored', async () => {
+    const DATABASE_URL = await version4Database(`insert into encapi_internal.gate_results (actor, report)
+      values ('ci', '{"revision": 1}'), ('ci', '{"revision": 9999}')`);
+    const encapi = await startEncapi({ DATABASE_URL });
+    const stored = await encapi.sql('select report from encapi_internal.gate_results order by id');
+    expect(stored).toEqual([{ report: { revision: 1 } }, { report: {} }]);
+  });
+});

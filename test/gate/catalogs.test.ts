@@ -6,7 +6,7 @@ import { describe, expect, test } from 'vitest';
 import { ENCAPI } from '../../scripts/project.ts';
 import { isolatedEnv } from '../../scripts/sandbox.ts';
 import { encOfDocuments, factsFolder, gate, inPuppet } from '../support/cutover.ts';
-import { cli, inventory, node, startEncapi } from '../support/encapi.ts';
+import { cli, inventory, node, startClosedEncapi, startEncapi } from '../support/encapi.ts';
 import { scratch, scratchFile } from '../support/files.ts';
 import { inSteps } from '../support/lifetime.ts';
 import { describeWith, succeed } from '../support/programs.ts';
@@ -29,7 +29,7 @@ async function estate(repo, hosts, facts = factsFolder(Object.keys(hosts)), work
     `classes: [roles::web]\nenvironment: production\nparameters: ${old}\n`,
   ]);
   const old = encOfDocuments(Object.fromEntries(documents));
-  const encapi = await startEncapi();
+  const encapi = await startClosedEncapi();
   await encapi.seed(Object.entries(hosts).map(([host, [, params, fields]]) => node(host, { params, ...fields })));
   const plain = ['--old-enc', old.command, '--hosts', old.hosts];
   const flags = [...plain, '--catalogs', ...workers, '--control-repo', scratch(repo), '--facts', facts];
@@ -504,7 +504,7 @@ describeWith(NEEDS, 'encapi apply --dry-run --catalogs', () => {
   describe('of a change to several hosts', () => {
     const step = inSteps(async () => {
       const resolver = await serveHttp((_, response) => response.end('{"region": "resolved"}'));
-      const encapi = await startEncapi({ ENCAPI_DISTRO_API_URL: resolver });
+      const encapi = await startClosedEncapi({ ENCAPI_DISTRO_API_URL: resolver });
       const roles = (site, password) => ({ 'roles::web': { default_params: { site, password } } });
       const own = { site: 'own', password: 'steady' };
       const file = (nodes, ...defaults) => scratchFile('i.json', inventory(nodes, { roles: roles(...defaults) }));

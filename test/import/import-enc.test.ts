@@ -8,7 +8,7 @@ import { compareAnswers } from '../../core/gate/compare.ts';
 import { SEED } from '../support/arbitraries.ts';
 import { encOfDocuments, gate, hostsFile, importAndApply } from '../support/cutover.ts';
 import { encDocumentText } from '../support/enc-documents.ts';
-import { cli, node, startEncapi } from '../support/encapi.ts';
+import { cli, node, startClosedEncapi, startEncapi } from '../support/encapi.ts';
 import { scratchFile } from '../support/files.ts';
 import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
@@ -41,7 +41,7 @@ describeWith(['postgres', 'curl', 'ruby'], 'an ENC executable', () => {
       const loadable = await inspectInRuby(generated);
       const documents = [FROM_FOREMAN, '{}', '{"classes": ["a"]}', ...generated.filter((_, index) => loadable[index])];
       const old = encOfDocuments(Object.fromEntries(documents.map((text, index) => [`h${index}`, text])));
-      const started = await startEncapi();
+      const started = await startClosedEncapi();
       await importAndApply(started, 'enc', '--command', old.command, '--hosts', old.hosts);
       return { ...started, old, documents };
     });

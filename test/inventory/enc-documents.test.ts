@@ -5,7 +5,7 @@ import { readInventory } from '../../inventory/read.ts';
 import { ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
 import { sample } from '../support/arbitraries.ts';
 import { encDocumentText } from '../support/enc-documents.ts';
-import { startEncapi } from '../support/encapi.ts';
+import { startClosedEncapi, startEncapi } from '../support/encapi.ts';
 import { scratch, scratchFile } from '../support/files.ts';
 import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
@@ -50,7 +50,7 @@ async function applied(encapi, path) {
 describeWith(['postgres', 'ruby'], 'with random ENC documents applied', () => {
   const encapi = setUpOnce(async () => {
     const { folder, expected } = await randomFolder(600);
-    const started = await startEncapi();
+    const started = await startClosedEncapi();
     await applied(started, folder);
     return { ...started, folder, expected };
   });
@@ -74,7 +74,7 @@ describeWith(['postgres', 'ruby'], 'with random ENC documents applied', () => {
   test.each(['yaml', 'json'])('an export as %s holds all that Ruby reads', async (format) => {
     const exported = scratchFile(`export.${format}`, (await encapi.cli('export', '--format', format)).stdout);
     expect((await applied(encapi, exported)).stdout).toContain('no changes');
-    const other = await startEncapi();
+    const other = await startClosedEncapi();
     await applied(other, exported);
     await expectServed(other, encapi.expected);
   });
@@ -90,7 +90,7 @@ describeWith(['postgres', 'ruby'], 'with random ENC documents applied', () => {
 describeWith([...TOFU, 'ruby'], 'Ruby reads from encapi what it reads from a random ENC document', () => {
   test('through tofu', async () => {
     const { folder, expected } = await randomFolder(200);
-    const encapi = await startEncapi();
+    const encapi = await startClosedEncapi();
     const stack = await synthesized(encapi, folder);
     await stack.apply();
     await expectServed(encapi, expected);

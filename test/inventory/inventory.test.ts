@@ -7,7 +7,7 @@ import { LIMITS } from '../../core/errors/limits.ts';
 import { readInventory } from '../../inventory/read.ts';
 import { EXAMPLE_INVENTORY, ROOT } from '../../scripts/project.ts';
 import { jsonValue, sample } from '../support/arbitraries.ts';
-import { cli, node, startEncapi } from '../support/encapi.ts';
+import { cli, node, startClosedEncapi } from '../support/encapi.ts';
 import { scratch, scratchFile } from '../support/files.ts';
 import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
@@ -294,7 +294,7 @@ test('encapi validate needs no server', async () => {
 
 describeWith(['postgres'], 'encapi export', () => {
   test.each(['yaml', 'json'])('as %s changes nothing when it is applied again', async (format) => {
-    const encapi = await startEncapi();
+    const encapi = await startClosedEncapi();
     const params = Object.fromEntries(sample(jsonValue, 400).map((value, index) => [`v${index}`, value]));
     const sections = {
       roles: [{ name: 'roles::web', description: 'yes', default_params: params }],

@@ -5,7 +5,7 @@ import { sameRecord } from '../../core/model/records.ts';
 import { readInventory } from '../../inventory/read.ts';
 import { INVENTORY_WRITERS } from '../../inventory/write.ts';
 import { jsonValue, sample, TRICKY_STRINGS } from '../support/arbitraries.ts';
-import { node, startEncapi } from '../support/encapi.ts';
+import { node, startClosedEncapi } from '../support/encapi.ts';
 import { scratchFile } from '../support/files.ts';
 import { inventoryText, someInventory } from '../support/inventories.ts';
 import { setUpOnce } from '../support/lifetime.ts';
@@ -62,7 +62,7 @@ test.each(['csv', 'yaml', 'json'])('the nodes of generated inventories read back
 
 describeWith(['postgres'], 'an export of any values', () => {
   const estate = setUpOnce(async () => {
-    const encapi = await startEncapi();
+    const encapi = await startClosedEncapi();
     const values = [...TRICKY_STRINGS, 'FALSE', ' no', 'WAHR', 'yaml:1', '\u009b2J', ...sample(jsonValue, 300)];
     const names = TRICKY_STRINGS.filter((name) => !/^(\d*|<<)$/.test(name));
     await encapi.seed([

@@ -4,7 +4,7 @@ import { readAsEveryPsych, VersionDependent } from '../../core/values/yaml-psych
 import { AS_RUBY, readYaml } from '../../core/values/yaml-reader.ts';
 import { yamlValue } from '../../core/values/yaml-writer.ts';
 import { jsonValue, sample, TRICKY_STRINGS } from '../support/arbitraries.ts';
-import { inventory, node, startEncapi } from '../support/encapi.ts';
+import { inventory, node, startClosedEncapi, startEncapi } from '../support/encapi.ts';
 import { describeWith } from '../support/programs.ts';
 import { asRubyHoldsIt, inspectInRuby, loadInRuby } from '../support/puppet.ts';
 import { synthesized, TOFU } from '../support/tofu.ts';
@@ -23,7 +23,7 @@ const VALUES = [
 
 describeWith(['postgres', 'ruby'], "Ruby's YAML loader", () => {
   test('reads any JSON value as it went in, in every form', async () => {
-    const encapi = await startEncapi();
+    const encapi = await startClosedEncapi();
     const values = Object.fromEntries(VALUES.map((value, index) => [`v${index}`, value]));
     const keys = Object.fromEntries(TRICKY_STRINGS.filter((key) => !/^(\d*|<<)$/.test(key)).map((key) => [key, key]));
     const params = { ...values, ...keys };
@@ -158,7 +158,7 @@ describeWith(['postgres', 'ruby'], "Ruby's YAML loader", () => {
 
 describeWith(TOFU, 'tofu', () => {
   test('carries keys and values byte for byte', async () => {
-    const encapi = await startEncapi();
+    const encapi = await startClosedEncapi();
     const keys = Object.fromEntries(
       TRICKY_STRINGS.filter((key) => !/^(\d*|<<|constructor|__proto__)$/.test(key)).map((key) => [key, key]),
     );

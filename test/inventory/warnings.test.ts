@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { encodeSet } from '../../core/codec/records.ts';
 import { readInventory } from '../../inventory/read.ts';
 import { EXAMPLE_INVENTORY, ROOT } from '../../scripts/project.ts';
-import { cli, inventory, node, nodes, startEncapi } from '../support/encapi.ts';
+import { cli, inventory, node, nodes, startClosedEncapi } from '../support/encapi.ts';
 import { scratch, scratchFile } from '../support/files.ts';
 import { describeWith } from '../support/programs.ts';
 
@@ -165,7 +165,7 @@ describe('warnings', () => {
 
   describeWith(['postgres'], 'of an apply', () => {
     test('are all given with --json', async () => {
-      const encapi = await startEncapi();
+      const encapi = await startClosedEncapi();
       expect(
         JSON.parse((await encapi.cli('apply', scratchFile('i.yaml', text), '--json')).stdout).warnings,
       ).toHaveLength(82);

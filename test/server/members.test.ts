@@ -228,7 +228,8 @@ describeWith(['postgres'], 'the members of a role', () => {
     }
 
     test('are unknown to a replica that never had a node', async () => {
-      const { newcomer } = await afterLoss();
+      const newcomer = await startEncapi();
+      await newcomer.client.roles.put(ETCD, {});
       expect(await members(newcomer)).toBe('503 the database has never held a node');
     });
 

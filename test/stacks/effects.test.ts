@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { inventory, node, nodes, startEncapi } from '../support/encapi.ts';
+import { inventory, node, nodes, startClosedEncapi, startEncapi } from '../support/encapi.ts';
 import { scratchFile } from '../support/files.ts';
 import { answerOf, BURST, share } from '../support/groups.ts';
 import { inSteps, setUpOnce } from '../support/lifetime.ts';
@@ -498,7 +498,7 @@ describeWith(['postgres'], 'a plan in Markdown', () => {
 describeWith(['postgres'], 'a plan in text', () => {
   test('hides a secret that a group matches on', async () => {
     const groups = { db: { match: { params: { db_password: 'hunter2' } } } };
-    const { stdout } = await (await startEncapi()).cli('apply', fileOf([], { groups }), '--dry-run');
+    const { stdout } = await (await startClosedEncapi()).cli('apply', fileOf([], { groups }), '--dry-run');
     expect(stdout).toContain('+ match: (not shown)');
   });
 });

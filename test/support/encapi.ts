@@ -17,8 +17,9 @@ export const WORKER = 'k8swrk01.main.example.net';
 
 export { cli };
 
-function handle(server, databaseUrl) {
-  const env = { ENCAPI_URL: server.url, ENCAPI_WRITE_TOKEN: TOKEN };
+/** Reads send `readToken`. */
+function handle(server, databaseUrl, readToken = null) {
+  const env = { ENCAPI_URL: server.url, ENCAPI_WRITE_TOKEN: TOKEN, ...(readToken && { ENCAPI_TOKEN: readToken }) };
   /** A string or buffer is sent as it is. `token: null` sends none. */
   const request = async (method, path, body, { token = TOKEN, headers } = {}) => {
     const response = await fetch(server.url + path, {
@@ -38,10 +39,10 @@ function handle(server, databaseUrl) {
     databaseUrl,
     client,
     request,
-    get: (path, options) => request('GET', path, undefined, { token: null, ...options }),
+    get: (path, options) => request('GET', path, undefined, { token: readToken, ...options }),
     /** As a compiler asks. */
     lookUp: (certname, search = '') =>
-      request('GET', `/api/v1/nodes/${certname}/enc${search}`, undefined, { token: null }),
+      request('GET', `/api/v1/nodes/${certname}/enc${search}`, undefined, { token: readToken }),
     sql: (text, values) => query(databaseUrl, text, values),
     cli: (...args) => cli(args, { env }),
     enc: (certname, more) => run(ENCAPI_ENC, [certname], { env: { ...env, ...more } }),
@@ -72,7 +73,13 @@ export async function startEncapi(env = {}) {
   return handle({ ...server, stop }, settings.DATABASE_URL);
 }
 
-/** The same as a real process, which can be killed. */
+/** A server that requires tokens, and so takes secrets in clear text. Every request to it has one. */
+export async function startClosedEncapi(env = {}) {
+  const { url, stop, databaseUrl } = await startEncapi({ ENCAPI_REQUIRE_READ_TOKEN: 'true', ...env });
+  return handle({ url, stop }, databaseUrl, TOKEN);
+}
+
+/** A server as a real process, which can be killed. */
 export async function spawnEncapi(env = {}, command = undefined) {
   const settings = await withDatabase(env);
   const server = await spawnServer(settings, command);

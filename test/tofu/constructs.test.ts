@@ -14,7 +14,7 @@ import {
 } from '../../cdktf/index.ts';
 import { ROOT } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
-import { startEncapi } from '../support/encapi.ts';
+import { startClosedEncapi, startEncapi } from '../support/encapi.ts';
 import { scratch } from '../support/files.ts';
 import { inSteps } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
@@ -146,7 +146,7 @@ describeWith(TOFU, 'constructs', () => {
 
   describe('while a token is not known', () => {
     const step = inSteps(async () => {
-      const encapi = await startEncapi();
+      const encapi = await startClosedEncapi();
       await encapi.seed([{ certname: 'theirs.net', ...WEB }], {}, 'theirs');
       const stack = await ownStack(encapi, (own, generation = 1, others = { 'a.net': WEB, 'gone.net': WEB }) => {
         const vm = new DataResource(own, 'vm', { input: { generation } });

@@ -455,9 +455,11 @@ describeWith(TOFU, "a VM's pipeline", () => {
       block('role.web', { name: 'roles::web', default_params: { a: 1 } }),
     );
     await encapi.client.nodes.put('outside.net', WEB);
-    expect((await other.tofu(['plan'], env)).flat.match(/may not change (?:stack "other"|outside.net)/g)).toHaveLength(
-      2,
-    );
+    expect(
+      (await other.tofu(['plan'], env)).flat.match(
+        /may not (?:change stack "other"|define roles::web, which outside.net uses)/g,
+      ),
+    ).toHaveLength(2);
   });
 
   test('leaves its node served when a `removed` block forgets it', async () => {

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { cli, node, nodes, startEncapi } from '../support/encapi.ts';
+import { cli, node, nodes, startClosedEncapi, startEncapi } from '../support/encapi.ts';
 import { scratchFile } from '../support/files.ts';
 import { answerOf, share } from '../support/groups.ts';
 import { inSteps } from '../support/lifetime.ts';
@@ -347,7 +347,7 @@ describe.each(PROGRAMS)('with %s', (_name, program) => {
 
   describeWith(needs, 'a sensitive value', () => {
     test('is in no output, wherever it is declared and whichever host gets it', async () => {
-      const encapi = await startEncapi();
+      const encapi = await startClosedEncapi();
       const secret = hcl('var.value');
       const declared = (value, certname, more) => [
         `variable "value" {\ndefault = "${value}"\nsensitive = true\n}`,

@@ -3,7 +3,7 @@ import { request } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { run } from '../../scripts/sandbox.ts';
-import { cli, inventory, node, nodes, startEncapi } from '../support/encapi.ts';
+import { cli, inventory, node, nodes, startClosedEncapi, startEncapi } from '../support/encapi.ts';
 import { estateCall, withEstate, writeConfiguration } from '../support/estate.ts';
 import { scratch, scratchFile } from '../support/files.ts';
 import { answerOf, share } from '../support/groups.ts';
@@ -300,7 +300,7 @@ describeWith(TOFU, 'states that repeat a definition', () => {
 
 describeWith(TOFU, 'encapi show-plan', () => {
   const step = inSteps(async () => {
-    const encapi = await startEncapi();
+    const encapi = await startClosedEncapi();
     const secret = (value) => `locals { secret = sensitive("${value}") }\n`;
     const declared = (value, fields, more) =>
       secret(value) + vm(value.length) + oneVm({ params: { pw: hcl('local.secret') }, ...fields }, more);

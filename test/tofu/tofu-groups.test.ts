@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { App, DataResource, Token } from 'cdktf';
 import { describe, expect, test } from 'vitest';
 import { EncapiGroup, EncapiNode, EncapiRole, EncapiStack } from '../../cdktf/index.ts';
-import { node, nodes, startEncapi } from '../support/encapi.ts';
+import { node, nodes, startClosedEncapi, startEncapi } from '../support/encapi.ts';
 import { estateCall, withEstate } from '../support/estate.ts';
 import { scratch, scratchFile } from '../support/files.ts';
 import { answerOf, regionalEstate, SYDNEY, share } from '../support/groups.ts';
@@ -94,7 +94,7 @@ describe.each([
   describeWith([...TOFU, program], 'a shared state of groups', () => {
     describe('with a sensitive value and a subnet that is known late', () => {
       const step = inSteps(async () => {
-        const encapi = await startEncapi();
+        const encapi = await startClosedEncapi();
         await encapi.seed(nodes(11, IN_SYDNEY), {}, 'web');
         const declared = (third, more) => {
           const match = { params: { address: { in_subnet: hcl('terraform_data.network.output') } } };

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { dump, restore } from '../support/database.ts';
-import { inventory, node, nodes, startEncapi } from '../support/encapi.ts';
+import { inventory, node, nodes, startClosedEncapi, startEncapi } from '../support/encapi.ts';
 import { estateCall, withEstate } from '../support/estate.ts';
 import { inSteps } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
@@ -87,7 +87,7 @@ describe.each([
 
     describe('with a sensitive value', () => {
       const step = inSteps(async () => {
-        const encapi = await startEncapi();
+        const encapi = await startClosedEncapi();
         const secret = hcl('var.secret');
         const declared = (value, fields, defaults = {}) =>
           `variable "secret" {\ndefault = "${value}"\nsensitive = true\n}

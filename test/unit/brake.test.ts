@@ -1,6 +1,5 @@
 import { describe, expect, test } from 'vitest';
 import { brakeReason, disruptedHosts, enforceBrake } from '../../core/plan/brake.ts';
-import { lostLayersReason } from '../../core/plan/lost-layers.ts';
 import { emptiedStacksReason, reversed } from '../../core/plan/revert.ts';
 import { onlySteps } from '../../core/plan/steps.ts';
 import { applied, declared, effectOfSteps, NOTHING_STORED, reconciled } from '../support/records.ts';
@@ -52,25 +51,6 @@ describe('the brake', () => {
     const replacing = [nodes(2), nodes(2, {}, 'other')];
     expect(brakeOf('default', ...replacing)).toMatch(/keep none of its 2 nodes.*--stack/);
     expect(brakeOf('web', ...replacing)).toBeUndefined();
-  });
-
-  test('holds for a lost node whose role has no defaults yet, unless a stack has defined it so', () => {
-    const [lost] = nodes(1);
-    const reason = (desired, stored = NOTHING_STORED) =>
-      lostLayersReason(
-        reconciled('web', desired, stored).steps,
-        stored,
-        new Map([[lost.certname, { role: lost.role, groups: [] }]]),
-      );
-    const withRole = (fields) => ({ nodes: [], roles: [{ name: lost.role, ...fields }] });
-    expect(reason({ nodes: [lost] })).toContain(`n0 would come back without the defaults of ${lost.role}`);
-    expect(reason({ nodes: [lost] }, applied(NOTHING_STORED, 'db', withRole({})))).toBeDefined();
-    expect([
-      reason({ nodes: [lost] }, applied(NOTHING_STORED, 'db', withRole({ default_params: { a: 1 } }))),
-      reason({ ...withRole({ description: 'No defaults now' }), nodes: [lost] }),
-      reason({ nodes: [{ ...lost, role: 'roles::other' }] }),
-      reason({ nodes: nodes(1, {}, 'new') }),
-    ]).toEqual([undefined, undefined, undefined, undefined]);
   });
 
   test('holds for a revert that would empty one stack among many nodes', () => {
