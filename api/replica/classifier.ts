@@ -207,8 +207,7 @@ export class Classifier {
     const { records } = this.follower;
     const { retained } = records;
     if (!retained?.answersFor(certname, records)) return records;
-    if (retained.find(certname) || (!retained.isListed(certname) && retained.groups.admitting(certname).length > 0))
-      return retained;
+    if (retained.hasAnswer(certname)) return retained;
     throw new EncapiError('unavailable', `the database has lost a part of this host's answer; ${RECOVERY}`);
   }
 

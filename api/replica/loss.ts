@@ -1,8 +1,11 @@
+import { Groups } from '../../core/match/groups.ts';
 import { byName, type Group } from '../../core/model/records.ts';
 import { sameValue } from '../../core/values/compare.ts';
+import type { Value } from '../../core/values/value.ts';
 import type { FeedToken } from '../store/feed.ts';
 import type { RetainedRow } from '../store/retained.ts';
 import { TABLES } from '../store/rows.ts';
+import { Generation } from './generation.ts';
 import type { LoadedNode } from './loaded-node.ts';
 import type { LoadedRecords, Update } from './loaded-records.ts';
 import { BARE_ROLE } from './loaded-role.ts';
@@ -12,24 +15,30 @@ import { BARE_ROLE } from './loaded-role.ts';
 /** What `current` has by name, with each name in `lost` as `retained` has it. */
 function lastKnown<Record>(
   current: Map<string, Record>,
-  retained?: Map<string, Record>,
-  lost?: Set<string>,
+  retained: Map<string, Record>,
+  lost: Set<string>,
 ): Map<string, Record> {
-  const kept = [...current].filter(([name]) => !lost?.has(name));
-  return new Map([...kept, ...[...(retained ?? [])].filter(([name]) => lost?.has(name))]);
+  const kept = [...current].filter(([name]) => !lost.has(name));
+  return new Map([...kept, ...[...retained].filter(([name]) => lost.has(name))]);
 }
 
-/** All roles and groups that the replica knows or the database has. Those that differ are lost. */
-export function layerRows(
-  { roles, groups, retained }: LoadedRecords,
-  stored: Update,
-  confirmed_at: number,
-): RetainedRow[] {
-  const knownRoles = lastKnown(roles, retained?.roles, retained?.lost.role);
-  const knownGroups = lastKnown<Group>(byName(groups.all), byName(retained?.groups.all ?? []), retained?.lost.group);
+/** The roles and groups to retain. After a second loss, they may never have existed together. */
+export function knownLayers(records: LoadedRecords): Generation {
+  const { roles, groups, retained } = records;
+  if (!retained) return records;
+  const known = lastKnown<Group>(byName(groups.all), byName(retained.groups.all), retained.lost.group);
+  return Object.assign(new Generation(), {
+    roles: lastKnown(roles, retained.roles, retained.lost.role),
+    groups: new Groups(known.values()),
+  });
+}
+
+/** All roles and groups that are known or that the database has. Those that differ are lost. */
+export function layerRows({ roles, groups }: Generation, stored: Update, confirmed_at: number): RetainedRow[] {
+  const knownGroups = byName(groups.all);
   const storedGroups = byName(stored.groups ?? []);
   const roleRow = (name: string): RetainedRow => {
-    const known = knownRoles.get(name);
+    const known = roles.get(name);
     const has = stored.roles?.get(name);
     const is_lost = !(known ?? BARE_ROLE).equals(has ?? BARE_ROLE);
     return {
@@ -55,34 +64,51 @@ export function layerRows(
     };
   };
   return [
-    ...Array.from(new Set([...knownRoles.keys(), ...(stored.roles?.keys() ?? [])]), roleRow),
+    ...Array.from(new Set([...roles.keys(), ...(stored.roles?.keys() ?? [])]), roleRow),
     ...Array.from(new Set([...knownGroups.keys(), ...storedGroups.keys()]), groupRow),
   ];
 }
 
+/** The node as it is being served, unless `layers` would give it another answer. */
+function nodeUnder(layers: Generation, records: LoadedRecords, certname: string): LoadedNode | undefined {
+  const source = records.retained?.answersFor(certname, records) ? records.retained : records;
+  const node = source.nodes.get(certname);
+  if (!node || layers === source) return node;
+  const was = source.layersOf(node);
+  const isAlike =
+    was.role.equals(layers.roleNamed(node.role)) &&
+    sameValue(was.groups, layers.groups.matching(node.toRecord('plain')));
+  return isAlike ? node : undefined;
+}
+
 /** The nodes that the database lacks, and those in `late`, which it has created again. */
 export function nodeRows(
-  { nodes, retained }: LoadedRecords,
+  records: LoadedRecords,
+  layers: Generation,
   stored: Update,
   late: Set<string>,
   confirmed_at: number,
 ): RetainedRow[] {
-  const rowOf = (node: LoadedNode, hasAnswer: boolean): RetainedRow => {
-    const { certname: name, stack } = node;
-    const record = hasAnswer ? node.toRow() : null;
-    return { kind: 'node', name, stack, record, is_lost: !stored.nodes.has(name), confirmed_at };
-  };
   const isWanted = (certname: string): boolean => !stored.nodes.has(certname) || late.has(certname);
-  // After a second loss, the node of a restored backup has never met the layers that the first loss left.
-  const fitsLayers = (node: LoadedNode): boolean =>
-    !retained || retained.isLate(node.certname) || !retained.hasLostLayer(node.toRecord('plain'));
-  const stillLost = retained?.rows.filter(({ kind, name, is_lost }) => kind === 'node' && is_lost && isWanted(name));
-  return [
-    ...[...nodes.values()].filter(({ certname }) => isWanted(certname)).map((node) => rowOf(node, fitsLayers(node))),
-    ...(stillLost ?? [])
-      .filter(({ name }) => !nodes.has(name))
-      .map((row) => ({ ...row, is_lost: !stored.nodes.has(row.name), confirmed_at })),
-  ];
+  const stacks = new Map<string, string | null>();
+  for (const { kind, name, stack, is_lost } of records.retained?.rows ?? [])
+    if (kind === 'node' && is_lost && isWanted(name)) stacks.set(name, stack);
+  for (const { certname, stack } of records.nodes.values()) if (isWanted(certname)) stacks.set(certname, stack);
+  return Array.from(stacks, ([name, stack]) => {
+    const record = nodeUnder(layers, records, name)?.toRow() ?? null;
+    return { kind: 'node', name, stack, record, is_lost: !stored.nodes.has(name), confirmed_at };
+  });
+}
+
+/** Whether two lists of rows have the same nodes, roles and groups, whichever of them are lost. */
+export function isSameGeneration(a: RetainedRow[], b: RetainedRow[]): boolean {
+  const recordsOf = (rows: RetainedRow[]): Value =>
+    Object.fromEntries(
+      rows.flatMap(({ kind, name, record }) =>
+        kind === 'node' || (record && kind !== 'token') ? [[`${kind} ${name}`, record as Value]] : [],
+      ),
+    );
+  return sameValue(recordsOf(a), recordsOf(b));
 }
 
 /** The tokens whose names the database does not have. */

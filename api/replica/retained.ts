@@ -28,6 +28,7 @@ export class Retained extends Generation {
   /** When a database last confirmed it, in milliseconds since 1970. */
   readonly confirmedAt: number;
   readonly rows: RetainedRow[];
+  /** In lower case, also those without an answer. */
   private readonly listed = new Set<string>();
   private readonly lateNodes: Set<string>;
   private readonly lateGroups: Set<string>;
@@ -67,24 +68,19 @@ export class Retained extends Generation {
     return this.lost.node.size + this.lost.role.size + this.lost.group.size;
   }
 
-  /** Whether the host was a node, even if there is no answer for it. */
-  isListed(certname: string): boolean {
-    return this.listed.has(certname.toLowerCase());
+  hasAnswer(certname: string): boolean {
+    if (this.listed.has(certname.toLowerCase())) return this.find(certname) !== undefined;
+    return !this.late.isMerged && this.groups.admitting(certname).length > 0;
   }
 
-  isLate(certname: string): boolean {
-    return this.lateNodes.has(certname);
-  }
-
-  /** Whether a node's role or one of its groups is lost. */
-  hasLostLayer(node: Node): boolean {
+  private hasLostLayer(node: Node): boolean {
     return this.lost.role.has(node.role ?? '') || this.lostGroups.matching(node).length > 0;
   }
 
   /** Whether the host's answer has to come from this generation, and not from `current`. It may then have none. */
   answersFor(certname: string, current: Generation): boolean {
     const listed = current.find(certname);
-    if (listed) return this.isLate(listed.certname) && this.hasLostLayer(listed.toRecord('plain'));
+    if (listed) return this.lateNodes.has(listed.certname) && this.hasLostLayer(listed.toRecord('plain'));
     const folded = certname.toLowerCase();
     if (this.lost.node.has(this.find(certname)?.certname ?? folded)) return true;
     const [was] = this.groups.admitting(folded);

@@ -3,7 +3,7 @@ import { type Candidates, isSameClass, listsClass, type Member, memberNames } fr
 import { EncapiError } from '../../core/errors/encapi-error.ts';
 import { Groups, mayMatchAdmitted } from '../../core/match/groups.ts';
 import { afterExpiry, imposedEnvironment } from '../../core/model/placement.ts';
-import type { Group } from '../../core/model/records.ts';
+import { type Group, nameOf } from '../../core/model/records.ts';
 import type { Position } from '../store/feed.ts';
 import { Generation } from './generation.ts';
 import type { LoadedNode } from './loaded-node.ts';
@@ -47,24 +47,23 @@ async function search(role: string, { nodes, roles, groups }: Generation): Promi
 }
 
 /** The list of one generation, if that has all members. One that is put together from two may never have been true. */
-async function searchBoth(role: string, records: LoadedRecords, retained: Retained): Promise<Found> {
-  const current = Object.assign(new Generation(), {
-    nodes: new Map(records.nodes),
-    roles: records.roles,
-    groups: records.groups,
-  });
+async function searchBoth(role: string, { nodes, roles, groups }: LoadedRecords, retained: Retained): Promise<Found> {
+  const withNodes = (its: Generation['nodes']): Generation =>
+    Object.assign(new Generation(), { nodes: its, roles, groups });
+  const current = withNodes(new Map(nodes));
   const is = await search(role, current);
   const was = await search(role, retained);
-  const isAffected = ({ certname }: Member): boolean => retained.answersFor(certname, current);
+  const willBe = await search(role, withNodes(retained.nodes));
   const admitting = [...is.admitting, ...was.admitting];
-  const mayJoin = (certname: string): boolean =>
-    retained.isLate(certname) && !retained.nodes.has(certname) && isAffected({ certname, environment: undefined });
-  const hasEveryAnswer = [...retained.lost.node].every((certname) => retained.nodes.has(certname));
-  if (hasEveryAnswer && ![...current.nodes.keys()].some(mayJoin)) {
-    if (![...is.listed, ...was.listed].some(isAffected) && is.isKnown) return { ...is, admitting };
-    const isWhole = !retained.late.isMerged && [...current.nodes.keys()].every((certname) => retained.isLate(certname));
-    const names = new Set(was.listed.map(({ certname }) => certname));
-    if (isWhole && is.listed.every(({ certname }) => names.has(certname))) return { ...was, admitting, retained };
+  const isAffected = (certname: string): boolean => retained.answersFor(certname, current);
+  const isWithoutAnswer = (certname: string): boolean => !retained.nodes.has(certname) && isAffected(certname);
+  if (![...retained.lost.node, ...retained.late.node].some(isWithoutAnswer)) {
+    const candidates = [is, was, willBe].flatMap(({ listed }) => listed.map(nameOf));
+    if (is.isKnown && !candidates.some(isAffected)) return { ...is, admitting };
+    const names = new Set(was.listed.map(nameOf));
+    const isWhole = !retained.late.isMerged && retained.late.node.length === current.nodes.size;
+    if (isWhole && (was.isKnown || !is.isKnown) && is.listed.every(({ certname }) => names.has(certname)))
+      return { ...was, admitting, retained };
   }
   throw new EncapiError('unavailable', `the database has lost a part of the members of ${role}; ${RECOVERY}`);
 }

@@ -11,7 +11,7 @@ import type { Db } from '../store/tables.ts';
 import { storeRevocations } from '../store/tokens.ts';
 import { writeTransaction } from '../store/transactions.ts';
 import type { LoadedRecords, Update } from './loaded-records.ts';
-import { layerRows, lostRevocations, nodeRows, tokenRows } from './loss.ts';
+import { isSameGeneration, knownLayers, layerRows, lostRevocations, nodeRows, tokenRows } from './loss.ts';
 
 // Before a replica follows a database that was replaced or set back, it writes what that has lost into a table of its own.
 // So every replica serves the same, also one that starts afterwards, and the records stay as the database has them.
@@ -64,20 +64,30 @@ async function isSuperseded(tx: Db, generation: number): Promise<boolean> {
   return (entry?.generation ?? 0) >= generation || discardedAt > generation;
 }
 
-async function rowsToRetain(tx: Db, memory: Memory, stored: Update, entry: LossEntry): Promise<RetainedRow[]> {
+async function rowsToRetain(
+  tx: Db,
+  memory: Memory,
+  stored: Update,
+  entry: Pick<LossEntry, 'generation' | 'late_from'>,
+): Promise<RetainedRow[]> {
   const { records, position, maxStaleMs } = memory;
   // If the history passes through the replica's position, records can only have gone while its triggers were off.
   const isDescendant = (await changesetsSince(tx, position)) !== undefined;
   if ((isDescendant && stored.retained) || (await isSuperseded(tx, entry.generation))) return [];
   const confirmedAt = Math.min(memory.confirmedAt, records.retained?.confirmedAt ?? Number.POSITIVE_INFINITY);
+  const known = knownLayers(records);
   const late = await createdAfter(tx, entry.late_from);
-  const nodes = await withoutWritten(tx, nodeRows(records, stored, new Set(late.node), confirmedAt), entry.generation);
+  const nodes = await withoutWritten(
+    tx,
+    nodeRows(records, known, stored, new Set(late.node), confirmedAt),
+    entry.generation,
+  );
   const tokens = await withoutWritten(tx, tokenRows(records, stored, memory.confirmedAt), entry.generation);
   const hasLostNodes = nodes.some(({ is_lost }) => is_lost);
   if (isDescendant && !hasLostNodes) return [];
   // A generation that is too old to be served only keeps its hosts from getting 404.
   if (Date.now() - confirmedAt >= maxStaleMs) return hasLostNodes ? nodes : [];
-  const layers = await withoutWritten(tx, layerRows(records, stored, confirmedAt), entry.generation);
+  const layers = await withoutWritten(tx, layerRows(known, stored, confirmedAt), entry.generation);
   const lostLayers = layers.filter(({ is_lost }) => is_lost);
   const lacksAdmission = lostLayers.some((row) => row.kind === 'group' && row.record?.admit);
   const hasEveryHost = stored.nodes.size > 0 && late.node.length + late.group.length === 0 && !lacksAdmission;
@@ -90,9 +100,10 @@ export async function findLoss(tx: Db, memory: Memory, stored: Update): Promise<
   const isOther = isOfOtherInstallation(memory, stored);
   const generation = position.committedAt;
   const late_from = Math.min(generation, ...[records, stored].flatMap(({ retained }) => retained?.late.from ?? []));
-  const is_merged = records.retained !== undefined && (records.retained.late.isMerged || records.nodes.size > 0);
+  const rows = isOther ? [] : await rowsToRetain(tx, memory, stored, { generation, late_from });
+  const earlier = records.retained;
+  const is_merged = earlier !== undefined && (earlier.late.isMerged || !isSameGeneration(earlier.rows, rows));
   const entry = { generation, late_from, is_merged, installation: records.installation };
-  const rows = isOther ? [] : await rowsToRetain(tx, memory, stored, entry);
   const revocations = lostRevocations(records, stored, !isOther);
   return rows.length + revocations.length > 0 ? { revocations, rows, entry } : undefined;
 }

@@ -44,7 +44,7 @@ export interface LossEntry {
   generation: number;
   /** A node or group that the database created after this may depend on what is lost. */
   late_from: number;
-  /** Set if an earlier loss was not made good yet, so that the nodes may never have existed together. */
+  /** Set if it has parts of two generations. Only the answers of its nodes are then known to be true. */
   is_merged: boolean;
   installation: Installation | null;
 }

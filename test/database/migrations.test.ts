@@ -10,7 +10,7 @@ import { node, spawnEncapi, startEncapi } from '../support/encapi.ts';
 import { scratch } from '../support/files.ts';
 import { BURST, everyNode, share } from '../support/groups.ts';
 import { setUpOnce } from '../support/lifetime.ts';
-import { version4Database } from '../support/old-databases.ts';
+import { version4Database, version7Database } from '../support/old-databases.ts';
 import { describeWith } from '../support/programs.ts';
 import { cobblerAnswer, serveHttp } from '../support/stand-ins.ts';
 
@@ -201,7 +201,7 @@ describeWith(['postgres'], 'a Postgres without MD5, as in FIPS mode', () => {
 
 describeWith(['postgres'], 'a gate result from before the upgrade', () => {
   test('loses a revision that did not exist when it was stored', async () => {
-    const DATABASE_URL = await version4Database(`insert into encapi_internal.gate_results (actor, report)
+    const DATABASE_URL = await version7Database(`insert into encapi_internal.gate_results (actor, report)
       values ('ci', '{"revision": 1}'), ('ci', '{"revision": 9999}')`);
     const encapi = await startEncapi({ DATABASE_URL });
     const stored = await encapi.sql('select report from encapi_internal.gate_results order by id');

@@ -144,6 +144,20 @@ describeWith(TOFU, 'constructs', () => {
     return { ...stack, synth };
   }
 
+  test('with a sensitive parameter are refused while lookups are open, until the estate lists its name', async () => {
+    const stack = await ownStack(await startEncapi(), (own, props) => {
+      const value = new TerraformVariable(own, 'value', { default: 'hunter2', sensitive: true });
+      const estate = new EncapiEstate(own, 'puppet', props);
+      new EncapiNode(estate, 'a.net', { ...WEB, params: props && { seed: value.stringValue } });
+      new EncapiNode(estate, 'b.net', { ...WEB, params: props?.notSecret && { token: 'blue' } });
+    });
+    stack.synth({});
+    expect(await stack.plan()).toMatchObject({ code: 1, flat: expect.stringContaining('seed: is sensitive in tofu') });
+    stack.synth({ notSecret: ['seed', 'token'] });
+    await stack.apply();
+    await stack.expectEmptyPlan();
+  });
+
   describe('while a token is not known', () => {
     const step = inSteps(async () => {
       const encapi = await startClosedEncapi();

@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { decodeGroup } from '../../core/codec/records.ts';
 import { formatProblem, Problems } from '../../core/errors/problem.ts';
 import { addressBits, subnetBits } from '../../core/match/addresses.ts';
-import { Groups, isCatchAll, ruleOf, staysWithin } from '../../core/match/groups.ts';
+import { Groups, isCatchAll, mayMatchAdmitted, ruleOf, staysWithin } from '../../core/match/groups.ts';
 import { reasonsFor } from '../../core/match/reasons.ts';
 import { holds as ruleHolds } from '../../core/match/rule.ts';
 import { Subject } from '../../core/match/subject.ts';
@@ -91,6 +91,23 @@ describe('a match', () => {
     expect(stays({ stack: 'web', role: 'x' })).toBe(true);
     for (const stack of [['web', 'db'], ['web', null], 'web*', { not: 'db' }]) expect(stays({ stack })).toBe(false);
     expect(stays({ stack: 'web', certname: '*' }, { admit: {} })).toBe(false);
+  });
+
+  test('stays within a pattern of stacks only if every name that it fits does', () => {
+    const stays = (stack) => staysWithin(group({ stack }), 'vm-*');
+    expect(['vm-a', 'vm-*', ['vm-a*', 'vm-b'], 'vm*', '*-a'].map(stays)).toEqual([true, true, true, false, false]);
+  });
+
+  test.each([
+    [{ certname: 'db*' }, true],
+    [{ not: { certname: '*' }, stack: 'shared' }, true],
+    [{ role: 'roles::worker', params: { rack: null } }, true],
+    [{ certname: '*', stack: 'web' }, false],
+    [{ not: [{ certname: 'a' }, { role: 'roles::*' }] }, false],
+    [{ params: { rack: '*' } }, false],
+  ])('of %j may hold for an admitted host: %s', (match, may) => {
+    const admitting = { ...group({ certname: 'wrk-*' }, { admit: { role: 'roles::worker' } }), stack: 'shared' };
+    expect(mayMatchAdmitted(group(match), admitting)).toBe(may);
   });
 
   test('is a catch-all if its pattern says nothing of a name', () => {
