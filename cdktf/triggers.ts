@@ -1,6 +1,7 @@
-import { flatten, holdsUserValues } from '../core/model/field-changes.ts';
+import { flatten, holdsUserValues, parameterOfField } from '../core/model/field-changes.ts';
 import { untagged } from '../core/model/tagged.ts';
 import { asciiOnly, escapeCodeUnit } from '../core/text/display.ts';
+import { holdsClearSecret } from '../core/values/clear-secrets.ts';
 import type { Json, JsonObject } from '../core/values/json.ts';
 import { isPlain, type Value } from '../core/values/value.ts';
 import { readAsTyped } from '../core/values/yaml-scalars.ts';
@@ -49,8 +50,13 @@ export function triggersOf(declaration: object, late?: LateValues): Record<strin
     if (!late) return valueText(value);
     return late.holdsLate(value) ? late.jsonTemplate(value) : valueText(isPlain(value) ? untagged(value) : value);
   };
+  // tofu prints no value that is marked as sensitive, and keeps the mark in its state for when the value goes.
+  const trigger = (field: string, value: Value): string =>
+    !late?.holdsLate(value) && holdsClearSecret(value, [parameterOfField(field) ?? field])
+      ? `\${sensitive(${JSON.stringify(text(value))})}`
+      : text(value);
   return Object.fromEntries([
     certname ? ['certname', text(certname)] : ['name', text(name ?? '')],
-    ...[...fields, ...lateMaps].map(([field, value]) => [shown(asciiOnly(field)), text(value)]),
+    ...[...fields, ...lateMaps].map(([field, value]) => [shown(asciiOnly(field)), trigger(field, value)]),
   ]);
 }

@@ -6,6 +6,7 @@ import { resolve } from 'node:path';
 import { type EncResult, outcomeOf } from '../core/classify/enc-answer.ts';
 import { LIMITS } from '../core/errors/limits.ts';
 import { printable, shorten } from '../core/text/display.ts';
+import { withSecretsMasked } from '../core/values/text-secrets.ts';
 import type { Variables } from '../io/variables.ts';
 
 // Runs an ENC as a compiler does: without a shell, and without the encapi settings of whoever runs this program.
@@ -68,7 +69,7 @@ type DocumentReader = (document: string) => EncResult | Promise<EncResult>;
 async function toOutcome({ code, stdout, stderr }: Ended, read: DocumentReader = outcomeOf): Promise<EncResult> {
   if (code === 0) return isUtf8(stdout) ? read(String(stdout)) : { kind: 'failure', reason: 'its output is not UTF-8' };
   const said = ownWords(stderr) || String(stdout).trim();
-  return { kind: 'failure', reason: `exit ${code}${said && `: ${printable(shorten(said, 200))}`}` };
+  return { kind: 'failure', reason: `exit ${code}${said && `: ${printable(shorten(withSecretsMasked(said), 200))}`}` };
 }
 
 export class EncExecutable {
@@ -99,7 +100,8 @@ export class EncExecutable {
     if (ended.stderr.includes(TOOK_SHELL_SETTINGS)) this.shellSettingsUsed = Object.keys(this.shellSettings);
     const outcome = await toOutcome(ended, read);
     const complaint = ownWords(ended.stderr);
-    if (outcome.kind === 'answer' && complaint) this.complaints.set(certname, printable(shorten(complaint, 120)));
+    if (outcome.kind === 'answer' && complaint)
+      this.complaints.set(certname, printable(shorten(withSecretsMasked(complaint), 120)));
     if (outcome.kind === 'answer' || isEncapiEnc || !this.options.asksEncapi) return outcome;
     // Another client, such as encapic, may have no settings but variables.
     const withShell = await toOutcome(await this.execute(certname, this.shellSettings), read);

@@ -7,6 +7,7 @@ import { coverageLines, GROUP_TITLES } from '../../core/gate/formats.ts';
 import { fieldLabel, showValue } from '../../core/plan/plan-text.ts';
 import { shorten } from '../../core/text/display.ts';
 import { withQuery } from '../../core/text/urls.ts';
+import { withSecretsMasked } from '../../core/values/text-secrets.ts';
 import { readsAll } from '../access/permissions.ts';
 import { counted, fromNow, number, utc } from './format.ts';
 import { urlOf, WITHOUT_ROLE } from './links.ts';
@@ -41,8 +42,9 @@ export function render(
 ): FastifyReply {
   const { caller, url, query } = reply.request;
   const viewer = { name: caller?.actor, readsAll: readsAll(caller) };
+  const remark = (text: string | null): string => (viewer.readsAll ? (text ?? '') : withSecretsMasked(text ?? ''));
   return reply
     .type('text/html; charset=utf-8')
     .header('cache-control', 'no-store')
-    .send(eta.render(template, { ...helpers, viewer, url, path: url.replace(/\?.*/s, ''), query, ...data }));
+    .send(eta.render(template, { ...helpers, viewer, remark, url, path: url.replace(/\?.*/s, ''), query, ...data }));
 }

@@ -3,11 +3,12 @@ import { isIP } from 'node:net';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { EncapiError, refusal } from '../../core/errors/encapi-error.ts';
 import { Problems } from '../../core/errors/problem.ts';
-import { type Shown, shownTo } from '../../core/model/secrets.ts';
+import type { Shown } from '../../core/model/secrets.ts';
 import { HEADERS } from '../../core/schemas/headers.ts';
 import { checkText } from '../../core/validate/values.ts';
 import { readsAll, stacksOf } from '../access/permissions.ts';
 import type { Author } from '../store/transactions.ts';
+import { shownTo } from '../usecases/reader.ts';
 import type { WriteLimits } from '../usecases/write-limits.ts';
 import type { WriteRequest } from '../usecases/writer.ts';
 import type { Services } from './services.ts';
@@ -61,8 +62,8 @@ export function limitsOf({ caller }: FastifyRequest, { settings }: Services): Wr
 }
 
 /** Gives a record as the caller may see it. */
-export function shownFor({ caller }: FastifyRequest): Shown {
-  return shownTo(readsAll(caller));
+export function shownFor({ caller }: FastifyRequest, { db }: Services): Promise<Shown> {
+  return shownTo(db, { readsAll: readsAll(caller) });
 }
 
 /** The key by which heavy requests are queued: the actor, or without a token the address. */

@@ -40,7 +40,7 @@ export async function runChange<Name extends ChangeJob>(
   describe?: (given?: string) => string,
 ): Promise<JobResult<Name>> {
   const caller = callerKey(reply.request);
-  await recorder.flushAdmitted();
+  await recorder.flushUnlisted();
   if (mode === 'plan') return jobs.plan(caller, name, input);
   const write = writeOf(reply, describe);
   return writer.write(() => jobs.write(caller, name, input, write));

@@ -1,7 +1,6 @@
 import { definitionView, nodeView } from '../../core/codec/views.ts';
 import { noSuchStack } from '../../core/errors/encapi-error.ts';
 import type { DefinitionKind } from '../../core/model/records.ts';
-import { shownTo } from '../../core/model/secrets.ts';
 import type { HistoryFilter, Redaction, RedactionBody, RevertBody } from '../../core/schemas/history.ts';
 import type { NodeBody, NodeFilter, NodeView, RoleBody, RoleView } from '../../core/schemas/records.ts';
 import type { ResourcesQuery } from '../../core/schemas/resources.ts';
@@ -19,7 +18,7 @@ import { historyEntries, hostEntries } from '../usecases/history.ts';
 import { matchingNodes } from '../usecases/node-search.ts';
 import { nonconformingRows } from '../usecases/nonconforming.ts';
 import type { StackTarget } from '../usecases/proposal.ts';
-import type { Reader } from '../usecases/reader.ts';
+import { type Reader, shownTo } from '../usecases/reader.ts';
 import type { Written } from '../usecases/records.ts';
 import { type EstateRequest, readEstate, readResources } from '../usecases/resource-reads.ts';
 import type { RevertTarget } from '../usecases/revert.ts';
@@ -113,13 +112,13 @@ export const JOBS = {
   },
 
   readResources: async (db: Db, query: ResourcesQuery & Reader): Promise<Spool> =>
-    spool([JSON.stringify(await readTransaction(db, (tx) => readResources(tx, query, shownTo(query.readsAll))))]),
+    spool([JSON.stringify(await readTransaction(db, (tx) => readResources(tx, query, query)))]),
 
   readEstate: async (db: Db, query: EstateRequest): Promise<Spool> =>
     spool([JSON.stringify(await readTransaction(db, (tx) => readEstate(tx, query)))]),
 
-  listGroups: async (db: Db, { readsAll }: Reader): Promise<Spool> =>
-    spool(jsonList(await readTransaction(db, (tx) => groupSummaries(tx, shownTo(readsAll))))),
+  listGroups: async (db: Db, reader: Reader): Promise<Spool> =>
+    spool(jsonList(await readTransaction(db, async (tx) => groupSummaries(tx, await shownTo(tx, reader))))),
 
   async groupMembers(db: Db, { name }: { name: string }): Promise<Spool> {
     const members = await readTransaction(db, (tx) => groupMembers(tx, name));
@@ -131,16 +130,17 @@ export const JOBS = {
     let count = 0;
     let next: string | undefined;
     async function* views(tx: Db): AsyncGenerator<unknown> {
+      const shown = await shownTo(tx, filter);
       for await (const node of matchingNodes(tx, filter)) {
         if (++count === filter.limit) next = node.certname;
-        yield nodeView(shownTo(filter.readsAll)(node));
+        yield nodeView(shown(node));
       }
     }
     return { ...(await readTransaction(db, (tx) => spool(jsonList(views(tx))))), next };
   },
 
-  export: (db: Db, { stack, readsAll }: { stack?: string } & Reader): Promise<Spool> =>
-    readTransaction(db, async (tx) => spool(await exportJson(tx, stack, shownTo(readsAll)))),
+  export: (db: Db, { stack, ...reader }: { stack?: string } & Reader): Promise<Spool> =>
+    readTransaction(db, async (tx) => spool(await exportJson(tx, stack, await shownTo(tx, reader)))),
 
   latestGateResult: async (db: Db, reader: Reader): Promise<Spool> =>
     spool([`${JSON.stringify(await (await gateResults()).readLatestGateResult(db, reader))}\n`]),

@@ -6,7 +6,7 @@ import { incompleteMembers } from '../../core/classify/members.ts';
 import { EncapiError, notFound } from '../../core/errors/encapi-error.ts';
 import { admittedNode } from '../../core/match/groups.ts';
 import type { Group, Node } from '../../core/model/records.ts';
-import { shownTo, withoutSecrets } from '../../core/model/secrets.ts';
+import { AS_STORED, type Shown } from '../../core/model/secrets.ts';
 import { certnameProblem } from '../../core/validate/names.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import type { Params } from '../../core/values/value.ts';
@@ -51,17 +51,16 @@ interface Lookup {
   form: EncForm;
   /** A probe, such as the gate's, is not recorded as a lookup by the node. */
   isProbe: boolean;
-  /** For a page that shows the answer to a caller without a token. */
-  hidesSecrets: boolean;
+  /** A page that shows the answer to a caller without a token hides the secrets. */
+  shown: Shown;
 }
 
 function documentFor(
-  { form, hidesSecrets }: Lookup,
+  { form, shown }: Lookup,
   node: Node,
   { role, groups }: LoadedLayers,
   resolved?: JsonObject,
 ): string {
-  const shown = shownTo(!hidesSecrets);
   return documentOfNode(
     shown(node),
     sharedLayers(shown(role.values), groups.map(shown)),
@@ -71,8 +70,8 @@ function documentFor(
 }
 
 /** For the answer of the fallback. */
-function withoutSecretsIn({ classes, parameters, ...rest }: Classification): Classification {
-  const hidden = (params: Params): Params => withoutSecrets({ params }).params;
+function asShown({ classes, parameters, ...rest }: Classification, shown: Shown): Classification {
+  const hidden = (params: Params): Params => shown({ params }).params;
   const inClasses = (list: Classification['classes']): Classification['classes'] =>
     list.map(([name, params]) => [name, hidden(params)]);
   return {
@@ -116,10 +115,10 @@ export class Classifier {
   }
 
   /** Carries out what `decideLookup` says, until that is an answer or an error. */
-  async lookUp(certname: string, form: EncForm, isProbe: boolean, hidesSecrets = false): Promise<Answer> {
+  async lookUp(certname: string, form: EncForm, isProbe: boolean, shown = AS_STORED): Promise<Answer> {
     const { follower } = this;
     const { records } = follower;
-    const lookup = { certname, form, isProbe, hidesSecrets };
+    const lookup = { certname, form, isProbe, shown };
     // The gate closes on a stale answer, so a replica that is only busy gets the chance to catch up.
     if (isProbe && follower.staleness() !== undefined) await follower.confirm().catch(() => {});
     const isValidName = !certnameProblem(certname.toLowerCase());
@@ -149,10 +148,7 @@ export class Classifier {
         case 'fallback':
           if (!isProbe) this.recorder.note('fallback', certname);
           return {
-            document: encDocument(
-              hidesSecrets ? withoutSecretsIn(decision.passedOn.classification) : decision.passedOn.classification,
-              form,
-            ),
+            document: encDocument(asShown(decision.passedOn.classification, shown), form),
             source: 'fallback',
             staleMs: undefined,
           };
@@ -251,13 +247,13 @@ export class Classifier {
   }
 
   private async answerNode(lookup: Lookup, generation: Generation, node: LoadedNode): Promise<Answer> {
-    const { form, isProbe, hidesSecrets } = lookup;
+    const { form, isProbe, shown } = lookup;
     const staleMs = this.stalenessOf(generation);
     const layers = generation.layersOf(node);
     if (!isProbe) this.recorder.known(node);
     const resolved = await this.askResolver(node.certname, isProbe);
     const document =
-      resolved || hidesSecrets
+      resolved || shown !== AS_STORED
         ? documentFor(lookup, node.toRecord(), layers, resolved)
         : node.document(form, layers, this.follower.records.roomForDocument);
     return { document, source: 'encapi', staleMs, resolved };

@@ -1,11 +1,12 @@
 import type { RoleValues } from '../../core/classify/layering.ts';
 import { listsClass } from '../../core/classify/members.ts';
+import type { Role } from '../../core/model/records.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import { type FeedRole, roleFromFeed } from '../store/feed-rows.ts';
 
 /** A role as a replica holds it in memory. A change replaces the object. */
 export class LoadedRole {
-  private decoded: RoleValues | undefined;
+  private decoded: (RoleValues & Pick<Role, 'stack' | 'not_secret'>) | undefined;
 
   constructor(
     readonly row: FeedRole,
@@ -15,7 +16,7 @@ export class LoadedRole {
 
   /** They are decoded on first use, so that a role which cannot be used harms no other. */
   get values(): RoleValues {
-    this.decoded ??= { ...roleFromFeed(this.row), ...(this.notSecret && { not_secret: this.notSecret }) };
+    this.decoded ??= { ...roleFromFeed(this.row), stack: this.stack, not_secret: this.notSecret ?? undefined };
     return this.decoded;
   }
 

@@ -52,9 +52,9 @@ export class Recorder {
     for (const result of Object.keys(this.pending) as LookupResult[]) await this.store(result);
   }
 
-  /** For a plan or a write, which must count every admitted host that has asked. A failure is left to the next `flush`. */
-  async flushAdmitted(): Promise<void> {
-    await this.store('admitted').catch(() => undefined);
+  /** For a plan or a write, which must count every host that a group or the fallback has answered for. A failure is left to the next `flush`. */
+  async flushUnlisted(): Promise<void> {
+    for (const result of ['admitted', 'fallback'] as const) await this.store(result).catch(() => undefined);
   }
 
   private async store(result: LookupResult): Promise<void> {

@@ -1,6 +1,7 @@
 import { type RawBuilder, sql } from 'kysely';
 import type { CauseGroup } from '../../core/gate/findings.ts';
 import { GROUP_TITLES } from '../../core/gate/formats.ts';
+import { sentencesWithoutSecrets } from '../../core/gate/shown-causes.ts';
 import type { Cause, GateReport, GateResult } from '../../core/schemas/gate.ts';
 import { type Excerpt, readExcerpt, type Slice } from './excerpts.ts';
 import type { Db } from './tables.ts';
@@ -23,7 +24,7 @@ async function findRuns(db: Db, condition: RawBuilder<unknown>, slice = { offset
       select * from encapi_internal.gate_results where ${condition}
       order by id desc offset ${slice.offset} limit ${slice.limit}) as runs
     order by id desc`.execute(db);
-  return rows;
+  return rows.map((run) => ({ ...run, report: sentencesWithoutSecrets(run.report) }));
 }
 
 /** The latest first. */

@@ -35,12 +35,12 @@ export async function unlistedAskers(db: Db, among?: string[]): Promise<string[]
   return rows.map(({ certname }) => certname);
 }
 
-/** Those of the hosts that a group has answered for in the last day. */
-export async function admittedLately(db: Db, certnames: string[]): Promise<string[]> {
+/** Those of the hosts that a group, or the fallback, has answered for in the last day. */
+export async function answeredLately(db: Db, result: 'admitted' | 'fallback', certnames: string[]): Promise<string[]> {
   if (certnames.length === 0) return [];
   const { rows } = await sql<{ certname: string }>`
     select certname from encapi_internal.lookups
-    where result = 'admitted' and certname = any(${certnames}) and last_at > now() - interval '1 day'`.execute(db);
+    where result = ${result} and certname = any(${certnames}) and last_at > now() - interval '1 day'`.execute(db);
   return rows.map(({ certname }) => certname);
 }
 

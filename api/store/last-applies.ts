@@ -42,6 +42,13 @@ export async function lastApplies(
   return new Map(rows.map((row) => [row.stack, row]));
 }
 
+/** The stacks whose last commit had sensitive fields, each with those. */
+export async function sensitiveFieldsOfStacks(db: Db): Promise<Pick<LastApply, 'stack' | 'sensitive'>[]> {
+  const { rows } = await sql<LastApply>`
+    select stack, sensitive from encapi_internal.last_applies where cardinality(sensitive) > 0`.execute(db);
+  return rows;
+}
+
 /** For each of the digests, the first stack by name, other than those in `except`, whose last apply had that definition. */
 export async function stacksDefining(db: Db, digests: string[], except: string[]): Promise<Map<string, string>> {
   if (digests.length === 0) return new Map();

@@ -6,7 +6,6 @@ import { admittedNode } from '../../core/match/groups.ts';
 import { changedFields, UNSENT } from '../../core/model/field-changes.ts';
 import type { LayerName } from '../../core/model/layers.ts';
 import { byName, isRecordKind } from '../../core/model/records.ts';
-import { shownTo } from '../../core/model/secrets.ts';
 import type { Authorship, Explanation, HistoryFilter, Origin } from '../../core/schemas/history.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import { readGroups } from '../store/groups.ts';
@@ -14,7 +13,7 @@ import { type AuthoredChange, eachChange } from '../store/history.ts';
 import { findRecord } from '../store/records.ts';
 import { type NodeRow, nodeFromRow, TABLES } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
-import type { Reader } from './reader.ts';
+import { type Reader, shownTo } from './reader.ts';
 
 // Explains a node or an admitted host: each value with its layer, and the changeset that last set it.
 
@@ -60,7 +59,7 @@ export async function explainNode(tx: Db, { certname, resolved, readsAll }: Expl
   const role = node.role && (await findRecord(tx, 'role', node.role));
   const explanation = explanationOf(
     node,
-    new Layering(byName(role ? [role] : []), groups, shownTo(readsAll)),
+    new Layering(byName(role ? [role] : []), groups, await shownTo(tx, { readsAll })),
     admitting,
     resolved,
   );

@@ -2,7 +2,6 @@ import { Layering } from '../../core/classify/layering.ts';
 import type { FoundParameter, GetsFilter } from '../../core/classify/node-search.ts';
 import { filtersByWhatNodesGet, nodeTest } from '../../core/classify/node-search.ts';
 import { byName, type Node } from '../../core/model/records.ts';
-import { shownTo } from '../../core/model/secrets.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
 import { shorten } from '../../core/text/display.ts';
 import { yamlValue } from '../../core/values/yaml-writer.ts';
@@ -12,14 +11,14 @@ import { type ListingFilter, listingQuery } from '../store/node-listing.ts';
 import { eachNode, eachNodeOf } from '../store/nodes.ts';
 import { listRecords } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
-import type { Reader } from './reader.ts';
+import { type Reader, shownTo } from './reader.ts';
 
 // Filters on what nodes get are decided here, by the code that classifies them, and not in SQL.
 
 async function readTest(tx: Db, filter: GetsFilter & Reader): Promise<ReturnType<typeof nodeTest>> {
   return nodeTest(
     filter,
-    new Layering(byName(await listRecords(tx, 'role')), await readGroups(tx), shownTo(filter.readsAll)),
+    new Layering(byName(await listRecords(tx, 'role')), await readGroups(tx), await shownTo(tx, filter)),
   );
 }
 

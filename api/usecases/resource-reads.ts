@@ -1,7 +1,7 @@
 import { encodeGroup, encodeRole, encodeSet } from '../../core/codec/records.ts';
 import { declarationOf } from '../../core/model/declarations.ts';
 import { byName, DEFINITION_KINDS, KINDS, type Kind, nameOf, type Records } from '../../core/model/records.ts';
-import { type Shown, shownTo } from '../../core/model/secrets.ts';
+import { AS_STORED, type Shown } from '../../core/model/secrets.ts';
 import { type Held, NO_HOLD, PROVIDER_STATE } from '../../core/plan/holds.ts';
 import { asSet } from '../../core/plan/record-steps.ts';
 import { digestOfRecord } from '../../core/plan/record-writes.ts';
@@ -14,6 +14,7 @@ import { listRecords } from '../store/records.ts';
 import { describeStack } from '../store/stacks.ts';
 import type { Db } from '../store/tables.ts';
 import { digest } from './effect.ts';
+import { type Reader, shownTo } from './reader.ts';
 import { readStoredStack } from './stored-stack.ts';
 
 // Reading the resources of the provider, inside a transaction.
@@ -22,18 +23,18 @@ async function asResources(
   tx: Db,
   kind: Kind,
   records: Records[Kind][],
-  shown = shownTo(true),
+  shown = AS_STORED,
 ): Promise<Map<string, api.StoredResource>> {
   const holds = await readHolds(tx, kind, records.map(nameOf));
   return new Map(
     records.map((record) => {
-      const declared = 'placement' in record ? declarationOf(record) : record;
+      const declared = 'placement' in record ? declarationOf(shown(record)) : shown(record);
       const hold = holds.get(nameOf(record));
       const revision = { digest: digestOfRecord(kind, record, digest), mark: hold?.mark };
       return [
         nameOf(record),
         {
-          set: encodeSet(asSet(kind, [shown(declared)])),
+          set: encodeSet(asSet(kind, [declared])),
           stack: record.stack,
           revision,
           is_let_go: hold?.isWaiting || undefined,
@@ -75,11 +76,11 @@ async function readStack(tx: Db, query: api.ResourceQuery, shown: Shown): Promis
     return [...stored[kind].values()].filter((its) => its.stack === stack || named.has(its.name)) as Records['role'][];
   });
   const groups = [...stored.group.values()].filter((group) => group.stack === stack);
-  const nodes = [...stored.node.values()].map(declarationOf);
+  const nodes = [...stored.node.values()].map(shown).map(declarationOf);
   if (!held.isApplied && nodes.length + groups.length === 0) return null;
   const revision = { digest: held.digest, mark: held.hold.mark };
   return {
-    set: encodeSet({ environments, roles: roles?.map(shown), groups: groups.map(shown), nodes: nodes.map(shown) }),
+    set: encodeSet({ environments, roles: roles?.map(shown), groups: groups.map(shown), nodes }),
     stack,
     revision,
   };
@@ -88,8 +89,9 @@ async function readStack(tx: Db, query: api.ResourceQuery, shown: Shown): Promis
 export async function readResources(
   tx: Db,
   { kind, resources }: api.ResourcesQuery,
-  shown: Shown,
+  reader: Reader,
 ): Promise<api.StoredResources> {
+  const shown = await shownTo(tx, reader);
   const as_of = await readMoment(tx);
   if (kind !== 'stack')
     return {

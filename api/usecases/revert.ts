@@ -182,7 +182,7 @@ export async function revertChangesets(
   const conflicts = await conflictsOf(tx, changes, steps);
   if (conflicts.length > 0) throw refusal('conflict', conflicts);
   await refuseNodeConflicts(tx, steps.node);
-  const { transition, effect, notes } = await readAllowedEffect(tx, limits, shared, steps);
+  const { transition, effect, notes } = await readAllowedEffect(tx, { ...limits, isRevert: true }, shared, steps);
   refuseAmbiguities(transition, steps);
   const brake =
     emptiedStacksReason(steps, await countNodesByStack(tx)) ?? (await readBrake(tx, shared.groups, effect.hosts));

@@ -2,7 +2,7 @@ import { refusal } from '../../core/errors/encapi-error.ts';
 import { LIMITS } from '../../core/errors/limits.ts';
 import { formatPath, type Problem } from '../../core/errors/problem.ts';
 import { nameOf, RECORD_KINDS, type RecordKind, type Records } from '../../core/model/records.ts';
-import { clearSecretsOf, type WithValues } from '../../core/model/secrets.ts';
+import { storedSecretsOf, type WithValues } from '../../core/model/secrets.ts';
 import { newSecrets } from '../../core/plan/new-secrets.ts';
 import type { SensitiveFields } from '../../core/plan/sensitive.ts';
 import type { Step, Steps } from '../../core/plan/steps.ts';
@@ -12,6 +12,7 @@ import { listRecords } from '../store/records.ts';
 import { lostRows, type RetainedRow } from '../store/retained.ts';
 import { TABLES } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
+import { readMarks } from './reader.ts';
 
 // Secrets in clear text, on a server whose lookups need no token.
 
@@ -22,7 +23,12 @@ function valuesOf(row: RetainedRow): WithValues[] {
 }
 
 /** A secret that the database has lost is still being served, so its record may come back with it. */
-export async function refuseNewSecrets(tx: Db, steps: Steps, sensitive?: SensitiveFields): Promise<void> {
+export async function refuseNewSecrets(
+  tx: Db,
+  steps: Steps,
+  sensitive?: SensitiveFields,
+  advice?: string,
+): Promise<void> {
   let problems: Problem[] = [];
   for (const kind of RECORD_KINDS) {
     const adding = (steps[kind] as Step<Records[RecordKind]>[]).flatMap(({ before, after }) => {
@@ -41,7 +47,7 @@ export async function refuseNewSecrets(tx: Db, steps: Steps, sensitive?: Sensiti
     );
     problems = problems.concat(
       adding.flatMap(({ after, earlier }) =>
-        newSecrets(kind, after, [...earlier, ...(lost.get(nameOf(after)) ?? [])], sensitive),
+        newSecrets(kind, after, [...earlier, ...(lost.get(nameOf(after)) ?? [])], sensitive, advice),
       ),
     );
   }
@@ -59,9 +65,10 @@ export interface StoredSecret {
 /** The records that have a secret in clear text. It needs a transaction. */
 export async function storedSecrets(tx: Db): Promise<StoredSecret[]> {
   const found: StoredSecret[] = [];
+  const marks = await readMarks(tx);
   for (const kind of RECORD_KINDS.toReversed()) {
     for await (const record of kind === 'node' ? eachNode(tx, {}) : await listRecords(tx, kind)) {
-      const fields = clearSecretsOf(record).map(formatPath);
+      const fields = [...new Set(storedSecretsOf(record, marks).map(formatPath))];
       if (fields.length > 0) found.push({ kind, name: nameOf(record), stack: record.stack, fields });
     }
   }

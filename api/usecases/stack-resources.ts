@@ -137,6 +137,7 @@ export async function proposeStack(tx: Db, caller: WriteLimits, request: Resourc
         declared: set.declared,
         take_over,
         mark,
+        sensitive: change.sensitive,
       });
       await dropHolds(tx, 'stack', [stack]);
       return [{ revision: { digest: (await describeStack(tx, stack)).basis, mark }, stack }];

@@ -22,7 +22,7 @@ import { isWithin } from '../../core/plan/stack-scope.ts';
 import { nameOfStep, type Steps } from '../../core/plan/steps.ts';
 import { type Shared, transitionOf } from '../../core/plan/transition.ts';
 import { quote } from '../../core/text/display.ts';
-import { admittedLately } from '../store/groups.ts';
+import { answeredLately } from '../store/groups.ts';
 import { heldNames } from '../store/holds.ts';
 import { eachNodeWithin, findUserOutside, nodesUsing } from '../store/nodes.ts';
 import { hasLostRecords, lostRows, lostUsersOf } from '../store/retained.ts';
@@ -94,13 +94,20 @@ async function refuseListingAdmitted(tx: Db, stacks: string, steps: Steps, group
     const [group] = groups.admitting(certname);
     return group && !isWithin(stacks, group.stack) ? { certname, group } : [];
   });
-  const asking = new Set(await admittedLately(tx, admitted.map(nameOf)));
+  const asking = new Set(await answeredLately(tx, 'admitted', admitted.map(nameOf)));
   const taken = admitted.find(({ certname, group }) => !isCatchAll(group) || asking.has(certname));
   if (!taken) return;
   throw forbidden(
     stacks,
     `list ${taken.certname}, which group ${taken.group.name} admits outside it; apply that once with a full token`,
   );
+}
+
+/** The fallback is like a catch-all of no stack. */
+async function refuseListingPassedOn(tx: Db, stacks: string, steps: Steps): Promise<void> {
+  const [certname] = await answeredLately(tx, 'fallback', createdCertnames(steps.node));
+  if (certname)
+    throw forbidden(stacks, `list ${certname}, which the fallback answers for; apply that once with a full token`);
 }
 
 function claimedDefinitions(steps: Steps, kind: DefinitionKind): string[] {
@@ -161,6 +168,7 @@ export async function refuseStepsOutside(tx: Db, stacks: string, shared: Shared,
   const groups = lost.length > 0 ? new Groups([...shared.groups.all, ...lost]) : shared.groups;
   refuseWideGroups(stacks, steps, groups.all);
   await refuseListingAdmitted(tx, stacks, steps, groups);
+  await refuseListingPassedOn(tx, stacks, steps);
   const admitting = admittingWith(groups.all, 'role', rolesWithNewValues(steps));
   if (admitting) throw outside(stacks, `the role of the hosts of group ${admitting.name}`);
   await refuseTakingSharedDefinitions(tx, stacks, steps, groups.all);

@@ -14,6 +14,7 @@ export interface WriteLimits {
   areLookupsOpen: boolean;
   /** The fields that tofu marks as sensitive. They count as secrets. */
   sensitive?: string[];
+  isRevert?: boolean;
 }
 
 export async function refuseStepsPastLimits(
@@ -24,7 +25,9 @@ export async function refuseStepsPastLimits(
 ): Promise<void> {
   const { tokenStacks, areLookupsOpen, sensitive } = limits;
   if (tokenStacks) await refuseStepsOutside(tx, tokenStacks, await readShared(), steps);
-  if (areLookupsOpen) await refuseNewSecrets(tx, steps, sensitive?.length ? new SensitiveFields(sensitive) : undefined);
+  if (!areLookupsOpen) return;
+  const advice = limits.isRevert ? 'Write the record again, in place of the revert. ' : '';
+  await refuseNewSecrets(tx, steps, sensitive?.length ? new SensitiveFields(sensitive) : undefined, advice);
 }
 
 /** The effect of steps, unless they are past the limits. */

@@ -50,7 +50,7 @@ async function exportInventory(flags: { stack?: string; format: 'yaml' | 'json' 
   if (flags.stack !== undefined && stacks.length === 0) throw new Error(`stack ${flags.stack} owns no nodes or groups`);
   if (JSON.stringify(exported).includes(JSON.stringify(VALUE_NOT_SHOWN)))
     throw new Error(
-      'the server hides secrets from a caller without a token, so this would lack them; set ENCAPI_TOKEN',
+      'the server has hidden secrets, so this would lack them; set ENCAPI_TOKEN to a token that may read everything',
     );
   if (stacks.length > 1)
     warn(`these nodes belong to the stacks ${stacks.join(', ')}; to apply them again, export each with --stack`);

@@ -1,7 +1,7 @@
 import { admittedNode, Groups } from '../match/groups.ts';
 import { byPrecedence, ROLE_PRIORITY, rankOfGroup } from '../model/layers.ts';
 import type { Group, Node, Role } from '../model/records.ts';
-import { type Shown, shownTo } from '../model/secrets.ts';
+import { AS_STORED, type Shown } from '../model/secrets.ts';
 import { pick } from '../values/json.ts';
 import type { Params } from '../values/value.ts';
 import type { Layer } from './resolve.ts';
@@ -54,7 +54,7 @@ export class Layering {
   constructor(
     roles: Map<string, RoleValues>,
     groups: Groups | Iterable<Group>,
-    readonly shown: Shown = shownTo(true),
+    readonly shown: Shown = AS_STORED,
   ) {
     this.roles = roles;
     this.groups = groups instanceof Groups ? groups : new Groups(groups);

@@ -4,13 +4,15 @@ import type { Path } from './problem.ts';
 
 const SECRET_WORD = new RegExp(
   [
+    /(?:vault|approle) secret id\b|erlang cookie\b/,
     /(?:(?<!\bno ?)pass(?:word|wd|phrase)|(?<!(?:pull|existing) )secret|(?!(?<=server )tokens)token|credential)s?\b/,
-    /(?:private|priv|api|access|auth|encryption|signing|ssl|tls|shared|gossip|master|licen[cs]e) ?keys?\b/,
+    /(?:secret|tsig|private|priv|api|access|auth|encryption|signing|ssl|tls|shared|gossip|master|licen[cs]e) ?keys?\b/,
     /\b(?:(?:root|bind|admin|db)?pw|pwd|psk|masterauth|(?:snmp|r[ow]) ?community)\b/,
     /(?<!(?:proxy|cgi|wsgi) )\b(?:db|root|admin|require|store|key)?pass$/,
   ]
     .map(({ source }) => source)
     .join('|'),
+  'g',
 );
 /** After a secret's word, these words mean a setting about the secret, as in `password_file` or `token_ttl`. */
 const DESCRIBING_WORD =
@@ -28,16 +30,17 @@ function wordsOf(name: string): string {
 
 /** This cheap test rules out nearly every name, and most texts. */
 export function mayNameSecret(text: string): boolean {
-  return /pass|pw|psk|secret|token|key|cred|auth|commun/i.test(text);
+  return /pass|pw|psk|secret|token|key|cred|auth|commun|cookie/i.test(text);
 }
 
 /** `isWithin` says that the name is a key in a hash of secrets. */
 function namesSecret(name: string, isWithin: boolean): boolean {
   if (!isWithin && !mayNameSecret(name)) return false;
   const words = wordsOf(name);
-  const match = SECRET_WORD.exec(words);
+  const match = [...words.matchAll(SECRET_WORD)].at(-1);
   return (
-    (isWithin || match !== null) && !DESCRIBING_WORD.test(match ? words.slice(match.index + match[0].length) : words)
+    (isWithin || match !== undefined) &&
+    !DESCRIBING_WORD.test(match ? words.slice(match.index + match[0].length) : words)
   );
 }
 

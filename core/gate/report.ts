@@ -3,6 +3,7 @@ import type { Cause, GateReport } from '../schemas/gate.ts';
 import { counted, printable } from '../text/display.ts';
 import { Findings } from './findings.ts';
 import { firstOf } from './sections.ts';
+import { sentencesWithoutSecrets } from './shown-causes.ts';
 
 const LISTED_PROBLEMS = 10;
 const CAUSES_OF_A_HOST = 5;
@@ -38,7 +39,7 @@ export class ReportBuilder {
       open ? `GATE OPEN: ${this.whyOpen()}` : `GATE CLOSED: ${this.whyClosed(failing.length)}`,
       ...caveatSentences(this),
     ];
-    return {
+    return sentencesWithoutSecrets({
       open,
       verdict: sentences.join('. '),
       ...this.coverage,
@@ -56,7 +57,7 @@ export class ReportBuilder {
       assumed,
       unchecked,
       notes: this.notes,
-    };
+    });
   }
 
   private whyOpen(): string {

@@ -1,6 +1,7 @@
 import { hasSecretName, VALUE_NOT_SHOWN } from '../errors/secret-names.ts';
 import type { Cause, GateReport } from '../schemas/gate.ts';
 import { holdsClearSecret } from '../values/clear-secrets.ts';
+import { withSecretsMasked } from '../values/text-secrets.ts';
 import type { CauseGroup } from './findings.ts';
 import { GROUP_TITLES } from './formats.ts';
 
@@ -23,7 +24,20 @@ export function causeWithoutSecrets<Item extends Cause>(cause: Item): Item {
   return { ...cause, examples };
 }
 
+/** The sentences of a report quote the commands that the gate ran, and what those wrote. */
+export function sentencesWithoutSecrets<Report extends Omit<GateReport, CauseGroup>>(report: Report): Report {
+  const { verdict, problems, notes, assumed, unchecked, sources, old_classifier } = report;
+  const sentences = JSON.stringify({ verdict, problems, notes, assumed, unchecked, sources, old_classifier });
+  return {
+    ...report,
+    ...JSON.parse(sentences, (_key, its) => (typeof its === 'string' ? withSecretsMasked(its) : its)),
+  };
+}
+
 export function reportWithoutSecrets(report: GateReport): GateReport {
   const groups = Object.keys(GROUP_TITLES) as CauseGroup[];
-  return { ...report, ...Object.fromEntries(groups.map((group) => [group, report[group]?.map(causeWithoutSecrets)])) };
+  return {
+    ...sentencesWithoutSecrets(report),
+    ...Object.fromEntries(groups.map((group) => [group, report[group]?.map(causeWithoutSecrets)])),
+  };
 }

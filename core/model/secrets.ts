@@ -1,15 +1,11 @@
 import { LIMITS } from '../errors/limits.ts';
 import type { Path } from '../errors/problem.ts';
-import { VALUE_NOT_SHOWN } from '../errors/secret-names.ts';
-import { clearSecretsIn } from '../values/clear-secrets.ts';
-import { withValuesAt } from '../values/paths.ts';
+import { fromParameter, VALUE_NOT_SHOWN } from '../errors/secret-names.ts';
+import { clearSecretsIn, hasEncryptedPart, holdsClearSecret } from '../values/clear-secrets.ts';
+import { scalarsIn, valueAt, withValuesAt } from '../values/paths.ts';
 import { isScalar, namedEntries, type Params, type Value } from '../values/value.ts';
 
 // The secrets that a node, a role or a group has in clear text.
-
-export const SECRET_REMEDIES =
-  'Encrypt it with eyaml, and read it with encapi::unseal; or, if it is no secret, list its name under not_secret; ' +
-  'or require tokens, with ENCAPI_REQUIRE_READ_TOKEN=true on the server';
 
 /** Any record or declaration, also one that is not checked yet. */
 export interface WithValues {
@@ -46,20 +42,49 @@ export function clearSecretsOf(record: WithValues): Path[] {
   );
 }
 
-const HIDDEN = new WeakMap<object, object>();
-
-/** The record as a caller without a token sees it. The same record always gives the same object. */
-export function withoutSecrets<Record extends object>(record: Record): Record {
-  const hidden = HIDDEN.get(record) ?? withValuesAt(record as Params, clearSecretsOf(record), () => VALUE_NOT_SHOWN);
-  if (hidden !== record) HIDDEN.set(record, hidden as object);
-  return hidden as Record;
+/** Says whether tofu marks a field, such as `params.db_password`, as sensitive. */
+export interface Marks {
+  has: (field: string) => boolean;
 }
+
+/** tofu says only which parameter has something sensitive in it, so an encrypted part is taken to be that. */
+export function sensitiveValuesOf(record: WithValues, marks: Marks | undefined): Path[] {
+  return (marks ? parametersOf(record) : []).flatMap(({ path, value }) => {
+    const scalars = marks?.has(path.join('.')) ? [...scalarsIn(value, path)] : [];
+    if (scalars.some(([, its]) => hasEncryptedPart(String(its)))) return [];
+    const isClear = ([within, its]: [Path, Value]): boolean =>
+      its !== null && its !== '' && typeof its !== 'boolean' && !isListed(record.not_secret, fromParameter(within));
+    return scalars.filter(isClear).map(([within]) => within);
+  });
+}
+
+/** The marks that each stack's last apply through tofu had. */
+export type MarksByStack = Map<string | null | undefined, Marks>;
+
+export function storedSecretsOf(record: WithValues & { stack?: string | null }, marks: MarksByStack): Path[] {
+  return [...clearSecretsOf(record), ...sensitiveValuesOf(record, marks.get(record.stack))];
+}
+
+/** What people write about a record. No lookup gives it. */
+const REMARKS: Path[] = [['description'], ['placement', 'reason']];
 
 /** Gives a record as a caller may see it. */
 export type Shown = <Record extends object>(record: Record) => Record;
 
-export function shownTo(seesSecrets: boolean | undefined): Shown {
-  return seesSecrets ? (record) => record : withoutSecrets;
+export const AS_STORED: Shown = (record) => record;
+
+/** For a caller without a token. The same record always gives the same object. */
+export function hidingSecrets(marks: MarksByStack): Shown {
+  const known = new WeakMap<object, Value>();
+  const hide = (record: Params): Value => {
+    const remarks = REMARKS.filter((path) => holdsClearSecret(valueAt(record, path), []));
+    return withValuesAt(record, [...storedSecretsOf(record, marks), ...remarks], () => VALUE_NOT_SHOWN);
+  };
+  return (record) => {
+    const hidden = known.get(record) ?? hide(record as Params);
+    if (hidden !== record) known.set(record, hidden);
+    return hidden as typeof record;
+  };
 }
 
 function hasKey(value: Value, name: string, depth = 0): boolean {

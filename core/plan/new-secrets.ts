@@ -1,9 +1,10 @@
 import type { Path, Problem } from '../errors/problem.ts';
-import { fromParameter } from '../errors/secret-names.ts';
+import { isAtSecret } from '../errors/secret-names.ts';
 import { KINDS, nameOf, type RecordKind, type Records } from '../model/records.ts';
-import { clearSecretsOf, isListed, parametersOf, SECRET_REMEDIES, type WithValues } from '../model/secrets.ts';
-import { hasEncryptedPart } from '../values/clear-secrets.ts';
+import { clearSecretsOf, parametersOf, sensitiveValuesOf, type WithValues } from '../model/secrets.ts';
+import { quote } from '../text/display.ts';
 import { scalarsIn, valueAt } from '../values/paths.ts';
+import { secretsInText } from '../values/text-secrets.ts';
 import type { Params, Value } from '../values/value.ts';
 import { NOT_KNOWN_YET } from './outline.ts';
 import type { SensitiveFields } from './sensitive.ts';
@@ -14,7 +15,7 @@ import type { SensitiveFields } from './sensitive.ts';
 function keysOf(record: WithValues): Set<string> {
   return new Set(
     parametersOf(record).flatMap(({ path, value }) =>
-      Array.from(scalarsIn(value, path), ([within, its]) => keyOf(within, its)),
+      [...scalarsIn(value, path)].flatMap(([within, its]) => [keyOf(within, its), ...secretsOfText(within, its)]),
     ),
   );
 }
@@ -23,35 +24,42 @@ function keyOf(path: Path, value: Value | undefined): string {
   return JSON.stringify([path.slice(0, { match: 1, classes: 3 }[path[0] as string] ?? 2), String(value)]);
 }
 
-/** tofu says only which parameter has something sensitive in it, so an encrypted part is taken to be that. */
-function sensitiveValuesOf(record: WithValues, sensitive: SensitiveFields): Path[] {
-  return parametersOf(record).flatMap(({ path, value }) => {
-    const scalars = sensitive.has(path.join('.')) ? [...scalarsIn(value, path)] : [];
-    if (scalars.some(([, its]) => hasEncryptedPart(String(its)))) return [];
-    const isClear = ([within, its]: [Path, Value]): boolean =>
-      its !== null && its !== '' && typeof its !== 'boolean' && !isListed(record.not_secret, fromParameter(within));
-    return scalars.filter(isClear).map(([within]) => within);
-  });
+/** A text may change around the secrets in it. */
+function secretsOfText(path: Path, value: Value | undefined): string[] {
+  if (typeof value !== 'string' || isAtSecret(path)) return [];
+  return Array.from(secretsInText(value), ({ text }) => keyOf(path, text));
 }
 
-/** `earlier` are the versions of the record whose values it may keep. */
+function remediesAt(path: Path): string {
+  const name = path.findLast((step) => typeof step === 'string');
+  return (
+    `Encrypt it with eyaml, and read it with encapi::unseal; or, if it is no secret, list the name ${quote(String(name))} ` +
+    'under not_secret; or require tokens, with ENCAPI_REQUIRE_READ_TOKEN=true on the server'
+  );
+}
+
+/** `earlier` are the versions of the record whose values it may keep. `advice` goes before the remedies. */
 export function newSecrets(
   kind: RecordKind,
   record: Records[RecordKind],
   earlier: WithValues[],
   sensitive?: SensitiveFields,
+  advice = '',
 ): Problem[] {
   const found = [
-    ...clearSecretsOf(record).map((path) => ({ path, what: 'looks like a secret in clear text' })),
-    ...(sensitive ? sensitiveValuesOf(record, sensitive) : []).map((path) => ({ path, what: 'is sensitive in tofu' })),
+    ...clearSecretsOf(record).map((path) => ({ path, isMarked: false })),
+    ...sensitiveValuesOf(record, sensitive).map((path) => ({ path, isMarked: true })),
   ];
   if (found.length === 0) return [];
   const known = new Set(earlier.flatMap((its) => [...keysOf(its)]));
-  return found.flatMap(({ path, what }) => {
+  return found.flatMap(({ path, isMarked }) => {
     const value = valueAt(record as Params, path);
     if (value === NOT_KNOWN_YET || known.has(keyOf(path, value))) return [];
+    const inText = isMarked ? [] : secretsOfText(path, value);
+    if (inText.length > 0 && inText.every((key) => known.has(key))) return [];
     known.add(keyOf(path, value));
-    const message = `${what}, and anyone could look it up. ${SECRET_REMEDIES}`;
+    const what = isMarked ? 'is sensitive in tofu' : 'looks like a secret in clear text';
+    const message = `${what}, and anyone could look it up. ${advice}${remediesAt(path)}`;
     return { path: [KINDS[kind].section, nameOf(record), ...path], message };
   });
 }

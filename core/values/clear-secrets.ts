@@ -24,7 +24,8 @@ function isClearSecret(value: Value, path: Path): boolean {
   // A number under a plural, such as num_tokens, is a count.
   if (typeof value !== 'string') return hasSecretName(path) && !/s$/i.test(String(path.at(-1)));
   if (hasSecretName(path) && !hasEncryptedPart(value) && !isStandIn(value)) return true;
-  return !secretsInText(value).next().done;
+  const isHeader = /authorization$/i.test(String(path.at(-1)));
+  return !secretsInText(isHeader ? `Authorization: ${value}` : value).next().done;
 }
 
 /** A list of arguments has a secret as the item after its flag. */

@@ -1,5 +1,5 @@
 import type { Path } from '../errors/problem.ts';
-import { hasSecretName, mayNameSecret } from '../errors/secret-names.ts';
+import { hasSecretName, mayNameSecret, VALUE_NOT_SHOWN } from '../errors/secret-names.ts';
 import { withoutEscapes } from '../text/escapes.ts';
 import { bareAt, matchFrom, quotedAt, type SettingValue, withoutPercents } from './setting-values.ts';
 import { settingAt } from './settings.ts';
@@ -22,13 +22,23 @@ const NAME_OR_QUOTE = /\w[\w.-]*(?:::[\w.-]+){0,20}(?: key\b)?|\\?"/g;
 const SECRET_FORM = new RegExp(
   [
     /-----BEGIN [A-Z ]{0,40}PRIVATE KEY(?: BLOCK)?-{0,5}(?<key>)/,
-    /\w:\/\/[^\s/:@"]{0,200}:(?!\d{1,5}['",?#;])(?<inUrl>[^\s/@"]{1,200})@/,
-    /[Aa]uthorization["']?: ?["']?(?:Bearer|Basic) (?<inHeader>[\w+/=.~-]{6,})/,
+    // A URL has either an @ in its user's name, or a / in its password.
+    /\w:\/\/(?:[^\s/:@"[]{0,200}:|[^\s/:"]{1,200}:(?![^\s@/]{0,200}\/))(?!\d{1,5}['",?#;/])(?<inUrl>[^\s@"]{1,200})@/,
+    /\w:([^\s@"]{1,200})@(?:tcp|unix)\(/,
+    /[Aa]uthorization["']?: ?["']?(?:Bearer|Basic) ([\w+/=.~-]{6,})/,
+    /\bcurl [^\n]{0,200}?(?<= )(?:-u|--user) ["']?[^\s:]{1,200}:([^\s"']{1,200})/,
+    /\b(?:mysql|mariadb)[\w-]{0,20} [^\n|;&]{0,200}?(?<= )-p["']?([^\s"']{1,200})/,
+    /\b(gh[pousr]_\w{36}|github_pat_\w{22,200}|glpat-[\w-]{20,200})/,
+    // `eyaml edit` and `eyaml decrypt` show a secret like this.
+    /\bDEC(?:\(\d{1,9}\))?::\w{1,20}\[([^\]]{1,200})/,
   ]
     .map(({ source }) => source)
     .join('|'),
   'g',
 );
+
+/** A cheap test for those of the forms that have no secret's name in them. */
+const MAY_HAVE_FORM = /@|curl |mysql|mariadb|gh[pousr]_|github_pat_|glpat-|DEC[(:]/;
 
 /** Says whether a text may be the secret that a setting of this name is given. */
 export function isSecretSetting(name: string, text: string): boolean {
@@ -40,14 +50,15 @@ export function isSecretSetting(name: string, text: string): boolean {
 function* secretsByForm(text: string): Generator<TextSecret> {
   let found = matchFrom(SECRET_FORM, text, 0);
   while (found) {
-    const { key, inUrl, inHeader = '' } = found.groups ?? {};
+    const { key, inUrl } = found.groups ?? {};
+    const written = found.slice(1).find(Boolean) ?? '';
     let end = found.index + found[0].length;
     if (key !== undefined) {
       const body = bareAt(text, end, /-----|"/g);
       yield { text: body.text, written: body.written };
       end = body.end;
-    } else if (isSecretSetting('password', inUrl ?? inHeader)) {
-      yield { text: inUrl ? withoutPercents(inUrl) : inHeader, written: inUrl ?? inHeader };
+    } else if (isSecretSetting('password', written)) {
+      yield { text: inUrl ? withoutPercents(inUrl) : written, written };
     }
     found = matchFrom(SECRET_FORM, text, end);
   }
@@ -106,7 +117,19 @@ function* secretsIn(text: string, within: Path, depth: number): Generator<TextSe
   yield* secretsByForm(text);
 }
 
-/** A setting counts under the same names as a key does. A private key, a URL's password and a bearer token always count. */
+/** A setting counts under the same names as a key does. The forms of `SECRET_FORM` always count. */
 export function* secretsInText(text: string): Generator<TextSecret> {
-  if (mayNameSecret(text) || text.includes('@')) yield* secretsIn(text.replace(ENCRYPTED, 'ENC[]'), [], 0);
+  if (mayNameSecret(text) || MAY_HAVE_FORM.test(text)) yield* secretsIn(text.replace(ENCRYPTED, 'ENC[]'), [], 0);
+}
+
+/** A text with more secrets than this is hidden as a whole, since each takes a pass over it. */
+const MOST_MASKED = 20;
+
+/** The text with a placeholder for each secret, or the placeholder alone if one of them cannot be cut out. */
+export function withSecretsMasked(text: string): string {
+  const spellings = Array.from(secretsInText(text), ({ written }) => written);
+  if (spellings.length > MOST_MASKED || !spellings.every((its) => its && text.includes(its))) return VALUE_NOT_SHOWN;
+  return spellings
+    .sort((a, b) => b.length - a.length)
+    .reduce((rest, spelling) => rest.replaceAll(spelling, VALUE_NOT_SHOWN), text);
 }

@@ -17,6 +17,7 @@ const STORED = {
   roles: [
     {
       name: 'roles::web',
+      description: `see db://app:${CANARY}@h`,
       default_params: { api_token: `${CANARY}r`, port: 80 },
       classes: { ldap: { bindpw: `${CANARY}c` } },
     },
@@ -121,15 +122,17 @@ describeWith(['postgres'], 'a secret that is stored', () => {
         hosts: 1,
         examples: [{ host: 'a.net', detail: CANARY }],
       };
-      const lists = { sources: [], problems: [], broken_today: [], waived: [], notes: [] };
+      const lists = { problems: [], broken_today: [], waived: [], notes: [] };
       await started.client.storeGateResult({
         open: false,
-        verdict: '',
+        verdict: `it wrote https://admin:${CANARY}@h/`,
         hosts: 1,
         failing_hosts: 1,
         differences: [cause],
+        sources: [{ name: 'the old ENC', hosts: 1, location: `enc --password ${CANARY}` }],
         ...lists,
       });
+      await started.cli('node', 'set-env', 'a.net', 'testing', '--for', '1h', '--reason', `password=${CANARY}`);
       return started;
     });
 
@@ -156,12 +159,17 @@ describeWith(['postgres'], 'a secret that is stored', () => {
       }
     });
 
-    test.each(['/api/v1/nonconforming', '/ui', '/ui/roles', '/ui/stacks/default', '/ui/secrets'])(
-      'is not in %s',
-      async (path) => {
-        expect((await encapi.get(path)).text).not.toContain(CANARY);
-      },
-    );
+    test.each([
+      '/api/v1/nonconforming',
+      '/ui',
+      '/ui/roles',
+      '/ui/stacks/default',
+      '/ui/secrets',
+      '/ui/overrides',
+      '/ui/gates',
+    ])('is not in %s', async (path) => {
+      expect((await encapi.get(path)).text).not.toContain(CANARY);
+    });
 
     test.each([
       ['node', 'a.net'],
@@ -231,7 +239,7 @@ describeWith(['postgres'], 'a secret that is stored', () => {
   test('is not brought back by a revert', async () => {
     const encapi = await withStoredSecrets();
     const { changeset } = await encapi.client.apply('default', { ...STORED, nodes: [node('a.net')] });
-    await expect(encapi.client.revert(changeset)).rejects.toThrow(REMEDIES);
+    await expect(encapi.client.revert(changeset)).rejects.toThrow(/in place of the revert.*eyaml.*not_secret/);
   });
 
   test('comes back with its stack after a loss, and cannot be redacted before', async () => {
@@ -257,6 +265,18 @@ describeWith(TOFU, 'a secret in tofu', () => {
     await stack.expectEmptyPlan();
   });
 
+  test('is not printed by the plans of a synthesized stack that add, change and remove it', async () => {
+    const closed = await startEncapi({ ENCAPI_REQUIRE_READ_TOKEN: 'true' });
+    const declaring = (params) => inventory([node('a.net', { params })]);
+    const stack = await synthesized(closed, declaring(SECRET));
+    for (const params of [SECRET, { db_password: `${CANARY} "\\ \${x} %{y}\n` }, {}]) {
+      await stack.synth(declaring(params));
+      const { code, output } = await stack.plan();
+      expect([code, output.includes('params.db_password'), output.includes(CANARY)]).toEqual([2, true, false]);
+      await stack.apply();
+    }
+  });
+
   describe.each(PROGRAMS)('with %s', (_name, program) => {
     const variable = `variable "value" {\ndefault = "${CANARY}"\nsensitive = true\n}`;
     const value = hcl('var.value');
@@ -266,6 +286,27 @@ describeWith(TOFU, 'a secret in tofu', () => {
       const state = await withProvider(await startEncapi(), program, web());
       expect(await state.plan()).toMatchObject(refusal(REMEDIES));
       await state.change(web({ not_secret: ['unused', 'db_password'] }));
+    });
+
+    test('is hidden from a caller without a token if it was stored with only that mark', async () => {
+      const closed = await startEncapi({ ENCAPI_REQUIRE_READ_TOKEN: 'true' });
+      const roles = { 'roles::web': { default_params: { licence: value } } };
+      const nodes = { 'a.net': { ...WEB, params: { joincode: value } } };
+      await (await withProvider(closed, program, [variable, moduleCall({ stack: 'vm', roles, nodes })])).apply();
+      const encapi = await startEncapi({ DATABASE_URL: closed.databaseUrl });
+      await encapi.seed([node('b.net', { role: 'roles::db', params: { joincode: 'public' } })], {}, 'other');
+      const paths = ['nodes', 'nodes/a.net', 'nodes/a.net/explain', 'roles/roles::web', 'export'];
+      for (const path of [...paths.map((its) => `/api/v1/${its}`), '/ui/nodes/a.net', '/ui/roles/roles::web'])
+        expect((await encapi.get(path)).text.match(/Canary7x|not shown/g), path).toSatisfy(
+          (found) => found.includes('not shown') && !found.includes(CANARY),
+        );
+      const query = { kind: 'stack', resources: [{ name: 'vm' }] };
+      expect((await encapi.request('POST', '/api/v1/resources/read', query, { token: null })).text).not.toContain(
+        CANARY,
+      );
+      expect((await encapi.get('/api/v1/nodes?param=Can*')).json).toEqual([]);
+      expect((await encapi.get('/api/v1/nodes/b.net')).json.params).toEqual({ joincode: 'public' });
+      expect((await encapi.get('/ui')).text).toContain('2 records have a secret in clear text');
     });
 
     test('is refused by the module if it is only marked as sensitive', async () => {

@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { cli, node, startEncapi } from '../support/encapi.ts';
 import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
+import { cobblerAnswer, serveCobbler } from '../support/stand-ins.ts';
 
 const BURST = {
   name: 'burst',
@@ -59,6 +60,14 @@ describeWith(['postgres'], 'a stack token', () => {
     await encapi.seed([], { groups: [BURST] }, 'mine');
     const groups = [BURST, { name: 'own', match: { stack: 'mine' }, params: { a: 1 } }];
     expect(await encapi.apply({ groups })).toMatch(/^403 .*the hosts that group burst admits/);
+  });
+
+  test('cannot list a host that the fallback has answered for', async () => {
+    const cobbler = await serveCobbler({ 'old.net': cobblerAnswer() });
+    const encapi = await withToken('stack:mine', { ENCAPI_FALLBACK_URL: cobbler.url });
+    await encapi.lookUp('old.net');
+    expect(await encapi.apply({ nodes: [node('old.net')] })).toMatch(/^403 .*list old.net, which the fallback answers/);
+    expect(await encapi.apply({ nodes: [node('new.net')] })).toBe('200');
   });
 
   test('cannot take a node that is in no stack, even as it is', async () => {

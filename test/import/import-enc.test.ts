@@ -110,6 +110,21 @@ describeWith(['postgres', 'curl', 'ruby'], 'an ENC executable', () => {
     });
   });
 
+  test('has the passwords in its arguments and on its stderr kept out of reports', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([node('a.net'), node('b.net')]);
+    const script = `#!/bin/sh\necho "using https://admin:Canary7x@h/" >&2\n[ "$3" = a.net ] && echo 'classes: []'\n`;
+    const command = `sh ${scratchFile('enc', script)} --password Canary7x`;
+    const hosts = ['--hosts', scratchFile('hosts', 'a.net\nb.net\n')];
+    const outputs = [
+      await encapi.cli('gate', '--old-enc', command, ...hosts),
+      await encapi.cli('import', 'enc', '--command', command, ...hosts),
+      await encapi.sql('select report from audit.gate_results'),
+    ];
+    for (const output of outputs)
+      expect([...new Set(JSON.stringify(output).match(/Canary7x|not shown/g))]).toEqual(['not shown']);
+  });
+
   test("is not pointed at encapi by the operator's shell", async () => {
     const encapi = await startEncapi();
     await encapi.seed([node('a')]);

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { clearSecretsIn, holdsClearSecret } from '../../core/values/clear-secrets.ts';
-import { secretsInText } from '../../core/values/text-secrets.ts';
+import { secretsInText, withSecretsMasked } from '../../core/values/text-secrets.ts';
 
 const SEALED = 'ENC[PKCS7,MIIB+/pw=]';
 
@@ -64,6 +64,13 @@ describe('a secret inside text', () => {
     "backup --api-key='hunter2'",
     'keytool -storepass hunter2',
     'java -Ddb.password=hunter2 -jar a.jar',
+    '-Xmx1g -Djavax.net.ssl.keyStorePassword=hunter2',
+    'http://me@example.net:hunter2@proxy:3128',
+    'app:hunter2@tcp(db:3306)/app',
+    'curl -s -u admin:hunter2 https://h',
+    'mysqldump -u root -phunter2 app',
+    'a DEC(1)::PKCS7[hunter2]! b',
+    '{"Authorization": "Bearer hunter2"}',
     'curl -H "X-Auth-Token: hunter2" https://h',
     "curl -H 'Authorization: Bearer hunter2' https://h",
     'port 6379\nrequirepass hunter2\n',
@@ -86,6 +93,8 @@ describe('a secret inside text', () => {
     ['{"password": "{x<y"}', '{x<y'],
     ['<password>a&amp;b&#33;</password>', 'a&b!'],
     ['db://u:p%40ss@h', 'p@ss'],
+    ['db://u:ab/cd@h/app', 'ab/cd'],
+    [`https://ghp_${'a1'.repeat(18)}@example.net/a/b`, `ghp_${'a1'.repeat(18)}`],
     ['a\n-----BEGIN EC PRIVATE KEY-----\nAAAA\n-----END EC PRIVATE KEY-----\nb', 'AAAA'],
   ])('in %j is %j', (text, secret) => {
     expect(textsIn(text)).toEqual([secret]);
@@ -146,6 +155,8 @@ describe('a secret inside text', () => {
     'Use --password to give it. Usage: login <user> <password> now',
     '<input type="password" name="password"><label for="password">Password</label>',
     '<password/><token></token>',
+    'https://h:8443/users/a@b ssh://git@h:repo/a@main',
+    'docker run -u 1000:1000 app; mkdir -pv a; mysql -p app; curl -u admin:$PW https://h',
   ])('is not found in %j', (text) => {
     expect(textsIn(text)).toEqual([]);
   });
@@ -163,6 +174,15 @@ describe('a secret inside text', () => {
 
   test('is found in a long list whose quotes do not pair up', () => {
     expect(textsIn(`tokens: [hunter2${",''''".repeat(200_000)}]`)).toContain('hunter2');
+  });
+
+  test.each([
+    ['using https://admin:hunter2@h/ now', 'using https://admin:(not shown)@h/ now'],
+    ['./enc --password hunter2 --quiet', './enc --password (not shown) --quiet'],
+    ['nothing to hide: token_ttl=5', 'nothing to hide: token_ttl=5'],
+    [JSON.stringify({ conf: JSON.stringify({ password: 'a"b2' }) }), '(not shown)'],
+  ])('is masked in %j', (text, masked) => {
+    expect(withSecretsMasked(text)).toBe(masked);
   });
 
   test('makes its parameter a clear secret', () => {

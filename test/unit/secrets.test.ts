@@ -10,6 +10,7 @@ describe('a clear secret', () => {
   test.each([
     ...['password', 'db_password', 'DB_PASSWD', 'rootPassword', 'mysql::server::root_password', 'passphrase'],
     ...['token', 'vault_token', 'client-secret', 'secret_key', 'private_key', 'privateKey', 'apikey', 'aws_access_key'],
+    ...['secretkey', 'vault_secret_id', 'tsig_key', 'erlang_cookie'],
     ...['db_pass', 'bindpw', 'wifi_psk', 'credentials', 'password_hash', 'password2'],
     ...[
       'auth_key',
@@ -57,6 +58,8 @@ describe('a clear secret', () => {
     ['db://u:ENC[PKCS7,AAAA]@h/?password=ENC[PKCS7,AAAA]', false],
     ['run --password=$PASSWORD --token-file=a token=', false],
     [[{ name: 'DB_HOST', value: 'db' }], false],
+    [{ Authorization: 'Bearer hunter2' }, true],
+    [{ authorization: 'rbac' }, false],
   ])('in %j, under an ordinary name: %s', (value, isFound) => {
     expect(holdsClearSecret(value, ['app'])).toBe(isFound);
   });

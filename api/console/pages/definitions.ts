@@ -2,13 +2,13 @@ import type { FastifyRequest } from 'fastify';
 import { toWritten } from '../../../core/codec/written.ts';
 import { notFound } from '../../../core/errors/encapi-error.ts';
 import { byName, type Records } from '../../../core/model/records.ts';
-import { withoutSecrets } from '../../../core/model/secrets.ts';
 import type { GroupMembers, GroupSummary } from '../../../core/schemas/groups.ts';
 import { NameParams } from '../../../core/schemas/records.ts';
 import { compareText } from '../../../core/values/json.ts';
 import type { Params } from '../../../core/values/value.ts';
 import { yamlBlock, yamlValue } from '../../../core/values/yaml-writer.ts';
 import { readsAll } from '../../access/permissions.ts';
+import { shownFor } from '../../http/callers.ts';
 import { runRead } from '../../http/job-replies.ts';
 import type { App } from '../../http/route-config.ts';
 import type { Services } from '../../http/services.ts';
@@ -56,7 +56,8 @@ export function definitionPages(app: App, services: Services): void {
     const current = await findRecord(db, kind, name);
     const [deletion] = current ? [] : (await deletedRecords(db, kind, { exactly: name }, FIRST)).rows;
     if (!current && !deletion) throw notFound();
-    if (!readsAll(request.caller)) return { title: name, record: current && withoutSecrets(current), deletion };
+    if (!readsAll(request.caller))
+      return { title: name, record: current && (await shownFor(request, services))(current), deletion };
     const record = deletion ? TABLES[kind].fromRow((await rowBefore(db, deletion.id)) as never) : current;
     const { rows, ...paging } = await paged(request.query, (slice) =>
       runRead(request, jobs, 'changesPage', { search: { [kind]: name }, slice }),
@@ -68,11 +69,11 @@ export function definitionPages(app: App, services: Services): void {
   const groupMembers = async (request: FastifyRequest, name: string): Promise<GroupMembers> =>
     parseSpool(await runRead(request, jobs, 'groupMembers', { name }));
 
-  app.get('/ui/roles', listRoute, async ({ query }, reply) =>
+  app.get('/ui/roles', listRoute, async (request, reply) =>
     render(reply, 'roles', {
       title: 'Roles',
-      ...(await listing('role', query)),
-      roles: byName(await listRecords(db, 'role')),
+      ...(await listing('role', request.query)),
+      roles: byName((await listRecords(db, 'role')).map(await shownFor(request, services))),
       sizes: new Map(largestFirst(await countByRoleAndEnvironment(db), 'role')),
     }),
   );

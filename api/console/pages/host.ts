@@ -6,6 +6,7 @@ import { CertnameParams } from '../../../core/schemas/records.ts';
 import { hostIn } from '../../../core/text/host-names.ts';
 import { certnameProblem } from '../../../core/validate/names.ts';
 import { readsAll } from '../../access/permissions.ts';
+import { shownFor } from '../../http/callers.ts';
 import { STATUS } from '../../http/errors.ts';
 import { runRead } from '../../http/job-replies.ts';
 import type { App } from '../../http/route-config.ts';
@@ -32,8 +33,8 @@ function sourcesOf({ certname, role, groups = [] }: Explanation): [RecordKind, s
 export function hostPage(app: App, services: Services): void {
   const { db, classifier, jobs, settings } = services;
 
-  const probe = (request: FastifyRequest, certname: string): Promise<ProbeResult> =>
-    classifier.lookUp(certname, 'final', true, !readsAll(request.caller)).catch((error) => {
+  const probe = async (request: FastifyRequest, certname: string): Promise<ProbeResult> =>
+    classifier.lookUp(certname, 'final', true, await shownFor(request, services)).catch((error) => {
       if (!(error instanceof EncapiError)) throw error;
       return { failure: { status: STATUS[error.code], message: error.message } };
     });

@@ -34,11 +34,11 @@ function collectionRoutes(app: App, services: Services, kind: DefinitionKind): v
   const oneRoute = routesTagged(path, { params: NameParams });
 
   app.get(`/api/v1/${path}`, route('read', `List ${path}`, Type.Array(view)), async (request) =>
-    (await listRecords(db, kind)).map(shownFor(request)).map(definitionView),
+    (await listRecords(db, kind)).map(await shownFor(request, services)).map(definitionView),
   );
 
   app.get(url, oneRoute('read', `Get a ${noun}`, view), async (request) =>
-    definitionView(shownFor(request)(await getRecord(db, kind, request.params.name))),
+    definitionView((await shownFor(request, services))(await getRecord(db, kind, request.params.name))),
   );
 
   const putting = { body, goBody: {}, querystring: Type.Object(kind === 'role' ? { allow_mass_change } : {}) };

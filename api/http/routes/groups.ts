@@ -12,13 +12,14 @@ const route = routesTagged('groups');
 const oneRoute = routesTagged('groups', { params: NameParams });
 
 /** Groups are written with the routes of stacks, where a change has a plan and a brake. */
-export function groupRoutes(app: App, { db, jobs }: Services): void {
+export function groupRoutes(app: App, services: Services): void {
+  const { db, jobs } = services;
   app.get('/api/v1/groups', route('read', 'List groups, with their sizes', Type.Array(GroupSummary)), (_, reply) =>
     sendRead(reply, jobs, 'listGroups', {}),
   );
 
   app.get('/api/v1/groups/:name', oneRoute('read', 'Get a group', GroupView), async (request) =>
-    groupView(shownFor(request)(await getRecord(db, 'group', request.params.name))),
+    groupView((await shownFor(request, services))(await getRecord(db, 'group', request.params.name))),
   );
 
   app.get(

@@ -28,10 +28,10 @@ const oneRoute = routesTagged('nodes', { params: CertnameParams });
 export function nodeRoutes(app: App, services: Services): void {
   const { db, writer, recorder, jobs, settings } = services;
   /** A token that only moves nodes may not read, so where reads need a token it sees only the role and environment. */
-  const movedView = (request: FastifyRequest, node: Node): NodeView =>
+  const movedView = async (request: FastifyRequest, node: Node): Promise<NodeView> =>
     nodeView(
       request.caller?.scope === 'full' || !settings.requireReadToken
-        ? shownFor(request)(node)
+        ? (await shownFor(request, services))(node)
         : { ...node, ...NO_VALUES, not_secret: undefined, stack: null },
     );
 
@@ -49,7 +49,7 @@ export function nodeRoutes(app: App, services: Services): void {
   );
 
   app.get('/api/v1/nodes/:certname', oneRoute('read', 'Get a node', NodeView), async (request) =>
-    nodeView(shownFor(request)(await getRecord(db, 'node', request.params.certname))),
+    nodeView((await shownFor(request, services))(await getRecord(db, 'node', request.params.certname))),
   );
 
   app.put(
@@ -66,7 +66,7 @@ export function nodeRoutes(app: App, services: Services): void {
         headers,
       } = request;
       const limits = limitsOf(request, services);
-      await recorder.flushAdmitted();
+      await recorder.flushUnlisted();
       const { record, warnings } = await (Number(headers['content-length']) <= SMALL_REQUEST.bodyBytes
         ? writer.transaction(writeOf(reply), (tx) => putNode(tx, certname, body, limits))
         : runChange(reply, services, 'apply', 'putNode', { certname, body, limits }));

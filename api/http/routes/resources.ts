@@ -9,13 +9,13 @@ import {
   ResourcesQuery,
   StoredResources,
 } from '../../../core/schemas/resources.ts';
-import { stacksOf } from '../../access/permissions.ts';
+import { readsAll, stacksOf } from '../../access/permissions.ts';
 import { isSmallEstate, isSmallQuery, smallChanges, stackOfChanges } from '../../jobs/resource-jobs.ts';
 import { announceHandover } from '../../store/holds.ts';
 import { readTransaction } from '../../store/transactions.ts';
 import { readEstate, readResources } from '../../usecases/resource-reads.ts';
 import { commitResources, planResources } from '../../usecases/resources.ts';
-import { limitsOf, shownFor, writeOf } from '../callers.ts';
+import { limitsOf, writeOf } from '../callers.ts';
 import { type Mode, runChange, sendRead } from '../job-replies.ts';
 import { sendSpool, takingDesiredSets } from '../large-bodies.ts';
 import { type App, routesTagged } from '../route-config.ts';
@@ -33,7 +33,7 @@ export function resourceRoutes(app: App, services: Services): void {
     route('read', 'Get records or stacks, with their revisions', StoredResources, { body: ResourcesQuery }),
     async ({ body }, reply) =>
       (await isSmallQuery(db, body))
-        ? readTransaction(db, (tx) => readResources(tx, body, shownFor(reply.request)))
+        ? readTransaction(db, (tx) => readResources(tx, body, { readsAll: readsAll(reply.request.caller) }))
         : (sendRead(reply, jobs, 'readResources', body) as never),
   );
 
@@ -57,7 +57,7 @@ export function resourceRoutes(app: App, services: Services): void {
         const small = await smallChanges(db, body);
         if (!small)
           return sendSpool(reply, await runChange(reply, services, mode, 'changeResources', { caller, body }));
-        await recorder.flushAdmitted();
+        await recorder.flushUnlisted();
         if (mode === 'plan') return readTransaction(db, (tx) => planResources(tx, caller, small));
         const { author, abandoned } = writeOf(reply);
         const write = { author: { ...author, stack: stackOfChanges(small, caller) }, abandoned };

@@ -54,7 +54,7 @@ export function tofuRoutes(app: App, services: Services): void {
   ] as const) {
     const options = route('plan', summary, TofuPlan, { body: TofuQuery, ...large });
     app.post(`/api/v1/stacks/:stack/tofu/${kind}`, options, async (request) => {
-      await services.recorder.flushAdmitted();
+      await services.recorder.flushUnlisted();
       const input = { ...inputOf(request), kind };
       const shortcut = (): Promise<TofuPlan | undefined> => smallPlan(db, input);
       return timed(services, 'plan', () => jobs.plan(callerKey(request), 'tofuPlan', input, shortcut));
