@@ -21,7 +21,7 @@ export interface ServerServices extends Services {
 /** Connects to nothing yet. */
 export function createServices(settings: Settings, log: FastifyBaseLogger): ServerServices {
   const db = connect(settings.databaseUrl, { size: 8, silenceMs: WRITER_SILENCE_MS });
-  const follower = new Follower(settings.databaseUrl, settings.maxStaleMs, log);
+  const follower = new Follower(settings.databaseUrl, log);
   const recorder = new Recorder(db);
   const snapshot = new Snapshot(settings, db, follower);
   return {

@@ -500,6 +500,17 @@ begin
   return changeset;
 end $$;
 
+CREATE FUNCTION encapi_internal.declares(kind text, before jsonb, after jsonb, via text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    AS $$
+  select via is distinct from 'encapi' and case
+    when kind = 'role' and before is null then
+      after ->> 'stack' is not null or after -> 'default_params' <> '{}' or after -> 'classes' <> '{}'
+    when kind = 'node' and before is not null and after is not null then
+      (before ->> 'override_environment', before ->> 'override_until', before ->> 'override_reason')
+        is not distinct from (after ->> 'override_environment', after ->> 'override_until', after ->> 'override_reason')
+    else true end $$;
+
 CREATE FUNCTION encapi_internal.is_netmask(address inet) RETURNS boolean
     LANGUAGE sql IMMUTABLE
     AS $$
@@ -631,22 +642,22 @@ CREATE FUNCTION encapi_internal.release_retained() RETURNS trigger
     AS $$
 begin
   if not exists (select from encapi_internal.retained) then return null; end if;
-  delete from encapi_internal.retained as r using new_rows as c
-    where (r.kind, r.name) = (c.kind, c.name) and (c.kind = 'token' or (c.kind = 'node' and c.action = 'delete'));
   update encapi_internal.retained as r set is_lost = false from new_rows as c
     where (r.kind, r.name) = (c.kind, c.name) and r.is_lost
-      and encapi_internal.replaces_lost(c.kind, c.action, c.after, encapi_internal.setting('via'));
+      and encapi_internal.replaces_lost(r.stack, c.kind, c.before, c.after, encapi_internal.setting('via'));
+  delete from encapi_internal.retained as r using new_rows as c where (r.kind, r.name) = (c.kind, c.name)
+    and (c.kind = 'token' or (c.kind = 'node' and c.action = 'delete' and not r.is_lost));
   if not exists (select from encapi_internal.retained where is_lost and kind in ('node', 'role', 'group')) then
     delete from encapi_internal.retained where kind <> 'token';
   end if;
   return null;
 end $$;
 
-CREATE FUNCTION encapi_internal.replaces_lost(kind text, action text, after jsonb, via text) RETURNS boolean
+CREATE FUNCTION encapi_internal.replaces_lost(stack text, kind text, before jsonb, after jsonb, via text) RETURNS boolean
     LANGUAGE sql IMMUTABLE
     AS $$
-  select via is distinct from 'encapi' and not (kind = 'role' and action = 'create' and after ->> 'stack' is null
-    and after -> 'default_params' = '{}' and after -> 'classes' = '{}') $$;
+  select encapi_internal.declares(kind, before, after, via)
+    and not coalesce(before ->> 'stack' <> stack and after ->> 'stack' is null, false) $$;
 
 CREATE FUNCTION encapi_internal.seal_changeset() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER

@@ -66,7 +66,7 @@ export class Metrics {
     gauge(
       'encapi_retained_nodes',
       'Nodes that are served although the database has lost them',
-      () => follower.records.retained?.lost.node.size ?? 0,
+      () => follower.records.retained?.missing.size ?? 0,
     );
     gauge(
       'encapi_retained_records',

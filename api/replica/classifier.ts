@@ -198,12 +198,17 @@ export class Classifier {
     return servedJson(this.follower.records, stack);
   }
 
+  /** An override has no effect on a host whose answer does not come from the database. */
+  refuseUnlessCurrent(certname: string): void {
+    if (this.generationFor(certname) !== this.follower.records)
+      throw new EncapiError('conflict', `${certname} gets the answer that the database has lost; first ${RECOVERY}`);
+  }
+
   /** It fails for a host that needs what is lost, and that the retained generation has no answer for. */
   private generationFor(certname: string): Generation {
     const { records } = this.follower;
-    const { retained } = records;
-    if (!retained?.answersFor(certname, records)) return records;
-    if (retained.hasAnswer(certname)) return retained;
+    const source = records.retained ? records.retained.sourceFor(certname, records) : records;
+    if (source) return source;
     throw new EncapiError('unavailable', `the database has lost a part of this host's answer; ${RECOVERY}`);
   }
 
@@ -211,7 +216,7 @@ export class Classifier {
     const whyNotReady = this.whyNotReady();
     const listed = generation.find(certname);
     if (listed) return { listed, whyNotReady };
-    const hasLostNodes = Boolean(this.follower.records.retained?.lost.node.size);
+    const hasLostNodes = Boolean(this.follower.records.retained?.missing.size);
     const whyNotKnown = hasLostNodes ? `the database has lost nodes, and this may be one; ${RECOVERY}` : undefined;
     return { admitting: generation.groups.admitting(certname)[0], whyNotReady, whyNotKnown };
   }

@@ -44,7 +44,6 @@ export class Follower {
 
   constructor(
     private readonly url: string,
-    private readonly maxStaleMs: number,
     private readonly log: FastifyBaseLogger,
   ) {}
 
@@ -168,12 +167,12 @@ export class Follower {
 
   /** The memory stays as it is until the database has what it had lost of it. */
   private async load(db: Db): Promise<Update> {
-    const { records, confirmedAt, maxStaleMs } = this;
+    const { records, confirmedAt } = this;
     const { position } = records;
     const onPage = (): number => this.pagesLoaded++;
     const { update, loss } = await readTransaction(db, async (tx) => {
       const stored = await loadUpdate(tx, records, onPage);
-      const memory = stored.whole && position && { records, position, confirmedAt, maxStaleMs };
+      const memory = stored.whole && position && { records, position, confirmedAt };
       return { update: stored, loss: memory && (await findLoss(tx, memory, stored)) };
     });
     if (!loss) return update;
@@ -188,7 +187,7 @@ export class Follower {
     if (whole) this.log.info({ nodes: nodes.size, revision: position.revision }, 'estate loaded');
     if (!retained || (this.records.retained && !whole)) return;
     this.log.warn(
-      { count: retained.lostRecords, certnames: [...retained.lost.node].slice(0, LOGGED_NAMES) },
+      { count: retained.lostRecords, certnames: [...retained.missing].slice(0, LOGGED_NAMES) },
       'serving what the database has no record of; restore it, or apply the stacks. See: encapi retained list',
     );
   }

@@ -22,6 +22,11 @@ function lastKnown<Record>(
   return new Map([...kept, ...[...retained].filter(([name]) => lost.has(name))]);
 }
 
+/** The nodes that the database would have, had it lost nothing. */
+export function knownNodes({ nodes, retained }: LoadedRecords): Map<string, LoadedNode> {
+  return retained ? lastKnown(nodes, retained.nodes, retained.lost.node) : nodes;
+}
+
 /** The roles and groups to retain. After a second loss, they may never have existed together. */
 export function knownLayers(records: LoadedRecords): Generation {
   const { roles, groups, retained } = records;
@@ -40,7 +45,8 @@ export function layerRows({ roles, groups }: Generation, stored: Update, confirm
   const roleRow = (name: string): RetainedRow => {
     const known = roles.get(name);
     const has = stored.roles?.get(name);
-    const is_lost = !(known ?? BARE_ROLE).equals(has ?? BARE_ROLE);
+    const hasMoved = Boolean(known?.stack && has?.stack && known.stack !== has.stack);
+    const is_lost = hasMoved || !(known ?? BARE_ROLE).equals(has ?? BARE_ROLE);
     return {
       kind: 'role',
       name,
@@ -71,9 +77,9 @@ export function layerRows({ roles, groups }: Generation, stored: Update, confirm
 
 /** The node as it is being served, unless `layers` would give it another answer. */
 function nodeUnder(layers: Generation, records: LoadedRecords, certname: string): LoadedNode | undefined {
-  const source = records.retained?.answersFor(certname, records) ? records.retained : records;
-  const node = source.nodes.get(certname);
-  if (!node || layers === source) return node;
+  const source = records.retained ? records.retained.sourceFor(certname, records) : records;
+  const node = source?.nodes.get(certname);
+  if (!source || !node || layers === source) return node;
   const was = source.layersOf(node);
   const isAlike =
     was.role.equals(layers.roleNamed(node.role)) &&
@@ -81,22 +87,44 @@ function nodeUnder(layers: Generation, records: LoadedRecords, certname: string)
   return isAlike ? node : undefined;
 }
 
-/** The nodes that the database lacks, and those in `late`, which it has created again. */
+/** The stack of each node that an earlier loss has left lost. */
+function lostStacks({ retained }: LoadedRecords): Map<string, string | null> {
+  const lost = retained?.rows.filter(({ kind, is_lost }) => kind === 'node' && is_lost);
+  return new Map(lost?.map(({ name, stack }) => [name, stack]));
+}
+
+/** The certnames that a database which was set back has otherwise than they were, or although they were deleted. */
+export function earlierNodes(records: LoadedRecords, stored: Update): Set<string> {
+  const known = knownNodes(records);
+  const stacks = lostStacks(records);
+  const { isMerged = false, node: late = [] } = records.retained?.late ?? {};
+  const applied = new Set(late.map((certname) => records.nodes.get(certname)?.stack));
+  // The retained version of a node is not its last if its stack has been applied without it, or after a second loss.
+  const isOutdated = (certname: string): boolean =>
+    stacks.has(certname) && (isMerged || applied.has(stacks.get(certname)));
+  const differs = (has: LoadedNode): boolean => !sameValue({ ...known.get(has.certname)?.toRow() }, { ...has.toRow() });
+  return new Set(
+    [...stored.nodes].flatMap(([certname, has]) => (isOutdated(certname) || differs(has) ? certname : [])),
+  );
+}
+
+/** The nodes that the database lacks, those in `earlier`, and those in `late`, which it has created again. */
 export function nodeRows(
   records: LoadedRecords,
   layers: Generation,
   stored: Update,
-  late: Set<string>,
+  { earlier, late }: Record<'earlier' | 'late', Set<string>>,
   confirmed_at: number,
 ): RetainedRow[] {
-  const isWanted = (certname: string): boolean => !stored.nodes.has(certname) || late.has(certname);
-  const stacks = new Map<string, string | null>();
-  for (const { kind, name, stack, is_lost } of records.retained?.rows ?? [])
-    if (kind === 'node' && is_lost && isWanted(name)) stacks.set(name, stack);
-  for (const { certname, stack } of records.nodes.values()) if (isWanted(certname)) stacks.set(certname, stack);
-  return Array.from(stacks, ([name, stack]) => {
-    const record = nodeUnder(layers, records, name)?.toRow() ?? null;
-    return { kind: 'node', name, stack, record, is_lost: !stored.nodes.has(name), confirmed_at };
+  const known = knownNodes(records);
+  const stacks = lostStacks(records);
+  return [...new Set([...stacks.keys(), ...records.nodes.keys(), ...earlier])].flatMap((name): RetainedRow | [] => {
+    const has = stored.nodes.get(name);
+    const is_lost = !has || earlier.has(name);
+    if (!is_lost && !late.has(name)) return [];
+    const node = has && !late.has(name) ? known.get(name) : nodeUnder(layers, records, name);
+    const stack = stacks.get(name) ?? (records.nodes.get(name) ?? has)?.stack ?? null;
+    return { kind: 'node', name, stack, record: node?.toRow() ?? null, is_lost, confirmed_at };
   });
 }
 
@@ -130,15 +158,18 @@ export function tokenRows(
     }));
 }
 
-/** The revoked tokens that the database accepts and, with `withUnknown`, those that it knows nothing of. */
+/**
+ * The revoked tokens that the database accepts. Within one installation a name stands for one token, so they also count by
+ * name there, and so do those that the database knows nothing of.
+ */
 export function lostRevocations(
   { revokedTokens }: LoadedRecords,
   { tokens = [] }: Update,
-  withUnknown: boolean,
+  isSameInstallation: boolean,
 ): FeedToken[] {
-  const accepted = new Set(tokens.flatMap(({ secret_hash, revoked_at }) => (revoked_at ? [] : secret_hash)));
-  const names = new Set(tokens.map(({ name }) => name));
-  return revokedTokens.filter(
-    ({ name, secret_hash }) => accepted.has(secret_hash) || (withUnknown && !names.has(name)),
-  );
+  const stored = byName(tokens);
+  return revokedTokens.filter(({ name, secret_hash }) => {
+    const has = stored.get(name);
+    return !has?.revoked_at && (isSameInstallation || has?.secret_hash === secret_hash);
+  });
 }

@@ -8,6 +8,7 @@ import type { Position } from '../store/feed.ts';
 import { Generation } from './generation.ts';
 import type { LoadedNode } from './loaded-node.ts';
 import type { LoadedRecords } from './loaded-records.ts';
+import { knownLayers, knownNodes } from './loss.ts';
 import { RECOVERY, type Retained } from './retained.ts';
 
 /** How long a search keeps lookups waiting. */
@@ -46,8 +47,25 @@ async function search(role: string, { nodes, roles, groups }: Generation): Promi
   return { listed, admitting, isKnown: true };
 }
 
+function isSameList(a: Found, b: Found): boolean {
+  const environments = new Map(b.listed.map(({ certname, environment }) => [certname, environment]));
+  return (
+    a.listed.length === b.listed.length &&
+    a.listed.every(
+      ({ certname, environment }) => environments.has(certname) && environments.get(certname) === environment,
+    )
+  );
+}
+
 /** The list of one generation, if that has all members. One that is put together from two may never have been true. */
-async function searchBoth(role: string, { nodes, roles, groups }: LoadedRecords, retained: Retained): Promise<Found> {
+async function searchBoth(role: string, records: LoadedRecords, retained: Retained): Promise<Found> {
+  const { nodes, roles, groups } = records;
+  const layers = knownLayers(records);
+  const withoutLoss = Object.assign(new Generation(), {
+    nodes: knownNodes(records),
+    roles: layers.roles,
+    groups: layers.groups,
+  });
   const withNodes = (its: Generation['nodes']): Generation =>
     Object.assign(new Generation(), { nodes: its, roles, groups });
   const current = withNodes(new Map(nodes));
@@ -55,13 +73,19 @@ async function searchBoth(role: string, { nodes, roles, groups }: LoadedRecords,
   const was = await search(role, retained);
   const willBe = await search(role, withNodes(retained.nodes));
   const admitting = [...is.admitting, ...was.admitting];
-  const isAffected = (certname: string): boolean => retained.answersFor(certname, current);
+  const isAffected = (certname: string): boolean => retained.sourceFor(certname, current) !== current;
   const isWithoutAnswer = (certname: string): boolean => !retained.nodes.has(certname) && isAffected(certname);
-  if (![...retained.lost.node, ...retained.late.node].some(isWithoutAnswer)) {
+  if (![...retained.missing, ...retained.late.node].some(isWithoutAnswer)) {
     const candidates = [is, was, willBe].flatMap(({ listed }) => listed.map(nameOf));
-    if (is.isKnown && !candidates.some(isAffected)) return { ...is, admitting };
+    const hasBackup = retained.late.node.length < current.nodes.size;
+    // Once a restored backup has changed, its list is true only if it is the one that there would be without the loss.
+    const isTrue =
+      !hasBackup ||
+      !retained.hasLateWrites ||
+      (!retained.late.isMerged && isSameList(is, await search(role, withoutLoss)));
+    if (is.isKnown && isTrue && !candidates.some(isAffected)) return { ...is, admitting };
     const names = new Set(was.listed.map(nameOf));
-    const isWhole = !retained.late.isMerged && retained.late.node.length === current.nodes.size;
+    const isWhole = !retained.late.isMerged && !hasBackup;
     if (isWhole && (was.isKnown || !is.isKnown) && is.listed.every(({ certname }) => names.has(certname)))
       return { ...was, admitting, retained };
   }

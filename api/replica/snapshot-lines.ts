@@ -127,7 +127,8 @@ export function toUpdate(header: Header, lines: Iterable<Line>): Update {
     }
   }
   const rows = [...retained, ...fromEarlierLines(earlier, update)];
-  const late = header.late ?? { from: header.position.committedAt, isMerged: true, node: [], group: [] };
+  const rewritten = { node: [], role: [], group: [] };
+  const late = { from: header.position.committedAt, isMerged: true, node: [], group: [], rewritten, ...header.late };
   if (rows.length > 0) update.retained = new Retained(rows, late, groups);
   update.hasHeldNodes ||= rows.length > 0;
   return update;

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
-import { existsSync } from 'node:fs';
-import { mkdir } from 'node:fs/promises';
+import { existsSync, readdirSync, statSync } from 'node:fs';
+import { access, constants, mkdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { FastifyBaseLogger } from 'fastify';
 import { messageOf } from '../../core/errors/message.ts';
@@ -24,6 +24,8 @@ import {
 
 /** A copy from further in the future means that the clock is wrong, and so its age is unknown. */
 const CLOCK_SKEW_MS = 60_000;
+const RECORDS = 'estate.snapshot';
+const CONFIRMATION = 'confirmed';
 
 export interface SnapshotSettings {
   databaseUrl: string;
@@ -40,6 +42,11 @@ function originOf(databaseUrl: string): Origin {
   return { database, address: places.sort().join() };
 }
 
+async function lastConfirmation(folder: string, header: Header): Promise<number> {
+  const [later] = (await readChecksummed(join(folder, CONFIRMATION)).catch(() => [])) as Iterable<Confirmation>;
+  return later && samePosition(later.position, header.position) ? later.confirmedAt : header.confirmedAt;
+}
+
 /**
  * A replica's copy of its records on its disk. The copy is written after each change. A second, small
  * file says until when the database confirmed it, so that records that never change do not look old.
@@ -47,8 +54,7 @@ function originOf(databaseUrl: string): Origin {
 export class Snapshot {
   /** Whether the last attempt to write failed. */
   failing = false;
-  private readonly recordsFile: string;
-  private readonly confirmationFile: string;
+  private readonly isDefault: boolean;
   private saved: Confirmation | undefined;
   private readonly folder: string;
   private readonly origin: Origin;
@@ -60,27 +66,60 @@ export class Snapshot {
   ) {
     this.origin = originOf(databaseUrl);
     this.folder = snapshotDir ?? join(dataDir, 'snapshots', hash('sha256', JSON.stringify(this.origin)).slice(0, 16));
-    this.recordsFile = join(this.folder, 'estate.snapshot');
-    this.confirmationFile = join(this.folder, 'confirmed');
+    this.isDefault = snapshotDir === undefined;
   }
 
-  /** Gives the follower the copy to start from, if there is a sound one. */
+  /** Gives the follower the copy to start from, if there is a sound one. Fails if the default folder could keep none. */
   async restore(log: FastifyBaseLogger): Promise<void> {
-    if (!existsSync(this.recordsFile)) return;
+    if (this.isDefault) await this.requireFolder();
+    const hasOwn = existsSync(join(this.folder, RECORDS));
+    for (const folder of hasOwn ? [this.folder] : await this.otherFolders()) {
+      try {
+        return await this.startFrom(folder, log);
+      } catch (error) {
+        if (hasOwn) log.warn({ file: join(folder, RECORDS), reason: messageOf(error) }, 'snapshot ignored');
+      }
+    }
+  }
+
+  private async startFrom(folder: string, log: FastifyBaseLogger): Promise<void> {
+    const lines = await readChecksummed(join(folder, RECORDS));
+    const header = lines.next().value as Header;
+    if (header.version !== VERSION && header.version !== EARLIER_VERSION)
+      throw new Error(`it has version ${header.version}, and this encapi reads ${VERSION}`);
+    if (!(await this.isOwn(header)))
+      throw new Error(`it is of the database ${quote(header.database)}, at ${header.address}`);
+    const confirmedAt = await lastConfirmation(folder, header);
+    if (confirmedAt > Date.now() + CLOCK_SKEW_MS) throw new Error('it is from the future; is the clock right?');
+    const update = toUpdate(header, lines as Iterable<Line>);
+    this.follower.startFrom(update, confirmedAt);
+    log.info({ folder, nodes: update.nodes.size, confirmedAt: new Date(confirmedAt) }, 'snapshot loaded');
+  }
+
+  /** The folders of other addresses, the latest first. The database may be a backup of the one at any of them. */
+  private async otherFolders(): Promise<string[]> {
+    if (!this.isDefault || !(await readInstallation(this.db).catch(() => null))) return [];
+    const parent = dirname(this.folder);
+    const folders = readdirSync(parent).map((name) => join(parent, name));
+    const changedAt = (folder: string): number => statSync(folder, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+    return folders.sort((a, b) => changedAt(b) - changedAt(a));
+  }
+
+  private async makeFolder(): Promise<void> {
+    // The folders above may also hold the private cluster, which another user has to reach.
+    await mkdir(dirname(this.folder), { recursive: true });
+    await mkdir(this.folder, { recursive: true, mode: 0o700 });
+  }
+
+  private async requireFolder(): Promise<void> {
     try {
-      const lines = await readChecksummed(this.recordsFile);
-      const header = lines.next().value as Header;
-      if (header.version !== VERSION && header.version !== EARLIER_VERSION)
-        throw new Error(`it has version ${header.version}, and this encapi reads ${VERSION}`);
-      if (!(await this.isOwn(header)))
-        throw new Error(`it is of the database ${quote(header.database)}, at ${header.address}`);
-      const confirmedAt = await this.lastConfirmation(header);
-      if (confirmedAt > Date.now() + CLOCK_SKEW_MS) throw new Error('it is from the future; is the clock right?');
-      const update = toUpdate(header, lines as Iterable<Line>);
-      this.follower.startFrom(update, confirmedAt);
-      log.info({ nodes: update.nodes.size, confirmedAt: new Date(confirmedAt) }, 'snapshot loaded');
+      await this.makeFolder();
+      await access(this.folder, constants.W_OK);
     } catch (error) {
-      log.warn({ file: this.recordsFile, reason: messageOf(error) }, 'snapshot ignored');
+      throw new Error(
+        `cannot keep a snapshot, which protects the nodes if the database is lost: ${messageOf(error)}; ` +
+          'set ENCAPI_DATA_DIR to a folder that this user can write',
+      );
     }
   }
 
@@ -91,8 +130,8 @@ export class Snapshot {
     if (!hasFollowed || !position || confirmedAt === this.saved?.confirmedAt) return;
     const confirmation = { position, confirmedAt };
     try {
-      if (samePosition(position, this.saved?.position) && existsSync(this.recordsFile)) {
-        await writeChecksummed(this.confirmationFile, [confirmation], false);
+      if (samePosition(position, this.saved?.position) && existsSync(join(this.folder, RECORDS))) {
+        await writeChecksummed(join(this.folder, CONFIRMATION), [confirmation], false);
       } else {
         await this.saveRecords(confirmation, records);
       }
@@ -106,11 +145,9 @@ export class Snapshot {
 
   private async saveRecords(confirmation: Confirmation, records: LoadedRecords): Promise<void> {
     const lines = linesOf({ ...this.origin, ...confirmation }, records);
-    // The folders above may also hold the private cluster, which another user has to reach.
-    await mkdir(dirname(this.folder), { recursive: true });
-    await mkdir(this.folder, { recursive: true, mode: 0o700 });
+    await this.makeFolder();
     await removeOldDrafts(this.folder);
-    await writeChecksummed(this.recordsFile, lines, true);
+    await writeChecksummed(join(this.folder, RECORDS), lines, true);
   }
 
   /** A copy from another address counts only if the database says that it is of the same installation. */
@@ -118,10 +155,5 @@ export class Snapshot {
     if (database === this.origin.database && address === this.origin.address) return true;
     const stored = await readInstallation(this.db).catch(() => null);
     return stored !== null && stored.id === installation?.id;
-  }
-
-  private async lastConfirmation(header: Header): Promise<number> {
-    const [later] = (await readChecksummed(this.confirmationFile).catch(() => [])) as Iterable<Confirmation>;
-    return later && samePosition(later.position, header.position) ? later.confirmedAt : header.confirmedAt;
   }
 }

@@ -9,7 +9,14 @@ import {
   readTokens,
 } from '../store/feed.ts';
 import { readGroups } from '../store/groups.ts';
-import { createdAfter, type RetainedRow, readInstallation, readLoss, retainedPages } from '../store/retained.ts';
+import {
+  createdAfter,
+  type RetainedRow,
+  readInstallation,
+  readLoss,
+  retainedPages,
+  rewrittenAfter,
+} from '../store/retained.ts';
 import type { Db } from '../store/tables.ts';
 import { type LoadedRecords, Update } from './loaded-records.ts';
 import { LoadedRole } from './loaded-role.ts';
@@ -31,7 +38,7 @@ async function loadRetained(tx: Db, update: Update, earlier: Retained | undefine
   const { late_from: from = 0, is_merged: isMerged = true } = (await readLoss(tx)).entry ?? {};
   update.retained = new Retained(
     rows,
-    { from, isMerged, ...(await createdAfter(tx, from)) },
+    { from, isMerged, ...(await createdAfter(tx, from)), rewritten: await rewrittenAfter(tx, from) },
     (await readGroups(tx)).all,
     earlier,
   );

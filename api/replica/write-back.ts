@@ -11,7 +11,15 @@ import type { Db } from '../store/tables.ts';
 import { storeRevocations } from '../store/tokens.ts';
 import { writeTransaction } from '../store/transactions.ts';
 import type { LoadedRecords, Update } from './loaded-records.ts';
-import { isSameGeneration, knownLayers, layerRows, lostRevocations, nodeRows, tokenRows } from './loss.ts';
+import {
+  earlierNodes,
+  isSameGeneration,
+  knownLayers,
+  layerRows,
+  lostRevocations,
+  nodeRows,
+  tokenRows,
+} from './loss.ts';
 
 // Before a replica follows a database that was replaced or set back, it writes what that has lost into a table of its own.
 // So every replica serves the same, also one that starts afterwards, and the records stay as the database has them.
@@ -29,7 +37,6 @@ export interface Memory {
   position: Position;
   /** When it was last known to be current, in milliseconds since 1970. */
   confirmedAt: number;
-  maxStaleMs: number;
 }
 
 export interface Loss {
@@ -70,28 +77,21 @@ async function rowsToRetain(
   stored: Update,
   entry: Pick<LossEntry, 'generation' | 'late_from'>,
 ): Promise<RetainedRow[]> {
-  const { records, position, maxStaleMs } = memory;
+  const { records, position } = memory;
   // If the history passes through the replica's position, records can only have gone while its triggers were off.
   const isDescendant = (await changesetsSince(tx, position)) !== undefined;
   if ((isDescendant && stored.retained) || (await isSuperseded(tx, entry.generation))) return [];
   const confirmedAt = Math.min(memory.confirmedAt, records.retained?.confirmedAt ?? Number.POSITIVE_INFINITY);
   const known = knownLayers(records);
-  const late = await createdAfter(tx, entry.late_from);
-  const nodes = await withoutWritten(
-    tx,
-    nodeRows(records, known, stored, new Set(late.node), confirmedAt),
-    entry.generation,
-  );
-  const tokens = await withoutWritten(tx, tokenRows(records, stored, memory.confirmedAt), entry.generation);
-  const hasLostNodes = nodes.some(({ is_lost }) => is_lost);
-  if (isDescendant && !hasLostNodes) return [];
-  // A generation that is too old to be served only keeps its hosts from getting 404.
-  if (Date.now() - confirmedAt >= maxStaleMs) return hasLostNodes ? nodes : [];
-  const layers = await withoutWritten(tx, layerRows(known, stored, confirmedAt), entry.generation);
-  const lostLayers = layers.filter(({ is_lost }) => is_lost);
-  const lacksAdmission = lostLayers.some((row) => row.kind === 'group' && row.record?.admit);
-  const hasEveryHost = stored.nodes.size > 0 && late.node.length + late.group.length === 0 && !lacksAdmission;
-  return hasLostNodes || (lostLayers.length > 0 && !hasEveryHost) ? [...nodes, ...layers, ...tokens] : tokens;
+  const late = new Set((await createdAfter(tx, entry.late_from)).node);
+  const unwritten = (rows: RetainedRow[]): Promise<RetainedRow[]> => withoutWritten(tx, rows, entry.generation);
+  const isLost = ({ is_lost }: RetainedRow): boolean => is_lost;
+  const earlier = isDescendant ? new Set<string>() : earlierNodes(records, stored);
+  const nodes = await unwritten(nodeRows(records, known, stored, { earlier, late }, confirmedAt));
+  if (isDescendant && !nodes.some(isLost)) return [];
+  const rows = [...nodes, ...(await unwritten(layerRows(known, stored, confirmedAt)))];
+  const tokens = await unwritten(tokenRows(records, stored, memory.confirmedAt));
+  return rows.some(isLost) ? [...rows, ...tokens] : tokens;
 }
 
 /** `stored` is all that the database has, read in the same transaction. */

@@ -1,5 +1,6 @@
-import { sql } from 'kysely';
+import { type RawBuilder, sql } from 'kysely';
 import type { RecordKind } from '../../core/model/records.ts';
+import { keyOf } from '../../core/model/resources.ts';
 import type { LostRecord } from '../../core/schemas/retained.ts';
 import { holds } from './conditions.ts';
 import { COMMITTED_AT, type FeedToken } from './feed.ts';
@@ -25,8 +26,9 @@ interface Row<Kind, Record> {
   confirmed_at: number;
 }
 
+/** A node `is_stored` while the database has one of its name. */
 export type RetainedRow =
-  | Row<'node', FeedNode | null>
+  | (Row<'node', FeedNode | null> & { is_stored?: boolean })
   | Row<'role', FeedRole | null>
   | Row<'group', Rows['group'] | null>
   | Row<'token', FeedToken>;
@@ -72,7 +74,8 @@ export async function readInstallation(db: Db): Promise<Installation | null> {
 /** The records of nodes never change, so `withNodes` may be false for a reader that has them. They are then null. */
 export function retainedPages(tx: Db, withNodes: boolean): AsyncGenerator<RetainedRow[]> {
   const query = sql<RetainedRow>`
-    select kind, name, stack, is_lost, confirmed_at, case when ${withNodes} or kind <> 'node' then record end as record
+    select kind, name, stack, is_lost, confirmed_at, case when ${withNodes} or kind <> 'node' then record end as record,
+      kind = 'node' and name in (select certname from nodes) as is_stored
     from encapi_internal.retained`;
   return inPages(tx, query, BATCH_ROWS);
 }
@@ -86,13 +89,37 @@ export async function createdAfter(db: Db, microseconds: number): Promise<Record
   return rows[0] ?? { node: [], group: [] };
 }
 
+/** The records that are no longer as the database had them at the loss. Created nodes are not among them. */
+export interface Rewritten {
+  node: string[];
+  role: string[];
+  /** Every version of those groups. */
+  group: Rows['group'][];
+}
+
+/** The time is in microseconds since 1970. */
+export async function rewrittenAfter(db: Db, microseconds: number): Promise<Rewritten> {
+  const { rows } = await sql<Rewritten>`
+    with later as (
+      select kind, name, before, after
+      from encapi_internal.changes as c join encapi_internal.changesets as s on s.id = c.changeset
+      where ${COMMITTED_AT} > ${microseconds} and (kind in ('role', 'group') or (kind = 'node' and before is not null))
+        and encapi_internal.declares(kind, before, after, via))
+    select array(select distinct name from later where kind = 'node') as node,
+      array(select distinct name from later where kind = 'role') as role,
+      array(select distinct version from later, unnest(array[before, after]) as version
+        where kind = 'group' and version is not null) as "group"`.execute(db);
+  return rows[0] as Rewritten;
+}
+
 /** Those of the rows that the database has written or deleted after a time in microseconds since 1970, with the last action. */
 export async function writtenAfter(db: Db, microseconds: number, lost: RetainedRow[]): Promise<Map<string, string>> {
+  const column = (name: 'kind' | 'name' | 'stack'): RawBuilder<unknown> => sql`${lost.map((row) => row[name])}::text[]`;
   const { rows } = await sql<{ key: string; action: string }>`
     select distinct on (kind, name) kind || ' ' || name as key, action
-    from unnest(${lost.map(({ kind }) => kind)}::text[], ${lost.map(({ name }) => name)}::text[]) as lost (kind, name)
+    from unnest(${column('kind')}, ${column('name')}, ${column('stack')}) as lost (kind, name, stack)
     join encapi_internal.changes as c using (kind, name) join encapi_internal.changesets as s on s.id = c.changeset
-    where ${COMMITTED_AT} > ${microseconds} and encapi_internal.replaces_lost(kind, action, after, via)
+    where ${COMMITTED_AT} > ${microseconds} and encapi_internal.replaces_lost(lost.stack, kind, before, after, via)
     order by kind, name, c.id desc`.execute(db);
   return new Map(rows.map(({ key, action }) => [key, action]));
 }
@@ -109,6 +136,36 @@ export async function storeRetained(tx: Db, rows: RetainedRow[], entry: LossEntr
   const count = (kind: string): number => rows.filter((row) => row.is_lost && row.kind === kind).length;
   const counts = { nodes: count('node'), roles: count('role'), groups: count('group'), tokens: count('token') };
   await recordChange(tx, { ...LOSS, action: 'create', after: { ...counts, ...entry } as never });
+  const applied = sql`select stack from encapi_internal.last_applies where ${COMMITTED_AT} > ${entry.generation}`;
+  await settle(tx, sql`stack in (${applied})`);
+}
+
+/**
+ * An apply says how all records of its stack are meant to be, also those that it leaves alone or leaves out. But its plan
+ * names no host that only the retained generation has, so such a node, or the group that admits it, stays lost.
+ */
+const ENDS_WITH_APPLY = sql`is_lost and case kind
+  when 'node' then name in (select certname from nodes)
+  when 'group' then record ->> 'admit' is null or name in (select name from encapi_internal.groups)
+  else kind = 'role' end`;
+
+async function settle(tx: Db, condition: RawBuilder<unknown>): Promise<void> {
+  const { numAffectedRows = 0n } = await sql`
+    update encapi_internal.retained set is_lost = false where ${condition} and ${ENDS_WITH_APPLY}`.execute(tx);
+  if (numAffectedRows > 0n)
+    await recordChange(tx, { ...LOSS, action: 'update', before: {}, after: { settled: Number(numAffectedRows) } });
+}
+
+/** Follows the writes of an apply of the stack. */
+export function settleStack(tx: Db, stack: string): Promise<void> {
+  return settle(tx, sql`stack = ${stack}`);
+}
+
+/** The keys of the lost records that an apply of their stack would settle. */
+export async function unsettledOf(db: Db, stack: string): Promise<Set<string>> {
+  const { rows } = await sql<LostRecord>`
+    select kind, name from encapi_internal.retained where stack = ${stack} and ${ENDS_WITH_APPLY}`.execute(db);
+  return new Set(rows.map(({ kind, name }) => keyOf(kind, name)));
 }
 
 /** The nodes, roles and groups that are still lost. */

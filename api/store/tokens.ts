@@ -31,7 +31,7 @@ export async function storeRevocations(tx: Db, tokens: FeedToken[]): Promise<voi
       from jsonb_populate_recordset(null::encapi_internal.tokens, ${JSON.stringify(tokens)}::jsonb)),
     known as (
       update encapi_internal.tokens as t set revoked_at = revoked.revoked_at from revoked
-      where t.secret_hash = revoked.secret_hash and t.revoked_at is null)
+      where t.name = revoked.name and t.revoked_at is null)
     insert into encapi_internal.tokens (name, secret_hash, scope, created_at, revoked_at)
     select name, secret_hash, scope, revoked_at, revoked_at from revoked on conflict do nothing`.execute(tx);
 }

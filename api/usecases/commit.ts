@@ -8,6 +8,7 @@ import { definitionKey } from '../../core/plan/reconcile.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import { forgetStack, recordApply, recordCommit } from '../store/last-applies.ts';
 import { writeSteps } from '../store/records.ts';
+import { settleStack } from '../store/retained.ts';
 import { describeStack } from '../store/stacks.ts';
 import type { Db } from '../store/tables.ts';
 import { digest } from './effect.ts';
@@ -42,9 +43,9 @@ function environmentsOf(declared: DeclaredSet): string[] {
   return declared.environments?.map(nameOf) ?? [];
 }
 
-/** Whether the last apply has told the server which environments the stack lists, and which definitions it repeats. */
-export function isRecorded(declared: DeclaredSet, { last, stored }: StoredStack): boolean {
-  if (!last || !sameValue(last.environments, environmentsOf(declared))) return false;
+/** Whether the last apply has told the server which environments the stack lists, which definitions it repeats, and how its lost records are meant. */
+export function isRecorded(declared: DeclaredSet, { last, stored, unsettled }: StoredStack): boolean {
+  if (!last || unsettled.size > 0 || !sameValue(last.environments, environmentsOf(declared))) return false;
   const recorded = new Set(last.definitions);
   const definitions = definitionsOf(declared);
   const defined = new Set(definitions.map((each) => each.digest));
@@ -67,6 +68,7 @@ export async function commit(tx: Db, current: StoredStack, proposal: PlanInput, 
   const { declared, mark, sensitive = [] } = request;
   requireConsent(proposal, request);
   await writeSteps(tx, steps);
+  if (current.unsettled.size > 0) await settleStack(tx, stack);
   if (former) await forgetStack(tx, former.stack);
   if (request.take_over && !state) await forgetStack(tx, stack);
   const definitions = definitionsOf(declared).map((each) => each.digest);

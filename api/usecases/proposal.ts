@@ -29,6 +29,7 @@ import { removableEnvironments } from '../store/unused-environments.ts';
 import type { CheckedSet } from './desired-set.ts';
 import { digest, readBrake, refuseAmbiguities } from './effect.ts';
 import { refuseNodeConflicts } from './node-steps.ts';
+import { refuseSettlingOutside } from './stack-tokens.ts';
 import { isHolder, readHeirs, type StoredStack } from './stored-stack.ts';
 import { readAllowedEffect, type WriteLimits } from './write-limits.ts';
 
@@ -113,6 +114,7 @@ export async function reconcileStored(
   return reconcile(stack, declared, current.stored, {
     former: current.former?.stack,
     isHolder: isHolder(current),
+    lost: current.unsettled,
     heirOf: (key) => heirs.get(digest(key)),
   });
 }
@@ -132,6 +134,7 @@ export async function propose(
   const slips = nearNames(declared, stored, meant);
   if (slips.length > 0) throw refusal('invalid', slips);
 
+  if (target.tokenStacks) await refuseSettlingOutside(tx, target.tokenStacks, current.unsettled, groups);
   const { transition, effect, notes } = await readAllowedEffect(tx, target, { roles: stored.role, groups }, steps);
   const groupsAfter = transition.after.groups;
   const listedBefore = (former ?? last)?.environments ?? [];

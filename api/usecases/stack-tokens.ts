@@ -19,7 +19,7 @@ import { createdCertnames } from '../../core/plan/new-certnames.ts';
 import { rolesWithNewValues } from '../../core/plan/reconcile.ts';
 import { namesUsedBy, userName } from '../../core/plan/revert.ts';
 import { isWithin } from '../../core/plan/stack-scope.ts';
-import { nameOfStep, type Steps } from '../../core/plan/steps.ts';
+import { nameOfStep, onlySteps, type Steps } from '../../core/plan/steps.ts';
 import { type Shared, transitionOf } from '../../core/plan/transition.ts';
 import { quote } from '../../core/text/display.ts';
 import { answeredLately } from '../store/groups.ts';
@@ -138,6 +138,27 @@ async function refuseLostRecordsOutside(tx: Db, stacks: string, steps: Steps): P
   const lost = reached.find(({ stack }) => !isWithin(stacks, stack));
   if (lost) throw outside(stacks, `the retained ${keyOf(lost.kind, lost.name)}`);
   return (await lostRows(tx, 'group')).flatMap(({ record }) => (record ? TABLES.group.fromRow(record) : []));
+}
+
+/** An apply settles the lost roles and groups of its stack, which is a change of them. `unsettled` has their keys. */
+export async function refuseSettlingOutside(
+  tx: Db,
+  stacks: string,
+  unsettled: Set<string>,
+  stored: Groups,
+): Promise<void> {
+  if (unsettled.size === 0) return;
+  const isSettled = ({ kind, name }: { kind: Kind; name: string }): boolean => unsettled.has(keyOf(kind, name));
+  const lostGroups = await lostRows(tx, 'group');
+  const known = [...stored.all, ...lostGroups.flatMap(({ record }) => (record ? TABLES.group.fromRow(record) : []))];
+  const group = known.filter(({ name }) => isSettled({ kind: 'group', name })).map((before) => ({ before }));
+  refuseWideGroups(stacks, onlySteps({ group }), known);
+  const roles = (await lostRows(tx, 'role')).filter(isSettled).map(nameOf);
+  const user =
+    (await findUserOutside(tx, 'role', roles, stacks)) ??
+    admittingWith(known, 'role', roles) ??
+    (await lostUsersOf(tx, roles)).find(({ stack }) => !isWithin(stacks, stack));
+  if (user) throw outside(stacks, `the role of ${nameOf(user)}`);
 }
 
 async function refuseSlowLookups(tx: Db, stacks: string, shared: Shared, steps: Steps): Promise<void> {

@@ -7,6 +7,7 @@ import { readGroups } from '../store/groups.ts';
 import { type LastApply, lastApplies, stacksDefining } from '../store/last-applies.ts';
 import { listNodes, nodesNamed } from '../store/nodes.ts';
 import { listRecords } from '../store/records.ts';
+import { unsettledOf } from '../store/retained.ts';
 import type { Db } from '../store/tables.ts';
 import { digest } from './effect.ts';
 
@@ -21,6 +22,8 @@ export interface StoredStack {
   former?: LastApply;
   /** Whichever of those two the state's id holds. */
   held?: LastApply;
+  /** The keys of the stack's records that the database has lost, and that an apply settles. */
+  unsettled: Set<string>;
 }
 
 /** A tofu state as a request names it. */
@@ -52,7 +55,7 @@ export async function readStoredStack(
   const role = byName(await listRecords(tx, 'role'));
   const groups = await readGroups(tx);
   const stored = { environment, role, group: byName(groups.all), node };
-  return { stored, groups, state, last, former, held };
+  return { stored, groups, state, last, former, held, unsettled: await unsettledOf(tx, stack) };
 }
 
 /** For each definition that the stack gives up and another stack declares too, by its digest, that other stack. */

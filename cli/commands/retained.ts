@@ -15,7 +15,11 @@ export function addRetainedCommands(program: Command): void {
 
   defineRead(group, 'list', 'List what the database has lost', 'encapi retained list').action(async (flags: JsonFlag) =>
     show(flags, await clientFor().retained(), (found) =>
-      lostText(found, (count) => `The database has lost ${count}. Apply their stacks, in any order.`),
+      lostText(
+        found,
+        (count) =>
+          `The database has lost ${count}. Apply their stacks, in any order. Give up what remains with: encapi retained discard`,
+      ),
     ),
   );
 
@@ -23,7 +27,7 @@ export function addRetainedCommands(program: Command): void {
     .option('--yes', 'do it; without this, it is only previewed')
     .action(async (flags: WriteFlags & { yes?: boolean }) => {
       const client = clientFor(flags);
-      const preview = 'These nodes would get 404, and no host would get these values. Add --yes to discard';
+      const preview = 'Every host would get what the database has, or 404. Add --yes to discard';
       show(flags, await (flags.yes ? client.discardRetained() : client.retained()), (found) =>
         lostText(found, (count) => `${flags.yes ? 'Discarded' : preview} ${count}.`),
       );

@@ -13,6 +13,7 @@ import {
 import { afterApply, statusOf } from '../model/placement.ts';
 import type { DefinitionKind, Kind, Node, OwnedKind, Records } from '../model/records.ts';
 import { byName, KINDS, nameOf, sameRecord } from '../model/records.ts';
+import { keyOf } from '../model/resources.ts';
 import { quote } from '../text/display.ts';
 import { sameValue } from '../values/compare.ts';
 import type { Value } from '../values/value.ts';
@@ -40,6 +41,8 @@ export interface Claims {
   heirOf?: (key: string) => string | undefined;
   /** The name that the stack had before. Its records move to the new one. */
   former?: string;
+  /** The keys of the records that were the stack's before the database was set back. It may take them again. */
+  lost?: Set<string>;
 }
 
 /** The record that a listed role or environment stands for, with `stack` as its owner. */
@@ -76,7 +79,7 @@ export function definitionsUsedBy({ nodes, groups = [] }: DeclaredSet, kind: Def
  */
 function reconcileDefinitions<K extends DefinitionKind>(
   kind: K,
-  { stack, former, heirOf }: Claims & { stack: string },
+  { stack, former, heirOf, lost }: Claims & { stack: string },
   declared: DeclaredSet,
   stored: Map<string, Records[K]>,
   conflicts: Problem[],
@@ -91,7 +94,8 @@ function reconcileDefinitions<K extends DefinitionKind>(
       const heir = before && heirOf?.(definitionKey(kind, before));
       return before && heir ? { ...before, stack: heir } : toDefinition(kind, onlyNamed(name), null);
     }
-    const owner = before?.stack && !isOwn(before) && before.stack !== definition.take_from ? before.stack : stack;
+    const isTaken = before?.stack === definition.take_from || lost?.has(keyOf(kind, name));
+    const owner = before?.stack && !isOwn(before) && !isTaken ? before.stack : stack;
     const after = toDefinition(kind, definition, owner);
     if (owner !== stack && !sameValue(before, after)) {
       const advice = `change it there, list only its name here, or take it over with take_from: ${owner}`;
@@ -108,7 +112,7 @@ function reconcileDefinitions<K extends DefinitionKind>(
 /** Nodes and groups belong to one stack, which deletes those that it no longer declares. */
 function reconcileOwned<K extends OwnedKind, Declared extends DeclaredNode | DeclaredGroup>(
   kind: K,
-  { stack, former }: Claims & { stack: string },
+  { stack, former, lost }: Claims & { stack: string },
   declarations: Declared[],
   stored: Map<string, Records[K]>,
   toRecord: (declared: Declared, before: Records[K] | undefined) => Records[K],
@@ -118,7 +122,11 @@ function reconcileOwned<K extends OwnedKind, Declared extends DeclaredNode | Dec
   const conflicts: Problem[] = [];
   for (const declared of declarations) {
     const before = stored.get(nameOf(declared));
-    if (before?.stack && ![stack, former, declared.take_from].includes(before.stack)) {
+    if (
+      before?.stack &&
+      ![stack, former, declared.take_from].includes(before.stack) &&
+      !lost?.has(keyOf(kind, nameOf(declared)))
+    ) {
       const advice = `remove it here, or take it over with take_from: ${before.stack}`;
       const message = `belongs to stack ${quote(before.stack)}; ${advice}`;
       conflicts.push({ path: [KINDS[kind].section, nameOf(declared)], message });

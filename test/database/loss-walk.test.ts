@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { migrate } from '../../api/store/migrate.ts';
-import { createDatabase, dump, query, recreate, restore } from '../support/database.ts';
+import { createDatabase, dump, recreate, restore } from '../support/database.ts';
 import { node, startEncapi } from '../support/encapi.ts';
 import { scratch } from '../support/files.ts';
 import { describeWith } from '../support/programs.ts';
@@ -11,10 +11,10 @@ import { proxyTo } from '../support/proxy.ts';
 
 const SEEDS = process.env.WALKS
   ? Array.from({ length: Number(process.env.WALKS) }, (_, index) => 100 + index)
-  : [1, 100, 109, 113];
+  : [1, 100, 123, 151, 162];
 const STEPS = 22;
 const PATHS = [
-  ...['web1', 'web2', 'web3', 'db1', 'db2', 'wrk-1', 'never'].map((host) => `nodes/${host}.net/enc`),
+  ...['web1', 'web2', 'web3', 'db1', 'db2', 'moving', 'wrk-1', 'never'].map((host) => `nodes/${host}.net/enc`),
   ...['roles::web', 'roles::db', 'ntp'].map((role) => `roles/${role}/members`),
 ];
 
@@ -36,22 +36,26 @@ const STACKS = {
     ],
   }),
   web: (version) => ({
-    nodes: ['web1', version % 2 ? 'web2' : 'web3'].map((host) => node(`${host}.net`, { params: { version } })),
+    nodes: [
+      node('web1.net', { role: version % 3 === 1 ? 'roles::db' : 'roles::web' }),
+      node(version % 2 ? 'web2.net' : 'web3.net', { params: { version } }),
+    ],
   }),
   db: (version) => ({
-    nodes: ['db1', 'db2']
-      .slice(version % 2)
-      .map((host) => node(`${host}.net`, { role: 'roles::db', params: { version } })),
+    nodes: [
+      node('db1.net', { role: 'roles::db', params: { version } }),
+      node('db2.net', { role: version % 3 === 1 ? 'roles::web' : 'roles::db' }),
+    ].slice(version % 4 === 2 ? 1 : 0),
   }),
 };
 
 const someStack = fc.constantFrom(...Object.keys(STACKS));
 const someReplica = fc.constantFrom(0, 1);
 const someStep = fc.oneof(
-  { weight: 3, arbitrary: fc.tuple(fc.constant('change'), someStack) },
+  { weight: 5, arbitrary: fc.tuple(fc.constant('change'), someStack) },
   { weight: 4, arbitrary: fc.tuple(fc.constant('repeat'), someStack) },
-  { weight: 2, arbitrary: fc.tuple(fc.constant('lose')) },
-  { weight: 2, arbitrary: fc.tuple(fc.constantFrom('backUp', 'restore')) },
+  { weight: 2, arbitrary: fc.tuple(fc.constantFrom('lose', 'move', 'backUp')) },
+  { weight: 2, arbitrary: fc.tuple(fc.constant('restore')) },
   { weight: 3, arbitrary: fc.tuple(fc.constantFrom('restart', 'replace', 'cutOff'), someReplica) },
 );
 
@@ -68,8 +72,8 @@ class Walk {
   versions = { roles: 0, groups: 0, web: 0, db: 0 };
   had = PATHS.map(() => new Set());
   replicas = [];
-  /** After a restore, an apply meets the older records of other stacks. Its plan shows that, so those answers are true too. */
-  isSetBack = false;
+  /** The stack that has the node which moves. */
+  owner = 'web';
 
   async start() {
     this.judge = await startEncapi();
@@ -98,8 +102,9 @@ class Walk {
     for (const [index, { text }] of (await answersOf(server)).entries()) this.had[index].add(text);
   }
 
-  async apply(stack, isNoted = true) {
+  async apply(stack, isNoted = true, take_from = undefined) {
     const set = { ...STACKS[stack](this.versions[stack]), allow_mass_change: true };
+    if (stack === this.owner) set.nodes.push(node('moving.net', { take_from }));
     await this.judge.client.apply(stack, set);
     await this.connected[0].server.client.apply(stack, set);
     if (isNoted) await this.noteTruth(this.judge);
@@ -115,6 +120,12 @@ class Walk {
     return this.apply(stack);
   }
 
+  async move() {
+    const from = this.owner;
+    this.owner = from === 'web' ? 'db' : 'web';
+    await this.apply(this.owner, true, from);
+  }
+
   async lose() {
     await recreate(this.url);
     await migrate(this.url);
@@ -128,7 +139,6 @@ class Walk {
   async restore() {
     await recreate(this.url);
     await restore(this.url, this.backup);
-    this.isSetBack = true;
     await this.settle();
   }
 
@@ -154,24 +164,13 @@ class Walk {
     await this.settle();
   }
 
-  /** What a server without memory of its own makes of the records alone. */
-  async noteWhatTheDatabaseHas() {
-    const url = await createDatabase('template0');
-    await restore(url, await dump(this.url));
-    await query(url, 'delete from encapi_internal.retained');
-    const server = await startEncapi({ DATABASE_URL: url });
-    await this.noteTruth(server);
-    await server.stop();
-  }
-
   async check(done) {
     const answers = (await Promise.all(this.replicas.map(({ server }) => answersOf(server)))).flatMap((its) =>
       its.map((answer, index) => ({ ...answer, index })),
     );
-    const untrue = () => answers.filter(({ status, text, index }) => status !== 503 && !this.had[index].has(text));
-    if (this.isSetBack && untrue().length > 0) await this.noteWhatTheDatabaseHas();
+    const untrue = answers.filter(({ status, text, index }) => status !== 503 && !this.had[index].has(text));
     expect(
-      untrue().map(({ index, text }) => [PATHS[index], text]),
+      untrue.map(({ index, text }) => [PATHS[index], text]),
       `after ${done.join('; ')}`,
     ).toEqual([]);
   }

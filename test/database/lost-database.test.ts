@@ -116,7 +116,7 @@ describeWith(['postgres', 'curl'], 'when the database is dropped and made anew',
 
   test('a discard gives every host what the database has', async () => {
     const { newcomer, ...running } = await losingThreeNodes();
-    await newcomer.seed([A]);
+    await newcomer.seed([A], {}, 'other');
     expect((await newcomer.cli('retained', 'discard')).stdout).toContain('Add --yes to discard 3 records');
     expect(await states(newcomer)).toEqual(['stale', 'stale', 'stale', 503]);
     await newcomer.cli('retained', 'discard', '--yes');
@@ -177,6 +177,22 @@ describeWith(['postgres', 'curl'], 'when the database is dropped and made anew',
       ]);
     });
 
+    test('an override that lookups would not follow is refused', async () => {
+      const { running, applies } = await lost();
+      await applies.a();
+      expect(await running.cli('node', 'set-env', 'a.net', 'hotfix', '--for', '1h')).toMatchObject({
+        code: 1,
+        stderr: expect.stringContaining('retained list'),
+      });
+    });
+
+    test('the recovery ends although a group has another name by now', async () => {
+      const { running, applies } = await lost();
+      await running.seed([], { ...SHARED, groups: [BURST, { ...SHARED.groups[1], name: 'every' }] }, 'shared');
+      await Promise.all([applies.a(), applies.b()]);
+      expect(await running.client.retained()).toEqual({ lost: [] });
+    });
+
     test('a stack token cannot take what other stacks have lost', async () => {
       const { running } = await lost();
       const { token } = await running.client.createToken({ name: 'ci', scope: 'stack:a' });
@@ -195,6 +211,19 @@ describeWith(['postgres', 'curl'], 'when the database is dropped and made anew',
     });
   });
 
+  test.each([
+    ['role', WEB],
+    ['group', { groups: [{ name: 'all', match: { certname: '*' }, params: { site: 'syd1' } }] }],
+  ])('a stack token cannot give up its lost %s, which a host outside has', async (_kind, set) => {
+    const running = await startEncapi();
+    await running.seed([], set, 'mine');
+    await running.seed([A], {}, 'theirs');
+    await replaceDatabase(running);
+    await running.seed([A], {}, 'theirs');
+    const { token } = await running.client.createToken({ name: 'ci', scope: 'stack:mine' });
+    expect((await running.request('PUT', '/api/v1/stacks/mine', { nodes: [] }, { token })).status).toBe(403);
+  });
+
   test('only a lost node gets 503 once ENCAPI_MAX_STALE has passed', async () => {
     const running = await startEncapi({ ENCAPI_MAX_STALE: '3s' });
     await running.seed([A, B]);
@@ -202,6 +231,19 @@ describeWith(['postgres', 'curl'], 'when the database is dropped and made anew',
     await running.seed([A]);
     await expect.poll(() => state(running, 'b.net')).toBe(503);
     expect([await state(running, 'a.net'), (await running.get('/readyz')).status]).toEqual(['fresh', 200]);
+  });
+
+  test('a role is retained also if the loss is noticed after ENCAPI_MAX_STALE', async () => {
+    const env = { DATABASE_URL: await createDatabase(), ENCAPI_DATA_DIR: scratch() };
+    const first = await startEncapi(env);
+    await first.seed([], WEB, 'site');
+    await first.seed([A]);
+    await first.stop();
+    await recreate(env.DATABASE_URL);
+    await sleep(1000);
+    const second = await startEncapi({ ...env, ENCAPI_MAX_STALE: '1s' });
+    await second.seed([A]);
+    expect(await state(second, 'a.net')).toBe(503);
   });
 
   describe('encapi-enc', () => {
@@ -299,6 +341,82 @@ describeWith(['postgres'], 'when a backup is restored', () => {
     expect((await running.get('/api/v1/roles/roles::web/members')).status).toBe(503);
   });
 
+  describe('that lacks changes of several stacks', () => {
+    const site = (port, groups = []) => ({ roles: [{ name: 'roles::web', default_params: { port } }], groups });
+    const listed = async (replica) => (await replica.client.retained()).lost.map(({ name }) => name);
+    const members = async (replica) => {
+      const { status, json } = await replica.get('/api/v1/roles/roles::web/members');
+      return json.members ?? status;
+    };
+
+    /** Each of `later` is the arguments of an apply after the backup. `early` has the answers of the backup. */
+    async function setBack(...later) {
+      const running = await startEncapi();
+      await running.seed([], site(80), 'site');
+      await running.seed([A, B], {}, 'web');
+      await running.seed([{ ...C, role: 'roles::db' }], {}, 'db');
+      const answers = () =>
+        Promise.all(['a.net', 'b.net', 'c.net'].map(async (name) => (await running.lookUp(name)).text));
+      const [backup, early] = [await dump(running.databaseUrl), await answers()];
+      for (const apply of later) await running.seed(...apply);
+      const late = await answers();
+      await restore(running.databaseUrl, backup);
+      await vi.waitFor(() => running.client.served('web'), PATIENTLY);
+      return { running, answers, early, late };
+    }
+
+    const NEW_ROLE = [[], site(81), 'site'];
+    const NEW_NODE = [[{ ...A, params: { v: 2 } }, B], {}, 'web'];
+
+    test.each([
+      ['role', NEW_ROLE, NEW_NODE],
+      ['node', NEW_NODE, NEW_ROLE],
+    ])('a host gets an error while only its %s is back', async (_first, first, second) => {
+      const { running, answers, early, late } = await setBack(NEW_ROLE, NEW_NODE);
+      expect([await answers(), await listed(running)]).toEqual([early, ['roles::web', 'a.net']]);
+      expect(await state(running, 'never.net')).toBe(404);
+      await running.seed(...first);
+      expect(await Promise.all(['a.net', 'b.net'].map((name) => state(running, name)))).toEqual([503, 'fresh']);
+      await running.seed(...second);
+      expect([await answers(), await listed(running)]).toEqual([late, []]);
+    });
+
+    test('an apply that changes nothing makes the backup final for its stack', async () => {
+      const added = { name: 'unwanted', match: { certname: '*' }, params: { bad: true } };
+      const { running } = await setBack([[], site(81, [added]), 'site']);
+      await running.seed([], site(80), 'site');
+      await running.seed(...NEW_NODE);
+      expect([await listed(running), await state(running, 'a.net')]).toEqual([[], 'fresh']);
+    });
+
+    test("an override moves a host that has the backup's answer", async () => {
+      const { running } = await setBack(NEW_ROLE, NEW_NODE);
+      await running.cli('node', 'set-env', 'a.net', 'hotfix', '--for', '1h');
+      expect((await running.lookUp('a.net')).text).toMatch(/environment: hotfix/);
+      expect(await listed(running)).toContain('a.net');
+    });
+
+    test('a list of members that never was is an error', async () => {
+      const leaving = [[A, { ...B, role: 'roles::db' }], {}, 'web'];
+      const { running } = await setBack([[C], {}, 'db'], leaving);
+      expect(await members(running)).toEqual(['a.net', 'b.net']);
+      await running.seed(...leaving);
+      expect(await members(running)).toBe(503);
+      await running.seed([C], {}, 'db');
+      expect(await members(running)).toEqual(['a.net', 'c.net']);
+    });
+
+    test.each(['web db', 'db web'])('a node that had moved is served while they come back as %s', async (order) => {
+      const nodes = { web: [A], db: [B, { ...C, role: 'roles::db' }] };
+      const { running, answers, late } = await setBack([[{ ...B, take_from: 'web' }, nodes.db[1]], {}, 'db']);
+      for (const stack of order.split(' ')) {
+        await running.seed(nodes[stack], {}, stack);
+        expect(await answers()).toEqual(late);
+      }
+      expect(await listed(running)).toEqual([]);
+    });
+  });
+
   describe('a token that was revoked after the backup', () => {
     async function revokedSinceBackup() {
       const env = { DATABASE_URL: await createDatabase(), ENCAPI_DATA_DIR: scratch() };
@@ -322,6 +440,14 @@ describeWith(['postgres'], 'when a backup is restored', () => {
       ]).toEqual([401, 401]);
     });
 
+    test('is revoked again in a database with another name', async () => {
+      const { running, env, backup, statusOn } = await revokedSinceBackup();
+      await running.stop();
+      const DATABASE_URL = await createDatabase('template0');
+      await restore(DATABASE_URL, backup);
+      expect(await statusOn(await startEncapi({ ...env, DATABASE_URL }))).toBe(401);
+    });
+
     test('is revoked again from a snapshot, after an empty database in between', async () => {
       const { running, env, backup, statusOn } = await revokedSinceBackup();
       await replaceDatabase(running).then(({ stop }) => stop());
@@ -330,6 +456,18 @@ describeWith(['postgres'], 'when a backup is restored', () => {
       await restore(env.DATABASE_URL, backup);
       expect(await statusOn(await startEncapi(env))).toBe(401);
     });
+  });
+
+  test('a token stays revoked although it was created anew in between', async () => {
+    const running = await startEncapi();
+    const { token } = await running.client.createToken({ name: 'ci', scope: 'full' });
+    const backup = await dump(running.databaseUrl);
+    await replaceDatabase(running);
+    await running.client.createToken({ name: 'ci', scope: 'full' });
+    await running.client.revokeToken('ci');
+    await restore(running.databaseUrl, backup);
+    await vi.waitFor(() => running.client.served('default'), PATIENTLY);
+    expect((await running.get('/api/v1/tokens', { token })).status).toBe(401);
   });
 
   test.each([1, 2])('a replica that starts after section %i of 3 waits for the restore to finish', async (done) => {
@@ -366,6 +504,12 @@ describeWith(['postgres'], 'a replica without ENCAPI_SNAPSHOT_DIR', () => {
     const second = await startEncapi(env);
     await second.seed([B], {}, 'other');
     expect([await state(second, 'a.net'), await state(second, 'b.net')]).toEqual(['stale', 'fresh']);
+  });
+
+  test('does not start if it could keep no snapshot', async () => {
+    await expect(startEncapi({ ENCAPI_DATA_DIR: scratchFile('a-file', '') })).rejects.toThrow(
+      /snapshot.*ENCAPI_DATA_DIR/,
+    );
   });
 
   test('does not serve them for a new database at another address', async () => {

@@ -10,6 +10,7 @@ import { NoContent, ProblemSchema } from '../../../core/schemas/parts.ts';
 import { CertnameParams, MoveBody, NodeBody, NodeFilter, NodeView } from '../../../core/schemas/records.ts';
 import { withQuery } from '../../../core/text/urls.ts';
 import { stacksOf } from '../../access/permissions.ts';
+import { cutDeepValues } from '../../json/request-body.ts';
 import { getRecord } from '../../store/records.ts';
 import { SMALL_REQUEST } from '../../store/stacks.ts';
 import { moveNode, placeNode } from '../../usecases/overrides.ts';
@@ -69,7 +70,7 @@ export function nodeRoutes(app: App, services: Services): void {
       await recorder.flushUnlisted();
       const { record, warnings } = await (Number(headers['content-length']) <= SMALL_REQUEST.bodyBytes
         ? writer.transaction(writeOf(reply), (tx) => putNode(tx, certname, body, limits))
-        : runChange(reply, services, 'apply', 'putNode', { certname, body, limits }));
+        : runChange(reply, services, 'apply', 'putNode', { certname, body: cutDeepValues(body), limits }));
       sendWarnings(reply, warnings);
       return record;
     },
@@ -98,6 +99,7 @@ export function nodeRoutes(app: App, services: Services): void {
       if (caller?.scope === 'override' && typeof body.for !== 'string') {
         throw new EncapiError('forbidden', 'token may only make overrides that end; give `for`, such as 2h');
       }
+      services.classifier.refuseUnlessCurrent(params.certname);
       const write = writeOf(reply, (given) => given ?? body.reason?.replaceAll('\0', ''));
       const { record, warnings } = await writer.transaction(write, (tx) => moveNode(tx, caller, params.certname, body));
       sendWarnings(reply, warnings);
