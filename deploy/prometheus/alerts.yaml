@@ -23,7 +23,7 @@ groups:
         expr: encapi_retained_records > 0
         labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.instance }} serves what the database has lost. Restore it, or apply the stacks that `encapi retained list` names."
+          summary: "{{ $labels.instance }} has records that the database has lost. Restore it, or apply the stacks that `encapi retained list` names."
       - alert: EncapiSnapshotFailing
         expr: encapi_snapshot_failing == 1
         for: 5m

@@ -41,6 +41,8 @@ const WITHDRAWN = [
   /^\.\/client (?:Plan|StackRequest)\.mark$/,
   /^\w+ \/api\/v1\/stacks\/\{stack\}(?:\/plan)? (?:body|200)\.mark$/,
   /^get \/api\/v1\/stacks\/\{stack\}\/served (?:\?merged|200\.)/,
+  // The variable stays, and its default now depends on the host.
+  /^DBSSL=disable$/,
   // Only the text of a note named it.
   /^dist\/encapi-tofu\.cjs ENCAPI_CLASS_PARAMS$/,
   // Only a configuration passed it to its own script.

@@ -21,7 +21,7 @@ export function noneOf(count: number, met: string, unmet: Required<Omit<Check, '
 export interface LookupFacts {
   unknownHosts: number;
   failedHosts: number;
-  /** Nodes, roles and groups that are served although the database has lost them. */
+  /** Nodes, roles and groups that the database lacks, or has only as they were earlier. */
   lostRecords: number;
 }
 
@@ -29,7 +29,7 @@ export interface LookupFacts {
 export function lookupChecks({ unknownHosts, failedHosts, lostRecords }: LookupFacts): Check[] {
   const lost: Check = {
     met: false,
-    text: `The database has lost ${counted(lostRecords, 'record')}, which the replicas still serve`,
+    text: `The database has lost ${counted(lostRecords, 'record')}, or changes to them`,
     href: '/ui/retained',
     advice: 'Restore the database, or apply the stacks again.',
   };

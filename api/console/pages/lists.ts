@@ -44,7 +44,7 @@ export function listPages(app: App, services: Services): void {
   app.get('/ui/retained', { config, schema: { querystring: PageQuery } }, async ({ query }, reply) =>
     render(reply, 'records', {
       title: 'What the database has lost',
-      lead: 'The replicas still serve these. Restore the database, or apply their stacks again.',
+      lead: 'The database lacks these, or has them only as they were earlier. Restore the database, or apply their stacks again.',
       records: await paged(query, async (slice) => excerptOf(await lostRecords(db), slice)),
     }),
   );
