@@ -70,7 +70,7 @@ export class Metrics {
     );
     gauge(
       'encapi_retained_records',
-      'The same, with roles and groups',
+      'Nodes, roles and groups that the database lacks, or has only as they were earlier',
       () => follower.records.retained?.lostRecords ?? 0,
     );
     gauge('encapi_snapshot_failing', '1 while the snapshot cannot be written', () => Number(snapshot.failing));

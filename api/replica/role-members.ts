@@ -75,7 +75,9 @@ async function searchBoth(role: string, records: LoadedRecords, retained: Retain
   const admitting = [...is.admitting, ...was.admitting];
   const isAffected = (certname: string): boolean => retained.sourceFor(certname, current) !== current;
   const isWithoutAnswer = (certname: string): boolean => !retained.nodes.has(certname) && isAffected(certname);
-  if (![...retained.missing, ...retained.late.node].some(isWithoutAnswer)) {
+  // After a second loss, a missing node may have had other classes than those that it is served with.
+  const mayBeShort = retained.late.isMerged && retained.missing.size > 0;
+  if (!mayBeShort && ![...retained.missing, ...retained.late.node].some(isWithoutAnswer)) {
     const candidates = [is, was, willBe].flatMap(({ listed }) => listed.map(nameOf));
     const hasBackup = retained.late.node.length < current.nodes.size;
     // Once a restored backup has changed, its list is true only if it is the one that there would be without the loss.
