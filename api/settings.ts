@@ -75,7 +75,6 @@ type Variable = keyof typeof SERVER_VARIABLES;
 
 export interface Settings extends AccessSettings, LookupSettings, SnapshotSettings {
   /** No host means every address, IPv4 and IPv6. */
-  listen: { host: string | undefined; port: number };
   tls: TlsSettings | undefined;
   requireReadToken: boolean;
   cutoverDone: boolean;

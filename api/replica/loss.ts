@@ -128,6 +128,18 @@ export function nodeRows(
   });
 }
 
+/** The certnames that the database has under an override which had ended. */
+export function endedOverrides({ nodes }: LoadedRecords, stored: Update): string[] {
+  const isOverridden = (node: LoadedNode): boolean => {
+    const { environment, declared_environment } = node.toRow();
+    return environment !== declared_environment;
+  };
+  return [...stored.nodes].flatMap(([certname, has]) => {
+    const known = nodes.get(certname);
+    return known && isOverridden(has) && !isOverridden(known) ? certname : [];
+  });
+}
+
 /** Whether two lists of rows have the same nodes, roles and groups, whichever of them are lost. */
 export function isSameGeneration(a: RetainedRow[], b: RetainedRow[]): boolean {
   const recordsOf = (rows: RetainedRow[]): Value =>

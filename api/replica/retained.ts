@@ -6,7 +6,7 @@ import { Generation } from './generation.ts';
 import { LoadedNode } from './loaded-node.ts';
 import { LoadedRole } from './loaded-role.ts';
 
-export const RECOVERY = 'apply the stacks that `encapi retained list` names';
+export const RECOVERY = 'apply the stacks that `encapi retained list` names, and discard what remains';
 
 /** What the database has written since the loss. `node` and `group` are those that it has created. */
 export interface Late {

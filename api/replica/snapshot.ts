@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
-import { existsSync, readdirSync, statSync } from 'node:fs';
-import { access, constants, mkdir } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { existsSync, statSync } from 'node:fs';
+import { access, constants, mkdir, readFile, writeFile } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
 import type { FastifyBaseLogger } from 'fastify';
 import { messageOf } from '../../core/errors/message.ts';
 import { quote } from '../../core/text/display.ts';
@@ -32,6 +32,11 @@ export interface SnapshotSettings {
   /** Without it, each database has a folder of its own under `dataDir`. */
   snapshotDir: string | undefined;
   dataDir: string;
+  listen: { host: string | undefined; port: number };
+}
+
+function shortHash(value: object): string {
+  return hash('sha256', JSON.stringify(value)).slice(0, 16);
 }
 
 function originOf(databaseUrl: string): Origin {
@@ -40,6 +45,10 @@ function originOf(databaseUrl: string): Origin {
     ({ host, connectionString }) => `${host}:${new URL(connectionString).searchParams.get('port')}`,
   );
   return { database, address: places.sort().join() };
+}
+
+function latestFirst(a: string, b: string): number {
+  return statSync(b).mtimeMs - statSync(a).mtimeMs;
 }
 
 async function lastConfirmation(folder: string, header: Header): Promise<number> {
@@ -54,30 +63,33 @@ async function lastConfirmation(folder: string, header: Header): Promise<number>
 export class Snapshot {
   /** Whether the last attempt to write failed. */
   failing = false;
-  private readonly isDefault: boolean;
+  /** Beside the default folders, it names the one that was last written by a server with this listening address. */
+  private readonly lastUsedFile: string | undefined;
   private saved: Confirmation | undefined;
   private readonly folder: string;
   private readonly origin: Origin;
 
   constructor(
-    { databaseUrl, snapshotDir, dataDir }: SnapshotSettings,
+    { databaseUrl, snapshotDir, dataDir, listen }: SnapshotSettings,
     private readonly db: Db,
     private readonly follower: Follower,
   ) {
     this.origin = originOf(databaseUrl);
-    this.folder = snapshotDir ?? join(dataDir, 'snapshots', hash('sha256', JSON.stringify(this.origin)).slice(0, 16));
-    this.isDefault = snapshotDir === undefined;
+    this.folder = snapshotDir ?? join(dataDir, 'snapshots', shortHash(this.origin));
+    this.lastUsedFile = snapshotDir ? undefined : join(dataDir, 'snapshots', `last-of-${shortHash(listen)}`);
   }
 
   /** Gives the follower the copy to start from, if there is a sound one. Fails if the default folder could keep none. */
   async restore(log: FastifyBaseLogger): Promise<void> {
-    if (this.isDefault) await this.requireFolder();
-    const hasOwn = existsSync(join(this.folder, RECORDS));
-    for (const folder of hasOwn ? [this.folder] : await this.otherFolders()) {
+    if (this.lastUsedFile) await this.requireFolder();
+    const lastUsed = this.lastUsedFile && (await readFile(this.lastUsedFile, 'utf8').catch(() => ''));
+    // The database may be a backup of the one that this replica followed last, at another address.
+    const folders = new Set([...(lastUsed ? [join(dirname(this.folder), lastUsed)] : []), this.folder]);
+    for (const folder of [...folders].filter((its) => existsSync(join(its, RECORDS))).sort(latestFirst)) {
       try {
         return await this.startFrom(folder, log);
       } catch (error) {
-        if (hasOwn) log.warn({ file: join(folder, RECORDS), reason: messageOf(error) }, 'snapshot ignored');
+        log.warn({ file: join(folder, RECORDS), reason: messageOf(error) }, 'snapshot ignored');
       }
     }
   }
@@ -94,15 +106,6 @@ export class Snapshot {
     const update = toUpdate(header, lines as Iterable<Line>);
     this.follower.startFrom(update, confirmedAt);
     log.info({ folder, nodes: update.nodes.size, confirmedAt: new Date(confirmedAt) }, 'snapshot loaded');
-  }
-
-  /** The folders of other addresses, the latest first. The database may be a backup of the one at any of them. */
-  private async otherFolders(): Promise<string[]> {
-    if (!this.isDefault || !(await readInstallation(this.db).catch(() => null))) return [];
-    const parent = dirname(this.folder);
-    const folders = readdirSync(parent).map((name) => join(parent, name));
-    const changedAt = (folder: string): number => statSync(folder, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-    return folders.sort((a, b) => changedAt(b) - changedAt(a));
   }
 
   private async makeFolder(): Promise<void> {
@@ -135,6 +138,7 @@ export class Snapshot {
       } else {
         await this.saveRecords(confirmation, records);
       }
+      if (this.lastUsedFile && !this.saved) await writeFile(this.lastUsedFile, basename(this.folder));
       this.saved = confirmation;
       this.failing = false;
     } catch (error) {

@@ -1,6 +1,7 @@
 import { changesetsSince, type FeedToken, type Position, readHead } from '../store/feed.ts';
 import {
   createdAfter,
+  expireOverrides,
   type LossEntry,
   type RetainedRow,
   readLoss,
@@ -13,6 +14,7 @@ import { writeTransaction } from '../store/transactions.ts';
 import type { LoadedRecords, Update } from './loaded-records.ts';
 import {
   earlierNodes,
+  endedOverrides,
   isSameGeneration,
   knownLayers,
   layerRows,
@@ -41,6 +43,8 @@ export interface Memory {
 
 export interface Loss {
   revocations: FeedToken[];
+  /** The certnames whose override a restored backup would bring back. */
+  ended: string[];
   /** Empty if nothing is to be retained. */
   rows: RetainedRow[];
   entry: LossEntry;
@@ -105,13 +109,14 @@ export async function findLoss(tx: Db, memory: Memory, stored: Update): Promise<
   const is_merged = earlier !== undefined && (earlier.late.isMerged || !isSameGeneration(earlier.rows, rows));
   const entry = { generation, late_from, is_merged, installation: records.installation };
   const revocations = lostRevocations(records, stored, !isOther);
-  return rows.length + revocations.length > 0 ? { revocations, rows, entry } : undefined;
+  const ended = rows.length > 0 ? endedOverrides(records, stored) : [];
+  return rows.length + revocations.length > 0 ? { revocations, ended, rows, entry } : undefined;
 }
 
 /** `foundAt` is the position at which the loss was found. */
 export function writeBack(
   db: Db,
-  { revocations, rows, entry }: Loss,
+  { revocations, ended, rows, entry }: Loss,
   foundAt: Position,
   onBatch: () => void,
 ): Promise<void> {
@@ -119,6 +124,7 @@ export function writeBack(
     await requireDescendant(tx, foundAt);
     if (rows.length > 0 && !(await isSuperseded(tx, entry.generation))) {
       await storeRetained(tx, await withoutWritten(tx, rows, entry.generation), entry, onBatch);
+      await expireOverrides(tx, ended, entry.generation);
     }
     await storeRevocations(tx, revocations);
   });

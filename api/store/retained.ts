@@ -15,6 +15,8 @@ import { inPages } from './transactions.ts';
 const LOSS = { kind: 'loss', name: 'database' };
 const BATCH_ROWS = 1000;
 const IS_LOST_RECORD = sql`is_lost and kind in ('node', 'role', 'group')`;
+const IS_STORED = sql`case kind when 'node' then name in (select certname from nodes)
+  when 'role' then name in (select name from roles) else name in (select name from encapi_internal.groups) end`;
 
 interface Row<Kind, Record> {
   kind: Kind;
@@ -75,7 +77,7 @@ export async function readInstallation(db: Db): Promise<Installation | null> {
 export function retainedPages(tx: Db, withNodes: boolean): AsyncGenerator<RetainedRow[]> {
   const query = sql<RetainedRow>`
     select kind, name, stack, is_lost, confirmed_at, case when ${withNodes} or kind <> 'node' then record end as record,
-      kind = 'node' and name in (select certname from nodes) as is_stored
+      kind = 'node' and ${IS_STORED} as is_stored
     from encapi_internal.retained`;
   return inPages(tx, query, BATCH_ROWS);
 }
@@ -144,10 +146,7 @@ export async function storeRetained(tx: Db, rows: RetainedRow[], entry: LossEntr
  * An apply says how all records of its stack are meant to be, also those that it leaves alone or leaves out. But its plan
  * names no host that only the retained generation has, so such a node, or the group that admits it, stays lost.
  */
-const ENDS_WITH_APPLY = sql`is_lost and case kind
-  when 'node' then name in (select certname from nodes)
-  when 'group' then record ->> 'admit' is null or name in (select name from encapi_internal.groups)
-  else kind = 'role' end`;
+const ENDS_WITH_APPLY = sql`${IS_LOST_RECORD} and (${IS_STORED} or (kind <> 'node' and record ->> 'admit' is null))`;
 
 async function settle(tx: Db, condition: RawBuilder<unknown>): Promise<void> {
   const { numAffectedRows = 0n } = await sql`
@@ -168,10 +167,18 @@ export async function unsettledOf(db: Db, stack: string): Promise<Set<string>> {
   return new Set(rows.map(({ kind, name }) => keyOf(kind, name)));
 }
 
+/** Makes the overrides of these nodes due to end, unless they were written after a time in microseconds since 1970. */
+export async function expireOverrides(tx: Db, certnames: string[], microseconds: number): Promise<void> {
+  await sql`update nodes set override_until = now()
+    where certname = any(${certnames}) and override_environment = environment and previous_environment is not null
+      and updated_at <= to_timestamp(${microseconds}::numeric / 1000000)`.execute(tx);
+}
+
 /** The nodes, roles and groups that are still lost. */
 export async function lostRecords(db: Db): Promise<LostRecord[]> {
   const query = sql<LostRecord>`
-    select kind, name, stack from encapi_internal.retained where ${IS_LOST_RECORD} order by stack, kind, name`;
+    select kind, name, stack, case when not ${IS_STORED} then 'missing' when record is null then 'undeleted' else 'earlier' end as state
+    from encapi_internal.retained where ${IS_LOST_RECORD} order by stack, kind, name`;
   return (await query.execute(db)).rows;
 }
 
@@ -192,7 +199,7 @@ export async function lostRows<Kind extends RecordKind | 'token'>(
 }
 
 /** For each stack that has lost nodes with one of these roles, one of those nodes. */
-export async function lostUsersOf(db: Db, roles: string[]): Promise<LostRecord[]> {
+export async function lostUsersOf(db: Db, roles: string[]): Promise<Omit<LostRecord, 'state'>[]> {
   const { rows } = await sql<LostRecord>`
     select distinct on (stack) kind, name, stack from encapi_internal.retained
     where is_lost and kind = 'node' and record ->> 'role' = any(${roles})`.execute(db);

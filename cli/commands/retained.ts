@@ -4,10 +4,14 @@ import { counted } from '../../core/text/display.ts';
 import { clientFor, define, defineRead, defineWrite, type JsonFlag, type WriteFlags } from '../options.ts';
 import { show, table } from '../output.ts';
 
+const UNDELETED =
+  'A discard would keep the undeleted records, which were deleted after the backup. If they are to go, delete them first.\n';
+
 function lostText({ lost }: LostRecords, ending: (count: string) => string): string {
   if (lost.length === 0) return 'Nothing is retained.';
-  const rows = lost.map(({ stack, kind, name }) => [stack ?? '', kind, name]);
-  return `${table(['STACK', 'KIND', 'NAME'], rows)}\n${ending(counted(lost.length, 'record'))}`;
+  const rows = lost.map(({ stack, kind, name, state }) => [stack ?? '', kind, name, state]);
+  const undeleted = lost.some(({ state }) => state === 'undeleted') ? UNDELETED : '';
+  return `${table(['STACK', 'KIND', 'NAME', 'STATE'], rows)}\n${undeleted}${ending(counted(lost.length, 'record'))}`;
 }
 
 export function addRetainedCommands(program: Command): void {
@@ -29,7 +33,9 @@ export function addRetainedCommands(program: Command): void {
       const client = clientFor(flags);
       const preview = 'Every host would get what the database has, or 404. Add --yes to discard';
       show(flags, await (flags.yes ? client.discardRetained() : client.retained()), (found) =>
-        lostText(found, (count) => `${flags.yes ? 'Discarded' : preview} ${count}.`),
+        flags.yes
+          ? `Discarded ${counted(found.lost.length, 'record')}.`
+          : lostText(found, (count) => `${preview} ${count}.`),
       );
     });
 }

@@ -6,10 +6,13 @@ export const LostRecord = Type.Object({
   kind: OneOf(RECORD_KINDS),
   name: Type.String(),
   stack: Nullable(Type.String()),
+  state: OneOf(['missing', 'earlier', 'undeleted']),
 });
 export type LostRecord = Type.Static<typeof LostRecord>;
 
 export const LostRecords = Type.Object({
-  lost: Type.Array(LostRecord, { description: 'What the database lacks, or has only as it was earlier' }),
+  lost: Type.Array(LostRecord, {
+    description: 'What the database lacks, has only as it was earlier, or has although it was deleted',
+  }),
 });
 export type LostRecords = Type.Static<typeof LostRecords>;

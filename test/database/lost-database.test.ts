@@ -9,6 +9,7 @@ import { scratch, scratchFile } from '../support/files.ts';
 import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { proxyTo } from '../support/proxy.ts';
+import { freePort } from '../support/stand-ins.ts';
 
 const [A, B, C] = ['a.net', 'b.net', 'c.net'].map((certname) => node(certname, { params: { me: certname } }));
 const WEB = { roles: [{ name: 'roles::web', default_params: { port: 80 } }] };
@@ -64,7 +65,7 @@ describeWith(['postgres', 'curl'], 'when the database is dropped and made anew',
 
     test('lists what is lost, by stack', async () => {
       expect((await running.cli('retained', 'list')).stdout).toMatch(
-        /default +node +c\.net\ndefault +role +roles::web\n.* 4 records/,
+        /default +node +c\.net +missing\ndefault +role +roles::web +missing\n.* 4 records/,
       );
       expect((await running.get('/ui/retained')).text).toContain('roles::web');
     });
@@ -396,6 +397,16 @@ describeWith(['postgres'], 'when a backup is restored', () => {
       expect(await listed(running)).toContain('a.net');
     });
 
+    test('the list says what the database has of each record', async () => {
+      const { running } = await setBack(NEW_ROLE, [[A, node('d.net')], {}, 'web']);
+      expect((await running.client.retained()).lost.map(({ name, state }) => `${name} ${state}`)).toEqual([
+        'roles::web earlier',
+        'b.net undeleted',
+        'd.net missing',
+      ]);
+      expect((await running.cli('retained', 'discard')).stdout).toMatch(/would keep the undeleted/);
+    });
+
     test('a list of members that never was is an error', async () => {
       const leaving = [[A, { ...B, role: 'roles::db' }], {}, 'web'];
       const { running } = await setBack([[C], {}, 'db'], leaving);
@@ -448,6 +459,19 @@ describeWith(['postgres'], 'when a backup is restored', () => {
       expect(await statusOn(await startEncapi({ ...env, DATABASE_URL }))).toBe(401);
     });
 
+    test('is revoked again at an address that the replica has had before', async () => {
+      const env = { DATABASE_URL: await createDatabase(), ENCAPI_DATA_DIR: scratch() };
+      const first = await startEncapi(env);
+      const { token } = await first.client.createToken({ name: 'leaked', scope: 'full' });
+      const [backup, DATABASE_URL] = [await dump(env.DATABASE_URL), await createDatabase('template0')];
+      await first.stop();
+      await restore(DATABASE_URL, backup);
+      const moved = await startEncapi({ ...env, DATABASE_URL });
+      await moved.client.revokeToken('leaked');
+      await moved.stop();
+      expect((await (await startEncapi(env)).get('/api/v1/tokens', { token })).status).toBe(401);
+    });
+
     test('is revoked again from a snapshot, after an empty database in between', async () => {
       const { running, env, backup, statusOn } = await revokedSinceBackup();
       await replaceDatabase(running).then(({ stop }) => stop());
@@ -456,6 +480,16 @@ describeWith(['postgres'], 'when a backup is restored', () => {
       await restore(env.DATABASE_URL, backup);
       expect(await statusOn(await startEncapi(env))).toBe(401);
     });
+  });
+
+  test('an override that has ended since is ended again, and no other', async () => {
+    const running = await startEncapi();
+    await running.seed([A, B]);
+    for (const name of ['a.net', 'b.net']) await running.cli('node', 'set-env', name, 'hotfix', '--for', '2h');
+    const backup = await dump(running.databaseUrl);
+    await running.cli('node', 'restore-env', 'a.net');
+    await restore(running.databaseUrl, backup);
+    await expect.poll(() => running.sql('select certname from audit.overrides')).toEqual([{ certname: 'b.net' }]);
   });
 
   test('a token stays revoked although it was created anew in between', async () => {
@@ -504,6 +538,17 @@ describeWith(['postgres'], 'a replica without ENCAPI_SNAPSHOT_DIR', () => {
     const second = await startEncapi(env);
     await second.seed([B], {}, 'other');
     expect([await state(second, 'a.net'), await state(second, 'b.net')]).toEqual(['stale', 'fresh']);
+  });
+
+  test('does not hand them to a server beside it that has a copy of its database', async () => {
+    const { env } = await stopped();
+    const [backup, DATABASE_URL] = [await dump(env.DATABASE_URL), await createDatabase('template0')];
+    const production = await startEncapi(env);
+    await production.seed([A, B]);
+    await production.stop();
+    await restore(DATABASE_URL, backup);
+    const staging = await startEncapi({ ...env, DATABASE_URL, LISTEN_ADDR: `127.0.0.1:${await freePort()}` });
+    expect(await state(staging, 'b.net')).toBe(404);
   });
 
   test('does not start if it could keep no snapshot', async () => {
