@@ -208,11 +208,24 @@ for (const [form, { commit, version, more }] of Object.entries(FORMS)) {
       return { everything, before, backup, copy, today: await upgrade(old) };
     });
 
-    async function expectAsBefore() {
-      // Only the backup has this node, and a replica follows the restored database only once it is migrated.
-      const probe = { headers: { 'encapi-probe': '1' } };
-      await expect.poll(async () => (await stored.today.get('/api/v1/nodes/extra.net/enc', probe)).status).toBe(200);
-      expect(await stored.everything(stored.today)).toEqual(stored.before);
+    /** The history also says what the backup lacks, and nothing else is added. */
+    async function expectAsBeforeRestore() {
+      const { client } = stored.today;
+      await expect
+        .poll(async () => (await client.retained()).lost.map(({ name, state }) => `${name} ${state}`).sort())
+        .toEqual(['extra.net undeleted', 'later missing']);
+      const { answers, audit } = await stored.everything(stored.today);
+      const isOfLoss = ({ kind, message }) => kind === 'loss' || message?.startsWith('The database has lost');
+      const withoutLoss = (answer) =>
+        answer.replace(
+          /^(\/api\/v1\/(?:history|changesets)\S* 200 \[)\{.*?The database has lost.*?\},(?=\{"(?:id|changeset)":)/,
+          '$1',
+        );
+      expect({
+        answers: answers.map(withoutLoss),
+        audit: audit.map((rows) => rows.filter((row) => !isOfLoss(row))),
+      }).toEqual(stored.before);
+      await client.discardRetained();
     }
 
     /** Leaves the database with a group, and without a node, that no backup knows of. */
@@ -221,7 +234,9 @@ for (const [form, { commit, version, more }] of Object.entries(FORMS)) {
       await stored.today.client.nodes.delete('extra.net');
     }
 
-    test('gives the same answers, history and audit rows', expectAsBefore);
+    test('gives the same answers, history and audit rows', async () => {
+      expect(await stored.everything(stored.today)).toEqual(stored.before);
+    });
 
     test('has just the nodes marked whose class parameters were not sent', async () => {
       const marked = await stored.today.sql("select certname from nodes where send_class_params <> 'true' order by 1");
@@ -239,7 +254,7 @@ for (const [form, { commit, version, more }] of Object.entries(FORMS)) {
       await moveOn();
       await recreate(stored.today.databaseUrl);
       await restore(stored.today.databaseUrl, stored.backup);
-      await expectAsBefore();
+      await expectAsBeforeRestore();
     });
 
     test.each(['psql', 'pg_restore'])(
@@ -247,7 +262,7 @@ for (const [form, { commit, version, more }] of Object.entries(FORMS)) {
       async (program) => {
         await moveOn();
         await restoreOver(stored.today.databaseUrl, stored.copy, program);
-        await expectAsBefore();
+        await expectAsBeforeRestore();
         expect(await schemaOf(stored.today.databaseUrl)).toBe(await schemaOf(await createDatabase()));
       },
     );
