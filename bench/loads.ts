@@ -97,7 +97,10 @@ async function heavyStack(rig: Rig): Promise<void> {
   const many = (count: number, make: (index: number) => string): string[] =>
     Array.from({ length: count }, (_, index) => make(index));
   const groups = [{ name: 'wide', match: { stack: 'heavy', params: { list: many(998, (index) => `*x${index}y*`) } } }];
-  const params = { list: many(95, (index) => `item${index}`), more: many(18_000, (index) => `value${index}`) };
+  const params = {
+    list: many(47, (index) => `item${index}`),
+    more: many(4900, (index) => `value${index}`.padEnd(23, '.')),
+  };
   let round = 0;
   await besideLookups(rig, seeded, 1000, "a stack token's heaviest writes and their lookups", async ({ url }) => {
     const client = new EncapiClient({ url, token });

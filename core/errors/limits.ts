@@ -20,9 +20,10 @@ export const LIMITS = {
   /** What a stack token may write, so that no lookup keeps a replica busy. Sizes are in characters of JSON. */
   stackToken: {
     /** Comparisons that it takes to find the groups of one node. A long text counts as several. */
-    comparisons: 100_000,
+    comparisons: 50_000,
     /** The values of one node, with those of its role and its groups. */
-    answerSize: 256 * 1024,
+    answerValues: 5000,
+    answerSize: 128 * 1024,
     /** These two are for all the groups of its stacks together. */
     matchValues: 10_000,
     groupsSize: 4 * MIB,

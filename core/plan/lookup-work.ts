@@ -2,6 +2,7 @@ import { LIMITS } from '../errors/limits.ts';
 import { ruleOf } from '../match/groups.ts';
 import { testsOf } from '../match/rule.ts';
 import type { Group, Node } from '../model/records.ts';
+import { asciiOnly } from '../text/display.ts';
 import { type Params, plainOf } from '../values/value.ts';
 import { isWithin } from './stack-scope.ts';
 import type { Transition } from './transition.ts';
@@ -10,11 +11,27 @@ import type { Transition } from './transition.ts';
 // past the limits of a stack token, if anything.
 
 const LIMIT = LIMITS.stackToken;
-const SIZES = new WeakMap<object, number>();
 
-function sizeOf(values: object): number {
-  const size = SIZES.get(values) ?? JSON.stringify(plainOf(values as Params)).length;
-  SIZES.set(values, size);
+interface Size {
+  /** In JSON that has only ASCII, as Puppet's document has. */
+  characters: number;
+  values: number;
+}
+
+const SIZES = new WeakMap<object, Size>();
+
+function measured(record: object): Size {
+  let values = 0;
+  const json = JSON.stringify(plainOf(record as Params), (_key, value) => {
+    values++;
+    return value;
+  });
+  return { characters: asciiOnly(json).length, values };
+}
+
+function sizeOf(record: object): Size {
+  const size = SIZES.get(record) ?? measured(record);
+  SIZES.set(record, size);
   return size;
 }
 
@@ -28,7 +45,7 @@ export function excessOfGroups(stacks: string, groups: Group[]): string | undefi
   const values = sum(own.map((group) => testsOf(ruleOf(group)).length));
   if (values > LIMIT.matchValues)
     return `groups whose matches have ${values} values together; the limit is ${LIMIT.matchValues}`;
-  const size = sum(own.map(sizeOf));
+  const size = sum(own.map((group) => sizeOf(group).characters));
   return size > LIMIT.groupsSize
     ? `groups of ${size} characters together; the limit is ${LIMIT.groupsSize}`
     : undefined;
@@ -49,9 +66,12 @@ export function excessOfNode(node: Node, layering: Transition['after']): string 
     if (!(error instanceof TooManyComparisons)) throw error;
     return `what takes over ${LIMIT.comparisons} comparisons to find the groups of ${node.certname}; shorten its lists, or those of the matches`;
   }
-  const size = sum(
-    [{ params: node.params, classes: node.classes }, ...layering.below(node).map(({ values }) => values)].map(sizeOf),
-  );
+  const own = { params: node.params, classes: node.classes };
+  const sizes = [own, ...layering.below(node).map(({ values }) => values)].map(sizeOf);
+  const values = sum(sizes.map((its) => its.values));
+  if (values > LIMIT.answerValues)
+    return `what gives ${node.certname} ${values} values; the limit is ${LIMIT.answerValues}`;
+  const size = sum(sizes.map(({ characters }) => characters));
   return size > LIMIT.answerSize
     ? `what gives ${node.certname} values of ${size} characters; the limit is ${LIMIT.answerSize}`
     : undefined;

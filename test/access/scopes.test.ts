@@ -89,12 +89,17 @@ describeWith(['postgres'], 'a stack token', () => {
     const encapi = setUpOnce(() => withToken('stack:mine'));
     const many = (count, make) => Array.from({ length: count }, (_, index) => make(index));
     const wide = (name) => ({ name, match: { stack: 'mine', params: { list: many(998, (index) => `*x${index}y*`) } } });
-    const long = node('long.net', { params: { list: many(5000, (index) => `item${index}`) } });
+    const long = node('long.net', { params: { list: many(4000, (index) => `item${index}`) } });
 
     test.each([
-      ['a match and a long list', { nodes: [long], groups: [wide('g')] }, 'over 100000 comparisons'],
+      ['a match and a long list', { nodes: [long], groups: [wide('g')] }, 'over 50000 comparisons'],
       ['many matches', { groups: many(11, (index) => wide(`g${index}`)) }, 'the limit is 10000'],
-      ['large values', { nodes: [node('a.net', { params: { text: 'x'.repeat(300_000) } })] }, 'the limit is 262144'],
+      [
+        'many values',
+        { nodes: [node('a.net', { params: { list: many(5000, () => 1) } })] },
+        'values; the limit is 5000',
+      ],
+      ['large values', { nodes: [node('a.net', { params: { text: 'x'.repeat(300_000) } })] }, 'the limit is 131072'],
     ])('is refused %s', async (_case, set, reason) => {
       expect(await encapi.apply(set)).toMatch(new RegExp(`^403 .*${reason}`));
     });
