@@ -87,7 +87,9 @@ async function searchBoth(role: string, records: LoadedRecords, retained: Retain
       (!retained.late.isMerged && isSameList(is, await search(role, withoutLoss)));
     if (is.isKnown && isTrue && !candidates.some(isAffected)) return { ...is, admitting };
     const names = new Set(was.listed.map(nameOf));
-    const isWhole = !retained.late.isMerged && !hasBackup;
+    // A node that has been deleted since is no longer part of the retained generation.
+    const hasDeletions = retained.late.rewritten.node.some((certname) => !current.nodes.has(certname));
+    const isWhole = !retained.late.isMerged && !hasBackup && !hasDeletions;
     if (isWhole && (was.isKnown || !is.isKnown) && is.listed.every(({ certname }) => names.has(certname)))
       return { ...was, admitting, retained };
   }

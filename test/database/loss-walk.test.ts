@@ -11,7 +11,7 @@ import { proxyTo } from '../support/proxy.ts';
 
 const SEEDS = process.env.WALKS
   ? Array.from({ length: Number(process.env.WALKS) }, (_, index) => 100 + index)
-  : [1, 100, 123, 151, 162, 386];
+  : [1, 100, 123, 151, 162, 386, 601];
 const STEPS = 22;
 const PATHS = [
   ...['web1', 'web2', 'web3', 'db1', 'db2', 'moving', 'wrk-1', 'never'].map((host) => `nodes/${host}.net/enc`),
