@@ -119,7 +119,7 @@ async function byEncapi(env) {
 
 /** How a real `encapi serve` is connected, or what it said as it ended. */
 async function serveWith(env) {
-  const server = await spawnServer(env).catch((error) => error);
+  const server = await spawnServer({ ENCAPI_DATA_DIR: file('state'), ...env }).catch((error) => error);
   if (server instanceof Error) return { outcome: 'refused', output: server.message };
   const rows = await sandbox.cluster.query(
     'select distinct ssl from pg_stat_ssl join pg_stat_activity using (pid) where application_name like $1',

@@ -4,6 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { tlsAttempts } from '../../api/store/tls.ts';
 import { createSandbox } from '../../scripts/sandbox.ts';
 import { spawnServer } from '../../scripts/server-process.ts';
+import { scratch } from '../support/files.ts';
 import { atEnd, setUpOnce } from '../support/lifetime.ts';
 import { describeWith, succeed } from '../support/programs.ts';
 import { freePort } from '../support/stand-ins.ts';
@@ -38,7 +39,13 @@ async function startPostgres({ withTls }) {
   /** Gives `tls` or `plain` for how a real server is connected, or what it said as it ended. */
   const serve = async (env) => {
     const base = { HOME: join(folder, 'nowhere'), NODE_OPTIONS: `--require ${folder}/resolver.cjs` };
-    const server = await spawnServer({ ...base, PGPORT: String(port), DBPORT: String(port), ...env }).catch(String);
+    const server = await spawnServer({
+      ENCAPI_DATA_DIR: scratch(),
+      ...base,
+      PGPORT: String(port),
+      DBPORT: String(port),
+      ...env,
+    }).catch(String);
     if (typeof server === 'string') return server;
     const rows = await cluster.query(
       'select distinct ssl from pg_stat_ssl join pg_stat_activity using (pid) where application_name like $1',

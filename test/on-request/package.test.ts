@@ -79,10 +79,10 @@ describeWith([...TOFU, 'curl', 'git', 'puppet'], 'installed outside the checkout
     await succeed('npm', ['install', '--no-audit', '--no-fund', await source()], { cwd });
     const bin = (name) => join(cwd, 'node_modules/.bin', name);
 
-    const server = await spawnServer({ DATABASE_URL: await createDatabase('template0'), ENCAPI_WRITE_TOKEN: TOKEN }, [
-      bin('encapi'),
-      'serve',
-    ]);
+    const server = await spawnServer(
+      { ENCAPI_DATA_DIR: scratch(), DATABASE_URL: await createDatabase('template0'), ENCAPI_WRITE_TOKEN: TOKEN },
+      [bin('encapi'), 'serve'],
+    );
     onTestFinished(() => server.stop());
     const env = { ENCAPI_URL: server.url, ENCAPI_WRITE_TOKEN: TOKEN };
     await succeed(bin('encapi'), ['synth', 'node_modules/encapi/examples/inventory.yaml', '--out', 'seed'], { cwd });

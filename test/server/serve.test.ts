@@ -135,13 +135,13 @@ describeWith(['postgres'], 'encapi serve', () => {
     });
 
     test('connects to the database that they name', async () => {
-      const server = await spawnServer(env);
+      const server = await spawnServer({ ENCAPI_DATA_DIR: scratch(), ...env });
       expect((await fetch(`${server.url}/readyz`)).status).toBe(200);
       expect(await server.stop()).toBe(0);
     });
 
     test('gives up if that database does not exist', async () => {
-      await expect(spawnServer({ ...env, DBNAME: 'absent' })).rejects.toThrow(
+      await expect(spawnServer({ ENCAPI_DATA_DIR: scratch(), ...env, DBNAME: 'absent' })).rejects.toThrow(
         'cannot use the database: database "absent" does not exist',
       );
     });
