@@ -206,8 +206,7 @@ export class Classifier {
 
   /** It fails for a host that needs what is lost, and that the retained generation has no answer for. */
   private generationFor(certname: string): Generation {
-    const { records } = this.follower;
-    const source = records.retained ? records.retained.sourceFor(certname, records) : records;
+    const source = this.follower.records.sourceFor(certname);
     if (source) return source;
     throw new EncapiError('unavailable', `the database has lost a part of this host's answer; ${RECOVERY}`);
   }

@@ -66,6 +66,11 @@ export class LoadedRecords extends Generation {
   retainedTokens = new Map<string, RetainedToken>();
   retained: Retained | undefined;
 
+  /** The generation that answers for a host. There is none if the host needs what is lost. */
+  sourceFor(certname: string): Generation | undefined {
+    return this.retained ? this.retained.sourceFor(certname, this) : this;
+  }
+
   /** Synchronous, so that no lookup can see part of an update. */
   apply(update: Update): void {
     if (update.whole) {

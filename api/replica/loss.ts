@@ -22,17 +22,13 @@ function lastKnown<Record>(
   return new Map([...kept, ...[...retained].filter(([name]) => lost.has(name))]);
 }
 
-/** The nodes that the database would have, had it lost nothing. */
-export function knownNodes({ nodes, retained }: LoadedRecords): Map<string, LoadedNode> {
-  return retained ? lastKnown(nodes, retained.nodes, retained.lost.node) : nodes;
-}
-
-/** The roles and groups to retain. After a second loss, they may never have existed together. */
-export function knownLayers(records: LoadedRecords): Generation {
-  const { roles, groups, retained } = records;
+/** What the database would have, had it lost nothing. After a second loss, its parts may never have existed together. */
+export function knownGeneration(records: LoadedRecords): Generation {
+  const { nodes, roles, groups, retained } = records;
   if (!retained) return records;
   const known = lastKnown<Group>(byName(groups.all), byName(retained.groups.all), retained.lost.group);
   return Object.assign(new Generation(), {
+    nodes: lastKnown(nodes, retained.nodes, retained.lost.node),
     roles: lastKnown(roles, retained.roles, retained.lost.role),
     groups: new Groups(known.values()),
   });
@@ -77,7 +73,7 @@ export function layerRows({ roles, groups }: Generation, stored: Update, confirm
 
 /** The node as it is being served, unless `layers` would give it another answer. */
 function nodeUnder(layers: Generation, records: LoadedRecords, certname: string): LoadedNode | undefined {
-  const source = records.retained ? records.retained.sourceFor(certname, records) : records;
+  const source = records.sourceFor(certname);
   const node = source?.nodes.get(certname);
   if (!source || !node || layers === source) return node;
   const was = source.layersOf(node);
@@ -94,15 +90,15 @@ function lostStacks({ retained }: LoadedRecords): Map<string, string | null> {
 }
 
 /** The certnames that a database which was set back has otherwise than they were, or although they were deleted. */
-export function earlierNodes(records: LoadedRecords, stored: Update): Set<string> {
-  const known = knownNodes(records);
+export function earlierNodes(records: LoadedRecords, known: Generation, stored: Update): Set<string> {
   const stacks = lostStacks(records);
   const { isMerged = false, node: late = [] } = records.retained?.late ?? {};
   const applied = new Set(late.map((certname) => records.nodes.get(certname)?.stack));
   // The retained version of a node is not its last if its stack has been applied without it, or after a second loss.
   const isOutdated = (certname: string): boolean =>
     stacks.has(certname) && (isMerged || applied.has(stacks.get(certname)));
-  const differs = (has: LoadedNode): boolean => !sameValue({ ...known.get(has.certname)?.toRow() }, { ...has.toRow() });
+  const differs = (has: LoadedNode): boolean =>
+    !sameValue({ ...known.nodes.get(has.certname)?.toRow() }, { ...has.toRow() });
   return new Set(
     [...stored.nodes].flatMap(([certname, has]) => (isOutdated(certname) || differs(has) ? certname : [])),
   );
@@ -111,18 +107,17 @@ export function earlierNodes(records: LoadedRecords, stored: Update): Set<string
 /** The nodes that the database lacks, those in `earlier`, and those in `late`, which it has created again. */
 export function nodeRows(
   records: LoadedRecords,
-  layers: Generation,
+  known: Generation,
   stored: Update,
   { earlier, late }: Record<'earlier' | 'late', Set<string>>,
   confirmed_at: number,
 ): RetainedRow[] {
-  const known = knownNodes(records);
   const stacks = lostStacks(records);
   return [...new Set([...stacks.keys(), ...records.nodes.keys(), ...earlier])].flatMap((name): RetainedRow | [] => {
     const has = stored.nodes.get(name);
     const is_lost = !has || earlier.has(name);
     if (!is_lost && !late.has(name)) return [];
-    const node = has && !late.has(name) ? known.get(name) : nodeUnder(layers, records, name);
+    const node = has && !late.has(name) ? known.nodes.get(name) : nodeUnder(known, records, name);
     const stack = stacks.get(name) ?? (records.nodes.get(name) ?? has)?.stack ?? null;
     return { kind: 'node', name, stack, record: node?.toRow() ?? null, is_lost, confirmed_at };
   });

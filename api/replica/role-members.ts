@@ -8,7 +8,7 @@ import type { Position } from '../store/feed.ts';
 import { Generation } from './generation.ts';
 import type { LoadedNode } from './loaded-node.ts';
 import type { LoadedRecords } from './loaded-records.ts';
-import { knownLayers, knownNodes } from './loss.ts';
+import { knownGeneration } from './loss.ts';
 import { RECOVERY, type Retained } from './retained.ts';
 
 /** How long a search keeps lookups waiting. */
@@ -60,12 +60,9 @@ function isSameList(a: Found, b: Found): boolean {
 /** The list of one generation, if that has all members. One that is put together from two may never have been true. */
 async function searchBoth(role: string, records: LoadedRecords, retained: Retained): Promise<Found> {
   const { nodes, roles, groups } = records;
-  const layers = knownLayers(records);
-  const withoutLoss = Object.assign(new Generation(), {
-    nodes: knownNodes(records),
-    roles: layers.roles,
-    groups: layers.groups,
-  });
+  const hasBackup = retained.late.node.length < nodes.size;
+  // Once a restored backup has changed, its list is true only if it is the one that there would be without the loss.
+  const withoutLoss = hasBackup && retained.hasLateWrites ? knownGeneration(records) : undefined;
   const withNodes = (its: Generation['nodes']): Generation =>
     Object.assign(new Generation(), { nodes: its, roles, groups });
   const current = withNodes(new Map(nodes));
@@ -79,12 +76,7 @@ async function searchBoth(role: string, records: LoadedRecords, retained: Retain
   const mayBeShort = retained.late.isMerged && retained.missing.size > 0;
   if (!mayBeShort && ![...retained.missing, ...retained.late.node].some(isWithoutAnswer)) {
     const candidates = [is, was, willBe].flatMap(({ listed }) => listed.map(nameOf));
-    const hasBackup = retained.late.node.length < current.nodes.size;
-    // Once a restored backup has changed, its list is true only if it is the one that there would be without the loss.
-    const isTrue =
-      !hasBackup ||
-      !retained.hasLateWrites ||
-      (!retained.late.isMerged && isSameList(is, await search(role, withoutLoss)));
+    const isTrue = !withoutLoss || (!retained.late.isMerged && isSameList(is, await search(role, withoutLoss)));
     if (is.isKnown && isTrue && !candidates.some(isAffected)) return { ...is, admitting };
     const names = new Set(was.listed.map(nameOf));
     // A node that has been deleted since is no longer part of the retained generation.

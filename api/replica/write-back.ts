@@ -16,7 +16,7 @@ import {
   earlierNodes,
   endedOverrides,
   isSameGeneration,
-  knownLayers,
+  knownGeneration,
   layerRows,
   lostRevocations,
   nodeRows,
@@ -86,11 +86,11 @@ async function rowsToRetain(
   const isDescendant = (await changesetsSince(tx, position)) !== undefined;
   if ((isDescendant && stored.retained) || (await isSuperseded(tx, entry.generation))) return [];
   const confirmedAt = Math.min(memory.confirmedAt, records.retained?.confirmedAt ?? Number.POSITIVE_INFINITY);
-  const known = knownLayers(records);
+  const known = knownGeneration(records);
   const late = new Set((await createdAfter(tx, entry.late_from)).node);
   const unwritten = (rows: RetainedRow[]): Promise<RetainedRow[]> => withoutWritten(tx, rows, entry.generation);
   const isLost = ({ is_lost }: RetainedRow): boolean => is_lost;
-  const earlier = isDescendant ? new Set<string>() : earlierNodes(records, stored);
+  const earlier = isDescendant ? new Set<string>() : earlierNodes(records, known, stored);
   const nodes = await unwritten(nodeRows(records, known, stored, { earlier, late }, confirmedAt));
   if (isDescendant && !nodes.some(isLost)) return [];
   const rows = [...nodes, ...(await unwritten(layerRows(known, stored, confirmedAt)))];

@@ -128,6 +128,10 @@ async function refuseTakingSharedDefinitions(tx: Db, stacks: string, steps: Step
   }
 }
 
+async function lostGroups(tx: Db): Promise<Group[]> {
+  return (await lostRows(tx, 'group')).flatMap(({ record }) => (record ? TABLES.group.fromRow(record) : []));
+}
+
 /** What the database has lost still belongs to its stack. Returns the lost groups. */
 async function refuseLostRecordsOutside(tx: Db, stacks: string, steps: Steps): Promise<Group[]> {
   if (!(await hasLostRecords(tx))) return [];
@@ -137,7 +141,7 @@ async function refuseLostRecordsOutside(tx: Db, stacks: string, steps: Steps): P
     reached.push(...(await lostRows(tx, kind, kind === 'role' ? roles : steps[kind].map(nameOfStep))));
   const lost = reached.find(({ stack }) => !isWithin(stacks, stack));
   if (lost) throw outside(stacks, `the retained ${keyOf(lost.kind, lost.name)}`);
-  return (await lostRows(tx, 'group')).flatMap(({ record }) => (record ? TABLES.group.fromRow(record) : []));
+  return lostGroups(tx);
 }
 
 /** An apply settles the lost roles and groups of its stack, which is a change of them. `unsettled` has their keys. */
@@ -149,8 +153,7 @@ export async function refuseSettlingOutside(
 ): Promise<void> {
   if (unsettled.size === 0) return;
   const isSettled = ({ kind, name }: { kind: Kind; name: string }): boolean => unsettled.has(keyOf(kind, name));
-  const lostGroups = await lostRows(tx, 'group');
-  const known = [...stored.all, ...lostGroups.flatMap(({ record }) => (record ? TABLES.group.fromRow(record) : []))];
+  const known = [...stored.all, ...(await lostGroups(tx))];
   const group = known.filter(({ name }) => isSettled({ kind: 'group', name })).map((before) => ({ before }));
   refuseWideGroups(stacks, onlySteps({ group }), known);
   const roles = (await lostRows(tx, 'role')).filter(isSettled).map(nameOf);
