@@ -39,6 +39,8 @@ interface Request {
   /** Such as `IP:127.0.0.1`. */
   altNames?: string;
   expiresAt?: Date;
+  /** Text values by OID, which Puppet gives as `$trusted['extensions']`. */
+  extensions?: Record<string, string>;
   /** As `openssl req -newkey` takes it. By default the key is an elliptic one, which is quick to make. */
   keyType?: string;
 }
@@ -91,6 +93,10 @@ export class PuppetCa {
       '-subj',
       `/CN=${name}`,
       ...(request.altNames ? ['-addext', `subjectAltName=${request.altNames}`] : []),
+      ...Object.entries(request.extensions ?? {}).flatMap(([oid, text]) => [
+        '-addext',
+        `${oid}=ASN1:UTF8String:${text}`,
+      ]),
     ];
     await succeed('openssl', ['req', '-new', '-newkey', ...newKey, '-nodes', '-keyout', key, '-out', csr, ...names]);
     await this.runAs(issuer, ['-notext', '-startdate', '20200101000000Z', '-in', csr, '-out', cert, ...options]);

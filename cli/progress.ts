@@ -19,8 +19,9 @@ export async function withBar<Result>(
   let started = false;
   try {
     return await work((done, total) => {
-      if (started) bar.update(done);
-      else bar.start(total, done);
+      if (!started) bar.start(total, done);
+      bar.setTotal(total);
+      bar.update(done);
       started = true;
     });
   } finally {

@@ -14,6 +14,10 @@ export function excludeOption(): Option {
   );
 }
 
+export function caDirOption(): Option {
+  return new Option('--ca-dir <dir>', "also take each host that has a valid certificate in this cadir of Puppet's CA");
+}
+
 export function concurrencyOption(): Option {
   const description = `hosts asked about at a time (default: ${SOURCE_CONCURRENCY})`;
   return new Option('--concurrency <count>', description).argParser(wholeNumber(1, 64));

@@ -211,6 +211,11 @@ export class EncapiClient {
     return this.transport.object('DELETE', `/tokens/${pathStep(name)}`, 'revoked_at');
   }
 
+  /** Until shortly after the last call, the server does not take the lookups of nodes for their Puppet runs. */
+  async announceGateRun(): Promise<void> {
+    await this.transport.text('POST', '/api/v1/gate-runs');
+  }
+
   storeGateResult(body: api.GateReport): Promise<api.GateResult> {
     return this.transport.object('POST', '/gate-results', 'report', { body });
   }

@@ -1,12 +1,10 @@
-import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
-import { join, relative, resolve, sep } from 'node:path';
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { join, relative, resolve } from 'node:path';
 import { matchesWildcard } from '../core/text/wildcard.ts';
+import { DEFAULT_ENVIRONMENT } from './catalogs/compilers.ts';
 import { declaredClasses } from './declared-classes.ts';
 
 export type ClassVerdict = { kind: 'found' } | { kind: 'missing' | 'unchecked'; reason: string };
-
-const READ_BY_A_COMPILE = /\.(?:pp|epp|erb|rb|yaml|yml|eyaml|json|conf)$/;
-const SKIPPED_FOLDERS = new Set(['.git', 'spec']);
 
 /** A link that leads nowhere, or to itself, counts as absent. */
 function isFile(path: string): boolean {
@@ -32,21 +30,6 @@ function manifestFiles(path: string): string[] {
     });
 }
 
-/** The files at or under these paths that a compile can read. Links are followed, and each folder is entered once. */
-function readableFiles(paths: string[]): string[] {
-  const entered = new Set<string>();
-  const filesAt = (path: string): string[] => {
-    if (!isFolder(path)) return READ_BY_A_COMPILE.test(path) || path.includes(`${sep}templates${sep}`) ? [path] : [];
-    const folder = realpathSync(path);
-    if (entered.has(folder)) return [];
-    entered.add(folder);
-    return readdirSync(folder)
-      .filter((name) => !SKIPPED_FOLDERS.has(name))
-      .flatMap((name) => filesAt(join(folder, name)));
-  };
-  return paths.flatMap(filesAt);
-}
-
 function isEnvironment(folder: string): boolean {
   return ['environment.conf', 'Puppetfile', 'manifests', 'modules', 'site'].some((name) =>
     existsSync(join(folder, name)),
@@ -66,8 +49,8 @@ function settingOf(folder: string, name: string): string | undefined {
 
 /** One Puppet environment on disk, searched as Puppet's autoloader does. */
 class EnvironmentFolder {
-  readonly manifest: string;
-  readonly modulepath: string[];
+  private readonly manifest: string;
+  private readonly modulepath: string[];
   private readonly fromPuppetfile: Set<string>;
   private readonly verdicts = new Map<string, ClassVerdict>();
   private fromManifest: Set<string> | undefined;
@@ -77,7 +60,7 @@ class EnvironmentFolder {
     this.modulepath = (settingOf(folder, 'modulepath') ?? 'modules')
       .split(':')
       .map((entry) => entry.trim())
-      // $basemodulepath lies on the compiler, out of sight.
+      // Only Puppet knows where $basemodulepath lies.
       .filter((entry) => entry !== '' && !entry.startsWith('$'))
       .flatMap((entry) => expandStars(resolve(folder, entry)));
     const mods = textOf(join(folder, 'Puppetfile')).matchAll(/^\s*mod[\s(]+["'](?:[^"']*[-/])?(\w+)["']/gm);
@@ -119,20 +102,21 @@ function expandStars(path: string): string[] {
   return names.sort().flatMap((name) => expandStars(rest).map((tail) => join(parent, name, tail)));
 }
 
-/** A control repo, which stands for every environment, or a folder with one checkout per environment. */
+/** One checkout of a control repo, or a folder with a checkout for each environment. */
 export class ControlRepo {
   /** The path is absolute. */
   readonly folder: string;
-  private readonly only: EnvironmentFolder | undefined;
+  readonly isOneCheckout: boolean;
   private readonly environments = new Map<string, EnvironmentFolder>();
-  private readonly mentioned = new Map<string, boolean>();
-  private files: string[] | undefined;
 
-  constructor(folder: string) {
+  /** One checkout is the code of the environments that `names` has. */
+  constructor(folder: string, names?: string[]) {
     if (!isFolder(folder)) throw new Error(`the control repo ${folder} is not a folder`);
     this.folder = resolve(folder);
-    if (isEnvironment(folder)) {
-      this.only = new EnvironmentFolder(resolve(folder));
+    this.isOneCheckout = isEnvironment(folder);
+    if (this.isOneCheckout) {
+      const checkout = new EnvironmentFolder(this.folder);
+      for (const name of names ?? [DEFAULT_ENVIRONMENT]) this.environments.set(name, checkout);
       return;
     }
     for (const name of readdirSync(folder).filter((entry) => isEnvironment(join(folder, entry)))) {
@@ -140,32 +124,41 @@ export class ControlRepo {
     }
     if (this.environments.size === 0)
       throw new Error(`${folder} holds no environment.conf, and neither do its folders`);
+    if (names) throw new Error(`${folder} has a folder for each environment, so leave --repo-environment out`);
   }
 
-  /** Without an environment the agent chooses, and unless told otherwise it chooses production. */
+  get environmentNames(): string[] {
+    return [...this.environments.keys()];
+  }
+
+  /** The folders of the environments. */
+  get folders(): string[] {
+    return Array.from(this.environments.values(), ({ folder }) => folder);
+  }
+
+  /** Whether an agent could have another environment than the default one to choose. */
+  get mayLeaveChoice(): boolean {
+    return this.isOneCheckout || this.environmentNames.some((name) => name !== DEFAULT_ENVIRONMENT);
+  }
+
+  /** A folder of environments also shows that one does not exist. One checkout says nothing of the others. */
+  canJudge(environment: string): boolean {
+    return !this.isOneCheckout || this.environments.has(environment);
+  }
+
+  /** The environment in which to look for a class of a host in `environment`, if there is any. */
+  searchedFor(environment: string | undefined): string | undefined {
+    const name = environment ?? DEFAULT_ENVIRONMENT;
+    if (this.environments.has(name)) return name;
+    return this.isOneCheckout ? this.environmentNames[0] : undefined;
+  }
+
+  /** Searches the files as Puppet's autoloader would. Without an environment the agent chooses the default one. */
   check(environment: string | undefined, className: string): ClassVerdict {
-    const folder = this.only ?? this.environments.get(environment ?? 'production');
+    const folder = this.environments.get(this.searchedFor(environment) ?? '');
     if (folder) return folder.check(className);
     return environment === undefined
       ? { kind: 'unchecked', reason: 'in testing the agent chooses the environment' }
       : { kind: 'missing', reason: `the environment ${environment} has no folder` };
-  }
-
-  /** Whether the folder is one environment that stands for all. */
-  get isOneEnvironment(): boolean {
-    return this.only !== undefined;
-  }
-
-  /** Whether any file that a compile can read matches, in any environment. Comments count too. */
-  mentions(pattern: RegExp): boolean {
-    const environments = this.only ? [this.only] : [...this.environments.values()];
-    this.files ??= readableFiles(
-      environments.flatMap(({ folder, manifest, modulepath }) => [folder, manifest, ...modulepath]),
-    );
-    const key = String(pattern);
-    // Unlike `test`, `search` keeps no position from one file to the next.
-    const found = this.mentioned.get(key) ?? this.files.some((file) => textOf(file).search(pattern) >= 0);
-    this.mentioned.set(key, found);
-    return found;
   }
 }

@@ -26,27 +26,50 @@ export interface ExpectedHost {
   spelledAs?: string;
   /** Whether the host is seeded as a verbatim node. This is read only if there is an old classifier. */
   verbatim?: boolean;
+  /** Set if nothing shows that the host runs Puppet: PuppetDB has expired it, or it only has a certificate. */
+  mayBeGone?: 'expired' | 'certificate';
+}
+
+export interface OldSource {
+  title: string;
+  location: string;
+  classifier: OldClassifier;
 }
 
 /** Gathers the hosts of the inventory and of all sources, and finds the old classifier among the sources. */
 export class ExpectedHosts {
   readonly byCertname = new Map<string, ExpectedHost>();
-  old: { title: string; location: string; classifier: OldClassifier } | undefined;
+  old: OldSource | undefined;
   /** The nodes that encapi has. They are read only if there is an old classifier. */
   seeded = new Set<string>();
   /** Whether a source besides the classifier and the inventory lists hosts, and so can show hosts that both lack. */
   hasIndependentList = false;
+  private readonly expired: string[] = [];
+  private certificates: Set<string> | undefined;
 
   constructor(
     private readonly client: EncapiClient,
     private readonly report: ReportBuilder,
   ) {}
 
-  async gather({ inventory, sources }: HostSources): Promise<void> {
+  /** `hasOldServer` says that a Puppet Server stands for the old classifier. */
+  async gather({ inventory, sources }: HostSources, hasOldServer: boolean): Promise<void> {
     if (inventory) await this.read('the inventory', () => this.addInventory(inventory));
     for (const source of sources) await this.read(source.title, () => this.addSource(source));
     // A host that has left the source would otherwise be on no list, and keep its old answer unseen.
-    if (this.old) await this.read("encapi's list of nodes", () => this.addSeeded());
+    if (this.old || hasOldServer) {
+      await this.read("encapi's list of nodes", () => this.addSeeded());
+      this.addPossiblyGone();
+    }
+  }
+
+  /** An expired host can come back as long as its certificate is valid. Only the CA knows whether it is. */
+  private addPossiblyGone(): void {
+    for (const certname of this.certificates ?? this.expired) {
+      const isListed = (this.byCertname.get(certname)?.listedBy.length ?? 0) > (this.certificates ? 1 : 0);
+      if (!isListed && !this.seeded.has(certname))
+        this.host(certname).mayBeGone = this.certificates ? 'certificate' : 'expired';
+    }
   }
 
   private async read(title: string, work: () => Promise<void>): Promise<void> {
@@ -82,9 +105,10 @@ export class ExpectedHosts {
   }
 
   private async addSource({ title, location, open }: NamedSource): Promise<void> {
-    const { hosts, classifier } = await open();
+    const { hosts, expiredHosts, classifier } = await open();
     if (hosts) {
-      const { certnames, notes = [] } = await hosts();
+      const { certnames, notes = [], areCertificates } = await hosts();
+      if (areCertificates) this.certificates = new Set(certnames);
       this.report.notes.push(...notes);
       this.addList(title, location, certnames);
       this.hasIndependentList ||= !classifier;
@@ -92,6 +116,7 @@ export class ExpectedHosts {
       for (const name of spellings)
         if (!spellings.has(name.toLowerCase())) this.host(name.toLowerCase()).spelledAs = name;
     }
+    this.expired.push(...((await expiredHosts?.()) ?? []));
     if (!classifier || this.old) return;
     this.old = { title, location, classifier };
     this.report.coverage.old_classifier = { name: title, location };

@@ -1,11 +1,12 @@
+import { hash } from 'node:crypto';
 import { undefinedIfNotFound } from '../client/api-error.ts';
 import type { EncapiClient, Lookup } from '../client/client.ts';
 import { type Classification, hasClassParameters } from '../core/classify/classification.ts';
-import { type EncAnswer, type EncResult, readAsPuppet } from '../core/classify/enc-answer.ts';
+import { type EncAnswer, readAsPuppet } from '../core/classify/enc-answer.ts';
 import { brokenToday } from '../core/gate/compare.ts';
-import type { OldClassifier, Today } from '../sources/source.ts';
-import type { ExpectedHost } from './expected-hosts.ts';
-import type { NewEnc } from './new-enc.ts';
+import type { Today } from '../sources/source.ts';
+import type { ExpectedHost, OldSource } from './expected-hosts.ts';
+import type { NewEnc, Next } from './new-enc.ts';
 
 // What the gate finds out about a host before its checks judge it.
 
@@ -19,6 +20,8 @@ export interface ServedAnswer {
   byFallback?: boolean;
   /** The host is not listed, and this group gives `served`. */
   admittedBy?: string;
+  /** A digest of what encapi answered, if it answered. */
+  digest?: string;
 }
 
 export interface Host extends ServedAnswer, Omit<ExpectedHost, 'declared'> {
@@ -28,7 +31,7 @@ export interface Host extends ServedAnswer, Omit<ExpectedHost, 'declared'> {
   /** What Puppet gets from the old classifier, if there is one. */
   today?: Titled<Today>;
   /** What Puppet will get, if the host is seeded. */
-  next?: Titled<EncResult>;
+  next?: Titled<Next>;
   /** What encapi sends to a compiler that has the default settings. */
   sentByDefault?: EncAnswer;
 }
@@ -52,14 +55,10 @@ export class Inspector {
     if (!lookup) return {};
     return lookup.fallback
       ? { byFallback: true }
-      : { served: readAsPuppet(lookup.document), admittedBy: lookup.admittedBy };
+      : { served: readAsPuppet(lookup.document), admittedBy: lookup.admittedBy, digest: hash('sha1', lookup.document) };
   }
 
-  async inspect(
-    certname: string,
-    expected: ExpectedHost,
-    old?: { title: string; classifier: OldClassifier },
-  ): Promise<Host> {
+  async inspect(certname: string, expected: ExpectedHost, old?: OldSource): Promise<Host> {
     const { served, ...source } = await this.lookUp(certname);
     const today = old && { title: old.title, ...(await old.classifier.today(certname)) };
     const sentByDefault =
@@ -68,7 +67,7 @@ export class Inspector {
     return { certname, ...expected, declared: expected.declared?.(), served, ...source, today, next, sentByDefault };
   }
 
-  private async next(certname: string, answer: EncAnswer): Promise<Titled<EncResult>> {
+  private async next(certname: string, answer: EncAnswer): Promise<Titled<Next>> {
     if (this.newEnc) return { title: 'the new ENC', ...(await this.newEnc.run(certname)) };
     return { title: 'encapi', kind: 'answer', answer };
   }

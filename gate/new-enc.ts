@@ -1,16 +1,18 @@
 import { optionsFromEnv } from '../client/transport.ts';
 import type { EncResult } from '../core/classify/enc-answer.ts';
+import type { Doubt } from '../core/gate/unproved.ts';
 import { pick } from '../core/values/json.ts';
 import type { Variables } from '../io/variables.ts';
 import { bundledEnc, EncExecutable } from '../sources/enc-executable.ts';
+
+/** What Puppet will get for a host. */
+export type Next = EncResult & { doubts?: Doubt[] };
 
 /** The executable that the compilers will run. */
 export interface NewEnc {
   /** The command as the user gave it. */
   command?: string;
-  run: (certname: string) => Promise<EncResult>;
-  /** Lists what the answers so far have assumed, for the verdict. */
-  assumptions: () => string[];
+  run: (certname: string) => Promise<Next>;
 }
 
 /** Runs an ENC that is installed here, with the compiler's own settings. */
@@ -18,13 +20,13 @@ export function installedEnc(command: string, env: Variables, timeout?: number):
   const executable = new EncExecutable(command, { env, timeout, asksEncapi: true });
   return {
     command,
-    run: (certname) => executable.run(certname),
-    assumptions: () =>
-      executable.shellSettingsUsed.length > 0
-        ? [
-            `the compilers will have ${executable.shellSettingsUsed.join(' and ')} as this shell does; the new ENC has no settings of its own, such as enc.conf, and ran with the shell's`,
-          ]
-        : [],
+    async run(certname) {
+      const { result, shellSettings } = await executable.run(certname);
+      return {
+        ...result,
+        doubts: shellSettings ? [{ reason: 'shellSettings', detail: shellSettings.join(', ') }] : [],
+      };
+    },
   };
 }
 
@@ -44,9 +46,5 @@ export function encSettings(env: Variables): Variables {
 export function packagedEnc(env: Variables, timeout?: number): NewEnc {
   const executable = new EncExecutable(bundledEnc(), { env, timeout });
   const settings = encSettings(env);
-  const named = ['ENCAPI_URL', ...(env.ENCAPI_CLASS_PARAMS ? ['ENCAPI_CLASS_PARAMS'] : [])].join(' and ');
-  return {
-    run: (certname) => executable.runWith(certname, settings),
-    assumptions: () => [`the compilers will run encapi-enc with this shell's ${named} (--new-enc checks their own)`],
-  };
+  return { run: (certname) => executable.runWith(certname, settings) };
 }

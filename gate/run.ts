@@ -1,101 +1,239 @@
+import { resolve } from 'node:path';
 import pLimit from 'p-limit';
 import type { EncapiClient } from '../client/client.ts';
 import { messageOf } from '../core/errors/message.ts';
 import type { Difference } from '../core/gate/difference.ts';
 import type { Finding, Findings } from '../core/gate/findings.ts';
+import { ANY_UNKNOWN_HOST } from '../core/gate/made-up-name.ts';
 import { forStoring, ReportBuilder } from '../core/gate/report.ts';
+import { type Doubt, unproved } from '../core/gate/unproved.ts';
 import { Waivers } from '../core/gate/waivers.ts';
-import type { GateReport, Waiver } from '../core/schemas/gate.ts';
-import { counted, printable } from '../core/text/display.ts';
+import { GATE_ANNOUNCEMENT_SECONDS, type GateReport, type Waiver } from '../core/schemas/gate.ts';
+import { printable } from '../core/text/display.ts';
 import { matchesAnyHost } from '../core/text/wildcard.ts';
+import { withSecretsMasked } from '../core/values/text-secrets.ts';
 import { forEachHost } from '../io/for-each-host.ts';
 import { SOURCE_CONCURRENCY } from '../sources/registry.ts';
+import { effectsOfExports } from './catalogs/collectors.ts';
 import type { CatalogComparer } from './catalogs/comparer.ts';
 import { judgeByCatalogs } from './catalogs/judge.ts';
-import { Caveats } from './caveats.ts';
+import type { Check } from './checks/check.ts';
 import { checksFor } from './checks/index.ts';
-import type { ControlRepo } from './control-repo.ts';
-import { ExpectedHosts, type HostSources } from './expected-hosts.ts';
+import type { ClassFinder } from './class-finder.ts';
+import { Coverage } from './coverage.ts';
+import { type ExpectedHost, ExpectedHosts, type HostSources } from './expected-hosts.ts';
 import { Inspector } from './host.ts';
 import type { NewEnc } from './new-enc.ts';
+import { UnknownHost } from './unknown-host.ts';
 
 export interface GateOptions extends HostSources {
   client: EncapiClient;
   newEnc?: NewEnc;
-  controlRepo?: ControlRepo;
+  classes?: ClassFinder;
   catalogs?: CatalogComparer;
+  /** Whether to compile the hosts whose answer stays the same too. */
+  compileAll?: boolean;
   waivers: Waiver[];
   /** Patterns of hosts to leave out. */
   exclude: string[];
   /** How many hosts are looked up at a time. */
   concurrency?: number;
-  /** Whether to store the result on the server. */
+  /** Whether there is a token to store the result with. */
   store: boolean;
   onProgress?: (done: number, total: number) => void;
 }
 
-/** Resolves with whether `work` succeeded. A check that cannot be made closes the gate, and no waiver covers it. */
-async function attempt(report: ReportBuilder, name: string, work: () => Promise<unknown>): Promise<boolean> {
-  try {
-    await work();
-    return true;
-  } catch (error) {
-    report.problems.push(printable(`cannot check ${name}: ${messageOf(error)}`));
-    return false;
+type ListedHost = [certname: string, listed: ExpectedHost];
+
+class GateRun {
+  readonly report = new ReportBuilder();
+  private readonly waivers: Waivers;
+  private readonly inspector: Inspector;
+  private readonly expected: ExpectedHosts;
+  private readonly coverage: Coverage;
+  private readonly checks: Check[];
+  /** These hold for every host. */
+  private readonly doubts: Doubt[] = [];
+  /** What encapi answered for each host that has been checked. */
+  private readonly digests = new Map<string, string | undefined>();
+
+  constructor(private readonly options: GateOptions) {
+    this.waivers = new Waivers(options.waivers, new Date().toISOString().slice(0, 10));
+    this.inspector = new Inspector(options.client, options.newEnc);
+    this.expected = new ExpectedHosts(options.client, this.report);
+    this.coverage = new Coverage(options, this.expected);
+    this.checks = checksFor(options);
+  }
+
+  async run(): Promise<void> {
+    const { options, report, expected, inspector } = this;
+    const servers = options.catalogs?.servers;
+    const unknownHost = new UnknownHost(inspector, report);
+    if (!(await this.attempt('a made-up host', () => unknownHost.checkEncapi()))) return;
+    if (!(await this.attempt('the Puppet Servers', () => this.checkServers()))) return;
+    try {
+      await expected.gather(options, servers !== undefined);
+      const hosts = [...expected.byCertname].filter(([certname]) => !matchesAnyHost(options.exclude, certname));
+      report.coverage.hosts = hosts.length;
+      if (hosts.length === 0) {
+        if (report.problems.length === 0) report.problems.push('there are no hosts to check');
+        return;
+      }
+      await this.checkHosts(hosts);
+      if (report.problems.length === 0)
+        await this.attempt('a made-up host', async () =>
+          this.add(ANY_UNKNOWN_HOST, await unknownHost.differences(expected.old, servers)),
+        );
+      await this.checkCollectors(hosts);
+      await this.checkSteadiness(hosts);
+      this.conclude();
+    } finally {
+      expected.old?.classifier.close();
+    }
+  }
+
+  /** A gate between two servers proves nothing unless just one of them asks encapi. */
+  private async checkServers(): Promise<void> {
+    const compilers = this.options.catalogs?.servers;
+    if (!compilers) return;
+    const { old, new: next } = compilers.servers;
+    this.report.coverage.servers = { old: old.url, new: next.url };
+    this.report.coverage.old_classifier = { name: 'the old server', location: old.url };
+    const runsEncapiEnc = await compilers.runEncapiEnc();
+    if (runsEncapiEnc.old) this.doubts.push({ reason: 'sameClassifier', detail: 'the old server runs encapi-enc' });
+    if (!runsEncapiEnc.new) this.doubts.push({ reason: 'newServerWithoutEncapi' });
+  }
+
+  private async checkHosts(hosts: ListedHost[]): Promise<void> {
+    const { catalogs, newEnc, compileAll, concurrency = SOURCE_CONCURRENCY } = this.options;
+    const { old } = this.expected;
+    if (old && newEnc?.command !== undefined && resolve(newEnc.command) === resolve(old.location))
+      this.doubts.push({ reason: 'sameClassifier', detail: 'the old ENC is the same as the new one' });
+    const asking = pLimit(concurrency);
+    await this.forEach(hosts, async ([certname, listed]) => {
+      const host = await asking(() => this.inspector.inspect(certname, listed, old));
+      this.digests.set(certname, host.digest);
+      // It is no host that Puppet classifies, and will not become one.
+      if (host.mayBeGone && !host.served && host.today?.kind === 'failure') return;
+      const found: Difference[] = [];
+      for (const check of this.checks) found.push(...(await check.differences(host)));
+      const waive = (difference: Difference): Finding => this.waive(certname, difference);
+      const findings = [...found, ...this.doubts.map(unproved)].map(waive);
+      this.report.findings.add(
+        certname,
+        catalogs ? await judgeByCatalogs(host, findings, catalogs, waive, compileAll) : findings,
+      );
+      this.coverage.count(host, findings);
+    });
+  }
+
+  private async checkCollectors(hosts: ListedHost[]): Promise<void> {
+    const { catalogs } = this.options;
+    if (!catalogs?.changingExporters.size) return;
+    const served = hosts.filter(([certname]) => this.digests.get(certname) !== undefined);
+    await this.forEach(served, async ([certname, listed]) => {
+      const { next } = await this.inspector.inspect(certname, listed);
+      if (next?.kind === 'answer') this.add(certname, await effectsOfExports(certname, next, catalogs));
+    });
+  }
+
+  /** If encapi's records have changed during the run, what was checked early may no longer be what it answers. */
+  private async checkSteadiness(hosts: ListedHost[]): Promise<void> {
+    const { inspector, digests } = this;
+    const checked = hosts.filter(([certname]) => digests.has(certname));
+    const recheck = async ([certname]: ListedHost): Promise<void> => {
+      const { digest } = await inspector.lookUp(certname);
+      if (digest !== digests.get(certname)) this.add(certname, [unproved({ reason: 'changedDuringRun' })]);
+    };
+    // The first of these lookups shows the revision that encapi has now.
+    const [first] = checked.filter(([certname]) => digests.get(certname) !== undefined);
+    if (!first || this.report.problems.length > 0) return;
+    await this.attempt(first[0], () => inspector.lookUp(first[0]));
+    if (inspector.revisions.size > 1) await this.forEach(checked, recheck);
+  }
+
+  private conclude(): void {
+    const { report, options, inspector } = this;
+    for (const name of options.catalogs?.sensitiveParameters ?? []) report.findings.sensitive.add(name);
+    this.coverage.addTo(report, inspector.revisions.size > 0 ? Math.min(...inspector.revisions) : undefined);
+    report.notes.push(
+      ...(this.expected.old?.classifier.notes() ?? []),
+      ...this.checks.flatMap((check) => check.notes?.() ?? []),
+      ...this.waivers.notes(),
+    );
+  }
+
+  /** A host for which `work` fails, or is not tried, is not proved. No waiver covers that. */
+  private async forEach(hosts: ListedHost[], work: (host: ListedHost) => Promise<void>): Promise<void> {
+    const { catalogs, concurrency = SOURCE_CONCURRENCY, onProgress } = this.options;
+    const { problems, findings } = this.report;
+    const unchecked = (certname: string, detail: string): void =>
+      findings.add(certname, [unproved({ reason: 'unchecked', detail: withSecretsMasked(detail) })]);
+    // Hosts that wait for a compile must not keep the others from being asked about.
+    const loop = { concurrency: concurrency + (catalogs?.concurrency ?? 0), failures: problems, onProgress };
+    const untried = await forEachHost(hosts, loop, (host) =>
+      this.attempt(
+        host[0],
+        () => work(host),
+        (message) => unchecked(host[0], message),
+      ),
+    );
+    for (const [certname] of untried) unchecked(certname, 'the gate gave up, because too many checks had failed');
+  }
+
+  /** Resolves with whether `work` succeeded. A check that cannot be made closes the gate. */
+  private async attempt(
+    name: string,
+    work: () => Promise<unknown>,
+    onFailure?: (message: string) => void,
+  ): Promise<boolean> {
+    try {
+      await work();
+      return true;
+    } catch (error) {
+      this.report.problems.push(printable(`cannot check ${name}: ${messageOf(error)}`));
+      onFailure?.(printable(messageOf(error)));
+      return false;
+    }
+  }
+
+  private waive(certname: string, difference: Difference): Finding {
+    return { ...difference, waiver: this.waivers.covering(certname, difference) };
+  }
+
+  private add(certname: string, differences: Difference[]): void {
+    this.report.findings.add(
+      certname,
+      differences.map((difference) => this.waive(certname, difference)),
+    );
   }
 }
 
-async function runChecks(options: GateOptions, report: ReportBuilder): Promise<void> {
-  const { client, newEnc, controlRepo, catalogs, concurrency = SOURCE_CONCURRENCY, onProgress } = options;
-  const waivers = new Waivers(options.waivers, new Date().toISOString().slice(0, 10));
-  const inspector = new Inspector(client, newEnc);
-  const checks = checksFor({ inspector, controlRepo });
-  for (const { name, problems } of checks.flatMap(({ beforeHosts }) => beforeHosts ?? [])) {
-    if (!(await attempt(report, name, async () => report.problems.push(...(await problems()))))) return;
-  }
-
-  const expected = new ExpectedHosts(client, report);
-  await expected.gather(options);
-  const hosts = [...expected.byCertname].filter(([certname]) => !matchesAnyHost(options.exclude, certname));
-  report.coverage.hosts = hosts.length;
-  if (hosts.length === 0 && report.problems.length === 0) report.problems.push('there are no hosts to check');
-
-  const caveats = new Caveats(options, expected);
-  const asking = pLimit(concurrency);
-  // Hosts that wait for a compile must not keep the others from being asked about.
-  const loop = { concurrency: concurrency + (catalogs?.concurrency ?? 0), failures: report.problems, onProgress };
-  const untried = await forEachHost(hosts, loop, ([certname, listed]) =>
-    attempt(report, certname, async () => {
-      const host = await asking(() => inspector.inspect(certname, listed, expected.old));
-      const found: Difference[][] = [];
-      for (const check of checks) found.push((await check.differences?.(host)) ?? []);
-      const waive = (difference: Difference): Finding => ({
-        ...difference,
-        waiver: waivers.covering(certname, difference),
-      });
-      const findings = found.flat().map(waive);
-      report.findings.add(certname, catalogs ? await judgeByCatalogs(host, findings, catalogs, waive) : findings);
-      caveats.count(host);
-    }),
-  ).finally(() => expected.old?.classifier.close());
-
-  for (const name of catalogs?.sensitiveParameters ?? []) report.findings.sensitive.add(name);
-  if (hosts.length > 0) caveats.addTo(report, inspector.revisions);
-  report.assumed.push(...checks.flatMap((check) => check.assumptions?.() ?? []));
-  if (untried > 0) report.notes.push(`gave up with ${counted(untried, 'host')} unchecked`);
-  report.notes.push(...checks.flatMap((check) => check.notes?.() ?? []), ...waivers.notes());
+/** A Puppet Server that compiles for the gate asks encapi as it would for an agent. The console must not count that. */
+async function keepingLookupsUnrecorded(
+  client: EncapiClient,
+  notes: string[],
+  work: () => Promise<void>,
+): Promise<void> {
+  let failure: unknown;
+  const announce = (): Promise<unknown> => client.announceGateRun().catch((error) => (failure = error));
+  await announce();
+  const timer = setInterval(announce, GATE_ANNOUNCEMENT_SECONDS * 1000);
+  await work().finally(() => clearInterval(timer));
+  if (failure)
+    notes.push(`the console may take the new server's lookups for runs of those hosts: ${messageOf(failure)}`);
 }
 
 /** Checks that every expected host will classify as it should, through the route that the compilers use. */
 export async function runGate(options: GateOptions): Promise<{ report: GateReport; findings: Findings }> {
-  const builder = new ReportBuilder();
-  await runChecks(options, builder);
-  const report = builder.report();
-  if (options.store) {
-    // The verdict stands whether or not it can be stored.
-    await options.client
-      .storeGateResult(forStoring(report))
-      .catch((error) => report.notes.push(`the result was not stored: ${messageOf(error)}`));
-  }
-  return { report, findings: builder.findings };
+  const { client, catalogs, store } = options;
+  const gate = new GateRun(options);
+  await (catalogs?.servers ? keepingLookupsUnrecorded(client, gate.report.notes, () => gate.run()) : gate.run());
+  const report = gate.report.report();
+  // The verdict stands whether or not it can be stored.
+  const notStored = (why: string): number =>
+    report.notes.push(`the result was not stored, so the console will not know of this run: ${why}`);
+  if (store) await client.storeGateResult(forStoring(report)).catch((error) => notStored(messageOf(error)));
+  else notStored('there is no write token in ENCAPI_WRITE_TOKEN');
+  return { report, findings: gate.report.findings };
 }

@@ -10,18 +10,19 @@ export interface HostLoop {
   onProgress?: (done: number, total: number) => void;
 }
 
-/** Asks about a few hosts at a time, until too many have failed. Resolves with the number that were left untried. */
+/** Asks about a few hosts at a time, until too many have failed. Resolves with those that were left untried. */
 export async function forEachHost<Host>(
   hosts: Host[],
   { concurrency, failures, onProgress }: HostLoop,
   ask: (host: Host) => Promise<unknown>,
-): Promise<number> {
+): Promise<Host[]> {
+  const untried: Host[] = [];
   let done = 0;
   await pLimit(concurrency).map(hosts, async (host) => {
-    if (failures.length >= GIVE_UP_AFTER) return;
+    if (failures.length >= GIVE_UP_AFTER) return void untried.push(host);
     await ask(host);
     done++;
     onProgress?.(done, hosts.length);
   });
-  return hosts.length - done;
+  return untried;
 }

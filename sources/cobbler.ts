@@ -68,11 +68,6 @@ async function listHosts(remote: Remote, primaryOnly = false): Promise<HostList>
   };
 }
 
-const SCRIPT_MEANINGS: Record<CobblerScript, string> = {
-  reshape: "reshapes Cobbler's YAML, and drops class parameters and the environment testing",
-  passthrough: "passes Cobbler's YAML through, with class parameters and the environment testing",
-};
-
 const RECORDS_FAIL =
   'puppet_parameterized_classes is off, so with a script that passes the YAML through, Puppet fails today with "has no parameter named"';
 
@@ -102,13 +97,15 @@ function deliveryNotes(answer: EncAnswer, node: DeclaredNode, script: CobblerScr
 }
 
 class CobblerClassifier implements OldClassifier {
-  private dependentHosts = 0;
+  private readonly script: CobblerScript;
 
   constructor(
     private readonly remote: Remote,
-    private readonly script: CobblerScript,
+    private readonly statedScript: CobblerScript | undefined,
     private readonly reader: TodaysReader,
   ) {
+    const script = statedScript ?? COBBLER_SCRIPTS[0];
+    this.script = script;
     if (!COBBLER_SCRIPTS.includes(script))
       throw new Error(`the kind of script is ${quote(String(script))}; give ${COBBLER_SCRIPTS.join(' or ')}`);
   }
@@ -118,14 +115,16 @@ class CobblerClassifier implements OldClassifier {
     const document = await this.ask(certname);
     // What Cobbler cannot have written, such as a proxy's page, is a failure to ask it.
     const written = readAsWritten(document, readAsPyYaml);
-    if (dependsOnScript(withoutRecords(written))) this.dependentHosts++;
     if (this.script === 'passthrough' && hasRecords(written)) throw new Error(RECORDS_FAIL);
     const outcome = await this.reader.read(document);
     // A bare date fails the run. Read as it is written, it becomes a difference that names its parameter.
     const read = outcome.kind === 'answer' ? outcome.answer : readAsForeign(document);
     if (!read) return outcome;
     const answer = withoutRecords(read);
-    return { kind: 'answer', answer: throughScript(answer, this.script), heldClasses: answer.classes };
+    const doubts = [...(outcome.doubts ?? [])];
+    if (!this.statedScript && dependsOnScript(answer))
+      doubts.push({ reason: 'cobblerScript', detail: 'it has class parameters or the status testing' });
+    return { kind: 'answer', answer: throughScript(answer, this.script), heldClasses: answer.classes, doubts };
   }
 
   async declare(host: string, options: DeclareOptions): Promise<{ node: DeclaredNode; notes: Note[] }> {
@@ -154,12 +153,8 @@ class CobblerClassifier implements OldClassifier {
     return { classification: classify(toNode({ ...node, enc_variables: true }), []), isKnown };
   }
 
-  assumptions(): string[] {
-    const depend = counted(this.dependentHosts, 'host depends', 'hosts depend');
-    return [
-      `today's script ${SCRIPT_MEANINGS[this.script]} (--cobbler-script ${this.script}), and ${depend} on that`,
-      ...this.reader.assumptions(),
-    ];
+  notes(): string[] {
+    return this.reader.notes();
   }
 
   close(): void {
@@ -176,6 +171,6 @@ export function open({ server, cobblerScript, primaryNames, env }: CobblerSettin
   const remote = new Remote({ ...server, url: cobblerRoot(server.url) });
   return {
     hosts: () => listHosts(remote, primaryNames),
-    classifier: new CobblerClassifier(remote, cobblerScript ?? COBBLER_SCRIPTS[0], new TodaysReader(env)),
+    classifier: new CobblerClassifier(remote, cobblerScript ?? undefined, new TodaysReader(env)),
   };
 }

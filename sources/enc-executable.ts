@@ -9,7 +9,8 @@ import { printable, shorten } from '../core/text/display.ts';
 import { withSecretsMasked } from '../core/values/text-secrets.ts';
 import type { Variables } from '../io/variables.ts';
 
-// Runs an ENC as a compiler does: without a shell, and without the encapi settings of whoever runs this program.
+// Runs an ENC as Puppet Server does: without a shell, and with the HOME and LANG of its own user. It gets none of the
+// encapi settings of whoever runs this program.
 
 const TIMEOUT_MS = 30_000;
 const TOOK_SHELL_SETTINGS = 'encapi: took the settings of the shell\n';
@@ -25,11 +26,9 @@ const SETTINGS = [
   ...CREDENTIALS,
 ];
 
-/** What Puppet removes from an ENC's environment, the settings of `encapi-enc`, and this program's own credentials. */
+/** The settings of `encapi-enc`, and this program's own credentials. */
 function isWithheld(name: string): boolean {
-  return (
-    SETTINGS.includes(name) || /^(?:HOME|USER|LOGNAME|ENCAPI_(?:CONFIG|CACHE_\w+|\w+_(?:TOKEN|CERT|KEY)))$/.test(name)
-  );
+  return SETTINGS.includes(name) || /^ENCAPI_(?:CONFIG|CACHE_\w+|\w+_(?:TOKEN|CERT|KEY))$/.test(name);
 }
 
 export interface ExecutableOptions {
@@ -72,13 +71,16 @@ async function toOutcome({ code, stdout, stderr }: Ended, read: DocumentReader =
   return { kind: 'failure', reason: `exit ${code}${said && `: ${printable(shorten(withSecretsMasked(said), 200))}`}` };
 }
 
+export interface EncRun {
+  /** What Puppet makes of it. */
+  result: EncResult;
+  /** The names of the settings of this program's shell, if it has needed them. */
+  shellSettings?: string[];
+  /** What it wrote to stderr along with an answer. Puppet only logs that. */
+  complaint?: string;
+}
+
 export class EncExecutable {
-  /** The settings that only this program's shell has, if the executable has needed them. */
-  shellSettingsUsed: string[] = [];
-  /** Whether it has turned out to be `encapi-enc`, or a script that runs that. */
-  isEncapiEnc = false;
-  /** What it wrote to stderr along with an answer, by certname. Puppet discards that. */
-  readonly complaints = new Map<string, string>();
   private readonly words: string[];
   private readonly options: ExecutableOptions;
   private readonly shellSettings: Record<string, string>;
@@ -91,26 +93,25 @@ export class EncExecutable {
     this.shellSettings = Object.fromEntries(names.map((name) => [name, options.env[name] ?? '']));
   }
 
-  /** What Puppet makes of it. Rejects if it cannot be run at all, or does not end. */
-  async run(certname: string, read?: DocumentReader): Promise<EncResult> {
-    if (certname.startsWith('-')) return { kind: 'failure', reason: 'it would take that name for an option' };
+  /** Rejects if it cannot be run at all, or does not end. */
+  async run(certname: string, read?: DocumentReader): Promise<EncRun> {
+    if (certname.startsWith('-'))
+      return { result: { kind: 'failure', reason: 'it would take that name for an option' } };
     const ended = await this.execute(certname, this.compilersVariables());
+    const shellSettings = Object.keys(this.shellSettings);
+    const result = await toOutcome(ended, read);
+    if (result.kind === 'answer') {
+      const complaint = printable(withSecretsMasked(ownWords(ended.stderr))) || undefined;
+      return { result, complaint, ...(ended.stderr.includes(TOOK_SHELL_SETTINGS) && { shellSettings }) };
+    }
     const isEncapiEnc = ended.stderr.includes(READ_SETTINGS) || ended.stderr.includes('encapi-enc: ');
-    this.isEncapiEnc ||= isEncapiEnc;
-    if (ended.stderr.includes(TOOK_SHELL_SETTINGS)) this.shellSettingsUsed = Object.keys(this.shellSettings);
-    const outcome = await toOutcome(ended, read);
-    const complaint = ownWords(ended.stderr);
-    if (outcome.kind === 'answer' && complaint)
-      this.complaints.set(certname, printable(shorten(withSecretsMasked(complaint), 120)));
-    if (outcome.kind === 'answer' || isEncapiEnc || !this.options.asksEncapi) return outcome;
+    if (isEncapiEnc || !this.options.asksEncapi) return { result };
     // Another client, such as encapic, may have no settings but variables.
     const withShell = await toOutcome(await this.execute(certname, this.shellSettings), read);
-    if (withShell.kind === 'failure') return outcome;
-    this.shellSettingsUsed = Object.keys(this.shellSettings);
-    return withShell;
+    return withShell.kind === 'failure' ? { result } : { result: withShell, shellSettings };
   }
 
-  /** The same with just these of encapi's variables. */
+  /** What Puppet makes of it when it has just these of encapi's variables. */
   async runWith(certname: string, settings: Variables): Promise<EncResult> {
     return toOutcome(await this.execute(certname, settings));
   }
@@ -131,7 +132,7 @@ export class EncExecutable {
     const [path = '', ...args] = this.words;
     const inherited = Object.entries(this.options.env).filter(([name]) => !isWithheld(name));
     const options = {
-      env: { ...Object.fromEntries(inherited), ...settings, LANG: 'C', LC_ALL: 'C', ENCAPI_PROBE: '1' },
+      env: { ...Object.fromEntries(inherited), ...settings, ENCAPI_PROBE: '1' },
       timeout: this.options.timeout ?? TIMEOUT_MS,
       killSignal: 'SIGKILL',
       encoding: 'buffer',

@@ -1,8 +1,9 @@
 import { classNames } from '../core/classify/classification.ts';
 import { toDeclaration } from '../core/classify/enc-answer.ts';
-import { counted } from '../core/text/display.ts';
-import { EncExecutable } from './enc-executable.ts';
-import type { Source, SourceSettings } from './source.ts';
+import type { Doubt } from '../core/gate/unproved.ts';
+import { counted, shorten } from '../core/text/display.ts';
+import { EncExecutable, type EncRun } from './enc-executable.ts';
+import type { Source, SourceSettings, Today } from './source.ts';
 import { TodaysReader } from './todays-reader.ts';
 
 // Any ENC executable as a source. It cannot list its hosts.
@@ -13,36 +14,56 @@ interface EncSettings extends SourceSettings {
   timeout?: number;
 }
 
-/** Foreman's `node.rb`, for one, says only on stderr that it gives an answer from its cache. */
-const COMPLAINED = 'the old ENC answered, but also wrote to stderr';
+/** When Foreman cannot be reached, its `node.rb` succeeds all the same, and writes "Serving cached ENC" to stderr. */
+const FROM_CACHE = /\b(?:cached?|stale)\b/i;
+const LONGEST_COMPLAINT = 120;
 
-function assumptionsOf({ shellSettingsUsed, complaints }: EncExecutable): string[] {
-  const [example] = [...complaints].sort();
-  return [
-    shellSettingsUsed.length > 0 &&
-      'the old ENC asks the server that this shell names, since it has no settings of its own',
-    example &&
-      `the old ENC's answers are current, although it wrote to stderr for ${counted(complaints.size, 'host')} (${example.join(': ')})`,
-  ].filter((item) => typeof item === 'string');
+function doubtsOf({ complaint = '', shellSettings }: EncRun): Doubt[] {
+  const doubts: Doubt[] = [];
+  if (FROM_CACHE.test(complaint))
+    doubts.push({ reason: 'cachedAnswer', detail: shorten(complaint, LONGEST_COMPLAINT) });
+  if (shellSettings)
+    doubts.push({ reason: 'sameClassifier', detail: 'the old ENC is encapi-enc, and asks the same server' });
+  return doubts;
 }
 
 export function open({ command, timeout, env }: EncSettings): Source {
   const executable = new EncExecutable(command, { env, timeout });
   const reader = new TodaysReader(env);
+  const complaints: string[] = [];
   return {
     classifier: {
-      today: (certname) => executable.run(certname, (document) => reader.read(document)),
+      async today(certname) {
+        const run = await executable.run(certname, (document) => reader.read(document));
+        const doubts = doubtsOf(run);
+        if (run.complaint && doubts.length === 0)
+          complaints.push(`${certname}: ${shorten(run.complaint, LONGEST_COMPLAINT)}`);
+        const result: Today = run.result;
+        return { ...result, doubts: [...(result.doubts ?? []), ...doubts] };
+      },
       async declare(host, { roleOf }) {
-        const outcome = await executable.run(host.toLowerCase());
-        if (outcome.kind === 'failure') throw new Error(outcome.reason);
-        const detail = executable.complaints.get(host.toLowerCase());
+        const { result, complaint } = await executable.run(host.toLowerCase());
+        if (result.kind === 'failure') throw new Error(result.reason);
+        const { answer } = result;
+        const notes = [
+          complaint && {
+            cause: 'the old ENC answered, but also wrote to stderr',
+            detail: shorten(complaint, LONGEST_COMPLAINT),
+          },
+          answer.configData && { cause: 'its config_data is left out, and closes the gate; move that data into Hiera' },
+        ];
         return {
-          node: toDeclaration(host, outcome.answer, true, roleOf(classNames(outcome.answer))),
-          notes: detail ? [{ cause: COMPLAINED, detail }] : [],
+          node: toDeclaration(host, answer, true, roleOf(classNames(answer))),
+          notes: notes.filter((note) => typeof note === 'object' && note !== null),
         };
       },
-      assumptions: () => [...assumptionsOf(executable), ...reader.assumptions()],
-      isEncapiEnc: () => executable.isEncapiEnc,
+      notes: () => [
+        ...complaints
+          .sort()
+          .slice(0, 1)
+          .map((first) => `the old ENC wrote to stderr for ${counted(complaints.length, 'host')} (${first})`),
+        ...reader.notes(),
+      ],
       close: () => reader.close(),
     },
   };

@@ -13,6 +13,8 @@ export interface ClassifyOptions {
   rolePattern?: string[];
   keepAsRead?: boolean;
   concurrency?: number;
+  /** These may be services that have a certificate, so they are left out if the classifier fails for them. */
+  onlyCertified?: Set<string>;
   onProgress: (done: number, total: number) => void;
 }
 
@@ -32,7 +34,7 @@ function chooseRole(classes: string[], patterns: string[]): { role: string | nul
 export async function classifyHosts(
   classifier: OldClassifier,
   hosts: string[],
-  { rolePattern = ['*'], keepAsRead, concurrency = SOURCE_CONCURRENCY, onProgress }: ClassifyOptions,
+  { rolePattern = ['*'], keepAsRead, concurrency = SOURCE_CONCURRENCY, onlyCertified, onProgress }: ClassifyOptions,
 ): Promise<ImportedNodes> {
   const imported: ImportedNodes = { nodes: [], notes: [] };
   const failures: string[] = [];
@@ -48,11 +50,13 @@ export async function classifyHosts(
       imported.nodes.push(node);
       for (const note of notes) say(note);
     } catch (error) {
-      failures.push(printable(`${host}: ${messageOf(error)}`));
+      if (onlyCertified?.has(host))
+        say({ cause: 'left out: only the CA lists it, and it has no answer', detail: printable(messageOf(error)) });
+      else failures.push(printable(`${host}: ${messageOf(error)}`));
     }
   });
   if (failures.length === 0) return imported;
-  const rest = untried > 0 ? `, and ${untried} more were not tried` : '';
+  const rest = untried.length > 0 ? `, and ${untried.length} more were not tried` : '';
   const heading = `nothing is imported: ${counted(failures.length, 'host')} could not be read${rest}`;
   throw new Error([heading, ...failures.sort(), 'To go on without a host, give --exclude HOST.'].join('\n'));
 }

@@ -83,3 +83,11 @@ export function namedHostsFile(path: string): NamedSource {
   });
   return { title: 'the hosts file', location: path, open: async () => ({ hosts }) };
 }
+
+export function namedCa(cadir: string): NamedSource {
+  const hosts = async (): Promise<HostList> => ({
+    certnames: (await import('./certificates.ts')).hostsWithCertificates(cadir),
+    areCertificates: true,
+  });
+  return { title: 'the CA', location: cadir, open: async () => ({ hosts }) };
+}

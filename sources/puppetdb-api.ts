@@ -1,8 +1,11 @@
 import { json } from 'node:stream/consumers';
+import { factsInRows, type HostFacts } from '../core/gate/facts.ts';
 import { withoutTrailingSlash } from '../core/text/urls.ts';
-import { isEmpty, isJsonObject, type Json, own } from '../core/values/json.ts';
+import { parseExactJson } from '../core/values/exact-json.ts';
+import { isJsonObject, type Json, own } from '../core/values/json.ts';
+import { isHash, namedEntries, valueAt } from '../core/values/value.ts';
 import { Remote, type TlsOptionNames } from './remote.ts';
-import type { ServerSettings, StoredFacts } from './source.ts';
+import type { ServerSettings } from './source.ts';
 
 export interface PuppetDbNode {
   certname: string;
@@ -39,14 +42,13 @@ function stepInto(value: Json | undefined, step: string | number): Json | undefi
   return isJsonObject(value) ? own(value, step) : undefined;
 }
 
-function storedFacts(text: string): StoredFacts | undefined {
-  const rows = JSON.parse(text);
-  if (!Array.isArray(rows) || rows.length > 1 || rows.some((row) => !isJsonObject(row?.facts))) {
+function storedFacts(certname: string, text: string): HostFacts | undefined {
+  const rows = parseExactJson(text);
+  if (!Array.isArray(rows) || rows.length > 1 || rows.some((row) => !isHash(valueAt(row, 'facts')))) {
     throw new Error("the answer is not a node's facts");
   }
-  const [row] = rows;
-  if (!row || isEmpty(row.facts)) return undefined;
-  return { json: text, environment: row.environment ?? undefined };
+  const hasFacts = namedEntries(valueAt(rows[0], 'facts')).some(([name]) => name !== 'trusted');
+  return hasFacts ? factsInRows(certname, rows) : undefined;
 }
 
 /** PuppetDB's query API, read page by page. */
@@ -63,6 +65,12 @@ export class PuppetDb {
 
   async activeNodes(): Promise<PuppetDbNode[]> {
     return (await this.rows<PuppetDbNode>('nodes')).filter(({ deactivated, expired }) => !deactivated && !expired);
+  }
+
+  /** PuppetDB keeps these for a while after their last run. Nobody has deactivated them. */
+  async expiredNodes(): Promise<PuppetDbNode[]> {
+    const inactive = await this.rows<PuppetDbNode>('nodes', ['=', 'node_state', 'inactive']);
+    return inactive.filter(({ deactivated, expired }) => expired && !deactivated);
   }
 
   /** One fact of every active node that has it, by certname. Certificate extensions lie under `trusted`. */
@@ -83,10 +91,10 @@ export class PuppetDb {
   }
 
   /** Nothing for a node that is unknown, is not active or has no facts. */
-  facts(certname: string): Promise<StoredFacts | undefined> {
+  facts(certname: string): Promise<HostFacts | undefined> {
     const query = JSON.stringify(['extract', ['facts', 'trusted', 'environment'], ['=', 'certname', certname]]);
     const path = `/pdb/query/v4/inventory?${new URLSearchParams({ query })}`;
-    return this.remote.call(path, { headers: this.headers }, async ({ text }) => storedFacts(await text()));
+    return this.remote.call(path, { headers: this.headers }, async ({ text }) => storedFacts(certname, await text()));
   }
 
   private async rows<Row extends { certname: string }>(entity: string, query?: Json): Promise<Row[]> {

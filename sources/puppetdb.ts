@@ -46,5 +46,9 @@ async function listHosts(puppetdb: PuppetDb, settings: PuppetDbSettings): Promis
 
 export function open(settings: PuppetDbSettings): Source {
   const puppetdb = new PuppetDb(settings.server, settings.env.ENCAPI_PUPPETDB_TOKEN);
-  return { hosts: () => listHosts(puppetdb, settings), facts: (certname) => puppetdb.facts(certname) };
+  return {
+    hosts: () => listHosts(puppetdb, settings),
+    expiredHosts: async () => (await puppetdb.expiredNodes()).map(({ certname }) => certname.toLowerCase()),
+    facts: (certname) => puppetdb.facts(certname),
+  };
 }

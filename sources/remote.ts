@@ -114,11 +114,12 @@ export class Remote {
     this.http = httpClient({ ...options, silenceMs: timeoutMs });
   }
 
-  /** `read` is part of each attempt, so an answer that breaks off is fetched again. */
+  /** `read` is part of each attempt, so an answer that breaks off is fetched again. Any status but `answers` is a failure. */
   async call<Result>(
     path: string,
     request: HttpRequest,
     read: (response: HttpResponse) => Promise<Result>,
+    answers = [200],
   ): Promise<Result> {
     const attempt = async (): Promise<Result> => {
       const response = await this.http(this.root + path, request).catch((error) => {
@@ -126,7 +127,7 @@ export class Remote {
       });
       const { status } = response;
       this.wasLetIn ||= status !== 403;
-      if (status === 200) return read(response);
+      if (answers.includes(status)) return read(response);
       const failure = new StatusError(status, await response.text());
       throw status >= 500 || status === 429 ? failure : new AbortError(failure);
     };

@@ -1,6 +1,8 @@
 import type { Classification } from '../core/classify/classification.ts';
 import type { EncAnswer, EncResult } from '../core/classify/enc-answer.ts';
 import type { EncForm } from '../core/classify/enc-document.ts';
+import type { HostFacts } from '../core/gate/facts.ts';
+import type { Doubt } from '../core/gate/unproved.ts';
 import type { DeclaredNode } from '../core/model/declarations.ts';
 import type { HostNote, Note } from '../inventory/from-import.ts';
 import type { Variables } from '../io/variables.ts';
@@ -16,12 +18,16 @@ export interface HostList {
   hostNotes?: HostNote[];
   /** For the gate: what to say about the list as a whole. */
   notes?: string[];
+  /** The names are those of certificates, which services have too. */
+  areCertificates?: boolean;
 }
 
 /** What Puppet gets for a host today. */
 export type Today = EncResult & {
   /** The classes with the parameters that the source holds for them, where a script keeps those from Puppet. */
   heldClasses?: EncAnswer['classes'];
+  /** Why Puppet may get another answer than this one. */
+  doubts?: Doubt[];
 };
 
 export interface DeclareOptions {
@@ -39,10 +45,8 @@ export interface OldClassifier {
   declare: (host: string, options: DeclareOptions) => Promise<{ node: DeclaredNode; notes: Note[] }>;
   /** For the fallback. */
   passOn?: (certname: string, form: EncForm, signal: AbortSignal) => Promise<PassedOn>;
-  /** What the answers of `today` so far rest on, for the gate's verdict. */
-  assumptions: () => string[];
-  /** Whether those answers have come through `encapi-enc`. */
-  isEncapiEnc?: () => boolean;
+  /** What the gate should say about the answers of `today` so far. */
+  notes: () => string[];
   /** Ends the processes that `today` has started. Whoever calls `today` must call this at the end. */
   close: () => void;
 }
@@ -56,19 +60,11 @@ export interface PassedOn {
 export interface Source {
   /** Absent if it cannot list its hosts. */
   hosts?: () => Promise<HostList>;
+  /** The hosts that it has dropped from its list only because they have been silent for long. */
+  expiredHosts?: () => Promise<string[]>;
   classifier?: OldClassifier;
   /** What a source that stores facts has for a host, if anything. */
-  facts?: (certname: string) => Promise<StoredFacts | undefined>;
-}
-
-export interface StoredFacts {
-  /**
-   * A JSON list of one object, whose `facts` has the facts and whose `trusted` has the trusted ones. It stays text,
-   * because `JSON.parse` would round large integers and read `1.0` as `1`.
-   */
-  json: string;
-  /** The environment from which the agent last sent them. */
-  environment: string | undefined;
+  facts?: (certname: string) => Promise<HostFacts | undefined>;
 }
 
 /** What opens a source. The flags of its own, as the registry declares them, come along in camel case. */

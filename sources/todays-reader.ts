@@ -1,8 +1,8 @@
-import { type EncResult, outcomeOf, outcomeOfValue, readAsForeign } from '../core/classify/enc-answer.ts';
+import { outcomeOf, outcomeOfValue, readAsForeign } from '../core/classify/enc-answer.ts';
 import { messageOf } from '../core/errors/message.ts';
-import { counted } from '../core/text/display.ts';
 import type { Variables } from '../io/variables.ts';
 import { RubyLoader } from './ruby-loader.ts';
+import type { Today } from './source.ts';
 
 /**
  * Reads today's answers for the gate, with Ruby where there is one. An import uses encapi's reader, so with that reader
@@ -12,13 +12,11 @@ export class TodaysReader {
   private loader: RubyLoader | undefined;
   private psychVersion: string | undefined;
   private whyNoRuby: string | undefined;
-  /** How many answers only Ruby could read. */
-  private unusual = 0;
 
   constructor(private readonly env: Variables) {}
 
   /** What Puppet makes of the document. Rejects if Ruby has started and then fails. */
-  async read(document: string): Promise<EncResult> {
+  async read(document: string): Promise<Today> {
     const own = outcomeOf(document);
     const loaded = await (await this.ruby())?.load(document);
     if (!loaded) return own;
@@ -28,20 +26,16 @@ export class TodaysReader {
     if (outcome.kind === 'failure') return own;
     // The Ruby here cannot say what the compilers make of a value on which the versions of Ruby differ.
     if (readAsForeign(document)) return own;
-    this.unusual++;
-    return outcome;
+    return {
+      ...outcome,
+      doubts: [{ reason: 'unusualSpelling', detail: `it was read with Psych ${this.psychVersion}` }],
+    };
   }
 
-  assumptions(): string[] {
-    if (this.whyNoRuby) {
-      const remedy = 'install Ruby, or name it in ENCAPI_PUPPET_RUBY';
-      return [`Puppet reads today's answers as encapi's own YAML reader does (${this.whyNoRuby}; ${remedy})`];
-    }
-    if (this.unusual === 0) return [];
-    const hosts = counted(this.unusual, 'host has', 'hosts have');
-    return [
-      `the compilers read YAML as the Ruby here does (Psych ${this.psychVersion}), since ${hosts} an unusual spelling`,
-    ];
+  notes(): string[] {
+    return this.whyNoRuby
+      ? [`today's answers were read without Ruby (${this.whyNoRuby}); ENCAPI_PUPPET_RUBY can name one`]
+      : [];
   }
 
   close(): void {

@@ -62,8 +62,8 @@ export class Recorder {
     const batch: [string, number][] = [];
     for (const entry of pending) if (batch.push(entry) === ROWS_PER_FLUSH) break;
     if (batch.length === 0) return;
-    await storeLookups(this.db, result, batch);
+    const isStored = await storeLookups(this.db, result, batch);
     for (const [certname, at] of batch) if (pending.get(certname) === at) pending.delete(certname);
-    if (result === 'known') await extendPeriod(this.db, 'lookups');
+    if (result === 'known' && isStored) await extendPeriod(this.db, 'lookups');
   }
 }

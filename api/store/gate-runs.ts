@@ -1,5 +1,5 @@
 import { type RawBuilder, sql } from 'kysely';
-import type { CauseGroup } from '../../core/gate/findings.ts';
+import { type CauseGroup, CLOSING_GROUPS } from '../../core/gate/findings.ts';
 import { GROUP_TITLES } from '../../core/gate/formats.ts';
 import { sentencesWithoutSecrets } from '../../core/gate/shown-causes.ts';
 import type { Cause, GateReport, GateResult } from '../../core/schemas/gate.ts';
@@ -70,6 +70,7 @@ export function gateCauses(
 ): Promise<Excerpt<PlacedCause>> {
   const query = sql<PlacedCause>`
     select "group", rank, place, item ->> 'cause' as cause, item -> 'hosts' as hosts, item -> 'in_catalog' as in_catalog,
+      item ->> 'remedy' as remedy,
       jsonb_path_query_array(item, ${`$.examples[0 to ${EXAMPLES - 1}]`}::jsonpath) as examples
     from ${causesOf(id)}
     where (not ${only.inCatalog ?? false} or item @> '{"in_catalog": true}')
@@ -103,7 +104,7 @@ export function hostsOfCause(db: Db, id: number, cause: PlacedCause, slice: Slic
     select * from examples
     union all
     select host, '[]' from (${failingOf(id)}) as failing
-    where ${['differences', 'broken_today'].includes(cause.group)} and (select count(*) from examples) < ${cause.hosts}
+    where ${CLOSING_GROUPS.includes(cause.group)} and (select count(*) from examples) < ${cause.hosts}
       and lines ? ${cause.cause} and host not in (select host from examples)`;
   return readExcerpt(db, query, sql`host collate "C"`, slice);
 }

@@ -1,25 +1,33 @@
 import { type RawBuilder, sql } from 'kysely';
 import { type Excerpt, readExcerpt, type Slice } from './excerpts.ts';
 import { nameFits } from './names.ts';
+import { BREAK_SECONDS } from './periods.ts';
 import type { Db, LookupResult } from './tables.ts';
 
 /** Anyone can make up names. It holds for admitted hosts and failed lookups too. */
 export const KEPT_UNKNOWN_HOSTS = 10_000;
 
-/** Stores when each certname asked, in milliseconds since 1970. */
-export async function storeLookups(db: Db, result: LookupResult, asked: [string, number][]): Promise<void> {
+/**
+ * Stores when each certname asked, in milliseconds since 1970. While a gate has Puppet Servers compile, a node's lookup
+ * is no sign that the node runs Puppet, and is left out. Resolves with whether anything was stored.
+ */
+export async function storeLookups(db: Db, result: LookupResult, asked: [string, number][]): Promise<boolean> {
   // Sorted, so that two replicas lock the rows in the same order.
-  await sql`insert into encapi_internal.lookups as l (result, certname, first_at, last_at)
+  const { numAffectedRows } = await sql`insert into encapi_internal.lookups as l (result, certname, first_at, last_at)
     select ${result}, certname, at, at
     from (
       select entry ->> 0 as certname, to_timestamp((entry -> 1)::float8 / 1000) as at
       from jsonb_array_elements(${JSON.stringify(asked)}::jsonb) as entry
-    ) as asked order by certname collate "C"
+    ) as asked
+    where ${result !== 'known'} or not exists (select from encapi_internal.periods
+      where name = 'gate' and at between since and until + make_interval(secs => ${BREAK_SECONDS.gate}))
+    order by certname collate "C"
     on conflict (result, certname) do update set last_at = greatest(l.last_at, excluded.last_at)`.execute(db);
-  if (result === 'known' || result === 'fallback') return;
-  await sql`delete from encapi_internal.lookups where result = ${result} and certname in (
+  if (result !== 'known' && result !== 'fallback')
+    await sql`delete from encapi_internal.lookups where result = ${result} and certname in (
     select certname from encapi_internal.lookups where result = ${result}
     order by last_at desc offset ${KEPT_UNKNOWN_HOSTS})`.execute(db);
+  return Boolean(numAffectedRows);
 }
 
 /** The hosts whose lookups did not get the plain answer of a node, by what they got. */

@@ -1,4 +1,5 @@
 import { sql } from 'kysely';
+import { GATE_ANNOUNCEMENT_SECONDS } from '../../core/schemas/gate.ts';
 import type { Db } from './tables.ts';
 
 // For how long something has gone on without a break, as all replicas together have seen it.
@@ -9,6 +10,8 @@ export const BREAK_SECONDS = {
   lookups: 3600,
   /** Some replica has ENCAPI_FALLBACK_URL set. */
   fallback: 15,
+  /** A gate has Puppet Servers compile. */
+  gate: 3 * GATE_ANNOUNCEMENT_SECONDS,
 };
 export type PeriodName = keyof typeof BREAK_SECONDS;
 

@@ -10,8 +10,7 @@ import { planTitle, refusalMarkdown } from '../../core/plan/summary.ts';
 import type { Plan } from '../../core/schemas/stacks.ts';
 import { counted } from '../../core/text/display.ts';
 import type { CatalogPreview } from '../../gate/catalogs/preview.ts';
-import { ControlRepo } from '../../gate/control-repo.ts';
-import { type CatalogFlags, withCatalogOptions, withCatalogs } from '../catalog-options.ts';
+import { type CatalogFlags, withCatalogOptions, withPuppet, withRepoOptions } from '../catalog-options.ts';
 import { loadInventory, printWarnings, warningsAsJson } from '../load-inventory.ts';
 import {
   clientFor,
@@ -39,12 +38,15 @@ async function preview(flags: ApplyFlags, declared: DeclaredSet, plan: Plan): Pr
   if (!flags.catalogs) return undefined;
   const { previewCatalogs } = await import('../../gate/catalogs/preview.ts');
   const classParams = /^(?:true|1)$/i.test(process.env.ENCAPI_CLASS_PARAMS ?? '');
-  return withCatalogs(flags, new ControlRepo(flags.controlRepo ?? ''), (catalogs) =>
-    withBar(
-      'Compiling catalogs',
-      (onProgress) => previewCatalogs({ client: clientFor(), catalogs, declared, plan, classParams, onProgress }),
-      true,
-    ),
+  return withPuppet(
+    flags,
+    async ({ catalogs }) =>
+      catalogs &&
+      withBar(
+        'Compiling catalogs',
+        (onProgress) => previewCatalogs({ client: clientFor(), catalogs, declared, plan, classParams, onProgress }),
+        true,
+      ),
   );
 }
 
@@ -114,7 +116,6 @@ export function addApplyCommand(program: Command): void {
     .option('--take-over', 'take the stack away from the tofu state that holds it')
     .addOption(formatOption())
     .option('--effect <digest>', 'refuse unless the apply does what the dry run with this `effect` in its JSON showed')
-    .option('--control-repo <dir>', 'for --catalogs: the repo, or folder of environments')
     .option('--puppetdb-url <url>', 'for --catalogs: take facts from this PuppetDB');
-  withServerOptions(withCatalogOptions(applyCommand), ['puppetdb']).action(apply);
+  withServerOptions(withCatalogOptions(withRepoOptions(applyCommand, 'for --catalogs')), ['puppetdb']).action(apply);
 }

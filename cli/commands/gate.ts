@@ -1,25 +1,30 @@
 import { writeFileSync } from 'node:fs';
 import { type Command, Option } from 'commander';
-import type { Findings } from '../../core/gate/findings.ts';
+import { CLOSING_GROUPS, type Findings } from '../../core/gate/findings.ts';
 import { GATE_FORMATS } from '../../core/gate/formats.ts';
 import { abridged } from '../../core/gate/report.ts';
 import type { Waiver } from '../../core/schemas/gate.ts';
 import { counted } from '../../core/text/display.ts';
-import type { CatalogComparer } from '../../gate/catalogs/comparer.ts';
-import { ControlRepo } from '../../gate/control-repo.ts';
 import type { GateOptions } from '../../gate/run.ts';
-import { namedExecutable, namedHostsFile, namedServers } from '../../sources/open.ts';
+import { namedCa, namedExecutable, namedHostsFile, namedServers } from '../../sources/open.ts';
 import { SERVER_NAMES, SOURCES } from '../../sources/registry.ts';
-import { type CatalogFlags, withCatalogOptions, withCatalogs } from '../catalog-options.ts';
+import {
+  type CatalogFlags,
+  withCatalogOptions,
+  withPuppet,
+  withPuppetServerOptions,
+  withRepoOptions,
+} from '../catalog-options.ts';
 import { loadInventory } from '../load-inventory.ts';
 import { clientFor, define } from '../options.ts';
 import { print } from '../output.ts';
 import { withBar } from '../progress.ts';
-import { concurrencyOption, excludeOption, withServerOptions } from '../source-options.ts';
+import { caDirOption, concurrencyOption, excludeOption, withServerOptions } from '../source-options.ts';
 
 interface GateFlags extends CatalogFlags {
   inventory?: string;
   hosts?: string;
+  caDir?: string;
   exclude?: string[];
   oldEnc?: string;
   newEnc?: string;
@@ -32,7 +37,7 @@ interface GateFlags extends CatalogFlags {
 }
 
 async function gateOptions(flags: GateFlags): Promise<GateOptions> {
-  const { inventory, hosts, oldEnc, newEnc, controlRepo, timeout } = flags;
+  const { inventory, hosts, oldEnc, newEnc, caDir, timeout } = flags;
   const { env } = process;
   const [{ installedEnc, packagedEnc }, { readWaivers }] = await Promise.all([
     import('../../gate/new-enc.ts'),
@@ -45,6 +50,7 @@ async function gateOptions(flags: GateFlags): Promise<GateOptions> {
       ...(oldEnc === undefined ? [] : [namedExecutable(oldEnc, flags, env)]),
       ...(hosts === undefined ? [] : [namedHostsFile(hosts)]),
       ...namedServers(flags, env),
+      ...(caDir === undefined ? [] : [namedCa(caDir)]),
     ],
     inventory:
       inventory === undefined
@@ -52,7 +58,7 @@ async function gateOptions(flags: GateFlags): Promise<GateOptions> {
         : { location: inventory, read: async () => (await loadInventory(inventory)).declared },
     client: clientFor(),
     newEnc: newEnc === undefined ? defaultEnc : installedEnc(newEnc, env, timeout),
-    controlRepo: controlRepo === undefined ? undefined : new ControlRepo(controlRepo),
+    compileAll: flags.compileAll,
     waivers: flags.waivers === undefined ? [] : readWaivers(flags.waivers),
     exclude: flags.exclude ?? [],
     concurrency: flags.concurrency,
@@ -66,22 +72,19 @@ async function writeWaivers(path: string, given: Waiver[], findings: Findings): 
     import('../../core/gate/waivers.ts'),
   ]);
   const reason = `accepted on ${new Date().toISOString().slice(0, 10)}`;
-  const wanted = findings
-    .hostsIn('differences', 'broken_today')
-    .flatMap(([host, its]) => waiversFor(host, its, reason));
+  const wanted = findings.hostsIn(...CLOSING_GROUPS).flatMap(([host, its]) => waiversFor(host, its, reason));
   const added = addWaivers(path, [...given, ...wanted]);
   console.error(`Added ${counted(added, 'waiver')} to ${path}. Review them, give reasons, and pass it as --waivers.`);
 }
 
 async function gate(flags: GateFlags, command: Command): Promise<void> {
   const { format, output } = flags;
-  if (flags.catalogs && (flags.oldEnc ?? flags.cobblerUrl) === undefined)
-    command.error("error: --catalogs needs today's answers, from --old-enc or --cobbler-url");
+  if (flags.catalogs && (flags.oldEnc ?? flags.cobblerUrl ?? flags.newServer) === undefined)
+    command.error("error: --catalogs needs today's answers, from --old-enc, --cobbler-url or two Puppet Servers");
   const [{ runGate }, options] = await Promise.all([import('../../gate/run.ts'), gateOptions(flags)]);
-  const run = (catalogs?: CatalogComparer): ReturnType<typeof runGate> =>
-    withBar('Checking hosts', (onProgress) => runGate({ ...options, catalogs, onProgress }), flags.catalogs);
-  const { controlRepo } = options;
-  const { report, findings } = await (flags.catalogs && controlRepo ? withCatalogs(flags, controlRepo, run) : run());
+  const { report, findings } = await withPuppet(flags, (puppet) =>
+    withBar('Checking hosts', (onProgress) => runGate({ ...options, ...puppet, onProgress }), flags.catalogs),
+  );
   const written = (as: GateFlags['format']): string =>
     GATE_FORMATS[as](flags.all || as === 'json' ? report : abridged(report));
   if (output) writeFileSync(output, `${written(format)}\n`);
@@ -96,6 +99,7 @@ export function addGateCommand(program: Command): void {
     'gate',
     'Prove that no Puppet run changes when encapi takes over. Exits 0 when open, 1 when closed',
     'encapi gate --old-enc /etc/puppetlabs/puppet/node.rb --hosts hosts.txt --waivers waivers.yaml',
+    'encapi gate --catalogs --old-server https://a.example.net:8140 --new-server https://b.example.net:8140 --puppetdb-url http://localhost:8080',
     'encapi gate --old-enc ./node.rb --puppetdb-url http://localhost:8080 --catalogs --control-repo ../puppet',
     'encapi gate --inventory inventory.yaml --cobbler-url http://cobbler.example.net --format junit --output gate.xml',
   )
@@ -108,11 +112,10 @@ export function addGateCommand(program: Command): void {
     const answers = classifies ? `, and without --old-enc ${title}'s answers` : '';
     command.option(`--${name}-url <url>`, `expect ${server?.lists}${answers}`);
   }
-  command
-    .addOption(excludeOption())
-    .option('--control-repo <dir>', 'check that every class exists in this repo, or folder of environments');
-  withCatalogOptions(command)
-    .option('--compile-all', 'for --catalogs: also compile hosts whose answer only gains enc_role and enc_env')
+  command.addOption(caDirOption()).addOption(excludeOption());
+  withRepoOptions(command, 'check that every class exists in this code, and compile it');
+  withPuppetServerOptions(withCatalogOptions(command))
+    .option('--compile-all', 'for local compiles: also compile the hosts whose answer stays the same')
     .option('--waivers <file>', 'differences that are accepted')
     .option('--write-waivers <file>', 'add a waiver for each difference to this file, pinned to its values')
     .addOption(

@@ -5,18 +5,26 @@ import type { DeclaredSet } from '../../core/model/declarations.ts';
 import { counted, someOf } from '../../core/text/display.ts';
 import { matchesAnyHost } from '../../core/text/wildcard.ts';
 import { type ImportedNodes, notesByCause, toInventory } from '../../inventory/from-import.ts';
-import { namedHostsFile, namedServers, openSource, type ServerFlags, serverSettings } from '../../sources/open.ts';
+import {
+  namedCa,
+  namedHostsFile,
+  namedServers,
+  openSource,
+  type ServerFlags,
+  serverSettings,
+} from '../../sources/open.ts';
 import { SERVER_NAMES, type ServerName, SOURCE_NAMES, SOURCES, type SourceName } from '../../sources/registry.ts';
 import type { HostList, RoleMap, Source } from '../../sources/source.ts';
 import { define, repeatable } from '../options.ts';
 import { print, warn } from '../output.ts';
 import { withBar, withClock } from '../progress.ts';
-import { concurrencyOption, excludeOption, toOption, withServerOptions } from '../source-options.ts';
+import { caDirOption, concurrencyOption, excludeOption, toOption, withServerOptions } from '../source-options.ts';
 
 interface ImportFlags extends ServerFlags {
   url?: string;
   hosts?: string;
   exclude?: string[];
+  caDir?: string;
   concurrency?: number;
   dropParam?: string[];
   rolePattern?: string[];
@@ -29,10 +37,14 @@ interface ImportFlags extends ServerFlags {
   prefer?: 'source' | 'file';
 }
 
-/** From `--hosts`, else from another server that was named, else from the source itself. */
-async function listHosts(source: Source, flags: ImportFlags): Promise<HostList> {
+/** From `--hosts`, else from another server that was named, else from the source itself. `--ca-dir` adds to them. */
+async function listHosts(source: Source, flags: ImportFlags): Promise<HostList & { onlyCertified: Set<string> }> {
   const [other] = flags.hosts === undefined ? namedServers(flags, process.env) : [namedHostsFile(flags.hosts)];
-  return (await ((await other?.open()) ?? source).hosts?.()) ?? { certnames: [] };
+  const list = (await ((await other?.open()) ?? source).hosts?.()) ?? { certnames: [] };
+  const certified = flags.caDir === undefined ? undefined : await (await namedCa(flags.caDir).open()).hosts?.();
+  const listed = new Set(list.certnames.map((host) => host.toLowerCase()));
+  const onlyCertified = new Set(certified?.certnames.filter((host) => !listed.has(host)));
+  return { ...list, certnames: [...list.certnames, ...onlyCertified], onlyCertified };
 }
 
 async function readNodes(
@@ -60,7 +72,11 @@ async function readNodes(
     };
   const { classifyHosts } = await import('../../sources/import.ts');
   const { nodes, notes } = await withBar(label, (onProgress) =>
-    classifyHosts(classifier, list.certnames.filter(isWanted), { ...flags, onProgress }),
+    classifyHosts(classifier, list.certnames.filter(isWanted), {
+      ...flags,
+      onlyCertified: list.onlyCertified,
+      onProgress,
+    }),
   );
   return { nodes, notes: [...listNotes, ...notes], listed: list.certnames };
 }
@@ -129,8 +145,7 @@ function addAlternatives(command: Command, options: Option[]): void {
   }
 }
 
-function addOneOf(command: Command, options: Option[]): void {
-  addAlternatives(command, options);
+function requireOneOf(command: Command, options: Option[]): void {
   command.hook('preAction', () => {
     if (options.some((option) => command.getOptionValue(option.attributeName()))) return;
     command.error(`error: give ${options.map(({ long }) => long).join(' or ')}`);
@@ -151,12 +166,16 @@ function addSourceCommand(group: Command, name: SourceName): void {
   // A classifier can be asked about hosts that another source lists.
   const listers = classifies ? SERVER_NAMES.filter((other) => other !== name) : [];
   if (classifies) {
-    (server ? addAlternatives : addOneOf)(command, [
+    const lists = [
       new Option('--hosts <file>', 'take the hosts from this file, one a line'),
       ...listers.map(
         (other) => new Option(`--${other}-url <url>`, `take the hosts from ${SOURCES[other].server?.lists}`),
       ),
-    ]);
+    ];
+    const ca = caDirOption();
+    addAlternatives(command, lists);
+    command.addOption(ca);
+    if (!server) requireOneOf(command, [...lists, ca]);
     command
       .option('--role-pattern <class>', 'the class that becomes the role, such as "roles::*" (repeatable)', repeatable)
       .addOption(concurrencyOption());
@@ -167,7 +186,11 @@ function addSourceCommand(group: Command, name: SourceName): void {
       roleMapping,
     );
   }
-  if (oneOf) addOneOf(command, oneOf.map(toOption));
+  if (oneOf) {
+    const alternatives = oneOf.map(toOption);
+    addAlternatives(command, alternatives);
+    requireOneOf(command, alternatives);
+  }
   for (const option of options) command.addOption(toOption(option));
   const servers = [...SERVER_NAMES.filter((other) => other === name), ...listers];
   if (servers.length > 0) withServerOptions(command, servers);

@@ -3,23 +3,25 @@ import { decodeSet } from '../../core/codec/records.ts';
 import { formatProblem } from '../../core/errors/problem.ts';
 import { VALUE_NOT_SHOWN } from '../../core/errors/secret-names.ts';
 import { counted } from '../../core/text/display.ts';
-import { ControlRepo } from '../../gate/control-repo.ts';
+import { type RepoFlags, withPuppet, withRepoOptions } from '../catalog-options.ts';
 import { readWithClock, reportProblems, warningsAsJson } from '../load-inventory.ts';
 import { clientFor, define, type JsonFlag } from '../options.ts';
 import { print, warn } from '../output.ts';
 
-interface ValidateFlags extends JsonFlag {
-  controlRepo?: string;
+interface ValidateFlags extends JsonFlag, RepoFlags {
   stored?: boolean;
 }
 
-async function validate(path: string, { controlRepo, json }: ValidateFlags): Promise<void> {
+async function validate(path: string, flags: ValidateFlags): Promise<void> {
+  const { json } = flags;
   const inventory = await readWithClock(path);
   const { declared, errors, warnings, place } = inventory;
   const found =
-    controlRepo !== undefined &&
     errors.length === 0 &&
-    (await import('../class-problems.ts')).classProblems(declared, new ControlRepo(controlRepo));
+    (await withPuppet(
+      flags,
+      async ({ classes }) => classes && (await import('../class-problems.ts')).classProblems(declared, classes),
+    ));
   const [missing = [], unchecked = []] = found
     ? [found.missing, found.unchecked].map((problems) => problems.map((problem) => place(problem).text))
     : [];
@@ -60,14 +62,14 @@ async function exportInventory(flags: { stack?: string; format: 'yaml' | 'json' 
 }
 
 export function addInventoryCommands(program: Command): void {
-  define(
+  const validateCommand = define(
     program,
     'validate [inventory]',
     'Check an inventory, offline',
     'encapi validate inventory.yaml',
     'encapi validate inventory/ --control-repo ../puppet',
-  )
-    .option('--control-repo <dir>', 'also check that every class exists in this repo, or folder of environments')
+  );
+  withRepoOptions(validateCommand, 'also check that every class exists in this code')
     .option('--json', 'print the result as JSON, with every warning')
     .addOption(
       new Option('--stored', "check the server's rows instead, such as those of an adopted database").conflicts([

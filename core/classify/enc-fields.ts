@@ -1,7 +1,7 @@
 import type { Path, Problems } from '../errors/problem.ts';
 import { quote } from '../text/display.ts';
 import { isEmpty } from '../values/json.ts';
-import { entriesOf, isHash, namedEntries, type Params, RubySymbol, type Value } from '../values/value.ts';
+import { entriesOf, isHash, namedEntries, type Params, RubySymbol, type Value, valueAt } from '../values/value.ts';
 import type { Classification } from './classification.ts';
 
 // What Puppet takes from the map that an ENC prints.
@@ -11,6 +11,8 @@ export interface EncAnswer {
   /** Without one, the agent chooses. */
   environment: string | undefined;
   parameters: Params;
+  /** The Hiera data that Puppet Enterprise's classifier gives a node. encapi serves none. */
+  configData?: Value;
 }
 
 export const ENC_FIELDS = ['classes', 'environment', 'parameters'];
@@ -87,7 +89,9 @@ export function toEncAnswer(document: Value, problems: Problems): EncAnswer {
   for (const [key] of isHash(document) ? entriesOf(document) : []) {
     if (!isName(key)) problems.error([String(key)], 'Puppet allows only text as a key at the top of a document');
   }
+  const configData = valueAt(document, 'config_data');
   return {
+    ...(namedEntries(configData).length > 0 && { configData }),
     classes: classesOf(fields.get('classes'), problems),
     environment: environmentOf(fields.get('environment'), problems),
     parameters: paramsOf(parameters ?? null, ['parameters'], problems),

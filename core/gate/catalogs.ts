@@ -3,14 +3,14 @@ import { shortDiff } from '../text/line-diff.ts';
 import { own } from '../values/json.ts';
 import type { Difference } from './difference.ts';
 import { NOT_SHOWN } from './findings.ts';
-import { isNamedLikeSecret, type Secrets } from './secrets.ts';
+import { isNamedLikeSecret, REDACTED, type Secrets } from './secrets.ts';
 
 // Compares two catalogs of one host.
 
 /** A string stands for itself. Any other value is its Puppet literal, wrapped in a list. */
-type Attribute = string | [literal: string];
+export type Attribute = string | [literal: string];
 
-interface CatalogResource {
+export interface CatalogResource {
   /** The resource's reference, such as `File[/etc/motd]`. */
   ref: string;
   attributes: Record<string, Attribute>;
@@ -35,9 +35,10 @@ interface CatalogChange {
   attribute?: string;
   before?: string;
   after?: string;
+  /** The attribute is one that Puppet would not log. */
   sensitive?: boolean;
-  /** The attributes whose values appear in `before` or `after`. */
-  names?: string[];
+  /** `before` and `after` as a report may show them, where that is not the same. */
+  shown?: [before: string | undefined, after: string | undefined];
 }
 
 /** Strings are quoted if the other value is no string, so that a diff shows `"80"` against `80`. */
@@ -46,9 +47,20 @@ function textsOf(...values: (Attribute | undefined)[]): (string | undefined)[] {
   return values.map((value) => (typeof value === 'string' && !areStrings ? JSON.stringify(value) : value?.toString()));
 }
 
-function wholeText({ attributes }: CatalogResource): string {
-  return Object.entries(attributes)
-    .map(([name, value]) => `${name} => ${typeof value === 'string' ? JSON.stringify(value) : value}`)
+/** Under the name of a secret, these values only say that there is none, or switch something on or off. */
+const NO_SECRET = /^(?:undef|true|false|yes|no|unset|\[\]|\{\}|)$/i;
+
+function isSecret({ attributes, sensitive }: CatalogResource, name: string): boolean {
+  return sensitive.includes(name) || (isNamedLikeSecret(name) && !NO_SECRET.test(String(own(attributes, name) ?? '')));
+}
+
+function wholeText(resource: CatalogResource, hidesSecrets = false): string {
+  const textOf = (name: string, value: Attribute): string => {
+    if (hidesSecrets && isSecret(resource, name)) return REDACTED;
+    return typeof value === 'string' ? JSON.stringify(value) : value[0];
+  };
+  return Object.entries(resource.attributes)
+    .map(([name, value]) => `${name} => ${textOf(name, value)}`)
     .join('\n');
 }
 
@@ -56,9 +68,10 @@ function attributeChanges(old: CatalogResource, next: CatalogResource): CatalogC
   return [...new Set([...Object.keys(old.attributes), ...Object.keys(next.attributes)])].flatMap((attribute) => {
     const [before, after] = textsOf(own(old.attributes, attribute), own(next.attributes, attribute));
     const sensitive = [...old.sensitive, ...next.sensitive].includes(attribute);
-    return before === after
-      ? []
-      : { kind: 'attribute', ref: old.ref, attribute, before, after, sensitive, names: [attribute] };
+    if (before === after) return [];
+    const isHidden = [old, next].some((resource) => isSecret(resource, attribute));
+    const shown: CatalogChange['shown'] = isHidden ? [REDACTED, REDACTED] : undefined;
+    return { kind: 'attribute', ref: old.ref, attribute, before, after, sensitive, shown };
   });
 }
 
@@ -74,8 +87,7 @@ function changesBetween(old: Catalog, next: Catalog): CatalogChange[] {
       kind,
       ref: resource.ref,
       [side]: wholeText(resource),
-      sensitive: resource.sensitive.length > 0,
-      names: Object.keys(resource.attributes),
+      shown: side === 'before' ? [wholeText(resource, true), undefined] : [undefined, wholeText(resource, true)],
     });
   const ofLists = (kind: 'tags' | 'containers'): CatalogChange => {
     const differing = kept.filter(([a, b]) => a[kind] !== b[kind]);
@@ -106,17 +118,17 @@ function changesBetween(old: Catalog, next: Catalog): CatalogChange[] {
 const SHORTEST_NAMED_SECRET = 6;
 
 /** Returns the texts in a catalog's sensitive values, and in attributes that are named like a secret. */
-export function secretsIn(catalog: Catalog | undefined): string[] {
-  const named = catalog?.resources
+export function secretsIn(catalog: Catalog): string[] {
+  const named = catalog.resources
     .flatMap(({ attributes }) => Object.entries(attributes))
     .flatMap(([name, value]) =>
       typeof value === 'string' && value.length >= SHORTEST_NAMED_SECRET && isNamedLikeSecret(name) ? value : [],
     );
-  return [...(catalog?.secrets ?? []), ...(named ?? [])];
+  return [...catalog.secrets, ...named];
 }
 
-export function areSame(old: Catalog, next: Catalog): boolean {
-  return changesBetween(old, next).length === 0;
+export function countChanges(old: Catalog, next: Catalog): number {
+  return changesBetween(old, next).length;
 }
 
 /** Whether a sensitive attribute of a resource that both have differs. */
@@ -127,9 +139,7 @@ export function changesSensitiveValue(old: Catalog, next: Catalog): boolean {
 /** Names what a change is about. A random title differs in each compile, so whole resources are named by their type. */
 function locationOf({ kind, ref = '', attribute }: CatalogChange): string {
   if (kind === 'attribute') return `\`${ref}\`, attribute \`${attribute}\``;
-  return kind === 'new' || kind === 'missing'
-    ? `which \`${ref.replace(/\[.*/s, '')}\` resources it has`
-    : `its ${kind}`;
+  return kind === 'new' || kind === 'missing' ? `which \`${typeOf({ ref })}\` resources it has` : `its ${kind}`;
 }
 
 function causeOf(change: CatalogChange): string {
@@ -152,10 +162,39 @@ function losesStableLines({ before = '', after = '' }: CatalogChange, again: Cat
   return before.split('\n').some((line) => stable.has(line) && !kept.has(line));
 }
 
+function wholeNames(names: string[]): RegExp {
+  return new RegExp(`(?<![a-z0-9])(?:${names.map((name) => name.replace(/\W/g, '\\$&')).join('|')})(?![a-z0-9])`, 'gi');
+}
+
+/** The catalog with one placeholder for all of these names. */
+export function withoutNames(catalog: Catalog, names: string[], placeholder: string): Catalog {
+  const pattern = wholeNames(names);
+  const replaced = (_key: string, its: unknown): unknown =>
+    typeof its === 'string' ? its.replace(pattern, placeholder) : its;
+  return { ...catalog, resources: JSON.parse(JSON.stringify(catalog.resources), replaced) };
+}
+
+export function typeOf({ ref }: Pick<CatalogResource, 'ref'>): string {
+  return ref.replace(/\[.*/s, '');
+}
+
+export function exportsOf({ resources }: Catalog): CatalogResource[] {
+  return resources.filter(({ attributes }) => attributes.exported !== undefined);
+}
+
+/** The types of which a collector would get other resources from the second catalog than from the first. */
+export function changedExports(old: Catalog, next: Catalog): string[] {
+  const [before, after] = [old, next].map(
+    (catalog) => new Map(exportsOf(catalog).map((its) => [`${its.ref}\n${its.tags}\n${wholeText(its)}`, typeOf(its)])),
+  );
+  const changed = [...(before ?? []), ...(after ?? [])].filter(([text]) => !before?.has(text) || !after?.has(text));
+  return [...new Set(changed.map(([, type]) => type))];
+}
+
 export interface CatalogContext {
   certname: string;
-  /** A second catalog from the old answer, which shows what is random or depends on the time. */
-  again?: Catalog;
+  /** Two catalogs from the old answer, which show what is random or depends on the time. */
+  again?: [Catalog, Catalog];
   secrets: Secrets;
   /** Turns a text of any length into a pin. */
   pin: (text: string | undefined) => string;
@@ -163,9 +202,9 @@ export interface CatalogContext {
 
 export function compareCatalogs(old: Catalog, next: Catalog, context: CatalogContext): Difference[] {
   const { certname, again, secrets, pin } = context;
-  const unstable = new Map((again ? changesBetween(old, again) : []).map((change) => [locationOf(change), change]));
+  const unstable = new Map((again ? changesBetween(...again) : []).map((change) => [locationOf(change), change]));
   // Without the host's name in its titles, a cause is the same on every host.
-  const hostName = new RegExp(`(?<![a-z0-9])${certname.replace(/\W/g, '\\$&')}(?![a-z0-9])`, 'gi');
+  const hostName = wholeNames([certname]);
   const general = (change: CatalogChange): CatalogChange => ({
     ...change,
     ref: printable(
@@ -179,11 +218,9 @@ export function compareCatalogs(old: Catalog, next: Catalog, context: CatalogCon
   });
   return changesBetween(old, next).flatMap((change): Difference[] => {
     const { kind, before, after } = change;
-    const isHidden =
-      change.sensitive ||
-      change.names?.some(isNamedLikeSecret) ||
-      [before, after].some((text) => text !== undefined && secrets.reveals(text));
-    const shown = isHidden ? { detail: NOT_SHOWN } : { detail: '', diff: shortDiff(before, after) };
+    const [from, to] = (change.shown ?? [before, after]).map((text) => text && secrets.redact(text));
+    const isHidden = from !== before || to !== after;
+    const shown = isHidden && from === to ? { detail: NOT_SHOWN } : { detail: '', diff: shortDiff(from, to) };
     const difference: Difference = { subject: { kind: 'catalog' }, cause: causeOf(general(change)), ...shown };
     const random = unstable.get(locationOf(change));
     if (!random) return [isHidden ? difference : { ...difference, pins: { from: pin(before), to: pin(after) } }];
@@ -192,6 +229,8 @@ export function compareCatalogs(old: Catalog, next: Catalog, context: CatalogCon
         subject: { kind: 'catalog' },
         cause: `the catalog differs from itself in ${locationOf(general(change))}`,
         detail: 'it is random or depends on the time, so a change in it cannot be seen',
+        isUnproved: true,
+        remedy: 'make the value steady, for example with fqdn_rand',
       },
       ...(kind === 'attribute' && losesStableLines(change, random) ? [difference] : []),
     ];

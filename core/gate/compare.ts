@@ -1,13 +1,13 @@
 import { classNames } from '../classify/classification.ts';
-import { type EncAnswer, listsItsClasses, withoutIgnoredParameters } from '../classify/enc-answer.ts';
+import { type EncAnswer, isBlank, listsItsClasses, withoutIgnoredParameters } from '../classify/enc-answer.ts';
 import { TESTING } from '../model/placement.ts';
-import { printable, shorten } from '../text/display.ts';
+import { printable, shorten, someOf } from '../text/display.ts';
 import { classProblem } from '../validate/names.ts';
 import { parameterProblem } from '../validate/values.ts';
 import { holdsClearSecret } from '../values/clear-secrets.ts';
 import { differingEntries, differsOnlyInOrder, sameValue } from '../values/compare.ts';
 import { own } from '../values/json.ts';
-import { Float, isHash, isInteger, type Params, type Value } from '../values/value.ts';
+import { Float, isHash, isInteger, namedEntries, type Params, type Value } from '../values/value.ts';
 import { type Difference, type DifferenceSubject, detailAndPins, parameterOf, type SideNames } from './difference.ts';
 
 // Compares two ENC answers.
@@ -101,12 +101,9 @@ export function compareAnswers(expected: EncAnswer, actual: EncAnswer, sides: Si
   ];
 }
 
-/** Matches the names of the variables that encapi adds. */
-export const ADDED_VARIABLE = /\benc_(?:role|env)\b/;
-
 /**
- * Returns encapi's own variables that the new answer has and today's lacks. They are no difference, except for
- * `enc_env` at a site that has these variables already, and whose manifests may count on its absence.
+ * Returns encapi's own variables that the new answer has and today's lacks. Only a compile shows whether they matter.
+ * But `enc_env` is a difference at a site that has these variables already, and whose manifests may count on its absence.
  */
 export function addedVariables(today: EncAnswer, next: EncAnswer): string[] {
   if (listsItsClasses(today) && today.environment === undefined) return [];
@@ -115,16 +112,28 @@ export function addedVariables(today: EncAnswer, next: EncAnswer): string[] {
   );
 }
 
+/** Only the keys are shown, since Hiera's data often has secrets. */
+function lostConfigData({ configData }: EncAnswer, [source]: SideNames): Difference[] {
+  if (configData === undefined) return [];
+  const keys = printable(someOf(namedEntries(configData).map(([key]) => key)));
+  const detail = `${source} gives Hiera data for ${keys}, and encapi serves none; move it into Hiera`;
+  return [{ subject: { kind: 'config-data' }, cause: '`config_data` is missing', detail }];
+}
+
 /** The differences between what Puppet gets today and what it will get. */
 export function compareWithToday(today: EncAnswer, next: EncAnswer, sides: SideNames): Difference[] {
   const added = addedVariables(today, next);
   const parameters = Object.fromEntries(Object.entries(next.parameters).filter(([name]) => !added.includes(name)));
-  return compareAnswers(withoutIgnoredParameters(today), withoutIgnoredParameters({ ...next, parameters }), sides).map(
-    (difference) => ({
-      ...difference,
-      reachesPuppet: true,
-    }),
-  );
+  return [
+    ...compareAnswers(withoutIgnoredParameters(today), withoutIgnoredParameters({ ...next, parameters }), sides),
+    ...lostConfigData(today, sides),
+  ].map((difference) => ({ ...difference, reachesPuppet: true }));
+}
+
+/** Whether the answer is the blank one for a host that the classifier does not know. A script may add `enc_role`. */
+export function isForUnknownHost(answer: EncAnswer): boolean {
+  const { enc_role: _, ...parameters } = answer.parameters;
+  return isBlank({ ...answer, parameters });
 }
 
 /** Returns `next` with the parameters and class parameters of `subjects` set back to today's values. */

@@ -11,8 +11,8 @@ export type DifferenceSubject =
   | { kind: 'parameter'; name: string }
   | { kind: 'class-parameter'; name: string; className: string }
   | { kind: 'catalog' }
-  /** The catalogs could not be compared. */
-  | { kind: 'no-catalog' };
+  | { kind: 'config-data' }
+  | { kind: 'unproved' };
 
 export const WHOLE_HOST: DifferenceSubject = { kind: 'host' };
 
@@ -34,6 +34,10 @@ export interface Difference {
   holdsSecret?: boolean;
   /** The host cannot classify today either. */
   brokenToday?: boolean;
+  /** The gate cannot tell whether the run changes. */
+  isUnproved?: boolean;
+  /** What would prove it. */
+  remedy?: string;
   /** The difference is between today's answer and the new one, so their catalogs show its effect. */
   reachesPuppet?: boolean;
   /** The difference is a catalog's effect of a changed answer, and is waived together with its causes. */

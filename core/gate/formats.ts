@@ -9,6 +9,7 @@ import { exampleLines, headline, type Section, sectionsAsMarkdown, sectionsAsTex
 export const GROUP_TITLES: Record<CauseGroup, string> = {
   differences: 'Differences',
   broken_today: 'Cannot classify today either: fix or waive',
+  not_proved: 'Not proved',
   waived: 'Waived',
   harmless: 'Harmless: the catalog stays the same',
 };
@@ -27,10 +28,11 @@ function sectionsOf(report: GateReport): Section[] {
 
 /** Says in a line or two what the run covered. */
 export function coverageLines(report: Omit<GateReport, CauseGroup>): string[] {
-  const { sources, old_classifier, compared_hosts = 0, compiled_hosts, revision } = report;
+  const { sources, old_classifier, compared_hosts = 0, compiled_hosts, servers, revision } = report;
   const checked = [
     old_classifier && `${counted(compared_hosts, 'host')} against ${old_classifier.name}`,
-    compiled_hosts !== undefined && `the catalogs of ${compiled_hosts}`,
+    compiled_hosts !== undefined &&
+      `the catalogs of ${compiled_hosts}${servers ? ` on ${servers.old} and ${servers.new}` : ''}`,
     revision !== undefined && `revision ${revision} of encapi`,
   ].filter(Boolean);
   return [
@@ -46,7 +48,7 @@ function text(report: GateReport): string {
 function markdown(report: GateReport): string {
   return [
     '## encapi gate',
-    ...coverageLines(report).map((line) => `\n${line}`),
+    ...coverageLines(report).map((line) => `\n${markdownText(line)}`),
     ...sectionsAsMarkdown(sectionsOf(report)),
     '',
     `**${markdownText(report.verdict)}**`,
@@ -62,11 +64,12 @@ type JunitResult = 'failure' | 'error' | 'skipped' | undefined;
 const JUNIT_RESULTS: Record<CauseGroup, JunitResult> = {
   differences: 'failure',
   broken_today: 'failure',
+  not_proved: 'failure',
   waived: 'skipped',
   harmless: undefined,
 };
 
-/** A check that could not be made is an error, and a difference a failure. */
+/** A check that could not be made is an error, and a difference or a host that is not proved a failure. */
 function junit(report: GateReport): string {
   type Case = [title: string, name: string, outcome: JunitResult, body?: string];
   const cases: Case[] = [

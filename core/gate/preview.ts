@@ -1,7 +1,7 @@
 import type { Cause } from '../schemas/gate.ts';
 import { counted } from '../text/display.ts';
 import { markdownText } from '../text/markdown.ts';
-import { abridgedCauses, caveatSentences, unlistedNotes } from './report.ts';
+import { abridgedCauses, unlistedNotes } from './report.ts';
 import { firstOf, type Section, sectionsAsMarkdown, sectionsAsText } from './sections.ts';
 
 // The report on what a plan would do to catalogs, as text and as Markdown.
@@ -10,6 +10,7 @@ export interface PreviewReport {
   /** Runs that would fail. */
   failing: Cause[];
   changes: Cause[];
+  /** Hosts whose catalogs could not be compiled, or do not show everything that may change. */
   not_compared: Cause[];
   /** Hosts whose answer changes, and whose catalog stays the same. */
   harmless: string[];
@@ -17,8 +18,7 @@ export interface PreviewReport {
   compiling: string[];
   /** Checks that could not be made. */
   problems: string[];
-  assumed: string[];
-  unchecked: string[];
+  notes: string[];
 }
 
 function hostsIn(causes: Cause[]): number {
@@ -35,7 +35,7 @@ function summaryOf(report: PreviewReport): string {
     not_compared.length > 0 && `${hostsIn(not_compared)} could not be compared`,
     problems.length > 0 && `${counted(problems.length, 'check')} could not be made`,
   ];
-  return `${[`Catalogs: ${counts.filter(Boolean).join(', ')}`, ...caveatSentences(report)].join('. ')}.`;
+  return `Catalogs: ${counts.filter(Boolean).join(', ')}.`;
 }
 
 const LISTED_HOSTS = 50;
@@ -47,8 +47,8 @@ export function previewText(report: PreviewReport, format: 'text' | 'markdown'):
     ['Changes in catalogs', abridgedCauses(changes, LISTED_HOSTS)],
     ['Not compared', abridgedCauses(not_compared, LISTED_HOSTS)],
     ['Harmless: the catalog stays the same', firstOf(harmless, LISTED_HOSTS)],
-    ['Problems', problems],
-    ['Notes', unlistedNotes(failing, changes, not_compared)],
+    ['Problems', firstOf(problems, LISTED_HOSTS)],
+    ['Notes', [...report.notes, ...unlistedNotes(failing, changes, not_compared)]],
   ];
   return format === 'text'
     ? [...sectionsAsText(sections), '', summaryOf(report)].join('\n')

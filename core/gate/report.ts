@@ -1,7 +1,8 @@
 import { LIMITS } from '../errors/limits.ts';
-import type { Cause, GateReport } from '../schemas/gate.ts';
+import type { Cause, FailingHost, GateReport } from '../schemas/gate.ts';
 import { counted, printable } from '../text/display.ts';
-import { Findings } from './findings.ts';
+import { CLOSING_GROUPS, Findings } from './findings.ts';
+import { ANY_UNKNOWN_HOST } from './made-up-name.ts';
 import { firstOf } from './sections.ts';
 import { sentencesWithoutSecrets } from './shown-causes.ts';
 
@@ -10,14 +11,8 @@ const CAUSES_OF_A_HOST = 5;
 
 export type Coverage = Pick<
   GateReport,
-  'hosts' | 'old_classifier' | 'compared_hosts' | 'compared_nodes' | 'compiled_hosts' | 'revision'
+  'hosts' | 'old_classifier' | 'compared_hosts' | 'compared_nodes' | 'compiled_hosts' | 'servers' | 'revision'
 >;
-
-export function caveatSentences({ assumed, unchecked }: Record<'assumed' | 'unchecked', string[]>): string[] {
-  return Object.entries({ Assumed: assumed, 'Not checked': unchecked })
-    .filter(([, items]) => items.length > 0)
-    .map(([title, items]) => `${title}: ${items.join('; ')}`);
-}
 
 /** Gathers what the gate finds into a report. */
 export class ReportBuilder {
@@ -27,34 +22,34 @@ export class ReportBuilder {
   readonly notes: string[] = [];
   /** A problem closes the gate, and no waiver covers it. */
   readonly problems: string[] = [];
-  /** The verdict lists the assumptions of an open gate, and what the gate did not check. */
-  readonly assumed: string[] = [];
+  /** What the options left out of the run. The verdict lists it. */
   readonly unchecked: string[] = [];
 
   report(): GateReport {
-    const { findings, problems, assumed, unchecked } = this;
-    const failing = findings.hostsIn('differences', 'broken_today');
+    const { findings, problems, unchecked } = this;
+    const failing = findings.hostsIn(...CLOSING_GROUPS).map(
+      ([host, its]): FailingHost => ({
+        host: printable(host),
+        result: its.every(({ isUnproved }) => isUnproved) ? 'not_proved' : 'different',
+        causes: [...new Set(its.map(({ cause }) => cause))].slice(0, CAUSES_OF_A_HOST),
+      }),
+    );
     const open = failing.length === 0 && problems.length === 0;
-    const sentences = [
-      open ? `GATE OPEN: ${this.whyOpen()}` : `GATE CLOSED: ${this.whyClosed(failing.length)}`,
-      ...caveatSentences(this),
-    ];
+    const outcome = open ? `GATE OPEN: ${this.whyOpen()}` : `GATE CLOSED: ${this.whyClosed(failing)}`;
     return sentencesWithoutSecrets({
       open,
-      verdict: sentences.join('. '),
+      verdict: unchecked.length > 0 ? `${outcome}. Not checked: ${unchecked.join('; ')}` : outcome,
       ...this.coverage,
       failing_hosts: failing.length,
+      not_proved_hosts: failing.filter(({ result }) => result === 'not_proved').length,
       sources: this.sources,
-      problems: firstOf(problems, LISTED_PROBLEMS),
+      problems,
       differences: findings.causes('differences'),
       broken_today: findings.causes('broken_today'),
+      not_proved: findings.causes('not_proved'),
       waived: findings.causes('waived'),
       harmless: findings.causes('harmless'),
-      failing: failing.map(([host, its]) => ({
-        host: printable(host),
-        causes: [...new Set(its.map(({ cause }) => cause))].slice(0, CAUSES_OF_A_HOST),
-      })),
-      assumed,
+      failing,
       unchecked,
       notes: this.notes,
     });
@@ -68,11 +63,17 @@ export class ReportBuilder {
     return `${counted(this.coverage.hosts, 'host')} checked, no differences${but && ` but ${but}`}`;
   }
 
-  private whyClosed(failing: number): string {
+  private whyClosed(failing: FailingHost[]): string {
     const { problems } = this;
+    const listed = failing.filter(({ host }) => host !== ANY_UNKNOWN_HOST);
+    const different = listed.filter(({ result }) => result === 'different').length;
+    const notProved = listed.length - different;
+    const all = counted(this.coverage.hosts, 'host');
     return [
-      failing > 0 && `${failing} of ${counted(this.coverage.hosts, 'host')} would not classify as expected`,
+      different > 0 && `${different} of ${all} would not classify as expected`,
+      listed.length < failing.length && 'a new host would not be treated as it is today',
       problems.length > 1 ? `${problems.length} checks could not be made` : problems[0],
+      notProved > 0 && `${notProved} of ${all} ${notProved === 1 ? 'is' : 'are'} not proved`,
     ]
       .filter(Boolean)
       .join('; ');
@@ -95,14 +96,19 @@ export function unlistedNotes(...groups: Cause[][]): string[] {
 
 /** Cuts the report down to a size that a person can read. `failing` stays whole. */
 export function abridged(report: GateReport): GateReport {
-  const { differences, broken_today, waived, harmless = [] } = report;
+  const { differences, broken_today, not_proved = [], waived, harmless = [] } = report;
   return {
     ...report,
+    problems: firstOf(report.problems, LISTED_PROBLEMS),
     differences: abridgedCauses(differences),
     broken_today: abridgedCauses(broken_today),
+    not_proved: abridgedCauses(not_proved),
     waived: abridgedCauses(waived),
     harmless: abridgedCauses(harmless),
-    notes: [...report.notes.slice(0, LISTED_CAUSES), ...unlistedNotes(differences, broken_today, waived, harmless)],
+    notes: [
+      ...report.notes.slice(0, LISTED_CAUSES),
+      ...unlistedNotes(differences, broken_today, not_proved, waived, harmless),
+    ],
   };
 }
 
@@ -123,5 +129,5 @@ export function forStoring(report: GateReport): GateReport {
   if (fitsLimit(whole)) return JSON.parse(whole);
   const short = withoutDiffs(abridged(report));
   const stored: GateReport = JSON.parse(short);
-  return fitsLimit(short) ? stored : { ...stored, failing: stored.failing?.map(({ host }) => ({ host, causes: [] })) };
+  return fitsLimit(short) ? stored : { ...stored, failing: stored.failing?.map((its) => ({ ...its, causes: [] })) };
 }

@@ -1,7 +1,9 @@
 import type { EncAnswer } from '../classify/enc-answer.ts';
+import { hasSecretName, VALUE_NOT_SHOWN } from '../errors/secret-names.ts';
 import { COMPUTED_PARAMETERS } from '../validate/values.ts';
 import { holdsClearSecret } from '../values/clear-secrets.ts';
 import { differingEntries, type ValueDifference } from '../values/compare.ts';
+import { secretsInText, withSecretsMasked } from '../values/text-secrets.ts';
 import { entriesOf, isScalar, type Value } from '../values/value.ts';
 
 // Keeps what a catalog marks as sensitive out of a report, also where it stands unmarked: in the ENC's parameter, in a
@@ -9,7 +11,7 @@ import { entriesOf, isScalar, type Value } from '../values/value.ts';
 
 /** Shorter text is in too many values by chance, so it counts only as a whole value. */
 const SHORTEST_PART = 4;
-const REDACTED = '[sensitive]';
+export const REDACTED = '[sensitive]';
 
 function textsIn(value: Value | undefined): string[] {
   if (value === undefined || value === null || typeof value === 'boolean') return [];
@@ -29,18 +31,29 @@ function holds(text: string, secret: string): boolean {
   return bareText.includes(bareSecret) || bareText.includes(unquoted(JSON.stringify(secret)));
 }
 
-/**
- * A secret is often marked as sensitive only after it is hashed, or not at all. This takes more names than a warning does,
- * since hiding too much does no harm.
- */
+/** A secret is often marked as sensitive only after it is hashed, or not at all. */
 export function isNamedLikeSecret(name: string): boolean {
-  return /passw|passphrase|secret|token|private_?key|pw$/i.test(name);
+  return hasSecretName([name]) || /pw$/i.test(name);
 }
 
 function hasSecretKey(value: Value | undefined): boolean {
   if (value === undefined || isScalar(value)) return false;
   if (Array.isArray(value)) return value.some(hasSecretKey);
   return entriesOf(value).some(([key, item]) => isNamedLikeSecret(String(key)) || hasSecretKey(item));
+}
+
+/** Hides what only its form shows to be a secret, such as the value in `password = ...`. */
+function withPatternsMasked(text: string): string {
+  if (secretsInText(text).next().done) return text;
+  const masked = withSecretsMasked(text);
+  // The placeholder of a secret that is already hidden looks like a list of one secret.
+  return masked.replaceAll(`[${VALUE_NOT_SHOWN}]`, REDACTED).replaceAll(VALUE_NOT_SHOWN, REDACTED);
+}
+
+function looksSecret({ key, before, after }: ValueDifference): boolean {
+  return (
+    isNamedLikeSecret(key) || [before, after].some((value) => hasSecretKey(value) || holdsClearSecret(value, [key]))
+  );
 }
 
 function differingParameters(old: EncAnswer | undefined, next: EncAnswer): ValueDifference[] {
@@ -65,25 +78,30 @@ export class Secrets {
     const showing = differing.filter((each) =>
       textsOf(each).some((text) => marked.some((secret) => holds(secret, text) || holds(text, secret))),
     );
-    const named = differing.filter(
-      ({ key, before, after }) =>
-        isNamedLikeSecret(key) ||
-        [before, after].some((value) => hasSecretKey(value) || holdsClearSecret(value, [key])),
+    const named = differing.filter(looksSecret);
+    // A secret that stays the same can still stand in a line that changes.
+    const steady = differingParameters(undefined, next).filter(
+      ({ key, after }) => typeof after === 'string' && holdsClearSecret(after, [key]),
     );
     const secret = showing.length === 0 && isAffected ? differing : [...showing, ...named];
     this.examined = differing.map(({ key }) => key);
     this.parameters = secret.map(({ key }) => key);
-    this.texts = [...new Set([...marked, ...secret.flatMap(textsOf)])].sort((a, b) => b.length - a.length);
+    this.texts = [...new Set([...marked, ...[...secret, ...steady].flatMap(textsOf)])].sort(
+      (a, b) => b.length - a.length,
+    );
   }
 
-  reveals(text: string): boolean {
-    return this.texts.some((secret) => holds(text, secret));
-  }
-
-  /** If a secret is quoted in a way that cannot be cut out, the whole text is hidden. */
+  /** If a secret is quoted in a way that cannot be cut out, its line is hidden, or else the whole text. */
   redact(text: string): string {
+    if (!this.texts.some((secret) => holds(text, secret))) return withPatternsMasked(text);
     const long = this.texts.filter(({ length }) => length >= SHORTEST_PART);
-    const pieces = long.reduce((rest, secret) => rest.flatMap((piece) => piece.split(secret)), [text]);
-    return pieces.some((piece) => long.some((secret) => holds(piece, secret))) ? REDACTED : pieces.join(REDACTED);
+    const hasSecret = (part: string): boolean =>
+      part.split(REDACTED).some((its) => this.texts.some((secret) => holds(its, secret)));
+    const cut = long.reduce((rest, secret) => rest.flatMap((piece) => piece.split(secret)), [text]).join(REDACTED);
+    const lines = cut
+      .split('\n')
+      .map((line) => (hasSecret(line) ? REDACTED : line))
+      .join('\n');
+    return hasSecret(lines) ? REDACTED : withPatternsMasked(lines);
   }
 }

@@ -16,8 +16,12 @@ export function firstOf(items: string[], count: number): string[] {
   return items.length > count ? [...items.slice(0, count), `and ${items.length - count} more`] : items;
 }
 
-function restOf({ hosts, examples }: Cause): string[] {
-  return hosts > examples.length ? [`and ${hosts - examples.length} more`] : [];
+/** The lines after the examples of a cause. */
+function restOf({ hosts, examples, remedy }: Cause): string[] {
+  return [
+    ...(hosts > examples.length ? [`and ${hosts - examples.length} more`] : []),
+    ...(remedy ? [`To prove it: ${remedy}`] : []),
+  ];
 }
 
 /** Hosts that follow each other with the same diff share one copy of it, after the last of them. */
@@ -64,7 +68,7 @@ function itemAsMarkdown(item: Cause | string): string[] {
       `  - ${markdownText(line)}`,
       ...diffBlock(diff).map((each) => `    ${each}`),
     ]),
-    ...restOf(item).map((line) => `  - ${line}`),
+    ...restOf(item).map((line) => `  - ${markdownText(line)}`),
   ];
 }
 

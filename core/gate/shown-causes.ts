@@ -26,8 +26,8 @@ export function causeWithoutSecrets<Item extends Cause>(cause: Item): Item {
 
 /** The sentences of a report quote the commands that the gate ran, and what those wrote. */
 export function sentencesWithoutSecrets<Report extends Omit<GateReport, CauseGroup>>(report: Report): Report {
-  const { verdict, problems, notes, assumed, unchecked, sources, old_classifier } = report;
-  const sentences = JSON.stringify({ verdict, problems, notes, assumed, unchecked, sources, old_classifier });
+  const { verdict, problems, notes, assumed, unchecked, sources, old_classifier, servers } = report;
+  const sentences = JSON.stringify({ verdict, problems, notes, assumed, unchecked, sources, old_classifier, servers });
   return {
     ...report,
     ...JSON.parse(sentences, (_key, its) => (typeof its === 'string' ? withSecretsMasked(its) : its)),

@@ -1,5 +1,5 @@
 import { Type } from 'typebox';
-import { Strict, Text, Timestamp, Unset } from './parts.ts';
+import { OneOf, Strict, Text, Timestamp, Unset } from './parts.ts';
 
 const Count = (description: string): Type.TInteger => Type.Integer({ minimum: 0, description });
 const Location = Type.Optional(Text('Its URL or path'));
@@ -8,6 +8,7 @@ export const Cause = Strict({
   cause: Text('Such as "parameter `tree` is missing"'),
   hosts: Type.Integer({ minimum: 0 }),
   in_catalog: Type.Optional(Type.Boolean({ description: 'It is a difference between the two catalogs' })),
+  remedy: Type.Optional(Text('For a cause that is not proved: what would prove it')),
   examples: Type.Array(
     Strict({
       host: Type.String(),
@@ -18,38 +19,47 @@ export const Cause = Strict({
 });
 export type Cause = Type.Static<typeof Cause>;
 
+const FailingHost = Strict({
+  host: Type.String(),
+  result: Type.Optional(OneOf(['different', 'not_proved'] as const)),
+  causes: Type.Array(Text('Up to five')),
+});
+export type FailingHost = Type.Static<typeof FailingHost>;
+
 export const GateReport = Strict({
   open: Type.Boolean(),
   verdict: Type.String(),
   hosts: Count('Expected hosts'),
-  failing_hosts: Type.Integer({ minimum: 0 }),
+  failing_hosts: Count('Those that are different, or not proved'),
+  not_proved_hosts: Type.Optional(Count('Those that are not proved, and have no difference')),
   sources: Type.Array(Strict({ name: Type.String(), hosts: Type.Integer({ minimum: 0 }), location: Location })),
   problems: Type.Array(Text('What closes the gate whatever the hosts answer')),
   differences: Type.Array(Cause),
   broken_today: Type.Array(Cause),
+  not_proved: Type.Optional(Type.Array(Cause, { description: 'Why the gate cannot tell whether a run changes' })),
   waived: Type.Array(Cause),
   notes: Type.Array(Text('Such as an unused waiver')),
   harmless: Type.Optional(Type.Array(Cause, { description: 'Differences that change no catalog' })),
-  failing: Type.Optional(
-    Type.Array(Strict({ host: Type.String(), causes: Type.Array(Text('Up to five')) }), {
-      description: 'Every failing host',
-    }),
-  ),
+  failing: Type.Optional(Type.Array(FailingHost, { description: 'Every failing host' })),
   old_classifier: Type.Optional(Strict({ name: Type.String(), location: Location })),
   compared_hosts: Type.Optional(Count('Hosts that were compared with the old classifier')),
   compared_nodes: Type.Optional(Count('Those of them that are seeded. None if both answers came from the same place')),
   compiled_hosts: Type.Optional(Count('Hosts whose catalogs were compared')),
+  servers: Type.Optional(Strict({ old: Text('A URL'), new: Text('A URL') })),
   revision: Type.Optional(Count("The earliest revision of encapi's records that answered")),
   resolver: Type.Optional(
     Text('The server sets it as it stores the result: a digest of the URL of its resolver, if it has one'),
   ),
-  assumed: Type.Optional(Type.Array(Text('Also part of the verdict'))),
-  unchecked: Type.Optional(Type.Array(Text('Also part of the verdict'))),
+  assumed: Type.Optional(Type.Array(Text('Only in the results of earlier releases'))),
+  unchecked: Type.Optional(Type.Array(Text('What the options left out. Also part of the verdict'))),
 });
 export type GateReport = Type.Static<typeof GateReport>;
 
 export const GateResult = Type.Object({ id: Type.Integer(), at: Timestamp, report: GateReport });
 export type GateResult = Type.Static<typeof GateResult>;
+
+/** While Puppet Servers compile for it, the gate tells encapi so this often. */
+export const GATE_ANNOUNCEMENT_SECONDS = 5;
 
 export const Waiver = Strict({
   host: Unset(Text('A certname, in which * stands for any text')),

@@ -106,6 +106,11 @@ export function namedEntries(hash: Value | undefined): [name: string, value: Val
   return isHash(hash) ? sortedEntries(hash) : [];
 }
 
+/** The value that a hash has under a name. Anything but a hash has none. */
+export function valueAt(hash: Value | undefined, name: string): Value | undefined {
+  return namedEntries(hash).findLast(([key]) => key === name)?.[1];
+}
+
 /** Whether JSON can hold the value without losing an order or a type. */
 export function isPlain(value: Value): value is Json {
   if (typeof value !== 'object' || value === null) return typeof value !== 'bigint';

@@ -1,170 +1,161 @@
 import { createHash } from 'node:crypto';
-import { statSync } from 'node:fs';
-import { availableParallelism } from 'node:os';
-import { join, resolve } from 'node:path';
-import { documentOf, type EncAnswer } from '../../core/classify/enc-answer.ts';
-import { areSame, type Catalog, changesSensitiveValue, compareCatalogs, secretsIn } from '../../core/gate/catalogs.ts';
-import { ADDED_VARIABLE } from '../../core/gate/compare.ts';
+import {
+  type Catalog,
+  changedExports,
+  changesSensitiveValue,
+  compareCatalogs,
+  countChanges,
+  secretsIn,
+} from '../../core/gate/catalogs.ts';
 import { type Difference, pinOf, WHOLE_HOST } from '../../core/gate/difference.ts';
 import { Secrets } from '../../core/gate/secrets.ts';
-import { counted, printable, shorten } from '../../core/text/display.ts';
-import type { Variables } from '../../io/variables.ts';
-import type { NamedSource } from '../../sources/open.ts';
-import type { Source } from '../../sources/source.ts';
-import type { ControlRepo } from '../control-repo.ts';
-import { type CompileResult, type Facts, WorkerPool } from './workers.ts';
+import { type Doubt, unproved } from '../../core/gate/unproved.ts';
+import { printable, shorten } from '../../core/text/display.ts';
+import type { Compiled, CompileJob, CompileResult, Compilers, EncOutput, Pair } from './compilers.ts';
+import type { FactsFinder } from './facts.ts';
+import { ServerCompilers } from './server-compilers.ts';
 
-export interface CatalogOptions {
-  controlRepo: ControlRepo;
-  /** The folder with a file of facts for each host. A host that it lacks gets them from `sources`. */
-  factsFolder?: string;
-  sources: NamedSource[];
-  confdir?: string;
-  workers?: number;
-  compileAll?: boolean;
-  env: Variables;
+export interface Comparison {
+  /** How the catalogs differ, and what they leave unproved. */
+  effects: Difference[];
+  /** Whether there were two catalogs to compare. */
+  isCompared: boolean;
 }
 
-/** An answer, with the text that the ENC printed for it if that is known. */
-export interface EncOutput {
-  answer: EncAnswer;
-  document?: string;
+export interface Sides {
+  /** A new node has no old side. Puppet Servers have one even if its answer is not known. */
+  old: EncOutput | 'unknown' | undefined;
+  next: EncOutput;
+  answersAreSame?: boolean;
 }
-
-export const FAILS_EITHER_WAY = 'it compiles here under neither answer';
 
 const LONGEST_PIN = 200;
 
-function pin(text: string | undefined): string {
-  const isLong = text !== undefined && text.length > LONGEST_PIN;
+function pinOfText(text: string | undefined, longest: number): string {
+  const isLong = text !== undefined && text.length > longest;
   return pinOf(isLong ? `sha256:${createHash('sha256').update(text).digest('hex').slice(0, 32)}` : text);
 }
 
-function notCompared(cause: string, detail: string): Difference[] {
-  return [{ subject: { kind: 'no-catalog' }, cause, detail }];
+function notCompared(...effects: Difference[]): Comparison {
+  return { effects, isCompared: false };
 }
 
-function catalogOf(compiled: CompileResult | undefined): Catalog | undefined {
-  return compiled?.kind === 'catalog' ? compiled.catalog : undefined;
+function secretsOf(result: CompileResult | undefined): string[] {
+  if (result?.kind === 'failure') return result.secrets;
+  return result?.kind === 'catalog' ? secretsIn(result.catalog) : [];
 }
 
 /** Has real Puppet compile a host under two answers, and says how the catalogs differ. */
 export class CatalogComparer {
-  /** This many hosts at a time keep every worker busy. */
-  readonly concurrency: number;
   /** The parameters whose value appears in a sensitive value of some host. */
   readonly sensitiveParameters = new Set<string>();
   /** The parameters that differed on a host that compiled. That compile would have shown whether they are sensitive. */
   readonly examinedParameters = new Set<string>();
-  private readonly workers: WorkerPool;
+  /** For each type of resource, the hosts that will export other resources of it. */
+  readonly changingExporters = new Map<string, Set<string>>();
+  /** Set if Puppet Servers compile. */
+  readonly servers: ServerCompilers | undefined;
   private readonly compiled = new Set<string>();
-  private readonly withoutTrustedFacts = new Set<string>();
-  private readonly inGuessedEnvironment = new Set<string>();
-  private readonly collecting = new Set<string>();
-  private sources: Promise<Source[]> | undefined;
 
-  constructor(private readonly options: CatalogOptions) {
-    const { controlRepo, factsFolder, confdir, workers = availableParallelism(), env } = options;
-    for (const folder of [factsFolder, confdir]) {
-      if (folder !== undefined && !statSync(folder, { throwIfNoEntry: false })?.isDirectory())
-        throw new Error(`${folder} is not a folder`);
-    }
-    const { folder, isOneEnvironment } = controlRepo;
-    this.concurrency = 2 * workers;
-    this.workers = new WorkerPool({ folder, isOneEnvironment, confdir: confdir && resolve(confdir), workers, env });
+  constructor(
+    private readonly compilers: Compilers,
+    private readonly facts: FactsFinder,
+  ) {
+    this.servers = compilers instanceof ServerCompilers ? compilers : undefined;
+  }
+
+  get concurrency(): number {
+    return this.compilers.concurrency;
   }
 
   get compiledHosts(): number {
     return this.compiled.size;
   }
 
-  /** No difference means that both compile to the same catalog. Without `old`, it means that the new answer compiles. */
-  async compare(certname: string, old: EncOutput | undefined, next: EncOutput): Promise<Difference[]> {
-    const leavesChoice = [old ?? next, next].some(({ answer }) => answer.environment === undefined);
-    const facts = await this.factsOf(certname, leavesChoice);
-    if (!facts) return notCompared('it has no facts, so it was not compiled', `looked in ${this.placesOfFacts()}`);
-    const compile = ({ answer, document = documentOf(answer) }: EncOutput): Promise<CompileResult> =>
-      this.workers.compile({ certname, document, environment: answer.environment, facts });
-    const before = old && (await compile(old));
-    const after = await compile(next);
-    if (after.kind === 'bad-facts')
-      return notCompared('its facts cannot be used, so it was not compiled', printable(after.message));
-    if (after.kind === 'catalog') {
-      if (!after.hasTrustedFacts) this.withoutTrustedFacts.add(certname);
-      if (!after.knowsAgentsChoice && leavesChoice) this.inGuessedEnvironment.add(certname);
-      if (after.collects) this.collecting.add(certname);
-    }
+  /** No effect means that both compile to the same catalog. Without an old side, it means that the new answer compiles. */
+  async compare(certname: string, sides: Sides): Promise<Comparison> {
+    const facts = await this.facts.find(certname);
+    if ('reason' in facts) return notCompared(unproved(facts));
+    const jobs: Pair<CompileJob> = {
+      old: { certname, facts, side: 'old', output: sides.old === 'unknown' ? undefined : sides.old },
+      new: { certname, facts, side: 'new', output: sides.next },
+    };
+    const [before, after] = await Promise.all([
+      sides.old && this.compilers.compile(jobs.old),
+      this.compilers.compile(jobs.new),
+    ]);
+    if (before?.kind === 'not-compiled') return notCompared(unproved(before.doubt));
+    if (after.kind === 'not-compiled') return notCompared(unproved(after.doubt));
+    const hasCatalog = before?.kind === 'catalog' || after.kind === 'catalog';
+    if (hasCatalog || !before) this.compiled.add(certname);
+    if (before?.kind === 'catalog' && after.kind === 'catalog')
+      return { effects: await this.effects(jobs, { old: before, new: after }, sides), isCompared: true };
 
-    const oldCatalog = catalogOf(before);
-    const nextCatalog = catalogOf(after);
+    const secrets = this.secrets([before, after].flatMap(secretsOf), jobs, sides, { hasCatalog, isAffected: false });
+    const shown = ({ message }: { message: string }): string => printable(shorten(secrets.redact(message), 600));
+    if (after.kind === 'catalog') {
+      if (before?.kind !== 'failure') return notCompared();
+      return notCompared({
+        subject: { kind: 'catalog' },
+        cause: 'it fails to compile today, and will compile',
+        detail: shown(before),
+      });
+    }
+    if (before?.kind !== 'failure') {
+      const cause = before ? 'compiles today, will fail to compile' : 'it will fail to compile';
+      return notCompared({ subject: WHOLE_HOST, cause, detail: shown(after) });
+    }
+    const detail = before.message === after.message ? shown(before) : `${shown(before)}; with encapi: ${shown(after)}`;
+    return notCompared(unproved({ reason: this.servers ? 'failsOnServers' : 'failsHere', detail }));
+  }
+
+  /** The types of exported resources that the host will collect, or nothing if that cannot be known. */
+  async collectedTypes(certname: string, output: EncOutput): Promise<string[] | undefined> {
+    const facts = await this.facts.find(certname);
+    return 'reason' in facts ? undefined : this.compilers.collectedTypes({ certname, facts, side: 'new', output });
+  }
+
+  private async effects(jobs: Pair<CompileJob>, results: Pair<Compiled>, sides: Sides): Promise<Difference[]> {
+    const { certname } = jobs.new;
+    const compiled = { old: results.old.catalog, new: results.new.catalog };
+    const reviewed = (await this.compilers.review?.(jobs, compiled, sides.answersAreSame === true)) ?? {
+      ...compiled,
+      doubts: [],
+    };
+    const allDoubts = [...results.old.doubts, ...results.new.doubts, ...reviewed.doubts];
+    const doubts = [...new Map(allDoubts.map((doubt): [string, Doubt] => [doubt.reason, doubt])).values()].map(
+      unproved,
+    );
+    const { old, new: next } = reviewed;
+    const isAffected = changesSensitiveValue(old, next);
+    const secrets = this.secrets([old, next].flatMap(secretsIn), jobs, sides, { hasCatalog: true, isAffected });
+    if (countChanges(old, next) === 0) return doubts;
+    // The old answer is compiled again last, so that whatever the clock changed between the first two changes here too.
+    const repeated = await this.compilers.compile(jobs.old);
+    const again =
+      repeated.kind === 'catalog' ? ([compiled.old, repeated.catalog] satisfies [Catalog, Catalog]) : undefined;
+    // A server's catalog does not show every value that was sensitive, so a waiver gets only digests of it.
+    const pin = (text: string | undefined): string => pinOfText(text, this.servers ? 0 : LONGEST_PIN);
+    const differences = compareCatalogs(old, next, { certname, again, pin, secrets });
+    for (const type of differences.some(({ isUnproved }) => !isUnproved) ? changedExports(old, next) : [])
+      this.changingExporters.set(type, (this.changingExporters.get(type) ?? new Set<string>()).add(certname));
+    return [...differences, ...doubts];
+  }
+
+  private secrets(
+    marked: string[],
+    jobs: Pair<CompileJob>,
+    { old, next }: Sides,
+    { hasCatalog, isAffected }: Record<'hasCatalog' | 'isAffected', boolean>,
+  ): Secrets {
     const secrets = new Secrets(
-      [before, after].flatMap((each) => (each?.kind === 'failure' ? each.secrets : secretsIn(catalogOf(each)))),
-      old?.answer,
+      marked,
+      old === 'unknown' ? next.answer : jobs.old.output?.answer,
       next.answer,
-      !!oldCatalog && !!nextCatalog && changesSensitiveValue(oldCatalog, nextCatalog),
+      isAffected,
     );
     for (const name of secrets.parameters) this.sensitiveParameters.add(name);
-    for (const name of oldCatalog || nextCatalog ? secrets.examined : []) this.examinedParameters.add(name);
-    const safeMessage = ({ message }: { message: string }): string => printable(shorten(secrets.redact(message), 600));
-    if (after.kind === 'failure') {
-      if (before?.kind === 'failure') return notCompared(FAILS_EITHER_WAY, safeMessage(after));
-      this.compiled.add(certname);
-      const cause = before ? 'compiles today, will fail to compile' : 'it will fail to compile';
-      return [{ subject: WHOLE_HOST, cause, detail: safeMessage(after) }];
-    }
-    this.compiled.add(certname);
-    if (before?.kind === 'failure')
-      return notCompared('it fails to compile today, and will compile', safeMessage(before));
-    if (!old || !oldCatalog || areSame(oldCatalog, after.catalog)) return [];
-    // The old answer is compiled again last, so that whatever the clock changed between the first two changes here too.
-    const again = catalogOf(await compile(old));
-    return compareCatalogs(oldCatalog, after.catalog, { certname, again, pin, secrets });
-  }
-
-  /** Lists what the comparisons so far have assumed. */
-  assumptions(): string[] {
-    const lacking = this.withoutTrustedFacts.size;
-    return [
-      this.compiled.size > 0 && "the control repo, and Puppet's settings here, are those of the compilers",
-      this.inGuessedEnvironment.size > 0 &&
-        `the agent chooses production on ${counted(this.inGuessedEnvironment.size, 'host')} (--puppetdb-url knows its choice)`,
-      lacking > 0 &&
-        this.options.controlRepo.mentions(/\btrusted\b.{0,12}\b(?:extensions|external)\b/) &&
-        `$trusted['extensions'] is empty on ${counted(lacking, 'host')}, whose facts do not have it (PuppetDB's do)`,
-    ].filter((item) => item !== false);
-  }
-
-  /** Lists what the comparisons so far could not check. */
-  unchecked(): string[] {
-    const { size } = this.collecting;
-    return size > 0 ? [`the exported resources that ${counted(size, 'host collects', 'hosts collect')}`] : [];
-  }
-
-  /** Whether to compile a host whose answer only gains encapi's own variables. */
-  get checksAddedVariables(): boolean {
-    return this.options.compileAll === true || this.options.controlRepo.mentions(ADDED_VARIABLE);
-  }
-
-  stop(): void {
-    this.workers.stop();
-  }
-
-  private placesOfFacts(): string {
-    const { factsFolder, sources } = this.options;
-    return printable([...(factsFolder ? [factsFolder] : []), ...sources.map(({ title }) => title)].join(' and '));
-  }
-
-  private async factsOf(certname: string, needsEnvironment: boolean): Promise<Facts | undefined> {
-    const { factsFolder, sources } = this.options;
-    const files = factsFolder ? ['json', 'yaml'].map((ending) => join(factsFolder, `${certname}.${ending}`)) : [];
-    // Puppet changed the format of its cache, and leaves the older file behind.
-    const [newest] = files
-      .map((file) => ({ file, time: statSync(file, { throwIfNoEntry: false })?.mtimeMs }))
-      .filter(({ time }) => time !== undefined)
-      .sort((a, b) => Number(b.time) - Number(a.time));
-    if (newest && !needsEnvironment) return { file: resolve(newest.file) };
-    this.sources ??= Promise.all(sources.map(({ open }) => open()));
-    const stored = await (await this.sources).find(({ facts }) => facts)?.facts?.(certname);
-    return newest ? { file: resolve(newest.file), environment: stored?.environment } : stored;
+    for (const name of hasCatalog ? secrets.examined : []) this.examinedParameters.add(name);
+    return secrets;
   }
 }

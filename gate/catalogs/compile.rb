@@ -1,16 +1,7 @@
-# Compiles catalogs with the installed Puppet, for as long as stdin has jobs. The arguments are Puppet's settings.
+# Compiles catalogs and looks for classes with the installed Puppet, for as long as stdin has jobs. The arguments are Puppet's settings.
 # A job is a line of JSON, and so is its result, on descriptor 3, since a manifest's functions may print to stdout.
 # gate/catalogs/workers.ts has their types.
-Encoding.default_external = Encoding::UTF_8
-require 'json'
-require 'puppet'
-
-Puppet.settings.preferred_run_mode = :server
-Puppet.initialize_settings(ARGV)
-Puppet.settings.initialize_app_defaults(Puppet::Settings.app_defaults_for_run_mode(Puppet::Util::RunMode[:server]))
-Puppet::Util::Log.close_all
-Puppet::Util::Log.newdesttype(:nowhere) { define_method(:handle) { |_message| } }
-Puppet::Util::Log.newdestination(:nowhere)
+require_relative 'settings'
 require_relative 'compiler'
 
 # With storeconfigs on, Puppet would cache these in PuppetDB.
@@ -32,7 +23,7 @@ class Forks
 
   # Both are lines of JSON.
   def result_of(line)
-    name = environment_of(JSON.parse(line))
+    name = JSON.parse(line, max_nesting: false)['environment']
     # The one that was used last goes to the end.
     forked = @by_environment[name] = @by_environment.delete(name) || start
     stop(@by_environment.shift.last) if @by_environment.size > KEPT
@@ -42,19 +33,12 @@ class Forks
 
   private
 
-  def environment_of(job)
-    job['environment'] || GivenFacts.agents_choice(GivenFacts.read(job['facts'], job['certname']), job['facts']) ||
-      Compiler::DEFAULT_ENVIRONMENT
-  rescue GivenFacts::Unusable
-    Compiler::DEFAULT_ENVIRONMENT # The compiler reports them.
-  end
-
   def start
     (its_jobs, jobs), (results, its_results) = IO.pipe, IO.pipe
     pid = fork do
       [RESULTS, jobs, results, *@by_environment.values.flat_map { |other| [other.jobs, other.results] }].each(&:close)
       $stdin.reopen(File::NULL)
-      its_jobs.each_line { |line| its_results.puts(JSON.generate(@compiler.run(JSON.parse(line)))) }
+      its_jobs.each_line { |line| its_results.puts(JSON.generate(@compiler.run(JSON.parse(line, max_nesting: false)))) }
     end
     [its_jobs, its_results].each(&:close)
     Fork.new(pid, jobs, results)

@@ -1,13 +1,11 @@
 require 'puppet/indirector/node/exec'
 require_relative 'catalog_writer'
-require_relative 'given_facts'
 require_relative 'observers'
+require_relative 'unknown_data'
 
 # Turns a job into its result.
 class Compiler
-  DEFAULT_ENVIRONMENT = 'production'.freeze
-
-  # With `repo`, that one folder stands for every environment.
+  # With `repo`, that one folder is the code of the environments that the jobs name.
   def initialize(repo)
     @repo = repo
     @environments = {}
@@ -15,17 +13,10 @@ class Compiler
   end
 
   def run(job)
-    facts = GivenFacts.read(job['facts'], job['certname'])
-    trusted = facts.values.delete('trusted') || {}
-    chosen = GivenFacts.agents_choice(facts, job['facts'])
-    Puppet.override(environments: self, trusted_information: trusted_information(job['certname'], trusted), rich_data: true) do
-      result = compile { node_of(job['certname'], job['document'], facts, chosen || DEFAULT_ENVIRONMENT) }
-      result.merge(hasTrustedFacts: !trusted.empty?, knowsAgentsChoice: !chosen.nil?, collects: !Observed.collectors.empty?)
-    end
-  rescue GivenFacts::Unusable => e
-    { kind: 'bad-facts', message: e.message.scrub }
+    Puppet.override(environments: self, rich_data: true) { job['class'] ? find_class(job) : compile(job) }
   ensure
     Observed.reset
+    UnknownData.reset
   end
 
   # Puppet asks this object for environments. Each is parsed once, whatever its environment_timeout, and its
@@ -64,27 +55,48 @@ class Compiler
     nil # Another worker was first.
   end
 
-  def trusted_information(certname, stored)
-    Puppet::Context::TrustedInformation.new('remote', certname, stored['extensions'] || {}, stored['external'] || {})
-  end
-
-  # Puppet's own code reads the document, as if an ENC had printed it.
-  def node_of(certname, document, facts, requested)
-    @terminus.define_singleton_method(:execute) { |*| document }
-    request = Puppet::Indirector::Request.new(:node, :find, certname, nil, facts: facts)
-    request.define_singleton_method(:environment) { requested }
-    node = @terminus.find(request)
-    node.add_server_facts('serverversion' => Puppet.version, 'servername' => Puppet[:certname], 'serverip' => '127.0.0.1')
-    node
+  def find_class(job)
+    environment = get!(job['environment'])
+    Puppet.override(current_environment: environment) do
+      Puppet.override(loaders: Puppet::Pops::Loaders.new(environment)) do
+        { kind: 'class', isFound: !environment.known_resource_types.find_hostclass(job['class']).nil? }
+      end
+    end
+  rescue StandardError, ScriptError => e
+    failure(e)
   end
 
   # Only Puppet's own errors are a failure of the host. One in writing the catalog ends the process.
-  def compile
-    node = yield
-    catalog = Puppet.override(current_environment: node.environment) { Puppet::Parser::Compiler.compile(node) }
+  def compile(job)
+    extensions, external = job['trusted'].values_at('extensions', 'external')
+    node = node_of(job, UnknownData.watch_trusted(job['trusted'], job['unknownTrustedKeys']))
+    information = Puppet::Context::TrustedInformation.new('remote', job['certname'], extensions, external)
+    catalog = Puppet.override(current_environment: node.environment, trusted_information: information) do
+      Puppet::Parser::Compiler.compile(node)
+    end
   rescue StandardError, ScriptError, SystemStackError => e
-    { kind: 'failure', message: e.message.dup.force_encoding('UTF-8').scrub, secrets: CatalogWriter.new.secrets }
+    failure(e)
   else
-    { kind: 'catalog', catalog: Puppet.override(current_environment: node.environment) { CatalogWriter.new.write(catalog) } }
+    reads = UnknownData.reads.to_a
+    written = Puppet.override(current_environment: node.environment) { CatalogWriter.new.write(catalog) }
+    { kind: 'catalog', catalog: written, unknownReads: reads, collects: Observed.collectors.map(&:type_name).uniq }
+  end
+
+  # Puppet's own code reads the document, as if an ENC had printed it.
+  def node_of(job, trusted)
+    @terminus.define_singleton_method(:execute) { |*| job['document'] }
+    facts = Puppet::Node::Facts.new(job['certname'], job['facts'])
+    request = Puppet::Indirector::Request.new(:node, :find, job['certname'], nil, facts: facts)
+    request.define_singleton_method(:environment) { job['environment'] }
+    node = @terminus.find(request)
+    node.trusted_data = trusted
+    job['serverFacts'] ? node.add_server_facts(job['serverFacts']) : UnknownData.add_server_facts(node)
+    node
+  end
+
+  # Where Puppet finds several errors, it logs them, and raises one that only counts them.
+  def failure(error)
+    message = error.message.match?(/ logged \d+ errors/) ? Observed.errors.first || error.message : error.message
+    { kind: 'failure', message: message.dup.force_encoding('UTF-8').scrub, secrets: CatalogWriter.new.secrets }
   end
 end

@@ -1,64 +1,140 @@
 import { addedVariables, withParametersReverted } from '../../core/gate/compare.ts';
 import { type Difference, type DifferenceSubject, parameterOf } from '../../core/gate/difference.ts';
 import type { Finding } from '../../core/gate/findings.ts';
+import { hasReason } from '../../core/gate/unproved.ts';
 import type { Host } from '../host.ts';
-import type { CatalogComparer } from './comparer.ts';
+import type { CatalogComparer, Comparison } from './comparer.ts';
 
-/** Another environment also serves other files and plugins, which no catalog shows. */
-function showsInCatalog({ subject }: Difference): boolean {
-  return subject.kind !== 'environment' && subject.kind !== 'host';
-}
+// Decides what a host's catalogs mean for its findings. The differences between its two answers are the causes, and those
+// between its catalogs their effects. Without an effect, the causes are harmless.
+
+type Waive = (difference: Difference) => Finding;
 
 function isInCatalog({ subject }: Difference): boolean {
   return subject.kind === 'catalog';
 }
 
+/** A compile that newly fails always needs a waiver of its own. */
+function isFailure({ subject }: Difference): boolean {
+  return subject.kind === 'host';
+}
+
+function marked(findings: Finding[], those: Finding[], mark: Partial<Finding>): Finding[] {
+  return findings.map((finding) => (those.includes(finding) ? { ...finding, ...mark } : finding));
+}
+
 /**
- * A host's findings, with what its catalogs show. The differences between its two answers are the causes, and those
- * between the catalogs their effects. Without an effect, the causes are harmless. Waiving all of either waives the other,
- * except that a compile which newly fails needs a waiver of its own.
+ * Passes the result of the effects on to the causes that they stand for. Where nothing was compiled, that is only the
+ * parameters, since another class nearly always changes a run.
  */
-export async function judgeByCatalogs(
-  { certname, today, next }: Host,
-  findings: Finding[],
+function byEffects(findings: Finding[], causes: Finding[], effects: Finding[], isCompared: boolean): Finding[] {
+  if (effects.length === 0) return marked(findings, causes, { harmless: true });
+  const open = causes.filter(
+    (cause) => !cause.waiver && (isCompared || parameterOf(cause) || effects.every(isInCatalog)),
+  );
+  const closing = effects.filter((effect) => !effect.waiver || isFailure(effect));
+  if (closing.length === 0) return [...marked(findings, open, { waiver: effects[0]?.waiver }), ...effects];
+  const areUnproved = closing.every(({ isUnproved }) => isUnproved);
+  return [...marked(findings, areUnproved ? open : [], { isUnproved: true }), ...effects];
+}
+
+/** Anything on a server can change a catalog, so a waived cause covers only what is not proved, and no effect. */
+async function judgeOnServers(
+  host: Host,
+  given: Finding[],
   catalogs: CatalogComparer,
-  waive: (difference: Difference) => Finding,
+  waive: Waive,
 ): Promise<Finding[]> {
-  if (today?.kind !== 'answer' || next?.kind !== 'answer') return findings;
+  const { certname, today, next } = host;
+  if (today?.kind === 'failure' || next?.kind !== 'answer') return given;
+  // The servers run the real executables with the real Ruby, which settles these.
+  const findings = given.filter(
+    (its) => !hasReason(its, 'unusualSpelling', 'cobblerScript', 'shellSettings', 'addedVariables'),
+  );
+  const causes = findings.filter(({ reachesPuppet }) => reachesPuppet);
+  const knowsAnswers = today !== undefined && findings.length === given.length;
+  const answersAreSame = knowsAnswers && causes.length === 0;
+  const { effects, isCompared } = await catalogs.compare(certname, { old: today ?? 'unknown', next, answersAreSame });
+  const isDoubt = (effect: Difference): boolean => effect.isUnproved === true && !hasReason(effect, 'failsOnServers');
+  const causesWaiver = knowsAnswers && causes.every(({ waiver }) => waiver) ? causes[0]?.waiver : undefined;
+  const judged = effects
+    // Two runs with the same answer are the same, whatever their catalogs do not show.
+    .filter((effect) => !(answersAreSame && isDoubt(effect)))
+    .map(waive)
+    .map((effect) => (isDoubt(effect) ? { ...effect, waiver: effect.waiver ?? causesWaiver } : effect));
+  return byEffects(
+    findings,
+    causes.filter((cause) => !isFailure(cause)),
+    judged,
+    isCompared,
+  );
+}
+
+/** Only a Puppet Server shows the choice of an agent's environment, and data that another terminus reads. */
+function showsInLocalCatalog({ subject }: Difference): boolean {
+  return !['environment', 'config-data', 'host'].includes(subject.kind);
+}
+
+function asBrokenToday({ effects }: Comparison): Difference[] {
+  return effects
+    .filter(isFailure)
+    .map((effect) => ({ ...effect, cause: 'it fails to compile under the answer that it keeps', brokenToday: true }));
+}
+
+/** Here only the answers differ between the two compiles, so waiving all causes waives their effects. */
+async function judgeLocally(
+  host: Host,
+  given: Finding[],
+  catalogs: CatalogComparer,
+  waive: Waive,
+  compileAll: boolean,
+): Promise<Finding[]> {
+  const { certname, today, next } = host;
+  if (today?.kind !== 'answer' || next?.kind !== 'answer') return given;
+  const findings = given.filter((finding) => !hasReason(finding, 'addedVariables'));
   const causes = findings.filter(({ reachesPuppet }) => reachesPuppet);
   const added = addedVariables(today.answer, next.answer);
-  const readsAdded = added.length > 0 && catalogs.checksAddedVariables;
-  if (causes.length === 0 && !readsAdded) return findings;
+  if (causes.length + added.length === 0) {
+    if (!compileAll) return findings;
+    return [...findings, ...asBrokenToday(await catalogs.compare(certname, { old: undefined, next })).map(waive)];
+  }
 
-  const marked = (those: Finding[], mark: Partial<Finding>): Finding[] =>
-    findings.map((finding) => (those.includes(finding) && showsInCatalog(finding) ? { ...finding, ...mark } : finding));
-  const effects = (await catalogs.compare(certname, today, next)).map((effect) =>
-    waive({
-      ...effect,
-      followsFromAnswer: causes.length > 0 && effect.subject.kind !== 'host' && !(readsAdded && isInCatalog(effect)),
-    }),
+  const { effects: found, isCompared } = await catalogs.compare(certname, { old: today, next });
+  const effects = found.map((effect) =>
+    waive({ ...effect, followsFromAnswer: added.length === 0 && !isFailure(effect) }),
   );
-  if (effects.length === 0) return marked(causes, { harmless: true });
-
+  const shown = causes.filter(showsInLocalCatalog);
   const unwaived = causes.filter(({ waiver }) => !waiver);
-  if (effects.every((effect) => effect.waiver && isInCatalog(effect)))
-    return [...marked(unwaived, { waiver: effects[0]?.waiver }), ...effects];
-
   const waiver = causes.find((cause) => cause.waiver)?.waiver;
-  if (!waiver || !unwaived.every(parameterOf)) return [...findings, ...effects];
+  if (!waiver || !unwaived.every(parameterOf) || effects.every((effect) => effect.waiver && !isFailure(effect)))
+    return byEffects(findings, shown, effects, isCompared);
+
   // The waived causes explain the effects only if the others make no difference on top of them.
   const others = [
     ...unwaived.map(({ subject }) => subject),
-    ...(effects.every(isInCatalog) ? added.map((name): DifferenceSubject => ({ kind: 'parameter', name })) : []),
+    ...(effects.some(isFailure) ? [] : added.map((name): DifferenceSubject => ({ kind: 'parameter', name }))),
   ];
   if (others.length > 0) {
     const withOnlyWaived = { answer: withParametersReverted(next.answer, today.answer, others) };
-    if ((await catalogs.compare(certname, withOnlyWaived, next)).length > 0) return [...findings, ...effects];
+    const rest = (await catalogs.compare(certname, { old: withOnlyWaived, next })).effects;
+    if (rest.some((effect) => !effect.isUnproved || !waive(effect).waiver))
+      return byEffects(findings, shown, effects, isCompared);
   }
   return [
-    ...marked(unwaived, { harmless: true }),
-    ...effects.map((effect) =>
-      effect.subject.kind === 'host' ? effect : { ...effect, waiver: effect.waiver ?? waiver },
-    ),
+    ...marked(findings, unwaived, { harmless: true }),
+    ...effects.map((effect) => (isFailure(effect) ? effect : { ...effect, waiver: effect.waiver ?? waiver })),
   ];
+}
+
+/** A host's findings, with what its catalogs show. `compileAll` also compiles a host whose answer stays the same. */
+export function judgeByCatalogs(
+  host: Host,
+  findings: Finding[],
+  catalogs: CatalogComparer,
+  waive: Waive,
+  compileAll = false,
+): Promise<Finding[]> {
+  return catalogs.servers
+    ? judgeOnServers(host, findings, catalogs, waive)
+    : judgeLocally(host, findings, catalogs, waive, compileAll);
 }

@@ -3,7 +3,7 @@ require 'puppet/parser/relationship'
 
 module Observed
   class << self
-    attr_reader :collectors, :sensitive_values, :functions
+    attr_reader :collectors, :virtual_collectors, :sensitive_values, :functions, :errors
 
     # A function's instance lives as long as its environment. Made new, it remembers nothing of this compile, as on a
     # compiler that caches no environments.
@@ -14,8 +14,14 @@ module Observed
         function.send(:initialize, *arguments)
       end
       @collectors = []
+      @virtual_collectors = []
+      @errors = []
       @sensitive_values = []
       @functions = {}.compare_by_identity
+    end
+
+    def values_of(parameters)
+      parameters.to_h { |parameter| [parameter.name.to_s, parameter.value] }
     end
   end
   reset
@@ -35,6 +41,13 @@ module Observed
     end
   end
 
+  # A catalog does not mark what eyaml has decrypted.
+  module Decrypted
+    def to_plain_text
+      super.tap { |text| Observed.sensitive_values << text << text.chomp }
+    end
+  end
+
   # It collects nothing, since that would need PuppetDB. What it would ask for and set is compared instead.
   module Collector
     attr_reader :ref, :relationships
@@ -43,6 +56,12 @@ module Observed
       super
       @relationships = []
       @ref = "Collector[#{Observed.collectors.push(self).size}, of exported #{@type} resources]"
+      is_defined = scope.environment.known_resource_types.find_definition(@type)
+      UnknownData.reads << ['collectedDefinition', @type] if is_defined
+    end
+
+    def type_name
+      @type
     end
 
     def evaluate
@@ -50,10 +69,38 @@ module Observed
     end
 
     def effects
-      values = ->(parameters) { parameters.to_h { |parameter| [parameter.name.to_s, parameter.value] } }
-      defaults = values.call(scope.lookupdefaults(@type).values)
-      overrides = values.call(self.overrides ? self.overrides[:parameters] : [])
-      { 'query' => @equery, 'defaults' => defaults, 'relationships' => relationships, 'in' => scope.resource.ref }.merge(overrides)
+      defaults = Observed.values_of(scope.lookupdefaults(@type).values)
+      effects = { 'query' => @equery, 'defaults' => defaults, 'relationships' => relationships, 'in' => scope.resource.ref }
+      later = Observed.virtual_collectors.select { |each| each.type_name == @type }.map(&:effects)
+      effects['virtual collectors'] = later unless later.empty?
+      effects.merge(Observed.values_of(overrides ? overrides[:parameters] : []))
+    end
+  end
+
+  # A collector of virtual resources also changes those that were collected from other hosts.
+  module VirtualCollector
+    attr_reader :type_name, :relationships
+
+    def note(type_name, query)
+      @type_name = type_name
+      @noted_query = query
+      @relationships = []
+      Observed.virtual_collectors << self
+    end
+
+    def effects
+      [@noted_query, Observed.values_of(overrides ? overrides[:parameters] : []), relationships]
+    end
+  end
+
+  module CollectorTransformer
+    def transform(expression, scope)
+      collector = super
+      return collector unless collector.is_a?(VirtualCollector)
+
+      type_name = Puppet::Resource.new(expression.type_expr.value, 'any').type
+      collector.note(type_name, match_unless_nop(expression.query, scope))
+      collector
     end
   end
 
@@ -61,7 +108,7 @@ module Observed
     def evaluate(catalog)
       sides = [source, target].map { |side| [side].flatten }
       text = sides.map { |side| side.map { |each| name_of(each) }.join(', ') }.join(" #{param_name} ")
-      sides.flatten.grep(Collector).each { |collector| collector.relationships << text }
+      sides.flatten.each { |side| side.relationships << text if side.is_a?(Collector) || side.is_a?(VirtualCollector) }
       super
     end
 
@@ -77,5 +124,20 @@ module Observed
   Puppet::Pops::Functions::Function.prepend(Function)
   Puppet::Pops::Types::PSensitiveType::Sensitive.prepend(Sensitive)
   Puppet::Pops::Evaluator::Collectors::ExportedCollector.prepend(Collector)
+  Puppet::Pops::Evaluator::Collectors::CatalogCollector.prepend(VirtualCollector)
+  Puppet::Pops::Evaluator::CollectorTransformer.prepend(CollectorTransformer)
   Puppet::Parser::Relationship.prepend(Relationship)
+
+  # hiera-eyaml is loaded only by a compile that needs it.
+  TracePoint.new(:end) do |trace|
+    next unless Module.instance_method(:name).bind(trace.self).call == 'Hiera::Backend::Eyaml::Parser::EncToken'
+
+    trace.self.prepend(Decrypted)
+    trace.disable
+  end.enable
+
+  Puppet::Util::Log.newdesttype(:observed) do
+    define_method(:handle) { |message| Observed.errors << message.to_s if message.level == :err }
+  end
+  Puppet::Util::Log.newdestination(:observed)
 end

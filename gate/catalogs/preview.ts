@@ -10,6 +10,7 @@ import { compareAnswers } from '../../core/gate/compare.ts';
 import { type Difference, WHOLE_HOST } from '../../core/gate/difference.ts';
 import { Findings } from '../../core/gate/findings.ts';
 import type { PreviewReport } from '../../core/gate/preview.ts';
+import { hasReason } from '../../core/gate/unproved.ts';
 import { type DeclaredNode, type DeclaredSet, onlyNamed, toGroup, toNode } from '../../core/model/declarations.ts';
 import { byName, type Node } from '../../core/model/records.ts';
 import { withValuesHidden } from '../../core/plan/hidden-secrets.ts';
@@ -19,7 +20,8 @@ import { counted, printable } from '../../core/text/display.ts';
 import type { Params } from '../../core/values/value.ts';
 import { forEachHost } from '../../io/for-each-host.ts';
 import { storedGroups, storedRoles } from '../declared-hosts.ts';
-import { type CatalogComparer, type EncOutput, FAILS_EITHER_WAY } from './comparer.ts';
+import type { CatalogComparer } from './comparer.ts';
+import type { EncOutput } from './compilers.ts';
 
 // Compiles each node that a plan changes, under the answer that it has and the one that it would get.
 
@@ -102,7 +104,7 @@ export async function previewCatalogs(options: PreviewOptions): Promise<CatalogP
     const before = lookup && readOutput(lookup.document);
     const after = await answerAfter(options, layering, change, declaredNodes.get(change.name));
     if (before && compareAnswers(before.answer, after.answer, ['', '']).length === 0) return [];
-    return catalogs.compare(change.name, before, after);
+    return (await catalogs.compare(change.name, { old: before, next: after })).effects;
   };
   const failing = new Findings();
   const changes = new Findings();
@@ -115,26 +117,31 @@ export async function previewCatalogs(options: PreviewOptions): Promise<CatalogP
   const untried = await forEachHost(nodes, loop, async (change) => {
     try {
       const effects = await effectsOf(change);
-      const kind = effects[0]?.subject.kind;
-      if (kind === undefined) (change.action === 'create' ? compiling : harmless).push(change.name);
-      else if (kind === WHOLE_HOST.kind || effects[0]?.cause === FAILS_EITHER_WAY) failing.add(change.name, effects);
-      else (kind === 'catalog' ? changes : notCompared).add(change.name, effects);
+      if (effects.length === 0) (change.action === 'create' ? compiling : harmless).push(change.name);
+      for (const effect of effects) {
+        if (effect.subject === WHOLE_HOST || hasReason(effect, 'failsHere'))
+          failing.add(change.name, [{ ...effect, isUnproved: false }]);
+        else (effect.isUnproved ? notCompared : changes).add(change.name, [effect]);
+      }
     } catch (error) {
       problems.push(printable(`cannot check ${change.name}: ${messageOf(error)}`));
     }
   });
-  if (untried + plan.unlisted > 0) problems.push(`${counted(untried + plan.unlisted, 'more host')} not checked`);
-  const setting = `the compilers have ENCAPI_CLASS_PARAMS=${classParams}, as this shell does`;
+  problems.push(...untried.map(({ name }) => `cannot check ${name}: too many checks have failed`));
+  if (plan.unlisted > 0) problems.push(`${counted(plan.unlisted, 'more host')} not checked`);
+  const setting = `class parameters were compiled with ENCAPI_CLASS_PARAMS=${classParams}, as this shell has it`;
+  const exports = Array.from(catalogs.changingExporters.keys(), (type) =>
+    printable(`the hosts that collect exported ${type} resources will change too`),
+  );
   const changesClasses = nodes.some(({ fields }) => fields.some(({ field }) => /^classes\..*\./.test(field)));
   const report = {
     failing: failing.causes('differences'),
     changes: changes.causes('differences'),
-    not_compared: notCompared.causes('differences'),
+    not_compared: notCompared.causes('not_proved'),
     harmless: harmless.sort(),
     compiling: compiling.sort(),
     problems,
-    assumed: [...catalogs.assumptions(), ...(changesClasses ? [setting] : [])],
-    unchecked: catalogs.unchecked(),
+    notes: [...exports.sort(), ...(changesClasses ? [setting] : [])],
   };
   const isSecret = (_value: unknown, name: string): boolean =>
     !catalogs.examinedParameters.has(name) || catalogs.sensitiveParameters.has(name);

@@ -1,47 +1,42 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { hostname, tmpdir } from 'node:os';
+import { availableParallelism, hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import pLimit, { type LimitFunction } from 'p-limit';
-import type { Catalog } from '../../core/gate/catalogs.ts';
 import { printable, shorten } from '../../core/text/display.ts';
+import { exactJson } from '../../core/values/exact-json.ts';
+import { inOwnOrder, type Value } from '../../core/values/value.ts';
 import { rubyCommand, rubyVariables } from '../../io/ruby.ts';
 import type { Variables } from '../../io/variables.ts';
-import type { StoredFacts } from '../../sources/source.ts';
+import type { ControlRepo } from '../control-repo.ts';
 import { encSettings } from '../new-enc.ts';
+import { COMPILE_TIMEOUT_MS } from './compilers.ts';
 
-// Ruby processes that each load Puppet once, and then compile one catalog after another.
+// Ruby processes that each load Puppet once, and then do one job after another.
 
-export type Facts = { file: string; environment?: string } | StoredFacts;
+/** A job for compiler.rb. Each names its environment. */
+type Job = Record<string, Value | undefined> & { environment: string };
 
-export interface CompileJob {
-  certname: string;
-  /** What the ENC prints. */
-  document: string;
-  /** The environment that the document names, if any. */
-  environment: string | undefined;
-  facts: Facts;
+export interface WorkerFailure {
+  kind: 'failure';
+  message: string;
+  secrets: string[];
 }
 
-export type CompileResult =
-  | { kind: 'catalog'; catalog: Catalog; hasTrustedFacts: boolean; knowsAgentsChoice: boolean; collects: boolean }
-  | { kind: 'failure'; message: string; secrets: string[] }
-  | { kind: 'bad-facts'; message: string };
-
 export interface PuppetSetup {
-  /** The control repo, and whether it is one environment that stands for all. */
-  folder: string;
-  isOneEnvironment: boolean;
+  repo: ControlRepo;
   /** Where `puppet.conf` and the global `hiera.yaml` lie, if not where Puppet looks. */
   confdir?: string;
-  workers: number;
+  /** @default one for each core */
+  workers?: number;
   env: Variables;
 }
 
-const COMPILE_TIMEOUT_MS = 300_000;
+export class PuppetIsMissing extends Error {}
+
 /** A compile makes many short-lived objects. With these, Ruby collects them less often. */
 const RUBY_TUNING = { RUBY_GC_HEAP_INIT_SLOTS: '1000000', RUBY_GC_MALLOC_LIMIT: '64000000' };
 
@@ -69,8 +64,8 @@ class Worker {
     });
   }
 
-  async compile(job: CompileJob): Promise<CompileResult> {
-    this.child.stdin?.write(`${JSON.stringify(job)}\n`);
+  async run<Result>(job: Job): Promise<Result> {
+    this.child.stdin?.write(`${exactJson(inOwnOrder(job))}\n`);
     const signal = AbortSignal.timeout(COMPILE_TIMEOUT_MS);
     const kill = (): void => this.stop();
     signal.addEventListener('abort', kill);
@@ -80,7 +75,8 @@ class Worker {
     if (signal.aborted) throw new Error(`its compile took more than ${COMPILE_TIMEOUT_MS / 1000} s`);
     const advice = 'install Puppet or OpenVox here, or name the Ruby that has it in ENCAPI_PUPPET_RUBY';
     const stderr = printable(shorten(await this.ended, 300));
-    throw new Error(`Puppet cannot be run: ${stderr}${/ENOENT|LoadError/.test(stderr) ? `; ${advice}` : ''}`);
+    if (/ENOENT|LoadError/.test(stderr)) throw new PuppetIsMissing(`Puppet cannot be run: ${stderr}; ${advice}`);
+    throw new Error(`Puppet cannot be run: ${stderr}`);
   }
 
   stop(): void {
@@ -90,6 +86,7 @@ class Worker {
 }
 
 export class WorkerPool {
+  readonly size: number;
   private readonly limit: LimitFunction;
   private readonly all: Worker[] = [];
   private readonly idle: Worker[] = [];
@@ -97,16 +94,17 @@ export class WorkerPool {
   private scratch: string | undefined;
 
   constructor(private readonly setup: PuppetSetup) {
-    this.limit = pLimit(setup.workers);
+    this.size = setup.workers ?? availableParallelism();
+    this.limit = pLimit(this.size);
   }
 
   /** Rejects if Puppet cannot be run, or does not end. */
-  compile(job: CompileJob): Promise<CompileResult> {
+  run<Result>(job: Job): Promise<Result> {
     return this.limit(async () => {
       const worker = this.idle.pop() ?? this.start();
-      const compiled = await worker.compile(job);
+      const result = await worker.run<Result>(job);
       this.idle.push(worker);
-      return compiled;
+      return result;
     });
   }
 
@@ -116,7 +114,8 @@ export class WorkerPool {
   }
 
   private start(): Worker {
-    const { folder, isOneEnvironment, confdir, env } = this.setup;
+    const { repo, confdir, env } = this.setup;
+    const { folder, isOneCheckout } = repo;
     this.scratch ??= mkdtempSync(join(tmpdir(), 'encapi-catalogs-'));
     const { scratch } = this;
     const links = join(scratch, 'environments');
@@ -124,7 +123,7 @@ export class WorkerPool {
     const settings = [
       ...['vardir', 'logdir', 'rundir', 'publicdir'].map((name) => `--${name}=${scratch}`),
       ...(confdir ? [`--confdir=${confdir}`] : []),
-      `--environmentpath=${isOneEnvironment ? links : folder}`,
+      `--environmentpath=${isOneCheckout ? links : folder}`,
       '--versioned_environment_dirs',
       // Puppet wants a program here, and is given the document instead. Without a certname it would ask Facter.
       '--external_nodes=/bin/false',
@@ -138,7 +137,7 @@ export class WorkerPool {
         ...rubyVariables(env),
         // `encapi::members` needs these. Manifests may come from a pull request, so they get no token that writes.
         ...encSettings({ ...env, ENCAPI_WRITE_TOKEN: undefined }),
-        ...(isOneEnvironment && { ENCAPI_ONLY_ENVIRONMENT: folder }),
+        ...(isOneCheckout && { ENCAPI_ONLY_ENVIRONMENT: folder }),
       },
     );
     this.all.push(worker);

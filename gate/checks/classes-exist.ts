@@ -4,13 +4,15 @@ import { someOf } from '../../core/text/display.ts';
 import type { Check, CheckOptions } from './check.ts';
 
 /** Each class that encapi gives must be in the control repo, in the host's environment. */
-export function classesExist({ controlRepo }: CheckOptions): Check {
+export function classesExist({ classes }: CheckOptions): Check {
   const unchecked = new Set<string>();
   return {
-    differences({ served }) {
-      if (!controlRepo || !served) return [];
-      return classNames(served).flatMap((name): Difference[] => {
-        const verdict = controlRepo.check(served.environment, name);
+    async differences({ served }) {
+      if (!classes || !served) return [];
+      const verdicts = await Promise.all(
+        classNames(served).map(async (name) => ({ name, verdict: await classes.check(served.environment, name) })),
+      );
+      return verdicts.flatMap(({ name, verdict }): Difference[] => {
         if (verdict.kind === 'unchecked') unchecked.add(name);
         if (verdict.kind !== 'missing') return [];
         const cause = `class \`${name}\` is not in the control repo`;

@@ -1,8 +1,9 @@
+import { admittedHosts } from './admitted-hosts.ts';
+import { answersAreSure } from './answers-are-sure.ts';
 import type { Check, CheckOptions } from './check.ts';
 import { classParameters } from './class-parameters.ts';
 import { classesExist } from './classes-exist.ts';
 import { compilesToday } from './compiles-today.ts';
-import { madeUpHost } from './made-up-host.ts';
 import { newEncWorks } from './new-enc-works.ts';
 import { sameAsDeclared } from './same-as-declared.ts';
 import { sameAsToday } from './same-as-today.ts';
@@ -10,11 +11,11 @@ import { seeded } from './seeded.ts';
 
 /** Every check of the gate. When two give a host the same cause, the report shows the detail of the first. */
 export function checksFor(options: CheckOptions): Check[] {
-  const ofEachHost = [compilesToday, seeded, newEncWorks, sameAsToday, sameAsDeclared];
+  const ofEachHost = [compilesToday, seeded, newEncWorks, sameAsToday, sameAsDeclared, answersAreSure];
   return [
-    madeUpHost(options),
     ...ofEachHost.map((differences) => ({ differences })),
     classesExist(options),
     classParameters(),
+    admittedHosts(),
   ];
 }

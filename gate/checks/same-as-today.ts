@@ -1,16 +1,10 @@
 import { classNames, hasClassParameters } from '../../core/classify/classification.ts';
-import { type EncAnswer, isBlank } from '../../core/classify/enc-answer.ts';
-import { compareClassParameters, compareWithToday } from '../../core/gate/compare.ts';
+import type { EncAnswer } from '../../core/classify/enc-answer.ts';
+import { compareClassParameters, compareWithToday, isForUnknownHost } from '../../core/gate/compare.ts';
 import { type Difference, pinsOf, WHOLE_HOST } from '../../core/gate/difference.ts';
 import { printable, someOf } from '../../core/text/display.ts';
 import { inOwnOrder } from '../../core/values/value.ts';
 import { type Host, hasValidClassesToday } from '../host.ts';
-
-/** Whether the answer is the blank one for a host that the classifier does not know. A script may add `enc_role`. */
-function isForUnknownHost(answer: EncAnswer): boolean {
-  const { enc_role: _, ...parameters } = answer.parameters;
-  return isBlank({ ...answer, parameters });
-}
 
 function unknownToSource({ spelledAs }: Host, title: string, next: EncAnswer): Difference {
   const gets = `encapi gives it ${someOf(classNames(next)) || 'an answer'}`;

@@ -1,4 +1,5 @@
 import { type Difference, WHOLE_HOST } from '../../core/gate/difference.ts';
+import { unproved } from '../../core/gate/unproved.ts';
 import { certnameProblem } from '../../core/validate/names.ts';
 import { type Host, hasValidClassesToday } from '../host.ts';
 
@@ -11,6 +12,7 @@ export function seeded(host: Host): Difference[] {
   }
   // A host that fails today cannot be imported, and `compilesToday` has reported it.
   if (served || !hasValidClassesToday(host) || (today?.kind === 'failure' && listedBy.length > 0)) return [];
+  if (host.mayBeGone === 'expired') return [unproved({ reason: 'expired' })];
   const why = byFallback ? 'only the fallback answers for it' : (certnameProblem(certname) ?? 'encapi answers 404');
   if (today?.kind === 'answer' && today.answer.classes.length === 0) {
     const detail = `${today.title} gives it no class, so site.pp and Hiera classify it, but ${why}; import it as a node without a role`;

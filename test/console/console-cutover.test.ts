@@ -84,23 +84,29 @@ describeWith(['postgres', 'chromium'], 'whether the old classifier can be switch
     const step = inSteps(async () => {
       const { encapi, page, unmet } = await cutover();
       const old = encOfDocuments(
-        Object.fromEntries(HOSTS.map(({ certname }) => [certname, 'classes: [roles::web]\nenvironment: production'])),
+        Object.fromEntries(
+          HOSTS.map(({ certname }) => [certname, cobblerAnswer('{enc_env: production, enc_role: [roles::web]}')]),
+        ),
       );
       const compare = async (...flags) => {
         const report = await gate(encapi, '--hosts', old.hosts, ...flags);
         expect(report.open, report.verdict).toBe(true);
         return report.verdict;
       };
-      return { page, unmet, old, compare };
+      return { encapi, page, unmet, old, compare };
     });
 
-    step('does not count if it compared encapi with itself', async ({ unmet, old, compare }) => {
+    step('does not count if it compared encapi with itself', async ({ encapi, unmet, old, compare }) => {
+      const waivers = scratchFile('waivers.yaml', '- {cause: "*from encapi itself", reason: a trial}');
       const wrapper = scratchFile('enc', `#!/bin/sh\nexec ${ENCAPI_ENC} "$@"\n`);
       for (const flags of [
         ['--old-enc', wrapper],
         ['--old-enc', old.command, '--new-enc', old.command],
       ]) {
-        expect(await compare(...flags)).toContain('Not checked: what hosts get from another classifier');
+        expect((await gate(encapi, '--hosts', old.hosts, ...flags)).notProved).toEqual([
+          expect.stringContaining('comes from encapi itself'),
+        ]);
+        await compare(...flags, '--waivers', waivers);
         expect(await unmet()).toEqual([expect.stringContaining('compared only 0 of 3 nodes')]);
       }
     });

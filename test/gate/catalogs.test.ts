@@ -10,7 +10,7 @@ import { cli, inventory, node, startClosedEncapi, startEncapi } from '../support
 import { scratch, scratchFile } from '../support/files.ts';
 import { inSteps } from '../support/lifetime.ts';
 import { describeWith, succeed } from '../support/programs.ts';
-import { puppetFolders } from '../support/puppet.ts';
+import { LENIENT, lenientConfdir, puppetFolders } from '../support/puppet.ts';
 import { puppetDbHandler, serveHttp } from '../support/stand-ins.ts';
 
 const NEEDS = ['postgres', 'puppet', 'curl'];
@@ -30,9 +30,21 @@ async function estate(repo, hosts, facts = factsFolder(Object.keys(hosts)), work
   ]);
   const old = encOfDocuments(Object.fromEntries(documents));
   const encapi = await startClosedEncapi();
-  await encapi.seed(Object.entries(hosts).map(([host, [, params, fields]]) => node(host, { params, ...fields })));
+  await encapi.seed(
+    Object.entries(hosts).map(([host, [, params, fields]]) => node(host, { params, enc_variables: false, ...fields })),
+  );
   const plain = ['--old-enc', old.command, '--hosts', old.hosts];
-  const flags = [...plain, '--catalogs', ...workers, '--control-repo', scratch(repo), '--facts', facts];
+  const flags = [
+    ...plain,
+    '--catalogs',
+    ...workers,
+    '--puppet-confdir',
+    lenientConfdir(),
+    '--control-repo',
+    scratch(repo),
+    '--facts',
+    facts,
+  ];
   return { encapi, old, plain, flags, run: (...more) => gate(encapi, ...flags, ...more) };
 }
 
@@ -114,7 +126,7 @@ describeWith(NEEDS, 'the gate with --catalogs', () => {
     });
 
     step('never opens on another environment', async ({ run, encapi }) => {
-      await encapi.seed([node('a', { environment: 'testing' })], { allow_mass_change: true });
+      await encapi.seed([node('a', { environment: 'testing', enc_variables: false })], { allow_mass_change: true });
       expect((await run()).differences).toEqual(["a: the environment is the agent's choice instead of `production`"]);
     });
   });
@@ -136,21 +148,21 @@ describeWith(NEEDS, 'the gate with --catalogs', () => {
     const methods = new Set();
     const known = [
       { certname: 'stored', facts: { reads: false, trusted: { extensions: { pp_role: 'web' } } } },
-      { certname: 'storedcalm', facts: { reads: false } },
+      { certname: 'storedcalm', facts: { reads: false, trusted: { extensions: {}, external: {} } } },
     ];
     const report = await run(
       '--puppetdb-url',
       await serveHttp(puppetDbHandler(known, ({ method }) => methods.add(method))),
     );
-    expect(report.harmless).toEqual(['calm,storedcalm: parameter `x` has another value']);
-    expect(report.differences).toEqual(
+    expect(report.harmless).toEqual(['storedcalm: parameter `x` has another value']);
+    expect(report.differences).toContain('json,stored,yaml: `Notify[x 2]` is new in the catalog');
+    expect(report.notProved).toEqual(
       expect.arrayContaining([
-        'json,stored,yaml: `Notify[x 2]` is new in the catalog',
+        'calm: its compile reads trusted data that the gate does not have',
         'cut,empty,other: its facts cannot be used, so it was not compiled',
         'none: it has no facts, so it was not compiled',
       ]),
     );
-    expect(report.verdict).toContain("$trusted['extensions'] is empty on 4 hosts");
     expect([...methods]).toEqual(['GET']);
   });
 
@@ -164,7 +176,8 @@ describeWith(NEEDS, 'the gate with --catalogs', () => {
     });
 
     step('reports that as a cause of its own', async ({ run }) => {
-      expect((await run()).differences.filter((line) => !line.includes(': parameter'))).toEqual([
+      const { notProved, differences } = await run();
+      expect([...notProved, ...differences].filter((line) => !line.includes(': parameter'))).toEqual([
         'calm,port: the catalog differs from itself in `File[/a]`, attribute `content`',
         'calm,port: the catalog differs from itself in which `Notify` resources it has',
         'port: `File[/a]`, attribute `content` changes',
@@ -260,9 +273,10 @@ describeWith(NEEDS, 'the gate with --catalogs', () => {
       target: [old, { ...values, target: 'b' }],
       stored: [old, { ...values, stored: 2 }],
     });
-    expect(await run('--puppet-confdir', scratch({ 'puppet.conf': '[server]\nstoreconfigs = true\n' }))).toMatchObject({
+    expect(
+      await run('--puppet-confdir', scratch({ 'puppet.conf': `[server]\n${LENIENT}storeconfigs = true\n` })),
+    ).toMatchObject({
       failing: ['owner', 'stored', 'target'],
-      unchecked: ['the exported resources that 4 hosts collect'],
     });
   });
 
@@ -279,8 +293,8 @@ describeWith(NEEDS, 'the gate with --catalogs', () => {
       return { run };
     });
 
-    step('says which one it guesses', async ({ run }) => {
-      expect((await run()).verdict).toMatch(/^GATE OPEN.*the agent chooses production on 1 host/);
+    step('does not guess which', async ({ run }) => {
+      expect((await run()).notProved).toContain('a: its agent chooses the environment, and its choice is not known');
     });
 
     step('takes it from PuppetDB, also with facts from files', async ({ run }) => {
@@ -372,57 +386,52 @@ describeWith(NEEDS, 'the gate with --catalogs', () => {
 
   describe('on the variables that encapi adds', () => {
     const step = inSteps(() => {});
+    const ADDS = { enc_variables: true };
 
-    step('compiles if a manifest names them', async () => {
-      const { run, encapi, plain } = await estate(repoOf('if $enc_role { notify { "role": } }'), { a: ['{}', {}] });
+    step('finds a manifest that reads them', async () => {
+      const { run, encapi, plain } = await estate(repoOf('if $enc_role { notify { "role": } }'), {
+        a: ['{}', {}, ADDS],
+      });
       expect((await run()).differences).toEqual(['a: `Notify[role]` is new in the catalog']);
       return { encapi, plain };
     });
 
-    step('is told apart from the plain gate, which assumes that none does', async ({ encapi, plain }) => {
-      expect((await gate(encapi, ...plain)).verdict).toMatch(/^GATE OPEN.*no manifest reads \$enc_role or \$enc_env/);
+    step('proves what the plain gate cannot', async ({ encapi, plain }) => {
+      expect((await gate(encapi, ...plain)).notProved).toEqual([
+        'a: encapi adds `enc_role` and `enc_env`, which a manifest may read',
+      ]);
+      const calm = await estate(repoOf(''), { a: ['{}', {}, ADDS] });
+      expect(await calm.run()).toMatchObject({ open: true, compiled_hosts: 1, harmless: [] });
     });
 
-    step('compiles nothing if the control repo does not name them', async () => {
-      const calm = await estate(repoOf(''), { a: ['{}', {}] });
-      expect(await calm.run()).toMatchObject({
-        open: true,
-        compiled_hosts: 0,
-        assumed: expect.arrayContaining([expect.stringMatching(/no manifest reads.*--compile-all/)]),
-      });
-    });
-
-    step('compiles if a template names them', async () => {
+    step('finds a template that reads them', async () => {
       const template = await estate(
         repoOf("notify { template('roles/motd'): }", { 'modules/roles/templates/motd': 'in <%= @enc_env %>' }),
-        { a: ['{}', {}] },
+        { a: ['{}', {}, ADDS] },
       );
       expect((await template.run()).open).toBe(false);
     });
 
-    step('finds a computed name with --compile-all', async () => {
+    step('finds a computed name', async () => {
       const computed = await estate(
         repoOf("notify { 'n': message => getvar(join(['enc', 'env'], '_')) }\nnotify { \"x${x}\": }"),
-        {
-          a: ['{x: 1}', { x: 1 }],
-          b: ['{x: 1}', { x: 2 }],
-        },
+        { a: ['{x: 1}', { x: 1 }, ADDS], b: ['{x: 1}', { x: 2 }, ADDS] },
       );
       const written = join(scratch(), 'w.yaml');
-      expect((await computed.run('--compile-all', '--write-waivers', written)).differences).toContain(
+      expect((await computed.run('--write-waivers', written)).differences).toContain(
         'a,b: `Notify[n]`, attribute `message` changes',
       );
       return { computed, written };
     });
 
     step('opens with the waivers that it wrote for them', async ({ computed, written }) => {
-      expect((await computed.run('--compile-all', '--waivers', written)).open).toBe(true);
+      expect((await computed.run('--waivers', written)).open).toBe(true);
     });
 
     step('lets no waiver of another parameter cover their effects', async ({ computed }) => {
       expect(
         (await computed.run('--waivers', scratchFile('w.yaml', '- {parameter: x, reason: planned}'))).failing,
-      ).toEqual(['b']);
+      ).toEqual(['a', 'b']);
     });
   });
 
@@ -441,16 +450,15 @@ describeWith(NEEDS, 'the gate with --catalogs', () => {
     );
     const confdir = scratch({
       'modules/shared/manifests/init.pp': "class shared { notify { lookup('greeting', undef, undef, 'none'): } }",
-      'puppet.conf':
-        '[server]\nbasemodulepath = $confdir/modules\nstoreconfigs = true\nstoreconfigs_backend = absent\n',
+      'puppet.conf': `[server]\n${LENIENT}basemodulepath = $confdir/modules\nstoreconfigs = true\nstoreconfigs_backend = absent\n`,
     });
-    const facts = factsFolder(['usual']);
+    const facts = factsFolder(['usual'], { agent_specified_environment: 'production' });
     writeFileSync(join(facts, 'chooses.json'), JSON.stringify({ values: { agent_specified_environment: 'feature' } }));
     const change = ['{zone: a}', { zone: 'b' }, { environment: 'testing' }];
     const { run, old } = await estate(repo, { usual: change, chooses: change }, facts);
     for (const host of ['usual', 'chooses'])
       writeFileSync(join(old.folder, host), 'classes: [roles::web]\nparameters: {zone: a}');
-    expect((await run()).differences).toContain('chooses,usual: it compiles here under neither answer');
+    expect((await run()).notProved).toContain('chooses,usual: it compiles here under neither answer');
     expect(await run('--puppet-confdir', confdir)).toMatchObject({
       harmless: ['usual: parameter `zone` has another value'],
       differences: expect.arrayContaining(['chooses: `Notify[hello]` is new in the catalog']),
@@ -534,6 +542,9 @@ describeWith(NEEDS, 'encapi apply --dry-run --catalogs', () => {
       const flags = [
         '--dry-run',
         '--catalogs',
+        `--puppet-confdir=${lenientConfdir()}`,
+        '--repo-environment=production',
+        '--repo-environment=testing',
         '--control-repo',
         scratch(repo),
         '--facts',

@@ -43,35 +43,6 @@ describe('a control repo', () => {
       stderr: '',
     });
   });
-
-  test('finds a mention in whatever a compile can read', () => {
-    const extensions = ['pp', 'epp', 'erb', 'rb', 'yaml', 'yml', 'eyaml', 'json', 'conf'];
-    const folder = scratch({
-      ...Object.fromEntries(extensions.map((extension) => [`code/staging/site/a/b.${extension}`, `in_${extension}`])),
-      'code/production/environment.conf': 'modulepath = ../../shared:absent\nmanifest = ../../main.pp',
-      'code/production/README.md': 'in_readme',
-      'code/production/.git/a.json': 'in_git',
-      'code/production/modules/a/spec/a_spec.rb': 'in_spec',
-      'shared/a/manifests/init.pp': 'in_shared',
-      'main.pp': 'in_main',
-      'linked/common.yaml': 'in_linked',
-      'elsewhere/a.pp': 'in_elsewhere',
-    });
-    const links = { data: '../../linked', loop: '.', 'dangling.pp': 'absent', 'itself.pp': 'itself.pp' };
-    for (const [name, target] of Object.entries(links)) symlinkSync(target, join(folder, 'code/production', name));
-    const repo = new ControlRepo(join(folder, 'code'));
-    const read = [...extensions, 'shared', 'main', 'linked'];
-    const places = [...read, 'readme', 'git', 'spec', 'elsewhere'];
-    expect(places.filter((place) => repo.mentions(new RegExp(`in_${place}$`)))).toEqual(read);
-  });
-
-  test('remembers a mention by the pattern and its flags', () => {
-    const folder = scratch({ 'manifests/site.pp': '$Rack' });
-    const repo = new ControlRepo(folder);
-    expect([repo.mentions(/rack/gi), repo.mentions(/rack/)]).toEqual([true, false]);
-    writeFiles(folder, { 'manifests/site.pp': '' });
-    expect(repo.mentions(/rack/gi)).toBe(true);
-  });
 });
 
 describeWith(['puppet', 'ruby'], 'a control repo, judged by Puppet,', () => {

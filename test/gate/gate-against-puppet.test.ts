@@ -24,6 +24,7 @@ const READING_REPO = {
   'manifests/site.pp': `${CLASSES}\nnotify { 'enc': message => [defined('$enc_env'), getvar('enc_env'), $enc_role] }`,
 };
 
+const RESHAPES = ['--cobbler-script', 'reshape'];
 const UNKNOWN = 'classes: {}\nparameters: {}\n';
 
 async function cutover(documents, settings) {
@@ -45,7 +46,7 @@ describeWith(['postgres', 'puppet', 'curl', 'pyyaml'], 'the gate and real Puppet
     await encapi.seed([
       node('order', { params: { acl: { a: 2, b: 1 } } }),
       node('key', { params: { acl: { 443: 'https' } } }),
-      node('same', { params: { acl: { 443: 'https', a: 1 } } }),
+      node('same', { params: { acl: { 443: 'https', a: 1 } }, enc_variables: false }),
     ]);
     const agreed = async () => {
       const { changed } = await inPuppet(encapi, old.command, ['order', 'key', 'same'], REPO);
@@ -70,7 +71,7 @@ describeWith(['postgres', 'puppet', 'curl', 'pyyaml'], 'the gate and real Puppet
       const agreed = async () => {
         const { changed } = await inPuppet(encapi, reshape, hosts, READING_REPO);
         expect((await gate(encapi, '--old-enc', reshape, '--cobbler-url', url)).failing).toEqual(changed);
-        const report = await gate(encapi, '--cobbler-url', url);
+        const report = await gate(encapi, '--cobbler-url', url, ...RESHAPES);
         expect(report.failing).toEqual(changed);
         return report.differences;
       };
@@ -110,7 +111,7 @@ describeWith(['postgres', 'puppet', 'curl', 'pyyaml'], 'the gate and real Puppet
       await importAndApply(encapi, 'cobbler', '--url', url, '--role-pattern', 'roles::*', ...flags);
       expect((await encapi.client.nodes.get('a')).role).toBe('roles::web');
       expect((await inPuppet(encapi, reshape, hosts, READING_REPO)).changed).toEqual(changed);
-      expect((await gate(encapi, '--cobbler-url', url)).failing).toEqual(changed);
+      expect((await gate(encapi, '--cobbler-url', url, ...RESHAPES)).failing).toEqual(changed);
     }
   });
 
@@ -123,21 +124,23 @@ describeWith(['postgres', 'puppet', 'curl', 'pyyaml'], 'the gate and real Puppet
       });
       const agreed = async (script, enc) => {
         const report = await gate(encapi, '--cobbler-url', url, '--cobbler-script', script);
-        expect(report.failing).toEqual((await inPuppet(encapi, enc, hosts, REPO)).changed);
+        const different = report.raw.failing.filter(({ result }) => result === 'different').map(({ host }) => host);
+        expect(different).toEqual((await inPuppet(encapi, enc, hosts, REPO)).changed);
         return report.failing;
       };
       await importAndApply(encapi, 'cobbler', '--url', url);
       return { encapi, url, passthrough, reshape, agreed };
     });
 
-    step('which the verdict names', async ({ encapi, url }) => {
-      expect((await gate(encapi, '--cobbler-url', url)).verdict).toMatch(
-        /^GATE OPEN.*Assumed: today's script reshapes .*\(--cobbler-script reshape\), and 2 hosts depend on that/,
-      );
+    step('without which the hosts that depend on it are not proved', async ({ encapi, url }) => {
+      expect((await gate(encapi, '--cobbler-url', url)).notProved).toEqual([
+        "params,testing: today's answer depends on the script in front of Cobbler",
+      ]);
+      expect((await gate(encapi, '--cobbler-url', url, ...RESHAPES)).open).toBe(true);
     });
 
     step('that a passthrough script needs an import of its own kind', async ({ encapi, url, passthrough, agreed }) => {
-      expect(await agreed('passthrough', passthrough)).toEqual(['params', 'testing']);
+      expect(await agreed('passthrough', passthrough)).toEqual(['params', 'plain', 'testing']);
       await importAndApply(encapi, 'cobbler', '--url', url, '--cobbler-script', 'passthrough');
       expect(await agreed('passthrough', passthrough)).toEqual([]);
     });
@@ -216,7 +219,9 @@ describeWith(['postgres', 'puppet', 'curl', 'pyyaml'], 'the gate and real Puppet
     const step = inSteps(async () => {
       const old = encOfDocuments({ a: 'classes: {roles::web: {port: 81}}\nenvironment: production\n' });
       const encapi = await startEncapi();
-      await encapi.seed([node('a', { classes: { 'roles::web': { port: 81 } }, send_class_params: false })]);
+      await encapi.seed([
+        node('a', { classes: { 'roles::web': { port: 81 } }, send_class_params: false, enc_variables: false }),
+      ]);
       const shell = { ...encapi.env, ENCAPI_CLASS_PARAMS: 'true' };
       const gateWith = (next, env) =>
         gate(
@@ -245,20 +250,20 @@ describeWith(['postgres', 'puppet', 'curl', 'pyyaml'], 'the gate and real Puppet
           await gateWith(wrapper, shell),
         ]) {
           expect(report.failing).toEqual(changed);
-          expect(report.verdict).not.toContain('shell');
+          expect(report.notProved).toEqual([]);
         }
       }
     });
 
-    step('which the verdict names if they came from the shell', async ({ shell, gateWith }) => {
+    step('that a host is not proved if they came from the shell', async ({ shell, gateWith }) => {
       const other = scratchFile(
         'enc',
         '#!/bin/sh\nexec curl -sf "${ENCAPI_URL:?}/api/v1/nodes/$1/enc?class_params=true"\n',
       );
       for (const next of [ENCAPI_ENC, other]) {
-        expect((await gateWith(next, shell)).verdict).toMatch(
-          /^GATE OPEN.*the compilers will have ENCAPI_URL and ENCAPI_CLASS_PARAMS as this shell does/,
-        );
+        expect((await gateWith(next, shell)).notProved).toEqual([
+          "a: the new ENC works only with this shell's settings",
+        ]);
       }
     });
   });
@@ -281,7 +286,8 @@ describeWith(['postgres', 'puppet', 'curl', 'pyyaml'], 'the gate and real Puppet
   test('that a host which is waived for the order of its classes must keep its environment', async () => {
     const old = encOfDocuments({ a: 'classes: [ntp, roles::web]\nenvironment: production\n' });
     const encapi = await startEncapi();
-    const seed = (fields) => encapi.seed([node('a', { classes: { ntp: {} }, ...fields })], { allow_mass_change: true });
+    const seed = (fields) =>
+      encapi.seed([node('a', { classes: { ntp: {} }, enc_variables: false, ...fields })], { allow_mass_change: true });
     const written = join(scratch(), 'waivers.yaml');
     const flags = ['--old-enc', old.command, '--hosts', old.hosts];
     await seed();

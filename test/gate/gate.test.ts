@@ -46,7 +46,7 @@ describeWith(['postgres'], 'the gate', () => {
       node('value', { params: { n: 2, added: '' } }),
     ]);
     expect(await gate(encapi, '--cobbler-url', url)).toMatchObject({
-      verdict: expect.stringMatching(/^GATE CLOSED: 8 of 9 hosts would not classify as expected\. Assumed: /),
+      verdict: expect.stringMatching(/^GATE CLOSED: 8 of 9 hosts would not classify as expected\. Not checked: /),
       broken: [],
       differences: [
         'agent: parameter `enc_env` is new',
@@ -89,8 +89,7 @@ describeWith(['postgres'], 'the gate', () => {
         '--waivers',
         scratchFile('w.yaml', '- {host: "*", reason: all}'),
       ];
-      const problem = async (on, ...flags) =>
-        (await gate(on, ...flags)).verdict.replace(/\. (?:Assumed|Not checked): .*/, '');
+      const problem = async (on, ...flags) => (await gate(on, ...flags)).verdict.replace(/\. Not checked: .*/, '');
       return { encapi, good, problem };
     });
 
@@ -268,11 +267,11 @@ describeWith(['postgres'], 'the gate', () => {
       many
         .map(({ certname }) => certname)
         .sort()
-        .map((host) => ({ host, causes: ['compiles today, will fail'] })),
+        .map((host) => ({ host, result: 'different', causes: ['compiles today, will fail'] })),
     );
   });
 
-  test('says so if encapi changes while it runs', async () => {
+  test('does not prove a host whose answer changes while it runs', async () => {
     const encapi = await startEncapi();
     await encapi.seed([node('a'), node('b')]);
     const answer = cobblerHandler(new Map(['a', 'b'].map((host) => [host, cobblerAnswer()])));
@@ -280,9 +279,9 @@ describeWith(['postgres'], 'the gate', () => {
       if (request.url.endsWith('/a')) await encapi.client.nodes.put('a', node('a', { params: { late: true } }));
       answer(request, response);
     });
-    expect((await gate(encapi, '--cobbler-url', url, '--concurrency', '1')).verdict).toMatch(
-      /Not checked: .*what changed in encapi during the run, from revision 1 to 2$/,
-    );
+    expect((await gate(encapi, '--cobbler-url', url, '--concurrency', '1')).notProved).toEqual([
+      'a: its answer changed while the gate ran',
+    ]);
   });
 
   describe('with one cause on many hosts', () => {
@@ -342,9 +341,9 @@ describeWith(['postgres', 'curl'], 'the gate with both executables', () => {
       await encapi.seed(declared);
       const document =
         'classes: [roles::web]\nenvironment: production\nparameters:\n  enc_env: production\n  enc_role: [roles::web]\n  ports: 80,443\n';
-      const old = scratchFile('old enc; $(x)', `#!/bin/sh\n[ "$1" != c ] && printf '%s' '${document}'\n`);
+      const old = scratchFile('old enc; $(x)', `#!/bin/sh\n[ "$1" = a -o "$1" = b ] && printf '%s' '${document}'\n`);
       const flags = ['--inventory', scratchFile('i.json', inventory(declared)), '--old-enc', old];
-      return { encapi, old, flags };
+      return { encapi, flags };
     });
 
     step('compares what Puppet would read from each', async ({ encapi, flags }) => {
@@ -355,8 +354,9 @@ describeWith(['postgres', 'curl'], 'the gate with both executables', () => {
       });
     });
 
-    step('refuses a new one that classifies every host', async ({ encapi, old, flags }) => {
-      expect((await gate(encapi, ...flags, '--new-enc', old)).problems).toEqual([
+    step('refuses a new one that classifies every host', async ({ encapi, flags }) => {
+      const obliging = scratchFile('enc', '#!/bin/sh\necho "classes: [roles::web]"\n');
+      expect((await gate(encapi, ...flags, '--new-enc', obliging)).problems).toEqual([
         'the new ENC classifies a made-up host, where it should fail',
       ]);
     });
@@ -402,7 +402,7 @@ describeWith(['postgres', 'openssl'], 'the gate with PuppetDB', () => {
         hosts: 1101,
         differences: ['web1100.example.net: not seeded'],
       });
-      expect(tokens).toEqual(['rbac', 'rbac']);
+      expect(tokens).toEqual(['rbac', 'rbac', 'rbac']);
     });
 
     step('is closed if the hosts change between pages', async ({ encapi, known }) => {
@@ -455,7 +455,7 @@ describeWith(TOFU, 'the gate in a stack', () => {
         lab: cobblerAnswer(),
       });
       const declared = inventory([
-        node('a.net', { classes: { 'roles::web': { port: 81 } }, send_class_params: false }),
+        node('a.net', { classes: { 'roles::web': { port: 81 } }, send_class_params: false, enc_variables: false }),
       ]);
       const flags = ['--gate-cobbler-url', url, '--gate-cobbler-script', 'passthrough', '--gate-exclude', 'lab'];
       return { encapi, declared, flags };

@@ -19,7 +19,6 @@ const REJECTED = cobblerAnswer('{ports: {http: 80, https:}}');
 const ONLY_FOR_RUBY = cobblerAnswer('\n  v: &x:y');
 const TABBED = cobblerAnswer('\n  v:\t1');
 const BY_VERSION = cobblerAnswer('\n  ports: 22,80,');
-const OWN_READER = /as encapi's own YAML reader does .*install Ruby/;
 
 function withRuby(encapi, ruby) {
   return { cli: (...args) => cli(args, { env: { ...encapi.env, ENCAPI_PUPPET_RUBY: ruby } }) };
@@ -80,8 +79,8 @@ describeWith(['postgres', 'ruby'], 'with Ruby, the gate', () => {
     ['Cobbler', gateOfCobbler],
   ])("takes Ruby's value for a spelling of %s that encapi refuses", async (_, run) => {
     const report = await run(await seededWith({ v: 1 }), TABBED);
-    expect(report.open).toBe(true);
-    expect(report.assumed.join()).toMatch(/as the Ruby here does \(Psych \d.*1 host has an unusual spelling/);
+    expect(report.differences).toEqual([]);
+    expect(report.notProved).toContain("a.test: today's answer has YAML that another Ruby may read otherwise");
   });
 
   test("closes where Ruby's value differs from the stored one", async () => {
@@ -110,16 +109,16 @@ describeWith(['postgres', 'ruby'], 'with Ruby, the gate', () => {
     const { url } = await serveCobbler({ 'a.test': TABBED });
     const input = JSON.stringify({ options: JSON.stringify({ cobblerUrl: url }) });
     const output = await succeed(process.execPath, [join(ROOT, 'dist/encapi-tofu.cjs')], { input, env: encapi.env });
-    expect(JSON.parse(output)).toEqual({ open: 'true', report: expect.stringContaining('as the Ruby here does') });
+    expect(JSON.parse(output)).toEqual({ open: 'false', report: expect.stringContaining('it was read with Psych') });
   });
 });
 
 describeWith(['postgres'], 'without Ruby, the gate', () => {
   const withoutRuby = async (params) => withRuby(await seededWith(params), '/absent/ruby');
 
-  test("names encapi's reader among its assumptions", async () => {
-    const report = await gateOfEnc(await withoutRuby({}), cobblerAnswer());
-    expect(report).toMatchObject({ open: true, assumed: expect.arrayContaining([expect.stringMatching(OWN_READER)]) });
+  test("says that encapi's reader has read the answers", async () => {
+    const report = await gateOfCobbler(await withoutRuby({}), cobblerAnswer());
+    expect(report).toMatchObject({ open: true, notes: [expect.stringContaining('read without Ruby')] });
   });
 
   test('still closes on a document that Ruby rejects', async () => {

@@ -336,7 +336,7 @@ if (existsSync(RECORDING)) {
       const { url } = cobbler;
       const encapi = await startEncapi();
       const file = scratchFile('inventory.yaml', (await importFrom(url, '--keep-as-read')).stdout);
-      const gate = () => encapi.cli('gate', '--inventory', file, '--cobbler-url', url);
+      const gate = () => encapi.cli('gate', '--inventory', file, '--cobbler-url', url, '--cobbler-script', 'reshape');
       expect(await gate()).toMatchObject({
         code: 1,
         stdout: expect.stringMatching(/14 hosts: not seeded.*2 hosts: compiles today, will fail/s),

@@ -102,11 +102,11 @@ describeWith(['postgres', 'curl', 'ruby'], 'an ENC executable', () => {
       expect((await gate(encapi, '--old-enc', command, ...puppetdb)).broken).toEqual(['lost.net: the old ENC fails']);
     });
 
-    test('has what it writes to stderr reported by an open gate', async () => {
+    test('has an answer from its cache reported by the gate as not proved', async () => {
       const { command, flags } = encapi;
-      expect((await gate(encapi, '--old-enc', command, ...flags)).verdict).toMatch(
-        /^GATE OPEN.*wrote to stderr for 1 host/,
-      );
+      expect((await gate(encapi, '--old-enc', command, ...flags)).notProved).toEqual([
+        'a.net: the old ENC answered from its cache',
+      ]);
     });
   });
 

@@ -1,6 +1,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { exactJson } from '../../core/values/exact-json.ts';
+import { plainOf } from '../../core/values/value.ts';
 import { open } from '../../sources/puppetdb.ts';
 import { Remote } from '../../sources/remote.ts';
 import { selfSigned } from '../support/certificates.ts';
@@ -33,8 +35,8 @@ describe('PuppetDB', () => {
   test('gives the facts of an active node that has some', async () => {
     const { facts } = await sourceOf(puppetDbHandler(KNOWN_NODES));
     const [{ facts: stored }] = KNOWN_NODES;
-    const { json, environment } = await facts('a.net');
-    expect(JSON.parse(json)).toMatchObject([{ facts: stored, trusted: stored.trusted }]);
+    const { values, trusted, environment } = await facts('a.net');
+    expect({ ...plainOf(values), trusted: plainOf(trusted) }).toEqual({ clientcert: 'a.net', ...stored });
     expect(environment).toBe('staging');
     for (const certname of ['empty.net', 'factless.net', 'retired.net', 'unknown.net']) {
       expect(await facts(certname), certname).toBeUndefined();
@@ -46,7 +48,7 @@ describe('PuppetDB', () => {
 
     test('has them passed on as it wrote them', async () => {
       const json = '[{"facts":{"f": 1.0, "i": 9223372036854775807},"trusted":null,"environment":null}]';
-      expect(await factsFrom(json)).toEqual({ json, environment: undefined });
+      expect(exactJson((await factsFrom(json)).values)).toBe('{"clientcert":"a.net","f":1.0,"i":9223372036854775807}');
     });
 
     test('has any other answer refused', async () => {

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { exactJson } from '../../core/values/exact-json.ts';
 import { open } from '../../sources/puppetdb.ts';
 import { selfSigned } from '../support/certificates.ts';
 import { encOfDocuments } from '../support/cutover.ts';
@@ -80,14 +81,14 @@ describeWith(['postgres', 'puppetdb', 'java', 'openssl', 'puppet'], 'a real Pupp
       ['1.0', '1.0'],
       ['9999999.0', '9999999.0'],
       ['10000000.0', '10000000'],
-      ['1.5e-7', '0.00000015'],
+      ['1.5e-7', '1.5e-7'],
       ['9223372036854775807', '9223372036854775807'],
       ['-9223372036854775808', '-9223372036854775808'],
     ];
     const facts = `{"numbers": [${numbers.map(([sent]) => sent)}]}`;
     await storeNodes(url, [{ certname: 'numbers.net', facts_environment: 'production', facts }]);
-    expect((await sourceAt(url).facts('numbers.net')).json).toContain(
-      `[${numbers.map(([, kept]) => kept).join(', ')}]`,
+    expect(exactJson((await sourceAt(url).facts('numbers.net')).values)).toContain(
+      `[${numbers.map(([, kept]) => kept)}]`,
     );
   });
 

@@ -1,111 +1,33 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
-import { isolatedEnv, run } from '../../scripts/sandbox.ts';
 import { TRICKY_STRINGS } from '../support/arbitraries.ts';
 import { node, startEncapi, WORKER } from '../support/encapi.ts';
 import { eyamlKeys, hieraWith } from '../support/eyaml.ts';
 import { scratch, writeFiles } from '../support/files.ts';
-import { atEnd, inSteps } from '../support/lifetime.ts';
-import { describeWith, succeed } from '../support/programs.ts';
-import { deployEnvironments, moduleFiles, puppetFolders } from '../support/puppet.ts';
-import { freePort } from '../support/stand-ins.ts';
+import { inSteps } from '../support/lifetime.ts';
+import { describeWith } from '../support/programs.ts';
+import { deployEnvironments, moduleFiles } from '../support/puppet.ts';
+import { agentOf, startPuppetServer } from '../support/puppet-server.ts';
 
-const PACKAGED = '/etc/puppet/puppetserver';
-
-/** JRuby does not see Debian's gems, and fails on some of them if it does. So it gets copies of just these. */
-async function copyEyaml(target) {
-  const script = `%w[hiera/backend/eyaml optimist highline].each do |feature|
-    require feature
-    FileUtils.cp_r(Dir[$:.resolve_feature_path(feature).last.delete_suffix("#{feature}.rb") + feature[/\\w+/] + '{,.rb}'], ARGV[0])
-  end`;
-  mkdirSync(target);
-  await succeed('ruby', ['-rfileutils', '-e', script, target]);
-}
-
-/** Debian's puppetserver on loopback, with its own CA and every folder of its own. */
-async function startPuppetServer(env) {
-  const [folder, port] = [scratch(), await freePort()];
-  const packaged = (path) => readFileSync(join(PACKAGED, path), 'utf8');
-  const services = readdirSync(join(PACKAGED, 'services.d')).flatMap((name) =>
-    packaged(`services.d/${name}`).split('\n'),
-  );
-  const folders = ['conf', 'code', 'var', 'run', 'log'].map((name) => `server-${name}-dir: "${folder}/${name}"`);
-  writeFiles(folder, {
-    ...Object.fromEntries(
-      ['auth', 'web-routes', 'puppetserver'].map((name) => [`conf.d/${name}.conf`, packaged(`conf.d/${name}.conf`)]),
-    ),
-    'conf.d/puppetserver.conf': `${packaged('conf.d/puppetserver.conf')}
-      jruby-puppet: { max-active-instances: 1, gem-home: "${folder}/gems", ${folders.join(', ')} }
-      jruby-puppet.ruby-load-path += "${folder}/lib"
-      webserver: { client-auth: want, ssl-host: 127.0.0.1, ssl-port: ${port} }
-      metrics: { server-id: test }
-      product: { check-for-updates: false }
-      global: { logging-config: "${folder}/logback.xml" }`,
-    'logback.xml':
-      '<configuration><appender name="out" class="ch.qos.logback.core.ConsoleAppender"><encoder><pattern>%m%n</pattern></encoder></appender><root level="info"><appender-ref ref="out"/></root></configuration>',
-    // The analytics service would call its vendor.
-    'services.cfg': services.filter((line) => !line.includes('analytics')).join('\n'),
-    'conf/puppet.conf': `[main]\ncertname = localhost\nssldir = ${folder}/ssl\n[server]\ncadir = ${folder}/ca\nreports = none
-      node_terminus = exec\nexternal_nodes = ${ENCAPI_ENC}\nautosign = ${join(ROOT, 'puppet/encapi-autosign')}\n`,
-  });
-  await copyEyaml(join(folder, 'lib'));
-  const environments = deployEnvironments(join(folder, 'code'), ['production', 'feature_x']);
-  const args = [
-    '-Xmx1g',
-    '-Djruby.lib=/usr/share/jruby/lib',
-    '-jar',
-    '/usr/share/puppetserver/puppetserver.jar',
-    '--config',
-    'conf.d',
-    '--bootstrap-config',
-    'services.cfg',
-  ];
-  const server = spawn('java', args, { cwd: folder, env: { ...isolatedEnv(), ...env } });
-  let log = '';
-  for (const stream of [server.stdout, server.stderr]) stream.on('data', (chunk) => (log += chunk));
-  const ended = once(server, 'close');
-  atEnd(() => server.kill('SIGKILL') && ended);
-  await expect
-    .poll(() => server.exitCode !== null || log.includes('ready to handle requests'), { timeout: 300_000 })
-    .toBe(true);
-  expect(server.exitCode, log).toBeNull();
-  return { port, environments };
-}
-
-function agentOf(certname, port) {
-  const folder = scratch({ [`facts/${certname}.json`]: { name: certname, values: { clientcert: certname } } });
+/** A server with its own CA, which signs through encapi-autosign. */
+async function startCompiler(env) {
   const settings = [
-    `--certname=${certname}`,
-    '--server=localhost',
-    `--serverport=${port}`,
-    '--facts_terminus=json',
-    `--client_datadir=${folder}`,
+    'node_terminus = exec',
+    `external_nodes = ${ENCAPI_ENC}`,
+    `autosign = ${join(ROOT, 'puppet/encapi-autosign')}`,
   ];
-  return {
-    folder,
-    run: (...more) =>
-      run('puppet', [
-        'agent',
-        '--test',
-        '--color=false',
-        '--waitforcert=0',
-        '--no-report',
-        ...puppetFolders(folder),
-        ...settings,
-        ...more,
-      ]),
-  };
+  const folder = scratch();
+  deployEnvironments(join(folder, 'code'), ['production', 'feature_x']);
+  return startPuppetServer({ folder, settings, env });
 }
 
 describeWith(['postgres', 'puppet', 'puppetserver', 'java', 'curl', 'eyaml'], 'a real agent and puppetserver', () => {
   test('sign through encapi-autosign and classify through encapi-enc', async () => {
     const encapi = await startEncapi();
     await encapi.seedExample();
-    const { port, environments } = await startPuppetServer({ ENCAPI_URL: encapi.url });
+    const { port, environments } = await startCompiler({ ENCAPI_URL: encapi.url });
     const enrolled = async (certname) => {
       const agent = agentOf(certname, port);
       writeFiles(agent.folder, {
@@ -175,7 +97,7 @@ describeWith(['postgres', 'puppet', 'puppetserver', 'java', 'curl', 'eyaml'], 'a
       encapi.seed([node(CERTNAME, { role: 'roles::probe', environment })], { allow_mass_change: true });
     await declare('production');
     await encapi.client.statuses.put('feature_x', { description: 'A branch' });
-    const { port, environments } = await startPuppetServer({ ENCAPI_URL: encapi.url });
+    const { port, environments } = await startCompiler({ ENCAPI_URL: encapi.url });
     for (const name of readdirSync(environments)) {
       writeFiles(join(environments, name), { 'site/roles/manifests/probe.pp': PROBE });
     }

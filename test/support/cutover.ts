@@ -19,6 +19,7 @@ export async function gate(encapi, ...flags) {
     failing: report.failing.map(({ host }) => host),
     differences: causes('differences'),
     broken: causes('broken_today'),
+    notProved: causes('not_proved'),
     waived: causes('waived'),
     harmless: causes('harmless'),
   };

@@ -13,6 +13,13 @@ export function puppetFolders(folder) {
   );
 }
 
+/** Since Puppet 8, reading a variable that is not set is an error. These settings of puppet.conf allow it again. */
+export const LENIENT = 'strict_variables = false\nstrict = warning\n';
+
+export function lenientConfdir() {
+  return scratch({ 'puppet.conf': `[server]\n${LENIENT}` });
+}
+
 export function deployEnvironments(folder, names) {
   for (const name of names) cpSync(CONTROL_REPO, join(folder, 'environments', name), { recursive: true });
   return join(folder, 'environments');
@@ -99,6 +106,8 @@ export async function compileAll(jobs, files, { environments = [], env } = {}) {
     join(ROOT, 'test/support/compile.rb'),
     ...puppetFolders(folder),
     `--environmentpath=${folder}/environments`,
+    '--no-strict_variables',
+    '--strict=warning',
   ];
   const result = await run('ruby', args, { input: JSON.stringify(jobs), env });
   if (result.code !== 0) throw new Error(result.output);

@@ -1,9 +1,7 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { load } from 'js-yaml';
 import { expect } from 'vitest';
-import { isolatedEnv } from '../../scripts/sandbox.ts';
+import { LOG_TO_STDOUT, startJava } from '../../bench/puppet-server.ts';
 import { selfSigned } from './certificates.ts';
 import { createDatabase, query } from './database.ts';
 import { cli } from './encapi.ts';
@@ -66,12 +64,9 @@ async function signedBy(ca, name) {
   return { cert, key };
 }
 
-/**
- * Debian's PuppetDB on loopback, with a database and a CA of its own.
- * That CA signed the client certificates `allowed` and `unlisted`, of which only the first is on the allow-list.
- */
-export async function startPuppetDb() {
-  const [folder, port, tlsPort, ca] = [scratch(), await freePort(), await freePort(), await selfSigned()];
+/** Debian's PuppetDB on loopback, with a database of its own. */
+export async function startPuppetDbWith({ cert, key, ca }, allowed) {
+  const [folder, port, tlsPort] = [scratch(), await freePort(), await freePort()];
   const databaseUrl = await createDatabase('template0');
   await query(databaseUrl, 'create extension pg_trgm');
   // The tests' Postgres has only a Unix socket, which JDBC cannot use.
@@ -82,29 +77,21 @@ export async function startPuppetDb() {
 [puppetdb]\ndisable-update-checking = true\ncertificate-allowlist = ${folder}/allowlist
 [database]\nsubname = //${host}${pathname}\nusername = ${username}\npassword = unused\ngc-interval = 0
 [jetty]\nhost = 127.0.0.1\nport = ${port}\nssl-host = 127.0.0.1\nssl-port = ${tlsPort}
-ssl-cert = ${ca.cert}\nssl-key = ${ca.key}\nssl-ca-cert = ${ca.cert}\n`,
-    allowlist: 'allowed\n',
-    'logback.xml':
-      '<configuration><appender name="out" class="ch.qos.logback.core.ConsoleAppender"><encoder><pattern>%m%n</pattern></encoder></appender><root level="info"><appender-ref ref="out"/></root></configuration>',
+ssl-cert = ${cert}\nssl-key = ${key}\nssl-ca-cert = ${ca}\n`,
+    allowlist: `${allowed.join('\n')}\n`,
+    'logback.xml': LOG_TO_STDOUT,
   });
   const jvm = ['-Xmx512m', '-XX:TieredStopAtLevel=1', '-cp', JAR, 'clojure.main', '-m', 'puppetlabs.puppetdb.core'];
   const settings = ['--config', 'conf.d', '--bootstrap-config', '/etc/puppetdb/bootstrap.cfg'];
-  const server = spawn('java', [...jvm, 'services', ...settings], { cwd: folder, env: isolatedEnv() });
-  let log = '';
-  for (const stream of [server.stdout, server.stderr]) stream.on('data', (chunk) => (log += chunk));
-  const ended = once(server, 'close');
-  atEnd(() => server.kill('SIGKILL') && ended);
-  await expect
-    .poll(() => server.exitCode !== null || log.includes('PuppetDB finished starting'), { timeout: 300_000 })
-    .toBe(true);
-  expect(server.exitCode, log).toBeNull();
-  return {
-    url: `http://127.0.0.1:${port}`,
-    tlsUrl: `https://127.0.0.1:${tlsPort}`,
-    ca: ca.cert,
-    allowed: await signedBy(ca, 'allowed'),
-    unlisted: await signedBy(ca, 'unlisted'),
-  };
+  atEnd((await startJava([...jvm, 'services', ...settings], folder, 'PuppetDB finished starting')).stop);
+  return { url: `http://127.0.0.1:${port}`, tlsUrl: `https://127.0.0.1:${tlsPort}` };
+}
+
+/** A PuppetDB with a CA of its own, which signed `allowed` and `unlisted`. Only the first is on the allow-list. */
+export async function startPuppetDb() {
+  const ca = await selfSigned();
+  const urls = await startPuppetDbWith({ ...ca, ca: ca.cert }, ['allowed']);
+  return { ...urls, ca: ca.cert, allowed: await signedBy(ca, 'allowed'), unlisted: await signedBy(ca, 'unlisted') };
 }
 
 async function submit(url, command, version, certname, body) {
@@ -117,13 +104,15 @@ async function submit(url, command, version, certname, body) {
   expect(await response.text()).toContain('uuid');
 }
 
-async function waitingCommands(url) {
-  return (await (await fetch(`${url}/status/v1/services/puppetdb-status`)).json()).status.queue_depth;
+/** Resolves once PuppetDB has carried out every command that it has been sent. */
+export function allStored(url) {
+  const waiting = async () =>
+    (await (await fetch(`${url}/status/v1/services/puppetdb-status`)).json()).status.queue_depth;
+  return expect.poll(waiting, { timeout: 300_000, interval: 100 }).toBe(0);
 }
 
 /** Stores nodes as `puppetDbHandler` takes them. `facts` may be JSON text, for numbers that JavaScript lacks. */
 export async function storeNodes(url, known) {
-  const stored = () => expect.poll(() => waitingCommands(url), { timeout: 300_000, interval: 250 }).toBe(0);
   for (const { certname, facts, facts_environment, catalog_environment } of known) {
     const sent = { certname, producer: 'test', producer_timestamp: new Date() };
     if (facts) {
@@ -144,9 +133,9 @@ export async function storeNodes(url, known) {
       await submit(url, 'replace_catalog', 9, certname, JSON.stringify(catalog));
     }
   }
-  await stored();
+  await allStored(url);
   for (const { certname } of known.filter(({ deactivated }) => deactivated)) {
     await submit(url, 'deactivate_node', 3, certname, JSON.stringify({ certname, producer_timestamp: new Date() }));
   }
-  await stored();
+  await allStored(url);
 }

@@ -33,8 +33,14 @@ export function cobblerAnswer(parameters = '{}', classes = '{roles::web: {}}') {
   return `classes: ${classes}\nenvironment: production\nparameters: ${parameters}\n`;
 }
 
-function nodeRow({ certname, catalog_environment = null, facts_environment = null }) {
-  return { certname, catalog_environment, facts_environment, deactivated: null, expired: null };
+function nodeRow({
+  certname,
+  catalog_environment = null,
+  facts_environment = null,
+  deactivated = null,
+  expired = null,
+}) {
+  return { certname, catalog_environment, facts_environment, deactivated, expired };
 }
 
 /** A dotted field leads through hashes only, and comes back under its name in lower case. */
@@ -44,22 +50,27 @@ function inventoryRow({ certname, facts, facts_environment }, fields) {
   return Object.fromEntries(fields.map((field) => [field.toLowerCase(), field.split('.').reduce(into, whole) ?? null]));
 }
 
-/** PuppetDB's `nodes`, and its `inventory` with `extract`, with paging. Each node may have `facts`. */
+/** PuppetDB's `nodes`, active or inactive, and its `inventory` with `extract`, with paging. Each node may have `facts`. */
 export function puppetDbHandler(known, onRequest = () => {}) {
   return (request, response) => {
     const { pathname, searchParams } = new URL(request.url, 'http://puppetdb');
     if (onRequest(request, response) === 'answered') return;
     const entity = pathname.match(/^\/pdb\/query\/v4\/(nodes|inventory)$/)?.[1];
     if (!entity) return void response.writeHead(404).end('Not Found');
-    const [, fields = [], [, , only] = []] = JSON.parse(searchParams.get('query') ?? '[]');
+    const query = JSON.parse(searchParams.get('query') ?? '[]');
+    const asksInactive = query[1] === 'node_state';
+    const [, fields = [], [, , only] = []] = asksInactive ? [] : query;
     if (fields.some((field) => field.length > 63 || /\[\d+\]/.test(field))) return void response.writeHead(400).end();
-    const active = known
-      .filter(({ certname, deactivated, expired }) => !deactivated && !expired && certname === (only ?? certname))
+    const asked = known
+      .filter(
+        ({ certname, deactivated, expired }) =>
+          Boolean(deactivated || expired) === asksInactive && certname === (only ?? certname),
+      )
       .sort((one, other) => (one.certname < other.certname ? -1 : 1));
     const rows =
       entity === 'nodes'
-        ? active.map(nodeRow)
-        : active.filter(({ facts }) => facts).map((node) => inventoryRow(node, fields));
+        ? asked.map(nodeRow)
+        : asked.filter(({ facts }) => facts).map((node) => inventoryRow(node, fields));
     const offset = Number(searchParams.get('offset'));
     if (searchParams.get('include_total') === 'true') response.setHeader('x-records', rows.length);
     response.end(JSON.stringify(rows.slice(offset, offset + Number(searchParams.get('limit') ?? rows.length))));

@@ -34,7 +34,7 @@ describe('a stored result', () => {
   const storedExamples = (detail) => {
     const examples = Array.from({ length: 8 }, (_, index) => ({ host: `h${index}`, detail, diff: ['- secret'] }));
     const differences = [{ cause: 'x', hosts: 8, examples }];
-    return forStoring({ differences, broken_today: [], waived: [], notes: [] }).differences[0].examples;
+    return forStoring({ problems: [], differences, broken_today: [], waived: [], notes: [] }).differences[0].examples;
   };
 
   test('has every host of a cause, without the diffs', () => {

@@ -31,7 +31,8 @@ export interface CutoverFacts extends GateFacts, WatchFacts, LookupFacts {
   fallbackIsSet: 'here' | 'elsewhere' | undefined;
 }
 
-const RUN_GATE = 'with `--old-enc` or `--cobbler-url`, and with `ENCAPI_WRITE_TOKEN` set so that the result is stored';
+const RUN_GATE =
+  'with `--old-enc`, `--cobbler-url` or `--old-server`, and with `ENCAPI_WRITE_TOKEN` set so that the result is stored';
 
 export function gateCheck({ nodes, comparison, closedLater, changedSince, resolver }: GateFacts): Check {
   if (!comparison) {
@@ -49,6 +50,9 @@ export function gateCheck({ nodes, comparison, closedLater, changedSince, resolv
   }
   if (report.revision === undefined) {
     return unmet(`${gate} does not say what it compared`, 'Run the gate again with this release of encapi.');
+  }
+  if (report.assumed?.length) {
+    return unmet(`${gate} was open only on assumptions`, 'Run the gate again with this release of encapi.');
   }
   if (changedSince > 0) {
     const text = `${gate} is outdated: ${counted(changedSince, 'node, role or group has', 'nodes, roles or groups have')} changed since`;

@@ -1,0 +1,63 @@
+import { documentOf } from '../../core/classify/enc-answer.ts';
+import type { Catalog } from '../../core/gate/catalogs.ts';
+import { leadWithCause } from '../../core/gate/compile-errors.ts';
+import { trustedData, unknownTrustedKeys } from '../../core/gate/facts.ts';
+import type { Doubt, UnprovedReason } from '../../core/gate/unproved.ts';
+import { printable, someOf } from '../../core/text/display.ts';
+import { groupBy } from '../../core/values/group-by.ts';
+import type { ControlRepo } from '../control-repo.ts';
+import { type CompileJob, type CompileResult, type Compilers, environmentOf, guessesEnvironment } from './compilers.ts';
+import type { PuppetServer } from './puppet-server.ts';
+import type { WorkerFailure, WorkerPool } from './workers.ts';
+
+interface WorkerCatalog {
+  kind: 'catalog';
+  catalog: Catalog;
+  /** What the compile read, and a Puppet Server would have had another value for. */
+  unknownReads: [reason: UnprovedReason, name: string][];
+  collects: string[];
+}
+
+/** Compiles with the Puppet that is installed here. */
+export class LocalCompilers implements Compilers {
+  readonly concurrency: number;
+
+  /** The compiles get the server facts of `server`. */
+  constructor(
+    private readonly repo: ControlRepo,
+    private readonly workers: WorkerPool,
+    private readonly server?: PuppetServer,
+  ) {
+    this.concurrency = 2 * workers.size;
+  }
+
+  async compile(job: CompileJob): Promise<CompileResult & { collects?: string[] }> {
+    const { certname, facts, output } = job;
+    const environment = environmentOf(job);
+    if (!output || !this.repo.canJudge(environment)) {
+      const detail = `it is in ${printable(environment)}, and the checkout stands for ${this.repo.environmentNames.join(', ')}`;
+      return { kind: 'not-compiled', doubt: { reason: 'otherEnvironment', detail } };
+    }
+    const result = await this.workers.run<WorkerCatalog | WorkerFailure>({
+      certname,
+      environment,
+      document: output.document ?? documentOf(output.answer),
+      facts: facts.values,
+      trusted: trustedData(certname, facts),
+      unknownTrustedKeys: unknownTrustedKeys(facts),
+      serverFacts: await this.server?.serverFacts(job),
+    });
+    if (result.kind === 'failure') return { ...result, message: leadWithCause(result.message, this.repo.folders) };
+    const doubts = Array.from(
+      groupBy(result.unknownReads, ([reason]) => reason),
+      ([reason, reads]): Doubt => ({ reason, detail: printable(someOf(reads.map(([, name]) => name))) }),
+    );
+    if (guessesEnvironment(job) && this.repo.mayLeaveChoice) doubts.push({ reason: 'agentsChoice' });
+    return { kind: 'catalog', catalog: result.catalog, doubts, collects: result.collects };
+  }
+
+  async collectedTypes(job: CompileJob): Promise<string[] | undefined> {
+    const result = await this.compile(job);
+    return result.kind === 'catalog' && result.doubts.length === 0 ? result.collects : undefined;
+  }
+}

@@ -1,0 +1,109 @@
+import { randomUUID } from 'node:crypto';
+import { type Catalog, countChanges, exportsOf, withoutNames } from '../../core/gate/catalogs.ts';
+import { unknownTrustedKeys } from '../../core/gate/facts.ts';
+import { madeUpName } from '../../core/gate/made-up-name.ts';
+import {
+  catalogInReply,
+  collectedIn,
+  hieraSecretsIn,
+  logsInReply,
+  resourceWithElidedSecret,
+  unclearOwnExports,
+} from '../../core/gate/server-replies.ts';
+import type { Doubt } from '../../core/gate/unproved.ts';
+import { printable } from '../../core/text/display.ts';
+import {
+  type CompileJob,
+  type CompileResult,
+  type Compilers,
+  guessesEnvironment,
+  type Pair,
+  type Reviewed,
+} from './compilers.ts';
+import type { PuppetServer } from './puppet-server.ts';
+
+/** `encapi-enc` refuses a name with this character in its own words, which Puppet repeats in its error. */
+const NOT_IN_A_CERTNAME = '!';
+const REFUSAL_OF_ENCAPI_ENC = 'encapi-enc: that is not a certname';
+
+/** Has two Puppet Servers compile, one on each classifier. */
+export class ServerCompilers implements Compilers {
+  constructor(
+    readonly servers: Pair<PuppetServer>,
+    readonly concurrency: number,
+  ) {}
+
+  /** Whether each server classifies through `encapi-enc`. */
+  async runEncapiEnc(): Promise<Pair<boolean>> {
+    const runs = async (server: PuppetServer): Promise<boolean> => {
+      const result = await server.probe(madeUpName(randomUUID()) + NOT_IN_A_CERTNAME);
+      return result.kind === 'failure' && result.message.includes(REFUSAL_OF_ENCAPI_ENC);
+    };
+    return { old: await runs(this.servers.old), new: await runs(this.servers.new) };
+  }
+
+  /** Whether the old server gives classes to a host that nobody has declared. An error in its code shows that too. */
+  async classifiesToday(certname: string): Promise<boolean> {
+    const result = await this.servers.old.probe(certname);
+    if (result.kind === 'failure') return /\(file: |Could not find class /.test(result.message);
+    return catalogInReply(result.reply).resources.some(({ ref }) => /^Class\[(?!(?:settings|main)\])/i.test(ref));
+  }
+
+  async compile(job: CompileJob): Promise<CompileResult> {
+    const result = await this.servers[job.side].compile(job);
+    if (result.kind === 'failure') return { ...result, secrets: [] };
+    const catalog = catalogInReply(result.reply);
+    const doubts: Doubt[] = [];
+    if (unknownTrustedKeys(job.facts).includes('extensions')) doubts.push({ reason: 'noTrustedData' });
+    if (guessesEnvironment(job)) doubts.push({ reason: 'agentsChoice' });
+    const elided = resourceWithElidedSecret(catalog);
+    if (elided) doubts.push({ reason: 'deferredSecret', detail: printable(elided.ref) });
+    return { kind: 'catalog', catalog, doubts };
+  }
+
+  async collectedTypes(job: CompileJob): Promise<string[] | undefined> {
+    const result = await this.compile(job);
+    const isSure = result.kind === 'catalog' && result.doubts.every(({ reason }) => reason === 'deferredSecret');
+    return isSure ? [...collectedIn(await this.debugLogs(job)).keys()] : undefined;
+  }
+
+  /** The servers' debug logs show what the catalogs leave out: collections of the host's own exports, and Hiera's secrets. */
+  async review(jobs: Pair<CompileJob>, catalogs: Pair<Catalog>, answersAreSame: boolean): Promise<Reviewed> {
+    const reviewed = await this.withoutServerNames(jobs, catalogs);
+    const needsLogs =
+      countChanges(reviewed.old, reviewed.new) > 0 || (!answersAreSame && exportsOf(catalogs.new).length > 0);
+    if (!needsLogs) return reviewed;
+    const [oldLogs, newLogs] = await Promise.all([this.debugLogs(jobs.old), this.debugLogs(jobs.new)]);
+    const unclear = unclearOwnExports(catalogs.new, oldLogs, newLogs);
+    if (unclear.length > 0) reviewed.doubts.push({ reason: 'ownExports', detail: printable(unclear.join(', ')) });
+    const secrets = [...reviewed.new.secrets, ...hieraSecretsIn([...oldLogs, ...newLogs])];
+    return { ...reviewed, new: { ...reviewed.new, secrets } };
+  }
+
+  private async debugLogs(job: CompileJob): Promise<string[]> {
+    const server = this.servers[job.side];
+    const result = await server.compile(job, 'debug');
+    if (result.kind === 'failure') throw new Error(`${server.url} compiled it once, and failed to the next time`);
+    return logsInReply(result.reply);
+  }
+
+  /** Servers on two hosts give `$servername` two values. All the changes that come from this are one cause. */
+  private async withoutServerNames(jobs: Pair<CompileJob>, catalogs: Pair<Catalog>): Promise<Reviewed> {
+    const changes = countChanges(catalogs.old, catalogs.new);
+    if (changes === 0) return { ...catalogs, doubts: [] };
+    const [old, next] = await Promise.all([
+      this.servers.old.serverFacts(jobs.old),
+      this.servers.new.serverFacts(jobs.new),
+    ]);
+    let masked = catalogs;
+    for (const fact of ['servername', 'serverip', 'serverip6']) {
+      const names = [old?.[fact], next?.[fact]].filter((name) => name !== undefined);
+      if (new Set(names).size < 2) continue;
+      const placeholder = `<${fact}>`;
+      masked = { old: withoutNames(masked.old, names, placeholder), new: withoutNames(masked.new, names, placeholder) };
+    }
+    const isExplained = countChanges(masked.old, masked.new) < changes;
+    const detail = printable(`${old?.servername} and ${next?.servername}`);
+    return isExplained ? { ...masked, doubts: [{ reason: 'serverNames', detail }] } : { ...catalogs, doubts: [] };
+  }
+}
