@@ -176,3 +176,15 @@ test("the module has the package's version", () => {
   const versionIn = (file) => JSON.parse(readFileSync(join(ROOT, file), 'utf8')).version;
   expect(versionIn('puppet/metadata.json')).toBe(versionIn('package.json'));
 });
+
+describeWith(['puppet', 'ruby'], "the module's requirements", () => {
+  test('admit the release of Puppet or OpenVox that runs these tests', async () => {
+    const { requirements } = JSON.parse(readFileSync(join(ROOT, 'puppet/metadata.json'), 'utf8'));
+    // A beta counts as the release that it leads to.
+    const script = `require 'puppet'; require 'semantic_puppet'
+      release = SemanticPuppet::Version.parse(Puppet.version[/[\\d.]+/])
+      print ARGV.any? { |range| SemanticPuppet::VersionRange.parse(range).include?(release) }`;
+    const ranges = requirements.map((requirement) => requirement.version_requirement);
+    expect(await succeed('ruby', ['-e', script, ...ranges])).toBe('true');
+  });
+});
