@@ -1,12 +1,14 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
+import { load } from 'js-yaml';
 import { expect, test } from 'vitest';
 import { ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
-import { scratch, scratchFile } from '../support/files.ts';
+import { scratch, scratchFile, writeFiles } from '../support/files.ts';
 import { COMPILER, puppetSite, startSite } from '../support/https.ts';
 import { setUpOnce } from '../support/lifetime.ts';
+import { codeBlocks } from '../support/manual.ts';
 import { describeWith, succeed } from '../support/programs.ts';
 import { applyManifest, moduleFiles } from '../support/puppet.ts';
 
@@ -68,6 +70,25 @@ describeWith(['postgres', 'openssl', 'curl', 'puppet'], "with only a compiler's 
   test('encapi::members lists a role', async () => {
     const manifest = `notice("peers: \${encapi::members('roles::web')}")`;
     expect((await applyManifest(manifest, moduleFiles(), { env: site.env })).output).toContain('peers: [a.net]');
+  });
+
+  test("the manual's image for openvox-operator classifies a node", async () => {
+    const block = (text) => codeBlocks('docs/kubernetes.md').find((each) => each.text.includes(text)).text;
+    const pod = scratch({
+      'etc/puppetlabs/puppet/ssl/certs/ca.pem': readFileSync(site.ca.bundle),
+      'etc/puppetlabs/puppet/ssl/certs/puppet.pem': readFileSync(site.compiler.cert),
+      'etc/puppetlabs/puppet/ssl/private_keys/puppet.pem': readFileSync(site.compiler.key),
+    });
+    const sources = {
+      'puppet/encapi-enc': readFileSync(ENCAPI_ENC),
+      'enc.conf': block('ENCAPI_CLIENT_KEY=').replaceAll('=/', `=${pod}/`),
+    };
+    for (const [, source, target] of block('FROM ').matchAll(/^COPY (?:--\S+ )?(\S+) (\S+)$/gm))
+      writeFiles(pod, { [target]: sources[source] });
+    const { external_nodes } = load(block('extraConfig')).spec.puppet.extraConfig.server;
+    const env = { ENCAPI_URL: site.encapi.url, ENCAPI_CONFIG: `${pod}/etc/encapi/enc.conf` };
+    expect(await succeed(pod + external_nodes, ['a.net'], { env })).toBe((await site.plain.lookUp('a.net')).text);
+    expect(readdirSync(`${pod}/opt/puppetlabs/puppet/cache/encapi`)).toEqual(['a.net.yaml']);
   });
 
   test('the class encapi repoints the compiler', async () => {
