@@ -41,7 +41,7 @@ export default defineConfig(({ mode }) => ({
           env: asked ? {} : QUICK_STARTS,
           // Most tests start real programs. These limits only catch one that hangs.
           testTimeout: asked ? 900_000 : 240_000,
-          hookTimeout: 240_000,
+          hookTimeout: asked ? 900_000 : 240_000,
           // A worker loads the server's modules once for all of its files, so a test must leave no global state changed.
           isolate: false,
           // Many tests wait for a timer of the server, so two cores have room for four.

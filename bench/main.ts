@@ -1,6 +1,6 @@
 import { availableParallelism, cpus } from 'node:os';
 import { createSandbox } from '../scripts/sandbox.ts';
-import { catalogs } from './catalogs.ts';
+import { catalogs, servers } from './catalogs.ts';
 import { credentials } from './credentials.ts';
 import { gate } from './gate.ts';
 import { groups, plans } from './groups.ts';
@@ -25,6 +25,7 @@ const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   redaction,
   gate,
   catalogs,
+  servers,
   tofu,
   provider,
   'one-vm': oneVm,

@@ -64,7 +64,6 @@ async function copyEyaml(target: string): Promise<void> {
     require feature
     FileUtils.cp_r(Dir[$:.resolve_feature_path(feature).last.delete_suffix("#{feature}.rb") + feature[/\\w+/] + '{,.rb}'], ARGV[0])
   end`;
-  mkdirSync(target);
   await succeed('ruby', ['-rfileutils', '-e', script, target]);
 }
 
@@ -90,12 +89,17 @@ function filesOf(options: PuppetServerOptions & { name: string }): object {
     'conf.d/web-routes.conf': packaged('conf.d/web-routes.conf'),
     'conf.d/puppetserver.conf': `${packaged('conf.d/puppetserver.conf')}
       jruby-puppet: { max-active-instances: 1, gem-home: "${folder}/gems", ${folders.join(', ')} }
-      jruby-puppet.environment-vars: ${JSON.stringify(givenFacts(name))}
       jruby-puppet.ruby-load-path += "${folder}/lib"
       webserver: { client-auth: want, ssl-host: 127.0.0.1, ssl-port: ${port}, ${ca ? ssl : ''} }
       metrics: { server-id: test }
       product: { check-for-updates: false }
       global: { logging-config: "${folder}/logback.xml" }`,
+    ...Object.fromEntries(
+      Object.entries(givenFacts(name)).map(([fact, value]) => [
+        `lib/facter/${fact}.rb`,
+        `Facter.add(:${fact}, weight: 1000) { setcode { '${value}' } }`,
+      ]),
+    ),
     'logback.xml': LOG_TO_STDOUT,
     'services.cfg': services(!ca),
     'conf/puppet.conf': [
@@ -112,8 +116,7 @@ function filesOf(options: PuppetServerOptions & { name: string }): object {
 /** Puppet asks Facter for these facts. Giving them keeps Facter from resolving names or probing the host. */
 export function givenFacts(fqdn: string): Record<string, string> {
   const [hostname = '', ...domain] = fqdn.split('.');
-  const facts = { fqdn, hostname, domain: domain.join('.') || 'test', ipaddress: '127.0.0.2', ipaddress6: '::1' };
-  return Object.fromEntries(Object.entries(facts).map(([fact, value]) => [`FACTER_${fact}`, value]));
+  return { fqdn, hostname, domain: domain.join('.') || 'test', ipaddress: '127.0.0.2', ipaddress6: '::1' };
 }
 
 export async function startPuppetServer(options: PuppetServerOptions): Promise<JavaServer & { url: string }> {

@@ -157,6 +157,8 @@ case $job in
     need openssl - - openssl openssl openssl
     need puppet - - puppet-agent puppet -
     need octocatalog-diff - - octocatalog-diff - -
+    need puppetserver - - puppetserver - -
+    need eyaml - - hiera-eyaml - -
     need hyperfine hyperfine hyperfine hyperfine hyperfine hyperfine
     ;;
   node24)

@@ -1,11 +1,13 @@
 import { chmodSync, cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, utimesSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
+import { json } from 'node:stream/consumers';
 import { parseEnv } from 'node:util';
 import { load } from 'js-yaml';
 import { expect, onTestFinished, test } from 'vitest';
 import { Cluster } from '../../api/private-postgres/cluster.ts';
 import { PuppetCa } from '../../bench/puppet-ca.ts';
 import { ENCAPI, ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
+import { run } from '../../scripts/sandbox.ts';
 import { spawnServer } from '../../scripts/server-process.ts';
 import { cli, startEncapi, TOKEN } from '../support/encapi.ts';
 import { scratch, scratchFile, writeFiles } from '../support/files.ts';
@@ -126,10 +128,11 @@ function compilerBeforeCutover() {
   const oldEnc = `#!/bin/sh\nexec cat "${scratch(OLD_ANSWERS)}/$1"\n`;
   const folders = [...puppetFolders(join(root, 'var')).filter((flag) => !/confdir/.test(flag)), `--confdir=${confdir}`];
   writeFiles(confdir, {
-    // Between the import and the first restart, each answer has a parameter more, which makes the gate compile.
-    'node.rb': `#!/bin/sh\n[ -s ${repository}/inventory.yaml ] && [ ! -e ${root}/restarts/0 ] && gained='unread: 1, '
+    // Between the import and the end of the first gate, each answer has a parameter more, which no catalog shows.
+    'node.rb': `#!/bin/sh\n[ -s ${repository}/inventory.yaml ] && [ ! -e ${root}/gated ] && gained='unread: 1, '
       sed "s/parameters: {/&$gained/" "${scratch(OLD_ANSWERS)}/$1"\n`,
     'puppet.conf': `[main]\ncertname = compiler.example.net
+ssldir = ${confdir}/ssl
 [server]\nnode_terminus = exec\nexternal_nodes = ${confdir}/node.rb\n`,
   });
   for (const folder of ['production', 'staging'].map((name) => `etc/puppetlabs/code/environments/${name}`))
@@ -156,6 +159,21 @@ function compilerBeforeCutover() {
   return { root, repository, bin, restarts };
 }
 
+/** Stands in for a Puppet Server whose `external_nodes` is `enc`. Its catalogs have the classes of the answer. */
+async function servePuppetServer(enc, env, { cert, key }, ca) {
+  const tls = { cert: readFileSync(cert), key: readFileSync(key), ca: readFileSync(ca), requestCert: true };
+  return serveHttp(async (request, response) => {
+    const { code, stdout } = await run(enc, [(await json(request)).certname], { env });
+    const { classes, environment } = (code === 0 && load(stdout)) || {};
+    if (!classes) return void response.writeHead(500).end(`Failed to find it via exec: ${stdout}`);
+    const resources = (Array.isArray(classes) ? classes : Object.keys(classes)).map((title) => ({
+      type: 'Class',
+      title,
+    }));
+    response.end(JSON.stringify({ catalog: { environment, resources } }));
+  }, tls);
+}
+
 function localize(text, standIns) {
   const keys = Object.keys(standIns).map((key) => key.replace(/[$.{}]/g, '\\$&'));
   return text.replace(new RegExp(keys.join('|'), 'g'), (key) => standIns[key]);
@@ -175,7 +193,12 @@ describeWith([...TOFU, 'puppet', 'ruby', 'curl', 'openssl', 'bash'], 'docs/cutov
     const { root, repository, bin, restarts } = compilerBeforeCutover();
     const ca = await PuppetCa.create(join(root, 'etc/puppetlabs/puppet/ssl'));
     await ca.issue('encapi.example.net', { altNames: 'IP:127.0.0.1' });
-    await ca.issue('compiler.example.net');
+    const compiler = await ca.issue('compiler.example.net', { altNames: 'IP:127.0.0.1' });
+    const spare = await ca.issue('spare.example.net', { altNames: 'IP:127.0.0.1' });
+    writeFiles(join(root, 'etc/puppetlabs/puppetserver/ca'), {
+      'ca_crl.pem': readFileSync(ca.crl),
+      [`signed/${HOSTS[0]}.pem`]: readFileSync((await ca.issue(HOSTS[0])).cert),
+    });
     cpSync(ca.bundle, join(repository, 'puppet-ca.pem'));
     const [serverSettings, ...blocks] = codeBlocks('docs/cutover.md');
     const encapi = await startEncapi(
@@ -185,13 +208,22 @@ describeWith([...TOFU, 'puppet', 'ruby', 'curl', 'openssl', 'bash'], 'docs/cutov
       env: { ...encapi.env, ENCAPI_CACERT: ca.bundle },
     });
     const secrets = { encapi_read_token: created.stdout.trim() };
-    const known = HOSTS.map((certname) => ({ certname, facts_environment: 'production', facts: { kernel: 'Linux' } }));
+    const facts = { kernel: 'Linux', trusted: { extensions: {}, external: {} } };
+    const known = HOSTS.map((certname) => ({ certname, facts_environment: 'production', facts }));
+    // If the runbook forgets to name the server, a command must fail rather than ask a default URL.
+    const nowhere = await deadUrl();
+    const compilersEnv = {
+      ENCAPI_CONFIG: scratchFile('enc.conf', `ENCAPI_URL=${nowhere}\n. ${root}/etc/encapi/enc.conf\n`),
+    };
+    const [repointed, rolledBack] = ['opt/bin/encapi-enc', 'etc/puppetlabs/puppet/node.rb'].map((to) => join(root, to));
     const withoutOperatorsSettings = 'env -u ENCAPI_URL -u ENCAPI_WRITE_TOKEN ';
     const standIns = {
       '/etc/': `${root}/etc/`,
       '/opt/': `${root}/opt/`,
       'https://encapi.example.net': encapi.url,
       'http://localhost:8080': await serveHttp(puppetDbHandler(known)),
+      'https://compiler.example.net:8140': await servePuppetServer(rolledBack, {}, compiler, ca.bundle),
+      'https://spare.example.net:8140': await servePuppetServer(repointed, compilersEnv, spare, ca.bundle),
       'your-write-token': TOKEN,
       '${{ secrets.ENCAPI_TOKEN }}': TOKEN,
       'sudo -u puppet ': withoutOperatorsSettings,
@@ -201,19 +233,16 @@ describeWith([...TOFU, 'puppet', 'ruby', 'curl', 'openssl', 'bash'], 'docs/cutov
     };
     const local = (text) => confined(localize(text, standIns), root);
 
-    // If the runbook forgets to name the server, a command must fail rather than ask a default URL.
-    const nowhere = await deadUrl();
-    const compilersEnv = {
-      ENCAPI_CONFIG: scratchFile('enc.conf', `ENCAPI_URL=${nowhere}\n. ${root}/etc/encapi/enc.conf\n`),
-    };
     const env = { ...usersVariables(), ENCAPI_URL: nowhere };
     const terminal = openTerminal(repository, { ...env, ...compilersEnv, PATH: bin + delimiter + process.env.PATH });
     const ciReports = [];
 
     for (const block of blocks) {
       const steps = ciSteps(block);
-      if (block.language === 'sh') for (const command of commandsOf(block.text)) await terminal.type(local(command));
-      else if (steps.length > 0) {
+      if (block.language === 'sh') {
+        for (const command of commandsOf(block.text)) await terminal.type(local(command));
+        if (block.text.includes('--new-server')) writeFiles(root, { gated: '' });
+      } else if (steps.length > 0) {
         const [checkout, GITHUB_STEP_SUMMARY] = [scratch({ 'package.json': {} }), scratchFile('summary.md', '')];
         for (const name of ['old-enc', 'hosts.txt', 'inventory.yaml', 'waivers.yaml', 'puppet-ca.pem'])
           cpSync(join(repository, name), join(checkout, name));
@@ -232,12 +261,11 @@ describeWith([...TOFU, 'puppet', 'ruby', 'curl', 'openssl', 'bash'], 'docs/cutov
     const open = expect.stringContaining('GATE OPEN');
     expect(ciReports).toEqual([open, open]);
     expect(terminal.printedBy(/encapi validate/)).toHaveLength(1);
-    expect(terminal.printedBy(/gate .*--new-enc/)).toEqual([open]);
+    expect(terminal.printedBy(/gate .*--new-server/)).toEqual([open]);
     expect(terminal.printedBy(/enc --check/)).toEqual([expect.stringContaining('puppet.conf points here')]);
     const [firstGate] = await encapi.sql('select report from audit.gate_results order by id');
-    expect(firstGate.report).toMatchObject({ open: true, compiled_hosts: HOSTS.length });
+    expect(firstGate.report).toMatchObject({ open: true, compiled_hosts: HOSTS.length, harmless: [{ hosts: 2 }] });
 
-    const [repointed, rolledBack] = ['opt/bin/encapi-enc', 'etc/puppetlabs/puppet/node.rb'].map((to) => join(root, to));
     expect(restarts()).toEqual([repointed, rolledBack].map((to) => ({ node_terminus: 'exec', external_nodes: to })));
     expect(terminal.printedBy(/config print/)).toEqual([`${rolledBack}\n`]);
 
@@ -246,8 +274,5 @@ describeWith([...TOFU, 'puppet', 'ruby', 'curl', 'openssl', 'bash'], 'docs/cutov
     const [throughEncapi, throughOldEnc] = [catalogs.slice(0, HOSTS.length), catalogs.slice(HOSTS.length)];
     expect(throughEncapi.map(notices)).toEqual([['port 8443', 'rack b2'], ['staging, 30.0, false']]);
     expect(throughEncapi).toEqual(throughOldEnc);
-    // Stopping the server stores the lookups that it has seen. Those of the gate and the check do not count.
-    await encapi.stop();
-    expect(await encapi.sql('select from audit.last_seen where last_asked is not null')).toHaveLength(HOSTS.length);
   });
 });

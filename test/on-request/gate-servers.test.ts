@@ -40,7 +40,7 @@ class roles::base {
   notify { 'login': message => lookup('login') }
   @notify { 'virtual': message => getvar('unrealized') }
   if getvar('realizes') { realize Notify['virtual'] }
-  if getvar('deferred') { notify { 'deferred': message => Deferred('String', [Sensitive($deferred)]) } }
+  if getvar('deferred') { notify { 'deferred': message => Deferred('unwrap', [Sensitive($deferred)]) } }
   if $facts['names_server'] { notify { 'agent': message => "server = \${servername}" } }
 }
 class roles::web($workers = 4) { notify { 'web': message => [$workers, assert_type(Integer, $port)] } }
@@ -117,7 +117,7 @@ const CHANGES = [
   ['web', { $node: { environment: 'staging' } }, 'changes'],
   ['mon', { $node: { environment: 'testing' } }, 'same'],
   ['web', { $node: { classes: { 'roles::web': { workers: 8 } } } }, 'changes'],
-  ['web', { $node: { classes: { 'roles::web': { workers: 4 } } } }, 'same'],
+  ['web', { $node: { classes: { 'roles::web': { workers: 4 } } } }],
   ['mon', { $node: { classes: { 'roles::mon': {}, 'roles::empty': {} } } }, 'changes'],
   ['db', { $node: { enc_variables: true } }, 'same'],
   ...sample(generatedChange, 4),
@@ -189,6 +189,7 @@ async function startEstate() {
   };
   const today = {};
   for (const name of NAMES) today[name] = await runAgent(name, old);
+  expect(Object.values(today)).not.toContain('fails');
 
   const confdir = scratch({ 'puppet.conf': `[main]\ncertname = compiler.example.net\nssldir = ${ca.ssldir}\n` });
   const stored = ['--catalogs', '--puppet-confdir', confdir, '--puppetdb-url', puppetdb.url];

@@ -7,6 +7,9 @@ import { codeBlocks } from './manual.ts';
 import { puppetFolders } from './puppet.ts';
 import { freePort } from './stand-ins.ts';
 
+/** A test is over before the JVM's optimizing compiler would pay. */
+const QUICK_JVM = { JAVA_TOOL_OPTIONS: '-XX:TieredStopAtLevel=1 -XX:+UseSerialGC' };
+
 /** What a certificate needs, so that a Puppet Server or PuppetDB on loopback can use it. */
 export const ON_LOOPBACK = { altNames: 'IP:127.0.0.1,DNS:localhost', keyType: 'rsa:2048' };
 
@@ -17,7 +20,7 @@ export function documentedAuthRule() {
 
 export async function startPuppetServer({ folder = scratch(), ...options }) {
   const port = await freePort();
-  const server = await start({ folder, port, ...options });
+  const server = await start({ folder, port, ...options, env: { ...QUICK_JVM, ...options.env } });
   atEnd(server.stop);
   return { ...server, port, folder, environments: join(folder, 'code/environments') };
 }

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { load } from 'js-yaml';
-import { expect } from 'vitest';
+import { expect, vi } from 'vitest';
 import { LOG_TO_STDOUT, startJava } from '../../bench/puppet-server.ts';
 import { selfSigned } from './certificates.ts';
 import { createDatabase, query } from './database.ts';
@@ -108,7 +108,7 @@ async function submit(url, command, version, certname, body) {
 export function allStored(url) {
   const waiting = async () =>
     (await (await fetch(`${url}/status/v1/services/puppetdb-status`)).json()).status.queue_depth;
-  return expect.poll(waiting, { timeout: 300_000, interval: 100 }).toBe(0);
+  return vi.waitFor(async () => expect(await waiting()).toBe(0), { timeout: 300_000, interval: 100 });
 }
 
 /** Stores nodes as `puppetDbHandler` takes them. `facts` may be JSON text, for numbers that JavaScript lacks. */

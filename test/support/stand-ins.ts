@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
 import { cobblerHandler } from '../../bench/cobbler-stand-in.ts';
+import { freePort } from '../../scripts/sandbox.ts';
 import { atEnd } from './lifetime.ts';
 
 /** The URL of a loopback server that lives as long as the test. */
@@ -12,13 +13,7 @@ export async function serveHttp(handler, tls) {
   return `${tls ? 'https' : 'http'}://127.0.0.1:${server.address().port}`;
 }
 
-export async function freePort() {
-  const server = createServer();
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return port;
-}
+export { freePort };
 
 export async function deadUrl() {
   return `http://127.0.0.1:${await freePort()}`;
