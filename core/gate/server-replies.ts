@@ -131,7 +131,8 @@ export function hieraSecretsIn(debugLogs: string[]): string[] {
       return [name, ...places].filter((place) => isSecret(name) || isSecret(place));
     })
     .flatMap((place) => place.match(/^( *)Found key: ".*?" value: (.*(?:\n\1(?: .*|[\]}]))*)/m)?.[2] ?? [])
-    .flatMap((found) => Array.from(found.matchAll(/"((?:[^"\\]|\\.)*)"(?! =>)/g), ([, text = '']) => text))
+    .flatMap((found) => Array.from(found.matchAll(/"((?:[^"\\]|\\.)*)"( =>)?/g)))
+    .flatMap(([, text = '', isKey]) => (isKey ? [] : text))
     .map((text) =>
       text.replace(/\\(.)/g, (_all, letter) => ({ n: '\n', t: '\t', r: '\r' })[letter as string] ?? letter),
     );

@@ -3,7 +3,7 @@ import { Float, float, hashOf, integer, isScalar, namedEntries, type Value } fro
 // JSON as Ruby reads and writes it. `JSON.parse` would round large Integers, read `1.0` as `1`, and move the keys that
 // look like numbers to the front.
 
-const STRING_OR_NUMBER = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|-?\d[\d.eE+-]*/g;
+const STRING_OR_NUMBER = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/g;
 
 /** Every key has a letter before it, and a number is an object with its text under the empty key. */
 type Marked = null | boolean | string | Marked[] | { [key: string]: Marked };

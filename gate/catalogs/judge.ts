@@ -2,6 +2,7 @@ import { addedVariables, withParametersReverted } from '../../core/gate/compare.
 import { type Difference, type DifferenceSubject, parameterOf } from '../../core/gate/difference.ts';
 import type { Finding } from '../../core/gate/findings.ts';
 import { hasReason } from '../../core/gate/unproved.ts';
+import { sameValue } from '../../core/values/compare.ts';
 import type { Host } from '../host.ts';
 import type { CatalogComparer, Comparison } from './comparer.ts';
 
@@ -45,14 +46,16 @@ async function judgeOnServers(
   catalogs: CatalogComparer,
   waive: Waive,
 ): Promise<Finding[]> {
-  const { certname, today, next } = host;
+  const { certname, today, next, served, sentByDefault } = host;
   if (today?.kind === 'failure' || next?.kind !== 'answer') return given;
   // The servers run the real executables with the real Ruby, which settles these.
   const findings = given.filter(
     (its) => !hasReason(its, 'unusualSpelling', 'cobblerScript', 'shellSettings', 'addedVariables'),
   );
   const causes = findings.filter(({ reachesPuppet }) => reachesPuppet);
-  const knowsAnswers = today !== undefined && findings.length === given.length;
+  // Whether withheld class parameters reach Puppet depends on a setting of the new server.
+  const withholdsNothing = sameValue(served?.classes, sentByDefault?.classes);
+  const knowsAnswers = today !== undefined && findings.length === given.length && withholdsNothing;
   const answersAreSame = knowsAnswers && causes.length === 0;
   const { effects, isCompared } = await catalogs.compare(certname, { old: today ?? 'unknown', next, answersAreSame });
   const isDoubt = (effect: Difference): boolean => effect.isUnproved === true && !hasReason(effect, 'failsOnServers');
