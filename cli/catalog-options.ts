@@ -68,20 +68,25 @@ export function withCatalogOptions(command: Command): Command {
     });
 }
 
-export function withPuppetServerOptions(command: Command): Command {
-  const server = (flags: string, description: string): Option =>
-    new Option(flags, description).implies({ catalogs: true });
+function serverOption(flags: string, description: string): Option {
+  return new Option(flags, description).implies({ catalogs: true });
+}
+
+export function withOldServerOptions(command: Command): Command {
   return command
     .addOption(
-      server(
-        '--old-server <url>',
-        'a Puppet Server on the old classifier. By itself, it gives local compiles its server facts',
-      ),
+      serverOption('--old-server <url>', 'a Puppet Server as it is today. Local compiles get its server facts'),
     )
-    .addOption(server('--new-server <url>', 'a Puppet Server on encapi. The two servers then compile the catalogs'))
-    .option('--puppet-cert <file>', "the certificate for those servers (default: this host's Puppet certificate)")
+    .option('--puppet-cert <file>', "the certificate for Puppet Servers (default: this host's Puppet certificate)")
     .option('--puppet-key <file>', 'its key')
-    .option('--puppet-ca <file>', "the servers' CA (default: this host's Puppet CA)")
+    .option('--puppet-ca <file>', "the servers' CA (default: this host's Puppet CA)");
+}
+
+export function withPuppetServerOptions(command: Command): Command {
+  return withOldServerOptions(command)
+    .addOption(
+      serverOption('--new-server <url>', 'a Puppet Server on encapi. It and the old one then compile the catalogs'),
+    )
     .hook('preAction', () => {
       const { oldServer, newServer }: CatalogFlags = command.opts();
       if (newServer !== undefined && oldServer === undefined) command.error('error: --new-server needs --old-server');

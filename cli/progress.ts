@@ -1,4 +1,4 @@
-import { SingleBar } from 'cli-progress';
+import progress, { SingleBar } from 'cli-progress';
 
 export type OnProgress = (done: number, total: number) => void;
 
@@ -14,6 +14,9 @@ export async function withBar<Result>(
     format: `${label} [{bar}] {value}/{total}, {eta_formatted} left`,
     clearOnComplete: process.stderr.isTTY,
     noTTYOutput: alsoInLogs,
+    // Before the first items are done, the library's estimate is a word such as INF.
+    formatTime: (time, options, step) =>
+      Number.isFinite(time) ? progress.Format.TimeFormat(time, options, step) : '?',
     notTTYSchedule: LOG_EVERY_MS,
   });
   let started = false;

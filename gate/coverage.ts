@@ -52,6 +52,7 @@ export class Coverage {
       compares &&
         !hasIndependentList &&
         'hosts that run Puppet and are on no list here (--puppetdb-url, --ca-dir or --hosts)',
+      catalogs?.servers && !old && "whether the old server's ENC answers from a cache (--old-enc)",
       excluded.length > 0 && `${counted(excluded.length, 'excluded host')} (${someOf(excluded.sort())})`,
       compares && !catalogs?.servers && !newEnc?.command && "the compilers' own settings (--new-enc or --new-server)",
     ].filter((item) => typeof item === 'string');

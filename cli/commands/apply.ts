@@ -10,7 +10,13 @@ import { planTitle, refusalMarkdown } from '../../core/plan/summary.ts';
 import type { Plan } from '../../core/schemas/stacks.ts';
 import { counted } from '../../core/text/display.ts';
 import type { CatalogPreview } from '../../gate/catalogs/preview.ts';
-import { type CatalogFlags, withCatalogOptions, withPuppet, withRepoOptions } from '../catalog-options.ts';
+import {
+  type CatalogFlags,
+  withCatalogOptions,
+  withOldServerOptions,
+  withPuppet,
+  withRepoOptions,
+} from '../catalog-options.ts';
 import { loadInventory, printWarnings, warningsAsJson } from '../load-inventory.ts';
 import {
   clientFor,
@@ -117,5 +123,7 @@ export function addApplyCommand(program: Command): void {
     .addOption(formatOption())
     .option('--effect <digest>', 'refuse unless the apply does what the dry run with this `effect` in its JSON showed')
     .option('--puppetdb-url <url>', 'for --catalogs: take facts from this PuppetDB');
-  withServerOptions(withCatalogOptions(withRepoOptions(applyCommand, 'for --catalogs')), ['puppetdb']).action(apply);
+  withServerOptions(withOldServerOptions(withCatalogOptions(withRepoOptions(applyCommand, 'for --catalogs'))), [
+    'puppetdb',
+  ]).action(apply);
 }

@@ -1,3 +1,5 @@
+import { REDACTED } from './secrets.ts';
+
 // Puppet wraps the cause of a failed compile in words about where its evaluator was.
 
 const WRAPPERS = [
@@ -19,4 +21,15 @@ export function leadWithCause(message: string, folders: string[] = []): string {
     .reduce((text, folder) => text.replaceAll(`${folder}/`, ''), ordered.replace(IN_ENVIRONMENT, ''))
     .replace(/\s*\n\s*/g, ' ')
     .trim();
+}
+
+/** A type error quotes the text that it got. A server that fails does not say whether that text was a secret. */
+export function withoutReceivedValues(message: string): string {
+  return message.replace(/(?<=\bgot )'(?:[^'\\]|\\.)*'/g, REDACTED);
+}
+
+/** A manifest's own error can quote anything too, so of a server's error only its place is stored. */
+export function placeOfError(message: string): string {
+  const [place = ''] = message.match(/\(file: [^()]*\)/g)?.slice(-1) ?? [];
+  return `only the output of the gate has the error ${place}`.trim();
 }

@@ -1,11 +1,22 @@
 import { printable } from '../text/display.ts';
+import { sameValue } from '../values/compare.ts';
 import { parseExactJson } from '../values/exact-json.ts';
 import { groupBy } from '../values/group-by.ts';
-import { type Hash, hashOf, inOwnOrder, isHash, namedEntries, type Value, valueAt } from '../values/value.ts';
+import {
+  type Entry,
+  entriesOf,
+  type Hash,
+  hashOf,
+  inOwnOrder,
+  isHash,
+  namedEntries,
+  type Value,
+  valueAt,
+} from '../values/value.ts';
 import { AS_STORED, readYaml } from '../values/yaml-reader.ts';
 import { readAsPsych } from '../values/yaml-scalars.ts';
 
-// A host's facts, from Puppet's cache, from Facter's output or from a reply of PuppetDB.
+// A host's facts, from Puppet's cache, from Facter's output or from a reply of PuppetDB. No error quotes a fact.
 
 export interface HostFacts {
   /** The facts as the agent sends them. */
@@ -14,20 +25,19 @@ export interface HostFacts {
   trusted?: Hash;
   /** The environment that the agent asks for, if that is known. */
   environment?: string;
+  /** PuppetDB does not keep the order of a hash's keys. */
+  hasLostOrder?: boolean;
 }
 
-/** The message says why facts cannot be used. It quotes none of them. */
-export class UnusableFacts extends Error {}
-
 /** What Puppet's cache calls the class of its YAML documents. */
-const FACTS_TAG = /^(\s*(?:---\s+)?)!ruby\/object:Puppet::Node::Facts\b/;
+const FACTS_TAG = /^( *(?:---\s+)?)!ruby\/object:Puppet::Node::Facts\b/m;
 
 export function parseFacts(text: string, format: 'json' | 'yaml'): Value {
   try {
     if (format === 'json') return parseExactJson(text);
     return readYaml(text.replace(FACTS_TAG, '$1'), { ...AS_STORED, bare: readAsPsych })[0] ?? null;
   } catch {
-    throw new UnusableFacts(`this is not ${format.toUpperCase()}, or it is cut off`);
+    throw new Error(`this is not ${format.toUpperCase()}, or it is cut off`);
   }
 }
 
@@ -38,7 +48,7 @@ function textAt(hash: Value | undefined, name: string): string | undefined {
 
 function hostFacts(certname: string, given: Value | undefined, trusted?: Value, environment?: string): HostFacts {
   const entries = namedEntries(given).filter(([name]) => name !== 'trusted');
-  if (entries.length === 0) throw new UnusableFacts('there are none');
+  if (entries.length === 0) throw new Error('there are none');
   const hasCertname = entries.some(([name]) => name === 'clientcert');
   return {
     values: hashOf(hasCertname ? entries : [['clientcert', certname], ...entries]),
@@ -66,12 +76,12 @@ export function factsInRows(certname: string, rows: Value[]): HostFacts {
     hashOf([...new Map(rows.map((row) => [String(valueAt(row, 'name')), valueAt(row, 'value') ?? null]))]);
   const facts = valueAt(first, 'facts') ?? byName();
   const trusted = valueAt(first, 'trusted') ?? valueAt(facts, 'trusted');
-  return hostFacts(certname, facts, trusted, textAt(first, 'environment'));
+  return { ...hostFacts(certname, facts, trusted, textAt(first, 'environment')), hasLostOrder: true };
 }
 
 /** The facts in a file that is named after the host. */
 export function factsInDocument(certname: string, document: Value): HostFacts {
-  const notOf = (name: string): Error => new UnusableFacts(`they are those of ${printable(name)}`);
+  const notOf = (name: string): Error => new Error(`they are those of ${printable(name)}`);
   const rows = puppetDbRows(document);
   if (rows) {
     const [other] = rows.keys();
@@ -79,12 +89,30 @@ export function factsInDocument(certname: string, document: Value): HostFacts {
     return factsInRows(certname, rows.get(certname) ?? []);
   }
   if (!isHash(document))
-    throw new UnusableFacts("this is neither a map of facts nor a reply of PuppetDB's inventory or facts endpoint");
+    throw new Error("this is neither a map of facts nor a reply of PuppetDB's inventory or facts endpoint");
   const cached = valueAt(document, 'values');
   if (!isHash(cached)) return hostFacts(certname, document);
   const name = textAt(document, 'name') ?? certname;
   if (name !== certname) throw notOf(name);
   return hostFacts(certname, cached);
+}
+
+/** Reverses the keys, and then also moves the one in the middle, which a reversal leaves in its place. */
+function reordered(value: Value): Value {
+  if (!isHash(value)) return Array.isArray(value) ? value.map(reordered) : value;
+  const entries = entriesOf(value)
+    .map(([key, item]): Entry => [key, reordered(item)])
+    .reverse();
+  const middle = entries.length >> 1;
+  if (entries.length % 2 === 1) entries.splice(middle + 1, 0, ...entries.splice(middle, 1));
+  return hashOf(entries);
+}
+
+/** The facts with the keys of each structured one in another order, if their true order is lost and could be another. */
+export function inAnotherOrder(facts: HostFacts): HostFacts | undefined {
+  if (!facts.hasLostOrder) return undefined;
+  const values = hashOf(entriesOf(facts.values).map(([name, value]) => [name, reordered(value)]));
+  return sameValue(values, facts.values) ? undefined : { ...facts, values };
 }
 
 /** `$trusted` as a Puppet Server builds it. What the facts do not have of it is empty. */

@@ -1,6 +1,7 @@
 import { LIMITS } from '../errors/limits.ts';
 import type { Cause, FailingHost, GateReport } from '../schemas/gate.ts';
 import { counted, printable } from '../text/display.ts';
+import { placeOfError } from './compile-errors.ts';
 import { CLOSING_GROUPS, Findings } from './findings.ts';
 import { ANY_UNKNOWN_HOST } from './made-up-name.ts';
 import { firstOf } from './sections.ts';
@@ -112,8 +113,16 @@ export function abridged(report: GateReport): GateReport {
   };
 }
 
+const QUOTES_AN_ERROR = /^(?:compiles today, will fail to compile|it fails to compile|it compiles on neither server)/;
+
 function withoutDiffs(report: GateReport): string {
-  return JSON.stringify(report, (key, value) => (key === 'diff' ? undefined : value));
+  return JSON.stringify(report, (key, value) => {
+    if (key === 'diff') return undefined;
+    const isServersError = report.servers && value?.examples && QUOTES_AN_ERROR.test(value.cause);
+    if (!isServersError) return value;
+    const examples = (value as Cause).examples.map(({ host, detail }) => ({ host, detail: placeOfError(detail) }));
+    return { ...value, examples };
+  });
 }
 
 function fitsLimit(json: string): boolean {

@@ -36,6 +36,19 @@ export function isNamedLikeSecret(name: string): boolean {
   return hasSecretName([name]) || /pw$/i.test(name);
 }
 
+/** The Base64 of a shorter text could be in another by chance, and that of a longer one is a whole file's. */
+const ENCODED_LENGTHS = { min: 8, max: 1000 };
+
+/** A secret as it stands in a URL, and in the Base64 of a text that has it at any place. */
+function encodedForms(secret: string): string[] {
+  if (secret.length < ENCODED_LENGTHS.min || secret.length > ENCODED_LENGTHS.max) return [];
+  const bytes = String.fromCharCode(...new TextEncoder().encode(secret));
+  // Base64 takes three bytes at a time, so only whole groups of the secret's own bytes are spelled alike everywhere.
+  const inBase64 = [0, 1, 2].map((start) => btoa(bytes.slice(start, bytes.length - ((bytes.length - start) % 3))));
+  const inUrl = encodeURIComponent(secret.toWellFormed());
+  return [...inBase64, inUrl, inUrl.replaceAll('%20', '+'), encodeURI(secret.toWellFormed())];
+}
+
 function hasSecretKey(value: Value | undefined): boolean {
   if (value === undefined || isScalar(value)) return false;
   if (Array.isArray(value)) return value.some(hasSecretKey);
@@ -86,9 +99,8 @@ export class Secrets {
     const secret = showing.length === 0 && isAffected ? differing : [...showing, ...named];
     this.examined = differing.map(({ key }) => key);
     this.parameters = secret.map(({ key }) => key);
-    this.texts = [...new Set([...marked, ...[...secret, ...steady].flatMap(textsOf)])].sort(
-      (a, b) => b.length - a.length,
-    );
+    const plain = [...marked, ...[...secret, ...steady].flatMap(textsOf)];
+    this.texts = [...new Set([...plain, ...plain.flatMap(encodedForms)])].sort((a, b) => b.length - a.length);
   }
 
   /** If a secret is quoted in a way that cannot be cut out, its line is hidden, or else the whole text. */

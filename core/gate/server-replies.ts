@@ -45,6 +45,9 @@ function unlogged(resource: Value, quietTargets: Set<Value | undefined>): string
   return [...listAt(resource, 'sensitive_parameters').map(String), ...quiet];
 }
 
+/** On this route Puppet Server 7 turns into text what an agent gets as a Binary, an Integer key and the like. It logs each. */
+const CONVERTED = /^(.* contains .*?)\. It will be converted to the String /s;
+
 export function catalogInReply(reply: Value): Catalog {
   const catalog = valueAt(reply, 'catalog');
   const listed = listAt(catalog, 'resources');
@@ -52,6 +55,7 @@ export function catalogInReply(reply: Value): Catalog {
   const edges = groupBy(listAt(catalog, 'edges'), (edge) => String(valueAt(edge, 'target')));
   const quietFiles = listed.filter((its) => valueAt(its, 'type') === 'Concat_file' && showsNoDiff(its));
   const quietTargets = new Set(quietFiles.flatMap((file) => [valueAt(file, 'title'), ...namesAt(file, 'path', 'tag')]));
+  const conversions = logsInReply(reply).flatMap((line) => line.match(CONVERTED)?.[1] ?? []);
   const secrets: string[] = [];
   const resources = listed.map((resource): CatalogResource => {
     const ref = `${valueAt(resource, 'type')}[${valueAt(resource, 'title')}]`;
@@ -66,6 +70,8 @@ export function catalogInReply(reply: Value): Catalog {
       return [name, [isMarked ? `Sensitive(${text})` : text]];
     });
     if (valueAt(resource, 'exported') === true) attributes.push(['exported', ['true']]);
+    const converted = conversions.filter((line) => line.startsWith(`${ref}['`)).map((line) => line.slice(ref.length));
+    if (converted.length > 0) attributes.push(['data types', converted.join('\n')]);
     const containers = (edges.get(ref) ?? []).map((edge) => String(valueAt(edge, 'source')));
     return {
       ref,
@@ -121,15 +127,23 @@ export function unclearOwnExports(catalog: Catalog, oldLogs: string[], newLogs: 
 
 const SECRET_LEVEL = /eyaml|secret|encrypt|vault/i;
 
-/** The texts that Hiera found in a level or a file that is named as one of secrets. A catalog does not mark them. */
-export function hieraSecretsIn(debugLogs: string[]): string[] {
-  return debugLogs
-    .flatMap((message) => message.split(/^(?= *Hierarchy entry ")/m).slice(1))
+/** The parts of the log of one lookup that are about a secret: by `convert_to`, or by the name of a level or a file. */
+function secretPlaces(lookup: string): string[] {
+  const isSensitive = /convert_to lookup_option .*Sensitive/.test(lookup);
+  const isSecret = (text: string): boolean => isSensitive || SECRET_LEVEL.test(text.split('\n')[0] ?? '');
+  return lookup
+    .split(/^(?= *Hierarchy entry ")/m)
+    .slice(1)
     .flatMap((level) => {
       const [name = '', ...places] = level.split(/^(?= *(?:Path|URI) ")/m);
-      const isSecret = (text: string): boolean => SECRET_LEVEL.test(text.split('\n')[0] ?? '');
       return [name, ...places].filter((place) => isSecret(name) || isSecret(place));
-    })
+    });
+}
+
+/** The texts that Hiera gave as secrets. A catalog does not mark them once they are decrypted or unwrapped. */
+export function hieraSecretsIn(debugLogs: string[]): string[] {
+  return debugLogs
+    .flatMap(secretPlaces)
     .flatMap((place) => place.match(/^( *)Found key: ".*?" value: (.*(?:\n\1(?: .*|[\]}]))*)/m)?.[2] ?? [])
     .flatMap((found) => Array.from(found.matchAll(/"((?:[^"\\]|\\.)*)"( =>)?/g)))
     .flatMap(([, text = '', isKey]) => (isKey ? [] : text))

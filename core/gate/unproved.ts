@@ -64,6 +64,10 @@ const REASONS = {
     cause: 'the servers compiled it without its trusted data',
     remedy: 'give --puppetdb-url, which has the trusted data of each host that has run',
   },
+  orderOfFacts: {
+    cause: 'its catalogs differ if the keys of its facts are in another order than in PuppetDB',
+    remedy: "also give --facts with Puppet Server's cache of facts, which keeps their order",
+  },
   serverFacts: {
     cause: 'its compile reads server facts that the gate does not have',
     remedy: 'name a Puppet Server with --old-server, from which the gate takes them',

@@ -8,6 +8,7 @@ import {
   secretsIn,
 } from '../../core/gate/catalogs.ts';
 import { type Difference, pinOf, WHOLE_HOST } from '../../core/gate/difference.ts';
+import { inAnotherOrder } from '../../core/gate/facts.ts';
 import { Secrets } from '../../core/gate/secrets.ts';
 import { type Doubt, unproved } from '../../core/gate/unproved.ts';
 import { printable, shorten } from '../../core/text/display.ts';
@@ -127,9 +128,12 @@ export class CatalogComparer {
       unproved,
     );
     const { old, new: next } = reviewed;
-    const isAffected = changesSensitiveValue(old, next);
+    const isAffected = changesSensitiveValue(old, next) || allDoubts.some(({ reason }) => reason === 'deferredSecret');
     const secrets = this.secrets([old, next].flatMap(secretsIn), jobs, sides, { hasCatalog: true, isAffected });
-    if (countChanges(old, next) === 0) return doubts;
+    if (countChanges(old, next) === 0) {
+      const dependsOnOrder = !sides.answersAreSame && (await this.differInAnotherOrder(jobs));
+      return dependsOnOrder ? [...doubts, unproved({ reason: 'orderOfFacts' })] : doubts;
+    }
     // The old answer is compiled again last, so that whatever the clock changed between the first two changes here too.
     const repeated = await this.compilers.compile(jobs.old);
     const again =
@@ -140,6 +144,17 @@ export class CatalogComparer {
     for (const type of differences.some(({ isUnproved }) => !isUnproved) ? changedExports(old, next) : [])
       this.changingExporters.set(type, (this.changingExporters.get(type) ?? new Set<string>()).add(certname));
     return [...differences, ...doubts];
+  }
+
+  /** A manifest may take the first of a host's disks or interfaces, so equal catalogs may be the luck of PuppetDB's order. */
+  private async differInAnotherOrder(jobs: Pair<CompileJob>): Promise<boolean> {
+    const facts = inAnotherOrder(jobs.new.facts);
+    if (!facts) return false;
+    const [old, next] = await Promise.all([jobs.old, jobs.new].map((job) => this.compilers.compile({ ...job, facts })));
+    if (old?.kind !== 'catalog' || next?.kind !== 'catalog') return old?.kind !== next?.kind;
+    const compiled = { old: old.catalog, new: next.catalog };
+    const shown = this.servers ? await this.servers.withoutServerNames(jobs, compiled) : compiled;
+    return countChanges(shown.old, shown.new) > 0;
   }
 
   private secrets(

@@ -118,7 +118,9 @@ export async function previewCatalogs(options: PreviewOptions): Promise<CatalogP
     try {
       const effects = await effectsOf(change);
       if (effects.length === 0) (change.action === 'create' ? compiling : harmless).push(change.name);
-      for (const effect of effects) {
+      // A host that changes is listed as that, whatever else its catalogs may hide.
+      const changing = effects.filter(({ isUnproved }) => !isUnproved);
+      for (const effect of changing.length > 0 ? changing : effects) {
         if (effect.subject === WHOLE_HOST || hasReason(effect, 'failsHere'))
           failing.add(change.name, [{ ...effect, isUnproved: false }]);
         else (effect.isUnproved ? notCompared : changes).add(change.name, [effect]);

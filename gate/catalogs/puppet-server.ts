@@ -53,10 +53,10 @@ export class PuppetServer {
   }
 
   /**
-   * With `logLevel`, the reply has the lines that the compile logged. A server stays at that level if the compile fails,
-   * so ask for `debug` only for a host that has just compiled.
+   * The reply has the lines that the compile logged. A server stays at `logLevel` if the compile fails, so ask for it only
+   * for a host that has just compiled.
    */
-  async compile(request: Request, logLevel?: 'debug' | 'unchanged'): Promise<ServerReply> {
+  async compile(request: Request, logLevel?: 'debug'): Promise<ServerReply> {
     const environment = environmentOf(request);
     const result = await this.post(request, environment, logLevel);
     // An agent whose environment is gone starts again in the default one.
@@ -81,7 +81,7 @@ export class PuppetServer {
     this.askedFor.add(certname);
     const standIns = standInsForServerFacts();
     const values = hashOf([...new Map([...namedEntries(facts.values), ...Object.entries(standIns)])]);
-    const result = await this.compile({ ...request, facts: { ...facts, values } }, 'unchanged');
+    const result = await this.compile({ ...request, facts: { ...facts, values } });
     const overridden = result.kind === 'reply' ? overriddenIn(logsInReply(result.reply)) : {};
     const found = Object.entries(overridden).filter(([name]) => Object.hasOwn(standIns, name));
     return overridden.servername && overridden.serverversion ? Object.fromEntries(found) : undefined;
@@ -94,7 +94,7 @@ export class PuppetServer {
       persistence: { facts: false, catalog: false },
       facts: { values: facts.values },
       trusted_facts: { values: trustedData(certname, facts) },
-      options: { capture_logs: logLevel !== undefined, ...(logLevel === 'debug' && { log_level: logLevel }) },
+      options: { capture_logs: true, ...(logLevel && { log_level: logLevel }) },
     });
     const request = {
       method: 'POST',

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { type Catalog, countChanges, exportsOf, withoutNames } from '../../core/gate/catalogs.ts';
+import { withoutReceivedValues } from '../../core/gate/compile-errors.ts';
 import { unknownTrustedKeys } from '../../core/gate/facts.ts';
 import { madeUpName } from '../../core/gate/made-up-name.ts';
 import {
@@ -51,7 +52,8 @@ export class ServerCompilers implements Compilers {
 
   async compile(job: CompileJob): Promise<CompileResult> {
     const result = await this.servers[job.side].compile(job);
-    if (result.kind === 'failure') return { ...result, secrets: [] };
+    if (result.kind === 'failure')
+      return { kind: 'failure', message: withoutReceivedValues(result.message), secrets: [] };
     const catalog = catalogInReply(result.reply);
     const doubts: Doubt[] = [];
     if (unknownTrustedKeys(job.facts).includes('extensions')) doubts.push({ reason: 'noTrustedData' });
@@ -88,7 +90,7 @@ export class ServerCompilers implements Compilers {
   }
 
   /** Servers on two hosts give `$servername` two values. All the changes that come from this are one cause. */
-  private async withoutServerNames(jobs: Pair<CompileJob>, catalogs: Pair<Catalog>): Promise<Reviewed> {
+  async withoutServerNames(jobs: Pair<CompileJob>, catalogs: Pair<Catalog>): Promise<Reviewed> {
     const changes = countChanges(catalogs.old, catalogs.new);
     if (changes === 0) return { ...catalogs, doubts: [] };
     const [old, next] = await Promise.all([

@@ -55,6 +55,7 @@ const ALLOWED = {
     'POST /api/v1/changesets/{id}/revert',
     'POST /api/v1/git-commits/{sha}/revert',
     'POST /api/v1/redactions',
+    'POST /api/v1/gate-runs',
     'DELETE /api/v1/retained',
     'POST /api/v1/tokens',
     'GET /api/v1/tokens',

@@ -173,6 +173,22 @@ describeWith(['postgres', 'puppet', 'curl'], 'a local compile', () => {
     );
   });
 
+  test("does not trust the order of the keys in PuppetDB's facts", async () => {
+    const code = "notify { 'n': message => $x ? { 1 => 'sda', default => $facts['disks'].keys[0] } }";
+    const { encapi, flags } = await estate({ first: code, any: "notify { 'n': message => $facts['disks'].keys[0] }" });
+    const rows = ['first', 'any'].map((certname) => ({ certname, facts: { disks: { sda: 1, nvme0n1: 1 } } }));
+    const report = await gate(
+      encapi,
+      ...flags,
+      '--puppet-confdir',
+      lenientConfdir(),
+      '--facts',
+      scratchFile('f.json', rows),
+    );
+    expect(report.failing).toEqual(['first']);
+    expect(causesOf(report, 'first')).toEqual([expect.stringContaining('keys of its facts are in another order')]);
+  });
+
   test('takes one checkout for production, unless another environment is named', async () => {
     const { run } = await estate(
       { a: '', b: '' },

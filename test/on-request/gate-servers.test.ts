@@ -29,6 +29,8 @@ const HOSTS = {
   mon: { pp_role: 'mon', environment: 'production', classes: ['roles::base', 'roles::mon'] },
   lab: { pp_role: 'lab', chooses: 'staging', classes: ['roles::base'] },
 };
+/** PuppetDB puts the shorter key first. */
+const DISKS = { nvme0n1: {}, sda: {} };
 const NAMES = Object.keys(HOSTS);
 const certnameOf = (name) => `${name}.example.net`;
 
@@ -41,6 +43,10 @@ class roles::base {
   @notify { 'virtual': message => getvar('unrealized') }
   if getvar('realizes') { realize Notify['virtual'] }
   if getvar('deferred') { notify { 'deferred': message => Deferred('unwrap', [Sensitive($deferred)]) } }
+  notify { 'typed': message => getvar('binary') ? { true => Binary('aGk='), default => 'aGk=' } }
+  notify { 'disk': message => getvar('first_disk') ? { true => $facts['disks'].keys[0], default => 'sda' } }
+  if getvar('unwraps') { notify { 'unwrapped': message => "key \${lookup('wrapped').unwrap}" } }
+  if getvar('misuses') { assert_type(Pattern[/^x/], lookup('spare')) }
   if $facts['names_server'] { notify { 'agent': message => "server = \${servername}" } }
 }
 class roles::web($workers = 4) { notify { 'web': message => [$workers, assert_type(Integer, $port)] } }
@@ -61,11 +67,11 @@ async function environmentFiles() {
   ];
   const files = {
     'hiera.yaml': { version: 5, hierarchy },
-    'data/common.yaml': 'greeting: hello',
+    'data/common.yaml': 'greeting: hello\nwrapped: canary-wrapped\nlookup_options: {wrapped: {convert_to: Sensitive}}',
     'data/db/b.yaml': 'greeting: hello from b',
   };
   for (const [tier, secret] of Object.entries(SECRETS))
-    files[`data/${tier}.eyaml`] = `login: ${await keys.encrypt(secret)}`;
+    files[`data/${tier}.eyaml`] = `login: ${await keys.encrypt(secret)}\nspare: ${await keys.encrypt('canary-spare')}`;
   const inEnvironment = (name, more) =>
     Object.entries({ ...files, 'manifests/site.pp': SITE + more }).map(([path, text]) => [`${name}/${path}`, text]);
   return Object.fromEntries([
@@ -113,13 +119,17 @@ const CHANGES = [
   ['web', { realizes: true }, 'changes'],
   ['cache', { collects_own: true }, 'changes'],
   ['cache', { unread: 2 }, 'same'],
-  ['lab', { deferred: 'second' }, 'changes'],
+  ['lab', { deferred: 'canary-second' }, 'changes'],
   ['web', { $node: { environment: 'staging' } }, 'changes'],
   ['mon', { $node: { environment: 'testing' } }, 'same'],
   ['web', { $node: { classes: { 'roles::web': { workers: 8 } } } }, 'changes'],
   ['web', { $node: { classes: { 'roles::web': { workers: 4 } } } }],
   ['mon', { $node: { classes: { 'roles::mon': {}, 'roles::empty': {} } } }, 'changes'],
   ['db', { $node: { enc_variables: true } }, 'same'],
+  ['web', { binary: true }, 'changes'],
+  ['web', { first_disk: true }, 'changes'],
+  ['web', { unwraps: true }, 'changes'],
+  ['web', { misuses: true }, 'changes'],
   ...sample(generatedChange, 4),
 ].map(([name, change, expected]) => ({
   name,
@@ -172,6 +182,7 @@ async function startEstate() {
   const runAgent = async (name, server, facts) => {
     const { chooses } = HOSTS[name];
     const given = {
+      disks: DISKS,
       watches_server: name === 'web',
       ...(chooses && { agent_specified_environment: chooses }),
       ...facts,
@@ -239,7 +250,7 @@ describeWith(NEEDS, 'the gate on two Puppet Servers', () => {
         '--hosts',
         oldEnc.hosts,
         '--facts',
-        factsFolder(NAMES.map(certnameOf), { watches_server: name === 'web' }),
+        factsFolder(NAMES.map(certnameOf), { disks: DISKS, watches_server: name === 'web' }),
       ),
     ]);
 
@@ -288,6 +299,15 @@ describeWith(NEEDS, 'the gate on two Puppet Servers', () => {
         },
       ],
     });
+  });
+
+  test("stores only the place of a server's error", async () => {
+    await estate.seed({ web: { port: '80' } });
+    await gate(estate.encapi, ...estate.onServers);
+    const { report } = (await estate.encapi.get('/api/v1/gate-results/latest')).json;
+    expect(report.differences[0].examples[0].detail).toMatch(
+      /^only the output of the gate has the error \(file: manifests/,
+    );
   });
 
   test('lets no waiver of a parameter cover a change in a catalog', async () => {

@@ -204,22 +204,25 @@ describeWith(['postgres', 'curl'], 'the gate', () => {
   describe('with a catch-all', () => {
     const encapi = setUpOnce(async () => {
       const started = await startEncapi();
-      await started.seed([node('a.net')], { groups: [CATCH_ALL] });
+      const admit = { ...CATCH_ALL.admit, enc_variables: false };
+      await started.seed([node('a.net', { enc_variables: false })], { groups: [{ ...CATCH_ALL, admit }] });
       const old = encOfDocuments({
         'a.net': cobblerAnswer(),
         'plain.net': 'parameters: {}',
         'forgotten.net': cobblerAnswer(),
       });
-      const flags = ['--old-enc', old.command, '--hosts'];
+      const waivers = scratchFile('w.yaml', '- {host: any-unknown-host.invalid, reason: the catch-all is new}');
+      const flags = ['--old-enc', old.command, '--waivers', waivers, '--hosts'];
       return { ...started, old, flags };
     });
 
     test('names it and the hosts that it answers for', async () => {
       expect(await gate(encapi, ...encapi.flags, hostsFile(['a.net', 'plain.net']))).toMatchObject({
         open: true,
-        verdict: expect.stringMatching(
-          /group rest is meant as a catch-all.*1 host that group rest admits \(plain.net\)/,
-        ),
+        notes: [
+          expect.stringContaining('group rest is a catch-all'),
+          'group rest admits 1 host that no node lists (plain.net)',
+        ],
       });
     });
 

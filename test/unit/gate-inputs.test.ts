@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { leadWithCause } from '../../core/gate/compile-errors.ts';
 import { factsInDocument, parseFacts, trustedData } from '../../core/gate/facts.ts';
+import { Secrets } from '../../core/gate/secrets.ts';
 import { catalogInReply, hieraSecretsIn, unclearOwnExports } from '../../core/gate/server-replies.ts';
 import { exactJson, parseExactJson } from '../../core/values/exact-json.ts';
 import { plainOf } from '../../core/values/value.ts';
@@ -44,6 +45,11 @@ describe('facts', () => {
     [{ trusted: {} }, 'there are none'],
   ])('in %j are refused', (document, message) => {
     expect(() => read(document)).toThrow(message);
+  });
+
+  test("are read from Puppet's YAML below a comment", () => {
+    const text = '# saved\n--- !ruby/object:Puppet::Node::Facts\nname: a\nvalues: {n: 1}\n';
+    expect(plainOf(factsInDocument('a', parseFacts(text, 'yaml')).values)).toEqual({ clientcert: 'a', n: 1 });
   });
 
   test('give the trusted data that a certname implies', () => {
@@ -98,4 +104,11 @@ describe("a Puppet Server's reply", () => {
     const message = `Internal Server Error: org.jruby.exceptions.RuntimeError: (PreformattedError) Evaluation Error: Error while evaluating a Resource Statement, Evaluation Error: Error while evaluating a '=>' expression, no (file: /code/environments/production/site/a.pp, line: 2) on node a.net`;
     expect(leadWithCause(message)).toBe('no (file: site/a.pp, line: 2)');
   });
+});
+
+test.each(['', 'a:', 'ab:', 'abc:'])('a secret is hidden in Base64 after %j, and in a URL', (before) => {
+  const secret = 'an odd secret/42';
+  const secrets = new Secrets([secret], undefined, { classes: [], parameters: {} }, false);
+  expect(secrets.redact(`x ${btoa(before + secret)} y`)).toMatch(/^x .{0,8}\[sensitive\].{0,4} y$/);
+  expect(secrets.redact(`?k=${encodeURIComponent(secret)}`)).toBe('?k=[sensitive]');
 });

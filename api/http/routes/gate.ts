@@ -26,7 +26,7 @@ export function gateRoutes(app: App, { db, jobs, settings }: Services): void {
 
   app.post(
     '/api/v1/gate-runs',
-    route('report', 'Say that Puppet Servers are compiling for a gate', NoContent, {
+    route('full', 'Say that Puppet Servers are compiling for a gate', NoContent, {
       description: `For the next ${BREAK_SECONDS.gate} seconds, the lookups of nodes are not recorded as their runs.`,
     }),
     async (_, reply) => {
