@@ -3,6 +3,7 @@ import { exactJson } from '../../core/values/exact-json.ts';
 import { open } from '../../sources/puppetdb.ts';
 import { selfSigned } from '../support/certificates.ts';
 import { encOfDocuments } from '../support/cutover.ts';
+import { query } from '../support/database.ts';
 import { node, nodes, startEncapi } from '../support/encapi.ts';
 import { scratch } from '../support/files.ts';
 import { describeWith } from '../support/programs.ts';
@@ -90,6 +91,15 @@ describeWith(['postgres', 'puppetdb', 'java', 'openssl', 'puppet'], 'a real Pupp
     expect(exactJson((await sourceAt(url).facts('numbers.net')).values)).toContain(
       `[${numbers.map(([, kept]) => kept)}]`,
     );
+  });
+
+  test('tells an expired host from a deactivated one', async () => {
+    const { url, databaseUrl } = await startPuppetDb();
+    await storeNodes(url, KNOWN_NODES);
+    // PuppetDB's garbage collection does this after days of silence.
+    await query(databaseUrl, "update certnames set expired = now() where certname = 'bare.net'");
+    expect(await sourceAt(url).expiredHosts()).toEqual(['bare.net']);
+    expect((await sourceAt(url).hosts()).certnames).not.toContain('bare.net');
   });
 
   test('gives --catalogs its facts and trusted facts, and stores nothing for it', async () => {

@@ -84,7 +84,7 @@ ssl-cert = ${cert}\nssl-key = ${key}\nssl-ca-cert = ${ca}\n`,
   const jvm = ['-Xmx512m', '-XX:TieredStopAtLevel=1', '-cp', JAR, 'clojure.main', '-m', 'puppetlabs.puppetdb.core'];
   const settings = ['--config', 'conf.d', '--bootstrap-config', '/etc/puppetdb/bootstrap.cfg'];
   atEnd((await startJava([...jvm, 'services', ...settings], folder, 'PuppetDB finished starting')).stop);
-  return { url: `http://127.0.0.1:${port}`, tlsUrl: `https://127.0.0.1:${tlsPort}` };
+  return { databaseUrl, url: `http://127.0.0.1:${port}`, tlsUrl: `https://127.0.0.1:${tlsPort}` };
 }
 
 /** A PuppetDB with a CA of its own, which signed `allowed` and `unlisted`. Only the first is on the allow-list. */

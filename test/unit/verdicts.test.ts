@@ -7,6 +7,7 @@ const COMPARED = { open: true, hosts: 5, compared_nodes: 5, revision: 1, old_cla
 
 test.each([
   [{}, 'was open and compared every node', true],
+  [{ assumed: ['no manifest reads $enc_role'] }, 'was open only on assumptions', false],
   [{ compared_nodes: 0 }, 'compared only 0 of 5 nodes', false],
   [{ compared_nodes: undefined, revision: undefined, old_classifier: undefined }, 'with this release', false],
   [{ compared_nodes: undefined, compared_hosts: 3 }, 'compared only 3 of 5 nodes', false],
