@@ -14,9 +14,9 @@ import { matchesAnyHost } from '../core/text/wildcard.ts';
 import { withSecretsMasked } from '../core/values/text-secrets.ts';
 import { forEachHost } from '../io/for-each-host.ts';
 import { SOURCE_CONCURRENCY } from '../sources/registry.ts';
-import { effectsOfExports } from './catalogs/collectors.ts';
 import type { CatalogComparer } from './catalogs/comparer.ts';
 import { judgeByCatalogs } from './catalogs/judge.ts';
+import { effectsOfExports, effectsOnQueries } from './catalogs/readers.ts';
 import type { Check } from './checks/check.ts';
 import { checksFor } from './checks/index.ts';
 import type { ClassFinder } from './class-finder.ts';
@@ -84,7 +84,7 @@ class GateRun {
         await this.attempt('a made-up host', async () =>
           this.add(ANY_UNKNOWN_HOST, await unknownHost.differences(expected.old, servers)),
         );
-      await this.checkCollectors(hosts);
+      await this.checkReaders(hosts);
       await this.checkSteadiness(hosts);
       this.conclude();
     } finally {
@@ -127,13 +127,19 @@ class GateRun {
     });
   }
 
-  private async checkCollectors(hosts: ListedHost[]): Promise<void> {
+  /** Finds the hosts that read from PuppetDB what the changing hosts store there. */
+  private async checkReaders(hosts: ListedHost[]): Promise<void> {
     const { catalogs } = this.options;
-    if (!catalogs?.changingExporters.size) return;
+    if (!catalogs?.changingHosts.size) return;
     const served = hosts.filter(([certname]) => this.digests.get(certname) !== undefined);
-    await this.forEach(served, async ([certname, listed]) => {
-      const { next } = await this.inspector.inspect(certname, listed);
-      if (next?.kind === 'answer') this.add(certname, await effectsOfExports(certname, next, catalogs));
+    const addAll = (effectsOn: typeof effectsOfExports): Promise<void> =>
+      this.forEach(served, async ([certname, listed]) => {
+        const { next } = await this.inspector.inspect(certname, listed);
+        if (next?.kind === 'answer') this.add(certname, await effectsOn(certname, next, catalogs));
+      });
+    if (catalogs.changingExporters.size > 0) await addAll(effectsOfExports);
+    await this.attempt('which hosts query PuppetDB', async () => {
+      if (await catalogs.mayQueryPuppetDb()) await addAll(effectsOnQueries);
     });
   }
 
@@ -159,6 +165,7 @@ class GateRun {
     report.notes.push(
       ...(this.expected.old?.classifier.notes() ?? []),
       ...this.checks.flatMap((check) => check.notes?.() ?? []),
+      ...(options.catalogs?.servers?.hieraFiles.notes() ?? []),
       ...this.waivers.notes(),
     );
   }

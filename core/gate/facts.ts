@@ -1,18 +1,7 @@
 import { printable } from '../text/display.ts';
-import { sameValue } from '../values/compare.ts';
 import { parseExactJson } from '../values/exact-json.ts';
 import { groupBy } from '../values/group-by.ts';
-import {
-  type Entry,
-  entriesOf,
-  type Hash,
-  hashOf,
-  inOwnOrder,
-  isHash,
-  namedEntries,
-  type Value,
-  valueAt,
-} from '../values/value.ts';
+import { type Hash, hashOf, inOwnOrder, isHash, namedEntries, type Value, valueAt } from '../values/value.ts';
 import { AS_STORED, readYaml } from '../values/yaml-reader.ts';
 import { readAsPsych } from '../values/yaml-scalars.ts';
 
@@ -95,24 +84,6 @@ export function factsInDocument(certname: string, document: Value): HostFacts {
   const name = textAt(document, 'name') ?? certname;
   if (name !== certname) throw notOf(name);
   return hostFacts(certname, cached);
-}
-
-/** Reverses the keys, and then also moves the one in the middle, which a reversal leaves in its place. */
-function reordered(value: Value): Value {
-  if (!isHash(value)) return Array.isArray(value) ? value.map(reordered) : value;
-  const entries = entriesOf(value)
-    .map(([key, item]): Entry => [key, reordered(item)])
-    .reverse();
-  const middle = entries.length >> 1;
-  if (entries.length % 2 === 1) entries.splice(middle + 1, 0, ...entries.splice(middle, 1));
-  return hashOf(entries);
-}
-
-/** The facts with the keys of each structured one in another order, if their true order is lost and could be another. */
-export function inAnotherOrder(facts: HostFacts): HostFacts | undefined {
-  if (!facts.hasLostOrder) return undefined;
-  const values = hashOf(entriesOf(facts.values).map(([name, value]) => [name, reordered(value)]));
-  return sameValue(values, facts.values) ? undefined : { ...facts, values };
 }
 
 /** `$trusted` as a Puppet Server builds it. What the facts do not have of it is empty. */

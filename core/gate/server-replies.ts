@@ -125,29 +125,22 @@ export function unclearOwnExports(catalog: Catalog, oldLogs: string[], newLogs: 
   });
 }
 
-const SECRET_LEVEL = /eyaml|secret|encrypt|vault/i;
+/** The functions with which a manifest reads PuppetDB: its own, and those of the module puppetdbquery. */
+export const QUERY_FUNCTIONS = [
+  'puppetdb_query',
+  'query_nodes',
+  'query_resources',
+  'query_facts',
+  'puppetdb_lookup_key',
+];
 
-/** The parts of the log of one lookup that are about a secret: by `convert_to`, or by the name of a level or a file. */
-function secretPlaces(lookup: string): string[] {
-  const isSensitive = /convert_to lookup_option .*Sensitive/.test(lookup);
-  const isSecret = (text: string): boolean => isSensitive || SECRET_LEVEL.test(text.split('\n')[0] ?? '');
-  return lookup
-    .split(/^(?= *Hierarchy entry ")/m)
-    .slice(1)
-    .flatMap((level) => {
-      const [name = '', ...places] = level.split(/^(?= *(?:Path|URI) ")/m);
-      return [name, ...places].filter((place) => isSecret(name) || isSecret(place));
-    });
-}
-
-/** The texts that Hiera gave as secrets. A catalog does not mark them once they are decrypted or unwrapped. */
-export function hieraSecretsIn(debugLogs: string[]): string[] {
-  return debugLogs
-    .flatMap(secretPlaces)
-    .flatMap((place) => place.match(/^( *)Found key: ".*?" value: (.*(?:\n\1(?: .*|[\]}]))*)/m)?.[2] ?? [])
-    .flatMap((found) => Array.from(found.matchAll(/"((?:[^"\\]|\\.)*)"( =>)?/g)))
-    .flatMap(([, text = '', isKey]) => (isKey ? [] : text))
-    .map((text) =>
-      text.replace(/\\(.)/g, (_all, letter) => ({ n: '\n', t: '\t', r: '\r' })[letter as string] ?? letter),
-    );
+/** A number that grows with each query of PuppetDB, from the status of a server's profiler. Nothing if the profiler is off. */
+export function queryCountIn(status: Value): number | undefined {
+  const metrics = valueAt(valueAt(status, 'status'), 'experimental');
+  if (!Array.isArray(valueAt(metrics, 'puppetdb-metrics'))) return undefined;
+  // The status lists only the slowest functions, but always has the queries that go through PuppetDB's own library.
+  return [
+    ...listAt(metrics, 'puppetdb-metrics').filter((its) => valueAt(its, 'metric') === 'query'),
+    ...listAt(metrics, 'function-metrics').filter((its) => QUERY_FUNCTIONS.includes(String(valueAt(its, 'function')))),
+  ].reduce((sum: number, its) => sum + Number(valueAt(its, 'count')), 0);
 }

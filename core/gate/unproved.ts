@@ -4,6 +4,7 @@ import type { Difference } from './difference.ts';
 
 const SERVERS = 'let Puppet Servers compile, with --old-server and --new-server';
 const LOCALLY = 'compile these hosts here, with --catalogs and --control-repo';
+const REVIEW_QUERIES = 'remove the differences of those hosts, or review what its queries read and waive this cause';
 
 interface Reason {
   cause: string;
@@ -65,8 +66,8 @@ const REASONS = {
     remedy: 'give --puppetdb-url, which has the trusted data of each host that has run',
   },
   orderOfFacts: {
-    cause: 'its catalogs differ if the keys of its facts are in another order than in PuppetDB',
-    remedy: "also give --facts with Puppet Server's cache of facts, which keeps their order",
+    cause: 'its catalogs differ if the keys of its facts are in another order',
+    remedy: `${LOCALLY}, and give --facts with Puppet Server's cache, which has the agent's order`,
   },
   serverFacts: {
     cause: 'its compile reads server facts that the gate does not have',
@@ -91,6 +92,8 @@ const REASONS = {
     cause: 'it may collect a type of which other hosts will export other resources',
     remedy: 'remove the difference of the exporters, or review what they export and waive this cause',
   },
+  queries: { cause: 'it queries PuppetDB, where other hosts will have other catalogs', remedy: REVIEW_QUERIES },
+  mayQuery: { cause: 'it may query PuppetDB, where other hosts will have other catalogs', remedy: REVIEW_QUERIES },
 } satisfies Record<string, Reason>;
 
 export type UnprovedReason = keyof typeof REASONS;

@@ -5,10 +5,12 @@ import {
   changesSensitiveValue,
   compareCatalogs,
   countChanges,
+  exportsOf,
   secretsIn,
+  typeOf,
 } from '../../core/gate/catalogs.ts';
 import { type Difference, pinOf, WHOLE_HOST } from '../../core/gate/difference.ts';
-import { inAnotherOrder } from '../../core/gate/facts.ts';
+import { inOtherOrders } from '../../core/gate/fact-order.ts';
 import { Secrets } from '../../core/gate/secrets.ts';
 import { type Doubt, unproved } from '../../core/gate/unproved.ts';
 import { printable, shorten } from '../../core/text/display.ts';
@@ -52,6 +54,8 @@ export class CatalogComparer {
   readonly sensitiveParameters = new Set<string>();
   /** The parameters that differed on a host that compiled. That compile would have shown whether they are sensitive. */
   readonly examinedParameters = new Set<string>();
+  /** The hosts that will store another catalog in PuppetDB. */
+  readonly changingHosts = new Set<string>();
   /** For each type of resource, the hosts that will export other resources of it. */
   readonly changingExporters = new Map<string, Set<string>>();
   /** Set if Puppet Servers compile. */
@@ -92,10 +96,16 @@ export class CatalogComparer {
     if (before?.kind === 'catalog' && after.kind === 'catalog')
       return { effects: await this.effects(jobs, { old: before, new: after }, sides), isCompared: true };
 
-    const secrets = this.secrets([before, after].flatMap(secretsOf), jobs, sides, { hasCatalog, isAffected: false });
+    // A server's error may quote what Hiera gave, and only the side that compiles has a log of that.
+    const fromHiera = hasCatalog
+      ? await this.servers?.hieraSecrets(after.kind === 'catalog' ? jobs.new : jobs.old)
+      : [];
+    const marked = [...[before, after].flatMap(secretsOf), ...(fromHiera ?? [])];
+    const secrets = this.secrets(marked, jobs, sides, { hasCatalog, isAffected: false });
     const shown = ({ message }: { message: string }): string => printable(shorten(secrets.redact(message), 600));
     if (after.kind === 'catalog') {
       if (before?.kind !== 'failure') return notCompared();
+      this.noteChange(certname, exportsOf(after.catalog).map(typeOf));
       return notCompared({
         subject: { kind: 'catalog' },
         cause: 'it fails to compile today, and will compile',
@@ -112,8 +122,30 @@ export class CatalogComparer {
 
   /** The types of exported resources that the host will collect, or nothing if that cannot be known. */
   async collectedTypes(certname: string, output: EncOutput): Promise<string[] | undefined> {
+    const job = await this.newSide(certname, output);
+    return job && this.compilers.collectedTypes(job);
+  }
+
+  /** False if no host queries PuppetDB. Ask once every host has been compared. */
+  mayQueryPuppetDb(): Promise<boolean> {
+    return this.compilers.mayQueryPuppetDb();
+  }
+
+  /** Whether the host will query PuppetDB, or nothing if that cannot be known. */
+  async queriesPuppetDb(certname: string, output: EncOutput): Promise<boolean | undefined> {
+    const job = await this.newSide(certname, output);
+    return job && this.compilers.queriesPuppetDb(job);
+  }
+
+  private async newSide(certname: string, output: EncOutput): Promise<CompileJob | undefined> {
     const facts = await this.facts.find(certname);
-    return 'reason' in facts ? undefined : this.compilers.collectedTypes({ certname, facts, side: 'new', output });
+    return 'reason' in facts ? undefined : { certname, facts, side: 'new', output };
+  }
+
+  private noteChange(certname: string, exportedTypes: string[]): void {
+    this.changingHosts.add(certname);
+    for (const type of exportedTypes)
+      this.changingExporters.set(type, (this.changingExporters.get(type) ?? new Set<string>()).add(certname));
   }
 
   private async effects(jobs: Pair<CompileJob>, results: Pair<Compiled>, sides: Sides): Promise<Difference[]> {
@@ -141,20 +173,23 @@ export class CatalogComparer {
     // A server's catalog does not show every value that was sensitive, so a waiver gets only digests of it.
     const pin = (text: string | undefined): string => pinOfText(text, this.servers ? 0 : LONGEST_PIN);
     const differences = compareCatalogs(old, next, { certname, again, pin, secrets });
-    for (const type of differences.some(({ isUnproved }) => !isUnproved) ? changedExports(old, next) : [])
-      this.changingExporters.set(type, (this.changingExporters.get(type) ?? new Set<string>()).add(certname));
+    if (differences.some(({ isUnproved }) => !isUnproved)) this.noteChange(certname, changedExports(old, next));
     return [...differences, ...doubts];
   }
 
-  /** A manifest may take the first of a host's disks or interfaces, so equal catalogs may be the luck of PuppetDB's order. */
+  /** The first order in which either side compiles decides. */
   private async differInAnotherOrder(jobs: Pair<CompileJob>): Promise<boolean> {
-    const facts = inAnotherOrder(jobs.new.facts);
-    if (!facts) return false;
-    const [old, next] = await Promise.all([jobs.old, jobs.new].map((job) => this.compilers.compile({ ...job, facts })));
-    if (old?.kind !== 'catalog' || next?.kind !== 'catalog') return old?.kind !== next?.kind;
-    const compiled = { old: old.catalog, new: next.catalog };
-    const shown = this.servers ? await this.servers.withoutServerNames(jobs, compiled) : compiled;
-    return countChanges(shown.old, shown.new) > 0;
+    for (const facts of inOtherOrders(jobs.new.facts, this.servers !== undefined)) {
+      const [old, next] = await Promise.all(
+        [jobs.old, jobs.new].map((job) => this.compilers.compile({ ...job, facts })),
+      );
+      if (old?.kind !== next?.kind) return true;
+      if (old?.kind !== 'catalog' || next?.kind !== 'catalog') continue;
+      const compiled = { old: old.catalog, new: next.catalog };
+      const shown = this.servers ? await this.servers.withoutServerNames(jobs, compiled) : compiled;
+      return countChanges(shown.old, shown.new) > 0;
+    }
+    return false;
   }
 
   private secrets(

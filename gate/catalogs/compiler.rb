@@ -13,7 +13,11 @@ class Compiler
   end
 
   def run(job)
-    Puppet.override(environments: self, rich_data: true) { job['class'] ? find_class(job) : compile(job) }
+    Puppet.override(environments: self, rich_data: true) do
+      next search(job) if job['search']
+
+      job['class'] ? find_class(job) : compile(job)
+    end
   ensure
     Observed.reset
     UnknownData.reset
@@ -66,6 +70,19 @@ class Compiler
     failure(e)
   end
 
+  # Whether any code of these environments has one of the words.
+  def search(job)
+    words = Regexp.union(job['search'])
+    places = job['environments'].filter_map { |name| get(name) }.flat_map { |its| [its.manifest.to_s, *its.modulepath] }
+    files = places.uniq.lazy.flat_map { |place| File.directory?(place) ? code_in(place) : [place] }
+    { isFound: files.any? { |file| File.file?(file) && File.binread(file).match?(words) } }
+  end
+
+  # `**` follows no link, and a module's folder may be one.
+  def code_in(folder)
+    Dir.glob('{,*/**/}*.{pp,epp,erb,rb}', base: folder).map { |file| File.join(folder, file) }
+  end
+
   # Only Puppet's own errors are a failure of the host. One in writing the catalog ends the process.
   def compile(job)
     extensions, external = job['trusted'].values_at('extensions', 'external')
@@ -77,9 +94,10 @@ class Compiler
   rescue StandardError, ScriptError, SystemStackError => e
     failure(e)
   else
-    reads = UnknownData.reads.to_a
+    unknown = UnknownData.reads.to_a
     written = Puppet.override(current_environment: node.environment) { CatalogWriter.new.write(catalog) }
-    { kind: 'catalog', catalog: written, unknownReads: reads, collects: Observed.collectors.map(&:type_name).uniq }
+    reads = { collects: Observed.collectors.map(&:type_name).uniq, calls: Observed.functions.keys.map { |its| its.class.name } }
+    { kind: 'catalog', catalog: written, unknownReads: unknown, reads: reads }
   end
 
   # Puppet's own code reads the document, as if an ENC had printed it.

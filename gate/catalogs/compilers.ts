@@ -51,6 +51,10 @@ export interface Compilers {
   compile(job: CompileJob): Promise<CompileResult>;
   /** The types of exported resources that the host collects, or nothing if that cannot be known. */
   collectedTypes(job: CompileJob): Promise<string[] | undefined>;
+  /** False if no host of the estate queries PuppetDB. Ask once every host has been compared. */
+  mayQueryPuppetDb(): Promise<boolean>;
+  /** Whether the host's code queries PuppetDB, or nothing if that cannot be known. */
+  queriesPuppetDb(job: CompileJob): Promise<boolean | undefined>;
   /** Runs once both sides of a host have compiled. */
   review?(jobs: Pair<CompileJob>, catalogs: Pair<Catalog>, answersAreSame: boolean): Promise<Reviewed>;
 }

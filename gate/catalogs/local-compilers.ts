@@ -2,20 +2,35 @@ import { documentOf } from '../../core/classify/enc-answer.ts';
 import type { Catalog } from '../../core/gate/catalogs.ts';
 import { leadWithCause } from '../../core/gate/compile-errors.ts';
 import { trustedData, unknownTrustedKeys } from '../../core/gate/facts.ts';
+import { QUERY_FUNCTIONS } from '../../core/gate/server-replies.ts';
 import type { Doubt, UnprovedReason } from '../../core/gate/unproved.ts';
 import { printable, someOf } from '../../core/text/display.ts';
 import { groupBy } from '../../core/values/group-by.ts';
 import type { ControlRepo } from '../control-repo.ts';
-import { type CompileJob, type CompileResult, type Compilers, environmentOf, guessesEnvironment } from './compilers.ts';
+import {
+  type CompileJob,
+  type CompileResult,
+  type Compilers,
+  DEFAULT_ENVIRONMENT,
+  environmentOf,
+  guessesEnvironment,
+} from './compilers.ts';
 import type { PuppetServer } from './puppet-server.ts';
 import type { WorkerFailure, WorkerPool } from './workers.ts';
+
+/** What a compile has asked of other hosts. */
+interface Reads {
+  collects: string[];
+  /** The names of the functions that it has called. */
+  calls: string[];
+}
 
 interface WorkerCatalog {
   kind: 'catalog';
   catalog: Catalog;
   /** What the compile read, and a Puppet Server would have had another value for. */
   unknownReads: [reason: UnprovedReason, name: string][];
-  collects: string[];
+  reads: Reads;
 }
 
 /** Compiles with the Puppet that is installed here. */
@@ -31,7 +46,7 @@ export class LocalCompilers implements Compilers {
     this.concurrency = 2 * workers.size;
   }
 
-  async compile(job: CompileJob): Promise<CompileResult & { collects?: string[] }> {
+  async compile(job: CompileJob): Promise<CompileResult & { reads?: Reads }> {
     const { certname, facts, output } = job;
     const environment = environmentOf(job);
     if (!output || !this.repo.canJudge(environment)) {
@@ -53,11 +68,26 @@ export class LocalCompilers implements Compilers {
       ([reason, reads]): Doubt => ({ reason, detail: printable(someOf(reads.map(([, name]) => name))) }),
     );
     if (guessesEnvironment(job) && this.repo.mayLeaveChoice) doubts.push({ reason: 'agentsChoice' });
-    return { kind: 'catalog', catalog: result.catalog, doubts, collects: result.collects };
+    return { kind: 'catalog', catalog: result.catalog, doubts, reads: result.reads };
   }
 
   async collectedTypes(job: CompileJob): Promise<string[] | undefined> {
+    return (await this.sureReads(job))?.collects;
+  }
+
+  /** Code that never names such a function needs no compile of the hosts whose answer stays the same. */
+  async mayQueryPuppetDb(): Promise<boolean> {
+    const [environment = DEFAULT_ENVIRONMENT] = this.repo.environmentNames;
+    const job = { environment, search: QUERY_FUNCTIONS, environments: this.repo.environmentNames };
+    return (await this.workers.run<{ isFound: boolean }>(job)).isFound;
+  }
+
+  async queriesPuppetDb(job: CompileJob): Promise<boolean | undefined> {
+    return (await this.sureReads(job))?.calls.some((name) => QUERY_FUNCTIONS.includes(name));
+  }
+
+  private async sureReads(job: CompileJob): Promise<Reads | undefined> {
     const result = await this.compile(job);
-    return result.kind === 'catalog' && result.doubts.length === 0 ? result.collects : undefined;
+    return result.kind === 'catalog' && result.doubts.length === 0 ? result.reads : undefined;
   }
 }

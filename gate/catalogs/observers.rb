@@ -1,5 +1,7 @@
 # Notes what happens during one compile that its catalog does not show.
 require 'puppet/parser/relationship'
+require 'puppet/pops/lookup/data_dig_function_provider'
+require 'puppet/pops/lookup/lookup_key_function_provider'
 
 module Observed
   class << self
@@ -45,6 +47,13 @@ module Observed
   module Decrypted
     def to_plain_text
       super.tap { |text| Observed.sensitive_values << text << text.chomp }
+    end
+  end
+
+  # Such a backend of Hiera reads a store such as Vault, or decrypts. Only eyaml's shows which of its values were secrets.
+  module Backend
+    def invoke_with_location(_invocation, _location, key, _merge)
+      super.tap { |value| Observed.sensitive_values << value unless key.to_s == 'lookup_options' || full_name.include?('eyaml') }
     end
   end
 
@@ -123,6 +132,8 @@ module Observed
 
   Puppet::Pops::Functions::Function.prepend(Function)
   Puppet::Pops::Types::PSensitiveType::Sensitive.prepend(Sensitive)
+  Puppet::Pops::Lookup::LookupKeyFunctionProvider.prepend(Backend)
+  Puppet::Pops::Lookup::DataDigFunctionProvider.prepend(Backend)
   Puppet::Pops::Evaluator::Collectors::ExportedCollector.prepend(Collector)
   Puppet::Pops::Evaluator::Collectors::CatalogCollector.prepend(VirtualCollector)
   Puppet::Pops::Evaluator::CollectorTransformer.prepend(CollectorTransformer)

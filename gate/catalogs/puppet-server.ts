@@ -3,7 +3,7 @@ import pLimit, { type LimitFunction } from 'p-limit';
 import { leadWithCause } from '../../core/gate/compile-errors.ts';
 import { trustedData } from '../../core/gate/facts.ts';
 import { madeUpName } from '../../core/gate/made-up-name.ts';
-import { logsInReply, overriddenIn } from '../../core/gate/server-replies.ts';
+import { logsInReply, overriddenIn, queryCountIn } from '../../core/gate/server-replies.ts';
 import { withoutTrailingSlash } from '../../core/text/urls.ts';
 import { exactJson, parseExactJson } from '../../core/values/exact-json.ts';
 import { hashOf, namedEntries, type Params, type Value } from '../../core/values/value.ts';
@@ -16,6 +16,7 @@ type Request = Pick<CompileJob, 'certname' | 'facts' | 'output'>;
 export type ServerReply = { kind: 'reply'; reply: Value } | { kind: 'failure'; message: string };
 
 const PATH = '/puppet/v4/catalog';
+const PROFILER_PATH = '/status/v1/services/puppet-profiler?level=debug';
 /** A server gives this status for a compile that fails. */
 const FAILED = 500;
 const TLS_OPTIONS: TlsOptionNames = { ca: '--puppet-ca', certificate: '--puppet-cert and --puppet-key' };
@@ -67,6 +68,19 @@ export class PuppetServer {
   /** What the server does for a name that is no host. */
   probe(certname: string): Promise<ServerReply> {
     return this.compile({ certname, facts: { values: { clientcert: certname } }, output: undefined });
+  }
+
+  /** A number that grows with each query of PuppetDB by a manifest, or nothing if the server does not tell. */
+  queryCount(): Promise<number | undefined> {
+    return this.remote.call(
+      PROFILER_PATH,
+      { method: 'GET' },
+      async ({ status, text }) => {
+        const body = await text();
+        return status === 200 ? queryCountIn(parseExactJson(body)) : undefined;
+      },
+      [200, 403, 404],
+    );
   }
 
   /** `$servername` and its like. No route has them, but the server names them when a host's facts override them. */

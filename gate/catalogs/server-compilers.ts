@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import pLimit from 'p-limit';
 import { type Catalog, countChanges, exportsOf, withoutNames } from '../../core/gate/catalogs.ts';
 import { withoutReceivedValues } from '../../core/gate/compile-errors.ts';
 import { unknownTrustedKeys } from '../../core/gate/facts.ts';
@@ -6,7 +7,6 @@ import { madeUpName } from '../../core/gate/made-up-name.ts';
 import {
   catalogInReply,
   collectedIn,
-  hieraSecretsIn,
   logsInReply,
   resourceWithElidedSecret,
   unclearOwnExports,
@@ -21,6 +21,7 @@ import {
   type Pair,
   type Reviewed,
 } from './compilers.ts';
+import { HieraFiles } from './hiera-files.ts';
 import type { PuppetServer } from './puppet-server.ts';
 
 /** `encapi-enc` refuses a name with this character in its own words, which Puppet repeats in its error. */
@@ -29,6 +30,9 @@ const REFUSAL_OF_ENCAPI_ENC = 'encapi-enc: that is not a certname';
 
 /** Has two Puppet Servers compile, one on each classifier. */
 export class ServerCompilers implements Compilers {
+  readonly hieraFiles = new HieraFiles();
+  private readonly oneAtATime = pLimit(1);
+
   constructor(
     readonly servers: Pair<PuppetServer>,
     readonly concurrency: number,
@@ -64,9 +68,30 @@ export class ServerCompilers implements Compilers {
   }
 
   async collectedTypes(job: CompileJob): Promise<string[] | undefined> {
+    return (await this.compilesAsForAgent(job)) ? [...collectedIn(await this.debugLogs(job)).keys()] : undefined;
+  }
+
+  async mayQueryPuppetDb(): Promise<boolean> {
+    return (await this.servers.new.queryCount()) !== 0;
+  }
+
+  /** A server counts the queries of all its compiles together, so the hosts take turns. */
+  queriesPuppetDb(job: CompileJob): Promise<boolean | undefined> {
+    return this.oneAtATime(async () => {
+      const before = await this.servers.new.queryCount();
+      if (before === undefined || !(await this.compilesAsForAgent(job))) return undefined;
+      return (await this.servers.new.queryCount()) !== before;
+    });
+  }
+
+  private async compilesAsForAgent(job: CompileJob): Promise<boolean> {
     const result = await this.compile(job);
-    const isSure = result.kind === 'catalog' && result.doubts.every(({ reason }) => reason === 'deferredSecret');
-    return isSure ? [...collectedIn(await this.debugLogs(job)).keys()] : undefined;
+    return result.kind === 'catalog' && result.doubts.every(({ reason }) => reason === 'deferredSecret');
+  }
+
+  /** The secrets that Hiera gives to a host that has just compiled. */
+  async hieraSecrets(job: CompileJob): Promise<string[]> {
+    return this.hieraFiles.secretsIn(await this.debugLogs(job));
   }
 
   /** The servers' debug logs show what the catalogs leave out: collections of the host's own exports, and Hiera's secrets. */
@@ -78,7 +103,7 @@ export class ServerCompilers implements Compilers {
     const [oldLogs, newLogs] = await Promise.all([this.debugLogs(jobs.old), this.debugLogs(jobs.new)]);
     const unclear = unclearOwnExports(catalogs.new, oldLogs, newLogs);
     if (unclear.length > 0) reviewed.doubts.push({ reason: 'ownExports', detail: printable(unclear.join(', ')) });
-    const secrets = [...reviewed.new.secrets, ...hieraSecretsIn([...oldLogs, ...newLogs])];
+    const secrets = [...reviewed.new.secrets, ...this.hieraFiles.secretsIn([...oldLogs, ...newLogs])];
     return { ...reviewed, new: { ...reviewed.new, secrets } };
   }
 

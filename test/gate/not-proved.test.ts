@@ -225,6 +225,30 @@ describeWith(['postgres', 'puppet', 'curl'], 'a local compile', () => {
     expect((await run(...waiving({ host: 'exporter' }, { cause: '*will export other resources' }))).open).toBe(true);
   });
 
+  test('names the hosts that query PuppetDB, in which a waived host gets another catalog', async () => {
+    const code = { waived: 'notify { "${x}": }', asks: '$a = query_nodes()', quiet: '', blind: '$a = $servername' };
+    const fields = (host) => ({ params: { x: host === 'waived' ? 2 : 1 } });
+    const files = {
+      'modules/roles/lib/puppet/functions/query_nodes.rb':
+        'Puppet::Functions.create_function(:query_nodes) { def query_nodes; []; end }',
+    };
+    const { run } = await estate(code, { files, fields });
+    expect((await run(...waiving({ host: 'waived' }))).notProved).toEqual([
+      'asks: it queries PuppetDB, where other hosts will have other catalogs',
+      'blind: it may query PuppetDB, where other hosts will have other catalogs',
+    ]);
+    expect((await run(...waiving({ host: 'waived' }, { cause: '*PuppetDB, where*' }))).open).toBe(true);
+
+    const withoutQueries = await estate({ ...code, asks: '' }, { fields });
+    expect(await withoutQueries.run(...waiving({ host: 'waived' }))).toMatchObject({ open: true, compiled_hosts: 1 });
+  });
+
+  test('names the hosts that collect from a host that starts to compile', async () => {
+    const code = { mended: "if $x == 1 { fail('no') }\n@@file { '/a': }", files: 'File <<| |>>' };
+    const { run } = await estate(code, { fields: (host) => ({ params: { x: host === 'mended' ? 2 : 1 } }) });
+    expect((await run(...waiving({ host: 'mended' }))).failing).toEqual(['files']);
+  });
+
   test('sees what a collector of virtual resources would do to collected ones', async () => {
     const { run } = await estate({ a: "File <<| |>>\nFile <| tag == 'shared' |> { owner => $x }" });
     expect((await run()).differences).toContain(
@@ -280,6 +304,20 @@ describeWith(['postgres', 'puppet', 'curl', 'eyaml'], 'a diff', () => {
       ...['- ask1', '+ ask2', '- port 1', '+ port 2', '- 1 [sensitive]', '+ 2 [sensitive]'],
       ...['- 1 /etc/shadow', '+ 2 /etc/shadow', '+ name => "u"', '+ password => [sensitive]', '+ shell => "/bin/zsh"'],
     ]);
+  });
+});
+
+describeWith(['postgres', 'puppet', 'curl'], 'a value from a Hiera backend that reads no plain file', () => {
+  test('is hidden in a diff', async () => {
+    const files = {
+      'hiera.yaml': { version: 5, hierarchy: [{ name: 'store', lookup_key: 'roles::store' }] },
+      'modules/roles/functions/store.pp': `function roles::store($key, $options, $context) {
+        if $key == 'login' { 'canary1' } else { $context.not_found }
+      }`,
+    };
+    const code = { a: `file { '/a': content => "\${x} \${lookup('login')}" }` };
+    const { raw } = await (await estate(code, { files, fields: () => ({ params: { x: 2 } }) })).run();
+    expect(raw.differences[0].examples[0].diff).toEqual(['- 1 [sensitive]', '+ 2 [sensitive]']);
   });
 });
 

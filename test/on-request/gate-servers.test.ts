@@ -31,6 +31,8 @@ const HOSTS = {
 };
 /** PuppetDB puts the shorter key first. */
 const DISKS = { nvme0n1: {}, sda: {} };
+/** A server puts `sdb` first, because it keeps more than eight keys in an order of its own. */
+const VOLUMES = Object.fromEntries([...'abcdefghi'].map((letter) => [`sd${letter}`, {}]));
 const NAMES = Object.keys(HOSTS);
 const certnameOf = (name) => `${name}.example.net`;
 
@@ -45,6 +47,9 @@ class roles::base {
   if getvar('deferred') { notify { 'deferred': message => Deferred('unwrap', [Sensitive($deferred)]) } }
   notify { 'typed': message => getvar('binary') ? { true => Binary('aGk='), default => 'aGk=' } }
   notify { 'disk': message => getvar('first_disk') ? { true => $facts['disks'].keys[0], default => 'sda' } }
+  notify { 'volume': message => getvar('first_volume') ? { true => $facts['volumes'].keys[0], default => 'sdb' } }
+  if $facts['queries'] { notify { 'peers': message => puppetdb_query('resources[title] { type = "Notify" }').size } }
+  if getvar('quotes') { fail("cannot log in with \${lookup('login')}") }
   if getvar('unwraps') { notify { 'unwrapped': message => "key \${lookup('wrapped').unwrap}" } }
   if getvar('misuses') { assert_type(Pattern[/^x/], lookup('spare')) }
   if $facts['names_server'] { notify { 'agent': message => "server = \${servername}" } }
@@ -62,7 +67,7 @@ define roles::check($port) { notify { "check \${title}": message => "\${port} \$
 async function environmentFiles() {
   const keys = await eyamlKeys();
   const hierarchy = [
-    { name: 'tiers', lookup_key: 'eyaml_lookup_key', path: '%{::tier}.eyaml', options: keys.options },
+    { name: 'tiers', lookup_key: 'eyaml_lookup_key', path: '%{::tier}.yaml', options: keys.options },
     { name: 'roles', paths: ['%{trusted.extensions.pp_role}/%{::zone}.yaml', 'common.yaml'] },
   ];
   const files = {
@@ -71,7 +76,7 @@ async function environmentFiles() {
     'data/db/b.yaml': 'greeting: hello from b',
   };
   for (const [tier, secret] of Object.entries(SECRETS))
-    files[`data/${tier}.eyaml`] = `login: ${await keys.encrypt(secret)}\nspare: ${await keys.encrypt('canary-spare')}`;
+    files[`data/${tier}.yaml`] = `login: ${await keys.encrypt(secret)}\nspare: ${await keys.encrypt('canary-spare')}`;
   const inEnvironment = (name, more) =>
     Object.entries({ ...files, 'manifests/site.pp': SITE + more }).map(([path, text]) => [`${name}/${path}`, text]);
   return Object.fromEntries([
@@ -128,6 +133,8 @@ const CHANGES = [
   ['db', { $node: { enc_variables: true } }, 'same'],
   ['web', { binary: true }, 'changes'],
   ['web', { first_disk: true }, 'changes'],
+  ['web', { first_volume: true }, 'changes'],
+  ['web', { quotes: true }, 'changes'],
   ['web', { unwraps: true }, 'changes'],
   ['web', { misuses: true }, 'changes'],
   ...sample(generatedChange, 4),
@@ -183,6 +190,7 @@ async function startEstate() {
     const { chooses } = HOSTS[name];
     const given = {
       disks: DISKS,
+      volumes: VOLUMES,
       watches_server: name === 'web',
       ...(chooses && { agent_specified_environment: chooses }),
       ...facts,
@@ -250,7 +258,7 @@ describeWith(NEEDS, 'the gate on two Puppet Servers', () => {
         '--hosts',
         oldEnc.hosts,
         '--facts',
-        factsFolder(NAMES.map(certnameOf), { disks: DISKS, watches_server: name === 'web' }),
+        factsFolder(NAMES.map(certnameOf), { disks: DISKS, volumes: VOLUMES, watches_server: name === 'web' }),
       ),
     ]);
 
@@ -284,6 +292,25 @@ describeWith(NEEDS, 'the gate on two Puppet Servers', () => {
     expect(
       (await gate(encapi, ...flags, ...waiving({ host: 'db.example.net' }, { cause: 'it collects a type*' }))).open,
     ).toBe(true);
+  });
+
+  test('names the host that queries PuppetDB when another is waived', async () => {
+    const { encapi, seed, onServers, old, runAgent } = estate;
+    await seed({ db: { zone: 'b' } });
+    const flags = [...onServers, '--exclude', 'lab*', ...waiving({ host: 'db.example.net' })];
+    expect((await gate(encapi, ...flags)).open).toBe(true);
+    await runAgent('web', old, { queries: true });
+    const report = await gate(encapi, ...flags);
+    await runAgent('web', old);
+    expect(report.notProved).toEqual([
+      'web.example.net: it queries PuppetDB, where other hosts will have other catalogs',
+    ]);
+  });
+
+  test("shows Hiera's plain values in a diff", async () => {
+    await estate.seed({ db: { zone: 'b' } });
+    const { raw } = await gate(estate.encapi, ...estate.onServers);
+    expect(raw.differences[0].examples[0].diff).toEqual(['- hello', '+ hello from b']);
   });
 
   test('leads with the error that fails a compile', async () => {
@@ -329,7 +356,8 @@ describeWith(NEEDS, 'the gate on two Puppet Servers', () => {
     expect(await gate(encapi, ...locally, ...stored, '--old-server', old.url)).toMatchObject({
       harmless: ['db.example.net: parameter `by_server` has another value'],
       differences: expect.arrayContaining(['web.example.net: `Notify[server 2]` is new in the catalog']),
-      notProved: [],
+      // The body of the defined type that it collects could call the puppetdb_query that this code has.
+      notProved: ['mon.example.net: it may query PuppetDB, where other hosts will have other catalogs'],
     });
   });
 

@@ -2,8 +2,9 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { leadWithCause } from '../../core/gate/compile-errors.ts';
 import { factsInDocument, parseFacts, trustedData } from '../../core/gate/facts.ts';
+import { hieraSecretsIn } from '../../core/gate/hiera-log.ts';
 import { Secrets } from '../../core/gate/secrets.ts';
-import { catalogInReply, hieraSecretsIn, unclearOwnExports } from '../../core/gate/server-replies.ts';
+import { catalogInReply, queryCountIn, unclearOwnExports } from '../../core/gate/server-replies.ts';
 import { exactJson, parseExactJson } from '../../core/values/exact-json.ts';
 import { plainOf } from '../../core/values/value.ts';
 import { holds } from '../support/arbitraries.ts';
@@ -82,27 +83,58 @@ describe("a Puppet Server's reply", () => {
     expect(unclearOwnExports(catalog, logs(before), logs(after))).toEqual(unclear);
   });
 
-  test("has Hiera's secrets found in its log", () => {
-    const log = `Lookup of 'db'
-    Hierarchy entry "nodes"
-      Path "/data/a.yaml"
-        Found key: "db" value: "plain"
-      Path "/data/a.eyaml"
-        Found key: "db" value: {
-          "user" => "one",
-          "keys" => [
-            "t\\"wo"
-          ]
-        }
-    Hierarchy entry "common"
-      Path "/data/common.yaml"
-        Found key: "db" value: "public"`;
-    expect(hieraSecretsIn([log])).toEqual(['one', 't"wo']);
+  test('has a count of queries only if the profiler is on', () => {
+    const experimental = {
+      'puppetdb-metrics': [
+        { metric: 'query', count: 2 },
+        { metric: 'resource_search', count: 9 },
+      ],
+      'function-metrics': [
+        { function: 'query_nodes', count: 1 },
+        { function: 'join', count: 9 },
+      ],
+    };
+    expect(queryCountIn({ status: { experimental } })).toBe(3);
+    expect(queryCountIn({ status: {} })).toBeUndefined();
   });
 
   test('has the cause of an error put first', () => {
     const message = `Internal Server Error: org.jruby.exceptions.RuntimeError: (PreformattedError) Evaluation Error: Error while evaluating a Resource Statement, Evaluation Error: Error while evaluating a '=>' expression, no (file: /code/environments/production/site/a.pp, line: 2) on node a.net`;
     expect(leadWithCause(message)).toBe('no (file: site/a.pp, line: 2)');
+  });
+});
+
+describe("what Hiera has found, by a server's log", () => {
+  const FILES = {
+    '/plain.yaml': 'db: "%{facts.a}"',
+    '/mixed.yaml': 'db: {user: one, keys: ["ENC[PKCS7,MIIB]"]}',
+    '/secrets.yaml': 'db: text',
+  };
+  const secretsIn = (place, value = '"text"', key = 'db') => {
+    const log = `Lookup of '${key}'\n    Hierarchy entry "nodes"\n${place}\n        Found key: "${key}" value: ${value}`;
+    return hieraSecretsIn([log], (path) => FILES[path]);
+  };
+
+  test('is no secret if it comes from a file without encrypted values', () => {
+    expect(secretsIn('      Path "/plain.yaml"')).toEqual([]);
+  });
+
+  test('is a secret if a file with encrypted values does not have it in clear', () => {
+    const value = '{\n          "user" => "one",\n          "keys" => [\n            "t\\"wo"\n          ]\n        }';
+    expect(secretsIn('      Path "/mixed.yaml"', value)).toEqual(['t"wo']);
+  });
+
+  test.each([
+    ['a file that cannot be read', '      Path "/gone.yaml"'],
+    ['a file that is named like a secret', '      Path "/secrets.yaml"'],
+    ['a URI', '      URI "store://a"'],
+    ['a backend without a location', ''],
+  ])('is a secret if it comes from %s', (_, place) => {
+    expect(secretsIn(place)).toEqual(['text']);
+  });
+
+  test('is no secret if it is an option for lookups', () => {
+    expect(secretsIn('', '"deep"', 'lookup_options')).toEqual([]);
   });
 });
 

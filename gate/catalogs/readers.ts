@@ -4,10 +4,9 @@ import { printable, someOf } from '../../core/text/display.ts';
 import type { CatalogComparer } from './comparer.ts';
 import type { EncOutput } from './compilers.ts';
 
-/**
- * A host collects what PuppetDB has today, so its own catalogs cannot show that another host will export something else.
- * Call this once every host has been compared.
- */
+// A compile reads what PuppetDB has today, so a host's own catalogs cannot show that another host will store something
+// else there. These functions are for when every host has been compared.
+
 export async function effectsOfExports(
   certname: string,
   next: EncOutput,
@@ -21,4 +20,15 @@ export async function effectsOfExports(
   const reaching = changing.filter(({ type }) => collected?.includes(type) ?? true);
   const detail = printable(reaching.map(({ type, exporters }) => `${type} from ${someOf(exporters)}`).join('; '));
   return reaching.length > 0 ? [unproved({ reason: collected ? 'collects' : 'mayCollect', detail })] : [];
+}
+
+export async function effectsOnQueries(
+  certname: string,
+  next: EncOutput,
+  catalogs: CatalogComparer,
+): Promise<Difference[]> {
+  const others = [...catalogs.changingHosts].filter((name) => name !== certname).sort();
+  const queries = others.length > 0 && (await catalogs.queriesPuppetDb(certname, next));
+  if (queries === false) return [];
+  return [unproved({ reason: queries ? 'queries' : 'mayQuery', detail: printable(someOf(others)) })];
 }
