@@ -22,6 +22,7 @@ export async function withBar<Result>(
   let started = false;
   try {
     return await work((done, total) => {
+      if (!started && done === total) return;
       if (!started) bar.start(total, done);
       bar.setTotal(total);
       bar.update(done);

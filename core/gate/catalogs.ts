@@ -3,7 +3,7 @@ import { shortDiff } from '../text/line-diff.ts';
 import { own } from '../values/json.ts';
 import type { Difference } from './difference.ts';
 import { NOT_SHOWN } from './findings.ts';
-import { isNamedLikeSecret, REDACTED, type Secrets } from './secrets.ts';
+import { isNamedLikeSecret, type MarkedSecrets, REDACTED, type Secrets } from './secrets.ts';
 
 // Compares two catalogs of one host.
 
@@ -21,12 +21,10 @@ export interface CatalogResource {
   containers: string;
 }
 
-export interface Catalog {
+export interface Catalog extends MarkedSecrets {
   environment: string;
   /** The resources are in the order in which the agent gets them. */
   resources: CatalogResource[];
-  /** The texts inside the catalog's sensitive values. */
-  secrets: string[];
 }
 
 interface CatalogChange {
@@ -142,6 +140,16 @@ function locationOf({ kind, ref = '', attribute }: CatalogChange): string {
   return kind === 'new' || kind === 'missing' ? `which \`${typeOf({ ref })}\` resources it has` : `its ${kind}`;
 }
 
+/** The changes as text, apart from those at which `again`, two catalogs of one answer, differ too. */
+export function steadyChanges(old: Catalog, next: Catalog, again?: [Catalog, Catalog]): string {
+  const unstable = new Set((again ? changesBetween(...again) : []).map(locationOf));
+  return changesBetween(old, next)
+    .filter((change) => !unstable.has(locationOf(change)))
+    .map((change) => JSON.stringify([change.kind, change.ref, change.attribute, change.before, change.after]))
+    .sort()
+    .join();
+}
+
 function causeOf(change: CatalogChange): string {
   const { kind, ref, before, after } = change;
   return {
@@ -220,7 +228,8 @@ export function compareCatalogs(old: Catalog, next: Catalog, context: CatalogCon
     const { kind, before, after } = change;
     const [from, to] = (change.shown ?? [before, after]).map((text) => text && secrets.redact(text));
     const isHidden = from !== before || to !== after;
-    const shown = isHidden && from === to ? { detail: NOT_SHOWN } : { detail: '', diff: shortDiff(from, to) };
+    const diff = from || to || kind === 'attribute' ? shortDiff(from, to) : undefined;
+    const shown = isHidden && from === to ? { detail: NOT_SHOWN } : { detail: '', diff };
     const difference: Difference = { subject: { kind: 'catalog' }, cause: causeOf(general(change)), ...shown };
     const random = unstable.get(locationOf(change));
     if (!random) return [isHidden ? difference : { ...difference, pins: { from: pin(before), to: pin(after) } }];

@@ -23,12 +23,15 @@ export function leadWithCause(message: string, folders: string[] = []): string {
     .trim();
 }
 
-/** A type error quotes the text that it got. A server that fails does not say whether that text was a secret. */
+/** An error of type or conversion quotes the text that it got. A server that fails does not say whether that text was a secret. */
 export function withoutReceivedValues(message: string): string {
-  return message.replace(/(?<=\bgot )'(?:[^'\\]|\\.)*'/g, REDACTED);
+  return message.replace(
+    /(?<=\b(?:got|[Tt]he (?:string|value)|invalid value for \w+\(\):) )(['"])(?:\\.|(?!\1).)*\1/g,
+    REDACTED,
+  );
 }
 
-/** A manifest's own error can quote anything too, so of a server's error only its place is stored. */
+/** A manifest's own error can quote anything too, so of an error only its place is stored. */
 export function placeOfError(message: string): string {
   const [place = ''] = message.match(/\(file: [^()]*\)/g)?.slice(-1) ?? [];
   return `only the output of the gate has the error ${place}`.trim();

@@ -12,9 +12,11 @@ export interface HostFacts {
   values: Hash;
   /** The trusted data that a Puppet Server has stored in PuppetDB. A fact of that name in any other file is not believed. */
   trusted?: Hash;
-  /** The environment that the agent asks for, if that is known. */
+  /** The environment that the agent is set to ask for. */
   environment?: string;
-  /** PuppetDB does not keep the order of a hash's keys. */
+  /** The environment of the host's last run. An agent without a setting asks for it, until it loses its state. */
+  lastEnvironment?: string;
+  /** PuppetDB and Facter's output do not keep the order of a hash's keys. */
   hasLostOrder?: boolean;
 }
 
@@ -35,14 +37,14 @@ function textAt(hash: Value | undefined, name: string): string | undefined {
   return typeof value === 'string' && value !== '' ? value : undefined;
 }
 
-function hostFacts(certname: string, given: Value | undefined, trusted?: Value, environment?: string): HostFacts {
+function hostFacts(certname: string, given: Value | undefined, trusted?: Value): HostFacts {
   const entries = namedEntries(given).filter(([name]) => name !== 'trusted');
   if (entries.length === 0) throw new Error('there are none');
   const hasCertname = entries.some(([name]) => name === 'clientcert');
   return {
     values: hashOf(hasCertname ? entries : [['clientcert', certname], ...entries]),
     trusted: isHash(valueAt(trusted, 'extensions')) ? (trusted as Hash) : undefined,
-    environment: textAt(given, 'agent_specified_environment') ?? environment,
+    environment: textAt(given, 'agent_specified_environment'),
   };
 }
 
@@ -65,7 +67,7 @@ export function factsInRows(certname: string, rows: Value[]): HostFacts {
     hashOf([...new Map(rows.map((row) => [String(valueAt(row, 'name')), valueAt(row, 'value') ?? null]))]);
   const facts = valueAt(first, 'facts') ?? byName();
   const trusted = valueAt(first, 'trusted') ?? valueAt(facts, 'trusted');
-  return { ...hostFacts(certname, facts, trusted, textAt(first, 'environment')), hasLostOrder: true };
+  return { ...hostFacts(certname, facts, trusted), lastEnvironment: textAt(first, 'environment'), hasLostOrder: true };
 }
 
 /** The facts in a file that is named after the host. */
@@ -80,7 +82,7 @@ export function factsInDocument(certname: string, document: Value): HostFacts {
   if (!isHash(document))
     throw new Error("this is neither a map of facts nor a reply of PuppetDB's inventory or facts endpoint");
   const cached = valueAt(document, 'values');
-  if (!isHash(cached)) return hostFacts(certname, document);
+  if (!isHash(cached)) return { ...hostFacts(certname, document), hasLostOrder: true };
   const name = textAt(document, 'name') ?? certname;
   if (name !== certname) throw notOf(name);
   return hostFacts(certname, cached);

@@ -113,13 +113,13 @@ export function abridged(report: GateReport): GateReport {
   };
 }
 
-const QUOTES_AN_ERROR = /^(?:compiles today, will fail to compile|it fails to compile|it compiles on neither server)/;
+const QUOTES_AN_ERROR =
+  /^(?:compiles today, will fail to compile|it fails to compile|it compiles (?:on|here under) neither)/;
 
 function withoutDiffs(report: GateReport): string {
   return JSON.stringify(report, (key, value) => {
     if (key === 'diff') return undefined;
-    const isServersError = report.servers && value?.examples && QUOTES_AN_ERROR.test(value.cause);
-    if (!isServersError) return value;
+    if (!value?.examples || !QUOTES_AN_ERROR.test(value.cause)) return value;
     const examples = (value as Cause).examples.map(({ host, detail }) => ({ host, detail: placeOfError(detail) }));
     return { ...value, examples };
   });

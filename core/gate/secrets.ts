@@ -13,6 +13,34 @@ import { entriesOf, isScalar, type Value } from '../values/value.ts';
 const SHORTEST_PART = 4;
 export const REDACTED = '[sensitive]';
 
+/** The secrets that a compile has handled. */
+export interface MarkedSecrets {
+  /** The texts inside sensitive values. */
+  secrets: string[];
+  /** The texts that Hiera has decrypted or taken from a store, and that a manifest has unwrapped. */
+  decrypted: string[];
+}
+
+/** A shorter line or word of a secret is in too many values by chance. */
+const SHORTEST_WORD = 6;
+const WORD = /[^\s:;,=@/|&?"'<>()[\]{}]+/g;
+/** What follows the name of a setting, or the scheme of a URL. */
+const AFTER_A_NAME = /^(?:["']?\s*(?:= *[^=\s]|: )|":|:\/\/)/;
+
+/** A manifest may split a secret or indent it, so its lines and words count too, unless `inClear` has them. */
+export function withParts(secrets: string[], inClear: string): string[] {
+  const known = inClear.toLowerCase();
+  const parts = [...new Set(secrets)]
+    .flatMap((secret) => secret.split('\n'))
+    .flatMap((line) => [
+      line.trim(),
+      ...Array.from(line.matchAll(WORD)).flatMap(({ 0: word, index }) =>
+        AFTER_A_NAME.test(line.slice(index + word.length)) ? [] : word,
+      ),
+    ]);
+  return [...secrets, ...parts.filter((part) => part.length >= SHORTEST_WORD && !known.includes(part.toLowerCase()))];
+}
+
 function textsIn(value: Value | undefined): string[] {
   if (value === undefined || value === null || typeof value === 'boolean') return [];
   if (isScalar(value)) return [String(value)];
@@ -24,11 +52,13 @@ function unquoted(text: string): string {
   return text.replace(/['"\\]/g, '');
 }
 
-function holds(text: string, secret: string): boolean {
+function holds(text: string, secrets: string[]): boolean {
   const bareText = unquoted(text);
-  const bareSecret = unquoted(secret);
-  if (bareSecret.length < SHORTEST_PART) return bareSecret !== '' && bareText === bareSecret;
-  return bareText.includes(bareSecret) || bareText.includes(unquoted(JSON.stringify(secret)));
+  return secrets.some((secret) => {
+    const bareSecret = unquoted(secret);
+    if (bareSecret.length < SHORTEST_PART) return bareSecret !== '' && bareText === bareSecret;
+    return bareText.includes(bareSecret) || bareText.includes(unquoted(JSON.stringify(secret)));
+  });
 }
 
 /** A secret is often marked as sensitive only after it is hashed, or not at all. */
@@ -39,14 +69,21 @@ export function isNamedLikeSecret(name: string): boolean {
 /** The Base64 of a shorter text could be in another by chance, and that of a longer one is a whole file's. */
 const ENCODED_LENGTHS = { min: 8, max: 1000 };
 
-/** A secret as it stands in a URL, and in the Base64 of a text that has it at any place. */
+/** A secret in upper or lower case, as it stands in a URL, and in the Base64 of a text that has it at any place. */
 function encodedForms(secret: string): string[] {
   if (secret.length < ENCODED_LENGTHS.min || secret.length > ENCODED_LENGTHS.max) return [];
   const bytes = String.fromCharCode(...new TextEncoder().encode(secret));
   // Base64 takes three bytes at a time, so only whole groups of the secret's own bytes are spelled alike everywhere.
   const inBase64 = [0, 1, 2].map((start) => btoa(bytes.slice(start, bytes.length - ((bytes.length - start) % 3))));
   const inUrl = encodeURIComponent(secret.toWellFormed());
-  return [...inBase64, inUrl, inUrl.replaceAll('%20', '+'), encodeURI(secret.toWellFormed())];
+  return [
+    secret.toUpperCase(),
+    secret.toLowerCase(),
+    ...inBase64,
+    inUrl,
+    inUrl.replaceAll('%20', '+'),
+    encodeURI(secret.toWellFormed()),
+  ];
 }
 
 function hasSecretKey(value: Value | undefined): boolean {
@@ -89,7 +126,7 @@ export class Secrets {
     const differing = differingParameters(old, next).filter(({ key }) => !COMPUTED_PARAMETERS.has(key));
     const textsOf = ({ before, after }: ValueDifference): string[] => [before, after].flatMap(textsIn);
     const showing = differing.filter((each) =>
-      textsOf(each).some((text) => marked.some((secret) => holds(secret, text) || holds(text, secret))),
+      textsOf(each).some((text) => holds(text, marked) || marked.some((secret) => holds(secret, [text]))),
     );
     const named = differing.filter(looksSecret);
     // A secret that stays the same can still stand in a line that changes.
@@ -105,10 +142,9 @@ export class Secrets {
 
   /** If a secret is quoted in a way that cannot be cut out, its line is hidden, or else the whole text. */
   redact(text: string): string {
-    if (!this.texts.some((secret) => holds(text, secret))) return withPatternsMasked(text);
+    if (!holds(text, this.texts)) return withPatternsMasked(text);
     const long = this.texts.filter(({ length }) => length >= SHORTEST_PART);
-    const hasSecret = (part: string): boolean =>
-      part.split(REDACTED).some((its) => this.texts.some((secret) => holds(its, secret)));
+    const hasSecret = (part: string): boolean => part.split(REDACTED).some((its) => holds(its, this.texts));
     const cut = long.reduce((rest, secret) => rest.flatMap((piece) => piece.split(secret)), [text]).join(REDACTED);
     const lines = cut
       .split('\n')

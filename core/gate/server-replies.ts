@@ -20,7 +20,9 @@ function literal(value: Value, isSecret: boolean, secrets: string[]): string {
   if (Array.isArray(value)) return `[${value.map((item) => literal(item, isSecret, secrets)).join(', ')}]`;
   if (valueAt(value, '__ptype') === 'Sensitive')
     return `Sensitive(${literal(valueAt(value, '__pvalue') ?? null, true, secrets)})`;
-  const entries = namedEntries(value).map(([key, item]) => `${exactJson(key)} => ${literal(item, isSecret, secrets)}`);
+  const entries = namedEntries(value).map(
+    ([key, item]) => `${exactJson(key)} => ${literal(item, isSecret && key !== '__ptype', secrets)}`,
+  );
   return `{${entries.join(', ')}}`;
 }
 
@@ -81,13 +83,13 @@ export function catalogInReply(reply: Value): Catalog {
       containers: containers.sort().join(', '),
     };
   });
-  return { environment: String(valueAt(catalog, 'environment')), resources, secrets };
+  return { environment: String(valueAt(catalog, 'environment')), resources, secrets, decrypted: [] };
 }
 
-/** Puppet Server 7 turns a Deferred into text on this route, and leaves its sensitive arguments out. */
-export function resourceWithElidedSecret({ resources }: Catalog): CatalogResource | undefined {
+/** Puppet Server 7 turns a Deferred into text on this route, and gives only the type of an argument such as a Binary or a Sensitive. */
+export function resourceWithElidedArgument({ resources }: Catalog): CatalogResource | undefined {
   return resources.find(({ attributes }) =>
-    Object.values(attributes).some((value) => String(value).includes('Instance of Sensitive[')),
+    Object.values(attributes).some((value) => /\w\(\{.*Instance of [A-Z]/s.test(String(value))),
   );
 }
 

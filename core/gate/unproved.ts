@@ -55,7 +55,8 @@ const REASONS = {
   failsOnServers: { cause: 'it compiles on neither server', remedy: 'mend that error' },
   agentsChoice: {
     cause: 'its agent chooses the environment, and its choice is not known',
-    remedy: 'give --puppetdb-url, which has the environment of its last run',
+    remedy:
+      "give --puppetdb-url; outside production, name the environment in both answers or in the agent's puppet.conf",
   },
   trustedData: {
     cause: 'its compile reads trusted data that the gate does not have',
@@ -66,8 +67,8 @@ const REASONS = {
     remedy: 'give --puppetdb-url, which has the trusted data of each host that has run',
   },
   orderOfFacts: {
-    cause: 'its catalogs differ if the keys of its facts are in another order',
-    remedy: `${LOCALLY}, and give --facts with Puppet Server's cache, which has the agent's order`,
+    cause: 'its catalog depends on the order of the keys in its facts',
+    remedy: `give --facts with Puppet Server's cache, which has the agent's order, and ${LOCALLY}`,
   },
   serverFacts: {
     cause: 'its compile reads server facts that the gate does not have',
@@ -79,7 +80,7 @@ const REASONS = {
   },
   collectedDefinition: { cause: 'it collects a defined type, whose body was not compiled', remedy: SERVERS },
   ownExports: { cause: 'the servers do not show which of its own exported resources it collects', remedy: LOCALLY },
-  deferredSecret: { cause: 'the servers do not show a sensitive argument of a Deferred', remedy: LOCALLY },
+  deferredArgument: { cause: 'the servers do not show an argument of a Deferred', remedy: LOCALLY },
   serverNames: {
     cause: 'its catalog has the name or address of the server, which differ',
     remedy: 'use two servers on one host, or waive this cause',

@@ -71,10 +71,16 @@ function label(waiver: Waiver): string {
   return printable(`${subject.join(' and ')} (${waiver.reason})`);
 }
 
-/** Makes waivers that cover exactly these differences of a host, with these values. */
+/**
+ * Makes waivers that cover exactly these differences of a host, with these values. The waiver of a sensitive parameter would
+ * accept any value with all its effects, so where the catalogs show the effects, those are waived in its place.
+ */
 export function waiversFor(host: string, differences: Difference[], reason: string): Waiver[] {
+  const isUnpinned = (its: Difference): boolean => !!its.reachesPuppet && !!parameterOf(its) && !its.pins;
+  const hasEffects = differences.some(({ subject, isUnproved }) => subject.kind === 'catalog' && !isUnproved);
+  const byEffects = hasEffects && differences.some(isUnpinned);
   return differences
-    .filter(({ followsFromAnswer }) => !followsFromAnswer)
+    .filter((its) => (byEffects ? !isUnpinned(its) : !its.followsFromAnswer))
     .map(({ cause, pins }) => ({ host, cause, ...pins, reason }));
 }
 

@@ -18,16 +18,21 @@ class CatalogWriter
       )
     end
     collectors = Observed.collectors.map { |each| entry(each.ref, each.effects, []).merge(tags: '', containers: '') }
-    { environment: catalog.environment.to_s, resources: resources + collectors, secrets: secrets }
+    { environment: catalog.environment.to_s, resources: resources + collectors, **secrets }
   end
 
-  # Also those that a manifest unwrapped, which the catalog no longer marks.
+  # Also those that the catalog no longer marks.
   def secrets
-    Observed.sensitive_values.dup.each { |value| literal(value, true) }
-    @secrets.uniq
+    { secrets: @secrets.uniq | texts_in(Observed.sensitive_values), decrypted: texts_in(Observed.decrypted) }
   end
 
   private
+
+  def texts_in(values)
+    @secrets = []
+    values.dup.each { |value| literal(value, true) }
+    @secrets.uniq
+  end
 
   def shows_no_diff?(resource)
     %w[false no].include?(resource[:show_diff].to_s)
@@ -79,7 +84,7 @@ class CatalogWriter
     when Symbol then ":#{value}"
     when Numeric, true, false, Puppet::Resource then value.to_s
     when Array then "[#{value.map { |item| literal(item, is_secret) }.join(', ')}]"
-    when Hash then "{#{value.map { |key, item| "#{literal(key, false)} => #{literal(item, is_secret)}" }.join(', ')}}"
+    when Hash then "{#{value.map { |key, item| "#{literal(key, false)} => #{literal(item, is_secret && key != '__ptype')}" }.join(', ')}}"
     when SENSITIVE then "Sensitive(#{literal(value.unwrap, true)})"
     else rich_literal(value, is_secret)
     end

@@ -7,14 +7,15 @@ import {
   countChanges,
   exportsOf,
   secretsIn,
+  steadyChanges,
   typeOf,
 } from '../../core/gate/catalogs.ts';
 import { type Difference, pinOf, WHOLE_HOST } from '../../core/gate/difference.ts';
-import { inOtherOrders } from '../../core/gate/fact-order.ts';
-import { Secrets } from '../../core/gate/secrets.ts';
+import { type MarkedSecrets, Secrets, withParts } from '../../core/gate/secrets.ts';
 import { type Doubt, unproved } from '../../core/gate/unproved.ts';
 import { printable, shorten } from '../../core/text/display.ts';
-import type { Compiled, CompileJob, CompileResult, Compilers, EncOutput, Pair } from './compilers.ts';
+import { exactJson } from '../../core/values/exact-json.ts';
+import type { Compiled, CompileJob, Compilers, EncOutput, Pair } from './compilers.ts';
 import type { FactsFinder } from './facts.ts';
 import { ServerCompilers } from './server-compilers.ts';
 
@@ -43,9 +44,12 @@ function notCompared(...effects: Difference[]): Comparison {
   return { effects, isCompared: false };
 }
 
-function secretsOf(result: CompileResult | undefined): string[] {
-  if (result?.kind === 'failure') return result.secrets;
-  return result?.kind === 'catalog' ? secretsIn(result.catalog) : [];
+/** A word that a host has among its facts or classes is no secret, even if a decrypted value has it too. */
+function secretsOf({ facts }: CompileJob, catalogs: Catalog[], others: MarkedSecrets[] = []): string[] {
+  const decrypted = [...catalogs, ...others].flatMap((its) => its.decrypted);
+  const classes = catalogs.flatMap(({ resources }) => resources.filter((its) => typeOf(its) === 'Class'));
+  const inClear = decrypted.length > 0 ? [exactJson(facts.values), ...classes.map(({ ref }) => ref)].join() : '';
+  return [...catalogs.flatMap(secretsIn), ...others.flatMap((its) => its.secrets), ...withParts(decrypted, inClear)];
 }
 
 /** Has real Puppet compile a host under two answers, and says how the catalogs differ. */
@@ -100,7 +104,11 @@ export class CatalogComparer {
     const fromHiera = hasCatalog
       ? await this.servers?.hieraSecrets(after.kind === 'catalog' ? jobs.new : jobs.old)
       : [];
-    const marked = [...[before, after].flatMap(secretsOf), ...(fromHiera ?? [])];
+    const marked = secretsOf(
+      jobs.new,
+      [before, after].flatMap((its) => (its?.kind === 'catalog' ? its.catalog : [])),
+      [...[before, after].filter((its) => its?.kind === 'failure'), { secrets: [], decrypted: fromHiera ?? [] }],
+    );
     const secrets = this.secrets(marked, jobs, sides, { hasCatalog, isAffected: false });
     const shown = ({ message }: { message: string }): string => printable(shorten(secrets.redact(message), 600));
     if (after.kind === 'catalog') {
@@ -160,36 +168,22 @@ export class CatalogComparer {
       unproved,
     );
     const { old, new: next } = reviewed;
-    const isAffected = changesSensitiveValue(old, next) || allDoubts.some(({ reason }) => reason === 'deferredSecret');
-    const secrets = this.secrets([old, next].flatMap(secretsIn), jobs, sides, { hasCatalog: true, isAffected });
-    if (countChanges(old, next) === 0) {
-      const dependsOnOrder = !sides.answersAreSame && (await this.differInAnotherOrder(jobs));
-      return dependsOnOrder ? [...doubts, unproved({ reason: 'orderOfFacts' })] : doubts;
-    }
+    const isAffected =
+      changesSensitiveValue(old, next) || allDoubts.some(({ reason }) => reason === 'deferredArgument');
+    const secrets = this.secrets(secretsOf(jobs.new, [old, next]), jobs, sides, { hasCatalog: true, isAffected });
     // The old answer is compiled again last, so that whatever the clock changed between the first two changes here too.
-    const repeated = await this.compilers.compile(jobs.old);
+    const repeated = countChanges(old, next) > 0 ? await this.compilers.compile(jobs.old) : undefined;
     const again =
-      repeated.kind === 'catalog' ? ([compiled.old, repeated.catalog] satisfies [Catalog, Catalog]) : undefined;
+      repeated?.kind === 'catalog' ? ([compiled.old, repeated.catalog] satisfies [Catalog, Catalog]) : undefined;
+    const changesOf = (from: Catalog, to: Catalog): string => steadyChanges(from, to, again);
+    if (!sides.answersAreSame && (await this.compilers.dependsOnFactOrder(jobs, results, changesOf)))
+      doubts.push(unproved({ reason: 'orderOfFacts' }));
+    if (!repeated) return doubts;
     // A server's catalog does not show every value that was sensitive, so a waiver gets only digests of it.
     const pin = (text: string | undefined): string => pinOfText(text, this.servers ? 0 : LONGEST_PIN);
     const differences = compareCatalogs(old, next, { certname, again, pin, secrets });
     if (differences.some(({ isUnproved }) => !isUnproved)) this.noteChange(certname, changedExports(old, next));
     return [...differences, ...doubts];
-  }
-
-  /** The first order in which either side compiles decides. */
-  private async differInAnotherOrder(jobs: Pair<CompileJob>): Promise<boolean> {
-    for (const facts of inOtherOrders(jobs.new.facts, this.servers !== undefined)) {
-      const [old, next] = await Promise.all(
-        [jobs.old, jobs.new].map((job) => this.compilers.compile({ ...job, facts })),
-      );
-      if (old?.kind !== next?.kind) return true;
-      if (old?.kind !== 'catalog' || next?.kind !== 'catalog') continue;
-      const compiled = { old: old.catalog, new: next.catalog };
-      const shown = this.servers ? await this.servers.withoutServerNames(jobs, compiled) : compiled;
-      return countChanges(shown.old, shown.new) > 0;
-    }
-    return false;
   }
 
   private secrets(

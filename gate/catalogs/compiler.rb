@@ -94,10 +94,10 @@ class Compiler
   rescue StandardError, ScriptError, SystemStackError => e
     failure(e)
   else
-    unknown = UnknownData.reads.to_a
+    unknown = { unknownReads: UnknownData.reads.to_a, iteratedFacts: UnknownData.iterated_facts.to_a }
     written = Puppet.override(current_environment: node.environment) { CatalogWriter.new.write(catalog) }
     reads = { collects: Observed.collectors.map(&:type_name).uniq, calls: Observed.functions.keys.map { |its| its.class.name } }
-    { kind: 'catalog', catalog: written, unknownReads: unknown, reads: reads }
+    { kind: 'catalog', catalog: written, reads: reads, **unknown }
   end
 
   # Puppet's own code reads the document, as if an ENC had printed it.
@@ -108,6 +108,7 @@ class Compiler
     request.define_singleton_method(:environment) { job['environment'] }
     node = @terminus.find(request)
     node.trusted_data = trusted
+    UnknownData.watch_order(node.facts.values) if job['hasLostOrder']
     job['serverFacts'] ? node.add_server_facts(job['serverFacts']) : UnknownData.add_server_facts(node)
     node
   end
@@ -115,6 +116,6 @@ class Compiler
   # Where Puppet finds several errors, it logs them, and raises one that only counts them.
   def failure(error)
     message = error.message.match?(/ logged \d+ errors/) ? Observed.errors.first || error.message : error.message
-    { kind: 'failure', message: message.dup.force_encoding('UTF-8').scrub, secrets: CatalogWriter.new.secrets }
+    { kind: 'failure', message: message.dup.force_encoding('UTF-8').scrub, **CatalogWriter.new.secrets }
   end
 end

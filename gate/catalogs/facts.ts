@@ -41,7 +41,7 @@ export class FactsFinder {
     } catch (error) {
       return { reason: 'unusableFacts', detail: printable(messageOf(error)) };
     }
-    if (given?.trusted && given.environment) return given;
+    if (given?.trusted && (given.environment ?? given.lastEnvironment)) return given;
     this.opened ??= Promise.all(this.sources.map(({ open }) => open()));
     const stored = await (await this.opened).find(({ facts }) => facts)?.facts?.(certname);
     if (!given) return stored ?? { reason: 'noFacts', detail: `looked in ${this.places()}` };
@@ -49,6 +49,7 @@ export class FactsFinder {
       ...given,
       trusted: given.trusted ?? stored?.trusted,
       environment: given.environment ?? stored?.environment,
+      lastEnvironment: given.lastEnvironment ?? stored?.lastEnvironment,
     };
   }
 

@@ -1,6 +1,7 @@
 import { documentOf } from '../../core/classify/enc-answer.ts';
 import type { Catalog } from '../../core/gate/catalogs.ts';
 import { leadWithCause } from '../../core/gate/compile-errors.ts';
+import { inEveryOtherOrder } from '../../core/gate/fact-order.ts';
 import { trustedData, unknownTrustedKeys } from '../../core/gate/facts.ts';
 import { QUERY_FUNCTIONS } from '../../core/gate/server-replies.ts';
 import type { Doubt, UnprovedReason } from '../../core/gate/unproved.ts';
@@ -8,12 +9,15 @@ import { printable, someOf } from '../../core/text/display.ts';
 import { groupBy } from '../../core/values/group-by.ts';
 import type { ControlRepo } from '../control-repo.ts';
 import {
+  type ChangesOf,
+  type Compiled,
   type CompileJob,
   type CompileResult,
   type Compilers,
   DEFAULT_ENVIRONMENT,
   environmentOf,
   guessesEnvironment,
+  type Pair,
 } from './compilers.ts';
 import type { PuppetServer } from './puppet-server.ts';
 import type { WorkerFailure, WorkerPool } from './workers.ts';
@@ -30,6 +34,7 @@ interface WorkerCatalog {
   catalog: Catalog;
   /** What the compile read, and a Puppet Server would have had another value for. */
   unknownReads: [reason: UnprovedReason, name: string][];
+  iteratedFacts: unknown[][];
   reads: Reads;
 }
 
@@ -58,6 +63,7 @@ export class LocalCompilers implements Compilers {
       environment,
       document: output.document ?? documentOf(output.answer),
       facts: facts.values,
+      hasLostOrder: facts.hasLostOrder ?? false,
       trusted: trustedData(certname, facts),
       unknownTrustedKeys: unknownTrustedKeys(facts),
       serverFacts: await this.server?.serverFacts(job),
@@ -68,7 +74,26 @@ export class LocalCompilers implements Compilers {
       ([reason, reads]): Doubt => ({ reason, detail: printable(someOf(reads.map(([, name]) => name))) }),
     );
     if (guessesEnvironment(job) && this.repo.mayLeaveChoice) doubts.push({ reason: 'agentsChoice' });
-    return { kind: 'catalog', catalog: result.catalog, doubts, reads: result.reads };
+    const iteratedFacts = result.iteratedFacts.map((path) => JSON.stringify(path));
+    return { kind: 'catalog', catalog: result.catalog, doubts, iteratedFacts, reads: result.reads };
+  }
+
+  /** Compiles both sides in every order of the hashes that either has gone through. */
+  async dependsOnFactOrder(jobs: Pair<CompileJob>, results: Pair<Compiled>, changesOf: ChangesOf): Promise<boolean> {
+    const paths = new Set([results.old, results.new].flatMap(({ iteratedFacts = [] }) => iteratedFacts));
+    if (paths.size === 0) return false;
+    const others = inEveryOtherOrder(jobs.new.facts, paths);
+    if (!others) return true;
+    const doubted = new Set([results.old, results.new].flatMap(({ doubts }) => doubts.map(({ reason }) => reason)));
+    const readsNoMore = ({ iteratedFacts = [], doubts }: Compiled): boolean =>
+      iteratedFacts.every((path) => paths.has(path)) && doubts.every(({ reason }) => doubted.has(reason));
+    const changes = changesOf(results.old.catalog, results.new.catalog);
+    for (const facts of others) {
+      const [old, next] = await Promise.all([jobs.old, jobs.new].map((job) => this.compile({ ...job, facts })));
+      if (old?.kind !== 'catalog' || next?.kind !== 'catalog') return true;
+      if (![old, next].every(readsNoMore) || changesOf(old.catalog, next.catalog) !== changes) return true;
+    }
+    return false;
   }
 
   async collectedTypes(job: CompileJob): Promise<string[] | undefined> {

@@ -5,7 +5,7 @@ require 'puppet/pops/lookup/lookup_key_function_provider'
 
 module Observed
   class << self
-    attr_reader :collectors, :virtual_collectors, :sensitive_values, :functions, :errors
+    attr_reader :collectors, :virtual_collectors, :sensitive_values, :decrypted, :functions, :errors
 
     # A function's instance lives as long as its environment. Made new, it remembers nothing of this compile, as on a
     # compiler that caches no environments.
@@ -19,6 +19,7 @@ module Observed
       @virtual_collectors = []
       @errors = []
       @sensitive_values = []
+      @decrypted = []
       @functions = {}.compare_by_identity
     end
 
@@ -29,8 +30,9 @@ module Observed
   reset
 
   module Function
-    def call(*)
+    def call(*arguments)
       Observed.functions[self] = true
+      Observed.decrypted.concat(arguments.grep(Sensitive)) if self.class.name == 'unwrap'
       super
     end
     ruby2_keywords :call if respond_to?(:ruby2_keywords, true)
@@ -46,14 +48,14 @@ module Observed
   # A catalog does not mark what eyaml has decrypted.
   module Decrypted
     def to_plain_text
-      super.tap { |text| Observed.sensitive_values << text << text.chomp }
+      super.tap { |text| Observed.decrypted << text << text.chomp }
     end
   end
 
   # Such a backend of Hiera reads a store such as Vault, or decrypts. Only eyaml's shows which of its values were secrets.
   module Backend
     def invoke_with_location(_invocation, _location, key, _merge)
-      super.tap { |value| Observed.sensitive_values << value unless key.to_s == 'lookup_options' || full_name.include?('eyaml') }
+      super.tap { |value| Observed.decrypted << value unless key.to_s == 'lookup_options' || full_name.include?('eyaml') }
     end
   end
 

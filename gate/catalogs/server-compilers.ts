@@ -2,18 +2,21 @@ import { randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
 import { type Catalog, countChanges, exportsOf, withoutNames } from '../../core/gate/catalogs.ts';
 import { withoutReceivedValues } from '../../core/gate/compile-errors.ts';
+import { disturbedForServers } from '../../core/gate/fact-order.ts';
 import { unknownTrustedKeys } from '../../core/gate/facts.ts';
 import { madeUpName } from '../../core/gate/made-up-name.ts';
 import {
   catalogInReply,
   collectedIn,
   logsInReply,
-  resourceWithElidedSecret,
+  resourceWithElidedArgument,
   unclearOwnExports,
 } from '../../core/gate/server-replies.ts';
 import type { Doubt } from '../../core/gate/unproved.ts';
 import { printable } from '../../core/text/display.ts';
 import {
+  type ChangesOf,
+  type Compiled,
   type CompileJob,
   type CompileResult,
   type Compilers,
@@ -57,13 +60,13 @@ export class ServerCompilers implements Compilers {
   async compile(job: CompileJob): Promise<CompileResult> {
     const result = await this.servers[job.side].compile(job);
     if (result.kind === 'failure')
-      return { kind: 'failure', message: withoutReceivedValues(result.message), secrets: [] };
+      return { kind: 'failure', message: withoutReceivedValues(result.message), secrets: [], decrypted: [] };
     const catalog = catalogInReply(result.reply);
     const doubts: Doubt[] = [];
     if (unknownTrustedKeys(job.facts).includes('extensions')) doubts.push({ reason: 'noTrustedData' });
     if (guessesEnvironment(job)) doubts.push({ reason: 'agentsChoice' });
-    const elided = resourceWithElidedSecret(catalog);
-    if (elided) doubts.push({ reason: 'deferredSecret', detail: printable(elided.ref) });
+    const elided = resourceWithElidedArgument(catalog);
+    if (elided) doubts.push({ reason: 'deferredArgument', detail: printable(elided.ref) });
     return { kind: 'catalog', catalog, doubts };
   }
 
@@ -86,7 +89,18 @@ export class ServerCompilers implements Compilers {
 
   private async compilesAsForAgent(job: CompileJob): Promise<boolean> {
     const result = await this.compile(job);
-    return result.kind === 'catalog' && result.doubts.every(({ reason }) => reason === 'deferredSecret');
+    return result.kind === 'catalog' && result.doubts.every(({ reason }) => reason === 'deferredArgument');
+  }
+
+  /** A server does not tell what a compile reads, so this looks for any effect of other facts on either side. */
+  async dependsOnFactOrder(jobs: Pair<CompileJob>, results: Pair<Compiled>, changesOf: ChangesOf): Promise<boolean> {
+    const facts = disturbedForServers(jobs.new.facts);
+    if (!facts) return false;
+    const changes = async (side: 'old' | 'new'): Promise<boolean> => {
+      const result = await this.compile({ ...jobs[side], facts });
+      return result.kind !== 'catalog' || changesOf(results[side].catalog, result.catalog) !== '';
+    };
+    return (await Promise.all([changes('old'), changes('new')])).includes(true);
   }
 
   /** The secrets that Hiera gives to a host that has just compiled. */
@@ -103,8 +117,8 @@ export class ServerCompilers implements Compilers {
     const [oldLogs, newLogs] = await Promise.all([this.debugLogs(jobs.old), this.debugLogs(jobs.new)]);
     const unclear = unclearOwnExports(catalogs.new, oldLogs, newLogs);
     if (unclear.length > 0) reviewed.doubts.push({ reason: 'ownExports', detail: printable(unclear.join(', ')) });
-    const secrets = [...reviewed.new.secrets, ...this.hieraFiles.secretsIn([...oldLogs, ...newLogs])];
-    return { ...reviewed, new: { ...reviewed.new, secrets } };
+    const decrypted = this.hieraFiles.secretsIn([...oldLogs, ...newLogs]);
+    return { ...reviewed, new: { ...reviewed.new, decrypted } };
   }
 
   private async debugLogs(job: CompileJob): Promise<string[]> {
@@ -115,7 +129,7 @@ export class ServerCompilers implements Compilers {
   }
 
   /** Servers on two hosts give `$servername` two values. All the changes that come from this are one cause. */
-  async withoutServerNames(jobs: Pair<CompileJob>, catalogs: Pair<Catalog>): Promise<Reviewed> {
+  private async withoutServerNames(jobs: Pair<CompileJob>, catalogs: Pair<Catalog>): Promise<Reviewed> {
     const changes = countChanges(catalogs.old, catalogs.new);
     if (changes === 0) return { ...catalogs, doubts: [] };
     const [old, next] = await Promise.all([

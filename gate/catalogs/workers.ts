@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import pLimit, { type LimitFunction } from 'p-limit';
+import type { MarkedSecrets } from '../../core/gate/secrets.ts';
 import { printable, shorten } from '../../core/text/display.ts';
 import { exactJson } from '../../core/values/exact-json.ts';
 import { inOwnOrder, type Value } from '../../core/values/value.ts';
@@ -20,10 +21,9 @@ import { COMPILE_TIMEOUT_MS } from './compilers.ts';
 /** A job for compiler.rb. Each names its environment. */
 type Job = Record<string, Value | undefined> & { environment: string };
 
-export interface WorkerFailure {
+export interface WorkerFailure extends MarkedSecrets {
   kind: 'failure';
   message: string;
-  secrets: string[];
 }
 
 export interface PuppetSetup {

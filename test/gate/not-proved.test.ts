@@ -173,20 +173,82 @@ describeWith(['postgres', 'puppet', 'curl'], 'a local compile', () => {
     );
   });
 
-  test("does not trust the order of the keys in PuppetDB's facts", async () => {
-    const code = "notify { 'n': message => $x ? { 1 => 'sda', default => $facts['disks'].keys[0] } }";
-    const { encapi, flags } = await estate({ first: code, any: "notify { 'n': message => $facts['disks'].keys[0] }" });
-    const rows = ['first', 'any'].map((certname) => ({ certname, facts: { disks: { sda: 1, nvme0n1: 1 } } }));
-    const report = await gate(
-      encapi,
-      ...flags,
-      '--puppet-confdir',
-      lenientConfdir(),
-      '--facts',
-      scratchFile('f.json', rows),
-    );
-    expect(report.failing).toEqual(['first']);
-    expect(causesOf(report, 'first')).toEqual([expect.stringContaining('keys of its facts are in another order')]);
+  describe("with facts whose keys are not in the agent's order", () => {
+    const onlyFor = (key, choice) => `notify { 'n': message => ${choice} ? { '${key}' => $x, default => 0 } }`;
+    const DEPENDS = {
+      first: onlyFor('nvme0n1', "$facts['disks'].keys[0]"),
+      matching: onlyFor('eth1', "$facts['net']['nics'].keys.filter |$n| { $n =~ /^eth/ }[0]"),
+      pair: onlyFor('eth2 lo', "$facts['net']['nics'].keys[0, 2].join(' ')"),
+      merged: onlyFor('nvme0n1', '({} + $disks).keys[0]'),
+      copied: onlyFor('nvme0n1', "inline_template('<%= @disks.dup.first[0] %>')"),
+      listed: onlyFor('b', "$facts['list'][0].keys[0]"),
+      many: onlyFor('e', "$facts['many'].keys[1]"),
+      passed: "roles::takes { 'a': its => $many, goes_through => true }",
+      top: onlyFor('list', '$facts.keys[0]'),
+      fails: "if $facts['disks'].keys[0] != 'sda' and !$x { fail('no') }",
+    };
+    const SAME = {
+      equal: "notify { 'n': message => $facts['disks'].keys[0] }",
+      each: "$facts['net']['nics'].each |$name, $its| { notify { $name: } }",
+      named:
+        "notify { 'n': message => [$many['a'], $facts.dig('many', 'b'), getvar('facts.many.c'), $many.size, 'a' in $many] }",
+      typed: "$a = type($many)\nroles::takes { 'a': its => $many, goes_through => false }",
+    };
+    const facts = {
+      disks: { sda: 1, nvme0n1: 1 },
+      net: { nics: { lo: 1, eth0: 1, eth1: 1, eth2: 1 } },
+      many: { a: 1, b: 1, c: 1, d: 1, e: 1 },
+      list: [{ a: 1, b: 1 }],
+    };
+    const hosts = Object.keys({ ...DEPENDS, ...SAME });
+    const shared = setUpOnce(() => {
+      const takes = `define roles::takes(Hash[String, Integer] $its, $goes_through) {
+        notify { 'n': message => if $goes_through { $its.keys[0] } else { [$its['a'], $its] } }
+      }`;
+      return estate({ ...DEPENDS, ...SAME }, { files: { 'modules/roles/manifests/takes.pp': takes } });
+    });
+    const run = (given) => gate(shared.encapi, ...shared.flags, '--puppet-confdir', lenientConfdir(), '--facts', given);
+
+    test('proves a host only if no order changes its result', async () => {
+      const rows = hosts.map((certname) => ({ certname, facts }));
+      const report = await run(scratchFile('f.json', rows));
+      expect(report.differences).toEqual([]);
+      expect(report.failing).toEqual(Object.keys(DEPENDS).sort());
+      expect(causesOf(report, 'matching')).toEqual([expect.stringContaining('the order of the keys')]);
+    });
+
+    test("believes the order of Puppet's cache, and not that of Facter's output", async () => {
+      const printed = scratch({ 'first.json': facts });
+      cpSync(factsFolder(hosts.slice(1), facts), printed, { recursive: true });
+      expect((await run(printed)).failing).toEqual(['first']);
+    });
+  });
+
+  test('does not take the environment of the last run for the choice of the agent', async () => {
+    const hosts = ['set', 'remembered', 'fresh'];
+    const web = 'modules/roles/manifests/web.pp';
+    const repo = scratch({ [`production/${web}`]: 'class roles::web {}', [`staging/${web}`]: 'class roles::web {}' });
+    const answer = { classes: ['roles::web'], parameters: { x: 1 } };
+    const old = encOfDocuments(Object.fromEntries(hosts.map((host) => [host, answer])));
+    const encapi = await startEncapi();
+    await encapi.seed(hosts.map((host) => asImported(host, { environment: 'testing' })));
+    const rows = hosts.map((certname) => ({
+      certname,
+      environment: certname === 'fresh' ? 'production' : 'staging',
+      facts: { a: 1, ...(certname === 'set' && { agent_specified_environment: 'staging' }) },
+    }));
+    const flags = ['--catalogs', '--control-repo', repo, '--facts', scratchFile('f.json', rows)];
+    expect((await gate(encapi, '--old-enc', old.command, ...flags)).failing).toEqual(['remembered']);
+  });
+
+  test('pins the effects of a parameter whose own values it may not write into a waiver', async () => {
+    const code = "file { '/a': content => Sensitive(String($x > 1)) }\nfile { '/b': content => String($x * 2) }";
+    const { encapi, run } = await estate({ a: code }, { fields: () => ({ params: { x: 8 } }) });
+    const written = join(scratch(), 'w.yaml');
+    await run('--write-waivers', written);
+    expect((await run('--waivers', written)).open).toBe(true);
+    await encapi.seed([asImported('a', { role: 'roles::a', params: { x: 800 } })]);
+    expect((await run('--waivers', written)).differences).toContain('a: `File[/b]`, attribute `content` changes');
   });
 
   test('takes one checkout for production, unless another environment is named', async () => {
@@ -304,6 +366,33 @@ describeWith(['postgres', 'puppet', 'curl', 'eyaml'], 'a diff', () => {
       ...['- ask1', '+ ask2', '- port 1', '+ port 2', '- 1 [sensitive]', '+ 2 [sensitive]'],
       ...['- 1 /etc/shadow', '+ 2 /etc/shadow', '+ name => "u"', '+ password => [sensitive]', '+ shell => "/bin/zsh"'],
     ]);
+  });
+
+  test('hides the parts of a decrypted value, also in waivers and in the stored result', async () => {
+    const keys = await eyamlKeys();
+    const code = {
+      split: "exec { \"/bin/login -p${lookup('pair').split(':')[1]} ${x}\": }",
+      indented: `file { '/a': content => "\${x}\\n\${lookup('ring').regsubst('^', "\${x}  ", 'G')}" }`,
+      upper: 'notify { "${x} ${lookup(\'pair\').upcase}": }',
+      fails: "if $x == 2 { fail(lookup('pair').split(':')[1].regsubst('7', ' ')) }",
+      words: "include roles::postgres\nfile { '/b': content => \"${x} postgres password ${lookup('url').length}\" }",
+    };
+    const data = {
+      pair: 'service:canary7781',
+      ring: '[client.admin]\n  key = AQBcanary/k1fAAAAABAAq==\n',
+      url: 'password = x\ndb:postgres:canary',
+    };
+    const files = { 'hiera.yaml': hieraWith(keys), 'modules/roles/manifests/postgres.pp': 'class roles::postgres {}' };
+    files['data/common.eyaml'] = {};
+    for (const [name, text] of Object.entries(data)) files['data/common.eyaml'][name] = await keys.encrypt(text);
+    const { encapi, run } = await estate(code, { files, fields: () => ({ params: { x: 2 } }) });
+    const written = join(scratch(), 'w.yaml');
+    const shown = JSON.stringify((await run('--write-waivers', written, '--exclude', 'fails')).raw);
+    expect(shown).toContain('+ 2 postgres password 31');
+    await run();
+    const stored = JSON.stringify(await encapi.sql('select * from audit.gate_results'));
+    expect(stored).toContain('only the output of the gate has the error');
+    for (const text of [shown, stored, readFileSync(written, 'utf8')]) expect(text).not.toMatch(/canary|k1fAAAA/i);
   });
 });
 

@@ -27,7 +27,8 @@ const HOSTS = {
   cache: { pp_role: 'cache', environment: 'staging', classes: ['roles::base', 'roles::own'] },
   db: { pp_role: 'db', environment: 'production', classes: ['roles::base', 'roles::db'] },
   mon: { pp_role: 'mon', environment: 'production', classes: ['roles::base', 'roles::mon'] },
-  lab: { pp_role: 'lab', chooses: 'staging', classes: ['roles::base'] },
+  lab: { pp_role: 'lab', chooses: 'staging', classes: ['roles::base'], params: { deferred: 'first' } },
+  key: { pp_role: 'key', environment: 'production', classes: ['roles::base'], params: { bytes: 'first' } },
 };
 /** PuppetDB puts the shorter key first. */
 const DISKS = { nvme0n1: {}, sda: {} };
@@ -52,6 +53,12 @@ class roles::base {
   if getvar('quotes') { fail("cannot log in with \${lookup('login')}") }
   if getvar('unwraps') { notify { 'unwrapped': message => "key \${lookup('wrapped').unwrap}" } }
   if getvar('misuses') { assert_type(Pattern[/^x/], lookup('spare')) }
+  if getvar('bytes') { notify { 'bytes': message => Deferred('sprintf', ['%s', Binary($bytes, '%s')]) } }
+  if getvar('splits') { exec { "/bin/login \${lookup('spare').split(':')[1]}": } }
+  $facts['picks'].lest || { [] }.each |$fact| {
+    $first = $facts[$fact].keys.filter |$name| { $name =~ /^eth/ }[0]
+    notify { 'picked': message => $first ? { 'eth1' => $unread, default => $first } }
+  }
   if $facts['names_server'] { notify { 'agent': message => "server = \${servername}" } }
 }
 class roles::web($workers = 4) { notify { 'web': message => [$workers, assert_type(Integer, $port)] } }
@@ -76,7 +83,8 @@ async function environmentFiles() {
     'data/db/b.yaml': 'greeting: hello from b',
   };
   for (const [tier, secret] of Object.entries(SECRETS))
-    files[`data/${tier}.yaml`] = `login: ${await keys.encrypt(secret)}\nspare: ${await keys.encrypt('canary-spare')}`;
+    files[`data/${tier}.yaml`] =
+      `login: ${await keys.encrypt(secret)}\nspare: ${await keys.encrypt('spare:canary-spare')}`;
   const inEnvironment = (name, more) =>
     Object.entries({ ...files, 'manifests/site.pp': SITE + more }).map(([path, text]) => [`${name}/${path}`, text]);
   return Object.fromEntries([
@@ -92,11 +100,17 @@ function nodeOf(name, { $node, ...change } = {}) {
     classes: [role, ...others],
   } = HOSTS[name];
   const classes = Object.fromEntries(others.map((its) => [its, {}]));
-  const params = { ...PARAMS, ...(name === 'lab' && { deferred: 'first' }), ...change };
+  const params = { ...PARAMS, ...HOSTS[name].params, ...change };
   return node(certnameOf(name), { role, environment, classes, params, enc_variables: false, ...$node });
 }
 
-/** These leave out `lab`, whose Deferred Puppet Server 7 does not show: the gate never proves a changed answer for it. */
+/** Puppet Server 7 does not show the arguments of their Deferreds, so the gate proves them only by equal answers. */
+const WITH_DEFERRED = ['lab', 'key'];
+
+function excluding(names) {
+  return names.flatMap((name) => ['--exclude', certnameOf(name)]);
+}
+
 const generatedChange = fc.tuple(
   fc.constantFrom('web', 'cache', 'db', 'mon'),
   fc
@@ -137,6 +151,9 @@ const CHANGES = [
   ['web', { quotes: true }, 'changes'],
   ['web', { unwraps: true }, 'changes'],
   ['web', { misuses: true }, 'changes'],
+  ['web', { splits: true }, 'changes'],
+  ['key', { bytes: 'second' }, 'changes'],
+  ['cache', { $node: { environment: 'testing' } }, 'changes'],
   ...sample(generatedChange, 4),
 ].map(([name, change, expected]) => ({
   name,
@@ -235,7 +252,7 @@ describeWith(NEEDS, 'the gate on two Puppet Servers', () => {
     const inPuppetDb = () => Promise.all(['factsets', 'catalogs'].map(queryPuppetDb));
     const before = await inPuppetDb();
     const report = await gate(encapi, ...onServers, '--old-enc', estate.oldEnc.command);
-    expect(report).toMatchObject({ verdict: 'GATE OPEN: 5 hosts checked, no differences', compiled_hosts: 5 });
+    expect(report).toMatchObject({ verdict: 'GATE OPEN: 6 hosts checked, no differences', compiled_hosts: 6 });
     expect(report.servers).toEqual({ old: old.url, new: next.url });
     expect(await inPuppetDb()).toEqual(before);
     // The lookup of an unknown host is stored no earlier than those that came before it.
@@ -249,7 +266,7 @@ describeWith(NEEDS, 'the gate on two Puppet Servers', () => {
     await seed({ [name]: change });
     const [withAnswers, byServersAlone, withPuppetDb, withFiles] = await Promise.all([
       gate(encapi, ...onServers, '--old-enc', oldEnc.command),
-      gate(encapi, ...onServers, '--exclude', name === 'lab' ? 'none' : 'lab*'),
+      gate(encapi, ...onServers, ...excluding(WITH_DEFERRED.filter((its) => its !== name))),
       gate(encapi, ...locally, ...stored, '--old-server', old.url),
       gate(
         encapi,
@@ -284,7 +301,7 @@ describeWith(NEEDS, 'the gate on two Puppet Servers', () => {
   test('names the collector when the exporter is waived', async () => {
     const { encapi, seed, onServers } = estate;
     await seed({ db: { port: 81 } });
-    const flags = [...onServers, '--exclude', 'lab*'];
+    const flags = [...onServers, ...excluding(WITH_DEFERRED)];
     const report = await gate(encapi, ...flags, ...waiving({ host: 'db.example.net' }));
     expect(report.notProved).toEqual([
       'mon.example.net: it collects a type of which other hosts will export other resources',
@@ -297,7 +314,7 @@ describeWith(NEEDS, 'the gate on two Puppet Servers', () => {
   test('names the host that queries PuppetDB when another is waived', async () => {
     const { encapi, seed, onServers, old, runAgent } = estate;
     await seed({ db: { zone: 'b' } });
-    const flags = [...onServers, '--exclude', 'lab*', ...waiving({ host: 'db.example.net' })];
+    const flags = [...onServers, ...excluding(WITH_DEFERRED), ...waiving({ host: 'db.example.net' })];
     expect((await gate(encapi, ...flags)).open).toBe(true);
     await runAgent('web', old, { queries: true });
     const report = await gate(encapi, ...flags);
@@ -305,6 +322,19 @@ describeWith(NEEDS, 'the gate on two Puppet Servers', () => {
     expect(report.notProved).toEqual([
       'web.example.net: it queries PuppetDB, where other hosts will have other catalogs',
     ]);
+  });
+
+  test.each([
+    ['few', ['lo', 'eth1', 'eth0', 'eth2', 'br0', 'docker0']],
+    ['many', ['lo', 'eth1', 'eth0', 'eth2', ...[...'abcdefgh'].map((letter) => `veth${letter}`)]],
+  ])('does not prove a host that takes the first of %s interfaces with some name', async (_, names) => {
+    const { encapi, seed, onServers, oldEnc, old, next, runAgent } = estate;
+    await seed({ web: { unread: 2 } });
+    const facts = { picks: ['nics'], nics: Object.fromEntries(names.map((name) => [name, {}])) };
+    expect(await runAgent('web', next, facts)).not.toEqual(await runAgent('web', old, facts));
+    const report = await gate(encapi, ...onServers, '--old-enc', oldEnc.command);
+    await runAgent('web', old);
+    expect(report.notProved).toContain('web.example.net: its catalog depends on the order of the keys in its facts');
   });
 
   test("shows Hiera's plain values in a diff", async () => {
@@ -365,7 +395,7 @@ describeWith(NEEDS, 'the gate on two Puppet Servers', () => {
     const { encapi, seed, onServers, old, runAgent } = estate;
     await seed();
     await runAgent('web', old, { names_server: true });
-    const report = await gate(encapi, ...onServers, '--exclude', 'lab*');
+    const report = await gate(encapi, ...onServers, ...excluding(WITH_DEFERRED));
     await runAgent('web', old);
     expect(report).toMatchObject({
       differences: [],
@@ -426,7 +456,7 @@ describeWith(NEEDS, 'the gate on two Puppet Servers', () => {
 
   test('shows its progress, and says what it could not tell the console', async () => {
     const { stdout, stderr } = await cli(['gate', ...estate.onServers], { env: { ENCAPI_URL: estate.encapi.url } });
-    expect(stderr).toMatch(/Checking hosts .* 5\/5/);
+    expect(stderr).toMatch(/Checking hosts .* 6\/6/);
     expect(stdout).toContain("the console may take the new server's lookups for runs of those hosts");
   });
 });

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { leadWithCause } from '../../core/gate/compile-errors.ts';
+import { leadWithCause, withoutReceivedValues } from '../../core/gate/compile-errors.ts';
+import { disturbedForServers, inEveryOtherOrder } from '../../core/gate/fact-order.ts';
 import { factsInDocument, parseFacts, trustedData } from '../../core/gate/facts.ts';
 import { hieraSecretsIn } from '../../core/gate/hiera-log.ts';
 import { Secrets } from '../../core/gate/secrets.ts';
@@ -31,8 +32,8 @@ describe('facts', () => {
 
   test("are read from a reply of PuppetDB's facts endpoint", () => {
     const row = { certname: 'a.example.net', environment: 'staging', name: 'os', value: { family: 'Debian' } };
-    const { values, trusted, environment } = read([row]);
-    expect([plainOf(values), trusted, environment]).toEqual([
+    const { values, trusted, lastEnvironment } = read([row]);
+    expect([plainOf(values), trusted, lastEnvironment]).toEqual([
       { clientcert: 'a.example.net', os: row.value },
       undefined,
       'staging',
@@ -55,6 +56,23 @@ describe('facts', () => {
 
   test('give the trusted data that a certname implies', () => {
     expect(plainOf(trustedData('a', {}))).toMatchObject({ certname: 'a', hostname: 'a', domain: null, extensions: {} });
+  });
+});
+
+describe('the order of facts', () => {
+  const withKeys = (keys) => Object.fromEntries([...keys].map((key) => [key, 1]));
+  const values = { a: withKeys('xyz'), b: [withKeys('xy')], c: withKeys('vwxyz') };
+
+  test('is varied in every way for the hashes that a compile has gone through', () => {
+    const others = inEveryOtherOrder({ values }, new Set(['["a"]', '["b",0]'])).map((its) => exactJson(its.values));
+    expect(new Set([exactJson(values), ...others]).size).toBe(12);
+    expect(others.map((its) => JSON.parse(its))).toEqual(Array(11).fill(values));
+    expect(inEveryOtherOrder({ values }, new Set(['["c"]']))).toBeUndefined();
+  });
+
+  test("is left alone for a server that keeps the agent's", () => {
+    expect(disturbedForServers({ values })).toBeUndefined();
+    expect(Object.keys(plainOf(disturbedForServers({ values, hasLostOrder: true }).values).b[0])).toEqual(['y', 'x']);
   });
 });
 
@@ -96,6 +114,14 @@ describe("a Puppet Server's reply", () => {
     };
     expect(queryCountIn({ status: { experimental } })).toBe(3);
     expect(queryCountIn({ status: {} })).toBeUndefined();
+  });
+
+  test.each([
+    "expects a match for Pattern[/^x/], got 'canary'",
+    "The string 'can\\'ary' cannot be converted to Integer",
+    'invalid value for Float(): "canary"',
+  ])('has the value taken out of the error %s', (message) => {
+    expect(withoutReceivedValues(message)).not.toMatch(/can.*ary/);
   });
 
   test('has the cause of an error put first', () => {
