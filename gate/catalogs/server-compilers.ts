@@ -20,6 +20,8 @@ import {
   type CompileJob,
   type CompileResult,
   type Compilers,
+  DEFAULT_ENVIRONMENT,
+  environmentOf,
   guessesEnvironment,
   type Pair,
   type Reviewed,
@@ -64,10 +66,21 @@ export class ServerCompilers implements Compilers {
     const catalog = catalogInReply(result.reply);
     const doubts: Doubt[] = [];
     if (unknownTrustedKeys(job.facts).includes('extensions')) doubts.push({ reason: 'noTrustedData' });
-    if (guessesEnvironment(job)) doubts.push({ reason: 'agentsChoice' });
+    if (guessesEnvironment(job) && !(await this.enforcesEnvironment(job, catalog)))
+      doubts.push({ reason: 'agentsChoice' });
     const elided = resourceWithElidedArgument(catalog);
     if (elided) doubts.push({ reason: 'deferredArgument', detail: printable(elided.ref) });
     return { kind: 'catalog', catalog, doubts };
+  }
+
+  /** An answer that the gate does not have names an environment if an agent that asks for another one still gets it. */
+  private async enforcesEnvironment(job: CompileJob, { environment }: Catalog): Promise<boolean> {
+    if (job.output) return false;
+    if (environment === DEFAULT_ENVIRONMENT) return false;
+    if (environment !== environmentOf(job)) return true;
+    const facts = { ...job.facts, environment: DEFAULT_ENVIRONMENT };
+    const result = await this.servers[job.side].compile({ ...job, facts });
+    return result.kind === 'reply' && catalogInReply(result.reply).environment === environment;
   }
 
   async collectedTypes(job: CompileJob): Promise<string[] | undefined> {

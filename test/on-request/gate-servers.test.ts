@@ -54,7 +54,7 @@ class roles::base {
   if getvar('unwraps') { notify { 'unwrapped': message => "key \${lookup('wrapped').unwrap}" } }
   if getvar('misuses') { assert_type(Pattern[/^x/], lookup('spare')) }
   if getvar('bytes') { notify { 'bytes': message => Deferred('sprintf', ['%s', Binary($bytes, '%s')]) } }
-  if getvar('splits') { exec { "/bin/login \${lookup('spare').split(':')[1]}": } }
+  if getvar('splits') { notify { "password \${lookup('spare').split(':')[1]}": } }
   $facts['picks'].lest || { [] }.each |$fact| {
     $first = $facts[$fact].keys.filter |$name| { $name =~ /^eth/ }[0]
     notify { 'picked': message => $first ? { 'eth1' => $unread, default => $first } }

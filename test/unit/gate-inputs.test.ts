@@ -4,7 +4,7 @@ import { leadWithCause, withoutReceivedValues } from '../../core/gate/compile-er
 import { disturbedForServers, inEveryOtherOrder } from '../../core/gate/fact-order.ts';
 import { factsInDocument, parseFacts, trustedData } from '../../core/gate/facts.ts';
 import { hieraSecretsIn } from '../../core/gate/hiera-log.ts';
-import { Secrets } from '../../core/gate/secrets.ts';
+import { Secrets, withParts } from '../../core/gate/secrets.ts';
 import { catalogInReply, queryCountIn, unclearOwnExports } from '../../core/gate/server-replies.ts';
 import { exactJson, parseExactJson } from '../../core/values/exact-json.ts';
 import { plainOf } from '../../core/values/value.ts';
@@ -169,4 +169,13 @@ test.each(['', 'a:', 'ab:', 'abc:'])('a secret is hidden in Base64 after %j, and
   const secrets = new Secrets([secret], undefined, { classes: [], parameters: {} }, false);
   expect(secrets.redact(`x ${btoa(before + secret)} y`)).toMatch(/^x .{0,8}\[sensitive\].{0,4} y$/);
   expect(secrets.redact(`?k=${encodeURIComponent(secret)}`)).toBe('?k=[sensitive]');
+});
+
+test.each([
+  ['service:Falcon7781', ['service', 'Falcon7781']],
+  ['[client]\n  secret = AQBxk1fA==', ['[client]', 'client', 'secret = AQBxk1fA==', 'AQBxk1fA']],
+  ['mongodb://app:letmein@db.example.net/app', ['letmein']],
+  ['{"password":"letmein"}', ['letmein']],
+])('the parts of the secret %j are %j', (secret, parts) => {
+  expect(new Set(withParts([secret], '{"server":"DB.example.net"}'))).toEqual(new Set([secret, ...parts]));
 });
