@@ -35,9 +35,9 @@ describe('PuppetDB', () => {
   test('gives the facts of an active node that has some', async () => {
     const { facts } = await sourceOf(puppetDbHandler(KNOWN_NODES));
     const [{ facts: stored }] = KNOWN_NODES;
-    const { values, trusted, environment } = await facts('a.net');
+    const { values, trusted, lastEnvironment } = await facts('a.net');
     expect({ ...plainOf(values), trusted: plainOf(trusted) }).toEqual({ clientcert: 'a.net', ...stored });
-    expect(environment).toBe('staging');
+    expect(lastEnvironment).toBe('staging');
     for (const certname of ['empty.net', 'factless.net', 'retired.net', 'unknown.net']) {
       expect(await facts(certname), certname).toBeUndefined();
     }
