@@ -52,7 +52,7 @@ describeWith(['postgres', 'puppetdb', 'java', 'openssl', 'puppet'], 'a real Pupp
       const certnames = [...KNOWN_NODES.map(({ certname }) => certname), 'unknown.net'];
       const stored = await Promise.all(certnames.map(sourceAt(at).facts));
       expect(certnames.filter((_, index) => stored[index])).toEqual(['a.net', 'bare.net']);
-      expect(stored[0].environment).toBe('staging');
+      expect(stored[0].lastEnvironment).toBe('staging');
     };
     await askAll(url);
     await expectSameAnswers(url, KNOWN_NODES, askAll);
