@@ -140,9 +140,14 @@ function locationOf({ kind, ref = '', attribute }: CatalogChange): string {
   return kind === 'new' || kind === 'missing' ? `which \`${typeOf({ ref })}\` resources it has` : `its ${kind}`;
 }
 
+/** What differs between two catalogs of one answer, by its location. */
+function unstableChanges(again: [Catalog, Catalog] | undefined): Map<string, CatalogChange> {
+  return new Map((again ? changesBetween(...again) : []).map((change) => [locationOf(change), change]));
+}
+
 /** The changes as text, apart from those at which `again`, two catalogs of one answer, differ too. */
 export function steadyChanges(old: Catalog, next: Catalog, again?: [Catalog, Catalog]): string {
-  const unstable = new Set((again ? changesBetween(...again) : []).map(locationOf));
+  const unstable = unstableChanges(again);
   return changesBetween(old, next)
     .filter((change) => !unstable.has(locationOf(change)))
     .map((change) => JSON.stringify([change.kind, change.ref, change.attribute, change.before, change.after]))
@@ -210,7 +215,7 @@ export interface CatalogContext {
 
 export function compareCatalogs(old: Catalog, next: Catalog, context: CatalogContext): Difference[] {
   const { certname, again, secrets, pin } = context;
-  const unstable = new Map((again ? changesBetween(...again) : []).map((change) => [locationOf(change), change]));
+  const unstable = unstableChanges(again);
   // Without the host's name in its titles, a cause is the same on every host.
   const hostName = wholeNames([certname]);
   const general = (change: CatalogChange): CatalogChange => ({

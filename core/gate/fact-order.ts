@@ -1,3 +1,4 @@
+import { sameValue } from '../values/compare.ts';
 import { type Entry, entriesOf, hashOf, isHash, type Value } from '../values/value.ts';
 import type { HostFacts } from './facts.ts';
 
@@ -91,13 +92,10 @@ function withTwins(entries: Entry[]): Entry[] {
 
 /** The facts with each hash changed whose order on a Puppet Server may not be the agent's, or nothing if there is none. */
 export function disturbedForServers(facts: HostFacts): HostFacts | undefined {
-  let isChanged = false;
   const disturbed = withEachHash(facts, (entries, path) => {
     if (path === '[]' || entries.length < 2) return entries;
-    const isLong = entries.length > MOST_KEYS_KEPT_IN_ORDER;
-    const changed = isLong ? withTwins(entries) : facts.hasLostOrder ? reversed(entries) : entries;
-    isChanged ||= changed !== entries;
-    return changed;
+    if (entries.length > MOST_KEYS_KEPT_IN_ORDER) return withTwins(entries);
+    return facts.hasLostOrder ? reversed(entries) : entries;
   });
-  return isChanged ? disturbed : undefined;
+  return sameValue(disturbed.values, facts.values) ? undefined : disturbed;
 }

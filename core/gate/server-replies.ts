@@ -88,9 +88,9 @@ export function catalogInReply(reply: Value): Catalog {
 
 /** Puppet Server 7 turns a Deferred into text on this route, and gives only the type of an argument such as a Binary or a Sensitive. */
 export function resourceWithElidedArgument({ resources }: Catalog): CatalogResource | undefined {
-  return resources.find(({ attributes }) =>
-    Object.values(attributes).some((value) => /\w\(\{.*Instance of [A-Z]/s.test(String(value))),
-  );
+  // The pattern alone would scan a long script again from each call in it.
+  const isElided = (text: string): boolean => text.includes('Instance of ') && /\w\(\{.*Instance of [A-Z]/s.test(text);
+  return resources.find(({ attributes }) => Object.values(attributes).map(String).some(isElided));
 }
 
 export function logsInReply(reply: Value): string[] {

@@ -110,8 +110,8 @@ export class ServerCompilers implements Compilers {
     const facts = disturbedForServers(jobs.new.facts);
     if (!facts) return false;
     const changes = async (side: 'old' | 'new'): Promise<boolean> => {
-      const result = await this.compile({ ...jobs[side], facts });
-      return result.kind !== 'catalog' || changesOf(results[side].catalog, result.catalog) !== '';
+      const result = await this.servers[side].compile({ ...jobs[side], facts });
+      return result.kind === 'failure' || changesOf(results[side].catalog, catalogInReply(result.reply)) !== '';
     };
     return (await Promise.all([changes('old'), changes('new')])).includes(true);
   }
