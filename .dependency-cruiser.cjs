@@ -69,7 +69,7 @@ module.exports = {
       name: 'core-is-pure',
       severity: 'error',
       from: { path: '^core/' },
-      to: { pathNot: '^(core/|node_modules/(typebox|ajv|js-yaml|fastest-levenshtein|ipaddr\\.js)/)' },
+      to: { pathNot: '^(core/|node_modules/(typebox|ajv|js-yaml|fastest-levenshtein|ipaddr\\.js|re2js)/)' },
     },
     {
       name: 'sql-stays-in-the-store',

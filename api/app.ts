@@ -13,6 +13,7 @@ import type { Https } from './http/https.ts';
 import type { App } from './http/route-config.ts';
 import { attachHooks } from './http/route-hooks.ts';
 import { definitionRoutes } from './http/routes/definitions.ts';
+import { factRoutes } from './http/routes/facts.ts';
 import { gateRoutes } from './http/routes/gate.ts';
 import { groupRoutes } from './http/routes/groups.ts';
 import { healthRoutes } from './http/routes/health.ts';
@@ -30,6 +31,7 @@ import type { ServerServices } from './services.ts';
 
 const ROUTES = [
   lookupRoutes,
+  factRoutes,
   nodeRoutes,
   definitionRoutes,
   stackRoutes,

@@ -28,6 +28,7 @@ export interface Server {
 }
 
 const CHORE_MS = 1000;
+const PRUNE_MS = 3_600_000;
 const FALLBACK_NOTICE_MS = (BREAK_SECONDS.fallback * 1000) / 3;
 /** How long a replica that has a snapshot waits for the database before it listens. */
 const DATABASE_GRACE_MS = 10_000;
@@ -73,7 +74,7 @@ function followTlsFiles(https: Https, chores: Chores, log: FastifyBaseLogger): v
 
 /** Migrates, loads the records and starts what keeps them current. Resolves with false if it should be tried again. */
 async function attach(services: ServerServices, chores: Chores, log: FastifyBaseLogger): Promise<boolean> {
-  const { settings, db, follower, recorder, writer } = services;
+  const { settings, db, follower, recorder, writer, factKeeper } = services;
   // This tells a replica that serves a snapshot whether the database has yet to be migrated.
   if (follower.loaded) await follower.catchUp();
   try {
@@ -94,6 +95,16 @@ async function attach(services: ServerServices, chores: Chores, log: FastifyBase
   chores.repeat('follow the database', POLL_MS, follower.catchUp);
   const record = following(() => recorder.flush());
   chores.repeat('record lookups', CHORE_MS, record);
+  chores.repeat(
+    'store the groups on facts',
+    CHORE_MS,
+    following(() => factKeeper.followRecords()),
+  );
+  chores.repeat(
+    'forget facts that no rule needs',
+    PRUNE_MS,
+    following(() => factKeeper.prune()),
+  );
   if (settings.fallbackUrl) {
     const announce = following(() => extendPeriod(db, 'fallback'));
     await chores.attempt('record that the fallback is set', announce);
@@ -118,7 +129,7 @@ async function attach(services: ServerServices, chores: Chores, log: FastifyBase
 /** Stores what is only in memory, and closes what talks to the database. */
 async function detach({ db, follower, recorder, snapshot, jobs }: ServerServices, chores: Chores): Promise<void> {
   await chores.stop();
-  await chores.attempt('write the snapshot', () => snapshot.save());
+  await chores.attempt('write the snapshot', () => snapshot.save(true));
   while (recorder.backlog > 0 && !follower.failing && (await chores.attempt('record lookups', () => recorder.flush())));
   jobs.stop();
   await Promise.all([follower.stop(), db.destroy()]);

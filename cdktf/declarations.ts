@@ -73,13 +73,39 @@ export type EncapiCondition =
   | readonly EncapiCondition[]
   | { readonly not?: EncapiCondition; readonly in_subnet?: string | readonly string[] };
 
-/** What a node must declare. All conditions must hold. */
+/** A release number such as `'8.10'` must be text, since the number 8.10 is 8.1. */
+type Bound = number | string;
+
+/** A condition on a fact or on trusted data. `regex` has the syntax of RE2. */
+export type EncapiFactCondition =
+  | string
+  | number
+  | boolean
+  | null
+  | readonly EncapiFactCondition[]
+  | {
+      readonly not?: EncapiFactCondition;
+      readonly in_subnet?: string | readonly string[];
+      readonly regex?: string | readonly string[];
+      readonly at_least?: Bound;
+      readonly at_most?: Bound;
+      readonly above?: Bound;
+      readonly below?: Bound;
+    };
+
+/** What must be true of a host. All conditions must hold. */
 export interface EncapiMatch {
   readonly certname?: EncapiCondition;
   readonly role?: EncapiCondition;
   readonly environment?: EncapiCondition;
   readonly stack?: EncapiCondition;
   readonly params?: Readonly<Record<string, EncapiCondition>>;
+  /** By dotted path, such as `os.family`. An agent can send any fact. */
+  readonly facts?: Readonly<Record<string, EncapiFactCondition>>;
+  /** By dotted path, such as `extensions.pp_role`. */
+  readonly trusted?: Readonly<Record<string, EncapiFactCondition>>;
+  /** At least one of these must hold. */
+  readonly any?: readonly EncapiMatch[];
   readonly not?: EncapiMatch | readonly EncapiMatch[];
 }
 

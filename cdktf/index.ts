@@ -3,6 +3,7 @@ export {
   type EncapiCondition,
   EncapiEnvironment,
   type EncapiEnvironmentProps,
+  type EncapiFactCondition,
   EncapiGroup,
   type EncapiGroupProps,
   type EncapiMatch,

@@ -2,6 +2,7 @@ import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { addApplyCommand } from './commands/apply.ts';
 import { addDefinitionCommands } from './commands/definitions.ts';
+import { addFactCommands } from './commands/facts.ts';
 import { addGateCommand } from './commands/gate.ts';
 import { addGroupCommands } from './commands/groups.ts';
 import { addHistoryCommands } from './commands/history.ts';
@@ -62,6 +63,7 @@ export function buildProgram(): Command {
     addNodeCommands,
     addDefinitionCommands,
     addGroupCommands,
+    addFactCommands,
     addStackCommands,
     addHistoryCommands,
     addRedactCommand,

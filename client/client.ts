@@ -17,6 +17,8 @@ export interface Lookup {
   ageSeconds?: number;
   /** The revision of the records that answered, if the server says it. */
   revision?: number;
+  /** Set if the answer may rest on the host's last known facts. */
+  readsFacts?: true;
 }
 
 /** The routes that nodes, roles and statuses have in common. */
@@ -74,6 +76,7 @@ export class EncapiClient {
       admittedBy: headers.get(HEADERS.group) ?? undefined,
       ageSeconds: numberIn('age'),
       revision: numberIn(HEADERS.revision),
+      readsFacts: headers.get(HEADERS.readsFacts) ? true : undefined,
     };
   }
 
@@ -105,8 +108,24 @@ export class EncapiClient {
     return this.transport.object('GET', `/groups/${pathStep(name)}/members`, 'admitted');
   }
 
-  enroll(certname: string, ttl?: string): Promise<api.Enrollment> {
-    return this.transport.object('POST', `/nodes/${pathStep(certname)}/enrollment`, 'secret', { body: { ttl } });
+  /** The paths that rules read. */
+  factPaths(): Promise<api.FactPaths> {
+    return this.transport.object('GET', '/fact-paths', 'trusted');
+  }
+
+  /** The last known facts of all hosts. */
+  facts(): Promise<api.HostFactsView[]> {
+    return this.transport.list('/facts', SLOW);
+  }
+
+  importFacts(hosts: api.HostFactsView[]): Promise<api.ImportedFacts> {
+    return this.transport.object('POST', '/facts', 'hosts', { body: { hosts }, ...SLOW });
+  }
+
+  enroll(certname: string, ttl?: string, extensions?: api.EnrollBody['extensions']): Promise<api.Enrollment> {
+    return this.transport.object('POST', `/nodes/${pathStep(certname)}/enrollment`, 'secret', {
+      body: { ttl, extensions },
+    });
   }
 
   plan(stack: string, body: api.StackRequest): Promise<api.Plan> {

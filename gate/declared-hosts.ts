@@ -5,6 +5,7 @@ import { decodeGroup, decodeRole } from '../core/codec/records.ts';
 import { type DeclaredNode, type DeclaredRole, type DeclaredSet, toGroup, toNode } from '../core/model/declarations.ts';
 import { byName, type Group } from '../core/model/records.ts';
 import { groupMismatches } from '../core/plan/verify.ts';
+import { withKnownFacts } from './known-facts.ts';
 
 // Works out what an inventory gives its nodes, given the roles and groups that other stacks have on the server.
 
@@ -37,7 +38,7 @@ export async function declaredHosts(client: EncapiClient, inventory: DeclaredSet
   // An export of several stacks has all their groups, and an inventory of one has all of its own.
   const isOwn = ({ name, stack }: Group): boolean => names.has(name) || stacks.has(stack ?? '');
   const groups = [...stored.filter((group) => !isOwn(group)), ...declared.map((group) => toGroup(group))];
-  const layering = declaredLayering(inventory, await storedRoles(client), groups);
+  const layering = declaredLayering(inventory, await storedRoles(client), await withKnownFacts(client, groups));
   return {
     classify(declaration) {
       const node = toNode(declaration, stackOfNode.get(declaration.certname));

@@ -1,8 +1,9 @@
 import { hash } from 'node:crypto';
-import { undefinedIfNotFound } from '../client/api-error.ts';
+import { ApiError, undefinedIfNotFound } from '../client/api-error.ts';
 import type { EncapiClient, Lookup } from '../client/client.ts';
 import { type Classification, hasClassParameters } from '../core/classify/classification.ts';
 import { type EncAnswer, readAsPuppet } from '../core/classify/enc-answer.ts';
+import type { FactFailure } from '../core/classify/fact-failures.ts';
 import { brokenToday } from '../core/gate/compare.ts';
 import type { Today } from '../sources/source.ts';
 import type { ExpectedHost, OldSource } from './expected-hosts.ts';
@@ -20,6 +21,10 @@ export interface ServedAnswer {
   byFallback?: boolean;
   /** The host is not listed, and this group gives `served`. */
   admittedBy?: string;
+  /** Set if `served` may rest on the host's last known facts. */
+  readsFacts?: boolean;
+  /** Set if rules on facts leave the host without an answer. */
+  refusal?: FactFailure;
   /** A digest of what encapi answered, if it answered. */
   digest?: string;
 }
@@ -41,6 +46,12 @@ export function hasValidClassesToday({ today }: Host): boolean {
   return today?.kind !== 'answer' || brokenToday(today.answer, '').every(({ subject }) => subject.kind !== 'class');
 }
 
+function refusalOrUndefined(error: unknown): FactFailure | undefined {
+  if (!(error instanceof ApiError) || (error.code !== 'facts_unknown' && error.code !== 'conflict'))
+    return undefinedIfNotFound(error);
+  return { code: error.code, reason: error.message.replace(/^HTTP \d+: |; [^;]*$/g, '') };
+}
+
 export class Inspector {
   /** The revisions of encapi's data from which the answers came. */
   readonly revisions = new Set<number>();
@@ -51,11 +62,17 @@ export class Inspector {
   ) {}
 
   async lookUp(certname: string): Promise<ServedAnswer> {
-    const lookup = await this.ask(certname, true).catch(undefinedIfNotFound);
+    const lookup = await this.ask(certname, true).catch(refusalOrUndefined);
     if (!lookup) return {};
+    if ('reason' in lookup) return { refusal: lookup };
     return lookup.fallback
       ? { byFallback: true }
-      : { served: readAsPuppet(lookup.document), admittedBy: lookup.admittedBy, digest: hash('sha1', lookup.document) };
+      : {
+          served: readAsPuppet(lookup.document),
+          admittedBy: lookup.admittedBy,
+          readsFacts: lookup.readsFacts,
+          digest: hash('sha1', lookup.document),
+        };
   }
 
   async inspect(certname: string, expected: ExpectedHost, old?: OldSource): Promise<Host> {

@@ -62,7 +62,7 @@ class GateRun {
     this.inspector = new Inspector(options.client, options.newEnc);
     this.expected = new ExpectedHosts(options.client, this.report);
     this.coverage = new Coverage(options, this.expected);
-    this.checks = checksFor(options);
+    this.checks = checksFor({ ...options, facts: options.catalogs?.facts });
   }
 
   async run(): Promise<void> {

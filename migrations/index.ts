@@ -10,6 +10,7 @@ import { applies } from './0008/applies.ts';
 import { classification } from './0008/audit.ts';
 import { certnames } from './0008/certnames.ts';
 import { enrollments } from './0008/enrollments.ts';
+import { facts } from './0008/facts.ts';
 import { columns, marking, markUnsentClassParameters } from './0008/fields.ts';
 import { gateResults } from './0008/gate-results.ts';
 import { holds } from './0008/holds.ts';
@@ -29,6 +30,7 @@ export const MIGRATIONS = [
       columns +
       notSecret +
       addresses +
+      facts +
       classification +
       marking(markStrictAddresses + markUnsentClassParameters) +
       certnames +

@@ -181,6 +181,17 @@ end $$;
 
 COMMENT ON FUNCTION encapi_internal.subject(node jsonb) IS 'What a match sees of a row of nodes.';
 
+CREATE TABLE encapi_internal.facts (
+    certname text NOT NULL,
+    known jsonb NOT NULL,
+    seen jsonb NOT NULL,
+    moves jsonb DEFAULT '[]'::jsonb NOT NULL,
+    imported_at timestamp with time zone,
+    version bigint NOT NULL
+);
+
+COMMENT ON TABLE encapi_internal.facts IS 'The last known values of the paths that rules read.';
+
 CREATE TABLE encapi_internal.groups (
     name text NOT NULL,
     description text DEFAULT ''::text NOT NULL,
@@ -195,12 +206,29 @@ CREATE TABLE encapi_internal.groups (
     updated_at timestamp with time zone DEFAULT now() NOT NULL,
     class_order jsonb,
     not_secret jsonb,
-    CONSTRAINT admit_has_a_certname_to_match_and_only_known_fields CHECK (((admit IS NULL) OR ((jsonb_typeof(admit) = 'object'::text) AND (match ? 'certname'::text) AND ((admit - '{role,environment,enc_variables}'::text[]) = '{}'::jsonb) AND (COALESCE((admit -> 'enc_variables'::text), 'false'::jsonb) = 'false'::jsonb) AND (NOT ((admit - 'enc_variables'::text) @? 'strict $.*?(@.type() != "string" || @ == "")'::jsonpath))))),
+    CONSTRAINT admit_has_a_certificate_to_match_and_only_known_fields CHECK (((admit IS NULL) OR ((jsonb_typeof(admit) = 'object'::text) AND (match ?| '{certname,trusted,any}'::text[]) AND ((admit - '{role,environment,enc_variables}'::text[]) = '{}'::jsonb) AND (COALESCE((admit -> 'enc_variables'::text), 'false'::jsonb) = 'false'::jsonb) AND (NOT ((admit - 'enc_variables'::text) @? 'strict $.*?(@.type() != "string" || @ == "")'::jsonpath))))),
     CONSTRAINT class_order_is_a_list_of_names CHECK (((jsonb_typeof(class_order) = 'array'::text) AND (NOT (class_order @? 'strict $[*]?(@.type() != "string")'::jsonpath)))),
     CONSTRAINT classes_are_a_map_of_maps_with_exact_numbers CHECK (((jsonb_typeof(classes) = 'object'::text) AND (NOT (classes @? 'strict $.*?(@.type() != "object")'::jsonpath)) AND (NOT (classes @? 'strict $.**{256}'::jsonpath)) AND encapi_internal.has_exact_numbers(classes))),
     CONSTRAINT match_is_valid CHECK (((jsonb_typeof(match) = 'object'::text) AND (NOT (match @? 'strict $.**{64}'::jsonpath)) AND encapi_internal.has_exact_numbers(match) AND (encapi_internal.rule(match) IS NOT NULL))),
     CONSTRAINT not_secret_is_a_list_of_names CHECK (((jsonb_typeof(not_secret) = 'array'::text) AND (NOT (not_secret @? 'strict $[*]?(@.type() != "string")'::jsonpath)))),
     CONSTRAINT params_are_a_map_with_exact_numbers CHECK (((jsonb_typeof(params) = 'object'::text) AND (NOT (params @? 'strict $.**{256}'::jsonpath)) AND encapi_internal.has_exact_numbers(params)))
+);
+
+CREATE TABLE encapi_internal.memberships (
+    certname text NOT NULL,
+    groups text[] NOT NULL,
+    undecided text[] NOT NULL,
+    admitted_by text,
+    failure text
+);
+
+COMMENT ON TABLE encapi_internal.memberships IS 'The groups on facts that each host is in by its last known facts.';
+
+CREATE TABLE encapi_internal.memberships_state (
+    is_the_row boolean DEFAULT true NOT NULL,
+    revision bigint NOT NULL,
+    fields text[] NOT NULL,
+    CONSTRAINT memberships_state_is_the_row_check CHECK (is_the_row)
 );
 
 CREATE TABLE public.nodes (
@@ -253,6 +281,11 @@ CREATE VIEW audit.classification AS
             encapi_internal.rule(g.match) AS rule,
             to_jsonb(g.*) AS record
            FROM encapi_internal.groups g
+        ), on_facts AS MATERIALIZED (
+         SELECT groups.name,
+            groups.rule
+           FROM groups
+          WHERE ((groups.record @? 'strict $."match".**."facts"'::jsonpath) OR (groups.record @? 'strict $."match".**."trusted"'::jsonpath))
         )
  SELECT n.certname,
     n.role,
@@ -270,12 +303,23 @@ CREATE VIEW audit.classification AS
     n.exact,
     r.exact AS role_exact,
     n.send_class_params,
-    n.enc_variables
-   FROM (((public.nodes n
+    n.enc_variables,
+    ( SELECT to_timestamp((min(((f.seen -> field.field))::double precision) / (1000)::double precision)) AS to_timestamp
+           FROM encapi_internal.facts f,
+            encapi_internal.memberships_state,
+            LATERAL unnest(memberships_state.fields) field(field)
+          WHERE (f.certname = lower(n.certname))) AS facts_seen_at,
+    COALESCE(m.undecided, ARRAY( SELECT on_facts.name
+           FROM on_facts
+          WHERE ((( SELECT encapi_internal.subject(to_jsonb(n.*)) AS subject) @@ on_facts.rule) IS NULL)
+          ORDER BY (on_facts.name COLLATE "C"))) AS undecided_groups,
+    m.failure
+   FROM ((((public.nodes n
      LEFT JOIN public.roles r ON ((r.name = n.role)))
+     LEFT JOIN encapi_internal.memberships m ON ((m.certname = n.certname)))
      LEFT JOIN LATERAL ( SELECT ARRAY( SELECT groups.record
                    FROM groups
-                  WHERE (( SELECT encapi_internal.subject(to_jsonb(n.*)) AS subject) @@ groups.rule)
+                  WHERE COALESCE((( SELECT encapi_internal.subject(to_jsonb(n.*)) AS subject) @@ groups.rule), (groups.name = ANY (m.groups)))
                   ORDER BY groups.priority, (groups.name COLLATE "C") DESC) AS groups
          OFFSET 0) matching ON (true))
      LEFT JOIN LATERAL encapi_internal.merged(jsonb_build_object('params', n.params, 'classes', n.classes),
@@ -312,6 +356,12 @@ COMMENT ON COLUMN audit.classification.send_class_params IS 'Whether its own cla
 
 COMMENT ON COLUMN audit.classification.enc_variables IS 'Whether encapi adds enc_role and enc_env to its parameters.';
 
+COMMENT ON COLUMN audit.classification.facts_seen_at IS 'When the oldest of its last known facts was seen. Null if none is known.';
+
+COMMENT ON COLUMN audit.classification.undecided_groups IS 'Groups that are left out because they depend on facts that are not known. It may list only the first 20.';
+
+COMMENT ON COLUMN audit.classification.failure IS 'Why a lookup without facts fails, if it does. The row is then not its answer.';
+
 CREATE FUNCTION audit.classification_at(moment timestamp with time zone) RETURNS SETOF audit.classification
     LANGUAGE sql STABLE
     BEGIN ATOMIC
@@ -321,6 +371,11 @@ CREATE FUNCTION audit.classification_at(moment timestamp with time zone) RETURNS
              encapi_internal.rule((records_at.record -> 'match'::text)) AS rule,
              records_at.record
             FROM encapi_internal.records_at('group'::text, classification_at.moment) records_at(name, record)
+         ), on_facts AS MATERIALIZED (
+          SELECT groups.name,
+             groups.rule
+            FROM groups
+           WHERE ((groups.record @? 'strict $."match".**."facts"'::jsonpath) OR (groups.record @? 'strict $."match".**."trusted"'::jsonpath))
          )
   SELECT n.name,
      (n.record ->> 'role'::text),
@@ -338,7 +393,13 @@ CREATE FUNCTION audit.classification_at(moment timestamp with time zone) RETURNS
      (n.record ->> 'exact'::text),
      (r.record ->> 'exact'::text),
      encapi_internal.send_class_params(marked.marked, r.record, matching.groups) AS send_class_params,
-     (NOT (n.record @> '{"enc_variables": false}'::jsonb))
+     (NOT (n.record @> '{"enc_variables": false}'::jsonb)),
+     NULL::timestamp with time zone AS timestamptz,
+     ARRAY( SELECT on_facts.name
+            FROM on_facts
+           WHERE ((( SELECT encapi_internal.subject(marked.marked) AS subject) @@ on_facts.rule) IS NULL)
+           ORDER BY (on_facts.name COLLATE "C")) AS "array",
+     NULL::text AS text
     FROM ((((encapi_internal.records_at('node'::text, classification_at.moment) n(name, record)
       CROSS JOIN LATERAL encapi_internal.node_at(n.record, classification_at.moment) marked(marked))
       LEFT JOIN LATERAL ( SELECT records_at.record
@@ -577,6 +638,10 @@ begin
           then encapi_internal.predicate('addresses.' || substr(part, 8), inner_value)
         when part = 'match' and key in ('certname', 'role', 'environment', 'stack')
           then encapi_internal.predicate(key, inner_value)
+        when part = 'match' and key = 'any' and jsonb_typeof(inner_value) = 'array' and inner_value <> '[]'
+          then encapi_internal.predicate(part, inner_value)
+        when part = 'match' and key in ('facts', 'trusted') and jsonb_typeof(inner_value) = 'object' and inner_value <> '{}'
+          then '(1 < "")'
         when part = 'match' and key = 'params' and jsonb_typeof(inner_value) = 'object' and inner_value <> '{}' then (
           select string_agg(encapi_internal.predicate('params.' || name, its), ' && ')
           from jsonb_each(inner_value) as params (name, its))
@@ -718,11 +783,12 @@ CREATE VIEW audit.admitted_hosts AS
     (admitting.admit ->> 'environment'::text) AS environment,
     l.first_at AS first_asked,
     l.last_at AS last_asked
-   FROM encapi_internal.admitted_lookups() l(certname, first_at, last_at),
+   FROM (encapi_internal.admitted_lookups() l(certname, first_at, last_at)
+     LEFT JOIN encapi_internal.memberships m ON ((m.certname = l.certname))),
     LATERAL ( SELECT rules.name,
             rules.admit
            FROM rules
-          WHERE ((rules.subject || jsonb_build_object('certname', l.certname)) @@ rules.rule)
+          WHERE COALESCE(((rules.subject || jsonb_build_object('certname', l.certname)) @@ rules.rule), (rules.name = m.admitted_by))
           ORDER BY rules.priority DESC, (rules.name COLLATE "C")
          LIMIT 1) admitting;
 
@@ -819,6 +885,32 @@ COMMENT ON COLUMN audit.changesets.git_commit IS 'The commit that the writer nam
 
 COMMENT ON COLUMN audit.changesets.changes IS 'How many rows it has in audit.changes.';
 
+CREATE VIEW audit.fact_changes AS
+ SELECT facts.certname,
+    to_timestamp((((move.value -> 'at'::text))::double precision / (1000)::double precision)) AS at,
+    ARRAY( SELECT jsonb_array_elements_text((move.value -> 'joined'::text)) AS jsonb_array_elements_text) AS groups_joined,
+    ARRAY( SELECT jsonb_array_elements_text((move.value -> 'left'::text)) AS jsonb_array_elements_text) AS groups_left,
+    (move.value -> 'before'::text) AS before,
+    (move.value -> 'after'::text) AS after
+   FROM encapi_internal.facts,
+    LATERAL jsonb_array_elements(facts.moves) move(value);
+
+COMMENT ON VIEW audit.fact_changes IS 'When a host changed its groups because its facts changed: the latest 10 of each host.';
+
+CREATE VIEW audit.facts AS
+ SELECT facts.certname,
+    jsonb_each.key AS path,
+    jsonb_each.value,
+    to_timestamp((((facts.seen -> jsonb_each.key))::double precision / (1000)::double precision)) AS seen_at
+   FROM encapi_internal.facts,
+    LATERAL jsonb_each(facts.known) jsonb_each(key, value);
+
+COMMENT ON VIEW audit.facts IS 'The last known value of each path that rules read, for each host.';
+
+COMMENT ON COLUMN audit.facts.path IS 'Such as facts.os.family or trusted.extensions.pp_role.';
+
+COMMENT ON COLUMN audit.facts.value IS 'The JSON null if the host has none. A map is kept as {}.';
+
 CREATE TABLE encapi_internal.lookups (
     result text NOT NULL,
     certname text NOT NULL,
@@ -873,12 +965,23 @@ CREATE VIEW audit.group_members AS
         )
  SELECT rules.name AS group_name,
     n.name AS certname,
-    (n.record ->> 'stack'::text) AS stack
-   FROM ((encapi_internal.records_at('node'::text, 'infinity'::timestamp with time zone) n(name, record)
+    (n.record ->> 'stack'::text) AS stack,
+        CASE
+            WHEN ((subject.subject @@ rules.rule) IS NULL) THEN ( SELECT to_timestamp((min(((f.seen -> field.field))::double precision) / (1000)::double precision)) AS to_timestamp
+               FROM encapi_internal.facts f,
+                encapi_internal.memberships_state,
+                LATERAL unnest(memberships_state.fields) field(field)
+              WHERE (f.certname = lower(n.name)))
+            ELSE NULL::timestamp with time zone
+        END AS facts_seen_at
+   FROM (((encapi_internal.records_at('node'::text, 'infinity'::timestamp with time zone) n(name, record)
+     LEFT JOIN encapi_internal.memberships m ON ((m.certname = n.name)))
      CROSS JOIN LATERAL encapi_internal.subject(encapi_internal.node_at(n.record, 'infinity'::timestamp with time zone)) subject(subject))
-     JOIN rules ON ((subject.subject @@ rules.rule)));
+     JOIN rules ON (COALESCE((subject.subject @@ rules.rule), (rules.name = ANY (m.groups)))));
 
 COMMENT ON VIEW audit.group_members IS 'One row for each group and each node that it matches. The stack is that of the node.';
+
+COMMENT ON COLUMN audit.group_members.facts_seen_at IS 'Set if it is a member by its last known facts: when the oldest was seen.';
 
 CREATE VIEW audit.groups AS
  SELECT groups.name,
@@ -980,7 +1083,8 @@ CREATE TABLE encapi_internal.enrollments (
     expires_at timestamp with time zone NOT NULL,
     used_at timestamp with time zone,
     token text,
-    stacks text
+    stacks text,
+    extensions jsonb
 );
 
 ALTER TABLE encapi_internal.gate_results ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
@@ -1107,6 +1211,9 @@ ALTER TABLE ONLY encapi_internal.changesets
 ALTER TABLE ONLY encapi_internal.enrollments
     ADD CONSTRAINT enrollments_pkey PRIMARY KEY (certname);
 
+ALTER TABLE ONLY encapi_internal.facts
+    ADD CONSTRAINT facts_pkey PRIMARY KEY (certname);
+
 ALTER TABLE ONLY encapi_internal.gate_results
     ADD CONSTRAINT gate_results_pkey PRIMARY KEY (id);
 
@@ -1133,6 +1240,12 @@ ALTER TABLE encapi_internal.lookups
 
 ALTER TABLE ONLY encapi_internal.marks
     ADD CONSTRAINT marks_pkey PRIMARY KEY (certname);
+
+ALTER TABLE ONLY encapi_internal.memberships
+    ADD CONSTRAINT memberships_pkey PRIMARY KEY (certname);
+
+ALTER TABLE ONLY encapi_internal.memberships_state
+    ADD CONSTRAINT memberships_state_pkey PRIMARY KEY (is_the_row);
 
 ALTER TABLE ONLY encapi_internal.migrations
     ADD CONSTRAINT migrations_pkey PRIMARY KEY (version);
@@ -1186,6 +1299,8 @@ CREATE INDEX changes_name ON encapi_internal.changes USING btree (name, id);
 CREATE INDEX changes_of_groups ON encapi_internal.changes USING btree (name, id) WHERE (kind = 'group'::text);
 
 CREATE INDEX changes_that_delete ON encapi_internal.changes USING btree (kind, name) WHERE (action = 'delete'::text);
+
+CREATE INDEX facts_version_idx ON encapi_internal.facts USING btree (version);
 
 CREATE INDEX handovers_at_idx ON encapi_internal.handovers USING btree (at) WHERE is_waiting;
 
@@ -1344,6 +1459,10 @@ GRANT SELECT ON TABLE audit.admitted_hosts TO encapi_auditor;
 GRANT SELECT ON TABLE audit.changes TO encapi_auditor;
 
 GRANT SELECT ON TABLE audit.changesets TO encapi_auditor;
+
+GRANT SELECT ON TABLE audit.fact_changes TO encapi_auditor;
+
+GRANT SELECT ON TABLE audit.facts TO encapi_auditor;
 
 GRANT SELECT ON TABLE audit.fallback_hosts TO encapi_auditor;
 

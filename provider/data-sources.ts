@@ -1,10 +1,11 @@
 import { undefinedIfNotFound } from '../client/api-error.ts';
 import type { EncapiClient } from '../client/client.ts';
 import { readAsPuppet } from '../core/classify/enc-answer.ts';
+import { incompleteMembers } from '../core/classify/members.ts';
 import { decodeRole } from '../core/codec/records.ts';
 import { EncapiError } from '../core/errors/encapi-error.ts';
 import { orderedClasses } from '../core/model/class-order.ts';
-import { quote } from '../core/text/display.ts';
+import { quote, someOf } from '../core/text/display.ts';
 import { type Params, plainOf } from '../core/values/value.ts';
 import { retrying } from './connection.ts';
 import { type Attributes, fromValue } from './plugin/values.ts';
@@ -55,8 +56,14 @@ const READERS: Record<keyof typeof DATA_SOURCES, Reader> = {
       await found('role', role, client.roles.get(role));
       return { certnames: (await client.roleMembers(role, environment ?? undefined)).members.toSorted() };
     }
-    if (group && !role && !environment)
-      return { certnames: (await found('group', group, client.groupMembers(group))).nodes.toSorted() };
+    if (group && !role && !environment) {
+      const { nodes, unknown = [] } = await found('group', group, client.groupMembers(group));
+      if (unknown.length === 0) return { certnames: nodes.toSorted() };
+      throw incompleteMembers(
+        `group ${group}`,
+        `the facts of ${someOf(unknown)} are not known; use encapi facts import`,
+      );
+    }
     throw new EncapiError('invalid', 'give either `role`, with or without `environment`, or `group`');
   },
 };

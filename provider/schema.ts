@@ -131,7 +131,7 @@ export const RESOURCES: Record<string, Resource> = {
     attributes: {
       name: required('string', 'Changing it adds the new group and deletes the old one in one write'),
       description,
-      match: required('dynamic', 'What a node must declare to belong to the group'),
+      match: required('dynamic', 'What must be true of a host that belongs to the group'),
       priority: optional('number', 'The higher wins. The role has 0, and a group 10 by default'),
       admit: optional(
         'dynamic',

@@ -92,7 +92,11 @@ export class PuppetDb {
 
   /** Nothing for a node that is unknown, is not active or has no facts. */
   facts(certname: string): Promise<HostFacts | undefined> {
-    const query = JSON.stringify(['extract', ['facts', 'trusted', 'environment'], ['=', 'certname', certname]]);
+    const query = JSON.stringify([
+      'extract',
+      ['facts', 'trusted', 'environment', 'timestamp'],
+      ['=', 'certname', certname],
+    ]);
     const path = `/pdb/query/v4/inventory?${new URLSearchParams({ query })}`;
     return this.remote.call(path, { headers: this.headers }, async ({ text }) => storedFacts(certname, await text()));
   }

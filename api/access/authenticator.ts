@@ -68,7 +68,8 @@ export class Authenticator {
     const caller =
       !token && certificate
         ? this.byCertificate(certificate)
-        : await this.recognize(token, address, isOpen(access) && inMemory);
+        : await this.recognize(token, address, (isOpen(access) || access === 'facts') && inMemory);
+    if (!caller && access === 'facts') throw new EncapiError('unauthorized', `sending facts needs ${WHO_MAY.facts}`);
     if (!caller)
       throw new EncapiError('unauthorized', `invalid or missing ${isWrite(access) ? 'write token' : 'token'}`);
     if (permits(caller, access, stack)) return caller;
@@ -80,10 +81,14 @@ export class Authenticator {
   }
 
   /** Whether memory alone shows that a lookup is allowed. If it does not, `authorize` decides. */
-  allowsLookupAtOnce(token: string | undefined, certificate: ClientCertificate | undefined): boolean {
+  allowsLookupAtOnce(
+    token: string | undefined,
+    certificate: ClientCertificate | undefined,
+    access: 'lookup' | 'facts',
+  ): boolean {
     if (!token) return certificate !== undefined && whyNoCompiler(certificate, this.compilers) === undefined;
     const caller = this.byNamedToken(hashSecret(token), false);
-    return caller !== undefined && permits(caller, 'lookup');
+    return caller !== undefined && permits(caller, access);
   }
 
   /**

@@ -27,6 +27,7 @@ const REQUIREMENTS = {
     who: 'anyone; with ENCAPI_REQUIRE_READ_TOKEN, a compiler, read, stack or full token',
     isOpen: true,
   },
+  facts: { scopes: ['compiler'], who: 'a compiler or full token, or the certificate of a compiler' },
   read: {
     scopes: ['read', 'stack'],
     who: 'anyone; with ENCAPI_REQUIRE_READ_TOKEN, a read, stack or full token',

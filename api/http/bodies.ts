@@ -1,3 +1,5 @@
+import type { IncomingMessage } from 'node:http';
+import { Readable } from 'node:stream';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { TObject } from 'typebox';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
@@ -35,6 +37,15 @@ function asGoReadsIt(body: JsonObject, schema: TObject, reply: FastifyReply): Js
     foreign.map(([key]) => ({ path: [key], message: 'unknown field, ignored' })),
   );
   return Object.fromEntries(entries.filter(([key]) => !isForeign(key)));
+}
+
+/** The bodies that the fast lane has read before it left their requests to the routes. */
+export const BODIES_READ = new WeakMap<IncomingMessage, Buffer>();
+
+/** A `preParsing` hook that gives such a body to its route. */
+export async function replayBody({ raw }: FastifyRequest, _reply: FastifyReply, payload: Readable): Promise<Readable> {
+  const body = BODIES_READ.get(raw);
+  return body ? Readable.from(body) : payload;
 }
 
 /** Turns the bytes of a body into a value of the route's schema. Nothing is coerced. */

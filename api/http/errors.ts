@@ -13,6 +13,8 @@ export const STATUS: Record<ErrorCode, number> = {
   not_found: 404,
   no_such_route: 404,
   conflict: 409,
+  facts_unknown: 409,
+  facts_needed: 428,
   in_use: 409,
   owned_by_other_stack: 409,
   held_by_other_state: 409,

@@ -1,5 +1,8 @@
 import { createServer, type IncomingMessage, type RequestListener, type Server, type ServerResponse } from 'node:http';
 import type { EncForm } from '../../core/classify/enc-document.ts';
+import { LIMITS } from '../../core/errors/limits.ts';
+import { digestOfBody } from '../replica/lookup-facts.ts';
+import { BODIES_READ } from './bodies.ts';
 import { isProbe, presentedToken } from './callers.ts';
 import { type Https, presentedCertificate } from './https.ts';
 import { needsToken } from './route-hooks.ts';
@@ -13,18 +16,25 @@ const PLAIN_LOOKUP =
 const KEEP_ALIVE_MS = 72_000;
 const REQUEST_TIMEOUT_MS = 120_000;
 
+/** `body` is that of a lookup which brings facts. */
 function answeredAtOnce(
-  { authenticator, classifier, metrics }: Services,
-  open: boolean,
-  request: IncomingMessage,
+  { classifier, metrics }: Services,
+  match: RegExpExecArray,
   response: ServerResponse,
+  body?: Buffer,
 ): boolean {
-  const match = request.method === 'GET' && PLAIN_LOOKUP.exec(request.url ?? '');
-  if (!match || isProbe(request)) return false;
-  if (!open && !authenticator.allowsLookupAtOnce(presentedToken(request), presentedCertificate(request))) return false;
   const startedAt = metrics.startLookup();
   const finalForm: EncForm = match[2] ? 'finalMap' : 'final';
-  const document = classifier.immediateDocument(match[1] ?? match[3] ?? '', match[1] ? finalForm : 'wire');
+  let document: string | undefined;
+  try {
+    document = classifier.immediateDocument(
+      match[1] ?? match[3] ?? '',
+      match[1] ? finalForm : 'wire',
+      body && digestOfBody(body),
+    );
+  } catch {
+    // The route fails in the same way, and has the means to report it.
+  }
   if (document === undefined) return false;
   response
     .writeHead(200, ['content-type', ENC_CONTENT_TYPE, 'content-length', String(Buffer.byteLength(document))])
@@ -39,14 +49,29 @@ function answeredAtOnce(
  */
 export function serverWithFastLane(services: Services, routes: RequestListener, https: Https | undefined): Server {
   const open = !needsToken('lookup', services);
+  const isAllowed = (request: IncomingMessage, access: 'lookup' | 'facts'): boolean =>
+    services.authenticator.allowsLookupAtOnce(presentedToken(request), presentedCertificate(request), access);
   const listener: RequestListener = (request, response) => {
-    try {
-      // During a shutdown, Fastify tells the client to close the connection.
-      if (server.listening && answeredAtOnce(services, open, request, response)) return;
-    } catch {
-      // The route fails in the same way, and has the means to report it.
-    }
-    routes(request, response);
+    const { method, url = '', headers } = request;
+    // During a shutdown, Fastify tells the client to close the connection.
+    const match = server.listening && !isProbe(request) ? PLAIN_LOOKUP.exec(url) : null;
+    if (
+      match &&
+      method === 'GET' &&
+      (open || isAllowed(request, 'lookup')) &&
+      answeredAtOnce(services, match, response)
+    )
+      return;
+    const bringsFacts = match?.[1] && method === 'POST' && Number(headers['content-length']) <= LIMITS.factBytes;
+    if (!match || !bringsFacts || !isAllowed(request, 'facts')) return routes(request, response);
+    const chunks: Buffer[] = [];
+    request.on('data', (chunk) => chunks.push(chunk));
+    request.on('end', () => {
+      const body = chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks);
+      if (answeredAtOnce(services, match, response, body)) return;
+      BODIES_READ.set(request, body);
+      routes(request, response);
+    });
   };
   const options = { keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout: REQUEST_TIMEOUT_MS };
   const server = https ? https.createServer(options, listener) : createServer(options, listener);

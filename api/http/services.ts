@@ -1,6 +1,7 @@
 import type { Authenticator } from '../access/authenticator.ts';
 import type { JobRunner } from '../jobs/job-runner.ts';
 import type { Classifier, LookupSettings } from '../replica/classifier.ts';
+import type { FactKeeper } from '../replica/fact-keeper.ts';
 import type { Follower } from '../replica/follower.ts';
 import type { Recorder } from '../replica/recorder.ts';
 import type { Db } from '../store/tables.ts';
@@ -14,6 +15,7 @@ export interface Services {
   follower: Follower;
   classifier: Classifier;
   recorder: Recorder;
+  factKeeper: FactKeeper;
   writer: Writer;
   jobs: JobRunner;
   authenticator: Authenticator;

@@ -12,6 +12,7 @@ import type { Db } from '../store/tables.ts';
 import { readTransaction, type Write, writeTransaction } from '../store/transactions.ts';
 import { type ExplainRequest, explainNode } from '../usecases/explain.ts';
 import { exportJson } from '../usecases/export.ts';
+import { factViews } from '../usecases/facts.ts';
 import type { GateSubmission } from '../usecases/gate-results.ts';
 import { groupMembers, groupSummaries } from '../usecases/groups.ts';
 import { historyEntries, hostEntries } from '../usecases/history.ts';
@@ -119,6 +120,8 @@ export const JOBS = {
 
   listGroups: async (db: Db, reader: Reader): Promise<Spool> =>
     spool(jsonList(await readTransaction(db, async (tx) => groupSummaries(tx, await shownTo(tx, reader))))),
+
+  listFacts: (db: Db, _input: object): Promise<Spool> => readTransaction(db, (tx) => spool(jsonList(factViews(tx)))),
 
   async groupMembers(db: Db, { name }: { name: string }): Promise<Spool> {
     const members = await readTransaction(db, (tx) => groupMembers(tx, name));

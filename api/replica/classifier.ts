@@ -1,5 +1,6 @@
 import type { Classification } from '../../core/classify/classification.ts';
 import { documentOfNode, type EncForm, encDocument } from '../../core/classify/enc-document.ts';
+import { admissionFailure, answerFailure, failureError } from '../../core/classify/fact-failures.ts';
 import { sharedLayers } from '../../core/classify/layering.ts';
 import { decideLookup, type HostKnowledge } from '../../core/classify/lookup.ts';
 import { incompleteMembers } from '../../core/classify/members.ts';
@@ -16,7 +17,8 @@ import type { Db } from '../store/tables.ts';
 import { Fallback } from './fallback.ts';
 import type { Follower } from './follower.ts';
 import type { Generation } from './generation.ts';
-import type { LoadedLayers, LoadedNode } from './loaded-node.ts';
+import { type LoadedLayers, type LoadedNode, withFacts } from './loaded-node.ts';
+import { DIGEST_OF_NO_FACTS, factsForLookup, type LookupFacts, type SentBody } from './lookup-facts.ts';
 import type { Recorder } from './recorder.ts';
 import { resolveDistro } from './resolver.ts';
 import { RECOVERY, Retained } from './retained.ts';
@@ -39,6 +41,8 @@ export interface Answer {
   staleMs: number | undefined;
   /** What the distro resolver gave, if it was asked. */
   resolved?: JsonObject;
+  /** Whether the lookup has brought a path that no rule reads. */
+  hasUnread?: boolean;
 }
 
 /** `encapi-enc` looks for these words, and then tries its next server and its cache. */
@@ -53,6 +57,7 @@ interface Lookup {
   isProbe: boolean;
   /** A page that shows the answer to a caller without a token hides the secrets. */
   shown: Shown;
+  facts: LookupFacts;
 }
 
 function documentFor(
@@ -93,7 +98,7 @@ export class Classifier {
     private readonly recorder: Recorder,
     private readonly settings: LookupSettings,
   ) {
-    this.roleMembers = new RoleMembers(follower.records);
+    this.roleMembers = new RoleMembers(follower.records, follower.facts);
     this.fallback = settings.fallbackUrl ? new Fallback(settings.fallbackUrl, settings.fallbackScript) : undefined;
   }
 
@@ -104,21 +109,31 @@ export class Classifier {
     return tooOld ? 'the database has been unavailable for longer than ENCAPI_MAX_STALE' : undefined;
   }
 
-  /** The document of a known node, if memory is current and there is no resolver to ask. Otherwise use `lookUp`. */
-  immediateDocument(certname: string, form: EncForm): string | undefined {
-    const { records } = this.follower;
+  /**
+   * The document of a known node, if memory is current and there is no resolver to ask. Otherwise use `lookUp`. A lookup
+   * that brings facts gives the digest of its body, which must be that of the host's last one.
+   */
+  immediateDocument(certname: string, form: EncForm, digest?: string): string | undefined {
+    const { records, facts } = this.follower;
     const node = records.nodes.get(certname);
     if (!node || records.retained || this.settings.distroApiUrl || this.follower.staleness() !== undefined)
       return undefined;
+    const { sentFields, id } = records.groups;
+    const host = sentFields.length > 0 ? facts.hosts.get(certname.toLowerCase()) : undefined;
+    const isExpected =
+      sentFields.length > 0 ? host?.digest === digest && host?.digestFor === id : digest === DIGEST_OF_NO_FACTS;
+    if (digest !== undefined && !isExpected) return undefined;
+    const layers = records.layersOf(node, host?.text);
+    if (layers.failure) return undefined;
+    if (host && digest !== undefined) facts.confirm(certname.toLowerCase(), host, sentFields);
     this.recorder.known(node);
-    return node.document(form, records.layersOf(node), records.roomForDocument);
+    return node.document(form, layers, records.roomForDocument);
   }
 
   /** Carries out what `decideLookup` says, until that is an answer or an error. */
-  async lookUp(certname: string, form: EncForm, isProbe: boolean, shown = AS_STORED): Promise<Answer> {
+  async lookUp(certname: string, form: EncForm, isProbe: boolean, shown = AS_STORED, sent?: SentBody): Promise<Answer> {
     const { follower } = this;
     const { records } = follower;
-    const lookup = { certname, form, isProbe, shown };
     // The gate closes on a stale answer, so a replica that is only busy gets the chance to catch up.
     if (isProbe && follower.staleness() !== undefined) await follower.confirm().catch(() => {});
     const isValidName = !certnameProblem(certname.toLowerCase());
@@ -126,9 +141,12 @@ export class Classifier {
     let fallback: Knowledge['fallback'] = this.fallback && 'unasked';
     let databaseError: unknown;
     for (;;) {
-      const generation = this.generationFor(certname);
+      // Each turn reads them anew, since the rules and the known facts may have changed meanwhile.
+      const facts = factsForLookup(follower, certname, sent, !isProbe && isValidName);
+      const lookup = { certname, form, isProbe, shown, facts };
+      const generation = this.generationFor(certname, facts.text);
       const decision = decideLookup<LoadedNode, PassedOn>({
-        ...this.inMemory(certname, generation),
+        ...this.inMemory(lookup, generation),
         isValidName,
         database,
         fallback,
@@ -151,7 +169,14 @@ export class Classifier {
             document: encDocument(asShown(decision.passedOn.classification, shown), form),
             source: 'fallback',
             staleMs: undefined,
+            hasUnread: facts.hasUnread,
           };
+        case 'refused': {
+          // The first request of a new host brings no facts, and its run goes on.
+          const isFirstRequest = sent !== undefined && !sent.facts.facts;
+          if (!isProbe && !isFirstRequest) this.recorder.failed(certname, generation.find(certname));
+          throw failureError(decision.failure);
+        }
         case 'not_found':
           if (!isProbe && isValidName) this.recorder.note('unknown', certname);
           throw notFound(records.hasHeldNodes ? [] : [{ path: [], message: NEVER_HELD_A_NODE }]);
@@ -166,8 +191,9 @@ export class Classifier {
   /** The name under which the database has a node, or a group admits the host. Undefined if neither is so. */
   async identify(asked: string): Promise<string | undefined> {
     await this.follower.confirm();
-    const { records } = this.follower;
-    const isAdmitted = !certnameProblem(asked.toLowerCase()) && records.groups.admitting(asked).length > 0;
+    const { records, facts } = this.follower;
+    const groups = records.groups.knowing(facts.valuesOf);
+    const isAdmitted = !certnameProblem(asked.toLowerCase()) && groups.admitting(asked).length > 0;
     return records.find(asked)?.certname ?? (isAdmitted ? asked.toLowerCase() : undefined);
   }
 
@@ -177,7 +203,10 @@ export class Classifier {
   }
 
   /** The certnames of all nodes that get a role's class. It fails where it cannot be sure of having them all. */
-  async members(role: string, environment?: string): Promise<{ names: string[]; staleMs: number | undefined }> {
+  async members(
+    role: string,
+    environment?: string,
+  ): Promise<{ names: string[]; staleMs: number | undefined; factsSeenAt: number }> {
     // Another replica may have stored a member a moment ago.
     if (!this.follower.failing) await this.follower.confirm().catch(() => {});
     const { hasHeldNodes } = this.follower.records;
@@ -188,8 +217,8 @@ export class Classifier {
       throw incompleteMembers(role, reason);
     }
     const staleMs = this.follower.staleness();
-    const { names, retained: source } = await this.roleMembers.of(role, environment);
-    return { names, staleMs: source ? this.stalenessOf(source) : staleMs };
+    const { names, retained: source, factsSeenAt } = await this.roleMembers.of(role, environment);
+    return { names, factsSeenAt, staleMs: source ? this.stalenessOf(source) : staleMs };
   }
 
   /** What this replica serves for a stack: a `Served`, as pieces of JSON. */
@@ -205,19 +234,33 @@ export class Classifier {
   }
 
   /** It fails for a host that needs what is lost, and that the retained generation has no answer for. */
-  private generationFor(certname: string): Generation {
-    const source = this.follower.records.sourceFor(certname);
+  private generationFor(certname: string, facts?: string): Generation {
+    const source = this.follower.records.sourceFor(certname, facts);
     if (source) return source;
     throw new EncapiError('unavailable', `the database has lost a part of this host's answer; ${RECOVERY}`);
   }
 
-  private inMemory(certname: string, generation: Generation): Omit<Knowledge, 'isValidName' | 'database' | 'fallback'> {
+  private inMemory(
+    { certname, facts }: Lookup,
+    generation: Generation,
+  ): Omit<Knowledge, 'isValidName' | 'database' | 'fallback'> {
     const whyNotReady = this.whyNotReady();
     const listed = generation.find(certname);
-    if (listed) return { listed, whyNotReady };
+    if (listed) return { listed, whyNotReady, answerFailure: generation.layersOf(listed, facts.text).failure };
     const hasLostNodes = Boolean(this.follower.records.retained?.missing.size);
     const whyNotKnown = hasLostNodes ? `the database has lost nodes, and this may be one; ${RECOVERY}` : undefined;
-    return { admitting: generation.groups.admitting(certname)[0], whyNotReady, whyNotKnown };
+    const groups = withFacts(generation.groups, facts.text);
+    const [admitting] = groups.admitting(certname);
+    const node = admitting && groups.onFacts.size > 0 ? admittedNode(admitting, certname.toLowerCase()) : undefined;
+    return {
+      admitting,
+      admissionFailure: admissionFailure(groups, certname),
+      answerFailure:
+        node &&
+        answerFailure(node, groups, sharedLayers(generation.roleNamed(node.role).values, groups.matching(node))),
+      whyNotReady,
+      whyNotKnown,
+    };
   }
 
   /** It fails for a retained generation that is too old to be served. */
@@ -251,27 +294,30 @@ export class Classifier {
   }
 
   private async answerNode(lookup: Lookup, generation: Generation, node: LoadedNode): Promise<Answer> {
-    const { form, isProbe, shown } = lookup;
+    const { form, isProbe, shown, facts } = lookup;
     const staleMs = this.stalenessOf(generation);
-    const layers = generation.layersOf(node);
+    const layers = generation.layersOf(node, facts.text);
     if (!isProbe) this.recorder.known(node);
     const resolved = await this.askResolver(node.certname, isProbe);
     const document =
       resolved || shown !== AS_STORED
         ? documentFor(lookup, node.toRecord(), layers, resolved)
         : node.document(form, layers, this.follower.records.roomForDocument);
-    return { document, source: 'encapi', staleMs, resolved };
+    return { document, source: 'encapi', staleMs, resolved, hasUnread: facts.hasUnread };
   }
 
   /** Nothing is kept for an admitted host, because anyone can make up names. */
   private async answerAdmitted(lookup: Lookup, generation: Generation, group: Group): Promise<Answer> {
-    const { certname, isProbe } = lookup;
+    const { certname, isProbe, facts } = lookup;
     const staleMs = this.stalenessOf(generation);
     const node = admittedNode(group, certname.toLowerCase());
-    const layers = { role: generation.roleNamed(node.role), groups: generation.groups.matching(node) };
+    const layers = {
+      role: generation.roleNamed(node.role),
+      groups: withFacts(generation.groups, facts.text).matching(node),
+    };
     if (!isProbe) this.recorder.note('admitted', node.certname);
     const resolved = await this.askResolver(node.certname, isProbe);
     const document = documentFor(lookup, node, layers, resolved);
-    return { document, source: 'admitted', group: group.name, staleMs, resolved };
+    return { document, source: 'admitted', group: group.name, staleMs, resolved, hasUnread: facts.hasUnread };
   }
 }

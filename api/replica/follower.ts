@@ -1,10 +1,12 @@
 import type { FastifyBaseLogger } from 'fastify';
 import { messageOf } from '../../core/errors/message.ts';
+import { readsFacts } from '../../core/match/groups.ts';
 import { connect } from '../store/connection.ts';
 import { databaseUnavailable, mayNeedMigration, SchemaVersionError } from '../store/failures.ts';
 import { listenForChanges, type Position, readHead } from '../store/feed.ts';
 import type { Db } from '../store/tables.ts';
 import { readTransaction } from '../store/transactions.ts';
+import { LoadedFacts } from './loaded-facts.ts';
 import { LoadedRecords, type Update } from './loaded-records.ts';
 import { loadUpdate } from './updates.ts';
 import { findLoss, requireDescendant, writeBack } from './write-back.ts';
@@ -27,6 +29,8 @@ export function samePosition(a: Position, b: Position | undefined): boolean {
 /** Keeps the records in memory equal to the database, over one connection of its own. */
 export class Follower {
   readonly records = new LoadedRecords();
+  /** It follows the database only while a rule reads facts. */
+  readonly facts = new LoadedFacts();
   /** Whether the records have come from the database, and not only from a snapshot. */
   hasFollowed = false;
   /** When the records were last known to be current, in milliseconds since 1970. */
@@ -147,6 +151,7 @@ export class Follower {
     try {
       const db = this.db ?? (await this.open());
       if (!samePosition(await readHead(db), this.records.position)) update = await this.load(db);
+      await this.followFacts(db, update);
     } catch (cause) {
       const reason = messageOf(cause);
       if (reason !== messageOf(this.failure?.cause)) this.log.warn({ reason }, 'cannot follow the database');
@@ -163,6 +168,14 @@ export class Follower {
     this.hasFollowed = true;
     this.confirmedAt = startedAt;
     this.confirmedTick = startedTick;
+  }
+
+  /** The facts come first, so that a new rule is never served without those that were imported for it. */
+  private async followFacts(db: Db, update: Update | undefined): Promise<void> {
+    if (update?.whole) this.facts.rewind();
+    const groups = [...(update?.groups ?? []), ...(update?.retained?.groups.all ?? [])];
+    if (this.records.sentFields.length > 0 || groups.some(readsFacts))
+      await this.facts.follow(db, () => this.pagesLoaded++);
   }
 
   /** The memory stays as it is until the database has what it had lost of it. */

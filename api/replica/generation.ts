@@ -23,8 +23,8 @@ export class Generation {
     return (name && this.roles.get(name)) || BARE_ROLE;
   }
 
-  layersOf(node: LoadedNode): LoadedLayers {
-    return { role: this.roleNamed(node.role), groups: node.groupsAmong(this.groups) };
+  layersOf(node: LoadedNode, facts?: string): LoadedLayers {
+    return node.layersAmong(this.groups, this.roleNamed(node.role), facts);
   }
 
   protected noteSpelling(certname: string): void {

@@ -1,4 +1,5 @@
 import { documentOfNode, type EncForm } from '../../core/classify/enc-document.ts';
+import { answerFailure, type FactFailure } from '../../core/classify/fact-failures.ts';
 import { sharedLayers } from '../../core/classify/layering.ts';
 import { isSameClass, listsClass } from '../../core/classify/members.ts';
 import { type Groups, NO_GROUPS } from '../../core/match/groups.ts';
@@ -10,9 +11,18 @@ import { BARE_ROLE, type LoadedRole } from './loaded-role.ts';
 export interface LoadedLayers {
   role: LoadedRole;
   groups: Group[];
+  /** Set if rules on facts leave the node without an answer. */
+  failure?: FactFailure;
 }
 
 const NONE: Group[] = [];
+
+/** The groups for one host, whose facts are as `factsText` gives them. */
+export function withFacts(groups: Groups, text: string | undefined): Groups {
+  if (text === undefined || groups.sentFields.length === 0) return groups;
+  const facts = JSON.parse(text);
+  return groups.knowing(() => facts);
+}
 
 /** A node as a replica holds it in memory. A change replaces the object. */
 export class LoadedNode implements FeedNode {
@@ -25,7 +35,10 @@ export class LoadedNode implements FeedNode {
   /** When a lookup of it was last queued for the audit schema, in seconds. */
   recordedAt = 0;
   private matchedAgainst = NO_GROUPS.id;
+  private matchedFacts: string | undefined;
+  private matchedRole = BARE_ROLE;
   private groups = NONE;
+  private failure: FactFailure | undefined;
   private writtenWithRole = BARE_ROLE;
   private writtenWithGroups = NONE;
   private wire: string | undefined;
@@ -52,16 +65,27 @@ export class LoadedNode implements FeedNode {
   }
 
   /**
-   * The groups that match it, lowest first. It is the same list for as long as none of them changes. Matching waits for
-   * the first lookup, so a change of groups is served at once however many nodes there are.
+   * Its groups are the same list for as long as none of them changes. Matching waits for the first lookup, so a change of
+   * groups is served at once however many nodes there are. `facts` are as `factsText` gives them.
    */
-  groupsAmong(groups: Groups): Group[] {
-    if (this.matchedAgainst === groups.id) return this.groups;
-    const matching = groups.matching(this.toRecord('plain'));
+  layersAmong(all: Groups, role: LoadedRole, facts: string | undefined): LoadedLayers {
+    const isCurrent =
+      this.matchedAgainst === all.id &&
+      (all.onFacts.size === 0 || (this.matchedFacts === facts && this.matchedRole === role));
+    if (!isCurrent) this.match(all, role, facts);
+    return { role, groups: this.groups, failure: this.failure };
+  }
+
+  private match(all: Groups, role: LoadedRole, facts: string | undefined): void {
+    const groups = withFacts(all, facts);
+    const node = this.toRecord(all.onFacts.size > 0 ? 'whole' : 'plain');
+    const matching = groups.matching(node);
     const isSame = matching.length === this.groups.length && matching.every((group, at) => group === this.groups[at]);
     if (!isSame) this.groups = matching;
-    this.matchedAgainst = groups.id;
-    return this.groups;
+    this.failure = all.onFacts.size > 0 ? answerFailure(node, groups, sharedLayers(role.values, matching)) : undefined;
+    this.matchedAgainst = all.id;
+    this.matchedFacts = facts;
+    this.matchedRole = role;
   }
 
   /** Whether it is the node's role or one of its own classes. The search of the text spares most nodes the parsing. */

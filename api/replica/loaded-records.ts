@@ -67,8 +67,14 @@ export class LoadedRecords extends Generation {
   retained: Retained | undefined;
 
   /** The generation that answers for a host. There is none if the host needs what is lost. */
-  sourceFor(certname: string): Generation | undefined {
-    return this.retained ? this.retained.sourceFor(certname, this) : this;
+  sourceFor(certname: string, facts?: string): Generation | undefined {
+    return this.retained ? this.retained.sourceFor(certname, this, facts) : this;
+  }
+
+  /** The fields that the rules of either generation read, and that compilers have to send. */
+  get sentFields(): string[] {
+    const { groups, retained } = this;
+    return retained ? [...new Set([...groups.sentFields, ...retained.groups.sentFields])].sort() : groups.sentFields;
   }
 
   /** Synchronous, so that no lookup can see part of an update. */

@@ -76,10 +76,11 @@ function nodeUnder(layers: Generation, records: LoadedRecords, certname: string)
   const source = records.sourceFor(certname);
   const node = source?.nodes.get(certname);
   if (!source || !node || layers === source) return node;
-  const was = source.layersOf(node);
+  const record = node.toRecord('plain');
+  const possibleGroups = ({ groups }: Generation): Group[] => [...groups.matching(record), ...groups.undecided(record)];
   const isAlike =
-    was.role.equals(layers.roleNamed(node.role)) &&
-    sameValue(was.groups, layers.groups.matching(node.toRecord('plain')));
+    source.roleNamed(node.role).equals(layers.roleNamed(node.role)) &&
+    sameValue(possibleGroups(source), possibleGroups(layers));
   return isAlike ? node : undefined;
 }
 

@@ -2,6 +2,7 @@ import { isMadeUpName } from '../../core/gate/made-up-name.ts';
 import { storeLookups } from '../store/lookups.ts';
 import { extendPeriod } from '../store/periods.ts';
 import type { Db, LookupResult } from '../store/tables.ts';
+import type { FactKeeper } from './fact-keeper.ts';
 import type { LoadedNode } from './loaded-node.ts';
 
 const PRECISION_SECONDS = 60;
@@ -20,7 +21,10 @@ export class Recorder {
   };
   private readonly epoch = Date.now() - (PRECISION_SECONDS + 1) * 1000;
 
-  constructor(private readonly db: Db) {}
+  constructor(
+    private readonly db: Db,
+    private readonly factKeeper: FactKeeper,
+  ) {}
 
   known(node: LoadedNode): void {
     const now = Date.now();
@@ -44,17 +48,20 @@ export class Recorder {
   }
 
   get backlog(): number {
-    return Object.values(this.pending).reduce((sum, pending) => sum + pending.size, 0);
+    return Object.values(this.pending).reduce((sum, pending) => sum + pending.size, this.factKeeper.backlog);
   }
 
   /** Stores one batch of each kind. What could not be stored stays for the next time. */
   async flush(): Promise<void> {
+    await this.factKeeper.flush();
     for (const result of Object.keys(this.pending) as LookupResult[]) await this.store(result);
+    await this.factKeeper.followAdmissions();
   }
 
-  /** For a plan or a write, which must count every host that a group or the fallback has answered for. A failure is left to the next `flush`. */
+  /** For a plan or a write, which must count every host that a group or the fallback has answered for, by its latest facts. A failure is left to the next `flush`. */
   async flushUnlisted(): Promise<void> {
     for (const result of ['admitted', 'fallback'] as const) await this.store(result).catch(() => undefined);
+    await this.factKeeper.flush().catch(() => undefined);
   }
 
   private async store(result: LookupResult): Promise<void> {

@@ -3,7 +3,7 @@ import type { Node, RecordKind } from '../../core/model/records.ts';
 import type { RetainedRow, Rewritten } from '../store/retained.ts';
 import { TABLES } from '../store/rows.ts';
 import { Generation } from './generation.ts';
-import { LoadedNode } from './loaded-node.ts';
+import { LoadedNode, withFacts } from './loaded-node.ts';
 import { LoadedRole } from './loaded-role.ts';
 
 export const RECOVERY = 'apply the stacks that `encapi retained list` names, and discard what remains';
@@ -84,38 +84,40 @@ export class Retained extends Generation {
   }
 
   private hasLostLayer(node: Node): boolean {
-    return this.lost.role.has(node.role ?? '') || this.lostGroups.matching(node).length > 0;
+    return this.lost.role.has(node.role ?? '') || this.lostGroups.mayMatch(node);
   }
 
   private isRewritten(node: Node): boolean {
     const { certname, role } = node;
     const { rewritten } = this;
-    return rewritten.node.has(certname) || rewritten.role.has(role ?? '') || rewritten.group.matching(node).length > 0;
+    return rewritten.node.has(certname) || rewritten.role.has(role ?? '') || rewritten.group.mayMatch(node);
   }
 
-  private ifItAnswers(certname: string): this | undefined {
+  private ifItAnswers(certname: string, facts?: string): this | undefined {
     const folded = certname.toLowerCase();
     if (this.listed.has(folded)) return this.find(certname) && this;
     const isAdmitted =
-      !this.late.isMerged && !this.rewritten.node.has(folded) && this.groups.admitting(folded).length > 0;
+      !this.late.isMerged &&
+      !this.rewritten.node.has(folded) &&
+      withFacts(this.groups, facts).mayAdmit(folded).length > 0;
     return isAdmitted ? this : undefined;
   }
 
   /** The generation that answers for a host: `current`, this one, or none. */
-  sourceFor(certname: string, current: Generation): Generation | undefined {
+  sourceFor(certname: string, current: Generation, facts?: string): Generation | undefined {
     const judge = (node: Node, isLate: boolean): Generation | undefined => {
       if (!this.lost.node.has(node.certname) && !this.hasLostLayer(node)) return current;
-      if (isLate) return this.ifItAnswers(certname);
+      if (isLate) return this.ifItAnswers(certname, facts);
       return this.isRewritten(node) ? undefined : current;
     };
     const listed = current.find(certname);
     if (listed) return judge(listed.toRecord('plain'), this.lateNodes.has(listed.certname));
     const folded = certname.toLowerCase();
-    const [was] = this.groups.admitting(folded);
-    const [is] = current.groups.admitting(folded);
+    const [was] = withFacts(this.groups, facts).mayAdmit(folded);
+    const [is] = withFacts(current.groups, facts).mayAdmit(folded);
     const hasLostAdmission = was && was.name !== is?.name && this.lost.group.has(was.name);
     if (hasLostAdmission || this.missing.has(this.find(certname)?.certname ?? folded))
-      return this.ifItAnswers(certname);
+      return this.ifItAnswers(certname, facts);
     return is ? judge(admittedNode(is, folded), this.lateGroups.has(is.name)) : current;
   }
 }

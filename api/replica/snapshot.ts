@@ -10,6 +10,7 @@ import { readInstallation } from '../store/retained.ts';
 import type { Db } from '../store/tables.ts';
 import { readChecksummed, removeOldDrafts, writeChecksummed } from './checksummed-file.ts';
 import { type Follower, samePosition } from './follower.ts';
+import type { FactsLine } from './loaded-facts.ts';
 import type { LoadedRecords } from './loaded-records.ts';
 import {
   type Confirmation,
@@ -26,6 +27,9 @@ import {
 const CLOCK_SKEW_MS = 60_000;
 const RECORDS = 'estate.snapshot';
 const CONFIRMATION = 'confirmed';
+const FACTS = 'facts.snapshot';
+/** In a large estate some fact is always changing, so their file is written at most this often. */
+const FACTS_GAP_MS = 30_000;
 
 export interface SnapshotSettings {
   databaseUrl: string;
@@ -66,6 +70,7 @@ export class Snapshot {
   /** Beside the default folders, it names the one that was last written by a server with this listening address. */
   private readonly lastUsedFile: string | undefined;
   private saved: Confirmation | undefined;
+  private savedFacts = { changes: 0, at: Number.NEGATIVE_INFINITY };
   private readonly folder: string;
   private readonly origin: Origin;
 
@@ -105,6 +110,8 @@ export class Snapshot {
     if (confirmedAt > Date.now() + CLOCK_SKEW_MS) throw new Error('it is from the future; is the clock right?');
     const update = toUpdate(header, lines as Iterable<Line>);
     this.follower.startFrom(update, confirmedAt);
+    // Without the file, the lookups that need a last known fact fail until the database is back.
+    this.follower.facts.restore((await readChecksummed(join(folder, FACTS)).catch(() => [])) as Iterable<FactsLine>);
     log.info({ folder, nodes: update.nodes.size, confirmedAt: new Date(confirmedAt) }, 'snapshot loaded');
   }
 
@@ -127,12 +134,14 @@ export class Snapshot {
   }
 
   /** Writes whatever is newer than the files. Calls must not overlap. */
-  async save(): Promise<void> {
+  async save(isLast = false): Promise<void> {
     const { records, confirmedAt, hasFollowed } = this.follower;
     const { position } = records;
-    if (!hasFollowed || !position || confirmedAt === this.saved?.confirmedAt) return;
+    if (!hasFollowed || !position) return;
     const confirmation = { position, confirmedAt };
     try {
+      await this.saveFacts(isLast);
+      if (confirmedAt === this.saved?.confirmedAt) return;
       if (samePosition(position, this.saved?.position) && existsSync(join(this.folder, RECORDS))) {
         await writeChecksummed(join(this.folder, CONFIRMATION), [confirmation], false);
       } else {
@@ -145,6 +154,16 @@ export class Snapshot {
       this.failing = true;
       throw error;
     }
+  }
+
+  private async saveFacts(isLast: boolean): Promise<void> {
+    const { facts } = this.follower;
+    const { changes } = facts;
+    if (changes === this.savedFacts.changes || (!isLast && performance.now() - this.savedFacts.at < FACTS_GAP_MS))
+      return;
+    await this.makeFolder();
+    await writeChecksummed(join(this.folder, FACTS), facts.lines(), true);
+    this.savedFacts = { changes, at: performance.now() };
   }
 
   private async saveRecords(confirmation: Confirmation, records: LoadedRecords): Promise<void> {

@@ -1,4 +1,5 @@
 import { sql } from 'kysely';
+import type { AllowedExtensions } from '../../core/validate/enrollments.ts';
 import type { Db, Tables } from './tables.ts';
 
 export interface StoredEnrollment {
@@ -10,6 +11,7 @@ export interface StoredEnrollment {
   stacks: string | null;
   /** Whether that token has been revoked. */
   revoked: boolean;
+  extensions: AllowedExtensions | null;
 }
 
 /** It takes the place of any earlier one. */
@@ -28,7 +30,13 @@ export async function saveEnrollment(
 export function findEnrollment(db: Db, certname: string): Promise<StoredEnrollment | undefined> {
   return db
     .selectFrom('encapi_internal.enrollments')
-    .select(['secret_hash', 'used_at', 'stacks', sql<boolean>`expires_at <= clock_timestamp()`.as('expired')])
+    .select([
+      'secret_hash',
+      'used_at',
+      'stacks',
+      'extensions',
+      sql<boolean>`expires_at <= clock_timestamp()`.as('expired'),
+    ])
     .select(
       sql<boolean>`exists (select from encapi_internal.tokens where name = token and revoked_at is not null)`.as(
         'revoked',

@@ -52,3 +52,21 @@ export async function earlierAskers(db: Db, microseconds: string, unlistedThen: 
       and (certname = any(${unlistedThen}) or not exists (select from nodes where certname = l.certname))`.execute(db);
   return rows.map(({ certname }) => certname);
 }
+
+/** The hosts that the fallback has answered for in the last day. */
+export async function passedOnLately(db: Db): Promise<string[]> {
+  const { rows } = await sql<{ certname: string }>`
+    select certname from encapi_internal.lookups where result = 'fallback' and last_at > now() - interval '1 day'`.execute(
+    db,
+  );
+  return rows.map(({ certname }) => certname);
+}
+
+/** `unlistedThen` are nodes that count as unlisted. */
+export async function unlistedAmong(db: Db, certnames: string[], unlistedThen: string[]): Promise<string[]> {
+  const { rows } = await sql<{ name: string }>`
+    select name from unnest(${certnames}::text[]) as name
+    where name = any(${unlistedThen}) or not exists (select from nodes where certname = name)
+    order by name`.execute(db);
+  return rows.map(({ name }) => name);
+}

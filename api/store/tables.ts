@@ -2,6 +2,7 @@ import type { Generated, Kysely } from 'kysely';
 import type { GateReport } from '../../core/schemas/gate.ts';
 import type { Authorship, ChangesetView } from '../../core/schemas/history.ts';
 import type { Change } from '../../core/schemas/stacks.ts';
+import type { AllowedExtensions } from '../../core/validate/enrollments.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import type { Rows } from './rows.ts';
 
@@ -50,6 +51,7 @@ export interface Tables {
     used_at: string | null;
     token: string | null;
     stacks: string | null;
+    extensions: AllowedExtensions | null;
   };
   'encapi_internal.gate_results': { id: Generated<number>; at: Generated<string>; actor: string; report: GateReport };
   'audit.changesets': ChangesetView;

@@ -1,18 +1,21 @@
 import { createHash } from 'node:crypto';
 import { refusal } from '../../core/errors/encapi-error.ts';
 import { addressDoubts } from '../../core/match/doubts.ts';
-import { Groups } from '../../core/match/groups.ts';
+import { type Groups, sentFieldsOf } from '../../core/match/groups.ts';
+import type { KnownFacts } from '../../core/match/known-facts.ts';
 import { ROLE_PRIORITY } from '../../core/model/layers.ts';
 import { byName, type Node, type Role } from '../../core/model/records.ts';
 import { newAmbiguities } from '../../core/plan/ambiguities.ts';
 import { brakeReason, disruptedHosts, enforceBrake, type HostCounts, isMany } from '../../core/plan/brake.ts';
 import { type Effect, effectOf, type HostEffect } from '../../core/plan/effect.ts';
+import { factNotes } from '../../core/plan/fact-notes.ts';
 import { createdCertnames } from '../../core/plan/new-certnames.ts';
 import { admissionNotes, unmatchedNotes } from '../../core/plan/notes.ts';
 import { rolesWithNewValues } from '../../core/plan/reconcile.ts';
-import { onlySteps, type Step, type Steps } from '../../core/plan/steps.ts';
+import { nameOfStep, onlySteps, type Step, type Steps } from '../../core/plan/steps.ts';
 import { type Shared, type Transition, transitionOf } from '../../core/plan/transition.ts';
-import { readGroups, unlistedAskers } from '../store/groups.ts';
+import { knowing, readKnownFacts, withKnownFacts } from '../store/facts.ts';
+import { passedOnLately, readGroups, unlistedAmong, unlistedAskers } from '../store/groups.ts';
 import { countNodesByStack, eachNode, listNodes, nodesUsing } from '../store/nodes.ts';
 import { findRecord } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
@@ -24,14 +27,14 @@ export function digest(text: string): string {
 }
 
 /** The nodes of the roles that change, and those that a changing group may match before or after. It needs a transaction. */
-export async function membersOf(tx: Db, steps: Steps): Promise<Node[]> {
+export async function membersOf(tx: Db, groups: Groups, steps: Steps): Promise<Node[]> {
   const roles = rolesWithNewValues(steps);
   if (steps.group.length === 0) return nodesUsing(tx, 'role', roles);
-  const changing = new Groups(steps.group.flatMap(({ before, after }) => [before ?? [], after ?? []].flat()));
+  const changing = groups.with(steps.group.flatMap(({ before, after }) => [before ?? [], after ?? []].flat()));
   const changingRoles = new Set<string | null>(roles);
   const members: Node[] = [];
   for await (const node of eachNode(tx, {})) {
-    const isMember = changingRoles.has(node.role) || changing.matching(node).length > 0;
+    const isMember = changingRoles.has(node.role) || changing.mayMatch(node);
     // Only an unclear address leaves a doubt about a node that no changing group matches.
     if (isMember || addressDoubts(node, changing).length > 0) members.push(node);
   }
@@ -44,24 +47,60 @@ async function admittedInReach(tx: Db, groups: Groups, steps: Steps): Promise<st
   return unlistedAskers(tx, reachesAny ? undefined : createdCertnames(steps.node));
 }
 
+/** The facts of the hosts that the steps can reach, if a rule needs any before or after them. */
+export async function factsInReach(tx: Db, groups: Groups, steps: Steps): Promise<Map<string, KnownFacts>> {
+  const isNeeded =
+    groups.sentFields.length > 0 || steps.group.some(({ after }) => after && sentFieldsOf(after).length > 0);
+  if (!isNeeded) return new Map();
+  const reachesAny = steps.group.length + rolesWithNewValues(steps).length > 0;
+  return readKnownFacts(tx, reachesAny ? undefined : steps.node.map(nameOfStep));
+}
+
+/**
+ * Adds the unlisted hosts that a written rule on facts starts to admit, and those that the fallback answers for.
+ * `unlistedThen` are nodes that count as unlisted, since the transition is from before their creation.
+ */
+export async function withStrangers(
+  tx: Db,
+  transition: Transition,
+  steps: Steps,
+  known: string[],
+  unlistedThen: string[] = [],
+): Promise<Transition> {
+  const { before, after, admitted } = transition;
+  if (steps.group.length === 0 || !after.groups.admitsOnFacts) return transition;
+  const gained = known.filter((certname) => after.admitted(certname) && !before.admitted(certname));
+  const passedOn = await unlistedAmong(tx, await passedOnLately(tx), unlistedThen);
+  const all = new Set([...admitted, ...(await unlistedAmong(tx, gained, unlistedThen)), ...passedOn]);
+  return { ...transition, admitted: [...all], passedOn: new Set(passedOn) };
+}
+
 export async function readEffect(
   tx: Db,
   shared: Shared,
   steps: Steps,
 ): Promise<{ transition: Transition; effect: Effect; notes: string[] }> {
   const admitted = await admittedInReach(tx, shared.groups, steps);
-  const transition = transitionOf(shared, steps, await membersOf(tx, steps), admitted);
+  const known = await factsInReach(tx, shared.groups, steps);
+  const groups = knowing(shared.groups, known);
+  const ofAskers = transitionOf({ ...shared, groups }, steps, await membersOf(tx, groups, steps), admitted);
+  const transition = await withStrangers(tx, ofAskers, steps, [...known.keys()]);
   const effect = effectOf(transition);
   const unmatched = unmatchedNotes(transition, steps);
   // Groups are often seeded before any node is.
   const isEarly = unmatched.length > 0 && steps.node.length + (await listNodes(tx, { limit: 1 })).length === 0;
-  return { transition, effect, notes: [...admissionNotes(transition, effect), ...(isEarly ? [] : unmatched)] };
+  const ofFacts = factNotes(transition, steps, effect, [...known.values()]);
+  return {
+    transition,
+    effect,
+    notes: [...ofFacts, ...admissionNotes(transition, effect), ...(isEarly ? [] : unmatched)],
+  };
 }
 
 export async function readHostCounts(tx: Db, groups: Groups): Promise<HostCounts> {
-  const admitted = (groups.admitsAny ? await unlistedAskers(tx) : []).filter(
-    (name) => groups.admitting(name).length > 0,
-  );
+  const askers = groups.admitsAny ? await unlistedAskers(tx) : [];
+  const admitting = await withKnownFacts(tx, groups, askers);
+  const admitted = askers.filter((name) => admitting.admitting(name).length > 0);
   return { byStack: await countNodesByStack(tx), admitted: admitted.length };
 }
 
@@ -78,7 +117,7 @@ export function refuseAmbiguities(transition: Transition, steps: Steps): void {
 }
 
 export async function refuseAmbiguitiesOfNode(tx: Db, step: Step<Node>): Promise<void> {
-  const groups = await readGroups(tx);
+  const groups = await withKnownFacts(tx, await readGroups(tx), [nameOfStep(step)]);
   // A role can tie only with a group of its own priority.
   const meetsRoles = groups.all.some(({ priority }) => priority === ROLE_PRIORITY);
   const roles: Role[] = [];

@@ -1,4 +1,6 @@
 import { explanationOf } from '../../core/classify/explain.ts';
+import { explainFacts } from '../../core/classify/explain-facts.ts';
+import { admissionFailure, failureError } from '../../core/classify/fact-failures.ts';
 import { groupLayer, Layering, roleLayer } from '../../core/classify/layering.ts';
 import { type Layer, ownLayers } from '../../core/classify/resolve.ts';
 import { notFound } from '../../core/errors/encapi-error.ts';
@@ -8,6 +10,7 @@ import type { LayerName } from '../../core/model/layers.ts';
 import { byName, isRecordKind } from '../../core/model/records.ts';
 import type { Authorship, Explanation, HistoryFilter, Origin } from '../../core/schemas/history.ts';
 import type { JsonObject } from '../../core/values/json.ts';
+import { factsOfHosts, knowing } from '../store/facts.ts';
 import { readGroups } from '../store/groups.ts';
 import { type AuthoredChange, eachChange } from '../store/history.ts';
 import { findRecord } from '../store/records.ts';
@@ -52,17 +55,17 @@ export interface ExplainRequest extends Reader {
 
 export async function explainNode(tx: Db, { certname, resolved, readsAll }: ExplainRequest): Promise<Explanation> {
   const listed = await findRecord(tx, 'node', certname);
-  const groups = await readGroups(tx);
+  const known = await factsOfHosts(tx, [certname]);
+  const groups = knowing(await readGroups(tx), known);
   const admitting = listed ? [] : groups.admitting(certname);
   const node = listed ?? (admitting[0] && admittedNode(admitting[0], certname));
-  if (!node) throw notFound();
+  const undecided = node ? undefined : admissionFailure(groups, certname);
+  if (!node) throw undecided ? failureError(undecided) : notFound();
   const role = node.role && (await findRecord(tx, 'role', node.role));
-  const explanation = explanationOf(
-    node,
-    new Layering(byName(role ? [role] : []), groups, await shownTo(tx, { readsAll })),
-    admitting,
-    resolved,
-  );
+  const layering = new Layering(byName(role ? [role] : []), groups, await shownTo(tx, { readsAll }));
+  const explanation = explanationOf(node, layering, admitting, resolved, readsAll);
+  const host = { node, isListed: listed !== undefined, stored: known.get(certname.toLowerCase()) };
+  explanation.facts = explainFacts(layering, host, readsAll);
   const sources: [LayerName, HistoryFilter][] = [
     ['role', { role: explanation.role }],
     ...(explanation.groups ?? []).map(({ name }): [LayerName, HistoryFilter] => ['group', { group: name }]),

@@ -5,6 +5,7 @@ import { type AnswerChange, type HostAnswer, HostTimeline, type RecordVersion } 
 import { actionOf } from '../../core/plan/steps.ts';
 import type { Authorship, HistoryEntry, HistoryFilter } from '../../core/schemas/history.ts';
 import { type Excerpt, excerptOf, type Slice } from '../store/excerpts.ts';
+import { factsOfHosts } from '../store/facts.ts';
 import { type AuthoredChange, DEFAULT_PAGE, eachChange } from '../store/history.ts';
 import { changesAround } from '../store/history-pages.ts';
 import { isOfEarlierSchema, TABLES } from '../store/rows.ts';
@@ -52,8 +53,13 @@ function answerEntry(certname: string, changes: AuthoredChange[], answer: Answer
   };
 }
 
+async function timelineOf(tx: Db, certname: string): Promise<HostTimeline> {
+  const [known] = (await factsOfHosts(tx, [certname])).values();
+  return new HostTimeline(certname, known?.values);
+}
+
 /** Each changeset that changed the host's answer or has an event of the host, the latest first. */
-async function hostSteps(tx: Db, certname: string, timeline = new HostTimeline(certname)): Promise<HistoryStep[]> {
+async function hostSteps(tx: Db, certname: string, timeline: HostTimeline): Promise<HistoryStep[]> {
   const steps: HistoryStep[] = [];
   let changes: AuthoredChange[] = [];
   const endChangeset = (): void => {
@@ -75,13 +81,13 @@ async function hostSteps(tx: Db, certname: string, timeline = new HostTimeline(c
 }
 
 export async function hostHistory(tx: Db, certname: string, slice: Slice): Promise<HostHistory> {
-  const timeline = new HostTimeline(certname);
+  const timeline = await timelineOf(tx, certname);
   return { ...excerptOf(await hostSteps(tx, certname, timeline), slice), lastAnswer: timeline.lastAnswer() };
 }
 
 export async function hostEntries(tx: Db, certname: string, filter: HistoryFilter): Promise<HistoryEntry[]> {
   const { changeset, before = Number.POSITIVE_INFINITY, limit = DEFAULT_PAGE } = filter;
-  return (await hostSteps(tx, certname))
+  return (await hostSteps(tx, certname, await timelineOf(tx, certname)))
     .flatMap(({ entries }) => entries)
     .filter((entry) => entry.id < before && entry.changeset === (changeset ?? entry.changeset))
     .slice(0, limit);

@@ -6,6 +6,7 @@ import type { NodeFilter } from '../../core/schemas/records.ts';
 import { shorten } from '../../core/text/display.ts';
 import { yamlValue } from '../../core/values/yaml-writer.ts';
 import type { Excerpt, Slice } from '../store/excerpts.ts';
+import { withKnownFacts } from '../store/facts.ts';
 import { readGroups } from '../store/groups.ts';
 import { type ListingFilter, listingQuery } from '../store/node-listing.ts';
 import { eachNode, eachNodeOf } from '../store/nodes.ts';
@@ -18,7 +19,11 @@ import { type Reader, shownTo } from './reader.ts';
 async function readTest(tx: Db, filter: GetsFilter & Reader): Promise<ReturnType<typeof nodeTest>> {
   return nodeTest(
     filter,
-    new Layering(byName(await listRecords(tx, 'role')), await readGroups(tx), await shownTo(tx, filter)),
+    new Layering(
+      byName(await listRecords(tx, 'role')),
+      await withKnownFacts(tx, await readGroups(tx)),
+      await shownTo(tx, filter),
+    ),
   );
 }
 

@@ -1,4 +1,5 @@
 import { Layering } from '../../core/classify/layering.ts';
+import { ruleTies } from '../../core/classify/rule-ties.ts';
 import { TieFinder, TieReport } from '../../core/classify/ties.ts';
 import { type Problem, Problems } from '../../core/errors/problem.ts';
 import { doubtProblems } from '../../core/match/doubt-problems.ts';
@@ -50,5 +51,5 @@ export async function nonconformingRows(tx: Db, pause?: () => Promise<boolean>):
     const goesOn = page.length === PAGE && (!pause || (await pause()));
     after = goesOn ? page.at(-1)?.certname : undefined;
   }
-  return [...problems.errors, ...ties.problems()];
+  return [...problems.errors, ...ties.problems(), ...ruleTies(layering.groups.all)];
 }

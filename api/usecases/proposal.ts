@@ -22,6 +22,7 @@ import { nameOfStep, type Steps, takenNodes } from '../../core/plan/steps.ts';
 import type { Transition } from '../../core/plan/transition.ts';
 import { environmentsGivenUp } from '../../core/plan/unused-environments.ts';
 import { checkAdmissionOrder } from '../../core/validate/admission-order.ts';
+import { checkFactPathCount } from '../../core/validate/groups.ts';
 import { nearNames } from '../../core/validate/near-names.ts';
 import { heldNames } from '../store/holds.ts';
 import type { Db } from '../store/tables.ts';
@@ -68,10 +69,12 @@ function refuseTakingOver(stack: string, steps: Steps, { state, last, former, st
   else if (state && !mayChange(state, holder) && isTaken()) refuseChanges(stack, state, steps);
 }
 
-function refuseShadowedAdmission(groups: Groups, steps: Steps): void {
+/** What no single stack shows: an admission that another hides, and the number of paths that rules read. */
+function refuseGroupConflicts(groups: Groups, steps: Steps): void {
   if (steps.group.length === 0) return;
   const problems = new Problems();
   checkAdmissionOrder(groups.all, problems, new Set(steps.group.map(nameOfStep)));
+  if (steps.group.some(({ after }) => after)) checkFactPathCount(groups.all, problems);
   if (problems.errors.length > 0) throw refusal('conflict', problems.errors);
 }
 
@@ -100,7 +103,7 @@ export async function refuseConflicts(
   await refuseNodeConflicts(tx, steps.node);
   // Nothing is refused that may rest on a guess. The commit checks it all.
   if (hasGuesses) return;
-  refuseShadowedAdmission(transition.after.groups, steps);
+  refuseGroupConflicts(transition.after.groups, steps);
   refuseAmbiguities(transition, steps);
 }
 

@@ -1,28 +1,44 @@
 import { isWithin } from '../../core/plan/stack-scope.ts';
-import type { Enrollment } from '../../core/schemas/access.ts';
+import type { EnrollBody, Enrollment } from '../../core/schemas/access.ts';
 import { parseDuration } from '../../core/validate/duration.ts';
+import { allowedExtensions, extensionRefusal } from '../../core/validate/enrollments.ts';
+import { isEmpty } from '../../core/values/json.ts';
 import { type Caller, stacksOf } from '../access/permissions.ts';
 import { hashSecret, newSecret, sameHash } from '../access/secrets.ts';
 import type { SigningRequest } from '../signing/csr.ts';
 import { timeFromNow } from '../store/clock.ts';
 import { findEnrollment, markEnrollmentUsed, saveEnrollment } from '../store/enrollments.ts';
+import { readGroups } from '../store/groups.ts';
 import { recordChange } from '../store/history.ts';
 import { findRecord, getRecord } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
 import { refuseNodeOutside } from './stack-tokens.ts';
 
 /** Issues a secret for one signing, in place of any earlier one. */
-export async function enroll(tx: Db, certname: string, ttl: string, caller: Caller | undefined): Promise<Enrollment> {
+export async function enroll(
+  tx: Db,
+  certname: string,
+  { ttl, extensions: given }: EnrollBody,
+  caller: Caller | undefined,
+): Promise<Enrollment> {
   const stacks = stacksOf(caller);
   refuseNodeOutside(stacks, await getRecord(tx, 'node', certname));
+  const extensions = given && !isEmpty(given) ? allowedExtensions(given) : null;
   const secret = newSecret('enroll_');
-  const expires_at = await timeFromNow(tx, parseDuration(ttl));
+  const expires_at = await timeFromNow(tx, parseDuration(ttl ?? '30m'));
   const token = caller?.via === 'token' ? caller.actor : null;
-  await saveEnrollment(tx, { certname, secret_hash: hashSecret(secret), expires_at, token, stacks: stacks ?? null });
-  return { certname, secret, expires_at };
+  await saveEnrollment(tx, {
+    certname,
+    secret_hash: hashSecret(secret),
+    expires_at,
+    token,
+    stacks: stacks ?? null,
+    extensions,
+  });
+  return { certname, secret, expires_at, extensions: extensions ?? undefined };
 }
 
-/** Why the request must stay unsigned, or nothing if it may be signed. It quotes nothing, since it goes into the history. */
+/** Why the request must stay unsigned, or nothing if it may be signed. It quotes no value, since it goes into the history. */
 export async function refusalReason(
   db: Db,
   certname: string,
@@ -41,7 +57,8 @@ export async function refusalReason(
   if (enrollment.revoked) return 'the token that issued the secret is revoked';
   if (enrollment.stacks && !isWithin(enrollment.stacks, node.stack))
     return 'the node is outside the stack of the token that issued the secret';
-  return enrollment.expired ? 'the secret has expired' : undefined;
+  if (enrollment.expired) return 'the secret has expired';
+  return extensionRefusal(csr.trustedFacts, enrollment.extensions ?? {}, (await readGroups(db)).sentFields);
 }
 
 /** Decides, uses up the secret and records the decision, all in the one transaction. Returns the reason for a refusal. */

@@ -1,5 +1,5 @@
 import { EncapiError } from '../../core/errors/encapi-error.ts';
-import { Groups, isCatchAll, mayMatchAdmitted, staysWithin } from '../../core/match/groups.ts';
+import { Groups, isCatchAll, mayMatchAdmitted, sentFieldsOf, staysWithin } from '../../core/match/groups.ts';
 import {
   DEFINITION_KINDS,
   type DefinitionKind,
@@ -88,14 +88,31 @@ function refuseWideGroups(stacks: string, steps: Steps, groups: Group[]): void {
   }
 }
 
-/** A catch-all admits every name, so it stands only for the hosts that have asked. */
+/** Compilers send a path for all hosts, and any token that reads is shown the values. */
+function refuseNewFactPaths(stacks: string, steps: Steps, { sentFields }: Groups): void {
+  for (const { after } of steps.group) {
+    const field = after && sentFieldsOf(after).find((its) => !sentFields.includes(its));
+    if (field)
+      throw forbidden(
+        stacks,
+        `write group ${after.name}, which has compilers send ${field} for every host; apply that once with a full token`,
+      );
+  }
+}
+
+/** A catch-all, or a rule on facts, may admit any name. So it stands only for the hosts that have asked. */
 async function refuseListingAdmitted(tx: Db, stacks: string, steps: Steps, groups: Groups): Promise<void> {
   const admitted = (groups.admitsAny ? createdCertnames(steps.node) : []).flatMap((certname) => {
-    const [group] = groups.admitting(certname);
-    return group && !isWithin(stacks, group.stack) ? { certname, group } : [];
+    const [certain] = groups.admitting(certname);
+    const possible = groups.mayAdmit(certname);
+    return possible
+      .slice(0, certain ? possible.indexOf(certain) + 1 : undefined)
+      .flatMap((group) => (isWithin(stacks, group.stack) ? [] : { certname, group, isCertain: group === certain }));
   });
   const asking = new Set(await answeredLately(tx, 'admitted', admitted.map(nameOf)));
-  const taken = admitted.find(({ certname, group }) => !isCatchAll(group) || asking.has(certname));
+  const taken = admitted.find(
+    ({ certname, group, isCertain }) => (isCertain && !isCatchAll(group)) || asking.has(certname),
+  );
   if (!taken) return;
   throw forbidden(
     stacks,
@@ -191,6 +208,7 @@ export async function refuseStepsOutside(tx: Db, stacks: string, shared: Shared,
   const lost = await refuseLostRecordsOutside(tx, stacks, steps);
   const groups = lost.length > 0 ? new Groups([...shared.groups.all, ...lost]) : shared.groups;
   refuseWideGroups(stacks, steps, groups.all);
+  refuseNewFactPaths(stacks, steps, groups);
   await refuseListingAdmitted(tx, stacks, steps, groups);
   await refuseListingPassedOn(tx, stacks, steps);
   const admitting = admittingWith(groups.all, 'role', rolesWithNewValues(steps));

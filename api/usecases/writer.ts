@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { EncapiError } from '../../core/errors/encapi-error.ts';
+import type { FactKeeper } from '../replica/fact-keeper.ts';
 import type { Follower } from '../replica/follower.ts';
 import { LockHeldError } from '../store/failures.ts';
 import type { Db } from '../store/tables.ts';
@@ -34,6 +35,7 @@ export class Writer {
   constructor(
     private readonly db: Db,
     private readonly follower: Follower,
+    private readonly factKeeper: FactKeeper,
   ) {}
 
   /** `work` may run more than once. With `waitMs`, it gives up sooner on a row that another transaction holds. */
@@ -65,6 +67,8 @@ export class Writer {
     await this.follower.sync().catch((cause) => {
       throw new EncapiError('unavailable', 'the change was stored, but the database then went away', [], { cause });
     });
+    // So that the audit views show the change too. A chore repeats it if it fails.
+    await this.factKeeper.followRecords().catch(() => {});
     return result;
   }
 

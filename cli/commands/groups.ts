@@ -8,11 +8,11 @@ import { show, table } from '../output.ts';
 import { recordText } from './records.ts';
 
 function groupTable(groups: GroupSummary[]): string {
-  const rows = groups.map(({ name, priority, stack, nodes, admit, match }) => [
+  const rows = groups.map(({ name, priority, stack, nodes, unknown, admit, match }) => [
     name,
     priority,
     stack,
-    nodes,
+    unknown ? `${nodes} (${unknown} not known)` : nodes,
     admit && (admit.role ?? 'without a role'),
     shorten(yamlValue(match), 80),
   ]);
@@ -20,7 +20,10 @@ function groupTable(groups: GroupSummary[]): string {
 }
 
 /** The members are comments, so that all of it is YAML. */
-function groupText({ members: { nodes, admitted }, ...group }: GroupView & { members: GroupMembers }): string {
+function groupText({
+  members: { nodes, admitted, unknown = [], facts_seen_at },
+  ...group
+}: GroupView & { members: GroupMembers }): string {
   const listing = (heading: string, names: string[]): string[] => [
     `# ${heading}`,
     ...nameRows(names).map((row) => `#   ${row}`),
@@ -30,6 +33,10 @@ function groupText({ members: { nodes, admitted }, ...group }: GroupView & { mem
     ...listing(`It matches ${counted(nodes.length, 'node')}.`, nodes),
     ...(admitted.length > 0
       ? listing(`It matches ${counted(admitted.length, 'host')} admitted in the last day.`, admitted)
+      : []),
+    ...(facts_seen_at ? [`# These match by their last known facts, the oldest from ${facts_seen_at}.`] : []),
+    ...(unknown.length > 0
+      ? listing(`It may match ${counted(unknown.length, 'host')} whose facts are not known.`, unknown)
       : []),
   ].join('\n');
 }

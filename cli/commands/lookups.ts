@@ -3,6 +3,7 @@ import { formatProblem } from '../../core/errors/problem.ts';
 import { showValue } from '../../core/plan/plan-text.ts';
 import type { Explanation, Origin } from '../../core/schemas/history.ts';
 import { printable, shorten } from '../../core/text/display.ts';
+import type { Json } from '../../core/values/json.ts';
 import { jsonText } from '../../core/values/json-writer.ts';
 import { AS_RUBY, readYaml } from '../../core/values/yaml-reader.ts';
 import { clientFor, defineRead, type JsonFlag } from '../options.ts';
@@ -20,6 +21,33 @@ function groupLines({ groups = [], admitted_by }: Explanation): string[] {
   ];
 }
 
+function factLines({ facts }: Explanation): string[] {
+  if (!facts) return [];
+  const { known, unknown, undecided_groups, failure, changes } = facts;
+  const shown = (value: Json | undefined): string =>
+    value === undefined ? '(needs a token)' : shorten(showValue(value), 60);
+  const rows = [
+    ...known.map(({ field, value, seen_at }) => [field, shown(value), seen_at]),
+    ...unknown.map((field) => [field, '(not known)', '']),
+  ];
+  const moves = changes.map(({ at, joined, left, fields }) => [
+    at,
+    joined.join(', '),
+    left.join(', '),
+    fields
+      .map(({ field, before, after }) =>
+        after === undefined ? field : `${field}: ${shown(before)} -> ${shown(after)}`,
+      )
+      .join('; '),
+  ]);
+  return [
+    rows.length > 0 && table(['FACT', 'LAST KNOWN VALUE', 'SEEN'], rows),
+    moves.length > 0 && table(['FACTS CHANGED', 'JOINED', 'LEFT', 'BECAUSE'], moves),
+    undecided_groups.length > 0 && printable(`Groups that depend on what is not known: ${undecided_groups.join(', ')}`),
+    failure && printable(`A lookup without facts fails: ${failure}`),
+  ].flatMap((part) => (part ? `\n${part}` : []));
+}
+
 function explanationText(explanation: Explanation): string {
   const { role, values, hiera_files, warnings = [] } = explanation;
   const rows = values.map(({ field, value, exact, layer, group, overrides, set_by }) => [
@@ -32,6 +60,7 @@ function explanationText(explanation: Explanation): string {
   return [
     table(['FIELD', 'VALUE', 'FROM', 'OVERRIDES', 'SET BY'], rows),
     ...groupLines(explanation),
+    ...factLines(explanation),
     ...(values.some(({ set_by }) => set_by)
       ? []
       : ['\nWho set each value is shown with a token that may read history.']),

@@ -1,11 +1,13 @@
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import { ApiError } from '../../client/api-error.ts';
 import { replacing } from '../../core/codec/put.ts';
 import { decodeNode } from '../../core/codec/records.ts';
 import type { Enrollment } from '../../core/schemas/access.ts';
 import type { NodeFilter, NodeView } from '../../core/schemas/records.ts';
 import { hostIn, shortName } from '../../core/text/host-names.ts';
+import { own } from '../../core/values/json.ts';
 import type { Params } from '../../core/values/value.ts';
+import { yamlPair } from '../../core/values/yaml-writer.ts';
 import {
   clientFor,
   define,
@@ -43,11 +45,20 @@ function exactFirst(nodes: NodeView[], typed = ''): NodeView[] {
   return nodes.toSorted((a, b) => isExact(b) - isExact(a));
 }
 
-function csrAttributes({ certname, secret, expires_at }: Enrollment): string {
+function extension(text: string, earlier: Record<string, string[]> = {}): Record<string, string[]> {
+  const [, name, value = ''] = text.match(/^([\w.]+)=(.*)$/s) ?? [];
+  if (!name) throw new InvalidArgumentError('Write it as name=value.');
+  return { ...earlier, [name]: [...(own(earlier, name) ?? []), value] };
+}
+
+/** Of several allowed values, it requests the first. */
+function csrAttributes({ certname, secret, expires_at, extensions = {} }: Enrollment): string {
+  const requests = Object.entries(extensions).map(([name, [value = '']]) => `  ${yamlPair(name, value, 'ruby')}`);
   return [
     `# csr_attributes.yaml for ${certname}. It signs once, until ${toSeconds(expires_at)}.`,
     'custom_attributes:',
     `  1.2.840.113549.1.9.7: ${secret}`,
+    ...(requests.length > 0 ? ['extension_requests:', ...requests] : []),
   ].join('\n');
 }
 
@@ -147,7 +158,12 @@ export function addNodeCommands(program: Command): void {
     `encapi node enroll ${EXAMPLE} --ttl 30m > csr_attributes.yaml`,
   )
     .option('--ttl <duration>', 'how long it holds', duration, '30m')
-    .action(async (certname: string, flags: WriteFlags & { ttl: string }) =>
-      show(flags, await clientFor(flags).enroll(certname, flags.ttl), csrAttributes),
+    .option(
+      '--extension <name=value>',
+      'a value that the request must have, such as pp_role=web (repeatable)',
+      extension,
+    )
+    .action(async (certname: string, flags: WriteFlags & { ttl: string; extension?: Record<string, string[]> }) =>
+      show(flags, await clientFor(flags).enroll(certname, flags.ttl, flags.extension), csrAttributes),
     );
 }

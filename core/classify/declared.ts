@@ -1,16 +1,21 @@
 import type { Problem } from '../errors/problem.ts';
 import { doubtProblems } from '../match/doubt-problems.ts';
 import { doubtsOfWritten } from '../match/doubts.ts';
-import { readsField } from '../match/groups.ts';
+import { type Groups, readsField } from '../match/groups.ts';
 import { type DeclaredRole, type DeclaredSet, defines, toGroup, toNode } from '../model/declarations.ts';
 import { byName, type Group } from '../model/records.ts';
 import { Layering } from './layering.ts';
+import { ruleTies } from './rule-ties.ts';
 import { TieFinder, TieReport } from './ties.ts';
 
 // What a declared set gives its nodes, worked out without a server.
 
 /** A role that the set only names is as `storedRoles` has it. */
-export function declaredLayering({ roles = [] }: DeclaredSet, storedRoles: DeclaredRole[], groups: Group[]): Layering {
+export function declaredLayering(
+  { roles = [] }: DeclaredSet,
+  storedRoles: DeclaredRole[],
+  groups: Group[] | Groups,
+): Layering {
   return new Layering(byName([...storedRoles, ...roles.filter(defines)]), groups);
 }
 
@@ -31,5 +36,6 @@ export function declaredAmbiguities(declared: DeclaredSet, stack: string | undef
   return [
     ...nodes.flatMap((node) => doubtProblems(node, doubtsOfWritten(node, layering.groups))),
     ...report.problems(),
+    ...ruleTies(layering.groups.all),
   ];
 }

@@ -1,7 +1,6 @@
 import { NO_ROLE } from '../codec/records.ts';
 import { Problems } from '../errors/problem.ts';
 import { reasonsFor } from '../match/reasons.ts';
-import { Subject } from '../match/subject.ts';
 import { asSent, unsentParameters } from '../model/class-parameters.ts';
 import { exactYaml, flatten, INCLUDED, UNSENT } from '../model/field-changes.ts';
 import { byPrecedence } from '../model/layers.ts';
@@ -89,7 +88,13 @@ function tieWarnings(node: Node, layers: Layer[], admitting: Group[], problems: 
 }
 
 /** Explains everything except who set each value. `admitting` are the groups that would admit a host that is not listed. */
-export function explanationOf(node: Node, layering: Layering, admitting: Group[], resolved?: Params): Explanation {
+export function explanationOf(
+  node: Node,
+  layering: Layering,
+  admitting: Group[],
+  resolved?: Params,
+  showsFacts = false,
+): Explanation {
   const layers = layering.below(node);
   const own = layering.shown(node);
   const admitted_by = admitting[0]?.name;
@@ -101,7 +106,9 @@ export function explanationOf(node: Node, layering: Layering, admitting: Group[]
   );
   const groups = layering.groups.matching(node).map(layering.shown).reverse();
   const problems = new Problems();
-  tieWarnings(own, layers, admitting, problems);
+  // A tie that facts reveal has no winner.
+  if (layering.failureOf(node.certname, admitted_by ? undefined : node)?.code !== 'conflict')
+    tieWarnings(own, layers, admitting, problems);
   return {
     certname: node.certname,
     role: node.role ?? NO_ROLE,
@@ -113,7 +120,7 @@ export function explanationOf(node: Node, layering: Layering, admitting: Group[]
             name,
             priority,
             stack,
-            because: reasonsFor(match, new Subject(own)),
+            because: reasonsFor(match, layering.groups.subjectOf(own), showsFacts),
           }))
         : undefined,
     values,

@@ -4,6 +4,7 @@ import type { Group, Node, Role } from '../model/records.ts';
 import { AS_STORED, type Shown } from '../model/secrets.ts';
 import { pick } from '../values/json.ts';
 import type { Params } from '../values/value.ts';
+import { admissionFailure, answerFailure, type FactFailure } from './fact-failures.ts';
 import type { Layer } from './resolve.ts';
 
 // Finds the layers that lie under a node.
@@ -60,6 +61,14 @@ export class Layering {
     this.groups = groups instanceof Groups ? groups : new Groups(groups);
   }
 
+  withoutFacts(): Layering {
+    return new Layering(
+      this.roles as Map<string, RoleValues>,
+      this.groups.knowing(() => undefined),
+      this.shown,
+    );
+  }
+
   /** The role and the groups of a node, lowest first. */
   below(node: Node): Layer[] {
     return sharedLayers(this.shown(this.roles.get(node.role) ?? BARE_ROLE), this.groups.matching(node).map(this.shown));
@@ -69,5 +78,13 @@ export class Layering {
   admitted(certname: string): Node | undefined {
     const [group] = this.groups.admitting(certname);
     return group && admittedNode(group, certname);
+  }
+
+  /** Why rules on facts leave a host without an answer, if they do. */
+  failureOf(certname: string, listed: Node | undefined): FactFailure | undefined {
+    if (this.groups.onFacts.size === 0) return undefined;
+    const node = listed ?? this.admitted(certname);
+    const ofAdmission = listed ? undefined : admissionFailure(this.groups, certname);
+    return ofAdmission ?? (node && answerFailure(node, this.groups, this.below(node)));
   }
 }

@@ -1,5 +1,6 @@
 import { EncapiError } from '../errors/encapi-error.ts';
 import type { Group } from '../model/records.ts';
+import { counted, someOf } from '../text/display.ts';
 import { compareText } from '../values/json.ts';
 
 // The members of a role, for clusters that find their peers by it. A list that may be short is an error.
@@ -15,6 +16,8 @@ export interface Candidates {
   listed: Member[];
   /** The groups whose admitted hosts may get the class. */
   admitting: Group[];
+  /** The nodes that may get it by facts that are not known. */
+  undecided: Member[];
 }
 
 /** Puppet ignores the letter case of a class's name. */
@@ -31,12 +34,24 @@ export function incompleteMembers(role: string, reason: string): EncapiError {
 }
 
 /** The certnames in order, in one environment or in all. */
-export function memberNames(role: string, { listed, admitting }: Candidates, environment?: string): string[] {
+export function memberNames(
+  role: string,
+  { listed, admitting, undecided: unknown }: Candidates,
+  environment?: string,
+): string[] {
   const mayBeIn = (other: string | undefined): boolean =>
     environment === undefined || (other ?? environment) === environment;
   const group = admitting.find(({ admit }) => mayBeIn(admit?.environment));
   if (group)
     throw incompleteMembers(role, `the group ${group.name} admits hosts that may get it; list them as nodes instead`);
+  const open = unknown.filter((member) => mayBeIn(member.environment)).map(({ certname }) => certname);
+  if (open.length > 0) {
+    const hosts = `${counted(open.length, 'node')} (${someOf(open.sort())})`;
+    throw incompleteMembers(
+      role,
+      `a rule on facts may give it to ${hosts} whose facts are not known; use encapi facts import`,
+    );
+  }
   const members = listed.filter((member) => mayBeIn(member.environment));
   const undecided = environment !== undefined && members.find((member) => member.environment === undefined);
   if (undecided)

@@ -18,7 +18,7 @@ export interface Tie {
 
 type TiedNode = Pick<Node, 'certname' | 'role' | 'params' | 'classes' | 'send_class_params'>;
 
-function keyedValues({ values: { params = {}, classes = {} } }: Layer): [string[], Value][] {
+export function keyedValues({ values: { params = {}, classes = {} } }: Layer): [string[], Value][] {
   const under = (start: string[], its: object): [string[], Value][] =>
     Object.entries(its).map(([name, value]) => [[...start, name], value]);
   return [

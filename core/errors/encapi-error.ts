@@ -9,6 +9,8 @@ export type ErrorCode =
   | 'not_found'
   | 'no_such_route'
   | 'conflict'
+  | 'facts_unknown'
+  | 'facts_needed'
   | 'in_use'
   | 'owned_by_other_stack'
   | 'held_by_other_state'

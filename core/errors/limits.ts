@@ -17,6 +17,12 @@ export const LIMITS = {
   stackGroups: 10_000,
   /** Patterns, subnets and other values in the match of one group. */
   matchValues: 1000,
+  /** The characters of a regular expression, and the steps of its program. */
+  regexSize: 1000,
+  /** The paths of facts and trusted data that all rules read together. */
+  factPaths: 100,
+  /** The values of those paths for one host, as JSON. */
+  factBytes: 16 * 1024,
   /** What a stack token may write, so that no lookup keeps a replica busy. Sizes are in characters of JSON. */
   stackToken: {
     /** Comparisons that it takes to find the groups of one node. A long text counts as several. */

@@ -1,7 +1,7 @@
 import { printable } from '../text/display.ts';
 import { parseExactJson } from '../values/exact-json.ts';
 import { groupBy } from '../values/group-by.ts';
-import { type Hash, hashOf, inOwnOrder, isHash, namedEntries, type Value, valueAt } from '../values/value.ts';
+import { Foreign, type Hash, hashOf, inOwnOrder, isHash, namedEntries, type Value, valueAt } from '../values/value.ts';
 import { AS_STORED, readYaml } from '../values/yaml-reader.ts';
 import { readAsPsych } from '../values/yaml-scalars.ts';
 
@@ -18,6 +18,8 @@ export interface HostFacts {
   lastEnvironment?: string;
   /** PuppetDB and Facter's output do not keep the order of a hash's keys. */
   hasLostOrder?: boolean;
+  /** When the host sent them, as an ISO 8601 time, if the source says so. */
+  seenAt?: string;
 }
 
 /** What Puppet's cache calls the class of its YAML documents. */
@@ -35,6 +37,13 @@ export function parseFacts(text: string, format: 'json' | 'yaml'): Value {
 function textAt(hash: Value | undefined, name: string): string | undefined {
   const value = valueAt(hash, name);
   return typeof value === 'string' && value !== '' ? value : undefined;
+}
+
+/** Puppet's YAML has the time without quotes. */
+function timestampOf(document: Value | undefined): string | undefined {
+  const value = valueAt(document, 'timestamp');
+  const time = Date.parse(value instanceof Foreign ? value.text : String(textAt(document, 'timestamp')));
+  return Number.isNaN(time) ? undefined : new Date(time).toISOString();
 }
 
 function hostFacts(certname: string, given: Value | undefined, trusted?: Value): HostFacts {
@@ -67,7 +76,12 @@ export function factsInRows(certname: string, rows: Value[]): HostFacts {
     hashOf([...new Map(rows.map((row) => [String(valueAt(row, 'name')), valueAt(row, 'value') ?? null]))]);
   const facts = valueAt(first, 'facts') ?? byName();
   const trusted = valueAt(first, 'trusted') ?? valueAt(facts, 'trusted');
-  return { ...hostFacts(certname, facts, trusted), lastEnvironment: textAt(first, 'environment'), hasLostOrder: true };
+  return {
+    ...hostFacts(certname, facts, trusted),
+    lastEnvironment: textAt(first, 'environment'),
+    hasLostOrder: true,
+    seenAt: timestampOf(first),
+  };
 }
 
 /** The facts in a file that is named after the host. */
@@ -85,7 +99,7 @@ export function factsInDocument(certname: string, document: Value): HostFacts {
   if (!isHash(cached)) return { ...hostFacts(certname, document), hasLostOrder: true };
   const name = textAt(document, 'name') ?? certname;
   if (name !== certname) throw notOf(name);
-  return hostFacts(certname, cached);
+  return { ...hostFacts(certname, cached), seenAt: timestampOf(document) };
 }
 
 /** `$trusted` as a Puppet Server builds it. What the facts do not have of it is empty. */

@@ -29,7 +29,7 @@ const REASONS = {
   },
   newServerWithoutEncapi: {
     cause: 'the new server does not run encapi-enc',
-    remedy: 'make encapi-enc its external_nodes, and restart it',
+    remedy: 'make encapi-enc its external_nodes or encapi its node_terminus, and restart it',
   },
   unusualSpelling: { cause: "today's answer has YAML that another Ruby may read otherwise", remedy: SERVERS },
   cobblerScript: {
@@ -45,6 +45,14 @@ const REASONS = {
     remedy: 'give --catalogs, or leave them out with enc_variables: false',
   },
   unknownHost: { cause: 'its two answers cannot be compared', remedy: 'give --old-enc' },
+  unknownFacts: {
+    cause: 'a rule reads facts of it that encapi does not know',
+    remedy: 'fill them with encapi facts import',
+  },
+  otherFacts: {
+    cause: 'encapi knows other facts of it than the gate was given',
+    remedy: 'bring them up to date with encapi facts import, or give the gate newer ones',
+  },
   noFacts: { cause: 'it has no facts, so it was not compiled', remedy: 'give them with --puppetdb-url or --facts' },
   unusableFacts: { cause: 'its facts cannot be used, so it was not compiled', remedy: 'replace or remove that file' },
   otherEnvironment: {

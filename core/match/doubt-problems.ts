@@ -4,7 +4,7 @@ import { withDoubleStar } from '../text/wildcard.ts';
 import { holdsClearSecret } from '../values/clear-secrets.ts';
 import { groupBy } from '../values/group-by.ts';
 import type { Doubt } from './doubts.ts';
-import { matchOn } from './rule.ts';
+import { matchOn } from './parse.ts';
 import { type MatchedNode, parameterOf } from './subject.ts';
 
 const REMEDY =

@@ -4,6 +4,7 @@ import { sameValue } from '../values/compare.ts';
 import { groupBy } from '../values/group-by.ts';
 import type { Json } from '../values/json.ts';
 import { memoize } from '../values/memoize.ts';
+import { isFactField, isSentField } from './fact-paths.ts';
 import { Groups, ruleOf } from './groups.ts';
 import { nearMissFinder } from './near-misses.ts';
 import { holds, negatedTestsOf, type Rule, type Test, testsOf } from './rule.ts';
@@ -21,9 +22,9 @@ export interface Doubt {
   exclusion?: string;
 }
 
-/** Whether a rule holds, or else the unclear tests on which that depends. */
+/** Whether a rule holds, or else the tests on which that depends: those that are unclear, and those on facts, which may change. */
 function verdictOf(rule: Rule, subject: Subject, isUnclear: (test: Test) => boolean): boolean | Test[] {
-  if ('field' in rule) return holds(rule, subject) || (isUnclear(rule) && [rule]);
+  if ('field' in rule) return isSentField(rule.field) ? [rule] : holds(rule, subject) || (isUnclear(rule) && [rule]);
   if (rule.kind === 'not') {
     const inner = verdictOf(rule.rule, subject, isUnclear);
     return typeof inner === 'boolean' ? !inner : inner;
@@ -40,7 +41,9 @@ type Readers = Map<string, { group: Group }[]>;
 
 const readersAmong = memoize(({ all }: Groups): Readers => {
   const uses = all.flatMap((group) => {
-    const fields = testsOf(ruleOf(group)).flatMap(({ kind, field }) => (kind === 'subnet' ? field : []));
+    const fields = testsOf(ruleOf(group)).flatMap(({ kind, field }) =>
+      kind === 'subnet' && !isFactField(field) ? field : [],
+    );
     return Array.from(new Set(fields), (field) => ({ field, group }));
   });
   return groupBy(uses, ({ field }) => field);
@@ -77,21 +80,22 @@ export function addressDoubts(node: MatchedNode, groups: Groups): Doubt[] {
   return node.strict_addresses ? [...doubtsOfStrictReading(node, readers), ...doubts] : doubts;
 }
 
-/** The groups that have a pattern under `not`, and those patterns. */
+/** The groups that have a pattern under `not`, and those patterns. Those on facts are left out, since agents choose the values. */
 interface Exclusions {
   excluding: Groups;
   patterns: Set<Test>;
 }
 
 const exclusionsAmong = memoize(({ all }: Groups): Exclusions => {
-  const patternsOf = (group: Group): Test[] => negatedTestsOf(ruleOf(group)).filter(({ kind }) => kind === 'pattern');
+  const patternsOf = (group: Group): Test[] =>
+    negatedTestsOf(ruleOf(group)).filter(({ kind, field }) => kind === 'pattern' && !isSentField(field));
   const excluding = all.filter((group) => patternsOf(group).length > 0);
   return { excluding: new Groups(excluding), patterns: new Set(excluding.flatMap(patternsOf)) };
 });
 
 function exclusionDoubts(node: MatchedNode, groups: Groups): Doubt[] {
   const exclusions = exclusionsAmong(groups);
-  const joined = exclusions.excluding.matching(node);
+  const joined = [...exclusions.excluding.matching(node), ...exclusions.excluding.undecided(node)];
   if (joined.length === 0) return [];
   const subject = new Subject(node);
   const nearMissesOf = nearMissFinder(subject);
@@ -109,7 +113,7 @@ function exclusionDoubts(node: MatchedNode, groups: Groups): Doubt[] {
     const missedBy = (test: Test): string | undefined =>
       exclusions.patterns.has(test) ? nearMissesOf(test).find((text) => !isWanted(test.field, text)) : undefined;
     const verdict = verdictOf(rule, subject, (test) => missedBy(test) !== undefined);
-    const [test] = Array.isArray(verdict) ? verdict : [];
+    const test = Array.isArray(verdict) ? verdict.find((its) => missedBy(its) !== undefined) : undefined;
     if (test?.kind !== 'pattern') return [];
     return { group, field: test.field, value: missedBy(test) ?? null, exclusion: test.pattern };
   });

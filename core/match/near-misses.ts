@@ -18,7 +18,8 @@ interface Spellings<Form> {
 
 /** A certname is shortened at its end, and a role at its start. */
 function partsOf(field: string, text: string): string[] {
-  if (field === 'certname') return Array.from(text.matchAll(/\./g), ({ index }) => text.slice(0, index));
+  if (field === 'certname' || field === 'trusted.certname')
+    return Array.from(text.matchAll(/\./g), ({ index }) => text.slice(0, index));
   if (field === 'role') return Array.from(text.matchAll(/::/g), ({ index }) => text.slice(index + 2));
   return text.split(/[,;]/);
 }

@@ -1,13 +1,12 @@
-import type { Path, Problems } from '../errors/problem.ts';
-import { quote } from '../text/display.ts';
-import { wildcardTest } from '../text/wildcard.ts';
-import { isEmpty, isJsonObject, type Json, type JsonObject } from '../values/json.ts';
-import { subnetBits } from './addresses.ts';
-import { asciiLowerCase, PARAMETER_FIELD, parameterOf, SUBJECT_FIELDS, type Subject, textOf } from './subject.ts';
+import type { Path } from '../errors/problem.ts';
+import type { Json } from '../values/json.ts';
+import { addressesIn } from './address-text.ts';
+import { BOUNDS, type BoundName, orderAgainst } from './bounds.ts';
+import type { Regex } from './regex.ts';
+import type { Subject } from './subject.ts';
 
-// The `match` of a group, parsed. The audit schema repeats it in SQL, and test/database/group-audit.test.ts checks that the two agree.
-
-const MATCH_FIELDS = [...SUBJECT_FIELDS, 'params', 'not'];
+// The `match` of a group, parsed. The audit schema repeats it in SQL, except for conditions on facts and trusted data, and
+// test/database/group-audit.test.ts checks that the two agree.
 
 export type Rule = { kind: 'all'; rules: Rule[] } | { kind: 'any'; rules: Rule[] } | { kind: 'not'; rule: Rule } | Test;
 
@@ -15,88 +14,65 @@ export type Rule = { kind: 'all'; rules: Rule[] } | { kind: 'any'; rules: Rule[]
 export type Test = { field: string; path: Path } & (
   | { kind: 'unset' }
   | { kind: 'pattern'; pattern: string; fits: (text: string) => boolean }
-  | { kind: 'subnet'; bits: string }
+  | { kind: 'subnet'; subnet: string; bits: string }
+  | ({ kind: 'regex' } & Regex)
+  | { kind: 'bound'; name: BoundName; bound: string }
 );
 
-function refuse(problems: Problems, path: Path, message: string): Rule {
-  problems.error(path, message);
-  return { kind: 'any', rules: [] };
-}
+/** Undefined if it depends on what is not known. */
+export type Truth = boolean | undefined;
 
-function anyOf(given: Json, path: Path, parse: (item: Json, path: Path) => Rule): Rule {
-  if (!Array.isArray(given)) return parse(given, path);
-  return { kind: 'any', rules: given.map((item, index) => anyOf(item, [...path, index], parse)) };
-}
-
-function parseSubnet(field: string, given: Json, path: Path, problems: Problems): Rule {
-  const bits = typeof given === 'string' ? subnetBits(given) : undefined;
-  if (bits !== undefined) return { kind: 'subnet', field, path, bits };
-  const what = typeof given === 'string' ? quote(given) : 'this';
-  return refuse(problems, path, `${what} is not a subnet; write it like 198.18.30.0/24 or 2001:db8:30::/48`);
-}
-
-function parseCondition(field: string, condition: Json, at: Path, problems: Problems): Rule {
-  const isParameter = field.startsWith(PARAMETER_FIELD);
-  const advice = `give a value, a list of values, or a map with ${isParameter ? 'in_subnet or not' : 'not'}`;
-  return anyOf(condition, at, (given, path): Rule => {
-    if (given === null) return { kind: 'unset', field, path };
-    if (!isJsonObject(given)) {
-      const text = textOf(given);
-      if (text === undefined) return refuse(problems, path, 'this number cannot be compared; write it as a string');
-      const pattern = field === 'certname' ? asciiLowerCase(text) : text;
-      return { kind: 'pattern', field, path, pattern, fits: wildcardTest(pattern) };
-    }
-    if (isEmpty(given)) return refuse(problems, path, `is empty; ${advice}`);
-    const rules = Object.entries(given).map(([key, inner]): Rule => {
-      if (key === 'not') return { kind: 'not', rule: parseCondition(field, inner, [...path, key], problems) };
-      if (key !== 'in_subnet' || !isParameter) return refuse(problems, [...path, key], `unknown condition; ${advice}`);
-      return anyOf(inner, [...path, key], (subnet, place) => parseSubnet(field, subnet, place, problems));
-    });
-    return { kind: 'all', rules };
-  });
-}
-
-/** A part that has a problem holds for no node. */
-export function parseMatch(match: Json, path: Path, problems: Problems): Rule {
-  if (!isJsonObject(match) || isEmpty(match)) {
-    return refuse(problems, path, 'needs a map with a condition; to match every node, write certname: "*"');
+/** A part that is not known leaves the rule open only if the other parts do not settle it. */
+export function truthBy(rule: Rule, truthOfTest: (test: Test) => Truth): Truth {
+  if ('field' in rule) return truthOfTest(rule);
+  if (rule.kind === 'not') {
+    const inner = truthBy(rule.rule, truthOfTest);
+    return inner === undefined ? undefined : !inner;
   }
-  const rules = Object.entries(match).flatMap(([field, given]): Rule | Rule[] => {
-    const place = [...path, field];
-    if (!MATCH_FIELDS.includes(field)) {
-      return refuse(problems, place, `unknown field; the fields are ${MATCH_FIELDS.join(', ')}`);
-    }
-    if (field === 'not') return { kind: 'not', rule: anyOf(given, place, (its, at) => parseMatch(its, at, problems)) };
-    if (field !== 'params') return parseCondition(field, given, place, problems);
-    if (!isJsonObject(given) || isEmpty(given)) return refuse(problems, place, 'needs a map from name to condition');
-    return Object.entries(given).map(([name, its]) =>
-      parseCondition(PARAMETER_FIELD + name, its, [...place, name], problems),
-    );
-  });
-  return { kind: 'all', rules };
+  const deciding = rule.kind === 'any';
+  let truth: Truth = !deciding;
+  for (const part of rule.rules) {
+    const its = truthBy(part, truthOfTest);
+    if (its === deciding) return deciding;
+    if (its === undefined) truth = undefined;
+  }
+  return truth;
 }
 
-/** The match that has just this condition, as it is written. */
-export function matchOn(field: string, condition: Json): JsonObject {
-  const name = parameterOf(field);
-  return name === undefined ? { [field]: condition } : { params: { [name]: condition } };
+function isWithinBound({ name, bound }: Test & { kind: 'bound' }, value: Json): boolean {
+  return BOUNDS[name](orderAgainst(value, bound));
 }
 
-export function holds(rule: Rule, subject: Subject): boolean {
-  switch (rule.kind) {
-    case 'all':
-      return rule.rules.every((part) => holds(part, subject));
-    case 'any':
-      return rule.rules.some((part) => holds(part, subject));
-    case 'not':
-      return !holds(rule.rule, subject);
+export function truthOfTest(test: Test, subject: Subject): Truth {
+  if (!subject.knows(test.field)) return undefined;
+  switch (test.kind) {
     case 'unset':
-      return subject.texts(rule.field).length === 0;
+      return subject.lacks(test.field);
     case 'pattern':
-      return subject.texts(rule.field).some(rule.fits);
+      return subject.texts(test.field).some(test.fits);
+    case 'regex':
+      return subject.texts(test.field, test.size).some(test.fits);
     case 'subnet':
-      return subject.addresses(rule.field).some((address) => address.startsWith(rule.bits));
+      return subject.addresses(test.field).some((address) => address.startsWith(test.bits));
+    case 'bound':
+      return subject.items(test.field).some((item) => isWithinBound(test, item));
   }
+}
+
+/** Whether a test holds for a field that has just this text, or no value. */
+export function fitsText(test: Test, text: string | null): boolean {
+  if (text === null || test.kind === 'unset') return text === null && test.kind === 'unset';
+  if (test.kind === 'subnet') return addressesIn(text).some((address) => address.startsWith(test.bits));
+  return test.kind === 'bound' ? isWithinBound(test, text) : test.fits(text);
+}
+
+export function truthOf(rule: Rule, subject: Subject): Truth {
+  return truthBy(rule, (test) => truthOfTest(test, subject));
+}
+
+/** Whether it is known to hold. */
+export function holds(rule: Rule, subject: Subject): boolean {
+  return truthOf(rule, subject) === true;
 }
 
 export function testsOf(rule: Rule): Test[] {
@@ -111,11 +87,18 @@ export function negatedTestsOf(rule: Rule, isNegated = false): Test[] {
   return rule.rules.flatMap((part) => negatedTestsOf(part, isNegated));
 }
 
-/** Sets of tests such that, whenever the rule holds, one test of each set does. */
-export function requirementsOf(rule: Rule): Test[][] {
-  if ('field' in rule) return [[rule]];
-  if (rule.kind === 'not') return [];
-  if (rule.kind === 'all') return rule.rules.flatMap(requirementsOf);
-  const firsts = rule.rules.map((part) => requirementsOf(part)[0]);
-  return firsts.every((tests) => tests !== undefined) ? [firsts.flat()] : [];
+/** Tests of a wanted sort such that one of them holds whenever the rule does. Undefined if the rule can hold without any. */
+export function requiredTests(rule: Rule, isWanted: (test: Test) => boolean): Test[] | undefined {
+  if ('field' in rule) return isWanted(rule) ? [rule] : undefined;
+  if (rule.kind === 'not') return undefined;
+  const ofParts = rule.rules.map((part) => requiredTests(part, isWanted));
+  if (rule.kind === 'all') return ofParts.find((tests) => tests?.length);
+  return ofParts.every((tests) => tests !== undefined) ? ofParts.flat() : undefined;
+}
+
+/** The text, or for a subnet the bits, with which every value starts for which the test holds. */
+export function prefixOf(test: Test): string {
+  if (test.kind === 'pattern') return test.pattern.split('*', 1)[0] ?? '';
+  if (test.kind === 'subnet') return test.bits;
+  return test.kind === 'regex' ? test.prefix : '';
 }

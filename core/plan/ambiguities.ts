@@ -1,3 +1,4 @@
+import { ruleTies } from '../classify/rule-ties.ts';
 import { identityOf, type Tie, TieFinder, TieReport } from '../classify/ties.ts';
 import type { Problem } from '../errors/problem.ts';
 import { doubtProblems } from '../match/doubt-problems.ts';
@@ -41,5 +42,8 @@ function newDoubts(transition: Transition): Problem[] {
 }
 
 export function newAmbiguities(transition: Transition, steps: Steps): Problem[] {
-  return transition.after.groups.all.length > 0 ? [...newDoubts(transition), ...newTies(transition, steps)] : [];
+  const { all } = transition.after.groups;
+  if (all.length === 0) return [];
+  const ofRules = steps.group.length > 0 ? ruleTies(all, new Set(steps.group.map(nameOfStep))) : [];
+  return [...newDoubts(transition), ...ofRules, ...newTies(transition, steps)];
 }

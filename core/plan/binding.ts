@@ -54,10 +54,10 @@ function dangerDigest({ effect, digest }: BoundWrite): string {
   const changeDigest = effect.comparisons.shared((sides) => digest(reclassificationOf(sides)));
   const lines = effect.hosts
     .filter((host) => isDangerous(host.impact) && !isNewlyListed(host))
-    .map(
-      ({ certname, impact, answered }) =>
-        `${certname} ${impact === 'deleted' ? impact : changeDigest(declaredSides(answered))}`,
-    );
+    .map(({ certname, impact, answered }) => {
+      const change = impact === 'deleted' || !answered.after ? '' : changeDigest(declaredSides(answered));
+      return `${certname} ${impact === 'reclassified' ? '' : impact}${change}`;
+    });
   return digest(lines.sort().join('\n'));
 }
 

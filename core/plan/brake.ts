@@ -36,6 +36,7 @@ export function disruptedHosts(hosts: HostEffect[]): DisruptedHost[] {
 
 const VERBS: [Impact, string][] = [
   ['deleted', 'delete'],
+  ['failing', 'fail the lookups without facts of'],
   ['reclassified', 'reclassify'],
   ['loses_parameters', 'take a parameter from'],
 ];

@@ -97,11 +97,15 @@ function keyOf(node: Node | undefined): unknown {
 export class Comparisons {
   private readonly layerChanges = new Map<string, LayerChange>();
 
-  constructor(private readonly layerings: Pick<Transition, 'before' | 'after'>) {}
+  private readonly afterWithoutFacts: Transition['after'];
 
-  layerChangeOf(step: Step<Node>): LayerChange {
+  constructor(private readonly layerings: Pick<Transition, 'before' | 'after'>) {
+    this.afterWithoutFacts = layerings.after.withoutFacts();
+  }
+
+  layerChangeOf(step: Step<Node>, layeringAfter = this.layerings.after): LayerChange {
     const before = step.before ? this.layerings.before.below(step.before) : [];
-    const after = step.after ? this.layerings.after.below(step.after) : [];
+    const after = step.after ? layeringAfter.below(step.after) : [];
     const key = JSON.stringify([
       step.before && combinationOf(step.before.role, before),
       step.after && combinationOf(step.after.role, after),
@@ -113,11 +117,12 @@ export class Comparisons {
 
   /**
    * Returns a function that runs `compare` once for all hosts that differ only in the values of their own parameters and class parameters.
-   * `compare` sees placeholders for those, which are equal on both sides just where the values are.
+   * `compare` sees placeholders for those, which are equal on both sides just where the values are. Unless a
+   * `change` is given, a new node has no facts, since its host may send them at any time between a plan and its apply.
    */
   shared<Result>(compare: (sides: Step<Side>) => Result): (step: Step<Node>, change?: LayerChange) => Result {
     const results = new Map<string, Result>();
-    return (step, change = this.layerChangeOf(step)) => {
+    return (step, change = this.layerChangeOf(step, step.before ? undefined : this.afterWithoutFacts)) => {
       const before = step.before && withPlaceholders(step.before, 1, step.after);
       const after = step.after && withPlaceholders(step.after, 2, step.before);
       const key = change.key + JSON.stringify([keyOf(before), keyOf(after)]);

@@ -7,7 +7,7 @@ import { DEFINITION_KINDS, type Environment, KIND_NAMES, KINDS, type Node } from
 import type { Change, HostsByImpact, Plan } from '../schemas/stacks.ts';
 import { groupBy } from '../values/group-by.ts';
 import { type Effect, type HostEffect, isWritten } from './effect.ts';
-import { changingGroups, fieldsOf, groupMoves } from './effect-fields.ts';
+import { changingGroups, failureText, fieldsOf, groupMoves } from './effect-fields.ts';
 import { actionOf, nameOfStep, type Step, type Steps } from './steps.ts';
 
 // A write as a reviewer wants to read it: by what Puppet will get.
@@ -68,6 +68,7 @@ function ownChanges({ before, after }: Step<Node>): FieldChange[] {
 }
 
 function routeOf({ comparisons }: Effect, host: HostEffect, action: HostAction): string[] {
+  if (host.failure) return [failureText(host.failure)];
   if (action === 'create') return host.answered.before ? ['admitted until now'] : [];
   if (action === 'delete') return isListed(host) ? [] : ['gets no answer'];
   const change = comparisons.layerChangeOf(host.answered);
@@ -80,7 +81,8 @@ function routeOf({ comparisons }: Effect, host: HostEffect, action: HostAction):
 export function hostChange(effect: Effect, host: HostEffect, briefCreates = false): Change {
   const { certname: name, listed, impact } = host;
   const action = hostAction(host);
-  const fields = impact === 'deleted' || (impact === 'added' && briefCreates) ? [] : fieldsOf(effect, host);
+  const fields =
+    impact === 'deleted' || !host.answered.after || (impact === 'added' && briefCreates) ? [] : fieldsOf(effect, host);
   if (action === 'update' && fields.length === 0) fields.push(...ownChanges(listed));
   if (action === 'adopt')
     fields.unshift({
@@ -114,7 +116,7 @@ export function* eachChange({ effect, steps }: PlanInput, briefCreates = false):
 
 export function countByImpact({ hosts }: Effect): HostsByImpact {
   const counts = { ...NO_HOSTS };
-  for (const { impact } of hosts) if (impact !== 'unchanged') counts[impact]++;
+  for (const { impact } of hosts) if (impact !== 'unchanged') counts[impact] = (counts[impact] ?? 0) + 1;
   return counts;
 }
 

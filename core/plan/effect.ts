@@ -1,5 +1,6 @@
 import { type Classification, classify, finalParameters } from '../classify/classification.ts';
 import { encDocument } from '../classify/enc-document.ts';
+import { admissionFailure, type FactFailure, unknownFacts } from '../classify/fact-failures.ts';
 import type { Impact } from '../model/impact.ts';
 import { afterExpiry } from '../model/placement.ts';
 import type { Node } from '../model/records.ts';
@@ -16,6 +17,8 @@ interface Verdict {
   impact: Impact;
   /** False if the answer stays for now, as when only the environment changes that an overridden node returns to. */
   changesAnswer: boolean;
+  /** Set for the impact `failing`. */
+  failure?: FactFailure;
 }
 
 export interface HostEffect extends Verdict {
@@ -71,7 +74,30 @@ export function isWritten({ listed }: HostEffect): boolean {
   return listed.before !== listed.after;
 }
 
+/**
+ * Returns a function that says why a host has no answer after the write. One that had none before either counts only if a
+ * group that is written may reach it, since a lookup that brings its facts would show that change.
+ */
+function failureFinder({
+  before,
+  after,
+}: Transition): (certname: string, listed: Step<Node>) => FactFailure | undefined {
+  if (after.groups.onFacts.size === 0) return () => undefined;
+  const stored = new Set(before.groups.all);
+  const written = after.groups.with(after.groups.all.filter((group) => !stored.has(group)));
+  return (certname, listed) => {
+    const failure = after.failureOf(certname, listed.after);
+    if (!failure || !before.failureOf(certname, listed.before)) return failure;
+    const node = listed.after ?? after.admitted(certname);
+    return (
+      (listed.after ? undefined : admissionFailure(written, certname)) ??
+      (node && unknownFacts(node, written, after.below(node)))
+    );
+  };
+}
+
 export function effectOf(transition: Transition): Effect {
+  const failureOf = failureFinder(transition);
   const comparisons = new Comparisons(transition);
   const compare = comparisons.shared(verdictOn);
   const verdictOf = (listed: Step<Node>, answered: Step<Node>): Verdict => {
@@ -88,9 +114,13 @@ export function effectOf(transition: Transition): Effect {
     const before = listed.before ?? (unlisted.delete(certname) ? transition.before.admitted(certname) : undefined);
     const after = listed.after ?? transition.after.admitted(certname);
     const answered = before === listed.before && after === listed.after ? listed : { before, after };
-    const { impact, changesAnswer } = verdictOf(listed, answered);
-    const host = { certname, listed, answered, impact, changesAnswer };
-    if (impact !== 'unchanged' || isWritten(host)) hosts.push(host);
+    const staysAnswered = listed.before ? listed.after : before || transition.passedOn?.has(certname);
+    const failure = staysAnswered ? failureOf(certname, listed) : undefined;
+    const verdict: Verdict = failure
+      ? { impact: 'failing', changesAnswer: true, failure }
+      : verdictOf(listed, answered);
+    const host = { certname, listed, answered, ...verdict };
+    if (host.impact !== 'unchanged' || isWritten(host)) hosts.push(host);
   };
   for (const step of transition.nodes) add(nameOfStep(step), step);
   for (const certname of [...unlisted]) add(certname, {});

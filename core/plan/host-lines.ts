@@ -1,6 +1,7 @@
 import { type Layer, type Resolution, resolve } from '../classify/resolve.ts';
 import { EncapiError } from '../errors/encapi-error.ts';
 import { type FieldChange, INCLUDED, isOfParamsOrClasses, parameterOfField } from '../model/field-changes.ts';
+import { isDangerous as isDangerousImpact } from '../model/impact.ts';
 import type { Estate, ResourceChanges, ResourcePlan } from '../schemas/resources.ts';
 import { asciiOnly, counted, shorten, someOf } from '../text/display.ts';
 import { holdsClearSecret } from '../values/clear-secrets.ts';
@@ -9,7 +10,7 @@ import { compareText } from '../values/json.ts';
 import { declaredSides, isNewlyListed } from './binding.ts';
 import type { Side } from './comparison.ts';
 import type { Effect, HostEffect } from './effect.ts';
-import { fieldsBetween } from './effect-fields.ts';
+import { failureText, fieldsBetween } from './effect-fields.ts';
 import { isDangerousField, showValue } from './plan-text.ts';
 import type { StoredRecords } from './reconcile.ts';
 import { SensitiveFields } from './sensitive.ts';
@@ -139,12 +140,14 @@ export function showing(
     for (const host of hosts) {
       const { certname, impact } = host;
       if (impact === 'deleted') continue;
+      const failing = host.failure ? [asciiOnly(failureText(host.failure))] : [];
       // Whether a new node has asked as an admitted host by now must not change what is shown.
       const { dangerous, other } = compare(declaredSides(isNewlyListed(host) ? host.listed : host.answered));
       if (isNewlyListed(host)) lists.added.push([certname, other.length > 0 || isOnlyHost ? other : [NOTHING_SHARED]]);
-      else if (impact !== 'reclassified') lists.changed.push([certname, [...dangerous, ...other]]);
+      else if (!isDangerousImpact(impact)) lists.changed.push([certname, [...dangerous, ...other]]);
       else {
-        lists.reclassified.push([certname, dangerous.length > 0 ? dangerous : ['is reclassified']]);
+        const lines = [...failing, ...dangerous];
+        lists.reclassified.push([certname, lines.length > 0 ? lines : ['is reclassified']]);
         lists.changed.push([certname, other]);
       }
     }
@@ -173,7 +176,7 @@ function claimsOf({ deleted, reclassified }: Pick<ShownEffect, 'deleted' | 'recl
 export function refuseUnshown(effect: Effect, shown: NonNullable<ResourceChanges['shown']>): void {
   const named = new Set(shown.named);
   const hosts = effect.hosts.filter(
-    ({ certname, impact }) => impact === 'deleted' || (impact === 'reclassified' && !named.has(certname)),
+    ({ certname, impact }) => impact === 'deleted' || (isDangerousImpact(impact) && !named.has(certname)),
   );
   const allowed = new Set(claimsOf(shown));
   const unshown = new Set(

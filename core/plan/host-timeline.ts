@@ -4,6 +4,7 @@ import { encDocument } from '../classify/enc-document.ts';
 import { explanationOf } from '../classify/explain.ts';
 import { Layering } from '../classify/layering.ts';
 import { admittedNode, Groups, ruleOf } from '../match/groups.ts';
+import type { Facts } from '../match/known-facts.ts';
 import { holds } from '../match/rule.ts';
 import { Subject } from '../match/subject.ts';
 import type { FieldChange } from '../model/field-changes.ts';
@@ -77,7 +78,10 @@ function changeBetween(
   const named = new Set([...Object.values(sources.before), ...Object.values(sources.after)]);
   const causes = reaching.flatMap(({ kind, name }) => (kind === 'node' ? [] : `${kind} ${name}`));
   const through = causes.some((cause) => named.has(cause)) ? causes.filter((cause) => named.has(cause)) : causes;
-  return { impact: host.impact, fields, sources, through: [...new Set(through)] };
+  const isOnFacts = (cause: string): boolean =>
+    [before, after].some((side) => side?.layering.groups.onFacts.has(cause.replace(/^group /, '')));
+  const labelled = through.map((cause) => (isOnFacts(cause) ? `${cause} by the last known facts` : cause));
+  return { impact: host.impact, fields, sources, through: [...new Set(labelled)] };
 }
 
 function store<Held>(records: Map<string, Held>, name: string, record: Held | undefined): void {
@@ -93,7 +97,11 @@ export class HostTimeline {
   private host: ClassifiedHost | undefined;
   private beforeDeletion: ClassifiedHost | undefined;
 
-  constructor(private readonly certname: string) {}
+  /** Facts have no history, so every rule is applied to the last known ones. */
+  constructor(
+    private readonly certname: string,
+    private readonly facts?: Facts,
+  ) {}
 
   /** Takes one changeset, the oldest first, and gives how it changed the host's answer, if it did. */
   advance(versions: RecordVersion[]): AnswerChange | undefined {
@@ -131,7 +139,8 @@ export class HostTimeline {
     // A group may change how the addresses of an earlier node are read.
     const readings =
       node && this.isOfEarlierSchema ? [node, { ...node, strict_addresses: !node.strict_addresses }] : [node];
-    const matches = (group: Group): boolean => readings.some((its) => its && holds(ruleOf(group), new Subject(its)));
+    const matches = (group: Group): boolean =>
+      readings.some((its) => its && holds(ruleOf(group), new Subject(its, this.facts)));
     return [this.groups.get(version.name), version.record].some(
       (group) => group && ((group.admit && !this.listed) || matches(group)),
     );
@@ -139,16 +148,21 @@ export class HostTimeline {
 
   private classifyHost(): ClassifiedHost | undefined {
     const all = [...this.groups.values()];
-    const admitting = this.listed ? [] : new Groups(all.filter(({ admit }) => admit)).admitting(this.certname);
+    const admitting = this.listed
+      ? []
+      : new Groups(
+          all.filter(({ admit }) => admit),
+          () => this.facts,
+        ).admitting(this.certname);
     const listed =
       this.listed && this.isOfEarlierSchema
         ? fromEarlierSchema(this.listed, new Layering(this.roles, all))
         : this.listed;
     const node = listed ?? (admitting[0] && admittedNode(admitting[0], this.certname));
     if (!node) return undefined;
-    const subject = new Subject(node);
+    const subject = new Subject(node, this.facts);
     const matching = all.filter((group) => holds(ruleOf(group), subject));
-    const layering = new Layering(new Map(this.roles), matching);
-    return { node, layering, explanation: explanationOf(node, layering, admitting) };
+    const layering = new Layering(new Map(this.roles), new Groups(matching, () => this.facts));
+    return { node, layering, explanation: explanationOf(node, layering, admitting, undefined, true) };
   }
 }

@@ -1,6 +1,6 @@
 import type { ResourceSet } from '../codec/hcl.ts';
 import { decodeSet, type GivenSet } from '../codec/records.ts';
-import { Groups, ruleOf } from '../match/groups.ts';
+import { Groups, ruleOf, sentFieldsOf } from '../match/groups.ts';
 import { testsOf } from '../match/rule.ts';
 import { PARAMETER_FIELD } from '../match/subject.ts';
 import {
@@ -83,15 +83,23 @@ export function jointLines(nodes: Pending, layers: Pending): ShownEffect['change
   if (nodes.steps.node.length === 0 || !changesLayers(layers)) return {};
   const isKnown = ({ after }: Step<Group>): boolean => !after || !layers.lateGroups.includes(after.name);
   const steps = onlySteps({ role: layers.steps.role, group: layers.steps.group.filter(isKnown) });
-  const groups = new Groups(steps.group.flatMap(({ before }) => before ?? []));
-  const shared = { roles: byName(steps.role.flatMap(({ before }) => before ?? [])), groups };
   const everyVersion = new Groups(steps.group.flatMap(({ before, after }) => [before ?? [], after ?? []].flat()));
   const placeOf = (node: Node): string =>
-    JSON.stringify([node.role, everyVersion.matching(node).map(({ name, match }) => [name, match])]);
+    JSON.stringify([
+      node.role,
+      [...everyVersion.matching(node), ...everyVersion.undecided(node)].map(({ name, match }) => [name, match]),
+    ]);
   const moving = nodes.steps.node.flatMap(({ before, after }) =>
     after && (!before || placeOf(before) !== placeOf(after)) ? after : [],
   );
-  const effect = effectOf(transitionOf(shared, steps, moving));
+  // The facts are not at hand here, so a group that depends on them gets a line of its own.
+  const isDecided = ({ before, after }: Step<Group>): boolean =>
+    ![before, after].some((its) => its && sentFieldsOf(its).length > 0);
+  const decided = { ...steps, group: steps.group.filter(isDecided) };
+  const groups = new Groups(decided.group.flatMap(({ before }) => before ?? []));
+  const shared = { roles: byName(steps.role.flatMap(({ before }) => before ?? [])), groups };
+  const effect = effectOf(transitionOf(shared, decided, moving));
+  const moved = new Set(moving);
   const show = showing(effect);
   const lines = new Map(
     effect.hosts.map((host) => {
@@ -103,9 +111,12 @@ export function jointLines(nodes: Pending, layers: Pending): ShownEffect['change
     if (!after) continue;
     const reading = everyVersion.all.filter((group) => mayDependOn(group, nodes.lateFields.get(after.certname)));
     const open = [...new Set([...layers.lateGroups, ...reading.map(nameOf)])];
-    const maybe = open.map(
-      (name) => `may be reclassified by group ${name}, depending on a value that is known after the apply`,
-    );
+    const reaching = moved.has(after) ? [...everyVersion.matching(after), ...everyVersion.undecided(after)] : [];
+    const onFacts = new Set(reaching.filter((group) => sentFieldsOf(group).length > 0).map(nameOf));
+    const maybe = [
+      ...open.map((name) => `may be reclassified by group ${name}, depending on a value that is known after the apply`),
+      ...Array.from(onFacts, (name) => `may be reclassified by group ${name}, depending on its facts`),
+    ];
     if (maybe.length > 0) lines.set(after.certname, [...(lines.get(after.certname) ?? []), ...maybe]);
   }
   return Object.fromEntries(lines);

@@ -39,10 +39,12 @@ function sum(counts: number[]): number {
   return counts.reduce((total, count) => total + count, 0);
 }
 
-/** Of the groups whose stacks fit a pattern. */
+/** Of the groups whose stacks fit a pattern. A regular expression counts as one value for each of its steps. */
 export function excessOfGroups(stacks: string, groups: Group[]): string | undefined {
   const own = groups.filter(({ stack }) => isWithin(stacks, stack));
-  const values = sum(own.map((group) => testsOf(ruleOf(group)).length));
+  const values = sum(
+    own.flatMap((group) => testsOf(ruleOf(group))).map((test) => (test.kind === 'regex' ? test.size : 1)),
+  );
   if (values > LIMIT.matchValues)
     return `groups whose matches have ${values} values together; the limit is ${LIMIT.matchValues}`;
   const size = sum(own.map((group) => sizeOf(group).characters));

@@ -1,5 +1,4 @@
 import { tieText } from '../classify/ties.ts';
-import { Groups } from '../match/groups.ts';
 import { statusOf } from '../model/placement.ts';
 import { type Node, nameOf } from '../model/records.ts';
 import { counted, someOf } from '../text/display.ts';
@@ -33,7 +32,9 @@ function tieNotes(transition: Transition, { hosts }: Effect): string[] {
   const admitted = transition.admitted
     .filter((certname) => !listed.has(certname))
     .map((certname) => ({ before: transition.before.admitted(certname), after: transition.after.admitted(certname) }));
-  const tied = [...newTiesOf(transition, admitted)].flatMap(([node, ties]) => ties.map((tie) => ({ ...node, tie })));
+  const tied = [...newTiesOf(transition, admitted)].flatMap(([node, ties]) =>
+    transition.after.failureOf(node.certname, undefined) ? [] : ties.map((tie) => ({ ...node, tie })),
+  );
   return Array.from(
     groupBy(tied, ({ tie, role }) => tieText(tie, role)),
     ([text, nodes]) => `for ${someOf(nodes.map(nameOf))}, ${text}; for an admitted host, the first by name wins`,
@@ -56,15 +57,15 @@ export function admissionNotes(transition: Transition, effect: Effect): string[]
 }
 
 /** Names the groups that get a new match, which holds for no node and admits no host. */
-export function unmatchedNotes({ nodes }: Transition, steps: Steps): string[] {
+export function unmatchedNotes({ nodes, after: layering }: Transition, steps: Steps): string[] {
   const written = steps.group.flatMap(({ before, after }) =>
     after && !after.admit && !sameValue(before?.match, after.match) ? after : [],
   );
-  const groups = new Groups(written);
+  const groups = layering.groups.with(written);
   const names = new Set(written.map(nameOf));
   for (const { after } of nodes) {
     if (names.size === 0) break;
-    for (const { name } of after ? groups.matching(after) : []) names.delete(name);
+    for (const { name } of after ? [...groups.matching(after), ...groups.undecided(after)] : []) names.delete(name);
   }
   if (names.size === 0) return [];
   return [`${counted(names.size, 'group matches', 'groups match')} no listed node: ${someOf([...names].sort())}`];

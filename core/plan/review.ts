@@ -1,6 +1,6 @@
 import { LIMITS } from '../errors/limits.ts';
 import { type FieldChange, parameterOfField } from '../model/field-changes.ts';
-import { isDisruptive } from '../model/impact.ts';
+import { isDangerous as isDangerousImpact, isDisruptive } from '../model/impact.ts';
 import type { Change } from '../schemas/stacks.ts';
 import { counted, printable, shorten, someOf } from '../text/display.ts';
 import { ADMITTED_HOST } from './describe.ts';
@@ -29,7 +29,7 @@ type EqualEntries = Entry & { kind: string; names: string[] };
 
 function fieldEntry(record: Change, change: FieldChange): Entry {
   const { impact, through } = record;
-  const isDangerous = impact ? impact === 'reclassified' && isDangerousField(change) : change.field === 'admit';
+  const isDangerous = impact ? isDangerousImpact(impact) && isDangerousField(change) : change.field === 'admit';
   const isParameter = parameterOfField(change.field) !== undefined;
   const start = `${actionSuffix(record)}: ${fieldLabel(change)}`;
   if (change.after === undefined && (isParameter || !isDangerous)) {
@@ -52,6 +52,11 @@ function fieldEntry(record: Change, change: FieldChange): Entry {
 function entriesOf(change: Change): Entry[] {
   const { action, impact, fields } = change;
   if (action === 'delete') return [{ rank: impact ? 'deletion' : 'dangerous', sign: '-', text: actionSuffix(change) }];
+  if (impact === 'failing')
+    return [
+      { rank: 'dangerous', sign: '~', text: actionSuffix(change) },
+      ...fields.map((field) => fieldEntry({ ...change, through: undefined, action: 'update' }, field)),
+    ];
   if (action !== 'create' || isDisruptive(impact)) return fields.map((field) => fieldEntry(change, field));
   const values = fields.map(
     (field) => `${fieldLabel(field)}: ${shorten(showValue(field.after, field.exact_after), VALUE_LENGTH)}`,

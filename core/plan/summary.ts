@@ -10,6 +10,7 @@ import { isDangerousField, showValue } from './plan-text.ts';
 
 const HEADINGS: Record<keyof HostsByImpact, string> = {
   deleted: 'Deleted',
+  failing: 'Fail without facts',
   reclassified: 'Reclassified',
   loses_parameters: 'Lose a parameter',
   changed: 'Get other values',
@@ -82,11 +83,12 @@ export class Summary {
   /** `hosts` is missing if the effect is not known. `brake` is why the write will be refused, if it will. */
   markdown(title: string, hosts: HostsByImpact | undefined, remarks: string[] = [], brake?: string): string {
     const sections = (Object.keys(HEADINGS) as (keyof HostsByImpact)[]).flatMap((impact) => {
-      if (!hosts?.[impact]) return [];
+      const total = hosts?.[impact];
+      if (!total) return [];
       const lines = [...(this.sections.get(impact) ?? [])];
-      const rest = lines.reduce((left, [, { count }]) => left - count, hosts[impact]);
+      const rest = lines.reduce((left, [, { count }]) => left - count, total);
       return [
-        `**${HEADINGS[impact]}: ${counted(hosts[impact], 'host')}**`,
+        `**${HEADINGS[impact]}: ${counted(total, 'host')}**`,
         ...lines.map(([text, { names, count }]) => `- ${listed(names, count)}${text}`),
         ...(rest > 0 ? [`- ${counted(rest, lines.length > 0 ? 'more host' : 'host')}, not listed here`] : []),
       ].join('\n');

@@ -11,6 +11,8 @@ export interface Transition {
   nodes: Step<Node>[];
   /** Hosts that are known to ask although they are not listed before the write. */
   admitted: string[];
+  /** Those of them that the fallback answers for. */
+  passedOn?: Set<string>;
 }
 
 /** The stored roles and groups. */
@@ -38,7 +40,8 @@ export function transitionOf(
   members: Node[],
   admitted: string[] = [],
 ): Transition {
-  const groupsAfter = steps.group.length > 0 ? afterSteps(byName(groups.all), steps.group).values() : groups;
+  const groupsAfter =
+    steps.group.length > 0 ? groups.with(afterSteps(byName(groups.all), steps.group).values()) : groups;
   const written = new Set(members.length > 0 ? steps.node.map(nameOfStep) : []);
   const unwritten = members.flatMap((node) => (written.has(node.certname) ? [] : { before: node, after: node }));
   return {

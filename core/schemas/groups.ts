@@ -10,10 +10,15 @@ function Condition(what: string): object {
   };
 }
 
-/** core/match/rule.ts checks what lies under each field. */
+function FactCondition(what: string): Type.TSchema {
+  const conditions = 'in_subnet, regex, at_least, at_most, above or below';
+  return Condition(`${what}. Besides a map with ${conditions}`) as Type.TSchema;
+}
+
+/** core/match/parse.ts checks what lies under each field. */
 const Match = Type.Unsafe<JsonObject>({
   type: 'object',
-  description: 'What a node must declare to belong to the group. All conditions must hold',
+  description: 'What must be true of a host that belongs to the group. All conditions must hold',
   additionalProperties: false,
   properties: {
     certname: Condition('Its certname'),
@@ -21,6 +26,9 @@ const Match = Type.Unsafe<JsonObject>({
     environment: Condition('Its declared environment'),
     stack: Condition('The stack that owns it'),
     params: MapOf(Condition('A parameter of its own. Besides {in_subnet: 198.18.30.0/24}') as Type.TSchema),
+    facts: MapOf(FactCondition('A fact, by its dotted path')),
+    trusted: MapOf(FactCondition('Trusted data, such as certname or extensions.pp_role')),
+    any: { type: 'array', items: { type: 'object' }, description: 'Matches of which at least one must hold' },
     not: { type: ['object', 'array'], description: 'A match that must not hold, or a list of such' },
   },
 });
@@ -76,11 +84,14 @@ export type GroupView = Type.Static<typeof GroupView>;
 export const GroupMembers = Type.Object({
   nodes: Type.Array(Text('The certname of a listed node that matches')),
   admitted: Type.Array(Text('A host that matches, and that some group has admitted lately')),
+  unknown: Type.Optional(Type.Array(Text('A host whose facts are not known, and that may match'))),
+  facts_seen_at: Type.Optional(Text('When the oldest fact was seen by which a member matches')),
 });
 export type GroupMembers = Type.Static<typeof GroupMembers>;
 
 export const GroupSummary = Type.Object({
   ...GroupView.properties,
   nodes: Type.Integer({ description: 'How many listed nodes match' }),
+  unknown: Type.Optional(Type.Integer({ description: 'How many more may, by facts that are not known' })),
 });
 export type GroupSummary = Type.Static<typeof GroupSummary>;

@@ -8,6 +8,12 @@ export const HEADERS = {
   group: 'encapi-group',
   /** On the reply to a probe: the revision of the records that answered. */
   revision: 'encapi-revision',
+  /** On the reply to a lookup that brought a path which no rule reads. */
+  unreadFacts: 'encapi-unread-facts',
+  /** On a list of members that rests on facts: when the oldest of them was seen. */
+  factsSeen: 'encapi-facts-seen',
+  /** On the reply to a probe: set while a rule reads a path that compilers send. */
+  readsFacts: 'encapi-reads-facts',
   warning: 'encapi-warning',
   message: 'encapi-message',
   commit: 'encapi-commit',

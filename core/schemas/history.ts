@@ -2,6 +2,7 @@ import { Type } from 'typebox';
 import { LIMITS } from '../errors/limits.ts';
 import { LAYER_NAMES } from '../model/layers.ts';
 import { RECORD_KINDS } from '../model/records.ts';
+import { ExplainedFacts } from './facts.ts';
 import { AnyJson, ExactYaml, Nullable, OneOf, Strict, Text, Timestamp, Unset, WarningSchema } from './parts.ts';
 import { Binding, Change, Plan } from './stacks.ts';
 
@@ -133,6 +134,7 @@ export const Explanation = Type.Object({
       { description: 'Those that match, the highest first' },
     ),
   ),
+  facts: Type.Optional(ExplainedFacts),
   values: Type.Array(Origin),
   hiera_files: Type.Array(Text('Where the control repo keeps data for the role, least specific first')),
   warnings: Type.Optional(

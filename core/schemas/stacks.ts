@@ -108,6 +108,9 @@ export type Change = Type.Static<typeof Change>;
 const HostsByImpact = Type.Object(
   {
     deleted: Type.Integer(),
+    failing: Type.Optional(
+      Type.Integer({ description: 'Their lookups without facts fail. Left out when there are none' }),
+    ),
     reclassified: Type.Integer({ description: 'They get other classes, class parameters or another environment' }),
     loses_parameters: Type.Integer(),
     changed: Type.Integer({ description: 'They get other values' }),

@@ -1,6 +1,6 @@
 import type { Path, Problems } from '../errors/problem.ts';
-import { matchOn } from '../match/rule.ts';
-import { PARAMETER_FIELD } from '../match/subject.ts';
+import { isFactSource } from '../match/fact-paths.ts';
+import { matchOn } from '../match/parse.ts';
 import { isJsonObject, type Json } from '../values/json.ts';
 
 // A list means any of its items. So `["web*", {not: web01}]` fits every node, although its writer meant to exclude one.
@@ -54,11 +54,11 @@ export function checkListedExclusions(match: Json, at: Path, problems: Problems)
     for (const [index, its] of match.entries()) checkListedExclusions(its, [...at, index], problems);
   for (const [field, given] of isJsonObject(match) ? Object.entries(match) : []) {
     const path = [...at, field];
-    if (field === 'not') checkListedExclusions(given, path, problems);
-    else if (field !== 'params') checkCondition(given, { path, field }, problems);
+    if (field === 'not' || field === 'any') checkListedExclusions(given, path, problems);
+    else if (field !== 'params' && !isFactSource(field)) checkCondition(given, { path, field }, problems);
     else if (isJsonObject(given)) {
       for (const [name, condition] of Object.entries(given))
-        checkCondition(condition, { path: [...path, name], field: PARAMETER_FIELD + name }, problems);
+        checkCondition(condition, { path: [...path, name], field: `${field}.${name}` }, problems);
     }
   }
 }

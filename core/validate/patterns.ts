@@ -1,5 +1,5 @@
 import { networkIn } from '../match/address-text.ts';
-import { PARAMETER_FIELD } from '../match/subject.ts';
+import { isFactField } from '../match/fact-paths.ts';
 import { quote } from '../text/display.ts';
 import { withDoubleStar } from '../text/wildcard.ts';
 import { certnameProblem, classProblem, environmentProblem, stackProblem, strayDotProblem } from './names.ts';
@@ -43,6 +43,8 @@ const NAME_FIELDS: Record<string, NameField> = {
     mend: (pattern) => pattern,
   },
 };
+
+const BOUND_OF_SIGN: Record<string, string> = { '>=': 'at_least', '<=': 'at_most', '>': 'above', '<': 'below' };
 
 const ONLY_STAR = 'only * is special, and a list means any of its items';
 const MOST_SHOWN_ITEMS = 5;
@@ -131,6 +133,11 @@ function valuePatternProblem(pattern: string): string | undefined {
 
 /** What is wrong with a pattern for a field of `Subject`, and how to mend it. */
 export function patternProblem(field: string, pattern: string): string | undefined {
-  const nameField = field.startsWith(PARAMETER_FIELD) ? undefined : NAME_FIELDS[field];
-  return nameField ? namePatternProblem(field, nameField, pattern) : valuePatternProblem(pattern);
+  const name = field === 'trusted.certname' ? 'certname' : field;
+  const nameField = NAME_FIELDS[name];
+  const problem = nameField ? namePatternProblem(name, nameField, pattern) : valuePatternProblem(pattern);
+  if (!isFactField(field)) return problem;
+  const [, sign = '', bound] = /^([<>]=?) ?([\d.]+)$/.exec(pattern) ?? [];
+  if (bound) return `${quote(pattern)} fits only that very text; write {${BOUND_OF_SIGN[sign]}: ${quote(bound)}}`;
+  return problem?.includes('regular expression') ? `${problem}; or give it as {regex: ...}` : problem;
 }

@@ -68,7 +68,7 @@ export class CatalogComparer {
 
   constructor(
     private readonly compilers: Compilers,
-    private readonly facts: FactsFinder,
+    readonly facts: FactsFinder,
   ) {
     this.servers = compilers instanceof ServerCompilers ? compilers : undefined;
   }

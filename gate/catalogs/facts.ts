@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../../core/errors/message.ts';
 import { factsInDocument, factsInRows, type HostFacts, parseFacts, puppetDbRows } from '../../core/gate/facts.ts';
@@ -16,6 +16,11 @@ function readDocument(path: string): Value {
   } catch (error) {
     throw new Error(`${path}: ${messageOf(error)}`);
   }
+}
+
+/** Facts that do not say when they were sent are as old as their file. */
+function datedBy(path: string, facts: HostFacts): HostFacts {
+  return { ...facts, seenAt: facts.seenAt ?? statSync(path).mtime.toISOString() };
 }
 
 /** Finds a host's facts in a folder of files or a saved reply of PuppetDB, and else in PuppetDB itself. */
@@ -42,8 +47,7 @@ export class FactsFinder {
       return { reason: 'unusableFacts', detail: printable(messageOf(error)) };
     }
     if (given?.trusted && (given.environment ?? given.lastEnvironment)) return given;
-    this.opened ??= Promise.all(this.sources.map(({ open }) => open()));
-    const stored = await (await this.opened).find(({ facts }) => facts)?.facts?.(certname);
+    const stored = await (await this.factSource())?.facts?.(certname);
     if (!given) return stored ?? { reason: 'noFacts', detail: `looked in ${this.places()}` };
     return {
       ...given,
@@ -53,20 +57,34 @@ export class FactsFinder {
     };
   }
 
-  private places(): string {
+  /** The hosts that have a file, or that PuppetDB lists as active. */
+  async certnames(): Promise<string[]> {
+    const { path, saved } = this;
+    const files = path === undefined || saved ? [] : readdirSync(path);
+    const stored = await (await this.factSource())?.hosts?.();
+    const inFiles = files.flatMap((file) => /^([^.].*)\.(?:json|yaml)$/.exec(file)?.[1] ?? []);
+    return [...new Set([...inFiles, ...(saved?.keys() ?? []), ...(stored?.certnames ?? [])])].sort();
+  }
+
+  places(): string {
     return printable([...(this.path ? [this.path] : []), ...this.sources.map(({ title }) => title)].join(' and '));
+  }
+
+  private async factSource(): Promise<Source | undefined> {
+    this.opened ??= Promise.all(this.sources.map(({ open }) => open()));
+    return (await this.opened).find(({ facts }) => facts);
   }
 
   private inFiles(certname: string): HostFacts | undefined {
     const { path, saved } = this;
     if (path === undefined) return undefined;
-    if (saved) return saved.has(certname) ? factsInRows(certname, saved.get(certname) ?? []) : undefined;
+    if (saved) return saved.has(certname) ? datedBy(path, factsInRows(certname, saved.get(certname) ?? [])) : undefined;
     // Puppet changed the format of its cache, and leaves the older file behind.
     const [newest] = ['json', 'yaml']
       .map((ending) => join(path, `${certname}.${ending}`))
       .map((file) => ({ file, time: statSync(file, { throwIfNoEntry: false })?.mtimeMs }))
       .filter(({ time }) => time !== undefined)
       .sort((a, b) => Number(b.time) - Number(a.time));
-    return newest && factsInDocument(certname, readDocument(newest.file));
+    return newest && datedBy(newest.file, factsInDocument(certname, readDocument(newest.file)));
   }
 }

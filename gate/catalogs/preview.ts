@@ -3,6 +3,7 @@ import type { EncapiClient } from '../../client/client.ts';
 import { classify } from '../../core/classify/classification.ts';
 import { readAsPuppet } from '../../core/classify/enc-answer.ts';
 import { encDocument } from '../../core/classify/enc-document.ts';
+import { failureError } from '../../core/classify/fact-failures.ts';
 import { Layering, resolverLayer } from '../../core/classify/layering.ts';
 import { decodeNode } from '../../core/codec/records.ts';
 import { messageOf } from '../../core/errors/message.ts';
@@ -10,7 +11,7 @@ import { compareAnswers } from '../../core/gate/compare.ts';
 import { type Difference, WHOLE_HOST } from '../../core/gate/difference.ts';
 import { Findings } from '../../core/gate/findings.ts';
 import type { PreviewReport } from '../../core/gate/preview.ts';
-import { hasReason } from '../../core/gate/unproved.ts';
+import { hasReason, unproved } from '../../core/gate/unproved.ts';
 import { type DeclaredNode, type DeclaredSet, onlyNamed, toGroup, toNode } from '../../core/model/declarations.ts';
 import { byName, type Node } from '../../core/model/records.ts';
 import { withValuesHidden } from '../../core/plan/hidden-secrets.ts';
@@ -20,6 +21,7 @@ import { counted, printable } from '../../core/text/display.ts';
 import type { Params } from '../../core/values/value.ts';
 import { forEachHost } from '../../io/for-each-host.ts';
 import { storedGroups, storedRoles } from '../declared-hosts.ts';
+import { withKnownFacts } from '../known-facts.ts';
 import type { CatalogComparer } from './comparer.ts';
 import type { EncOutput } from './compilers.ts';
 
@@ -54,7 +56,7 @@ async function layeringAfter({ client, declared, plan }: PreviewOptions): Promis
   }
   const ofOthers = (await storedGroups(client)).filter(({ stack }) => stack !== plan.stack);
   const own = (declared.groups ?? []).map((group) => toGroup(group, plan.stack));
-  return new Layering(roles, byName([...ofOthers, ...own]).values());
+  return new Layering(roles, await withKnownFacts(client, byName([...ofOthers, ...own]).values()));
 }
 
 /** Returns the distro resolver's parameters, including those that a higher layer hides now. */
@@ -88,6 +90,8 @@ async function answerAfter(
     const previous = node.placement.environment;
     node.placement = { kind: 'override', environment: String(held.value), previous, until: null, reason: null };
   }
+  const failure = layering.failureOf(certname, node);
+  if (failure) throw failureError(failure);
   const classification = classify(node, [resolverLayer(resolverParameters(values)), ...layering.below(node)]);
   return readOutput(encDocument(classification, classParams ? 'finalMap' : 'final'));
 }
@@ -100,6 +104,7 @@ export async function previewCatalogs(options: PreviewOptions): Promise<CatalogP
   const effectsOf = async (change: Change): Promise<Difference[]> => {
     if (change.action === 'delete')
       return [{ subject: { kind: 'catalog' }, cause: 'it is deleted, and encapi gives it no catalog', detail: '' }];
+    if (change.impact === 'failing') return [unproved({ reason: 'unknownFacts', detail: change.through })];
     const lookup = await client.classify(change.name, { classParams }).catch(undefinedIfNotFound);
     const before = lookup && readOutput(lookup.document);
     const after = await answerAfter(options, layering, change, declaredNodes.get(change.name));

@@ -5,6 +5,7 @@ import { classParameters } from './class-parameters.ts';
 import { classesExist } from './classes-exist.ts';
 import { compilesToday } from './compiles-today.ts';
 import { newEncWorks } from './new-enc-works.ts';
+import { rulesOnFacts } from './rules-on-facts.ts';
 import { sameAsDeclared } from './same-as-declared.ts';
 import { sameAsToday } from './same-as-today.ts';
 import { seeded } from './seeded.ts';
@@ -17,5 +18,6 @@ export function checksFor(options: CheckOptions): Check[] {
     classesExist(options),
     classParameters(),
     admittedHosts(),
+    rulesOnFacts(options),
   ];
 }

@@ -11,7 +11,8 @@ export function seeded(host: Host): Difference[] {
     return [{ subject: WHOLE_HOST, cause: 'not seeded', detail }];
   }
   // A host that fails today cannot be imported, and `compilesToday` has reported it.
-  if (served || !hasValidClassesToday(host) || (today?.kind === 'failure' && listedBy.length > 0)) return [];
+  if (served || host.refusal || !hasValidClassesToday(host) || (today?.kind === 'failure' && listedBy.length > 0))
+    return [];
   if (host.mayBeGone === 'expired') return [unproved({ reason: 'expired' })];
   const why = byFallback ? 'only the fallback answers for it' : (certnameProblem(certname) ?? 'encapi answers 404');
   if (today?.kind === 'answer' && today.answer.classes.length === 0) {

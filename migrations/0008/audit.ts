@@ -1,3 +1,13 @@
+import { factsSeenAt } from './facts.ts';
+
+/** Most groups do not read facts, and so can never be undecided. */
+const MAY_READ_FACTS = `record @? 'strict $.match.**.facts' or record @? 'strict $.match.**.trusted'`;
+
+/** The groups of which it depends on facts whether a node with this row is in them. */
+function dependingOnFacts(node: string): string {
+  return `array(select name from on_facts where ((select encapi_internal.subject(${node})) @@ rule) is null order by name collate "C")`;
+}
+
 /** What core/classify gives a node, in SQL. A node, role or group is passed as its row in JSON, the groups lowest first. */
 export const classification = `
 -- A row of the history may be from before the column, as core/classify/earlier-nodes.ts describes.
@@ -80,7 +90,8 @@ end $$;
 
 create or replace view audit.classification as
   with groups as materialized (
-    select name, priority, encapi_internal.rule(match) as rule, to_jsonb(g) as record from encapi_internal.groups as g)
+    select name, priority, encapi_internal.rule(match) as rule, to_jsonb(g) as record from encapi_internal.groups as g),
+  on_facts as materialized (select name, rule from groups where ${MAY_READ_FACTS})
   select n.certname, n.role, n.environment,
     encapi_internal.class_list(n.role, merged.classes, encapi_internal.stated_order(
       jsonb_build_object('role', n.role, 'classes', n.classes, 'class_order', n.class_order),
@@ -89,10 +100,14 @@ create or replace view audit.classification as
     merged.params as parameters,
     n.stack,
     encapi_internal.imposed_environment(to_jsonb(n)) as imposed_environment,
-    n.verbatim, n.exact, r.exact as role_exact, n.send_class_params, n.enc_variables
+    n.verbatim, n.exact, r.exact as role_exact, n.send_class_params, n.enc_variables,
+    ${factsSeenAt('n.certname')} as facts_seen_at,
+    coalesce(m.undecided, ${dependingOnFacts('to_jsonb(n)')}) as undecided_groups,
+    m.failure
   from nodes as n left join roles as r on r.name = n.role
+  left join encapi_internal.memberships as m on m.certname = n.certname
   left join lateral (
-    select array(select record from groups where (select encapi_internal.subject(to_jsonb(n))) @@ rule
+    select array(select record from groups where coalesce((select encapi_internal.subject(to_jsonb(n))) @@ rule, name = any(m.groups))
       order by priority, name collate "C" desc) as groups offset 0) as matching on true
   left join lateral encapi_internal.merged(
     jsonb_build_object('params', n.params, 'classes', n.classes),
@@ -103,6 +118,10 @@ comment on column audit.classification.class_parameters is
 comment on column audit.classification.verbatim is 'Whether it keeps the order of its parameters, and testing is imposed on it.';
 comment on column audit.classification.send_class_params is
   'Whether its own class parameters are sent by default: true, false, or the list of the classes whose parameters are.';
+comment on column audit.classification.facts_seen_at is 'When the oldest of its last known facts was seen. Null if none is known.';
+comment on column audit.classification.undecided_groups is
+  'Groups that are left out because they depend on facts that are not known. It may list only the first 20.';
+comment on column audit.classification.failure is 'Why a lookup without facts fails, if it does. The row is then not its answer.';
 comment on column audit.classification.enc_variables is 'Whether encapi adds enc_role and enc_env to its parameters.';
 
 -- BEGIN ATOMIC resolves the names now, so that the caller needs no right to encapi_internal.
@@ -110,7 +129,8 @@ create or replace function audit.classification_at(moment timestamptz) returns s
 language sql stable begin atomic
   with groups as materialized (
     select name, (record -> 'priority')::integer as priority, encapi_internal.rule(record -> 'match') as rule, record
-    from encapi_internal.records_at('group', moment))
+    from encapi_internal.records_at('group', moment)),
+  on_facts as materialized (select name, rule from groups where ${MAY_READ_FACTS})
   select n.name, n.record ->> 'role', n.record ->> 'environment',
     encapi_internal.class_list(
       n.record ->> 'role', merged.classes, encapi_internal.stated_order(n.record, r.record, matching.groups)),
@@ -121,7 +141,8 @@ language sql stable begin atomic
     encapi_internal.imposed_environment(n.record),
     n.record @> '{"verbatim": true}', n.record ->> 'exact', r.record ->> 'exact',
     encapi_internal.send_class_params(marked, r.record, matching.groups),
-    not n.record @> '{"enc_variables": false}'
+    not n.record @> '{"enc_variables": false}',
+    null::timestamptz, ${dependingOnFacts('marked')}, null::text
   from encapi_internal.records_at('node', moment) as n
   cross join lateral encapi_internal.node_at(n.record, moment) as marked
   left join lateral (
@@ -134,10 +155,12 @@ end;
 
 create or replace view audit.group_members as
   with rules as materialized (select name, encapi_internal.rule(match) as rule from encapi_internal.groups)
-  select rules.name as group_name, n.name as certname, record ->> 'stack' as stack
-  from encapi_internal.records_at('node', 'infinity') as n
+  select rules.name as group_name, n.name as certname, record ->> 'stack' as stack,
+    case when (subject @@ rule) is null then ${factsSeenAt('n.name')} end as facts_seen_at
+  from encapi_internal.records_at('node', 'infinity') as n left join encapi_internal.memberships as m on m.certname = n.name
   cross join lateral encapi_internal.subject(encapi_internal.node_at(record, 'infinity')) as subject
-  join rules on subject @@ rule;
+  join rules on coalesce(subject @@ rule, rules.name = any(m.groups));
+comment on column audit.group_members.facts_seen_at is 'Set if it is a member by its last known facts: when the oldest was seen.';
 
 create or replace view audit.groups as
   select name, description, priority, match, admit, params as parameters, classes, exact, stack, class_order

@@ -10,8 +10,8 @@ alter table roles add column class_order jsonb constraint class_order_is_a_list_
 alter table encapi_internal.groups add column class_order jsonb constraint class_order_is_a_list_of_names check (
   jsonb_typeof(class_order) = 'array' and not class_order @? 'strict $[*] ? (@.type() != "string")');
 alter table encapi_internal.groups drop constraint admit_has_a_certname_to_match_and_only_a_role_and_an_environment,
-  add constraint admit_has_a_certname_to_match_and_only_known_fields check (
-    admit is null or (jsonb_typeof(admit) = 'object' and match ? 'certname'
+  add constraint admit_has_a_certificate_to_match_and_only_known_fields check (
+    admit is null or (jsonb_typeof(admit) = 'object' and match ?| '{certname,trusted,any}'
       and admit - '{role,environment,enc_variables}'::text[] = '{}' and coalesce(admit -> 'enc_variables', 'false') = 'false'
       and not admit - 'enc_variables' @? 'strict $.* ? (@.type() != "string" || @ == "")'));
 

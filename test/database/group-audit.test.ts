@@ -4,7 +4,8 @@ import { expect, test } from 'vitest';
 import { Problems } from '../../core/errors/problem.ts';
 import { addressesIn } from '../../core/match/address-text.ts';
 import { addressBits } from '../../core/match/addresses.ts';
-import { holds, parseMatch } from '../../core/match/rule.ts';
+import { parseMatch } from '../../core/match/parse.ts';
+import { holds } from '../../core/match/rule.ts';
 import { Subject } from '../../core/match/subject.ts';
 import {
   sample,

@@ -74,7 +74,7 @@ describeWith(['postgres', 'curl'], 'a host that a group admits', () => {
     await encapi.client.revert(2);
     expect(await names()).toEqual(['pool']);
     await expect(encapi.sql(`update encapi_internal.groups set admit = '{"enc_variables": "false"}'`)).rejects.toThrow(
-      'admit_has_a_certname_to_match_and_only_known_fields',
+      'admit_has_a_certificate_to_match_and_only_known_fields',
     );
   });
 

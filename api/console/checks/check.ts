@@ -42,7 +42,8 @@ export function lookupChecks({ unknownHosts, failedHosts, lostRecords }: LookupF
     noneOf(failedHosts, 'No host is left with a failed lookup from the last day', {
       text: `The last lookup of ${counted(failedHosts, 'host')} failed`,
       href: '/ui/hosts/failed?today=true',
-      advice: "The fallback or the resolver gave no answer. A host's page shows whether that is still so, and why.",
+      advice:
+        "The fallback or the resolver gave no answer, or a rule on facts could not be decided. A host's page shows whether that is still so, and why.",
     }),
     ...(lostRecords > 0 ? [lost] : []),
   ];

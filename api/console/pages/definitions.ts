@@ -102,12 +102,26 @@ export function definitionPages(app: App, services: Services): void {
   app.get('/ui/groups/:name', recordRoute, async (request, reply) => {
     const group = await load('group', request.params.name, request);
     const { name: _, description: __, stack: ___, ...fields } = group.record ?? { name: '' };
-    const { nodes, admitted } = group.deletion ? { nodes: [], admitted: [] } : await groupMembers(request, group.title);
+    const members: GroupMembers = group.deletion
+      ? { nodes: [], admitted: [] }
+      : await groupMembers(request, group.title);
+    const { nodes, admitted, unknown = [], facts_seen_at } = members;
     return render(reply, 'group', {
       ...group,
       declaration: yamlBlock(toWritten(fields)).join('\n'),
       nodes: { rows: await seenNodes(db, excerptOf(nodes, PREVIEW).rows), total: nodes.length },
       admitted: excerptOf(admitted, PREVIEW),
+      unknown: excerptOf(unknown, PREVIEW),
+      factsSeenAt: facts_seen_at,
+    });
+  });
+
+  app.get('/ui/groups/:name/unknown', recordRoute, async (request, reply) => {
+    const { unknown = [] } = await groupMembers(request, request.params.name);
+    return render(reply, 'names', {
+      title: `Hosts that may match group ${request.params.name}`,
+      lead: 'The group reads facts of them that are not known.',
+      names: await paged(request.query, (slice) => excerptOf(unknown, slice)),
     });
   });
 

@@ -22,7 +22,7 @@ export const HOST_LISTS: Record<HostList, { title: string; lead: string }> = {
   },
   failed: {
     title: 'Failed lookups',
-    lead: 'Their last lookup got an error, because the fallback or the resolver gave no answer.',
+    lead: 'Their last lookup got an error, because the fallback or the resolver gave no answer, or a rule on facts could not be decided.',
   },
   admitted: { title: 'Admitted hosts', lead: 'They are not listed, and a group gives them their answer.' },
 };

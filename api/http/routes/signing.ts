@@ -21,9 +21,7 @@ export function signingRoutes(app: App, { db, writer }: Services): void {
     '/api/v1/nodes/:certname/enrollment',
     route('node', 'Issue a one-time secret for signing', Enrollment, { body: EnrollBody }),
     (request, reply) =>
-      writer.transaction(writeOf(reply), (tx) =>
-        enroll(tx, request.params.certname, request.body.ttl ?? '30m', request.caller),
-      ),
+      writer.transaction(writeOf(reply), (tx) => enroll(tx, request.params.certname, request.body, request.caller)),
   );
 
   const refusals = new RateLimit(RECORDED_REFUSALS_A_MINUTE);
