@@ -41,10 +41,10 @@ async function withToken(rig: Rig, databaseUrl: string, token: string): Promise<
   const open = await rig.replica(databaseUrl);
   const closed = await rig.replica(databaseUrl, CLOSED);
   await warmUp(open.url, NODES);
-  await warmUp(closed.url, NODES, token);
+  await warmUp(closed.url, NODES, { token });
   const rates = await medians(7, async () => ({
     open: (await wrk(open.url, NODES, 5)).rate,
-    closed: (await wrk(closed.url, NODES, 5, token)).rate,
+    closed: (await wrk(closed.url, NODES, 5, { token })).rate,
   }));
   rig.ratio('Lookups a second with a named token, against open lookups', rates.closed, rates.open, '/s', 0.7, true);
 }

@@ -2,12 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { encodePart } from '../cdktf/payload.ts';
 import type { DesiredGroup, DesiredSet } from '../core/schemas/stacks.ts';
-import { p99During, residentMegabytes, timeWrite, warmUp, withPeakMemory, wrk } from './probes.ts';
+import { meanRates, p99During, residentMegabytes, timeWrite, warmUp, withPeakMemory, wrk } from './probes.ts';
 import { certname, medians, type Replica, type Rig, sampleNodes, seconds } from './rig.ts';
 
 const NODES = 100_000;
 const REGIONS = 10;
-const RATE_ROUNDS = 80;
 /** This many different names are looked up. A group admits those that are not nodes. */
 const ASKED_NAMES = 1_000_000;
 const THREADS_END_MS = 15_000;
@@ -86,18 +85,6 @@ async function timeToServe(writer: Replica, replica: Replica, generation: number
   return Math.max(0, served - committed) / 1000;
 }
 
-/** A shared machine's speed moves by a quarter within seconds, so the rounds are short and many, and swap their order. */
-async function meanRates(replicas: Record<'plain' | 'grouped', Replica>): Promise<Record<'plain' | 'grouped', number>> {
-  const rates = { plain: 0, grouped: 0 };
-  const order = ['plain', 'grouped'] as const;
-  for (let round = 0; round < RATE_ROUNDS; round++) {
-    for (const name of round % 2 === 0 ? order : order.toReversed()) {
-      rates[name] += (await wrk(replicas[name].url, NODES, 1)).rate / RATE_ROUNDS;
-    }
-  }
-  return rates;
-}
-
 async function audit({ databaseUrl }: Replica): Promise<number> {
   const db = new pg.Client(databaseUrl);
   await db.connect();
@@ -111,9 +98,9 @@ export async function groups(rig: Rig): Promise<void> {
   await share(grouped, 0);
   await rig.settle();
   for (const { url } of [plain, grouped]) await warmUp(url, NODES);
-  const rates = await meanRates({ plain, grouped });
+  const [withGroups, without] = await meanRates(grouped.url, plain.url, NODES);
   const measure = 'Lookups a second over 100,000 nodes in 1,000 groups, against no groups';
-  rig.ratio(measure, rates.grouped, rates.plain, '/s', 0.9, true);
+  rig.ratio(measure, withGroups, without, '/s', 0.9, true);
   const memory = await residentMegabytes(grouped);
   rig.atMost('Memory of the replica that applied and served those', memory, 400, 'MB');
 

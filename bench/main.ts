@@ -2,6 +2,7 @@ import { availableParallelism, cpus } from 'node:os';
 import { createSandbox } from '../scripts/sandbox.ts';
 import { catalogs, servers } from './catalogs.ts';
 import { credentials } from './credentials.ts';
+import { facts } from './facts.ts';
 import { gate } from './gate.ts';
 import { groups, plans } from './groups.ts';
 import { loads } from './loads.ts';
@@ -19,6 +20,7 @@ const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   console: consolePages,
   documents,
   groups,
+  facts,
   plans,
   loads,
   apply,

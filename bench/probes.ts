@@ -13,19 +13,27 @@ import { certname, medians, type Replica, type Rig, seconds, succeed } from './r
 // How a server is measured: the rate and latency of its requests, and its memory.
 
 const LONGEST_LOAD_SECONDS = 120;
+const RATE_ROUNDS = 80;
 const MEMORY_SAMPLE_MS = 200;
+
+export interface Caller {
+  token?: string;
+  sendsFacts?: boolean;
+}
 
 /** Looks up the first `nodes` nodes with wrk for some seconds, or for as long as `during` takes. */
 export async function wrk(
   url: string,
   nodes: number,
   during: number | (() => Promise<unknown>),
-  token?: string,
+  { token, sendsFacts }: Caller = {},
 ): Promise<{ rate: number; p99: number }> {
   const duration = typeof during === 'number' ? during : LONGEST_LOAD_SECONDS;
   const script = join(ROOT, 'bench/lookups.lua');
   const header = token ? ['-H', `Authorization: Bearer ${token}`] : [];
-  const child = spawn('wrk', ['-t1', '-c32', `-d${duration}s`, ...header, '-s', script, url, '--', String(nodes)]);
+  if (sendsFacts) header.push('-H', 'Content-Type: application/json');
+  const args = [String(nodes), ...(sendsFacts ? ['facts'] : [])];
+  const child = spawn('wrk', ['-t1', '-c32', `-d${duration}s`, ...header, '-s', script, url, '--', ...args]);
   const output = text(child.stdout);
   if (typeof during !== 'number') {
     await once(child.stderr, 'data');
@@ -37,8 +45,23 @@ export async function wrk(
 }
 
 /** A node's first lookup writes its document. Each run starts at the same node, so one has to get through them all. */
-export async function warmUp(url: string, nodes: number, token?: string): Promise<void> {
-  for (let time = 8; (await wrk(url, nodes, time, token)).rate * time < nodes; time *= 2);
+export async function warmUp(url: string, nodes: number, caller?: Caller): Promise<void> {
+  for (let time = 8; (await wrk(url, nodes, time, caller)).rate * time < nodes; time *= 2);
+}
+
+/** A shared machine's speed moves by a quarter within seconds, so the rounds are short and many, and swap their order. */
+export async function meanRates(
+  first: string,
+  second: string,
+  nodes: number,
+  caller?: Caller,
+): Promise<[number, number]> {
+  const rates: [number, number] = [0, 0];
+  for (let round = 0; round < RATE_ROUNDS; round++) {
+    for (const side of round % 2 === 0 ? ([0, 1] as const) : ([1, 0] as const))
+      rates[side] += (await wrk(side === 0 ? first : second, nodes, 1, caller)).rate / RATE_ROUNDS;
+  }
+  return rates;
 }
 
 /** The median p99 of lookups without `load`, and during it. */

@@ -7,7 +7,7 @@ import { startServer } from '../api/server.ts';
 import { readSettings } from '../api/settings.ts';
 import { messageOf } from '../core/errors/message.ts';
 import type { Variables } from '../io/variables.ts';
-import { ENCAPI, ENCAPI_ENC, EXAMPLE_INVENTORY } from './project.ts';
+import { ENCAPI, ENCAPI_ENC, EXAMPLE_INVENTORY, ROOT } from './project.ts';
 import { createSandbox, type Run, run } from './sandbox.ts';
 
 const NODE = 'k8swrk01.main.example.net';
@@ -68,6 +68,11 @@ async function tour(folder: string, env: Variables): Promise<void> {
   await step(`encapi explain ${NODE}`, encapi('explain', NODE), 0, /^FIELD|group|^GROUP|^sydney/);
   say('A group admits autoscaled workers, which no inventory lists');
   await lookUp(ADMITTED_HOST, 0);
+  say('A rule on facts: import what it reads, and the plan names the hosts that it reaches');
+  const [rules = '', facts = ''] = ['rules-on-facts.yaml', 'facts.json'].map((name) => join(ROOT, 'examples', name));
+  const importing = 'encapi facts import --facts examples/facts.json --inventory examples/rules-on-facts.yaml';
+  await step(importing, encapi('facts', 'import', '--facts', facts, '--inventory', rules), 0);
+  await step('encapi apply examples/rules-on-facts.yaml --dry-run', encapi('apply', rules, '--dry-run'), 0);
   say('What Puppet now gets for the node that failed');
   await lookUp(NODE, 0);
 }

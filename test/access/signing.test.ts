@@ -195,6 +195,67 @@ describeWith(['postgres', 'puppet', 'ruby', 'curl'], 'encapi-autosign', () => {
     });
   });
 
+  describe('once a rule reads an extension', () => {
+    const OWN_OID = '1.3.6.1.4.1.34380.1.2.7';
+    const reading = (name) => [{ name: 'trusting', match: { trusted: { [`extensions.${name}`]: 'web' } } }];
+
+    /** Enrolls the node with `stated`, and tries a request for each list of extensions in turn. */
+    async function outcomes(rule, stated, ...requested) {
+      const { encapi, autosign } = await enrolled();
+      await share(encapi, reading(rule));
+      const { stdout } = await encapi.cli('node', 'enroll', 'a.net', ...stated.flatMap((its) => ['--extension', its]));
+      const secret = stdout.replace(/extension_requests:.*/s, '');
+      const attributes = requested.map((its) =>
+        its ? `${secret}extension_requests: ${JSON.stringify(its)}\n` : stdout,
+      );
+      const answers = [];
+      for (const csr of await csrsOf(...attributes.map((its) => ['a.net', its])))
+        answers.push(await autosign('a.net', csr));
+      return answers.map((answer) => answer.replace('encapi-autosign: not signed: a.net: ', '').trim());
+    }
+
+    test('signs no value of it that the enrollment does not state', async () => {
+      expect(
+        await outcomes('pp_role', [], { pp_role: 'web' }, { '1.3.6.1.4.1.34380.1.1.13': 'web' }, { pp_zone: 'a' }),
+      ).toEqual([
+        ...Array(2).fill(
+          'the CSR asks for pp_role, which rules trust; enroll the node again with --extension pp_role=VALUE',
+        ),
+        'signed',
+      ]);
+    });
+
+    test('signs only one of the stated values', async () => {
+      expect(
+        await outcomes('pp_role', ['pp_role=db', 'pp_role=wéb'], { pp_role: 'web' }, {}, { pp_role: 'wéb' }),
+      ).toEqual([
+        'the CSR has another value of pp_role than the enrollment allows',
+        'the CSR lacks pp_role, which the enrollment states',
+        'signed',
+      ]);
+    });
+
+    test('signs the request that the printed attributes make', async () => {
+      expect(await outcomes('pp_role', ['pp_role=007', `${OWN_OID}=${'x'.repeat(200)}`], undefined)).toEqual([
+        'signed',
+      ]);
+    });
+
+    test("takes any OID of the site's own for a short name that it does not know", async () => {
+      expect(await outcomes('tier', [], { [OWN_OID]: 'web' }, { pp_role: 'web' })).toEqual([
+        expect.stringContaining(`the CSR asks for ${OWN_OID}`),
+        'signed',
+      ]);
+    });
+
+    test('enrolls with no extension that grants rights', async () => {
+      const { encapi } = await enrolled();
+      await expect(encapi.client.enroll('a.net', '1m', { pp_authorization: 'true' })).rejects.toThrow(
+        'no extension for a trusted fact',
+      );
+    });
+  });
+
   test('stores no text of a caller without a token', async () => {
     const { encapi } = await enrolled({ ENCAPI_TRUST_PROXY: '127.0.0.1' });
     const [csr] = await csrsOf(['graffiti.net', '', '--dns_alt_names=graffiti.org']);
