@@ -94,7 +94,7 @@ export class LoadedFacts {
   }
 
   restore(lines: Iterable<FactsLine>): void {
-    for (const [certname, text, seen] of lines) this.hosts.set(certname, new LoadedHost(text, seen ?? 0));
+    for (const [certname, text, seen] of lines) this.replace(certname, text, seen ?? 0);
   }
 
   /** The database has been replaced or set back. What it has lost stays, and is stored again at each host's next run. */

@@ -53,8 +53,8 @@ export class Recorder {
 
   /** Stores one batch of each kind. What could not be stored stays for the next time. */
   async flush(): Promise<void> {
-    await this.factKeeper.flush();
     for (const result of Object.keys(this.pending) as LookupResult[]) await this.store(result);
+    await this.factKeeper.flush();
     await this.factKeeper.followAdmissions();
   }
 

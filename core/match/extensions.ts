@@ -16,7 +16,7 @@ const SHORT_NAMES = new Map([
 ]);
 const OIDS = new Map(Array.from(SHORT_NAMES, ([oid, name]) => [name, oid]));
 
-export function isOid(name: string): boolean {
+function isOid(name: string): boolean {
   return /^\d+(?:\.\d+)+$/.test(name);
 }
 

@@ -7,7 +7,7 @@ import { DEFINITION_KINDS, type Environment, KIND_NAMES, KINDS, type Node } from
 import type { Change, HostsByImpact, Plan } from '../schemas/stacks.ts';
 import { groupBy } from '../values/group-by.ts';
 import { type Effect, type HostEffect, isWritten } from './effect.ts';
-import { changingGroups, failureText, fieldsOf, groupMoves } from './effect-fields.ts';
+import { changingGroups, fieldsOf, groupMoves } from './effect-fields.ts';
 import { actionOf, nameOfStep, type Step, type Steps } from './steps.ts';
 
 // A write as a reviewer wants to read it: by what Puppet will get.
@@ -68,7 +68,7 @@ function ownChanges({ before, after }: Step<Node>): FieldChange[] {
 }
 
 function routeOf({ comparisons }: Effect, host: HostEffect, action: HostAction): string[] {
-  if (host.failure) return [failureText(host.failure)];
+  if (host.uncertainty) return [host.uncertainty];
   if (action === 'create') return host.answered.before ? ['admitted until now'] : [];
   if (action === 'delete') return isListed(host) ? [] : ['gets no answer'];
   const change = comparisons.layerChangeOf(host.answered);

@@ -1,4 +1,3 @@
-import type { FactFailure } from '../classify/fact-failures.ts';
 import { type Layer, resolve, statedClassOrder, valuesOf } from '../classify/resolve.ts';
 import { asSent, unsentParameters } from '../model/class-parameters.ts';
 import {
@@ -65,10 +64,6 @@ export function withRowFields(ofRow: FieldChange[], ofEffect: FieldChange[]): Fi
     change.before !== undefined ? change : (ofEffect.find(({ field }) => field === change.field) ?? change),
   );
   return values.length > 0 ? [...completed.filter((change) => !isValue(change)), ...values] : completed;
-}
-
-export function failureText({ reason }: FactFailure): string {
-  return `a lookup without facts fails: ${reason}`;
 }
 
 function groupsOf(layers: Layer[]): string[] {

@@ -1,6 +1,5 @@
 import { type Classification, classify, finalParameters } from '../classify/classification.ts';
 import { encDocument } from '../classify/enc-document.ts';
-import { admissionFailure, type FactFailure, unknownFacts } from '../classify/fact-failures.ts';
 import type { Impact } from '../model/impact.ts';
 import { afterExpiry } from '../model/placement.ts';
 import type { Node } from '../model/records.ts';
@@ -9,6 +8,7 @@ import type { Value } from '../values/value.ts';
 import { Comparisons, type Side } from './comparison.ts';
 import { nameOfStep, type Step } from './steps.ts';
 import type { Transition } from './transition.ts';
+import { uncertaintyFinder } from './uncertainty.ts';
 
 // The effect of a write: how it changes the answer of each host. The plan, the brake, the check at commit, the limits of a
 // stack token and the history of a host all read it, and none compares answers itself.
@@ -17,8 +17,8 @@ interface Verdict {
   impact: Impact;
   /** False if the answer stays for now, as when only the environment changes that an overridden node returns to. */
   changesAnswer: boolean;
-  /** Set for the impact `failing`. */
-  failure?: FactFailure;
+  /** Set if the impact is due to rules on facts that cannot be decided. It says why. */
+  uncertainty?: string;
 }
 
 export interface HostEffect extends Verdict {
@@ -74,30 +74,8 @@ export function isWritten({ listed }: HostEffect): boolean {
   return listed.before !== listed.after;
 }
 
-/**
- * Returns a function that says why a host has no answer after the write. One that had none before either counts only if a
- * group that is written may reach it, since a lookup that brings its facts would show that change.
- */
-function failureFinder({
-  before,
-  after,
-}: Transition): (certname: string, listed: Step<Node>) => FactFailure | undefined {
-  if (after.groups.onFacts.size === 0) return () => undefined;
-  const stored = new Set(before.groups.all);
-  const written = after.groups.with(after.groups.all.filter((group) => !stored.has(group)));
-  return (certname, listed) => {
-    const failure = after.failureOf(certname, listed.after);
-    if (!failure || !before.failureOf(certname, listed.before)) return failure;
-    const node = listed.after ?? after.admitted(certname);
-    return (
-      (listed.after ? undefined : admissionFailure(written, certname)) ??
-      (node && unknownFacts(node, written, after.below(node)))
-    );
-  };
-}
-
 export function effectOf(transition: Transition): Effect {
-  const failureOf = failureFinder(transition);
+  const uncertaintyOf = uncertaintyFinder(transition);
   const comparisons = new Comparisons(transition);
   const compare = comparisons.shared(verdictOn);
   const verdictOf = (listed: Step<Node>, answered: Step<Node>): Verdict => {
@@ -115,9 +93,9 @@ export function effectOf(transition: Transition): Effect {
     const after = listed.after ?? transition.after.admitted(certname);
     const answered = before === listed.before && after === listed.after ? listed : { before, after };
     const staysAnswered = listed.before ? listed.after : before || transition.passedOn?.has(certname);
-    const failure = staysAnswered ? failureOf(certname, listed) : undefined;
-    const verdict: Verdict = failure
-      ? { impact: 'failing', changesAnswer: true, failure }
+    const open = staysAnswered ? uncertaintyOf(certname, listed) : undefined;
+    const verdict: Verdict = open
+      ? { impact: open.impact, changesAnswer: true, uncertainty: open.text }
       : verdictOf(listed, answered);
     const host = { certname, listed, answered, ...verdict };
     if (host.impact !== 'unchanged' || isWritten(host)) hosts.push(host);

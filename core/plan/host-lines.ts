@@ -10,7 +10,7 @@ import { compareText } from '../values/json.ts';
 import { declaredSides, isNewlyListed } from './binding.ts';
 import type { Side } from './comparison.ts';
 import type { Effect, HostEffect } from './effect.ts';
-import { failureText, fieldsBetween } from './effect-fields.ts';
+import { fieldsBetween } from './effect-fields.ts';
 import { isDangerousField, showValue } from './plan-text.ts';
 import type { StoredRecords } from './reconcile.ts';
 import { SensitiveFields } from './sensitive.ts';
@@ -140,13 +140,13 @@ export function showing(
     for (const host of hosts) {
       const { certname, impact } = host;
       if (impact === 'deleted') continue;
-      const failing = host.failure ? [asciiOnly(failureText(host.failure))] : [];
+      const uncertainty = host.uncertainty ? [asciiOnly(host.uncertainty)] : [];
       // Whether a new node has asked as an admitted host by now must not change what is shown.
       const { dangerous, other } = compare(declaredSides(isNewlyListed(host) ? host.listed : host.answered));
       if (isNewlyListed(host)) lists.added.push([certname, other.length > 0 || isOnlyHost ? other : [NOTHING_SHARED]]);
       else if (!isDangerousImpact(impact)) lists.changed.push([certname, [...dangerous, ...other]]);
       else {
-        const lines = [...failing, ...dangerous];
+        const lines = [...uncertainty, ...dangerous];
         lists.reclassified.push([certname, lines.length > 0 ? lines : ['is reclassified']]);
         lists.changed.push([certname, other]);
       }

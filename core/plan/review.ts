@@ -52,10 +52,12 @@ function fieldEntry(record: Change, change: FieldChange): Entry {
 function entriesOf(change: Change): Entry[] {
   const { action, impact, fields } = change;
   if (action === 'delete') return [{ rank: impact ? 'deletion' : 'dangerous', sign: '-', text: actionSuffix(change) }];
-  if (impact === 'failing')
+  // Where facts are not known, a host is named although no field is known to change.
+  const isUnexplained = action !== 'create' && isDangerousImpact(impact) && !fields.some(isDangerousField);
+  if (isUnexplained && change.through)
     return [
       { rank: 'dangerous', sign: '~', text: actionSuffix(change) },
-      ...fields.map((field) => fieldEntry({ ...change, through: undefined, action: 'update' }, field)),
+      ...fields.map((field) => fieldEntry(change, field)),
     ];
   if (action !== 'create' || isDisruptive(impact)) return fields.map((field) => fieldEntry(change, field));
   const values = fields.map(

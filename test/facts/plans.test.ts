@@ -67,8 +67,12 @@ describeWith(['postgres'], 'the plan of a rule on facts', () => {
       expect(impacts(await planOf(encapi, [EL9, other]))['dark.net']).toBe('changed');
     });
 
-    step('counts no failure when the rule goes', async ({ encapi }) => {
-      expect(impacts(await planOf(encapi, []))).toEqual({ 'el9.net': 'reclassified' });
+    step('names it when the group goes, since it may be a member', async ({ encapi }) => {
+      const plan = await planOf(encapi, []);
+      expect(impacts(plan)).toEqual({ 'el9.net': 'reclassified', 'dark.net': 'reclassified' });
+      expect(plan.changes.find(({ name }) => name === 'dark.net').through).toContain(
+        'may be reclassified: until now group el9 reads',
+      );
     });
 
     step('lets a new node send its facts between the plan and the apply', async ({ encapi }) => {
