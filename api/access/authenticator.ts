@@ -69,7 +69,8 @@ export class Authenticator {
       !token && certificate
         ? this.byCertificate(certificate)
         : await this.recognize(token, address, (isOpen(access) || access === 'facts') && inMemory);
-    if (!caller && access === 'facts') throw new EncapiError('unauthorized', `sending facts needs ${WHO_MAY.facts}`);
+    if (!caller && access === 'facts')
+      throw new EncapiError('unauthorized', `invalid or missing token; sending facts needs ${WHO_MAY.facts}`);
     if (!caller)
       throw new EncapiError('unauthorized', `invalid or missing ${isWrite(access) ? 'write token' : 'token'}`);
     if (permits(caller, access, stack)) return caller;

@@ -23,7 +23,7 @@ export class Recorder {
 
   constructor(
     private readonly db: Db,
-    private readonly factKeeper: FactKeeper,
+    private readonly factKeeper?: FactKeeper,
   ) {}
 
   known(node: LoadedNode): void {
@@ -48,20 +48,20 @@ export class Recorder {
   }
 
   get backlog(): number {
-    return Object.values(this.pending).reduce((sum, pending) => sum + pending.size, this.factKeeper.backlog);
+    return Object.values(this.pending).reduce((sum, pending) => sum + pending.size, this.factKeeper?.backlog ?? 0);
   }
 
   /** Stores one batch of each kind. What could not be stored stays for the next time. */
   async flush(): Promise<void> {
     for (const result of Object.keys(this.pending) as LookupResult[]) await this.store(result);
-    await this.factKeeper.flush();
-    await this.factKeeper.followAdmissions();
+    await this.factKeeper?.flush();
+    await this.factKeeper?.followAdmissions();
   }
 
   /** For a plan or a write, which must count every host that a group or the fallback has answered for, by its latest facts. A failure is left to the next `flush`. */
   async flushUnlisted(): Promise<void> {
     for (const result of ['admitted', 'fallback'] as const) await this.store(result).catch(() => undefined);
-    await this.factKeeper.flush().catch(() => undefined);
+    await this.factKeeper?.flush().catch(() => undefined);
   }
 
   private async store(result: LookupResult): Promise<void> {

@@ -4,7 +4,7 @@ import { causeLines } from '../../core/gate/sections.ts';
 import type { DeclaredSet } from '../../core/model/declarations.ts';
 import { counted, someOf } from '../../core/text/display.ts';
 import { matchesAnyHost } from '../../core/text/wildcard.ts';
-import { type ImportedNodes, notesByCause, toInventory } from '../../inventory/from-import.ts';
+import type { ImportedNodes } from '../../inventory/from-import.ts';
 import {
   namedCa,
   namedHostsFile,
@@ -101,6 +101,7 @@ async function runImport(name: SourceName, flags: ImportFlags, file: string | un
   const key = flags.eyamlPublicKey === undefined ? undefined : new EyamlKey(flags.eyamlPublicKey);
   const notSecret = [...new Set(flags.notSecret)];
   const imported = await readNodes(name, flags, file);
+  const { notesByCause, toInventory } = await import('../../inventory/from-import.ts');
   const { declared, notes, withGroups } = toInventory(imported, {
     dropParams: flags.dropParam ?? [],
     shareDefaults: SOURCES[name].sharesDefaults ?? false,

@@ -19,7 +19,7 @@ export interface FactFailure {
 
 const REMEDIES: Record<FactFailure['code'], string> = {
   facts_unknown: 'run its agent against a compiler with node_terminus = encapi, or use encapi facts import',
-  conflict: 'give one group another priority, or narrow its match',
+  conflict: 'give one group another priority, or correct its match',
 };
 
 export function failureError({ code, reason }: FactFailure): EncapiError {
@@ -28,6 +28,8 @@ export function failureError({ code, reason }: FactFailure): EncapiError {
 
 function unknown(groups: Groups, group: Group, node: Node): FactFailure {
   const fields = groups.unknownFields(group, node);
+  if (fields.length === 0)
+    return { code: 'conflict', reason: `group ${group.name} has a condition on facts that is not valid` };
   const verb = fields.length === 1 ? 'is' : 'are';
   return { code: 'facts_unknown', reason: `group ${group.name} reads ${someOf(fields)}, which ${verb} not known` };
 }

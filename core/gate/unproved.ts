@@ -50,7 +50,7 @@ const REASONS = {
     remedy: 'fill them with encapi facts import',
   },
   otherFacts: {
-    cause: 'encapi knows other facts of it than the gate was given',
+    cause: 'its last known facts differ from those that the gate was given',
     remedy: 'bring them up to date with encapi facts import, or give the gate newer ones',
   },
   noFacts: { cause: 'it has no facts, so it was not compiled', remedy: 'give them with --puppetdb-url or --facts' },

@@ -19,6 +19,9 @@ export const FROM_CERTNAME: Record<string, (certname: string) => string | null> 
   'trusted.domain': (certname) => certname.replace(/^[^.]*\.?/, '') || null,
 };
 
+/** Stands for a stored condition that is not valid. No compiler is asked for it, so it is never known. */
+export const INVALID_FIELD = 'facts.';
+
 export function isFactSource(name: string): name is FactSource {
   return name === 'facts' || name === 'trusted';
 }

@@ -5,9 +5,9 @@ import { assignedTo } from '../model/placement.ts';
 import type { Group, Node } from '../model/records.ts';
 import { wildcardTest } from '../text/wildcard.ts';
 import { memoize } from '../values/memoize.ts';
-import { isFactField, isSentField } from './fact-paths.ts';
+import { INVALID_FIELD, isFactField, isSentField } from './fact-paths.ts';
 import type { FactsOf } from './known-facts.ts';
-import { parseMatch } from './parse.ts';
+import { parseStoredMatch } from './parse.ts';
 import { type Rule, requiredTests, type Test, type Truth, testsOf, truthBy, truthOf, truthOfTest } from './rule.ts';
 import { RuleIndex } from './rule-index.ts';
 import { type MatchedNode, Subject } from './subject.ts';
@@ -18,7 +18,7 @@ const RULES = new WeakMap<object, Rule>();
 /** Throws if the match is not valid. Postgres stores no such group. */
 export function ruleOf({ name, match }: Pick<Group, 'name' | 'match'>): Rule {
   const problems = new Problems();
-  const rule = RULES.get(match) ?? parseMatch(match, ['groups', name, 'match'], problems);
+  const rule = RULES.get(match) ?? parseStoredMatch(match, ['groups', name, 'match'], problems);
   if (problems.errors[0]) throw new Error(formatProblem(problems.errors[0]));
   RULES.set(match, rule);
   return rule;
@@ -53,7 +53,7 @@ export function readsFacts(group: Group): boolean {
 }
 
 export function sentFieldsOf(group: Group): string[] {
-  return fieldsOf(ruleOf(group)).filter(isSentField);
+  return fieldsOf(ruleOf(group)).filter((field) => isSentField(field) && field !== INVALID_FIELD);
 }
 
 /** The node that a host stands for once this group has admitted it. */
@@ -94,7 +94,7 @@ class Compiled {
     // A write refuses a group that admits by facts alone, but psql does not.
     this.admitters = this.all.filter((group) => group.admit && !admitsOnFacts(ruleOf(group))).reverse();
     this.onFacts = new Set(this.all.filter(readsFacts).map(({ name }) => name));
-    this.sentFields = [...this.index.readers.keys()].sort();
+    this.sentFields = [...this.index.readers.keys()].filter((field) => field !== INVALID_FIELD).sort();
   }
 }
 
@@ -151,7 +151,7 @@ export class Groups {
 
   /** The groups of which it depends on unknown facts whether they match. */
   *undecided(node: MatchedNode): Generator<Group> {
-    if (this.sentFields.length === 0) return;
+    if (this.onFacts.size === 0) return;
     for (const place of this.compiled.index.undecidedFor(this.subjectOf(node))) yield this.all[place] as Group;
   }
 

@@ -1,4 +1,4 @@
-import type { Path, Problems } from '../errors/problem.ts';
+import { type Path, Problems } from '../errors/problem.ts';
 import { quote } from '../text/display.ts';
 import { wildcardTest } from '../text/wildcard.ts';
 import { isEmpty, isJsonObject, type Json, type JsonObject } from '../values/json.ts';
@@ -6,8 +6,10 @@ import { subnetBits } from './addresses.ts';
 import { BOUNDS, type BoundName, isBound, isBoundName } from './bounds.ts';
 import {
   FACT_SOURCES,
+  type FactSource,
   factPathProblem,
   fieldOf,
+  INVALID_FIELD,
   isFactField,
   isFactSource,
   isSentField,
@@ -28,6 +30,7 @@ interface Place {
   field: string;
   path: Path;
   problems: Problems;
+  isStored?: boolean;
 }
 
 function refuse({ problems, path }: Omit<Place, 'field'>, message: string): Rule {
@@ -124,16 +127,22 @@ function parseCondition(condition: Json, at: Place): Rule {
   });
 }
 
+function parseFactCondition(source: FactSource, path: string, condition: Json, at: Omit<Place, 'field'>): Rule {
+  const place = at.isStored ? { ...at, problems: new Problems() } : at;
+  const problem = factPathProblem(source, path);
+  const field = fieldOf(source, stepsOf(path) ?? []);
+  const rule = problem ? refuse(place, problem) : parseCondition(condition, { ...place, field });
+  return at.isStored && place.problems.errorCount > 0 ? { kind: 'unset', field: INVALID_FIELD, path: at.path } : rule;
+}
+
 /** `section` is `params`, `facts` or `trusted`. */
 function parseSection(section: string, given: Json, at: Omit<Place, 'field'>): Rule | Rule[] {
   if (!isJsonObject(given) || isEmpty(given))
     return refuse(at, `needs a map from ${isFactSource(section) ? 'path' : 'name'} to condition`);
   return Object.entries(given).map(([name, condition]) => {
     const place = under(at, name);
-    if (!isFactSource(section)) return parseCondition(condition, { ...place, field: PARAMETER_FIELD + name });
-    const problem = factPathProblem(section, name);
-    if (problem) return refuse(place, problem);
-    return parseCondition(condition, { ...place, field: fieldOf(section, stepsOf(name) ?? []) });
+    if (isFactSource(section)) return parseFactCondition(section, name, condition, place);
+    return parseCondition(condition, { ...place, field: PARAMETER_FIELD + name });
   });
 }
 
@@ -160,6 +169,11 @@ function parseFields(match: Json, at: Omit<Place, 'field'>): Rule {
 
 export function parseMatch(match: Json, path: Path, problems: Problems): Rule {
   return parseFields(match, { path, problems });
+}
+
+/** Postgres cannot check a condition on facts. So one that is not valid is no problem here, and is never decided. */
+export function parseStoredMatch(match: Json, path: Path, problems: Problems): Rule {
+  return parseFields(match, { path, problems, isStored: true });
 }
 
 /** The match that has just this condition, as it is written. */

@@ -21,9 +21,10 @@ const ALLOWED = {
     'GET /api/v1/roles/{name}/members',
     'POST /api/v1/nodes/{certname}/autosign',
   ],
+  'compiler full': ['GET /api/v1/fact-paths', 'POST /api/v1/facts', 'POST /api/v1/nodes/{certname}/enc'],
   [READERS]: [
     'GET /metrics',
-    ...'nodes nodes/{certname} nodes/{certname}/explain roles roles/{name} statuses statuses/{name} stacks/{stack} export retained nonconforming gate-results/latest history changesets stacks stacks/{stack}/details groups groups/{name} groups/{name}/members'
+    ...'nodes nodes/{certname} nodes/{certname}/explain roles roles/{name} statuses statuses/{name} stacks/{stack} export retained nonconforming gate-results/latest history changesets facts stacks stacks/{stack}/details groups groups/{name} groups/{name}/members'
       .split(' ')
       .map((path) => `GET /api/v1/${path}`),
     'GET /api/v1/resources',
@@ -101,7 +102,7 @@ describeWith(['postgres'], 'every route', () => {
     const isOpen = (who, route) =>
       !closed &&
       [READERS, ASKERS].includes(who) &&
-      !/history|changesets|stacks$|details|resources(?!.read)/.test(route);
+      !/history|changesets|facts|stacks$|details|resources(?!.read)/.test(route);
     const expected = Object.entries(ALLOWED).flatMap(([who, routes]) =>
       routes.map((route) => [route, isOpen(who, route) ? Object.keys(tokens).join(' ') : who]),
     );

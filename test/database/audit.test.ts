@@ -99,6 +99,8 @@ describeWith(['postgres'], 'the history', () => {
   });
 });
 
+const WITHOUT_FACTS = { facts_seen_at: null, undecided_groups: [], failure: null };
+
 describeWith(['postgres'], 'audit.classification', () => {
   test('shows what was served at any moment', async () => {
     const { seed, sql, get, certnames, client } = await startEncapi();
@@ -119,6 +121,7 @@ describeWith(['postgres'], 'audit.classification', () => {
             verbatim,
             exact: null,
             role_exact: null,
+            ...WITHOUT_FACTS,
             environment,
             classes: Object.keys(classes),
             class_parameters: classes,
@@ -198,6 +201,7 @@ describeWith(['postgres'], 'audit.classification', () => {
           parameters,
           exact: null,
           role_exact: null,
+          ...WITHOUT_FACTS,
         };
       });
       for (const source of ['audit.classification', 'audit.classification_at(now())']) {

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { Problems } from '../../core/errors/problem.ts';
 import { addressesIn } from '../../core/match/address-text.ts';
 import { addressBits } from '../../core/match/addresses.ts';
-import { parseMatch } from '../../core/match/parse.ts';
+import { parseMatch, parseStoredMatch } from '../../core/match/parse.ts';
 import { holds } from '../../core/match/rule.ts';
 import { Subject } from '../../core/match/subject.ts';
 import {
@@ -96,7 +96,7 @@ describeWith(['postgres'], 'a match in SQL', () => {
     await client.query('begin');
     for (const match of [longest, ...sample(wrapped, 1000)]) {
       const problems = new Problems();
-      parseMatch(match, [], problems);
+      parseStoredMatch(match, [], problems);
       await client.query('savepoint s');
       const outcome = await client.query('update encapi_internal.groups set match = $1', [JSON.stringify(match)]).then(
         () => 'stored',
@@ -183,7 +183,8 @@ describeWith(['postgres'], 'with groups, the audit schema', () => {
       encapi.databaseUrl,
       `set role encapi_auditor;
        select name, priority, stack, parameters from audit.groups order by name;
-       select * from audit.group_members order by 1;
+       select group_name, certname, stack from audit.group_members order by 1;
+       select from audit.facts, audit.fact_changes;
        select certname, group_name, role, environment from audit.admitted_hosts order by 1;
        select count(*) from audit.unknown_hosts;
        select parameters from audit.classification where certname = 'a.net';`,

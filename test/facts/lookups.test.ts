@@ -145,6 +145,18 @@ describeWith(['postgres'], 'a lookup', () => {
       expect([status, json.error]).toEqual([409, expect.stringContaining('group east and group north')]);
   });
 
+  test('fails only where it depends on a condition that psql has stored, and that is not valid', async () => {
+    const encapi = await site([]);
+    await encapi.sql(`insert into encapi_internal.groups (name, match, params)
+      values ('edited', '{"certname": "a.net", "not": {"facts": {"x": {"regex": "("}}}}', '{"a": 1}')`);
+    await expect
+      .poll(async () => (await encapi.lookUp('a.net')).json?.error, PATIENT)
+      .toContain('group edited has a condition on facts that is not valid');
+    const other = await encapi.lookUp('b.net');
+    expect([other.status, other.headers.has('age')]).toEqual([200, false]);
+    expect(JSON.stringify(await encapi.client.nonconforming())).toContain('syntax of RE2');
+  });
+
   describe('of a host that is not listed', () => {
     const step = inSteps(async () => ({ encapi: await site([WEB]) }));
     const role = (value) => ({ facts: {}, trusted: { 'extensions.pp_role': value } });

@@ -160,7 +160,7 @@ describeWith(['postgres'], 'the gate, under a rule on facts,', () => {
     const { not_proved } = JSON.parse(
       (await encapi.cli('gate', '--inventory', file, '--puppetdb-url', url, '--json')).stdout,
     );
-    expect(JSON.stringify(not_proved)).toMatch(/encapi knows other facts of it.*el9\.net/);
+    expect(JSON.stringify(not_proved)).toMatch(/its last known facts differ.*el9\.net/);
     expect(JSON.stringify(not_proved)).not.toContain('dark.net');
   });
 

@@ -85,7 +85,7 @@ describe('the command line', () => {
 
     test('loads only the few modules that it needs', () => {
       expect(new Set(ran.stderr.match(/(?<=node_modules\/)[^/]+/g))).toEqual(
-        new Set(['commander', 'picocolors', 'cli-progress', 'ipaddr.js', 'js-yaml']),
+        new Set(['commander', 'picocolors', 'cli-progress', 'js-yaml']),
       );
       expect(ran.stderr).not.toMatch(/dist\/(api|cdktf)\//);
     });
