@@ -146,7 +146,7 @@ describe('addresses', () => {
 describe('a group is refused', () => {
   test.each([
     [{ match: {} }, 'match: needs a map with a condition; to match every node, write certname: "*"'],
-    [{ match: { not: { facts: {} } } }, 'match.not.facts: unknown field'],
+    [{ match: { not: { fact: {} } } }, 'match.not.fact: unknown field'],
     [{ match: { params: { os: { family: 'x' } } } }, 'match.params.os.family: unknown condition'],
     [{ match: { certname: { in_subnet: '10.0.0.0/8' } } }, 'match.certname.in_subnet: unknown condition'],
     [
