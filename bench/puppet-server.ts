@@ -4,6 +4,7 @@ import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'nod
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Variables } from '../io/variables.ts';
+import { TERMINUS } from '../scripts/project.ts';
 import { isolatedEnv } from '../scripts/sandbox.ts';
 import type { PuppetCa } from './puppet-ca.ts';
 import { succeed } from './rig.ts';
@@ -100,6 +101,7 @@ function filesOf(options: PuppetServerOptions & { name: string }): object {
         `Facter.add(:${fact}, weight: 1000) { setcode { '${value}' } }`,
       ]),
     ),
+    'lib/puppet/indirector/node/encapi.rb': readFileSync(TERMINUS, 'utf8'),
     'logback.xml': LOG_TO_STDOUT,
     'services.cfg': services(!ca),
     'conf/puppet.conf': [

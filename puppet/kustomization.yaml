@@ -3,4 +3,4 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 configMapGenerator:
   - name: encapi-scripts-to-embed
-    files: [encapi-enc, encapi-autosign]
+    files: [encapi-enc, encapi-autosign, terminus=lib/puppet/indirector/node/encapi.rb]

@@ -1,4 +1,4 @@
-# Installs the scripts in the first container of each compiler.
+# Installs the scripts and the terminus in the first container of each compiler.
 #
 # A merge finds a container by its name, so the container has a known name while the merge runs.
 apiVersion: builtin
@@ -22,7 +22,7 @@ patch: |
         initContainers:
           - name: install-encapi-enc
             image: busybox:1.37
-            command: [install, -m, "0755", /encapi/encapi-enc, /encapi/encapi-autosign, /opt/bin/]
+            command: [install, -m, "0755", /encapi/encapi-enc, /encapi/encapi-autosign, /encapi/terminus, /opt/bin/]
             volumeMounts:
               - { name: encapi-enc-source, mountPath: /encapi, readOnly: true }
               - { name: encapi-enc, mountPath: /opt/bin }
@@ -45,6 +45,10 @@ patch: |
               # Single files, so that the old ENC in /opt/bin stays there for a rollback.
               - { name: encapi-enc, mountPath: /opt/bin/encapi-enc, subPath: encapi-enc, readOnly: true }
               - { name: encapi-enc, mountPath: /opt/bin/encapi-autosign, subPath: encapi-autosign, readOnly: true }
+              - name: encapi-enc
+                mountPath: /opt/puppetlabs/puppet/lib/ruby/vendor_ruby/puppet/indirector/node/encapi.rb
+                subPath: terminus
+                readOnly: true
               - { name: encapi-pod-cache, mountPath: /opt/encapi/cache }
         volumes:
           - name: encapi-enc-source
@@ -54,6 +58,8 @@ patch: |
                   fieldRef: { fieldPath: "metadata.annotations['encapi/encapi-enc']" }
                 - path: encapi-autosign
                   fieldRef: { fieldPath: "metadata.annotations['encapi/encapi-autosign']" }
+                - path: terminus
+                  fieldRef: { fieldPath: "metadata.annotations['encapi/terminus']" }
           - name: encapi-enc
             emptyDir: {}
           - name: encapi-pod-cache
@@ -81,6 +87,11 @@ replacements:
     targets:
       - select: { labelSelector: encapi/compiler=true, group: apps }
         fieldPaths: [spec.template.metadata.annotations.encapi/encapi-autosign]
+        options: { create: true }
+  - source: { kind: ConfigMap, name: encapi-scripts-to-embed, fieldPath: data.terminus }
+    targets:
+      - select: { labelSelector: encapi/compiler=true, group: apps }
+        fieldPaths: [spec.template.metadata.annotations.encapi/terminus]
         options: { create: true }
 ---
 apiVersion: builtin

@@ -1,4 +1,4 @@
-# @summary Installs encapi-enc and its settings on a compiler. It changes no classification unless `repoint` is true.
+# @summary Installs encapi-enc, its settings and optionally the terminus on a compiler. It changes no classification unless `repoint` is true.
 #
 # @param url One server, or several that are tried in order.
 # @param timeout Seconds for all servers together.
@@ -12,10 +12,13 @@
 # @param cache_dir Turns the cache on. The class makes this folder, but not its parent.
 # @param cache_max_age Seconds for which a cached answer may be used.
 # @param autosign Whether to install encapi-autosign too.
-# @param repoint Whether to make encapi-enc the classifier in puppet.conf. False leaves puppet.conf as it is.
+# @param terminus Whether to install the node terminus, which `repoint` then chooses in place of encapi-enc.
+# @param ruby_load_path The folder for the terminus. It must be on Puppet Server's ruby-load-path.
+# @param server_ruby The command that runs a Ruby file as Puppet Server would. It checks the terminus.
+# @param repoint Whether to make encapi the classifier in puppet.conf. False leaves puppet.conf as it is.
 # @param repoint_autosign Whether to install encapi-autosign and make it the signing policy in puppet.conf.
 # @param known_certname A node that encapi must classify before `repoint` changes anything.
-# @param service A service, declared elsewhere, to restart when puppet.conf changes.
+# @param service A service, declared elsewhere, to restart when puppet.conf or the terminus in use changes.
 # @param user The user that Puppet Server runs as.
 # @param group Its group, which may read the settings.
 # @param owner The owner of the scripts and the settings.
@@ -35,6 +38,13 @@ class encapi (
   Optional[Pattern[/\A\//]] $cache_dir = undef,
   Optional[Integer[0]] $cache_max_age = undef,
   Boolean $autosign = false,
+  Boolean $terminus = false,
+  Pattern[/\A(\/[\w.-]+)+\z/] $ruby_load_path = if $facts['aio_agent_version'] {
+    '/opt/puppetlabs/puppet/lib/ruby/vendor_ruby'
+  } else {
+    '/usr/lib/ruby/vendor_ruby'
+  },
+  Array[String[1], 1] $server_ruby = ['puppetserver', 'ruby'],
   Boolean $repoint = false,
   Boolean $repoint_autosign = false,
   Pattern[/\A\w[\w.-]*\z/] $known_certname = $trusted['certname'],
@@ -53,7 +63,8 @@ class encapi (
   Exec { path => ['/opt/puppetlabs/bin', '/usr/local/bin', '/usr/bin', '/bin'] }
 
   # These are no file resources, since the site may declare the same folders.
-  $folders = [$bin_dir, $config_file.regsubst(/\/[^\/]*\z/, '')]
+  $terminus_dir = "${ruby_load_path}/puppet/indirector/node"
+  $folders = [$bin_dir, $config_file.regsubst(/\/[^\/]*\z/, '')] + if $terminus { [$terminus_dir] } else { [] }
   exec { 'encapi: make folders':
     command => ['mkdir', '-p'] + $folders,
     unless  => [['ls', '-d'] + $folders],
@@ -108,6 +119,25 @@ class encapi (
     ;
   }
 
+  $terminus_file = "${terminus_dir}/encapi.rb"
+  $proposed_terminus = "${terminus_file}.proposed"
+  if $terminus {
+    file {
+      default:
+        content => file("${module}/lib/puppet/indirector/node/encapi.rb"),
+        owner   => $owner,
+        mode    => '0644',
+        require => Exec['encapi: make folders'],
+      ;
+      $terminus_file:
+        ensure => file,
+      ;
+      $proposed_terminus:
+        ensure => if $repoint { file } else { absent },
+      ;
+    }
+  }
+
   if $cache_dir {
     file { $cache_dir:
       ensure => directory,
@@ -124,18 +154,36 @@ class encapi (
   $prints = ['sh', '-c', 'expected=$1 && shift && test "$(puppet config print "$@")" = "$expected"', 'sh']
   $restart = $service.then |$name| { Service[$name] }
 
-  if $repoint {
+  # A compiler whose classifier fails gives out no catalog, not even the one that would repair it. So no new settings,
+  # terminus or puppet.conf are put in force before a lookup has worked for the server's user.
+  $trial = { environment => ["ENCAPI_CONFIG=${proposed}", 'ENCAPI_PROBE=1', 'HOME=/'], cwd => '/', user => $user }
+  $same_and = ['sh', '-c', 'cmp -s "$1" "$2" && shift 2 && "$@"', 'sh']
+
+  if $repoint and $terminus {
+    $is_repointed = $prints + ['encapi', 'node_terminus'] + $where
+    exec { 'encapi: try the terminus as the server':
+      command => $server_ruby + [$proposed_terminus, $known_certname],
+      unless  => [$same_and + [$proposed, $config_file] + $same_and + [$proposed_terminus, $terminus_file] + $is_repointed],
+      require => File[$proposed, $proposed_terminus],
+      *       => $trial,
+    }
+    -> File[$config_file, $terminus_file]
+    -> exec { 'encapi: repoint node_terminus':
+      command => ['puppet', 'config', 'set', 'node_terminus', 'encapi'] + $where,
+      unless  => [$is_repointed],
+      notify  => $restart,
+    }
+    if $restart {
+      File[$terminus_file] ~> $restart
+    }
+  } elsif $repoint {
     $is_repointed = $prints + ["external_nodes = ${enc}\nnode_terminus = exec", 'external_nodes', 'node_terminus'] + $where
     $set = 'puppet config set external_nodes "$0" "$@" && puppet config set node_terminus exec "$@"'
-    # A compiler whose classifier fails gives out no catalog, not even the one that would repair it. So neither new
-    # settings nor puppet.conf are put in force before a lookup has worked for the server's user.
     exec { 'encapi: look a node up as the server':
-      command     => [$enc, $known_certname],
-      environment => ["ENCAPI_CONFIG=${proposed}", 'ENCAPI_PROBE=1', 'HOME=/'],
-      cwd         => '/',
-      user        => $user,
-      unless      => [['sh', '-c', 'cmp -s "$1" "$2" && shift 2 && "$@"', 'sh', $proposed, $config_file] + $is_repointed],
-      require     => File[$proposed],
+      command => [$enc, $known_certname],
+      unless  => [$same_and + [$proposed, $config_file] + $is_repointed],
+      require => File[$proposed],
+      *       => $trial,
     }
     -> File[$config_file]
     -> exec { 'encapi: repoint external_nodes':

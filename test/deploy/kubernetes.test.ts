@@ -2,29 +2,32 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { load } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
-import { ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
+import { ENCAPI_ENC, ROOT, TERMINUS } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
-import { node, startEncapi } from '../support/encapi.ts';
+import { node, startEncapi, TOKEN } from '../support/encapi.ts';
 import { scratch } from '../support/files.ts';
 import { built, chartRelease, container, siteWith, startPod, workload } from '../support/kustomize.ts';
 import { inSteps } from '../support/lifetime.ts';
 import { describeWith, succeed, which } from '../support/programs.ts';
 import { puppetFolders } from '../support/puppet.ts';
+import { deadUrl } from '../support/stand-ins.ts';
 
 const read = (path) => readFileSync(join(ROOT, path), 'utf8');
 const [, INSTALLED] = read('deploy/puppetserver/puppet.conf').match(/node_terminus = exec\nexternal_nodes = (.*)/);
+const [, CHECKED_TERMINUS] = read('docs/kubernetes.md').match(/puppetserver ruby (\S+)/);
 
 async function byName(folder) {
   return Object.fromEntries((await built(folder)).map((object) => [object.metadata.name, object]));
 }
 
-/** The container has both scripts, ready to run, and no container was added, renamed or otherwise changed. */
+/** The container has the scripts and the terminus, ready to run, and no container was added, renamed or otherwise changed. */
 async function expectInstalled(result, given, name = given.spec.template.spec.containers[0].name) {
   const { template } = result.spec;
   const mounted = await startPod(template);
   expect(readFileSync(mounted(name, INSTALLED), 'utf8')).toBe(readFileSync(ENCAPI_ENC, 'utf8'));
   expect((await run(mounted(name, INSTALLED), [])).stdout).toContain('usage: encapi-enc CERTNAME');
   expect((await run(mounted(name, '/opt/bin/encapi-autosign'), [])).stderr).toContain('usage: encapi-autosign');
+  expect(readFileSync(mounted(name, CHECKED_TERMINUS), 'utf8')).toBe(readFileSync(TERMINUS, 'utf8'));
   const [server, ...others] = template.spec.containers;
   const containers = given.spec.template.spec.containers;
   const { env, volumeMounts = [], ...kept } = containers.find((each) => each.name === name);
@@ -138,6 +141,8 @@ describeWith(['postgres', 'puppet', 'curl'], 'the values files for the Helm char
       expect(configmaps).toEqual({
         'encapi-enc': read('puppet/encapi-enc'),
         'encapi-autosign': read('puppet/encapi-autosign'),
+        'encapi-terminus': readFileSync(TERMINUS, 'utf8'),
+        'encapi-install-terminus.sh': expect.any(String),
       });
     });
 
@@ -160,6 +165,50 @@ describeWith(['postgres', 'puppet', 'curl'], 'the values files for the Helm char
       expect(example('AUTOSIGN').puppetserver.masters.extraEnv.AUTOSIGN).toBe(
         '/docker-custom-entrypoint.d/encapi-autosign',
       );
+    });
+  });
+
+  describe('with repoint-terminus.yaml', () => {
+    const OLD_CONF = '[server]\nnode_terminus = exec\n';
+    const step = inSteps(async () => {
+      const [values, repoint] = ['values', 'repoint-terminus'].map(
+        (name) => load(read(`deploy/helm/${name}.yaml`)).puppetserver.customentrypoints.configmaps,
+      );
+      const entrypoints = scratch({ ...values, ...repoint });
+      const machine = scratch({ 'confdir/puppet.conf': OLD_CONF });
+      const bin = scratch({
+        puppet: `#!/bin/sh\nexec ${which('puppet')} "$@" ${puppetFolders(machine).join(' ')}\n`,
+        puppetserver: `#!/bin/sh\nshift\nexec ruby -I${machine}/ruby "$@"\n`,
+      });
+      const encapi = await startEncapi();
+      await encapi.seed([node('a.net')]);
+      const settings = { ...encapi.env, ENCAPI_RUBY_LOAD_PATH: `${machine}/ruby`, PATH: `${bin}:${process.env.PATH}` };
+      /** Runs the start-up scripts as the image does. */
+      const start = (env, scripts = '*.sh') =>
+        run('sh', ['-ec', `for script in ${entrypoints}/${scripts}; do "$script"; done`], {
+          env: { ...settings, ...env },
+        });
+      return { start, conf: () => readFileSync(`${machine}/confdir/puppet.conf`, 'utf8') };
+    });
+
+    step('stop only a repointing server if the terminus cannot be installed', async ({ start, conf }) => {
+      const env = { ENCAPI_RUBY_LOAD_PATH: '/dev/null/ruby', ENCAPI_TOKEN: TOKEN };
+      expect(await start(env, 'encapi-*.sh')).toMatchObject({ code: 0, stderr: expect.stringContaining('not installed') });
+      expect([(await start(env)).code, conf()]).toEqual([1, OLD_CONF]);
+    });
+
+    step('do not repoint without a credential', async ({ start, conf }) => {
+      expect(await start()).toMatchObject({ code: 1, stdout: expect.stringContaining('scope compiler') });
+      expect(conf()).toBe(OLD_CONF);
+    });
+
+    step('repoint once encapi accepts the terminus', async ({ start, conf }) => {
+      expect(await start({ ENCAPI_TOKEN: TOKEN })).toMatchObject({ code: 0 });
+      expect(conf()).toContain('node_terminus = encapi');
+    });
+
+    step('then start while encapi is down', async ({ start }) => {
+      expect(await start({ ENCAPI_URL: await deadUrl() })).toMatchObject({ code: 0 });
     });
   });
 });

@@ -6,10 +6,13 @@ import { TRICKY_STRINGS } from '../support/arbitraries.ts';
 import { node, startEncapi, WORKER } from '../support/encapi.ts';
 import { eyamlKeys, hieraWith } from '../support/eyaml.ts';
 import { scratch, writeFiles } from '../support/files.ts';
-import { inSteps } from '../support/lifetime.ts';
+import { inSteps, setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { deployEnvironments, moduleFiles } from '../support/puppet.ts';
-import { agentOf, startPuppetServer } from '../support/puppet-server.ts';
+import { agentOf, QUICK_JVM, startPuppetServer } from '../support/puppet-server.ts';
+import { classifierCases } from '../support/classifier-cases.ts';
+import { startTerminus } from '../support/terminus.ts';
+import { terminusCases } from '../support/terminus-cases.ts';
 
 /** A server with its own CA, which signs through encapi-autosign. */
 async function startCompiler(env) {
@@ -152,4 +155,11 @@ describeWith(['postgres', 'puppet', 'puppetserver', 'java', 'curl', 'eyaml'], 'a
     await expect.poll(async () => (await encapi.lookUp(CERTNAME)).text).not.toContain('feature_x');
     expect(await runAgent()).toBe('feature_x');
   });
+});
+
+describeWith(['postgres', 'puppetserver', 'java', 'curl', 'openssl'], "the terminus in Puppet Server's JRuby", () => {
+  const jruby = setUpOnce(() => ({ lookUp: startTerminus(['puppetserver', 'ruby'], QUICK_JVM) }));
+  const lookUp = (...args) => jruby.lookUp(...args);
+  classifierCases(lookUp);
+  terminusCases(lookUp);
 });

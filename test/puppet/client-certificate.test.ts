@@ -30,10 +30,6 @@ describeWith(['postgres', 'openssl', 'curl', 'puppet'], "with only a compiler's 
       more,
     );
 
-  test('encapi-enc classifies a node', async () => {
-    expect(await enc(['a.net'])).toMatchObject({ code: 0, stdout: (await site.plain.lookUp('a.net')).text });
-  });
-
   test('encapi-enc --check passes', async () => {
     expect(await check()).toMatchObject({ code: 0, stdout: expect.stringContaining('setting ENCAPI_CLIENT_CERT=') });
   });
@@ -42,18 +38,6 @@ describeWith(['postgres', 'openssl', 'curl', 'puppet'], "with only a compiler's 
     const { cert, key } = await site.ca.issue('unlisted.example.net');
     const { stdout } = await check({ ENCAPI_CLIENT_CERT: cert, ENCAPI_CLIENT_KEY: key });
     expect(stdout).toMatch(/FAILED .*unlisted.example.net is not in ENCAPI_COMPILERS/);
-  });
-
-  test.each([
-    [{ ENCAPI_CLIENT_KEY: '' }, 'set both ENCAPI_CLIENT_CERT and ENCAPI_CLIENT_KEY'],
-    [{ ENCAPI_CLIENT_KEY: '/dev/null/key' }, 'cannot read /dev/null/key'],
-  ])('the cache of encapi-enc does not hide the settings %j', async (wrong, reason) => {
-    const cache = { ENCAPI_CACHE_DIR: scratch() };
-    await enc(['a.net'], cache);
-    expect(await enc(['a.net'], { ...cache, ...wrong })).toMatchObject({
-      code: 1,
-      stdout: expect.stringContaining(reason),
-    });
   });
 
   test('encapi-autosign has a request signed, under the name of the compiler', async () => {

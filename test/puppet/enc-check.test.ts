@@ -9,7 +9,7 @@ import { scratch, scratchFile } from '../support/files.ts';
 import { inSteps, setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { proxyTo } from '../support/proxy.ts';
-import { deadUrl, serveNotFound } from '../support/stand-ins.ts';
+import { deadUrl, serveHttp, serveNotFound } from '../support/stand-ins.ts';
 
 const POINTS_HERE = `[server]\nnode_terminus = exec\nexternal_nodes = ${ENCAPI_ENC}\n`;
 
@@ -104,6 +104,31 @@ describeWith(['postgres', 'puppet', 'curl'], 'encapi-enc --check', () => {
       expected,
       expect.stringContaining(expected ? 'not point here' : 'points here'),
     ]);
+  });
+
+  describe('of a compiler with the terminus', () => {
+    const checkTerminus = (env) => check(env, scratchFile('puppet.conf', '[server]\nnode_terminus = encapi\n'));
+
+    test('passes with a credential that may send facts', async () => {
+      const { code, lines } = await checkTerminus({ ...working.env, ENCAPI_TOKEN: TOKEN });
+      expect([code, ...lines.slice(-2)]).toEqual([
+        0,
+        "ok      CONF names encapi's terminus",
+        `ok      ${working.host} accepts facts from this compiler`,
+      ]);
+    });
+
+    test('fails without one, though reads need none', async () => {
+      const { failed } = await checkTerminus(working.env);
+      expect(failed).toEqual([expect.stringMatching(/HTTP 401.*needs a token with the scope compiler/)]);
+    });
+
+    test('says that a server is too old', async () => {
+      const ENCAPI_URL = await serveHttp(({ method }, response) =>
+        response.writeHead(method === 'GET' ? 404 : 405).end('{"error":"not found"}'),
+      );
+      expect((await checkTerminus({ ENCAPI_URL })).failed).toEqual([expect.stringContaining('too old')]);
+    });
   });
 
   test('says that puppet.conf is missing', async () => {

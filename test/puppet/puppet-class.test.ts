@@ -2,14 +2,14 @@ import { chmodSync, existsSync, readFileSync, statSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
+import { ENCAPI_ENC, ROOT, TERMINUS } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
 import { node, startEncapi, TOKEN } from '../support/encapi.ts';
 import { scratch } from '../support/files.ts';
 import { inSteps } from '../support/lifetime.ts';
 import { describeWith, succeed } from '../support/programs.ts';
 import { applyManifest, moduleFiles } from '../support/puppet.ts';
-import { deadUrl } from '../support/stand-ins.ts';
+import { deadUrl, serveHttp } from '../support/stand-ins.ts';
 
 const COMPILER = 'compiler.example.net';
 const OLD_CONF = '[master]\n# Until the cutover\nnode_terminus = exec\nexternal_nodes = /opt/bin/old-enc\n';
@@ -32,6 +32,11 @@ function compiler() {
   };
   const enc = (...args) => run(`${paths.bin_dir}/encapi-enc`, args, { env: { ENCAPI_CONFIG: paths.config_file } });
   return { root, ...paths, apply, enc, conf: () => readFileSync(paths.puppet_conf, 'utf8') };
+}
+
+/** Parameters that repoint to the terminus. MRI stands in for the server's JRuby, which is slow to start. */
+function withTerminus({ root }) {
+  return { terminus: true, repoint: true, ruby_load_path: `${root}/ruby`, server_ruby: ['ruby', `-I${root}/ruby`] };
 }
 
 async function seeded(env) {
@@ -117,12 +122,77 @@ describeWith(['postgres', 'puppet', 'curl'], 'the class encapi', () => {
     });
   });
 
+  describe('asked to repoint to the terminus', () => {
+    const step = inSteps(async () => {
+      const encapi = await seeded();
+      const host = compiler();
+      const restarts = `${host.root}/restarts`;
+      const more = `service { 'puppetserver': provider => base, status => '/bin/true', restart => 'echo >> ${restarts}' }`;
+      const settings = { ...withTerminus(host), url: encapi.url, token: TOKEN, service: 'puppetserver' };
+      const apply = (changes, files) => host.apply({ ...settings, ...changes }, { more, files });
+      const installed = () => readFileSync(`${settings.ruby_load_path}/puppet/indirector/node/encapi.rb`, 'utf8');
+      return { host, apply, installed, restarted: () => readFileSync(restarts, 'utf8').length };
+    });
+
+    step('changes nothing without a credential, though reads need none', async ({ host, apply }) => {
+      expect(expectCode(await apply({ token: undefined }), 6)).toContain('needs a token with the scope compiler');
+      expect(host.conf()).toBe(OLD_CONF);
+    });
+
+    step("changes nothing if the folder is not on the server's load path", async ({ host, apply }) => {
+      expect(expectCode(await apply({ server_ruby: ['ruby'] }), 6)).toContain('in a folder on the load path');
+      expect(host.conf()).toBe(OLD_CONF);
+    });
+
+    step('installs the terminus and chooses it', async ({ host, apply, installed }) => {
+      expectCode(await apply(), 2);
+      expect(installed()).toBe(readFileSync(TERMINUS, 'utf8'));
+      expect(expectCode(await host.enc('--check', host.puppet_conf), 0)).toContain("names encapi's terminus");
+    });
+
+    step('changes nothing the second time', async ({ apply, restarted }) => {
+      expectCode(await apply(), 0);
+      expect(restarted()).toBe(1);
+    });
+
+    const withEnding = (text) => {
+      const files = moduleFiles();
+      files['modules/encapi/lib/puppet/indirector/node/encapi.rb'] += text;
+      return files;
+    };
+
+    step('keeps a working terminus rather than install a broken one', async ({ apply, installed, restarted }) => {
+      expectCode(await apply({}, withEnding('end\n')), 6);
+      expect([installed(), restarted()]).toEqual([readFileSync(TERMINUS, 'utf8'), 1]);
+    });
+
+    step('restarts the server for a newer terminus', async ({ apply, installed, restarted }) => {
+      expectCode(await apply({}, withEnding('# Newer\n')), 2);
+      expect([installed().endsWith('# Newer\n'), restarted()]).toEqual([true, 2]);
+    });
+
+    step('goes back to encapi-enc', async ({ host, apply }) => {
+      expectCode(await apply({ terminus: false }), 2);
+      expect(expectCode(await host.enc('--check', host.puppet_conf), 0)).toContain('points here');
+    });
+  });
+
+  test('repoints only to the terminus while the facts of the compiler are needed', async () => {
+    const body = '{"error":"the facts are not known","code":"facts_unknown"}';
+    const url = await serveHttp((_, response) => response.writeHead(409).end(body));
+    const host = compiler();
+    expect(expectCode(await host.apply({ url, repoint: true }), 6)).toContain('the facts are not known');
+    expectCode(await host.apply({ url, ...withTerminus(host) }), 2);
+    expect(host.conf()).toContain('node_terminus = encapi');
+  });
+
   test('does not repoint to a server that does not know the compiler', async () => {
     const { url } = await seeded();
     const host = compiler();
-    const settings = { url, known_certname: 'other.example.net' };
+    const settings = { url, token: TOKEN, known_certname: 'other.example.net' };
     expectCode(await host.apply(settings), 2);
-    expect(expectCode(await host.apply({ ...settings, repoint: true }), 6)).toContain('is not known to encapi');
+    for (const repoint of [{ repoint: true }, withTerminus(host)])
+      expect(expectCode(await host.apply({ ...settings, ...repoint }), 6)).toContain('is not known to encapi');
     expect(host.conf()).toBe(OLD_CONF);
   });
 

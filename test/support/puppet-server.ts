@@ -8,7 +8,7 @@ import { puppetFolders } from './puppet.ts';
 import { freePort } from './stand-ins.ts';
 
 /** A test is over before the JVM's optimizing compiler would pay. */
-const QUICK_JVM = { JAVA_TOOL_OPTIONS: '-XX:TieredStopAtLevel=1 -XX:+UseSerialGC' };
+export const QUICK_JVM = { JAVA_TOOL_OPTIONS: '-XX:TieredStopAtLevel=1 -XX:+UseSerialGC' };
 
 /** What a certificate needs, so that a Puppet Server or PuppetDB on loopback can use it. */
 export const ON_LOOPBACK = { altNames: 'IP:127.0.0.1,DNS:localhost', keyType: 'rsa:2048' };
