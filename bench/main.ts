@@ -11,10 +11,12 @@ import { redaction } from './redaction.ts';
 import { Rig } from './rig.ts';
 import { apply, tofu } from './seeding.ts';
 import { consolePages, documents, enc, lookups, scale } from './serving.ts';
+import { terminus } from './terminus.ts';
 
 const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   lookups,
   enc,
+  terminus,
   credentials,
   scale,
   console: consolePages,

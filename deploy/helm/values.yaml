@@ -1,5 +1,6 @@
 # Values for the Helm chart of Puppet Server or OpenVox. They put encapi-enc and encapi-autosign into
-# /docker-custom-entrypoint.d of each server, and change no classification. docs/kubernetes.md says how to use them.
+# /docker-custom-entrypoint.d of each server and the terminus on its ruby-load-path, and change no classification.
+# docs/kubernetes.md says how to use them.
 # `npm run docs` writes this file, so give your own settings in a later values file.
 puppetserver:
   masters:
@@ -163,7 +164,7 @@ puppetserver:
           : "${age:=0}"
         }
 
-        # ask URL PATH MILLISECONDS sets status, which is empty if no whole answer came, body, age, took_ms, and reason.
+        # ask URL PATH MILLISECONDS [JSON] sets status, which is empty if no whole answer came, body, age, took_ms, and reason.
         ask() {
           thousandths=$(($3 % 1000 + 1000))
           direct=''
@@ -173,8 +174,9 @@ puppetserver:
             exec curl -q --silent --show-error --globoff --proto '=http,https' --header @- --include --suppress-connect-headers \
               --max-time "$(($3 / 1000)).${thousandths#1}" --write-out '\n%{http_code} %{time_total}' \
               ${cacert:+--cacert "$cacert"} ${proxy:+--proxy "$proxy"} ${direct:+--noproxy '*'} \
-              ${client_cert:+--cert "$client_cert" --key "$client_key"} --url "${1%/}$2" 2>&1 <<EOF
+              ${client_cert:+--cert "$client_cert" --key "$client_key"} ${4:+--data "$4"} --url "${1%/}$2" 2>&1 <<EOF
         ${token:+Authorization: Bearer $token}
+        ${4:+Content-Type: application/json}
         ${ENCAPI_PROBE:+Encapi-Probe: 1}
         EOF
           )
@@ -361,6 +363,21 @@ puppetserver:
           done
         }
 
+        # The terminus sends its lookups by POST, which needs a credential also where reads do not.
+        check_sending_facts() {
+          for url in $urls; do
+            ask "$url" "/api/v1/nodes/$certname/enc" $((timeout * 1000)) '{}'
+            judge_lookup
+            name_server "$url"
+            case $outcome:$status in
+              found:* | unknown:*) report ok "$server accepts facts from this compiler" ;;
+              *:40[13]) report FAILED "$server: $reason; the terminus needs a token with the scope compiler, or a compiler's certificate" ;;
+              *:405) report FAILED "$server: $reason; this server is too old for the terminus, so upgrade it" ;;
+              *) report FAILED "$server did not take facts: $reason" ;;
+            esac
+          done
+        }
+
         # Puppet reads the file itself. For any user but root it would look for it in the home folder, and make folders there.
         check_puppet_conf() {
           conf=${1:-/etc/puppetlabs/puppet/puppet.conf}
@@ -379,7 +396,10 @@ puppetserver:
           terminus=${printed##*"${nl}node_terminus = "} terminus=${terminus%%"$nl"*}
           command=${printed##*"${nl}external_nodes = "} command=${command%%"$nl"*}
           # shellcheck disable=SC3013
-          if [ "$terminus" != exec ] || ! [ "$command" -ef "$0" ]; then
+          if [ "$terminus" = encapi ]; then
+            report ok "$conf names encapi's terminus"
+            check_sending_facts
+          elif [ "$terminus" != exec ] || ! [ "$command" -ef "$0" ]; then
             report FAILED "$conf does not point here: it has node_terminus = $terminus and external_nodes = $command"
           elif ! [ -x "$command" ]; then
             report FAILED "$conf points here, but $(id -un) cannot run $command"
@@ -478,3 +498,784 @@ puppetserver:
           reason="$reason (to send the request through a proxy, set ENCAPI_PROXY)"
         fi
         refuse "$certname: $reason"
+      encapi-terminus: |
+        # frozen_string_literal: true
+
+        # Puppet's node terminus for encapi: `node_terminus = encapi`. It belongs in a folder on Puppet Server's ruby-load-path.
+        #
+        # It has the settings, failover, deadline, cache and 404 rule of encapi-enc, and also sends the facts that rules read.
+        # Run as a program, it checks that it is installed and that encapi accepts its credential:
+        #
+        #   puppetserver ruby THIS_FILE [CERTNAME]
+        #
+        # It needs only the standard library of Ruby 2.6, which is what the JRuby of Puppet Server 7 has.
+
+        # Puppet looks in the modules of the request's environment first, and then uses what it found for every environment. So a
+        # module's copy gives way to the one that was checked and installed.
+        installed = $LOAD_PATH.map { |root| File.join(root, 'puppet/indirector/node/encapi.rb') }.find { |path| File.file?(path) }
+        if installed && $PROGRAM_NAME != __FILE__ && !File.identical?(installed, __FILE__)
+          load installed
+          return
+        end
+
+        require 'digest'
+        require 'fileutils'
+        require 'json'
+        require 'net/http'
+        require 'openssl'
+        require 'securerandom'
+        require 'strscan'
+        require 'puppet' unless defined?(Puppet::Node)
+        require 'puppet/indirector/node/exec' unless Puppet::Node.const_defined?(:Exec, false)
+
+        # It inherits from the exec terminus so that both make the same node of a document.
+        class Puppet::Node::Encapi < Puppet::Node::Exec
+          desc 'Asks encapi for the classification of a node, and sends it the facts and trusted data that its rules read.'
+
+          class Failure < Puppet::Error; end
+          # encapi says that there is no such node.
+          class NotKnown < Failure; end
+          # Only a lookup that brings facts can be answered.
+          class FactsUnknown < Failure; end
+          # One server gave no whole reply.
+          class NoReply < StandardError; end
+
+          CERTNAME = /\A(?![.-])[A-Za-z0-9._+@:=~,-]+\z/.freeze
+          # Puppet compiles an empty catalog from any YAML map, a proxy's error included. encapi writes enc_role on the last
+          # line, so a body that was cut off fails this too.
+          DOCUMENT = /\A(?:---\n)?classes:\n[- ].*\nparameters:.*\n(?:  ){1,2}enc_role:.*\n\z/m.freeze
+          NO_PATHS = { 'facts' => {}.freeze, 'trusted' => {}.freeze }.freeze
+
+          # An ENC document, its age in seconds if it is not current, and the paths whose values it was given for.
+          Answer = Struct.new(:document, :age, :paths)
+
+          def self.now
+            Process.clock_gettime(Process::CLOCK_MONOTONIC)
+          end
+
+          # Reads the assignments of enc.conf as sh does. It refuses whatever sh would expand or run, rather than misread it.
+          class Assignments
+            NAME = /[A-Za-z_][A-Za-z0-9_]*/.freeze
+            BLANKS = /(?:[ \t]|\\\n)+/.freeze
+            END_OF_WORD = /[ \t\n]|\z/.freeze
+
+            attr_reader :values, :exported
+
+            def initialize(path, text)
+              @path = path
+              @scanner = StringScanner.new(text)
+              @values = {}
+              @exported = []
+              read_line until @scanner.eos?
+            end
+
+            private
+
+            def read_line
+              @scanner.skip(BLANKS)
+              exports = @scanner.skip(/export#{BLANKS}/o)
+              until @scanner.skip(/(?:#[^\n]*)?(?:\n|\z)/)
+                name = @scanner.scan(NAME) || refuse
+                @exported << name if exports
+                if @scanner.skip(/=/) then @values[name] = read_word
+                elsif !exports || !@scanner.match?(END_OF_WORD) then refuse
+                end
+                @scanner.skip(BLANKS)
+              end
+            end
+
+            def read_word
+              word = String.new
+              word << read_piece(word) until @scanner.match?(END_OF_WORD)
+              word.force_encoding(Encoding::UTF_8)
+            end
+
+            def read_piece(before)
+              if @scanner.scan(/'([^']*)'/) then @scanner[1]
+              elsif @scanner.scan(/"((?:[^"\\$`]|\\.)*)"/m) then @scanner[1].gsub(/\\(?:\n|([$`"\\]))/, '\1')
+              elsif @scanner.scan(/\\(?:\n|(.))/) then @scanner[1].to_s
+              # sh expands a tilde at the start of a value and after a colon.
+              elsif @scanner.match?(/~/) && (before.empty? || before.end_with?(':')) then refuse
+              else @scanner.scan(/[^'"\\$`;&|<>()\r\0]/) || refuse
+              end
+            end
+
+            # The line itself is not shown, since it may hold a token.
+            def refuse
+              line = @scanner.string.byteslice(0, @scanner.pos).count("\n") + 1
+              raise Failure, "#{@path}, line #{line}: the terminus reads only NAME=value, with quotes, export and comments. " \
+                             'Write the value out, with no variable, command or carriage return'
+            end
+          end
+
+          # The settings of encapi-enc. Each lookup reads them again, so a change needs no restart.
+          class Settings
+            DEFAULT_FILE = '/etc/encapi/enc.conf'
+            DEFAULT_URL = 'http://encapi.encapi.svc.cluster.local'
+
+            attr_reader :urls, :timeout, :max_age, :class_params, :token, :client_cert, :client_key
+
+            # Puppet Server hides the variables of its process from ENV.
+            def self.variable(name)
+              value = (java.lang.System.getenv(name) if RUBY_PLATFORM == 'java') || ENV[name]
+              value unless value.nil? || value.empty?
+            end
+
+            def self.read(path)
+              File.binread(path)
+            rescue SystemCallError, IOError
+              raise Failure, "cannot read #{path}"
+            end
+
+            def self.current
+              path = variable('ENCAPI_CONFIG')
+              text = path || File.exist?(DEFAULT_FILE) ? read(path || DEFAULT_FILE) : ''
+              parsed = @parsed
+              parsed = @parsed = [text, Assignments.new(path || DEFAULT_FILE, text)] unless parsed&.first == text
+              new(parsed.last)
+            end
+
+            def initialize(file)
+              @file = file
+              @urls = (self['URL'] || DEFAULT_URL).scan(/[^, \t\n]+/)
+              @timeout = seconds('TIMEOUT', '10', /\A[1-9]\d*\z/)
+              @max_age = seconds('CACHE_MAX_AGE', '86400', /\A\d+\z/)
+              @class_params = read_class_params
+              @token = read_token
+              files = [self['CLIENT_CERT'], self['CLIENT_KEY']].compact
+              raise Failure, 'set both ENCAPI_CLIENT_CERT and ENCAPI_CLIENT_KEY' if files.size == 1
+
+              @client_cert, @client_key = files.map { |path| Settings.read(path) }
+            end
+
+            def [](name)
+              value = Settings.variable("ENCAPI_#{name}") || @file.values["ENCAPI_#{name}"]
+              value unless value == ''
+            end
+
+            # The proxy that curl would use, except that http_proxy and all_proxy never get a request in clear.
+            def proxy_for(uri)
+              proxy = self['PROXY'] || (curl_variable('https_proxy', 'HTTPS_PROXY', 'all_proxy', 'ALL_PROXY') if uri.scheme == 'https')
+              return unless proxy
+
+              exceptions = curl_variable('no_proxy', 'NO_PROXY') || ''
+              proxy if exceptions != '*' && URI::Generic.use_proxy?(uri.hostname, uri.hostname, uri.port, exceptions)
+            end
+
+            def ignores_proxy?(url)
+              !url.start_with?('https://') && !self['PROXY'] && curl_variable('http_proxy', 'all_proxy', 'ALL_PROXY')
+            end
+
+            private
+
+            # The first of these variables that a program would inherit from a shell that has read the file.
+            def curl_variable(*names)
+              values = names.map do |name|
+                inherited = Settings.variable(name)
+                @file.values.fetch(name, inherited) if inherited || @file.exported.include?(name)
+              end
+              values.find { |value| value && !value.empty? }
+            end
+
+            def seconds(name, default, pattern)
+              text = self[name] || default
+              raise Failure, "ENCAPI_#{name} must be a whole number of seconds" unless pattern.match?(text)
+
+              text.to_i
+            end
+
+            def read_class_params
+              case self['CLASS_PARAMS']
+              when 'true', 'True', 'TRUE', '1' then true
+              when 'false', 'False', 'FALSE', '0', nil then false
+              else raise Failure, 'ENCAPI_CLASS_PARAMS must be true or false'
+              end
+            end
+
+            def read_token
+              token = (self['TOKEN'] || (self['TOKEN_FILE'] && Settings.read(self['TOKEN_FILE'])[/.*/])).to_s.b.strip
+              # Net::HTTP would quote such a token in its error, which the agent sees.
+              raise Failure, 'the token has a line break in it' if token.match?(/[\r\n]/)
+
+              token unless token.empty?
+            end
+          end
+
+          # What Puppet's request says about the host, as far as it can be believed.
+          class Host
+            TRUSTED_KEYS = %w[authenticated certname domain extensions external hostname].freeze
+            # JavaScript rounds integers outside this range.
+            EXACT = (1 - 2**53..2**53 - 1).freeze
+
+            attr_reader :certname
+
+            def self.of(request)
+              facts = request.options[:facts]
+              values = facts.values if facts.is_a?(Puppet::Node::Facts) && !facts.values.empty?
+              context = Puppet.lookup(:trusted_information) { nil }
+              trusted = context if verified?(context, request.key) && !from_fact?(context, values, request)
+              own_run = trusted && !trusted.is_a?(Hash) && request.options[:transaction_uuid]
+              probe = !own_run && (values || trusted || context.is_a?(Hash))
+              new(request.key, facts: values, trusted: trusted, probe: probe, first_request: request.remote? && !values)
+            end
+
+            # auth.conf may let a certificate ask about another node, which must not get that certificate's extensions.
+            def self.verified?(trusted, certname)
+              trusted_value(trusted, 'authenticated') == 'remote' && trusted_value(trusted, 'certname') == certname
+            end
+
+            # The v4 catalog route gives a Hash, which is the fact named `trusted` if the request has no trusted_facts. That route
+            # may then ask again with newer facts and the same Hash, and only then does it name a configured_environment.
+            def self.from_fact?(trusted, facts, request)
+              return false unless trusted.is_a?(Hash)
+              return !Thread.current[:encapi_trusted].equal?(trusted) if request.options.key?(:configured_environment)
+
+              from_fact = facts && facts['trusted'] == trusted
+              Thread.current[:encapi_trusted] = from_fact ? nil : trusted
+              from_fact
+            end
+
+            # `to_h` would run trusted_external_command, whether or not a rule reads its output.
+            def self.trusted_value(trusted, key)
+              return trusted[key] if trusted.is_a?(Hash)
+
+              trusted.public_send(key) if TRUSTED_KEYS.include?(key) && trusted.respond_to?(key)
+            end
+
+            def initialize(certname, facts: nil, trusted: nil, probe: false, first_request: false)
+              @certname = certname
+              @facts = facts
+              @trusted = trusted
+              @probe = probe
+              @first_request = first_request
+            end
+
+            def facts?
+              !@facts.nil?
+            end
+
+            def probe?
+              @probe
+            end
+
+            # An agent first asks for its node, without facts, only to learn its environment.
+            def first_request?
+              @first_request
+            end
+
+            # The body of a lookup. A part that is not known is left out. Equal values give equal text, which the server relies on.
+            def values_at(paths)
+              parts = {}
+              parts['facts'] = pick(paths['facts']) { |key| @facts[key] } if @facts
+              parts['trusted'] = pick(paths['trusted']) { |key| Host.trusted_value(@trusted, key) } if @trusted
+              parts
+            end
+
+            private
+
+            def pick(paths)
+              paths.keys.sort.to_h do |path|
+                first, *steps = paths[path]
+                [path, sendable(steps.reduce(yield(first)) { |value, step| follow(value, step) })]
+              end
+            end
+
+            def follow(value, step)
+              return value[step] if value.is_a?(Hash) && step.is_a?(String)
+
+              value[step] if value.is_a?(Array) && step.is_a?(Integer) && step.abs <= value.size
+            end
+
+            def sendable(value)
+              case value
+              when nil then nil
+              when Hash then {}
+              when Array then value.reject { |item| item.nil? || item.is_a?(Hash) || item.is_a?(Array) }.map { |item| scalar(item) }
+              else scalar(value)
+              end
+            end
+
+            def scalar(value)
+              case value
+              when true, false then value
+              when Integer then EXACT.cover?(value) ? value : value.to_s
+              when Numeric then value.to_f.finite? ? value.to_f : value.to_s
+              else text(value.to_s)
+              end
+            end
+
+            # JSON cannot hold bytes that are not UTF-8, and Postgres cannot hold NUL.
+            def text(string)
+              unlabelled = [Encoding::BINARY, Encoding::US_ASCII].include?(string.encoding)
+              utf8 = unlabelled ? string.dup.force_encoding(Encoding::UTF_8) : string.encode(Encoding::UTF_8, invalid: :replace, undef: :replace)
+              utf8.scrub.tr("\0", "\uFFFD")
+            end
+          end
+
+          # One host's entry in the cache that encapi-enc keeps too: the line "# TIME FORM CERTNAME", and the answer, which was
+          # last known to be current at that time. If the answer was given for facts, the line goes on with a digest of their
+          # values and with their paths. encapi-enc does not use such an entry.
+          class CacheEntry
+            HEADER = /\A# (?<time>[1-9]\d*) (?<form>\w+)(?: (?<certname>\S+)(?: (?<digest>\h{64}) (?<paths>\{.*\}))?)?\n/.freeze
+
+            # Its message says why the entry cannot be used.
+            class Unusable < StandardError; end
+            class ForOtherFacts < Unusable; end
+
+            def initialize(settings, host)
+              @folder = settings['CACHE_DIR']
+              @path = File.join(@folder, "#{host.certname}.yaml")
+              @form = settings.class_params ? 'map' : 'list'
+              @max_age = settings.max_age
+              @host = host
+            end
+
+            # The answer, or nil if there is none for this host and form.
+            def recall
+              header = read
+              # Entries of encapi 0.1 name no node.
+              return unless header && header[:form] == @form && [nil, @host.certname].include?(header[:certname])
+              raise Unusable, "the cached answer cannot be replaced, so it may be out of date; make #{@folder} writable" unless replaceable?
+              raise Unusable, 'the cached answer is damaged' unless DOCUMENT.match?(header.post_match)
+
+              age = Time.now.to_i - header[:time].to_i
+              raise Unusable, "the cached answer is #{age} seconds old, past the limit of #{@max_age}" unless age.between?(0, @max_age)
+
+              check_facts(header) if header[:digest]
+              Answer.new(header.post_match, age)
+            end
+
+            # The catalog's lookup follows the first request, and its answer is the one to keep. Where rules read facts, only
+            # an answer for known facts is kept.
+            def remember(answer)
+              return if @host.first_request?
+              return if !@host.facts? && (answer.paths != NO_PATHS || read&.[](:digest))
+
+              header = ['#', Time.now.to_i - answer.age.to_i, @form, @host.certname]
+              header.push(digest(answer.paths), JSON.generate(answer.paths)) unless answer.paths == NO_PATHS
+              replace("#{header.join(' ')}\n".b + answer.document)
+            end
+
+            # An entry that cannot be removed is emptied, so that it does not outlive a newer answer.
+            def forget
+              FileUtils.rm_f(@path)
+              File.truncate(@path, 0) if File.exist?(@path)
+            rescue SystemCallError, IOError => e
+              Puppet.warning("encapi: cannot remove #{@path}: #{e.message}")
+            end
+
+            private
+
+            def read
+              HEADER.match(File.binread(@path))
+            rescue SystemCallError, IOError
+              nil
+            end
+
+            def replaceable?
+              File.writable?(@folder) && File.open(@path, 'a') { true }
+            rescue SystemCallError, IOError
+              false
+            end
+
+            def check_facts(header)
+              paths = Lookup.paths_in(header[:paths])
+              raise Unusable, 'the cached answer is damaged' unless paths
+              raise ForOtherFacts, 'the cached answer was given for other facts' unless digest(paths) == header[:digest]
+            end
+
+            def digest(paths)
+              Digest::SHA256.hexdigest(JSON.generate(@host.values_at(paths).reject { |_, values| values.empty? }))
+            end
+
+            def replace(text)
+              draft = File.join(@folder, ".draft.#{SecureRandom.hex(8)}")
+              FileUtils.mkdir_p(@folder, mode: 0o700) unless File.directory?(@folder)
+              File.open(draft, File::WRONLY | File::CREAT | File::EXCL, 0o600) { |file| file.binmode.write(text) }
+              File.rename(draft, @path)
+            rescue SystemCallError, IOError => e
+              Puppet.warning("encapi: cannot write #{@path}: #{e.message}")
+              FileUtils.rm_f(draft)
+              forget
+            end
+          end
+
+          # The connections that are kept open between lookups. Threads may share it.
+          class Connections
+            # encapi closes a connection later than this, and firewalls forget one later still.
+            IDLE_SECONDS = 30
+            CLOSED = [IOError, Errno::ECONNRESET, Errno::ECONNABORTED, Errno::EPIPE, OpenSSL::SSL::SSLError].freeze
+            PEM_CERTIFICATE = /-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----/m.freeze
+
+            # All that a connection is made from. It holds the text of the certificates, so a renewed one makes another route.
+            Route = Struct.new(:scheme, :host, :port, :proxy, :ca, :cert, :key)
+            Idle = Struct.new(:route, :http, :since)
+
+            def initialize
+              @idle = []
+              @lock = Mutex.new
+            end
+
+            # The whole response, or NoReply. Net::HTTP limits only each single read, and nothing limits a name lookup, so the
+            # exchange runs on a thread that can be left behind at the deadline.
+            def exchange(route, request, deadline)
+              seconds = deadline - Puppet::Node::Encapi.now
+              raise NoReply, 'timed out' unless seconds.positive?
+
+              worker = Thread.new do
+                send_request(route, request, seconds + 1)
+              rescue StandardError => e
+                e
+              end
+              worker.report_on_exception = false
+              unless worker.join(seconds)
+                worker.raise(NoReply, 'timed out')
+                raise NoReply, 'timed out'
+              end
+              worker.value.is_a?(Exception) ? raise(NoReply, worker.value.message) : worker.value
+            end
+
+            private
+
+            def send_request(route, request, seconds)
+              kept = take(route)
+              begin
+                return send_on(kept, route, request, seconds) if kept
+              rescue *CLOSED
+                # The server closed it just then. A lookup changes nothing that a second one would not.
+              end
+              send_on(connection(route), route, request, seconds)
+            end
+
+            def send_on(http, route, request, seconds)
+              http.open_timeout = http.read_timeout = http.write_timeout = seconds
+              http.start unless http.started?
+              response = http.request(request)
+              # Net::HTTP takes a body that ends early for a whole one.
+              missing = response.chunked? ? 0 : response.content_length.to_i - response.body.to_s.bytesize
+              raise NoReply, "the reply was cut off with #{missing} bytes remaining" if missing.positive?
+
+              # After a stale answer or a server's error, a new connection may reach a better replica behind the same address.
+              keeps = response.code.to_i < 500 && !response['age']
+              @lock.synchronize { @idle << Idle.new(route, http, Puppet::Node::Encapi.now) } if keeps
+              response
+            ensure
+              close(http) unless keeps
+            end
+
+            def take(route)
+              oldest = Puppet::Node::Encapi.now - IDLE_SECONDS
+              expired = nil
+              found = @lock.synchronize do
+                expired, @idle = @idle.partition { |idle| idle.since < oldest }
+                index = @idle.rindex { |idle| idle.route == route }
+                @idle.delete_at(index) if index
+              end
+              expired.each { |idle| close(idle.http) }
+              found&.http
+            end
+
+            def close(http)
+              http.finish if http.started?
+            rescue *CLOSED
+              nil
+            end
+
+            def connection(route)
+              http = Net::HTTP.new(route.host, route.port, *proxy_arguments(route.proxy))
+              http.keep_alive_timeout = IDLE_SECONDS
+              http.max_retries = 0
+              secure(http, route) if route.scheme == 'https'
+              http
+            end
+
+            # Without an argument, Net::HTTP would use http_proxy.
+            def proxy_arguments(proxy)
+              return [nil] unless proxy
+
+              uri = Lookup.parse_url(proxy)
+              raise NoReply, 'the terminus can use only an http:// proxy' unless uri&.scheme == 'http'
+
+              # 1080 is curl's default.
+              [uri.hostname, proxy.match?(%r{:\d+/?\z}) ? uri.port : 1080, *Lookup.login_of(uri)]
+            end
+
+            def secure(http, route)
+              http.use_ssl = true
+              http.verify_mode = OpenSSL::SSL::VERIFY_PEER
+              http.cert_store = store = OpenSSL::X509::Store.new
+              route.ca ? certificates(route.ca, 'ENCAPI_CACERT').each { |ca| store.add_cert(ca) } : store.set_default_paths
+              return unless route.cert
+
+              http.cert, *chain = certificates(route.cert, 'ENCAPI_CLIENT_CERT')
+              http.extra_chain_cert = chain if chain.any? && http.respond_to?(:extra_chain_cert=)
+              # With no password given, OpenSSL would ask for one on the terminal.
+              http.key = OpenSSL::PKey.read(route.key, '')
+            end
+
+            def certificates(text, setting)
+              found = text.scan(PEM_CERTIFICATE).uniq.map { |pem| OpenSSL::X509::Certificate.new(pem) }
+              found.empty? ? raise(NoReply, "#{setting} holds no certificate") : found
+            end
+          end
+
+          # What outlasts a lookup: the connections, and the paths that rules read, by part and with their steps.
+          Memory = Struct.new(:connections, :paths, :paths_outdated)
+
+          # One lookup, which asks each server in turn and then the cache.
+          class Lookup
+            # Replicas behind one address can read different paths for a moment.
+            MOST_ATTEMPTS = 4
+            CREDENTIAL = 'the terminus needs a token with the scope compiler in ENCAPI_TOKEN or ENCAPI_TOKEN_FILE, ' \
+                         'or the certificate of a compiler in ENCAPI_CLIENT_CERT'
+
+            # As for curl, the scheme may be left out.
+            def self.parse_url(url)
+              uri = URI.parse(url.include?('://') ? url : "http://#{url}")
+              uri if uri.is_a?(URI::HTTP) && !uri.hostname.to_s.empty?
+            rescue URI::Error
+              nil
+            end
+
+            def self.login_of(uri)
+              [uri.user, uri.password].map { |text| text && URI.decode_www_form_component(text.gsub('+', '%2B')) }
+            end
+
+            def self.object_in(json)
+              object = JSON.parse(json.dup.force_encoding(Encoding::UTF_8).scrub)
+              object.is_a?(Hash) ? object : {}
+            rescue JSON::ParserError
+              {}
+            end
+
+            def self.paths_in(json)
+              paths = object_in(json).slice(*NO_PATHS.keys)
+              paths if paths.size == NO_PATHS.size && paths.values.all? { |part| part.is_a?(Hash) && part.values.all?(Array) }
+            end
+
+            def initialize(host, memory)
+              @host = host
+              @memory = memory
+              @settings = Settings.current
+              @probe = host.probe? || @settings['PROBE']
+              @cache = CacheEntry.new(@settings, host) if @settings['CACHE_DIR'] && !@probe
+              @reasons = []
+            end
+
+            def document
+              deadline = Puppet::Node::Encapi.now + @settings.timeout
+              @settings.urls.each_with_index do |url, index|
+                now = Puppet::Node::Encapi.now
+                # An equal share of the time left, so that a stalled server cannot use up the turn of the next.
+                answer = ask(url, now + (deadline - now) / (@settings.urls.size - index))
+                return keep(answer) if answer
+              end
+              @reasons << 'ENCAPI_URL names no server' if @reasons.empty?
+              without_current_answer
+            end
+
+            private
+
+            def keep(answer)
+              @cache&.remember(answer)
+              answer.document
+            end
+
+            def without_current_answer
+              # A server that turns us away is no outage, and the cache must not hide it.
+              cached = recall if @stale || !@refused
+              # Both ages are rounded, so a cached copy of the stale answer itself can look a little younger.
+              if cached && (!@stale || cached.age + 2 < @stale.age)
+                Puppet.warning("encapi: using a cached answer, #{cached.age} seconds old, for #{@host.certname}: #{@reasons.join('; ')}")
+                return cached.document
+              end
+              return keep(@stale) if @stale
+
+              raise @needs_facts ? FactsUnknown : Failure, "cannot classify #{@host.certname}: #{@reasons.join('; ')}"
+            end
+
+            def recall
+              @cache&.recall
+            rescue CacheEntry::Unusable => e
+              @needs_facts = true if e.is_a?(CacheEntry::ForOtherFacts)
+              @reasons << e.message
+              nil
+            end
+
+            # Gives a current answer, or notes why this server has none.
+            def ask(url, deadline)
+              @url = url
+              @deadline = deadline
+              judge(post_facts)
+            rescue NoReply => e
+              hint = ' (to send the lookup through a proxy, set ENCAPI_PROXY)' if @settings.ignores_proxy?(url)
+              note("#{e.message}#{hint}")
+            end
+
+            def post_facts
+              fetch_paths if @memory.paths_outdated
+              @paths = @memory.paths
+              response = post
+              (MOST_ATTEMPTS - 1).times do
+                break unless response.code == '428' && error_in(response)['code'] == 'facts_needed'
+
+                failed = fetch_paths
+                return failed if failed
+
+                @paths = @paths.merge(@memory.paths) { |_, sent, read| sent.merge(read) }
+                response = post
+              end
+              # A body that is too large gets no header, though the rule that read the large value may be gone.
+              @memory.paths_outdated = true if response['encapi-unread-facts'] || response.code == '413'
+              response
+            end
+
+            def post
+              query = '?class_params=true' if @settings.class_params
+              request(Net::HTTP::Post, "/api/v1/nodes/#{@host.certname}/enc#{query}", JSON.generate(@host.values_at(@paths)))
+            end
+
+            # Gives the response if it is an error, and otherwise nil.
+            def fetch_paths
+              response = request(Net::HTTP::Get, '/api/v1/fact-paths')
+              raise NoReply, 'HTTP 404 for the paths that rules read; check the URL' if response.code == '404'
+              return response unless response.code == '200'
+
+              @memory.paths = Lookup.paths_in(response.body.to_s) || raise(NoReply, 'HTTP 200, but not the paths that rules read')
+              @memory.paths_outdated = false
+              nil
+            end
+
+            def request(kind, path, body = nil)
+              uri = Lookup.parse_url(@url) || raise(NoReply, 'that is not an http or https URL')
+              message = kind.new(uri.path.chomp('/') + path, 'Accept-Encoding' => 'identity', 'User-Agent' => 'encapi-terminus')
+              message.basic_auth(*Lookup.login_of(uri)) if uri.user
+              message['Authorization'] = "Bearer #{@settings.token}" if @settings.token
+              message['Encapi-Probe'] = '1' if @probe
+              message['Content-Type'] = 'application/json' if body
+              message.body = body
+              @memory.connections.exchange(route_to(uri), message, @deadline)
+            end
+
+            def route_to(uri)
+              ca = Settings.read(@settings['CACERT']) if uri.scheme == 'https' && @settings['CACERT']
+              Connections::Route.new(uri.scheme, uri.hostname, uri.port, @settings.proxy_for(uri), ca, @settings.client_cert, @settings.client_key)
+            rescue Failure => e
+              raise NoReply, e.message
+            end
+
+            def judge(response)
+              case response.code.to_i
+              when 200 then judge_document(response)
+              when 404 then judge_not_found(response.body.to_s.b.chomp)
+              when 408, 429, 500..599 then note(describe(response))
+              else
+                @refused = true
+                @needs_facts = true if response.code == '409' && error_in(response)['code'] == 'facts_unknown'
+                note([describe(response), remedy(response)].compact.join('; '))
+              end
+            end
+
+            def judge_document(response)
+              answer = Answer.new(response.body.to_s.b, response['age']&.[](/\d*/)&.to_i, @paths)
+              return note('HTTP 200, but not an ENC document') unless DOCUMENT.match?(answer.document)
+              return answer unless answer.age
+
+              # A later server may still have a current answer.
+              @stale = answer unless @stale && @stale.age <= answer.age
+              note("its answer is #{answer.age} seconds old")
+            end
+
+            # Anything on the way can answer 404. Only the bodies of encapi and of the Go encapi mean that there is no such node.
+            def judge_not_found(body)
+              unknown = "#{@host.certname} is not known to encapi (HTTP 404)"
+              from_encapi = body.start_with?('{"error":"not found","code":"not_found",') || body == '{"error":"not found"}'
+              return note("HTTP 404, but not encapi's answer about a node; check the URL") unless from_encapi
+              return note("#{unknown}, but its database has never held a node") if body.include?('never held a node')
+
+              @cache&.forget
+              raise NotKnown, unknown
+            end
+
+            def remedy(response)
+              case response.code
+              when '401', '403' then CREDENTIAL
+              when '405' then 'this server is too old for the terminus, so upgrade it'
+              when '413'
+                path, = @host.values_at(@paths).values.flat_map(&:to_a).max_by { |_, value| JSON.generate([value]).bytesize }
+                "the largest value that a rule reads is that of #{path}" if path
+              end
+            end
+
+            def error_in(response)
+              Lookup.object_in(response.body.to_s)
+            end
+
+            def describe(response)
+              ["HTTP #{response.code}", *[error_in(response)['error']].grep(String)].join(', ')
+            end
+
+            # The agent sees these reasons, so the server is named without its password.
+            def note(reason)
+              server = @url.sub(%r{\A.*?://}, '').sub(/\A.*@/, '').chomp('/')
+              @reasons << "#{server}: #{reason.dup.force_encoding(Encoding::UTF_8).scrub[/[[:print:]]*/]}"
+              nil
+            end
+          end
+
+          # Looks a node up as a probe, or without a certname a made-up one. Gives what it found, or raises Failure.
+          def self.check(certname = nil)
+            folder = File.dirname(__FILE__)
+            unless $LOAD_PATH.any? { |root| File.identical?(File.join(root, 'puppet/indirector/node'), folder) }
+              raise Failure, "#{folder} is not puppet/indirector/node in a folder on the load path, which is #{$LOAD_PATH.join(', ')}"
+            end
+
+            new.document_for(Host.new(certname || 'encapi-enc-check.invalid', probe: true))
+            "encapi accepts the terminus#{", and classifies #{certname}" if certname}"
+          rescue FactsUnknown
+            "encapi accepts the terminus, and needs the facts of #{certname}, which its next run will send"
+          rescue NotKnown
+            certname ? raise : 'encapi accepts the terminus'
+          end
+
+          def initialize
+            super
+            @memory = Memory.new(Connections.new, NO_PATHS, false)
+          end
+
+          def find(request)
+            host = Host.of(request)
+            result = translate(request.key, document_for(host))
+            result[:environment] ||= request.environment
+            facts = request.options[:facts]
+            create_node(request.key, result, facts.is_a?(Puppet::Node::Facts) ? facts : nil)
+          rescue Failure => e
+            # The run goes on to ask for its catalog, which brings the facts and can still change the environment.
+            return Puppet::Node.new(request.key, environment: request.environment) if e.is_a?(FactsUnknown) && host.first_request?
+
+            raise Puppet::Error, "Failed to find #{request.key} via encapi: #{e.message}"
+          end
+
+          def document_for(host)
+            # The gate knows a repointed server by these words of encapi-enc.
+            raise Failure, 'encapi-enc: that is not a certname' unless CERTNAME.match?(host.certname.to_s.b)
+
+            Lookup.new(host, @memory).document.dup.force_encoding(Encoding::UTF_8)
+          end
+        end
+
+        if $PROGRAM_NAME == __FILE__
+          begin
+            puts "ok      #{Puppet::Node::Encapi.check(ARGV.first)}"
+          rescue Puppet::Node::Encapi::Failure => e
+            puts "FAILED  #{e.message}"
+            exit 1
+          end
+        end
+      encapi-install-terminus.sh: |
+        #!/bin/sh
+        # A server that does not use the terminus must start without it, so only repoint-terminus.yaml insists on it.
+        folder=${ENCAPI_RUBY_LOAD_PATH:-/opt/puppetlabs/puppet/lib/ruby/vendor_ruby}/puppet/indirector/node
+        umask 022
+        { mkdir -p "$folder" && cat "$(dirname "$0")/encapi-terminus" >"$folder/encapi.rb"; } ||
+          echo "encapi's terminus is not installed, since $(id -un) cannot write to $folder" >&2

@@ -193,7 +193,10 @@ describeWith(['postgres', 'puppet', 'curl'], 'the values files for the Helm char
 
     step('stop only a repointing server if the terminus cannot be installed', async ({ start, conf }) => {
       const env = { ENCAPI_RUBY_LOAD_PATH: '/dev/null/ruby', ENCAPI_TOKEN: TOKEN };
-      expect(await start(env, 'encapi-*.sh')).toMatchObject({ code: 0, stderr: expect.stringContaining('not installed') });
+      expect(await start(env, 'encapi-*.sh')).toMatchObject({
+        code: 0,
+        stderr: expect.stringContaining('not installed'),
+      });
       expect([(await start(env)).code, conf()]).toEqual([1, OLD_CONF]);
     });
 

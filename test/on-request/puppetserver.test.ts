@@ -1,17 +1,19 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { chmodSync, cpSync, readdirSync, readFileSync } from 'node:fs';
+import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
 import { TRICKY_STRINGS } from '../support/arbitraries.ts';
-import { node, startEncapi, WORKER } from '../support/encapi.ts';
+import { classifierCases } from '../support/classifier-cases.ts';
+import { node, spawnEncapi, startEncapi, WORKER } from '../support/encapi.ts';
 import { eyamlKeys, hieraWith } from '../support/eyaml.ts';
 import { scratch, writeFiles } from '../support/files.ts';
+import { COMPILER, puppetSite } from '../support/https.ts';
 import { inSteps, setUpOnce } from '../support/lifetime.ts';
-import { describeWith } from '../support/programs.ts';
-import { deployEnvironments, moduleFiles } from '../support/puppet.ts';
-import { agentOf, QUICK_JVM, startPuppetServer } from '../support/puppet-server.ts';
-import { classifierCases } from '../support/classifier-cases.ts';
-import { startTerminus } from '../support/terminus.ts';
+import { describeWith, succeed } from '../support/programs.ts';
+import { applyManifest, deployEnvironments, moduleFiles } from '../support/puppet.ts';
+import { agentOf, documentedAuthRule, ON_LOOPBACK, QUICK_JVM, startPuppetServer } from '../support/puppet-server.ts';
+import { certificateOf, startTerminus } from '../support/terminus.ts';
 import { terminusCases } from '../support/terminus-cases.ts';
 
 /** A server with its own CA, which signs through encapi-autosign. */
@@ -157,7 +159,167 @@ describeWith(['postgres', 'puppet', 'puppetserver', 'java', 'curl', 'eyaml'], 'a
   });
 });
 
-describeWith(['postgres', 'puppetserver', 'java', 'curl', 'openssl'], "the terminus in Puppet Server's JRuby", () => {
+const TERMINUS_NEEDS = ['postgres', 'puppet', 'puppetserver', 'java', 'curl', 'openssl', 'eyaml'];
+
+describeWith(TERMINUS_NEEDS, 'real agents and the terminus', () => {
+  const PP_ROLE = '1.3.6.1.4.1.34380.1.1.13';
+  const REDHAT = { os: { family: 'RedHat' } };
+  const DEBIAN = { os: { family: 'Debian' } };
+  const CLASSES = ['roles::base', 'roles::web', 'profiles::dnf'];
+  const SITE = CLASSES.map((name) => `class ${name} { notify { "got ${name} in \${environment}": } }`).join('\n');
+  const GROUPS = [
+    { name: 'el', match: { facts: { 'os.family': 'RedHat' } }, classes: ['profiles::dnf'] },
+    {
+      name: 'web',
+      match: { trusted: { 'extensions.pp_role': 'web' } },
+      admit: { role: 'roles::web', environment: 'production' },
+    },
+  ];
+  const forgedFacts = (certname) => ({ ...DEBIAN, trusted: certificateOf(certname, { pp_role: 'web' }) });
+  const classesIn = (text) => [...new Set(text.match(/(?<=got )[\w:]+ in \w+/g))].sort();
+
+  // Puppet Server has the settings in its environment, and speaks HTTPS to encapi with its Puppet certificate.
+  const step = inSteps(async () => {
+    const { ca, settings } = await puppetSite();
+    const { cert, key } = await ca.issue(COMPILER, ON_LOOPBACK);
+    const plain = await startEncapi();
+    const nodes = [
+      node('branch.net', { role: 'roles::base', environment: 'feature_x' }),
+      node('listed.net', { role: 'roles::base' }),
+    ];
+    await plain.seed(nodes, { groups: GROUPS });
+    const encapi = await spawnEncapi({ ...settings, DATABASE_URL: plain.databaseUrl });
+    const folder = scratch({
+      'code/environments/production/manifests/site.pp': SITE,
+      'code/environments/feature_x/manifests/site.pp': SITE,
+    });
+    const server = await startPuppetServer({
+      folder,
+      ca,
+      name: COMPILER,
+      settings: ['node_terminus = encapi'],
+      authRule: documentedAuthRule(),
+      env: {
+        ENCAPI_URL: encapi.url,
+        ENCAPI_CACERT: ca.bundle,
+        ENCAPI_CLIENT_CERT: cert,
+        ENCAPI_CLIENT_KEY: key,
+        ENCAPI_CACHE_DIR: join(folder, 'encapi-cache'),
+      },
+    });
+    /** A new host, and a function that runs its agent with these facts. */
+    const hostOf = async (certname, extensions) => {
+      await ca.issue(certname, { extensions });
+      const agent = agentOf(certname, server.port);
+      cpSync(ca.ssldir, join(agent.folder, 'ssldir'), { recursive: true });
+      return async (values, ...more) => {
+        writeFiles(agent.folder, { [`facts/${certname}.json`]: { name: certname, values } });
+        const { code, output } = await agent.run(...more);
+        return { code, output, classes: classesIn(output) };
+      };
+    };
+    const compileV4 = (certname, values, more) => {
+      const persistence = { facts: false, catalog: false };
+      const body = JSON.stringify({ certname, environment: 'production', persistence, facts: { values }, ...more });
+      const tls = ['--cert', cert, '--key', key, '--cacert', ca.bundle];
+      return succeed('curl', ['-sS', ...tls, '--json', body, `${server.url}/puppet/v4/catalog`]);
+    };
+    return { encapi, hostOf, compileV4 };
+  });
+
+  step("a fresh server's first request may come from another environment than production", async ({ hostOf }) => {
+    const first = await (await hostOf('branch.net'))(DEBIAN, '--environment=feature_x');
+    expect(first.classes, first.output).toEqual(['roles::base in feature_x']);
+    expect(first.output).not.toMatch(/Warning|Error/);
+  });
+
+  step('an agent is classified by an OS fact', async ({ hostOf }) => {
+    const runListed = await hostOf('listed.net');
+    const first = await runListed(REDHAT);
+    expect(first.classes, first.output).toEqual(['profiles::dnf in production', 'roles::base in production']);
+    return { runListed, first };
+  });
+
+  step("a new host's first run has no warning", ({ first }) => {
+    expect([first.code, first.output]).toEqual([2, expect.not.stringMatching(/Warning|Error/)]);
+  });
+
+  step('a changed fact takes effect in the same run', async ({ runListed }) => {
+    expect((await runListed(DEBIAN)).classes).toEqual(['roles::base in production']);
+  });
+
+  step('an unlisted host is admitted by pp_role', async ({ hostOf }) => {
+    const { classes, output } = await (await hostOf('scaled.net', { [PP_ROLE]: 'web' }))(REDHAT);
+    expect(classes, output).toEqual(['profiles::dnf in production', 'roles::web in production']);
+    expect(output).not.toMatch(/Warning|Error/);
+  });
+
+  step('a forged fact named trusted gets nothing', async ({ hostOf }) => {
+    expect(await (await hostOf('forger.net'))(forgedFacts('forger.net'))).toMatchObject({
+      code: 1,
+      classes: [],
+      output: expect.stringContaining('forger.net is not known to encapi'),
+    });
+  });
+
+  step('a forged fact named trusted gets nothing on the v4 route', async ({ compileV4 }) => {
+    expect(await compileV4('forger.net', forgedFacts('forger.net'))).toContain('forger.net is not known to encapi');
+  });
+
+  step('the v4 route believes the trusted_facts of its caller', async ({ compileV4 }) => {
+    const trusted_facts = { values: certificateOf('other.net', { pp_role: 'web' }) };
+    expect(classesIn(await compileV4('other.net', DEBIAN, { trusted_facts }))).toEqual(['roles::web in production']);
+  });
+
+  step('the v4 route leaves the last known facts as they were', async ({ compileV4 }) => {
+    expect(await compileV4('listed.net', REDHAT)).toContain('got profiles::dnf');
+    expect(classesIn(await compileV4('listed.net', {}))).toEqual(['roles::base in production']);
+  });
+
+  step('the gate can tell that the server is repointed', async ({ compileV4 }) => {
+    expect(await compileV4('made-up!', {})).toContain('encapi-enc: that is not a certname');
+  });
+
+  step('the cache serves a run with the same facts while encapi is down', async ({ encapi, runListed }) => {
+    await encapi.stop();
+    const { classes, output } = await runListed(DEBIAN);
+    expect(classes, output).toEqual(['roles::base in production']);
+    expect(output).not.toMatch(/Warning|Error/);
+  });
+
+  step('the cache serves no run with other facts', async ({ runListed }) => {
+    expect(await runListed(REDHAT)).toMatchObject({ code: 1, output: expect.stringContaining('for other facts') });
+  });
+});
+
+describeWith(TERMINUS_NEEDS, 'the class encapi', () => {
+  test("checks the terminus in Puppet Server's JRuby, and repoints", async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([node(COMPILER)]);
+    const { token } = await encapi.client.createToken({ name: 'compilers', scope: 'compiler' });
+    // The packaged command reads the machine's own settings, so this one gives it a load path of the test's.
+    const root = scratch({ 'puppet.conf': '' });
+    writeFiles(root, {
+      'server.conf': `${readFileSync('/etc/puppet/puppetserver/conf.d/puppetserver.conf', 'utf8')}
+        jruby-puppet.ruby-load-path += "${root}/ruby"`,
+      'server-ruby': `#!/bin/bash\nset -a\n. /etc/default/puppetserver\nCONFIG=${root}/server.conf\nexec $INSTALL_DIR/cli/apps/ruby "$@"\n`,
+    });
+    chmodSync(root, 0o755);
+    const { username, uid, gid } = userInfo();
+    const [user, group] = uid === 0 ? ['puppet', 'puppet'] : [username, gid];
+    const manifest = `class { 'encapi':
+      url => '${encapi.url}', token => '${token}', terminus => true, repoint => true,
+      ruby_load_path => '${root}/ruby', server_ruby => ['${root}/server-ruby'],
+      user => '${user}', group => '${group}', owner => '${username}',
+      bin_dir => '${root}/bin', config_file => '${root}/enc.conf', puppet_conf => '${root}/puppet.conf',
+    }`;
+    const { code, output } = await applyManifest(manifest, moduleFiles(), { env: QUICK_JVM });
+    expect(code, output).toBe(2);
+    expect(readFileSync(`${root}/puppet.conf`, 'utf8')).toContain('node_terminus = encapi');
+  });
+});
+
+describeWith(TERMINUS_NEEDS, "the terminus in Puppet Server's JRuby", () => {
   const jruby = setUpOnce(() => ({ lookUp: startTerminus(['puppetserver', 'ruby'], QUICK_JVM) }));
   const lookUp = (...args) => jruby.lookUp(...args);
   classifierCases(lookUp);

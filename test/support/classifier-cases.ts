@@ -1,6 +1,6 @@
+import { once } from 'node:events';
 import { chmodSync, copyFileSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { once } from 'node:events';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
@@ -119,8 +119,7 @@ function answers(lookUp) {
     ['bytes that are no text', (_, response) => response.writeHead(502).end(Buffer.from([255, 0, 254])), 'HTTP 502'],
     [
       'a body shorter than announced',
-      (_, response) =>
-        response.writeHead(200, { 'content-length': 999 }).write(DOCUMENT, () => response.socket.end()),
+      (_, response) => response.writeHead(200, { 'content-length': 999 }).write(DOCUMENT, () => response.socket.end()),
       /\d+ bytes (?:remaining|missing)/,
     ],
     [
@@ -242,7 +241,8 @@ function settings(lookUp) {
   test('sends a token through no proxy but the one named for it', async () => {
     const proxy = await recording();
     const env = { ENCAPI_URL: await serving(2), ENCAPI_TOKEN: 'secret' };
-    for (const name of ['http_proxy', 'ALL_PROXY']) expect(outcome(await lookUp({ ...env, [name]: proxy.url }))).toBe(2);
+    for (const name of ['http_proxy', 'ALL_PROXY'])
+      expect(outcome(await lookUp({ ...env, [name]: proxy.url }))).toBe(2);
     expectFailure(await lookUp({ ...env, ENCAPI_URL: await deadUrl(), http_proxy: proxy.url }), 'set ENCAPI_PROXY');
     await lookUp({ ...env, ENCAPI_PROXY: proxy.url });
     expect(proxy.requests.map(({ headers }) => headers.authorization)).toEqual(['Bearer secret']);
@@ -315,7 +315,8 @@ function https(lookUp) {
       for (const socket of sockets) socket.destroy();
     });
     const env = { ENCAPI_URL: url, ENCAPI_CACERT: cert, https_proxy: `http://127.0.0.1:${proxy.address().port}` };
-    for (const no_proxy of ['', 'other.net,127.0.0.1', '*']) expect(outcome(await lookUp({ ...env, no_proxy }))).toBe(1);
+    for (const no_proxy of ['', 'other.net,127.0.0.1', '*'])
+      expect(outcome(await lookUp({ ...env, no_proxy }))).toBe(1);
     expect(tunnels).toEqual([new URL(url).host]);
   });
 }

@@ -215,7 +215,9 @@ function nodes(lookUp) {
     [403, '', 'needs a token with the scope compiler'],
     [405, '', 'too old for the terminus'],
   ])('fails even the first request on a %i, and says why', async (status, body, reason) => {
-    expect((await lookUp({ ENCAPI_URL: await failing(status, body) }, 'a.net', FIRST_REQUEST)).failure).toContain(reason);
+    expect((await lookUp({ ENCAPI_URL: await failing(status, body) }, 'a.net', FIRST_REQUEST)).failure).toContain(
+      reason,
+    );
   });
 }
 
@@ -382,7 +384,10 @@ function cache(lookUp) {
 
   test("leaves an answer for facts to the catalog's lookup, and lets the first request pass", async () => {
     const { offline } = await cacheOf(READS);
-    expect(await offline(FIRST_REQUEST)).toMatchObject({ node: { classes: [], environment: 'agents_choice' }, log: '' });
+    expect(await offline(FIRST_REQUEST)).toMatchObject({
+      node: { classes: [], environment: 'agents_choice' },
+      log: '',
+    });
   });
 }
 

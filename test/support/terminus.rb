@@ -3,11 +3,23 @@
 require 'json'
 require 'puppet'
 
+$LOAD_PATH.unshift(File.expand_path('../../puppet/lib', __dir__))
 Puppet.initialize_settings(ARGV)
 Puppet.push_context(Puppet.base_context(Puppet.settings))
 LOG = []
 Puppet::Util::Log.newdestination(Puppet::Test::LogCollector.new(LOG))
 TERMINI = {}
+
+if RUBY_PLATFORM == 'java'
+  require 'ffi'
+  require 'puppet/server/execution'
+  Puppet::Server::Execution.initialize_execution_stub
+  SYSTEM = Module.new.extend(FFI::Library)
+  SYSTEM.ffi_lib(FFI::Library::LIBC)
+  SYSTEM.attach_function(:setresuid, %i[int int int], :int)
+else
+  SYSTEM = Process::Sys
+end
 
 # JSON cannot carry every value of Ruby, so a job may give one as {"$ruby": source}.
 def revived(value)
@@ -54,15 +66,15 @@ def perform(job)
   Puppet[:external_nodes] = job['exec'] if job['exec']
   make = -> { Puppet::Indirector::Terminus.terminus_class(:node, job['exec'] ? :exec : :encapi).new }
   terminus = job['instance'] ? TERMINI[job['instance']] ||= make.call : make.call
-  Process::Sys.seteuid(job['uid']) if job['uid']
+  SYSTEM.setresuid(job['uid'], job['uid'], 0) if job['uid']
   node = find(terminus, job)
   { node: described(node), inspected: job['inspects'] && [node.classes, node.parameters, node.environment.name].inspect }
 rescue Puppet::Error => e
   { failure: e.message.scrub }
-rescue StandardError => e
+rescue StandardError, ScriptError => e
   { crash: e.full_message(highlight: false).scrub }
 ensure
-  Process::Sys.seteuid(Process.uid) if job['uid']
+  SYSTEM.setresuid(0, 0, 0) if job['uid']
   ENV.replace(before)
 end
 

@@ -37,9 +37,8 @@ export function startTerminus([program, ...args] = ['ruby'], variables = {}) {
     // Facter would otherwise run for a lookup without facts.
     ...['--facts_terminus=memory', '--certname=compiler.example.net', '--log_level=warning'],
   ];
-  const script = [`-I${join(ROOT, 'puppet/lib')}`, join(ROOT, 'test/support/terminus.rb')];
   const env = { ...isolatedEnv(), ENCAPI_CONFIG: undefined, ...variables };
-  const ruby = spawn(program, [...args, ...script, ...settings], { env });
+  const ruby = spawn(program, [...args, join(ROOT, 'test/support/terminus.rb'), ...settings], { env });
   const errors = text(ruby.stderr);
   const ended = once(ruby, 'close');
   atEnd(() => {

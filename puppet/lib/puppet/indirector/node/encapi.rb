@@ -9,6 +9,14 @@
 #
 # It needs only the standard library of Ruby 2.6, which is what the JRuby of Puppet Server 7 has.
 
+# Puppet looks in the modules of the request's environment first, and then uses what it found for every environment. So a
+# module's copy gives way to the one that was checked and installed.
+installed = $LOAD_PATH.map { |root| File.join(root, 'puppet/indirector/node/encapi.rb') }.find { |path| File.file?(path) }
+if installed && $PROGRAM_NAME != __FILE__ && !File.identical?(installed, __FILE__)
+  load installed
+  return
+end
+
 require 'digest'
 require 'fileutils'
 require 'json'
