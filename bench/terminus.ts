@@ -1,5 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import type { DesiredSet } from '../core/schemas/stacks.ts';
 import { ENCAPI_ENC } from '../scripts/project.ts';
 import { freePort } from '../scripts/sandbox.ts';
 import { PuppetCa } from './puppet-ca.ts';
@@ -45,7 +46,7 @@ const FILES = {
   'manifests/site.pp': "notify { time_lookups($facts['certnames'], $facts['of_each']): }\n",
 };
 
-const GROUPS = [
+const GROUPS: DesiredSet['groups'] = [
   { name: 'el9', match: { facts: { 'os.family': 'RedHat', 'os.release.major': '9' } }, params: { packages: 'dnf' } },
   { name: 'syd1', match: { trusted: { 'extensions.pp_datacenter': 'syd1' } }, params: { zone: 'au' } },
 ];
