@@ -42,8 +42,9 @@ end
 `;
 
 const FILES = {
-  'lib/puppet/functions/time_lookups.rb': FUNCTION,
-  'manifests/site.pp': "notify { time_lookups($facts['certnames'], $facts['of_each']): }\n",
+  'development/manifests/site.pp': '',
+  'production/lib/puppet/functions/time_lookups.rb': FUNCTION,
+  'production/manifests/site.pp': "notify { time_lookups($facts['certnames'], $facts['of_each']): }\n",
 };
 
 const GROUPS: DesiredSet['groups'] = [
@@ -75,7 +76,7 @@ export async function terminus(rig: Rig): Promise<void> {
 
   const folder = rig.path('puppetserver');
   for (const [name, text] of Object.entries(FILES)) {
-    const path = join(folder, 'code/environments/production', name);
+    const path = join(folder, 'code/environments', name);
     mkdirSync(dirname(path), { recursive: true });
     writeFileSync(path, text);
   }

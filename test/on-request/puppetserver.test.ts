@@ -8,7 +8,7 @@ import { classifierCases } from '../support/classifier-cases.ts';
 import { node, spawnEncapi, startEncapi, WORKER } from '../support/encapi.ts';
 import { eyamlKeys, hieraWith } from '../support/eyaml.ts';
 import { scratch, writeFiles } from '../support/files.ts';
-import { COMPILER, puppetSite } from '../support/https.ts';
+import { COMPILER, puppetSite, startSite } from '../support/https.ts';
 import { inSteps, setUpOnce } from '../support/lifetime.ts';
 import { describeWith, succeed } from '../support/programs.ts';
 import { applyManifest, deployEnvironments, moduleFiles } from '../support/puppet.ts';
@@ -168,7 +168,7 @@ describeWith(TERMINUS_NEEDS, 'real agents and the terminus', () => {
   const CLASSES = ['roles::base', 'roles::web', 'profiles::dnf'];
   const SITE = CLASSES.map((name) => `class ${name} { notify { "got ${name} in \${environment}": } }`).join('\n');
   const GROUPS = [
-    { name: 'el', match: { facts: { 'os.family': 'RedHat' } }, classes: ['profiles::dnf'] },
+    { name: 'el', match: { facts: { 'os.family': 'RedHat' } }, classes: { 'profiles::dnf': null } },
     {
       name: 'web',
       match: { trusted: { 'extensions.pp_role': 'web' } },
@@ -324,4 +324,15 @@ describeWith(TERMINUS_NEEDS, "the terminus in Puppet Server's JRuby", () => {
   const lookUp = (...args) => jruby.lookUp(...args);
   classifierCases(lookUp);
   terminusCases(lookUp);
+
+  test('says that it cannot present a certificate with an elliptic key', async () => {
+    const { encapi, ca, compiler } = await startSite(await puppetSite());
+    const { failure } = await lookUp({
+      ENCAPI_URL: encapi.url,
+      ENCAPI_CACERT: ca.bundle,
+      ENCAPI_CLIENT_CERT: compiler.cert,
+      ENCAPI_CLIENT_KEY: compiler.key,
+    });
+    expect(failure).toContain('only if it has an RSA key');
+  });
 });

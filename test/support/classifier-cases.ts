@@ -262,11 +262,8 @@ function https(lookUp) {
       return { ca, presenting };
     });
 
-    test.each([
-      ['an RSA', 'rsa:2048'],
-      ['an elliptic', undefined],
-    ])('gives the node with %s key', async (_, keyType) => {
-      const result = await lookUp(site.presenting(await site.ca.issue(COMPILER, { keyType })));
+    test('gives the node', async () => {
+      const result = await lookUp(site.presenting(await site.ca.issue(COMPILER, { keyType: 'rsa:2048' })));
       expect(result).toMatchObject({ node: { classes: ['roles::web'] } });
     });
 
