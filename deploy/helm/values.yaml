@@ -1199,12 +1199,21 @@ puppetserver:
 
             def remedy(response)
               case response.code
-              when '401', '403' then CREDENTIAL
+              when '401', '403' then key_unfit_for_jruby? ? "Puppet Server's JRuby presents a certificate only if it has an RSA key" : CREDENTIAL
               when '405' then 'this server is too old for the terminus, so upgrade it'
               when '413'
                 path, = @host.values_at(@paths).values.flat_map(&:to_a).max_by { |_, value| JSON.generate([value]).bytesize }
                 "the largest value that a rule reads is that of #{path}" if path
               end
+            end
+
+            def key_unfit_for_jruby?
+              return false unless RUBY_PLATFORM == 'java' && @settings.client_cert
+
+              !OpenSSL::X509::Certificate.new(@settings.client_cert).public_key.is_a?(OpenSSL::PKey::RSA)
+            rescue OpenSSL::OpenSSLError
+              # JRuby 9.3 cannot even read an elliptic key out of a certificate.
+              true
             end
 
             def error_in(response)
