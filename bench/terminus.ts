@@ -9,8 +9,8 @@ import { applyTo, certname, medians, type Rig, sampleNodes, succeed } from './ri
 
 // What a lookup costs inside a real Puppet Server, through the terminus and through `exec`.
 
-const NODES = 200;
-const WARM_UP_ROUNDS = 3;
+const NODES = 100;
+const WARM_UP_ROUNDS = 9;
 const ROUNDS = 7;
 const COMPILER = 'compiler.example.net';
 /** Puppet's default, which decides what a handshake costs. */
