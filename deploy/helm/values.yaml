@@ -525,6 +525,7 @@ puppetserver:
         require 'openssl'
         require 'securerandom'
         require 'strscan'
+        require 'timeout'
         require 'puppet' unless defined?(Puppet::Node)
         require 'puppet/indirector/node/exec' unless Puppet::Node.const_defined?(:Exec, false)
 
@@ -911,46 +912,61 @@ puppetserver:
             Route = Struct.new(:scheme, :host, :port, :proxy, :ca, :cert, :key)
             Idle = Struct.new(:route, :http, :since)
 
+            # Net::HTTP would open a closed connection again by itself, with a name lookup that the deadline cannot end.
+            class SingleConnection < Net::HTTP
+              private
+
+              def connect
+                started? ? raise(EOFError, 'the server closed the connection') : super
+              end
+            end
+
             def initialize
               @idle = []
               @lock = Mutex.new
             end
 
-            # The whole response, or NoReply. Net::HTTP limits only each single read, and nothing limits a name lookup, so the
-            # exchange runs on a thread that can be left behind at the deadline.
+            # The whole response by the deadline, or NoReply.
             def exchange(route, request, deadline)
-              seconds = deadline - Puppet::Node::Encapi.now
-              raise NoReply, 'timed out' unless seconds.positive?
-
-              worker = Thread.new do
-                send_request(route, request, seconds + 1)
-              rescue StandardError => e
-                e
+              kept = take(route)
+              begin
+                return send_on(kept, route, request, deadline) if kept
+              rescue *CLOSED
+                # The server has closed it. A lookup changes nothing that a second one would not.
               end
-              worker.report_on_exception = false
-              unless worker.join(seconds)
-                worker.raise(NoReply, 'timed out')
-                raise NoReply, 'timed out'
-              end
-              worker.value.is_a?(Exception) ? raise(NoReply, worker.value.message) : worker.value
+              send_on(connect(route, deadline), route, request, deadline)
+            rescue StandardError => e
+              raise NoReply, e.message
             end
 
             private
 
-            def send_request(route, request, seconds)
-              kept = take(route)
-              begin
-                return send_on(kept, route, request, seconds) if kept
-              rescue *CLOSED
-                # The server closed it just then. A lookup changes nothing that a second one would not.
-              end
-              send_on(connection(route), route, request, seconds)
+            def seconds_until(deadline)
+              seconds = deadline - Puppet::Node::Encapi.now
+              seconds.positive? ? seconds : raise(NoReply, 'timed out')
             end
 
-            def send_on(http, route, request, seconds)
-              http.open_timeout = http.read_timeout = http.write_timeout = seconds
-              http.start unless http.started?
-              response = http.request(request)
+            # Nothing can interrupt the lookup of a host name, so it runs on a thread that can be left behind at the deadline.
+            def connect(route, deadline)
+              http = connection(route)
+              seconds = seconds_until(deadline)
+              # These limits only end a thread that was left behind.
+              http.open_timeout = http.read_timeout = http.write_timeout = seconds + 1
+              worker = Thread.new do
+                http.start
+              rescue StandardError => e
+                e
+              end
+              raise NoReply, 'timed out' unless worker.join(seconds)
+
+              worker.value.is_a?(Exception) ? raise(worker.value) : http
+            end
+
+            # Net::HTTP limits only each single read, which a body that drips would outlast.
+            def send_on(http, route, request, deadline)
+              seconds = seconds_until(deadline)
+              http.read_timeout = http.write_timeout = seconds + 1
+              response = Timeout.timeout(seconds, NoReply, 'timed out') { http.request(request) }
               # Net::HTTP takes a body that ends early for a whole one.
               missing = response.chunked? ? 0 : response.content_length.to_i - response.body.to_s.bytesize
               raise NoReply, "the reply was cut off with #{missing} bytes remaining" if missing.positive?
@@ -982,7 +998,7 @@ puppetserver:
             end
 
             def connection(route)
-              http = Net::HTTP.new(route.host, route.port, *proxy_arguments(route.proxy))
+              http = SingleConnection.new(route.host, route.port, *proxy_arguments(route.proxy))
               http.keep_alive_timeout = IDLE_SECONDS
               http.max_retries = 0
               secure(http, route) if route.scheme == 'https'

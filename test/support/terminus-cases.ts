@@ -4,6 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { PuppetCa } from '../../bench/puppet-ca.ts';
 import { ENCAPI_ENC } from '../../scripts/project.ts';
 import { run } from '../../scripts/sandbox.ts';
+import { selfSigned } from './certificates.ts';
 import { failing, serving } from './classifier-cases.ts';
 import { scratch, scratchFile } from './files.ts';
 import { encOfFile } from './puppet.ts';
@@ -298,6 +299,7 @@ function connections(lookUp) {
 
   test('closes one on which the deadline passed', async () => {
     const { server, ask } = await siteOf(lookUp, {});
+    await ask();
     server.reply = (_, response) => {
       const timer = setInterval(() => response.write('#'), 100);
       return response.on('close', () => clearInterval(timer));
@@ -325,6 +327,22 @@ function connections(lookUp) {
       for (let count = 0; count < 2; count++) await ask({}, { ...files, ENCAPI_CACERT: ca.bundle });
     }
     expect([server.requests.map(({ peer }) => peer), server.sockets.size]).toEqual([['old', 'old', 'new', 'new'], 2]);
+  });
+
+  test.each([
+    ['asks again if the server ends one with TLS', (server) => [...server.sockets][0].end(), 'roles::web'],
+    [
+      'keeps the deadline on one with TLS',
+      (server) => Object.assign(server, { reply: (_, response) => response.write('#') || true }),
+      'timed out',
+    ],
+  ])('%s', async (_, disturb, expected) => {
+    const { cert, pem } = await selfSigned();
+    const { server, ask } = await siteOf(lookUp, {}, { tls: pem });
+    await ask({}, { ENCAPI_CACERT: cert });
+    disturb(server);
+    const { node, failure } = await ask({}, { ENCAPI_CACERT: cert, ENCAPI_TIMEOUT: '3' });
+    expect(failure ?? node.classes[0]).toContain(expected);
   });
 }
 
