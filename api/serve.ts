@@ -33,7 +33,7 @@ export async function serve(env: Variables): Promise<void> {
   // After loading many nodes, V8 would take what lookups allocate for long-lived too, and fill the old heap with it.
   setFlagsFromString('--no-allocation-site-pretenuring');
   // By default, garbage may grow to three times the live heap before it is collected.
-  setFlagsFromString('--heap-growing-percent=80');
+  setFlagsFromString('--heap-growing-percent=50');
   const log = pino({ level: readSettings(env).logLevel });
   const stopping = new AbortController();
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stopping.abort());

@@ -47,11 +47,11 @@ export async function admittedWithoutMembership(db: Db): Promise<string[]> {
 }
 
 export async function saveMemberships(tx: Db, memberships: Membership[]): Promise<void> {
-  await sql`insert into encapi_internal.memberships as m
+  await sql`insert into encapi_internal.memberships
     select * from jsonb_populate_recordset(null::encapi_internal.memberships, ${JSON.stringify(memberships)}::jsonb)
+      as given where given is distinct from (select m from encapi_internal.memberships as m where certname = given.certname)
     on conflict (certname) do update set groups = excluded.groups, undecided = excluded.undecided,
-      admitted_by = excluded.admitted_by, failure = excluded.failure
-    where m is distinct from excluded`.execute(tx);
+      admitted_by = excluded.admitted_by, failure = excluded.failure`.execute(tx);
 }
 
 export async function clearMemberships(tx: Db): Promise<void> {
