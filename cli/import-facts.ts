@@ -2,6 +2,7 @@ import { LIMITS } from '../core/errors/limits.ts';
 import { valuesOfFields } from '../core/gate/read-facts.ts';
 import { FACT_SOURCES } from '../core/match/fact-paths.ts';
 import { sentFieldsOf } from '../core/match/groups.ts';
+import { UNDATED } from '../core/match/known-facts.ts';
 import { toGroup } from '../core/model/declarations.ts';
 import type { HostFactsView } from '../core/schemas/facts.ts';
 import { printable } from '../core/text/display.ts';
@@ -29,6 +30,8 @@ export interface ImportResult {
   paths: string[];
   /** The hosts for which the source has no trusted data, so that their paths under `trusted` stay as they were. */
   without_trusted: string[];
+  /** The hosts whose facts have no timestamp. */
+  undated: string[];
   /** Why some hosts were left out. */
   problems: string[];
 }
@@ -54,7 +57,7 @@ export async function importFacts(flags: ImportFlags): Promise<ImportResult> {
   const finder = new FactsFinder(flags.facts, namedServers(flags, process.env));
   const certnames = await finder.certnames();
   if (certnames.length === 0) throw new Error(`there are no facts in ${finder.places()}`);
-  const result: ImportResult = { hosts: 0, paths, without_trusted: [], problems: [] };
+  const result: ImportResult = { hosts: 0, paths, without_trusted: [], undated: [], problems: [] };
   const hosts: HostFactsView[] = [];
   const read = async (certname: string): Promise<unknown> => {
     const leaveOut = (why: string | undefined): number => result.problems.push(printable(`${certname}: ${why}`));
@@ -65,7 +68,8 @@ export async function importFacts(flags: ImportFlags): Promise<ImportResult> {
     if (problem) return leaveOut(problem);
     const { length } = Object.keys(values);
     if (length < paths.length) result.without_trusted.push(certname);
-    return length > 0 && hosts.push({ certname, values, seen_at: facts.seenAt });
+    if (!facts.seenAt) result.undated.push(certname);
+    return length > 0 && hosts.push({ certname, values, seen_at: facts.seenAt ?? UNDATED });
   };
   const concurrency = flags.concurrency ?? SOURCE_CONCURRENCY;
   await withBar('Reading facts', (onProgress) =>
@@ -75,6 +79,7 @@ export async function importFacts(flags: ImportFlags): Promise<ImportResult> {
   for (let start = 0; start < hosts.length; start += HOSTS_PER_REQUEST)
     result.hosts += (await client.importFacts(hosts.slice(start, start + HOSTS_PER_REQUEST))).hosts;
   result.without_trusted.sort();
+  result.undated.sort();
   result.problems.sort();
   return result;
 }

@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { classNames } from '../core/classify/classification.ts';
+import { tellsOfUnknownFacts } from '../core/classify/fact-failures.ts';
 import { compareWithToday, isForUnknownHost } from '../core/gate/compare.ts';
 import { type Difference, WHOLE_HOST } from '../core/gate/difference.ts';
-import { madeUpName } from '../core/gate/made-up-name.ts';
+import { madeUpName, newcomerName } from '../core/gate/made-up-name.ts';
 import type { ReportBuilder } from '../core/gate/report.ts';
 import { unproved } from '../core/gate/unproved.ts';
 import { printable, someOf } from '../core/text/display.ts';
@@ -10,12 +11,16 @@ import type { ServerCompilers } from './catalogs/server-compilers.ts';
 import type { OldSource } from './expected-hosts.ts';
 import type { Inspector, ServedAnswer } from './host.ts';
 
+const WILL_FAIL = 'an unknown host is classified today, and will fail';
+const NEEDS_FACTS =
+  'a rule reads its facts, which encapi-enc does not send; set node_terminus = encapi, and check that with --new-server';
+
 function willFail(detail: string): Difference[] {
   const remedy = 'encapi answers 404, so every new host would fail; add a catch-all group, or waive this';
   return [
     {
       subject: WHOLE_HOST,
-      cause: 'an unknown host is classified today, and will fail',
+      cause: WILL_FAIL,
       detail: `${detail}, but ${remedy}`,
     },
   ];
@@ -52,6 +57,13 @@ export class UnknownHost {
   async differences(old: OldSource | undefined, servers: ServerCompilers | undefined): Promise<Difference[]> {
     const { certname, inspector } = this;
     const { byFallback, admittedBy } = this.inEncapi;
+    if ((byFallback || admittedBy) && (await this.failsWithoutFacts(servers))) {
+      const today = old && (await inspector.inspect(certname, { listedBy: [] }, old)).today;
+      const isClassified = old
+        ? today?.kind === 'answer' && !isForUnknownHost(today.answer)
+        : await servers?.classifiesToday(certname);
+      if (isClassified) return [{ subject: WHOLE_HOST, cause: WILL_FAIL, detail: NEEDS_FACTS }];
+    }
     if (byFallback) return [];
     if (!old) {
       if (admittedBy) return servers ? [unproved({ reason: 'unknownHost' })] : [];
@@ -66,5 +78,13 @@ export class UnknownHost {
     // Cobbler and others give the blank answer for any name, so it says nothing about the hosts that are to come.
     if (today?.kind !== 'answer' || isForUnknownHost(today.answer)) return [];
     return willFail(printable(`${old.title} gives it ${someOf(classNames(today.answer)) || 'an answer'}`));
+  }
+
+  /** Whether the new compilers cannot classify a host that has never run, since they send no facts. */
+  private async failsWithoutFacts(compilers: ServerCompilers | undefined): Promise<boolean> {
+    const newcomer = newcomerName(randomUUID());
+    const result = await (compilers ? compilers.servers.new.probe(newcomer) : this.inspector.newEnc?.run(newcomer));
+    if (result?.kind !== 'failure') return false;
+    return tellsOfUnknownFacts('message' in result ? result.message : result.reason);
   }
 }

@@ -29,6 +29,7 @@ import {
 import { nodesNamed } from '../store/nodes.ts';
 import { listRecords } from '../store/records.ts';
 import type { Db } from '../store/tables.ts';
+import { storedTwins } from '../store/twins.ts';
 import type { Follower } from './follower.ts';
 
 /** Lookups wait while one batch is worked through. */
@@ -90,12 +91,10 @@ export class FactKeeper {
         ({ certname, values }) => factsText(values) !== factsText(stored.get(certname)?.values ?? {}),
       );
       const certnames = changed.map(({ certname }) => certname);
-      const nodes = byName(
-        await nodesNamed(
-          tx,
-          certnames.filter((certname) => stored.has(certname)),
-        ),
-      );
+      // An adopted node may have upper case in its certname.
+      const twins = await storedTwins(tx, certnames);
+      const listed = await nodesNamed(tx, [...twins, ...certnames.filter((certname) => stored.has(certname))]);
+      const nodes = new Map(listed.map((node) => [node.certname.toLowerCase(), node]));
       for (const row of changed) {
         const { certname, values: after, seen } = row;
         const before = stored.get(certname)?.values ?? {};
@@ -104,7 +103,7 @@ export class FactKeeper {
         if (move) row.moves = [move, ...row.moves].slice(0, KEPT_MOVES);
       }
       const saved = await saveFacts(tx, rows, isImport);
-      await judgeHosts(tx, groups, certnames);
+      await judgeHosts(tx, groups, [...certnames, ...twins]);
       return saved;
     });
   }

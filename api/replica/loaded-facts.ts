@@ -1,4 +1,5 @@
 import { type Facts, factsText, type KnownFacts, mergedFacts, oldestOf, seenAt } from '../../core/match/known-facts.ts';
+import { sameValue } from '../../core/values/compare.ts';
 import { pick } from '../../core/values/json.ts';
 import { factPages, type StoredFacts } from '../store/facts.ts';
 import type { Db } from '../store/tables.ts';
@@ -6,12 +7,9 @@ import type { Db } from '../store/tables.ts';
 /** Facts that stay the same are stored again after this long, which is less than the time between two runs. */
 const PRECISION_MS = 600_000;
 
-/** The version of a host of which the database may have an older row than the memory. */
-const REWOUND = -1;
-
 /** The last known facts of one host. */
 export class LoadedHost {
-  /** That of the last row from the database. */
+  /** That of the last row from the database, which is when it was written, in microseconds. */
   version = 0;
   /** When all its facts were last queued for the database. */
   recordedAt = 0;
@@ -28,7 +26,7 @@ export class LoadedHost {
 }
 
 /** One host in a snapshot. */
-export type FactsLine = [certname: string, text: string, seenAt: number | null];
+export type FactsLine = [certname: string, text: string, seenAt: number | null, version: number];
 
 /** What lookups have brought for a host, and the database lacks. It is parsed only when it is stored. */
 interface Sighting {
@@ -51,6 +49,7 @@ export class LoadedFacts {
   /** The latest version that has been read. */
   private cursor = 0;
   private dropsUnstored = false;
+  private isRewound = false;
 
   get backlog(): number {
     return this.pending.size;
@@ -86,21 +85,20 @@ export class LoadedFacts {
     const rows = await store(new Map(batch.map(([certname, sighting]) => [certname, knownOf(sighting)])));
     for (const [certname, sighting] of batch)
       if (this.pending.get(certname) === sighting) this.pending.delete(certname);
-    for (const row of rows) this.take(row, false);
+    for (const row of rows) this.take(row);
   }
 
   *lines(): Generator<FactsLine> {
-    for (const [certname, { text, seenAt }] of this.hosts) yield [certname, text, seenAt];
+    for (const [certname, { text, seenAt, version }] of this.hosts) yield [certname, text, seenAt, version];
   }
 
   restore(lines: Iterable<FactsLine>): void {
-    for (const [certname, text, seen] of lines) this.replace(certname, text, seen ?? 0);
+    for (const [certname, text, seen, version] of lines) this.replace(certname, text, seen ?? 0).version = version;
   }
 
-  /** The database has been replaced or set back. What it has lost stays, and is stored again at each host's next run. */
+  /** The database may have been replaced or set back. The next `follow` queues what it has lost. */
   rewind(): void {
-    this.cursor = 0;
-    for (const host of this.hosts.values()) Object.assign(host, { version: REWOUND, recordedAt: 0 });
+    this.isRewound = true;
   }
 
   /** Has the next `follow` read all hosts, and forget those that the database has pruned. */
@@ -109,9 +107,12 @@ export class LoadedFacts {
   }
 
   async follow(db: Db, onPage: () => void): Promise<void> {
-    const unstored = this.dropsUnstored ? new Map(this.hosts) : undefined;
-    for await (const page of factPages(db, unstored ? 0 : this.cursor)) {
+    const { isRewound } = this;
+    const unstored = this.dropsUnstored || isRewound ? new Map(this.hosts) : undefined;
+    if (unstored) this.cursor = 0;
+    for await (const page of factPages(db, this.cursor)) {
       for (const row of page) {
+        if (isRewound) this.queueLost(row.certname, row);
         this.take(row);
         unstored?.delete(row.certname);
       }
@@ -119,17 +120,29 @@ export class LoadedFacts {
       onPage();
     }
     if (!unstored) return;
-    for (const [certname, host] of unstored)
-      if (this.hosts.get(certname) === host && !this.pending.has(certname)) this.hosts.delete(certname);
-    this.dropsUnstored = false;
+    for (const [certname, host] of unstored) {
+      if (isRewound) this.queueLost(certname);
+      else if (this.hosts.get(certname) === host && !this.pending.has(certname)) this.hosts.delete(certname);
+    }
+    this.dropsUnstored = this.isRewound = false;
   }
 
-  private take(row: StoredFacts, mayBeOld = true): void {
+  /** Queues the values in memory that are newer than the host's row, or all if it has none. */
+  private queueLost(certname: string, row?: StoredFacts): void {
+    const host = this.hosts.get(certname);
+    if (!host || (row && host.version <= row.version)) return;
+    const values = JSON.parse(host.text) as Facts;
+    const fields = Object.keys(values).filter((field) => !sameValue(values[field], row?.values[field]));
+    const at = row ? Math.floor(host.version / 1000) : host.seenAt;
+    if (fields.length > 0) this.queue(certname, { text: host.text, fields, at });
+    Object.assign(host, { version: 0, recordedAt: 0 });
+  }
+
+  private take(row: StoredFacts): void {
     const { certname, version } = row;
     const known = this.hosts.get(certname);
     const oldest = oldestOf(row, Object.keys(row.seen));
-    const isFromBackup = mayBeOld && known?.version === REWOUND && oldest < known.seenAt;
-    if (this.pending.has(certname) || (known && known.version > version) || isFromBackup) return;
+    if (this.pending.has(certname) || (known && known.version > version)) return;
     const text = factsText(row.values);
     Object.assign(known?.text === text ? known : this.replace(certname, text, oldest), { version, seenAt: oldest });
   }
@@ -141,8 +154,8 @@ export class LoadedFacts {
     return host;
   }
 
-  private queue(certname: string, sighting: Sighting): void {
+  private queue(certname: string, { text, fields, at }: Sighting): void {
     const earlier = this.pending.get(certname);
-    this.pending.set(certname, { ...sighting, earlier: earlier && knownOf(earlier) });
+    this.pending.set(certname, { text, fields, at, earlier: earlier && knownOf(earlier) });
   }
 }

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { readSentFacts } from '../../core/classify/sent-facts.ts';
-import { isMadeUpName } from '../../core/gate/made-up-name.ts';
+import { hasNoFacts, isMadeUpName } from '../../core/gate/made-up-name.ts';
 import { factsText } from '../../core/match/known-facts.ts';
 import type { SentFacts } from '../../core/schemas/facts.ts';
 import type { Follower } from './follower.ts';
@@ -38,11 +38,11 @@ export function factsForLookup(
   const certname = asked.toLowerCase();
   const { values = {}, hasUnread = false } = sent ? readSentFacts(sent.facts, sentFields) : {};
   const fields = Object.keys(values);
-  if (isMadeUpName(certname))
+  if (hasNoFacts(certname))
     return { text: factsText(Object.fromEntries(sentFields.map((field) => [field, null]))), hasUnread };
   if (!sent || fields.length === 0) return { text: facts.hosts.get(certname)?.text, hasUnread };
   const text = factsText({ ...facts.valuesOf(certname), ...values });
-  if (!isRecorded) return { text, hasUnread };
+  if (!isRecorded || isMadeUpName(certname)) return { text, hasUnread };
   const isWhole = fields.length === sentFields.length;
   const host = facts.observe(certname, text, isWhole ? sentFields : fields, isWhole);
   if (isWhole && !hasUnread) Object.assign(host, { digest: sent.digest, digestFor: records.groups.id });

@@ -100,7 +100,7 @@ export async function readEffect(
 export async function readHostCounts(tx: Db, groups: Groups): Promise<HostCounts> {
   const askers = groups.admitsAny ? await unlistedAskers(tx) : [];
   const admitting = await withKnownFacts(tx, groups, askers);
-  const admitted = askers.filter((name) => admitting.admitting(name).length > 0);
+  const admitted = askers.filter((name) => admitting.mayAdmit(name).length > 0);
   return { byStack: await countNodesByStack(tx), admitted: admitted.length };
 }
 

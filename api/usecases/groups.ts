@@ -1,3 +1,4 @@
+import { Layering } from '../../core/classify/layering.ts';
 import { groupView } from '../../core/codec/views.ts';
 import { notFound } from '../../core/errors/encapi-error.ts';
 import { admittedNode, sentFieldsOf } from '../../core/match/groups.ts';
@@ -39,6 +40,7 @@ export async function groupMembers(tx: Db, name: string): Promise<GroupMembers> 
   const known = stored.sentFields.length > 0 ? await readKnownFacts(tx) : new Map<string, KnownFacts>();
   const all = knowing(stored, known);
   const wanted = all.with([group]);
+  const layering = new Layering(new Map(), all);
   const nodes: string[] = [];
   const admitted: string[] = [];
   const unknown: string[] = [];
@@ -49,10 +51,12 @@ export async function groupMembers(tx: Db, name: string): Promise<GroupMembers> 
   for await (const node of eachNode(tx, {})) sort(node, nodes);
   for (const certname of await unlistedAskers(tx)) {
     const [admitting] = all.admitting(certname);
-    if (admitting) sort(admittedNode(admitting, certname), admitted);
+    const possible = layering.possiblyAdmitted(certname);
+    if (admitting && possible.length === 1) sort(admittedNode(admitting, certname), admitted);
+    else if (possible.some((node) => wanted.mayMatch(node))) unknown.push(certname);
   }
   const fields = sentFieldsOf(group);
-  if (fields.length === 0) return { nodes, admitted };
+  if (fields.length + unknown.length === 0) return { nodes, admitted };
   const oldest = [...nodes, ...admitted].reduce(
     (time, certname) => Math.min(time, oldestOf(known.get(certname.toLowerCase()), fields)),
     Number.POSITIVE_INFINITY,

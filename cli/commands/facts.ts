@@ -12,11 +12,13 @@ function factField(text: string, earlier: string[] = []): string[] {
   return [...earlier, canonicalField(text)];
 }
 
-function resultText({ hosts, paths, without_trusted, problems }: ImportResult): string {
+function resultText({ hosts, paths, without_trusted, undated, problems }: ImportResult): string {
   const untrusted = `No trusted data was imported for ${counted(without_trusted.length, 'host')} (${someOf(without_trusted)}). Only PuppetDB has it.`;
+  const kept = `The facts of ${counted(undated.length, 'host')} (${someOf(undated)}) have no timestamp, so they replace no value that has one.`;
   return [
     `Imported the facts of ${counted(hosts, 'host')}: ${printable(paths.join(', '))}`,
     ...(without_trusted.length > 0 ? [untrusted] : []),
+    ...(undated.length > 0 ? [kept] : []),
     ...problems.map((problem) => `Left out ${problem}`),
   ].join('\n');
 }

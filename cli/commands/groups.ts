@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { ageText } from '../../core/match/known-facts.ts';
 import { nameRows } from '../../core/plan/plan-text.ts';
 import type { GroupMembers, GroupSummary, GroupView } from '../../core/schemas/groups.ts';
 import { counted, shorten } from '../../core/text/display.ts';
@@ -34,7 +35,7 @@ function groupText({
     ...(admitted.length > 0
       ? listing(`It matches ${counted(admitted.length, 'host')} admitted in the last day.`, admitted)
       : []),
-    ...(facts_seen_at ? [`# These match by their last known facts, the oldest from ${facts_seen_at}.`] : []),
+    ...(facts_seen_at ? [`# These match by their last known facts, the oldest from ${ageText(facts_seen_at)}.`] : []),
     ...(unknown.length > 0
       ? listing(`It may match ${counted(unknown.length, 'host')} whose facts are not known.`, unknown)
       : []),

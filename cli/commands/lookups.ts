@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { formatProblem } from '../../core/errors/problem.ts';
+import { ageText } from '../../core/match/known-facts.ts';
 import { showValue } from '../../core/plan/plan-text.ts';
 import type { Explanation, Origin } from '../../core/schemas/history.ts';
 import { printable, shorten } from '../../core/text/display.ts';
@@ -27,7 +28,7 @@ function factLines({ facts }: Explanation): string[] {
   const shown = (value: Json | undefined): string =>
     value === undefined ? '(needs a token)' : shorten(showValue(value), 60);
   const rows = [
-    ...known.map(({ field, value, seen_at }) => [field, shown(value), seen_at]),
+    ...known.map(({ field, value, seen_at }) => [field, shown(value), ageText(seen_at)]),
     ...unknown.map((field) => [field, '(not known)', '']),
   ];
   const moves = changes.map(({ at, joined, left, fields }) => [

@@ -26,6 +26,11 @@ export function failureError({ code, reason }: FactFailure): EncapiError {
   return new EncapiError(code, `${reason}; ${REMEDIES[code]}`);
 }
 
+/** Finds the reason of `facts_unknown` in what a compiler says, which may be cut short. */
+export function tellsOfUnknownFacts(message: string): boolean {
+  return /\bgroup \S+ reads (?:facts|trusted)\./.test(message);
+}
+
 function unknown(groups: Groups, group: Group, node: Node): FactFailure {
   const fields = groups.unknownFields(group, node);
   if (fields.length === 0)

@@ -80,11 +80,19 @@ export class Layering {
     return group && admittedNode(group, certname);
   }
 
-  /** Why rules on facts leave a host without an answer, if they do. */
-  failureOf(certname: string, listed: Node | undefined): FactFailure | undefined {
+  /** The same by each group that admits it or, with facts that are not known, could. */
+  possiblyAdmitted(certname: string): Node[] {
+    const possible = this.groups.mayAdmit(certname);
+    const [certain] = this.groups.admitting(certname);
+    const last = certain ? possible.indexOf(certain) : possible.length;
+    return possible.slice(0, last + 1).map((group) => admittedNode(group, certname));
+  }
+
+  /** Why rules on facts leave a host without an answer, if they do. A caller who has its layers spares the matching. */
+  failureOf(certname: string, listed: Node | undefined, layers?: Layer[]): FactFailure | undefined {
     if (this.groups.onFacts.size === 0) return undefined;
     const node = listed ?? this.admitted(certname);
     const ofAdmission = listed ? undefined : admissionFailure(this.groups, certname);
-    return ofAdmission ?? (node && answerFailure(node, this.groups, this.below(node)));
+    return ofAdmission ?? (node && answerFailure(node, this.groups, layers ?? this.below(node)));
   }
 }

@@ -15,6 +15,7 @@ export interface Membership {
   certname: string;
   groups: string[];
   undecided: string[];
+  /** If unknown facts leave it open whether any group admits the host, the highest that could. */
   admitted_by: string | null;
   failure: string | null;
 }
@@ -39,12 +40,13 @@ export function membershipOf(layering: Layering, certname: string, listed: Node 
   const { groups } = layering;
   const [admitting] = listed ? [] : groups.admitting(certname);
   const node = listed ?? (admitting && admittedNode(admitting, certname));
+  const layers = node && layering.below(node);
   return {
     certname,
-    groups: (node ? groups.matching(node).map(nameOf) : []).filter((name) => groups.onFacts.has(name)).sort(),
+    groups: (layers ?? []).flatMap(({ group }) => (group && groups.onFacts.has(group) ? group : [])).sort(),
     undecided: node ? firstUndecided(groups, node) : [],
-    admitted_by: admitting?.name ?? null,
-    failure: layering.failureOf(certname, listed)?.reason ?? null,
+    admitted_by: (admitting ?? (listed ? undefined : groups.mayAdmit(certname)[0]))?.name ?? null,
+    failure: layering.failureOf(certname, listed, layers)?.reason ?? null,
   };
 }
 

@@ -54,6 +54,14 @@ export function oldestOf(known: KnownFacts | undefined, fields: string[]): numbe
   return fields.reduce((oldest, field) => Math.min(oldest, known?.seen[field] ?? oldest), Number.POSITIVE_INFINITY);
 }
 
+/** The time of facts whose source does not say when the host had them. So they replace only others like them. */
+export const UNDATED = '1970-01-01T00:00:00Z';
+
+/** A time as `timeText` gives it, for a sentence. */
+export function ageText(time: string): string {
+  return time === UNDATED ? 'an unknown time' : time;
+}
+
 /** Undefined for Infinity. */
 export function timeText(time: number): string | undefined {
   return Number.isFinite(time) ? new Date(time).toISOString().replace(/\.\d+/, '') : undefined;

@@ -1,6 +1,6 @@
 import { type Classification, classify, finalParameters } from '../classify/classification.ts';
 import { encDocument } from '../classify/enc-document.ts';
-import type { Impact } from '../model/impact.ts';
+import { type Impact, isDisruptive } from '../model/impact.ts';
 import { afterExpiry } from '../model/placement.ts';
 import type { Node } from '../model/records.ts';
 import { sameValue } from '../values/compare.ts';
@@ -86,18 +86,34 @@ export function effectOf(transition: Transition): Effect {
     return isUntouched ? UNCHANGED : compare(answered, change);
   };
 
+  /** Where unknown facts decide which group admits a host, it counts by the one through which it is hit the hardest. */
+  const worstOf = (certain: HostEffect, undecided: Node[]): HostEffect => {
+    const { listed } = certain;
+    const possible = undecided.map((node): HostEffect => {
+      const answered = { before: node, after: listed.after ?? node };
+      return { ...certain, answered, ...verdictOf(listed, answered) };
+    });
+    const cases = [certain, ...possible];
+    return cases.find(({ impact }) => isDisruptive(impact)) ?? cases.find((its) => its.changesAnswer) ?? certain;
+  };
+
   const hosts: HostEffect[] = [];
   const unlisted = new Set(transition.admitted);
   const add = (certname: string, listed: Step<Node>): void => {
-    const before = listed.before ?? (unlisted.delete(certname) ? transition.before.admitted(certname) : undefined);
+    const wasUnlisted = !listed.before && unlisted.delete(certname);
+    const before = listed.before ?? (wasUnlisted ? transition.before.admitted(certname) : undefined);
     const after = listed.after ?? transition.after.admitted(certname);
     const answered = before === listed.before && after === listed.after ? listed : { before, after };
-    const staysAnswered = listed.before ? listed.after : before || transition.passedOn?.has(certname);
+    const possible =
+      wasUnlisted && transition.before.groups.admitsOnFacts ? transition.before.possiblyAdmitted(certname) : [];
+    const undecided = before ? possible.slice(0, -1) : possible;
+    const staysAnswered = listed.before ? listed.after : before || undecided[0] || transition.passedOn?.has(certname);
     const open = staysAnswered ? uncertaintyOf(certname, listed) : undefined;
     const verdict: Verdict = open
       ? { impact: open.impact, changesAnswer: true, uncertainty: open.text }
       : verdictOf(listed, answered);
-    const host = { certname, listed, answered, ...verdict };
+    const certain = { certname, listed, answered, ...verdict };
+    const host = open || undecided.length === 0 ? certain : worstOf(certain, undecided);
     if (host.impact !== 'unchanged' || isWritten(host)) hosts.push(host);
   };
   for (const step of transition.nodes) add(nameOfStep(step), step);

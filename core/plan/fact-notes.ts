@@ -1,10 +1,11 @@
 import { readsFacts, ruleOf, sentFieldsOf } from '../match/groups.ts';
-import { type KnownFacts, oldestOf, timeText } from '../match/known-facts.ts';
+import { ageText, type KnownFacts, oldestOf, timeText } from '../match/known-facts.ts';
 import { testsOf } from '../match/rule.ts';
 import { textOf } from '../match/subject.ts';
 import type { Group } from '../model/records.ts';
 import { counted, quote, someOf } from '../text/display.ts';
 import { wildcardTest } from '../text/wildcard.ts';
+import { isJsonObject } from '../values/json.ts';
 import type { Effect } from './effect.ts';
 import type { Steps } from './steps.ts';
 import type { Transition } from './transition.ts';
@@ -20,11 +21,11 @@ function knowledgeNote(transition: Transition, changing: Group[], known: KnownFa
   const times = known.map((facts) => oldestOf(facts, fields)).filter(Number.isFinite);
   const oldest = timeText(times.reduce((a, b) => Math.min(a, b), Number.POSITIVE_INFINITY));
   const groups = transition.after.groups.with(changing);
-  const admitted = transition.admitted.map((certname) => transition.after.admitted(certname));
+  const admitted = transition.admitted.map((certname) => transition.after.possiblyAdmitted(certname)[0]);
   const hosts = [...transition.nodes.map(({ after }) => after), ...admitted];
   const unknown = hosts.filter((node) => node && !groups.undecided(node).next().done).length;
   const basis = oldest
-    ? `the last known facts of ${counted(times.length, 'host')}, the oldest from ${oldest}`
+    ? `the last known facts of ${counted(times.length, 'host')}, the oldest from ${ageText(oldest)}`
     : 'no known facts';
   const rest =
     unknown > 0 ? `; those of ${counted(unknown, 'host')} are not known, and encapi facts import can fill them` : '';
@@ -53,6 +54,18 @@ function letterCaseNotes(written: Group[], known: KnownFacts[]): string[] {
   );
 }
 
+/** Names the paths at which no known host has a value to compare. Under `not`, such a slip matches every host. */
+function emptyPathNotes(written: Group[], known: KnownFacts[]): string[] {
+  const compared = written.flatMap((group) => testsOf(ruleOf(group))).filter(({ kind }) => kind !== 'unset');
+  return [...new Set(compared.map(({ field }) => field))].flatMap((field) => {
+    const values = known.flatMap((facts) => (field in facts.values ? [facts.values[field]] : []));
+    if (values.length === 0 || !values.every((value) => value === null || isJsonObject(value))) return [];
+    return values.some(Boolean)
+      ? `${field} is a map on the known hosts, which fits no value; name one of its keys`
+      : `no known host has ${field}; check its spelling`;
+  });
+}
+
 /** A new node had no answer before, so the effect does not count it as failing. */
 function newNodeNote({ after }: Transition, { hosts }: Effect): string[] {
   const names = hosts.flatMap(({ certname, impact, listed }) =>
@@ -71,6 +84,7 @@ export function factNotes(transition: Transition, steps: Steps, effect: Effect, 
   return [
     ...knowledgeNote(transition, changing, known),
     ...letterCaseNotes(written, known),
+    ...emptyPathNotes(written, known),
     ...newNodeNote(transition, effect),
   ];
 }

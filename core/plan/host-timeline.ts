@@ -73,7 +73,7 @@ function changeBetween(
   });
   const [host] = effect.hosts;
   if (!host?.changesAnswer) return undefined;
-  const fields = fieldsOf(effect, host);
+  const fields = host.uncertainty && !host.answered.after ? [] : fieldsOf(effect, host);
   const sources = { before: sourcesOf(before, fields), after: sourcesOf(after, fields) };
   const named = new Set([...Object.values(sources.before), ...Object.values(sources.after)]);
   const causes = reaching.flatMap(({ kind, name }) => (kind === 'node' ? [] : `${kind} ${name}`));
@@ -148,12 +148,11 @@ export class HostTimeline {
 
   private classifyHost(): ClassifiedHost | undefined {
     const all = [...this.groups.values()];
-    const admitting = this.listed
-      ? []
-      : new Groups(
-          all.filter(({ admit }) => admit),
-          () => this.facts,
-        ).admitting(this.certname);
+    const admitters = new Groups(this.listed ? [] : all.filter(({ admit }) => admit), () => this.facts);
+    // A rule that reads an unknown fact is not known to have dropped the host.
+    const admitting = this.host?.explanation.admitted_by
+      ? admitters.mayAdmit(this.certname)
+      : admitters.admitting(this.certname);
     const listed =
       this.listed && this.isOfEarlierSchema
         ? fromEarlierSchema(this.listed, new Layering(this.roles, all))
@@ -161,7 +160,7 @@ export class HostTimeline {
     const node = listed ?? (admitting[0] && admittedNode(admitting[0], this.certname));
     if (!node) return undefined;
     const subject = new Subject(node, this.facts);
-    const matching = all.filter((group) => holds(ruleOf(group), subject));
+    const matching = all.filter((group) => admitting.includes(group) || holds(ruleOf(group), subject));
     const layering = new Layering(new Map(this.roles), new Groups(matching, () => this.facts));
     return { node, layering, explanation: explanationOf(node, layering, admitting, undefined, true) };
   }

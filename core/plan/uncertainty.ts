@@ -21,9 +21,9 @@ function failuresByChanged(side: Layering, other: Layering): FailureOf {
   const changed = side.groups.with(side.groups.all.filter((group) => !kept.has(group)));
   return (certname, listed) => {
     if (changed.onFacts.size === 0) return undefined;
-    const node = listed ?? side.admitted(certname);
+    const nodes = listed ? [listed] : side.possiblyAdmitted(certname);
     const ofAdmission = listed ? undefined : admissionFailure(changed, certname);
-    return ofAdmission ?? (node && unknownFacts(node, changed, side.below(node)));
+    return ofAdmission ?? nodes.map((node) => unknownFacts(node, changed, side.below(node))).find(Boolean);
   };
 }
 

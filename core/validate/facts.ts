@@ -2,7 +2,7 @@ import { refusal } from '../errors/encapi-error.ts';
 import { LIMITS } from '../errors/limits.ts';
 import { Problems } from '../errors/problem.ts';
 import { factPathProblem, fieldOf, isSentField, partsOfField, stepsOf } from '../match/fact-paths.ts';
-import { asSeenByRules, type Facts, type KnownFacts, seenAt } from '../match/known-facts.ts';
+import { asSeenByRules, type Facts, type KnownFacts, seenAt, UNDATED } from '../match/known-facts.ts';
 import type { HostFactsView } from '../schemas/facts.ts';
 import { certnameProblem } from './names.ts';
 
@@ -26,12 +26,16 @@ export function factSizeProblem(values: Facts): string | undefined {
   return length > LIMITS.factBytes ? `the values take ${length} bytes; the limit is ${LIMITS.factBytes}` : undefined;
 }
 
-/** By certname. A time that is missing or later than `now` counts as `now`. */
+/** A clock that is further ahead than this says nothing about when a host had its facts. */
+const CLOCK_SKEW_MS = 300_000;
+
+/** By certname. A missing time counts as `now`. */
 export function importedFacts(hosts: HostFactsView[], now: number): Map<string, KnownFacts> {
   const problems = new Problems();
   const imported = new Map<string, KnownFacts>();
   for (const [index, { certname, values, seen_at }] of hosts.entries()) {
-    const time = seen_at === undefined ? now : Math.min(Date.parse(seen_at), now);
+    const given = seen_at === undefined ? now : Date.parse(seen_at);
+    const time = given > now + CLOCK_SKEW_MS ? Date.parse(UNDATED) : Math.min(given, now);
     problems.error(['hosts', index, 'certname'], certnameProblem(certname));
     problems.error(['hosts', index, 'values'], factSizeProblem(values));
     if (!(time >= 0)) problems.error(['hosts', index, 'seen_at'], 'is no time; write it like 2026-01-31T12:00:00Z');

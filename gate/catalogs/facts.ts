@@ -18,11 +18,6 @@ function readDocument(path: string): Value {
   }
 }
 
-/** Facts that do not say when they were sent are as old as their file. */
-function datedBy(path: string, facts: HostFacts): HostFacts {
-  return { ...facts, seenAt: facts.seenAt ?? statSync(path).mtime.toISOString() };
-}
-
 /** Finds a host's facts in a folder of files or a saved reply of PuppetDB, and else in PuppetDB itself. */
 export class FactsFinder {
   private readonly saved: Map<string, Value[]> | undefined;
@@ -78,13 +73,13 @@ export class FactsFinder {
   private inFiles(certname: string): HostFacts | undefined {
     const { path, saved } = this;
     if (path === undefined) return undefined;
-    if (saved) return saved.has(certname) ? datedBy(path, factsInRows(certname, saved.get(certname) ?? [])) : undefined;
+    if (saved) return saved.has(certname) ? factsInRows(certname, saved.get(certname) ?? []) : undefined;
     // Puppet changed the format of its cache, and leaves the older file behind.
     const [newest] = ['json', 'yaml']
       .map((ending) => join(path, `${certname}.${ending}`))
       .map((file) => ({ file, time: statSync(file, { throwIfNoEntry: false })?.mtimeMs }))
       .filter(({ time }) => time !== undefined)
       .sort((a, b) => Number(b.time) - Number(a.time));
-    return newest && datedBy(newest.file, factsInDocument(certname, readDocument(newest.file)));
+    return newest && factsInDocument(certname, readDocument(newest.file));
   }
 }

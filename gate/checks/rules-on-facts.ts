@@ -2,6 +2,7 @@ import { type Difference, WHOLE_HOST } from '../../core/gate/difference.ts';
 import { valuesOfFields } from '../../core/gate/read-facts.ts';
 import { unproved } from '../../core/gate/unproved.ts';
 import { Groups } from '../../core/match/groups.ts';
+import { ageText } from '../../core/match/known-facts.ts';
 import type { HostFactsView } from '../../core/schemas/facts.ts';
 import { counted, someOf } from '../../core/text/display.ts';
 import { sameValue } from '../../core/values/compare.ts';
@@ -47,7 +48,8 @@ export function rulesOnFacts({ client, sources, facts = new FactsFinder(undefine
     },
     notes() {
       if (times.length + unknown === 0) return [];
-      const oldest = times.length > 0 ? `, the oldest from ${times.sort()[0]}` : '';
+      const [first] = times.sort();
+      const oldest = first ? `, the oldest from ${ageText(first)}` : '';
       const rest = unknown > 0 ? `; those of ${counted(unknown, 'host')} are not known` : '';
       return [
         `rules on facts were applied to the last known facts of ${counted(times.length, 'host')}${oldest}${rest}`,

@@ -1,13 +1,14 @@
 import { describe, expect, test } from 'vitest';
 import { connect } from '../../api/store/connection.ts';
 import { factsTransaction, pruneFacts } from '../../api/store/facts.ts';
-import { createDatabase } from '../support/database.ts';
+import { run } from '../../scripts/sandbox.ts';
+import { createDatabase, dump } from '../support/database.ts';
 import { node, startEncapi } from '../support/encapi.ts';
 import { EL9, know, os, runOf, WEB } from '../support/facts.ts';
 import { scratch } from '../support/files.ts';
 import { answerOf, share } from '../support/groups.ts';
 import { atEnd, inSteps } from '../support/lifetime.ts';
-import { describeWith } from '../support/programs.ts';
+import { describeWith, postgresProgram } from '../support/programs.ts';
 import { proxyTo } from '../support/proxy.ts';
 
 const PATIENT = { timeout: 30_000 };
@@ -223,6 +224,30 @@ describeWith(['postgres'], 'a lookup', () => {
       for (const certname of ['a.net', 'b.net'])
         expect((await answerOf(restarted, certname)).classes).toContain('profiles::dnf');
     });
+  });
+});
+
+describeWith(['postgres'], 'the last known facts', () => {
+  const stored = (encapi) => encapi.sql('select certname, groups from encapi_internal.memberships order by 1');
+
+  test('that a restored backup lacks are stored again', async () => {
+    const encapi = await site([EL9]);
+    await know(encapi, ['a.net'], { ...os('RedHat', 8), unread: 1 }, '2026-03-01T12:00:00Z');
+    const backup = await dump(encapi.databaseUrl);
+    const both = ['a.net', 'b.net'].map((certname) => ({ certname, groups: ['el9'] }));
+    for (const { certname } of both) await runOf(encapi, certname, { facts: os('RedHat', 9) });
+    await expect.poll(() => stored(encapi), PATIENT).toEqual(both);
+    await run(postgresProgram('psql'), ['-X', '-q', '-1', encapi.databaseUrl], { input: backup });
+    await expect.poll(() => stored(encapi), PATIENT).toEqual(both);
+    expect((await answerOf(encapi, 'a.net')).classes).toContain('profiles::dnf');
+  });
+
+  test('reach an adopted node with upper case in its certname', async () => {
+    const encapi = await site([EL9]);
+    await encapi.sql("update nodes set certname = 'A.net' where certname = 'a.net'");
+    await encapi.seed([], {}, 'other');
+    await runOf(encapi, 'a.net', { facts: os('RedHat', 9) });
+    await expect.poll(() => stored(encapi), PATIENT).toContainEqual({ certname: 'A.net', groups: ['el9'] });
   });
 });
 

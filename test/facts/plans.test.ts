@@ -5,7 +5,7 @@ import { inventory, node, nodes, startEncapi } from '../support/encapi.ts';
 import { EL9, know, os, runOf, WEB } from '../support/facts.ts';
 import { scratchFile } from '../support/files.ts';
 import { answerOf, share } from '../support/groups.ts';
-import { inSteps } from '../support/lifetime.ts';
+import { inSteps, setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { block, refusal, withProvider } from '../support/provider.ts';
 import { cobblerAnswer, serveCobbler } from '../support/stand-ins.ts';
@@ -115,6 +115,65 @@ describeWith(['postgres'], 'the plan of a rule on facts', () => {
     const changed = (trusted) => planOf(encapi, [{ ...WEB, match: { trusted } }]).then(impacts);
     expect(await changed({ 'extensions.pp_role': 'db' })).toEqual({ 'i-1.net': 'deleted' });
     expect(await changed({ 'extensions.pp_zone': 'a' })).toEqual({ 'i-1.net': 'failing' });
+  });
+
+  describe('for hosts of which a new path has left it open whether they are still admitted', () => {
+    const NARROWED = { ...WEB, match: { ...WEB.match, facts: { kernel: 'Linux' } } };
+    const HOSTS = Array.from({ length: 11 }, (_, index) => `i-${index + 10}.net`);
+    const shared = setUpOnce(async () => {
+      const encapi = await startEncapi();
+      await share(encapi, [WEB]);
+      for (const host of HOSTS) await runOf(encapi, host, { facts: {}, trusted: { 'extensions.pp_role': 'web' } });
+      await encapi.client.apply('shared', { nodes: [], groups: [NARROWED], allow_mass_change: true });
+      return { encapi };
+    });
+
+    test.each([
+      ['another role', { groups: [{ ...NARROWED, admit: { role: 'roles::db' } }] }, 'failing'],
+      ['no group', { groups: [] }, 'reclassified'],
+      [
+        'a class for their role',
+        { groups: [NARROWED], roles: [{ name: 'roles::web', classes: { ntp: {} } }] },
+        'reclassified',
+      ],
+      [
+        'a class for all',
+        { groups: [NARROWED, { name: 'all', match: { certname: '*' }, classes: { ntp: {} } }] },
+        'reclassified',
+      ],
+      ['another rule on facts', { groups: [NARROWED, EL9] }, 'failing'],
+    ])('names them for %s, and the brake holds', async (_, declared, impact) => {
+      const set = { nodes: [], ...declared };
+      const { client } = shared.encapi;
+      expect(impacts(await client.plan('shared', set))).toEqual(
+        Object.fromEntries(HOSTS.map((host) => [host, impact])),
+      );
+      await expect(client.apply('shared', set)).rejects.toThrow('11 of the 11 hosts');
+    });
+
+    test('does not name them for a group that cannot match them', async () => {
+      const other = { name: 'db', match: { role: 'roles::db' }, params: { a: 1 } };
+      expect(impacts(await planOf(shared.encapi, [NARROWED, other]))).toEqual({});
+    });
+
+    test('leaves them in the views of their group', async () => {
+      expect((await shared.encapi.client.groupMembers('web')).unknown).toEqual(HOSTS);
+      expect(await shared.encapi.sql('select from audit.admitted_hosts')).toHaveLength(HOSTS.length);
+    });
+
+    test('does not tell their history as a loss of the answer', async () => {
+      const { code, stdout } = await shared.encapi.cli('history', HOSTS[0]);
+      expect([code, stdout.match(/roles::web/g)?.length, stdout]).toEqual([0, 1, expect.stringContaining('group web')]);
+    });
+  });
+
+  test('names a path that no known host has, or that is a map', async () => {
+    const encapi = await site();
+    await know(encapi, ['el9.net'], { 'os.famly': null, 'os.release': { major: '9' } });
+    const match = { not: { facts: { 'os.famly': 'RedHat', 'os.release': '9*' } } };
+    expect((await planOf(encapi, [{ ...EL9, match }])).notes.join()).toMatch(
+      /no known host has facts.os.famly.*facts.os.release is a map/,
+    );
   });
 
   test('counts the hosts that the fallback would no longer answer for', async () => {

@@ -1,11 +1,10 @@
-import { utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
-import { ROOT } from '../../scripts/project.ts';
+import { ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
 import { sample } from '../support/arbitraries.ts';
 import { openPage, openSignedIn, textOf } from '../support/browser.ts';
-import { gate } from '../support/cutover.ts';
+import { gate, hostsFile } from '../support/cutover.ts';
 import { cli, inventory, node, nodes, startEncapi, TOKEN } from '../support/encapi.ts';
 import { EL9, know, os, runOf } from '../support/facts.ts';
 import { scratch, scratchFile } from '../support/files.ts';
@@ -164,6 +163,17 @@ describeWith(['postgres'], 'the gate, under a rule on facts,', () => {
     expect(JSON.stringify(not_proved)).not.toContain('dark.net');
   });
 
+  step('closes if encapi-enc would fail for a new host that is classified today', async ({ encapi }) => {
+    const admit = { role: 'roles::web', environment: 'production' };
+    await share(encapi, [EL9, { name: 'all', match: { certname: '*' }, admit }]);
+    const old = scratchFile('enc', '#!/bin/sh\necho "classes: [roles::web]"\n');
+    const flags = ['--old-enc', old, '--new-enc', ENCAPI_ENC, '--hosts', hostsFile(['dark.net'])];
+    expect((await gate(encapi, ...flags)).differences).toContain(
+      'any-unknown-host.invalid: an unknown host is classified today, and will fail',
+    );
+    expect(JSON.stringify(await encapi.client.facts())).not.toContain('invalid');
+  });
+
   step('closes without a token', async ({ encapi, file }) => {
     const { code, stdout } = await cli(['gate', '--inventory', file], { env: { ENCAPI_URL: encapi.url } });
     expect([code, stdout]).toEqual([1, expect.stringContaining('set ENCAPI_TOKEN')]);
@@ -201,7 +211,6 @@ describeWith(['postgres'], 'encapi facts import', () => {
         'c.net.json': { disks: [] },
         'broken.net.json': '{"values":',
       });
-      utimesSync(join(folder, 'c.net.json'), new Date(SEEN), new Date(SEEN));
       const result = await encapi.cli('facts', 'import', '--facts', folder, ...PATHS);
       return { result, stored: await encapi.client.facts() };
     });
@@ -211,8 +220,8 @@ describeWith(['postgres'], 'encapi facts import', () => {
       expect(shared.result.stdout).toContain('No trusted data was imported for 3 hosts');
     });
 
-    test('keeps the time of the facts, or else of their file', () => {
-      expect(shared.stored.map(({ seen_at }) => seen_at)).toEqual([SEEN, SEEN, SEEN]);
+    test('keeps the time of the facts, and makes none up', () => {
+      expect(shared.stored.map(({ seen_at }) => seen_at)).toEqual([SEEN, SEEN, '1970-01-01T00:00:00Z']);
     });
 
     test('fails for a file that it cannot read, and imports the others', () => {
@@ -224,6 +233,22 @@ describeWith(['postgres'], 'encapi facts import', () => {
     const encapi = await site();
     await know(encapi, ['moved.net'], os('Debian', 12), SEEN);
     expect((await answerOf(encapi, 'moved.net')).classes).toContain('profiles::dnf');
+  });
+
+  test.each([
+    ['no timestamp', (values) => values],
+    ['a timestamp of tomorrow', (values) => ({ values, timestamp: new Date(Date.now() + 86_400_000).toISOString() })],
+  ])('of a file with %s replaces only what came from such a file', async (_, document) => {
+    const encapi = await site();
+    for (const [family, major] of [
+      ['RedHat', '9'],
+      ['Debian', '12'],
+    ]) {
+      const file = document({ os: { family, release: { major } } });
+      await encapi.cli('facts', 'import', '--facts', scratch({ 'moved.net.json': file, 'dark.net.json': file }));
+    }
+    expect((await answerOf(encapi, 'moved.net')).classes).toContain('profiles::dnf');
+    expect((await answerOf(encapi, 'dark.net')).classes).toEqual(['roles::web']);
   });
 
   test('lets the rules of the example estate be applied without a failing host', async () => {

@@ -10,6 +10,7 @@ import { encOfDocuments, factsFolder, gate } from '../support/cutover.ts';
 import { cli, node, startEncapi } from '../support/encapi.ts';
 import { eyamlKeys } from '../support/eyaml.ts';
 import { scratch, scratchFile, writeFiles } from '../support/files.ts';
+import { share } from '../support/groups.ts';
 import { setUpOnce } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 import { agentOf, documentedAuthRule, ON_LOOPBACK, startPuppetServer } from '../support/puppet-server.ts';
@@ -425,6 +426,23 @@ describeWith(NEEDS, 'the gate on two Puppet Servers', () => {
     writeFiles(oldEnc.folder, { enc: `${script.replace('exec ', '').trim()} || echo 'classes: [roles::empty]'\n` });
     const report = await gate(encapi, ...onServers);
     writeFiles(oldEnc.folder, { enc: script });
+    expect(report.differences).toEqual([
+      'any-unknown-host.invalid: an unknown host is classified today, and will fail',
+    ]);
+  });
+
+  test('finds that a server on encapi-enc cannot give a new host the facts that a catch-all needs', async () => {
+    const { encapi, seed, onServers, oldEnc } = estate;
+    await seed();
+    const script = readFileSync(oldEnc.command, 'utf8');
+    writeFiles(oldEnc.folder, { enc: `${script.replace('exec ', '').trim()} || echo 'classes: [roles::empty]'\n` });
+    await share(encapi, [
+      { name: 'all', match: { certname: '*' }, admit: { role: 'roles::empty' } },
+      { name: 'vm', match: { certname: '*.invalid', facts: { virtual: 'kvm' } }, params: { vm: true } },
+    ]);
+    const report = await gate(encapi, ...onServers);
+    writeFiles(oldEnc.folder, { enc: script });
+    await share(encapi, []);
     expect(report.differences).toEqual([
       'any-unknown-host.invalid: an unknown host is classified today, and will fail',
     ]);
