@@ -442,7 +442,7 @@ describeWith(NEEDS, 'the gate on two Puppet Servers', () => {
     ]);
     const report = await gate(encapi, ...onServers);
     writeFiles(oldEnc.folder, { enc: script });
-    await share(encapi, []);
+    await encapi.client.apply('shared', { nodes: [], groups: [], allow_mass_change: true });
     expect(report.differences).toEqual([
       'any-unknown-host.invalid: an unknown host is classified today, and will fail',
     ]);
