@@ -23,7 +23,9 @@ function sourceAt(url, settings) {
 
 async function answerTo(url) {
   const response = await fetch(url);
-  return { status: response.status, total: response.headers.get('x-records'), rows: await response.json() };
+  // Each server has its own time of storing.
+  const rows = JSON.parse(await response.text(), (key, value) => (key === 'timestamp' ? Date.parse(value) > 0 : value));
+  return { status: response.status, total: response.headers.get('x-records'), rows };
 }
 
 /** Runs `ask` against a stand-in, and then puts each of its queries to both servers. */
@@ -53,6 +55,7 @@ describeWith(['postgres', 'puppetdb', 'java', 'openssl', 'puppet'], 'a real Pupp
       const stored = await Promise.all(certnames.map(sourceAt(at).facts));
       expect(certnames.filter((_, index) => stored[index])).toEqual(['a.net', 'bare.net']);
       expect(stored[0].lastEnvironment).toBe('staging');
+      expect(Date.now() - Date.parse(stored[0].seenAt)).toBeLessThan(86_400_000);
     };
     await askAll(url);
     await expectSameAnswers(url, KNOWN_NODES, askAll);

@@ -38,9 +38,11 @@ function nodeRow({
   return { certname, catalog_environment, facts_environment, deactivated, expired };
 }
 
+const STORED_AT = new Date().toISOString();
+
 /** A dotted field leads through hashes only, and comes back under its name in lower case. */
 function inventoryRow({ certname, facts, facts_environment }, fields) {
-  const whole = { certname, facts, trusted: facts.trusted, environment: facts_environment };
+  const whole = { certname, facts, trusted: facts.trusted, environment: facts_environment, timestamp: STORED_AT };
   const into = (value, key) => (value?.constructor === Object && Object.hasOwn(value, key) ? value[key] : null);
   return Object.fromEntries(fields.map((field) => [field.toLowerCase(), field.split('.').reduce(into, whole) ?? null]));
 }
