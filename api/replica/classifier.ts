@@ -18,7 +18,7 @@ import { Fallback } from './fallback.ts';
 import type { Follower } from './follower.ts';
 import type { Generation } from './generation.ts';
 import { type LoadedLayers, type LoadedNode, withFacts } from './loaded-node.ts';
-import { DIGEST_OF_NO_FACTS, factsForLookup, type LookupFacts, type SentBody } from './lookup-facts.ts';
+import { DIGEST_OF_NO_FACTS, factsForLookup, isFirstRequest, type LookupFacts, type SentBody } from './lookup-facts.ts';
 import type { Recorder } from './recorder.ts';
 import { resolveDistro } from './resolver.ts';
 import { RECOVERY, Retained } from './retained.ts';
@@ -171,12 +171,9 @@ export class Classifier {
             staleMs: undefined,
             hasUnread: facts.hasUnread,
           };
-        case 'refused': {
-          // The first request of a new host brings no facts, and its run goes on.
-          const isFirstRequest = sent !== undefined && !sent.facts.facts;
-          if (!isProbe && !isFirstRequest) this.recorder.failed(certname, generation.find(certname));
+        case 'refused':
+          if (!isProbe && !isFirstRequest(sent)) this.recorder.failed(certname, generation.find(certname));
           throw failureError(decision.failure);
-        }
         case 'not_found':
           if (!isProbe && isValidName) this.recorder.note('unknown', certname);
           throw notFound(records.hasHeldNodes ? [] : [{ path: [], message: NEVER_HELD_A_NODE }]);

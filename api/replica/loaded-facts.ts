@@ -141,8 +141,8 @@ export class LoadedFacts {
   private take(row: StoredFacts): void {
     const { certname, version } = row;
     const known = this.hosts.get(certname);
-    const oldest = oldestOf(row, Object.keys(row.seen));
     if (this.pending.has(certname) || (known && known.version > version)) return;
+    const oldest = oldestOf(row, Object.keys(row.seen));
     const text = factsText(row.values);
     Object.assign(known?.text === text ? known : this.replace(certname, text, oldest), { version, seenAt: oldest });
   }

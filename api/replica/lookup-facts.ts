@@ -20,6 +20,11 @@ export interface SentBody {
   digest: string;
 }
 
+/** An agent's first request of a run brings no facts, and the run goes on even if that request gets no answer. */
+export function isFirstRequest(sent: SentBody | undefined): boolean {
+  return sent !== undefined && !sent.facts.facts;
+}
+
 export interface LookupFacts {
   /** As `factsText` gives them. */
   text: string | undefined;

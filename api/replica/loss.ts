@@ -77,10 +77,9 @@ function nodeUnder(layers: Generation, records: LoadedRecords, certname: string)
   const node = source?.nodes.get(certname);
   if (!source || !node || layers === source) return node;
   const record = node.toRecord('plain');
-  const possibleGroups = ({ groups }: Generation): Group[] => [...groups.matching(record), ...groups.undecided(record)];
   const isAlike =
     source.roleNamed(node.role).equals(layers.roleNamed(node.role)) &&
-    sameValue(possibleGroups(source), possibleGroups(layers));
+    sameValue(source.groups.possiblyMatching(record), layers.groups.possiblyMatching(record));
   return isAlike ? node : undefined;
 }
 

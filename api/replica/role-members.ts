@@ -54,7 +54,7 @@ async function search(role: string, { nodes, roles, groups }: Generation, facts:
     const record = isGiven || giving.all.length === 0 ? undefined : node.toRecord('plain');
     const matching = record ? giving.matching(record) : [];
     if (isGiven || matching.length > 0) listed.push(memberOf(node));
-    else if (record && !giving.undecided(record).next().done) undecided.push(memberOf(node));
+    else if (record && giving.hasUndecided(record)) undecided.push(memberOf(node));
     if (matching.length > 0 && matching.every(({ name }) => giving.onFacts.has(name))) byFacts.push(node.certname);
     if (performance.now() > sliceEnd) sliceEnd = (await letOthersRun(SLICE_MS)) + performance.now();
   }

@@ -20,6 +20,9 @@ export type FactsWithMoves = KnownFacts & { certname: string; moves: Move[] };
 
 const COLUMNS = sql`certname, known as "values", seen, version`;
 
+/** The rows of a write count up from this, so that versions rise even if the clock is set back. */
+const LATEST_VERSION = sql`(select greatest(max(version), ${MICROSECONDS_NOW}::bigint) from encapi_internal.facts)`;
+
 /** A write of facts or memberships. They take one lock in turn, which is not that of the records. */
 export function factsTransaction<Result>(db: Db, work: (tx: Db) => Promise<Result>): Promise<Result> {
   return db
@@ -74,7 +77,7 @@ export async function saveFacts(tx: Db, hosts: FactsWithMoves[], isImport: boole
   const { rows } = await sql<Pick<StoredFacts, 'certname' | 'version'>>`
     insert into encapi_internal.facts as f (certname, known, seen, moves, imported_at, version)
     select host ->> 'certname', host -> 'values', host -> 'seen', host -> 'moves', case when ${isImport} then now() end,
-      (select greatest(max(version), ${MICROSECONDS_NOW}::bigint) from encapi_internal.facts) + place
+      ${LATEST_VERSION} + place
     from jsonb_array_elements(${JSON.stringify(hosts)}::jsonb) with ordinality as given (host, place)
     on conflict (certname) do update set known = excluded.known, seen = excluded.seen, moves = excluded.moves,
       imported_at = coalesce(excluded.imported_at, f.imported_at), version = excluded.version
@@ -100,6 +103,6 @@ export async function pruneFacts(tx: Db, readFields: string[]): Promise<void> {
       group by certname)
     update encapi_internal.facts as f set known = known - fields, seen = seen - fields,
       moves = coalesce((select jsonb_agg(move) from jsonb_array_elements(moves) as move where not move -> 'after' ?| fields), '[]'),
-      version = (select greatest(max(version), ${MICROSECONDS_NOW}::bigint) from encapi_internal.facts) + place
+      version = ${LATEST_VERSION} + place
     from unread where unread.certname = f.certname`.execute(tx);
 }

@@ -41,10 +41,14 @@ export async function membersOf(tx: Db, groups: Groups, steps: Steps): Promise<N
   return members;
 }
 
+/** False if the steps can reach only the hosts whose nodes they write. */
+function reachesAnyHost(steps: Steps): boolean {
+  return steps.group.length + rolesWithNewValues(steps).length > 0;
+}
+
 async function admittedInReach(tx: Db, groups: Groups, steps: Steps): Promise<string[]> {
   if (!groups.admitsAny) return [];
-  const reachesAny = steps.group.length + rolesWithNewValues(steps).length > 0;
-  return unlistedAskers(tx, reachesAny ? undefined : createdCertnames(steps.node));
+  return unlistedAskers(tx, reachesAnyHost(steps) ? undefined : createdCertnames(steps.node));
 }
 
 /** The facts of the hosts that the steps can reach, if a rule needs any before or after them. */
@@ -52,8 +56,7 @@ export async function factsInReach(tx: Db, groups: Groups, steps: Steps): Promis
   const isNeeded =
     groups.sentFields.length > 0 || steps.group.some(({ after }) => after && sentFieldsOf(after).length > 0);
   if (!isNeeded) return new Map();
-  const reachesAny = steps.group.length + rolesWithNewValues(steps).length > 0;
-  return readKnownFacts(tx, reachesAny ? undefined : steps.node.map(nameOfStep));
+  return readKnownFacts(tx, reachesAnyHost(steps) ? undefined : steps.node.map(nameOfStep));
 }
 
 /**

@@ -1,4 +1,3 @@
-import { Layering } from '../../core/classify/layering.ts';
 import { groupView } from '../../core/codec/views.ts';
 import { notFound } from '../../core/errors/encapi-error.ts';
 import { admittedNode, sentFieldsOf } from '../../core/match/groups.ts';
@@ -40,7 +39,6 @@ export async function groupMembers(tx: Db, name: string): Promise<GroupMembers> 
   const known = stored.sentFields.length > 0 ? await readKnownFacts(tx) : new Map<string, KnownFacts>();
   const all = knowing(stored, known);
   const wanted = all.with([group]);
-  const layering = new Layering(new Map(), all);
   const nodes: string[] = [];
   const admitted: string[] = [];
   const unknown: string[] = [];
@@ -51,9 +49,9 @@ export async function groupMembers(tx: Db, name: string): Promise<GroupMembers> 
   for await (const node of eachNode(tx, {})) sort(node, nodes);
   for (const certname of await unlistedAskers(tx)) {
     const [admitting] = all.admitting(certname);
-    const possible = layering.possiblyAdmitted(certname);
+    const possible = all.possibleAdmitters(certname);
     if (admitting && possible.length === 1) sort(admittedNode(admitting, certname), admitted);
-    else if (possible.some((node) => wanted.mayMatch(node))) unknown.push(certname);
+    else if (possible.some((its) => wanted.mayMatch(admittedNode(its, certname)))) unknown.push(certname);
   }
   const fields = sentFieldsOf(group);
   if (fields.length + unknown.length === 0) return { nodes, admitted };

@@ -104,9 +104,8 @@ function refuseNewFactPaths(stacks: string, steps: Steps, { sentFields }: Groups
 async function refuseListingAdmitted(tx: Db, stacks: string, steps: Steps, groups: Groups): Promise<void> {
   const admitted = (groups.admitsAny ? createdCertnames(steps.node) : []).flatMap((certname) => {
     const [certain] = groups.admitting(certname);
-    const possible = groups.mayAdmit(certname);
-    return possible
-      .slice(0, certain ? possible.indexOf(certain) + 1 : undefined)
+    return groups
+      .possibleAdmitters(certname)
       .flatMap((group) => (isWithin(stacks, group.stack) ? [] : { certname, group, isCertain: group === certain }));
   });
   const asking = new Set(await answeredLately(tx, 'admitted', admitted.map(nameOf)));

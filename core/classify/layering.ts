@@ -82,10 +82,7 @@ export class Layering {
 
   /** The same by each group that admits it or, with facts that are not known, could. */
   possiblyAdmitted(certname: string): Node[] {
-    const possible = this.groups.mayAdmit(certname);
-    const [certain] = this.groups.admitting(certname);
-    const last = certain ? possible.indexOf(certain) : possible.length;
-    return possible.slice(0, last + 1).map((group) => admittedNode(group, certname));
+    return this.groups.possibleAdmitters(certname).map((group) => admittedNode(group, certname));
   }
 
   /** Why rules on facts leave a host without an answer, if they do. A caller who has its layers spares the matching. */

@@ -1,5 +1,4 @@
-import type { Groups } from '../match/groups.ts';
-import { admittedNode } from '../match/groups.ts';
+import { admittedNode, type Groups } from '../match/groups.ts';
 import type { Facts } from '../match/known-facts.ts';
 import { type Node, nameOf } from '../model/records.ts';
 import { sameValue } from '../values/compare.ts';

@@ -95,7 +95,7 @@ const exclusionsAmong = memoize(({ all }: Groups): Exclusions => {
 
 function exclusionDoubts(node: MatchedNode, groups: Groups): Doubt[] {
   const exclusions = exclusionsAmong(groups);
-  const joined = [...exclusions.excluding.matching(node), ...exclusions.excluding.undecided(node)];
+  const joined = exclusions.excluding.possiblyMatching(node);
   if (joined.length === 0) return [];
   const subject = new Subject(node);
   const nearMissesOf = nearMissFinder(subject);

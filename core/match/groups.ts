@@ -155,9 +155,18 @@ export class Groups {
     for (const place of this.compiled.index.undecidedFor(this.subjectOf(node))) yield this.all[place] as Group;
   }
 
+  hasUndecided(node: MatchedNode): boolean {
+    return !this.undecided(node).next().done;
+  }
+
+  /** The groups that match, and then those that are undecided. */
+  possiblyMatching(node: MatchedNode): Group[] {
+    return [...this.matching(node), ...this.undecided(node)];
+  }
+
   /** Whether any group matches, or is undecided. */
   mayMatch(node: MatchedNode): boolean {
-    return !this.undecided(node).next().done || this.matching(node).length > 0;
+    return this.hasUndecided(node) || this.matching(node).length > 0;
   }
 
   unknownFields(group: Group, node: MatchedNode): string[] {
@@ -173,6 +182,17 @@ export class Groups {
   /** The same, with those of which that depends on unknown facts. */
   mayAdmit(certname: string): Group[] {
     return this.compiled.admitters.filter((group) => this.admits(group, certname) !== false);
+  }
+
+  /** Those of them that can be the highest to admit the host. So the list ends with the first that is known to admit it. */
+  possibleAdmitters(certname: string): Group[] {
+    const possible: Group[] = [];
+    for (const group of this.compiled.admitters) {
+      const admits = this.admits(group, certname);
+      if (admits !== false) possible.push(group);
+      if (admits) break;
+    }
+    return possible;
   }
 
   private admits(group: Group, certname: string): Truth {

@@ -23,7 +23,7 @@ function knowledgeNote(transition: Transition, changing: Group[], known: KnownFa
   const groups = transition.after.groups.with(changing);
   const admitted = transition.admitted.map((certname) => transition.after.possiblyAdmitted(certname)[0]);
   const hosts = [...transition.nodes.map(({ after }) => after), ...admitted];
-  const unknown = hosts.filter((node) => node && !groups.undecided(node).next().done).length;
+  const unknown = hosts.filter((node) => node && groups.hasUndecided(node)).length;
   const basis = oldest
     ? `the last known facts of ${counted(times.length, 'host')}, the oldest from ${ageText(oldest)}`
     : 'no known facts';

@@ -85,10 +85,7 @@ export function jointLines(nodes: Pending, layers: Pending): ShownEffect['change
   const steps = onlySteps({ role: layers.steps.role, group: layers.steps.group.filter(isKnown) });
   const everyVersion = new Groups(steps.group.flatMap(({ before, after }) => [before ?? [], after ?? []].flat()));
   const placeOf = (node: Node): string =>
-    JSON.stringify([
-      node.role,
-      [...everyVersion.matching(node), ...everyVersion.undecided(node)].map(({ name, match }) => [name, match]),
-    ]);
+    JSON.stringify([node.role, everyVersion.possiblyMatching(node).map(({ name, match }) => [name, match])]);
   const moving = nodes.steps.node.flatMap(({ before, after }) =>
     after && (!before || placeOf(before) !== placeOf(after)) ? after : [],
   );
@@ -111,7 +108,7 @@ export function jointLines(nodes: Pending, layers: Pending): ShownEffect['change
     if (!after) continue;
     const reading = everyVersion.all.filter((group) => mayDependOn(group, nodes.lateFields.get(after.certname)));
     const open = [...new Set([...layers.lateGroups, ...reading.map(nameOf)])];
-    const reaching = moved.has(after) ? [...everyVersion.matching(after), ...everyVersion.undecided(after)] : [];
+    const reaching = moved.has(after) ? everyVersion.possiblyMatching(after) : [];
     const onFacts = new Set(reaching.filter((group) => sentFieldsOf(group).length > 0).map(nameOf));
     const maybe = [
       ...open.map((name) => `may be reclassified by group ${name}, depending on a value that is known after the apply`),

@@ -65,7 +65,7 @@ export function unmatchedNotes({ nodes, after: layering }: Transition, steps: St
   const names = new Set(written.map(nameOf));
   for (const { after } of nodes) {
     if (names.size === 0) break;
-    for (const { name } of after ? [...groups.matching(after), ...groups.undecided(after)] : []) names.delete(name);
+    for (const { name } of after ? groups.possiblyMatching(after) : []) names.delete(name);
   }
   if (names.size === 0) return [];
   return [`${counted(names.size, 'group matches', 'groups match')} no listed node: ${someOf([...names].sort())}`];

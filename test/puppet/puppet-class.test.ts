@@ -50,6 +50,13 @@ function expectCode(result, code) {
   return result.output;
 }
 
+/** `more` declares a Puppet Server that adds a line to the file `restarts` at each restart. */
+function serviceOn(host) {
+  const restarts = `${host.root}/restarts`;
+  const more = `service { 'puppetserver': provider => base, status => '/bin/true', restart => 'echo >> ${restarts}' }`;
+  return { restarts, more };
+}
+
 describeWith(['postgres', 'puppet', 'curl'], 'the class encapi', () => {
   describe('on a new compiler', () => {
     const step = inSteps(async () => {
@@ -89,8 +96,7 @@ describeWith(['postgres', 'puppet', 'curl'], 'the class encapi', () => {
     const step = inSteps(async () => {
       const encapi = await seeded();
       const host = compiler();
-      const restarts = `${host.root}/restarts`;
-      const more = `service { 'puppetserver': provider => base, status => '/bin/true', restart => 'echo >> ${restarts}' }`;
+      const { restarts, more } = serviceOn(host);
       const settings = { url: encapi.url, repoint: true, repoint_autosign: true, service: 'puppetserver' };
       return { host, restarts, more, settings };
     });
@@ -126,8 +132,7 @@ describeWith(['postgres', 'puppet', 'curl'], 'the class encapi', () => {
     const step = inSteps(async () => {
       const encapi = await seeded();
       const host = compiler();
-      const restarts = `${host.root}/restarts`;
-      const more = `service { 'puppetserver': provider => base, status => '/bin/true', restart => 'echo >> ${restarts}' }`;
+      const { restarts, more } = serviceOn(host);
       const settings = { ...withTerminus(host), url: encapi.url, token: TOKEN, service: 'puppetserver' };
       const apply = (changes, files) => host.apply({ ...settings, ...changes }, { more, files });
       const installed = () => readFileSync(`${settings.ruby_load_path}/puppet/indirector/node/encapi.rb`, 'utf8');

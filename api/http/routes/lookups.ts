@@ -10,7 +10,7 @@ import { CertnameParams, MembersQuery, MembersView, NameParams } from '../../../
 import { asciiOnly } from '../../../core/text/display.ts';
 import { checkBody, parseBody } from '../../json/request-body.ts';
 import type { Answer } from '../../replica/classifier.ts';
-import { digestOfBody, type SentBody } from '../../replica/lookup-facts.ts';
+import { digestOfBody, isFirstRequest, type SentBody } from '../../replica/lookup-facts.ts';
 import { replayBody } from '../bodies.ts';
 import { isProbe } from '../callers.ts';
 import type { LookupLabel } from '../metrics.ts';
@@ -53,7 +53,7 @@ export function lookupRoutes(app: App, { classifier, follower, metrics }: Servic
     } catch (error) {
       const code = error instanceof EncapiError ? error.code : undefined;
       // Being asked for more facts, or for those that a new host has yet to send, is a step of a run and no failure.
-      const isStep = code === 'facts_needed' || (code === 'facts_unknown' && sent && !sent.facts.facts);
+      const isStep = code === 'facts_needed' || (code === 'facts_unknown' && isFirstRequest(sent));
       if (!isStep) metrics.endLookup(code === 'not_found' ? 'not_found' : 'error', startedAt);
       throw error;
     }
