@@ -32,6 +32,16 @@ export function sampleNodes(size: number, generation = 1): DesiredSet {
   };
 }
 
+/** A host map in which every node is verbatim, states the order of its classes, and has values that JSON cannot hold. */
+export function sampleDocuments(size: number): string {
+  const entry = (index: number): string => `${certname(index)}:
+  classes: {roles::infra::service${index % 40}: {}, profiles::ntp: {server: t1}, profiles::base: {}}
+  environment: production
+  parameters: {rack: r${index % 97}, timeout: 30.0, ports: {443: https, 80: http}}
+`;
+  return Array.from({ length: size }, (_, index) => entry(index)).join('');
+}
+
 export interface Replica extends ServerProcess {
   databaseUrl: string;
   client: EncapiClient;

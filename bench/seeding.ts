@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import pg from 'pg';
 import type { DesiredSet } from '../core/schemas/stacks.ts';
 import type { Variables } from '../io/variables.ts';
-import { encapi, medians, type Rig, sampleNodes, seconds, succeed } from './rig.ts';
+import { encapi, medians, type Rig, sampleDocuments, sampleNodes, seconds, succeed } from './rig.ts';
 
 type Times = { apply: number; plan: number };
 
@@ -61,20 +61,36 @@ function bulkInsert({ roles, nodes }: DesiredSet): string {
       ${values(nodes.map((node) => [node.certname, node.role, node.environment, JSON.stringify(node.params), 'default']))}`;
 }
 
+async function timeInsert(rig: Rig, statement: string): Promise<number> {
+  const client = new pg.Client((await rig.replica()).databaseUrl);
+  await rig.stopServers();
+  await client.connect();
+  await rig.settle();
+  const time = await seconds(() => client.query(statement));
+  await client.end();
+  return time;
+}
+
+async function timeApply(rig: Rig, file: string): Promise<number> {
+  const { env } = await rig.replica();
+  await rig.settle();
+  const time = await seconds(() => encapi(['apply', file], env));
+  await rig.stopServers();
+  return time;
+}
+
 export async function apply(rig: Rig): Promise<void> {
-  const desired = sampleNodes(100_000);
+  const size = 100_000;
+  const desired = sampleNodes(size);
   const statement = bulkInsert(desired);
-  const file = rig.inventoryFile(desired);
-  const times = await medians(3, async () => {
-    const client = new pg.Client((await rig.replica()).databaseUrl);
-    await rig.stopServers();
-    await client.connect();
-    await rig.settle();
-    const insert = await seconds(() => client.query(statement));
-    await client.end();
-    const { env } = await rig.replica();
-    await rig.settle();
-    return { insert, apply: await seconds(() => encapi(['apply', file], env)) };
-  });
-  rig.ratio('`encapi apply` of 100,000 nodes from YAML, against one INSERT', times.apply, times.insert, 's', 3);
+  const inventory = rig.inventoryFile(desired);
+  const hostMap = rig.path('hosts.yaml');
+  writeFileSync(hostMap, sampleDocuments(size));
+  const { insert, plain, exact } = await medians(3, async () => ({
+    insert: await timeInsert(rig, statement),
+    plain: await timeApply(rig, inventory),
+    exact: await timeApply(rig, hostMap),
+  }));
+  rig.ratio('`encapi apply` of 100,000 nodes from YAML, against one INSERT', plain, insert, 's', 1.5);
+  rig.ratio('`encapi apply` of 100,000 ENC documents with exact values, against plain nodes', exact, plain, 's', 1.5);
 }
