@@ -46,6 +46,10 @@ export function commitArguments(inputs: BlockInputs): {
   };
 }
 
+/**
+ * One resource writes the whole stack. With one for each node, a changed trigger would delete the node and then create it,
+ * with a 404 in between. tofu also runs no provisioner for a block that was removed, and nothing would detect drift.
+ */
 export function commitBlock(inputs: BlockInputs): Block {
   const { commit, mark } = referencesOf(inputs);
   return {

@@ -30,6 +30,8 @@ export function planBlocks(inputs: BlockInputs): Block[] {
       'Checks the desired set, and gives the mark of the last commit while the server matches.',
       ofOutline,
     ),
+    // The query of a data source that waits for the apply is the only place where tofu prints text before the apply, and
+    // does not print it again as the old value in the next plan.
     external(
       inputs,
       'changes',

@@ -13,6 +13,7 @@ import { isDangerousField } from './plan-text.ts';
 import { nameOfStep, type Step, type Steps } from './steps.ts';
 
 // Binds a commit to the effect that its plan showed. The plan gives out a binding, and the commit brings it back.
+// Plans are not stored, so a plan needs only a read token and a read-only transaction, and any replica can take the commit.
 //
 // A binding starts with a digest of the deletions and reclassifications. After a dot comes a digest of all other changes
 // to listed hosts and to groups, and of the parameters that admitted hosts lose. A plan with unknown values has `NAMED`

@@ -13,7 +13,8 @@ import type { Explanation } from '../schemas/history.ts';
 import { effectOf, type HostEffect } from './effect.ts';
 import { fieldsOf } from './effect-fields.ts';
 
-// Replays the history for one host, to tell the effect of each changeset on it.
+// Replays the history for one host, to tell the effect of each changeset on it. The result is not stored, because that
+// would make one change of a role a write to every member.
 
 /** What a changeset left of a record. It has no `record` if the changeset deleted it. */
 export type RecordVersion = { name: string; isOfEarlierSchema?: boolean } & (

@@ -8,7 +8,8 @@ import { isWithin } from './stack-scope.ts';
 import type { Transition } from './transition.ts';
 
 // One thread answers all lookups of a replica, so what one stack makes it do delays every other. Each function says what is
-// past the limits of a stack token, if anything.
+// past the limits of a stack token, if anything. The comparisons that matching really makes are counted, because a bound
+// from the sizes alone would refuse a thousand groups that the index makes cheap.
 
 const LIMIT = LIMITS.stackToken;
 

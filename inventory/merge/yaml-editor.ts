@@ -5,7 +5,8 @@ import { type Item, itemsOf, type Pairing, pairUp, pairUpWithMerge } from './pai
 import { TextEdits } from './text-edits.ts';
 import { type Collection, type EntryRange, endOf, isCollection, isMap, rangesOf, YamlLayout } from './yaml-ranges.ts';
 
-// Edits the text of an inventory so that it has a new value, and changes only the ranges that differ.
+// Edits the text of an inventory so that it has a new value, and changes only the ranges that differ. A library that
+// rewrote the whole file would change the quoting, and with it the types of values.
 
 /** How deep `params` and the other fields of a record lie. Below them are users' values, whose order counts. */
 const DEPTH_OF_FIELDS = 3;

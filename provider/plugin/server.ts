@@ -15,7 +15,8 @@ import { messageOf } from '../../core/errors/message.ts';
 import { localhostCertificate } from './certificate.ts';
 
 // The handshake of a tofu plugin, and its calls. Each is a gRPC call with one request and one reply: an HTTP/2 stream whose
-// body is a flag, a length and the message.
+// body is a flag, a length and the message. tofu starts the provider three times for a plan, and loading a library for gRPC
+// would take most of that time.
 
 export interface Plugin {
   /** By the path of the call. */
