@@ -101,6 +101,17 @@ describeWith(['postgres', 'chromium'], 'finding things', () => {
     });
   });
 
+  test('a value with = and a line of the page of a host are found', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([node('a.net', { params: { base: 'ou=hosts,dc=example', ip: '192.0.2.7' } }), node('b.net')]);
+    const page = await openPage(encapi.url);
+    const row = (await encapi.cli('explain', 'a.net')).stdout.match(/^params\.ip .*/m)[0];
+    for (const param of ['ou=hosts,dc=example', 'ip: "192.0.2.7"', row]) {
+      expect(await found(page, { param }), param).toEqual(['a.net']);
+      expect(await listed(encapi, '--param', param), param).toEqual(['a.net']);
+    }
+  });
+
   test('a filter by parameter is paged after it is applied', async () => {
     const encapi = await startEncapi();
     await encapi.seed(nodes(240).map((each, index) => ({ ...each, params: { odd: index % 2 === 1, all: 1 } })));

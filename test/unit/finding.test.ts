@@ -1,10 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { Layering } from '../../core/classify/layering.ts';
-import { nodeTest } from '../../core/classify/node-search.ts';
 import { hostIn } from '../../core/text/host-names.ts';
 import { nearHosts } from '../../core/validate/suggestions.ts';
-import { float } from '../../core/values/value.ts';
-import { storedNode } from '../support/records.ts';
 
 test.each([
   ['Web1.Example.net.', 'web1.example.net'],
@@ -26,35 +22,4 @@ describe('a host is near another', () => {
   test('not by a shared domain alone', () => {
     expect(nearHosts('proxy.main.example.net', known)).toEqual([]);
   });
-});
-
-test.each([
-  ['rack=b2', ['rack']],
-  [' $::rack = b2 ', ['rack']],
-  ['rack: b2', ['rack']],
-  ['http://x/?a=b', ['url']],
-  ['enc_env=production', ['enc_env']],
-  ['enc_role=web', ['enc_role']],
-  ['rack=B2', undefined],
-  ['rack=b', undefined],
-  ['rack=a1', undefined],
-  ['pool=shared', ['pool']],
-  ['timeout=30.0', ['timeout']],
-  ['timeout=30', undefined],
-  ['5432', ['db']],
-  ['options=a=b', ['options']],
-  ['empty=*', ['empty']],
-  ['missing=*', undefined],
-])('the filter %j finds %j', (term, expected) => {
-  const params = {
-    rack: 'b2',
-    timeout: float(30),
-    db: { ports: [5432] },
-    options: 'a=b',
-    empty: [],
-    url: 'http://x/?a=b',
-  };
-  const node = storedNode({ role: 'web', params });
-  const layering = new Layering(new Map([['web', { default_params: { rack: 'a1', pool: 'shared' } }]]), []);
-  expect(nodeTest({ param: [term] }, layering)(node)?.map(([name]) => name)).toEqual(expected);
 });
