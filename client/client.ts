@@ -235,6 +235,10 @@ export class EncapiClient {
     await this.transport.text('POST', '/api/v1/gate-runs');
   }
 
+  compilerLookups(): Promise<api.CompilerLookups> {
+    return this.transport.object('GET', '/compiler-lookups', 'hosts');
+  }
+
   storeGateResult(body: api.GateReport): Promise<api.GateResult> {
     return this.transport.object('POST', '/gate-results', 'report', { body });
   }

@@ -3,7 +3,7 @@
 export type { Problem as Fault, Problem } from '../core/errors/problem.ts';
 export type { EnrollBody, Enrollment, NewToken, TokenBody, TokenView } from '../core/schemas/access.ts';
 export type { FactPaths, HostFactsView, ImportedFacts } from '../core/schemas/facts.ts';
-export type { GateReport, GateResult } from '../core/schemas/gate.ts';
+export type { CompilerLookups, GateReport, GateResult } from '../core/schemas/gate.ts';
 export type { GroupMembers, GroupSummary, GroupView } from '../core/schemas/groups.ts';
 export type {
   ChangesetView,

@@ -1,11 +1,12 @@
 import type { Finding } from '../core/gate/findings.ts';
 import type { ReportBuilder } from '../core/gate/report.ts';
 import { hasReason } from '../core/gate/unproved.ts';
+import type { CutoverEvidence } from '../core/schemas/gate.ts';
 import { counted, someOf } from '../core/text/display.ts';
 import { matchesAnyHost } from '../core/text/wildcard.ts';
 import type { CatalogComparer } from './catalogs/comparer.ts';
 import type { ExpectedHosts } from './expected-hosts.ts';
-import type { Host } from './host.ts';
+import { type Host, isUnknownToday } from './host.ts';
 import type { NewEnc } from './new-enc.ts';
 
 interface CoverageOptions {
@@ -18,18 +19,26 @@ interface CoverageOptions {
 export class Coverage {
   private compared = 0;
   private comparedNodes = 0;
+  private isAgainstItself = false;
+  private readonly newNodes: string[] = [];
+  private readonly admittedHosts: string[] = [];
 
   constructor(
     private readonly options: CoverageOptions,
     private readonly expected: ExpectedHosts,
   ) {}
 
-  count({ certname, today, next }: Host, findings: Finding[]): void {
+  count(host: Host, findings: Finding[]): void {
+    const { certname, today, next, admittedBy, listedBy, mayBeGone } = host;
+    const { seeded, hasListOfAgents } = this.expected;
+    if (seeded.has(certname) && isUnknownToday(host)) this.newNodes.push(certname);
+    if (admittedBy && listedBy.length > 0 && !(mayBeGone && hasListOfAgents)) this.admittedHosts.push(certname);
     const hasToday = today ? today.kind === 'answer' : this.options.catalogs?.servers !== undefined;
     if (!hasToday || next?.kind !== 'answer') return;
     this.compared++;
     const isWithItself = findings.some((finding) => hasReason(finding, 'sameClassifier'));
-    if (this.expected.seeded.has(certname) && !isWithItself) this.comparedNodes++;
+    this.isAgainstItself ||= isWithItself;
+    if (seeded.has(certname) && !isWithItself) this.comparedNodes++;
   }
 
   addTo(report: ReportBuilder, revision: number | undefined): void {
@@ -39,14 +48,37 @@ export class Coverage {
       compared_nodes: this.comparedNodes,
       compiled_hosts: this.options.catalogs?.compiledHosts,
     });
+    if (report.coverage.old_classifier)
+      Object.assign(report.coverage, {
+        cutover: this.evidence(report),
+        new_nodes: this.newNodes.sort(),
+        admitted_hosts: this.admittedHosts.sort(),
+      });
     report.unchecked.push(...this.unchecked());
   }
 
+  private evidence({ findings }: ReportBuilder): CutoverEvidence {
+    const waived = findings.hostsIn('waived');
+    const unproved = waived.filter(([, its]) => its.some(({ isUnproved, brokenToday }) => isUnproved || brokenToday));
+    return {
+      has_host_list: this.expected.hasIndependentList,
+      is_against_itself: this.isAgainstItself,
+      excluded_hosts: this.excluded().length,
+      waived_hosts: waived.length,
+      unproved_hosts: unproved.length,
+      other_compilers: this.expected.otherCompilers,
+    };
+  }
+
+  private excluded(): string[] {
+    return [...this.expected.byCertname.keys()].filter((certname) => matchesAnyHost(this.options.exclude, certname));
+  }
+
   private unchecked(): string[] {
-    const { newEnc, catalogs, exclude } = this.options;
-    const { old, hasIndependentList, byCertname } = this.expected;
+    const { newEnc, catalogs } = this.options;
+    const { old, hasIndependentList } = this.expected;
     const compares = old !== undefined || catalogs?.servers !== undefined;
-    const excluded = [...byCertname.keys()].filter((certname) => matchesAnyHost(exclude, certname));
+    const excluded = this.excluded();
     return [
       !compares && 'what hosts get today (--old-enc)',
       compares &&

@@ -2,12 +2,14 @@ import { undefinedIfNotFound } from '../client/api-error.ts';
 import type { EncapiClient } from '../client/client.ts';
 import type { Classification } from '../core/classify/classification.ts';
 import { messageOf } from '../core/errors/message.ts';
+import { otherCompilers } from '../core/gate/other-compilers.ts';
 import type { ReportBuilder } from '../core/gate/report.ts';
 import type { DeclaredSet } from '../core/model/declarations.ts';
 import { nameOf } from '../core/model/records.ts';
+import type { CompilerLookups, OtherCompiler } from '../core/schemas/gate.ts';
 import { printable } from '../core/text/display.ts';
 import type { NamedSource } from '../sources/open.ts';
-import type { OldClassifier } from '../sources/source.ts';
+import type { OldClassifier, Source } from '../sources/source.ts';
 import { declaredHosts } from './declared-hosts.ts';
 
 /** The gate opens each source itself, so that a source which cannot be read closes the gate. */
@@ -28,6 +30,8 @@ export interface ExpectedHost {
   verbatim?: boolean;
   /** Set if nothing shows that the host runs Puppet: PuppetDB has expired it, or it only has a certificate. */
   mayBeGone?: 'expired' | 'certificate';
+  /** Set if the host is on no list, and is expected because a compiler asked for it and a group admitted it. */
+  hasOnlyAsked?: boolean;
 }
 
 export interface OldSource {
@@ -44,6 +48,12 @@ export class ExpectedHosts {
   seeded = new Set<string>();
   /** Whether a source besides the classifier and the inventory lists hosts, and so can show hosts that both lack. */
   hasIndependentList = false;
+  /** Whether such a list has more than certificates, and so shows which of those are of hosts that run Puppet. */
+  hasListOfAgents = false;
+  /** The compilers that PuppetDB shows to classify without encapi. They are looked for once a compiler has asked encapi. */
+  otherCompilers: OtherCompiler[] = [];
+  private asked: CompilerLookups | undefined;
+  private readCatalogs: Source['catalogs'];
   private readonly expired: string[] = [];
   private certificates: Set<string> | undefined;
 
@@ -51,6 +61,13 @@ export class ExpectedHosts {
     private readonly client: EncapiClient,
     private readonly report: ReportBuilder,
   ) {}
+
+  /** This comes before the gate has Puppet Servers compile, which keeps lookups from being recorded. */
+  readLookups(): Promise<void> {
+    return this.read("encapi's record of lookups", async () => {
+      this.asked = await this.client.compilerLookups().catch(undefinedIfNotFound);
+    });
+  }
 
   /** `hasOldServer` says that a Puppet Server stands for the old classifier. */
   async gather({ inventory, sources }: HostSources, hasOldServer: boolean): Promise<void> {
@@ -60,7 +77,22 @@ export class ExpectedHosts {
     if (this.old || hasOldServer) {
       await this.read("encapi's list of nodes", () => this.addSeeded());
       this.addPossiblyGone();
+      this.addAdmitted();
+      await this.read("PuppetDB's list of catalogs", () => this.findOtherCompilers());
     }
+  }
+
+  private addAdmitted(): void {
+    for (const { certname, admitted } of this.asked?.hosts ?? [])
+      if (admitted && !this.byCertname.has(certname)) this.host(certname).hasOnlyAsked = true;
+  }
+
+  /** A host that encapi does not serve is reported by itself, and may be waived. */
+  private async findOtherCompilers(): Promise<void> {
+    if (!this.asked?.hosts.length || !this.readCatalogs) return;
+    const served = new Set([...this.seeded, ...this.asked.hosts.map(nameOf)]);
+    const catalogs = (await this.readCatalogs()).filter(({ certname }) => served.has(certname));
+    this.otherCompilers = otherCompilers(catalogs, this.asked);
   }
 
   /** An expired host can come back as long as its certificate is valid. Only the CA knows whether it is. */
@@ -105,13 +137,15 @@ export class ExpectedHosts {
   }
 
   private async addSource({ title, location, open }: NamedSource): Promise<void> {
-    const { hosts, expiredHosts, classifier } = await open();
+    const { hosts, expiredHosts, catalogs, classifier } = await open();
+    this.readCatalogs ??= catalogs;
     if (hosts) {
       const { certnames, notes = [], areCertificates } = await hosts();
       if (areCertificates) this.certificates = new Set(certnames);
       this.report.notes.push(...notes);
       this.addList(title, location, certnames);
       this.hasIndependentList ||= !classifier;
+      this.hasListOfAgents ||= !classifier && !areCertificates;
       const spellings = new Set(classifier ? certnames : []);
       for (const name of spellings)
         if (!spellings.has(name.toLowerCase())) this.host(name.toLowerCase()).spelledAs = name;

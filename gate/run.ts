@@ -22,7 +22,7 @@ import { checksFor } from './checks/index.ts';
 import type { ClassFinder } from './class-finder.ts';
 import { Coverage } from './coverage.ts';
 import { type ExpectedHost, ExpectedHosts, type HostSources } from './expected-hosts.ts';
-import { Inspector } from './host.ts';
+import { Inspector, isUnknownToday } from './host.ts';
 import type { NewEnc } from './new-enc.ts';
 import { UnknownHost } from './unknown-host.ts';
 
@@ -66,6 +66,12 @@ class GateRun {
   }
 
   async run(): Promise<void> {
+    const { client, catalogs, sources } = this.options;
+    if (sources.length > 0 || catalogs?.servers) await this.expected.readLookups();
+    await (catalogs?.servers ? keepingLookupsUnrecorded(client, this.report, () => this.check()) : this.check());
+  }
+
+  private async check(): Promise<void> {
     const { options, report, expected, inspector } = this;
     const servers = options.catalogs?.servers;
     const unknownHost = new UnknownHost(inspector, report);
@@ -115,6 +121,8 @@ class GateRun {
       this.digests.set(certname, host.digest);
       // It is no host that Puppet classifies, and will not become one.
       if (host.mayBeGone && !host.served && host.today?.kind === 'failure') return;
+      // It has never had another answer than encapi's, or no longer has one.
+      if (host.hasOnlyAsked && (!host.served || isUnknownToday(host))) return;
       const found: Difference[] = [];
       for (const check of this.checks) found.push(...(await check.differences(host)));
       const waive = (difference: Difference): Finding => this.waive(certname, difference);
@@ -219,23 +227,27 @@ class GateRun {
 /** A Puppet Server that compiles for the gate asks encapi as it would for an agent. The console must not count that. */
 async function keepingLookupsUnrecorded(
   client: EncapiClient,
-  notes: string[],
+  { problems }: ReportBuilder,
   work: () => Promise<void>,
 ): Promise<void> {
   let failure: unknown;
   const announce = (): Promise<unknown> => client.announceGateRun().catch((error) => (failure = error));
   await announce();
   const timer = setInterval(announce, GATE_ANNOUNCEMENT_SECONDS * 1000);
-  await work().finally(() => clearInterval(timer));
+  try {
+    if (!failure) await work();
+  } finally {
+    clearInterval(timer);
+  }
   if (failure)
-    notes.push(`the console may take the new server's lookups for runs of those hosts: ${messageOf(failure)}`);
+    problems.push(printable(`cannot tell encapi that these compiles are no Puppet runs: ${messageOf(failure)}`));
 }
 
 /** Checks that every expected host will classify as it should, through the route that the compilers use. */
 export async function runGate(options: GateOptions): Promise<{ report: GateReport; findings: Findings }> {
-  const { client, catalogs, store } = options;
+  const { client, store } = options;
   const gate = new GateRun(options);
-  await (catalogs?.servers ? keepingLookupsUnrecorded(client, gate.report.notes, () => gate.run()) : gate.run());
+  await gate.run();
   const report = gate.report.report();
   // The verdict stands whether or not it can be stored.
   const notStored = (why: string): number =>

@@ -9,6 +9,7 @@ import { addresses, markStrictAddresses } from './0008/addresses.ts';
 import { applies } from './0008/applies.ts';
 import { classification } from './0008/audit.ts';
 import { certnames } from './0008/certnames.ts';
+import { compilers } from './0008/compilers.ts';
 import { enrollments } from './0008/enrollments.ts';
 import { facts } from './0008/facts.ts';
 import { columns, marking, markUnsentClassParameters } from './0008/fields.ts';
@@ -30,6 +31,7 @@ export const MIGRATIONS = [
       columns +
       notSecret +
       addresses +
+      compilers +
       facts +
       classification +
       marking(markStrictAddresses + markUnsentClassParameters) +

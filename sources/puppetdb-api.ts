@@ -1,5 +1,6 @@
 import { json } from 'node:stream/consumers';
 import { factsInRows, type HostFacts } from '../core/gate/facts.ts';
+import type { CompiledCatalog } from '../core/gate/other-compilers.ts';
 import { withoutTrailingSlash } from '../core/text/urls.ts';
 import { parseExactJson } from '../core/values/exact-json.ts';
 import { isJsonObject, type Json, own } from '../core/values/json.ts';
@@ -71,6 +72,10 @@ export class PuppetDb {
   async expiredNodes(): Promise<PuppetDbNode[]> {
     const inactive = await this.rows<PuppetDbNode>('nodes', ['=', 'node_state', 'inactive']);
     return inactive.filter(({ deactivated, expired }) => expired && !deactivated);
+  }
+
+  catalogs(): Promise<CompiledCatalog[]> {
+    return this.rows('catalogs', ['extract', ['certname', 'producer', 'producer_timestamp']]);
   }
 
   /** One fact of every active node that has it, by certname. Certificate extensions lie under `trusted`. */

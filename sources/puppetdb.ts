@@ -49,6 +49,7 @@ export function open(settings: PuppetDbSettings): Source {
   return {
     hosts: () => listHosts(puppetdb, settings),
     expiredHosts: async () => (await puppetdb.expiredNodes()).map(({ certname }) => certname.toLowerCase()),
+    catalogs: () => puppetdb.catalogs(),
     facts: (certname) => puppetdb.facts(certname),
   };
 }

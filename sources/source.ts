@@ -2,6 +2,7 @@ import type { Classification } from '../core/classify/classification.ts';
 import type { EncAnswer, EncResult } from '../core/classify/enc-answer.ts';
 import type { EncForm } from '../core/classify/enc-document.ts';
 import type { HostFacts } from '../core/gate/facts.ts';
+import type { CompiledCatalog } from '../core/gate/other-compilers.ts';
 import type { Doubt } from '../core/gate/unproved.ts';
 import type { DeclaredNode } from '../core/model/declarations.ts';
 import type { HostNote, Note } from '../inventory/from-import.ts';
@@ -62,6 +63,8 @@ export interface Source {
   hosts?: () => Promise<HostList>;
   /** The hosts that it has dropped from its list only because they have been silent for long. */
   expiredHosts?: () => Promise<string[]>;
+  /** Who compiled each host's last catalog, and when. */
+  catalogs?: () => Promise<CompiledCatalog[]>;
   classifier?: OldClassifier;
   /** What a source that stores facts has for a host, if anything. */
   facts?: (certname: string) => Promise<HostFacts | undefined>;

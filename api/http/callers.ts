@@ -18,6 +18,11 @@ export function presentedToken({ headers }: Pick<IncomingMessage, 'headers'>): s
   return typeof headers.token === 'string' ? headers.token : undefined;
 }
 
+/** The host name of the compiler, if the lookup gives one. */
+export function presentedCompiler({ headers }: Pick<IncomingMessage, 'headers'>): string | undefined {
+  return headers[HEADERS.compiler] as string | undefined;
+}
+
 /**
  * Whether a lookup comes from a tool or a person, and so does not count as the node asking.
  * A browser sends the second header when someone opens a URL, and no client of Puppet's does.

@@ -3,7 +3,7 @@ import type { EncForm } from '../../core/classify/enc-document.ts';
 import { LIMITS } from '../../core/errors/limits.ts';
 import { digestOfBody } from '../replica/lookup-facts.ts';
 import { BODIES_READ } from './bodies.ts';
-import { isProbe, presentedToken } from './callers.ts';
+import { isProbe, presentedCompiler, presentedToken } from './callers.ts';
 import { type Https, presentedCertificate } from './https.ts';
 import { needsToken } from './route-hooks.ts';
 import { ENC_CONTENT_TYPE } from './routes/lookups.ts';
@@ -30,6 +30,7 @@ function answeredAtOnce(
     document = classifier.immediateDocument(
       match[1] ?? match[3] ?? '',
       match[1] ? finalForm : 'wire',
+      presentedCompiler(response.req),
       body && digestOfBody(body),
     );
   } catch {

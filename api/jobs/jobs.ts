@@ -7,6 +7,7 @@ import type { ResourcesQuery } from '../../core/schemas/resources.ts';
 import type { Plan, Retirement } from '../../core/schemas/stacks.ts';
 import type { TofuPlan } from '../../core/schemas/tofu.ts';
 import { jsonList, jsonWithList } from '../json/stream.ts';
+import { readCompilerLookups } from '../store/compilers.ts';
 import { stackDetails, stackSummaries } from '../store/stack-summaries.ts';
 import type { Db } from '../store/tables.ts';
 import { readTransaction, type Write, writeTransaction } from '../store/transactions.ts';
@@ -147,6 +148,11 @@ export const JOBS = {
 
   latestGateResult: async (db: Db, reader: Reader): Promise<Spool> =>
     spool([`${JSON.stringify(await (await gateResults()).readLatestGateResult(db, reader))}\n`]),
+
+  async compilerLookups(db: Db, _input: object): Promise<Spool> {
+    const lookups = await readTransaction(db, readCompilerLookups);
+    return spool(jsonWithList(lookups, 'hosts', lookups.hosts));
+  },
 
   nonconforming: async (db: Db, _input: object): Promise<Spool> => spool(jsonList(await nonconformingRows(db))),
 

@@ -19,7 +19,7 @@ import type { Follower } from './follower.ts';
 import type { Generation } from './generation.ts';
 import { type LoadedLayers, type LoadedNode, withFacts } from './loaded-node.ts';
 import { DIGEST_OF_NO_FACTS, factsForLookup, isFirstRequest, type LookupFacts, type SentBody } from './lookup-facts.ts';
-import type { Recorder } from './recorder.ts';
+import type { Asker, Recorder } from './recorder.ts';
 import { resolveDistro } from './resolver.ts';
 import { RECOVERY, Retained } from './retained.ts';
 import { RoleMembers } from './role-members.ts';
@@ -53,8 +53,7 @@ type Knowledge = HostKnowledge<LoadedNode, PassedOn>;
 interface Lookup {
   certname: string;
   form: EncForm;
-  /** A probe, such as the gate's, is not recorded as a lookup by the node. */
-  isProbe: boolean;
+  asker: Asker;
   /** A page that shows the answer to a caller without a token hides the secrets. */
   shown: Shown;
   facts: LookupFacts;
@@ -113,7 +112,7 @@ export class Classifier {
    * The document of a known node, if memory is current and there is no resolver to ask. Otherwise use `lookUp`. A lookup
    * that brings facts gives the digest of its body, which must be that of the host's last one.
    */
-  immediateDocument(certname: string, form: EncForm, digest?: string): string | undefined {
+  immediateDocument(certname: string, form: EncForm, compiler?: string, digest?: string): string | undefined {
     const { records, facts } = this.follower;
     const node = records.nodes.get(certname);
     if (!node || records.retained || this.settings.distroApiUrl || this.follower.staleness() !== undefined)
@@ -126,12 +125,13 @@ export class Classifier {
     const layers = records.layersOf(node, host?.text);
     if (layers.failure) return undefined;
     if (host && digest !== undefined) facts.confirm(certname.toLowerCase(), host, sentFields);
-    this.recorder.known(node);
+    this.recorder.known(node, compiler);
     return node.document(form, layers, records.roomForDocument);
   }
 
   /** Carries out what `decideLookup` says, until that is an answer or an error. */
-  async lookUp(certname: string, form: EncForm, isProbe: boolean, shown = AS_STORED, sent?: SentBody): Promise<Answer> {
+  async lookUp(certname: string, form: EncForm, asker: Asker, shown = AS_STORED, sent?: SentBody): Promise<Answer> {
+    const { isProbe } = asker;
     const { follower } = this;
     const { records } = follower;
     // The gate closes on a stale answer, so a replica that is only busy gets the chance to catch up.
@@ -143,7 +143,7 @@ export class Classifier {
     for (;;) {
       // Each turn reads them anew, since the rules and the known facts may have changed meanwhile.
       const facts = factsForLookup(follower, certname, sent, !isProbe && isValidName);
-      const lookup = { certname, form, isProbe, shown, facts };
+      const lookup = { certname, form, asker, shown, facts };
       const generation = this.generationFor(certname, facts.text);
       const decision = decideLookup<LoadedNode, PassedOn>({
         ...this.inMemory(lookup, generation),
@@ -164,7 +164,7 @@ export class Classifier {
         case 'admitted':
           return this.answerAdmitted(lookup, generation, decision.group);
         case 'fallback':
-          if (!isProbe) this.recorder.note('fallback', certname);
+          this.recorder.note('fallback', certname, asker);
           return {
             document: encDocument(asShown(decision.passedOn.classification, shown), form),
             source: 'fallback',
@@ -172,10 +172,10 @@ export class Classifier {
             hasUnread: facts.hasUnread,
           };
         case 'refused':
-          if (!isProbe && !isFirstRequest(sent)) this.recorder.failed(certname, generation.find(certname));
+          if (!isFirstRequest(sent)) this.recorder.failed(certname, asker, generation.find(certname));
           throw failureError(decision.failure);
         case 'not_found':
-          if (!isProbe && isValidName) this.recorder.note('unknown', certname);
+          if (isValidName) this.recorder.note('unknown', certname, asker);
           throw notFound(records.hasHeldNodes ? [] : [{ path: [], message: NEVER_HELD_A_NODE }]);
         case 'database_failed':
           throw databaseError;
@@ -273,29 +273,27 @@ export class Classifier {
     return (await isUnlisted(this.db, certname).catch(() => false)) ? 'unlisted' : 'failed';
   }
 
-  private askResolver(certname: string, isProbe: boolean): Promise<JsonObject> | undefined {
+  private askResolver(certname: string, asker: Asker): Promise<JsonObject> | undefined {
     return this.resolve(certname)?.catch((error) => {
-      if (!isProbe) this.recorder.failed(certname, this.follower.records.find(certname));
+      this.recorder.failed(certname, asker, this.follower.records.find(certname));
       throw error;
     });
   }
 
-  private askFallback({ certname, form, isProbe }: Lookup): Promise<PassedOn | undefined> | undefined {
+  private askFallback({ certname, form, asker }: Lookup): Promise<PassedOn | undefined> | undefined {
     return this.fallback?.classify(certname, form).catch((error) => {
-      if (!isProbe) {
-        this.recorder.note('fallback', certname);
-        this.recorder.failed(certname);
-      }
+      this.recorder.note('fallback', certname, asker);
+      this.recorder.failed(certname, asker);
       throw error;
     });
   }
 
   private async answerNode(lookup: Lookup, generation: Generation, node: LoadedNode): Promise<Answer> {
-    const { form, isProbe, shown, facts } = lookup;
+    const { form, asker, shown, facts } = lookup;
     const staleMs = this.stalenessOf(generation);
     const layers = generation.layersOf(node, facts.text);
-    if (!isProbe) this.recorder.known(node);
-    const resolved = await this.askResolver(node.certname, isProbe);
+    if (!asker.isProbe) this.recorder.known(node, asker.compiler);
+    const resolved = await this.askResolver(node.certname, asker);
     const document =
       resolved || shown !== AS_STORED
         ? documentFor(lookup, node.toRecord(), layers, resolved)
@@ -305,15 +303,15 @@ export class Classifier {
 
   /** Nothing is kept for an admitted host, because anyone can make up names. */
   private async answerAdmitted(lookup: Lookup, generation: Generation, group: Group): Promise<Answer> {
-    const { certname, isProbe, facts } = lookup;
+    const { certname, asker, facts } = lookup;
     const staleMs = this.stalenessOf(generation);
     const node = admittedNode(group, certname.toLowerCase());
     const layers = {
       role: generation.roleNamed(node.role),
       groups: withFacts(generation.groups, facts.text).matching(node),
     };
-    if (!isProbe) this.recorder.note('admitted', node.certname);
-    const resolved = await this.askResolver(node.certname, isProbe);
+    this.recorder.note('admitted', node.certname, asker);
+    const resolved = await this.askResolver(node.certname, asker);
     const document = documentFor(lookup, node, layers, resolved);
     return { document, source: 'admitted', group: group.name, staleMs, resolved, hasUnread: facts.hasUnread };
   }

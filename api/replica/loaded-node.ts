@@ -34,6 +34,8 @@ export class LoadedNode implements FeedNode {
   readonly values: string;
   /** When a lookup of it was last queued for the audit schema, in seconds. */
   recordedAt = 0;
+  /** Whether that lookup named a compiler. */
+  isCompilerRecorded = false;
   private matchedAgainst = NO_GROUPS.id;
   private matchedFacts: string | undefined;
   private matchedRole = BARE_ROLE;

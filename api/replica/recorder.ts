@@ -1,6 +1,7 @@
 import { isMadeUpName } from '../../core/gate/made-up-name.ts';
-import { storeLookups } from '../store/lookups.ts';
-import { extendPeriod } from '../store/periods.ts';
+import { compilerNamed } from '../../core/text/host-names.ts';
+import { storeCompilers } from '../store/compilers.ts';
+import { type Sighting, storeLookups } from '../store/lookups.ts';
 import type { Db, LookupResult } from '../store/tables.ts';
 import type { FactKeeper } from './fact-keeper.ts';
 import type { LoadedNode } from './loaded-node.ts';
@@ -8,17 +9,27 @@ import type { LoadedNode } from './loaded-node.ts';
 const PRECISION_SECONDS = 60;
 const ROWS_PER_FLUSH = 2000;
 /** Anyone can make up names, so those beyond this many between two flushes are dropped. */
-const PENDING_UNKNOWN_HOSTS = 1000;
+const PENDING_NAMES = 1000;
+
+/** Who makes a lookup. */
+export interface Asker {
+  /** A probe, such as the gate's, is not recorded. */
+  isProbe: boolean;
+  /** The host name that a compiler gives for itself. */
+  compiler?: string;
+}
 
 /** Collects who asked, for the audit schema. A lookup only touches memory. */
 export class Recorder {
-  private readonly pending: Record<LookupResult, Map<string, number>> = {
+  private readonly pending: Record<LookupResult, Map<string, Sighting>> = {
     known: new Map(),
     unknown: new Map(),
     fallback: new Map(),
     admitted: new Map(),
     failed: new Map(),
   };
+  /** The host names of the compilers that have asked since the last flush. */
+  private readonly compilers = new Set<string>();
   private readonly epoch = Date.now() - (PRECISION_SECONDS + 1) * 1000;
 
   constructor(
@@ -26,33 +37,39 @@ export class Recorder {
     private readonly factKeeper?: FactKeeper,
   ) {}
 
-  known(node: LoadedNode): void {
+  known(node: LoadedNode, compiler: string | undefined): void {
     const now = Date.now();
     const second = Math.trunc((now - this.epoch) / 1000);
-    if (second - node.recordedAt < PRECISION_SECONDS) return;
+    const isCompiler = compiler !== undefined;
+    this.noteCompiler(compiler);
+    // An agent's custom fact asks just before the compiler does, and must not hide it.
+    if (second - node.recordedAt < PRECISION_SECONDS && (node.isCompilerRecorded || !isCompiler)) return;
     node.recordedAt = second;
-    this.pending.known.set(node.certname, now);
+    node.isCompilerRecorded = isCompiler;
+    this.queue('known', node.certname, compiler);
   }
 
   /** Any other result than the plain lookup of a node. */
-  note(result: Exclude<LookupResult, 'known'>, certname: string): void {
-    const pending = this.pending[result];
-    if (pending.size < PENDING_UNKNOWN_HOSTS && !isMadeUpName(certname))
-      pending.set(certname.toLowerCase(), Date.now());
+  note(result: Exclude<LookupResult, 'known'>, certname: string, { isProbe, compiler }: Asker): void {
+    if (isProbe || isMadeUpName(certname) || this.pending[result].size >= PENDING_NAMES) return;
+    this.noteCompiler(compiler);
+    this.queue(result, certname.toLowerCase(), compiler);
   }
 
   /** The next lookup of the node is recorded however soon it comes, since it may show that the failure is over. */
-  failed(certname: string, node?: LoadedNode): void {
-    this.note('failed', certname);
-    if (node) node.recordedAt = 0;
+  failed(certname: string, asker: Asker, node?: LoadedNode): void {
+    this.note('failed', certname, asker);
+    if (node && !asker.isProbe) node.recordedAt = 0;
   }
 
   get backlog(): number {
-    return Object.values(this.pending).reduce((sum, pending) => sum + pending.size, this.factKeeper?.backlog ?? 0);
+    const others = this.compilers.size + (this.factKeeper?.backlog ?? 0);
+    return Object.values(this.pending).reduce((sum, pending) => sum + pending.size, others);
   }
 
   /** Stores one batch of each kind. What could not be stored stays for the next time. */
   async flush(): Promise<void> {
+    await this.storeCompilers();
     for (const result of Object.keys(this.pending) as LookupResult[]) await this.store(result);
     await this.factKeeper?.flush();
     await this.factKeeper?.followAdmissions();
@@ -64,13 +81,29 @@ export class Recorder {
     await this.factKeeper?.flush().catch(() => undefined);
   }
 
+  private noteCompiler(hostName: string | undefined): void {
+    if (hostName !== undefined && this.compilers.size < PENDING_NAMES) this.compilers.add(hostName);
+  }
+
+  private queue(result: LookupResult, certname: string, hostName: string | undefined): void {
+    const pending = this.pending[result];
+    const compiler = hostName === undefined ? pending.get(certname)?.compiler : compilerNamed(hostName);
+    pending.set(certname, { certname, at: Date.now(), compiler });
+  }
+
   private async store(result: LookupResult): Promise<void> {
     const pending = this.pending[result];
-    const batch: [string, number][] = [];
-    for (const entry of pending) if (batch.push(entry) === ROWS_PER_FLUSH) break;
+    const batch: Sighting[] = [];
+    for (const sighting of pending.values()) if (batch.push(sighting) === ROWS_PER_FLUSH) break;
     if (batch.length === 0) return;
-    const isStored = await storeLookups(this.db, result, batch);
-    for (const [certname, at] of batch) if (pending.get(certname) === at) pending.delete(certname);
-    if (result === 'known' && isStored) await extendPeriod(this.db, 'lookups');
+    await storeLookups(this.db, result, batch);
+    for (const sighting of batch) if (pending.get(sighting.certname) === sighting) pending.delete(sighting.certname);
+  }
+
+  /** They are stored as asking now, so after a failure they are not kept: a compiler that is in use asks again. */
+  private async storeCompilers(): Promise<void> {
+    const names = new Set([...this.compilers].flatMap((hostName) => compilerNamed(hostName) ?? []));
+    this.compilers.clear();
+    if (names.size > 0) await storeCompilers(this.db, [...names]);
   }
 }

@@ -9,18 +9,19 @@ import type { Db } from './tables.ts';
 // Stored gate results. A whole report can be megabytes, so for the console Postgres takes it apart.
 
 const GROUPS = Object.keys(GROUP_TITLES);
+const HOST_LISTS = ['failing', 'new_nodes', 'admitted_hosts'] as const;
 const EXAMPLES = 3;
 
 export interface GateRun {
   id: number;
   at: string;
   actor: string;
-  report: Omit<GateReport, CauseGroup | 'failing'>;
+  report: Omit<GateReport, CauseGroup | (typeof HOST_LISTS)[number]>;
 }
 
 async function findRuns(db: Db, condition: RawBuilder<unknown>, slice = { offset: 0, limit: 1 }): Promise<GateRun[]> {
   const { rows } = await sql<GateRun>`
-    select id, at, actor, report - ${[...GROUPS, 'failing']}::text[] as report from (
+    select id, at, actor, report - ${[...GROUPS, ...HOST_LISTS]}::text[] as report from (
       select * from encapi_internal.gate_results where ${condition}
       order by id desc offset ${slice.offset} limit ${slice.limit}) as runs
     order by id desc`.execute(db);

@@ -1,33 +1,43 @@
 import { type RawBuilder, sql } from 'kysely';
 import { type Excerpt, readExcerpt, type Slice } from './excerpts.ts';
 import { nameFits } from './names.ts';
-import { BREAK_SECONDS } from './periods.ts';
+import { isWithin } from './periods.ts';
 import type { Db, LookupResult } from './tables.ts';
 
 /** Anyone can make up names. It holds for admitted hosts and failed lookups too. */
 export const KEPT_UNKNOWN_HOSTS = 10_000;
 
+export interface Sighting {
+  certname: string;
+  /** In milliseconds since 1970. */
+  at: number;
+  compiler: string | undefined;
+}
+
 /**
- * Stores when each certname asked, in milliseconds since 1970. While a gate has Puppet Servers compile, a node's lookup
- * is no sign that the node runs Puppet, and is left out. Resolves with whether anything was stored.
+ * While a gate has Puppet Servers compile, a compiler's lookup is no sign of a Puppet run, and is stored without the compiler.
+ * If that gate has a full token, the lookups of nodes are left out altogether.
  */
-export async function storeLookups(db: Db, result: LookupResult, asked: [string, number][]): Promise<boolean> {
+export async function storeLookups(db: Db, result: LookupResult, sightings: Sighting[]): Promise<void> {
   // Sorted, so that two replicas lock the rows in the same order.
-  const { numAffectedRows } = await sql`insert into encapi_internal.lookups as l (result, certname, first_at, last_at)
-    select ${result}, certname, at, at
+  await sql`insert into encapi_internal.lookups as l
+      (result, certname, first_at, last_at, compiler, compiler_first_at, compiler_last_at)
+    select ${result}, certname, at, at, compiler, compiler_at, compiler_at
     from (
-      select entry ->> 0 as certname, to_timestamp((entry -> 1)::float8 / 1000) as at
-      from jsonb_array_elements(${JSON.stringify(asked)}::jsonb) as entry
-    ) as asked
-    where ${result !== 'known'} or not exists (select from encapi_internal.periods
-      where name = 'gate' and at between since and until + make_interval(secs => ${BREAK_SECONDS.gate}))
+      select certname, to_timestamp(at / 1000) as at,
+        case when not ${isWithin('gate', sql`to_timestamp(at / 1000)`)} then compiler end as compiler
+      from jsonb_to_recordset(${JSON.stringify(sightings)}::jsonb) as sighting (certname text, at float8, compiler text)
+    ) as asked, lateral (select case when compiler is not null then at end as compiler_at) as named
+    where ${result !== 'known'} or not ${isWithin('full_gate', sql`at`)}
     order by certname collate "C"
-    on conflict (result, certname) do update set last_at = greatest(l.last_at, excluded.last_at)`.execute(db);
+    on conflict (result, certname) do update set last_at = greatest(l.last_at, excluded.last_at),
+      compiler = coalesce(excluded.compiler, l.compiler),
+      compiler_first_at = coalesce(l.compiler_first_at, excluded.compiler_first_at),
+      compiler_last_at = greatest(l.compiler_last_at, excluded.compiler_last_at)`.execute(db);
   if (result !== 'known' && result !== 'fallback')
     await sql`delete from encapi_internal.lookups where result = ${result} and certname in (
     select certname from encapi_internal.lookups where result = ${result}
     order by last_at desc offset ${KEPT_UNKNOWN_HOSTS})`.execute(db);
-  return Boolean(numAffectedRows);
 }
 
 /** The hosts whose lookups did not get the plain answer of a node, by what they got. */
@@ -72,12 +82,14 @@ export interface HostLookups {
   result: LookupResult;
   first_at: string;
   last_at: string;
+  /** The last compiler among those who asked. */
+  compiler: string | null;
 }
 
 /** How the lookups of one host have ended, the latest first. */
 export async function lookupsOf(db: Db, certname: string): Promise<HostLookups[]> {
   const { rows } = await sql<HostLookups>`
-    select result, first_at, last_at from encapi_internal.lookups
+    select result, first_at, last_at, compiler from encapi_internal.lookups
     where result in ('known', 'unknown', 'fallback', 'admitted', 'failed') and certname = ${certname}
     order by last_at desc, result = 'failed' desc`.execute(db);
   return rows;

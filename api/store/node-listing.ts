@@ -35,12 +35,13 @@ export function currentOverrides(db: Db, slice: Slice): Promise<Excerpt<Override
   return readExcerpt(db, sql<OverrideRow>`select * from audit.overrides`, sql`until, certname`, slice);
 }
 
-/** Conditions on a node's `last_asked`. Two hours are what `audit.quiet_nodes` allows. */
+/** Conditions on a row of `audit.last_seen`. Two hours are what `audit.quiet_nodes` allows. */
 const ASKED = {
   yes: sql<boolean>`last_asked is not null`,
   no: sql<boolean>`last_asked is null`,
   quiet: sql<boolean>`coalesce(last_asked < now() - interval '2 hours', true)`,
   'not-today': sql<boolean>`coalesce(last_asked < now() - interval '1 day', true)`,
+  'no-compiler': sql<boolean>`coalesce(compiler_last_asked < now() - interval '1 day', true)`,
 };
 type Asked = keyof typeof ASKED;
 
@@ -53,16 +54,19 @@ export async function countAsking(db: Db): Promise<AskingCounts> {
   return rows[0] as AskingCounts;
 }
 
-/** Of the nodes that were stored by `moment`: when the last one first asked, and whether one never has. */
+/**
+ * Of the nodes that were stored by `moment`: when the last one first asked, and whether one never has. Once a compiler has
+ * named itself, a node that only other clients have asked for has not arrived.
+ */
 export async function firstLookups(db: Db, moment: string): Promise<{ latest: string | null; isComplete: boolean }> {
   const { rows } = await sql<{ latest: string | null; isComplete: boolean }>`
-    select max(first_asked) as latest, count(first_asked) = count(*) as "isComplete"
+    select max(first_asked) as latest, count(*) = case count(compiler) when 0 then count(first_asked) else count(compiler) end as "isComplete"
     from audit.last_seen join nodes using (certname) where created_at <= ${moment}`.execute(db);
   return rows[0] ?? { latest: null, isComplete: true };
 }
 
 export type SeenNode = Node & { last_asked: string | null };
-export type ListingFilter = RowFilter & { asked?: Asked };
+export type ListingFilter = RowFilter & { asked?: Asked; compiler?: string };
 
 const LAST_ASKED = sql<string | null>`(
   select last_at from encapi_internal.lookups where result = 'known' and certname = nodes.certname)`.as('last_asked');
@@ -80,8 +84,14 @@ export async function seenNodes(db: Db, certnames: string[]): Promise<SeenNode[]
 
 function listed(db: Db, filter: ListingFilter): SelectQueryBuilder<Tables, 'nodes', object> {
   const matching = nodesMatching(db, filter);
-  if (filter.asked === undefined) return matching;
-  return matching.where(sql<boolean>`certname in (select certname from audit.last_seen where ${ASKED[filter.asked]})`);
+  const tests = [
+    ...(filter.asked === undefined ? [] : [ASKED[filter.asked]]),
+    ...(filter.compiler === undefined ? [] : [sql`compiler = ${filter.compiler}`]),
+  ];
+  if (tests.length === 0) return matching;
+  return matching.where(
+    sql<boolean>`certname in (select certname from audit.last_seen where ${sql.join(tests, sql` and `)})`,
+  );
 }
 
 /** In the order of a search. */

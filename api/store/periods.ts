@@ -1,4 +1,4 @@
-import { sql } from 'kysely';
+import { type RawBuilder, sql } from 'kysely';
 import { GATE_ANNOUNCEMENT_SECONDS } from '../../core/schemas/gate.ts';
 import type { Db } from './tables.ts';
 
@@ -6,12 +6,12 @@ import type { Db } from './tables.ts';
 
 /** For each period, the silence that ends it. */
 export const BREAK_SECONDS = {
-  /** Nodes ask for their classification. Puppet's default is a run every 30 minutes. */
-  lookups: 3600,
   /** Some replica has ENCAPI_FALLBACK_URL set. */
   fallback: 15,
   /** A gate has Puppet Servers compile. */
   gate: 3 * GATE_ANNOUNCEMENT_SECONDS,
+  /** Such a gate has a full token. */
+  full_gate: 3 * GATE_ANNOUNCEMENT_SECONDS,
 };
 export type PeriodName = keyof typeof BREAK_SECONDS;
 
@@ -28,6 +28,12 @@ export async function extendPeriod(db: Db, name: PeriodName): Promise<void> {
       since = case when p.until < now() - make_interval(secs => ${BREAK_SECONDS[name]}) then now() else p.since end`.execute(
     db,
   );
+}
+
+/** Whether the moment is in the latest period, or so soon after it that the period may still go on. */
+export function isWithin(name: PeriodName, moment: RawBuilder<unknown>): RawBuilder<boolean> {
+  return sql`exists (select from encapi_internal.periods
+    where name = ${name} and ${moment} between since and until + make_interval(secs => ${BREAK_SECONDS[name]}))`;
 }
 
 export async function latestPeriod(db: Db, name: PeriodName): Promise<Period | undefined> {

@@ -12,7 +12,16 @@ const CAUSES_OF_A_HOST = 5;
 
 export type Coverage = Pick<
   GateReport,
-  'hosts' | 'old_classifier' | 'compared_hosts' | 'compared_nodes' | 'compiled_hosts' | 'servers' | 'revision'
+  | 'hosts'
+  | 'old_classifier'
+  | 'compared_hosts'
+  | 'compared_nodes'
+  | 'compiled_hosts'
+  | 'servers'
+  | 'revision'
+  | 'cutover'
+  | 'new_nodes'
+  | 'admitted_hosts'
 >;
 
 /** Gathers what the gate finds into a report. */

@@ -3,6 +3,7 @@ import { NO_VALUES } from '../model/declarations.ts';
 import { byPrecedence, rankOfGroup } from '../model/layers.ts';
 import { assignedTo } from '../model/placement.ts';
 import type { Group, Node } from '../model/records.ts';
+import { isNoCertname } from '../text/host-names.ts';
 import { wildcardTest } from '../text/wildcard.ts';
 import { memoize } from '../values/memoize.ts';
 import { INVALID_FIELD, isFactField, isSentField } from './fact-paths.ts';
@@ -196,7 +197,7 @@ export class Groups {
   }
 
   private admits(group: Group, certname: string): Truth {
-    return truthOf(ruleOf(group), this.subjectOf(admittedNode(group, certname)));
+    return !isNoCertname(certname) && truthOf(ruleOf(group), this.subjectOf(admittedNode(group, certname)));
   }
 }
 

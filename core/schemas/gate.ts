@@ -26,6 +26,26 @@ const FailingHost = Strict({
 });
 export type FailingHost = Type.Static<typeof FailingHost>;
 
+const OtherCompiler = Strict({
+  name: Text('The producer of the catalog, as PuppetDB has it'),
+  host: Text('The last host that it compiled for without asking encapi'),
+  at: Timestamp,
+});
+export type OtherCompiler = Type.Static<typeof OtherCompiler>;
+
+/** What the console needs to tell whether the old classifier can be switched off. */
+const CutoverEvidence = Strict({
+  has_host_list: Type.Boolean({
+    description: 'Whether a list besides the classifiers named the hosts that run Puppet',
+  }),
+  is_against_itself: Type.Boolean({ description: "Whether a host's old answer came from encapi" }),
+  excluded_hosts: Count('Hosts that --exclude left out'),
+  waived_hosts: Count('Hosts with a waived cause'),
+  unproved_hosts: Count('Those of them that were not proved, or for which the old classifier failed'),
+  other_compilers: Type.Array(OtherCompiler),
+});
+export type CutoverEvidence = Type.Static<typeof CutoverEvidence>;
+
 export const GateReport = Strict({
   open: Type.Boolean(),
   verdict: Type.String(),
@@ -44,6 +64,9 @@ export const GateReport = Strict({
   old_classifier: Type.Optional(Strict({ name: Type.String(), location: Location })),
   compared_hosts: Type.Optional(Count('Hosts that were compared with the old classifier')),
   compared_nodes: Type.Optional(Count('Those of them that are seeded. None if both answers came from the same place')),
+  cutover: Type.Optional(CutoverEvidence),
+  new_nodes: Type.Optional(Type.Array(Text('A node that the old classifier does not know'))),
+  admitted_hosts: Type.Optional(Type.Array(Text('A host on one of the lists that only a group answers for'))),
   compiled_hosts: Type.Optional(Count('Hosts whose catalogs were compared')),
   servers: Type.Optional(Strict({ old: Text('A URL'), new: Text('A URL') })),
   revision: Type.Optional(Count("The earliest revision of encapi's records that answered")),
@@ -57,6 +80,27 @@ export type GateReport = Type.Static<typeof GateReport>;
 
 export const GateResult = Type.Object({ id: Type.Integer(), at: Timestamp, report: GateReport });
 export type GateResult = Type.Static<typeof GateResult>;
+
+export const CompilerLookups = Type.Object({
+  at: Timestamp,
+  unrecorded: Type.Optional(
+    Type.Object(
+      { since: Timestamp, until: Timestamp },
+      {
+        description:
+          "The last time in which a gate had Puppet Servers compile, so that no lookup counted as a compiler's",
+      },
+    ),
+  ),
+  hosts: Type.Array(
+    Type.Object({
+      certname: Type.String(),
+      at: Timestamp,
+      admitted: Type.Boolean({ description: 'Whether a group answered its last lookup' }),
+    }),
+  ),
+});
+export type CompilerLookups = Type.Static<typeof CompilerLookups>;
 
 /** While Puppet Servers compile for it, the gate tells encapi so this often. */
 export const GATE_ANNOUNCEMENT_SECONDS = 5;

@@ -2,6 +2,8 @@
 export const HEADERS = {
   /** On a lookup that must not be recorded as the node's own, such as the gate's. */
   probe: 'encapi-probe',
+  /** On a lookup for a Puppet run: the host name of the compiler that asks. */
+  compiler: 'encapi-compiler',
   /** `fallback` on an answer that came from the fallback, and `admitted` on one for a host that a group admits. */
   source: 'encapi-source',
   /** On the answer for an admitted host: the group that admits it. */

@@ -116,7 +116,7 @@ begin
   for reader in select case grantee when 0 then 'public' else grantee::regrole::text end
     from pg_class, aclexplode(relacl) where oid = 'audit.changes'::regclass and privilege_type = 'SELECT'
   loop
-    execute format('grant select on audit.facts, audit.fact_changes to %s', reader);
+    execute format('grant select on audit.facts, audit.fact_changes, audit.compilers to %s', reader);
   end loop;
 end $$;
 `;

@@ -27,6 +27,8 @@ const ALLOWED = {
     ...'nodes nodes/{certname} nodes/{certname}/explain roles roles/{name} statuses statuses/{name} stacks/{stack} export retained nonconforming gate-results/latest history changesets facts stacks stacks/{stack}/details groups groups/{name} groups/{name}/members'
       .split(' ')
       .map((path) => `GET /api/v1/${path}`),
+    'GET /api/v1/compiler-lookups',
+    'POST /api/v1/gate-runs',
     'GET /api/v1/resources',
     ...['read', 'plan', 'handovers'].map((action) => `POST /api/v1/resources/${action}`),
   ],
@@ -56,7 +58,6 @@ const ALLOWED = {
     'POST /api/v1/changesets/{id}/revert',
     'POST /api/v1/git-commits/{sha}/revert',
     'POST /api/v1/redactions',
-    'POST /api/v1/gate-runs',
     'DELETE /api/v1/retained',
     'POST /api/v1/tokens',
     'GET /api/v1/tokens',

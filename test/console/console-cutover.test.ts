@@ -9,47 +9,10 @@ import { scratchFile, writeFiles } from '../support/files.ts';
 import { everyNode, share } from '../support/groups.ts';
 import { inSteps } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
-import { cobblerAnswer, deadUrl, serveCobbler, serveHttp } from '../support/stand-ins.ts';
+import { cobblerAnswer, deadUrl, serveHttp } from '../support/stand-ins.ts';
+import { cutover, everyNodeAsks, HOSTS, pass } from '../support/watched-cutover.ts';
 
 const YES = 'Can the old classifier be switched off? Yes';
-const HOSTS = nodes(3);
-
-async function everyNodeAsks(encapi) {
-  for (const certname of await encapi.certnames()) await encapi.lookUp(certname);
-  await expect.poll(() => encapi.sql('select from audit.quiet_nodes')).toEqual([]);
-  const isWatching =
-    "select from encapi_internal.periods where name = 'lookups' and until > now() - interval '1 minute'";
-  await expect.poll(() => encapi.sql(isWatching)).toHaveLength(1);
-}
-
-/** Moves the past back. With `stillAsking`, the nodes have gone on asking all that time. */
-function pass({ sql }, interval, { stillAsking }) {
-  const [span, quiet] = [`interval '${interval}'`, `interval '${stillAsking ? 0 : interval}'`];
-  return sql(`
-    update nodes set created_at = created_at - ${span};
-    update encapi_internal.gate_results set at = at - ${span};
-    update encapi_internal.lookups set first_at = first_at - ${span},
-      last_at = last_at - case result when 'known' then ${quiet} else ${span} end;
-    update encapi_internal.periods set since = since - ${span},
-      until = until - case name when 'lookups' then ${quiet} else ${span} end`);
-}
-
-/** A cutover from Cobbler with an open gate, whose nodes have asked encapi for `watched`. */
-async function cutover({ hosts = HOSTS, watched = '25 hours', env } = {}) {
-  const cobbler = await serveCobbler(Object.fromEntries(hosts.map(({ certname }) => [certname, cobblerAnswer()])));
-  const encapi = await startEncapi(env?.(cobbler));
-  await encapi.seed(hosts);
-  const compare = (...flags) => gate(encapi, '--cobbler-url', cobbler.url, ...flags);
-  expect((await compare()).open).toBe(true);
-  await everyNodeAsks(encapi);
-  await pass(encapi, watched, { stillAsking: true });
-  const page = await openPage(encapi.url);
-  const unmet = async (path = '/ui') => {
-    await page.goto(path);
-    return (await page.locator('.unmet > div').allInnerTexts()).map((text) => text.replace(/\s+/g, ' ').trim());
-  };
-  return { encapi, cobbler, page, compare, unmet };
-}
 
 describeWith(['postgres', 'chromium'], 'whether the old classifier can be switched off', () => {
   test('a gate counts only if it compared every node with the old classifier', async () => {
@@ -64,15 +27,12 @@ describeWith(['postgres', 'chromium'], 'whether the old classifier can be switch
     expect(await unmet()).toEqual([expect.stringMatching(/^The last gate against Cobbler was closed Fix or waive/)]);
     expect(await follow(page, /was closed/)).toMatch(/^Gate run 2 closed/);
 
-    // A host that only Cobbler has makes up for the excluded one in the count of hosts.
-    await share(encapi, [
-      { name: 'burst', match: { certname: 'wrk*' }, admit: { role: 'roles::web', environment: 'production' } },
-    ]);
-    cobbler.answers.set('wrk1', cobblerAnswer());
-    expect(await compare('--exclude', HOSTS[1].certname)).toMatchObject({ open: true, hosts: 3 });
-    expect(await unmet()).toEqual([expect.stringMatching(/compared only 2 of 3 nodes .*without --exclude/)]);
+    expect(await compare('--exclude', HOSTS[1].certname)).toMatchObject({ open: true, hosts: 2 });
+    expect(await unmet()).toEqual([expect.stringMatching(/left out 1 host .*without --exclude/)]);
 
     cobbler.answers.set(HOSTS[1].certname, cobblerAnswer());
+    await gate(encapi, '--cobbler-url', cobbler.url);
+    expect(await unmet()).toEqual([expect.stringMatching(/had no list of the hosts that run Puppet .*--puppetdb-url/)]);
     await compare();
     expect(await unmet()).toEqual([]);
     await gate(encapi, '--inventory', other);
@@ -107,31 +67,34 @@ describeWith(['postgres', 'chromium'], 'whether the old classifier can be switch
           expect.stringContaining('comes from encapi itself'),
         ]);
         await compare(...flags, '--waivers', waivers);
-        expect(await unmet()).toEqual([expect.stringContaining('compared only 0 of 3 nodes')]);
+        expect(await unmet()).toEqual([expect.stringContaining('compared encapi with itself')]);
       }
     });
 
-    step('counts if it excluded only a host that is no node', async ({ page, old, compare }) => {
+    step('does not count if it excluded a host, even one that is no node', async ({ unmet, old, compare }) => {
       writeFiles(old.folder, { 'legacy.net': 'classes: [roles::db]' });
       appendFileSync(old.hosts, '\nlegacy.net');
       await compare('--old-enc', old.command, '--exclude', 'legacy*');
-      expect(await textOf(page, '/ui/cutover')).toMatch(/Yes.*Not checked: 1 excluded host \(legacy.net\)/);
+      expect(await unmet()).toEqual([expect.stringContaining('left out 1 host')]);
     });
 
-    step('does not count if a node had no old answer', async ({ unmet, old, compare }) => {
+    step('counts with waivers, and the Yes says so', async ({ page, old, compare }) => {
       rmSync(join(old.folder, HOSTS[0].certname));
       const waivers = scratchFile('waivers.yaml', '- {host: "*", reason: broken today}');
       await compare('--old-enc', old.command, '--waivers', waivers);
-      expect(await unmet()).toEqual([expect.stringContaining('compared only 2 of 3 nodes')]);
+      expect(await textOf(page, '/ui/cutover')).toContain(
+        `${YES}, with waivers 2 hosts pass only by a waiver, and the gate could not prove 1 of them.`,
+      );
+      expect(await follow(page, /only by a waiver/)).toContain('broken today');
     });
   });
 
   test('a gate counts only with the resolver that it ran with', async () => {
-    const { encapi, cobbler, unmet } = await cutover();
+    const { encapi, cobbler, list, unmet } = await cutover();
     const resolver = await serveHttp((_, response) => response.end('{}'));
     const other = await startEncapi({ DATABASE_URL: encapi.databaseUrl, ENCAPI_DISTRO_API_URL: resolver });
     expect((await other.get('/ui')).text).toContain('is outdated: the resolver');
-    await gate(other, '--cobbler-url', cobbler.url);
+    await gate(other, '--cobbler-url', cobbler.url, '--hosts', list);
     expect((await other.get('/ui')).text).toContain('<h1>Yes</h1>');
     expect(await unmet()).toEqual([expect.stringContaining('is outdated: the resolver')]);
   });
@@ -168,42 +131,6 @@ describeWith(['postgres', 'chromium'], 'whether the old classifier can be switch
     await encapi.client.nodes.delete('web0.example.net');
     expect((await unmet())[0]).toEqual(outdated(3)[0]);
     expect(await follow(page, /is outdated/)).toMatch(/all group created.*new.net created.*web0.example.net deleted/);
-  });
-
-  describe('the watched day', () => {
-    const step = inSteps(async () => {
-      const { encapi, page, unmet } = await cutover({ watched: '5 minutes' });
-      return { encapi, page, unmet };
-    });
-
-    step('must be over', async ({ encapi, unmet }) => {
-      expect(await unmet()).toEqual([
-        expect.stringMatching(/^Lookups have been watched for 5 min, not yet for a day Wait until 20/),
-      ]);
-      await pass(encapi, '1 day', { stillAsking: true });
-      expect(await unmet()).toEqual([]);
-    });
-
-    step('starts when the last node first asks', async ({ encapi, unmet }) => {
-      await encapi.sql(
-        `update encapi_internal.lookups set first_at = now() - interval '3 hours' where certname like 'web1%'`,
-      );
-      expect(await unmet()).toEqual([expect.stringContaining('watched for 3 h, not yet')]);
-    });
-
-    step('ends when the nodes stop asking', async ({ encapi, page, unmet }) => {
-      await pass(encapi, '30 days', { stillAsking: false });
-      expect(await unmet()).toEqual([
-        expect.stringMatching(/^3 nodes have not asked in the last day Check/),
-        expect.stringMatching(/^No day is being watched: no node has asked since .* Point every compiler/),
-      ]);
-      expect(await follow(page, /have not asked in/)).toContain('1 to 3 of 3');
-    });
-
-    step('starts anew after a break', async ({ encapi, unmet }) => {
-      await everyNodeAsks(await startEncapi({ DATABASE_URL: encapi.databaseUrl }));
-      expect(await unmet('/ui/cutover')).toEqual([expect.stringContaining('watched for less than a minute')]);
-    });
   });
 
   test('an unknown host holds it up for a day, or until it is seeded', async () => {
@@ -331,7 +258,7 @@ describeWith(['postgres', 'chromium'], 'what the overview leads with', () => {
       await encapi.seed(nodes(3, { params: { rack: 'a1' } }));
       await pass(encapi, '5 days', { stillAsking: true });
       expect(await textOf(page, '/ui')).toContain('switched off? Not yet');
-      await pass(encapi, '2 days', { stillAsking: true });
+      await pass(encapi, '49 hours', { stillAsking: true });
       expect(await textOf(page, '/ui')).toMatch(/^How is the estate\? Healthy/);
       await pass(encapi, '2 days', { stillAsking: false });
       expect(await textOf(page, '/ui')).toMatch(/^How is the estate\? Needs attention/);

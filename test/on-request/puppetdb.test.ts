@@ -24,7 +24,9 @@ function sourceAt(url, settings) {
 async function answerTo(url) {
   const response = await fetch(url);
   // Each server has its own time of storing.
-  const rows = JSON.parse(await response.text(), (key, value) => (key === 'timestamp' ? Date.parse(value) > 0 : value));
+  const rows = JSON.parse(await response.text(), (key, value) =>
+    key.endsWith('timestamp') ? Date.parse(value) > 0 : value,
+  );
   return { status: response.status, total: response.headers.get('x-records'), rows };
 }
 
@@ -56,6 +58,13 @@ describeWith(['postgres', 'puppetdb', 'java', 'openssl', 'puppet'], 'a real Pupp
       expect(certnames.filter((_, index) => stored[index])).toEqual(['a.net', 'bare.net']);
       expect(stored[0].lastEnvironment).toBe('staging');
       expect(Date.now() - Date.parse(stored[0].seenAt)).toBeLessThan(86_400_000);
+      expect(await sourceAt(at).catalogs()).toEqual(
+        ['a.net', 'factless.net'].map((certname) => ({
+          certname,
+          producer: 'test',
+          producer_timestamp: expect.stringMatching(/^20.*Z$/),
+        })),
+      );
     };
     await askAll(url);
     await expectSameAnswers(url, KNOWN_NODES, askAll);

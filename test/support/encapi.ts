@@ -12,6 +12,7 @@ import { atEnd } from './lifetime.ts';
 import { declared } from './records.ts';
 
 export const TOKEN = 'the-write-token-of-the-tests';
+export const COMPILER = 'compiler1.example.net';
 export const BURST_WORKER = 'wrk-7.syd1.example.net';
 export const WORKER = 'k8swrk01.main.example.net';
 
@@ -41,8 +42,11 @@ function handle(server, databaseUrl, readToken = null) {
     request,
     get: (path, options) => request('GET', path, undefined, { token: readToken, ...options }),
     /** As a compiler asks. */
-    lookUp: (certname, search = '') =>
-      request('GET', `/api/v1/nodes/${certname}/enc${search}`, undefined, { token: readToken }),
+    lookUp: (certname, search = '', compiler = COMPILER) =>
+      request('GET', `/api/v1/nodes/${certname}/enc${search}`, undefined, {
+        token: readToken,
+        headers: { 'encapi-compiler': compiler },
+      }),
     sql: (text, values) => query(databaseUrl, text, values),
     cli: (...args) => cli(args, { env }),
     enc: (certname, more) => run(ENCAPI_ENC, [certname], { env: { ...env, ...more } }),

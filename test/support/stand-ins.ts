@@ -47,12 +47,16 @@ function inventoryRow({ certname, facts, facts_environment }, fields) {
   return Object.fromEntries(fields.map((field) => [field.toLowerCase(), field.split('.').reduce(into, whole) ?? null]));
 }
 
-/** PuppetDB's `nodes`, active or inactive, and its `inventory` with `extract`, with paging. Each node may have `facts`. */
+function catalogRow({ certname, producer = 'test', producer_timestamp = STORED_AT }) {
+  return { certname, producer, producer_timestamp };
+}
+
+/** PuppetDB's `nodes`, active or inactive, and its `inventory` and `catalogs` with `extract`, with paging. Each node may have `facts`. */
 export function puppetDbHandler(known, onRequest = () => {}) {
   return (request, response) => {
     const { pathname, searchParams } = new URL(request.url, 'http://puppetdb');
     if (onRequest(request, response) === 'answered') return;
-    const entity = pathname.match(/^\/pdb\/query\/v4\/(nodes|inventory)$/)?.[1];
+    const entity = pathname.match(/^\/pdb\/query\/v4\/(nodes|inventory|catalogs)$/)?.[1];
     if (!entity) return void response.writeHead(404).end('Not Found');
     const query = JSON.parse(searchParams.get('query') ?? '[]');
     const asksInactive = query[1] === 'node_state';
@@ -64,10 +68,11 @@ export function puppetDbHandler(known, onRequest = () => {}) {
           Boolean(deactivated || expired) === asksInactive && certname === (only ?? certname),
       )
       .sort((one, other) => (one.certname < other.certname ? -1 : 1));
-    const rows =
-      entity === 'nodes'
-        ? asked.map(nodeRow)
-        : asked.filter(({ facts }) => facts).map((node) => inventoryRow(node, fields));
+    const rows = {
+      nodes: () => asked.map(nodeRow),
+      inventory: () => asked.filter(({ facts }) => facts).map((node) => inventoryRow(node, fields)),
+      catalogs: () => asked.filter(({ catalog_environment }) => catalog_environment).map(catalogRow),
+    }[entity]();
     const offset = Number(searchParams.get('offset'));
     if (searchParams.get('include_total') === 'true') response.setHeader('x-records', rows.length);
     response.end(JSON.stringify(rows.slice(offset, offset + Number(searchParams.get('limit') ?? rows.length))));

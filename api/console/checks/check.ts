@@ -10,10 +10,12 @@ export interface Check {
   advice?: string;
   /** The evidence for a check that is met. Backticks have no meaning in it. */
   basis?: string;
+  /** Set if the check is met only because of waivers, and says for how many hosts. */
+  waivers?: string;
 }
 
 /** The check is met if `count` is zero. */
-export function noneOf(count: number, met: string, unmet: Required<Omit<Check, 'met' | 'basis'>>): Check {
+export function noneOf(count: number, met: string, unmet: Required<Pick<Check, 'text' | 'href' | 'advice'>>): Check {
   return count === 0 ? { met: true, text: met } : { met: false, ...unmet };
 }
 

@@ -1,6 +1,8 @@
 import type { Services } from '../../http/services.ts';
 import { resolverDigest } from '../../replica/resolver.ts';
 import { changedSinceGate } from '../../store/changed-records.ts';
+import { timeFromNow } from '../../store/clock.ts';
+import { allCompilers, lastArrival, unaskedHosts } from '../../store/compilers.ts';
 import { latestClosedAfter, latestComparison } from '../../store/gate-runs.ts';
 import { askingHosts, type HostList, lastFallbackLookup } from '../../store/lookups.ts';
 import { type AskingCounts, firstLookups } from '../../store/node-listing.ts';
@@ -39,17 +41,17 @@ export async function readCutoverFacts(
   { comparison, fallbackIsSet }: OldClassifierUse,
 ): Promise<CutoverFacts> {
   const { db } = services;
-  const asking = await latestPeriod(db, 'lookups');
   return {
     ...(await readLookupFacts(services)),
-    nodes: counts.nodes,
-    absentNodes: counts['not-today'],
     comparison,
     closedLater: comparison && (await latestClosedAfter(db, comparison.id)),
     changedSince: comparison?.report.open ? (await changedSinceGate(db, comparison, COUNT_ONLY)).total : 0,
     resolver: resolverDigest(services.settings.distroApiUrl),
-    asking,
-    lastArrival: asking ? (await firstLookups(db, asking.since)).latest : null,
+    now: await timeFromNow(db, 0),
+    compilers: await allCompilers(db),
+    lastArrival: await lastArrival(db, comparison?.id),
+    absentNodes: counts['no-compiler'],
+    absentHosts: (await unaskedHosts(db, comparison?.id, COUNT_ONLY)).total,
     fallbackHosts: await hostsToday(services, 'fallback'),
     fallbackIsSet,
   };

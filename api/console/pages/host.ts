@@ -3,7 +3,7 @@ import { EncapiError } from '../../../core/errors/encapi-error.ts';
 import type { RecordKind } from '../../../core/model/records.ts';
 import type { Explanation } from '../../../core/schemas/history.ts';
 import { CertnameParams } from '../../../core/schemas/records.ts';
-import { hostIn } from '../../../core/text/host-names.ts';
+import { hostIn, isNoCertname } from '../../../core/text/host-names.ts';
 import { certnameProblem } from '../../../core/validate/names.ts';
 import { readsAll } from '../../access/permissions.ts';
 import { shownFor } from '../../http/callers.ts';
@@ -31,10 +31,10 @@ function sourcesOf({ certname, role, groups = [] }: Explanation): [RecordKind, s
 }
 
 export function hostPage(app: App, services: Services): void {
-  const { db, classifier, jobs, settings } = services;
+  const { db, classifier, follower, jobs, settings } = services;
 
   const probe = async (request: FastifyRequest, certname: string): Promise<ProbeResult> =>
-    classifier.lookUp(certname, 'final', true, await shownFor(request, services)).catch((error) => {
+    classifier.lookUp(certname, 'final', { isProbe: true }, await shownFor(request, services)).catch((error) => {
       if (!(error instanceof EncapiError)) throw error;
       return { failure: { status: STATUS[error.code], message: error.message } };
     });
@@ -54,8 +54,13 @@ export function hostPage(app: App, services: Services): void {
     const [deletion] = (await deletedRecords(db, 'node', { exactly: certname }, FIRST)).rows;
     const lookups = await lookupsOf(db, certname);
     const hasTrace = deletion !== undefined || lookups.length > 0;
+    const [node] = await seenNodes(db, [certname]);
     const host = hostIn(typed);
-    if (!known && !hasTrace && host && host !== typed) return reply.redirect(urlOf('node', host) as string);
+    if (host && host !== typed && !node && !deletion) {
+      // A group may admit pasted text such as `root@web01`, which is a host of its own only once it has asked.
+      const isPasted = isNoCertname(typed) || (!hasTrace && (!known || follower.records.find(host) !== undefined));
+      if (isPasted) return reply.redirect(urlOf('node', host) as string);
+    }
 
     const answer = await probe(request, certname);
     const explanation = known && (await explain(request, known, answer));
@@ -64,7 +69,7 @@ export function hostPage(app: App, services: Services): void {
       : undefined;
     return render(reply.code(known || hasTrace || answer.document ? 200 : 404), 'host', {
       title: certname,
-      node: (await seenNodes(db, [certname]))[0],
+      node,
       edits: explanation ? (await editsPastStacks(db, { records: sourcesOf(explanation) }, PREVIEW)).rows : [],
       near: known ? [] : await nearHosts(services, request, certname),
       nameProblem: certnameProblem(certname),

@@ -4,7 +4,9 @@ import { OneOf } from '../../../core/schemas/parts.ts';
 import type { App } from '../../http/route-config.ts';
 import type { Services } from '../../http/services.ts';
 import { deletedRecords, editsPastStacks } from '../../store/changed-records.ts';
+import { listCompilers, unaskedHosts } from '../../store/compilers.ts';
 import { excerptOf } from '../../store/excerpts.ts';
+import { latestComparison } from '../../store/gate-runs.ts';
 import { askingHosts, type HostList } from '../../store/lookups.ts';
 import { currentOverrides } from '../../store/node-listing.ts';
 import { lostRecords } from '../../store/retained.ts';
@@ -39,6 +41,23 @@ export function listPages(app: App, services: Services): void {
     const filter = { today: query.today, name: nonEmpty(query.name) };
     const hosts = await paged(query, (slice) => askingHosts(db, list, filter, slice));
     return render(reply, 'hosts', { ...HOST_LISTS[list], hosts });
+  });
+
+  app.get('/ui/compilers', { config, schema: { querystring: PageQuery } }, async ({ query }, reply) =>
+    render(reply, 'compilers', {
+      title: 'Compilers',
+      lead: 'These have asked encapi through the terminus or encapi-enc. A compiler that is missing here uses another classifier, or another client.',
+      compilers: await paged(query, (slice) => listCompilers(db, slice)),
+    }),
+  );
+
+  app.get('/ui/unasked', { config, schema: { querystring: PageQuery } }, async ({ query }, reply) => {
+    const gate = await latestComparison(db);
+    return render(reply, 'unasked', {
+      title: 'Admitted hosts that have not asked',
+      lead: 'The last gate found them on a list, and a group admits them. No compiler has asked encapi for them.',
+      hosts: await paged(query, (slice) => unaskedHosts(db, gate?.id, slice)),
+    });
   });
 
   app.get('/ui/retained', { config, schema: { querystring: PageQuery } }, async ({ query }, reply) =>

@@ -6,6 +6,7 @@ import { hostIn } from '../../../core/text/host-names.ts';
 import { certnameProblem } from '../../../core/validate/names.ts';
 import type { App } from '../../http/route-config.ts';
 import type { Services } from '../../http/services.ts';
+import { allCompilers } from '../../store/compilers.ts';
 import { stackNames } from '../../store/node-listing.ts';
 import { recordNames } from '../../store/records.ts';
 import { WITHOUT_ROLE } from '../links.ts';
@@ -23,7 +24,8 @@ const NodeSearch = Type.Object({
   environment: FilterField,
   stack: FilterField,
   overridden: Type.Optional(OneOf(['', 'yes', 'no'] as const)),
-  asked: Type.Optional(OneOf(['', 'yes', 'no', 'quiet', 'not-today'] as const)),
+  asked: Type.Optional(OneOf(['', 'yes', 'no', 'quiet', 'not-today', 'no-compiler'] as const)),
+  compiler: FilterField,
 });
 
 const CHOICES = { offset: 0, limit: LIMITS.stackGroups };
@@ -48,6 +50,7 @@ export function nodesPage(app: App, services: Services): void {
       stack: nonEmpty(query.stack),
       overridden: query.overridden ? query.overridden === 'yes' : undefined,
       asked: query.asked || undefined,
+      compiler: nonEmpty(query.compiler),
     };
     const nodes = await paged(query, (slice) => findNodes(services, request, filter, slice));
     const isOnlyName = Object.values(filter).filter((value) => value !== undefined).length === 1;
@@ -65,6 +68,7 @@ export function nodesPage(app: App, services: Services): void {
         group: await choices('group'),
         environment: await choices('environment'),
         stack: await stackNames(db),
+        compiler: (await allCompilers(db)).map(({ name }) => name),
       },
     });
   });

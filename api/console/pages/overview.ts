@@ -1,6 +1,7 @@
 import type { App } from '../../http/route-config.ts';
 import type { Services } from '../../http/services.ts';
 import { editsPastStacks, isOutdated } from '../../store/changed-records.ts';
+import { listCompilers } from '../../store/compilers.ts';
 import { gateCauses, latestGateRun } from '../../store/gate-runs.ts';
 import { readGroups } from '../../store/groups.ts';
 import { askingHosts, type HostList } from '../../store/lookups.ts';
@@ -58,6 +59,7 @@ export function overviewPages(app: App, services: Services): void {
       counts,
       gate,
       hosts: hosts.filter(({ list, total }) => list === 'unknown' || total > 0),
+      compilers: await listCompilers(db, PREVIEW),
       overrides,
       edits,
       chart: chartOf(sizes),

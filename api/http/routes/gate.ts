@@ -1,6 +1,7 @@
 import { LIMITS } from '../../../core/errors/limits.ts';
-import { GateReport, GateResult } from '../../../core/schemas/gate.ts';
+import { CompilerLookups, GateReport, GateResult } from '../../../core/schemas/gate.ts';
 import { NoContent } from '../../../core/schemas/parts.ts';
+import { permits } from '../../access/permissions.ts';
 import { resolverDigest } from '../../replica/resolver.ts';
 import { BREAK_SECONDS, extendPeriod } from '../../store/periods.ts';
 import { authorOf, callerKey } from '../callers.ts';
@@ -26,13 +27,20 @@ export function gateRoutes(app: App, { db, jobs, settings }: Services): void {
 
   app.post(
     '/api/v1/gate-runs',
-    route('full', 'Say that Puppet Servers are compiling for a gate', NoContent, {
-      description: `For the next ${BREAK_SECONDS.gate} seconds, the lookups of nodes are not recorded as their runs.`,
+    route('read', 'Say that Puppet Servers are compiling for a gate', NoContent, {
+      description: `For the next ${BREAK_SECONDS.gate} seconds, no lookup counts as a compiler's. With a full token, the lookups of nodes are not recorded at all.`,
     }),
-    async (_, reply) => {
+    async ({ caller }, reply) => {
       await extendPeriod(db, 'gate');
+      if (caller && permits(caller, 'full')) await extendPeriod(db, 'full_gate');
       return reply.code(204).send(null);
     },
+  );
+
+  app.get(
+    '/api/v1/compiler-lookups',
+    route('read', 'List the hosts that compilers have asked for in the last two days', CompilerLookups),
+    (_, reply) => sendRead(reply, jobs, 'compilerLookups', {}),
   );
 
   app.get('/api/v1/gate-results/latest', route('read', 'Get the latest result', GateResult), (_, reply) =>

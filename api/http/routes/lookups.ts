@@ -12,7 +12,7 @@ import { checkBody, parseBody } from '../../json/request-body.ts';
 import type { Answer } from '../../replica/classifier.ts';
 import { digestOfBody, isFirstRequest, type SentBody } from '../../replica/lookup-facts.ts';
 import { replayBody } from '../bodies.ts';
-import { isProbe } from '../callers.ts';
+import { isProbe, presentedCompiler } from '../callers.ts';
 import type { LookupLabel } from '../metrics.ts';
 import { type App, routesTagged, textReply } from '../route-config.ts';
 import type { Services } from '../services.ts';
@@ -46,7 +46,8 @@ export function lookupRoutes(app: App, { classifier, follower, metrics }: Servic
     const startedAt = metrics.startLookup();
     try {
       const probe = isProbe(reply.request);
-      const found = await classifier.lookUp(certname, form, probe, undefined, sent);
+      const asker = { isProbe: probe, compiler: presentedCompiler(reply.request) };
+      const found = await classifier.lookUp(certname, form, asker, undefined, sent);
       if (probe) reply.header(HEADERS.revision, follower.records.position?.revision ?? 0);
       if (probe && follower.records.sentFields.length > 0) reply.header(HEADERS.readsFacts, 1);
       metrics.endLookup(send(reply, found), startedAt);

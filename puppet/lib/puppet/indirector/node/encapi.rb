@@ -23,6 +23,7 @@ require 'json'
 require 'net/http'
 require 'openssl'
 require 'securerandom'
+require 'socket'
 require 'strscan'
 require 'timeout'
 require 'puppet' unless defined?(Puppet::Node)
@@ -667,6 +668,7 @@ class Puppet::Node::Encapi < Puppet::Node::Exec
       message.basic_auth(*Lookup.login_of(uri)) if uri.user
       message['Authorization'] = "Bearer #{@settings.token}" if @settings.token
       message['Encapi-Probe'] = '1' if @probe
+      message['Encapi-Compiler'] = Socket.gethostname
       message['Content-Type'] = 'application/json' if body
       message.body = body
       @memory.connections.exchange(route_to(uri), message, @deadline)
