@@ -885,6 +885,27 @@ COMMENT ON COLUMN audit.changesets.git_commit IS 'The commit that the writer nam
 
 COMMENT ON COLUMN audit.changesets.changes IS 'How many rows it has in audit.changes.';
 
+CREATE TABLE encapi_internal.compilers (
+    name text NOT NULL,
+    since timestamp with time zone NOT NULL,
+    last_at timestamp with time zone NOT NULL,
+    longest_pause interval DEFAULT '00:00:00'::interval NOT NULL
+);
+
+CREATE VIEW audit.compilers AS
+ SELECT compilers.name,
+    compilers.since AS asking_since,
+    compilers.last_at AS last_asked,
+    compilers.longest_pause,
+    (compilers.last_at < ((now() - compilers.longest_pause) - '01:00:00'::interval)) AS is_silent
+   FROM encapi_internal.compilers;
+
+COMMENT ON VIEW audit.compilers IS 'Each compiler that has asked for a host: the latest 1,000.';
+
+COMMENT ON COLUMN audit.compilers.asking_since IS 'Its first lookup, or its first after a pause of more than 26 hours.';
+
+COMMENT ON COLUMN audit.compilers.is_silent IS 'Whether it has not asked for an hour more than its longest pause.';
+
 CREATE VIEW audit.fact_changes AS
  SELECT facts.certname,
     to_timestamp((((move.value -> 'at'::text))::double precision / (1000)::double precision)) AS at,
@@ -915,7 +936,10 @@ CREATE TABLE encapi_internal.lookups (
     result text NOT NULL,
     certname text NOT NULL,
     first_at timestamp with time zone NOT NULL,
-    last_at timestamp with time zone NOT NULL
+    last_at timestamp with time zone NOT NULL,
+    compiler text,
+    compiler_first_at timestamp with time zone,
+    compiler_last_at timestamp with time zone
 )
 WITH (fillfactor='70');
 
@@ -1011,11 +1035,16 @@ CREATE VIEW audit.last_seen AS
     n.role,
     n.environment,
     l.first_at AS first_asked,
-    l.last_at AS last_asked
+    l.last_at AS last_asked,
+    l.compiler,
+    l.compiler_first_at AS compiler_first_asked,
+    l.compiler_last_at AS compiler_last_asked
    FROM (public.nodes n
      LEFT JOIN encapi_internal.lookups l ON (((l.result = 'known'::text) AND (l.certname = n.certname))));
 
 COMMENT ON VIEW audit.last_seen IS 'When each node asked, to within a minute. Null if it never has.';
+
+COMMENT ON COLUMN audit.last_seen.compiler IS 'The compiler that last asked for the node. Null if none has.';
 
 CREATE VIEW audit.overrides AS
  SELECT nodes.certname,
@@ -1207,6 +1236,9 @@ ALTER TABLE ONLY encapi_internal.changesets
 
 ALTER TABLE ONLY encapi_internal.changesets
     ADD CONSTRAINT changesets_revision_key UNIQUE (revision);
+
+ALTER TABLE ONLY encapi_internal.compilers
+    ADD CONSTRAINT compilers_pkey PRIMARY KEY (name);
 
 ALTER TABLE ONLY encapi_internal.enrollments
     ADD CONSTRAINT enrollments_pkey PRIMARY KEY (certname);
@@ -1459,6 +1491,8 @@ GRANT SELECT ON TABLE audit.admitted_hosts TO encapi_auditor;
 GRANT SELECT ON TABLE audit.changes TO encapi_auditor;
 
 GRANT SELECT ON TABLE audit.changesets TO encapi_auditor;
+
+GRANT SELECT ON TABLE audit.compilers TO encapi_auditor;
 
 GRANT SELECT ON TABLE audit.fact_changes TO encapi_auditor;
 

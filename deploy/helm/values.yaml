@@ -91,6 +91,11 @@ puppetserver:
         done
         # The gate sets this. It must see what the servers say, and is not the node asking.
         [ -z "$ENCAPI_PROBE" ] || cache_dir=''
+        # The console shows which compilers ask. Puppet gives its ENC no terminal, so a lookup from one is a person's.
+        compiler=''
+        if ! [ -t 0 ] && ! [ -t 1 ] && ! [ -t 2 ]; then
+          { read -r compiler </proc/sys/kernel/hostname; } 2>/dev/null || compiler=$(uname -n)
+        fi
 
         # An entry that cannot be removed is emptied, so that it does not outlive a newer answer.
         forget() {
@@ -178,6 +183,7 @@ puppetserver:
         ${token:+Authorization: Bearer $token}
         ${4:+Content-Type: application/json}
         ${ENCAPI_PROBE:+Encapi-Probe: 1}
+        ${compiler:+Encapi-Compiler: $compiler}
         EOF
           )
           curl_status=$?
@@ -524,6 +530,7 @@ puppetserver:
         require 'net/http'
         require 'openssl'
         require 'securerandom'
+        require 'socket'
         require 'strscan'
         require 'timeout'
         require 'puppet' unless defined?(Puppet::Node)
@@ -1168,6 +1175,7 @@ puppetserver:
               message.basic_auth(*Lookup.login_of(uri)) if uri.user
               message['Authorization'] = "Bearer #{@settings.token}" if @settings.token
               message['Encapi-Probe'] = '1' if @probe
+              message['Encapi-Compiler'] = Socket.gethostname
               message['Content-Type'] = 'application/json' if body
               message.body = body
               @memory.connections.exchange(route_to(uri), message, @deadline)
