@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { type ConnectionOptions, connect } from 'node:tls';
 import { ENCAPI_ENC } from '../scripts/project.ts';
-import { timeCommands, warmUp, wrk } from './probes.ts';
+import { timeCommands } from './probes.ts';
 import { PuppetCa } from './puppet-ca.ts';
 import { certname, medians, type Rig, seconds } from './rig.ts';
 
-// What it costs to require a token or a client certificate for lookups.
+// What it costs to require a client certificate for lookups.
 
 const NODES = 100_000;
 const CONNECTIONS = 32;
@@ -37,19 +37,10 @@ async function rateOverTls(url: string, options: ConnectionOptions): Promise<num
   return NODES / (await seconds(() => Promise.all(Array.from({ length: CONNECTIONS }, keepAsking))));
 }
 
-async function withToken(rig: Rig, databaseUrl: string, token: string): Promise<void> {
-  const open = await rig.replica(databaseUrl);
-  const closed = await rig.replica(databaseUrl, CLOSED);
-  await warmUp(open.url, NODES);
-  await warmUp(closed.url, NODES, { token });
-  const rates = await medians(7, async () => ({
-    open: (await wrk(open.url, NODES, 5)).rate,
-    closed: (await wrk(closed.url, NODES, 5, { token })).rate,
-  }));
-  rig.ratio('Lookups a second with a named token, against open lookups', rates.closed, rates.open, '/s', 0.7, true);
-}
-
-async function withCertificate(rig: Rig, databaseUrl: string): Promise<void> {
+export async function credentials(rig: Rig): Promise<void> {
+  const { databaseUrl } = await rig.seeded(NODES);
+  await rig.stopServers();
+  await rig.settle();
   const ca = await PuppetCa.create(rig.path('ssl'));
   const server = await ca.issue('encapi.example.net', { altNames: 'IP:127.0.0.1', keyType: PUPPET_KEY });
   const { cert, key } = await ca.issue(COMPILER, { keyType: PUPPET_KEY });
@@ -73,14 +64,4 @@ async function withCertificate(rig: Rig, databaseUrl: string): Promise<void> {
     { ENCAPI_CACERT: ca.bundle },
   );
   rig.ratio('`encapi-enc` with a client certificate, against open lookups over HTTPS', measured, reference, 'ms');
-}
-
-export async function credentials(rig: Rig): Promise<void> {
-  const { client, databaseUrl } = await rig.seeded(NODES);
-  const { token } = await client.createToken({ name: 'compilers', scope: 'compiler' });
-  await rig.stopServers();
-  await rig.settle();
-  await withToken(rig, databaseUrl, token);
-  await rig.stopServers();
-  await withCertificate(rig, databaseUrl);
 }

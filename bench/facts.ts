@@ -63,7 +63,10 @@ export async function facts(rig: Rig): Promise<void> {
   const bare = await rig.spawn({ BODY: document }, [process.execPath, join(ROOT, 'dist/bench/bare-fastify.js')]);
   await rig.settle();
   await wrk(bare.url, NODES, 8, caller);
-  const [rate, reference] = await meanRates(replica.url, bare.url, NODES, caller);
+  const { rate, reference } = await meanRates(
+    { rate: { url: replica.url, ...caller }, reference: { url: bare.url, ...caller } },
+    NODES,
+  );
   const measure = 'Lookups a second with facts over 100,000 nodes in 1,000 groups on facts, against bare Fastify';
   rig.ratio(measure, rate, reference, '/s', 0.7, true);
   rig.atMost('Memory of the replica that served those', await residentMegabytes(replica), 400, 'MB');

@@ -98,7 +98,7 @@ export async function groups(rig: Rig): Promise<void> {
   await share(grouped, 0);
   await rig.settle();
   for (const { url } of [plain, grouped]) await warmUp(url, NODES);
-  const [withGroups, without] = await meanRates(grouped.url, plain.url, NODES);
+  const { withGroups, without } = await meanRates({ withGroups: grouped, without: plain }, NODES);
   const measure = 'Lookups a second over 100,000 nodes in 1,000 groups, against no groups';
   rig.ratio(measure, withGroups, without, '/s', 0.9, true);
   const memory = await residentMegabytes(grouped);

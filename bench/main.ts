@@ -10,17 +10,17 @@ import { oneVm, provider } from './provider.ts';
 import { redaction } from './redaction.ts';
 import { Rig } from './rig.ts';
 import { apply, tofu } from './seeding.ts';
-import { consolePages, documents, enc, lookups, scale } from './serving.ts';
+import { consolePages, enc, lookups, lookupsDuringApply, scale } from './serving.ts';
 import { terminus } from './terminus.ts';
 
 const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   lookups,
+  latency: lookupsDuringApply,
   enc,
   terminus,
   credentials,
   scale,
   console: consolePages,
-  documents,
   groups,
   facts,
   plans,

@@ -30,7 +30,8 @@ export async function wrk(
 ): Promise<{ rate: number; p99: number }> {
   const duration = typeof during === 'number' ? during : LONGEST_LOAD_SECONDS;
   const script = join(ROOT, 'bench/lookups.lua');
-  const header = token ? ['-H', `Authorization: Bearer ${token}`] : [];
+  const header = ['-H', 'Encapi-Compiler: compiler1.example.net'];
+  if (token) header.push('-H', `Authorization: Bearer ${token}`);
   if (sendsFacts) header.push('-H', 'Content-Type: application/json');
   const args = [String(nodes), ...(sendsFacts ? ['facts'] : [])];
   const child = spawn('wrk', ['-t1', '-c32', `-d${duration}s`, ...header, '-s', script, url, '--', ...args]);
@@ -50,16 +51,15 @@ export async function warmUp(url: string, nodes: number, caller?: Caller): Promi
 }
 
 /** A shared machine's speed moves by a quarter within seconds, so the rounds are short and many, and swap their order. */
-export async function meanRates(
-  first: string,
-  second: string,
+export async function meanRates<Side extends string>(
+  sides: Record<Side, { url: string } & Caller>,
   nodes: number,
-  caller?: Caller,
-): Promise<[number, number]> {
-  const rates: [number, number] = [0, 0];
+): Promise<Record<Side, number>> {
+  const names = Object.keys(sides) as Side[];
+  const rates = Object.fromEntries(names.map((name) => [name, 0])) as Record<Side, number>;
   for (let round = 0; round < RATE_ROUNDS; round++) {
-    for (const side of round % 2 === 0 ? ([0, 1] as const) : ([1, 0] as const))
-      rates[side] += (await wrk(side === 0 ? first : second, nodes, 1, caller)).rate / RATE_ROUNDS;
+    for (const name of round % 2 === 0 ? names : names.toReversed())
+      rates[name] += (await wrk(sides[name].url, nodes, 1, sides[name])).rate / RATE_ROUNDS;
   }
   return rates;
 }

@@ -1,29 +1,41 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ENCAPI_ENC, ROOT } from '../scripts/project.ts';
-import { download, residentMegabytes, timeCommands, timeWrite, warmUp, wrk } from './probes.ts';
-import { certname, encapi, medians, type Replica, type Rig, sampleNodes, seconds } from './rig.ts';
+import { download, meanRates, residentMegabytes, timeCommands, timeWrite, warmUp, wrk } from './probes.ts';
+import { certname, encapi, medians, type Replica, type Rig, sampleDocuments, sampleNodes, seconds } from './rig.ts';
 
 const NODES = 100_000;
 
-async function lookupRates(rig: Rig, { url, client }: Replica): Promise<{ rate: number; bare: number }> {
-  const { document } = await client.classify(certname(1));
+/** Each side is a server of its own, and all take turns in one run. */
+export async function lookups(rig: Rig): Promise<void> {
+  const plain = await rig.seeded(NODES);
+  const { token } = await plain.client.createToken({ name: 'compilers', scope: 'compiler' });
+  const closed = await rig.replica(plain.databaseUrl, { ENCAPI_REQUIRE_READ_TOKEN: 'true' });
+  const exact = await rig.replica();
+  const hostMap = rig.path('hosts.yaml');
+  writeFileSync(hostMap, sampleDocuments(NODES));
+  await encapi(['apply', hostMap], exact.env);
+  const { document } = await plain.client.classify(certname(1));
   const bare = await rig.spawn({ BODY: document }, [process.execPath, join(ROOT, 'dist/bench/bare-fastify.js')]);
   await rig.settle();
-  await wrk(bare.url, NODES, 8);
-  await warmUp(url, NODES);
-  return medians(7, async () => ({
-    bare: (await wrk(bare.url, NODES, 5)).rate,
-    ...(await wrk(url, NODES, 5)),
-  }));
+  const sides = { bare, plain, exact, closed: { url: closed.url, token } };
+  for (const side of Object.values(sides)) await warmUp(side.url, NODES, side === sides.closed ? { token } : {});
+  const rates = await meanRates(sides, NODES);
+  rig.ratio('Lookups a second over 100,000 nodes, against bare Fastify', rates.plain, rates.bare, '/s', 0.9, true);
+  rig.ratio('The same with exact values, against bare Fastify', rates.exact, rates.bare, '/s', 0.9, true);
+  rig.ratio('The same with a named token, against open lookups', rates.closed, rates.plain, '/s', 0.9, true);
+  rig.atMost(
+    'Memory of the replica that applied and served the exact values',
+    await residentMegabytes(exact),
+    400,
+    'MB',
+  );
 }
 
-export async function lookups(rig: Rig): Promise<void> {
-  const replica = await rig.seeded(NODES);
-  const { url, env } = replica;
-  const calm = await lookupRates(rig, replica);
-  rig.ratio('Lookups a second over 100,000 nodes, against bare Fastify', calm.rate, calm.bare, '/s', 0.7, true);
-
+export async function lookupsDuringApply(rig: Rig): Promise<void> {
+  const { url, env } = await rig.seeded(NODES);
+  await rig.settle();
+  await warmUp(url, NODES);
   // The estate's last 10,000 nodes move to a stack of their own, which each round then changes whole.
   const change = (generation: number): string => {
     const nodes = sampleNodes(NODES, generation)
@@ -38,30 +50,6 @@ export async function lookups(rig: Rig): Promise<void> {
     return { idle: (await wrk(url, NODES, 3)).p99, busy: (await wrk(url, NODES, () => send(body))).p99 };
   });
   rig.ratio('p99 of lookups during a 10,000-node apply, against none', busy, idle, 'ms', 5);
-}
-
-/** Every node is verbatim, states the order of its classes, and has values that JSON cannot hold. */
-export async function documents(rig: Rig): Promise<void> {
-  const entries = Array.from(
-    { length: NODES },
-    (_, index) => `${certname(index)}:
-  classes: {roles::infra::service${index % 40}: {}, profiles::ntp: {server: t1}, profiles::base: {}}
-  environment: production
-  parameters: {rack: r${index % 97}, timeout: 30.0, ports: {443: https, 80: http}}
-`,
-  );
-  const hostMap = rig.path('hosts.yaml');
-  writeFileSync(hostMap, entries.join(''));
-  const inventory = rig.inventoryFile(sampleNodes(NODES));
-  const other = await rig.replica();
-  const plain = await seconds(() => encapi(['apply', inventory], other.env));
-  await rig.stopServers();
-  const replica = await rig.replica();
-  const exact = await seconds(() => encapi(['apply', hostMap], replica.env));
-  rig.ratio('`encapi apply` of 100,000 ENC documents with exact values, against plain nodes', exact, plain, 's');
-  const { rate, bare } = await lookupRates(rig, replica);
-  rig.ratio('Lookups a second over those, against bare Fastify', rate, bare, '/s', 0.7, true);
-  rig.atMost('Memory of the replica that applied and served those', await residentMegabytes(replica), 400, 'MB');
 }
 
 export async function enc(rig: Rig): Promise<void> {
