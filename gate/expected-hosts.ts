@@ -51,7 +51,7 @@ export class ExpectedHosts {
   /** Whether such a list has more than certificates, and so shows which of those are of hosts that run Puppet. */
   hasListOfAgents = false;
   /** The compilers that PuppetDB shows to classify without encapi. They are looked for once a compiler has asked encapi. */
-  otherCompilers: OtherCompiler[] = [];
+  otherCompilers: OtherCompiler[] | undefined;
   private asked: CompilerLookups | undefined;
   private readCatalogs: Source['catalogs'];
   private readonly expired: string[] = [];

@@ -50,6 +50,11 @@ export async function latestComparison(db: Db): Promise<GateRun | undefined> {
   return (await findRuns(db, sql`report ? 'old_classifier' or report @> '{"sources": [{"name": "Cobbler"}]}'`))[0];
 }
 
+/** The latest run that asked PuppetDB which compilers make the catalogs. */
+export async function latestCompilerSearch(db: Db): Promise<GateRun | undefined> {
+  return (await findRuns(db, sql`report -> 'cutover' ? 'other_compilers'`))[0];
+}
+
 export async function latestClosedAfter(db: Db, id: number): Promise<GateRun | undefined> {
   return (await findRuns(db, sql`id > ${id} and report @> '{"open": false}'`))[0];
 }

@@ -56,11 +56,12 @@ export async function countAsking(db: Db): Promise<AskingCounts> {
 
 /**
  * Of the nodes that were stored by `moment`: when the last one first asked, and whether one never has. Once a compiler has
- * named itself, a node that only other clients have asked for has not arrived.
+ * named itself, a node that only other clients go on asking for has not arrived.
  */
 export async function firstLookups(db: Db, moment: string): Promise<{ latest: string | null; isComplete: boolean }> {
   const { rows } = await sql<{ latest: string | null; isComplete: boolean }>`
-    select max(first_asked) as latest, count(*) = case count(compiler) when 0 then count(first_asked) else count(compiler) end as "isComplete"
+    select max(first_asked) as latest, count(*) = count(*) filter (where compiler is not null
+      or last_asked < (select coalesce(min(asking_since), 'infinity') from audit.compilers)) as "isComplete"
     from audit.last_seen join nodes using (certname) where created_at <= ${moment}`.execute(db);
   return rows[0] ?? { latest: null, isComplete: true };
 }

@@ -42,7 +42,7 @@ const CutoverEvidence = Strict({
   excluded_hosts: Count('Hosts that --exclude left out'),
   waived_hosts: Count('Hosts with a waived cause'),
   unproved_hosts: Count('Those of them that were not proved, or for which the old classifier failed'),
-  other_compilers: Type.Array(OtherCompiler),
+  other_compilers: Type.Optional(Type.Array(OtherCompiler, { description: 'Left out if PuppetDB was not asked' })),
 });
 export type CutoverEvidence = Type.Static<typeof CutoverEvidence>;
 

@@ -63,7 +63,7 @@ describeWith(['postgres', 'chromium', 'curl'], 'a compiler', () => {
   });
 
   test('that PuppetDB shows to compile without encapi holds up the Yes', async () => {
-    const { encapi, cobbler, certnames, unmet } = await cutover();
+    const { encapi, cobbler, certnames, unmet, compare: compareWithoutPuppetDb } = await cutover();
     await pass(encapi, '40 minutes', { stillAsking: false });
     const compiled = (certname, producer, minutesAgo) => ({
       certname,
@@ -79,9 +79,13 @@ describeWith(['postgres', 'chromium', 'curl'], 'a compiler', () => {
 
     known[1] = compiled(certnames[1], 'forgotten.example.net', 9);
     expect((await compare()).open).toBe(true);
+    await compareWithoutPuppetDb();
     expect(await unmet()).toEqual([
       expect.stringMatching(/1 compiler that does not ask encapi: forgotten.example.net One compiled for web1/),
     ]);
+    await everyNodeAsks(encapi);
+    await compare();
+    expect(await unmet()).toEqual([]);
   });
 });
 

@@ -245,12 +245,14 @@ describeWith(['postgres'], 'recorded lookups', () => {
     const db = connect(url, { size: 1, silenceMs: 0 });
     const recorder = new Recorder(db);
     for (let wave = 0; wave < 12; wave++) {
-      for (let index = 0; index < 5000; index++) recorder.note('unknown', `made-up-${wave}-${index}`);
-      expect(recorder.backlog).toBe(1000);
+      for (let index = 0; index < 5000; index++)
+        recorder.note('unknown', `made-up-${wave}-${index}`, { compiler: `c-${wave}-${index}` });
+      expect(recorder.backlog).toBe(2000);
       await recorder.flush();
     }
     await db.destroy();
     expect(await query(url, 'select count(*)::int from audit.unknown_hosts')).toEqual([{ count: KEPT_UNKNOWN_HOSTS }]);
+    expect(await query(url, 'select count(*)::int from audit.compilers')).toEqual([{ count: 1000 }]);
   });
 });
 

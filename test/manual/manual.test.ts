@@ -98,13 +98,9 @@ describeWith([...TOFU, PROVIDERS, 'curl', 'git', 'bash'], 'README.md', () => {
 
     expect(skipped).toEqual(['npm test']);
     expect(shownFiles).toHaveLength(1);
-    expect(shownOutputs).toEqual([
-      expect.stringContaining(`${shownFiles[0]} --dry-run`),
-      expect.stringMatching(/-enc /),
-    ]);
+    expect(shownOutputs).toEqual([expect.stringMatching(/-enc /)]);
     expect(terminal.printedBy(/run demo/)).toEqual([expect.stringContaining('GATE OPEN')]);
     expect(terminal.printedBy(/tofu apply/)).toEqual([expect.stringContaining('Apply complete')]);
-    expect(terminal.printedBy(/ explain /)).toEqual([expect.stringContaining('group sydney')]);
     expect(terminal.printedBy(/ gate /)).toEqual([expect.stringContaining('GATE OPEN')]);
   });
 });

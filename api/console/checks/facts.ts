@@ -3,7 +3,7 @@ import { resolverDigest } from '../../replica/resolver.ts';
 import { changedSinceGate } from '../../store/changed-records.ts';
 import { timeFromNow } from '../../store/clock.ts';
 import { allCompilers, lastArrival, unaskedHosts } from '../../store/compilers.ts';
-import { latestClosedAfter, latestComparison } from '../../store/gate-runs.ts';
+import { latestClosedAfter, latestComparison, latestCompilerSearch } from '../../store/gate-runs.ts';
 import { askingHosts, type HostList, lastFallbackLookup } from '../../store/lookups.ts';
 import { type AskingCounts, firstLookups } from '../../store/node-listing.ts';
 import { latestPeriod } from '../../store/periods.ts';
@@ -49,6 +49,7 @@ export async function readCutoverFacts(
     resolver: resolverDigest(services.settings.distroApiUrl),
     now: await timeFromNow(db, 0),
     compilers: await allCompilers(db),
+    otherCompilers: (await latestCompilerSearch(db))?.report.cutover?.other_compilers,
     lastArrival: await lastArrival(db, comparison?.id),
     absentNodes: counts['no-compiler'],
     absentHosts: (await unaskedHosts(db, comparison?.id, COUNT_ONLY)).total,

@@ -1,3 +1,4 @@
+import type { OtherCompiler } from '../../../core/schemas/gate.ts';
 import { someOf } from '../../../core/text/display.ts';
 import type { Compiler } from '../../store/compilers.ts';
 import type { GateRun } from '../../store/gate-runs.ts';
@@ -10,6 +11,8 @@ export interface WatchFacts {
   /** By the database's clock. */
   now: string;
   compilers: Compiler[];
+  /** Those that PuppetDB showed to work without encapi, if a gate has asked it. */
+  otherCompilers: OtherCompiler[] | undefined;
   /** Of the nodes that the old classifier may know, the last one that a compiler first asked for. */
   lastArrival: { certname: string; at: string } | undefined;
   /** Nodes that no compiler has asked for in the last day. */
@@ -23,7 +26,7 @@ const COMPILERS = '/ui/compilers';
 const WHAT_COUNTS =
   'Only the terminus and `encapi-enc` of this release name their compiler, so a custom fact, encapic or `curl` does not count.';
 
-function compilerCheck(compilers: Compiler[], comparison: GateRun | undefined): Check {
+function compilerCheck(compilers: Compiler[], others: OtherCompiler[] | undefined): Check {
   if (compilers.length === 0)
     return {
       met: false,
@@ -39,20 +42,22 @@ function compilerCheck(compilers: Compiler[], comparison: GateRun | undefined): 
       advice:
         'Check that each still points at encapi. One whose agents run once a day counts again with their next run, and one that you have retired is dropped after a day.',
     };
-  const others = comparison?.report.cutover?.other_compilers ?? [];
-  const [example] = others;
-  if (example)
+  const example = others?.[0];
+  if (others && example)
     return {
       met: false,
       text: `PuppetDB showed the gate ${counted(others.length, 'compiler that does', 'compilers that do')} not ask encapi: ${someOf(others.map(({ name }) => name))}`,
       href: COMPILERS,
-      advice: `One compiled for ${example.host} at ${utc(example.at)}. Point each at encapi, let its hosts run again, and run the same gate again. ${WHAT_COUNTS}`,
+      advice: `One compiled for ${example.host} at ${utc(example.at)}. Point each at encapi, let its hosts run again, and run the gate again with \`--puppetdb-url\`. ${WHAT_COUNTS}`,
     };
   const names = someOf(compilers.map(({ name }) => name));
   return {
     met: true,
     text: `${counted(compilers.length, 'compiler asks', 'compilers ask')} encapi: ${names}`,
     href: COMPILERS,
+    basis: others
+      ? 'PuppetDB showed the gate no other compiler.'
+      : 'Check that none of yours is missing. A gate with --puppetdb-url does that for you.',
   };
 }
 
@@ -88,7 +93,7 @@ function dayCheck({ now, compilers, lastArrival, comparison }: WatchFacts): Chec
 }
 
 export function watchChecks(facts: WatchFacts): Check[] {
-  const { now, comparison, absentNodes, absentHosts } = facts;
+  const { now, otherCompilers, absentNodes, absentHosts } = facts;
   const compilers = facts.compilers.filter(({ last_asked }) => Date.parse(now) - Date.parse(last_asked) < DAY_MS);
   const unasked: Check = {
     met: false,
@@ -97,7 +102,7 @@ export function watchChecks(facts: WatchFacts): Check[] {
     advice: 'Check that their compilers ask encapi. Take hosts that are gone off the list, and run the gate again.',
   };
   return [
-    compilerCheck(compilers, comparison),
+    compilerCheck(compilers, otherCompilers),
     noneOf(absentNodes, 'A compiler has asked for every node in the last day', {
       text: `No compiler has asked for ${counted(absentNodes, 'node')} in the last day`,
       href: '/ui/nodes?asked=no-compiler',
