@@ -183,7 +183,7 @@ describeWith(['postgres', 'curl'], 'a host that a group admits', () => {
     onTestFinished(() => db.destroy());
     const recorder = new Recorder(db);
     for (let wave = 0; wave < 11; wave++) {
-      for (let index = 0; index < 5000; index++) recorder.note('admitted', `wrk-${wave}-${index}.example.net`);
+      for (let index = 0; index < 5000; index++) recorder.note('admitted', `wrk-${wave}-${index}.example.net`, {});
       expect(recorder.backlog).toBe(1000);
       await recorder.flush();
     }
