@@ -31,7 +31,7 @@ describeWith(['postgres', 'chromium', 'curl'], 'a compiler', () => {
     await compare();
     expect(await encapi.sql('select from audit.quiet_nodes')).toEqual([]);
     expect(await unmet()).toEqual(
-      containing('No compiler has asked in the last day', 'No compiler has asked for 3 nodes in the last day'),
+      containing('No compiler has asked in the last day', '3 nodes have not asked through a compiler'),
     );
   });
 
@@ -163,8 +163,8 @@ describeWith(['postgres', 'chromium'], 'the watched day', () => {
     await compare();
     expect(await unmet()).toEqual(containing('1 compiler has stopped asking', 'not yet for a day'));
     await pass(encapi, '30 days', { stillAsking: false });
-    expect(await unmet()).toEqual(containing('No compiler has asked in the last day', 'asked for 3 nodes'));
-    expect(await follow(page, /asked for 3 nodes/)).toContain('1 to 3 of 3');
+    expect(await unmet()).toEqual(containing('No compiler has asked in the last day', '3 nodes have not asked'));
+    expect(await follow(page, /3 nodes have not asked/)).toContain('1 to 3 of 3');
     await everyNodeAsks(encapi);
     expect(await unmet('/ui/cutover')).toEqual(containing(JUST_BEGUN));
   });
@@ -186,7 +186,7 @@ describeWith(['postgres', 'chromium'], 'an admitted host', () => {
     await share(encapi, [BURST]);
     cobbler.answers.set('wrk1', cobblerAnswer());
     await compare();
-    expect(await unmet()).toEqual(containing("No compiler has asked for 1 admitted host on the gate's lists"));
+    expect(await unmet()).toEqual(containing('1 admitted host has never asked through a compiler'));
     expect(await follow(page, /1 admitted host/)).toContain('wrk1');
     await compilerAsks(encapi, ['wrk1']);
     expect(await unmet()).toEqual([]);

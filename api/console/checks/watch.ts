@@ -97,14 +97,14 @@ export function watchChecks(facts: WatchFacts): Check[] {
   const compilers = facts.compilers.filter(({ last_asked }) => Date.parse(now) - Date.parse(last_asked) < DAY_MS);
   const unasked: Check = {
     met: false,
-    text: `No compiler has asked for ${counted(absentHosts, 'admitted host')} on the gate's lists`,
+    text: `${counted(absentHosts, 'admitted host has', 'admitted hosts have')} never asked through a compiler`,
     href: '/ui/unasked',
-    advice: 'Check that their compilers ask encapi. Take hosts that are gone off the list, and run the gate again.',
+    advice: "Check that their compilers ask encapi. Take hosts that are gone off the gate's lists, and run it again.",
   };
   return [
     compilerCheck(compilers, otherCompilers),
-    noneOf(absentNodes, 'A compiler has asked for every node in the last day', {
-      text: `No compiler has asked for ${counted(absentNodes, 'node')} in the last day`,
+    noneOf(absentNodes, 'Every node has asked through a compiler in the last day', {
+      text: `${counted(absentNodes, 'node has', 'nodes have')} not asked through a compiler in the last day`,
       href: '/ui/nodes?asked=no-compiler',
       advice: 'Check that their compilers ask encapi. Delete the nodes of hosts that are gone.',
     }),
