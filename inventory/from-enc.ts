@@ -1,12 +1,14 @@
 import { basename } from 'node:path';
 import { toDeclaration, withoutIgnoredParameters } from '../core/classify/enc-answer.ts';
-import { ENC_FIELDS, encFields, toEncAnswer } from '../core/classify/enc-fields.ts';
-import { fromWritten, toWritten } from '../core/codec/written.ts';
-import { type Path, Problems } from '../core/errors/problem.ts';
+import { ENC_FIELDS, type EncAnswer, encFields, toEncAnswer } from '../core/classify/enc-fields.ts';
+import { fromVerbatim } from '../core/codec/written.ts';
+import { type Path, type Problem, Problems } from '../core/errors/problem.ts';
 import { EXTENSION, InventoryDocument } from '../core/schemas/inventory.ts';
 import { quote } from '../core/text/display.ts';
 import { classProblem } from '../core/validate/names.ts';
 import { didYouMean } from '../core/validate/suggestions.ts';
+import { objectOf } from '../core/values/json.ts';
+import { Recent } from '../core/values/recent.ts';
 import { isHash, namedEntries, type Params, type Value } from '../core/values/value.ts';
 import { outlineOf, type ParsedYaml } from '../core/values/yaml-parser.ts';
 import { AS_RUBY, type ReadOptions, readYaml } from '../core/values/yaml-reader.ts';
@@ -54,8 +56,8 @@ export function encLayoutOf(file: string, yaml: ParsedYaml): EncLayout | undefin
 
 /** Puppet passes over any other field, and so does encapi, unless the field was clearly meant to reach Puppet. */
 function checkOtherFields(certname: string, document: Value, problems: Problems): void {
-  const given = encFields(document);
-  for (const [field, value] of namedEntries(document).filter(([name]) => !given.has(name))) {
+  for (const [field, value] of namedEntries(document).filter(([name]) => !ENC_FIELDS.includes(name))) {
+    const given = encFields(document);
     const instead = FIELDS_IN_DOCUMENT.get(field);
     const hint = didYouMean(field, ENC_FIELDS);
     if (instead && !given.has(instead) && !(field === 'role' && given.has('parameters'))) {
@@ -77,16 +79,35 @@ function checkOtherFields(certname: string, document: Value, problems: Problems)
   }
 }
 
-/** The node, unless the document cannot be one. */
-function nodeOf(certname: string, document: Value, standing: Standing, problems: Problems): Params | undefined {
-  if (!isHash(document)) problems.error([], `must be a map with any of ${ENC_FIELDS.join(', ')}`);
-  checkOtherFields(certname, document, problems);
+/** What a document gives, whichever host has it. */
+interface Reading {
+  answer: EncAnswer;
+  node: Params;
+  errors: Problem[];
+}
+
+function readingOf(document: Value): Reading {
+  const problems = new Problems();
   const answer = toEncAnswer(document, problems);
-  problems.error([], sharedDocumentProblem(certname, answer, standing));
-  const { certname: _, ...node } = toDeclaration(certname, withoutIgnoredParameters(answer), true);
+  const node = toDeclaration('', withoutIgnoredParameters(answer), true);
   // From here on, an empty role would stand for none.
   if (node.role === '') problems.error(['classes'], classProblem(node.role));
-  return problems.errors.length > 0 ? undefined : fromWritten(toWritten(node));
+  return { answer, node: fromVerbatim(node), errors: problems.errors };
+}
+
+/** The node, unless the document cannot be one. */
+function nodeOf(
+  certname: string,
+  document: Value,
+  reading: Reading,
+  standing: Standing,
+  problems: Problems,
+): Params | undefined {
+  if (!isHash(document)) problems.error([], `must be a map with any of ${ENC_FIELDS.join(', ')}`);
+  checkOtherFields(certname, document, problems);
+  for (const { path, message } of reading.errors) problems.error(path, message);
+  problems.error([], sharedDocumentProblem(certname, reading.answer, standing));
+  return problems.errors.length > 0 ? undefined : reading.node;
 }
 
 /** The hosts of a map are names, which Puppet never reads, so they stay as typed. */
@@ -99,6 +120,7 @@ function optionsFor(layout: EncLayout): ReadOptions {
 function readDocument(yaml: ParsedYaml, layout: EncLayout, { errors }: InventoryFile): Value {
   const [document = null] = readYaml(yaml, {
     ...optionsFor(layout),
+    sharesEqualEntries: layout === 'host map',
     onRepeatedKey: ({ path, line }) => {
       if (layout === 'host map' && path.length === 1)
         errors.push({ path: [...path], line, message: 'is listed twice' });
@@ -116,16 +138,18 @@ export function fromEnc(file: string, yaml: ParsedYaml, layout: EncLayout): Inve
   const content = readDocument(yaml, layout, input);
   const documents: [string, Value][] = layout === 'host map' ? namedEntries(content) : [[certnameOf(file), content]];
   const anchors = new Set(layout === 'host map' ? yaml.source.match(/^\w+(?=: +&)/gm) : []);
+  const readings = new Recent<Value, Reading>();
   const nodes = documents.flatMap(([certname, document], index): [string, Params][] => {
     const located = (path: Path): { path: Path; line: number } => ({
       path: placeOf(certname, path),
       line: lineInFile(placeOf(certname, path)) ?? 1,
     });
     const problems = new Problems();
-    const node = nodeOf(certname, document, { index, isAnchor: anchors.has(certname) }, problems);
+    const reading = readings.get(document) ?? readings.set(document, readingOf(document));
+    const node = nodeOf(certname, document, reading, { index, isAnchor: anchors.has(certname) }, problems);
     for (const error of problems.errors) input.errors.push({ ...error, ...located(error.path) });
     for (const warning of problems.warnings) input.warnings.push({ ...warning, ...located(warning.path) });
     return node ? [[certname, node]] : [];
   });
-  return { ...input, document: { nodes: Object.fromEntries(nodes) } };
+  return { ...input, document: { nodes: objectOf(nodes) } };
 }

@@ -4,15 +4,16 @@ import type { Path } from '../core/errors/problem.ts';
 import { SECTIONS, type Section } from '../core/model/records.ts';
 import { EXTENSION, InventoryDocument } from '../core/schemas/inventory.ts';
 import { shapeProblems } from '../core/validate/shape.ts';
+import { objectOf } from '../core/values/json.ts';
 import { valueAt } from '../core/values/paths.ts';
 import { isHash, namedEntries, plainOf, type Value } from '../core/values/value.ts';
 import { refuseAmbiguousText } from '../core/values/yaml-ambiguities.ts';
-import { type ParsedYaml, parseYaml } from '../core/values/yaml-parser.ts';
+import { isSimple, type ParsedYaml, parseYaml } from '../core/values/yaml-parser.ts';
 import { type Place, readYaml } from '../core/values/yaml-reader.ts';
 import { parseLikeRuby } from '../core/values/yaml-ruby-parser.ts';
 import { inYamlFile, lineIndex } from '../io/yaml-file.ts';
 import { bareInJson, bareInYaml, bareKeyInValue } from './bare-scalars.ts';
-import { encLayoutOf, fromEnc } from './from-enc.ts';
+import { type EncLayout, encLayoutOf, fromEnc } from './from-enc.ts';
 import type { InventoryFile } from './inventory-file.ts';
 import { withDefaults } from './node-defaults.ts';
 import { refuseIni, refuseOtherDocument } from './other-files.ts';
@@ -64,7 +65,7 @@ function recordOf(input: InventoryFile, section: Section, name: string, written:
       'has no role, so it gets no class but those that it lists or site.pp gives; to mean that, write role: null';
     if (record.verbatim !== true) input.warnings.push({ kind: 'no_role', path: at, message });
   }
-  if (!record.role) input.errors.push(...emptyRoleProblem(Object.fromEntries(namedEntries(written)), at));
+  if (!record.role) input.errors.push(...emptyRoleProblem(objectOf(namedEntries(written)), at));
   return record;
 }
 
@@ -105,32 +106,33 @@ function fromInventory(file: string, yaml: ParsedYaml, unfolding: Unfolding): In
     if (!section || !isHash(records)) return plainOf(records);
     const record = (name: string, its: Value): Value =>
       recordOf(input, section, name, section === 'nodes' ? withDefaults(defaults, its ?? {}) : its);
-    return Object.fromEntries(namedEntries(records).map(([name, its]) => [name, record(name, its)]));
+    return objectOf(namedEntries(records).map(([name, its]) => [name, record(name, its)]));
   };
   return {
     ...input,
-    document: Object.fromEntries(Array.from(sections, ([key, records]) => [key, sectionOf(key, records)])),
+    document: objectOf(Array.from(sections, ([key, records]) => [key, sectionOf(key, records)])),
     lineOf: (path) => input.lineOf(placeInFile(defaults, nodes, path)),
   };
 }
 
 /** ENC documents have Ruby's syntax. Only they may be spaced as loosely as that allows, which hides a quote left open. */
-function parse(file: string, text: string): ParsedYaml {
-  let yaml: ParsedYaml;
+function parse(file: string, text: string): { yaml: ParsedYaml; layout?: EncLayout } {
+  const withLayout = (yaml: ParsedYaml): ReturnType<typeof parse> => ({ yaml, layout: encLayoutOf(file, yaml) });
+  let strict: ReturnType<typeof parse>;
   try {
-    yaml = parseYaml(text);
+    strict = withLayout(parseYaml(text));
   } catch (error) {
     try {
-      const loose = parseLikeRuby(text);
-      if (encLayoutOf(file, loose)) return loose;
+      const loose = withLayout(parseLikeRuby(text));
+      if (loose.layout) return loose;
     } catch {
       // The first error is the nearer to the cause.
     }
     throw error;
   }
-  if (encLayoutOf(file, yaml)) return parseLikeRuby(text);
-  refuseAmbiguousText(yaml);
-  return yaml;
+  if (strict.layout) return isSimple(strict.yaml) ? strict : withLayout(parseLikeRuby(text));
+  refuseAmbiguousText(strict.yaml);
+  return strict;
 }
 
 /** Reads YAML and JSON alike: `JSON.parse` would drop a repeated node in silence, and knows no lines. */
@@ -138,8 +140,7 @@ export function fromYaml(file: string, saved: string, unfolding = new Unfolding(
   const text = saved.replace(/^\ufeff/, '');
   return inYamlFile(file, text, () => {
     refuseIni(text);
-    const yaml = parse(file, text);
-    const layout = encLayoutOf(file, yaml);
+    const { yaml, layout } = parse(file, text);
     const input = layout ? fromEnc(file, yaml, layout) : fromInventory(file, yaml, unfolding);
     if (layout === 'document' && text !== saved)
       input.errors.push({ path: [], line: 1, message: AFTER_BYTE_ORDER_MARK });

@@ -80,7 +80,8 @@ class InventoryMerger {
   };
 
   add(input: InventoryFile): void {
-    const misshapen = shapeProblems(InventoryDocument, plainOf(input.document));
+    // The nodes of ENC documents are built by their reader, which has refused all that is misshapen.
+    const misshapen = input.holdsEncDocuments ? [] : shapeProblems(InventoryDocument, plainOf(input.document));
     const refused = new Set(input.errors.map(({ path }) => path.join('\0')));
     const others = misshapen.filter(({ path }) => path.length === 0 || !refused.has(path.join('\0')));
     for (const problem of [...input.errors, ...others]) this.errors.push(locate(input, problem));
@@ -109,9 +110,9 @@ class InventoryMerger {
     }
     if (!isHash(nodes)) return;
     this.declaresAny = true;
-    for (const [key, body] of Object.entries(nodes)) {
+    for (const key of Object.keys(nodes)) {
       if (malformed.size === 0 || !malformed.has(`nodes\0${key}`))
-        this.addNode(input, key, body as Omit<DesiredNode, 'certname'>);
+        this.addNode(input, key, (nodes as Params)[key] as Omit<DesiredNode, 'certname'>);
     }
   }
 
@@ -152,9 +153,10 @@ class InventoryMerger {
 
   private withEncVariables(node: Given<DesiredNode>): Given<DesiredNode> {
     // An ENC document has the field only because of the variables that it has, and it loses none of those.
+    if (this.encVariables === undefined) return node;
     const isOpen = this.positions.nodes.get(node.certname)?.input.holdsEncDocuments
-      ? this.encVariables === true
-      : this.encVariables !== undefined && typeof node.enc_variables !== 'boolean';
+      ? this.encVariables
+      : typeof node.enc_variables !== 'boolean';
     return isOpen ? { ...node, enc_variables: this.encVariables } : node;
   }
 
@@ -195,7 +197,8 @@ class InventoryMerger {
       return;
     }
     this.positions.nodes.set(certname, { input, key });
-    this.nodes.push({ ...body, certname });
+    // With a spread, V8 would give each node a hidden class of its own, which slows all that reads them.
+    this.nodes.push(Object.assign({}, body, { certname }));
   }
 
   private repeated(section: Section, name: string, { input, key }: Position, what: string): void {

@@ -5,7 +5,7 @@ import { type DeclaredNode, NO_VALUES } from '../model/declarations.ts';
 import { TESTING } from '../model/placement.ts';
 import { isIgnoredByPuppet } from '../validate/values.ts';
 import { sameValue } from '../values/compare.ts';
-import { isEmpty, own } from '../values/json.ts';
+import { isEmpty, objectOf, own } from '../values/json.ts';
 import { asHash, Foreign, hashOf, inOwnOrder, isHash, type Params, type Scalar, type Value } from '../values/value.ts';
 import { parseYaml, YamlError } from '../values/yaml-parser.ts';
 import { readAsEveryPsych, VersionDependent } from '../values/yaml-psych-versions.ts';
@@ -136,7 +136,7 @@ export function withoutClassParameters(answer: EncAnswer): EncAnswer {
 /** The answer as Puppet takes it, which has its own `$environment` and `$trusted`. */
 export function withoutIgnoredParameters(answer: EncAnswer): EncAnswer {
   const kept = Object.entries(answer.parameters).filter(([name, value]) => !isIgnoredByPuppet(name, value));
-  return { ...answer, parameters: Object.fromEntries(kept) };
+  return { ...answer, parameters: objectOf(kept) };
 }
 
 /** Whether `enc_role` is there, and lists the classes in their order. */
@@ -152,7 +152,7 @@ function withoutAdded(answer: EncAnswer, role: string | null): Params {
     Object.hasOwn(added, name) && sameValue(own(parameters, name), added[name]);
   // Without an environment, a node that has an enc_role of its own gets no enc_env. So it keeps both or neither.
   if (environment === undefined && !isAdded('enc_role')) return parameters;
-  return Object.fromEntries(Object.entries(parameters).filter(([name]) => !isAdded(name)));
+  return objectOf(Object.entries(parameters).filter(([name]) => !isAdded(name)));
 }
 
 /**
@@ -165,7 +165,7 @@ export function toDeclaration(
   verbatim: boolean,
   role: string | null = answer.classes[0]?.[0] ?? null,
 ): DeclaredNode {
-  const classes = Object.fromEntries(answer.classes.filter(([name, params]) => name !== role || !isEmpty(params)));
+  const classes = objectOf(answer.classes.filter(([name, params]) => name !== role || !isEmpty(params)));
   const hasBoth = ['enc_env', 'enc_role'].every((name) => Object.hasOwn(answer.parameters, name));
   return {
     certname,

@@ -1,6 +1,6 @@
 import type { Path, Problems } from '../errors/problem.ts';
 import { quote } from '../text/display.ts';
-import { isEmpty } from '../values/json.ts';
+import { isEmpty, objectOf } from '../values/json.ts';
 import { entriesOf, isHash, namedEntries, type Params, RubySymbol, type Value, valueAt } from '../values/value.ts';
 import type { Classification } from './classification.ts';
 
@@ -38,7 +38,7 @@ function paramsOf(hash: Value, path: Path, problems: Problems): Params {
     if (seen.has(name)) problems.error([...path, name], 'is given in two spellings; keep one');
     seen.add(name);
   }
-  return Object.fromEntries(entries);
+  return objectOf(entries);
 }
 
 function classParameters(name: string | RubySymbol, given: Value, problems: Problems): Params {

@@ -4,9 +4,11 @@ import { messageOf } from '../errors/message.ts';
 import type { Path } from '../errors/problem.ts';
 import type { Classes } from '../model/records.ts';
 import { samePlainForm, sameValue } from '../values/compare.ts';
+import { objectOf } from '../values/json.ts';
+import { Recent } from '../values/recent.ts';
 import type { Hash, Params, Value } from '../values/value.ts';
 import { asHash, isHash, isPlain, namedEntries, OrderedHash } from '../values/value.ts';
-import { parseYaml } from '../values/yaml-parser.ts';
+import { parseYaml, unusualEvents } from '../values/yaml-parser.ts';
 import { AS_STORED, readYaml } from '../values/yaml-reader.ts';
 import { yamlValue } from '../values/yaml-writer.ts';
 
@@ -35,7 +37,7 @@ const FIELDS = ['params', 'classes', 'default_params'];
 function parse(exact: string): Hash {
   if (exact.length > LIMITS.exactCharacters) throw new Error(`it has more than ${LIMITS.exactCharacters} characters`);
   const yaml = parseYaml(exact);
-  if (yaml.events.some(({ type }) => type === EVENT_ID.ALIAS)) throw new Error('it may not have aliases');
+  if (unusualEvents(yaml).some(({ type }) => type === EVENT_ID.ALIAS)) throw new Error('it may not have aliases');
   const [document = {}] = readYaml(yaml, AS_STORED);
   const isSound =
     isHash(document) && namedEntries(document).every(([field, its]) => FIELDS.includes(field) && isHash(its));
@@ -43,18 +45,26 @@ function parse(exact: string): Hash {
   throw new Error(`it must be a map that has only maps, under ${FIELDS.join(', ')}`);
 }
 
-/** Checking a text and decoding it come one after the other, and parsing is most of their cost. */
-let lastParsed: { exact: string; fields: Map<string, Value>; problem?: string } | undefined;
+interface Parsed {
+  fields: Map<string, Value>;
+  problem?: string;
+}
+
+const KEPT_CHARACTERS = 50_000;
+/** A text is checked and then decoded, many nodes have the same one, and parsing is most of the cost. */
+const recentlyParsed = new Recent<string, Parsed>(KEPT_CHARACTERS);
 
 /** Text that cannot be read has no fields. Only psql can store such text. */
-function parsed(exact: string): NonNullable<typeof lastParsed> {
-  if (lastParsed?.exact === exact) return lastParsed;
+function parseFields(exact: string): Parsed {
   try {
-    lastParsed = { exact, fields: new Map(namedEntries(parse(exact))) };
+    return { fields: new Map(namedEntries(parse(exact))) };
   } catch (error) {
-    lastParsed = { exact, fields: new Map(), problem: `cannot be used: ${messageOf(error)}` };
+    return { fields: new Map(), problem: `cannot be used: ${messageOf(error)}` };
   }
-  return lastParsed;
+}
+
+function parsed(exact: string): Parsed {
+  return recentlyParsed.get(exact) ?? recentlyParsed.set(exact, parseFields(exact), exact.length);
 }
 
 export function exactProblem(exact: string): string | undefined {
@@ -63,28 +73,28 @@ export function exactProblem(exact: string): string | undefined {
 
 /** The fields of a text. It has none if it cannot be read. */
 export function exactFields(exact: string): Params {
-  return Object.fromEntries(parsed(exact).fields);
+  return objectOf(parsed(exact).fields);
 }
 
 /** One text with the fields of both. Those of `given` win. */
 export function mergedExact(stored: string | undefined, given: string | null | undefined): string | null {
   if (!stored || !given) return given ?? stored ?? null;
-  return yamlValue(Object.fromEntries([...parsed(stored).fields, ...parsed(given).fields]), 'ruby');
+  return yamlValue(objectOf([...parsed(stored).fields, ...parsed(given).fields]), 'ruby');
 }
 
 /** The text with its fields changed by `change`. Undefined if it cannot be read. */
 export function changedExact(exact: string, change: (fields: Params) => Value): string | undefined {
   const { fields, problem } = parsed(exact);
   if (problem) return undefined;
-  const before = Object.fromEntries(fields);
-  const after = change(Object.fromEntries(fields));
+  const before = objectOf(fields);
+  const after = change(objectOf(fields));
   return sameValue(before, after) ? exact : yamlValue(after, 'ruby');
 }
 
 type OnOutdated = (path: Path) => void;
 
 function byName(hash: Value | undefined): Params {
-  if (hash instanceof OrderedHash) return Object.fromEntries(namedEntries(hash));
+  if (hash instanceof OrderedHash) return objectOf(namedEntries(hash));
   return isHash(hash) ? hash : {};
 }
 
@@ -103,7 +113,7 @@ function decodeParams(
     else if (plain !== undefined && !isPlain(value)) onOutdated?.([name]);
   }
   const order = ordered && exact instanceof OrderedHash ? stated.filter(([name]) => values.has(name)) : [];
-  return Object.fromEntries([...order, ...values]);
+  return objectOf([...order, ...values]);
 }
 
 /** `onOutdated` gets the path of each parameter whose exact text no longer counts. */
@@ -118,7 +128,7 @@ export function decodeValues(record: EncodedValues, onOutdated?: OnOutdated): Va
   const ofClasses = new Map(namedEntries(exact?.get('classes')));
   return {
     params: decode(record.params, exact?.get('params'), ['params']),
-    classes: Object.fromEntries(
+    classes: objectOf(
       namedEntries(record.classes).map(([name, its]) => [name, decode(its, ofClasses.get(name), ['classes', name])]),
     ),
     default_params: decode(record.default_params, exact?.get('default_params'), ['default_params']),
@@ -127,7 +137,7 @@ export function decodeValues(record: EncodedValues, onOutdated?: OnOutdated): Va
 
 function nonEmpty(entries: [string, Hash | undefined][]): Params | undefined {
   const present = entries.filter((entry): entry is [string, Hash] => entry[1] !== undefined);
-  return present.length > 0 ? Object.fromEntries(present) : undefined;
+  return present.length > 0 ? objectOf(present) : undefined;
 }
 
 /** The text for what JSON would lose of these values, if anything. The same values always give the same text. */
@@ -141,7 +151,7 @@ export function exactText(
     const hash = asHash(its, ordered);
     if (hash instanceof OrderedHash) return hash;
     const entries = Object.entries(its).filter(([, value]) => !survives(value));
-    return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+    return entries.length > 0 ? objectOf(entries) : undefined;
   };
   const document = nonEmpty([
     ['params', lost(params)],

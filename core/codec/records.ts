@@ -1,4 +1,5 @@
 import type { Path, Problems } from '../errors/problem.ts';
+import { AlikeNodes } from '../model/alike-nodes.ts';
 import { statedSharedOrder } from '../model/class-order.ts';
 import type { DeclaredGroup, DeclaredNode, DeclaredRole, DeclaredSet } from '../model/declarations.ts';
 import { isUnset } from '../model/field-changes.ts';
@@ -6,7 +7,7 @@ import { declaredEnvironment, declaring, type Placement, statusOf, TESTING } fro
 import { DEFAULT_PRIORITY, type NodeValues } from '../model/records.ts';
 import { notSecretOf } from '../model/secrets.ts';
 import type { DesiredGroup, DesiredNode, DesiredRole, DesiredSet } from '../schemas/stacks.ts';
-import { isEmpty, isJsonObject, type Json, type JsonObject } from '../values/json.ts';
+import { isEmpty, isJsonObject, type Json, type JsonObject, objectOf } from '../values/json.ts';
 import { type Params, plainOf, type Value } from '../values/value.ts';
 import { decodeValues, type EncodedValues, exactProblem, exactText, type Values } from './exact-text.ts';
 
@@ -97,7 +98,7 @@ export function decodeGroup(given: Given<DesiredGroup>, report?: Report): Declar
     match,
     priority: priority ?? DEFAULT_PRIORITY,
     admit: admit
-      ? Object.fromEntries(Object.entries(admit).filter(([, value]) => typeof value === 'string' || value === false))
+      ? objectOf(Object.entries(admit).filter(([, value]) => typeof value === 'string' || value === false))
       : null,
     params,
     classes,
@@ -109,11 +110,19 @@ export function decodeGroup(given: Given<DesiredGroup>, report?: Report): Declar
 
 export function decodeSet({ environments, roles, groups, nodes }: GivenSet, problems?: Problems): DeclaredSet {
   const at = (...path: Path): Report | undefined => problems && { problems, path };
+  const decoded = new AlikeNodes<Given<DesiredNode>, DeclaredNode>();
+  const nodeOf = (given: Given<DesiredNode>): DeclaredNode => {
+    const { certname, exact } = given;
+    // The problems of an exact text are reported for each node.
+    if (exact) return decodeNode(given, at('nodes', certname));
+    const alike = decoded.get(given);
+    return alike ? { ...alike, certname } : decoded.set(given, decodeNode(given));
+  };
   return {
     environments: environments?.map((given) => decodeRole(given)),
     roles: roles?.map((given) => decodeRole(given, at('roles', given.name))),
     groups: groups?.map((given) => decodeGroup(given, at('groups', given.name))),
-    nodes: nodes.map((given) => decodeNode(given, at('nodes', given.certname))),
+    nodes: nodes.map(nodeOf),
   };
 }
 
@@ -124,7 +133,7 @@ export function decodeFields(record: object): Record<string, Value | undefined> 
   const hasNoEnvironment = decodeEnvironment(String(fields.environment), fields) === null;
   return {
     ...fields,
-    ...Object.fromEntries(values),
+    ...objectOf(values),
     ...(fields.role === NO_ROLE && { role: null }),
     ...(hasNoEnvironment && { environment: null, no_environment: undefined }),
     exact: undefined,
@@ -139,9 +148,8 @@ export function encodeValues<Fields extends Partial<Values>>(
   ordered = false,
 ): Plain<Fields> & { exact: string | null } {
   const exact = exactText(values, ordered);
-  const plainFields = (): object =>
-    Object.fromEntries(Object.entries(values).map(([field, its]) => [field, plainOf(its)]));
-  return { ...((exact === null ? values : plainFields()) as Plain<Fields>), exact };
+  const plainFields = (): object => objectOf(Object.entries(values).map(([field, its]) => [field, plainOf(its)]));
+  return Object.assign({}, (exact === null ? values : plainFields()) as Plain<Fields>, { exact });
 }
 
 /** The columns of a node besides its names, as JSON. */
@@ -177,9 +185,12 @@ type Sparse<Desired> = {
 
 /** Leaves out each of these fields that is unset or an empty map. */
 function unlessUnset(fields: object): object {
-  const isSet = ([field, value]: [string, Json]): boolean =>
-    isJsonObject(value) ? !isEmpty(value) : !isUnset(field, value);
-  return Object.fromEntries(Object.entries(fields).filter(isSet));
+  const set: JsonObject = {};
+  for (const field in fields) {
+    const value = (fields as JsonObject)[field] as Json;
+    if (isJsonObject(value) ? !isEmpty(value) : !isUnset(field, value)) set[field] = value;
+  }
+  return set;
 }
 
 export function encodeNode(node: DeclaredNode): Sparse<DesiredNode> {
@@ -203,10 +214,15 @@ export function encodeGroup(group: DeclaredGroup): Sparse<DesiredGroup> & { admi
 }
 
 export function encodeSet({ environments, roles, groups, nodes }: DeclaredSet): DesiredSet {
+  const encoded = new AlikeNodes<DeclaredNode, DesiredNode>();
+  const nodeOf = (node: DeclaredNode): DesiredNode => {
+    const alike = encoded.get(node);
+    return alike ? { ...alike, certname: node.certname } : encoded.set(node, encodeNode(node));
+  };
   return {
     environments: environments?.map(encodeRole),
     roles: roles?.map(encodeRole),
     groups: groups?.map(encodeGroup),
-    nodes: nodes.map(encodeNode),
+    nodes: nodes.map(nodeOf),
   };
 }

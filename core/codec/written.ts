@@ -1,10 +1,11 @@
 import type { Path, Problem } from '../errors/problem.ts';
 import { statedOrder } from '../model/class-order.ts';
+import type { DeclaredNode } from '../model/declarations.ts';
 import { holdsUserValues, isUnset } from '../model/field-changes.ts';
-import { TESTING } from '../model/placement.ts';
+import { statusOf, TESTING } from '../model/placement.ts';
 import type { Classes, Section } from '../model/records.ts';
 import { untagged } from '../model/tagged.ts';
-import { isEmpty, type JsonObject, own } from '../values/json.ts';
+import { isEmpty, type JsonObject, objectOf, own } from '../values/json.ts';
 import type { Hash, Params, Value } from '../values/value.ts';
 import { asHash, inOwnOrder, isPlain, namedEntries, OrderedHash, plainOf } from '../values/value.ts';
 import { exactText } from './exact-text.ts';
@@ -35,7 +36,7 @@ function withClassMap(fields: Params, role: Value | undefined): Params {
   const listed = Array.isArray(fields.classes) ? listedClasses(fields.classes) : undefined;
   if (!listed) return fields;
   const further = listed.filter(([name, params]) => name !== fields.role || name === '' || params !== null);
-  return { ...fields, classes: Object.fromEntries(further), class_order: listed.map(([name]) => name) };
+  return { ...fields, classes: objectOf(further), class_order: listed.map(([name]) => name) };
 }
 
 /** Empty text is more likely a variable that was not set, so only null means that a written node has no role. */
@@ -48,13 +49,14 @@ export function emptyRoleProblem({ role }: { role?: unknown }, path: Path): Prob
  * so, and a record that has those fields already stays as it is. `name` is for a record that stands under its name.
  */
 export function fromWritten(written: Hash, section: Section = 'nodes', name?: string): Params {
-  const given = Object.fromEntries(namedEntries(written));
+  const given = objectOf(namedEntries(written));
   const fields = withClassMap(given, section === 'roles' ? (name ?? given.name) : given.role);
   if (fields.role === null) fields.role = NO_ROLE;
   if (fields.verbatim === true && (fields.environment ?? null) === null) {
     Object.assign(fields, { environment: TESTING, no_environment: true });
   }
-  for (const [field, value] of Object.entries(fields)) {
+  for (const field of Object.keys(fields)) {
+    const value = fields[field] as Value;
     if (!holdsUserValues(field) && !isPlain(value)) fields[field] = plainOf(value);
   }
   return fields;
@@ -63,6 +65,20 @@ export function fromWritten(written: Hash, section: Section = 'nodes', name?: st
 /** The same for a record that has come through Terraform. */
 export function fromTagged(record: object, section: Section): Params {
   return fromWritten(untagged(record as JsonObject) as Hash, section);
+}
+
+/** A verbatim node in the form that `fromWritten` gives. Like a node of an inventory, it stands under its certname. */
+export function fromVerbatim({ role, environment, params, classes, class_order, enc_variables }: DeclaredNode): Params {
+  return {
+    role: role ?? NO_ROLE,
+    environment: statusOf(environment),
+    no_environment: environment === null,
+    params: asHash(params, true),
+    classes: objectOf(Object.entries(classes).map(([name, its]) => [name, asHash(its, true)])),
+    class_order,
+    verbatim: true,
+    enc_variables,
+  };
 }
 
 interface Decoded {
@@ -91,8 +107,8 @@ export function toWritten(record: object, survives: (value: Value) => boolean = 
   const written = {
     ...fields,
     params: asHash(params, verbatim),
-    classes: class_order?.map(item) ?? Object.fromEntries(Object.keys(classes).map((name) => [name, paramsOf(name)])),
+    classes: class_order?.map(item) ?? objectOf(Object.keys(classes).map((name) => [name, paramsOf(name)])),
   };
   const exact = exactText(fields, false, survives);
-  return inOwnOrder(Object.fromEntries(Object.entries({ ...written, exact }).filter(isWorthWriting)));
+  return inOwnOrder(objectOf(Object.entries({ ...written, exact }).filter(isWorthWriting)));
 }

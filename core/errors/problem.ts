@@ -25,6 +25,11 @@ export class Problems {
     this.keptErrors = keptErrors;
   }
 
+  /** The number of errors and warnings. */
+  get count(): number {
+    return this.errorCount + this.warnings.length;
+  }
+
   error(path: Path, message: string | undefined): void {
     if (message && ++this.errorCount <= this.keptErrors) this.errors.push({ path, message });
   }

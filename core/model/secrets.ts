@@ -1,7 +1,7 @@
 import { LIMITS } from '../errors/limits.ts';
 import type { Path } from '../errors/problem.ts';
 import { fromParameter, VALUE_NOT_SHOWN } from '../errors/secret-names.ts';
-import { clearSecretsIn, hasEncryptedPart, holdsClearSecret } from '../values/clear-secrets.ts';
+import { clearSecretsIn, hasEncryptedPart, holdsClearSecret, mayHoldSecret } from '../values/clear-secrets.ts';
 import { scalarsIn, valueAt, withValuesAt } from '../values/paths.ts';
 import { isScalar, namedEntries, type Params, type Value } from '../values/value.ts';
 
@@ -35,6 +35,8 @@ export function isListed(notSecret: string[] | undefined, path: Path): boolean {
 
 /** The paths from the record to the values that look like secrets, except those under a name in its `not_secret`. */
 export function clearSecretsOf(record: WithValues): Path[] {
+  const { params, default_params, classes, match } = record;
+  if (![params, default_params, classes, match].some((values) => mayHoldSecret(values))) return [];
   return parametersOf(record).flatMap(({ path, value }) =>
     clearSecretsIn(value, path.slice(-1)).flatMap((within) =>
       isListed(record.not_secret, within) ? [] : [[...path.slice(0, -1), ...within]],

@@ -1,5 +1,6 @@
 import { type Path, Problems } from '../errors/problem.ts';
-import type { DeclaredSet } from '../model/declarations.ts';
+import { AlikeNodes } from '../model/alike-nodes.ts';
+import type { DeclaredNode, DeclaredSet } from '../model/declarations.ts';
 import { nameOf, SECTIONS } from '../model/records.ts';
 import { quote } from '../text/display.ts';
 import { checkGroups } from './groups.ts';
@@ -59,9 +60,10 @@ export function checkDeclaredSet(declared: DeclaredSet, problems = new Problems(
     if (admit?.role) problems.error([...path, 'role'], unlistedRole(admit.role));
     if (admit?.environment) problems.error([...path, 'environment'], unlistedEnvironment(admit.environment));
   }
+  const sound = new AlikeNodes<DeclaredNode, true>();
   for (const node of declared.nodes) {
     const path: Path = ['nodes', node.certname];
-    checkNode(node, path, problems);
+    checkNode(node, path, problems, sound);
     if (node.role !== null) problems.error([...path, 'role'], unlistedRole(node.role));
     if (node.environment !== null) problems.error([...path, 'environment'], unlistedEnvironment(node.environment));
   }

@@ -27,8 +27,8 @@ export function certnameProblem(name: string): string | undefined {
 
 /** DNS writes a name with a dot at its end, and a template can leave two in a row. No agent asks with such a name. */
 export function strayDotProblem(name: string): string | undefined {
+  if (!name.endsWith('.') && !name.includes('..')) return undefined;
   const asked = name.replace(/\.{2,}/g, '.').replace(/\.$/, '');
-  if (asked === name) return undefined;
   const fault = name.endsWith('.') ? 'ends in a dot' : 'has two dots in a row';
   return `${fault}, so its host's lookup would not find it; write ${quote(asked)}`;
 }

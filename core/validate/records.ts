@@ -1,4 +1,5 @@
 import type { Path, Problems } from '../errors/problem.ts';
+import type { AlikeNodes } from '../model/alike-nodes.ts';
 import { unsentClasses } from '../model/class-parameters.ts';
 import type { DeclaredEnvironment, DeclaredNode, DeclaredRole } from '../model/declarations.ts';
 import type { Classes } from '../model/records.ts';
@@ -30,17 +31,18 @@ export function checkClasses(
     const lower = name.toLowerCase();
     const twin = spellings.get(lower) ?? name;
     spellings.set(lower, twin);
-    const sameClass = `is the same class to Puppet as ${quote(twin === name ? name.toLowerCase() : twin)}; keep one spelling`;
+    const sameClass = (): string =>
+      `is the same class to Puppet as ${quote(twin === name ? name.toLowerCase() : twin)}; keep one spelling`;
     const isDeclaredTwice = !isEmpty(params) && withParameters.has(lower);
     if (!isEmpty(params)) withParameters.add(lower);
-    const problem = classProblem(name) ?? (isDeclaredTwice ? sameClass : undefined);
+    const problem = classProblem(name) ?? (isDeclaredTwice ? sameClass() : undefined);
     if (problem) problems.error([...path, name], problem);
     else if (name !== lower && !isEmpty(params) && !unsent.includes(name))
       problems.error(
         [...path, name],
         `Puppet ignores the parameters of a class whose name has upper case; write ${lower}, or remove them`,
       );
-    if (twin !== name && !isDeclaredTwice) problems.warn('spelling', [...path, name], sameClass);
+    if (twin !== name && !isDeclaredTwice) problems.warn('spelling', [...path, name], sameClass());
     for (const [key, value] of Object.entries(params)) {
       const place = [...path, name, key];
       const advice = 'no class can declare this parameter; start with a-z or _ and use letters, digits and _';
@@ -50,10 +52,24 @@ export function checkClasses(
   }
 }
 
-export function checkNode(node: DeclaredNode, path: Path, problems: Problems): void {
-  const { certname, role, environment, params, classes, class_order, verbatim } = node;
+/** `sound` remembers the nodes in which nothing was found, so that only the certname of an alike one is checked. */
+export function checkNode(
+  node: DeclaredNode,
+  path: Path,
+  problems: Problems,
+  sound?: AlikeNodes<DeclaredNode, true>,
+): void {
+  const { certname } = node;
   problems.error([...path, 'certname'], certnameProblem(certname) ?? strayDotProblem(certname));
   problems.warn('spelling', [...path, 'certname'], certnameWarning(certname));
+  if (sound?.get(node)) return;
+  const { count } = problems;
+  checkFieldsOfNode(node, path, problems);
+  if (problems.count === count) sound?.set(node, true);
+}
+
+function checkFieldsOfNode(node: DeclaredNode, path: Path, problems: Problems): void {
+  const { role, environment, params, classes, class_order, verbatim } = node;
   if (role !== null) problems.error([...path, 'role'], classProblem(role));
   if (environment !== null) problems.error([...path, 'environment'], environmentProblem(environment));
   checkParameters(params, [...path, 'params'], problems, verbatim || !node.enc_variables);

@@ -3,8 +3,8 @@ import type { Path } from '../errors/problem.ts';
 import { hasSecretName } from '../errors/secret-names.ts';
 import { isSecretFlag } from './settings.ts';
 import { ENCRYPTED, isStandIn } from './stand-ins.ts';
-import { isSecretSetting, secretsInText } from './text-secrets.ts';
-import { isScalar, namedEntries, type Value } from './value.ts';
+import { hintsAtSecret, isSecretSetting, secretsInText } from './text-secrets.ts';
+import { isScalar, namedEntries, OrderedHash, type Value } from './value.ts';
 
 // Recognises a secret that is not encrypted, by its name or its form.
 
@@ -32,6 +32,18 @@ function isClearSecret(value: Value, path: Path): boolean {
 function isSecretArgument(previous: Value | undefined, item: Value): boolean {
   if (typeof previous !== 'string' || typeof item !== 'string' || item.startsWith('-')) return false;
   return isSecretFlag(previous) && isSecretSetting(previous, item);
+}
+
+/** A cheap test that rules out nearly every value. It looks at the keys and the texts, and keeps no paths. */
+export function mayHoldSecret(value: Value | undefined, depth = 0): boolean {
+  if (typeof value === 'string') return hintsAtSecret(value);
+  if (value === undefined || isScalar(value)) return false;
+  if (depth > LIMITS.nesting) return true;
+  if (Array.isArray(value)) return value.some((item) => mayHoldSecret(item, depth + 1));
+  if (value instanceof OrderedHash)
+    return value.entries.some(([key, item]) => hintsAtSecret(String(key)) || mayHoldSecret(item, depth + 1));
+  for (const key in value) if (hintsAtSecret(key) || mayHoldSecret(value[key], depth + 1)) return true;
+  return false;
 }
 
 /** Returns the paths of the clear secrets in a value. They start at the parameter's name, as `path` must. */

@@ -6,7 +6,8 @@ export function isJsonObject(value: unknown): value is JsonObject {
 }
 
 export function isEmpty(object: object): boolean {
-  return Object.keys(object).length === 0;
+  for (const _ in object) return false;
+  return true;
 }
 
 /** Reads a user's key. Plain indexing would find `constructor` on every object. */
@@ -21,10 +22,32 @@ export function compareText(a: string, b: string): number {
 }
 
 export function sortedEntries<Value>(object: Record<string, Value>): [string, Value][] {
+  const keys = Object.keys(object);
   // Without a comparator, text sorts by code unit too.
-  return Object.keys(object)
-    .sort()
-    .map((key) => [key, object[key] as Value]);
+  if (keys.some((key, index) => index > 0 && key < (keys[index - 1] as string))) keys.sort();
+  return keys.map((key) => [key, object[key] as Value]);
+}
+
+/** An object that has had an index this high keeps its indexes in a table. */
+const SPARSE_INDEX = 2 ** 30;
+
+/**
+ * `Object.fromEntries` for what is done once for each node. It takes a third of the time, and V8 would give an object
+ * with the key 443 an array of several kilobytes.
+ */
+export function objectOf<Value>(entries: Iterable<readonly [string, Value]>): Record<string, Value> {
+  const object: Record<string, Value> = {};
+  let isSparse = false;
+  for (const entry of entries) {
+    const key = entry[0];
+    if (!isSparse && key.charCodeAt(0) <= 0x39) {
+      object[SPARSE_INDEX] = entry[1];
+      isSparse = delete object[SPARSE_INDEX];
+    }
+    if (key !== '__proto__') object[key] = entry[1];
+    else Object.defineProperty(object, key, { value: entry[1], enumerable: true, writable: true, configurable: true });
+  }
+  return object;
 }
 
 export function sortKeys<Value extends Json>(value: Value): Value {

@@ -117,9 +117,14 @@ function* secretsIn(text: string, within: Path, depth: number): Generator<TextSe
   yield* secretsByForm(text);
 }
 
+/** A cheap test that rules out nearly every name and text. No secret is found without one that passes it. */
+export function hintsAtSecret(text: string): boolean {
+  return mayNameSecret(text) || MAY_HAVE_FORM.test(text);
+}
+
 /** A setting counts under the same names as a key does. The forms of `SECRET_FORM` always count. */
 export function* secretsInText(text: string): Generator<TextSecret> {
-  if (mayNameSecret(text) || MAY_HAVE_FORM.test(text)) yield* secretsIn(text.replace(ENCRYPTED, 'ENC[]'), [], 0);
+  if (hintsAtSecret(text)) yield* secretsIn(text.replace(ENCRYPTED, 'ENC[]'), [], 0);
 }
 
 /** A text with more secrets than this is hidden as a whole, since each takes a pass over it. */

@@ -1,4 +1,4 @@
-import { type Json, sortedEntries } from './json.ts';
+import { type Json, objectOf, sortedEntries } from './json.ts';
 
 // Puppet's data. A value that JSON can hold is held as JSON, and a plain object stands for a hash with its keys sorted.
 // The classes hold the rest. Values are made with `integer`, `float` and `hashOf`, so each has exactly one form.
@@ -73,7 +73,7 @@ export function hashOf(entries: Entry[]): Hash {
     if (typeof key !== 'string' || (previous !== undefined && key < previous)) return new OrderedHash(entries);
     previous = key;
   }
-  return Object.fromEntries(entries);
+  return objectOf(entries as [string, Value][]);
 }
 
 /** Parameters as one value: in their order if that counts, else sorted. */
@@ -114,7 +114,10 @@ export function valueAt(hash: Value | undefined, name: string): Value | undefine
 /** Whether JSON can hold the value without losing an order or a type. */
 export function isPlain(value: Value): value is Json {
   if (typeof value !== 'object' || value === null) return typeof value !== 'bigint';
-  return !isScalar(value) && !(value instanceof OrderedHash) && Object.values(value).every(isPlain);
+  if (Array.isArray(value)) return value.every(isPlain);
+  if (isScalar(value) || value instanceof OrderedHash) return false;
+  for (const key in value) if (!isPlain(value[key] as Value)) return false;
+  return true;
 }
 
 /** The nearest JSON: keys become strings and lose their order, `2.0` becomes `2`, and other scalars become text. */
@@ -123,5 +126,5 @@ export function plainOf(value: Value): Json {
   if (value instanceof Float && Number.isFinite(value.value)) return value.value + 0;
   if (isScalar(value)) return String(value);
   if (Array.isArray(value)) return value.map(plainOf);
-  return Object.fromEntries(namedEntries(value).map(([key, item]) => [key, plainOf(item)]));
+  return objectOf(namedEntries(value).map(([key, item]) => [key, plainOf(item)]));
 }

@@ -1,5 +1,5 @@
 import { CHOMPING_MODE, EVENT_ID, SCALAR_STYLE, type ScalarEvent } from 'js-yaml';
-import { type ParsedYaml, YamlError } from './yaml-parser.ts';
+import { type ParsedYaml, unusualEvents, YamlError } from './yaml-parser.ts';
 
 // The scalars to which js-yaml gives other line breaks than Ruby, PyYAML and Go do. They are refused and not corrected,
 // because a correction would change a value that an inventory has already applied.
@@ -24,8 +24,9 @@ function ambiguityOf(source: string, event: ScalarEvent): string | undefined {
 }
 
 /** Throws a `YamlError` at the first such scalar in what `parseYaml` has given. */
-export function refuseAmbiguousText({ source, events, lineAt }: ParsedYaml): void {
-  for (const event of events) {
+export function refuseAmbiguousText(yaml: ParsedYaml): void {
+  const { source, lineAt } = yaml;
+  for (const event of unusualEvents(yaml)) {
     if (event.type !== EVENT_ID.SCALAR) continue;
     const message = ambiguityOf(source, event);
     if (message) throw new YamlError(message, lineAt(event.valueEnd));

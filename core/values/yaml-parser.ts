@@ -1,7 +1,7 @@
 import type { Event, ScalarEvent } from 'js-yaml';
 import { EVENT_ID, getScalarValue, parseEvents, YAMLException } from 'js-yaml';
 import { LIMITS } from '../errors/limits.ts';
-import { oneLineEvents } from './yaml-one-line.ts';
+import { PackedEvents, simpleEvents } from './yaml-simple.ts';
 
 // YAML text as js-yaml's events. Its loader cannot serve here: it gives no lines, stops at the first repeated key,
 // and loses the order and the types of keys.
@@ -34,22 +34,38 @@ export function lineFinder(source: string): (offset: number) => number {
 export interface ParsedYaml {
   /** The text that the events point into. */
   source: string;
-  events: Event[];
+  /** They are packed if the text is simple. */
+  events: Event[] | PackedEvents;
   lineAt: (offset: number) => number;
 }
 
 /** This leaves room for the deepest value that can be stored, wherever in a file it stands. */
 export const MAX_DEPTH = LIMITS.nesting + 16;
 
+/** Returns undefined if the text needs a general parser. */
+export function parseSimple(source: string): ParsedYaml | undefined {
+  const events = simpleEvents(source);
+  return events && { source, events, lineAt: lineFinder(source) };
+}
+
 /** Parses YAML 1.2, of which JSON is a part. ENC documents need `parseLikeRuby` instead. */
 export function parseYaml(source: string): ParsedYaml {
   const lineAt = lineFinder(source);
   try {
-    const events = oneLineEvents(source, LIMITS.nesting) ?? parseEvents(source, { maxDepth: MAX_DEPTH });
-    return { source, events, lineAt };
+    return parseSimple(source) ?? { source, events: parseEvents(source, { maxDepth: MAX_DEPTH }), lineAt };
   } catch (error) {
     throw error instanceof YAMLException ? new YamlError(error.reason, lineAt(error.mark?.position ?? 0)) : error;
   }
+}
+
+/** Whether every parser reads the text alike. */
+export function isSimple({ events }: ParsedYaml): boolean {
+  return events instanceof PackedEvents;
+}
+
+/** The events of a text that is not simple. A simple one has no alias, tag, escape or scalar of several lines. */
+export function unusualEvents({ events }: ParsedYaml): Event[] {
+  return events instanceof PackedEvents ? [] : events;
 }
 
 /** A scalar whose parser has already worked out its text. */
@@ -70,13 +86,13 @@ export function textOf(source: string, event: ScalarEvent): string {
  * It reads no further than a map under the key `last`.
  */
 export function outlineOf({ source, events }: ParsedYaml, last: string): Map<string, string[] | undefined> | undefined {
-  if (events[1]?.type !== EVENT_ID.MAPPING) return undefined;
+  if (events.at(1)?.type !== EVENT_ID.MAPPING) return undefined;
   const outline = new Map<string, string[] | undefined>();
   /** How many keys and values each open collection has had. */
   const counts = [0];
   let key = '';
   for (let index = 2; counts.length > 0; index++) {
-    const event = events[index] as Event;
+    const event = events.at(index) as Event;
     if (event.type === EVENT_ID.POP) {
       counts.pop();
       continue;

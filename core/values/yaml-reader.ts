@@ -1,4 +1,4 @@
-import type { MappingEvent, ScalarEvent, SequenceEvent } from 'js-yaml';
+import type { Event, MappingEvent, ScalarEvent, SequenceEvent } from 'js-yaml';
 import { COLLECTION_STYLE, EVENT_ID, SCALAR_STYLE } from 'js-yaml';
 import { LIMITS } from '../errors/limits.ts';
 import { messageOf } from '../errors/message.ts';
@@ -6,11 +6,13 @@ import { formatProblem, type Path } from '../errors/problem.ts';
 import { withoutQuotedSecret } from '../errors/secret-names.ts';
 import { quote } from '../text/display.ts';
 import { keyIdentity } from './compare.ts';
+import { Recent } from './recent.ts';
 import { type Entry, entriesOf, type Hash, hashOf, isHash, isScalar, type Scalar, type Value } from './value.ts';
 import { hasText, MAX_DEPTH, type ParsedYaml, parseYaml, textOf, YamlError } from './yaml-parser.ts';
 import { readAsEveryPsych } from './yaml-psych-versions.ts';
 import { parseLikeRuby } from './yaml-ruby-parser.ts';
 import { readAsPsych } from './yaml-scalars.ts';
+import { PackedEvents } from './yaml-simple.ts';
 import { storedText } from './yaml-stored.ts';
 import {
   loadable,
@@ -43,6 +45,11 @@ export interface ReadOptions {
   tagged?: (tag: string, text: string, path: Readonly<Path>) => Scalar;
   /** A repeated key replaces the value before it, as in `JSON.parse`. */
   laterKeyWins?: boolean;
+  /**
+   * Lets the entries of the map at the top that have the same text share one value. Only the first of them is read, so the
+   * other options hear nothing of the rest.
+   */
+  sharesEqualEntries?: boolean;
   /** Called for every entry of a map or list. */
   onEntry?: (place: Place) => void;
   /** Without this, `laterKeyWins` or `likeRuby`, a repeated key is a `YamlError`. */
@@ -87,7 +94,9 @@ const MAX_ALIASED: Size = { values: 5_000_000, characters: LIMITS.stackBodyBytes
 class Composer implements Place {
   readonly path: Path = [];
   private readonly anchors = new Map<string, { value: Value; size: Size; height: number }>();
-  private next = 0;
+  private readonly valuesByText = new Recent<string, Value>();
+  private position = 0;
+  private next: Event | undefined;
   private offset = 0;
   private openBrackets = 0;
   /** The greatest depth within the value that is being read, with aliases unfolded. */
@@ -98,7 +107,9 @@ class Composer implements Place {
   constructor(
     private readonly yaml: ParsedYaml,
     private readonly options: ReadOptions,
-  ) {}
+  ) {
+    this.next = yaml.events.at(0);
+  }
 
   get line(): number {
     return this.yaml.lineAt(this.offset);
@@ -106,22 +117,28 @@ class Composer implements Place {
 
   documents(): Value[] {
     const documents: Value[] = [];
-    while (this.yaml.events[this.next++]?.type === EVENT_ID.DOCUMENT) {
+    while (this.take()?.type === EVENT_ID.DOCUMENT) {
       while (!this.closes()) documents.push(this.value(this.options.bare));
       if (this.options.likeRuby) break;
     }
     return documents;
   }
 
+  private take(): Event | undefined {
+    const event = this.next;
+    this.next = this.yaml.events.at(++this.position);
+    return event;
+  }
+
   private closes(): boolean {
-    if (this.yaml.events[this.next]?.type !== EVENT_ID.POP) return false;
-    this.next++;
+    if (this.next?.type !== EVENT_ID.POP) return false;
+    this.take();
     return true;
   }
 
   private value(bare: ReadOptions['bareKey']): Value {
-    const { events, source } = this.yaml;
-    const event = events[this.next++];
+    const { source } = this.yaml;
+    const event = this.take();
     if (!event || event.type === EVENT_ID.DOCUMENT || event.type === EVENT_ID.POP) return null;
     if (event.type === EVENT_ID.ALIAS) return this.alias(event.anchorStart, event.anchorEnd);
     const { values, characters } = this.size;
@@ -194,7 +211,15 @@ class Composer implements Place {
   }
 
   private map(): Hash {
-    const { bare, bareKey, likeRuby, laterKeyWins = likeRuby, onEntry, onRepeatedKey } = this.options;
+    const {
+      bare,
+      bareKey,
+      likeRuby,
+      laterKeyWins = likeRuby,
+      onEntry,
+      onRepeatedKey,
+      sharesEqualEntries,
+    } = this.options;
     const entries = new Map<unknown, Entry>();
     let merged: Set<unknown> | undefined;
     while (!this.closes()) {
@@ -215,20 +240,31 @@ class Composer implements Place {
       if (isRepeated && !onRepeatedKey && !laterKeyWins) throw new Error(`the key ${quote(String(key))} is repeated`);
       this.path.push(String(key));
       (isRepeated ? onRepeatedKey : onEntry)?.(this);
-      const value = this.value(bare);
+      const value = sharesEqualEntries && this.path.length === 1 ? this.sharedValue() : this.value(bare);
       if (!isRepeated || laterKeyWins) entries.set(identity, [key, value]);
       this.path.pop();
     }
     return hashOf([...entries.values()]);
   }
 
+  private sharedValue(): Value {
+    const { events } = this.yaml;
+    if (!(events instanceof PackedEvents)) return this.value(this.options.bare);
+    const { text, next } = events.entryAt(this.position);
+    const known = this.valuesByText.get(text);
+    if (known === undefined) return this.valuesByText.set(text, this.value(this.options.bare));
+    this.position = next;
+    this.next = events.at(next);
+    return known;
+  }
+
   private isAtAlias(): boolean {
-    return this.yaml.events[this.next]?.type === EVENT_ID.ALIAS;
+    return this.next?.type === EVENT_ID.ALIAS;
   }
 
   /** Whether the next key merges if it is `<<`. Quotes do not stop Ruby from merging; only the tag `!!str` does. */
   private mayMerge(): boolean {
-    const event = this.yaml.events[this.next];
+    const event = this.next;
     if (event?.type !== EVENT_ID.SCALAR) return false;
     if (event.tagStart < 0) return this.options.likeRuby === true || event.style === SCALAR_STYLE.PLAIN;
     return this.options.likeRuby === true && shortTag(this.yaml.source.slice(event.tagStart, event.tagEnd)) !== '!!str';

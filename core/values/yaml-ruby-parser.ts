@@ -1,5 +1,5 @@
 import { CHOMPING_MODE, COLLECTION_STYLE, EVENT_ID, type Event, SCALAR_STYLE } from 'js-yaml';
-import { lineFinder, type ParsedYaml, type ScalarWithText } from './yaml-parser.ts';
+import { lineFinder, type ParsedYaml, parseSimple, type ScalarWithText } from './yaml-parser.ts';
 import { refuse } from './yaml-ruby-text.ts';
 import { type Token, tokensOf } from './yaml-ruby-tokens.ts';
 
@@ -158,5 +158,11 @@ class Parser {
 
 /** Parses the first document of a text, and refuses it unless Ruby reads the same from it. */
 export function parseLikeRuby(source: string): ParsedYaml {
-  return { source, events: new Parser(source, tokensOf(source)).document(), lineAt: lineFinder(source) };
+  return (
+    parseSimple(source) ?? {
+      source,
+      events: new Parser(source, tokensOf(source)).document(),
+      lineAt: lineFinder(source),
+    }
+  );
 }

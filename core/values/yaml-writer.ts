@@ -12,6 +12,7 @@ import { entriesOf, Float, isHash, isInteger, isScalar, RubySymbol } from './val
 export type Reader = 'person' | 'ruby' | 'encapic' | 'inventory';
 
 const HARMLESS_BARE = /^[A-Za-z](?:[\w./:-]*[\w./-])?$/;
+const HARMLESS_QUOTED = /^[ !#-[\]-~]*$/;
 const KEYWORD = /^(?:y|n|yes|no|on|off|true|false|null)$/i;
 const NEEDS_ESCAPE = /[\p{Cc}\u2028\u2029\ufeff\ufffe\uffff]/gu;
 const BEYOND_ASCII = /[^ -~]/gu;
@@ -26,6 +27,7 @@ function escapeCharacter(character: string): string {
 }
 
 function quoted(text: string, reader: Reader): string {
+  if (HARMLESS_QUOTED.test(text)) return `"${text}"`;
   const escaped = reader === 'ruby' ? BEYOND_ASCII : NEEDS_ESCAPE;
   if (/["\\]/.test(text) && !text.includes("'") && text.search(escaped) < 0) return `'${text}'`;
   return JSON.stringify(text).replace(escaped, escapeCharacter);

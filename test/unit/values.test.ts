@@ -5,11 +5,11 @@ import { changedRowFields } from '../../core/codec/views.ts';
 import { fromWritten, toWritten } from '../../core/codec/written.ts';
 import { orderedClasses } from '../../core/model/class-order.ts';
 import { differsOnlyInOrder, sameValue } from '../../core/values/compare.ts';
+import { objectOf } from '../../core/values/json.ts';
 import { inOwnOrder, plainOf } from '../../core/values/value.ts';
-import { oneLineEvents } from '../../core/values/yaml-one-line.ts';
 import { AS_RUBY, readYaml } from '../../core/values/yaml-reader.ts';
 import { yamlValue } from '../../core/values/yaml-writer.ts';
-import { holds, sample } from '../support/arbitraries.ts';
+import { holds } from '../support/arbitraries.ts';
 import { encDocumentText } from '../support/enc-documents.ts';
 
 function read(yaml) {
@@ -66,16 +66,12 @@ describe('the plain JSON and the exact text of a record', () => {
   });
 });
 
-test('the shortcut for one line takes only what it reads as js-yaml does', () => {
-  const sound = '{"a b": [1, -2.5, 1.0e+21, {}, []], 443: {true: null, "#,:": "x"}}';
-  const edit = fc.tuple(fc.nat(sound.length), fc.nat(3), fc.constantFrom('', ...'{}[],:" -.e1#\\', ', ', ': ', 'null'));
-  const lines = sample(edit, 3000).map(([at, length, put]) => sound.slice(0, at) + put + sound.slice(at + length));
-  const taken = [sound, ...lines].filter((line) => oneLineEvents(line, 32));
-  expect(taken.length).toBeGreaterThan(200);
-  expect(taken.length).toBeLessThan(lines.length / 2);
-  const asText = (text) => readYaml(text, { bare: (word) => `bare ${word}`, bareKey: (word) => `bare ${word}` });
-  // The shortcut does not take a text that ends in a line break.
-  for (const line of taken) expect(asText(line), line).toEqual(asText(`${line}\n`));
+test('objectOf gives what Object.fromEntries gives', () => {
+  const key = fc.constantFrom('b', 'a', '', '0', '443', '80', '-1', String(2 ** 30), '__proto__', 'constructor');
+  holds(fc.array(fc.tuple(key, fc.jsonValue({ maxDepth: 1 }))), (entries) => {
+    expect(Object.entries(objectOf(entries))).toEqual(Object.entries(Object.fromEntries(entries)));
+    expect(Object.getPrototypeOf(objectOf(entries))).toBe(Object.prototype);
+  });
 });
 
 test.each([
