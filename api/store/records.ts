@@ -1,7 +1,10 @@
+import { setImmediate } from 'node:timers/promises';
 import { type RawBuilder, sql } from 'kysely';
 import { notFound } from '../../core/errors/encapi-error.ts';
 import { byKind, KIND_NAMES, type Kind, nameOf, type Records } from '../../core/model/records.ts';
-import { deletedNames, type Step, type Steps } from '../../core/plan/steps.ts';
+import { deletedNames, type Step, type Steps, writtenBy } from '../../core/plan/steps.ts';
+import { sameValue } from '../../core/values/compare.ts';
+import type { Params } from '../../core/values/value.ts';
 import { type Excerpt, readExcerpt, type Slice } from './excerpts.ts';
 import { dropHolds } from './holds.ts';
 import { exactFirst, nameFits } from './names.ts';
@@ -10,7 +13,9 @@ import type { Db } from './tables.ts';
 
 // Reading and writing records of any kind.
 
-const BATCH_ROWS = 5000;
+const BATCH_ROWS = 2000;
+/** The connection sends only between the turns of the event loop. */
+const ROWS_IN_A_TURN = 100;
 
 function namesIn(kind: Kind): Record<'table' | 'key', RawBuilder<unknown>> {
   const { name, columns } = TABLES[kind];
@@ -64,21 +69,55 @@ export async function getRecord<K extends Kind>(db: Db, kind: K, name: string, l
   return (await findRecord(db, kind, name, lock)) ?? Promise.reject(notFound());
 }
 
-async function saveRows(tx: Db, kind: Kind, rows: Rows[Kind][]): Promise<void> {
+/** Rows as JSON. Each has only the columns in which it differs from the first, which spares Postgres most of the parsing. */
+interface Batch {
+  first: string;
+  differences: string;
+}
+
+async function encodeBatch<Item>(kind: Kind, items: Item[], toRow: (item: Item) => object): Promise<Batch | undefined> {
+  let first: Params | undefined;
+  const differences: Params[] = [];
+  for (const item of items) {
+    const row = toRow(item) as Params;
+    const difference: Params = {};
+    first ??= row;
+    for (const column of TABLES[kind].columns) {
+      if (!sameValue(row[column], first[column])) difference[column] = row[column] ?? null;
+    }
+    if (differences.push(difference) % ROWS_IN_A_TURN === 0) await setImmediate();
+  }
+  return first && { first: JSON.stringify(first), differences: JSON.stringify(differences) };
+}
+
+async function saveBatch(tx: Db, kind: Kind, { first, differences }: Batch): Promise<void> {
   const { table, key } = namesIn(kind);
   const { columns } = TABLES[kind];
-  for (let start = 0; start < rows.length; start += BATCH_ROWS) {
-    const batch = JSON.stringify(rows.slice(start, start + BATCH_ROWS));
-    await sql`insert into ${table} as stored (${refs(columns)})
-      select ${refs(columns)} from jsonb_populate_recordset(null::${table}, ${batch}::jsonb)
-      on conflict (${key}) do update
-        set (${refs(columns)}, updated_at) = (${refs(columns, 'excluded.')}, now())
-        where (${refs(columns, 'stored.')}) is distinct from (${refs(columns, 'excluded.')})`.execute(tx);
+  await sql`insert into ${table} as stored (${refs(columns)})
+    select ${refs(columns)}
+    from jsonb_populate_recordset(jsonb_populate_record(null::${table}, ${first}::jsonb), ${differences}::jsonb)
+    on conflict (${key}) do update
+      set (${refs(columns)}, updated_at) = (${refs(columns, 'excluded.')}, now())
+      where (${refs(columns, 'stored.')}) is distinct from (${refs(columns, 'excluded.')})`.execute(tx);
+}
+
+/** Each batch is encoded while Postgres writes the one before. */
+async function saveRows<K extends Kind, Item>(
+  tx: Db,
+  kind: K,
+  items: Item[],
+  toRow: (item: Item) => Rows[K],
+): Promise<void> {
+  const encodeFrom = (start: number): Promise<Batch | undefined> =>
+    encodeBatch(kind, items.slice(start, start + BATCH_ROWS), toRow);
+  let batch = await encodeFrom(0);
+  for (let next = BATCH_ROWS; batch; next += BATCH_ROWS) {
+    [, batch] = await Promise.all([saveBatch(tx, kind, batch), encodeFrom(next)]);
   }
 }
 
 export function saveRecords<K extends Kind>(tx: Db, kind: K, records: Records[K][]): Promise<void> {
-  return saveRows(tx, kind, records.map(TABLES[kind].toRow));
+  return saveRows(tx, kind, records, TABLES[kind].toRow);
 }
 
 /** Returns how many there were. */
@@ -90,17 +129,13 @@ export async function deleteRecords(tx: Db, kind: Kind, names: string[]): Promis
 }
 
 /** In the order that the foreign keys need. */
-async function write(
-  tx: Db,
-  steps: Steps | RowSteps,
-  rowsToSave: <K extends Kind>(kind: K) => Rows[K][],
-): Promise<void> {
-  for (const kind of KIND_NAMES) await saveRows(tx, kind, rowsToSave(kind));
+async function write(tx: Db, steps: Steps | RowSteps, save: <K extends Kind>(kind: K) => Promise<void>): Promise<void> {
+  for (const kind of KIND_NAMES) await save(kind);
   for (const kind of KIND_NAMES.toReversed()) await deleteRecords(tx, kind, deletedNames(steps[kind]));
 }
 
 export function writeSteps(tx: Db, steps: Steps): Promise<void> {
-  return write(tx, steps, (kind) => steps[kind].flatMap(({ after }) => (after ? [TABLES[kind].toRow(after)] : [])));
+  return write(tx, steps, (kind) => saveRecords(tx, kind, writtenBy(steps[kind])));
 }
 
 /** Steps between rows as the history has them. */
@@ -122,6 +157,6 @@ export function writeRowSteps(tx: Db, rowSteps: RowSteps): Promise<void> {
   return write(tx, rowSteps, (kind) => {
     const { toRow, fromRow } = TABLES[kind];
     // A column that was added since gets its default from `fromRow`.
-    return rowSteps[kind].flatMap(({ after }) => (after ? [{ ...toRow(fromRow(after)), ...after }] : []));
+    return saveRows(tx, kind, writtenBy(rowSteps[kind]), (row) => ({ ...toRow(fromRow(row)), ...row }));
   });
 }

@@ -18,7 +18,7 @@ import {
 import { overrideNotes } from '../../core/plan/notes.ts';
 import { certaintyOf, type Outline } from '../../core/plan/outline.ts';
 import { type Reconciliation, reconcile } from '../../core/plan/reconcile.ts';
-import { nameOfStep, type Steps, takenNodes } from '../../core/plan/steps.ts';
+import { nameOfStep, type Steps, takenNodes, writtenBy } from '../../core/plan/steps.ts';
 import type { Transition } from '../../core/plan/transition.ts';
 import { environmentsGivenUp } from '../../core/plan/unused-environments.ts';
 import { checkAdmissionOrder } from '../../core/validate/admission-order.ts';
@@ -160,7 +160,7 @@ export async function propose(
     (host) => isDisruptive(host.impact) && isCertain(host) && !isEmptiedOut(host) && !accountedFor?.has(host.certname),
   );
   const brake = allReasons(emptied, await readBrake(tx, groups, counted));
-  const kept = [...unchanged, ...steps.node.flatMap(({ after }) => after ?? [])];
+  const kept = [...unchanged, ...writtenBy(steps.node)];
   return {
     stack,
     former: former?.stack,

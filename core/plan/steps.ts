@@ -24,6 +24,11 @@ export function nameOfStep({ before, after }: Step<Records[Kind]>): string {
   return nameOf(after ?? before ?? { name: '' });
 }
 
+/** The records as the steps leave them, without those that are deleted. */
+export function writtenBy<Record>(steps: Step<Record>[]): Record[] {
+  return steps.map(({ after }) => after).filter((after) => after !== undefined);
+}
+
 export function deletedNames(steps: Step<{ certname: string } | { name: string }>[]): string[] {
   return steps.flatMap(({ before, after }) => (before && !after ? nameOf(before) : []));
 }

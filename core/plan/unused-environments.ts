@@ -3,7 +3,7 @@ import { TESTING } from '../model/placement.ts';
 import { type Group, type Node, nameOf } from '../model/records.ts';
 import type { Reconciliation } from './reconcile.ts';
 import { namesUsedBy } from './revert.ts';
-import { nameOfStep } from './steps.ts';
+import { nameOfStep, writtenBy } from './steps.ts';
 
 /** Puppet's default environment, and the one that `testing` tokens move nodes to. */
 const NEVER_REMOVED = ['production', TESTING];
@@ -33,7 +33,11 @@ export function environmentsGivenUp(
     ...NEVER_REMOVED,
     ...(declared.environments ?? []).map(nameOf),
     ...groupsAfter.flatMap(({ admit }) => admit?.environment ?? []),
-    ...[...unchanged, ...steps.node.flatMap((step) => step.after ?? [])].flatMap(environmentsOf),
   ]);
-  return [...before].filter((name) => !after.has(name));
+  for (const name of after) before.delete(name);
+  for (const node of [...unchanged, ...writtenBy(steps.node)]) {
+    if (before.size === 0) break;
+    for (const name of environmentsOf(node)) before.delete(name);
+  }
+  return [...before];
 }
