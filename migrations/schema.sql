@@ -253,7 +253,7 @@ CREATE TABLE public.nodes (
     not_secret jsonb,
     strict_addresses boolean DEFAULT false NOT NULL,
     CONSTRAINT class_order_is_a_list_of_names CHECK (((jsonb_typeof(class_order) = 'array'::text) AND (NOT (class_order @? 'strict $[*]?(@.type() != "string")'::jsonpath)))),
-    CONSTRAINT classes_are_a_map_of_maps_with_exact_numbers CHECK (((classes = '{}'::jsonb) OR ((jsonb_typeof(classes) = 'object'::text) AND (NOT (classes @? 'strict $.*?(@.type() != "object")'::jsonpath)) AND encapi_internal.has_exact_numbers(classes)))),
+    CONSTRAINT classes_are_a_map_of_maps_with_exact_numbers CHECK (((classes = '{}'::jsonb) OR ((jsonb_typeof(classes) = 'object'::text) AND (NOT (classes @? 'strict $.*?(@.type() != "object")'::jsonpath)) AND ((NOT (classes @? 'strict $.**?(@.type() == "number" && (@.abs() > 1000000000000000 || @.floor() != @))'::jsonpath)) OR encapi_internal.has_exact_numbers(classes))))),
     CONSTRAINT not_secret_is_a_list_of_names CHECK (((jsonb_typeof(not_secret) = 'array'::text) AND (NOT (not_secret @? 'strict $[*]?(@.type() != "string")'::jsonpath)))),
     CONSTRAINT send_class_params_is_a_boolean_or_a_list_of_names CHECK (((jsonb_typeof(send_class_params) = 'boolean'::text) OR ((jsonb_typeof(send_class_params) = 'array'::text) AND (NOT (send_class_params @? 'strict $[*]?(@.type() != "string")'::jsonpath)))))
 );

@@ -5,6 +5,13 @@ alter table nodes
     jsonb_typeof(send_class_params) = 'boolean' or (jsonb_typeof(send_class_params) = 'array'
       and not send_class_params @? 'strict $[*] ? (@.type() != "string")')),
   add column enc_variables boolean not null default true;
+-- It accepts the same rows as before. The path test spares most of them the call, as it does for params.
+alter table nodes drop constraint classes_are_a_map_of_maps_with_exact_numbers,
+  add constraint classes_are_a_map_of_maps_with_exact_numbers check (
+    classes = '{}' or (jsonb_typeof(classes) = 'object'
+      and not classes @? 'strict $.* ? (@.type() != "object")'
+      and (not classes @? 'strict $.** ? (@.type() == "number" && (@.abs() > 1e15 || @.floor() != @))'
+        or encapi_internal.has_exact_numbers(classes))));
 alter table roles add column class_order jsonb constraint class_order_is_a_list_of_names check (
   jsonb_typeof(class_order) = 'array' and not class_order @? 'strict $[*] ? (@.type() != "string")');
 alter table encapi_internal.groups add column class_order jsonb constraint class_order_is_a_list_of_names check (
