@@ -1,7 +1,8 @@
 import { setImmediate } from 'node:timers/promises';
 import { type RawBuilder, sql } from 'kysely';
 import { notFound } from '../../core/errors/encapi-error.ts';
-import { byKind, KIND_NAMES, type Kind, nameOf, type Records } from '../../core/model/records.ts';
+import { onceForAlike } from '../../core/model/alike-nodes.ts';
+import { byKind, KIND_NAMES, type Kind, type Node, nameOf, type Records } from '../../core/model/records.ts';
 import { deletedNames, type Step, type Steps, writtenBy } from '../../core/plan/steps.ts';
 import { sameValue } from '../../core/values/compare.ts';
 import type { Params } from '../../core/values/value.ts';
@@ -117,6 +118,7 @@ async function saveRows<K extends Kind, Item>(
 }
 
 export function saveRecords<K extends Kind>(tx: Db, kind: K, records: Records[K][]): Promise<void> {
+  if (kind === 'node') return saveRows(tx, 'node', records as Node[], onceForAlike(TABLES.node.toRow));
   return saveRows(tx, kind, records, TABLES[kind].toRow);
 }
 

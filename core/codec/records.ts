@@ -1,5 +1,5 @@
 import type { Path, Problems } from '../errors/problem.ts';
-import { AlikeNodes } from '../model/alike-nodes.ts';
+import { AlikeNodes, onceForAlike } from '../model/alike-nodes.ts';
 import { statedSharedOrder } from '../model/class-order.ts';
 import type { DeclaredGroup, DeclaredNode, DeclaredRole, DeclaredSet } from '../model/declarations.ts';
 import { isUnset } from '../model/field-changes.ts';
@@ -112,11 +112,13 @@ export function decodeSet({ environments, roles, groups, nodes }: GivenSet, prob
   const at = (...path: Path): Report | undefined => problems && { problems, path };
   const decoded = new AlikeNodes<Given<DesiredNode>, DeclaredNode>();
   const nodeOf = (given: Given<DesiredNode>): DeclaredNode => {
-    const { certname, exact } = given;
-    // The problems of an exact text are reported for each node.
-    if (exact) return decodeNode(given, at('nodes', certname));
+    const { certname } = given;
     const alike = decoded.get(given);
-    return alike ? { ...alike, certname } : decoded.set(given, decodeNode(given));
+    if (alike) return { ...alike, certname };
+    const count = problems?.count;
+    const node = decodeNode(given, at('nodes', certname));
+    // A problem has to be reported for each node that has it.
+    return problems?.count === count ? decoded.set(given, node) : node;
   };
   return {
     environments: environments?.map((given) => decodeRole(given)),
@@ -214,15 +216,10 @@ export function encodeGroup(group: DeclaredGroup): Sparse<DesiredGroup> & { admi
 }
 
 export function encodeSet({ environments, roles, groups, nodes }: DeclaredSet): DesiredSet {
-  const encoded = new AlikeNodes<DeclaredNode, DesiredNode>();
-  const nodeOf = (node: DeclaredNode): DesiredNode => {
-    const alike = encoded.get(node);
-    return alike ? { ...alike, certname: node.certname } : encoded.set(node, encodeNode(node));
-  };
   return {
     environments: environments?.map(encodeRole),
     roles: roles?.map(encodeRole),
     groups: groups?.map(encodeGroup),
-    nodes: nodes.map(nodeOf),
+    nodes: nodes.map(onceForAlike(encodeNode)),
   };
 }

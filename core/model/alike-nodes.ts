@@ -1,23 +1,55 @@
+import { LIMITS } from '../errors/limits.ts';
 import { Recent } from '../values/recent.ts';
 
-function isAlike<Node extends object>(a: Node, b: Node): boolean {
-  for (const field in a) if (field !== 'certname' && a[field] !== b[field]) return false;
-  return Object.keys(a).length === Object.keys(b).length;
+type Fields = Record<string, unknown>;
+
+/** Unlike `sameValue`, it tells orders of keys apart, and gives up on a value that is nested too deep to be valid. */
+function isIdentical(a: unknown, b: unknown, room: number, ignoredKey?: string): boolean {
+  if (Object.is(a, b)) return true;
+  if (typeof a !== 'object' || typeof b !== 'object' || !a || !b || room === 0) return false;
+  if (Object.getPrototypeOf(a) !== Object.getPrototypeOf(b)) return false;
+  const keys = Object.keys(a);
+  const others = Object.keys(b);
+  const isShared = (key: string, index: number): boolean =>
+    key === others[index] && (key === ignoredKey || isIdentical((a as Fields)[key], (b as Fields)[key], room - 1));
+  return keys.length === others.length && keys.every(isShared);
+}
+
+interface AnyNode {
+  certname: string;
+  role?: string | null;
+  params?: unknown;
+  exact?: string | null;
+}
+
+function keyOf({ role, params, exact }: AnyNode): unknown {
+  return exact ? `${role} ${exact}` : params;
 }
 
 /**
- * Keeps a result for the nodes that differ only in their certname. It compares by identity, so it finds just the nodes
- * that were read from one value, as the hosts with equal ENC documents are.
+ * Keeps a result for the nodes that differ only in their certname. It looks among those that have the same exact text,
+ * or the same object as their parameters, as the hosts with equal ENC documents do. So it costs other nodes little.
  */
-export class AlikeNodes<Node extends { certname: string; params?: unknown }, Result> {
-  private readonly byParams = new Recent<unknown, { node: Node; result: Result }>();
+export class AlikeNodes<Node extends AnyNode, Result> {
+  private readonly recent = new Recent<unknown, { node: Node; result: Result }>();
 
   get(node: Node): Result | undefined {
-    const known = this.byParams.get(node.params);
-    return known && isAlike(known.node, node) ? known.result : undefined;
+    const known = this.recent.get(keyOf(node));
+    return known && isIdentical(known.node, node, LIMITS.nesting, 'certname') ? known.result : undefined;
   }
 
   set(node: Node, result: Result): Result {
-    return this.byParams.set(node.params, { node, result }).result;
+    return this.recent.set(keyOf(node), { node, result }).result;
   }
+}
+
+/** Returns a function that converts alike nodes only once. The results share all but their certname. */
+export function onceForAlike<Node extends AnyNode, Result extends { certname: string }>(
+  convert: (node: Node) => Result,
+): (node: Node) => Result {
+  const converted = new AlikeNodes<Node, Result>();
+  return (node) => {
+    const alike = converted.get(node);
+    return alike ? { ...alike, certname: node.certname } : converted.set(node, convert(node));
+  };
 }

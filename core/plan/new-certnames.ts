@@ -1,15 +1,15 @@
 import type { Problems } from '../errors/problem.ts';
 import { asciiLowerCase } from '../match/subject.ts';
-import type { Node } from '../model/records.ts';
+import { type Node, nameOf } from '../model/records.ts';
 import { printable, quote } from '../text/display.ts';
 import { groupBy } from '../values/group-by.ts';
-import { deletedNames, type Step } from './steps.ts';
+import { deletedNames, type Step, writtenBy } from './steps.ts';
 
 // The database refuses a new certname that ends in a dot, or that has a twin: another that differs only in letter case.
 // It does so at commit (migrations/0008/certnames.ts), so a plan has to find the same.
 
 export function createdCertnames(steps: Step<Node>[]): string[] {
-  return steps.flatMap(({ before, after }) => (after && !before ? after.certname : []));
+  return writtenBy(steps.filter(({ before }) => !before)).map(nameOf);
 }
 
 function sqlText(text: string): string {

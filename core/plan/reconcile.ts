@@ -66,10 +66,8 @@ export function definitionKey(kind: DefinitionKind, definition: DeclaredEnvironm
 }
 
 export function definitionsUsedBy({ nodes, groups = [] }: DeclaredSet, kind: DefinitionKind): string[] {
-  return [
-    ...nodes.flatMap(({ role, environment }) => (kind === 'role' ? (role ?? []) : statusOf(environment))),
-    ...groups.flatMap(({ admit }) => admit?.[kind] ?? []),
-  ];
+  const ofNodes = nodes.map(({ role, environment }) => (kind === 'role' ? role : statusOf(environment)));
+  return [...ofNodes.filter((name) => name !== null), ...groups.flatMap(({ admit }) => admit?.[kind] ?? [])];
 }
 
 /**
