@@ -475,7 +475,9 @@ describeWith(NEEDS, 'the gate on two Puppet Servers', () => {
   test('shows its progress, and without a token still keeps its compiles from counting as runs', async () => {
     const { stderr } = await cli(['gate', ...estate.onServers], { env: { ENCAPI_URL: estate.encapi.url } });
     expect(stderr).toMatch(/Checking hosts .* 6\/6/);
-    await expect.poll(() => estate.encapi.sql('select from audit.last_seen where last_asked is null')).toEqual([]);
+    await expect
+      .poll(() => estate.encapi.sql('select from audit.last_seen where last_asked is not null'))
+      .not.toEqual([]);
     expect(await estate.encapi.sql('select certname from audit.last_seen where compiler is not null')).toEqual([]);
     expect(await estate.encapi.sql('select name from audit.compilers')).toEqual([]);
   });

@@ -1,5 +1,5 @@
 import { chmodSync, cpSync, readdirSync, readFileSync } from 'node:fs';
-import { userInfo } from 'node:os';
+import { hostname, userInfo } from 'node:os';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ENCAPI_ENC, ROOT } from '../../scripts/project.ts';
@@ -28,6 +28,11 @@ async function startCompiler(env) {
   return startPuppetServer({ folder, settings, env });
 }
 
+function expectRecordedAsCompiler({ sql }, certname) {
+  const compilers = 'select distinct compiler from encapi_internal.lookups where certname = $1';
+  return expect.poll(() => sql(compilers, [certname])).toEqual([{ compiler: hostname().toLowerCase() }]);
+}
+
 describeWith(['postgres', 'puppet', 'puppetserver', 'java', 'curl', 'eyaml'], 'a real agent and puppetserver', () => {
   test('sign through encapi-autosign and classify through encapi-enc', async () => {
     const encapi = await startEncapi();
@@ -46,6 +51,7 @@ describeWith(['postgres', 'puppet', 'puppetserver', 'java', 'curl', 'eyaml'], 'a
     expect((await worker.run('--environment=feature_x')).output).toContain(
       'worker of au-syd1 in rack b2: 110 pods, containerd, Kubernetes 1.33',
     );
+    await expectRecordedAsCompiler(encapi, WORKER);
     const testing = await enrolled('vault02.main.example.net');
     expect((await testing.run('--environment=feature_x')).output).toContain('vault in feature_x');
 
@@ -243,6 +249,8 @@ describeWith(TERMINUS_NEEDS, 'real agents and the terminus', () => {
   step("a new host's first run has no warning", ({ first }) => {
     expect([first.code, first.output]).toEqual([2, expect.not.stringMatching(/Warning|Error/)]);
   });
+
+  step('the terminus names its compiler', ({ encapi }) => expectRecordedAsCompiler(encapi, 'listed.net'));
 
   step('a changed fact takes effect in the same run', async ({ runListed }) => {
     expect((await runListed(DEBIAN)).classes).toEqual(['roles::base in production']);
