@@ -50,7 +50,7 @@ export async function warmUp(url: string, nodes: number, caller?: Caller): Promi
   for (let time = 8; (await wrk(url, nodes, time, caller)).rate * time < nodes; time *= 2);
 }
 
-/** A shared machine's speed moves by a quarter within seconds, so the rounds are short and many, and swap their order. */
+/** A shared machine's speed moves by a quarter within seconds, so the rounds are short and many, and each starts with another side. */
 export async function meanRates<Side extends string>(
   sides: Record<Side, { url: string } & Caller>,
   nodes: number,
@@ -58,7 +58,8 @@ export async function meanRates<Side extends string>(
   const names = Object.keys(sides) as Side[];
   const rates = Object.fromEntries(names.map((name) => [name, 0])) as Record<Side, number>;
   for (let round = 0; round < RATE_ROUNDS; round++) {
-    for (const name of round % 2 === 0 ? names : names.toReversed())
+    const first = round % names.length;
+    for (const name of [...names.slice(first), ...names.slice(0, first)])
       rates[name] += (await wrk(sides[name].url, nodes, 1, sides[name])).rate / RATE_ROUNDS;
   }
   return rates;

@@ -52,7 +52,7 @@ export class ExpectedHosts {
   hasListOfAgents = false;
   /** The compilers that PuppetDB shows to classify without encapi. They are looked for once a compiler has asked encapi. */
   otherCompilers: OtherCompiler[] | undefined;
-  private asked: CompilerLookups | undefined;
+  asked: CompilerLookups | undefined;
   private readCatalogs: Source['catalogs'];
   private readonly expired: string[] = [];
   private certificates: Set<string> | undefined;

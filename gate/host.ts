@@ -4,7 +4,7 @@ import type { EncapiClient, Lookup } from '../client/client.ts';
 import { type Classification, hasClassParameters } from '../core/classify/classification.ts';
 import { type EncAnswer, readAsPuppet } from '../core/classify/enc-answer.ts';
 import type { FactFailure } from '../core/classify/fact-failures.ts';
-import { brokenToday, isForUnknownHost } from '../core/gate/compare.ts';
+import { brokenToday } from '../core/gate/compare.ts';
 import type { Today } from '../sources/source.ts';
 import type { ExpectedHost, OldSource } from './expected-hosts.ts';
 import type { NewEnc, Next } from './new-enc.ts';
@@ -44,11 +44,6 @@ export interface Host extends ServedAnswer, Omit<ExpectedHost, 'declared'> {
 /** False if Puppet refuses one of today's class names, so that there is nothing to compare with. */
 export function hasValidClassesToday({ today }: Host): boolean {
   return today?.kind !== 'answer' || brokenToday(today.answer, '').every(({ subject }) => subject.kind !== 'class');
-}
-
-/** Whether the old classifier was asked, and failed or gave what it gives for any name. */
-export function isUnknownToday({ today }: Host): boolean {
-  return today !== undefined && (today.kind === 'failure' || isForUnknownHost(today.answer));
 }
 
 function refusalOrUndefined(error: unknown): FactFailure | undefined {

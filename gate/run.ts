@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import pLimit from 'p-limit';
 import type { EncapiClient } from '../client/client.ts';
+import type { EncAnswer } from '../core/classify/enc-answer.ts';
 import { messageOf } from '../core/errors/message.ts';
 import type { Difference } from '../core/gate/difference.ts';
 import type { Finding, Findings } from '../core/gate/findings.ts';
@@ -18,11 +19,12 @@ import type { CatalogComparer } from './catalogs/comparer.ts';
 import { judgeByCatalogs } from './catalogs/judge.ts';
 import { effectsOfExports, effectsOnQueries } from './catalogs/readers.ts';
 import type { Check } from './checks/check.ts';
+import { failsToday } from './checks/compiles-today.ts';
 import { checksFor } from './checks/index.ts';
 import type { ClassFinder } from './class-finder.ts';
 import { Coverage } from './coverage.ts';
 import { type ExpectedHost, ExpectedHosts, type HostSources } from './expected-hosts.ts';
-import { Inspector, isUnknownToday } from './host.ts';
+import { Inspector } from './host.ts';
 import type { NewEnc } from './new-enc.ts';
 import { UnknownHost } from './unknown-host.ts';
 
@@ -92,7 +94,7 @@ class GateRun {
         );
       await this.checkReaders(hosts);
       await this.checkSteadiness(hosts);
-      this.conclude();
+      this.conclude(unknownHost.today);
     } finally {
       expected.old?.classifier.close();
     }
@@ -119,10 +121,8 @@ class GateRun {
     await this.forEach(hosts, async ([certname, listed]) => {
       const host = await asking(() => this.inspector.inspect(certname, listed, old));
       this.digests.set(certname, host.digest);
-      // It is no host that Puppet classifies, and will not become one.
-      if (host.mayBeGone && !host.served && host.today?.kind === 'failure') return;
-      // It has never had another answer than encapi's, or no longer has one.
-      if (host.hasOnlyAsked && (!host.served || isUnknownToday(host))) return;
+      if (host.mayBeGone && !host.served && host.today?.kind === 'failure') return this.passOver(certname, host.today);
+      if (host.hasOnlyAsked && !host.served) return;
       const found: Difference[] = [];
       for (const check of this.checks) found.push(...(await check.differences(host)));
       const waive = (difference: Difference): Finding => this.waive(certname, difference);
@@ -133,6 +133,13 @@ class GateRun {
       );
       this.coverage.count(host, findings);
     });
+  }
+
+  /** Such a name is most likely a service's, so it leaves the gate open. But the failure may be a passing one. */
+  private passOver(certname: string, { title, reason }: { title: string; reason: string }): void {
+    const finding = this.waive(certname, failsToday(title, reason));
+    if (finding.waiver) this.report.findings.add(certname, [finding]);
+    else this.coverage.passedOver.push(certname);
   }
 
   /** Finds the hosts that read from PuppetDB what the changing hosts store there. */
@@ -166,10 +173,11 @@ class GateRun {
     if (inspector.revisions.size > 1) await this.forEach(checked, recheck);
   }
 
-  private conclude(): void {
+  private conclude(forAnyName: EncAnswer | undefined): void {
     const { report, options, inspector } = this;
     for (const name of options.catalogs?.sensitiveParameters ?? []) report.findings.sensitive.add(name);
-    this.coverage.addTo(report, inspector.revisions.size > 0 ? Math.min(...inspector.revisions) : undefined);
+    const revision = inspector.revisions.size > 0 ? Math.min(...inspector.revisions) : undefined;
+    this.coverage.addTo(report, { revision, forAnyName, waivedNames: this.waivers.wholeHosts() });
     report.notes.push(
       ...(this.expected.old?.classifier.notes() ?? []),
       ...this.checks.flatMap((check) => check.notes?.() ?? []),

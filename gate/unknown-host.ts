@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { classNames } from '../core/classify/classification.ts';
+import type { EncAnswer } from '../core/classify/enc-answer.ts';
 import { tellsOfUnknownFacts } from '../core/classify/fact-failures.ts';
 import { compareWithToday, isForUnknownHost } from '../core/gate/compare.ts';
 import { type Difference, WHOLE_HOST } from '../core/gate/difference.ts';
@@ -28,6 +29,8 @@ function willFail(detail: string): Difference[] {
 
 /** A made-up host, which stands for every host that is yet to come. */
 export class UnknownHost {
+  /** What the old classifier gives it, once `differences` has asked. */
+  today: EncAnswer | undefined;
   private readonly certname = madeUpName(randomUUID());
   private inEncapi: ServedAnswer = {};
 
@@ -70,6 +73,7 @@ export class UnknownHost {
       return (await servers?.classifiesToday(certname)) ? willFail('the old server gives it classes') : [];
     }
     const { today, next } = await inspector.inspect(certname, { listedBy: [] }, old);
+    if (today?.kind === 'answer') this.today = today.answer;
     if (admittedBy && next?.kind === 'answer') {
       if (today?.kind === 'answer') return compareWithToday(today.answer, next.answer, [old.title, next.title]);
       const detail = printable(`${old.title} fails for it, and group ${admittedBy} admits it`);

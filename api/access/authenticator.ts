@@ -46,6 +46,8 @@ export class Authenticator {
   private readonly failures = new RateLimit(FAILURES_A_MINUTE);
   private readonly knownFailures = new RateLimit(KNOWN_FAILURES_A_MINUTE);
   private readonly writeTokenAddresses = new LRUCache<string, true>({ max: 10_000 });
+  /** The hashes of the named tokens that lookups have brought. Hashing would take a tenth of each lookup's time. */
+  private readonly hashes = new Map<string, string>();
 
   constructor(settings: AccessSettings, follower: Follower, log: FastifyBaseLogger) {
     this.maxStaleMs = settings.maxStaleMs;
@@ -88,7 +90,10 @@ export class Authenticator {
     access: 'lookup' | 'facts',
   ): boolean {
     if (!token) return certificate !== undefined && whyNoCompiler(certificate, this.compilers) === undefined;
-    const caller = this.byNamedToken(hashSecret(token), false);
+    const known = this.hashes.get(token);
+    const hash = known ?? hashSecret(token);
+    const caller = this.byNamedToken(hash, false);
+    if (caller && !known) this.hashes.set(token, hash);
     return caller !== undefined && permits(caller, access);
   }
 

@@ -1,5 +1,5 @@
 import { isMadeUpName } from '../../core/gate/made-up-name.ts';
-import { compilerNamed } from '../../core/text/host-names.ts';
+import { compilerNamed, isNoCertname } from '../../core/text/host-names.ts';
 import { storeCompilers } from '../store/compilers.ts';
 import { type Sighting, storeLookups } from '../store/lookups.ts';
 import type { Db, LookupResult } from '../store/tables.ts';
@@ -28,8 +28,8 @@ export class Recorder {
     admitted: new Map(),
     failed: new Map(),
   };
-  /** The host names of the compilers that have asked since the last flush. */
-  private readonly compilers = new Set<string>();
+  /** The compilers that have asked since the last flush, by the host names that they gave. */
+  private readonly compilers = new Map<string, string | null>();
   private readonly epoch = Date.now() - (PRECISION_SECONDS + 1) * 1000;
 
   constructor(
@@ -37,11 +37,11 @@ export class Recorder {
     private readonly factKeeper?: FactKeeper,
   ) {}
 
-  known(node: LoadedNode, compiler: string | undefined): void {
+  known(node: LoadedNode, hostName: string | undefined): void {
     const now = Date.now();
     const second = Math.trunc((now - this.epoch) / 1000);
+    const compiler = this.noteCompiler(hostName);
     const isCompiler = compiler !== undefined;
-    this.noteCompiler(compiler);
     // An agent's custom fact asks just before the compiler does, and must not hide it.
     if (second - node.recordedAt < PRECISION_SECONDS && (node.isCompilerRecorded || !isCompiler)) return;
     node.recordedAt = second;
@@ -51,9 +51,9 @@ export class Recorder {
 
   /** Any other result than the plain lookup of a node. */
   note(result: Exclude<LookupResult, 'known'>, certname: string, { isProbe, compiler }: Asker): void {
-    if (isProbe || isMadeUpName(certname) || this.pending[result].size >= PENDING_NAMES) return;
-    this.noteCompiler(compiler);
-    this.queue(result, certname.toLowerCase(), compiler);
+    const isHost = !isMadeUpName(certname) && !isNoCertname(certname);
+    if (isProbe || !isHost || this.pending[result].size >= PENDING_NAMES) return;
+    this.queue(result, certname.toLowerCase(), this.noteCompiler(compiler));
   }
 
   /** The next lookup of the node is recorded however soon it comes, since it may show that the failure is over. */
@@ -81,14 +81,19 @@ export class Recorder {
     await this.factKeeper?.flush().catch(() => undefined);
   }
 
-  private noteCompiler(hostName: string | undefined): void {
-    if (hostName !== undefined && this.compilers.size < PENDING_NAMES) this.compilers.add(hostName);
+  private noteCompiler(hostName: string | undefined): string | undefined {
+    if (hostName === undefined) return undefined;
+    let name = this.compilers.get(hostName);
+    if (name === undefined) {
+      name = compilerNamed(hostName) ?? null;
+      if (this.compilers.size < PENDING_NAMES) this.compilers.set(hostName, name);
+    }
+    return name ?? undefined;
   }
 
-  private queue(result: LookupResult, certname: string, hostName: string | undefined): void {
+  private queue(result: LookupResult, certname: string, compiler: string | undefined): void {
     const pending = this.pending[result];
-    const compiler = hostName === undefined ? pending.get(certname)?.compiler : compilerNamed(hostName);
-    pending.set(certname, { certname, at: Date.now(), compiler });
+    pending.set(certname, { certname, at: Date.now(), compiler: compiler ?? pending.get(certname)?.compiler });
   }
 
   private async store(result: LookupResult): Promise<void> {
@@ -102,7 +107,7 @@ export class Recorder {
 
   /** They are stored as asking now, so after a failure they are not kept: a compiler that is in use asks again. */
   private async storeCompilers(): Promise<void> {
-    const names = new Set([...this.compilers].flatMap((hostName) => compilerNamed(hostName) ?? []));
+    const names = new Set([...this.compilers.values()].filter((name) => name !== null));
     this.compilers.clear();
     if (names.size > 0) await storeCompilers(this.db, [...names]);
   }

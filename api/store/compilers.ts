@@ -9,18 +9,24 @@ import type { Db } from './tables.ts';
 
 /** Anyone who may look a node up can make up a compiler's name. */
 const KEPT_COMPILERS = 1000;
-/** A compiler whose agents run once a day pauses for less than this, even if their window moves. */
-const LONGEST_PAUSE = sql`interval '26 hours'`;
 
-/** Records that these compilers ask now, unless a gate may be having them compile. */
+/**
+ * Records that these compilers ask now, unless a gate may be having them compile. The time of such a gate is no pause. A
+ * compiler that was silent begins anew, and the same pause on the next day is its usual one, as between nightly windows.
+ */
 export async function storeCompilers(db: Db, names: string[]): Promise<void> {
-  const isBack = sql`c.last_at < now() - ${LONGEST_PAUSE}`;
-  await sql`insert into encapi_internal.compilers as c (name, since, last_at)
-    select name, now(), now() from unnest(${names}::text[]) as name where not ${isWithin('gate', sql`now()`)}
+  await sql`insert into encapi_internal.compilers as c (name, since, last_at, pause_ended_at)
+    select name, now(), now(), now() from unnest(${names}::text[]) as name where not ${isWithin('gate', sql`now()`)}
     order by name collate "C"
-    on conflict (name) do update set last_at = greatest(c.last_at, now()),
-      since = case when ${isBack} then now() else c.since end,
-      longest_pause = case when ${isBack} then '0' else greatest(c.longest_pause, now() - c.last_at) end`.execute(db);
+    on conflict (name) do update set (last_at, since, pause, pause_ended_at) = (
+      select greatest(c.last_at, now()),
+        case when paused > usual_pause + interval '1 hour' then now() else c.since end,
+        case when is_longest then least(paused, interval '25 hours') else c.pause end,
+        case when is_longest then now() else c.pause_ended_at end
+      from (select encapi_internal.usual_pause(c) as usual_pause) as usual,
+        lateral (select now() - c.last_at - coalesce((select until - greatest(since, c.last_at)
+          from encapi_internal.periods where name = 'gate' and until > c.last_at), '0') as paused) as last,
+        lateral (select paused > usual_pause - interval '1 hour' as is_longest) as compared)`.execute(db);
   await sql`delete from encapi_internal.compilers where name in (
     select name from encapi_internal.compilers order by last_at desc offset ${KEPT_COMPILERS})`.execute(db);
 }
@@ -71,6 +77,16 @@ export function unaskedHosts(db: Db, gate: number | undefined, slice: Slice): Pr
     where not exists (select from encapi_internal.lookups
       where result in ('known', 'admitted', 'fallback') and certname = listed.certname and compiler is not null)`;
   return readExcerpt(db, query, sql`certname`, slice);
+}
+
+/** The admitted hosts that a compiler first asked for after this run of the gate had gathered its hosts. */
+export async function admittedSince(db: Db, gate: number, moment: string): Promise<string[]> {
+  const { rows } = await sql<{ certname: string }>`
+    select certname from encapi_internal.lookups as l
+    where result = 'admitted' and compiler_first_at > ${moment} and not exists (select from nodes where certname = l.certname)
+      and certname not in (${namesIn(gate, 'admitted_hosts')})
+    order by certname`.execute(db);
+  return rows.map(({ certname }) => certname);
 }
 
 export async function readCompilerLookups(db: Db): Promise<CompilerLookups> {

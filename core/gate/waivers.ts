@@ -116,6 +116,14 @@ export class Waivers {
     return fitting.find(holds);
   }
 
+  /** The host patterns of the waivers that cover every cause. */
+  wholeHosts(): string[] {
+    const narrowing = [...SELECTOR_NAMES.filter((name) => name !== 'host'), ...PINS];
+    return this.current.flatMap((waiver) =>
+      waiver.host && !narrowing.some((name) => waiver[name]) ? waiver.host : [],
+    );
+  }
+
   notes(): string[] {
     const unused = this.current.filter((waiver) => !this.used.has(waiver));
     return [

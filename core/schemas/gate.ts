@@ -39,6 +39,11 @@ const CutoverEvidence = Strict({
     description: 'Whether a list besides the classifiers named the hosts that run Puppet',
   }),
   is_against_itself: Type.Boolean({ description: "Whether a host's old answer came from encapi" }),
+  gathered_at: Type.Optional(Timestamp),
+  waived_names: Type.Array(Text('A pattern of hosts that are waived altogether')),
+  passed_over: Count(
+    'Names with only a certificate or an expired node, for which the old classifier failed, and no waiver',
+  ),
   excluded_hosts: Count('Hosts that --exclude left out'),
   waived_hosts: Count('Hosts with a waived cause'),
   unproved_hosts: Count('Those of them that were not proved, or for which the old classifier failed'),

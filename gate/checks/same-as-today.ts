@@ -6,15 +6,16 @@ import { printable, someOf } from '../../core/text/display.ts';
 import { inOwnOrder } from '../../core/values/value.ts';
 import { type Host, hasValidClassesToday } from '../host.ts';
 
-function unknownToSource({ spelledAs }: Host, title: string, next: EncAnswer): Difference {
+function unknownToSource({ spelledAs, today }: Host, title: string, next: EncAnswer): Difference {
   const gets = `encapi gives it ${someOf(classNames(next)) || 'an answer'}`;
   const pins = pinsOf(undefined, inOwnOrder({ classes: classNames(next), environment: next.environment }));
+  const why = today?.kind === 'failure' ? `fails for it (${today.reason})` : 'does not know it';
   const [cause, detail] = spelledAs
     ? [
         'it gets an answer for the first time',
         `Puppet asks in lower case, and ${title} knows only ${printable(spelledAs)}; ${gets}`,
       ]
-    : ['seeded, but no longer in the source', `${title} does not know it; ${gets}`];
+    : ['seeded, but no longer in the source', `${title} ${why}; ${gets}`];
   return { subject: WHOLE_HOST, cause, detail, pins, reachesPuppet: true };
 }
 

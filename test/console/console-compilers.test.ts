@@ -5,7 +5,7 @@ import { run } from '../../scripts/sandbox.ts';
 import { follow, textOf } from '../support/browser.ts';
 import { encOfDocuments, gate, hostsFile } from '../support/cutover.ts';
 import { COMPILER, node, startEncapi } from '../support/encapi.ts';
-import { scratchFile } from '../support/files.ts';
+import { scratchFile, writeFiles } from '../support/files.ts';
 import { share } from '../support/groups.ts';
 import { inSteps } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
@@ -13,6 +13,8 @@ import { cobblerAnswer, puppetDbHandler, serveHttp } from '../support/stand-ins.
 import { beforeRepointing, compilerAsks, cutover, everyNodeAsks, HOSTS, pass } from '../support/watched-cutover.ts';
 
 const BURST = { name: 'burst', match: { certname: 'wrk*' }, admit: { role: 'roles::web', environment: 'production' } };
+const SAME = cobblerAnswer('{enc_env: production, enc_role: [roles::web]}');
+const SAME_ANSWERS = Object.fromEntries(HOSTS.map(({ certname }) => [certname, SAME]));
 const JUST_BEGUN = 'Lookups have been watched for less than a minute, not yet for a day';
 
 function containing(...texts) {
@@ -25,7 +27,9 @@ describeWith(['postgres', 'chromium', 'curl'], 'a compiler', () => {
     const others = await startEncapi({ DATABASE_URL: encapi.databaseUrl });
     await others.get(`/cblr/svc/op/puppet/hostname/${certnames[0]}`);
     await run('curl', ['-sf', `${others.url}/api/v1/nodes/${certnames[1]}/enc`]);
-    await run('script', ['-qec', `${ENCAPI_ENC} ${certnames[2]}`, '/dev/null'], { env: others.env });
+    await run('script', ['-qec', `${ENCAPI_ENC} ${certnames[2]} </dev/null >/dev/null 2>&1`, '/dev/null'], {
+      env: others.env,
+    });
     await others.stop();
     await pass(encapi, '25 hours', { stillAsking: true });
     await compare();
@@ -39,7 +43,7 @@ describeWith(['postgres', 'chromium', 'curl'], 'a compiler', () => {
     const { encapi, certnames, page } = await beforeRepointing();
     await encapi.get(`/cblr/svc/op/puppet/hostname/${certnames[0]}`);
     await expect.poll(() => encapi.sql('select from audit.quiet_nodes')).toHaveLength(2);
-    await encapi.enc(certnames[0]);
+    await run('setsid', ['--wait', ENCAPI_ENC, certnames[0]], { env: encapi.env });
     const name = hostname().toLowerCase();
     await expect
       .poll(() => encapi.sql('select certname, compiler from audit.last_seen where compiler is not null'))
@@ -157,6 +161,42 @@ describeWith(['postgres', 'chromium'], 'the watched day', () => {
     expect(await unmet()).toEqual([]);
   });
 
+  test('starts again when a silent compiler comes back, and does not get used to that pause', async () => {
+    const { encapi, compare, unmet } = await cutover();
+    await pass(encapi, '5 hours', { stillAsking: false });
+    await everyNodeAsks(encapi);
+    expect(await unmet()).toEqual(containing(JUST_BEGUN));
+    await pass(encapi, '25 hours', { stillAsking: true });
+    await compare();
+    expect(await unmet()).toEqual([]);
+    await pass(encapi, '2 hours', { stillAsking: false });
+    expect(await unmet()).toEqual(containing('1 compiler has stopped asking', 'watched for 2 h'));
+  });
+
+  test('goes on through a long gate on Puppet Servers', async () => {
+    const { encapi, compare, unmet } = await cutover();
+    await encapi.client.announceGateRun();
+    await pass(encapi, '3 hours', { stillAsking: false });
+    await encapi.sql("update encapi_internal.periods set until = now() - interval '1 minute'");
+    await compare();
+    await everyNodeAsks(encapi);
+    expect(await unmet()).toEqual([]);
+  });
+
+  test('goes on for a new node to which the old ENC gives its default', async () => {
+    const { encapi, list, unmet } = await cutover();
+    const old = encOfDocuments({ ...SAME_ANSWERS, default: 'classes: [base]' });
+    writeFiles(old.folder, { enc: '#!/bin/sh\ncd "$(dirname "$0")"\ncat "$1" 2>/dev/null || cat default\n' });
+    await encapi.seed([node('new.net')], {}, 'new');
+    await compilerAsks(encapi, ['new.net']);
+    const waivers = scratchFile(
+      'waivers.yaml',
+      '[{host: new.net, reason: new}, {host: "*.invalid", reason: no default}]',
+    );
+    await gate(encapi, '--old-enc', old.command, '--hosts', list, '--waivers', waivers);
+    expect(await unmet()).toEqual([]);
+  });
+
   test('does not end in a Yes after a rollback, and starts anew with the next try', async () => {
     const { encapi, page, compare, unmet } = await cutover({ watched: '2 hours' });
     await pass(encapi, '23 hours', { stillAsking: false });
@@ -172,8 +212,11 @@ describeWith(['postgres', 'chromium'], 'the watched day', () => {
   test('ends in a Yes at a site whose agents all run in one nightly window', async () => {
     const { encapi, page, compare } = await beforeRepointing();
     await everyNodeAsks(encapi);
-    await pass(encapi, '24 hours 20 minutes', { stillAsking: false });
-    await everyNodeAsks(encapi);
+    for (const pause of ['23 hours 50 minutes', '24 hours 20 minutes']) {
+      await pass(encapi, pause, { stillAsking: false });
+      await everyNodeAsks(encapi);
+      await compilerAsks(encapi, [HOSTS[0].certname]);
+    }
     await pass(encapi, '9 hours', { stillAsking: false });
     await compare();
     expect(await textOf(page, '/ui')).toMatch(/switched off\? Yes Once.*1 compiler asks encapi: compiler1.example.net/);
@@ -192,19 +235,30 @@ describeWith(['postgres', 'chromium'], 'an admitted host', () => {
     expect(await unmet()).toEqual([]);
   });
 
-  test('that has asked is compared although no list names it, if the old classifier knows it', async () => {
+  test('that has asked is compared although no list names it', async () => {
     const encapi = await startEncapi();
     await encapi.seed(HOSTS);
     await share(encapi, [BURST]);
     const certnames = HOSTS.map(({ certname }) => certname);
-    const same = cobblerAnswer('{enc_env: production, enc_role: [roles::web]}');
     const old = encOfDocuments({
-      ...Object.fromEntries(certnames.map((name) => [name, same])),
+      ...SAME_ANSWERS,
+      wrk2: SAME,
       wrk1: 'classes: [roles::db]',
     });
-    await compilerAsks(encapi, ['wrk1', 'wrk2']);
+    await compilerAsks(encapi, ['wrk1', 'wrk2', 'wrk3']);
     const report = await gate(encapi, '--old-enc', old.command, '--hosts', hostsFile(certnames));
-    expect(report.failing).toEqual(['wrk1']);
+    expect(report.failing).toEqual(['wrk1', 'wrk3']);
+  });
+
+  test('that first asks after the gate holds up the Yes, unless its name is waived', async () => {
+    const { encapi, page, compare, unmet } = await cutover();
+    await share(encapi, [BURST]);
+    await compare();
+    await compilerAsks(encapi, ['wrk1']);
+    expect(await unmet()).toEqual(containing('did not see 1 host that a group has admitted since: wrk1'));
+    await compare('--waivers', scratchFile('waivers.yaml', '- {host: "wrk*", reason: autoscaled}'));
+    await compilerAsks(encapi, ['wrk2']);
+    expect(await textOf(page, '/ui')).toContain('Yes, with waivers 2 hosts pass only by a waiver');
   });
 
   test('is never a pasted name with a port or a trailing dot', async () => {
@@ -214,12 +268,35 @@ describeWith(['postgres', 'chromium'], 'an admitted host', () => {
       expect((await encapi.lookUp(pasted)).status).toBe(404);
       expect((await encapi.get(`/api/v1/nodes/${pasted}/explain`)).status).toBe(404);
     }
-    await expect.poll(() => encapi.sql('select from audit.unknown_hosts')).toHaveLength(2);
+    await encapi.lookUp('stranger.net');
+    await expect
+      .poll(() => encapi.sql('select certname from encapi_internal.lookups'))
+      .toEqual([{ certname: 'stranger.net' }]);
     for (const pasted of ['web0.example.net:9100', 'web0.example.net.', 'root@web0.example.net']) {
       await page.goto(`/ui/nodes/${pasted}`);
       expect(page.url()).toBe(`${encapi.url}/ui/nodes/web0.example.net`);
     }
     expect((await encapi.lookUp('00:11:22:33:44:55')).status).toBe(200);
     expect(await textOf(page, '/ui/nodes/00:11:22:33:44:55')).toContain('admits it');
+  });
+});
+
+describeWith(['postgres', 'chromium'], 'an expired node for which the old classifier fails', () => {
+  test('leaves the gate open, and holds up the Yes until it is waived', async () => {
+    const { encapi, page, certnames, unmet } = await cutover();
+    const known = [
+      ...certnames.map((certname) => ({ certname })),
+      { certname: 'away.net', expired: '2026-01-01T00:00:00Z' },
+    ];
+    const flags = [
+      '--old-enc',
+      encOfDocuments(SAME_ANSWERS).command,
+      '--puppetdb-url',
+      await serveHttp(puppetDbHandler(known)),
+    ];
+    expect(await gate(encapi, ...flags)).toMatchObject({ open: true, notes: containing('(away.net)') });
+    expect(await unmet()).toEqual(containing('could not check 1 name'));
+    await gate(encapi, ...flags, '--waivers', scratchFile('waivers.yaml', '- {host: away.net, reason: gone}'));
+    expect(await textOf(page, '/ui')).toContain('1 host passes only by a waiver, and the gate could not prove it');
   });
 });

@@ -26,7 +26,8 @@ export function pass({ sql }, interval, { stillAsking }) {
     update encapi_internal.gate_results set at = at - ${span};
     update encapi_internal.lookups set first_at = first_at - ${span}, compiler_first_at = compiler_first_at - ${span},
       last_at = last_at - ${last}, compiler_last_at = compiler_last_at - ${last};
-    update encapi_internal.compilers set since = since - ${span}, last_at = last_at - ${quiet};
+    update encapi_internal.compilers set since = since - ${span}, last_at = last_at - ${quiet},
+      pause_ended_at = pause_ended_at - ${span};
     update encapi_internal.periods set since = since - ${span}, until = until - ${span}`);
 }
 

@@ -7,6 +7,8 @@ import { forStoring } from '../../core/gate/report.ts';
 import { compilerNamed, isNoCertname } from '../../core/text/host-names.ts';
 
 const EVIDENCE = {
+  waived_names: [],
+  passed_over: 0,
   has_host_list: true,
   is_against_itself: false,
   excluded_hosts: 0,
@@ -19,6 +21,7 @@ test.each([
   [undefined, 'with this release', false],
   [{ is_against_itself: true }, 'compared encapi with itself', false],
   [{ excluded_hosts: 2 }, 'left out 2 hosts', false],
+  [{ passed_over: 1 }, 'could not check 1 name', false],
   [{ has_host_list: false }, 'had no list of the hosts that run Puppet', false],
   [
     { waived_hosts: 1200, unproved_hosts: 2 },
@@ -27,7 +30,7 @@ test.each([
   ],
 ])('a gate with %j: %s', (fields, words, met) => {
   const report = { open: true, revision: 1, cutover: fields && { ...EVIDENCE, ...fields } };
-  const check = gateCheck({ changedSince: 0, comparison: { id: 1, report } });
+  const check = gateCheck({ changedSince: 0, admittedSince: [], comparison: { id: 1, report } });
   expect(`${check.text} ${check.advice} ${check.waivers}`).toContain(words);
   expect(check.met).toBe(met);
 });

@@ -39,7 +39,8 @@ export function lookupChecks({ unknownHosts, failedHosts, lostRecords }: LookupF
     noneOf(unknownHosts, 'No unknown host asked in the last day', {
       text: `${counted(unknownHosts, 'unknown host')} asked in the last day, and got 404`,
       href: '/ui/hosts/unknown?today=true',
-      advice: 'Add each to an inventory and apply it, or stop its Puppet agent.',
+      advice:
+        'Add each to an inventory and apply it, or stop its Puppet agent. A script that asks should send the header `Encapi-Probe: 1`.',
     }),
     noneOf(failedHosts, 'No host is left with a failed lookup from the last day', {
       text: `The last lookup of ${counted(failedHosts, 'host')} failed`,

@@ -2,7 +2,7 @@ import type { Services } from '../../http/services.ts';
 import { resolverDigest } from '../../replica/resolver.ts';
 import { changedSinceGate } from '../../store/changed-records.ts';
 import { timeFromNow } from '../../store/clock.ts';
-import { allCompilers, lastArrival, unaskedHosts } from '../../store/compilers.ts';
+import { admittedSince, allCompilers, lastArrival, unaskedHosts } from '../../store/compilers.ts';
 import { latestClosedAfter, latestComparison, latestCompilerSearch } from '../../store/gate-runs.ts';
 import { askingHosts, type HostList, lastFallbackLookup } from '../../store/lookups.ts';
 import { type AskingCounts, firstLookups } from '../../store/node-listing.ts';
@@ -41,11 +41,13 @@ export async function readCutoverFacts(
   { comparison, fallbackIsSet }: OldClassifierUse,
 ): Promise<CutoverFacts> {
   const { db } = services;
+  const gatheredAt = comparison?.report.cutover?.gathered_at;
   return {
     ...(await readLookupFacts(services)),
     comparison,
     closedLater: comparison && (await latestClosedAfter(db, comparison.id)),
     changedSince: comparison?.report.open ? (await changedSinceGate(db, comparison, COUNT_ONLY)).total : 0,
+    admittedSince: comparison && gatheredAt ? await admittedSince(db, comparison.id, gatheredAt) : [],
     resolver: resolverDigest(services.settings.distroApiUrl),
     now: await timeFromNow(db, 0),
     compilers: await allCompilers(db),

@@ -1,4 +1,5 @@
-import type { CutoverEvidence } from '../../../core/schemas/gate.ts';
+import { someOf } from '../../../core/text/display.ts';
+import { matchesAnyHost } from '../../../core/text/wildcard.ts';
 import type { GateRun } from '../../store/gate-runs.ts';
 import { counted, number } from '../format.ts';
 import type { Check } from './check.ts';
@@ -12,6 +13,8 @@ export interface GateFacts {
   closedLater: GateRun | undefined;
   /** Nodes, roles and groups that are no longer as the comparison saw them. */
   changedSince: number;
+  /** Admitted hosts that a compiler first asked for after the comparison, and that were on none of its lists. */
+  admittedSince: string[];
   /** The digest of this replica's resolver. */
   resolver: string | undefined;
 }
@@ -19,13 +22,15 @@ export interface GateFacts {
 const RUN_GATE =
   'with `--old-enc`, `--cobbler-url` or `--old-server`, and with `ENCAPI_WRITE_TOKEN` set so that the result is stored';
 
-function waiverText({ waived_hosts, unproved_hosts }: CutoverEvidence): string | undefined {
-  if (waived_hosts === 0) return undefined;
-  const unproved = `, and the gate could not prove ${unproved_hosts === waived_hosts && waived_hosts === 1 ? 'it' : `${number(unproved_hosts)} of them`}`;
-  return `${counted(waived_hosts, 'host passes', 'hosts pass')} only by a waiver${unproved_hosts > 0 ? unproved : ''}`;
+function waiverText(waived: number, unproved: number): string | undefined {
+  if (waived === 0) return undefined;
+  const text = `${counted(waived, 'host passes', 'hosts pass')} only by a waiver`;
+  return unproved === 0
+    ? text
+    : `${text}, and the gate could not prove ${waived === 1 ? 'it' : `${number(unproved)} of them`}`;
 }
 
-export function gateCheck({ comparison, closedLater, changedSince, resolver }: GateFacts): Check {
+export function gateCheck({ comparison, closedLater, changedSince, admittedSince, resolver }: GateFacts): Check {
   if (!comparison) {
     const text = 'No gate has compared encapi with the old classifier';
     return { met: false, text, advice: `Run \`encapi gate\` ${RUN_GATE}.` };
@@ -66,6 +71,25 @@ export function gateCheck({ comparison, closedLater, changedSince, resolver }: G
       'Run it again with `--puppetdb-url`, `--ca-dir` or `--hosts`, so that it finds the hosts that nobody has seeded.';
     return unmet(`${gate} had no list of the hosts that run Puppet`, advice);
   }
+  if (cutover.passed_over > 0) {
+    const advice =
+      'Each has a certificate or an expired node, and the old classifier failed for it. Run the gate again, and waive those that are services or gone.';
+    return unmet(`${gate} could not check ${counted(cutover.passed_over, 'name')}`, advice);
+  }
+  const unseen = admittedSince.filter((certname) => !matchesAnyHost(cutover.waived_names, certname));
+  if (unseen.length > 0) {
+    const advice = 'Run the same gate again. If such hosts come faster than it runs, waive their names with a pattern.';
+    return unmet(
+      `${gate} did not see ${counted(unseen.length, 'host')} that a group has admitted since: ${someOf(unseen)}`,
+      advice,
+    );
+  }
   const text = `${gate} was open and covered every host, and no node, role or group has changed since`;
-  return { met: true, text, href, basis: report.verdict, waivers: waiverText(cutover) };
+  return {
+    met: true,
+    text,
+    href,
+    basis: report.verdict,
+    waivers: waiverText(cutover.waived_hosts + admittedSince.length, cutover.unproved_hosts + admittedSince.length),
+  };
 }

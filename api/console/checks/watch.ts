@@ -40,7 +40,7 @@ function compilerCheck(compilers: Compiler[], others: OtherCompiler[] | undefine
       text: `${counted(silent.length, 'compiler has', 'compilers have')} stopped asking: ${someOf(silent)}`,
       href: COMPILERS,
       advice:
-        'Check that each still points at encapi. One whose agents run once a day counts again with their next run, and one that you have retired is dropped after a day.',
+        'Check that each still points at encapi. The day starts again with its next lookup, and the same pause on the next day, as between nightly windows, is accepted. One that you have retired is dropped after a day.',
     };
   const example = others?.[0];
   if (others && example)
