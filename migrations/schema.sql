@@ -767,6 +767,18 @@ CREATE FUNCTION encapi_internal.unpadded(given text) RETURNS text
     else regexp_replace(given, '\m(?:00?([0-9])|0([1-9][89]|[89][0-9]))\M', '\1\2', 'g') end
 $$;
 
+CREATE TABLE encapi_internal.compilers (
+    name text NOT NULL,
+    since timestamp with time zone NOT NULL,
+    last_at timestamp with time zone NOT NULL,
+    pause interval DEFAULT '00:00:00'::interval NOT NULL,
+    pause_ended_at timestamp with time zone NOT NULL
+);
+
+CREATE FUNCTION encapi_internal.usual_pause(c encapi_internal.compilers) RETURNS interval
+    LANGUAGE sql STABLE
+    RETURN CASE WHEN ((c).pause_ended_at > ((c).last_at - '1 day'::interval)) THEN (c).pause ELSE '00:00:00'::interval END;
+
 CREATE VIEW audit.admitted_hosts AS
  WITH rules AS MATERIALIZED (
          SELECT groups.name,
@@ -885,26 +897,22 @@ COMMENT ON COLUMN audit.changesets.git_commit IS 'The commit that the writer nam
 
 COMMENT ON COLUMN audit.changesets.changes IS 'How many rows it has in audit.changes.';
 
-CREATE TABLE encapi_internal.compilers (
-    name text NOT NULL,
-    since timestamp with time zone NOT NULL,
-    last_at timestamp with time zone NOT NULL,
-    longest_pause interval DEFAULT '00:00:00'::interval NOT NULL
-);
-
 CREATE VIEW audit.compilers AS
- SELECT compilers.name,
-    compilers.since AS asking_since,
-    compilers.last_at AS last_asked,
-    compilers.longest_pause,
-    (compilers.last_at < ((now() - compilers.longest_pause) - '01:00:00'::interval)) AS is_silent
-   FROM encapi_internal.compilers;
+ SELECT c.name,
+    c.since AS asking_since,
+    c.last_at AS last_asked,
+    usual_pause.usual_pause,
+    (c.last_at < ((now() - usual_pause.usual_pause) - '01:00:00'::interval)) AS is_silent
+   FROM encapi_internal.compilers c,
+    LATERAL encapi_internal.usual_pause(c.*) usual_pause(usual_pause);
 
 COMMENT ON VIEW audit.compilers IS 'Each compiler that has asked for a host: the latest 1,000.';
 
-COMMENT ON COLUMN audit.compilers.asking_since IS 'Its first lookup, or its first after a pause of more than 26 hours.';
+COMMENT ON COLUMN audit.compilers.asking_since IS 'Its first lookup, or its first since it was last silent.';
 
-COMMENT ON COLUMN audit.compilers.is_silent IS 'Whether it has not asked for an hour more than its longest pause.';
+COMMENT ON COLUMN audit.compilers.usual_pause IS 'Its longest pause in the day before its last lookup, up to 25 hours.';
+
+COMMENT ON COLUMN audit.compilers.is_silent IS 'Whether it has now paused for an hour longer than that.';
 
 CREATE VIEW audit.fact_changes AS
  SELECT facts.certname,

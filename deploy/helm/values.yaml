@@ -91,9 +91,9 @@ puppetserver:
         done
         # The gate sets this. It must see what the servers say, and is not the node asking.
         [ -z "$ENCAPI_PROBE" ] || cache_dir=''
-        # The console shows which compilers ask. Puppet gives its ENC no terminal, so a lookup from one is a person's.
-        compiler=''
-        if ! [ -t 0 ] && ! [ -t 1 ] && ! [ -t 2 ]; then
+        # The console shows which compilers ask. A lookup from a terminal is a person's, unless Puppet Server runs in that terminal.
+        compiler='' parent=''
+        if ! { true </dev/tty; } 2>/dev/null || { read -r parent <"/proc/$PPID/comm" && [ "$parent" = java ]; } 2>/dev/null; then
           { read -r compiler </proc/sys/kernel/hostname; } 2>/dev/null || compiler=$(uname -n)
         fi
 
