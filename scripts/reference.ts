@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import type { Command, Option } from 'commander';
 import { pino } from 'pino';
 import { type Access, WHO_MAY } from '../api/access/permissions.ts';
 import { buildApp } from '../api/app.ts';
@@ -7,6 +7,8 @@ import { createServices } from '../api/services.ts';
 import { readSettings, SERVER_VARIABLES } from '../api/settings.ts';
 import { buildProgram, CLIENT_VARIABLES } from '../cli/program.ts';
 import { InventoryDocument } from '../core/schemas/inventory.ts';
+import { groupBy } from '../core/values/group-by.ts';
+import { compareText } from '../core/values/json.ts';
 import type { Type } from '../provider/plugin/values.ts';
 import { type Block, DATA_SOURCES, PROVIDER, RESOURCES, RESULTS } from '../provider/schema.ts';
 import { helmValues } from './helm-values.ts';
@@ -22,20 +24,38 @@ function code(text: string): string {
   return text && `\`${text}\``;
 }
 
-function commandSections(command: Command, parents: string): string[] {
-  const name = `${parents} ${command.name()}`.trim();
-  if (command.commands.length > 0) return command.commands.flatMap((child) => commandSections(child, name));
-  const help = command.createHelp();
-  const options = command.options.map((option) => [
-    code(option.flags),
-    `${option.mandatory ? 'Required: ' : ''}${help.optionDescription(option)}`,
-  ]);
-  const usage = `${name} ${command.usage().replace('[options]', '').trim()}`.trim();
-  return [
-    `### ${code(usage)}`,
-    `${command.description()}.`,
-    ...(options.length > 0 ? [table(['Option', 'Meaning'], options)] : []),
-  ];
+function leafCommands(command: Command): Command[] {
+  return command.commands.length > 0 ? command.commands.flatMap(leafCommands) : [command];
+}
+
+function fullName(command: Command): string {
+  return command.parent ? `${fullName(command.parent)} ${command.name()}` : command.name();
+}
+
+function optionLine(command: Command, option: Option): string {
+  const meaning = command.createHelp().optionDescription(option);
+  return `- ${code(option.flags)}${option.mandatory ? ' (required)' : ''}: ${meaning}`;
+}
+
+/** An option that several commands have is explained once, in the meaning that most of them give it. */
+function commandSections(program: Command): string[] {
+  const commands = leafCommands(program);
+  const uses = commands.flatMap((its) => its.options.map((option) => ({ option, line: optionLine(its, option) })));
+  const shared = new Map<string | undefined, string>();
+  for (const [line, same] of [...groupBy(uses, (use) => use.line)].sort(([, a], [, b]) => b.length - a.length)) {
+    const flag = same[0]?.option.long;
+    if (same.length > 1 && !shared.has(flag)) shared.set(flag, line);
+  }
+  const sections = commands.flatMap((command) => {
+    const isShared = (option: Option): boolean => shared.get(option.long) === optionLine(command, option);
+    const flags = command.options.filter(isShared).map(({ long = '' }) => code(long));
+    const own = command.options.filter((option) => !isShared(option)).map((option) => optionLine(command, option));
+    const usage = `${fullName(command)} ${command.usage().replace('[options]', '').trim()}`.trim();
+    const summary = `${command.description()}.${flags.length > 0 ? ` Shared options: ${flags.join(', ')}.` : ''}`;
+    return [`### ${code(usage)}`, summary, ...(own.length > 0 ? [own.join('\n')] : [])];
+  });
+  const sharedLines = [...shared].sort(([a = ''], [b = '']) => compareText(a, b)).map(([, line]) => line);
+  return [...sections, '### Shared options', sharedLines.join('\n')];
 }
 
 async function routeRows(): Promise<string[][]> {
@@ -117,12 +137,12 @@ export async function generatedDocs(): Promise<Record<string, string>> {
       statuses.map((status) => [String(status), codesOf(status)]),
     ),
     '## Commands',
-    'Exit codes: 0 done or gate open, 1 failed or gate closed, 2 wrong usage. `--help` on any command gives examples.',
+    'Exit codes: 0 done or gate open, 1 failed or gate closed, 2 wrong usage. `--help` on any command gives examples. [The shared options](#shared-options) come last.',
     table(
       ['Variable', 'Meaning'],
       Object.entries(CLIENT_VARIABLES).map(([name, meaning]) => [code(name), meaning]),
     ),
-    ...commandSections(buildProgram(), ''),
+    ...commandSections(buildProgram()),
   ];
   const schema = {
     $schema: 'http://json-schema.org/draft-07/schema#',
