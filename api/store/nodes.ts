@@ -22,7 +22,7 @@ async function nodesOf(query: NodeQuery): Promise<Node[]> {
 }
 
 /** The filters that a row alone decides. core/classify/node-search.ts has the others. */
-export type RowFilter = Omit<NodeFilter, 'param' | 'class' | 'group'>;
+export type RowFilter = Omit<NodeFilter, 'param' | 'class' | 'group'> & { condition?: RawBuilder<boolean> };
 
 export function nodesMatching(db: Db, filter: RowFilter): SelectQueryBuilder<Tables, 'nodes', object> {
   const { role, role_prefix, environment, stack, name, overridden } = filter;
@@ -33,6 +33,7 @@ export function nodesMatching(db: Db, filter: RowFilter): SelectQueryBuilder<Tab
   if (stack !== undefined) query = query.where('stack', '=', stack);
   if (name !== undefined) query = query.where(nameFits('certname', name));
   if (overridden !== undefined) query = query.where(IS_OVERRIDDEN, '=', overridden);
+  if (filter.condition) query = query.where(filter.condition);
   return query;
 }
 

@@ -1,6 +1,7 @@
 import { Layering } from '../../core/classify/layering.ts';
 import type { FoundParameter, GetsFilter } from '../../core/classify/node-search.ts';
 import { filtersByWhatNodesGet, nodeTest } from '../../core/classify/node-search.ts';
+import { boundsOf, NO_BOUNDS, type TermBounds } from '../../core/classify/search-bounds.ts';
 import { byName, type Node } from '../../core/model/records.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
 import { shorten } from '../../core/text/display.ts';
@@ -8,31 +9,36 @@ import { yamlValue } from '../../core/values/yaml-writer.ts';
 import type { Excerpt, Slice } from '../store/excerpts.ts';
 import { withKnownFacts } from '../store/facts.ts';
 import { readGroups } from '../store/groups.ts';
-import { type ListingFilter, listingQuery } from '../store/node-listing.ts';
-import { eachNode, eachNodeOf } from '../store/nodes.ts';
+import { type ListingFilter, listedCertnames, listingQuery } from '../store/node-listing.ts';
+import { eachNode, eachNodeOf, nodesNamed } from '../store/nodes.ts';
 import { listRecords } from '../store/records.ts';
+import { isSettledOr, isUnsettled, mayFit } from '../store/search-bounds.ts';
 import type { Db } from '../store/tables.ts';
-import { type Reader, shownTo } from './reader.ts';
+import { type Reader, readMarks, shownTo } from './reader.ts';
 
-// Filters on what nodes get are decided here, by the code that classifies them, and not in SQL.
+// Filters on what nodes get are decided by the code that classifies them. SQL only spares it the nodes that are plain to see.
 
-async function readTest(tx: Db, filter: GetsFilter & Reader): Promise<ReturnType<typeof nodeTest>> {
-  return nodeTest(
-    filter,
-    new Layering(
-      byName(await listRecords(tx, 'role')),
-      await withKnownFacts(tx, await readGroups(tx)),
-      await shownTo(tx, filter),
-    ),
-  );
+interface Search {
+  fits: ReturnType<typeof nodeTest>;
+  bounds: TermBounds[];
+}
+
+async function readSearch(tx: Db, filter: GetsFilter & Reader): Promise<Search> {
+  const roles = await listRecords(tx, 'role');
+  const groups = await withKnownFacts(tx, await readGroups(tx));
+  const shown = await shownTo(tx, filter);
+  const estate = { roles, groups: groups.all, shown, markedStacks: [...(await readMarks(tx)).keys()] };
+  const bounds = (filter.param ?? []).map((term) => boundsOf(term, estate));
+  if (filter.class !== undefined || filter.group !== undefined) bounds.push(NO_BOUNDS);
+  return { fits: nodeTest(filter, new Layering(byName(roles), groups, shown)), bounds };
 }
 
 /** By certname. */
 export async function* matchingNodes(tx: Db, filter: NodeFilter & Reader): AsyncGenerator<Node> {
   if (!filtersByWhatNodesGet(filter)) return yield* eachNode(tx, filter);
-  const fits = await readTest(tx, filter);
+  const { fits, bounds } = await readSearch(tx, filter);
   let left = filter.limit ?? Number.POSITIVE_INFINITY;
-  for await (const node of eachNode(tx, { ...filter, limit: undefined })) {
+  for await (const node of eachNode(tx, { ...filter, limit: undefined, condition: mayFit(bounds) })) {
     if (!fits(node)) continue;
     yield node;
     if (--left === 0) return;
@@ -54,12 +60,16 @@ export async function searchNodes(
   filter: ListingFilter & GetsFilter & Reader,
   slice: Slice,
 ): Promise<Excerpt<FoundNode>> {
-  const fits = await readTest(tx, filter);
-  const result: Excerpt<FoundNode> = { rows: [], total: 0 };
-  for await (const node of eachNodeOf(tx, listingQuery(tx, filter))) {
-    const found = fits(node);
-    if (!found || ++result.total <= slice.offset || result.rows.length === slice.limit) continue;
-    result.rows.push({ certname: node.certname, found: found.map(shown) });
+  const { fits, bounds } = await readSearch(tx, filter);
+  // Of the classified nodes that fit, only the first can be in the slice.
+  const first: string[] = [];
+  let later = 0;
+  for await (const node of eachNodeOf(tx, listingQuery(tx, { ...filter, condition: isUnsettled(bounds) }))) {
+    if (!fits(node)) continue;
+    if (first.length < slice.offset + slice.limit) first.push(node.certname);
+    else later++;
   }
-  return result;
+  const { rows, total } = await listedCertnames(tx, { ...filter, condition: isSettledOr(bounds, first) }, slice);
+  const found = new Map((await nodesNamed(tx, rows)).map((node) => [node.certname, fits(node)?.map(shown)]));
+  return { rows: rows.map((certname) => ({ certname, found: found.get(certname) ?? [] })), total: total + later };
 }

@@ -26,7 +26,7 @@ export interface Reading {
   spellings: Spelling[];
 }
 
-const ANY = '*';
+export const ANY = '*';
 
 /** No value is printed cut shorter than this. */
 const CUT_SHORT = /^(.{30,})\.\.\.$/s;
@@ -93,7 +93,7 @@ function pairReadings(line: string): Reading[] {
   return [{ name: name || ANY, isLine, isBeyondParameters, spellings: spellingsOf(value) }];
 }
 
-function isAnyValue({ spellings }: Reading): boolean {
+export function isAnyValue({ spellings }: Reading): boolean {
   return spellings.some(({ kind, text }) => kind === 'pattern' && text === ANY);
 }
 
@@ -126,7 +126,7 @@ function someWithin(value: Value, test: (value: Value) => boolean): boolean {
 }
 
 /** A list or hash fits if a value in it does. */
-function valueTest(reading: Reading): (value: Value) => boolean {
+export function valueTest(reading: Reading): (value: Value) => boolean {
   if (isAnyValue(reading)) return () => true;
   const tests = reading.spellings.map(spellingTest);
   const fits = (value: Value): boolean => tests.some((test) => test(value));
