@@ -85,11 +85,22 @@ async function timeToServe(writer: Replica, replica: Replica, generation: number
   return Math.max(0, served - committed) / 1000;
 }
 
-async function audit({ databaseUrl }: Replica): Promise<number> {
+async function timeAudit({ databaseUrl }: Replica): Promise<number> {
   const db = new pg.Client(databaseUrl);
   await db.connect();
   const select = `select * from audit.classification where certname < '${certname(10_000)}'`;
   return seconds(() => db.query(select)).finally(() => db.end());
+}
+
+export async function audit(rig: Rig): Promise<void> {
+  const plain = await rig.seeded(estate());
+  const grouped = await rig.seeded(estate());
+  await share(grouped, 0);
+  await rig.stopServers();
+  await rig.settle();
+  const times = await medians(5, async () => ({ plain: await timeAudit(plain), grouped: await timeAudit(grouped) }));
+  const measure = 'Reading 10,000 of 100,000 nodes from `audit.classification` with 1,000 groups, against none';
+  rig.ratio(measure, times.grouped, times.plain, 's', 3);
 }
 
 export async function groups(rig: Rig): Promise<void> {
@@ -111,9 +122,6 @@ export async function groups(rig: Rig): Promise<void> {
     grouped: await write(grouped, index),
   }));
   rig.ratio('One-node write among them, against no groups', writes.grouped, writes.plain, 'ms', 2);
-
-  const audits = await medians(3, async () => ({ plain: await audit(plain), grouped: await audit(grouped) }));
-  rig.ratio('Reading 10,000 of them from `audit.classification`, against no groups', audits.grouped, audits.plain, 's');
 
   await plain.stop();
   const other = await rig.replica(grouped.databaseUrl);

@@ -1,16 +1,17 @@
 import { availableParallelism, cpus } from 'node:os';
 import { createSandbox } from '../scripts/sandbox.ts';
 import { catalogs, servers } from './catalogs.ts';
+import { consolePages, history } from './console.ts';
 import { credentials } from './credentials.ts';
 import { facts } from './facts.ts';
 import { gate } from './gate.ts';
-import { groups, plans } from './groups.ts';
+import { audit, groups, plans } from './groups.ts';
 import { loads } from './loads.ts';
 import { oneVm, provider } from './provider.ts';
 import { redaction } from './redaction.ts';
 import { Rig } from './rig.ts';
 import { apply, tofu } from './seeding.ts';
-import { consolePages, enc, lookups, lookupsDuringApply, scale } from './serving.ts';
+import { enc, lookups, lookupsDuringApply, scale } from './serving.ts';
 import { terminus } from './terminus.ts';
 
 const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
@@ -21,7 +22,9 @@ const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   credentials,
   scale,
   console: consolePages,
+  history,
   groups,
+  audit,
   facts,
   plans,
   loads,

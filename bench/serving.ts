@@ -88,18 +88,3 @@ export async function scale(rig: Rig): Promise<void> {
   rig.ratio('Start-up at 100,000 nodes, against 10,000', atLarge.time, atMiddle.time, 's', 10);
   rig.ratio('Memory after start-up at 100,000 nodes, against 10,000', atLarge.memory, atMiddle.memory, 'MB', 10);
 }
-
-export async function consolePages(rig: Rig): Promise<void> {
-  const middle = await rig.seeded(10_000);
-  const large = await rig.seeded(NODES);
-  await rig.settle();
-  for (const [title, path] of [
-    ["The console's overview", '/ui'],
-    ['A search by name', '/ui/nodes?name=99&page=2'],
-    ['A search by the value of a parameter', '/ui/nodes?param=*9'],
-  ]) {
-    const load = async ({ url }: Replica): Promise<number> => 1000 * (await seconds(() => download(url + path)));
-    const pages = await medians(9, async () => ({ middle: await load(middle), large: await load(large) }));
-    rig.ratio(`${title} at 100,000 nodes, against 10,000`, pages.large, pages.middle, 'ms');
-  }
-}

@@ -14,7 +14,9 @@ import { enrollments } from './0008/enrollments.ts';
 import { facts } from './0008/facts.ts';
 import { columns, marking, markUnsentClassParameters } from './0008/fields.ts';
 import { gateResults } from './0008/gate-results.ts';
+import { groupIndex } from './0008/group-index.ts';
 import { holds } from './0008/holds.ts';
+import { indexes } from './0008/indexes.ts';
 import { retained } from './0008/retained.ts';
 import { notSecret } from './0008/secrets.ts';
 
@@ -33,6 +35,7 @@ export const MIGRATIONS = [
       addresses +
       compilers +
       facts +
+      groupIndex +
       classification +
       marking(markStrictAddresses + markUnsentClassParameters) +
       certnames +
@@ -40,7 +43,8 @@ export const MIGRATIONS = [
       holds +
       enrollments +
       gateResults +
-      retained,
+      retained +
+      indexes,
   },
 ];
 

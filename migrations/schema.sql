@@ -15,6 +15,23 @@ $$;
 
 COMMENT ON FUNCTION audit.class_list(role text, classes jsonb) IS 'The classes of a node in the order in which they are served.';
 
+CREATE FUNCTION encapi_internal.candidates(subject jsonb, tables jsonb[]) RETURNS integer[]
+    LANGUAGE plpgsql IMMUTABLE
+    AS $$
+declare
+  its jsonb;
+  texts jsonb;
+  places integer[] := '{}';
+begin
+  foreach its in array coalesce(tables, '{}') loop
+    texts := '[]' || coalesce(subject -> (its ->> 'field'), '[]');
+    for place in 0 .. jsonb_array_length(texts) - 1 loop
+      places := places || (its #>> array['places', left(texts ->> place, (its -> 'length')::integer)])::integer[];
+    end loop;
+  end loop;
+  return places;
+end $$;
+
 CREATE FUNCTION encapi_internal.class_list(role text, classes jsonb, class_order jsonb) RETURNS text[]
     LANGUAGE sql IMMUTABLE
     AS $$
@@ -91,6 +108,18 @@ CREATE FUNCTION encapi_internal.records_at(of_kind text, moment timestamp with t
   where after is not null
 $$;
 
+CREATE FUNCTION encapi_internal.required_prefixes(match jsonb) RETURNS jsonb
+    LANGUAGE plpgsql IMMUTABLE SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+begin
+  return coalesce(
+    (select prefixes from jsonb_each(match -> 'params'), encapi_internal.prefixes('params.' || key, value) as prefixes
+      where prefixes is not null limit 1),
+    encapi_internal.prefixes('certname', match -> 'certname'), encapi_internal.prefixes('role', match -> 'role'),
+    encapi_internal.prefixes('stack', match -> 'stack'), encapi_internal.prefixes('environment', match -> 'environment'));
+end $$;
+
 CREATE FUNCTION encapi_internal.rule(match jsonb) RETURNS jsonpath
     LANGUAGE sql IMMUTABLE SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -158,7 +187,7 @@ end $$;
 CREATE FUNCTION encapi_internal.subject(node jsonb) RETURNS jsonb
     LANGUAGE plpgsql IMMUTABLE SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
-    AS $$
+    AS $_$
 declare
   environment text := case when node -> 'override_environment' = node -> 'environment'
     then coalesce(node ->> 'previous_environment', node ->> 'environment') else node ->> 'environment' end;
@@ -167,17 +196,30 @@ declare
     'environment', case when environment <> 'testing' or not node @> '{"verbatim": true, "no_environment": true}'
       then environment end));
   is_strict boolean := node @> '{"strict_addresses": true}';
+  parameter record;
+  texts jsonb;
+  addresses jsonb;
+  address inet;
 begin
-  return subject || coalesce((
-    select jsonb_object_agg('params.' || key, texts) || jsonb_object_agg('addresses.' || key, addresses)
-    from (
-      select key, jsonb_agg(text) filter (where coalesce(place, 1) = 1) as texts,
-        coalesce(jsonb_agg(encapi_internal.sortable(address)) filter (where address is not null), '[]') as addresses
-      from jsonb_each(node -> 'params') cross join encapi_internal.texts(value) as text
-      left join lateral unnest(case when text ~ '[0-9]\.[0-9]+\.[0-9]|:[0-9a-fA-F]*:' then encapi_internal.addresses(text, is_strict) end)
-        with ordinality as parsed (address, place) on true
-      group by key) as params), '{}');
-end $$;
+  -- Expressions cost far less than queries, so a parameter that is one text or one whole number takes no query.
+  for parameter in select key, value from jsonb_each(node -> 'params') loop
+    if jsonb_typeof(parameter.value) = 'string' or parameter.value::text ~ '^[0-9]{1,15}$' then
+      texts := jsonb_build_array(parameter.value #>> '{}');
+    else
+      select jsonb_agg(text) into texts from encapi_internal.texts(parameter.value) as text;
+      continue when texts is null;
+    end if;
+    addresses := '[]';
+    for place in 0 .. jsonb_array_length(texts) - 1 loop
+      continue when texts ->> place !~ '[0-9]\.[0-9]+\.[0-9]|:[0-9a-fA-F]*:';
+      foreach address in array encapi_internal.addresses(texts ->> place, is_strict) loop
+        addresses := addresses || to_jsonb(encapi_internal.sortable(address));
+      end loop;
+    end loop;
+    subject := subject || jsonb_build_object('params.' || parameter.key, texts, 'addresses.' || parameter.key, addresses);
+  end loop;
+  return subject;
+end $_$;
 
 COMMENT ON FUNCTION encapi_internal.subject(node jsonb) IS 'What a match sees of a row of nodes.';
 
@@ -276,11 +318,35 @@ CREATE TABLE public.roles (
 
 CREATE VIEW audit.classification AS
  WITH groups AS MATERIALIZED (
-         SELECT g.name,
-            g.priority,
-            encapi_internal.rule(g.match) AS rule,
-            to_jsonb(g.*) AS record
-           FROM encapi_internal.groups g
+         SELECT (stored.record ->> 'name'::text) AS name,
+            stored.record,
+            encapi_internal.rule((stored.record -> 'match'::text)) AS rule,
+            encapi_internal.required_prefixes((stored.record -> 'match'::text)) AS required,
+            (row_number() OVER (ORDER BY (((stored.record -> 'priority'::text))::integer), (stored.record ->> ('name'::text COLLATE "C")) DESC))::integer AS place
+           FROM ( SELECT to_jsonb(g.*) AS to_jsonb
+                   FROM encapi_internal.groups g) stored(record)
+        ), always_tried AS MATERIALIZED (
+         SELECT groups.place,
+            groups.name,
+            groups.rule
+           FROM groups
+          WHERE (groups.required IS NULL)
+        ), group_index AS MATERIALIZED (
+         SELECT array_agg(groups.rule ORDER BY groups.place) AS rules,
+            jsonb_agg(groups.record ORDER BY groups.place) AS records,
+            ( SELECT array_agg(jsonb_build_object('field', tables.field, 'length', tables.length, 'places', tables.places)) AS array_agg
+                   FROM ( SELECT prefixes.field,
+                            prefixes.length,
+                            jsonb_object_agg(prefixes.prefix, prefixes.places) AS places
+                           FROM ( SELECT jsonb_to_recordset.field,
+                                    jsonb_to_recordset.length,
+                                    jsonb_to_recordset.prefix,
+                                    (array_agg(groups_1.place))::text AS places
+                                   FROM groups groups_1,
+                                    LATERAL jsonb_to_recordset(groups_1.required) jsonb_to_recordset(field text, length integer, prefix text)
+                                  GROUP BY jsonb_to_recordset.field, jsonb_to_recordset.length, jsonb_to_recordset.prefix) prefixes
+                          GROUP BY prefixes.field, prefixes.length) tables) AS tables
+           FROM groups
         ), on_facts AS MATERIALIZED (
          SELECT groups.name,
             groups.rule
@@ -306,8 +372,8 @@ CREATE VIEW audit.classification AS
     n.enc_variables,
     ( SELECT to_timestamp((min(((f.seen -> field.field))::double precision) / (1000)::double precision)) AS to_timestamp
            FROM encapi_internal.facts f,
-            encapi_internal.memberships_state,
-            LATERAL unnest(memberships_state.fields) field(field)
+            unnest(( SELECT memberships_state.fields
+                   FROM encapi_internal.memberships_state)) field(field)
           WHERE (f.certname = lower(n.certname))) AS facts_seen_at,
     COALESCE(m.undecided, ARRAY( SELECT on_facts.name
            FROM on_facts
@@ -317,10 +383,26 @@ CREATE VIEW audit.classification AS
    FROM ((((public.nodes n
      LEFT JOIN public.roles r ON ((r.name = n.role)))
      LEFT JOIN encapi_internal.memberships m ON ((m.certname = n.certname)))
-     LEFT JOIN LATERAL ( SELECT ARRAY( SELECT groups.record
-                   FROM groups
-                  WHERE COALESCE((( SELECT encapi_internal.subject(to_jsonb(n.*)) AS subject) @@ groups.rule), (groups.name = ANY (m.groups)))
-                  ORDER BY groups.priority, (groups.name COLLATE "C") DESC) AS groups
+     LEFT JOIN LATERAL ( SELECT
+                CASE
+                    WHEN (NOT (EXISTS ( SELECT
+                       FROM groups))) THEN '{}'::jsonb[]
+                    ELSE ARRAY( SELECT (( SELECT group_index.records
+                               FROM group_index) -> (holding.place - 1))
+                       FROM ( SELECT encapi_internal.subject(to_jsonb(n.*)) AS subject
+                             OFFSET 0) own,
+                        LATERAL ( SELECT always_tried.place
+                               FROM always_tried
+                              WHERE COALESCE((own.subject @@ always_tried.rule), (always_tried.name = ANY (m.groups)))
+                            UNION
+                             SELECT place.place
+                               FROM unnest(encapi_internal.candidates(own.subject, ( SELECT group_index.tables
+                                       FROM group_index))) place(place)
+                              WHERE COALESCE((own.subject @@ (( SELECT group_index.rules
+                                       FROM group_index))[place.place]), (((( SELECT group_index.records
+                                       FROM group_index) -> (place.place - 1)) ->> 'name'::text) = ANY (m.groups)))) holding
+                      ORDER BY holding.place)
+                END AS groups
          OFFSET 0) matching ON (true))
      LEFT JOIN LATERAL encapi_internal.merged(jsonb_build_object('params', n.params, 'classes', n.classes),
         CASE
@@ -366,11 +448,35 @@ CREATE FUNCTION audit.classification_at(moment timestamp with time zone) RETURNS
     LANGUAGE sql STABLE
     BEGIN ATOMIC
  WITH groups AS MATERIALIZED (
-          SELECT records_at.name,
-             ((records_at.record -> 'priority'::text))::integer AS priority,
-             encapi_internal.rule((records_at.record -> 'match'::text)) AS rule,
-             records_at.record
-            FROM encapi_internal.records_at('group'::text, classification_at.moment) records_at(name, record)
+          SELECT (stored.record ->> 'name'::text) AS name,
+             stored.record,
+             encapi_internal.rule((stored.record -> 'match'::text)) AS rule,
+             encapi_internal.required_prefixes((stored.record -> 'match'::text)) AS required,
+             (row_number() OVER (ORDER BY (((stored.record -> 'priority'::text))::integer), (stored.record ->> ('name'::text COLLATE "C")) DESC))::integer AS place
+            FROM ( SELECT records_at.record
+                    FROM encapi_internal.records_at('group'::text, classification_at.moment) records_at(name, record)) stored(record)
+         ), always_tried AS MATERIALIZED (
+          SELECT groups.place,
+             groups.name,
+             groups.rule
+            FROM groups
+           WHERE (groups.required IS NULL)
+         ), group_index AS MATERIALIZED (
+          SELECT array_agg(groups.rule ORDER BY groups.place) AS rules,
+             jsonb_agg(groups.record ORDER BY groups.place) AS records,
+             ( SELECT array_agg(jsonb_build_object('field', tables.field, 'length', tables.length, 'places', tables.places)) AS array_agg
+                    FROM ( SELECT prefixes.field,
+                             prefixes.length,
+                             jsonb_object_agg(prefixes.prefix, prefixes.places) AS places
+                            FROM ( SELECT jsonb_to_recordset.field,
+                                     jsonb_to_recordset.length,
+                                     jsonb_to_recordset.prefix,
+                                     (array_agg(groups_1.place))::text AS places
+                                    FROM groups groups_1,
+                                     LATERAL jsonb_to_recordset(groups_1.required) jsonb_to_recordset(field text, length integer, prefix text)
+                                   GROUP BY jsonb_to_recordset.field, jsonb_to_recordset.length, jsonb_to_recordset.prefix) prefixes
+                           GROUP BY prefixes.field, prefixes.length) tables) AS tables
+            FROM groups
          ), on_facts AS MATERIALIZED (
           SELECT groups.name,
              groups.rule
@@ -406,10 +512,26 @@ CREATE FUNCTION audit.classification_at(moment timestamp with time zone) RETURNS
             FROM encapi_internal.records_at('role'::text, classification_at.moment) records_at(name, record)
            WHERE (records_at.name = (n.record ->> 'role'::text))
           LIMIT 1) r ON (true))
-      LEFT JOIN LATERAL ( SELECT ARRAY( SELECT groups.record
-                    FROM groups
-                   WHERE (( SELECT encapi_internal.subject(marked.marked) AS subject) @@ groups.rule)
-                   ORDER BY groups.priority, (groups.name COLLATE "C") DESC) AS groups
+      LEFT JOIN LATERAL ( SELECT
+                 CASE
+                     WHEN (NOT (EXISTS ( SELECT
+                        FROM groups))) THEN '{}'::jsonb[]
+                     ELSE ARRAY( SELECT (( SELECT group_index.records
+                                FROM group_index) -> (holding.place - 1))
+                        FROM ( SELECT encapi_internal.subject(marked.marked) AS subject
+                              OFFSET 0) own,
+                         LATERAL ( SELECT always_tried.place
+                                FROM always_tried
+                               WHERE COALESCE((own.subject @@ always_tried.rule), (always_tried.name = ANY ('{}'::text[])))
+                             UNION
+                              SELECT place.place
+                                FROM unnest(encapi_internal.candidates(own.subject, ( SELECT group_index.tables
+                                        FROM group_index))) place(place)
+                               WHERE COALESCE((own.subject @@ (( SELECT group_index.rules
+                                        FROM group_index))[place.place]), (((( SELECT group_index.records
+                                        FROM group_index) -> (place.place - 1)) ->> 'name'::text) = ANY ('{}'::text[])))) holding
+                       ORDER BY holding.place)
+                 END AS groups
           OFFSET 0) matching ON (true))
       LEFT JOIN LATERAL encapi_internal.merged(n.record, r.record, matching.groups) merged(params, classes) ON (true));
 END;
@@ -663,6 +785,36 @@ begin
   raise check_violation using message = format('the match of a group is not valid at %s', part);
 end $_$;
 
+CREATE FUNCTION encapi_internal.prefixes(field text, condition jsonb) RETURNS jsonb
+    LANGUAGE plpgsql IMMUTABLE
+    AS $$
+declare
+  prefixes jsonb := '[]';
+  prefix text;
+  length integer;
+  subnet inet;
+begin
+  if jsonb_typeof(condition) = 'array' then
+    for place in 0 .. jsonb_array_length(condition) - 1 loop
+      prefixes := prefixes || encapi_internal.prefixes(field, condition -> place);
+    end loop;
+    return prefixes;
+  elsif starts_with(field, 'addresses.') then
+    subnet := encapi_internal.address(condition #>> '{}');
+    length := 1 + masklen(subnet) / 4;
+    prefix := encapi_internal.sortable(subnet);
+  elsif jsonb_typeof(condition) = 'object' then
+    return case when condition ? 'in_subnet'
+      then encapi_internal.prefixes('addresses.' || substr(field, 8), condition -> 'in_subnet') end;
+  else
+    select case field when 'certname' then lower(text collate "C") else text end into prefix
+      from encapi_internal.texts(condition) as text;
+    length := coalesce(nullif(strpos(prefix, '*'), 0) - 1, 1000000000);
+  end if;
+  return case when prefix is not null and length > 0
+    then jsonb_build_array(jsonb_build_object('field', field, 'length', length, 'prefix', left(prefix, length))) end;
+end $$;
+
 CREATE FUNCTION encapi_internal.record_changes() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -746,7 +898,7 @@ CREATE FUNCTION encapi_internal.snapshot(record jsonb) RETURNS jsonb
 
 CREATE FUNCTION encapi_internal.sortable(address inet) RETURNS text
     LANGUAGE sql IMMUTABLE
-    AS $$ select family(address) || encode(substr(inet_send(address), 5), 'hex') $$;
+    AS $$ select family(address)::text || encode(substr(inet_send(address), 5), 'hex') $$;
 
 CREATE FUNCTION encapi_internal.texts(value jsonb) RETURNS SETOF text
     LANGUAGE sql IMMUTABLE
@@ -1001,8 +1153,8 @@ CREATE VIEW audit.group_members AS
         CASE
             WHEN ((subject.subject @@ rules.rule) IS NULL) THEN ( SELECT to_timestamp((min(((f.seen -> field.field))::double precision) / (1000)::double precision)) AS to_timestamp
                FROM encapi_internal.facts f,
-                encapi_internal.memberships_state,
-                LATERAL unnest(memberships_state.fields) field(field)
+                unnest(( SELECT memberships_state.fields
+                       FROM encapi_internal.memberships_state)) field(field)
               WHERE (f.certname = lower(n.name)))
             ELSE NULL::timestamp with time zone
         END AS facts_seen_at
@@ -1338,7 +1490,13 @@ CREATE INDEX changes_name ON encapi_internal.changes USING btree (name, id);
 
 CREATE INDEX changes_of_groups ON encapi_internal.changes USING btree (name, id) WHERE (kind = 'group'::text);
 
+CREATE INDEX changes_that_admit ON encapi_internal.changes USING btree (id) WHERE ((kind = 'group'::text) AND ((after ->> 'admit'::text) IS NOT NULL));
+
 CREATE INDEX changes_that_delete ON encapi_internal.changes USING btree (kind, name) WHERE (action = 'delete'::text);
+
+CREATE INDEX changes_that_redact ON encapi_internal.changes USING btree (changeset) WHERE (kind = 'redaction'::text);
+
+CREATE INDEX changesets_of_stacks ON encapi_internal.changesets USING btree (stack, at) WHERE (stack IS NOT NULL);
 
 CREATE INDEX facts_version_idx ON encapi_internal.facts USING btree (version);
 

@@ -1,11 +1,11 @@
 import { type RawBuilder, sql } from 'kysely';
-import { RECORD_KINDS, type RecordKind } from '../../core/model/records.ts';
-import { holds } from './conditions.ts';
-import { type Excerpt, readExcerpt, type Slice } from './excerpts.ts';
+import { nameOf, RECORD_KINDS, type RecordKind } from '../../core/model/records.ts';
+import { type Excerpt, excerptOf, readExcerpt, type Slice } from './excerpts.ts';
 import type { GateRun } from './gate-runs.ts';
-import { KIND_RANK, withDefaults } from './history.ts';
+import { KIND_RANK, lastChangesetOf, withDefaults } from './history.ts';
+import { keptUpToDate, type Look } from './kept-results.ts';
 import { exactFirst, nameFits } from './names.ts';
-import { OVERRIDE_COLUMNS } from './rows.ts';
+import { OVERRIDE_COLUMNS, TABLES } from './rows.ts';
 import type { Db } from './tables.ts';
 
 // Nodes, roles and groups that are no longer as they were at some moment, read from the history.
@@ -39,27 +39,38 @@ const asDeclared: Form = (row) => sql`((${withDefaults(row)} - ${OVERRIDE_KEYS})
   when ${row} -> 'override_environment' = ${row} -> 'environment' and ${row} ->> 'previous_environment' is not null
   then jsonb_build_object('environment', ${row} -> 'previous_environment') else '{}' end)`;
 
-/** Of `firstChanges`, which has for each record its first change after the moment, those whose record still differs. */
-function stillDiffering(firstChanges: RawBuilder<unknown>, form: Form): RawBuilder<unknown> {
-  return sql`
-    select id, kind, name from (${firstChanges}) as first
-    where ${form(sql`first.before`)} is distinct from (
-      select ${form(sql`after`)} from encapi_internal.changes
-      where name = first.name and kind = first.kind order by id desc limit 1)`;
+/** Every form keeps these as they are, and comparing them is far cheaper than building two forms. */
+const PLAIN_COLUMNS = ['params', 'role', 'classes', 'default_params'];
+
+function differ(form: Form, before: RawBuilder<unknown>, after: RawBuilder<unknown>): RawBuilder<boolean> {
+  const plainly = PLAIN_COLUMNS.map((column) => sql`${before} -> ${sql.lit(column)} <> ${after} -> ${sql.lit(column)}`);
+  return sql`case when ${sql.join(plainly, sql` or `)} then true when ${before} = ${after} then false
+    else ${form(before)} is distinct from ${form(after)} end`;
 }
 
-/** Comparing rows is the costly part, so one pass counts them and picks the slice, and only that is described. */
-async function readChanged(
-  db: Db,
-  firstChanges: RawBuilder<unknown>,
-  form: Form,
-  { offset, limit }: Slice,
-): Promise<Excerpt<ChangedRecord>> {
-  const picked = await sql<{ total: number; ids: string[] }>`
-    with changed as materialized (${stillDiffering(firstChanges, form)})
-    select (select count(*) from changed) as total,
-      array(select id from changed order by ${KIND_RANK}, name offset ${offset} limit ${limit}) as ids`.execute(db);
-  const { total = 0, ids = [] } = picked.rows[0] ?? {};
+/** Records that differ, in the order of the console's lists. */
+interface Differing {
+  /** Of each record, a change before which it was as at the moment. */
+  ids: number[];
+  stacks: (string | null)[];
+}
+
+/** Of `firstChanges`, which has for each record its first change after the moment, those whose record still differs. */
+async function stillDiffering(db: Db, firstChanges: RawBuilder<unknown>, form: Form): Promise<Differing> {
+  const { rows } = await sql<Differing>`
+    select coalesce(json_agg(id), '[]') as ids, coalesce(json_agg(stack), '[]') as stacks from (
+      select id, coalesce(first.before, latest.after) ->> 'stack' as stack from (${firstChanges}) as first
+      cross join lateral (
+        select after from encapi_internal.changes where name = first.name and kind = first.kind order by id desc limit 1
+      ) as latest
+      where ${differ(form, sql`first.before`, sql`latest.after`)} order by ${KIND_RANK}, name) as differing`.execute(
+    db,
+  );
+  return rows[0] as Differing;
+}
+
+async function described(db: Db, all: number[], form: Form, slice: Slice): Promise<Excerpt<ChangedRecord>> {
+  const { rows: ids, total } = excerptOf(all, slice);
   if (ids.length === 0) return { rows: [], total };
   const was = form(sql`first.before`);
   const is = form(sql`latest.after`);
@@ -73,7 +84,7 @@ async function readChanged(
     join encapi_internal.changes as first using (id)
     cross join lateral (
       select after, changeset from encapi_internal.changes as c
-      where name = first.name and kind = first.kind and ${form(sql`c.before`)} is distinct from ${form(sql`c.after`)}
+      where name = first.name and kind = first.kind and ${differ(form, sql`c.before`, sql`c.after`)}
       order by id desc limit 1) as latest
     join encapi_internal.changesets as s on s.id = latest.changeset
     order by place`.execute(db);
@@ -84,56 +95,94 @@ const OF_RECORDS = sql`c.kind = any(${RECORD_KINDS})`;
 
 /** A query of its own, because in a join Postgres cannot guess how few of all changes these hold, and reads them all. */
 async function changesetsWhere(db: Db, condition: RawBuilder<unknown>): Promise<number[]> {
-  const { rows } = await sql<{ id: number }>`select id from encapi_internal.changesets where ${condition}`.execute(db);
-  return rows.map(({ id }) => id);
+  const { rows } = await sql<{ ids: number[] | null }>`
+    select json_agg(id) as ids from encapi_internal.changesets where ${condition}`.execute(db);
+  return rows[0]?.ids ?? [];
 }
 
-async function firstChangesAfter(db: Db, { at, report: { revision } }: GateRun): Promise<RawBuilder<unknown>> {
+/** A record that did not differ at the earlier look was then as the gate saw it, so its changes before that do not matter. */
+async function readSinceGate(db: Db, { at, report }: GateRun, earlier?: Look<Differing>): Promise<Differing> {
   // A stored report may lack the revision that the gate saw.
-  const later = await changesetsWhere(db, revision === undefined ? sql`at > ${at}` : sql`revision > ${revision}`);
-  return sql`select c.* from encapi_internal.changes as c where ${OF_RECORDS} and changeset = any(${later})
-    and not exists (select from encapi_internal.changes
-      where name = c.name and kind = c.kind and id < c.id and changeset = any(${later}))`;
+  const afterGate = report.revision === undefined ? sql`at > ${at}` : sql`revision > ${report.revision}`;
+  const later = await changesetsWhere(db, sql`${afterGate} and revision > ${earlier?.revision ?? 0}`);
+  const firstChanges = sql`
+    select id, kind, name, before from encapi_internal.changes where id = any(array(
+      select min(id) from (
+        select id, kind, name from encapi_internal.changes as c where ${OF_RECORDS} and changeset = any(${later})
+        union all select id, kind, name from encapi_internal.changes where id = any(${earlier?.found.ids ?? []})
+      ) as candidates group by kind, name))`;
+  return stillDiffering(db, firstChanges, asServed);
+}
+
+function sinceGate(db: Db, run: GateRun): Promise<Differing> {
+  return keptUpToDate<Differing>(db, `gate ${run.id} ${run.at}`, (tx, earlier) => readSinceGate(tx, run, earlier));
 }
 
 /** What may give hosts another answer than this run of the gate saw. */
 export async function changedSinceGate(db: Db, run: GateRun, slice: Slice): Promise<Excerpt<ChangedRecord>> {
-  return readChanged(db, await firstChangesAfter(db, run), asServed, slice);
+  return described(db, (await sinceGate(db, run)).ids, asServed, slice);
 }
 
 export async function isOutdated(db: Db, run: GateRun): Promise<boolean> {
-  const changed = stillDiffering(await firstChangesAfter(db, run), asServed);
-  return holds(db, sql`exists (${changed})`);
+  return (await sinceGate(db, run)).ids.length > 0;
+}
+
+/** An apply that changes nothing makes no changeset, and an upgraded database may have only changesets. */
+function lastApplyOf(stack: RawBuilder<unknown>): RawBuilder<unknown> {
+  return sql`
+    select max(at) as at from (
+      select at from encapi_internal.last_applies where stack = ${stack}
+      union all select at from (${lastChangesetOf(stack)}) as latest
+      where exists (select from nodes where stack = ${stack}) or exists (select from roles where stack = ${stack})
+    ) as applies`;
+}
+
+/** Those of `records`, a query for kinds and names, that were edited past their stack. */
+function editsAmong(db: Db, records: RawBuilder<unknown>): Promise<Differing> {
+  const ofRecord = sql`encapi_internal.changes as c join encapi_internal.changesets as s on s.id = c.changeset
+    where c.name = record.name and c.kind = record.kind`;
+  const firstChanges = sql`
+    select distinct on (kind, name) id, kind, name, before from (
+      select record.kind, record.name, edit.* from (${records}) as record (kind, name)
+      cross join lateral (
+        select c.id, c.before, s.at, coalesce(c.before, c.after) ->> 'stack' as owner from ${ofRecord}
+          and c.id > coalesce((select c.id from ${ofRecord} and s.stack is not null order by c.id desc limit 1), 0)
+        offset 0) as edit offset 0) as edits
+    join lateral (${lastApplyOf(sql`edits.owner`)}) as applied on applied.at < edits.at
+    order by kind, name, id`;
+  return stillDiffering(db, firstChanges, asDeclared);
+}
+
+/** Only a change outside an apply can add a record to those that were found at the earlier look. */
+async function readEdits(db: Db, earlier?: Look<Differing>): Promise<Differing> {
+  const oldestApply = sql`
+    select min(at) from (
+      select stack from nodes union select stack from roles union select stack from encapi_internal.last_applies
+    ) as stacks, lateral (${lastApplyOf(sql`stacks.stack`)}) as applied`;
+  const isNew = earlier ? sql`revision > ${earlier.revision}` : sql`at > (${oldestApply})`;
+  const outsideApplies = await changesetsWhere(db, sql`stack is null and ${isNew}`);
+  return editsAmong(
+    db,
+    sql`select kind, name from encapi_internal.changes as c where ${OF_RECORDS} and changeset = any(${outsideApplies})
+      union select kind, name from encapi_internal.changes where id = any(${earlier?.found.ids ?? []})`,
+  );
 }
 
 /** What was changed outside an apply since the last apply of the stack that owns it. The next apply undoes it. */
 export async function editsPastStacks(
   db: Db,
-  only: { stack?: string; records?: [kind: RecordKind, name: string][] },
+  { stack, records }: { stack?: string; records?: [kind: RecordKind, name: string][] },
   slice: Slice,
 ): Promise<Excerpt<ChangedRecord>> {
-  // An apply that changes nothing makes no changeset, and an upgraded database may have only changesets.
-  const applied = sql`
-    select stack, max(at) as at from (
-      select stack, at from encapi_internal.changesets as s
-      where exists (select from nodes where stack = s.stack) or exists (select from roles where stack = s.stack)
-      union all select stack, at from encapi_internal.last_applies) as applies
-    where stack = coalesce(${only.stack ?? null}, stack) group by stack`;
-  const outsideApplies = await changesetsWhere(
+  const { ids, stacks } = records
+    ? await editsAmong(db, sql`values ${sql.join(records.map((key) => sql`(${sql.join(key)})`))}`)
+    : await keptUpToDate<Differing>(db, 'edits', readEdits);
+  return described(
     db,
-    sql`stack is null and at > (select min(at) from (${applied}) as applied)`,
+    stack === undefined ? ids : ids.filter((_, index) => stacks[index] === stack),
+    asDeclared,
+    slice,
   );
-  const firstChanges = sql`
-    select distinct on (c.kind, c.name) c.id, c.kind, c.name, c.before from encapi_internal.changes as c
-    join encapi_internal.changesets as s on s.id = c.changeset
-    join (${applied}) as applied on applied.stack = coalesce(c.before, c.after) ->> 'stack' and applied.at < s.at
-    where c.changeset = any(${outsideApplies})
-      and ${only.records ? sql`(c.kind, c.name) in (${sql.join(only.records.map((key) => sql`(${sql.join(key)})`))})` : OF_RECORDS}
-      and not exists (
-        select from encapi_internal.changes as later join encapi_internal.changesets as its on its.id = later.changeset
-        where later.name = c.name and later.kind = c.kind and later.id > c.id and its.stack is not null)
-    order by c.kind, c.name, c.id`;
-  return readChanged(db, firstChanges, asDeclared, slice);
 }
 
 export interface Deletion {
@@ -145,17 +194,24 @@ export interface Deletion {
 }
 
 /** Records that were deleted and have not come back. `name` is searched for, and `exactly` is not. */
-export function deletedRecords(
+export async function deletedRecords(
   db: Db,
   kind: RecordKind,
   { name, exactly }: { name?: string; exactly?: string },
   slice: Slice,
 ): Promise<Excerpt<Deletion>> {
-  const query = sql<Deletion>`
-    select c.id, c.name, c.changeset, s.at, s.actor
-    from encapi_internal.changes as c join encapi_internal.changesets as s on s.id = c.changeset
-    where c.kind = ${kind} and c.action = 'delete' and ${nameFits('c.name', name)}
-      and ${exactly === undefined ? true : sql`c.name = ${exactly}`}
-      and not exists (select from encapi_internal.changes where name = c.name and kind = c.kind and id > c.id)`;
-  return readExcerpt(db, query, exactFirst('name', name), slice);
+  const { name: table, columns } = TABLES[kind];
+  const deletes = sql`encapi_internal.changes as c where kind = ${kind} and action = 'delete'`;
+  // An index alone gives the names, and only those of the slice are looked up in the history.
+  const names = sql<{ name: string }>`
+    select distinct name from ${deletes} and ${exactly === undefined ? nameFits('name', name) : sql`name = ${exactly}`}
+      and not exists (select from ${sql.table(table)} as present where present.${sql.ref(columns[0] as string)} = c.name)`;
+  const listed = await readExcerpt(db, names, exactFirst('name', name), slice);
+  if (listed.rows.length === 0) return { rows: [], total: listed.total };
+  const { rows } = await sql<Deletion>`
+    select latest.id, listed.name, latest.changeset, s.at, s.actor
+    from unnest(${listed.rows.map(nameOf)}::text[]) with ordinality as listed (name, place)
+    cross join lateral (select id, changeset from ${deletes} and name = listed.name order by id desc limit 1) as latest
+    join encapi_internal.changesets as s on s.id = latest.changeset order by place`.execute(db);
+  return { rows, total: listed.total };
 }

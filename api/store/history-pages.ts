@@ -5,11 +5,8 @@ import { type Excerpt, readExcerpt, type Slice } from './excerpts.ts';
 import { type AuthoredChange, authoredChanges, changeFits, KIND_RANK, listChangesets } from './history.ts';
 import { exactFirst, nameFits } from './names.ts';
 import type { Db } from './tables.ts';
-import { inPages } from './transactions.ts';
 
 // The history as the console pages through it.
-
-const REPLAYED_ROWS = 200;
 
 /** The latest first. */
 export async function changesetsPage(db: Db, slice: Slice): Promise<Excerpt<ChangesetView>> {
@@ -46,18 +43,6 @@ export async function changesPage(db: Db, search: ChangeSearch, slice: Slice): P
   const changes = await sql<AuthoredChange>`
     ${authoredChanges(sql`c.id = any(${ids})`)} order by array_position(${ids}::bigint[], c.id)`.execute(db);
   return { rows: changes.rows, total };
-}
-
-/** In the order of their commits: the changes of a host, of each role that it may have had, and of all groups. */
-export async function* changesAround(tx: Db, certname: string): AsyncGenerator<AuthoredChange> {
-  const ids = sql`
-    select id from encapi_internal.changes as c where ${changeFits({ certname })}
-    union all select id from encapi_internal.changes where kind = 'group'
-    union all select id from encapi_internal.changes where kind = 'role' and name in (
-      select after ->> 'role' from encapi_internal.changes where kind = 'node' and name = ${certname}
-      union select after #>> '{admit,role}' from encapi_internal.changes where kind = 'group')`;
-  const query = sql<AuthoredChange>`${authoredChanges(sql`c.id in (${ids})`)} order by s.revision, c.id`;
-  for await (const page of inPages(tx, query, REPLAYED_ROWS)) yield* page;
 }
 
 /** The row that a record had before this change of the history. */

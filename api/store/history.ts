@@ -37,20 +37,30 @@ export function changeFits({ certname, role, group, changeset, before }: History
   return sql`(${sql.join([sql`true`, ...conditions.filter((condition) => condition !== false)], sql` and `)})`;
 }
 
-async function listChanges(db: Db, filter: HistoryFilter): Promise<AuthoredChange[]> {
-  const query = sql<AuthoredChange>`${authoredChanges(changeFits(filter))} order by c.id desc limit ${filter.limit}`;
-  return (await query.execute(db)).rows;
-}
-
-/** Newest first. */
-export async function* eachChange(db: Db, filter: HistoryFilter): AsyncGenerator<AuthoredChange> {
+/** Newest first. `only` gives a further condition on the changes `c`, and is asked again for each page. */
+export async function* eachChange(
+  db: Db,
+  filter: HistoryFilter,
+  only = (): RawBuilder<unknown> => sql`true`,
+): AsyncGenerator<AuthoredChange> {
   let { before, limit: left = DEFAULT_PAGE } = filter;
   for (; left > 0; left -= ROWS_PER_QUERY) {
-    const rows = await listChanges(db, { ...filter, before, limit: Math.min(left, ROWS_PER_QUERY) });
+    const { rows } =
+      await sql<AuthoredChange>`${authoredChanges(sql`${changeFits({ ...filter, before })} and ${only()}`)}
+      order by c.id desc limit ${Math.min(left, ROWS_PER_QUERY)}`.execute(db);
     yield* rows;
     if (rows.length < ROWS_PER_QUERY) return;
     before = rows.at(-1)?.id;
   }
+}
+
+/** Whether a change `c` may have set one of these parameters, or anything that is not a parameter. */
+export function maySet(names: string[]): RawBuilder<unknown> {
+  const parameters = (row: RawBuilder<unknown>): RawBuilder<unknown> =>
+    sql`coalesce(${row} -> 'params', ${row} -> 'default_params')`;
+  return sql`(c.before - 'params' - 'default_params' is distinct from c.after - 'params' - 'default_params'
+    or exists (select from unnest(${names}::text[]) as key
+      where ${parameters(sql`c.before`)} -> key is distinct from ${parameters(sql`c.after`)} -> key))`;
 }
 
 /** Who last changed the override of a node. */
@@ -62,6 +72,11 @@ export async function overrideAuthor(db: Db, certname: string): Promise<{ actor:
         is distinct from (after -> 'override_environment', after -> 'override_until', after -> 'override_reason')
     order by c.id desc limit 1`.execute(db);
   return rows[0];
+}
+
+/** The time and the actor of the last apply of a stack that changed something. */
+export function lastChangesetOf(stack: RawBuilder<unknown>): RawBuilder<unknown> {
+  return sql`select at, actor from encapi_internal.changesets where stack = ${stack} order by at desc limit 1`;
 }
 
 export function listChangesets(db: Db, page: Page): Promise<ChangesetView[]> {

@@ -1,6 +1,7 @@
 import { sql } from 'kysely';
 import type { StackDetails, StackSummary } from '../../core/schemas/stacks.ts';
 import { readGroups } from './groups.ts';
+import { lastChangesetOf } from './history.ts';
 import { lastApplies } from './last-applies.ts';
 import { ROLE } from './rows.ts';
 import type { Db } from './tables.ts';
@@ -29,10 +30,7 @@ export async function stackSummaries(db: Db, only?: string): Promise<StackSummar
       ) as owned
       where ${only === undefined ? sql`stack is not null` : sql`stack = ${only}`} group by stack
     ) as counts
-    left join (
-      select distinct on (stack) stack, at, actor from encapi_internal.changesets
-      where stack is not null order by stack, id desc
-    ) as latest on latest.stack = counts.name
+    left join lateral (${lastChangesetOf(sql`counts.name`)}) as latest on true
     order by counts.name collate "C"`.execute(db);
   return rows.map(({ at, actor, ...counts }) => {
     const last = applies.get(counts.name);

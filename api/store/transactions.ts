@@ -83,7 +83,10 @@ export function readTransaction<Result>(db: Db, work: (tx: Db) => Promise<Result
     .execute(async (tx) => {
       // TRUNCATE empties a table for older snapshots too, so the locks come before the snapshot.
       const tables = sql.join(TABLE_NAMES.toReversed().map((name) => sql.table(name)));
-      await sql`set local lock_timeout = '3s'; lock table ${tables} in access share mode`.execute(tx);
+      // Compiling a query takes Postgres longer than it saves on any of these.
+      await sql`set local lock_timeout = '3s'; set local jit = off; lock table ${tables} in access share mode`.execute(
+        tx,
+      );
       return work(tx);
     });
 }

@@ -5,14 +5,14 @@ import { groupLayer, Layering, roleLayer } from '../../core/classify/layering.ts
 import { type Layer, ownLayers } from '../../core/classify/resolve.ts';
 import { notFound } from '../../core/errors/encapi-error.ts';
 import { admittedNode } from '../../core/match/groups.ts';
-import { changedFields, UNSENT } from '../../core/model/field-changes.ts';
+import { changedFields, parameterOfField, UNSENT } from '../../core/model/field-changes.ts';
 import type { LayerName } from '../../core/model/layers.ts';
 import { byName, isRecordKind } from '../../core/model/records.ts';
 import type { Authorship, Explanation, HistoryFilter, Origin } from '../../core/schemas/history.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import { factsOfHosts, knowing } from '../store/facts.ts';
 import { readGroups } from '../store/groups.ts';
-import { type AuthoredChange, eachChange } from '../store/history.ts';
+import { eachChange, maySet } from '../store/history.ts';
 import { findRecord } from '../store/records.ts';
 import { type NodeRow, nodeFromRow, TABLES } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
@@ -31,10 +31,12 @@ function layerValues(name: LayerName, row: JsonObject | null): Layer['values'] |
   return ownLayers(nodeFromRow(row as NodeRow)).find((layer) => layer.name === name)?.values;
 }
 
-/** Finds, for each value of one layer, the latest of `changes` that set it. It stops reading once it has them all. */
-async function addAuthors(values: Origin[], layer: LayerName, changes: AsyncIterable<AuthoredChange>): Promise<void> {
+/** Finds, for each value of one layer, the latest change of its record that set it. It stops reading once it has them all. */
+async function addAuthors(tx: Db, values: Origin[], layer: LayerName, filter: HistoryFilter): Promise<void> {
   const open = new Map(values.map((origin) => [origin.field.replace(UNSENT, ''), origin]));
   if (open.size === 0) return;
+  const openParameters = (): string[] => [...open.keys()].flatMap((field) => parameterOfField(field) ?? []);
+  const changes = eachChange(tx, { ...filter, limit: SEARCHED_CHANGES }, () => maySet(openParameters()));
   for await (const { kind, before, after, changeset, at, actor, stack, message, git_commit } of changes) {
     if (!isRecordKind(kind)) continue;
     const authorship: Authorship = { changeset, at, actor, stack, message, git_commit };
@@ -74,7 +76,7 @@ export async function explainNode(tx: Db, { certname, resolved, readsAll }: Expl
   ];
   for (const [layer, filter] of readsAll ? sources : []) {
     const values = explanation.values.filter((origin) => origin.layer === layer && origin.group === filter.group);
-    await addAuthors(values, layer, eachChange(tx, { ...filter, limit: SEARCHED_CHANGES }));
+    await addAuthors(tx, values, layer, filter);
   }
   return explanation;
 }

@@ -1,4 +1,6 @@
 import { changedRowFields } from '../../core/codec/views.ts';
+import { Groups } from '../../core/match/groups.ts';
+import type { Facts } from '../../core/match/known-facts.ts';
 import { isRecordKind } from '../../core/model/records.ts';
 import { withRowFields } from '../../core/plan/effect-fields.ts';
 import { type AnswerChange, type HostAnswer, HostTimeline, type RecordVersion } from '../../core/plan/host-timeline.ts';
@@ -7,7 +9,15 @@ import type { Authorship, HistoryEntry, HistoryFilter } from '../../core/schemas
 import { type Excerpt, excerptOf, type Slice } from '../store/excerpts.ts';
 import { factsOfHosts } from '../store/facts.ts';
 import { type AuthoredChange, DEFAULT_PAGE, eachChange } from '../store/history.ts';
-import { changesAround } from '../store/history-pages.ts';
+import {
+  changesAround,
+  everAdmitting,
+  type OwnChangeset,
+  ownChangesets,
+  type Place,
+  type ReplayedChange,
+  type Span,
+} from '../store/host-history.ts';
 import { isOfEarlierSchema, TABLES } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
 
@@ -22,7 +32,8 @@ export async function* historyEntries(db: Db, filter: HistoryFilter): AsyncGener
 /** What one changeset did to a host: at most one change of its answer, and events such as an enrollment. */
 type HistoryStep = Authorship & { entries: HistoryEntry[]; sources?: AnswerChange['sources'] };
 
-export type HostHistory = Excerpt<HistoryStep> & { lastAnswer: HostAnswer | undefined };
+/** With `hasMore`, the oldest steps have not been worked out, and `total` does not count them. */
+export type HostHistory = Excerpt<HistoryStep> & { lastAnswer: HostAnswer | undefined; hasMore: boolean };
 
 function versionsOf({ kind, name, before, after }: AuthoredChange): RecordVersion[] {
   if (!isRecordKind(kind)) return [];
@@ -53,42 +64,82 @@ function answerEntry(certname: string, changes: AuthoredChange[], answer: Answer
   };
 }
 
-async function timelineOf(tx: Db, certname: string): Promise<HostTimeline> {
-  const [known] = (await factsOfHosts(tx, [certname])).values();
-  return new HostTimeline(certname, known?.values);
+/** A part of a host's history is replayed on its own. The latest has this many changesets of the host, and the next twice that. */
+const LATEST_PART = 20;
+
+/** Splits the time in which the host may have had an answer, at changesets that left it listed. The latest comes first. */
+function partsOf(own: OwnChangeset[], mayBeAdmitted: boolean): Span[] {
+  const oldest = own.at(-1);
+  if (!oldest) return mayBeAdmitted ? [{}] : [];
+  const isGone = !mayBeAdmitted && own.find(({ leaves }) => leaves)?.leaves === 'deleted';
+  const parts: Span[] = [];
+  let until: Place | undefined = isGone ? own[0] : undefined;
+  let next = LATEST_PART;
+  for (const [index, changeset] of own.entries()) {
+    if (index < next || changeset.leaves !== 'listed') continue;
+    parts.push({ after: changeset, until });
+    until = changeset;
+    next = index + LATEST_PART * 2 ** parts.length;
+  }
+  return [...parts, { after: mayBeAdmitted ? undefined : { ...oldest, revision: oldest.revision - 1 }, until }];
 }
 
-/** Each changeset that changed the host's answer or has an event of the host, the latest first. */
-async function hostSteps(tx: Db, certname: string, timeline: HostTimeline): Promise<HistoryStep[]> {
+type Replay = Pick<HostHistory, 'lastAnswer'> & { steps: HistoryStep[] };
+
+/** Each changeset of the span that changed the host's answer or has an event of the host, the latest first. */
+async function replay(tx: Db, certname: string, facts: Facts | undefined, span: Span): Promise<Replay> {
+  const timeline = new HostTimeline(certname, facts);
   const steps: HistoryStep[] = [];
-  let changes: AuthoredChange[] = [];
+  let changes: ReplayedChange[] = [];
   const endChangeset = (): void => {
     if (!changes[0]) return;
-    const { changeset, at, actor, stack, message, git_commit } = changes[0];
+    const { changeset, at, actor, stack, message, git_commit, revision } = changes[0];
     const answer = timeline.advance(changes.flatMap(versionsOf));
-    const events = changes.filter(({ kind }) => !isRecordKind(kind)).map(historyEntry);
-    const entries = answer ? [...events, answerEntry(certname, changes, answer)] : events;
-    if (entries.length > 0)
+    const rows = changes.map(({ revision: _, ...change }) => change);
+    const events = rows.filter(({ kind }) => !isRecordKind(kind)).map(historyEntry);
+    const entries = answer ? [...events, answerEntry(certname, rows, answer)] : events;
+    if (entries.length > 0 && revision !== span.after?.revision)
       steps.push({ changeset, at, actor, stack, message, git_commit, entries, sources: answer?.sources });
     changes = [];
   };
-  for await (const change of changesAround(tx, certname)) {
-    if (change.changeset !== changes[0]?.changeset) endChangeset();
+  for await (const change of changesAround(tx, certname, span)) {
+    if (change.revision !== changes[0]?.revision) endChangeset();
     changes.push(change);
   }
   endChangeset();
-  return steps.reverse();
+  return { steps: steps.reverse(), lastAnswer: timeline.lastAnswer() };
+}
+
+/** Replays the host's history from its end, until the steps are enough or there are no more. */
+async function latestSteps(
+  tx: Db,
+  certname: string,
+  areEnough: (steps: HistoryStep[]) => boolean,
+): Promise<Replay & { hasMore: boolean }> {
+  const [known] = (await factsOfHosts(tx, [certname])).values();
+  const admitters = new Groups(await everAdmitting(tx), () => known?.values);
+  const parts = partsOf(await ownChangesets(tx, certname), admitters.mayAdmit(certname).length > 0);
+  const replays: Replay[] = [];
+  let steps: HistoryStep[] = [];
+  for (const part of parts) {
+    if (replays.length > 0 && areEnough(steps)) break;
+    replays.push(await replay(tx, certname, known?.values, part));
+    steps = replays.flatMap((its) => its.steps);
+  }
+  return { steps, lastAnswer: replays[0]?.lastAnswer, hasMore: replays.length < parts.length };
 }
 
 export async function hostHistory(tx: Db, certname: string, slice: Slice): Promise<HostHistory> {
-  const timeline = await timelineOf(tx, certname);
-  return { ...excerptOf(await hostSteps(tx, certname, timeline), slice), lastAnswer: timeline.lastAnswer() };
+  const { steps, ...rest } = await latestSteps(tx, certname, ({ length }) => length > slice.offset + slice.limit);
+  return { ...excerptOf(steps, slice), ...rest };
 }
 
 export async function hostEntries(tx: Db, certname: string, filter: HistoryFilter): Promise<HistoryEntry[]> {
   const { changeset, before = Number.POSITIVE_INFINITY, limit = DEFAULT_PAGE } = filter;
-  return (await hostSteps(tx, certname, await timelineOf(tx, certname)))
-    .flatMap(({ entries }) => entries)
-    .filter((entry) => entry.id < before && entry.changeset === (changeset ?? entry.changeset))
-    .slice(0, limit);
+  const wanted = (steps: HistoryStep[]): HistoryEntry[] =>
+    steps
+      .flatMap(({ entries }) => entries)
+      .filter((entry) => entry.id < before && entry.changeset === (changeset ?? entry.changeset));
+  const { steps } = await latestSteps(tx, certname, (found) => wanted(found).length >= limit);
+  return wanted(steps).slice(0, limit);
 }

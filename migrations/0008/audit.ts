@@ -1,4 +1,5 @@
 import { factsSeenAt } from './facts.ts';
+import { indexedGroups, matchingGroups } from './group-index.ts';
 
 /** Most groups do not read facts, and so can never be undecided. */
 const MAY_READ_FACTS = `record @? 'strict $.match.**.facts' or record @? 'strict $.match.**.trusted'`;
@@ -89,8 +90,7 @@ begin
 end $$;
 
 create or replace view audit.classification as
-  with groups as materialized (
-    select name, priority, encapi_internal.rule(match) as rule, to_jsonb(g) as record from encapi_internal.groups as g),
+  with ${indexedGroups('select to_jsonb(g) from encapi_internal.groups as g')},
   on_facts as materialized (select name, rule from groups where ${MAY_READ_FACTS})
   select n.certname, n.role, n.environment,
     encapi_internal.class_list(n.role, merged.classes, encapi_internal.stated_order(
@@ -106,9 +106,7 @@ create or replace view audit.classification as
     m.failure
   from nodes as n left join roles as r on r.name = n.role
   left join encapi_internal.memberships as m on m.certname = n.certname
-  left join lateral (
-    select array(select record from groups where coalesce((select encapi_internal.subject(to_jsonb(n))) @@ rule, name = any(m.groups))
-      order by priority, name collate "C" desc) as groups offset 0) as matching on true
+  left join lateral (select ${matchingGroups('to_jsonb(n)', 'm.groups')} as groups offset 0) as matching on true
   left join lateral encapi_internal.merged(
     jsonb_build_object('params', n.params, 'classes', n.classes),
     case when r.name is not null then jsonb_build_object('params', r.default_params, 'classes', r.classes) end,
@@ -127,9 +125,7 @@ comment on column audit.classification.enc_variables is 'Whether encapi adds enc
 -- BEGIN ATOMIC resolves the names now, so that the caller needs no right to encapi_internal.
 create or replace function audit.classification_at(moment timestamptz) returns setof audit.classification
 language sql stable begin atomic
-  with groups as materialized (
-    select name, (record -> 'priority')::integer as priority, encapi_internal.rule(record -> 'match') as rule, record
-    from encapi_internal.records_at('group', moment)),
+  with ${indexedGroups("select record from encapi_internal.records_at('group', moment)")},
   on_facts as materialized (select name, rule from groups where ${MAY_READ_FACTS})
   select n.name, n.record ->> 'role', n.record ->> 'environment',
     encapi_internal.class_list(
@@ -147,9 +143,7 @@ language sql stable begin atomic
   cross join lateral encapi_internal.node_at(n.record, moment) as marked
   left join lateral (
     select record from encapi_internal.records_at('role', moment) where name = n.record ->> 'role' limit 1) as r on true
-  left join lateral (
-    select array(select record from groups where (select encapi_internal.subject(marked)) @@ rule
-      order by priority, name collate "C" desc) as groups offset 0) as matching on true
+  left join lateral (select ${matchingGroups('marked', "'{}'")} as groups offset 0) as matching on true
   left join lateral encapi_internal.merged(n.record, r.record, matching.groups) as merged on true;
 end;
 

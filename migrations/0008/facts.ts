@@ -124,6 +124,6 @@ end $$;
 /** When the oldest of the facts that rules read was seen, for the host in this column. */
 export function factsSeenAt(certname: string): string {
   return `(select to_timestamp(min((f.seen -> field)::float8) / 1000)
-      from encapi_internal.facts as f, encapi_internal.memberships_state, unnest(fields) as field
+      from encapi_internal.facts as f, unnest((select fields from encapi_internal.memberships_state)) as field
       where f.certname = lower(${certname}))`;
 }

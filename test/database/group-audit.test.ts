@@ -46,6 +46,44 @@ describeWith(['postgres'], 'a match in SQL', () => {
       expect(rows[index].holds, JSON.stringify(match)).toEqual(expected[index]);
   });
 
+  test('gives each node the same groups as the server, although not every rule is tried', async () => {
+    const url = await createDatabase();
+    const groups = sample(anyMatch, 600).map((match, index) => ({
+      name: `g${index}`,
+      match,
+      params: { [`g${index}`]: 1 },
+    }));
+    const rules = groups.map(({ match }) => parseMatch(match, [], new Problems()));
+    const nodes = sample(anySubject, 80).map((its, index) => ({
+      ...its,
+      certname: its.certname.toLowerCase() + index,
+    }));
+    const insert = (table, rows) => {
+      const columns = Object.keys(rows[0]);
+      const select = `select ${columns} from jsonb_populate_recordset(null::${table}, $1)`;
+      return query(url, `insert into ${table} (${columns}) ${select} on conflict do nothing`, [JSON.stringify(rows)]);
+    };
+    await insert('statuses', [{ name: 'production' }, { name: 'testing' }]);
+    await insert('roles', [{ name: 'roles::web' }, { name: 'roles::db' }]);
+    await insert(
+      'nodes',
+      nodes.map((its) => ({ ...its, role: its.role || null })),
+    );
+    await insert('encapi_internal.groups', groups);
+    const expected = nodes.map((its) => {
+      const subject = new Subject(storedNode(its));
+      return [its.certname, groups.flatMap(({ name }, index) => (holds(rules[index], subject) ? name : [])).sort()];
+    });
+    const rows = await query(url, 'select certname, parameters from audit.classification');
+    const found = rows.map(({ certname, parameters }) => [
+      certname,
+      Object.keys(parameters)
+        .filter((key) => /^g\d+$/.test(key))
+        .sort(),
+    ]);
+    expect(Object.fromEntries(found)).toEqual(Object.fromEntries(expected));
+  });
+
   test('reads the same texts as addresses as the server does', async () => {
     const texts = sample(
       fc.tuple(addressLike, fc.constantFrom('', '', '/0', '/32', '/64', '/129', '/08', '/')),
