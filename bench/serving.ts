@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ENCAPI_ENC, ROOT } from '../scripts/project.ts';
 import { download, meanRates, residentMegabytes, timeCommands, timeWrite, warmUp, wrk } from './probes.ts';
-import { certname, encapi, medians, type Replica, type Rig, sampleDocuments, sampleNodes, seconds } from './rig.ts';
+import { certname, encapi, medians, type Replica, type Rig, sampleDocuments, sampleNodes } from './rig.ts';
 
 const NODES = 100_000;
 

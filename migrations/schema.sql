@@ -187,7 +187,7 @@ end $$;
 CREATE FUNCTION encapi_internal.subject(node jsonb) RETURNS jsonb
     LANGUAGE plpgsql IMMUTABLE SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
-    AS $_$
+    AS $$
 declare
   environment text := case when node -> 'override_environment' = node -> 'environment'
     then coalesce(node ->> 'previous_environment', node ->> 'environment') else node ->> 'environment' end;
@@ -196,30 +196,17 @@ declare
     'environment', case when environment <> 'testing' or not node @> '{"verbatim": true, "no_environment": true}'
       then environment end));
   is_strict boolean := node @> '{"strict_addresses": true}';
-  parameter record;
-  texts jsonb;
-  addresses jsonb;
-  address inet;
 begin
-  -- Expressions cost far less than queries, so a parameter that is one text or one whole number takes no query.
-  for parameter in select key, value from jsonb_each(node -> 'params') loop
-    if jsonb_typeof(parameter.value) = 'string' or parameter.value::text ~ '^[0-9]{1,15}$' then
-      texts := jsonb_build_array(parameter.value #>> '{}');
-    else
-      select jsonb_agg(text) into texts from encapi_internal.texts(parameter.value) as text;
-      continue when texts is null;
-    end if;
-    addresses := '[]';
-    for place in 0 .. jsonb_array_length(texts) - 1 loop
-      continue when texts ->> place !~ '[0-9]\.[0-9]+\.[0-9]|:[0-9a-fA-F]*:';
-      foreach address in array encapi_internal.addresses(texts ->> place, is_strict) loop
-        addresses := addresses || to_jsonb(encapi_internal.sortable(address));
-      end loop;
-    end loop;
-    subject := subject || jsonb_build_object('params.' || parameter.key, texts, 'addresses.' || parameter.key, addresses);
-  end loop;
-  return subject;
-end $_$;
+  return subject || coalesce((
+    select jsonb_object_agg('params.' || key, texts) || jsonb_object_agg('addresses.' || key, addresses)
+    from (
+      select key, jsonb_agg(text) filter (where coalesce(place, 1) = 1) as texts,
+        coalesce(jsonb_agg(encapi_internal.sortable(address)) filter (where address is not null), '[]') as addresses
+      from jsonb_each(node -> 'params') cross join encapi_internal.texts(value) as text
+      left join lateral unnest(case when text ~ '[0-9]\.[0-9]+\.[0-9]|:[0-9a-fA-F]*:' then encapi_internal.addresses(text, is_strict) end)
+        with ordinality as parsed (address, place) on true
+      group by key) as params), '{}');
+end $$;
 
 COMMENT ON FUNCTION encapi_internal.subject(node jsonb) IS 'What a match sees of a row of nodes.';
 
