@@ -108,7 +108,7 @@ export async function history(rig: Rig): Promise<void> {
         await timeWrite(replica, 2000, { round, page });
         return timePage(replica, `/ui${page}`, isSignedIn);
       };
-      const times = await medians(ROUNDS, async (round) => ({
+      const times = await medians(5, async (round) => ({
         short: await view(short, round),
         long: await view(long, round),
       }));

@@ -2,7 +2,7 @@ import { type RawBuilder, sql } from 'kysely';
 import { nameOf, RECORD_KINDS, type RecordKind } from '../../core/model/records.ts';
 import { type Excerpt, excerptOf, readExcerpt, type Slice } from './excerpts.ts';
 import type { GateRun } from './gate-runs.ts';
-import { KIND_RANK, lastChangesetOf, withDefaults } from './history.ts';
+import { KIND_RANK, lastChangesetOf, ofChangeset, withDefaults } from './history.ts';
 import { keptUpToDate, type Look } from './kept-results.ts';
 import { exactFirst, nameFits } from './names.ts';
 import { OVERRIDE_COLUMNS, TABLES } from './rows.ts';
@@ -139,17 +139,19 @@ function lastApplyOf(stack: RawBuilder<unknown>): RawBuilder<unknown> {
 
 /** Those of `records`, a query for kinds and names, that were edited past their stack. */
 function editsAmong(db: Db, records: RawBuilder<unknown>): Promise<Differing> {
-  const ofRecord = sql`encapi_internal.changes as c join encapi_internal.changesets as s on s.id = c.changeset
-    where c.name = record.name and c.kind = record.kind`;
+  const ofRecord = sql`encapi_internal.changes as c where c.name = record.name and c.kind = record.kind`;
   const firstChanges = sql`
-    select distinct on (kind, name) id, kind, name, before from (
+    with edits as materialized (
       select record.kind, record.name, edit.* from (${records}) as record (kind, name)
       cross join lateral (
-        select c.id, c.before, s.at, coalesce(c.before, c.after) ->> 'stack' as owner from ${ofRecord}
-          and c.id > coalesce((select c.id from ${ofRecord} and s.stack is not null order by c.id desc limit 1), 0)
-        offset 0) as edit offset 0) as edits
-    join lateral (${lastApplyOf(sql`edits.owner`)}) as applied on applied.at < edits.at
-    order by kind, name, id`;
+        select c.id, ${ofChangeset('at')} as at, coalesce(c.before, c.after) ->> 'stack' as owner from ${ofRecord}
+          and c.id > coalesce((select c.id from ${ofRecord} and ${ofChangeset('stack')} is not null order by c.id desc limit 1), 0)
+        offset 0) as edit),
+    applied as (
+      select jsonb_object_agg(owner, at) as times
+      from (select distinct owner from edits where owner is not null) as owners, lateral (${lastApplyOf(sql`owners.owner`)}) as last)
+    select id, kind, name, before from encapi_internal.changes where id = any(array(
+      select min(id) from edits where at > ((select times from applied) ->> owner)::timestamptz group by kind, name))`;
   return stillDiffering(db, firstChanges, asDeclared);
 }
 

@@ -25,6 +25,11 @@ export function authoredChanges(condition: RawBuilder<unknown>): RawBuilder<Auth
     from encapi_internal.changes as c join encapi_internal.changesets as s on s.id = c.changeset where ${condition}`;
 }
 
+/** A column of the changeset of the change `c`. With a join, Postgres may go through all changes of a large changeset. */
+export function ofChangeset(column: 'revision' | 'at' | 'stack'): RawBuilder<unknown> {
+  return sql`(select ${sql.ref(column)} from encapi_internal.changesets where id = c.changeset)`;
+}
+
 /** The filter as a condition on the changes `c`. */
 export function changeFits({ certname, role, group, changeset, before }: HistoryFilter): RawBuilder<unknown> {
   const conditions = [

@@ -1,6 +1,6 @@
 import { type RawBuilder, sql } from 'kysely';
 import type { Group } from '../../core/model/records.ts';
-import { type AuthoredChange, changeFits } from './history.ts';
+import { type AuthoredChange, changeFits, ofChangeset } from './history.ts';
 import { type Rows, TABLES } from './rows.ts';
 import type { Db } from './tables.ts';
 import { inPages } from './transactions.ts';
@@ -46,8 +46,7 @@ export async function everAdmitting(tx: Db): Promise<Group[]> {
 }
 
 const OF_RECORD = sql`encapi_internal.changes as c where c.name = record.name and c.kind = record.kind`;
-/** Of the change `c`. With a join, Postgres may go through all changes of a large changeset. */
-const REVISION = sql`(select revision from encapi_internal.changesets where id = c.changeset)`;
+const REVISION = ofChangeset('revision');
 
 /** The id of the last change of `record` by then, or 0. One record's changes have their ids in the order of their commits. */
 function lastChangeBy({ revision, id }: Place): RawBuilder<unknown> {
