@@ -17,6 +17,7 @@ const SEARCHES = {
   'rack=r5': 'which a hundredth of the nodes have',
   A7919: 'which one node has',
   'rack=r*': 'which every node has itself',
+  'asset=A*': 'which every node has with a value of its own',
 };
 
 async function searches(rig: Rig, large: Replica): Promise<void> {

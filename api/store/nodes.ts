@@ -10,6 +10,7 @@ import { inPages } from './transactions.ts';
 // Queries for many nodes.
 
 const PAGE_ROWS = 200;
+const SAMPLED_NODES = 500;
 
 export type NodeQuery = SelectQueryBuilder<Tables, 'nodes', NodeRow>;
 
@@ -82,6 +83,11 @@ export async function countNodesByStack(db: Db): Promise<Map<string | null, numb
     .groupBy('stack')
     .execute();
   return new Map(rows.map(({ stack, count }) => [stack, count]));
+}
+
+/** The plain parameters of some nodes. */
+export async function sampleParameters(db: Db): Promise<NodeRow['params'][]> {
+  return (await db.selectFrom('nodes').select('params').limit(SAMPLED_NODES).execute()).map(({ params }) => params);
 }
 
 export async function hasMoreNodesThan(db: Db, count: number): Promise<boolean> {

@@ -41,9 +41,9 @@ export function mayFit(terms: TermBounds[]): Condition {
   );
 }
 
-function hasOwn({ name, value }: TermBounds['own'][number]): Condition {
-  if (value === undefined) return sql`params ? ${name}`;
-  return sql`exact is null and params -> ${name}::text = ${JSON.stringify(value)}::jsonb`;
+function hasOwn({ name, values }: TermBounds['own'][number]): Condition {
+  if (values === undefined) return sql`params ? ${name}`;
+  return sql`exact is null and params -> ${name}::text = any(${values.map((value) => JSON.stringify(value))}::jsonb[])`;
 }
 
 function inherits({ name, roles }: TermBounds['inherited'][number]): Condition {

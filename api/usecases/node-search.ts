@@ -10,7 +10,7 @@ import type { Excerpt, Slice } from '../store/excerpts.ts';
 import { withKnownFacts } from '../store/facts.ts';
 import { readGroups } from '../store/groups.ts';
 import { type ListingFilter, listedCertnames, listingQuery } from '../store/node-listing.ts';
-import { eachNode, eachNodeOf, nodesNamed } from '../store/nodes.ts';
+import { eachNode, eachNodeOf, nodesNamed, sampleParameters } from '../store/nodes.ts';
 import { listRecords } from '../store/records.ts';
 import { isSettledOr, isUnsettled, mayFit } from '../store/search-bounds.ts';
 import type { Db } from '../store/tables.ts';
@@ -27,7 +27,8 @@ async function readSearch(tx: Db, filter: GetsFilter & Reader): Promise<Search> 
   const roles = await listRecords(tx, 'role');
   const groups = await withKnownFacts(tx, await readGroups(tx));
   const shown = await shownTo(tx, filter);
-  const estate = { roles, groups: groups.all, shown, markedStacks: [...(await readMarks(tx)).keys()] };
+  const markedStacks = [...(await readMarks(tx)).keys()];
+  const estate = { roles, groups: groups.all, shown, markedStacks, sample: await sampleParameters(tx) };
   const bounds = (filter.param ?? []).map((term) => boundsOf(term, estate));
   if (filter.class !== undefined || filter.group !== undefined) bounds.push(NO_BOUNDS);
   return { fits: nodeTest(filter, new Layering(byName(roles), groups, shown)), bounds };

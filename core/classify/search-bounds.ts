@@ -2,6 +2,7 @@ import { VALUE_NOT_SHOWN } from '../errors/secret-names.ts';
 import type { Group, Role } from '../model/records.ts';
 import { parametersOf, type Shown, type WithValues } from '../model/secrets.ts';
 import { groupBy } from '../values/group-by.ts';
+import type { JsonObject } from '../values/json.ts';
 import { ANY, isAnyValue, type Reading, readingsOf, readingTest, valueTest } from './search-terms.ts';
 
 // Classifying a node is slow beside a glance at its row. So this works out, once for a search, what a row must have if
@@ -30,8 +31,8 @@ export interface TermBounds {
   necessary?: { roles: string[]; traces: Trace[] };
   /** A node fits if it has one of the roles, and no parameter of its own by this name. */
   inherited: { name: string; roles: string[] }[];
-  /** A node without an exact text fits if it has this parameter of its own, with the value if one is given. */
-  own: { name: string; value?: PlainScalar }[];
+  /** A node without an exact text fits if it has this parameter of its own, with one of the values if any are given. */
+  own: { name: string; values?: PlainScalar[] }[];
 }
 
 /** These leave every node to `nodeTest`. */
@@ -43,6 +44,8 @@ interface SearchedEstate {
   shown: Shown;
   /** The stacks for which `shown` hides more than for others. */
   markedStacks: (string | null | undefined)[];
+  /** The parameters of some nodes. A text that many nodes have is likely to be among them. */
+  sample: JsonObject[];
 }
 
 /** Postgres compiles a piece of a pattern as a regular expression, whose size is limited. */
@@ -87,15 +90,15 @@ function mayBeReplaced(name: string): boolean {
   return name.startsWith('enc_');
 }
 
-function ownBounds(reading: Reading, { shown, markedStacks }: SearchedEstate): TermBounds['own'] {
+function ownBounds(reading: Reading, { shown, markedStacks, sample }: SearchedEstate): TermBounds['own'] {
   const { name } = reading;
   if (name.includes(ANY) || mayBeReplaced(name)) return [];
   if (isAnyValue(reading)) return [{ name }];
   const isShown = (value: PlainScalar): boolean =>
     [null, ...markedStacks].every((stack) => shown({ stack, params: { [name]: value } }).params[name] === value);
-  return exactScalars(reading)
-    .filter(isShown)
-    .map((value) => ({ name, value }));
+  const sampled = sample.map((params) => params[name]).filter((value) => typeof value === 'string');
+  const values = [...new Set([...exactScalars(reading), ...sampled])].filter(valueTest(reading)).filter(isShown);
+  return values.length > 0 ? [{ name, values }] : [];
 }
 
 export function boundsOf(term: string, estate: SearchedEstate): TermBounds {
