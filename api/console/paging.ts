@@ -30,9 +30,10 @@ export interface Paging {
 export async function paged<Found extends Excerpt<unknown>>(
   { page = 1 }: { page?: number },
   load: (slice: Slice) => Found | Promise<Found>,
+  rows = PAGE_ROWS,
 ): Promise<Found & Paging> {
-  const offset = (page - 1) * PAGE_ROWS;
-  const found = await load({ offset, limit: PAGE_ROWS });
-  const pages = Math.max(1, Math.ceil(found.total / PAGE_ROWS));
-  return page > pages ? paged({ page: pages }, load) : { ...found, page, pages, offset };
+  const offset = (page - 1) * rows;
+  const found = await load({ offset, limit: rows });
+  const pages = Math.max(1, Math.ceil(found.total / rows));
+  return page > pages ? paged({ page: pages }, load, rows) : { ...found, page, pages, offset };
 }

@@ -1,5 +1,7 @@
 import { type RawBuilder, sql } from 'kysely';
-import type { Scalars, TermBounds, Trace } from '../../core/classify/search-bounds.ts';
+import type { OwnBound, Scalars, TermBounds, Trace } from '../../core/classify/search-bounds.ts';
+import { PLAIN_WORD } from '../../core/values/text-secrets.ts';
+import { likeText } from './names.ts';
 
 // The bounds of a search by parameter, as conditions on a row of `nodes`.
 
@@ -41,9 +43,16 @@ export function mayFit(terms: TermBounds[]): Condition {
   );
 }
 
-function hasOwn({ name, values }: TermBounds['own'][number]): Condition {
-  if (values === undefined) return sql`params ? ${name}`;
-  return sql`exact is null and params -> ${name}::text = any(${values.map((value) => JSON.stringify(value))}::jsonb[])`;
+function hasOwn({ name, fitting }: OwnBound): Condition {
+  if (!fitting) return sql`params ? ${name}`;
+  const value = sql`params -> ${name}::text`;
+  const text = sql`(params ->> ${name}::text) collate "C"`;
+  const listed = sql<boolean>`${value} = any(${fitting.values.map((its) => JSON.stringify(its))}::jsonb[])`;
+  const words = fitting.words.map(
+    (pattern): Condition =>
+      sql`(${text} like ${likeText(pattern).replaceAll('*', '%')} and jsonb_typeof(${value}) = 'string' and ${text} ~ ${PLAIN_WORD})`,
+  );
+  return sql`exact is null and ${anyOf([listed, ...words])}`;
 }
 
 function inherits({ name, roles }: TermBounds['inherited'][number]): Condition {

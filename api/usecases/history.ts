@@ -65,7 +65,7 @@ function answerEntry(certname: string, changes: AuthoredChange[], answer: Answer
 }
 
 /** A part of a host's history is replayed on its own. The latest has this many changesets of the host, and the next twice that. */
-const LATEST_PART = 20;
+const LATEST_PART = 6;
 
 /** Splits the time in which the host may have had an answer, at changesets that left it listed. The latest comes first. */
 function partsOf(own: OwnChangeset[], mayBeAdmitted: boolean): Span[] {

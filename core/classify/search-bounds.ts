@@ -26,13 +26,19 @@ export interface Trace {
   scalars?: Scalars;
 }
 
+/** A node fits if it has this parameter of its own. */
+export interface OwnBound {
+  name: string;
+  /** With this, it must also have no exact text, and one of the values or a `PLAIN_WORD` that fits one of the patterns. */
+  fitting?: { values: PlainScalar[]; words: string[] };
+}
+
 export interface TermBounds {
   /** A node that fits has one of the roles or one of the traces. Without this, any node may fit. */
   necessary?: { roles: string[]; traces: Trace[] };
   /** A node fits if it has one of the roles, and no parameter of its own by this name. */
   inherited: { name: string; roles: string[] }[];
-  /** A node without an exact text fits if it has this parameter of its own, with one of the values if any are given. */
-  own: { name: string; values?: PlainScalar[] }[];
+  own: OwnBound[];
 }
 
 /** These leave every node to `nodeTest`. */
@@ -90,15 +96,26 @@ function mayBeReplaced(name: string): boolean {
   return name.startsWith('enc_');
 }
 
-function ownBounds(reading: Reading, { shown, markedStacks, sample }: SearchedEstate): TermBounds['own'] {
-  const { name } = reading;
-  if (name.includes(ANY) || mayBeReplaced(name)) return [];
-  if (isAnyValue(reading)) return [{ name }];
+/** Each name costs every row a comparison. */
+const MOST_OWN_NAMES = 5;
+
+/** For a pattern of names, these are the ones under which the sample has a fitting value. */
+function ownNames(reading: Reading, sample: JsonObject[]): string[] {
+  if (!reading.name.includes(ANY)) return [reading.name];
+  const fits = readingTest({ ...reading, isLine: false });
+  const names = sample.flatMap((params) => Object.keys(params).filter((name) => fits(name, params[name] ?? null)));
+  return [...new Set(names)].slice(0, MOST_OWN_NAMES);
+}
+
+function ownBound(name: string, reading: Reading, { shown, markedStacks, sample }: SearchedEstate): OwnBound {
+  if (isAnyValue(reading)) return { name };
   const isShown = (value: PlainScalar): boolean =>
     [null, ...markedStacks].every((stack) => shown({ stack, params: { [name]: value } }).params[name] === value);
   const sampled = sample.map((params) => params[name]).filter((value) => typeof value === 'string');
   const values = [...new Set([...exactScalars(reading), ...sampled])].filter(valueTest(reading)).filter(isShown);
-  return values.length > 0 ? [{ name, values }] : [];
+  // One plain word is hidden only for its name or its mark, and then all are.
+  const patterns = isShown('word1') ? reading.spellings.filter(({ kind }) => kind === 'pattern') : [];
+  return { name, fitting: { values, words: patterns.map(({ text }) => text) } };
 }
 
 export function boundsOf(term: string, estate: SearchedEstate): TermBounds {
@@ -130,6 +147,8 @@ export function boundsOf(term: string, estate: SearchedEstate): TermBounds {
       groupBy(defaults, ({ name }) => name),
       ([name, its]) => ({ name, roles: its.map(({ role }) => role) }),
     ),
-    own: readings.flatMap((reading) => ownBounds(reading, estate)),
+    own: readings.flatMap((reading) =>
+      ownNames(reading, estate.sample).flatMap((name) => (mayBeReplaced(name) ? [] : ownBound(name, reading, estate))),
+    ),
   };
 }

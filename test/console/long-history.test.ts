@@ -1,7 +1,9 @@
 import { expect, test } from 'vitest';
+import { createDatabase, dump, psql } from '../support/database.ts';
 import { node, startEncapi, TOKEN } from '../support/encapi.ts';
 import { share } from '../support/groups.ts';
 import { describeWith } from '../support/programs.ts';
+import { restoreOver } from '../support/restores.ts';
 
 const OPEN_GATE = {
   open: true,
@@ -36,8 +38,8 @@ describeWith(['postgres'], 'as the history grows', () => {
     }
     const { json } = await encapi.get('/api/v1/history?host=a.net&limit=500', { token: TOKEN });
     expect(json.slice(0, -3).map(({ fields }) => fields)).toEqual(expected);
-    expect(await pageText(encapi, '/ui/nodes/a.net')).toContain('1 to 50 of at least');
-    expect(await pageText(encapi, '/ui/nodes/a.net?page=9')).toContain('201 to 213 of 213');
+    expect(await pageText(encapi, '/ui/nodes/a.net')).toContain('1 to 10 of at least');
+    expect(await pageText(encapi, '/ui/nodes/a.net?page=99')).toContain('211 to 213 of 213');
     const { values } = await encapi.client.explain('a.net');
     expect(values.find(({ field }) => field === 'params.first').set_by.changeset).toBe(json.at(-1).changeset);
   });
@@ -70,5 +72,19 @@ describeWith(['postgres'], 'as the history grows', () => {
         sinceGate,
       ]);
     }
+  });
+
+  test('the edits are found anew after a restore that gives a revision other changes', async () => {
+    const declared = ['a', 'b'].map((name) => node(`${name}.net`));
+    const encapi = await startEncapi();
+    await encapi.seed(declared);
+    const backup = await createDatabase('template0');
+    await psql(backup, await dump(encapi.databaseUrl));
+    await psql(backup, `update nodes set params = '{"x": 1}' where certname = 'b.net'`);
+    await encapi.sql("update roles set description = 'x' where stack is null");
+    await encapi.client.createToken({ name: 'ci', scope: 'read' });
+    expect(await pageText(encapi, '/ui/edits')).not.toContain('b.net');
+    await restoreOver(encapi.databaseUrl, backup, 'psql');
+    await expect.poll(() => pageText(encapi, '/ui/edits')).toContain('b.net');
   });
 });

@@ -16,7 +16,20 @@ import { atEnd } from '../support/lifetime.ts';
 import { describeWith } from '../support/programs.ts';
 
 const name = fc.constantFrom('a', 'b', 'password', 'marked', 'enc_env');
-const scalar = fc.constantFrom('x', 'yx', 'a=x', 'q"\\.', '30', 30, 1.5, 1e-7, true, null, 'production');
+const scalar = fc.constantFrom(
+  'x',
+  'yx',
+  `glpat-${'x'.repeat(20)}`,
+  'a=x',
+  'q"\\.',
+  '30',
+  30,
+  1.5,
+  1e-7,
+  true,
+  null,
+  'production',
+);
 const value = fc.oneof(
   { weight: 4, arbitrary: scalar },
   fc.array(scalar, { maxLength: 2 }),

@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { clearSecretsIn, holdsClearSecret } from '../../core/values/clear-secrets.ts';
-import { secretsInText, withSecretsMasked } from '../../core/values/text-secrets.ts';
+import { PLAIN_WORD, secretsInText, withSecretsMasked } from '../../core/values/text-secrets.ts';
+import { sample } from '../support/arbitraries.ts';
 
 const SEALED = 'ENC[PKCS7,MIIB+/pw=]';
 
@@ -204,4 +205,26 @@ describe('a secret inside text', () => {
     expect(textsIn(text).at(-1)).toContain('hunter2');
     expect(holdsClearSecret(text, ['app'])).toBe(true);
   });
+});
+
+test('a plain word holds no secret', () => {
+  const pieces = [
+    'password',
+    'token',
+    'glpat',
+    'ghp',
+    'mysql',
+    'DEC',
+    'BEGIN',
+    '-',
+    '--',
+    '.',
+    '_',
+    '=',
+    'x'.repeat(36),
+  ];
+  const texts = sample(fc.array(fc.constantFrom(...pieces), { maxLength: 5 }), 20_000).map((parts) => parts.join(''));
+  const withSecrets = texts.filter((text) => textsIn(text).length > 0);
+  expect(withSecrets.length).toBeGreaterThan(20);
+  expect(withSecrets.filter((text) => new RegExp(PLAIN_WORD).test(text))).toEqual([]);
 });

@@ -23,6 +23,9 @@ import { nearHosts } from '../search.ts';
 
 // The page of any name that a host could ask with: a node, an admitted host, a deleted node or an unknown one.
 
+/** Each step of a host's history is worked out by replaying it, and takes several lines. */
+const HISTORY_STEPS = 10;
+
 /** The answer or the error that a lookup of the host gets now. */
 type ProbeResult = Partial<Answer> & { failure?: { status: number; message: string } };
 
@@ -65,7 +68,7 @@ export function hostPage(app: App, services: Services): void {
     const answer = await probe(request, certname);
     const explanation = known && (await explain(request, known, answer));
     const history = readsAll(request.caller)
-      ? await paged(request.query, (slice) => runRead(request, jobs, 'hostHistory', { certname, slice }))
+      ? await paged(request.query, (slice) => runRead(request, jobs, 'hostHistory', { certname, slice }), HISTORY_STEPS)
       : undefined;
     return render(reply.code(known || hasTrace || answer.document ? 200 : 404), 'host', {
       title: certname,
