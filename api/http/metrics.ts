@@ -8,6 +8,8 @@ export type LookupLabel = 'found' | 'stale' | 'admitted' | 'fallback' | 'not_fou
 
 /** Timing every lookup would cost a good part of the lookup, so one in this many is timed. */
 const TIMED_ONE_IN = 8;
+/** The histogram takes times far more cheaply in batches, since its code is then in the processor's cache. */
+const BATCHED_TIMES = 256;
 
 export class Metrics {
   readonly registry = new Registry();
@@ -20,8 +22,9 @@ export class Metrics {
     not_found: 0,
     error: 0,
   };
-  readonly lookupSeconds: Histogram;
+  private readonly lookupSeconds: Histogram;
   readonly applySeconds: Histogram<'mode' | 'result'>;
+  private readonly times: number[] = [];
   private ended = 0;
 
   constructor(follower: Follower, db: Db, snapshot: Snapshot) {
@@ -53,6 +56,7 @@ export class Metrics {
       help: `Time to answer, for one in ${TIMED_ONE_IN} lookups`,
       buckets: [0.0001, 0.0005, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 5],
       registers,
+      collect: () => this.observeTimes(),
     });
     this.applySeconds = new Histogram({
       name: 'encapi_apply_duration_seconds',
@@ -101,6 +105,11 @@ export class Metrics {
   endLookup(label: LookupLabel, startedAt: number | undefined): void {
     this.ended++;
     this.lookups[label]++;
-    if (startedAt !== undefined) this.lookupSeconds.observe((performance.now() - startedAt) / 1000);
+    if (startedAt !== undefined && this.times.push(performance.now() - startedAt) === BATCHED_TIMES)
+      this.observeTimes();
+  }
+
+  private observeTimes(): void {
+    for (const milliseconds of this.times.splice(0)) this.lookupSeconds.observe(milliseconds / 1000);
   }
 }
