@@ -29,7 +29,7 @@ export interface Trace {
 /** A node fits if it has this parameter of its own. */
 export interface OwnBound {
   name: string;
-  /** With this, it must also have no exact text, and one of the values or a `PLAIN_WORD` that fits one of the patterns. */
+  /** With this, it must also have no exact text, and one of the values or a plain word that fits one of the patterns. */
   fitting?: { values: PlainScalar[]; words: string[] };
 }
 

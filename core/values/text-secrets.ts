@@ -40,8 +40,8 @@ const SECRET_FORM = new RegExp(
 /** A cheap test for those of the forms that have no secret's name in them. */
 const MAY_HAVE_FORM = /@|curl |mysql|mariadb|gh[pousr]_|github_pat_|glpat-|DEC[(:]/;
 
-/** Matches a single word, in which no secret is ever found. JavaScript and Postgres read this expression alike. */
-export const PLAIN_WORD = '^(?!.*glpat-)[A-Za-z0-9.-]+$';
+/** A text without this is a plain word, and holds no secret. JavaScript and Postgres read this expression alike. */
+export const BEYOND_A_WORD = '[^A-Za-z0-9.-]|glpat-';
 
 /** Says whether a text may be the secret that a setting of this name is given. */
 export function isSecretSetting(name: string, text: string): boolean {

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { clearSecretsIn, holdsClearSecret } from '../../core/values/clear-secrets.ts';
-import { PLAIN_WORD, secretsInText, withSecretsMasked } from '../../core/values/text-secrets.ts';
+import { BEYOND_A_WORD, secretsInText, withSecretsMasked } from '../../core/values/text-secrets.ts';
 import { sample } from '../support/arbitraries.ts';
 
 const SEALED = 'ENC[PKCS7,MIIB+/pw=]';
@@ -226,5 +226,5 @@ test('a plain word holds no secret', () => {
   const texts = sample(fc.array(fc.constantFrom(...pieces), { maxLength: 5 }), 20_000).map((parts) => parts.join(''));
   const withSecrets = texts.filter((text) => textsIn(text).length > 0);
   expect(withSecrets.length).toBeGreaterThan(20);
-  expect(withSecrets.filter((text) => new RegExp(PLAIN_WORD).test(text))).toEqual([]);
+  expect(withSecrets.filter((text) => !new RegExp(BEYOND_A_WORD).test(text))).toEqual([]);
 });
