@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { clearSecretsIn, holdsClearSecret } from '../../core/values/clear-secrets.ts';
+import { clearSecretsIn, holdsClearSecret, mayHoldSecret } from '../../core/values/clear-secrets.ts';
 import { BEYOND_A_WORD, secretsInText, withSecretsMasked } from '../../core/values/text-secrets.ts';
 import { sample } from '../support/arbitraries.ts';
 
@@ -227,4 +227,15 @@ test('a plain word holds no secret', () => {
   const withSecrets = texts.filter((text) => textsIn(text).length > 0);
   expect(withSecrets.length).toBeGreaterThan(20);
   expect(withSecrets.filter((text) => !new RegExp(BEYOND_A_WORD).test(text))).toEqual([]);
+});
+
+test('the quick test for secrets passes every value that has one', () => {
+  const key = fc.constantFrom('a', 'name', 'value', 'Authorization', 'db_password', 'apiKey', 'PW');
+  const scalar = fc.constantFrom('x', 123_456, '--token', 'DB_PWD', 'Bearer abcdefgh', 'a://b:c@d', 'DEC::PKCS7[x]');
+  const value = fc.oneof(scalar, fc.array(scalar, { maxLength: 2 }), fc.dictionary(key, scalar, { maxKeys: 2 }));
+  const withSecrets = sample(fc.dictionary(key, value, { maxKeys: 1 }), 3000).filter((its) =>
+    holdsClearSecret(its, []),
+  );
+  expect(withSecrets.length).toBeGreaterThan(500);
+  expect(withSecrets.filter((its) => !mayHoldSecret(its))).toEqual([]);
 });
