@@ -473,12 +473,19 @@ describeWith(NEEDS, 'the gate on two Puppet Servers', () => {
   });
 
   test('shows its progress, and without a token still keeps its compiles from counting as runs', async () => {
-    const { stderr } = await cli(['gate', ...estate.onServers], { env: { ENCAPI_URL: estate.encapi.url } });
+    const { encapi, onServers } = estate;
+    // An unknown host's lookup is stored no earlier than the compilers that asked before it.
+    const allStored = async (certname) => {
+      await encapi.get(`/api/v1/nodes/${certname}/enc`);
+      const rows = () => encapi.sql('select from encapi_internal.lookups where certname = $1', [certname]);
+      await expect.poll(rows).not.toEqual([]);
+    };
+    await allStored('before.example.net');
+    await encapi.sql('delete from encapi_internal.periods; delete from encapi_internal.compilers');
+    const { stderr } = await cli(['gate', ...onServers], { env: { ENCAPI_URL: encapi.url } });
     expect(stderr).toMatch(/Checking hosts .* 6\/6/);
-    await expect
-      .poll(() => estate.encapi.sql('select from audit.last_seen where last_asked is not null'))
-      .not.toEqual([]);
-    expect(await estate.encapi.sql('select certname from audit.last_seen where compiler is not null')).toEqual([]);
-    expect(await estate.encapi.sql('select name from audit.compilers')).toEqual([]);
+    await allStored('after.example.net');
+    expect(await encapi.sql('select name from encapi_internal.periods')).toEqual([{ name: 'gate' }]);
+    expect(await encapi.sql('select name from audit.compilers')).toEqual([]);
   });
 });
