@@ -2,7 +2,7 @@ import { type RawBuilder, sql } from 'kysely';
 import { nameOf, RECORD_KINDS, type RecordKind } from '../../core/model/records.ts';
 import { type Excerpt, excerptOf, readExcerpt, type Slice } from './excerpts.ts';
 import type { GateRun } from './gate-runs.ts';
-import { KIND_RANK, lastChangesetOf, ofChangeset, withDefaults } from './history.ts';
+import { KIND_RANK, lastChangesetOf, OF_RECORD, ofChangeset, withDefaults } from './history.ts';
 import { keptUpToDate, type Look } from './kept-results.ts';
 import { exactFirst, nameFits } from './names.ts';
 import { OVERRIDE_COLUMNS, TABLES } from './rows.ts';
@@ -91,7 +91,7 @@ async function described(db: Db, all: number[], form: Form, slice: Slice): Promi
   return { rows, total };
 }
 
-const OF_RECORDS = sql`c.kind = any(${RECORD_KINDS})`;
+const IS_OF_A_RECORD = sql`c.kind = any(${RECORD_KINDS})`;
 
 /** A query of its own, because in a join Postgres cannot guess how few of all changes these hold, and reads them all. */
 async function changesetsWhere(db: Db, condition: RawBuilder<unknown>): Promise<number[]> {
@@ -108,7 +108,7 @@ async function readSinceGate(db: Db, { at, report }: GateRun, earlier?: Look<Dif
   const firstChanges = sql`
     select id, kind, name, before from encapi_internal.changes where id = any(array(
       select min(id) from (
-        select id, kind, name from encapi_internal.changes as c where ${OF_RECORDS} and changeset = any(${later})
+        select id, kind, name from encapi_internal.changes as c where ${IS_OF_A_RECORD} and changeset = any(${later})
         union all select id, kind, name from encapi_internal.changes where id = any(${earlier?.found.ids ?? []})
       ) as candidates group by kind, name))`;
   return stillDiffering(db, firstChanges, asServed);
@@ -139,13 +139,12 @@ function lastApplyOf(stack: RawBuilder<unknown>): RawBuilder<unknown> {
 
 /** Those of `records`, a query for kinds and names, that were edited past their stack. */
 function editsAmong(db: Db, records: RawBuilder<unknown>): Promise<Differing> {
-  const ofRecord = sql`encapi_internal.changes as c where c.name = record.name and c.kind = record.kind`;
   const firstChanges = sql`
     with edits as materialized (
       select record.kind, record.name, edit.* from (${records}) as record (kind, name)
       cross join lateral (
-        select c.id, ${ofChangeset('at')} as at, coalesce(c.before, c.after) ->> 'stack' as owner from ${ofRecord}
-          and c.id > coalesce((select c.id from ${ofRecord} and ${ofChangeset('stack')} is not null order by c.id desc limit 1), 0)
+        select c.id, ${ofChangeset('at')} as at, coalesce(c.before, c.after) ->> 'stack' as owner from ${OF_RECORD}
+          and c.id > coalesce((select c.id from ${OF_RECORD} and ${ofChangeset('stack')} is not null order by c.id desc limit 1), 0)
         offset 0) as edit),
     applied as (
       select jsonb_object_agg(owner, at) as times
@@ -165,7 +164,7 @@ async function readEdits(db: Db, earlier?: Look<Differing>): Promise<Differing> 
   const outsideApplies = await changesetsWhere(db, sql`stack is null and ${isNew}`);
   return editsAmong(
     db,
-    sql`select kind, name from encapi_internal.changes as c where ${OF_RECORDS} and changeset = any(${outsideApplies})
+    sql`select kind, name from encapi_internal.changes as c where ${IS_OF_A_RECORD} and changeset = any(${outsideApplies})
       union select kind, name from encapi_internal.changes where id = any(${earlier?.found.ids ?? []})`,
   );
 }

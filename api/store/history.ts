@@ -30,6 +30,9 @@ export function ofChangeset(column: 'revision' | 'at' | 'stack'): RawBuilder<unk
   return sql`(select ${sql.ref(column)} from encapi_internal.changesets where id = c.changeset)`;
 }
 
+/** The rest of a `from` clause for the changes `c` of `record`, which has a kind and a name. */
+export const OF_RECORD = sql`encapi_internal.changes as c where c.name = record.name and c.kind = record.kind`;
+
 /** The filter as a condition on the changes `c`. */
 export function changeFits({ certname, role, group, changeset, before }: HistoryFilter): RawBuilder<unknown> {
   const conditions = [

@@ -1,6 +1,6 @@
 import { type RawBuilder, sql } from 'kysely';
 import type { Group } from '../../core/model/records.ts';
-import { type AuthoredChange, changeFits, ofChangeset } from './history.ts';
+import { type AuthoredChange, changeFits, OF_RECORD, ofChangeset } from './history.ts';
 import { type Rows, TABLES } from './rows.ts';
 import type { Db } from './tables.ts';
 import { inPages } from './transactions.ts';
@@ -45,7 +45,6 @@ export async function everAdmitting(tx: Db): Promise<Group[]> {
   return rows.map(({ after }) => TABLES.group.fromRow(after));
 }
 
-const OF_RECORD = sql`encapi_internal.changes as c where c.name = record.name and c.kind = record.kind`;
 const REVISION = ofChangeset('revision');
 
 /** The id of the last change of `record` by then, or 0. One record's changes have their ids in the order of their commits. */

@@ -7,6 +7,11 @@ export function likeText(text: string): string {
   return text.replace(/[\\%_]/g, '\\$&');
 }
 
+/** A pattern in which * stands for any text, as `like` takes it. */
+export function likePattern(pattern: string): string {
+  return likeText(pattern).replaceAll('*', '%');
+}
+
 /**
  * Names that contain the text or, if it has a *, fit it. A host that was pasted with a port or the like is found too.
  * Without a text, every name fits.
@@ -18,7 +23,7 @@ export function nameFits(column: string, typed: string | undefined): RawBuilder<
     typed.includes('*') ? typed : `*${typed}*`,
     ...(host === typed.toLowerCase() ? [] : [host, `${host}.*`]),
   ];
-  const tests = patterns.map((pattern) => sql`${sql.ref(column)} ilike ${likeText(pattern).replaceAll('*', '%')}`);
+  const tests = patterns.map((pattern) => sql`${sql.ref(column)} ilike ${likePattern(pattern)}`);
   return sql`(${sql.join(tests, sql` or `)})`;
 }
 

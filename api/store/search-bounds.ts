@@ -1,7 +1,7 @@
 import { type RawBuilder, sql } from 'kysely';
 import type { OwnBound, Scalars, TermBounds, Trace } from '../../core/classify/search-bounds.ts';
 import { BEYOND_A_WORD } from '../../core/values/text-secrets.ts';
-import { likeText } from './names.ts';
+import { likePattern } from './names.ts';
 
 // The bounds of a search by parameter, as conditions on a row of `nodes`.
 
@@ -50,7 +50,7 @@ function hasOwn({ name, fitting }: OwnBound): Condition {
   const listed = sql<boolean>`${value} = any(${fitting.values.map((its) => JSON.stringify(its))}::jsonb[])`;
   const words = fitting.words.map(
     (pattern): Condition =>
-      sql`(${text} like ${likeText(pattern).replaceAll('*', '%')} and jsonb_typeof(${value}) = 'string' and ${text} !~ ${BEYOND_A_WORD})`,
+      sql`(${text} like ${likePattern(pattern)} and jsonb_typeof(${value}) = 'string' and ${text} !~ ${BEYOND_A_WORD})`,
   );
   return sql`exact is null and ${anyOf([listed, ...words])}`;
 }
