@@ -16,6 +16,20 @@ const PLAIN_LOOKUP =
 const KEEP_ALIVE_MS = 72_000;
 const REQUEST_TIMEOUT_MS = 120_000;
 
+/**
+ * `end(document)` would add an empty chunk, and so take Node's slower way of writing several at once. That costs more than
+ * finding the document. A pipelined request has no socket yet, and Node keeps its reply until it is its turn.
+ */
+function send(response: ServerResponse, document: string): void {
+  const { socket } = response;
+  socket?.cork();
+  response
+    .writeHead(200, ['content-type', ENC_CONTENT_TYPE, 'content-length', String(Buffer.byteLength(document))])
+    .write(document);
+  socket?.uncork();
+  response.end();
+}
+
 /** `body` is that of a lookup which brings facts. */
 function answeredAtOnce(
   { classifier, metrics }: Services,
@@ -37,9 +51,7 @@ function answeredAtOnce(
     // The route fails in the same way, and has the means to report it.
   }
   if (document === undefined) return false;
-  response
-    .writeHead(200, ['content-type', ENC_CONTENT_TYPE, 'content-length', String(Buffer.byteLength(document))])
-    .end(document);
+  send(response, document);
   metrics.endLookup('found', startedAt);
   return true;
 }

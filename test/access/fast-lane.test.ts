@@ -1,3 +1,5 @@
+import { connect } from 'node:net';
+import { text } from 'node:stream/consumers';
 import { describe, expect, test, vi } from 'vitest';
 import { Classifier } from '../../api/replica/classifier.ts';
 import { run } from '../../scripts/sandbox.ts';
@@ -54,5 +56,35 @@ describeWith(['postgres', 'openssl', 'curl'], 'where reads need a token, a looku
 
   test('is answered with the write token', async () => {
     expect(await site.ask(...bearer(TOKEN))).toBe(200);
+  });
+});
+
+describeWith(['postgres'], 'lookups that share a connection', () => {
+  test('get whole answers in their order, also behind a slow one and to a client that reads late', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([
+      node('small.net', { params: { site: 'Zürich' } }),
+      node('large.net', { params: { motd: 'é'.repeat(200_000) } }),
+    ]);
+    const names = [...Array(30).fill(['small.net', 'large.net']), 'unknown.net', 'large.net', 'small.net'].flat();
+    const pathOf = (name) => `/api/v1/nodes/${name}/enc`;
+    const expected = [];
+    for (const name of names) expected.push(await (await fetch(encapi.url + pathOf(name))).text());
+
+    const socket = connect(new URL(encapi.url).port, '127.0.0.1');
+    const ending = (index) => (index === names.length - 1 ? 'Connection: close\r\n' : '');
+    socket.write(
+      names.map((name, index) => `GET ${pathOf(name)} HTTP/1.1\r\nHost: a\r\n${ending(index)}\r\n`).join(''),
+    );
+    await fetch(`${encapi.url}/healthz`);
+    const replies = (await text(socket))
+      .split('HTTP/1.1 ')
+      .slice(1)
+      .map((reply) => reply.split('\r\n\r\n'));
+
+    expect(replies.map(([, body]) => body)).toEqual(expected);
+    expect(replies.map(([head]) => Number(head.match(/content-length: (\d+)/)[1]))).toEqual(
+      expected.map((body) => Buffer.byteLength(body)),
+    );
   });
 });
