@@ -1477,7 +1477,7 @@ CREATE INDEX changes_name ON encapi_internal.changes USING btree (name, id);
 
 CREATE INDEX changes_of_groups ON encapi_internal.changes USING btree (name, id) WHERE (kind = 'group'::text);
 
-CREATE INDEX changes_that_admit ON encapi_internal.changes USING btree (id) WHERE ((kind = 'group'::text) AND ((after ->> 'admit'::text) IS NOT NULL));
+CREATE INDEX changes_of_rules ON encapi_internal.changes USING btree (id) WHERE ((kind = 'group'::text) AND ((((before -> 'match'::text) IS DISTINCT FROM (after -> 'match'::text)) OR ((before -> 'admit'::text) IS DISTINCT FROM (after -> 'admit'::text))) OR ((before -> 'stack'::text) IS DISTINCT FROM (after -> 'stack'::text))));
 
 CREATE INDEX changes_that_delete ON encapi_internal.changes USING btree (kind, name) WHERE (action = 'delete'::text);
 

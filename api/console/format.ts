@@ -1,4 +1,5 @@
 import { counted as plainlyCounted } from '../../core/text/display.ts';
+import { COUNTED_ROWS } from '../store/excerpts.ts';
 
 // Numbers and times as the console shows them.
 
@@ -12,6 +13,11 @@ export function number(count: number): string {
 
 export function counted(count: number, noun: string, plural?: string): string {
   return plainlyCounted(count, noun, plural).replace(String(count), number(count));
+}
+
+/** For the length of a list that is counted only in part when it is long. */
+export function countedInPart(count: number, noun: string, plural: string): string {
+  return count > COUNTED_ROWS ? `over ${number(COUNTED_ROWS)} ${plural}` : counted(count, noun, plural);
 }
 
 export function utc(timestamp: string): string {

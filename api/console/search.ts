@@ -5,7 +5,7 @@ import { hostIn } from '../../core/text/host-names.ts';
 import { withQuery } from '../../core/text/urls.ts';
 import { runRead } from '../http/job-replies.ts';
 import type { Services } from '../http/services.ts';
-import { deletedRecords } from '../store/changed-records.ts';
+import { deletedRecords } from '../store/deleted-records.ts';
 import type { Excerpt, Slice } from '../store/excerpts.ts';
 import { askingHosts } from '../store/lookups.ts';
 import { type ListingFilter, listedCertnames, type SeenNode, seenNodes } from '../store/node-listing.ts';
@@ -35,9 +35,9 @@ export type OtherMatches = Excerpt<string> & { title: string; kind: string; href
 
 /** Returns one list of the deleted records that match the name, or no list if there are none. */
 export async function deletedMatches({ db }: Services, kind: RecordKind, name: string): Promise<OtherMatches[]> {
-  const { rows, total } = await deletedRecords(db, kind, { name }, PREVIEW);
+  const found = await deletedRecords(db, kind, { name }, PREVIEW);
   const href = withQuery(`/ui/deleted/${kind}`, { name });
-  return total > 0 ? [{ title: `Deleted ${kind}s`, kind, href, rows: rows.map(nameOf), total }] : [];
+  return found.total > 0 ? [{ ...found, title: `Deleted ${kind}s`, kind, href, rows: found.rows.map(nameOf) }] : [];
 }
 
 /** Finds the roles, groups, unlisted hosts and deleted records that match the name. */

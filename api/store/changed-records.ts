@@ -1,11 +1,10 @@
 import { type RawBuilder, sql } from 'kysely';
-import { nameOf, RECORD_KINDS, type RecordKind } from '../../core/model/records.ts';
-import { type Excerpt, excerptOf, readExcerpt, type Slice } from './excerpts.ts';
+import { RECORD_KINDS, type RecordKind } from '../../core/model/records.ts';
+import { COUNTED_ROWS, type Excerpt, excerptOf, type Slice } from './excerpts.ts';
 import type { GateRun } from './gate-runs.ts';
 import { KIND_RANK, lastChangesetOf, OF_RECORD, ofChangeset, withDefaults } from './history.ts';
 import { keptUpToDate, type Look } from './kept-results.ts';
-import { exactFirst, nameFits } from './names.ts';
-import { OVERRIDE_COLUMNS, TABLES } from './rows.ts';
+import { OVERRIDE_COLUMNS } from './rows.ts';
 import type { Db } from './tables.ts';
 
 // Nodes, roles and groups that are no longer as they were at some moment, read from the history.
@@ -55,6 +54,16 @@ interface Differing {
   stacks: (string | null)[];
 }
 
+/** The start of that list. Checking every record of a mass edit would take seconds, so the rest waits until it is asked for. */
+interface Findings extends Differing {
+  /** The same of the records after those, which may or may not differ. */
+  unchecked: number[];
+}
+
+type IsEnough = (findings: Findings) => boolean;
+
+const CHECKED_AT_ONCE = 2000;
+
 /** Of `firstChanges`, which has for each record its first change after the moment, those whose record still differs. */
 async function stillDiffering(db: Db, firstChanges: RawBuilder<unknown>, form: Form): Promise<Differing> {
   const { rows } = await sql<Differing>`
@@ -69,9 +78,10 @@ async function stillDiffering(db: Db, firstChanges: RawBuilder<unknown>, form: F
   return rows[0] as Differing;
 }
 
-async function described(db: Db, all: number[], form: Form, slice: Slice): Promise<Excerpt<ChangedRecord>> {
-  const { rows: ids, total } = excerptOf(all, slice);
-  if (ids.length === 0) return { rows: [], total };
+async function described(db: Db, found: Findings, form: Form, slice: Slice): Promise<Excerpt<ChangedRecord>> {
+  const { rows: ids, total } = excerptOf(found.ids, slice);
+  const hasMore = found.unchecked.length > 0;
+  if (ids.length === 0) return { rows: [], total, hasMore };
   const was = form(sql`first.before`);
   const is = form(sql`latest.after`);
   const { rows } = await sql<ChangedRecord>`
@@ -88,10 +98,12 @@ async function described(db: Db, all: number[], form: Form, slice: Slice): Promi
       order by id desc limit 1) as latest
     join encapi_internal.changesets as s on s.id = latest.changeset
     order by place`.execute(db);
-  return { rows, total };
+  return { rows, total, hasMore };
 }
 
-const IS_OF_A_RECORD = sql`c.kind = any(${RECORD_KINDS})`;
+function fills({ offset, limit }: Slice, { ids }: Differing): boolean {
+  return ids.length > offset + limit + COUNTED_ROWS;
+}
 
 /** A query of its own, because in a join Postgres cannot guess how few of all changes these hold, and reads them all. */
 async function changesetsWhere(db: Db, condition: RawBuilder<unknown>): Promise<number[]> {
@@ -100,31 +112,62 @@ async function changesetsWhere(db: Db, condition: RawBuilder<unknown>): Promise<
   return rows[0]?.ids ?? [];
 }
 
-/** A record that did not differ at the earlier look was then as the gate saw it, so its changes before that do not matter. */
-async function readSinceGate(db: Db, { at, report }: GateRun, earlier?: Look<Differing>): Promise<Differing> {
-  // A stored report may lack the revision that the gate saw.
-  const afterGate = report.revision === undefined ? sql`at > ${at}` : sql`revision > ${report.revision}`;
-  const later = await changesetsWhere(db, sql`${afterGate} and revision > ${earlier?.revision ?? 0}`);
-  const firstChanges = sql`
-    select id, kind, name, before from encapi_internal.changes where id = any(array(
-      select min(id) from (
-        select id, kind, name from encapi_internal.changes as c where ${IS_OF_A_RECORD} and changeset = any(${later})
-        union all select id, kind, name from encapi_internal.changes where id = any(${earlier?.found.ids ?? []})
-      ) as candidates group by kind, name))`;
-  return stillDiffering(db, firstChanges, asServed);
+/**
+ * Checks the records that the changesets have touched, and those that were not cleared at the earlier look, until it has
+ * found enough. `check` gets a query for the first of these changes of each record.
+ */
+async function readFindings(
+  db: Db,
+  changesets: number[],
+  earlier: Findings | undefined,
+  check: (firstChanges: RawBuilder<unknown>) => Promise<Differing>,
+  isEnough: IsEnough,
+): Promise<Findings> {
+  const open = earlier ? earlier.ids.concat(earlier.unchecked) : [];
+  const { rows } = await sql<{ ids: number[] }>`
+    select coalesce(json_agg(id), '[]') as ids from (
+      select min(id) as id from (
+        select id, kind, name from encapi_internal.changes where kind = any(${RECORD_KINDS}) and changeset = any(${changesets})
+        union all select id, kind, name from encapi_internal.changes where id = any(${open})
+      ) as candidates group by kind, name order by ${KIND_RANK}, name) as suspects`.execute(db);
+  const found: Findings = { ids: [], stacks: [], unchecked: rows[0]?.ids ?? [] };
+  while (found.unchecked.length > 0 && !isEnough(found)) {
+    const next = found.unchecked.splice(0, CHECKED_AT_ONCE);
+    const { ids, stacks } = await check(
+      sql`select id, kind, name, before from encapi_internal.changes where id = any(${next})`,
+    );
+    found.ids.push(...ids);
+    found.stacks.push(...stacks);
+  }
+  return found;
 }
 
-function sinceGate(db: Db, run: GateRun): Promise<Differing> {
-  return keptUpToDate<Differing>(db, `gate ${run.id} ${run.at}`, (tx, earlier) => readSinceGate(tx, run, earlier));
+function keptFindings(
+  db: Db,
+  name: string,
+  isEnough: IsEnough,
+  find: (tx: Db, earlier?: Look<Findings>) => Promise<Findings>,
+): Promise<Findings> {
+  return keptUpToDate(db, name, find, (found) => found.unchecked.length === 0 || isEnough(found));
+}
+
+/** A record that did not differ at the earlier look was then as the gate saw it, so its changes before that do not matter. */
+function sinceGate(db: Db, { id, at, report }: GateRun, isEnough: IsEnough): Promise<Findings> {
+  // A stored report may lack the revision that the gate saw.
+  const afterGate = report.revision === undefined ? sql`at > ${at}` : sql`revision > ${report.revision}`;
+  return keptFindings(db, `gate ${id} ${at}`, isEnough, async (tx, earlier) => {
+    const later = await changesetsWhere(tx, sql`${afterGate} and revision > ${earlier?.revision ?? 0}`);
+    return readFindings(tx, later, earlier?.found, (first) => stillDiffering(tx, first, asServed), isEnough);
+  });
 }
 
 /** What may give hosts another answer than this run of the gate saw. */
 export async function changedSinceGate(db: Db, run: GateRun, slice: Slice): Promise<Excerpt<ChangedRecord>> {
-  return described(db, (await sinceGate(db, run)).ids, asServed, slice);
+  return described(db, await sinceGate(db, run, (found) => fills(slice, found)), asServed, slice);
 }
 
 export async function isOutdated(db: Db, run: GateRun): Promise<boolean> {
-  return (await sinceGate(db, run)).ids.length > 0;
+  return (await changedSinceGate(db, run, { offset: 0, limit: 0 })).total > 0;
 }
 
 /** An apply that changes nothing makes no changeset, and an upgraded database may have only changesets. */
@@ -155,64 +198,41 @@ function editsAmong(db: Db, records: RawBuilder<unknown>): Promise<Differing> {
 }
 
 /** Only a change outside an apply can add a record to those that were found at the earlier look. */
-async function readEdits(db: Db, earlier?: Look<Differing>): Promise<Differing> {
+async function readEdits(db: Db, earlier: Look<Findings> | undefined, isEnough: IsEnough): Promise<Findings> {
   const oldestApply = sql`
     select min(at) from (
       select stack from nodes union select stack from roles union select stack from encapi_internal.last_applies
     ) as stacks, lateral (${lastApplyOf(sql`stacks.stack`)}) as applied`;
   const isNew = earlier ? sql`revision > ${earlier.revision}` : sql`at > (${oldestApply})`;
   const outsideApplies = await changesetsWhere(db, sql`stack is null and ${isNew}`);
-  return editsAmong(
-    db,
-    sql`select kind, name from encapi_internal.changes as c where ${IS_OF_A_RECORD} and changeset = any(${outsideApplies})
-      union select kind, name from encapi_internal.changes where id = any(${earlier?.found.ids ?? []})`,
-  );
+  const check = (changes: RawBuilder<unknown>): Promise<Differing> =>
+    editsAmong(db, sql`select kind, name from (${changes}) as suspects`);
+  return readFindings(db, outsideApplies, earlier?.found, check, isEnough);
+}
+
+function within(stack: string | undefined, found: Findings): Findings {
+  if (stack === undefined) return found;
+  const ids = found.ids.filter((_, index) => found.stacks[index] === stack);
+  return { ...found, ids, stacks: ids.map(() => stack) };
 }
 
 /** What was changed outside an apply since the last apply of the stack that owns it. The next apply undoes it. */
 export async function editsPastStacks(
   db: Db,
-  { stack, records }: { stack?: string; records?: [kind: RecordKind, name: string][] },
+  stack: string | undefined,
   slice: Slice,
 ): Promise<Excerpt<ChangedRecord>> {
-  const { ids, stacks } = records
-    ? await editsAmong(db, sql`values ${sql.join(records.map((key) => sql`(${sql.join(key)})`))}`)
-    : await keptUpToDate<Differing>(db, 'edits', readEdits);
-  return described(
-    db,
-    stack === undefined ? ids : ids.filter((_, index) => stacks[index] === stack),
-    asDeclared,
-    slice,
-  );
+  const isEnough: IsEnough = (found) => fills(slice, within(stack, found));
+  const found = await keptFindings(db, 'edits', isEnough, (tx, earlier) => readEdits(tx, earlier, isEnough));
+  return described(db, within(stack, found), asDeclared, slice);
 }
 
-export interface Deletion {
-  id: number;
-  name: string;
-  changeset: number;
-  at: string;
-  actor: string;
-}
-
-/** Records that were deleted and have not come back. `name` is searched for, and `exactly` is not. */
-export async function deletedRecords(
+/** The same among a few records. */
+export async function editsOf(
   db: Db,
-  kind: RecordKind,
-  { name, exactly }: { name?: string; exactly?: string },
+  records: [kind: RecordKind, name: string][],
   slice: Slice,
-): Promise<Excerpt<Deletion>> {
-  const { name: table, columns } = TABLES[kind];
-  const deletes = sql`encapi_internal.changes as c where kind = ${kind} and action = 'delete'`;
-  // An index alone gives the names, and only those of the slice are looked up in the history.
-  const names = sql<{ name: string }>`
-    select distinct name from ${deletes} and ${exactly === undefined ? nameFits('name', name) : sql`name = ${exactly}`}
-      and not exists (select from ${sql.table(table)} as present where present.${sql.ref(columns[0] as string)} = c.name)`;
-  const listed = await readExcerpt(db, names, exactFirst('name', name), slice);
-  if (listed.rows.length === 0) return { rows: [], total: listed.total };
-  const { rows } = await sql<Deletion>`
-    select latest.id, listed.name, latest.changeset, s.at, s.actor
-    from unnest(${listed.rows.map(nameOf)}::text[]) with ordinality as listed (name, place)
-    cross join lateral (select id, changeset from ${deletes} and name = listed.name order by id desc limit 1) as latest
-    join encapi_internal.changesets as s on s.id = latest.changeset order by place`.execute(db);
-  return { rows, total: listed.total };
+): Promise<ChangedRecord[]> {
+  const found = await editsAmong(db, sql`values ${sql.join(records.map((key) => sql`(${sql.join(key)})`))}`);
+  return (await described(db, { ...found, unchecked: [] }, asDeclared, slice)).rows;
 }

@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import type { ChangesetView, HistoryFilter } from '../../core/schemas/history.ts';
 import type { JsonObject } from '../../core/values/json.ts';
-import { type Excerpt, readExcerpt, type Slice } from './excerpts.ts';
+import { type Excerpt, readExcerpt, readLongExcerpt, type Slice } from './excerpts.ts';
 import { type AuthoredChange, authoredChanges, changeFits, KIND_RANK, listChangesets } from './history.ts';
 import { exactFirst, nameFits } from './names.ts';
 import type { Db } from './tables.ts';
@@ -12,8 +12,8 @@ import type { Db } from './tables.ts';
 export async function changesetsPage(db: Db, slice: Slice): Promise<Excerpt<ChangesetView>> {
   // Ids first, because the view would count the changes of each changeset that is skipped.
   const ids = sql<{ id: number }>`select id from encapi_internal.changesets`;
-  const { rows, total } = await readExcerpt(db, ids, sql`id desc`, slice);
-  return { rows: rows[0] ? await listChangesets(db, { before: rows[0].id + 1, limit: rows.length }) : [], total };
+  const { rows, ...length } = await readLongExcerpt(db, ids, sql`id desc`, slice);
+  return { rows: rows[0] ? await listChangesets(db, { before: rows[0].id + 1, limit: rows.length }) : [], ...length };
 }
 
 export interface ChangeCount {

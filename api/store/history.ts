@@ -62,11 +62,13 @@ export async function* eachChange(
   }
 }
 
+const PARAMETER_COLUMNS = sql`'{params,default_params}'::text[]`;
+
 /** Whether a change `c` may have set one of these parameters, or anything that is not a parameter. */
 export function maySet(names: string[]): RawBuilder<unknown> {
   const parameters = (row: RawBuilder<unknown>): RawBuilder<unknown> =>
     sql`coalesce(${row} -> 'params', ${row} -> 'default_params')`;
-  return sql`(c.before - 'params' - 'default_params' is distinct from c.after - 'params' - 'default_params'
+  return sql`(c.before - ${PARAMETER_COLUMNS} is distinct from c.after - ${PARAMETER_COLUMNS}
     or exists (select from unnest(${names}::text[]) as key
       where ${parameters(sql`c.before`)} -> key is distinct from ${parameters(sql`c.after`)} -> key))`;
 }

@@ -39,11 +39,12 @@ async function readMoment(db: Db, earlier: Moment | undefined): Promise<Moment &
   return rows[0] as Moment & { isSameHistory: boolean };
 }
 
-/** Gives the current result. `find` runs only if something has changed, and for one caller at a time. */
+/** Gives the current result. `find` runs for one caller at a time, and only if something has changed or the kept result is not enough. */
 export async function keptUpToDate<Found>(
   db: Db,
   name: string,
   find: (tx: Db, earlier?: Look<Found>) => Promise<Found>,
+  isEnough: (found: Found) => boolean,
 ): Promise<Found> {
   const results = KEPT.get(db) ?? new Map<string, Promise<Kept | undefined>>();
   KEPT.set(db, results);
@@ -53,7 +54,8 @@ export async function keptUpToDate<Found>(
     return readTransaction(db, async (tx) => {
       const { isSameHistory, ...now } = await readMoment(tx, kept);
       const earlier = isSameHistory ? kept : undefined;
-      if (earlier?.revision === now.revision && earlier.applies === now.applies) return earlier;
+      const isCurrent = earlier?.revision === now.revision && earlier.applies === now.applies;
+      if (isCurrent && isEnough(earlier.found as Found)) return earlier;
       return { ...now, found: await find(tx, earlier as Look<Found> | undefined) };
     });
   };

@@ -1,8 +1,8 @@
-import { type SelectQueryBuilder, sql } from 'kysely';
+import { type RawBuilder, type SelectQueryBuilder, sql } from 'kysely';
 import type { Node } from '../../core/model/records.ts';
 import { type Excerpt, readExcerpt, type Slice } from './excerpts.ts';
 import { exactFirst } from './names.ts';
-import { type NodeQuery, nodesMatching, type RowFilter } from './nodes.ts';
+import { isNamed, type NodeQuery, nodesMatching, type RowFilter } from './nodes.ts';
 import { type NodeRow, nodeFromRow, ROLE, TABLES } from './rows.ts';
 import type { Db, OverrideRow, Tables } from './tables.ts';
 
@@ -77,7 +77,7 @@ export async function seenNodes(db: Db, certnames: string[]): Promise<SeenNode[]
   const rows: (NodeRow & Pick<SeenNode, 'last_asked'>)[] = await db
     .selectFrom('nodes')
     .select([...TABLES.node.columns, LAST_ASKED])
-    .where(sql<boolean>`certname = any(${certnames})`)
+    .where(isNamed(certnames))
     .orderBy(sql`array_position(${certnames}::text[], certname)`)
     .execute();
   return rows.map((row) => ({ ...nodeFromRow(row), last_asked: row.last_asked }));
@@ -105,4 +105,30 @@ export async function listedCertnames(db: Db, filter: ListingFilter, slice: Slic
   const query = sql<{ certname: string }>`${listed(db, filter).select('certname')}`;
   const { rows, total } = await readExcerpt(db, query, exactFirst('certname', filter.name), slice);
   return { rows: rows.map(({ certname }) => certname), total };
+}
+
+interface SplitListing {
+  /** The first of the nodes that fit, and how many there are. */
+  first: string[];
+  total: number;
+  undecided: string[];
+}
+
+/** The same certnames, divided in one pass by a test that is null where it cannot decide. */
+export async function splitListing(
+  db: Db,
+  filter: ListingFilter,
+  test: RawBuilder<boolean | null>,
+  limit: number,
+): Promise<SplitListing> {
+  // The offset keeps Postgres from evaluating the test twice.
+  const tested = listed(db, filter)
+    .select(['certname', test.as('fits')])
+    .offset(0);
+  const { rows } = await sql<SplitListing>`
+    with kept as materialized (select * from ${tested} as tested where fits is not false)
+    select array(select certname from kept where fits order by ${exactFirst('certname', filter.name)} limit ${limit}) as first,
+      (select count(*) from kept where fits) as total,
+      (select coalesce(json_agg(certname), '[]') from kept where fits is null) as undecided`.execute(db);
+  return rows[0] as SplitListing;
 }

@@ -94,8 +94,12 @@ export async function hasMoreNodesThan(db: Db, count: number): Promise<boolean> 
   return (await sql`select from nodes offset ${count} limit 1`.execute(db)).rows.length > 0;
 }
 
+export function isNamed(certnames: string[]): RawBuilder<boolean> {
+  return sql`certname = any(${certnames})`;
+}
+
 export async function nodesNamed(db: Db, certnames: string[]): Promise<Node[]> {
-  return certnames.length === 0 ? [] : nodesOf(allNodes(db).where(sql<boolean>`certname = any(${certnames})`));
+  return certnames.length === 0 ? [] : nodesOf(allNodes(db).where(isNamed(certnames)));
 }
 
 function using(db: Db, kind: DefinitionKind, names: string[]): NodeQuery {
@@ -134,5 +138,5 @@ export function nodesPastTheirOverride(db: Db): Promise<Node[]> {
 
 /** Those of the nodes that are still past their override, and whose rows no other transaction holds. */
 export function lockExpiredOverrides(tx: Db, certnames: string[]): Promise<Node[]> {
-  return nodesOf(pastTheirOverride(tx).where(sql<boolean>`certname = any(${certnames})`).forNoKeyUpdate().skipLocked());
+  return nodesOf(pastTheirOverride(tx).where(isNamed(certnames)).forNoKeyUpdate().skipLocked());
 }

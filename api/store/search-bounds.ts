@@ -27,18 +27,22 @@ function scalarFilter({ equalTo, containing, anyNumber }: Scalars): string {
   return `.** ? (${tests.join(' || ')})`;
 }
 
-function hasTrace({ keys, scalars }: Trace): Condition[] {
+function pathsOf({ keys, scalars }: Trace): string[] {
   const starts = keys?.map((key) => `$.**.${JSON.stringify(key)}`) ?? ['$'];
-  return starts
-    .map((start) => start + (scalars ? scalarFilter(scalars) : ''))
-    .map((path) => sql`params @? ${path}::jsonpath or (classes <> '{}' and classes @? ${path}::jsonpath)`);
+  return starts.map((start) => start + (scalars ? scalarFilter(scalars) : ''));
+}
+
+function hasAnyTrace(traces: Trace[]): Condition {
+  const isIn = (column: string): Condition =>
+    anyOf(traces.flatMap(pathsOf).map((path) => sql`${sql.ref(column)} @? ${path}::jsonpath`));
+  return sql`${isIn('params')} or (classes <> '{}' and ${isIn('classes')})`;
 }
 
 /** False only for nodes that do not fit. */
 export function mayFit(terms: TermBounds[]): Condition {
   return allOf(
     terms.flatMap(({ necessary }) =>
-      necessary ? anyOf([sql`role = any(${necessary.roles})`, ...necessary.traces.flatMap(hasTrace)]) : [],
+      necessary ? anyOf([sql`role = any(${necessary.roles})`, hasAnyTrace(necessary.traces)]) : [],
     ),
   );
 }
@@ -66,12 +70,7 @@ function surelyFits(terms: TermBounds[]): Condition {
   );
 }
 
-/** The nodes of which only classifying them tells whether they fit. */
-export function isUnsettled(terms: TermBounds[]): Condition {
-  return sql`case when ${surelyFits(terms)} then false else ${mayFit(terms)} end`;
-}
-
-/** The nodes that surely fit, and these. */
-export function isSettledOr(terms: TermBounds[], certnames: string[]): Condition {
-  return anyOf([surelyFits(terms), sql`certname = any(${certnames})`]);
+/** Whether a node fits. It is null if only classifying the node can tell. */
+export function fitsByRow(terms: TermBounds[]): RawBuilder<boolean | null> {
+  return sql`case when ${surelyFits(terms)} then true when ${mayFit(terms)} then null else false end`;
 }

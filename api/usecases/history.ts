@@ -1,7 +1,9 @@
 import { changedRowFields } from '../../core/codec/views.ts';
-import { Groups } from '../../core/match/groups.ts';
+import { Groups, ruleOf } from '../../core/match/groups.ts';
 import type { Facts } from '../../core/match/known-facts.ts';
-import { isRecordKind } from '../../core/model/records.ts';
+import { holds } from '../../core/match/rule.ts';
+import { Subject } from '../../core/match/subject.ts';
+import { type Group, isRecordKind, nameOf } from '../../core/model/records.ts';
 import { withRowFields } from '../../core/plan/effect-fields.ts';
 import { type AnswerChange, type HostAnswer, HostTimeline, type RecordVersion } from '../../core/plan/host-timeline.ts';
 import { actionOf } from '../../core/plan/steps.ts';
@@ -11,14 +13,15 @@ import { factsOfHosts } from '../store/facts.ts';
 import { type AuthoredChange, DEFAULT_PAGE, eachChange } from '../store/history.ts';
 import {
   changesAround,
-  everAdmitting,
+  everMatching,
   type OwnChangeset,
   ownChangesets,
   type Place,
   type ReplayedChange,
+  rowsDuring,
   type Span,
 } from '../store/host-history.ts';
-import { isOfEarlierSchema, TABLES } from '../store/rows.ts';
+import { isOfEarlierSchema, nodeFromRow, TABLES } from '../store/rows.ts';
 import type { Db } from '../store/tables.ts';
 
 export function historyEntry({ before, after, ...entry }: AuthoredChange): HistoryEntry {
@@ -64,8 +67,11 @@ function answerEntry(certname: string, changes: AuthoredChange[], answer: Answer
   };
 }
 
-/** A part of a host's history is replayed on its own. The latest has this many changesets of the host, and the next twice that. */
-const LATEST_PART = 6;
+/**
+ * A part of a host's history is replayed on its own. The latest has this many changesets of the host, which usually fill a
+ * page of the console, and the next twice that.
+ */
+const LATEST_PART = 11;
 
 /** Splits the time in which the host may have had an answer, at changesets that left it listed. The latest comes first. */
 function partsOf(own: OwnChangeset[], mayBeAdmitted: boolean): Span[] {
@@ -86,8 +92,31 @@ function partsOf(own: OwnChangeset[], mayBeAdmitted: boolean): Span[] {
 
 type Replay = Pick<HostHistory, 'lastAnswer'> & { steps: HistoryStep[] };
 
+interface ReplayedHost {
+  certname: string;
+  facts: Facts | undefined;
+  /** Every rule that a group has ever had. */
+  rules: Group[];
+}
+
+/** The roles and groups that can have reached the host during the span. */
+async function layersInReach(
+  tx: Db,
+  { certname, facts, rules }: ReplayedHost,
+  span: Span,
+): Promise<Record<'roles' | 'groups', string[]>> {
+  const rows = await rowsDuring(tx, certname, span);
+  const subjects = rows.flatMap((row) => (row && !isOfEarlierSchema(row) ? new Subject(nodeFromRow(row), facts) : []));
+  // Any group may bear on a host that is not listed, or on how an earlier node is read.
+  const isAny = subjects.length < rows.length;
+  const groups = rules.filter((group) => isAny || subjects.some((subject) => holds(ruleOf(group), subject)));
+  const roles = [...rows, ...groups.map(({ admit }) => admit)].flatMap((its) => its?.role ?? []);
+  return { roles, groups: groups.map(nameOf) };
+}
+
 /** Each changeset of the span that changed the host's answer or has an event of the host, the latest first. */
-async function replay(tx: Db, certname: string, facts: Facts | undefined, span: Span): Promise<Replay> {
+async function replay(tx: Db, host: ReplayedHost, span: Span): Promise<Replay> {
+  const { certname, facts } = host;
   const timeline = new HostTimeline(certname, facts);
   const steps: HistoryStep[] = [];
   let changes: ReplayedChange[] = [];
@@ -102,7 +131,7 @@ async function replay(tx: Db, certname: string, facts: Facts | undefined, span: 
       steps.push({ changeset, at, actor, stack, message, git_commit, entries, sources: answer?.sources });
     changes = [];
   };
-  for await (const change of changesAround(tx, certname, span)) {
+  for await (const change of changesAround(tx, certname, await layersInReach(tx, host, span), span)) {
     if (change.revision !== changes[0]?.revision) endChangeset();
     changes.push(change);
   }
@@ -117,13 +146,17 @@ async function latestSteps(
   areEnough: (steps: HistoryStep[]) => boolean,
 ): Promise<Replay & { hasMore: boolean }> {
   const [known] = (await factsOfHosts(tx, [certname])).values();
-  const admitters = new Groups(await everAdmitting(tx), () => known?.values);
+  const host = { certname, facts: known?.values, rules: await everMatching(tx) };
+  const admitters = new Groups(
+    host.rules.filter(({ admit }) => admit),
+    () => host.facts,
+  );
   const parts = partsOf(await ownChangesets(tx, certname), admitters.mayAdmit(certname).length > 0);
   const replays: Replay[] = [];
   let steps: HistoryStep[] = [];
   for (const part of parts) {
     if (replays.length > 0 && areEnough(steps)) break;
-    replays.push(await replay(tx, certname, known?.values, part));
+    replays.push(await replay(tx, host, part));
     steps = replays.flatMap((its) => its.steps);
   }
   return { steps, lastAnswer: replays[0]?.lastAnswer, hasMore: replays.length < parts.length };

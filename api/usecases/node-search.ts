@@ -9,10 +9,10 @@ import { yamlValue } from '../../core/values/yaml-writer.ts';
 import type { Excerpt, Slice } from '../store/excerpts.ts';
 import { withKnownFacts } from '../store/facts.ts';
 import { readGroups } from '../store/groups.ts';
-import { type ListingFilter, listedCertnames, listingQuery } from '../store/node-listing.ts';
-import { eachNode, eachNodeOf, nodesNamed, sampleParameters } from '../store/nodes.ts';
+import { type ListingFilter, listedCertnames, listingQuery, splitListing } from '../store/node-listing.ts';
+import { eachNode, eachNodeOf, isNamed, nodesNamed, sampleParameters } from '../store/nodes.ts';
 import { listRecords } from '../store/records.ts';
-import { isSettledOr, isUnsettled, mayFit } from '../store/search-bounds.ts';
+import { fitsByRow, mayFit } from '../store/search-bounds.ts';
 import type { Db } from '../store/tables.ts';
 import { type Reader, readMarks, shownTo } from './reader.ts';
 
@@ -62,15 +62,18 @@ export async function searchNodes(
   slice: Slice,
 ): Promise<Excerpt<FoundNode>> {
   const { fits, bounds } = await readSearch(tx, filter);
-  // Of the classified nodes that fit, only the first can be in the slice.
+  const end = slice.offset + slice.limit;
+  const sure = await splitListing(tx, filter, fitsByRow(bounds), end);
+  const among = (certnames: string[]): ListingFilter => ({ name: filter.name, condition: isNamed(certnames) });
+  // Of the classified nodes that fit, too, only the first can be in the slice.
   const first: string[] = [];
-  let later = 0;
-  for await (const node of eachNodeOf(tx, listingQuery(tx, { ...filter, condition: isUnsettled(bounds) }))) {
+  let { total } = sure;
+  for await (const node of eachNodeOf(tx, listingQuery(tx, among(sure.undecided)))) {
     if (!fits(node)) continue;
-    if (first.length < slice.offset + slice.limit) first.push(node.certname);
-    else later++;
+    if (first.length < end) first.push(node.certname);
+    total++;
   }
-  const { rows, total } = await listedCertnames(tx, { ...filter, condition: isSettledOr(bounds, first) }, slice);
+  const { rows } = await listedCertnames(tx, among([...sure.first, ...first]), slice);
   const found = new Map((await nodesNamed(tx, rows)).map((node) => [node.certname, fits(node)?.map(shown)]));
-  return { rows: rows.map((certname) => ({ certname, found: found.get(certname) ?? [] })), total: total + later };
+  return { rows: rows.map((certname) => ({ certname, found: found.get(certname) ?? [] })), total };
 }

@@ -5,5 +5,6 @@ set constraints encapi_internal.encapi_seal immediate;
 create index if not exists changesets_of_stacks on encapi_internal.changesets (stack, at) where stack is not null;
 set constraints encapi_internal.encapi_seal deferred;
 create index if not exists changes_that_redact on encapi_internal.changes (changeset) where kind = 'redaction';
-create index if not exists changes_that_admit on encapi_internal.changes (id) where kind = 'group' and after ->> 'admit' is not null;
+create index if not exists changes_of_rules on encapi_internal.changes (id) where kind = 'group'
+  and (before -> 'match', before -> 'admit', before -> 'stack') is distinct from (after -> 'match', after -> 'admit', after -> 'stack');
 `;

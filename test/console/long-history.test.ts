@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { createDatabase, dump, psql } from '../support/database.ts';
-import { node, startEncapi, TOKEN } from '../support/encapi.ts';
+import { node, nodes, startEncapi, TOKEN } from '../support/encapi.ts';
 import { share } from '../support/groups.ts';
 import { describeWith } from '../support/programs.ts';
 import { restoreOver } from '../support/restores.ts';
@@ -72,6 +72,89 @@ describeWith(['postgres'], 'as the history grows', () => {
         sinceGate,
       ]);
     }
+  });
+
+  test("a host's history has each group for as long as it was a member, by whichever side changed", async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([node('a.net', { params: { own: 0, rack: 'r0' } })]);
+    const racks = ['r0', 'r1', 'r2'];
+    await share(
+      encapi,
+      racks.map((rack) => ({ name: rack, match: { params: { rack } }, params: { pdu: `${rack}-0` } })),
+    );
+    const served = async () =>
+      (await encapi.client.explain('a.net')).values.find(({ field }) => field === 'params.pdu')?.value;
+    const expected = [];
+    const change = async (statement) => {
+      const before = await served();
+      await encapi.sql(statement);
+      const after = await served();
+      if (before !== after) expected.unshift({ field: 'params.pdu', before, after });
+    };
+    for (let round = 1; round <= 40; round++) {
+      const rack = racks[Math.floor(round / 15)];
+      await change(`update nodes set params = '{"own": ${round}, "rack": "${rack}"}'`);
+      await change(`update encapi_internal.groups set params = jsonb_build_object('pdu', name || '-${round}')`);
+      if (round === 35) await change(`update encapi_internal.groups set match = '{"certname": "b.net"}'`);
+      if (round === 37)
+        await change(`update encapi_internal.groups set match = '{"certname": "a.*"}' where name = 'r0'`);
+    }
+    const { json } = await encapi.get('/api/v1/history?host=a.net&limit=500', { token: TOKEN });
+    const found = json.flatMap(({ fields }) => fields).filter(({ field }) => field === 'params.pdu');
+    expect(expected).toHaveLength(42);
+    expect(found.slice(0, -1)).toEqual(expected);
+  });
+
+  test('a mass edit is counted in part, and its pages still have each record that differs', async () => {
+    const encapi = await startEncapi();
+    const declared = nodes(5000);
+    await encapi.seed(declared);
+    await encapi.client.apply('other', { nodes: [node('zz.net')] });
+    const [head] = await encapi.sql('select max(revision)::integer as revision from encapi_internal.changesets');
+    const { id } = await encapi.client.storeGateResult({ ...OPEN_GATE, ...head });
+    const edited = [...declared.map(({ certname }) => certname).sort(), 'zz.net'];
+    const lists = ['/ui/edits', `/ui/gates/${id}/changes`];
+    const listed = async (path) =>
+      [...(await pageText(encapi, path)).matchAll(/href="\/ui\/nodes\/([^"]+)"/g)].map(([, name]) => name);
+
+    await encapi.sql(`update nodes set params = '{"x": 1}'`);
+    expect(await pageText(encapi, '/ui')).toContain('Over 1,000 records were edited past their stacks');
+    for (const path of lists) {
+      expect(await pageText(encapi, path)).toContain('1 to 50 of at least 2,000');
+      expect(await listed(`${path}?page=45`)).toEqual(edited.slice(2200, 2250));
+    }
+
+    // Those that stay edited have not been checked so far.
+    await encapi.sql(`update nodes set params = '{}' where certname < '${edited.at(-3)}'`);
+    for (const path of lists) expect(await listed(path)).toEqual(edited.slice(-3));
+
+    await encapi.sql(`update nodes set params = '{"x": 2}'`);
+    expect(await listed('/ui/edits?stack=other')).toEqual(['zz.net']);
+    for (const path of lists) expect(await pageText(encapi, `${path}?page=999`)).toContain('5,001 to 5,001 of 5,001');
+  });
+
+  test('deleted nodes and changesets are counted in part, and paged to their end', async () => {
+    const encapi = await startEncapi();
+    await encapi.seed([...nodes(1200), node('a-web7.net'), node('web7.net')]);
+    await encapi.sql('delete from nodes');
+    await encapi.sql(
+      `insert into encapi_internal.changesets (actor, via) select 'a', 'token' from generate_series(1, 1200)`,
+    );
+    const listed = async (path) => (await pageText(encapi, path)).match(/(?<=href="\/ui\/nodes\/)[^"]+/g);
+
+    for (const path of ['/ui/deleted/node', '/ui/changesets']) {
+      expect(await pageText(encapi, path)).toContain('1 to 50 of at least 1,050');
+      expect(await pageText(encapi, `${path}?page=999`)).toContain('1,201 to 1,202 of 1,202');
+    }
+    expect(await pageText(encapi, '/ui/nodes?name=web')).toContain('Show all 1,008+');
+    const pages = [];
+    for (let page = 1; page <= 25; page++) pages.push(...(await listed(`/ui/deleted/node?name=web&page=${page}`)));
+    expect(new Set(pages).size).toBe(1202);
+    expect((await listed('/ui/deleted/node?name=web7')).slice(0, 3)).toEqual([
+      'web7.example.net',
+      'web7.net',
+      'a-web7.net',
+    ]);
   });
 
   test('the edits are found anew after a restore that gives a revision other changes', async () => {

@@ -1,7 +1,7 @@
 import { someOf } from '../../../core/text/display.ts';
 import { matchesAnyHost } from '../../../core/text/wildcard.ts';
 import type { GateRun } from '../../store/gate-runs.ts';
-import { counted, number } from '../format.ts';
+import { counted, countedInPart, number } from '../format.ts';
 import type { Check } from './check.ts';
 
 // Decides whether the last gate proves that every host gets from encapi what the old classifier gives it.
@@ -49,7 +49,7 @@ export function gateCheck({ comparison, closedLater, changedSince, admittedSince
     return unmet(`${gate} does not say what it compared`, 'Run the gate again with this release of encapi.');
   }
   if (changedSince > 0) {
-    const text = `${gate} is outdated: ${counted(changedSince, 'node, role or group has', 'nodes, roles or groups have')} changed since`;
+    const text = `${gate} is outdated: ${countedInPart(changedSince, 'node, role or group has', 'nodes, roles or groups have')} changed since`;
     return unmet(text, 'Run the same gate again.', `${href}/changes`);
   }
   if (report.resolver !== resolver) {

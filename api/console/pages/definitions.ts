@@ -13,7 +13,7 @@ import { runRead } from '../../http/job-replies.ts';
 import type { App } from '../../http/route-config.ts';
 import type { Services } from '../../http/services.ts';
 import { parseSpool } from '../../jobs/spool.ts';
-import { type Deletion, deletedRecords } from '../../store/changed-records.ts';
+import { type Deletion, deletedRecords } from '../../store/deleted-records.ts';
 import { excerptOf } from '../../store/excerpts.ts';
 import { rowBefore } from '../../store/history-pages.ts';
 import { countByRoleAndEnvironment, seenNodes } from '../../store/node-listing.ts';

@@ -13,7 +13,8 @@ import type { App } from '../../http/route-config.ts';
 import type { Services } from '../../http/services.ts';
 import { parseSpool } from '../../jobs/spool.ts';
 import type { Answer } from '../../replica/classifier.ts';
-import { deletedRecords, editsPastStacks } from '../../store/changed-records.ts';
+import { editsOf } from '../../store/changed-records.ts';
+import { deletedRecords } from '../../store/deleted-records.ts';
 import { lookupsOf } from '../../store/lookups.ts';
 import { seenNodes } from '../../store/node-listing.ts';
 import { urlOf } from '../links.ts';
@@ -73,7 +74,7 @@ export function hostPage(app: App, services: Services): void {
     return render(reply.code(known || hasTrace || answer.document ? 200 : 404), 'host', {
       title: certname,
       node,
-      edits: explanation ? (await editsPastStacks(db, { records: sourcesOf(explanation) }, PREVIEW)).rows : [],
+      edits: explanation ? await editsOf(db, sourcesOf(explanation), PREVIEW) : [],
       near: known ? [] : await nearHosts(services, request, certname),
       nameProblem: certnameProblem(certname),
       hasFallback: Boolean(settings.fallbackUrl),

@@ -3,8 +3,9 @@ import { RECORD_KINDS } from '../../../core/model/records.ts';
 import { OneOf } from '../../../core/schemas/parts.ts';
 import type { App } from '../../http/route-config.ts';
 import type { Services } from '../../http/services.ts';
-import { deletedRecords, editsPastStacks } from '../../store/changed-records.ts';
+import { editsPastStacks } from '../../store/changed-records.ts';
 import { listCompilers, unaskedHosts } from '../../store/compilers.ts';
+import { deletedRecords } from '../../store/deleted-records.ts';
 import { excerptOf } from '../../store/excerpts.ts';
 import { latestComparison } from '../../store/gate-runs.ts';
 import { askingHosts, type HostList } from '../../store/lookups.ts';
@@ -92,7 +93,7 @@ export function listPages(app: App, services: Services): void {
     return render(reply, 'changed', {
       title: stack === undefined ? 'Edits past a stack' : `Edits past stack ${stack}`,
       lead: 'These were changed outside an apply since the last apply of their stack. The next apply undoes each edit, unless the stack declares it by then.',
-      records: await paged(query, (slice) => editsPastStacks(db, { stack }, slice)),
+      records: await paged(query, (slice) => editsPastStacks(db, stack, slice)),
     });
   });
 

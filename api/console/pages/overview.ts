@@ -21,12 +21,11 @@ export function overviewPages(app: App, services: Services): void {
   const { db, follower, settings } = services;
 
   app.get('/ui', { config }, async (request, reply) => {
-    const [counts, sizes, run, overrides, edits] = await Promise.all([
+    const [counts, sizes, run, overrides] = await Promise.all([
       countAsking(db),
       countByRoleAndEnvironment(db),
       latestGateRun(db),
       currentOverrides(db, PREVIEW),
-      editsPastStacks(db, {}, PREVIEW),
     ]);
     const gate = run && {
       ...run,
@@ -39,13 +38,17 @@ export function overviewPages(app: App, services: Services): void {
     );
     const use = await readOldClassifierUse(services);
     const isCutover = isCutoverUnderWay(await readStageFacts(services, counts, use));
+    const [edits, secrets] = await Promise.all([
+      editsPastStacks(db, undefined, PREVIEW),
+      isCutover ? [] : openSecrets(services),
+    ]);
     const checks = isCutover
       ? cutoverChecks(await readCutoverFacts(services, counts, use))
       : healthChecks({
           ...(await readLookupFacts(services)),
           quietNodes: counts.quiet,
           edits: edits.total,
-          openSecrets: (await openSecrets(services)).length,
+          openSecrets: secrets.length,
           closedGate: gate && !gate.report.open ? gate.id : undefined,
         });
     return render(reply, 'overview', {

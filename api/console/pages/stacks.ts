@@ -27,7 +27,7 @@ export function stackPages(app: App, services: Services): void {
       title: name,
       stack: { ...summary, ...(await stackDefinitions(db, name)) },
       nodes: await findNodes(services, request, { stack: name }, PREVIEW),
-      edits: await editsPastStacks(db, { stack: name }, PREVIEW),
+      edits: await editsPastStacks(db, name, PREVIEW),
     });
   });
 }
