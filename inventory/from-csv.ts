@@ -68,7 +68,8 @@ export function fromCsv(file: string, text: string): InventoryFile {
   const lineByName = new Map<string, number>();
   const input: InventoryFile = {
     file,
-    document: { nodes: {} },
+    document: {},
+    nodes: [],
     lineOf: ([, name]) => lineByName.get(String(name)),
     errors: [],
     warnings: [],
@@ -106,5 +107,5 @@ export function fromCsv(file: string, text: string): InventoryFile {
       lineByName.set(certname, line);
     }
   }
-  return { ...input, document: { nodes: Object.fromEntries(nodes) } };
+  return { ...input, nodes: [...nodes] };
 }

@@ -7,7 +7,6 @@ import { EXTENSION, InventoryDocument } from '../core/schemas/inventory.ts';
 import { quote } from '../core/text/display.ts';
 import { classProblem } from '../core/validate/names.ts';
 import { didYouMean } from '../core/validate/suggestions.ts';
-import { objectOf } from '../core/values/json.ts';
 import { Recent } from '../core/values/recent.ts';
 import { isHash, namedEntries, type Params, type Value } from '../core/values/value.ts';
 import { outlineOf, type ParsedYaml } from '../core/values/yaml-parser.ts';
@@ -151,5 +150,5 @@ export function fromEnc(file: string, yaml: ParsedYaml, layout: EncLayout): Inve
     for (const warning of problems.warnings) input.warnings.push({ ...warning, ...located(warning.path) });
     return node ? [[certname, node]] : [];
   });
-  return { ...input, document: { nodes: objectOf(nodes) } };
+  return { ...input, nodes };
 }

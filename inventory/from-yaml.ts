@@ -6,13 +6,14 @@ import { EXTENSION, InventoryDocument } from '../core/schemas/inventory.ts';
 import { shapeProblems } from '../core/validate/shape.ts';
 import { objectOf } from '../core/values/json.ts';
 import { valueAt } from '../core/values/paths.ts';
-import { isHash, namedEntries, plainOf, type Value } from '../core/values/value.ts';
+import { Recent } from '../core/values/recent.ts';
+import { isHash, namedEntries, plainOf, type Scalar, type Value } from '../core/values/value.ts';
 import { refuseAmbiguousText } from '../core/values/yaml-ambiguities.ts';
 import { isSimple, type ParsedYaml, parseYaml } from '../core/values/yaml-parser.ts';
-import { type Place, readYaml } from '../core/values/yaml-reader.ts';
+import { type ReadOptions, readYaml } from '../core/values/yaml-reader.ts';
 import { parseLikeRuby } from '../core/values/yaml-ruby-parser.ts';
 import { inYamlFile, lineIndex } from '../io/yaml-file.ts';
-import { bareInJson, bareInYaml, bareKeyInValue } from './bare-scalars.ts';
+import { type BareReader, bareInJson, bareInYaml, bareKeyInValue } from './bare-scalars.ts';
 import { type EncLayout, encLayoutOf, fromEnc } from './from-enc.ts';
 import type { InventoryFile } from './inventory-file.ts';
 import { withDefaults } from './node-defaults.ts';
@@ -69,19 +70,30 @@ function recordOf(input: InventoryFile, section: Section, name: string, written:
   return record;
 }
 
+/** Most texts of a large file repeat. Each that is not refused is read once, and held once. */
+function reading(read: BareReader, { errors }: InventoryFile): ReadOptions['bare'] {
+  const known = new Recent<string, Scalar>();
+  return (text, place) => {
+    const earlier = known.get(text);
+    if (earlier !== undefined) return earlier;
+    const { length } = errors;
+    const value = read(
+      text,
+      place.path,
+      (message) => void errors.push({ path: [...place.path], line: place.line, message }),
+    );
+    return errors.length === length ? known.set(text, value) : value;
+  };
+}
+
 function fromInventory(file: string, yaml: ParsedYaml, unfolding: Unfolding): InventoryFile {
   const input: InventoryFile = { file, document: {}, lineOf: lineIndex(yaml.source), errors: [], warnings: [] };
   const scalar = extname(file).toLowerCase() === '.json' ? bareInJson : bareInYaml;
-  const refuseAt =
-    (place: Place) =>
-    (message: string): void =>
-      void input.errors.push({ path: [...place.path], line: place.line, message });
+  const keyInValue = reading(bareKeyInValue, input);
   const documents = readYaml(yaml, {
-    bare: (text, place) => scalar(text, place.path, refuseAt(place)),
+    bare: reading(scalar, input),
     bareKey: (text, place) =>
-      place.path.length < DEPTH_OF_VALUES && !isInExtension(place.path)
-        ? text
-        : bareKeyInValue(text, place.path, refuseAt(place)),
+      place.path.length < DEPTH_OF_VALUES && !isInExtension(place.path) ? text : keyInValue(text, place),
     onRepeatedKey: ({ path, line }) => input.errors.push({ path: [...path], line, message: 'is listed twice' }),
   }).filter((document) => document !== null);
   const [document] = documents;
@@ -104,10 +116,16 @@ function fromInventory(file: string, yaml: ParsedYaml, unfolding: Unfolding): In
   const sectionOf = (key: string, records: Value): Value => {
     const section = SECTIONS.find((name) => name === key);
     if (!section || !isHash(records)) return plainOf(records);
-    const record = (name: string, its: Value): Value =>
-      recordOf(input, section, name, section === 'nodes' ? withDefaults(defaults, its ?? {}) : its);
-    return objectOf(namedEntries(records).map(([name, its]) => [name, record(name, its)]));
+    return objectOf(namedEntries(records).map(([name, its]) => [name, recordOf(input, section, name, its)]));
   };
+  const listed = sections.get('nodes');
+  if (isHash(listed)) {
+    sections.delete('nodes');
+    input.nodes = namedEntries(listed).map(([name, its]) => [
+      name,
+      recordOf(input, 'nodes', name, withDefaults(defaults, its ?? {})),
+    ]);
+  }
   return {
     ...input,
     document: objectOf(Array.from(sections, ([key, records]) => [key, sectionOf(key, records)])),

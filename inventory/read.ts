@@ -5,17 +5,15 @@ import { formatProblem, type Problem, Problems, type Warning } from '../core/err
 import { type DeclaredSet, defines } from '../core/model/declarations.ts';
 import { DEFINITION_KINDS, KINDS, type Section } from '../core/model/records.ts';
 import { withNotSecret } from '../core/model/secrets.ts';
-import { InventoryDocument } from '../core/schemas/inventory.ts';
 import type { DesiredGroup, DesiredNode, DesiredRole } from '../core/schemas/stacks.ts';
 import { printable, quote } from '../core/text/display.ts';
 import { checkDeclaredSet } from '../core/validate/declared-set.ts';
 import { stackProblem } from '../core/validate/names.ts';
 import { nearNamesOf } from '../core/validate/near-names.ts';
-import { shapeProblems } from '../core/validate/shape.ts';
 import { sameValue } from '../core/values/compare.ts';
-import { isHash, type Params, plainOf, type Value } from '../core/values/value.ts';
+import { isHash, type Params, type Value } from '../core/values/value.ts';
 import { filesAt, readInventoryFile, whyNotRead } from './formats.ts';
-import type { FileProblem, FileWarning, InventoryFile } from './inventory-file.ts';
+import { type FileProblem, type FileWarning, type InventoryFile, shapeProblemsOf } from './inventory-file.ts';
 import { Unfolding } from './unfolding.ts';
 
 type Located = { file: string; line: number; text: string };
@@ -80,13 +78,12 @@ class InventoryMerger {
   };
 
   add(input: InventoryFile): void {
-    // The nodes of ENC documents are built by their reader, which has refused all that is misshapen.
-    const misshapen = input.holdsEncDocuments ? [] : shapeProblems(InventoryDocument, plainOf(input.document));
+    const misshapen = shapeProblemsOf(input);
     const refused = new Set(input.errors.map(({ path }) => path.join('\0')));
     const others = misshapen.filter(({ path }) => path.length === 0 || !refused.has(path.join('\0')));
     for (const problem of [...input.errors, ...others]) this.errors.push(locate(input, problem));
     for (const problem of input.warnings) this.warnings.push(locateWarning(input, problem));
-    const { stack, enc_variables, not_secret, nodes, groups, ...sections } = input.document;
+    const { stack, enc_variables, not_secret, groups, ...sections } = input.document;
     // A record with a field of the wrong type cannot be checked any further. The others still are.
     // Nor can a match with an unknown field, because it means something else without it.
     const malformed = new Set(
@@ -108,11 +105,11 @@ class InventoryMerger {
       this.declaresAny = true;
       if (!malformed.has(`groups\0${name}`)) this.addGroup(input, { ...(body as DesiredGroup), name });
     }
-    if (!isHash(nodes)) return;
+    if (!input.nodes) return;
     this.declaresAny = true;
-    for (const key of Object.keys(nodes)) {
+    for (const [key, node] of input.nodes) {
       if (malformed.size === 0 || !malformed.has(`nodes\0${key}`))
-        this.addNode(input, key, (nodes as Params)[key] as Omit<DesiredNode, 'certname'>);
+        this.addNode(input, key, node as Omit<DesiredNode, 'certname'>);
     }
   }
 

@@ -103,7 +103,7 @@ export function nodePages(tx: Db, changesets?: number[]): AsyncGenerator<FeedNod
     : sql`nodes`;
   const query = sql<FeedNode>`
     select certname, case when environment is not null then ${ROLE} end as role,
-      environment, stack, jsonb_build_array(${sql.join(NODE_COLUMNS.map((column) => sql.ref(column)))})::text as "values",
+      environment, stack, json_build_array(${sql.join(NODE_COLUMNS.map((column) => sql.ref(column)))})::text as "values",
       ${DECLARED_ENVIRONMENT} as declared_environment
     from ${source}`;
   return inPages(tx, query, PAGE_ROWS);

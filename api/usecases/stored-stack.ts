@@ -5,7 +5,7 @@ import { holds, type State } from '../../core/plan/holder.ts';
 import { definitionKey, type StoredRecords } from '../../core/plan/reconcile.ts';
 import { readGroups } from '../store/groups.ts';
 import { type LastApply, lastApplies, stacksDefining } from '../store/last-applies.ts';
-import { listNodes, nodesNamed } from '../store/nodes.ts';
+import { hasMoreNodesThan, listNodes, nodesNamed } from '../store/nodes.ts';
 import { listRecords } from '../store/records.ts';
 import { unsettledOf } from '../store/retained.ts';
 import type { Db } from '../store/tables.ts';
@@ -49,7 +49,9 @@ export async function readStoredStack(
     ...(await listNodes(tx, { stack })),
     ...(former ? await listNodes(tx, { stack: former.stack }) : []),
   ]);
-  const others = certnames.filter((certname) => !node.has(certname) && !certname.includes('\0'));
+  // A first seeding need not send all its names to learn that none is stored.
+  const hasOthers = certnames.length <= node.size || (await hasMoreNodesThan(tx, node.size));
+  const others = hasOthers ? certnames.filter((certname) => !node.has(certname) && !certname.includes('\0')) : [];
   for (const other of await nodesNamed(tx, others)) node.set(other.certname, other);
   const environment = byName(await listRecords(tx, 'environment'));
   const role = byName(await listRecords(tx, 'role'));

@@ -25,7 +25,7 @@ export function textOf(value: Json | undefined): string | undefined {
 }
 
 export function asciiLowerCase(text: string): string {
-  return text.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+  return /[A-Z]/.test(text) ? text.replace(/[A-Z]/g, (letter) => letter.toLowerCase()) : text;
 }
 
 function wholeAddress(text: string): string[] | string {

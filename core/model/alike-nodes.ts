@@ -20,15 +20,18 @@ interface AnyNode {
   role?: string | null;
   params?: unknown;
   exact?: string | null;
+  verbatim?: boolean | null;
 }
 
-function keyOf({ role, params, exact }: AnyNode): unknown {
-  return exact ? `${role} ${exact}` : params;
+/** It is undefined for a node that is not worth comparing. */
+function keyOf({ role, params, exact, verbatim }: AnyNode): unknown {
+  if (exact) return `${role} ${exact}`;
+  return verbatim ? params : undefined;
 }
 
 /**
  * Keeps a result for the nodes that differ only in their certname. It looks among those that have the same exact text,
- * or the same object as their parameters, as the hosts with equal ENC documents do. So it costs other nodes little.
+ * or are verbatim with the same object as their parameters, as the hosts with equal ENC documents do.
  */
 export class AlikeNodes<Node extends AnyNode, Result> {
   private readonly recent = new Recent<unknown, { node: Node; result: Result }>();
@@ -39,7 +42,9 @@ export class AlikeNodes<Node extends AnyNode, Result> {
   }
 
   set(node: Node, result: Result): Result {
-    return this.recent.set(keyOf(node), { node, result }).result;
+    const key = keyOf(node);
+    if (key !== undefined) this.recent.set(key, { node, result });
+    return result;
   }
 }
 

@@ -36,7 +36,8 @@ export function isListed(notSecret: string[] | undefined, path: Path): boolean {
 /** The paths from the record to the values that look like secrets, except those under a name in its `not_secret`. */
 export function clearSecretsOf(record: WithValues): Path[] {
   const { params, default_params, classes, match } = record;
-  if (![params, default_params, classes, match].some((values) => mayHoldSecret(values))) return [];
+  if (!(mayHoldSecret(params) || mayHoldSecret(default_params) || mayHoldSecret(classes) || mayHoldSecret(match)))
+    return [];
   return parametersOf(record).flatMap(({ path, value }) =>
     clearSecretsIn(value, path.slice(-1)).flatMap((within) =>
       isListed(record.not_secret, within) ? [] : [[...path.slice(0, -1), ...within]],

@@ -39,6 +39,8 @@ const InventoryNode = Strict({
   classes: WrittenClasses,
 });
 
+export const ListedNode = Nullable(InventoryNode);
+
 /** Starts a top-level key that is passed over, and so can hold YAML anchors. */
 export const EXTENSION = 'x-';
 
@@ -72,7 +74,7 @@ const sections = {
     ),
     description: 'What each node of this file declares, unless it says otherwise',
   }),
-  nodes: Unset(MapOf(Nullable(InventoryNode), 'By certname')),
+  nodes: Unset(MapOf(ListedNode, 'By certname')),
 } satisfies Record<Section | '$schema' | 'stack' | 'enc_variables' | 'not_secret' | 'defaults', Type.TSchema>;
 
 export const InventoryDocument = Type.Object(sections, {

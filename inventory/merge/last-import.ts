@@ -3,7 +3,7 @@ import { decodeNode } from '../../core/codec/records.ts';
 import { messageOf } from '../../core/errors/message.ts';
 import { formatProblem } from '../../core/errors/problem.ts';
 import type { DeclaredNode } from '../../core/model/declarations.ts';
-import { EXTENSION, InventoryDocument } from '../../core/schemas/inventory.ts';
+import { EXTENSION } from '../../core/schemas/inventory.ts';
 import type { DesiredNode } from '../../core/schemas/stacks.ts';
 import { shapeProblems } from '../../core/validate/shape.ts';
 import { compareText } from '../../core/values/json.ts';
@@ -13,6 +13,7 @@ import { readYaml } from '../../core/values/yaml-reader.ts';
 import { readAsTyped, readKeyAsTyped } from '../../core/values/yaml-scalars.ts';
 import { yamlBlock } from '../../core/values/yaml-writer.ts';
 import { fromYaml } from '../from-yaml.ts';
+import { shapeProblemsOf } from '../inventory-file.ts';
 import { writtenNode } from './document.ts';
 import { declarationsOf, type Host, type Hosts, type Named } from './hosts.ts';
 import { SecretsSection } from './recorded-secrets.ts';
@@ -56,12 +57,12 @@ export function recordText({ hosts, secrets }: LastImport, lineEnding: string): 
 }
 
 function nodesIn(path: string, text: string): DeclaredNode[] {
-  const { document, errors, lineOf } = fromYaml(path, text);
-  const [problem] = [...errors, ...shapeProblems(InventoryDocument, plainOf(document))];
+  const input = fromYaml(path, text);
+  const { nodes, errors, lineOf } = input;
+  const [problem] = [...errors, ...shapeProblemsOf(input)];
   if (problem) throw new Error(`${path}:${lineOf(problem.path) ?? 1}: ${formatProblem(problem)}`);
-  const { nodes } = document as { nodes?: Record<string, Omit<DesiredNode, 'certname'>> };
   if (!nodes || !text.trimEnd().endsWith(LAST_LINE)) throw new Error(`${path}: it is not complete`);
-  return Object.entries(nodes).map(([certname, node]) => decodeNode({ ...node, certname }));
+  return nodes.map(([certname, node]) => decodeNode({ ...(node as Omit<DesiredNode, 'certname'>), certname }));
 }
 
 function secretsIn(path: string, text: string): SecretsSection | undefined {

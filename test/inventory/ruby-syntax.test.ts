@@ -21,9 +21,9 @@ function caseText(name) {
 }
 
 function paramsOf(text) {
-  const { document, errors } = fromYaml('a.test.yaml', text);
+  const { nodes, errors } = fromYaml('a.test.yaml', text);
   expect(errors).toEqual([]);
-  return document.nodes['a.test'].params;
+  return new Map(nodes).get('a.test').params;
 }
 
 const awkwardText = fc.string({
