@@ -3,6 +3,9 @@ import type { Excerpt, Slice } from '../store/excerpts.ts';
 
 const PAGE_ROWS = 50;
 
+/** A step of a history takes several lines, so a page has fewer of them. */
+export const HISTORY_STEPS = 10;
+
 /** A page shows this much of a list that also has a page of its own. */
 export const PREVIEW: Slice = { offset: 0, limit: 8 };
 export const FIRST: Slice = { offset: 0, limit: 1 };

@@ -20,7 +20,7 @@ import { countByRoleAndEnvironment, seenNodes } from '../../store/node-listing.t
 import { findRecord, listRecords, recordNames } from '../../store/records.ts';
 import { TABLES } from '../../store/rows.ts';
 import { largestFirst } from '../chart.ts';
-import { FIRST, NameQuery, nonEmpty, PageQuery, PREVIEW, paged } from '../paging.ts';
+import { FIRST, HISTORY_STEPS, NameQuery, nonEmpty, PageQuery, PREVIEW, paged } from '../paging.ts';
 import { render } from '../render.ts';
 import { deletedMatches, findNodes } from '../search.ts';
 
@@ -59,8 +59,10 @@ export function definitionPages(app: App, services: Services): void {
     if (!readsAll(request.caller))
       return { title: name, record: current && (await shownFor(request, services))(current), deletion };
     const record = deletion ? TABLES[kind].fromRow((await rowBefore(db, deletion.id)) as never) : current;
-    const { rows, ...paging } = await paged(request.query, (slice) =>
-      runRead(request, jobs, 'changesPage', { search: { [kind]: name }, slice }),
+    const { rows, ...paging } = await paged(
+      request.query,
+      (slice) => runRead(request, jobs, 'changesPage', { search: { [kind]: name }, slice }),
+      HISTORY_STEPS,
     );
     const steps = rows.map((entry) => ({ ...entry, entries: [entry] }));
     return { title: name, record, deletion, history: { ...paging, rows: steps } };

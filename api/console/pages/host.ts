@@ -18,14 +18,11 @@ import { deletedRecords } from '../../store/deleted-records.ts';
 import { lookupsOf } from '../../store/lookups.ts';
 import { seenNodes } from '../../store/node-listing.ts';
 import { urlOf } from '../links.ts';
-import { FIRST, PageQuery, PREVIEW, paged } from '../paging.ts';
+import { FIRST, HISTORY_STEPS, PageQuery, PREVIEW, paged } from '../paging.ts';
 import { render } from '../render.ts';
 import { nearHosts } from '../search.ts';
 
 // The page of any name that a host could ask with: a node, an admitted host, a deleted node or an unknown one.
-
-/** Each step of a host's history is worked out by replaying it, and takes several lines. */
-const HISTORY_STEPS = 10;
 
 /** The answer or the error that a lookup of the host gets now. */
 type ProbeResult = Partial<Answer> & { failure?: { status: number; message: string } };
