@@ -13,7 +13,7 @@ const PLAIN_LOOKUP =
   /^\/(?:api\/v1\/nodes\/([\w.-]+)\/enc(\?class_params=true)?|cblr\/svc\/op\/puppet\/hostname\/([\w.-]+))$/;
 
 /** Longer than the minute for which load balancers keep an idle connection, so that they close it first. */
-const KEEP_ALIVE_MS = 72_000;
+const IDLE_MS = 72_000;
 const REQUEST_TIMEOUT_MS = 120_000;
 
 /**
@@ -64,6 +64,12 @@ export function serverWithFastLane(services: Services, routes: RequestListener, 
   const open = !needsToken('lookup', services);
   const isAllowed = (request: IncomingMessage, access: 'lookup' | 'facts'): boolean =>
     services.authenticator.allowsLookupAtOnce(presentedToken(request), presentedCertificate(request), access);
+  // A route may work in silence for longer than a connection may be idle. Node leaves a timeout to whoever listens for it.
+  const route: RequestListener = (request, response) =>
+    routes(
+      request,
+      response.on('timeout', () => {}),
+    );
   const listener: RequestListener = (request, response) => {
     const { method, url = '', headers } = request;
     // During a shutdown, Fastify tells the client to close the connection.
@@ -76,17 +82,19 @@ export function serverWithFastLane(services: Services, routes: RequestListener, 
     )
       return;
     const bringsFacts = match?.[1] && method === 'POST' && Number(headers['content-length']) <= LIMITS.factBytes;
-    if (!match || !bringsFacts || !isAllowed(request, 'facts')) return routes(request, response);
+    if (!match || !bringsFacts || !isAllowed(request, 'facts')) return route(request, response);
     const chunks: Buffer[] = [];
     request.on('data', (chunk) => chunks.push(chunk));
     request.on('end', () => {
       const body = chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks);
       if (answeredAtOnce(services, match, response, body)) return;
       BODIES_READ.set(request, body);
-      routes(request, response);
+      route(request, response);
     });
   };
-  const options = { keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout: REQUEST_TIMEOUT_MS };
+  // `keepAliveTimeout` would make a timer after each request. `timeout` makes one for each connection.
+  const options = { keepAliveTimeout: 0, requestTimeout: REQUEST_TIMEOUT_MS };
   const server = https ? https.createServer(options, listener) : createServer(options, listener);
+  server.timeout = IDLE_MS;
   return server;
 }

@@ -17,7 +17,6 @@ const LARGE_BODIES_AT_ONCE = 2;
 /** A body this short can pass no limit. */
 const HARMLESS_BYTES = 16 * 1024;
 const WAITING_PER_CALLER = 64;
-const STALLED_CLIENT_MS = 60_000;
 
 type Meter = (request: FastifyRequest, reply: FastifyReply, body: Readable) => Promise<Readable>;
 
@@ -74,7 +73,8 @@ async function* inTurns(chunks: AsyncIterable<string | Buffer>): AsyncGenerator<
 }
 
 export function sendJsonStream(reply: FastifyReply, chunks: AsyncIterable<string | Buffer>): FastifyReply {
-  reply.raw.setTimeout(STALLED_CLIENT_MS);
+  // A client that has stopped reading must not hold the reply for ever.
+  reply.raw.once('timeout', () => reply.raw.destroy());
   return reply.type('application/json; charset=utf-8').send(Readable.from(inTurns(chunks), { objectMode: false }));
 }
 
