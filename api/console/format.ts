@@ -17,7 +17,7 @@ export function counted(count: number, noun: string, plural?: string): string {
 
 /** For the length of a list that is counted only in part when it is long. */
 export function countedInPart(count: number, noun: string, plural: string): string {
-  return count > COUNTED_ROWS ? `over ${number(COUNTED_ROWS)} ${plural}` : counted(count, noun, plural);
+  return count > COUNTED_ROWS ? `${number(COUNTED_ROWS)}+ ${plural}` : counted(count, noun, plural);
 }
 
 export function utc(timestamp: string): string {

@@ -9,7 +9,6 @@ export const HISTORY_STEPS = 10;
 /** A page shows this much of a list that also has a page of its own. */
 export const PREVIEW: Slice = { offset: 0, limit: 8 };
 export const FIRST: Slice = { offset: 0, limit: 1 };
-export const COUNT_ONLY: Slice = { offset: 0, limit: 0 };
 
 export const pageField = { page: Type.Optional(Type.Integer({ minimum: 1, maximum: 1_000_000 })) };
 export const PageQuery = Type.Object(pageField);

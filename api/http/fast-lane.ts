@@ -65,11 +65,10 @@ export function serverWithFastLane(services: Services, routes: RequestListener, 
   const isAllowed = (request: IncomingMessage, access: 'lookup' | 'facts'): boolean =>
     services.authenticator.allowsLookupAtOnce(presentedToken(request), presentedCertificate(request), access);
   // A route may work in silence for longer than a connection may be idle. Node leaves a timeout to whoever listens for it.
-  const route: RequestListener = (request, response) =>
-    routes(
-      request,
-      response.on('timeout', () => {}),
-    );
+  const route: RequestListener = (request, response) => {
+    response.on('timeout', () => {});
+    routes(request, response);
+  };
   const listener: RequestListener = (request, response) => {
     const { method, url = '', headers } = request;
     // During a shutdown, Fastify tells the client to close the connection.

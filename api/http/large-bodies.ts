@@ -73,8 +73,8 @@ async function* inTurns(chunks: AsyncIterable<string | Buffer>): AsyncGenerator<
 }
 
 export function sendJsonStream(reply: FastifyReply, chunks: AsyncIterable<string | Buffer>): FastifyReply {
-  // A client that has stopped reading must not hold the reply for ever.
-  reply.raw.once('timeout', () => reply.raw.destroy());
+  // A client that has stopped reading must not hold the reply for ever. Its time starts now, however long the route took.
+  reply.raw.setTimeout(reply.server.server.timeout, () => reply.raw.destroy());
   return reply.type('application/json; charset=utf-8').send(Readable.from(inTurns(chunks), { objectMode: false }));
 }
 

@@ -1,6 +1,6 @@
 import { type RawBuilder, sql } from 'kysely';
 import { RECORD_KINDS, type RecordKind } from '../../core/model/records.ts';
-import { COUNTED_ROWS, type Excerpt, excerptOf, type Slice } from './excerpts.ts';
+import { COUNT_ONLY, COUNTED_ROWS, type Excerpt, excerptOf, type Slice } from './excerpts.ts';
 import type { GateRun } from './gate-runs.ts';
 import { KIND_RANK, lastChangesetOf, OF_RECORD, ofChangeset, withDefaults } from './history.ts';
 import { keptUpToDate, type Look } from './kept-results.ts';
@@ -167,7 +167,7 @@ export async function changedSinceGate(db: Db, run: GateRun, slice: Slice): Prom
 }
 
 export async function isOutdated(db: Db, run: GateRun): Promise<boolean> {
-  return (await changedSinceGate(db, run, { offset: 0, limit: 0 })).total > 0;
+  return (await changedSinceGate(db, run, COUNT_ONLY)).total > 0;
 }
 
 /** An apply that changes nothing makes no changeset, and an upgraded database may have only changesets. */

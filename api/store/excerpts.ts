@@ -6,6 +6,8 @@ export interface Slice {
   limit: number;
 }
 
+export const COUNT_ONLY: Slice = { offset: 0, limit: 0 };
+
 /** A part of a list, and the length of the whole list. */
 export interface Excerpt<Row> {
   rows: Row[];

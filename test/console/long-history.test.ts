@@ -118,7 +118,7 @@ describeWith(['postgres'], 'as the history grows', () => {
       [...(await pageText(encapi, path)).matchAll(/href="\/ui\/nodes\/([^"]+)"/g)].map(([, name]) => name);
 
     await encapi.sql(`update nodes set params = '{"x": 1}'`);
-    expect(await pageText(encapi, '/ui')).toContain('Over 1,000 records were edited past their stacks');
+    expect(await pageText(encapi, '/ui')).toContain('1,000+ records were edited past their stacks');
     for (const path of lists) {
       expect(await pageText(encapi, path)).toContain('1 to 50 of at least 2,000');
       expect(await listed(`${path}?page=45`)).toEqual(edited.slice(2200, 2250));

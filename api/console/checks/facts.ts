@@ -3,11 +3,11 @@ import { resolverDigest } from '../../replica/resolver.ts';
 import { changedSinceGate } from '../../store/changed-records.ts';
 import { timeFromNow } from '../../store/clock.ts';
 import { admittedSince, allCompilers, lastArrival, unaskedHosts } from '../../store/compilers.ts';
+import { COUNT_ONLY } from '../../store/excerpts.ts';
 import { latestClosedAfter, latestComparison, latestCompilerSearch } from '../../store/gate-runs.ts';
 import { askingHosts, type HostList, lastFallbackLookup } from '../../store/lookups.ts';
 import { type AskingCounts, firstLookups } from '../../store/node-listing.ts';
 import { latestPeriod } from '../../store/periods.ts';
-import { COUNT_ONLY } from '../paging.ts';
 import type { LookupFacts } from './check.ts';
 import type { CutoverFacts, StageFacts } from './cutover.ts';
 

@@ -33,7 +33,7 @@ export function healthChecks(facts: HealthFacts): Check[] {
     }),
     ...lookupChecks(facts),
     noneOf(edits, 'Nothing was edited past its stack', {
-      text: `${countedInPart(edits, 'record was', 'records were').replace(/^over/, 'Over')} edited past ${edits === 1 ? 'its stack' : 'their stacks'}`,
+      text: `${countedInPart(edits, 'record was', 'records were')} edited past ${edits === 1 ? 'its stack' : 'their stacks'}`,
       href: '/ui/edits',
       advice: 'The next apply undoes such an edit. To keep it, make the same change in the inventory or the stack.',
     }),

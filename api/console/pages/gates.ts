@@ -9,8 +9,9 @@ import { readsAll } from '../../access/permissions.ts';
 import type { App } from '../../http/route-config.ts';
 import type { Services } from '../../http/services.ts';
 import { changedSinceGate, isOutdated } from '../../store/changed-records.ts';
+import { COUNT_ONLY } from '../../store/excerpts.ts';
 import { failingHosts, findGateRun, type GateRun, gateCauses, gateRuns, hostsOfCause } from '../../store/gate-runs.ts';
-import { COUNT_ONLY, FIRST, PageQuery, paged, pageField } from '../paging.ts';
+import { FIRST, PageQuery, paged, pageField } from '../paging.ts';
 import { render } from '../render.ts';
 
 const config = { access: 'read' } as const;
