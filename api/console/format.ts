@@ -15,9 +15,12 @@ export function counted(count: number, noun: string, plural?: string): string {
   return plainlyCounted(count, noun, plural).replace(String(count), number(count));
 }
 
+/** Stands for the length of a list that was not counted to its end. */
+export const MANY = `${number(COUNTED_ROWS)}+`;
+
 /** For the length of a list that is counted only in part when it is long. */
 export function countedInPart(count: number, noun: string, plural: string): string {
-  return count > COUNTED_ROWS ? `${number(COUNTED_ROWS)}+ ${plural}` : counted(count, noun, plural);
+  return count > COUNTED_ROWS ? `${MANY} ${plural}` : counted(count, noun, plural);
 }
 
 export function utc(timestamp: string): string {

@@ -9,7 +9,7 @@ import { shorten } from '../../core/text/display.ts';
 import { withQuery } from '../../core/text/urls.ts';
 import { withSecretsMasked } from '../../core/values/text-secrets.ts';
 import { readsAll } from '../access/permissions.ts';
-import { counted, fromNow, number, utc } from './format.ts';
+import { counted, fromNow, MANY, number, utc } from './format.ts';
 import { urlOf, WITHOUT_ROLE } from './links.ts';
 
 export function consoleFile(path: string): string {
@@ -25,6 +25,7 @@ const helpers = {
   formatProblem,
   fromNow,
   number,
+  MANY,
   shorten,
   showValue,
   urlOf,

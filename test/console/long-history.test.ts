@@ -146,7 +146,7 @@ describeWith(['postgres'], 'as the history grows', () => {
       expect(await pageText(encapi, path)).toContain('1 to 50 of at least 1,050');
       expect(await pageText(encapi, `${path}?page=999`)).toContain('1,201 to 1,202 of 1,202');
     }
-    expect(await pageText(encapi, '/ui/nodes?name=web')).toContain('Show all 1,008+');
+    expect(await pageText(encapi, '/ui/nodes?name=web')).toContain('Show all 1,000+');
     const pages = [];
     for (let page = 1; page <= 25; page++) pages.push(...(await listed(`/ui/deleted/node?name=web&page=${page}`)));
     expect(new Set(pages).size).toBe(1202);
