@@ -182,12 +182,15 @@ function lastApplyOf(stack: RawBuilder<unknown>): RawBuilder<unknown> {
 
 /** Those of `records`, a query for kinds and names, that were edited past their stack. */
 function editsAmong(db: Db, records: RawBuilder<unknown>): Promise<Differing> {
+  // A deletion settles nothing, since it may come from the apply of a stack to which an edit had moved the record.
+  const lastDeclared = sql`
+    select c.id from ${OF_RECORD} and c.action <> 'delete' and ${ofChangeset('stack')} is not null order by c.id desc limit 1`;
   const firstChanges = sql`
     with edits as materialized (
       select record.kind, record.name, edit.* from (${records}) as record (kind, name)
       cross join lateral (
         select c.id, ${ofChangeset('at')} as at, coalesce(c.before, c.after) ->> 'stack' as owner from ${OF_RECORD}
-          and c.id > coalesce((select c.id from ${OF_RECORD} and ${ofChangeset('stack')} is not null order by c.id desc limit 1), 0)
+          and c.id > coalesce((${lastDeclared}), 0) and ${ofChangeset('stack')} is null
         offset 0) as edit),
     applied as (
       select jsonb_object_agg(owner, at) as times

@@ -157,6 +157,22 @@ describeWith(['postgres'], 'as the history grows', () => {
     ]);
   });
 
+  test('a node that was moved to another stack stays an edit when that stack deletes it', async () => {
+    const encapi = await startEncapi();
+    const [x, y] = [[node('x1.net'), node('x2.net')], [node('y1.net')]];
+    await encapi.seed(x, {}, 'x');
+    await encapi.seed(y, {}, 'y');
+    await encapi.sql(`update nodes set stack = 'y' where certname = 'x2.net'`);
+    await encapi.seed(y, {}, 'y');
+    expect(await pageText(encapi, '/ui/edits?stack=x')).toContain('x2.net');
+
+    // Neither is an edit: what an apply brings back, nor the last node that one deletes.
+    await encapi.seed(x, {}, 'x');
+    await encapi.sql(`update nodes set params = '{"a": 1}' where certname = 'y1.net'`);
+    await encapi.seed([], { allow_mass_change: true }, 'y');
+    expect(await pageText(encapi, '/ui/edits')).not.toMatch(/[xy]\d\.net/);
+  });
+
   test('the edits are found anew after a restore that gives a revision other changes', async () => {
     const declared = ['a', 'b'].map((name) => node(`${name}.net`));
     const encapi = await startEncapi();
