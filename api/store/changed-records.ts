@@ -78,10 +78,9 @@ async function stillDiffering(db: Db, firstChanges: RawBuilder<unknown>, form: F
   return rows[0] as Differing;
 }
 
-async function described(db: Db, found: Findings, form: Form, slice: Slice): Promise<Excerpt<ChangedRecord>> {
-  const { rows: ids, total } = excerptOf(found.ids, slice);
-  const hasMore = found.unchecked.length > 0;
-  if (ids.length === 0) return { rows: [], total, hasMore };
+async function described(db: Db, all: number[], form: Form, slice: Slice): Promise<Excerpt<ChangedRecord>> {
+  const { rows: ids, total } = excerptOf(all, slice);
+  if (ids.length === 0) return { rows: [], total };
   const was = form(sql`first.before`);
   const is = form(sql`latest.after`);
   const { rows } = await sql<ChangedRecord>`
@@ -98,10 +97,10 @@ async function described(db: Db, found: Findings, form: Form, slice: Slice): Pro
       order by id desc limit 1) as latest
     join encapi_internal.changesets as s on s.id = latest.changeset
     order by place`.execute(db);
-  return { rows, total, hasMore };
+  return { rows, total };
 }
 
-function fills({ offset, limit }: Slice, { ids }: Differing): boolean {
+function fills({ offset, limit }: Slice, ids: number[]): boolean {
   return ids.length > offset + limit + COUNTED_ROWS;
 }
 
@@ -163,7 +162,8 @@ function sinceGate(db: Db, { id, at, report }: GateRun, isEnough: IsEnough): Pro
 
 /** What may give hosts another answer than this run of the gate saw. */
 export async function changedSinceGate(db: Db, run: GateRun, slice: Slice): Promise<Excerpt<ChangedRecord>> {
-  return described(db, await sinceGate(db, run, (found) => fills(slice, found)), asServed, slice);
+  const { ids, unchecked } = await sinceGate(db, run, (found) => fills(slice, found.ids));
+  return { ...(await described(db, ids, asServed, slice)), hasMore: unchecked.length > 0 };
 }
 
 export async function isOutdated(db: Db, run: GateRun): Promise<boolean> {
@@ -213,10 +213,8 @@ async function readEdits(db: Db, earlier: Look<Findings> | undefined, isEnough: 
   return readFindings(db, outsideApplies, earlier?.found, check, isEnough);
 }
 
-function within(stack: string | undefined, found: Findings): Findings {
-  if (stack === undefined) return found;
-  const ids = found.ids.filter((_, index) => found.stacks[index] === stack);
-  return { ...found, ids, stacks: ids.map(() => stack) };
+function idsWithin(stack: string | undefined, { ids, stacks }: Differing): number[] {
+  return stack === undefined ? ids : ids.filter((_, index) => stacks[index] === stack);
 }
 
 /** What was changed outside an apply since the last apply of the stack that owns it. The next apply undoes it. */
@@ -225,9 +223,9 @@ export async function editsPastStacks(
   stack: string | undefined,
   slice: Slice,
 ): Promise<Excerpt<ChangedRecord>> {
-  const isEnough: IsEnough = (found) => fills(slice, within(stack, found));
+  const isEnough: IsEnough = (found) => fills(slice, idsWithin(stack, found));
   const found = await keptFindings(db, 'edits', isEnough, (tx, earlier) => readEdits(tx, earlier, isEnough));
-  return described(db, within(stack, found), asDeclared, slice);
+  return { ...(await described(db, idsWithin(stack, found), asDeclared, slice)), hasMore: found.unchecked.length > 0 };
 }
 
 /** The same among a few records. */
@@ -236,6 +234,6 @@ export async function editsOf(
   records: [kind: RecordKind, name: string][],
   slice: Slice,
 ): Promise<ChangedRecord[]> {
-  const found = await editsAmong(db, sql`values ${sql.join(records.map((key) => sql`(${sql.join(key)})`))}`);
-  return (await described(db, { ...found, unchecked: [] }, asDeclared, slice)).rows;
+  const { ids } = await editsAmong(db, sql`values ${sql.join(records.map((key) => sql`(${sql.join(key)})`))}`);
+  return (await described(db, ids, asDeclared, slice)).rows;
 }

@@ -2,7 +2,7 @@ import { type RawBuilder, type SelectQueryBuilder, sql } from 'kysely';
 import { NO_ROLE } from '../../core/codec/records.ts';
 import type { DefinitionKind, Node } from '../../core/model/records.ts';
 import type { NodeFilter } from '../../core/schemas/records.ts';
-import { likeText, nameFits } from './names.ts';
+import { likePattern, likeText, nameFits } from './names.ts';
 import { DECLARED_ENVIRONMENT, IS_OVERRIDDEN, type NodeRow, nodeFromRow, TABLES } from './rows.ts';
 import type { Db, Tables } from './tables.ts';
 import { inPages } from './transactions.ts';
@@ -59,7 +59,7 @@ export function eachNode(tx: Db, filter: RowFilter): AsyncGenerator<Node> {
 }
 
 function stackFits(pattern: string): RawBuilder<boolean> {
-  return sql`stack like ${likeText(pattern).replaceAll('*', '%')}`;
+  return sql`stack like ${likePattern(pattern)}`;
 }
 
 /** The nodes whose stack fits a pattern. It needs a transaction. */

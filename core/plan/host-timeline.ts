@@ -113,7 +113,7 @@ export class HostTimeline {
     }
     const before = this.host;
     const wasListed = this.listed;
-    const reaching = versions.filter(this.reachTest());
+    const reaching = versions.filter((version) => this.mayReach(version));
     for (const version of versions) {
       if (version.kind === 'node') {
         this.listed = version.record;
@@ -134,20 +134,17 @@ export class HostTimeline {
     return { explanation, document: encDocument(classify(node, layering.below(node)), 'final') };
   }
 
-  /** Returns the test whether a version may change the host's present answer. */
-  private reachTest(): (version: RecordVersion) => boolean {
+  private mayReach(version: RecordVersion): boolean {
     const node = this.host?.node;
+    if (version.kind !== 'group') return version.kind === 'node' || version.name === node?.role;
     // A group may change how the addresses of an earlier node are read.
     const readings =
       node && this.isOfEarlierSchema ? [node, { ...node, strict_addresses: !node.strict_addresses }] : [node];
-    const subjects = readings.flatMap((its) => (its ? new Subject(its, this.facts) : []));
-    const reaches = (group: Group | undefined): boolean =>
-      group !== undefined &&
-      (Boolean(group.admit && !this.listed) || subjects.some((subject) => holds(ruleOf(group), subject)));
-    return (version) => {
-      if (version.kind !== 'group') return version.kind === 'node' || version.name === node?.role;
-      return reaches(this.groups.get(version.name)) || reaches(version.record);
-    };
+    const matches = (group: Group): boolean =>
+      readings.some((its) => its && holds(ruleOf(group), new Subject(its, this.facts)));
+    return [this.groups.get(version.name), version.record].some(
+      (group) => group && ((group.admit && !this.listed) || matches(group)),
+    );
   }
 
   private classifyHost(): ClassifiedHost | undefined {

@@ -22,6 +22,15 @@ async function pageText({ url }, path) {
   return (await fetch(url + path, { headers: { token: TOKEN } })).text();
 }
 
+async function linkedNodes(encapi, path) {
+  return (await pageText(encapi, path)).match(/(?<=href="\/ui\/nodes\/)[^"]+/g);
+}
+
+async function storeOpenGate(encapi) {
+  const [head] = await encapi.sql('select max(revision)::integer as revision from encapi_internal.changesets');
+  return encapi.client.storeGateResult({ ...OPEN_GATE, ...head });
+}
+
 describeWith(['postgres'], 'as the history grows', () => {
   test("a host's history has every step, also where its parts meet", async () => {
     const encapi = await startEncapi();
@@ -48,8 +57,7 @@ describeWith(['postgres'], 'as the history grows', () => {
     const encapi = await startEncapi();
     const declared = ['a', 'b', 'c'].map((name) => node(`${name}.net`, { params: { x: 0 } }));
     await encapi.seed(declared);
-    const [head] = await encapi.sql('select max(revision)::integer as revision from encapi_internal.changesets');
-    const { id } = await encapi.client.storeGateResult({ ...OPEN_GATE, ...head });
+    const { id } = await storeOpenGate(encapi);
     const listed = async (path) => [...new Set((await pageText(encapi, path)).match(/\b[a-d](?=\.net)/g))].join('');
     const set = (name, x) => encapi.sql(`update nodes set params = '{"x": ${x}}' where certname = '${name}.net'`);
     const adopting = [{ ...declared[0], params: { x: 3 } }, ...declared.slice(1)];
@@ -110,12 +118,10 @@ describeWith(['postgres'], 'as the history grows', () => {
     const declared = nodes(5000);
     await encapi.seed(declared);
     await encapi.client.apply('other', { nodes: [node('zz.net')] });
-    const [head] = await encapi.sql('select max(revision)::integer as revision from encapi_internal.changesets');
-    const { id } = await encapi.client.storeGateResult({ ...OPEN_GATE, ...head });
+    const { id } = await storeOpenGate(encapi);
     const edited = [...declared.map(({ certname }) => certname).sort(), 'zz.net'];
     const lists = ['/ui/edits', `/ui/gates/${id}/changes`];
-    const listed = async (path) =>
-      [...(await pageText(encapi, path)).matchAll(/href="\/ui\/nodes\/([^"]+)"/g)].map(([, name]) => name);
+    const listed = (path) => linkedNodes(encapi, path);
 
     await encapi.sql(`update nodes set params = '{"x": 1}'`);
     expect(await pageText(encapi, '/ui')).toContain('1,000+ records were edited past their stacks');
@@ -140,7 +146,7 @@ describeWith(['postgres'], 'as the history grows', () => {
     await encapi.sql(
       `insert into encapi_internal.changesets (actor, via) select 'a', 'token' from generate_series(1, 1200)`,
     );
-    const listed = async (path) => (await pageText(encapi, path)).match(/(?<=href="\/ui\/nodes\/)[^"]+/g);
+    const listed = (path) => linkedNodes(encapi, path);
 
     for (const path of ['/ui/deleted/node', '/ui/changesets']) {
       expect(await pageText(encapi, path)).toContain('1 to 50 of at least 1,050');
